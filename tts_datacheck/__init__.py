@@ -1,0 +1,20 @@
+"""Predicts what a speech or singing-voice trainer will do with a dataset, and repairs it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tts_datacheck.errors import DatacheckError
+
+if TYPE_CHECKING:
+    from tts_datacheck.api import fix, scan, undo
+    from tts_datacheck.model import Change, Finding, Fix, Scan
+
+__version__ = "0.1.0"
+__all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "fix", "scan", "undo"]
+
+
+def __getattr__(name: str) -> Any:
+    """The rest is imported on first use, so that `datacheck --help` never loads Polars."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{'model' if name[0].isupper() else 'api'}"), name)

@@ -1,0 +1,23 @@
+"""Sizes past which input is refused. Each is far above real data; docs/formats.md lists them."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+LIST_BYTES = 4096 * MIB
+LINE_CHARACTERS = 1_000_000
+CONFIG_BYTES = 4 * MIB
+# The forgiving JSON, YAML and TOML parsers are pure Python, and far slower than json.
+SLOW_CONFIG_BYTES = 256 * KIB
+CONFIG_DEPTH = 40
+CONFIG_VALUES = 200_000
+CONFIG_NUMBER = 2**31
+LOG_BYTES = 64 * MIB
+SOURCE_BYTES = 2 * MIB
+EVALUATOR_STEPS = 1_000_000
+STORED_BYTES = 512 * MIB
+WAV_CHUNKS = 100_000
+SAMPLE_RATE = 768_000
+CHANNELS = 64
+PICKLE_BYTES = 32 * MIB
+ARRAY_DIMENSIONS = 8
+ARRAY_BYTES = 512 * MIB

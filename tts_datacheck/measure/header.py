@@ -1,0 +1,103 @@
+"""The header probe: what a file is, without decoding it."""
+
+import os
+import stat
+import time
+from typing import Any
+
+from tts_datacheck import limits, storage
+from tts_datacheck.measure.riff import Wav, read_wav
+
+Facts = dict[str, Any]
+
+
+def probe_header(path: str) -> Facts:
+    try:
+        descriptor = os.open(path, storage.READ_FLAGS)
+    except (OSError, ValueError):
+        return describe_unopened(path)
+    try:
+        status = os.fstat(descriptor)
+        facts = describe(status)
+        if facts["state"] == "ok":
+            facts.update(_audio_facts(descriptor, path, status.st_size))
+        return facts
+    except OSError:
+        return {"state": "denied"}
+    finally:
+        os.close(descriptor)
+
+
+def describe(status: os.stat_result) -> Facts:
+    mode = status.st_mode
+    state = "ok" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+    return {"state": state, "bytes": status.st_size, "stamp": _stamp(status)}
+
+
+def describe_unopened(path: str) -> Facts:
+    try:
+        facts = describe(os.stat(path))
+    except PermissionError:
+        return {"state": "denied"}
+    except (OSError, ValueError):
+        return {"state": "missing"}
+    return facts | {"state": "denied"} if facts["state"] == "ok" else facts
+
+
+def _stamp(status: os.stat_result) -> str:
+    """The change time catches an edit that restores the size and date."""
+    stamp = f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+    # Where dates are kept in whole seconds, a file this new could still change unnoticed.
+    if status.st_mtime_ns % 10**9 == 0 and abs(time.time() - status.st_mtime) < 3:
+        return f"{stamp}-{time.time_ns()}"
+    return stamp
+
+
+def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
+    wav = read_wav(descriptor, size)
+    if wav.fault is None and wav.is_plausible:
+        return _from_wav(wav)
+    facts = {"header_fault": wav.fault, "wav_error": wav.error, **_from_libsndfile(path)}
+    if wav.is_plausible and wav.data_start and wav.declared_samples:
+        facts["declared_samples"] = wav.declared_samples
+    return facts
+
+
+def _from_wav(wav: Wav) -> Facts:
+    return {
+        "container": "WAV",
+        "sample_type": wav.sample_type,
+        "rate": wav.rate,
+        "channels": wav.channels,
+        "samples": wav.samples,
+        "declared_samples": wav.declared_samples,
+        "decodes": True,
+    }
+
+
+def _from_libsndfile(path: str) -> Facts:
+    from tts_datacheck.measure.decode import DECODE_ERRORS, open_audio
+
+    try:
+        with open_audio(path) as sound:
+            if sound.channels > limits.CHANNELS or sound.samplerate > limits.SAMPLE_RATE:
+                return {"decodes": False}
+            return {
+                "container": "WAV" if sound.format in ("WAVEX", "RF64") else sound.format,
+                "sample_type": sound.subtype,
+                "rate": sound.samplerate,
+                "channels": sound.channels,
+                "samples": sound.frames if sound.frames < 2**40 else None,
+                "decodes": True,
+            }
+    except DECODE_ERRORS:
+        return {"decodes": False, "container": _foreign_container(path)}
+
+
+def _foreign_container(path: str) -> str | None:
+    """Formats that only ffmpeg reads."""
+    with storage.open_regular(path) as file:
+        head = file.read(12)
+    signatures = {b"\x1aE\xdf\xa3": "WEBM", b"0&\xb2u": "WMA", b"\xff\xf1": "AAC", b"\xff\xf9": "AAC", b"#!AMR": "AMR"}
+    named = (name for signature, name in signatures.items() if head.startswith(signature))
+    return "M4A" if head[4:8] == b"ftyp" else next(named, None)

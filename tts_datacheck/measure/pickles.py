@@ -1,0 +1,93 @@
+"""Reads a pickle's opcodes as data. Nothing is imported or called: a call becomes an inert `Call`."""
+
+import pickletools
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+
+class UnreadablePickleError(Exception):
+    """The pickle is damaged."""
+
+
+class ForeignPickleError(Exception):
+    """The pickle may be sound, but uses opcodes that no tensor or array needs."""
+
+
+@dataclass(eq=False)
+class Call:
+    name: Any
+    arguments: Any
+    state: Any = field(default=None, repr=False)
+
+
+_MOST_OPCODES = 4_000_000
+_LITERALS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_PLAIN = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTES", "GLOBAL")
+_OPERANDS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+
+
+def read_pickle(stream: BinaryIO) -> Any:
+    """The next pickle in the stream, as tuples, lists, numbers, strings and `Call`s."""
+    machine = _Machine()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # invalid escapes in a damaged string
+            for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
+                if count > _MOST_OPCODES:
+                    raise ForeignPickleError
+                machine.step(opcode.name, argument)
+        return machine.stack.pop()
+    except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:
+        raise UnreadablePickleError from error
+
+
+class _Machine:
+    def __init__(self) -> None:
+        self.stack: list[Any] = []
+        self.marks: list[int] = []
+        self.memo: dict[int, Any] = {}
+
+    def step(self, name: str, argument: Any) -> None:
+        if name in _LITERALS:
+            self.stack.append(_LITERALS[name])
+        elif name.endswith("GET"):
+            self.stack.append(self.memo[argument])
+        elif name.endswith("PUT") or name == "MEMOIZE":
+            self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
+        elif name == "MARK":
+            self.marks.append(len(self.stack))
+        elif argument is not None and any(kind in name for kind in _PLAIN):
+            self.stack.append(argument)
+        elif name not in ("PROTO", "FRAME", "STOP"):
+            self.combine(name)
+
+    def combine(self, name: str) -> None:
+        if name in ("EMPTY_LIST", "EMPTY_DICT"):
+            self.stack.append([])
+        elif name == "TUPLE" or name in _OPERANDS:
+            self.stack.append(tuple(self.take(_OPERANDS.get(name))))
+        elif name in ("APPEND", "SETITEM", "APPENDS", "SETITEMS"):
+            items = self.take({"APPEND": 1, "SETITEM": 2}.get(name))
+            if isinstance(self.stack[-1], list):
+                self.stack[-1] += items
+        elif name == "STACK_GLOBAL":
+            self.stack.append(" ".join(self.take(2)))
+        elif name in ("REDUCE", "NEWOBJ"):
+            self.stack.append(Call(*self.take(2)))
+        elif name == "BINPERSID":
+            self.stack.append(Call("persistent", self.stack.pop()))
+        elif name == "BUILD":
+            state = self.stack.pop()
+            self.stack[-1].state = state
+        else:
+            raise ForeignPickleError
+
+    def take(self, count: int | None) -> list[Any]:
+        """The top items: `count` of them, or all since the last mark."""
+        start = self.marks.pop() if count is None else len(self.stack) - count
+        if start < 0:
+            raise IndexError
+        items = self.stack[start:]
+        del self.stack[start:]
+        return items

@@ -1,0 +1,88 @@
+"""What the user asked for. Free of heavy imports, so that `--help` can use it."""
+
+import sys
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from tts_datacheck import limits
+from tts_datacheck.errors import DatacheckError
+
+DEFAULT_OUT = Path("datacheck-out")
+PLATFORMS = ("windows", "linux", "macos")
+THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    """The flags that `scan` and `fix` share. None means: work it out."""
+
+    target: Path | None = None
+    config: Path | None = None
+    trainer: str | None = None
+    script: str | None = None
+    root: Path | None = None
+    val: Path | None = None
+    min_val: int | None = None
+    gpus: int | None = None
+    batch_size: int | None = None
+    boundaries: tuple[int, ...] | None = None
+    platform: str | None = None
+    encoding: str | None = None
+    ignore: tuple[str, ...] = ()
+    quick: bool = False
+    pitch: bool = False
+    jobs: int | None = None
+    scheduler: str | None = None
+    cache: bool = True
+    out: Path | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):
+            value = getattr(self, name)
+            if value is not None and not least <= value < limits.CONFIG_NUMBER:
+                raise DatacheckError(f"--{name.replace('_', '-')} must be {least} or more, not {value}.")
+        if self.boundaries is not None and not are_boundaries(self.boundaries):
+            raise DatacheckError("--boundaries takes two or more rising whole numbers, such as 32,300,400.")
+        if self.platform not in (None, *PLATFORMS):
+            raise DatacheckError(f"--platform must be one of {', '.join(PLATFORMS)}.")
+        if self.pitch and self.quick:
+            raise DatacheckError("--pitch has to decode the audio, which --quick skips. Leave one of them out.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise DatacheckError(f"Unknown --encoding {self.encoding}. Try gbk, cp932, cp949 or cp1251.") from None
+
+
+@dataclass(frozen=True)
+class FixOptions:
+    """The flags of `fix` alone."""
+
+    rebucket: bool = False
+    max_frames: int | None = None
+    dry_run: bool = False
+    apply: bool = False
+    decisions: Path | None = None
+    trim_silence: bool = False
+    normalize_loudness: float | None = None
+    split_long: bool = False
+    dedupe: bool = False
+    resplit: bool = False
+    drop: tuple[str, ...] = ()
+    allow_large_drop: bool = False
+    seed: int = 1234
+
+    def __post_init__(self) -> None:
+        if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):
+            raise DatacheckError("--max-frames takes a positive number, and goes with --rebucket.")
+        if self.normalize_loudness is not None and not -60 <= self.normalize_loudness <= -5:
+            raise DatacheckError("--normalize-loudness takes LUFS between -60 and -5, such as -23.")
+
+
+def are_boundaries(value: object) -> bool:
+    if not isinstance(value, list | tuple) or not 2 <= len(value) <= 10_000:
+        return False
+    whole = all(type(item) is int and 0 <= item < limits.CONFIG_NUMBER for item in value)
+    return whole and all(low < high for low, high in pairwise(value))

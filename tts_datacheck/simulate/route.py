@@ -1,0 +1,168 @@
+"""A trainer is an ordered route of steps. Walking it marks rows and collects findings; it deletes nothing."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck import columns, words
+from tts_datacheck.model import TRAIN, VALIDATION, Batching, Check, Finding, Gate, Raises, Severity, Wording
+
+_NEEDS_DECODING = ("_non_finite", "_least", "_most", "_differs")
+_LARGE_DROP = 0.1
+
+
+@dataclass
+class Walk:
+    """One list on its way through a trainer. A row is still on the way while its fate is "used"."""
+
+    split: str | None
+    file: Path | None
+    rows: pl.DataFrame
+    quick: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    skipped_rules: list[str] = field(default_factory=list)
+    batching: Batching | None = None
+    copies: int = 1  # how often the trainer repeats the whole list within an epoch
+
+    def follow(self, steps: Iterable["Step"]) -> None:
+        for step in steps:
+            if isinstance(step, Gate):
+                self.meet(step)
+            else:
+                step(self)
+
+    def stop(self, where: pl.Expr, fate: str) -> None:
+        self.rows = self.rows.with_columns(fate=pl.when(columns.USED & where).then(pl.lit(fate)).otherwise("fate"))
+
+    def meet(self, gate: Gate) -> None:
+        check = gate.check
+        if isinstance(check.where, bool):
+            if check.where:
+                self.findings.append(self._finding(gate, self.rows, None))
+        elif self.quick and _needs_decoding(check.where):
+            self.skipped_rules.append(check.rule)
+        elif check.whole:
+            if self.rows.select(check.where).item():
+                self.findings.append(self._finding(gate, self.rows, None))
+        else:
+            self._meet_rows(gate, check.where)
+
+    def _meet_rows(self, gate: Gate, where: pl.Expr) -> None:
+        picked = self.rows.select(where.fill_null(False)).to_series()
+        if not picked.any():
+            return
+        check = gate.check
+        hit = self.rows.with_columns(
+            detail=pl.lit(None, pl.String) if check.detail is None else check.detail.cast(pl.String),
+            badness=pl.lit(0.0) if check.badness is None else check.badness.cast(pl.Float64),
+        ).filter(picked)
+        reached = columns.USED if gate.effect != "advice" else pl.col("line").is_not_null()
+        if (active := hit.filter(reached)).height:
+            self.findings.append(self._row_finding(gate, active))
+        if gate.effect == "drop":
+            self.stop(pl.lit(picked), gate.fate)
+        elif (hidden := hit.filter(~reached)).height:
+            then = "The trainer does not load these now, so this will only matter if they are let in."
+            self.findings.append(replace(self._row_finding(Gate(check, "advice", then, severity="note"), hidden), dormant=True))
+
+    def _row_finding(self, gate: Gate, hit: pl.DataFrame) -> Finding:
+        if self.split == VALIDATION and gate.effect in ("drop", "damage"):
+            then = "That affects only the validation previews and scores, not what the model learns."
+            if gate.effect == "drop":
+                then = "The trainer validates without them."
+            return replace(self._finding(Gate(gate.check, "advice", then), hit, hit), dormant=True)
+        return self._finding(gate, hit, hit)
+
+    def _finding(self, gate: Gate, subject: pl.DataFrame, hit: pl.DataFrame | None) -> Finding:
+        check, file = gate.check, gate.check.file or self.file
+        summary = _worded(check.summary, subject)
+        lines, hits = check.lines, pl.DataFrame()
+        if hit is not None:
+            summary += f" ({words.count(hit.height, 'row' if hit['is_row'].all() else 'line')})"
+            lines = tuple(hit["line"].filter(hit["line"] > 0))
+            hits = hit.select("row", "line", "path", "detail", "badness")
+            hits = hits.sort("badness", descending=True, nulls_last=True, maintain_order=True)
+        severities: dict[str, Severity] = {"crash": "error", "damage": "error", "drop": "warning"}
+        return Finding(
+            rule=check.rule,
+            effect=gate.effect,
+            severity=severities.get(gate.effect, gate.severity),
+            split=self.split if self.split in (TRAIN, VALIDATION) else None,
+            file=words.shown(file) if file else None,
+            lines=lines,
+            raises=gate.raises.exception if gate.raises else None,
+            message=f"{summary}. {consequence(gate)}".strip(),
+            advice=_worded(check.advice, subject),
+            hits=hits,
+            edits=check.edits,
+        )
+
+
+Step = Gate | Callable[[Walk], None]
+
+
+def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step], quick: bool) -> Walk:
+    state = Walk(split, file, rows.with_columns(fate=pl.lit("used"), bucket=pl.lit(None, pl.Int32)), quick)
+    state.follow(steps)
+    drops = [finding for finding in state.findings if finding.effect == "drop"]
+    if sum(finding.hits.height for finding in drops) > _LARGE_DROP * rows.height:
+        state.findings = [replace(item, severity="error") if item.effect == "drop" else item for item in state.findings]
+    return state
+
+
+def crashes(check: Check, raises: Raises, then: str = "") -> Gate:
+    """The row goes on, so that one scan also shows what the crash would hide."""
+    return Gate(check, "crash", then, raises)
+
+
+def drops(check: Check, then: str = "The trainer leaves them out without a word.", fate: str = "filtered") -> Gate:
+    return Gate(check, "drop", then, fate=fate)
+
+
+def damages(check: Check, then: str) -> Gate:
+    return Gate(check, "damage", then)
+
+
+def warns(check: Check, then: str = "") -> Gate:
+    return Gate(check, "advice", then)
+
+
+def notes(check: Check, then: str = "") -> Gate:
+    return Gate(check, "advice", then, severity="note")
+
+
+def only(where: pl.Expr | bool, check: Check) -> Check:
+    """Narrow a check, where one defect has different effects on different rows."""
+    if isinstance(check.where, bool) and isinstance(where, bool):
+        return replace(check, where=check.where and where)
+    return replace(check, where=False if where is False or check.where is False else check.where & where)
+
+
+def unchecked(what: str, where: pl.Expr | None = None) -> Step:
+    """Unknown is not a pass: say what could not be checked."""
+
+    def step(state: Walk) -> None:
+        if where is None:
+            state.not_checked.append(what)
+        elif count := state.rows.select(where.sum()).item():
+            state.not_checked.append(f"{what} ({words.count(count, 'row')})")
+
+    return step
+
+
+def consequence(gate: Gate) -> str:
+    if gate.raises is None:
+        return gate.then
+    exception = {"error": "struct.error"}.get(gate.raises.exception, gate.raises.exception)
+    return f"{f'The trainer stops with {exception} {gate.raises.when}'.strip()}. {gate.then}".strip()
+
+
+def _worded(wording: Wording, rows: pl.DataFrame) -> str:
+    return wording if isinstance(wording, str) else wording(rows)
+
+
+def _needs_decoding(where: pl.Expr) -> bool:
+    return any(name in columns.SIGNAL or name.endswith(_NEEDS_DECODING) for name in where.meta.root_names())

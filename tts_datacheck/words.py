@@ -1,0 +1,78 @@
+"""How numbers, paths, commands and users' text are written for people."""
+
+import os
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+# Control codes, line and direction overrides, the byte order mark, and bytes that were not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def size(byte_count: float) -> str:
+    for unit, factor in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if byte_count >= factor:
+            return f"{byte_count / factor:,.1f} {unit}"
+    return f"{byte_count:.0f} bytes"
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    listed = [str(item) for item in items]
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would obey or hide."""
+    return _UNPRINTABLE.sub(lambda match: f"<U+{ord(match.group()):04X}>", text)
+
+
+def symbol_name(symbol: str) -> str:
+    """A symbol as users can find it: a single character comes with its code point."""
+    if len(symbol) != 1:
+        return f'"{symbol}"'
+    visible = unicodedata.category(symbol)[0] not in "CZM"
+    label = f'"{symbol}"' if visible else unicodedata.name(symbol, "control code").lower()
+    return f"{label} (U+{ord(symbol):04X})"
+
+
+def shown(path: str | Path) -> str:
+    """A path that opens from the current folder, relative where it lies inside it."""
+    absolute = Path(path).absolute()
+    try:
+        return absolute.relative_to(Path.cwd()).as_posix()
+    except ValueError:
+        return absolute.as_posix()
+
+
+def command(arguments: Sequence[object], windows: bool = os.name == "nt") -> str:
+    """A command line to paste into the user's shell."""
+    quote = _quote_for_windows if windows else shlex.quote
+    return " ".join(quote(str(argument)) for argument in arguments)
+
+
+def _quote_for_windows(argument: str) -> str:
+    if _PLAIN_ON_WINDOWS.fullmatch(argument):
+        return argument
+    # Double quotes suit both cmd and PowerShell, but they expand these; PowerShell's single quotes never do.
+    if re.search('[$`%"“”„]', argument):
+        return "'" + re.sub("(['‘’‚‛])", r"\1\1", argument) + "'"
+    return '"' + re.sub(r"(\\+)$", r"\1\1", argument) + '"'
