@@ -12,6 +12,7 @@ LISTED: Schema = {
     "raw": pl.String,
     "is_row": pl.Boolean,  # False for blank lines, titles, headers and comments
     "form": pl.String,  # why the line is not in the trainer's form; null if it is
+    "unclear": pl.Boolean,  # nothing but the path could be made out
     "field_count": pl.Int32,  # as the trainer splits the line
     "path_intact": pl.Boolean,  # whether the trainer reads the path that the user meant
     "text_as_read": pl.String,  # null where it equals `text`
@@ -67,6 +68,12 @@ SIGNAL: Schema = {
     "envelope": pl.String,  # one hex digit per slice of the clip
 }
 
+# Written by measure/run.py from the two groups above. False after --quick.
+COMPARED: Schema = {
+    "integer_scale": pl.Boolean,  # a float file whose samples are on the 16-bit scale
+    "decodes_short": pl.Boolean,
+}
+
 # Written by measure/pitch.py, in Hz. Null without --pitch.
 PITCH: Schema = {"pitch_low": pl.Float32, "pitch_median": pl.Float32, "pitch_high": pl.Float32}
 
@@ -88,9 +95,11 @@ ROUTED: Schema = {
 }
 
 # A trainer's feature files add further columns, named in measure/features.py.
-ALL: Schema = {**PLACED, **LISTED, **HEADER, **SIGNAL, **PITCH, **DERIVED, **ROUTED}
+ALL: Schema = {**PLACED, **LISTED, **HEADER, **SIGNAL, **COMPARED, **PITCH, **DERIVED, **ROUTED}
 
 USED = pl.col("fate") == "used"
+ON_DISK = pl.col("state") == "ok"
+READS_AS_WAV = ON_DISK & pl.col("header_fault").is_null()
 TEXT_AS_READ = pl.coalesce("text_as_read", "text")
 
 

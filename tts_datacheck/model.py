@@ -18,8 +18,9 @@ Severity = Literal["error", "warning", "note"]
 Verdict = Literal["crash", "damaged", "ok"]
 # Which phase of `fix` answers a rule. Rows that their cure does not save are set aside, except under "none".
 Cure = Literal[
-    "rewrite", "config", "relink", "text", "speaker", "convert", "copy", "limit", "split", "rebucket", "set-aside", "none"
-]
+    "rewrite", "config", "relink", "text", "speaker", "convert", "copy", "limit", "split", "rebucket", "rerun",
+    "set-aside", "none",
+]  # fmt: skip
 Wording = str | Callable[[pl.DataFrame], str]
 
 
@@ -107,7 +108,8 @@ class Finding:
 
     def to_json(self) -> dict[str, Any]:
         names = ("rule", "effect", "severity", "split", "file", "lines", "raises", "message", "advice")
-        return {name: getattr(self, name) for name in names} | {"lines": list(self.lines)}
+        examples = self.hits.head(5).select("line", "path", "detail").to_dicts() if self.hits.height else []
+        return {name: getattr(self, name) for name in names} | {"lines": list(self.lines), "examples": examples}
 
 
 @dataclass(frozen=True)
@@ -165,9 +167,10 @@ class Scan:
     title: str = field(repr=False)
     files: Mapping[str, Path] = field(repr=False)
     batching: Batching | None = field(repr=False)
+    stock_boundaries: tuple[int, ...] = field(repr=False)  # before the sampler prunes any
+    frame_seconds: float | None = field(repr=False)
     remarks: tuple[str, ...] = field(repr=False)
-    arguments: tuple[str, ...] = field(repr=False)
-    next_command: tuple[str, ...] = field(repr=False)
+    root: Path = field(repr=False)
     speakers: pl.DataFrame = field(compare=False, repr=False)
 
     @property

@@ -72,12 +72,11 @@ class Prober(ExitStack):
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
         rows = self.joined(rows, self.look(HEADER, rows["audio"]), "audio")
-        if self.options.quick:
-            return rows
-        sound = rows.filter("decodes").select(subject="audio", stamp="stamp")
-        for probe in (SIGNAL, PITCH) if self.options.pitch else (SIGNAL,):
-            rows = self.joined(rows, self.study(probe, sound), "audio")
-        return rows
+        if not self.options.quick:
+            sound = rows.select(subject="audio", stamp="stamp").filter(rows["decodes"])
+            for probe in (SIGNAL, PITCH) if self.options.pitch else (SIGNAL,):
+                rows = self.joined(rows, self.study(probe, sound), "audio")
+        return compared(columns.completed(rows))
 
     def feature(self, rows: pl.DataFrame, name: str, path: pl.Expr) -> pl.DataFrame:
         """Add columns that describe one feature file of each row."""
@@ -179,6 +178,16 @@ class Prober(ExitStack):
             self.enter_context(executors.tuned_for_numpy())
             self._executor = self.enter_context(executors.threads(self.workers))
         return self._executor
+
+
+def compared(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add what shows only when the header is held against the samples."""
+    # A compressed file's header may count a few frames that its decoder drops.
+    short = pl.col("samples") - pl.col("decoded_samples") > pl.col("rate") // 5
+    return rows.with_columns(
+        integer_scale=(pl.col("peak") > 16).fill_null(False),
+        decodes_short=short.fill_null(False),
+    )
 
 
 def _batches(items: Sequence[Item], workers: int, largest: int) -> Iterator[Sequence[Item]]:

@@ -77,6 +77,7 @@ def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
         line=pl.int_range(1, len(raw) + 1, dtype=pl.Int32),
         field_count=(raw.str.count_matches("|", literal=True) + 1).cast(pl.Int32),
         is_row=pl.lit(True),
+        unclear=pl.lit(False),
         path_intact=pl.lit(True),
     )
     return columns.completed(rows, columns.LISTED)
@@ -108,6 +109,7 @@ def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[
     return odd.with_columns(
         form=pl.Series([item.form for item in ordered], dtype=pl.String),
         is_row=pl.Series([item.is_row for item in ordered]),
+        unclear=pl.Series([item.unclear for item in ordered]),
         path_intact=pl.all_horizontal(paths_kept),
         text_as_read=pl.when(pl.col("field_count") == len(layout.fields)).then("text"),
         **meant,

@@ -14,11 +14,12 @@ _NUMBER = re.compile(r"\s*-?[0-9.]+\s*")
 
 @dataclass(frozen=True)
 class Meaning:
-    """`form` names what is odd about the line. Without `fields`, its meaning is unclear."""
+    """`form` names what is odd about the line. If it is `unclear`, `fields` has the path alone."""
 
     form: str | None
     fields: dict[str, str] = field(default_factory=dict)
     is_row: bool = True
+    unclear: bool = False
 
 
 def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Callable[[str], bool]) -> Meaning:
@@ -29,7 +30,7 @@ def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Calla
         return Meaning(junk, is_row=False)
     arranged = _arrange(row, separator, layout, dialect)
     if arranged is None:
-        return Meaning("separator" if separator != "|" else "columns", {"path": dialects.clean_path(row[0])})
+        return Meaning("separator" if separator != "|" else "columns", {"path": dialects.clean_path(row[0])}, unclear=True)
     padded = dialect.padded or row[0] != row[0].rstrip()
     fields = {name: _tidy(name, cell, padded) for name, cell in zip(layout.fields, arranged, strict=False)}
     if "text" in fields and separator != "|":

@@ -1,7 +1,9 @@
 """Where a list's paths lead, by the rules of the machine that will train."""
 
 import os
+import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +14,9 @@ from tts_datacheck.options import THIS_PLATFORM
 _ABSOLUTE = r"^([A-Za-z]:)?[/\\]" if os.name == "nt" else "^/"
 # No file has this name, on any system.
 _UNREACHABLE = "\0"
+_NOT_DATA = frozenset({"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", "last-scan.json"})
+# A name that is not Unicode cannot be written into a list.
+_UNLISTABLE = re.compile("[\n\r\ud800-\udfff]")
 
 
 def locate(paths: pl.Series, base: Path, platform: str) -> pl.Series:
@@ -24,6 +29,25 @@ def locate(paths: pl.Series, base: Path, platform: str) -> pl.Series:
         return located
     translate = _Foreign(platform)
     return pl.Series("audio", [None if path is None else translate(path) for path in located], pl.String)
+
+
+def as_listed(path: pl.Expr, base: Path) -> pl.Expr:
+    """How a list names an absolute path: from `base` if it lies inside, so that the set can still be moved."""
+    return path.str.strip_prefix(base.absolute().as_posix().rstrip("/") + "/")
+
+
+def walk_files(folder: Path, skip: Path | None = None) -> Iterator[str]:
+    """Files under a folder. Hidden folders, Python installations and datacheck's own output are left out."""
+    seen = {os.path.realpath(skip)} if skip else set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen or (parent != str(folder) and not _NOT_DATA.isdisjoint(names)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_DATA)
+        paths = (f"{parent}/{name}".replace(os.sep, "/") for name in names if not name.startswith("."))
+        yield from (path for path in paths if not _UNLISTABLE.search(path))
 
 
 def folded(name: str) -> str:

@@ -29,11 +29,14 @@ class Buckets:
     empty: str  # a read.checkout.EmptyBuckets
 
     def __call__(self, state: Walk) -> None:
-        state.stop(~LENGTH.is_between(self.boundaries[0], self.boundaries[-1], closed="right").fill_null(False), "unbucketed")
+        """A row without a length, whose file is missing, gets no bucket but goes on to show its other faults."""
+        state.stop(~self.holds(LENGTH), "unbucketed")
         index = pl.lit(pl.Series(self.boundaries)).search_sorted(LENGTH.fill_null(0), side="left").cast(pl.Int32) - 1
-        state.rows = state.rows.with_columns(bucket=pl.when(USED).then(index))
-        counts = state.rows.filter(USED).group_by("sampler_length").len().sort("sampler_length")
-        state.batching = self.epoch([(length, count * state.copies) for length, count in counts.rows()])
+        state.rows = state.rows.with_columns(bucket=pl.when(USED & LENGTH.is_not_null()).then(index))
+        state.batching = self.epoch(length_counts(state.rows, state.copies))
+
+    def holds(self, length: pl.Expr) -> pl.Expr:
+        return length.is_between(self.boundaries[0], self.boundaries[-1], closed="right")
 
     def epoch(self, counts: Sequence[tuple[int, int]]) -> Batching:
         """`counts` holds each length, rising, with its number of rows."""
@@ -61,9 +64,9 @@ class Buckets:
         steps = ceil_div(rows, per_step)
         return Bucket(low, high, rows, steps * per_step - rows, steps)
 
-    def first_step(self, rows: pl.DataFrame) -> list[int]:
-        """The ids of the rows in the very first step, on all GPUs. Epochs count from 1, and seed the shuffle."""
-        permutation, per_step = torch_permutations(1), self.batch_size * self.gpus
+    def first_step(self, rows: pl.DataFrame, epoch: int) -> list[int]:
+        """The ids of the rows in the very first step, on all GPUs. The number of the epoch seeds the shuffle."""
+        permutation, per_step = torch_permutations(epoch), self.batch_size * self.gpus
         shuffled = rows.select("row", "bucket")[python_order(rows.height)].drop_nulls()
         steps = []
         for _, bucket in sorted(shuffled.partition_by("bucket", as_dict=True).items()):
@@ -73,6 +76,25 @@ class Buckets:
             return []
         ids, start = steps[permutation(len(steps))[0]]
         return [ids[(start + offset) % len(ids)] for offset in range(min(per_step, len(ids)))]
+
+
+def length_counts(rows: pl.DataFrame, copies: int = 1) -> list[tuple[int, int]]:
+    """Each length among the rows in use, rising, with its number of rows."""
+    counts = rows.select(LENGTH.filter(USED).drop_nulls()).group_by("sampler_length").len().sort("sampler_length")
+    return [(length, count * copies) for length, count in counts.rows()]
+
+
+def outgrows_batch(size: pl.Expr, padded_to: pl.Expr, batch_size: int) -> pl.Expr:
+    """Whether a row's `size` can exceed the largest `padded_to` in its batch, which padding then cannot hide."""
+    smallest_batch = padded_to.filter(USED).bottom_k(batch_size).max().over("bucket")
+    return size > pl.max_horizontal(padded_to, smallest_batch)
+
+
+def fills_batch(picked: pl.Expr, batch_size: int) -> pl.Expr:
+    """Whether picked rows are likely to have a batch to themselves within a thousand epochs."""
+    count, rows = (picked & USED).sum().over("bucket"), USED.sum().over("bucket")
+    likely = (count / rows).pow(batch_size) * 1000 * rows >= batch_size
+    return picked & (count >= pl.min_horizontal(rows, batch_size)) & likely
 
 
 def expected_longest(counts: Sequence[tuple[int, int]], batch_size: int) -> float:
@@ -98,6 +120,24 @@ def plain_batches(batch_size: int, gpus: int = 1, drop_last: bool = False) -> St
         each = ceil_div(state.rows.select(USED.sum()).item() * state.copies, gpus)
         steps = each // batch_size if drop_last else ceil_div(each, batch_size)
         state.batching = Batching(steps, starts=steps > 0)
+
+    return step
+
+
+def rows_in_whole_batches(count: int, batch_size: int, gpus: int) -> list[int]:
+    """The places that torch's DistributedSampler draws in epoch 0, when each GPU drops its last, short batch."""
+    each = ceil_div(count, gpus)
+    order = torch_permutations(0)(count)
+    return [order[place % count] for place in range(each // batch_size * batch_size * gpus)]
+
+
+def marks_longest_in_batch(length: pl.Expr, batch_size: int) -> Step:
+    """For a loader that shuffles once, and so has the same batches in every epoch."""
+
+    def step(state: Walk) -> None:
+        place = pl.Series(python_order(state.rows.height), dtype=pl.Int64).arg_sort()
+        rows = state.rows.with_columns(batch=place // batch_size)
+        state.rows = rows.with_columns(longest_in_batch=length.max().over("batch")).drop("batch")
 
     return step
 

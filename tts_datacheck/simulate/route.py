@@ -64,9 +64,13 @@ class Walk:
             self.findings.append(self._row_finding(gate, active))
         if gate.effect == "drop":
             self.stop(pl.lit(picked), gate.fate)
-        elif (hidden := hit.filter(~reached)).height:
+        elif (hidden := hit.filter(~reached & ~self._already_reported(check.rule))).height:
             then = "The trainer does not load these now, so this will only matter if they are let in."
             self.findings.append(replace(self._row_finding(Gate(check, "advice", then, severity="note"), hidden), dormant=True))
+
+    def _already_reported(self, rule: str) -> pl.Expr:
+        ids = [row for finding in self.findings if finding.rule == rule for row in finding.row_ids]
+        return pl.col("row").is_in(ids)
 
     def _row_finding(self, gate: Gate, hit: pl.DataFrame) -> Finding:
         if self.split == VALIDATION and gate.effect in ("drop", "damage"):
@@ -136,9 +140,19 @@ def notes(check: Check, then: str = "") -> Gate:
 
 def only(where: pl.Expr | bool, check: Check) -> Check:
     """Narrow a check, where one defect has different effects on different rows."""
-    if isinstance(check.where, bool) and isinstance(where, bool):
-        return replace(check, where=check.where and where)
-    return replace(check, where=False if where is False or check.where is False else check.where & where)
+    if where is False or check.where is False:
+        return replace(check, where=False)
+    return check if where is True else replace(check, where=where if check.where is True else check.where & where)
+
+
+def as_whole(where: pl.Expr, check: Check) -> Check:
+    """Make a check about the set depend on its rows."""
+    return replace(check, where=where, whole=True)
+
+
+def stops(where: pl.Expr, fate: str = "unused") -> Step:
+    """Rows that go no further, through no fault of their own or through one already reported."""
+    return lambda state: state.stop(where, fate)
 
 
 def unchecked(what: str, where: pl.Expr | None = None) -> Step:

@@ -1,0 +1,19 @@
+"""Defects, by subject. A rule says what is true of a row or a set, and knows no trainer."""
+
+from tts_datacheck.rules import audio, batches, config, features, lists, quality, speakers, splits, text
+from tts_datacheck.rules.registry import RULES, Rule, require_known
+
+__all__ = [
+    "RULES",
+    "Rule",
+    "audio",
+    "batches",
+    "config",
+    "features",
+    "lists",
+    "quality",
+    "require_known",
+    "speakers",
+    "splits",
+    "text",
+]

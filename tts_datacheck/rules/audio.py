@@ -1,0 +1,156 @@
+"""Audio files that a trainer cannot load, or loads as something else."""
+
+import polars as pl
+
+from tts_datacheck.columns import ON_DISK, READS_AS_WAV
+from tts_datacheck.model import Check
+from tts_datacheck.rules.registry import rule
+from tts_datacheck.rules.wording import FIX, with_details
+
+_CONVERTS = f"{FIX} converts them into copies."
+_TYPE = pl.col("sample_type")
+_TYPE_NAMES = {"PCM_U8": "8-bit", "PCM_16": "16-bit", "PCM_24": "24-bit", "PCM_32": "32-bit", "FLOAT": "float", "DOUBLE": "float"}
+# The largest value that scipy's reader returns for each sample type. It widens 24 bits to 32.
+_FULL_SCALES = {"PCM_U8": 128.0, "PCM_16": 2.0**15, "PCM_24": 2.0**31, "PCM_32": 2.0**31, "FLOAT": 1.0, "DOUBLE": 1.0}
+FULL_SCALE = _TYPE.replace_strict(_FULL_SCALES, default=None, return_dtype=pl.Float64)
+# Two steps of 16-bit audio: what dither leaves of silence.
+SILENT = (pl.col("peak") <= 2 / 32768) & (pl.col("decoded_samples") > 0)
+# libsndfile reads it, or it is in a container that ffmpeg reads.
+IS_AUDIO = pl.col("decodes") | pl.col("container").is_not_null()
+_COMPRESSED = (pl.col("container") != "WAV") | ~_TYPE.is_in(list(_FULL_SCALES))
+
+
+@rule("relink")
+def missing_audio() -> Check:
+    """No file has this path. It counts from the folder in which the trainer starts, not from the list's folder."""
+    advice = f"{FIX} looks for files that have moved. If the trainer starts in another folder, name it with --root."
+    return Check("Audio files are missing", advice, pl.col("state") == "missing")
+
+
+@rule("set-aside")
+def unreadable_audio() -> Check:
+    """The path leads to a folder or a pipe, to a file that may not be read, or to one that holds no audio."""
+    states = {"folder": "a folder", "special": "not an ordinary file", "denied": "permission denied"}
+    content = pl.when(pl.col("bytes") == 0).then(pl.lit("an empty file")).otherwise(pl.lit("not audio, or damaged"))
+    detail = pl.col("state").replace_strict(states, default=content)
+    where = pl.col("state").is_in(list(states)) | (ON_DISK & ~IS_AUDIO)
+    advice = "Restore the files or their permissions, or take the rows out."
+    return Check(with_details("Files cannot be read as audio: {}"), advice, where, detail=detail)
+
+
+@rule("set-aside", "unreadable-audio")
+def decoding_fails() -> Check:
+    """A compressed file can also have a sound header and fail part of the way through."""
+    return Check("Decoding fails part of the way through", "Export the clips again.", pl.col("decode_failed"))
+
+
+@rule("convert")
+def not_wav() -> Check:
+    """The file is MP3, FLAC or another compressed format, whatever its name says. Renaming does not convert it."""
+    detail = pl.when(pl.col("container") == "WAV").then(_TYPE).otherwise("container")
+    return Check(with_details("Files are {}, not plain WAV"), _CONVERTS, IS_AUDIO & _COMPRESSED, detail=detail)
+
+
+@rule("convert")
+def broken_header() -> Check:
+    """The WAV header is wrong, as after a recorder was killed. Players forgive that; the trainer's reader does not."""
+    where = pl.col("header_fault").is_not_null() & IS_AUDIO & ~_COMPRESSED
+    advice = f"{FIX} writes copies with a sound header."
+    return Check(with_details("WAV headers are broken: {}"), advice, where, detail=pl.col("header_fault"))
+
+
+@rule("convert")
+def wrong_rate(want: int) -> Check:
+    """The clip's sample rate is not the one that the trainer is set to."""
+    summary = with_details(f"Clips are at {{}}, but the trainer expects {want} Hz")
+    return Check(summary, _CONVERTS, pl.col("rate") != want, detail=pl.format("{} Hz", "rate"))
+
+
+@rule("none")
+def mixed_rates(usual: int) -> Check:
+    """The clips of a plain corpus do not all have one sample rate."""
+    summary = with_details(f"Clips are at {{}}, and most others at {usual} Hz")
+    advice = "`datacheck fix --trainer NAME` converts them all to that trainer's rate."
+    return Check(summary, advice, pl.col("rate") != usual, detail=pl.format("{} Hz", "rate"))
+
+
+@rule("convert")
+def not_mono(most: int = 1) -> Check:
+    """The clip has more channels than the trainer can load."""
+    detail = pl.when(pl.col("channels") == 2).then(pl.lit("stereo")).otherwise(pl.format("{}-channel", "channels"))
+    return Check(with_details("Clips are {}, not mono"), _CONVERTS, pl.col("channels") > most, detail=detail)
+
+
+@rule("convert")
+def wrong_sample_type(divisor: float) -> Check:
+    """The trainer divides every sample by one fixed number, which suits only one sample type. Others come out
+    thousands of times too loud or too quiet, with no error."""
+    # Some programs write float files on the 16-bit scale.
+    scale = pl.when(pl.col("integer_scale")).then(2.0**15).otherwise(FULL_SCALE)
+    level = scale / divisor
+    times = pl.max_horizontal(level, 1 / level).round().cast(pl.Int64, strict=False)
+    direction = pl.when(level > 1).then(pl.lit("loud")).otherwise(pl.lit("quiet"))
+    detail = pl.format("{} ({}x too {})", _TYPE.replace(_TYPE_NAMES), times, direction)
+    where = READS_AS_WAV & (~level.is_between(0.25, 4) | (_TYPE == "PCM_U8"))
+    return Check(with_details("Samples are {}"), _CONVERTS, where, detail=detail)
+
+
+@rule("convert")
+def non_finite_audio() -> Check:
+    """A float file holds NaN or infinite samples. One is enough to turn a model's weights into NaN."""
+    advice = f"Export the clips again. {FIX} bridges gaps of up to 5 ms, and sets other clips aside."
+    count = pl.col("non_finite")
+    return Check("Clips hold NaN or infinite samples", advice, count > 0, detail=pl.format("{} samples", count), badness=count)
+
+
+@rule("set-aside")
+def silent_audio() -> Check:
+    """The clip is silent from start to end."""
+    return Check("Clips are silent", "Export them again, or take the rows out.", SILENT)
+
+
+@rule("convert")
+def over_full_scale(most: float) -> Check:
+    """A float file goes far over full scale."""
+    detail = pl.format("peak {}", pl.col("peak").round(1))
+    return Check(f"Clips peak over {most} times full scale", _CONVERTS, pl.col("peak") > most, detail=detail)
+
+
+@rule("set-aside")
+def truncated_audio() -> Check:
+    """The file ends before its header says that it should, as after an interrupted copy. The header of a file that was
+    written to a pipe gives no size, and is not counted."""
+    promised = pl.coalesce("declared_samples", "samples")
+    present = pl.coalesce("decoded_samples", "samples")
+    where = pl.col("declared_samples").is_not_null() | pl.col("decodes_short")
+    detail = pl.format("{} of {} s", (present / pl.col("rate")).round(2), (promised / pl.col("rate")).round(2))
+    return Check("Files are cut off", "Copy or export them again.", where, detail=detail, badness=1 - present / promised)
+
+
+@rule("copy")
+def unusable_name() -> Check:
+    """The trainer names a clip's other files by replacing every lower-case `.wav` in its path. That goes wrong for
+    `.WAV`, for other extensions, and inside a folder whose name holds `.wav`."""
+    detail = pl.when(WAV_IN_FOLDER).then(pl.lit(".wav in a folder's name")).otherwise(pl.lit("no lower-case .wav"))
+    advice = f"Rename them, or let {FIX} use copies with plain names."
+    summary = with_details("Paths have {}, which the trainer needs to name a clip's other files")
+    return Check(summary, advice, ON_DISK & (WAV_IN_FOLDER | NO_WAV_IN_PATH), detail=detail)
+
+
+@rule("copy")
+def overwrites_audio() -> Check:
+    """The path has no lower-case `.wav`, so the trainer's cache gets the recording's own name and replaces it."""
+    advice = f"Do not start training. Rename the files to end in .wav, or let {FIX} use copies."
+    return Check("RECORDINGS WILL BE OVERWRITTEN, as their paths have no lower-case .wav", advice, READS_AS_WAV & NO_WAV_IN_PATH)
+
+
+@rule("copy")
+def same_base_name() -> Check:
+    """Two clips in different folders have one file name, and the trainer tells clips apart by that name alone."""
+    name = pl.col("path").str.extract(r"([^/\\]*)$")
+    where = ON_DISK & (pl.col("audio").filter(ON_DISK).n_unique().over(name) > 1)
+    return Check("Different clips share a file name", f"Rename them, or let {FIX} use copies.", where)
+
+
+NO_WAV_IN_PATH = ~pl.col("path").str.contains(".wav", literal=True)
+WAV_IN_FOLDER = pl.col("path").str.contains(r"\.wav.*[/\\]")

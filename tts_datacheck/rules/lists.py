@@ -1,0 +1,116 @@
+"""The form of a list: how it is saved, and how its lines are laid out."""
+
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck import words
+from tts_datacheck.model import Check
+from tts_datacheck.rules.registry import rule
+from tts_datacheck.rules.wording import FIX
+
+FORM = pl.col("form")
+_RAW = pl.col("raw").str.head(80)
+_REWRITES = f"{FIX} writes the list without them."
+
+
+@rule("rewrite")
+def missing_list(path: Path, key: str, missing: bool = True) -> Check:
+    """A list that the config names is not there. Its path counts from the folder in which the trainer starts."""
+    advice = f"Correct {key} in the config, or name the folder in which the trainer starts with --root."
+    return Check(f"The list {words.shown(path)} does not exist", advice, missing, file=path)
+
+
+@rule("rewrite")
+def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
+    """The list that was scanned is not the one that the config names, so the trainer will read another."""
+    summary = f"The config's {key} is {named}, but this scan is of {words.shown(scanned)}"
+    return Check(summary, f"Point {key} at the list that you mean to train on, as {FIX} does.", differs)
+
+
+@rule("rewrite")
+def plain_corpus(form: str, applies: bool) -> Check:
+    """The data is a plain corpus, such as LJSpeech's metadata.csv, and not yet in the form that the trainer reads."""
+    return Check(f"This is a plain corpus, but the trainer reads {form}", f"{FIX} converts it.", applies)
+
+
+@rule("rewrite")
+def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) -> Check:
+    """The list is not saved as UTF-8. Notepad's "Unicode" and "ANSI", and Excel's plain CSV, are not."""
+    subject = f"{words.count(len(lines), 'line')} of the list" if lines else "The list"
+    summary = f"{subject} {'are' if len(lines) > 1 else 'is'} saved as {encoding.upper()}, not UTF-8"
+    return Check(summary, f"Save it as UTF-8, as {FIX} does.", wrong, lines=lines)
+
+
+@rule("none")
+def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
+    """The list is in a Windows code page, and has too little text to tell which."""
+    summary = f"The list was read as {chosen}, but {' or '.join(rivals)} would fit as well"
+    return Check(summary, "Look at the transcripts in the report, and name the right one with --encoding.", bool(rivals))
+
+
+@rule("rewrite")
+def blank_line() -> Check:
+    """A line is empty, or holds only spaces or separators. An empty last line counts; a final line break does not."""
+    return Check("The list has blank lines", _REWRITES, FORM == "blank")
+
+
+@rule("rewrite")
+def non_data_line() -> Check:
+    """A title, a header or a comment. Trainers know none of these, and take every line for a row."""
+    return Check("The list has a title, header or comment", _REWRITES, FORM == "non-data", detail=_RAW)
+
+
+@rule("rewrite")
+def wrong_separator() -> Check:
+    """Columns are separated by tabs, commas or semicolons, as a spreadsheet saves them, and not by bars."""
+    summary = "Columns are separated by tabs, commas or semicolons, not by |"
+    return Check(summary, f"{FIX} writes them with bars.", FORM == "separator", detail=_RAW)
+
+
+@rule("rewrite")
+def wrong_columns(form: str, hint: str = "") -> Check:
+    """A line has too many or too few columns. A bar inside a transcript counts as a separator, even within quotes."""
+
+    def advice(rows: pl.DataFrame) -> str:
+        if not rows["unclear"].any():
+            return f"Remove the extra bars, as {FIX} does."
+        return f"Give each line exactly these columns. {hint}".strip()
+
+    detail = pl.format("{} columns: {}", "field_count", _RAW)
+    return Check(f"Lines are not of the form {form}", advice, FORM == "columns", detail=detail)
+
+
+@rule("rewrite")
+def byte_order_mark() -> Check:
+    """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""
+    advice = f'Save the list as "UTF-8", not "UTF-8 with BOM", as {FIX} does.'
+    return Check("An invisible byte order mark (U+FEFF) is part of the path", advice, FORM == "bom")
+
+
+@rule("rewrite")
+def stray_characters() -> Check:
+    """A path has quotes, spaces or invisible characters around it. The trainer takes them for part of the name."""
+    return Check("Paths have quotes, spaces or invisible characters around them", _REWRITES, FORM == "stray", detail=_RAW)
+
+
+@rule("rewrite")
+def padding() -> Check:
+    """Spaces after a bar, or a spreadsheet's quotes, have become part of a column other than the path."""
+    return Check("Columns carry extra spaces or a spreadsheet's quotes", _REWRITES, FORM == "padding", detail=_RAW)
+
+
+@rule("none")
+def stale_cleaned_list(raw: Path, only_raw: int, only_cleaned: int) -> Check:
+    """A `.cleaned` list names other clips than the list that it was made from, so later edits never reach training."""
+    summary = (
+        f"This list no longer matches {words.shown(raw)}: it lacks {only_raw:,} of that list's clips, "
+        f"and has {only_cleaned:,} others"
+    )
+    return Check(summary, "Run the text preprocessing again.", bool(only_raw or only_cleaned))
+
+
+@rule("none")
+def empty_list(what: str, advice: str) -> Check:
+    """A list that the trainer needs has no rows."""
+    return Check(f"The {what} has no rows", advice, pl.len() == 0, whole=True)

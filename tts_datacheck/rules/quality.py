@@ -1,0 +1,149 @@
+"""Clips that train, but hurt the voice."""
+
+import polars as pl
+
+from tts_datacheck.model import TRAIN, Check
+from tts_datacheck.rules.audio import SILENT
+from tts_datacheck.rules.registry import rule
+from tts_datacheck.thresholds import Thresholds
+
+_AUDIBLE = ~SILENT
+_ROBUST_SIGMAS = 4
+_MAD_TO_SIGMA = 1.4826
+_FEWEST_FOR_LOUDNESS, _FEWEST_FOR_RATE = 5, 8
+# Little of a voice lies above this, and lossy codecs cut there without harm.
+_AUDIBLE_BAND = 15_000
+
+
+def with_statistics(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add what compares a row with the others, across all lists."""
+    identity = pl.when(pl.col("state") == "ok").then(pl.coalesce(pl.when(_AUDIBLE).then("digest"), "audio").hash())
+    rows = rows.with_columns(identity=identity)
+    trained = rows.select(pl.col("identity").filter(pl.col("split") == TRAIN)).to_series()
+    rows = rows.with_columns(in_training=pl.col("identity").is_in(trained.implode()), pace=pl.lit(None, pl.Float64))
+    if rows["active_seconds"].null_count() < rows.height:
+        rows = rows.with_columns(pace=_pace())
+    rows = _with_deviation(rows, "loudness", ["speaker"], _FEWEST_FOR_LOUDNESS)
+    return _with_deviation(rows, "pace", ["speaker", "language"], _FEWEST_FOR_RATE)
+
+
+def _pace() -> pl.Expr:
+    """The logarithm of letters a second. The constants calm very short clips, whose pace means little."""
+    text = pl.col("text")
+    # A digit or a syllabic character takes about as long to say as three letters.
+    letters = text.str.count_matches(r"[\p{L}\p{N}]") + 2 * text.str.count_matches(r"[\p{N}\p{Han}\p{Hiragana}\p{Katakana}가-힣]")
+    spoken = (pl.col("active_seconds") + pl.col("seconds") - pl.col("leading_silence") - pl.col("trailing_silence")) / 2
+    return pl.when(_AUDIBLE & (letters > 0)).then(((letters + 6) / (spoken + 0.6)).log())
+
+
+def _with_deviation(rows: pl.DataFrame, name: str, group: list[str], fewest: int) -> pl.DataFrame:
+    """How far a value is from its group's median, and the group's robust spread."""
+    value = pl.col(name)
+    if rows[name].null_count() == rows.height:
+        return rows.with_columns(value.alias(f"{name}_off"), value.alias(f"{name}_spread"))
+    off = pl.when(value.count().over(group) >= fewest).then(value - value.median().over(group))
+    rows = rows.with_columns(off.alias(f"{name}_off"))
+    return rows.with_columns((pl.col(f"{name}_off").abs().median().over(group) * _MAD_TO_SIGMA).alias(f"{name}_spread"))
+
+
+def _stands_out(name: str, least: float | pl.Expr) -> pl.Expr:
+    off = pl.col(f"{name}_off").abs()
+    return _AUDIBLE & (off > least) & (off > _ROBUST_SIGMAS * pl.col(f"{name}_spread"))
+
+
+@rule("none")
+def clipping(limits: Thresholds) -> Check:
+    """The waveform has flat tops: it was recorded or amplified too loud, even if it was turned down afterwards."""
+    share = pl.col("clipped")
+    detail = pl.format("{}% of the samples", (share.cast(pl.Float64) * 100).round(2))
+    advice = "Listen to the worst in the report. Record them again, or use `datacheck fix --drop clipping`."
+    return Check("Clips are distorted by clipping", advice, share > limits.clipped_share, detail=detail, badness=share)
+
+
+@rule("none")
+def dc_offset(limits: Thresholds) -> Check:
+    """The waveform is not centred on zero, through a fault of the microphone or sound card."""
+    offset = pl.col("dc").cast(pl.Float64)
+    detail = pl.format("offset {}", offset.round(3))
+    advice = 'Apply "Remove DC offset" or a high-pass filter in an audio editor.'
+    where = offset.abs() > limits.dc_offset * pl.max_horizontal(pl.col("peak"), 1)
+    return Check("Clips are not centred on zero", advice, where, detail=detail, badness=offset.abs())
+
+
+@rule("none")
+def long_silence(limits: Thresholds) -> Check:
+    """The clip has a long silence at its start, at its end or in its middle."""
+    lead, trail, pause = (pl.col(name).cast(pl.Float64) for name in ("leading_silence", "trailing_silence", "longest_pause"))
+    places = [
+        pl.when(length > most).then(pl.format(f"{{}} s {place}", length.round(1)))
+        for length, most, place in (
+            (lead, limits.edge_silence_seconds, "at the start"),
+            (pause, limits.pause_seconds, "in the middle"),
+            (trail, limits.edge_silence_seconds, "at the end"),
+        )
+    ]
+    where = _AUDIBLE & ((pl.max_horizontal(lead, trail) > limits.edge_silence_seconds) | (pause > limits.pause_seconds))
+    advice = "`datacheck fix --trim-silence` trims the ends. Cut a clip in two at a pause in its middle."
+    detail = pl.concat_str(places, separator=", ", ignore_nulls=True)
+    return Check("Clips have long silences", advice, where, detail=detail, badness=pl.max_horizontal(lead, trail, pause))
+
+
+@rule("none")
+def loudness_outlier(limits: Thresholds) -> Check:
+    """The clip is far louder or quieter than the same speaker's others."""
+    off = pl.col("loudness_off")
+    detail = pl.format("{} LU {}", off.abs().round(1), pl.when(off > 0).then(pl.lit("louder")).otherwise(pl.lit("quieter")))
+    summary = "Clips are far louder or quieter than the speaker's others"
+    advice = "`datacheck fix --normalize-loudness -23` evens them out."
+    return Check(summary, advice, _stands_out("loudness", limits.loudness_lu), detail=detail, badness=off.abs())
+
+
+@rule("none")
+def noisy(limits: Thresholds) -> Check:
+    """Steady noise is loud against the voice. It is estimated from pauses and from the gaps between harmonics."""
+    snr = pl.col("snr").cast(pl.Float64)
+    detail = pl.format("voice {} dB over the noise", snr.round().cast(pl.Int32, strict=False))
+    advice = "Listen to the worst in the report. Denoise them, or use `datacheck fix --drop noisy`."
+    return Check("Clips are noisy", advice, _AUDIBLE & (snr < limits.snr_db), detail=detail, badness=-snr)
+
+
+@rule("none")
+def upsampled(limits: Thresholds, rate: int | None) -> Check:
+    """The sound stops far under what the sample rate can hold: it was once at a lower rate, or came over a phone."""
+    cutoff = pl.col("cutoff").cast(pl.Float64)
+    half_rate = (pl.min_horizontal("rate", rate) if rate else pl.col("rate")) / 2
+    where = _AUDIBLE & (cutoff < limits.bandwidth_share * half_rate) & (cutoff < _AUDIBLE_BAND)
+    detail = pl.format("nothing above {} of {} kHz", (cutoff / 1000).round(1), (half_rate / 1000).round(1))
+    advice = "Use the original recordings if they have a higher rate, or train at a lower one."
+    return Check("Clips lack the upper part of their bandwidth", advice, where, detail=detail, badness=-cutoff)
+
+
+@rule("none", "duplicate-audio")
+def repeated_audio() -> Check:
+    """Rows hold the same sound, by path or by content."""
+    advice = "`datacheck fix --dedupe` keeps the first of each."
+    return Check("Rows hold the same audio", advice, _REPEATED & ~_CONFLICTING, detail=_TWINS)
+
+
+@rule("none", "duplicate-audio")
+def conflicting_transcripts() -> Check:
+    """If their transcripts differ, at least one is wrong."""
+    advice = "Listen in the report, and drop the rows that are wrong."
+    return Check("Rows hold the same audio with different transcripts", advice, _REPEATED & _CONFLICTING, detail=_TWINS)
+
+
+@rule("none")
+def speech_rate_outlier(limits: Thresholds) -> Check:
+    """The transcript is far too long or too short for its clip, by the pace of the same speaker in the same language."""
+    off = pl.col("pace_off")
+    which = pl.when(off > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
+    detail = pl.format("text {} times too {}", off.abs().exp().round(1), which)
+    where = _stands_out("pace", pl.lit(limits.speech_rate_ratio).log())
+    advice = "Listen in the report, and correct the transcripts there."
+    return Check("Transcripts do not fit the length of their clips", advice, where, detail=detail, badness=off.abs())
+
+
+_REPEATED = pl.col("identity").is_not_null() & pl.col("identity").is_duplicated()
+_CONFLICTING = pl.col("text").hash().min().over("identity") != pl.col("text").hash().max().over("identity")
+_FIRST, _LAST = pl.col("line").min().over("identity"), pl.col("line").max().over("identity")
+_TWINS = pl.format("same as line {}", pl.when(pl.col("line") == _FIRST).then(_LAST).otherwise(_FIRST))

@@ -1,0 +1,110 @@
+"""Transcripts, symbols, tones and languages."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from tts_datacheck import words
+from tts_datacheck.model import Check, Edit
+from tts_datacheck.rules.registry import rule
+from tts_datacheck.rules.wording import FIX, quoted, with_details
+
+_LENGTH = pl.col("text_length")
+_TOKENS = pl.col("tokens")
+_CHARACTERS = pl.format("{} characters", _LENGTH)
+_CHECK = "Check that each transcript belongs to its clip, and that the clip is whole."
+
+
+@rule("set-aside")
+def empty_text(least: int = 1) -> Check:
+    """The transcript is empty, or under the trainer's least length."""
+    summary = "Transcripts are empty" if least <= 1 else f"Transcripts are under {least} characters"
+    return Check(summary, "Write the transcripts, or take the rows out.", _LENGTH < least, detail=_CHARACTERS)
+
+
+@rule("limit")
+def text_too_long(most: int, key: str, what: str = "Transcripts") -> Check:
+    """The text is over the trainer's limit, which counts the characters of the column as it is written."""
+
+    def advice(rows: pl.DataFrame) -> str:
+        return f"Set {key} to {rows.select(_LENGTH.max()).item()}. {FIX} raises it as far as the audio fits."
+
+    return Check(f"{what} are over the limit of {most} characters", advice, _LENGTH > most, detail=_CHARACTERS, badness=_LENGTH)
+
+
+@rule("set-aside")
+def too_many_tokens(most: int) -> Check:
+    """The text has more symbols than the model has positions for. No setting raises that."""
+    detail = pl.format("{} symbols", _TOKENS)
+    return Check(f"Texts have over {most} symbols", "Cut the clips and their texts in two.", _TOKENS > most, detail=detail)
+
+
+@rule("text")
+def unknown_symbol(table: str, hint: str = "") -> Check:
+    """The text holds a character or phoneme that is not in the trainer's symbol table."""
+    unknown = pl.col("unknown_symbols")
+
+    def counted(rows: pl.DataFrame) -> list[tuple[str, int]]:
+        counts = rows.select(unknown.explode()).group_by("unknown_symbols", maintain_order=True).len()
+        return counts.sort("len", descending=True, maintain_order=True).rows()
+
+    def summary(rows: pl.DataFrame) -> str:
+        return f"Texts hold symbols that the trainer lacks: {words.some(words.symbol_name(name) for name, _ in counted(rows))}"
+
+    def advice(rows: pl.DataFrame) -> str:
+        listed = (f"{words.symbol_name(name)} in {words.count(count, 'row')}" for name, count in counted(rows))
+        return f"Spell them out, or add them to {table}: {words.some(listed, 200)}. {hint}".strip()
+
+    detail = pl.format('"{}"', unknown.list.head(12).list.join('" "'))
+    return Check(summary, advice, unknown.list.len() > 0, detail=detail, badness=unknown.list.len())
+
+
+@rule("set-aside")
+def no_tokens() -> Check:
+    """Nothing is left of the text once unknown symbols are removed."""
+    return Check("Nothing is left of the text", "Write it in the trainer's symbols.", _TOKENS == 0)
+
+
+@rule("set-aside")
+def more_tokens_than_frames() -> Check:
+    """Alignment gives each token at least one frame of audio. With `add_blank`, each character makes two tokens."""
+    frames = pl.col("spec_frames")
+    detail = pl.format("{} tokens, {} frames", _TOKENS, frames)
+    return Check("Texts have more tokens than their clips have frames", _CHECK, _TOKENS > frames, detail=detail, badness=_TOKENS - frames)
+
+
+@rule("set-aside")
+def phoneme_rate(seconds: pl.Expr, least: float, most: float) -> Check:
+    """The trainer keeps only rows whose phonemes a second lie within fixed limits."""
+    rate = _TOKENS / seconds
+    summary = f"Rows have under {least:g} or over {most:g} phonemes a second"
+    return Check(summary, _CHECK, ~rate.is_between(least, most), detail=pl.format("{} a second", rate.round(1)))
+
+
+@rule("text")
+def unknown_language(known: Collection[str]) -> Check:
+    """The language code is not one of the trainer's. Letter case and spaces count."""
+    advice = f"Use one of {', '.join(known)}. {FIX} corrects case and spelling."
+    where = ~pl.col("language").is_in(list(known))
+    return Check(with_details("The trainer has no language {}"), advice, where, detail=quoted("language"))
+
+
+@rule("rerun")
+def bad_numbers(column: str, where: pl.Expr, what: str, step: str) -> Check:
+    """A column of numbers that preprocessing wrote, such as the tones, is malformed or does not fit the phonemes."""
+    return Check(f"The {column} {what}", f"Run {step} again.", where)
+
+
+@rule("config")
+def raw_text(edit: Edit) -> Check:
+    """The config says that the text is not yet cleaned, and the trainer's code for that case is broken."""
+    key = ".".join(edit.key)
+    advice = f"Clean the text with the trainer's preprocessing, and set {key} to true."
+    return Check(f"{key} is not true", advice, pl.col("is_row"), edits=(edit,))
+
+
+@rule("none")
+def rare_symbol(symbols: list[str], most_rows: int, where: pl.Expr) -> Check:
+    """A letter or phoneme occurs in so few rows that the model can hardly learn it. It is often a slip."""
+    summary = f"Symbols occur in at most {words.count(most_rows, 'row')}: {words.some(map(words.symbol_name, symbols))}"
+    return Check(summary, "Correct them if they are slips, or record more clips that have them.", where)

@@ -1,0 +1,25 @@
+"""Pieces of messages that several rules share."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from tts_datacheck import words
+
+FIX = "`datacheck fix`"
+SECONDS = pl.format("{} s", pl.col("seconds").round(2))
+
+
+def commonest(rows: pl.DataFrame, column: str = "detail", most: int = 3) -> str:
+    """The commonest values of a column, for a summary."""
+    counts = rows.group_by(column, maintain_order=True).len().drop_nulls().sort("len", descending=True, maintain_order=True)
+    return words.some((words.shortened(str(value)) for value in counts[column]), most)
+
+
+def with_details(template: str) -> Callable[[pl.DataFrame], str]:
+    """A summary whose `{}` stands for the commonest details of the rows."""
+    return lambda rows: template.replace("{}", commonest(rows), 1)
+
+
+def quoted(column: str) -> pl.Expr:
+    return pl.format('"{}"', pl.col(column))

@@ -1,0 +1,105 @@
+"""Bert-VITS2."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import Raises
+from tts_datacheck.read.config import Config
+from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.simulate.batching import fills_batch, outgrows_batch
+from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
+from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, Setup, Ties, Trainer
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import caches, features
+from tts_datacheck.trainers.shared import phoneme_lists as shared
+from tts_datacheck.trainers.shared.buckets import bucket_steps
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
+
+_VARIANT = shared.Variant(
+    name="bert-vits2",
+    folders=("",),
+    script="train_ms.py",
+    batch_size=16,
+    text_limit=384,
+    tone_offsets={"ZH": 0, "JP": 6, "EN": 8},
+    tone_count=12,
+    bert=shared.bert_feature("bert_gen.py"),
+    raw_list="esd.list",
+)
+_NO_SUCH_SPEAKER = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="__getitem__")
+
+
+def setup(context: Context) -> Setup:
+    if raw := shared.raw_setup(context, _VARIANT):
+        return raw
+    reader = SettingsReader(context)
+    settings = shared.read_settings(reader, _VARIANT, no_discriminator="in the first step's log")
+    scaled = reader.switch("train.bf16_run", False)
+    cache = caches.SpectrogramCache(".spec.pt", settings.sound.spectrogram(), settings.sound.divisor)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        return cache.measure(shared.derive_text(settings, rows.with_columns(**settings.sound.lengths())), prober)
+
+    ties = Ties(audio_steps.format_for(settings.sound), launch=("python", "train_ms.py", "-c", "{config}"))
+    return shared.assemble(reader, settings, (_training(settings, cache, scaled), _validation(settings, cache)), derive, ties)
+
+
+def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step]:
+    bert, tokens = settings.variant.bert, pl.col("tokens")
+    yield from shared.text_steps(settings, batch_size)
+    if settings.speakers:
+        yield crashes(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
+    yield from shared.bert_steps(bert, pl.lit(1024), "1024", "bert_ori")
+    stale = features.stale(bert, shared.BERT_LENGTH, tokens, shared.BERT_LENGTH != tokens)
+    overruns = outgrows_batch(shared.BERT_LENGTH, tokens, batch_size)
+    yield crashes(only(overruns, stale), audio_steps.COLLATE)
+    yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
+    yield from audio_steps.wav_reader_steps()
+    yield crashes(audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield from caches.stereo_steps()
+    yield audio_steps.level_gate(settings.sound.divisor)
+    yield audio_steps.too_short_to_pad(settings.sound)
+    yield from audio_steps.spoken_text_steps()
+
+
+def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, scaled: bool) -> Iterator[Step]:
+    sound, buckets = settings.sound, settings.sampler.buckets
+    yield from shared.start_up(settings)
+    yield from bucket_steps(settings.sampler)
+    yield from _loading(settings, buckets.batch_size)
+    yield from cache.steps(buckets.batch_size)
+    short = batches.under_segment(caches.FRAMES, sound.segment_frames, sound.frame_seconds)
+    alone = fills_batch(caches.FRAMES < sound.segment_frames, buckets.batch_size)
+    yield crashes(only(alone, short), Raises("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"))
+    yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
+    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    for check in (audio.non_finite_audio(), caches.non_finite_cache()):
+        yield from audio_steps.non_finite_steps(check, buckets, scaled, stochastic=True)
+
+
+def _validation(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache) -> Iterator[Step]:
+    yield from shared.start_up(settings)
+    yield warns(splits.empty_validation(), "The trainer runs, but makes no previews.")
+    yield from _loading(settings, batch_size=1)
+    yield from cache.wrong_content()
+
+
+def config_fit(config: Config) -> int:
+    if not config.has("data.spk2id") or config.has("model.n_layers_trans_flow") or config.has("num_tones"):
+        return NO
+    return CERTAIN if config.has("model.slm") or config.has("train.bf16_run") else LIKELY
+
+
+BERT_VITS2 = Trainer(
+    "bert-vits2",
+    "Bert-VITS2",
+    "fishaudio/Bert-VITS2",
+    "8f7fbd8",
+    setup,
+    config_fit,
+    lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+    marks=("bert_gen.py", "default_config.yml"),
+)

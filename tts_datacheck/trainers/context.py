@@ -1,0 +1,69 @@
+"""What a trainer's module is given: the user's options, and their files, each read once."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.options import THIS_PLATFORM, ScanOptions
+from tts_datacheck.read.checkout import Source, read_source
+from tts_datacheck.read.config import Config
+from tts_datacheck.read.filelist import Lines, read_lines
+
+
+@dataclass
+class Files:
+    """A repair sets the trainer up many times over, from the same files."""
+
+    lists: dict[Path, Lines] = field(default_factory=dict)
+    sources: dict[Path, Source | None] = field(default_factory=dict)
+    unparsed: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Context:
+    """Paths are absolute."""
+
+    options: ScanOptions
+    root: Path
+    config: Config | None = None
+    target: Path | None = None
+    corpus: bool = False  # the target is a plain corpus, and not a trainer's own input
+    patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
+    repairing: bool = False
+    files: Files = field(default_factory=Files, compare=False)
+
+    @property
+    def platform(self) -> str:
+        return self.options.platform or THIS_PLATFORM
+
+    def lines(self, path: Path) -> Lines:
+        if path not in self.files.lists:
+            self.files.lists[path] = read_lines(path, self.options.encoding)
+        return self.files.lists[path]
+
+    def sample(self, path: Path | None) -> list[list[str]]:
+        """The cells of a list's first rows. Nothing, if it is no list."""
+        return self.lines(path).sample() if path and os.path.isfile(path) else []
+
+    def source(self, *names: str) -> Source | None:
+        """The first of these files that the checkout has."""
+        return next(filter(None, map(self._source, names)), None)
+
+    def _source(self, name: str) -> Source | None:
+        path = self.root / name
+        if path not in self.files.sources:
+            try:
+                self.files.sources[path] = read_source(self.root, name)
+            except DatacheckError as error:
+                self.files.sources[path] = None
+                self.files.unparsed.append(f"Edits to the checkout, as {error}")
+        return self.files.sources[path]
+
+    def resolve(self, listed: object) -> Path | None:
+        """Where a path in the config leads."""
+        if not isinstance(listed, str) or not listed:
+            return None
+        return self.root / (listed.replace("\\", "/") if self.platform == "windows" else listed)
+
+

@@ -1,0 +1,195 @@
+"""FullSubNet, a speech enhancer. It mixes three lists as it trains, and validates from folders."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from tts_datacheck.columns import USED
+from tts_datacheck.model import TRAIN, Edit, Gate, Raises
+from tts_datacheck.read.config import Config
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.read.text import Decoded
+from tts_datacheck.rules import audio, batches, config
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.batching import ceil_div, plain_batches, rows_in_whole_batches
+from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, drops, only, stops, warns
+from tts_datacheck.trainers.base import CERTAIN, NO, AudioFormat, Part, Setup, Ties, Trainer
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.fullsubnet import validation
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import lists
+from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
+
+_LAYOUT = Layout(("path",), trims=False)
+_ARGS, _LOADER = "train_dataset.args", "train_dataset.dataloader"
+_LISTS = {TRAIN: "clean_dataset", "noise": "noise_dataset", "rir": "rir_dataset"}
+_OTHER_ARGUMENTS: dict[str, Any] = {
+    "silence_length": 0.2,
+    "target_dB_FS": -25,
+    "sub_sample_length": 3.072,
+    "pre_load_clean_dataset": False,
+    "pre_load_noise": False,
+    "pre_load_rir": False,
+    "num_workers": 36,
+}
+_ARGUMENTS = Raises("TypeError", AT_START, says=r"__init__\(\) (missing|got an unexpected keyword)")
+_NO_FILE = Raises("FileNotFoundError", AT_THE_ROW, says="No such file")
+_DROP_BAND = Raises("AssertionError", AT_FIRST_STEP, says="batch size should larger than the num_groups")
+
+
+@dataclass(frozen=True)
+class _Batches:
+    size: int
+    gpus: int
+    drop_last: bool
+    groups: int  # a batch must have more rows than this
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context, _ARGUMENTS, known=["acoustics.sr", f"{_LOADER}.num_workers"])
+    rate = reader.whole(f"{_ARGS}.sr", 16000)
+    reverb = _read_mixing(reader)
+    opener = lists.ListReader(context, _LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
+    batching = _read_batches(reader)
+    routes = {TRAIN: _clean(batching), "noise": _drawn_at_random("noise list", True), "rir": _drawn_at_random("list of room responses", reverb > 0)}
+    parts = [_part(reader, opener, name, route) for name, route in routes.items()]
+    parts.append(validation.part(reader))
+    _refuse_extra_arguments(reader)
+    return Setup(
+        parts=tuple(parts),
+        derive=validation.with_twins,
+        gates=reader.gates(),
+        settings=tuple(reader.settings),
+        ties=Ties(
+            AudioFormat(rate),
+            converts_all=context.corpus,
+            moved=lambda out: _trainer_path_from_root(context),
+            launch=("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
+        ),
+    )
+
+
+def _part(reader: SettingsReader, opener: lists.ListReader, name: str, route: Iterator[Step]) -> Part:
+    key = f"{_ARGS}.{_LISTS[name]}"
+    file = lists.named_list(reader, key, reader.context.target if name == TRAIN else None, is_target=name == TRAIN, expands_home=True)
+    offset = reader.whole(f"{key}_offset", 0, least=0)
+    limit = reader.value(f"{key}_limit", False, shown=False)
+    index = pl.int_range(pl.len())
+    unread = (index < offset) | (index >= offset + limit if type(limit) is int and 0 < limit < 2**31 else False)
+    part = opener.part(name, file, key, iter((stops(unread), *route)), "clean.txt" if name == TRAIN else "")
+    return replace(part, speech=name == TRAIN)
+
+
+def _read_mixing(reader: SettingsReader) -> float:
+    """Returns the share of clips that get reverb."""
+    reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
+    key = f"{_ARGS}.target_dB_FS_floating_value"
+    swing = reader.real(key, 10, least=0)
+    reader.add(crashes(config.wrong_value(key, swing, "above 0", swing == 0, 1), Raises("ValueError", "at the first row", says="low >= high")), key)
+    key = f"{_ARGS}.snr_range"
+    span = reader.value(key, [-5, 20])
+    usable = isinstance(span, list) and len(span) == 2 and all(type(end) is int for end in span) and span[0] <= span[1]
+    reader.add(crashes(config.wrong_value(key, span, "two rising whole numbers", not usable), Raises("AssertionError", AT_START, says="SNR")), key)
+    key = f"{_ARGS}.reverb_proportion"
+    share = reader.real(key, 0.75, least=0)
+    reader.add(crashes(config.wrong_value(key, share, "between 0 and 1", share > 1), Raises("AssertionError", AT_START, says="reverb")), key)
+    return share
+
+
+def _read_batches(reader: SettingsReader) -> _Batches:
+    key = f"{_LOADER}.batch_size"
+    size, groups = reader.batch_size(key, 32, required=False), reader.whole("model.args.num_groups_in_drop_band", 0, required=False, least=0)
+    reader.add(crashes(config.wrong_value(key, size, f"over num_groups_in_drop_band, {groups}", size <= groups, groups + 1), _DROP_BAND), key)
+    return _Batches(size, reader.gpus(), reader.switch(f"{_LOADER}.drop_last", reader.config is None), groups)
+
+
+def _refuse_extra_arguments(reader: SettingsReader) -> None:
+    for table in (_ARGS, validation.ARGS):
+        given = reader.config.get(table) if reader.config else None
+        keys = (f"{table}.{name}" for name in given) if isinstance(given, dict) else ()
+        reader.add(crashes(config.unexpected_key(tuple(key for key in keys if tuple(key.split(".")) not in reader.known)), _ARGUMENTS))
+
+
+def _locale_encoding(decoded: Decoded) -> Gate:
+    gate = lists.needs_utf8(decoded)
+    return gate if decoded.encoding.startswith("utf") else warns(gate.check, "That works only under the same locale.")
+
+
+def _loading() -> Iterator[Step]:
+    yield crashes(list_rules.blank_line(), Raises("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
+    for check in (list_rules.non_data_line(), list_rules.wrong_separator(), list_rules.wrong_columns("path")):
+        yield crashes(check, _NO_FILE)
+    yield crashes(list_rules.byte_order_mark(), _NO_FILE)
+    yield crashes(list_rules.stray_characters(), _NO_FILE)
+    yield lists.NO_JUNK
+    yield crashes(audio.missing_audio(), _NO_FILE)
+    yield from audio_steps.decoder_steps(Raises("NoBackendError", AT_THE_ROW))
+    yield crashes(audio.non_finite_audio(), Raises("ParameterError", AT_THE_ROW, says="not finite everywhere"))
+    yield warns(audio.silent_audio(), "They teach the model nothing.")
+    yield warns(audio.truncated_audio())
+
+
+def _clean(batching: _Batches) -> Iterator[Step]:
+    yield plain_batches(batching.size, batching.gpus, batching.drop_last)
+    each = (USED.sum() + batching.gpus - 1) // batching.gpus
+    why = f"There are fewer rows than one batch of {batching.size} for each of {batching.gpus} GPUs"
+    few = batches.nothing_to_train(why, "Lower the batch size, use fewer GPUs, or add clips.", each < (batching.size if batching.drop_last else 1))
+    yield crashes(few, Raises("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch"))
+    yield lambda state: _last_batch(state, batching)
+    yield from _loading()
+    yield crashes(audio.not_mono(), Raises("AssertionError", AT_THE_ROW, says="Only support 1D data"))
+
+
+def _last_batch(state: Walk, batching: _Batches) -> None:
+    """The sampler's epoch is never set, so every epoch has the same order and the same last batch."""
+    listed = state.rows.filter(USED)["row"]
+    tail = ceil_div(len(listed), batching.gpus) % batching.size
+    key = f"{_LOADER}.drop_last"
+    if not tail or len(listed) <= (batching.size - 1) * batching.gpus and batching.drop_last:
+        return
+    if not batching.drop_last:
+        summary = f"The last batch has {tail} rows, and needs over {batching.groups}"
+        small = config.inconsistent_keys(summary, f"Set {key} to true.", tail <= batching.groups < batching.size, Edit.of(key, True))
+        state.meet(crashes(small, replace(_DROP_BAND, when="at the end of the first epoch")))
+        return
+    trained = listed.gather(rows_in_whole_batches(len(listed), batching.size, batching.gpus))
+    lost = ~pl.col("row").is_in(trained.implode()) & pl.col("is_row")
+    curable = tail > batching.groups
+    advice = f"Set {key} to false, as `datacheck fix` does." if curable else "Choose a batch size that divides the number of rows."
+    state.meet(drops(batches.lost_tail(lost, advice, (Edit.of(key, False),) if curable else ()), fate="unused"))
+
+
+def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
+    empty = as_whole(~USED.any(), list_rules.empty_list(what, "Add recordings to it."))
+    yield crashes(only(needed, empty), Raises("IndexError", "at the first row", says="Cannot choose from an empty sequence"))
+    if not needed:
+        yield stops(pl.lit(True))
+    yield from _loading()
+
+
+def _trainer_path_from_root(context: Context) -> tuple[Edit, ...]:
+    """The trainer's class is imported from the config's own folder, which a moved config would lose."""
+    path = context.config.get("trainer.path") if context.config else None
+    if context.config is None or not isinstance(path, str) or path.count(".") != 1:
+        return ()
+    folder = context.config.path.parent
+    inside = folder != context.root and folder.is_relative_to(context.root)
+    return (Edit.of("trainer.path", ".".join((*folder.relative_to(context.root).parts, path))),) if inside else ()
+
+
+def config_fit(settings: Config) -> int:
+    return CERTAIN if settings.has(_ARGS) and (settings.has(validation.ARGS) or settings.has(f"{_ARGS}.clean_dataset")) else NO
+
+
+FULLSUBNET = Trainer(
+    "fullsubnet",
+    "FullSubNet",
+    "Audio-WestlakeU/FullSubNet",
+    "e974483",
+    setup,
+    config_fit,
+    marks=("dataset_validation.py",),
+    data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
+)

@@ -1,0 +1,106 @@
+"""FullSubNet's validation: folders of noisy clips, each with a clean twin. Every fault waits for epochs."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck import columns, words
+from tts_datacheck.columns import ON_DISK
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import VALIDATION, Raises
+from tts_datacheck.read.config import MISSING
+from tts_datacheck.read.paths import as_listed
+from tts_datacheck.rules import audio, config, splits
+from tts_datacheck.simulate.route import Step, crashes, damages, unchecked
+from tts_datacheck.trainers.base import Loaded, Part
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared.acoustics import resampled
+from tts_datacheck.trainers.shared.lists import absent
+from tts_datacheck.trainers.shared.settings import SettingsReader
+
+ARGS = "validation_dataset.args"
+_KEY = f"{ARGS}.dataset_dir_list"
+_EXTENSIONS = ("aac", "au", "flac", "m4a", "mp3", "ogg", "wav")
+_SCORED = ("with_reverb", "no_reverb")
+_HALF_SUPPORTED = ("dns_2_emotion", "dns_2_singing", "dns_2_non_english")
+_KIND = pl.col("audio").str.extract(r"([^/]*)/[^/]*/[^/]*$")
+_WHEN = "at the first validation, after whole epochs of training"
+_ARRANGE = "Keep noisy clips in with_reverb/noisy or no_reverb/noisy, and their twins as clean/clean_fileid_<id>.wav beside that."
+
+
+def part(reader: SettingsReader) -> Part:
+    context, rate = reader.context, reader.whole(f"{ARGS}.sr", 16000)
+    listed = reader.value(_KEY, MISSING if reader.config else [], shown=False)
+    if isinstance(listed, str):
+        reader.add(crashes(config.wrong_value(_KEY, listed, "a list of folders", right=[listed]), _NO_CLIPS), _KEY)
+    entries = [entry for entry in listed if isinstance(entry, str)] if isinstance(listed, list) else [listed] if isinstance(listed, str) else []
+    folders = [context.options.val.absolute()] if context.options.val else [context.root / os.path.expanduser(entry) for entry in entries]
+    file = context.config.path if context.config else None
+    return Part(VALIDATION, file, lambda: _load(context, folders), tuple(_route(folders, rate)), speech=False)
+
+
+def _noisy_clips(folder: Path) -> list[str]:
+    """As librosa's `find_files` finds them: through glob, so brackets in a path are a pattern."""
+    found = set()
+    for parent, _, _ in os.walk(folder / "noisy"):
+        for extension in (*_EXTENSIONS, *map(str.upper, _EXTENSIONS)):
+            found |= set(glob.glob(os.path.join(parent, f"*.{extension}")))
+    return sorted(path.replace(os.sep, "/") for path in found if path.isprintable())
+
+
+def _load(context: Context, folders: list[Path]) -> Loaded:
+    if context.config is None and not folders:
+        return absent(unchecked("The validation folders, as no config names them"))
+    clips = pl.Series("audio", [path for folder in folders for path in _noisy_clips(folder)], pl.String)
+    rows = clips.to_frame().with_columns(path=as_listed(pl.col("audio"), context.root), line=pl.lit(0, pl.Int32), is_row=True)
+    return Loaded(columns.completed(rows, columns.LISTED))
+
+
+def _why_empty(folder: Path) -> str:
+    if not os.path.isdir(folder):
+        return f"{words.shown(folder)} does not exist"
+    if not os.path.isdir(folder / "noisy"):
+        return f"{words.shown(folder)} has no folder named noisy"
+    if "[" in str(folder):
+        return f"the brackets in {words.shown(folder)} hide its files from the trainer's search"
+    return f"{words.shown(folder)}/noisy has no file with a plain audio extension"
+
+
+def with_twins(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    parts = pl.col("audio").str.extract_groups(r"^(.*)/noisy/(?:[^/]*_)?([^/_]*)$").struct
+    twin = pl.when(pl.col("split") == VALIDATION).then(parts.field("1") + "/clean/clean_fileid_" + parts.field("2"))
+    twins = prober.audio(rows.select(audio=twin))
+    return rows.with_columns(twins[name].alias(f"twin_{name}") for name in ("audio", "state", "channels", "rate", "samples", "peak"))
+
+
+_NO_CLIPS = Raises("ZeroDivisionError", _WHEN, says="by zero", inside="_validation_epoch")
+
+
+def _route(folders: list[Path], rate: int) -> Iterator[Step]:
+    why = f": {'; '.join(map(_why_empty, folders[:3])) or 'the config lists no folder'}"
+    yield crashes(splits.empty_validation(advice=f"Correct {_KEY}. {_ARRANGE}", why=why), _NO_CLIPS)
+    misplaced = splits.validation_layout("Noisy clips are not two levels under with_reverb or no_reverb", _ARRANGE, ~_KIND.is_in([*_SCORED, *_HALF_SUPPORTED]))
+    yield crashes(misplaced, Raises("NotImplementedError", _WHEN, says="Not supported dir"))
+    yield crashes(splits.validation_layout("The trainer keeps no scores for this kind of folder", _ARRANGE, _KIND.is_in(_HALF_SUPPORTED)), Raises("KeyError", _WHEN, says="Emotion|Singing|Non_english"))
+    only_dry = splits.validation_layout("No validation folder is named with_reverb", f"Add one to {_KEY}.", (_KIND == "no_reverb").any() & ~(_KIND == "with_reverb").any(), whole=True)
+    yield damages(only_dry, "The score is then NaN, so the trainer never saves a best checkpoint.")
+    yield crashes(audio.unreadable_audio(), Raises("NoBackendError", _WHEN))
+    yield from _pair_steps(rate)
+
+
+def _pair_steps(rate: int) -> Iterator[Step]:
+    twin_samples = (pl.col("twin_samples") * rate + pl.col("twin_rate") - 1) // pl.col("twin_rate")
+    name = pl.col("twin_audio").str.extract(r"([^/]*/[^/]*)$")
+    faults = (
+        (pl.col("twin_state") != "ok", pl.format("there is no {}", name), Raises("FileNotFoundError", _WHEN, says="clean_fileid")),
+        (pl.max_horizontal("channels", "twin_channels") > 1, pl.lit("not mono"), Raises("AssertionError", _WHEN, inside="_validation_epoch")),
+        (resampled(rate) != twin_samples, pl.lit("their lengths differ"), Raises("AssertionError", _WHEN, inside="_validation_epoch")),
+        (pl.col("seconds") < 0.25, pl.lit("under 0.25 s, too short for PESQ"), Raises("BufferTooShortError", _WHEN)),
+        (pl.col("twin_peak") == 0, pl.lit("the clean clip is silent"), Raises("NoUtterancesError", _WHEN)),
+    )
+    for where, problem, raises in faults:
+        advice = "A noisy clip x_<id>.wav needs a mono twin clean/clean_fileid_<id>.wav, of the same length to the sample."
+        yield crashes(splits.bad_twin(pl.when(ON_DISK & _KIND.is_in(_SCORED) & where).then(problem), advice), raises)

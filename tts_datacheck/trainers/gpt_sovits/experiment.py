@@ -1,0 +1,160 @@
+"""The experiment folder: its tables, its features, and which preprocessing step makes each."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck import columns
+from tts_datacheck.model import Raises
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.read.text import BOM
+from tts_datacheck.rules import features, lists
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, warns
+from tts_datacheck.trainers.base import AudioFormat, Feature, Loaded, Ties
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared.lists import NO_JUNK, absent, needs_utf8, write_list
+from tts_datacheck.trainers.shared.settings import AT_START, SettingsReader
+from tts_datacheck.trainers.shared.text import Symbols, read_symbols
+
+TABLE, SEMANTIC, AUDIO = "2-name2text.txt", "6-name2semantic.tsv", "5-wav32k"
+SEMANTIC_HEADER = "item_name\tsemantic_audio"
+COPY = "experiment"
+STEP_TEXT = "step 1A (text)"
+STEP_AUDIO = "step 1B (speech features)"
+STEP_TOKENS = "step 1C (semantic tokens)"
+NO_ROWS = Raises("ZeroDivisionError", AT_START, says="division by zero", inside="__init__|init_batch")
+_LAYOUT = Layout(("path", "phones", "word2ph", "text"))
+_SIGNS = (TABLE, "2-name2text-0.txt", "3-bert", "4-cnhubert", AUDIO, SEMANTIC)
+
+
+def _feature(name: str, what: str, folder: str, step: str, follows_sound: bool = True) -> Feature:
+    place = f"{folder}/${{1}}.pt"
+    return Feature(name, f"{what} in {folder}", step, lambda audio: audio.str.replace(f"{AUDIO}/([^/]*)$", place), None, follows_sound)
+
+
+BERT = _feature("bert", "BERT feature", "3-bert", STEP_TEXT, follows_sound=False)
+HUBERT = _feature("hubert", "HuBERT feature", "4-cnhubert", STEP_AUDIO)
+VOICE = _feature("voice", "speaker vector", "7-sv_cn", STEP_AUDIO, follows_sound=False)
+FEATURES = (BERT, HUBERT, VOICE)
+
+
+def is_experiment(target: Path) -> bool:
+    return target.name in (TABLE, SEMANTIC) or any(os.path.exists(target / name) for name in _SIGNS)
+
+
+def folder_of(context: Context, configured: Path | None) -> Path:
+    target = context.target
+    return (target if target.is_dir() or not target.exists() else target.parent) if target else configured or context.root / "logs" / "?"
+
+
+def version_symbols(reader: SettingsReader, version: object) -> Symbols:
+    if version == "v1":
+        return read_symbols(reader, "gpt-sovits-v1", "GPT_SoVITS/text/symbols.py")
+    return read_symbols(reader, "gpt-sovits-v2", "GPT_SoVITS/text/symbols2.py")
+
+
+def copies_for(rows: int) -> int:
+    """A small set is repeated to about a hundred rows."""
+    return max(2, 100 // rows) if 0 < rows < 100 else 1
+
+
+def parts_of(table: Path) -> list[Path]:
+    """What preprocessing's workers wrote, if the UI never joined it."""
+    parts = table.parent.glob(f"{table.stem}-[0-9]*{table.suffix}")
+    return [] if os.path.exists(table) else sorted(parts, key=lambda path: (len(path.name), path.name))
+
+
+def read_joined(context: Context, table: Path) -> pl.Series | None:
+    files = [table] if os.path.exists(table) else parts_of(table)
+    return pl.concat([context.lines(file).lines for file in files]) if files else None
+
+
+def table_gates(context: Context, table: Path, step: str, raises: Raises) -> Iterator[Step]:
+    parts = [part.name for part in parts_of(table)]
+    yield crashes(features.unmerged_parts(table, parts, bool(parts)), raises)
+    yield crashes(features.missing_step(table, step, _cause(table), not parts and not os.path.exists(table)), raises)
+    if os.path.exists(table):
+        yield needs_utf8(context.lines(table).decoded)
+
+
+def _cause(table: Path) -> str:
+    folder = table.parent
+    if not os.path.isdir(folder) or not any(os.path.exists(folder / name) for name in _SIGNS):
+        return ", and nothing was preprocessed there: is the experiment's name the one that you preprocessed under?"
+    if table.name == TABLE and os.path.isdir(folder / "3-bert"):
+        return ": the step started and died, most often for want of the BERT model, or over a list that is absent or not UTF-8"
+    return ": the step never ran, or died at its start"
+
+
+def load_table(context: Context, table: Path, semantic: Path, raises: Raises) -> Loaded:
+    gates = tuple(table_gates(context, table, STEP_TEXT, raises))
+    lines = read_joined(context, table)
+    if lines is None:
+        return absent(*gates)
+    rows = _parse(lines, table.parent)
+    rows = _with_semantic_tokens(rows, read_joined(context, semantic), joined=not os.path.exists(semantic))
+    unlisted = sorted(set(_names(table.parent / AUDIO)) - set(rows["path"]))
+    unused = warns(features.unlisted_clips(unlisted, table.name, STEP_TEXT), "The trainer leaves them out without a word.")
+    return Loaded(rows, (*gates, unused))
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name.isprintable() and not name.startswith(".")]
+    except OSError:
+        return []
+
+
+def _parse(lines: pl.Series, folder: Path) -> pl.DataFrame:
+    raw, key = pl.col("raw"), pl.col("path")
+    rows = lines.str.split_exact("\t", 3).struct.rename_fields(list(_LAYOUT.fields)).struct.unnest()
+    rows = rows.with_columns(raw=lines, line=pl.int_range(1, len(lines) + 1, dtype=pl.Int32))
+    rows = rows.with_columns(field_count=(raw.str.count_matches("\t") + 1).cast(pl.Int32), is_row=raw.str.strip_chars(f" \t{BOM}") != "")
+    unclear = pl.col("is_row") & (pl.col("field_count") != 4)
+    form = pl.when(unclear).then(pl.lit("columns")).when(pl.col("is_row") & key.str.starts_with(BOM)).then(pl.lit("bom"))
+    rows = rows.with_columns(unclear=unclear, form=form, path=pl.when("is_row").then(key.str.strip_prefix(BOM)))
+    # The trainer matches keys against a folder's listing, which holds no slashes.
+    audio = pl.lit(f"{folder.as_posix()}/{AUDIO}/") + key.str.replace_all(r"[/\\]", "\0")
+    return columns.completed(rows.with_columns(audio=audio), columns.LISTED)
+
+
+def _with_semantic_tokens(rows: pl.DataFrame, lines: pl.Series | None, joined: bool) -> pl.DataFrame:
+    """pandas takes the first line for a header, whatever it holds. Parts have no header yet."""
+    lines = pl.Series([], dtype=pl.String) if lines is None else lines.filter(lines != "")
+    table = lines.str.strip_prefix(BOM).str.split_exact("\t", 1).struct.rename_fields(["path", "semantic"]).struct.unnest()
+    table = table.with_columns(taken_for_header=(pl.int_range(pl.len()) == 0) & (not joined))
+    table = table.group_by("path").agg(
+        pl.col("semantic").last().fill_null(""),
+        semantic_lines=(~pl.col("taken_for_header")).sum().cast(pl.Int32),
+        taken_for_header=pl.col("taken_for_header").all(),
+    )
+    return rows.join(table, on="path", how="left", maintain_order="left")
+
+
+def row_steps() -> Iterator[Step]:
+    """How both stages read the table: into a dictionary, so that of two lines with one key the last wins."""
+    yield NO_JUNK
+    yield drops(lists.wrong_columns("name, phonemes, word2ph and text between tabs", f"Run {STEP_TEXT} again."))
+    yield drops(lists.byte_order_mark())
+    key = pl.when(pl.col("fate") == "used").then("path")
+    repeated = key.is_not_null() & key.is_duplicated()
+    differ = pl.col("phones").n_unique().over("path") > 1
+    yield damages(features.repeated_key(repeated & differ, STEP_TEXT), "It keeps the first clip's audio and the last one's text.")
+    yield drops(features.superseded_row(repeated & ~differ & ~key.is_last_distinct()), "The trainer uses the last.")
+    yield lambda state: state.stop(repeated & ~key.is_last_distinct(), "filtered")
+
+
+def write_table(rows: pl.DataFrame, in_place: bool) -> str:
+    return write_list(rows, _LAYOUT, "\t")
+
+
+def ties(semantic: Path, rate: int = 32000) -> Ties:
+    def semantic_table(rows: pl.DataFrame) -> list[tuple[str, Path, str]]:
+        tokens = rows.filter(pl.col("semantic").is_not_null())
+        if tokens.is_empty():
+            return []
+        return [(f"{COPY}/{SEMANTIC}", semantic, f"{SEMANTIC_HEADER}\n{write_list(tokens.drop('unclear'), Layout(('path', 'semantic')), chr(9))}")]
+
+    return Ties(AudioFormat(rate), place=pl.lit(f"{COPY}/{AUDIO}/"), keyed=True, folder=COPY, extras=semantic_table)

@@ -1,0 +1,66 @@
+"""The user's own list, before preprocessing: which rows will come out of it, and what training makes of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, Setting
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.rules import audio, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.route import Step, damages, drops, notes, only, unchecked
+from tts_datacheck.trainers.base import AudioFormat, Setup, Ties
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.gpt_sovits import s2
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import lists
+from tts_datacheck.trainers.shared.acoustics import resampled
+from tts_datacheck.trainers.shared.plain import plain_derive
+from tts_datacheck.trainers.shared.settings import SettingsReader
+
+_LAYOUT = Layout(("path", "speaker", "language", "text"), trims=False)
+_LANGUAGES = ("ZH", "JA", "EN", "KO", "YUE", "zh", "ja", "jp", "JP", "en", "En", "ko", "Ko", "yue", "Yue")
+_LOUDEST = 2.2
+_LOST = "Preprocessing prints a message, leaves them out and goes on."
+_NEXT = "Give this list to the web UI under a new experiment name, with the audio folder left blank, and run steps 1A to 1C."
+
+
+def setup(context: Context) -> Setup:
+    # The UI fills in the keys that a template lacks, so a config gives values here and no faults.
+    reader = SettingsReader(context, known=["version"])
+    settings = s2.read_settings(reader, None)
+    size = 44 + 2 * resampled(settings.sound.rate)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        lengths = settings.sound.lengths(resamples=True) | {"sampler_length": size // (2 * settings.sound.hop)}
+        return plain_derive(rows.with_columns(**lengths), prober)
+
+    part = lists.ListReader(context, _LAYOUT, either_slash=True).part(TRAIN, context.target, "", _route(settings, size), "train.list")
+    return Setup(
+        (part,),
+        derive,
+        (Setting("stage", "before preprocessing", "the form of the data"), *reader.settings),
+        sampler=settings.sampler,
+        ties=Ties(AudioFormat(), languages=_LANGUAGES, flat_names=True, uses_config=False, reminders=(_NEXT,)),
+    )
+
+
+def _route(settings: s2.Settings, size: pl.Expr) -> Iterator[Step]:
+    yield from lists.column_steps(_LAYOUT, lambda check: replace(lists.skips(check), then=_LOST))
+    yield drops(list_rules.byte_order_mark(), _LOST)
+    yield notes(list_rules.stray_characters(), "Preprocessing removes most of them.")
+    yield lists.NO_JUNK
+    yield drops(text.unknown_language(_LANGUAGES), _LOST)
+    padded_language = pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language")
+    yield drops(only(padded_language, list_rules.padding()), _LOST)
+    yield drops(text.empty_text(), "They get no phonemes, so training leaves them out.")
+    for check in (audio.missing_audio(), audio.unreadable_audio(), audio.silent_audio(), audio.non_finite_audio(), audio.over_full_scale(_LOUDEST)):
+        yield drops(check, _LOST)
+    yield audio_steps.ffmpeg_only()
+    yield damages(audio.same_base_name(), "Preprocessing keeps the first one's audio, and training uses the last one's text.")
+    yield damages(audio.truncated_audio(), "The trainer learns the whole transcript from what is left.")
+    yield s2.repeat_small_set
+    yield from s2.length_steps(settings, size)
+    yield unchecked("Phonemes and features, which preprocessing has yet to make. Scan logs/<name> afterwards")

@@ -1,0 +1,189 @@
+"""The GPT stage. It never opens the audio: a row's length is its number of semantic tokens."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.columns import USED
+from tts_datacheck.model import TRAIN, Batching, Edit, Raises
+from tts_datacheck.read.config import MISSING
+from tts_datacheck.rules import batches, text
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules.features import dimension
+from tts_datacheck.simulate.batching import ceil_div
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, walk
+from tts_datacheck.trainers.base import Loaded, Part, Setup
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.gpt_sovits import experiment
+from tts_datacheck.trainers.gpt_sovits.experiment import BERT, SEMANTIC, STEP_TOKENS
+from tts_datacheck.trainers.shared import features
+from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.text import OUTSIDE_EMBEDDING, Symbols
+
+PATH_KEYS = ("train_phoneme_path", "train_semantic_path")
+_TOKENS_A_SECOND = 25
+# Weights are updated at batch index 4, 8, 12 and so on, counted anew in each epoch.
+_STEPS_TO_LEARN = 5
+_SEMANTIC = pl.col("semantic")
+_SECONDS = (_SEMANTIC.str.count_matches(" ", literal=True) + 1) / _TOKENS_A_SECOND
+_NO_TABLE = Raises("FileNotFoundError", AT_START, says="2-name2text|6-name2semantic")
+
+
+@dataclass(frozen=True)
+class _Settings:
+    batch_size: int
+    halved: bool  # under DPO
+    gpus: int
+    longest: float
+    vocabulary: int
+    symbols: Symbols
+
+    def steps(self, entries: int, batch_size: int) -> int:
+        size = max(1, min(batch_size // 2 if self.halved else batch_size, entries // 4))
+        return ceil_div(ceil_div(entries, self.gpus), size)
+
+
+def _read_settings(reader: SettingsReader) -> _Settings:
+    version = "v1" if reader.value("model.phoneme_vocab_size", 732, shown=False) == 512 else "v2"
+    reader.require({"data.pad_val": 1024, "data.num_workers": 4})
+    return _Settings(
+        reader.batch_size("train.batch_size", 8),
+        reader.switch("train.if_dpo", False),
+        reader.gpus(),
+        reader.real("data.max_sec", 54),
+        reader.whole("model.vocab_size", 1025),
+        experiment.version_symbols(reader, version),
+    )
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context, Raises("KeyError", AT_START, says="'train_(semantic|phoneme)_path'"))
+    table, semantic = _tables(reader)
+    settings = _read_settings(reader)
+    output = f"{experiment.COPY}/{experiment.TABLE}"
+
+    def load() -> Loaded:
+        loaded = experiment.load_table(context, table, semantic, _NO_TABLE)
+        return replace(loaded, gates=(*loaded.gates, *_unmerged_gates(context, semantic)))
+
+    part = Part(TRAIN, table, load, tuple(_route(settings, semantic)), write=experiment.write_table, output=output)
+    ties = replace(
+        experiment.ties(semantic),
+        moved=lambda out: tuple(Edit.of(key, f"{out}/{experiment.COPY}/{path.name}") for key, path in zip(PATH_KEYS, (Path(experiment.TABLE), Path(SEMANTIC)), strict=True)),
+        launch=("python", "GPT_SoVITS/s1_train.py", "--config_file", "{config}"),
+        reminders_unless_applied=("The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",),
+    )
+    return Setup(
+        (part,),
+        lambda rows, prober: _derive(settings, rows),
+        tuple(reader.settings),
+        (*reader.gates(), _no_semantic_table(semantic)),
+        experiment.FEATURES,
+        ties=ties,
+    )
+
+
+def _tables(reader: SettingsReader) -> tuple[Path, Path]:
+    context = reader.context
+    folder = experiment.folder_of(context, None)
+    usual = (folder / experiment.TABLE, folder / SEMANTIC)
+    named = [context.resolve(reader.value(key, path.as_posix() if context.target else MISSING, shown=False)) for key, path in zip(PATH_KEYS, usual, strict=True)]
+    if context.target and not (named[0] and os.path.realpath(named[0].parent) == os.path.realpath(folder)):
+        return usual
+    return named[0] or usual[0], named[1] or usual[1]
+
+
+def _no_semantic_table(semantic: Path) -> Step:
+    return crashes(feature_rules.missing_step(semantic, STEP_TOKENS, "", not _has_tokens(semantic)), _NO_TABLE)
+
+
+def _unmerged_gates(context: Context, semantic: Path) -> Iterator[Step]:
+    if _has_tokens(semantic):
+        yield from experiment.table_gates(context, semantic, STEP_TOKENS, _NO_TABLE)
+    if os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any():
+        yield crashes(feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True), Raises("EmptyDataError", AT_START))
+
+
+def _has_tokens(semantic: Path) -> bool:
+    return os.path.exists(semantic) or bool(experiment.parts_of(semantic))
+
+
+def _derive(settings: _Settings, rows: pl.DataFrame) -> pl.DataFrame:
+    # A rewritten table has its header.
+    rewritten = pl.col("rewritten") if "rewritten" in rows.columns else pl.lit(False)
+    rows = rows.with_columns(
+        seconds=pl.coalesce("seconds", _SECONDS),
+        taken_for_header=pl.col("taken_for_header") & ~rewritten,
+        semantic_lines=pl.when(rewritten & _SEMANTIC.is_not_null()).then(1).otherwise("semantic_lines"),
+    )
+    return settings.symbols.by_word(rows, lambda count: count)
+
+
+def _route(settings: _Settings, semantic: Path) -> Iterator[Step]:
+    yield from experiment.row_steps()
+    if not _has_tokens(semantic):
+        yield lambda state: state.stop(USED, "unused")
+        return
+    yield from _filters(settings)
+    advice = f"Read the console output of {STEP_TOKENS}, and run it again."
+    yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~USED.any()), experiment.NO_ROWS)
+    yield lambda state: _batches(state, settings)
+    highest = _SEMANTIC.str.split(" ").list.eval(pl.element().cast(pl.Int64, strict=False)).list.max()
+    yield crashes(feature_rules.bad_feature_values("row of semantic tokens", STEP_TOKENS, "numbers over the vocabulary", highest >= settings.vocabulary), OUTSIDE_EMBEDDING)
+    yield from _bert_steps()
+
+
+def _filters(settings: _Settings) -> Iterator[Step]:
+    header = feature_rules.bad_table(f"{SEMANTIC} has no header, so its first row is taken for one", "`datacheck fix` adds it.", pl.col("taken_for_header"))
+    yield drops(header)
+    numeric = pl.col("path").filter(_SEMANTIC.is_not_null()).str.contains(r"^\d+$").all() & _SEMANTIC.is_not_null()
+    yield drops(feature_rules.bad_feature_values("name of every clip", "preprocessing on renamed clips", "only digits, which pandas reads as numbers", numeric))
+    yield drops(feature_rules.missing_row(SEMANTIC, STEP_TOKENS, _SEMANTIC.is_null()))
+    malformed = feature_rules.bad_feature_values("row of semantic tokens", STEP_TOKENS, "no tokens, or text that is none", ~_SEMANTIC.str.contains(r"^-?\d+( -?\d+)*$"))
+    yield crashes(only(_SEMANTIC == "", malformed), Raises("AttributeError", AT_START, says="has no attribute 'split'"))
+    yield crashes(only(_SEMANTIC != "", malformed), Raises("ValueError", AT_START, says="invalid literal for int", inside="init_batch"))
+    yield drops(batches.over_seconds(_SECONDS, settings.longest))
+    yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
+    yield drops(text.too_many_tokens(int(settings.longest * 10)))
+    yield drops(only(_SEMANTIC != "", text.phoneme_rate(_SECONDS, 3, 25)))
+
+
+def _batches(state: Walk, settings: _Settings) -> None:
+    entries = state.rows.select(pl.col("semantic_lines").filter(USED).sum()).item()
+    if not entries:
+        return
+    entries *= experiment.copies_for(entries)
+    steps = settings.steps(entries, settings.batch_size)
+    state.batching = Batching(steps)
+    sizes = range(min(settings.batch_size, entries), 0, -1) if steps < _STEPS_TO_LEARN else ()
+    size = next((size for size in sizes if settings.steps(entries, size) >= _STEPS_TO_LEARN), None)
+    check = batches.never_learns(steps, _STEPS_TO_LEARN, Edit.of("train.batch_size", size) if size else None)
+    state.meet(damages(check, "Training runs and saves checkpoints, but the model never changes."))
+
+
+def _bert_steps() -> Iterator[Step]:
+    # Cantonese rows have word2ph too, but no BERT feature; their phonemes start with Y.
+    chinese = (pl.col("word2ph") != "None") & ~pl.col("phones").str.contains(r"(^| )Y[a-z]")
+    yield damages(only(chinese, feature_rules.missing_feature(BERT.name, BERT.what, BERT.step)), "The trainer uses zeros, without a word.")
+    yield from list(features.loading_steps(BERT))[1:]
+    found, tokens = dimension("bert", -1), pl.col("tokens")
+    yield crashes(features.stale(BERT, found, tokens, found != tokens), Raises("AssertionError", AT_THE_ROW, inside="__getitem__"))
+    yield crashes(features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Raises("RuntimeError", AT_THE_ROW))
+
+
+def on_the_side(context: Context) -> Step:
+    """Check this stage too, on its defaults, while the rows go through the other."""
+    context = replace(context, config=None)
+    settings, semantic = _read_settings(SettingsReader(context)), experiment.folder_of(context, None) / SEMANTIC
+
+    def step(state: Walk) -> None:
+        steps = (_no_semantic_table(semantic), *_unmerged_gates(context, semantic), *_route(settings, semantic))
+        side = walk(state.split, state.file, _derive(settings, state.rows), steps, state.quick)
+        shared = {"wrong-columns", "byte-order-mark", "repeated-key", "superseded-row"}
+        state.findings += [replace(item, message=f"GPT stage: {item.message}") for item in side.findings if item.rule not in shared]
+        state.not_checked.append(f"The GPT stage's own config: its defaults were used, with batch size {settings.batch_size}")
+
+    return step

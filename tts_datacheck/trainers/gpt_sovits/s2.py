@@ -1,0 +1,161 @@
+"""The SoVITS stage."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.columns import ON_DISK, USED
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, Edit, Raises
+from tts_datacheck.read.config import MISSING
+from tts_datacheck.rules import audio, batches
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.batching import ceil_div, outgrows_batch
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.base import Feature, Part, Sampler, Setup
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.gpt_sovits import experiment
+from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import features
+from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.text import Symbols
+
+FOLDER_KEY = "data.exp_dir"
+USUAL = Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
+_PRO_VERSIONS = ("v2Pro", "v2ProPlus")
+_ABSENT = Raises("AssertionError", "at start-up, with no message", inside="__init__")
+_KL_LOSS = Raises("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
+_ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place."
+
+
+@dataclass(frozen=True)
+class Settings:
+    sound: Acoustics
+    sampler: Sampler
+    symbols: Symbols
+    needed: tuple[Feature, ...]
+
+
+def read_settings(reader: SettingsReader, folder: Path | None) -> Settings:
+    sound = read_acoustics(reader, USUAL)
+    has_vectors = folder is not None and os.path.isdir(folder / "7-sv_cn")
+    version = reader.value("model.version", "v2Pro" if has_vectors else "v2")
+    numbers = reader.value("train.gpu_numbers", "0", shown=False)
+    late = version in ("v3", "v4")
+    sampler = read_sampler(
+        reader,
+        ("GPT_SoVITS/s2_train_v3_lora.py" if late else "GPT_SoVITS/s2_train.py",),
+        ("GPT_SoVITS/module/data_utils.py",),
+        batch_size=reader.batch_size("train.batch_size", 32),
+        gpus=reader.gpus(len(str(numbers).split("-")) if reader.config else None),
+        frame_seconds=sound.frame_seconds,
+        stock=(32, *range(300, 1001 if late else 1901, 100)),
+    )
+    return Settings(sound, sampler, experiment.version_symbols(reader, version), (HUBERT, VOICE) if version in _PRO_VERSIONS else (HUBERT,))
+
+
+def setup(context: Context, other_stage: Step | None) -> Setup:
+    reader = SettingsReader(context, known=["version"])
+    named = reader.value(FOLDER_KEY, MISSING if context.target is None else f"logs/{context.target.name}", shown=False)
+    configured = context.resolve(named)
+    folder = experiment.folder_of(context, configured)
+    elsewhere = configured is not None and os.path.realpath(configured) != os.path.realpath(folder)
+    reader.add(warns(list_rules.other_list(FOLDER_KEY, str(named), folder, elsewhere), "The trainer reads the config's."), FOLDER_KEY)
+    settings = read_settings(reader, folder)
+    table, semantic = folder / experiment.TABLE, folder / experiment.SEMANTIC
+    lacking = _lacking_folders(folder, settings)
+    route = _route(settings) if not lacking else iter((*experiment.row_steps(), lambda state: state.stop(USED, "unused")))
+    side = (other_stage,) if other_stage else ()
+    part = Part(
+        TRAIN,
+        table,
+        lambda: experiment.load_table(context, table, semantic, _ABSENT),
+        (*side, *route),
+        write=experiment.write_table,
+        output=f"{experiment.COPY}/{experiment.TABLE}",
+    )
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        return settings.symbols.by_word(rows.with_columns(**settings.sound.lengths(resamples=True)), lambda count: count)
+
+    ties = replace(
+        experiment.ties(semantic, settings.sound.rate),
+        moved=lambda out: (Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
+        launch=("python", settings.sampler.script, "--config", "{config}"),
+        reminders_unless_applied=("The web UI trains from logs/<name>. To use it, put the repair there with --apply.",),
+    )
+    absent = [crashes(feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking), _ABSENT) for path in _folders(folder, settings)]
+    return Setup((part,), derive, tuple(reader.settings), (*reader.gates(), *absent), experiment.FEATURES, settings.sampler, ties=ties)
+
+
+def _folders(folder: Path, settings: Settings) -> list[Path]:
+    return [folder / name for name in (experiment.AUDIO, "4-cnhubert", "7-sv_cn")[: len(settings.needed) + 1]]
+
+
+def _lacking_folders(folder: Path, settings: Settings) -> list[Path]:
+    return [path for path in _folders(folder, settings) if not os.path.exists(path)]
+
+
+def _route(settings: Settings) -> Iterator[Step]:
+    yield from experiment.row_steps()
+    advice = f"Run {STEP_AUDIO} again. It skips a clip that is missing, silent or far too loud."
+    yield drops(replace(audio.missing_audio(), advice=advice))
+    for feature in settings.needed:
+        yield drops(features.missing(feature))
+    advice = "Read the console output of steps 1A and 1B. Both must run on the same list."
+    yield crashes(batches.nothing_to_train("No clip has a text, audio and features", advice, ~USED.any()), experiment.NO_ROWS)
+    yield repeat_small_set
+    yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
+    yield from length_steps(settings, pl.col("bytes"))
+    yield from _loading(settings)
+
+
+def repeat_small_set(state: Walk) -> None:
+    rows = state.rows.select(USED.sum()).item()
+    state.copies = experiment.copies_for(rows)
+    state.rows = state.rows.with_columns(copies=state.copies if rows else 0)
+
+
+def length_steps(settings: Settings, size: pl.Expr) -> Iterator[Step]:
+    """Durations come from the file's size, header included."""
+    seconds = size / settings.sound.rate / 2
+    yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
+    yield drops(batches.over_seconds(seconds, 54 - 1e-9))
+    left, repeated = USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
+    yield crashes(batches.nothing_to_train("No row passes the filters", "Cure what leaves the rows out.", repeated & (left <= 1)), _ABSENT)
+    yield lambda state: state.follow(bucket_steps(settings.sampler) if state.rows.select(USED.any()).item() else ())
+
+
+def _loading(settings: Settings) -> Iterator[Step]:
+    for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(features.broken, settings.needed)):
+        yield damages(check, _ZEROS)
+    yield audio_steps.ffmpeg_only()
+    yield features.opaque(HUBERT)
+    yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3), Raises("IndexError", AT_THE_ROW, says="Dimension out of range", inside="__call__|<listcomp>"))
+    yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", (rank("hubert") == 3) & (dimension("hubert", 1) != 768)), audio_steps.COLLATE)
+    if VOICE in settings.needed:
+        yield crashes(features.wrong_shape(VOICE, "[1, 20480]", dimension("voice", -1) != 20480), audio_steps.COLLATE)
+    for check in (audio.non_finite_audio(), *map(features.non_finite, settings.needed)):
+        yield damages(check, "Steps that hold one give a NaN loss.")
+    yield from audio_steps.spoken_text_steps()
+    yield lambda state: state.follow(_batch_steps(settings, ceil_div(settings.sampler.buckets.batch_size, state.copies)))
+    yield crashes(only(False, features.stale(HUBERT, pl.lit(0), pl.lit(0), pl.lit(False))), _KL_LOSS)  # for `explain`
+
+
+def _batch_steps(settings: Settings, distinct_rows: int) -> Iterator[Step]:
+    """Where the lengths differ, the loader appends one frame. A batch fails if its longest of each, halved, disagree."""
+    frames, found = pl.col("spec_frames"), pl.when(ON_DISK & (rank("hubert") == 3)).then(dimension("hubert", 2))
+    padded = pl.when(found == frames).then(found).otherwise(found + 1)
+    stale = features.stale(HUBERT, found, frames, padded // 2 != frames // 2)
+    shows = outgrows_batch(padded // 2, frames // 2, distinct_rows) | outgrows_batch(frames // 2, padded // 2, distinct_rows)
+    yield crashes(only(shows, stale), _KL_LOSS)
+    yield damages(only(~shows, stale), "Padding hides that, and the trainer learns from the misfit feature.")
+    yield from audio_steps.segment_steps(frames, settings.sound, distinct_rows)

@@ -1,0 +1,102 @@
+"""MeloTTS. It converts audio as it loads, and swallows every error inside an epoch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import Gate, Raises
+from tts_datacheck.read.config import Config
+from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.simulate.route import Step, as_whole, crashes, damages
+from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, AudioFormat, Setup, Ties, Trainer
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import features
+from tts_datacheck.trainers.shared import phoneme_lists as shared
+from tts_datacheck.trainers.shared.buckets import bucket_steps
+from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
+
+_VARIANT = shared.Variant(
+    name="melotts",
+    folders=("melo/", ""),
+    script="train.py",
+    batch_size=6,
+    text_limit=300,
+    tone_offsets={"ZH": 0, "ZH_MIX_EN": 0, "JP": 6, "EN": 7, "KR": 11, "ES": 12, "SP": 12, "FR": 13},
+    tone_count=16,
+    bert=shared.bert_feature("preprocess_text.py"),
+    raw_list="metadata.list",
+)
+_NO_LENGTHS = Raises("ValueError", AT_START, says=r"min\(\) (arg|iterable argument) is (an )?empty", inside="_filter")
+
+
+def setup(context: Context) -> Setup:
+    if raw := shared.raw_setup(context, _VARIANT):
+        return raw
+    reader = SettingsReader(context)
+    settings = shared.read_settings(reader, _VARIANT, no_discriminator=AT_START)
+    reader.require({"train.fp16_run": False})
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        return shared.derive_text(settings, rows.with_columns(**settings.sound.lengths(resamples=True)))
+
+    ties = Ties(AudioFormat(settings.sound.rate), launch=("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)))
+    return shared.assemble(reader, settings, (_training(settings), _validation(settings)), derive, ties)
+
+
+def _swallowed(steps: Iterator[Step], then: str) -> Iterator[Step]:
+    for step in steps:
+        yield replace(step, then=then) if isinstance(step, Gate) and step.raises else step
+
+
+def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step]:
+    bert, tokens = settings.variant.bert, pl.col("tokens")
+    yield from shared.text_steps(settings, batch_size)
+    if settings.speakers:
+        yield damages(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), "The trainer learns them as speaker 0, without a word.")
+    width = pl.when(pl.col("language") == "ZH").then(1024).otherwise(768)
+    yield from shared.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
+    stale = features.stale(bert, shared.BERT_LENGTH, tokens, shared.BERT_LENGTH != tokens)
+    yield crashes(stale, Raises("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
+    yield from audio_steps.decoder_steps(Raises("NoBackendError", AT_THE_ROW))
+    yield crashes(audio.non_finite_audio(), Raises("ParameterError", AT_THE_ROW, says="not finite everywhere"))
+    yield audio_steps.too_short_to_pad(settings.sound, pl.col("seconds"))
+    yield from audio_steps.spoken_text_steps()
+
+
+def _training(settings: shared.PhonemeSettings) -> Iterator[Step]:
+    batch_size, then = settings.sampler.buckets.batch_size, "It prints that, gives up the epoch, and starts the next."
+    yield from shared.start_up(settings)
+    nothing = batches.nothing_to_train("No row passes the text filter", "Cure what leaves the rows out.")
+    yield crashes(as_whole(~(pl.col("fate") == "used").any(), nothing), _NO_LENGTHS)
+    # It converts audio as it loads, but buckets it by the size that the file has before.
+    yield from bucket_steps(settings.sampler)
+    yield from _swallowed(_loading(settings, batch_size), then)
+    yield from _swallowed(audio_steps.segment_steps(pl.col("spec_frames"), settings.sound, batch_size), then)
+    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+
+
+def _validation(settings: shared.PhonemeSettings) -> Iterator[Step]:
+    yield from shared.start_up(settings)
+    yield crashes(splits.empty_validation(), _NO_LENGTHS)
+    yield from _swallowed(_loading(settings, batch_size=1), "It prints that and starts over, so it never saves a checkpoint.")
+
+
+def config_fit(config: Config) -> int:
+    if not config.has("data.spk2id"):
+        return NO
+    return CERTAIN if config.has("model.n_layers_trans_flow") or config.has("num_tones") else RELATIVE
+
+
+MELOTTS = Trainer(
+    "melotts",
+    "MeloTTS",
+    "myshell-ai/MeloTTS",
+    "2091453",
+    setup,
+    config_fit,
+    lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+    marks=("melo/train.sh", "init_downloads.py"),
+)

@@ -1,0 +1,199 @@
+"""RVC (Retrieval-based Voice Conversion). Its list names every feature file, and its UI rewrites that list."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.columns import READS_AS_WAV, USED
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, Gate, Raises
+from tts_datacheck.read.config import Config
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.read.text import Decoded
+from tts_datacheck.rules import audio, speakers
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.base import CERTAIN, NO, AudioFormat, Feature, Sampler, Setup, Speakers, Ties, Trainer
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import caches, features, lists
+from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
+
+_WITH_PITCH = Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
+_WITHOUT_PITCH = Layout(("path", "feature_path", "speaker"))
+_USUAL = Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
+_STEP = 'the web UI\'s "Feature extraction"'
+_UNITS = Feature("units", "HuBERT feature", _STEP, listed="feature_path")
+_COARSE = Feature("coarse", "coarse pitch track (2a_f0)", _STEP, listed="f0_path")
+_HERTZ = Feature("hertz", "pitch track (2b-f0nsf)", _STEP, listed="f0nsf_path")
+_MOST_FRAMES = 900
+_UNIT_FRAMES = (2 * dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
+# HuBERT's window and stride lose up to four frames, and pitch trackers round differently.
+_SLACK_FRAMES = 6
+_MUTE = pl.col("path").str.contains(r"[/\\]mute[/\\]")
+_UI_REWRITES = "RVC's web UI rewrites filelist.txt whenever it starts training, so start train/train.py yourself."
+_FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck fix --apply` puts them there."
+
+
+@dataclass(frozen=True)
+class _Settings:
+    layout: Layout
+    sound: Acoustics
+    sampler: Sampler
+    n_speakers: int
+    cache: caches.SpectrogramCache
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (_UNITS, _COARSE, _HERTZ) if self.layout == _WITH_PITCH else (_UNITS,)
+
+
+def setup(context: Context) -> Setup:
+    if context.corpus:
+        step = 'Give the folder to the web UI as the training folder, and click "Process data".'
+        return intake_setup(context, Intake(AudioFormat(configured_rate(context, 40000)), step, folder="dataset"))
+    file = _list_of(context)
+    reader = SettingsReader(context)
+    settings = _read_settings(reader, file)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        return settings.cache.measure(with_speaker_ids(rows.with_columns(**settings.sound.lengths(bytes_per_sample=3))), prober)
+
+    opener = lists.ListReader(context, settings.layout, encoding_gate=_any_code_page)
+    return Setup(
+        parts=(opener.part(TRAIN, file, "", _route(settings), "filelist.txt"),),
+        derive=derive,
+        gates=reader.gates(),
+        settings=tuple(reader.settings),
+        features=settings.features,
+        sampler=settings.sampler,
+        exempt=_MUTE,
+        remarks=() if context.options.batch_size else ("RVC takes its batch size from the UI or -bs. If that is not the config's, give --batch-size.",),
+        ties=Ties(
+            AudioFormat(settings.sound.rate, "FLOAT"),
+            caches=(".spec.pt",),
+            speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
+            reminders=(_UI_REWRITES,),
+            reminders_unless_applied=(_FIXED_PLACE,),
+        ),
+    )
+
+
+def _list_of(context: Context) -> Path | None:
+    place = context.target or (context.config.path.parent if context.config else None)
+    return place / "filelist.txt" if place and place.is_dir() else place
+
+
+def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
+    widths = Counter(map(len, reader.context.sample(file)))
+    layout = _WITHOUT_PITCH if widths[3] > widths[5] else _WITH_PITCH
+    reader.note("pitch", "on" if layout == _WITH_PITCH else "off", "the list's columns")
+    sound = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
+    batch_size, gpus = reader.batch_size("train.batch_size", 4, required=False), reader.gpus()
+    sampler = read_sampler(
+        reader,
+        ("train/train.py", "infer/modules/train/train.py"),
+        ("train/data_utils.py", "infer/lib/train/data_utils.py"),
+        # The script multiplies by the number of GPUs, and the sampler does so again.
+        batch_size=batch_size * gpus,
+        gpus=gpus,
+        frame_seconds=sound.frame_seconds * 3 / 4,
+        stock=tuple(range(100, 1000, 100)),
+    )
+    cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=1.0)
+    return _Settings(layout, sound, sampler, reader.whole("model.spk_embed_dim", 109), cache)
+
+
+def _any_code_page(decoded: Decoded) -> Gate:
+    """It tries the locale's encoding, UTF-8 and GBK."""
+    gate = lists.needs_utf8(decoded)
+    return gate if decoded.encoding.startswith("utf") else warns(only(decoded.encoding != "gb18030", gate.check), "That works only under the same locale.")
+
+
+def _route(settings: _Settings) -> Iterator[Step]:
+    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING))
+    yield drops(only(pl.col("feature_path") == "", feature_rules.missing_feature(_UNITS.name, _UNITS.what, _STEP)))
+    yield from lists.path_steps(settings.layout, lists.crash_with(lists.NO_FILE))
+    yield lists.NO_JUNK
+    yield crashes(only(~_MUTE, audio.missing_audio()), lists.NO_FILE)
+    restore = "Restore logs/mute from the RVC download. The web UI adds these rows to every list."
+    yield crashes(only(_MUTE, replace(audio.missing_audio(), advice=restore)), lists.NO_FILE)
+    yield from bucket_steps(settings.sampler)
+    yield from _audio_steps(settings)
+    yield from _feature_steps(settings)
+    yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
+    yield crashes(speakers.speaker_out_of_range(settings.n_speakers, "model.spk_embed_dim"), OUTSIDE_EMBEDDING)
+
+
+def _audio_steps(settings: _Settings) -> Iterator[Step]:
+    yield from audio_steps.wav_reader_steps()
+    yield crashes(audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield from caches.stereo_steps()
+    yield audio_steps.level_gate(1.0, ~_MUTE)
+    overwritten = Raises("ValueError", "at its second visit", says="File format .* not understood")
+    yield crashes(audio.overwrites_audio(), overwritten, "By then a spectrogram has replaced the recording.")
+    yield crashes(only(READS_AS_WAV & audio.WAV_IN_FOLDER, audio.unusable_name()), Raises("FileNotFoundError", AT_THE_ROW))
+    yield settings.cache.wrong_bins()
+    yield damages(settings.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
+    yield from settings.cache.wrong_content()
+    yield damages(audio.non_finite_audio(), "The model's output turns into NaN, with no error.")
+    yield warns(only(~_MUTE, audio.silent_audio()), "They teach the model nothing.")
+    yield warns(audio.truncated_audio())
+
+
+def _feature_steps(settings: _Settings) -> Iterator[Step]:
+    for feature in settings.features:
+        yield from features.loading_steps(feature)
+        yield damages(features.non_finite(feature), "The model's output turns into NaN, with no error.")
+    width = dimension("units", 1)
+    usual = pl.when((width.filter(USED) == 256).sum() > (width.filter(USED) == 768).sum()).then(256).otherwise(768)
+    yield crashes(features.wrong_shape(_UNITS, "[frames, 768] (v1: 256) like the others", (rank("units") != 2) | (width != usual)), audio_steps.COLLATE)
+    # At another rate the lengths cannot agree, and converting the clip cures both.
+    frames = pl.when(pl.col("rate") == settings.sound.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
+    cut = features.stale(_UNITS, _UNIT_FRAMES, frames, _UNIT_FRAMES < frames - _SLACK_FRAMES)
+    fatal = _UNIT_FRAMES <= settings.sound.segment_frames - 3
+    yield crashes(only(fatal, cut), audio_steps.SLICING)
+    yield damages(only(~fatal, cut), "The trainer cuts the audio to match, without a word.")
+    yield warns(features.stale(_UNITS, _UNIT_FRAMES, frames, _UNIT_FRAMES > frames + 2 * _SLACK_FRAMES), "It may be of another recording.")
+    for track in settings.features[1:]:
+        length = dimension(track.name, 0)
+        yield damages(features.stale(track, length, frames, length < frames - _SLACK_FRAMES), "The trainer pads it with zeros.")
+    if _COARSE in settings.features:
+        outside = (pl.col("coarse_most") > 255) | (pl.col("coarse_least") < 0)
+        yield crashes(feature_rules.bad_feature_values(_COARSE.what, _STEP, "numbers outside 0 to 255", outside), OUTSIDE_EMBEDDING)
+
+
+def config_fit(config: Config) -> int:
+    return CERTAIN if config.has("model.spk_embed_dim") and not config.has("data.training_files") else NO
+
+
+def data_fit(target: Path, sample: list[list[str]]) -> int:
+    if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
+        return CERTAIN
+    return CERTAIN if any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample) else NO
+
+
+def own_config(target: Path) -> Path:
+    return (target if target.is_dir() else target.parent) / "config.json"
+
+
+RVC = Trainer(
+    "rvc",
+    "RVC",
+    "RVC-Project/Retrieval-based-Voice-Conversion-WebUI",
+    "4338f12",
+    setup,
+    config_fit,
+    data_fit,
+    marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
+    data_keys=(),
+    own_config=own_config,
+)

@@ -1,0 +1,1 @@
+"""Steps and settings that several trainers have in common."""

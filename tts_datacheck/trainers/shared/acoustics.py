@@ -1,0 +1,147 @@
+"""The audio and model settings that VITS handed down to its descendants."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tts_datacheck.measure.spectrogram import Spectrogram
+from tts_datacheck.model import Edit, Raises
+from tts_datacheck.read.config import MISSING
+from tts_datacheck.rules import config as rules
+from tts_datacheck.simulate.route import crashes
+from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, SettingsReader
+
+TRAINING_KEYS: dict[str, Any] = {
+    "train.log_interval": 200,
+    "train.seed": 1234,
+    "train.epochs": 10000,
+    "train.learning_rate": 2e-4,
+    "train.betas": [0.8, 0.99],
+    "train.eps": 1e-9,
+    "train.lr_decay": 0.999875,
+    "train.c_mel": 45,
+    "train.c_kl": 1.0,
+    "model.use_spectral_norm": False,
+}
+# The model takes these as arguments without defaults.
+_MODEL_KEYS: dict[str, Any] = {
+    "model.inter_channels": 192,
+    "model.hidden_channels": 192,
+    "model.filter_channels": 768,
+    "model.n_heads": 2,
+    "model.n_layers": 6,
+    "model.kernel_size": 3,
+    "model.p_dropout": 0.1,
+    "model.resblock": "1",
+    "model.resblock_kernel_sizes": [3, 7, 11],
+    "model.resblock_dilation_sizes": [[1, 3, 5]] * 3,
+    "model.upsample_initial_channel": 512,
+}
+_NO_ARGUMENT = Raises("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
+_SIZE_MISMATCH = Raises("RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="l1_loss|broadcast_tensors")
+
+
+@dataclass(frozen=True)
+class Acoustics:
+    rate: int
+    hop: int
+    fft: int
+    window: int
+    segment: int
+    divisor: float = 32768.0
+    mels: int = 80
+    lowest: float = 0.0
+    highest: float | None = None
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.hop / self.rate
+
+    @property
+    def segment_frames(self) -> int:
+        return self.segment // self.hop
+
+    def spectrogram(self, mel: bool = False) -> Spectrogram:
+        return Spectrogram(self.rate, self.fft, self.hop, self.window, self.mels if mel else None, self.lowest, self.highest)
+
+    def lengths(self, resamples: bool = False, bytes_per_sample: int = 2) -> dict[str, pl.Expr]:
+        """The two lengths of a clip: the model's, and the sampler's guess from the file's size."""
+        samples = resampled(self.rate) if resamples else pl.col("samples")
+        return {
+            "spec_frames": self.spectrogram().frames(samples).clip(0),
+            "sampler_length": pl.col("bytes") // (bytes_per_sample * self.hop),
+        }
+
+
+def resampled(rate: int) -> pl.Expr:
+    """The number of samples at another rate, rounded up as librosa does."""
+    return (pl.col("samples") * rate + pl.col("rate") - 1) // pl.col("rate")
+
+
+def read_acoustics(reader: SettingsReader, usual: Acoustics, wrong_rate: str = "TypeError") -> Acoustics:
+    """`usual` has the values of the trainer's own template."""
+    rate = reader.real("data.sampling_rate", usual.rate, least=1, raises=Raises(wrong_rate, "at the first row"))
+    highest = reader.value("data.mel_fmax", None, shown=False)
+    acoustics = Acoustics(
+        rate=int(rate),
+        hop=reader.whole("data.hop_length", usual.hop),
+        fft=reader.whole("data.filter_length", usual.fft),
+        window=reader.whole("data.win_length", usual.window),
+        segment=reader.whole("train.segment_size", usual.segment),
+        divisor=reader.real("data.max_wav_value", usual.divisor),
+        mels=reader.whole("data.n_mel_channels", usual.mels),
+        lowest=reader.real("data.mel_fmin", 0.0, least=0),
+        highest=highest if type(highest) in (int, float) and 0 < highest < 1e7 else None,
+    )
+    reader.require(TRAINING_KEYS)
+    reader.require(_MODEL_KEYS, _NO_ARGUMENT)
+    _check_transform(reader, acoustics)
+    _check_upsampling(reader, acoustics.hop)
+    return acoustics
+
+
+def _check_transform(reader: SettingsReader, sound: Acoustics) -> None:
+    whole_frames = max(sound.segment_frames, 1) * sound.hop
+    check = rules.wrong_value(
+        "train.segment_size", sound.segment, f"a multiple of the hop length, {sound.hop}", sound.segment != whole_frames, whole_frames
+    )
+    reader.add(crashes(check, _SIZE_MISMATCH), "train.segment_size")
+    check = rules.wrong_value("data.win_length", sound.window, f"at most filter_length, {sound.fft}", sound.window > sound.fft, sound.fft)
+    reader.add(crashes(check, Raises("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")), "data.win_length")
+    check = rules.inconsistent_keys(
+        f"filter_length ({sound.fft}) less hop_length ({sound.hop}) must be an even number, 0 or more",
+        "Use a pair such as 1024 and 256.",
+        (sound.fft - sound.hop) % 2 == 1 or sound.fft < sound.hop,
+    )
+    reader.add(crashes(check, _SIZE_MISMATCH), "data.filter_length")
+
+
+def _check_upsampling(reader: SettingsReader, hop: int) -> None:
+    keys = ("model.upsample_rates", "model.upsample_kernel_sizes")
+    reader.require(dict.fromkeys(keys, MISSING), _NO_ARGUMENT)
+    rates, kernels = (reader.config.get(key) if reader.config else None for key in keys)
+    for key, sizes in zip(keys, (rates, kernels), strict=True):
+        if sizes is not None and not _are_sizes(sizes):
+            reader.add(crashes(rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Raises("TypeError", AT_START)), key)
+    factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop
+    summary = f"The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}"
+    advice = f"Set hop_length to {factor}, as `datacheck fix` does, or use upsample_rates whose product is {hop}."
+    reader.add(crashes(rules.inconsistent_keys(summary, advice, factor != hop, Edit.of("data.hop_length", factor)), _SIZE_MISMATCH), keys[0])
+    if _are_sizes(rates) and _are_sizes(kernels):
+        fitting = [kernel + (kernel - rate) % 2 for rate, kernel in zip(rates, kernels, strict=False)]
+        must = "made of sizes that each exceed their upsample rate by an even number"
+        reader.add(crashes(rules.wrong_value(keys[1], kernels, must, fitting != kernels[: len(fitting)], fitting), _SIZE_MISMATCH), keys[1])
+
+
+def _are_sizes(value: Any) -> bool:
+    return isinstance(value, list) and 0 < len(value) < 20 and all(type(size) is int and 0 < size < 2**16 for size in value)
+
+
+def _inverse_stft_factor(reader: SettingsReader) -> int:
+    """Forks with an iSTFT decoder do part of the upsampling there, and part by joining bands."""
+    model = reader.config.get("model", {}) if reader.config else {}
+    bands = model.get("subbands") if model.get("mb_istft_vits") or model.get("ms_istft_vits") else 1
+    sizes = [model.get("gen_istft_hop_size"), bands]
+    return math.prod(sizes) if _are_sizes(sizes) and any(value is True for key, value in model.items() if "istft" in str(key)) else 1

@@ -1,0 +1,114 @@
+"""What happens to a clip once it is drawn: loading, the segment cut, and non-finite numbers."""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from tts_datacheck.columns import ON_DISK
+from tts_datacheck.model import Check, Raises
+from tts_datacheck.rules import audio, batches
+from tts_datacheck.simulate.batching import Buckets, fills_batch
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
+from tts_datacheck.trainers.base import AudioFormat
+from tts_datacheck.trainers.shared.acoustics import Acoustics
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW
+
+STEREO_PADDING = Raises("NotImplementedError", AT_THE_ROW, says="padding with non-constant padding|Padding size .* is not supported")
+COLLATE = Raises("RuntimeError", "when it batches such a row", says=r"expand\(|expanded size of the tensor", inside="__call__")
+SLICING = Raises("RuntimeError", "sooner or later, as it cuts segments at random", says="expanded size of the tensor", inside="slice_(pitch_)?segments")
+_SPLINE = Raises("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
+_SPLINE_IN_VALIDATION = Raises("AssertionError", "at the first validation", inside="rational_quadratic_spline")
+_WAV_ERRORS = {
+    "ValueError": "File format .* not understood|Unknown wave file format|WAV header is invalid|cannot reshape array",
+    "UnboundLocalError": "local variable '(fs|data)'",
+    "error": "unpack requires a buffer",
+    "ZeroDivisionError": "by zero",
+    "TypeError": "data type .* not understood",
+}
+
+
+def unopenable_steps() -> Iterator[Step]:
+    for state, exception in (("folder", "IsADirectoryError"), ("denied", "PermissionError"), ("special", "OSError")):
+        yield crashes(only(pl.col("state") == state, audio.unreadable_audio()), Raises(exception, AT_THE_ROW))
+
+
+def wav_reader_steps() -> Iterator[Step]:
+    """For trainers that read audio with scipy, which takes plain WAV and nothing else."""
+    yield from unopenable_steps()
+    yield _wav_errors
+    garbled = only(pl.col("wav_error").is_null(), audio.broken_header())
+    yield damages(only(pl.col("samples") > 0, garbled), "The trainer reads noise from them, with no error.")
+    yield crashes(only(pl.col("samples") == 0, garbled), Raises("RuntimeError", AT_THE_ROW))
+    # Spelt out, so that `explain` knows the commonest one.
+    yield crashes(only(False, audio.not_wav()), _wav_error("ValueError"))
+
+
+def _wav_error(exception: str) -> Raises:
+    return Raises(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside=r"read|_read_\w+_chunk")
+
+
+def _wav_errors(state: Walk) -> None:
+    for exception in state.rows["wav_error"].drop_nulls().unique(maintain_order=True):
+        for check in (audio.unreadable_audio(), audio.not_wav(), audio.broken_header()):
+            state.meet(crashes(only(pl.col("wav_error") == exception, check), _wav_error(exception)))
+
+
+def decoder_steps(undecodable: Raises) -> Iterator[Step]:
+    """For trainers that decode any common format."""
+    yield crashes(audio.unreadable_audio(), undecodable)
+    yield crashes(audio.decoding_fails(), undecodable)
+    yield ffmpeg_only()
+
+
+def ffmpeg_only() -> Step:
+    return unchecked("Clips in a format that only ffmpeg reads", ON_DISK & ~pl.col("decodes") & audio.IS_AUDIO)
+
+
+def level_gate(divisor: float, where: pl.Expr | bool = True) -> Step:
+    return damages(only(where, audio.wrong_sample_type(divisor)), "The trainer raises no error, and learns them at that level.")
+
+
+def format_for(sound: Acoustics) -> AudioFormat:
+    """The sample type that the config's `max_wav_value` suits."""
+    return AudioFormat(sound.rate, "FLOAT" if sound.divisor < 256 else "PCM_16" if sound.divisor < 2**23 else "PCM_32")
+
+
+def spoken_text_steps() -> Iterator[Step]:
+    """For trainers that learn a transcript from each clip."""
+    yield damages(audio.silent_audio(), "The trainer learns to say their text as silence.")
+    yield damages(audio.truncated_audio(), "The trainer learns the whole transcript from what is left.")
+
+
+def segment_steps(frames: pl.Expr, sound: Acoustics, batch_size: int) -> Iterator[Step]:
+    """A start of -1 is rounded to 0, so a clip that is one or two frames short gets by on a longer one's padding."""
+    short = batches.under_segment(frames, sound.segment_frames, sound.frame_seconds)
+    fatal = (frames <= sound.segment_frames - 3) | fills_batch(frames < sound.segment_frames, batch_size)
+    yield crashes(only(fatal, short), SLICING)
+    yield damages(only(~fatal, short), "The trainer learns the padding as part of them.")
+
+
+def too_short_to_pad(sound: Acoustics, seconds: pl.Expr | None = None) -> Step:
+    least = (sound.spectrogram().padding + 0.5) / sound.rate
+    check = batches.under_seconds(pl.col("samples") / sound.rate if seconds is None else seconds, least, "too little for a spectrogram")
+    return crashes(check, Raises("RuntimeError", AT_THE_ROW, says="Padding size should be less|numel\\(\\) == 0", inside=r"\w*spectrogram_torch"))
+
+
+def non_finite_steps(check: Check, buckets: Buckets, scaled: bool, stochastic: bool, first_epoch: int = 1) -> Iterator[Step]:
+    """`scaled` is loss scaling, as with fp16. `stochastic` is the duration predictor that has the spline."""
+    if scaled or not stochastic:
+        then = "Every step that holds one is skipped." if scaled else "The model's weights turn into NaN, with no error."
+        yield damages(check, then)
+        return
+    yield _marks_first_step(check, buckets, first_epoch)
+    then = "Its message names a spline and no file."
+    yield crashes(only(pl.col("in_first_step"), check), _SPLINE_IN_VALIDATION, then)
+    yield crashes(only(~pl.col("in_first_step"), check), _SPLINE, then)
+
+
+def _marks_first_step(check: Check, buckets: Buckets, epoch: int) -> Callable[[Walk], None]:
+    def step(state: Walk) -> None:
+        matters = isinstance(check.where, pl.Expr) and state.rows.select(check.where.any()).item()
+        first = buckets.first_step(state.rows, epoch) if matters else []
+        state.rows = state.rows.with_columns(in_first_step=pl.col("row").is_in(first))
+
+    return step

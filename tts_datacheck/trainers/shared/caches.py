@@ -1,0 +1,101 @@
+"""Spectrograms that a trainer stores beside the audio, and trusts ever after."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+import xxhash
+
+from tts_datacheck.columns import READS_AS_WAV
+from tts_datacheck.measure.run import Probe, Prober
+from tts_datacheck.measure.spectrogram import Spectrogram
+from tts_datacheck.model import Check, Raises
+from tts_datacheck.rules import audio, features
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.batching import outgrows_batch
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
+from tts_datacheck.trainers.shared.audio import COLLATE, SLICING, STEREO_PADDING
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW
+
+CACHED = pl.col("cache_shape").is_not_null()
+CACHED_FRAMES = dimension("cache", 1)
+# What the model sees: the cache if there is one.
+FRAMES = pl.coalesce(CACHED_FRAMES, "spec_frames")
+_UNPICKLED_AUDIO = Raises("IndexError", AT_THE_ROW, says="pop from empty list|unpickling stack underflow")
+_NO_PARENT = Raises("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist")
+_WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
+
+
+def with_suffix(path: pl.Expr, suffix: str) -> pl.Expr:
+    """The path with every `.wav` in its last part replaced."""
+    return path.str.replace_all(r"\.wav([^/]*)$", f"{suffix}${{1}}").str.replace_all(r"\.wav([^/]*)$", f"{suffix}${{1}}")
+
+
+@dataclass(frozen=True)
+class SpectrogramCache:
+    suffix: str
+    transform: Spectrogram
+    divisor: float
+
+    def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        # A repair removes the caches of every copy that it writes.
+        usable = READS_AS_WAV & ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("anchor"))
+        rows = prober.feature(rows, "cache", pl.when(usable).then(with_suffix(pl.col("audio"), self.suffix)))
+        comparable = self._fits() & (CACHED_FRAMES == pl.col("spec_frames")) & (pl.col("channels") == 1)
+        comparable &= (pl.col("rate") == self.transform.rate) & ~pl.col("cache_non_finite")
+        if not rows.select(comparable.any()).item():
+            return rows.with_columns(cache_differs=pl.lit(None, pl.Boolean))
+        parts = ["audio", "cache_path", (audio.FULL_SCALE / self.divisor).cast(pl.String)]
+        rows = rows.with_columns(cache_subject=pl.when(comparable).then(pl.concat_str(parts, separator="\n")))
+        wanted = rows.select(subject="cache_subject", stamp=pl.col("stamp") + pl.col("cache_stamp")).drop_nulls()
+        name = f"stale-{xxhash.xxh32_hexdigest(repr(self.transform).encode())}-1"
+        facts = prober.study(Probe(name, "Checking caches", self.transform.probe, {"differs": pl.Boolean}), wanted)
+        return prober.joined(rows, facts.rename({"differs": "cache_differs"}), "cache_subject")
+
+    def _fits(self) -> pl.Expr:
+        return (rank("cache") == 2) & (dimension("cache", 0) == self.transform.bins)
+
+    def wrong_bins(self) -> Step:
+        return crashes(features.stale_cache("were made with another FFT size", ~self._fits()), COLLATE)
+
+    def wrong_length(self) -> Check:
+        return features.stale_cache("have another length than their clips", self._fits() & (CACHED_FRAMES != pl.col("spec_frames")))
+
+    def wrong_content(self) -> Iterator[Step]:
+        yield damages(features.stale_cache("are of other audio than their clips", pl.col("cache_differs")), _WRONG_TARGET)
+        yield unchecked("Spectrogram caches that are not one plain tensor", pl.col("cache_opaque"))
+
+    def steps(self, batch_size: int | None) -> Iterator[Step]:
+        """With a batch size, segments are cut by the cache's length, which can run past the end of the audio."""
+        yield self.wrong_bins()
+        overruns = outgrows_batch(CACHED_FRAMES, pl.col("spec_frames"), batch_size) if batch_size else pl.lit(False)
+        yield crashes(only(overruns, self.wrong_length()), SLICING)
+        yield damages(only(~overruns, self.wrong_length()), _WRONG_TARGET)
+        yield from self.wrong_content()
+
+
+def non_finite_cache() -> Check:
+    return features.stale_cache("hold NaN", pl.col("cache_non_finite") & ~(pl.col("non_finite") > 0).fill_null(False))
+
+
+def broken_cache_step(state: Walk) -> None:
+    for exception in state.rows["cache_error"].drop_nulls().unique(maintain_order=True):
+        state.meet(crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Raises(exception, AT_THE_ROW)))
+
+
+def broken_cache_steps() -> Iterator[Step]:
+    yield broken_cache_step
+    # Spelt out, so that `explain` knows the commonest ones.
+    for exception, says in (("EOFError", ""), ("RuntimeError", "PytorchStreamReader"), ("OSError", "Invalid argument")):
+        yield crashes(only(False, features.broken_cache()), Raises(exception, AT_THE_ROW, says, inside="get_audio"))
+
+
+def cache_name_steps() -> Iterator[Step]:
+    name = only(READS_AS_WAV, audio.unusable_name())
+    yield crashes(only(audio.NO_WAV_IN_PATH, name), _UNPICKLED_AUDIO, "It takes the audio for its own cache.")
+    yield crashes(only(audio.WAV_IN_FOLDER, name), _NO_PARENT)
+
+
+def stereo_steps() -> Iterator[Step]:
+    yield crashes(only(~CACHED, audio.not_mono()), STEREO_PADDING)
+    yield crashes(only(CACHED, audio.not_mono()), COLLATE)

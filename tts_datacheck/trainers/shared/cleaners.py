@@ -1,0 +1,65 @@
+"""What the stock text cleaners make of raw text, as far as that can be known without running them."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from tts_datacheck.columns import TEXT_AS_READ
+from tts_datacheck.model import Raises
+from tts_datacheck.rules import config as rules
+from tts_datacheck.simulate.route import Step, crashes, unchecked
+from tts_datacheck.trainers.shared.settings import SettingsReader
+
+_KEY = "data.text_cleaners"
+_TIDY = TEXT_AS_READ.str.to_lowercase().str.replace_all(r"[\s\x1c-\x1f]+", " ")
+_EXACT = {"basic_cleaners": _TIDY, "lowercase": TEXT_AS_READ.str.to_lowercase()}
+# Of what these give, only the part that is certain to come through unchanged.
+_PARTIAL = {
+    "transliteration_cleaners": _TIDY.str.replace_all(r"[^\x00-\x7f]", ""),
+    "english_cleaners2": TEXT_AS_READ.str.replace_all(r"[^()\[\]{}]", ""),
+    "english_cleaners3": TEXT_AS_READ.str.replace_all(r"[^()\[\]{}]", ""),
+}
+_HELPERS = ("expand_abbreviations", "lowercase", "collapse_whitespace", "convert_to_ascii")
+STOCK_CLEANERS = ("basic_cleaners", "transliteration_cleaners", "english_cleaners", "english_cleaners2")
+_NO_CLEANER = Raises("AttributeError", "at the first row", says=r"module 'text\.cleaners' has no attribute")
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """`text` is what reaches the symbol table. Unless it is `exact`, that is only a part of it."""
+
+    text: pl.Expr
+    exact: bool
+
+    def steps(self) -> Iterator[Step]:
+        if not self.exact:
+            yield unchecked("Most symbols, and tokens against frames: the trainer's cleaners change the text as it loads")
+
+
+def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
+    names = reader.value(_KEY, ["english_cleaners2"])
+    if reader.switch("data.cleaned_text", False):
+        return Cleaning(TEXT_AS_READ, exact=True)
+    unknown = Cleaning(pl.lit(None, pl.String), exact=False)
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        right = [names] if isinstance(names, str) else None
+        reader.add(crashes(rules.wrong_value(_KEY, names, "a list of names", right=right), _NO_CLEANER), _KEY)
+        return unknown
+    defined = _defined_cleaners(reader)
+    must = f"among the trainer's cleaners ({', '.join(stock)}). If your checkout has more, name it with --root"
+    wrong = not set(names) <= (defined or {*stock, *_HELPERS})
+    reader.add(crashes(rules.wrong_value(_KEY, names, "defined in text/cleaners.py" if defined else must, wrong), _NO_CLEANER), _KEY)
+    if reader.config is None or len(names) > 1:
+        return unknown
+    if not names or names[0] in _EXACT:
+        return Cleaning(_EXACT[names[0]] if names else TEXT_AS_READ, exact=True)
+    return Cleaning(_PARTIAL.get(names[0], unknown.text), exact=False)
+
+
+def _defined_cleaners(reader: SettingsReader) -> set[str]:
+    source = reader.context.source("text/cleaners.py")
+    nodes = list(ast.walk(source.tree)) if source else []
+    defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    return defined | {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}

@@ -1,0 +1,50 @@
+"""Steps for the feature files that preprocessing makes."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tts_datacheck.columns import ON_DISK
+from tts_datacheck.model import Check, Raises
+from tts_datacheck.rules import features as rules
+from tts_datacheck.simulate.route import Step, Walk, crashes, only, unchecked
+from tts_datacheck.trainers.base import Feature
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW
+
+
+def missing(feature: Feature) -> Check:
+    """A row whose audio is missing has that one fault, and not one more for each feature."""
+    return only(ON_DISK, rules.missing_feature(feature.name, feature.what, feature.step))
+
+
+def broken(feature: Feature) -> Check:
+    return rules.broken_feature(feature.name, feature.what, feature.step)
+
+
+def wrong_shape(feature: Feature, want: str, wrong: pl.Expr) -> Check:
+    return rules.wrong_feature_shape(feature.name, feature.what, feature.step, want, wrong)
+
+
+def stale(feature: Feature, found: pl.Expr, want: pl.Expr, wrong: pl.Expr) -> Check:
+    return rules.stale_feature(feature.what, feature.step, found, want, wrong)
+
+
+def non_finite(feature: Feature) -> Check:
+    return rules.bad_feature_values(feature.what, feature.step, "NaN", pl.col(f"{feature.name}_non_finite"))
+
+
+def opaque(feature: Feature) -> Step:
+    return unchecked(f"The {feature.what}, where it is not one plain array", pl.col(f"{feature.name}_opaque"))
+
+
+def loading_steps(feature: Feature) -> Iterator[Step]:
+    """For a loader that catches nothing."""
+    error = pl.col(f"{feature.name}_error")
+
+    def load_errors(state: Walk) -> None:
+        for exception in state.rows.select(error.drop_nulls().unique(maintain_order=True)).to_series():
+            state.meet(crashes(only(error == exception, broken(feature)), Raises(exception, AT_THE_ROW)))
+
+    yield crashes(missing(feature), Raises("FileNotFoundError", AT_THE_ROW, says=r"\.(npy|pt)'"))
+    yield load_errors
+    yield opaque(feature)

@@ -1,0 +1,185 @@
+"""Reads a trainer's settings, noting where each came from and what the trainer would trip over."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rapidfuzz.distance import OSA
+
+from tts_datacheck import limits
+from tts_datacheck.model import Check, Edit, Gate, Raises, Setting
+from tts_datacheck.read.config import MISSING
+from tts_datacheck.rules import config as rules
+from tts_datacheck.simulate.route import crashes, notes, warns
+from tts_datacheck.trainers.context import Context
+
+AT_START = "at start-up"
+AT_FIRST_STEP = "at the first step"
+AT_THE_ROW = "when it loads such a row"
+NO_ATTRIBUTE = Raises("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
+_WRONG_TYPE = Raises("TypeError", "as soon as it uses the value")
+DEFAULT = "trainer's default"
+
+
+class SettingsReader:
+    """Every getter returns a usable value, so that one scan can go on to show the other faults."""
+
+    def __init__(self, context: Context, missing: Raises = NO_ATTRIBUTE, known: Collection[str] = ()) -> None:
+        """`known` are keys that look misplaced or misspelt, and are not."""
+        self.context, self.config = context, context.config
+        self.missing = missing
+        self.known = {tuple(key.split(".")) for key in known}
+        self.settings: list[Setting] = []
+        self._gates: list[Gate] = []
+        self._absent: list[tuple[str, Any, Raises | None]] = []
+        self._optional: list[str] = []
+
+    def note(self, name: str, value: object, origin: str) -> None:
+        self.settings = [*(item for item in self.settings if item.name != name), Setting(name, value, origin)]
+
+    def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:
+        """A gate about the config, placed at the line of `key`."""
+        if self.config is None:
+            gate = replace(gate, check=replace(gate.check, where=False))
+        elif key is not None and gate.check.where:
+            line = self.config.line_of(tuple(key.split(".")) if isinstance(key, str) else key)
+            gate = replace(gate, check=replace(gate.check, lines=(line,) if line else ()))
+        self._gates.append(gate)
+
+    def require(self, usual: Mapping[str, Any], raises: Raises | None = None) -> None:
+        """Keys that must be there, though the prediction does not use them. `usual` has the shipped values."""
+        for key, value in usual.items():
+            found = self._fetch(key, value, raises or self.missing)
+            if type(value) in (int, float) and isinstance(found, str):
+                self.add(crashes(rules.wrong_value(key, found, "a number", right=_number(found)), _WRONG_TYPE), key)
+
+    def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
+        found = self._fetch(key, default, self.missing if required else None)
+        if shown:
+            self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else "config")
+        return default if found is MISSING else found
+
+    def switch(self, key: str, default: bool, required: bool = False) -> bool:
+        value = self.value(key, default, required)
+        if isinstance(value, str) and value.lower() in ("false", "true"):
+            check = rules.wrong_value(key, value, "true or false, without quotes", right=value.lower() == "true")
+            self.add(warns(check, "The trainer takes any text for true."), key)
+        return bool(value)
+
+    def real(self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Raises = _WRONG_TYPE) -> float:
+        value = self.value(key, default, required)
+        number = _number(value)
+        if number is None or not least <= number < limits.CONFIG_NUMBER + 1:
+            wrong = Raises("ZeroDivisionError" if number == 0 else "RuntimeError", _WRONG_TYPE.when)
+            must = "a number above 0" if least > 0 else "a number, 0 or more"
+            self.add(crashes(rules.wrong_value(key, value, must), raises if number is None else wrong), key)
+            self.note(key, default, f"{DEFAULT}, as the config's is unusable")
+            return default
+        if isinstance(value, str):
+            self.add(crashes(rules.wrong_value(key, value, "a number, without quotes", right=number), raises), key)
+        return number
+
+    def whole(self, key: str, default: int, required: bool = True, least: int = 1) -> int:
+        number = self.real(key, default, required, least)
+        if isinstance(number, float):
+            right = int(number) if number.is_integer() else None
+            self.add(crashes(rules.wrong_value(key, number, "a whole number", right=right), _WRONG_TYPE), key)
+        return int(number)
+
+    def batch_size(self, key: str, default: int, required: bool = True) -> int:
+        size = self.whole(key, default, required)
+        if self.context.options.batch_size:
+            self.note(key, self.context.options.batch_size, "--batch-size")
+        return self.context.options.batch_size or size
+
+    def gpus(self, configured: int | None = None) -> int:
+        flag = self.context.options.gpus
+        self.note("gpus", flag or configured or 1, "--gpus" if flag else "config" if configured else "assumed")
+        return flag or configured or 1
+
+    def table(self, key: str, required: bool = True) -> dict[str, int]:
+        """Names with their numbers."""
+        table = self.value(key, {}, required, shown=False)
+        if isinstance(table, dict) and all(type(number) is int and abs(number) < 2**31 for number in table.values()):
+            return {str(name): number for name, number in table.items()}
+        if required:
+            self.add(crashes(rules.wrong_value(key, table, 'a table such as {"anna": 0}'), _WRONG_TYPE), key)
+        return {}
+
+    def _fetch(self, key: str, default: Any, raises: Raises | None) -> Any:
+        self.known.add(tuple(key.split(".")))
+        value = self.config.get(key, MISSING) if self.config else MISSING
+        if value is MISSING and self.config and key not in (absent[0] for absent in self._absent):
+            self._absent.append((key, default, raises))
+        elif raises is None:
+            self._optional.append(key)
+        return value
+
+    def gates(self) -> tuple[Gate, ...]:
+        """Call this last: only once every key is known can a stray one be told from the trainer's own."""
+        if self.config is None:
+            return (*self._gates, crashes(rules.missing_key(()), self.missing))
+        lacking: dict[Raises, list[tuple[str, Any]]] = {}
+        for key, default, raises in self._absent:
+            if stray := self._stray(key):
+                self._add_stray(stray, key, raises)
+            elif raises:
+                lacking.setdefault(raises, []).append((key, default))
+        for raises, keys in lacking.items():
+            edits = tuple(Edit.of(key, default) for key, default in keys if default is not MISSING)
+            self.add(crashes(rules.missing_key(edits, tuple(key for key, default in keys if default is MISSING)), raises))
+        self._add_shadowed()
+        return (*self._syntax_gates(), *self._gates)
+
+    def _stray(self, key: str) -> tuple[str, ...] | None:
+        assert self.config
+        name, names = key.rpartition(".")[2], {known[-1] for known in self.known}
+        sections = {known[:depth] for known in self.known for depth in range(1, len(known))}
+        strays = [found for found in self.config.keys() if found not in self.known and found not in sections]  # noqa: SIM118
+        exact = (found for found in strays if found[-1] == name)
+        near = (found for found in strays if found[-1] not in names and _nearly(found[-1], name))
+        return next(exact, None) or next(near, None)
+
+    def _add_stray(self, found: tuple[str, ...], key: str, raises: Raises | None) -> None:
+        assert self.config
+        self.known.add(found)
+        rule = rules.misplaced_key if key.rpartition(".")[2] == found[-1] else rules.misspelt_key
+        check = rule(found, key, self.config.get(found))
+        self.add(crashes(check, raises) if raises else warns(check, "It keeps its default, and says nothing."), found)
+
+    def _add_shadowed(self) -> None:
+        """A key that is in its right place, and has another value in a wrong one."""
+        assert self.config
+        for key in dict.fromkeys(self._optional):
+            found = self._stray(key) if self.config.has(key) else None
+            if found and found[-1] == key.rpartition(".")[2] and self.config.get(found) != self.config.get(key):
+                check = rules.misplaced_key(found, key, self.config.get(key))
+                advice = f"Keep only {key}, with the value that you mean."
+                self.add(notes(replace(check, advice=advice), f"It uses {self.config.get(key)}."), found)
+
+    def _syntax_gates(self) -> list[Gate]:
+        assert self.config
+        gates = []
+        for flaw in self.config.flaws:
+            check: Check = replace(rules.config_syntax(flaw.what), lines=(flaw.line,))
+            gates.append(crashes(check, Raises(flaw.raises, AT_START)) if flaw.raises else warns(check))
+        return gates
+
+
+def _number(value: object) -> float | None:
+    if isinstance(value, str):
+        try:
+            value = int(value) if value.strip().lstrip("-").isdigit() else float(value)
+        except ValueError:
+            return None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if isinstance(value, int) or math.isfinite(value) else None
+
+
+def _nearly(found: str, name: str) -> bool:
+    if {found[:3], name[:3]} == {"min", "max"} or len(name) < 7:
+        return False
+    found, name = (text.lower().replace("length", "len").replace("sampling", "sample") for text in (found, name))
+    return OSA.distance(found, name, score_cutoff=2) <= 2

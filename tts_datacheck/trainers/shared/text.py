@@ -1,0 +1,88 @@
+"""Symbol tables, and turning text into tokens and speakers into numbers as trainers do."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import resources
+
+import polars as pl
+
+from tts_datacheck import words
+from tts_datacheck.model import Check, Raises
+from tts_datacheck.rules import text as rules
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW, DEFAULT, SettingsReader
+
+UNKNOWN_SYMBOL = Raises("KeyError", AT_THE_ROW, inside=r"(cleaned_)?text_to_sequence")
+NOT_A_NUMBER = Raises("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
+OUTSIDE_EMBEDDING = Raises("IndexError", "when it meets such a row (on a GPU: a device-side assert)", says="index out of range in self", inside="embedding")
+
+
+@dataclass(frozen=True)
+class Symbols:
+    table: frozenset[str]
+    home: str  # where the user adds one
+    assumed: bool = False
+
+    def unknown(self) -> Check:
+        hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
+        return rules.unknown_symbol(self.home, hint)
+
+    def by_character(self, rows: pl.DataFrame, text: pl.Expr, skips: bool, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+        """One symbol a character. With `skips`, unknown ones make no token."""
+        known = "".join(f"\\x{{{ord(symbol):x}}}" for symbol in self.table if len(symbol) == 1)
+        pattern = f"[^{known}]" if known else "(?s)."
+        rows = rows.with_columns(unknown_symbols=text.str.extract_all(pattern))
+        count = text.str.len_chars() - (pl.col("unknown_symbols").list.len() if skips else 0)
+        return rows.with_columns(_distinct(rows), tokens=tokens(count.cast(pl.Int32)))
+
+    def by_word(self, rows: pl.DataFrame, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+        """Phonemes between single spaces. A double space makes an empty one, which no table has."""
+        phones = pl.col("phones").str.split(" ")
+        rows = rows.with_columns(unknown_symbols=phones.list.eval(pl.element().filter(~pl.element().is_in(list(self.table)))))
+        return rows.with_columns(_distinct(rows), tokens=tokens(phones.list.len().cast(pl.Int32)))
+
+
+def _distinct(rows: pl.DataFrame) -> pl.Expr:
+    unknown = pl.col("unknown_symbols")
+    return unknown.list.unique(maintain_order=True) if rows.select(unknown.list.len().sum()).item() else unknown
+
+
+def with_blanks(add_blank: bool) -> Callable[[pl.Expr], pl.Expr]:
+    return lambda count: 2 * count + 1 if add_blank else count
+
+
+def stock_symbols(name: str) -> frozenset[str]:
+    table = resources.files("tts_datacheck.trainers") / "symbols" / f"{name}.json"
+    return frozenset(json.loads(table.read_text(encoding="utf-8")))
+
+
+def as_symbols(value: object) -> frozenset[str] | None:
+    if isinstance(value, Iterable) and not isinstance(value, dict) and all(isinstance(item, str) for item in value):
+        return frozenset(item for item in value if not re.search("[\ud800-\udfff]", item)) or None
+    return None
+
+
+def read_symbols(reader: SettingsReader, stock: str, *files: str) -> Symbols:
+    """From the checkout if its table can be worked out, else the trainer's own."""
+    source = reader.context.source(*files)
+    table = as_symbols(source.constants().get("symbols")) if source else None
+    if source and table is None:
+        reader.context.files.unparsed.append(f"The symbols in {source.name}, which are computed; the stock table was used")
+    symbols = Symbols(table or stock_symbols(stock), source.name if source else files[0], assumed=table is None)
+    reader.note("symbols", words.count(len(symbols.table), "symbol"), DEFAULT if symbols.assumed else f"checkout, {symbols.home}")
+    return symbols
+
+
+def python_int(text: str) -> int | None:
+    """Python's `int`, which also takes " 1", "01" and other scripts' digits."""
+    try:
+        return max(min(int(text), 2**62), -(2**62))
+    except ValueError:
+        return None
+
+
+def with_speaker_ids(rows: pl.DataFrame, number: Callable[[str], int | None] = python_int) -> pl.DataFrame:
+    labels = rows["speaker"].drop_nulls().unique()
+    numbers = pl.Series([number(label) for label in labels], dtype=pl.Int64)
+    return rows.with_columns(speaker_id=pl.col("speaker").replace_strict(labels, numbers, default=None, return_dtype=pl.Int64))

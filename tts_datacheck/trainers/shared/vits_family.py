@@ -1,0 +1,278 @@
+"""The loader that VITS and VITS2 share. Their own modules hold what differs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.columns import TEXT_AS_READ
+from tts_datacheck.measure.header import probe_header
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, VALIDATION, Edit, Raises
+from tts_datacheck.read.checkout import find_getattr_default, skips_unknown_symbols
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.rules import audio, config, speakers, splits, text
+from tts_datacheck.simulate.batching import fills_batch, only_first_batch
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.base import Sampler, Setup, Speakers, Ties, Validation
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import caches, lists
+from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.shared.cleaners import Cleaning, read_cleaning
+from tts_datacheck.trainers.shared.corpus import has_several_speakers
+from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.text import (
+    NOT_A_NUMBER,
+    OUTSIDE_EMBEDDING,
+    UNKNOWN_SYMBOL,
+    Symbols,
+    as_symbols,
+    read_symbols,
+    with_blanks,
+    with_speaker_ids,
+)
+
+SINGLE, MULTI = "train.py", "train_ms.py"
+USUAL = Acoustics(rate=22050, hop=256, fft=1024, window=1024, segment=8192)
+LISTS = ("data.training_files", "data.validation_files")
+TEXT_LIMIT = "data.max_text_len"
+NO_VALIDATION_BATCH = Raises("UnboundLocalError", "after the first step, before any checkpoint", says="local variable '(x|x_lengths)'", inside="evaluate")
+# The trainer's own message has a broken format string, so users see IndexError.
+_WRONG_RATE = Raises("IndexError", AT_THE_ROW, says="Replacement index 2 out of range|tuple index out of range", inside="get_audio")
+_EMPTY_TEXTS = Raises("RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size")
+_NO_SPEAKER_TABLE = Raises("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
+_NO_CONDITIONING = Raises("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
+
+
+@dataclass(frozen=True)
+class TextLimits:
+    least: int
+    most: int
+    what: str = "Transcripts"
+
+    def steps(self) -> Iterator[Step]:
+        yield drops(text.empty_text(self.least))
+        yield drops(text.text_too_long(self.most, TEXT_LIMIT, self.what))
+
+
+def read_text_limits(reader: SettingsReader, most: int, *loaders: str, what: str = "Transcripts") -> TextLimits:
+    """People edit the fallbacks in the loader too."""
+    source = reader.context.source(*loaders)
+    values = []
+    for key, stock in (("data.min_text_len", 1), (TEXT_LIMIT, most)):
+        edited = find_getattr_default(source.tree, key.removeprefix("data.")) if source else None
+        fallback = edited if type(edited) is int and 0 <= edited < 2**31 else stock
+        values.append(int(reader.real(key, fallback, required=False, least=0)))
+        if source and fallback != stock and not (reader.config and reader.config.has(key)):
+            reader.note(key, fallback, f"checkout, {source.name}")
+    return TextLimits(values[0], values[1], what)
+
+
+@dataclass(frozen=True)
+class VitsSettings:
+    script: str
+    files: tuple[Path | None, Path | None]
+    sound: Acoustics
+    sampler: Sampler
+    limits: TextLimits
+    cleaning: Cleaning
+    symbols: Symbols
+    skips_unknown: bool
+    add_blank: bool
+    n_speakers: int | None  # None without a config
+    cache: caches.SpectrogramCache
+    loss_scaling: bool
+    stochastic_durations: bool
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(("path", "speaker", "text") if self.script == MULTI else ("path", "text"))
+
+
+def read_settings(reader: SettingsReader, cleaners: tuple[str, ...], skips_unknown: bool, mel: bool = False) -> VitsSettings:
+    context = reader.context
+    files = lists.training_and_validation(reader, *LISTS)
+    script = _script(reader, files[0])
+    sound = read_acoustics(reader, USUAL, wrong_rate="IndexError")
+    if context.config is None and not context.corpus:
+        sound = replace(sound, rate=_commonest_rate(context, files[0]) or sound.rate)
+        reader.note("data.sampling_rate", sound.rate, "assumed, from the clips")
+    reader.require({"train.eval_interval": 1000})
+    sampler = read_sampler(
+        reader,
+        (script,),
+        ("data_utils.py",),
+        batch_size=reader.batch_size("train.batch_size", 64),
+        gpus=reader.gpus(),
+        frame_seconds=sound.frame_seconds,
+        empty="first-crashes",
+    )
+    cleaning = read_cleaning(reader, cleaners)
+    if context.corpus and context.config and context.config.get("data.cleaned_text"):
+        summary = "data.cleaned_text is true, but a plain corpus holds raw text"
+        reader.add(warns(config.inconsistent_keys(summary, "Set it to false.", True, Edit.of("data.cleaned_text", False))))
+    module = context.source("text/__init__.py")
+    function = "cleaned_text_to_sequence" if context.config and context.config.get("data.cleaned_text") else "text_to_sequence"
+    edited = skips_unknown_symbols(module, function) if module else None
+    return VitsSettings(
+        script=script,
+        files=files,
+        sound=sound,
+        sampler=sampler,
+        limits=read_text_limits(reader, 190, "data_utils.py"),
+        cleaning=cleaning,
+        symbols=_symbols(reader),
+        skips_unknown=skips_unknown if edited is None else edited,
+        add_blank=reader.switch("data.add_blank", True, required=True),
+        n_speakers=_speaker_count(reader, script),
+        cache=caches.SpectrogramCache(".mel.pt" if mel else ".spec.pt", sound.spectrogram(mel), sound.divisor),
+        loss_scaling=reader.switch("train.fp16_run", True, required=True),
+        stochastic_durations=reader.switch("model.use_sdp", True),
+    )
+
+
+def _script(reader: SettingsReader, training: Path | None) -> str:
+    """The script decides the number of columns, so the list gives it away."""
+    context = reader.context
+    if context.options.script:
+        script, origin = context.options.script, "--script"
+    elif context.corpus:
+        script, origin = MULTI if has_several_speakers(context) else SINGLE, "the corpus's speakers"
+    else:
+        widths = Counter(map(len, context.sample(training)))
+        hinted = bool(context.config and context.config.get("data.n_speakers"))
+        multi = widths[3] > widths[2] or (widths[3] == widths[2] and hinted)
+        script, origin = MULTI if multi else SINGLE, "the list's columns; --script names another"
+    reader.note("script", script, origin)
+    return script
+
+
+def _commonest_rate(context: Context, training: Path | None) -> int | None:
+    rates = Counter(probe_header(str(context.root / row[0])).get("rate") for row in context.sample(training)[:50])
+    return next((rate for rate, _ in rates.most_common() if rate), None)
+
+
+def _symbols(reader: SettingsReader) -> Symbols:
+    """Some forks copy their table into the config."""
+    symbols = read_symbols(reader, "vits", "text/symbols.py")
+    copied = as_symbols(reader.config.get("symbols")) if reader.config else None
+    if not (symbols.assumed and copied):
+        return symbols
+    reader.note("symbols", f"{len(copied)} symbols", "config")
+    return replace(symbols, table=copied)
+
+
+def _speaker_count(reader: SettingsReader, script: str) -> int | None:
+    key = "data.n_speakers"
+    count = reader.whole(key, 0, required=script == MULTI, least=0)
+    if reader.config is None or script == SINGLE:
+        return None
+    lone = config.wrong_value(key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
+    reader.add(crashes(lone, _NO_SPEAKER_TABLE), key)
+    if count > 1 and not reader.whole("model.gin_channels", 0, required=False, least=0):
+        summary = "Several speakers need model.gin_channels, which the config lacks"
+        check = config.inconsistent_keys(summary, "Set it to 256.", True, Edit.of("model.gin_channels", 256))
+        reader.add(crashes(check, _NO_CONDITIONING), key)
+    if reader.config.has(key) and reader.config.has("model.n_speakers"):
+        twice = Raises("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
+        reader.add(crashes(config.unexpected_key(("model.n_speakers",)), twice), "model.n_speakers")
+    return count
+
+
+def start_up(settings: VitsSettings) -> Iterator[Step]:
+    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING), f"{SINGLE} takes two, and {MULTI} three.")
+    yield from settings.limits.steps()
+    yield from lists.path_steps(settings.layout, lists.crash_with(lists.NO_FILE))
+    yield lists.NO_JUNK
+    yield crashes(audio.missing_audio(), replace(lists.NO_FILE, inside="_filter|getsize"))
+
+
+def speaker_steps(count: int | None) -> Iterator[Step]:
+    yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
+    if count is None or count > 1:
+        yield crashes(only(count is not None, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING)
+
+
+def _loading(settings: VitsSettings) -> Iterator[Step]:
+    yield from settings.cleaning.steps()
+    if settings.skips_unknown:
+        yield damages(settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match.")
+    else:
+        yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
+    yield from speaker_steps(settings.n_speakers)
+    yield from audio_steps.wav_reader_steps()
+    yield crashes(audio.wrong_rate(settings.sound.rate), _WRONG_RATE, "Its message names no file.")
+    yield from caches.stereo_steps()
+    yield audio_steps.level_gate(settings.sound.divisor)
+    yield from caches.cache_name_steps()
+    yield from caches.broken_cache_steps()
+    yield from audio_steps.spoken_text_steps()
+
+
+def learning(settings: VitsSettings) -> Iterator[Step]:
+    """What becomes of the rows that the sampler draws."""
+    buckets = settings.sampler.buckets
+    yield from _loading(settings)
+    yield from settings.cache.steps(buckets.batch_size)
+    yield from audio_steps.segment_steps(caches.FRAMES, settings.sound, buckets.batch_size)
+    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield crashes(only(fills_batch(pl.col("tokens") == 0, buckets.batch_size), text.no_tokens()), _EMPTY_TEXTS)
+    yield damages(speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0), "The trainer blends them into one voice.")
+    for check in (audio.non_finite_audio(), caches.non_finite_cache()):
+        yield from audio_steps.non_finite_steps(check, buckets, settings.loss_scaling, settings.stochastic_durations)
+
+
+def training(settings: VitsSettings) -> Iterator[Step]:
+    yield from start_up(settings)
+    yield from bucket_steps(settings.sampler)
+    yield from learning(settings)
+
+
+def validating(settings: VitsSettings) -> Iterator[Step]:
+    """Follows the start-up steps. There are no length limits here."""
+    yield crashes(splits.empty_validation(), NO_VALIDATION_BATCH)
+    yield only_first_batch(settings.sampler.buckets.batch_size)
+    yield from _loading(settings)
+    yield from settings.cache.steps(None)
+    yield audio_steps.too_short_to_pad(settings.sound)
+    yield damages(audio.non_finite_audio(), "")
+
+
+def assemble(
+    reader: SettingsReader, settings: VitsSettings, routes: tuple[Iterator[Step], Iterator[Step]], remarks: tuple[str, ...] = ()
+) -> Setup:
+    opener = lists.ListReader(reader.context, settings.layout)
+    names = (TRAIN, VALIDATION)
+    multi = settings.script == MULTI
+    return Setup(
+        parts=tuple(map(opener.part, names, settings.files, LISTS, routes)),
+        derive=_deriver(settings),
+        gates=reader.gates(),
+        settings=tuple(reader.settings),
+        sampler=settings.sampler,
+        validation=Validation(least=1, usual=100),
+        script=settings.script,
+        remarks=remarks,
+        ties=Ties(
+            audio=audio_steps.format_for(settings.sound),
+            caches=(".spec.pt", ".mel.pt"),
+            symbols=settings.symbols.table,
+            text_limit_key=TEXT_LIMIT,
+            speakers=Speakers("data.n_speakers", settings.n_speakers or 0) if multi else None,
+            launch=("python", settings.script, "-c", "{config}", "-m", "my_voice"),
+        ),
+    )
+
+
+def _deriver(settings: VitsSettings) -> Callable[[pl.DataFrame, Prober], pl.DataFrame]:
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        tokens = with_blanks(settings.add_blank) if settings.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
+        rows = settings.symbols.by_character(rows, settings.cleaning.text, settings.skips_unknown, tokens)
+        return settings.cache.measure(with_speaker_ids(rows) if settings.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String)), prober)
+
+    return derive

@@ -1,0 +1,201 @@
+"""StyleTTS2. It resamples and pads, and skips whole batches without a word."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.columns import TEXT_AS_READ
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, VALIDATION, Check, Edit, Gate, Raises
+from tts_datacheck.read.config import MISSING, Config
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.read.text import Decoded
+from tts_datacheck.rules import audio, batches, config, speakers, splits, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.batching import plain_batches
+from tts_datacheck.simulate.route import Step, crashes, damages, notes, only
+from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, AudioFormat, Setup, Speakers, Ties, Trainer, Validation
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import lists
+from tts_datacheck.trainers.shared.acoustics import resampled
+from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, Symbols, python_int, read_symbols, with_speaker_ids
+
+_FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
+_LAYOUT = Layout(("path", "text", "speaker"), last_optional=True)
+_LISTS = ("data_params.train_data", "data_params.val_data")
+_OOD = "data_params.OOD_data"
+# The loader ignores preprocess_params: these are written in it.
+_RATE, _HOP, _PADDING = 24000, 300, 10000
+_SAMPLES = resampled(_RATE)
+# Under the first, the style encoder's kernel does not fit. Under the second, a training clip has under 80 frames.
+_ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
+_BERT_POSITIONS = 512
+_UNOPENED = Raises("LibsndfileError", AT_THE_ROW, says="Error opening")
+_NO_SAMPLE = Raises("ValueError", AT_THE_ROW, says="a must be greater than 0")
+_NO_VALIDATION = Raises("ZeroDivisionError", "after the first epoch, before any checkpoint", says="by zero", inside="main")
+
+
+@dataclass(frozen=True)
+class _Settings:
+    script: str
+    batch_size: int
+    symbols: Symbols
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context, Raises("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'"))
+    files = lists.training_and_validation(reader, *_LISTS)
+    base = context.resolve(reader.value("data_params.root_path", "")) or context.root
+    settings = _read_settings(reader)
+    _check_ood_texts(reader)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        frames = ((_SAMPLES + _PADDING) // _HOP + 1) // 2 * 2
+        rows = rows.with_columns(spec_frames=frames, text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        return with_speaker_ids(settings.symbols.by_character(rows, TEXT_AS_READ, True, lambda count: count + 2), _canonical_int)
+
+    opener = lists.ListReader(context, _LAYOUT, base, encoding_gate=_ignores_bad_bytes)
+    phonemise = ("StyleTTS2 trains on phonemes: run the texts through a phonemiser first.",) if context.corpus else ()
+    return Setup(
+        parts=tuple(map(opener.part, (TRAIN, VALIDATION), files, _LISTS, (_training(settings), _validation(settings)))),
+        derive=derive,
+        gates=reader.gates(),
+        settings=tuple(reader.settings),
+        validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
+        script=settings.script,
+        ties=Ties(
+            AudioFormat(_RATE),
+            base=base,
+            symbols=None if context.corpus else settings.symbols.table,
+            speakers=Speakers(),
+            fewest_rows=settings.batch_size,
+            converts_all=context.corpus,
+            launch=("python", settings.script, "--config_path", "{config}"),
+            reminders=phonemise,
+        ),
+    )
+
+
+def _read_settings(reader: SettingsReader) -> _Settings:
+    flag, two_stage = reader.context.options.script, reader.config is not None and reader.config.has("epochs_2nd")
+    script = flag or (_SECOND if two_stage else _FINE_TUNE)
+    reader.note("script", script, "--script" if flag else "the config's keys; --script names another")
+    batch_size = reader.batch_size("batch_size", 10, required=False)
+    check = config.wrong_value("batch_size", batch_size, "2 or more", batch_size == 1 and script != _FIRST, 2)
+    reader.add(crashes(check, Raises("IndexError", AT_FIRST_STEP, says="Dimension out of range")), "batch_size")
+    longest = reader.whole("max_len", 200, required=False)
+    reader.add(damages(config.wrong_value("max_len", longest, "80 or more", longest < 80, 80), "The trainer skips every batch, without a word."), "max_len")
+    return _Settings(script, batch_size, read_symbols(reader, "styletts2", "meldataset.py"))
+
+
+def _canonical_int(label: str) -> int | None:
+    """The number is turned back into text to find the speaker's other clips, so `007` finds none."""
+    number = python_int(label)
+    return number if str(number) == label else None
+
+
+def _ignores_bad_bytes(decoded: Decoded) -> Gate:
+    check = lists.needs_utf8(decoded).check
+    if decoded.encoding.startswith(("utf-16", "utf-32")):
+        return crashes(check, _UNOPENED)
+    return damages(check, "The trainer drops the bytes that it cannot read, without a word.")
+
+
+def _check_ood_texts(reader: SettingsReader) -> None:
+    """Every item draws a random line, though never the last, until one is long enough."""
+    least = int(reader.real("data_params.min_length", 50, least=0))
+    path = reader.context.resolve(reader.value(_OOD, MISSING if reader.config else "", shown=False))
+    if path is None:
+        return
+    if not os.path.isfile(path):
+        reader.add(crashes(list_rules.missing_list(path, _OOD), lists.NO_FILE))
+        return
+    lines = reader.context.lines(path).lines
+    column = int(len(lines) > 0 and ".wav" in lines[0].split("|")[0])
+    texts = (lines + "\n").str.split("|").list.get(column, null_on_oob=True)
+    advice = "Give it at least two lines of phonemes, such as the OOD_texts.txt that comes with the trainer."
+
+    def fault(summary: str, applies: bool, *edits: Edit) -> Check:
+        return replace(config.inconsistent_keys(f"The OOD text file {summary}", advice, applies, *edits), file=path)
+
+    reader.add(crashes(fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()), Raises("IndexError", AT_START)))
+    reader.add(crashes(fault("has only one line", len(lines) == 1), Raises("ValueError", "at the first row", says="low >= high|high <= 0")))
+    longest = pl.select(pl.lit(texts.head(-1)).str.len_chars().max()).item() or 0
+    endless = fault(f"has no line of min_length ({least}) but its last", 0 < longest < least, Edit.of("data_params.min_length", longest))
+    reader.add(Gate(endless, "crash", "The trainer hangs for ever, with no message."))
+
+
+def _loading(settings: _Settings) -> Iterator[Step]:
+    yield from lists.column_steps(_LAYOUT, lists.crash_with(replace(lists.UNPACKING, when=AT_THE_ROW)))
+    yield from lists.path_steps(_LAYOUT, lists.crash_with(_UNOPENED))
+    yield lists.NO_JUNK
+    yield crashes(audio.missing_audio(), _UNOPENED)
+    yield from audio_steps.decoder_steps(_UNOPENED)
+    is_name = pl.col("speaker").str.contains(r"[^\d\s+_-]")
+    yield crashes(only(is_name, speakers.speaker_not_a_number()), NOT_A_NUMBER)
+    yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
+    unnamed = pl.col("speaker").is_null() & ~pl.col("unclear") & pl.col("is_row") & ~(pl.col("speaker") == "0").any()
+    yield crashes(speakers.missing_speaker(unnamed, "speaker number in a third column"), _NO_SAMPLE)
+    yield damages(settings.symbols.unknown(), "The trainer prints the text and removes them, so text and audio no longer match.")
+    yield crashes(audio.not_mono(most=2), Raises("ValueError", AT_THE_ROW, says="same number of dimensions"))
+    yield notes(only(pl.col("channels") == 2, audio.not_mono()), "The trainer uses the left channel alone.")
+    yield damages(audio.non_finite_audio(), "The loss turns into NaN.")
+    yield from audio_steps.spoken_text_steps()
+
+
+def _short(samples: int, why: str) -> Check:
+    return batches.under_seconds(_SAMPLES / _RATE, (samples - 0.5) / _RATE, why)
+
+
+def _training(settings: _Settings) -> Iterator[Step]:
+    yield plain_batches(settings.batch_size, drop_last=True)
+    few = batches.nothing_to_train(f"There are fewer rows than one batch of {settings.batch_size}", "Lower batch_size, or add clips.", pl.len() < settings.batch_size)
+    yield damages(few, "Every epoch has 0 steps, and the trainer raises no error.")
+    yield from _loading(settings)
+    raises = _SAMPLES < (0 if settings.script == _FIRST else _ENCODER_SAMPLES)
+    yield crashes(only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")), Raises("RuntimeError", AT_THE_ROW, says="Kernel size can't be greater"))
+    yield damages(only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")), "The trainer skips every batch that holds one, without a word.")
+    too_long = only(settings.script != _FIRST, text.too_many_tokens(_BERT_POSITIONS))
+    yield crashes(too_long, Raises("RuntimeError", AT_THE_ROW, says=r"existing size \(512\)|tensor b \(512\)"))
+
+
+def _validation(settings: _Settings) -> Iterator[Step]:
+    """Errors in the models are swallowed, and the loss is then divided by the batches that had none."""
+    swallows = settings.script != _FIRST
+    yield crashes(splits.empty_validation(2 if swallows else 1), _NO_VALIDATION)
+    yield from _loading(settings)
+    short = _short(_BATCH_SAMPLES if swallows else _ENCODER_SAMPLES, "too little for the style encoder")
+    batch = pl.int_range(pl.len()) // settings.batch_size
+    every_batch_fails = ((_SAMPLES < _ENCODER_SAMPLES).any().over(batch) | (pl.len().over(batch) == 1)).all()
+    fatal = every_batch_fails & (_SAMPLES < _ENCODER_SAMPLES) if swallows else pl.lit(True)
+    yield crashes(only(fatal, short), _NO_VALIDATION if swallows else Raises("RuntimeError", "after the first epoch"))
+    yield damages(only(~fatal, short), "")
+
+
+def config_fit(settings: Config) -> int:
+    return CERTAIN if settings.has("data_params") and any(map(settings.has, (_OOD, "PLBERT_dir", "ASR_path"))) else NO
+
+
+def data_fit(target: Path, sample: list[list[str]]) -> int:
+    fitting = sum(len(row) == 3 and row[2].strip().isdigit() and not row[1].strip().isdigit() for row in sample)
+    return LIKELY if fitting * 2 > len(sample) else NO
+
+
+STYLETTS2 = Trainer(
+    "styletts2",
+    "StyleTTS2",
+    "yl4579/StyleTTS2",
+    "5cedc71",
+    setup,
+    config_fit,
+    data_fit,
+    scripts=_SCRIPTS,
+    marks=("train_second.py",),
+    data_keys=(*_LISTS, _OOD),
+    base_key="data_params.root_path",
+)

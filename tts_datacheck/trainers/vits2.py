@@ -1,0 +1,111 @@
+"""VITS2. It differs from VITS in its config, and in a multi-speaker loader that hides faults."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.model import Raises
+from tts_datacheck.read.config import Config
+from tts_datacheck.rules import audio, batches, config
+from tts_datacheck.simulate.batching import LENGTH, borrow_lengths
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only
+from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, Setup, Trainer
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import lists
+from tts_datacheck.trainers.shared import vits_family as family
+from tts_datacheck.trainers.shared.buckets import bucket_steps
+from tts_datacheck.trainers.shared.cleaners import STOCK_CLEANERS
+from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, SettingsReader
+
+_MEL_POSTERIOR = "model.use_mel_posterior_encoder"
+_OWN_KEYS = (_MEL_POSTERIOR, "model.use_transformer_flows", "model.use_noise_scaled_mas", "model.transformer_flow_type")
+_FLOWS = ("pre_conv", "pre_conv2", "fft", "mono_layer_inter_residual", "mono_layer_post_residual")
+_DISCRIMINATORS = ("dur_disc_1", "dur_disc_2")
+_WRONG_CHANNELS = Raises("RuntimeError", AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
+
+
+def setup(context: Context) -> Setup:
+    # The model's key overwrites the one of that name under `data`, so that one is no stray.
+    reader = SettingsReader(context, known=["data.use_mel_posterior_encoder"])
+    mel = reader.value(_MEL_POSTERIOR, bool(context.config and context.config.get("data.use_mel_posterior_encoder"))) == 1
+    settings = family.read_settings(reader, (*STOCK_CLEANERS, "english_cleaners3"), skips_unknown=True, mel=mel)
+    _check_model(reader, settings, mel)
+    if settings.script == family.SINGLE:
+        validation = chain(family.start_up(settings), family.validating(settings))
+        return family.assemble(reader, settings, (family.training(settings), validation))
+    shortest = reader.whole("data.min_audio_len", 8192, required=False, least=0) // settings.sound.hop
+    validation = chain(_forgiving_start_up(settings), family.validating(settings))
+    return family.assemble(reader, settings, (_multi_speaker_training(settings, shortest), validation))
+
+
+def _check_model(reader: SettingsReader, settings: family.VitsSettings, mel: bool) -> None:
+    key, mels = "data.n_mel_channels", settings.sound.mels
+    reader.add(crashes(config.wrong_value(key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80), _WRONG_CHANNELS), key)
+    if reader.value("model.use_transformer_flows", False, required=False, shown=False) == 1:
+        _require_choice(reader, "model.transformer_flow_type", _FLOWS)
+    conditioned = reader.value("model.use_spk_conditioned_encoder", False, required=False, shown=False) == 1
+    if settings.script == family.MULTI:
+        key = "model.use_spk_conditioned_encoder"
+        check = config.wrong_value(key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False)
+        reader.add(crashes(check, Raises("ValueError", AT_START, says="n_speakers must be > 0")), key)
+    elif reader.value("model.use_duration_discriminator", False, required=False, shown=False) == 1:
+        _require_choice(reader, "model.duration_discriminator_type", _DISCRIMINATORS)
+        if reader.whole("data.n_speakers", 0, least=0):
+            reader.require({"model.gin_channels": 0})
+
+
+def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...]) -> None:
+    value = reader.value(key, choices[0])
+    check = config.wrong_value(key, value, f"one of {', '.join(choices)}", value not in choices)
+    reader.add(crashes(check, Raises("AssertionError", AT_START, says="must be one of")), key)
+
+
+def _forgiving_start_up(settings: family.VitsSettings) -> Iterator[Step]:
+    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING), f"{family.SINGLE} takes two, and {family.MULTI} three.")
+    yield from lists.path_steps(settings.layout, lists.skips)
+    yield lists.NO_JUNK
+    yield drops(audio.missing_audio())
+    yield drops(only(pl.col("state").is_in(["folder", "special"]), audio.unreadable_audio()))
+    yield from settings.limits.steps()
+
+
+def _multi_speaker_training(settings: family.VitsSettings, shortest: int) -> Iterator[Step]:
+    own, buckets = pl.col("own_length"), settings.sampler.buckets
+    yield from _forgiving_start_up(settings)
+    yield borrow_lengths(LENGTH < shortest)
+    yield damages(batches.shifts_lengths(pl.col("shifts")), "Later rows are batched by a neighbour's length, or not at all.")
+    lost = LENGTH.is_null() | ~buckets.holds(LENGTH)
+    yield drops(batches.lost_to_shift(lost & buckets.holds(own) & (own >= shortest)), fate="unbucketed")
+    too_short = batches.under_seconds(own * settings.sampler.frame_seconds, shortest * settings.sampler.frame_seconds, "the config's min_audio_len")
+    yield drops(only(lost, too_short), fate="unbucketed")
+    yield from bucket_steps(settings.sampler, own, lost)
+    yield from family.learning(settings)
+
+
+def has_vits2_keys(settings: Config) -> bool:
+    return any(map(settings.has, _OWN_KEYS))
+
+
+def config_fit(settings: Config) -> int:
+    if settings.has("data.spk2id") or not (settings.has("data.text_cleaners") or has_vits2_keys(settings)):
+        return NO
+    return CERTAIN if has_vits2_keys(settings) and not settings.has("model.gen_istft_hop_size") else RELATIVE
+
+
+def data_fit(target: Path, sample: list[list[str]]) -> int:
+    return RELATIVE if sum(len(row) in (2, 3) for row in sample) * 2 > len(sample) else NO
+
+
+VITS2 = Trainer(
+    "vits2",
+    "VITS2",
+    "p0p4k/vits2_pytorch",
+    "1f4f379",
+    setup,
+    config_fit,
+    data_fit,
+    scripts=(family.SINGLE, family.MULTI),
+    marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),
+)

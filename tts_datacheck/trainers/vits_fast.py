@@ -1,0 +1,154 @@
+"""VITS-fast-fine-tuning. It decodes with torchaudio, and checks little."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck import words
+from tts_datacheck.columns import TEXT_AS_READ
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, VALIDATION, Edit, Raises
+from tts_datacheck.read.config import MISSING, Config
+from tts_datacheck.read.layout import Layout
+from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.simulate.batching import only_first_batch
+from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked
+from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, AudioFormat, Sampler, Setup, Speakers, Ties, Trainer, Validation
+from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared import audio as audio_steps
+from tts_datacheck.trainers.shared import lists
+from tts_datacheck.trainers.shared import vits_family as family
+from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, Symbols, as_symbols, with_blanks, with_speaker_ids
+
+_SCRIPT = "finetune_speaker_v2.py"
+_LAYOUT = Layout(("path", "speaker", "text"))
+_PREPROCESS = "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run preprocess_v2.py."
+_RAW_TEXT = Raises("TypeError", "at the first row", says=r"text_to_sequence\(\) missing 1 required")
+
+
+@dataclass(frozen=True)
+class _Settings:
+    sound: Acoustics
+    sampler: Sampler
+    limits: family.TextLimits
+    symbols: Symbols | None
+    cleaned: bool
+    n_speakers: int
+    loss_scaling: bool
+
+
+def setup(context: Context) -> Setup:
+    if context.corpus or (context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])):
+        return intake_setup(context, Intake(AudioFormat(configured_rate(context, 22050)), _PREPROCESS, _LAYOUT, "short_character_anno.txt"))
+    reader = SettingsReader(context)
+    files = lists.training_and_validation(reader, *family.LISTS)
+    settings = _read_settings(reader)
+    add_blank = reader.switch("data.add_blank", True, required=True)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        if settings.symbols and settings.cleaned:
+            rows = settings.symbols.by_character(rows, TEXT_AS_READ, True, with_blanks(add_blank))
+        return with_speaker_ids(rows)
+
+    table = reader.table("speakers", required=False)
+    routes = (_training(settings), _validation(settings))
+    return Setup(
+        parts=tuple(map(lists.ListReader(context, _LAYOUT).part, (TRAIN, VALIDATION), files, family.LISTS, routes)),
+        derive=derive,
+        gates=reader.gates(),
+        settings=tuple(reader.settings),
+        sampler=settings.sampler,
+        validation=Validation(least=1, usual=1),
+        repeats_are_normal=True,
+        ties=Ties(
+            audio=AudioFormat(settings.sound.rate),
+            symbols=settings.symbols.table if settings.symbols else None,
+            text_limit_key=family.TEXT_LIMIT,
+            speakers=Speakers("data.n_speakers", settings.n_speakers, "speakers", table),
+            launch=("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL"),
+        ),
+    )
+
+
+def _read_settings(reader: SettingsReader) -> _Settings:
+    sound = read_acoustics(reader, family.USUAL)
+    reader.require({"train.eval_interval": 100, "data.text_cleaners": ["cjke_cleaners2"], "symbols": MISSING})
+    table = as_symbols(reader.config.get("symbols")) if reader.config else None
+    if table:
+        reader.note("symbols", words.count(len(table), "symbol"), "config")
+    batch_size, gpus = reader.batch_size("train.batch_size", 16), reader.gpus()
+    return _Settings(
+        sound,
+        read_sampler(reader, (_SCRIPT,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds),
+        family.read_text_limits(reader, 190, "data_utils.py"),
+        Symbols(table, "symbols in the config") if table else None,
+        reader.switch("data.cleaned_text", reader.config is None),
+        reader.whole("data.n_speakers", 999, least=0),
+        reader.switch("train.fp16_run", True, required=True),
+    )
+
+
+def _start_up(settings: _Settings) -> Iterator[Step]:
+    yield from lists.column_steps(_LAYOUT, lists.crash_with(lists.UNPACKING))
+    yield from settings.limits.steps()
+    yield from lists.path_steps(_LAYOUT, lists.crash_with(lists.NO_FILE))
+    yield lists.NO_JUNK
+    yield crashes(audio.missing_audio(), lists.NO_FILE)
+
+
+def _loading(settings: _Settings) -> Iterator[Step]:
+    yield crashes(only(not settings.cleaned, text.raw_text(Edit.of("data.cleaned_text", True))), _RAW_TEXT)
+    if settings.symbols:
+        yield damages(settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match.")
+    else:
+        yield unchecked("Symbols, as the table is in the config")
+    yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
+    yield crashes(only(settings.n_speakers > 0, speakers.speaker_out_of_range(settings.n_speakers, "data.n_speakers")), OUTSIDE_EMBEDDING)
+    yield from audio_steps.decoder_steps(Raises("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening"))
+    yield damages(audio.wrong_rate(settings.sound.rate), "The trainer does not notice, and learns them at the wrong speed and pitch.")
+    yield crashes(audio.not_mono(), audio_steps.COLLATE)
+    yield audio_steps.too_short_to_pad(settings.sound)
+    yield from audio_steps.spoken_text_steps()
+
+
+def _training(settings: _Settings) -> Iterator[Step]:
+    sound = settings.sound
+    yield from _start_up(settings)
+    yield from bucket_steps(settings.sampler)
+    yield from _loading(settings)
+    short = batches.under_segment(pl.col("spec_frames"), sound.segment_frames, sound.frame_seconds)
+    yield damages(short, 'The trainer prints "?" and learns from padding.')
+    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield damages(speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0), "The trainer blends them into one voice.")
+    yield from audio_steps.non_finite_steps(audio.non_finite_audio(), settings.sampler.buckets, settings.loss_scaling, True, first_epoch=0)
+
+
+def _validation(settings: _Settings) -> Iterator[Step]:
+    yield from _start_up(settings)
+    yield crashes(splits.empty_validation(), family.NO_VALIDATION_BATCH)
+    yield only_first_batch(settings.sampler.buckets.batch_size)
+    yield from _loading(settings)
+
+
+def config_fit(config: Config) -> int:
+    if not (config.has("symbols") and config.has("data.text_cleaners")) or config.has("data.spk2id"):
+        return NO
+    return CERTAIN if isinstance(config.get("speakers"), dict) or "final_annotation" in str(config.get("data.training_files")) else NO
+
+
+def data_fit(target: Path, sample: list[list[str]]) -> int:
+    if not any(len(row) == 3 for row in sample):
+        return NO
+    return CERTAIN if "final_annotation" in target.name or "character_anno" in target.name else RELATIVE
+
+
+VITS_FAST = Trainer(
+    "vits-fast", "VITS-fast", "Plachtaa/VITS-fast-fine-tuning", "8d341c7", setup, config_fit, data_fit, marks=(_SCRIPT,)
+)
