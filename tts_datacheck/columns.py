@@ -97,6 +97,8 @@ ROUTED: Schema = {
 # A trainer's feature files add further columns, named in measure/features.py.
 ALL: Schema = {**PLACED, **LISTED, **HEADER, **SIGNAL, **COMPARED, **PITCH, **DERIVED, **ROUTED}
 
+MEASURED = (*HEADER, *SIGNAL, *COMPARED, *PITCH)
+
 USED = pl.col("fate") == "used"
 ON_DISK = pl.col("state") == "ok"
 READS_AS_WAV = ON_DISK & pl.col("header_fault").is_null()

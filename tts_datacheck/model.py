@@ -221,9 +221,9 @@ class Fix:
     disk_bytes: int
     dry_run: bool = False
     applied: bool = False
-    # Internal: how to start training, and the folder to start it in.
+    # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
-    root: Path = field(default=Path(), repr=False)
+    rows_set_aside: int = field(default=0, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         paths = {name: getattr(self, name) for name in ("target", "config", "patch", "validation", "set_aside")}

@@ -1,9 +1,11 @@
 """What the user asked for. Free of heavy imports, so that `--help` can use it."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, TypeVar
 
 from tts_datacheck import limits
 from tts_datacheck.errors import DatacheckError
@@ -11,10 +13,24 @@ from tts_datacheck.errors import DatacheckError
 DEFAULT_OUT = Path("datacheck-out")
 PLATFORMS = ("windows", "linux", "macos")
 THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
+_PATHS = ("target", "config", "root", "val", "out", "decisions")
+_SEQUENCES = ("boundaries", "ignore", "drop")
+Options = TypeVar("Options", bound="_Options")
 
 
 @dataclass(frozen=True)
-class ScanOptions:
+class _Options:
+    @classmethod
+    def of(cls: type[Options], values: Mapping[str, Any]) -> Options:
+        """From a function's or a command's arguments, of which it takes its own."""
+        given = {item.name: values[item.name] for item in fields(cls) if values.get(item.name) is not None}
+        given |= {name: Path(given[name]) for name in _PATHS if name in given}
+        given |= {name: (given[name],) if isinstance(given[name], str) else tuple(given[name]) for name in _SEQUENCES if name in given}
+        return cls(**given)
+
+
+@dataclass(frozen=True)
+class ScanOptions(_Options):
     """The flags that `scan` and `fix` share. None means: work it out."""
 
     target: Path | None = None
@@ -57,7 +73,7 @@ class ScanOptions:
 
 
 @dataclass(frozen=True)
-class FixOptions:
+class FixOptions(_Options):
     """The flags of `fix` alone."""
 
     rebucket: bool = False

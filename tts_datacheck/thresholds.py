@@ -17,3 +17,16 @@ class Thresholds:
     speech_rate_ratio: float = 1.6
     speaker_ratio: float = 10.0
     rare_symbol_rows: float = 2
+
+
+RULE_THRESHOLDS = {
+    "clipping": ("clipped_share",),
+    "dc-offset": ("dc_offset",),
+    "long-silence": ("edge_silence_seconds", "pause_seconds"),
+    "loudness-outlier": ("loudness_lu",),
+    "noisy": ("snr_db",),
+    "upsampled": ("bandwidth_share",),
+    "speech-rate-outlier": ("speech_rate_ratio",),
+    "speaker-imbalance": ("speaker_ratio",),
+    "rare-symbol": ("rare_symbol_rows",),
+}

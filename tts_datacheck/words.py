@@ -1,5 +1,6 @@
 """How numbers, paths, commands and users' text are written for people."""
 
+import math
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ from pathlib import Path
 
 # Control codes, line and direction overrides, the byte order mark, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_NOTES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
 _PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
 
 
@@ -20,6 +22,12 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def pitch(hertz: float) -> str:
+    """With the nearest note, which singers know better."""
+    octave, step = divmod(round(12 * math.log2(hertz / 440)) + 57, 12)
+    return f"{hertz:.0f} Hz ({_NOTES[step]}{octave})"
 
 
 def size(byte_count: float) -> str:

@@ -15,12 +15,17 @@ _FEWEST_FOR_LOUDNESS, _FEWEST_FOR_RATE = 5, 8
 _AUDIBLE_BAND = 15_000
 
 
-def with_statistics(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add what compares a row with the others, across all lists."""
+def with_identity(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add a number that is equal for equal sound, or for equal paths where the sound is unknown or silent."""
     identity = pl.when(pl.col("state") == "ok").then(pl.coalesce(pl.when(_AUDIBLE).then("digest"), "audio").hash())
     rows = rows.with_columns(identity=identity)
     trained = rows.select(pl.col("identity").filter(pl.col("split") == TRAIN)).to_series()
-    rows = rows.with_columns(in_training=pl.col("identity").is_in(trained.implode()), pace=pl.lit(None, pl.Float64))
+    return rows.with_columns(in_training=pl.col("identity").is_in(trained.implode()))
+
+
+def with_statistics(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add what compares a row with the others, across all lists."""
+    rows = with_identity(rows).with_columns(pace=pl.lit(None, pl.Float64))
     if rows["active_seconds"].null_count() < rows.height:
         rows = rows.with_columns(pace=_pace())
     rows = _with_deviation(rows, "loudness", ["speaker"], _FEWEST_FOR_LOUDNESS)

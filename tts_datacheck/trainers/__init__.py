@@ -1,5 +1,12 @@
 """One module for each upstream repository. docs/architecture.md says how to add one."""
 
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tts_datacheck.model import Gate
+from tts_datacheck.options import ScanOptions
+from tts_datacheck.read.config import Config
 from tts_datacheck.trainers import (
     bert_vits2,
     fullsubnet,
@@ -14,6 +21,7 @@ from tts_datacheck.trainers import (
     vits_fast,
 )
 from tts_datacheck.trainers.base import Trainer
+from tts_datacheck.trainers.context import Context
 
 TRAINERS: dict[str, Trainer] = {
     trainer.name: trainer
@@ -32,3 +40,14 @@ TRAINERS: dict[str, Trainer] = {
         generic.GENERIC,
     )
 }
+
+
+def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
+    """Every gate of every trainer, on its defaults. `explain` and `rules` read their facts from here."""
+    # No file is read: nothing can lie under the null device.
+    nowhere = Path(os.devnull, "checkout")
+    config = Config(nowhere / "config.json", "json", "", {})
+    for trainer in TRAINERS.values():
+        for script in trainer.scripts or (None,) * bool(trainer.upstream):
+            setup = trainer.setup(Context(ScanOptions(script=script), nowhere, config))
+            yield from ((trainer, gate) for gate in setup.gates_on_route())

@@ -156,9 +156,20 @@ def _last_batch(state: Walk, batching: _Batches) -> None:
         return
     trained = listed.gather(rows_in_whole_batches(len(listed), batching.size, batching.gpus))
     lost = ~pl.col("row").is_in(trained.implode()) & pl.col("is_row")
-    curable = tail > batching.groups
-    advice = f"Set {key} to false, as `datacheck fix` does." if curable else "Choose a batch size that divides the number of rows."
-    state.meet(drops(batches.lost_tail(lost, advice, (Edit.of(key, False),) if curable else ()), fate="unused"))
+    edits = _keeping_the_tail(ceil_div(len(listed), batching.gpus), batching)
+    settings = " and ".join(f"{edit.key[-1]} to {str(edit.value).lower()}" for edit in edits)
+    advice = f"Set {settings}, as `datacheck fix` does." if edits else "Choose a batch size that divides the number of rows."
+    state.meet(drops(batches.lost_tail(lost, advice, edits), fate="unused"))
+
+
+def _keeping_the_tail(each: int, batching: _Batches) -> tuple[Edit, ...]:
+    """A short last batch must have more rows than there are groups. Only a large loss is worth another batch size."""
+    keep = Edit.of(f"{_LOADER}.drop_last", False)
+    if each % batching.size > batching.groups:
+        return (keep,)
+    sizes = (*range(batching.size - 1, batching.groups, -1), batching.size + 1, batching.size + 2) if each < 20 else ()
+    size = next((size for size in sizes if each % size == 0 or each % size > batching.groups), None)
+    return (Edit.of(f"{_LOADER}.batch_size", size), keep) if size else ()
 
 
 def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:

@@ -153,7 +153,7 @@ def write_table(rows: pl.DataFrame, in_place: bool) -> str:
 def ties(semantic: Path, rate: int = 32000) -> Ties:
     def semantic_table(rows: pl.DataFrame) -> list[tuple[str, Path, str]]:
         tokens = rows.filter(pl.col("semantic").is_not_null())
-        if tokens.is_empty():
+        if tokens.is_empty() and not os.path.exists(semantic):
             return []
         return [(f"{COPY}/{SEMANTIC}", semantic, f"{SEMANTIC_HEADER}\n{write_list(tokens.drop('unclear'), Layout(('path', 'semantic')), chr(9))}")]
 

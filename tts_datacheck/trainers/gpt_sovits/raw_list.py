@@ -37,7 +37,7 @@ def setup(context: Context) -> Setup:
         lengths = settings.sound.lengths(resamples=True) | {"sampler_length": size // (2 * settings.sound.hop)}
         return plain_derive(rows.with_columns(**lengths), prober)
 
-    part = lists.ListReader(context, _LAYOUT, either_slash=True).part(TRAIN, context.target, "", _route(settings, size), "train.list")
+    part = lists.ListReader(context, _LAYOUT, either_slash=True, lone_speaker="speaker").part(TRAIN, context.target, "", _route(settings, size), "train.list")
     return Setup(
         (part,),
         derive,

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tts_datacheck.measure.spectrogram import Spectrogram
-from tts_datacheck.model import Edit, Raises
+from tts_datacheck.model import Raises
 from tts_datacheck.read.config import MISSING
 from tts_datacheck.rules import config as rules
 from tts_datacheck.simulate.route import crashes
@@ -127,8 +127,8 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
             reader.add(crashes(rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Raises("TypeError", AT_START)), key)
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop
     summary = f"The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}"
-    advice = f"Set hop_length to {factor}, as `datacheck fix` does, or use upsample_rates whose product is {hop}."
-    reader.add(crashes(rules.inconsistent_keys(summary, advice, factor != hop, Edit.of("data.hop_length", factor)), _SIZE_MISMATCH), keys[0])
+    advice = f"Either set hop_length to {factor}, or use upsample_rates whose product is {hop}."
+    reader.add(crashes(rules.inconsistent_keys(summary, advice, factor != hop), _SIZE_MISMATCH), keys[0])
     if _are_sizes(rates) and _are_sizes(kernels):
         fitting = [kernel + (kernel - rate) % 2 for rate, kernel in zip(rates, kernels, strict=False)]
         must = "made of sizes that each exceed their upsample rate by an even number"

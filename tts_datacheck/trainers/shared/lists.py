@@ -55,6 +55,7 @@ class ListReader:
     either_slash: bool = False
     expands_home: bool = False
     encoding_gate: Callable[[Decoded], Gate] = needs_utf8
+    lone_speaker: str = "0"  # for a corpus that names none
 
     def part(self, name: str, file: Path | None, key: str, route: Iterator[Step], output: str = "") -> Part:
         corpus = self.context.corpus and name == TRAIN
@@ -75,7 +76,7 @@ class ListReader:
         if not os.path.exists(file):
             return absent(crashes(rules.missing_list(file, key), NO_FILE))
         source = self.context.lines(file)
-        rows = parse(source, self.layout, lambda path: os.path.exists(os.path.join(self.base or self.context.root, path)))
+        rows = parse(source, self.layout, lambda path: os.path.isfile(os.path.join(self.base or self.context.root, path)))
         decoded = source.decoded
         gates = (self.encoding_gate(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals)))
         return Loaded(rows.with_columns(audio=self.locate(rows["path"])), (*gates, *self._stale_cleaned(file, rows)))
@@ -88,7 +89,7 @@ class ListReader:
         return locate(paths, self.base or self.context.root, self.context.platform)
 
     def _load_corpus(self) -> Loaded:
-        loaded = load_corpus_as(self.context, self.layout, self.base)
+        loaded = load_corpus_as(self.context, self.layout, self.base, self.lone_speaker)
         return replace(loaded, gates=(crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE), *loaded.gates))
 
     def _stale_cleaned(self, file: Path, rows: pl.DataFrame) -> Iterator[Gate]:

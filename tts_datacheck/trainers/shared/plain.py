@@ -74,7 +74,7 @@ def intake_setup(context: Context, intake: Intake) -> Setup:
 
 def _raw_list(context: Context, intake: Intake, layout: Layout, steps: list[Step]) -> Part:
     form = [*lists.column_steps(layout, unusable), *lists.path_steps(layout, unusable)]
-    return lists.ListReader(context, layout).part(TRAIN, context.target, "", iter([*form, *steps]), intake.output)
+    return lists.ListReader(context, layout, lone_speaker="speaker").part(TRAIN, context.target, "", iter([*form, *steps]), intake.output)
 
 
 def _raw_folder(context: Context, steps: list[Step]) -> Part:

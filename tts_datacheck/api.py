@@ -1,0 +1,112 @@
+"""The public functions. Their keywords are the command line's flags; docs/usage.md lists them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tts_datacheck import storage, words
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.model import Fix, Scan
+from tts_datacheck.options import DEFAULT_OUT, FixOptions, ScanOptions
+
+PathLike = str | os.PathLike[str]
+
+
+def scan(
+    target: PathLike | None = None,
+    config: PathLike | None = None,
+    *,
+    trainer: str | None = None,
+    script: str | None = None,
+    root: PathLike | None = None,
+    val: PathLike | None = None,
+    min_val: int | None = None,
+    gpus: int | None = None,
+    batch_size: int | None = None,
+    boundaries: Sequence[int] | None = None,
+    platform: str | None = None,
+    encoding: str | None = None,
+    ignore: Sequence[str] = (),
+    quick: bool = False,
+    pitch: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: PathLike | None = None,
+) -> Scan:
+    """Predict what the trainer will do. Nothing is written, except a cache of measurements if `out` is given."""
+    return run_scan(ScanOptions.of(locals()))
+
+
+def fix(
+    target: PathLike | None = None,
+    config: PathLike | None = None,
+    *,
+    out: PathLike = DEFAULT_OUT,
+    rebucket: bool = False,
+    max_frames: int | None = None,
+    dry_run: bool = False,
+    apply: bool = False,
+    decisions: PathLike | None = None,
+    trim_silence: bool = False,
+    normalize_loudness: float | None = None,
+    split_long: bool = False,
+    dedupe: bool = False,
+    resplit: bool = False,
+    drop: Sequence[str] = (),
+    allow_large_drop: bool = False,
+    seed: int = 1234,
+    trainer: str | None = None,
+    script: str | None = None,
+    root: PathLike | None = None,
+    val: PathLike | None = None,
+    min_val: int | None = None,
+    gpus: int | None = None,
+    batch_size: int | None = None,
+    boundaries: Sequence[int] | None = None,
+    platform: str | None = None,
+    encoding: str | None = None,
+    ignore: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Fix:
+    """Write a repaired set to `out`, and scan it. The originals change only with `apply`."""
+    arguments = locals()
+    return run_fix(ScanOptions.of(arguments), FixOptions.of(arguments))
+
+
+def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
+    """Restore what the last `fix(apply=True)` changed, and return those files."""
+    from tts_datacheck.repair import journal
+
+    with explained():
+        if not os.path.isdir(out):
+            raise DatacheckError(f"There is nothing to undo, as {words.shown(Path(out))} does not exist. If --apply had another --out, give it here too.")
+        with journal.locked(Path(out) / journal.LOCK, words.shown(Path(out))):
+            return journal.undo(Path(out))
+
+
+def run_scan(options: ScanOptions) -> Scan:
+    from tts_datacheck import pipeline
+    from tts_datacheck.measure.run import Prober
+
+    with explained(), Prober(options) as prober:
+        return pipeline.scan(options, prober).scan
+
+
+def run_fix(scan_options: ScanOptions, options: FixOptions) -> Fix:
+    from tts_datacheck.measure.run import Prober
+    from tts_datacheck.repair import run
+
+    with explained(), Prober(scan_options) as prober:
+        return run.fix(scan_options, options, prober)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """A full disk or a closed folder can strike anywhere, and always means the same to the user."""
+    try:
+        yield
+    except OSError as error:
+        where = f" {words.shown(os.fsdecode(error.filename))}" if isinstance(error.filename, str | bytes | Path) else " a file"
+        raise DatacheckError(f"Cannot use{where}: {storage.reason(error)}. Check the free space and permissions, or choose another --out.") from error

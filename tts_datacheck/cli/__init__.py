@@ -1,0 +1,57 @@
+"""The command line. Heavy modules are imported inside the commands, so that `--help` is instant."""
+
+import io
+import os
+import sys
+
+import click
+
+from tts_datacheck import __version__, words
+from tts_datacheck.cli import fix, rules, scan, undo
+from tts_datacheck.errors import DatacheckError
+
+COULD_NOT_RUN, INTERRUPTED = 2, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="datacheck")
+def datacheck() -> None:
+    """Say what a speech or singing-voice trainer will do with your dataset, and repair it.
+
+    \b
+    Start with:  datacheck scan filelists/train.txt --config configs/config.json
+    """
+
+
+for _command in (scan.scan, fix.fix, undo.undo, rules.rules):
+    datacheck.add_command(_command)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Returns the exit code. Whatever goes wrong, the user gets one message and no traceback."""
+    # Workers are threads already, and a pool of BLAS threads only costs start-up time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks most of users' text
+    try:
+        return int(datacheck.main(arguments, "datacheck", standalone_mode=False, windows_expand_args=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return COULD_NOT_RUN
+    except DatacheckError as error:
+        return _fail(str(error), COULD_NOT_RUN)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail("Stopped. What was measured is kept, so the next run carries on from here.", INTERRUPTED)
+    except MemoryError:
+        return _fail("Ran out of memory. Close other programs, or try --jobs 1.", COULD_NOT_RUN)
+    except BaseException as error:  # Polars' panics are not Exceptions
+        if isinstance(error, SystemExit) or os.environ.get("DATACHECK_DEBUG"):
+            raise
+        bug = words.shortened(f"{type(error).__name__}: {error}", 300)
+        return _fail(f"This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.", COULD_NOT_RUN)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(f"datacheck: {words.printable(message)}", err=True)
+    return code

@@ -1,0 +1,46 @@
+"""`datacheck fix`."""
+
+from typing import Any
+
+import click
+
+from tts_datacheck.cli import common, last_scan
+from tts_datacheck.options import FixOptions
+
+
+@click.command(short_help="Write a repaired dataset, and scan it.")
+@click.option("--rebucket", is_flag=True, help="Find bucket boundaries that fit your clips.")
+@click.option("--max-frames", type=int, metavar="N", help="With --rebucket: let in longer clips. They need more GPU memory.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and the disk space that it needs.")
+@click.option("--apply", is_flag=True, help="Put the repair in place, after a backup. `datacheck undo` restores it.")
+@click.option("--decisions", type=common.PATH, metavar="FILE", help="Apply the marks and corrections saved from the report.")
+@click.option("--trim-silence", is_flag=True, help="Trim silence from the ends of clips.")
+@click.option("--normalize-loudness", type=float, metavar="LUFS", help="Bring clips to this loudness, such as -23.")
+@click.option("--split-long", is_flag=True, help="Cut clips of over 15 s at pauses. Only for data without transcripts.")
+@click.option("--dedupe", is_flag=True, help="Keep one of each group of rows with the same audio.")
+@click.option("--resplit", is_flag=True, help="Draw a new validation set, by speaker and with no leak.")
+@click.option("--drop", multiple=True, metavar="RULE", help="Set aside the rows that this rule flags. May be repeated.")
+@click.option("--allow-large-drop", is_flag=True, help="Allow more than half of the rows to be set aside.")
+@click.option("--seed", type=int, default=1234, metavar="N", show_default=True, help="For drawing validation rows.")
+@common.dataset_options
+def fix(**flags: Any) -> int:
+    """Write a repaired copy of the lists and config to --out, and scan it. Rows are saved where they can be.
+
+    With neither TARGET nor --config, it repairs what was last scanned. Your files change only with --apply.
+    """
+    from tts_datacheck.api import explained, run_fix
+
+    if flags["target"] is None and flags["config"] is None:
+        flags = last_scan.recall(flags)
+    options, out = common.scan_options(flags), flags["out"]
+    result = run_fix(options, FixOptions.of({**flags, "drop": common.rule_names(flags["drop"])}))
+    report = common.write_results(result, result.after, options, flags)
+    with explained():
+        last_scan.remember(options, result.before.root, out)
+    if flags["as_json"]:
+        common.print_json(result.to_json())
+    else:
+        from tts_datacheck.report import screen, terminal
+
+        terminal.show_fix(screen.Screen(), result, out, report)
+    return common.exit_code(result.after.findings, flags["strict"])

@@ -1,0 +1,24 @@
+"""`datacheck undo`."""
+
+from pathlib import Path
+
+import click
+
+from tts_datacheck import words
+from tts_datacheck.cli import common
+
+
+@click.command(short_help="Restore what the last fix --apply changed.")
+@common.out_option
+@common.json_option
+def undo(out: Path, as_json: bool) -> int:
+    """Restore every file that the last `fix --apply` changed. Run it again for the one before."""
+    from tts_datacheck import api
+    from tts_datacheck.model import SCHEMA_VERSION
+
+    restored = [words.shown(path) for path in api.undo(out)]
+    if as_json:
+        common.print_json({"schema": SCHEMA_VERSION, "restored": restored})
+    else:
+        click.echo(words.printable(f"Restored {words.count(len(restored), 'file')}{': ' if restored else ''}{words.some(restored)}."))
+    return 0

@@ -1,0 +1,122 @@
+"""The set as it is being repaired. Every change goes through here, so that each is logged and judged anew."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from tts_datacheck import pipeline, words
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, Change, Cure, Edit, Finding
+from tts_datacheck.options import FixOptions
+from tts_datacheck.pipeline import Dataset, Judged
+from tts_datacheck.rules import RULES
+from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.context import Context
+
+_ASIDE = {"row": pl.Int32, "origin": pl.String, "line": pl.Int32, "rule": pl.String, "reason": pl.String, "raw": pl.String}
+
+
+@dataclass
+class Draft:
+    """Besides the usual columns, rows have `origin` (the list they came from) and the flags in `begin`."""
+
+    dataset: Dataset
+    prober: Prober
+    options: FixOptions
+    files: dict[str, str]  # each input list, as users see its path
+    editable: tuple[str, ...]  # the parts that a repair can rewrite
+    edits: dict[tuple[str, ...], tuple[Edit, str]] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+    todo: list[str] = field(default_factory=list)
+    aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
+    speaker_map: dict[str, int] = field(default_factory=dict)
+    boundaries: tuple[int, ...] | None = None
+    refused: bool = False
+    _judged: Judged | None = None
+
+    @classmethod
+    def begin(cls, dataset: Dataset, setup: Setup, prober: Prober, options: FixOptions) -> "Draft":
+        rows = dataset.rows.with_columns(
+            origin="split",
+            kept=False,  # the user marked it to keep
+            invalidated=False,  # its sound was changed, so its features must be made again
+            path_in_place=pl.lit(None, pl.String),  # set if a copy can take its original's place
+        )
+        files = {part.name: words.shown(part.file) for part in setup.parts if part.file}
+        editable = tuple(part.name for part in setup.parts if part.write or (part.name == TRAIN and setup.ties.place is not None))
+        return cls(replace(dataset, rows=rows), prober, options, files, editable)
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        return self.dataset.rows
+
+    @rows.setter
+    def rows(self, rows: pl.DataFrame) -> None:
+        self.dataset, self._judged = replace(self.dataset, rows=rows), None
+
+    @property
+    def context(self) -> Context:
+        """As the trainer will find things once the repair is written."""
+        context = self.dataset.found.context
+        config = replace(context.config, flaws=()).edited(edit for edit, _ in self.edits.values()) if context.config else None
+        options = replace(context.options, boundaries=self.boundaries or context.options.boundaries)
+        return replace(context, config=config, options=options, patched=True, repairing=True)
+
+    def judge(self, with_advice: bool = False) -> Judged:
+        if self._judged is None or with_advice:
+            dataset = replace(self.dataset, found=replace(self.dataset.found, context=self.context))
+            self._judged = pipeline.judge(dataset, self.prober, with_advice)
+        return self._judged
+
+    @property
+    def setup(self) -> Setup:
+        return self.judge().setup
+
+    def findings(self, *cures: Cure) -> list[Finding]:
+        return [finding for finding in self.judge().scan.findings if RULES[finding.rule].cure in cures]
+
+    def picked(self, findings: Iterable[Finding]) -> pl.Expr:
+        """The rows of these findings, in the lists that can be rewritten."""
+        ids = [finding.hits["row"] for finding in findings if finding.hits.height]
+        return pl.col("row").is_in(pl.concat(ids).implode()) & pl.col("split").is_in(self.editable) if ids else pl.lit(False)
+
+    def edit(self, edit: Edit, reason: str) -> None:
+        if self.dataset.found.context.config:
+            self.edits[edit.key], self._judged = (edit, reason), None
+
+    def forget(self, key: tuple[str, ...]) -> None:
+        self.edits.pop(key, None)
+        self._judged = None
+
+    def use_boundaries(self, boundaries: tuple[int, ...]) -> None:
+        self.boundaries, self._judged = boundaries, None
+
+    def log(self, rows: pl.DataFrame, action: str, reason: str | pl.Expr, before: pl.Expr | None = None, after: pl.Expr | None = None) -> None:
+        values = (pl.lit(value, pl.String) if not isinstance(value, pl.Expr) else value for value in (reason, before, after))
+        table = rows.select("origin", "line", *(value.alias(str(index)) for index, value in enumerate(values)))
+        self.changes += [Change(action, why, self.files.get(origin), line, old, new) for origin, line, why, old, new in table.rows()]
+
+    def change(self, column: str, value: pl.Expr, action: str, reason: str | pl.Expr) -> None:
+        """Set a column of the rows that can be rewritten. A null `value` leaves a row alone."""
+        rows = self.rows.with_columns(new=pl.when(pl.col("split").is_in(self.editable)).then(value))
+        changed = rows.filter(pl.col("new").is_not_null() & pl.col("new").ne_missing(pl.col(column)))
+        if changed.height:
+            self.log(changed, action, reason, pl.col(column), pl.col("new"))
+            self.rows = rows.with_columns(pl.coalesce("new", column).alias(column)).drop("new")
+
+    def set_aside(self, where: pl.Expr, rule: str, reason: str | pl.Expr) -> int:
+        why = pl.lit(reason) if isinstance(reason, str) else reason
+        picked = self.rows.select((where & pl.col("split").is_in(self.editable)).fill_null(False)).to_series()
+        leaving = self.rows.filter(picked).with_columns(rule=pl.lit(rule), reason=why)
+        if leaving.height:
+            self.log(leaving, "set-aside", pl.col("reason"), pl.col("path"))
+            self.aside = pl.concat([self.aside, leaving.select(*_ASIDE)])
+            self.rows = self.rows.filter(~picked)
+        return leaving.height
+
+    def snapshot(self) -> "Draft":
+        return replace(self, edits=dict(self.edits), changes=list(self.changes), todo=list(self.todo))
+
+    def restore(self, snapshot: "Draft") -> None:
+        vars(self).update(vars(snapshot))

@@ -1,0 +1,75 @@
+"""Gives every speaker a number that the model has room for. Numbers that work already are kept."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import polars as pl
+
+from tts_datacheck.model import Edit
+from tts_datacheck.read.paths import folded
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.trainers.base import Speakers
+
+_FEW_SPEAKERS = 8
+
+
+def correct_speakers(draft: Draft) -> None:
+    scheme, findings = draft.setup.ties.speakers, draft.findings("speaker")
+    if scheme is None or not findings:
+        return
+    rows, picked = draft.judge().scan.rows, draft.picked(findings)
+    labels = rows.filter(picked)["speaker"].drop_nulls().unique(maintain_order=True).to_list()
+    # A "speaker" for nearly every row is a transcript in the wrong column.
+    if len(labels) > max(_FEW_SPEAKERS, rows.height // 2):
+        return
+    taken = set(rows.filter(~picked)["speaker_id"].drop_nulls()) | set(scheme.table.values())
+    free = (number for number in count() if number not in taken)
+    numbers = _add_names(draft, scheme, labels, free) if scheme.by_name else _renumber(draft, scheme, labels, free, taken)
+    if not scheme.by_name:
+        _fill_unnamed(draft, picked, {*taken, *numbers}, free)
+    highest = max({*numbers, *(draft.judge().scan.rows["speaker_id"].drop_nulls() if scheme.by_name else taken)}, default=0)
+    if scheme.count_key and scheme.count <= highest < 2**20 and (highest or scheme.count):
+        draft.edit(Edit.of(scheme.count_key, highest + 1), f"speakers are numbered up to {highest}")
+
+
+def _add_names(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator[int]) -> list[int]:
+    spellings = {folded(name.strip()): name for name in scheme.table}
+    table = dict(scheme.table)
+    for label in (label for label in labels if label not in table):
+        known = spellings.setdefault(folded(label.strip()), label)
+        if known != label and not scheme.from_folder:
+            draft.change("speaker", pl.when(pl.col("speaker") == label).then(pl.lit(known)), "correct-speaker", "the config spells it so")
+        else:
+            draft.speaker_map[label] = table[label] = table[known] if known in table else next(free)
+    if scheme.table_key and table != scheme.table:
+        draft.edit(Edit.of(scheme.table_key, table), "the lists have speakers that it lacked")
+    return list(draft.speaker_map.values())
+
+
+def _renumber(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator[int], taken: set[int]) -> list[int]:
+    meant = {label: number for label in labels if (number := _meant(label, scheme)) is not None}
+    taken |= set(meant.values())
+    for label in labels:
+        draft.speaker_map[label] = meant[label] if label in meant else next(free)
+    value = pl.col("speaker").replace_strict({label: str(number) for label, number in draft.speaker_map.items()}, default=None, return_dtype=pl.String)
+    if labels:
+        draft.change("speaker", value, "renumber-speaker", "the trainer needs a number that its model has room for")
+    names = {label: number for label, number in draft.speaker_map.items() if not label.strip().lstrip("-").isdigit()}
+    if scheme.table_key and scheme.table and names.keys() - scheme.table.keys() - meant.keys():
+        draft.edit(Edit.of(scheme.table_key, {**scheme.table, **names}), "the lists have speakers that it lacked")
+    return list(draft.speaker_map.values())
+
+
+def _meant(label: str, scheme: Speakers) -> int | None:
+    """The number behind a known name, or behind a spreadsheet's `1.0`."""
+    if label.strip() in scheme.table:
+        return scheme.table[label.strip()]
+    whole = label.strip().removesuffix(".0")
+    fits = whole.isascii() and whole.isdigit() and len(whole) < 7 and (not scheme.count or int(whole) < scheme.count)
+    return int(whole) if fits else None
+
+
+def _fill_unnamed(draft: Draft, picked: pl.Expr, numbers: set[int], free: Iterator[int]) -> None:
+    number = next(iter(numbers)) if len(numbers) == 1 else next(free)
+    value = pl.when(picked & pl.col("speaker").is_null()).then(pl.lit(str(number)))
+    draft.change("speaker", value, "renumber-speaker", "the row named no speaker")

@@ -1,0 +1,64 @@
+"""Fills the validation set from the training set."""
+
+from collections import Counter
+
+import polars as pl
+import xxhash
+
+from tts_datacheck.columns import USED
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.model import TRAIN, VALIDATION
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.rules.quality import with_identity
+
+_IN_VALIDATION = pl.col("split") == VALIDATION
+_ID = pl.col("row")
+
+
+def fill_validation(draft: Draft) -> None:
+    policy = draft.setup.validation
+    if policy is None or VALIDATION not in draft.editable:
+        if draft.options.resplit:
+            raise DatacheckError("--resplit needs a validation list, and this trainer or stage has none.")
+        return
+    minimum = draft.context.options.min_val
+    have, total = draft.rows.select(_IN_VALIDATION.sum(), pl.len()).row(0)
+    want = policy.wanted(total, minimum)
+    if draft.options.resplit:
+        _resplit(draft, want if minimum is not None else max(want, min(have, total // 10)))
+    elif have < (policy.least if minimum is None else want):
+        chosen = _choose(draft, want - have)
+        draft.change("split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)), "move", "the validation set was too small")
+
+
+def _resplit(draft: Draft, want: int) -> None:
+    rows = with_identity(draft.rows)
+    leaked = rows.filter(_IN_VALIDATION & pl.col("in_training"))["row"]
+    draft.set_aside(_ID.is_in(leaked.implode()), "validation-leak", "The same clip is in the training list")
+    before = draft.rows
+    draft.rows = before.with_columns(split=pl.lit(TRAIN))
+    # A clip that only validation can use, such as one over the last bucket, stays there.
+    untrainable = draft.judge().scan.rows.filter(~USED & (pl.col("origin") == VALIDATION))["row"].to_list()
+    chosen = _choose(draft, want - len(untrainable)) + untrainable
+    draft.rows = before
+    draft.change("split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)).otherwise(pl.lit(TRAIN)), "move", "--resplit")
+
+
+def _choose(draft: Draft, count: int) -> list[int]:
+    """Seeded, and in turns by speaker. It empties no bucket, takes no speaker's last clip, and leaks no duplicate."""
+    rows = with_identity(draft.judge().scan.rows).select("row", "path", "speaker", "bucket", "identity", "split", "fate")
+    trained = rows.with_columns(repeated=pl.col("identity").is_duplicated()).filter(USED & (pl.col("split") == TRAIN))
+    left = Counter({(name, value): size for name in ("bucket", "speaker") for value, size in trained[name].value_counts().rows()})
+    # A hash of the file's name, unlike a shuffle, gives the same choice however the list is ordered.
+    names = trained["path"].str.extract(r"([^/\\]*?)(\.\w+)?$")
+    luck = pl.Series([xxhash.xxh64_intdigest(f"{draft.options.seed} {name}".encode()) for name in names], dtype=pl.UInt64)
+    turn = pl.col("luck").rank("ordinal").over("speaker")
+    candidates = trained.with_columns(luck=luck).filter(~pl.col("repeated")).sort(turn, "luck", "path")
+    chosen: list[int] = []
+    for row, speaker, bucket in candidates.select("row", "speaker", "bucket").iter_rows():
+        if len(chosen) >= min(count, trained.height - draft.setup.ties.fewest_rows):
+            break
+        if left["bucket", bucket] > 1 and left["speaker", speaker] > 1:
+            left.subtract([("bucket", bucket), ("speaker", speaker)])
+            chosen.append(row)
+    return chosen

@@ -1,0 +1,101 @@
+"""The HTML report: one file, which asks nothing of the network."""
+
+import base64
+import hashlib
+import os
+import re
+from importlib import resources
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import xxhash
+from markupsafe import Markup, escape
+
+from tts_datacheck import __version__, storage, words
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.measure.run import Prober
+from tts_datacheck.model import TRAIN, Fix, Scan
+from tts_datacheck.report import charts, summary, table
+from tts_datacheck.report.clips import embedded_clips
+from tts_datacheck.rules import RULES
+
+NAME = "report.html"
+_SIGNATURE = b'<meta name="generator" content="datacheck'
+_SCRIPTS = ("data.js", "sound.js", "review.js", "table.js")
+_MOST_CHANGES = 200
+
+
+def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True) -> Path:
+    """Without a prober, no clip is embedded, and all play from disk."""
+    path = out / NAME
+    _refuse_strangers(path)
+    scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
+    hidden = None if with_audio or len(Path.home().parts) < 2 else str(Path.home())
+    clips = embedded_clips(scan, prober) if prober and with_audio else {}
+    script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
+    html = _environment(hidden).get_template("page.html").render(
+        scan=scan,
+        fix=fix,
+        out=out,
+        charts=_charts(scan, fix),
+        table=table.pack(scan, with_audio, hidden),
+        page={
+            "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
+            "rootUrl": _url_of(scan.root, out) if with_audio else None,
+            "findings": [{"rule": item.rule, "severity": item.severity, "message": item.message.replace(hidden, "~") if hidden else item.message} for item in scan.findings],
+            "clips": clips,
+        },
+        decisions_command=words.command(["datacheck", "fix", *["--rebucket"] * bool(fix.boundaries if fix else "--rebucket" in (summary.next_command(scan, out) or "")), "--decisions", "decisions.json", *summary.out_arguments(out)]),
+        style=Markup(_asset("report.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    storage.write_bytes(path, html.encode("utf-8", "replace"))
+    return path
+
+
+def _refuse_strangers(path: Path) -> None:
+    if os.path.lexists(path) and not path.is_symlink():
+        with storage.open_regular(path) as file:
+            head = file.read(400)
+        if head and _SIGNATURE not in head:
+            raise DatacheckError(f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out.")
+
+
+def _asset(name: str) -> str:
+    return (resources.files("tts_datacheck.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _url_of(root: Path, out: Path) -> str:
+    """Relative where possible, so that the clips still play after the project has moved."""
+    try:
+        return quote(os.fsencode(Path(os.path.relpath(root, out)).as_posix())) + "/"
+    except ValueError:  # another drive
+        return root.as_uri() + "/"
+
+
+def _charts(scan: Scan, fix: Fix | None) -> dict[str, Any]:
+    limit = charts.length_limit(scan, *([fix.before] if fix else []))
+    others = (charts.bucket_fill, charts.text_against_duration, charts.loudness, charts.speakers)
+    current = [charts.lengths(scan, limit, "Clip lengths, after" if fix else "Clip lengths"), *(chart(scan) for chart in others)]
+    return {"before": charts.lengths(fix.before, limit, "Clip lengths, before") if fix else None, "current": list(filter(None, current))}
+
+
+def _prose(text: str) -> Markup:
+    """Only datacheck's own commands become code. Everything is escaped first."""
+    return Markup(re.sub(r"`((?:datacheck|git apply)[^`]*)`", r"<code>\1</code>", escape(text)))
+
+
+def _environment(hidden: str | None) -> jinja2.Environment:
+    def shown(value: object) -> object:
+        if not isinstance(value, str) or len(value) > 1_000_000:
+            return value
+        text = value.replace(hidden, "~") if hidden else value
+        return text if isinstance(value, Markup) else words.printable(text)
+
+    environment = jinja2.Environment(loader=jinja2.FunctionLoader(_asset), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined, finalize=shown)
+    environment.filters |= {"prose": lambda text: _prose(words.printable(text)), "number": "{:,}".format}
+    environment.globals |= {"words": words, "summary": summary, "rules": RULES, "version": __version__, "frame": charts, "most_changes": _MOST_CHANGES}
+    return environment

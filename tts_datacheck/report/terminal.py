@@ -1,0 +1,135 @@
+"""A scan or a repair on one screen. The report and --json have the rest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tts_datacheck import words
+from tts_datacheck.model import TRAIN, Finding, Fix, Scan
+from tts_datacheck.report import summary
+from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
+
+_VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
+_MOST_BUCKETS, _MOST_WARNINGS, _MOST_SPEAKERS, _LONGEST_ADVICE = 10, 4, 8, 330
+
+
+def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
+    screen.paragraph(summary.verdict_sentence(scan), style=_VERDICT_STYLES[scan.verdict])
+    screen.paragraph(_rows_line(scan))
+    screen.paragraph(_settings_line(scan), style="dim")
+    for remark in scan.remarks:
+        screen.paragraph(remark, style="dim")
+    _bucket_table(screen, scan)
+    _pitch_table(screen, scan)
+    show_findings(screen, scan.findings)
+    _footer(screen, scan, report)
+    if command := summary.next_command(scan, out):
+        screen.line(("Next: ", "bold"), (command, "bold cyan"))
+    else:
+        screen.line(summary.next_words(scan))
+
+
+def _rows_line(scan: Scan) -> str:
+    training, last = scan.training, summary.stages(scan)[-1]
+    steps = "" if training.steps_per_epoch is None else f"; {words.count(training.steps_per_epoch, 'step')} an epoch"
+    name = f"{words.shown(scan.files[TRAIN])}: " if TRAIN in scan.files else ""
+    return f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)}), {last.rows:,} {last.label}{steps}."
+
+
+def _settings_line(scan: Scan) -> str:
+    shown = [item for item in scan.settings if item.name.rpartition(".")[2] in ("script", "batch_size", "gpus", "boundaries")]
+    pieces = [f"boundaries from {item.origin}" if item.name == "boundaries" else f"{item.name.rpartition('.')[2]} {item.value} ({item.origin.partition(';')[0]})" for item in shown]
+    return f"Using {', '.join(pieces)}.".replace("from trainer's", "from the trainer's") if pieces else ""
+
+
+def _bucket_table(screen: Screen, scan: Scan) -> None:
+    buckets = scan.batching.buckets if scan.batching else None
+    if not buckets or not any(bucket.rows for bucket in buckets):
+        return
+    seconds, most = scan.frame_seconds or 0, max(bucket.rows for bucket in buckets)
+    rows = [
+        (f"{item.low + 1}-{item.high}", f"{item.low * seconds:.1f}-{item.high * seconds:.1f}", f"{item.rows:,}", f"{item.repeats:,}", f"{item.steps:,}", ("#" * -(-item.rows * 20 // most) or "empty").ljust(20))
+        for item in buckets[:_MOST_BUCKETS]
+    ]
+    screen.line()
+    screen.table(("bucket, frames", "seconds", "rows", "repeats", "steps", ""), rows, ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]])
+    if len(buckets) > _MOST_BUCKETS:
+        screen.line((f"  and {len(buckets) - _MOST_BUCKETS} more in the report", "dim"))
+
+
+def _pitch_table(screen: Screen, scan: Scan) -> None:
+    singers = scan.speakers.drop_nulls("pitch_median").head(_MOST_SPEAKERS).select("speaker", "pitch_low", "pitch_median", "pitch_high")
+    if singers.height:
+        screen.line()
+        rows = [(words.shortened(name or "all clips", 30), *map(words.pitch, pitches)) for name, *pitches in singers.rows()]
+        screen.table(("pitch", "low", "middle", "high"), rows)
+
+
+def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
+    """Errors and the first warnings in full, and the rest by name."""
+    warnings = [item for item in findings if item.severity == "warning"]
+    full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
+    for finding in full:
+        screen.line()
+        _finding(screen, finding, examples=3 if len(full) < 4 else 2)
+    rest = (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", [item for item in findings if item.severity == "note"]))
+    screen.line()
+    for label, items in rest:
+        if items:
+            names = (f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in items)
+            screen.paragraph(", ".join(dict.fromkeys(names)), label)
+
+
+def _finding(screen: Screen, finding: Finding, examples: int) -> None:
+    where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
+    screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
+    screen.paragraph(finding.message, "  ")
+    for line, path, detail in finding.hits.head(examples).select("line", "path", "detail").rows() if finding.hits.height else ():
+        screen.line((f"    {summary.place(finding, line)}", "dim"), *(f"  {words.shortened(text, 70)}" for text in (path, detail) if text))
+    if finding.hits.height > examples:
+        rest = finding.hits["line"][examples:].sort()
+        more = f"lines {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"
+        screen.line((f"    also {more}".replace("lines", "line" if len(rest) == 1 else "lines"), "dim"))
+    screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
+
+
+def _footer(screen: Screen, scan: Scan, report: Path | None) -> None:
+    for item in scan.not_checked:
+        screen.paragraph(f"{item}.", "Not checked: ", "dim")
+    if report:
+        screen.line("Report: ", words.shown(report))
+
+
+def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
+    screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", _VERDICT_STYLES[fix.before.verdict].removeprefix("bold "))
+    screen.paragraph(summary.fix_sentence(fix), "After:  ", _VERDICT_STYLES[fix.after.verdict])
+    for remark in fix.before.remarks:
+        screen.paragraph(remark, style="dim")
+    screen.line()
+    screen.table(("", "before", "after"), summary.comparison(fix))
+    screen.line()
+    screen.line(("Would do:" if fix.dry_run else "Done:", "bold"))
+    for line in summary.change_lines(fix) or ["Nothing needed changing"]:
+        screen.paragraph(words.shortened(line, _LONGEST_ADVICE), "  - ")
+    if fix.todo:
+        screen.line()
+        screen.line(("Left for you:", "bold"))
+        for number, item in enumerate(fix.todo, 1):
+            screen.steps(words.shortened(item, 4 * _LONGEST_ADVICE), f"  {number}. ")
+    screen.line()
+    if advice := [f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
+        screen.paragraph(", ".join(dict.fromkeys(advice)), "Still worth a look: ")
+    _files(screen, fix, out)
+    _footer(screen, fix.after, report)
+    if command := summary.train_command(fix):
+        screen.line((f"Then train{'' if fix.after.root == Path.cwd() else f', in {words.shown(fix.after.root)}'}: ", "bold"), (command, "bold cyan"))
+
+
+def _files(screen: Screen, fix: Fix, out: Path) -> None:
+    names = ", ".join(words.shown(path) for path in (fix.target, fix.validation, fix.config) if path)
+    if fix.dry_run:
+        screen.paragraph(f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk space.")
+    elif fix.applied:
+        screen.paragraph(names, "Put in place: ")
+        screen.line("To restore the originals: ", (words.command(["datacheck", "undo", *summary.out_arguments(out)]), "cyan"))
+    elif fix.set_aside:
+        screen.paragraph(f"{names}. Your own files are unchanged.", "Written: ")
