@@ -12,7 +12,7 @@ class Thresholds:
     edge_silence_seconds: float = 1.0
     pause_seconds: float = 1.5
     loudness_lu: float = 6.0
-    snr_db: float = 18.0
+    snr_db: float = 17.0
     bandwidth_share: float = 0.75
     speech_rate_ratio: float = 1.6
     speaker_ratio: float = 10.0

@@ -55,6 +55,15 @@ class LevelMeter:
         power = np.concatenate(self.powers)
         return facts | self._silences(power) if len(power) and power.max() > 0 else facts
 
+    def snr_by_pauses(self) -> float | None:
+        """Steady noise is no louder than the clip's quietest moments, digital silence aside."""
+        power = np.concatenate(self.powers) if self.powers else np.zeros(0)
+        audible = np.sort(power[power > 1e-12])
+        if len(audible) < 10:
+            return None
+        # The quietest frames of pure noise lie about 2 dB under its mean.
+        return float(10 * np.log10(audible.mean() / audible[len(audible) // 25 + 1])) - 2
+
     def _silences(self, power: Samples) -> dict[str, Any]:
         loud = np.flatnonzero(power >= power.max() * _SILENCE_BELOW_LOUDEST)
         slices = np.maximum.reduceat(power, np.arange(_ENVELOPE_POINTS) * len(power) // _ENVELOPE_POINTS)

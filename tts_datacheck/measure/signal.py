@@ -66,5 +66,7 @@ class _Meters:
         if self.non_finite:
             return facts
         snr, cutoff = self.spectrum.results()
+        # Each estimate takes part of a clean voice for noise at times, so the better one counts.
+        snr = snr and max(snr, self.levels.snr_by_pauses() or snr)
         sound = {"loudness": self.loudness.loudness(), "snr": snr, "cutoff": cutoff, "digest": self.digest.hexdigest()}
         return facts | self.levels.results() | sound

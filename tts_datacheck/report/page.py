@@ -85,7 +85,7 @@ def _charts(scan: Scan, fix: Fix | None) -> dict[str, Any]:
 
 def _prose(text: str) -> Markup:
     """Only datacheck's own commands become code. Everything is escaped first."""
-    return Markup(re.sub(r"`((?:datacheck|git apply)[^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`((?:datacheck|git apply)[^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _environment(hidden: str | None) -> jinja2.Environment:

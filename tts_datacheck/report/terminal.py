@@ -9,7 +9,7 @@ from tts_datacheck.report import summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 
 _VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
-_MOST_BUCKETS, _MOST_WARNINGS, _MOST_SPEAKERS, _LONGEST_ADVICE = 10, 4, 8, 330
+_MOST_BUCKETS, _MOST_WARNINGS, _MOST_IN_FULL, _MOST_SPEAKERS, _LONGEST_ADVICE = 10, 4, 4, 8, 330
 
 
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
@@ -68,9 +68,10 @@ def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
     """Errors and the first warnings in full, and the rest by name."""
     warnings = [item for item in findings if item.severity == "warning"]
     full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
-    for finding in full:
-        screen.line()
-        _finding(screen, finding, examples=3 if len(full) < 4 else 2)
+    for index, finding in enumerate(full):
+        if len(full) <= _MOST_IN_FULL or index == 0:
+            screen.line()
+        show_finding(screen, finding) if len(full) <= _MOST_IN_FULL else _brief(screen, finding)
     rest = (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", [item for item in findings if item.severity == "note"]))
     screen.line()
     for label, items in rest:
@@ -79,12 +80,23 @@ def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
             screen.paragraph(", ".join(dict.fromkeys(names)), label)
 
 
-def _finding(screen: Screen, finding: Finding, examples: int) -> None:
+def _brief(screen: Screen, finding: Finding) -> None:
+    """Without the advice where that is to run the next command."""
+    lines = finding.lines[1:]
+    where = summary.place(finding, finding.lines[0] if finding.lines else None) + (f", {words.some(lines, 7)}" if lines else "")
+    screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (f"  {where}", "dim"))
+    screen.paragraph(finding.message, "  ")
+    if not (finding.hits.height or finding.edits or finding.split) or not summary.is_curable(finding):
+        screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
+
+
+def show_finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
     where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
     screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
     screen.paragraph(finding.message, "  ")
     for line, path, detail in finding.hits.head(examples).select("line", "path", "detail").rows() if finding.hits.height else ():
-        screen.line((f"    {summary.place(finding, line)}", "dim"), *(f"  {words.shortened(text, 70)}" for text in (path, detail) if text))
+        place = summary.place(finding, line)
+        screen.line(("  " if place == finding.file else f"    {place}", "dim"), *(f"  {words.shortened(text, 90)}" for text in (path, detail) if text))
     if finding.hits.height > examples:
         rest = finding.hits["line"][examples:].sort()
         more = f"lines {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"

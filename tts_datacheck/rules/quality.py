@@ -8,6 +8,8 @@ from tts_datacheck.rules.registry import rule
 from tts_datacheck.thresholds import Thresholds
 
 _AUDIBLE = ~SILENT
+# Pauses count half.
+_SPOKEN = (pl.col("active_seconds") + pl.col("seconds") - pl.col("leading_silence") - pl.col("trailing_silence")) / 2 + 0.6
 _ROBUST_SIGMAS = 4
 _MAD_TO_SIGMA = 1.4826
 _FEWEST_FOR_LOUDNESS, _FEWEST_FOR_RATE = 5, 8
@@ -37,8 +39,7 @@ def _pace() -> pl.Expr:
     text = pl.col("text")
     # A digit or a syllabic character takes about as long to say as three letters.
     letters = text.str.count_matches(r"[\p{L}\p{N}]") + 2 * text.str.count_matches(r"[\p{N}\p{Han}\p{Hiragana}\p{Katakana}가-힣]")
-    spoken = (pl.col("active_seconds") + pl.col("seconds") - pl.col("leading_silence") - pl.col("trailing_silence")) / 2
-    return pl.when(_AUDIBLE & (letters > 0)).then(((letters + 6) / (spoken + 0.6)).log())
+    return pl.when(_AUDIBLE & (letters > 0)).then(((letters + 6) / _SPOKEN).log())
 
 
 def _with_deviation(rows: pl.DataFrame, name: str, group: list[str], fewest: int) -> pl.DataFrame:
@@ -143,7 +144,8 @@ def speech_rate_outlier(limits: Thresholds) -> Check:
     off = pl.col("pace_off")
     which = pl.when(off > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
     detail = pl.format("text {} times too {}", off.abs().exp().round(1), which)
-    where = _stands_out("pace", pl.lit(limits.speech_rate_ratio).log())
+    # A single word can be drawn out to twice its length, but not by a whole second.
+    where = _stands_out("pace", pl.lit(limits.speech_rate_ratio).log()) & (_SPOKEN * (off.exp() - 1).abs() > 1)
     advice = "Listen in the report, and correct the transcripts there."
     return Check("Transcripts do not fit the length of their clips", advice, where, detail=detail, badness=off.abs())
 
