@@ -54,17 +54,23 @@ class Check:
     file: Path | None = None
     lines: tuple[int, ...] = ()
     edits: tuple[Edit, ...] = ()
+    general: str = ""  # the fault without this set's values, where the rule's own description is too broad
     rule: str = ""
 
 
 @dataclass(frozen=True)
 class Raises:
-    """An exception as a trainer raises it. `says` and `inside` are patterns for its message and function."""
+    """An exception as a trainer raises it.
+
+    For `explain`, the patterns match its message, the `function` or `file.py:function` that raises it, and that
+    function's line of code. Without any, it is too common an exception to tell anything from.
+    """
 
     exception: str
     when: str = ""
     says: str = ""
     inside: str = ""
+    code: str = ""
 
 
 @dataclass(frozen=True)

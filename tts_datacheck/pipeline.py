@@ -13,6 +13,7 @@ from tts_datacheck.discover import Found, discover
 from tts_datacheck.measure.run import Prober
 from tts_datacheck.model import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.options import ScanOptions
+from tts_datacheck.read.config import Config
 from tts_datacheck.read.paths import locate
 from tts_datacheck.read.preferences import Preferences, read_preferences
 from tts_datacheck.rules import quality, require_known, splits
@@ -42,6 +43,7 @@ class Dataset:
 class Judged:
     setup: Setup
     scan: Scan
+    config: Config | None
 
 
 def scan(options: ScanOptions, prober: Prober, patched: bool = False) -> Judged:
@@ -70,7 +72,7 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Judged:
     for part in setup.parts:
         steps = _steps(dataset, setup, part, listed, with_advice)
         walks.append(walk(part.name, part.file, _rows_of(rows, part.name), steps, context.options.quick))
-    return Judged(setup, _scan(dataset, setup, walks))
+    return Judged(setup, _scan(dataset, setup, walks), context.config)
 
 
 def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:

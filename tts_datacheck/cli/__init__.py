@@ -7,7 +7,7 @@ import sys
 import click
 
 from tts_datacheck import __version__, words
-from tts_datacheck.cli import fix, rules, scan, undo
+from tts_datacheck.cli import doctor, explain, fix, rules, scan, undo
 from tts_datacheck.errors import DatacheckError
 
 COULD_NOT_RUN, INTERRUPTED = 2, 130
@@ -23,7 +23,7 @@ def datacheck() -> None:
     """
 
 
-for _command in (scan.scan, fix.fix, undo.undo, rules.rules):
+for _command in (scan.scan, fix.fix, undo.undo, explain.explain, doctor.doctor, rules.rules):
     datacheck.add_command(_command)
 
 

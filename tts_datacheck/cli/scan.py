@@ -1,5 +1,6 @@
 """`datacheck scan`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -18,10 +19,12 @@ def scan(**flags: Any) -> int:
     Without TARGET, the config names the data. Your files are only read.
     """
     from tts_datacheck.api import explained, run_scan
+    from tts_datacheck.diagnose.source_faults import mention
     from tts_datacheck.repair.journal import unfinished
 
     options, out, report = common.scan_options(flags), flags["out"], None
     result = run_scan(options)
+    result = replace(result, remarks=(*result.remarks, *mention(result.root, options.platform)))
     try:
         with explained():
             if warning := unfinished(out):

@@ -1,6 +1,7 @@
 """A scan or a repair on one screen. The report and --json have the rest."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from tts_datacheck import words
@@ -20,7 +21,7 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
         screen.paragraph(remark, style="dim")
     _bucket_table(screen, scan)
     _pitch_table(screen, scan)
-    show_findings(screen, scan.findings)
+    _findings(screen, scan.findings)
     _footer(screen, scan, report)
     if command := summary.next_command(scan, out):
         screen.line(("Next: ", "bold"), (command, "bold cyan"))
@@ -64,20 +65,31 @@ def _pitch_table(screen: Screen, scan: Scan) -> None:
         screen.table(("pitch", "low", "middle", "high"), rows)
 
 
-def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
+def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
     """Errors and the first warnings in full, and the rest by name."""
     warnings = [item for item in findings if item.severity == "warning"]
     full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
     for index, finding in enumerate(full):
         if len(full) <= _MOST_IN_FULL or index == 0:
             screen.line()
-        show_finding(screen, finding) if len(full) <= _MOST_IN_FULL else _brief(screen, finding)
+        _finding(screen, finding) if len(full) <= _MOST_IN_FULL else _brief(screen, finding)
     rest = (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", [item for item in findings if item.severity == "note"]))
     screen.line()
     for label, items in rest:
         if items:
             names = (f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in items)
             screen.paragraph(", ".join(dict.fromkeys(names)), label)
+
+
+def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
+    """One entry for a fault that recurs in several files."""
+    for _, group in groupby(findings, lambda finding: finding.rule):
+        first, *others = group
+        places = (f"{item.file}:{words.some(item.lines)}".rstrip(":") for item in (first, *others) if item.file)
+        screen.line()
+        screen.line((f"{first.severity}: ", SEVERITY_STYLES[first.severity]), (first.rule, "bold"), (f"  {'  '.join(places)}", "dim"))
+        screen.paragraph(first.message, "  ")
+        screen.paragraph(first.advice, "  > ", "cyan")
 
 
 def _brief(screen: Screen, finding: Finding) -> None:
@@ -90,7 +102,7 @@ def _brief(screen: Screen, finding: Finding) -> None:
         screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
 
 
-def show_finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
+def _finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
     where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
     screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
     screen.paragraph(finding.message, "  ")

@@ -112,7 +112,7 @@ def lost_to_shift(where: pl.Expr) -> Check:
 @rule("none")
 def nothing_to_train(why: str, advice: str, where: pl.Expr | bool = True) -> Check:
     """No batch can be made: every row is left out, or there are fewer rows than one batch takes."""
-    return Check(why, advice, where, whole=True)
+    return Check(why, advice, where, whole=True, general=why.partition(" of ")[0])
 
 
 @rule("none")

@@ -55,7 +55,7 @@ def wrong_value(key: str, value: object, must: str, wrong: bool = True, right: o
     """A value is of the wrong type, such as a number in quotes, or is one that the trainer cannot work with."""
     advice = "Correct it in the config." if right is None else f"Set it to {_value(right)}, as {FIX} does."
     edits = () if right is None else (Edit.of(key, right),)
-    return Check(f"{key} is {_value(value)}, but must be {must}", advice, wrong, edits=edits)
+    return Check(f"{key} is {_value(value)}, but must be {must}", advice, wrong, edits=edits, general=f"{key} must be {must.partition(', ')[0] if must[-1].isdigit() else must}")
 
 
 @rule("config")

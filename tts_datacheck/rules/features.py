@@ -36,7 +36,7 @@ def _remake(step: str) -> str:
 @rule("none")
 def missing_step(path: Path, step: str, cause: str, missing: bool) -> Check:
     """A file or folder that a preprocessing step should have made is not there. Such steps often fail silently."""
-    return Check(f"{words.shown(path)} does not exist{cause}", f"Run {step}, and read its console output.", missing, file=path)
+    return Check(f"{words.shown(path)} does not exist{cause}", f"Run {step}, and read its console output.", missing, file=path, general=f"Preprocessing never made {path.name} in the experiment folder: {step} failed silently, did not run, or ran under another name")
 
 
 @rule("rewrite")

@@ -45,7 +45,7 @@ def validation_leak() -> Check:
 @rule("none")
 def validation_layout(summary: str, advice: str, where: pl.Expr, whole: bool = False) -> Check:
     """A trainer that validates from folders needs them named and arranged in one way."""
-    return Check(summary, advice, where, whole=whole)
+    return Check(summary, advice, where, whole=whole, general=summary)
 
 
 @rule("none")

@@ -25,10 +25,13 @@ class Walk:
     not_checked: list[str] = field(default_factory=list)
     skipped_rules: list[str] = field(default_factory=list)
     batching: Batching | None = None
+    halted: bool = False
     copies: int = 1  # how often the trainer repeats the whole list within an epoch
 
     def follow(self, steps: Iterable["Step"]) -> None:
         for step in steps:
+            if self.halted:
+                return
             if isinstance(step, Gate):
                 self.meet(step)
             else:
@@ -153,6 +156,12 @@ def as_whole(where: pl.Expr, check: Check) -> Check:
 def stops(where: pl.Expr, fate: str = "unused") -> Step:
     """Rows that go no further, through no fault of their own or through one already reported."""
     return lambda state: state.stop(where, fate)
+
+
+def halt(state: Walk) -> None:
+    """The trainer cannot start, for a reason already reported, and the rest of the route would only echo it."""
+    state.stop(pl.lit(True), "unused")
+    state.halted = True
 
 
 def unchecked(what: str, where: pl.Expr | None = None) -> Step:

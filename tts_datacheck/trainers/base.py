@@ -102,6 +102,7 @@ class Ties:
     audio: AudioFormat = field(default_factory=AudioFormat)
     base: Path | None = None  # what listed paths count from, if not the root
     caches: tuple[str, ...] = ()  # suffixes that take the place of ".wav"
+    cache_bins: int = 0  # the rows of the spectrogram that the trainer writes beside each clip
     symbols: frozenset[str] | None = None
     languages: tuple[str, ...] = ()
     text_limit_key: str | None = None
@@ -145,7 +146,7 @@ class Setup:
         return next(part for part in self.parts if part.name == TRAIN)
 
     def gates_on_route(self) -> list[Gate]:
-        steps = (*self.gates, *(step for part in self.parts for step in part.route))
+        steps = (*self.gates, *(step for part in self.parts for step in (*part.load().gates, *part.route)))
         return [step for step in steps if isinstance(step, Gate)]
 
 
@@ -161,6 +162,7 @@ class Trainer:
     data_fit: Callable[[Path, list[list[str]]], int] = lambda target, sample: NO
     scripts: tuple[str, ...] = ()  # the choices for --script
     marks: tuple[str, ...] = ()  # files that only its checkout has
+    traces: str = ""  # a pattern for paths in a traceback that give this trainer away
     data_keys: tuple[str, ...] = ("data.training_files", "data.validation_files")
     base_key: str | None = None  # a folder in the config that listed paths count from
     own_config: Callable[[Path], Path | None] = lambda target: None

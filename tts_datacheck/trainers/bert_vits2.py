@@ -29,7 +29,7 @@ _VARIANT = shared.Variant(
     bert=shared.bert_feature("bert_gen.py"),
     raw_list="esd.list",
 )
-_NO_SUCH_SPEAKER = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="__getitem__")
+_NO_SUCH_SPEAKER = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__")
 
 
 def setup(context: Context) -> Setup:
@@ -101,5 +101,6 @@ BERT_VITS2 = Trainer(
     setup,
     config_fit,
     lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+    traces="bert.vits",
     marks=("bert_gen.py", "default_config.yml"),
 )

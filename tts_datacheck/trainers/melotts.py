@@ -42,7 +42,7 @@ def setup(context: Context) -> Setup:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return shared.derive_text(settings, rows.with_columns(**settings.sound.lengths(resamples=True)))
 
-    ties = Ties(AudioFormat(settings.sound.rate), launch=("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)))
+    ties = Ties(AudioFormat(settings.sound.rate), cache_bins=settings.sound.spectrogram().bins, launch=("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)))
     return shared.assemble(reader, settings, (_training(settings), _validation(settings)), derive, ties)
 
 
@@ -98,5 +98,6 @@ MELOTTS = Trainer(
     setup,
     config_fit,
     lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+    traces=r"melo(tts)?/",
     marks=("melo/train.sh", "init_downloads.py"),
 )

@@ -80,6 +80,7 @@ def setup(context: Context) -> Setup:
         ties=Ties(
             AudioFormat(settings.sound.rate, "FLOAT"),
             caches=(".spec.pt",),
+            cache_bins=settings.cache.transform.bins,
             speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
             reminders=(_UI_REWRITES,),
             reminders_unless_applied=(_FIXED_PLACE,),
@@ -194,6 +195,7 @@ RVC = Trainer(
     config_fit,
     data_fit,
     marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
+    traces=r"retrieval.based|\brvc|infer/(lib|modules)/train",
     data_keys=(),
     own_config=own_config,
 )

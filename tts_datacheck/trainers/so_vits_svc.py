@@ -74,6 +74,7 @@ def setup(context: Context) -> Setup:
         ties=Ties(
             audio_steps.format_for(settings.sound),
             caches=(".spec.pt",),
+            cache_bins=settings.cache.transform.bins,
             speakers=settings.speakers,
             launch=("python", "train.py", "-c", "{config}", "-m", "44k"),
         ),
@@ -123,7 +124,7 @@ def _speaker_steps(known: Speakers | None) -> Iterator[Step]:
     no_folder = speakers.missing_speaker(ON_DISK & pl.col("speaker").is_null(), "folder named after the speaker")
     yield crashes(no_folder, Raises("IndexError", AT_THE_ROW, says="list index out of range", inside="get_audio"))
     table, count = (known.table, known.count) if known else ({}, 0)
-    unknown = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="__getitem__")
+    unknown = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__")
     yield crashes(only(ON_DISK if known else False, speakers.unknown_speaker(table, "spk")), unknown, "A clip's folder names its speaker.")
     yield crashes(only(known is not None, speakers.speaker_out_of_range(count, "model.n_speakers")), OUTSIDE_EMBEDDING)
     if known is None:
@@ -134,7 +135,7 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.features:
         yield from features.loading_steps(feature)
     wrong_width = ~rank("units").is_between(2, 3) | (dimension("units", -2) != settings.ssl_dim)
-    other_encoder = Raises("RuntimeError", AT_THE_ROW, says=rf"expected input.* to have \d+ channels|expanded size of the tensor", inside="_conv_forward|__call__")
+    other_encoder = Raises("RuntimeError", AT_THE_ROW, says=rf"expected input.* to have \d+ channels|expanded size of the tensor", inside="models.py:forward|data_utils.py:__call__")
     yield crashes(features.wrong_shape(_UNITS, f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width), other_encoder)
     not_a_pair = (rank("f0") != 2) | (dimension("f0", 0) != 2)
     yield crashes(features.wrong_shape(_F0, "[2, frames]", not_a_pair), Raises("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"))
@@ -187,5 +188,5 @@ def data_fit(target: Path, sample: list[list[str]]) -> int:
 
 
 SO_VITS_SVC = Trainer(
-    "so-vits-svc", "so-vits-svc", "svc-develop-team/so-vits-svc", "730930d", setup, config_fit, data_fit, marks=(_STEP,)
+    "so-vits-svc", "so-vits-svc", "svc-develop-team/so-vits-svc", "730930d", setup, config_fit, data_fit, marks=(_STEP,), traces="so.vits.svc"
 )

@@ -35,9 +35,9 @@ _SAMPLES = resampled(_RATE)
 # Under the first, the style encoder's kernel does not fit. Under the second, a training clip has under 80 frames.
 _ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
 _BERT_POSITIONS = 512
-_UNOPENED = Raises("LibsndfileError", AT_THE_ROW, says="Error opening")
+_UNOPENED = Raises("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
 _NO_SAMPLE = Raises("ValueError", AT_THE_ROW, says="a must be greater than 0")
-_NO_VALIDATION = Raises("ZeroDivisionError", "after the first epoch, before any checkpoint", says="by zero", inside="main")
+_NO_VALIDATION = Raises("ZeroDivisionError", "after the first epoch, before any checkpoint", says="by zero", inside=r"train_(finetune|first|second)\w*.py:main")
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.note("script", script, "--script" if flag else "the config's keys; --script names another")
     batch_size = reader.batch_size("batch_size", 10, required=False)
     check = config.wrong_value("batch_size", batch_size, "2 or more", batch_size == 1 and script != _FIRST, 2)
-    reader.add(crashes(check, Raises("IndexError", AT_FIRST_STEP, says="Dimension out of range")), "batch_size")
+    reader.add(crashes(check, Raises("IndexError", AT_FIRST_STEP, says="Dimension out of range", inside="models.py:F0Ntrain|models.py:forward")), "batch_size")
     longest = reader.whole("max_len", 200, required=False)
     reader.add(damages(config.wrong_value("max_len", longest, "80 or more", longest < 80, 80), "The trainer skips every batch, without a word."), "max_len")
     return _Settings(script, batch_size, read_symbols(reader, "styletts2", "meldataset.py"))
@@ -110,21 +110,19 @@ def _check_ood_texts(reader: SettingsReader) -> None:
     """Every item draws a random line, though never the last, until one is long enough."""
     least = int(reader.real("data_params.min_length", 50, least=0))
     path = reader.context.resolve(reader.value(_OOD, MISSING if reader.config else "", shown=False))
-    if path is None:
-        return
-    if not os.path.isfile(path):
-        reader.add(crashes(list_rules.missing_list(path, _OOD), lists.NO_FILE))
-        return
-    lines = reader.context.lines(path).lines
+    found = path is not None and os.path.isfile(path)
+    if path and not found:
+        reader.add(crashes(list_rules.missing_list(path, _OOD), lists.NO_LIST))
+    lines = reader.context.lines(path).lines if path and found else pl.Series([], dtype=pl.String)
     column = int(len(lines) > 0 and ".wav" in lines[0].split("|")[0])
     texts = (lines + "\n").str.split("|").list.get(column, null_on_oob=True)
     advice = "Give it at least two lines of phonemes, such as the OOD_texts.txt that comes with the trainer."
 
     def fault(summary: str, applies: bool, *edits: Edit) -> Check:
-        return replace(config.inconsistent_keys(f"The OOD text file {summary}", advice, applies, *edits), file=path)
+        return replace(config.inconsistent_keys(f"The OOD text file {summary}", advice, found and applies, *edits), file=path, general=f"The OOD text file {summary}")
 
-    reader.add(crashes(fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()), Raises("IndexError", AT_START)))
-    reader.add(crashes(fault("has only one line", len(lines) == 1), Raises("ValueError", "at the first row", says="low >= high|high <= 0")))
+    reader.add(crashes(fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()), Raises("IndexError", AT_START, "list index out of range", "meldataset.py:__init__")))
+    reader.add(crashes(fault("has only one line", len(lines) == 1), Raises("ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__")))
     longest = pl.select(pl.lit(texts.head(-1)).str.len_chars().max()).item() or 0
     endless = fault(f"has no line of min_length ({least}) but its last", 0 < longest < least, Edit.of("data_params.min_length", longest))
     reader.add(Gate(endless, "crash", "The trainer hangs for ever, with no message."))
@@ -158,7 +156,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
     yield damages(few, "Every epoch has 0 steps, and the trainer raises no error.")
     yield from _loading(settings)
     raises = _SAMPLES < (0 if settings.script == _FIRST else _ENCODER_SAMPLES)
-    yield crashes(only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")), Raises("RuntimeError", AT_THE_ROW, says="Kernel size can't be greater"))
+    yield crashes(only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")), Raises("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater"))
     yield damages(only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")), "The trainer skips every batch that holds one, without a word.")
     too_long = only(settings.script != _FIRST, text.too_many_tokens(_BERT_POSITIONS))
     yield crashes(too_long, Raises("RuntimeError", AT_THE_ROW, says=r"existing size \(512\)|tensor b \(512\)"))
@@ -197,5 +195,6 @@ STYLETTS2 = Trainer(
     scripts=_SCRIPTS,
     marks=("train_second.py",),
     data_keys=(*_LISTS, _OOD),
+    traces=r"styletts|meldataset|train_(finetune|first|second)",
     base_key="data_params.root_path",
 )

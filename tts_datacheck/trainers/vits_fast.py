@@ -150,5 +150,5 @@ def data_fit(target: Path, sample: list[list[str]]) -> int:
 
 
 VITS_FAST = Trainer(
-    "vits-fast", "VITS-fast", "Plachtaa/VITS-fast-fine-tuning", "8d341c7", setup, config_fit, data_fit, marks=(_SCRIPT,)
+    "vits-fast", "VITS-fast", "Plachtaa/VITS-fast-fine-tuning", "8d341c7", setup, config_fit, data_fit, marks=(_SCRIPT,), traces="finetune_speaker|vits.fast"
 )

@@ -87,7 +87,7 @@ def _read_mixing(reader: SettingsReader) -> float:
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
     swing = reader.real(key, 10, least=0)
-    reader.add(crashes(config.wrong_value(key, swing, "above 0", swing == 0, 1), Raises("ValueError", "at the first row", says="low >= high")), key)
+    reader.add(crashes(config.wrong_value(key, swing, "above 0", swing == 0, 1), Raises("ValueError", "at the first row", says="low >= high", inside="snr_mix")), key)
     key = f"{_ARGS}.snr_range"
     span = reader.value(key, [-5, 20])
     usable = isinstance(span, list) and len(span) == 2 and all(type(end) is int for end in span) and span[0] <= span[1]
@@ -139,7 +139,7 @@ def _clean(batching: _Batches) -> Iterator[Step]:
     yield crashes(few, Raises("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch"))
     yield lambda state: _last_batch(state, batching)
     yield from _loading()
-    yield crashes(audio.not_mono(), Raises("AssertionError", AT_THE_ROW, says="Only support 1D data"))
+    yield crashes(audio.not_mono(), Raises("AssertionError", AT_THE_ROW, says="Only support 1D data|^$", inside="subsample"))
 
 
 def _last_batch(state: Walk, batching: _Batches) -> None:
@@ -174,7 +174,7 @@ def _keeping_the_tail(each: int, batching: _Batches) -> tuple[Edit, ...]:
 
 def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
     empty = as_whole(~USED.any(), list_rules.empty_list(what, "Add recordings to it."))
-    yield crashes(only(needed, empty), Raises("IndexError", "at the first row", says="Cannot choose from an empty sequence"))
+    yield crashes(only(needed, empty), Raises("IndexError", "at the first row", says="Cannot choose from an empty sequence|list index out of range", inside="_random_select_from|_select_noise_y"))
     if not needed:
         yield stops(pl.lit(True))
     yield from _loading()
@@ -201,6 +201,7 @@ FULLSUBNET = Trainer(
     "e974483",
     setup,
     config_fit,
+    traces="fullsubnet|audio_zen",
     marks=("dataset_validation.py",),
     data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
 )

@@ -98,8 +98,8 @@ def _pair_steps(rate: int) -> Iterator[Step]:
         (pl.col("twin_state") != "ok", pl.format("there is no {}", name), Raises("FileNotFoundError", _WHEN, says="clean_fileid")),
         (pl.max_horizontal("channels", "twin_channels") > 1, pl.lit("not mono"), Raises("AssertionError", _WHEN, inside="_validation_epoch")),
         (resampled(rate) != twin_samples, pl.lit("their lengths differ"), Raises("AssertionError", _WHEN, inside="_validation_epoch")),
-        (pl.col("seconds") < 0.25, pl.lit("under 0.25 s, too short for PESQ"), Raises("BufferTooShortError", _WHEN)),
-        (pl.col("twin_peak") == 0, pl.lit("the clean clip is silent"), Raises("NoUtterancesError", _WHEN)),
+        (pl.col("seconds") < 0.25, pl.lit("under 0.25 s, too short for PESQ"), Raises("BufferTooShortError", _WHEN, says=".")),
+        (pl.col("twin_peak") == 0, pl.lit("the clean clip is silent"), Raises("NoUtterancesError", _WHEN, says=".")),
     )
     for where, problem, raises in faults:
         advice = "A noisy clip x_<id>.wav needs a mono twin clean/clean_fileid_<id>.wav, of the same length to the sample."

@@ -11,7 +11,7 @@ from tts_datacheck.model import Raises
 from tts_datacheck.read.layout import Layout
 from tts_datacheck.read.text import BOM
 from tts_datacheck.rules import features, lists
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, warns
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, halt, warns
 from tts_datacheck.trainers.base import AudioFormat, Feature, Loaded, Ties
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared.lists import NO_JUNK, absent, needs_utf8, write_list
@@ -24,7 +24,7 @@ COPY = "experiment"
 STEP_TEXT = "step 1A (text)"
 STEP_AUDIO = "step 1B (speech features)"
 STEP_TOKENS = "step 1C (semantic tokens)"
-NO_ROWS = Raises("ZeroDivisionError", AT_START, says="division by zero", inside="__init__|init_batch")
+NO_ROWS = Raises("ZeroDivisionError", AT_START, says="division by zero", inside="data_utils.py:__init__|init_batch")
 _LAYOUT = Layout(("path", "phones", "word2ph", "text"))
 _SIGNS = (TABLE, "2-name2text-0.txt", "3-bert", "4-cnhubert", AUDIO, SEMANTIC)
 
@@ -144,6 +144,13 @@ def row_steps() -> Iterator[Step]:
     yield damages(features.repeated_key(repeated & differ, STEP_TEXT), "It keeps the first clip's audio and the last one's text.")
     yield drops(features.superseded_row(repeated & ~differ & ~key.is_last_distinct()), "The trainer uses the last.")
     yield lambda state: state.stop(repeated & ~key.is_last_distinct(), "filtered")
+
+
+def until_it_exists(exists: bool, steps: Iterator[Step]) -> Iterator[Step]:
+    """Without a step's output every row lacks it, which is one fault and not one for each row."""
+    if not exists:
+        yield halt
+    yield from steps
 
 
 def write_table(rows: pl.DataFrame, in_place: bool) -> str:

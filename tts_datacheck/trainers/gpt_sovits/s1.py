@@ -124,9 +124,10 @@ def _derive(settings: _Settings, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _route(settings: _Settings, semantic: Path) -> Iterator[Step]:
     yield from experiment.row_steps()
-    if not _has_tokens(semantic):
-        yield lambda state: state.stop(USED, "unused")
-        return
+    yield from experiment.until_it_exists(_has_tokens(semantic), _with_tokens(settings))
+
+
+def _with_tokens(settings: _Settings) -> Iterator[Step]:
     yield from _filters(settings)
     advice = f"Read the console output of {STEP_TOKENS}, and run it again."
     yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~USED.any()), experiment.NO_ROWS)
@@ -143,7 +144,7 @@ def _filters(settings: _Settings) -> Iterator[Step]:
     yield drops(feature_rules.bad_feature_values("name of every clip", "preprocessing on renamed clips", "only digits, which pandas reads as numbers", numeric))
     yield drops(feature_rules.missing_row(SEMANTIC, STEP_TOKENS, _SEMANTIC.is_null()))
     malformed = feature_rules.bad_feature_values("row of semantic tokens", STEP_TOKENS, "no tokens, or text that is none", ~_SEMANTIC.str.contains(r"^-?\d+( -?\d+)*$"))
-    yield crashes(only(_SEMANTIC == "", malformed), Raises("AttributeError", AT_START, says="has no attribute 'split'"))
+    yield crashes(only(_SEMANTIC == "", malformed), Raises("AttributeError", AT_START, says="has no attribute 'split'", inside="init_batch"))
     yield crashes(only(_SEMANTIC != "", malformed), Raises("ValueError", AT_START, says="invalid literal for int", inside="init_batch"))
     yield drops(batches.over_seconds(_SECONDS, settings.longest))
     yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
@@ -170,7 +171,7 @@ def _bert_steps() -> Iterator[Step]:
     yield damages(only(chinese, feature_rules.missing_feature(BERT.name, BERT.what, BERT.step)), "The trainer uses zeros, without a word.")
     yield from list(features.loading_steps(BERT))[1:]
     found, tokens = dimension("bert", -1), pl.col("tokens")
-    yield crashes(features.stale(BERT, found, tokens, found != tokens), Raises("AssertionError", AT_THE_ROW, inside="__getitem__"))
+    yield crashes(features.stale(BERT, found, tokens, found != tokens), Raises("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"))
     yield crashes(features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Raises("RuntimeError", AT_THE_ROW))
 
 

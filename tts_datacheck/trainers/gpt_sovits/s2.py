@@ -20,7 +20,7 @@ from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, on
 from tts_datacheck.trainers.base import Feature, Part, Sampler, Setup
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.gpt_sovits import experiment
-from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE
+from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE, until_it_exists
 from tts_datacheck.trainers.shared import audio as audio_steps
 from tts_datacheck.trainers.shared import features
 from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
@@ -31,7 +31,8 @@ from tts_datacheck.trainers.shared.text import Symbols
 FOLDER_KEY = "data.exp_dir"
 USUAL = Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
 _PRO_VERSIONS = ("v2Pro", "v2ProPlus")
-_ABSENT = Raises("AssertionError", "at start-up, with no message", inside="__init__")
+_ABSENT = Raises("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
+_FOLDERS = {experiment.AUDIO: "path5", "4-cnhubert": "path4", "7-sv_cn": "path7"}  # with the loader's name for each
 _KL_LOSS = Raises("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
 _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place."
 
@@ -72,13 +73,12 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
     settings = read_settings(reader, folder)
     table, semantic = folder / experiment.TABLE, folder / experiment.SEMANTIC
     lacking = _lacking_folders(folder, settings)
-    route = _route(settings) if not lacking else iter((*experiment.row_steps(), lambda state: state.stop(USED, "unused")))
     side = (other_stage,) if other_stage else ()
     part = Part(
         TRAIN,
         table,
         lambda: experiment.load_table(context, table, semantic, _ABSENT),
-        (*side, *route),
+        (*side, *experiment.row_steps(), *until_it_exists(not lacking, _route(settings))),
         write=experiment.write_table,
         output=f"{experiment.COPY}/{experiment.TABLE}",
     )
@@ -92,20 +92,15 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
         launch=("python", settings.sampler.script, "--config", "{config}"),
         reminders_unless_applied=("The web UI trains from logs/<name>. To use it, put the repair there with --apply.",),
     )
-    absent = [crashes(feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking), _ABSENT) for path in _folders(folder, settings)]
+    absent = [crashes(feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking), replace(_ABSENT, code=_FOLDERS[path.name])) for path in (folder / name for name in _FOLDERS)]
     return Setup((part,), derive, tuple(reader.settings), (*reader.gates(), *absent), experiment.FEATURES, settings.sampler, ties=ties)
 
 
-def _folders(folder: Path, settings: Settings) -> list[Path]:
-    return [folder / name for name in (experiment.AUDIO, "4-cnhubert", "7-sv_cn")[: len(settings.needed) + 1]]
-
-
 def _lacking_folders(folder: Path, settings: Settings) -> list[Path]:
-    return [path for path in _folders(folder, settings) if not os.path.exists(path)]
+    return [folder / name for name in list(_FOLDERS)[: len(settings.needed) + 1] if not os.path.exists(folder / name)]
 
 
 def _route(settings: Settings) -> Iterator[Step]:
-    yield from experiment.row_steps()
     advice = f"Run {STEP_AUDIO} again. It skips a clip that is missing, silent or far too loud."
     yield drops(replace(audio.missing_audio(), advice=advice))
     for feature in settings.needed:
@@ -130,7 +125,7 @@ def length_steps(settings: Settings, size: pl.Expr) -> Iterator[Step]:
     yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
     yield drops(batches.over_seconds(seconds, 54 - 1e-9))
     left, repeated = USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
-    yield crashes(batches.nothing_to_train("No row passes the filters", "Cure what leaves the rows out.", repeated & (left <= 1)), _ABSENT)
+    yield crashes(batches.nothing_to_train("No row passes the filters", "Cure what leaves the rows out.", repeated & (left <= 1)), replace(_ABSENT, code=r"len\("))
     yield lambda state: state.follow(bucket_steps(settings.sampler) if state.rows.select(USED.any()).item() else ())
 
 
@@ -139,7 +134,7 @@ def _loading(settings: Settings) -> Iterator[Step]:
         yield damages(check, _ZEROS)
     yield audio_steps.ffmpeg_only()
     yield features.opaque(HUBERT)
-    yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3), Raises("IndexError", AT_THE_ROW, says="Dimension out of range", inside="__call__|<listcomp>"))
+    yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3), Raises("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"))
     yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", (rank("hubert") == 3) & (dimension("hubert", 1) != 768)), audio_steps.COLLATE)
     if VOICE in settings.needed:
         yield crashes(features.wrong_shape(VOICE, "[1, 20480]", dimension("voice", -1) != 20480), audio_steps.COLLATE)

@@ -1,7 +1,7 @@
 """The audio and model settings that VITS handed down to its descendants."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -40,7 +40,7 @@ _MODEL_KEYS: dict[str, Any] = {
     "model.upsample_initial_channel": 512,
 }
 _NO_ARGUMENT = Raises("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
-_SIZE_MISMATCH = Raises("RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="l1_loss|broadcast_tensors")
+_SIZE_MISMATCH = Raises("RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="train_and_evaluate")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,8 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop
     summary = f"The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}"
     advice = f"Either set hop_length to {factor}, or use upsample_rates whose product is {hop}."
-    reader.add(crashes(rules.inconsistent_keys(summary, advice, factor != hop), _SIZE_MISMATCH), keys[0])
+    check = replace(rules.inconsistent_keys(summary, advice, factor != hop), general="The product of model.upsample_rates must equal data.hop_length")
+    reader.add(crashes(check, _SIZE_MISMATCH), keys[0])
     if _are_sizes(rates) and _are_sizes(kernels):
         fitting = [kernel + (kernel - rate) % 2 for rate, kernel in zip(rates, kernels, strict=False)]
         must = "made of sizes that each exceed their upsample rate by an even number"

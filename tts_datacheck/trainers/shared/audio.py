@@ -13,11 +13,11 @@ from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW
 
-STEREO_PADDING = Raises("NotImplementedError", AT_THE_ROW, says="padding with non-constant padding|Padding size .* is not supported")
-COLLATE = Raises("RuntimeError", "when it batches such a row", says=r"expand\(|expanded size of the tensor", inside="__call__")
+STEREO_PADDING = Raises("NotImplementedError", AT_THE_ROW, says="padding with non-constant padding|Padding size .* is not supported", inside=r"\w*spectrogram_torch")
+COLLATE = Raises("RuntimeError", "when it batches such a row", says=r"expand\(|expanded size of the tensor", inside="data_utils.py:__call__")
 SLICING = Raises("RuntimeError", "sooner or later, as it cuts segments at random", says="expanded size of the tensor", inside="slice_(pitch_)?segments")
 _SPLINE = Raises("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
-_SPLINE_IN_VALIDATION = Raises("AssertionError", "at the first validation", inside="rational_quadratic_spline")
+_SPLINE_IN_VALIDATION = Raises("AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline")
 _WAV_ERRORS = {
     "ValueError": "File format .* not understood|Unknown wave file format|WAV header is invalid|cannot reshape array",
     "UnboundLocalError": "local variable '(fs|data)'",
@@ -39,12 +39,13 @@ def wav_reader_steps() -> Iterator[Step]:
     garbled = only(pl.col("wav_error").is_null(), audio.broken_header())
     yield damages(only(pl.col("samples") > 0, garbled), "The trainer reads noise from them, with no error.")
     yield crashes(only(pl.col("samples") == 0, garbled), Raises("RuntimeError", AT_THE_ROW))
-    # Spelt out, so that `explain` knows the commonest one.
+    # These never fire. They are spelt out for `explain`.
     yield crashes(only(False, audio.not_wav()), _wav_error("ValueError"))
+    yield from (crashes(only(False, audio.broken_header()), _wav_error(name)) for name in _WAV_ERRORS if name != "ValueError")
 
 
 def _wav_error(exception: str) -> Raises:
-    return Raises(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside=r"read|_read_\w+_chunk")
+    return Raises(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside="load_wav_to_torch")
 
 
 def _wav_errors(state: Walk) -> None:
@@ -95,10 +96,9 @@ def too_short_to_pad(sound: Acoustics, seconds: pl.Expr | None = None) -> Step:
 
 def non_finite_steps(check: Check, buckets: Buckets, scaled: bool, stochastic: bool, first_epoch: int = 1) -> Iterator[Step]:
     """`scaled` is loss scaling, as with fp16. `stochastic` is the duration predictor that has the spline."""
-    if scaled or not stochastic:
-        then = "Every step that holds one is skipped." if scaled else "The model's weights turn into NaN, with no error."
-        yield damages(check, then)
-        return
+    quiet = scaled or not stochastic
+    yield damages(only(quiet, check), "Every step that holds one is skipped." if scaled else "The model's weights turn into NaN, with no error.")
+    check = only(not quiet, check)
     yield _marks_first_step(check, buckets, first_epoch)
     then = "Its message names a spline and no file."
     yield crashes(only(pl.col("in_first_step"), check), _SPLINE_IN_VALIDATION, then)

@@ -21,8 +21,8 @@ CACHED = pl.col("cache_shape").is_not_null()
 CACHED_FRAMES = dimension("cache", 1)
 # What the model sees: the cache if there is one.
 FRAMES = pl.coalesce(CACHED_FRAMES, "spec_frames")
-_UNPICKLED_AUDIO = Raises("IndexError", AT_THE_ROW, says="pop from empty list|unpickling stack underflow")
-_NO_PARENT = Raises("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist")
+_UNPICKLED_AUDIO = Raises("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
+_NO_PARENT = Raises("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
 _WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
 
 
@@ -85,8 +85,8 @@ def broken_cache_step(state: Walk) -> None:
 
 def broken_cache_steps() -> Iterator[Step]:
     yield broken_cache_step
-    # Spelt out, so that `explain` knows the commonest ones.
-    for exception, says in (("EOFError", ""), ("RuntimeError", "PytorchStreamReader"), ("OSError", "Invalid argument")):
+    # These never fire. They are spelt out for `explain`.
+    for exception, says in (("EOFError", ""), ("RuntimeError", "PytorchStreamReader|unexpected EOF"), ("OSError", "Invalid argument")):
         yield crashes(only(False, features.broken_cache()), Raises(exception, AT_THE_ROW, says, inside="get_audio"))
 
 

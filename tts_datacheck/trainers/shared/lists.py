@@ -23,9 +23,10 @@ from tts_datacheck.trainers.shared.corpus import load_corpus_as
 from tts_datacheck.trainers.shared.settings import AT_START, SettingsReader
 
 Reaction = Callable[[Check], Gate]
-NOT_UTF8 = Raises("UnicodeDecodeError", AT_START, says="codec can't decode")
+NOT_UTF8 = Raises("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
 UNPACKING = Raises("ValueError", AT_START, says="(not enough|too many) values to unpack")
 NO_FILE = Raises("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")
+NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|dataset_train.py:__init__")
 NO_JUNK = stops(~pl.col("is_row"))
 
 
@@ -72,9 +73,11 @@ class ListReader:
 
     def load(self, name: str, file: Path | None, key: str) -> Loaded:
         if file is None:
-            return absent(unchecked(f"The {name} list, as {'no config names one' if not self.context.config else f'{key} names none'}"))
+            why = "the config names none" if self.context.config else "no config names one"
+            never = (crashes(rules.missing_list(Path(), key, False), NO_LIST), needs_utf8(Decoded("")))  # for `explain`
+            return absent(unchecked(f"The {name} list, as {why}"), *never)
         if not os.path.exists(file):
-            return absent(crashes(rules.missing_list(file, key), NO_FILE))
+            return absent(crashes(rules.missing_list(file, key), NO_LIST))
         source = self.context.lines(file)
         rows = parse(source, self.layout, lambda path: os.path.isfile(os.path.join(self.base or self.context.root, path)))
         decoded = source.decoded

@@ -125,7 +125,7 @@ def start_up(settings: PhonemeSettings) -> Iterator[Step]:
     yield from settings.limits.steps()
     for column in ("tones", "word2ph"):
         check = text.bad_numbers(column, ~pl.col(column).str.contains(_NUMBERS), "are not whole numbers between single spaces", _PREPROCESS)
-        yield crashes(check, Raises("ValueError", AT_START, says="invalid literal for int", inside="_filter|<listcomp>"))
+        yield crashes(check, Raises("ValueError", AT_START, says="invalid literal for int", inside="_filter"))
     yield from lists.path_steps(LAYOUT, lists.crash_with(lists.NO_FILE))
     yield lists.NO_JUNK
     yield crashes(audio.missing_audio(), lists.NO_FILE)
@@ -134,7 +134,7 @@ def start_up(settings: PhonemeSettings) -> Iterator[Step]:
 def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
     variant, tones, tokens = settings.variant, pl.col("tone_tokens"), pl.col("tokens")
     yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
-    yield crashes(text.unknown_language(tuple(variant.tone_offsets)), Raises("KeyError", AT_THE_ROW, inside="cleaned_text_to_sequence"))
+    yield crashes(text.unknown_language(tuple(variant.tone_offsets)), Raises("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"))
     misfit = text.bad_numbers("tones", tones != tokens, "are not as many as the phonemes", _PREPROCESS)
     yield crashes(only(outgrows_batch(tones, tokens, batch_size), misfit), COLLATE)
     yield damages(only(~outgrows_batch(tones, tokens, batch_size), misfit), "The trainer pads or ignores the difference, with no error.")

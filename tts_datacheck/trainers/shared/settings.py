@@ -119,7 +119,7 @@ class SettingsReader:
     def gates(self) -> tuple[Gate, ...]:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         if self.config is None:
-            return (*self._gates, crashes(rules.missing_key(()), self.missing))
+            return ()
         lacking: dict[Raises, list[tuple[str, Any]]] = {}
         for key, default, raises in self._absent:
             if stray := self._stray(key):
@@ -130,7 +130,8 @@ class SettingsReader:
             edits = tuple(Edit.of(key, default) for key, default in keys if default is not MISSING)
             self.add(crashes(rules.missing_key(edits, tuple(key for key, default in keys if default is MISSING)), raises))
         self._add_shadowed()
-        return (*self._syntax_gates(), *self._gates)
+        never = crashes(rules.config_syntax("", False), Raises("JSONDecodeError", AT_START, inside=r"get_hparams\w*"))  # for `explain`
+        return (*self._syntax_gates(), *self._gates, never)
 
     def _stray(self, key: str) -> tuple[str, ...] | None:
         assert self.config

@@ -13,9 +13,9 @@ from tts_datacheck.model import Check, Raises
 from tts_datacheck.rules import text as rules
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW, DEFAULT, SettingsReader
 
-UNKNOWN_SYMBOL = Raises("KeyError", AT_THE_ROW, inside=r"(cleaned_)?text_to_sequence")
+UNKNOWN_SYMBOL = Raises("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
 NOT_A_NUMBER = Raises("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
-OUTSIDE_EMBEDDING = Raises("IndexError", "when it meets such a row (on a GPU: a device-side assert)", says="index out of range in self", inside="embedding")
+OUTSIDE_EMBEDDING = Raises("IndexError", "when it meets such a row (on a GPU: a device-side assert)", says="index out of range in self", inside="models.py:(forward|infer)")
 
 
 @dataclass(frozen=True)

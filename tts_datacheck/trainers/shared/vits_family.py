@@ -171,12 +171,12 @@ def _speaker_count(reader: SettingsReader, script: str) -> int | None:
     count = reader.whole(key, 0, required=script == MULTI, least=0)
     if reader.config is None or script == SINGLE:
         return None
+    unconditioned = count > 1 and not reader.whole("model.gin_channels", 0, required=False, least=0)
     lone = config.wrong_value(key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
     reader.add(crashes(lone, _NO_SPEAKER_TABLE), key)
-    if count > 1 and not reader.whole("model.gin_channels", 0, required=False, least=0):
-        summary = "Several speakers need model.gin_channels, which the config lacks"
-        check = config.inconsistent_keys(summary, "Set it to 256.", True, Edit.of("model.gin_channels", 256))
-        reader.add(crashes(check, _NO_CONDITIONING), key)
+    summary = "Several speakers need model.gin_channels, which the config lacks"
+    check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, Edit.of("model.gin_channels", 256))
+    reader.add(crashes(replace(check, general=summary), _NO_CONDITIONING), key)
     if reader.config.has(key) and reader.config.has("model.n_speakers"):
         twice = Raises("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
         reader.add(crashes(config.unexpected_key(("model.n_speakers",)), twice), "model.n_speakers")
@@ -188,13 +188,12 @@ def start_up(settings: VitsSettings) -> Iterator[Step]:
     yield from settings.limits.steps()
     yield from lists.path_steps(settings.layout, lists.crash_with(lists.NO_FILE))
     yield lists.NO_JUNK
-    yield crashes(audio.missing_audio(), replace(lists.NO_FILE, inside="_filter|getsize"))
+    yield crashes(audio.missing_audio(), lists.NO_FILE)
 
 
 def speaker_steps(count: int | None) -> Iterator[Step]:
     yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
-    if count is None or count > 1:
-        yield crashes(only(count is not None, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING)
+    yield crashes(only((count or 0) > 1, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING)
 
 
 def _loading(settings: VitsSettings) -> Iterator[Step]:
@@ -260,6 +259,7 @@ def assemble(
         ties=Ties(
             audio=audio_steps.format_for(settings.sound),
             caches=(".spec.pt", ".mel.pt"),
+            cache_bins=settings.cache.transform.bins,
             symbols=settings.symbols.table,
             text_limit_key=TEXT_LIMIT,
             speakers=Speakers("data.n_speakers", settings.n_speakers or 0) if multi else None,

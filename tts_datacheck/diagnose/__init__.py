@@ -1,0 +1,1 @@
+"""For people who arrive with a traceback (`explain`), or whose machine is the fault (`doctor`)."""

@@ -1,0 +1,215 @@
+"""Checks a checkout against the machine, and against the Python that will run it."""
+
+import ast
+import codecs
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck import words
+from tts_datacheck.columns import USED
+from tts_datacheck.diagnose import interpreter, machine
+from tts_datacheck.diagnose.interpreter import Interpreter
+from tts_datacheck.diagnose.known import MACHINE
+from tts_datacheck.diagnose.scripts import Scripts, read_scripts
+from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.model import Finding
+from tts_datacheck.options import THIS_PLATFORM
+from tts_datacheck.pipeline import Judged
+from tts_datacheck.read.checkout import Source, calls
+
+_WINDOWS_PATH_LIMIT = 259
+# A rough figure. On Windows each worker imports torch anew and commits its CUDA libraries; elsewhere it is forked.
+_WORKER_BYTES = {"windows": 1.5e9, "linux": 0.3e9, "macos": 0.5e9}
+_OPENS_DATA = re.compile(r"(?i)list|^filename$|_data|dataset|config")
+
+
+@dataclass(frozen=True)
+class Patient:
+    """`dataset` is there if a config was given. `here` is false when training happens on another machine."""
+
+    root: Path
+    platform: str
+    gpus: int
+    scripts: Scripts
+    python: Interpreter
+    dataset: Judged | None
+
+    @property
+    def here(self) -> bool:
+        return self.platform == THIS_PLATFORM
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: tuple[Finding, ...]
+    patch: bytes
+    not_checked: tuple[str, ...]
+    versions: dict[str, str | None]
+
+
+def examine(root: Path, python: str | None, platform: str | None, gpus: int, dataset: Judged | None) -> Diagnosis:
+    if not root.is_dir():
+        raise DatacheckError(f"--root {words.shown(root)} is not a folder.")
+    scripts = read_scripts(root)
+    asked = interpreter.ask(python, scripts.packages) if python else Interpreter()
+    patient = Patient(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
+    faults = [fault for source in scripts.sources for fault in faults_in(source, patient.platform) if _applies(fault, patient)]
+    faults += [*_locale_faults(patient), *_worker_faults(patient)]
+    findings = [*_source_findings(faults, asked), *_python_findings(patient), *_tool_findings(patient), *_data_findings(patient)]
+    findings.sort(key=lambda finding: finding.severity != "error")
+    return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(patient)), asked.versions)
+
+
+def _finding(name: str, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
+    """The wording is `explain`'s, unless there is something more exact to say."""
+    known = MACHINE[name]
+    then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
+    advice = known.advice.replace("`datacheck doctor` writes that as a patch.", "The patch does that.")
+    return Finding(name, "crash" if certain else "advice", "error" if certain else "warning", None, None, (), raises, f"{message or known.summary}{more}{then}", advice)
+
+
+def _applies(fault: SourceFault, patient: Patient) -> bool:
+    if fault.id == "libuv-unavailable" and patient.here and os.environ.get("USE_LIBUV") == "0":
+        return False
+    return fault.since is None or patient.python.has(*fault.since) is not False
+
+
+def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator[Finding]:
+    for _, group in groupby(sorted(faults, key=lambda fault: (fault.id, fault.source.name, fault.line)), lambda fault: (fault.id, fault.source.name)):
+        first, *others = group
+        version = python.versions.get(first.since[0]) if first.since else None
+        more = "" if not first.since else f" Yours is {version}." if version else f" Your {first.since[0]}'s version is not known."
+        certain = bool(version or not first.since) and first.id not in ("locale-encoding", "too-many-workers", "numpy-alias")
+        lines = tuple(dict.fromkeys(fault.line for fault in (first, *others)))
+        yield replace(_finding(first.id, first.raises, certain, more=more), file=words.shown(first.source.path), lines=lines)
+
+
+def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
+    """Lists and configs that are opened without an encoding, where that is not UTF-8."""
+    encoding = patient.python.encoding if patient.here else None
+    if codecs.lookup(encoding).name == "utf-8" if encoding else patient.platform != "windows":
+        return
+    for source in patient.scripts.sources:
+        for call in calls(source.tree, "open"):
+            mode, subject = argument(call, "mode", 1), ast.unparse(call.args[0]) if call.args else ""
+            reads_text = mode is None or (isinstance(mode, ast.Constant) and mode.value in ("r", "rt"))
+            if isinstance(call.func, ast.Name) and call.func.id == "open" and reads_text and not argument(call, "encoding", 3) and _OPENS_DATA.search(subject) and _may_be_misread(patient, subject):
+                yield SourceFault("locale-encoding", "UnicodeDecodeError", source, call.lineno, (appended(source, call, 'encoding="utf-8"'),))
+
+
+def _may_be_misread(patient: Patient, subject: str) -> bool:
+    """Configs are nearly always ASCII, so one counts only if it is known not to be."""
+    dataset = patient.dataset
+    if "config" in subject.lower():
+        return dataset is not None and dataset.config is not None and not dataset.config.text.isascii()
+    return dataset is None or bool(dataset.scan.rows["raw"].str.contains(r"[^\x00-\x7f]").any())
+
+
+def _loader_workers(source: Source) -> list[tuple[ast.expr, int]]:
+    values = (argument(call, "num_workers", 5) for call in calls(source.tree, "DataLoader"))
+    return [(node, node.value) for node in values if isinstance(node, ast.Constant) and type(node.value) is int]
+
+
+def _worker_faults(patient: Patient) -> Iterator[SourceFault]:
+    memory = machine.memory_bytes() if patient.here else None
+    for source in patient.scripts.sources if memory else ():
+        loaders = _loader_workers(source)
+        room = int((memory or 0) * 0.75 / _WORKER_BYTES[patient.platform] / patient.gpus)
+        if sum(count for _, count in loaders) > max(room, 2 * len(loaders)):
+            each = max(room // len(loaders), 1)
+            for node in (node for node, count in loaders if count > each):
+                yield SourceFault("too-many-workers", "OSError", source, node.lineno, ((*source.span(node), str(each)),))
+
+
+def _python_findings(patient: Patient) -> Iterator[Finding]:
+    python = patient.python
+    if python.missing:
+        yield _finding("missing-package", "ModuleNotFoundError", message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.")
+    if not patient.here:
+        return
+    if python.torch_error and "torch" not in python.missing:
+        yield _finding("no-cuda", None, message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.")
+    elif python.gpus == []:
+        needed = any(b"assert torch.cuda.is_available()" in source.data or b"set_device(" in source.data for source in patient.scripts.sources)
+        yield _finding("no-cuda", "AssertionError" if needed else None, needed, f"torch {python.versions.get('torch')} sees no CUDA GPU.")
+    elif python.gpus and len(python.gpus) < patient.gpus:
+        message = f"You plan for {patient.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ from a scan with --gpus {patient.gpus}."
+        yield _finding("too-few-gpus", None, message=message)
+    if any("ZLUDA" in name.upper() for name in python.gpus or ()):
+        message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
+        yield _finding("zluda-limits", None, False, message)
+
+
+def _tool_findings(patient: Patient) -> Iterator[Finding]:
+    folder = patient.root / "monotonic_align"
+    if (folder / "core.pyx").is_file() and not _is_built(folder, patient):
+        yield replace(_finding("alignment-unbuilt", "ModuleNotFoundError"), file=words.shown(folder))
+    if not patient.here:
+        return
+    if "phonemizer" in patient.scripts.packages and not machine.has_espeak():
+        top_level = (node for source in patient.scripts.sources for node in source.tree.body if isinstance(node, ast.Assign))
+        at_import = any(any(calls(node, "EspeakBackend")) for node in top_level)
+        cleaned = patient.dataset and patient.dataset.config and patient.dataset.config.get("data.cleaned_text")
+        if at_import or not cleaned:
+            yield _finding("espeak-missing", "RuntimeError", at_import or patient.dataset is not None, more="" if at_import else " It is needed unless the text is already cleaned.")
+    if "ffmpeg" in patient.scripts.packages and not machine.has_ffmpeg(patient.root, patient.python.path):
+        yield _finding("ffmpeg-missing", "FileNotFoundError")
+
+
+def _is_built(folder: Path, patient: Patient) -> bool:
+    """The stock package imports the module from a folder of its own name inside itself."""
+    package = folder / "__init__.py"
+    text = package.read_bytes() if package.is_file() else b""
+    home = folder / "monotonic_align" if b".monotonic_align.core" in text else folder
+    built = [path.name.removeprefix("core") for path in home.glob("core.*")]
+    if patient.here and patient.python.suffixes:
+        return any(suffix in (*patient.python.suffixes, ".py") for suffix in built)
+    return any(suffix.endswith((".py", ".pyd" if patient.platform == "windows" else ".so")) for suffix in built)
+
+
+def _data_findings(patient: Patient) -> Iterator[Finding]:
+    if patient.dataset is None:
+        return
+    rows, ties = patient.dataset.scan.rows, patient.dataset.setup.ties
+    longest = pl.col("audio").str.len_chars() + max((len(suffix) - 4 for suffix in ties.caches), default=0)
+    if patient.platform == "windows" and not machine.allows_long_paths():
+        for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
+            finding = _finding("path-too-long", "FileNotFoundError", patient.here, more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.")
+            yield replace(finding, file=words.shown(patient.dataset.scan.files[split]), lines=tuple(long["line"]))
+    if patient.here and ties.cache_bins:
+        uncached = rows.filter(USED & (pl.col("state") == "ok"))
+        yield from _cache_findings(uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached, ties.cache_bins)
+
+
+def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
+    folders = rows.group_by(folder=pl.col("audio").str.replace(r"/[^/]*$", "")).agg(pl.col("spec_frames").sum() * bins * 4).sort("folder").rows()
+    if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
+        yield _finding("cache-permission", "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
+    by_disk: dict[int, tuple[str, int]] = {}
+    for folder, size in folders:
+        first, total = by_disk.get(os.stat(folder).st_dev, (folder, 0))
+        by_disk[os.stat(folder).st_dev] = (first, total + size)
+    for folder, size in by_disk.values():
+        if size > (free := shutil.disk_usage(folder).free):
+            message = f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has {words.size(free)} free."
+            yield _finding("cache-room", "RuntimeError", message=message)
+
+
+def _not_checked(patient: Patient) -> Iterator[str]:
+    if not patient.scripts.sources:
+        yield f"The checkout, as {words.shown(patient.root)} has no training script. Name it with --root"
+    yield from patient.scripts.unparsed
+    if patient.python.path is None:
+        yield "Library versions, packages and GPUs. Name the trainer's Python with --python"
+    if not patient.here:
+        yield f"GPUs, memory, disk and programs, as training is on another machine ({patient.platform})"
+    if patient.dataset is None:
+        yield "Path lengths, and room for spectrogram caches. Give --config"

@@ -1,0 +1,179 @@
+"""From a log to its causes. Causes in the data come from the trainers' own gates."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from tts_datacheck import words
+from tts_datacheck.diagnose import known
+from tts_datacheck.diagnose.logs import Failure, failures
+from tts_datacheck.model import Finding, Gate, Raises, Scan
+from tts_datacheck.rules import RULES
+from tts_datacheck.trainers import TRAINERS, stock_gates
+from tts_datacheck.trainers.base import Trainer
+
+SCAN = "datacheck scan --config YOUR_CONFIG"
+_MOST_CAUSES = 4
+# An ordinary exception counts only if it passed through code that these trainers have.
+_TRAINER_CODE = re.compile(
+    r"(data_utils|meldataset|mel_processing|dataset_(train|validation)|s[12]_train\w*|train_(ms|finetune|first|second)|finetune_speaker\w*)\.py:.*"
+    r"|.*:(train_and_evaluate|load_filepaths_and_text|load_wav_to_torch|get_hparams\w*|get_data_path_list|init_batch|_(train|validation)_epoch)"
+    r"|.*:(\w*text_to_sequence|_clean_text|\w*slice_\w*segments\w*|\w*rational_quadratic_spline|kl_loss|drop_band|subsample|snr_mix)|train\.py:(run|evaluate)"
+)
+_ORDINARY = re.compile(r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+ required|unexpected keyword|Is a directory|size of tensor|not int")
+# Faults that share an exception with a commoner one, and the part of the message that tells them apart.
+_TELLS = {
+    "byte-order-mark": "\ufeff|\\\\ufeff",
+    "blank-line": r"got 1\)|: ''$|Is a directory",
+    "stray-characters": r""": (['"])(["'\s]|.*["\s]\1$)""",
+    "wrong-separator": r"got 1\)|\\t",
+    "non-data-line": r"got 1\)",
+    "wrong-columns": "unpack",
+    "plain-corpus": "(?!)",
+    "not-mono": r"\[2, ?\d+, ?\d+\]|[Pp]adding|1D|dimensions|^$",
+    "overwrites-audio": r"b'\\x80",
+}
+_SHARPEST = ("byte-order-mark", "stray-characters", "overwrites-audio", "not-mono", "missing-feature", "missing-step")
+# Among equals, in the order of public reports.
+_COMMONEST = ("wrong-columns", "too-short", "speaker-out-of-range", "stale-feature", "inconsistent-keys")
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    kind: str
+    certain: bool
+    summary: str
+    advice: str
+    command: str | None
+    error: str | None  # the line of the log that points to it
+    findings: tuple[Finding, ...] = ()  # those of the scan that confirm it
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"findings": [finding.to_json() for finding in self.findings]}
+
+
+def explain(log: str) -> list[Cause]:
+    """Likeliest first within each failure. Failures that name their cause come before those that do not."""
+    found = failures(log)
+    groups = [_causes(failure) for failure in found]
+    groups += [[_from_known(item, match.group())] for item in known.KNOWN if item.sign and (match := re.search(item.pattern, log))]
+    causes = [cause for group in groups for cause in group]
+    if not causes and (herring := next((item for item in found if re.search("has no attribute '_(shutdown|workers_status)'", item.message)), None)):
+        causes = _behind_red_herring(herring)
+    return list({cause.id: cause for cause in reversed(causes)}.values())[::-1]
+
+
+def last_error(log: str) -> str | None:
+    return next((words.shortened(str(failure), 300) for failure in reversed(failures(log))), None)
+
+
+def _from_known(item: known.Known, error: str) -> Cause:
+    command = {"machine": known.DOCTOR, "data": SCAN}.get(item.kind)
+    return Cause(item.id, item.kind, item.certain, item.summary, item.advice, command, words.shortened(error, 300))
+
+
+def _causes(failure: Failure) -> list[Cause]:
+    for item in known.KNOWN:
+        if not item.sign and re.search(item.pattern, str(failure)):
+            return [_from_known(item, str(failure))]
+    scored = sorted(_matches(failure), key=lambda match: (-match[0], _commonness(match[1].check.rule)))
+    best: dict[str, tuple[int, Gate]] = {}
+    for score, gate in scored:
+        best.setdefault(gate.check.rule, (score, gate))
+    rivals = [(score, gate) for score, gate in best.values() if score > scored[0][0] - 2][:_MOST_CAUSES]
+    causes = [_from_gate(gate, failure, certain=len(rivals) == 1 and score >= 2) for score, gate in rivals]
+    in_spline = any("rational_quadratic_spline" in frame.function for frame in failure.frames) or not failure.frames
+    return _nan_weights(failure, causes) if in_spline and "non-finite-audio" in best else causes
+
+
+def _commonness(rule: str) -> int:
+    return _COMMONEST.index(rule) if rule in _COMMONEST else len(_COMMONEST)
+
+
+@cache
+def _crash_gates() -> list[tuple[Trainer, Gate, Raises]]:
+    return [(trainer, gate, gate.raises) for trainer, gate in stock_gates() if gate.raises and (gate.raises.says or gate.raises.inside)]
+
+
+def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
+    paths = " ".join(frame.file for frame in failure.frames)
+    named = [trainer for trainer in TRAINERS.values() if trainer.traces and re.search(trainer.traces, paths, re.IGNORECASE)]
+    for trainer, gate, raises in _crash_gates():
+        if raises.exception == failure.exception and (score := _score(failure, gate.check.rule, raises)):
+            yield score + 2 * (trainer in named), gate
+
+
+def _score(failure: Failure, rule: str, raises: Raises) -> int:
+    """0 for no match. Line numbers play no part."""
+    if not (re.search(raises.says, failure.message) and re.search(_TELLS.get(rule, ""), failure.message)):
+        return 0
+    telling = len(raises.says) > 12 and not _ORDINARY.search(failure.message)
+    own = failure.own_frames
+    if not own:  # only the last line was pasted
+        return 1 + (telling and not raises.inside) if telling or "integer division" in failure.message and rule == "empty-first-bucket" else 0
+    in_place = bool(raises.inside) and any(re.fullmatch(raises.inside, name) for name in own[-1].names)
+    in_trainer = any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in own)
+    if (raises.inside and not in_place) or not (in_trainer or telling or (in_place and ".py" in raises.inside)):
+        return 0
+    if raises.code and own[-1].code and not re.search(raises.code, own[-1].code):
+        return 0
+    sharp = rule in _SHARPEST and bool(failure.message)
+    return 2 + 2 * in_place + 2 * sharp + 2 * bool(raises.code and own[-1].code)
+
+
+def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
+    check, rule = gate.check, RULES[gate.check.rule]
+    advice = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
+    then = "A scan names the key and its line." if rule.subject == "config" else "A scan names the rows."
+    return Cause(
+        rule.name,
+        "config" if rule.subject == "config" else "data",
+        certain,
+        f"{check.general}." if check.general else rule.doc,
+        advice or f"{then} `datacheck fix` repairs what it can.",
+        "datacheck fix --rebucket --config YOUR_CONFIG" if rule.cure == "rebucket" else SCAN,
+        words.shortened(str(failure), 300),
+    )
+
+
+def _nan_weights(failure: Failure, causes: list[Cause]) -> list[Cause]:
+    """Every row is drawn in every epoch, so non-finite data strikes in the first or not at all."""
+    data = next(cause for cause in causes if cause.id == "non-finite-audio")
+    summary = "The model's weights were already NaN when this step began. NaN or infinite numbers in a clip or its cache do that, within the first epoch of a run."
+    data = replace(data, certain=False, summary=summary)
+    divergence = _from_known(known.DIVERGENCE, str(failure))
+    if failure.epoch is None:
+        unknown = f"{divergence.summary} The log does not show the epoch: if it was the first, suspect the data."
+        return [replace(divergence, summary=unknown, command=SCAN), data]
+    return [data, divergence] if failure.epoch <= 1 else [replace(divergence, summary=f"{divergence.summary} This was epoch {failure.epoch}.")]
+
+
+def _behind_red_herring(failure: Failure) -> list[Cause]:
+    gate = next(gate for _, gate, _ in _crash_gates() if gate.check.rule == "empty-first-bucket")
+    cause = _from_gate(gate, failure, certain=False)
+    return [replace(cause, summary=f"This error is a side effect; the real one follows it in the full log. Most often it is this: {cause.summary}")]
+
+
+def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
+    """Hold the causes against a scan of the set, which can name the rows or rule a cause out."""
+    raised = {failure.exception: failure for failure in failures(log)}
+    crashes = [finding for finding in scan.findings if finding.effect != "advice"]
+    named = {cause.id for cause in causes}
+    from_trainer = {name for name, failure in raised.items() if any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in failure.own_frames)}
+    hits = [item for item in crashes if item.rule in named] or [item for item in crashes if item.raises in from_trainer]
+    proven = [_from_findings([item for item in hits if item.rule == rule], causes, raised) for rule in dict.fromkeys(item.rule for item in hits)]
+    explained = {cause.error for cause in proven}
+    rest = [cause for cause in causes if cause.id not in {item.id for item in proven} and cause.error not in explained]
+    unproven = [replace(cause, certain=False, summary=f"{cause.summary} The scan finds no such fault in the files as they are now.") for cause in rest if cause.kind in ("data", "config")]
+    return [*proven, *(cause for cause in rest if cause.kind not in ("data", "config")), *unproven]
+
+
+def _from_findings(findings: list[Finding], causes: list[Cause], raised: dict[str, Failure]) -> Cause:
+    first, rule = findings[0], RULES[findings[0].rule]
+    error = next((cause.error for cause in causes if cause.id == rule.name), None) or words.shortened(str(raised.get(first.raises or "", "")), 300)
+    where = f" See {first.file}, line{'s' * (len(first.lines) > 1)} {words.some(first.lines, 10)}." if first.lines else ""
+    command = None if rule.cure == "none" else f"datacheck fix{' --rebucket' * (rule.cure == 'rebucket')} --config YOUR_CONFIG"
+    return Cause(rule.name, "config" if rule.subject == "config" else "data", True, first.message + where, first.advice, command, error, tuple(findings))

@@ -1,0 +1,92 @@
+"""Asks the trainer's own Python about itself, in a subprocess with a time limit."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tts_datacheck import storage
+from tts_datacheck.errors import DatacheckError
+
+TIME_LIMIT = 45
+# It must run on Python 3.6. It answers in two lines, so that the first survives a torch that hangs or crashes.
+_PROBE = """
+import importlib.machinery, importlib.util, json, locale, sys
+def say(**facts):
+    print("datacheck:" + json.dumps(facts), flush=True)
+def version(name):
+    try:
+        from importlib.metadata import version
+        return version(name)
+    except Exception:
+        try:
+            return __import__(name).__version__
+        except Exception:
+            return None
+say(
+    encoding=locale.getpreferredencoding(False),
+    suffixes=importlib.machinery.EXTENSION_SUFFIXES,
+    versions={name: version(name) for name in ("torch", "librosa", "numpy", "matplotlib")},
+    missing=[name for name in sys.argv[1:] if name not in sys.modules and not importlib.util.find_spec(name)],
+)
+try:
+    import torch
+    say(gpus=[torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)])
+except Exception as error:
+    say(torch_error=type(error).__name__ + ": " + str(error))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """None stands for unknown."""
+
+    path: str | None = None
+    encoding: str | None = None
+    suffixes: list[str] | None = None
+    versions: dict[str, str | None] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    gpus: list[str] | None = None
+    torch_error: str | None = None
+
+    def has(self, package: str, least: tuple[int, int]) -> bool | None:
+        numbers = re.match(r"(\d+)\.(\d+)", self.versions.get(package) or "")
+        return tuple(map(int, numbers.groups())) >= least if numbers else None
+
+
+def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Interpreter:
+    """It runs in an empty folder, so that nothing in the checkout can be imported in a package's place."""
+    path = shutil.which(python)
+    if path is None:
+        raise DatacheckError(f"--python {python} is not a program. Name the python that runs the trainer, such as venv/Scripts/python.exe.")
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    # A file, unlike a pipe, cannot be held open by a child that outlives the time limit.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty, tempfile.TemporaryFile() as answer:
+        try:
+            command = [os.path.abspath(path), "-c", _PROBE, *sorted(imports)]
+            subprocess.run(command, cwd=empty, env=environment, stdin=subprocess.DEVNULL, stdout=answer, stderr=subprocess.DEVNULL, timeout=seconds)
+            failure = "it ended without an answer"
+        except subprocess.TimeoutExpired:
+            failure = f"it did not answer within {seconds:g} s"
+        except OSError as error:
+            failure = storage.reason(error)
+        answer.seek(0)
+        facts = _facts(answer.read(2**20))
+    if "versions" not in facts:
+        raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
+    return Interpreter(path, **({"torch_error": failure} if facts.keys().isdisjoint({"gpus", "torch_error"}) else {}), **facts)
+
+
+def _facts(output: bytes) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    for line in re.findall(rb"datacheck:(\{.*\})", output):
+        try:
+            facts |= json.loads(line)
+        except ValueError:
+            continue
+    return {name: value for name, value in facts.items() if name in Interpreter.__dataclass_fields__ and name != "path"}

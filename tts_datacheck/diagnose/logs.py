@@ -1,0 +1,113 @@
+"""Finds the exceptions in a log, however it was pasted, prefixed or wrapped."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.read.text import decode, unify_line_ends
+
+_LONGEST_LINE, _MOST_FAILURES, _MOST_FRAMES = 4000, 200, 100
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+# Ranks, timestamps, quote marks, the frame of a rich traceback, and PowerShell's name for the program.
+_PREFIX = re.compile(r"^(?:[\s>│|`\ufeff]|\[[^\]]{1,60}\]:?|\d{1,4}: |\d{4}-\d\d-\d\d[ T][\d:.,]{5,20}Z?|(?:python3?|torchrun)(?:\.exe)? : ){0,200}")
+_FRAMES = (
+    re.compile(r"""File ["“]?(?P<file>[^"”]{1,500}?)["”]?, line \d+,? in (?P<function>[\w<>*]+)"""),
+    re.compile(r"^(?:File )?(?P<file>\S.{0,500}?\.py)(?::\d+,?)? in (?P<function>[\w<>.]+)"),  # IPython and rich
+)
+_EXCEPTION = re.compile(r"^(?:[a-z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt)(?::\s*(?P<message>.*))?$")
+# Where a paste lost its line breaks.
+_RUN_TOGETHER = re.compile(r"(?<=\S) +(?=File \"[^\"]{1,500}\", line|Traceback \(most|(?:[a-z_.]{1,60}\.)?[A-Z]\w{0,40}(?:Error|Exception)(?::|$))")
+_EPOCH = re.compile(r"(?i)\bepoch:? \[?(\d{1,7})\b")
+_LIBRARY = re.compile(r"(site|dist)-packages|/lib/python|/python\d*/lib/|<frozen|genericpath|(^|/)(torch|scipy|numpy|librosa|pandas)/", re.IGNORECASE)
+_WRAPPERS = re.compile(r"^(ProcessRaisedException|ChildFailedError):|Caught \w+ in (DataLoader worker|replica|pin memory)")
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str  # with forward slashes
+    function: str
+    code: str = ""
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What a gate's `inside` may match. Pasting into Markdown eats the underscores of `__init__`."""
+        bare = self.function.strip("*").rpartition(".")[2]
+        function = f"__{bare}__" if bare in ("init", "iter", "call", "getitem") else bare
+        return function, f"{self.file.rpartition('/')[2]}:{function}"
+
+
+@dataclass(frozen=True)
+class Failure:
+    exception: str
+    message: str
+    frames: tuple[Frame, ...]
+    epoch: int | None  # the last that the log named before it
+
+    @property
+    def own_frames(self) -> tuple[Frame, ...]:
+        """Those in the user's checkout, innermost last."""
+        return tuple(frame for frame in self.frames if not _LIBRARY.search(frame.file) and frame.function not in ("<listcomp>", "<genexpr>", "<lambda>"))
+
+    def __str__(self) -> str:
+        return f"{self.exception}: {self.message}".removesuffix(": ")
+
+
+def decode_log(data: bytes) -> str:
+    """A log is often cut off mid-character, or mixes encodings. Its exceptions are ASCII either way."""
+    try:
+        text = decode(data, Path("the log"), "latin-1").text
+    except DatacheckError:
+        text = data.replace(b"\0", b"").decode("utf-8", "replace")
+    return unify_line_ends(text)
+
+
+def _lines(text: str) -> Iterator[str]:
+    for raw in text.split("\n"):
+        if "DEBUG:" in raw[:40]:
+            continue
+        line = _COLOUR.sub("", raw[:_LONGEST_LINE]).rstrip(" \t│|`")
+        for piece in _RUN_TOGETHER.split(line) if "Traceback (" in line or ", line " in line else (line,):
+            yield _PREFIX.sub("", piece)
+
+
+def failures(text: str) -> list[Failure]:
+    """Each distinct exception, in order, without those that only wrap another."""
+    found: dict[tuple[str, str, tuple[Frame, ...]], Failure] = {}
+    lines, epoch = list(_lines(text)), None
+    frames: list[Frame] = []
+    for index, line in enumerate(lines):
+        if ".py" in line and (frame := _frame(line, lines[index + 1 : index + 2])):
+            frames = [*frames[-_MOST_FRAMES:], frame]
+        elif "Traceback (most recent" in line:
+            frames = []
+        elif ("rror" in line or "Ex" in line) and (match := _EXCEPTION.match(line)):
+            failure = Failure(match["name"], _message(match["message"] or "", lines[index + 1 : index + 3]), tuple(frames), epoch)
+            if not _WRAPPERS.search(line.rpartition("spawn.")[2].rpartition("errors.")[2]) and len(found) < _MOST_FAILURES:
+                found.setdefault((failure.exception, failure.message[:60], failure.frames[-1:]), failure)
+            frames = []
+        elif "poch" in line and (numbers := _EPOCH.findall(line)):
+            epoch = int(numbers[-1])
+    return list(found.values())
+
+
+def _frame(line: str, following: list[str]) -> Frame | None:
+    match = next(filter(None, (pattern.search(line) for pattern in _FRAMES)), None)
+    if match is None:
+        return None
+    code = line[match.end() :].strip() or "".join(following)
+    is_code = not (_EXCEPTION.match(code) or code.startswith(("File ", "(")))
+    return Frame(match["file"].replace("\\", "/"), match["function"], code if is_code else "")
+
+
+def _message(start: str, following: list[str]) -> str:
+    """PowerShell breaks long lines, and torch puts some details on the next."""
+    if len(start) < 50 and not start.endswith(":"):
+        return start.strip()
+    rest = []
+    for line in following:
+        if not line or _EXCEPTION.match(line) or line.startswith(("Traceback", "File ", "During", "The above")):
+            break
+        rest.append(line)
+    return " ".join([start.strip(), *rest])

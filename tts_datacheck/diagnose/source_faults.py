@@ -1,0 +1,180 @@
+"""Lines in a checkout that fail on some systems or library versions, each with its cure as an edit."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_datacheck import patches, words
+from tts_datacheck.diagnose.scripts import entry_points
+from tts_datacheck.errors import DatacheckError
+from tts_datacheck.options import THIS_PLATFORM
+from tts_datacheck.read.checkout import Source, read_source
+
+Splice = tuple[int, int, str]  # bytes from, bytes to, and what takes their place
+
+_GUARD = re.compile(r"__version__|hasattr|os\.name|platform|is_nccl_available")
+# The names of the arguments that librosa 0.10 made keyword-only, from the first.
+_LIBROSA_ARGUMENTS = {
+    "librosa.filters.mel": ("sr", "n_fft", "n_mels", "fmin", "fmax", "htk"),
+    "librosa.resample": ("", "orig_sr", "target_sr", "res_type"),
+    "librosa.load": ("", "sr", "mono"),
+    "librosa.util.pad_center": ("", "size", "axis"),
+}
+
+
+@dataclass(frozen=True)
+class SourceFault:
+    id: str  # in known.MACHINE
+    raises: str
+    source: Source
+    line: int
+    splices: tuple[Splice, ...]
+    since: tuple[str, tuple[int, int]] | None = None  # the package and version from which it fails
+
+
+def faults_in(source: Source, platform: str) -> Iterator[SourceFault]:
+    aliases = _aliases(source)
+    for node in _unguarded(source.tree):
+        if isinstance(node, ast.Call):
+            name = _full_name(node.func, aliases)
+            yield from _process_group(source, node, platform) if name.endswith("init_process_group") else ()
+            yield from _library_call(source, node, name, aliases)
+        elif isinstance(node, ast.Assign):
+            yield from _port(source, node)
+        elif isinstance(node, ast.Attribute) and node.attr in ("float", "int", "complex", "object") and _full_name(node.value, aliases) == "numpy":
+            yield SourceFault("numpy-alias", "AttributeError", source, node.lineno, ((*source.span(node), node.attr),), ("numpy", (1, 24)))
+
+
+def _unguarded(tree: ast.AST) -> Iterator[ast.AST]:
+    """Every node, but for fallbacks: the author has thought of other versions and systems there."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        is_fallback = isinstance(node, ast.ExceptHandler) or (isinstance(node, ast.If | ast.IfExp) and _GUARD.search(ast.unparse(node.test)))
+        if not is_fallback:
+            yield node
+            pending += ast.iter_child_nodes(node)
+
+
+def _aliases(source: Source) -> dict[str, str]:
+    aliases = {}
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.Import):
+            aliases |= {alias.asname: alias.name for alias in node.names if alias.asname}
+        elif isinstance(node, ast.ImportFrom):
+            aliases |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
+    return aliases
+
+
+def _full_name(node: ast.expr, aliases: dict[str, str]) -> str:
+    parts = []
+    while isinstance(node, ast.Attribute):
+        node, parts = node.value, [node.attr, *parts]
+    return ".".join([aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?", *parts])
+
+
+def argument(call: ast.Call, name: str, position: int) -> ast.expr | None:
+    return next((item.value for item in call.keywords if item.arg == name), call.args[position] if position < len(call.args) else None)
+
+
+def _text(source: Source, node: ast.expr) -> str:
+    """As Latin-1, which turns back into the same bytes whatever the file's encoding."""
+    return source.data[slice(*source.span(node))].decode("latin-1")
+
+
+def appended(source: Source, call: ast.Call, text: str) -> Splice:
+    """One more argument, after the last."""
+    end = max(source.span(node)[1] for node in (*call.args, *(item.value for item in call.keywords)))
+    closing = source.span(call)[1] - 1
+    bare = source.data[end:closing].strip() in (b"", b",") or b")" not in source.data[end:closing]
+    return (end, end, f", {text}") if bare else (closing, closing, text if source.data[:closing].rstrip().endswith(b",") else f", {text}")
+
+
+def _process_group(source: Source, call: ast.Call, platform: str) -> Iterator[SourceFault]:
+    backend, method = argument(call, "backend", 0), argument(call, "init_method", 1)
+    if platform != "linux" and isinstance(backend, ast.Constant) and backend.value == "nccl":
+        either = f'"nccl" if {_text(source, call.func.value)}.is_nccl_available() else "gloo"' if isinstance(call.func, ast.Attribute) else '"gloo"'
+        yield SourceFault("nccl-unavailable", "RuntimeError", source, backend.lineno, ((*source.span(backend), either),))
+    from_environment = method is None or (isinstance(method, ast.Constant) and method.value == "env://")
+    if platform == "windows" and from_environment and b"USE_LIBUV" not in source.data and (call.args or call.keywords):
+        cure = '"env://?use_libuv=False"'
+        splice = (*source.span(method), cure) if method else appended(source, call, f"init_method={cure}")
+        yield SourceFault("libuv-unavailable", "RuntimeError", source, (method or call).lineno, (splice,), ("torch", (2, 4)))
+
+
+def _port(source: Source, node: ast.Assign) -> Iterator[SourceFault]:
+    match node:
+        case ast.Assign([ast.Subscript(slice=ast.Constant("MASTER_PORT"))], ast.Constant(port)):
+            if not (isinstance(port, str) and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+                raises = "ValueError" if isinstance(port, str) else "TypeError"
+                yield SourceFault("invalid-port", raises, source, node.lineno, ((*source.span(node.value), '"29500"'),))
+
+
+def _library_call(source: Source, call: ast.Call, name: str, aliases: dict[str, str]) -> Iterator[SourceFault]:
+    (start, end), keywords = source.span(call), {item.arg: item for item in call.keywords}
+    if None in keywords or any(isinstance(item, ast.Starred) for item in call.args):
+        return
+    if name == "torch.stft" and "return_complex" not in keywords and 0 < len(call.args) < 10:
+        splices = ((start, start, "torch.view_as_real("), appended(source, call, "return_complex=True"), (end, end, ")"))
+        yield SourceFault("stft-return-complex", "RuntimeError", source, call.lineno, splices, ("torch", (2, 0)))
+    elif named := [(item, key) for item, key in zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False) if key]:
+        inserts = tuple((_opening(source, call, item), _opening(source, call, item), f"{key}=") for item, key in named)
+        yield SourceFault("librosa-positional", "TypeError", source, call.lineno, inserts, ("librosa", (0, 10)))
+    elif name.endswith(".tostring_rgb") and isinstance(call.func, ast.Attribute):
+        numpy = next((alias for alias, module in aliases.items() if module == "numpy"), '__import__("numpy")')
+        cure = f"{numpy}.asarray({_text(source, call.func.value)}.buffer_rgba())[..., :3].tobytes()"
+        yield SourceFault("matplotlib-tostring-rgb", "AttributeError", source, call.lineno, ((start, end, cure),), ("matplotlib", (3, 10)))
+    elif name == "numpy.fromstring" and isinstance(call.func, ast.Attribute):
+        yield from _fromstring(source, call, keywords.get("sep"))
+
+
+def _opening(source: Source, call: ast.Call, item: ast.expr) -> int:
+    """Where an argument starts, counting brackets of its own that the tree leaves out."""
+    index = call.args.index(item)
+    after = source.span(call.args[index - 1] if index else call.func)[1]
+    gap = source.data[after : source.span(item)[0]]
+    first = gap.find(b"(", gap.index(b"," if index else b"(") + 1)
+    return after + first if first >= 0 and b"#" not in gap else source.span(item)[0]
+
+
+def _fromstring(source: Source, call: ast.Call, separator: ast.keyword | None) -> Iterator[SourceFault]:
+    if len(call.args) > 3 or (separator and not (isinstance(separator.value, ast.Constant) and separator.value.value == "")):
+        return  # it reads text, which still works
+    end = source.span(call.func)[1]
+    splices = [(end - len("fromstring"), end, "frombuffer")]
+    if separator:
+        start = source.span(separator.value)[0]
+        splices.append((source.data.rindex(b",", 0, start), source.span(separator.value)[1], ""))
+    yield SourceFault("numpy-fromstring", "ValueError", source, call.lineno, tuple(splices), ("numpy", (2, 3)))
+
+
+def as_patch(faults: Iterable[SourceFault]) -> bytes:
+    by_file: dict[str, tuple[Source, list[Splice]]] = {}
+    for fault in faults:
+        by_file.setdefault(fault.source.name, (fault.source, []))[1].extend(fault.splices)
+    return b"".join(patches.unified(name, source.data, _spliced(source.data, splices)) for name, (source, splices) in sorted(by_file.items()))
+
+
+def _spliced(data: bytes, splices: list[Splice]) -> bytes:
+    pieces, done = [], 0
+    for start, end, text in sorted(splices, key=lambda splice: splice[:2]):
+        if start >= done:  # of two that overlap, the next `doctor` finds the other
+            pieces += [data[done:start], text.encode("latin-1")]
+            done = end
+    return b"".join([*pieces, data[done:]])
+
+
+def mention(root: Path, platform: str | None) -> Iterator[str]:
+    """For `scan`: a quick look at the usual places, and one remark if there is something for `doctor`."""
+    scripts, places = entry_points(root), []
+    for name in (*scripts[:4], "mel_processing.py", "utils.py") if scripts else ():
+        try:
+            source = read_source(root, name)
+        except DatacheckError:
+            continue
+        places += [f"{name}:{line}" for line in sorted(fault.line for fault in (faults_in(source, platform or THIS_PLATFORM) if source else ()))[:1]]
+    if places:
+        command = words.command(["datacheck", "doctor", *(["--root", words.shown(root)] if root != Path.cwd() else []), *(["--platform", platform] if platform else [])])
+        yield f"Apart from the data, lines of the checkout may fail on this machine ({words.some(places, 3)}). `{command}` checks them."
