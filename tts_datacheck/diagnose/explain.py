@@ -37,7 +37,7 @@ _TELLS = {
 }
 _SHARPEST = ("byte-order-mark", "stray-characters", "overwrites-audio", "not-mono", "missing-feature", "missing-step")
 # Among equals, in the order of public reports.
-_COMMONEST = ("wrong-columns", "too-short", "speaker-out-of-range", "stale-feature", "inconsistent-keys")
+_COMMONEST = ("missing-step", "wrong-columns", "too-short", "speaker-out-of-range", "stale-feature", "inconsistent-keys")
 
 
 @dataclass(frozen=True)

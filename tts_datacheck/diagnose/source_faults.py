@@ -52,10 +52,13 @@ def _unguarded(tree: ast.AST) -> Iterator[ast.AST]:
     pending = [tree]
     while pending:
         node = pending.pop()
-        is_fallback = isinstance(node, ast.ExceptHandler) or (isinstance(node, ast.If | ast.IfExp) and _GUARD.search(ast.unparse(node.test)))
-        if not is_fallback:
-            yield node
-            pending += ast.iter_child_nodes(node)
+        yield node
+        for child in ast.iter_child_nodes(node):
+            is_guard = isinstance(child, ast.If | ast.IfExp) and _GUARD.search(ast.unparse(child.test))
+            if is_guard and isinstance(child, ast.If) and isinstance(child.body[-1], ast.Return):
+                break  # what follows is its else
+            if not (is_guard or isinstance(child, ast.ExceptHandler)):
+                pending.append(child)
 
 
 def _aliases(source: Source) -> dict[str, str]:

@@ -20,7 +20,11 @@ def run_batch(function: Callable[[Item], Result], batch: Sequence[Item]) -> list
 
 
 def map_batches(
-    executor: Executor, function: Callable[[Item], Result], batches: Iterable[Sequence[Item]], in_flight: int
+    executor: Executor,
+    function: Callable[[Item], Result],
+    batches: Iterable[Sequence[Item]],
+    in_flight: int,
+    when_idle: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
     """Each batch with its results, as they finish. Only `in_flight` batches are ever waiting."""
     waiting = iter(batches)
@@ -32,7 +36,10 @@ def map_batches(
             if not running:
                 return
             # Without a time limit, Windows would not deliver Ctrl-C during the wait.
-            for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+            done = wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done
+            if not done:
+                when_idle()
+            for future in done:
                 yield running.pop(future), future.result()
     finally:
         for future in running:
@@ -49,14 +56,18 @@ def threads(count: int) -> Iterator[Executor]:
         executor.shutdown(cancel_futures=True)
 
 
+def keep_freed_memory() -> None:
+    """Freeing one large block stops glibc from returning memory to the system, and taking it back, for every file."""
+    import numpy as np
+
+    np.empty(30_000_000, np.uint8)
+
+
 @contextmanager
 def tuned_for_numpy() -> Iterator[None]:
-    import numpy as np
     from threadpoolctl import threadpool_limits
 
-    # Freeing one large block raises glibc's threshold for returning memory to the system,
-    # which it would otherwise do, and undo, for every file.
-    np.empty(30_000_000, np.uint8)
+    keep_freed_memory()
     with threadpool_limits(1, "blas"):
         yield
 

@@ -27,6 +27,14 @@ def probe_file(path: str) -> dict[str, Any]:
         return {"state": "missing"}
 
 
+def probe_folder(suffix: str, folder: str) -> dict[str, Any]:
+    try:
+        with os.scandir(folder) as entries:
+            return {"has": any(suffix in entry.name.lower() for entry in entries)}
+    except (OSError, ValueError):
+        return {"has": True}  # a folder can be closed to listing, and still let its files be opened
+
+
 def probe_shape(path: str) -> dict[str, Any] | None:
     return _probe_array(path, with_values=False)
 

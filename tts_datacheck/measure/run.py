@@ -5,13 +5,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
 from tts_datacheck import columns
-from tts_datacheck.measure import executors, features
+from tts_datacheck.measure import cluster, executors, features
 from tts_datacheck.measure.cache import Cache
 from tts_datacheck.measure.header import probe_header
 from tts_datacheck.options import ScanOptions
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 Facts = dict[str, Any] | None
 
 _TRIAL_FILES = 16
+_FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
 _WAITING_THREADS = 64
 _ROWS_PER_FRAME = 20_000
@@ -68,6 +70,7 @@ class Prober(ExitStack):
         self._known: dict[str, pl.DataFrame] = {}
         self._executor: Executor | None = None
         self._storage_is_slow = False
+        self._cluster = self.enter_context(cluster.connect(options.scheduler)) if options.scheduler else None
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
@@ -87,6 +90,15 @@ class Prober(ExitStack):
         facts = columns.completed(found.join(arrays, on="subject", how="left"), features.VALUES)
         facts = facts.rename(lambda column: column if column == "subject" else f"{name}_{column}")
         return self.joined(rows.with_columns(paths[key]), facts, key)
+
+    def may_exist(self, paths: pl.Series, suffix: str) -> pl.Series:
+        """False where a path's folder has no file with the suffix. One listing then saves a call for each row."""
+        folders = paths.str.replace(r"/[^/]*$", "/")
+        distinct = folders.drop_nulls().unique()
+        if len(distinct) * _FILES_WORTH_A_LISTING > len(paths):
+            return paths.is_not_null()
+        listed = self.look(Probe("folder", FILE.label, partial(features.probe_folder, suffix), {"has": pl.Boolean}), distinct)
+        return folders.is_in(listed.filter("has")["subject"].implode())
 
     @staticmethod
     def joined(rows: pl.DataFrame, facts: pl.DataFrame, key: str) -> pl.DataFrame:
@@ -149,9 +161,10 @@ class Prober(ExitStack):
                 if cache:
                     cache.add(frames[-1])
 
-        saved = time.monotonic()
+        saved, subjects = time.monotonic(), needed["subject"].to_list()
+        files = [subject.partition("\n")[0] for subject in subjects] if self._cluster else []
         try:
-            with closing(self.map(probe.label, probe.function, needed["subject"].to_list())) as results:
+            with closing(self.map(probe.label, probe.function, subjects, files)) as results:
                 for subject, facts in results:
                     if facts is not None:
                         fresh[subject] = facts
@@ -162,14 +175,29 @@ class Prober(ExitStack):
             save()  # Ctrl-C keeps what was measured
         return frames
 
-    def map(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[tuple[Item, Result], None, None]:
-        """Each item with its result, in any order, from the cores of this machine or from a cluster."""
-        executor = self._workers()
-        batches = _batches(items, self.workers, 32)
+    def map(
+        self, label: str, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
+    ) -> Generator[tuple[Item, Result], None, None]:
+        """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`."""
         with executors.progress(label, len(items), self.options.progress) as advance:
-            for batch, results in executors.map_batches(executor, function, batches, 2 * self.workers):
+            for batch, results in self._on_cluster(function, items, files) if self._cluster else self._here(function, items):
                 advance(len(batch))
                 yield from zip(batch, results, strict=True)
+
+    def _here(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Sequence[Item], list[Result]]]:
+        executor = self._workers()
+        return executors.map_batches(executor, function, _batches(items, self.workers, 32), 2 * self.workers)
+
+    def _on_cluster(
+        self, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
+    ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
+        """In larger batches, as each task costs the scheduler milliseconds."""
+        assert self._cluster
+        with self._cluster.failures_explained():
+            self._cluster.require_files(files)
+            threads = max(self._cluster.threads, 1)
+            batches = _batches(items, threads, 128)
+            yield from executors.map_batches(self._cluster.executor, function, batches, 3 * threads, self._cluster.require_workers)
 
     def _workers(self) -> Executor:
         if self._executor is None:

@@ -9,6 +9,7 @@ import xxhash
 
 from tts_datacheck import columns, words
 from tts_datacheck.columns import ON_DISK
+from tts_datacheck.discover import MANIFEST
 from tts_datacheck.errors import DatacheckError
 from tts_datacheck.measure.run import compared
 from tts_datacheck.read.layout import AUDIO_NAME
@@ -31,7 +32,7 @@ def convert_audio(draft: Draft, output: Output) -> None:
         return
     jobs = _jobs(draft, wanted, output)
     output.claim(job.destination for job in jobs)
-    results = dict(draft.prober.map("Converting audio", convert, jobs))
+    results = dict(draft.prober.map("Converting audio", convert, jobs, [*wanted["audio"], str(output.folder / MANIFEST)]))
     output.made({name: facts["bytes"] for result in results.values() for name, facts in result.pieces.items()}, ties.caches)
     by_source = {job.source: results[job] for job in jobs}
     _report_failures(draft, by_source)

@@ -40,7 +40,8 @@ class SpectrogramCache:
     def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         # A repair removes the caches of every copy that it writes.
         usable = READS_AS_WAV & ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("anchor"))
-        rows = prober.feature(rows, "cache", pl.when(usable).then(with_suffix(pl.col("audio"), self.suffix)))
+        usable &= pl.lit(prober.may_exist(rows["audio"], self.suffix))
+        rows = prober.feature(rows, "cache", with_suffix(pl.when(usable).then("audio"), self.suffix))
         comparable = self._fits() & (CACHED_FRAMES == pl.col("spec_frames")) & (pl.col("channels") == 1)
         comparable &= (pl.col("rate") == self.transform.rate) & ~pl.col("cache_non_finite")
         if not rows.select(comparable.any()).item():

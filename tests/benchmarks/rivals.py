@@ -1,0 +1,46 @@
+"""What datacheck is measured against, each as a process of its own: rivals.py NAME [ARGUMENT...]."""
+
+import json
+import os
+import sys
+import time
+
+
+def lhotse():
+    from lhotse import RecordingSet, validate
+
+    validate(RecordingSet.from_dir("wavs", "*.wav"))
+
+
+def loudness_loop(*lists):
+    import pyloudnorm
+    import soundfile
+
+    results, meter = {}, pyloudnorm.Meter(22050)
+    for name in lists:
+        with open(name, encoding="utf-8") as file:
+            for path in (line.split("|")[0] for line in file):
+                results[path] = meter.integrated_loudness(soundfile.read(path)[0])
+    with open("loudness.json", "w") as file:
+        json.dump(results, file)
+
+
+def slow_storage(*arguments):
+    """datacheck, where each open or stat of a clip or its cache first waits 2 ms."""
+
+    def delayed(call):
+        def wait_and_call(path, *rest, **keywords):
+            if isinstance(path, str) and "wavs/" in path:
+                time.sleep(0.002)
+            return call(path, *rest, **keywords)
+
+        return wait_and_call
+
+    os.open, os.stat = delayed(os.open), delayed(os.stat)
+    from tts_datacheck.cli import main
+
+    sys.exit(main(list(arguments)))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

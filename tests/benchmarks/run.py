@@ -1,0 +1,116 @@
+"""Times whole processes side by side: python tests/benchmarks/run.py FOLDER [PART...].
+
+FOLDER gets 4.2 GB of data on the first run. It needs Linux or macOS, and Lhotse for the parts `quick` and `waste`.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+RIVAL = (sys.executable, HERE / "rivals.py")
+DATACHECK = (sys.executable, "-m", "tts_datacheck")
+ROUNDS = 3
+
+
+def measure(command):
+    """Wall seconds and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) != 0:
+        raise SystemExit(f"Failed: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def side_by_side(commands, rounds=ROUNDS, cached=False):
+    """The median of interleaved rounds."""
+    runs = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            if not cached:
+                shutil.rmtree("datacheck-out", ignore_errors=True)
+            runs[name].append(measure(command))
+    medians = [statistics.median(seconds for seconds, _ in results) for results in runs.values()]
+    for (name, results), median in zip(runs.items(), medians, strict=True):
+        print(f"  {name:<34}{median:7.2f} s {max(size for _, size in results):7.0f} MB {median / medians[0]:6.2f}x", flush=True)
+    return medians
+
+
+def scan(name, *flags):
+    return (*DATACHECK, "scan", "--config", f"{name}.json", *flags)
+
+
+def quick():
+    side_by_side({"--quick, 13,100 clips": scan("full", "--quick"), "Lhotse": (*RIVAL, "lhotse")}, rounds=5)
+
+
+def full():
+    for name, clips in (("small", "2,000"), ("full", "13,100")):
+        side_by_side({f"full scan, {clips} clips": scan(name), "soundfile + pyloudnorm": (*RIVAL, "loudness_loop", f"{name}.txt", "val.txt")})
+    measure(scan("full", "--export", "rows.csv"))
+    import polars as pl
+
+    theirs = json.loads(Path("loudness.json").read_text())
+    print(f"  worst difference: {max(abs(theirs[path] - ours) for path, ours in pl.read_csv('rows.csv').select('path', 'loudness').rows()):.1e} LU")
+
+
+def rescan():
+    measure(scan("full"))
+    side_by_side({"--quick": scan("full", "--quick"), "rescan": scan("full")}, rounds=5, cached=True)
+
+
+def latency():
+    slow = (*RIVAL, "slow_storage", *scan("full", "--quick")[3:])
+    side_by_side({"2 ms a file": slow, "2 ms a file, --jobs 1": (*slow, "--jobs", "1")}, rounds=1)
+
+
+def million():
+    side_by_side({"--quick, 100,000 rows": scan("tenth", "--quick"), "--quick, 1,000,000 rows": scan("million", "--quick")})
+    print(f"  report: {os.path.getsize('datacheck-out/report.html') / 1e6:.1f} MB")
+
+
+def long():
+    side_by_side({"one 2-hour file": (*DATACHECK, "scan", "long")})
+
+
+def waste():
+    """Padding and repeats with each way of choosing boundaries, and the time that ours takes."""
+    import numpy as np
+    from lhotse.dataset.sampling.dynamic_bucketing import estimate_duration_buckets
+    from lhotse.testing.dummies import dummy_cut
+
+    import tts_datacheck
+    from tts_datacheck.repair.rebucket import best_boundaries
+    from tts_datacheck.simulate.batching import Buckets, length_counts
+    from tts_datacheck.trainers.shared.buckets import VITS_BOUNDARIES
+
+    rows = tts_datacheck.scan(config="million.json", quick=True).rows
+    start = time.perf_counter()
+    best_boundaries(length_counts(rows), VITS_BOUNDARIES, 32, 64, 4)
+    print(f"  --rebucket, 1,000,000 rows: {time.perf_counter() - start:.2f} s")
+    for size, batch, gpus in ((12_500, 64, 1), (12_500, 64, 4), (200, 16, 2)):
+        counts, lengths = length_counts(rows.head(size)), rows["sampler_length"].head(size).to_list()
+        cuts = [dummy_cut(index, duration=float(length)) for index, length in enumerate(lengths)]
+        inner = {"quantiles": np.quantile(lengths, np.arange(1, 8) / 8), "Lhotse": estimate_duration_buckets(cuts, 8)}
+        ways = {"ours": best_boundaries(counts, VITS_BOUNDARIES, 32, batch, gpus), "default": VITS_BOUNDARIES}
+        ways |= {name: (32, *sorted(set(map(int, edges))), 1000) for name, edges in inner.items()}
+        figures = (f"{name} {Buckets(edges, batch, gpus, 'pruned').epoch(counts).waste:.1%}" for name, edges in ways.items())
+        print(f"  {size} clips, batch {batch}, {gpus} GPUs: {', '.join(figures)}")
+
+
+# `full` and `waste` load data into this process, whose size its children would inherit as their peak.
+PARTS = (quick, rescan, latency, million, long, full, waste)
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]).resolve()
+    subprocess.run([sys.executable, "-c", "import corpus, pathlib, sys; corpus.make_all(pathlib.Path(sys.argv[1]))", folder], cwd=HERE, check=True)
+    os.chdir(folder)
+    for part in (part for part in PARTS if part.__name__ in sys.argv[2:] or len(sys.argv) == 2):
+        print(part.__name__, flush=True)
+        part()

@@ -1,0 +1,97 @@
+"""A Dask cluster as an `Executor`. Dask itself runs a lost worker's batches again."""
+
+import logging
+import os
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Executor
+from contextlib import contextmanager
+from typing import Any
+
+from tts_datacheck import __version__, words
+from tts_datacheck.errors import DatacheckError
+
+_CONNECT_SECONDS = 4
+_WAIT_FOR_WORKERS_SECONDS = 30
+_FILES_CHECKED = 20
+
+
+def _version() -> str:
+    from tts_datacheck.measure.executors import keep_freed_memory
+
+    keep_freed_memory()
+    return __version__
+
+
+def _sizes(paths: Sequence[str]) -> list[int | None]:
+    return [os.path.getsize(path) if os.path.isfile(path) else None for path in paths]
+
+
+class Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+        self.executor: Executor = client.get_executor(pure=False)
+        self._last_worker_seen = time.monotonic()
+
+    @property
+    def threads(self) -> int:
+        return int(sum(self.client.nthreads().values()))
+
+    def require_same_version(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        except TimeoutError:
+            raise DatacheckError(f"The Dask scheduler at {self.address} has no workers. Start some with: dask worker {self.address}") from None
+        for worker, version in self.client.run(_version, on_error="return").items():
+            if version != __version__:
+                has = f"datacheck {version}" if isinstance(version, str) else "no usable datacheck"
+                raise DatacheckError(f"The worker {worker} has {has}. Install version {__version__} on every worker.")
+
+    def require_files(self, paths: Sequence[str]) -> None:
+        """A sample from across the set, by size. A worker with other files would give wrong results, not errors."""
+        sample = [*paths[:: len(paths) // _FILES_CHECKED + 1], *paths[-1:]]
+        ours = _sizes(sample)
+        for worker, theirs in self.client.run(_sizes, sample, on_error="ignore").items():
+            if unseen := [path for path, here, there in zip(sample, ours, theirs, strict=True) if here != there]:
+                raise DatacheckError(f"The worker {worker} does not see {words.shown(unseen[0])} as this machine does. Mount the data, and --out, at the same path on every worker.")
+
+    def require_workers(self) -> None:
+        """Called while nothing finishes. Without it, a cluster that has lost every worker would wait for ever."""
+        if self.client.status == "running" and self.threads:
+            self._last_worker_seen = time.monotonic()
+        elif time.monotonic() - self._last_worker_seen > _WAIT_FOR_WORKERS_SECONDS:
+            raise _lost(self.address)
+
+    @contextmanager
+    def failures_explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except (KilledWorker, CommClosedError, CancelledError) as error:
+            raise _lost(self.address) from error
+
+
+def _lost(address: str) -> DatacheckError:
+    return DatacheckError(f"The Dask cluster at {address} stopped working. What was measured is kept: run the command again.")
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DatacheckError('--scheduler needs Dask. In datacheck\'s folder, run: python -m pip install ".[dask]"') from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks for what it also raises
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError):
+        raise DatacheckError(f"No Dask scheduler answers at {address}. Check the address, which looks like tcp://host:8786.") from None
+    with client:
+        cluster = Cluster(client, address)
+        cluster.require_same_version()
+        yield cluster
