@@ -56,7 +56,11 @@ def write_clip(number: int, sentence: str) -> None:
 
 
 def row(number: int, sentence: str) -> str:
-    phonemes = " , ".join(espeak("-q", "--ipa", sentence).decode().strip().split("\n")).replace(" ,  ", ", ").replace(" , ", ", ")
+    phonemes = (
+        " , ".join(espeak("-q", "--ipa", sentence).decode().strip().split("\n"))
+        .replace(" ,  ", ", ")
+        .replace(" , ", ", ")
+    )
     path = f"D:\\voice\\wavs\\clip{number:02d}.wav" if number == 12 else f"wavs/clip{number:02d}.wav"
     return f"{path}|{phonemes.replace(' ', chr(0xA0), 1) if number == 14 else phonemes}.\n"
 

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tts_datacheck.errors import DatacheckError
+from tts_datacheck.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tts_datacheck.api import fix, scan, undo
     from tts_datacheck.model import Change, Finding, Fix, Scan
 
-__version__ = "0.1.0"
 __all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "fix", "scan", "undo"]
 
 

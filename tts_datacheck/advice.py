@@ -26,8 +26,12 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield warns(meant(quality.loudness_outlier(limits)), "The voice will jump in level.")
     yield warns(meant(quality.noisy(limits)), "The model learns the noise.")
     yield warns(meant(quality.upsampled(limits, setup.ties.audio.rate)), "The voice will sound muffled.")
-    yield warns(meant(quality.speech_rate_outlier(limits)), "If they belong to other clips, the model learns to mumble or skip.")
-    yield (notes if setup.repeats_are_normal else warns)(meant(quality.repeated_audio()), "They weigh more than other rows.")
+    yield warns(
+        meant(quality.speech_rate_outlier(limits)), "If they belong to other clips, the model learns to mumble or skip."
+    )
+    yield (notes if setup.repeats_are_normal else warns)(
+        meant(quality.repeated_audio()), "They weigh more than other rows."
+    )
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")
@@ -37,7 +41,9 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
 
 
 def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
-    wanted = rows.select("speaker", "seconds", "loudness", "pitch_low", "pitch_median", "pitch_high").filter(rows["is_row"])
+    wanted = rows.select("speaker", "seconds", "loudness", "pitch_low", "pitch_median", "pitch_high").filter(
+        rows["is_row"]
+    )
     table = wanted.group_by("speaker").agg(
         rows=pl.len(),
         seconds=pl.col("seconds").sum().round(2),

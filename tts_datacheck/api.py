@@ -81,7 +81,10 @@ def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
 
     with explained():
         if not os.path.isdir(out):
-            raise DatacheckError(f"There is nothing to undo, as {words.shown(Path(out))} does not exist. If --apply had another --out, give it here too.")
+            raise DatacheckError(
+                f"There is nothing to undo, as {words.shown(Path(out))} does not exist. If --apply had another --out,"
+                " give it here too."
+            )
         with journal.locked(Path(out) / journal.LOCK, words.shown(Path(out))):
             return journal.undo(Path(out))
 
@@ -108,5 +111,12 @@ def explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        where = f" {words.shown(os.fsdecode(error.filename))}" if isinstance(error.filename, str | bytes | Path) else " a file"
-        raise DatacheckError(f"Cannot use{where}: {storage.reason(error)}. Check the free space and permissions, or choose another --out.") from error
+        where = (
+            f" {words.shown(os.fsdecode(error.filename))}"
+            if isinstance(error.filename, str | bytes | Path)
+            else " a file"
+        )
+        raise DatacheckError(
+            f"Cannot use{where}: {storage.reason(error)}. Check the free space and permissions, or choose another"
+            " --out."
+        ) from error

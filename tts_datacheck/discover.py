@@ -49,7 +49,9 @@ def discover(options: ScanOptions) -> Found:
 def _validated(options: ScanOptions) -> ScanOptions:
     """With absolute paths that exist."""
     if options.target is None and options.config is None:
-        raise DatacheckError("Name a list, a folder or a config: datacheck scan filelists/train.txt --config config.json")
+        raise DatacheckError(
+            "Name a list, a folder or a config: datacheck scan filelists/train.txt --config config.json"
+        )
     if options.trainer not in (None, *TRAINERS):
         raise DatacheckError(f"There is no trainer named {options.trainer}. Choose from: {', '.join(TRAINERS)}.")
     if options.root and not os.path.isdir(options.root):
@@ -77,7 +79,11 @@ def _is_corpus(context: Context) -> bool:
         return False
     if target.is_dir():
         experiment = any(trainer.data_fit(target, []) == CERTAIN for trainer in TRAINERS.values())
-        named = (context.resolve(context.config.get(key)) for trainer in TRAINERS.values() for key in trainer.data_keys) if context.config else ()
+        named = (
+            (context.resolve(context.config.get(key)) for trainer in TRAINERS.values() for key in trainer.data_keys)
+            if context.config
+            else ()
+        )
         return not experiment and not any(path and target in (path, path.parent) for path in named)
     source = context.lines(target)
     if corpus.is_manifest(source) or corpus.has_ids(source, context.root):
@@ -95,21 +101,32 @@ def _ranked(context: Context) -> list[tuple[int, Trainer]]:
         fits = [(trainer.config_fit(context.config), trainer) for trainer in TRAINERS.values()]
         if not any(fit for fit, _ in fits):
             raise DatacheckError(
-                f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. "
-                f"Is it the file that you give the trainer? If so, name its nearest relative with --trainer: {', '.join(TRAINERS)}."
+                f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
+                " file that you give the trainer? If so, name its nearest relative with --trainer:"
+                f" {', '.join(TRAINERS)}."
             )
     else:
         assert context.target
         sample = context.sample(context.target)
-        fits = [] if context.corpus else [(trainer.data_fit(context.target, sample), trainer) for trainer in TRAINERS.values()]
+        fits = (
+            []
+            if context.corpus
+            else [(trainer.data_fit(context.target, sample), trainer) for trainer in TRAINERS.values()]
+        )
     return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(CERTAIN, TRAINERS["generic"])]
 
 
 def _choose(context: Context) -> tuple[Trainer, int]:
-    scored = [(fit + _CHECKOUT_WEIGHT * _is_checkout(trainer, context.root), fit, trainer) for fit, trainer in _ranked(context)]
+    scored = [
+        (fit + _CHECKOUT_WEIGHT * _is_checkout(trainer, context.root), fit, trainer)
+        for fit, trainer in _ranked(context)
+    ]
     best = [item for item in scored if item[0] == max(score for score, _, _ in scored)]
     if len(best) > 1 and best[0][1] > RELATIVE:
-        raise DatacheckError(f"This could be for {' or '.join(item[2].name for item in best)}. Say which with --trainer, or give --config.")
+        raise DatacheckError(
+            f"This could be for {' or '.join(item[2].name for item in best)}. Say which with --trainer, or give"
+            " --config."
+        )
     return best[0][2], best[0][1]
 
 
@@ -129,7 +146,9 @@ def _own_config(trainer: Trainer, context: Context) -> Config | None:
 def _root(trainer: Trainer, context: Context) -> tuple[Path, str]:
     if context.options.root:
         return context.options.root, "--root"
-    best = max(dict.fromkeys(_candidates(context)), key=lambda folder: _resolves(trainer, replace(context, root=folder)))
+    best = max(
+        dict.fromkeys(_candidates(context)), key=lambda folder: _resolves(trainer, replace(context, root=folder))
+    )
     return best, "the current folder" if best == Path.cwd() else "where the paths resolve"
 
 
@@ -167,10 +186,16 @@ def _remarks(trainer: Trainer, fit: int, context: Context, root_origin: str) -> 
         return
     if context.config is None:
         chosen = "" if context.options.trainer else ", going by the data's form,"
-        yield f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. --config makes this exact."
+        yield (
+            f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. --config makes this exact."
+        )
     elif not context.options.trainer and (fit == RELATIVE or _is_other_checkout(trainer, context.root)):
         yield f"This looks like a fork. It was checked as its nearest relative, {trainer.title}, so details may differ."
 
 
 def _is_other_checkout(trainer: Trainer, root: Path) -> bool:
-    return os.path.isfile(root / "data_utils.py") and os.path.isfile(root / "models.py") and not _is_checkout(trainer, root)
+    return (
+        os.path.isfile(root / "data_utils.py")
+        and os.path.isfile(root / "models.py")
+        and not _is_checkout(trainer, root)
+    )

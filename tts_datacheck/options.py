@@ -25,7 +25,11 @@ class _Options:
         """From a function's or a command's arguments, of which it takes its own."""
         given = {item.name: values[item.name] for item in fields(cls) if values.get(item.name) is not None}
         given |= {name: Path(given[name]) for name in _PATHS if name in given}
-        given |= {name: (given[name],) if isinstance(given[name], str) else tuple(given[name]) for name in _SEQUENCES if name in given}
+        given |= {
+            name: (given[name],) if isinstance(given[name], str) else tuple(given[name])
+            for name in _SEQUENCES
+            if name in given
+        }
         return cls(**given)
 
 

@@ -56,9 +56,16 @@ def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset
     preferences = read_preferences(*dict.fromkeys((Path.cwd(), found.context.root)))
     require_known((*options.ignore, *preferences.ignore))
     loaded = {part.name: part.load() for part in found.trainer.setup(found.context).parts}
-    rows = pl.concat([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()], how="diagonal_relaxed")
+    rows = pl.concat(
+        [item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()], how="diagonal_relaxed"
+    )
     rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio")
-    return Dataset(found, preferences, prober.audio(rows), {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()})
+    return Dataset(
+        found,
+        preferences,
+        prober.audio(rows),
+        {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()},
+    )
 
 
 def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Judged:
@@ -139,7 +146,9 @@ def _rank(finding: Finding) -> tuple[int, int]:
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
     usable = USED & pl.col("is_row") & ((pl.col("state") == "ok") if batching is None else True)
-    listed, seconds, used = rows.select(pl.col("is_row").sum(), pl.col("seconds").sum(), usable.sum().alias("used")).row(0)
+    listed, seconds, used = rows.select(
+        pl.col("is_row").sum(), pl.col("seconds").sum(), usable.sum().alias("used")
+    ).row(0)
     has_buckets = batching is not None and batching.buckets is not None
     return Training(
         rows=listed,

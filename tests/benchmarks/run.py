@@ -38,7 +38,10 @@ def side_by_side(commands, rounds=ROUNDS, cached=False):
             runs[name].append(measure(command))
     medians = [statistics.median(seconds for seconds, _ in results) for results in runs.values()]
     for (name, results), median in zip(runs.items(), medians, strict=True):
-        print(f"  {name:<34}{median:7.2f} s {max(size for _, size in results):7.0f} MB {median / medians[0]:6.2f}x", flush=True)
+        print(
+            f"  {name:<34}{median:7.2f} s {max(size for _, size in results):7.0f} MB {median / medians[0]:6.2f}x",
+            flush=True,
+        )
     return medians
 
 
@@ -52,12 +55,20 @@ def quick():
 
 def full():
     for name, clips in (("small", "2,000"), ("full", "13,100")):
-        side_by_side({f"full scan, {clips} clips": scan(name), "soundfile + pyloudnorm": (*RIVAL, "loudness_loop", f"{name}.txt", "val.txt")})
+        side_by_side(
+            {
+                f"full scan, {clips} clips": scan(name),
+                "soundfile + pyloudnorm": (*RIVAL, "loudness_loop", f"{name}.txt", "val.txt"),
+            }
+        )
     measure(scan("full", "--export", "rows.csv"))
     import polars as pl
 
     theirs = json.loads(Path("loudness.json").read_text())
-    print(f"  worst difference: {max(abs(theirs[path] - ours) for path, ours in pl.read_csv('rows.csv').select('path', 'loudness').rows()):.1e} LU")
+    print(
+        "  worst difference:"
+        f" {max(abs(theirs[path] - ours) for path, ours in pl.read_csv('rows.csv').select('path', 'loudness').rows()):.1e} LU"
+    )
 
 
 def rescan():
@@ -71,7 +82,9 @@ def latency():
 
 
 def million():
-    side_by_side({"--quick, 100,000 rows": scan("tenth", "--quick"), "--quick, 1,000,000 rows": scan("million", "--quick")})
+    side_by_side(
+        {"--quick, 100,000 rows": scan("tenth", "--quick"), "--quick, 1,000,000 rows": scan("million", "--quick")}
+    )
     print(f"  report: {os.path.getsize('datacheck-out/report.html') / 1e6:.1f} MB")
 
 
@@ -100,7 +113,9 @@ def waste():
         inner = {"quantiles": np.quantile(lengths, np.arange(1, 8) / 8), "Lhotse": estimate_duration_buckets(cuts, 8)}
         ways = {"ours": best_boundaries(counts, VITS_BOUNDARIES, 32, batch, gpus), "default": VITS_BOUNDARIES}
         ways |= {name: (32, *sorted(set(map(int, edges))), 1000) for name, edges in inner.items()}
-        figures = (f"{name} {Buckets(edges, batch, gpus, 'pruned').epoch(counts).waste:.1%}" for name, edges in ways.items())
+        figures = (
+            f"{name} {Buckets(edges, batch, gpus, 'pruned').epoch(counts).waste:.1%}" for name, edges in ways.items()
+        )
         print(f"  {size} clips, batch {batch}, {gpus} GPUs: {', '.join(figures)}")
 
 
@@ -109,7 +124,11 @@ PARTS = (quick, rescan, latency, million, long, full, waste)
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
-    subprocess.run([sys.executable, "-c", "import corpus, pathlib, sys; corpus.make_all(pathlib.Path(sys.argv[1]))", folder], cwd=HERE, check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import corpus, pathlib, sys; corpus.make_all(pathlib.Path(sys.argv[1]))", folder],
+        cwd=HERE,
+        check=True,
+    )
     os.chdir(folder)
     for part in (part for part in PARTS if part.__name__ in sys.argv[2:] or len(sys.argv) == 2):
         print(part.__name__, flush=True)

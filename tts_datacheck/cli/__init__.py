@@ -6,9 +6,10 @@ import sys
 
 import click
 
-from tts_datacheck import __version__, words
+from tts_datacheck import words
 from tts_datacheck.cli import doctor, explain, fix, rules, scan, undo
 from tts_datacheck.errors import DatacheckError
+from tts_datacheck.version import __version__
 
 COULD_NOT_RUN, INTERRUPTED = 2, 130
 
@@ -49,7 +50,9 @@ def main(arguments: list[str] | None = None) -> int:
         if isinstance(error, SystemExit) or os.environ.get("DATACHECK_DEBUG"):
             raise
         bug = words.shortened(f"{type(error).__name__}: {error}", 300)
-        return _fail(f"This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.", COULD_NOT_RUN)
+        return _fail(
+            f"This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.", COULD_NOT_RUN
+        )
 
 
 def _fail(message: str, code: int) -> int:

@@ -18,11 +18,19 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 # click's own check would refuse an unreadable file in its words, and not in ours.
 PATH = click.Path(path_type=Path, readable=False)
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else, on standard output.")
-out_option = click.option("--out", type=PATH, default=DEFAULT_OUT, metavar="DIR", show_default=True, help="Where datacheck writes.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else, on standard output."
+)
+out_option = click.option(
+    "--out", type=PATH, default=DEFAULT_OUT, metavar="DIR", show_default=True, help="Where datacheck writes."
+)
 config_option = click.option("--config", "-c", type=PATH, metavar="FILE", help="The config that you give the trainer.")
-root_option = click.option("--root", type=PATH, metavar="DIR", help="The folder in which the trainer starts, usually its checkout.")
-platform_option = click.option("--platform", type=click.Choice(PLATFORMS), help="The system that will train, if not this one.")
+root_option = click.option(
+    "--root", type=PATH, metavar="DIR", help="The folder in which the trainer starts, usually its checkout."
+)
+platform_option = click.option(
+    "--platform", type=click.Choice(PLATFORMS), help="The system that will train, if not this one."
+)
 gpus_option = click.option("--gpus", type=int, metavar="N", help="How many GPUs will train.  [default: 1]")
 strict_option = click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
 
@@ -37,23 +45,39 @@ def _boundaries(context: click.Context, parameter: click.Parameter, text: str | 
 _DATASET_OPTIONS = (
     click.argument("target", required=False, type=PATH),
     config_option,
-    click.option("--trainer", metavar="NAME", help="vits, vits2, vits-fast, bert-vits2, melotts, so-vits-svc, gpt-sovits-s1, gpt-sovits-s2, rvc, styletts2, fullsubnet or generic.  [default: detected]"),
+    click.option(
+        "--trainer",
+        metavar="NAME",
+        help=(
+            "vits, vits2, vits-fast, bert-vits2, melotts, so-vits-svc, gpt-sovits-s1, gpt-sovits-s2, rvc, styletts2,"
+            " fullsubnet or generic.  [default: detected]"
+        ),
+    ),
     click.option("--script", metavar="NAME", help="The training script, such as train_ms.py.  [default: detected]"),
     root_option,
     click.option("--val", type=PATH, metavar="FILE", help="The validation list, if not the config's."),
     click.option("--min-val", type=int, metavar="N", help="How many validation rows you want at least."),
     gpus_option,
     click.option("--batch-size", type=int, metavar="N", help="The batch size, if not the config's."),
-    click.option("--boundaries", callback=_boundaries, metavar="32,300,...", help="The buckets' boundaries, if not the trainer's."),
+    click.option(
+        "--boundaries",
+        callback=_boundaries,
+        metavar="32,300,...",
+        help="The buckets' boundaries, if not the trainer's.",
+    ),
     platform_option,
-    click.option("--encoding", metavar="NAME", help="The code page of files that are not UTF-8, such as gbk.  [default: guessed]"),
+    click.option(
+        "--encoding", metavar="NAME", help="The code page of files that are not UTF-8, such as gbk.  [default: guessed]"
+    ),
     click.option("--ignore", multiple=True, metavar="RULE", help="Leave this rule out. May be repeated."),
     click.option("--pitch", is_flag=True, help="Measure each speaker's pitch range too."),
     click.option("--jobs", type=int, metavar="N", help="How many files to read at once.  [default: one for each core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Measure and convert on this Dask cluster."),
     click.option("--cache/--no-cache", default=True, help="Keep measurements in --out for the next run."),
     click.option("--audio/--no-audio", default=True, help="--no-audio makes a report that is safe to share."),
-    click.option("--export", type=PATH, metavar="FILE", help="Write every row with its measurements, as .csv or .parquet."),
+    click.option(
+        "--export", type=PATH, metavar="FILE", help="Write every row with its measurements, as .csv or .parquet."
+    ),
     out_option,
     strict_option,
     json_option,

@@ -46,7 +46,15 @@ def doctor(python: str | None, out: Path, strict: bool, as_json: bool, **flags: 
             storage.write_bytes(patch, diagnosis.patch)
     if as_json:
         findings = [finding.to_json() for finding in diagnosis.findings]
-        common.print_json({"schema": SCHEMA_VERSION, "findings": findings, "patch": patch and words.shown(patch), "not_checked": diagnosis.not_checked, "versions": diagnosis.versions})
+        common.print_json(
+            {
+                "schema": SCHEMA_VERSION,
+                "findings": findings,
+                "patch": patch and words.shown(patch),
+                "not_checked": diagnosis.not_checked,
+                "versions": diagnosis.versions,
+            }
+        )
     else:
         _show(diagnosis, root, patch)
     return common.exit_code(diagnosis.findings, strict)
@@ -57,14 +65,28 @@ def _show(diagnosis: "Diagnosis", root: Path, patch: Path | None) -> None:
     from tts_datacheck.report.terminal import show_by_rule
 
     screen = Screen()
-    errors, warnings = ({item.rule for item in diagnosis.findings if item.severity == severity} for severity in ("error", "warning"))
-    sentence = f"{words.count(len(errors), 'fault')} will stop the trainer." if errors else "Nothing was found that is sure to stop the trainer."
-    screen.line((sentence + f" {words.count(len(warnings), 'thing')} might." * bool(warnings), "bold red" if errors else "bold"))
-    screen.paragraph(", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version), style="dim")
+    errors, warnings = (
+        {item.rule for item in diagnosis.findings if item.severity == severity} for severity in ("error", "warning")
+    )
+    sentence = (
+        f"{words.count(len(errors), 'fault')} will stop the trainer."
+        if errors
+        else "Nothing was found that is sure to stop the trainer."
+    )
+    screen.line(
+        (sentence + f" {words.count(len(warnings), 'thing')} might." * bool(warnings), "bold red" if errors else "bold")
+    )
+    screen.paragraph(
+        ", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version), style="dim"
+    )
     show_by_rule(screen, diagnosis.findings)
     screen.line()
     for item in diagnosis.not_checked:
         screen.paragraph(f"{item}.", "Not checked: ", "dim")
     if patch:
-        command = ["git", "apply", words.shown(patch)] if root == Path.cwd() else ["git", "-C", words.shown(root), "apply", patch.absolute().as_posix()]
+        command = (
+            ["git", "apply", words.shown(patch)]
+            if root == Path.cwd()
+            else ["git", "-C", words.shown(root), "apply", patch.absolute().as_posix()]
+        )
         screen.line(("Next: ", "bold"), (words.command(command), "bold cyan"))

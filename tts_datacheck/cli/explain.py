@@ -38,7 +38,12 @@ def explain(log: Path, as_json: bool, **flags: Any) -> int:
     if flags["config"]:
         causes = diagnosis.confirmed(causes, text, run_scan(ScanOptions.of({**flags, "progress": True})))
         given = [part for name, value in flags.items() if value for part in (f"--{name}", value)]
-        causes = [replace(cause, command=cause.command and cause.command.replace("--config YOUR_CONFIG", words.command(given))) for cause in causes]
+        causes = [
+            replace(
+                cause, command=cause.command and cause.command.replace("--config YOUR_CONFIG", words.command(given))
+            )
+            for cause in causes
+        ]
     if as_json:
         common.print_json({"schema": SCHEMA_VERSION, "causes": [cause.to_json() for cause in causes]})
     else:
@@ -51,7 +56,9 @@ def _read(log: Path) -> bytes:
         return storage.read_bytes(log, "log", limits.LOG_BYTES)
     data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
     if len(data) > limits.LOG_BYTES:
-        raise DatacheckError(f"The log is over the limit of {limits.LOG_BYTES // limits.MIB} MiB. Give only its last part.")
+        raise DatacheckError(
+            f"The log is over the limit of {limits.LOG_BYTES // limits.MIB} MiB. Give only its last part."
+        )
     return data
 
 
@@ -61,7 +68,11 @@ def _show(causes: "list[Cause]", last_error: str | None) -> None:
     screen = Screen()
     if not causes:
         screen.line(("Not recognised.", "bold"))
-        screen.paragraph(f"The last error in the log is: {last_error}" if last_error else "The log holds no Python error. Is it the whole output?")
+        screen.paragraph(
+            f"The last error in the log is: {last_error}"
+            if last_error
+            else "The log holds no Python error. Is it the whole output?"
+        )
         screen.paragraph("`datacheck scan` checks the data, and `datacheck doctor` the machine.")
     for index, cause in enumerate(causes):
         same_error = index > 0 and cause.error == causes[index - 1].error
@@ -70,7 +81,10 @@ def _show(causes: "list[Cause]", last_error: str | None) -> None:
         if not same_error:
             screen.paragraph(cause.error or "", "In the log: ", "dim")
         label = "Cause" if cause.certain else "Or" if same_error else "Likely cause"
-        screen.line((f"{label}: {cause.id}", "bold"), (f" ({cause.kind}{', confirmed by a scan' * bool(cause.findings)})", "dim"))
+        screen.line(
+            (f"{label}: {cause.id}", "bold"),
+            (f" ({cause.kind}{', confirmed by a scan' * bool(cause.findings)})", "dim"),
+        )
         screen.paragraph(cause.summary, "  ")
         screen.paragraph(cause.advice, "  > ", "cyan")
         if cause.command and not (same_error and cause.command == causes[index - 1].command):

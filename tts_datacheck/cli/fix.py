@@ -10,10 +10,14 @@ from tts_datacheck.options import FixOptions
 
 @click.command(short_help="Write a repaired dataset, and scan it.")
 @click.option("--rebucket", is_flag=True, help="Find bucket boundaries that fit your clips.")
-@click.option("--max-frames", type=int, metavar="N", help="With --rebucket: let in longer clips. They need more GPU memory.")
+@click.option(
+    "--max-frames", type=int, metavar="N", help="With --rebucket: let in longer clips. They need more GPU memory."
+)
 @click.option("--dry-run", is_flag=True, help="Show the plan and the disk space that it needs.")
 @click.option("--apply", is_flag=True, help="Put the repair in place, after a backup. `datacheck undo` restores it.")
-@click.option("--decisions", type=common.PATH, metavar="FILE", help="Apply the marks and corrections saved from the report.")
+@click.option(
+    "--decisions", type=common.PATH, metavar="FILE", help="Apply the marks and corrections saved from the report."
+)
 @click.option("--trim-silence", is_flag=True, help="Trim silence from the ends of clips.")
 @click.option("--normalize-loudness", type=float, metavar="LUFS", help="Bring clips to this loudness, such as -23.")
 @click.option("--split-long", is_flag=True, help="Cut clips of over 15 s at pauses. Only for data without transcripts.")

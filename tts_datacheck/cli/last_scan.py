@@ -22,7 +22,9 @@ def remember(options: ScanOptions, root: Path, out: Path) -> None:
     """With absolute paths, so that the current folder no longer matters."""
     arguments: dict[str, Any] = {name: getattr(replace(options, root=root), name) for name in _TYPES}
     for name in (name for name in _PATHS if arguments[name]):
-        arguments[name] = os.path.abspath(arguments[name] if os.path.exists(arguments[name]) else root / arguments[name])
+        arguments[name] = os.path.abspath(
+            arguments[name] if os.path.exists(arguments[name]) else root / arguments[name]
+        )
     storage.write_record(out / NAME, VERSION, {"folder": os.path.abspath(out), "arguments": arguments})
 
 
@@ -30,12 +32,19 @@ def recall(flags: dict[str, Any]) -> dict[str, Any]:
     """The stored arguments, under any that were given now."""
     path = flags["out"] / NAME
     if not path.exists():
-        raise DatacheckError(f"There is no scan in {words.shown(flags['out'])} to go by. Run `datacheck scan` first, or name the list and --config.")
+        raise DatacheckError(
+            f"There is no scan in {words.shown(flags['out'])} to go by. Run `datacheck scan` first, or name the list"
+            " and --config."
+        )
     record = storage.read_record(path, "record of a scan", VERSION)
     stored = record.get("arguments")
-    if not isinstance(stored, dict) or not all(isinstance(stored.get(name), kind | None) for name, kind in _TYPES.items()):
+    if not isinstance(stored, dict) or not all(
+        isinstance(stored.get(name), kind | None) for name, kind in _TYPES.items()
+    ):
         raise DatacheckError(f"{words.shown(path)} is damaged. Run `datacheck scan` again.")
-    stored |= {name: _followed(stored[name], str(record.get("folder")), flags["out"]) for name in _PATHS if stored.get(name)}
+    stored |= {
+        name: _followed(stored[name], str(record.get("folder")), flags["out"]) for name in _PATHS if stored.get(name)
+    }
     recalled = {name: stored.get(name) for name in _TYPES if flags.get(name) is None}
     return flags | recalled | {"ignore": (*map(str, stored.get("ignore") or ()), *flags["ignore"])}
 

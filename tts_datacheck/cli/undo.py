@@ -20,5 +20,9 @@ def undo(out: Path, as_json: bool) -> int:
     if as_json:
         common.print_json({"schema": SCHEMA_VERSION, "restored": restored})
     else:
-        click.echo(words.printable(f"Restored {words.count(len(restored), 'file')}{': ' if restored else ''}{words.some(restored)}."))
+        click.echo(
+            words.printable(
+                f"Restored {words.count(len(restored), 'file')}{': ' if restored else ''}{words.some(restored)}."
+            )
+        )
     return 0

@@ -61,9 +61,16 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     scripts = read_scripts(root)
     asked = interpreter.ask(python, scripts.packages) if python else Interpreter()
     patient = Patient(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
-    faults = [fault for source in scripts.sources for fault in faults_in(source, patient.platform) if _applies(fault, patient)]
+    faults = [
+        fault for source in scripts.sources for fault in faults_in(source, patient.platform) if _applies(fault, patient)
+    ]
     faults += [*_locale_faults(patient), *_worker_faults(patient)]
-    findings = [*_source_findings(faults, asked), *_python_findings(patient), *_tool_findings(patient), *_data_findings(patient)]
+    findings = [
+        *_source_findings(faults, asked),
+        *_python_findings(patient),
+        *_tool_findings(patient),
+        *_data_findings(patient),
+    ]
     findings.sort(key=lambda finding: finding.severity != "error")
     return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(patient)), asked.versions)
 
@@ -73,7 +80,17 @@ def _finding(name: str, raises: str | None, certain: bool = True, message: str =
     known = MACHINE[name]
     then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
     advice = known.advice.replace("`datacheck doctor` writes that as a patch.", "The patch does that.")
-    return Finding(name, "crash" if certain else "advice", "error" if certain else "warning", None, None, (), raises, f"{message or known.summary}{more}{then}", advice)
+    return Finding(
+        name,
+        "crash" if certain else "advice",
+        "error" if certain else "warning",
+        None,
+        None,
+        (),
+        raises,
+        f"{message or known.summary}{more}{then}",
+        advice,
+    )
 
 
 def _applies(fault: SourceFault, patient: Patient) -> bool:
@@ -83,13 +100,28 @@ def _applies(fault: SourceFault, patient: Patient) -> bool:
 
 
 def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator[Finding]:
-    for _, group in groupby(sorted(faults, key=lambda fault: (fault.id, fault.source.name, fault.line)), lambda fault: (fault.id, fault.source.name)):
+    for _, group in groupby(
+        sorted(faults, key=lambda fault: (fault.id, fault.source.name, fault.line)),
+        lambda fault: (fault.id, fault.source.name),
+    ):
         first, *others = group
         version = python.versions.get(first.since[0]) if first.since else None
-        more = "" if not first.since else f" Yours is {version}." if version else f" Your {first.since[0]}'s version is not known."
-        certain = bool(version or not first.since) and first.id not in ("locale-encoding", "too-many-workers", "numpy-alias")
+        more = (
+            ""
+            if not first.since
+            else f" Yours is {version}."
+            if version
+            else f" Your {first.since[0]}'s version is not known."
+        )
+        certain = bool(version or not first.since) and first.id not in (
+            "locale-encoding",
+            "too-many-workers",
+            "numpy-alias",
+        )
         lines = tuple(dict.fromkeys(fault.line for fault in (first, *others)))
-        yield replace(_finding(first.id, first.raises, certain, more=more), file=words.shown(first.source.path), lines=lines)
+        yield replace(
+            _finding(first.id, first.raises, certain, more=more), file=words.shown(first.source.path), lines=lines
+        )
 
 
 def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
@@ -101,8 +133,21 @@ def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
         for call in calls(source.tree, "open"):
             mode, subject = argument(call, "mode", 1), ast.unparse(call.args[0]) if call.args else ""
             reads_text = mode is None or (isinstance(mode, ast.Constant) and mode.value in ("r", "rt"))
-            if isinstance(call.func, ast.Name) and call.func.id == "open" and reads_text and not argument(call, "encoding", 3) and _OPENS_DATA.search(subject) and _may_be_misread(patient, subject):
-                yield SourceFault("locale-encoding", "UnicodeDecodeError", source, call.lineno, (appended(source, call, 'encoding="utf-8"'),))
+            if (
+                isinstance(call.func, ast.Name)
+                and call.func.id == "open"
+                and reads_text
+                and not argument(call, "encoding", 3)
+                and _OPENS_DATA.search(subject)
+                and _may_be_misread(patient, subject)
+            ):
+                yield SourceFault(
+                    "locale-encoding",
+                    "UnicodeDecodeError",
+                    source,
+                    call.lineno,
+                    (appended(source, call, 'encoding="utf-8"'),),
+                )
 
 
 def _may_be_misread(patient: Patient, subject: str) -> bool:
@@ -126,22 +171,43 @@ def _worker_faults(patient: Patient) -> Iterator[SourceFault]:
         if sum(count for _, count in loaders) > max(room, 2 * len(loaders)):
             each = max(room // len(loaders), 1)
             for node in (node for node, count in loaders if count > each):
-                yield SourceFault("too-many-workers", "OSError", source, node.lineno, ((*source.span(node), str(each)),))
+                yield SourceFault(
+                    "too-many-workers", "OSError", source, node.lineno, ((*source.span(node), str(each)),)
+                )
 
 
 def _python_findings(patient: Patient) -> Iterator[Finding]:
     python = patient.python
     if python.missing:
-        yield _finding("missing-package", "ModuleNotFoundError", message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.")
+        yield _finding(
+            "missing-package",
+            "ModuleNotFoundError",
+            message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.",
+        )
     if not patient.here:
         return
     if python.torch_error and "torch" not in python.missing:
-        yield _finding("no-cuda", None, message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.")
+        yield _finding(
+            "no-cuda",
+            None,
+            message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.",
+        )
     elif python.gpus == []:
-        needed = any(b"assert torch.cuda.is_available()" in source.data or b"set_device(" in source.data for source in patient.scripts.sources)
-        yield _finding("no-cuda", "AssertionError" if needed else None, needed, f"torch {python.versions.get('torch')} sees no CUDA GPU.")
+        needed = any(
+            b"assert torch.cuda.is_available()" in source.data or b"set_device(" in source.data
+            for source in patient.scripts.sources
+        )
+        yield _finding(
+            "no-cuda",
+            "AssertionError" if needed else None,
+            needed,
+            f"torch {python.versions.get('torch')} sees no CUDA GPU.",
+        )
     elif python.gpus and len(python.gpus) < patient.gpus:
-        message = f"You plan for {patient.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ from a scan with --gpus {patient.gpus}."
+        message = (
+            f"You plan for {patient.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ from a"
+            f" scan with --gpus {patient.gpus}."
+        )
         yield _finding("too-few-gpus", None, message=message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
@@ -155,11 +221,18 @@ def _tool_findings(patient: Patient) -> Iterator[Finding]:
     if not patient.here:
         return
     if "phonemizer" in patient.scripts.packages and not machine.has_espeak():
-        top_level = (node for source in patient.scripts.sources for node in source.tree.body if isinstance(node, ast.Assign))
+        top_level = (
+            node for source in patient.scripts.sources for node in source.tree.body if isinstance(node, ast.Assign)
+        )
         at_import = any(any(calls(node, "EspeakBackend")) for node in top_level)
         cleaned = patient.dataset and patient.dataset.config and patient.dataset.config.get("data.cleaned_text")
         if at_import or not cleaned:
-            yield _finding("espeak-missing", "RuntimeError", at_import or patient.dataset is not None, more="" if at_import else " It is needed unless the text is already cleaned.")
+            yield _finding(
+                "espeak-missing",
+                "RuntimeError",
+                at_import or patient.dataset is not None,
+                more="" if at_import else " It is needed unless the text is already cleaned.",
+            )
     if "ffmpeg" in patient.scripts.packages and not machine.has_ffmpeg(patient.root, patient.python.path):
         yield _finding("ffmpeg-missing", "FileNotFoundError")
 
@@ -182,15 +255,28 @@ def _data_findings(patient: Patient) -> Iterator[Finding]:
     longest = pl.col("audio").str.len_chars() + max((len(suffix) - 4 for suffix in ties.caches), default=0)
     if patient.platform == "windows" and not machine.allows_long_paths():
         for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
-            finding = _finding("path-too-long", "FileNotFoundError", patient.here, more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.")
+            finding = _finding(
+                "path-too-long",
+                "FileNotFoundError",
+                patient.here,
+                more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.",
+            )
             yield replace(finding, file=words.shown(patient.dataset.scan.files[split]), lines=tuple(long["line"]))
     if patient.here and ties.cache_bins:
         uncached = rows.filter(USED & (pl.col("state") == "ok"))
-        yield from _cache_findings(uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached, ties.cache_bins)
+        yield from _cache_findings(
+            uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached,
+            ties.cache_bins,
+        )
 
 
 def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
-    folders = rows.group_by(folder=pl.col("audio").str.replace(r"/[^/]*$", "")).agg(pl.col("spec_frames").sum() * bins * 4).sort("folder").rows()
+    folders = (
+        rows.group_by(folder=pl.col("audio").str.replace(r"/[^/]*$", ""))
+        .agg(pl.col("spec_frames").sum() * bins * 4)
+        .sort("folder")
+        .rows()
+    )
     if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
         yield _finding("cache-permission", "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
     by_disk: dict[int, tuple[str, int]] = {}
@@ -199,7 +285,10 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
         by_disk[os.stat(folder).st_dev] = (first, total + size)
     for folder, size in by_disk.values():
         if size > (free := shutil.disk_usage(folder).free):
-            message = f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has {words.size(free)} free."
+            message = (
+                f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has"
+                f" {words.size(free)} free."
+            )
             yield _finding("cache-room", "RuntimeError", message=message)
 
 

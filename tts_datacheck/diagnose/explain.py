@@ -22,22 +22,41 @@ _TRAINER_CODE = re.compile(
     r"|.*:(train_and_evaluate|load_filepaths_and_text|load_wav_to_torch|get_hparams\w*|get_data_path_list|init_batch|_(train|validation)_epoch)"
     r"|.*:(\w*text_to_sequence|_clean_text|\w*slice_\w*segments\w*|\w*rational_quadratic_spline|kl_loss|drop_band|subsample|snr_mix)|train\.py:(run|evaluate)"
 )
-_ORDINARY = re.compile(r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+ required|unexpected keyword|Is a directory|size of tensor|not int")
+_ORDINARY = re.compile(
+    r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+"
+    r" required|unexpected keyword|Is a directory|size of tensor|not int"
+)
 # Faults that share an exception with a commoner one, and the part of the message that tells them apart.
 _TELLS = {
     "byte-order-mark": "\ufeff|\\\\ufeff",
     "blank-line": r"got 1\)|: ''$|Is a directory",
-    "stray-characters": r""": (['"])(["'\s]|.*["\s]\1$)""",
+    "stray-characters": r""": '(["\s]|.*["\s]'$)|: "'""",
     "wrong-separator": r"got 1\)|\\t",
     "non-data-line": r"got 1\)",
-    "wrong-columns": "unpack",
+    "wrong-columns": r"unpack (?!.*got 1\))",
     "plain-corpus": "(?!)",
     "not-mono": r"\[2, ?\d+, ?\d+\]|[Pp]adding|1D|dimensions|^$",
     "overwrites-audio": r"b'\\x80",
 }
-_SHARPEST = ("byte-order-mark", "stray-characters", "overwrites-audio", "not-mono", "missing-feature", "missing-step")
+_SHARPEST = (
+    "byte-order-mark",
+    "stray-characters",
+    "overwrites-audio",
+    "not-mono",
+    "missing-feature",
+    "bad-twin",
+    "blank-line",
+)
 # Among equals, in the order of public reports.
-_COMMONEST = ("missing-step", "wrong-columns", "too-short", "speaker-out-of-range", "stale-feature", "inconsistent-keys")
+_COMMONEST = (
+    "missing-step",
+    "empty-validation",
+    "wrong-columns",
+    "too-short",
+    "speaker-out-of-range",
+    "stale-feature",
+    "inconsistent-keys",
+)
 
 
 @dataclass(frozen=True)
@@ -59,9 +78,17 @@ def explain(log: str) -> list[Cause]:
     """Likeliest first within each failure. Failures that name their cause come before those that do not."""
     found = failures(log)
     groups = [_causes(failure) for failure in found]
-    groups += [[_from_known(item, match.group())] for item in known.KNOWN if item.sign and (match := re.search(item.pattern, log))]
+    groups += [
+        [_from_known(item, match.group())]
+        for item in known.KNOWN
+        if item.sign and (match := re.search(item.pattern, log))
+    ]
     causes = [cause for group in groups for cause in group]
-    if not causes and (herring := next((item for item in found if re.search("has no attribute '_(shutdown|workers_status)'", item.message)), None)):
+    if not causes and (
+        herring := next(
+            (item for item in found if re.search("has no attribute '_(shutdown|workers_status)'", item.message)), None
+        )
+    ):
         causes = _behind_red_herring(herring)
     return list({cause.id: cause for cause in reversed(causes)}.values())[::-1]
 
@@ -95,12 +122,18 @@ def _commonness(rule: str) -> int:
 
 @cache
 def _crash_gates() -> list[tuple[Trainer, Gate, Raises]]:
-    return [(trainer, gate, gate.raises) for trainer, gate in stock_gates() if gate.raises and (gate.raises.says or gate.raises.inside)]
+    return [
+        (trainer, gate, gate.raises)
+        for trainer, gate in stock_gates()
+        if gate.raises and (gate.raises.says or gate.raises.inside)
+    ]
 
 
 def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
     paths = " ".join(frame.file for frame in failure.frames)
-    named = [trainer for trainer in TRAINERS.values() if trainer.traces and re.search(trainer.traces, paths, re.IGNORECASE)]
+    named = [
+        trainer for trainer in TRAINERS.values() if trainer.traces and re.search(trainer.traces, paths, re.IGNORECASE)
+    ]
     for trainer, gate, raises in _crash_gates():
         if raises.exception == failure.exception and (score := _score(failure, gate.check.rule, raises)):
             yield score + 2 * (trainer in named), gate
@@ -113,7 +146,11 @@ def _score(failure: Failure, rule: str, raises: Raises) -> int:
     telling = len(raises.says) > 12 and not _ORDINARY.search(failure.message)
     own = failure.own_frames
     if not own:  # only the last line was pasted
-        return 1 + (telling and not raises.inside) if telling or "integer division" in failure.message and rule == "empty-first-bucket" else 0
+        return (
+            1 + (telling and not raises.inside)
+            if telling or ("integer division" in failure.message and rule == "empty-first-bucket")
+            else 0
+        )
     in_place = bool(raises.inside) and any(re.fullmatch(raises.inside, name) for name in own[-1].names)
     in_trainer = any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in own)
     if (raises.inside and not in_place) or not (in_trainer or telling or (in_place and ".py" in raises.inside)):
@@ -142,19 +179,34 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
 def _nan_weights(failure: Failure, causes: list[Cause]) -> list[Cause]:
     """Every row is drawn in every epoch, so non-finite data strikes in the first or not at all."""
     data = next(cause for cause in causes if cause.id == "non-finite-audio")
-    summary = "The model's weights were already NaN when this step began. NaN or infinite numbers in a clip or its cache do that, within the first epoch of a run."
+    summary = (
+        "The model's weights were already NaN when this step began. NaN or infinite numbers in a clip or its cache do"
+        " that, within the first epoch of a run."
+    )
     data = replace(data, certain=False, summary=summary)
     divergence = _from_known(known.DIVERGENCE, str(failure))
     if failure.epoch is None:
         unknown = f"{divergence.summary} The log does not show the epoch: if it was the first, suspect the data."
         return [replace(divergence, summary=unknown, command=SCAN), data]
-    return [data, divergence] if failure.epoch <= 1 else [replace(divergence, summary=f"{divergence.summary} This was epoch {failure.epoch}.")]
+    return (
+        [data, divergence]
+        if failure.epoch <= 1
+        else [replace(divergence, summary=f"{divergence.summary} This was epoch {failure.epoch}.")]
+    )
 
 
 def _behind_red_herring(failure: Failure) -> list[Cause]:
     gate = next(gate for _, gate, _ in _crash_gates() if gate.check.rule == "empty-first-bucket")
     cause = _from_gate(gate, failure, certain=False)
-    return [replace(cause, summary=f"This error is a side effect; the real one follows it in the full log. Most often it is this: {cause.summary}")]
+    return [
+        replace(
+            cause,
+            summary=(
+                "This error is a side effect; the real one follows it in the full log. Most often it is this:"
+                f" {cause.summary}"
+            ),
+        )
+    ]
 
 
 def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
@@ -162,18 +214,48 @@ def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
     raised = {failure.exception: failure for failure in failures(log)}
     crashes = [finding for finding in scan.findings if finding.effect != "advice"]
     named = {cause.id for cause in causes}
-    from_trainer = {name for name, failure in raised.items() if any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in failure.own_frames)}
+    from_trainer = {
+        name
+        for name, failure in raised.items()
+        if any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in failure.own_frames)
+    }
     hits = [item for item in crashes if item.rule in named] or [item for item in crashes if item.raises in from_trainer]
-    proven = [_from_findings([item for item in hits if item.rule == rule], causes, raised) for rule in dict.fromkeys(item.rule for item in hits)]
+    proven = [
+        _from_findings([item for item in hits if item.rule == rule], causes, raised)
+        for rule in dict.fromkeys(item.rule for item in hits)
+    ]
     explained = {cause.error for cause in proven}
     rest = [cause for cause in causes if cause.id not in {item.id for item in proven} and cause.error not in explained]
-    unproven = [replace(cause, certain=False, summary=f"{cause.summary} The scan finds no such fault in the files as they are now.") for cause in rest if cause.kind in ("data", "config")]
+    unproven = [
+        replace(
+            cause, certain=False, summary=f"{cause.summary} The scan finds no such fault in the files as they are now."
+        )
+        for cause in rest
+        if cause.kind in ("data", "config")
+    ]
     return [*proven, *(cause for cause in rest if cause.kind not in ("data", "config")), *unproven]
 
 
 def _from_findings(findings: list[Finding], causes: list[Cause], raised: dict[str, Failure]) -> Cause:
     first, rule = findings[0], RULES[findings[0].rule]
-    error = next((cause.error for cause in causes if cause.id == rule.name), None) or words.shortened(str(raised.get(first.raises or "", "")), 300)
-    where = f" See {first.file}, line{'s' * (len(first.lines) > 1)} {words.some(first.lines, 10)}." if first.lines else ""
-    command = None if rule.cure == "none" else f"datacheck fix{' --rebucket' * (rule.cure == 'rebucket')} --config YOUR_CONFIG"
-    return Cause(rule.name, "config" if rule.subject == "config" else "data", True, first.message + where, first.advice, command, error, tuple(findings))
+    error = next((cause.error for cause in causes if cause.id == rule.name), None) or words.shortened(
+        str(raised.get(first.raises or "", "")), 300
+    )
+    where = (
+        f" See {first.file}, line{'s' * (len(first.lines) > 1)} {words.some(first.lines, 10)}." if first.lines else ""
+    )
+    command = (
+        None
+        if rule.cure == "none"
+        else f"datacheck fix{' --rebucket' * (rule.cure == 'rebucket')} --config YOUR_CONFIG"
+    )
+    return Cause(
+        rule.name,
+        "config" if rule.subject == "config" else "data",
+        True,
+        first.message + where,
+        first.advice,
+        command,
+        error,
+        tuple(findings),
+    )

@@ -63,13 +63,24 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
     """It runs in an empty folder, so that nothing in the checkout can be imported in a package's place."""
     path = shutil.which(python)
     if path is None:
-        raise DatacheckError(f"--python {python} is not a program. Name the python that runs the trainer, such as venv/Scripts/python.exe.")
+        raise DatacheckError(
+            f"--python {python} is not a program. Name the python that runs the trainer, such as"
+            " venv/Scripts/python.exe."
+        )
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     # A file, unlike a pipe, cannot be held open by a child that outlives the time limit.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty, tempfile.TemporaryFile() as answer:
         try:
             command = [os.path.abspath(path), "-c", _PROBE, *sorted(imports)]
-            subprocess.run(command, cwd=empty, env=environment, stdin=subprocess.DEVNULL, stdout=answer, stderr=subprocess.DEVNULL, timeout=seconds)
+            subprocess.run(
+                command,
+                cwd=empty,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=answer,
+                stderr=subprocess.DEVNULL,
+                timeout=seconds,
+            )
             failure = "it ended without an answer"
         except subprocess.TimeoutExpired:
             failure = f"it did not answer within {seconds:g} s"
@@ -79,7 +90,9 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
         facts = _facts(answer.read(2**20))
     if "versions" not in facts:
         raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
-    return Interpreter(path, **({"torch_error": failure} if facts.keys().isdisjoint({"gpus", "torch_error"}) else {}), **facts)
+    return Interpreter(
+        path, **({"torch_error": failure} if facts.keys().isdisjoint({"gpus", "torch_error"}) else {}), **facts
+    )
 
 
 def _facts(output: bytes) -> dict[str, Any]:

@@ -11,17 +11,30 @@ from tts_datacheck.read.text import decode, unify_line_ends
 _LONGEST_LINE, _MOST_FAILURES, _MOST_FRAMES = 4000, 200, 100
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 # Ranks, timestamps, quote marks, the frame of a rich traceback, and PowerShell's name for the program.
-_PREFIX = re.compile(r"^(?:[\s>│|`\ufeff]|\[[^\]]{1,60}\]:?|\d{1,4}: |\d{4}-\d\d-\d\d[ T][\d:.,]{5,20}Z?|(?:python3?|torchrun)(?:\.exe)? : ){0,200}")
+_PREFIX = re.compile(
+    r"^(?:[\s>│|`\ufeff]|\[[^\]]{1,60}\]:?|\d{1,4}: |\d{4}-\d\d-\d\d[ T][\d:.,]{5,20}Z?|(?:python3?|torchrun)(?:\.exe)?"
+    r" : ){0,200}"
+)
 _FRAMES = (
     re.compile(r"""File ["“]?(?P<file>[^"”]{1,500}?)["”]?, line \d+,? in (?P<function>[\w<>*]+)"""),
     re.compile(r"^(?:File )?(?P<file>\S.{0,500}?\.py)(?::\d+,?)? in (?P<function>[\w<>.]+)"),  # IPython and rich
 )
-_EXCEPTION = re.compile(r"^(?:[a-z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt)(?::\s*(?P<message>.*))?$")
+_EXCEPTION = re.compile(
+    r"^(?:[a-z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt)(?::\s*(?P<message>.*))?$"
+)
 # Where a paste lost its line breaks.
-_RUN_TOGETHER = re.compile(r"(?<=\S) +(?=File \"[^\"]{1,500}\", line|Traceback \(most|(?:[a-z_.]{1,60}\.)?[A-Z]\w{0,40}(?:Error|Exception)(?::|$))")
+_RUN_TOGETHER = re.compile(
+    r"(?<=\S) +(?=File \"[^\"]{1,500}\", line|Traceback"
+    r" \(most|(?:[a-z_.]{1,60}\.)?[A-Z]\w{0,40}(?:Error|Exception)(?::|$| +Traceback))"
+)
 _EPOCH = re.compile(r"(?i)\bepoch:? \[?(\d{1,7})\b")
-_LIBRARY = re.compile(r"(site|dist)-packages|/lib/python|/python\d*/lib/|<frozen|genericpath|(^|/)(torch|scipy|numpy|librosa|pandas)/", re.IGNORECASE)
-_WRAPPERS = re.compile(r"^(ProcessRaisedException|ChildFailedError):|Caught \w+ in (DataLoader worker|replica|pin memory)")
+_LIBRARY = re.compile(
+    r"(site|dist)-packages|/lib/python|/python\d*/lib/|<frozen|genericpath|(^|/)(torch|scipy|numpy|librosa|pandas)/",
+    re.IGNORECASE,
+)
+_WRAPPERS = re.compile(
+    r"^(ProcessRaisedException|ChildFailedError):|Caught \w+ in (DataLoader worker|replica|pin memory)"
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +61,11 @@ class Failure:
     @property
     def own_frames(self) -> tuple[Frame, ...]:
         """Those in the user's checkout, innermost last."""
-        return tuple(frame for frame in self.frames if not _LIBRARY.search(frame.file) and frame.function not in ("<listcomp>", "<genexpr>", "<lambda>"))
+        return tuple(
+            frame
+            for frame in self.frames
+            if not _LIBRARY.search(frame.file) and frame.function not in ("<listcomp>", "<genexpr>", "<lambda>")
+        )
 
     def __str__(self) -> str:
         return f"{self.exception}: {self.message}".removesuffix(": ")
@@ -83,8 +100,13 @@ def failures(text: str) -> list[Failure]:
         elif "Traceback (most recent" in line:
             frames = []
         elif ("rror" in line or "Ex" in line) and (match := _EXCEPTION.match(line)):
-            failure = Failure(match["name"], _message(match["message"] or "", lines[index + 1 : index + 3]), tuple(frames), epoch)
-            if not _WRAPPERS.search(line.rpartition("spawn.")[2].rpartition("errors.")[2]) and len(found) < _MOST_FAILURES:
+            failure = Failure(
+                match["name"], _message(match["message"] or "", lines[index + 1 : index + 3]), tuple(frames), epoch
+            )
+            if (
+                not _WRAPPERS.search(line.rpartition("spawn.")[2].rpartition("errors.")[2])
+                and len(found) < _MOST_FAILURES
+            ):
                 found.setdefault((failure.exception, failure.message[:60], failure.frames[-1:]), failure)
             frames = []
         elif "poch" in line and (numbers := _EPOCH.findall(line)):

@@ -22,7 +22,9 @@ class Scripts:
 
 
 def entry_points(root: Path) -> list[str]:
-    paths = (path for folder in _ENTRY_FOLDERS for pattern in _ENTRY_POINTS for path in sorted((root / folder).glob(pattern)))
+    paths = (
+        path for folder in _ENTRY_FOLDERS for pattern in _ENTRY_POINTS for path in sorted((root / folder).glob(pattern))
+    )
     return [path.relative_to(root).as_posix() for path in paths]
 
 
@@ -53,9 +55,16 @@ def _local_imports(source: Source, root: Path, home: Path, packages: set[str]) -
             continue
         level = getattr(node, "level", 0)
         folders = list(source.path.parents)[level - 1 : level] if level else [home, root, home.parent]
-        modules = [alias.name if isinstance(node, ast.Import) else f"{node.module or ''}.{alias.name}" for alias in node.names]
+        modules = [
+            alias.name if isinstance(node, ast.Import) else f"{node.module or ''}.{alias.name}" for alias in node.names
+        ]
         for parts in (module.strip(".").split(".") for module in modules):
-            yield from (path.relative_to(root).as_posix() for folder in folders for path in _files(folder, parts) if path.is_relative_to(root))
+            yield from (
+                path.relative_to(root).as_posix()
+                for folder in folders
+                for path in _files(folder, parts)
+                if path.is_relative_to(root)
+            )
             is_local = any(os.path.exists(folder / name) for folder in folders for name in (parts[0], f"{parts[0]}.py"))
             if not (level or is_local) and node in source.tree.body:
                 packages.add(parts[0])

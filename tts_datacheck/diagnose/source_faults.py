@@ -43,8 +43,19 @@ def faults_in(source: Source, platform: str) -> Iterator[SourceFault]:
             yield from _library_call(source, node, name, aliases)
         elif isinstance(node, ast.Assign):
             yield from _port(source, node)
-        elif isinstance(node, ast.Attribute) and node.attr in ("float", "int", "complex", "object") and _full_name(node.value, aliases) == "numpy":
-            yield SourceFault("numpy-alias", "AttributeError", source, node.lineno, ((*source.span(node), node.attr),), ("numpy", (1, 24)))
+        elif (
+            isinstance(node, ast.Attribute)
+            and node.attr in ("float", "int", "complex", "object")
+            and _full_name(node.value, aliases) == "numpy"
+        ):
+            yield SourceFault(
+                "numpy-alias",
+                "AttributeError",
+                source,
+                node.lineno,
+                ((*source.span(node), node.attr),),
+                ("numpy", (1, 24)),
+            )
 
 
 def _unguarded(tree: ast.AST) -> Iterator[ast.AST]:
@@ -79,7 +90,10 @@ def _full_name(node: ast.expr, aliases: dict[str, str]) -> str:
 
 
 def argument(call: ast.Call, name: str, position: int) -> ast.expr | None:
-    return next((item.value for item in call.keywords if item.arg == name), call.args[position] if position < len(call.args) else None)
+    return next(
+        (item.value for item in call.keywords if item.arg == name),
+        call.args[position] if position < len(call.args) else None,
+    )
 
 
 def _text(source: Source, node: ast.expr) -> str:
@@ -92,25 +106,39 @@ def appended(source: Source, call: ast.Call, text: str) -> Splice:
     end = max(source.span(node)[1] for node in (*call.args, *(item.value for item in call.keywords)))
     closing = source.span(call)[1] - 1
     bare = source.data[end:closing].strip() in (b"", b",") or b")" not in source.data[end:closing]
-    return (end, end, f", {text}") if bare else (closing, closing, text if source.data[:closing].rstrip().endswith(b",") else f", {text}")
+    return (
+        (end, end, f", {text}")
+        if bare
+        else (closing, closing, text if source.data[:closing].rstrip().endswith(b",") else f", {text}")
+    )
 
 
 def _process_group(source: Source, call: ast.Call, platform: str) -> Iterator[SourceFault]:
     backend, method = argument(call, "backend", 0), argument(call, "init_method", 1)
     if platform != "linux" and isinstance(backend, ast.Constant) and backend.value == "nccl":
-        either = f'"nccl" if {_text(source, call.func.value)}.is_nccl_available() else "gloo"' if isinstance(call.func, ast.Attribute) else '"gloo"'
-        yield SourceFault("nccl-unavailable", "RuntimeError", source, backend.lineno, ((*source.span(backend), either),))
+        either = (
+            f'"nccl" if {_text(source, call.func.value)}.is_nccl_available() else "gloo"'
+            if isinstance(call.func, ast.Attribute)
+            else '"gloo"'
+        )
+        yield SourceFault(
+            "nccl-unavailable", "RuntimeError", source, backend.lineno, ((*source.span(backend), either),)
+        )
     from_environment = method is None or (isinstance(method, ast.Constant) and method.value == "env://")
     if platform == "windows" and from_environment and b"USE_LIBUV" not in source.data and (call.args or call.keywords):
         cure = '"env://?use_libuv=False"'
         splice = (*source.span(method), cure) if method else appended(source, call, f"init_method={cure}")
-        yield SourceFault("libuv-unavailable", "RuntimeError", source, (method or call).lineno, (splice,), ("torch", (2, 4)))
+        yield SourceFault(
+            "libuv-unavailable", "RuntimeError", source, (method or call).lineno, (splice,), ("torch", (2, 4))
+        )
 
 
 def _port(source: Source, node: ast.Assign) -> Iterator[SourceFault]:
     match node:
         case ast.Assign([ast.Subscript(slice=ast.Constant("MASTER_PORT"))], ast.Constant(port)):
-            if not (isinstance(port, str) and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+            if not (
+                isinstance(port, str) and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536
+            ):
                 raises = "ValueError" if isinstance(port, str) else "TypeError"
                 yield SourceFault("invalid-port", raises, source, node.lineno, ((*source.span(node.value), '"29500"'),))
 
@@ -120,15 +148,30 @@ def _library_call(source: Source, call: ast.Call, name: str, aliases: dict[str, 
     if None in keywords or any(isinstance(item, ast.Starred) for item in call.args):
         return
     if name == "torch.stft" and "return_complex" not in keywords and 0 < len(call.args) < 10:
-        splices = ((start, start, "torch.view_as_real("), appended(source, call, "return_complex=True"), (end, end, ")"))
+        splices = (
+            (start, start, "torch.view_as_real("),
+            appended(source, call, "return_complex=True"),
+            (end, end, ")"),
+        )
         yield SourceFault("stft-return-complex", "RuntimeError", source, call.lineno, splices, ("torch", (2, 0)))
-    elif named := [(item, key) for item, key in zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False) if key]:
+    elif named := [
+        (item, key)
+        for item, key in zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False)
+        if key
+    ]:
         inserts = tuple((_opening(source, call, item), _opening(source, call, item), f"{key}=") for item, key in named)
         yield SourceFault("librosa-positional", "TypeError", source, call.lineno, inserts, ("librosa", (0, 10)))
     elif name.endswith(".tostring_rgb") and isinstance(call.func, ast.Attribute):
         numpy = next((alias for alias, module in aliases.items() if module == "numpy"), '__import__("numpy")')
         cure = f"{numpy}.asarray({_text(source, call.func.value)}.buffer_rgba())[..., :3].tobytes()"
-        yield SourceFault("matplotlib-tostring-rgb", "AttributeError", source, call.lineno, ((start, end, cure),), ("matplotlib", (3, 10)))
+        yield SourceFault(
+            "matplotlib-tostring-rgb",
+            "AttributeError",
+            source,
+            call.lineno,
+            ((start, end, cure),),
+            ("matplotlib", (3, 10)),
+        )
     elif name == "numpy.fromstring" and isinstance(call.func, ast.Attribute):
         yield from _fromstring(source, call, keywords.get("sep"))
 
@@ -143,7 +186,9 @@ def _opening(source: Source, call: ast.Call, item: ast.expr) -> int:
 
 
 def _fromstring(source: Source, call: ast.Call, separator: ast.keyword | None) -> Iterator[SourceFault]:
-    if len(call.args) > 3 or (separator and not (isinstance(separator.value, ast.Constant) and separator.value.value == "")):
+    if len(call.args) > 3 or (
+        separator and not (isinstance(separator.value, ast.Constant) and separator.value.value == "")
+    ):
         return  # it reads text, which still works
     end = source.span(call.func)[1]
     splices = [(end - len("fromstring"), end, "frombuffer")]
@@ -157,7 +202,10 @@ def as_patch(faults: Iterable[SourceFault]) -> bytes:
     by_file: dict[str, tuple[Source, list[Splice]]] = {}
     for fault in faults:
         by_file.setdefault(fault.source.name, (fault.source, []))[1].extend(fault.splices)
-    return b"".join(patches.unified(name, source.data, _spliced(source.data, splices)) for name, (source, splices) in sorted(by_file.items()))
+    return b"".join(
+        patches.unified(name, source.data, _spliced(source.data, splices))
+        for name, (source, splices) in sorted(by_file.items())
+    )
 
 
 def _spliced(data: bytes, splices: list[Splice]) -> bytes:
@@ -177,7 +225,22 @@ def mention(root: Path, platform: str | None) -> Iterator[str]:
             source = read_source(root, name)
         except DatacheckError:
             continue
-        places += [f"{name}:{line}" for line in sorted(fault.line for fault in (faults_in(source, platform or THIS_PLATFORM) if source else ()))[:1]]
+        places += [
+            f"{name}:{line}"
+            for line in sorted(
+                fault.line for fault in (faults_in(source, platform or THIS_PLATFORM) if source else ())
+            )[:1]
+        ]
     if places:
-        command = words.command(["datacheck", "doctor", *(["--root", words.shown(root)] if root != Path.cwd() else []), *(["--platform", platform] if platform else [])])
-        yield f"Apart from the data, lines of the checkout may fail on this machine ({words.some(places, 3)}). `{command}` checks them."
+        command = words.command(
+            [
+                "datacheck",
+                "doctor",
+                *(["--root", words.shown(root)] if root != Path.cwd() else []),
+                *(["--platform", platform] if platform else []),
+            ]
+        )
+        yield (
+            f"Apart from the data, lines of the checkout may fail on this machine ({words.some(places, 3)})."
+            f" `{command}` checks them."
+        )

@@ -20,7 +20,9 @@ from tts_datacheck.measure.pickles import Call, ForeignPickleError, UnreadablePi
 _TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {"Float": "<f4", "Half": "<f2", "Double": "<f8", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
 _STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
-_NPY_HEADER = re.compile(rb"\{'descr': *'([<>|=]?[biufO]\d?)', *'fortran_order': *(True|False), *'shape': *\(([\d, ]*)\)")
+_NPY_HEADER = re.compile(
+    rb"\{'descr': *'([<>|=]?[biufO]\d?)', *'fortran_order': *(True|False), *'shape': *\(([\d, ]*)\)"
+)
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, struct.error, ValueError)
 
 
@@ -119,7 +121,15 @@ def _read_object_array(data: bytes, shape: tuple[int, ...], size: int) -> Array:
             if not all(isinstance(item, float | int) for item in items):
                 raise OpaqueArrayError
             return np.array(items, np.float64).reshape(shape)
-        except (ForeignPickleError, UnreadablePickleError, AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        except (
+            ForeignPickleError,
+            UnreadablePickleError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+            OverflowError,
+        ):
             raise OpaqueArrayError from None
 
     return Array(shape, "object", values)

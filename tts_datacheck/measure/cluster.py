@@ -9,8 +9,9 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any
 
-from tts_datacheck import __version__, words
+from tts_datacheck import words
 from tts_datacheck.errors import DatacheckError
+from tts_datacheck.version import __version__
 
 _CONNECT_SECONDS = 4
 _WAIT_FOR_WORKERS_SECONDS = 30
@@ -42,7 +43,9 @@ class Cluster:
         try:
             self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
-            raise DatacheckError(f"The Dask scheduler at {self.address} has no workers. Start some with: dask worker {self.address}") from None
+            raise DatacheckError(
+                f"The Dask scheduler at {self.address} has no workers. Start some with: dask worker {self.address}"
+            ) from None
         for worker, version in self.client.run(_version, on_error="return").items():
             if version != __version__:
                 has = f"datacheck {version}" if isinstance(version, str) else "no usable datacheck"
@@ -54,7 +57,10 @@ class Cluster:
         ours = _sizes(sample)
         for worker, theirs in self.client.run(_sizes, sample, on_error="ignore").items():
             if unseen := [path for path, here, there in zip(sample, ours, theirs, strict=True) if here != there]:
-                raise DatacheckError(f"The worker {worker} does not see {words.shown(unseen[0])} as this machine does. Mount the data, and --out, at the same path on every worker.")
+                raise DatacheckError(
+                    f"The worker {worker} does not see {words.shown(unseen[0])} as this machine does. Mount the data,"
+                    " and --out, at the same path on every worker."
+                )
 
     def require_workers(self) -> None:
         """Called while nothing finishes. Without it, a cluster that has lost every worker would wait for ever."""
@@ -75,7 +81,9 @@ class Cluster:
 
 
 def _lost(address: str) -> DatacheckError:
-    return DatacheckError(f"The Dask cluster at {address} stopped working. What was measured is kept: run the command again.")
+    return DatacheckError(
+        f"The Dask cluster at {address} stopped working. What was measured is kept: run the command again."
+    )
 
 
 @contextmanager
@@ -83,14 +91,18 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError:
-        raise DatacheckError('--scheduler needs Dask. In datacheck\'s folder, run: python -m pip install ".[dask]"') from None
+        raise DatacheckError(
+            '--scheduler needs Dask. In datacheck\'s folder, run: python -m pip install ".[dask]"'
+        ) from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks for what it also raises
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError):
-        raise DatacheckError(f"No Dask scheduler answers at {address}. Check the address, which looks like tcp://host:8786.") from None
+        raise DatacheckError(
+            f"No Dask scheduler answers at {address}. Check the address, which looks like tcp://host:8786."
+        ) from None
     with client:
         cluster = Cluster(client, address)
         cluster.require_same_version()

@@ -58,6 +58,8 @@ def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
     if wav.fault is None and wav.is_plausible:
         return _from_wav(wav)
     facts = {"header_fault": wav.fault, "wav_error": wav.error, **_from_libsndfile(path)}
+    if wav.data_start and facts.get("samples") == 0:
+        facts |= {"samples": None, "decodes": False}  # the header hides audio that a repair can recover
     if wav.is_plausible and wav.data_start and wav.declared_samples:
         facts["declared_samples"] = wav.declared_samples
     return facts

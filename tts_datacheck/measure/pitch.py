@@ -32,4 +32,6 @@ def probe_pitch(path: str) -> dict[str, Any] | None:
     voiced = pitch[1:-1][steady[1:] & steady[:-1] & (level[1:-1] > level.max() / 10)]
     if len(voiced) < 5:
         return {}
-    return dict(zip(("pitch_low", "pitch_median", "pitch_high"), np.percentile(voiced, [5, 50, 95]).tolist(), strict=True))
+    return dict(
+        zip(("pitch_low", "pitch_median", "pitch_high"), np.percentile(voiced, [5, 50, 95]).tolist(), strict=True)
+    )

@@ -97,7 +97,9 @@ class Prober(ExitStack):
         distinct = folders.drop_nulls().unique()
         if len(distinct) * _FILES_WORTH_A_LISTING > len(paths):
             return paths.is_not_null()
-        listed = self.look(Probe("folder", FILE.label, partial(features.probe_folder, suffix), {"has": pl.Boolean}), distinct)
+        listed = self.look(
+            Probe("folder", FILE.label, partial(features.probe_folder, suffix), {"has": pl.Boolean}), distinct
+        )
         return folders.is_in(listed.filter("has")["subject"].implode())
 
     @staticmethod
@@ -180,11 +182,15 @@ class Prober(ExitStack):
     ) -> Generator[tuple[Item, Result], None, None]:
         """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`."""
         with executors.progress(label, len(items), self.options.progress) as advance:
-            for batch, results in self._on_cluster(function, items, files) if self._cluster else self._here(function, items):
+            for batch, results in (
+                self._on_cluster(function, items, files) if self._cluster else self._here(function, items)
+            ):
                 advance(len(batch))
                 yield from zip(batch, results, strict=True)
 
-    def _here(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Sequence[Item], list[Result]]]:
+    def _here(
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
         executor = self._workers()
         return executors.map_batches(executor, function, _batches(items, self.workers, 32), 2 * self.workers)
 
@@ -197,7 +203,9 @@ class Prober(ExitStack):
             self._cluster.require_files(files)
             threads = max(self._cluster.threads, 1)
             batches = _batches(items, threads, 128)
-            yield from executors.map_batches(self._cluster.executor, function, batches, 3 * threads, self._cluster.require_workers)
+            yield from executors.map_batches(
+                self._cluster.executor, function, batches, 3 * threads, self._cluster.require_workers
+            )
 
     def _workers(self) -> Executor:
         if self._executor is None:

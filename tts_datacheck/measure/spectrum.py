@@ -16,6 +16,7 @@ _FLOOR_SHARE = 0.2
 _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is exponentially distributed
 _CLIFF_DB = 18
 _CLIFF_BANDS = 4
+_EMPTY_DBFS = -78
 
 
 @lru_cache(maxsize=8)
@@ -85,5 +86,7 @@ class SpectrumMeter:
         highest_above = np.maximum.accumulate(mean[::-1])[::-1]
         below = np.minimum(np.minimum(median[:-2], median[1:-1]), median[2:])[: -_CLIFF_BANDS - 2]
         drops = below - highest_above[2 + _CLIFF_BANDS : -2]
-        steep = np.flatnonzero(drops[8:] >= _CLIFF_DB)
+        # Above a resampler's cliff there is only rounding noise. Above a voice's last harmonic there is the room's.
+        emptiness = 10 * math.log10(float(np.square(_window(self.length)).sum())) + _EMPTY_DBFS
+        steep = np.flatnonzero(((drops >= _CLIFF_DB) & (highest_above[2 + _CLIFF_BANDS : -2] < emptiness))[8:])
         return float((steep[-1] + 8 + 3) * self.rate / 2 / _BANDS) if len(steep) else None

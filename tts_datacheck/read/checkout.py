@@ -42,7 +42,9 @@ class Source:
         starts = [len(self.data) - len(self.data.removeprefix(b"\xef\xbb\xbf"))]
         for line in self.data[starts[0] :].splitlines(keepends=True):
             starts.append(starts[-1] + len(line))
-        return starts[node.lineno - 1] + node.col_offset, starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+        return starts[node.lineno - 1] + node.col_offset, starts[(node.end_lineno or 1) - 1] + (
+            node.end_col_offset or 0
+        )
 
 
 @dataclass(frozen=True)

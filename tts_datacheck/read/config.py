@@ -155,7 +155,9 @@ def _parse_json(text: str) -> tuple[object, list[Flaw]]:
         return data, [Flaw(_json_mistake(error), error.lineno, "JSONDecodeError"), *flaws]
     if escaped == text:
         return data, flaws
-    line = next(n for n, (old, new) in enumerate(zip(text.split("\n"), escaped.split("\n"), strict=True), 1) if old != new)
+    line = next(
+        n for n, (old, new) in enumerate(zip(text.split("\n"), escaped.split("\n"), strict=True), 1) if old != new
+    )
     return json.loads(escaped), [Flaw("a single backslash turns part of a path into a control code", line, "OSError")]
 
 
@@ -175,7 +177,9 @@ def _parse_json5(text: str, error: json.JSONDecodeError, section: Any) -> object
     _check_length(text)
     # People carry Python's comments and constants over into JSON.
     python = {"True": "true", "False": "false", "None": "null", "#": "//"}
-    text = re.sub(rf"{_JSON_STRING.pattern}|\b(?:True|False|None)\b|#", lambda m: python.get(m.group(), m.group()), text)
+    text = re.sub(
+        rf"{_JSON_STRING.pattern}|\b(?:True|False|None)\b|#", lambda m: python.get(m.group(), m.group()), text
+    )
     try:
         return json5.loads(text, object_pairs_hook=section)
     except ValueError as second:

@@ -83,8 +83,11 @@ def table_layout(source: Lines) -> Layout:
 
 
 def _is_speaker(values: Sequence[str]) -> bool:
-    plain = all(re.fullmatch(r"[\w.-]{1,40}", value.strip()) and not value.endswith(".") for value in values)
-    return plain or (len(set(values)) * 3 <= len(values) and max(map(len, values), default=0) <= 40)
+    if any(len(value) > 40 or value.rstrip().endswith(tuple(".!?。！？")) for value in values):
+        return False
+    return len(set(values)) * 3 <= len(values) or all(
+        re.fullmatch(r"[\w.-]+", value.strip(), re.ASCII) for value in values
+    )
 
 
 def read_table(source: Lines, root: Path) -> pl.DataFrame:
@@ -151,4 +154,6 @@ def _found(rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
     """No trainer reads the corpus as it is, so the only fault of form is a line that cannot be made out."""
     audio = pl.Series("audio", [finder.find(path) for path in rows["path"]], pl.String)
     form = pl.when("unclear").then(pl.lit("columns"))
-    return rows.with_columns(audio, listed="path", listed_audio=audio, form=form, path_intact=True, text_as_read=pl.lit(None, pl.String))
+    return rows.with_columns(
+        audio, listed="path", listed_audio=audio, form=form, path_intact=True, text_as_read=pl.lit(None, pl.String)
+    )

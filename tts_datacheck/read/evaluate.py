@@ -82,7 +82,9 @@ class Evaluator:
     def _forget(self, statement: ast.stmt) -> None:
         for node in ast.walk(statement):
             match node:
-                case ast.Name(name, ast.Store() | ast.Del()) | ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del()):
+                case ast.Name(name, ast.Store() | ast.Del()) | ast.Subscript(
+                    ast.Name(name), _, ast.Store() | ast.Del()
+                ):
                     self.names.pop(name, None)
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
                     self.names.pop(name, None)

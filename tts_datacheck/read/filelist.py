@@ -33,7 +33,9 @@ class Lines:
         """The cells of the first rows."""
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
         texts = (line.strip(dialects.EDGES) for line in head)
-        rows = (dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text))
+        rows = (
+            dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text)
+        )
         return [[dialects.clean_path(row[0]), *row[1:]] for row in rows]
 
 

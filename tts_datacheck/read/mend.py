@@ -30,7 +30,9 @@ def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Calla
         return Meaning(junk, is_row=False)
     arranged = _arrange(row, separator, layout, dialect)
     if arranged is None:
-        return Meaning("separator" if separator != "|" else "columns", {"path": dialects.clean_path(row[0])}, unclear=True)
+        return Meaning(
+            "separator" if separator != "|" else "columns", {"path": dialects.clean_path(row[0])}, unclear=True
+        )
     padded = dialect.padded or row[0] != row[0].rstrip()
     fields = {name: _tidy(name, cell, padded) for name, cell in zip(layout.fields, arranged, strict=False)}
     if "text" in fields and separator != "|":
@@ -45,7 +47,9 @@ def _junk(text: str, row: list[str], number: int, layout: Layout, dialect: Diale
         return "non-data"
     if any(map(dialects.looks_like_audio, row)):
         return None
-    lone = len(layout.fields) > 1 and not any(row[1:]) and not re.search(r"[/\\]", row[0])
+    if re.search(r"[/\\]", row[0]) and not (number < dialect.first_row_line and len(row) < len(layout.fields)):
+        return None  # a path without its extension
+    lone = len(layout.fields) > 1 and not any(row[1:])
     return "non-data" if lone or number < dialect.first_row_line else None
 
 

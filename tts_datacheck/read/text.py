@@ -120,7 +120,11 @@ def _guess(lines: list[bytes], path: Path) -> tuple[str, tuple[str, ...]]:
     if not ranked:
         raise DatacheckError(f"{words.shown(path)} is neither UTF-8 nor a common code page. Name it with --encoding.")
     oddities, doubt, _, best, reading = ranked[0]
-    close = [page for odd, score, _, page, text in ranked if (odd, text != reading) == (oddities, True) and score <= doubt / 1.5]
+    # With a few letters to go by, the statistics mean nothing.
+    worst = 0.0 if sum(byte > 127 for byte in sample[:2000]) < 8 else doubt / 1.5
+    close = [
+        page for odd, score, _, page, text in ranked if (odd, text != reading) == (oddities, True) and score <= worst
+    ]
     return best, tuple(close)
 
 

@@ -19,13 +19,19 @@ from tts_datacheck.trainers.base import Setup
 
 def refuse_if_impossible(setup: Setup) -> None:
     if not (setup.training.write and setup.training.replaceable):
-        raise DatacheckError("--apply has no list to replace here, as this repair makes a new set from your corpus. Leave it out.")
+        raise DatacheckError(
+            "--apply has no list to replace here, as this repair makes a new set from your corpus. Leave it out."
+        )
 
 
 def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Written]:
     """Audio comes first, so that a list never names a clip that is not yet there."""
     ties, rows = draft.setup.ties, write.final_rows(draft)
-    replaceable = [source for source in rows.filter(pl.col("path_in_place").is_not_null())["anchor"].unique() if _belongs(source, draft)]
+    replaceable = [
+        source
+        for source in rows.filter(pl.col("path_in_place").is_not_null())["anchor"].unique()
+        if _belongs(source, draft)
+    ]
     in_place = pl.col("path_in_place").is_not_null() & pl.col("anchor").is_in(replaceable)
     operations = list(_audio_operations(draft, rows.filter(in_place).unique("anchor", maintain_order=True)))
     rows = rows.with_columns(
@@ -35,16 +41,23 @@ def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Writte
     texts = {part.name: write.list_text(part, rows, in_place=True) for part in write.lists_of(draft)}
     places = _places(draft, texts)
     operations += [Operation(_real(places[name]), text) for name, text in texts.items()]
-    operations += [Operation(_real(path), text.encode()) for _, path, text in (ties.extras(rows) if ties.extras else ())]
+    operations += [
+        Operation(_real(path), text.encode()) for _, path, text in (ties.extras(rows) if ties.extras else ())
+    ]
     config = write.final_config(draft, places)
     if config and (config.edits or config.flaws):
         operations.append(Operation(_real(config.path), configs.render(config)))
     if edit and edit.path:
         operations.append(Operation(_real(edit.path), edit.patched))
     if kept := rows.select((pl.col("audio") != pl.col("anchor")).sum()).item():
-        draft.todo.append(f"Keep the --out folder: {kept:,} of the rows use copies in it, as their files could not be replaced under the same name.")
+        draft.todo.append(
+            f"Keep the --out folder: {kept:,} of the rows use copies in it, as their files could not be replaced under"
+            " the same name."
+        )
     target = places[TRAIN].parent if ties.keyed else places[TRAIN]
-    return list({item.path: item for item in operations}.values()), Written(target, places.get(VALIDATION), config.path if config else None)
+    return list({item.path: item for item in operations}.values()), Written(
+        target, places.get(VALIDATION), config.path if config else None
+    )
 
 
 def _real(path: Path) -> Path:
@@ -53,15 +66,26 @@ def _real(path: Path) -> Path:
 
 def _belongs(source: str, draft: Draft) -> bool:
     """A clip that a link or `..` reaches outside the trainer's folder may be shared with other work."""
-    homes = [draft.context.root, *([draft.setup.training.file.parent] if draft.setup.ties.keyed and draft.setup.training.file else [])]
+    homes = [
+        draft.context.root,
+        *([draft.setup.training.file.parent] if draft.setup.ties.keyed and draft.setup.training.file else []),
+    ]
     return not os.path.islink(source) and any(_real(Path(source)).is_relative_to(_real(home)) for home in homes)
 
 
 def _audio_operations(draft: Draft, clips: pl.DataFrame) -> Iterator[Operation]:
-    outdated = [item.beside(pl.col("anchor")).alias(item.name) for item in draft.setup.features if item.beside and item.follows_sound]
+    outdated = [
+        item.beside(pl.col("anchor")).alias(item.name)
+        for item in draft.setup.features
+        if item.beside and item.follows_sound
+    ]
     for source, copy, invalidated, *features in clips.select("anchor", "audio", "invalidated", *outdated).iter_rows():
         original = Path(source)
-        caches = [original.with_name(original.name.replace(".wav", suffix)) for suffix in draft.setup.ties.caches if ".wav" in original.name]
+        caches = [
+            original.with_name(original.name.replace(".wav", suffix))
+            for suffix in draft.setup.ties.caches
+            if ".wav" in original.name
+        ]
         for path in (*caches, *map(Path, features if invalidated else ())):
             if os.path.isfile(path) or not os.path.lexists(path):
                 yield Operation(_real(path.parent) / path.name, None, derived=True)
@@ -73,7 +97,9 @@ def _places(draft: Draft, texts: dict[str, bytes]) -> dict[str, Path]:
     if VALIDATION in texts:
         current, training = places.get(VALIDATION), places[TRAIN]
         shared = current is not None and _real(current) == _real(training) and texts[VALIDATION] != texts[TRAIN]
-        creatable = current is not None and current.parent.is_dir() and _real(current).is_relative_to(_real(draft.context.root))
+        creatable = (
+            current is not None and current.parent.is_dir() and _real(current).is_relative_to(_real(draft.context.root))
+        )
         if current is None or shared or not (current.exists() or creatable):
             names = (training.with_name(f"{training.stem}_val{number or ''}{training.suffix}") for number in count())
             places[VALIDATION] = next(path for path in names if not os.path.lexists(path))

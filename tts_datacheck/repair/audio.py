@@ -32,8 +32,12 @@ def convert_audio(draft: Draft, output: Output) -> None:
         return
     jobs = _jobs(draft, wanted, output)
     output.claim(job.destination for job in jobs)
-    results = dict(draft.prober.map("Converting audio", convert, jobs, [*wanted["audio"], str(output.folder / MANIFEST)]))
-    output.made({name: facts["bytes"] for result in results.values() for name, facts in result.pieces.items()}, ties.caches)
+    results = dict(
+        draft.prober.map("Converting audio", convert, jobs, [*wanted["audio"], str(output.folder / MANIFEST)])
+    )
+    output.made(
+        {name: facts["bytes"] for result in results.values() for name, facts in result.pieces.items()}, ties.caches
+    )
     by_source = {job.source: results[job] for job in jobs}
     _report_failures(draft, by_source)
     _take_copies(draft, wanted, {source: result for source, result in by_source.items() if result.pieces})
@@ -52,9 +56,13 @@ def _wanted(draft: Draft) -> pl.DataFrame:
     misjudged = draft.picked(item for item in findings if item.rule in ("too-short", "too-long"))
     needed = draft.picked(faults) | ((misjudged | ties.converts_all) & ~_in_format(ties.audio))
     # A new header would hide that a file is cut off.
-    hopeless = draft.picked(item for item in findings if item.rule in ("truncated-audio", "silent-audio") and item.is_fault)
+    hopeless = draft.picked(
+        item for item in findings if item.rule in ("truncated-audio", "silent-audio") and item.is_fault
+    )
     exempt = pl.lit(False) if draft.setup.exempt is None else draft.setup.exempt.fill_null(False)
-    rows = draft.judge().scan.rows.filter(ON_DISK & IS_AUDIO & ~hopeless & ~pl.col("unclear") & pl.col("split").is_in(draft.editable))
+    rows = draft.judge().scan.rows.filter(
+        ON_DISK & IS_AUDIO & ~hopeless & ~pl.col("unclear") & pl.col("split").is_in(draft.editable)
+    )
     speech = pl.col("split").is_in([part.name for part in draft.setup.parts if part.speech]) & ~exempt
     rows = rows.with_columns(
         needed=needed,
@@ -67,20 +75,46 @@ def _wanted(draft: Draft) -> pl.DataFrame:
 
 def _may_change(draft: Draft) -> pl.Expr:
     options, setup = draft.options, draft.setup
-    if options.split_long and (draft.rows["text"].null_count() < draft.rows.height or any(item.listed for item in setup.features)):
-        raise DatacheckError("--split-long is for clips without transcripts or listed features, as it cannot cut those in two.")
+    if options.split_long and (
+        draft.rows["text"].null_count() < draft.rows.height or any(item.listed for item in setup.features)
+    ):
+        raise DatacheckError(
+            "--split-long is for clips without transcripts or listed features, as it cannot cut those in two."
+        )
     silence = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
     off_level = (pl.col("loudness") - (options.normalize_loudness or 0)).abs() > 0.1
-    wishes = ((options.trim_silence, silence), (options.normalize_loudness is not None, off_level), (options.split_long, pl.col("seconds") > SPLIT_SECONDS))
-    return pl.any_horizontal(pl.lit(False), *(where | ~pl.col("decodes") for asked, where in wishes if asked)).fill_null(False)
+    wishes = (
+        (options.trim_silence, silence),
+        (options.normalize_loudness is not None, off_level),
+        (options.split_long, pl.col("seconds") > SPLIT_SECONDS),
+    )
+    return pl.any_horizontal(
+        pl.lit(False), *(where | ~pl.col("decodes") for asked, where in wishes if asked)
+    ).fill_null(False)
 
 
 def _jobs(draft: Draft, wanted: pl.DataFrame, output: Output) -> list[Job]:
     options, want = draft.options, draft.setup.ties.audio
     jobs = []
-    for (source, needed, reshaped), destination in zip(wanted.select("audio", "needed", "reshaped").rows(), destinations(draft, wanted, output), strict=True):
-        shaping: dict[str, Any] = {"trim": options.trim_silence, "loudness": options.normalize_loudness, "longest_seconds": SPLIT_SECONDS if options.split_long else None}
-        jobs.append(Job(source, destination, want.rate, want.sample_type, needed, write=not options.dry_run, **(shaping if reshaped else {})))
+    for (source, needed, reshaped), destination in zip(
+        wanted.select("audio", "needed", "reshaped").rows(), destinations(draft, wanted, output), strict=True
+    ):
+        shaping: dict[str, Any] = {
+            "trim": options.trim_silence,
+            "loudness": options.normalize_loudness,
+            "longest_seconds": SPLIT_SECONDS if options.split_long else None,
+        }
+        jobs.append(
+            Job(
+                source,
+                destination,
+                want.rate,
+                want.sample_type,
+                needed,
+                write=not options.dry_run,
+                **(shaping if reshaped else {}),
+            )
+        )
     return jobs
 
 
@@ -105,7 +139,11 @@ def destinations(draft: Draft, clips: pl.DataFrame, output: Output, taken: set[s
 
 def _safe(name: str) -> str:
     """Fit for any file system and any list, and free of the `.wav` that trainers replace."""
-    name = re.sub(r'[\x00-\x1f<>:"|?*]|\.(?=wav)|^\.|[. ]$|(?<=_part)(?=\d{3}$)', "_", name).encode()[:180].decode(errors="ignore")
+    name = (
+        re.sub(r'[\x00-\x1f<>:"|?*]|\.(?=wav)|^\.|[. ]$|(?<=_part)(?=\d{3}$)', "_", name)
+        .encode()[:180]
+        .decode(errors="ignore")
+    )
     return f"_{name}" if not name or re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)", name) else name
 
 
@@ -123,15 +161,37 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     ties, context = draft.setup.ties, draft.context
     renamed = set(wanted.filter("renamed")["audio"])
     records = [
-        {**facts, "anchor": source, "audio": name, "steps": ", ".join(result.steps), "invalidated": result.sound_changed}
-        | {"movable": len(result.pieces) == 1 and source not in renamed and (ties.keyed or source.lower().endswith(".wav"))}
+        {
+            **facts,
+            "anchor": source,
+            "audio": name,
+            "steps": ", ".join(result.steps),
+            "invalidated": result.sound_changed,
+        }
+        | {
+            "movable": (
+                len(result.pieces) == 1 and source not in renamed and (ties.keyed or source.lower().endswith(".wav"))
+            )
+        }
         for source, result in results.items()
         for name, facts in result.pieces.items()
     ]
-    schema = {"anchor": pl.String, "audio": pl.String, "steps": pl.String, "invalidated": pl.Boolean, "movable": pl.Boolean}
-    copies = compared(pl.DataFrame(records, schema={**schema, **{name: columns.ALL[name] for name in columns.MEASURED}}))
+    schema = {
+        "anchor": pl.String,
+        "audio": pl.String,
+        "steps": pl.String,
+        "invalidated": pl.Boolean,
+        "movable": pl.Boolean,
+    }
+    copies = compared(
+        pl.DataFrame(records, schema={**schema, **{name: columns.ALL[name] for name in columns.MEASURED}})
+    )
     copied = pl.col("audio").is_in(list(results)) & pl.col("split").is_in(draft.editable)
-    rows = draft.rows.filter(copied.fill_null(False)).drop("audio", "invalidated", *columns.MEASURED).join(copies, on="anchor", maintain_order="left_right")
+    rows = (
+        draft.rows.filter(copied.fill_null(False))
+        .drop("audio", "invalidated", *columns.MEASURED)
+        .join(copies, on="anchor", maintain_order="left_right")
+    )
     path = pl.col("path") if ties.keyed else as_listed(pl.col("audio"), ties.base or context.root)
     draft.log(rows, "convert", pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), context.root))
     rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path")).select(draft.rows.columns)
@@ -145,4 +205,7 @@ def _name_invalidated(draft: Draft, count: int) -> None:
     stale = [feature for feature in draft.setup.features if feature.follows_sound]
     if count and stale:
         steps = " and ".join(dict.fromkeys(feature.step for feature in stale))
-        draft.todo.append(f"The sound of {words.count(count, 'clip')} changed, so run {steps} to remake their {words.some(item.what for item in stale)}.")
+        draft.todo.append(
+            f"The sound of {words.count(count, 'clip')} changed, so run {steps} to remake their"
+            f" {words.some(item.what for item in stale)}."
+        )

@@ -29,7 +29,9 @@ def open_limits(draft: Draft) -> None:
     """One wide bucket until the rows are settled, so that no row is judged by boundaries that are about to go."""
     sampler = draft.setup.sampler
     if sampler is None:
-        draft.changes.append(Change("no-buckets", "this trainer has no buckets at this stage, so --rebucket has nothing to do"))
+        draft.changes.append(
+            Change("no-buckets", "this trainer has no buckets at this stage, so --rebucket has nothing to do")
+        )
         return
     current = sampler.buckets.boundaries
     highest = draft.options.max_frames or max(current[-1], 0 if draft.context.options.boundaries else sampler.stock[-1])
@@ -48,7 +50,9 @@ def rebucket(draft: Draft) -> tuple[int, ...] | None:
     buckets = sampler.buckets
     boundaries = best_boundaries(counts, sampler.stock, buckets.boundaries[0], buckets.batch_size, buckets.gpus)
     draft.use_boundaries(boundaries)
-    reason = f"no bucket is empty, and the least is wasted at a batch of {buckets.batch_size * buckets.gpus} rows a step"
+    reason = (
+        f"no bucket is empty, and the least is wasted at a batch of {buckets.batch_size * buckets.gpus} rows a step"
+    )
     if _is_stored(draft):
         draft.edit(Edit.of(BOUNDARIES_KEY, list(boundaries)), reason)
     else:
@@ -73,7 +77,11 @@ def _edit(sampler: Sampler, literal: tuple[int, ...] | None) -> ScriptEdit:
     site, old = sampler.site, str(list(sampler.stock))
 
     def replacement(written: str) -> str:
-        return str(list(literal)) if literal else f'getattr({site.settings_name if site else "hps"}.data, "boundaries", {written})'
+        return (
+            str(list(literal))
+            if literal
+            else f'getattr({site.settings_name if site else "hps"}.data, "boundaries", {written})'
+        )
 
     where = f"{sampler.script}, line {site.node.lineno}" if site else sampler.script
     instruction = f"In {where}, replace\n    {old}\nwith\n    {replacement(old)}"

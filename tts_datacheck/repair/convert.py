@@ -58,7 +58,11 @@ def convert(job: Job) -> Converted:
     if not (job.needed or changes):
         return Converted()
     stem = job.destination.removesuffix(".wav")
-    names = [job.destination] if len(pieces) == 1 else [f"{stem}_part{number:03d}.wav" for number in range(1, len(pieces) + 1)]
+    names = (
+        [job.destination]
+        if len(pieces) == 1
+        else [f"{stem}_part{number:03d}.wav" for number in range(1, len(pieces) + 1)]
+    )
     facts = {name: _encode(piece, rate, job, name) for name, piece in zip(names, pieces, strict=True)}
     return Converted(facts, (*steps, f"{_TYPE_NAMES[job.sample_type]} WAV", *changes), bool(changes))
 
@@ -98,7 +102,14 @@ def _encode(signal: Samples, rate: int, job: Job, name: str) -> dict[str, Any]:
     data = _without_date(buffer.getvalue())
     if job.write:
         storage.write_bytes(Path(name), data)
-    header = {"state": "ok", "bytes": len(data), "container": "WAV", "sample_type": job.sample_type, "rate": rate, "channels": 1}
+    header = {
+        "state": "ok",
+        "bytes": len(data),
+        "container": "WAV",
+        "sample_type": job.sample_type,
+        "rate": rate,
+        "channels": 1,
+    }
     with soundfile.SoundFile(io.BytesIO(data)) as written:
         return header | {"samples": len(signal), "decodes": True} | measure_sound(written)
 
@@ -135,8 +146,24 @@ def _despite_header(path: str) -> tuple[Samples, int] | None:
 def _through_ffmpeg(path: str) -> tuple[Samples, int]:
     ffmpeg = shutil.which("ffmpeg")
     if ffmpeg is None:
-        raise UnusableError("only ffmpeg reads this format, and it is not on PATH. Install it and run `datacheck fix` again")
-    command = [ffmpeg, "-nostdin", "-v", "error", *_FFMPEG_INPUT, "-i", f"file:{path}", "-vn", "-c:a", "pcm_f32be", "-f", "au", "-"]
+        raise UnusableError(
+            "only ffmpeg reads this format, and it is not on PATH. Install it and run `datacheck fix` again"
+        )
+    command = [
+        ffmpeg,
+        "-nostdin",
+        "-v",
+        "error",
+        *_FFMPEG_INPUT,
+        "-i",
+        f"file:{path}",
+        "-vn",
+        "-c:a",
+        "pcm_f32be",
+        "-f",
+        "au",
+        "-",
+    ]
     try:
         run = subprocess.run(command, capture_output=True, timeout=_FFMPEG_SECONDS, check=True)
     except subprocess.SubprocessError:

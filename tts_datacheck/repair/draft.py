@@ -14,7 +14,14 @@ from tts_datacheck.rules import RULES
 from tts_datacheck.trainers.base import Setup
 from tts_datacheck.trainers.context import Context
 
-_ASIDE = {"row": pl.Int32, "origin": pl.String, "line": pl.Int32, "rule": pl.String, "reason": pl.String, "raw": pl.String}
+_ASIDE = {
+    "row": pl.Int32,
+    "origin": pl.String,
+    "line": pl.Int32,
+    "rule": pl.String,
+    "reason": pl.String,
+    "raw": pl.String,
+}
 
 
 @dataclass
@@ -44,7 +51,9 @@ class Draft:
             path_in_place=pl.lit(None, pl.String),  # set if a copy can take its original's place
         )
         files = {part.name: words.shown(part.file) for part in setup.parts if part.file}
-        editable = tuple(part.name for part in setup.parts if part.write or (part.name == TRAIN and setup.ties.place is not None))
+        editable = tuple(
+            part.name for part in setup.parts if part.write or (part.name == TRAIN and setup.ties.place is not None)
+        )
         return cls(replace(dataset, rows=rows), prober, options, files, editable)
 
     @property
@@ -59,7 +68,11 @@ class Draft:
     def context(self) -> Context:
         """As the trainer will find things once the repair is written."""
         context = self.dataset.found.context
-        config = replace(context.config, flaws=()).edited(edit for edit, _ in self.edits.values()) if context.config else None
+        config = (
+            replace(context.config, flaws=()).edited(edit for edit, _ in self.edits.values())
+            if context.config
+            else None
+        )
         options = replace(context.options, boundaries=self.boundaries or context.options.boundaries)
         return replace(context, config=config, options=options, patched=True, repairing=True)
 
@@ -79,7 +92,11 @@ class Draft:
     def picked(self, findings: Iterable[Finding]) -> pl.Expr:
         """The rows of these findings, in the lists that can be rewritten."""
         ids = [finding.hits["row"] for finding in findings if finding.hits.height]
-        return pl.col("row").is_in(pl.concat(ids).implode()) & pl.col("split").is_in(self.editable) if ids else pl.lit(False)
+        return (
+            pl.col("row").is_in(pl.concat(ids).implode()) & pl.col("split").is_in(self.editable)
+            if ids
+            else pl.lit(False)
+        )
 
     def edit(self, edit: Edit, reason: str) -> None:
         if self.dataset.found.context.config:
@@ -92,10 +109,21 @@ class Draft:
     def use_boundaries(self, boundaries: tuple[int, ...]) -> None:
         self.boundaries, self._judged = boundaries, None
 
-    def log(self, rows: pl.DataFrame, action: str, reason: str | pl.Expr, before: pl.Expr | None = None, after: pl.Expr | None = None) -> None:
-        values = (pl.lit(value, pl.String) if not isinstance(value, pl.Expr) else value for value in (reason, before, after))
+    def log(
+        self,
+        rows: pl.DataFrame,
+        action: str,
+        reason: str | pl.Expr,
+        before: pl.Expr | None = None,
+        after: pl.Expr | None = None,
+    ) -> None:
+        values = (
+            pl.lit(value, pl.String) if not isinstance(value, pl.Expr) else value for value in (reason, before, after)
+        )
         table = rows.select("origin", "line", *(value.alias(str(index)) for index, value in enumerate(values)))
-        self.changes += [Change(action, why, self.files.get(origin), line, old, new) for origin, line, why, old, new in table.rows()]
+        self.changes += [
+            Change(action, why, self.files.get(origin), line, old, new) for origin, line, why, old, new in table.rows()
+        ]
 
     def change(self, column: str, value: pl.Expr, action: str, reason: str | pl.Expr) -> None:
         """Set a column of the rows that can be rewritten. A null `value` leaves a row alone."""

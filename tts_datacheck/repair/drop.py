@@ -15,7 +15,10 @@ _SUSPECTS = {
     "relink": "The root is probably wrong: name the folder in which the trainer starts with --root.",
     "rewrite": "The list is probably for another trainer or script: check --config, --trainer and --script.",
     "rerun": "Preprocessing probably failed, or was run with another config.",
-    "text": "The config's symbols or cleaners probably do not suit this text: check --config, and name your checkout with --root.",
+    "text": (
+        "The config's symbols or cleaners probably do not suit this text: check --config, and name your checkout with"
+        " --root."
+    ),
 }
 
 
@@ -25,7 +28,11 @@ def set_aside_faults(draft: Draft) -> None:
     causes: list[Finding] = []
     _set_aside_requested(draft)
     for _ in range(_ROUNDS):
-        faults = [item for item in draft.judge().scan.findings if item.is_fault and item.hits.height and RULES[item.rule].cure != "none"]
+        faults = [
+            item
+            for item in draft.judge().scan.findings
+            if item.is_fault and item.hits.height and RULES[item.rule].cure != "none"
+        ]
         acted = [item for item in sorted(faults, key=_root_causes_first) if _set_aside_finding(draft, item)]
         if not acted:
             break
@@ -38,7 +45,9 @@ def set_aside_faults(draft: Draft) -> None:
         return
     for finding in causes:
         if RULES[finding.rule].cure in _WORTH_DOING:
-            draft.todo.append(f"To bring back {words.count(finding.hits.height, 'row')} ({finding.rule}): {finding.advice}")
+            draft.todo.append(
+                f"To bring back {words.count(finding.hits.height, 'row')} ({finding.rule}): {finding.advice}"
+            )
 
 
 def _root_causes_first(finding: Finding) -> tuple[bool, bool]:
@@ -50,7 +59,9 @@ def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False)
     where = draft.picked([finding])
     if RULES[finding.rule].cure == "rerun":
         where &= ~pl.col("invalidated")
-    detail = pl.col("row").replace_strict(finding.hits["row"], finding.hits["detail"], default=None, return_dtype=pl.String)
+    detail = pl.col("row").replace_strict(
+        finding.hits["row"], finding.hits["detail"], default=None, return_dtype=pl.String
+    )
     reason = pl.concat_str(pl.lit(headline(finding).partition(": ")[0]), detail, separator=": ", ignore_nulls=True)
     return draft.set_aside(where & ~pl.col("kept") if spare_kept else where, finding.rule, reason)
 
@@ -64,7 +75,9 @@ def _set_aside_requested(draft: Draft) -> None:
         repeated = draft.picked(item for item in scan.findings if item.rule == "duplicate-audio")
         rows = scan.rows.filter(repeated).sort("kept", descending=True, maintain_order=True)
         first = pl.col("line").first().over("split", "identity")
-        later = rows.with_columns(first=first).filter(~pl.struct("split", "identity").is_first_distinct() & ~pl.col("kept"))
+        later = rows.with_columns(first=first).filter(
+            ~pl.struct("split", "identity").is_first_distinct() & ~pl.col("kept")
+        )
         twin = pl.col("row").replace_strict(later["row"], later["first"], default=None, return_dtype=pl.Int32)
         draft.set_aside(twin.is_not_null(), "duplicate-audio", pl.format("The same audio as line {}", twin))
     for finding in scan.findings:
@@ -73,13 +86,16 @@ def _set_aside_requested(draft: Draft) -> None:
 
 
 def _too_many(rows: pl.DataFrame, lost: pl.DataFrame) -> bool:
-    return any(2 * part.height > whole.height for part, whole in ((lost, rows), (lost.filter(origin=TRAIN), rows.filter(origin=TRAIN))))
+    return any(
+        2 * part.height > whole.height
+        for part, whole in ((lost, rows), (lost.filter(origin=TRAIN), rows.filter(origin=TRAIN)))
+    )
 
 
 def _refusal(lost: pl.DataFrame, total: int) -> str:
     rule = lost["rule"].mode().sort()[0]
     suspect = _SUSPECTS.get(RULES[rule].cure, "The config probably does not belong to this data: check --config.")
     return (
-        f"No row was set aside, because {lost.height:,} of {total:,} would have gone, most of them for {rule}. {suspect} "
-        "If they really should go, add --allow-large-drop."
+        f"No row was set aside, because {lost.height:,} of {total:,} would have gone, most of them for {rule}."
+        f" {suspect} If they really should go, add --allow-large-drop."
     )

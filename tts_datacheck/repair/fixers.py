@@ -52,14 +52,23 @@ def rewrite(draft: Draft, before: Scan) -> None:
             draft.changes.append(Change("rewrite", headline(finding), finding.file))
     editable, form = pl.col("split").is_in(draft.editable), pl.col("form")
     junk = draft.rows.filter(editable & ~pl.col("is_row"))
-    draft.log(junk, "remove-line", pl.when(form == "non-data").then(pl.lit("a title, header or comment")).otherwise(pl.lit("blank")), pl.col("raw"))
+    draft.log(
+        junk,
+        "remove-line",
+        pl.when(form == "non-data").then(pl.lit("a title, header or comment")).otherwise(pl.lit("blank")),
+        pl.col("raw"),
+    )
     rows = draft.rows.filter(~editable | pl.col("is_row"))
     draft.log(rows.filter(form.is_not_null() & ~pl.col("unclear")), "mend-line", form.replace(_FORMS), pl.col("raw"))
-    draft.rows = rows.with_columns(form=pl.when("unclear").then(form), path_intact=True, text_as_read=pl.lit(None, pl.String), rewritten=True)
+    draft.rows = rows.with_columns(
+        form=pl.when("unclear").then(form), path_intact=True, text_as_read=pl.lit(None, pl.String), rewritten=True
+    )
     context = draft.dataset.found.context
     makes_validation = context.config or context.corpus or context.options.min_val or draft.options.resplit
     loaded = {
-        name: replace(item, gates=(), exists=True) if name in draft.editable and (item.exists or (name == VALIDATION and makes_validation)) else item
+        name: replace(item, gates=(), exists=True)
+        if name in draft.editable and (item.exists or (name == VALIDATION and makes_validation))
+        else item
         for name, item in draft.dataset.loaded.items()
     }
     draft.dataset = replace(draft.dataset, loaded=loaded)
@@ -77,8 +86,14 @@ def store_batch_size(draft: Draft) -> None:
 def correct_config(draft: Draft, final: bool = False) -> None:
     """One correction can uncover another. Those that depend on the number of rows wait until that is `final`."""
     for _ in range(_CONFIG_ROUNDS):
-        findings = [item for item in draft.judge().scan.findings if item.edits and (final or item.split is None or item.rule == "raw-text")]
-        fresh = [(edit, item) for item in findings for edit in item.edits if draft.edits.get(edit.key, (None,))[0] != edit]
+        findings = [
+            item
+            for item in draft.judge().scan.findings
+            if item.edits and (final or item.split is None or item.rule == "raw-text")
+        ]
+        fresh = [
+            (edit, item) for item in findings for edit in item.edits if draft.edits.get(edit.key, (None,))[0] != edit
+        ]
         if not fresh:
             return
         for edit, finding in fresh:

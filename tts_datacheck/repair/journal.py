@@ -49,7 +49,9 @@ class Run:
     entries: tuple[Entry, ...]
 
     def saved(self, state: str) -> "Run":
-        storage.write_record(self.folder / _JOURNAL, VERSION, {"state": state, "entries": list(map(asdict, self.entries))})
+        storage.write_record(
+            self.folder / _JOURNAL, VERSION, {"state": state, "entries": list(map(asdict, self.entries))}
+        )
         return replace(self, state=state)
 
 
@@ -111,7 +113,9 @@ def _read(path: Path) -> Run:
     record = storage.read_record(path, "journal", VERSION)
     try:
         entries = tuple(Entry(**entry) for entry in record["entries"])
-        if record["state"] in (STARTED, APPLIED, UNDOING, UNDONE) and all(isinstance(entry.path, str) for entry in entries):
+        if record["state"] in (STARTED, APPLIED, UNDOING, UNDONE) and all(
+            isinstance(entry.path, str) for entry in entries
+        ):
             return Run(path.parent, record["state"], entries)
     except (KeyError, TypeError):
         pass
@@ -122,7 +126,10 @@ def unfinished(out: Path) -> str | None:
     """What to tell the user, if a run was cut off."""
     if any(run.state in (STARTED, UNDOING) for run in runs(out)):
         undo = words.command(["datacheck", "undo", "--out", words.shown(out)])
-        return f"An earlier --apply or undo was cut off part of the way. Nothing is lost: run `{undo}` to restore the originals."
+        return (
+            f"An earlier --apply or undo was cut off part of the way. Nothing is lost: run `{undo}` to restore the"
+            " originals."
+        )
     return None
 
 
@@ -133,19 +140,25 @@ def apply(out: Path, operations: list[Operation]) -> None:
         return
     pending = [(item, before, after) for item, before, after in pending if before != after or item.derived]
     taken = [int(path.name) for path in (out / BACKUPS).glob("[0-9]*") if path.name.isdigit()]
-    entries = tuple(Entry(str(item.path), _relative(item.path, out), before, after, item.derived) for item, before, after in pending)
+    entries = tuple(
+        Entry(str(item.path), _relative(item.path, out), before, after, item.derived) for item, before, after in pending
+    )
     run = Run(out / BACKUPS / f"{max(taken, default=0) + 1:04d}", STARTED, entries)
     try:
         _back_up(run)
     except OSError as error:
         shutil.rmtree(run.folder, ignore_errors=True)
-        raise DatacheckError(f"Cannot write the backup in {words.shown(run.folder)}: {storage.reason(error)}. Nothing was changed.") from error
+        raise DatacheckError(
+            f"Cannot write the backup in {words.shown(run.folder)}: {storage.reason(error)}. Nothing was changed."
+        ) from error
     try:
         for operation, _, _ in pending:
             _put(operation.path, operation.content, like=operation.path)
         run.saved(APPLIED)
     except OSError as error:
-        raise DatacheckError(f"Cannot put the repair in place: {storage.reason(error)}. {_roll_back(run, out)}") from error
+        raise DatacheckError(
+            f"Cannot put the repair in place: {storage.reason(error)}. {_roll_back(run, out)}"
+        ) from error
 
 
 def _relative(path: Path, out: Path) -> str | None:
@@ -178,12 +191,17 @@ def undo(out: Path) -> list[Path]:
     """Restore what the last run changed, and return those files. Earlier runs stay, for further undos."""
     run = next((run for run in reversed(runs(out)) if run.state != UNDONE), None)
     if run is None:
-        raise DatacheckError(f"There is nothing to undo in {words.shown(out)}. If --apply had another --out, give it here too.")
+        raise DatacheckError(
+            f"There is nothing to undo in {words.shown(out)}. If --apply had another --out, give it here too."
+        )
     paths = _places(run, out)
     for index, (entry, path) in enumerate(zip(run.entries, paths, strict=True)):
         current = _digest(path)
         if current not in (entry.before, entry.after, None) and not entry.derived:
-            raise DatacheckError(f"{words.shown(path)} has changed since the repair, so nothing was undone. Move it away to keep your changes, and undo again.")
+            raise DatacheckError(
+                f"{words.shown(path)} has changed since the repair, so nothing was undone. Move it away to keep your"
+                " changes, and undo again."
+            )
         if entry.before not in (None, current) and _digest(_backup_of(run, index)) != entry.before:
             raise DatacheckError(f"The backup of {words.shown(path)} is missing or damaged, so nothing was undone.")
     return _restore(run.saved(UNDOING), paths)
@@ -191,7 +209,10 @@ def undo(out: Path) -> list[Path]:
 
 def _places(run: Run, out: Path) -> list[Path]:
     absolute = [Path(entry.path) for entry in run.entries]
-    moved = [Path(os.path.normpath(os.path.join(os.path.realpath(out), entry.relative or entry.path))) for entry in run.entries]
+    moved = [
+        Path(os.path.normpath(os.path.join(os.path.realpath(out), entry.relative or entry.path)))
+        for entry in run.entries
+    ]
     return moved if any(map(os.path.lexists, moved)) else absolute
 
 

@@ -27,11 +27,15 @@ class Output:
         self.inputs = {os.path.realpath(path) for path in inputs}
         self.sizes: dict[str, int] = {}  # what this run wrote
         self.owned: dict[str, list[int] | None] = {}
-        self._previous = folder / "previous" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{time.time_ns() % 10**6}"
+        self._previous = (
+            folder / "previous" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{time.time_ns() % 10**6}"
+        )
         self._safe_folders: set[Path] = set()
         if os.path.lexists(folder / MANIFEST):
             with contextlib.suppress(AttributeError, TypeError, ValueError):
-                self.owned = dict(storage.read_record(folder / MANIFEST, "record of a repair", MANIFEST_VERSION)["files"])
+                self.owned = dict(
+                    storage.read_record(folder / MANIFEST, "record of a repair", MANIFEST_VERSION)["files"]
+                )
 
     def _name(self, path: str | Path) -> str:
         return Path(path).relative_to(self.folder).as_posix()
@@ -42,7 +46,9 @@ class Output:
             self._refuse_escape(path)
             name, stamp = self._name(path), _stamp(path)
             if stamp and name not in self.owned:
-                raise DatacheckError(f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out.")
+                raise DatacheckError(
+                    f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out."
+                )
             if stamp and (self.owned[name] not in (None, stamp) or os.path.realpath(path) in self.inputs):
                 self._keep(path)
             self.owned[name] = None
@@ -51,7 +57,9 @@ class Output:
     def _refuse_escape(self, path: Path) -> None:
         if path.parent not in self._safe_folders:
             if not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(self.folder)):
-                raise DatacheckError(f"{words.shown(path.parent)} leads out of --out through a link. Choose another --out.")
+                raise DatacheckError(
+                    f"{words.shown(path.parent)} leads out of --out through a link. Choose another --out."
+                )
             self._safe_folders.add(path.parent)
 
     def _keep(self, path: Path) -> None:
@@ -79,12 +87,21 @@ class Output:
 
     def _holds(self, name: str, data: bytes) -> bool:
         path = self.folder / name
-        return name in self.owned and (_stamp(path) or [-1])[0] == len(data) and path.is_file() and path.read_bytes() == data
+        return (
+            name in self.owned
+            and (_stamp(path) or [-1])[0] == len(data)
+            and path.is_file()
+            and path.read_bytes() == data
+        )
 
     def copy(self, sources: dict[str, str]) -> None:
         """`sources` maps each destination to the file that it is a copy of."""
         self.sizes |= {self._name(destination): os.path.getsize(source) for destination, source in sources.items()}
-        moving = {Path(place): source for place, source in sources.items() if os.path.realpath(place) != os.path.realpath(source)}
+        moving = {
+            Path(place): source
+            for place, source in sources.items()
+            if os.path.realpath(place) != os.path.realpath(source)
+        }
         self.claim(moving)
         for path, source in moving.items() if not self.dry_run else ():
             with storage.open_regular(source) as original, storage.replacing(path) as file:
@@ -111,4 +128,6 @@ class Output:
 
     def save(self) -> None:
         if not self.dry_run:
-            storage.write_record(self.folder / MANIFEST, MANIFEST_VERSION, {"root": str(self.root), "files": self.owned})
+            storage.write_record(
+                self.folder / MANIFEST, MANIFEST_VERSION, {"root": str(self.root), "files": self.owned}
+            )

@@ -9,7 +9,9 @@ Floats = NDArray[np.float64]
 _MOST_CANDIDATES = 2000
 
 
-def best_boundaries(counts: Sequence[tuple[int, int]], stock: Sequence[int], lowest: int, batch_size: int, gpus: int) -> tuple[int, ...]:
+def best_boundaries(
+    counts: Sequence[tuple[int, int]], stock: Sequence[int], lowest: int, batch_size: int, gpus: int
+) -> tuple[int, ...]:
     """No bucket is empty, and there are no more than `stock` has. `counts` has each length, rising, with its rows.
 
     A bucket costs its rows, filled up to whole steps, times the expected longest row of a batch.
@@ -38,7 +40,9 @@ def _candidate_ends(lengths: NDArray[np.int64], stock: Sequence[int]) -> NDArray
     return ends[ends > 0]  # type: ignore[no-any-return]
 
 
-def _costs(lengths: NDArray[np.int64], rows: NDArray[np.int64], ends: NDArray[np.int64], batch_size: int, per_step: int) -> Floats:
+def _costs(
+    lengths: NDArray[np.int64], rows: NDArray[np.int64], ends: NDArray[np.int64], batch_size: int, per_step: int
+) -> Floats:
     """costs[i, j]: one bucket from the end before i up to ends[j]. It is infinite where that would be empty."""
     below = np.r_[0, np.cumsum(rows)]
     log_factorial = np.r_[0, np.cumsum(np.log(np.arange(1, below[-1] + 1)))]
@@ -47,7 +51,9 @@ def _costs(lengths: NDArray[np.int64], rows: NDArray[np.int64], ends: NDArray[np
     for index, start in enumerate(np.r_[0, ends[:-1]]):
         sizes = below[start + 1 :] - below[start]
         # The ways to draw a batch from the rows up to each length. Logarithms, as they soon pass 1e308.
-        ways = np.where(sizes >= batch_size, log_factorial[sizes] - log_factorial[np.maximum(sizes - batch_size, 0)], -np.inf)
+        ways = np.where(
+            sizes >= batch_size, log_factorial[sizes] - log_factorial[np.maximum(sizes - batch_size, 0)], -np.inf
+        )
         saved = np.r_[-np.inf, np.logaddexp.accumulate(ways[:-1] + log_gaps[start:])]
         longest = lengths[start:] - np.exp(saved - np.maximum(ways, 0))
         costs[index, index:] = (-(-sizes // per_step) * per_step * longest)[ends[index:] - start - 1]

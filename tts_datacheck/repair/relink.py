@@ -75,7 +75,10 @@ def relink(draft: Draft) -> None:
     lost = draft.rows.filter(draft.picked(draft.findings("relink")))["path"].unique(maintain_order=True)
     listed_features = [feature for feature in setup.features if feature.listed]
     rows = draft.judge().scan.rows
-    lost_features = {item.listed or "": rows.filter(pl.col(f"{item.name}_state") == "missing")[item.listed or ""] for item in listed_features}
+    lost_features = {
+        item.listed or "": rows.filter(pl.col(f"{item.name}_state") == "missing")[item.listed or ""]
+        for item in listed_features
+    }
     if setup.ties.keyed or not (len(lost) or any(map(len, lost_features.values()))):
         return
     base = setup.ties.base or context.root
@@ -86,17 +89,26 @@ def relink(draft: Draft) -> None:
     _relink_audio(draft, found, base)
     for column, paths in lost_features.items():
         if moved := index.matches(paths.drop_nulls().unique(), set()):
-            draft.change(column, as_listed(pl.col(column).replace_strict(moved, default=None), base), "relink", "the file was found elsewhere")
+            draft.change(
+                column,
+                as_listed(pl.col(column).replace_strict(moved, default=None), base),
+                "relink",
+                "the file was found elsewhere",
+            )
     for listed in [path for path in lost if path not in found][:_MOST_SUGGESTIONS]:
         if guesses := [path for path in index.suggestions(listed) if os.path.normpath(path) not in claimed]:
-            draft.todo.append(f"{listed} is missing. If it is {' or '.join(map(words.shown, guesses[:3]))}, correct the list.")
+            draft.todo.append(
+                f"{listed} is missing. If it is {' or '.join(map(words.shown, guesses[:3]))}, correct the list."
+            )
 
 
 def _relink_audio(draft: Draft, found: dict[str, str], base: Path) -> None:
     if not found:
         return
     place = pl.col("path").replace_strict(found, default=None, return_dtype=pl.String)
-    moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select("row", audio=place, anchor=place)
+    moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select(
+        "row", audio=place, anchor=place
+    )
     draft.change("path", as_listed(place, base), "relink", "the file was found elsewhere")
     facts = draft.prober.audio(moved.select("audio"))
     draft.rows = draft.rows.update(moved.hstack(facts.select(MEASURED)), on="row", include_nulls=True)

@@ -43,7 +43,11 @@ def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
             apply.refuse_if_impossible(before.setup)
         inputs = _input_stamps(dataset)
         output = Output(out, dataset.found.context.root, inputs, options.dry_run)
-        output.inputs |= {os.path.realpath(path) for path in dataset.rows["audio"].drop_nulls() if path.startswith(out.as_posix()) and "\0" not in path}
+        output.inputs |= {
+            os.path.realpath(path)
+            for path in dataset.rows["audio"].drop_nulls()
+            if path.startswith(out.as_posix()) and "\0" not in path
+        }
         draft = Draft.begin(dataset, before.setup, prober, options)
         chosen = _repair(draft, before.scan, output, reviewed)
         return _finish(draft, before.scan, output, chosen, inputs)
@@ -65,7 +69,10 @@ def _repair(draft: Draft, before: Scan, output: Output, reviewed: list[decisions
     limit = fixers.raise_text_limit(draft)
     convert_audio(draft, output)
     if unmatched := decisions.apply_decisions(draft, unmatched):
-        draft.todo.append(f"No row matches your decisions on {words.some(item.path for item in unmatched)}. Review them in the new report.")
+        draft.todo.append(
+            f"No row matches your decisions on {words.some(item.path for item in unmatched)}. Review them in the new"
+            " report."
+        )
     set_aside_faults(draft)
     if not draft.refused:
         fill_validation(draft)
@@ -77,7 +84,9 @@ def _repair(draft: Draft, before: Scan, output: Output, reviewed: list[decisions
     return chosen
 
 
-def _finish(draft: Draft, before: Scan, output: Output, chosen: tuple[int, ...] | None, inputs: dict[Path, object]) -> Fix:
+def _finish(
+    draft: Draft, before: Scan, output: Output, chosen: tuple[int, ...] | None, inputs: dict[Path, object]
+) -> Fix:
     options, ties = draft.options, draft.setup.ties
     edit = boundaries.script_edit(draft, chosen)
     written = write.write_out(draft, output, edit)
@@ -105,7 +114,10 @@ def _finish(draft: Draft, before: Scan, output: Output, chosen: tuple[int, ...] 
         disk_bytes=disk_bytes,
         dry_run=options.dry_run,
         applied=applies and not options.dry_run,
-        train_command=tuple(write.listed(written.config, after.root) if part == "{config}" and written.config else part for part in launch),
+        train_command=tuple(
+            write.listed(written.config, after.root) if part == "{config}" and written.config else part
+            for part in launch
+        ),
         rows_set_aside=draft.aside.height,
     )
 
@@ -127,7 +139,9 @@ def _put_in_place(operations: list[journal.Operation], out: Path, inputs: dict[P
     with journal.locked(Path(tempfile.gettempdir()) / f"datacheck-{name}.lock", "this dataset"):
         for path, stamp in inputs.items():
             if _stamp(path) != stamp and not path.is_relative_to(out):
-                raise DatacheckError(f"{words.shown(path)} changed while the repair ran, so nothing was put in place. Run it again.")
+                raise DatacheckError(
+                    f"{words.shown(path)} changed while the repair ran, so nothing was put in place. Run it again."
+                )
         journal.apply(out, operations)
 
 
@@ -154,7 +168,12 @@ def _todo(draft: Draft, after: Scan, edit: ScriptEdit | None, patch: Path | None
     """What only the user can do."""
     if edit and not (applied and edit.path):
         why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
-        ways = f"\nOr run `{words.command(['git', 'apply', write.listed(patch, after.root)])}` in the checkout, or add --apply." if patch else ""
+        ways = (
+            f"\nOr run `{words.command(['git', 'apply', write.listed(patch, after.root)])}` in the checkout, or add"
+            " --apply."
+            if patch
+            else ""
+        )
         yield f"{why}\n{edit.instruction}{ways}"
     yield from draft.todo
     yield from _remaining(after)

@@ -66,7 +66,11 @@ def normalized(signal: Samples, rate: int, lufs: float) -> Samples:
     """As near to the loudness as the peak allows."""
     import pyloudnorm
 
-    loudness = pyloudnorm.Meter(rate).integrated_loudness(signal.astype(np.float64)) if len(signal) >= 0.4 * rate else -math.inf
+    loudness = (
+        pyloudnorm.Meter(rate).integrated_loudness(signal.astype(np.float64))
+        if len(signal) >= 0.4 * rate
+        else -math.inf
+    )
     if not math.isfinite(loudness):
         return signal
     gain = min(10 ** ((lufs - loudness) / 20), _LOUDEST_PEAK / float(np.abs(signal).max()))

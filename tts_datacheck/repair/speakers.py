@@ -24,10 +24,14 @@ def correct_speakers(draft: Draft) -> None:
         return
     taken = set(rows.filter(~picked)["speaker_id"].drop_nulls()) | set(scheme.table.values())
     free = (number for number in count() if number not in taken)
-    numbers = _add_names(draft, scheme, labels, free) if scheme.by_name else _renumber(draft, scheme, labels, free, taken)
+    numbers = (
+        _add_names(draft, scheme, labels, free) if scheme.by_name else _renumber(draft, scheme, labels, free, taken)
+    )
     if not scheme.by_name:
         _fill_unnamed(draft, picked, {*taken, *numbers}, free)
-    highest = max({*numbers, *(draft.judge().scan.rows["speaker_id"].drop_nulls() if scheme.by_name else taken)}, default=0)
+    highest = max(
+        {*numbers, *(draft.judge().scan.rows["speaker_id"].drop_nulls() if scheme.by_name else taken)}, default=0
+    )
     if scheme.count_key and scheme.count <= highest < 2**20 and (highest or scheme.count):
         draft.edit(Edit.of(scheme.count_key, highest + 1), f"speakers are numbered up to {highest}")
 
@@ -38,7 +42,12 @@ def _add_names(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator
     for label in (label for label in labels if label not in table):
         known = spellings.setdefault(folded(label.strip()), label)
         if known != label and not scheme.from_folder:
-            draft.change("speaker", pl.when(pl.col("speaker") == label).then(pl.lit(known)), "correct-speaker", "the config spells it so")
+            draft.change(
+                "speaker",
+                pl.when(pl.col("speaker") == label).then(pl.lit(known)),
+                "correct-speaker",
+                "the config spells it so",
+            )
         else:
             draft.speaker_map[label] = table[label] = table[known] if known in table else next(free)
     if scheme.table_key and table != scheme.table:
@@ -51,7 +60,9 @@ def _renumber(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator[
     taken |= set(meant.values())
     for label in labels:
         draft.speaker_map[label] = meant[label] if label in meant else next(free)
-    value = pl.col("speaker").replace_strict({label: str(number) for label, number in draft.speaker_map.items()}, default=None, return_dtype=pl.String)
+    value = pl.col("speaker").replace_strict(
+        {label: str(number) for label, number in draft.speaker_map.items()}, default=None, return_dtype=pl.String
+    )
     if labels:
         draft.change("speaker", value, "renumber-speaker", "the trainer needs a number that its model has room for")
     names = {label: number for label, number in draft.speaker_map.items() if not label.strip().lstrip("-").isdigit()}

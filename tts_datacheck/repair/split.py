@@ -28,7 +28,9 @@ def fill_validation(draft: Draft) -> None:
         _resplit(draft, want if minimum is not None else max(want, min(have, total // 10)))
     elif have < (policy.least if minimum is None else want):
         chosen = _choose(draft, want - have)
-        draft.change("split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)), "move", "the validation set was too small")
+        draft.change(
+            "split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)), "move", "the validation set was too small"
+        )
 
 
 def _resplit(draft: Draft, want: int) -> None:
@@ -41,17 +43,25 @@ def _resplit(draft: Draft, want: int) -> None:
     untrainable = draft.judge().scan.rows.filter(~USED & (pl.col("origin") == VALIDATION))["row"].to_list()
     chosen = _choose(draft, want - len(untrainable)) + untrainable
     draft.rows = before
-    draft.change("split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)).otherwise(pl.lit(TRAIN)), "move", "--resplit")
+    draft.change(
+        "split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)).otherwise(pl.lit(TRAIN)), "move", "--resplit"
+    )
 
 
 def _choose(draft: Draft, count: int) -> list[int]:
     """Seeded, and in turns by speaker. It empties no bucket, takes no speaker's last clip, and leaks no duplicate."""
-    rows = with_identity(draft.judge().scan.rows).select("row", "path", "speaker", "bucket", "identity", "split", "fate")
+    rows = with_identity(draft.judge().scan.rows).select(
+        "row", "path", "speaker", "bucket", "identity", "split", "fate"
+    )
     trained = rows.with_columns(repeated=pl.col("identity").is_duplicated()).filter(USED & (pl.col("split") == TRAIN))
-    left = Counter({(name, value): size for name in ("bucket", "speaker") for value, size in trained[name].value_counts().rows()})
+    left = Counter(
+        {(name, value): size for name in ("bucket", "speaker") for value, size in trained[name].value_counts().rows()}
+    )
     # A hash of the file's name, unlike a shuffle, gives the same choice however the list is ordered.
     names = trained["path"].str.extract(r"([^/\\]*?)(\.\w+)?$")
-    luck = pl.Series([xxhash.xxh64_intdigest(f"{draft.options.seed} {name}".encode()) for name in names], dtype=pl.UInt64)
+    luck = pl.Series(
+        [xxhash.xxh64_intdigest(f"{draft.options.seed} {name}".encode()) for name in names], dtype=pl.UInt64
+    )
     turn = pl.col("luck").rank("ordinal").over("speaker")
     candidates = trained.with_columns(luck=luck).filter(~pl.col("repeated")).sort(turn, "luck", "path")
     chosen: list[int] = []

@@ -19,7 +19,14 @@ from tts_datacheck.repair.output import Output
 from tts_datacheck.trainers.base import Part
 
 SET_ASIDE, CHANGES, SPEAKERS, PATCH = "set-aside.csv", "changes.csv", "speakers.json", "train.patch"
-_CHANGE = {"action": pl.String, "reason": pl.String, "file": pl.String, "line": pl.Int32, "before": pl.String, "after": pl.String}
+_CHANGE = {
+    "action": pl.String,
+    "reason": pl.String,
+    "file": pl.String,
+    "line": pl.Int32,
+    "before": pl.String,
+    "after": pl.String,
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,11 @@ def lists_of(draft: Draft) -> list[Part]:
 def final_rows(draft: Draft) -> pl.DataFrame:
     """Rows that moved follow those that were in their list already."""
     rows = draft.rows.with_columns(seconds=pl.col("samples") / pl.col("rate"))
-    return rows if (rows["split"] == rows["origin"]).all() else rows.sort(pl.col("split") != pl.col("origin"), maintain_order=True)
+    return (
+        rows
+        if (rows["split"] == rows["origin"]).all()
+        else rows.sort(pl.col("split") != pl.col("origin"), maintain_order=True)
+    )
 
 
 def list_text(part: Part, rows: pl.DataFrame, in_place: bool) -> bytes:
@@ -58,7 +69,11 @@ def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] 
     if VALIDATION in places and not (draft.rows["split"] == VALIDATION).any():
         places = places | {VALIDATION: places[TRAIN]}  # no row could be spared, and the trainer needs some
     keys = {part.key: places[part.name] for part in lists_of(draft) if part.key}
-    pointers = [Edit.of(key, listed(path, context.root)) for key, path in keys.items() if context.resolve(context.config.get(key)) != path]
+    pointers = [
+        Edit.of(key, listed(path, context.root))
+        for key, path in keys.items()
+        if context.resolve(context.config.get(key)) != path
+    ]
     return replace(context.config.edited((*pointers, *extra)), flaws=original.flaws)
 
 
@@ -70,8 +85,20 @@ def config_changes(draft: Draft) -> list[Change]:
     for edit, reason in draft.edits.values():
         old, name = config.get(edit.key, MISSING), ".".join(edit.key)
         if edit.remove or old != edit.value or type(old) is not type(edit.value):
-            before, after = (None if value is MISSING else f"{name} = {json.dumps(value, default=str, ensure_ascii=False)}" for value in (old, MISSING if edit.remove else edit.value))
-            changes.append(Change("edit-config", reason, words.shown(config.path), config.line_of(edit.key) if before else None, before, after))
+            before, after = (
+                None if value is MISSING else f"{name} = {json.dumps(value, default=str, ensure_ascii=False)}"
+                for value in (old, MISSING if edit.remove else edit.value)
+            )
+            changes.append(
+                Change(
+                    "edit-config",
+                    reason,
+                    words.shown(config.path),
+                    config.line_of(edit.key) if before else None,
+                    before,
+                    after,
+                )
+            )
     return changes
 
 
@@ -97,9 +124,15 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
     output.write(files)
     if ties.keyed and ties.folder and draft.setup.training.file and not output.dry_run:
         _mirror_folders(draft.setup.training.file.parent, folder / ties.folder)
-    output.retire([*(() if repairs_a_repair else (PATCH, SPEAKERS)), *(output.under(ties.folder) if ties.folder else ())])
+    output.retire(
+        [*(() if repairs_a_repair else (PATCH, SPEAKERS)), *(output.under(ties.folder) if ties.folder else ())]
+    )
     output.save()
-    return Written(folder / ties.folder if ties.folder else places[TRAIN], places.get(VALIDATION), folder / config_name if config else None)
+    return Written(
+        folder / ties.folder if ties.folder else places[TRAIN],
+        places.get(VALIDATION),
+        folder / config_name if config else None,
+    )
 
 
 def _mirror_folders(original: Path, copy: Path) -> None:
@@ -130,15 +163,29 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
     copies: dict[str, str] = {}
     if ties.place is not None:
         staying = rows.filter((pl.col("audio") == pl.col("anchor")) & ~pl.col("unclear") & (ON_DISK | ties.keyed))
-        staying = staying.filter(~pl.col("audio").str.contains("\0", literal=True) & ~pl.col("path").is_in(["", ".", ".."])).unique("audio", maintain_order=True)
+        staying = staying.filter(
+            ~pl.col("audio").str.contains("\0", literal=True) & ~pl.col("path").is_in(["", ".", ".."])
+        ).unique("audio", maintain_order=True)
         places = dict(zip(staying["audio"], destinations(draft, staying, output, converted), strict=True))
-        copies = {place: source for source, place in places.items() if os.path.isfile(source) and place not in converted}
+        copies = {
+            place: source for source, place in places.items() if os.path.isfile(source) and place not in converted
+        }
         rows = rows.with_columns(pl.col("audio").replace(places))
-    moved = rows.filter((pl.col("audio") != pl.col("anchor")) | (ties.place is not None)).filter(pl.col("audio").str.starts_with(output.folder.as_posix()))
+    moved = rows.filter((pl.col("audio") != pl.col("anchor")) | (ties.place is not None)).filter(
+        pl.col("audio").str.starts_with(output.folder.as_posix())
+    )
     outdated = []
     for feature in draft.setup.features:
-        pairs = moved.select(feature.beside(pl.col("audio")), feature.beside(pl.col("anchor")), "invalidated").rows() if feature.beside else []
-        copies |= {place: source for place, source, stale in pairs if os.path.isfile(source) and not (stale and feature.follows_sound)}
+        pairs = (
+            moved.select(feature.beside(pl.col("audio")), feature.beside(pl.col("anchor")), "invalidated").rows()
+            if feature.beside
+            else []
+        )
+        copies |= {
+            place: source
+            for place, source, stale in pairs
+            if os.path.isfile(source) and not (stale and feature.follows_sound)
+        }
         outdated += [Path(place).relative_to(output.folder).as_posix() for place, _, _ in pairs if place not in copies]
     output.copy(copies)
     output.retire(outdated)

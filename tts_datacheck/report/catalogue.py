@@ -51,7 +51,9 @@ def entries() -> list[Entry]:
     effects: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for trainer, gate in stock_gates():
         if gate.effect != "advice":
-            effects[gate.check.rule][f"crash with {gate.raises.exception}" if gate.raises else gate.effect][trainer.name] = None
+            effects[gate.check.rule][f"crash with {gate.raises.exception}" if gate.raises else gate.effect][
+                trainer.name
+            ] = None
     return [
         Entry(
             rule.name,
@@ -82,7 +84,10 @@ def markdown() -> str:
     lines = [
         "# Rules",
         "",
-        "A rule names a defect. Its effect depends on the trainer: `datacheck rules RULE` lists that, and `--ignore RULE` leaves",
+        (
+            "A rule names a defect. Its effect depends on the trainer: `datacheck rules RULE` lists that, and `--ignore"
+            " RULE` leaves"
+        ),
         "a rule out. This page is made from the rules' docstrings by `datacheck rules --markdown > docs/rules.md`.",
     ]
     for subject, group in groupby(entries(), lambda entry: entry.subject):

@@ -50,7 +50,9 @@ class Chart:
 
     def y_axis(self, high: float, whole: bool = True) -> Callable[[float], float]:
         scale = _scale(0, high or 1, BOTTOM, TOP)
-        self.y_ticks = [(scale(value), _short(value)) for value in _ticks(0, high or 1, 4) if not whole or value == int(value)]
+        self.y_ticks = [
+            (scale(value), _short(value)) for value in _ticks(0, high or 1, 4) if not whole or value == int(value)
+        ]
         return scale
 
 
@@ -87,7 +89,9 @@ def _span(index: int, low: float, high: float, bins: int) -> list[float | None]:
     return [low + index * width if index else None, low + (index + 1) * width if index < bins - 1 else None]
 
 
-def _histogram(chart: Chart, rows: pl.DataFrame, column: str, limits: tuple[float, float], unit: str) -> Callable[[float], float]:
+def _histogram(
+    chart: Chart, rows: pl.DataFrame, column: str, limits: tuple[float, float], unit: str
+) -> Callable[[float], float]:
     """Stacks the rows whose `odd` is true on the others."""
     bins = _BINS if rows.height > 150 else _BINS // 2
     table = rows.group_by(_bin(column, *limits, bins)).agg(total=pl.len(), odd=pl.col("odd").sum()).sort(column)
@@ -99,7 +103,17 @@ def _histogram(chart: Chart, rows: pl.DataFrame, column: str, limits: tuple[floa
         picks = {"label": label, "ranges": {column: _span(index, *limits, bins)}}
         for kind, start, end in (("good", 0, total - odd), ("odd", total - odd, total)):
             if end > start:
-                chart.marks.append(Mark(x(low) + 0.5, y(end), x(low + width) - x(low) - 1, max(y(start) - y(end), 1.5), kind, label, picks))
+                chart.marks.append(
+                    Mark(
+                        x(low) + 0.5,
+                        y(end),
+                        x(low + width) - x(low) - 1,
+                        max(y(start) - y(end), 1.5),
+                        kind,
+                        label,
+                        picks,
+                    )
+                )
     return x
 
 
@@ -118,9 +132,18 @@ def lengths(scan: Scan, limit: float, title: str = "Clip lengths") -> Chart | No
     rows = _training(scan, length=length_of(scan), odd=~USED)
     if rows.is_empty():
         return None
-    caption = "The trainer sorts clips into buckets of similar length, and trains on one bucket at a time. The dashed lines are the buckets' edges, in frames."
+    caption = (
+        "The trainer sorts clips into buckets of similar length, and trains on one bucket at a time. The dashed lines"
+        " are the buckets' edges, in frames."
+    )
     seconds = scan.frame_seconds
-    chart = Chart("lengths", title, caption if seconds else "How long the training clips are.", "seconds, as the trainer counts them" if seconds else "seconds", "rows")
+    chart = Chart(
+        "lengths",
+        title,
+        caption if seconds else "How long the training clips are.",
+        "seconds, as the trainer counts them" if seconds else "seconds",
+        "rows",
+    )
     chart.legend = {"good": "kept", "odd": "left out"}
     x = _histogram(chart, rows, "length", (0, limit), "s")
     labelled = -math.inf
@@ -137,14 +160,29 @@ def bucket_fill(scan: Scan) -> Chart | None:
     buckets, seconds = (scan.batching.buckets if scan.batching else None) or (), scan.frame_seconds or 0
     if not any(bucket.rows for bucket in buckets):
         return None
-    chart = Chart("buckets", "Bucket fill", "Each bucket is filled up to whole batches by repeating its own clips. Fewer repeats are better.", "bucket, up to seconds", "rows an epoch")
+    chart = Chart(
+        "buckets",
+        "Bucket fill",
+        "Each bucket is filled up to whole batches by repeating its own clips. Fewer repeats are better.",
+        "bucket, up to seconds",
+        "rows an epoch",
+    )
     chart.legend = {"good": "rows", "faint": "repeats"}
     y, slot = chart.y_axis(max(bucket.rows + bucket.repeats for bucket in buckets)), (RIGHT - LEFT) / len(buckets)
     for index, bucket in enumerate(buckets):
-        label = f"{bucket.low * seconds:.1f} to {bucket.high * seconds:.1f} s: {words.count(bucket.rows, 'row')}, {words.count(bucket.repeats, 'repeat')}"
-        picks = {"label": label, "ranges": {"length": [(bucket.low + 0.5) * seconds, (bucket.high + 0.5) * seconds]}, "equals": {"fate": "used"}}
+        label = (
+            f"{bucket.low * seconds:.1f} to {bucket.high * seconds:.1f} s: {words.count(bucket.rows, 'row')},"
+            f" {words.count(bucket.repeats, 'repeat')}"
+        )
+        picks = {
+            "label": label,
+            "ranges": {"length": [(bucket.low + 0.5) * seconds, (bucket.high + 0.5) * seconds]},
+            "equals": {"fate": "used"},
+        }
         for kind, start, end in (("good", 0, bucket.rows), ("faint", bucket.rows, bucket.rows + bucket.repeats)):
-            chart.marks.append(Mark(LEFT + (index + 0.15) * slot, y(end), 0.7 * slot, y(start) - y(end), kind, label, picks))
+            chart.marks.append(
+                Mark(LEFT + (index + 0.15) * slot, y(end), 0.7 * slot, y(start) - y(end), kind, label, picks)
+            )
         if index % (len(buckets) // 12 + 1) == 0:
             chart.x_ticks.append((LEFT + (index + 0.5) * slot, f"{bucket.high * seconds:.1f}"))
     return chart
@@ -159,17 +197,41 @@ def text_against_duration(scan: Scan) -> Chart | None:
     rows = _training(scan, seconds=pl.col("seconds"), text_length=pl.col("text_length"), odd=_flagged(scan, *_MISFITS))
     if rows.is_empty():
         return None
-    chart = Chart("pace", "Text against duration", "Clips of one voice lie along a line. One far from it may have the wrong transcript.", "seconds", "characters")
+    chart = Chart(
+        "pace",
+        "Text against duration",
+        "Clips of one voice lie along a line. One far from it may have the wrong transcript.",
+        "seconds",
+        "characters",
+    )
     chart.legend = {"good": "fits", "odd": "does not fit"}
-    longest, wordiest = (max(rows.select(pl.min_horizontal(pl.col(name).max(), 3 * pl.col(name).quantile(0.98))).item(), 1) * 1.05 for name in ("seconds", "text_length"))
+    longest, wordiest = (
+        max(rows.select(pl.min_horizontal(pl.col(name).max(), 3 * pl.col(name).quantile(0.98))).item(), 1) * 1.05
+        for name in ("seconds", "text_length")
+    )
     x, y = chart.x_axis(0, longest), chart.y_axis(wordiest)
-    cells = rows.group_by(_bin("seconds", 0, longest, 56), _bin("text_length", 0, wordiest, 24)).agg(total=pl.len(), odd=pl.col("odd").any())
+    cells = rows.group_by(_bin("seconds", 0, longest, 56), _bin("text_length", 0, wordiest, 24)).agg(
+        total=pl.len(), odd=pl.col("odd").any()
+    )
     fullest = cells.select(pl.col("total").max()).item()
     for across, up, total, odd in cells.sort("odd", "seconds", "text_length").rows():
         seconds, characters = (across + 0.5) * longest / 56, (up + 0.5) * wordiest / 24
         label = f"about {seconds:.1f} s and {characters:.0f} characters: {words.count(total, 'row')}"
-        picks = {"label": label, "ranges": {"seconds": _span(across, 0, longest, 56), "text_length": _span(up, 0, wordiest, 24)}}
-        chart.marks.append(Mark(x(seconds), y(characters), 4 if odd else round(2.2 + 2 * math.sqrt(total / fullest), 1), None, "odd" if odd else "good", label, picks))
+        picks = {
+            "label": label,
+            "ranges": {"seconds": _span(across, 0, longest, 56), "text_length": _span(up, 0, wordiest, 24)},
+        }
+        chart.marks.append(
+            Mark(
+                x(seconds),
+                y(characters),
+                4 if odd else round(2.2 + 2 * math.sqrt(total / fullest), 1),
+                None,
+                "odd" if odd else "good",
+                label,
+                picks,
+            )
+        )
     return chart
 
 
@@ -177,7 +239,13 @@ def loudness(scan: Scan) -> Chart | None:
     rows = _training(scan, loudness=pl.col("loudness"), odd=_flagged(scan, "loudness-outlier"))
     if rows.is_empty():
         return None
-    chart = Chart("loudness", "Loudness", "How loud the clips sound. One narrow heap is best.", "LUFS: louder to the right", "rows")
+    chart = Chart(
+        "loudness",
+        "Loudness",
+        "How loud the clips sound. One narrow heap is best.",
+        "LUFS: louder to the right",
+        "rows",
+    )
     chart.legend = {"good": "usual", "odd": "stands out"}
     quietest, loudest = rows.select(low=pl.col("loudness").min(), high=pl.col("loudness").max()).row(0)
     _histogram(chart, rows, "loudness", (math.floor(quietest) - 2, math.ceil(loudest) + 2), "LUFS")
@@ -195,6 +263,16 @@ def speakers(scan: Scan) -> Chart | None:
     for index, (name, rows, seconds) in enumerate(top):
         label = f"speaker {words.shortened(name, 40)}: {words.count(rows, 'row')}, {words.duration(seconds)}"
         height = max(BOTTOM - y(seconds / 60), 1.5)
-        chart.marks.append(Mark(LEFT + (index + 0.15) * slot, BOTTOM - height, 0.7 * slot, height, "good", label, {"label": label, "equals": {"speaker": name}}))
+        chart.marks.append(
+            Mark(
+                LEFT + (index + 0.15) * slot,
+                BOTTOM - height,
+                0.7 * slot,
+                height,
+                "good",
+                label,
+                {"label": label, "equals": {"speaker": name}},
+            )
+        )
         chart.x_ticks.append((LEFT + (index + 0.5) * slot, words.shortened(name, max(int(slot / 7), 6))))
     return chart

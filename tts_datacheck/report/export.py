@@ -10,7 +10,18 @@ from tts_datacheck import columns, spreadsheet, storage, words
 from tts_datacheck.errors import DatacheckError
 from tts_datacheck.model import Scan
 
-_INTERNAL = ("row", "anchor", "raw", "is_row", "unclear", "field_count", "path_intact", "text_as_read", "stamp", "envelope")
+_INTERNAL = (
+    "row",
+    "anchor",
+    "raw",
+    "is_row",
+    "unclear",
+    "field_count",
+    "path_intact",
+    "text_as_read",
+    "stamp",
+    "envelope",
+)
 
 
 def check_destination(path: Path) -> None:
@@ -20,9 +31,15 @@ def check_destination(path: Path) -> None:
 
 def export(scan: Scan, path: Path) -> None:
     if any(os.path.realpath(path) == os.path.realpath(file) for file in scan.files.values()):
-        raise DatacheckError(f"--export would overwrite {words.shown(path)}, which is part of the dataset. Choose another name.")
+        raise DatacheckError(
+            f"--export would overwrite {words.shown(path)}, which is part of the dataset. Choose another name."
+        )
     hits = [item.hits.select("row", findings=pl.lit(item.rule)) for item in scan.findings if item.hits.height]
-    rules = pl.concat([pl.DataFrame(schema={"row": pl.Int32, "findings": pl.String}), *hits]).group_by("row").agg(pl.col("findings").unique(maintain_order=True))
+    rules = (
+        pl.concat([pl.DataFrame(schema={"row": pl.Int32, "findings": pl.String}), *hits])
+        .group_by("row")
+        .agg(pl.col("findings").unique(maintain_order=True))
+    )
     table = scan.rows.select(*columns.ALL).join(rules, on="row", how="left", maintain_order="left").drop(_INTERNAL)
     if path.suffix.lower() == ".csv":
         storage.write_bytes(path, spreadsheet.to_csv(table))

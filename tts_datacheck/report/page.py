@@ -13,13 +13,14 @@ import jinja2
 import xxhash
 from markupsafe import Markup, escape
 
-from tts_datacheck import __version__, storage, words
+from tts_datacheck import storage, words
 from tts_datacheck.errors import DatacheckError
 from tts_datacheck.measure.run import Prober
 from tts_datacheck.model import TRAIN, Fix, Scan
 from tts_datacheck.report import charts, summary, table
 from tts_datacheck.report.clips import embedded_clips
 from tts_datacheck.rules import RULES
+from tts_datacheck.version import __version__
 
 NAME = "report.html"
 _SIGNATURE = b'<meta name="generator" content="datacheck'
@@ -35,22 +36,45 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
     hidden = None if with_audio or len(Path.home().parts) < 2 else str(Path.home())
     clips = embedded_clips(scan, prober) if prober and with_audio else {}
     script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
-    html = _environment(hidden).get_template("page.html").render(
-        scan=scan,
-        fix=fix,
-        out=out,
-        charts=_charts(scan, fix),
-        table=table.pack(scan, with_audio, hidden),
-        page={
-            "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
-            "rootUrl": _url_of(scan.root, out) if with_audio else None,
-            "findings": [{"rule": item.rule, "severity": item.severity, "message": item.message.replace(hidden, "~") if hidden else item.message} for item in scan.findings],
-            "clips": clips,
-        },
-        decisions_command=words.command(["datacheck", "fix", *["--rebucket"] * bool(fix.boundaries if fix else "--rebucket" in (summary.next_command(scan, out) or "")), "--decisions", "decisions.json", *summary.out_arguments(out)]),
-        style=Markup(_asset("report.css")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    html = (
+        _environment(hidden)
+        .get_template("page.html")
+        .render(
+            scan=scan,
+            fix=fix,
+            out=out,
+            charts=_charts(scan, fix),
+            table=table.pack(scan, with_audio, hidden),
+            page={
+                "dataset": xxhash.xxh64_hexdigest(
+                    os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))
+                ),
+                "rootUrl": _url_of(scan.root, out) if with_audio else None,
+                "findings": [
+                    {
+                        "rule": item.rule,
+                        "severity": item.severity,
+                        "message": item.message.replace(hidden, "~") if hidden else item.message,
+                    }
+                    for item in scan.findings
+                ],
+                "clips": clips,
+            },
+            decisions_command=words.command(
+                [
+                    "datacheck",
+                    "fix",
+                    *["--rebucket"]
+                    * bool(fix.boundaries if fix else "--rebucket" in (summary.next_command(scan, out) or "")),
+                    "--decisions",
+                    "decisions.json",
+                    *summary.out_arguments(out),
+                ]
+            ),
+            style=Markup(_asset("report.css")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
     )
     storage.write_bytes(path, html.encode("utf-8", "replace"))
     return path
@@ -79,8 +103,14 @@ def _url_of(root: Path, out: Path) -> str:
 def _charts(scan: Scan, fix: Fix | None) -> dict[str, Any]:
     limit = charts.length_limit(scan, *([fix.before] if fix else []))
     others = (charts.bucket_fill, charts.text_against_duration, charts.loudness, charts.speakers)
-    current = [charts.lengths(scan, limit, "Clip lengths, after" if fix else "Clip lengths"), *(chart(scan) for chart in others)]
-    return {"before": charts.lengths(fix.before, limit, "Clip lengths, before") if fix else None, "current": list(filter(None, current))}
+    current = [
+        charts.lengths(scan, limit, "Clip lengths, after" if fix else "Clip lengths"),
+        *(chart(scan) for chart in others),
+    ]
+    return {
+        "before": charts.lengths(fix.before, limit, "Clip lengths, before") if fix else None,
+        "current": list(filter(None, current)),
+    }
 
 
 def _prose(text: str) -> Markup:
@@ -95,7 +125,21 @@ def _environment(hidden: str | None) -> jinja2.Environment:
         text = value.replace(hidden, "~") if hidden else value
         return text if isinstance(value, Markup) else words.printable(text)
 
-    environment = jinja2.Environment(loader=jinja2.FunctionLoader(_asset), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined, finalize=shown)
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=shown,
+    )
     environment.filters |= {"prose": lambda text: _prose(words.printable(text)), "number": "{:,}".format}
-    environment.globals |= {"words": words, "summary": summary, "rules": RULES, "version": __version__, "frame": charts, "most_changes": _MOST_CHANGES}
+    environment.globals |= {
+        "words": words,
+        "summary": summary,
+        "rules": RULES,
+        "version": __version__,
+        "frame": charts,
+        "most_changes": _MOST_CHANGES,
+    }
     return environment

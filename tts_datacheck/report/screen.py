@@ -25,7 +25,9 @@ class Screen:
 
     def paragraph(self, text: str, first: str = "", style: str = "") -> None:
         """Wrapped, and indented under `first`."""
-        wrapper = textwrap.TextWrapper(self.width - 1, first, " " * len(first), break_long_words=False, break_on_hyphens=False)
+        wrapper = textwrap.TextWrapper(
+            self.width - 1, first, " " * len(first), break_long_words=False, break_on_hyphens=False
+        )
         for line in wrapper.wrap(words.printable(text)):
             self.line((line, style))
 
@@ -39,5 +41,8 @@ class Screen:
         """The first column is set left, and the others right."""
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         for row, style in zip((header, *rows), ("dim", *(styles or [""] * len(rows))), strict=True):
-            cells = (cell.rjust(width) if index else cell.ljust(width) for index, (cell, width) in enumerate(zip(row, widths, strict=True)))
+            cells = (
+                cell.rjust(width) if index else cell.ljust(width)
+                for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+            )
             self.line(("  " + "   ".join(cells).rstrip(), style))

@@ -49,7 +49,9 @@ def verdict_sentence(scan: Scan) -> str:
         return f"{scan.title} will train on {_all(scan)}."
     if not scan.training.rows_trained or any(item.rule == "never-learns" for item in scan.findings):
         return f"{scan.title} will run, but learn nothing."
-    harms = [f"skips {skipped:,} of {total:,} rows"] * bool(skipped) + [f"learns from wrong data in {damaged:,} of {total:,} rows"] * bool(damaged)
+    harms = [f"skips {skipped:,} of {total:,} rows"] * bool(skipped) + [
+        f"learns from wrong data in {damaged:,} of {total:,} rows"
+    ] * bool(damaged)
     return f"{scan.title} trains, but {' and '.join(harms) or 'not as you mean it to'}."
 
 
@@ -63,11 +65,19 @@ def _verdict_before_training(scan: Scan) -> str:
     goal = "" if scan.trainer == "generic" else f" for {scan.title.partition(' (')[0]}'s preprocessing"
     if scan.verdict == "ok":
         return f"{_all(scan).capitalize()} are fit{goal or ' to train on'}."
-    return f"{faulty:,} of {words.count(total, 'row')} are not fit{goal or ' to train on'}." if faulty else f"The data is not ready{goal}."
+    return (
+        f"{faulty:,} of {words.count(total, 'row')} are not fit{goal or ' to train on'}."
+        if faulty
+        else f"The data is not ready{goal}."
+    )
 
 
 def _rows(scan: Scan, *effects: str) -> int:
-    hits = [item.hits["row"] for item in scan.findings if item.effect in effects and item.split == TRAIN and item.hits.height]
+    hits = [
+        item.hits["row"]
+        for item in scan.findings
+        if item.effect in effects and item.split == TRAIN and item.hits.height
+    ]
     ids = pl.concat(hits) if hits else pl.Series([], dtype=pl.Int32)
     return int(scan.rows["row"].is_in(ids.implode()).sum())
 
@@ -83,7 +93,13 @@ def stages(scan: Scan) -> list[Stage]:
     if scan.training.buckets is not None:
         flow.append(stage("fit a bucket", USED, "unbucketed"))
     trained = stage("trained", USED & pl.lit(scan.training.rows_trained > 0), "unused")
-    label = "usable" if scan.batching is None and scan.verdict != "crash" else "trained, once it runs" if scan.verdict == "crash" and trained.rows else "trained"
+    label = (
+        "usable"
+        if scan.batching is None and scan.verdict != "crash"
+        else "trained, once it runs"
+        if scan.verdict == "crash" and trained.rows
+        else "trained"
+    )
     return [*flow, Stage(label, scan.training.rows_trained, trained.seconds, trained.fates)]
 
 
@@ -91,7 +107,11 @@ def is_curable(finding: Finding) -> bool:
     cure = RULES[finding.rule].cure
     if cure in ("config", "none"):
         return bool(finding.edits)
-    return finding.effect != "advice" or (finding.dormant and finding.severity != "note") or cure in ("rebucket", "rewrite") and finding.severity != "note"
+    return (
+        finding.effect != "advice"
+        or (finding.dormant and finding.severity != "note")
+        or (cure in ("rebucket", "rewrite") and finding.severity != "note")
+    )
 
 
 def out_arguments(out: Path) -> list[str]:
@@ -119,9 +139,15 @@ def change_lines(fix: Fix) -> list[str]:
     for action, number in Counter(change.action for change in fix.changes).items():
         changes = [change for change in fix.changes if change.action == action]
         if action not in (*_ACTIONS, "edit-config"):
-            lines.append(f"Boundaries: {changes[0].after}" if changes[0].after else f"{changes[0].reason[0].upper()}{changes[0].reason[1:]}")
+            lines.append(
+                f"Boundaries: {changes[0].after}"
+                if changes[0].after
+                else f"{changes[0].reason[0].upper()}{changes[0].reason[1:]}"
+            )
         elif action == "edit-config":
-            lines += [f"Config: {f'set {change.after}' if change.after else f'removed {change.before}'}" for change in changes]
+            lines += [
+                f"Config: {f'set {change.after}' if change.after else f'removed {change.before}'}" for change in changes
+            ]
         else:
             template, noun = _ACTIONS[action].split("|")
             lines.append(template.format(words.count(number, noun)))
@@ -136,7 +162,11 @@ def fix_sentence(fix: Fix) -> str:
 
 
 def train_command(fix: Fix) -> str | None:
-    return words.command(fix.train_command) if fix.train_command and fix.after.verdict != "crash" and not fix.dry_run else None
+    return (
+        words.command(fix.train_command)
+        if fix.train_command and fix.after.verdict != "crash" and not fix.dry_run
+        else None
+    )
 
 
 def place(finding: Finding, line: int | None) -> str:

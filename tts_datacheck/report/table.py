@@ -61,7 +61,10 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> str:
 
 def _hits(scan: Scan, rows: pl.DataFrame) -> list[str]:
     shown = rows["row"].implode()
-    return [_as_json(item.hits.select("row", "detail").filter(pl.col("row").is_in(shown))) if item.hits.height else "null" for item in scan.findings]
+    return [
+        _as_json(item.hits.select("row", "detail").filter(pl.col("row").is_in(shown))) if item.hits.height else "null"
+        for item in scan.findings
+    ]
 
 
 def _as_json(table: pl.DataFrame) -> str:

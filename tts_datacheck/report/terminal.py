@@ -33,12 +33,24 @@ def _rows_line(scan: Scan) -> str:
     training, last = scan.training, summary.stages(scan)[-1]
     steps = "" if training.steps_per_epoch is None else f"; {words.count(training.steps_per_epoch, 'step')} an epoch"
     name = f"{words.shown(scan.files[TRAIN])}: " if TRAIN in scan.files else ""
-    return f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)}), {last.rows:,} {last.label}{steps}."
+    return (
+        f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)}), {last.rows:,}"
+        f" {last.label}{steps}."
+    )
 
 
 def _settings_line(scan: Scan) -> str:
-    shown = [item for item in scan.settings if item.name.rpartition(".")[2] in ("script", "batch_size", "gpus", "boundaries")]
-    pieces = [f"boundaries from {item.origin}" if item.name == "boundaries" else f"{item.name.rpartition('.')[2]} {item.value} ({item.origin.partition(';')[0]})" for item in shown]
+    shown = [
+        item for item in scan.settings if item.name.rpartition(".")[2] in ("script", "batch_size", "gpus", "boundaries")
+    ]
+    pieces = [
+        (
+            f"boundaries from {item.origin}"
+            if item.name == "boundaries"
+            else f"{item.name.rpartition('.')[2]} {item.value} ({item.origin.partition(';')[0]})"
+        )
+        for item in shown
+    ]
     return f"Using {', '.join(pieces)}.".replace("from trainer's", "from the trainer's") if pieces else ""
 
 
@@ -48,20 +60,37 @@ def _bucket_table(screen: Screen, scan: Scan) -> None:
         return
     seconds, most = scan.frame_seconds or 0, max(bucket.rows for bucket in buckets)
     rows = [
-        (f"{item.low + 1}-{item.high}", f"{item.low * seconds:.1f}-{item.high * seconds:.1f}", f"{item.rows:,}", f"{item.repeats:,}", f"{item.steps:,}", ("#" * -(-item.rows * 20 // most) or "empty").ljust(20))
+        (
+            f"{item.low + 1}-{item.high}",
+            f"{item.low * seconds:.1f}-{item.high * seconds:.1f}",
+            f"{item.rows:,}",
+            f"{item.repeats:,}",
+            f"{item.steps:,}",
+            ("#" * -(-item.rows * 20 // most) or "empty").ljust(20),
+        )
         for item in buckets[:_MOST_BUCKETS]
     ]
     screen.line()
-    screen.table(("bucket, frames", "seconds", "rows", "repeats", "steps", ""), rows, ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]])
+    screen.table(
+        ("bucket, frames", "seconds", "rows", "repeats", "steps", ""),
+        rows,
+        ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]],
+    )
     if len(buckets) > _MOST_BUCKETS:
         screen.line((f"  and {len(buckets) - _MOST_BUCKETS} more in the report", "dim"))
 
 
 def _pitch_table(screen: Screen, scan: Scan) -> None:
-    singers = scan.speakers.drop_nulls("pitch_median").head(_MOST_SPEAKERS).select("speaker", "pitch_low", "pitch_median", "pitch_high")
+    singers = (
+        scan.speakers.drop_nulls("pitch_median")
+        .head(_MOST_SPEAKERS)
+        .select("speaker", "pitch_low", "pitch_median", "pitch_high")
+    )
     if singers.height:
         screen.line()
-        rows = [(words.shortened(name or "all clips", 30), *map(words.pitch, pitches)) for name, *pitches in singers.rows()]
+        rows = [
+            (words.shortened(name or "all clips", 30), *map(words.pitch, pitches)) for name, *pitches in singers.rows()
+        ]
         screen.table(("pitch", "low", "middle", "high"), rows)
 
 
@@ -73,11 +102,17 @@ def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
         if len(full) <= _MOST_IN_FULL or index == 0:
             screen.line()
         _finding(screen, finding) if len(full) <= _MOST_IN_FULL else _brief(screen, finding)
-    rest = (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", [item for item in findings if item.severity == "note"]))
+    rest = (
+        ("More warnings: ", warnings[_MOST_WARNINGS:]),
+        ("Notes: ", [item for item in findings if item.severity == "note"]),
+    )
     screen.line()
     for label, items in rest:
         if items:
-            names = (f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in items)
+            names = (
+                f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule
+                for item in items
+            )
             screen.paragraph(", ".join(dict.fromkeys(names)), label)
 
 
@@ -87,7 +122,11 @@ def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
         first, *others = group
         places = (f"{item.file}:{words.some(item.lines)}".rstrip(":") for item in (first, *others) if item.file)
         screen.line()
-        screen.line((f"{first.severity}: ", SEVERITY_STYLES[first.severity]), (first.rule, "bold"), (f"  {'  '.join(places)}", "dim"))
+        screen.line(
+            (f"{first.severity}: ", SEVERITY_STYLES[first.severity]),
+            (first.rule, "bold"),
+            (f"  {'  '.join(places)}", "dim"),
+        )
         screen.paragraph(first.message, "  ")
         screen.paragraph(first.advice, "  > ", "cyan")
 
@@ -95,8 +134,12 @@ def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
 def _brief(screen: Screen, finding: Finding) -> None:
     """Without the advice where that is to run the next command."""
     lines = finding.lines[1:]
-    where = summary.place(finding, finding.lines[0] if finding.lines else None) + (f", {words.some(lines, 7)}" if lines else "")
-    screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (f"  {where}", "dim"))
+    where = summary.place(finding, finding.lines[0] if finding.lines else None) + (
+        f", {words.some(lines, 7)}" if lines else ""
+    )
+    screen.line(
+        (f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (f"  {where}", "dim")
+    )
     screen.paragraph(finding.message, "  ")
     if not (finding.hits.height or finding.edits or finding.split) or not summary.is_curable(finding):
         screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
@@ -106,9 +149,14 @@ def _finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
     where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
     screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
     screen.paragraph(finding.message, "  ")
-    for line, path, detail in finding.hits.head(examples).select("line", "path", "detail").rows() if finding.hits.height else ():
+    for line, path, detail in (
+        finding.hits.head(examples).select("line", "path", "detail").rows() if finding.hits.height else ()
+    ):
         place = summary.place(finding, line)
-        screen.line(("  " if place == finding.file else f"    {place}", "dim"), *(f"  {words.shortened(text, 90)}" for text in (path, detail) if text))
+        screen.line(
+            ("  " if place == finding.file else f"    {place}", "dim"),
+            *(f"  {words.shortened(text, 90)}" for text in (path, detail) if text),
+        )
     if finding.hits.height > examples:
         rest = finding.hits["line"][examples:].sort()
         more = f"lines {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"
@@ -124,7 +172,9 @@ def _footer(screen: Screen, scan: Scan, report: Path | None) -> None:
 
 
 def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
-    screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", _VERDICT_STYLES[fix.before.verdict].removeprefix("bold "))
+    screen.paragraph(
+        summary.verdict_sentence(fix.before), "Before: ", _VERDICT_STYLES[fix.before.verdict].removeprefix("bold ")
+    )
     screen.paragraph(summary.fix_sentence(fix), "After:  ", _VERDICT_STYLES[fix.after.verdict])
     for remark in fix.before.remarks:
         screen.paragraph(remark, style="dim")
@@ -140,20 +190,32 @@ def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
         for number, item in enumerate(fix.todo, 1):
             screen.steps(words.shortened(item, 4 * _LONGEST_ADVICE), f"  {number}. ")
     screen.line()
-    if advice := [f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
+    if advice := [
+        f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule
+        for item in fix.after.findings
+        if item.effect == "advice" and item.severity == "warning"
+    ]:
         screen.paragraph(", ".join(dict.fromkeys(advice)), "Still worth a look: ")
     _files(screen, fix, out)
     _footer(screen, fix.after, report)
     if command := summary.train_command(fix):
-        screen.line((f"Then train{'' if fix.after.root == Path.cwd() else f', in {words.shown(fix.after.root)}'}: ", "bold"), (command, "bold cyan"))
+        screen.line(
+            (f"Then train{'' if fix.after.root == Path.cwd() else f', in {words.shown(fix.after.root)}'}: ", "bold"),
+            (command, "bold cyan"),
+        )
 
 
 def _files(screen: Screen, fix: Fix, out: Path) -> None:
     names = ", ".join(words.shown(path) for path in (fix.target, fix.validation, fix.config) if path)
     if fix.dry_run:
-        screen.paragraph(f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk space.")
+        screen.paragraph(
+            f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk"
+            " space."
+        )
     elif fix.applied:
         screen.paragraph(names, "Put in place: ")
-        screen.line("To restore the originals: ", (words.command(["datacheck", "undo", *summary.out_arguments(out)]), "cyan"))
+        screen.line(
+            "To restore the originals: ", (words.command(["datacheck", "undo", *summary.out_arguments(out)]), "cyan")
+        )
     elif fix.set_aside:
         screen.paragraph(f"{names}. Your own files are unchanged.", "Written: ")

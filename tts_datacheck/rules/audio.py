@@ -9,7 +9,14 @@ from tts_datacheck.rules.wording import FIX, with_details
 
 _CONVERTS = f"{FIX} converts them into copies."
 _TYPE = pl.col("sample_type")
-_TYPE_NAMES = {"PCM_U8": "8-bit", "PCM_16": "16-bit", "PCM_24": "24-bit", "PCM_32": "32-bit", "FLOAT": "float", "DOUBLE": "float"}
+_TYPE_NAMES = {
+    "PCM_U8": "8-bit",
+    "PCM_16": "16-bit",
+    "PCM_24": "24-bit",
+    "PCM_32": "32-bit",
+    "FLOAT": "float",
+    "DOUBLE": "float",
+}
 # The largest value that scipy's reader returns for each sample type. It widens 24 bits to 32.
 _FULL_SCALES = {"PCM_U8": 128.0, "PCM_16": 2.0**15, "PCM_24": 2.0**31, "PCM_32": 2.0**31, "FLOAT": 1.0, "DOUBLE": 1.0}
 FULL_SCALE = _TYPE.replace_strict(_FULL_SCALES, default=None, return_dtype=pl.Float64)
@@ -100,7 +107,9 @@ def non_finite_audio() -> Check:
     """A float file holds NaN or infinite samples. One is enough to turn a model's weights into NaN."""
     advice = f"Export the clips again. {FIX} bridges gaps of up to 5 ms, and sets other clips aside."
     count = pl.col("non_finite")
-    return Check("Clips hold NaN or infinite samples", advice, count > 0, detail=pl.format("{} samples", count), badness=count)
+    return Check(
+        "Clips hold NaN or infinite samples", advice, count > 0, detail=pl.format("{} samples", count), badness=count
+    )
 
 
 @rule("set-aside")
@@ -124,7 +133,9 @@ def truncated_audio() -> Check:
     present = pl.coalesce("decoded_samples", "samples")
     where = pl.col("declared_samples").is_not_null() | pl.col("decodes_short")
     detail = pl.format("{} of {} s", (present / pl.col("rate")).round(2), (promised / pl.col("rate")).round(2))
-    return Check("Files are cut off", "Copy or export them again.", where, detail=detail, badness=1 - present / promised)
+    return Check(
+        "Files are cut off", "Copy or export them again.", where, detail=detail, badness=1 - present / promised
+    )
 
 
 @rule("copy")
@@ -141,7 +152,9 @@ def unusable_name() -> Check:
 def overwrites_audio() -> Check:
     """The path has no lower-case `.wav`, so the trainer's cache gets the recording's own name and replaces it."""
     advice = f"Do not start training. Rename the files to end in .wav, or let {FIX} use copies."
-    return Check("RECORDINGS WILL BE OVERWRITTEN, as their paths have no lower-case .wav", advice, READS_AS_WAV & NO_WAV_IN_PATH)
+    return Check(
+        "RECORDINGS WILL BE OVERWRITTEN, as their paths have no lower-case .wav", advice, READS_AS_WAV & NO_WAV_IN_PATH
+    )
 
 
 @rule("copy")

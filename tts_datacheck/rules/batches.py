@@ -20,7 +20,9 @@ def _counted_as(length: pl.Expr) -> pl.Expr:
 def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     """The clip is too short for the trainer. A sampler leaves out whatever is not over its first boundary, and
     takes the length from the file's size, so a compressed or low-rate file counts as shorter than it is."""
-    summary = f"Clips are too short for the first bucket, which starts above {lowest} frames ({lowest * frame_seconds:.2f} s)"
+    summary = (
+        f"Clips are too short for the first bucket, which starts above {lowest} frames ({lowest * frame_seconds:.2f} s)"
+    )
     return Check(summary, _JOIN, length <= lowest, detail=_counted_as(length), badness=-length)
 
 
@@ -47,7 +49,9 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
         longest = rows.select(length.max()).item()
         return f"{_CUT} If the GPU has memory to spare, `datacheck fix --rebucket --max-frames {longest}` lets them in."
 
-    summary = f"Clips are too long for the last bucket, which ends at {highest} frames ({highest * frame_seconds:.1f} s)"
+    summary = (
+        f"Clips are too long for the last bucket, which ends at {highest} frames ({highest * frame_seconds:.1f} s)"
+    )
     return Check(summary, advice, length > highest, detail=_counted_as(length), badness=length)
 
 
@@ -100,7 +104,12 @@ def unpatched_script(script: str, applies: bool) -> Check:
 def shifts_lengths(where: pl.Expr) -> Check:
     """The loader keeps a very short clip but records no length for it, so every row after it is sorted into a bucket
     by another row's length."""
-    return Check("Very short clips put the sampler's lengths out of step", f"Take them out, as {FIX} does.", where, detail=SECONDS)
+    return Check(
+        "Very short clips put the sampler's lengths out of step",
+        f"Take them out, as {FIX} does.",
+        where,
+        detail=SECONDS,
+    )
 
 
 @rule("none")

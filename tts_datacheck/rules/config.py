@@ -22,7 +22,7 @@ def config_syntax(what: str, applies: bool = True) -> Check:
 def missing_key(edits: tuple[Edit, ...], unknown: tuple[str, ...] = ()) -> Check:
     """A key that the trainer needs is not in the config."""
     names = [".".join(edit.key) for edit in edits] + list(unknown)
-    usual = words.some(f'{".".join(edit.key)} = {_value(edit.value)}' for edit in edits)
+    usual = words.some(f"{'.'.join(edit.key)} = {_value(edit.value)}" for edit in edits)
     advice = f"Add {usual}, as {FIX} does. " if edits else ""
     advice += f"Set {words.some(unknown)} yourself." if unknown else ""
     return Check(f"The config lacks {words.some(names)}", advice.strip(), bool(names), edits=edits)
@@ -47,7 +47,9 @@ def misspelt_key(found: tuple[str, ...], key: str, value: object) -> Check:
 def unexpected_key(keys: tuple[str, ...]) -> Check:
     """The trainer passes a whole section on as arguments, and one of its keys is not accepted."""
     edits = tuple(Edit(tuple(key.split(".")), remove=True) for key in keys)
-    return Check(f"The trainer does not accept {words.some(keys)}", f"Remove it, as {FIX} does.", bool(keys), edits=edits)
+    return Check(
+        f"The trainer does not accept {words.some(keys)}", f"Remove it, as {FIX} does.", bool(keys), edits=edits
+    )
 
 
 @rule("config")
@@ -55,7 +57,13 @@ def wrong_value(key: str, value: object, must: str, wrong: bool = True, right: o
     """A value is of the wrong type, such as a number in quotes, or is one that the trainer cannot work with."""
     advice = "Correct it in the config." if right is None else f"Set it to {_value(right)}, as {FIX} does."
     edits = () if right is None else (Edit.of(key, right),)
-    return Check(f"{key} is {_value(value)}, but must be {must}", advice, wrong, edits=edits, general=f"{key} must be {must.partition(', ')[0] if must[-1].isdigit() else must}")
+    return Check(
+        f"{key} is {_value(value)}, but must be {must}",
+        advice,
+        wrong,
+        edits=edits,
+        general=f"{key} must be {must.partition(', ')[0] if must[-1].isdigit() else must}",
+    )
 
 
 @rule("config")

@@ -36,7 +36,16 @@ def _remake(step: str) -> str:
 @rule("none")
 def missing_step(path: Path, step: str, cause: str, missing: bool) -> Check:
     """A file or folder that a preprocessing step should have made is not there. Such steps often fail silently."""
-    return Check(f"{words.shown(path)} does not exist{cause}", f"Run {step}, and read its console output.", missing, file=path, general=f"Preprocessing never made {path.name} in the experiment folder: {step} failed silently, did not run, or ran under another name")
+    return Check(
+        f"{words.shown(path)} does not exist{cause}",
+        f"Run {step}, and read its console output.",
+        missing,
+        file=path,
+        general=(
+            f"Preprocessing never made {path.name} in the experiment folder: {step} failed silently, did not run, or"
+            " ran under another name"
+        ),
+    )
 
 
 @rule("rewrite")
@@ -86,7 +95,9 @@ def missing_feature(name: str, what: str, step: str) -> Check:
 @rule("rerun")
 def broken_feature(name: str, what: str, step: str) -> Check:
     """A feature file is empty, cut off, or not of the format that its name promises."""
-    return Check(f"The {what} cannot be loaded", _remake(step), pl.col(f"{name}_error").is_not_null(), detail=_file(name))
+    return Check(
+        f"The {what} cannot be loaded", _remake(step), pl.col(f"{name}_error").is_not_null(), detail=_file(name)
+    )
 
 
 @rule("rerun")
@@ -100,7 +111,9 @@ def wrong_feature_shape(name: str, what: str, step: str, want: str, wrong: pl.Ex
 def stale_feature(what: str, step: str, found: pl.Expr, want: pl.Expr, wrong: pl.Expr) -> Check:
     """A feature's length does not fit the row. The clip or its text was changed after preprocessing."""
     detail = pl.format("length {}, where {} fits", found, want)
-    return Check(f"The {what} does not fit the row's length", _remake(step), wrong, detail=detail, badness=(found - want).abs())
+    return Check(
+        f"The {what} does not fit the row's length", _remake(step), wrong, detail=detail, badness=(found - want).abs()
+    )
 
 
 @rule("rerun")
@@ -119,4 +132,6 @@ def stale_cache(how: str, where: pl.Expr) -> Check:
 @rule("copy")
 def broken_cache() -> Check:
     """A cached spectrogram is empty or cut off, as after a run that was killed or a full disk."""
-    return Check("Cached spectrograms cannot be loaded", _DELETE, pl.col("cache_error").is_not_null(), detail=_file("cache"))
+    return Check(
+        "Cached spectrograms cannot be loaded", _DELETE, pl.col("cache_error").is_not_null(), detail=_file("cache")
+    )

@@ -46,7 +46,9 @@ def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) ->
 def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
     """The list is in a Windows code page, and has too little text to tell which."""
     summary = f"The list was read as {chosen}, but {' or '.join(rivals)} would fit as well"
-    return Check(summary, "Look at the transcripts in the report, and name the right one with --encoding.", bool(rivals))
+    return Check(
+        summary, "Look at the transcripts in the report, and name the right one with --encoding.", bool(rivals)
+    )
 
 
 @rule("rewrite")
@@ -91,7 +93,9 @@ def byte_order_mark() -> Check:
 @rule("rewrite")
 def stray_characters() -> Check:
     """A path has quotes, spaces or invisible characters around it. The trainer takes them for part of the name."""
-    return Check("Paths have quotes, spaces or invisible characters around them", _REWRITES, FORM == "stray", detail=_RAW)
+    return Check(
+        "Paths have quotes, spaces or invisible characters around them", _REWRITES, FORM == "stray", detail=_RAW
+    )
 
 
 @rule("rewrite")

@@ -9,7 +9,9 @@ from tts_datacheck.thresholds import Thresholds
 
 _AUDIBLE = ~SILENT
 # Pauses count half.
-_SPOKEN = (pl.col("active_seconds") + pl.col("seconds") - pl.col("leading_silence") - pl.col("trailing_silence")) / 2 + 0.6
+_SPOKEN = (
+    pl.col("active_seconds") + pl.col("seconds") - pl.col("leading_silence") - pl.col("trailing_silence")
+) / 2 + 0.6
 _ROBUST_SIGMAS = 4
 _MAD_TO_SIGMA = 1.4826
 _FEWEST_FOR_LOUDNESS, _FEWEST_FOR_RATE = 5, 8
@@ -38,7 +40,9 @@ def _pace() -> pl.Expr:
     """The logarithm of letters a second. The constants calm very short clips, whose pace means little."""
     text = pl.col("text")
     # A digit or a syllabic character takes about as long to say as three letters.
-    letters = text.str.count_matches(r"[\p{L}\p{N}]") + 2 * text.str.count_matches(r"[\p{N}\p{Han}\p{Hiragana}\p{Katakana}가-힣]")
+    letters = text.str.count_matches(r"[\p{L}\p{N}]") + 2 * text.str.count_matches(
+        r"[\p{N}\p{Han}\p{Hiragana}\p{Katakana}가-힣]"
+    )
     return pl.when(_AUDIBLE & (letters > 0)).then(((letters + 6) / _SPOKEN).log())
 
 
@@ -79,7 +83,9 @@ def dc_offset(limits: Thresholds) -> Check:
 @rule("none")
 def long_silence(limits: Thresholds) -> Check:
     """The clip has a long silence at its start, at its end or in its middle."""
-    lead, trail, pause = (pl.col(name).cast(pl.Float64) for name in ("leading_silence", "trailing_silence", "longest_pause"))
+    lead, trail, pause = (
+        pl.col(name).cast(pl.Float64) for name in ("leading_silence", "trailing_silence", "longest_pause")
+    )
     places = [
         pl.when(length > most).then(pl.format(f"{{}} s {place}", length.round(1)))
         for length, most, place in (
@@ -91,14 +97,18 @@ def long_silence(limits: Thresholds) -> Check:
     where = _AUDIBLE & ((pl.max_horizontal(lead, trail) > limits.edge_silence_seconds) | (pause > limits.pause_seconds))
     advice = "`datacheck fix --trim-silence` trims the ends. Cut a clip in two at a pause in its middle."
     detail = pl.concat_str(places, separator=", ", ignore_nulls=True)
-    return Check("Clips have long silences", advice, where, detail=detail, badness=pl.max_horizontal(lead, trail, pause))
+    return Check(
+        "Clips have long silences", advice, where, detail=detail, badness=pl.max_horizontal(lead, trail, pause)
+    )
 
 
 @rule("none")
 def loudness_outlier(limits: Thresholds) -> Check:
     """The clip is far louder or quieter than the same speaker's others."""
     off = pl.col("loudness_off")
-    detail = pl.format("{} LU {}", off.abs().round(1), pl.when(off > 0).then(pl.lit("louder")).otherwise(pl.lit("quieter")))
+    detail = pl.format(
+        "{} LU {}", off.abs().round(1), pl.when(off > 0).then(pl.lit("louder")).otherwise(pl.lit("quieter"))
+    )
     summary = "Clips are far louder or quieter than the speaker's others"
     advice = "`datacheck fix --normalize-loudness -23` evens them out."
     return Check(summary, advice, _stands_out("loudness", limits.loudness_lu), detail=detail, badness=off.abs())

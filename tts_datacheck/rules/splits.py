@@ -20,7 +20,7 @@ def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
             return f"The validation set has {words.count(kept, 'row')}, and the trainer needs {least}"
         return f"The validation set is empty{why or (' once it is filtered' if rows.height else '')}"
 
-    return Check(summary, advice or f"{FIX} moves a few training rows into it.", KEPT < least, whole=True)
+    return Check(summary, advice or f"{FIX} moves a few training rows into it.", least > KEPT, whole=True)
 
 
 @rule("split")

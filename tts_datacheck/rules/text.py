@@ -19,7 +19,7 @@ _CHECK = "Check that each transcript belongs to its clip, and that the clip is w
 def empty_text(least: int = 1) -> Check:
     """The transcript is empty, or under the trainer's least length."""
     summary = "Transcripts are empty" if least <= 1 else f"Transcripts are under {least} characters"
-    return Check(summary, "Write the transcripts, or take the rows out.", _LENGTH < least, detail=_CHARACTERS)
+    return Check(summary, "Write the transcripts, or take the rows out.", least > _LENGTH, detail=_CHARACTERS)
 
 
 @rule("limit")
@@ -29,14 +29,18 @@ def text_too_long(most: int, key: str, what: str = "Transcripts") -> Check:
     def advice(rows: pl.DataFrame) -> str:
         return f"Set {key} to {rows.select(_LENGTH.max()).item()}. {FIX} raises it as far as the audio fits."
 
-    return Check(f"{what} are over the limit of {most} characters", advice, _LENGTH > most, detail=_CHARACTERS, badness=_LENGTH)
+    return Check(
+        f"{what} are over the limit of {most} characters", advice, most < _LENGTH, detail=_CHARACTERS, badness=_LENGTH
+    )
 
 
 @rule("set-aside")
 def too_many_tokens(most: int) -> Check:
     """The text has more symbols than the model has positions for. No setting raises that."""
     detail = pl.format("{} symbols", _TOKENS)
-    return Check(f"Texts have over {most} symbols", "Cut the clips and their texts in two.", _TOKENS > most, detail=detail)
+    return Check(
+        f"Texts have over {most} symbols", "Cut the clips and their texts in two.", most < _TOKENS, detail=detail
+    )
 
 
 @rule("text")
@@ -49,7 +53,10 @@ def unknown_symbol(table: str, hint: str = "") -> Check:
         return counts.sort("len", descending=True, maintain_order=True).rows()
 
     def summary(rows: pl.DataFrame) -> str:
-        return f"Texts hold symbols that the trainer lacks: {words.some(words.symbol_name(name) for name, _ in counted(rows))}"
+        return (
+            "Texts hold symbols that the trainer lacks:"
+            f" {words.some(words.symbol_name(name) for name, _ in counted(rows))}"
+        )
 
     def advice(rows: pl.DataFrame) -> str:
         listed = (f"{words.symbol_name(name)} in {words.count(count, 'row')}" for name, count in counted(rows))
@@ -70,7 +77,13 @@ def more_tokens_than_frames() -> Check:
     """Alignment gives each token at least one frame of audio. With `add_blank`, each character makes two tokens."""
     frames = pl.col("spec_frames")
     detail = pl.format("{} tokens, {} frames", _TOKENS, frames)
-    return Check("Texts have more tokens than their clips have frames", _CHECK, _TOKENS > frames, detail=detail, badness=_TOKENS - frames)
+    return Check(
+        "Texts have more tokens than their clips have frames",
+        _CHECK,
+        frames < _TOKENS,
+        detail=detail,
+        badness=_TOKENS - frames,
+    )
 
 
 @rule("set-aside")

@@ -12,7 +12,9 @@ SECONDS = pl.format("{} s", pl.col("seconds").round(2))
 
 def commonest(rows: pl.DataFrame, column: str = "detail", most: int = 3) -> str:
     """The commonest values of a column, for a summary."""
-    counts = rows.group_by(column, maintain_order=True).len().drop_nulls().sort("len", descending=True, maintain_order=True)
+    counts = (
+        rows.group_by(column, maintain_order=True).len().drop_nulls().sort("len", descending=True, maintain_order=True)
+    )
     return words.some((words.shortened(str(value)) for value in counts[column]), most)
 
 

@@ -21,7 +21,7 @@ def ceil_div(dividend: int, divisor: int) -> int:
 
 @dataclass(frozen=True)
 class Buckets:
-    """The bucket sampler that VITS and its descendants share. A bucket is (low, high]."""
+    """The bucket sampler that most of the trainers share. A bucket is (low, high]."""
 
     boundaries: tuple[int, ...]
     batch_size: int
@@ -43,7 +43,10 @@ class Buckets:
         groups = [[item for item in counts if low < item[0] <= high] for low, high in pairwise(self.boundaries)]
         stays = [bool(group) or (index == 0 and self.empty != "pruned") for index, group in enumerate(groups)]
         # An empty bucket is removed along with its upper boundary.
-        boundaries = (self.boundaries[0], *(high for high, kept in zip(self.boundaries[1:], stays, strict=True) if kept))
+        boundaries = (
+            self.boundaries[0],
+            *(high for high, kept in zip(self.boundaries[1:], stays, strict=True) if kept),
+        )
         groups = [group for group, kept in zip(groups, stays, strict=True) if kept]
         buckets = tuple(self._bucket(*edges, group) for edges, group in zip(pairwise(boundaries), groups, strict=True))
         padded = sum(

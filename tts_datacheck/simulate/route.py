@@ -69,7 +69,9 @@ class Walk:
             self.stop(pl.lit(picked), gate.fate)
         elif (hidden := hit.filter(~reached & ~self._already_reported(check.rule))).height:
             then = "The trainer does not load these now, so this will only matter if they are let in."
-            self.findings.append(replace(self._row_finding(Gate(check, "advice", then, severity="note"), hidden), dormant=True))
+            self.findings.append(
+                replace(self._row_finding(Gate(check, "advice", then, severity="note"), hidden), dormant=True)
+            )
 
     def _already_reported(self, rule: str) -> pl.Expr:
         ids = [row for finding in self.findings if finding.rule == rule for row in finding.row_ids]

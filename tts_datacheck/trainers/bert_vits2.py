@@ -29,7 +29,9 @@ _VARIANT = shared.Variant(
     bert=shared.bert_feature("bert_gen.py"),
     raw_list="esd.list",
 )
-_NO_SUCH_SPEAKER = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__")
+_NO_SUCH_SPEAKER = Raises(
+    "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
+)
 
 
 def setup(context: Context) -> Setup:
@@ -44,7 +46,9 @@ def setup(context: Context) -> Setup:
         return cache.measure(shared.derive_text(settings, rows.with_columns(**settings.sound.lengths())), prober)
 
     ties = Ties(audio_steps.format_for(settings.sound), launch=("python", "train_ms.py", "-c", "{config}"))
-    return shared.assemble(reader, settings, (_training(settings, cache, scaled), _validation(settings, cache)), derive, ties)
+    return shared.assemble(
+        reader, settings, (_training(settings, cache, scaled), _validation(settings, cache)), derive, ties
+    )
 
 
 def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step]:
@@ -53,12 +57,14 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     if settings.speakers:
         yield crashes(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
     yield from shared.bert_steps(bert, pl.lit(1024), "1024", "bert_ori")
-    stale = features.stale(bert, shared.BERT_LENGTH, tokens, shared.BERT_LENGTH != tokens)
+    stale = features.stale(bert, shared.BERT_LENGTH, tokens, tokens != shared.BERT_LENGTH)
     overruns = outgrows_batch(shared.BERT_LENGTH, tokens, batch_size)
     yield crashes(only(overruns, stale), audio_steps.COLLATE)
     yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
     yield from audio_steps.wav_reader_steps()
-    yield crashes(audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield crashes(
+        audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target")
+    )
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(settings.sound.divisor)
     yield audio_steps.too_short_to_pad(settings.sound)
@@ -72,8 +78,13 @@ def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, 
     yield from _loading(settings, buckets.batch_size)
     yield from cache.steps(buckets.batch_size)
     short = batches.under_segment(caches.FRAMES, sound.segment_frames, sound.frame_seconds)
-    alone = fills_batch(caches.FRAMES < sound.segment_frames, buckets.batch_size)
-    yield crashes(only(alone, short), Raises("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"))
+    alone = fills_batch(sound.segment_frames > caches.FRAMES, buckets.batch_size)
+    yield crashes(
+        only(alone, short),
+        Raises(
+            "RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"
+        ),
+    )
     yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):

@@ -65,5 +65,3 @@ class Context:
         if not isinstance(listed, str) or not listed:
             return None
         return self.root / (listed.replace("\\", "/") if self.platform == "windows" else listed)
-
-

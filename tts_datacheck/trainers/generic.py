@@ -28,10 +28,20 @@ def setup(context: Context) -> Setup:
         raise DatacheckError("Name the corpus to check: a metadata.csv, a JSON Lines manifest or a folder of audio.")
     form, output, write = _kind(context, target)
     route = (unusable(lists.wrong_columns(form)), *plain_steps(), _mixed_formats)
-    part = Part(TRAIN, target, lambda: load_corpus(context, target), route, write=write, output=output, replaceable=not target.is_dir())
+    part = Part(
+        TRAIN,
+        target,
+        lambda: load_corpus(context, target),
+        route,
+        write=write,
+        output=output,
+        replaceable=not target.is_dir(),
+    )
     return Setup(
         (part,),
-        lambda rows, prober: plain_derive(rows if "excerpt" in rows.columns else rows.with_columns(excerpt=False), prober),
+        lambda rows, prober: plain_derive(
+            rows if "excerpt" in rows.columns else rows.with_columns(excerpt=False), prober
+        ),
         (Setting("form", form, "the data"),),
         exempt=pl.col("excerpt"),
         remarks=("No trainer was named, so only what holds for all of them was checked. --trainer names one.",),
@@ -65,13 +75,21 @@ def _first_cells(rows: pl.DataFrame, in_place: bool) -> pl.Series:
 
 def _write_table(source: Lines, rows: pl.DataFrame, in_place: bool) -> str:
     layout = corpus.table_layout(source)
-    header = source.lines[source.dialect.header_line - 1].replace(source.dialect.separator, "|") + "\n" if source.dialect.header else ""
+    header = (
+        source.lines[source.dialect.header_line - 1].replace(source.dialect.separator, "|") + "\n"
+        if source.dialect.header
+        else ""
+    )
     return header.lstrip("\ufeff") + write_list(rows.with_columns(_first_cells(rows, in_place)), layout)
 
 
 def _write_manifest(rows: pl.DataFrame, in_place: bool) -> str:
     lines = []
-    for row in rows.with_columns(_first_cells(rows, in_place)).select("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio").iter_rows(named=True):
+    for row in (
+        rows.with_columns(_first_cells(rows, in_place))
+        .select("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio")
+        .iter_rows(named=True)
+    ):
         record = corpus.manifest_record(row["raw"]) or {}
         for field in ("path", "text", "speaker"):
             key = corpus.manifest_key(record, field)

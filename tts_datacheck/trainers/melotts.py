@@ -42,7 +42,11 @@ def setup(context: Context) -> Setup:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return shared.derive_text(settings, rows.with_columns(**settings.sound.lengths(resamples=True)))
 
-    ties = Ties(AudioFormat(settings.sound.rate), cache_bins=settings.sound.spectrogram().bins, launch=("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)))
+    ties = Ties(
+        AudioFormat(settings.sound.rate),
+        cache_bins=settings.sound.spectrogram().bins,
+        launch=("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
+    )
     return shared.assemble(reader, settings, (_training(settings), _validation(settings)), derive, ties)
 
 
@@ -55,10 +59,13 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     bert, tokens = settings.variant.bert, pl.col("tokens")
     yield from shared.text_steps(settings, batch_size)
     if settings.speakers:
-        yield damages(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), "The trainer learns them as speaker 0, without a word.")
+        yield damages(
+            speakers.unknown_speaker(settings.speakers.table, "data.spk2id"),
+            "The trainer learns them as speaker 0, without a word.",
+        )
     width = pl.when(pl.col("language") == "ZH").then(1024).otherwise(768)
     yield from shared.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
-    stale = features.stale(bert, shared.BERT_LENGTH, tokens, shared.BERT_LENGTH != tokens)
+    stale = features.stale(bert, shared.BERT_LENGTH, tokens, tokens != shared.BERT_LENGTH)
     yield crashes(stale, Raises("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
     yield from audio_steps.decoder_steps(Raises("NoBackendError", AT_THE_ROW))
     yield crashes(audio.non_finite_audio(), Raises("ParameterError", AT_THE_ROW, says="not finite everywhere"))
@@ -81,7 +88,9 @@ def _training(settings: shared.PhonemeSettings) -> Iterator[Step]:
 def _validation(settings: shared.PhonemeSettings) -> Iterator[Step]:
     yield from shared.start_up(settings)
     yield crashes(splits.empty_validation(), _NO_LENGTHS)
-    yield from _swallowed(_loading(settings, batch_size=1), "It prints that and starts over, so it never saves a checkpoint.")
+    yield from _swallowed(
+        _loading(settings, batch_size=1), "It prints that and starts over, so it never saves a checkpoint."
+    )
 
 
 def config_fit(config: Config) -> int:

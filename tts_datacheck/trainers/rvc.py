@@ -65,7 +65,9 @@ def setup(context: Context) -> Setup:
     settings = _read_settings(reader, file)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return settings.cache.measure(with_speaker_ids(rows.with_columns(**settings.sound.lengths(bytes_per_sample=3))), prober)
+        return settings.cache.measure(
+            with_speaker_ids(rows.with_columns(**settings.sound.lengths(bytes_per_sample=3))), prober
+        )
 
     opener = lists.ListReader(context, settings.layout, encoding_gate=_any_code_page)
     return Setup(
@@ -76,7 +78,9 @@ def setup(context: Context) -> Setup:
         features=settings.features,
         sampler=settings.sampler,
         exempt=_MUTE,
-        remarks=() if context.options.batch_size else ("RVC takes its batch size from the UI or -bs. If that is not the config's, give --batch-size.",),
+        remarks=()
+        if context.options.batch_size
+        else ("RVC takes its batch size from the UI or -bs. If that is not the config's, give --batch-size.",),
         ties=Ties(
             AudioFormat(settings.sound.rate, "FLOAT"),
             caches=(".spec.pt",),
@@ -116,7 +120,11 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
 def _any_code_page(decoded: Decoded) -> Gate:
     """It tries the locale's encoding, UTF-8 and GBK."""
     gate = lists.needs_utf8(decoded)
-    return gate if decoded.encoding.startswith("utf") else warns(only(decoded.encoding != "gb18030", gate.check), "That works only under the same locale.")
+    return (
+        gate
+        if decoded.encoding.startswith("utf")
+        else warns(only(decoded.encoding != "gb18030", gate.check), "That works only under the same locale.")
+    )
 
 
 def _route(settings: _Settings) -> Iterator[Step]:
@@ -136,12 +144,16 @@ def _route(settings: _Settings) -> Iterator[Step]:
 
 def _audio_steps(settings: _Settings) -> Iterator[Step]:
     yield from audio_steps.wav_reader_steps()
-    yield crashes(audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield crashes(
+        audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target")
+    )
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(1.0, ~_MUTE)
     overwritten = Raises("ValueError", "at its second visit", says="File format .* not understood")
     yield crashes(audio.overwrites_audio(), overwritten, "By then a spectrogram has replaced the recording.")
-    yield crashes(only(READS_AS_WAV & audio.WAV_IN_FOLDER, audio.unusable_name()), Raises("FileNotFoundError", AT_THE_ROW))
+    yield crashes(
+        only(READS_AS_WAV & audio.WAV_IN_FOLDER, audio.unusable_name()), Raises("FileNotFoundError", AT_THE_ROW)
+    )
     yield settings.cache.wrong_bins()
     yield damages(settings.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
     yield from settings.cache.wrong_content()
@@ -156,20 +168,33 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
         yield damages(features.non_finite(feature), "The model's output turns into NaN, with no error.")
     width = dimension("units", 1)
     usual = pl.when((width.filter(USED) == 256).sum() > (width.filter(USED) == 768).sum()).then(256).otherwise(768)
-    yield crashes(features.wrong_shape(_UNITS, "[frames, 768] (v1: 256) like the others", (rank("units") != 2) | (width != usual)), audio_steps.COLLATE)
+    yield crashes(
+        features.wrong_shape(
+            _UNITS, "[frames, 768] (v1: 256) like the others", (rank("units") != 2) | (width != usual)
+        ),
+        audio_steps.COLLATE,
+    )
     # At another rate the lengths cannot agree, and converting the clip cures both.
     frames = pl.when(pl.col("rate") == settings.sound.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
-    cut = features.stale(_UNITS, _UNIT_FRAMES, frames, _UNIT_FRAMES < frames - _SLACK_FRAMES)
-    fatal = _UNIT_FRAMES <= settings.sound.segment_frames - 3
+    cut = features.stale(_UNITS, _UNIT_FRAMES, frames, frames - _SLACK_FRAMES > _UNIT_FRAMES)
+    fatal = settings.sound.segment_frames - 3 >= _UNIT_FRAMES
     yield crashes(only(fatal, cut), audio_steps.SLICING)
     yield damages(only(~fatal, cut), "The trainer cuts the audio to match, without a word.")
-    yield warns(features.stale(_UNITS, _UNIT_FRAMES, frames, _UNIT_FRAMES > frames + 2 * _SLACK_FRAMES), "It may be of another recording.")
+    yield warns(
+        features.stale(_UNITS, _UNIT_FRAMES, frames, frames + 2 * _SLACK_FRAMES < _UNIT_FRAMES),
+        "It may be of another recording.",
+    )
     for track in settings.features[1:]:
         length = dimension(track.name, 0)
-        yield damages(features.stale(track, length, frames, length < frames - _SLACK_FRAMES), "The trainer pads it with zeros.")
+        yield damages(
+            features.stale(track, length, frames, length < frames - _SLACK_FRAMES), "The trainer pads it with zeros."
+        )
     if _COARSE in settings.features:
         outside = (pl.col("coarse_most") > 255) | (pl.col("coarse_least") < 0)
-        yield crashes(feature_rules.bad_feature_values(_COARSE.what, _STEP, "numbers outside 0 to 255", outside), OUTSIDE_EMBEDDING)
+        yield crashes(
+            feature_rules.bad_feature_values(_COARSE.what, _STEP, "numbers outside 0 to 255", outside),
+            OUTSIDE_EMBEDDING,
+        )
 
 
 def config_fit(config: Config) -> int:
@@ -179,7 +204,11 @@ def config_fit(config: Config) -> int:
 def data_fit(target: Path, sample: list[list[str]]) -> int:
     if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
         return CERTAIN
-    return CERTAIN if any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample) else NO
+    return (
+        CERTAIN
+        if any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample)
+        else NO
+    )
 
 
 def own_config(target: Path) -> Path:

@@ -16,7 +16,18 @@ from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.simulate.batching import marks_longest_in_batch, plain_batches
 from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked, warns
-from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, AudioFormat, Feature, Setup, Speakers, Ties, Trainer, Validation
+from tts_datacheck.trainers.base import (
+    CERTAIN,
+    LIKELY,
+    NO,
+    AudioFormat,
+    Feature,
+    Setup,
+    Speakers,
+    Ties,
+    Trainer,
+    Validation,
+)
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
 from tts_datacheck.trainers.shared import caches, features, lists
@@ -52,7 +63,10 @@ class _Settings:
 
 def setup(context: Context) -> Setup:
     if context.corpus:
-        return intake_setup(context, Intake(AudioFormat(configured_rate(context, 44100)), _PREPROCESS, folder="dataset_raw", by_speaker=True))
+        return intake_setup(
+            context,
+            Intake(AudioFormat(configured_rate(context, 44100)), _PREPROCESS, folder="dataset_raw", by_speaker=True),
+        )
     reader = SettingsReader(context)
     files = lists.training_and_validation(reader, *LISTS)
     settings = _read_settings(reader)
@@ -65,7 +79,9 @@ def setup(context: Context) -> Setup:
 
     routes = (_training(settings), _validation(settings))
     return Setup(
-        parts=tuple(map(lists.ListReader(context, _LAYOUT, either_slash=True).part, (TRAIN, VALIDATION), files, LISTS, routes)),
+        parts=tuple(
+            map(lists.ListReader(context, _LAYOUT, either_slash=True).part, (TRAIN, VALIDATION), files, LISTS, routes)
+        ),
         derive=derive,
         gates=reader.gates(),
         settings=tuple(reader.settings),
@@ -83,7 +99,9 @@ def setup(context: Context) -> Setup:
 
 def _read_settings(reader: SettingsReader) -> _Settings:
     sound = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
-    reader.require({"train.eval_interval": 800, "train.fp16_run": False, "train.half_type": "fp16", "train.warmup_epochs": 0})
+    reader.require(
+        {"train.eval_interval": 800, "train.fp16_run": False, "train.half_type": "fp16", "train.warmup_epochs": 0}
+    )
     reader.require({"train.all_in_mem": False, "train.vol_aug": False, "train.use_sr": True, "train.max_speclen": 512})
     reader.require({"data.unit_interpolate_mode": "nearest"})
     port = reader.value("train.port", "8001", shown=False)
@@ -106,7 +124,10 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield lists.NO_JUNK
     yield crashes(audio.missing_audio(), _NO_FILE)
     yield from audio_steps.wav_reader_steps()
-    yield crashes(audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="Sample Rate not match|SR doesn't match"))
+    yield crashes(
+        audio.wrong_rate(settings.sound.rate),
+        Raises("ValueError", AT_THE_ROW, says="Sample Rate not match|SR doesn't match"),
+    )
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(settings.sound.divisor)
     yield audio_steps.too_short_to_pad(settings.sound)
@@ -124,8 +145,14 @@ def _speaker_steps(known: Speakers | None) -> Iterator[Step]:
     no_folder = speakers.missing_speaker(ON_DISK & pl.col("speaker").is_null(), "folder named after the speaker")
     yield crashes(no_folder, Raises("IndexError", AT_THE_ROW, says="list index out of range", inside="get_audio"))
     table, count = (known.table, known.count) if known else ({}, 0)
-    unknown = Raises("AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__")
-    yield crashes(only(ON_DISK if known else False, speakers.unknown_speaker(table, "spk")), unknown, "A clip's folder names its speaker.")
+    unknown = Raises(
+        "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
+    )
+    yield crashes(
+        only(ON_DISK if known else False, speakers.unknown_speaker(table, "spk")),
+        unknown,
+        "A clip's folder names its speaker.",
+    )
     yield crashes(only(known is not None, speakers.speaker_out_of_range(count, "model.n_speakers")), OUTSIDE_EMBEDDING)
     if known is None:
         yield unchecked("Speaker folders, as their table is in the config")
@@ -135,13 +162,26 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.features:
         yield from features.loading_steps(feature)
     wrong_width = ~rank("units").is_between(2, 3) | (dimension("units", -2) != settings.ssl_dim)
-    other_encoder = Raises("RuntimeError", AT_THE_ROW, says=rf"expected input.* to have \d+ channels|expanded size of the tensor", inside="models.py:forward|data_utils.py:__call__")
-    yield crashes(features.wrong_shape(_UNITS, f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width), other_encoder)
+    other_encoder = Raises(
+        "RuntimeError",
+        AT_THE_ROW,
+        says=r"expected input.* to have \d+ channels|expanded size of the tensor",
+        inside="models.py:forward|data_utils.py:__call__",
+    )
+    yield crashes(
+        features.wrong_shape(_UNITS, f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width),
+        other_encoder,
+    )
     not_a_pair = (rank("f0") != 2) | (dimension("f0", 0) != 2)
-    yield crashes(features.wrong_shape(_F0, "[2, frames]", not_a_pair), Raises("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"))
+    yield crashes(
+        features.wrong_shape(_F0, "[2, frames]", not_a_pair),
+        Raises("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"),
+    )
     yield damages(features.non_finite(_UNITS), "The model's weights turn into NaN, with no error.")
     if settings.predicts_pitch:
-        yield crashes(features.non_finite(_F0), Raises("SystemExit", AT_THE_ROW), "It prints nothing, and its exit status is 0.")
+        yield crashes(
+            features.non_finite(_F0), Raises("SystemExit", AT_THE_ROW), "It prints nothing, and its exit status is 0."
+        )
     else:
         yield damages(features.non_finite(_F0), "The model's weights turn into NaN, with no error.")
 
@@ -150,29 +190,43 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
     """At another rate the lengths cannot agree, and converting the clip cures both."""
     hop, own = settings.sound.hop, pl.col("spec_frames")
     comparable = READS_AS_WAV & (pl.col("rate") == settings.sound.rate)
-    disagree = comparable & (((_F0_FRAMES - caches.FRAMES).abs() >= 3) | ((pl.col("samples") - _FRAMES * hop).abs() >= 3 * hop))
+    disagree = comparable & (
+        ((_F0_FRAMES - caches.FRAMES).abs() >= 3) | ((pl.col("samples") - _FRAMES * hop).abs() >= 3 * hop)
+    )
     cache_at_fault = ((caches.CACHED_FRAMES - own).abs() > (_F0_FRAMES - own).abs()).fill_null(False)
     yield settings.cache.wrong_bins()
     yield crashes(only(disagree & cache_at_fault, settings.cache.wrong_length()), _LENGTHS_DISAGREE)
-    yield crashes(features.stale(_F0, _F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()), _LENGTHS_DISAGREE)
-    yield warns(feature_rules.stale_cache("are of other audio than their clips", pl.col("cache_differs")), "The trainer uses them as they are.")
+    yield crashes(
+        features.stale(_F0, _F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()), _LENGTHS_DISAGREE
+    )
+    yield warns(
+        feature_rules.stale_cache("are of other audio than their clips", pl.col("cache_differs")),
+        "The trainer uses them as they are.",
+    )
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
     sound = settings.sound
     yield plain_batches(settings.batch_size)
-    empty = batches.nothing_to_train("The training list is empty", "Run preprocess_flist_config.py. It sends each speaker's first two clips to validation.", pl.len() == 0)
+    empty = batches.nothing_to_train(
+        "The training list is empty",
+        "Run preprocess_flist_config.py. It sends each speaker's first two clips to validation.",
+        pl.len() == 0,
+    )
     yield damages(empty, "Every epoch has 0 steps, and the trainer raises no error.")
     yield marks_longest_in_batch(_FRAMES, settings.batch_size)
     yield from _loading(settings)
     short = batches.under_segment(_FRAMES, sound.segment_frames, sound.frame_seconds)
-    fatal = (_FRAMES <= sound.segment_frames - 3) | (pl.col("longest_in_batch") < sound.segment_frames)
+    fatal = (sound.segment_frames - 3 >= _FRAMES) | (pl.col("longest_in_batch") < sound.segment_frames)
     yield crashes(only(fatal, short), audio_steps.SLICING)
     yield warns(only(~fatal, short), "They get by on a longer clip's padding.")
 
 
 def _validation(settings: _Settings) -> Iterator[Step]:
-    yield crashes(splits.empty_validation(), Raises("UnboundLocalError", "at the first step, before any checkpoint", says="local variable 'y_hat_mel'"))
+    yield crashes(
+        splits.empty_validation(),
+        Raises("UnboundLocalError", "at the first step, before any checkpoint", says="local variable 'y_hat_mel'"),
+    )
     yield from _loading(settings)
 
 
@@ -188,5 +242,13 @@ def data_fit(target: Path, sample: list[list[str]]) -> int:
 
 
 SO_VITS_SVC = Trainer(
-    "so-vits-svc", "so-vits-svc", "svc-develop-team/so-vits-svc", "730930d", setup, config_fit, data_fit, marks=(_STEP,), traces="so.vits.svc"
+    "so-vits-svc",
+    "so-vits-svc",
+    "svc-develop-team/so-vits-svc",
+    "730930d",
+    setup,
+    config_fit,
+    data_fit,
+    marks=(_STEP,),
+    traces="so.vits.svc",
 )

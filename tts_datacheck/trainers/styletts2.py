@@ -37,7 +37,12 @@ _ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
 _BERT_POSITIONS = 512
 _UNOPENED = Raises("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
 _NO_SAMPLE = Raises("ValueError", AT_THE_ROW, says="a must be greater than 0")
-_NO_VALIDATION = Raises("ZeroDivisionError", "after the first epoch, before any checkpoint", says="by zero", inside=r"train_(finetune|first|second)\w*.py:main")
+_NO_VALIDATION = Raises(
+    "ZeroDivisionError",
+    "after the first epoch, before any checkpoint",
+    says="by zero",
+    inside=r"train_(finetune|first|second)\w*.py:main",
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,9 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, Raises("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'"))
+    reader = SettingsReader(
+        context, Raises("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'")
+    )
     files = lists.training_and_validation(reader, *_LISTS)
     base = context.resolve(reader.value("data_params.root_path", "")) or context.root
     settings = _read_settings(reader)
@@ -57,7 +64,9 @@ def setup(context: Context) -> Setup:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         frames = ((_SAMPLES + _PADDING) // _HOP + 1) // 2 * 2
         rows = rows.with_columns(spec_frames=frames, text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
-        return with_speaker_ids(settings.symbols.by_character(rows, TEXT_AS_READ, True, lambda count: count + 2), _canonical_int)
+        return with_speaker_ids(
+            settings.symbols.by_character(rows, TEXT_AS_READ, True, lambda count: count + 2), _canonical_int
+        )
 
     opener = lists.ListReader(context, _LAYOUT, base, encoding_gate=_ignores_bad_bytes)
     phonemise = ("StyleTTS2 trains on phonemes: run the texts through a phonemiser first.",) if context.corpus else ()
@@ -87,9 +96,26 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.note("script", script, "--script" if flag else "the config's keys; --script names another")
     batch_size = reader.batch_size("batch_size", 10, required=False)
     check = config.wrong_value("batch_size", batch_size, "2 or more", batch_size == 1 and script != _FIRST, 2)
-    reader.add(crashes(check, Raises("IndexError", AT_FIRST_STEP, says="Dimension out of range", inside="models.py:F0Ntrain|models.py:forward")), "batch_size")
+    reader.add(
+        crashes(
+            check,
+            Raises(
+                "IndexError",
+                AT_FIRST_STEP,
+                says="Dimension out of range",
+                inside="models.py:F0Ntrain|models.py:forward",
+            ),
+        ),
+        "batch_size",
+    )
     longest = reader.whole("max_len", 200, required=False)
-    reader.add(damages(config.wrong_value("max_len", longest, "80 or more", longest < 80, 80), "The trainer skips every batch, without a word."), "max_len")
+    reader.add(
+        damages(
+            config.wrong_value("max_len", longest, "80 or more", longest < 80, 80),
+            "The trainer skips every batch, without a word.",
+        ),
+        "max_len",
+    )
     return _Settings(script, batch_size, read_symbols(reader, "styletts2", "meldataset.py"))
 
 
@@ -119,12 +145,30 @@ def _check_ood_texts(reader: SettingsReader) -> None:
     advice = "Give it at least two lines of phonemes, such as the OOD_texts.txt that comes with the trainer."
 
     def fault(summary: str, applies: bool, *edits: Edit) -> Check:
-        return replace(config.inconsistent_keys(f"The OOD text file {summary}", advice, found and applies, *edits), file=path, general=f"The OOD text file {summary}")
+        return replace(
+            config.inconsistent_keys(f"The OOD text file {summary}", advice, found and applies, *edits),
+            file=path,
+            general=f"The OOD text file {summary}",
+        )
 
-    reader.add(crashes(fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()), Raises("IndexError", AT_START, "list index out of range", "meldataset.py:__init__")))
-    reader.add(crashes(fault("has only one line", len(lines) == 1), Raises("ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__")))
+    reader.add(
+        crashes(
+            fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()),
+            Raises("IndexError", AT_START, "list index out of range", "meldataset.py:__init__"),
+        )
+    )
+    reader.add(
+        crashes(
+            fault("has only one line", len(lines) == 1),
+            Raises("ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__"),
+        )
+    )
     longest = pl.select(pl.lit(texts.head(-1)).str.len_chars().max()).item() or 0
-    endless = fault(f"has no line of min_length ({least}) but its last", 0 < longest < least, Edit.of("data_params.min_length", longest))
+    endless = fault(
+        f"has no line of min_length ({least}) but its last",
+        0 < longest < least,
+        Edit.of("data_params.min_length", longest),
+    )
     reader.add(Gate(endless, "crash", "The trainer hangs for ever, with no message."))
 
 
@@ -139,7 +183,9 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
     unnamed = pl.col("speaker").is_null() & ~pl.col("unclear") & pl.col("is_row") & ~(pl.col("speaker") == "0").any()
     yield crashes(speakers.missing_speaker(unnamed, "speaker number in a third column"), _NO_SAMPLE)
-    yield damages(settings.symbols.unknown(), "The trainer prints the text and removes them, so text and audio no longer match.")
+    yield damages(
+        settings.symbols.unknown(), "The trainer prints the text and removes them, so text and audio no longer match."
+    )
     yield crashes(audio.not_mono(most=2), Raises("ValueError", AT_THE_ROW, says="same number of dimensions"))
     yield notes(only(pl.col("channels") == 2, audio.not_mono()), "The trainer uses the left channel alone.")
     yield damages(audio.non_finite_audio(), "The loss turns into NaN.")
@@ -152,12 +198,22 @@ def _short(samples: int, why: str) -> Check:
 
 def _training(settings: _Settings) -> Iterator[Step]:
     yield plain_batches(settings.batch_size, drop_last=True)
-    few = batches.nothing_to_train(f"There are fewer rows than one batch of {settings.batch_size}", "Lower batch_size, or add clips.", pl.len() < settings.batch_size)
+    few = batches.nothing_to_train(
+        f"There are fewer rows than one batch of {settings.batch_size}",
+        "Lower batch_size, or add clips.",
+        pl.len() < settings.batch_size,
+    )
     yield damages(few, "Every epoch has 0 steps, and the trainer raises no error.")
     yield from _loading(settings)
-    raises = _SAMPLES < (0 if settings.script == _FIRST else _ENCODER_SAMPLES)
-    yield crashes(only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")), Raises("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater"))
-    yield damages(only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")), "The trainer skips every batch that holds one, without a word.")
+    raises = (0 if settings.script == _FIRST else _ENCODER_SAMPLES) > _SAMPLES
+    yield crashes(
+        only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")),
+        Raises("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater"),
+    )
+    yield damages(
+        only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")),
+        "The trainer skips every batch that holds one, without a word.",
+    )
     too_long = only(settings.script != _FIRST, text.too_many_tokens(_BERT_POSITIONS))
     yield crashes(too_long, Raises("RuntimeError", AT_THE_ROW, says=r"existing size \(512\)|tensor b \(512\)"))
 

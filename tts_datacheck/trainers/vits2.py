@@ -29,7 +29,9 @@ _WRONG_CHANNELS = Raises("RuntimeError", AT_FIRST_STEP, says=r"expected input.* 
 def setup(context: Context) -> Setup:
     # The model's key overwrites the one of that name under `data`, so that one is no stray.
     reader = SettingsReader(context, known=["data.use_mel_posterior_encoder"])
-    mel = reader.value(_MEL_POSTERIOR, bool(context.config and context.config.get("data.use_mel_posterior_encoder"))) == 1
+    mel = (
+        reader.value(_MEL_POSTERIOR, bool(context.config and context.config.get("data.use_mel_posterior_encoder"))) == 1
+    )
     settings = family.read_settings(reader, (*STOCK_CLEANERS, "english_cleaners3"), skips_unknown=True, mel=mel)
     _check_model(reader, settings, mel)
     if settings.script == family.SINGLE:
@@ -42,13 +44,20 @@ def setup(context: Context) -> Setup:
 
 def _check_model(reader: SettingsReader, settings: family.VitsSettings, mel: bool) -> None:
     key, mels = "data.n_mel_channels", settings.sound.mels
-    reader.add(crashes(config.wrong_value(key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80), _WRONG_CHANNELS), key)
+    reader.add(
+        crashes(
+            config.wrong_value(key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80), _WRONG_CHANNELS
+        ),
+        key,
+    )
     if reader.value("model.use_transformer_flows", False, required=False, shown=False) == 1:
         _require_choice(reader, "model.transformer_flow_type", _FLOWS)
     conditioned = reader.value("model.use_spk_conditioned_encoder", False, required=False, shown=False) == 1
     if settings.script == family.MULTI:
         key = "model.use_spk_conditioned_encoder"
-        check = config.wrong_value(key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False)
+        check = config.wrong_value(
+            key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False
+        )
         reader.add(crashes(check, Raises("ValueError", AT_START, says="n_speakers must be > 0")), key)
     elif reader.value("model.use_duration_discriminator", False, required=False, shown=False) == 1:
         _require_choice(reader, "model.duration_discriminator_type", _DISCRIMINATORS)
@@ -63,7 +72,9 @@ def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...]) 
 
 
 def _forgiving_start_up(settings: family.VitsSettings) -> Iterator[Step]:
-    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING), f"{family.SINGLE} takes two, and {family.MULTI} three.")
+    yield from lists.column_steps(
+        settings.layout, lists.crash_with(lists.UNPACKING), f"{family.SINGLE} takes two, and {family.MULTI} three."
+    )
     yield from lists.path_steps(settings.layout, lists.skips)
     yield lists.NO_JUNK
     yield drops(audio.missing_audio())
@@ -74,11 +85,15 @@ def _forgiving_start_up(settings: family.VitsSettings) -> Iterator[Step]:
 def _multi_speaker_training(settings: family.VitsSettings, shortest: int) -> Iterator[Step]:
     own, buckets = pl.col("own_length"), settings.sampler.buckets
     yield from _forgiving_start_up(settings)
-    yield borrow_lengths(LENGTH < shortest)
-    yield damages(batches.shifts_lengths(pl.col("shifts")), "Later rows are batched by a neighbour's length, or not at all.")
+    yield borrow_lengths(shortest > LENGTH)
+    yield damages(
+        batches.shifts_lengths(pl.col("shifts")), "Later rows are batched by a neighbour's length, or not at all."
+    )
     lost = LENGTH.is_null() | ~buckets.holds(LENGTH)
     yield drops(batches.lost_to_shift(lost & buckets.holds(own) & (own >= shortest)), fate="unbucketed")
-    too_short = batches.under_seconds(own * settings.sampler.frame_seconds, shortest * settings.sampler.frame_seconds, "the config's min_audio_len")
+    too_short = batches.under_seconds(
+        own * settings.sampler.frame_seconds, shortest * settings.sampler.frame_seconds, "the config's min_audio_len"
+    )
     yield drops(only(lost, too_short), fate="unbucketed")
     yield from bucket_steps(settings.sampler, own, lost)
     yield from family.learning(settings)

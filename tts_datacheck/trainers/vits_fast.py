@@ -15,7 +15,18 @@ from tts_datacheck.read.layout import Layout
 from tts_datacheck.rules import audio, batches, speakers, splits, text
 from tts_datacheck.simulate.batching import only_first_batch
 from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked
-from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, AudioFormat, Sampler, Setup, Speakers, Ties, Trainer, Validation
+from tts_datacheck.trainers.base import (
+    CERTAIN,
+    NO,
+    RELATIVE,
+    AudioFormat,
+    Sampler,
+    Setup,
+    Speakers,
+    Ties,
+    Trainer,
+    Validation,
+)
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
 from tts_datacheck.trainers.shared import lists
@@ -24,11 +35,21 @@ from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, Symbols, as_symbols, with_blanks, with_speaker_ids
+from tts_datacheck.trainers.shared.text import (
+    NOT_A_NUMBER,
+    OUTSIDE_EMBEDDING,
+    Symbols,
+    as_symbols,
+    with_blanks,
+    with_speaker_ids,
+)
 
 _SCRIPT = "finetune_speaker_v2.py"
 _LAYOUT = Layout(("path", "speaker", "text"))
-_PREPROCESS = "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run preprocess_v2.py."
+_PREPROCESS = (
+    "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run"
+    " preprocess_v2.py."
+)
 _RAW_TEXT = Raises("TypeError", "at the first row", says=r"text_to_sequence\(\) missing 1 required")
 
 
@@ -44,8 +65,13 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.corpus or (context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])):
-        return intake_setup(context, Intake(AudioFormat(configured_rate(context, 22050)), _PREPROCESS, _LAYOUT, "short_character_anno.txt"))
+    if context.corpus or (
+        context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
+    ):
+        return intake_setup(
+            context,
+            Intake(AudioFormat(configured_rate(context, 22050)), _PREPROCESS, _LAYOUT, "short_character_anno.txt"),
+        )
     reader = SettingsReader(context)
     files = lists.training_and_validation(reader, *family.LISTS)
     settings = _read_settings(reader)
@@ -86,7 +112,9 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     batch_size, gpus = reader.batch_size("train.batch_size", 16), reader.gpus()
     return _Settings(
         sound,
-        read_sampler(reader, (_SCRIPT,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds),
+        read_sampler(
+            reader, (_SCRIPT,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds
+        ),
         family.read_text_limits(reader, 190, "data_utils.py"),
         Symbols(table, "symbols in the config") if table else None,
         reader.switch("data.cleaned_text", reader.config is None),
@@ -106,13 +134,23 @@ def _start_up(settings: _Settings) -> Iterator[Step]:
 def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(only(not settings.cleaned, text.raw_text(Edit.of("data.cleaned_text", True))), _RAW_TEXT)
     if settings.symbols:
-        yield damages(settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match.")
+        yield damages(
+            settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match."
+        )
     else:
         yield unchecked("Symbols, as the table is in the config")
     yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
-    yield crashes(only(settings.n_speakers > 0, speakers.speaker_out_of_range(settings.n_speakers, "data.n_speakers")), OUTSIDE_EMBEDDING)
-    yield from audio_steps.decoder_steps(Raises("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening"))
-    yield damages(audio.wrong_rate(settings.sound.rate), "The trainer does not notice, and learns them at the wrong speed and pitch.")
+    yield crashes(
+        only(settings.n_speakers > 0, speakers.speaker_out_of_range(settings.n_speakers, "data.n_speakers")),
+        OUTSIDE_EMBEDDING,
+    )
+    yield from audio_steps.decoder_steps(
+        Raises("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening")
+    )
+    yield damages(
+        audio.wrong_rate(settings.sound.rate),
+        "The trainer does not notice, and learns them at the wrong speed and pitch.",
+    )
     yield crashes(audio.not_mono(), audio_steps.COLLATE)
     yield audio_steps.too_short_to_pad(settings.sound)
     yield from audio_steps.spoken_text_steps()
@@ -126,8 +164,13 @@ def _training(settings: _Settings) -> Iterator[Step]:
     short = batches.under_segment(pl.col("spec_frames"), sound.segment_frames, sound.frame_seconds)
     yield damages(short, 'The trainer prints "?" and learns from padding.')
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
-    yield damages(speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0), "The trainer blends them into one voice.")
-    yield from audio_steps.non_finite_steps(audio.non_finite_audio(), settings.sampler.buckets, settings.loss_scaling, True, first_epoch=0)
+    yield damages(
+        speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0),
+        "The trainer blends them into one voice.",
+    )
+    yield from audio_steps.non_finite_steps(
+        audio.non_finite_audio(), settings.sampler.buckets, settings.loss_scaling, True, first_epoch=0
+    )
 
 
 def _validation(settings: _Settings) -> Iterator[Step]:
@@ -140,7 +183,11 @@ def _validation(settings: _Settings) -> Iterator[Step]:
 def config_fit(config: Config) -> int:
     if not (config.has("symbols") and config.has("data.text_cleaners")) or config.has("data.spk2id"):
         return NO
-    return CERTAIN if isinstance(config.get("speakers"), dict) or "final_annotation" in str(config.get("data.training_files")) else NO
+    return (
+        CERTAIN
+        if isinstance(config.get("speakers"), dict) or "final_annotation" in str(config.get("data.training_files"))
+        else NO
+    )
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> int:
@@ -150,5 +197,13 @@ def data_fit(target: Path, sample: list[list[str]]) -> int:
 
 
 VITS_FAST = Trainer(
-    "vits-fast", "VITS-fast", "Plachtaa/VITS-fast-fine-tuning", "8d341c7", setup, config_fit, data_fit, marks=(_SCRIPT,), traces="finetune_speaker|vits.fast"
+    "vits-fast",
+    "VITS-fast",
+    "Plachtaa/VITS-fast-fine-tuning",
+    "8d341c7",
+    setup,
+    config_fit,
+    data_fit,
+    marks=(_SCRIPT,),
+    traces="finetune_speaker|vits.fast",
 )

@@ -53,7 +53,11 @@ def setup(context: Context) -> Setup:
     reverb = _read_mixing(reader)
     opener = lists.ListReader(context, _LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
     batching = _read_batches(reader)
-    routes = {TRAIN: _clean(batching), "noise": _drawn_at_random("noise list", True), "rir": _drawn_at_random("list of room responses", reverb > 0)}
+    routes = {
+        TRAIN: _clean(batching),
+        "noise": _drawn_at_random("noise list", True),
+        "rir": _drawn_at_random("list of room responses", reverb > 0),
+    }
     parts = [_part(reader, opener, name, route) for name, route in routes.items()]
     parts.append(validation.part(reader))
     _refuse_extra_arguments(reader)
@@ -73,7 +77,9 @@ def setup(context: Context) -> Setup:
 
 def _part(reader: SettingsReader, opener: lists.ListReader, name: str, route: Iterator[Step]) -> Part:
     key = f"{_ARGS}.{_LISTS[name]}"
-    file = lists.named_list(reader, key, reader.context.target if name == TRAIN else None, is_target=name == TRAIN, expands_home=True)
+    file = lists.named_list(
+        reader, key, reader.context.target if name == TRAIN else None, is_target=name == TRAIN, expands_home=True
+    )
     offset = reader.whole(f"{key}_offset", 0, least=0)
     limit = reader.value(f"{key}_limit", False, shown=False)
     index = pl.int_range(pl.len())
@@ -87,21 +93,48 @@ def _read_mixing(reader: SettingsReader) -> float:
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
     swing = reader.real(key, 10, least=0)
-    reader.add(crashes(config.wrong_value(key, swing, "above 0", swing == 0, 1), Raises("ValueError", "at the first row", says="low >= high", inside="snr_mix")), key)
+    reader.add(
+        crashes(
+            config.wrong_value(key, swing, "above 0", swing == 0, 1),
+            Raises("ValueError", "at the first row", says="low >= high", inside="snr_mix"),
+        ),
+        key,
+    )
     key = f"{_ARGS}.snr_range"
     span = reader.value(key, [-5, 20])
     usable = isinstance(span, list) and len(span) == 2 and all(type(end) is int for end in span) and span[0] <= span[1]
-    reader.add(crashes(config.wrong_value(key, span, "two rising whole numbers", not usable), Raises("AssertionError", AT_START, says="SNR")), key)
+    reader.add(
+        crashes(
+            config.wrong_value(key, span, "two rising whole numbers", not usable),
+            Raises("AssertionError", AT_START, says="SNR"),
+        ),
+        key,
+    )
     key = f"{_ARGS}.reverb_proportion"
     share = reader.real(key, 0.75, least=0)
-    reader.add(crashes(config.wrong_value(key, share, "between 0 and 1", share > 1), Raises("AssertionError", AT_START, says="reverb")), key)
+    reader.add(
+        crashes(
+            config.wrong_value(key, share, "between 0 and 1", share > 1),
+            Raises("AssertionError", AT_START, says="reverb"),
+        ),
+        key,
+    )
     return share
 
 
 def _read_batches(reader: SettingsReader) -> _Batches:
     key = f"{_LOADER}.batch_size"
-    size, groups = reader.batch_size(key, 32, required=False), reader.whole("model.args.num_groups_in_drop_band", 0, required=False, least=0)
-    reader.add(crashes(config.wrong_value(key, size, f"over num_groups_in_drop_band, {groups}", size <= groups, groups + 1), _DROP_BAND), key)
+    size, groups = (
+        reader.batch_size(key, 32, required=False),
+        reader.whole("model.args.num_groups_in_drop_band", 0, required=False, least=0),
+    )
+    reader.add(
+        crashes(
+            config.wrong_value(key, size, f"over num_groups_in_drop_band, {groups}", size <= groups, groups + 1),
+            _DROP_BAND,
+        ),
+        key,
+    )
     return _Batches(size, reader.gpus(), reader.switch(f"{_LOADER}.drop_last", reader.config is None), groups)
 
 
@@ -109,7 +142,12 @@ def _refuse_extra_arguments(reader: SettingsReader) -> None:
     for table in (_ARGS, validation.ARGS):
         given = reader.config.get(table) if reader.config else None
         keys = (f"{table}.{name}" for name in given) if isinstance(given, dict) else ()
-        reader.add(crashes(config.unexpected_key(tuple(key for key in keys if tuple(key.split(".")) not in reader.known)), _ARGUMENTS))
+        reader.add(
+            crashes(
+                config.unexpected_key(tuple(key for key in keys if tuple(key.split(".")) not in reader.known)),
+                _ARGUMENTS,
+            )
+        )
 
 
 def _locale_encoding(decoded: Decoded) -> Gate:
@@ -135,11 +173,17 @@ def _clean(batching: _Batches) -> Iterator[Step]:
     yield plain_batches(batching.size, batching.gpus, batching.drop_last)
     each = (USED.sum() + batching.gpus - 1) // batching.gpus
     why = f"There are fewer rows than one batch of {batching.size} for each of {batching.gpus} GPUs"
-    few = batches.nothing_to_train(why, "Lower the batch size, use fewer GPUs, or add clips.", each < (batching.size if batching.drop_last else 1))
-    yield crashes(few, Raises("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch"))
+    few = batches.nothing_to_train(
+        why, "Lower the batch size, use fewer GPUs, or add clips.", each < (batching.size if batching.drop_last else 1)
+    )
+    yield crashes(
+        few, Raises("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch")
+    )
     yield lambda state: _last_batch(state, batching)
     yield from _loading()
-    yield crashes(audio.not_mono(), Raises("AssertionError", AT_THE_ROW, says="Only support 1D data|^$", inside="subsample"))
+    yield crashes(
+        audio.not_mono(), Raises("AssertionError", AT_THE_ROW, says="Only support 1D data|^$", inside="subsample")
+    )
 
 
 def _last_batch(state: Walk, batching: _Batches) -> None:
@@ -147,18 +191,22 @@ def _last_batch(state: Walk, batching: _Batches) -> None:
     listed = state.rows.filter(USED)["row"]
     tail = ceil_div(len(listed), batching.gpus) % batching.size
     key = f"{_LOADER}.drop_last"
-    if not tail or len(listed) <= (batching.size - 1) * batching.gpus and batching.drop_last:
+    if not tail or (len(listed) <= (batching.size - 1) * batching.gpus and batching.drop_last):
         return
     if not batching.drop_last:
         summary = f"The last batch has {tail} rows, and needs over {batching.groups}"
-        small = config.inconsistent_keys(summary, f"Set {key} to true.", tail <= batching.groups < batching.size, Edit.of(key, True))
+        small = config.inconsistent_keys(
+            summary, f"Set {key} to true.", tail <= batching.groups < batching.size, Edit.of(key, True)
+        )
         state.meet(crashes(small, replace(_DROP_BAND, when="at the end of the first epoch")))
         return
     trained = listed.gather(rows_in_whole_batches(len(listed), batching.size, batching.gpus))
     lost = ~pl.col("row").is_in(trained.implode()) & pl.col("is_row")
     edits = _keeping_the_tail(ceil_div(len(listed), batching.gpus), batching)
     settings = " and ".join(f"{edit.key[-1]} to {str(edit.value).lower()}" for edit in edits)
-    advice = f"Set {settings}, as `datacheck fix` does." if edits else "Choose a batch size that divides the number of rows."
+    advice = (
+        f"Set {settings}, as `datacheck fix` does." if edits else "Choose a batch size that divides the number of rows."
+    )
     state.meet(drops(batches.lost_tail(lost, advice, edits), fate="unused"))
 
 
@@ -174,7 +222,15 @@ def _keeping_the_tail(each: int, batching: _Batches) -> tuple[Edit, ...]:
 
 def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
     empty = as_whole(~USED.any(), list_rules.empty_list(what, "Add recordings to it."))
-    yield crashes(only(needed, empty), Raises("IndexError", "at the first row", says="Cannot choose from an empty sequence|list index out of range", inside="_random_select_from|_select_noise_y"))
+    yield crashes(
+        only(needed, empty),
+        Raises(
+            "IndexError",
+            "at the first row",
+            says="Cannot choose from an empty sequence|list index out of range",
+            inside="_random_select_from|_select_noise_y",
+        ),
+    )
     if not needed:
         yield stops(pl.lit(True))
     yield from _loading()
@@ -191,7 +247,11 @@ def _trainer_path_from_root(context: Context) -> tuple[Edit, ...]:
 
 
 def config_fit(settings: Config) -> int:
-    return CERTAIN if settings.has(_ARGS) and (settings.has(validation.ARGS) or settings.has(f"{_ARGS}.clean_dataset")) else NO
+    return (
+        CERTAIN
+        if settings.has(_ARGS) and (settings.has(validation.ARGS) or settings.has(f"{_ARGS}.clean_dataset"))
+        else NO
+    )
 
 
 FULLSUBNET = Trainer(

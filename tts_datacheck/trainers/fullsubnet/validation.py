@@ -28,7 +28,10 @@ _SCORED = ("with_reverb", "no_reverb")
 _HALF_SUPPORTED = ("dns_2_emotion", "dns_2_singing", "dns_2_non_english")
 _KIND = pl.col("audio").str.extract(r"([^/]*)/[^/]*/[^/]*$")
 _WHEN = "at the first validation, after whole epochs of training"
-_ARRANGE = "Keep noisy clips in with_reverb/noisy or no_reverb/noisy, and their twins as clean/clean_fileid_<id>.wav beside that."
+_ARRANGE = (
+    "Keep noisy clips in with_reverb/noisy or no_reverb/noisy, and their twins as clean/clean_fileid_<id>.wav beside"
+    " that."
+)
 
 
 def part(reader: SettingsReader) -> Part:
@@ -36,8 +39,18 @@ def part(reader: SettingsReader) -> Part:
     listed = reader.value(_KEY, MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
         reader.add(crashes(config.wrong_value(_KEY, listed, "a list of folders", right=[listed]), _NO_CLIPS), _KEY)
-    entries = [entry for entry in listed if isinstance(entry, str)] if isinstance(listed, list) else [listed] if isinstance(listed, str) else []
-    folders = [context.options.val.absolute()] if context.options.val else [context.root / os.path.expanduser(entry) for entry in entries]
+    entries = (
+        [entry for entry in listed if isinstance(entry, str)]
+        if isinstance(listed, list)
+        else [listed]
+        if isinstance(listed, str)
+        else []
+    )
+    folders = (
+        [context.options.val.absolute()]
+        if context.options.val
+        else [context.root / os.path.expanduser(entry) for entry in entries]
+    )
     file = context.config.path if context.config else None
     return Part(VALIDATION, file, lambda: _load(context, folders), tuple(_route(folders, rate)), speech=False)
 
@@ -55,7 +68,9 @@ def _load(context: Context, folders: list[Path]) -> Loaded:
     if context.config is None and not folders:
         return absent(unchecked("The validation folders, as no config names them"))
     clips = pl.Series("audio", [path for folder in folders for path in _noisy_clips(folder)], pl.String)
-    rows = clips.to_frame().with_columns(path=as_listed(pl.col("audio"), context.root), line=pl.lit(0, pl.Int32), is_row=True)
+    rows = clips.to_frame().with_columns(
+        path=as_listed(pl.col("audio"), context.root), line=pl.lit(0, pl.Int32), is_row=True
+    )
     return Loaded(columns.completed(rows, columns.LISTED))
 
 
@@ -73,7 +88,9 @@ def with_twins(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     parts = pl.col("audio").str.extract_groups(r"^(.*)/noisy/(?:[^/]*_)?([^/_]*)$").struct
     twin = pl.when(pl.col("split") == VALIDATION).then(parts.field("1") + "/clean/clean_fileid_" + parts.field("2"))
     twins = prober.audio(rows.select(audio=twin))
-    return rows.with_columns(twins[name].alias(f"twin_{name}") for name in ("audio", "state", "channels", "rate", "samples", "peak"))
+    return rows.with_columns(
+        twins[name].alias(f"twin_{name}") for name in ("audio", "state", "channels", "rate", "samples", "peak")
+    )
 
 
 _NO_CLIPS = Raises("ZeroDivisionError", _WHEN, says="by zero", inside="_validation_epoch")
@@ -82,10 +99,24 @@ _NO_CLIPS = Raises("ZeroDivisionError", _WHEN, says="by zero", inside="_validati
 def _route(folders: list[Path], rate: int) -> Iterator[Step]:
     why = f": {'; '.join(map(_why_empty, folders[:3])) or 'the config lists no folder'}"
     yield crashes(splits.empty_validation(advice=f"Correct {_KEY}. {_ARRANGE}", why=why), _NO_CLIPS)
-    misplaced = splits.validation_layout("Noisy clips are not two levels under with_reverb or no_reverb", _ARRANGE, ~_KIND.is_in([*_SCORED, *_HALF_SUPPORTED]))
+    misplaced = splits.validation_layout(
+        "Noisy clips are not two levels under with_reverb or no_reverb",
+        _ARRANGE,
+        ~_KIND.is_in([*_SCORED, *_HALF_SUPPORTED]),
+    )
     yield crashes(misplaced, Raises("NotImplementedError", _WHEN, says="Not supported dir"))
-    yield crashes(splits.validation_layout("The trainer keeps no scores for this kind of folder", _ARRANGE, _KIND.is_in(_HALF_SUPPORTED)), Raises("KeyError", _WHEN, says="Emotion|Singing|Non_english"))
-    only_dry = splits.validation_layout("No validation folder is named with_reverb", f"Add one to {_KEY}.", (_KIND == "no_reverb").any() & ~(_KIND == "with_reverb").any(), whole=True)
+    yield crashes(
+        splits.validation_layout(
+            "The trainer keeps no scores for this kind of folder", _ARRANGE, _KIND.is_in(_HALF_SUPPORTED)
+        ),
+        Raises("KeyError", _WHEN, says="Emotion|Singing|Non_english"),
+    )
+    only_dry = splits.validation_layout(
+        "No validation folder is named with_reverb",
+        f"Add one to {_KEY}.",
+        (_KIND == "no_reverb").any() & ~(_KIND == "with_reverb").any(),
+        whole=True,
+    )
     yield damages(only_dry, "The score is then NaN, so the trainer never saves a best checkpoint.")
     yield crashes(audio.unreadable_audio(), Raises("NoBackendError", _WHEN))
     yield from _pair_steps(rate)
@@ -95,12 +126,30 @@ def _pair_steps(rate: int) -> Iterator[Step]:
     twin_samples = (pl.col("twin_samples") * rate + pl.col("twin_rate") - 1) // pl.col("twin_rate")
     name = pl.col("twin_audio").str.extract(r"([^/]*/[^/]*)$")
     faults = (
-        (pl.col("twin_state") != "ok", pl.format("there is no {}", name), Raises("FileNotFoundError", _WHEN, says="clean_fileid")),
-        (pl.max_horizontal("channels", "twin_channels") > 1, pl.lit("not mono"), Raises("AssertionError", _WHEN, inside="_validation_epoch")),
-        (resampled(rate) != twin_samples, pl.lit("their lengths differ"), Raises("AssertionError", _WHEN, inside="_validation_epoch")),
-        (pl.col("seconds") < 0.25, pl.lit("under 0.25 s, too short for PESQ"), Raises("BufferTooShortError", _WHEN, says=".")),
+        (
+            pl.col("twin_state") != "ok",
+            pl.format("there is no {}", name),
+            Raises("FileNotFoundError", _WHEN, says="clean_fileid"),
+        ),
+        (
+            pl.max_horizontal("channels", "twin_channels") > 1,
+            pl.lit("not mono"),
+            Raises("AssertionError", _WHEN, inside="_validation_epoch"),
+        ),
+        (
+            resampled(rate) != twin_samples,
+            pl.lit("their lengths differ"),
+            Raises("AssertionError", _WHEN, inside="_validation_epoch"),
+        ),
+        (
+            pl.col("seconds") < 0.25,
+            pl.lit("under 0.25 s, too short for PESQ"),
+            Raises("BufferTooShortError", _WHEN, says="."),
+        ),
         (pl.col("twin_peak") == 0, pl.lit("the clean clip is silent"), Raises("NoUtterancesError", _WHEN, says=".")),
     )
     for where, problem, raises in faults:
-        advice = "A noisy clip x_<id>.wav needs a mono twin clean/clean_fileid_<id>.wav, of the same length to the sample."
+        advice = (
+            "A noisy clip x_<id>.wav needs a mono twin clean/clean_fileid_<id>.wav, of the same length to the sample."
+        )
         yield crashes(splits.bad_twin(pl.when(ON_DISK & _KIND.is_in(_SCORED) & where).then(problem), advice), raises)

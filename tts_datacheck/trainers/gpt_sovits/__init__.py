@@ -45,7 +45,16 @@ def _data_fit(target: Path, sample: list[list[str]]) -> int:
     return LIKELY if raw * 2 > len(sample) else RELATIVE if raw else NO
 
 
-S1 = Trainer("gpt-sovits-s1", "GPT-SoVITS (GPT stage)", *_UPSTREAM, _setup_s1, _s1_fit, marks=_MARKS, traces=r"s1_train|\bAR/", data_keys=s1.PATH_KEYS)
+S1 = Trainer(
+    "gpt-sovits-s1",
+    "GPT-SoVITS (GPT stage)",
+    *_UPSTREAM,
+    _setup_s1,
+    _s1_fit,
+    marks=_MARKS,
+    traces=r"s1_train|\bAR/",
+    data_keys=s1.PATH_KEYS,
+)
 S2 = Trainer(
     "gpt-sovits-s2",
     "GPT-SoVITS (SoVITS stage)",

@@ -31,7 +31,14 @@ _SIGNS = (TABLE, "2-name2text-0.txt", "3-bert", "4-cnhubert", AUDIO, SEMANTIC)
 
 def _feature(name: str, what: str, folder: str, step: str, follows_sound: bool = True) -> Feature:
     place = f"{folder}/${{1}}.pt"
-    return Feature(name, f"{what} in {folder}", step, lambda audio: audio.str.replace(f"{AUDIO}/([^/]*)$", place), None, follows_sound)
+    return Feature(
+        name,
+        f"{what} in {folder}",
+        step,
+        lambda audio: audio.str.replace(f"{AUDIO}/([^/]*)$", place),
+        None,
+        follows_sound,
+    )
 
 
 BERT = _feature("bert", "BERT feature", "3-bert", STEP_TEXT, follows_sound=False)
@@ -46,7 +53,11 @@ def is_experiment(target: Path) -> bool:
 
 def folder_of(context: Context, configured: Path | None) -> Path:
     target = context.target
-    return (target if target.is_dir() or not target.exists() else target.parent) if target else configured or context.root / "logs" / "?"
+    return (
+        (target if target.is_dir() or not target.exists() else target.parent)
+        if target
+        else configured or context.root / "logs" / "?"
+    )
 
 
 def version_symbols(reader: SettingsReader, version: object) -> Symbols:
@@ -84,7 +95,10 @@ def _cause(table: Path) -> str:
     if not os.path.isdir(folder) or not any(os.path.exists(folder / name) for name in _SIGNS):
         return ", and nothing was preprocessed there: is the experiment's name the one that you preprocessed under?"
     if table.name == TABLE and os.path.isdir(folder / "3-bert"):
-        return ": the step started and died, most often for want of the BERT model, or over a list that is absent or not UTF-8"
+        return (
+            ": the step started and died, most often for want of the BERT model, or over a list that is absent or not"
+            " UTF-8"
+        )
     return ": the step never ran, or died at its start"
 
 
@@ -96,7 +110,9 @@ def load_table(context: Context, table: Path, semantic: Path, raises: Raises) ->
     rows = _parse(lines, table.parent)
     rows = _with_semantic_tokens(rows, read_joined(context, semantic), joined=not os.path.exists(semantic))
     unlisted = sorted(set(_names(table.parent / AUDIO)) - set(rows["path"]))
-    unused = warns(features.unlisted_clips(unlisted, table.name, STEP_TEXT), "The trainer leaves them out without a word.")
+    unused = warns(
+        features.unlisted_clips(unlisted, table.name, STEP_TEXT), "The trainer leaves them out without a word."
+    )
     return Loaded(rows, (*gates, unused))
 
 
@@ -111,9 +127,13 @@ def _parse(lines: pl.Series, folder: Path) -> pl.DataFrame:
     raw, key = pl.col("raw"), pl.col("path")
     rows = lines.str.split_exact("\t", 3).struct.rename_fields(list(_LAYOUT.fields)).struct.unnest()
     rows = rows.with_columns(raw=lines, line=pl.int_range(1, len(lines) + 1, dtype=pl.Int32))
-    rows = rows.with_columns(field_count=(raw.str.count_matches("\t") + 1).cast(pl.Int32), is_row=raw.str.strip_chars(f" \t{BOM}") != "")
+    rows = rows.with_columns(
+        field_count=(raw.str.count_matches("\t") + 1).cast(pl.Int32), is_row=raw.str.strip_chars(f" \t{BOM}") != ""
+    )
     unclear = pl.col("is_row") & (pl.col("field_count") != 4)
-    form = pl.when(unclear).then(pl.lit("columns")).when(pl.col("is_row") & key.str.starts_with(BOM)).then(pl.lit("bom"))
+    form = (
+        pl.when(unclear).then(pl.lit("columns")).when(pl.col("is_row") & key.str.starts_with(BOM)).then(pl.lit("bom"))
+    )
     rows = rows.with_columns(unclear=unclear, form=form, path=pl.when("is_row").then(key.str.strip_prefix(BOM)))
     # The trainer matches keys against a folder's listing, which holds no slashes.
     audio = pl.lit(f"{folder.as_posix()}/{AUDIO}/") + key.str.replace_all(r"[/\\]", "\0")
@@ -123,7 +143,9 @@ def _parse(lines: pl.Series, folder: Path) -> pl.DataFrame:
 def _with_semantic_tokens(rows: pl.DataFrame, lines: pl.Series | None, joined: bool) -> pl.DataFrame:
     """pandas takes the first line for a header, whatever it holds. Parts have no header yet."""
     lines = pl.Series([], dtype=pl.String) if lines is None else lines.filter(lines != "")
-    table = lines.str.strip_prefix(BOM).str.split_exact("\t", 1).struct.rename_fields(["path", "semantic"]).struct.unnest()
+    table = (
+        lines.str.strip_prefix(BOM).str.split_exact("\t", 1).struct.rename_fields(["path", "semantic"]).struct.unnest()
+    )
     table = table.with_columns(taken_for_header=(pl.int_range(pl.len()) == 0) & (not joined))
     table = table.group_by("path").agg(
         pl.col("semantic").last().fill_null(""),
@@ -141,7 +163,9 @@ def row_steps() -> Iterator[Step]:
     key = pl.when(pl.col("fate") == "used").then("path")
     repeated = key.is_not_null() & key.is_duplicated()
     differ = pl.col("phones").n_unique().over("path") > 1
-    yield damages(features.repeated_key(repeated & differ, STEP_TEXT), "It keeps the first clip's audio and the last one's text.")
+    yield damages(
+        features.repeated_key(repeated & differ, STEP_TEXT), "It keeps the first clip's audio and the last one's text."
+    )
     yield drops(features.superseded_row(repeated & ~differ & ~key.is_last_distinct()), "The trainer uses the last.")
     yield lambda state: state.stop(repeated & ~key.is_last_distinct(), "filtered")
 
@@ -162,6 +186,12 @@ def ties(semantic: Path, rate: int = 32000) -> Ties:
         tokens = rows.filter(pl.col("semantic").is_not_null())
         if tokens.is_empty() and not os.path.exists(semantic):
             return []
-        return [(f"{COPY}/{SEMANTIC}", semantic, f"{SEMANTIC_HEADER}\n{write_list(tokens.drop('unclear'), Layout(('path', 'semantic')), chr(9))}")]
+        return [
+            (
+                f"{COPY}/{SEMANTIC}",
+                semantic,
+                f"{SEMANTIC_HEADER}\n{write_list(tokens.drop('unclear'), Layout(('path', 'semantic')), chr(9))}",
+            )
+        ]
 
     return Ties(AudioFormat(rate), place=pl.lit(f"{COPY}/{AUDIO}/"), keyed=True, folder=COPY, extras=semantic_table)

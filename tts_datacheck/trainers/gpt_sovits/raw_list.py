@@ -24,7 +24,10 @@ _LAYOUT = Layout(("path", "speaker", "language", "text"), trims=False)
 _LANGUAGES = ("ZH", "JA", "EN", "KO", "YUE", "zh", "ja", "jp", "JP", "en", "En", "ko", "Ko", "yue", "Yue")
 _LOUDEST = 2.2
 _LOST = "Preprocessing prints a message, leaves them out and goes on."
-_NEXT = "Give this list to the web UI under a new experiment name, with the audio folder left blank, and run steps 1A to 1C."
+_NEXT = (
+    "Give this list to the web UI under a new experiment name, with the audio folder left blank, and run steps 1A"
+    " to 1C."
+)
 
 
 def setup(context: Context) -> Setup:
@@ -37,7 +40,9 @@ def setup(context: Context) -> Setup:
         lengths = settings.sound.lengths(resamples=True) | {"sampler_length": size // (2 * settings.sound.hop)}
         return plain_derive(rows.with_columns(**lengths), prober)
 
-    part = lists.ListReader(context, _LAYOUT, either_slash=True, lone_speaker="speaker").part(TRAIN, context.target, "", _route(settings, size), "train.list")
+    part = lists.ListReader(context, _LAYOUT, either_slash=True, lone_speaker="speaker").part(
+        TRAIN, context.target, "", _route(settings, size), "train.list"
+    )
     return Setup(
         (part,),
         derive,
@@ -56,10 +61,18 @@ def _route(settings: s2.Settings, size: pl.Expr) -> Iterator[Step]:
     padded_language = pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language")
     yield drops(only(padded_language, list_rules.padding()), _LOST)
     yield drops(text.empty_text(), "They get no phonemes, so training leaves them out.")
-    for check in (audio.missing_audio(), audio.unreadable_audio(), audio.silent_audio(), audio.non_finite_audio(), audio.over_full_scale(_LOUDEST)):
+    for check in (
+        audio.missing_audio(),
+        audio.unreadable_audio(),
+        audio.silent_audio(),
+        audio.non_finite_audio(),
+        audio.over_full_scale(_LOUDEST),
+    ):
         yield drops(check, _LOST)
     yield audio_steps.ffmpeg_only()
-    yield damages(audio.same_base_name(), "Preprocessing keeps the first one's audio, and training uses the last one's text.")
+    yield damages(
+        audio.same_base_name(), "Preprocessing keeps the first one's audio, and training uses the last one's text."
+    )
     yield damages(audio.truncated_audio(), "The trainer learns the whole transcript from what is left.")
     yield s2.repeat_small_set
     yield from s2.length_steps(settings, size)

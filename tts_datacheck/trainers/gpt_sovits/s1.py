@@ -72,9 +72,14 @@ def setup(context: Context) -> Setup:
     part = Part(TRAIN, table, load, tuple(_route(settings, semantic)), write=experiment.write_table, output=output)
     ties = replace(
         experiment.ties(semantic),
-        moved=lambda out: tuple(Edit.of(key, f"{out}/{experiment.COPY}/{path.name}") for key, path in zip(PATH_KEYS, (Path(experiment.TABLE), Path(SEMANTIC)), strict=True)),
+        moved=lambda out: tuple(
+            Edit.of(key, f"{out}/{experiment.COPY}/{path.name}")
+            for key, path in zip(PATH_KEYS, (Path(experiment.TABLE), Path(SEMANTIC)), strict=True)
+        ),
         launch=("python", "GPT_SoVITS/s1_train.py", "--config_file", "{config}"),
-        reminders_unless_applied=("The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",),
+        reminders_unless_applied=(
+            "The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",
+        ),
     )
     return Setup(
         (part,),
@@ -90,7 +95,10 @@ def _tables(reader: SettingsReader) -> tuple[Path, Path]:
     context = reader.context
     folder = experiment.folder_of(context, None)
     usual = (folder / experiment.TABLE, folder / SEMANTIC)
-    named = [context.resolve(reader.value(key, path.as_posix() if context.target else MISSING, shown=False)) for key, path in zip(PATH_KEYS, usual, strict=True)]
+    named = [
+        context.resolve(reader.value(key, path.as_posix() if context.target else MISSING, shown=False))
+        for key, path in zip(PATH_KEYS, usual, strict=True)
+    ]
     if context.target and not (named[0] and os.path.realpath(named[0].parent) == os.path.realpath(folder)):
         return usual
     return named[0] or usual[0], named[1] or usual[1]
@@ -104,7 +112,10 @@ def _unmerged_gates(context: Context, semantic: Path) -> Iterator[Step]:
     if _has_tokens(semantic):
         yield from experiment.table_gates(context, semantic, STEP_TOKENS, _NO_TABLE)
     if os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any():
-        yield crashes(feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True), Raises("EmptyDataError", AT_START))
+        yield crashes(
+            feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True),
+            Raises("EmptyDataError", AT_START),
+        )
 
 
 def _has_tokens(semantic: Path) -> bool:
@@ -133,19 +144,46 @@ def _with_tokens(settings: _Settings) -> Iterator[Step]:
     yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~USED.any()), experiment.NO_ROWS)
     yield lambda state: _batches(state, settings)
     highest = _SEMANTIC.str.split(" ").list.eval(pl.element().cast(pl.Int64, strict=False)).list.max()
-    yield crashes(feature_rules.bad_feature_values("row of semantic tokens", STEP_TOKENS, "numbers over the vocabulary", highest >= settings.vocabulary), OUTSIDE_EMBEDDING)
+    yield crashes(
+        feature_rules.bad_feature_values(
+            "row of semantic tokens", STEP_TOKENS, "numbers over the vocabulary", highest >= settings.vocabulary
+        ),
+        OUTSIDE_EMBEDDING,
+    )
     yield from _bert_steps()
 
 
 def _filters(settings: _Settings) -> Iterator[Step]:
-    header = feature_rules.bad_table(f"{SEMANTIC} has no header, so its first row is taken for one", "`datacheck fix` adds it.", pl.col("taken_for_header"))
+    header = feature_rules.bad_table(
+        f"{SEMANTIC} has no header, so its first row is taken for one",
+        "`datacheck fix` adds it.",
+        pl.col("taken_for_header"),
+    )
     yield drops(header)
     numeric = pl.col("path").filter(_SEMANTIC.is_not_null()).str.contains(r"^\d+$").all() & _SEMANTIC.is_not_null()
-    yield drops(feature_rules.bad_feature_values("name of every clip", "preprocessing on renamed clips", "only digits, which pandas reads as numbers", numeric))
+    yield drops(
+        feature_rules.bad_feature_values(
+            "name of every clip",
+            "preprocessing on renamed clips",
+            "only digits, which pandas reads as numbers",
+            numeric,
+        )
+    )
     yield drops(feature_rules.missing_row(SEMANTIC, STEP_TOKENS, _SEMANTIC.is_null()))
-    malformed = feature_rules.bad_feature_values("row of semantic tokens", STEP_TOKENS, "no tokens, or text that is none", ~_SEMANTIC.str.contains(r"^-?\d+( -?\d+)*$"))
-    yield crashes(only(_SEMANTIC == "", malformed), Raises("AttributeError", AT_START, says="has no attribute 'split'", inside="init_batch"))
-    yield crashes(only(_SEMANTIC != "", malformed), Raises("ValueError", AT_START, says="invalid literal for int", inside="init_batch"))
+    malformed = feature_rules.bad_feature_values(
+        "row of semantic tokens",
+        STEP_TOKENS,
+        "no tokens, or text that is none",
+        ~_SEMANTIC.str.contains(r"^-?\d+( -?\d+)*$"),
+    )
+    yield crashes(
+        only(_SEMANTIC == "", malformed),
+        Raises("AttributeError", AT_START, says="has no attribute 'split'", inside="init_batch"),
+    )
+    yield crashes(
+        only(_SEMANTIC != "", malformed),
+        Raises("ValueError", AT_START, says="invalid literal for int", inside="init_batch"),
+    )
     yield drops(batches.over_seconds(_SECONDS, settings.longest))
     yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
     yield drops(text.too_many_tokens(int(settings.longest * 10)))
@@ -168,11 +206,19 @@ def _batches(state: Walk, settings: _Settings) -> None:
 def _bert_steps() -> Iterator[Step]:
     # Cantonese rows have word2ph too, but no BERT feature; their phonemes start with Y.
     chinese = (pl.col("word2ph") != "None") & ~pl.col("phones").str.contains(r"(^| )Y[a-z]")
-    yield damages(only(chinese, feature_rules.missing_feature(BERT.name, BERT.what, BERT.step)), "The trainer uses zeros, without a word.")
+    yield damages(
+        only(chinese, feature_rules.missing_feature(BERT.name, BERT.what, BERT.step)),
+        "The trainer uses zeros, without a word.",
+    )
     yield from list(features.loading_steps(BERT))[1:]
     found, tokens = dimension("bert", -1), pl.col("tokens")
-    yield crashes(features.stale(BERT, found, tokens, found != tokens), Raises("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"))
-    yield crashes(features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Raises("RuntimeError", AT_THE_ROW))
+    yield crashes(
+        features.stale(BERT, found, tokens, found != tokens),
+        Raises("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"),
+    )
+    yield crashes(
+        features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Raises("RuntimeError", AT_THE_ROW)
+    )
 
 
 def on_the_side(context: Context) -> Step:
@@ -184,7 +230,11 @@ def on_the_side(context: Context) -> Step:
         steps = (_no_semantic_table(semantic), *_unmerged_gates(context, semantic), *_route(settings, semantic))
         side = walk(state.split, state.file, _derive(settings, state.rows), steps, state.quick)
         shared = {"wrong-columns", "byte-order-mark", "repeated-key", "superseded-row"}
-        state.findings += [replace(item, message=f"GPT stage: {item.message}") for item in side.findings if item.rule not in shared]
-        state.not_checked.append(f"The GPT stage's own config: its defaults were used, with batch size {settings.batch_size}")
+        state.findings += [
+            replace(item, message=f"GPT stage: {item.message}") for item in side.findings if item.rule not in shared
+        ]
+        state.not_checked.append(
+            f"The GPT stage's own config: its defaults were used, with batch size {settings.batch_size}"
+        )
 
     return step

@@ -25,7 +25,7 @@ from tts_datacheck.trainers.shared import audio as audio_steps
 from tts_datacheck.trainers.shared import features
 from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
 from tts_datacheck.trainers.shared.text import Symbols
 
 FOLDER_KEY = "data.exp_dir"
@@ -60,7 +60,12 @@ def read_settings(reader: SettingsReader, folder: Path | None) -> Settings:
         frame_seconds=sound.frame_seconds,
         stock=(32, *range(300, 1001 if late else 1901, 100)),
     )
-    return Settings(sound, sampler, experiment.version_symbols(reader, version), (HUBERT, VOICE) if version in _PRO_VERSIONS else (HUBERT,))
+    return Settings(
+        sound,
+        sampler,
+        experiment.version_symbols(reader, version),
+        (HUBERT, VOICE) if version in _PRO_VERSIONS else (HUBERT,),
+    )
 
 
 def setup(context: Context, other_stage: Step | None) -> Setup:
@@ -69,7 +74,10 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
     configured = context.resolve(named)
     folder = experiment.folder_of(context, configured)
     elsewhere = configured is not None and os.path.realpath(configured) != os.path.realpath(folder)
-    reader.add(warns(list_rules.other_list(FOLDER_KEY, str(named), folder, elsewhere), "The trainer reads the config's."), FOLDER_KEY)
+    reader.add(
+        warns(list_rules.other_list(FOLDER_KEY, str(named), folder, elsewhere), "The trainer reads the config's."),
+        FOLDER_KEY,
+    )
     settings = read_settings(reader, folder)
     table, semantic = folder / experiment.TABLE, folder / experiment.SEMANTIC
     lacking = _lacking_folders(folder, settings)
@@ -84,7 +92,9 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
     )
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return settings.symbols.by_word(rows.with_columns(**settings.sound.lengths(resamples=True)), lambda count: count)
+        return settings.symbols.by_word(
+            rows.with_columns(**settings.sound.lengths(resamples=True)), lambda count: count
+        )
 
     ties = replace(
         experiment.ties(semantic, settings.sound.rate),
@@ -92,8 +102,22 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
         launch=("python", settings.sampler.script, "--config", "{config}"),
         reminders_unless_applied=("The web UI trains from logs/<name>. To use it, put the repair there with --apply.",),
     )
-    absent = [crashes(feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking), replace(_ABSENT, code=_FOLDERS[path.name])) for path in (folder / name for name in _FOLDERS)]
-    return Setup((part,), derive, tuple(reader.settings), (*reader.gates(), *absent), experiment.FEATURES, settings.sampler, ties=ties)
+    absent = [
+        crashes(
+            feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking),
+            replace(_ABSENT, code=_FOLDERS[path.name]),
+        )
+        for path in (folder / name for name in _FOLDERS)
+    ]
+    return Setup(
+        (part,),
+        derive,
+        tuple(reader.settings),
+        (*reader.gates(), *absent),
+        experiment.FEATURES,
+        settings.sampler,
+        ties=ties,
+    )
 
 
 def _lacking_folders(folder: Path, settings: Settings) -> list[Path]:
@@ -106,7 +130,9 @@ def _route(settings: Settings) -> Iterator[Step]:
     for feature in settings.needed:
         yield drops(features.missing(feature))
     advice = "Read the console output of steps 1A and 1B. Both must run on the same list."
-    yield crashes(batches.nothing_to_train("No clip has a text, audio and features", advice, ~USED.any()), experiment.NO_ROWS)
+    yield crashes(
+        batches.nothing_to_train("No clip has a text, audio and features", advice, ~USED.any()), experiment.NO_ROWS
+    )
     yield repeat_small_set
     yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
     yield from length_steps(settings, pl.col("bytes"))
@@ -125,7 +151,10 @@ def length_steps(settings: Settings, size: pl.Expr) -> Iterator[Step]:
     yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
     yield drops(batches.over_seconds(seconds, 54 - 1e-9))
     left, repeated = USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
-    yield crashes(batches.nothing_to_train("No row passes the filters", "Cure what leaves the rows out.", repeated & (left <= 1)), replace(_ABSENT, code=r"len\("))
+    yield crashes(
+        batches.nothing_to_train("No row passes the filters", "Cure what leaves the rows out.", repeated & (left <= 1)),
+        replace(_ABSENT, code=r"len\("),
+    )
     yield lambda state: state.follow(bucket_steps(settings.sampler) if state.rows.select(USED.any()).item() else ())
 
 
@@ -134,14 +163,22 @@ def _loading(settings: Settings) -> Iterator[Step]:
         yield damages(check, _ZEROS)
     yield audio_steps.ffmpeg_only()
     yield features.opaque(HUBERT)
-    yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3), Raises("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"))
-    yield crashes(features.wrong_shape(HUBERT, "[1, 768, frames]", (rank("hubert") == 3) & (dimension("hubert", 1) != 768)), audio_steps.COLLATE)
+    yield crashes(
+        features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3),
+        Raises("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"),
+    )
+    yield crashes(
+        features.wrong_shape(HUBERT, "[1, 768, frames]", (rank("hubert") == 3) & (dimension("hubert", 1) != 768)),
+        audio_steps.COLLATE,
+    )
     if VOICE in settings.needed:
         yield crashes(features.wrong_shape(VOICE, "[1, 20480]", dimension("voice", -1) != 20480), audio_steps.COLLATE)
     for check in (audio.non_finite_audio(), *map(features.non_finite, settings.needed)):
         yield damages(check, "Steps that hold one give a NaN loss.")
     yield from audio_steps.spoken_text_steps()
-    yield lambda state: state.follow(_batch_steps(settings, ceil_div(settings.sampler.buckets.batch_size, state.copies)))
+    yield lambda state: state.follow(
+        _batch_steps(settings, ceil_div(settings.sampler.buckets.batch_size, state.copies))
+    )
     yield crashes(only(False, features.stale(HUBERT, pl.lit(0), pl.lit(0), pl.lit(False))), _KL_LOSS)  # for `explain`
 
 
@@ -150,7 +187,9 @@ def _batch_steps(settings: Settings, distinct_rows: int) -> Iterator[Step]:
     frames, found = pl.col("spec_frames"), pl.when(ON_DISK & (rank("hubert") == 3)).then(dimension("hubert", 2))
     padded = pl.when(found == frames).then(found).otherwise(found + 1)
     stale = features.stale(HUBERT, found, frames, padded // 2 != frames // 2)
-    shows = outgrows_batch(padded // 2, frames // 2, distinct_rows) | outgrows_batch(frames // 2, padded // 2, distinct_rows)
+    shows = outgrows_batch(padded // 2, frames // 2, distinct_rows) | outgrows_batch(
+        frames // 2, padded // 2, distinct_rows
+    )
     yield crashes(only(shows, stale), _KL_LOSS)
     yield damages(only(~shows, stale), "Padding hides that, and the trainer learns from the misfit feature.")
     yield from audio_steps.segment_steps(frames, settings.sound, distinct_rows)

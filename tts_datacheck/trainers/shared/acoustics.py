@@ -40,7 +40,9 @@ _MODEL_KEYS: dict[str, Any] = {
     "model.upsample_initial_channel": 512,
 }
 _NO_ARGUMENT = Raises("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
-_SIZE_MISMATCH = Raises("RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="train_and_evaluate")
+_SIZE_MISMATCH = Raises(
+    "RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="train_and_evaluate"
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class Acoustics:
         return self.segment // self.hop
 
     def spectrogram(self, mel: bool = False) -> Spectrogram:
-        return Spectrogram(self.rate, self.fft, self.hop, self.window, self.mels if mel else None, self.lowest, self.highest)
+        return Spectrogram(
+            self.rate, self.fft, self.hop, self.window, self.mels if mel else None, self.lowest, self.highest
+        )
 
     def lengths(self, resamples: bool = False, bytes_per_sample: int = 2) -> dict[str, pl.Expr]:
         """The two lengths of a clip: the model's, and the sampler's guess from the file's size."""
@@ -105,10 +109,16 @@ def read_acoustics(reader: SettingsReader, usual: Acoustics, wrong_rate: str = "
 def _check_transform(reader: SettingsReader, sound: Acoustics) -> None:
     whole_frames = max(sound.segment_frames, 1) * sound.hop
     check = rules.wrong_value(
-        "train.segment_size", sound.segment, f"a multiple of the hop length, {sound.hop}", sound.segment != whole_frames, whole_frames
+        "train.segment_size",
+        sound.segment,
+        f"a multiple of the hop length, {sound.hop}",
+        sound.segment != whole_frames,
+        whole_frames,
     )
     reader.add(crashes(check, _SIZE_MISMATCH), "train.segment_size")
-    check = rules.wrong_value("data.win_length", sound.window, f"at most filter_length, {sound.fft}", sound.window > sound.fft, sound.fft)
+    check = rules.wrong_value(
+        "data.win_length", sound.window, f"at most filter_length, {sound.fft}", sound.window > sound.fft, sound.fft
+    )
     reader.add(crashes(check, Raises("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")), "data.win_length")
     check = rules.inconsistent_keys(
         f"filter_length ({sound.fft}) less hop_length ({sound.hop}) must be an even number, 0 or more",
@@ -124,20 +134,37 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
     rates, kernels = (reader.config.get(key) if reader.config else None for key in keys)
     for key, sizes in zip(keys, (rates, kernels), strict=True):
         if sizes is not None and not _are_sizes(sizes):
-            reader.add(crashes(rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Raises("TypeError", AT_START)), key)
+            reader.add(
+                crashes(
+                    rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Raises("TypeError", AT_START)
+                ),
+                key,
+            )
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop
     summary = f"The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}"
     advice = f"Either set hop_length to {factor}, or use upsample_rates whose product is {hop}."
-    check = replace(rules.inconsistent_keys(summary, advice, factor != hop), general="The product of model.upsample_rates must equal data.hop_length")
+    check = replace(
+        rules.inconsistent_keys(summary, advice, factor != hop),
+        general="The product of model.upsample_rates must equal data.hop_length",
+    )
     reader.add(crashes(check, _SIZE_MISMATCH), keys[0])
     if _are_sizes(rates) and _are_sizes(kernels):
         fitting = [kernel + (kernel - rate) % 2 for rate, kernel in zip(rates, kernels, strict=False)]
         must = "made of sizes that each exceed their upsample rate by an even number"
-        reader.add(crashes(rules.wrong_value(keys[1], kernels, must, fitting != kernels[: len(fitting)], fitting), _SIZE_MISMATCH), keys[1])
+        reader.add(
+            crashes(
+                rules.wrong_value(keys[1], kernels, must, fitting != kernels[: len(fitting)], fitting), _SIZE_MISMATCH
+            ),
+            keys[1],
+        )
 
 
 def _are_sizes(value: Any) -> bool:
-    return isinstance(value, list) and 0 < len(value) < 20 and all(type(size) is int and 0 < size < 2**16 for size in value)
+    return (
+        isinstance(value, list)
+        and 0 < len(value) < 20
+        and all(type(size) is int and 0 < size < 2**16 for size in value)
+    )
 
 
 def _inverse_stft_factor(reader: SettingsReader) -> int:
@@ -145,4 +172,8 @@ def _inverse_stft_factor(reader: SettingsReader) -> int:
     model = reader.config.get("model", {}) if reader.config else {}
     bands = model.get("subbands") if model.get("mb_istft_vits") or model.get("ms_istft_vits") else 1
     sizes = [model.get("gen_istft_hop_size"), bands]
-    return math.prod(sizes) if _are_sizes(sizes) and any(value is True for key, value in model.items() if "istft" in str(key)) else 1
+    return (
+        math.prod(sizes)
+        if _are_sizes(sizes) and any(value is True for key, value in model.items() if "istft" in str(key))
+        else 1
+    )

@@ -13,11 +13,30 @@ from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW
 
-STEREO_PADDING = Raises("NotImplementedError", AT_THE_ROW, says="padding with non-constant padding|Padding size .* is not supported", inside=r"\w*spectrogram_torch")
-COLLATE = Raises("RuntimeError", "when it batches such a row", says=r"expand\(|expanded size of the tensor", inside="data_utils.py:__call__")
-SLICING = Raises("RuntimeError", "sooner or later, as it cuts segments at random", says="expanded size of the tensor", inside="slice_(pitch_)?segments")
+STEREO_PADDING = Raises(
+    "NotImplementedError",
+    AT_THE_ROW,
+    says="padding with non-constant padding|Padding size .* is not supported",
+    inside=r"\w*spectrogram_torch",
+)
+COLLATE = Raises(
+    "RuntimeError",
+    "when it batches such a row",
+    says=r"expand\(|expanded size of the tensor",
+    inside="data_utils.py:__call__",
+)
+SLICING = Raises(
+    "RuntimeError",
+    "sooner or later, as it cuts segments at random",
+    says="expanded size of the tensor",
+    inside="slice_(pitch_)?segments",
+)
 _SPLINE = Raises("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
-_SPLINE_IN_VALIDATION = Raises("AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline")
+_SPLINE_IN_VALIDATION = Raises(
+    "AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline"
+)
+_LOOKS_EMPTY = pl.col("samples").is_null() & (pl.col("container") == "WAV")
+_NO_SAMPLES = Raises("RuntimeError", AT_THE_ROW)
 _WAV_ERRORS = {
     "ValueError": "File format .* not understood|Unknown wave file format|WAV header is invalid|cannot reshape array",
     "UnboundLocalError": "local variable '(fs|data)'",
@@ -38,10 +57,12 @@ def wav_reader_steps() -> Iterator[Step]:
     yield _wav_errors
     garbled = only(pl.col("wav_error").is_null(), audio.broken_header())
     yield damages(only(pl.col("samples") > 0, garbled), "The trainer reads noise from them, with no error.")
-    yield crashes(only(pl.col("samples") == 0, garbled), Raises("RuntimeError", AT_THE_ROW))
+    yield crashes(only(_LOOKS_EMPTY, garbled), _NO_SAMPLES)
     # These never fire. They are spelt out for `explain`.
     yield crashes(only(False, audio.not_wav()), _wav_error("ValueError"))
-    yield from (crashes(only(False, audio.broken_header()), _wav_error(name)) for name in _WAV_ERRORS if name != "ValueError")
+    yield from (
+        crashes(only(False, audio.broken_header()), _wav_error(name)) for name in _WAV_ERRORS if name != "ValueError"
+    )
 
 
 def _wav_error(exception: str) -> Raises:
@@ -58,15 +79,20 @@ def decoder_steps(undecodable: Raises) -> Iterator[Step]:
     """For trainers that decode any common format."""
     yield crashes(audio.unreadable_audio(), undecodable)
     yield crashes(audio.decoding_fails(), undecodable)
+    yield crashes(only(_LOOKS_EMPTY, audio.broken_header()), _NO_SAMPLES)
     yield ffmpeg_only()
 
 
 def ffmpeg_only() -> Step:
-    return unchecked("Clips in a format that only ffmpeg reads", ON_DISK & ~pl.col("decodes") & audio.IS_AUDIO)
+    return unchecked(
+        "Clips in a format that only ffmpeg reads", ON_DISK & ~pl.col("decodes") & (pl.col("container") != "WAV")
+    )
 
 
 def level_gate(divisor: float, where: pl.Expr | bool = True) -> Step:
-    return damages(only(where, audio.wrong_sample_type(divisor)), "The trainer raises no error, and learns them at that level.")
+    return damages(
+        only(where, audio.wrong_sample_type(divisor)), "The trainer raises no error, and learns them at that level."
+    )
 
 
 def format_for(sound: Acoustics) -> AudioFormat:
@@ -90,14 +116,29 @@ def segment_steps(frames: pl.Expr, sound: Acoustics, batch_size: int) -> Iterato
 
 def too_short_to_pad(sound: Acoustics, seconds: pl.Expr | None = None) -> Step:
     least = (sound.spectrogram().padding + 0.5) / sound.rate
-    check = batches.under_seconds(pl.col("samples") / sound.rate if seconds is None else seconds, least, "too little for a spectrogram")
-    return crashes(check, Raises("RuntimeError", AT_THE_ROW, says="Padding size should be less|numel\\(\\) == 0", inside=r"\w*spectrogram_torch"))
+    check = batches.under_seconds(
+        pl.col("samples") / sound.rate if seconds is None else seconds, least, "too little for a spectrogram"
+    )
+    return crashes(
+        check,
+        Raises(
+            "RuntimeError",
+            AT_THE_ROW,
+            says="Padding size should be less|numel\\(\\) == 0",
+            inside=r"\w*spectrogram_torch",
+        ),
+    )
 
 
-def non_finite_steps(check: Check, buckets: Buckets, scaled: bool, stochastic: bool, first_epoch: int = 1) -> Iterator[Step]:
+def non_finite_steps(
+    check: Check, buckets: Buckets, scaled: bool, stochastic: bool, first_epoch: int = 1
+) -> Iterator[Step]:
     """`scaled` is loss scaling, as with fp16. `stochastic` is the duration predictor that has the spline."""
     quiet = scaled or not stochastic
-    yield damages(only(quiet, check), "Every step that holds one is skipped." if scaled else "The model's weights turn into NaN, with no error.")
+    yield damages(
+        only(quiet, check),
+        "Every step that holds one is skipped." if scaled else "The model's weights turn into NaN, with no error.",
+    )
     check = only(not quiet, check)
     yield _marks_first_step(check, buckets, first_epoch)
     then = "Its message names a spline and no file."

@@ -11,13 +11,15 @@ from tts_datacheck.options import are_boundaries
 from tts_datacheck.read.checkout import BoundarySite, find_boundaries, find_empty_bucket_policy
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.simulate.batching import LENGTH, Buckets
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, as_whole, notes, only, warns
+from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.trainers.base import Sampler
 from tts_datacheck.trainers.shared.settings import DEFAULT, SettingsReader
 
 BOUNDARIES_KEY = "data.boundaries"
 VITS_BOUNDARIES = (32, 300, 400, 500, 600, 700, 800, 900, 1000)
-EMPTY_FIRST_BUCKET = Raises("ZeroDivisionError", "before the first step", says="(division|modulo) (or modulo )?by zero", inside="__iter__")
+EMPTY_FIRST_BUCKET = Raises(
+    "ZeroDivisionError", "before the first step", says="(division|modulo) (or modulo )?by zero", inside="__iter__"
+)
 _WASTE_WORTH_A_NOTE = 0.3
 
 
@@ -37,17 +39,32 @@ def read_sampler(
     site = find_boundaries(script) if script else None
     policy = find_empty_bucket_policy(loader) if loader else None
     crashing = (policy or empty) == "first-crashes"
-    reader.note("empty first bucket", "crashes" if crashing else "is harmless", f"checkout, {loader.name}" if loader and policy else DEFAULT)
+    reader.note(
+        "empty first bucket",
+        "crashes" if crashing else "is harmless",
+        f"checkout, {loader.name}" if loader and policy else DEFAULT,
+    )
     name = script.name if script else scripts[0]
     boundaries = _boundaries(reader, name, site, stock)
-    return Sampler(Buckets(boundaries, batch_size, gpus, policy or empty), name, (site and site.literal) or stock, site, frame_seconds)
+    return Sampler(
+        Buckets(boundaries, batch_size, gpus, policy or empty),
+        name,
+        (site and site.literal) or stock,
+        site,
+        frame_seconds,
+    )
 
 
-def _boundaries(reader: SettingsReader, script: str, site: BoundarySite | None, stock: tuple[int, ...]) -> tuple[int, ...]:
+def _boundaries(
+    reader: SettingsReader, script: str, site: BoundarySite | None, stock: tuple[int, ...]
+) -> tuple[int, ...]:
     context = reader.context
     stored = reader.value(BOUNDARIES_KEY, None, required=False, shown=False)
     if stored is not None and not are_boundaries(stored):
-        reader.add(warns(config.wrong_value(BOUNDARIES_KEY, stored, "rising whole numbers"), "It is not used here."), BOUNDARIES_KEY)
+        reader.add(
+            warns(config.wrong_value(BOUNDARIES_KEY, stored, "rising whole numbers"), "It is not used here."),
+            BOUNDARIES_KEY,
+        )
         stored = None
     patched = site is not None and site.reads_config
     if context.options.boundaries:
@@ -57,11 +74,15 @@ def _boundaries(reader: SettingsReader, script: str, site: BoundarySite | None, 
         reader.add(notes(batches.needs_patch(script, not patched)), BOUNDARIES_KEY)
     elif site and site.literal:
         boundaries, origin = site.literal, f"checkout, {script}:{site.node.lineno}"
-        reader.add(warns(batches.unpatched_script(script, bool(stored) and tuple(stored) != boundaries)), BOUNDARIES_KEY)
+        reader.add(
+            warns(batches.unpatched_script(script, bool(stored) and tuple(stored) != boundaries)), BOUNDARIES_KEY
+        )
     else:
         boundaries, origin = stock, DEFAULT
         if site:
-            context.files.unparsed.append(f"The boundaries in {script}, which are computed. Give them with --boundaries")
+            context.files.unparsed.append(
+                f"The boundaries in {script}, which are computed. Give them with --boundaries"
+            )
     reader.note("boundaries", list(boundaries), origin)
     return boundaries
 
@@ -70,7 +91,11 @@ def bucket_steps(sampler: Sampler, length: pl.Expr = LENGTH, left_out: pl.Expr |
     """Where the sampler can be given another row's length, `length` is the row's own."""
     buckets, seconds = sampler.buckets, sampler.frame_seconds
     left_out = ~buckets.holds(LENGTH) if left_out is None else left_out
-    yield drops(only(left_out, audio.unreadable_audio()), "By their size, the sampler leaves them out without a word.", "unbucketed")
+    yield drops(
+        only(left_out, audio.unreadable_audio()),
+        "By their size, the sampler leaves them out without a word.",
+        "unbucketed",
+    )
     yield drops(only(left_out, batches.under_buckets(length, buckets.boundaries[0], seconds)), fate="unbucketed")
     yield drops(only(left_out, batches.over_buckets(length, buckets.boundaries[-1], seconds)), fate="unbucketed")
     yield buckets

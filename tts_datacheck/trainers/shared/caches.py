@@ -28,7 +28,9 @@ _WRONG_TARGET = "The trainer learns from them in place of the audio, with no err
 
 def with_suffix(path: pl.Expr, suffix: str) -> pl.Expr:
     """The path with every `.wav` in its last part replaced."""
-    return path.str.replace_all(r"\.wav([^/]*)$", f"{suffix}${{1}}").str.replace_all(r"\.wav([^/]*)$", f"{suffix}${{1}}")
+    return path.str.replace_all(r"\.wav([^/]*)$", f"{suffix}${{1}}").str.replace_all(
+        r"\.wav([^/]*)$", f"{suffix}${{1}}"
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class SpectrogramCache:
         usable = READS_AS_WAV & ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("anchor"))
         usable &= pl.lit(prober.may_exist(rows["audio"], self.suffix))
         rows = prober.feature(rows, "cache", with_suffix(pl.when(usable).then("audio"), self.suffix))
-        comparable = self._fits() & (CACHED_FRAMES == pl.col("spec_frames")) & (pl.col("channels") == 1)
+        comparable = self._fits() & (pl.col("spec_frames") == CACHED_FRAMES) & (pl.col("channels") == 1)
         comparable &= (pl.col("rate") == self.transform.rate) & ~pl.col("cache_non_finite")
         if not rows.select(comparable.any()).item():
             return rows.with_columns(cache_differs=pl.lit(None, pl.Boolean))
@@ -60,10 +62,14 @@ class SpectrogramCache:
         return crashes(features.stale_cache("were made with another FFT size", ~self._fits()), COLLATE)
 
     def wrong_length(self) -> Check:
-        return features.stale_cache("have another length than their clips", self._fits() & (CACHED_FRAMES != pl.col("spec_frames")))
+        return features.stale_cache(
+            "have another length than their clips", self._fits() & (pl.col("spec_frames") != CACHED_FRAMES)
+        )
 
     def wrong_content(self) -> Iterator[Step]:
-        yield damages(features.stale_cache("are of other audio than their clips", pl.col("cache_differs")), _WRONG_TARGET)
+        yield damages(
+            features.stale_cache("are of other audio than their clips", pl.col("cache_differs")), _WRONG_TARGET
+        )
         yield unchecked("Spectrogram caches that are not one plain tensor", pl.col("cache_opaque"))
 
     def steps(self, batch_size: int | None) -> Iterator[Step]:
@@ -81,13 +87,19 @@ def non_finite_cache() -> Check:
 
 def broken_cache_step(state: Walk) -> None:
     for exception in state.rows["cache_error"].drop_nulls().unique(maintain_order=True):
-        state.meet(crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Raises(exception, AT_THE_ROW)))
+        state.meet(
+            crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Raises(exception, AT_THE_ROW))
+        )
 
 
 def broken_cache_steps() -> Iterator[Step]:
     yield broken_cache_step
     # These never fire. They are spelt out for `explain`.
-    for exception, says in (("EOFError", ""), ("RuntimeError", "PytorchStreamReader|unexpected EOF"), ("OSError", "Invalid argument")):
+    for exception, says in (
+        ("EOFError", ""),
+        ("RuntimeError", "PytorchStreamReader|unexpected EOF"),
+        ("OSError", "Invalid argument"),
+    ):
         yield crashes(only(False, features.broken_cache()), Raises(exception, AT_THE_ROW, says, inside="get_audio"))
 
 

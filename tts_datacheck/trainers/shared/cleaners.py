@@ -35,7 +35,9 @@ class Cleaning:
 
     def steps(self) -> Iterator[Step]:
         if not self.exact:
-            yield unchecked("Most symbols, and tokens against frames: the trainer's cleaners change the text as it loads")
+            yield unchecked(
+                "Most symbols, and tokens against frames: the trainer's cleaners change the text as it loads"
+            )
 
 
 def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
@@ -50,7 +52,10 @@ def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     defined = _defined_cleaners(reader)
     must = f"among the trainer's cleaners ({', '.join(stock)}). If your checkout has more, name it with --root"
     wrong = not set(names) <= (defined or {*stock, *_HELPERS})
-    reader.add(crashes(rules.wrong_value(_KEY, names, "defined in text/cleaners.py" if defined else must, wrong), _NO_CLEANER), _KEY)
+    reader.add(
+        crashes(rules.wrong_value(_KEY, names, "defined in text/cleaners.py" if defined else must, wrong), _NO_CLEANER),
+        _KEY,
+    )
     if reader.config is None or len(names) > 1:
         return unknown
     if not names or names[0] in _EXACT:

@@ -32,10 +32,14 @@ def load_corpus_as(context: Context, layout: Layout, base: Path | None = None, s
     """With the columns that the layout needs and the corpus lacks filled in."""
     assert context.target
     loaded = load_corpus(context, context.target, base)
-    language = pl.coalesce(*(pl.when(pl.col("text").str.contains(script)).then(pl.lit(code)) for script, code in _SCRIPTS), pl.lit("EN"))
+    language = pl.coalesce(
+        *(pl.when(pl.col("text").str.contains(script)).then(pl.lit(code)) for script, code in _SCRIPTS), pl.lit("EN")
+    )
     fallbacks = {"speaker": pl.lit(speaker), "language": language, "text": pl.lit("")}
     filled = [pl.col(name).fill_null(value) for name, value in fallbacks.items() if name in layout.fields]
-    rows = loaded.rows.filter("is_row").with_columns(*filled, field_count=pl.when(~pl.col("unclear")).then(len(layout.fields)).otherwise(0))
+    rows = loaded.rows.filter("is_row").with_columns(
+        *filled, field_count=pl.when(~pl.col("unclear")).then(len(layout.fields)).otherwise(0)
+    )
     return replace(loaded, rows=rows)
 
 

@@ -79,7 +79,9 @@ class ListReader:
         if not os.path.exists(file):
             return absent(crashes(rules.missing_list(file, key), NO_LIST))
         source = self.context.lines(file)
-        rows = parse(source, self.layout, lambda path: os.path.isfile(os.path.join(self.base or self.context.root, path)))
+        rows = parse(
+            source, self.layout, lambda path: os.path.isfile(os.path.join(self.base or self.context.root, path))
+        )
         decoded = source.decoded
         gates = (self.encoding_gate(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals)))
         return Loaded(rows.with_columns(audio=self.locate(rows["path"])), (*gates, *self._stale_cleaned(file, rows)))
@@ -93,7 +95,9 @@ class ListReader:
 
     def _load_corpus(self) -> Loaded:
         loaded = load_corpus_as(self.context, self.layout, self.base, self.lone_speaker)
-        return replace(loaded, gates=(crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE), *loaded.gates))
+        return replace(
+            loaded, gates=(crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE), *loaded.gates)
+        )
 
     def _stale_cleaned(self, file: Path, rows: pl.DataFrame) -> Iterator[Gate]:
         raw = file.with_suffix("")
@@ -104,7 +108,9 @@ class ListReader:
         except DatacheckError:
             return
         after = rows["path"].drop_nulls()
-        only_raw, only_cleaned = (int((~one.is_in(other.implode())).sum()) for one, other in ((before, after), (after, before)))
+        only_raw, only_cleaned = (
+            int((~one.is_in(other.implode())).sum()) for one, other in ((before, after), (after, before))
+        )
         yield warns(rules.stale_cleaned_list(raw, only_raw, only_cleaned), "The trainer reads only this one.")
 
 
@@ -113,14 +119,18 @@ def absent(*gates: Step) -> Loaded:
 
 
 def write_list(rows: pl.DataFrame, layout: Layout, separator: str = "|") -> str:
-    cells = [pl.col(name).str.replace_all(r"[\r\n]+|\|" if separator == "|" else r"[\r\n\t]+", " ") for name in layout.fields]
+    cells = [
+        pl.col(name).str.replace_all(r"[\r\n]+|\|" if separator == "|" else r"[\r\n\t]+", " ") for name in layout.fields
+    ]
     lines = rows.select(pl.concat_str(cells, separator=separator, ignore_nulls=True).alias("line"))["line"]
     if "unclear" in rows.columns:  # kept only when a repair refuses to set rows aside
         lines = rows["raw"].zip_with(rows["unclear"].fill_null(False), lines)
     return "".join(lines.str.join("\n")) + "\n" if rows.height else ""
 
 
-def named_list(reader: SettingsReader, key: str, given: Path | None, is_target: bool = False, expands_home: bool = False) -> Path | None:
+def named_list(
+    reader: SettingsReader, key: str, given: Path | None, is_target: bool = False, expands_home: bool = False
+) -> Path | None:
     """The list that a flag names, or else the one that the config does."""
     named = reader.value(key, MISSING if is_target else "", required=given is None, shown=False)
     path = reader.context.resolve(os.path.expanduser(named) if expands_home and isinstance(named, str) else named)
@@ -132,7 +142,9 @@ def named_list(reader: SettingsReader, key: str, given: Path | None, is_target: 
 
 def training_and_validation(reader: SettingsReader, train_key: str, val_key: str) -> tuple[Path | None, Path | None]:
     context = reader.context
-    return named_list(reader, train_key, context.target, is_target=True), named_list(reader, val_key, context.options.val)
+    return named_list(reader, train_key, context.target, is_target=True), named_list(
+        reader, val_key, context.options.val
+    )
 
 
 def _form_checks(layout: Layout, hint: str) -> list[Check]:

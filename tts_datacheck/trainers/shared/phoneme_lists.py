@@ -14,7 +14,18 @@ from tts_datacheck.rules import audio, config, speakers, text
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.simulate.batching import outgrows_batch
 from tts_datacheck.simulate.route import Step, crashes, damages, only
-from tts_datacheck.trainers.base import LIKELY, NO, RELATIVE, AudioFormat, Feature, Sampler, Setup, Speakers, Ties, Validation
+from tts_datacheck.trainers.base import (
+    LIKELY,
+    NO,
+    RELATIVE,
+    AudioFormat,
+    Feature,
+    Sampler,
+    Setup,
+    Speakers,
+    Ties,
+    Validation,
+)
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import features, lists
 from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
@@ -23,7 +34,14 @@ from tts_datacheck.trainers.shared.buckets import read_sampler
 from tts_datacheck.trainers.shared.caches import with_suffix
 from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
 from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import OUTSIDE_EMBEDDING, UNKNOWN_SYMBOL, Symbols, read_symbols, with_blanks, with_speaker_ids
+from tts_datacheck.trainers.shared.text import (
+    OUTSIDE_EMBEDDING,
+    UNKNOWN_SYMBOL,
+    Symbols,
+    read_symbols,
+    with_blanks,
+    with_speaker_ids,
+)
 from tts_datacheck.trainers.shared.vits_family import LISTS, TEXT_LIMIT, TextLimits, read_text_limits
 
 LAYOUT = Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
@@ -66,7 +84,13 @@ class PhonemeSettings:
 
 def bert_feature(step: str) -> Feature:
     """Preprocessing also takes `.WAV`, though training does not."""
-    return Feature("bert", "BERT feature", step, lambda path: with_suffix(path.str.replace(r"\.WAV$", ".wav"), ".bert.pt"), follows_sound=False)
+    return Feature(
+        "bert",
+        "BERT feature",
+        step,
+        lambda path: with_suffix(path.str.replace(r"\.WAV$", ".wav"), ".bert.pt"),
+        follows_sound=False,
+    )
 
 
 def raw_setup(context: Context, variant: Variant) -> Setup | None:
@@ -77,7 +101,16 @@ def raw_setup(context: Context, variant: Variant) -> Setup | None:
     if not (context.corpus or raw):
         return None
     step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
-    return intake_setup(context, Intake(AudioFormat(configured_rate(context, 44100)), step, _RAW_LAYOUT, variant.raw_list, tuple(variant.tone_offsets)))
+    return intake_setup(
+        context,
+        Intake(
+            AudioFormat(configured_rate(context, 44100)),
+            step,
+            _RAW_LAYOUT,
+            variant.raw_list,
+            tuple(variant.tone_offsets),
+        ),
+    )
 
 
 def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:
@@ -92,7 +125,14 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
         _with_edited_languages(reader, variant),
         files,
         sound,
-        read_sampler(reader, variant.files(variant.script), loaders, batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds),
+        read_sampler(
+            reader,
+            variant.files(variant.script),
+            loaders,
+            batch_size=batch_size,
+            gpus=gpus,
+            frame_seconds=sound.frame_seconds,
+        ),
         read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
         read_symbols(reader, variant.name, *variant.files("text/symbols.py")),
         reader.switch("data.add_blank", True, required=True),
@@ -107,7 +147,9 @@ def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
     reader.add(crashes(config.wrong_value(key, mel, "false", mel, False), Raises("RuntimeError", AT_FIRST_STEP)), key)
     key = "model.use_duration_discriminator"
     used = reader.value(key, False, required=False, shown=False)
-    raises = Raises("UnboundLocalError", no_discriminator, says="local variable '(net_dur_disc|loss_dur_disc_all|optim_dur_disc)'")
+    raises = Raises(
+        "UnboundLocalError", no_discriminator, says="local variable '(net_dur_disc|loss_dur_disc_all|optim_dur_disc)'"
+    )
     reader.add(crashes(config.wrong_value(key, used, "true", used is not True, True), raises), key)
 
 
@@ -115,16 +157,25 @@ def _with_edited_languages(reader: SettingsReader, variant: Variant) -> Variant:
     source = reader.context.source(*variant.files("text/symbols.py"))
     names = source.constants() if source else {}
     offsets, count = names.get("language_tone_start_map"), names.get("num_tones")
-    if not (isinstance(offsets, dict) and offsets and type(count) is int and all(type(item) is int for item in offsets.values())):
+    if not (
+        isinstance(offsets, dict)
+        and offsets
+        and type(count) is int
+        and all(type(item) is int for item in offsets.values())
+    ):
         return variant
     return replace(variant, tone_offsets={str(code): offset for code, offset in offsets.items()}, tone_count=count)
 
 
 def start_up(settings: PhonemeSettings) -> Iterator[Step]:
-    yield from lists.column_steps(LAYOUT, lists.crash_with(lists.UNPACKING), f"{_PREPROCESS} makes them from a four-column list.")
+    yield from lists.column_steps(
+        LAYOUT, lists.crash_with(lists.UNPACKING), f"{_PREPROCESS} makes them from a four-column list."
+    )
     yield from settings.limits.steps()
     for column in ("tones", "word2ph"):
-        check = text.bad_numbers(column, ~pl.col(column).str.contains(_NUMBERS), "are not whole numbers between single spaces", _PREPROCESS)
+        check = text.bad_numbers(
+            column, ~pl.col(column).str.contains(_NUMBERS), "are not whole numbers between single spaces", _PREPROCESS
+        )
         yield crashes(check, Raises("ValueError", AT_START, says="invalid literal for int", inside="_filter"))
     yield from lists.path_steps(LAYOUT, lists.crash_with(lists.NO_FILE))
     yield lists.NO_JUNK
@@ -134,10 +185,16 @@ def start_up(settings: PhonemeSettings) -> Iterator[Step]:
 def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
     variant, tones, tokens = settings.variant, pl.col("tone_tokens"), pl.col("tokens")
     yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
-    yield crashes(text.unknown_language(tuple(variant.tone_offsets)), Raises("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"))
+    yield crashes(
+        text.unknown_language(tuple(variant.tone_offsets)),
+        Raises("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"),
+    )
     misfit = text.bad_numbers("tones", tones != tokens, "are not as many as the phonemes", _PREPROCESS)
     yield crashes(only(outgrows_batch(tones, tokens, batch_size), misfit), COLLATE)
-    yield damages(only(~outgrows_batch(tones, tokens, batch_size), misfit), "The trainer pads or ignores the difference, with no error.")
+    yield damages(
+        only(~outgrows_batch(tones, tokens, batch_size), misfit),
+        "The trainer pads or ignores the difference, with no error.",
+    )
     offset = pl.col("language").replace_strict(dict(variant.tone_offsets), default=None, return_dtype=pl.Int64)
     outside = (pl.col("highest_tone") + offset >= variant.tone_count) | (pl.col("lowest_tone") + offset < 0)
     yield crashes(text.bad_numbers("tones", outside, "lie outside the model's table", _PREPROCESS), OUTSIDE_EMBEDDING)
@@ -153,7 +210,10 @@ def bert_steps(bert: Feature, width: pl.Expr, described: str, variable: str) -> 
     yield crashes(only(~misnamed, features.missing(bert)), unloaded)
     yield crashes(only(~misnamed, features.broken(bert)), unloaded)
     yield features.opaque(bert)
-    yield crashes(features.wrong_shape(bert, f"[{described}, tokens]", (rank("bert") != 2) | (dimension("bert", 0) != width)), COLLATE)
+    yield crashes(
+        features.wrong_shape(bert, f"[{described}, tokens]", (rank("bert") != 2) | (dimension("bert", 0) != width)),
+        COLLATE,
+    )
     yield damages(features.non_finite(bert), "The model's weights turn into NaN.")
 
 
@@ -178,14 +238,18 @@ def assemble(
 ) -> Setup:
     languages = tuple(settings.variant.tone_offsets)
     return Setup(
-        parts=tuple(map(lists.ListReader(reader.context, LAYOUT).part, (TRAIN, VALIDATION), settings.files, LISTS, routes)),
+        parts=tuple(
+            map(lists.ListReader(reader.context, LAYOUT).part, (TRAIN, VALIDATION), settings.files, LISTS, routes)
+        ),
         derive=derive,
         gates=reader.gates(),
         settings=tuple(reader.settings),
         features=(settings.variant.bert,),
         sampler=settings.sampler,
         validation=Validation(least=1, usual=4),
-        ties=replace(ties, caches=(".spec.pt",), languages=languages, text_limit_key=TEXT_LIMIT, speakers=settings.speakers),
+        ties=replace(
+            ties, caches=(".spec.pt",), languages=languages, text_limit_key=TEXT_LIMIT, speakers=settings.speakers
+        ),
     )
 
 

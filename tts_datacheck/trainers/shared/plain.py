@@ -25,7 +25,9 @@ def unusable(check: Check) -> Gate:
 
 
 def plain_steps() -> Iterator[Step]:
-    yield unusable(batches.nothing_to_train("There are no clips", "Check the path that you gave.", ~pl.col("is_row").any()))
+    yield unusable(
+        batches.nothing_to_train("There are no clips", "Check the path that you gave.", ~pl.col("is_row").any())
+    )
     yield lists.NO_JUNK
     for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
         yield unusable(check)
@@ -35,7 +37,9 @@ def plain_steps() -> Iterator[Step]:
     yield damages(audio.non_finite_audio(), "They turn a model's weights into NaN.")
     yield damages(text.empty_text(), "A model would learn them as speech without words.")
     yield damages(only(HAS_TEXT, audio.silent_audio()), "A model would learn to say their text as silence.")
-    yield damages(only(HAS_TEXT, audio.truncated_audio()), "A model would learn the whole transcript from what is left.")
+    yield damages(
+        only(HAS_TEXT, audio.truncated_audio()), "A model would learn the whole transcript from what is left."
+    )
     yield warns(only(~HAS_TEXT, audio.silent_audio()))
     yield warns(only(~HAS_TEXT, audio.truncated_audio()))
 
@@ -61,7 +65,9 @@ def intake_setup(context: Context, intake: Intake) -> Setup:
     steps = [*plain_steps(), unchecked("Training itself, as the data is not yet preprocessed")]
     if intake.languages:
         steps.append(unusable(text.unknown_language(intake.languages)))
-    ties = Ties(intake.audio, languages=intake.languages, converts_all=True, uses_config=False, reminders=(intake.next_step,))
+    ties = Ties(
+        intake.audio, languages=intake.languages, converts_all=True, uses_config=False, reminders=(intake.next_step,)
+    )
     if intake.layout:
         part = _raw_list(context, intake, intake.layout, steps)
     else:
@@ -74,7 +80,9 @@ def intake_setup(context: Context, intake: Intake) -> Setup:
 
 def _raw_list(context: Context, intake: Intake, layout: Layout, steps: list[Step]) -> Part:
     form = [*lists.column_steps(layout, unusable), *lists.path_steps(layout, unusable)]
-    return lists.ListReader(context, layout, lone_speaker="speaker").part(TRAIN, context.target, "", iter([*form, *steps]), intake.output)
+    return lists.ListReader(context, layout, lone_speaker="speaker").part(
+        TRAIN, context.target, "", iter([*form, *steps]), intake.output
+    )
 
 
 def _raw_folder(context: Context, steps: list[Step]) -> Part:

@@ -17,7 +17,9 @@ from tts_datacheck.trainers.context import Context
 AT_START = "at start-up"
 AT_FIRST_STEP = "at the first step"
 AT_THE_ROW = "when it loads such a row"
-NO_ATTRIBUTE = Raises("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
+NO_ATTRIBUTE = Raises(
+    "AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute"
+)
 _WRONG_TYPE = Raises("TypeError", "as soon as it uses the value")
 DEFAULT = "trainer's default"
 
@@ -67,7 +69,9 @@ class SettingsReader:
             self.add(warns(check, "The trainer takes any text for true."), key)
         return bool(value)
 
-    def real(self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Raises = _WRONG_TYPE) -> float:
+    def real(
+        self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Raises = _WRONG_TYPE
+    ) -> float:
         value = self.value(key, default, required)
         number = _number(value)
         if number is None or not least <= number < limits.CONFIG_NUMBER + 1:
@@ -128,9 +132,13 @@ class SettingsReader:
                 lacking.setdefault(raises, []).append((key, default))
         for raises, keys in lacking.items():
             edits = tuple(Edit.of(key, default) for key, default in keys if default is not MISSING)
-            self.add(crashes(rules.missing_key(edits, tuple(key for key, default in keys if default is MISSING)), raises))
+            self.add(
+                crashes(rules.missing_key(edits, tuple(key for key, default in keys if default is MISSING)), raises)
+            )
         self._add_shadowed()
-        never = crashes(rules.config_syntax("", False), Raises("JSONDecodeError", AT_START, inside=r"get_hparams\w*"))  # for `explain`
+        never = crashes(
+            rules.config_syntax("", False), Raises("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
+        )  # for `explain`
         return (*self._syntax_gates(), *self._gates, never)
 
     def _stray(self, key: str) -> tuple[str, ...] | None:
@@ -182,5 +190,5 @@ def _number(value: object) -> float | None:
 def _nearly(found: str, name: str) -> bool:
     if {found[:3], name[:3]} == {"min", "max"} or len(name) < 7:
         return False
-    found, name = (text.lower().replace("length", "len").replace("sampling", "sample") for text in (found, name))
-    return OSA.distance(found, name, score_cutoff=2) <= 2
+    short = [text.lower().replace("length", "len").replace("sampling", "sample") for text in (found, name)]
+    return min(OSA.distance(found, name, score_cutoff=2), OSA.distance(short[0], short[1], score_cutoff=2)) <= 2

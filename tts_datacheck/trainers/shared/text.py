@@ -15,7 +15,12 @@ from tts_datacheck.trainers.shared.settings import AT_THE_ROW, DEFAULT, Settings
 
 UNKNOWN_SYMBOL = Raises("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
 NOT_A_NUMBER = Raises("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
-OUTSIDE_EMBEDDING = Raises("IndexError", "when it meets such a row (on a GPU: a device-side assert)", says="index out of range in self", inside="models.py:(forward|infer)")
+OUTSIDE_EMBEDDING = Raises(
+    "IndexError",
+    "when it meets such a row (on a GPU: a device-side assert)",
+    says="index out of range in self",
+    inside="models.py:(forward|infer)",
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,9 @@ class Symbols:
         hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
         return rules.unknown_symbol(self.home, hint)
 
-    def by_character(self, rows: pl.DataFrame, text: pl.Expr, skips: bool, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    def by_character(
+        self, rows: pl.DataFrame, text: pl.Expr, skips: bool, tokens: Callable[[pl.Expr], pl.Expr]
+    ) -> pl.DataFrame:
         """One symbol a character. With `skips`, unknown ones make no token."""
         known = "".join(f"\\x{{{ord(symbol):x}}}" for symbol in self.table if len(symbol) == 1)
         pattern = f"[^{known}]" if known else "(?s)."
@@ -39,7 +46,9 @@ class Symbols:
     def by_word(self, rows: pl.DataFrame, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
         """Phonemes between single spaces. A double space makes an empty one, which no table has."""
         phones = pl.col("phones").str.split(" ")
-        rows = rows.with_columns(unknown_symbols=phones.list.eval(pl.element().filter(~pl.element().is_in(list(self.table)))))
+        rows = rows.with_columns(
+            unknown_symbols=phones.list.eval(pl.element().filter(~pl.element().is_in(list(self.table))))
+        )
         return rows.with_columns(_distinct(rows), tokens=tokens(phones.list.len().cast(pl.Int32)))
 
 
@@ -68,9 +77,15 @@ def read_symbols(reader: SettingsReader, stock: str, *files: str) -> Symbols:
     source = reader.context.source(*files)
     table = as_symbols(source.constants().get("symbols")) if source else None
     if source and table is None:
-        reader.context.files.unparsed.append(f"The symbols in {source.name}, which are computed; the stock table was used")
+        reader.context.files.unparsed.append(
+            f"The symbols in {source.name}, which are computed; the stock table was used"
+        )
     symbols = Symbols(table or stock_symbols(stock), source.name if source else files[0], assumed=table is None)
-    reader.note("symbols", words.count(len(symbols.table), "symbol"), DEFAULT if symbols.assumed else f"checkout, {symbols.home}")
+    reader.note(
+        "symbols",
+        words.count(len(symbols.table), "symbol"),
+        DEFAULT if symbols.assumed else f"checkout, {symbols.home}",
+    )
     return symbols
 
 
@@ -85,4 +100,6 @@ def python_int(text: str) -> int | None:
 def with_speaker_ids(rows: pl.DataFrame, number: Callable[[str], int | None] = python_int) -> pl.DataFrame:
     labels = rows["speaker"].drop_nulls().unique()
     numbers = pl.Series([number(label) for label in labels], dtype=pl.Int64)
-    return rows.with_columns(speaker_id=pl.col("speaker").replace_strict(labels, numbers, default=None, return_dtype=pl.Int64))
+    return rows.with_columns(
+        speaker_id=pl.col("speaker").replace_strict(labels, numbers, default=None, return_dtype=pl.Int64)
+    )

@@ -40,10 +40,19 @@ SINGLE, MULTI = "train.py", "train_ms.py"
 USUAL = Acoustics(rate=22050, hop=256, fft=1024, window=1024, segment=8192)
 LISTS = ("data.training_files", "data.validation_files")
 TEXT_LIMIT = "data.max_text_len"
-NO_VALIDATION_BATCH = Raises("UnboundLocalError", "after the first step, before any checkpoint", says="local variable '(x|x_lengths)'", inside="evaluate")
+NO_VALIDATION_BATCH = Raises(
+    "UnboundLocalError",
+    "after the first step, before any checkpoint",
+    says="local variable '(x|x_lengths)'",
+    inside="evaluate",
+)
 # The trainer's own message has a broken format string, so users see IndexError.
-_WRONG_RATE = Raises("IndexError", AT_THE_ROW, says="Replacement index 2 out of range|tuple index out of range", inside="get_audio")
-_EMPTY_TEXTS = Raises("RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size")
+_WRONG_RATE = Raises(
+    "IndexError", AT_THE_ROW, says="Replacement index 2 out of range|tuple index out of range", inside="get_audio"
+)
+_EMPTY_TEXTS = Raises(
+    "RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size"
+)
 _NO_SPEAKER_TABLE = Raises("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
 _NO_CONDITIONING = Raises("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
 
@@ -93,7 +102,9 @@ class VitsSettings:
         return Layout(("path", "speaker", "text") if self.script == MULTI else ("path", "text"))
 
 
-def read_settings(reader: SettingsReader, cleaners: tuple[str, ...], skips_unknown: bool, mel: bool = False) -> VitsSettings:
+def read_settings(
+    reader: SettingsReader, cleaners: tuple[str, ...], skips_unknown: bool, mel: bool = False
+) -> VitsSettings:
     context = reader.context
     files = lists.training_and_validation(reader, *LISTS)
     script = _script(reader, files[0])
@@ -114,9 +125,13 @@ def read_settings(reader: SettingsReader, cleaners: tuple[str, ...], skips_unkno
     cleaning = read_cleaning(reader, cleaners)
     if context.corpus and context.config and context.config.get("data.cleaned_text"):
         summary = "data.cleaned_text is true, but a plain corpus holds raw text"
-        reader.add(warns(config.inconsistent_keys(summary, "Set it to false.", True, Edit.of("data.cleaned_text", False))))
+        reader.add(
+            warns(config.inconsistent_keys(summary, "Set it to false.", True, Edit.of("data.cleaned_text", False)))
+        )
     module = context.source("text/__init__.py")
-    function = "cleaned_text_to_sequence" if context.config and context.config.get("data.cleaned_text") else "text_to_sequence"
+    function = (
+        "cleaned_text_to_sequence" if context.config and context.config.get("data.cleaned_text") else "text_to_sequence"
+    )
     edited = skips_unknown_symbols(module, function) if module else None
     return VitsSettings(
         script=script,
@@ -184,7 +199,9 @@ def _speaker_count(reader: SettingsReader, script: str) -> int | None:
 
 
 def start_up(settings: VitsSettings) -> Iterator[Step]:
-    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING), f"{SINGLE} takes two, and {MULTI} three.")
+    yield from lists.column_steps(
+        settings.layout, lists.crash_with(lists.UNPACKING), f"{SINGLE} takes two, and {MULTI} three."
+    )
     yield from settings.limits.steps()
     yield from lists.path_steps(settings.layout, lists.crash_with(lists.NO_FILE))
     yield lists.NO_JUNK
@@ -193,13 +210,17 @@ def start_up(settings: VitsSettings) -> Iterator[Step]:
 
 def speaker_steps(count: int | None) -> Iterator[Step]:
     yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
-    yield crashes(only((count or 0) > 1, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING)
+    yield crashes(
+        only((count or 0) > 1, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING
+    )
 
 
 def _loading(settings: VitsSettings) -> Iterator[Step]:
     yield from settings.cleaning.steps()
     if settings.skips_unknown:
-        yield damages(settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match.")
+        yield damages(
+            settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match."
+        )
     else:
         yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
     yield from speaker_steps(settings.n_speakers)
@@ -220,7 +241,10 @@ def learning(settings: VitsSettings) -> Iterator[Step]:
     yield from audio_steps.segment_steps(caches.FRAMES, settings.sound, buckets.batch_size)
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
     yield crashes(only(fills_batch(pl.col("tokens") == 0, buckets.batch_size), text.no_tokens()), _EMPTY_TEXTS)
-    yield damages(speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0), "The trainer blends them into one voice.")
+    yield damages(
+        speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0),
+        "The trainer blends them into one voice.",
+    )
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield from audio_steps.non_finite_steps(check, buckets, settings.loss_scaling, settings.stochastic_durations)
 
@@ -242,7 +266,10 @@ def validating(settings: VitsSettings) -> Iterator[Step]:
 
 
 def assemble(
-    reader: SettingsReader, settings: VitsSettings, routes: tuple[Iterator[Step], Iterator[Step]], remarks: tuple[str, ...] = ()
+    reader: SettingsReader,
+    settings: VitsSettings,
+    routes: tuple[Iterator[Step], Iterator[Step]],
+    remarks: tuple[str, ...] = (),
 ) -> Setup:
     opener = lists.ListReader(reader.context, settings.layout)
     names = (TRAIN, VALIDATION)
@@ -273,6 +300,9 @@ def _deriver(settings: VitsSettings) -> Callable[[pl.DataFrame, Prober], pl.Data
         rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
         tokens = with_blanks(settings.add_blank) if settings.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
         rows = settings.symbols.by_character(rows, settings.cleaning.text, settings.skips_unknown, tokens)
-        return settings.cache.measure(with_speaker_ids(rows) if settings.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String)), prober)
+        return settings.cache.measure(
+            with_speaker_ids(rows) if settings.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String)),
+            prober,
+        )
 
     return derive

@@ -1,0 +1,91 @@
+"""The datasets that were recorded from the real trainers."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import CASES, build_case, tree
+from tts_datacheck.trainers import TRAINERS
+
+VERDICTS = {"crash": "crash", "trains-damaged": "damaged", "trains": "ok"}
+# Only the user can cure these: by running a step again, arranging folders, or choosing between two settings.
+NEEDS_THE_USER = {
+    "fullsubnet/fewer-rows-than-batch",
+    "fullsubnet/only-no-reverb",
+    "fullsubnet/seed-empty-validation",
+    "fullsubnet/validation-clean-name",
+    "fullsubnet/validation-folder-missing",
+    "fullsubnet/validation-folder-name",
+    "gpt-sovits-s1/semantic-header-only",
+    "gpt-sovits-s2/all-clips-too-short",
+    "gpt-sovits-s2/no-name-in-common",
+    "gpt-sovits-s2/seed-missing-name2text",
+    "gpt-sovits-s2/v2pro-missing-sv-folder",
+    "gpt-sovits-s2/zero-steps",
+    "so-vits-svc/empty-training-list",
+    "so-vits-svc/encoder-dimension-mismatch",
+    "vits/hop-upsample-mismatch",
+}
+
+
+def arguments(case):
+    return [*filter(None, [case["target"]]), "--config", case["config"], "--gpus", case["gpus"]]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_scan_agrees_with_the_trainer(name, datacheck):
+    case = build_case(name)
+    run, seen = datacheck("scan", *arguments(case), "--json", "--no-audio"), case["observed"]
+    crashed = seen["outcome"] == "crash"
+    assert (run.json["trainer"], run.json["verdict"]) == (case["trainer"], VERDICTS[seen["outcome"]])
+    for key in ("buckets", "boundaries", "steps_per_epoch", *(() if crashed else ("rows_trained",))):
+        assert seen[key] in (None, run.json["training"][key]), key
+    found = [finding for finding in run.json["findings"] if finding["effect"] != "advice"]
+    lines = {line for finding in found if finding["split"] == "train" for line in finding["lines"]}
+    # After a crash the trainer's record can be incomplete.
+    assert lines >= set(seen["bad_lines"]) if crashed else lines == set(seen["bad_lines"])
+    assert not crashed or seen["error"] in {finding["raises"] for finding in found}
+    assert run.code == any(finding["severity"] == "error" for finding in found)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_repair_trains_and_settles(name):
+    case = build_case(name)
+    originals = tree()
+    first = tts_datacheck.fix(case["target"], case["config"], gpus=case["gpus"], rebucket=True)
+    assert (first.after.verdict == "ok") != (name in NEEDS_THE_USER)
+    assert first.after.verdict == "ok" or first.todo
+    assert first.after.rows.height + first.rows_set_aside == first.before.rows.height
+    assert tree() == originals
+
+    second = tts_datacheck.fix(first.target, first.config, gpus=case["gpus"], rebucket=True, out="again")
+    assert [change for change in second.changes if change.action != "no-buckets"] == []
+    assert (second.after.training, second.boundaries) == (first.after.training, first.boundaries)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name in CASES if re.search("wrong-rate|stereo|stale|unmerged|empty-validation|header-missing", name)],
+)
+def test_a_repair_in_place_cures_the_users_own_command_and_is_undone(name, datacheck):
+    case = build_case(name)
+    originals = tree()
+    repair = datacheck("fix", *arguments(case), "--apply", "--no-audio", "--json").json
+    again = datacheck("scan", *arguments(case), "--no-audio", "--json").json
+    assert again["verdict"] == repair["after"]["verdict"] == ("crash" if name in NEEDS_THE_USER else "ok")
+    datacheck("undo")
+    assert tree() == originals
+
+
+@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "generic"])
+def test_every_trainer_has_cases_and_a_place_in_the_docs(trainer):
+    assert f"{trainer}/healthy" in CASES
+    assert TRAINERS[trainer].commit in (Path(__file__).parents[1] / "docs/trainers.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("folder", ["rules", "simulate", "report"])
+def test_shared_layers_name_no_trainer(folder):
+    for path in (Path(tts_datacheck.__file__).parent / folder).rglob("*.py"):
+        assert not re.search(r"(?i)vits|melo|\brvc|styletts|fullsubnet", path.read_text(encoding="utf-8")), path

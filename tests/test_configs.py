@@ -1,0 +1,141 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import build_case, edit_json, faults
+from tts_datacheck import DatacheckError
+from tts_datacheck.read.config import read_config
+
+
+def rules(scan):
+    return [
+        (item.rule, item.raises) for item in scan.findings if item.file == "config.json" and item.severity != "note"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "raises"),
+    [
+        ("{\n", "\ufeff{\n", "JSONDecodeError"),
+        ('"seed": 1234,', '"seed": 1234, // mine', "JSONDecodeError"),
+        ('"c_kl": 1.0', '"c_kl": 1.0,', "JSONDecodeError"),
+        ('"fp16_run": false', '"fp16_run": False', "JSONDecodeError"),
+        ('"seed": 1234,', '"seed": 1234, "home": "D:\\my voice\\data",', "JSONDecodeError"),
+        ('"seed": 1234,', '"seed": 1, "seed": 1234,', None),
+    ],
+)
+def test_a_flaw_of_form_is_named_at_its_line_and_repaired(old, new, raises, vits):
+    text = Path("config.json").read_text()
+    Path("config.json").write_text(text.replace(old, new, 1), encoding="utf-8")
+    repair = vits.fix()
+    assert rules(repair.before) == [("config-syntax", raises)]
+    assert repair.before.findings[0].lines[0] - text[: text.index(old)].count("\n") in (1, 2)
+    assert repair.before.training.rows_trained == 8
+    assert json.loads(repair.config.read_bytes())["train"]["seed"] == 1234
+
+
+@pytest.mark.parametrize(
+    ("changes", "found", "cured"),
+    [
+        ({"data__hop_length": "256"}, ("wrong-value", "TypeError"), ("data", "hop_length", 256)),
+        ({"data__sampling_rate": "22050"}, ("wrong-value", "IndexError"), ("data", "sampling_rate", 22050)),
+        ({"train__learning_rate": "2e-4"}, ("wrong-value", "TypeError"), ("train", "learning_rate", 0.0002)),
+        ({"train__batch_size": 4.0}, ("wrong-value", "TypeError"), ("train", "batch_size", 4)),
+        ({"train__segment_size": 8193}, ("wrong-value", "RuntimeError"), ("train", "segment_size", 8192)),
+        ({"data__win_length": 2048}, ("wrong-value", "RuntimeError"), ("data", "win_length", 1024)),
+        (
+            {"data__hop_length": ..., "data__hop_lenght": 256},
+            ("misspelt-key", "AttributeError"),
+            ("data", "hop_length", 256),
+        ),
+        ({"data__max_text_length": 300}, ("misspelt-key", None), ("data", "max_text_len", 300)),
+        ({"train__max_text_len": 300}, ("misplaced-key", None), ("data", "max_text_len", 300)),
+        ({"data__add_blank": ...}, ("missing-key", "AttributeError"), ("data", "add_blank", True)),
+        (
+            {"model__use_mel_posterior_encoder": ...},
+            ("missing-key", "AttributeError"),
+            ("model", "use_mel_posterior_encoder", True),
+        ),
+        (
+            {"model__transformer_flow_type": ...},
+            ("missing-key", "AttributeError"),
+            ("model", "transformer_flow_type", "pre_conv"),
+        ),
+    ],
+)
+def test_a_fault_with_a_certain_cure(changes, found, cured, vits):
+    vits.configure(**changes)
+    repair = vits.fix()
+    assert rules(repair.before) == [found]
+    section, key, value = cured
+    assert repr(json.loads(repair.config.read_bytes())[section][key]) == repr(value)
+    assert rules(repair.after) == faults(repair.after) == []
+
+
+@pytest.mark.parametrize("key", ["data__hop_length", "train__batch_size", "data__sampling_rate", "data__filter_length"])
+@pytest.mark.parametrize("value", [0, -4, None, "many", [], 1e300, float("nan")])
+def test_an_unusable_size_is_one_finding_that_names_its_key(key, value, vits, datacheck):
+    vits.configure(**{key: value})
+    (finding,) = [
+        item
+        for item in datacheck("scan", "--config", "config.json", "--quick", "--json").json["findings"]
+        if item["effect"] == "crash"
+    ]
+    assert key.replace("__", ".") in finding["message"]
+
+
+def test_a_list_path_with_a_single_backslash(vits):
+    Path("config.json").write_text(Path("config.json").read_text().replace('"train.txt"', '".\\train.txt"'))
+    scan = tts_datacheck.scan(config="config.json", platform="windows")
+    assert (rules(scan), scan.training.rows) == ([("config-syntax", "OSError")], 8)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("c.json", '{"hidden_size": 768}', "not the config of a trainer"),
+        ("c.json", "wavs/1.wav|hello", "line 1"),
+        ("c.json", "[1, 2]", "holds no settings"),
+        ("c.json", "[" * 100_000, "nests"),
+        ("c.yml", "a: b\n c: d", "line 2"),
+        ("c.yml", "a: !!python/object/apply:os.getcwd []", "line 1"),
+        (
+            "c.yml",
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30)),
+            "expands",
+        ),
+        ("c.toml", "a = [", "line 1"),
+    ],
+    ids=range(8),
+)
+def test_the_wrong_file_is_refused_with_the_reason(name, text, words):
+    Path(name).write_text(text)
+    with pytest.raises(DatacheckError, match=words):
+        tts_datacheck.scan(config=name)
+
+
+@pytest.mark.parametrize("name", ["styletts2/empty-validation", "fullsubnet/batch-size-two"])
+def test_an_edited_config_keeps_its_comments_and_order(name):
+    case = build_case(name)
+    config = Path(case["config"])
+    config.write_text("# my notes\n" + config.read_text(encoding="utf-8"), encoding="utf-8")
+    repair = tts_datacheck.fix(case["target"], config)
+    assert repair.config.read_text(encoding="utf-8").startswith("# my notes\n")
+    assert list(read_config(repair.config).keys()) == list(read_config(config).keys())
+
+
+def test_a_fork_with_an_istft_decoder_is_checked_as_vits_and_said_to_be_a_fork(vits):
+    vits.as_vits()
+    edit_json(
+        "config.json",
+        model__upsample_rates=[4, 4],
+        model__upsample_kernel_sizes=[16, 16],
+        model__gen_istft_hop_size=4,
+        model__subbands=4,
+        model__mb_istft_vits=True,
+    )
+    scan = vits.scan()
+    assert (scan.trainer, scan.verdict) == ("vits", "ok")
+    assert "fork" in scan.remarks[0]

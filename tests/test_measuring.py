@@ -1,0 +1,134 @@
+"""The cache, and measuring on a real Dask cluster."""
+
+import os
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
+
+from tests.builders import VitsSet, speech, tree, write
+from tts_datacheck import DatacheckError
+from tts_datacheck.measure import cluster as cluster_module
+from tts_datacheck.measure import executors, signal
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the files that were decoded. Add "stop" to interrupt the fifth."""
+    names, probe = [], signal.probe_signal
+
+    def counting(path):
+        if "stop" in names and len(names) == 5:
+            raise KeyboardInterrupt
+        names.append(Path(path).name)
+        return probe(path)
+
+    monkeypatch.setattr(signal, "probe_signal", counting)
+    return names
+
+
+def test_a_rescan_decodes_only_an_edited_file_even_if_its_size_and_date_are_the_same(vits, decoded):
+    vits.scan(out="out")
+    decoded.clear()
+    status = os.stat("wavs/3.wav")
+    time.sleep(0.02)  # the file system's clock is coarse
+    write("wavs/3.wav", speech(1.15) * 0)
+    os.utime("wavs/3.wav", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert os.path.getsize("wavs/3.wav") == status.st_size
+    assert (vits.scan(out="out").verdict, decoded) == ("damaged", ["3.wav"])
+
+
+def test_ctrl_c_exits_cleanly_and_the_next_scan_carries_on(vits, decoded, datacheck):
+    decoded.append("stop")
+    run = datacheck("scan", "--config", "config.json", "--jobs", "1")
+    assert (run.code, "Stopped" in run.err) == (130, True)
+    decoded.clear()
+    assert datacheck("scan", "--config", "config.json").code == 0
+    assert 6 <= len(decoded) <= 8
+
+
+def test_a_damaged_cache_is_rebuilt(vits, decoded):
+    before = vits.scan(out="out")
+    for shard in Path("out/cache").iterdir():
+        shard.write_bytes(shard.read_bytes()[:-40] + bytes(40))
+    assert_frame_equal(vits.scan(out="out").rows, before.rows)
+    vits.scan(out="out")
+    assert len(decoded) == 20
+
+
+def test_runs_at_once_share_a_cache(vits):
+    with ThreadPoolExecutor(4) as pool:
+        scans = list(pool.map(lambda _: vits.scan(out="out"), range(12)))
+    assert all(scan == vits.scan() for scan in scans)
+
+
+def test_only_a_bounded_number_of_batches_is_in_flight():
+    taken, ahead = [], []
+    batches = (taken.append(number) or [number] for number in range(50))
+    with executors.threads(2) as pool:
+        for done, _ in enumerate(executors.map_batches(pool, abs, batches, in_flight=4)):
+            ahead.append(len(taken) - done)
+    assert (max(ahead), len(ahead)) == (4, 50)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_measures_and_converts_as_this_machine_does(client, vits, decoded):
+    write("wavs/1.wav", speech(), 16000)
+    remote = vits.fix(scheduler=client.scheduler.address, out="remote")
+    assert decoded == []
+    local = vits.fix(out="local")
+    assert_frame_equal(remote.before.rows, local.before.rows)
+    assert tree("remote/audio") == tree("local/audio") != {}
+
+
+def test_results_are_the_same_when_a_worker_is_killed_mid_run(client, tmp_path, monkeypatch):
+    built, workers = VitsSet(tmp_path, rows=60), client.run(os.getpid)
+    killed, map_batches = threading.Event(), executors.map_batches
+
+    def killing_after_the_first(*arguments):
+        for result in map_batches(*arguments):
+            if not killed.is_set():
+                os.kill(min(workers.values()), 9)
+                killed.set()
+            yield result
+
+    local = built.scan()
+    monkeypatch.setattr(executors, "map_batches", killing_after_the_first)
+    assert_frame_equal(built.scan(scheduler=client.scheduler.address).rows, local.rows)
+    assert killed.is_set()
+    client.wait_for_workers(2)
+
+
+def test_workers_must_run_the_same_version(client, vits, monkeypatch):
+    monkeypatch.setattr(cluster_module, "__version__", "99")
+    with pytest.raises(DatacheckError, match="Install version 99 on every worker"):
+        vits.scan(scheduler=client.scheduler.address)
+
+
+def test_workers_must_see_the_files(client, vits, monkeypatch):
+    monkeypatch.setattr(os.path, "getsize", lambda path: 1)  # in this process only
+    with pytest.raises(DatacheckError, match="does not see wavs/1"):
+        vits.scan(scheduler=client.scheduler.address)
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(vits, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(DatacheckError, match="No Dask scheduler answers"):
+            vits.scan(scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
