@@ -21,7 +21,7 @@ ROUNDS = 3
 def measure(command):
     """Wall seconds and peak megabytes."""
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) != 0:
         raise SystemExit(f"Failed: {command}")
@@ -65,10 +65,8 @@ def full():
     import polars as pl
 
     theirs = json.loads(Path("loudness.json").read_text())
-    print(
-        "  worst difference:"
-        f" {max(abs(theirs[path] - ours) for path, ours in pl.read_csv('rows.csv').select('path', 'loudness').rows()):.1e} LU"
-    )
+    ours = pl.read_csv("rows.csv").select("path", "loudness").rows()
+    print(f"  worst difference: {max(abs(theirs[path] - value) for path, value in ours):.1e} LU")
 
 
 def rescan():

@@ -35,7 +35,7 @@ _TELLS = {
     "non-data-line": r"got 1\)",
     "wrong-columns": r"unpack (?!.*got 1\))",
     "plain-corpus": "(?!)",
-    "not-mono": r"\[2, ?\d+, ?\d+\]|[Pp]adding|1D|dimensions|^$",
+    "not-mono": r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$",
     "overwrites-audio": r"b'\\x80",
 }
 _SHARPEST = (
@@ -54,6 +54,7 @@ _COMMONEST = (
     "wrong-columns",
     "too-short",
     "speaker-out-of-range",
+    "stale-cache",
     "stale-feature",
     "inconsistent-keys",
 )

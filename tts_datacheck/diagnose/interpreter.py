@@ -36,7 +36,8 @@ say(
 )
 try:
     import torch
-    say(gpus=[torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)])
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    say(gpus=[torch.cuda.get_device_name(index) for index in range(count)])
 except Exception as error:
     say(torch_error=type(error).__name__ + ": " + str(error))
 """
@@ -90,9 +91,9 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
         facts = _facts(answer.read(2**20))
     if "versions" not in facts:
         raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
-    return Interpreter(
-        path, **({"torch_error": failure} if facts.keys().isdisjoint({"gpus", "torch_error"}) else {}), **facts
-    )
+    if "gpus" not in facts:
+        facts.setdefault("torch_error", failure)
+    return Interpreter(path, **facts)
 
 
 def _facts(output: bytes) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def _unguarded(tree: ast.AST) -> Iterator[ast.AST]:
 
 
 def _aliases(source: Source) -> dict[str, str]:
-    aliases = {}
+    aliases: dict[str, str] = {}
     for node in ast.walk(source.tree):
         if isinstance(node, ast.Import):
             aliases |= {alias.asname: alias.name for alias in node.names if alias.asname}
@@ -83,9 +83,10 @@ def _aliases(source: Source) -> dict[str, str]:
 
 
 def _full_name(node: ast.expr, aliases: dict[str, str]) -> str:
-    parts = []
+    parts: list[str] = []
     while isinstance(node, ast.Attribute):
-        node, parts = node.value, [node.attr, *parts]
+        parts.insert(0, node.attr)
+        node = node.value
     return ".".join([aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?", *parts])
 
 

@@ -29,8 +29,9 @@ def open_audio(path: str) -> Iterator[Any]:
 def read_piece(sound: Any, frames: int) -> Samples:
     """Up to `frames` frames as (frames, channels)."""
     if sound.subtype == "PCM_16":  # three times faster than letting libsndfile convert
-        return np.multiply(sound.read(frames, "int16", always_2d=True), np.float32(1 / 32768), dtype=np.float32)
-    piece: Samples = sound.read(frames, "float32", always_2d=True)
+        piece: Samples = np.multiply(sound.read(frames, "int16", always_2d=True), 1 / 32768, dtype=np.float32)
+    else:
+        piece = sound.read(frames, "float32", always_2d=True)
     return piece
 
 

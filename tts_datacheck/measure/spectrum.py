@@ -36,7 +36,7 @@ def _spectra(mono: Samples, length: int) -> Samples:
     power: Samples = (spectrum.real**2 + spectrum.imag**2).astype(np.float32, copy=False)
     power[:, :2] = 0  # a DC offset leaks into these bins, and is no signal
     # Digital silence is padding or a gate, and says nothing about the noise under the voice.
-    return power[power.sum(axis=1) > 1e-9]
+    return power.compress(power.sum(axis=1) > 1e-9, axis=0)
 
 
 def _sorted_bands(power: Samples) -> Samples:

@@ -95,7 +95,8 @@ def _spreadsheet_cells(line: str, separator: str) -> list[str] | None:
         return None
     if separator != "|" or line.startswith('"'):
         return parsed
-    # With bars, `a.wav|"Hello."` is a transcript in quotes. Only a doubled quote or a wrapped bar gives a spreadsheet away.
+    # With bars, `a.wav|"Hello."` is a transcript in quotes.
+    # Only a doubled quote or a wrapped bar gives a spreadsheet away.
     wrapped = (cell[1:-1] for cell in _QUOTED_CELL.findall(line))
     return parsed if any('""' in cell or "|" in cell for cell in wrapped) else None
 

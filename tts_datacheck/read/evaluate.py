@@ -142,7 +142,8 @@ class Evaluator:
             case [ast.comprehension(ast.Name(name), source, [])]:
                 outer, items = dict(self.names), []
                 try:
-                    for self.names[name] in self.value(source):
+                    for item in self.value(source):
+                        self.names[name] = item
                         items.append(self.value(node.elt))
                 finally:
                     self.names = outer

@@ -23,7 +23,8 @@ def _json(config: Config) -> str:
 
 def _yaml(config: Config) -> str:
     import yaml
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     editor, text = YAML(), io.StringIO()
     editor.preserve_quotes, editor.width = True, 4096

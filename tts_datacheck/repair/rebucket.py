@@ -37,7 +37,7 @@ def _candidate_ends(lengths: NDArray[np.int64], stock: Sequence[int]) -> NDArray
     """How many distinct lengths lie under each possible boundary. The stock ones are always among them."""
     spread = np.linspace(1, len(lengths), min(len(lengths), _MOST_CANDIDATES)).round().astype(np.int64)
     ends = np.unique(np.r_[spread, np.searchsorted(lengths, stock, "right")])
-    return ends[ends > 0]  # type: ignore[no-any-return]
+    return ends[ends > 0]
 
 
 def _costs(

@@ -58,7 +58,7 @@ class Index:
             whole = score[0] >= len([part for part in _parts(listed) if part not in ("", ".")]) and score[1]
             if len(paths) == 1 and os.path.isfile(paths[0]) and (whole or os.path.normpath(paths[0]) not in claimed):
                 wishes[paths[0]].append((score, listed))
-        found = {}
+        found: dict[str, str] = {}
         for path, wishers in wishes.items():
             best = [listed for score, listed in wishers if score[:2] == max(wishers)[0][:2]]
             if len({tuple(_parts(listed)) for listed in best}) == 1:

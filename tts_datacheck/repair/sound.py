@@ -44,7 +44,7 @@ def mono(channels: Samples) -> tuple[Samples, bool]:
 
 
 def resampled(signal: Samples, rate: int, to: int) -> Samples:
-    return signal if rate == to else soxr.resample(signal, rate, to, "VHQ")  # type: ignore[no-any-return]
+    return signal if rate == to else soxr.resample(signal, rate, to, "VHQ")
 
 
 def within_full_scale(signal: Samples) -> Samples:
@@ -54,9 +54,9 @@ def within_full_scale(signal: Samples) -> Samples:
 
 
 def trimmed(signal: Samples, rate: int) -> Samples:
-    import librosa
+    from librosa.effects import trim
 
-    _, (start, end) = librosa.effects.trim(signal, top_db=_SILENCE_DB, frame_length=rate // 25, hop_length=rate // 100)
+    _, (start, end) = trim(signal, top_db=_SILENCE_DB, frame_length=rate // 25, hop_length=rate // 100)
     margin = int(_MARGIN_SECONDS * rate)
     start, end = max(start - margin, 0), min(end + margin, len(signal))
     return signal[start:end] if len(signal) - (end - start) > margin else signal

@@ -87,7 +87,8 @@ def stages(scan: Scan) -> list[Stage]:
     rows = scan.rows.select("split", "fate", "seconds").filter(pl.col("split") == TRAIN)
 
     def stage(label: str, where: pl.Expr, *fates: str) -> Stage:
-        return Stage(label, *rows.filter(where).select(pl.len(), pl.col("seconds").sum()).row(0), fates)
+        count, seconds = rows.filter(where).select(pl.len(), pl.col("seconds").sum()).row(0)
+        return Stage(label, count, seconds, fates)
 
     flow = [stage("listed", pl.lit(True)), stage("pass the filters", pl.col("fate") != "filtered", "filtered")]
     if scan.training.buckets is not None:

@@ -47,7 +47,7 @@ def _chosen(scan: Scan, most: int) -> pl.DataFrame:
 def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> str:
     located = as_listed(pl.col("audio"), scan.root)
     table = rows.select(
-        "row", "split", "line", "path", "text", "phones", "speaker", "text_length", "fate", "rate", "channels", "sample_type",
+        "row", "split", "line", "path", "text", "phones", "speaker", "text_length", "fate", "rate", "channels",
         pl.col("seconds", "loudness").round(4),
         pl.col("pitch_median").cast(pl.Float64).round(),
         length=length_of(scan).round(4),

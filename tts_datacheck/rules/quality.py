@@ -150,7 +150,7 @@ def conflicting_transcripts() -> Check:
 
 @rule("none")
 def speech_rate_outlier(limits: Thresholds) -> Check:
-    """The transcript is far too long or too short for its clip, by the pace of the same speaker in the same language."""
+    """The transcript is far too long or too short for its clip, by the pace of its speaker in its language."""
     off = pl.col("pace_off")
     which = pl.when(off > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
     detail = pl.format("text {} times too {}", off.abs().exp().round(1), which)

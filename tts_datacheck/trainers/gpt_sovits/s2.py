@@ -183,7 +183,7 @@ def _loading(settings: Settings) -> Iterator[Step]:
 
 
 def _batch_steps(settings: Settings, distinct_rows: int) -> Iterator[Step]:
-    """Where the lengths differ, the loader appends one frame. A batch fails if its longest of each, halved, disagree."""
+    """If the lengths differ, the loader appends a frame. A batch fails if its longest of each, halved, disagree."""
     frames, found = pl.col("spec_frames"), pl.when(ON_DISK & (rank("hubert") == 3)).then(dimension("hubert", 2))
     padded = pl.when(found == frames).then(found).otherwise(found + 1)
     stale = features.stale(HUBERT, found, frames, padded // 2 != frames // 2)

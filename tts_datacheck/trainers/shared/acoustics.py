@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import polars as pl
 
@@ -159,7 +159,7 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
         )
 
 
-def _are_sizes(value: Any) -> bool:
+def _are_sizes(value: object) -> TypeGuard[list[int]]:
     return (
         isinstance(value, list)
         and 0 < len(value) < 20
@@ -171,7 +171,7 @@ def _inverse_stft_factor(reader: SettingsReader) -> int:
     """Forks with an iSTFT decoder do part of the upsampling there, and part by joining bands."""
     model = reader.config.get("model", {}) if reader.config else {}
     bands = model.get("subbands") if model.get("mb_istft_vits") or model.get("ms_istft_vits") else 1
-    sizes = [model.get("gen_istft_hop_size"), bands]
+    sizes: object = [model.get("gen_istft_hop_size"), bands]
     return (
         math.prod(sizes)
         if _are_sizes(sizes) and any(value is True for key, value in model.items() if "istft" in str(key))

@@ -102,7 +102,7 @@ def bucket_steps(sampler: Sampler, length: pl.Expr = LENGTH, left_out: pl.Expr |
     # Where no file was found, the lengths are unknown and not absent.
     unknown = (USED & LENGTH.is_null()).any() & pl.col("bucket").is_null().all()
     if buckets.empty == "first-crashes":
-        first = batches.empty_first_bucket(*buckets.boundaries[:2], seconds)
+        first = batches.empty_first_bucket(buckets.boundaries[0], buckets.boundaries[1], seconds)
         yield crashes(as_whole(~(pl.col("bucket") == 0).any() & ~unknown, first), EMPTY_FIRST_BUCKET)
     else:
         nothing = batches.nothing_to_train("No row reaches a batch", "Cure what leaves the rows out.", ~USED.any())
