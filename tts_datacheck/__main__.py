@@ -2,7 +2,7 @@
 
 import sys
 
-from tts_datacheck.cli import main
+from tts_datacheck.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

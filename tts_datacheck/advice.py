@@ -13,7 +13,7 @@ from tts_datacheck.trainers.base import Setup
 
 # In fewer rows, or in a script with thousands of characters, most symbols are rare.
 _FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
-_SYMBOL_SAMPLE = 2000
+_SYMBOL_SAMPLE = 300
 
 
 def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:

@@ -57,6 +57,7 @@ class ScanOptions(_Options):
     cache: bool = True
     out: Path | None = None
     progress: bool = False
+    processes: bool = False  # they import the caller's main script again, so only the command line uses them
 
     def __post_init__(self) -> None:
         for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):

@@ -37,10 +37,8 @@ def make_corpus(folder):
     for index, seconds in enumerate(1.1 + 9 * random.beta(2.2, 1.4, CLIPS)):
         start, first = random.integers(len(voice) - 11 * RATE), random.integers(len(phonemes) - 200)
         clip = voice[start : start + int(seconds * RATE)] * random.uniform(0.8, 1.2)
-        if index % 400 == 0:
-            clip = (clip * 8).clip(-1, 1) / 3
-        noise = 0.02 if index % 400 == 200 else 0.0003
-        soundfile.write(folder / f"wavs/{index:05d}.wav", clip + noise * random.standard_normal(len(clip)), RATE)
+        clip += (0.02 if index % 400 == 200 else 0.0003) * random.standard_normal(len(clip))
+        soundfile.write(folder / f"wavs/{index:05d}.wav", clip if index % 400 else (clip * 8).clip(-1, 1) / 3, RATE)
         rows.append((f"wavs/{index:05d}.wav", phonemes[first : first + int(seconds * 16)].strip()))
     write_set(folder, "val", rows[-100:])
     write_set(folder, "full", rows[:-100])

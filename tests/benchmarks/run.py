@@ -3,6 +3,7 @@
 FOLDER gets 4.2 GB of data on the first run. It needs Linux or macOS, and Lhotse for the parts `quick` and `waste`.
 """
 
+import compileall
 import json
 import os
 import shutil
@@ -127,6 +128,7 @@ if __name__ == "__main__":
         cwd=HERE,
         check=True,
     )
+    compileall.compile_dir(HERE.parents[1] / "tts_datacheck", quiet=1)  # as pip does when it installs
     os.chdir(folder)
     for part in (part for part in PARTS if part.__name__ in sys.argv[2:] or len(sys.argv) == 2):
         print(part.__name__, flush=True)

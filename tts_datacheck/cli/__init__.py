@@ -1,5 +1,6 @@
 """The command line. Heavy modules are imported inside the commands, so that `--help` is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -26,6 +27,14 @@ def datacheck() -> None:
 
 for _command in (scan.scan, fix.fix, undo.undo, explain.explain, doctor.doctor, rules.rules):
     datacheck.add_command(_command)
+
+
+def run() -> int:
+    """The program. It ends soon, and its objects are few or live to the end, so collecting them only costs time."""
+    gc.set_threshold(100_000)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(arguments: list[str] | None = None) -> int:

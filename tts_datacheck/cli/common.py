@@ -98,7 +98,7 @@ def scan_options(flags: dict[str, Any]) -> ScanOptions:
         check_destination(flags["export"])
     if any(folder.exists() and not folder.is_dir() for folder in (flags["out"], *flags["out"].parents)):
         raise DatacheckError(f"--out {words.shown(flags['out'])} is a file, or lies inside one. Name a folder.")
-    return ScanOptions.of({**flags, "ignore": rule_names(flags["ignore"]), "progress": True})
+    return ScanOptions.of({**flags, "ignore": rule_names(flags["ignore"]), "progress": True, "processes": True})
 
 
 def rule_names(given: Iterable[str]) -> tuple[str, ...]:

@@ -1,11 +1,17 @@
 """Mapping a function over many items, in batches, on any `Executor`."""
 
 import os
+import signal
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import islice
 from typing import Any, TypeVar
+
+from tts_datacheck.errors import DatacheckError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -56,6 +62,44 @@ def threads(count: int) -> Iterator[Executor]:
         executor.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def processes(count: int) -> Iterator[Executor]:
+    """Nearly twice as fast as threads on two cores, since short numpy calls spend much of their time on the GIL."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Forking is unsafe beside Polars' threads. Windows can wait on 61 processes at most.
+    executor = ProcessPoolExecutor(min(count, 61), get_context("spawn"), initializer=_start_worker)
+    try:
+        yield executor
+    except BrokenProcessPool as error:
+        raise DatacheckError(
+            "A worker process died, perhaps for want of memory. What was measured is kept: try again with --jobs 1."
+        ) from error
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
+    from multiprocessing import parent_process
+
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    keep_freed_memory()
+
+
+def call_by_name(name: str, path: str) -> Any:
+    """Call "module:function", importing it only now: --quick never needs numpy, and a worker never needs Polars."""
+    module, function = name.split(":")
+    return getattr(import_module(module), function)(path)
+
+
 def keep_freed_memory() -> None:
     """Freeing one large block stops glibc from returning memory to the system, and taking it back, for every file."""
     import numpy as np
@@ -74,10 +118,10 @@ def tuned_for_numpy() -> Iterator[None]:
 
 @contextmanager
 def progress(label: str, total: int, wanted: bool) -> Iterator[Callable[[int], Any]]:
-    if not wanted:
+    if not (wanted and sys.stderr and sys.stderr.isatty()):
         yield lambda done: None
         return
     from tqdm import tqdm
 
-    with tqdm(desc=label, total=total, unit=" files", leave=False, delay=0.3, disable=None) as bar:
+    with tqdm(desc=label, total=total, unit=" files", leave=False, delay=0.3) as bar:
         yield bar.update

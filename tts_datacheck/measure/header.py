@@ -2,13 +2,17 @@
 
 import os
 import stat
+import struct
 import time
 from typing import Any
 
 from tts_datacheck import limits, storage
-from tts_datacheck.measure.riff import Wav, read_wav
+from tts_datacheck.measure.riff import HEAD_BYTES, Wav, read_wav
 
 Facts = dict[str, Any]
+_PLAIN = struct.Struct("<4sI28x4sI")
+_MOST_FORMS = 100
+_plain_forms: dict[bytes, tuple[int, Facts]] = {}  # with the bytes of one sample
 
 
 def probe_header(path: str) -> Facts:
@@ -46,7 +50,7 @@ def describe_unopened(path: str) -> Facts:
 
 def _stamp(status: os.stat_result) -> str:
     """The change time catches an edit that restores the size and date."""
-    stamp = f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+    stamp = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     # Where dates are kept in whole seconds, a file this new could still change unnoticed.
     if status.st_mtime_ns % 10**9 == 0 and abs(time.time() - status.st_mtime) < 3:
         return f"{stamp}-{time.time_ns()}"
@@ -54,8 +58,18 @@ def _stamp(status: os.stat_result) -> str:
 
 
 def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
-    wav = read_wav(descriptor, size)
+    head = os.read(descriptor, HEAD_BYTES)
+    # Most files of a set have one plain header, apart from its two sizes.
+    form, has_plain_sizes = (
+        head[8:40],
+        len(head) >= _PLAIN.size and _PLAIN.unpack_from(head) == (b"RIFF", size - 8, b"data", size - 44),
+    )
+    if has_plain_sizes and (known := _plain_forms.get(form)) and (size - 44) % known[0] == 0:
+        return {**known[1], "samples": (size - 44) // known[0]}
+    wav = read_wav(descriptor, size, head)
     if wav.fault is None and wav.is_plausible:
+        if has_plain_sizes and wav.data_start == 44 and len(_plain_forms) < _MOST_FORMS:
+            _plain_forms[form] = (wav.width * wav.channels, _from_wav(wav))
         return _from_wav(wav)
     facts = {"header_fault": wav.fault, "wav_error": wav.error, **_from_libsndfile(path)}
     if wav.data_start and facts.get("samples") == 0:

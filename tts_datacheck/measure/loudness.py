@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tts_datacheck.measure.decode import Samples
 
 Floats = NDArray[np.float64]
-_ROW = 32
+_ROW = 48
 _CHANNEL_GAINS = (1.0, 1.0, 1.0, 1.41, 1.41)
 _ABSOLUTE_GATE = 10 ** ((-70 + 0.691) / 10)
 _LOWEST_RATE = 3200  # the shelf at 1500 Hz must lie under Nyquist
@@ -20,20 +20,21 @@ _LOWEST_RATE = 3200  # the shelf at 1500 Hz must lie under Nyquist
 class _BlockFilter:
     """The K-weighting filter as matrices over rows of samples, which turns a recursion into matrix products."""
 
-    from_input: Samples  # (row, row): the response within a row
     to_state: Samples  # (row, 4): the state that a row leaves
-    from_state: Samples  # (4, row): the response to the state before a row
+    to_output: Samples  # (row + 4, row): the response to a row, and to the state before it
     carries: tuple[Floats, ...]  # the state after 1, 2, 4 ... silent rows
 
     def apply(self, signal: Samples) -> Samples:
-        rows = np.zeros((-(-len(signal) // _ROW), _ROW), np.float32)
-        rows.reshape(-1)[: len(signal)] = signal
-        states = (rows @ self.to_state).astype(np.float64)
+        whole, rest = divmod(len(signal), _ROW)
+        rows = np.empty((whole + 1, _ROW + 4), np.float32)
+        rows[:whole, :_ROW] = signal[: whole * _ROW].reshape(-1, _ROW)
+        rows[whole] = 0
+        rows[whole, :rest] = signal[whole * _ROW :]
+        states = (rows[:, :_ROW] @ self.to_state).astype(np.float64)
         for power, carry in enumerate(self.carries):
             states[1 << power :] += states[: -(1 << power)] @ carry
-        filtered = rows @ self.from_input
-        filtered[1:] += states[:-1].astype(np.float32) @ self.from_state
-        return filtered.reshape(-1)[: len(signal)]
+        rows[0, _ROW:], rows[1:, _ROW:] = 0, states[:-1]
+        return (rows @ self.to_output).reshape(-1)[: len(signal)]
 
 
 def _biquads(rate: int) -> list[tuple[Floats, Floats]]:
@@ -63,8 +64,7 @@ def _block_filter(rate: int) -> _BlockFilter:
     carries = [state[_ROW:]]
     while np.abs(carries[-1]).max() > 1e-7:
         carries.append(carries[-1] @ carries[-1])
-    single = signal.astype(np.float32)
-    return _BlockFilter(single[:_ROW], state[:_ROW].astype(np.float32), single[_ROW:], tuple(carries[:-1]))
+    return _BlockFilter(state[:_ROW].astype(np.float32), signal.astype(np.float32), tuple(carries[:-1]))
 
 
 class LoudnessMeter:

@@ -21,7 +21,7 @@ _SAMPLE_TYPES = {
 }
 # A program that writes to a pipe cannot know the size, and puts about 2 or 4 GiB in its place.
 _UNKNOWN_SIZES = (range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 2**32), range(2**62, 2**64))
-_HEAD = 512
+HEAD_BYTES = 512
 
 
 class WavError(Exception):
@@ -73,8 +73,9 @@ class Wav:
         return bool(self.sample_type) and 0 < self.channels <= limits.CHANNELS and 0 < self.rate <= limits.SAMPLE_RATE
 
 
-def read_wav(descriptor: int, size: int) -> Wav:
-    walker = _Walker(descriptor, size)
+def read_wav(descriptor: int, size: int, head: bytes) -> Wav:
+    """`head` is the file's first HEAD_BYTES."""
+    walker = _Walker(descriptor, size, head)
     try:
         walker.walk()
     except WavError as error:
@@ -85,14 +86,13 @@ def read_wav(descriptor: int, size: int) -> Wav:
 
 
 class _Walker:
-    def __init__(self, descriptor: int, size: int) -> None:
-        self.descriptor, self.size = descriptor, size
-        self.head = os.read(descriptor, _HEAD)
+    def __init__(self, descriptor: int, size: int, head: bytes) -> None:
+        self.descriptor, self.size, self.head = descriptor, size, head
         self.wav = Wav()
         self.rf64_bytes: int | None = None
 
     def read(self, position: int, length: int) -> bytes:
-        if position + length <= _HEAD:
+        if position + length <= HEAD_BYTES:
             return self.head[position : position + length]
         if position >= self.size:
             return b""

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 Facts = dict[str, Any] | None
 
 _TRIAL_FILES = 16
+_FILES_WORTH_PROCESSES = 500
 _FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
 _WAITING_THREADS = 64
@@ -39,21 +40,13 @@ class Probe:
     schema: columns.Schema
 
 
-def _probe_signal(path: str) -> Facts:
-    from tts_datacheck.measure.signal import probe_signal  # --quick never imports numpy
-
-    return probe_signal(path)
-
-
-def _probe_pitch(path: str) -> Facts:
-    from tts_datacheck.measure.pitch import probe_pitch
-
-    return probe_pitch(path)
+def _late(name: str) -> Callable[[str], Facts]:
+    return partial(executors.call_by_name, f"tts_datacheck.measure.{name}")
 
 
 HEADER = Probe("header-1", "Reading headers", probe_header, columns.HEADER)
-SIGNAL = Probe("signal-1", "Decoding audio", _probe_signal, columns.SIGNAL)
-PITCH = Probe("pitch-1", "Tracking pitch", _probe_pitch, columns.PITCH)
+SIGNAL = Probe("signal-1", "Decoding audio", _late("signal:probe_signal"), columns.SIGNAL)
+PITCH = Probe("pitch-1", "Tracking pitch", _late("pitch:probe_pitch"), columns.PITCH)
 FILE = Probe("file-1", "Finding features", features.probe_file, features.FILE)
 SHAPE = Probe("shape-1", "Reading features", features.probe_shape, features.ARRAY)
 VALUES = Probe("values-1", "Reading features", features.probe_values, features.VALUES)
@@ -68,7 +61,7 @@ class Prober(ExitStack):
         self.cache_folder: Path | None = options.out / "cache" if options.out and options.cache else None
         self.workers = options.jobs or executors.available_cores()
         self._known: dict[str, pl.DataFrame] = {}
-        self._executor: Executor | None = None
+        self._executors: dict[object, Executor] = {}
         self._storage_is_slow = False
         self._cluster = self.enter_context(cluster.connect(options.scheduler)) if options.scheduler else None
 
@@ -191,7 +184,7 @@ class Prober(ExitStack):
     def _here(
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
-        executor = self._workers()
+        executor = self._workers(len(items))
         return executors.map_batches(executor, function, _batches(items, self.workers, 32), 2 * self.workers)
 
     def _on_cluster(
@@ -207,13 +200,17 @@ class Prober(ExitStack):
                 self._cluster.executor, function, batches, 3 * threads, self._cluster.require_workers
             )
 
-    def _workers(self) -> Executor:
-        if self._executor is None:
-            if self._storage_is_slow and not self.options.jobs:
-                self.workers = max(self.workers, _WAITING_THREADS // 4)
-            self.enter_context(executors.tuned_for_numpy())
-            self._executor = self.enter_context(executors.threads(self.workers))
-        return self._executor
+    def _workers(self, items: int) -> Executor:
+        """Processes take a moment to start, and threads are better at waiting for slow storage."""
+        if self._storage_is_slow and not self.options.jobs:
+            self.workers = max(self.workers, _WAITING_THREADS // 4)
+        worth_it = self.options.processes and items >= _FILES_WORTH_PROCESSES and self.workers > 1
+        start = executors.processes if worth_it and not self._storage_is_slow else executors.threads
+        if start not in self._executors:
+            if start is executors.threads:
+                self.enter_context(executors.tuned_for_numpy())
+            self._executors[start] = self.enter_context(start(self.workers))
+        return self._executors[start]
 
 
 def compared(rows: pl.DataFrame) -> pl.DataFrame:
@@ -232,5 +229,5 @@ def _batches(items: Sequence[Item], workers: int, largest: int) -> Iterator[Sequ
 
 
 def _frame(probe: Probe, subjects: Sequence[str], facts: Sequence[Facts]) -> pl.DataFrame:
-    values = {name: [item.get(name) if item else None for item in facts] for name in probe.schema}
-    return pl.DataFrame({"subject": subjects, **values}, schema={"subject": pl.String, **probe.schema})
+    values = pl.DataFrame([item or {} for item in facts], schema=dict(probe.schema))
+    return values.insert_column(0, pl.Series("subject", subjects, pl.String))

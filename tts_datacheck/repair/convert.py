@@ -13,7 +13,7 @@ import soundfile
 
 from tts_datacheck import storage
 from tts_datacheck.measure.decode import DECODE_ERRORS, Samples, open_audio, read_all
-from tts_datacheck.measure.riff import read_wav
+from tts_datacheck.measure.riff import HEAD_BYTES, read_wav
 from tts_datacheck.measure.signal import measure_sound
 from tts_datacheck.repair import sound
 from tts_datacheck.repair.sound import UnusableError
@@ -133,7 +133,7 @@ def _decode(path: str) -> tuple[Samples, int]:
 def _despite_header(path: str) -> tuple[Samples, int] | None:
     """A recorder that is killed leaves a header that says 0 bytes, and all of the audio after it."""
     with storage.open_regular(path) as file:
-        wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size)
+        wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size, os.read(file.fileno(), HEAD_BYTES))
         if not (wav.fault and wav.is_plausible and wav.data_start and wav.declared_bytes == 0):
             return None
         os.lseek(file.fileno(), 0, os.SEEK_SET)

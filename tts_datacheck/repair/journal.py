@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from tts_datacheck import storage, words
 from tts_datacheck.errors import DatacheckError
 
@@ -58,6 +56,8 @@ class Run:
 @contextlib.contextmanager
 def locked(path: Path, what: str) -> Iterator[None]:
     """The system releases the lock when its process dies, so none is ever left to clear."""
+    from filelock import FileLock, Timeout  # every scan imports this module, and has no use for a lock
+
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(path, timeout=0).acquire()
