@@ -1,0 +1,35 @@
+"""Installs datacheck into .venv, then scans and repairs the sample. It needs only Python."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+PYTHON = PROJECT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def install(extras=""):
+    """pip has little to do after the first time."""
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("datacheck needs Python 3.10 or later.")
+    print("Setting up .venv. The first time, this takes a minute or two.", flush=True)
+    has_pip = PYTHON.exists() and run("pip", "--version", stdout=subprocess.DEVNULL) == 0
+    made = has_pip or subprocess.call([sys.executable, "-m", "venv", PROJECT / ".venv"]) == 0
+    if not made or run("pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".{extras}"):
+        sys.exit("The set-up failed, for the reason above.")
+
+
+def run(module, *arguments, **keywords):
+    return subprocess.call([PYTHON, "-m", module, *arguments], cwd=PROJECT, **keywords)
+
+
+def datacheck(*arguments):
+    print(f"\n$ datacheck {' '.join(arguments)}", flush=True)
+    return run("tts_datacheck", *arguments)
+
+
+if __name__ == "__main__":
+    install()
+    datacheck("scan", "sample_data/train.txt", "--config", "sample_data/config.json")
+    sys.exit(datacheck("fix", "--rebucket"))
