@@ -99,3 +99,48 @@ def test_the_patch_applies_and_cures_the_empty_first_bucket(line_end, vits):
     scan = tts_datacheck.scan(config=repair.config)
     assert (scan.verdict, scan.training.boundaries) == ("ok", repair.boundaries)
     assert tts_datacheck.fix(config=repair.config, rebucket=True, out="again").patch is None
+
+
+def test_rows_are_not_held_against_the_stock_symbols_when_the_checkout_computes_its_own(vits):
+    vits.set_row(1, "wavs/1.wav|да, “нет”")
+    Path("text").mkdir()
+    Path("text/symbols.py").write_text("symbols = load_them()")
+    repair = vits.fix()
+    assert (repair.before.verdict, repair.changes) == ("ok", ())
+
+
+def test_a_forks_only_training_script_is_read_and_patched_whatever_its_name(vits):
+    Path("train_latest.py").write_text(SCRIPT, encoding="utf-8")
+    repair = vits.fix(rebucket=True)
+    assert origin(repair.before, "boundaries") == ([32, 50, 700], "checkout, train_latest.py:8")
+    assert b"+++ b/train_latest.py" in repair.patch.read_bytes()
+    assert repair.train_command[1] == "train_latest.py"
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [("len(text) <= self.max_text_len", "damaged"), ("text.count(' ') <= self.max_text_len", "ok"), ("text", "ok")],
+)
+def test_the_text_limit_holds_only_if_the_loader_still_counts_characters(condition, verdict, vits):
+    vits.write([*vits.rows, "wavs/1.wav|" + "a" * 40])
+    vits.configure(data__max_text_len=30)
+    Path("data_utils.py").write_text(
+        "class TextAudioLoader:\n"
+        "    def _filter(self):\n"
+        f"        if {condition}:\n"
+        "            lengths.append(os.path.getsize(path))\n"
+    )
+    scan = vits.scan()
+    assert (scan.verdict, any("text limit" in item for item in scan.not_checked)) == (verdict, verdict == "ok")
+
+
+def test_a_fork_with_its_own_names_for_the_keys_is_read_by_them_and_left_as_it_is(vits):
+    vits.as_vits()
+    vits.configure(data__sampling_rate=..., data__filter_length=..., data__n_mel_channels=..., data__add_blank=...)
+    vits.configure(data__sample_rate=22050, data__n_fft=1024, data__n_mels=80)
+    vits.set_row(1, "wavs/1.wav|2\t30\t51")
+    repair = vits.fix()
+    assert (repair.before.verdict, repair.changes) == ("ok", ())
+    assert "fork" in repair.before.remarks[0]
+    vits.configure(data__sample_rate=16000)
+    assert [rule for rule, _, _ in faults(vits.scan())] == ["wrong-rate"] * 2

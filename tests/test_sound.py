@@ -141,3 +141,11 @@ def test_quick_says_what_it_skipped(voice):
     assert {"silent-audio", "clipping", "noisy", "loudness-outlier", "speech-rate-outlier"} <= set(
         scan.not_checked[0].replace(",", "").split()
     )
+
+
+def test_short_clean_clips_without_a_pause_are_not_called_noisy_but_hiss_in_one_is():
+    for number in range(40):
+        write(f"clips/{number:02d}.wav", speech(0.4 + number / 40, number))
+    clip = speech(1)
+    write("clips/hiss.wav", clip + NOISE[: len(clip)] * clip.std() / 3)
+    assert lines_of(tts_datacheck.scan("clips"), "noisy") == [41]

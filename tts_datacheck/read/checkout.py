@@ -148,6 +148,15 @@ def find_getattr_default(scope: ast.AST, key: str) -> Any:
     return None
 
 
+def limits_characters(loader: Source, dataset: str) -> bool | None:
+    """Whether the dataset class holds a text's `len` against `max_text_len`. None if it has no filter to read."""
+    body = loader.definition("_filter", inside=dataset)
+    if body is None or not any(calls(body, "getsize")):
+        return None
+    comparisons = (node for node in ast.walk(body) if isinstance(node, ast.Compare))
+    return any("max_text_len" in ast.unparse(node) and any(calls(node, "len")) for node in comparisons)
+
+
 def skips_unknown_symbols(text_module: Source, function: str) -> bool | None:
     """Whether a text-to-ids function tests or catches a symbol that the table lacks."""
     body = text_module.definition(function)

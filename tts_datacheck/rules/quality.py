@@ -120,7 +120,10 @@ def noisy(limits: Thresholds) -> Check:
     snr = pl.col("snr").cast(pl.Float64)
     detail = pl.format("voice {} dB over the noise", snr.round().cast(pl.Int32, strict=False))
     advice = "Listen to the worst in the report. Denoise them, or use `datacheck fix --drop noisy`."
-    return Check("Clips are noisy", advice, _AUDIBLE & (snr < limits.snr_db), detail=detail, badness=-snr)
+    # A short clip may have no pause, and then its consonants pass for noise.
+    seconds = pl.col("seconds")
+    least = pl.when(seconds >= 1.5).then(limits.snr_db).when(seconds >= 0.7).then(limits.snr_db - 3)
+    return Check("Clips are noisy", advice, _AUDIBLE & (snr < least), detail=detail, badness=-snr)
 
 
 @rule("none")

@@ -80,7 +80,7 @@ def setup(context: Context) -> Setup:
         ties=Ties(
             AudioFormat(_RATE),
             base=base,
-            symbols=None if context.corpus else settings.symbols.table,
+            symbols=None if context.corpus else settings.symbols.for_repair,
             speakers=Speakers(),
             fewest_rows=settings.batch_size,
             converts_all=context.corpus,

@@ -95,7 +95,7 @@ def setup(context: Context) -> Setup:
         repeats_are_normal=True,
         ties=Ties(
             audio=AudioFormat(settings.sound.rate),
-            symbols=settings.symbols.table if settings.symbols else None,
+            symbols=settings.symbols.for_repair if settings.symbols else None,
             text_limit_key=family.TEXT_LIMIT,
             speakers=Speakers("data.n_speakers", settings.n_speakers, "speakers", table),
             launch=("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL"),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -93,7 +94,9 @@ def table_gates(context: Context, table: Path, step: str, raises: Raises) -> Ite
 def _cause(table: Path) -> str:
     folder = table.parent
     if not os.path.isdir(folder) or not any(os.path.exists(folder / name) for name in _SIGNS):
-        return ", and nothing was preprocessed there: is the experiment's name the one that you preprocessed under?"
+        return (
+            ", and nothing was preprocessed there: the experiment's name may not be the one that you preprocessed under"
+        )
     if table.name == TABLE and os.path.isdir(folder / "3-bert"):
         return (
             ": the step started and died, most often for want of the BERT model, or over a list that is absent or not"
@@ -106,7 +109,8 @@ def load_table(context: Context, table: Path, semantic: Path, raises: Raises) ->
     gates = tuple(table_gates(context, table, STEP_TEXT, raises))
     lines = read_joined(context, table)
     if lines is None:
-        return absent(*gates)
+        nothing = absent(*gates)
+        return replace(nothing, rows=_with_semantic_tokens(nothing.rows, None, joined=False))
     rows = _parse(lines, table.parent)
     rows = _with_semantic_tokens(rows, read_joined(context, semantic), joined=not os.path.exists(semantic))
     unlisted = sorted(set(_names(table.parent / AUDIO)) - set(rows["path"]))

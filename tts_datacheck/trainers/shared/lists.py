@@ -15,6 +15,7 @@ from tts_datacheck.read.filelist import parse
 from tts_datacheck.read.layout import Layout
 from tts_datacheck.read.paths import locate
 from tts_datacheck.read.text import Decoded
+from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.simulate.route import Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.trainers.base import Loaded, Part
@@ -75,9 +76,9 @@ class ListReader:
         if file is None:
             why = "the config names none" if self.context.config else "no config names one"
             never = (crashes(rules.missing_list(Path(), key, False), NO_LIST), needs_utf8(Decoded("")))  # for `explain`
-            return absent(unchecked(f"The {name} list, as {why}"), *never)
+            return absent(unchecked(f"The {name} list, as {why}"), *never, fields=self.layout.fields)
         if not os.path.exists(file):
-            return absent(crashes(rules.missing_list(file, key), NO_LIST))
+            return absent(crashes(rules.missing_list(file, key), NO_LIST), fields=self.layout.fields)
         source = self.context.lines(file)
         rows = parse(
             source, self.layout, lambda path: os.path.isfile(os.path.join(self.base or self.context.root, path))
@@ -114,8 +115,10 @@ class ListReader:
         yield warns(rules.stale_cleaned_list(raw, only_raw, only_cleaned), "The trainer reads only this one.")
 
 
-def absent(*gates: Step) -> Loaded:
-    return Loaded(pl.DataFrame(schema={**columns.LISTED, "audio": pl.String}), gates, exists=False)
+def absent(*gates: Step, fields: tuple[str, ...] = ()) -> Loaded:
+    """A list that is not there. It has the same columns as one that is, so nothing later needs to ask."""
+    schema = {**columns.LISTED, **dict.fromkeys((*fields, "audio"), pl.String)}
+    return Loaded(pl.DataFrame(schema=schema), gates, exists=False)
 
 
 def write_list(rows: pl.DataFrame, layout: Layout, separator: str = "|") -> str:
@@ -134,6 +137,8 @@ def named_list(
     """The list that a flag names, or else the one that the config does."""
     named = reader.value(key, MISSING if is_target else "", required=given is None, shown=False)
     path = reader.context.resolve(os.path.expanduser(named) if expands_home and isinstance(named, str) else named)
+    if given is None and path is None and reader.config and reader.config.has(key):
+        reader.add(crashes(config_rules.wrong_value(key, named, "the path of a list"), NO_LIST), key)
     if given and path and not reader.context.corpus:
         same = os.path.exists(path) and os.path.samefile(path, given)
         reader.add(warns(rules.other_list(key, named, given, not same), "The trainer reads the config's."), key)

@@ -11,7 +11,7 @@ from tts_datacheck import limits
 from tts_datacheck.model import Check, Edit, Gate, Raises, Setting
 from tts_datacheck.read.config import MISSING
 from tts_datacheck.rules import config as rules
-from tts_datacheck.simulate.route import crashes, notes, warns
+from tts_datacheck.simulate.route import Step, crashes, notes, unchecked, warns
 from tts_datacheck.trainers.context import Context
 
 AT_START = "at start-up"
@@ -27,9 +27,16 @@ DEFAULT = "trainer's default"
 class SettingsReader:
     """Every getter returns a usable value, so that one scan can go on to show the other faults."""
 
-    def __init__(self, context: Context, missing: Raises = NO_ATTRIBUTE, known: Collection[str] = ()) -> None:
-        """`known` are keys that look misplaced or misspelt, and are not."""
+    def __init__(
+        self,
+        context: Context,
+        missing: Raises = NO_ATTRIBUTE,
+        known: Collection[str] = (),
+        renamed: Mapping[str, str] | None = None,
+    ) -> None:
+        """`known` are keys that look misplaced or misspelt, and are not. `renamed` has a fork's names for keys."""
         self.context, self.config = context, context.config
+        self.renamed = renamed or {}
         self.missing = missing
         self.known = {tuple(key.split(".")) for key in known}
         self.settings: list[Setting] = []
@@ -112,6 +119,7 @@ class SettingsReader:
         return {}
 
     def _fetch(self, key: str, default: Any, raises: Raises | None) -> Any:
+        key = self.renamed.get(key, key)
         self.known.add(tuple(key.split(".")))
         value = self.config.get(key, MISSING) if self.config else MISSING
         if value is MISSING and self.config and key not in (absent[0] for absent in self._absent):
@@ -120,12 +128,12 @@ class SettingsReader:
             self._optional.append(key)
         return value
 
-    def gates(self) -> tuple[Gate, ...]:
+    def gates(self) -> tuple[Step, ...]:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         if self.config is None:
             return ()
         lacking: dict[Raises, list[tuple[str, Any]]] = {}
-        for key, default, raises in self._absent:
+        for key, default, raises in () if self.renamed else self._absent:
             if stray := self._stray(key):
                 self._add_stray(stray, key, raises)
             elif raises:
@@ -139,7 +147,8 @@ class SettingsReader:
         never = crashes(
             rules.config_syntax("", False), Raises("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
         )  # for `explain`
-        return (*self._syntax_gates(), *self._gates, never)
+        fork = [unchecked("Missing and misspelt keys, as this fork has names of its own")] * bool(self.renamed)
+        return (*self._syntax_gates(), *self._gates, *fork, never)
 
     def _stray(self, key: str) -> tuple[str, ...] | None:
         assert self.config

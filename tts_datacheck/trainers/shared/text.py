@@ -11,6 +11,7 @@ import polars as pl
 from tts_datacheck import words
 from tts_datacheck.model import Check, Raises
 from tts_datacheck.rules import text as rules
+from tts_datacheck.simulate.route import only
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW, DEFAULT, SettingsReader
 
 UNKNOWN_SYMBOL = Raises("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
@@ -28,10 +29,15 @@ class Symbols:
     table: frozenset[str]
     home: str  # where the user adds one
     assumed: bool = False
+    checked: bool = True  # False where the trainer is known to have another table, which cannot be read
 
     def unknown(self) -> Check:
         hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
-        return rules.unknown_symbol(self.home, hint)
+        return only(self.checked, rules.unknown_symbol(self.home, hint))
+
+    @property
+    def for_repair(self) -> frozenset[str] | None:
+        return self.table if self.checked else None
 
     def by_character(
         self, rows: pl.DataFrame, text: pl.Expr, skips: bool, tokens: Callable[[pl.Expr], pl.Expr]
@@ -40,7 +46,7 @@ class Symbols:
         known = "".join(f"\\x{{{ord(symbol):x}}}" for symbol in self.table if len(symbol) == 1)
         pattern = f"[^{known}]" if known else "(?s)."
         rows = rows.with_columns(unknown_symbols=text.str.extract_all(pattern))
-        count = text.str.len_chars() - (pl.col("unknown_symbols").list.len() if skips else 0)
+        count = text.str.len_chars() - (pl.col("unknown_symbols").list.len() if skips and self.checked else 0)
         return rows.with_columns(_distinct(rows), tokens=tokens(count.cast(pl.Int32)))
 
     def by_word(self, rows: pl.DataFrame, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
@@ -77,9 +83,8 @@ def read_symbols(reader: SettingsReader, stock: str, *files: str) -> Symbols:
     source = reader.context.source(*files)
     table = as_symbols(source.constants().get("symbols")) if source else None
     if source and table is None:
-        reader.context.files.unparsed.append(
-            f"The symbols in {source.name}, which are computed; the stock table was used"
-        )
+        reader.context.files.unparsed.append(f"The symbols, as {source.name} computes them")
+        return Symbols(stock_symbols(stock), source.name, assumed=True, checked=False)
     symbols = Symbols(table or stock_symbols(stock), source.name if source else files[0], assumed=table is None)
     reader.note(
         "symbols",

@@ -11,15 +11,15 @@ from tts_datacheck.columns import TEXT_AS_READ
 from tts_datacheck.measure.header import probe_header
 from tts_datacheck.measure.run import Prober
 from tts_datacheck.model import TRAIN, VALIDATION, Edit, Raises
-from tts_datacheck.read.checkout import find_getattr_default, skips_unknown_symbols
+from tts_datacheck.read.checkout import find_getattr_default, limits_characters, skips_unknown_symbols
 from tts_datacheck.read.layout import Layout
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.simulate.batching import fills_batch, only_first_batch
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked, warns
 from tts_datacheck.trainers.base import Sampler, Setup, Speakers, Ties, Validation
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import caches, lists
+from tts_datacheck.trainers.shared import caches, forks, lists
 from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.shared.cleaners import Cleaning, read_cleaning
@@ -62,10 +62,14 @@ class TextLimits:
     least: int
     most: int
     what: str = "Transcripts"
+    checked: bool = True
 
     def steps(self) -> Iterator[Step]:
         yield drops(text.empty_text(self.least))
-        yield drops(text.text_too_long(self.most, TEXT_LIMIT, self.what))
+        if self.checked:
+            yield drops(text.text_too_long(self.most, TEXT_LIMIT, self.what))
+        else:
+            yield unchecked("The text limit, as the checkout's loader has none, or counts in a way of its own")
 
 
 def read_text_limits(reader: SettingsReader, most: int, *loaders: str, what: str = "Transcripts") -> TextLimits:
@@ -115,7 +119,7 @@ def read_settings(
     reader.require({"train.eval_interval": 1000})
     sampler = read_sampler(
         reader,
-        (script,),
+        (forks.script_in_checkout(context, script, (SINGLE, MULTI)),),
         ("data_utils.py",),
         batch_size=reader.batch_size("train.batch_size", 64),
         gpus=reader.gpus(),
@@ -138,7 +142,7 @@ def read_settings(
         files=files,
         sound=sound,
         sampler=sampler,
-        limits=read_text_limits(reader, 190, "data_utils.py"),
+        limits=_text_limits(reader, script),
         cleaning=cleaning,
         symbols=_symbols(reader),
         skips_unknown=skips_unknown if edited is None else edited,
@@ -148,6 +152,14 @@ def read_settings(
         loss_scaling=reader.switch("train.fp16_run", True, required=True),
         stochastic_durations=reader.switch("model.use_sdp", True),
     )
+
+
+def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
+    loader = reader.context.source("data_utils.py")
+    dataset = "TextAudioSpeakerLoader" if script == MULTI else "TextAudioLoader"
+    stock = limits_characters(loader, dataset) if loader else None
+    limits = read_text_limits(reader, 190, "data_utils.py")
+    return replace(limits, checked=not reader.renamed if stock is None else stock)
 
 
 def _script(reader: SettingsReader, training: Path | None) -> str:
@@ -175,10 +187,13 @@ def _symbols(reader: SettingsReader) -> Symbols:
     """Some forks copy their table into the config."""
     symbols = read_symbols(reader, "vits", "text/symbols.py")
     copied = as_symbols(reader.config.get("symbols")) if reader.config else None
-    if not (symbols.assumed and copied):
-        return symbols
-    reader.note("symbols", f"{len(copied)} symbols", "config")
-    return replace(symbols, table=copied)
+    if symbols.assumed and copied:
+        reader.note("symbols", f"{len(copied)} symbols", "config")
+        return replace(symbols, table=copied, checked=True)
+    if symbols.assumed and symbols.checked and reader.renamed:
+        reader.context.files.unparsed.append("The symbols, which this fork may have changed")
+        return replace(symbols, checked=False)
+    return symbols
 
 
 def _speaker_count(reader: SettingsReader, script: str) -> int | None:
@@ -287,10 +302,10 @@ def assemble(
             audio=audio_steps.format_for(settings.sound),
             caches=(".spec.pt", ".mel.pt"),
             cache_bins=settings.cache.transform.bins,
-            symbols=settings.symbols.table,
+            symbols=settings.symbols.for_repair,
             text_limit_key=TEXT_LIMIT,
             speakers=Speakers("data.n_speakers", settings.n_speakers or 0) if multi else None,
-            launch=("python", settings.script, "-c", "{config}", "-m", "my_voice"),
+            launch=("python", settings.sampler.script, "-c", "{config}", "-m", "my_voice"),
         ),
     )
 
