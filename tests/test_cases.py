@@ -89,3 +89,12 @@ def test_every_trainer_has_cases_and_a_place_in_the_docs(trainer):
 def test_shared_layers_name_no_trainer(folder):
     for path in (Path(tts_datacheck.__file__).parent / folder).rglob("*.py"):
         assert not re.search(r"(?i)vits|melo|\brvc|styletts|fullsubnet", path.read_text(encoding="utf-8")), path
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
+def test_a_set_whose_lists_were_never_made_is_a_crash_and_no_error_of_ours(name):
+    case = build_case(name)
+    for path in (path for path in Path().rglob("*") if path.suffix in (".txt", ".list", ".tsv", ".cleaned")):
+        path.unlink()
+    repair = tts_datacheck.fix(config=case["config"], rebucket=True)
+    assert (repair.before.verdict, repair.before.training.rows, bool(repair.todo)) == ("crash", 0, True)

@@ -192,3 +192,10 @@ def test_rules_lists_and_explains(datacheck):
 
 def test_the_rules_page_is_current(datacheck):
     assert datacheck("rules", "--markdown").out == (TESTS.parent / "docs/rules.md").read_text(encoding="utf-8")
+
+
+def test_the_decoders_own_complaints_stay_off_the_terminal_and_datachecks_do_not(vits):
+    Path("wavs/1.wav").write_bytes(b"\xff\xfb\x90\x00" + bytes(100_000))
+    quiet = in_a_process("-m", "tts_datacheck", *SCAN, DATACHECK_DEBUG="")
+    assert (quiet.returncode, quiet.stderr) == (1, b"")
+    assert b"absent.txt" in in_a_process("-m", "tts_datacheck", "scan", "absent.txt", DATACHECK_DEBUG="").stderr

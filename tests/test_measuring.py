@@ -2,6 +2,7 @@
 
 import os
 import socket
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,17 @@ from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
+from filelock import FileLock, Timeout
 from polars.testing import assert_frame_equal
 
 from tests.builders import VitsSet, speech, tree, write
 from tts_datacheck import DatacheckError
+from tts_datacheck.api import run_scan
 from tts_datacheck.measure import cluster as cluster_module
 from tts_datacheck.measure import executors, signal
+from tts_datacheck.measure import run as probing
+from tts_datacheck.measure.compiling import alone_at_first
+from tts_datacheck.options import ScanOptions
 
 
 @pytest.fixture
@@ -65,6 +71,23 @@ def test_runs_at_once_share_a_cache(vits):
     with ThreadPoolExecutor(4) as pool:
         scans = list(pool.map(lambda _: vits.scan(out="out"), range(12)))
     assert all(scan == vits.scan() for scan in scans)
+
+
+def test_worker_processes_measure_the_same_as_threads(vits, monkeypatch):
+    monkeypatch.setattr(probing, "_FILES_WORTH_PROCESSES", 1)
+    monkeypatch.setattr(probing, "_SLOW_SECONDS_PER_FILE", 1000)
+    by_threads = vits.scan()
+    monkeypatch.setattr(signal, "probe_signal", None)  # only a new process still has it
+    assert_frame_equal(run_scan(ScanOptions(config=Path("config.json"), processes=True, jobs=2)).rows, by_threads.rows)
+
+
+def test_librosas_first_use_keeps_others_waiting_and_later_ones_do_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    other = FileLock(tmp_path / "datacheck-librosa.lock", timeout=0)
+    with alone_at_first(str(tmp_path)), pytest.raises(Timeout):
+        other.acquire()
+    with alone_at_first(str(tmp_path)), other:
+        assert other.is_locked
 
 
 def test_only_a_bounded_number_of_batches_is_in_flight():

@@ -11,6 +11,7 @@ import tts_datacheck
 from tests.builders import build_case, edit_json, faults, lines_of, speech, write
 from tests.cases.build import write_npy, write_tensor
 from tts_datacheck import DatacheckError
+from tts_datacheck.measure.compiling import alone_at_first
 
 
 def scan_of(case, **options):
@@ -104,9 +105,9 @@ def test_a_cache_that_the_trainer_made_is_no_fault_until_the_audio_changes(vits)
     vits.as_vits()
     signal = np.rint(speech(1) * 32767) / 32768
     write("wavs/1.wav", (signal * 32768).astype(np.int16))
-    spectrogram = np.sqrt(
-        np.abs(librosa.stft(np.pad(signal, 384, "reflect"), n_fft=1024, hop_length=256, center=False)) ** 2 + 1e-6
-    )
+    with alone_at_first("stft"):
+        transform = librosa.stft(np.pad(signal, 384, "reflect"), n_fft=1024, hop_length=256, center=False)
+    spectrogram = np.sqrt(np.abs(transform) ** 2 + 1e-6)
     tensor("wavs/1.spec.pt", *spectrogram.shape, fill=spectrogram)
     assert faults(vits.scan()) == []
     write("wavs/1.wav", signal / 2)

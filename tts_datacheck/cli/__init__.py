@@ -1,5 +1,6 @@
 """The command line. Heavy modules are imported inside the commands, so that `--help` is instant."""
 
+import contextlib
 import gc
 import io
 import os
@@ -32,9 +33,18 @@ for _command in (scan.scan, fix.fix, undo.undo, explain.explain, doctor.doctor, 
 def run() -> int:
     """The program. It ends soon, and its objects are few or live to the end, so collecting them only costs time."""
     gc.set_threshold(100_000)
+    if not os.environ.get("DATACHECK_DEBUG"):
+        _mute_native_libraries()
     code = main()
     gc.freeze()
     return code
+
+
+def _mute_native_libraries() -> None:
+    """The MP3 decoder prints lines of its own for every broken file. Python's messages take a copy of the stream."""
+    with contextlib.suppress(OSError, AttributeError), open(os.devnull, "wb") as nowhere:
+        sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding)
+        os.dup2(nowhere.fileno(), 2)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tts_datacheck.measure.compiling import alone_at_first
 from tts_datacheck.measure.decode import DECODE_ERRORS, open_audio, read_piece
 
 _RATE, _FRAME, _HOP = 16_000, 1024, 320
@@ -25,8 +26,9 @@ def probe_pitch(path: str) -> dict[str, Any] | None:
         return {}
     if len(signal) < 4 * _FRAME or not np.isfinite(signal).all():
         return {}
-    pitch = librosa.yin(signal, fmin=_LOWEST, fmax=_HIGHEST, sr=_RATE, frame_length=_FRAME, hop_length=_HOP)
-    level = librosa.feature.rms(y=signal, frame_length=_FRAME, hop_length=_HOP)[0]
+    with alone_at_first("pitch"):
+        pitch = librosa.yin(signal, fmin=_LOWEST, fmax=_HIGHEST, sr=_RATE, frame_length=_FRAME, hop_length=_HOP)
+        level = librosa.feature.rms(y=signal, frame_length=_FRAME, hop_length=_HOP)[0]
     # YIN answers for every frame. Voiced ones are loud, and agree with both neighbours to a semitone or so.
     steady = np.abs(np.diff(np.log2(pitch))) < 0.1
     voiced = pitch[1:-1][steady[1:] & steady[:-1] & (level[1:-1] > level.max() / 10)]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import soxr
 
+from tts_datacheck.measure.compiling import alone_at_first
 from tts_datacheck.measure.decode import Samples
 
 _LONGEST_GAP_SECONDS = 0.005
@@ -54,9 +55,10 @@ def within_full_scale(signal: Samples) -> Samples:
 
 
 def trimmed(signal: Samples, rate: int) -> Samples:
-    from librosa.effects import trim
+    with alone_at_first("trim"):
+        from librosa.effects import trim
 
-    _, (start, end) = trim(signal, top_db=_SILENCE_DB, frame_length=rate // 25, hop_length=rate // 100)
+        _, (start, end) = trim(signal, top_db=_SILENCE_DB, frame_length=rate // 25, hop_length=rate // 100)
     margin = int(_MARGIN_SECONDS * rate)
     start, end = max(start - margin, 0), min(end + margin, len(signal))
     return signal[start:end] if len(signal) - (end - start) > margin else signal
