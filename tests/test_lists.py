@@ -48,6 +48,13 @@ FORMS = {
     "quoted path": (CLEAN.replace("wavs/5.wav", '"wavs/5.wav"'), [("stray-characters", "FileNotFoundError", [5])]),
     "invisible mark": (CLEAN.replace("wavs/2", "\u202awavs/2"), [("stray-characters", "FileNotFoundError", [2])]),
     "trailing bar": (CLEAN.replace("plain", "plain|"), [("wrong-columns", "ValueError", [5])]),
+    "a bar after every row": (CLEAN.replace("\n", "|\n"), [("wrong-columns", "ValueError", EVERY_LINE)]),
+    "empty columns": (spreadsheet(";").replace("\r", ";;\r"), [("wrong-separator", "ValueError", EVERY_LINE)]),
+    "text first": (
+        "".join(f"{text}|{path}\n" for path, text in ROWS).replace('"quoted."', '"""quoted."""'),
+        [("wrong-columns", "FileNotFoundError", EVERY_LINE)],
+    ),
+    "line break in a cell": (CLEAN.replace("last one.", '"last\none."'), [("wrong-columns", "ValueError", [9])]),
     "ragged columns": (CLEAN.replace("plain", "plain|0|0|0"), [("wrong-columns", "ValueError", [5])]),
 }
 
@@ -97,6 +104,15 @@ def test_a_bar_in_a_transcript_is_named_and_becomes_a_space(vits):
 def test_a_line_that_could_mean_two_things_is_set_aside_and_not_guessed(vits):
     vits.set_row(2, "wavs/2.wav|7|wonders.")
     assert [(change.action, change.line) for change in vits.fix().changes] == [("set-aside", 2)]
+
+
+@pytest.mark.parametrize(("speakers", "rule"), [(0, "wrong-columns"), (2, "speaker-not-a-number")])
+def test_transcripts_before_a_column_of_remarks_are_never_taken_for_speakers(speakers, rule, vits):
+    vits.configure(data__n_speakers=speakers, model__gin_channels=256)
+    vits.write([f"{path}|{text}|checked" for path, text in ROWS])
+    repair = vits.fix()
+    assert (rule, "ValueError", EVERY_LINE) in faults(repair.before)
+    assert repair.target.read_bytes() == Path("train.txt").read_bytes()
 
 
 def test_only_real_line_ends_split_a_line():

@@ -23,7 +23,7 @@ _HEADER_WORDS = {
 @dataclass(frozen=True)
 class Dialect:
     separator: str = "|"
-    width: int = 0  # the usual number of cells in a row
+    width: int = 0  # the usual number of cells in a row, without a spreadsheet's empty ones at the end
     header: tuple[str | None, ...] = ()  # the field that each column holds
     header_line: int = 0
     first_row_line: int = 1
@@ -39,11 +39,31 @@ def sniff(lines: Sequence[str]) -> Dialect:
     rows = rows or [(number, row) for number, row in table if len(row) > 1 and not _header_fields(row)] or table
     if not rows:
         return Dialect(separator)
-    width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    padded = width > 1 and all(cell.startswith(" ") for _, row in rows for cell in row[1:] if cell)
+    width = _usual_width([row for _, row in rows])
+    texts = (lines[number - 1].strip(EDGES + separator) for number, _ in rows)
+    padded = width > 1 and all(text.count(separator) == text.count(f"{separator} ") for text in texts)
     headers = [(number, fields) for number, row in table if number <= rows[0][0] and (fields := _header_fields(row))]
-    header_line, header = headers[-1] if headers else (0, ())
+    header_line, header = headers[-1] if headers else (0, _implied_header([row for _, row in rows]))
     return Dialect(separator, width, header, header_line, rows[0][0], padded and len(rows) > 1)
+
+
+def are_transcripts(column: Sequence[str]) -> bool:
+    """Whether cells are sentences. Speakers and languages are short, or repeat themselves."""
+    sentences = {cell for cell in column if re.search(r"\S \S.* \S|[.,!?。、，！？]$", cell.strip())}
+    return len(sentences) * 2 > len(column)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    """Empty last columns are not counted, unless they may be where the transcripts belong."""
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    filled = max((index + 1 for index, column in enumerate(columns) if "".join(column).strip()), default=width)
+    return filled if any(map(are_transcripts, columns[1:filled])) else width
+
+
+def _implied_header(rows: list[list[str]]) -> tuple[str, ...]:
+    swapped = all(len(row) == 2 and looks_like_audio(row[1]) and not looks_like_audio(row[0]) for row in rows)
+    return ("text", "path") if swapped else ()
 
 
 def cells(line: str, separator: str) -> list[str]:
@@ -96,9 +116,9 @@ def _spreadsheet_cells(line: str, separator: str) -> list[str] | None:
     if separator != "|" or line.startswith('"'):
         return parsed
     # With bars, `a.wav|"Hello."` is a transcript in quotes.
-    # Only a doubled quote or a wrapped bar gives a spreadsheet away.
+    # Only a doubled quote, or a wrapped bar or line break, gives a spreadsheet away.
     wrapped = (cell[1:-1] for cell in _QUOTED_CELL.findall(line))
-    return parsed if any('""' in cell or "|" in cell for cell in wrapped) else None
+    return parsed if any(re.search('""|[|\n]', cell) for cell in wrapped) else None
 
 
 def _header_fields(row: Sequence[str]) -> tuple[str | None, ...]:

@@ -30,13 +30,19 @@ class Lines:
     dialect: Dialect
 
     def sample(self) -> list[list[str]]:
-        """The cells of the first rows."""
+        """The cells of the first rows, with the path first."""
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
         texts = (line.strip(dialects.EDGES) for line in head)
         rows = (
             dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text)
         )
-        return [[dialects.clean_path(row[0]), *row[1:]] for row in rows]
+        return list(map(self._tidied, rows))
+
+    def _tidied(self, row: list[str]) -> list[str]:
+        header, width = self.dialect.header, self.dialect.width
+        row = row if "".join(row[width:]).strip() else row[: max(width, 1)]
+        path = row.pop(header.index("path") if "path" in header[: len(row)] else 0)
+        return [dialects.clean_path(path), *row]
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Lines:
@@ -91,7 +97,7 @@ def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
     return pl.any_horizontal(
         pl.col("field_count") != len(layout.fields),
         ~pl.col("path").str.contains(AUDIO_NAME),
-        pl.col("raw").str.contains('""', literal=True),
+        pl.col("raw").str.contains(r"""""|\|"[^"]*$"""),  # a spreadsheet's doubled quote, or one that it left open
         *(pl.col(name).str.contains(_ODD_PATH) for name in layout.fields if name.endswith("path")),
     )
 
@@ -103,17 +109,17 @@ def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[
         if number not in meanings:
             joined = _with_continuation(number, raw, source.dialect.separator)
             meanings[number] = mend("\n".join(joined), number, layout, source.dialect, exists)
-            for offset in range(1, len(joined)):
-                meanings[number + offset] = Meaning(meanings[number].form or "columns", is_row=False)
+            rest = Meaning("separator" if meanings[number].form == "separator" else "columns", is_row=False)
+            meanings |= dict.fromkeys(range(number + 1, number + len(joined)), rest)
     ordered = [meanings[number] for number in raw]
     meant = {name: pl.Series([item.fields.get(name) for item in ordered], dtype=pl.String) for name in layout.fields}
-    paths_kept = (pl.col(name).eq_missing(meant[name]) for name in layout.fields if name.endswith("path"))
+    intact = pl.all_horizontal(pl.col(name).eq_missing(meant[name]) for name in layout.fields if name.endswith("path"))
     return odd.with_columns(
         form=pl.Series([item.form for item in ordered], dtype=pl.String),
         is_row=pl.Series([item.is_row for item in ordered]),
         unclear=pl.Series([item.unclear for item in ordered]),
-        path_intact=pl.all_horizontal(paths_kept),
-        text_as_read=pl.when(pl.col("field_count") == len(layout.fields)).then("text"),
+        path_intact=intact,
+        text_as_read=pl.when(intact & (pl.col("field_count") == len(layout.fields))).then("text"),
         **meant,
     )
 

@@ -67,11 +67,11 @@ def _wide_encoding(data: bytes) -> str | None:
     return None
 
 
-def _strictly(data: bytes, encoding: str, path: Path) -> str:
+def _strictly(data: bytes, encoding: str, path: Path, first_line: int = 1) -> str:
     try:
         return data.decode(encoding)
     except UnicodeError as error:
-        line = data[: getattr(error, "start", 0)].count(b"\n") + 1
+        line = data[: getattr(error, "start", 0)].count(b"\n") + first_line
         raise DatacheckError(
             f"Line {line} of {words.shown(path)} is not valid {encoding}. "
             "Save the file as UTF-8, or name its encoding with --encoding."
@@ -90,7 +90,7 @@ def _decode_code_page(data: bytes, path: Path, encoding: str | None) -> Decoded:
     if not _is_joined(as_utf8, len(broken)):
         return Decoded(_strictly(data, encoding, path), encoding, rivals)
     for index in broken:
-        as_utf8[index] = _strictly(b"\n" * index + pieces[index], encoding, path)[index:]
+        as_utf8[index] = _strictly(pieces[index], encoding, path, index + 1)
     return Decoded("".join(as_utf8), encoding, rivals, tuple(index + 1 for index in broken))
 
 
@@ -107,7 +107,7 @@ def _guess(lines: list[bytes], path: Path) -> tuple[str, tuple[str, ...]]:
     # Paths and column marks would drown the few letters that tell code pages apart.
     cells = [cell for line in lines[:2000] for cell in re.findall(rb"[^|\t/\r\n]*[\x80-\xff][^\r\n]*", line[:4000])]
     sample = b" ".join(dict.fromkeys(cells))[:100_000]
-    results = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
+    results = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES) if sample else []
     confidence = {codecs.lookup(item["encoding"]).name: item["confidence"] for item in results if item["encoding"]}
     confidence["cp950"] = confidence.get("big5", confidence.get("big5hkscs", 0.0))
     # Western text has too few telling letters for statistics, so it keeps a head start on its neighbour.

@@ -6,6 +6,7 @@ from itertools import count
 import polars as pl
 
 from tts_datacheck.model import Edit
+from tts_datacheck.read.dialect import are_transcripts
 from tts_datacheck.read.paths import folded
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.trainers.base import Speakers
@@ -20,7 +21,7 @@ def correct_speakers(draft: Draft) -> None:
     rows, picked = draft.judge().scan.rows, draft.picked(findings)
     labels = rows.filter(picked)["speaker"].drop_nulls().unique(maintain_order=True).to_list()
     # A "speaker" for nearly every row is a transcript in the wrong column.
-    if len(labels) > max(_FEW_SPEAKERS, rows.height // 2):
+    if len(labels) > max(_FEW_SPEAKERS, rows.height // 2) or (len(labels) > 1 and are_transcripts(labels)):
         return
     taken = set(rows.filter(~picked)["speaker_id"].drop_nulls()) | set(scheme.table.values())
     free = (number for number in count() if number not in taken)

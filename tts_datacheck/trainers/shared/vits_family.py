@@ -12,6 +12,7 @@ from tts_datacheck.measure.header import probe_header
 from tts_datacheck.measure.run import Prober
 from tts_datacheck.model import TRAIN, VALIDATION, Edit, Raises
 from tts_datacheck.read.checkout import find_getattr_default, limits_characters, skips_unknown_symbols
+from tts_datacheck.read.dialect import are_transcripts
 from tts_datacheck.read.layout import Layout
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.simulate.batching import fills_batch, only_first_batch
@@ -170,9 +171,10 @@ def _script(reader: SettingsReader, training: Path | None) -> str:
     elif context.corpus:
         script, origin = MULTI if has_several_speakers(context) else SINGLE, "the corpus's speakers"
     else:
-        widths = Counter(map(len, context.sample(training)))
+        sample = context.sample(training)
+        widths, middle = Counter(map(len, sample)), [row[1] for row in sample if len(row) == 3]
         hinted = bool(context.config and context.config.get("data.n_speakers"))
-        multi = widths[3] > widths[2] or (widths[3] == widths[2] and hinted)
+        multi = widths[3] >= widths[2] if hinted else widths[3] > widths[2] and not are_transcripts(middle)
         script, origin = MULTI if multi else SINGLE, "the list's columns; --script names another"
     reader.note("script", script, origin)
     return script
