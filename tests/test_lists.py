@@ -174,3 +174,8 @@ def test_transcripts_stay_exactly_as_typed(texts):
     rows = parse(read_lines(Path("list.txt")), PATH_AND_TEXT)
     assert rows["text"].to_list() == texts
     assert rows["form"].null_count() == len(texts)
+
+
+def test_any_number_of_empty_columns_is_dropped():
+    Path("list.txt").write_text("a.wav|hello" + "|" * 900_000)
+    assert parse(read_lines(Path("list.txt")), PATH_AND_TEXT)["text"].to_list() == ["hello"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tts_datacheck import limits
 from tts_datacheck.errors import DatacheckError
 from tts_datacheck.read.text import decode, unify_line_ends
 
@@ -81,7 +82,7 @@ def decode_log(data: bytes) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    for raw in text.split("\n"):
+    for raw in text.rsplit("\n", limits.LOG_LINES)[-limits.LOG_LINES :]:
         if "DEBUG:" in raw[:40]:
             continue
         line = _COLOUR.sub("", raw[:_LONGEST_LINE]).rstrip(" \t│|`")

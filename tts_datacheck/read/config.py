@@ -14,7 +14,8 @@ from tts_datacheck.model import Edit
 from tts_datacheck.read.text import BOM, decode, unify_line_ends
 
 MISSING: Any = object()
-_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+# The closing quote is optional, since a path's last backslash hides it, and since a failed match takes quadratic time.
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"?')
 _JSON_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
 # "filelists\train.txt" is valid JSON, with a tab in it.
 _PATH_WITH_ESCAPE = re.compile(r'"[^"]*(?<!\\)\\[bfnrt][^"]*\.[A-Za-z]{2,8}"|"[A-Za-z]:\\[^\\].*')

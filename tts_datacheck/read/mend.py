@@ -58,8 +58,7 @@ def _arrange(row: list[str], separator: str, layout: Layout, dialect: Dialect) -
     want = len(layout.fields)
     if len(row) == len(dialect.header) and set(layout.fields) <= set(dialect.header):
         return [row[dialect.header.index(name)] for name in layout.fields]
-    while len(row) > want and not row[-1].strip():
-        row = row[:-1]
+    row = row[: max((index + 1 for index, cell in enumerate(row) if index < want or cell.strip()), default=0)]
     if len(row) <= want:
         return row if len(row) in layout.counts else None
     if layout.ignores_extra:
