@@ -22,9 +22,10 @@ def probe_header(path: str) -> Facts:
         return describe_unopened(path)
     try:
         status = os.fstat(descriptor)
-        facts = describe(status)
-        if facts["state"] == "ok":
-            facts.update(_audio_facts(descriptor, path, status.st_size))
+        if not stat.S_ISREG(status.st_mode):
+            return describe(status)
+        facts = _audio_facts(descriptor, path, status.st_size)
+        facts["state"], facts["bytes"], facts["stamp"] = "ok", status.st_size, _stamp(status)
         return facts
     except OSError:
         return {"state": "denied"}

@@ -118,12 +118,14 @@ class Prober(ExitStack):
 
     def _glance(self, probe: Probe, subjects: list[str]) -> Iterator[tuple[Sequence[str], list[Facts]]]:
         """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
-        start, step = 0, _TRIAL_FILES
+        start, step, waits = 0, _TRIAL_FILES, 0
         while start < len(subjects):
             batch, wall, cpu = subjects[start : start + step], time.perf_counter(), time.thread_time()
-            yield batch, executors.run_batch(probe.function, batch)
-            start, step = start + step, min(step * 2, 512)
-            if time.perf_counter() - wall - (time.thread_time() - cpu) > _SLOW_SECONDS_PER_FILE * len(batch):
+            results = executors.run_batch(probe.function, batch)
+            waited = time.perf_counter() - wall - (time.thread_time() - cpu) > _SLOW_SECONDS_PER_FILE * len(batch)
+            yield batch, results
+            start, step, waits = start + step, _TRIAL_FILES if waited else min(step * 2, 512), (waits + 1) * waited
+            if waits == 2:  # one wait may be another program's turn on the core
                 self._storage_is_slow = True
                 break
         if rest := subjects[start:]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -31,6 +32,10 @@ class Lines:
 
     def sample(self) -> list[list[str]]:
         """The cells of the first rows, with the path first."""
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> list[list[str]]:
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
         texts = (line.strip(dialects.EDGES) for line in head)
         rows = (

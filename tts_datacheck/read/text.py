@@ -19,12 +19,13 @@ _MARKS = (
 # The code pages that Windows saves text in, likeliest first among equals.
 _CODE_PAGES = ("cp1252", "gb18030", "cp932", "cp949", "cp1251", "cp950", "cp1250")
 # A wrong code page gives words that no language has: mixed alphabets, or long runs of accents and signs.
-_IMPLAUSIBLE = re.compile(
+# These three are compiled on use, as their wide ranges take 10 ms, and most files are UTF-8.
+_IMPLAUSIBLE = (
     "[A-Za-z][\u0400-\u04ff]|[\u0400-\u04ff][A-Za-z]|[a-z][\u3400-\ud7af][a-z]|[\xa1-\u02ff\u2010-\u2122]{4}"
     "|[\x80-\x9f\ue000-\uf8ff\uff61-\uff9f]|[\u0430-\u045f][\u0400-\u042f]|[a-z][\xa3\xb3\xb9\xbc-\xbe\xc0-\xde][a-z]"
 )
-_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
-_UTF8_BEYOND_ASCII = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
+_ESCAPED_BYTE = "[\udc80-\udcff]"
+_UTF8_BEYOND_ASCII = "[\x80-\ud7ff\ue000-\U0010ffff]"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _decode_code_page(data: bytes, path: Path, encoding: str | None) -> Decoded:
         raise DatacheckError(f"{words.shown(path)} is not a text file. A spreadsheet must be saved as CSV first.")
     pieces = data.splitlines(keepends=True)
     as_utf8 = [piece.decode("utf-8", "surrogateescape") for piece in pieces]
-    broken = [index for index, line in enumerate(as_utf8) if _ESCAPED_BYTE.search(line)]
+    broken = [index for index, line in enumerate(as_utf8) if re.search(_ESCAPED_BYTE, line)]
     rivals: tuple[str, ...] = ()
     if encoding is None:
         encoding, rivals = _guess([pieces[index] for index in broken], path)
@@ -96,7 +97,7 @@ def _decode_code_page(data: bytes, path: Path, encoding: str | None) -> Decoded:
 
 def _is_joined(lines: list[str], broken: int) -> bool:
     """Whether a UTF-8 list was joined to another. A short line in a code page can be valid UTF-8 by chance."""
-    sound = sum(1 for line in lines if not _ESCAPED_BYTE.search(line) and _UTF8_BEYOND_ASCII.search(line))
+    sound = sum(1 for line in lines if not re.search(_ESCAPED_BYTE, line) and re.search(_UTF8_BEYOND_ASCII, line))
     return sound * 10 > broken
 
 
@@ -113,7 +114,7 @@ def _guess(lines: list[bytes], path: Path) -> tuple[str, tuple[str, ...]]:
     # Western text has too few telling letters for statistics, so it keeps a head start on its neighbour.
     confidence["cp1252"] = 2 * confidence.get("cp1252", 0.0) + 0.01
     ranked = sorted(
-        (len(_IMPLAUSIBLE.findall(text[:200_000])), -confidence.get(page, 0.0), order, page, text)
+        (len(re.findall(_IMPLAUSIBLE, text[:200_000])), -confidence.get(page, 0.0), order, page, text)
         for order, page in enumerate(_CODE_PAGES)
         if (text := _try_decode(whole, page)) is not None
     )

@@ -1,6 +1,7 @@
 """The HTML report: one file, which asks nothing of the network."""
 
 import base64
+import contextlib
 import hashlib
 import os
 import re
@@ -118,6 +119,25 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(r"`((?:datacheck|git apply)[^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling takes a twentieth of a quick scan. A cache that is damaged or closed only costs that time."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> _CompiledTemplates | None:
+    """In Jinja's private temporary folder. It holds code, so it must not come from --out, which may be anyone's."""
+    with contextlib.suppress(OSError, RuntimeError):
+        return _CompiledTemplates(pattern=f"datacheck-{__version__}-{jinja2.__version__}-%s")
+    return None
+
+
 def _environment(hidden: str | None) -> jinja2.Environment:
     def shown(value: object) -> object:
         if not isinstance(value, str) or len(value) > 1_000_000:
@@ -132,6 +152,7 @@ def _environment(hidden: str | None) -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
         finalize=shown,
+        bytecode_cache=_compiled_templates(),
     )
     environment.filters |= {"prose": lambda text: _prose(words.printable(text)), "number": "{:,}".format}
     environment.globals |= {

@@ -1,27 +1,39 @@
-"""Printing for people. Everything goes out as plain text, so users' brackets and control codes stay inert."""
+"""Printing for people. Everything goes out as plain text, so control codes in users' text stay inert."""
 
+import os
+import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.text import Text
+import click
 
 from tts_datacheck import words
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
-_WIDEST = 120
+_NARROWEST, _WIDEST = 40, 120
+
+
+def _styled(text: str, style: str) -> str:
+    """`style` has up to one colour, and "bold" or "dim"."""
+    names = style.split()
+    colour = next((name for name in names if name not in ("bold", "dim")), None)
+    return click.style(text, colour, bold="bold" in names or None, dim="dim" in names or None) if names else text
 
 
 class Screen:
     def __init__(self, stderr: bool = False) -> None:
-        self.console = Console(file=sys.stderr if stderr else sys.stdout, highlight=False, soft_wrap=True)
-        self.width = min(self.console.width, _WIDEST) if self.console.is_terminal else _WIDEST
+        self.stderr = stderr
+        stream = sys.stderr if stderr else sys.stdout
+        terminal = stream is not None and stream.isatty()
+        self.colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self.width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) if terminal else _WIDEST
 
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """One unbroken line, as a command needs. A pair is text with its style."""
         styled = ((piece, "") if isinstance(piece, str) else piece for piece in pieces)
-        self.console.print(Text.assemble(*((words.printable(text), style) for text, style in styled)))
+        line = "".join(_styled(words.printable(text), style if self.colour else "") for text, style in styled)
+        click.echo(line, err=self.stderr)
 
     def paragraph(self, text: str, first: str = "", style: str = "") -> None:
         """Wrapped, and indented under `first`."""

@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rapidfuzz.distance import OSA
-
 from tts_datacheck import limits
 from tts_datacheck.model import Check, Edit, Gate, Raises, Setting
 from tts_datacheck.read.config import MISSING
@@ -200,4 +198,8 @@ def _nearly(found: str, name: str) -> bool:
     if {found[:3], name[:3]} == {"min", "max"} or len(name) < 7:
         return False
     short = [text.lower().replace("length", "len").replace("sampling", "sample") for text in (found, name)]
+    if min(len(set(found) ^ set(name)), len(set(short[0]) ^ set(short[1]))) > 4:  # more than two edits can change
+        return False
+    from rapidfuzz.distance import OSA
+
     return min(OSA.distance(found, name, score_cutoff=2), OSA.distance(short[0], short[1], score_cutoff=2)) <= 2
