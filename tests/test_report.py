@@ -199,8 +199,8 @@ def test_no_audio_holds_no_sound_and_no_home_folder(vits, datacheck, opened, tmp
     assert json.loads(page.locator("#page").text_content())["clips"] == {}
 
 
-def test_over_100_000_rows_keep_their_findings_and_a_small_page(vits, datacheck, opened):
-    vits.write([f"wavs/{index % 8 + 1}.wav|row" for index in range(100_500)] + ["wavs/last.wav|missing."])
+def test_more_rows_than_the_table_holds_keep_their_findings_and_a_small_page(vits, datacheck, opened):
+    vits.write([f"wavs/{index % 8 + 1}.wav|row" for index in range(120_500)] + ["wavs/last.wav|missing."])
     datacheck(*SCAN, "--quick", "--ignore", "duplicate-audio")
     page = opened()
     expect(page.locator("#review")).to_contain_text("503 are left out")

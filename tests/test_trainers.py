@@ -293,3 +293,9 @@ def test_an_older_so_vits_svc_config():
         ("missing-key", "AttributeError"),
         ("wrong-value", "TypeError"),
     }
+
+
+def test_a_clip_that_only_counts_as_too_long_is_to_be_converted_and_not_cut(vits):
+    write("wavs/1.wav", speech(7), subtype="FLOAT")
+    (advice,) = [item.advice for item in vits.scan().findings if item.rule == "too-long"]
+    assert ("converts" in advice, "Cut" in advice) == (True, False)

@@ -98,6 +98,7 @@ def _finish(
         if not options.dry_run:
             _put_in_place(operations, output.folder, inputs)
     after = draft.judge(with_advice=True).scan if options.dry_run else _rescan(draft, written, chosen, applies)
+    after = _with_origins_of(before, after)
     patch = output.folder / write.PATCH if edit and edit.patch else None
     launch = ties.launch if written.config and not draft.refused else ()
     return Fix(
@@ -162,6 +163,12 @@ def _rescan(draft: Draft, written: Written, chosen: tuple[int, ...] | None, appl
         out=None,
     )
     return pipeline.scan(options, draft.prober, patched=True).scan
+
+
+def _with_origins_of(before: Scan, after: Scan) -> Scan:
+    """The rescan is told what the first scan worked out, but the user gave no such flags."""
+    earlier = {item.name: item for item in before.settings if item.name in ("trainer", "root", "script")}
+    return replace(after, settings=tuple(earlier.get(item.name, item) for item in after.settings))
 
 
 def _todo(draft: Draft, after: Scan, edit: ScriptEdit | None, patch: Path | None, applied: bool) -> Iterator[str]:

@@ -67,7 +67,7 @@ def _ticks(low: float, high: float, most: int) -> list[float]:
 
 
 def _short(value: float) -> str:
-    return f"{value / 1000:g}k" if value >= 10_000 else f"{value:,g}"
+    return f"{value / 1000:g}k" if value >= 1000 else f"{value:,g}"
 
 
 def length_of(scan: Scan) -> pl.Expr:

@@ -11,7 +11,7 @@ from tts_datacheck.model import Scan
 from tts_datacheck.read.paths import as_listed
 from tts_datacheck.report.charts import length_of
 
-MOST_ROWS = 100_000
+MOST_ROWS = 120_000
 # Of the page's 30 MB, after base64. Rows with very long texts would pass it before MOST_ROWS.
 _MOST_BYTES = 18_000_000
 

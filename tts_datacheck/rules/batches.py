@@ -46,8 +46,14 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
     GPU memory. Stereo, float and 24-bit files count as longer than they are."""
 
     def advice(rows: pl.DataFrame) -> str:
-        longest = rows.select(length.max()).item()
-        return f"{_CUT} If the GPU has memory to spare, `datacheck fix --rebucket --max-frames {longest}` lets them in."
+        fits = (pl.col("seconds") <= highest * frame_seconds).fill_null(False)
+        misjudged, longest = rows.select(fits.sum(), length.filter(~fits).max().alias("longest")).row(0)
+        convert = (
+            f"The sampler goes by file size, so it misjudges {words.count(misjudged, 'clip')} in another format,"
+            f" which {FIX} converts. "
+        )
+        cut = f"{_CUT} If the GPU has memory to spare, `datacheck fix --rebucket --max-frames {longest}` lets them in."
+        return (convert * bool(misjudged) + cut * bool(longest)).strip()
 
     summary = (
         f"Clips are too long for the last bucket, which ends at {highest} frames ({highest * frame_seconds:.1f} s)"
