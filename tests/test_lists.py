@@ -88,6 +88,13 @@ def test_a_code_page_is_read_and_named(encoding, texts, vits):
     assert faults(scan) == [("wrong-encoding", "UnicodeDecodeError", [])]
 
 
+def test_a_stray_byte_in_utf8_spoils_one_character_and_not_its_line(vits):
+    Path("train.txt").write_bytes("wavs/1.wav|wiː lˈaɪk ɡɹˈiːn".encode() + b"\xff.\n")
+    scan = vits.scan()
+    assert scan.rows["text"][0] == "wiː lˈaɪk ɡɹˈiːn\ufffd."
+    assert faults(scan)[0] == ("wrong-encoding", "UnicodeDecodeError", [1])
+
+
 def test_an_ambiguous_code_page_is_said_to_be_and_encoding_settles_it(vits):
     Path("train.txt").write_bytes("wavs/1.wav|好\n".encode("gbk"))
     assert "--encoding" in next(item.advice for item in vits.scan().findings if item.rule == "unsure-encoding")

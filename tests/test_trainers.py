@@ -158,6 +158,7 @@ CHANGED = [
     ("bert-vits2", lambda: tensor("wavs/t01.bert.pt", 1024, 99), ("stale-feature", "RuntimeError", [1])),
     ("bert-vits2", lambda: tensor("wavs/t01.bert.pt", 768, 11), ("wrong-feature-shape", "RuntimeError", [1])),
     ("melotts", lambda: tensor("wavs/t01.bert.pt", 768, 9), ("stale-feature", "TypeError", [1])),
+    ("melotts", lambda: Path("filelists/train.list").write_text(""), ("nothing-to-train", "ValueError", [])),
     ("melotts", lambda: Path("filelists/val.list").write_text(""), ("empty-validation", "ValueError", [])),
     (
         "so-vits-svc",

@@ -85,6 +85,8 @@ def _decode_code_page(data: bytes, path: Path, encoding: str | None) -> Decoded:
     pieces = data.splitlines(keepends=True)
     as_utf8 = [piece.decode("utf-8", "surrogateescape") for piece in pieces]
     broken = [index for index, line in enumerate(as_utf8) if re.search(_ESCAPED_BYTE, line)]
+    if encoding is None and all(_is_damaged_utf8(as_utf8[index]) for index in broken):
+        return Decoded(data.decode("utf-8", "replace"), "utf-8-damaged", (), tuple(index + 1 for index in broken))
     rivals: tuple[str, ...] = ()
     if encoding is None:
         encoding, rivals = _guess([pieces[index] for index in broken], path)
@@ -93,6 +95,11 @@ def _decode_code_page(data: bytes, path: Path, encoding: str | None) -> Decoded:
     for index in broken:
         as_utf8[index] = _strictly(pieces[index], encoding, path, index + 1)
     return Decoded("".join(as_utf8), encoding, rivals, tuple(index + 1 for index in broken))
+
+
+def _is_damaged_utf8(line: str) -> bool:
+    """Cut mid-character, or with a stray byte. In a code page, few letters make valid UTF-8 by chance."""
+    return len(re.findall(_UTF8_BEYOND_ASCII, line)) >= 4 * len(re.findall(_ESCAPED_BYTE, line))
 
 
 def _is_joined(lines: list[str], broken: int) -> bool:

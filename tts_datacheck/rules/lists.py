@@ -39,6 +39,8 @@ def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) ->
     """The list is not saved as UTF-8. Notepad's "Unicode" and "ANSI", and Excel's plain CSV, are not."""
     subject = f"{words.count(len(lines), 'line')} of the list" if lines else "The list"
     summary = f"{subject} {'are' if len(lines) > 1 else 'is'} saved as {encoding.upper()}, not UTF-8"
+    if encoding == "utf-8-damaged":
+        summary = f"{subject} {'have' if len(lines) > 1 else 'has'} stray bytes, which are not UTF-8"
     return Check(summary, f"Save it as UTF-8, as {FIX} does.", wrong, lines=lines)
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from tts_datacheck.columns import USED
 from tts_datacheck.measure.run import Prober
 from tts_datacheck.model import Gate, Raises
 from tts_datacheck.read.config import Config
 from tts_datacheck.rules import audio, batches, speakers, splits, text
-from tts_datacheck.simulate.route import Step, as_whole, crashes, damages
+from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, halt
 from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, AudioFormat, Setup, Ties, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
@@ -77,7 +78,8 @@ def _training(settings: shared.PhonemeSettings) -> Iterator[Step]:
     batch_size, then = settings.sampler.buckets.batch_size, "It prints that, gives up the epoch, and starts the next."
     yield from shared.start_up(settings)
     nothing = batches.nothing_to_train("No row passes the text filter", "Cure what leaves the rows out.")
-    yield crashes(as_whole(~(pl.col("fate") == "used").any(), nothing), _NO_LENGTHS)
+    yield crashes(as_whole(~USED.any(), nothing), _NO_LENGTHS)
+    yield lambda state: None if state.rows.select(USED.any()).item() else halt(state)
     # It converts audio as it loads, but buckets it by the size that the file has before.
     yield from bucket_steps(settings.sampler)
     yield from _swallowed(_loading(settings, batch_size), then)
