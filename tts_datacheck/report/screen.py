@@ -27,6 +27,10 @@ class Screen:
         stream = sys.stderr if stderr else sys.stdout
         terminal = stream is not None and stream.isatty()
         self.colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        if self.colour and sys.platform == "win32":
+            import colorama
+
+            colorama.just_fix_windows_console()  # the classic console shows colour codes raw until it is asked
         self.width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) if terminal else _WIDEST
 
     def line(self, *pieces: str | tuple[str, str]) -> None:
