@@ -126,3 +126,20 @@ def test_split_long_cuts_at_pauses_and_loses_no_sample():
 def test_split_long_refuses_data_with_transcripts():
     with pytest.raises(DatacheckError, match="without transcripts"):
         tts_datacheck.fix(corpus(), split_long=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "speakers"),
+    [
+        ("METADATA.CSV", ['1,"Yes, 1.","Yes, one."', "2,No.,No.", "3,Go.,Go."], [None] * 3),
+        ("metadata.csv", ["1,Yes, one.", "2,No.", "3,Go."], [None] * 3),
+        ("voices.csv", ["file|text|speaker", "1.wav|Yes, one.|al", "2.wav|No.|bo", "3.wav|Go.|al"], ["al", "bo", "al"]),
+    ],
+    ids=["three columns with commas", "a comma in a transcript", "a header that names speakers"],
+)
+def test_a_tables_columns_are_told_from_its_transcripts(name, lines, speakers):
+    for number in (1, 2, 3):
+        write(f"{number}.wav", speech(1, number))
+    Path(name).write_text("\n".join(lines))
+    rows = tts_datacheck.scan(name).rows
+    assert (rows["text"].to_list(), rows["speaker"].to_list()) == (["Yes, one.", "No.", "Go."], speakers)

@@ -122,6 +122,14 @@ def test_transcripts_before_a_column_of_remarks_are_never_taken_for_speakers(spe
     assert repair.target.read_bytes() == Path("train.txt").read_bytes()
 
 
+def test_a_header_puts_the_columns_in_the_trainers_order(vits):
+    vits.with_speakers("01010101")
+    vits.write(["file|text|speaker", *(f"{path}|{text}|{number % 2}" for number, (path, text) in enumerate(ROWS))])
+    repair = vits.fix()
+    assert (repair.before.verdict, repair.after.verdict) == ("crash", "ok")
+    assert repair.target.read_text().splitlines()[:2] == ["wavs/1.wav|0|yes, it is.", 'wavs/2.wav|1|she said "no".']
+
+
 def test_only_real_line_ends_split_a_line():
     text = "a\u2028b\x85c\x0cd " + unicodedata.normalize("NFD", "한é")
     Path("list.txt").write_bytes(f"a.wav|{text}\n".encode())

@@ -90,7 +90,8 @@ def _is_corpus(context: Context) -> bool:
         return True
     if target.suffix.lower() == ".json":
         raise DatacheckError(f"{words.shown(target)} looks like a config. Give it with --config.")
-    return context.config is None and target.name.startswith("metadata") and target.suffix == ".csv"
+    is_table = target.name.lower().startswith("metadata") or "speaker" in source.dialect.header
+    return context.config is None and target.suffix.lower() == ".csv" and is_table
 
 
 def _ranked(context: Context) -> list[tuple[int, Trainer]]:

@@ -72,7 +72,9 @@ def table_layout(source: Lines) -> Layout:
         names = (name if name and name not in header[:index] else f"extra{index}" for index, name in enumerate(header))
         return Layout(tuple(names))
     rows = [row for row in source.sample() if len(row) == source.dialect.width]
-    if source.dialect.width < 3 or source.dialect.separator == ",":
+    # Unquoted commas in transcripts make rows ragged, and real columns do not.
+    ragged = source.dialect.separator == "," and not 3 <= len(rows) == len(source.sample())
+    if source.dialect.width < 3 or ragged:
         return Layout(("path", "text")[: max(source.dialect.width, 1)])
     if _is_speaker([row[1] for row in rows]) and any(row[1] != row[2] for row in rows):
         with_language = source.dialect.width > 3 and _is_speaker([row[2] for row in rows])
@@ -107,7 +109,7 @@ def manifest_record(line: str) -> dict[str, Any] | None:
 
 
 def manifest_key(record: dict[str, Any], field: str) -> str | None:
-    return next((key for key in MANIFEST_KEYS[field] if type(record.get(key)) in (str, int)), None)
+    return next((key for key in MANIFEST_KEYS[field] if type(record.get(key)) in (str, int, float)), None)
 
 
 def read_manifest(source: Lines, root: Path) -> pl.DataFrame:

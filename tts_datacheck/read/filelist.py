@@ -97,7 +97,8 @@ def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
 
 
 def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
-    if dialect.separator != "|" or dialect.padded or dialect.header[:1] not in ((), ("path",)):
+    reordered = set(layout.fields) <= set(dialect.header) and dialect.header[: len(layout.fields)] != layout.fields
+    if dialect.separator != "|" or dialect.padded or reordered:
         return pl.col("line") > 0
     return pl.any_horizontal(
         pl.col("field_count") != len(layout.fields),

@@ -101,4 +101,5 @@ def _form(line: str, separator: str, fields: dict[str, str], layout: Layout) -> 
         if as_read[0].startswith(BOM):
             return "bom"
         return "stray" if dialects.clean_path(as_read[0]) == fields["path"] else "columns"
-    return "padding" if list(fields.values()) != as_read[: len(fields)] else None
+    meant, as_read = list(fields.values()), as_read[: len(fields)]
+    return None if meant == as_read else "columns" if sorted(meant) == sorted(as_read) else "padding"
