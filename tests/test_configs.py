@@ -146,3 +146,11 @@ def test_a_path_that_ends_in_a_backslash_is_read_and_reported(vits):
     Path("config.json").write_text(Path("config.json").read_text().replace("FOLDER", "D:\\voice\\"))
     scan = vits.scan()
     assert (rules(scan), scan.training.rows) == ([("config-syntax", "JSONDecodeError")], 8)
+
+
+@pytest.mark.parametrize("folder", ["\0", "\ud800"], ids=["nul", "half a surrogate pair"])
+def test_a_path_that_no_file_can_have_is_only_missing(folder):
+    case = build_case("gpt-sovits-s2/healthy")
+    edit_json(case["config"], data__exp_dir=folder)
+    assert tts_datacheck.scan(case["target"], case["config"]).training.rows == 6
+    assert ("missing-step", "AssertionError") in rules(tts_datacheck.scan(config=case["config"]))

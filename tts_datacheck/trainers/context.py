@@ -1,6 +1,7 @@
 """What a trainer's module is given: the user's options, and their files, each read once."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,4 +65,5 @@ class Context:
         """Where a path in the config leads."""
         if not isinstance(listed, str) or not listed:
             return None
+        listed = re.sub("[\0\ud800-\udfff]", "\ufffd", listed)  # JSON can spell these, but no path can hold them
         return self.root / (listed.replace("\\", "/") if self.platform == "windows" else listed)
