@@ -153,4 +153,4 @@ def test_a_path_that_no_file_can_have_is_only_missing(folder):
     case = build_case("gpt-sovits-s2/healthy")
     edit_json(case["config"], data__exp_dir=folder)
     assert tts_datacheck.scan(case["target"], case["config"]).training.rows == 6
-    assert ("missing-step", "AssertionError") in rules(tts_datacheck.scan(config=case["config"]))
+    assert {item.rule for item in tts_datacheck.scan(config=case["config"]).findings} == {"missing-step"}
