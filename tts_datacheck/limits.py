@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. Each is far above real data; docs/formats.md lists them."""
+"""Sizes past which input is refused. Each is far above real data; docs/formats.md lists those that users can meet."""
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -22,3 +22,5 @@ CHANNELS = 64
 PICKLE_BYTES = 32 * MIB
 ARRAY_DIMENSIONS = 8
 ARRAY_BYTES = 512 * MIB
+LARGEST_SAMPLE = 1e12  # squares of anything larger overflow single precision, so it counts as infinite
+LOUDEST_FLOAT = 16  # a float file that peaks higher is on the 16-bit scale

@@ -1,6 +1,6 @@
 """The values that pass between the stages. All are frozen."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -244,3 +244,9 @@ class Fix:
             "applied": self.applied,
             "after": self.after.to_json(),
         }
+
+
+def named_by(findings: Iterable[Finding]) -> pl.Expr:
+    """True for the rows that any of the findings is about."""
+    ids = [finding.hits["row"] for finding in findings if finding.hits.height]
+    return pl.col("row").is_in(pl.concat(ids).implode()) if ids else pl.lit(False)

@@ -8,7 +8,7 @@ import polars as pl
 
 from tts_datacheck import words
 from tts_datacheck.advice import advice_steps, speaker_table
-from tts_datacheck.columns import USED
+from tts_datacheck.columns import ON_DISK, USED
 from tts_datacheck.discover import Found, discover
 from tts_datacheck.measure.run import Prober
 from tts_datacheck.model import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
@@ -145,7 +145,7 @@ def _rank(finding: Finding) -> tuple[int, int]:
 
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
-    usable = USED & pl.col("is_row") & ((pl.col("state") == "ok") if batching is None else True)
+    usable = USED & pl.col("is_row") & (ON_DISK if batching is None else True)
     listed, seconds, used = rows.select(
         pl.col("is_row").sum(), pl.col("seconds").sum(), usable.sum().alias("used")
     ).row(0)

@@ -9,7 +9,7 @@ import sys
 import click
 
 from tts_datacheck import words
-from tts_datacheck.cli import doctor, explain, fix, rules, scan, undo
+from tts_datacheck.cli import common, doctor, explain, fix, rules, scan, undo
 from tts_datacheck.errors import DatacheckError
 from tts_datacheck.version import __version__
 
@@ -49,7 +49,7 @@ def _mute_native_libraries() -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Returns the exit code. Whatever goes wrong, the user gets one message and no traceback."""
-    # Workers are threads already, and a pool of BLAS threads only costs start-up time.
+    # Workers already fill the cores, and a pool of BLAS threads only costs start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -75,5 +75,5 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    click.echo(f"datacheck: {words.printable(message)}", err=True)
+    common.warn(message)
     return code

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck import words
-from tts_datacheck.columns import USED
+from tts_datacheck.columns import ON_DISK, USED
 from tts_datacheck.diagnose import interpreter, machine
 from tts_datacheck.diagnose.interpreter import Interpreter
 from tts_datacheck.diagnose.known import MACHINE
@@ -263,7 +263,7 @@ def _data_findings(patient: Patient) -> Iterator[Finding]:
             )
             yield replace(finding, file=words.shown(patient.dataset.scan.files[split]), lines=tuple(long["line"]))
     if patient.here and ties.cache_bins:
-        uncached = rows.filter(USED & (pl.col("state") == "ok"))
+        uncached = rows.filter(USED & ON_DISK)
         yield from _cache_findings(
             uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached,
             ties.cache_bins,

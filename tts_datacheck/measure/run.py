@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from tts_datacheck import columns
+from tts_datacheck import columns, limits
 from tts_datacheck.measure import cluster, executors, features
 from tts_datacheck.measure.cache import Cache
 from tts_datacheck.measure.header import probe_header
@@ -79,7 +79,7 @@ class Prober(ExitStack):
         key = f"{name}_path"
         paths = rows.select(path.alias(key))
         found = self.look(FILE, paths[key])
-        arrays = self.study(SHAPE if self.options.quick else VALUES, found.filter(pl.col("state") == "ok"))
+        arrays = self.study(SHAPE if self.options.quick else VALUES, found.filter(columns.ON_DISK))
         facts = columns.completed(found.join(arrays, on="subject", how="left"), features.VALUES)
         facts = facts.rename(lambda column: column if column == "subject" else f"{name}_{column}")
         return self.joined(rows.with_columns(paths[key]), facts, key)
@@ -220,7 +220,7 @@ def compared(rows: pl.DataFrame) -> pl.DataFrame:
     # A compressed file's header may count a few frames that its decoder drops.
     short = pl.col("samples") - pl.col("decoded_samples") > pl.col("rate") // 5
     return rows.with_columns(
-        integer_scale=(pl.col("peak") > 16).fill_null(False),
+        integer_scale=(pl.col("peak") > limits.LOUDEST_FLOAT).fill_null(False),
         decodes_short=short.fill_null(False),
     )
 

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from tts_datacheck import limits
 from tts_datacheck.measure.decode import DECODE_ERRORS, Samples, open_audio, read_piece
 from tts_datacheck.measure.levels import LevelMeter
 from tts_datacheck.measure.loudness import LoudnessMeter
 from tts_datacheck.measure.spectrum import SpectrumMeter
 
 _PIECE_VALUES = 2**20
-# Squares of anything larger overflow single precision.
-_LARGEST_SAMPLE = 1e12
 
 
 def probe_signal(path: str) -> dict[str, Any] | None:
@@ -51,8 +50,8 @@ class _Meters:
     def add(self, piece: Samples) -> None:
         self.samples += len(piece)
         top, bottom = float(piece.max()), float(piece.min())
-        if not math.isfinite(top - bottom) or max(top, -bottom) > _LARGEST_SAMPLE:
-            self.non_finite += int(np.count_nonzero(~(np.abs(piece) <= _LARGEST_SAMPLE)))
+        if not math.isfinite(top - bottom) or max(top, -bottom) > limits.LARGEST_SAMPLE:
+            self.non_finite += int(np.count_nonzero(~(np.abs(piece) <= limits.LARGEST_SAMPLE)))
         if self.non_finite:
             return  # any other figure would be plausible and wrong
         self.digest.update(piece.data)

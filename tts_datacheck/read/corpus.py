@@ -34,9 +34,9 @@ def is_manifest(source: Lines) -> bool:
 
 def has_ids(source: Lines, root: Path) -> bool:
     """Whether the first column names clips without their extension, as LJSpeech's does."""
-    ids = [row[0] for row in source.sample()[:20] if len(row) > 1 and not looks_like_audio(row[0])]
+    ids = [row[0] for row in source.sample[:20] if len(row) > 1 and not looks_like_audio(row[0])]
     finder = Finder.near(source.path, root)
-    return len(ids) * 2 > len(source.sample()[:20]) and any(map(finder.exists, ids))
+    return len(ids) * 2 > len(source.sample[:20]) and any(map(finder.exists, ids))
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def table_layout(source: Lines) -> Layout:
     if header:
         names = (name if name and name not in header[:index] else f"extra{index}" for index, name in enumerate(header))
         return Layout(tuple(names))
-    rows = [row for row in source.sample() if len(row) == source.dialect.width]
+    rows = [row for row in source.sample if len(row) == source.dialect.width]
     # Unquoted commas in transcripts make rows ragged, and real columns do not.
-    ragged = source.dialect.separator == "," and not 3 <= len(rows) == len(source.sample())
+    ragged = source.dialect.separator == "," and not 3 <= len(rows) == len(source.sample)
     if source.dialect.width < 3 or ragged:
         return Layout(("path", "text")[: max(source.dialect.width, 1)])
     if _is_speaker([row[1] for row in rows]) and any(row[1] != row[2] for row in rows):

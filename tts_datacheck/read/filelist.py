@@ -18,6 +18,7 @@ from tts_datacheck.read.text import Decoded, decode, unify_line_ends
 _SAMPLE_LINES = 300
 _PIECE_CHARACTERS = 4 * limits.MIB
 _MOST_LINES_IN_A_CELL = 10
+_SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
 _ODD_PATH = rf"""^[\s"'\u201c#]|\s$|[\t{INVISIBLE}]"""
 
 
@@ -30,12 +31,9 @@ class Lines:
     decoded: Decoded
     dialect: Dialect
 
+    @cached_property
     def sample(self) -> list[list[str]]:
         """The cells of the first rows, with the path first."""
-        return self._sample
-
-    @cached_property
-    def _sample(self) -> list[list[str]]:
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
         texts = (line.strip(dialects.EDGES) for line in head)
         rows = (
@@ -103,7 +101,7 @@ def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
     return pl.any_horizontal(
         pl.col("field_count") != len(layout.fields),
         ~pl.col("path").str.contains(AUDIO_NAME),
-        pl.col("raw").str.contains(r"""""|\|"[^"]*$"""),  # a spreadsheet's doubled quote, or one that it left open
+        pl.col("raw").str.contains(_SPREADSHEET_QUOTE),
         *(pl.col(name).str.contains(_ODD_PATH) for name in layout.fields if name.endswith("path")),
     )
 

@@ -48,13 +48,8 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> Decoded:
         return _decode_code_page(data, path, encoding)
 
 
-def split_lines(text: str) -> list[str]:
-    """Split as iterating over a file does. `str.splitlines` also splits at U+2028 and form feeds."""
-    lines = unify_line_ends(text).split("\n")
-    return lines[:-1] if lines[-1] == "" else lines
-
-
 def unify_line_ends(text: str) -> str:
+    """As iterating over a file sees them. `str.splitlines` also splits at U+2028 and form feeds."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

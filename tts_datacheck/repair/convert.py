@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from tts_datacheck import storage
+from tts_datacheck import limits, storage
 from tts_datacheck.measure.decode import DECODE_ERRORS, Samples, open_audio, read_all
 from tts_datacheck.measure.riff import HEAD_BYTES, read_wav
 from tts_datacheck.measure.signal import measure_sound
@@ -73,7 +73,7 @@ def _in_format(channels: Samples, rate: int, job: Job) -> tuple[Samples, list[st
         raise UnusableError("it holds no samples")
     if (whole := sound.bridged(channels, rate)) is not channels:
         steps.append("NaN samples bridged")
-    signal, mixed = sound.mono(whole / np.float32(32768) if np.abs(whole).max() > 16 else whole)
+    signal, mixed = sound.mono(whole / np.float32(32768) if np.abs(whole).max() > limits.LOUDEST_FLOAT else whole)
     if channels.shape[1] > 1:
         steps.append("mixed to mono" if mixed else "loudest channel kept, as a mix would weaken it")
     if job.rate not in (None, rate):

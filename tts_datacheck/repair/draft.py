@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck import pipeline, words
 from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Change, Cure, Edit, Finding
+from tts_datacheck.model import TRAIN, Change, Cure, Edit, Finding, named_by
 from tts_datacheck.options import FixOptions
 from tts_datacheck.pipeline import Dataset, Judged
 from tts_datacheck.rules import RULES
@@ -91,12 +91,7 @@ class Draft:
 
     def picked(self, findings: Iterable[Finding]) -> pl.Expr:
         """The rows of these findings, in the lists that can be rewritten."""
-        ids = [finding.hits["row"] for finding in findings if finding.hits.height]
-        return (
-            pl.col("row").is_in(pl.concat(ids).implode()) & pl.col("split").is_in(self.editable)
-            if ids
-            else pl.lit(False)
-        )
+        return named_by(findings) & pl.col("split").is_in(self.editable)
 
     def edit(self, edit: Edit, reason: str) -> None:
         if self.dataset.found.context.config:

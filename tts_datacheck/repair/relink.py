@@ -10,7 +10,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 
 from tts_datacheck import words
-from tts_datacheck.columns import MEASURED
+from tts_datacheck.columns import MEASURED, ON_DISK
 from tts_datacheck.read.layout import AUDIO_NAME
 from tts_datacheck.read.paths import as_listed, folded, walk_files
 from tts_datacheck.repair.draft import Draft
@@ -84,7 +84,7 @@ def relink(draft: Draft) -> None:
     base = setup.ties.base or context.root
     near = [part.file if part.file.is_dir() else part.file.parent for part in setup.parts if part.file]
     index = Index([context.root, base, *near], context.options.out)
-    claimed = {os.path.normpath(path) for path in draft.rows.filter(pl.col("state") == "ok")["audio"]}
+    claimed = {os.path.normpath(path) for path in draft.rows.filter(ON_DISK)["audio"]}
     found = index.matches(lost, claimed)
     _relink_audio(draft, found, base)
     for column, paths in lost_features.items():

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import soxr
 
+from tts_datacheck import limits
 from tts_datacheck.measure.compiling import alone_at_first
 from tts_datacheck.measure.decode import Samples
 
@@ -22,7 +23,7 @@ class UnusableError(Exception):
 
 def bridged(channels: Samples, rate: int) -> Samples:
     """Draw a straight line over NaN and infinite samples, if no gap is long enough to hear."""
-    bad = ~(np.abs(channels) < 1e12)
+    bad = ~(np.abs(channels) < limits.LARGEST_SAMPLE)
     if not bad.any():
         return channels
     channels = channels.copy()

@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck import words
 from tts_datacheck.columns import USED
-from tts_datacheck.model import TRAIN, Scan
+from tts_datacheck.model import TRAIN, Scan, named_by
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 508, 22, 186
 _BINS, _MOST_SPEAKERS = 46, 10
@@ -189,8 +189,7 @@ def bucket_fill(scan: Scan) -> Chart | None:
 
 
 def _flagged(scan: Scan, *rules: str) -> pl.Expr:
-    hits = [item.hits["row"] for item in scan.findings if item.rule in rules and item.hits.height]
-    return pl.col("row").is_in(pl.concat(hits).implode()) if hits else pl.lit(False)
+    return named_by(item for item in scan.findings if item.rule in rules)
 
 
 def text_against_duration(scan: Scan) -> Chart | None:

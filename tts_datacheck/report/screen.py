@@ -22,10 +22,8 @@ def _styled(text: str, style: str) -> str:
 
 
 class Screen:
-    def __init__(self, stderr: bool = False) -> None:
-        self.stderr = stderr
-        stream = sys.stderr if stderr else sys.stdout
-        terminal = stream is not None and stream.isatty()
+    def __init__(self) -> None:
+        terminal = sys.stdout is not None and sys.stdout.isatty()
         self.colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         if self.colour and sys.platform == "win32":
             import colorama
@@ -37,7 +35,7 @@ class Screen:
         """One unbroken line, as a command needs. A pair is text with its style."""
         styled = ((piece, "") if isinstance(piece, str) else piece for piece in pieces)
         line = "".join(_styled(words.printable(text), style if self.colour else "") for text, style in styled)
-        click.echo(line, err=self.stderr)
+        click.echo(line)
 
     def paragraph(self, text: str, first: str = "", style: str = "") -> None:
         """Wrapped, and indented under `first`."""

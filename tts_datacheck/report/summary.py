@@ -8,7 +8,7 @@ import polars as pl
 
 from tts_datacheck import words
 from tts_datacheck.columns import USED
-from tts_datacheck.model import TRAIN, VALIDATION, Finding, Fix, Scan
+from tts_datacheck.model import TRAIN, VALIDATION, Finding, Fix, Scan, named_by
 from tts_datacheck.options import DEFAULT_OUT
 from tts_datacheck.rules import RULES
 
@@ -73,13 +73,8 @@ def _verdict_before_training(scan: Scan) -> str:
 
 
 def _rows(scan: Scan, *effects: str) -> int:
-    hits = [
-        item.hits["row"]
-        for item in scan.findings
-        if item.effect in effects and item.split == TRAIN and item.hits.height
-    ]
-    ids = pl.concat(hits) if hits else pl.Series([], dtype=pl.Int32)
-    return int(scan.rows["row"].is_in(ids.implode()).sum())
+    named = named_by(item for item in scan.findings if item.effect in effects and item.split == TRAIN)
+    return int(scan.rows.select(named.sum()).item())
 
 
 def stages(scan: Scan) -> list[Stage]:

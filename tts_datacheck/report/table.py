@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tts_datacheck.columns import ON_DISK
 from tts_datacheck.model import Scan
 from tts_datacheck.read.paths import as_listed
 from tts_datacheck.report.charts import length_of
@@ -51,7 +52,7 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> str:
         pl.col("seconds", "loudness").round(4),
         pl.col("pitch_median").cast(pl.Float64).round(),
         length=length_of(scan).round(4),
-        exists=pl.col("state") == "ok",
+        exists=ON_DISK,
         audio=pl.when(pl.lit(with_audio) & (located != pl.col("path"))).then(located),
         envelope=pl.when(pl.lit(with_audio)).then("envelope"),
     )  # fmt: skip

@@ -109,11 +109,19 @@ def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
     screen.line()
     for label, items in rest:
         if items:
-            names = (
-                f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule
-                for item in items
-            )
-            screen.paragraph(", ".join(dict.fromkeys(names)), label)
+            screen.paragraph(_by_name(items), label)
+
+
+def _by_name(findings: Sequence[Finding]) -> str:
+    names = (
+        f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in findings
+    )
+    return ", ".join(dict.fromkeys(names))
+
+
+def _heading(screen: Screen, finding: Finding, where: str) -> None:
+    screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
+    screen.paragraph(finding.message, "  ")
 
 
 def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
@@ -122,12 +130,7 @@ def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
         first, *others = group
         places = (f"{item.file}:{words.some(item.lines)}".rstrip(":") for item in (first, *others) if item.file)
         screen.line()
-        screen.line(
-            (f"{first.severity}: ", SEVERITY_STYLES[first.severity]),
-            (first.rule, "bold"),
-            (f"  {'  '.join(places)}", "dim"),
-        )
-        screen.paragraph(first.message, "  ")
+        _heading(screen, first, f"  {'  '.join(places)}")
         screen.paragraph(first.advice, "  > ", "cyan")
 
 
@@ -137,18 +140,14 @@ def _brief(screen: Screen, finding: Finding) -> None:
     where = summary.place(finding, finding.lines[0] if finding.lines else None) + (
         f", {words.some(lines, 7)}" if lines else ""
     )
-    screen.line(
-        (f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (f"  {where}", "dim")
-    )
-    screen.paragraph(finding.message, "  ")
+    _heading(screen, finding, f"  {where}")
     if not (finding.hits.height or finding.edits or finding.split) or not summary.is_curable(finding):
         screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
 
 
 def _finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
     where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
-    screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
-    screen.paragraph(finding.message, "  ")
+    _heading(screen, finding, where)
     for line, path, detail in (
         finding.hits.head(examples).select("line", "path", "detail").rows() if finding.hits.height else ()
     ):
@@ -190,12 +189,8 @@ def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
         for number, item in enumerate(fix.todo, 1):
             screen.steps(words.shortened(item, 4 * _LONGEST_ADVICE), f"  {number}. ")
     screen.line()
-    if advice := [
-        f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule
-        for item in fix.after.findings
-        if item.effect == "advice" and item.severity == "warning"
-    ]:
-        screen.paragraph(", ".join(dict.fromkeys(advice)), "Still worth a look: ")
+    if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
+        screen.paragraph(_by_name(advice), "Still worth a look: ")
     _files(screen, fix, out)
     _footer(screen, fix.after, report)
     if command := summary.train_command(fix):

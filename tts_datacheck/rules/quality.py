@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tts_datacheck.columns import ON_DISK
 from tts_datacheck.model import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
 from tts_datacheck.rules.registry import rule
@@ -21,7 +22,7 @@ _AUDIBLE_BAND = 15_000
 
 def with_identity(rows: pl.DataFrame) -> pl.DataFrame:
     """Add a number that is equal for equal sound, or for equal paths where the sound is unknown or silent."""
-    identity = pl.when(pl.col("state") == "ok").then(pl.coalesce(pl.when(_AUDIBLE).then("digest"), "audio").hash())
+    identity = pl.when(ON_DISK).then(pl.coalesce(pl.when(_AUDIBLE).then("digest"), "audio").hash())
     rows = rows.with_columns(identity=identity)
     trained = rows.select(pl.col("identity").filter(pl.col("split") == TRAIN)).to_series()
     return rows.with_columns(in_training=pl.col("identity").is_in(trained.implode()))

@@ -45,7 +45,7 @@ class Context:
 
     def sample(self, path: Path | None) -> list[list[str]]:
         """The cells of a list's first rows. Nothing, if it is no list."""
-        return self.lines(path).sample() if path and os.path.isfile(path) else []
+        return self.lines(path).sample if path and os.path.isfile(path) else []
 
     def source(self, *names: str) -> Source | None:
         """The first of these files that the checkout has."""

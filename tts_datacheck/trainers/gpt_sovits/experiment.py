@@ -164,7 +164,7 @@ def row_steps() -> Iterator[Step]:
     yield NO_JUNK
     yield drops(lists.wrong_columns("name, phonemes, word2ph and text between tabs", f"Run {STEP_TEXT} again."))
     yield drops(lists.byte_order_mark())
-    key = pl.when(pl.col("fate") == "used").then("path")
+    key = pl.when(columns.USED).then("path")
     repeated = key.is_not_null() & key.is_duplicated()
     differ = pl.col("phones").n_unique().over("path") > 1
     yield damages(
