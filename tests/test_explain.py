@@ -289,3 +289,8 @@ def test_a_scan_rules_nan_data_in_or_out(vits, datacheck):
 @given(st.binary(max_size=300))
 def test_noise_is_no_cause(data):
     assert explain(decode_log(data)) == []
+
+
+def test_an_error_that_either_list_can_raise_names_both_and_is_sure_of_neither():
+    causes = explain(traceback("melo/data_utils.py:_filter", "ValueError: min() iterable argument is empty"))
+    assert [(cause.id, cause.certain) for cause in causes] == [("empty-validation", False), ("nothing-to-train", False)]
