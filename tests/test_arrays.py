@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.builders import TESTS
 from tests.cases.build import write_tensor
-from tts_datacheck.measure.features import probe_values
+from tts_datacheck.measure.tensors.features import probe_values
 
 SHAPES = st.lists(st.integers(1, 6), min_size=1, max_size=3)
 

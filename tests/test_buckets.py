@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tts_datacheck.repair.rebucket import best_boundaries
-from tts_datacheck.simulate.batching import Buckets, expected_longest
 from tts_datacheck.simulate.route import walk
+from tts_datacheck.simulate.samplers import Buckets, expected_longest
 from tts_datacheck.simulate.shuffle import torch_permutations
 from tts_datacheck.trainers.shared.buckets import VITS_BOUNDARIES
 

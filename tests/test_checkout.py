@@ -8,7 +8,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import faults
-from tts_datacheck.read.checkout import read_source
+from tts_datacheck.config.checkout import read_source
 
 SCRIPT = """\
 import os

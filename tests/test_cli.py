@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tests.builders import SAMPLE, TESTS, speech, tree, write
-from tts_datacheck import words
+from tts_datacheck.core import words
 
 SCAN = ("scan", "train.txt", "--config", "config.json")
 

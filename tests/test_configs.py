@@ -6,7 +6,7 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, edit_json, faults
 from tts_datacheck import DatacheckError
-from tts_datacheck.read.config import read_config
+from tts_datacheck.config.read import read_config
 
 
 def rules(scan):

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import tts_datacheck
 from tests.builders import faults
-from tts_datacheck import DatacheckError, limits
-from tts_datacheck.read.filelist import parse, read_lines
-from tts_datacheck.read.layout import Layout
+from tts_datacheck import DatacheckError
+from tts_datacheck.core import limits
+from tts_datacheck.formats.filelist import parse, read_lines
+from tts_datacheck.formats.layout import Layout
 
 PATH_AND_TEXT = Layout(("path", "text"))
 TEXTS = ["yes, it is.", 'she said "no".', "one; two.", '"quoted."', "plain", "a, b, c.", "it's fine.", "last one."]

@@ -16,11 +16,12 @@ from polars.testing import assert_frame_equal
 from tests.builders import VitsSet, speech, tree, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.api import run_scan
+from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.measure import cluster as cluster_module
-from tts_datacheck.measure import executors, signal
-from tts_datacheck.measure import run as probing
-from tts_datacheck.measure.compiling import alone_at_first
-from tts_datacheck.options import ScanOptions
+from tts_datacheck.measure import executors
+from tts_datacheck.measure import runner as probing
+from tts_datacheck.measure.audio import signal
+from tts_datacheck.measure.audio.compiling import alone_at_first
 
 
 @pytest.fixture

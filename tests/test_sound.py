@@ -12,7 +12,7 @@ import soxr
 import tts_datacheck
 from tests.builders import RATE, VitsSet, lines_of, speech, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.measure.signal import probe_signal
+from tts_datacheck.measure.audio.signal import probe_signal
 
 CLIP = speech(3, seed=3)
 NOISE = np.random.default_rng(0).standard_normal(len(CLIP))

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.version import __version__ as __version__
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tts_datacheck.api import fix, scan, undo
-    from tts_datacheck.model import Change, Finding, Fix, Scan
+    from tts_datacheck.core.results import Change, Finding, Fix, Scan
 
 __all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "fix", "scan", "undo"]
 
@@ -17,4 +17,4 @@ def __getattr__(name: str) -> Any:
     """The rest is imported on first use, so that `datacheck --help` never loads Polars."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{'model' if name[0].isupper() else 'api'}"), name)
+    return getattr(import_module(f"{__name__}.{'core.results' if name[0].isupper() else 'api'}"), name)

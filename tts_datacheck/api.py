@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tts_datacheck import storage, words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import Fix, Scan
-from tts_datacheck.options import DEFAULT_OUT, FixOptions, ScanOptions
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
+from tts_datacheck.core.results import Fix, Scan
 
 PathLike = str | os.PathLike[str]
 
@@ -24,6 +24,7 @@ def scan(
     min_val: int | None = None,
     gpus: int | None = None,
     batch_size: int | None = None,
+    sample_rate: int | None = None,
     boundaries: Sequence[int] | None = None,
     platform: str | None = None,
     encoding: str | None = None,
@@ -63,6 +64,7 @@ def fix(
     min_val: int | None = None,
     gpus: int | None = None,
     batch_size: int | None = None,
+    sample_rate: int | None = None,
     boundaries: Sequence[int] | None = None,
     platform: str | None = None,
     encoding: str | None = None,
@@ -90,15 +92,15 @@ def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
 
 
 def run_scan(options: ScanOptions) -> Scan:
-    from tts_datacheck import pipeline
-    from tts_datacheck.measure.run import Prober
+    from tts_datacheck.measure.runner import Prober
+    from tts_datacheck.predict import pipeline
 
     with explained(), Prober(options) as prober:
         return pipeline.scan(options, prober).scan
 
 
 def run_fix(scan_options: ScanOptions, options: FixOptions) -> Fix:
-    from tts_datacheck.measure.run import Prober
+    from tts_datacheck.measure.runner import Prober
     from tts_datacheck.repair import run
 
     with explained(), Prober(scan_options) as prober:

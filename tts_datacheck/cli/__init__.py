@@ -8,10 +8,10 @@ import sys
 
 import click
 
-from tts_datacheck import words
 from tts_datacheck.cli import common, doctor, explain, fix, rules, scan, undo
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.version import __version__
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.version import __version__
 
 COULD_NOT_RUN, INTERRUPTED = 2, 130
 

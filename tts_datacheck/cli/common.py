@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from tts_datacheck import words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.options import DEFAULT_OUT, PLATFORMS, ScanOptions
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, PLATFORMS, ScanOptions
 
 if TYPE_CHECKING:
-    from tts_datacheck.model import Finding, Fix, Scan
+    from tts_datacheck.core.results import Finding, Fix, Scan
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # click's own check would refuse an unreadable file in its words, and not in ours.
@@ -59,6 +59,7 @@ _DATASET_OPTIONS = (
     click.option("--min-val", type=int, metavar="N", help="How many validation rows you want at least."),
     gpus_option,
     click.option("--batch-size", type=int, metavar="N", help="The batch size, if not the config's."),
+    click.option("--sample-rate", type=int, metavar="HZ", help="The rate to train at, where no config gives it."),
     click.option(
         "--boundaries",
         callback=_boundaries,
@@ -110,7 +111,7 @@ def write_results(result: "Scan | Fix", scan: "Scan", options: ScanOptions, flag
     from dataclasses import replace
 
     from tts_datacheck.api import explained
-    from tts_datacheck.measure.run import Prober
+    from tts_datacheck.measure.runner import Prober
     from tts_datacheck.report.export import export
     from tts_datacheck.report.page import write_report
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tts_datacheck import storage, words
 from tts_datacheck.cli import common
-from tts_datacheck.options import ScanOptions
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.options import ScanOptions
 
 if TYPE_CHECKING:
     from tts_datacheck.diagnose.doctor import Diagnosis
@@ -30,11 +30,11 @@ def doctor(python: str | None, out: Path, strict: bool, as_json: bool, **flags: 
 
     With --config, it checks path lengths and room for spectrogram caches too.
     """
-    from tts_datacheck import pipeline
     from tts_datacheck.api import explained
+    from tts_datacheck.core.results import SCHEMA_VERSION
     from tts_datacheck.diagnose.doctor import examine
-    from tts_datacheck.measure.run import Prober
-    from tts_datacheck.model import SCHEMA_VERSION
+    from tts_datacheck.measure.runner import Prober
+    from tts_datacheck.predict import pipeline
 
     options = ScanOptions.of({**flags, "quick": True})
     with explained(), Prober(options) as prober:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tts_datacheck import limits, storage, words
 from tts_datacheck.cli import common
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.options import ScanOptions
+from tts_datacheck.core import limits, storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import ScanOptions
 
 if TYPE_CHECKING:
     from tts_datacheck.diagnose.explain import Cause
@@ -29,9 +29,9 @@ def explain(log: Path, as_json: bool, **flags: Any) -> int:
     With --config, a scan confirms the cause and names the rows.
     """
     from tts_datacheck.api import run_scan
+    from tts_datacheck.core.results import SCHEMA_VERSION
     from tts_datacheck.diagnose import explain as diagnosis
     from tts_datacheck.diagnose.logs import decode_log
-    from tts_datacheck.model import SCHEMA_VERSION
 
     text = decode_log(_read(log))
     causes = diagnosis.explain(text)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tts_datacheck.cli import common, last_scan
-from tts_datacheck.options import FixOptions
+from tts_datacheck.core.options import FixOptions
 
 
 @click.command(short_help="Write a repaired dataset, and scan it.")

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tts_datacheck import storage, words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.options import ScanOptions
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import ScanOptions
 
 NAME, VERSION = "last-scan.json", 1
 _PATHS = ("target", "config", "root", "val")
 _TYPES: dict[str, type] = {
     **dict.fromkeys((*_PATHS, "trainer", "script", "platform", "encoding"), str),
-    **dict.fromkeys(("min_val", "gpus", "batch_size"), int),
+    **dict.fromkeys(("min_val", "gpus", "batch_size", "sample_rate"), int),
     **dict.fromkeys(("boundaries", "ignore"), list),
 }
 

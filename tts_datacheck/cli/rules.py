@@ -13,7 +13,7 @@ from tts_datacheck.cli import common
 @common.json_option
 def rules(rule: str | None, markdown: bool, as_json: bool) -> int:
     """List the rules, or explain RULE: what it means, what each trainer does, and what `fix` does."""
-    from tts_datacheck.model import SCHEMA_VERSION
+    from tts_datacheck.core.results import SCHEMA_VERSION
     from tts_datacheck.report import catalogue
     from tts_datacheck.report.screen import Screen
     from tts_datacheck.rules import require_known

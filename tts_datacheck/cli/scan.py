@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from tts_datacheck.cli import common, last_scan
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.options import DEFAULT_OUT
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT
 
 
 @click.command(short_help="Say what the trainer will do with a dataset.")

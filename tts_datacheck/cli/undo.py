@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from tts_datacheck import words
 from tts_datacheck.cli import common
+from tts_datacheck.core import words
 
 
 @click.command(short_help="Restore what the last fix --apply changed.")
@@ -14,7 +14,7 @@ from tts_datacheck.cli import common
 def undo(out: Path, as_json: bool) -> int:
     """Restore every file that the last `fix --apply` changed. Run it again for the one before."""
     from tts_datacheck import api
-    from tts_datacheck.model import SCHEMA_VERSION
+    from tts_datacheck.core.results import SCHEMA_VERSION
 
     restored = [words.shown(path) for path in api.undo(out)]
     if as_json:

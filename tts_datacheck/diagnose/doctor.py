@@ -12,18 +12,18 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.columns import ON_DISK, USED
+from tts_datacheck.config.checkout import Source, calls
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import THIS_PLATFORM
+from tts_datacheck.core.results import Finding
 from tts_datacheck.diagnose import interpreter, machine
 from tts_datacheck.diagnose.interpreter import Interpreter
 from tts_datacheck.diagnose.known import MACHINE
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import Finding
-from tts_datacheck.options import THIS_PLATFORM
-from tts_datacheck.pipeline import Judged
-from tts_datacheck.read.checkout import Source, calls
+from tts_datacheck.predict.pipeline import Prediction
 
 _WINDOWS_PATH_LIMIT = 259
 # A rough figure. On Windows each worker imports torch anew and commits its CUDA libraries; elsewhere it is forked.
@@ -40,7 +40,7 @@ class Patient:
     gpus: int
     scripts: Scripts
     python: Interpreter
-    dataset: Judged | None
+    dataset: Prediction | None
 
     @property
     def here(self) -> bool:
@@ -55,7 +55,7 @@ class Diagnosis:
     versions: dict[str, str | None]
 
 
-def examine(root: Path, python: str | None, platform: str | None, gpus: int, dataset: Judged | None) -> Diagnosis:
+def examine(root: Path, python: str | None, platform: str | None, gpus: int, dataset: Prediction | None) -> Diagnosis:
     if not root.is_dir():
         raise DatacheckError(f"--root {words.shown(root)} is not a folder.")
     scripts = read_scripts(root)

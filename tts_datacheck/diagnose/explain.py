@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from tts_datacheck import words
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Crash, Finding, Gate, Scan
 from tts_datacheck.diagnose import known
 from tts_datacheck.diagnose.logs import Failure, failures
-from tts_datacheck.model import Finding, Gate, Raises, Scan
 from tts_datacheck.rules import RULES
 from tts_datacheck.trainers import TRAINERS, stock_gates
 from tts_datacheck.trainers.base import Trainer
@@ -122,7 +122,7 @@ def _commonness(rule: str) -> int:
 
 
 @cache
-def _crash_gates() -> list[tuple[Trainer, Gate, Raises]]:
+def _crash_gates() -> list[tuple[Trainer, Gate, Crash]]:
     return [
         (trainer, gate, gate.raises)
         for trainer, gate in stock_gates()
@@ -140,7 +140,7 @@ def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
             yield score + 2 * (trainer in named), gate
 
 
-def _score(failure: Failure, rule: str, raises: Raises) -> int:
+def _score(failure: Failure, rule: str, raises: Crash) -> int:
     """0 for no match. Line numbers play no part."""
     if not (re.search(raises.says, failure.message) and re.search(_TELLS.get(rule, ""), failure.message)):
         return 0

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tts_datacheck import storage
-from tts_datacheck.errors import DatacheckError
+from tts_datacheck.core import storage
+from tts_datacheck.core.errors import DatacheckError
 
 TIME_LIMIT = 45
 # It must run on Python 3.6. It answers in two lines, so that the first survives a torch that hangs or crashes.

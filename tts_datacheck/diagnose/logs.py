@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_datacheck import limits
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.read.text import decode, unify_line_ends
+from tts_datacheck.core import limits
+from tts_datacheck.core.decoding import decode, unify_line_ends
+from tts_datacheck.core.errors import DatacheckError
 
 _LONGEST_LINE, _MOST_FAILURES, _MOST_FRAMES = 4000, 200, 100
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")

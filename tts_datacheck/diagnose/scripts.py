@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.read.checkout import Source, read_source
+from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.core.errors import DatacheckError
 
 _ENTRY_POINTS = ("train*.py", "finetune*.py", "s[12]_train*.py")
 _ENTRY_FOLDERS = ("", "melo", "GPT_SoVITS", "train", "infer/modules/train", "recipes/dns_interspeech_2020")

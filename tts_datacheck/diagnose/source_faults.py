@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_datacheck import patches, words
+from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.core import patches, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.diagnose.scripts import entry_points
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.options import THIS_PLATFORM
-from tts_datacheck.read.checkout import Source, read_source
 
 Splice = tuple[int, int, str]  # bytes from, bytes to, and what takes their place
 

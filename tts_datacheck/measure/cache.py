@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 import xxhash
 
-from tts_datacheck import storage
+from tts_datacheck.core import storage
 
 _MOST_SHARDS = 8
 

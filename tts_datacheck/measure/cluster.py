@@ -9,9 +9,9 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any
 
-from tts_datacheck import words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.version import __version__
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.version import __version__
 
 _CONNECT_SECONDS = 4
 _WAIT_FOR_WORKERS_SECONDS = 30

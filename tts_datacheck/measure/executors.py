@@ -11,7 +11,7 @@ from importlib import import_module
 from itertools import islice
 from typing import Any, TypeVar
 
-from tts_datacheck.errors import DatacheckError
+from tts_datacheck.core.errors import DatacheckError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

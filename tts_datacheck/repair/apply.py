@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import TRAIN, VALIDATION
-from tts_datacheck.repair import configs, write
+from tts_datacheck.config import write as configs
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.repair import write
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.journal import Operation

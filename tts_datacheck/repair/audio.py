@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 import xxhash
 
-from tts_datacheck import columns, words
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.discover import MANIFEST
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.measure.run import compared
-from tts_datacheck.read.layout import AUDIO_NAME
-from tts_datacheck.read.paths import as_listed, folded
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats.layout import AUDIO_NAME
+from tts_datacheck.formats.paths import as_listed, folded
+from tts_datacheck.measure.runner import compared
+from tts_datacheck.predict.discover import MANIFEST
 from tts_datacheck.repair.convert import Converted, Job, convert
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import Output

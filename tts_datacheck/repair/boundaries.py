@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import patches
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import TRAIN, Change, Edit
+from tts_datacheck.core import patches
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, Change, Edit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.rebucket import best_boundaries
-from tts_datacheck.simulate.batching import length_counts
+from tts_datacheck.simulate.samplers import length_counts
 from tts_datacheck.trainers.base import Sampler
 from tts_datacheck.trainers.shared.buckets import BOUNDARIES_KEY
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from tts_datacheck import limits, storage
-from tts_datacheck.measure.decode import DECODE_ERRORS, Samples, open_audio, read_all
-from tts_datacheck.measure.riff import HEAD_BYTES, read_wav
-from tts_datacheck.measure.signal import measure_sound
+from tts_datacheck.core import limits, storage
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio, read_all
+from tts_datacheck.measure.audio.riff import HEAD_BYTES, read_wav
+from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair import sound
 from tts_datacheck.repair.sound import UnusableError
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import storage, words
-from tts_datacheck.errors import DatacheckError
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.repair.draft import Draft
 
 VERSION = 1

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from tts_datacheck import pipeline, words
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Change, Cure, Edit, Finding, named_by
-from tts_datacheck.options import FixOptions
-from tts_datacheck.pipeline import Dataset, Judged
+from tts_datacheck.core import words
+from tts_datacheck.core.options import FixOptions
+from tts_datacheck.core.results import TRAIN, Change, Cure, Edit, Finding, named_by
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.predict import pipeline
+from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules import RULES
 from tts_datacheck.trainers.base import Setup
 from tts_datacheck.trainers.context import Context
@@ -40,7 +41,7 @@ class Draft:
     speaker_map: dict[str, int] = field(default_factory=dict)
     boundaries: tuple[int, ...] | None = None
     refused: bool = False
-    _judged: Judged | None = None
+    _judged: Prediction | None = None
 
     @classmethod
     def begin(cls, dataset: Dataset, setup: Setup, prober: Prober, options: FixOptions) -> "Draft":
@@ -76,7 +77,7 @@ class Draft:
         options = replace(context.options, boundaries=self.boundaries or context.options.boundaries)
         return replace(context, config=config, options=options, patched=True, repairing=True)
 
-    def judge(self, with_advice: bool = False) -> Judged:
+    def judge(self, with_advice: bool = False) -> Prediction:
         if self._judged is None or with_advice:
             dataset = replace(self.dataset, found=replace(self.dataset.found, context=self.context))
             self._judged = pipeline.judge(dataset, self.prober, with_advice)

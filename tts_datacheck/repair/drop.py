@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.model import TRAIN, Finding
+from tts_datacheck.core import words
+from tts_datacheck.core.results import TRAIN, Finding
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.fixers import headline
 from tts_datacheck.rules import RULES
 
 _ROUNDS = 10
@@ -62,7 +61,7 @@ def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False)
     detail = pl.col("row").replace_strict(
         finding.hits["row"], finding.hits["detail"], default=None, return_dtype=pl.String
     )
-    reason = pl.concat_str(pl.lit(headline(finding).partition(": ")[0]), detail, separator=": ", ignore_nulls=True)
+    reason = pl.concat_str(pl.lit(finding.summary.partition(": ")[0]), detail, separator=": ", ignore_nulls=True)
     return draft.set_aside(where & ~pl.col("kept") if spare_kept else where, finding.rule, reason)
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.model import VALIDATION, Change, Edit, Finding, Scan
+from tts_datacheck.core import words
+from tts_datacheck.core.results import VALIDATION, Change, Edit, Scan
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.rules import RULES
 
@@ -40,16 +40,11 @@ _LANGUAGES = (
 )
 
 
-def headline(finding: Finding) -> str:
-    """What is wrong, without the count or the consequence."""
-    return re.split(r" \([\d,]+ (?:row|line)s?\)|\. (?=[A-Z])", finding.message)[0].removesuffix(".")
-
-
 def rewrite(draft: Draft, before: Scan) -> None:
     """From here on, the rows are as they will be written: in UTF-8, with bars, and without junk."""
     for finding in before.findings:
         if RULES[finding.rule].cure == "rewrite" and (not finding.hits.height or finding.rule == "bad-table"):
-            draft.changes.append(Change("rewrite", headline(finding), finding.file))
+            draft.changes.append(Change("rewrite", finding.summary, finding.file))
     editable, form = pl.col("split").is_in(draft.editable), pl.col("form")
     junk = draft.rows.filter(editable & ~pl.col("is_row"))
     draft.log(
@@ -97,7 +92,7 @@ def correct_config(draft: Draft, final: bool = False) -> None:
         if not fresh:
             return
         for edit, finding in fresh:
-            draft.edit(edit, headline(finding))
+            draft.edit(edit, finding.summary)
 
 
 def replace_symbols(draft: Draft) -> None:
@@ -108,7 +103,7 @@ def replace_symbols(draft: Draft) -> None:
     unknown = draft.judge().scan.rows.filter(picked)["unknown_symbols"].explode().drop_nulls().unique().sort()
     for symbol in unknown:
         if (plain := plain_equivalent(symbol, table)) is not None:
-            replaced = pl.col("text").str.replace_all(symbol, plain.replace("$", "$$"), literal=True)
+            replaced = pl.col("text").str.replace_all(symbol, plain, literal=True)
             draft.change("text", replaced, "replace-symbol", f"the trainer lacks {words.symbol_name(symbol)}")
 
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from tts_datacheck import storage, words
-from tts_datacheck.errors import DatacheckError
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
 
 VERSION = 1
 BACKUPS, LOCK, _JOURNAL = "backups", ".lock", "journal.json"

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tts_datacheck import storage, words
-from tts_datacheck.discover import MANIFEST, MANIFEST_VERSION
-from tts_datacheck.errors import DatacheckError
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.predict.discover import MANIFEST, MANIFEST_VERSION
 
 
 def _stamp(path: Path) -> list[int] | None:

@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 from rapidfuzz import fuzz, process
 
-from tts_datacheck import words
-from tts_datacheck.columns import MEASURED, ON_DISK
-from tts_datacheck.read.layout import AUDIO_NAME
-from tts_datacheck.read.paths import as_listed, folded, walk_files
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import MEASURED, ON_DISK
+from tts_datacheck.formats.layout import AUDIO_NAME
+from tts_datacheck.formats.paths import as_listed, folded, walk_files
 from tts_datacheck.repair.draft import Draft
 
 _MOST_FILES = 3_000_000

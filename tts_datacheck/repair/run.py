@@ -9,12 +9,13 @@ from pathlib import Path
 
 import xxhash
 
-from tts_datacheck import pipeline, words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Fix, Scan
-from tts_datacheck.options import DEFAULT_OUT, FixOptions, ScanOptions
-from tts_datacheck.pipeline import Dataset, Judged
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
+from tts_datacheck.core.results import TRAIN, Fix, Scan
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.predict import pipeline
+from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.repair import apply, boundaries, decisions, fixers, journal, write
 from tts_datacheck.repair.audio import convert_audio
 from tts_datacheck.repair.boundaries import ScriptEdit
@@ -193,7 +194,7 @@ def _remaining(scan: Scan) -> Iterator[str]:
     return (f"{finding.message} {finding.advice}" for finding in scan.findings if finding.effect != "advice")
 
 
-def _nothing_to_repair(dataset: Dataset, before: Judged, options: FixOptions) -> Fix:
+def _nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions) -> Fix:
     context = dataset.found.context
     return Fix(
         target=context.target or before.scan.files.get(TRAIN) or context.root,

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import soxr
 
-from tts_datacheck import limits
-from tts_datacheck.measure.compiling import alone_at_first
-from tts_datacheck.measure.decode import Samples
+from tts_datacheck.core import limits
+from tts_datacheck.measure.audio.compiling import alone_at_first
+from tts_datacheck.measure.audio.decode import Samples
 
 _LONGEST_GAP_SECONDS = 0.005
 _SILENCE_DB = 40

@@ -5,9 +5,9 @@ from itertools import count
 
 import polars as pl
 
-from tts_datacheck.model import Edit
-from tts_datacheck.read.dialect import are_transcripts
-from tts_datacheck.read.paths import folded
+from tts_datacheck.core.results import Edit
+from tts_datacheck.formats.dialect import are_transcripts
+from tts_datacheck.formats.paths import folded
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.trainers.base import Speakers
 

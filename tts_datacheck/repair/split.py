@@ -5,9 +5,9 @@ from collections import Counter
 import polars as pl
 import xxhash
 
-from tts_datacheck.columns import USED
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import TRAIN, VALIDATION
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.rules.quality import with_identity
 

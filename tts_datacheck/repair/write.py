@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import spreadsheet, words
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.model import TRAIN, VALIDATION, Change, Edit
-from tts_datacheck.read.config import MISSING, Config
-from tts_datacheck.repair import configs
+from tts_datacheck.config import write as configs
+from tts_datacheck.config.read import MISSING, Config
+from tts_datacheck.core import spreadsheet, words
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import TRAIN, VALIDATION, Change, Edit
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tts_datacheck.report.screen import Screen
 from tts_datacheck.rules import RULES
-from tts_datacheck.thresholds import RULE_THRESHOLDS, Thresholds
+from tts_datacheck.rules.thresholds import RULE_THRESHOLDS, Thresholds
 from tts_datacheck.trainers import stock_gates
 
 _SUBJECTS = {

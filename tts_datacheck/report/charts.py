@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.columns import USED
-from tts_datacheck.model import TRAIN, Scan, named_by
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import TRAIN, Scan, named_by
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 508, 22, 186
 _BINS, _MOST_SPEAKERS = 46, 10

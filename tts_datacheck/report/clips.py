@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck.measure.run import Probe, Prober
-from tts_datacheck.model import Scan
+from tts_datacheck.core.results import Scan
+from tts_datacheck.measure.runner import Probe, Prober
 
 _WORST_OF_EACH = 3
 _LONGEST_SECONDS = 15
@@ -22,7 +22,7 @@ def _encode(path: str) -> dict[str, Any] | None:
     import soundfile
     import soxr
 
-    from tts_datacheck.measure.decode import DECODE_ERRORS, open_audio, read_piece
+    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio, read_piece
 
     buffer = io.BytesIO()
     try:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import columns, spreadsheet, storage, words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import Scan
+from tts_datacheck.core import columns, spreadsheet, storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Scan
 
 _INTERNAL = (
     "row",

@@ -14,14 +14,14 @@ import jinja2
 import xxhash
 from markupsafe import Markup, escape
 
-from tts_datacheck import storage, words
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Fix, Scan
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, Fix, Scan
+from tts_datacheck.core.version import __version__
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import charts, summary, table
 from tts_datacheck.report.clips import embedded_clips
 from tts_datacheck.rules import RULES
-from tts_datacheck.version import __version__
 
 NAME = "report.html"
 _SIGNATURE = b'<meta name="generator" content="datacheck'

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from tts_datacheck import words
+from tts_datacheck.core import words
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
 _NARROWEST, _WIDEST = 40, 120

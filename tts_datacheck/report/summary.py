@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.columns import USED
-from tts_datacheck.model import TRAIN, VALIDATION, Finding, Fix, Scan, named_by
-from tts_datacheck.options import DEFAULT_OUT
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.options import DEFAULT_OUT
+from tts_datacheck.core.results import TRAIN, VALIDATION, Finding, Fix, Scan, named_by
 from tts_datacheck.rules import RULES
 
 _ACTIONS = {

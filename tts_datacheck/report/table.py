@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.model import Scan
-from tts_datacheck.read.paths import as_listed
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import Scan
+from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.report.charts import length_of
 
 MOST_ROWS = 120_000

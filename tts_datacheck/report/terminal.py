@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from tts_datacheck import words
-from tts_datacheck.model import TRAIN, Finding, Fix, Scan
+from tts_datacheck.core import words
+from tts_datacheck.core.results import TRAIN, Finding, Fix, Scan
 from tts_datacheck.report import summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 

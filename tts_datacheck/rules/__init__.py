@@ -1,15 +1,17 @@
 """Defects, by subject. A rule says what is true of a row or a set, and knows no trainer."""
 
 from tts_datacheck.rules import audio, batches, config, features, lists, quality, speakers, splits, text
-from tts_datacheck.rules.registry import RULES, Rule, require_known
+from tts_datacheck.rules.registry import RULES, AnyRule, findings_of, is_of, require_known
 
 __all__ = [
     "RULES",
-    "Rule",
+    "AnyRule",
     "audio",
     "batches",
     "config",
     "features",
+    "findings_of",
+    "is_of",
     "lists",
     "quality",
     "require_known",

@@ -2,8 +2,8 @@
 
 import json
 
-from tts_datacheck import words
-from tts_datacheck.model import Check, Edit
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.model import Check
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX
 

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.model import TRAIN, Check
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.thresholds import Thresholds
+from tts_datacheck.rules.thresholds import Thresholds
 
 _AUDIBLE = ~SILENT
 # Pauses count half.

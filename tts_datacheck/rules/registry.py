@@ -1,45 +1,54 @@
 """Every rule by name, with its docstring as the users' documentation."""
 
 import difflib
-import functools
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import ParamSpec
+from typing import Generic, ParamSpec
 
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import Check, Cure
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Check, Cure, Finding
 
 Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Generic[Arguments]):
+    """A defect. Call it to get a `Check`; pass it around, and never its name, to speak of its findings."""
+
     name: str
     subject: str
     cure: Cure
     doc: str
+    build: Callable[Arguments, Check]
+
+    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
+        return replace(self.build(*arguments, **keywords), rule=self.name)
 
 
-RULES: dict[str, Rule] = {}
+AnyRule = Rule[...]
+RULES: dict[str, AnyRule] = {}
 
 
-def rule(cure: Cure, name: str = "") -> Callable[[Callable[Arguments, Check]], Callable[Arguments, Check]]:
-    """Register a function under its own name. Several that describe one defect share a `name`, and a cure."""
+def rule(cure: Cure, name: str = "") -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
+    """Register a function under its own name. Several that describe one defect share a `name`."""
 
-    def register(function: Callable[Arguments, Check]) -> Callable[Arguments, Check]:
+    def register(function: Callable[Arguments, Check]) -> Rule[Arguments]:
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
-        known = RULES.get(key, Rule(key, function.__module__.rpartition(".")[2], cure, ""))
-        RULES[key] = replace(known, doc=f"{known.doc} {doc}".strip())
-
-        @functools.wraps(function)
-        def named(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
-            return replace(function(*arguments, **keywords), rule=key)
-
-        return named
+        made = Rule(key, function.__module__.rpartition(".")[2], cure, doc, function)
+        RULES[key] = replace(RULES[key], doc=f"{RULES[key].doc} {doc}") if key in RULES else made
+        return made
 
     return register
+
+
+def is_of(found: Finding | Check, *rules: AnyRule) -> bool:
+    return any(found.rule == item.name for item in rules)
+
+
+def findings_of(findings: Iterable[Finding], *rules: AnyRule) -> list[Finding]:
+    return [finding for finding in findings if is_of(finding, *rules)]
 
 
 def require_known(names: Iterable[str]) -> None:

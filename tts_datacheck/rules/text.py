@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.model import Check, Edit
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX, quoted, with_details
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from tts_datacheck import words
+from tts_datacheck.core import words
 
 FIX = "`datacheck fix`"
 SECONDS = pl.format("{} s", pl.col("seconds").round(2))

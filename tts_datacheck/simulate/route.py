@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import columns, words
-from tts_datacheck.model import TRAIN, VALIDATION, Batching, Check, Finding, Gate, Raises, Severity, Wording
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Finding, Gate, Severity, Wording
 
 _NEEDS_DECODING = ("_non_finite", "_least", "_most", "_differs")
 _LARGE_DROP = 0.1
@@ -87,10 +87,10 @@ class Walk:
 
     def _finding(self, gate: Gate, subject: pl.DataFrame, hit: pl.DataFrame | None) -> Finding:
         check, file = gate.check, gate.check.file or self.file
-        summary = _worded(check.summary, subject)
+        summary, counted = _worded(check.summary, subject), ""
         lines, hits = check.lines, pl.DataFrame()
         if hit is not None:
-            summary += f" ({words.count(hit.height, 'row' if hit['is_row'].all() else 'line')})"
+            counted = f" ({words.count(hit.height, 'row' if hit['is_row'].all() else 'line')})"
             lines = tuple(hit["line"].filter(hit["line"] > 0))
             hits = hit.select("row", "line", "path", "detail", "badness")
             hits = hits.sort("badness", descending=True, nulls_last=True, maintain_order=True)
@@ -103,10 +103,11 @@ class Walk:
             file=words.shown(file) if file else None,
             lines=lines,
             raises=gate.raises.exception if gate.raises else None,
-            message=f"{summary}. {consequence(gate)}".strip(),
+            message=f"{summary}{counted}. {consequence(gate)}".strip(),
             advice=_worded(check.advice, subject),
             hits=hits,
             edits=check.edits,
+            summary=summary,
         )
 
 
@@ -122,7 +123,7 @@ def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterab
     return state
 
 
-def crashes(check: Check, raises: Raises, then: str = "") -> Gate:
+def crashes(check: Check, raises: Crash, then: str = "") -> Gate:
     """The row goes on, so that one scan also shows what the crash would hide."""
     return Gate(check, "crash", then, raises)
 

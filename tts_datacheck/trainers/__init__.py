@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tts_datacheck.model import Gate
-from tts_datacheck.options import ScanOptions
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.results import Gate
 from tts_datacheck.trainers import (
     bert_vits2,
     fullsubnet,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Edit, Gate, Setting
-from tts_datacheck.read.checkout import BoundarySite
-from tts_datacheck.read.config import Config
-from tts_datacheck.simulate.batching import Buckets
+from tts_datacheck.config.checkout import BoundarySite
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.results import TRAIN, Edit, Gate, Setting
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.simulate.route import Step
+from tts_datacheck.simulate.samplers import Buckets
 from tts_datacheck.trainers.context import Context
 
 # How well a config or a list fits a trainer.

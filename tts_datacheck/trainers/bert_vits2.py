@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import Raises
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.results import Crash
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
-from tts_datacheck.simulate.batching import fills_batch, outgrows_batch
 from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
+from tts_datacheck.simulate.samplers import fills_batch, outgrows_batch
 from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, Setup, Ties, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
@@ -29,7 +29,7 @@ _VARIANT = shared.Variant(
     bert=shared.bert_feature("bert_gen.py"),
     raw_list="esd.list",
 )
-_NO_SUCH_SPEAKER = Raises(
+_NO_SUCH_SPEAKER = Crash(
     "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
 )
 
@@ -63,7 +63,7 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
     yield from audio_steps.wav_reader_steps()
     yield crashes(
-        audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target")
+        audio.wrong_rate(settings.sound.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
     )
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(settings.sound.divisor)
@@ -81,9 +81,7 @@ def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, 
     alone = fills_batch(sound.segment_frames > caches.FRAMES, buckets.batch_size)
     yield crashes(
         only(alone, short),
-        Raises(
-            "RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"
-        ),
+        Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
     )
     yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")

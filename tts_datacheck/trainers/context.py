@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.options import THIS_PLATFORM, ScanOptions
-from tts_datacheck.read.checkout import Source, read_source
-from tts_datacheck.read.config import Config
-from tts_datacheck.read.filelist import Lines, read_lines
+from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
+from tts_datacheck.formats.filelist import Lines, read_lines
 
 
 @dataclass

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import USED
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import TRAIN, Setting
-from tts_datacheck.read import corpus
-from tts_datacheck.read.filelist import Lines
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, Setting
+from tts_datacheck.formats import corpus
+from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.rules import audio, lists
 from tts_datacheck.simulate.route import Walk, notes, only, warns
 from tts_datacheck.trainers.base import Part, Setup, Ties, Trainer

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.columns import USED
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import Gate, Raises
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
 from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, halt
 from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, AudioFormat, Setup, Ties, Trainer
@@ -30,7 +30,7 @@ _VARIANT = shared.Variant(
     bert=shared.bert_feature("preprocess_text.py"),
     raw_list="metadata.list",
 )
-_NO_LENGTHS = Raises("ValueError", AT_START, says=r"min\(\) (arg|iterable argument) is (an )?empty", inside="_filter")
+_NO_LENGTHS = Crash("ValueError", AT_START, says=r"min\(\) (arg|iterable argument) is (an )?empty", inside="_filter")
 
 
 def setup(context: Context) -> Setup:
@@ -67,9 +67,9 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     width = pl.when(pl.col("language") == "ZH").then(1024).otherwise(768)
     yield from shared.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
     stale = features.stale(bert, shared.BERT_LENGTH, tokens, tokens != shared.BERT_LENGTH)
-    yield crashes(stale, Raises("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
-    yield from audio_steps.decoder_steps(Raises("NoBackendError", AT_THE_ROW))
-    yield crashes(audio.non_finite_audio(), Raises("ParameterError", AT_THE_ROW, says="not finite everywhere"))
+    yield crashes(stale, Crash("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
+    yield from audio_steps.decoder_steps(Crash("NoBackendError", AT_THE_ROW))
+    yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
     yield audio_steps.too_short_to_pad(settings.sound, pl.col("seconds"))
     yield from audio_steps.spoken_text_steps()
 

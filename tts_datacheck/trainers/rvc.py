@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import READS_AS_WAV, USED
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Gate, Raises
-from tts_datacheck.read.config import Config
-from tts_datacheck.read.layout import Layout
-from tts_datacheck.read.text import Decoded
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.columns import READS_AS_WAV, USED
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.results import TRAIN, Crash, Gate
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, speakers
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
@@ -145,14 +145,14 @@ def _route(settings: _Settings) -> Iterator[Step]:
 def _audio_steps(settings: _Settings) -> Iterator[Step]:
     yield from audio_steps.wav_reader_steps()
     yield crashes(
-        audio.wrong_rate(settings.sound.rate), Raises("ValueError", AT_THE_ROW, says="SR doesn't match target")
+        audio.wrong_rate(settings.sound.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
     )
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(1.0, ~_MUTE)
-    overwritten = Raises("ValueError", "at its second visit", says="File format .* not understood")
+    overwritten = Crash("ValueError", "at its second visit", says="File format .* not understood")
     yield crashes(audio.overwrites_audio(), overwritten, "By then a spectrogram has replaced the recording.")
     yield crashes(
-        only(READS_AS_WAV & audio.WAV_IN_FOLDER, audio.unusable_name()), Raises("FileNotFoundError", AT_THE_ROW)
+        only(READS_AS_WAV & audio.WAV_IN_FOLDER, audio.unusable_name()), Crash("FileNotFoundError", AT_THE_ROW)
     )
     yield settings.cache.wrong_bins()
     yield damages(settings.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")

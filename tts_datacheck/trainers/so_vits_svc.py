@@ -6,16 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK, READS_AS_WAV
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, VALIDATION, Raises
-from tts_datacheck.read.config import Config
-from tts_datacheck.read.layout import Layout
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
+from tts_datacheck.core.results import TRAIN, VALIDATION, Crash
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.batching import marks_longest_in_batch, plain_batches
 from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked, warns
+from tts_datacheck.simulate.samplers import marks_longest_in_batch, plain_batches
 from tts_datacheck.trainers.base import (
     CERTAIN,
     LIKELY,
@@ -45,8 +45,8 @@ _F0 = Feature("f0", "pitch track (.f0.npy)", _STEP, lambda path: path + ".f0.npy
 _VOLUME = Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: path + ".vol.npy")
 _F0_FRAMES = dimension("f0", 1)
 _FRAMES = pl.min_horizontal(_F0_FRAMES, caches.FRAMES)
-_NO_FILE = Raises("FileNotFoundError", AT_THE_ROW, says="No such file")
-_LENGTHS_DISAGREE = Raises("AssertionError", AT_THE_ROW, inside="get_audio")
+_NO_FILE = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
+_LENGTHS_DISAGREE = Crash("AssertionError", AT_THE_ROW, inside="get_audio")
 _PREPROCESS = f"Move dataset_raw into the checkout, then run resample.py, preprocess_flist_config.py and {_STEP}."
 
 
@@ -106,7 +106,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.require({"data.unit_interpolate_mode": "nearest"})
     port = reader.value("train.port", "8001", shown=False)
     check = config.wrong_value("train.port", port, "in quotes", not isinstance(port, str), str(port))
-    reader.add(crashes(check, Raises("TypeError", AT_START, says="str expected, not int")), "train.port")
+    reader.add(crashes(check, Crash("TypeError", AT_START, says="str expected, not int")), "train.port")
     count, table = reader.whole("model.n_speakers", 200), reader.table("spk")
     return _Settings(
         sound,
@@ -126,7 +126,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield from audio_steps.wav_reader_steps()
     yield crashes(
         audio.wrong_rate(settings.sound.rate),
-        Raises("ValueError", AT_THE_ROW, says="Sample Rate not match|SR doesn't match"),
+        Crash("ValueError", AT_THE_ROW, says="Sample Rate not match|SR doesn't match"),
     )
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(settings.sound.divisor)
@@ -143,9 +143,9 @@ def _loading(settings: _Settings) -> Iterator[Step]:
 
 def _speaker_steps(known: Speakers | None) -> Iterator[Step]:
     no_folder = speakers.missing_speaker(ON_DISK & pl.col("speaker").is_null(), "folder named after the speaker")
-    yield crashes(no_folder, Raises("IndexError", AT_THE_ROW, says="list index out of range", inside="get_audio"))
+    yield crashes(no_folder, Crash("IndexError", AT_THE_ROW, says="list index out of range", inside="get_audio"))
     table, count = (known.table, known.count) if known else ({}, 0)
-    unknown = Raises(
+    unknown = Crash(
         "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
     )
     yield crashes(
@@ -162,7 +162,7 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.features:
         yield from features.loading_steps(feature)
     wrong_width = ~rank("units").is_between(2, 3) | (dimension("units", -2) != settings.ssl_dim)
-    other_encoder = Raises(
+    other_encoder = Crash(
         "RuntimeError",
         AT_THE_ROW,
         says=r"expected input.* to have \d+ channels|expanded size of the tensor",
@@ -175,12 +175,12 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     not_a_pair = (rank("f0") != 2) | (dimension("f0", 0) != 2)
     yield crashes(
         features.wrong_shape(_F0, "[2, frames]", not_a_pair),
-        Raises("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"),
+        Crash("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"),
     )
     yield damages(features.non_finite(_UNITS), "The model's weights turn into NaN, with no error.")
     if settings.predicts_pitch:
         yield crashes(
-            features.non_finite(_F0), Raises("SystemExit", AT_THE_ROW), "It prints nothing, and its exit status is 0."
+            features.non_finite(_F0), Crash("SystemExit", AT_THE_ROW), "It prints nothing, and its exit status is 0."
         )
     else:
         yield damages(features.non_finite(_F0), "The model's weights turn into NaN, with no error.")
@@ -225,7 +225,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
 def _validation(settings: _Settings) -> Iterator[Step]:
     yield crashes(
         splits.empty_validation(),
-        Raises("UnboundLocalError", "at the first step, before any checkpoint", says="local variable 'y_hat_mel'"),
+        Crash("UnboundLocalError", "at the first step, before any checkpoint", says="local variable 'y_hat_mel'"),
     )
     yield from _loading(settings)
 

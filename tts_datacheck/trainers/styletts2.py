@@ -7,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import TEXT_AS_READ
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, VALIDATION, Check, Edit, Gate, Raises
-from tts_datacheck.read.config import MISSING, Config
-from tts_datacheck.read.layout import Layout
-from tts_datacheck.read.text import Decoded
+from tts_datacheck.config.read import MISSING, Config
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.batching import plain_batches
 from tts_datacheck.simulate.route import Step, crashes, damages, notes, only
+from tts_datacheck.simulate.samplers import plain_batches
 from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, AudioFormat, Setup, Speakers, Ties, Trainer, Validation
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
@@ -35,9 +35,9 @@ _SAMPLES = resampled(_RATE)
 # Under the first, the style encoder's kernel does not fit. Under the second, a training clip has under 80 frames.
 _ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
 _BERT_POSITIONS = 512
-_UNOPENED = Raises("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
-_NO_SAMPLE = Raises("ValueError", AT_THE_ROW, says="a must be greater than 0")
-_NO_VALIDATION = Raises(
+_UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
+_NO_SAMPLE = Crash("ValueError", AT_THE_ROW, says="a must be greater than 0")
+_NO_VALIDATION = Crash(
     "ZeroDivisionError",
     "after the first epoch, before any checkpoint",
     says="by zero",
@@ -54,7 +54,7 @@ class _Settings:
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(
-        context, Raises("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'")
+        context, Crash("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'")
     )
     files = lists.training_and_validation(reader, *_LISTS)
     base = context.resolve(reader.value("data_params.root_path", "")) or context.root
@@ -99,7 +99,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.add(
         crashes(
             check,
-            Raises(
+            Crash(
                 "IndexError",
                 AT_FIRST_STEP,
                 says="Dimension out of range",
@@ -154,13 +154,13 @@ def _check_ood_texts(reader: SettingsReader) -> None:
     reader.add(
         crashes(
             fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()),
-            Raises("IndexError", AT_START, "list index out of range", "meldataset.py:__init__"),
+            Crash("IndexError", AT_START, "list index out of range", "meldataset.py:__init__"),
         )
     )
     reader.add(
         crashes(
             fault("has only one line", len(lines) == 1),
-            Raises("ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__"),
+            Crash("ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__"),
         )
     )
     longest = pl.select(pl.lit(texts.head(-1)).str.len_chars().max()).item() or 0
@@ -186,7 +186,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield damages(
         settings.symbols.unknown(), "The trainer prints the text and removes them, so text and audio no longer match."
     )
-    yield crashes(audio.not_mono(most=2), Raises("ValueError", AT_THE_ROW, says="same number of dimensions"))
+    yield crashes(audio.not_mono(most=2), Crash("ValueError", AT_THE_ROW, says="same number of dimensions"))
     yield notes(only(pl.col("channels") == 2, audio.not_mono()), "The trainer uses the left channel alone.")
     yield damages(audio.non_finite_audio(), "The loss turns into NaN.")
     yield from audio_steps.spoken_text_steps()
@@ -208,14 +208,14 @@ def _training(settings: _Settings) -> Iterator[Step]:
     raises = (0 if settings.script == _FIRST else _ENCODER_SAMPLES) > _SAMPLES
     yield crashes(
         only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")),
-        Raises("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater"),
+        Crash("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater"),
     )
     yield damages(
         only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")),
         "The trainer skips every batch that holds one, without a word.",
     )
     too_long = only(settings.script != _FIRST, text.too_many_tokens(_BERT_POSITIONS))
-    yield crashes(too_long, Raises("RuntimeError", AT_THE_ROW, says=r"existing size \(512\)|tensor b \(512\)"))
+    yield crashes(too_long, Crash("RuntimeError", AT_THE_ROW, says=r"existing size \(512\)|tensor b \(512\)"))
 
 
 def _validation(settings: _Settings) -> Iterator[Step]:
@@ -227,7 +227,7 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     batch = pl.int_range(pl.len()) // settings.batch_size
     every_batch_fails = ((_SAMPLES < _ENCODER_SAMPLES).any().over(batch) | (pl.len().over(batch) == 1)).all()
     fatal = every_batch_fails & (_SAMPLES < _ENCODER_SAMPLES) if swallows else pl.lit(True)
-    yield crashes(only(fatal, short), _NO_VALIDATION if swallows else Raises("RuntimeError", "after the first epoch"))
+    yield crashes(only(fatal, short), _NO_VALIDATION if swallows else Crash("RuntimeError", "after the first epoch"))
     yield damages(only(~fatal, short), "")
 
 

@@ -3,7 +3,7 @@
 from itertools import chain
 from pathlib import Path
 
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.read import Config
 from tts_datacheck.trainers.base import LIKELY, NO, RELATIVE, Setup, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import vits_family as family

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.model import Raises
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.results import Crash
 from tts_datacheck.rules import audio, batches, config
-from tts_datacheck.simulate.batching import LENGTH, borrow_lengths
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only
+from tts_datacheck.simulate.samplers import LENGTH, borrow_lengths
 from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, Setup, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import lists
@@ -23,7 +23,7 @@ _MEL_POSTERIOR = "model.use_mel_posterior_encoder"
 _OWN_KEYS = (_MEL_POSTERIOR, "model.use_transformer_flows", "model.use_noise_scaled_mas", "model.transformer_flow_type")
 _FLOWS = ("pre_conv", "pre_conv2", "fft", "mono_layer_inter_residual", "mono_layer_post_residual")
 _DISCRIMINATORS = ("dur_disc_1", "dur_disc_2")
-_WRONG_CHANNELS = Raises("RuntimeError", AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
+_WRONG_CHANNELS = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
 
 
 def setup(context: Context) -> Setup:
@@ -58,7 +58,7 @@ def _check_model(reader: SettingsReader, settings: family.VitsSettings, mel: boo
         check = config.wrong_value(
             key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False
         )
-        reader.add(crashes(check, Raises("ValueError", AT_START, says="n_speakers must be > 0")), key)
+        reader.add(crashes(check, Crash("ValueError", AT_START, says="n_speakers must be > 0")), key)
     elif reader.value("model.use_duration_discriminator", False, required=False, shown=False) == 1:
         _require_choice(reader, "model.duration_discriminator_type", _DISCRIMINATORS)
         if reader.whole("data.n_speakers", 0, least=0):
@@ -68,7 +68,7 @@ def _check_model(reader: SettingsReader, settings: family.VitsSettings, mel: boo
 def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...]) -> None:
     value = reader.value(key, choices[0])
     check = config.wrong_value(key, value, f"one of {', '.join(choices)}", value not in choices)
-    reader.add(crashes(check, Raises("AssertionError", AT_START, says="must be one of")), key)
+    reader.add(crashes(check, Crash("AssertionError", AT_START, says="must be one of")), key)
 
 
 def _forgiving_start_up(settings: family.VitsSettings) -> Iterator[Step]:

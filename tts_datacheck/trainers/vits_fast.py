@@ -6,15 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.columns import TEXT_AS_READ
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, VALIDATION, Edit, Raises
-from tts_datacheck.read.config import MISSING, Config
-from tts_datacheck.read.layout import Layout
+from tts_datacheck.config.read import MISSING, Config
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
-from tts_datacheck.simulate.batching import only_first_batch
 from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked
+from tts_datacheck.simulate.samplers import only_first_batch
 from tts_datacheck.trainers.base import (
     CERTAIN,
     NO,
@@ -50,7 +50,7 @@ _PREPROCESS = (
     "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run"
     " preprocess_v2.py."
 )
-_RAW_TEXT = Raises("TypeError", "at the first row", says=r"text_to_sequence\(\) missing 1 required")
+_RAW_TEXT = Crash("TypeError", "at the first row", says=r"text_to_sequence\(\) missing 1 required")
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
         OUTSIDE_EMBEDDING,
     )
     yield from audio_steps.decoder_steps(
-        Raises("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening")
+        Crash("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening")
     )
     yield damages(
         audio.wrong_rate(settings.sound.rate),

@@ -6,15 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck.columns import USED
-from tts_datacheck.model import TRAIN, Edit, Gate, Raises
-from tts_datacheck.read.config import Config
-from tts_datacheck.read.layout import Layout
-from tts_datacheck.read.text import Decoded
+from tts_datacheck.config.read import Config
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.results import TRAIN, Crash, Edit, Gate
+from tts_datacheck.formats.layout import Layout
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.batching import ceil_div, plain_batches, rows_in_whole_batches
 from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, drops, only, stops, warns
+from tts_datacheck.simulate.samplers import ceil_div, plain_batches, rows_in_whole_batches
 from tts_datacheck.trainers.base import CERTAIN, NO, AudioFormat, Part, Setup, Ties, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.fullsubnet import validation
@@ -34,9 +34,9 @@ _OTHER_ARGUMENTS: dict[str, Any] = {
     "pre_load_rir": False,
     "num_workers": 36,
 }
-_ARGUMENTS = Raises("TypeError", AT_START, says=r"__init__\(\) (missing|got an unexpected keyword)")
-_NO_FILE = Raises("FileNotFoundError", AT_THE_ROW, says="No such file")
-_DROP_BAND = Raises("AssertionError", AT_FIRST_STEP, says="batch size should larger than the num_groups")
+_ARGUMENTS = Crash("TypeError", AT_START, says=r"__init__\(\) (missing|got an unexpected keyword)")
+_NO_FILE = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
+_DROP_BAND = Crash("AssertionError", AT_FIRST_STEP, says="batch size should larger than the num_groups")
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _read_mixing(reader: SettingsReader) -> float:
     reader.add(
         crashes(
             config.wrong_value(key, swing, "above 0", swing == 0, 1),
-            Raises("ValueError", "at the first row", says="low >= high", inside="snr_mix"),
+            Crash("ValueError", "at the first row", says="low >= high", inside="snr_mix"),
         ),
         key,
     )
@@ -106,7 +106,7 @@ def _read_mixing(reader: SettingsReader) -> float:
     reader.add(
         crashes(
             config.wrong_value(key, span, "two rising whole numbers", not usable),
-            Raises("AssertionError", AT_START, says="SNR"),
+            Crash("AssertionError", AT_START, says="SNR"),
         ),
         key,
     )
@@ -115,7 +115,7 @@ def _read_mixing(reader: SettingsReader) -> float:
     reader.add(
         crashes(
             config.wrong_value(key, share, "between 0 and 1", share > 1),
-            Raises("AssertionError", AT_START, says="reverb"),
+            Crash("AssertionError", AT_START, says="reverb"),
         ),
         key,
     )
@@ -156,15 +156,15 @@ def _locale_encoding(decoded: Decoded) -> Gate:
 
 
 def _loading() -> Iterator[Step]:
-    yield crashes(list_rules.blank_line(), Raises("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
+    yield crashes(list_rules.blank_line(), Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
     for check in (list_rules.non_data_line(), list_rules.wrong_separator(), list_rules.wrong_columns("path")):
         yield crashes(check, _NO_FILE)
     yield crashes(list_rules.byte_order_mark(), _NO_FILE)
     yield crashes(list_rules.stray_characters(), _NO_FILE)
     yield lists.NO_JUNK
     yield crashes(audio.missing_audio(), _NO_FILE)
-    yield from audio_steps.decoder_steps(Raises("NoBackendError", AT_THE_ROW))
-    yield crashes(audio.non_finite_audio(), Raises("ParameterError", AT_THE_ROW, says="not finite everywhere"))
+    yield from audio_steps.decoder_steps(Crash("NoBackendError", AT_THE_ROW))
+    yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
     yield warns(audio.silent_audio(), "They teach the model nothing.")
     yield warns(audio.truncated_audio())
 
@@ -177,12 +177,12 @@ def _clean(batching: _Batches) -> Iterator[Step]:
         why, "Lower the batch size, use fewer GPUs, or add clips.", each < (batching.size if batching.drop_last else 1)
     )
     yield crashes(
-        few, Raises("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch")
+        few, Crash("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch")
     )
     yield lambda state: _last_batch(state, batching)
     yield from _loading()
     yield crashes(
-        audio.not_mono(), Raises("AssertionError", AT_THE_ROW, says="Only support 1D data|^$", inside="subsample")
+        audio.not_mono(), Crash("AssertionError", AT_THE_ROW, says="Only support 1D data|^$", inside="subsample")
     )
 
 
@@ -224,7 +224,7 @@ def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
     empty = as_whole(~USED.any(), list_rules.empty_list(what, "Add recordings to it."))
     yield crashes(
         only(needed, empty),
-        Raises(
+        Crash(
             "IndexError",
             "at the first row",
             says="Cannot choose from an empty sequence|list index out of range",

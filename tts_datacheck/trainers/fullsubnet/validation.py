@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import columns, words
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import VALIDATION, Raises
-from tts_datacheck.read.config import MISSING
-from tts_datacheck.read.paths import as_listed
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import VALIDATION, Crash
+from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, config, splits
 from tts_datacheck.simulate.route import Step, crashes, damages, unchecked
 from tts_datacheck.trainers.base import Loaded, Part
@@ -93,7 +93,7 @@ def with_twins(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     )
 
 
-_NO_CLIPS = Raises("ZeroDivisionError", _WHEN, says="by zero", inside="_validation_epoch")
+_NO_CLIPS = Crash("ZeroDivisionError", _WHEN, says="by zero", inside="_validation_epoch")
 
 
 def _route(folders: list[Path], rate: int) -> Iterator[Step]:
@@ -104,12 +104,12 @@ def _route(folders: list[Path], rate: int) -> Iterator[Step]:
         _ARRANGE,
         ~_KIND.is_in([*_SCORED, *_HALF_SUPPORTED]),
     )
-    yield crashes(misplaced, Raises("NotImplementedError", _WHEN, says="Not supported dir"))
+    yield crashes(misplaced, Crash("NotImplementedError", _WHEN, says="Not supported dir"))
     yield crashes(
         splits.validation_layout(
             "The trainer keeps no scores for this kind of folder", _ARRANGE, _KIND.is_in(_HALF_SUPPORTED)
         ),
-        Raises("KeyError", _WHEN, says="Emotion|Singing|Non_english"),
+        Crash("KeyError", _WHEN, says="Emotion|Singing|Non_english"),
     )
     only_dry = splits.validation_layout(
         "No validation folder is named with_reverb",
@@ -118,7 +118,7 @@ def _route(folders: list[Path], rate: int) -> Iterator[Step]:
         whole=True,
     )
     yield damages(only_dry, "The score is then NaN, so the trainer never saves a best checkpoint.")
-    yield crashes(audio.unreadable_audio(), Raises("NoBackendError", _WHEN))
+    yield crashes(audio.unreadable_audio(), Crash("NoBackendError", _WHEN))
     yield from _pair_steps(rate)
 
 
@@ -129,24 +129,24 @@ def _pair_steps(rate: int) -> Iterator[Step]:
         (
             pl.col("twin_state") != "ok",
             pl.format("there is no {}", name),
-            Raises("FileNotFoundError", _WHEN, says="clean_fileid"),
+            Crash("FileNotFoundError", _WHEN, says="clean_fileid"),
         ),
         (
             pl.max_horizontal("channels", "twin_channels") > 1,
             pl.lit("not mono"),
-            Raises("AssertionError", _WHEN, inside="_validation_epoch"),
+            Crash("AssertionError", _WHEN, inside="_validation_epoch"),
         ),
         (
             resampled(rate) != twin_samples,
             pl.lit("their lengths differ"),
-            Raises("AssertionError", _WHEN, inside="_validation_epoch"),
+            Crash("AssertionError", _WHEN, inside="_validation_epoch"),
         ),
         (
             pl.col("seconds") < 0.25,
             pl.lit("under 0.25 s, too short for PESQ"),
-            Raises("BufferTooShortError", _WHEN, says="."),
+            Crash("BufferTooShortError", _WHEN, says="."),
         ),
-        (pl.col("twin_peak") == 0, pl.lit("the clean clip is silent"), Raises("NoUtterancesError", _WHEN, says=".")),
+        (pl.col("twin_peak") == 0, pl.lit("the clean clip is silent"), Crash("NoUtterancesError", _WHEN, says=".")),
     )
     for where, problem, raises in faults:
         advice = (

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.read import Config
 from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, RELATIVE, Setup, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.gpt_sovits import experiment, raw_list, s1, s2

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import columns
-from tts_datacheck.model import Raises
-from tts_datacheck.read.layout import Layout
-from tts_datacheck.read.text import BOM
+from tts_datacheck.core import columns
+from tts_datacheck.core.decoding import BOM
+from tts_datacheck.core.results import Crash
+from tts_datacheck.formats.layout import Layout
 from tts_datacheck.rules import features, lists
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, halt, warns
 from tts_datacheck.trainers.base import AudioFormat, Feature, Loaded, Ties
@@ -25,7 +25,7 @@ COPY = "experiment"
 STEP_TEXT = "step 1A (text)"
 STEP_AUDIO = "step 1B (speech features)"
 STEP_TOKENS = "step 1C (semantic tokens)"
-NO_ROWS = Raises("ZeroDivisionError", AT_START, says="division by zero", inside="data_utils.py:__init__|init_batch")
+NO_ROWS = Crash("ZeroDivisionError", AT_START, says="division by zero", inside="data_utils.py:__init__|init_batch")
 _LAYOUT = Layout(("path", "phones", "word2ph", "text"))
 _SIGNS = (TABLE, "2-name2text-0.txt", "3-bert", "4-cnhubert", AUDIO, SEMANTIC)
 
@@ -83,7 +83,7 @@ def read_joined(context: Context, table: Path) -> pl.Series | None:
     return pl.concat([context.lines(file).lines for file in files]) if files else None
 
 
-def table_gates(context: Context, table: Path, step: str, raises: Raises) -> Iterator[Step]:
+def table_gates(context: Context, table: Path, step: str, raises: Crash) -> Iterator[Step]:
     parts = [part.name for part in parts_of(table)]
     yield crashes(features.unmerged_parts(table, parts, bool(parts)), raises)
     yield crashes(features.missing_step(table, step, _cause(table), not parts and not os.path.exists(table)), raises)
@@ -105,7 +105,7 @@ def _cause(table: Path) -> str:
     return ": the step never ran, or died at its start"
 
 
-def load_table(context: Context, table: Path, semantic: Path, raises: Raises) -> Loaded:
+def load_table(context: Context, table: Path, semantic: Path, raises: Crash) -> Loaded:
     gates = tuple(table_gates(context, table, STEP_TEXT, raises))
     lines = read_joined(context, table)
     if lines is None:

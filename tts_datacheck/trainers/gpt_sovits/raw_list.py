@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Setting
-from tts_datacheck.read.layout import Layout
+from tts_datacheck.core.results import TRAIN, Setting
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.route import Step, damages, drops, notes, only, unchecked

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import USED
-from tts_datacheck.model import TRAIN, Batching, Edit, Raises
-from tts_datacheck.read.config import MISSING
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import TRAIN, Batching, Crash, Edit
 from tts_datacheck.rules import batches, text
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension
-from tts_datacheck.simulate.batching import ceil_div
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, walk
+from tts_datacheck.simulate.samplers import ceil_div
 from tts_datacheck.trainers.base import Loaded, Part, Setup
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.gpt_sovits import experiment
@@ -29,7 +29,7 @@ _TOKENS_A_SECOND = 25
 _STEPS_TO_LEARN = 5
 _SEMANTIC = pl.col("semantic")
 _SECONDS = (_SEMANTIC.str.count_matches(" ", literal=True) + 1) / _TOKENS_A_SECOND
-_NO_TABLE = Raises("FileNotFoundError", AT_START, says="2-name2text|6-name2semantic")
+_NO_TABLE = Crash("FileNotFoundError", AT_START, says="2-name2text|6-name2semantic")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
 
 
 def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, Raises("KeyError", AT_START, says="'train_(semantic|phoneme)_path'"))
+    reader = SettingsReader(context, Crash("KeyError", AT_START, says="'train_(semantic|phoneme)_path'"))
     table, semantic = _tables(reader)
     settings = _read_settings(reader)
     output = f"{experiment.COPY}/{experiment.TABLE}"
@@ -114,7 +114,7 @@ def _unmerged_gates(context: Context, semantic: Path) -> Iterator[Step]:
     if os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any():
         yield crashes(
             feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True),
-            Raises("EmptyDataError", AT_START),
+            Crash("EmptyDataError", AT_START),
         )
 
 
@@ -178,11 +178,11 @@ def _filters(settings: _Settings) -> Iterator[Step]:
     )
     yield crashes(
         only(_SEMANTIC == "", malformed),
-        Raises("AttributeError", AT_START, says="has no attribute 'split'", inside="init_batch"),
+        Crash("AttributeError", AT_START, says="has no attribute 'split'", inside="init_batch"),
     )
     yield crashes(
         only(_SEMANTIC != "", malformed),
-        Raises("ValueError", AT_START, says="invalid literal for int", inside="init_batch"),
+        Crash("ValueError", AT_START, says="invalid literal for int", inside="init_batch"),
     )
     yield drops(batches.over_seconds(_SECONDS, settings.longest))
     yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
@@ -214,10 +214,10 @@ def _bert_steps() -> Iterator[Step]:
     found, tokens = dimension("bert", -1), pl.col("tokens")
     yield crashes(
         features.stale(BERT, found, tokens, found != tokens),
-        Raises("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"),
+        Crash("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"),
     )
     yield crashes(
-        features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Raises("RuntimeError", AT_THE_ROW)
+        features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Crash("RuntimeError", AT_THE_ROW)
     )
 
 

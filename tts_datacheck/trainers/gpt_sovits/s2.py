@@ -7,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK, USED
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, Edit, Raises
-from tts_datacheck.read.config import MISSING
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.results import TRAIN, Crash, Edit
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.batching import ceil_div, outgrows_batch
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, warns
+from tts_datacheck.simulate.samplers import ceil_div, outgrows_batch
 from tts_datacheck.trainers.base import Feature, Part, Sampler, Setup
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.gpt_sovits import experiment
@@ -31,9 +31,9 @@ from tts_datacheck.trainers.shared.text import Symbols
 FOLDER_KEY = "data.exp_dir"
 USUAL = Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
 _PRO_VERSIONS = ("v2Pro", "v2ProPlus")
-_ABSENT = Raises("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
+_ABSENT = Crash("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
 _FOLDERS = {experiment.AUDIO: "path5", "4-cnhubert": "path4", "7-sv_cn": "path7"}  # with the loader's name for each
-_KL_LOSS = Raises("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
+_KL_LOSS = Crash("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
 _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place."
 
 
@@ -165,7 +165,7 @@ def _loading(settings: Settings) -> Iterator[Step]:
     yield features.opaque(HUBERT)
     yield crashes(
         features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3),
-        Raises("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"),
+        Crash("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"),
     )
     yield crashes(
         features.wrong_shape(HUBERT, "[1, 768, frames]", (rank("hubert") == 3) & (dimension("hubert", 1) != 768)),

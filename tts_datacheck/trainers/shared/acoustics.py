@@ -6,9 +6,9 @@ from typing import Any, TypeGuard
 
 import polars as pl
 
-from tts_datacheck.measure.spectrogram import Spectrogram
-from tts_datacheck.model import Raises
-from tts_datacheck.read.config import MISSING
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core.results import Crash
+from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.rules import config as rules
 from tts_datacheck.simulate.route import crashes
 from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, SettingsReader
@@ -39,8 +39,8 @@ _MODEL_KEYS: dict[str, Any] = {
     "model.resblock_dilation_sizes": [[1, 3, 5]] * 3,
     "model.upsample_initial_channel": 512,
 }
-_NO_ARGUMENT = Raises("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
-_SIZE_MISMATCH = Raises(
+_NO_ARGUMENT = Crash("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
+_SIZE_MISMATCH = Crash(
     "RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="train_and_evaluate"
 )
 
@@ -86,7 +86,7 @@ def resampled(rate: int) -> pl.Expr:
 
 def read_acoustics(reader: SettingsReader, usual: Acoustics, wrong_rate: str = "TypeError") -> Acoustics:
     """`usual` has the values of the trainer's own template."""
-    rate = reader.real("data.sampling_rate", usual.rate, least=1, raises=Raises(wrong_rate, "at the first row"))
+    rate = reader.real("data.sampling_rate", usual.rate, least=1, raises=Crash(wrong_rate, "at the first row"))
     highest = reader.value("data.mel_fmax", None, shown=False)
     acoustics = Acoustics(
         rate=int(rate),
@@ -119,7 +119,7 @@ def _check_transform(reader: SettingsReader, sound: Acoustics) -> None:
     check = rules.wrong_value(
         "data.win_length", sound.window, f"at most filter_length, {sound.fft}", sound.window > sound.fft, sound.fft
     )
-    reader.add(crashes(check, Raises("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")), "data.win_length")
+    reader.add(crashes(check, Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")), "data.win_length")
     check = rules.inconsistent_keys(
         f"filter_length ({sound.fft}) less hop_length ({sound.hop}) must be an even number, 0 or more",
         "Use a pair such as 1024 and 256.",
@@ -135,9 +135,7 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
     for key, sizes in zip(keys, (rates, kernels), strict=True):
         if sizes is not None and not _are_sizes(sizes):
             reader.add(
-                crashes(
-                    rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Raises("TypeError", AT_START)
-                ),
+                crashes(rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Crash("TypeError", AT_START)),
                 key,
             )
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop

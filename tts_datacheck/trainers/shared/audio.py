@@ -4,39 +4,39 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.model import Check, Raises
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.rules import audio, batches
-from tts_datacheck.simulate.batching import Buckets, fills_batch
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
+from tts_datacheck.simulate.samplers import Buckets, fills_batch
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW
 
-STEREO_PADDING = Raises(
+STEREO_PADDING = Crash(
     "NotImplementedError",
     AT_THE_ROW,
     says="padding with non-constant padding|Padding size .* is not supported",
     inside=r"\w*spectrogram_torch",
 )
-COLLATE = Raises(
+COLLATE = Crash(
     "RuntimeError",
     "when it batches such a row",
     says=r"expand\(|expanded size of the tensor",
     inside="data_utils.py:__call__",
 )
-SLICING = Raises(
+SLICING = Crash(
     "RuntimeError",
     "sooner or later, as it cuts segments at random",
     says="expanded size of the tensor",
     inside="slice_(pitch_)?segments",
 )
-_SPLINE = Raises("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
-_SPLINE_IN_VALIDATION = Raises(
+_SPLINE = Crash("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
+_SPLINE_IN_VALIDATION = Crash(
     "AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline"
 )
 _LOOKS_EMPTY = pl.col("samples").is_null() & (pl.col("container") == "WAV")
-_NO_SAMPLES = Raises("RuntimeError", AT_THE_ROW)
+_NO_SAMPLES = Crash("RuntimeError", AT_THE_ROW)
 _WAV_ERRORS = {
     "ValueError": "File format .* not understood|Unknown wave file format|WAV header is invalid|cannot reshape array",
     "UnboundLocalError": "local variable '(fs|data)'",
@@ -48,7 +48,7 @@ _WAV_ERRORS = {
 
 def unopenable_steps() -> Iterator[Step]:
     for state, exception in (("folder", "IsADirectoryError"), ("denied", "PermissionError"), ("special", "OSError")):
-        yield crashes(only(pl.col("state") == state, audio.unreadable_audio()), Raises(exception, AT_THE_ROW))
+        yield crashes(only(pl.col("state") == state, audio.unreadable_audio()), Crash(exception, AT_THE_ROW))
 
 
 def wav_reader_steps() -> Iterator[Step]:
@@ -65,8 +65,8 @@ def wav_reader_steps() -> Iterator[Step]:
     )
 
 
-def _wav_error(exception: str) -> Raises:
-    return Raises(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside="load_wav_to_torch")
+def _wav_error(exception: str) -> Crash:
+    return Crash(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside="load_wav_to_torch")
 
 
 def _wav_errors(state: Walk) -> None:
@@ -75,7 +75,7 @@ def _wav_errors(state: Walk) -> None:
             state.meet(crashes(only(pl.col("wav_error") == exception, check), _wav_error(exception)))
 
 
-def decoder_steps(undecodable: Raises) -> Iterator[Step]:
+def decoder_steps(undecodable: Crash) -> Iterator[Step]:
     """For trainers that decode any common format."""
     yield crashes(audio.unreadable_audio(), undecodable)
     yield crashes(audio.decoding_fails(), undecodable)
@@ -121,7 +121,7 @@ def too_short_to_pad(sound: Acoustics, seconds: pl.Expr | None = None) -> Step:
     )
     return crashes(
         check,
-        Raises(
+        Crash(
             "RuntimeError",
             AT_THE_ROW,
             says="Padding size should be less|numel\\(\\) == 0",

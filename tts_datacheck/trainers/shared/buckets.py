@@ -5,19 +5,19 @@ from itertools import pairwise
 
 import polars as pl
 
-from tts_datacheck.columns import USED
-from tts_datacheck.model import Raises
-from tts_datacheck.options import are_boundaries
-from tts_datacheck.read.checkout import BoundarySite, find_boundaries, find_empty_bucket_policy
+from tts_datacheck.config.checkout import BoundarySite, find_boundaries, find_empty_bucket_policy
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.options import are_boundaries
+from tts_datacheck.core.results import Crash
 from tts_datacheck.rules import audio, batches, config
-from tts_datacheck.simulate.batching import LENGTH, Buckets
 from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
+from tts_datacheck.simulate.samplers import LENGTH, Buckets
 from tts_datacheck.trainers.base import Sampler
 from tts_datacheck.trainers.shared.settings import DEFAULT, SettingsReader
 
 BOUNDARIES_KEY = "data.boundaries"
 VITS_BOUNDARIES = (32, 300, 400, 500, 600, 700, 800, 900, 1000)
-EMPTY_FIRST_BUCKET = Raises(
+EMPTY_FIRST_BUCKET = Crash(
     "ZeroDivisionError", "before the first step", says="(division|modulo) (or modulo )?by zero", inside="__iter__"
 )
 _WASTE_WORTH_A_NOTE = 0.3

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 import xxhash
 
-from tts_datacheck.columns import READS_AS_WAV
-from tts_datacheck.measure.run import Probe, Prober
-from tts_datacheck.measure.spectrogram import Spectrogram
-from tts_datacheck.model import Check, Raises
+from tts_datacheck.core.columns import READS_AS_WAV
+from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.measure.audio.spectrogram import Spectrogram
+from tts_datacheck.measure.runner import Probe, Prober
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.batching import outgrows_batch
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
+from tts_datacheck.simulate.samplers import outgrows_batch
 from tts_datacheck.trainers.shared.audio import COLLATE, SLICING, STEREO_PADDING
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW
 
@@ -21,8 +21,8 @@ CACHED = pl.col("cache_shape").is_not_null()
 CACHED_FRAMES = dimension("cache", 1)
 # What the model sees: the cache if there is one.
 FRAMES = pl.coalesce(CACHED_FRAMES, "spec_frames")
-_UNPICKLED_AUDIO = Raises("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
-_NO_PARENT = Raises("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
+_UNPICKLED_AUDIO = Crash("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
+_NO_PARENT = Crash("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
 _WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
 
 
@@ -88,7 +88,7 @@ def non_finite_cache() -> Check:
 def broken_cache_step(state: Walk) -> None:
     for exception in state.rows["cache_error"].drop_nulls().unique(maintain_order=True):
         state.meet(
-            crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Raises(exception, AT_THE_ROW))
+            crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Crash(exception, AT_THE_ROW))
         )
 
 
@@ -100,7 +100,7 @@ def broken_cache_steps() -> Iterator[Step]:
         ("RuntimeError", "PytorchStreamReader|unexpected EOF"),
         ("OSError", "Invalid argument"),
     ):
-        yield crashes(only(False, features.broken_cache()), Raises(exception, AT_THE_ROW, says, inside="get_audio"))
+        yield crashes(only(False, features.broken_cache()), Crash(exception, AT_THE_ROW, says, inside="get_audio"))
 
 
 def cache_name_steps() -> Iterator[Step]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tts_datacheck.columns import TEXT_AS_READ
-from tts_datacheck.model import Raises
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import Crash
 from tts_datacheck.rules import config as rules
 from tts_datacheck.simulate.route import Step, crashes, unchecked
 from tts_datacheck.trainers.shared.settings import SettingsReader
@@ -23,7 +23,7 @@ _PARTIAL = {
 }
 _HELPERS = ("expand_abbreviations", "lowercase", "collapse_whitespace", "convert_to_ascii")
 STOCK_CLEANERS = ("basic_cleaners", "transliteration_cleaners", "english_cleaners", "english_cleaners2")
-_NO_CLEANER = Raises("AttributeError", "at the first row", says=r"module 'text\.cleaners' has no attribute")
+_NO_CLEANER = Crash("AttributeError", "at the first row", says=r"module 'text\.cleaners' has no attribute")
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.read import corpus
-from tts_datacheck.read.layout import Layout
-from tts_datacheck.read.paths import as_listed
+from tts_datacheck.formats import corpus
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.simulate.route import warns
 from tts_datacheck.trainers.base import Loaded

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.model import Check, Raises
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.rules import features as rules
 from tts_datacheck.simulate.route import Step, Walk, crashes, only, unchecked
 from tts_datacheck.trainers.base import Feature
@@ -43,8 +43,8 @@ def loading_steps(feature: Feature) -> Iterator[Step]:
 
     def load_errors(state: Walk) -> None:
         for exception in state.rows.select(error.drop_nulls().unique(maintain_order=True)).to_series():
-            state.meet(crashes(only(error == exception, broken(feature)), Raises(exception, AT_THE_ROW)))
+            state.meet(crashes(only(error == exception, broken(feature)), Crash(exception, AT_THE_ROW)))
 
-    yield crashes(missing(feature), Raises("FileNotFoundError", AT_THE_ROW, says=r"\.(npy|pt)'"))
+    yield crashes(missing(feature), Crash("FileNotFoundError", AT_THE_ROW, says=r"\.(npy|pt)'"))
     yield load_errors
     yield opaque(feature)

@@ -2,8 +2,8 @@
 
 import os
 
-from tts_datacheck.read.checkout import find_boundaries
-from tts_datacheck.read.config import Config
+from tts_datacheck.config.checkout import find_boundaries
+from tts_datacheck.config.read import Config
 from tts_datacheck.trainers.context import Context
 
 _OTHER_NAMES = {

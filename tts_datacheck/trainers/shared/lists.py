@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck import columns
-from tts_datacheck.errors import DatacheckError
-from tts_datacheck.model import TRAIN, VALIDATION, Check, Gate, Raises
-from tts_datacheck.read.config import MISSING
-from tts_datacheck.read.filelist import parse
-from tts_datacheck.read.layout import Layout
-from tts_datacheck.read.paths import locate
-from tts_datacheck.read.text import Decoded
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core import columns
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Gate
+from tts_datacheck.formats.filelist import parse
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.paths import locate
 from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.simulate.route import Step, crashes, drops, notes, only, stops, unchecked, warns
@@ -24,14 +24,14 @@ from tts_datacheck.trainers.shared.corpus import load_corpus_as
 from tts_datacheck.trainers.shared.settings import AT_START, SettingsReader
 
 Reaction = Callable[[Check], Gate]
-NOT_UTF8 = Raises("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
-UNPACKING = Raises("ValueError", AT_START, says="(not enough|too many) values to unpack")
-NO_FILE = Raises("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")
+NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
+UNPACKING = Crash("ValueError", AT_START, says="(not enough|too many) values to unpack")
+NO_FILE = Crash("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")
 NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|dataset_train.py:__init__")
 NO_JUNK = stops(~pl.col("is_row"))
 
 
-def crash_with(raises: Raises, then: str = "") -> Reaction:
+def crash_with(raises: Crash, then: str = "") -> Reaction:
     return lambda check: crashes(check, raises, then)
 
 
@@ -43,7 +43,7 @@ def skips(check: Check) -> Gate:
 def needs_utf8(decoded: Decoded) -> Gate:
     check = rules.wrong_encoding(decoded.encoding, decoded.lines, decoded.encoding != "utf-8")
     if decoded.encoding in ("utf-16-le", "utf-16-be"):  # without a mark it may pass for UTF-8, full of zero bytes
-        return crashes(check, Raises("ValueError", AT_START))
+        return crashes(check, Crash("ValueError", AT_START))
     return crashes(check, NOT_UTF8)
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import ON_DISK
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, VALIDATION, Raises
-from tts_datacheck.read.layout import Layout
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import TRAIN, VALIDATION, Crash
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, config, speakers, text
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.batching import outgrows_batch
 from tts_datacheck.simulate.route import Step, crashes, damages, only
+from tts_datacheck.simulate.samplers import outgrows_batch
 from tts_datacheck.trainers.base import (
     LIKELY,
     NO,
@@ -144,10 +144,10 @@ def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
     reader.known.add(("model", "use_mel_posterior_encoder"))
     key = "data.use_mel_posterior_encoder"
     mel = bool(reader.value(key, False, required=False, shown=False))
-    reader.add(crashes(config.wrong_value(key, mel, "false", mel, False), Raises("RuntimeError", AT_FIRST_STEP)), key)
+    reader.add(crashes(config.wrong_value(key, mel, "false", mel, False), Crash("RuntimeError", AT_FIRST_STEP)), key)
     key = "model.use_duration_discriminator"
     used = reader.value(key, False, required=False, shown=False)
-    raises = Raises(
+    raises = Crash(
         "UnboundLocalError", no_discriminator, says="local variable '(net_dur_disc|loss_dur_disc_all|optim_dur_disc)'"
     )
     reader.add(crashes(config.wrong_value(key, used, "true", used is not True, True), raises), key)
@@ -176,7 +176,7 @@ def start_up(settings: PhonemeSettings) -> Iterator[Step]:
         check = text.bad_numbers(
             column, ~pl.col(column).str.contains(_NUMBERS), "are not whole numbers between single spaces", _PREPROCESS
         )
-        yield crashes(check, Raises("ValueError", AT_START, says="invalid literal for int", inside="_filter"))
+        yield crashes(check, Crash("ValueError", AT_START, says="invalid literal for int", inside="_filter"))
     yield from lists.path_steps(LAYOUT, lists.crash_with(lists.NO_FILE))
     yield lists.NO_JUNK
     yield crashes(audio.missing_audio(), lists.NO_FILE)
@@ -187,7 +187,7 @@ def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
     yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
     yield crashes(
         text.unknown_language(tuple(variant.tone_offsets)),
-        Raises("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"),
+        Crash("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"),
     )
     misfit = text.bad_numbers("tones", tones != tokens, "are not as many as the phonemes", _PREPROCESS)
     yield crashes(only(outgrows_batch(tones, tokens, batch_size), misfit), COLLATE)
@@ -204,7 +204,7 @@ def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
 
 def bert_steps(bert: Feature, width: pl.Expr, described: str, variable: str) -> Iterator[Step]:
     """The loader catches whatever goes wrong, and then uses a variable that it never set."""
-    unloaded = Raises("UnboundLocalError", AT_THE_ROW, says=f"local variable '{variable}'")
+    unloaded = Crash("UnboundLocalError", AT_THE_ROW, says=f"local variable '{variable}'")
     misnamed = ON_DISK & (audio.NO_WAV_IN_PATH | audio.WAV_IN_FOLDER)
     yield crashes(audio.unusable_name(), unloaded)
     yield crashes(only(~misnamed, features.missing(bert)), unloaded)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tts_datacheck import limits
-from tts_datacheck.model import Check, Edit, Gate, Raises, Setting
-from tts_datacheck.read.config import MISSING
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core import limits
+from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting
 from tts_datacheck.rules import config as rules
 from tts_datacheck.simulate.route import Step, crashes, notes, unchecked, warns
 from tts_datacheck.trainers.context import Context
@@ -15,10 +15,8 @@ from tts_datacheck.trainers.context import Context
 AT_START = "at start-up"
 AT_FIRST_STEP = "at the first step"
 AT_THE_ROW = "when it loads such a row"
-NO_ATTRIBUTE = Raises(
-    "AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute"
-)
-_WRONG_TYPE = Raises("TypeError", "as soon as it uses the value")
+NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
+_WRONG_TYPE = Crash("TypeError", "as soon as it uses the value")
 DEFAULT = "trainer's default"
 
 
@@ -28,7 +26,7 @@ class SettingsReader:
     def __init__(
         self,
         context: Context,
-        missing: Raises = NO_ATTRIBUTE,
+        missing: Crash = NO_ATTRIBUTE,
         known: Collection[str] = (),
         renamed: Mapping[str, str] | None = None,
     ) -> None:
@@ -39,7 +37,7 @@ class SettingsReader:
         self.known = {tuple(key.split(".")) for key in known}
         self.settings: list[Setting] = []
         self._gates: list[Gate] = []
-        self._absent: list[tuple[str, Any, Raises | None]] = []
+        self._absent: list[tuple[str, Any, Crash | None]] = []
         self._optional: list[str] = []
 
     def note(self, name: str, value: object, origin: str) -> None:
@@ -54,7 +52,7 @@ class SettingsReader:
             gate = replace(gate, check=replace(gate.check, lines=(line,) if line else ()))
         self._gates.append(gate)
 
-    def require(self, usual: Mapping[str, Any], raises: Raises | None = None) -> None:
+    def require(self, usual: Mapping[str, Any], raises: Crash | None = None) -> None:
         """Keys that must be there, though the prediction does not use them. `usual` has the shipped values."""
         for key, value in usual.items():
             found = self._fetch(key, value, raises or self.missing)
@@ -75,12 +73,12 @@ class SettingsReader:
         return bool(value)
 
     def real(
-        self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Raises = _WRONG_TYPE
+        self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Crash = _WRONG_TYPE
     ) -> float:
         value = self.value(key, default, required)
         number = _number(value)
         if number is None or not least <= number < limits.CONFIG_NUMBER + 1:
-            wrong = Raises("ZeroDivisionError" if number == 0 else "RuntimeError", _WRONG_TYPE.when)
+            wrong = Crash("ZeroDivisionError" if number == 0 else "RuntimeError", _WRONG_TYPE.when)
             must = "a number above 0" if least > 0 else "a number, 0 or more"
             self.add(crashes(rules.wrong_value(key, value, must), raises if number is None else wrong), key)
             self.note(key, default, f"{DEFAULT}, as the config's is unusable")
@@ -116,7 +114,7 @@ class SettingsReader:
             self.add(crashes(rules.wrong_value(key, table, 'a table such as {"anna": 0}'), _WRONG_TYPE), key)
         return {}
 
-    def _fetch(self, key: str, default: Any, raises: Raises | None) -> Any:
+    def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:
         key = self.renamed.get(key, key)
         self.known.add(tuple(key.split(".")))
         value = self.config.get(key, MISSING) if self.config else MISSING
@@ -130,7 +128,7 @@ class SettingsReader:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         if self.config is None:
             return ()
-        lacking: dict[Raises, list[tuple[str, Any]]] = {}
+        lacking: dict[Crash, list[tuple[str, Any]]] = {}
         for key, default, raises in () if self.renamed else self._absent:
             if stray := self._stray(key):
                 self._add_stray(stray, key, raises)
@@ -143,7 +141,7 @@ class SettingsReader:
             )
         self._add_shadowed()
         never = crashes(
-            rules.config_syntax("", False), Raises("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
+            rules.config_syntax("", False), Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
         )  # for `explain`
         fork = [unchecked("Missing and misspelt keys, as this fork has names of its own")] * bool(self.renamed)
         return (*self._syntax_gates(), *self._gates, *fork, never)
@@ -157,7 +155,7 @@ class SettingsReader:
         near = (found for found in strays if found[-1] not in names and _nearly(found[-1], name))
         return next(exact, None) or next(near, None)
 
-    def _add_stray(self, found: tuple[str, ...], key: str, raises: Raises | None) -> None:
+    def _add_stray(self, found: tuple[str, ...], key: str, raises: Crash | None) -> None:
         assert self.config
         self.known.add(found)
         rule = rules.misplaced_key if key.rpartition(".")[2] == found[-1] else rules.misspelt_key
@@ -179,7 +177,7 @@ class SettingsReader:
         gates = []
         for flaw in self.config.flaws:
             check: Check = replace(rules.config_syntax(flaw.what), lines=(flaw.line,))
-            gates.append(crashes(check, Raises(flaw.raises, AT_START)) if flaw.raises else warns(check))
+            gates.append(crashes(check, Crash(flaw.raises, AT_START)) if flaw.raises else warns(check))
         return gates
 
 

@@ -8,15 +8,15 @@ from importlib import resources
 
 import polars as pl
 
-from tts_datacheck import words
-from tts_datacheck.model import Check, Raises
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.rules import text as rules
 from tts_datacheck.simulate.route import only
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW, DEFAULT, SettingsReader
 
-UNKNOWN_SYMBOL = Raises("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
-NOT_A_NUMBER = Raises("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
-OUTSIDE_EMBEDDING = Raises(
+UNKNOWN_SYMBOL = Crash("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
+NOT_A_NUMBER = Crash("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
+OUTSIDE_EMBEDDING = Crash(
     "IndexError",
     "when it meets such a row (on a GPU: a device-side assert)",
     says="index out of range in self",

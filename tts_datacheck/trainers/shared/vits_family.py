@@ -7,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.columns import TEXT_AS_READ
-from tts_datacheck.measure.header import probe_header
-from tts_datacheck.measure.run import Prober
-from tts_datacheck.model import TRAIN, VALIDATION, Edit, Raises
-from tts_datacheck.read.checkout import find_getattr_default, limits_characters, skips_unknown_symbols
-from tts_datacheck.read.dialect import are_transcripts
-from tts_datacheck.read.layout import Layout
+from tts_datacheck.config.checkout import find_getattr_default, limits_characters, skips_unknown_symbols
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit
+from tts_datacheck.formats.dialect import are_transcripts
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, config, speakers, splits, text
-from tts_datacheck.simulate.batching import fills_batch, only_first_batch
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked, warns
+from tts_datacheck.simulate.samplers import fills_batch, only_first_batch
 from tts_datacheck.trainers.base import Sampler, Setup, Speakers, Ties, Validation
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import audio as audio_steps
@@ -41,21 +41,21 @@ SINGLE, MULTI = "train.py", "train_ms.py"
 USUAL = Acoustics(rate=22050, hop=256, fft=1024, window=1024, segment=8192)
 LISTS = ("data.training_files", "data.validation_files")
 TEXT_LIMIT = "data.max_text_len"
-NO_VALIDATION_BATCH = Raises(
+NO_VALIDATION_BATCH = Crash(
     "UnboundLocalError",
     "after the first step, before any checkpoint",
     says="local variable '(x|x_lengths)'",
     inside="evaluate",
 )
 # The trainer's own message has a broken format string, so users see IndexError.
-_WRONG_RATE = Raises(
+_WRONG_RATE = Crash(
     "IndexError", AT_THE_ROW, says="Replacement index 2 out of range|tuple index out of range", inside="get_audio"
 )
-_EMPTY_TEXTS = Raises(
+_EMPTY_TEXTS = Crash(
     "RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size"
 )
-_NO_SPEAKER_TABLE = Raises("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
-_NO_CONDITIONING = Raises("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
+_NO_SPEAKER_TABLE = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
+_NO_CONDITIONING = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,7 @@ def _speaker_count(reader: SettingsReader, script: str) -> int | None:
     check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, Edit.of("model.gin_channels", 256))
     reader.add(crashes(replace(check, general=summary), _NO_CONDITIONING), key)
     if reader.config.has(key) and reader.config.has("model.n_speakers"):
-        twice = Raises("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
+        twice = Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
         reader.add(crashes(config.unexpected_key(("model.n_speakers",)), twice), "model.n_speakers")
     return count
 

@@ -1,0 +1,1 @@
+"""A trainer's config and checkout, read and edited without running any of it."""

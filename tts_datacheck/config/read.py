@@ -1,0 +1,250 @@
+"""Configs in JSON, YAML and TOML: read generously, noting what the trainer's own parser would refuse."""
+
+import copy
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tts_datacheck.core import limits, storage, words
+from tts_datacheck.core.decoding import BOM, decode, unify_line_ends
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Edit
+
+MISSING: Any = object()
+# The closing quote is optional, since a path's last backslash hides it, and since a failed match takes quadratic time.
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"?')
+_JSON_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
+# "filelists\train.txt" is valid JSON, with a tab in it.
+_PATH_WITH_ESCAPE = re.compile(r'"[^"]*(?<!\\)\\[bfnrt][^"]*\.[A-Za-z]{2,8}"|"[A-Za-z]:\\[^\\].*')
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Something in the file's form. With `raises`, the trainer cannot get past it."""
+
+    what: str
+    line: int
+    raises: str | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    syntax: str  # json, yaml or toml
+    text: str = field(repr=False)
+    data: dict[str, Any] = field(repr=False)
+    flaws: tuple[Flaw, ...] = ()
+    edits: tuple[Edit, ...] = ()  # applied to `data`, but not to `text`
+
+    def get(self, key: str | tuple[str, ...], default: Any = None) -> Any:
+        value: Any = self.data
+        for name in key.split(".") if isinstance(key, str) else key:
+            if not isinstance(value, dict) or name not in value:
+                return default
+            value = value[name]
+        return value
+
+    def has(self, key: str) -> bool:
+        return self.get(key, MISSING) is not MISSING
+
+    def keys(self) -> Iterator[tuple[str, ...]]:
+        """Every key of the top level and of its sections."""
+        for name, value in self.data.items():
+            yield (str(name),)
+            if isinstance(value, dict):
+                yield from ((str(name), str(inner)) for inner in value)
+
+    def line_of(self, key: tuple[str, ...]) -> int | None:
+        """Where a key is written: the first mention of its name after that of its section."""
+        position = 0
+        for name in key:
+            pattern = re.compile(rf"""(?<![\w-]){re.escape(name)}["']?\s*[:=.\]]""")
+            match = pattern.search(self.text, position)
+            if not match:
+                return None
+            position = match.start()
+        return self.text.count("\n", 0, position) + 1
+
+    def edited(self, edits: Iterable[Edit]) -> "Config":
+        edits = tuple(edits)
+        data = copy.deepcopy(self.data)
+        apply_edits(data, edits)
+        return replace(self, data=data, edits=self.edits + edits)
+
+
+def apply_edits(document: Any, edits: Iterable[Edit]) -> None:
+    """Works on dicts, and on the comment-keeping documents of ruamel.yaml and tomlkit."""
+    for edit in edits:
+        section = document
+        for name in edit.key[:-1]:
+            if not hasattr(section.get(name), "keys"):
+                section[name] = {}
+            section = section[name]
+        if edit.remove:
+            section.pop(edit.key[-1], None)
+        else:
+            section[edit.key[-1]] = copy.deepcopy(edit.value)
+
+
+def read_config(path: Path, encoding: str | None = None) -> Config:
+    decoded = decode(storage.read_bytes(path, "config", limits.CONFIG_BYTES), path, encoding)
+    text = unify_line_ends(decoded.text).removeprefix(BOM)
+    syntax = {".yml": "yaml", ".yaml": "yaml", ".toml": "toml"}.get(path.suffix.lower(), "json")
+    try:
+        data, flaws = {"json": _parse_json, "yaml": _parse_yaml, "toml": _parse_toml}[syntax](text)
+        _check_size(data)
+    except RecursionError:
+        raise _unreadable(path, syntax, f"it nests over {limits.CONFIG_DEPTH} levels deep") from None
+    except ValueError as error:
+        raise _unreadable(path, syntax, str(error)) from None
+    if not isinstance(data, dict):
+        raise _unreadable(path, syntax, "it holds no settings")
+    if decoded.encoding.startswith(("utf-16", "utf-32")):
+        flaws.insert(0, Flaw(f"it is saved as {decoded.encoding.upper()}", 1, "UnicodeDecodeError"))
+    elif decoded.text.startswith(BOM) and syntax != "yaml":
+        raises = "JSONDecodeError" if syntax == "json" else "TomlDecodeError"
+        flaws.insert(0, Flaw("it starts with a byte order mark", 1, raises))
+    return Config(path, syntax, text, data, tuple(flaws))
+
+
+def _unreadable(path: Path, syntax: str, why: str) -> DatacheckError:
+    return DatacheckError(
+        f"Cannot read {words.shown(path)} as a {syntax.upper()} config: {why}. "
+        "Correct it, or give --config the file that you give the trainer."
+    )
+
+
+def _check_size(data: object) -> None:
+    """YAML aliases let a tiny file stand for billions of values, or for a loop."""
+    pending, seen = [(data, 0)], 0
+    while pending:
+        value, depth = pending.pop()
+        children = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
+        seen += len(children)
+        if depth > limits.CONFIG_DEPTH:
+            raise RecursionError
+        if seen > limits.CONFIG_VALUES:
+            raise ValueError(f"it expands to over {limits.CONFIG_VALUES:,} values")
+        pending += [(child, depth + 1) for child in children]
+
+
+def _check_length(text: str) -> None:
+    if len(text) > limits.SLOW_CONFIG_BYTES:
+        raise ValueError(f"only valid JSON may be over {limits.SLOW_CONFIG_BYTES // limits.KIB} KiB")
+
+
+def _parse_json(text: str) -> tuple[object, list[Flaw]]:
+    flaws: list[Flaw] = []
+
+    def section(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
+        values: dict[str, object] = {}
+        for key, value in pairs:
+            if key in values and values[key] != value and len(flaws) < 20:
+                line = text.count("\n", 0, max(text.rfind(f'"{key}"'), 0)) + 1
+                flaws.append(Flaw(f'"{key}" is given twice, and only the last counts', line))
+            values[key] = value
+        return values
+
+    escaped = _escape_windows_paths(text)
+    try:
+        data = json.loads(text, object_pairs_hook=section)
+    except json.JSONDecodeError as error:
+        data = _parse_json5(escaped, error, section)
+        return data, [Flaw(_json_mistake(error), error.lineno, "JSONDecodeError"), *flaws]
+    if escaped == text:
+        return data, flaws
+    line = next(
+        n for n, (old, new) in enumerate(zip(text.split("\n"), escaped.split("\n"), strict=True), 1) if old != new
+    )
+    return json.loads(escaped), [Flaw("a single backslash turns part of a path into a control code", line, "OSError")]
+
+
+def _escape_windows_paths(text: str) -> str:
+    def escape(match: re.Match[str]) -> str:
+        string = match.group()
+        if "\\" in _JSON_ESCAPE.sub("", string) or (len(string) < 1000 and _PATH_WITH_ESCAPE.fullmatch(string)):
+            return re.sub(r"\\\\?", r"\\\\", string)
+        return string
+
+    return _JSON_STRING.sub(escape, text) if "\\" in text and len(text) <= limits.SLOW_CONFIG_BYTES else text
+
+
+def _parse_json5(text: str, error: json.JSONDecodeError, section: Any) -> object:
+    import json5
+
+    _check_length(text)
+    # People carry Python's comments and constants over into JSON.
+    python = {"True": "true", "False": "false", "None": "null", "#": "//"}
+    text = re.sub(
+        rf"{_JSON_STRING.pattern}|\b(?:True|False|None)\b|#", lambda m: python.get(m.group(), m.group()), text
+    )
+    try:
+        return json5.loads(text, object_pairs_hook=section)
+    except ValueError as second:
+        place = re.match(r"<string>:(\d+) (.*)", str(second))
+        line, why = place.groups() if place else (error.lineno, error.msg)
+        raise ValueError(f"line {line}: {why}") from None
+
+
+def _json_mistake(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :].lstrip()
+    if "escape" in error.msg:
+        return "a backslash in a path is not doubled"
+    if rest.startswith(("/", "#")):
+        return "JSON allows no comments"
+    if rest.startswith(("}", "]", ",")):
+        return "JSON allows no comma before a closing bracket"
+    return f"it is not strict JSON ({error.msg})"
+
+
+def _parse_yaml(text: str) -> tuple[object, list[Flaw]]:
+    import yaml
+
+    _check_length(text)
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+        return yaml.safe_load(text) if _yaml_is_small(root) else None, _repeated_yaml_keys(root)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"line {mark.line + 1 if mark else 1}: {getattr(error, 'problem', error)}") from None
+    except (AttributeError, KeyError, IndexError, TypeError, OverflowError):  # PyYAML lets these out for a bad tag
+        raise ValueError("a value does not fit its type") from None
+
+
+def _yaml_is_small(root: Any) -> bool:
+    """Count through aliases before loading, since merge keys are expanded as they load."""
+    pending, seen = [root], 0
+    while pending:
+        children = getattr(pending.pop(), "value", None)
+        if isinstance(children, list):
+            seen += len(children)
+            pending += [node for child in children for node in (child if isinstance(child, tuple) else (child,))]
+        if seen > limits.CONFIG_VALUES:
+            raise ValueError(f"it expands to over {limits.CONFIG_VALUES:,} values")
+    return root is not None
+
+
+def _repeated_yaml_keys(node: Any) -> list[Flaw]:
+    if getattr(node, "id", None) != "mapping":
+        return []
+    flaws, seen = [], set()
+    for key, value in node.value:
+        if str(key.value) in seen:
+            flaws.append(Flaw(f'"{key.value}" is given twice, and only the last counts', key.start_mark.line + 1))
+        seen.add(str(key.value))
+        flaws += _repeated_yaml_keys(value)
+    return flaws[:20]
+
+
+def _parse_toml(text: str) -> tuple[object, list[Flaw]]:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    _check_length(text)
+    try:
+        return tomlkit.parse(text).unwrap(), []
+    except TOMLKitError as error:
+        raise ValueError(str(error)) from None

@@ -1,0 +1,112 @@
+"""What the user asked for. Free of heavy imports, so that `--help` can use it."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tts_datacheck.core import limits
+from tts_datacheck.core.errors import DatacheckError
+
+DEFAULT_OUT = Path("datacheck-out")
+PLATFORMS = ("windows", "linux", "macos")
+THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
+_PATHS = ("target", "config", "root", "val", "out", "decisions")
+_SEQUENCES = ("boundaries", "ignore", "drop")
+Options = TypeVar("Options", bound="_Options")
+
+
+@dataclass(frozen=True)
+class _Options:
+    @classmethod
+    def of(cls: type[Options], values: Mapping[str, Any]) -> Options:
+        """From a function's or a command's arguments, of which it takes its own."""
+        given = {item.name: values[item.name] for item in fields(cls) if values.get(item.name) is not None}
+        given |= {name: Path(given[name]) for name in _PATHS if name in given}
+        given |= {
+            name: (given[name],) if isinstance(given[name], str) else tuple(given[name])
+            for name in _SEQUENCES
+            if name in given
+        }
+        return cls(**given)
+
+
+@dataclass(frozen=True)
+class ScanOptions(_Options):
+    """The flags that `scan` and `fix` share. None means: work it out."""
+
+    target: Path | None = None
+    config: Path | None = None
+    trainer: str | None = None
+    script: str | None = None
+    root: Path | None = None
+    val: Path | None = None
+    min_val: int | None = None
+    gpus: int | None = None
+    batch_size: int | None = None
+    sample_rate: int | None = None
+    boundaries: tuple[int, ...] | None = None
+    platform: str | None = None
+    encoding: str | None = None
+    ignore: tuple[str, ...] = ()
+    quick: bool = False
+    pitch: bool = False
+    jobs: int | None = None
+    scheduler: str | None = None
+    cache: bool = True
+    out: Path | None = None
+    progress: bool = False
+    processes: bool = False  # they import the caller's main script again, so only the command line uses them
+
+    def __post_init__(self) -> None:
+        for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):
+            value = getattr(self, name)
+            if value is not None and not least <= value < limits.CONFIG_NUMBER:
+                raise DatacheckError(f"--{name.replace('_', '-')} must be {least} or more, not {value}.")
+        if self.sample_rate is not None and not 4000 <= self.sample_rate <= 192_000:
+            raise DatacheckError(f"--sample-rate takes 4000 to 192000 Hz, such as 48000, not {self.sample_rate}.")
+        if self.boundaries is not None and not are_boundaries(self.boundaries):
+            raise DatacheckError("--boundaries takes two or more rising whole numbers, such as 32,300,400.")
+        if self.platform not in (None, *PLATFORMS):
+            raise DatacheckError(f"--platform must be one of {', '.join(PLATFORMS)}.")
+        if self.pitch and self.quick:
+            raise DatacheckError("--pitch has to decode the audio, which --quick skips. Leave one of them out.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise DatacheckError(f"Unknown --encoding {self.encoding}. Try gbk, cp932, cp949 or cp1251.") from None
+
+
+@dataclass(frozen=True)
+class FixOptions(_Options):
+    """The flags of `fix` alone."""
+
+    rebucket: bool = False
+    max_frames: int | None = None
+    dry_run: bool = False
+    apply: bool = False
+    decisions: Path | None = None
+    trim_silence: bool = False
+    normalize_loudness: float | None = None
+    split_long: bool = False
+    dedupe: bool = False
+    resplit: bool = False
+    drop: tuple[str, ...] = ()
+    allow_large_drop: bool = False
+    seed: int = 1234
+
+    def __post_init__(self) -> None:
+        if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):
+            raise DatacheckError("--max-frames takes a positive number, and goes with --rebucket.")
+        if self.normalize_loudness is not None and not -60 <= self.normalize_loudness <= -5:
+            raise DatacheckError("--normalize-loudness takes LUFS between -60 and -5, such as -23.")
+
+
+def are_boundaries(value: object) -> bool:
+    if not isinstance(value, list | tuple) or not 2 <= len(value) <= 10_000:
+        return False
+    whole = all(type(item) is int and 0 <= item < limits.CONFIG_NUMBER for item in value)
+    return whole and all(low < high for low, high in pairwise(value))

@@ -1,0 +1,254 @@
+"""The values that pass between the stages. All are frozen."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from tts_datacheck.core import words
+
+SCHEMA_VERSION = 1
+TRAIN = "train"
+VALIDATION = "validation"
+
+Effect = Literal["crash", "drop", "damage", "advice"]
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal["crash", "damaged", "ok"]
+# Which phase of `fix` answers a rule. Rows that their cure does not save are set aside, except under "none".
+Cure = Literal[
+    "rewrite", "config", "relink", "text", "speaker", "convert", "copy", "limit", "split", "rebucket", "rerun",
+    "set-aside", "none",
+]  # fmt: skip
+Wording = str | Callable[[pl.DataFrame], str]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one config key, such as `data.hop_length`."""
+
+    key: tuple[str, ...]
+    value: object = None
+    remove: bool = False
+
+    @classmethod
+    def of(cls, key: str, value: object) -> "Edit":
+        return cls(tuple(key.split(".")), value)
+
+
+@dataclass(frozen=True)
+class Check:
+    """A rule with its arguments filled in. It says what is true of rows, and knows no trainer.
+
+    `where` picks rows. If it is a bool, or `whole` is set, the check is about the set or its config instead.
+    Wording that is a function is given the rows that were picked.
+    """
+
+    summary: Wording
+    advice: Wording
+    where: pl.Expr | bool = True
+    whole: bool = False
+    detail: pl.Expr | None = None
+    badness: pl.Expr | None = None
+    file: Path | None = None
+    lines: tuple[int, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    general: str = ""  # the fault without this set's values, where the rule's own description is too broad
+    rule: str = ""
+
+
+@dataclass(frozen=True)
+class Crash:
+    """An exception as a trainer raises it.
+
+    For `explain`, the patterns match its message, the `function` or `file.py:function` that raises it, and that
+    function's line of code. Without any, it is too common an exception to tell anything from.
+    """
+
+    exception: str
+    when: str = ""
+    says: str = ""
+    inside: str = ""
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What one trainer does with the rows that a check picks."""
+
+    check: Check
+    effect: Effect
+    then: str = ""
+    raises: Crash | None = None
+    severity: Severity = "warning"
+    fate: str = "filtered"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault: what is wrong, where, what the trainer will do, and what to do next."""
+
+    rule: str
+    effect: Effect
+    severity: Severity
+    split: str | None
+    file: str | None
+    lines: tuple[int, ...]
+    raises: str | None
+    message: str
+    advice: str
+    # Internal: row, line, path and detail of each row, worst first.
+    hits: pl.DataFrame = field(default_factory=pl.DataFrame, compare=False, repr=False)
+    edits: tuple[Edit, ...] = field(default=(), repr=False)
+    # Internal: a real fault, in rows that do not reach the model as things stand.
+    dormant: bool = field(default=False, repr=False)
+    # What is wrong, without the count of rows or what the trainer then does.
+    summary: str = field(default="", repr=False)
+
+    @property
+    def row_ids(self) -> list[int]:
+        return self.hits["row"].to_list() if self.hits.height else []
+
+    @property
+    def is_fault(self) -> bool:
+        return self.effect != "advice" or self.dormant
+
+    def to_json(self) -> dict[str, Any]:
+        names = ("rule", "effect", "severity", "split", "file", "lines", "raises", "message", "advice")
+        examples = self.hits.head(5).select("line", "path", "detail").to_dicts() if self.hits.height else []
+        return {name: getattr(self, name) for name in names} | {"lines": list(self.lines), "examples": examples}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A value that the prediction rests on, and where it came from."""
+
+    name: str
+    value: object
+    origin: str
+
+
+@dataclass(frozen=True)
+class Bucket:
+    low: int
+    high: int
+    rows: int
+    repeats: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class Batching:
+    """One epoch. `buckets` is None where the trainer has none; `waste` is the share of padding and repeats."""
+
+    steps: int
+    buckets: tuple[Bucket, ...] | None = None
+    boundaries: tuple[int, ...] | None = None
+    waste: float | None = None
+    starts: bool = True
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training list, and what one epoch makes of it."""
+
+    rows: int
+    seconds: float
+    rows_trained: int
+    buckets: list[int] | None
+    boundaries: list[int] | None
+    steps_per_epoch: int | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the trainer will do with a dataset."""
+
+    trainer: str
+    training: Training
+    findings: tuple[Finding, ...]
+    not_checked: tuple[str, ...]
+    settings: tuple[Setting, ...]
+    rows: pl.DataFrame = field(compare=False, repr=False)
+    # Internal, for the reports.
+    title: str = field(repr=False)
+    files: Mapping[str, Path] = field(repr=False)
+    batching: Batching | None = field(repr=False)
+    stock_boundaries: tuple[int, ...] = field(repr=False)  # before the sampler prunes any
+    frame_seconds: float | None = field(repr=False)
+    remarks: tuple[str, ...] = field(repr=False)
+    root: Path = field(repr=False)
+    speakers: pl.DataFrame = field(compare=False, repr=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        effects = {finding.effect for finding in self.findings}
+        return "crash" if "crash" in effects else "damaged" if effects & {"drop", "damage"} else "ok"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA_VERSION,
+            "trainer": self.trainer,
+            "verdict": self.verdict,
+            "training": dict(vars(self.training)),
+            "findings": [finding.to_json() for finding in self.findings],
+            "not_checked": list(self.not_checked),
+            "remarks": list(self.remarks),
+            "settings": [dict(vars(setting)) for setting in self.settings],
+            "speakers": self.speakers.to_dicts(),
+        }
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that `fix` did, and why. `file` and `line` are those of the input."""
+
+    action: str
+    reason: str
+    file: str | None = None
+    line: int | None = None
+    before: str | None = None
+    after: str | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A repair: what was written, and the scans before and after."""
+
+    target: Path
+    config: Path | None
+    boundaries: list[int] | None
+    patch: Path | None
+    changes: tuple[Change, ...]
+    before: Scan
+    after: Scan
+    validation: Path | None
+    set_aside: Path | None
+    todo: tuple[str, ...]
+    disk_bytes: int
+    dry_run: bool = False
+    applied: bool = False
+    # Internal, for the reports.
+    train_command: tuple[str, ...] = field(default=(), repr=False)
+    rows_set_aside: int = field(default=0, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        paths = {name: getattr(self, name) for name in ("target", "config", "patch", "validation", "set_aside")}
+        return {
+            "schema": SCHEMA_VERSION,
+            **{name: words.shown(path) if path else None for name, path in paths.items()},
+            "boundaries": self.boundaries,
+            "changes": [dict(vars(change)) for change in self.changes],
+            "todo": list(self.todo),
+            "disk_bytes": self.disk_bytes,
+            "dry_run": self.dry_run,
+            "applied": self.applied,
+            "after": self.after.to_json(),
+        }
+
+
+def named_by(findings: Iterable[Finding]) -> pl.Expr:
+    """True for the rows that any of the findings is about."""
+    ids = [finding.hits["row"] for finding in findings if finding.hits.height]
+    return pl.col("row").is_in(pl.concat(ids).implode()) if ids else pl.lit(False)

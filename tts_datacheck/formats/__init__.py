@@ -1,0 +1,1 @@
+"""How a set lies on disk. Any format reads into the same rows, and writes them."""

@@ -1,0 +1,131 @@
+"""How a list was really saved: its separator, header and quoting, whatever the trainer expects."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tts_datacheck.formats.layout import AUDIO_NAME, AUDIO_SUFFIXES, INVISIBLE, WHITESPACE
+
+SEPARATORS = ("|", "\t", ";", ",")
+EDGES = WHITESPACE + INVISIBLE
+_AFTER_PATH = re.compile(rf"(?i)\.(?:{'|'.join(AUDIO_SUFFIXES)})[\"'\u201d{INVISIBLE} \xa0]*([|\t;,])")
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_HEADER_WORDS = {
+    "path": r"(audio|wave?|file|clip|sound|vocal|utt(erance)?)?_?(file)?_?(path|name|id)?",
+    "speaker": r"(speaker|spk|voice|client|singer)_?(name|id)?|sid",
+    "language": r"lang(uage)?(_name)?|locale",
+    "text": r"(raw_|clean(ed)?_|normali[sz]ed_)?(text|transcript(ion)?|sentence|phonemes?|caption|label)",
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str = "|"
+    width: int = 0  # the usual number of cells in a row, without a spreadsheet's empty ones at the end
+    header: tuple[str | None, ...] = ()  # the field that each column holds
+    header_line: int = 0
+    first_row_line: int = 1
+    padded: bool = False  # a space follows every separator
+
+
+def sniff(lines: Sequence[str]) -> Dialect:
+    """Judge a list by its first lines."""
+    filled = [(number, text) for number, line in enumerate(lines, 1) if (text := line.strip(EDGES))]
+    separator = _commonest_separator([text for _, text in filled])
+    table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
+    rows = [(number, row) for number, row in table if any(map(looks_like_audio, row))]
+    rows = rows or [(number, row) for number, row in table if len(row) > 1 and not _header_fields(row)] or table
+    if not rows:
+        return Dialect(separator)
+    width = _usual_width([row for _, row in rows])
+    texts = (lines[number - 1].strip(EDGES + separator) for number, _ in rows)
+    padded = width > 1 and all(text.count(separator) == text.count(f"{separator} ") for text in texts)
+    headers = [(number, fields) for number, row in table if number <= rows[0][0] and (fields := _header_fields(row))]
+    header_line, header = headers[-1] if headers else (0, _implied_header([row for _, row in rows]))
+    return Dialect(separator, width, header, header_line, rows[0][0], padded and len(rows) > 1)
+
+
+def are_transcripts(column: Sequence[str]) -> bool:
+    """Whether cells are sentences. Speakers and languages are short, or repeat themselves."""
+    sentences = {cell for cell in column if re.search(r"\S \S.* \S|[.,!?。、，！？]$", cell.strip())}
+    return len(sentences) * 2 > len(column)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    """Empty last columns are not counted, unless they may be where the transcripts belong."""
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    filled = max((index + 1 for index, column in enumerate(columns) if "".join(column).strip()), default=width)
+    return filled if any(map(are_transcripts, columns[1:filled])) else width
+
+
+def _implied_header(rows: list[list[str]]) -> tuple[str, ...]:
+    swapped = all(len(row) == 2 and looks_like_audio(row[1]) and not looks_like_audio(row[0]) for row in rows)
+    return ("text", "path") if swapped else ()
+
+
+def cells(line: str, separator: str) -> list[str]:
+    """Split a line. Quotes count as a spreadsheet's only if they wrap whole cells, as transcripts have their own."""
+    if '"' in line and (parsed := _spreadsheet_cells(line, separator)):
+        return parsed
+    return line.split(separator)
+
+
+def separator_of(line: str) -> str | None:
+    """The separator that follows the audio's name."""
+    matches = [match.group(1) for match in _AFTER_PATH.finditer(line)]
+    return "|" if "|" in matches else matches[0] if matches else None
+
+
+def looks_like_audio(cell: str) -> bool:
+    return re.search(AUDIO_NAME, clean_path(cell)) is not None
+
+
+def clean_path(cell: str) -> str:
+    path = cell.strip(EDGES).translate(dict.fromkeys(map(ord, INVISIBLE)))
+    if len(path) > 1 and path[0] + path[-1] in ('""', "''", "\u201c\u201d"):
+        return path[1:-1].strip(EDGES)
+    return path
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip('"').startswith(("#", "// ")) or line.startswith("sep=")
+
+
+def is_header(row: Sequence[str]) -> bool:
+    return bool(_header_fields(row))
+
+
+def _commonest_separator(lines: list[str]) -> str:
+    if votes := Counter(filter(None, map(separator_of, lines))):
+        return votes.most_common(1)[0][0]
+    if not any(map(looks_like_audio, lines)):
+        for separator in SEPARATORS:
+            if sum(separator in line for line in lines) * 2 > len(lines):
+                return separator
+    return "|"
+
+
+def _spreadsheet_cells(line: str, separator: str) -> list[str] | None:
+    try:
+        parsed = next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=f'{separator} "' in line))
+    except csv.Error:
+        return None
+    if separator != "|" or line.startswith('"'):
+        return parsed
+    # With bars, `a.wav|"Hello."` is a transcript in quotes.
+    # Only a doubled quote, or a wrapped bar or line break, gives a spreadsheet away.
+    wrapped = (cell[1:-1] for cell in _QUOTED_CELL.findall(line))
+    return parsed if any(re.search('""|[|\n]', cell) for cell in wrapped) else None
+
+
+def _header_fields(row: Sequence[str]) -> tuple[str | None, ...]:
+    names = [re.sub(r"[ -]", "_", clean_path(cell).strip("{}<>").lower()) for cell in row[:50]]
+    fields = tuple(
+        next((field for field, pattern in _HEADER_WORDS.items() if name and re.fullmatch(pattern, name)), None)
+        for name in names
+    )
+    known = sum(field is not None for field in fields)
+    return fields if "path" in fields and known >= min(2, len(row)) and not any(map(looks_like_audio, row)) else ()

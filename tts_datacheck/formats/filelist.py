@@ -1,0 +1,142 @@
+"""A list as a frame: both what the trainer reads, and what the user meant."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import columns, limits, storage, words
+from tts_datacheck.core.decoding import Decoded, decode, unify_line_ends
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats import dialect as dialects
+from tts_datacheck.formats.dialect import Dialect
+from tts_datacheck.formats.layout import AUDIO_NAME, INVISIBLE, WHITESPACE, Layout
+from tts_datacheck.formats.mend import Meaning, mend
+
+_SAMPLE_LINES = 300
+_PIECE_CHARACTERS = 4 * limits.MIB
+_MOST_LINES_IN_A_CELL = 10
+_SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
+_ODD_PATH = rf"""^[\s"'\u201c#]|\s$|[\t{INVISIBLE}]"""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A text file's lines, with how it was saved. `decoded` is kept without its text."""
+
+    path: Path
+    lines: pl.Series = field(repr=False)
+    decoded: Decoded
+    dialect: Dialect
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The cells of the first rows, with the path first."""
+        head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
+        texts = (line.strip(dialects.EDGES) for line in head)
+        rows = (
+            dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text)
+        )
+        return list(map(self._tidied, rows))
+
+    def _tidied(self, row: list[str]) -> list[str]:
+        header, width = self.dialect.header, self.dialect.width
+        row = row if "".join(row[width:]).strip() else row[: max(width, 1)]
+        path = row.pop(header.index("path") if "path" in header[: len(row)] else 0)
+        return [dialects.clean_path(path), *row]
+
+
+def read_lines(path: Path, encoding: str | None = None) -> Lines:
+    decoded = decode(storage.read_bytes(path, "list", limits.LIST_BYTES), path, encoding)
+    pieces = [pl.Series("raw", piece, pl.String) for piece in _pieces(unify_line_ends(decoded.text))]
+    lines = pl.concat(pieces) if pieces else pl.Series("raw", [], pl.String)
+    overlong = (lines.str.len_chars() > limits.LINE_CHARACTERS).arg_true()
+    if len(overlong):
+        raise DatacheckError(
+            f"Line {overlong[0] + 1} of {words.shown(path)} is over the limit of "
+            f"{limits.LINE_CHARACTERS:,} characters. Is it the right file?"
+        )
+    return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()))
+
+
+def _pieces(text: str) -> Iterator[list[str]]:
+    """Lines, a few megabytes at a time, so that a million Python strings never exist at once."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text)
+        yield text[start:end].removesuffix("\n").split("\n")
+        start = end
+
+
+def parse(source: Lines, layout: Layout, exists: Callable[[str], bool] = lambda path: False) -> pl.DataFrame:
+    """Split every line as the trainer does, then read the odd ones again, generously."""
+    rows = _as_the_trainer_reads(source.lines, layout)
+    odd = rows.filter(_is_odd(layout, source.dialect))
+    if odd.is_empty():
+        return rows
+    mended = _mended(odd, source, layout, exists)
+    return pl.concat([rows.join(odd.select("line"), on="line", how="anti"), mended]).sort("line")
+
+
+def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
+    raw = lines.str.strip_chars(WHITESPACE) if layout.trims else lines
+    cells = raw.str.split_exact("|", len(layout.fields) - 1).struct.rename_fields(list(layout.fields))
+    rows = cells.struct.unnest().with_columns(
+        raw=raw,
+        line=pl.int_range(1, len(raw) + 1, dtype=pl.Int32),
+        field_count=(raw.str.count_matches("|", literal=True) + 1).cast(pl.Int32),
+        is_row=pl.lit(True),
+        unclear=pl.lit(False),
+        path_intact=pl.lit(True),
+    )
+    return columns.completed(rows, columns.LISTED)
+
+
+def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
+    reordered = set(layout.fields) <= set(dialect.header) and dialect.header[: len(layout.fields)] != layout.fields
+    if dialect.separator != "|" or dialect.padded or reordered:
+        return pl.col("line") > 0
+    return pl.any_horizontal(
+        pl.col("field_count") != len(layout.fields),
+        ~pl.col("path").str.contains(AUDIO_NAME),
+        pl.col("raw").str.contains(_SPREADSHEET_QUOTE),
+        *(pl.col(name).str.contains(_ODD_PATH) for name in layout.fields if name.endswith("path")),
+    )
+
+
+def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[str], bool]) -> pl.DataFrame:
+    raw = dict(zip(odd["line"], odd["raw"], strict=True))
+    meanings: dict[int, Meaning] = {}
+    for number in raw:
+        if number not in meanings:
+            joined = _with_continuation(number, raw, source.dialect.separator)
+            meanings[number] = mend("\n".join(joined), number, layout, source.dialect, exists)
+            rest = Meaning("separator" if meanings[number].form == "separator" else "columns", is_row=False)
+            meanings |= dict.fromkeys(range(number + 1, number + len(joined)), rest)
+    ordered = [meanings[number] for number in raw]
+    meant = {name: pl.Series([item.fields.get(name) for item in ordered], dtype=pl.String) for name in layout.fields}
+    intact = pl.all_horizontal(pl.col(name).eq_missing(meant[name]) for name in layout.fields if name.endswith("path"))
+    return odd.with_columns(
+        form=pl.Series([item.form for item in ordered], dtype=pl.String),
+        is_row=pl.Series([item.is_row for item in ordered]),
+        unclear=pl.Series([item.unclear for item in ordered]),
+        path_intact=intact,
+        text_as_read=pl.when(intact & (pl.col("field_count") == len(layout.fields))).then("text"),
+        **meant,
+    )
+
+
+def _with_continuation(number: int, raw: dict[int, str], separator: str) -> list[str]:
+    """A spreadsheet wraps a cell that holds line breaks in quotes, so one row can span several lines."""
+    joined = [raw[number]]
+    if f'{separator}"' not in joined[0] or joined[0].count('"') % 2 == 0:
+        return joined
+    for following in range(number + 1, number + _MOST_LINES_IN_A_CELL):
+        if following not in raw or dialects.separator_of(raw[following]):
+            break
+        joined.append(raw[following])
+        if raw[following].count('"') % 2:
+            return joined
+    return joined[:1]

@@ -1,0 +1,105 @@
+"""What the user meant by a line that is not in the trainer's form."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tts_datacheck.core.decoding import BOM
+from tts_datacheck.formats import dialect as dialects
+from tts_datacheck.formats.dialect import EDGES, Dialect
+from tts_datacheck.formats.layout import Layout
+
+_NUMBER = re.compile(r"\s*-?[0-9.]+\s*")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """`form` names what is odd about the line. If it is `unclear`, `fields` has the path alone."""
+
+    form: str | None
+    fields: dict[str, str] = field(default_factory=dict)
+    is_row: bool = True
+    unclear: bool = False
+
+
+def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Callable[[str], bool]) -> Meaning:
+    text = line.strip(EDGES)
+    separator = dialects.separator_of(text) or dialect.separator
+    row = dialects.cells(text, separator)
+    if not exists(dialects.clean_path(row[0])) and (junk := _junk(text, row, number, layout, dialect)):
+        return Meaning(junk, is_row=False)
+    arranged = _arrange(row, separator, layout, dialect)
+    if arranged is None:
+        return Meaning(
+            "separator" if separator != "|" else "columns", {"path": dialects.clean_path(row[0])}, unclear=True
+        )
+    padded = dialect.padded or row[0] != row[0].rstrip()
+    fields = {name: _tidy(name, cell, padded) for name, cell in zip(layout.fields, arranged, strict=False)}
+    if "text" in fields and separator != "|":
+        fields["text"] = fields["text"].strip()
+    return Meaning(_form(line, separator, fields, layout), fields)
+
+
+def _junk(text: str, row: list[str], number: int, layout: Layout, dialect: Dialect) -> str | None:
+    if not text.strip(EDGES + "".join(dialects.SEPARATORS) + '"\x1a'):
+        return "blank"
+    if dialects.is_comment(text) or dialects.is_header(row):
+        return "non-data"
+    if any(map(dialects.looks_like_audio, row)):
+        return None
+    if re.search(r"[/\\]", row[0]) and not (number < dialect.first_row_line and len(row) < len(layout.fields)):
+        return None  # a path without its extension
+    lone = len(layout.fields) > 1 and not any(row[1:])
+    return "non-data" if lone or number < dialect.first_row_line else None
+
+
+def _arrange(row: list[str], separator: str, layout: Layout, dialect: Dialect) -> list[str] | None:
+    """One cell for each field of the layout, or None where that would be a guess."""
+    want = len(layout.fields)
+    if len(row) == len(dialect.header) and set(layout.fields) <= set(dialect.header):
+        return [row[dialect.header.index(name)] for name in layout.fields]
+    row = row[: max((index + 1 for index, cell in enumerate(row) if index < want or cell.strip()), default=0)]
+    if len(row) <= want:
+        return row if len(row) in layout.counts else None
+    if layout.ignores_extra:
+        return row[:want]
+    if "text" not in layout.fields:
+        return None
+    start = layout.fields.index("text")
+    end = len(row) - (want - start - 1)
+    return _absorb_extra(row[:start], row[start:end], row[end:], separator, dialect.width > want)
+
+
+def _absorb_extra(head: list[str], middle: list[str], tail: list[str], separator: str, usual: bool) -> list[str] | None:
+    """`middle` has several cells where the transcript alone should be."""
+    numeric = [_NUMBER.fullmatch(cell) is not None for cell in middle]
+    if numeric[0]:
+        return None  # a speaker's number, or the start of the transcript?
+    if separator == "," and not (usual and all(numeric[1:])):
+        return [*head, ",".join(middle), *tail]
+    if all(numeric[1:]) and not tail:
+        return [*head, middle[0]]
+    # If most rows have this many cells, they are real columns and not separators in a transcript.
+    return None if usual else [*head, separator.join(middle), *tail]
+
+
+def _tidy(name: str, cell: str, padded: bool) -> str:
+    if name.endswith("path"):
+        return dialects.clean_path(cell)
+    # The trainer has no way to escape a bar, and it is not a sound.
+    cell = re.sub(r"\s*[|\n][\s|]*", " ", cell) if "|" in cell or "\n" in cell else cell
+    return cell.strip() if padded else cell
+
+
+def _form(line: str, separator: str, fields: dict[str, str], layout: Layout) -> str | None:
+    as_read = line.split("|")
+    if separator != "|":
+        return "separator"
+    if len(as_read) not in layout.counts:
+        return "columns"
+    if any(name.endswith("path") and fields[name] != cell for name, cell in zip(fields, as_read, strict=False)):
+        if as_read[0].startswith(BOM):
+            return "bom"
+        return "stray" if dialects.clean_path(as_read[0]) == fields["path"] else "columns"
+    meant, as_read = list(fields.values()), as_read[: len(fields)]
+    return None if meant == as_read else "columns" if sorted(meant) == sorted(as_read) else "padding"

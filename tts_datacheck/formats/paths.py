@@ -1,0 +1,81 @@
+"""Where a list's paths lead, by the rules of the machine that will train."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core.options import THIS_PLATFORM
+
+_ABSOLUTE = r"^([A-Za-z]:)?[/\\]" if os.name == "nt" else "^/"
+# No file has this name, on any system.
+_UNREACHABLE = "\0"
+_NOT_DATA = frozenset({"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", "last-scan.json"})
+# A name that is not Unicode cannot be written into a list.
+_UNLISTABLE = re.compile("[\n\r\ud800-\udfff]")
+
+
+def locate(paths: pl.Series, base: Path, platform: str) -> pl.Series:
+    """Absolute paths that open here exactly if the listed ones open on `platform`."""
+    path = pl.col("path").str.replace_all("\\", "/", literal=True) if platform == "windows" else pl.col("path")
+    prefix = pl.lit(base.absolute().as_posix().rstrip("/") + "/")
+    joined = pl.when(path.str.contains(_ABSOLUTE) | (path == "")).then(path).otherwise(prefix + path)
+    located = paths.to_frame("path").select(joined.alias("audio")).to_series()
+    if platform == THIS_PLATFORM:
+        return located
+    translate = _Foreign(platform)
+    return pl.Series("audio", [None if path is None else translate(path) for path in located], pl.String)
+
+
+def as_listed(path: pl.Expr, base: Path) -> pl.Expr:
+    """How a list names an absolute path: from `base` if it lies inside, so that the set can still be moved."""
+    return path.str.strip_prefix(base.absolute().as_posix().rstrip("/") + "/")
+
+
+def walk_files(folder: Path, skip: Path | None = None) -> Iterator[str]:
+    """Files under a folder. Hidden folders, Python installations and datacheck's own output are left out."""
+    seen = {os.path.realpath(skip)} if skip else set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen or (parent != str(folder) and not _NOT_DATA.isdisjoint(names)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_DATA)
+        paths = (f"{parent}/{name}".replace(os.sep, "/") for name in names if not name.startswith("."))
+        yield from (path for path in paths if not _UNLISTABLE.search(path))
+
+
+def folded(name: str) -> str:
+    """Equal for names that differ only in letter case or Unicode composition."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class _Foreign:
+    """Imitates another system's rules on letter case and composition."""
+
+    def __init__(self, platform: str) -> None:
+        self.key = {"windows": str.lower, "macos": folded, "linux": str}[platform]
+        self.names = cache(self._list)
+
+    def _list(self, folder: str) -> dict[str, str] | None:
+        try:
+            return {self.key(name): name for name in os.listdir(folder + "/")}
+        except (OSError, ValueError):
+            return None
+
+    def __call__(self, path: str) -> str:
+        found, *parts = path.split("/")
+        for part in parts:
+            names = self.names(found)
+            if part in ("", ".", "..") or names is None:
+                found = f"{found}/{part}"
+            elif self.key(part) in names:
+                found = f"{found}/{names[self.key(part)]}"
+            else:
+                return path + _UNREACHABLE if os.path.exists(path) else path
+        return found

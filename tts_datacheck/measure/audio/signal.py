@@ -1,0 +1,71 @@
+"""The signal probe: everything that needs the samples, in one streamed pass."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from tts_datacheck.core import limits
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio, read_piece
+from tts_datacheck.measure.audio.levels import LevelMeter
+from tts_datacheck.measure.audio.loudness import LoudnessMeter
+from tts_datacheck.measure.audio.spectrum import SpectrumMeter
+
+_PIECE_VALUES = 2**20
+
+
+def probe_signal(path: str) -> dict[str, Any] | None:
+    """None after an I/O failure, which may pass and so is never cached."""
+    try:
+        with open_audio(path) as sound:
+            return measure_sound(sound)
+    except OSError:
+        return None
+    except DECODE_ERRORS:
+        return {"decode_failed": True}
+
+
+def measure_sound(sound: Any) -> dict[str, Any]:
+    meters = _Meters(sound.samplerate, sound.channels, 1 / 128 if sound.subtype.endswith(("U8", "S8")) else 1 / 32768)
+    frames = max(_PIECE_VALUES // sound.channels // meters.levels.frame, 1) * meters.levels.frame
+    try:
+        while len(piece := read_piece(sound, frames)):
+            meters.add(piece)
+            if meters.samples == sound.frames:
+                break
+    except DECODE_ERRORS:
+        return {"decode_failed": True, "decoded_samples": meters.samples}
+    return meters.results()
+
+
+class _Meters:
+    def __init__(self, rate: int, channels: int, step: float) -> None:
+        self.levels = LevelMeter(rate, step)
+        self.loudness = LoudnessMeter(rate, channels)
+        self.spectrum = SpectrumMeter(rate)
+        self.digest = xxhash.xxh3_128(f"{rate} {channels}".encode())
+        self.samples, self.non_finite = 0, 0
+
+    def add(self, piece: Samples) -> None:
+        self.samples += len(piece)
+        top, bottom = float(piece.max()), float(piece.min())
+        if not math.isfinite(top - bottom) or max(top, -bottom) > limits.LARGEST_SAMPLE:
+            self.non_finite += int(np.count_nonzero(~(np.abs(piece) <= limits.LARGEST_SAMPLE)))
+        if self.non_finite:
+            return  # any other figure would be plausible and wrong
+        self.digest.update(piece.data)
+        self.levels.add(piece, top, bottom)
+        self.loudness.add(piece)
+        loudest = int(np.einsum("ij,ij->j", piece, piece).argmax()) if piece.shape[1] > 1 else 0
+        self.spectrum.add(np.ascontiguousarray(piece[:, loudest]))
+
+    def results(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"decode_failed": False, "decoded_samples": self.samples, "non_finite": self.non_finite}
+        if self.non_finite:
+            return facts
+        snr, cutoff = self.spectrum.results()
+        # Each estimate takes part of a clean voice for noise at times, so the better one counts.
+        snr = snr and max(snr, self.levels.snr_by_pauses() or snr)
+        sound = {"loudness": self.loudness.loudness(), "snr": snr, "cutoff": cutoff, "digest": self.digest.hexdigest()}
+        return facts | self.levels.results() | sound

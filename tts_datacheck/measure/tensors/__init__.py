@@ -1,0 +1,1 @@
+"""What is in one feature file, read without torch and without unpickling."""

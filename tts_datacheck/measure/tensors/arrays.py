@@ -1,0 +1,217 @@
+"""Arrays in `.npy` and `.pt` files, read without torch and without unpickling."""
+
+import io
+import math
+import os
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_datacheck.core import limits
+from tts_datacheck.measure.tensors.pickles import Call, ForeignPickleError, UnreadablePickleError, read_pickle
+
+_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+_STORAGES = {"Float": "<f4", "Half": "<f2", "Double": "<f8", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
+_STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
+_NPY_HEADER = re.compile(
+    rb"\{'descr': *'([<>|=]?[biufO]\d?)', *'fortran_order': *(True|False), *'shape': *\(([\d, ]*)\)"
+)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, struct.error, ValueError)
+
+
+class BrokenArrayError(Exception):
+    """The trainer cannot load the file either, and raises the exception that this one's message names."""
+
+
+class OpaqueArrayError(Exception):
+    """The file may load, but it is not one plain array within the limits."""
+
+
+@dataclass(frozen=True)
+class Array:
+    """`values` reads the numbers, and may only be called while the file is open."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    values: Callable[[], NDArray[Any]]
+
+
+def read_array(file: BinaryIO, torch_format: bool) -> Array:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if size == 0:
+        raise BrokenArrayError("EOFError")
+    try:
+        if not torch_format:
+            return _read_npy(file, size)
+        return _read_zipped_tensor(file, size) if file.read(4) == b"PK\x03\x04" else _read_legacy_tensor(file, size)
+    except ForeignPickleError:
+        raise OpaqueArrayError from None
+    except UnreadablePickleError:
+        raise BrokenArrayError("UnpicklingError") from None
+
+
+def _checked_shape(shape: object) -> tuple[int, ...]:
+    if not isinstance(shape, tuple) or len(shape) > limits.ARRAY_DIMENSIONS:
+        raise OpaqueArrayError
+    if not all(type(side) is int and 0 <= side < 2**40 for side in shape):
+        raise OpaqueArrayError
+    return shape
+
+
+def _reader(file: BinaryIO, start: int, length: int) -> Callable[[], bytes]:
+    def read() -> bytes:
+        if length > limits.ARRAY_BYTES:
+            raise OpaqueArrayError
+        file.seek(start)
+        return file.read(length)
+
+    return read
+
+
+def _read_npy(file: BinaryIO, size: int) -> Array:
+    head = file.read(4096)
+    if not head.startswith(b"\x93NUMPY") or len(head) < 12:
+        raise OpaqueArrayError if head.startswith((b"PK", b"\x80")) else BrokenArrayError("ValueError")
+    start = 10 + struct.unpack_from("<H", head, 8)[0] if head[6] == 1 else 12 + struct.unpack_from("<I", head, 8)[0]
+    if start > size:
+        raise BrokenArrayError("ValueError")
+    if not (header := _NPY_HEADER.search(head[:start])):
+        raise OpaqueArrayError
+    shape = _checked_shape(tuple(int(side) for side in re.findall(rb"\d+", header[3])))
+    if b"O" in header[1]:
+        file.seek(start)
+        return _read_object_array(file.read(min(size, limits.PICKLE_BYTES)), shape, size)
+    try:
+        dtype = np.dtype(header[1].decode())
+    except TypeError:
+        raise BrokenArrayError("ValueError") from None
+    length = math.prod(shape) * dtype.itemsize
+    if start + length > size:
+        raise BrokenArrayError("ValueError")
+    read = _reader(file, start, length)
+    if header[2] == b"True":
+        return Array(shape, dtype.name, lambda: _viewed(read(), dtype, shape[::-1]).T)
+    return Array(shape, dtype.name, lambda: _viewed(read(), dtype, shape))
+
+
+def _viewed(data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    try:
+        return np.frombuffer(data, dtype).reshape(shape)
+    except ValueError:
+        raise OpaqueArrayError from None
+
+
+def _read_object_array(data: bytes, shape: tuple[int, ...], size: int) -> Array:
+    if size > limits.PICKLE_BYTES:
+        raise OpaqueArrayError
+    if not data.endswith(b"."):
+        raise BrokenArrayError("UnpicklingError")
+
+    def values() -> NDArray[Any]:
+        try:
+            items = read_pickle(io.BytesIO(data)).state[-1]
+            if not all(isinstance(item, float | int) for item in items):
+                raise OpaqueArrayError
+            return np.array(items, np.float64).reshape(shape)
+        except (
+            ForeignPickleError,
+            UnreadablePickleError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+            OverflowError,
+        ):
+            raise OpaqueArrayError from None
+
+    return Array(shape, "object", values)
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    """A view into a storage, as torch saves it."""
+
+    storage: str
+    key: str
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @classmethod
+    def from_pickle(cls, pickled: object) -> "_Tensor":
+        match pickled:
+            case Call("torch._utils _rebuild_parameter", (Call("torch._utils _rebuild_tensor_v2") as inner, *_)):
+                return cls.from_pickle(inner)
+            case Call(
+                "torch._utils _rebuild_tensor_v2",
+                (Call("persistent", (_, str(kind), str(key), *_)), int(offset), shape, strides, *_),
+            ) if (storage := kind.removeprefix("torch ").removesuffix("Storage")) in _STORAGES:
+                tensor = cls(storage, key, _checked_shape((offset,))[0], _checked_shape(shape), _checked_shape(strides))
+                if len(tensor.shape) == len(tensor.strides):
+                    return tensor
+        raise OpaqueArrayError
+
+    def array(self, available: int, read: Callable[[], bytes]) -> Array:
+        dtype = np.dtype(_STORAGES[self.storage])
+        last = self.offset + sum((side - 1) * stride for side, stride in zip(self.shape, self.strides, strict=True))
+        if all(self.shape) and (last + 1) * dtype.itemsize > available:
+            raise BrokenArrayError("RuntimeError")
+
+        def values() -> NDArray[Any]:
+            if math.prod(self.shape) * dtype.itemsize > min(available, limits.ARRAY_BYTES):
+                raise OpaqueArrayError
+            strides = [stride * dtype.itemsize for stride in self.strides]
+            try:
+                view: NDArray[Any] = np.ndarray(self.shape, dtype, read(), self.offset * dtype.itemsize, strides)
+            except (TypeError, ValueError):
+                raise OpaqueArrayError from None
+            return (view.astype(np.uint32) << 16).view(np.float32) if self.storage == "BFloat16" else view
+
+        return Array(self.shape, "bfloat16" if self.storage == "BFloat16" else dtype.name, values)
+
+
+def _read_zipped_tensor(file: BinaryIO, size: int) -> Array:
+    # Searching backwards for the index, torch seeks before the start of a file of this size.
+    unreadable = BrokenArrayError("OSError" if 4096 < size < 69_600 else "RuntimeError")
+
+    def member(entry: zipfile.ZipInfo, limit: int) -> bytes:
+        if entry.file_size > limit or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise OpaqueArrayError
+        try:
+            with archive.open(entry) as stream:
+                return stream.read(min(entry.file_size, size * 1100))
+        except (*_ZIP_ERRORS, OSError):
+            raise BrokenArrayError("RuntimeError") from None
+
+    try:
+        archive = zipfile.ZipFile(file)
+    except (*_ZIP_ERRORS, OSError):
+        raise unreadable from None
+    entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
+    if "data.pkl" not in entries:
+        raise BrokenArrayError("RuntimeError")
+    tensor = _Tensor.from_pickle(read_pickle(io.BytesIO(member(entries["data.pkl"], 64 * limits.KIB))))
+    if (data := entries.get(f"data/{tensor.key}")) is None:
+        raise BrokenArrayError("RuntimeError")
+    return tensor.array(data.file_size, lambda: member(data, limits.ARRAY_BYTES))
+
+
+def _read_legacy_tensor(file: BinaryIO, size: int) -> Array:
+    """Five pickles (magic, protocol, system, tensor, storage keys), then each storage behind its length."""
+    file.seek(0)
+    head = io.BytesIO(file.read(64 * limits.KIB))
+    if not head.getvalue().startswith(b"\x80"):
+        raise BrokenArrayError("UnpicklingError")
+    if read_pickle(head) != _TORCH_MAGIC:
+        raise BrokenArrayError("RuntimeError")
+    _, _, pickled, _ = (read_pickle(head) for _ in range(4))
+    start = head.tell() + 8
+    return _Tensor.from_pickle(pickled).array(size - start, _reader(file, start, size - start))

@@ -1,0 +1,86 @@
+"""Advice that holds whatever the trainer: on sound, duplicates, speakers and symbols."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check
+from tts_datacheck.rules import quality, speakers, splits, text
+from tts_datacheck.rules.thresholds import Thresholds
+from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
+from tts_datacheck.trainers.base import Setup
+
+# In fewer rows, or in a script with thousands of characters, most symbols are rare.
+_FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
+_SYMBOL_SAMPLE = 300
+
+
+def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:
+    def meant(check: Check) -> Check:
+        return check if setup.exempt is None else only(~setup.exempt.fill_null(False), check)
+
+    yield warns(meant(quality.clipping(limits)), "The model learns the distortion.")
+    yield warns(meant(quality.dc_offset(limits)), "That wastes headroom, and can click where speech starts.")
+    yield warns(meant(quality.long_silence(limits)), "The model learns to fall silent, and alignment suffers.")
+    yield warns(meant(quality.loudness_outlier(limits)), "The voice will jump in level.")
+    yield warns(meant(quality.noisy(limits)), "The model learns the noise.")
+    yield warns(meant(quality.upsampled(limits, setup.ties.audio.rate)), "The voice will sound muffled.")
+    yield warns(
+        meant(quality.speech_rate_outlier(limits)), "If they belong to other clips, the model learns to mumble or skip."
+    )
+    yield (notes if setup.repeats_are_normal else warns)(
+        meant(quality.repeated_audio()), "They weigh more than other rows."
+    )
+    yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
+    if split == VALIDATION:
+        yield notes(splits.validation_leak(), "Validation then flatters the model.")
+    if split == TRAIN:
+        yield lambda state: _speaker_balance(state, limits)
+        yield lambda state: _rare_symbols(state, limits)
+
+
+def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
+    wanted = rows.select("speaker", "seconds", "loudness", "pitch_low", "pitch_median", "pitch_high").filter(
+        rows["is_row"]
+    )
+    table = wanted.group_by("speaker").agg(
+        rows=pl.len(),
+        seconds=pl.col("seconds").sum().round(2),
+        loudness=pl.col("loudness").median().round(1),
+        pitch_low=pl.col("pitch_low").cast(pl.Float64).quantile(0.05).round(1),
+        pitch_median=pl.col("pitch_median").cast(pl.Float64).median().round(1),
+        pitch_high=pl.col("pitch_high").cast(pl.Float64).quantile(0.95).round(1),
+    )
+    return table.sort("seconds", "speaker", descending=[True, False])
+
+
+def _speaker_balance(state: Walk, limits: Thresholds) -> None:
+    table = state.rows.select("speaker", "seconds").drop_nulls().group_by("speaker").sum().sort("seconds", "speaker")
+    if table.height > 1:
+        small = table.filter(pl.col("seconds") * limits.speaker_ratio < pl.col("seconds").max())["speaker"]
+        state.meet(notes(speakers.speaker_imbalance(small.to_list(), table["speaker"][-1], limits.speaker_ratio)))
+
+
+def _rare_symbols(state: Walk, limits: Thresholds) -> None:
+    """A sample gives the common symbols, so that only the rows with any other need taking apart."""
+    by_word = state.rows["phones"].null_count() < state.rows.height
+    texts = state.rows["phones"] if by_word else state.rows["text"].str.to_lowercase()
+    if texts.count() < _FEWEST_ROWS_FOR_RARITY:
+        return
+    pattern = r"\S+" if by_word else r"\p{L}"
+    sample = _rows_with_each(texts.gather_every(len(texts) // _SYMBOL_SAMPLE + 1).str.extract_all(pattern))
+    if not by_word and sample.height > _MOST_SYMBOLS_FOR_RARITY:
+        return
+    common = sample.filter(pl.col("len") > limits.rare_symbol_rows)["symbol"]
+    others = texts.str.extract_all(pattern if by_word or common.is_empty() else f"[\\p{{L}}--[{''.join(common)}]]")
+    rare = _rows_with_each(others).filter(pl.col("len") <= limits.rare_symbol_rows)["symbol"].sort()
+    if len(rare):
+        found = others.list.eval(pl.element().filter(pl.element().is_in(rare.implode())))
+        check = text.rare_symbol(rare.to_list(), int(limits.rare_symbol_rows), pl.lit(found.list.len() > 0))
+        state.meet(notes(replace(check, detail=pl.lit(found.list.join(" ")))))
+
+
+def _rows_with_each(symbols: pl.Series) -> pl.DataFrame:
+    found = symbols.filter(symbols.list.len() > 0)
+    return found.list.unique().explode().to_frame("symbol").drop_nulls().group_by("symbol").len()

@@ -1,0 +1,202 @@
+"""Works out the trainer, its config and its working directory from what the user gave."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tts_datacheck.config.read import Config, read_config
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.formats import corpus
+from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers.base import CERTAIN, RELATIVE, Trainer
+from tts_datacheck.trainers.context import Context
+
+MANIFEST = "fix.json"
+MANIFEST_VERSION = 1
+_LEVELS_UP = 4
+_PATHS_TRIED = 40
+_CHECKOUT_WEIGHT = 2
+
+
+@dataclass(frozen=True)
+class Found:
+    trainer: Trainer
+    context: Context
+    root_origin: str
+    remarks: tuple[str, ...]
+
+
+def discover(options: ScanOptions) -> Found:
+    options = _validated(options)
+    config = read_config(options.config, options.encoding) if options.config else None
+    context = Context(options, options.root or Path.cwd(), config, _target(options.target))
+    context = replace(context, corpus=_is_corpus(context))
+    # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
+    root, origin = _root(_ranked(context)[0][1], context)
+    context = replace(context, root=root)
+    trainer, fit = _choose(context)
+    if options.script and options.script not in trainer.scripts:
+        choices = f"Use {' or '.join(trainer.scripts)}." if trainer.scripts else "It has only one."
+        raise DatacheckError(f"{trainer.title} has no script {options.script} to choose. {choices}")
+    context = replace(context, config=config or _own_config(trainer, context))
+    return Found(trainer, context, origin, tuple(_remarks(trainer, fit, context, origin)))
+
+
+def _validated(options: ScanOptions) -> ScanOptions:
+    """With absolute paths that exist."""
+    if options.target is None and options.config is None:
+        raise DatacheckError(
+            "Name a list, a folder or a config: datacheck scan filelists/train.txt --config config.json"
+        )
+    if options.trainer not in (None, *TRAINERS):
+        raise DatacheckError(f"There is no trainer named {options.trainer}. Choose from: {', '.join(TRAINERS)}.")
+    if options.root and not os.path.isdir(options.root):
+        raise DatacheckError(f"--root {words.shown(options.root)} is not a folder.")
+    paths = {name: getattr(options, name) for name in ("target", "config", "val", "root", "out")}
+    for name in ("target", "config", "val"):
+        if paths[name] and not os.path.exists(paths[name]):
+            if not (options.root and os.path.exists(options.root / paths[name])):
+                raise DatacheckError(f"{words.shown(paths[name])} does not exist. Paths count from the current folder.")
+            paths[name] = options.root / paths[name]
+    return replace(options, **{name: Path(os.path.abspath(path)) for name, path in paths.items() if path})  # type: ignore[arg-type]
+
+
+def _target(target: Path | None) -> Path | None:
+    if target and target.suffix.lower() in (".yaml", ".yml", ".toml"):
+        raise DatacheckError(f"{words.shown(target)} is a config. Give it with --config.")
+    if target and target.is_file() and looks_like_audio(target.name):
+        raise DatacheckError(f"{words.shown(target)} is one clip. Name the list that it is in, or its folder.")
+    return target / "metadata.csv" if target and (target / "metadata.csv").is_file() else target
+
+
+def _is_corpus(context: Context) -> bool:
+    target = context.target
+    if target is None:
+        return False
+    if target.is_dir():
+        experiment = any(trainer.data_fit(target, []) == CERTAIN for trainer in TRAINERS.values())
+        named = (
+            (context.resolve(context.config.get(key)) for trainer in TRAINERS.values() for key in trainer.data_keys)
+            if context.config
+            else ()
+        )
+        return not experiment and not any(path and target in (path, path.parent) for path in named)
+    source = context.lines(target)
+    if corpus.is_manifest(source) or corpus.has_ids(source, context.root):
+        return True
+    if target.suffix.lower() == ".json":
+        raise DatacheckError(f"{words.shown(target)} looks like a config. Give it with --config.")
+    is_table = target.name.lower().startswith("metadata") or "speaker" in source.dialect.header
+    return context.config is None and target.suffix.lower() == ".csv" and is_table
+
+
+def _ranked(context: Context) -> list[tuple[int, Trainer]]:
+    """The trainers that fit, best first."""
+    if context.options.trainer:
+        return [(CERTAIN, TRAINERS[context.options.trainer])]
+    if context.config:
+        fits = [(trainer.config_fit(context.config), trainer) for trainer in TRAINERS.values()]
+        if not any(fit for fit, _ in fits):
+            raise DatacheckError(
+                f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
+                " file that you give the trainer? If so, name its nearest relative with --trainer:"
+                f" {', '.join(TRAINERS)}."
+            )
+    else:
+        assert context.target
+        sample = context.sample(context.target)
+        fits = (
+            []
+            if context.corpus
+            else [(trainer.data_fit(context.target, sample), trainer) for trainer in TRAINERS.values()]
+        )
+    return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(CERTAIN, TRAINERS["generic"])]
+
+
+def _choose(context: Context) -> tuple[Trainer, int]:
+    scored = [
+        (fit + _CHECKOUT_WEIGHT * _is_checkout(trainer, context.root), fit, trainer)
+        for fit, trainer in _ranked(context)
+    ]
+    best = [item for item in scored if item[0] == max(score for score, _, _ in scored)]
+    if len(best) > 1 and best[0][1] > RELATIVE:
+        raise DatacheckError(
+            f"This could be for {' or '.join(item[2].name for item in best)}. Say which with --trainer, or give"
+            " --config."
+        )
+    return best[0][2], best[0][1]
+
+
+def _is_checkout(trainer: Trainer, root: Path) -> bool:
+    return any(os.path.exists(root / mark) for mark in trainer.marks)
+
+
+def _own_config(trainer: Trainer, context: Context) -> Config | None:
+    """Some trainers keep their config with the data."""
+    path = trainer.own_config(context.target) if context.target else None
+    if path is None or not os.path.isfile(path):
+        return None
+    config = read_config(path, context.options.encoding)
+    return config if trainer.config_fit(config) else None
+
+
+def _root(trainer: Trainer, context: Context) -> tuple[Path, str]:
+    if context.options.root:
+        return context.options.root, "--root"
+    best = max(
+        dict.fromkeys(_candidates(context)), key=lambda folder: _resolves(trainer, replace(context, root=folder))
+    )
+    return best, "the current folder" if best == Path.cwd() else "where the paths resolve"
+
+
+def _candidates(context: Context) -> Iterator[Path]:
+    yield Path.cwd()
+    for path in filter(None, (context.target, context.config.path if context.config else None)):
+        near = list(path.parents[:_LEVELS_UP])
+        yield from filter(None, map(_root_of_repair, near[:2]))
+        yield from near
+
+
+def _root_of_repair(folder: Path) -> Path | None:
+    """A repaired list may lie anywhere, but its paths count from the root of the set that it came from."""
+    try:
+        root = storage.read_record(folder / MANIFEST, "record of a repair", MANIFEST_VERSION).get("root")
+    except DatacheckError:
+        return None
+    return Path(root) if isinstance(root, str) else None
+
+
+def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
+    """How many of the first clips, and of the config's own paths, open from this root."""
+    config = context.config
+    named = [context.resolve(config.get(key)) for key in trainer.data_keys] if config else []
+    base = (context.resolve(config.get(trainer.base_key)) if config and trainer.base_key else None) or context.root
+    sample = context.sample(context.target or next(iter(named), None))[:_PATHS_TRIED]
+    clips = sum(os.path.isfile(base / row[0].replace("\\", "/")) for row in sample)
+    return clips, sum(path is not None and os.path.exists(path) for path in named)
+
+
+def _remarks(trainer: Trainer, fit: int, context: Context, root_origin: str) -> Iterator[str]:
+    if context.root != Path.cwd() and root_origin != "--root":
+        yield f"Paths do not resolve from here, so the trainer is taken to start in {words.shown(context.root)}."
+    if trainer.name == "generic":
+        return
+    if context.config is None:
+        chosen = "" if context.options.trainer else ", going by the data's form,"
+        yield (
+            f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. --config makes this exact."
+        )
+    elif not context.options.trainer and (fit == RELATIVE or _is_other_checkout(trainer, context.root)):
+        yield f"This looks like a fork. It was checked as its nearest relative, {trainer.title}, so details may differ."
+
+
+def _is_other_checkout(trainer: Trainer, root: Path) -> bool:
+    return (
+        os.path.isfile(root / "data_utils.py")
+        and os.path.isfile(root / "models.py")
+        and not _is_checkout(trainer, root)
+    )

@@ -1,0 +1,189 @@
+"""The only place that wires the stages: load the rows, measure them, and walk each list along its route."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.config.read import Config
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
+from tts_datacheck.formats.paths import locate
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.predict.advice import advice_steps, speaker_table
+from tts_datacheck.predict.discover import Found, discover
+from tts_datacheck.predict.preferences import Preferences, read_preferences
+from tts_datacheck.rules import quality, require_known, splits
+from tts_datacheck.simulate.route import Step, Walk, stops, walk, warns
+from tts_datacheck.trainers.base import Loaded, Part, Setup
+from tts_datacheck.trainers.context import Context
+
+_SEVERITIES = ("error", "warning", "note")
+_EFFECTS = ("crash", "damage", "drop", "advice")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Measured rows, before any trainer's settings are applied to them."""
+
+    found: Found
+    preferences: Preferences
+    rows: pl.DataFrame
+    loaded: dict[str, Loaded]  # for each part, without its rows
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        return (*self.found.context.options.ignore, *self.preferences.ignore)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    setup: Setup
+    scan: Scan
+    config: Config | None
+
+
+def scan(options: ScanOptions, prober: Prober, patched: bool = False) -> Prediction:
+    return judge(load(options, prober, patched), prober)
+
+
+def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset:
+    found = discover(options)
+    found = replace(found, context=replace(found.context, patched=patched))
+    preferences = read_preferences(*dict.fromkeys((Path.cwd(), found.context.root)))
+    require_known((*options.ignore, *preferences.ignore))
+    loaded = {part.name: part.load() for part in found.trainer.setup(found.context).parts}
+    rows = pl.concat(
+        [item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()], how="diagonal_relaxed"
+    )
+    rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio")
+    return Dataset(
+        found,
+        preferences,
+        prober.audio(rows),
+        {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()},
+    )
+
+
+def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Prediction:
+    context = dataset.found.context
+    setup = dataset.found.trainer.setup(context)
+    rows = _derived(dataset.rows, setup, context, prober)
+    if with_advice:
+        rows = quality.with_statistics(rows)
+    listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
+    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.gates, quick=False)]
+    for part in setup.parts:
+        steps = _steps(dataset, setup, part, listed, with_advice)
+        walks.append(walk(part.name, part.file, _rows_of(rows, part.name), steps, context.options.quick))
+    return Prediction(setup, _scan(dataset, setup, walks), context.config)
+
+
+def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """A slice where possible, as it copies nothing."""
+    places = (rows["split"] == name).arg_true()
+    if len(places) and places[-1] - places[0] + 1 == len(places):
+        return rows.slice(places[0], len(places))
+    return rows[places]
+
+
+def _derived(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> pl.DataFrame:
+    rows = rows.with_columns(seconds=pl.col("samples") / pl.col("rate"))
+    for feature in setup.features:
+        if feature.beside:
+            path = feature.beside(pl.col("anchor"))
+        else:
+            path = pl.lit(locate(rows[feature.listed or ""], context.root, context.platform))
+        rows = prober.feature(rows, feature.name, path)
+    return setup.derive(rows, prober)
+
+
+def _steps(dataset: Dataset, setup: Setup, part: Part, training_rows: int, with_advice: bool) -> Iterator[Step]:
+    loaded = dataset.loaded[part.name]
+    yield from loaded.gates
+    if not loaded.exists:
+        return
+    yield from part.route
+    if part.name == VALIDATION and setup.validation:
+        want = setup.validation.wanted(training_rows, dataset.found.context.options.min_val)
+        yield warns(splits.small_validation(setup.validation.least, want), "Its scores and previews will say little.")
+    if part.name == TRAIN and setup.sampler:
+        yield stops(pl.col("bucket").is_null(), "filtered")
+    if with_advice and part.speech:
+        yield from advice_steps(setup, part.name, dataset.preferences.thresholds)
+
+
+def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
+    found, context = dataset.found, dataset.found.context
+    training = next(state for state in walks if state.split == TRAIN)
+    findings = [finding for state in walks for finding in state.findings if finding.rule not in dataset.ignored]
+    rows = pl.concat([state.rows for state in walks[1:]], how="diagonal_relaxed", rechunk=False)
+    rows = rows if rows["is_row"].all() else rows.filter("is_row")
+    return Scan(
+        trainer=found.trainer.name,
+        training=_training(training.rows, training.batching),
+        findings=tuple(sorted(findings, key=_rank)),
+        not_checked=tuple(dict.fromkeys(_not_checked(dataset, walks))),
+        settings=tuple(_settings(dataset, setup)),
+        rows=rows,
+        title=found.trainer.title,
+        files={part.name: part.file for part in setup.parts if part.file},
+        batching=training.batching,
+        stock_boundaries=setup.sampler.buckets.boundaries if setup.sampler else (),
+        frame_seconds=setup.sampler.frame_seconds if setup.sampler else None,
+        remarks=(*found.remarks, *setup.remarks),
+        root=context.root,
+        speakers=speaker_table(training.rows),
+    )
+
+
+def _rank(finding: Finding) -> tuple[int, int]:
+    return _SEVERITIES.index(finding.severity), _EFFECTS.index(finding.effect)
+
+
+def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
+    usable = USED & pl.col("is_row") & (ON_DISK if batching is None else True)
+    listed, seconds, used = rows.select(
+        pl.col("is_row").sum(), pl.col("seconds").sum(), usable.sum().alias("used")
+    ).row(0)
+    has_buckets = batching is not None and batching.buckets is not None
+    return Training(
+        rows=listed,
+        seconds=round(seconds, 2),
+        rows_trained=used if batching is None or batching.starts else 0,
+        buckets=[bucket.rows for bucket in batching.buckets or ()] if batching and has_buckets else None,
+        boundaries=list(batching.boundaries or ()) if batching and has_buckets else None,
+        steps_per_epoch=batching.steps if batching else None,
+    )
+
+
+def _not_checked(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
+    if skipped := dict.fromkeys(rule for state in walks for rule in state.skipped_rules):
+        yield f"What needs the samples, because of --quick: {', '.join(skipped)}"
+    for state in walks:
+        yield from state.not_checked
+    yield from dataset.found.context.files.unparsed
+    if dataset.ignored:
+        yield f"Ignored, as you asked: {', '.join(dict.fromkeys(dataset.ignored))}"
+
+
+def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:
+    found, options = dataset.found, dataset.found.context.options
+    origin = "--trainer" if options.trainer else "the config's keys" if found.context.config else "the data's form"
+    yield Setting("trainer", found.trainer.name, origin)
+    yield Setting("root", words.shown(found.context.root), found.root_origin)
+    yield Setting("platform", found.context.platform, "--platform" if options.platform else "this machine")
+    yield from (replace(setting, value=_plain(setting.value)) for setting in setup.settings)
+    if dataset.preferences.path:
+        yield Setting("thresholds", vars(dataset.preferences.thresholds), words.shown(dataset.preferences.path))
+
+
+def _plain(value: object) -> object:
+    """A config can hold dates, NaN and whole tables, which JSON cannot or need not carry."""
+    if isinstance(value, list):
+        return [_plain(item) for item in value[:100]]
+    finite = isinstance(value, float) and abs(value) < float("inf")
+    return value if value is None or finite or isinstance(value, int | str) else words.shortened(str(value))

@@ -1,0 +1,51 @@
+"""datacheck.toml: the user's own thresholds and ignored rules."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from tts_datacheck.config.read import Config, read_config
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.rules.thresholds import Thresholds
+
+FILE_NAME = "datacheck.toml"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Preferences:
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    ignore: tuple[str, ...] = ()
+    path: Path | None = None
+
+
+def read_preferences(*folders: Path) -> Preferences:
+    """From the first of the folders that has the file."""
+    path = next((folder / FILE_NAME for folder in folders if (folder / FILE_NAME).is_file()), None)
+    if path is None:
+        return Preferences()
+    config = read_config(path)
+    _refuse_unknown(path, list(config.data), ["version", "ignore", "thresholds"])
+    if config.get("version", VERSION) != VERSION:
+        raise DatacheckError(f"{words.shown(path)} is for a newer datacheck. Upgrade, or set version = {VERSION}.")
+    ignore = config.get("ignore", [])
+    if not isinstance(ignore, list) or not all(isinstance(name, str) for name in ignore):
+        raise DatacheckError(f'In {words.shown(path)}, ignore must be a list of rules, such as ["noisy"].')
+    return Preferences(_thresholds(config), tuple(ignore), path)
+
+
+def _thresholds(config: Config) -> Thresholds:
+    values = config.get("thresholds", {})
+    if not isinstance(values, dict):
+        raise DatacheckError(f"In {words.shown(config.path)}, thresholds must be a table: [thresholds].")
+    _refuse_unknown(config.path, list(values), [item.name for item in fields(Thresholds)])
+    for name, value in values.items():
+        if type(value) not in (int, float) or not 0 <= value < 1e9:
+            raise DatacheckError(f"In {words.shown(config.path)}, {name} must be a number, 0 or more.")
+    return Thresholds(**values)
+
+
+def _refuse_unknown(path: Path, names: list[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise DatacheckError(f"{words.shown(path)} has an unknown key, {name}. The keys are: {', '.join(known)}.")

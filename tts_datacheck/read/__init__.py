@@ -1,1 +1,0 @@
-"""Readers for what users bring: lists, configs and the source of their checkout."""
