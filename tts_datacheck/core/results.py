@@ -105,6 +105,8 @@ class Finding:
     dormant: bool = field(default=False, repr=False)
     # What is wrong, without the count of rows or what the trainer then does.
     summary: str = field(default="", repr=False)
+    # It would be a fault for the modelled trainer, but this looks like a fork. No repair acts on it.
+    doubted: bool = field(default=False, repr=False)
 
     @property
     def row_ids(self) -> list[int]:
@@ -180,6 +182,10 @@ class Scan:
     remarks: tuple[str, ...] = field(repr=False)
     root: Path = field(repr=False)
     speakers: pl.DataFrame = field(compare=False, repr=False)
+    # Why the trainer looks like a fork of the modelled one. A repair then leaves config and columns alone.
+    fork_signs: tuple[str, ...] = ()
+    # The trainer is modelled, its settings were given, nothing points to a fork, and every row could be judged.
+    certain: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -191,6 +197,8 @@ class Scan:
             "schema": SCHEMA_VERSION,
             "trainer": self.trainer,
             "verdict": self.verdict,
+            "certain": self.certain,
+            "fork_signs": list(self.fork_signs),
             "training": dict(vars(self.training)),
             "findings": [finding.to_json() for finding in self.findings],
             "not_checked": list(self.not_checked),
