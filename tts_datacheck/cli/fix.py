@@ -44,7 +44,7 @@ def fix(**flags: Any) -> int:
     if flags["as_json"]:
         common.print_json(result.to_json())
     else:
-        from tts_datacheck.report import screen, terminal
+        from tts_datacheck.report import screen, terminal_fix
 
-        terminal.show_fix(screen.Screen(), result, out, report)
+        terminal_fix.show_fix(screen.Screen(), result, out, report)
     return common.exit_code(result.after.findings, flags["strict"])

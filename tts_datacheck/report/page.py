@@ -19,7 +19,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.report import charts, summary, table
+from tts_datacheck.report import charts, repairs, summary, table
 from tts_datacheck.report.clips import embedded_clips
 from tts_datacheck.rules import RULES
 
@@ -66,10 +66,10 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
                     "datacheck",
                     "fix",
                     *["--rebucket"]
-                    * bool(fix.boundaries if fix else "--rebucket" in (summary.next_command(scan, out) or "")),
+                    * bool(fix.boundaries if fix else "--rebucket" in (repairs.next_command(scan, out) or "")),
                     "--decisions",
                     "decisions.json",
-                    *summary.out_arguments(out),
+                    *repairs.out_arguments(out),
                 ]
             ),
             style=Markup(_asset("report.css")),
@@ -158,6 +158,7 @@ def _environment(hidden: str | None) -> jinja2.Environment:
     environment.globals |= {
         "words": words,
         "summary": summary,
+        "repairs": repairs,
         "rules": RULES,
         "version": __version__,
         "frame": charts,

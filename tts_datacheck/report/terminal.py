@@ -5,16 +5,16 @@ from itertools import groupby
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import TRAIN, Finding, Fix, Scan
-from tts_datacheck.report import summary
+from tts_datacheck.core.results import TRAIN, Finding, Scan
+from tts_datacheck.report import repairs, summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 
-_VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
-_MOST_BUCKETS, _MOST_WARNINGS, _MOST_IN_FULL, _MOST_SPEAKERS, _LONGEST_ADVICE = 10, 4, 4, 8, 330
+VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
+_MOST_BUCKETS, _MOST_WARNINGS, _MOST_IN_FULL, _MOST_SPEAKERS, LONGEST_ADVICE = 10, 4, 4, 8, 330
 
 
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
-    screen.paragraph(summary.verdict_sentence(scan), style=_VERDICT_STYLES[scan.verdict])
+    screen.paragraph(summary.verdict_sentence(scan), style=VERDICT_STYLES[scan.verdict])
     screen.paragraph(_rows_line(scan))
     screen.paragraph(_settings_line(scan), style="dim")
     for remark in scan.remarks:
@@ -22,8 +22,8 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     _bucket_table(screen, scan)
     _pitch_table(screen, scan)
     _findings(screen, scan.findings)
-    _footer(screen, scan, report)
-    if command := summary.next_command(scan, out):
+    footer(screen, scan, report)
+    if command := repairs.next_command(scan, out):
         screen.line(("Next: ", "bold"), (command, "bold cyan"))
     else:
         screen.line(summary.next_words(scan))
@@ -109,10 +109,10 @@ def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
     screen.line()
     for label, items in rest:
         if items:
-            screen.paragraph(_by_name(items), label)
+            screen.paragraph(by_name(items), label)
 
 
-def _by_name(findings: Sequence[Finding]) -> str:
+def by_name(findings: Sequence[Finding]) -> str:
     names = (
         f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in findings
     )
@@ -141,8 +141,8 @@ def _brief(screen: Screen, finding: Finding) -> None:
         f", {words.some(lines, 7)}" if lines else ""
     )
     _heading(screen, finding, f"  {where}")
-    if not (finding.hits.height or finding.edits or finding.split) or not summary.is_curable(finding):
-        screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
+    if not (finding.hits.height or finding.edits or finding.split) or not repairs.is_curable(finding):
+        screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
 
 
 def _finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
@@ -160,57 +160,11 @@ def _finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
         rest = finding.hits["line"][examples:].sort()
         more = f"lines {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"
         screen.line((f"    also {more}".replace("lines", "line" if len(rest) == 1 else "lines"), "dim"))
-    screen.paragraph(words.shortened(finding.advice, _LONGEST_ADVICE), "  > ", "cyan")
+    screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
 
 
-def _footer(screen: Screen, scan: Scan, report: Path | None) -> None:
+def footer(screen: Screen, scan: Scan, report: Path | None) -> None:
     for item in scan.not_checked:
         screen.paragraph(f"{item}.", "Not checked: ", "dim")
     if report:
         screen.line("Report: ", words.shown(report))
-
-
-def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
-    screen.paragraph(
-        summary.verdict_sentence(fix.before), "Before: ", _VERDICT_STYLES[fix.before.verdict].removeprefix("bold ")
-    )
-    screen.paragraph(summary.fix_sentence(fix), "After:  ", _VERDICT_STYLES[fix.after.verdict])
-    for remark in fix.before.remarks:
-        screen.paragraph(remark, style="dim")
-    screen.line()
-    screen.table(("", "before", "after"), summary.comparison(fix))
-    screen.line()
-    screen.line(("Would do:" if fix.dry_run else "Done:", "bold"))
-    for line in summary.change_lines(fix) or ["Nothing needed changing"]:
-        screen.paragraph(words.shortened(line, _LONGEST_ADVICE), "  - ")
-    if fix.todo:
-        screen.line()
-        screen.line(("Left for you:", "bold"))
-        for number, item in enumerate(fix.todo, 1):
-            screen.steps(words.shortened(item, 4 * _LONGEST_ADVICE), f"  {number}. ")
-    screen.line()
-    if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
-        screen.paragraph(_by_name(advice), "Still worth a look: ")
-    _files(screen, fix, out)
-    _footer(screen, fix.after, report)
-    if command := summary.train_command(fix):
-        screen.line(
-            (f"Then train{'' if fix.after.root == Path.cwd() else f', in {words.shown(fix.after.root)}'}: ", "bold"),
-            (command, "bold cyan"),
-        )
-
-
-def _files(screen: Screen, fix: Fix, out: Path) -> None:
-    names = ", ".join(words.shown(path) for path in (fix.target, fix.validation, fix.config) if path)
-    if fix.dry_run:
-        screen.paragraph(
-            f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk"
-            " space."
-        )
-    elif fix.applied:
-        screen.paragraph(names, "Put in place: ")
-        screen.line(
-            "To restore the originals: ", (words.command(["datacheck", "undo", *summary.out_arguments(out)]), "cyan")
-        )
-    elif fix.set_aside:
-        screen.paragraph(f"{names}. Your own files are unchanged.", "Written: ")

@@ -1,0 +1,55 @@
+"""A repair on one screen."""
+
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Fix
+from tts_datacheck.report import repairs, summary
+from tts_datacheck.report.screen import Screen
+from tts_datacheck.report.terminal import LONGEST_ADVICE, VERDICT_STYLES, by_name, footer
+
+
+def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
+    screen.paragraph(
+        summary.verdict_sentence(fix.before), "Before: ", VERDICT_STYLES[fix.before.verdict].removeprefix("bold ")
+    )
+    screen.paragraph(repairs.fix_sentence(fix), "After:  ", VERDICT_STYLES[fix.after.verdict])
+    for remark in fix.before.remarks:
+        screen.paragraph(remark, style="dim")
+    screen.line()
+    screen.table(("", "before", "after"), repairs.comparison(fix))
+    screen.line()
+    screen.line(("Would do:" if fix.dry_run else "Done:", "bold"))
+    for line in repairs.change_lines(fix) or ["Nothing needed changing"]:
+        screen.paragraph(words.shortened(line, LONGEST_ADVICE), "  - ")
+    if fix.todo:
+        screen.line()
+        screen.line(("Left for you:", "bold"))
+        for number, item in enumerate(fix.todo, 1):
+            screen.steps(words.shortened(item, 4 * LONGEST_ADVICE), f"  {number}. ")
+    screen.line()
+    if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
+        screen.paragraph(by_name(advice), "Still worth a look: ")
+    _files(screen, fix, out)
+    footer(screen, fix.after, report)
+    if command := repairs.train_command(fix):
+        screen.line(
+            (f"Then train{'' if fix.after.root == Path.cwd() else f', in {words.shown(fix.after.root)}'}: ", "bold"),
+            (command, "bold cyan"),
+        )
+
+
+def _files(screen: Screen, fix: Fix, out: Path) -> None:
+    names = ", ".join(words.shown(path) for path in (fix.target, fix.validation, fix.config) if path)
+    if fix.dry_run:
+        screen.paragraph(
+            f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk"
+            " space."
+        )
+    elif fix.applied:
+        screen.paragraph(names, "Put in place: ")
+        screen.line(
+            "To restore the originals: ", (words.command(["datacheck", "undo", *repairs.out_arguments(out)]), "cyan")
+        )
+    elif fix.set_aside:
+        screen.paragraph(f"{names}. Your own files are unchanged.", "Written: ")
