@@ -6,12 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tts_datacheck.formats.layout import AUDIO_NAME, AUDIO_SUFFIXES, INVISIBLE, WHITESPACE
+from tts_datacheck.formats.layout import AUDIO_NAME, AUDIO_SUFFIXES, INVISIBLE, WHITESPACE, other_field
 
 SEPARATORS = ("|", "\t", ";", ",")
 EDGES = WHITESPACE + INVISIBLE
 _AFTER_PATH = re.compile(rf"(?i)\.(?:{'|'.join(AUDIO_SUFFIXES)})[\"'\u201d{INVISIBLE} \xa0]*([|\t;,])")
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_TOTAL = re.compile(
+    r"(?i)((grand |sub-?)?totals?|totale|sum(me|a)?|gesamt|итого|всего|合[计計]|[总總][计計]|합계)"
+    r"( (rows|clips|files|duration|time))?(\s*:.*|\s+[\d(].*)?"
+)
 _HEADER_WORDS = {
     "path": r"(audio|wave?|file|clip|sound|vocal|utt(erance)?)?_?(file)?_?(path|name|id)?",
     "speaker": r"(speaker|spk|voice|client|singer)_?(name|id)?|sid",
@@ -28,6 +32,20 @@ class Dialect:
     header_line: int = 0
     first_row_line: int = 1
     padded: bool = False  # a space follows every separator
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The header, with a name of its own for every column."""
+        return tuple(
+            name if name and name not in self.header[:index] else other_field(index)
+            for index, name in enumerate(self.header)
+        )
+
+    def path_in(self, row: Sequence[str]) -> str:
+        """Transcripts before the path can hold separators, so a last column is counted from the end."""
+        index = self.header.index("path") if "path" in self.header else 0
+        last = 0 < index == len(self.header) - 1 or index >= len(row)
+        return clean_path(row[-1 if last else index])
 
 
 def sniff(lines: Sequence[str]) -> Dialect:
@@ -94,6 +112,12 @@ def is_comment(line: str) -> bool:
     return line.lstrip('"').startswith(("#", "// ")) or line.startswith("sep=")
 
 
+def is_total(row: Sequence[str]) -> bool:
+    """The line in which a spreadsheet adds up a column."""
+    label = next((cell.strip(EDGES) for cell in row if cell.strip(EDGES)), "")
+    return _TOTAL.fullmatch(label) is not None
+
+
 def is_header(row: Sequence[str]) -> bool:
     return bool(_header_fields(row))
 
@@ -101,6 +125,9 @@ def is_header(row: Sequence[str]) -> bool:
 def _commonest_separator(lines: list[str]) -> str:
     if votes := Counter(filter(None, map(separator_of, lines))):
         return votes.most_common(1)[0][0]
+    for separator in SEPARATORS:  # where the path comes last, no separator follows it
+        if any(len(_header_fields(cells(line, separator))) > 1 for line in lines[:10]):
+            return separator
     if not any(map(looks_like_audio, lines)):
         for separator in SEPARATORS:
             if sum(separator in line for line in lines) * 2 > len(lines):

@@ -1,6 +1,7 @@
 """A list as a frame: both what the trainer reads, and what the user meant."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,17 +9,19 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, limits, storage, words
-from tts_datacheck.core.decoding import Decoded, decode, unify_line_ends
+from tts_datacheck.core.decoding import BOM, Decoded, decode, unify_line_ends
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats import dialect as dialects
 from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.layout import AUDIO_NAME, INVISIBLE, WHITESPACE, Layout
-from tts_datacheck.formats.mend import Meaning, mend
+from tts_datacheck.formats.mend import Meaning, mend, without_losses
 
+SURPLUS = "surplus"  # the column for the end of a line, where the trainer ignores it
 _SAMPLE_LINES = 300
 _PIECE_CHARACTERS = 4 * limits.MIB
 _MOST_LINES_IN_A_CELL = 10
 _SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
+_JSON_ARRAY = re.compile(rf"{BOM}?\s*\[\s*[{{\]]")
 _ODD_PATH = rf"""^[\s"'\u201c#]|\s$|[\t{INVISIBLE}]"""
 
 
@@ -30,6 +33,15 @@ class Lines:
     lines: pl.Series = field(repr=False)
     decoded: Decoded
     dialect: Dialect
+    line_end: str = "\n"
+    ends_last_line: bool = True
+    is_json_array: bool = False
+
+    def as_saved(self, lines: Iterable[str]) -> str:
+        """These lines with the file's own line ends and byte order mark."""
+        mark = BOM if self.lines.head(1).str.starts_with(BOM).any() else ""
+        text = self.line_end.join(lines).removeprefix(BOM)
+        return mark + text + (self.line_end if text and self.ends_last_line else "")
 
     @cached_property
     def sample(self) -> list[list[str]]:
@@ -44,21 +56,25 @@ class Lines:
     def _tidied(self, row: list[str]) -> list[str]:
         header, width = self.dialect.header, self.dialect.width
         row = row if "".join(row[width:]).strip() else row[: max(width, 1)]
-        path = row.pop(header.index("path") if "path" in header[: len(row)] else 0)
-        return [dialects.clean_path(path), *row]
+        index = header.index("path") if "path" in header[: len(row)] else 0
+        return [self.dialect.path_in(row), *row[:index], *row[index + 1 :]]
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Lines:
     decoded = decode(storage.read_bytes(path, "list", limits.LIST_BYTES), path, encoding)
     pieces = [pl.Series("raw", piece, pl.String) for piece in _pieces(unify_line_ends(decoded.text))]
     lines = pl.concat(pieces) if pieces else pl.Series("raw", [], pl.String)
+    first_end = re.search("\r\n?|\n", decoded.text)
+    ends = (first_end.group() if first_end else "\n", decoded.text.endswith(("\r", "\n")))
+    if _JSON_ARRAY.match(decoded.text):  # which may all be on one line
+        return Lines(path, lines, replace(decoded, text=""), Dialect(), *ends, is_json_array=True)
     overlong = (lines.str.len_chars() > limits.LINE_CHARACTERS).arg_true()
     if len(overlong):
         raise DatacheckError(
             f"Line {overlong[0] + 1} of {words.shown(path)} is over the limit of "
             f"{limits.LINE_CHARACTERS:,} characters. Is it the right file?"
         )
-    return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()))
+    return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()), *ends)
 
 
 def _pieces(text: str) -> Iterator[list[str]]:
@@ -77,7 +93,7 @@ def parse(source: Lines, layout: Layout, exists: Callable[[str], bool] = lambda 
     if odd.is_empty():
         return rows
     mended = _mended(odd, source, layout, exists)
-    return pl.concat([rows.join(odd.select("line"), on="line", how="anti"), mended]).sort("line")
+    return pl.concat([rows.join(odd.select("line"), on="line", how="anti"), mended], how="diagonal").sort("line")
 
 
 def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
@@ -116,6 +132,10 @@ def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[
             rest = Meaning("separator" if meanings[number].form == "separator" else "columns", is_row=False)
             meanings |= dict.fromkeys(range(number + 1, number + len(joined)), rest)
     ordered = [meanings[number] for number in raw]
+    if layout.ignores_extra:
+        odd = odd.with_columns(pl.Series(SURPLUS, ["|".join(item.surplus) or None for item in ordered], pl.String))
+    else:
+        ordered = without_losses(ordered)
     meant = {name: pl.Series([item.fields.get(name) for item in ordered], dtype=pl.String) for name in layout.fields}
     intact = pl.all_horizontal(pl.col(name).eq_missing(meant[name]) for name in layout.fields if name.endswith("path"))
     return odd.with_columns(

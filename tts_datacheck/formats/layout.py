@@ -10,9 +10,14 @@ WHITESPACE = "".join(char for char in map(chr, range(0x3001)) if char.isspace())
 INVISIBLE = "\ufeff\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060"
 
 
+def other_field(index: int) -> str:
+    """The name of a column that means nothing to datacheck."""
+    return f"extra{index}"
+
+
 @dataclass(frozen=True)
 class Layout:
-    """`fields` name columns of the frame. The first is the audio's path."""
+    """`fields` name columns of the frame. In a trainer's list, the first is the audio's path."""
 
     fields: tuple[str, ...]
     trims: bool = True  # whether the trainer strips whitespace from the ends of a line

@@ -20,24 +20,33 @@ class Meaning:
     fields: dict[str, str] = field(default_factory=dict)
     is_row: bool = True
     unclear: bool = False
+    surplus: tuple[str, ...] = ()  # cells that the layout has no field for
 
 
 def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Callable[[str], bool]) -> Meaning:
     text = line.strip(EDGES)
     separator = dialects.separator_of(text) or dialect.separator
     row = dialects.cells(text, separator)
-    if not exists(dialects.clean_path(row[0])) and (junk := _junk(text, row, number, layout, dialect)):
+    if not exists(dialect.path_in(row)) and (junk := _junk(text, row, number, layout, dialect)):
         return Meaning(junk, is_row=False)
     arranged = _arrange(row, separator, layout, dialect)
     if arranged is None:
-        return Meaning(
-            "separator" if separator != "|" else "columns", {"path": dialects.clean_path(row[0])}, unclear=True
-        )
+        return Meaning("separator" if separator != "|" else "columns", {"path": dialect.path_in(row)}, unclear=True)
     padded = dialect.padded or row[0] != row[0].rstrip()
     fields = {name: _tidy(name, cell, padded) for name, cell in zip(layout.fields, arranged, strict=False)}
     if "text" in fields and separator != "|":
         fields["text"] = fields["text"].strip()
-    return Meaning(_form(line, separator, fields, layout), fields)
+    return Meaning(_form(line, separator, fields, layout), fields, surplus=tuple(arranged[len(layout.fields) :]))
+
+
+def without_losses(meanings: list[Meaning]) -> list[Meaning]:
+    """A further column can go if it is the same wherever it is filled. One that varies is data: its lines stay."""
+    if len({tuple(map(str.strip, item.surplus)) for item in meanings if "".join(item.surplus).strip()}) < 2:
+        return meanings
+    return [
+        Meaning(item.form, {"path": item.fields["path"]}, unclear=True) if "".join(item.surplus).strip() else item
+        for item in meanings
+    ]
 
 
 def _junk(text: str, row: list[str], number: int, layout: Layout, dialect: Dialect) -> str | None:
@@ -47,6 +56,8 @@ def _junk(text: str, row: list[str], number: int, layout: Layout, dialect: Diale
         return "non-data"
     if any(map(dialects.looks_like_audio, row)):
         return None
+    if dialects.is_total(row):
+        return "non-data"
     if re.search(r"[/\\]", row[0]) and not (number < dialect.first_row_line and len(row) < len(layout.fields)):
         return None  # a path without its extension
     lone = len(layout.fields) > 1 and not any(row[1:])
@@ -54,20 +65,24 @@ def _junk(text: str, row: list[str], number: int, layout: Layout, dialect: Diale
 
 
 def _arrange(row: list[str], separator: str, layout: Layout, dialect: Dialect) -> list[str] | None:
-    """One cell for each field of the layout, or None where that would be a guess."""
+    """One cell for each field of the layout and then the surplus, or None where that would be a guess."""
+    named = dialect.fields
+    if set(layout.fields) <= set(named) and (cells := _in_order(row, separator, Layout(named), dialect)):
+        by_name = dict(zip(named, cells, strict=False))
+        return [*map(by_name.pop, layout.fields), *by_name.values(), *cells[len(named) :]]
+    return _in_order(row, separator, layout, dialect)
+
+
+def _in_order(row: list[str], separator: str, layout: Layout, dialect: Dialect) -> list[str] | None:
     want = len(layout.fields)
-    if len(row) == len(dialect.header) and set(layout.fields) <= set(dialect.header):
-        return [row[dialect.header.index(name)] for name in layout.fields]
     row = row[: max((index + 1 for index, cell in enumerate(row) if index < want or cell.strip()), default=0)]
-    if len(row) <= want:
+    if len(row) <= want or layout.ignores_extra:
         return row if len(row) in layout.counts else None
-    if layout.ignores_extra:
-        return row[:want]
     if "text" not in layout.fields:
         return None
     start = layout.fields.index("text")
     end = len(row) - (want - start - 1)
-    return _absorb_extra(row[:start], row[start:end], row[end:], separator, dialect.width > want)
+    return _absorb_extra(row[:start], row[start:end], row[end:], separator, dialect.width > want and not dialect.header)
 
 
 def _absorb_extra(head: list[str], middle: list[str], tail: list[str], separator: str, usual: bool) -> list[str] | None:
@@ -78,7 +93,7 @@ def _absorb_extra(head: list[str], middle: list[str], tail: list[str], separator
     if separator == "," and not (usual and all(numeric[1:])):
         return [*head, ",".join(middle), *tail]
     if all(numeric[1:]) and not tail:
-        return [*head, middle[0]]
+        return [*head, *middle]
     # If most rows have this many cells, they are real columns and not separators in a transcript.
     return None if usual else [*head, separator.join(middle), *tail]
 
@@ -86,6 +101,8 @@ def _absorb_extra(head: list[str], middle: list[str], tail: list[str], separator
 def _tidy(name: str, cell: str, padded: bool) -> str:
     if name.endswith("path"):
         return dialects.clean_path(cell)
+    if name.startswith("extra"):
+        return cell
     # The trainer has no way to escape a bar, and it is not a sound.
     cell = re.sub(r"\s*[|\n][\s|]*", " ", cell) if "|" in cell or "\n" in cell else cell
     return cell.strip() if padded else cell

@@ -37,7 +37,13 @@ def as_listed(path: pl.Expr, base: Path) -> pl.Expr:
 
 
 def walk_files(folder: Path, skip: Path | None = None) -> Iterator[str]:
-    """Files under a folder. Hidden folders, Python installations and datacheck's own output are left out."""
+    for parent, _, names in walk_folders(folder, skip):
+        paths = (f"{parent}/{name}".replace(os.sep, "/") for name in names if not name.startswith("."))
+        yield from (path for path in paths if not _UNLISTABLE.search(path))
+
+
+def walk_folders(folder: Path, skip: Path | None = None) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`. Hidden folders, Python installations and datacheck's own output are left out."""
     seen = {os.path.realpath(skip)} if skip else set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
@@ -46,8 +52,7 @@ def walk_files(folder: Path, skip: Path | None = None) -> Iterator[str]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_DATA)
-        paths = (f"{parent}/{name}".replace(os.sep, "/") for name in names if not name.startswith("."))
-        yield from (path for path in paths if not _UNLISTABLE.search(path))
+        yield parent, folders, names
 
 
 def folded(name: str) -> str:

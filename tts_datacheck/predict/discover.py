@@ -9,17 +9,21 @@ from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.formats import corpus
 from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.table import has_ids
+from tts_datacheck.predict import datasets
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import CERTAIN, RELATIVE, Trainer
 from tts_datacheck.trainers.context import Context
 
-MANIFEST = "fix.json"
+MANIFEST = datasets.MANIFEST
 MANIFEST_VERSION = 1
 _LEVELS_UP = 4
 _PATHS_TRIED = 40
 _CHECKOUT_WEIGHT = 2
+_DATASETS_NAMED = 20
+_NEED_NO_TEXT = ("rvc", "so-vits-svc", "fullsubnet")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ def discover(options: ScanOptions) -> Found:
     config = read_config(options.config, options.encoding) if options.config else None
     context = Context(options, options.root or Path.cwd(), config, _target(options.target))
     context = replace(context, corpus=_is_corpus(context))
+    overlooked = _overlooked_lists(context)
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
     root, origin = _root(_ranked(context)[0][1], context)
     context = replace(context, root=root)
@@ -43,7 +48,7 @@ def discover(options: ScanOptions) -> Found:
         choices = f"Use {' or '.join(trainer.scripts)}." if trainer.scripts else "It has only one."
         raise DatacheckError(f"{trainer.title} has no script {options.script} to choose. {choices}")
     context = replace(context, config=config or _own_config(trainer, context))
-    return Found(trainer, context, origin, tuple(_remarks(trainer, fit, context, origin)))
+    return Found(trainer, context, origin, (*overlooked, *_remarks(trainer, fit, context, origin)))
 
 
 def _validated(options: ScanOptions) -> ScanOptions:
@@ -78,20 +83,38 @@ def _is_corpus(context: Context) -> bool:
     if target is None:
         return False
     if target.is_dir():
-        experiment = any(trainer.data_fit(target, []) == CERTAIN for trainer in TRAINERS.values())
         named = (
             (context.resolve(context.config.get(key)) for trainer in TRAINERS.values() for key in trainer.data_keys)
             if context.config
             else ()
         )
-        return not experiment and not any(path and target in (path, path.parent) for path in named)
+        return not datasets.experiment_of(target) and not any(path and target in (path, path.parent) for path in named)
     source = context.lines(target)
-    if corpus.is_manifest(source) or corpus.has_ids(source, context.root):
+    if is_manifest(source) or has_ids(source, context.root):
         return True
+    if None in source.dialect.header[: source.dialect.width]:
+        return True  # columns that no trainer reads: a repair makes a new list, and leaves the table whole
     if target.suffix.lower() == ".json":
         raise DatacheckError(f"{words.shown(target)} looks like a config. Give it with --config.")
     is_table = target.name.lower().startswith("metadata") or "speaker" in source.dialect.header
     return context.config is None and target.suffix.lower() == ".csv" and is_table
+
+
+def _overlooked_lists(context: Context) -> list[str]:
+    """A folder of datasets is refused, as its audio alone says little. One list beside the audio gets a remark."""
+    folder = context.target
+    if not (context.corpus and folder and folder.is_dir()):
+        return []
+    found = datasets.find_datasets(folder, context.options.out)
+    wants_audio = context.options.trainer in _NEED_NO_TEXT
+    if any(item.experiment_of for item in found) or (len(found) > 1 and not wants_audio):
+        commands = [f"  {item.command}" for item in found[:_DATASETS_NAMED]]
+        rest = [f"  and {len(found) - _DATASETS_NAMED:,} more"] if len(found) > _DATASETS_NAMED else []
+        headline = f"{words.shown(folder)} is not a dataset itself, but holds {len(found):,}. Name the one to check:"
+        raise DatacheckError("\n".join([headline, *commands, *rest]))
+    if wants_audio:
+        return []
+    return [f"Only the audio was read. To check the list in this folder, run `{item.command}`." for item in found]
 
 
 def _ranked(context: Context) -> list[tuple[int, Trainer]]:

@@ -35,6 +35,13 @@ def plain_corpus(form: str, applies: bool) -> Check:
 
 
 @rule("rewrite")
+def clips_in_subfolders(folder: Path) -> Check:
+    """Clips lie in subfolders of a folder of which the trainer lists only the top."""
+    nested = pl.col("audio").str.strip_prefix(folder.as_posix().rstrip("/") + "/").str.contains("/", literal=True)
+    return Check("Clips lie in subfolders", f"{FIX} copies them all into one folder.", nested)
+
+
+@rule("rewrite")
 def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) -> Check:
     """The list is not saved as UTF-8. Notepad's "Unicode" and "ANSI", and Excel's plain CSV, are not."""
     subject = f"{words.count(len(lines), 'line')} of the list" if lines else "The list"

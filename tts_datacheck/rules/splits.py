@@ -1,5 +1,7 @@
 """The validation set."""
 
+from pathlib import Path
+
 import polars as pl
 
 from tts_datacheck.core import words
@@ -21,6 +23,13 @@ def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
         return f"The validation set is empty{why or (' once it is filtered' if rows.height else '')}"
 
     return Check(summary, advice or f"{FIX} moves a few training rows into it.", least > KEPT, whole=True)
+
+
+@rule("rewrite")
+def stock_validation(path: Path, key: str) -> Check:
+    """The config still names the validation list that the trainer ships, whose clips are of another corpus."""
+    summary = f"The config's {key} is the trainer's sample list {words.shown(path)}, and none of its clips are here"
+    return Check(summary, f"{FIX} draws a validation list from your own rows, and leaves that file alone.", file=path)
 
 
 @rule("split")

@@ -1,5 +1,6 @@
 """RVC (Retrieval-based Voice Conversion). Its list names every feature file, and its UI rewrites that list."""
 
+import ast
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,8 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.read import Config
+from tts_datacheck.core import words
 from tts_datacheck.core.columns import READS_AS_WAV, USED
 from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Crash, Gate
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.measure.runner import Prober
@@ -23,6 +26,7 @@ from tts_datacheck.trainers.shared import audio as audio_steps
 from tts_datacheck.trainers.shared import caches, features, lists
 from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.shared.corpus import commonest_rate
 from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
 from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
@@ -39,7 +43,17 @@ _UNIT_FRAMES = (2 * dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
 # HuBERT's window and stride lose up to four frames, and pitch trackers round differently.
 _SLACK_FRAMES = 6
 _MUTE = pl.col("path").str.contains(r"[/\\]mute[/\\]")
-_UI_REWRITES = "RVC's web UI rewrites filelist.txt whenever it starts training, so start train/train.py yourself."
+_RATES = (32000, 40000, 48000)
+_UI_REWRITES = (
+    "RVC's web UI rewrites filelist.txt whenever it starts training. If only audio changed, train from it as usual."
+    " If rows were set aside, that would bring them back, so"
+)
+# As a script, train/train.py would shadow its own package. The last is Mangio's, and that of RVC until 2023.
+_LAUNCHERS = {
+    "train/train.py": ("-m", "train.train"),
+    "infer/modules/train/train.py": ("infer/modules/train/train.py",),
+    "train_nsf_sim_cache_sid_load_pretrain.py": ("train_nsf_sim_cache_sid_load_pretrain.py",),
+}
 _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck fix --apply` puts them there."
 
 
@@ -50,6 +64,7 @@ class _Settings:
     sampler: Sampler
     n_speakers: int
     cache: caches.SpectrogramCache
+    batch_size: int
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -58,8 +73,7 @@ class _Settings:
 
 def setup(context: Context) -> Setup:
     if context.corpus:
-        step = 'Give the folder to the web UI as the training folder, and click "Process data".'
-        return intake_setup(context, Intake(AudioFormat(configured_rate(context, 40000)), step, folder="dataset"))
+        return _raw_setup(context)
     file = _list_of(context)
     reader = SettingsReader(context)
     settings = _read_settings(reader, file)
@@ -86,10 +100,44 @@ def setup(context: Context) -> Setup:
             caches=(".spec.pt",),
             cache_bins=settings.cache.transform.bins,
             speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
-            reminders=(_UI_REWRITES,),
+            reminders=(_how_to_start(context, settings, file),),
             reminders_unless_applied=(_FIXED_PLACE,),
         ),
     )
+
+
+def _raw_setup(context: Context) -> Setup:
+    source = min(commonest_rate(context) or _USUAL.rate, max(_RATES))
+    rate = configured_rate(context, source if source in _RATES else _USUAL.rate)
+    if context.options.sample_rate not in (None, *_RATES):
+        raise DatacheckError(f"RVC trains at {words.some(_RATES)} Hz. Give one of these with --sample-rate.")
+    step = (
+        f"The clips are at {rate // 1000} kHz; --sample-rate names another. Give the folder to the web UI as the"
+        f' training folder, choose {rate // 1000}k as the sample rate, and click "Process data".'
+    )
+    return intake_setup(context, Intake(AudioFormat(rate), step, folder="dataset"))
+
+
+def _how_to_start(context: Context, settings: _Settings, file: Path | None) -> str:
+    launcher = next((start for script, start in _LAUNCHERS.items() if (context.root / script).is_file()), None)
+    if launcher is None or file is None or file.parent.parent.name != "logs":
+        return f"{_UI_REWRITES} run the training command that the web UI prints in its console."
+    command = words.command(["python", *launcher, "-e", file.parent.name, *_arguments(context, settings, file)])
+    return f"{_UI_REWRITES} run this in the checkout, with your own number of epochs after -te: `{command}`"
+
+
+def _arguments(context: Context, settings: _Settings, file: Path) -> Iterator[object]:
+    rate, pitch = f"{settings.sound.rate // 1000}k", settings.layout == _WITH_PITCH
+    is_v1 = any("3_feature256" in cell for row in context.sample(file)[:1] for cell in row)
+    yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", settings.batch_size)
+    yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1)
+    for flag, network in (("-pg", "G"), ("-pd", "D")):
+        name = f"{'pretrained' if is_v1 else 'pretrained_v2'}/{'f0' if pitch else ''}{network}{rate}.pth"
+        if found := next((path for path in (f"assets/{name}", name) if (context.root / path).is_file()), None):
+            yield from (flag, found)
+    parser = context.source("train/utils.py")
+    if parser and any(isinstance(node, ast.Constant) and node.value == "-li" for node in ast.walk(parser.tree)):
+        yield from ("-li", 200)  # Mangio requires a log interval
 
 
 def _list_of(context: Context) -> Path | None:
@@ -114,7 +162,7 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
         stock=tuple(range(100, 1000, 100)),
     )
     cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=1.0)
-    return _Settings(layout, sound, sampler, reader.whole("model.spk_embed_dim", 109), cache)
+    return _Settings(layout, sound, sampler, reader.whole("model.spk_embed_dim", 109), cache, batch_size)
 
 
 def _any_code_page(decoded: Decoded) -> Gate:

@@ -1,7 +1,7 @@
 """VITS-fast-fine-tuning. It decodes with torchaudio, and checks little."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -10,10 +10,10 @@ from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit
-from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.layout import WHITESPACE, Layout
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
-from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
 from tts_datacheck.simulate.samplers import only_first_batch
 from tts_datacheck.trainers.base import (
     CERTAIN,
@@ -50,6 +50,8 @@ _PREPROCESS = (
     "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run"
     " preprocess_v2.py."
 )
+_MOST_RAW_CHARACTERS = 150
+_TAG = r"\[(ZH|JA|EN|KO)\]"
 _RAW_TEXT = Crash("TypeError", "at the first row", says=r"text_to_sequence\(\) missing 1 required")
 
 
@@ -68,10 +70,7 @@ def setup(context: Context) -> Setup:
     if context.corpus or (
         context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
     ):
-        return intake_setup(
-            context,
-            Intake(AudioFormat(configured_rate(context, 22050)), _PREPROCESS, _LAYOUT, "short_character_anno.txt"),
-        )
+        return _raw_setup(context)
     reader = SettingsReader(context)
     files = lists.training_and_validation(reader, *family.LISTS)
     settings = _read_settings(reader)
@@ -101,6 +100,39 @@ def setup(context: Context) -> Setup:
             launch=("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL"),
         ),
     )
+
+
+def _raw_setup(context: Context) -> Setup:
+    """preprocess_v2.py measures a text as it stands in the file, and then its cleaners take the tags away."""
+    length = TEXT_AS_READ.str.len_chars() + _line_end_lengths(context)
+    too_long = replace(
+        text.text_too_long(_MOST_RAW_CHARACTERS, ""),
+        where=length > _MOST_RAW_CHARACTERS,
+        detail=pl.format("{} characters", length),
+        advice="Cut the clips and their texts in two. The limit is written in preprocess_v2.py.",
+    )
+    steps = (
+        drops(too_long, "preprocess_v2.py counts the tags and the line end too, and leaves them out without a word."),
+        drops(text.empty_text(), "Nothing is left once the language tags are gone, so training leaves them out."),
+    )
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        spoken = pl.col("text").str.replace_all(_TAG, "").str.strip_chars()
+        return rows.with_columns(text_length=spoken.str.len_chars().cast(pl.Int32))
+
+    sound = AudioFormat(configured_rate(context, 22050))
+    intake = Intake(sound, _PREPROCESS, _LAYOUT, "short_character_anno.txt", steps=steps, derive=derive)
+    return intake_setup(context, intake)
+
+
+def _line_end_lengths(context: Context) -> pl.Expr:
+    """The spaces and the line break after each text. `fix` writes a line break alone."""
+    if context.corpus or context.repairing or context.target is None:
+        return pl.lit(1)
+    source = context.lines(context.target)
+    spaces = source.lines.str.len_chars() - source.lines.str.strip_chars_end(WHITESPACE).str.len_chars()
+    has_break = (pl.col("line") < len(spaces)) | source.ends_last_line
+    return pl.lit(spaces).gather(pl.col("line") - 1) + has_break.cast(pl.UInt32)
 
 
 def _read_settings(reader: SettingsReader) -> _Settings:

@@ -1,6 +1,7 @@
 """Loading and writing a trainer's list, and what happens to lines that are not in its form."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +13,12 @@ from tts_datacheck.core import columns
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Gate
-from tts_datacheck.formats.filelist import parse
+from tts_datacheck.formats.filelist import SURPLUS, parse
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
+from tts_datacheck.rules import splits
 from tts_datacheck.simulate.route import Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.trainers.base import Loaded, Part
 from tts_datacheck.trainers.context import Context
@@ -28,6 +30,8 @@ NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decod
 UNPACKING = Crash("ValueError", AT_START, says="(not enough|too many) values to unpack")
 NO_FILE = Crash("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")
 NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|dataset_train.py:__init__")
+# The clips of LJSpeech and VCTK, which trainers' sample lists name.
+_STOCK_CLIP = re.compile(r"(^|/)(LJ\d{3}-\d{4}|p\d{3}_\d{3}(_mic\d)?)\.wav$")
 NO_JUNK = stops(~pl.col("is_row"))
 
 
@@ -61,7 +65,7 @@ class ListReader:
 
     def part(self, name: str, file: Path | None, key: str, route: Iterator[Step], output: str = "") -> Part:
         corpus = self.context.corpus and name == TRAIN
-        return Part(
+        part = Part(
             name,
             file,
             load=self._load_corpus if corpus else lambda: self.load(name, file, key),
@@ -71,6 +75,23 @@ class ListReader:
             key=key,
             replaceable=not corpus,
         )
+        if name == VALIDATION and file and self._is_left_over(file):
+            gate = Gate(splits.stock_validation(file, key), "crash", "The trainer stops when it cannot load them.")
+            return replace(part, file=None, load=lambda: absent(gate, fields=self.layout.fields))
+        return part
+
+    def _is_left_over(self, validation: Path) -> bool:
+        """Whether this is a sample list beside the user's own data, and not one whose clips have merely moved."""
+        context = self.context
+        if context.target is None or context.options.val or not self._is_stock_without_audio(validation):
+            return False
+        return context.corpus or not self._is_stock_without_audio(context.target)
+
+    def _is_stock_without_audio(self, file: Path) -> bool:
+        paths = [row[0] for row in self.context.sample(file)]
+        if not paths or not all(map(_STOCK_CLIP.search, paths)):
+            return False
+        return not any(map(os.path.isfile, self.locate(pl.Series(paths))))
 
     def load(self, name: str, file: Path | None, key: str) -> Loaded:
         if file is None:
@@ -125,6 +146,8 @@ def write_list(rows: pl.DataFrame, layout: Layout, separator: str = "|") -> str:
     cells = [
         pl.col(name).str.replace_all(r"[\r\n]+|\|" if separator == "|" else r"[\r\n\t]+", " ") for name in layout.fields
     ]
+    if SURPLUS in rows.columns:
+        cells.append(pl.col(SURPLUS))
     lines = rows.select(pl.concat_str(cells, separator=separator, ignore_nulls=True).alias("line"))["line"]
     if "unclear" in rows.columns:  # kept only when a repair refuses to set rows aside
         lines = rows["raw"].zip_with(rows["unclear"].fill_null(False), lines)

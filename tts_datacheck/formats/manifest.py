@@ -1,0 +1,90 @@
+"""A manifest: one JSON object for each clip, as JSON Lines or in one array."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts, with_names_to_write
+from tts_datacheck.formats.dialect import EDGES
+from tts_datacheck.formats.filelist import Lines
+
+Record = dict[str, Any]
+_KEYS = {
+    "path": ("audio_filepath", "audio_file", "audio_path", "audio", "wav_path", "wav", "path", "file_name", "file"),
+    "text": ("text", "normalized_text", "transcript", "transcription", "sentence"),
+    "speaker": ("speaker", "speaker_name", "speaker_id", "spk"),
+    "language": ("language", "lang"),
+}
+
+
+def is_manifest(source: Lines) -> bool:
+    return source.is_json_array or any(_record(line) is not None for line in source.lines.head(5))
+
+
+def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
+    """The rows of an array are numbered in their order."""
+    rows = []
+    for number, entry in enumerate(_entries(source), 1):
+        record = _record(entry) or {}
+        keys = {field: _key(record, field) for field in _KEYS}
+        fields = {field: _encodable(str(record[key])) for field, key in keys.items() if key}
+        flags = {"is_row": bool(entry.strip(EDGES)), "unclear": "path" not in fields, "excerpt": "offset" in record}
+        rows.append({"line": number, "raw": entry, **fields, **flags})
+    frame = pl.DataFrame(rows, schema={**columns.LISTED, "excerpt": pl.Boolean})
+    return with_audio(with_empty_transcripts(frame), Finder.near(source.path, root))
+
+
+def write_manifest(rows: pl.DataFrame, in_place: bool, source: Lines | None = None) -> str:
+    """In the form of `source`, if the rows came from a manifest. Keys that datacheck does not read stay."""
+    entries = list(_written_entries(with_names_to_write(rows, in_place)))
+    if source is None:
+        return "".join(f"{entry}\n" for entry in entries)
+    if entries == [entry for entry in _entries(source) if entry.strip(EDGES)]:
+        return source.as_saved(source.lines)
+    return source.as_saved(
+        ["[", *(f"{entry}," for entry in entries[:-1]), *entries[-1:], "]"] if source.is_json_array else entries
+    )
+
+
+def _entries(source: Lines) -> list[str]:
+    if not source.is_json_array:
+        return source.lines.to_list()
+    try:
+        items = json.loads("\n".join(source.lines).strip(EDGES))
+    except (ValueError, RecursionError) as error:
+        raise DatacheckError(f"{words.shown(source.path)} starts as a JSON array, but is not one: {error}.") from None
+    return [_encodable(json.dumps(item, ensure_ascii=False)) for item in items]
+
+
+def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
+    for row in rows.select("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio").iter_rows(named=True):
+        record, changes = _record(row["raw"]) or {}, {}
+        for field in ("path", "text", "speaker"):
+            key = _key(record, field)
+            if row[field] is not None and (str(record[key]) if key else "") != row[field]:
+                changes[key or _KEYS[field][0]] = row[field]
+        if "duration" in record and "offset" not in record and row["audio"] != row["listed_audio"]:
+            changes["duration"] = row["seconds"]
+        yield _encodable(json.dumps(record | changes, ensure_ascii=False)) if changes and row["path"] else row["raw"]
+
+
+def _record(line: str) -> Record | None:
+    try:
+        record = json.loads(line.strip(EDGES))
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _key(record: Record, field: str) -> str | None:
+    return next((key for key in _KEYS[field] if type(record.get(key)) in (str, int, float)), None)
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no UTF-8 text can hold."""
+    return text.encode("utf-8", "replace").decode()

@@ -1,0 +1,105 @@
+"""A corpus's table, such as LJSpeech's metadata.csv or a spreadsheet with a header."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.formats.corpus import Finder, with_audio, with_names_to_write
+from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.formats.filelist import Lines, parse
+from tts_datacheck.formats.layout import Layout, other_field
+
+_REPAIRED = ("path", "text", "speaker", "language")
+# LJSpeech leaves out the normalised text where it is the same.
+_SPOKEN = pl.when(pl.col("text") != "").then("text").otherwise("written")
+
+
+def has_ids(source: Lines, root: Path) -> bool:
+    """Whether the first column names clips without their extension, as LJSpeech's does."""
+    ids = [row[0] for row in source.sample[:20] if len(row) > 1 and not looks_like_audio(row[0])]
+    finder = Finder.near(source.path, root)
+    return len(ids) * 2 > len(source.sample[:20]) and any(map(finder.exists, ids))
+
+
+def lacks_bars(source: Lines) -> bool:
+    """Without a header, metadata.csv is LJSpeech's form, which trainers split at bars."""
+    return source.path.name.lower() == "metadata.csv" and not source.dialect.header and source.dialect.separator != "|"
+
+
+def table_layout(source: Lines) -> Layout:
+    """From the header, or else from the values. Every column has a field, so that none is lost."""
+    if source.dialect.header:
+        return Layout(source.dialect.fields)
+    width = source.dialect.width
+    rows = [row for row in source.sample if len(row) == width]
+    # Unquoted commas in transcripts make rows ragged, and real columns do not.
+    ragged = source.dialect.separator == "," and not 3 <= len(rows) == len(source.sample)
+    if width < 3 or ragged:
+        return Layout(("path", "text")[: max(width, 1)])
+    known = _known_fields(rows, width)
+    return Layout((*known, *map(other_field, range(len(known), width))), last_optional="written" in known)
+
+
+def _known_fields(rows: list[list[str]], width: int) -> tuple[str, ...]:
+    """A speaker's column is short, and repeats itself."""
+    if _is_speaker([row[1] for row in rows]) and any(row[1] != row[2] for row in rows):
+        with_language = width > 3 and _is_speaker([row[2] for row in rows])
+        return ("path", "speaker", "language", "text") if with_language else ("path", "speaker", "text")
+    if all(re.fullmatch(r"\s*\d+\.\d+\s*", row[2]) for row in rows):  # a duration or a score
+        return ("path", "text")
+    if _is_speaker([row[2] for row in rows]) and any(row[2] and row[1] != row[2] for row in rows):
+        return ("path", "text", "speaker")
+    return ("path", "written", "text")
+
+
+def _is_speaker(values: Sequence[str]) -> bool:
+    if any(len(value) > 40 or value.rstrip().endswith(tuple(".!?。！？")) for value in values):
+        return False
+    return len(set(values)) * 3 <= len(values) or all(
+        re.fullmatch(r"[\w.-]+", value.strip(), re.ASCII) for value in values
+    )
+
+
+def read_table(source: Lines, root: Path) -> pl.DataFrame:
+    finder = Finder.near(source.path, root)
+    rows = parse(source, table_layout(source), finder.exists)
+    return with_audio(rows.with_columns(text=_SPOKEN) if "written" in rows.columns else rows, finder)
+
+
+def write_table(source: Lines, root: Path, rows: pl.DataFrame, in_place: bool) -> str:
+    """The table as it was saved, but for the rows that were changed or set aside."""
+    layout = table_layout(source)
+    separator = "|" if lacks_bars(source) else source.dialect.separator
+    repaired: dict[int, list[dict[str, str]]] = defaultdict(list)  # the pieces of a cut clip share its line
+    for row in with_names_to_write(rows, in_place).select("line", *_REPAIRED).iter_rows(named=True):
+        repaired[row.pop("line")].append(row)
+    saved = parse(source, layout, Finder.near(source.path, root).exists)
+    lines: list[str] = []
+    as_saved = True
+    for line, old in zip(source.lines, saved.iter_rows(named=True), strict=True):
+        if old["is_row"]:
+            read = old | {"text": old["text"] or old.get("written", old["text"])}
+            edits = [{name: new[name] for name in new if new[name] != read[name]} for new in repaired[old["line"]]]
+            as_saved = bool(edits) and (old["unclear"] or (edits == [{}] and separator == source.dialect.separator))
+            if not as_saved:
+                lines += [_line(((old | edit)[name] for name in layout.fields), separator) for edit in edits]
+                continue
+        elif old["form"] not in ("separator", "columns"):  # those continue a cell of the row above
+            as_saved = True
+        if as_saved:
+            lines.append(line)
+    return source.as_saved(lines)
+
+
+def _line(cells: Iterable[str | None], separator: str) -> str:
+    filled = [cell for cell in cells if cell is not None]
+    if separator == "|":
+        return "|".join(re.sub(r"[|\r\n]+", " ", cell) for cell in filled)
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerow(filled)
+    return text.getvalue().removesuffix("\n")
