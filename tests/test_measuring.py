@@ -1,5 +1,6 @@
 """The cache, and measuring on a real Dask cluster."""
 
+import asyncio
 import os
 import socket
 import tempfile
@@ -7,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from distributed import Client, LocalCluster
@@ -15,13 +17,14 @@ from polars.testing import assert_frame_equal
 
 from tests.builders import VitsSet, speech, tree, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.api import run_scan
 from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import cluster as cluster_module
 from tts_datacheck.measure import executors
 from tts_datacheck.measure import runner as probing
 from tts_datacheck.measure.audio import signal
 from tts_datacheck.measure.audio.compiling import alone_at_first
+from tts_datacheck.predict import pipeline
 
 
 @pytest.fixture
@@ -79,7 +82,22 @@ def test_worker_processes_measure_the_same_as_threads(vits, monkeypatch):
     monkeypatch.setattr(probing, "_SLOW_SECONDS_PER_FILE", 1000)
     by_threads = vits.scan()
     monkeypatch.setattr(signal, "probe_signal", None)  # only a new process still has it
-    assert_frame_equal(run_scan(ScanOptions(config=Path("config.json"), processes=True, jobs=2)).rows, by_threads.rows)
+    assert_frame_equal(scan_in(Workspace(allows_processes=True), jobs=2).rows, by_threads.rows)
+
+
+def scan_in(workspace, **flags):
+    options = ScanOptions(config=Path("config.json"), **flags)
+    with probing.Prober(options, workspace) as prober:
+        return pipeline.scan(options, prober).scan
+
+
+def test_the_caller_hears_of_progress_and_can_cancel_without_losing_what_was_measured(vits, decoded):
+    reports = []
+    with pytest.raises(CancelledError):
+        scan_in(Workspace(cancelled=lambda: len(decoded) > 0), out=Path("out"), jobs=1)
+    scan_in(Workspace(on_progress=reports.append), out=Path("out"))
+    last = {report.label: (report.done, report.total) for report in reports}
+    assert (last["Reading headers"], last["Decoding audio"]) == ((10, 10), (9, 9))
 
 
 def test_librosas_first_use_keeps_others_waiting_and_later_ones_do_not(tmp_path, monkeypatch):
@@ -95,7 +113,7 @@ def test_only_a_bounded_number_of_batches_is_in_flight():
     taken, ahead = [], []
     batches = (taken.append(number) or [number] for number in range(50))
     with executors.threads(2) as pool:
-        for done, _ in enumerate(executors.map_batches(pool, abs, batches, in_flight=4)):
+        for done, _ in enumerate(executors.map_batches(pool, list, batches, in_flight=4)):
             ahead.append(len(taken) - done)
     assert (max(ahead), len(ahead)) == (4, 50)
 
@@ -156,3 +174,10 @@ def test_an_unreachable_scheduler_is_a_clear_error(vits, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(DatacheckError, match="No Dask scheduler answers"):
             vits.scan(scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+
+
+def test_a_scheduler_without_workers_is_named_also_where_asyncio_has_its_own_timeout(monkeypatch):
+    monkeypatch.setattr(asyncio, "TimeoutError", type("TimeoutError", (Exception,), {}))  # as on Python 3.10
+    client = Mock(**{"wait_for_workers.side_effect": asyncio.TimeoutError})
+    with pytest.raises(DatacheckError, match="has no workers"):
+        cluster_module.Cluster(client, "the-scheduler").require_same_version()

@@ -1,12 +1,16 @@
 """The row frame: one row per line of a list. Each group of columns has one writer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 Schema = Mapping[str, type[pl.DataType] | pl.DataType]
 
-# Written by read/. The fields hold what the user meant; the rest says how the trainer's reading differs.
+# What a probe did with a row, in the column `<probe>_status`. It is null where the row has no file to measure.
+MEASURED_WELL, SKIPPED, FAILED = "measured", "skipped", "failed"
+STATUS = pl.Enum([MEASURED_WELL, SKIPPED, FAILED])
+
+# Written by formats/. The fields hold what the user meant; the rest says how the trainer's reading differs.
 LISTED: Schema = {
     "line": pl.Int32,
     "raw": pl.String,
@@ -33,23 +37,26 @@ PLACED: Schema = {
     "anchor": pl.String,  # the audio that feature files belong to: during a repair, the original of a copy
 }
 
-# Written by measure/header.py.
+# Written by measure/audio/header.py.
 HEADER: Schema = {
-    "state": pl.String,  # ok, missing, folder, special or denied
+    "state": pl.String,  # ok, missing, folder, special, denied, or pointer for what Git LFS leaves in a file's place
     "bytes": pl.Int64,
     "stamp": pl.String,  # changes whenever the file does
     "container": pl.String,
     "sample_type": pl.String,
     "rate": pl.Int32,
     "channels": pl.Int32,
-    "samples": pl.Int64,
+    "samples": pl.Int64,  # what libsndfile or scipy returns, if either can open it
+    "held_samples": pl.Int64,  # what the file holds, if that is more
+    "length_guessed": pl.Boolean,  # the header gives no length, so `samples` is a guess until the file is decoded
+    "is_rf64": pl.Boolean,
     "declared_samples": pl.Int64,  # what the header promises, if that is more than is there
     "decodes": pl.Boolean,  # whether libsndfile opens it
     "header_fault": pl.String,
     "wav_error": pl.String,  # what scipy's WAV reader raises
 }
 
-# Written by measure/signal.py. Null after --quick.
+# Written by measure/audio/signal.py. Null after --quick.
 SIGNAL: Schema = {
     "decoded_samples": pl.Int64,
     "decode_failed": pl.Boolean,
@@ -68,13 +75,15 @@ SIGNAL: Schema = {
     "envelope": pl.String,  # one hex digit per slice of the clip
 }
 
-# Written by measure/run.py from the two groups above. False after --quick.
+# Written by measure/runner.py from the two groups above. Null where only the samples could tell, after --quick.
 COMPARED: Schema = {
     "integer_scale": pl.Boolean,  # a float file whose samples are on the 16-bit scale
     "decodes_short": pl.Boolean,
+    "decodes_long": pl.Boolean,
+    "signal_status": STATUS,
 }
 
-# Written by measure/pitch.py, in Hz. Null without --pitch.
+# Written by measure/audio/pitch.py, in Hz. Null without --pitch.
 PITCH: Schema = {"pitch_low": pl.Float32, "pitch_median": pl.Float32, "pitch_high": pl.Float32}
 
 # Written by the trainer's module, from its settings.
@@ -94,15 +103,40 @@ ROUTED: Schema = {
     "bucket": pl.Int32,
 }
 
-# A trainer's feature files add further columns, named in measure/features.py.
+# Written by measure/tensors/ for each feature file, after the feature's name: `hubert_shape`. So is `path`.
+FILE: Schema = {"state": pl.String, "bytes": pl.Int64, "stamp": pl.String}
+SHAPE: Schema = {
+    "error": pl.String,  # what loading it raises
+    "opaque": pl.Boolean,  # datacheck cannot tell what it holds
+    "shape": pl.List(pl.Int64),
+    "dtype": pl.String,
+}
+VALUES: Schema = {"non_finite": pl.Boolean, "least": pl.Float64, "most": pl.Float64}
+COMPARISON: Schema = {"differs": pl.Boolean}  # a cached spectrogram, from that of its clip
+
+# The columns that rest on each probe that can be skipped.
+_PROBED: Mapping[str, Schema] = {"signal": {**SIGNAL, **COMPARED}, "values": VALUES, "comparison": COMPARISON}
+
 ALL: Schema = {**PLACED, **LISTED, **HEADER, **SIGNAL, **COMPARED, **PITCH, **DERIVED, **ROUTED}
 
 MEASURED = (*HEADER, *SIGNAL, *COMPARED, *PITCH)
 
 USED = pl.col("fate") == "used"
 ON_DISK = pl.col("state") == "ok"
+IS_AUDIO = pl.col("container").is_not_null()
 READS_AS_WAV = ON_DISK & pl.col("header_fault").is_null()
 TEXT_AS_READ = pl.coalesce("text_as_read", "text")
+
+
+def statuses(present: Iterable[str]) -> dict[str, str]:
+    """For each measured column, such as `hubert_most`, the one of `present` that says whether a row was measured."""
+    return {
+        status.removesuffix(f"{probe}_status") + name: status
+        for status in present
+        for probe, schema in _PROBED.items()
+        if status.endswith(f"{probe}_status")
+        for name in schema
+    }
 
 
 def completed(rows: pl.DataFrame, schema: Schema = ALL) -> pl.DataFrame:

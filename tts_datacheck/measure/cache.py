@@ -14,17 +14,17 @@ _MOST_SHARDS = 8
 
 
 class Cache:
-    """One probe's results, by subject and stamp. A shard's name ends in its checksum."""
+    """One probe's results, by its inputs and their stamp. A shard's name ends in its checksum."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self.folder, self.name = folder, name
+    def __init__(self, folder: Path, name: str, inputs: tuple[str, ...]) -> None:
+        self.folder, self.name, self.inputs = folder, name, inputs
 
     def load(self, schema: pl.Schema) -> pl.DataFrame:
         shards = self._shards()
         frames = [frame for shard in shards if (frame := _read(shard, schema)) is not None]
         known = pl.concat(frames) if frames else pl.DataFrame(schema=schema)
         if len(frames) > 1:
-            known = known.unique("subject", keep="last")
+            known = known.unique(self.inputs, keep="last")
         if len(shards) > _MOST_SHARDS and self.add(known):
             for shard in shards:
                 with contextlib.suppress(OSError):

@@ -1,5 +1,6 @@
 """A Dask cluster as an `Executor`. Dask itself runs a lost worker's batches again."""
 
+import asyncio
 import logging
 import os
 import time
@@ -42,7 +43,7 @@ class Cluster:
     def require_same_version(self) -> None:
         try:
             self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError:
+        except (TimeoutError, asyncio.TimeoutError):  # two classes before Python 3.11
             raise DatacheckError(
                 f"The Dask scheduler at {self.address} has no workers. Start some with: dask worker {self.address}"
             ) from None
@@ -99,7 +100,7 @@ def connect(address: str) -> Iterator[Cluster]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError):
+    except (OSError, ValueError, RuntimeError, asyncio.TimeoutError):
         raise DatacheckError(
             f"No Dask scheduler answers at {address}. Check the address, which looks like tcp://host:8786."
         ) from None

@@ -2,13 +2,12 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from importlib import import_module
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, TypeVar
 
 from tts_datacheck.core.errors import DatacheckError
@@ -21,13 +20,19 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_batch(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
+def for_each(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
     return [function(item) for item in batch]
+
+
+def for_each_row(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Call "module:function", importing it only now: --quick never needs numpy, and a worker never needs Polars."""
+    module, function = name.split(":")
+    return list(starmap(getattr(import_module(module), function), batch))
 
 
 def map_batches(
     executor: Executor,
-    function: Callable[[Item], Result],
+    run: Callable[[Sequence[Item]], list[Result]],
     batches: Iterable[Sequence[Item]],
     in_flight: int,
     when_idle: Callable[[], None] = lambda: None,
@@ -38,7 +43,7 @@ def map_batches(
     try:
         while True:
             for batch in islice(waiting, in_flight - len(running)):
-                running[executor.submit(run_batch, function, batch)] = batch
+                running[executor.submit(run, batch)] = batch
             if not running:
                 return
             # Without a time limit, Windows would not deliver Ctrl-C during the wait.
@@ -94,12 +99,6 @@ def _start_worker() -> None:
     keep_freed_memory()
 
 
-def call_by_name(name: str, path: str) -> Any:
-    """Call "module:function", importing it only now: --quick never needs numpy, and a worker never needs Polars."""
-    module, function = name.split(":")
-    return getattr(import_module(module), function)(path)
-
-
 def keep_freed_memory() -> None:
     """Freeing one large block stops glibc from returning memory to the system, and taking it back, for every file."""
     import numpy as np
@@ -114,14 +113,3 @@ def tuned_for_numpy() -> Iterator[None]:
     keep_freed_memory()
     with threadpool_limits(1, "blas"):
         yield
-
-
-@contextmanager
-def progress(label: str, total: int, wanted: bool) -> Iterator[Callable[[int], Any]]:
-    if not (wanted and sys.stderr and sys.stderr.isatty()):
-        yield lambda done: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=label, total=total, unit=" files", leave=False, delay=0.3) as bar:
-        yield bar.update

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,15 +11,17 @@ from typing import Any, TypeVar
 import polars as pl
 
 from tts_datacheck.core import columns, limits
+from tts_datacheck.core.columns import FAILED, MEASURED_WELL, SKIPPED
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.measure import cluster, executors
-from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.core.workspace import Progress, Workspace
+from tts_datacheck.measure import cluster, executors, probes
 from tts_datacheck.measure.cache import Cache
-from tts_datacheck.measure.tensors import features
+from tts_datacheck.measure.probes import Facts, Probe
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Facts = dict[str, Any] | None
+Run = Callable[[Sequence[Item]], list[Result]]
+Finished = Generator[tuple[Sequence[Item], list[Result]], None, None]
 
 _TRIAL_FILES = 16
 _FILES_WORTH_PROCESSES = 500
@@ -31,34 +32,12 @@ _ROWS_PER_FRAME = 20_000
 _SAVE_EVERY_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Probe:
-    """`name` ends in a version, which must rise whenever the results would change."""
-
-    name: str
-    label: str
-    function: Callable[[str], Facts]
-    schema: columns.Schema
-
-
-def _late(name: str) -> Callable[[str], Facts]:
-    return partial(executors.call_by_name, f"tts_datacheck.measure.audio.{name}")
-
-
-HEADER = Probe("header-1", "Reading headers", probe_header, columns.HEADER)
-SIGNAL = Probe("signal-1", "Decoding audio", _late("signal:probe_signal"), columns.SIGNAL)
-PITCH = Probe("pitch-1", "Tracking pitch", _late("pitch:probe_pitch"), columns.PITCH)
-FILE = Probe("file-1", "Finding features", features.probe_file, features.FILE)
-SHAPE = Probe("shape-1", "Reading features", features.probe_shape, features.ARRAY)
-VALUES = Probe("values-1", "Reading features", features.probe_values, features.VALUES)
-
-
 class Prober(ExitStack):
     """Owns the workers and the cache for one command."""
 
-    def __init__(self, options: ScanOptions) -> None:
+    def __init__(self, options: ScanOptions, workspace: Workspace | None = None) -> None:
         super().__init__()
-        self.options = options
+        self.options, self.workspace = options, workspace or Workspace()
         self.cache_folder: Path | None = options.out / "cache" if options.out and options.cache else None
         self.workers = options.jobs or executors.available_cores()
         self._known: dict[str, pl.DataFrame] = {}
@@ -68,22 +47,20 @@ class Prober(ExitStack):
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
-        rows = self.joined(rows, self.look(HEADER, rows["audio"]), "audio")
-        if not self.options.quick:
-            sound = rows.select(subject="audio", stamp="stamp").filter(rows["decodes"])
-            for probe in (SIGNAL, PITCH) if self.options.pitch else (SIGNAL,):
-                rows = self.joined(rows, self.study(probe, sound), "audio")
+        rows = rows.with_columns(self.measure(probes.HEADER, rows.select(path="audio")).drop("header_status"))
+        sounds = rows.select("stamp", path=pl.when(columns.IS_AUDIO).then("audio"))
+        for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
+            rows = rows.with_columns(self.measure(probe, sounds))
         return compared(columns.completed(rows))
 
     def feature(self, rows: pl.DataFrame, name: str, path: pl.Expr) -> pl.DataFrame:
         """Add columns that describe one feature file of each row."""
-        key = f"{name}_path"
-        paths = rows.select(path.alias(key))
-        found = self.look(FILE, paths[key])
-        arrays = self.study(SHAPE if self.options.quick else VALUES, found.filter(columns.ON_DISK))
-        facts = columns.completed(found.join(arrays, on="subject", how="left"), features.VALUES)
-        facts = facts.rename(lambda column: column if column == "subject" else f"{name}_{column}")
-        return self.joined(rows.with_columns(paths[key]), facts, key)
+        facts = rows.select(path=path)
+        facts = facts.with_columns(self.measure(probes.FILE, facts).drop("file_status"))
+        arrays = facts.select("stamp", path=pl.when(columns.ON_DISK).then("path"))
+        for probe in (probes.VALUES, probes.SHAPE) if self.options.quick else (probes.VALUES,):
+            facts = facts.with_columns(self.measure(probe, arrays))
+        return rows.with_columns(facts.rename(lambda column: f"{name}_{column}"))
 
     def may_exist(self, paths: pl.Series, suffix: str) -> pl.Series:
         """False where a path's folder has no file with the suffix. One listing then saves a call for each row."""
@@ -91,81 +68,89 @@ class Prober(ExitStack):
         distinct = folders.drop_nulls().unique()
         if len(distinct) * _FILES_WORTH_A_LISTING > len(paths):
             return paths.is_not_null()
-        listed = self.look(
-            Probe("folder", FILE.label, partial(features.probe_folder, suffix), {"has": pl.Boolean}), distinct
+        listed = self.measure(probes.FOLDER, distinct.to_frame("path").with_columns(suffix=pl.lit(suffix)))
+        return folders.is_in(distinct.filter(listed["has"]).implode())
+
+    def measure(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
+        """The probe's columns and `<name>_status`, for each row of its `inputs`. A row without a path gets nulls.
+
+        With a column `stamp`, results are cached for as long as it stays the same.
+        """
+        key, status = list(probe.inputs), f"{probe.name}_status"
+        applies = pl.col(key[0]).is_not_null()
+        if (self.options.quick and probe.cost != "header") or not inputs.select(applies.any()).item():
+            skipped = inputs.select(pl.when(applies).then(pl.lit(SKIPPED, columns.STATUS)).alias(status))
+            return columns.completed(skipped, probe.columns)
+        wanted = inputs.filter(applies).unique(key, maintain_order=True)
+        facts = self._cached(probe, wanted) if "stamp" in inputs.columns else self._uncached(probe, wanted)
+        facts = facts.with_columns(pl.lit(MEASURED_WELL, columns.STATUS).alias(status))
+        aligned = inputs.select(key).join(facts, on=key, how="left", maintain_order="left")
+        return aligned.select(*probe.columns, pl.when(applies).then(pl.col(status).fill_null(FAILED)))
+
+    def map(
+        self, label: str, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
+    ) -> Generator[tuple[Item, Result], None, None]:
+        """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`."""
+        finished = self._in_parallel(partial(executors.for_each, function), items, files)
+        return self._reported(label, len(items), finished)
+
+    def _reported(
+        self, label: str, total: int, finished: Finished[Item, Result]
+    ) -> Generator[tuple[Item, Result], None, None]:
+        done = 0
+        self.workspace.stop_if_cancelled()
+        self.workspace.on_progress(Progress(label=label, done=done, total=total))
+        with closing(finished):
+            for batch, results in finished:
+                done += len(batch)
+                yield from zip(batch, results, strict=True)
+                self.workspace.on_progress(Progress(label=label, done=done, total=total))
+                self.workspace.stop_if_cancelled()
+
+    def _uncached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
+        """For a probe that costs microseconds, unless the storage is slow."""
+        wanted = wanted.select(probe.inputs)
+        finished = (
+            pair for part in wanted.iter_slices(_ROWS_PER_FRAME) for pair in self._in_turn(probe.run, part.rows())
         )
-        return folders.is_in(listed.filter("has")["subject"].implode())
-
-    @staticmethod
-    def joined(rows: pl.DataFrame, facts: pl.DataFrame, key: str) -> pl.DataFrame:
-        """Only the key takes part in the join, so the other columns are never copied."""
-        aligned = rows.select(subject=key).join(facts, on="subject", how="left", maintain_order="left")
-        return rows.with_columns(aligned.drop("subject").get_columns())
-
-    def look(self, probe: Probe, subjects: pl.Series) -> pl.DataFrame:
-        """A probe that costs microseconds unless the storage is slow. It is never cached."""
-        distinct = subjects.drop_nulls().unique(maintain_order=True)
-        frames = [_frame(probe, [], [])]
-        with executors.progress(probe.label, len(distinct), self.options.progress) as advance:
-            for start in range(0, len(distinct), _ROWS_PER_FRAME):
-                done: list[str] = []
-                facts: list[Facts] = []
-                for batch, results in self._glance(probe, distinct.slice(start, _ROWS_PER_FRAME).to_list()):
-                    done += batch
-                    facts += results
-                    advance(len(batch))
-                frames.append(_frame(probe, done, facts))
-        return pl.concat(frames, rechunk=True)
-
-    def _glance(self, probe: Probe, subjects: list[str]) -> Iterator[tuple[Sequence[str], list[Facts]]]:
-        """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
-        start, step, waits = 0, _TRIAL_FILES, 0
-        while start < len(subjects):
-            batch, wall, cpu = subjects[start : start + step], time.perf_counter(), time.thread_time()
-            results = executors.run_batch(probe.function, batch)
-            waited = time.perf_counter() - wall - (time.thread_time() - cpu) > _SLOW_SECONDS_PER_FILE * len(batch)
-            yield batch, results
-            start, step, waits = start + step, _TRIAL_FILES if waited else min(step * 2, 512), (waits + 1) * waited
-            if waits == 2:  # one wait may be another program's turn on the core
-                self._storage_is_slow = True
-                break
-        if rest := subjects[start:]:
-            count = self.options.jobs or _WAITING_THREADS
-            with executors.threads(count) as executor:
-                yield from executors.map_batches(executor, probe.function, _batches(rest, count, 32), 2 * count)
-
-    def study(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
-        """A costly probe, for the distinct `subject`s whose `stamp` has no result yet."""
-        wanted = wanted.select("subject", "stamp").unique("subject", maintain_order=True)
-        schema = pl.Schema({"subject": pl.String, **probe.schema, "stamp": pl.String})
-        cache = Cache(self.cache_folder, probe.name) if self.cache_folder and wanted.height else None
-        if probe.name not in self._known and wanted.height:
-            self._known[probe.name] = cache.load(schema) if cache else pl.DataFrame(schema=schema)
-        known = self._known.get(probe.name, pl.DataFrame(schema=schema))
-        needed = wanted.join(known, on=["subject", "stamp"], how="anti", maintain_order="left")
-        if needed.height:
-            known = pl.concat([known, *self._measure(probe, needed, cache)]).unique("subject", keep="last")
-            self._known[probe.name] = known
-        return known.join(wanted, on=["subject", "stamp"], how="semi").drop("stamp")
-
-    def _measure(self, probe: Probe, needed: pl.DataFrame, cache: Cache | None) -> list[pl.DataFrame]:
         frames: list[pl.DataFrame] = []
-        fresh: dict[str, Facts] = {}
+        fresh: dict[tuple[Any, ...], Facts] = {}
+        for row, facts in self._reported(probe.label, wanted.height, finished):
+            fresh[row] = facts
+            if len(fresh) == _ROWS_PER_FRAME:
+                frames.append(_frame(probe, wanted, fresh))
+                fresh.clear()
+        return pl.concat([*frames, _frame(probe, wanted, fresh)], rechunk=True)
+
+    def _cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
+        key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"
+        schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.columns, "stamp": pl.String})
+        cache = Cache(self.cache_folder, name, probe.inputs) if self.cache_folder else None
+        if name not in self._known:
+            self._known[name] = cache.load(schema) if cache else pl.DataFrame(schema=schema)
+        needed = wanted.select(key).join(self._known[name], on=key, how="anti", maintain_order="left")
+        if needed.height:
+            frames = [self._known[name], *self._run_and_save(probe, needed, cache)]
+            self._known[name] = pl.concat(frames).unique(probe.inputs, keep="last")
+        return self._known[name].join(wanted, on=key, how="semi").drop("stamp")
+
+    def _run_and_save(self, probe: Probe, needed: pl.DataFrame, cache: Cache | None) -> list[pl.DataFrame]:
+        frames: list[pl.DataFrame] = []
+        fresh: dict[tuple[Any, ...], Facts] = {}
 
         def save() -> None:
             if fresh:
-                frames.append(_frame(probe, list(fresh), list(fresh.values())).join(needed, on="subject"))
+                frames.append(_frame(probe, needed, fresh).join(needed, on=probe.inputs))
                 fresh.clear()
                 if cache:
                     cache.add(frames[-1])
 
-        saved, subjects = time.monotonic(), needed["subject"].to_list()
-        files = [subject.partition("\n")[0] for subject in subjects] if self._cluster else []
+        saved, rows = time.monotonic(), needed.select(probe.inputs).rows()
+        finished = self._in_parallel(probe.run, rows, [row[0] for row in rows])
         try:
-            with closing(self.map(probe.label, probe.function, subjects, files)) as results:
-                for subject, facts in results:
-                    if facts is not None:
-                        fresh[subject] = facts
+            with closing(self._reported(probe.label, len(rows), finished)) as results:
+                for row, facts in results:
+                    fresh[row] = facts
                     if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                         save()
                         saved = time.monotonic()
@@ -173,41 +158,43 @@ class Prober(ExitStack):
             save()  # Ctrl-C keeps what was measured
         return frames
 
-    def map(
-        self, label: str, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
-    ) -> Generator[tuple[Item, Result], None, None]:
-        """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`."""
-        with executors.progress(label, len(items), self.options.progress) as advance:
-            for batch, results in (
-                self._on_cluster(function, items, files) if self._cluster else self._here(function, items)
-            ):
-                advance(len(batch))
-                yield from zip(batch, results, strict=True)
+    def _in_turn(self, run: Run[Item, Result], items: Sequence[Item]) -> Finished[Item, Result]:
+        """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
+        start, step, waits = 0, _TRIAL_FILES, 0
+        while start < len(items):
+            batch, wall, cpu = items[start : start + step], time.perf_counter(), time.thread_time()
+            results = run(batch)
+            waited = time.perf_counter() - wall - (time.thread_time() - cpu) > _SLOW_SECONDS_PER_FILE * len(batch)
+            yield batch, results
+            start, step, waits = start + step, _TRIAL_FILES if waited else min(step * 2, 512), (waits + 1) * waited
+            if waits == 2:  # one wait may be another program's turn on the core
+                self._storage_is_slow = True
+                break
+        if rest := items[start:]:
+            count = self.options.jobs or _WAITING_THREADS
+            with executors.threads(count) as executor:
+                yield from executors.map_batches(executor, run, _batches(rest, count, 32), 2 * count)
 
-    def _here(
-        self, function: Callable[[Item], Result], items: Sequence[Item]
-    ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
-        executor = self._workers(len(items))
-        return executors.map_batches(executor, function, _batches(items, self.workers, 32), 2 * self.workers)
-
-    def _on_cluster(
-        self, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
-    ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
-        """In larger batches, as each task costs the scheduler milliseconds."""
-        assert self._cluster
+    def _in_parallel(
+        self, run: Run[Item, Result], items: Sequence[Item], files: Sequence[str]
+    ) -> Finished[Item, Result]:
+        if self._cluster is None:
+            executor = self._workers(len(items))
+            yield from executors.map_batches(executor, run, _batches(items, self.workers, 32), 2 * self.workers)
+            return
         with self._cluster.failures_explained():
             self._cluster.require_files(files)
             threads = max(self._cluster.threads, 1)
-            batches = _batches(items, threads, 128)
+            batches = _batches(items, threads, 128)  # larger, as each task costs the scheduler milliseconds
             yield from executors.map_batches(
-                self._cluster.executor, function, batches, 3 * threads, self._cluster.require_workers
+                self._cluster.executor, run, batches, 3 * threads, self._cluster.require_workers
             )
 
     def _workers(self, items: int) -> Executor:
         """Processes take a moment to start, and threads are better at waiting for slow storage."""
         if self._storage_is_slow and not self.options.jobs:
             self.workers = max(self.workers, _WAITING_THREADS // 4)
-        worth_it = self.options.processes and items >= _FILES_WORTH_PROCESSES and self.workers > 1
+        worth_it = self.workspace.allows_processes and items >= _FILES_WORTH_PROCESSES and self.workers > 1
         start = executors.processes if worth_it and not self._storage_is_slow else executors.threads
         if start not in self._executors:
             if start is executors.threads:
@@ -217,12 +204,21 @@ class Prober(ExitStack):
 
 
 def compared(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add what shows only when the header is held against the samples."""
-    # A compressed file's header may count a few frames that its decoder drops.
-    short = pl.col("samples") - pl.col("decoded_samples") > pl.col("rate") // 5
+    """Add what shows only when the header is held against the samples. It is null where only they could tell."""
+    header, decoded = pl.col("samples"), pl.col("decoded_samples")
+    slack = pl.col("rate") * limits.LENGTH_SLACK_SECONDS
+    guessed = pl.col("length_guessed").fill_null(False)
+    compressed = (pl.col("container") != "WAV") | guessed
+    decodes_long = compressed & pl.col("decodes") & (decoded - header > slack)
+    # libsndfile returns no more than it has guessed.
+    returned = pl.when("decodes").then(pl.min_horizontal(header, decoded)).otherwise(decoded)
     return rows.with_columns(
-        integer_scale=(pl.col("peak") > limits.LOUDEST_FLOAT).fill_null(False),
-        decodes_short=short.fill_null(False),
+        integer_scale=pl.col("sample_type").is_in(["FLOAT", "DOUBLE"]) & (pl.col("peak") > limits.LOUDEST_FLOAT),
+        decodes_short=~guessed & (header - decoded > slack) & (compressed | decoded.is_not_null()),
+        decodes_long=decodes_long,
+        held_samples=pl.when(decodes_long).then(decoded).otherwise("held_samples"),
+        samples=pl.when(guessed & ~pl.col("decode_failed")).then(returned).otherwise(header),
+        signal_status=pl.when("decode_failed").then(pl.lit(FAILED, columns.STATUS)).otherwise("signal_status"),
     )
 
 
@@ -231,6 +227,9 @@ def _batches(items: Sequence[Item], workers: int, largest: int) -> Iterator[Sequ
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _frame(probe: Probe, subjects: Sequence[str], facts: Sequence[Facts]) -> pl.DataFrame:
-    values = pl.DataFrame([item or {} for item in facts], schema=dict(probe.schema))
-    return values.insert_column(0, pl.Series("subject", subjects, pl.String))
+def _frame(probe: Probe, inputs: pl.DataFrame, results: dict[tuple[Any, ...], Facts]) -> pl.DataFrame:
+    """The rows that were measured, each with its inputs."""
+    rows = [row for row, facts in results.items() if facts is not None]
+    keys = [pl.Series(name, [row[at] for row in rows], inputs.schema[name]) for at, name in enumerate(probe.inputs)]
+    values = pl.DataFrame([facts for facts in results.values() if facts is not None], schema=dict(probe.columns))
+    return pl.DataFrame([*keys, *values])

@@ -17,9 +17,10 @@ from tts_datacheck.predict.advice import advice_steps, speaker_table
 from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.predict.preferences import Preferences, read_preferences
 from tts_datacheck.rules import quality, require_known, splits
-from tts_datacheck.simulate.route import Step, Walk, stops, walk, warns
+from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.trainers.base import Loaded, Part, Setup
 from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.shared.audio import file_steps
 
 _SEVERITIES = ("error", "warning", "note")
 _EFFECTS = ("crash", "damage", "drop", "advice")
@@ -75,10 +76,10 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     if with_advice:
         rows = quality.with_statistics(rows)
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
-    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.gates, quick=False)]
+    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.gates)]
     for part in setup.parts:
         steps = _steps(dataset, setup, part, listed, with_advice)
-        walks.append(walk(part.name, part.file, _rows_of(rows, part.name), steps, context.options.quick))
+        walks.append(walk(part.name, part.file, _rows_of(rows, part.name), steps))
     return Prediction(setup, _scan(dataset, setup, walks), context.config)
 
 
@@ -91,7 +92,7 @@ def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _derived(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> pl.DataFrame:
-    rows = rows.with_columns(seconds=pl.col("samples") / pl.col("rate"))
+    rows = rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate"))
     for feature in setup.features:
         if feature.beside:
             path = feature.beside(pl.col("anchor"))
@@ -106,6 +107,7 @@ def _steps(dataset: Dataset, setup: Setup, part: Part, training_rows: int, with_
     yield from loaded.gates
     if not loaded.exists:
         return
+    yield from file_steps()
     yield from part.route
     if part.name == VALIDATION and setup.validation:
         want = setup.validation.wanted(training_rows, dataset.found.context.options.min_val)
@@ -162,7 +164,7 @@ def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
 
 def _not_checked(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
     if skipped := dict.fromkeys(rule for state in walks for rule in state.skipped_rules):
-        yield f"What needs the samples, because of --quick: {', '.join(skipped)}"
+        yield skipped_by_quick(skipped)
     for state in walks:
         yield from state.not_checked
     yield from dataset.found.context.files.unparsed

@@ -1,26 +1,26 @@
 """Converts one clip. This runs on the workers, so it takes and returns plain values."""
 
-import io
+import contextlib
+import math
 import os
 import shutil
-import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import numpy as np
 import soundfile
 
 from tts_datacheck.core import limits, storage
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio, read_all
-from tts_datacheck.measure.audio.riff import HEAD_BYTES, read_wav
+from tts_datacheck.measure.audio.decode import Samples, Sound, described, open_audio
 from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair import sound
-from tts_datacheck.repair.sound import UnusableError
+from tts_datacheck.repair.sound import Track, UnusableError
 
-_FFMPEG_SECONDS = 600
-# Playlists and the like could make ffmpeg open other files, or the network.
-_FFMPEG_INPUT = ("-protocol_whitelist", "file", "-format_whitelist", "mov,matroska,asf,aac,amr")
+_SCRATCH_IN_MEMORY = 32 * limits.MIB
+_MOST_NAN = 0.01
 _TYPE_NAMES = {"PCM_16": "16-bit", "PCM_32": "32-bit", "FLOAT": "float"}
 
 
@@ -47,126 +47,149 @@ class Converted:
     error: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Source:
+    """What a first pass over the whole recording decides."""
+
+    rate: int
+    channels: int
+    samples: int
+    has_holes: bool
+    divisor: int
+    kept_channel: int | None  # where a mix would cancel or halve the sound
+
+
 def convert(job: Job) -> Converted:
     try:
-        channels, rate = _decode(job.source)
-        signal, steps = _in_format(channels, rate, job)
-    except (UnusableError, OSError, MemoryError, *DECODE_ERRORS) as error:
+        with _scratch(job) as file:
+            return _convert(job, file)
+    except MemoryError:
+        return Converted(error="there is not enough memory")
+    except Exception as error:  # whatever one clip meets must not cost the others their repair
         return Converted(error=storage.reason(error))
-    rate = job.rate or rate
-    pieces, changes = _reshaped(signal, rate, job)
+
+
+def _scratch(job: Job) -> IO[bytes]:
+    """A long recording waits on the disk of its copy, since the system's temporary folder may be memory."""
+    folder = next((str(parent) for parent in Path(job.destination).parents if job.write and parent.is_dir()), None)
+    return SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=folder)
+
+
+def _convert(job: Job, scratch: IO[bytes]) -> Converted:
+    source = _surveyed(job.source)
+    rate = job.rate or source.rate
+    track = sound.stored(sound.resampled(_mono(job.source, source), source.rate, rate), rate, scratch)
+    if abs(track.length - source.samples * rate / source.rate) > 2:
+        raise UnusableError("its copy came out at another length")
+    pieces, changes = _reshaped(track, job)
     if not (job.needed or changes):
         return Converted()
-    stem = job.destination.removesuffix(".wav")
-    names = (
-        [job.destination]
-        if len(pieces) == 1
-        else [f"{stem}_part{number:03d}.wav" for number in range(1, len(pieces) + 1)]
-    )
-    facts = {name: _encode(piece, rate, job, name) for name, piece in zip(names, pieces, strict=True)}
-    return Converted(facts, (*steps, f"{_TYPE_NAMES[job.sample_type]} WAV", *changes), bool(changes))
+    steps = (*_steps(source, rate), f"{_TYPE_NAMES[job.sample_type]} WAV", *changes)
+    return Converted(_write_all(pieces, job), steps, bool(changes))
 
 
-def _in_format(channels: Samples, rate: int, job: Job) -> tuple[Samples, list[str]]:
-    steps = []
-    if not len(channels):
+def _blocks(clip: Sound) -> Iterator[Samples]:
+    return clip.pieces(sound.BLOCK // clip.channels)
+
+
+def _surveyed(path: str) -> _Source:
+    with open_audio(path) as clip:
+        samples, peak, mix_power = 0, 0.0, 0.0
+        holes, powers = np.zeros(clip.channels), np.zeros(clip.channels)
+        for raw in _blocks(clip):
+            block = sound.bridged(raw, clip.rate)
+            if block is not raw:
+                holes += sound.holes_in(raw).sum(axis=0)
+            samples, peak = samples + len(block), max(peak, float(np.abs(block).max()))
+            powers += np.einsum("ij,ij->j", block, block, dtype=np.float64)
+            mix_power += np.square(sound.mixed(block), dtype=np.float64).sum()
+    if not samples:
         raise UnusableError("it holds no samples")
-    if (whole := sound.bridged(channels, rate)) is not channels:
-        steps.append("NaN samples bridged")
-    signal, mixed = sound.mono(whole / np.float32(32768) if np.abs(whole).max() > limits.LOUDEST_FLOAT else whole)
-    if channels.shape[1] > 1:
-        steps.append("mixed to mono" if mixed else "loudest channel kept, as a mix would weaken it")
-    if job.rate not in (None, rate):
-        steps.append(f"{rate} to {job.rate} Hz")
-    return sound.within_full_scale(sound.resampled(signal, rate, job.rate or rate)), steps
+    if not clip.length_guessed and (clip.samples or 0) - samples > limits.LENGTH_SLACK_SECONDS * clip.rate:
+        raise UnusableError("it ends before its header says that it should")
+    if holes.max() > _MOST_NAN * samples:
+        raise UnusableError("too much of it is NaN")
+    return _Source(
+        rate=clip.rate,
+        channels=clip.channels,
+        samples=samples,
+        has_holes=bool(holes.any()),
+        divisor=32768 if peak > limits.LOUDEST_FLOAT else 1,
+        kept_channel=None if mix_power >= 0.4 * powers.max() else int(powers.argmax()),
+    )
 
 
-def _reshaped(signal: Samples, rate: int, job: Job) -> tuple[list[Samples], list[str]]:
+def _mono(path: str, source: _Source) -> Iterator[Samples]:
+    with open_audio(path) as clip:
+        for raw in _blocks(clip):
+            block = sound.bridged(raw, clip.rate) / np.float32(source.divisor)
+            yield sound.mixed(block) if source.kept_channel is None else block[:, source.kept_channel]
+
+
+def _steps(source: _Source, rate: int) -> Iterator[str]:
+    if source.has_holes:
+        yield "NaN samples bridged"
+    if source.channels > 1:
+        yield "mixed to mono" if source.kept_channel is None else "loudest channel kept, as a mix would weaken it"
+    if rate != source.rate:
+        yield f"{source.rate} to {rate} Hz"
+
+
+def _reshaped(track: Track, job: Job) -> tuple[list[Track], list[str]]:
     """The changes that the user opted into."""
     changes = []
-    if job.trim and (short := sound.trimmed(signal, rate)) is not signal:
-        changes.append(f"{(len(signal) - len(short)) / rate:.2f} s of silence trimmed")
-        signal = short
-    if job.loudness is not None and (even := sound.normalized(signal, rate, job.loudness)) is not signal:
-        changes.append(f"level changed by {20 * np.log10(np.abs(even).max() / np.abs(signal).max()):+.1f} dB")
-        signal = even
-    pieces = sound.split_at_pauses(signal, rate, job.longest_seconds) if job.longest_seconds else [signal]
-    return pieces, changes + [f"cut into {len(pieces)} pieces"] * (len(pieces) > 1)
+    if job.trim and (short := sound.trimmed(track)) is not track:
+        changes.append(f"{(track.length - short.length) / track.rate:.2f} s of silence trimmed")
+        track = short
+    if job.loudness is not None and (even := sound.normalized(track, job.loudness)) is not track:
+        changes.append(f"level changed by {20 * math.log10(even.gain):+.1f} dB")
+        track = even
+    pieces = sound.split_at_pauses(track, job.longest_seconds) if job.longest_seconds else [track]
+    if len(pieces) > 1:
+        changes.append(f"cut into {len(pieces)} pieces")
+    return pieces, changes
 
 
-def _encode(signal: Samples, rate: int, job: Job, name: str) -> dict[str, Any]:
-    buffer = io.BytesIO()
-    # libsndfile scales by 32767 on the way out and 32768 on the way in, which would change every sample.
-    samples = np.rint(signal * 32768).clip(-32768, 32767).astype(np.int16) if job.sample_type == "PCM_16" else signal
-    soundfile.write(buffer, samples, rate, job.sample_type, format="WAV")
-    data = _without_date(buffer.getvalue())
-    if job.write:
-        storage.write_bytes(Path(name), data)
-    header = {
-        "state": "ok",
-        "bytes": len(data),
-        "container": "WAV",
-        "sample_type": job.sample_type,
-        "rate": rate,
-        "channels": 1,
-    }
-    with soundfile.SoundFile(io.BytesIO(data)) as written:
-        return header | {"samples": len(signal), "decodes": True} | measure_sound(written)
-
-
-def _without_date(data: bytes) -> bytes:
-    """A float file's PEAK chunk holds the time of writing, so that no two repairs would be equal."""
-    at = data.find(b"PEAK", 0, 100)
-    return data if at < 0 or data.find(b"data", 0, 100) < at else data[: at + 12] + bytes(4) + data[at + 16 :]
-
-
-def _decode(path: str) -> tuple[Samples, int]:
-    if raw := _despite_header(path):
-        return raw
+def _write_all(pieces: list[Track], job: Job) -> dict[str, dict[str, Any]]:
+    """All of the pieces, or none."""
+    stem, written = job.destination.removesuffix(".wav"), {}
     try:
-        with open_audio(path) as clip:
-            return read_all(clip), clip.samplerate
-    except DECODE_ERRORS:
-        return _through_ffmpeg(path)
+        for number, piece in enumerate(pieces, 1):
+            name = f"{stem}_part{number:03d}.wav" if len(pieces) > 1 else job.destination
+            written[name] = _write(piece, job, name)
+    except BaseException:
+        for name in written if job.write else ():
+            with contextlib.suppress(OSError):
+                os.unlink(name)
+        raise
+    return written
 
 
-def _despite_header(path: str) -> tuple[Samples, int] | None:
-    """A recorder that is killed leaves a header that says 0 bytes, and all of the audio after it."""
-    with storage.open_regular(path) as file:
-        wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size, os.read(file.fileno(), HEAD_BYTES))
-        if not (wav.fault and wav.is_plausible and wav.data_start and wav.declared_bytes == 0):
-            return None
-        os.lseek(file.fileno(), 0, os.SEEK_SET)
-        raw = io.BytesIO(file.read()[wav.data_start :])
-    endian = "BIG" if wav.order == ">" else "LITTLE"
-    with soundfile.SoundFile(raw, "r", wav.rate, wav.channels, wav.sample_type, endian, "RAW") as clip:
-        return read_all(clip), wav.rate
+def _write(track: Track, job: Job, name: str) -> dict[str, Any]:
+    """The copy is read back and measured before it gets its name."""
+    with _scratch(job) as file:
+        _encode(track, job.sample_type, file)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        with soundfile.SoundFile(file, "r") as written:
+            facts = measure_sound(described(written))
+        if facts["decoded_samples"] != track.length:
+            raise UnusableError("its copy came out at another length")
+        if job.write:
+            file.seek(0)
+            with storage.replacing(Path(name)) as copy:
+                shutil.copyfileobj(file, copy)
+    header = {"state": "ok", "bytes": size, "container": "WAV", "sample_type": job.sample_type, "decodes": True}
+    return header | {"rate": track.rate, "channels": 1, "samples": track.length} | facts
 
 
-def _through_ffmpeg(path: str) -> tuple[Samples, int]:
-    ffmpeg = shutil.which("ffmpeg")
-    if ffmpeg is None:
-        raise UnusableError(
-            "only ffmpeg reads this format, and it is not on PATH. Install it and run `datacheck fix` again"
-        )
-    command = [
-        ffmpeg,
-        "-nostdin",
-        "-v",
-        "error",
-        *_FFMPEG_INPUT,
-        "-i",
-        f"file:{path}",
-        "-vn",
-        "-c:a",
-        "pcm_f32be",
-        "-f",
-        "au",
-        "-",
-    ]
-    try:
-        run = subprocess.run(command, capture_output=True, timeout=_FFMPEG_SECONDS, check=True)
-    except subprocess.SubprocessError:
-        raise UnusableError("neither libsndfile nor ffmpeg can decode it") from None
-    with soundfile.SoundFile(io.BytesIO(run.stdout)) as clip:
-        return read_all(clip), clip.samplerate
+def _encode(track: Track, sample_type: str, file: IO[bytes]) -> None:
+    with soundfile.SoundFile(file, "w", track.rate, 1, sample_type, format="WAV") as wav:
+        for block in track.blocks():
+            # libsndfile scales by 32767 on the way out and 32768 on the way in, which would change every sample.
+            wav.write(np.rint(block * 32768).clip(-32768, 32767).astype(np.int16) if sample_type == "PCM_16" else block)
+    # A float file's PEAK chunk holds the time of writing, so that no two repairs would be equal.
+    file.seek(0)
+    if (at := file.read(100).partition(b"data")[0].find(b"PEAK")) >= 0:
+        file.seek(at + 12)
+        file.write(bytes(4))

@@ -1,14 +1,22 @@
-"""Operations on samples. Each takes and returns mono audio, where 1.0 is full scale."""
+"""Operations on samples, where 1.0 is full scale. Each works a block at a time, so that length costs no memory."""
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import IO
 
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
 from tts_datacheck.core import limits
 from tts_datacheck.measure.audio.compiling import alone_at_first
 from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.measure.audio.loudness import LoudnessMeter
 
+BLOCK = 2**21  # 44 s at 48 kHz, so that an ordinary clip is one block
+_SAMPLE_BYTES = 4
 _LONGEST_GAP_SECONDS = 0.005
 _SILENCE_DB = 40
 _MARGIN_SECONDS = 0.1
@@ -21,72 +29,120 @@ class UnusableError(Exception):
     """The clip cannot be saved. The message says why."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Track:
+    """A stretch of the mono samples in a file. Cutting it or changing its level rewrites nothing."""
+
+    file: IO[bytes]
+    rate: int
+    length: int
+    start: int = 0
+    headroom: float = 1.0  # what the samples are divided by, to lie within full scale
+    gain: float = 1.0
+
+    def read(self, start: int, end: int) -> Samples:
+        """Outside the track there is silence."""
+        first, last = max(start, 0), min(end, self.length)
+        self.file.seek((self.start + first) * _SAMPLE_BYTES)
+        samples = np.frombuffer(self.file.read((last - first) * _SAMPLE_BYTES), np.float32)
+        return np.pad(samples / np.float32(self.headroom) * np.float32(self.gain), (first - start, end - last))
+
+    def blocks(self, size: int = BLOCK) -> Iterator[Samples]:
+        return (self.read(start, min(start + size, self.length)) for start in range(0, self.length, size))
+
+    def cut(self, start: int, end: int) -> "Track":
+        return replace(self, start=self.start + start, length=end - start)
+
+
+def stored(blocks: Iterable[Samples], rate: int, file: IO[bytes]) -> Track:
+    """Resampling can overshoot. Turning the clip down a little beats clipping it."""
+    peak = 0.0
+    for block in blocks:
+        peak = max(peak, float(block.max(initial=0)) / _FULL_SCALE, -float(block.min(initial=0)))
+        file.write(block.tobytes())
+    return Track(file=file, rate=rate, length=file.tell() // _SAMPLE_BYTES, headroom=peak * 1.001 if peak > 1 else 1)
+
+
+def holes_in(channels: Samples) -> NDArray[np.bool_]:
+    return ~(np.abs(channels) < limits.LARGEST_SAMPLE)
+
+
 def bridged(channels: Samples, rate: int) -> Samples:
     """Draw a straight line over NaN and infinite samples, if no gap is long enough to hear."""
-    bad = ~(np.abs(channels) < limits.LARGEST_SAMPLE)
-    if not bad.any():
+    if not (bad := holes_in(channels)).any():
         return channels
     channels = channels.copy()
     for channel, holes in zip(channels.T, bad.T, strict=True):
         good = np.flatnonzero(~holes)
         gaps = np.diff(np.r_[-1, good, len(holes)]) - 1
-        if not len(good) or gaps.max() > _LONGEST_GAP_SECONDS * rate or holes.mean() > 0.01:
+        if not len(good) or gaps.max() > _LONGEST_GAP_SECONDS * rate:
             raise UnusableError("too much of it is NaN")
         channel[holes] = np.interp(np.flatnonzero(holes), good, channel[good])
     return channels
 
 
-def mono(channels: Samples) -> tuple[Samples, bool]:
-    """The mix, or the loudest channel where the mix would cancel or halve it. Says whether it is the mix."""
+def mixed(channels: Samples) -> Samples:
     mix: Samples = channels.mean(axis=1, dtype=np.float32)
-    powers = np.square(channels, dtype=np.float64).sum(axis=0)
-    if np.square(mix, dtype=np.float64).sum() >= 0.4 * powers.max():
-        return mix, True
-    return np.ascontiguousarray(channels[:, powers.argmax()]), False
+    return mix
 
 
-def resampled(signal: Samples, rate: int, to: int) -> Samples:
-    return signal if rate == to else soxr.resample(signal, rate, to, "VHQ")
+def resampled(blocks: Iterable[Samples], rate: int, to: int) -> Iterator[Samples]:
+    if rate == to:
+        yield from blocks
+        return
+    stream = soxr.ResampleStream(rate, to, 1, quality="VHQ")
+    yield from (stream.resample_chunk(np.ascontiguousarray(block)) for block in blocks)
+    yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def within_full_scale(signal: Samples) -> Samples:
-    """Resampling can overshoot. Turning the clip down a little beats clipping it."""
-    peak = max(float(signal.max(initial=0)) / _FULL_SCALE, -float(signal.min(initial=0)))
-    return signal / np.float32(peak * 1.001) if peak > 1 else signal
-
-
-def trimmed(signal: Samples, rate: int) -> Samples:
+def trimmed(track: Track) -> Track:
+    """As `librosa.effects.trim` does it, which needs the whole signal at once."""
+    frame, hop = track.rate // 25, track.rate // 100
+    size, padded = BLOCK // hop * hop, track.length + frame // 2 * 2
+    spans = ((start, min(start + size - hop + frame, padded)) for start in range(0, padded - frame + 1, size))
     with alone_at_first("trim"):
-        from librosa.effects import trim
+        import librosa
 
-        _, (start, end) = trim(signal, top_db=_SILENCE_DB, frame_length=rate // 25, hop_length=rate // 100)
-    margin = int(_MARGIN_SECONDS * rate)
-    start, end = max(start - margin, 0), min(end + margin, len(signal))
-    return signal[start:end] if len(signal) - (end - start) > margin else signal
+        blocks = (track.read(start - frame // 2, end - frame // 2) for start, end in spans)
+        levels = [librosa.feature.rms(y=block, frame_length=frame, hop_length=hop, center=False)[0] for block in blocks]
+        decibels = librosa.amplitude_to_db(np.concatenate(levels), ref=np.max, top_db=None)
+    loud, margin = np.flatnonzero(decibels > -_SILENCE_DB), int(_MARGIN_SECONDS * track.rate)
+    start, end = max(int(loud[0]) * hop - margin, 0), min((int(loud[-1]) + 1) * hop + margin, track.length)
+    return track.cut(start, end) if track.length - (end - start) > margin else track
 
 
-def normalized(signal: Samples, rate: int, lufs: float) -> Samples:
+def normalized(track: Track, lufs: float) -> Track:
     """As near to the loudness as the peak allows."""
-    import pyloudnorm
-
-    loudness = (
-        pyloudnorm.Meter(rate).integrated_loudness(signal.astype(np.float64))
-        if len(signal) >= 0.4 * rate
-        else -math.inf
-    )
-    if not math.isfinite(loudness):
-        return signal
-    gain = min(10 ** ((lufs - loudness) / 20), _LOUDEST_PEAK / float(np.abs(signal).max()))
-    return signal * np.float32(gain) if abs(20 * math.log10(gain)) > 0.1 else signal
+    loudness = _loudness(track) if track.length >= 0.4 * track.rate else None
+    if loudness is None or not math.isfinite(loudness):
+        return track
+    peak = max(float(np.abs(block).max()) for block in track.blocks())
+    gain = min(10 ** ((lufs - loudness) / 20), _LOUDEST_PEAK / peak)
+    return replace(track, gain=gain) if abs(20 * math.log10(gain)) > 0.1 else track
 
 
-def split_at_pauses(signal: Samples, rate: int, longest_seconds: float) -> list[Samples]:
+def _loudness(track: Track) -> float | None:
+    """pyloudnorm needs the whole signal at once, so a long recording gets the scan's meter, which agrees with it."""
+    if track.length <= BLOCK:
+        import pyloudnorm
+
+        return float(pyloudnorm.Meter(track.rate).integrated_loudness(track.read(0, track.length).astype(np.float64)))
+    meter = LoudnessMeter(track.rate, 1)
+    for block in track.blocks():
+        meter.add(block[:, None])
+    return meter.loudness()
+
+
+def split_at_pauses(track: Track, longest_seconds: float) -> list[Track]:
     """Every sample ends up in one piece. Each cut is at the quietest fifth of a second that keeps both sides long."""
-    hop = rate // 100
-    power = np.square(signal[: len(signal) // hop * hop]).reshape(-1, hop).mean(axis=1, dtype=np.float64)
+    hop = track.rate // 100
+    longest, cuts = int(longest_seconds * track.rate) // hop - 1, [0]
+    if track.length // hop <= longest:
+        return [track]
+    blocks = track.cut(0, track.length // hop * hop).blocks(BLOCK // hop * hop)
+    power = np.concatenate([np.square(block).reshape(-1, hop).mean(axis=1, dtype=np.float64) for block in blocks])
     quiet = np.convolve(power, np.hanning(21), "same")
-    longest, cuts = int(longest_seconds * rate) // hop - 1, [0]
     while len(power) - cuts[-1] > longest:
         low, high = cuts[-1] + longest // 4, min(cuts[-1] + longest, len(power) - longest // 4)
         cuts.append(high - 1 - int(quiet[low:high][::-1].argmin()))
-    return np.split(signal, [cut * hop for cut in cuts[1:]])
+    return [track.cut(start, end) for start, end in pairwise([*(cut * hop for cut in cuts), track.length])]

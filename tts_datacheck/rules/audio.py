@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tts_datacheck.core.columns import IS_AUDIO as IS_AUDIO
 from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
@@ -14,16 +15,16 @@ _TYPE_NAMES = {
     "PCM_16": "16-bit",
     "PCM_24": "24-bit",
     "PCM_32": "32-bit",
+    "PCM_64": "64-bit",
     "FLOAT": "float",
     "DOUBLE": "float",
 }
 # The largest value that scipy's reader returns for each sample type. It widens 24 bits to 32.
 _FULL_SCALES = {"PCM_U8": 128.0, "PCM_16": 2.0**15, "PCM_24": 2.0**31, "PCM_32": 2.0**31, "FLOAT": 1.0, "DOUBLE": 1.0}
+_FULL_SCALES["PCM_64"] = 2.0**63
 FULL_SCALE = _TYPE.replace_strict(_FULL_SCALES, default=None, return_dtype=pl.Float64)
 # Two steps of 16-bit audio: what dither leaves of silence.
 SILENT = (pl.col("peak") <= 2 / 32768) & (pl.col("decoded_samples") > 0)
-# libsndfile reads it, or it is in a container that ffmpeg reads.
-IS_AUDIO = pl.col("decodes") | pl.col("container").is_not_null()
 _COMPRESSED = (pl.col("container") != "WAV") | ~_TYPE.is_in(list(_FULL_SCALES))
 
 
@@ -45,6 +46,13 @@ def unreadable_audio() -> Check:
     return Check(with_details("Files cannot be read as audio: {}"), advice, where, detail=detail)
 
 
+@rule("none")
+def lfs_pointer(where: pl.Expr) -> Check:
+    """The file is the few lines of text that Git leaves in the place of a large file until Git LFS fetches it."""
+    advice = "Install Git LFS, then run `git lfs pull` in the repository that you cloned them from."
+    return Check("Files are Git LFS pointers, and their content was never downloaded", advice, where)
+
+
 @rule("set-aside", "unreadable-audio")
 def decoding_fails() -> Check:
     """A compressed file can also have a sound header and fail part of the way through."""
@@ -64,6 +72,19 @@ def broken_header() -> Check:
     where = pl.col("header_fault").is_not_null() & IS_AUDIO & ~_COMPRESSED
     advice = f"{FIX} writes copies with a sound header."
     return Check(with_details("WAV headers are broken: {}"), advice, where, detail=pl.col("header_fault"))
+
+
+@rule("convert", "broken-header")
+def understated_length(where: pl.Expr) -> Check:
+    """Or the file holds more sound than its header says, as do MP3s that were written to a pipe or joined."""
+    read, held = ((pl.col(name) / pl.col("rate")).round(2) for name in ("samples", "held_samples"))
+    return Check(
+        "Files hold more sound than their headers say",
+        f"{FIX} writes whole copies.",
+        where,
+        detail=pl.format("{} s by the header, {} s in the file", read, held),
+        badness=held - read,
+    )
 
 
 @rule("convert")
@@ -93,7 +114,8 @@ def wrong_sample_type(divisor: float) -> Check:
     """The trainer divides every sample by one fixed number, which suits only one sample type. Others come out
     thousands of times too loud or too quiet, with no error."""
     # Some programs write float files on the 16-bit scale.
-    scale = pl.when(pl.col("integer_scale")).then(2.0**15).otherwise(FULL_SCALE)
+    unmeasured = pl.col("integer_scale").is_null() & pl.col("non_finite").is_null()
+    scale = pl.when(pl.col("integer_scale")).then(2.0**15).when(~unmeasured).then(FULL_SCALE)
     level = scale / divisor
     times = pl.max_horizontal(level, 1 / level).round().cast(pl.Int64, strict=False)
     direction = pl.when(level > 1).then(pl.lit("loud")).otherwise(pl.lit("quiet"))

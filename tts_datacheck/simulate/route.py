@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +11,6 @@ import polars as pl
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Finding, Gate, Severity, Wording
 
-_NEEDS_DECODING = ("_non_finite", "_least", "_most", "_differs")
 _LARGE_DROP = 0.1
 
 
@@ -23,7 +24,8 @@ class Walk:
     quick: bool = False
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
-    skipped_rules: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # what was not checked, and could change the verdict
+    skipped_rules: dict[str, bool] = field(default_factory=dict)  # with whether each could change the verdict
     batching: Batching | None = None
     halted: bool = False
     copies: int = 1  # how often the trainer repeats the whole list within an epoch
@@ -40,21 +42,51 @@ class Walk:
     def stop(self, where: pl.Expr, fate: str) -> None:
         self.rows = self.rows.with_columns(fate=pl.when(columns.USED & where).then(pl.lit(fate)).otherwise("fate"))
 
+    def excuse(self, picked: pl.Series) -> None:
+        """Rows of which nothing more can be known. No later gate speaks of them, nor of a list that has no others."""
+        self.stop(pl.lit(picked), "unused")
+        self.rows = self.rows.with_columns(excused=picked)
+        if (picked | ~self.rows["is_row"]).all():
+            halt(self)
+
+    def leave_unchecked(self, what: str, where: pl.Expr) -> None:
+        if count := self.rows.select(where.sum()).item():
+            self.gaps.append(f"{what} ({words.count(count, 'row')})")
+            self.not_checked.append(self.gaps[-1])
+
     def meet(self, gate: Gate) -> None:
         check = gate.check
         if isinstance(check.where, bool):
             if check.where:
                 self.findings.append(self._finding(gate, self.rows, None))
-        elif self.quick and _needs_decoding(check.where):
-            self.skipped_rules.append(check.rule)
-        elif check.whole:
-            if self.rows.select(check.where).item():
-                self.findings.append(self._finding(gate, self.rows, None))
-        else:
+        elif not check.whole:
             self._meet_rows(gate, check.where)
+        elif (skipped := self._skipped(check.where)) is not None and skipped.any():
+            self._note_skipped(gate)
+        elif self.rows.select(check.where).item():
+            self.findings.append(self._finding(gate, self.rows, None))
+
+    def _skipped(self, where: pl.Expr) -> pl.Series | None:
+        """The rows that were passed over by a probe whose columns the expression names."""
+        statuses = columns.statuses(name for name in self.rows.columns if name.endswith("_status"))
+        named = {statuses[name] for name in where.meta.root_names() if name in statuses}
+        return reduce(or_, (self.rows[name] == columns.SKIPPED for name in named)) if named else None
+
+    def _note_skipped(self, gate: Gate) -> None:
+        self.skipped_rules[gate.check.rule] = self.skipped_rules.get(gate.check.rule) or gate.effect != "advice"
 
     def _meet_rows(self, gate: Gate, where: pl.Expr) -> None:
-        picked = self.rows.select(where.fill_null(False)).to_series()
+        """A check is null for a row if its answer turns on a value that is missing. That is no pass, and no fault."""
+        answers = self.rows.select(where).to_series()
+        if (
+            answers.has_nulls()
+            and (skipped := self._skipped(where)) is not None
+            and (skipped & answers.is_null()).any()
+        ):
+            self._note_skipped(gate)
+        picked = answers.fill_null(False)
+        if "excused" in self.rows:
+            picked &= ~self.rows["excused"]
         if not picked.any():
             return
         check = gate.check
@@ -114,13 +146,31 @@ class Walk:
 Step = Gate | Callable[[Walk], None]
 
 
-def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step], quick: bool) -> Walk:
+def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step], quick: bool = False) -> Walk:
     state = Walk(split, file, rows.with_columns(fate=pl.lit("used"), bucket=pl.lit(None, pl.Int32)), quick)
     state.follow(steps)
+    _count_unmeasured(state)
     drops = [finding for finding in state.findings if finding.effect == "drop"]
     if sum(finding.hits.height for finding in drops) > _LARGE_DROP * rows.height:
         state.findings = [replace(item, severity="error") if item.effect == "drop" else item for item in state.findings]
     return state
+
+
+def _count_unmeasured(state: Walk) -> None:
+    """Whether or not a gate asked for the measurement."""
+    for status in (name for name in state.rows.columns if name.endswith("_status")):
+        failed = state.rows[status] == columns.FAILED
+        if failed.any():
+            feature = f"{status.rsplit('_', 2)[0]}_path"
+            paths = state.rows[feature if feature in state.rows else "audio"].filter(failed).unique(maintain_order=True)
+            names = words.some(map(words.shown, paths), 3)
+            state.leave_unchecked(f"Files that could not be read to their end: {names}", pl.lit(failed))
+    if decisive := [rule for rule, decides in state.skipped_rules.items() if decides]:
+        state.gaps.append(skipped_by_quick(decisive))
+
+
+def skipped_by_quick(rules: Iterable[str]) -> str:
+    return f"What needs the samples, because of --quick: {', '.join(rules)}"
 
 
 def crashes(check: Check, raises: Crash, then: str = "") -> Gate:
@@ -173,8 +223,8 @@ def unchecked(what: str, where: pl.Expr | None = None) -> Step:
     def step(state: Walk) -> None:
         if where is None:
             state.not_checked.append(what)
-        elif count := state.rows.select(where.sum()).item():
-            state.not_checked.append(f"{what} ({words.count(count, 'row')})")
+        else:
+            state.leave_unchecked(what, where)
 
     return step
 
@@ -188,7 +238,3 @@ def consequence(gate: Gate) -> str:
 
 def _worded(wording: Wording, rows: pl.DataFrame) -> str:
     return wording if isinstance(wording, str) else wording(rows)
-
-
-def _needs_decoding(where: pl.Expr) -> bool:
-    return any(name in columns.SIGNAL or name.endswith(_NEEDS_DECODING) for name in where.meta.root_names())

@@ -1,43 +1,144 @@
-"""Opening and streaming audio with libsndfile."""
+"""What an audio file holds, streamed. The trainer's own library may return less of it, or refuse it."""
 
+import io
+import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
 from tts_datacheck.core import storage
+from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
 Samples = NDArray[np.float32]
 DECODE_ERRORS = (RuntimeError, ValueError, TypeError, OverflowError)
+_SYSTEM_ERROR = 2  # libsndfile's code for a read that failed
+_UNKNOWN_LENGTH = 2**40
+_MP3_FRAME_COUNT = re.compile(rb"(?s)(Xing|Info)\0\0\0.(?!\0{4})|VBRI")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sound:
+    """An open file. `pieces(n)` gives its samples once, `n` at a time, as (samples, channels)."""
+
+    container: str
+    sample_type: str
+    rate: int
+    channels: int
+    samples: int | None  # by the header
+    length_guessed: bool = False  # the header gives no length, so only decoding can tell it
+    pieces: Callable[[int], Iterator[Samples]]
+
+    def beginning(self, seconds: int) -> Samples:
+        return next(self.pieces(seconds * self.rate), np.zeros((0, self.channels), np.float32))
 
 
 @contextmanager
-def open_audio(path: str) -> Iterator[Any]:
+def open_audio(path: str) -> Iterator[Sound]:
+    """By libsndfile where that reads the whole file, and otherwise by PyAV."""
+    with ExitStack() as stack:
+        file = stack.enter_context(storage.open_regular(path))
+        wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size, os.read(file.fileno(), HEAD_BYTES))
+        if wav.hidden_bytes and wav.is_plausible:
+            yield _despite_header(file, wav)
+            return
+        try:
+            sound = described(stack.enter_context(open_with_libsndfile(path)), path)
+        except DECODE_ERRORS:
+            sound = None
+        if sound is None or sound.samples is None or _stops_early(sound, file):
+            from tts_datacheck.measure.audio.compressed import open_compressed
+
+            whole = stack.enter_context(open_compressed(file, sound.rate if sound else None))
+            sound = replace(sound, pieces=whole.pieces, channels=whole.channels) if sound else whole
+        yield sound
+
+
+@contextmanager
+def open_with_libsndfile(path: str) -> Iterator[Any]:
     """Opened by descriptor, so that the name's extension and encoding play no part and a FIFO cannot block."""
     with storage.open_regular(path) as file:
         # libsndfile closes the descriptor that it is given even if it refuses the file. Windows needs the path,
         # as the library may use another C runtime.
         source = path if os.name == "nt" else os.dup(file.fileno())
-        with soundfile.SoundFile(source) as sound:
-            yield sound
+        with soundfile.SoundFile(source) as opened:
+            yield opened
 
 
-def read_piece(sound: Any, frames: int) -> Samples:
-    """Up to `frames` frames as (frames, channels)."""
-    if sound.subtype == "PCM_16":  # three times faster than letting libsndfile convert
-        piece: Samples = np.multiply(sound.read(frames, "int16", always_2d=True), 1 / 32768, dtype=np.float32)
+def described(opened: Any, path: str = "") -> Sound:
+    """A `SoundFile` as a `Sound`. Only an MP3 needs its `path`."""
+    known = opened.frames < _UNKNOWN_LENGTH
+    return Sound(
+        container="WAV" if opened.format in ("WAVEX", "RF64") else opened.format,
+        sample_type=opened.subtype,
+        rate=opened.samplerate,
+        channels=opened.channels,
+        samples=opened.frames if known else None,
+        length_guessed=not known or (opened.subtype.startswith("MPEG") and not _counts_its_frames(path)),
+        pieces=partial(_pieces, opened),
+    )
+
+
+def _pieces(opened: Any, size: int) -> Iterator[Samples]:
+    left = opened.frames
+    try:
+        while left > 0 and len(piece := _read(opened, size)):
+            left -= len(piece)
+            yield piece
+    except soundfile.LibsndfileError as error:
+        if error.code == _SYSTEM_ERROR:
+            raise OSError(0, "reading it failed") from error
+        raise
+
+
+def _read(opened: Any, size: int) -> Samples:
+    if opened.subtype == "PCM_16":  # three times faster than letting libsndfile convert
+        piece: Samples = np.multiply(opened.read(size, "int16", always_2d=True), 1 / 32768, dtype=np.float32)
     else:
-        piece = sound.read(frames, "float32", always_2d=True)
+        piece = opened.read(size, "float32", always_2d=True)
     return piece
 
 
-def read_all(sound: Any) -> Samples:
-    """In pieces, since a header's frame count cannot be trusted with an allocation."""
-    pieces = [read_piece(sound, 2**20)]
-    while len(pieces[-1]):
-        pieces.append(read_piece(sound, 2**20))
-    return np.concatenate(pieces)
+def _stops_early(sound: Sound, file: BinaryIO) -> bool:
+    """libsndfile stops at the length that it guesses for an MP3, and at the end of an Ogg file's first stream."""
+    if sound.container != "OGG":
+        return sound.sample_type.startswith("MPEG")
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b"OggS\0\2", 1) > 0
+
+
+def _counts_its_frames(path: str) -> bool:
+    """An MP3's first frame may give its length. An encoder that writes to a pipe cannot go back to add that."""
+    with storage.open_regular(path) as file:
+        tag = file.read(10)
+        tag_bytes = 10 + sum(byte << 7 * place for place, byte in enumerate(tag[:5:-1]))
+        file.seek(tag_bytes if tag.startswith(b"ID3") else 0)
+        return bool(_MP3_FRAME_COUNT.search(file.read(64)))
+
+
+def _despite_header(file: BinaryIO, wav: Wav) -> Sound:
+    """A recorder that is killed leaves a header with the size that it last wrote, and all of the audio after it."""
+
+    def pieces(size: int) -> Iterator[Samples]:
+        file.seek(wav.data_start)
+        endian = "BIG" if wav.order == ">" else "LITTLE"
+        while len(data := file.read(size * wav.frame_bytes)) >= wav.frame_bytes:
+            raw = io.BytesIO(data)
+            with soundfile.SoundFile(raw, "r", wav.rate, wav.channels, wav.sample_type, endian, "RAW") as opened:
+                yield _read(opened, size)
+
+    return Sound(
+        container="WAV",
+        sample_type=wav.sample_type or "",
+        rate=wav.rate,
+        channels=wav.channels,
+        samples=wav.held_samples,
+        pieces=pieces,
+    )

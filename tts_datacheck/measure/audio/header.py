@@ -1,17 +1,23 @@
 """The header probe: what a file is, without decoding it."""
 
+import contextlib
 import os
 import stat
 import struct
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tts_datacheck.core import limits, storage
 from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
+if TYPE_CHECKING:
+    from tts_datacheck.measure.audio.decode import Sound
+
 Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
 _MOST_FORMS = 100
+_POINTER = b"version https://git-lfs.github.com/spec/"
+_POINTER_BYTES = range(120, 400)
 _plain_forms: dict[bytes, tuple[int, Facts]] = {}  # with the bytes of one sample
 
 
@@ -23,7 +29,9 @@ def probe_header(path: str) -> Facts:
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
-            return describe(status)
+            return describe(path, status)
+        if _is_pointer(path, status):
+            return describe(path, status)
         facts = _audio_facts(descriptor, path, status.st_size)
         facts["state"], facts["bytes"], facts["stamp"] = "ok", status.st_size, _stamp(status)
         return facts
@@ -33,15 +41,27 @@ def probe_header(path: str) -> Facts:
         os.close(descriptor)
 
 
-def describe(status: os.stat_result) -> Facts:
+def describe(path: str, status: os.stat_result) -> Facts:
     mode = status.st_mode
     state = "ok" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
-    return {"state": state, "bytes": status.st_size, "stamp": _stamp(status)}
+    return {
+        "state": "pointer" if _is_pointer(path, status) else state,
+        "bytes": status.st_size,
+        "stamp": _stamp(status),
+    }
+
+
+def _is_pointer(path: str, status: os.stat_result) -> bool:
+    """Without Git LFS, a clone has three lines of text in the place of each large file."""
+    if status.st_size in _POINTER_BYTES:
+        with contextlib.suppress(OSError), storage.open_regular(path) as file:
+            return file.read(len(_POINTER)) == _POINTER
+    return False
 
 
 def describe_unopened(path: str) -> Facts:
     try:
-        facts = describe(os.stat(path))
+        facts = describe(path, os.stat(path))
     except PermissionError:
         return {"state": "denied"}
     except (OSError, ValueError):
@@ -70,13 +90,13 @@ def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
     wav = read_wav(descriptor, size, head)
     if wav.fault is None and wav.is_plausible:
         if has_plain_sizes and wav.data_start == 44 and len(_plain_forms) < _MOST_FORMS:
-            _plain_forms[form] = (wav.width * wav.channels, _from_wav(wav))
-        return _from_wav(wav)
-    facts = {"header_fault": wav.fault, "wav_error": wav.error, **_from_libsndfile(path)}
+            _plain_forms[form] = (wav.frame_bytes, _from_wav(wav))
+        return _from_wav(wav) | {"is_rf64": head.startswith(b"RF64") or None}
+    facts = {"header_fault": wav.fault, "wav_error": wav.error, **_from_decoder(path)}
     if wav.data_start and facts.get("samples") == 0:
         facts |= {"samples": None, "decodes": False}  # the header hides audio that a repair can recover
-    if wav.is_plausible and wav.data_start and wav.declared_samples:
-        facts["declared_samples"] = wav.declared_samples
+    if wav.is_plausible and wav.data_start:
+        facts |= {"declared_samples": wav.declared_samples, "held_samples": wav.held_samples}
     return facts
 
 
@@ -88,33 +108,24 @@ def _from_wav(wav: Wav) -> Facts:
         "channels": wav.channels,
         "samples": wav.samples,
         "declared_samples": wav.declared_samples,
-        "decodes": True,
+        "held_samples": wav.held_samples,
+        "decodes": wav.sample_type != "PCM_64",
     }
 
 
-def _from_libsndfile(path: str) -> Facts:
-    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
+def _from_decoder(path: str) -> Facts:
+    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, described, open_audio, open_with_libsndfile
 
-    try:
-        with open_audio(path) as sound:
-            if sound.channels > limits.CHANNELS or sound.samplerate > limits.SAMPLE_RATE:
-                return {"decodes": False}
-            return {
-                "container": "WAV" if sound.format in ("WAVEX", "RF64") else sound.format,
-                "sample_type": sound.subtype,
-                "rate": sound.samplerate,
-                "channels": sound.channels,
-                "samples": sound.frames if sound.frames < 2**40 else None,
-                "decodes": True,
-            }
-    except DECODE_ERRORS:
-        return {"decodes": False, "container": _foreign_container(path)}
+    with contextlib.suppress(*DECODE_ERRORS), open_with_libsndfile(path) as opened:
+        sound = described(opened, path)
+        return _from_sound(sound, decodes=sound.samples is not None)
+    with contextlib.suppress(*DECODE_ERRORS), open_audio(path) as sound:
+        return _from_sound(sound, decodes=False)
+    return {"decodes": False}
 
 
-def _foreign_container(path: str) -> str | None:
-    """Formats that only ffmpeg reads."""
-    with storage.open_regular(path) as file:
-        head = file.read(12)
-    signatures = {b"\x1aE\xdf\xa3": "WEBM", b"0&\xb2u": "WMA", b"\xff\xf1": "AAC", b"\xff\xf9": "AAC", b"#!AMR": "AMR"}
-    named = (name for signature, name in signatures.items() if head.startswith(signature))
-    return "M4A" if head[4:8] == b"ftyp" else next(named, None)
+def _from_sound(sound: "Sound", decodes: bool) -> Facts:
+    if sound.channels > limits.CHANNELS or sound.rate > limits.SAMPLE_RATE:
+        return {"decodes": False}
+    names = ("container", "sample_type", "rate", "channels", "samples", "length_guessed")
+    return {name: getattr(sound, name) for name in names} | {"decodes": decodes}

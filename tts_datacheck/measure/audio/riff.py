@@ -1,6 +1,7 @@
 """WAV headers, walked as scipy's reader walks them, since most trainers load audio through it."""
 
 import os
+import re
 import struct
 from dataclasses import dataclass
 
@@ -16,12 +17,15 @@ _SAMPLE_TYPES = {
     (PCM, 2): "PCM_16",
     (PCM, 3): "PCM_24",
     (PCM, 4): "PCM_32",
+    (PCM, 8): "PCM_64",
     (FLOAT, 4): "FLOAT",
     (FLOAT, 8): "DOUBLE",
 }
 # A program that writes to a pipe cannot know the size, and puts about 2 or 4 GiB in its place.
 _UNKNOWN_SIZES = (range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 2**32), range(2**62, 2**64))
 HEAD_BYTES = 512
+_CHUNK_NAME = re.compile(rb"[\w ]{4}")
+_TAGS = (b"ID3", b"TAG", b"APET", b"LIST", b"id3 ", b"LYRI")
 
 
 class WavError(Exception):
@@ -45,6 +49,7 @@ class Wav:
     data_start: int = 0
     declared_bytes: int = 0
     present_bytes: int = 0
+    hidden_bytes: int = 0  # audio that lies past the end that the header gives
     fault: str | None = None
     error: str | None = None
 
@@ -57,15 +62,23 @@ class Wav:
         return _SAMPLE_TYPES.get((self.tag, self.width))
 
     @property
+    def frame_bytes(self) -> int:
+        return self.width * self.channels
+
+    @property
     def samples(self) -> int:
-        return self.present_bytes // (self.width * self.channels)
+        return self.present_bytes // self.frame_bytes
+
+    @property
+    def held_samples(self) -> int | None:
+        return (self.present_bytes + self.hidden_bytes) // self.frame_bytes if self.hidden_bytes else None
 
     @property
     def declared_samples(self) -> int | None:
         """Set only for a file that is cut off."""
         if self.declared_bytes <= self.present_bytes or any(self.declared_bytes in sizes for sizes in _UNKNOWN_SIZES):
             return None
-        declared = self.declared_bytes // (self.width * self.channels)
+        declared = self.declared_bytes // self.frame_bytes
         return declared if declared > self.samples else None
 
     @property
@@ -167,6 +180,7 @@ class _Walker:
         if not wav.tag:
             raise WavError("the audio comes before its format")
         wav.data_start, wav.declared_bytes, wav.present_bytes = start, length, min(length, self.size - start)
+        wav.hidden_bytes = self.audio_after(start, length)
         width = self.container_width()
         item = 1 if wav.tag == PCM and wav.bits in range(1, 9) else width
         packed = item in (3, 5, 6, 7)
@@ -175,9 +189,25 @@ class _Walker:
             raise WavError("it is cut off in the middle of a sample")
         if width != wav.width:
             wav.fault = "its header gives the wrong block size"
-        elif length == 0 and self.size - start > 64 and not self.read(start, 4).strip().isalnum():
+        elif length == 0 and wav.hidden_bytes:
             wav.fault = "its header says that it is empty, yet audio follows"
         return items * item + length % 2
+
+    def audio_after(self, start: int, length: int) -> int:
+        """The bytes after the data chunk, unless they are further chunks, a tag or padding."""
+        end = start + length
+        rest = self.size - end
+        if length == 0:
+            return rest if rest > 64 and not self.read(end, 4).strip().isalnum() else 0
+        if rest <= max(limits.LENGTH_SLACK_SECONDS * self.wav.rate * self.wav.frame_bytes, 64):
+            return 0
+        for position in (end, end + length % 2):
+            name = self.read(position, 4)
+            if name.startswith(_TAGS) or (_CHUNK_NAME.match(name) and self.unpack("I", position + 4)[0] <= rest):
+                return 0
+        # A tag may follow the padding, so one place that is not blank is not enough.
+        places = range(end, self.size, rest // 64)
+        return rest if sum(len(set(self.read(place, 64))) > 1 for place in places) > 2 else 0
 
     def container_width(self) -> int:
         wav = self.wav

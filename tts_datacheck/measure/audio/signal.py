@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from tts_datacheck.core import limits
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio, read_piece
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, Sound, open_audio
 from tts_datacheck.measure.audio.levels import LevelMeter
 from tts_datacheck.measure.audio.loudness import LoudnessMeter
 from tts_datacheck.measure.audio.spectrum import SpectrumMeter
@@ -26,14 +26,12 @@ def probe_signal(path: str) -> dict[str, Any] | None:
         return {"decode_failed": True}
 
 
-def measure_sound(sound: Any) -> dict[str, Any]:
-    meters = _Meters(sound.samplerate, sound.channels, 1 / 128 if sound.subtype.endswith(("U8", "S8")) else 1 / 32768)
+def measure_sound(sound: Sound) -> dict[str, Any]:
+    meters = _Meters(sound.rate, sound.channels, 1 / 128 if sound.sample_type.endswith(("U8", "S8")) else 1 / 32768)
     frames = max(_PIECE_VALUES // sound.channels // meters.levels.frame, 1) * meters.levels.frame
     try:
-        while len(piece := read_piece(sound, frames)):
+        for piece in sound.pieces(frames):
             meters.add(piece)
-            if meters.samples == sound.frames:
-                break
     except DECODE_ERRORS:
         return {"decode_failed": True, "decoded_samples": meters.samples}
     return meters.results()

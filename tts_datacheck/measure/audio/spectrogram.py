@@ -1,5 +1,6 @@
 """Tells a stale spectrogram cache of the right shape, by recomputing a few of its frames."""
 
+import json
 import math
 from dataclasses import dataclass
 from functools import lru_cache
@@ -36,21 +37,7 @@ class Spectrogram:
         """The number of frames, for a number or a Polars expression."""
         return (samples + 2 * self.padding - self.fft) // self.hop + 1
 
-    def probe(self, subject: str) -> dict[str, Any] | None:
-        """`subject` is the audio's path, the cache's path and the trainer's gain, a line each."""
-        from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
-        from tts_datacheck.measure.tensors.arrays import BrokenArrayError, OpaqueArrayError, read_array
-
-        try:
-            audio, cache, gain = subject.split("\n")
-            with storage.open_regular(cache) as file, open_audio(audio) as sound:
-                return {"differs": self._differs(read_array(file, True).values(), sound, float(gain))}
-        except OSError:
-            return None
-        except (BrokenArrayError, OpaqueArrayError, *DECODE_ERRORS):
-            return {}
-
-    def _differs(self, cached: Any, sound: Any, gain: float) -> bool | None:
+    def differs(self, cached: Any, sound: Any, gain: float) -> bool | None:
         import numpy as np
 
         margin = -(-self.fft // self.hop)  # frames that reach into the padding are left alone
@@ -71,6 +58,19 @@ class Spectrogram:
             else:
                 found = np.log(np.maximum(found, 1e-9))
             return bool(np.abs(np.log(expected) - found).mean() > _TOLERANCE)
+
+
+def probe_cache(audio: str, cache: str, gain: float, transform: str) -> dict[str, Any] | None:
+    """`gain` is the trainer's, and `transform` is the fields of a `Spectrogram` as JSON."""
+    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_with_libsndfile
+    from tts_datacheck.measure.tensors.arrays import BrokenArrayError, OpaqueArrayError, read_array
+
+    try:
+        with storage.open_regular(cache) as file, open_with_libsndfile(audio) as sound:
+            cached = read_array(file, True).values()
+            return {"differs": Spectrogram(**json.loads(transform)).differs(cached, sound, gain)}
+    except (OSError, BrokenArrayError, OpaqueArrayError, *DECODE_ERRORS):
+        return None
 
 
 @lru_cache(maxsize=4)

@@ -3,8 +3,8 @@
 import io
 import math
 import os
-import re
 import struct
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -20,9 +20,6 @@ from tts_datacheck.measure.tensors.pickles import Call, ForeignPickleError, Unre
 _TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {"Float": "<f4", "Half": "<f2", "Double": "<f8", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
 _STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
-_NPY_HEADER = re.compile(
-    rb"\{'descr': *'([<>|=]?[biufO]\d?)', *'fortran_order': *(True|False), *'shape': *\(([\d, ]*)\)"
-)
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, struct.error, ValueError)
 
 
@@ -77,27 +74,25 @@ def _reader(file: BinaryIO, start: int, length: int) -> Callable[[], bytes]:
 
 
 def _read_npy(file: BinaryIO, size: int) -> Array:
-    head = file.read(4096)
-    if not head.startswith(b"\x93NUMPY") or len(head) < 12:
-        raise OpaqueArrayError if head.startswith((b"PK", b"\x80")) else BrokenArrayError("ValueError")
-    start = 10 + struct.unpack_from("<H", head, 8)[0] if head[6] == 1 else 12 + struct.unpack_from("<I", head, 8)[0]
-    if start > size:
-        raise BrokenArrayError("ValueError")
-    if not (header := _NPY_HEADER.search(head[:start])):
+    if file.read(2).startswith((b"PK", b"\x80")):  # an archive or a pickle, which numpy may load too
         raise OpaqueArrayError
-    shape = _checked_shape(tuple(int(side) for side in re.findall(rb"\d+", header[3])))
-    if b"O" in header[1]:
-        file.seek(start)
-        return _read_object_array(file.read(min(size, limits.PICKLE_BYTES)), shape, size)
+    file.seek(0)
     try:
-        dtype = np.dtype(header[1].decode())
-    except TypeError:
+        is_first = np.lib.format.read_magic(file) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
+        sides, fortran_order, dtype = read_header(file)
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
         raise BrokenArrayError("ValueError") from None
+    shape, start = _checked_shape(sides), file.tell()
+    if dtype.kind == "O":
+        return _read_object_array(file.read(min(size, limits.PICKLE_BYTES)), shape, size)
+    if dtype.kind not in "biuf":
+        raise OpaqueArrayError
     length = math.prod(shape) * dtype.itemsize
     if start + length > size:
         raise BrokenArrayError("ValueError")
     read = _reader(file, start, length)
-    if header[2] == b"True":
+    if fortran_order:
         return Array(shape, dtype.name, lambda: _viewed(read(), dtype, shape[::-1]).T)
     return Array(shape, dtype.name, lambda: _viewed(read(), dtype, shape))
 
@@ -185,6 +180,7 @@ def _read_zipped_tensor(file: BinaryIO, size: int) -> Array:
     def member(entry: zipfile.ZipInfo, limit: int) -> bytes:
         if entry.file_size > limit or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise OpaqueArrayError
+        del entry.CRC  # torch does not check it, and then neither does zipfile
         try:
             with archive.open(entry) as stream:
                 return stream.read(min(entry.file_size, size * 1100))

@@ -3,31 +3,18 @@
 import os
 from typing import Any
 
-import polars as pl
-
 from tts_datacheck.core import storage
-from tts_datacheck.core.columns import Schema
 from tts_datacheck.measure.audio.header import describe
-
-# In the frame, each of these follows the feature's name: `hubert_shape`. So does `path`.
-FILE: Schema = {"state": pl.String, "bytes": pl.Int64, "stamp": pl.String}
-ARRAY: Schema = {
-    "error": pl.String,  # what loading it raises
-    "opaque": pl.Boolean,  # datacheck cannot tell what it holds
-    "shape": pl.List(pl.Int64),
-    "dtype": pl.String,
-}
-VALUES: Schema = {**ARRAY, "non_finite": pl.Boolean, "least": pl.Float64, "most": pl.Float64}
 
 
 def probe_file(path: str) -> dict[str, Any]:
     try:
-        return describe(os.stat(path))
+        return describe(path, os.stat(path))
     except (OSError, ValueError):
         return {"state": "missing"}
 
 
-def probe_folder(suffix: str, folder: str) -> dict[str, Any]:
+def probe_folder(folder: str, suffix: str) -> dict[str, Any]:
     try:
         with os.scandir(folder) as entries:
             return {"has": any(suffix in entry.name.lower() for entry in entries)}

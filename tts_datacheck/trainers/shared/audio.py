@@ -1,13 +1,14 @@
 """What happens to a clip once it is drawn: loading, the segment cut, and non-finite numbers."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
+from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.rules import audio, batches
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked, warns
 from tts_datacheck.simulate.samplers import Buckets, fills_batch
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
@@ -36,7 +37,9 @@ _SPLINE_IN_VALIDATION = Crash(
     "AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline"
 )
 _LOOKS_EMPTY = pl.col("samples").is_null() & (pl.col("container") == "WAV")
+_BEYOND_LIBSNDFILE = IS_AUDIO & ~pl.col("decodes") & ~_LOOKS_EMPTY
 _NO_SAMPLES = Crash("RuntimeError", AT_THE_ROW)
+_STOPS_EARLY = "The trainer reads only as far as the header says, with no error."
 _WAV_ERRORS = {
     "ValueError": "File format .* not understood|Unknown wave file format|WAV header is invalid|cannot reshape array",
     "UnboundLocalError": "local variable '(fs|data)'",
@@ -58,6 +61,11 @@ def wav_reader_steps() -> Iterator[Step]:
     garbled = only(pl.col("wav_error").is_null(), audio.broken_header())
     yield damages(only(pl.col("samples") > 0, garbled), "The trainer reads noise from them, with no error.")
     yield crashes(only(_LOOKS_EMPTY, garbled), _NO_SAMPLES)
+    yield unchecked(
+        "Whether 24-bit and RF64 WAV files load, as that depends on the trainer's scipy version: the newest read them,"
+        " and 1.5.2, which VITS pins, raises ValueError",
+        READS_AS_WAV & ((pl.col("sample_type") == "PCM_24") | pl.col("is_rf64")),
+    )
     # These never fire. They are spelt out for `explain`.
     yield crashes(only(False, audio.not_wav()), _wav_error("ValueError"))
     yield from (
@@ -75,18 +83,50 @@ def _wav_errors(state: Walk) -> None:
             state.meet(crashes(only(pl.col("wav_error") == exception, check), _wav_error(exception)))
 
 
+def soundfile_steps(undecodable: Crash) -> Iterator[Step]:
+    """For trainers that read audio with libsndfile alone."""
+    yield from _libsndfile_steps(undecodable)
+    yield crashes(_beyond_libsndfile(), undecodable)
+
+
 def decoder_steps(undecodable: Crash) -> Iterator[Step]:
-    """For trainers that decode any common format."""
+    """For trainers whose library tries libsndfile, and may have ffmpeg to fall back on."""
+    yield from _libsndfile_steps(undecodable)
+    yield warns(_beyond_libsndfile(), "The trainer stops at them, unless its audio library finds ffmpeg.")
+    yield unchecked("Whether the trainer can open clips in a format that only ffmpeg reads", _BEYOND_LIBSNDFILE)
+
+
+def _libsndfile_steps(undecodable: Crash) -> Iterator[Step]:
     yield crashes(audio.unreadable_audio(), undecodable)
     yield crashes(audio.decoding_fails(), undecodable)
     yield crashes(only(_LOOKS_EMPTY, audio.broken_header()), _NO_SAMPLES)
-    yield ffmpeg_only()
+    yield damages(audio.understated_length(pl.col("decodes_long")), _STOPS_EARLY)
+
+
+def _beyond_libsndfile() -> Check:
+    return replace(audio.not_wav(), where=_BEYOND_LIBSNDFILE)
 
 
 def ffmpeg_only() -> Step:
-    return unchecked(
-        "Clips in a format that only ffmpeg reads", ON_DISK & ~pl.col("decodes") & (pl.col("container") != "WAV")
-    )
+    """Nothing is left to say of such clips, as they are decoded like any other."""
+    return lambda state: None
+
+
+def file_steps() -> Iterator[Step]:
+    """What holds of a file whichever trainer reads it. Every route starts with these."""
+    yield _pointers
+    in_wav = pl.col("held_samples").is_not_null() & (pl.col("container") == "WAV") & (pl.col("samples") > 0)
+    yield damages(audio.understated_length(in_wav), _STOPS_EARLY)
+
+
+def _pointers(state: Walk) -> None:
+    """A pointer has the size and content of no real file, so all else that could be said of its row would mislead."""
+    is_pointer = pl.any_horizontal(pl.col("^(.*_)?state$") == "pointer").fill_null(False)
+    picked = state.rows.select(is_pointer).to_series()
+    if picked.any():
+        then = "The trainer stops at them, or leaves them out."
+        state.meet(Gate(audio.lfs_pointer(pl.lit(picked)), "crash", then))
+        state.excuse(picked)
 
 
 def level_gate(divisor: float, where: pl.Expr | bool = True) -> Step:

@@ -1,15 +1,16 @@
 """Spectrograms that a trainer stores beside the audio, and trusts ever after."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import polars as pl
-import xxhash
 
 from tts_datacheck.core.columns import READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
-from tts_datacheck.measure.runner import Probe, Prober
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
@@ -45,15 +46,15 @@ class SpectrogramCache:
         usable &= pl.lit(prober.may_exist(rows["audio"], self.suffix))
         rows = prober.feature(rows, "cache", with_suffix(pl.when(usable).then("audio"), self.suffix))
         comparable = self._fits() & (pl.col("spec_frames") == CACHED_FRAMES) & (pl.col("channels") == 1)
-        comparable &= (pl.col("rate") == self.transform.rate) & ~pl.col("cache_non_finite")
-        if not rows.select(comparable.any()).item():
-            return rows.with_columns(cache_differs=pl.lit(None, pl.Boolean))
-        parts = ["audio", "cache_path", (audio.FULL_SCALE / self.divisor).cast(pl.String)]
-        rows = rows.with_columns(cache_subject=pl.when(comparable).then(pl.concat_str(parts, separator="\n")))
-        wanted = rows.select(subject="cache_subject", stamp=pl.col("stamp") + pl.col("cache_stamp")).drop_nulls()
-        name = f"stale-{xxhash.xxh32_hexdigest(repr(self.transform).encode())}-1"
-        facts = prober.study(Probe(name, "Checking caches", self.transform.probe, {"differs": pl.Boolean}), wanted)
-        return prober.joined(rows, facts.rename({"differs": "cache_differs"}), "cache_subject")
+        comparable &= (pl.col("rate") == self.transform.rate) & ~pl.col("cache_non_finite").fill_null(False)
+        inputs = rows.select(
+            path=pl.when(comparable & ~pl.col("cache_opaque")).then("audio"),
+            cache="cache_path",
+            gain=audio.FULL_SCALE / self.divisor,
+            transform=pl.lit(json.dumps(asdict(self.transform))),
+            stamp=pl.col("stamp") + pl.col("cache_stamp"),
+        )
+        return rows.with_columns(prober.measure(probes.COMPARISON, inputs).rename(lambda name: f"cache_{name}"))
 
     def _fits(self) -> pl.Expr:
         return (rank("cache") == 2) & (dimension("cache", 0) == self.transform.bins)

@@ -1,0 +1,117 @@
+"""Compressed audio, decoded by the FFmpeg libraries that come inside PyAV."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, groupby
+from typing import Any, BinaryIO
+
+import av
+import numpy as np
+
+from tts_datacheck.measure.audio.decode import Samples, Sound
+
+# FFmpeg's name for each format that may be opened, and ours. None is a playlist or refers to other files.
+_CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} | {
+    name: name.upper()
+    for name in ("aac", "ac3", "aiff", "amr", "ape", "avi", "caf", "eac3", "flac", "flv", "mp3", "ogg", "tta", "wav")
+}
+_OPTIONS = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "none"}
+_GIVE_THEIR_LENGTH = ("M4A", "WEBM", "WAVPACK", "APE", "FLAC", "TTA")
+# Bare streams of frames, in which a tag between two frames looks like a damaged one.
+_BARE = ("MP3", "AAC")
+
+
+class _Source:
+    """FFmpeg seeks before the start of a short file, and expects a refusal where Python raises."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.read, self.tell = file, file.read, file.tell
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            return self.file.seek(offset, whence)
+        except OSError:
+            return -1
+
+
+@contextmanager
+def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[Sound]:
+    """The first audio stream, in the channels and, unless one is given, at the rate with which it begins."""
+    file.seek(0, os.SEEK_END)  # the descriptor may have been moved behind the buffer's back
+    file.seek(0)
+    try:
+        with av.open(_Source(file), "r", container_options=_OPTIONS, metadata_errors="ignore") as opened:
+            yield _sound(opened, rate)
+    except av.FFmpegError as error:  # many of these are OSErrors too, which would pass for a failing disk
+        raise ValueError("it cannot be decoded") from error
+
+
+def _sound(opened: Any, rate: int | None) -> Sound:
+    container = _CONTAINERS[opened.format.name.partition(",")[0]]
+    if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
+        raise ValueError("it holds no audio that can be decoded")
+    stream = opened.streams.audio[0]
+    frames = _frames(opened.demux(stream), container)
+    if (first := next(frames, None)) is None:
+        raise ValueError("it holds no samples")
+    rate, seconds = rate or first.sample_rate, _seconds(opened, stream)
+    return Sound(
+        container=container,
+        sample_type=stream.codec_context.codec.canonical_name.upper(),
+        rate=rate,
+        channels=len(first.layout.channels),
+        samples=round(seconds * rate) if seconds else None,
+        length_guessed=not seconds or container not in _GIVE_THEIR_LENGTH,
+        pieces=lambda size: _in_pieces(_arrays(chain([first], frames), first.layout, rate), size),
+    )
+
+
+def _seconds(opened: Any, stream: Any) -> float | None:
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    # Beside a video, the file's length need not be the sound's. It counts from time 0, where no sound need be.
+    if opened.duration and len(opened.streams) == 1:
+        return float((opened.duration - max(opened.start_time or 0, 0)) / av.time_base)
+    return None
+
+
+def _frames(packets: Iterator[Any], container: str) -> Iterator[Any]:
+    """Damage is an error, but for half a packet at the end of a file whose length shows that it is cut off."""
+    good = bad = 0
+    for packet in packets:
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            bad += 1
+            continue
+        if bad and packet.size and container not in _BARE:
+            raise ValueError("it is damaged part of the way through")
+        good += 1
+        yield from frames
+    if bad > (2 + good // 10 if container in _BARE else int(container in _GIVE_THEIR_LENGTH)):
+        raise ValueError("it is damaged part of the way through")
+
+
+def _arrays(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[Samples]:
+    """Files that were joined may change their rate or channels on the way, and a resampler takes only one form."""
+    channels = len(layout.channels)
+    for _, alike in groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
+        resampler = av.AudioResampler("flt", layout, rate)
+        for frame in chain(alike, [None]):
+            for packed in resampler.resample(frame):
+                yield np.asarray(packed.to_ndarray(), np.float32).reshape(-1, channels)
+
+
+def _in_pieces(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:
+    held: list[Samples] = []
+    count = 0
+    for array in arrays:
+        held.append(array)
+        count += len(array)
+        while count >= size:
+            joined = np.concatenate(held)
+            held, count = [joined[size:].copy()], count - size
+            yield joined[:size]
+    if count:
+        yield np.concatenate(held)
