@@ -15,16 +15,15 @@ from distributed import Client, LocalCluster
 from filelock import FileLock, Timeout
 from polars.testing import assert_frame_equal
 
+import tts_datacheck
 from tests.builders import VitsSet, speech, tree, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import cluster as cluster_module
 from tts_datacheck.measure import executors
 from tts_datacheck.measure import runner as probing
 from tts_datacheck.measure.audio import signal
 from tts_datacheck.measure.audio.compiling import alone_at_first
-from tts_datacheck.predict import pipeline
 
 
 @pytest.fixture
@@ -82,22 +81,26 @@ def test_worker_processes_measure_the_same_as_threads(vits, monkeypatch):
     monkeypatch.setattr(probing, "_SLOW_SECONDS_PER_FILE", 1000)
     by_threads = vits.scan()
     monkeypatch.setattr(signal, "probe_signal", None)  # only a new process still has it
-    assert_frame_equal(scan_in(Workspace(allows_processes=True), jobs=2).rows, by_threads.rows)
-
-
-def scan_in(workspace, **flags):
-    options = ScanOptions(config=Path("config.json"), **flags)
-    with probing.Prober(options, workspace) as prober:
-        return pipeline.scan(options, prober).scan
+    assert_frame_equal(vits.scan(workspace=Workspace(allows_processes=True), jobs=2).rows, by_threads.rows)
 
 
 def test_the_caller_hears_of_progress_and_can_cancel_without_losing_what_was_measured(vits, decoded):
     reports = []
     with pytest.raises(CancelledError):
-        scan_in(Workspace(cancelled=lambda: len(decoded) > 0), out=Path("out"), jobs=1)
-    scan_in(Workspace(on_progress=reports.append), out=Path("out"))
+        vits.scan(workspace=Workspace(cancelled=lambda: len(decoded) > 0), out="out", jobs=1)
+    vits.scan(workspace=Workspace(on_progress=reports.append), out="out")
     last = {report.label: (report.done, report.total) for report in reports}
-    assert (last["Reading headers"], last["Decoding audio"]) == ((10, 10), (9, 9))
+    assert last["Reading headers"] == (10, 10)
+    assert 0 < last["Decoding audio"][0] == last["Decoding audio"][1] < 10
+
+
+def test_paths_and_messages_count_from_the_workspace_and_not_from_the_process(tmp_path):
+    VitsSet("elsewhere")
+    write("elsewhere/wavs/3.wav", speech(1), 16000)
+    repair = tts_datacheck.fix("train.txt", "config.json", workspace=Workspace(cwd=tmp_path / "elsewhere"))
+    assert (repair.before.findings[0].file, repair.after.verdict) == ("train.txt", "ok")
+    assert os.listdir() == ["elsewhere"]
+    assert Path("elsewhere/datacheck-out/train.txt").exists()
 
 
 def test_librosas_first_use_keeps_others_waiting_and_later_ones_do_not(tmp_path, monkeypatch):

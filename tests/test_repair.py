@@ -91,12 +91,11 @@ def test_resampling_adds_no_clipping(vits):
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
-def test_m4a_is_converted_with_ffmpeg_and_without_it_the_user_is_told(vits, monkeypatch):
+def test_m4a_is_converted_with_no_ffmpeg_on_path(vits, monkeypatch):
     subprocess.run(["ffmpeg", "-v", "error", "-i", "wavs/1.wav", "wavs/a.m4a"], check=True)
     vits.set_row(1, "wavs/a.m4a|from a phone.")
-    assert vits.fix().after.training.rows_trained == 8
     monkeypatch.setenv("PATH", "")
-    assert "ffmpeg" in vits.fix().todo[0]
+    assert vits.fix().after.training.rows_trained == 8
 
 
 def test_a_cache_never_follows_a_rewritten_clip(vits):

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.version import __version__ as __version__
+from tts_datacheck.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from tts_datacheck.api import fix, scan, undo
     from tts_datacheck.core.results import Change, Finding, Fix, Scan
 
-__all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "fix", "scan", "undo"]
+__all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "Workspace", "fix", "scan", "undo"]
 
 
 def __getattr__(name: str) -> Any:

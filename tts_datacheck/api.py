@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, Scan
+from tts_datacheck.core.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
 
@@ -34,9 +36,10 @@ def scan(
     jobs: int | None = None,
     scheduler: str | None = None,
     out: PathLike | None = None,
+    workspace: Workspace | None = None,
 ) -> Scan:
     """Predict what the trainer will do. Nothing is written, except a cache of measurements if `out` is given."""
-    return run_scan(ScanOptions.of(locals()))
+    return run_scan(ScanOptions.of(locals()), workspace)
 
 
 def fix(
@@ -71,10 +74,11 @@ def fix(
     ignore: Sequence[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
+    workspace: Workspace | None = None,
 ) -> Fix:
     """Write a repaired set to `out`, and scan it. The originals change only with `apply`."""
     arguments = locals()
-    return run_fix(ScanOptions.of(arguments), FixOptions.of(arguments))
+    return run_fix(ScanOptions.of(arguments), FixOptions.of(arguments), workspace)
 
 
 def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
@@ -91,19 +95,23 @@ def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
             return journal.undo(Path(out))
 
 
-def run_scan(options: ScanOptions) -> Scan:
+def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.predict import pipeline
 
-    with explained(), Prober(options) as prober:
+    workspace = workspace or Workspace()
+    with workspace.entered(), explained(), Prober(options, workspace) as prober:
         return pipeline.scan(options, prober).scan
 
 
-def run_fix(scan_options: ScanOptions, options: FixOptions) -> Fix:
+def run_fix(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> Fix:
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.repair import run
 
-    with explained(), Prober(scan_options) as prober:
+    workspace = workspace or Workspace()
+    scan_options = replace(scan_options, out=workspace.cwd / (scan_options.out or DEFAULT_OUT))
+    options = replace(options, decisions=options.decisions and workspace.cwd / options.decisions)
+    with workspace.entered(), explained(), Prober(scan_options, workspace) as prober:
         return run.fix(scan_options, options, prober)
 
 

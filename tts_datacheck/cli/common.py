@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from tts_datacheck.cli.progress import terminal_workspace
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT, PLATFORMS, ScanOptions
@@ -99,7 +100,7 @@ def scan_options(flags: dict[str, Any]) -> ScanOptions:
         check_destination(flags["export"])
     if any(folder.exists() and not folder.is_dir() for folder in (flags["out"], *flags["out"].parents)):
         raise DatacheckError(f"--out {words.shown(flags['out'])} is a file, or lies inside one. Name a folder.")
-    return ScanOptions.of({**flags, "ignore": rule_names(flags["ignore"]), "progress": True, "processes": True})
+    return ScanOptions.of({**flags, "ignore": rule_names(flags["ignore"])})
 
 
 def rule_names(given: Iterable[str]) -> tuple[str, ...]:
@@ -115,7 +116,7 @@ def write_results(result: "Scan | Fix", scan: "Scan", options: ScanOptions, flag
     from tts_datacheck.report.export import export
     from tts_datacheck.report.page import write_report
 
-    with explained(), Prober(replace(options, scheduler=None)) as prober:
+    with explained(), Prober(replace(options, scheduler=None), terminal_workspace()) as prober:
         if flags["export"]:
             export(scan, flags["export"])
         return write_report(result, flags["out"], None if options.quick else prober, flags["audio"])

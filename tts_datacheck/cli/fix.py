@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from tts_datacheck.cli import common, last_scan
+from tts_datacheck.cli.progress import terminal_workspace
 from tts_datacheck.core.options import FixOptions
 
 
@@ -37,7 +38,7 @@ def fix(**flags: Any) -> int:
     if flags["target"] is None and flags["config"] is None:
         flags = last_scan.recall(flags)
     options, out = common.scan_options(flags), flags["out"]
-    result = run_fix(options, FixOptions.of({**flags, "drop": common.rule_names(flags["drop"])}))
+    result = run_fix(options, FixOptions.of({**flags, "drop": common.rule_names(flags["drop"])}), terminal_workspace())
     report = common.write_results(result, result.after, options, flags)
     with explained():
         last_scan.remember(options, result.before.root, out)

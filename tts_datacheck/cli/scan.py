@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tts_datacheck.cli import common, last_scan
+from tts_datacheck.cli.progress import terminal_workspace
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT
 
@@ -23,7 +24,7 @@ def scan(**flags: Any) -> int:
     from tts_datacheck.repair.journal import unfinished
 
     options, out, report = common.scan_options(flags), flags["out"], None
-    result = run_scan(options)
+    result = run_scan(options, terminal_workspace())
     result = replace(result, remarks=(*result.remarks, *mention(result.root, options.platform)))
     try:
         with explained():

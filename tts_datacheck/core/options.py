@@ -57,8 +57,6 @@ class ScanOptions(_Options):
     scheduler: str | None = None
     cache: bool = True
     out: Path | None = None
-    progress: bool = False
-    processes: bool = False  # they import the caller's main script again, so only the command line uses them
 
     def __post_init__(self) -> None:
         for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):

@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tts_datacheck.core.workspace import working_folder
+
 # Control codes, line and direction overrides, the byte order mark, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 _NOTES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
@@ -64,9 +66,9 @@ def symbol_name(symbol: str) -> str:
 
 def shown(path: str | Path) -> str:
     """A path that opens from the current folder, relative where it lies inside it."""
-    absolute = Path(path).absolute()
+    absolute = working_folder() / path
     try:
-        return absolute.relative_to(Path.cwd()).as_posix()
+        return absolute.relative_to(working_folder()).as_posix()
     except ValueError:
         return absolute.as_posix()
 

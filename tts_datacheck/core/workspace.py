@@ -1,5 +1,6 @@
 """What the engine takes from its caller, and never from the process: a folder, an ear for progress, and a stop."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -38,7 +39,7 @@ class Workspace:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Paths are worded in many places, so the folder holds for this thread instead of being passed to each."""
-        token = _FOLDER.set(self.cwd)
+        token = _FOLDER.set(Path(os.path.abspath(self.cwd)))
         try:
             yield
         finally:
@@ -50,3 +51,7 @@ _FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 def working_folder() -> Path:
     return _FOLDER.get() or Path.cwd()
+
+
+def absolute(path: str | Path) -> Path:
+    return Path(os.path.abspath(working_folder() / path))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
@@ -38,7 +37,7 @@ class Prober(ExitStack):
     def __init__(self, options: ScanOptions, workspace: Workspace | None = None) -> None:
         super().__init__()
         self.options, self.workspace = options, workspace or Workspace()
-        self.cache_folder: Path | None = options.out / "cache" if options.out and options.cache else None
+        self.cache_folder = self.workspace.cwd / options.out / "cache" if options.out and options.cache else None
         self.workers = options.jobs or executors.available_cores()
         self._known: dict[str, pl.DataFrame] = {}
         self._executors: dict[object, Executor] = {}

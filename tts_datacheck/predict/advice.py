@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check
 from tts_datacheck.rules import quality, speakers, splits, text
-from tts_datacheck.rules.thresholds import Thresholds
+from tts_datacheck.rules.registry import Thresholds
 from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
 from tts_datacheck.trainers.base import Setup
 
@@ -58,8 +58,8 @@ def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
 def _speaker_balance(state: Walk, limits: Thresholds) -> None:
     table = state.rows.select("speaker", "seconds").drop_nulls().group_by("speaker").sum().sort("seconds", "speaker")
     if table.height > 1:
-        small = table.filter(pl.col("seconds") * limits.speaker_ratio < pl.col("seconds").max())["speaker"]
-        state.meet(notes(speakers.speaker_imbalance(small.to_list(), table["speaker"][-1], limits.speaker_ratio)))
+        small = table.filter(pl.col("seconds") * limits["speaker_ratio"] < pl.col("seconds").max())["speaker"]
+        state.meet(notes(speakers.speaker_imbalance(small.to_list(), table["speaker"][-1], limits["speaker_ratio"])))
 
 
 def _rare_symbols(state: Walk, limits: Thresholds) -> None:
@@ -72,12 +72,12 @@ def _rare_symbols(state: Walk, limits: Thresholds) -> None:
     sample = _rows_with_each(texts.gather_every(len(texts) // _SYMBOL_SAMPLE + 1).str.extract_all(pattern))
     if not by_word and sample.height > _MOST_SYMBOLS_FOR_RARITY:
         return
-    common = sample.filter(pl.col("len") > limits.rare_symbol_rows)["symbol"]
+    common = sample.filter(pl.col("len") > limits["rare_symbol_rows"])["symbol"]
     others = texts.str.extract_all(pattern if by_word or common.is_empty() else f"[\\p{{L}}--[{''.join(common)}]]")
-    rare = _rows_with_each(others).filter(pl.col("len") <= limits.rare_symbol_rows)["symbol"].sort()
+    rare = _rows_with_each(others).filter(pl.col("len") <= limits["rare_symbol_rows"])["symbol"].sort()
     if len(rare):
         found = others.list.eval(pl.element().filter(pl.element().is_in(rare.implode())))
-        check = text.rare_symbol(rare.to_list(), int(limits.rare_symbol_rows), pl.lit(found.list.len() > 0))
+        check = text.rare_symbol(rare.to_list(), int(limits["rare_symbol_rows"]), pl.lit(found.list.len() > 0))
         state.meet(notes(replace(check, detail=pl.lit(found.list.join(" ")))))
 
 

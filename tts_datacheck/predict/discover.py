@@ -9,6 +9,7 @@ from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.table import has_ids
@@ -37,7 +38,7 @@ class Found:
 def discover(options: ScanOptions) -> Found:
     options = _validated(options)
     config = read_config(options.config, options.encoding) if options.config else None
-    context = Context(options, options.root or Path.cwd(), config, _target(options.target))
+    context = Context(options, options.root or working_folder(), config, _target(options.target))
     context = replace(context, corpus=_is_corpus(context))
     overlooked = _overlooked_lists(context)
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
@@ -59,15 +60,15 @@ def _validated(options: ScanOptions) -> ScanOptions:
         )
     if options.trainer not in (None, *TRAINERS):
         raise DatacheckError(f"There is no trainer named {options.trainer}. Choose from: {', '.join(TRAINERS)}.")
-    if options.root and not os.path.isdir(options.root):
+    if options.root and not os.path.isdir(absolute(options.root)):
         raise DatacheckError(f"--root {words.shown(options.root)} is not a folder.")
     paths = {name: getattr(options, name) for name in ("target", "config", "val", "root", "out")}
     for name in ("target", "config", "val"):
-        if paths[name] and not os.path.exists(paths[name]):
-            if not (options.root and os.path.exists(options.root / paths[name])):
+        if paths[name] and not os.path.exists(absolute(paths[name])):
+            if not (options.root and os.path.exists(absolute(options.root / paths[name]))):
                 raise DatacheckError(f"{words.shown(paths[name])} does not exist. Paths count from the current folder.")
             paths[name] = options.root / paths[name]
-    return replace(options, **{name: Path(os.path.abspath(path)) for name, path in paths.items() if path})  # type: ignore[arg-type]
+    return replace(options, **{name: absolute(path) for name, path in paths.items() if path})  # type: ignore[arg-type]
 
 
 def _target(target: Path | None) -> Path | None:
@@ -173,11 +174,11 @@ def _root(trainer: Trainer, context: Context) -> tuple[Path, str]:
     best = max(
         dict.fromkeys(_candidates(context)), key=lambda folder: _resolves(trainer, replace(context, root=folder))
     )
-    return best, "the current folder" if best == Path.cwd() else "where the paths resolve"
+    return best, "the current folder" if best == working_folder() else "where the paths resolve"
 
 
 def _candidates(context: Context) -> Iterator[Path]:
-    yield Path.cwd()
+    yield working_folder()
     for path in filter(None, (context.target, context.config.path if context.config else None)):
         near = list(path.parents[:_LEVELS_UP])
         yield from filter(None, map(_root_of_repair, near[:2]))
@@ -204,7 +205,7 @@ def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
 
 
 def _remarks(trainer: Trainer, fit: int, context: Context, root_origin: str) -> Iterator[str]:
-    if context.root != Path.cwd() and root_origin != "--root":
+    if context.root != working_folder() and root_origin != "--root":
         yield f"Paths do not resolve from here, so the trainer is taken to start in {words.shown(context.root)}."
     if trainer.name == "generic":
         return

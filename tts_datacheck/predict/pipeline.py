@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import polars as pl
 
@@ -11,6 +10,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
+from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict.advice import advice_steps, speaker_table
@@ -54,7 +54,7 @@ def scan(options: ScanOptions, prober: Prober, patched: bool = False) -> Predict
 def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset:
     found = discover(options)
     found = replace(found, context=replace(found.context, patched=patched))
-    preferences = read_preferences(*dict.fromkeys((Path.cwd(), found.context.root)))
+    preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
     require_known((*options.ignore, *preferences.ignore))
     loaded = {part.name: part.load() for part in found.trainer.setup(found.context).parts}
     rows = pl.concat(
@@ -180,7 +180,7 @@ def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:
     yield Setting("platform", found.context.platform, "--platform" if options.platform else "this machine")
     yield from (replace(setting, value=_plain(setting.value)) for setting in setup.settings)
     if dataset.preferences.path:
-        yield Setting("thresholds", vars(dataset.preferences.thresholds), words.shown(dataset.preferences.path))
+        yield Setting("thresholds", dict(dataset.preferences.thresholds), words.shown(dataset.preferences.path))
 
 
 def _plain(value: object) -> object:

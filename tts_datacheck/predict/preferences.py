@@ -1,12 +1,12 @@
 """datacheck.toml: the user's own thresholds and ignored rules."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.rules.thresholds import Thresholds
+from tts_datacheck.rules.registry import Thresholds, default_thresholds
 
 FILE_NAME = "datacheck.toml"
 VERSION = 1
@@ -14,7 +14,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Preferences:
-    thresholds: Thresholds = field(default_factory=Thresholds)
+    thresholds: Thresholds = field(default_factory=default_thresholds)
     ignore: tuple[str, ...] = ()
     path: Path | None = None
 
@@ -38,11 +38,11 @@ def _thresholds(config: Config) -> Thresholds:
     values = config.get("thresholds", {})
     if not isinstance(values, dict):
         raise DatacheckError(f"In {words.shown(config.path)}, thresholds must be a table: [thresholds].")
-    _refuse_unknown(config.path, list(values), [item.name for item in fields(Thresholds)])
+    _refuse_unknown(config.path, list(values), list(default_thresholds()))
     for name, value in values.items():
         if type(value) not in (int, float) or not 0 <= value < 1e9:
             raise DatacheckError(f"In {words.shown(config.path)}, {name} must be a number, 0 or more.")
-    return Thresholds(**values)
+    return {**default_thresholds(), **values}
 
 
 def _refuse_unknown(path: Path, names: list[str], known: list[str]) -> None:

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from tts_datacheck.report.screen import Screen
 from tts_datacheck.rules import RULES
-from tts_datacheck.rules.thresholds import RULE_THRESHOLDS, Thresholds
 from tts_datacheck.trainers import stock_gates
 
 _SUBJECTS = {
@@ -60,7 +59,7 @@ def entries() -> list[Entry]:
             title,
             rule.doc,
             _CURES[rule.cure],
-            {name: getattr(Thresholds(), name) for name in RULE_THRESHOLDS.get(rule.name, ())},
+            dict(rule.thresholds),
             {effect: list(names) for effect, names in effects[rule.name].items()},
         )
         for subject, title in _SUBJECTS.items()

@@ -5,8 +5,7 @@ import polars as pl
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
-from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.thresholds import Thresholds
+from tts_datacheck.rules.registry import Thresholds, rule
 
 _AUDIBLE = ~SILENT
 # Pauses count half.
@@ -62,26 +61,28 @@ def _stands_out(name: str, least: float | pl.Expr) -> pl.Expr:
     return _AUDIBLE & (off > least) & (off > _ROBUST_SIGMAS * pl.col(f"{name}_spread"))
 
 
-@rule("none")
+@rule("none", thresholds={"clipped_share": 0.0005})
 def clipping(limits: Thresholds) -> Check:
     """The waveform has flat tops: it was recorded or amplified too loud, even if it was turned down afterwards."""
     share = pl.col("clipped")
     detail = pl.format("{}% of the samples", (share.cast(pl.Float64) * 100).round(2))
     advice = "Listen to the worst in the report. Record them again, or use `datacheck fix --drop clipping`."
-    return Check("Clips are distorted by clipping", advice, share > limits.clipped_share, detail=detail, badness=share)
+    return Check(
+        "Clips are distorted by clipping", advice, share > limits["clipped_share"], detail=detail, badness=share
+    )
 
 
-@rule("none")
+@rule("none", thresholds={"dc_offset": 0.01})
 def dc_offset(limits: Thresholds) -> Check:
     """The waveform is not centred on zero, through a fault of the microphone or sound card."""
     offset = pl.col("dc").cast(pl.Float64)
     detail = pl.format("offset {}", offset.round(3))
     advice = 'Apply "Remove DC offset" or a high-pass filter in an audio editor.'
-    where = offset.abs() > limits.dc_offset * pl.max_horizontal(pl.col("peak"), 1)
+    where = offset.abs() > limits["dc_offset"] * pl.max_horizontal(pl.col("peak"), 1)
     return Check("Clips are not centred on zero", advice, where, detail=detail, badness=offset.abs())
 
 
-@rule("none")
+@rule("none", thresholds={"edge_silence_seconds": 1.0, "pause_seconds": 1.5})
 def long_silence(limits: Thresholds) -> Check:
     """The clip has a long silence at its start, at its end or in its middle."""
     lead, trail, pause = (
@@ -90,12 +91,14 @@ def long_silence(limits: Thresholds) -> Check:
     places = [
         pl.when(length > most).then(pl.format(f"{{}} s {place}", length.round(1)))
         for length, most, place in (
-            (lead, limits.edge_silence_seconds, "at the start"),
-            (pause, limits.pause_seconds, "in the middle"),
-            (trail, limits.edge_silence_seconds, "at the end"),
+            (lead, limits["edge_silence_seconds"], "at the start"),
+            (pause, limits["pause_seconds"], "in the middle"),
+            (trail, limits["edge_silence_seconds"], "at the end"),
         )
     ]
-    where = _AUDIBLE & ((pl.max_horizontal(lead, trail) > limits.edge_silence_seconds) | (pause > limits.pause_seconds))
+    where = _AUDIBLE & (
+        (pl.max_horizontal(lead, trail) > limits["edge_silence_seconds"]) | (pause > limits["pause_seconds"])
+    )
     advice = "`datacheck fix --trim-silence` trims the ends. Cut a clip in two at a pause in its middle."
     detail = pl.concat_str(places, separator=", ", ignore_nulls=True)
     return Check(
@@ -103,7 +106,7 @@ def long_silence(limits: Thresholds) -> Check:
     )
 
 
-@rule("none")
+@rule("none", thresholds={"loudness_lu": 6.0})
 def loudness_outlier(limits: Thresholds) -> Check:
     """The clip is far louder or quieter than the same speaker's others."""
     off = pl.col("loudness_off")
@@ -112,10 +115,10 @@ def loudness_outlier(limits: Thresholds) -> Check:
     )
     summary = "Clips are far louder or quieter than the speaker's others"
     advice = "`datacheck fix --normalize-loudness -23` evens them out."
-    return Check(summary, advice, _stands_out("loudness", limits.loudness_lu), detail=detail, badness=off.abs())
+    return Check(summary, advice, _stands_out("loudness", limits["loudness_lu"]), detail=detail, badness=off.abs())
 
 
-@rule("none")
+@rule("none", thresholds={"snr_db": 17.0})
 def noisy(limits: Thresholds) -> Check:
     """Steady noise is loud against the voice. It is estimated from pauses and from the gaps between harmonics."""
     snr = pl.col("snr").cast(pl.Float64)
@@ -123,16 +126,16 @@ def noisy(limits: Thresholds) -> Check:
     advice = "Listen to the worst in the report. Denoise them, or use `datacheck fix --drop noisy`."
     # A short clip may have no pause, and then its consonants pass for noise.
     seconds = pl.col("seconds")
-    least = pl.when(seconds >= 1.5).then(limits.snr_db).when(seconds >= 0.7).then(limits.snr_db - 3)
+    least = pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= 0.7).then(limits["snr_db"] - 3)
     return Check("Clips are noisy", advice, _AUDIBLE & (snr < least), detail=detail, badness=-snr)
 
 
-@rule("none")
+@rule("none", thresholds={"bandwidth_share": 0.75})
 def upsampled(limits: Thresholds, rate: int | None) -> Check:
     """The sound stops far under what the sample rate can hold: it was once at a lower rate, or came over a phone."""
     cutoff = pl.col("cutoff").cast(pl.Float64)
     half_rate = (pl.min_horizontal("rate", rate) if rate else pl.col("rate")) / 2
-    where = _AUDIBLE & (cutoff < limits.bandwidth_share * half_rate) & (cutoff < _AUDIBLE_BAND)
+    where = _AUDIBLE & (cutoff < limits["bandwidth_share"] * half_rate) & (cutoff < _AUDIBLE_BAND)
     detail = pl.format("nothing above {} of {} kHz", (cutoff / 1000).round(1), (half_rate / 1000).round(1))
     advice = "Use the original recordings if they have a higher rate, or train at a lower one."
     return Check("Clips lack the upper part of their bandwidth", advice, where, detail=detail, badness=-cutoff)
@@ -152,14 +155,14 @@ def conflicting_transcripts() -> Check:
     return Check("Rows hold the same audio with different transcripts", advice, _REPEATED & _CONFLICTING, detail=_TWINS)
 
 
-@rule("none")
+@rule("none", thresholds={"speech_rate_ratio": 1.6})
 def speech_rate_outlier(limits: Thresholds) -> Check:
     """The transcript is far too long or too short for its clip, by the pace of its speaker in its language."""
     off = pl.col("pace_off")
     which = pl.when(off > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
     detail = pl.format("text {} times too {}", off.abs().exp().round(1), which)
     # A single word can be drawn out to twice its length, but not by a whole second.
-    where = _stands_out("pace", pl.lit(limits.speech_rate_ratio).log()) & (_SPOKEN * (off.exp() - 1).abs() > 1)
+    where = _stands_out("pace", pl.lit(limits["speech_rate_ratio"]).log()) & (_SPOKEN * (off.exp() - 1).abs() > 1)
     advice = "Listen in the report, and correct the transcripts there."
     return Check("Transcripts do not fit the length of their clips", advice, where, detail=detail, badness=off.abs())
 

@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, ParamSpec
 
@@ -10,6 +10,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Cure, Finding
 
 Arguments = ParamSpec("Arguments")
+Thresholds = Mapping[str, float]  # by their keys under [thresholds] in datacheck.toml
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Rule(Generic[Arguments]):
     cure: Cure
     doc: str
     build: Callable[Arguments, Check]
+    thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
         return replace(self.build(*arguments, **keywords), rule=self.name)
@@ -30,17 +32,23 @@ AnyRule = Rule[...]
 RULES: dict[str, AnyRule] = {}
 
 
-def rule(cure: Cure, name: str = "") -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
+def rule(
+    cure: Cure, name: str = "", *, thresholds: Thresholds | None = None
+) -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
     """Register a function under its own name. Several that describe one defect share a `name`."""
 
     def register(function: Callable[Arguments, Check]) -> Rule[Arguments]:
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
-        made = Rule(key, function.__module__.rpartition(".")[2], cure, doc, function)
+        made = Rule(key, function.__module__.rpartition(".")[2], cure, doc, function, thresholds or {})
         RULES[key] = replace(RULES[key], doc=f"{RULES[key].doc} {doc}") if key in RULES else made
         return made
 
     return register
+
+
+def default_thresholds() -> Thresholds:
+    return {name: value for item in RULES.values() for name, value in item.thresholds.items()}
 
 
 def is_of(found: Finding | Check, *rules: AnyRule) -> bool:

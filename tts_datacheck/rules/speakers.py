@@ -50,7 +50,7 @@ def speakers_ignored(key: str, applies: bool) -> Check:
     return Check(f"The list has several speakers, but {key} is 0", f"Set {key}, as {FIX} does.", where, whole=True)
 
 
-@rule("none")
+@rule("none", thresholds={"speaker_ratio": 10.0})
 def speaker_imbalance(small: list[str], largest: str, ratio: float) -> Check:
     """A speaker has far less audio than another, and will be learnt less well."""
     summary = f"Speaker {largest} has over {ratio:g} times the audio of {words.some(small)}"

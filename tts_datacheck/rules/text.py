@@ -116,7 +116,7 @@ def raw_text(edit: Edit) -> Check:
     return Check(f"{key} is not true", advice, pl.col("is_row"), edits=(edit,))
 
 
-@rule("none")
+@rule("none", thresholds={"rare_symbol_rows": 2})
 def rare_symbol(symbols: list[str], most_rows: int, where: pl.Expr) -> Check:
     """A letter or phoneme occurs in so few rows that the model can hardly learn it. It is often a slip."""
     summary = f"Symbols occur in at most {words.count(most_rows, 'row')}: {words.some(map(words.symbol_name, symbols))}"

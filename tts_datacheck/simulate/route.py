@@ -21,7 +21,6 @@ class Walk:
     split: str | None
     file: Path | None
     rows: pl.DataFrame
-    quick: bool = False
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # what was not checked, and could change the verdict
@@ -146,8 +145,8 @@ class Walk:
 Step = Gate | Callable[[Walk], None]
 
 
-def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step], quick: bool = False) -> Walk:
-    state = Walk(split, file, rows.with_columns(fate=pl.lit("used"), bucket=pl.lit(None, pl.Int32)), quick)
+def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step]) -> Walk:
+    state = Walk(split, file, rows.with_columns(fate=pl.lit("used"), bucket=pl.lit(None, pl.Int32)))
     state.follow(steps)
     _count_unmeasured(state)
     drops = [finding for finding in state.findings if finding.effect == "drop"]

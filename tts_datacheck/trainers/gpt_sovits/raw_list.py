@@ -14,7 +14,6 @@ from tts_datacheck.simulate.route import Step, damages, drops, notes, only, unch
 from tts_datacheck.trainers.base import AudioFormat, Setup, Ties
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.gpt_sovits import s2
-from tts_datacheck.trainers.shared import audio as audio_steps
 from tts_datacheck.trainers.shared import lists
 from tts_datacheck.trainers.shared.acoustics import resampled
 from tts_datacheck.trainers.shared.plain import plain_derive
@@ -69,7 +68,6 @@ def _route(settings: s2.Settings, size: pl.Expr) -> Iterator[Step]:
         audio.over_full_scale(_LOUDEST),
     ):
         yield drops(check, _LOST)
-    yield audio_steps.ffmpeg_only()
     yield damages(
         audio.same_base_name(), "Preprocessing keeps the first one's audio, and training uses the last one's text."
     )

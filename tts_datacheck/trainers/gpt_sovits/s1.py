@@ -228,7 +228,7 @@ def on_the_side(context: Context) -> Step:
 
     def step(state: Walk) -> None:
         steps = (_no_semantic_table(semantic), *_unmerged_gates(context, semantic), *_route(settings, semantic))
-        side = walk(state.split, state.file, _derive(settings, state.rows), steps, state.quick)
+        side = walk(state.split, state.file, _derive(settings, state.rows), steps)
         shared = {"wrong-columns", "byte-order-mark", "repeated-key", "superseded-row"}
         state.findings += [
             replace(item, message=f"GPT stage: {item.message}") for item in side.findings if item.rule not in shared

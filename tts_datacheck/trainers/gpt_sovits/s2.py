@@ -161,7 +161,6 @@ def length_steps(settings: Settings, size: pl.Expr) -> Iterator[Step]:
 def _loading(settings: Settings) -> Iterator[Step]:
     for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(features.broken, settings.needed)):
         yield damages(check, _ZEROS)
-    yield audio_steps.ffmpeg_only()
     yield features.opaque(HUBERT)
     yield crashes(
         features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3),

@@ -107,11 +107,6 @@ def _beyond_libsndfile() -> Check:
     return replace(audio.not_wav(), where=_BEYOND_LIBSNDFILE)
 
 
-def ffmpeg_only() -> Step:
-    """Nothing is left to say of such clips, as they are decoded like any other."""
-    return lambda state: None
-
-
 def file_steps() -> Iterator[Step]:
     """What holds of a file whichever trainer reads it. Every route starts with these."""
     yield _pointers

@@ -14,7 +14,6 @@ from tts_datacheck.simulate.route import Step, damages, drops, only, unchecked, 
 from tts_datacheck.trainers.base import AudioFormat, Loaded, Part, Setup, Ties
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import lists
-from tts_datacheck.trainers.shared.audio import ffmpeg_only
 from tts_datacheck.trainers.shared.corpus import load_corpus_as
 
 HAS_TEXT = pl.col("text").is_not_null()
@@ -34,7 +33,6 @@ def clip_steps() -> Iterator[Step]:
     for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
         yield unusable(check)
     yield unusable(batches.under_seconds(pl.col("seconds"), 0.05, "too little to hold a sound"))
-    yield ffmpeg_only()
     yield warns(audio.broken_header(), "Many trainers cannot load them.")
     yield damages(audio.non_finite_audio(), "They turn a model's weights into NaN.")
     yield damages(text.empty_text(), "A model would learn them as speech without words.")
