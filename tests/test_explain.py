@@ -294,3 +294,11 @@ def test_noise_is_no_cause(data):
 def test_an_error_that_either_list_can_raise_names_both_and_is_sure_of_neither():
     causes = explain(traceback("melo/data_utils.py:_filter", "ValueError: min() iterable argument is empty"))
     assert [(cause.id, cause.certain) for cause in causes] == [("empty-validation", False), ("nothing-to-train", False)]
+
+
+@pytest.mark.parametrize("place", ["<ipython-input-7-5d1f> in <cell line: 2>()", "/content/prepare.py in <module>"])
+def test_a_bare_assertion_in_a_notebook_is_not_recognised(place, datacheck):
+    head = "AssertionError                            Traceback (most recent call last)"
+    Path("colab.log").write_text(f"{head}\n{place}\n      1 import os\n----> 2 assert names\n\nAssertionError: \n")
+    run = datacheck("explain", "colab.log")
+    assert (run.code, run.text[:15]) == (1, "Not recognised.")

@@ -144,7 +144,7 @@ def _score(failure: Failure, rule: str, raises: Crash) -> int:
     """0 for no match. Line numbers play no part."""
     if not (re.search(raises.says, failure.message) and re.search(_TELLS.get(rule, ""), failure.message)):
         return 0
-    telling = len(raises.says) > 12 and not _ORDINARY.search(failure.message)
+    telling = len(raises.says) > 12 and bool(failure.message) and not _ORDINARY.search(failure.message)
     own = failure.own_frames
     if not own:  # only the last line was pasted
         return (

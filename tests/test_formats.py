@@ -1,0 +1,100 @@
+"""Tables and manifests keep every row and column that holds data."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import faults, speech, write
+from tts_datacheck import DatacheckError
+
+ROWS = [("wavs/1.wav", "Yes, it is."), ("wavs/2.wav", 'She said "no".'), ("wavs/3.wav", "The last one.")]
+RECORDS = [{"audio": path, "text": text, "mood": "calm"} for path, text in ROWS]
+WITH_SECONDS = ["file_name;text;seconds", *(f"{path};{text};1.0" for path, text in ROWS)]
+
+
+def saved(name, lines):
+    for seed, (path, _) in enumerate(ROWS):
+        write(path, speech(1, seed))
+    Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return Path(name)
+
+
+FORMS = {
+    "text first": (
+        "metadata.csv",
+        ["text,file_name", '"Yes, it is.",wavs/1.wav', '"She said ""no"".",wavs/2.wav', "The last one.,wavs/3.wav"],
+    ),
+    "text first, unquoted": ("metadata.csv", ["text,file_name", *(f"{text},{path}" for path, text in ROWS)]),
+    "an array on one line": ("rows.json", [json.dumps(RECORDS)]),
+    "an indented array": ("rows.json", [json.dumps(RECORDS, indent=2)]),
+    "a total": ("metadata.csv", [*WITH_SECONDS, "Total;;3.0"]),
+    "a total in the second column": ("metadata.csv", [*WITH_SECONDS, ";Summe:;3.0"]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_reads_as_the_rows_that_it_holds_and_is_left_alone(form):
+    target = saved(*FORMS[form])
+    original = target.read_bytes()
+    scan = tts_datacheck.fix(target, apply=True).before
+    assert (scan.rows.select("path", "text").rows(), faults(scan)) == (ROWS, [])
+    assert target.read_bytes() == original
+
+
+def test_a_repaired_array_is_an_array_with_its_other_keys():
+    target = saved("rows.json", [json.dumps([*RECORDS, {"audio": "wavs/gone.wav", "text": "Gone."}])])
+    tts_datacheck.fix(target, apply=True)
+    assert json.loads(target.read_text()) == RECORDS
+
+
+def test_a_broken_array_is_refused_with_the_place():
+    with pytest.raises(DatacheckError, match=r"starts as a JSON array.*line 1"):
+        tts_datacheck.scan(saved("rows.json", [json.dumps(RECORDS)[:-1] + ",]"]))
+
+
+@pytest.mark.parametrize("lacking", [{"text": None}, {}], ids=["null", "absent"])
+def test_a_record_without_text_has_an_empty_transcript(lacking):
+    target = saved("rows.jsonl", map(json.dumps, [*RECORDS[:2], {"audio": "wavs/3.wav", **lacking}]))
+    assert faults(tts_datacheck.scan(target)) == [("empty-text", "damage", [3])]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"), [("metadata.csv", ["file_name,text"]), ("list.txt", []), ("list.txt", [""]), ("a.json", ["[]"])]
+)
+def test_a_list_without_rows_is_an_error(name, lines):
+    assert faults(tts_datacheck.scan(saved(name, lines))) == [("nothing-to-train", "crash", [])]
+
+
+def test_a_validation_list_of_only_a_header_is_empty():
+    scan = tts_datacheck.scan(saved("metadata.csv", WITH_SECONDS), val=saved("val.csv", WITH_SECONDS[:1]))
+    assert faults(scan) == [("empty-validation", "crash", [])]
+
+
+def test_fix_says_that_it_turned_commas_into_bars():
+    (change,) = tts_datacheck.fix(saved("metadata.csv", map(",".join, ROWS)), apply=True).changes
+    assert "commas" in change.reason
+    assert Path("metadata.csv").read_text().splitlines() == list(map("|".join, ROWS))
+
+
+def test_a_tables_other_columns_survive_a_repair():
+    lines = [f"{path}|amy|EN|{text}|{number}" for number, (path, text) in enumerate(ROWS)]
+    target = saved("metadata.csv", [*lines, "wavs/gone.wav|amy|EN|Gone.|9"])
+    tts_datacheck.fix(target, apply=True)
+    assert target.read_text().splitlines() == lines
+
+
+def test_mending_a_trainers_list_never_cuts_off_a_column_that_varies(vits):
+    lines = [f"{row}|{number % 3}|0" for number, row in enumerate(vits.rows)]
+    vits.write(lines)
+    repair = vits.fix(trainer="vits2")
+    assert all(line.count("|") == 3 for line in repair.target.read_text().splitlines())
+    assert "mend-line" not in {change.action for change in repair.changes}
+
+
+def test_a_table_with_columns_of_its_own_is_never_replaced_by_a_trainers_list(vits):
+    vits.write(["path|text|mood", *(f"{row}|{number % 3}" for number, row in enumerate(vits.rows))])
+    assert vits.fix().target.read_text().splitlines() == vits.rows
+    with pytest.raises(DatacheckError, match="no list to replace"):
+        vits.fix(apply=True)
