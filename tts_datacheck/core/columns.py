@@ -94,6 +94,8 @@ DERIVED: Schema = {
     "text_length": pl.Int32,
     "tokens": pl.Int32,
     "unknown_symbols": pl.List(pl.String),
+    "unknown_sound_marks": pl.List(pl.String),  # these two only where the trainer skips what it lacks
+    "unknown_silent_marks": pl.List(pl.String),
     "speaker_id": pl.Int64,
 }
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -13,7 +14,7 @@ SCHEMA_VERSION = 1
 TRAIN = "train"
 VALIDATION = "validation"
 
-Effect = Literal["crash", "drop", "damage", "advice"]
+Effect = Literal["crash", "damage", "drop", "advice"]
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["crash", "damaged", "ok"]
 # Which phase of `fix` answers a rule. Rows that their cure does not save are set aside, except under "none".
@@ -116,10 +117,35 @@ class Finding:
     def is_fault(self) -> bool:
         return self.effect != "advice" or self.dormant
 
+    def rank(self) -> tuple[int, int]:
+        """The worst sorts first."""
+        return get_args(Severity).index(self.severity), get_args(Effect).index(self.effect)
+
     def to_json(self) -> dict[str, Any]:
         names = ("rule", "effect", "severity", "split", "file", "lines", "raises", "message", "advice")
         examples = self.hits.head(5).select("line", "path", "detail").to_dicts() if self.hits.height else []
         return {name: getattr(self, name) for name in names} | {"lines": list(self.lines), "examples": examples}
+
+
+class Origin(str, Enum):
+    """Where a setting came from, as it is shown."""
+
+    CONFIG = "config"
+    DEFAULT = "trainer's default"
+    UNUSABLE = "trainer's default, as the config's is unusable"
+    ASSUMED = "assumed"
+    CLIPS = "assumed, from the clips"
+    COLUMNS = "the list's columns"
+    COLUMNS_UNLESS_NAMED = "the list's columns; --script names another"
+    KEYS = "the config's keys"
+    KEYS_UNLESS_NAMED = "the config's keys; --script names another"
+    SPEAKERS = "the corpus's speakers"
+    BATCH_SIZE_FLAG = "--batch-size"
+    BOUNDARIES_FLAG = "--boundaries"
+    GPUS_FLAG = "--gpus"
+    SCRIPT_FLAG = "--script"
+
+    __str__ = str.__str__
 
 
 @dataclass(frozen=True)
@@ -128,7 +154,7 @@ class Setting:
 
     name: str
     value: object
-    origin: str
+    origin: Origin | str  # plain text is only ever shown, such as a place in the checkout
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         meant(quality.repeated_audio()), "They weigh more than other rows."
     )
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
+    spelling = text.not_phonemes(setup.phonemiser, setup.wants_phonemes)
+    yield warns(spelling, "The trainer takes each letter for a sound, with no error.")
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")
     if split == TRAIN:

@@ -17,6 +17,7 @@ from tts_datacheck.predict import datasets
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import CERTAIN, RELATIVE, Trainer
 from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.keys import OwnKeys
 
 MANIFEST = datasets.MANIFEST
 MANIFEST_VERSION = 1
@@ -44,12 +45,13 @@ def discover(options: ScanOptions) -> Found:
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
     root, origin = _root(_ranked(context)[0][1], context)
     context = replace(context, root=root)
-    trainer, fit = _choose(context)
+    trainer = _choose(context)
     if options.script and options.script not in trainer.scripts:
         choices = f"Use {' or '.join(trainer.scripts)}." if trainer.scripts else "It has only one."
         raise DatacheckError(f"{trainer.title} has no script {options.script} to choose. {choices}")
-    context = replace(context, config=config or _own_config(trainer, context))
-    return Found(trainer, context, origin, (*overlooked, *_remarks(trainer, fit, context, origin)))
+    keys = OwnKeys.of(trainer.name, root, trainer.programs)
+    context = replace(context, config=config or _own_config(trainer, context), keys=keys)
+    return Found(trainer, context, origin, (*overlooked, *_remarks(trainer, context, origin)))
 
 
 def _validated(options: ScanOptions) -> ScanOptions:
@@ -141,7 +143,7 @@ def _ranked(context: Context) -> list[tuple[int, Trainer]]:
     return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(CERTAIN, TRAINERS["generic"])]
 
 
-def _choose(context: Context) -> tuple[Trainer, int]:
+def _choose(context: Context) -> Trainer:
     scored = [
         (fit + _CHECKOUT_WEIGHT * _is_checkout(trainer, context.root), fit, trainer)
         for fit, trainer in _ranked(context)
@@ -152,7 +154,7 @@ def _choose(context: Context) -> tuple[Trainer, int]:
             f"This could be for {' or '.join(item[2].name for item in best)}. Say which with --trainer, or give"
             " --config."
         )
-    return best[0][2], best[0][1]
+    return best[0][2]
 
 
 def _is_checkout(trainer: Trainer, root: Path) -> bool:
@@ -204,7 +206,7 @@ def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
     return clips, sum(path is not None and os.path.exists(path) for path in named)
 
 
-def _remarks(trainer: Trainer, fit: int, context: Context, root_origin: str) -> Iterator[str]:
+def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[str]:
     if context.root != working_folder() and root_origin != "--root":
         yield f"Paths do not resolve from here, so the trainer is taken to start in {words.shown(context.root)}."
     if trainer.name == "generic":
@@ -214,13 +216,3 @@ def _remarks(trainer: Trainer, fit: int, context: Context, root_origin: str) -> 
         yield (
             f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. --config makes this exact."
         )
-    elif not context.options.trainer and (fit == RELATIVE or _is_other_checkout(trainer, context.root)):
-        yield f"This looks like a fork. It was checked as its nearest relative, {trainer.title}, so details may differ."
-
-
-def _is_other_checkout(trainer: Trainer, root: Path) -> bool:
-    return (
-        os.path.isfile(root / "data_utils.py")
-        and os.path.isfile(root / "models.py")
-        and not _is_checkout(trainer, root)
-    )

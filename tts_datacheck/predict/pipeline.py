@@ -14,6 +14,7 @@ from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict.advice import advice_steps, speaker_table
+from tts_datacheck.predict.certainty import with_certainty
 from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.predict.preferences import Preferences, read_preferences
 from tts_datacheck.rules import quality, require_known, splits
@@ -21,9 +22,6 @@ from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, wa
 from tts_datacheck.trainers.base import Loaded, Part, Setup
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared.audio import file_steps
-
-_SEVERITIES = ("error", "warning", "note")
-_EFFECTS = ("crash", "damage", "drop", "advice")
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,8 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     for part in setup.parts:
         steps = _steps(dataset, setup, part, listed, with_advice)
         walks.append(walk(part.name, part.file, _rows_of(rows, part.name), steps))
-    return Prediction(setup, _scan(dataset, setup, walks), context.config)
+    result = with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks)
+    return Prediction(setup, result, context.config)
 
 
 def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -127,7 +126,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
     return Scan(
         trainer=found.trainer.name,
         training=_training(training.rows, training.batching),
-        findings=tuple(sorted(findings, key=_rank)),
+        findings=tuple(sorted(findings, key=Finding.rank)),
         not_checked=tuple(dict.fromkeys(_not_checked(dataset, walks))),
         settings=tuple(_settings(dataset, setup)),
         rows=rows,
@@ -140,10 +139,6 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         root=context.root,
         speakers=speaker_table(training.rows),
     )
-
-
-def _rank(finding: Finding) -> tuple[int, int]:
-    return _SEVERITIES.index(finding.severity), _EFFECTS.index(finding.effect)
 
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:

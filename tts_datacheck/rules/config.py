@@ -33,23 +33,20 @@ def misplaced_key(found: tuple[str, ...], key: str, value: object) -> Check:
     """A key is in a section where the trainer never looks. The trainer says nothing, and keeps its default."""
     place = f'under "{found[0]}"' if len(found) > 1 else "at the top level"
     summary = f"{found[-1]} is {place}, but the trainer reads it only as {key}"
-    return Check(summary, f"Move it there, as {FIX} does.", edits=(Edit(found, remove=True), Edit.of(key, value)))
+    return Check(summary, f"Move it there. {FIX} copies it there.", edits=(Edit.of(key, value),))
 
 
 @rule("config")
 def misspelt_key(found: tuple[str, ...], key: str, value: object) -> Check:
     """A key is unknown to the trainer, and nearly matches one that the config lacks."""
     summary = f"The trainer has no key {'.'.join(found)}; it reads {key}"
-    return Check(summary, f"Rename it, as {FIX} does.", edits=(Edit(found, remove=True), Edit.of(key, value)))
+    return Check(summary, f"Rename it. {FIX} adds the right name beside it.", edits=(Edit.of(key, value),))
 
 
 @rule("config")
 def unexpected_key(keys: tuple[str, ...]) -> Check:
     """The trainer passes a whole section on as arguments, and one of its keys is not accepted."""
-    edits = tuple(Edit(tuple(key.split(".")), remove=True) for key in keys)
-    return Check(
-        f"The trainer does not accept {words.some(keys)}", f"Remove it, as {FIX} does.", bool(keys), edits=edits
-    )
+    return Check(f"The trainer does not accept {words.some(keys)}", "Remove it from the config.", bool(keys))
 
 
 @rule("config")

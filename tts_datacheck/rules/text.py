@@ -1,6 +1,8 @@
 """Transcripts, symbols, tones and languages."""
 
+import unicodedata
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -13,6 +15,58 @@ _LENGTH = pl.col("text_length")
 _TOKENS = pl.col("tokens")
 _CHARACTERS = pl.format("{} characters", _LENGTH)
 _CHECK = "Check that each transcript belongs to its clip, and that the clip is whole."
+# What sounds the same, best first. Digits and brackets have no equivalent: they are said, or not.
+_EQUIVALENTS = {
+    "‘’‚‛ʼ´`′'": ("'", ""),
+    '“”„‟«»″「」『』"': ('"', ""),
+    "–―": ("—", "-"),
+    "‐‑": ("-",),
+    "。｡": (".",),
+    "、､": (",",),
+    "\u200b\u2060\ufeff\xad\u200e\u200f": ("",),
+}
+# Any of these shows that a row was phonemised. The report tests a correction with the same two patterns.
+PHONETIC = "[\u0250-\u02bb\u02bd-\u02ff\u1d00-\u1dbfæðŋθ↑↓→]"
+SPELT_OUT = r"(?:\p{L}\P{L}*){6}"
+# No language is spelt with these, as some are with ə, ɛ or ŋ.
+_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ]"
+MOSTLY_PHONEMES = pl.col("text").head(2000).str.contains(_ONLY_IN_IPA).mean() > 0.5
+
+
+@dataclass(frozen=True)
+class SymbolKind:
+    """Symbols that a trainer lacks, by what it costs to leave them out."""
+
+    column: str
+    what: str
+    advice: str
+
+
+ANY_SYMBOLS = SymbolKind("unknown_symbols", "symbols", "Spell them out, or add them to")
+SOUND_MARKS = SymbolKind("unknown_sound_marks", "marks of pronunciation", "Keep the rows, and add the symbols to")
+SILENT_MARKS = SymbolKind("unknown_silent_marks", "punctuation", "Nothing has to change. To keep it, add it to")
+
+
+def is_spoken(symbol: str) -> bool:
+    """U+FFFD stands where a letter was lost."""
+    category = unicodedata.category(symbol)
+    is_sign = category == "Sc" or unicodedata.normalize("NFKC", symbol) in "%&+=@°×‰\ufffd"
+    return is_sign or (category[0] in "LN" and category != "Lm")
+
+
+def parts_words(symbol: str) -> bool:
+    return symbol.isspace() or unicodedata.category(symbol) == "Pd"
+
+
+def replacement(symbol: str, table: frozenset[str]) -> str | None:
+    """What a repair may write for a character that the table lacks. None if that would change what is said."""
+    candidates = [plain for group, options in _EQUIVALENTS.items() if symbol in group for plain in options]
+    # Full-width forms, ligatures and composed letters are spellings of the same thing. "²" and "ʰ" are not.
+    if not unicodedata.decomposition(symbol).startswith(("<super>", "<sub>", "<fraction>", "<circle>", "<square>")):
+        candidates += [unicodedata.normalize(form, symbol) for form in ("NFKC", "NFKD")]
+    if parts_words(symbol):
+        candidates.append(" ")
+    return next((plain for plain in candidates if set(plain) <= table), None)
 
 
 @rule("set-aside")
@@ -44,26 +98,35 @@ def too_many_tokens(most: int) -> Check:
 
 
 @rule("text")
-def unknown_symbol(table: str, hint: str = "") -> Check:
-    """The text holds a character or phoneme that is not in the trainer's symbol table."""
-    unknown = pl.col("unknown_symbols")
+def unknown_symbol(table: str, hint: str = "", kind: SymbolKind = ANY_SYMBOLS) -> Check:
+    """The text holds a character or phoneme that is not in the trainer's symbol table. Where the trainer skips it, only
+    a spoken one, or a dash that parts two words, is damage."""
+    unknown = pl.col(kind.column)
 
     def counted(rows: pl.DataFrame) -> list[tuple[str, int]]:
-        counts = rows.select(unknown.explode()).group_by("unknown_symbols", maintain_order=True).len()
+        counts = rows.select(unknown.explode()).group_by(kind.column, maintain_order=True).len()
         return counts.sort("len", descending=True, maintain_order=True).rows()
 
     def summary(rows: pl.DataFrame) -> str:
         return (
-            "Texts hold symbols that the trainer lacks:"
+            f"Texts hold {kind.what} that the trainer lacks:"
             f" {words.some(words.symbol_name(name) for name, _ in counted(rows))}"
         )
 
     def advice(rows: pl.DataFrame) -> str:
         listed = (f"{words.symbol_name(name)} in {words.count(count, 'row')}" for name, count in counted(rows))
-        return f"Spell them out, or add them to {table}: {words.some(listed, 200)}. {hint}".strip()
+        return f"{kind.advice} {table}: {words.some(listed, 200)}. {hint}".strip()
 
     detail = pl.format('"{}"', unknown.list.head(12).list.join('" "'))
     return Check(summary, advice, unknown.list.len() > 0, detail=detail, badness=unknown.list.len())
+
+
+@rule("none")
+def not_phonemes(step: str, wanted: bool) -> Check:
+    """A row is in plain spelling, where the other rows or the trainer's model have phonemes."""
+    text = pl.col("text")
+    where = (pl.lit(wanted) | MOSTLY_PHONEMES) & ~text.str.contains(PHONETIC) & text.str.contains(SPELT_OUT)
+    return Check("Texts are plain spelling, not phonemes", f"Turn them into phonemes with {step}.", where, detail=text)
 
 
 @rule("set-aside")

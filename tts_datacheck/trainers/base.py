@@ -13,6 +13,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.simulate.route import Step
 from tts_datacheck.simulate.samplers import Buckets
 from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.keys import Surprises
 
 # How well a config or a list fits a trainer.
 NO, RELATIVE, LIKELY, CERTAIN = range(4)
@@ -41,6 +42,7 @@ class Part:
     output: str = ""
     key: str = ""  # the config key that names the file
     replaceable: bool = True  # whether `write` gives a file of the same kind as `file`
+    columns: int = 0  # the most that a row may have, if it is a list
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,9 @@ class Setup:
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
     repeats_are_normal: bool = False
+    surprises: Surprises = field(default_factory=Surprises)  # in the config's keys
+    phonemiser: str = "the phonemiser that made the other rows"  # the trainer's own step from spelling to IPA
+    wants_phonemes: bool = False  # whatever the other rows hold
 
     @property
     def training(self) -> Part:
@@ -161,6 +166,7 @@ class Trainer:
     # Without a config: given the target and the cells of its first rows.
     data_fit: Callable[[Path, list[list[str]]], int] = lambda target, sample: NO
     scripts: tuple[str, ...] = ()  # the choices for --script
+    programs: tuple[str, ...] = ()  # where its checkout may have a training script
     marks: tuple[str, ...] = ()  # files that only its checkout has
     traces: str = ""  # a pattern for paths in a traceback that give this trainer away
     data_keys: tuple[str, ...] = ("data.training_files", "data.validation_files")

@@ -111,5 +111,6 @@ BERT_VITS2 = Trainer(
     config_fit,
     lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
     traces="bert.vits",
+    programs=("train_ms.py",),
     marks=("bert_gen.py", "default_config.yml"),
 )

@@ -10,6 +10,7 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
+from tts_datacheck.trainers.keys import OwnKeys
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Context:
     corpus: bool = False  # the target is a plain corpus, and not a trainer's own input
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
     repairing: bool = False
+    keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
     files: Files = field(default_factory=Files, compare=False)
 
     @property

@@ -110,5 +110,6 @@ MELOTTS = Trainer(
     config_fit,
     lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
     traces=r"melo(tts)?/",
+    programs=("train.py", "melo/train.py"),
     marks=("melo/train.sh", "init_downloads.py"),
 )

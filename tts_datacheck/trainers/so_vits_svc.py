@@ -84,6 +84,7 @@ def setup(context: Context) -> Setup:
         ),
         derive=derive,
         gates=reader.gates(),
+        surprises=reader.surprises(),
         settings=tuple(reader.settings),
         features=settings.features,
         validation=Validation(least=1, usual=2),
@@ -249,6 +250,7 @@ SO_VITS_SVC = Trainer(
     setup,
     config_fit,
     data_fit,
+    programs=("train.py",),
     marks=(_STEP,),
     traces="so.vits.svc",
 )

@@ -10,12 +10,12 @@ import polars as pl
 from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.decoding import Decoded
-from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate, Origin
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.route import Step, crashes, damages, notes, only
+from tts_datacheck.simulate.route import Step, crashes, damages, notes, only, warns
 from tts_datacheck.simulate.samplers import plain_batches
 from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, AudioFormat, Setup, Speakers, Ties, Trainer, Validation
 from tts_datacheck.trainers.context import Context
@@ -60,6 +60,7 @@ def setup(context: Context) -> Setup:
     base = context.resolve(reader.value("data_params.root_path", "")) or context.root
     settings = _read_settings(reader)
     _check_ood_texts(reader)
+    _check_sections(reader, settings.script)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         frames = ((_SAMPLES + _PADDING) // _HOP + 1) // 2 * 2
@@ -74,9 +75,12 @@ def setup(context: Context) -> Setup:
         parts=tuple(map(opener.part, (TRAIN, VALIDATION), files, _LISTS, (_training(settings), _validation(settings)))),
         derive=derive,
         gates=reader.gates(),
+        surprises=reader.surprises(),
         settings=tuple(reader.settings),
         validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
         script=settings.script,
+        phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
+        wants_phonemes=True,
         ties=Ties(
             AudioFormat(_RATE),
             base=base,
@@ -93,7 +97,7 @@ def setup(context: Context) -> Setup:
 def _read_settings(reader: SettingsReader) -> _Settings:
     flag, two_stage = reader.context.options.script, reader.config is not None and reader.config.has("epochs_2nd")
     script = flag or (_SECOND if two_stage else _FINE_TUNE)
-    reader.note("script", script, "--script" if flag else "the config's keys; --script names another")
+    reader.note("script", script, Origin.SCRIPT_FLAG if flag else Origin.KEYS_UNLESS_NAMED)
     batch_size = reader.batch_size("batch_size", 10, required=False)
     check = config.wrong_value("batch_size", batch_size, "2 or more", batch_size == 1 and script != _FIRST, 2)
     reader.add(
@@ -117,6 +121,17 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         "max_len",
     )
     return _Settings(script, batch_size, read_symbols(reader, "styletts2", "meldataset.py"))
+
+
+def _check_sections(reader: SettingsReader, script: str) -> None:
+    """A config that lacks several may be only the part that the user lays over a shipped one."""
+    needed = ("loss_params", "optimizer_params", *(() if script == _FIRST else ("slmadv_params",)))
+    absent = tuple(name for name in needed if reader.config and not reader.config.has(name))
+    check = replace(config.missing_key((), absent), advice="Copy what is absent from the trainer's config in Configs/.")
+    if len(absent) == 1 or reader.context.source(script):
+        reader.add(crashes(check, Crash("KeyError", AT_START, says="'(loss|optimizer|slmadv)_params'")))
+    else:
+        reader.add(warns(check, "If this is the whole config, the trainer stops with KeyError at start-up."))
 
 
 def _canonical_int(label: str) -> int | None:
@@ -183,9 +198,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
     unnamed = pl.col("speaker").is_null() & ~pl.col("unclear") & pl.col("is_row") & ~(pl.col("speaker") == "0").any()
     yield crashes(speakers.missing_speaker(unnamed, "speaker number in a third column"), _NO_SAMPLE)
-    yield damages(
-        settings.symbols.unknown(), "The trainer prints the text and removes them, so text and audio no longer match."
-    )
+    yield from settings.symbols.skipped("The trainer prints the text and removes them")
     yield crashes(audio.not_mono(most=2), Crash("ValueError", AT_THE_ROW, says="same number of dimensions"))
     yield notes(only(pl.col("channels") == 2, audio.not_mono()), "The trainer uses the left channel alone.")
     yield damages(audio.non_finite_audio(), "The loss turns into NaN.")
@@ -249,6 +262,7 @@ STYLETTS2 = Trainer(
     config_fit,
     data_fit,
     scripts=_SCRIPTS,
+    programs=_SCRIPTS,
     marks=("train_second.py",),
     data_keys=(*_LISTS, _OOD),
     traces=r"styletts|meldataset|train_(finetune|first|second)",

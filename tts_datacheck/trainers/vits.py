@@ -8,13 +8,12 @@ from tts_datacheck.trainers.base import LIKELY, NO, RELATIVE, Setup, Trainer
 from tts_datacheck.trainers.context import Context
 from tts_datacheck.trainers.shared import vits_family as family
 from tts_datacheck.trainers.shared.cleaners import STOCK_CLEANERS
-from tts_datacheck.trainers.shared.forks import renamed_keys
 from tts_datacheck.trainers.shared.settings import SettingsReader
 from tts_datacheck.trainers.vits2 import has_vits2_keys
 
 
 def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, renamed=renamed_keys(context.config))
+    reader = SettingsReader(context)
     settings = family.read_settings(reader, STOCK_CLEANERS, skips_unknown=False)
     validation = chain(family.start_up(settings), family.validating(settings))
     return family.assemble(reader, settings, (family.training(settings), validation))
@@ -24,7 +23,7 @@ def config_fit(config: Config) -> int:
     descends = config.has("data.training_files") or config.has("data.hop_length") or config.has("data.text_cleaners")
     if not descends or has_vits2_keys(config):
         return NO
-    foreign = any(map(config.has, ("symbols", "speakers", "model.gen_istft_hop_size"))) or renamed_keys(config)
+    foreign = any(map(config.has, ("symbols", "speakers", "model.gen_istft_hop_size")))
     return LIKELY if config.has("data.text_cleaners") and not foreign else RELATIVE
 
 
@@ -42,5 +41,6 @@ VITS = Trainer(
     config_fit,
     data_fit,
     scripts=(family.SINGLE, family.MULTI),
+    programs=(family.SINGLE, family.MULTI),
     marks=("configs/ljs_base.json", "configs/vctk_base.json"),
 )

@@ -27,8 +27,7 @@ _WRONG_CHANNELS = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input.* t
 
 
 def setup(context: Context) -> Setup:
-    # The model's key overwrites the one of that name under `data`, so that one is no stray.
-    reader = SettingsReader(context, known=["data.use_mel_posterior_encoder"])
+    reader = SettingsReader(context)
     mel = (
         reader.value(_MEL_POSTERIOR, bool(context.config and context.config.get("data.use_mel_posterior_encoder"))) == 1
     )
@@ -122,5 +121,6 @@ VITS2 = Trainer(
     config_fit,
     data_fit,
     scripts=(family.SINGLE, family.MULTI),
+    programs=(family.SINGLE, family.MULTI),
     marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),
 )

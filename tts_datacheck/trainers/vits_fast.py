@@ -9,7 +9,7 @@ import polars as pl
 from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit
+from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit, Origin
 from tts_datacheck.formats.layout import WHITESPACE, Layout
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
@@ -88,10 +88,12 @@ def setup(context: Context) -> Setup:
         parts=tuple(map(lists.ListReader(context, _LAYOUT).part, (TRAIN, VALIDATION), files, family.LISTS, routes)),
         derive=derive,
         gates=reader.gates(),
+        surprises=reader.surprises(),
         settings=tuple(reader.settings),
         sampler=settings.sampler,
         validation=Validation(least=1, usual=1),
         repeats_are_normal=True,
+        phonemiser="the trainer's preprocess_v2.py",
         ties=Ties(
             audio=AudioFormat(settings.sound.rate),
             symbols=settings.symbols.for_repair if settings.symbols else None,
@@ -140,7 +142,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.require({"train.eval_interval": 100, "data.text_cleaners": ["cjke_cleaners2"], "symbols": MISSING})
     table = as_symbols(reader.config.get("symbols")) if reader.config else None
     if table:
-        reader.note("symbols", words.count(len(table), "symbol"), "config")
+        reader.note("symbols", words.count(len(table), "symbol"), Origin.CONFIG)
     batch_size, gpus = reader.batch_size("train.batch_size", 16), reader.gpus()
     return _Settings(
         sound,
@@ -166,9 +168,7 @@ def _start_up(settings: _Settings) -> Iterator[Step]:
 def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(only(not settings.cleaned, text.raw_text(Edit.of("data.cleaned_text", True))), _RAW_TEXT)
     if settings.symbols:
-        yield damages(
-            settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match."
-        )
+        yield from settings.symbols.skipped()
     else:
         yield unchecked("Symbols, as the table is in the config")
     yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
@@ -236,6 +236,7 @@ VITS_FAST = Trainer(
     setup,
     config_fit,
     data_fit,
+    programs=(_SCRIPT,),
     marks=(_SCRIPT,),
     traces="finetune_speaker|vits.fast",
 )

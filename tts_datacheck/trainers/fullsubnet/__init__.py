@@ -65,6 +65,7 @@ def setup(context: Context) -> Setup:
         parts=tuple(parts),
         derive=validation.with_twins,
         gates=reader.gates(),
+        surprises=reader.surprises(),
         settings=tuple(reader.settings),
         ties=Ties(
             AudioFormat(rate),
@@ -141,7 +142,11 @@ def _read_batches(reader: SettingsReader) -> _Batches:
 def _refuse_extra_arguments(reader: SettingsReader) -> None:
     for table in (_ARGS, validation.ARGS):
         given = reader.config.get(table) if reader.config else None
-        keys = (f"{table}.{name}" for name in given) if isinstance(given, dict) else ()
+        keys = (
+            (f"{table}.{name}" for name in given if not reader.context.keys.source.has_word(name))
+            if isinstance(given, dict)
+            else ()
+        )
         reader.add(
             crashes(
                 config.unexpected_key(tuple(key for key in keys if tuple(key.split(".")) not in reader.known)),
@@ -263,5 +268,6 @@ FULLSUBNET = Trainer(
     config_fit,
     traces="fullsubnet|audio_zen",
     marks=("dataset_validation.py",),
+    programs=("train.py", "../train.py", "recipes/dns_interspeech_2020/train.py"),
     data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
 )

@@ -52,6 +52,7 @@ S1 = Trainer(
     _setup_s1,
     _s1_fit,
     marks=_MARKS,
+    programs=("GPT_SoVITS/s1_train.py", "s1_train.py"),
     traces=r"s1_train|\bAR/",
     data_keys=s1.PATH_KEYS,
 )
@@ -63,6 +64,7 @@ S2 = Trainer(
     _s2_fit,
     _data_fit,
     marks=_MARKS,
+    programs=("GPT_SoVITS/s2_train.py", "s2_train.py"),
     traces=r"s2_train|gpt.sovits.*/module/",
     data_keys=(s2.FOLDER_KEY,),
     own_config=lambda target: target / "config.json",

@@ -88,6 +88,7 @@ def setup(context: Context) -> Setup:
         (*reader.gates(), _no_semantic_table(semantic)),
         experiment.FEATURES,
         ties=ties,
+        surprises=reader.surprises(),
     )
 
 

@@ -117,6 +117,7 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
         experiment.FEATURES,
         settings.sampler,
         ties=ties,
+        surprises=reader.surprises(),
     )
 
 

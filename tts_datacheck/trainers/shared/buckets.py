@@ -8,7 +8,7 @@ import polars as pl
 from tts_datacheck.config.checkout import BoundarySite, find_boundaries, find_empty_bucket_policy
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.options import are_boundaries
-from tts_datacheck.core.results import Crash
+from tts_datacheck.core.results import Crash, Origin
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.simulate.samplers import LENGTH, Buckets
@@ -66,11 +66,12 @@ def _boundaries(
             BOUNDARIES_KEY,
         )
         stored = None
+    origin: str
     patched = site is not None and site.reads_config
     if context.options.boundaries:
-        boundaries, origin = context.options.boundaries, "--boundaries"
+        boundaries, origin = context.options.boundaries, Origin.BOUNDARIES_FLAG
     elif stored and (site is None or patched or context.patched):
-        boundaries, origin = tuple(stored), "config"
+        boundaries, origin = tuple(stored), Origin.CONFIG
         reader.add(notes(batches.needs_patch(script, not patched)), BOUNDARIES_KEY)
     elif site and site.literal:
         boundaries, origin = site.literal, f"checkout, {script}:{site.node.lineno}"

@@ -32,6 +32,7 @@ class Cleaning:
 
     text: pl.Expr
     exact: bool
+    wants_phonemes: bool = False
 
     def steps(self) -> Iterator[Step]:
         if not self.exact:
@@ -43,7 +44,8 @@ class Cleaning:
 def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     names = reader.value(_KEY, ["english_cleaners2"])
     if reader.switch("data.cleaned_text", False):
-        return Cleaning(TEXT_AS_READ, exact=True)
+        english = "english_cleaners" in str(names) and not reader.context.corpus
+        return Cleaning(TEXT_AS_READ, exact=True, wants_phonemes=english)
     unknown = Cleaning(pl.lit(None, pl.String), exact=False)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         right = [names] if isinstance(names, str) else None

@@ -3,24 +3,9 @@
 import os
 
 from tts_datacheck.config.checkout import find_boundaries
-from tts_datacheck.config.read import Config
 from tts_datacheck.trainers.context import Context
 
-_OTHER_NAMES = {
-    "data.sampling_rate": "data.sample_rate",
-    "data.filter_length": "data.n_fft",
-    "data.n_mel_channels": "data.n_mels",
-    "data.mel_fmin": "data.f_min",
-    "data.mel_fmax": "data.f_max",
-}
-_NAMES_OF_A_REWRITE = 3
 _MOST_SCRIPTS = 20
-
-
-def renamed_keys(config: Config | None) -> dict[str, str]:
-    """A fork's own names for the trainer's keys. One or two such names are more likely slips."""
-    names = {key: other for key, other in _OTHER_NAMES.items() if config and config.has(other) and not config.has(key)}
-    return names if len(names) >= _NAMES_OF_A_REWRITE else {}
 
 
 def script_in_checkout(context: Context, script: str, stock: tuple[str, ...]) -> str:

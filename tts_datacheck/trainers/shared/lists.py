@@ -74,6 +74,7 @@ class ListReader:
             output=output or {TRAIN: "train.txt", VALIDATION: "val.txt"}.get(name, f"{name}.txt"),
             key=key,
             replaceable=not corpus,
+            columns=self.layout.counts[-1],
         )
         if name == VALIDATION and file and self._is_left_over(file):
             gate = Gate(splits.stock_validation(file, key), "crash", "The trainer stops when it cannot load them.")

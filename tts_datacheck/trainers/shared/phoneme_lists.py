@@ -243,6 +243,7 @@ def assemble(
         ),
         derive=derive,
         gates=reader.gates(),
+        surprises=reader.surprises(),
         settings=tuple(reader.settings),
         features=(settings.variant.bert,),
         sampler=settings.sampler,

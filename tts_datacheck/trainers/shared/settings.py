@@ -7,17 +7,26 @@ from typing import Any
 
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import limits
-from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting
+from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
 from tts_datacheck.rules import config as rules
-from tts_datacheck.simulate.route import Step, crashes, notes, unchecked, warns
+from tts_datacheck.simulate.route import Step, crashes, notes, warns
 from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.keys import Surprises, nearly
 
 AT_START = "at start-up"
 AT_FIRST_STEP = "at the first step"
 AT_THE_ROW = "when it loads such a row"
 NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
 _WRONG_TYPE = Crash("TypeError", "as soon as it uses the value")
-DEFAULT = "trainer's default"
+DEFAULT = Origin.DEFAULT
+# What forks call these. Where the usual key is absent, the value still says what the data should be like.
+_OTHER_NAMES = {
+    "data.sampling_rate": "data.sample_rate",
+    "data.filter_length": "data.n_fft",
+    "data.n_mel_channels": "data.n_mels",
+    "data.mel_fmin": "data.f_min",
+    "data.mel_fmax": "data.f_max",
+}
 
 
 class SettingsReader:
@@ -28,11 +37,9 @@ class SettingsReader:
         context: Context,
         missing: Crash = NO_ATTRIBUTE,
         known: Collection[str] = (),
-        renamed: Mapping[str, str] | None = None,
     ) -> None:
-        """`known` are keys that look misplaced or misspelt, and are not. `renamed` has a fork's names for keys."""
+        """`known` are keys that look misplaced or misspelt, and are not."""
         self.context, self.config = context, context.config
-        self.renamed = renamed or {}
         self.missing = missing
         self.known = {tuple(key.split(".")) for key in known}
         self.settings: list[Setting] = []
@@ -62,7 +69,7 @@ class SettingsReader:
     def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
         found = self._fetch(key, default, self.missing if required else None)
         if shown:
-            self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else "config")
+            self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else Origin.CONFIG)
         return default if found is MISSING else found
 
     def switch(self, key: str, default: bool, required: bool = False) -> bool:
@@ -81,7 +88,7 @@ class SettingsReader:
             wrong = Crash("ZeroDivisionError" if number == 0 else "RuntimeError", _WRONG_TYPE.when)
             must = "a number above 0" if least > 0 else "a number, 0 or more"
             self.add(crashes(rules.wrong_value(key, value, must), raises if number is None else wrong), key)
-            self.note(key, default, f"{DEFAULT}, as the config's is unusable")
+            self.note(key, default, Origin.UNUSABLE)
             return default
         if isinstance(value, str):
             self.add(crashes(rules.wrong_value(key, value, "a number, without quotes", right=number), raises), key)
@@ -97,12 +104,13 @@ class SettingsReader:
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
         size = self.whole(key, default, required)
         if self.context.options.batch_size:
-            self.note(key, self.context.options.batch_size, "--batch-size")
+            self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
 
     def gpus(self, configured: int | None = None) -> int:
         flag = self.context.options.gpus
-        self.note("gpus", flag or configured or 1, "--gpus" if flag else "config" if configured else "assumed")
+        origin = Origin.GPUS_FLAG if flag else Origin.CONFIG if configured else Origin.ASSUMED
+        self.note("gpus", flag or configured or 1, origin)
         return flag or configured or 1
 
     def table(self, key: str, required: bool = True) -> dict[str, int]:
@@ -115,21 +123,27 @@ class SettingsReader:
         return {}
 
     def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:
-        key = self.renamed.get(key, key)
         self.known.add(tuple(key.split(".")))
         value = self.config.get(key, MISSING) if self.config else MISSING
         if value is MISSING and self.config and key not in (absent[0] for absent in self._absent):
             self._absent.append((key, default, raises))
         elif raises is None:
             self._optional.append(key)
+        if value is MISSING and self.config and key in _OTHER_NAMES:
+            return self.config.get(_OTHER_NAMES[key], MISSING)
         return value
+
+    def surprises(self) -> Surprises:
+        """Call this after `gates`, which takes some strays for the keys that were meant."""
+        absent = (key for key, _, raises in self._absent if raises)
+        return self.context.keys.surprises(self.config.keys() if self.config else (), self.known, absent)
 
     def gates(self) -> tuple[Step, ...]:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         if self.config is None:
             return ()
         lacking: dict[Crash, list[tuple[str, Any]]] = {}
-        for key, default, raises in () if self.renamed else self._absent:
+        for key, default, raises in self._absent:
             if stray := self._stray(key):
                 self._add_stray(stray, key, raises)
             elif raises:
@@ -143,8 +157,7 @@ class SettingsReader:
         never = crashes(
             rules.config_syntax("", False), Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
         )  # for `explain`
-        fork = [unchecked("Missing and misspelt keys, as this fork has names of its own")] * bool(self.renamed)
-        return (*self._syntax_gates(), *self._gates, *fork, never)
+        return (*self._syntax_gates(), *self._gates, never)
 
     def _stray(self, key: str) -> tuple[str, ...] | None:
         assert self.config
@@ -152,8 +165,8 @@ class SettingsReader:
         sections = {known[:depth] for known in self.known for depth in range(1, len(known))}
         strays = [found for found in self.config.keys() if found not in self.known and found not in sections]  # noqa: SIM118
         exact = (found for found in strays if found[-1] == name)
-        near = (found for found in strays if found[-1] not in names and _nearly(found[-1], name))
-        return next(exact, None) or next(near, None)
+        near = (found for found in strays if found[-1] not in names and nearly(found[-1], name))
+        return next((found for found in (*exact, *near) if found not in self.context.keys), None)
 
     def _add_stray(self, found: tuple[str, ...], key: str, raises: Crash | None) -> None:
         assert self.config
@@ -170,7 +183,7 @@ class SettingsReader:
             if found and found[-1] == key.rpartition(".")[2] and self.config.get(found) != self.config.get(key):
                 check = rules.misplaced_key(found, key, self.config.get(key))
                 advice = f"Keep only {key}, with the value that you mean."
-                self.add(notes(replace(check, advice=advice), f"It uses {self.config.get(key)}."), found)
+                self.add(notes(replace(check, advice=advice, edits=()), f"It uses {self.config.get(key)}."), found)
 
     def _syntax_gates(self) -> list[Gate]:
         assert self.config
@@ -190,14 +203,3 @@ def _number(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return value if isinstance(value, int) or math.isfinite(value) else None
-
-
-def _nearly(found: str, name: str) -> bool:
-    if {found[:3], name[:3]} == {"min", "max"} or len(name) < 7:
-        return False
-    short = [text.lower().replace("length", "len").replace("sampling", "sample") for text in (found, name)]
-    if min(len(set(found) ^ set(name)), len(set(short[0]) ^ set(short[1]))) > 4:  # more than two edits can change
-        return False
-    from rapidfuzz.distance import OSA
-
-    return min(OSA.distance(found, name, score_cutoff=2), OSA.distance(short[0], short[1], score_cutoff=2)) <= 2

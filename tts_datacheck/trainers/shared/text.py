@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib import resources
 
@@ -11,7 +12,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.rules import text as rules
-from tts_datacheck.simulate.route import only
+from tts_datacheck.simulate.route import Step, damages, notes, only, warns
 from tts_datacheck.trainers.shared.settings import AT_THE_ROW, DEFAULT, SettingsReader
 
 UNKNOWN_SYMBOL = Crash("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
@@ -22,6 +23,8 @@ OUTSIDE_EMBEDDING = Crash(
     says="index out of range in self",
     inside="models.py:(forward|infer)",
 )
+_SOUND_MARKS = ("Mn", "Mc", "Lm", "Sk")  # Unicode's combining and modifier marks
+_ACCENTS_FOR_QUOTES = set("`´^")
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,15 @@ class Symbols:
     assumed: bool = False
     checked: bool = True  # False where the trainer is known to have another table, which cannot be read
 
-    def unknown(self) -> Check:
+    def unknown(self, kind: rules.SymbolKind = rules.ANY_SYMBOLS) -> Check:
         hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
-        return only(self.checked, rules.unknown_symbol(self.home, hint))
+        return only(self.checked, rules.unknown_symbol(self.home, hint, kind))
+
+    def skipped(self, how: str = "The trainer removes them without a word") -> Iterator[Step]:
+        """For a trainer that leaves unknown characters out, and rows that went through `by_character`."""
+        yield damages(self.unknown(), f"{how}, so text and audio no longer match.")
+        yield warns(self.unknown(rules.SOUND_MARKS), f"{how}, so it cannot tell those sounds from the plain ones.")
+        yield notes(self.unknown(rules.SILENT_MARKS), f"{how}, and nothing that is spoken is lost.")
 
     @property
     def for_repair(self) -> frozenset[str] | None:
@@ -43,11 +52,33 @@ class Symbols:
         self, rows: pl.DataFrame, text: pl.Expr, skips: bool, tokens: Callable[[pl.Expr], pl.Expr]
     ) -> pl.DataFrame:
         """One symbol a character. With `skips`, unknown ones make no token."""
-        known = "".join(f"\\x{{{ord(symbol):x}}}" for symbol in self.table if len(symbol) == 1)
+        known = _escaped(symbol for symbol in self.table if len(symbol) == 1)
         pattern = f"[^{known}]" if known else "(?s)."
         rows = rows.with_columns(unknown_symbols=text.str.extract_all(pattern))
         count = text.str.len_chars() - (pl.col("unknown_symbols").list.len() if skips and self.checked else 0)
-        return rows.with_columns(_distinct(rows), tokens=tokens(count.cast(pl.Int32)))
+        rows = rows.with_columns(_distinct(rows), tokens=tokens(count.cast(pl.Int32)))
+        return self._sorted_by_loss(rows, text) if skips else rows
+
+    def _sorted_by_loss(self, rows: pl.DataFrame, text: pl.Expr) -> pl.DataFrame:
+        """`unknown_symbols` keeps only those without which the text says something else."""
+        unknown = pl.col(rules.ANY_SYMBOLS.column)
+        found = set(rows.select(unknown.explode().drop_nulls().unique()).to_series())
+        spoken = set(filter(rules.is_spoken, found))
+        marks = {symbol for symbol in found if unicodedata.category(symbol) in _SOUND_MARKS} - _ACCENTS_FOR_QUOTES
+
+        def among(symbols: set[str]) -> pl.Expr:
+            return unknown.list.filter(pl.element().is_in(sorted(symbols))) if found else unknown
+
+        lost, silent = among(spoken), among(found - spoken - marks)
+        if " " in self.table and (gaps := _escaped(filter(rules.parts_words, found))):
+            joins = text.str.extract_all(rf"\b[{gaps}]+\b").list.join("").str.extract_all("(?s).")
+            lost, silent = (
+                pl.concat_list(lost, joins.list.unique(maintain_order=True)),
+                silent.list.set_difference(joins),
+            )
+        return rows.with_columns(
+            lost, among(marks).alias(rules.SOUND_MARKS.column), silent.alias(rules.SILENT_MARKS.column)
+        )
 
     def by_word(self, rows: pl.DataFrame, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
         """Phonemes between single spaces. A double space makes an empty one, which no table has."""
@@ -56,6 +87,10 @@ class Symbols:
             unknown_symbols=phones.list.eval(pl.element().filter(~pl.element().is_in(list(self.table))))
         )
         return rows.with_columns(_distinct(rows), tokens=tokens(phones.list.len().cast(pl.Int32)))
+
+
+def _escaped(characters: Iterable[str]) -> str:
+    return "".join(f"\\x{{{ord(character):x}}}" for character in characters)
 
 
 def _distinct(rows: pl.DataFrame) -> pl.Expr:

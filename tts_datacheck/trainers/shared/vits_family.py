@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.config.checkout import find_getattr_default, limits_characters, skips_unknown_symbols
 from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit
+from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit, Origin
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.measure.audio.header import probe_header
@@ -116,7 +116,7 @@ def read_settings(
     sound = read_acoustics(reader, USUAL, wrong_rate="IndexError")
     if context.config is None and not context.corpus:
         sound = replace(sound, rate=_commonest_rate(context, files[0]) or sound.rate)
-        reader.note("data.sampling_rate", sound.rate, "assumed, from the clips")
+        reader.note("data.sampling_rate", sound.rate, Origin.CLIPS)
     reader.require({"train.eval_interval": 1000})
     sampler = read_sampler(
         reader,
@@ -160,22 +160,22 @@ def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
     dataset = "TextAudioSpeakerLoader" if script == MULTI else "TextAudioLoader"
     stock = limits_characters(loader, dataset) if loader else None
     limits = read_text_limits(reader, 190, "data_utils.py")
-    return replace(limits, checked=not reader.renamed if stock is None else stock)
+    return replace(limits, checked=stock is not False)
 
 
 def _script(reader: SettingsReader, training: Path | None) -> str:
     """The script decides the number of columns, so the list gives it away."""
     context = reader.context
     if context.options.script:
-        script, origin = context.options.script, "--script"
+        script, origin = context.options.script, Origin.SCRIPT_FLAG
     elif context.corpus:
-        script, origin = MULTI if has_several_speakers(context) else SINGLE, "the corpus's speakers"
+        script, origin = MULTI if has_several_speakers(context) else SINGLE, Origin.SPEAKERS
     else:
         sample = context.sample(training)
         widths, middle = Counter(map(len, sample)), [row[1] for row in sample if len(row) == 3]
         hinted = bool(context.config and context.config.get("data.n_speakers"))
         multi = widths[3] >= widths[2] if hinted else widths[3] > widths[2] and not are_transcripts(middle)
-        script, origin = MULTI if multi else SINGLE, "the list's columns; --script names another"
+        script, origin = MULTI if multi else SINGLE, Origin.COLUMNS_UNLESS_NAMED
     reader.note("script", script, origin)
     return script
 
@@ -190,11 +190,8 @@ def _symbols(reader: SettingsReader) -> Symbols:
     symbols = read_symbols(reader, "vits", "text/symbols.py")
     copied = as_symbols(reader.config.get("symbols")) if reader.config else None
     if symbols.assumed and copied:
-        reader.note("symbols", f"{len(copied)} symbols", "config")
+        reader.note("symbols", f"{len(copied)} symbols", Origin.CONFIG)
         return replace(symbols, table=copied, checked=True)
-    if symbols.assumed and symbols.checked and reader.renamed:
-        reader.context.files.unparsed.append("The symbols, which this fork may have changed")
-        return replace(symbols, checked=False)
     return symbols
 
 
@@ -235,9 +232,7 @@ def speaker_steps(count: int | None) -> Iterator[Step]:
 def _loading(settings: VitsSettings) -> Iterator[Step]:
     yield from settings.cleaning.steps()
     if settings.skips_unknown:
-        yield damages(
-            settings.symbols.unknown(), "The trainer removes them without a word, so text and audio no longer match."
-        )
+        yield from settings.symbols.skipped()
     else:
         yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
     yield from speaker_steps(settings.n_speakers)
@@ -295,11 +290,14 @@ def assemble(
         parts=tuple(map(opener.part, names, settings.files, LISTS, routes)),
         derive=_deriver(settings),
         gates=reader.gates(),
+        surprises=reader.surprises(),
         settings=tuple(reader.settings),
         sampler=settings.sampler,
         validation=Validation(least=1, usual=100),
         script=settings.script,
         remarks=remarks,
+        phonemiser="the trainer's preprocess.py",
+        wants_phonemes=settings.cleaning.wants_phonemes,
         ties=Ties(
             audio=audio_steps.format_for(settings.sound),
             caches=(".spec.pt", ".mel.pt"),

@@ -1,0 +1,178 @@
+"""Whether the trainer is a fork of the one that is modelled, and what may then still be claimed."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
+from tts_datacheck.formats.dialect import are_transcripts
+from tts_datacheck.rules import RULES, AnyRule, audio, config, features, findings_of, is_of, lists, speakers, text
+from tts_datacheck.trainers.base import RELATIVE, Setup, Trainer
+from tts_datacheck.trainers.context import Context
+
+_FEWEST_ROWS, _SAMPLE_ROWS, _MOST = 3, 50, 0.6
+_TRAINING_SCRIPT = re.compile(r"(?!.*split)(\w+_)?(train|trainer|finetune)(_\w+)?\.py")
+_SIDECAR = re.compile(r"""["'](?:\.wav)?((?:\.\w+){1,2}\.(?:npy|pt))["']""")
+_OPTIONAL_SIDECARS = (".spec.pt", ".mel.pt", ".vol.npy")
+# Faults of the files themselves, whoever reads them.
+_HOLD_FOR_ANY_TRAINER: tuple[AnyRule, ...] = (
+    audio.missing_audio, audio.unreadable_audio, audio.non_finite_audio, audio.silent_audio, audio.truncated_audio,
+    config.config_syntax, lists.missing_list, lists.wrong_encoding, lists.blank_line, lists.non_data_line,
+    lists.byte_order_mark, lists.stray_characters, lists.wrong_separator, lists.plain_corpus,
+)  # fmt: skip
+# Rules that stand for their whole subject, which any fork may have changed.
+_CHANGEABLE: tuple[AnyRule, ...] = (
+    config.missing_key,
+    features.missing_feature,
+    text.no_tokens,
+    speakers.unknown_speaker,
+)
+# With the modelled trainer after all, these are the slips that made it look like a fork.
+_LOOK_LIKE_A_FORK: tuple[AnyRule, ...] = (
+    config.missing_key, config.misspelt_key, config.misplaced_key, lists.wrong_columns, features.missing_feature,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One reason to suspect a fork. Some show that it has a loader of its own, and not only more settings."""
+
+    reason: str
+    own_loader: bool = False
+
+
+def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Scan:
+    """`scan` says what the modelled trainer would do. On a fork, what rests on its ways is no error."""
+    signs = list(_signs(scan, trainer, context, setup)) if trainer.upstream else []
+    if not signs:
+        return scan
+    own_loader = any(sign.own_loader for sign in signs)
+    findings, unjudged = [], []
+    for finding in scan.findings:
+        if not _is_in_doubt(finding, scan, own_loader):
+            findings.append(finding)
+        elif not own_loader or _picks_few_rows(finding, scan) or is_of(finding, *_LOOK_LIKE_A_FORK):
+            findings.append(_as_doubt(finding, scan.title))
+        else:
+            unjudged.append(finding.rule)
+    left_out = f" ({', '.join(dict.fromkeys(unjudged))})" if unjudged else ""
+    return replace(
+        scan,
+        findings=tuple(sorted(findings, key=Finding.rank)),
+        not_checked=(f"The fork's own keys, columns, features and limits{left_out}", *scan.not_checked),
+        fork_signs=tuple(sign.reason for sign in signs),
+        certain=False,
+    )
+
+
+def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iterator[Sign]:
+    in_checkout = any(os.path.exists(context.root / mark) for mark in trainer.marks)
+    signs = [*_in_config(trainer, context, setup, in_checkout), *_in_checkout(trainer, context, setup, in_checkout)]
+    yield from signs
+    rows = scan.rows.filter(pl.col("split") == TRAIN)
+    if rows.height >= _FEWEST_ROWS and not context.corpus:
+        yield from _files_for_text(rows, context.root)
+        if signs or not in_checkout:
+            yield from _extra_columns(rows, setup.training.columns)
+            yield from _absent_features(rows, setup, scan.findings)
+
+
+def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
+    keys, is_loose = setup.surprises, context.config and trainer.config_fit(context.config) <= RELATIVE
+    if keys.point_to_a_fork:
+        if keys.absent:
+            yield Sign(f"the config lacks {words.some(keys.absent, 3)}", own_loader=True)
+        if keys.unknown:
+            yield Sign(f"the config has {words.some(keys.unknown, 3)}, which {trainer.title} never reads")
+    elif is_loose and not (keys.absent or context.options.trainer or in_checkout):
+        yield Sign(f"the config is only loosely like {trainer.title}'s")
+
+
+def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
+    root = context.root
+    if context.config is None and not context.options.trainer:
+        return  # the trainer is only a guess from the data's form, and the scan says so
+    if not any(os.path.isfile(root / name) for name in trainer.programs):
+        if script := next(_training_scripts(root), None):
+            yield Sign(f"the checkout has {script}, and no {trainer.programs[0]}")
+    elif not in_checkout and all(os.path.isfile(root / name) for name in ("data_utils.py", "models.py")):
+        yield Sign(f"the checkout lacks {trainer.marks[0]}, which {trainer.title}'s has")
+    if setup.sampler and (loader := context.source("data_utils.py")):
+        beside = (pl.select(item.beside(pl.lit("clip.wav"))).item() for item in setup.features if item.beside)
+        known = (*_OPTIONAL_SIDECARS, *beside)
+        for suffix in dict.fromkeys(_SIDECAR.findall(loader.data.decode("latin-1"))):
+            if not any(name.endswith(suffix) for name in known):
+                yield Sign(f"the checkout's loader reads {suffix} files, which {trainer.title}'s does not")
+
+
+def _training_scripts(root: Path) -> Iterator[str]:
+    """In a root that holds code, and not one that only has a checkout somewhere below it."""
+    names = sorted(path.name for path in root.glob("*.py"))
+    yield from filter(_TRAINING_SCRIPT.fullmatch, names)
+    for pattern in ("*/train/train.py", "src/*/train.py") if names else ():
+        yield from sorted(path.relative_to(root).as_posix() for path in root.glob(pattern))
+
+
+def _files_for_text(rows: pl.DataFrame, root: Path) -> Iterator[Sign]:
+    texts = rows["text"].drop_nulls().head(_SAMPLE_ROWS)
+    if sum(os.path.isfile(root / cell.strip()) for cell in texts) > _MOST * len(texts):
+        yield Sign("the rows name a file where the transcript belongs", own_loader=True)
+
+
+def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[Sign]:
+    """Too few columns, or a second transcript, are a list at the wrong stage more often than they are a fork."""
+    wide = rows.select("raw", "field_count").filter(rows["form"] == "columns")
+    alike = wide.filter(pl.col("field_count") == pl.col("field_count").mode().min())
+    if most and alike.height > _MOST * rows.height:
+        cells = zip(*(line.split("|") for line in alike["raw"].head(_SAMPLE_ROWS)), strict=False)
+        filled = [column for column in cells if any(map(str.strip, column))]
+        if len(filled) > most and sum(map(are_transcripts, filled)) < 2:
+            yield Sign(f"the rows have {len(filled)} columns", own_loader=True)
+
+
+def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding]) -> Iterator[Sign]:
+    if any(item.effect == "crash" for item in findings_of(findings, features.missing_feature)):
+        for feature in setup.features:
+            if feature.beside and (rows[f"{feature.name}_state"] == "missing").all():
+                yield Sign(f"no row has a {feature.what}", own_loader=True)
+
+
+def _is_in_doubt(finding: Finding, scan: Scan, own_loader: bool) -> bool:
+    if not (finding.is_fault or finding.edits) or is_of(finding, *_HOLD_FOR_ANY_TRAINER):
+        return False
+    assumed = {item.name for item in scan.settings if item.origin in (Origin.DEFAULT, Origin.CLIPS)}
+    if is_of(finding, audio.wrong_rate):
+        return "data.sampling_rate" in assumed
+    if own_loader or is_of(finding, lists.wrong_columns):
+        return True
+    if is_of(finding, text.unknown_symbol):
+        return "symbols" in assumed
+    return RULES[finding.rule].subject in {rule.subject for rule in _CHANGEABLE}
+
+
+def _picks_few_rows(finding: Finding, scan: Scan) -> bool:
+    """Such a fault is probably real, as the other rows show the fork's way."""
+    return 0 < finding.hits.height < _MOST * (scan.rows["split"] == (finding.split or TRAIN)).sum()
+
+
+def _as_doubt(finding: Finding, title: str) -> Finding:
+    """No error, and nothing for a repair to act on."""
+    advice = "datacheck leaves this as it is."
+    if is_of(finding, features.missing_feature):
+        advice = f"If preprocessing should have made them: {finding.advice}"
+    return replace(
+        finding,
+        effect="advice",
+        severity="warning",
+        raises=None,
+        message=f"If the fork is like {title} in this: {finding.message}",
+        advice=f"{advice} If you train with {title} itself, name its checkout with --root.",
+        edits=(),
+        dormant=False,
+        doubted=True,
+    )
