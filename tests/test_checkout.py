@@ -141,6 +141,6 @@ def test_a_fork_with_its_own_names_for_the_keys_is_read_by_them_and_left_as_it_i
     vits.set_row(1, "wavs/1.wav|2\t30\t51")
     repair = vits.fix()
     assert (repair.before.verdict, repair.changes) == ("ok", ())
-    assert "fork" in repair.before.remarks[0]
+    assert repair.before.fork_signs
     vits.configure(data__sample_rate=16000)
     assert [rule for rule, _, _ in faults(vits.scan())] == ["wrong-rate"] * 2

@@ -138,7 +138,7 @@ def test_a_fork_with_an_istft_decoder_is_checked_as_vits_and_said_to_be_a_fork(v
     )
     scan = vits.scan()
     assert (scan.trainer, scan.verdict) == ("vits", "ok")
-    assert "fork" in scan.remarks[0]
+    assert scan.fork_signs and not scan.certain
 
 
 def test_a_path_that_ends_in_a_backslash_is_read_and_reported(vits):

@@ -14,7 +14,7 @@ _UNHEARD = "It was not checked whether the words and the voice are right: listen
 
 def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]) -> Scan:
     trainer, context = found.trainer, found.context
-    has_gaps = context.files.unparsed or any(state.not_checked or state.skipped_rules for state in walks)
+    has_gaps = context.files.unparsed or any(state.gaps or state.not_checked for state in walks)
     shown = {item.rule for item in scan.findings}
     hides_faults = any(item.effect != "advice" and item.rule not in shown for state in walks for item in state.findings)
     certain = bool(trainer.upstream and context.config) and not (has_gaps or hides_faults)

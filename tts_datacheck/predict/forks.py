@@ -79,7 +79,7 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
         yield from _files_for_text(rows, context.root)
         if signs or not in_checkout:
             yield from _extra_columns(rows, setup.training.columns)
-            yield from _absent_features(rows, setup, scan.findings)
+            yield from _absent_features(rows, setup, scan.findings, context.options.out)
 
 
 def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
@@ -135,8 +135,10 @@ def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[Sign]:
             yield Sign(f"the rows have {len(filled)} columns", own_loader=True)
 
 
-def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding]) -> Iterator[Sign]:
-    if any(item.effect == "crash" for item in findings_of(findings, features.missing_feature)):
+def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding], out: Path) -> Iterator[Sign]:
+    """A repair's own copies lack their features for a plainer reason."""
+    is_fatal = any(item.effect == "crash" for item in findings_of(findings, features.missing_feature))
+    if is_fatal and not rows["audio"].str.starts_with(f"{out.as_posix()}/").any():
         for feature in setup.features:
             if feature.beside and (rows[f"{feature.name}_state"] == "missing").all():
                 yield Sign(f"no row has a {feature.what}", own_loader=True)
@@ -157,7 +159,7 @@ def _is_in_doubt(finding: Finding, scan: Scan, own_loader: bool) -> bool:
 
 def _picks_few_rows(finding: Finding, scan: Scan) -> bool:
     """Such a fault is probably real, as the other rows show the fork's way."""
-    return 0 < finding.hits.height < _MOST * (scan.rows["split"] == (finding.split or TRAIN)).sum()
+    return 0 < finding.hits.height < _MOST * int((scan.rows["split"] == (finding.split or TRAIN)).sum())
 
 
 def _as_doubt(finding: Finding, title: str) -> Finding:

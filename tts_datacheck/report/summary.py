@@ -8,6 +8,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import TRAIN, Finding, Scan, named_by
+from tts_datacheck.rules import batches, findings_of
 
 
 @dataclass(frozen=True)
@@ -19,22 +20,26 @@ class Stage:
 
 
 def verdict_sentence(scan: Scan) -> str:
-    """In proportion: "trains, but skips 8 of 12,500 rows"."""
-    if scan.trainer == "generic" or any(item.name == "stage" for item in scan.settings):
+    """In proportion, as in "trains, but skips 8 of 12,500 rows", and no surer than the scan is."""
+    if _is_before_training(scan):
         return _verdict_before_training(scan)
-    crashes = [item for item in scan.findings if item.effect == "crash"]
-    if crashes:
+    if scan.fork_signs:
+        found = "No fault was found that holds for any trainer" if scan.verdict == "ok" else _faults_on_a_fork(scan)
+        return f"Unsure: this is not {scan.title}, but looks like a fork of it: {'; '.join(scan.fork_signs)}. {found}."
+    if crashes := [item for item in scan.findings if item.effect == "crash"]:
         raised = list(dict.fromkeys(item.raises for item in crashes if item.raises))
         return f"{scan.title} will crash{f' ({words.some(raised, 2)})' if raised else ''}."
-    total, skipped, damaged = scan.training.rows, _rows(scan, "drop"), _rows(scan, "damage")
     if scan.verdict == "ok":
-        return f"{scan.title} will train on {_all(scan)}."
-    if not scan.training.rows_trained or any(item.rule == "never-learns" for item in scan.findings):
+        return f"{'' if scan.certain else 'As far as was checked, '}{scan.title} will train on {_all(scan)}."
+    if not scan.training.rows_trained or findings_of(scan.findings, batches.never_learns):
         return f"{scan.title} will run, but learn nothing."
-    harms = [f"skips {skipped:,} of {total:,} rows"] * bool(skipped) + [
-        f"learns from wrong data in {damaged:,} of {total:,} rows"
-    ] * bool(damaged)
+    counts = {"skips": _rows(scan, "drop"), "learns from wrong data in": _rows(scan, "damage")}
+    harms = (f"{harm} {count:,} of {scan.training.rows:,} rows" for harm, count in counts.items() if count)
     return f"{scan.title} trains, but {' and '.join(harms) or 'not as you mean it to'}."
+
+
+def _is_before_training(scan: Scan) -> bool:
+    return scan.trainer == "generic" or any(item.name == "stage" for item in scan.settings)
 
 
 def _all(scan: Scan) -> str:
@@ -42,16 +47,19 @@ def _all(scan: Scan) -> str:
     return f"all {total:,} rows" if trained == total > 1 else f"{trained:,} of {words.count(total, 'row')}"
 
 
+def _faults_on_a_fork(scan: Scan) -> str:
+    if scan.verdict == "crash":
+        return "The errors below are likely to stop it too"
+    return "It is likely to leave out or misread the rows below"
+
+
 def _verdict_before_training(scan: Scan) -> str:
-    total, faulty = scan.training.rows, _rows(scan, "crash", "drop", "damage")
-    goal = "" if scan.trainer == "generic" else f" for {scan.title.partition(' (')[0]}'s preprocessing"
+    total, faulty = words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
+    goal = "to train on" if scan.trainer == "generic" else f"for the preprocessing of {scan.title}"
     if scan.verdict == "ok":
-        return f"{_all(scan).capitalize()} are fit{goal or ' to train on'}."
-    return (
-        f"{faulty:,} of {words.count(total, 'row')} are not fit{goal or ' to train on'}."
-        if faulty
-        else f"The data is not ready{goal}."
-    )
+        unknown = "a trainer can use them" if scan.trainer == "generic" else f"{scan.title} can train on them"
+        return f"No fault was found in the files of {total}. Whether {unknown} was not checked."
+    return f"{faulty:,} of {total} are not fit {goal}." if faulty else f"The data is not ready {goal}."
 
 
 def _rows(scan: Scan, *effects: str) -> int:
@@ -85,8 +93,16 @@ def next_words(scan: Scan) -> str:
     """For when no command would help."""
     if scan.verdict != "ok":
         return "Do what the findings say, then scan again."
-    advice = any(item.severity == "warning" for item in scan.findings)
-    return "Nothing has to be repaired." + " The warnings are worth a look." * advice
+    sentences = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
+    if any(item.severity == "warning" for item in scan.findings):
+        sentences.append("The warnings are worth a look.")
+    if scan.trainer == "generic":
+        sentences.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
+    elif _is_before_training(scan):
+        sentences.append("To check lengths, symbols and batches too, scan again after preprocessing.")
+    elif scan.fork_signs:
+        sentences.append("Only starting the fork itself can show more.")
+    return " ".join(sentences)
 
 
 def place(finding: Finding, line: int | None) -> str:

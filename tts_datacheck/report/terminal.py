@@ -1,20 +1,24 @@
 """A scan or a repair on one screen. The report and --json have the rest."""
 
+import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import TRAIN, Finding, Scan
+from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.report import repairs, summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 
 VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
 _MOST_BUCKETS, _MOST_WARNINGS, _MOST_IN_FULL, _MOST_SPEAKERS, LONGEST_ADVICE = 10, 4, 4, 8, 330
+_FEW_WORDS, _EXAMPLES = 90, 3
+_BRIEF_ORIGINS: dict[str, str] = {Origin.COLUMNS_UNLESS_NAMED: Origin.COLUMNS, Origin.KEYS_UNLESS_NAMED: Origin.KEYS}
 
 
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
-    screen.paragraph(summary.verdict_sentence(scan), style=VERDICT_STYLES[scan.verdict])
+    is_open = scan.verdict == "ok" and not scan.certain
+    screen.paragraph(summary.verdict_sentence(scan), style="bold" if is_open else VERDICT_STYLES[scan.verdict])
     screen.paragraph(_rows_line(scan))
     screen.paragraph(_settings_line(scan), style="dim")
     for remark in scan.remarks:
@@ -31,27 +35,23 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
 
 def _rows_line(scan: Scan) -> str:
     training, last = scan.training, summary.stages(scan)[-1]
-    steps = "" if training.steps_per_epoch is None else f"; {words.count(training.steps_per_epoch, 'step')} an epoch"
     name = f"{words.shown(scan.files[TRAIN])}: " if TRAIN in scan.files else ""
-    return (
-        f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)}), {last.rows:,}"
-        f" {last.label}{steps}."
-    )
+    listed = f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)})"
+    if scan.fork_signs:
+        return f"{listed}. Buckets and steps, here and in the report, are those of {scan.title}."
+    steps = "" if training.steps_per_epoch is None else f"; {words.count(training.steps_per_epoch, 'step')} an epoch"
+    return f"{listed}, {last.rows:,} {last.label}{steps}."
 
 
 def _settings_line(scan: Scan) -> str:
-    shown = [
-        item for item in scan.settings if item.name.rpartition(".")[2] in ("script", "batch_size", "gpus", "boundaries")
-    ]
-    pieces = [
-        (
-            f"boundaries from {item.origin}"
-            if item.name == "boundaries"
-            else f"{item.name.rpartition('.')[2]} {item.value} ({item.origin.partition(';')[0]})"
-        )
-        for item in shown
-    ]
-    return f"Using {', '.join(pieces)}.".replace("from trainer's", "from the trainer's") if pieces else ""
+    pieces = []
+    for item in scan.settings:
+        name, origin = item.name.rpartition(".")[2], _BRIEF_ORIGINS.get(item.origin, item.origin)
+        if name == "boundaries":
+            pieces.append(f"boundaries from {'the ' if origin is Origin.DEFAULT else ''}{origin}")
+        elif name in ("script", "batch_size", "gpus"):
+            pieces.append(f"{name} {item.value} ({origin})")
+    return f"Using {', '.join(pieces)}." if pieces else ""
 
 
 def _bucket_table(screen: Screen, scan: Scan) -> None:
@@ -98,25 +98,28 @@ def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
     """Errors and the first warnings in full, and the rest by name."""
     warnings = [item for item in findings if item.severity == "warning"]
     full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
+    show = _finding if len(full) <= _MOST_IN_FULL else _brief
     for index, finding in enumerate(full):
-        if len(full) <= _MOST_IN_FULL or index == 0:
+        if show is _finding or index == 0:
             screen.line()
-        _finding(screen, finding) if len(full) <= _MOST_IN_FULL else _brief(screen, finding)
-    rest = (
-        ("More warnings: ", warnings[_MOST_WARNINGS:]),
-        ("Notes: ", [item for item in findings if item.severity == "note"]),
-    )
+        show(screen, finding)
     screen.line()
-    for label, items in rest:
+    notes = [item for item in findings if item.severity == "note"]
+    for label, items in (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", notes)):
         if items:
             screen.paragraph(by_name(items), label)
 
 
 def by_name(findings: Sequence[Finding]) -> str:
-    names = (
-        f"{item.rule} ({words.count(item.hits.height, 'row')})" if item.hits.height else item.rule for item in findings
+    """Each in a few words, with its rule for `datacheck rules` and --ignore."""
+    return " ".join(dict.fromkeys(map(_in_few_words, findings)))
+
+
+def _in_few_words(finding: Finding) -> str:
+    rows = f"{words.count(finding.hits.height, 'row')}, " if finding.hits.height else ""
+    return (
+        f"{textwrap.shorten(finding.summary or finding.message, _FEW_WORDS, placeholder='...')} ({rows}{finding.rule})."
     )
-    return ", ".join(dict.fromkeys(names))
 
 
 def _heading(screen: Screen, finding: Finding, where: str) -> None:
@@ -145,21 +148,21 @@ def _brief(screen: Screen, finding: Finding) -> None:
         screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
 
 
-def _finding(screen: Screen, finding: Finding, examples: int = 3) -> None:
+def _finding(screen: Screen, finding: Finding) -> None:
     where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
     _heading(screen, finding, where)
     for line, path, detail in (
-        finding.hits.head(examples).select("line", "path", "detail").rows() if finding.hits.height else ()
+        finding.hits.head(_EXAMPLES).select("line", "path", "detail").rows() if finding.hits.height else ()
     ):
         place = summary.place(finding, line)
         screen.line(
             ("  " if place == finding.file else f"    {place}", "dim"),
             *(f"  {words.shortened(text, 90)}" for text in (path, detail) if text),
         )
-    if finding.hits.height > examples:
-        rest = finding.hits["line"][examples:].sort()
-        more = f"lines {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"
-        screen.line((f"    also {more}".replace("lines", "line" if len(rest) == 1 else "lines"), "dim"))
+    if finding.hits.height > _EXAMPLES:
+        rest = finding.hits["line"][_EXAMPLES:].sort()
+        more = f"{'line' if len(rest) == 1 else 'lines'} {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"
+        screen.line((f"    also {more}", "dim"))
     screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
 
 
