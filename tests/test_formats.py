@@ -29,6 +29,8 @@ FORMS = {
     "text first, unquoted": ("metadata.csv", ["text,file_name", *(f"{text},{path}" for path, text in ROWS)]),
     "an array on one line": ("rows.json", [json.dumps(RECORDS)]),
     "an indented array": ("rows.json", [json.dumps(RECORDS, indent=2)]),
+    "an array in a code fence": ("rows.json", ["```json", json.dumps(RECORDS, indent=2), "```"]),
+    "records with a comment and commas": ("rows.jsonl", ["// May", *(f"{json.dumps(item)}," for item in RECORDS)]),
     "a total": ("metadata.csv", [*WITH_SECONDS, "Total;;3.0"]),
     "a total in the second column": ("metadata.csv", [*WITH_SECONDS, ";Summe:;3.0"]),
 }
@@ -41,6 +43,23 @@ def test_each_form_reads_as_the_rows_that_it_holds_and_is_left_alone(form):
     scan = tts_datacheck.fix(target, apply=True).before
     assert (scan.rows.select("path", "text").rows(), faults(scan)) == (ROWS, [])
     assert target.read_bytes() == original
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("metadata.csv", ["file,speaker,text", "wavs/1.wav, 7 ,One.", "wavs/2.wav,7,Two."]),
+        ("rows.jsonl", ['{"audio": "wavs/1.wav", "speaker": 7.0}', '{"audio": "wavs/2.wav", "speaker": 7}']),
+    ],
+)
+def test_one_speaker_typed_in_two_ways_is_one(name, lines):
+    assert tts_datacheck.scan(saved(name, lines)).rows["speaker"].to_list() == ["7", "7"]
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#NAME?", "#DIV/0!"])
+def test_a_spreadsheets_error_is_a_lost_clip_and_no_comment(error):
+    target = saved("metadata.csv", ["1|One.", f"{error}|Two.", "3|Three."])
+    assert faults(tts_datacheck.scan(target)) == [("missing-audio", "crash", [2])]
 
 
 def test_a_repaired_array_is_an_array_with_its_other_keys():

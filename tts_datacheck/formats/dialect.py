@@ -12,6 +12,8 @@ SEPARATORS = ("|", "\t", ";", ",")
 EDGES = WHITESPACE + INVISIBLE
 _AFTER_PATH = re.compile(rf"(?i)\.(?:{'|'.join(AUDIO_SUFFIXES)})[\"'\u201d{INVISIBLE} \xa0]*([|\t;,])")
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+# A code fence comes with text that was copied from a page. A spreadsheet's error is a row that lost its name.
+_COMMENT = re.compile(r'"*(#(?!N/A|[A-Z/0]+[!?])|// )|sep=|```')
 _TOTAL = re.compile(
     r"(?i)((grand |sub-?)?totals?|totale|sum(me|a)?|gesamt|итого|всего|合[计計]|[总總][计計]|합계)"
     r"( (rows|clips|files|duration|time))?(\s*:.*|\s+[\d(].*)?"
@@ -109,7 +111,7 @@ def clean_path(cell: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip('"').startswith(("#", "// ")) or line.startswith("sep=")
+    return _COMMENT.match(line) is not None
 
 
 def is_total(row: Sequence[str]) -> bool:

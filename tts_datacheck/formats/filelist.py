@@ -21,7 +21,7 @@ _SAMPLE_LINES = 300
 _PIECE_CHARACTERS = 4 * limits.MIB
 _MOST_LINES_IN_A_CELL = 10
 _SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
-_JSON_ARRAY = re.compile(rf"{BOM}?\s*\[\s*[{{\]]")
+_JSON_ARRAY = re.compile(rf"{BOM}?(?:\s*(?:```|// )[^\r\n]*[\r\n]){{0,9}}\s*\[\s*[{{\]]")
 _ODD_PATH = rf"""^[\s"'\u201c#]|\s$|[\t{INVISIBLE}]"""
 
 

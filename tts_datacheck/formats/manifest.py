@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts, with_names_to_write
-from tts_datacheck.formats.dialect import EDGES
+from tts_datacheck.formats.dialect import EDGES, is_comment
 from tts_datacheck.formats.filelist import Lines
 
 Record = dict[str, Any]
@@ -32,8 +32,8 @@ def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
     for number, entry in enumerate(_entries(source), 1):
         record = _record(entry) or {}
         keys = {field: _key(record, field) for field in _KEYS}
-        fields = {field: _encodable(str(record[key])) for field, key in keys.items() if key}
-        flags = {"is_row": bool(entry.strip(EDGES)), "unclear": "path" not in fields, "excerpt": "offset" in record}
+        fields = {field: _as_text(record[key]) for field, key in keys.items() if key}
+        flags = {"is_row": _is_row(entry), "unclear": "path" not in fields, "excerpt": "offset" in record}
         rows.append({"line": number, "raw": entry, **fields, **flags})
     frame = pl.DataFrame(rows, schema={**columns.LISTED, "excerpt": pl.Boolean})
     return with_audio(with_empty_transcripts(frame), Finder.near(source.path, root))
@@ -44,7 +44,7 @@ def write_manifest(rows: pl.DataFrame, in_place: bool, source: Lines | None = No
     entries = list(_written_entries(with_names_to_write(rows, in_place)))
     if source is None:
         return "".join(f"{entry}\n" for entry in entries)
-    if entries == [entry for entry in _entries(source) if entry.strip(EDGES)]:
+    if entries == [entry for entry in _entries(source) if _is_row(entry)]:
         return source.as_saved(source.lines)
     return source.as_saved(
         ["[", *(f"{entry}," for entry in entries[:-1]), *entries[-1:], "]"] if source.is_json_array else entries
@@ -55,7 +55,7 @@ def _entries(source: Lines) -> list[str]:
     if not source.is_json_array:
         return source.lines.to_list()
     try:
-        items = json.loads("\n".join(source.lines).strip(EDGES))
+        items = json.loads("\n".join(line.lstrip(EDGES) if _is_row(line) else "" for line in source.lines))
     except (ValueError, RecursionError) as error:
         raise DatacheckError(f"{words.shown(source.path)} starts as a JSON array, but is not one: {error}.") from None
     return [_encodable(json.dumps(item, ensure_ascii=False)) for item in items]
@@ -66,16 +66,25 @@ def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
         record, changes = _record(row["raw"]) or {}, {}
         for field in ("path", "text", "speaker"):
             key = _key(record, field)
-            if row[field] is not None and (str(record[key]) if key else "") != row[field]:
+            if row[field] is not None and (_as_text(record[key]) if key else "") != row[field]:
                 changes[key or _KEYS[field][0]] = row[field]
         if "duration" in record and "offset" not in record and row["audio"] != row["listed_audio"]:
             changes["duration"] = row["seconds"]
         yield _encodable(json.dumps(record | changes, ensure_ascii=False)) if changes and row["path"] else row["raw"]
 
 
+def _is_row(line: str) -> bool:
+    return bool(text := line.strip(EDGES)) and not is_comment(text)
+
+
+def _as_text(value: object) -> str:
+    """pandas writes a column of whole numbers as 1.0 when one of them is missing."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else _encodable(str(value))
+
+
 def _record(line: str) -> Record | None:
     try:
-        record = json.loads(line.strip(EDGES))
+        record = json.loads(line.strip(EDGES).removesuffix(","))
     except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None

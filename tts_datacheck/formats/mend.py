@@ -32,10 +32,8 @@ def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Calla
     arranged = _arrange(row, separator, layout, dialect)
     if arranged is None:
         return Meaning("separator" if separator != "|" else "columns", {"path": dialect.path_in(row)}, unclear=True)
-    padded = dialect.padded or row[0] != row[0].rstrip()
+    padded = dialect.padded or separator != "|" or row[0] != row[0].rstrip()
     fields = {name: _tidy(name, cell, padded) for name, cell in zip(layout.fields, arranged, strict=False)}
-    if "text" in fields and separator != "|":
-        fields["text"] = fields["text"].strip()
     return Meaning(_form(line, separator, fields, layout), fields, surplus=tuple(arranged[len(layout.fields) :]))
 
 
