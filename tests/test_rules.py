@@ -65,11 +65,18 @@ def a_space_after_every_bar():
 
 def a_text_of_unknown_symbols():
     vits = VitsSet(Path.cwd())
+    vits.configure(train__batch_size=1, data__add_blank=False)
     vits.set_row(1, "wavs/1.wav|你好")
     return vits.scan()
 
 
+def a_pointer_in_place_of_a_clip():
+    Path("a.wav").write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 44144\n")
+    return tts_datacheck.scan(".")
+
+
 MADE = {
+    "lfs-pointer": a_pointer_in_place_of_a_clip,
     "mixed-rates": lambda: clips_at(22050, 22050, 16000),
     "no-tokens": a_text_of_unknown_symbols,
     "other-list": a_copy_of_the_list,
