@@ -28,7 +28,7 @@ def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
     return Check(summary, f"Point {key} at the list that you mean to train on, as {FIX} does.", differs)
 
 
-@rule("rewrite")
+@rule("rewrite", symptom="(?!)")  # none: it looks like any missing file
 def plain_corpus(form: str, applies: bool) -> Check:
     """The data is a plain corpus, such as LJSpeech's metadata.csv, and not yet in the form that the trainer reads."""
     return Check(f"This is a plain corpus, but the trainer reads {form}", f"{FIX} converts it.", applies)
@@ -60,26 +60,26 @@ def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
     )
 
 
-@rule("rewrite")
+@rule("rewrite", symptom=r"got 1\)|: ''$|Is a directory")
 def blank_line() -> Check:
     """A line is empty, or holds only spaces or separators. An empty last line counts; a final line break does not."""
     return Check("The list has blank lines", _REWRITES, FORM == "blank")
 
 
-@rule("rewrite")
+@rule("rewrite", symptom=r"got 1\)")
 def non_data_line() -> Check:
     """A title, a header or a comment. Trainers know none of these, and take every line for a row."""
     return Check("The list has a title, header or comment", _REWRITES, FORM == "non-data", detail=_RAW)
 
 
-@rule("rewrite")
+@rule("rewrite", symptom=r"got 1\)|\\t")
 def wrong_separator() -> Check:
     """Columns are separated by tabs, commas or semicolons, as a spreadsheet saves them, and not by bars."""
     summary = "Columns are separated by tabs, commas or semicolons, not by |"
     return Check(summary, f"{FIX} writes them with bars.", FORM == "separator", detail=_RAW)
 
 
-@rule("rewrite")
+@rule("rewrite", symptom=r"unpack (?!.*got 1\))")
 def wrong_columns(form: str, hint: str = "") -> Check:
     """A line has too many or too few columns. A bar inside a transcript counts as a separator, even within quotes."""
 
@@ -92,14 +92,14 @@ def wrong_columns(form: str, hint: str = "") -> Check:
     return Check(f"Lines are not of the form {form}", advice, FORM == "columns", detail=detail)
 
 
-@rule("rewrite")
+@rule("rewrite", symptom=r"\ufeff|\\ufeff")
 def byte_order_mark() -> Check:
     """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""
     advice = f'Save the list as "UTF-8", not "UTF-8 with BOM", as {FIX} does.'
     return Check("An invisible byte order mark (U+FEFF) is part of the path", advice, FORM == "bom")
 
 
-@rule("rewrite")
+@rule("rewrite", symptom=r""": '(["\s]|.*["\s]'$)|: "'""")
 def stray_characters() -> Check:
     """A path has quotes, spaces or invisible characters around it. The trainer takes them for part of the name."""
     return Check(

@@ -23,6 +23,7 @@ class Rule(Generic[Arguments]):
     doc: str
     build: Callable[Arguments, Check]
     thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
+    symptom: str  # for `explain`: what in an exception's message tells this defect from a commoner one
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
         return replace(self.build(*arguments, **keywords), rule=self.name)
@@ -33,14 +34,14 @@ RULES: dict[str, AnyRule] = {}
 
 
 def rule(
-    cure: Cure, name: str = "", *, thresholds: Thresholds | None = None
+    cure: Cure, name: str = "", *, thresholds: Thresholds | None = None, symptom: str = ""
 ) -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
     """Register a function under its own name. Several that describe one defect share a `name`."""
 
     def register(function: Callable[Arguments, Check]) -> Rule[Arguments]:
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
-        made = Rule(key, function.__module__.rpartition(".")[2], cure, doc, function, thresholds or {})
+        made = Rule(key, function.__module__.rpartition(".")[2], cure, doc, function, thresholds or {}, symptom)
         RULES[key] = replace(RULES[key], doc=f"{RULES[key].doc} {doc}") if key in RULES else made
         return made
 
