@@ -81,7 +81,7 @@ class VitsSet:
         self.write(self.rows)
         self.write([f"wavs/{rows + 1}.wav|one to check.", f"wavs/{rows + 2}.wav|two to check."], "val.txt")
         (self.root / "config.json").write_bytes((SAMPLE / "config.json").read_bytes())
-        self.configure(max_text_len=...)
+        self.configure(max_text_len=..., data__text_cleaners=["basic_cleaners"])
 
     def write(self, rows, name="train.txt"):
         (self.root / name).write_bytes("".join(f"{row}\n" for row in rows).encode())

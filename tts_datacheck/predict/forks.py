@@ -9,7 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
+from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.rules import RULES, AnyRule, audio, config, features, findings_of, is_of, lists, speakers, text
 from tts_datacheck.trainers.base import RELATIVE, Setup, Trainer
@@ -79,7 +81,7 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
         yield from _files_for_text(rows, context.root)
         if signs or not in_checkout:
             yield from _extra_columns(rows, setup.training.columns)
-            yield from _absent_features(rows, setup, scan.findings, context.options.out)
+            yield from _absent_features(rows, setup, scan.findings, absolute(context.options.out or DEFAULT_OUT))
 
 
 def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
