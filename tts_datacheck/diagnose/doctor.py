@@ -251,8 +251,8 @@ def _is_built(folder: Path, patient: Patient) -> bool:
 def _data_findings(patient: Patient) -> Iterator[Finding]:
     if patient.dataset is None:
         return
-    rows, ties = patient.dataset.scan.rows, patient.dataset.setup.ties
-    longest = pl.col("audio").str.len_chars() + max((len(suffix) - 4 for suffix in ties.caches), default=0)
+    rows, caches = patient.dataset.scan.rows, patient.dataset.setup.needs.caches
+    longest = pl.col("audio").str.len_chars() + max((len(suffix) - 4 for suffix in caches.suffixes), default=0)
     if patient.platform == "windows" and not machine.allows_long_paths():
         for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
             finding = _finding(
@@ -262,11 +262,11 @@ def _data_findings(patient: Patient) -> Iterator[Finding]:
                 more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.",
             )
             yield replace(finding, file=words.shown(patient.dataset.scan.files[split]), lines=tuple(long["line"]))
-    if patient.here and ties.cache_bins:
+    if patient.here and caches.bins:
         uncached = rows.filter(USED & ON_DISK)
         yield from _cache_findings(
             uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached,
-            ties.cache_bins,
+            caches.bins,
         )
 
 

@@ -133,7 +133,9 @@ def _crash_gates() -> list[tuple[Trainer, Gate, Crash]]:
 def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
     paths = " ".join(frame.file for frame in failure.frames)
     named = [
-        trainer for trainer in TRAINERS.values() if trainer.traces and re.search(trainer.traces, paths, re.IGNORECASE)
+        trainer
+        for trainer in TRAINERS.values()
+        if trainer.detect.traces and re.search(trainer.detect.traces, paths, re.IGNORECASE)
     ]
     for trainer, gate, raises in _crash_gates():
         if raises.exception == failure.exception and (score := _score(failure, gate.check.rule, raises)):

@@ -25,7 +25,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield warns(meant(quality.long_silence(limits)), "The model learns to fall silent, and alignment suffers.")
     yield warns(meant(quality.loudness_outlier(limits)), "The voice will jump in level.")
     yield warns(meant(quality.noisy(limits)), "The model learns the noise.")
-    yield warns(meant(quality.upsampled(limits, setup.ties.audio.rate)), "The voice will sound muffled.")
+    yield warns(meant(quality.upsampled(limits, setup.needs.audio.rate)), "The voice will sound muffled.")
     yield warns(
         meant(quality.speech_rate_outlier(limits)), "If they belong to other clips, the model learns to mumble or skip."
     )
@@ -33,7 +33,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         meant(quality.repeated_audio()), "They weigh more than other rows."
     )
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
-    spelling = text.not_phonemes(setup.phonemiser, setup.wants_phonemes)
+    spelling = text.not_phonemes(setup.needs.phonemiser, setup.needs.wants_phonemes)
     yield warns(spelling, "The trainer takes each letter for a sound, with no error.")
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")

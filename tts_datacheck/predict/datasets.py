@@ -13,7 +13,7 @@ from tts_datacheck.formats.manifest import is_manifest, read_manifest
 from tts_datacheck.formats.paths import walk_folders
 from tts_datacheck.formats.table import has_ids
 from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.base import CERTAIN, Trainer
+from tts_datacheck.trainers.base import Fit, Trainer
 
 MANIFEST = "fix.json"
 _LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".jsonl", ".json")
@@ -50,7 +50,7 @@ def find_datasets(folder: Path, skip: Path | None = None) -> list[FoundDataset]:
 
 
 def experiment_of(folder: Path) -> Trainer | None:
-    return next((trainer for trainer in TRAINERS.values() if trainer.data_fit(folder, []) == CERTAIN), None)
+    return next((trainer for trainer in TRAINERS.values() if trainer.detect.data(folder, []) == Fit.CERTAIN), None)
 
 
 def _possible_lists(names: list[str]) -> Iterator[str]:

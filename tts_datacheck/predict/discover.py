@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.plain import plain_format
 from tts_datacheck.formats.table import has_ids
 from tts_datacheck.predict import datasets
 from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.base import CERTAIN, RELATIVE, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.keys import OwnKeys
+from tts_datacheck.trainers.base import Fit, Trainer
 
 MANIFEST = datasets.MANIFEST
 MANIFEST_VERSION = 1
@@ -25,7 +26,6 @@ _LEVELS_UP = 4
 _PATHS_TRIED = 40
 _CHECKOUT_WEIGHT = 2
 _DATASETS_NAMED = 20
-_NEED_NO_TEXT = ("rvc", "so-vits-svc", "fullsubnet")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ def discover(options: ScanOptions) -> Found:
     options = _validated(options)
     config = read_config(options.config, options.encoding) if options.config else None
     context = Context(options, options.root or working_folder(), config, _target(options.target))
-    context = replace(context, corpus=_is_corpus(context))
+    context = replace(
+        context, foreign=plain_format(context, context.target) if context.target and _is_corpus(context) else None
+    )
     overlooked = _overlooked_lists(context)
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
     root, origin = _root(_ranked(context)[0][1], context)
@@ -87,7 +89,11 @@ def _is_corpus(context: Context) -> bool:
         return False
     if target.is_dir():
         named = (
-            (context.resolve(context.config.get(key)) for trainer in TRAINERS.values() for key in trainer.data_keys)
+            (
+                context.resolve(context.config.get(key))
+                for trainer in TRAINERS.values()
+                for key in trainer.detect.data_keys
+            )
             if context.config
             else ()
         )
@@ -106,10 +112,10 @@ def _is_corpus(context: Context) -> bool:
 def _overlooked_lists(context: Context) -> list[str]:
     """A folder of datasets is refused, as its audio alone says little. One list beside the audio gets a remark."""
     folder = context.target
-    if not (context.corpus and folder and folder.is_dir()):
+    if not (context.foreign and folder and folder.is_dir()):
         return []
     found = datasets.find_datasets(folder, context.options.out)
-    wants_audio = context.options.trainer in _NEED_NO_TEXT
+    wants_audio = bool(context.options.trainer) and not TRAINERS[context.options.trainer or ""].needs_text
     if any(item.experiment_of for item in found) or (len(found) > 1 and not wants_audio):
         commands = [f"  {item.command}" for item in found[:_DATASETS_NAMED]]
         rest = [f"  and {len(found) - _DATASETS_NAMED:,} more"] if len(found) > _DATASETS_NAMED else []
@@ -123,9 +129,9 @@ def _overlooked_lists(context: Context) -> list[str]:
 def _ranked(context: Context) -> list[tuple[int, Trainer]]:
     """The trainers that fit, best first."""
     if context.options.trainer:
-        return [(CERTAIN, TRAINERS[context.options.trainer])]
+        return [(Fit.CERTAIN, TRAINERS[context.options.trainer])]
     if context.config:
-        fits = [(trainer.config_fit(context.config), trainer) for trainer in TRAINERS.values()]
+        fits = [(trainer.detect.config_fit(context.config), trainer) for trainer in TRAINERS.values()]
         if not any(fit for fit, _ in fits):
             raise DatacheckError(
                 f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
@@ -137,10 +143,10 @@ def _ranked(context: Context) -> list[tuple[int, Trainer]]:
         sample = context.sample(context.target)
         fits = (
             []
-            if context.corpus
-            else [(trainer.data_fit(context.target, sample), trainer) for trainer in TRAINERS.values()]
+            if context.foreign
+            else [(trainer.detect.data(context.target, sample), trainer) for trainer in TRAINERS.values()]
         )
-    return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(CERTAIN, TRAINERS["generic"])]
+    return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(Fit.CERTAIN, TRAINERS["generic"])]
 
 
 def _choose(context: Context) -> Trainer:
@@ -149,7 +155,7 @@ def _choose(context: Context) -> Trainer:
         for fit, trainer in _ranked(context)
     ]
     best = [item for item in scored if item[0] == max(score for score, _, _ in scored)]
-    if len(best) > 1 and best[0][1] > RELATIVE:
+    if len(best) > 1 and best[0][1] > Fit.RELATIVE:
         raise DatacheckError(
             f"This could be for {' or '.join(item[2].name for item in best)}. Say which with --trainer, or give"
             " --config."
@@ -158,16 +164,16 @@ def _choose(context: Context) -> Trainer:
 
 
 def _is_checkout(trainer: Trainer, root: Path) -> bool:
-    return any(os.path.exists(root / mark) for mark in trainer.marks)
+    return any(os.path.exists(root / mark) for mark in trainer.detect.marks)
 
 
 def _own_config(trainer: Trainer, context: Context) -> Config | None:
     """Some trainers keep their config with the data."""
-    path = trainer.own_config(context.target) if context.target else None
+    path = trainer.detect.own_config(context.target) if context.target else None
     if path is None or not os.path.isfile(path):
         return None
     config = read_config(path, context.options.encoding)
-    return config if trainer.config_fit(config) else None
+    return config if trainer.detect.config_fit(config) else None
 
 
 def _root(trainer: Trainer, context: Context) -> tuple[Path, str]:
@@ -199,8 +205,10 @@ def _root_of_repair(folder: Path) -> Path | None:
 def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
     """How many of the first clips, and of the config's own paths, open from this root."""
     config = context.config
-    named = [context.resolve(config.get(key)) for key in trainer.data_keys] if config else []
-    base = (context.resolve(config.get(trainer.base_key)) if config and trainer.base_key else None) or context.root
+    named = [context.resolve(config.get(key)) for key in trainer.detect.data_keys] if config else []
+    base = (
+        context.resolve(config.get(trainer.detect.base_key)) if config and trainer.detect.base_key else None
+    ) or context.root
     sample = context.sample(context.target or next(iter(named), None))[:_PATHS_TRIED]
     clips = sum(os.path.isfile(base / row[0].replace("\\", "/")) for row in sample)
     return clips, sum(path is not None and os.path.exists(path) for path in named)

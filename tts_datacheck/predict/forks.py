@@ -12,10 +12,11 @@ from tts_datacheck.core import words
 from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import are_transcripts
+from tts_datacheck.formats.lists import FileList
 from tts_datacheck.rules import RULES, AnyRule, audio, config, features, findings_of, is_of, lists, speakers, text
-from tts_datacheck.trainers.base import RELATIVE, Setup, Trainer
-from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.base import Fit, Setup, Trainer
 
 _FEWEST_ROWS, _SAMPLE_ROWS, _MOST = 3, 50, 0.6
 _TRAINING_SCRIPT = re.compile(r"(?!.*split)(\w+_)?(train|trainer|finetune)(_\w+)?\.py")
@@ -73,19 +74,23 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
 
 
 def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iterator[Sign]:
-    in_checkout = any(os.path.exists(context.root / mark) for mark in trainer.marks)
+    in_checkout = any(os.path.exists(context.root / mark) for mark in trainer.detect.marks)
     signs = [*_in_config(trainer, context, setup, in_checkout), *_in_checkout(trainer, context, setup, in_checkout)]
     yield from signs
     rows = scan.rows.filter(pl.col("split") == TRAIN)
-    if rows.height >= _FEWEST_ROWS and not context.corpus:
+    if rows.height >= _FEWEST_ROWS and not context.foreign:
         yield from _files_for_text(rows, context.root)
         if signs or not in_checkout:
-            yield from _extra_columns(rows, setup.training.columns)
+            if isinstance(form := setup.training.format, FileList):
+                yield from _extra_columns(rows, form.layout.counts[-1])
             yield from _absent_features(rows, setup, scan.findings, absolute(context.options.out or DEFAULT_OUT))
 
 
 def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
-    keys, is_loose = setup.surprises, context.config and trainer.config_fit(context.config) <= RELATIVE
+    keys, is_loose = (
+        setup.reading.surprises,
+        context.config and trainer.detect.config_fit(context.config) <= Fit.RELATIVE,
+    )
     if keys.point_to_a_fork:
         if keys.absent:
             yield Sign(f"the config lacks {words.some(keys.absent, 3)}", own_loader=True)
@@ -103,9 +108,9 @@ def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: 
         if script := next(_training_scripts(root), None):
             yield Sign(f"the checkout has {script}, and no {trainer.programs[0]}")
     elif not in_checkout and all(os.path.isfile(root / name) for name in ("data_utils.py", "models.py")):
-        yield Sign(f"the checkout lacks {trainer.marks[0]}, which {trainer.title}'s has")
+        yield Sign(f"the checkout lacks {trainer.detect.marks[0]}, which {trainer.title}'s has")
     if setup.sampler and (loader := context.source("data_utils.py")):
-        beside = (pl.select(item.beside(pl.lit("clip.wav"))).item() for item in setup.features if item.beside)
+        beside = (pl.select(item.beside(pl.lit("clip.wav"))).item() for item in setup.needs.features if item.beside)
         known = (*_OPTIONAL_SIDECARS, *beside)
         for suffix in dict.fromkeys(_SIDECAR.findall(loader.data.decode("latin-1"))):
             if not any(name.endswith(suffix) for name in known):
@@ -130,7 +135,7 @@ def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[Sign]:
     """Too few columns, or a second transcript, are a list at the wrong stage more often than they are a fork."""
     wide = rows.select("raw", "field_count").filter(rows["form"] == "columns")
     alike = wide.filter(pl.col("field_count") == pl.col("field_count").mode().min())
-    if most and alike.height > _MOST * rows.height:
+    if alike.height > _MOST * rows.height:
         cells = zip(*(line.split("|") for line in alike["raw"].head(_SAMPLE_ROWS)), strict=False)
         filled = [column for column in cells if any(map(str.strip, column))]
         if len(filled) > most and sum(map(are_transcripts, filled)) < 2:
@@ -141,7 +146,7 @@ def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Findin
     """A repair's own copies lack their features for a plainer reason."""
     is_fatal = any(item.effect == "crash" for item in findings_of(findings, features.missing_feature))
     if is_fatal and not rows["audio"].str.starts_with(f"{out.as_posix()}/").any():
-        for feature in setup.features:
+        for feature in setup.needs.features:
             if feature.beside and (rows[f"{feature.name}_state"] == "missing").all():
                 yield Sign(f"no row has a {feature.what}", own_loader=True)
 

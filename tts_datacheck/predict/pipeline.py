@@ -11,6 +11,8 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.core.workspace import working_folder
+from tts_datacheck.formats.base import Loaded
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict.advice import advice_steps, speaker_table
@@ -19,9 +21,8 @@ from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.predict.preferences import Preferences, read_preferences
 from tts_datacheck.rules import quality, require_known, splits
 from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
-from tts_datacheck.trainers.base import Loaded, Part, Setup
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared.audio import file_steps
+from tts_datacheck.trainers.base import Setup, Split
+from tts_datacheck.trainers.steps.audio import file_steps
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Dataset:
     found: Found
     preferences: Preferences
     rows: pl.DataFrame
-    loaded: dict[str, Loaded]  # for each part, without its rows
+    loaded: dict[str, Loaded]  # for each split, without its rows
 
     @property
     def ignored(self) -> tuple[str, ...]:
@@ -54,11 +55,11 @@ def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset
     found = replace(found, context=replace(found.context, patched=patched))
     preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
     require_known((*options.ignore, *preferences.ignore))
-    loaded = {part.name: part.load() for part in found.trainer.setup(found.context).parts}
+    loaded = {split.name: split.load(found.context) for split in found.trainer.setup(found.context).splits}
     rows = pl.concat(
         [item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()], how="diagonal_relaxed"
     )
-    rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio")
+    rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio", rewritten=False)
     return Dataset(
         found,
         preferences,
@@ -74,10 +75,10 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     if with_advice:
         rows = quality.with_statistics(rows)
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
-    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.gates)]
-    for part in setup.parts:
-        steps = _steps(dataset, setup, part, listed, with_advice)
-        walks.append(walk(part.name, part.file, _rows_of(rows, part.name), steps))
+    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.reading.gates)]
+    for split in setup.splits:
+        steps = _steps(dataset, setup, split, listed, with_advice)
+        walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps))
     result = with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks)
     return Prediction(setup, result, context.config)
 
@@ -92,7 +93,7 @@ def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 
 def _derived(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> pl.DataFrame:
     rows = rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate"))
-    for feature in setup.features:
+    for feature in setup.needs.features:
         if feature.beside:
             path = feature.beside(pl.col("anchor"))
         else:
@@ -101,20 +102,22 @@ def _derived(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober)
     return setup.derive(rows, prober)
 
 
-def _steps(dataset: Dataset, setup: Setup, part: Part, training_rows: int, with_advice: bool) -> Iterator[Step]:
-    loaded = dataset.loaded[part.name]
+def _steps(dataset: Dataset, setup: Setup, split: Split, training_rows: int, with_advice: bool) -> Iterator[Step]:
+    loaded = dataset.loaded[split.name]
     yield from loaded.gates
     if not loaded.exists:
         return
     yield from file_steps()
-    yield from part.route
-    if part.name == VALIDATION and setup.validation:
-        want = setup.validation.wanted(training_rows, dataset.found.context.options.min_val)
-        yield warns(splits.small_validation(setup.validation.least, want), "Its scores and previews will say little.")
-    if part.name == TRAIN and setup.sampler:
+    yield from split.route
+    if split.name == VALIDATION and setup.needs.validation:
+        want = setup.needs.validation.wanted(training_rows, dataset.found.context.options.min_val)
+        yield warns(
+            splits.small_validation(setup.needs.validation.least, want), "Its scores and previews will say little."
+        )
+    if split.name == TRAIN and setup.sampler:
         yield stops(pl.col("bucket").is_null(), "filtered")
-    if with_advice and part.speech:
-        yield from advice_steps(setup, part.name, dataset.preferences.thresholds)
+    if with_advice and split.is_speech:
+        yield from advice_steps(setup, split.name, dataset.preferences.thresholds)
 
 
 def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
@@ -131,7 +134,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         settings=tuple(_settings(dataset, setup)),
         rows=rows,
         title=found.trainer.title,
-        files={part.name: part.file for part in setup.parts if part.file},
+        files={split.name: split.path for split in setup.splits if split.path},
         batching=training.batching,
         stock_boundaries=setup.sampler.buckets.boundaries if setup.sampler else (),
         frame_seconds=setup.sampler.frame_seconds if setup.sampler else None,
@@ -173,7 +176,7 @@ def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:
     yield Setting("trainer", found.trainer.name, origin)
     yield Setting("root", words.shown(found.context.root), found.root_origin)
     yield Setting("platform", found.context.platform, "--platform" if options.platform else "this machine")
-    yield from (replace(setting, value=_plain(setting.value)) for setting in setup.settings)
+    yield from (replace(setting, value=_plain(setting.value)) for setting in setup.reading.settings)
     if dataset.preferences.path:
         yield Setting("thresholds", dict(dataset.preferences.thresholds), words.shown(dataset.preferences.path))
 

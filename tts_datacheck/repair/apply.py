@@ -10,16 +10,17 @@ import polars as pl
 from tts_datacheck.config import write as configs
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair import write
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.journal import Operation
 from tts_datacheck.repair.write import Written
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.base import MadeFrom, Setup
 
 
 def refuse_if_impossible(setup: Setup) -> None:
-    if not (setup.training.write and setup.training.replaceable):
+    if setup.training.foreign or not setup.training.output:
         raise DatacheckError(
             "--apply has no list to replace here, as this repair makes a new set from your corpus. Leave it out."
         )
@@ -27,7 +28,7 @@ def refuse_if_impossible(setup: Setup) -> None:
 
 def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Written]:
     """Audio comes first, so that a list never names a clip that is not yet there."""
-    ties, rows = draft.setup.ties, write.final_rows(draft)
+    rows = write.final_rows(draft)
     replaceable = [
         source
         for source in rows.filter(pl.col("path_in_place").is_not_null())["anchor"].unique()
@@ -39,12 +40,13 @@ def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Writte
         path=pl.when(in_place).then("path_in_place").otherwise("path"),
         audio=pl.when(in_place).then("anchor").otherwise("audio"),
     )
-    texts = {part.name: write.list_text(part, rows, in_place=True) for part in write.lists_of(draft)}
+    texts = {
+        part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in write.lists_of(draft)
+    }
     places = _places(draft, texts)
-    operations += [Operation(_real(places[name]), text) for name, text in texts.items()]
-    operations += [
-        Operation(_real(path), text.encode()) for _, path, text in (ties.extras(rows) if ties.extras else ())
-    ]
+    for split in write.lists_of(draft):
+        files = split.write(draft.context, rows, places[split.name])
+        operations += [Operation(_real(path), text.encode()) for path, text in files.items()]
     config = write.final_config(draft, places)
     if config and (config.edits or config.flaws):
         operations.append(Operation(_real(config.path), configs.render(config)))
@@ -55,7 +57,7 @@ def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Writte
             f"Keep the --out folder: {kept:,} of the rows use copies in it, as their files could not be replaced under"
             " the same name."
         )
-    target = places[TRAIN].parent if ties.keyed else places[TRAIN]
+    target = places[TRAIN].parent if draft.setup.training.format.naming is Naming.KEY else places[TRAIN]
     return list({item.path: item for item in operations}.values()), Written(
         target, places.get(VALIDATION), config.path if config else None
     )
@@ -69,7 +71,11 @@ def _belongs(source: str, draft: Draft) -> bool:
     """A clip that a link or `..` reaches outside the trainer's folder may be shared with other work."""
     homes = [
         draft.context.root,
-        *([draft.setup.training.file.parent] if draft.setup.ties.keyed and draft.setup.training.file else []),
+        *(
+            [draft.setup.training.path.parent]
+            if draft.setup.training.format.naming is Naming.KEY and draft.setup.training.path
+            else []
+        ),
     ]
     return not os.path.islink(source) and any(_real(Path(source)).is_relative_to(_real(home)) for home in homes)
 
@@ -77,14 +83,14 @@ def _belongs(source: str, draft: Draft) -> bool:
 def _audio_operations(draft: Draft, clips: pl.DataFrame) -> Iterator[Operation]:
     outdated = [
         item.beside(pl.col("anchor")).alias(item.name)
-        for item in draft.setup.features
-        if item.beside and item.follows_sound
+        for item in draft.setup.needs.features
+        if item.beside and item.made_from is MadeFrom.SOUND
     ]
     for source, copy, invalidated, *features in clips.select("anchor", "audio", "invalidated", *outdated).iter_rows():
         original = Path(source)
         caches = [
             original.with_name(original.name.replace(".wav", suffix))
-            for suffix in draft.setup.ties.caches
+            for suffix in draft.setup.needs.caches.suffixes
             if ".wav" in original.name
         ]
         for path in (*caches, *map(Path, features if invalidated else ())):
@@ -93,8 +99,8 @@ def _audio_operations(draft: Draft, clips: pl.DataFrame) -> Iterator[Operation]:
         yield Operation(_real(original), Path(copy))
 
 
-def _places(draft: Draft, texts: dict[str, bytes]) -> dict[str, Path]:
-    places = {part.name: part.file for part in write.lists_of(draft) if part.file}
+def _places(draft: Draft, texts: dict[str, list[str]]) -> dict[str, Path]:
+    places = {part.name: part.path for part in write.lists_of(draft) if part.path}
     if VALIDATION in texts:
         current, training = places.get(VALIDATION), places[TRAIN]
         shared = current is not None and _real(current) == _real(training) and texts[VALIDATION] != texts[TRAIN]

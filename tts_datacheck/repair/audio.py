@@ -10,6 +10,7 @@ import xxhash
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed, folded
 from tts_datacheck.measure.runner import compared
@@ -18,7 +19,7 @@ from tts_datacheck.repair.convert import Converted, Job, convert
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import Output
 from tts_datacheck.rules.audio import IS_AUDIO
-from tts_datacheck.trainers.base import AudioFormat
+from tts_datacheck.trainers.base import AudioFormat, MadeFrom
 
 SPLIT_SECONDS = 15.0
 _RENAMING_RULES = ("unusable-name", "overwrites-audio", "same-base-name")
@@ -26,7 +27,6 @@ _SILENCE_WORTH_TRIMMING = 0.2
 
 
 def convert_audio(draft: Draft, output: Output) -> None:
-    ties = draft.setup.ties
     wanted = _wanted(draft)
     if wanted.is_empty():
         return
@@ -36,7 +36,8 @@ def convert_audio(draft: Draft, output: Output) -> None:
         draft.prober.map("Converting audio", convert, jobs, [*wanted["audio"], str(output.folder / MANIFEST)])
     )
     output.made(
-        {name: facts["bytes"] for result in results.values() for name, facts in result.pieces.items()}, ties.caches
+        {name: facts["bytes"] for result in results.values() for name, facts in result.pieces.items()},
+        draft.setup.needs.caches.suffixes,
     )
     by_source = {job.source: results[job] for job in jobs}
     _report_failures(draft, by_source)
@@ -50,11 +51,11 @@ def _in_format(want: AudioFormat) -> pl.Expr:
 
 def _wanted(draft: Draft) -> pl.DataFrame:
     """The clips to convert, each once: those at fault, and those that an option may change."""
-    ties, findings = draft.setup.ties, draft.judge().scan.findings
+    needs, findings = draft.setup.needs, draft.judge().scan.findings
     faults = [item for item in draft.findings("convert", "copy") if item.is_fault or item.severity != "note"]
     # A sampler that goes by file size misjudges a clip in another format.
     misjudged = draft.picked(item for item in findings if item.rule in ("too-short", "too-long"))
-    needed = draft.picked(faults) | ((misjudged | ties.converts_all) & ~_in_format(ties.audio))
+    needed = draft.picked(faults) | ((misjudged | needs.converts_all) & ~_in_format(needs.audio))
     # A new header would hide that a file is cut off.
     hopeless = draft.picked(
         item for item in findings if item.rule in ("truncated-audio", "silent-audio") and item.is_fault
@@ -63,7 +64,7 @@ def _wanted(draft: Draft) -> pl.DataFrame:
     rows = draft.judge().scan.rows.filter(
         ON_DISK & IS_AUDIO & ~hopeless & ~pl.col("unclear") & pl.col("split").is_in(draft.editable)
     )
-    speech = pl.col("split").is_in([part.name for part in draft.setup.parts if part.speech]) & ~exempt
+    speech = pl.col("split").is_in([part.name for part in draft.setup.splits if part.is_speech]) & ~exempt
     rows = rows.with_columns(
         needed=needed,
         renamed=draft.picked(item for item in faults if item.rule in _RENAMING_RULES),
@@ -76,7 +77,7 @@ def _wanted(draft: Draft) -> pl.DataFrame:
 def _may_change(draft: Draft) -> pl.Expr:
     options, setup = draft.options, draft.setup
     if options.split_long and (
-        draft.rows["text"].null_count() < draft.rows.height or any(item.listed for item in setup.features)
+        draft.rows["text"].null_count() < draft.rows.height or any(item.listed for item in setup.needs.features)
     ):
         raise DatacheckError(
             "--split-long is for clips without transcripts or listed features, as it cannot cut those in two."
@@ -94,7 +95,7 @@ def _may_change(draft: Draft) -> pl.Expr:
 
 
 def _jobs(draft: Draft, wanted: pl.DataFrame, output: Output) -> list[Job]:
-    options, want = draft.options, draft.setup.ties.audio
+    options, want = draft.options, draft.setup.needs.audio
     jobs = []
     for (source, needed, reshaped), destination in zip(
         wanted.select("audio", "needed", "reshaped").rows(), destinations(draft, wanted, output), strict=True
@@ -120,19 +121,23 @@ def _jobs(draft: Draft, wanted: pl.DataFrame, output: Output) -> list[Job]:
 
 def destinations(draft: Draft, clips: pl.DataFrame, output: Output, taken: set[str] | None = None) -> list[str]:
     """A place under --out for each clip. No listed path can steer it elsewhere, and no two clips share one."""
-    ties, options = draft.setup.ties, draft.options
-    recipe = repr((ties.audio, options.trim_silence, options.normalize_loudness, options.split_long))
-    folders = clips.with_columns(folder=ties.place if ties.place is not None else pl.lit(None, pl.String))["folder"]
+    form, options = draft.setup.training.format, draft.options
+    recipe = repr((draft.setup.needs.audio, options.trim_silence, options.normalize_loudness, options.split_long))
+    folders = clips.with_columns(folder=pl.lit(form.place(), pl.String) if form.place() is None else form.place())[
+        "folder"
+    ]
     taken, places = set(map(folded, taken or ())), []
     for path, folder in zip(clips["path"], folders, strict=True):
         *parents, name = re.split(r"[/\\]", path)
         mark = xxhash.xxh32_hexdigest(f"{parents} {recipe}".encode())
         # The parent's name is kept, as some trainers take it for the speaker's.
         folder = folder or f"audio/{mark}/{_safe(parents[-1]) if parents else 'clips'}/"
-        stem = _safe(re.sub(AUDIO_NAME, "", name)) + (f"-{mark}" if ties.flat_names else "")
+        stem = _safe(re.sub(AUDIO_NAME, "", name)) + (f"-{mark}" if form.naming is Naming.FILE_NAME else "")
         names = (f"{stem}{f'-{number}' if number > 1 else ''}.wav" for number in range(1, 2**31))
-        candidates = (f"{output.folder.as_posix()}/{folder}{item}" for item in ([name] if ties.keyed else names))
-        places.append(next(place for place in candidates if ties.keyed or folded(place) not in taken))
+        candidates = (
+            f"{output.folder.as_posix()}/{folder}{item}" for item in ([name] if form.naming is Naming.KEY else names)
+        )
+        places.append(next(place for place in candidates if form.naming is Naming.KEY or folded(place) not in taken))
         taken.add(folded(places[-1]))
     return places
 
@@ -158,7 +163,7 @@ def _report_failures(draft: Draft, results: dict[str, Converted]) -> None:
 def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converted]) -> None:
     if not results:
         return
-    ties, context = draft.setup.ties, draft.context
+    form, context = draft.setup.training.format, draft.context
     renamed = set(wanted.filter("renamed")["audio"])
     records = [
         {
@@ -170,7 +175,9 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
         }
         | {
             "movable": (
-                len(result.pieces) == 1 and source not in renamed and (ties.keyed or source.lower().endswith(".wav"))
+                len(result.pieces) == 1
+                and source not in renamed
+                and (form.naming is Naming.KEY or source.lower().endswith(".wav"))
             )
         }
         for source, result in results.items()
@@ -192,7 +199,7 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
         .drop("audio", "invalidated", *columns.MEASURED)
         .join(copies, on="anchor", maintain_order="left_right")
     )
-    path = pl.col("path") if ties.keyed else as_listed(pl.col("audio"), ties.base or context.root)
+    path = form.listed(context, pl.col("audio"))
     draft.log(rows, "convert", pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), context.root))
     rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path")).select(draft.rows.columns)
     joined = pl.concat([draft.rows.filter(~copied.fill_null(False)), rows]).sort("row", maintain_order=True)
@@ -202,7 +209,7 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
 
 
 def _name_invalidated(draft: Draft, count: int) -> None:
-    stale = [feature for feature in draft.setup.features if feature.follows_sound]
+    stale = [feature for feature in draft.setup.needs.features if feature.made_from is MadeFrom.SOUND]
     if count and stale:
         steps = " and ".join(dict.fromkeys(feature.step for feature in stale))
         draft.todo.append(

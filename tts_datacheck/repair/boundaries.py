@@ -11,8 +11,8 @@ from tts_datacheck.core.results import TRAIN, Change, Edit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.rebucket import best_boundaries
 from tts_datacheck.simulate.samplers import length_counts
-from tts_datacheck.trainers.base import Sampler
-from tts_datacheck.trainers.shared.buckets import BOUNDARIES_KEY
+from tts_datacheck.trainers.base import Sampler, Stage
+from tts_datacheck.trainers.steps.buckets import BOUNDARIES_KEY
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def rebucket(draft: Draft) -> tuple[int, ...] | None:
 
 
 def _is_stored(draft: Draft) -> bool:
-    return draft.context.config is not None and draft.setup.ties.uses_config
+    return draft.context.config is not None and draft.setup.stage is Stage.TRAINING
 
 
 def script_edit(draft: Draft, boundaries: tuple[int, ...] | None) -> ScriptEdit | None:

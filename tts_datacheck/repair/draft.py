@@ -7,13 +7,13 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.options import FixOptions
-from tts_datacheck.core.results import TRAIN, Change, Cure, Edit, Finding, named_by
+from tts_datacheck.core.results import Change, Cure, Edit, Finding, named_by
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules import RULES
 from tts_datacheck.trainers.base import Setup
-from tts_datacheck.trainers.context import Context
 
 _ASIDE = {
     "row": pl.Int32,
@@ -51,10 +51,8 @@ class Draft:
             invalidated=False,  # its sound was changed, so its features must be made again
             path_in_place=pl.lit(None, pl.String),  # set if a copy can take its original's place
         )
-        files = {part.name: words.shown(part.file) for part in setup.parts if part.file}
-        editable = tuple(
-            part.name for part in setup.parts if part.write or (part.name == TRAIN and setup.ties.place is not None)
-        )
+        files = {part.name: words.shown(part.path) for part in setup.splits if part.path}
+        editable = tuple(split.name for split in setup.splits if split.is_editable)
         return cls(replace(dataset, rows=rows), prober, options, files, editable)
 
     @property
@@ -74,8 +72,9 @@ class Draft:
             if context.config
             else None
         )
-        options = replace(context.options, boundaries=self.boundaries or context.options.boundaries)
-        return replace(context, config=config, options=options, patched=True, repairing=True)
+        boundaries, trainer = self.boundaries or context.options.boundaries, self.dataset.found.trainer.name
+        options = replace(context.options, boundaries=boundaries, trainer=trainer)
+        return replace(context, config=config, options=options, patched=True)
 
     def judge(self, with_advice: bool = False) -> Prediction:
         if self._judged is None or with_advice:

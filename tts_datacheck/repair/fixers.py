@@ -59,7 +59,7 @@ def rewrite(draft: Draft, before: Scan) -> None:
         form=pl.when("unclear").then(form), path_intact=True, text_as_read=pl.lit(None, pl.String), rewritten=True
     )
     context = draft.dataset.found.context
-    makes_validation = context.config or context.corpus or context.options.min_val or draft.options.resplit
+    makes_validation = context.config or context.foreign or context.options.min_val or draft.options.resplit
     loaded = {
         name: replace(item, gates=(), exists=True)
         if name in draft.editable and (item.exists or (name == VALIDATION and makes_validation))
@@ -73,7 +73,7 @@ def rewrite(draft: Draft, before: Scan) -> None:
 def store_batch_size(draft: Draft) -> None:
     """Boundaries hold for one batch size, so the config must have the one that they were made for."""
     config = draft.context.config
-    for setting in draft.setup.settings:
+    for setting in draft.setup.reading.settings:
         if setting.origin == "--batch-size" and config and config.get(setting.name) != setting.value:
             draft.edit(Edit.of(setting.name, setting.value), "--batch-size")
 
@@ -96,7 +96,7 @@ def correct_config(draft: Draft, final: bool = False) -> None:
 
 
 def replace_symbols(draft: Draft) -> None:
-    table = draft.setup.ties.symbols
+    table = draft.setup.needs.symbols
     picked = draft.picked(item for item in draft.findings("text") if item.rule == "unknown-symbol")
     if table is None:
         return
@@ -118,7 +118,7 @@ def plain_equivalent(symbol: str, table: frozenset[str]) -> str | None:
 
 
 def correct_languages(draft: Draft) -> None:
-    known = draft.setup.ties.languages
+    known = draft.setup.needs.languages
     if not known:
         return
     spelt = {code: _language(code, known) for code in draft.rows["language"].drop_nulls().unique() if code not in known}
@@ -135,10 +135,10 @@ def _language(code: str, known: tuple[str, ...]) -> str | None:
 
 def raise_text_limit(draft: Draft) -> int | None:
     """Let every long text in, to see which fit their audio. Returns the limit as it was."""
-    key, findings = draft.setup.ties.text_limit_key, draft.findings("limit")
+    key, findings = draft.setup.needs.text_limit_key, draft.findings("limit")
     if not (key and findings and draft.context.config):
         return None
-    before = next(setting.value for setting in draft.setup.settings if setting.name == key)
+    before = next(setting.value for setting in draft.setup.reading.settings if setting.name == key)
     longest = draft.judge().scan.rows.select(pl.col("text_length").max()).item()
     draft.edit(Edit.of(key, longest), "longer texts fit their audio")
     return int(float(str(before)))
@@ -146,7 +146,7 @@ def raise_text_limit(draft: Draft) -> int | None:
 
 def settle_text_limit(draft: Draft, before: int, earlier: tuple[Edit, str] | None) -> None:
     """Lower the limit again, to the longest text that stayed."""
-    key = draft.setup.ties.text_limit_key or ""
+    key = draft.setup.needs.text_limit_key or ""
     longest = draft.judge().scan.rows.select(pl.col("text_length").max()).item() or 0
     if longest > before:
         draft.edit(Edit.of(key, longest), "longer texts fit their audio")

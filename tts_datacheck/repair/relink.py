@@ -11,6 +11,7 @@ from rapidfuzz import fuzz, process
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import MEASURED, ON_DISK
+from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed, folded, walk_files
 from tts_datacheck.repair.draft import Draft
@@ -73,16 +74,16 @@ class Index:
 def relink(draft: Draft) -> None:
     setup, context = draft.setup, draft.context
     lost = draft.rows.filter(draft.picked(draft.findings("relink")))["path"].unique(maintain_order=True)
-    listed_features = [feature for feature in setup.features if feature.listed]
+    listed_features = [feature for feature in setup.needs.features if feature.listed]
     rows = draft.judge().scan.rows
     lost_features = {
         item.listed or "": rows.filter(pl.col(f"{item.name}_state") == "missing")[item.listed or ""]
         for item in listed_features
     }
-    if setup.ties.keyed or not (len(lost) or any(map(len, lost_features.values()))):
+    if setup.training.format.naming is Naming.KEY or not (len(lost) or any(map(len, lost_features.values()))):
         return
-    base = setup.ties.base or context.root
-    near = [part.file if part.file.is_dir() else part.file.parent for part in setup.parts if part.file]
+    base = setup.training.format.base or context.root
+    near = [part.path if part.path.is_dir() else part.path.parent for part in setup.splits if part.path]
     index = Index([context.root, base, *near], context.options.out)
     claimed = {os.path.normpath(path) for path in draft.rows.filter(ON_DISK)["audio"]}
     found = index.matches(lost, claimed)

@@ -13,6 +13,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
+from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
@@ -66,7 +67,7 @@ def _repair(draft: Draft, before: Scan, output: Output, reviewed: list[decisions
     fixers.correct_languages(draft)
     correct_speakers(draft)
     fixers.correct_config(draft)
-    earlier = draft.edits.get(tuple((draft.setup.ties.text_limit_key or "").split(".")))
+    earlier = draft.edits.get(tuple((draft.setup.needs.text_limit_key or "").split(".")))
     limit = fixers.raise_text_limit(draft)
     convert_audio(draft, output)
     if unmatched := decisions.apply_decisions(draft, unmatched):
@@ -88,7 +89,7 @@ def _repair(draft: Draft, before: Scan, output: Output, reviewed: list[decisions
 def _finish(
     draft: Draft, before: Scan, output: Output, chosen: tuple[int, ...] | None, inputs: dict[Path, object]
 ) -> Fix:
-    options, ties = draft.options, draft.setup.ties
+    options = draft.options
     edit = boundaries.script_edit(draft, chosen)
     written = write.write_out(draft, output, edit)
     disk_bytes = sum(output.sizes.values())
@@ -101,7 +102,7 @@ def _finish(
     after = draft.judge(with_advice=True).scan if options.dry_run else _rescan(draft, written, chosen, applies)
     after = _with_origins_of(before, after)
     patch = output.folder / write.PATCH if edit and edit.patch else None
-    launch = ties.launch if written.config and not draft.refused else ()
+    launch = draft.setup.launch.command if written.config and not draft.refused else ()
     return Fix(
         target=written.target,
         config=written.config,
@@ -151,7 +152,7 @@ def _rescan(draft: Draft, written: Written, chosen: tuple[int, ...] | None, appl
     """What was written is scanned like anyone's files, on the understanding that the script gets its edit."""
     context, setup = draft.dataset.found.context, draft.setup
     asked = context.options
-    finds_own_config = setup.ties.keyed and asked.config is None
+    finds_own_config = setup.training.format.naming is Naming.KEY and asked.config is None
     options = replace(
         asked,
         target=written.target,
@@ -186,8 +187,8 @@ def _todo(draft: Draft, after: Scan, edit: ScriptEdit | None, patch: Path | None
     yield from draft.todo
     yield from _remaining(after)
     if not draft.refused:
-        yield from draft.setup.ties.reminders
-        yield from () if applied else draft.setup.ties.reminders_unless_applied
+        yield from draft.setup.launch.reminders
+        yield from () if applied else draft.setup.launch.reminders_unless_applied
 
 
 def _remaining(scan: Scan) -> Iterator[str]:

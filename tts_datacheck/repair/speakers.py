@@ -15,7 +15,7 @@ _FEW_SPEAKERS = 8
 
 
 def correct_speakers(draft: Draft) -> None:
-    scheme, findings = draft.setup.ties.speakers, draft.findings("speaker")
+    scheme, findings = draft.setup.needs.speakers, draft.findings("speaker")
     if scheme is None or not findings:
         return
     rows, picked = draft.judge().scan.rows, draft.picked(findings)

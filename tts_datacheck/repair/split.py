@@ -16,7 +16,7 @@ _ID = pl.col("row")
 
 
 def fill_validation(draft: Draft) -> None:
-    policy = draft.setup.validation
+    policy = draft.setup.needs.validation
     if policy is None or VALIDATION not in draft.editable:
         if draft.options.resplit:
             raise DatacheckError("--resplit needs a validation list, and this trainer or stage has none.")
@@ -66,7 +66,7 @@ def _choose(draft: Draft, count: int) -> list[int]:
     candidates = trained.with_columns(luck=luck).filter(~pl.col("repeated")).sort(turn, "luck", "path")
     chosen: list[int] = []
     for row, speaker, bucket in candidates.select("row", "speaker", "bucket").iter_rows():
-        if len(chosen) >= min(count, trained.height - draft.setup.ties.fewest_rows):
+        if len(chosen) >= min(count, trained.height - draft.setup.needs.fewest_rows):
             break
         if left["bucket", bucket] > 1 and left["speaker", speaker] > 1:
             left.subtract([("bucket", bucket), ("speaker", speaker)])

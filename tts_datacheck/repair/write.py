@@ -12,11 +12,12 @@ from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core import spreadsheet, words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, VALIDATION, Change, Edit
+from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import Output
-from tts_datacheck.trainers.base import Part
+from tts_datacheck.trainers.base import MadeFrom, Split, Stage
 
 SET_ASIDE, CHANGES, SPEAKERS, PATCH = "set-aside.csv", "changes.csv", "speakers.json", "train.patch"
 _CHANGE = {
@@ -42,8 +43,8 @@ def listed(path: Path, root: Path) -> str:
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
-def lists_of(draft: Draft) -> list[Part]:
-    return [part for part in draft.setup.parts if part.write and part.name in draft.editable]
+def lists_of(draft: Draft) -> list[Split]:
+    return [part for part in draft.setup.splits if part.output and part.name in draft.editable]
 
 
 def final_rows(draft: Draft) -> pl.DataFrame:
@@ -56,19 +57,14 @@ def final_rows(draft: Draft) -> pl.DataFrame:
     )
 
 
-def list_text(part: Part, rows: pl.DataFrame, in_place: bool) -> bytes:
-    assert part.write
-    return part.write(rows.filter(pl.col("split") == part.name), in_place).encode()
-
-
 def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] = ()) -> Config | None:
     """With its keys pointing at the lists in `places`."""
     original, context = draft.dataset.found.context.config, draft.context
-    if original is None or context.config is None or not draft.setup.ties.uses_config:
+    if original is None or context.config is None or draft.setup.stage is not Stage.TRAINING:
         return None
     if VALIDATION in places and not (draft.rows["split"] == VALIDATION).any():
         places = places | {VALIDATION: places[TRAIN]}  # no row could be spared, and the trainer needs some
-    keys = {part.key: places[part.name] for part in lists_of(draft) if part.key}
+    keys = {part.config_key: places[part.name] for part in lists_of(draft) if part.config_key}
     pointers = [
         Edit.of(key, listed(path, context.root))
         for key, path in keys.items()
@@ -79,7 +75,7 @@ def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] 
 
 def config_changes(draft: Draft) -> list[Change]:
     config = draft.dataset.found.context.config
-    if config is None or not draft.setup.ties.uses_config:
+    if config is None or draft.setup.stage is not Stage.TRAINING:
         return []
     changes = []
     for edit, reason in draft.edits.values():
@@ -103,12 +99,15 @@ def config_changes(draft: Draft) -> list[Change]:
 
 
 def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
-    ties, folder, rows = draft.setup.ties, output.folder, final_rows(draft)
+    form, folder, rows = draft.setup.training.format, output.folder, final_rows(draft)
     _copy_companions(draft, rows, output)
     places = {part.name: folder / part.output for part in lists_of(draft)}
-    files = {part.output: list_text(part, rows, in_place=False) for part in lists_of(draft)}
-    files |= {name: text.encode() for name, _, text in (ties.extras(rows) if ties.extras else ())}
-    config = final_config(draft, places, ties.moved(listed(folder, draft.context.root)) if ties.moved else ())
+    files = {
+        path.relative_to(folder).as_posix(): text.encode()
+        for split in lists_of(draft)
+        for path, text in split.write(draft.context, rows, places[split.name]).items()
+    }
+    config = final_config(draft, places, draft.setup.launch.config_edits(listed(folder, draft.context.root)))
     config_name = _config_name(draft, config) if config else ""
     if config:
         files[config_name] = configs.render(config)
@@ -122,14 +121,14 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
     if repairs_a_repair:  # the earlier logs still explain this set
         output.inputs |= {os.path.realpath(folder / name) for name in (SET_ASIDE, CHANGES, SPEAKERS)}
     output.write(files)
-    if ties.keyed and ties.folder and draft.setup.training.file and not output.dry_run:
-        _mirror_folders(draft.setup.training.file.parent, folder / ties.folder)
+    if form.naming is Naming.KEY and form.folder and draft.setup.training.path and not output.dry_run:
+        _mirror_folders(draft.setup.training.path.parent, folder / form.folder)
     output.retire(
-        [*(() if repairs_a_repair else (PATCH, SPEAKERS)), *(output.under(ties.folder) if ties.folder else ())]
+        [*(() if repairs_a_repair else (PATCH, SPEAKERS)), *(output.under(form.folder) if form.folder else ())]
     )
     output.save()
     return Written(
-        folder / ties.folder if ties.folder else places[TRAIN],
+        folder / form.folder if form.folder else places[TRAIN],
         places.get(VALIDATION),
         folder / config_name if config else None,
     )
@@ -144,7 +143,7 @@ def _mirror_folders(original: Path, copy: Path) -> None:
 
 def _config_name(draft: Draft, config: Config) -> str:
     name = f"config{config.path.suffix.lower() if config.syntax != 'json' else '.json'}"
-    folder = draft.setup.ties.folder
+    folder = draft.setup.training.format.folder
     return f"{folder}/{name}" if folder and draft.context.options.config is None else name
 
 
@@ -157,12 +156,14 @@ def _logs(draft: Draft) -> dict[str, bytes]:
 
 def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
     """Features follow a clip to its copy, and a trainer that reads a folder needs every clip in it."""
-    ties = draft.setup.ties
+    form = draft.setup.training.format
     converted = {f"{output.folder.as_posix()}/{name}" for name in output.sizes}
     output.discard(converted - set(rows["audio"].drop_nulls()))
     copies: dict[str, str] = {}
-    if ties.place is not None:
-        staying = rows.filter((pl.col("audio") == pl.col("anchor")) & ~pl.col("unclear") & (ON_DISK | ties.keyed))
+    if form.place() is not None:
+        staying = rows.filter(
+            (pl.col("audio") == pl.col("anchor")) & ~pl.col("unclear") & (ON_DISK | (form.naming is Naming.KEY))
+        )
         staying = staying.filter(
             ~pl.col("audio").str.contains("\0", literal=True) & ~pl.col("path").is_in(["", ".", ".."])
         ).unique("audio", maintain_order=True)
@@ -171,11 +172,11 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
             place: source for source, place in places.items() if os.path.isfile(source) and place not in converted
         }
         rows = rows.with_columns(pl.col("audio").replace(places))
-    moved = rows.filter((pl.col("audio") != pl.col("anchor")) | (ties.place is not None)).filter(
+    moved = rows.filter((pl.col("audio") != pl.col("anchor")) | (form.place() is not None)).filter(
         pl.col("audio").str.starts_with(output.folder.as_posix())
     )
     outdated = []
-    for feature in draft.setup.features:
+    for feature in draft.setup.needs.features:
         pairs = (
             moved.select(feature.beside(pl.col("audio")), feature.beside(pl.col("anchor")), "invalidated").rows()
             if feature.beside
@@ -184,7 +185,7 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
         copies |= {
             place: source
             for place, source, stale in pairs
-            if os.path.isfile(source) and not (stale and feature.follows_sound)
+            if os.path.isfile(source) and not (stale and feature.made_from is MadeFrom.SOUND)
         }
         outdated += [Path(place).relative_to(output.folder).as_posix() for place, _, _ in pairs if place not in copies]
     output.copy(copies)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Gate
+from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers import (
     bert_vits2,
     fullsubnet,
@@ -21,7 +22,6 @@ from tts_datacheck.trainers import (
     vits_fast,
 )
 from tts_datacheck.trainers.base import Trainer
-from tts_datacheck.trainers.context import Context
 
 TRAINERS: dict[str, Trainer] = {
     trainer.name: trainer
@@ -49,5 +49,9 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
     config = Config(nowhere / "config.json", "json", "", {})
     for trainer in TRAINERS.values():
         for script in trainer.scripts or (None,) * bool(trainer.upstream):
-            setup = trainer.setup(Context(ScanOptions(script=script), nowhere, config))
-            yield from ((trainer, gate) for gate in setup.gates_on_route())
+            context = Context(ScanOptions(script=script), nowhere, config)
+            setup = trainer.setup(context)
+            routes = (step for split in setup.splits for step in (*split.load(context).gates, *split.route))
+            yield from (
+                (trainer, step) for step in (*setup.reading.gates, *routes, *trainer.crashes) if isinstance(step, Gate)
+            )

@@ -1,48 +1,58 @@
-"""What a trainer's module hands to the pipeline and to the repair."""
+"""What a trainer's module hands to the scan and to the repair."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, IntEnum
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.config.checkout import BoundarySite
+from tts_datacheck.config.keys import Surprises
 from tts_datacheck.config.read import Config
-from tts_datacheck.core.results import TRAIN, Edit, Gate, Setting
+from tts_datacheck.core.results import Edit, Gate, Setting
+from tts_datacheck.formats.base import Format, Loaded, absent
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.simulate.route import Step
 from tts_datacheck.simulate.samplers import Buckets
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.keys import Surprises
-
-# How well a config or a list fits a trainer.
-NO, RELATIVE, LIKELY, CERTAIN = range(4)
 
 
-@dataclass(frozen=True)
-class Loaded:
-    """Rows with `columns.LISTED` and `audio`. The gates are about the file as it is saved, so a rewrite cures them."""
-
-    rows: pl.DataFrame
-    gates: tuple[Step, ...] = ()
-    exists: bool = True
-
-
-@dataclass(frozen=True)
-class Part:
+@dataclass(frozen=True, kw_only=True)
+class Split:
     """One list or folder that the trainer reads."""
 
     name: str
-    file: Path | None
-    load: Callable[[], Loaded]
+    format: Format
+    path: Path | None
     route: tuple[Step, ...]
-    speech: bool = True  # False for noise and room responses, which get no advice on sound
-    # For `fix`. `write` is given the rows, and whether its text will take the place of `file`.
-    write: Callable[[pl.DataFrame, bool], str] | None = None
-    output: str = ""
-    key: str = ""  # the config key that names the file
-    replaceable: bool = True  # whether `write` gives a file of the same kind as `file`
-    columns: int = 0  # the most that a row may have, if it is a list
+    output: str = ""  # what a repair calls its list under --out; empty if there is none to write
+    config_key: str = ""  # the key that names `path`
+    foreign: Format | None = None  # what `path` is in now, if that is not the trainer's own format
+    absence: Loaded | None = None  # stands in for a list that is not there
+    is_speech: bool = True  # noise and room responses get no advice on sound
+
+    def load(self, context: Context) -> Loaded:
+        if self.absence or self.path is None:
+            return self.absence or absent()
+        if self.foreign:
+            return self.format.adopt(context, self.foreign.read(context, self.path))
+        return self.format.read(context, self.path)
+
+    @property
+    def is_editable(self) -> bool:
+        return bool(self.output) or self.format.place() is not None
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path) -> dict[Path, str]:
+        """The files that hold this split's share of `rows`, if its list is to lie at `path`."""
+        own = rows.filter(pl.col("split") == self.name)
+        return self.format.write(context, own, path, None if self.foreign else self.path)
+
+
+class MadeFrom(Enum):
+    SOUND = "sound"
+    TEXT = "text"
+    SPEAKER = "speaker"
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,15 @@ class Feature:
     step: str
     beside: Callable[[pl.Expr], pl.Expr] | None = None
     listed: str | None = None
-    follows_sound: bool = True  # False if it is made from the text, and so survives a change to the sound
+    made_from: MadeFrom = MadeFrom.SOUND
+
+
+@dataclass(frozen=True)
+class Caches:
+    """Spectrograms that the trainer stores beside each clip as it loads it, and trusts ever after."""
+
+    suffixes: tuple[str, ...] = ()  # each takes the place of ".wav"
+    bins: int = 0
 
 
 @dataclass(frozen=True)
@@ -86,6 +104,24 @@ class Validation:
         return max(self.least, min(self.usual, training_rows // 50) if minimum is None else minimum)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What a repaired set has to offer the trainer."""
+
+    audio: AudioFormat = field(default_factory=AudioFormat)
+    converts_all: bool = False  # every clip is brought into `audio`, at fault or not
+    symbols: frozenset[str] | None = None
+    phonemiser: str = "the phonemiser that made the other rows"  # the trainer's own step from spelling to IPA
+    wants_phonemes: bool = False  # whatever the other rows hold
+    languages: tuple[str, ...] = ()
+    text_limit_key: str | None = None
+    speakers: Speakers | None = None
+    fewest_rows: int = 1  # in the training list, for one step
+    validation: Validation | None = None
+    features: tuple[Feature, ...] = ()
+    caches: Caches = field(default_factory=Caches)
+
+
 @dataclass(frozen=True)
 class Sampler:
     """The buckets, and where their boundaries are written."""
@@ -98,77 +134,94 @@ class Sampler:
 
 
 @dataclass(frozen=True)
-class Ties:
-    """What a repair has to respect."""
+class Launch:
+    """How the user goes on from a repair."""
 
-    audio: AudioFormat = field(default_factory=AudioFormat)
-    base: Path | None = None  # what listed paths count from, if not the root
-    caches: tuple[str, ...] = ()  # suffixes that take the place of ".wav"
-    cache_bins: int = 0  # the rows of the spectrogram that the trainer writes beside each clip
-    symbols: frozenset[str] | None = None
-    languages: tuple[str, ...] = ()
-    text_limit_key: str | None = None
-    speakers: Speakers | None = None
-    fewest_rows: int = 1  # that the training list needs for one step
-    converts_all: bool = False  # every clip is brought into `audio`, at fault or not
-    flat_names: bool = False  # no two clips may share a file name
-    # Where the trainer reads a folder and not a list: each clip's folder under --out, and the folder to scan.
-    place: pl.Expr | None = None
-    folder: str | None = None
-    keyed: bool = False  # a row's path is its clip's name in `place`, and cannot change
-    # Further files, as (name under --out, the file that it replaces, text).
-    extras: Callable[[pl.DataFrame], list[tuple[str, Path, str]]] | None = None
-    # Config edits that only the copy under --out needs. It is given that folder, as the trainer would name it.
-    moved: Callable[[str], tuple[Edit, ...]] | None = None
-    uses_config: bool = True
-    launch: tuple[str, ...] = ()  # "{config}" stands for the config's path
+    command: tuple[str, ...] = ()  # "{config}" stands for the config's path
     reminders: tuple[str, ...] = ()
     reminders_unless_applied: tuple[str, ...] = ()
+    # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.
+    config_edits: Callable[[str], tuple[Edit, ...]] = lambda out: ()
 
 
 @dataclass(frozen=True)
-class Setup:
-    """One trainer, set up for one dataset. The first part is the training set."""
+class Reading:
+    """What came of reading the settings."""
 
-    parts: tuple[Part, ...]
-    derive: Callable[[pl.DataFrame, Prober], pl.DataFrame]
-    settings: tuple[Setting, ...] = ()
+    settings: tuple[Setting, ...]
     gates: tuple[Step, ...] = ()  # about the config
-    features: tuple[Feature, ...] = ()
+    surprises: Surprises = field(default_factory=Surprises)
+
+
+class Stage(Enum):
+    """Only training reads the config, so only then does a repair write one."""
+
+    PLAIN = "no trainer"
+    RAW = "before preprocessing"
+    TRAINING = "training"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """One trainer, set up for one dataset. The first split is the training set."""
+
+    splits: tuple[Split, ...]
+    derive: Callable[[pl.DataFrame, Prober], pl.DataFrame]  # adds the columns that the route reads
+    needs: Needs
+    launch: Launch = field(default_factory=Launch)
+    stage: Stage = Stage.TRAINING
+    reading: Reading
     sampler: Sampler | None = None
-    validation: Validation | None = None
-    ties: Ties = field(default_factory=Ties)
     script: str | None = None
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
     repeats_are_normal: bool = False
-    surprises: Surprises = field(default_factory=Surprises)  # in the config's keys
-    phonemiser: str = "the phonemiser that made the other rows"  # the trainer's own step from spelling to IPA
-    wants_phonemes: bool = False  # whatever the other rows hold
 
     @property
-    def training(self) -> Part:
-        return next(part for part in self.parts if part.name == TRAIN)
-
-    def gates_on_route(self) -> list[Gate]:
-        steps = (*self.gates, *(step for part in self.parts for step in (*part.load().gates, *part.route)))
-        return [step for step in steps if isinstance(step, Gate)]
+    def training(self) -> Split:
+        return self.splits[0]
 
 
-@dataclass(frozen=True)
+class Fit(IntEnum):
+    """How well a config or a list fits a trainer."""
+
+    NO = 0
+    RELATIVE = 1
+    LIKELY = 2
+    CERTAIN = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detect:
+    """How a trainer is told from the others."""
+
+    keys: Sequence[Sequence[str]] = ()  # its config has every key of one of these groups
+    not_keys: Sequence[str] = ()
+    config: Callable[[Config], Fit] | None = None  # where keys alone cannot tell it from its relatives
+    data: Callable[[Path, list[list[str]]], Fit] = lambda target, sample: Fit.NO  # given the first rows' cells
+    marks: tuple[str, ...] = ()  # files that only its checkout has
+    traces: str = ""  # a pattern for the paths in its tracebacks
+    data_keys: tuple[str, ...] = ("data.training_files", "data.validation_files")
+    base_key: str | None = None  # a folder in the config that listed paths count from
+    own_config: Callable[[Path], Path | None] = lambda target: None  # where it keeps its config with the data
+
+    def config_fit(self, config: Config) -> Fit:
+        if any(map(config.has, self.not_keys)):
+            return Fit.NO
+        if any(all(map(config.has, group)) for group in self.keys):
+            return Fit.CERTAIN
+        return self.config(config) if self.config else Fit.NO
+
+
+@dataclass(frozen=True, kw_only=True)
 class Trainer:
     name: str
     title: str
     upstream: str
     commit: str
     setup: Callable[[Context], Setup]
-    config_fit: Callable[[Config], int] = lambda config: NO
-    # Without a config: given the target and the cells of its first rows.
-    data_fit: Callable[[Path, list[list[str]]], int] = lambda target, sample: NO
-    scripts: tuple[str, ...] = ()  # the choices for --script
+    detect: Detect
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
-    marks: tuple[str, ...] = ()  # files that only its checkout has
-    traces: str = ""  # a pattern for paths in a traceback that give this trainer away
-    data_keys: tuple[str, ...] = ("data.training_files", "data.validation_files")
-    base_key: str | None = None  # a folder in the config that listed paths count from
-    own_config: Callable[[Path], Path | None] = lambda target: None
+    scripts: tuple[str, ...] = ()  # the choices for --script
+    needs_text: bool = True
+    crashes: tuple[Gate, ...] = ()  # for `explain`: those that only some inputs put on the route

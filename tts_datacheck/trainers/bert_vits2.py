@@ -6,17 +6,18 @@ import polars as pl
 
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Crash
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
 from tts_datacheck.simulate.samplers import fills_batch, outgrows_batch
-from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, Setup, Ties, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import caches, features
-from tts_datacheck.trainers.shared import phoneme_lists as shared
-from tts_datacheck.trainers.shared.buckets import bucket_steps
-from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.base import Detect, Fit, Launch, Setup, Trainer
+from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps import phoneme_lists as shared
+from tts_datacheck.trainers.steps.buckets import bucket_steps
 
 _VARIANT = shared.Variant(
     name="bert-vits2",
@@ -35,7 +36,7 @@ _NO_SUCH_SPEAKER = Crash(
 
 
 def setup(context: Context) -> Setup:
-    if raw := shared.raw_setup(context, _VARIANT):
+    if raw := shared.before_preprocessing(context, _VARIANT):
         return raw
     reader = SettingsReader(context)
     settings = shared.read_settings(reader, _VARIANT, no_discriminator="in the first step's log")
@@ -45,9 +46,13 @@ def setup(context: Context) -> Setup:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return cache.measure(shared.derive_text(settings, rows.with_columns(**settings.sound.lengths())), prober)
 
-    ties = Ties(audio_steps.format_for(settings.sound), launch=("python", "train_ms.py", "-c", "{config}"))
-    return shared.assemble(
-        reader, settings, (_training(settings, cache, scaled), _validation(settings, cache)), derive, ties
+    return Setup(
+        splits=settings.files.splits(shared.FORMAT, _training(settings, cache, scaled), _validation(settings, cache)),
+        derive=derive,
+        needs=shared.needs(settings, audio_steps.format_for(settings.sound)),
+        launch=Launch(("python", "train_ms.py", "-c", "{config}")),
+        reading=reader.finish(),
+        sampler=settings.sampler,
     )
 
 
@@ -96,21 +101,24 @@ def _validation(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache
     yield from cache.wrong_content()
 
 
-def config_fit(config: Config) -> int:
+def config_fit(config: Config) -> Fit:
     if not config.has("data.spk2id") or config.has("model.n_layers_trans_flow") or config.has("num_tones"):
-        return NO
-    return CERTAIN if config.has("model.slm") or config.has("train.bf16_run") else LIKELY
+        return Fit.NO
+    return Fit.CERTAIN if config.has("model.slm") or config.has("train.bf16_run") else Fit.LIKELY
 
 
 BERT_VITS2 = Trainer(
-    "bert-vits2",
-    "Bert-VITS2",
-    "fishaudio/Bert-VITS2",
-    "8f7fbd8",
-    setup,
-    config_fit,
-    lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
-    traces="bert.vits",
-    programs=("train_ms.py",),
-    marks=("bert_gen.py", "default_config.yml"),
+    name="bert-vits2",
+    title="Bert-VITS2",
+    upstream="fishaudio/Bert-VITS2",
+    commit="8f7fbd8",
+    setup=setup,
+    programs=_VARIANT.files(_VARIANT.script),
+    detect=Detect(
+        config=config_fit,
+        data=lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+        marks=("bert_gen.py", "default_config.yml"),
+        traces="bert.vits",
+    ),
+    crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES),
 )

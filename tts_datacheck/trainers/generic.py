@@ -1,8 +1,6 @@
 """Data that has no trainer yet."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -10,69 +8,77 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION, Setting
-from tts_datacheck.formats.manifest import is_manifest, write_manifest
-from tts_datacheck.formats.table import lacks_bars, table_layout, write_table
+from tts_datacheck.formats.base import Loaded
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.filelist import Lines
+from tts_datacheck.formats.lists import needs_utf8
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.plain import AudioFolder, Manifest, Table
+from tts_datacheck.formats.table import lacks_bars, table_layout
 from tts_datacheck.rules import audio, lists, splits
 from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
-from tts_datacheck.trainers.base import AudioFormat, Loaded, Part, Setup, Ties, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared.corpus import load_corpus
-from tts_datacheck.trainers.shared.plain import NO_CLIPS, clip_steps, plain_derive, unusable
+from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, Reading, Setup, Split, Stage, Trainer
+from tts_datacheck.trainers.steps.raw import NO_CLIPS, clip_steps, plain_derive, unusable
 
-Writer = Callable[[pl.DataFrame, bool], str]
+
+@dataclass(frozen=True, kw_only=True)
+class _SavedTable(Table):
+    def read(self, context: Context, path: Path) -> Loaded:
+        loaded, source = super().read(context, path), context.lines(path)
+        separated = replace(lists.wrong_separator(), where=lacks_bars(source))
+        then = "Trainers that read a metadata.csv without a header split it at bars."
+        return replace(loaded, gates=(*loaded.gates, _not_utf8(source), warns(separated, then)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SavedManifest(Manifest):
+    def read(self, context: Context, path: Path) -> Loaded:
+        loaded = super().read(context, path)
+        return replace(loaded, gates=(*loaded.gates, _not_utf8(context.lines(path))))
+
+
+def _not_utf8(source: Lines) -> Step:
+    """`fix` changes this although no row is at fault, so the scan has to name it."""
+    return warns(needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
 
 
 def setup(context: Context) -> Setup:
     target, validation, rate = context.target, context.options.val, context.options.sample_rate
     if target is None:
         raise DatacheckError("Name the corpus to check: a metadata.csv, a JSON Lines manifest or a folder of audio.")
-    parts = [_part(context, TRAIN, target, NO_CLIPS)]
+    found = [_split(context, TRAIN, target, NO_CLIPS)]
     if validation:
         empty = splits.empty_validation(advice="Move a few rows into it, or leave out --val.")
-        part = _part(context, VALIDATION, validation, replace(unusable(empty), then="Most trainers stop on that."))
-        parts.append(replace(part, output=f"validation{Path(part.output).suffix}"))
+        split = _split(context, VALIDATION, validation, replace(unusable(empty), then="Most trainers stop on that."))
+        found.append(replace(split, output=f"validation{Path(split.output).suffix}"))
     return Setup(
-        tuple(parts),
-        lambda rows, prober: plain_derive(
+        splits=tuple(found),
+        derive=lambda rows, prober: plain_derive(
             rows if "excerpt" in rows.columns else rows.with_columns(excerpt=False), prober
         ),
-        (Setting("form", _kind(context, target)[0], "the data"),),
+        needs=Needs(audio=AudioFormat(rate), converts_all=rate is not None),
+        stage=Stage.PLAIN,
+        reading=Reading((Setting("form", _described(context, target), "the data"),)),
         exempt=pl.col("excerpt"),
         remarks=("No trainer was named, so only what holds for all of them was checked. --trainer names one.",),
-        ties=Ties(AudioFormat(rate), converts_all=rate is not None, uses_config=False),
     )
 
 
-def _part(context: Context, name: str, file: Path, if_empty: Step) -> Part:
-    form, output, write = _kind(context, file)
-    route = (unusable(lists.wrong_columns(form)), if_empty, *clip_steps(), _mixed_formats)
-
-    def load() -> Loaded:
-        loaded = load_corpus(context, file)
-        return replace(loaded, gates=(*loaded.gates, *_saving_steps(context, file)))
-
-    return Part(name, file, load, route, write=write, output=output, replaceable=not file.is_dir())
-
-
-def _saving_steps(context: Context, file: Path) -> Iterator[Step]:
-    """What `fix` changes in a file although no row is at fault."""
-    if file.is_dir():
-        return
-    source = context.lines(file)
-    encoding = source.decoded.encoding
-    yield warns(lists.wrong_encoding(encoding, source.decoded.lines, encoding != "utf-8"), "Most trainers need UTF-8.")
-    separated = replace(lists.wrong_separator(), where=not is_manifest(source) and lacks_bars(source))
-    yield warns(separated, "Trainers that read a metadata.csv without a header split it at bars.")
+def _split(context: Context, name: str, path: Path, if_empty: Step) -> Split:
+    route = (unusable(lists.wrong_columns(_described(context, path))), if_empty, *clip_steps(), _mixed_formats)
+    split = Split(name=name, format=_SavedManifest(), path=path, route=route, output="manifest.jsonl")
+    if path.is_dir():
+        return replace(split, foreign=AudioFolder())
+    if context.lines(path).is_json_array:
+        return replace(split, output="manifest.json")
+    return split if is_manifest(context.lines(path)) else replace(split, format=_SavedTable(), output="metadata.csv")
 
 
-def _kind(context: Context, target: Path) -> tuple[str, str, Writer]:
-    if target.is_dir():
-        return "a folder of audio", "manifest.jsonl", write_manifest
-    source = context.lines(target)
-    if is_manifest(source):
-        output = "manifest.json" if source.is_json_array else "manifest.jsonl"
-        return '{"audio_filepath": ..., "text": ...}', output, partial(write_manifest, source=source)
-    return str(table_layout(source)), "metadata.csv", partial(write_table, source, context.root)
+def _described(context: Context, path: Path) -> str:
+    if path.is_dir():
+        return "a folder of audio"
+    source = context.lines(path)
+    return '{"audio_filepath": ..., "text": ...}' if is_manifest(source) else str(table_layout(source))
 
 
 def _mixed_formats(state: Walk) -> None:
@@ -82,4 +88,6 @@ def _mixed_formats(state: Walk) -> None:
     state.meet(notes(only(USED, audio.not_mono()), "Most trainers need mono."))
 
 
-GENERIC = Trainer("generic", "a plain corpus", "", "", setup, data_keys=())
+GENERIC = Trainer(
+    name="generic", title="a plain corpus", upstream="", commit="", setup=setup, detect=Detect(data_keys=())
+)

@@ -8,16 +8,24 @@ import polars as pl
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, halt
-from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, AudioFormat, Setup, Ties, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import features
-from tts_datacheck.trainers.shared import phoneme_lists as shared
-from tts_datacheck.trainers.shared.buckets import bucket_steps
-from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.base import (
+    AudioFormat,
+    Detect,
+    Fit,
+    Launch,
+    Setup,
+    Trainer,
+)
+from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import features, lists
+from tts_datacheck.trainers.steps import phoneme_lists as shared
+from tts_datacheck.trainers.steps.buckets import bucket_steps
 
 _VARIANT = shared.Variant(
     name="melotts",
@@ -34,7 +42,7 @@ _NO_LENGTHS = Crash("ValueError", AT_START, says=r"min\(\) (arg|iterable argumen
 
 
 def setup(context: Context) -> Setup:
-    if raw := shared.raw_setup(context, _VARIANT):
+    if raw := shared.before_preprocessing(context, _VARIANT):
         return raw
     reader = SettingsReader(context)
     settings = shared.read_settings(reader, _VARIANT, no_discriminator=AT_START)
@@ -43,12 +51,14 @@ def setup(context: Context) -> Setup:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return shared.derive_text(settings, rows.with_columns(**settings.sound.lengths(resamples=True)))
 
-    ties = Ties(
-        AudioFormat(settings.sound.rate),
-        cache_bins=settings.sound.spectrogram().bins,
-        launch=("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
+    return Setup(
+        splits=settings.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
+        derive=derive,
+        needs=shared.needs(settings, AudioFormat(settings.sound.rate), settings.sound.spectrogram().bins),
+        launch=Launch(("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus))),
+        reading=reader.finish(),
+        sampler=settings.sampler,
     )
-    return shared.assemble(reader, settings, (_training(settings), _validation(settings)), derive, ties)
 
 
 def _swallowed(steps: Iterator[Step], then: str) -> Iterator[Step]:
@@ -95,21 +105,24 @@ def _validation(settings: shared.PhonemeSettings) -> Iterator[Step]:
     )
 
 
-def config_fit(config: Config) -> int:
+def config_fit(config: Config) -> Fit:
     if not config.has("data.spk2id"):
-        return NO
-    return CERTAIN if config.has("model.n_layers_trans_flow") or config.has("num_tones") else RELATIVE
+        return Fit.NO
+    return Fit.CERTAIN if config.has("model.n_layers_trans_flow") or config.has("num_tones") else Fit.RELATIVE
 
 
 MELOTTS = Trainer(
-    "melotts",
-    "MeloTTS",
-    "myshell-ai/MeloTTS",
-    "2091453",
-    setup,
-    config_fit,
-    lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
-    traces=r"melo(tts)?/",
+    name="melotts",
+    title="MeloTTS",
+    upstream="myshell-ai/MeloTTS",
+    commit="2091453",
+    setup=setup,
     programs=("train.py", "melo/train.py"),
-    marks=("melo/train.sh", "init_downloads.py"),
+    detect=Detect(
+        config=config_fit,
+        data=lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+        marks=("melo/train.sh", "init_downloads.py"),
+        traces=r"melo(tts)?/",
+    ),
+    crashes=(NOT_JSON, *lists.CRASHES),
 )

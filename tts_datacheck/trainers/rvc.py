@@ -8,28 +8,42 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import Config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import READS_AS_WAV, USED
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Crash, Gate
+from tts_datacheck.formats.clips import FlatFolder
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
+from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, speakers
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
-from tts_datacheck.trainers.base import CERTAIN, NO, AudioFormat, Feature, Sampler, Setup, Speakers, Ties, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import caches, features, lists
-from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.shared.corpus import commonest_rate
-from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
-from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
+from tts_datacheck.trainers.base import (
+    AudioFormat,
+    Caches,
+    Detect,
+    Feature,
+    Fit,
+    Launch,
+    Needs,
+    Sampler,
+    Setup,
+    Speakers,
+    Trainer,
+)
+from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.raw import configured_rate, raw_folder, raw_setup
+from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
 
 _WITH_PITCH = Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
 _WITHOUT_PITCH = Layout(("path", "feature_path", "speaker"))
@@ -54,6 +68,7 @@ _LAUNCHERS = {
     "infer/modules/train/train.py": ("infer/modules/train/train.py",),
     "train_nsf_sim_cache_sid_load_pretrain.py": ("train_nsf_sim_cache_sid_load_pretrain.py",),
 }
+_BATCH_SIZE = "RVC takes its batch size from the UI or -bs. If that is not the config's, give --batch-size."
 _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck fix --apply` puts them there."
 
 
@@ -72,7 +87,7 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.corpus:
+    if context.foreign:
         return _raw_setup(context)
     file = _list_of(context)
     reader = SettingsReader(context)
@@ -83,27 +98,21 @@ def setup(context: Context) -> Setup:
             with_speaker_ids(rows.with_columns(**settings.sound.lengths(bytes_per_sample=3))), prober
         )
 
-    opener = lists.ListReader(context, settings.layout, encoding_gate=_any_code_page)
+    form = FileList(layout=settings.layout, encoding_gate=_any_code_page)
     return Setup(
-        parts=(opener.part(TRAIN, file, "", _route(settings), "filelist.txt"),),
+        splits=(lists.list_split(context, form, TRAIN, file, "", _route(settings), "filelist.txt"),),
         derive=derive,
-        gates=reader.gates(),
-        surprises=reader.surprises(),
-        settings=tuple(reader.settings),
-        features=settings.features,
+        needs=Needs(
+            audio=AudioFormat(settings.sound.rate, "FLOAT"),
+            speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
+            features=settings.features,
+            caches=Caches((".spec.pt",), settings.cache.transform.bins),
+        ),
+        launch=Launch(reminders=(_how_to_start(context, settings, file),), reminders_unless_applied=(_FIXED_PLACE,)),
+        reading=reader.finish(),
         sampler=settings.sampler,
         exempt=_MUTE,
-        remarks=()
-        if context.options.batch_size
-        else ("RVC takes its batch size from the UI or -bs. If that is not the config's, give --batch-size.",),
-        ties=Ties(
-            AudioFormat(settings.sound.rate, "FLOAT"),
-            caches=(".spec.pt",),
-            cache_bins=settings.cache.transform.bins,
-            speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
-            reminders=(_how_to_start(context, settings, file),),
-            reminders_unless_applied=(_FIXED_PLACE,),
-        ),
+        remarks=() if context.options.batch_size else (_BATCH_SIZE,),
     )
 
 
@@ -116,7 +125,7 @@ def _raw_setup(context: Context) -> Setup:
         f"The clips are at {rate // 1000} kHz; --sample-rate names another. Give the folder to the web UI as the"
         f' training folder, choose {rate // 1000}k as the sample rate, and click "Process data".'
     )
-    return intake_setup(context, Intake(AudioFormat(rate), step, folder="dataset"))
+    return raw_setup(context, raw_folder(context, FlatFolder(folder="dataset")), Needs(audio=AudioFormat(rate)), step)
 
 
 def _how_to_start(context: Context, settings: _Settings, file: Path | None) -> str:
@@ -168,7 +177,7 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
 
 def _any_code_page(decoded: Decoded) -> Gate:
     """It tries the locale's encoding, UTF-8 and GBK."""
-    gate = lists.needs_utf8(decoded)
+    gate = needs_utf8(decoded)
     return (
         gate
         if decoded.encoding.startswith("utf")
@@ -179,11 +188,11 @@ def _any_code_page(decoded: Decoded) -> Gate:
 def _route(settings: _Settings) -> Iterator[Step]:
     yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING))
     yield drops(only(pl.col("feature_path") == "", feature_rules.missing_feature(_UNITS.name, _UNITS.what, _STEP)))
-    yield from lists.path_steps(settings.layout, lists.crash_with(lists.NO_FILE))
+    yield from lists.path_steps(settings.layout, lists.crash_with(NO_FILE))
     yield lists.NO_JUNK
-    yield crashes(only(~_MUTE, audio.missing_audio()), lists.NO_FILE)
+    yield crashes(only(~_MUTE, audio.missing_audio()), NO_FILE)
     restore = "Restore logs/mute from the RVC download. The web UI adds these rows to every list."
-    yield crashes(only(_MUTE, replace(audio.missing_audio(), advice=restore)), lists.NO_FILE)
+    yield crashes(only(_MUTE, replace(audio.missing_audio(), advice=restore)), NO_FILE)
     yield from bucket_steps(settings.sampler)
     yield from _audio_steps(settings)
     yield from _feature_steps(settings)
@@ -246,17 +255,13 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
         )
 
 
-def config_fit(config: Config) -> int:
-    return CERTAIN if config.has("model.spk_embed_dim") and not config.has("data.training_files") else NO
-
-
-def data_fit(target: Path, sample: list[list[str]]) -> int:
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
-        return CERTAIN
+        return Fit.CERTAIN
     return (
-        CERTAIN
+        Fit.CERTAIN
         if any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample)
-        else NO
+        else Fit.NO
     )
 
 
@@ -265,16 +270,21 @@ def own_config(target: Path) -> Path:
 
 
 RVC = Trainer(
-    "rvc",
-    "RVC",
-    "RVC-Project/Retrieval-based-Voice-Conversion-WebUI",
-    "4338f12",
-    setup,
-    config_fit,
-    data_fit,
+    name="rvc",
+    title="RVC",
+    upstream="RVC-Project/Retrieval-based-Voice-Conversion-WebUI",
+    commit="4338f12",
+    setup=setup,
     programs=("train/train.py", "infer/modules/train/train.py"),
-    marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
-    traces=r"retrieval.based|\brvc|infer/(lib|modules)/train",
-    data_keys=(),
-    own_config=own_config,
+    detect=Detect(
+        keys=[["model.spk_embed_dim"]],
+        not_keys=["data.training_files"],
+        data=data_fit,
+        marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
+        traces=r"retrieval.based|\brvc|infer/(lib|modules)/train",
+        data_keys=(),
+        own_config=own_config,
+    ),
+    crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES),
+    needs_text=False,
 )

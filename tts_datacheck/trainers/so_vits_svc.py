@@ -6,36 +6,38 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
-from tts_datacheck.core.results import TRAIN, VALIDATION, Crash
+from tts_datacheck.core.results import Crash
+from tts_datacheck.formats.clips import SpeakerFolders
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked, warns
 from tts_datacheck.simulate.samplers import marks_longest_in_batch, plain_batches
 from tts_datacheck.trainers.base import (
-    CERTAIN,
-    LIKELY,
-    NO,
     AudioFormat,
+    Caches,
+    Detect,
     Feature,
+    Fit,
+    Launch,
+    Needs,
     Setup,
     Speakers,
-    Ties,
     Trainer,
     Validation,
 )
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import caches, features, lists
-from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
-from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import OUTSIDE_EMBEDDING, with_speaker_ids
-from tts_datacheck.trainers.shared.vits_family import LISTS
+from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps.raw import configured_rate, raw_folder, raw_setup
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, with_speaker_ids
 
 _LAYOUT = Layout(("path",), ignores_extra=True)
 _USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=10240)
@@ -62,13 +64,11 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.corpus:
-        return intake_setup(
-            context,
-            Intake(AudioFormat(configured_rate(context, 44100)), _PREPROCESS, folder="dataset_raw", by_speaker=True),
-        )
+    if context.foreign:
+        needs = Needs(audio=AudioFormat(configured_rate(context, 44100)))
+        return raw_setup(context, raw_folder(context, SpeakerFolders(folder="dataset_raw")), needs, _PREPROCESS)
     reader = SettingsReader(context)
-    files = lists.training_and_validation(reader, *LISTS)
+    files = lists.TwoLists.read(reader)
     settings = _read_settings(reader)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
@@ -77,24 +77,18 @@ def setup(context: Context) -> Setup:
         rows = with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
         return settings.cache.measure(rows, prober)
 
-    routes = (_training(settings), _validation(settings))
     return Setup(
-        parts=tuple(
-            map(lists.ListReader(context, _LAYOUT, either_slash=True).part, (TRAIN, VALIDATION), files, LISTS, routes)
-        ),
+        splits=files.splits(FileList(layout=_LAYOUT, either_slash=True), _training(settings), _validation(settings)),
         derive=derive,
-        gates=reader.gates(),
-        surprises=reader.surprises(),
-        settings=tuple(reader.settings),
-        features=settings.features,
-        validation=Validation(least=1, usual=2),
-        ties=Ties(
-            audio_steps.format_for(settings.sound),
-            caches=(".spec.pt",),
-            cache_bins=settings.cache.transform.bins,
+        needs=Needs(
+            audio=audio_steps.format_for(settings.sound),
             speakers=settings.speakers,
-            launch=("python", "train.py", "-c", "{config}", "-m", "44k"),
+            validation=Validation(least=1, usual=2),
+            features=settings.features,
+            caches=Caches((".spec.pt",), settings.cache.transform.bins),
         ),
+        launch=Launch(("python", "train.py", "-c", "{config}", "-m", "44k")),
+        reading=reader.finish(),
     )
 
 
@@ -133,7 +127,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield audio_steps.level_gate(settings.sound.divisor)
     yield audio_steps.too_short_to_pad(settings.sound)
     yield from caches.cache_name_steps()
-    yield from caches.broken_cache_steps()
+    yield caches.broken_cache_step
     yield from _speaker_steps(settings.speakers)
     yield from _feature_steps(settings)
     yield from _length_steps(settings)
@@ -231,26 +225,24 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     yield from _loading(settings)
 
 
-def config_fit(settings: Config) -> int:
-    if settings.has("spk") and settings.has("data.training_files"):
-        return CERTAIN
-    return CERTAIN if settings.has("model.ssl_dim") and settings.has("train.max_speclen") else NO
-
-
-def data_fit(target: Path, sample: list[list[str]]) -> int:
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     bare = sum(len(row) == 1 for row in sample) * 2 > len(sample)
-    return LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else NO
+    return Fit.LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else Fit.NO
 
 
 SO_VITS_SVC = Trainer(
-    "so-vits-svc",
-    "so-vits-svc",
-    "svc-develop-team/so-vits-svc",
-    "730930d",
-    setup,
-    config_fit,
-    data_fit,
+    name="so-vits-svc",
+    title="so-vits-svc",
+    upstream="svc-develop-team/so-vits-svc",
+    commit="730930d",
+    setup=setup,
     programs=("train.py",),
-    marks=(_STEP,),
-    traces="so.vits.svc",
+    detect=Detect(
+        keys=[["spk", "data.training_files"], ["model.ssl_dim", "train.max_speclen"]],
+        data=data_fit,
+        marks=(_STEP,),
+        traces="so.vits.svc",
+    ),
+    crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES, *caches.CRASHES),
+    needs_text=False,
 )

@@ -7,23 +7,35 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING, Config
+from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.decoding import Decoded
-from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate, Origin
+from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, notes, only, warns
 from tts_datacheck.simulate.samplers import plain_batches
-from tts_datacheck.trainers.base import CERTAIN, LIKELY, NO, AudioFormat, Setup, Speakers, Ties, Trainer, Validation
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import lists
-from tts_datacheck.trainers.shared.acoustics import resampled
-from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import NOT_A_NUMBER, Symbols, python_int, read_symbols, with_speaker_ids
+from tts_datacheck.trainers.base import (
+    AudioFormat,
+    Detect,
+    Fit,
+    Launch,
+    Needs,
+    Setup,
+    Speakers,
+    Trainer,
+    Validation,
+)
+from tts_datacheck.trainers.settings.acoustics import resampled
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, Symbols, python_int, read_symbols, with_speaker_ids
 
 _FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
 _LAYOUT = Layout(("path", "text", "speaker"), last_optional=True)
@@ -56,7 +68,7 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(
         context, Crash("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'")
     )
-    files = lists.training_and_validation(reader, *_LISTS)
+    files = lists.TwoLists.read(reader, _LISTS)
     base = context.resolve(reader.value("data_params.root_path", "")) or context.root
     settings = _read_settings(reader)
     _check_ood_texts(reader)
@@ -69,28 +81,24 @@ def setup(context: Context) -> Setup:
             settings.symbols.by_character(rows, TEXT_AS_READ, True, lambda count: count + 2), _canonical_int
         )
 
-    opener = lists.ListReader(context, _LAYOUT, base, encoding_gate=_ignores_bad_bytes)
-    phonemise = ("StyleTTS2 trains on phonemes: run the texts through a phonemiser first.",) if context.corpus else ()
+    form = FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
+    phonemise = ("StyleTTS2 trains on phonemes: run the texts through a phonemiser first.",) if context.foreign else ()
     return Setup(
-        parts=tuple(map(opener.part, (TRAIN, VALIDATION), files, _LISTS, (_training(settings), _validation(settings)))),
+        splits=files.splits(form, _training(settings), _validation(settings)),
         derive=derive,
-        gates=reader.gates(),
-        surprises=reader.surprises(),
-        settings=tuple(reader.settings),
-        validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
-        script=settings.script,
-        phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
-        wants_phonemes=True,
-        ties=Ties(
-            AudioFormat(_RATE),
-            base=base,
-            symbols=None if context.corpus else settings.symbols.for_repair,
+        needs=Needs(
+            audio=AudioFormat(_RATE),
+            converts_all=bool(context.foreign),
+            symbols=None if context.foreign else settings.symbols.for_repair,
+            phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
+            wants_phonemes=True,
             speakers=Speakers(),
             fewest_rows=settings.batch_size,
-            converts_all=context.corpus,
-            launch=("python", settings.script, "--config_path", "{config}"),
-            reminders=phonemise,
+            validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
         ),
+        launch=Launch(("python", settings.script, "--config_path", "{config}"), phonemise),
+        reading=reader.finish(),
+        script=settings.script,
     )
 
 
@@ -141,7 +149,7 @@ def _canonical_int(label: str) -> int | None:
 
 
 def _ignores_bad_bytes(decoded: Decoded) -> Gate:
-    check = lists.needs_utf8(decoded).check
+    check = needs_utf8(decoded).check
     if decoded.encoding.startswith(("utf-16", "utf-32")):
         return crashes(check, _UNOPENED)
     return damages(check, "The trainer drops the bytes that it cannot read, without a word.")
@@ -244,27 +252,26 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     yield damages(only(~fatal, short), "")
 
 
-def config_fit(settings: Config) -> int:
-    return CERTAIN if settings.has("data_params") and any(map(settings.has, (_OOD, "PLBERT_dir", "ASR_path"))) else NO
-
-
-def data_fit(target: Path, sample: list[list[str]]) -> int:
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     fitting = sum(len(row) == 3 and row[2].strip().isdigit() and not row[1].strip().isdigit() for row in sample)
-    return LIKELY if fitting * 2 > len(sample) else NO
+    return Fit.LIKELY if fitting * 2 > len(sample) else Fit.NO
 
 
 STYLETTS2 = Trainer(
-    "styletts2",
-    "StyleTTS2",
-    "yl4579/StyleTTS2",
-    "5cedc71",
-    setup,
-    config_fit,
-    data_fit,
-    scripts=_SCRIPTS,
+    name="styletts2",
+    title="StyleTTS2",
+    upstream="yl4579/StyleTTS2",
+    commit="5cedc71",
+    setup=setup,
     programs=_SCRIPTS,
-    marks=("train_second.py",),
-    data_keys=(*_LISTS, _OOD),
-    traces=r"styletts|meldataset|train_(finetune|first|second)",
-    base_key="data_params.root_path",
+    detect=Detect(
+        keys=[[_OOD], ["data_params", "PLBERT_dir"], ["data_params", "ASR_path"]],
+        data=data_fit,
+        marks=("train_second.py",),
+        traces=r"styletts|meldataset|train_(finetune|first|second)",
+        data_keys=(*_LISTS, _OOD),
+        base_key="data_params.root_path",
+    ),
+    scripts=_SCRIPTS,
+    crashes=lists.CRASHES,
 )

@@ -1,46 +1,331 @@
-"""VITS, and any fork of it that has no module of its own."""
+"""VITS, and any fork of it that has no module of its own. Its descendants import what they left unchanged."""
 
-from itertools import chain
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
+from tts_datacheck.config.checkout import limits_characters, skips_unknown_symbols
 from tts_datacheck.config.read import Config
-from tts_datacheck.trainers.base import LIKELY, NO, RELATIVE, Setup, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import vits_family as family
-from tts_datacheck.trainers.shared.cleaners import STOCK_CLEANERS
-from tts_datacheck.trainers.shared.settings import SettingsReader
-from tts_datacheck.trainers.vits2 import has_vits2_keys
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.dialect import are_transcripts
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList
+from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, config, speakers, splits, text
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
+from tts_datacheck.simulate.samplers import fills_batch, only_first_batch
+from tts_datacheck.trainers.base import (
+    Caches,
+    Detect,
+    Fit,
+    Launch,
+    Needs,
+    Sampler,
+    Setup,
+    Speakers,
+    Trainer,
+    Validation,
+)
+from tts_datacheck.trainers.settings import forks
+from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
+from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
+from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, lists
+from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.text import (
+    NOT_A_NUMBER,
+    OUTSIDE_EMBEDDING,
+    UNKNOWN_SYMBOL,
+    Symbols,
+    as_symbols,
+    read_symbols,
+    with_blanks,
+    with_speaker_ids,
+)
+
+SINGLE, MULTI = "train.py", "train_ms.py"
+COLUMNS_HINT = f"{SINGLE} takes two, and {MULTI} three."
+VITS2_KEYS = tuple(
+    f"model.{name}"
+    for name in ("use_mel_posterior_encoder", "use_transformer_flows", "use_noise_scaled_mas", "transformer_flow_type")
+)
+USUAL = Acoustics(rate=22050, hop=256, fft=1024, window=1024, segment=8192)
+NO_VALIDATION_BATCH = Crash(
+    "UnboundLocalError",
+    "after the first step, before any checkpoint",
+    says="local variable '(x|x_lengths)'",
+    inside="evaluate",
+)
+# The trainer's own message has a broken format string, so users see IndexError.
+_WRONG_RATE = Crash(
+    "IndexError", AT_THE_ROW, says="Replacement index 2 out of range|tuple index out of range", inside="get_audio"
+)
+_EMPTY_TEXTS = Crash(
+    "RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size"
+)
+_NO_SPEAKER_TABLE = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
+_NO_CONDITIONING = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
+
+
+@dataclass(frozen=True)
+class VitsSettings:
+    script: str
+    files: lists.TwoLists
+    sound: Acoustics
+    sampler: Sampler
+    limits: TextLimits
+    cleaning: Cleaning
+    symbols: Symbols
+    skips_unknown: bool
+    add_blank: bool
+    n_speakers: int | None  # None without a config
+    cache: caches.SpectrogramCache
+    loss_scaling: bool
+    stochastic_durations: bool
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(("path", "speaker", "text") if self.script == MULTI else ("path", "text"))
 
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
-    settings = family.read_settings(reader, STOCK_CLEANERS, skips_unknown=False)
-    validation = chain(family.start_up(settings), family.validating(settings))
-    return family.assemble(reader, settings, (family.training(settings), validation))
+    settings = read_settings(reader, STOCK_CLEANERS, skips_unknown=False)
+    return with_routes(reader, settings, training(settings), (*start_up(settings), *validating(settings)))
 
 
-def config_fit(config: Config) -> int:
+def training(settings: VitsSettings) -> Iterator[Step]:
+    yield from start_up(settings)
+    yield from bucket_steps(settings.sampler)
+    yield from learning(settings)
+
+
+def start_up(settings: VitsSettings) -> Iterator[Step]:
+    return lists.unpacked(settings.layout, settings.limits.steps(), COLUMNS_HINT)
+
+
+def speaker_steps(count: int | None) -> Iterator[Step]:
+    yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
+    yield crashes(
+        only((count or 0) > 1, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING
+    )
+
+
+def _loading(settings: VitsSettings) -> Iterator[Step]:
+    yield from settings.cleaning.steps()
+    if settings.skips_unknown:
+        yield from settings.symbols.skipped()
+    else:
+        yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
+    yield from speaker_steps(settings.n_speakers)
+    yield from audio_steps.wav_reader_steps()
+    yield crashes(audio.wrong_rate(settings.sound.rate), _WRONG_RATE, "Its message names no file.")
+    yield from caches.stereo_steps()
+    yield audio_steps.level_gate(settings.sound.divisor)
+    yield from caches.cache_name_steps()
+    yield caches.broken_cache_step
+    yield from audio_steps.spoken_text_steps()
+
+
+def learning(settings: VitsSettings) -> Iterator[Step]:
+    """What becomes of the rows that the sampler draws."""
+    buckets = settings.sampler.buckets
+    yield from _loading(settings)
+    yield from settings.cache.steps(buckets.batch_size)
+    yield from audio_steps.segment_steps(caches.FRAMES, settings.sound, buckets.batch_size)
+    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield crashes(only(fills_batch(pl.col("tokens") == 0, buckets.batch_size), text.no_tokens()), _EMPTY_TEXTS)
+    yield damages(
+        speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0),
+        "The trainer blends them into one voice.",
+    )
+    for check in (audio.non_finite_audio(), caches.non_finite_cache()):
+        yield from audio_steps.non_finite_steps(check, buckets, settings.loss_scaling, settings.stochastic_durations)
+
+
+def validating(settings: VitsSettings) -> Iterator[Step]:
+    """Follows the start-up steps. There are no length limits here."""
+    yield crashes(splits.empty_validation(), NO_VALIDATION_BATCH)
+    yield only_first_batch(settings.sampler.buckets.batch_size)
+    yield from _loading(settings)
+    yield from settings.cache.steps(None)
+    yield audio_steps.too_short_to_pad(settings.sound)
+    yield damages(audio.non_finite_audio(), "")
+
+
+def with_routes(
+    reader: SettingsReader, settings: VitsSettings, training: Iterable[Step], validation: Iterable[Step]
+) -> Setup:
+    return Setup(
+        splits=settings.files.splits(FileList(layout=settings.layout), training, validation),
+        derive=_deriver(settings),
+        needs=Needs(
+            audio=audio_steps.format_for(settings.sound),
+            symbols=settings.symbols.for_repair,
+            phonemiser="the trainer's preprocess.py",
+            wants_phonemes=settings.cleaning.wants_phonemes,
+            text_limit_key=TEXT_LIMIT,
+            speakers=Speakers("data.n_speakers", settings.n_speakers or 0) if settings.script == MULTI else None,
+            validation=Validation(least=1, usual=100),
+            caches=Caches((".spec.pt", ".mel.pt"), settings.cache.transform.bins),
+        ),
+        launch=Launch(("python", settings.sampler.script, "-c", "{config}", "-m", "my_voice")),
+        reading=reader.finish(),
+        sampler=settings.sampler,
+        script=settings.script,
+    )
+
+
+def _deriver(settings: VitsSettings) -> Callable[[pl.DataFrame, Prober], pl.DataFrame]:
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        tokens = with_blanks(settings.add_blank) if settings.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
+        rows = settings.symbols.by_character(rows, settings.cleaning.text, settings.skips_unknown, tokens)
+        return settings.cache.measure(
+            with_speaker_ids(rows) if settings.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String)),
+            prober,
+        )
+
+    return derive
+
+
+def read_settings(
+    reader: SettingsReader, cleaners: tuple[str, ...], skips_unknown: bool, mel: bool = False
+) -> VitsSettings:
+    context = reader.context
+    files = lists.TwoLists.read(reader)
+    script = _script(reader, files.training)
+    sound = read_acoustics(reader, USUAL, wrong_rate="IndexError")
+    if context.config is None and not context.foreign:
+        sound = replace(sound, rate=_commonest_rate(context, files.training) or sound.rate)
+        reader.note("data.sampling_rate", sound.rate, Origin.CLIPS)
+    reader.require({"train.eval_interval": 1000})
+    sampler = read_sampler(
+        reader,
+        (forks.script_in_checkout(context, script, (SINGLE, MULTI)),),
+        ("data_utils.py",),
+        batch_size=reader.batch_size("train.batch_size", 64),
+        gpus=reader.gpus(),
+        frame_seconds=sound.frame_seconds,
+        empty="first-crashes",
+    )
+    cleaning = read_cleaning(reader, cleaners)
+    if context.foreign and context.config and context.config.get("data.cleaned_text"):
+        summary = "data.cleaned_text is true, but a plain corpus holds raw text"
+        reader.add(
+            warns(config.inconsistent_keys(summary, "Set it to false.", True, Edit.of("data.cleaned_text", False)))
+        )
+    module = context.source("text/__init__.py")
+    function = (
+        "cleaned_text_to_sequence" if context.config and context.config.get("data.cleaned_text") else "text_to_sequence"
+    )
+    edited = skips_unknown_symbols(module, function) if module else None
+    return VitsSettings(
+        script=script,
+        files=files,
+        sound=sound,
+        sampler=sampler,
+        limits=_text_limits(reader, script),
+        cleaning=cleaning,
+        symbols=_symbols(reader),
+        skips_unknown=skips_unknown if edited is None else edited,
+        add_blank=reader.switch("data.add_blank", True, required=True),
+        n_speakers=_speaker_count(reader, script),
+        cache=caches.SpectrogramCache(".mel.pt" if mel else ".spec.pt", sound.spectrogram(mel), sound.divisor),
+        loss_scaling=reader.switch("train.fp16_run", True, required=True),
+        stochastic_durations=reader.switch("model.use_sdp", True),
+    )
+
+
+def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
+    loader = reader.context.source("data_utils.py")
+    dataset = "TextAudioSpeakerLoader" if script == MULTI else "TextAudioLoader"
+    stock = limits_characters(loader, dataset) if loader else None
+    limits = read_text_limits(reader, 190, "data_utils.py")
+    return replace(limits, checked=stock is not False)
+
+
+def _script(reader: SettingsReader, training: Path | None) -> str:
+    """The script decides the number of columns, so the list gives it away."""
+    context = reader.context
+    if context.options.script:
+        script, origin = context.options.script, Origin.SCRIPT_FLAG
+    elif context.foreign and context.target:
+        voices = context.foreign.read(context, context.target).rows["speaker"].drop_nulls().n_unique()
+        script, origin = MULTI if voices > 1 else SINGLE, Origin.SPEAKERS
+    else:
+        sample = context.sample(training)
+        widths, middle = Counter(map(len, sample)), [row[1] for row in sample if len(row) == 3]
+        hinted = bool(context.config and context.config.get("data.n_speakers"))
+        multi = widths[3] >= widths[2] if hinted else widths[3] > widths[2] and not are_transcripts(middle)
+        script, origin = MULTI if multi else SINGLE, Origin.COLUMNS_UNLESS_NAMED
+    reader.note("script", script, origin)
+    return script
+
+
+def _commonest_rate(context: Context, training: Path | None) -> int | None:
+    rates = Counter(probe_header(str(context.root / row[0])).get("rate") for row in context.sample(training)[:50])
+    return next((rate for rate, _ in rates.most_common() if rate), None)
+
+
+def _symbols(reader: SettingsReader) -> Symbols:
+    """Some forks copy their table into the config."""
+    symbols = read_symbols(reader, "vits", "text/symbols.py")
+    copied = as_symbols(reader.config.get("symbols")) if reader.config else None
+    if symbols.assumed and copied:
+        reader.note("symbols", f"{len(copied)} symbols", Origin.CONFIG)
+        return replace(symbols, table=copied, checked=True)
+    return symbols
+
+
+def _speaker_count(reader: SettingsReader, script: str) -> int | None:
+    key = "data.n_speakers"
+    count = reader.whole(key, 0, required=script == MULTI, least=0)
+    if reader.config is None or script == SINGLE:
+        return None
+    unconditioned = count > 1 and not reader.whole("model.gin_channels", 0, required=False, least=0)
+    lone = config.wrong_value(key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
+    reader.add(crashes(lone, _NO_SPEAKER_TABLE), key)
+    summary = "Several speakers need model.gin_channels, which the config lacks"
+    check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, Edit.of("model.gin_channels", 256))
+    reader.add(crashes(replace(check, general=summary), _NO_CONDITIONING), key)
+    if reader.config.has(key) and reader.config.has("model.n_speakers"):
+        twice = Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
+        reader.add(crashes(config.unexpected_key(("model.n_speakers",)), twice), "model.n_speakers")
+    return count
+
+
+def config_fit(config: Config) -> Fit:
     descends = config.has("data.training_files") or config.has("data.hop_length") or config.has("data.text_cleaners")
-    if not descends or has_vits2_keys(config):
-        return NO
+    if not descends or any(map(config.has, VITS2_KEYS)):
+        return Fit.NO
     foreign = any(map(config.has, ("symbols", "speakers", "model.gen_istft_hop_size")))
-    return LIKELY if config.has("data.text_cleaners") and not foreign else RELATIVE
+    return Fit.LIKELY if config.has("data.text_cleaners") and not foreign else Fit.RELATIVE
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> int:
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     fitting = sum(len(row) == 2 or (len(row) == 3 and not row[2].strip().isdigit()) for row in sample)
-    return LIKELY if fitting * 2 > len(sample) else RELATIVE if fitting else NO
+    return Fit.LIKELY if fitting * 2 > len(sample) else Fit.RELATIVE if fitting else Fit.NO
 
 
+CRASHES = (NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES, *caches.CRASHES)
 VITS = Trainer(
-    "vits",
-    "VITS",
-    "jaywalnut310/vits",
-    "2e561ba",
-    setup,
-    config_fit,
-    data_fit,
-    scripts=(family.SINGLE, family.MULTI),
-    programs=(family.SINGLE, family.MULTI),
-    marks=("configs/ljs_base.json", "configs/vctk_base.json"),
+    name="vits",
+    title="VITS",
+    upstream="jaywalnut310/vits",
+    commit="2e561ba",
+    setup=setup,
+    programs=(SINGLE, MULTI),
+    detect=Detect(config=config_fit, data=data_fit, marks=("configs/ljs_base.json", "configs/vctk_base.json")),
+    scripts=(SINGLE, MULTI),
+    crashes=CRASHES,
 )

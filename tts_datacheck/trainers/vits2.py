@@ -8,19 +8,19 @@ import polars as pl
 
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Crash
+from tts_datacheck.formats.context import Context
 from tts_datacheck.rules import audio, batches, config
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only
 from tts_datacheck.simulate.samplers import LENGTH, borrow_lengths
-from tts_datacheck.trainers.base import CERTAIN, NO, RELATIVE, Setup, Trainer
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import lists
-from tts_datacheck.trainers.shared import vits_family as family
-from tts_datacheck.trainers.shared.buckets import bucket_steps
-from tts_datacheck.trainers.shared.cleaners import STOCK_CLEANERS
-from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, SettingsReader
+from tts_datacheck.trainers import vits
+from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.buckets import bucket_steps
 
 _MEL_POSTERIOR = "model.use_mel_posterior_encoder"
-_OWN_KEYS = (_MEL_POSTERIOR, "model.use_transformer_flows", "model.use_noise_scaled_mas", "model.transformer_flow_type")
 _FLOWS = ("pre_conv", "pre_conv2", "fft", "mono_layer_inter_residual", "mono_layer_post_residual")
 _DISCRIMINATORS = ("dur_disc_1", "dur_disc_2")
 _WRONG_CHANNELS = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
@@ -31,17 +31,17 @@ def setup(context: Context) -> Setup:
     mel = (
         reader.value(_MEL_POSTERIOR, bool(context.config and context.config.get("data.use_mel_posterior_encoder"))) == 1
     )
-    settings = family.read_settings(reader, (*STOCK_CLEANERS, "english_cleaners3"), skips_unknown=True, mel=mel)
+    settings = vits.read_settings(reader, (*STOCK_CLEANERS, "english_cleaners3"), skips_unknown=True, mel=mel)
     _check_model(reader, settings, mel)
-    if settings.script == family.SINGLE:
-        validation = chain(family.start_up(settings), family.validating(settings))
-        return family.assemble(reader, settings, (family.training(settings), validation))
+    if settings.script == vits.SINGLE:
+        validation = chain(vits.start_up(settings), vits.validating(settings))
+        return vits.with_routes(reader, settings, vits.training(settings), validation)
     shortest = reader.whole("data.min_audio_len", 8192, required=False, least=0) // settings.sound.hop
-    validation = chain(_forgiving_start_up(settings), family.validating(settings))
-    return family.assemble(reader, settings, (_multi_speaker_training(settings, shortest), validation))
+    validation = chain(_forgiving_start_up(settings), vits.validating(settings))
+    return vits.with_routes(reader, settings, _multi_speaker_training(settings, shortest), validation)
 
 
-def _check_model(reader: SettingsReader, settings: family.VitsSettings, mel: bool) -> None:
+def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool) -> None:
     key, mels = "data.n_mel_channels", settings.sound.mels
     reader.add(
         crashes(
@@ -52,7 +52,7 @@ def _check_model(reader: SettingsReader, settings: family.VitsSettings, mel: boo
     if reader.value("model.use_transformer_flows", False, required=False, shown=False) == 1:
         _require_choice(reader, "model.transformer_flow_type", _FLOWS)
     conditioned = reader.value("model.use_spk_conditioned_encoder", False, required=False, shown=False) == 1
-    if settings.script == family.MULTI:
+    if settings.script == vits.MULTI:
         key = "model.use_spk_conditioned_encoder"
         check = config.wrong_value(
             key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False
@@ -70,10 +70,8 @@ def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...]) 
     reader.add(crashes(check, Crash("AssertionError", AT_START, says="must be one of")), key)
 
 
-def _forgiving_start_up(settings: family.VitsSettings) -> Iterator[Step]:
-    yield from lists.column_steps(
-        settings.layout, lists.crash_with(lists.UNPACKING), f"{family.SINGLE} takes two, and {family.MULTI} three."
-    )
+def _forgiving_start_up(settings: vits.VitsSettings) -> Iterator[Step]:
+    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING), vits.COLUMNS_HINT)
     yield from lists.path_steps(settings.layout, lists.skips)
     yield lists.NO_JUNK
     yield drops(audio.missing_audio())
@@ -81,7 +79,7 @@ def _forgiving_start_up(settings: family.VitsSettings) -> Iterator[Step]:
     yield from settings.limits.steps()
 
 
-def _multi_speaker_training(settings: family.VitsSettings, shortest: int) -> Iterator[Step]:
+def _multi_speaker_training(settings: vits.VitsSettings, shortest: int) -> Iterator[Step]:
     own, buckets = pl.col("own_length"), settings.sampler.buckets
     yield from _forgiving_start_up(settings)
     yield borrow_lengths(shortest > LENGTH)
@@ -95,32 +93,35 @@ def _multi_speaker_training(settings: family.VitsSettings, shortest: int) -> Ite
     )
     yield drops(only(lost, too_short), fate="unbucketed")
     yield from bucket_steps(settings.sampler, own, lost)
-    yield from family.learning(settings)
+    yield from vits.learning(settings)
 
 
-def has_vits2_keys(settings: Config) -> bool:
-    return any(map(settings.has, _OWN_KEYS))
+def _has_own_keys(settings: Config) -> bool:
+    return any(map(settings.has, vits.VITS2_KEYS))
 
 
-def config_fit(settings: Config) -> int:
-    if settings.has("data.spk2id") or not (settings.has("data.text_cleaners") or has_vits2_keys(settings)):
-        return NO
-    return CERTAIN if has_vits2_keys(settings) and not settings.has("model.gen_istft_hop_size") else RELATIVE
+def config_fit(settings: Config) -> Fit:
+    if settings.has("data.spk2id") or not (settings.has("data.text_cleaners") or _has_own_keys(settings)):
+        return Fit.NO
+    return Fit.CERTAIN if _has_own_keys(settings) and not settings.has("model.gen_istft_hop_size") else Fit.RELATIVE
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> int:
-    return RELATIVE if sum(len(row) in (2, 3) for row in sample) * 2 > len(sample) else NO
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+    return Fit.RELATIVE if sum(len(row) in (2, 3) for row in sample) * 2 > len(sample) else Fit.NO
 
 
 VITS2 = Trainer(
-    "vits2",
-    "VITS2",
-    "p0p4k/vits2_pytorch",
-    "1f4f379",
-    setup,
-    config_fit,
-    data_fit,
-    scripts=(family.SINGLE, family.MULTI),
-    programs=(family.SINGLE, family.MULTI),
-    marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),
+    name="vits2",
+    title="VITS2",
+    upstream="p0p4k/vits2_pytorch",
+    commit="1f4f379",
+    setup=setup,
+    programs=(vits.SINGLE, vits.MULTI),
+    detect=Detect(
+        config=config_fit,
+        data=data_fit,
+        marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),
+    ),
+    scripts=(vits.SINGLE, vits.MULTI),
+    crashes=vits.CRASHES,
 )

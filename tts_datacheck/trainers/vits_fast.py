@@ -9,33 +9,36 @@ import polars as pl
 from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import TRAIN, VALIDATION, Crash, Edit, Origin
+from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import WHITESPACE, Layout
+from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
 from tts_datacheck.simulate.samplers import only_first_batch
+from tts_datacheck.trainers import vits
 from tts_datacheck.trainers.base import (
-    CERTAIN,
-    NO,
-    RELATIVE,
     AudioFormat,
+    Detect,
+    Fit,
+    Launch,
+    Needs,
     Sampler,
     Setup,
     Speakers,
-    Ties,
     Trainer,
     Validation,
 )
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import lists
-from tts_datacheck.trainers.shared import vits_family as family
-from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
-from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import (
+from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
+from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
+from tts_datacheck.trainers.steps.text import (
     NOT_A_NUMBER,
     OUTSIDE_EMBEDDING,
     Symbols,
@@ -59,7 +62,7 @@ _RAW_TEXT = Crash("TypeError", "at the first row", says=r"text_to_sequence\(\) m
 class _Settings:
     sound: Acoustics
     sampler: Sampler
-    limits: family.TextLimits
+    limits: TextLimits
     symbols: Symbols | None
     cleaned: bool
     n_speakers: int
@@ -67,12 +70,12 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.corpus or (
+    if context.foreign or (
         context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
     ):
         return _raw_setup(context)
     reader = SettingsReader(context)
-    files = lists.training_and_validation(reader, *family.LISTS)
+    files = lists.TwoLists.read(reader)
     settings = _read_settings(reader)
     add_blank = reader.switch("data.add_blank", True, required=True)
 
@@ -83,24 +86,21 @@ def setup(context: Context) -> Setup:
         return with_speaker_ids(rows)
 
     table = reader.table("speakers", required=False)
-    routes = (_training(settings), _validation(settings))
     return Setup(
-        parts=tuple(map(lists.ListReader(context, _LAYOUT).part, (TRAIN, VALIDATION), files, family.LISTS, routes)),
+        splits=files.splits(FileList(layout=_LAYOUT), _training(settings), _validation(settings)),
         derive=derive,
-        gates=reader.gates(),
-        surprises=reader.surprises(),
-        settings=tuple(reader.settings),
-        sampler=settings.sampler,
-        validation=Validation(least=1, usual=1),
-        repeats_are_normal=True,
-        phonemiser="the trainer's preprocess_v2.py",
-        ties=Ties(
+        needs=Needs(
             audio=AudioFormat(settings.sound.rate),
             symbols=settings.symbols.for_repair if settings.symbols else None,
-            text_limit_key=family.TEXT_LIMIT,
+            phonemiser="the trainer's preprocess_v2.py",
+            text_limit_key=TEXT_LIMIT,
             speakers=Speakers("data.n_speakers", settings.n_speakers, "speakers", table),
-            launch=("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL"),
+            validation=Validation(least=1, usual=1),
         ),
+        launch=Launch(("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL")),
+        reading=reader.finish(),
+        sampler=settings.sampler,
+        repeats_are_normal=True,
     )
 
 
@@ -122,23 +122,23 @@ def _raw_setup(context: Context) -> Setup:
         spoken = pl.col("text").str.replace_all(_TAG, "").str.strip_chars()
         return rows.with_columns(text_length=spoken.str.len_chars().cast(pl.Int32))
 
-    sound = AudioFormat(configured_rate(context, 22050))
-    intake = Intake(sound, _PREPROCESS, _LAYOUT, "short_character_anno.txt", steps=steps, derive=derive)
-    return intake_setup(context, intake)
+    split = raw_list(context, _LAYOUT, "short_character_anno.txt", steps)
+    return raw_setup(context, split, Needs(audio=AudioFormat(configured_rate(context, 22050))), _PREPROCESS, derive)
 
 
 def _line_end_lengths(context: Context) -> pl.Expr:
     """The spaces and the line break after each text. `fix` writes a line break alone."""
-    if context.corpus or context.repairing or context.target is None:
+    if context.foreign or context.target is None:
         return pl.lit(1)
     source = context.lines(context.target)
     spaces = source.lines.str.len_chars() - source.lines.str.strip_chars_end(WHITESPACE).str.len_chars()
     has_break = (pl.col("line") < len(spaces)) | source.ends_last_line
-    return pl.lit(spaces).gather(pl.col("line") - 1) + has_break.cast(pl.UInt32)
+    as_saved = pl.lit(spaces).gather(pl.col("line") - 1) + has_break.cast(pl.UInt32)
+    return pl.when("rewritten").then(1).otherwise(as_saved)
 
 
 def _read_settings(reader: SettingsReader) -> _Settings:
-    sound = read_acoustics(reader, family.USUAL)
+    sound = read_acoustics(reader, vits.USUAL)
     reader.require({"train.eval_interval": 100, "data.text_cleaners": ["cjke_cleaners2"], "symbols": MISSING})
     table = as_symbols(reader.config.get("symbols")) if reader.config else None
     if table:
@@ -149,20 +149,12 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         read_sampler(
             reader, (_SCRIPT,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds
         ),
-        family.read_text_limits(reader, 190, "data_utils.py"),
+        read_text_limits(reader, 190, "data_utils.py"),
         Symbols(table, "symbols in the config") if table else None,
         reader.switch("data.cleaned_text", reader.config is None),
         reader.whole("data.n_speakers", 999, least=0),
         reader.switch("train.fp16_run", True, required=True),
     )
-
-
-def _start_up(settings: _Settings) -> Iterator[Step]:
-    yield from lists.column_steps(_LAYOUT, lists.crash_with(lists.UNPACKING))
-    yield from settings.limits.steps()
-    yield from lists.path_steps(_LAYOUT, lists.crash_with(lists.NO_FILE))
-    yield lists.NO_JUNK
-    yield crashes(audio.missing_audio(), lists.NO_FILE)
 
 
 def _loading(settings: _Settings) -> Iterator[Step]:
@@ -190,7 +182,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
 
 def _training(settings: _Settings) -> Iterator[Step]:
     sound = settings.sound
-    yield from _start_up(settings)
+    yield from lists.unpacked(_LAYOUT, settings.limits.steps())
     yield from bucket_steps(settings.sampler)
     yield from _loading(settings)
     short = batches.under_segment(pl.col("spec_frames"), sound.segment_frames, sound.frame_seconds)
@@ -206,37 +198,35 @@ def _training(settings: _Settings) -> Iterator[Step]:
 
 
 def _validation(settings: _Settings) -> Iterator[Step]:
-    yield from _start_up(settings)
-    yield crashes(splits.empty_validation(), family.NO_VALIDATION_BATCH)
+    yield from lists.unpacked(_LAYOUT, settings.limits.steps())
+    yield crashes(splits.empty_validation(), vits.NO_VALIDATION_BATCH)
     yield only_first_batch(settings.sampler.buckets.batch_size)
     yield from _loading(settings)
 
 
-def config_fit(config: Config) -> int:
+def config_fit(config: Config) -> Fit:
     if not (config.has("symbols") and config.has("data.text_cleaners")) or config.has("data.spk2id"):
-        return NO
+        return Fit.NO
     return (
-        CERTAIN
+        Fit.CERTAIN
         if isinstance(config.get("speakers"), dict) or "final_annotation" in str(config.get("data.training_files"))
-        else NO
+        else Fit.NO
     )
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> int:
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     if not any(len(row) == 3 for row in sample):
-        return NO
-    return CERTAIN if "final_annotation" in target.name or "character_anno" in target.name else RELATIVE
+        return Fit.NO
+    return Fit.CERTAIN if "final_annotation" in target.name or "character_anno" in target.name else Fit.RELATIVE
 
 
 VITS_FAST = Trainer(
-    "vits-fast",
-    "VITS-fast",
-    "Plachtaa/VITS-fast-fine-tuning",
-    "8d341c7",
-    setup,
-    config_fit,
-    data_fit,
+    name="vits-fast",
+    title="VITS-fast",
+    upstream="Plachtaa/VITS-fast-fine-tuning",
+    commit="8d341c7",
+    setup=setup,
     programs=(_SCRIPT,),
-    marks=(_SCRIPT,),
-    traces="finetune_speaker|vits.fast",
+    detect=Detect(config=config_fit, data=data_fit, marks=(_SCRIPT,), traces="finetune_speaker|vits.fast"),
+    crashes=(NOT_JSON, *lists.CRASHES),
 )

@@ -6,21 +6,30 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.results import TRAIN, Crash, Edit, Gate
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, drops, only, stops, warns
 from tts_datacheck.simulate.samplers import ceil_div, plain_batches, rows_in_whole_batches
-from tts_datacheck.trainers.base import CERTAIN, NO, AudioFormat, Part, Setup, Ties, Trainer
-from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.base import (
+    AudioFormat,
+    Detect,
+    Launch,
+    Needs,
+    Setup,
+    Split,
+    Trainer,
+)
 from tts_datacheck.trainers.fullsubnet import validation
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import lists
-from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import lists
 
 _LAYOUT = Layout(("path",), trims=False)
 _ARGS, _LOADER = "train_dataset.args", "train_dataset.dataloader"
@@ -51,32 +60,27 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context, _ARGUMENTS, known=["acoustics.sr", f"{_LOADER}.num_workers"])
     rate = reader.whole(f"{_ARGS}.sr", 16000)
     reverb = _read_mixing(reader)
-    opener = lists.ListReader(context, _LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
     batching = _read_batches(reader)
     routes = {
         TRAIN: _clean(batching),
         "noise": _drawn_at_random("noise list", True),
         "rir": _drawn_at_random("list of room responses", reverb > 0),
     }
-    parts = [_part(reader, opener, name, route) for name, route in routes.items()]
-    parts.append(validation.part(reader))
+    splits = (*(_split(reader, name, route) for name, route in routes.items()), validation.split(reader))
     _refuse_extra_arguments(reader)
     return Setup(
-        parts=tuple(parts),
+        splits=splits,
         derive=validation.with_twins,
-        gates=reader.gates(),
-        surprises=reader.surprises(),
-        settings=tuple(reader.settings),
-        ties=Ties(
-            AudioFormat(rate),
-            converts_all=context.corpus,
-            moved=lambda out: _trainer_path_from_root(context),
-            launch=("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
+        needs=Needs(audio=AudioFormat(rate), converts_all=bool(context.foreign)),
+        launch=Launch(
+            ("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
+            config_edits=lambda out: _trainer_path_from_root(context),
         ),
+        reading=reader.finish(),
     )
 
 
-def _part(reader: SettingsReader, opener: lists.ListReader, name: str, route: Iterator[Step]) -> Part:
+def _split(reader: SettingsReader, name: str, route: Iterator[Step]) -> Split:
     key = f"{_ARGS}.{_LISTS[name]}"
     file = lists.named_list(
         reader, key, reader.context.target if name == TRAIN else None, is_target=name == TRAIN, expands_home=True
@@ -85,8 +89,9 @@ def _part(reader: SettingsReader, opener: lists.ListReader, name: str, route: It
     limit = reader.value(f"{key}_limit", False, shown=False)
     index = pl.int_range(pl.len())
     unread = (index < offset) | (index >= offset + limit if type(limit) is int and 0 < limit < 2**31 else False)
-    part = opener.part(name, file, key, iter((stops(unread), *route)), "clean.txt" if name == TRAIN else "")
-    return replace(part, speech=name == TRAIN)
+    form = FileList(layout=_LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
+    split = lists.list_split(reader.context, form, name, file, key, (stops(unread), *route))
+    return replace(split, output="clean.txt") if name == TRAIN else replace(split, is_speech=False)
 
 
 def _read_mixing(reader: SettingsReader) -> float:
@@ -156,7 +161,7 @@ def _refuse_extra_arguments(reader: SettingsReader) -> None:
 
 
 def _locale_encoding(decoded: Decoded) -> Gate:
-    gate = lists.needs_utf8(decoded)
+    gate = needs_utf8(decoded)
     return gate if decoded.encoding.startswith("utf") else warns(gate.check, "That works only under the same locale.")
 
 
@@ -251,23 +256,19 @@ def _trainer_path_from_root(context: Context) -> tuple[Edit, ...]:
     return (Edit.of("trainer.path", ".".join((*folder.relative_to(context.root).parts, path))),) if inside else ()
 
 
-def config_fit(settings: Config) -> int:
-    return (
-        CERTAIN
-        if settings.has(_ARGS) and (settings.has(validation.ARGS) or settings.has(f"{_ARGS}.clean_dataset"))
-        else NO
-    )
-
-
 FULLSUBNET = Trainer(
-    "fullsubnet",
-    "FullSubNet",
-    "Audio-WestlakeU/FullSubNet",
-    "e974483",
-    setup,
-    config_fit,
-    traces="fullsubnet|audio_zen",
-    marks=("dataset_validation.py",),
+    name="fullsubnet",
+    title="FullSubNet",
+    upstream="Audio-WestlakeU/FullSubNet",
+    commit="e974483",
+    setup=setup,
     programs=("train.py", "../train.py", "recipes/dns_interspeech_2020/train.py"),
-    data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
+    detect=Detect(
+        keys=[[_ARGS, validation.ARGS], [f"{_ARGS}.clean_dataset"]],
+        marks=("dataset_validation.py",),
+        traces="fullsubnet|audio_zen",
+        data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
+    ),
+    crashes=lists.CRASHES,
+    needs_text=False,
 )

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -11,15 +12,14 @@ from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import VALIDATION, Crash
-from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.formats.base import Format, Loaded, absent
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, config, splits
 from tts_datacheck.simulate.route import Step, crashes, damages, unchecked
-from tts_datacheck.trainers.base import Loaded, Part
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared.acoustics import resampled
-from tts_datacheck.trainers.shared.lists import absent
-from tts_datacheck.trainers.shared.settings import SettingsReader
+from tts_datacheck.trainers.base import Split
+from tts_datacheck.trainers.settings.acoustics import resampled
+from tts_datacheck.trainers.settings.reader import SettingsReader
 
 ARGS = "validation_dataset.args"
 _KEY = f"{ARGS}.dataset_dir_list"
@@ -34,7 +34,7 @@ _ARRANGE = (
 )
 
 
-def part(reader: SettingsReader) -> Part:
+def split(reader: SettingsReader) -> Split:
     context, rate = reader.context, reader.whole(f"{ARGS}.sr", 16000)
     listed = reader.value(_KEY, MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
@@ -51,8 +51,15 @@ def part(reader: SettingsReader) -> Part:
         if context.options.val
         else [context.root / os.path.expanduser(entry) for entry in entries]
     )
-    file = context.config.path if context.config else None
-    return Part(VALIDATION, file, lambda: _load(context, folders), tuple(_route(folders, rate)), speech=False)
+    unnamed = absent(unchecked("The validation folders, as no config names them"))
+    return Split(
+        name=VALIDATION,
+        format=_NoisyFolders(folders=tuple(folders)),
+        path=context.config.path if context.config else context.options.val,
+        route=tuple(_route(folders, rate)),
+        absence=None if context.config or folders else unnamed,
+        is_speech=False,
+    )
 
 
 def _noisy_clips(folder: Path) -> list[str]:
@@ -64,14 +71,15 @@ def _noisy_clips(folder: Path) -> list[str]:
     return sorted(path.replace(os.sep, "/") for path in found if path.isprintable())
 
 
-def _load(context: Context, folders: list[Path]) -> Loaded:
-    if context.config is None and not folders:
-        return absent(unchecked("The validation folders, as no config names them"))
-    clips = pl.Series("audio", [path for folder in folders for path in _noisy_clips(folder)], pl.String)
-    rows = clips.to_frame().with_columns(
-        path=as_listed(pl.col("audio"), context.root), line=pl.lit(0, pl.Int32), is_row=True
-    )
-    return Loaded(columns.completed(rows, columns.LISTED))
+@dataclass(frozen=True, kw_only=True)
+class _NoisyFolders(Format):
+    folders: tuple[Path, ...]
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        clips = pl.Series("audio", [clip for folder in self.folders for clip in _noisy_clips(folder)], pl.String)
+        listed = self.listed(context, pl.col("audio"))
+        rows = clips.to_frame().with_columns(path=listed, line=pl.lit(0, pl.Int32), is_row=True)
+        return Loaded(columns.completed(rows, columns.LISTED))
 
 
 def _why_empty(folder: Path) -> str:

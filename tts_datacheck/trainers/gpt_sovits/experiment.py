@@ -1,23 +1,26 @@
 """The experiment folder: its tables, its features, and which preprocessing step makes each."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import Crash
+from tts_datacheck.core.results import TRAIN, Crash
+from tts_datacheck.formats.base import Format, Loaded, Naming, absent
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import needs_utf8, write_list
 from tts_datacheck.rules import features, lists
+from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, halt, warns
-from tts_datacheck.trainers.base import AudioFormat, Feature, Loaded, Ties
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared.lists import NO_JUNK, absent, needs_utf8, write_list
-from tts_datacheck.trainers.shared.settings import AT_START, SettingsReader
-from tts_datacheck.trainers.shared.text import Symbols, read_symbols
+from tts_datacheck.trainers.base import AudioFormat, Feature, MadeFrom, Needs, Split
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps.lists import NO_JUNK
+from tts_datacheck.trainers.steps.text import Symbols, read_symbols
 
 TABLE, SEMANTIC, AUDIO = "2-name2text.txt", "6-name2semantic.tsv", "5-wav32k"
 SEMANTIC_HEADER = "item_name\tsemantic_audio"
@@ -30,7 +33,7 @@ _LAYOUT = Layout(("path", "phones", "word2ph", "text"))
 _SIGNS = (TABLE, "2-name2text-0.txt", "3-bert", "4-cnhubert", AUDIO, SEMANTIC)
 
 
-def _feature(name: str, what: str, folder: str, step: str, follows_sound: bool = True) -> Feature:
+def _feature(name: str, what: str, folder: str, step: str, made_from: MadeFrom) -> Feature:
     place = f"{folder}/${{1}}.pt"
     return Feature(
         name,
@@ -38,13 +41,13 @@ def _feature(name: str, what: str, folder: str, step: str, follows_sound: bool =
         step,
         lambda audio: audio.str.replace(f"{AUDIO}/([^/]*)$", place),
         None,
-        follows_sound,
+        made_from,
     )
 
 
-BERT = _feature("bert", "BERT feature", "3-bert", STEP_TEXT, follows_sound=False)
-HUBERT = _feature("hubert", "HuBERT feature", "4-cnhubert", STEP_AUDIO)
-VOICE = _feature("voice", "speaker vector", "7-sv_cn", STEP_AUDIO, follows_sound=False)
+BERT = _feature("bert", "BERT feature", "3-bert", STEP_TEXT, MadeFrom.TEXT)
+HUBERT = _feature("hubert", "HuBERT feature", "4-cnhubert", STEP_AUDIO, MadeFrom.SOUND)
+VOICE = _feature("voice", "speaker vector", "7-sv_cn", STEP_AUDIO, MadeFrom.SPEAKER)
 FEATURES = (BERT, HUBERT, VOICE)
 
 
@@ -105,19 +108,39 @@ def _cause(table: Path) -> str:
     return ": the step never ran, or died at its start"
 
 
-def load_table(context: Context, table: Path, semantic: Path, raises: Crash) -> Loaded:
-    gates = tuple(table_gates(context, table, STEP_TEXT, raises))
-    lines = read_joined(context, table)
-    if lines is None:
-        nothing = absent(*gates)
-        return replace(nothing, rows=_with_semantic_tokens(nothing.rows, None, joined=False))
-    rows = _parse(lines, table.parent)
-    rows = _with_semantic_tokens(rows, read_joined(context, semantic), joined=not os.path.exists(semantic))
-    unlisted = sorted(set(_names(table.parent / AUDIO)) - set(rows["path"]))
-    unused = warns(
-        features.unlisted_clips(unlisted, table.name, STEP_TEXT), "The trainer leaves them out without a word."
-    )
-    return Loaded(rows, (*gates, unused))
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Format):
+    """Its list is the table of phonemes. The table of semantic tokens is joined to that by the clip's name."""
+
+    semantic: Path
+    if_absent: Crash
+    naming: Naming = Naming.KEY
+    folder: str | None = COPY
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        gates = tuple(table_gates(context, path, STEP_TEXT, self.if_absent))
+        lines = read_joined(context, path)
+        if lines is None:
+            nothing = absent(*gates)
+            return replace(nothing, rows=_with_semantic_tokens(nothing.rows, None, joined=False))
+        tokens = read_joined(context, self.semantic)
+        rows = _with_semantic_tokens(_parse(lines, path.parent), tokens, joined=not os.path.exists(self.semantic))
+        unlisted = sorted(set(_names(path.parent / AUDIO)) - set(rows["path"]))
+        then = "The trainer leaves them out without a word."
+        return Loaded(rows, (*gates, warns(features.unlisted_clips(unlisted, path.name, STEP_TEXT), then)))
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
+        files, tokens = {path: write_list(rows, _LAYOUT, "\t")}, rows.filter(pl.col("semantic").is_not_null())
+        if tokens.height or os.path.exists(self.semantic):
+            table = write_list(tokens.drop("unclear"), Layout(("path", "semantic")), "\t")
+            files[self.semantic if path == original else path.with_name(SEMANTIC)] = f"{SEMANTIC_HEADER}\n{table}"
+        return files
+
+    def place(self) -> pl.Expr:
+        return pl.lit(f"{COPY}/{AUDIO}/")
+
+    def split(self, table: Path, route: Iterable[Step]) -> Split:
+        return Split(name=TRAIN, format=self, path=table, route=tuple(route), output=f"{COPY}/{TABLE}")
 
 
 def _names(folder: Path) -> list[str]:
@@ -181,21 +204,5 @@ def until_it_exists(exists: bool, steps: Iterator[Step]) -> Iterator[Step]:
     yield from steps
 
 
-def write_table(rows: pl.DataFrame, in_place: bool) -> str:
-    return write_list(rows, _LAYOUT, "\t")
-
-
-def ties(semantic: Path, rate: int = 32000) -> Ties:
-    def semantic_table(rows: pl.DataFrame) -> list[tuple[str, Path, str]]:
-        tokens = rows.filter(pl.col("semantic").is_not_null())
-        if tokens.is_empty() and not os.path.exists(semantic):
-            return []
-        return [
-            (
-                f"{COPY}/{SEMANTIC}",
-                semantic,
-                f"{SEMANTIC_HEADER}\n{write_list(tokens.drop('unclear'), Layout(('path', 'semantic')), chr(9))}",
-            )
-        ]
-
-    return Ties(AudioFormat(rate), place=pl.lit(f"{COPY}/{AUDIO}/"), keyed=True, folder=COPY, extras=semantic_table)
+def needs(rate: int = 32000) -> Needs:
+    return Needs(audio=AudioFormat(rate), features=FEATURES)

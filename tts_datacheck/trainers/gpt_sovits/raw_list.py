@@ -5,19 +5,27 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.core.results import TRAIN, Setting
+from tts_datacheck.core.results import TRAIN
+from tts_datacheck.formats.base import Naming
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.route import Step, damages, drops, notes, only, unchecked
-from tts_datacheck.trainers.base import AudioFormat, Setup, Ties
-from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.base import (
+    Launch,
+    Needs,
+    Reading,
+    Setup,
+    Stage,
+)
 from tts_datacheck.trainers.gpt_sovits import s2
-from tts_datacheck.trainers.shared import lists
-from tts_datacheck.trainers.shared.acoustics import resampled
-from tts_datacheck.trainers.shared.plain import plain_derive
-from tts_datacheck.trainers.shared.settings import SettingsReader
+from tts_datacheck.trainers.settings.acoustics import resampled
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.raw import RAW_STAGE, plain_derive
 
 _LAYOUT = Layout(("path", "speaker", "language", "text"), trims=False)
 _LANGUAGES = ("ZH", "JA", "EN", "KO", "YUE", "zh", "ja", "jp", "JP", "en", "En", "ko", "Ko", "yue", "Yue")
@@ -39,15 +47,15 @@ def setup(context: Context) -> Setup:
         lengths = settings.sound.lengths(resamples=True) | {"sampler_length": size // (2 * settings.sound.hop)}
         return plain_derive(rows.with_columns(**lengths), prober)
 
-    part = lists.ListReader(context, _LAYOUT, either_slash=True, lone_speaker="speaker").part(
-        TRAIN, context.target, "", _route(settings, size), "train.list"
-    )
+    form = FileList(layout=_LAYOUT, naming=Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
     return Setup(
-        (part,),
-        derive,
-        (Setting("stage", "before preprocessing", "the form of the data"), *reader.settings),
+        splits=(lists.list_split(context, form, TRAIN, context.target, "", _route(settings, size), "train.list"),),
+        derive=derive,
+        needs=Needs(languages=_LANGUAGES),
+        launch=Launch(reminders=(_NEXT,)),
+        stage=Stage.RAW,
+        reading=Reading((RAW_STAGE, *reader.settings)),
         sampler=settings.sampler,
-        ties=Ties(AudioFormat(), languages=_LANGUAGES, flat_names=True, uses_config=False, reminders=(_NEXT,)),
     )
 
 

@@ -9,19 +9,21 @@ import polars as pl
 
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import TRAIN, Batching, Crash, Edit
-from tts_datacheck.rules import batches, text
+from tts_datacheck.core.results import Batching, Crash, Edit
+from tts_datacheck.formats.base import Loaded
+from tts_datacheck.formats.context import Context
+from tts_datacheck.rules import batches, is_of, lists, text
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension
+from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, walk
 from tts_datacheck.simulate.samplers import ceil_div
-from tts_datacheck.trainers.base import Loaded, Part, Setup
-from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.base import Launch, Setup
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import BERT, SEMANTIC, STEP_TOKENS
-from tts_datacheck.trainers.shared import features
-from tts_datacheck.trainers.shared.settings import AT_START, AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import OUTSIDE_EMBEDDING, Symbols
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import features
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols
 
 PATH_KEYS = ("train_phoneme_path", "train_semantic_path")
 _TOKENS_A_SECOND = 25
@@ -63,33 +65,27 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context, Crash("KeyError", AT_START, says="'train_(semantic|phoneme)_path'"))
     table, semantic = _tables(reader)
     settings = _read_settings(reader)
-    output = f"{experiment.COPY}/{experiment.TABLE}"
-
-    def load() -> Loaded:
-        loaded = experiment.load_table(context, table, semantic, _NO_TABLE)
-        return replace(loaded, gates=(*loaded.gates, *_unmerged_gates(context, semantic)))
-
-    part = Part(TRAIN, table, load, tuple(_route(settings, semantic)), write=experiment.write_table, output=output)
-    ties = replace(
-        experiment.ties(semantic),
-        moved=lambda out: tuple(
-            Edit.of(key, f"{out}/{experiment.COPY}/{path.name}")
-            for key, path in zip(PATH_KEYS, (Path(experiment.TABLE), Path(SEMANTIC)), strict=True)
-        ),
-        launch=("python", "GPT_SoVITS/s1_train.py", "--config_file", "{config}"),
-        reminders_unless_applied=(
-            "The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",
-        ),
-    )
+    names = dict(zip(PATH_KEYS, (experiment.TABLE, SEMANTIC), strict=True))
     return Setup(
-        (part,),
-        lambda rows, prober: _derive(settings, rows),
-        tuple(reader.settings),
-        (*reader.gates(), _no_semantic_table(semantic)),
-        experiment.FEATURES,
-        ties=ties,
-        surprises=reader.surprises(),
+        splits=(_BothTables(semantic=semantic, if_absent=_NO_TABLE).split(table, _route(settings, semantic)),),
+        derive=lambda rows, prober: _derive(settings, rows),
+        needs=experiment.needs(),
+        launch=Launch(
+            ("python", "GPT_SoVITS/s1_train.py", "--config_file", "{config}"),
+            reminders_unless_applied=(
+                "The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",
+            ),
+            config_edits=lambda out: tuple(Edit.of(key, f"{out}/{experiment.COPY}/{names[key]}") for key in names),
+        ),
+        reading=reader.finish(_no_semantic_table(semantic)),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BothTables(experiment.Experiment):
+    def read(self, context: Context, path: Path) -> Loaded:
+        loaded = super().read(context, path)
+        return replace(loaded, gates=(*loaded.gates, *_unmerged_gates(context, self.semantic)))
 
 
 def _tables(reader: SettingsReader) -> tuple[Path, Path]:
@@ -125,7 +121,7 @@ def _has_tokens(semantic: Path) -> bool:
 
 def _derive(settings: _Settings, rows: pl.DataFrame) -> pl.DataFrame:
     # A rewritten table has its header.
-    rewritten = pl.col("rewritten") if "rewritten" in rows.columns else pl.lit(False)
+    rewritten = pl.col("rewritten")
     rows = rows.with_columns(
         seconds=pl.coalesce("seconds", _SECONDS),
         taken_for_header=pl.col("taken_for_header") & ~rewritten,
@@ -230,9 +226,9 @@ def on_the_side(context: Context) -> Step:
     def step(state: Walk) -> None:
         steps = (_no_semantic_table(semantic), *_unmerged_gates(context, semantic), *_route(settings, semantic))
         side = walk(state.split, state.file, _derive(settings, state.rows), steps)
-        shared = {"wrong-columns", "byte-order-mark", "repeated-key", "superseded-row"}
+        shared = (lists.wrong_columns, lists.byte_order_mark, feature_rules.repeated_key, feature_rules.superseded_row)
         state.findings += [
-            replace(item, message=f"GPT stage: {item.message}") for item in side.findings if item.rule not in shared
+            replace(item, message=f"GPT stage: {item.message}") for item in side.findings if not is_of(item, *shared)
         ]
         state.not_checked.append(
             f"The GPT stage's own config: its defaults were used, with batch size {settings.batch_size}"

@@ -9,24 +9,30 @@ import polars as pl
 
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.columns import ON_DISK, USED
-from tts_datacheck.core.results import TRAIN, Crash, Edit
+from tts_datacheck.core.results import Crash, Edit
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, warns
 from tts_datacheck.simulate.samplers import ceil_div, outgrows_batch
-from tts_datacheck.trainers.base import Feature, Part, Sampler, Setup
-from tts_datacheck.trainers.context import Context
+from tts_datacheck.trainers.base import (
+    Feature,
+    Launch,
+    Sampler,
+    Setup,
+)
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE, until_it_exists
-from tts_datacheck.trainers.shared import audio as audio_steps
-from tts_datacheck.trainers.shared import features
-from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.shared.settings import AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import Symbols
+from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import features
+from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.text import Symbols
 
 FOLDER_KEY = "data.exp_dir"
 USUAL = Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
@@ -34,6 +40,7 @@ _PRO_VERSIONS = ("v2Pro", "v2ProPlus")
 _ABSENT = Crash("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
 _FOLDERS = {experiment.AUDIO: "path5", "4-cnhubert": "path4", "7-sv_cn": "path7"}  # with the loader's name for each
 _KL_LOSS = Crash("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
+CRASHES = (crashes(features.stale(HUBERT, pl.lit(0), pl.lit(0), pl.lit(True)), _KL_LOSS),)
 _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place."
 
 
@@ -82,26 +89,13 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
     table, semantic = folder / experiment.TABLE, folder / experiment.SEMANTIC
     lacking = _lacking_folders(folder, settings)
     side = (other_stage,) if other_stage else ()
-    part = Part(
-        TRAIN,
-        table,
-        lambda: experiment.load_table(context, table, semantic, _ABSENT),
-        (*side, *experiment.row_steps(), *until_it_exists(not lacking, _route(settings))),
-        write=experiment.write_table,
-        output=f"{experiment.COPY}/{experiment.TABLE}",
-    )
+    route = (*side, *experiment.row_steps(), *until_it_exists(not lacking, _route(settings)))
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return settings.symbols.by_word(
             rows.with_columns(**settings.sound.lengths(resamples=True)), lambda count: count
         )
 
-    ties = replace(
-        experiment.ties(semantic, settings.sound.rate),
-        moved=lambda out: (Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
-        launch=("python", settings.sampler.script, "--config", "{config}"),
-        reminders_unless_applied=("The web UI trains from logs/<name>. To use it, put the repair there with --apply.",),
-    )
     absent = [
         crashes(
             feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking),
@@ -110,14 +104,18 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
         for path in (folder / name for name in _FOLDERS)
     ]
     return Setup(
-        (part,),
-        derive,
-        tuple(reader.settings),
-        (*reader.gates(), *absent),
-        experiment.FEATURES,
-        settings.sampler,
-        ties=ties,
-        surprises=reader.surprises(),
+        splits=(experiment.Experiment(semantic=semantic, if_absent=_ABSENT).split(table, route),),
+        derive=derive,
+        needs=experiment.needs(settings.sound.rate),
+        launch=Launch(
+            ("python", settings.sampler.script, "--config", "{config}"),
+            reminders_unless_applied=(
+                "The web UI trains from logs/<name>. To use it, put the repair there with --apply.",
+            ),
+            config_edits=lambda out: (Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
+        ),
+        reading=reader.finish(*absent),
+        sampler=settings.sampler,
     )
 
 
@@ -179,7 +177,6 @@ def _loading(settings: Settings) -> Iterator[Step]:
     yield lambda state: state.follow(
         _batch_steps(settings, ceil_div(settings.sampler.buckets.batch_size, state.copies))
     )
-    yield crashes(only(False, features.stale(HUBERT, pl.lit(0), pl.lit(0), pl.lit(False))), _KL_LOSS)  # for `explain`
 
 
 def _batch_steps(settings: Settings, distinct_rows: int) -> Iterator[Step]:

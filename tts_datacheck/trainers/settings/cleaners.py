@@ -10,7 +10,7 @@ from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Crash
 from tts_datacheck.rules import config as rules
 from tts_datacheck.simulate.route import Step, crashes, unchecked
-from tts_datacheck.trainers.shared.settings import SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 
 _KEY = "data.text_cleaners"
 _TIDY = TEXT_AS_READ.str.to_lowercase().str.replace_all(r"[\s\x1c-\x1f]+", " ")
@@ -44,7 +44,7 @@ class Cleaning:
 def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     names = reader.value(_KEY, ["english_cleaners2"])
     if reader.switch("data.cleaned_text", False):
-        english = "english_cleaners" in str(names) and not reader.context.corpus
+        english = "english_cleaners" in str(names) and not reader.context.foreign
         return Cleaning(TEXT_AS_READ, exact=True, wants_phonemes=english)
     unknown = Cleaning(pl.lit(None, pl.String), exact=False)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):

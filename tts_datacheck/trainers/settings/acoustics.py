@@ -10,8 +10,9 @@ from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.results import Crash
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.rules import config as rules
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START
 from tts_datacheck.simulate.route import crashes
-from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 
 TRAINING_KEYS: dict[str, Any] = {
     "train.log_interval": 200,

@@ -13,10 +13,10 @@ from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
 from tts_datacheck.simulate.samplers import outgrows_batch
-from tts_datacheck.trainers.shared.audio import COLLATE, SLICING, STEREO_PADDING
-from tts_datacheck.trainers.shared.settings import AT_THE_ROW
+from tts_datacheck.trainers.steps.audio import COLLATE, SLICING, STEREO_PADDING
 
 CACHED = pl.col("cache_shape").is_not_null()
 CACHED_FRAMES = dimension("cache", 1)
@@ -24,6 +24,14 @@ CACHED_FRAMES = dimension("cache", 1)
 FRAMES = pl.coalesce(CACHED_FRAMES, "spec_frames")
 _UNPICKLED_AUDIO = Crash("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
 _NO_PARENT = Crash("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
+CRASHES = tuple(
+    crashes(features.broken_cache(), Crash(exception, AT_THE_ROW, says, inside="get_audio"))
+    for exception, says in (
+        ("EOFError", ""),
+        ("RuntimeError", "PytorchStreamReader|unexpected EOF"),
+        ("OSError", "Invalid argument"),
+    )
+)
 _WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
 
 
@@ -91,17 +99,6 @@ def broken_cache_step(state: Walk) -> None:
         state.meet(
             crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Crash(exception, AT_THE_ROW))
         )
-
-
-def broken_cache_steps() -> Iterator[Step]:
-    yield broken_cache_step
-    # These never fire. They are spelt out for `explain`.
-    for exception, says in (
-        ("EOFError", ""),
-        ("RuntimeError", "PytorchStreamReader|unexpected EOF"),
-        ("OSError", "Invalid argument"),
-    ):
-        yield crashes(only(False, features.broken_cache()), Crash(exception, AT_THE_ROW, says, inside="get_audio"))
 
 
 def cache_name_steps() -> Iterator[Step]:

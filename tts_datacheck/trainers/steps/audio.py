@@ -8,11 +8,11 @@ import polars as pl
 from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.rules import audio, batches
+from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked, warns
 from tts_datacheck.simulate.samplers import Buckets, fills_batch
 from tts_datacheck.trainers.base import AudioFormat
-from tts_datacheck.trainers.shared.acoustics import Acoustics
-from tts_datacheck.trainers.shared.settings import AT_THE_ROW
+from tts_datacheck.trainers.settings.acoustics import Acoustics
 
 STEREO_PADDING = Crash(
     "NotImplementedError",
@@ -66,15 +66,16 @@ def wav_reader_steps() -> Iterator[Step]:
         " and 1.5.2, which VITS pins, raises ValueError",
         READS_AS_WAV & ((pl.col("sample_type") == "PCM_24") | pl.col("is_rf64")),
     )
-    # These never fire. They are spelt out for `explain`.
-    yield crashes(only(False, audio.not_wav()), _wav_error("ValueError"))
-    yield from (
-        crashes(only(False, audio.broken_header()), _wav_error(name)) for name in _WAV_ERRORS if name != "ValueError"
-    )
 
 
 def _wav_error(exception: str) -> Crash:
     return Crash(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside="load_wav_to_torch")
+
+
+SCIPY_CRASHES = tuple(
+    crashes(audio.not_wav() if name == "ValueError" else audio.broken_header(), _wav_error(name))
+    for name in _WAV_ERRORS
+)
 
 
 def _wav_errors(state: Walk) -> None:

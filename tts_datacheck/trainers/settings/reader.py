@@ -5,17 +5,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tts_datacheck.config.keys import Surprises, nearly
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import limits
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
+from tts_datacheck.formats.context import Context
 from tts_datacheck.rules import config as rules
+from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step, crashes, notes, warns
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.keys import Surprises, nearly
+from tts_datacheck.trainers.base import Reading
 
-AT_START = "at start-up"
-AT_FIRST_STEP = "at the first step"
-AT_THE_ROW = "when it loads such a row"
 NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
 _WRONG_TYPE = Crash("TypeError", "as soon as it uses the value")
 DEFAULT = Origin.DEFAULT
@@ -27,6 +26,7 @@ _OTHER_NAMES = {
     "data.mel_fmin": "data.f_min",
     "data.mel_fmax": "data.f_max",
 }
+NOT_JSON = crashes(rules.config_syntax(""), Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*"))
 
 
 class SettingsReader:
@@ -133,13 +133,17 @@ class SettingsReader:
             return self.config.get(_OTHER_NAMES[key], MISSING)
         return value
 
-    def surprises(self) -> Surprises:
+    def _surprises(self) -> Surprises:
         """Call this after `gates`, which takes some strays for the keys that were meant."""
         absent = (key for key, _, raises in self._absent if raises)
         return self.context.keys.surprises(self.config.keys() if self.config else (), self.known, absent)
 
-    def gates(self) -> tuple[Step, ...]:
+    def finish(self, *more: Step) -> Reading:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
+        gates = (*self._config_gates(), *more)
+        return Reading(tuple(self.settings), gates, self._surprises())
+
+    def _config_gates(self) -> tuple[Step, ...]:
         if self.config is None:
             return ()
         lacking: dict[Crash, list[tuple[str, Any]]] = {}
@@ -154,10 +158,7 @@ class SettingsReader:
                 crashes(rules.missing_key(edits, tuple(key for key, default in keys if default is MISSING)), raises)
             )
         self._add_shadowed()
-        never = crashes(
-            rules.config_syntax("", False), Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
-        )  # for `explain`
-        return (*self._syntax_gates(), *self._gates, never)
+        return (*self._syntax_gates(), *self._gates)
 
     def _stray(self, key: str) -> tuple[str, ...] | None:
         assert self.config

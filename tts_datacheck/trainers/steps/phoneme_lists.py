@@ -1,40 +1,42 @@
 """The seven-column lists and BERT features that Bert-VITS2 and MeloTTS share."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import TRAIN, VALIDATION, Crash
+from tts_datacheck.core.results import Crash
+from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.measure.runner import Prober
+from tts_datacheck.formats.lists import FileList
 from tts_datacheck.rules import audio, config, speakers, text
 from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, only
 from tts_datacheck.simulate.samplers import outgrows_batch
 from tts_datacheck.trainers.base import (
-    LIKELY,
-    NO,
-    RELATIVE,
     AudioFormat,
+    Caches,
     Feature,
+    Fit,
+    MadeFrom,
+    Needs,
     Sampler,
     Setup,
     Speakers,
-    Ties,
     Validation,
 )
-from tts_datacheck.trainers.context import Context
-from tts_datacheck.trainers.shared import features, lists
-from tts_datacheck.trainers.shared.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.shared.audio import COLLATE
-from tts_datacheck.trainers.shared.buckets import read_sampler
-from tts_datacheck.trainers.shared.caches import with_suffix
-from tts_datacheck.trainers.shared.plain import Intake, configured_rate, intake_setup
-from tts_datacheck.trainers.shared.settings import AT_FIRST_STEP, AT_START, AT_THE_ROW, SettingsReader
-from tts_datacheck.trainers.shared.text import (
+from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import features, lists
+from tts_datacheck.trainers.steps.audio import COLLATE
+from tts_datacheck.trainers.steps.buckets import read_sampler
+from tts_datacheck.trainers.steps.caches import with_suffix
+from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
+from tts_datacheck.trainers.steps.text import (
     OUTSIDE_EMBEDDING,
     UNKNOWN_SYMBOL,
     Symbols,
@@ -42,9 +44,9 @@ from tts_datacheck.trainers.shared.text import (
     with_blanks,
     with_speaker_ids,
 )
-from tts_datacheck.trainers.shared.vits_family import LISTS, TEXT_LIMIT, TextLimits, read_text_limits
 
 LAYOUT = Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
+FORMAT = FileList(layout=LAYOUT)
 _RAW_LAYOUT = Layout(LAYOUT.fields[:4])
 _USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
 _PREPROCESS = "preprocess_text.py"
@@ -73,7 +75,7 @@ class Variant:
 @dataclass(frozen=True)
 class PhonemeSettings:
     variant: Variant
-    files: tuple[Path | None, Path | None]
+    files: lists.TwoLists
     sound: Acoustics
     sampler: Sampler
     limits: TextLimits
@@ -89,32 +91,24 @@ def bert_feature(step: str) -> Feature:
         "BERT feature",
         step,
         lambda path: with_suffix(path.str.replace(r"\.WAV$", ".wav"), ".bert.pt"),
-        follows_sound=False,
+        made_from=MadeFrom.TEXT,
     )
 
 
-def raw_setup(context: Context, variant: Variant) -> Setup | None:
+def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
     """For a corpus, or a four-column list that no config claims to train on."""
     sample = context.sample(context.target)
-    named = context.resolve(context.config.get(LISTS[0])) if context.config else None
+    named = context.resolve(context.config.get(lists.LISTS[0])) if context.config else None
     raw = sum(len(row) == 4 for row in sample) * 2 > len(sample) and named != context.target
-    if not (context.corpus or raw):
+    if not (context.foreign or raw):
         return None
     step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
-    return intake_setup(
-        context,
-        Intake(
-            AudioFormat(configured_rate(context, 44100)),
-            step,
-            _RAW_LAYOUT,
-            variant.raw_list,
-            tuple(variant.tone_offsets),
-        ),
-    )
+    needs = Needs(audio=AudioFormat(configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))
+    return raw_setup(context, raw_list(context, _RAW_LAYOUT, variant.raw_list), needs, step)
 
 
 def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:
-    files = lists.training_and_validation(reader, *LISTS)
+    files = lists.TwoLists.read(reader)
     sound = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
     reader.require({"train.eval_interval": 1000})
     _check_switches(reader, no_discriminator)
@@ -168,18 +162,14 @@ def _with_edited_languages(reader: SettingsReader, variant: Variant) -> Variant:
 
 
 def start_up(settings: PhonemeSettings) -> Iterator[Step]:
-    yield from lists.column_steps(
-        LAYOUT, lists.crash_with(lists.UNPACKING), f"{_PREPROCESS} makes them from a four-column list."
+    unparsed = Crash("ValueError", AT_START, says="invalid literal for int", inside="_filter")
+    how = "are not whole numbers between single spaces"
+    numbers = (
+        crashes(text.bad_numbers(column, ~pl.col(column).str.contains(_NUMBERS), how, _PREPROCESS), unparsed)
+        for column in ("tones", "word2ph")
     )
-    yield from settings.limits.steps()
-    for column in ("tones", "word2ph"):
-        check = text.bad_numbers(
-            column, ~pl.col(column).str.contains(_NUMBERS), "are not whole numbers between single spaces", _PREPROCESS
-        )
-        yield crashes(check, Crash("ValueError", AT_START, says="invalid literal for int", inside="_filter"))
-    yield from lists.path_steps(LAYOUT, lists.crash_with(lists.NO_FILE))
-    yield lists.NO_JUNK
-    yield crashes(audio.missing_audio(), lists.NO_FILE)
+    hint = f"{_PREPROCESS} makes them from a four-column list."
+    return lists.unpacked(LAYOUT, (*settings.limits.steps(), *numbers), hint)
 
 
 def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
@@ -229,33 +219,20 @@ def derive_text(settings: PhonemeSettings, rows: pl.DataFrame) -> pl.DataFrame:
     return with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
 
 
-def assemble(
-    reader: SettingsReader,
-    settings: PhonemeSettings,
-    routes: tuple[Iterator[Step], Iterator[Step]],
-    derive: Callable[[pl.DataFrame, Prober], pl.DataFrame],
-    ties: Ties,
-) -> Setup:
-    languages = tuple(settings.variant.tone_offsets)
-    return Setup(
-        parts=tuple(
-            map(lists.ListReader(reader.context, LAYOUT).part, (TRAIN, VALIDATION), settings.files, LISTS, routes)
-        ),
-        derive=derive,
-        gates=reader.gates(),
-        surprises=reader.surprises(),
-        settings=tuple(reader.settings),
-        features=(settings.variant.bert,),
-        sampler=settings.sampler,
+def needs(settings: PhonemeSettings, sound: AudioFormat, cache_bins: int = 0) -> Needs:
+    return Needs(
+        audio=sound,
+        languages=tuple(settings.variant.tone_offsets),
+        text_limit_key=TEXT_LIMIT,
+        speakers=settings.speakers,
         validation=Validation(least=1, usual=4),
-        ties=replace(
-            ties, caches=(".spec.pt",), languages=languages, text_limit_key=TEXT_LIMIT, speakers=settings.speakers
-        ),
+        features=(settings.variant.bert,),
+        caches=Caches((".spec.pt",), cache_bins),
     )
 
 
-def data_fit(target: Path, sample: list[list[str]], raw_list: str) -> int:
+def data_fit(target: Path, sample: list[list[str]], raw_name: str) -> Fit:
     if sum(len(row) == 7 for row in sample) * 2 > len(sample):
-        return LIKELY
+        return Fit.LIKELY
     raw = sum(len(row) == 4 for row in sample) * 2 > len(sample)
-    return (LIKELY + 1 if target.name == raw_list else RELATIVE) if raw else NO
+    return (Fit.CERTAIN if target.name == raw_name else Fit.RELATIVE) if raw else Fit.NO

@@ -3,7 +3,7 @@
 import os
 
 from tts_datacheck.config.checkout import find_boundaries
-from tts_datacheck.trainers.context import Context
+from tts_datacheck.formats.context import Context
 
 _MOST_SCRIPTS = 20
 

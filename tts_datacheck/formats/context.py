@@ -1,16 +1,20 @@
-"""What a trainer's module is given: the user's options, and their files, each read once."""
+"""What a format and a trainer are given: the user's options, and their files, each read once."""
 
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
-from tts_datacheck.trainers.keys import OwnKeys
+
+if TYPE_CHECKING:
+    from tts_datacheck.formats.base import Format
 
 
 @dataclass
@@ -30,9 +34,8 @@ class Context:
     root: Path
     config: Config | None = None
     target: Path | None = None
-    corpus: bool = False  # the target is a plain corpus, and not a trainer's own input
+    foreign: "Format | None" = None  # what the target is in, if that is not the trainer's own input
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
-    repairing: bool = False
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
     files: Files = field(default_factory=Files, compare=False)
 

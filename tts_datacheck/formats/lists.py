@@ -1,0 +1,103 @@
+"""A trainer's list: one line for each clip, with its columns between bars."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.formats.base import Format, Loaded
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.filelist import SURPLUS, parse
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.paths import locate
+from tts_datacheck.rules import lists as rules
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import crashes, warns
+
+NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
+NO_FILE = Crash("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")
+# Kana come before Han, which Japanese uses too.
+_SCRIPTS = ((r"\p{Hiragana}|\p{Katakana}", "JP"), (r"\p{Hangul}", "KO"), (r"\p{Han}", "ZH"))
+
+
+def needs_utf8(decoded: Decoded) -> Gate:
+    check = rules.wrong_encoding(decoded.encoding, decoded.lines, decoded.encoding != "utf-8")
+    if decoded.encoding in ("utf-16-le", "utf-16-be"):  # without a mark it may pass for UTF-8, full of zero bytes
+        return crashes(check, Crash("ValueError", AT_START))
+    return crashes(check, NOT_UTF8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileList(Format):
+    layout: Layout
+    either_slash: bool = False
+    expands_home: bool = False
+    encoding_gate: Callable[[Decoded], Gate] = needs_utf8
+    lone_speaker: str = "0"  # for rows that name none
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        source, base = context.lines(path), self.base or context.root
+        rows = parse(source, self.layout, lambda listed: os.path.isfile(os.path.join(base, listed)))
+        decoded = source.decoded
+        gates = (self.encoding_gate(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals)))
+        located = rows.with_columns(audio=self.locate(context, rows["path"]))
+        return Loaded(located, (*gates, *_stale_cleaned(context, path, rows)))
+
+    def locate(self, context: Context, paths: pl.Series) -> pl.Series:
+        if self.either_slash:
+            paths = paths.str.replace_all("\\", "/", literal=True)
+        if self.expands_home:
+            paths = paths.str.replace("^~/", Path.home().as_posix().replace("$", "$$") + "/")
+        return locate(paths, self.base or context.root, context.platform)
+
+    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
+        rows = filled(foreign.rows, self.layout, self.lone_speaker)
+        rows = rows.with_columns(path=self.listed(context, pl.col("audio")))
+        not_yet = crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE)
+        return replace(foreign, rows=rows, gates=(not_yet, *foreign.gates))
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
+        return {path: write_list(rows, self.layout)}
+
+
+def filled(rows: pl.DataFrame, layout: Layout, speaker: str) -> pl.DataFrame:
+    """With the columns that the layout needs and the rows lack."""
+    language = pl.coalesce(
+        *(pl.when(pl.col("text").str.contains(script)).then(pl.lit(code)) for script, code in _SCRIPTS), pl.lit("EN")
+    )
+    fallbacks = {"speaker": pl.lit(speaker), "language": language, "text": pl.lit("")}
+    return rows.with_columns(
+        *(pl.col(name).fill_null(value) for name, value in fallbacks.items() if name in layout.fields),
+        field_count=pl.when(~pl.col("unclear")).then(len(layout.fields)).otherwise(0),
+    )
+
+
+def write_list(rows: pl.DataFrame, layout: Layout, separator: str = "|") -> str:
+    unwritable = r"[\r\n]+|\|" if separator == "|" else r"[\r\n\t]+"
+    cells = [pl.col(name).str.replace_all(unwritable, " ") for name in layout.fields]
+    if SURPLUS in rows.columns:
+        cells.append(pl.col(SURPLUS))
+    lines = rows.select(pl.concat_str(cells, separator=separator, ignore_nulls=True).alias("line"))["line"]
+    if "unclear" in rows.columns:  # kept only when a repair refuses to set rows aside
+        lines = rows["raw"].zip_with(rows["unclear"].fill_null(False), lines)
+    return "".join(lines.str.join("\n")) + "\n" if rows.height else ""
+
+
+def _stale_cleaned(context: Context, file: Path, rows: pl.DataFrame) -> Iterator[Gate]:
+    raw = file.with_suffix("")
+    if file.suffix != ".cleaned" or not raw.is_file():
+        return
+    try:
+        before = parse(context.lines(raw), Layout(("path",), ignores_extra=True))["path"].drop_nulls()
+    except DatacheckError:
+        return
+    after = rows["path"].drop_nulls()
+    only_raw, only_cleaned = (
+        int((~one.is_in(other.implode())).sum()) for one, other in ((before, after), (after, before))
+    )
+    yield warns(rules.stale_cleaned_list(raw, only_raw, only_cleaned), "The trainer reads only this one.")

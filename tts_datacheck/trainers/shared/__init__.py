@@ -1,1 +1,0 @@
-"""Steps and settings that several trainers have in common."""

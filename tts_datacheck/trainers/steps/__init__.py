@@ -1,0 +1,1 @@
+"""Steps of a route that several trainers share, because their own code does."""

@@ -1,0 +1,151 @@
+"""Which lists a trainer opens, and what happens to lines that are not in its form."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.config.read import MISSING
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Gate
+from tts_datacheck.formats.base import absent
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
+from tts_datacheck.rules import audio, is_of, splits
+from tts_datacheck.rules import config as config_rules
+from tts_datacheck.rules import lists as rules
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, crashes, drops, notes, only, stops, unchecked, warns
+from tts_datacheck.trainers.base import Split
+from tts_datacheck.trainers.settings.reader import SettingsReader
+
+Reaction = Callable[[Check], Gate]
+UNPACKING = Crash("ValueError", AT_START, says="(not enough|too many) values to unpack")
+NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|dataset_train.py:__init__")
+# The clips of LJSpeech and VCTK, which trainers' sample lists name.
+_STOCK_CLIP = re.compile(r"(^|/)(LJ\d{3}-\d{4}|p\d{3}_\d{3}(_mic\d)?)\.wav$")
+LISTS = ("data.training_files", "data.validation_files")
+CRASHES = (crashes(rules.missing_list(Path(), "a key"), NO_LIST), needs_utf8(Decoded("")))
+NO_JUNK = stops(~pl.col("is_row"))
+
+
+def crash_with(raises: Crash, then: str = "") -> Reaction:
+    return lambda check: crashes(check, raises, then)
+
+
+def skips(check: Check) -> Gate:
+    """To skip a blank line or a header loses nothing."""
+    is_junk = is_of(check, rules.blank_line, rules.non_data_line)
+    return notes(check, "The trainer skips them.") if is_junk else drops(check)
+
+
+def list_split(
+    context: Context, form: FileList, name: str, path: Path | None, key: str, route: Iterable[Step], output: str = ""
+) -> Split:
+    """`key` is where the config names the list."""
+    output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
+    split = Split(name=name, format=form, path=path, route=tuple(route), output=output, config_key=key)
+    fields = form.layout.fields
+    if context.foreign and name == TRAIN:
+        return replace(split, foreign=context.foreign)
+    if path is None:
+        why = "the config names none" if context.config else "no config names one"
+        return replace(split, absence=absent(unchecked(f"The {name} list, as {why}"), fields=fields))
+    if not os.path.exists(path):
+        return replace(split, absence=absent(crashes(rules.missing_list(path, key), NO_LIST), fields=fields))
+    if name == VALIDATION and _is_left_over(context, form, path):
+        gate = Gate(splits.stock_validation(path, key), "crash", "The trainer stops when it cannot load them.")
+        return replace(split, path=None, absence=absent(gate, fields=fields))
+    return split
+
+
+@dataclass(frozen=True)
+class TwoLists:
+    """The training and the validation list, with the keys that name them in the config."""
+
+    context: Context
+    keys: tuple[str, str]
+    training: Path | None
+    validation: Path | None
+
+    @classmethod
+    def read(cls, reader: SettingsReader, keys: tuple[str, str] = LISTS) -> "TwoLists":
+        context = reader.context
+        training = named_list(reader, keys[0], context.target, is_target=True)
+        return cls(context, keys, training, named_list(reader, keys[1], context.options.val))
+
+    def splits(self, form: FileList, training: Iterable[Step], validation: Iterable[Step]) -> tuple[Split, Split]:
+        return (
+            list_split(self.context, form, TRAIN, self.training, self.keys[0], training),
+            list_split(self.context, form, VALIDATION, self.validation, self.keys[1], validation),
+        )
+
+
+def _is_left_over(context: Context, form: FileList, validation: Path) -> bool:
+    """Whether this is a sample list beside the user's own data, and not one whose clips have merely moved."""
+
+    def is_stock_without_audio(file: Path) -> bool:
+        paths = [row[0] for row in context.sample(file)]
+        if not paths or not all(map(_STOCK_CLIP.search, paths)):
+            return False
+        return not any(map(os.path.isfile, form.locate(context, pl.Series(paths))))
+
+    if context.target is None or context.options.val or not is_stock_without_audio(validation):
+        return False
+    return bool(context.foreign) or not is_stock_without_audio(context.target)
+
+
+def named_list(
+    reader: SettingsReader, key: str, given: Path | None, is_target: bool = False, expands_home: bool = False
+) -> Path | None:
+    """The list that a flag names, or else the one that the config does."""
+    named = reader.value(key, MISSING if is_target else "", required=given is None, shown=False)
+    path = reader.context.resolve(os.path.expanduser(named) if expands_home and isinstance(named, str) else named)
+    if given is None and path is None and reader.config and reader.config.has(key):
+        reader.add(crashes(config_rules.wrong_value(key, named, "the path of a list"), NO_LIST), key)
+    if given and path and not reader.context.foreign:
+        same = os.path.exists(path) and os.path.samefile(path, given)
+        reader.add(warns(rules.other_list(key, named, given, not same), "The trainer reads the config's."), key)
+    return given or path
+
+
+def _form_checks(layout: Layout, hint: str) -> list[Check]:
+    return [
+        rules.blank_line(),
+        rules.non_data_line(),
+        rules.wrong_separator(),
+        rules.wrong_columns(str(layout), hint),
+        rules.byte_order_mark(),
+        rules.stray_characters(),
+    ]
+
+
+def _count_fits(layout: Layout) -> pl.Expr:
+    return pl.col("field_count").is_between(layout.counts[0], layout.counts[-1]).fill_null(False)
+
+
+def column_steps(layout: Layout, react: Reaction, hint: str = "") -> Iterator[Step]:
+    """Lines that split into the wrong number of columns."""
+    for check in _form_checks(layout, hint)[:4]:
+        yield react(only(~_count_fits(layout), check))
+
+
+def path_steps(layout: Layout, react: Reaction) -> Iterator[Step]:
+    """Lines that split well, but leave the trainer with a path that is not the one meant."""
+    misread = ~pl.col("path_intact") | ~pl.col("is_row")
+    for check in _form_checks(layout, ""):
+        yield react(only(_count_fits(layout) & misread, check))
+    yield notes(rules.padding(), "The trainer takes them for part of the text.")
+
+
+def unpacked(layout: Layout, filters: Iterable[Step], hint: str = "") -> Iterator[Step]:
+    """The start-up that VITS handed down: unpack each line, filter by its text, and take the size of its file."""
+    yield from column_steps(layout, crash_with(UNPACKING), hint)
+    yield from filters
+    yield from path_steps(layout, crash_with(NO_FILE))
+    yield NO_JUNK
+    yield crashes(audio.missing_audio(), NO_FILE)

@@ -1,0 +1,108 @@
+"""Checks that need no trainer, and the stage at which a trainer's data is not yet preprocessed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from tts_datacheck.core.results import TRAIN, Check, Gate, Setting
+from tts_datacheck.formats.base import Format
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.route import Step, damages, only, unchecked, warns
+from tts_datacheck.trainers.base import (
+    Launch,
+    Needs,
+    Reading,
+    Setup,
+    Split,
+    Stage,
+)
+from tts_datacheck.trainers.steps import lists
+
+RAW_STAGE = Setting("stage", Stage.RAW.value, "the form of the data")
+HAS_TEXT = pl.col("text").is_not_null()
+
+
+def unusable(check: Check) -> Gate:
+    return Gate(check, "crash", "No trainer can use them: it stops, or leaves them out.")
+
+
+NO_CLIPS = unusable(
+    batches.nothing_to_train("There are no clips", "Check the path that you gave.", ~pl.col("is_row").any())
+)
+
+
+def clip_steps() -> Iterator[Step]:
+    yield lists.NO_JUNK
+    for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
+        yield unusable(check)
+    yield unusable(batches.under_seconds(pl.col("seconds"), 0.05, "too little to hold a sound"))
+    yield warns(audio.broken_header(), "Many trainers cannot load them.")
+    yield damages(audio.non_finite_audio(), "They turn a model's weights into NaN.")
+    yield damages(text.empty_text(), "A model would learn them as speech without words.")
+    yield damages(only(HAS_TEXT, audio.silent_audio()), "A model would learn to say their text as silence.")
+    yield damages(
+        only(HAS_TEXT, audio.truncated_audio()), "A model would learn the whole transcript from what is left."
+    )
+    yield warns(only(~HAS_TEXT, audio.silent_audio()))
+    yield warns(only(~HAS_TEXT, audio.truncated_audio()))
+
+
+def plain_derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    return rows.with_columns(text_length=pl.col("text").str.strip_chars().str.len_chars().cast(pl.Int32))
+
+
+def raw_setup(
+    context: Context,
+    split: Split,
+    needs: Needs,
+    next_step: str,
+    derive: Callable[[pl.DataFrame, Prober], pl.DataFrame] = plain_derive,
+) -> Setup:
+    """For the input of a trainer's preprocessing. The route of `split` has only what is that trainer's own."""
+    route = [*split.route, *clip_steps(), unchecked("Training itself, as the data is not yet preprocessed")]
+    if context.options.val:
+        route.append(unchecked("The list given with --val, as preprocessing does not read one"))
+    if needs.languages:
+        route.append(unusable(text.unknown_language(needs.languages)))
+    return Setup(
+        splits=(replace(split, route=tuple(route)),),
+        derive=derive,
+        needs=replace(needs, converts_all=True),
+        launch=Launch(reminders=(next_step,)),
+        stage=Stage.RAW,
+        reading=Reading((RAW_STAGE, Setting("sample rate", needs.audio.rate, _rate_origin(context)))),
+    )
+
+
+def raw_list(context: Context, layout: Layout, output: str, filters: Iterable[Step] = ()) -> Split:
+    route = (*lists.column_steps(layout, unusable), *lists.path_steps(layout, unusable), NO_CLIPS, *filters)
+    form = FileList(layout=layout, lone_speaker="speaker")
+    return lists.list_split(context, form, TRAIN, context.target, "", route, output)
+
+
+def raw_folder(context: Context, form: Format) -> Split:
+    route = (unusable(list_rules.wrong_columns("id|text")), NO_CLIPS)
+    return Split(name=TRAIN, format=form, path=context.target, route=route, foreign=context.foreign)
+
+
+def _rate_origin(context: Context) -> str:
+    if context.options.sample_rate:
+        return "--sample-rate"
+    return (
+        "config"
+        if context.config and context.config.has("data.sampling_rate")
+        else "assumed; --sample-rate names another"
+    )
+
+
+def configured_rate(context: Context, usual: int) -> int:
+    if context.options.sample_rate:
+        return context.options.sample_rate
+    rate = context.config.get("data.sampling_rate") if context.config else None
+    return rate if type(rate) is int and 4000 <= rate <= 192_000 else usual
