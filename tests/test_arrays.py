@@ -72,3 +72,10 @@ def test_a_header_that_claims_terabytes_allocates_nothing():
     with open("a.npy", "wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)})
     assert probe_values("a.npy")["error"] == "ValueError"
+
+
+def test_a_wrong_zip_checksum_is_no_fault_as_torch_does_not_check_it():
+    data = (TESTS / "tensors" / "zip.pt").read_bytes()
+    Path("a.pt").write_bytes(data.replace(np.float32(11).tobytes(), np.float32(12).tobytes()))
+    assert zipfile.ZipFile("a.pt").testzip()
+    assert probe_values("a.pt")["most"] == 12

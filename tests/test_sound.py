@@ -8,6 +8,7 @@ import pyloudnorm
 import pytest
 import soundfile
 import soxr
+from scipy.signal import butter, lfilter
 
 import tts_datacheck
 from tests.builders import RATE, VitsSet, lines_of, speech, write
@@ -101,6 +102,13 @@ def test_pitch_gives_each_singers_range():
         ("alto", pytest.approx(220, 0.02), pytest.approx(330, 0.02)),
         ("bass", pytest.approx(98, 0.02), pytest.approx(98, 0.02)),
     ]
+
+
+def test_the_hiss_of_an_s_is_no_pitch():
+    noise = np.random.default_rng(0).standard_normal(RATE)
+    hiss = lfilter(*butter(2, (6600, 7400), "bandpass", fs=RATE), noise)
+    write("clips/a.wav", np.r_[sung(220, RATE)[:RATE], hiss / hiss.std() / 10])
+    assert tts_datacheck.scan("clips", pitch=True).speakers["pitch_high"][0] < 240
 
 
 @pytest.mark.parametrize(

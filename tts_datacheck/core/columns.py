@@ -1,6 +1,6 @@
 """The row frame: one row per line of a list. Each group of columns has one writer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -116,9 +116,6 @@ SHAPE: Schema = {
 VALUES: Schema = {"non_finite": pl.Boolean, "least": pl.Float64, "most": pl.Float64}
 COMPARISON: Schema = {"differs": pl.Boolean}  # a cached spectrogram, from that of its clip
 
-# The columns that rest on each probe that can be skipped.
-_PROBED: Mapping[str, Schema] = {"signal": {**SIGNAL, **COMPARED}, "values": VALUES, "comparison": COMPARISON}
-
 ALL: Schema = {**PLACED, **LISTED, **HEADER, **SIGNAL, **COMPARED, **PITCH, **DERIVED, **ROUTED}
 
 MEASURED = (*HEADER, *SIGNAL, *COMPARED, *PITCH)
@@ -128,17 +125,6 @@ ON_DISK = pl.col("state") == "ok"
 IS_AUDIO = pl.col("container").is_not_null()
 READS_AS_WAV = ON_DISK & pl.col("header_fault").is_null()
 TEXT_AS_READ = pl.coalesce("text_as_read", "text")
-
-
-def statuses(present: Iterable[str]) -> dict[str, str]:
-    """For each measured column, such as `hubert_most`, the one of `present` that says whether a row was measured."""
-    return {
-        status.removesuffix(f"{probe}_status") + name: status
-        for status in present
-        for probe, schema in _PROBED.items()
-        if status.endswith(f"{probe}_status")
-        for name in schema
-    }
 
 
 def completed(rows: pl.DataFrame, schema: Schema = ALL) -> pl.DataFrame:

@@ -1,7 +1,7 @@
-"""Every measurement, with the columns that it fills. `runner.py` runs them."""
+"""Every measurement, with the columns that it fills. One in `OF_CLIPS` runs once a rule names one of its columns."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
@@ -18,16 +18,22 @@ Run = Callable[[Sequence[tuple[Any, ...]]], list[Facts]]
 class Probe:
     """`run` is given a batch of rows, each a tuple of `inputs`, of which the first is a path.
 
-    It runs on the workers, so it is pickled. What is slow to load, such as a model, it keeps in a `functools.cache`.
+    It runs on the workers, so it is pickled. Results are cached by the inputs, for as long as the file stays the same.
+    A model is kept in a `functools.cache`: each process gives it one batch at a time, so it is loaded once.
     """
 
     name: str
     version: int = 1  # must rise whenever the results would change
     label: str
     cost: Literal["header", "decode", "model"]  # --quick skips all but the first
-    inputs: tuple[str, ...] = ("path",)
-    columns: columns.Schema
+    inputs: tuple[str, ...] = ("audio",)
+    fills: columns.Schema
+    informs: columns.Schema = field(default_factory=dict)  # what is worked out from those columns
     run: Run
+
+    @property
+    def status(self) -> str:
+        return f"{self.name}_status"
 
 
 def each_row(function: str) -> Run:
@@ -39,7 +45,7 @@ HEADER = Probe(
     name="header",
     label="Reading headers",
     cost="header",
-    columns=columns.HEADER,
+    fills=columns.HEADER,
     run=each_row("measure.audio.header:probe_header"),
 )
 SIGNAL = Probe(
@@ -47,7 +53,8 @@ SIGNAL = Probe(
     version=2,
     label="Decoding audio",
     cost="decode",
-    columns=columns.SIGNAL,
+    fills=columns.SIGNAL,
+    informs=columns.COMPARED,
     run=each_row("measure.audio.signal:probe_signal"),
 )
 PITCH = Probe(
@@ -55,22 +62,26 @@ PITCH = Probe(
     version=2,
     label="Tracking pitch",
     cost="decode",
-    columns=columns.PITCH,
+    fills=columns.PITCH,
     run=each_row("measure.audio.pitch:probe_pitch"),
 )
+OF_CLIPS = [SIGNAL, PITCH]
+
+# Of a row's other files. Their columns come after the feature's name, as in `hubert_most`.
 FOLDER = Probe(
     name="folder",
     label="Finding features",
     cost="header",
     inputs=("path", "suffix"),
-    columns={"has": pl.Boolean},
+    fills={"has": pl.Boolean},
     run=each_row("measure.tensors.features:probe_folder"),
 )
 FILE = Probe(
     name="file",
     label="Finding features",
     cost="header",
-    columns=columns.FILE,
+    inputs=("path",),
+    fills=columns.FILE,
     run=each_row("measure.tensors.features:probe_file"),
 )
 SHAPE = Probe(
@@ -78,7 +89,8 @@ SHAPE = Probe(
     version=2,
     label="Reading features",
     cost="header",
-    columns=columns.SHAPE,
+    inputs=("path",),
+    fills=columns.SHAPE,
     run=each_row("measure.tensors.features:probe_shape"),
 )
 VALUES = Probe(
@@ -86,7 +98,8 @@ VALUES = Probe(
     version=2,
     label="Reading features",
     cost="decode",
-    columns={**columns.SHAPE, **columns.VALUES},
+    inputs=("path",),
+    fills={**columns.SHAPE, **columns.VALUES},
     run=each_row("measure.tensors.features:probe_values"),
 )
 COMPARISON = Probe(
@@ -94,6 +107,18 @@ COMPARISON = Probe(
     label="Checking caches",
     cost="decode",
     inputs=("path", "cache", "gain", "transform"),
-    columns=columns.COMPARISON,
+    fills=columns.COMPARISON,
     run=each_row("measure.audio.spectrogram:probe_cache"),
 )
+
+
+def statuses(names: Iterable[str], present: Iterable[str]) -> set[str]:
+    """Those of the `present` columns that say whether a row was measured for the columns with these `names`."""
+    wanted = set(names)
+    return {
+        status
+        for status in present
+        for probe in (*OF_CLIPS, VALUES, COMPARISON)
+        if status.endswith(probe.status)
+        and any(status.removesuffix(probe.status) + name in wanted for name in (*probe.fills, *probe.informs))
+    }

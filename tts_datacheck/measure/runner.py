@@ -1,7 +1,7 @@
 """Runs probes over files: each file once, from the cache where possible, in parallel where it pays."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -29,6 +29,7 @@ _SLOW_SECONDS_PER_FILE = 0.0002
 _WAITING_THREADS = 64
 _ROWS_PER_FRAME = 20_000
 _SAVE_EVERY_SECONDS = 5
+_MODEL_BATCH = 8
 
 
 class Prober(ExitStack):
@@ -46,19 +47,32 @@ class Prober(ExitStack):
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
-        rows = rows.with_columns(self.measure(probes.HEADER, rows.select(path="audio")).drop("header_status"))
-        sounds = rows.select("stamp", path=pl.when(columns.IS_AUDIO).then("audio"))
+        rows = rows.with_columns(self.measure(probes.HEADER, rows.select("audio")).drop(probes.HEADER.status))
         for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
-            rows = rows.with_columns(self.measure(probe, sounds))
+            rows = self._with_probe(rows, probe)
         return compared(columns.completed(rows))
+
+    def provide(self, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+        """Run the probes that fill columns of these names, if they have not run yet."""
+        for probe in probes.OF_CLIPS:
+            if probe.status not in rows.columns and not probe.fills.keys().isdisjoint(names):
+                rows = self._with_probe(rows, probe)
+        return rows
+
+    def _with_probe(self, rows: pl.DataFrame, probe: Probe) -> pl.DataFrame:
+        # A copy that a repair has just made has no stamp yet.
+        stamp = pl.coalesce("stamp", "digest") if "digest" in rows.columns else "stamp"
+        inputs = rows.select(pl.when(columns.IS_AUDIO).then(probe.inputs[0]), *probe.inputs[1:], stamp)
+        return rows.with_columns(self.measure(probe, inputs))
 
     def feature(self, rows: pl.DataFrame, name: str, path: pl.Expr) -> pl.DataFrame:
         """Add columns that describe one feature file of each row."""
         facts = rows.select(path=path)
-        facts = facts.with_columns(self.measure(probes.FILE, facts).drop("file_status"))
+        facts = facts.with_columns(self.measure(probes.FILE, facts).drop(probes.FILE.status))
         arrays = facts.select("stamp", path=pl.when(columns.ON_DISK).then("path"))
-        for probe in (probes.VALUES, probes.SHAPE) if self.options.quick else (probes.VALUES,):
-            facts = facts.with_columns(self.measure(probe, arrays))
+        facts = facts.with_columns(self.measure(probes.VALUES, arrays))
+        if self.options.quick:
+            facts = facts.with_columns(self.measure(probes.SHAPE, arrays))
         return rows.with_columns(facts.rename(lambda column: f"{name}_{column}"))
 
     def may_exist(self, paths: pl.Series, suffix: str) -> pl.Series:
@@ -71,20 +85,20 @@ class Prober(ExitStack):
         return folders.is_in(distinct.filter(listed["has"]).implode())
 
     def measure(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
-        """The probe's columns and `<name>_status`, for each row of its `inputs`. A row without a path gets nulls.
+        """The probe's columns and status, for each row of its `inputs`. A row without a path gets nulls.
 
         With a column `stamp`, results are cached for as long as it stays the same.
         """
-        key, status = list(probe.inputs), f"{probe.name}_status"
+        key, status = list(probe.inputs), probe.status
         applies = pl.col(key[0]).is_not_null()
         if (self.options.quick and probe.cost != "header") or not inputs.select(applies.any()).item():
             skipped = inputs.select(pl.when(applies).then(pl.lit(SKIPPED, columns.STATUS)).alias(status))
-            return columns.completed(skipped, probe.columns)
+            return columns.completed(skipped, probe.fills)
         wanted = inputs.filter(applies).unique(key, maintain_order=True)
         facts = self._cached(probe, wanted) if "stamp" in inputs.columns else self._uncached(probe, wanted)
         facts = facts.with_columns(pl.lit(MEASURED_WELL, columns.STATUS).alias(status))
-        aligned = inputs.select(key).join(facts, on=key, how="left", maintain_order="left")
-        return aligned.select(*probe.columns, pl.when(applies).then(pl.col(status).fill_null(FAILED)))
+        aligned = inputs.select(key).join(facts, on=key, how="left", nulls_equal=True, maintain_order="left")
+        return aligned.select(*probe.fills, pl.when(applies).then(pl.col(status).fill_null(FAILED)))
 
     def map(
         self, label: str, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
@@ -123,15 +137,15 @@ class Prober(ExitStack):
 
     def _cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
         key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"
-        schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.columns, "stamp": pl.String})
+        schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.fills, "stamp": pl.String})
         cache = Cache(self.cache_folder, name, probe.inputs) if self.cache_folder else None
         if name not in self._known:
             self._known[name] = cache.load(schema) if cache else pl.DataFrame(schema=schema)
-        needed = wanted.select(key).join(self._known[name], on=key, how="anti", maintain_order="left")
+        needed = wanted.select(key).join(self._known[name], on=key, how="anti", nulls_equal=True, maintain_order="left")
         if needed.height:
             frames = [self._known[name], *self._run_and_save(probe, needed, cache)]
             self._known[name] = pl.concat(frames).unique(probe.inputs, keep="last")
-        return self._known[name].join(wanted, on=key, how="semi").drop("stamp")
+        return self._known[name].join(wanted, on=key, how="semi", nulls_equal=True).drop("stamp")
 
     def _run_and_save(self, probe: Probe, needed: pl.DataFrame, cache: Cache | None) -> list[pl.DataFrame]:
         frames: list[pl.DataFrame] = []
@@ -139,13 +153,13 @@ class Prober(ExitStack):
 
         def save() -> None:
             if fresh:
-                frames.append(_frame(probe, needed, fresh).join(needed, on=probe.inputs))
+                frames.append(_frame(probe, needed, fresh).join(needed, on=probe.inputs, nulls_equal=True))
                 fresh.clear()
                 if cache:
                     cache.add(frames[-1])
 
         saved, rows = time.monotonic(), needed.select(probe.inputs).rows()
-        finished = self._in_parallel(probe.run, rows, [row[0] for row in rows])
+        finished = self._in_parallel(probe.run, rows, [row[0] for row in rows], is_model=probe.cost == "model")
         try:
             with closing(self._reported(probe.label, len(rows), finished)) as results:
                 for row, facts in results:
@@ -175,8 +189,12 @@ class Prober(ExitStack):
                 yield from executors.map_batches(executor, run, _batches(rest, count, 32), 2 * count)
 
     def _in_parallel(
-        self, run: Run[Item, Result], items: Sequence[Item], files: Sequence[str]
+        self, run: Run[Item, Result], items: Sequence[Item], files: Sequence[str], is_model: bool = False
     ) -> Finished[Item, Result]:
+        if self._cluster is None and is_model:  # it uses every core itself, and a copy for each would fill the memory
+            with executors.threads(1) as executor:
+                yield from executors.map_batches(executor, run, _batches(items, 1, _MODEL_BATCH), 2)
+            return
         if self._cluster is None:
             executor = self._workers(len(items))
             yield from executors.map_batches(executor, run, _batches(items, self.workers, 32), 2 * self.workers)
@@ -184,7 +202,9 @@ class Prober(ExitStack):
         with self._cluster.failures_explained():
             self._cluster.require_files(files)
             threads = max(self._cluster.threads, 1)
-            batches = _batches(items, threads, 128)  # larger, as each task costs the scheduler milliseconds
+            # Larger, as each task costs the scheduler milliseconds.
+            batches = _batches(items, threads, _MODEL_BATCH if is_model else 128)
+            run = partial(executors.one_at_a_time, run) if is_model else run
             yield from executors.map_batches(
                 self._cluster.executor, run, batches, 3 * threads, self._cluster.require_workers
             )
@@ -230,5 +250,5 @@ def _frame(probe: Probe, inputs: pl.DataFrame, results: dict[tuple[Any, ...], Fa
     """The rows that were measured, each with its inputs."""
     rows = [row for row, facts in results.items() if facts is not None]
     keys = [pl.Series(name, [row[at] for row in rows], inputs.schema[name]) for at, name in enumerate(probe.inputs)]
-    values = pl.DataFrame([facts for facts in results.values() if facts is not None], schema=dict(probe.columns))
+    values = pl.DataFrame([facts for facts in results.values() if facts is not None], schema=dict(probe.fills))
     return pl.DataFrame([*keys, *values])

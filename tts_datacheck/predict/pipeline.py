@@ -78,7 +78,7 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.reading.gates)]
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
-        walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps))
+        walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
     result = with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks)
     return Prediction(setup, result, context.config)
 

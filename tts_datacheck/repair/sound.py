@@ -47,7 +47,8 @@ class Track:
         samples = np.frombuffer(self.file.read((last - first) * _SAMPLE_BYTES), np.float32)
         return np.pad(samples / np.float32(self.headroom) * np.float32(self.gain), (first - start, end - last))
 
-    def blocks(self, size: int = BLOCK) -> Iterator[Samples]:
+    def blocks(self, multiple_of: int = 1) -> Iterator[Samples]:
+        size = BLOCK // multiple_of * multiple_of
         return (self.read(start, min(start + size, self.length)) for start in range(0, self.length, size))
 
     def cut(self, start: int, end: int) -> "Track":
@@ -139,7 +140,7 @@ def split_at_pauses(track: Track, longest_seconds: float) -> list[Track]:
     longest, cuts = int(longest_seconds * track.rate) // hop - 1, [0]
     if track.length // hop <= longest:
         return [track]
-    blocks = track.cut(0, track.length // hop * hop).blocks(BLOCK // hop * hop)
+    blocks = track.cut(0, track.length // hop * hop).blocks(hop)
     power = np.concatenate([np.square(block).reshape(-1, hop).mean(axis=1, dtype=np.float64) for block in blocks])
     quiet = np.convolve(power, np.hanning(21), "same")
     while len(power) - cuts[-1] > longest:

@@ -46,7 +46,7 @@ _MP3 = Probe(
     version=2,
     label="Packing clips",
     cost="decode",
-    columns={"mp3": pl.String},
+    fills={"mp3": pl.String},
     run=each_row("report.clips:probe_mp3"),
 )
 
@@ -55,7 +55,7 @@ def embedded_clips(scan: Scan, prober: Prober) -> dict[int, str]:
     """By row: the worst of each finding, in turns so that every finding gets one. A small set goes in whole."""
     worst = [item.hits["row"].head(_WORST_OF_EACH).to_list() for item in scan.findings if item.hits.height]
     order = [row for turn in zip_longest(*worst) for row in turn if row is not None]
-    rows = scan.rows.select("row", "seconds", "stamp", path="audio").filter(scan.rows["samples"] > 0)
+    rows = scan.rows.select("row", "seconds", "stamp", "audio").filter(scan.rows["samples"] > 0)
     rows = rows.with_columns(pl.col("seconds").clip(upper_bound=_LONGEST_SECONDS))
     if rows["seconds"].sum() > _BUDGET_SECONDS:
         wanted = pl.Series("row", order, pl.Int32).unique(maintain_order=True).to_frame()

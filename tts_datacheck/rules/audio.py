@@ -102,7 +102,7 @@ def mixed_rates(usual: int) -> Check:
     return Check(summary, advice, pl.col("rate") != usual, detail=pl.format("{} Hz", "rate"))
 
 
-@rule("convert")
+@rule("convert", symptom=r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$")
 def not_mono(most: int = 1) -> Check:
     """The clip has more channels than the trainer can load."""
     detail = pl.when(pl.col("channels") == 2).then(pl.lit("stereo")).otherwise(pl.format("{}-channel", "channels"))
@@ -170,7 +170,7 @@ def unusable_name() -> Check:
     return Check(summary, advice, ON_DISK & (WAV_IN_FOLDER | NO_WAV_IN_PATH), detail=detail)
 
 
-@rule("copy")
+@rule("copy", symptom=r"b'\\x80")
 def overwrites_audio() -> Check:
     """The path has no lower-case `.wav`, so the trainer's cache gets the recording's own name and replaces it."""
     advice = f"Do not start training. Rename the files to end in .wav, or let {FIX} use copies."

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Finding, Gate, Severity, Wording
+from tts_datacheck.measure import probes
+from tts_datacheck.measure.runner import Prober
 
 _LARGE_DROP = 0.1
 
@@ -21,6 +21,7 @@ class Walk:
     split: str | None
     file: Path | None
     rows: pl.DataFrame
+    prober: Prober | None = None  # measures what a gate asks for, if that is not there yet
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # what was not checked, and could change the verdict
@@ -58,31 +59,26 @@ class Walk:
         if isinstance(check.where, bool):
             if check.where:
                 self.findings.append(self._finding(gate, self.rows, None))
-        elif not check.whole:
-            self._meet_rows(gate, check.where)
-        elif (skipped := self._skipped(check.where)) is not None and skipped.any():
-            self._note_skipped(gate)
-        elif self.rows.select(check.where).item():
+            return
+        names = check.where.meta.root_names()
+        if self.prober:
+            self.rows = self.prober.provide(self.rows, names)
+        answers = self.rows.select(check.where).to_series()
+        # A check is null for a row if its answer turns on a value that is missing. That is no pass, and no fault.
+        unknown = self._was_skipped(names, check.whole or answers.is_null())
+        if unknown:
+            self.skipped_rules[check.rule] = self.skipped_rules.get(check.rule) or gate.effect != "advice"
+        if not check.whole:
+            self._meet_rows(gate, answers)
+        elif not unknown and answers.item():
             self.findings.append(self._finding(gate, self.rows, None))
 
-    def _skipped(self, where: pl.Expr) -> pl.Series | None:
-        """The rows that were passed over by a probe whose columns the expression names."""
-        statuses = columns.statuses(name for name in self.rows.columns if name.endswith("_status"))
-        named = {statuses[name] for name in where.meta.root_names() if name in statuses}
-        return reduce(or_, (self.rows[name] == columns.SKIPPED for name in named)) if named else None
+    def _was_skipped(self, names: list[str], where: pl.Series | bool) -> bool:
+        """Whether a probe that fills any of these columns passed over one of these rows."""
+        statuses = probes.statuses(names, (name for name in self.rows.columns if name.endswith("_status")))
+        return any(((self.rows[status] == columns.SKIPPED) & where).any() for status in statuses)
 
-    def _note_skipped(self, gate: Gate) -> None:
-        self.skipped_rules[gate.check.rule] = self.skipped_rules.get(gate.check.rule) or gate.effect != "advice"
-
-    def _meet_rows(self, gate: Gate, where: pl.Expr) -> None:
-        """A check is null for a row if its answer turns on a value that is missing. That is no pass, and no fault."""
-        answers = self.rows.select(where).to_series()
-        if (
-            answers.has_nulls()
-            and (skipped := self._skipped(where)) is not None
-            and (skipped & answers.is_null()).any()
-        ):
-            self._note_skipped(gate)
+    def _meet_rows(self, gate: Gate, answers: pl.Series) -> None:
         picked = answers.fill_null(False)
         if "excused" in self.rows:
             picked &= ~self.rows["excused"]
@@ -145,8 +141,10 @@ class Walk:
 Step = Gate | Callable[[Walk], None]
 
 
-def walk(split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step]) -> Walk:
-    state = Walk(split, file, rows.with_columns(fate=pl.lit("used"), bucket=pl.lit(None, pl.Int32)))
+def walk(
+    split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step], prober: Prober | None = None
+) -> Walk:
+    state = Walk(split, file, rows.with_columns(fate=pl.lit("used"), bucket=pl.lit(None, pl.Int32)), prober)
     state.follow(steps)
     _count_unmeasured(state)
     drops = [finding for finding in state.findings if finding.effect == "drop"]
@@ -163,7 +161,7 @@ def _count_unmeasured(state: Walk) -> None:
             feature = f"{status.rsplit('_', 2)[0]}_path"
             paths = state.rows[feature if feature in state.rows else "audio"].filter(failed).unique(maintain_order=True)
             names = words.some(map(words.shown, paths), 3)
-            state.leave_unchecked(f"Files that could not be read to their end: {names}", pl.lit(failed))
+            state.leave_unchecked(f"Files that could not be read or measured: {names}", pl.lit(failed))
     if decisive := [rule for rule, decides in state.skipped_rules.items() if decides]:
         state.gaps.append(skipped_by_quick(decisive))
 

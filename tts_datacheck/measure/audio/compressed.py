@@ -52,17 +52,19 @@ def _sound(opened: Any, rate: int | None) -> Sound:
     if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
         raise ValueError("it holds no audio that can be decoded")
     stream = opened.streams.audio[0]
-    frames = _frames(opened.demux(stream), container)
+    seconds = _seconds(opened, stream)
+    has_length = bool(seconds) and container in _GIVE_THEIR_LENGTH
+    frames = _frames(opened.demux(stream), container, has_length)
     if (first := next(frames, None)) is None:
         raise ValueError("it holds no samples")
-    rate, seconds = rate or first.sample_rate, _seconds(opened, stream)
+    rate = rate or first.sample_rate
     return Sound(
         container=container,
         sample_type=stream.codec_context.codec.canonical_name.upper(),
         rate=rate,
         channels=len(first.layout.channels),
         samples=round(seconds * rate) if seconds else None,
-        length_guessed=not seconds or container not in _GIVE_THEIR_LENGTH,
+        length_guessed=not has_length,
         pieces=lambda size: _in_pieces(_arrays(chain([first], frames), first.layout, rate), size),
     )
 
@@ -76,7 +78,7 @@ def _seconds(opened: Any, stream: Any) -> float | None:
     return None
 
 
-def _frames(packets: Iterator[Any], container: str) -> Iterator[Any]:
+def _frames(packets: Iterator[Any], container: str, has_length: bool) -> Iterator[Any]:
     """Damage is an error, but for half a packet at the end of a file whose length shows that it is cut off."""
     good = bad = 0
     for packet in packets:
@@ -89,7 +91,7 @@ def _frames(packets: Iterator[Any], container: str) -> Iterator[Any]:
             raise ValueError("it is damaged part of the way through")
         good += 1
         yield from frames
-    if bad > (2 + good // 10 if container in _BARE else int(container in _GIVE_THEIR_LENGTH)):
+    if bad > (2 + good // 10 if container in _BARE else int(has_length)):
         raise ValueError("it is damaged part of the way through")
 
 

@@ -28,9 +28,7 @@ def probe_header(path: str) -> Facts:
         return describe_unopened(path)
     try:
         status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            return describe(path, status)
-        if _is_pointer(path, status):
+        if not stat.S_ISREG(status.st_mode) or _is_pointer(path, status):
             return describe(path, status)
         facts = _audio_facts(descriptor, path, status.st_size)
         facts["state"], facts["bytes"], facts["stamp"] = "ok", status.st_size, _stamp(status)

@@ -9,7 +9,7 @@ from tts_datacheck.measure.audio.decode import Samples
 
 _FRAMES_PER_PIECE = 24
 _FEWEST_FRAMES, _MOST_FRAMES = 4, 480
-_SECOND_LOOK_DB = 22
+_RECHECK_UNDER_DB = 22
 _BANDS = 64
 # The quietest fifth of a band's cells are pauses and the gaps between harmonics, where only noise is left.
 _FLOOR_SHARE = 0.2
@@ -75,8 +75,8 @@ class SpectrumMeter:
             return None, None
         cells = _sorted_bands(np.concatenate(self.spectra))
         snr = _snr(cells)
-        # A bass voice's harmonics lie too close to show gaps in a short frame, so a poor result gets a second look.
-        if snr < _SECOND_LOOK_DB and len(longer := _spectra(self.first, 4 * self.length)) >= _FEWEST_FRAMES:
+        # A bass voice's harmonics lie too close to show gaps in a short frame, so longer ones are tried too.
+        if snr < _RECHECK_UNDER_DB and len(longer := _spectra(self.first, 4 * self.length)) >= _FEWEST_FRAMES:
             snr = max(snr, _snr(_sorted_bands(longer)))
         median, mean = (10 * np.log10(level + 1e-20) for level in (cells[:, cells.shape[1] // 2], cells.mean(axis=1)))
         return snr, self._cutoff(median, mean)

@@ -1,0 +1,135 @@
+"""Compressed recordings are scanned and converted whole, and long ones in blocks."""
+
+import io
+import tracemalloc
+from pathlib import Path
+
+import av
+import numpy as np
+import pyloudnorm
+import pytest
+import soundfile
+
+import tts_datacheck
+from tests.builders import RATE, faults, lines_of, speech, write
+from tts_datacheck.repair import convert, sound
+from tts_datacheck.repair.convert import Job
+
+VOICE = speech(6)
+ID3 = b"ID3\x03\0\0\0\0\0\x0a" + bytes(10)
+
+
+class Pipe:
+    """An encoder cannot go back in it to write the length."""
+
+    def __init__(self, file):
+        self.write = file.write
+
+
+def encoded(container, codec, signal=VOICE, piped=False):
+    file = io.BytesIO()
+    with av.open(Pipe(file) if piped else file, "w", container) as output:
+        # The MP3s have a variable bit rate, which is what misleads a guess at their length.
+        options = {"flags": "+qscale", "global_quality": "472"} if codec == "libmp3lame" else {}
+        stream = output.add_stream(codec, RATE, options, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.rint(signal * 32767).astype(np.int16)[None], "s16", "mono")
+        frame.sample_rate, frame.pts = RATE, 0
+        output.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+def mp3(signal=VOICE, piped=False):
+    return encoded("mp3", "libmp3lame", signal, piped)
+
+
+def noisy_start():
+    return np.r_[np.random.default_rng(0).uniform(-0.3, 0.3, RATE // 2), VOICE[RATE // 2 :]]
+
+
+# Each holds six seconds.
+FILES = {
+    "piped.mp3": lambda: mp3(noisy_start(), piped=True),
+    "silent-start.mp3": lambda: mp3(np.r_[np.zeros(RATE // 2), VOICE[RATE // 2 :]], piped=True),
+    "joined.mp3": lambda: mp3(VOICE[: 3 * RATE]) + mp3(VOICE[3 * RATE :]),
+    "leading-zeros.mp3": lambda: bytes(700) + mp3(),
+    "piped.flac": lambda: encoded("flac", "flac", piped=True),
+    "tagged.aac": lambda: ID3 + encoded("adts", "aac"),
+    "flac.ogg": lambda: encoded("ogg", "flac"),
+    "wavpack.wv": lambda: encoded("wv", "wavpack"),
+    "phone.m4a": lambda: encoded("ipod", "aac"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_it_is_measured_and_converted_whole_with_no_ffmpeg_on_path(name, vits, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    Path(name).write_bytes(FILES[name]())
+    vits.set_row(3, f"{name}|a recording.")
+    repair = vits.fix()
+    before, after = (scan.rows.row(2, named=True) for scan in (repair.before, repair.after))
+    assert not lines_of(repair.before, "truncated-audio") + lines_of(repair.before, "unreadable-audio")
+    assert (faults(repair.after), repair.after.training.rows_trained) == ([], 8)
+    assert 6 <= before["seconds"] <= after["seconds"] < 6.2  # an encoder pads the ends
+    assert before["loudness"] == pytest.approx(after["loudness"], abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["piped.mp3", "joined.mp3"])
+def test_what_libsndfile_returns_is_kept_apart_from_what_the_file_holds(name):
+    Path("clips").mkdir()
+    Path("clips", name).write_bytes(FILES[name]())
+    row = tts_datacheck.scan("clips").rows.row(0, named=True)
+    assert row["samples"] == len(soundfile.read(f"clips/{name}")[0]) < 5.5 * RATE < row["held_samples"]
+
+
+def test_a_silent_m4a_is_found():
+    write("clips/a.wav", VOICE)
+    Path("clips/b.m4a").write_bytes(encoded("ipod", "aac", VOICE * 0))
+    assert lines_of(tts_datacheck.scan("clips"), "silent-audio") == [2]
+
+
+def copy_of(source, **options):
+    return convert.convert(Job(source, "copy.wav", RATE, "PCM_16", True, **options))
+
+
+def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
+    monkeypatch.setattr(sound, "BLOCK", 2**15)
+    Path("a.mp3").write_bytes(mp3())
+    assert copy_of("a.mp3").error is None
+    assert np.abs(soundfile.read("copy.wav")[0] - soundfile.read("a.mp3")[0]).max() < 0.001
+
+
+def test_a_copy_of_another_length_is_an_error_and_is_not_written(monkeypatch):
+    write("a.wav", VOICE, 44100)
+    monkeypatch.setattr(sound, "resampled", lambda blocks, rate, to: (block[:RATE] for block in blocks))
+    assert (copy_of("a.wav").error, Path("copy.wav").exists()) == ("its copy came out at another length", False)
+
+
+def test_running_out_of_memory_is_an_error(monkeypatch):
+    write("a.wav", VOICE)
+    monkeypatch.setattr(sound, "mixed", lambda block: bytes(2**62))
+    assert copy_of("a.wav").error == "there is not enough memory"
+
+
+def test_a_playlist_under_an_audio_name_is_not_followed():
+    write("elsewhere.wav", VOICE)
+    Path("a.m4a").write_text("ffconcat version 1.0\nfile elsewhere.wav\n")
+    assert copy_of("a.m4a").error == "it cannot be decoded"
+
+
+def test_memory_does_not_grow_with_length_and_blocks_leave_no_mark(monkeypatch):
+    signal = np.stack([speech(120), speech(120) / 2], axis=1)
+    write("long.wav", signal, 24000)
+    options = {"loudness": -26.0, "longest_seconds": 15.0}
+    whole = np.concatenate([soundfile.read(name)[0] for name in copy_of("long.wav", **options).pieces])
+    monkeypatch.setattr(sound, "BLOCK", 2**16)
+    monkeypatch.setattr(convert, "_SCRATCH_IN_MEMORY", 2**16)
+    monkeypatch.setattr("tts_datacheck.measure.audio.signal._PIECE_VALUES", 2**16)
+    tracemalloc.start()
+    pieces = copy_of("long.wav", **options).pieces
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    streamed = np.concatenate([soundfile.read(name)[0] for name in pieces])
+    assert peak < len(signal) * 4  # one channel of it
+    assert len(streamed) == pytest.approx(len(signal) * RATE / 24000, abs=1)
+    assert np.abs(streamed - whole).max() <= 1 / 32768
+    assert pyloudnorm.Meter(RATE).integrated_loudness(streamed) == pytest.approx(-26, abs=0.05)
