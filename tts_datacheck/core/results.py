@@ -208,6 +208,8 @@ class Scan:
     remarks: tuple[str, ...] = field(repr=False)
     root: Path = field(repr=False)
     speakers: pl.DataFrame = field(compare=False, repr=False)
+    before_training: bool = field(default=False, repr=False)  # no trainer was named, or preprocessing is still to run
+    phonemiser: str | None = field(default=None, repr=False)  # the step that makes the texts, if they are phonemes
     # Why the trainer looks like a fork of the modelled one. A repair then leaves config and columns alone.
     fork_signs: tuple[str, ...] = ()
     # The trainer is modelled, its settings were given, nothing points to a fork, and every row could be judged.

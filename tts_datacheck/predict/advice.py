@@ -13,7 +13,8 @@ from tts_datacheck.trainers.base import Setup
 
 # In fewer rows, or in a script with thousands of characters, most symbols are rare.
 _FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
-_SYMBOL_SAMPLE = 300
+_SYMBOL_SAMPLE, _PHONEME_SAMPLE = 300, 2000
+_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ]"  # and not ə, ɛ or ŋ, with which some languages are spelt
 
 
 def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:
@@ -33,8 +34,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         meant(quality.repeated_audio()), "They weigh more than other rows."
     )
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
-    spelling = text.not_phonemes(setup.needs.phonemiser, setup.needs.wants_phonemes)
-    yield warns(spelling, "The trainer takes each letter for a sound, with no error.")
+    yield lambda state: _spelling(state, setup)
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")
     if split == TRAIN:
@@ -55,6 +55,17 @@ def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
         pitch_high=pl.col("pitch_high").cast(pl.Float64).quantile(0.95).round(1),
     )
     return table.sort("seconds", "speaker", descending=[True, False])
+
+
+def phonemiser_of(rows: pl.DataFrame, setup: Setup) -> str | None:
+    """The step that makes the texts, if the trainer wants phonemes or most rows hold them."""
+    share = rows.select(pl.col("text").head(_PHONEME_SAMPLE).str.contains(_ONLY_IN_IPA).mean()).item() or 0
+    return setup.needs.phonemiser if setup.needs.wants_phonemes or share > 0.5 else None
+
+
+def _spelling(state: Walk, setup: Setup) -> None:
+    if step := phonemiser_of(state.rows, setup):
+        state.meet(warns(text.not_phonemes(step), "The trainer takes each letter for a sound, with no error."))
 
 
 def _speaker_balance(state: Walk, limits: Thresholds) -> None:

@@ -17,5 +17,5 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
     has_gaps = context.files.unparsed or any(state.gaps or state.not_checked for state in walks)
     shown = {item.rule for item in scan.findings}
     hides_faults = any(item.effect != "advice" and item.rule not in shown for state in walks for item in state.findings)
-    certain = bool(trainer.upstream and context.config) and not (has_gaps or hides_faults)
+    certain = context.config is not None and not (scan.before_training or has_gaps or hides_faults)
     return allow_for_a_fork(replace(scan, certain=certain, remarks=(*scan.remarks, _UNHEARD)), trainer, context, setup)

@@ -15,7 +15,7 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.lists import FileList
-from tts_datacheck.rules import RULES, AnyRule, audio, config, features, findings_of, is_of, lists, speakers, text
+from tts_datacheck.rules import RULES, AnyRule, audio, config, features, findings_of, is_of, lists, text
 from tts_datacheck.trainers.base import Fit, Setup, Trainer
 
 _FEWEST_ROWS, _SAMPLE_ROWS, _MOST = 3, 50, 0.6
@@ -25,16 +25,10 @@ _OPTIONAL_SIDECARS = (".spec.pt", ".mel.pt", ".vol.npy")
 # Faults of the files themselves, whoever reads them.
 _HOLD_FOR_ANY_TRAINER: tuple[AnyRule, ...] = (
     audio.missing_audio, audio.unreadable_audio, audio.non_finite_audio, audio.silent_audio, audio.truncated_audio,
-    config.config_syntax, lists.missing_list, lists.wrong_encoding, lists.blank_line, lists.non_data_line,
-    lists.byte_order_mark, lists.stray_characters, lists.wrong_separator, lists.plain_corpus,
+    audio.lfs_pointer, config.config_syntax, lists.missing_list, lists.wrong_encoding, lists.blank_line,
+    lists.byte_order_mark, lists.stray_characters, lists.plain_corpus,
 )  # fmt: skip
-# Rules that stand for their whole subject, which any fork may have changed.
-_CHANGEABLE: tuple[AnyRule, ...] = (
-    config.missing_key,
-    features.missing_feature,
-    text.no_tokens,
-    speakers.unknown_speaker,
-)
+_SUBJECTS_THAT_FORKS_CHANGE = ("config", "features", "text", "speakers")
 # With the modelled trainer after all, these are the slips that made it look like a fork.
 _LOOK_LIKE_A_FORK: tuple[AnyRule, ...] = (
     config.missing_key, config.misspelt_key, config.misplaced_key, lists.wrong_columns, features.missing_feature,
@@ -59,7 +53,7 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
     for finding in scan.findings:
         if not _is_in_doubt(finding, scan, own_loader):
             findings.append(finding)
-        elif not own_loader or _picks_few_rows(finding, scan) or is_of(finding, *_LOOK_LIKE_A_FORK):
+        elif not own_loader or _is_worth_a_warning(finding, scan):
             findings.append(_as_doubt(finding, scan.title))
         else:
             unjudged.append(finding.rule)
@@ -87,10 +81,8 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
 
 
 def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
-    keys, is_loose = (
-        setup.reading.surprises,
-        context.config and trainer.detect.config_fit(context.config) <= Fit.RELATIVE,
-    )
+    keys = setup.reading.surprises
+    is_loose = context.config and trainer.detect.config_fit(context.config) <= Fit.RELATIVE
     if keys.point_to_a_fork:
         if keys.absent:
             yield Sign(f"the config lacks {words.some(keys.absent, 3)}", own_loader=True)
@@ -152,7 +144,10 @@ def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Findin
 
 
 def _is_in_doubt(finding: Finding, scan: Scan, own_loader: bool) -> bool:
-    if not (finding.is_fault or finding.edits) or is_of(finding, *_HOLD_FOR_ANY_TRAINER):
+    if is_of(finding, text.not_phonemes):
+        return own_loader
+    is_harmless = not (finding.is_fault or finding.edits)
+    if is_harmless or is_of(finding, *_HOLD_FOR_ANY_TRAINER) or (finding.split == TRAIN and not scan.training.rows):
         return False
     assumed = {item.name for item in scan.settings if item.origin in (Origin.DEFAULT, Origin.CLIPS)}
     if is_of(finding, audio.wrong_rate):
@@ -161,26 +156,24 @@ def _is_in_doubt(finding: Finding, scan: Scan, own_loader: bool) -> bool:
         return True
     if is_of(finding, text.unknown_symbol):
         return "symbols" in assumed
-    return RULES[finding.rule].subject in {rule.subject for rule in _CHANGEABLE}
+    return RULES[finding.rule].subject in _SUBJECTS_THAT_FORKS_CHANGE
 
 
-def _picks_few_rows(finding: Finding, scan: Scan) -> bool:
-    """Such a fault is probably real, as the other rows show the fork's way."""
-    return 0 < finding.hits.height < _MOST * int((scan.rows["split"] == (finding.split or TRAIN)).sum())
+def _is_worth_a_warning(finding: Finding, scan: Scan) -> bool:
+    """A fault in a few rows is probably real, as the others show the fork's way. One in most rows is that way."""
+    listed = int((scan.rows["split"] == finding.split).sum()) if finding.split else 0
+    return finding.hits.height < _MOST * listed or is_of(finding, *_LOOK_LIKE_A_FORK)
 
 
 def _as_doubt(finding: Finding, title: str) -> Finding:
     """No error, and nothing for a repair to act on."""
-    advice = "datacheck leaves this as it is."
-    if is_of(finding, features.missing_feature):
-        advice = f"If preprocessing should have made them: {finding.advice}"
     return replace(
         finding,
         effect="advice",
-        severity="warning",
+        severity="note" if finding.severity == "note" else "warning",
         raises=None,
         message=f"If the fork is like {title} in this: {finding.message}",
-        advice=f"{advice} If you train with {title} itself, name its checkout with --root.",
+        advice=f"A repair leaves this alone. For {title} itself, name its checkout with --root. {finding.advice}",
         edits=(),
         dormant=False,
         doubted=True,

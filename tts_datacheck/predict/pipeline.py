@@ -15,13 +15,13 @@ from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict.advice import advice_steps, speaker_table
+from tts_datacheck.predict.advice import advice_steps, phonemiser_of, speaker_table
 from tts_datacheck.predict.certainty import with_certainty
 from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.predict.preferences import Preferences, read_preferences
 from tts_datacheck.rules import quality, require_known, splits
 from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
-from tts_datacheck.trainers.base import Setup, Split
+from tts_datacheck.trainers.base import Setup, Split, Stage
 from tts_datacheck.trainers.steps.audio import file_steps
 
 
@@ -141,6 +141,8 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         remarks=(*found.remarks, *setup.remarks),
         root=context.root,
         speakers=speaker_table(training.rows),
+        before_training=setup.stage is not Stage.TRAINING,
+        phonemiser=phonemiser_of(training.rows, setup),
     )
 
 

@@ -22,6 +22,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import charts, repairs, summary, table
 from tts_datacheck.report.clips import embedded_clips
 from tts_datacheck.rules import RULES
+from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
 
 NAME = "report.html"
 _SIGNATURE = b'<meta name="generator" content="datacheck'
@@ -60,6 +61,7 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
                     for item in scan.findings
                 ],
                 "clips": clips,
+                "phonemes": scan.phonemiser and {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT},
             },
             decisions_command=words.command(
                 [

@@ -21,11 +21,11 @@ class Stage:
 
 def verdict_sentence(scan: Scan) -> str:
     """In proportion, as in "trains, but skips 8 of 12,500 rows", and no surer than the scan is."""
-    if _is_before_training(scan):
+    if scan.before_training:
         return _verdict_before_training(scan)
-    if scan.fork_signs:
-        found = "No fault was found that holds for any trainer" if scan.verdict == "ok" else _faults_on_a_fork(scan)
-        return f"Unsure: this is not {scan.title}, but looks like a fork of it: {'; '.join(scan.fork_signs)}. {found}."
+    if why := "; ".join(scan.fork_signs):
+        found = "No sure fault was found" if scan.verdict == "ok" else _faults_on_a_fork(scan)
+        return f"Unsure, as this looks like a fork, and not {scan.title} itself: {why}. {found}."
     if crashes := [item for item in scan.findings if item.effect == "crash"]:
         raised = list(dict.fromkeys(item.raises for item in crashes if item.raises))
         return f"{scan.title} will crash{f' ({words.some(raised, 2)})' if raised else ''}."
@@ -36,10 +36,6 @@ def verdict_sentence(scan: Scan) -> str:
     counts = {"skips": _rows(scan, "drop"), "learns from wrong data in": _rows(scan, "damage")}
     harms = (f"{harm} {count:,} of {scan.training.rows:,} rows" for harm, count in counts.items() if count)
     return f"{scan.title} trains, but {' and '.join(harms) or 'not as you mean it to'}."
-
-
-def _is_before_training(scan: Scan) -> bool:
-    return scan.trainer == "generic" or any(item.name == "stage" for item in scan.settings)
 
 
 def _all(scan: Scan) -> str:
@@ -79,13 +75,9 @@ def stages(scan: Scan) -> list[Stage]:
     if scan.training.buckets is not None:
         flow.append(stage("fit a bucket", USED, "unbucketed"))
     trained = stage("trained", USED & pl.lit(scan.training.rows_trained > 0), "unused")
-    label = (
-        "usable"
-        if scan.batching is None and scan.verdict != "crash"
-        else "trained, once it runs"
-        if scan.verdict == "crash" and trained.rows
-        else "trained"
-    )
+    label = "trained" if scan.batching else "usable"
+    if scan.verdict == "crash":
+        label = "trained, once it runs" if trained.rows else "trained"
     return [*flow, Stage(label, scan.training.rows_trained, trained.seconds, trained.fates)]
 
 
@@ -98,7 +90,7 @@ def next_words(scan: Scan) -> str:
         sentences.append("The warnings are worth a look.")
     if scan.trainer == "generic":
         sentences.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
-    elif _is_before_training(scan):
+    elif scan.before_training:
         sentences.append("To check lengths, symbols and batches too, scan again after preprocessing.")
     elif scan.fork_signs:
         sentences.append("Only starting the fork itself can show more.")

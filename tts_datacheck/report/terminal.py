@@ -12,7 +12,7 @@ from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 
 VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
 _MOST_BUCKETS, _MOST_WARNINGS, _MOST_IN_FULL, _MOST_SPEAKERS, LONGEST_ADVICE = 10, 4, 4, 8, 330
-_FEW_WORDS, _EXAMPLES = 90, 3
+_FEW_WORDS, _EXAMPLES = 120, 3
 _BRIEF_ORIGINS: dict[str, str] = {Origin.COLUMNS_UNLESS_NAMED: Origin.COLUMNS, Origin.KEYS_UNLESS_NAMED: Origin.KEYS}
 
 
@@ -30,7 +30,7 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     if command := repairs.next_command(scan, out):
         screen.line(("Next: ", "bold"), (command, "bold cyan"))
     else:
-        screen.line(summary.next_words(scan))
+        screen.paragraph(summary.next_words(scan))
 
 
 def _rows_line(scan: Scan) -> str:

@@ -28,9 +28,6 @@ _EQUIVALENTS = {
 # Any of these shows that a row was phonemised. The report tests a correction with the same two patterns.
 PHONETIC = "[\u0250-\u02bb\u02bd-\u02ff\u1d00-\u1dbfæðŋθ↑↓→]"
 SPELT_OUT = r"(?:\p{L}\P{L}*){6}"
-# No language is spelt with these, as some are with ə, ɛ or ŋ.
-_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ]"
-MOSTLY_PHONEMES = pl.col("text").head(2000).str.contains(_ONLY_IN_IPA).mean() > 0.5
 
 
 @dataclass(frozen=True)
@@ -122,10 +119,10 @@ def unknown_symbol(table: str, hint: str = "", kind: SymbolKind = ANY_SYMBOLS) -
 
 
 @rule("none")
-def not_phonemes(step: str, wanted: bool) -> Check:
+def not_phonemes(step: str) -> Check:
     """A row is in plain spelling, where the other rows or the trainer's model have phonemes."""
     text = pl.col("text")
-    where = (pl.lit(wanted) | MOSTLY_PHONEMES) & ~text.str.contains(PHONETIC) & text.str.contains(SPELT_OUT)
+    where = ~text.str.contains(PHONETIC) & text.str.contains(SPELT_OUT)
     return Check("Texts are plain spelling, not phonemes", f"Turn them into phonemes with {step}.", where, detail=text)
 
 

@@ -210,7 +210,7 @@ def config_fit(config: Config) -> Fit:
     return (
         Fit.CERTAIN
         if isinstance(config.get("speakers"), dict) or "final_annotation" in str(config.get("data.training_files"))
-        else Fit.NO
+        else Fit.RELATIVE
     )
 
 

@@ -1,6 +1,7 @@
 """Each trainer's config keys, and how a config departs from them.
 
 A JSON file here lists, by section, the keys that one trainer's source reads or that its shipped configs hold.
+Under "(not shipped)" are required keys that the shipped configs lack, so that their absence is no sign of a fork.
 """
 
 import json
@@ -36,14 +37,16 @@ class OwnKeys:
 
     stock: frozenset[Key] = frozenset()
     source: Mentions = field(default_factory=Mentions)
+    not_shipped: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, trainer: str, root: Path, scripts: Iterable[str]) -> "OwnKeys":
         file = resources.files(__name__) / f"{trainer}.json"
         sections = json.loads(file.read_text(encoding="utf-8")) if file.is_file() else {}
+        not_shipped = tuple(sections.pop("(not shipped)", ()))
         stock = (key for name, inner in sections.items() for key in [(name,), *((name, item) for item in inner)])
         holds_code = any(os.path.isfile(root / name) for name in scripts) or any(root.glob("*.py"))
-        return cls(frozenset(stock), Mentions(root if holds_code else None))
+        return cls(frozenset(stock), Mentions(root if holds_code else None), not_shipped)
 
     def __contains__(self, key: Key) -> bool:
         return key in self.stock or self.source.reads(key)
@@ -51,7 +54,7 @@ class OwnKeys:
     def surprises(self, given: Iterable[Key], asked: Iterable[Key], absent: Iterable[str]) -> Surprises:
         """`asked` are the keys that the settings were read from, and `absent` the required ones among them."""
         known = {key[:depth] for key in (*self.stock, *asked) for depth in (1, 2)}
-        names, absent = {key[-1] for key in known}, tuple(absent)
+        names, absent = {key[-1] for key in known}, tuple(key for key in absent if key not in self.not_shipped)
         added = (key for key in given if key not in known and key[0] not in _TABLES and key[:1] in (key, *known))
         unknown = [key for key in added if key[-1] not in names and not _is_comment(key[-1])]
         if not (unknown or absent):

@@ -8,7 +8,10 @@ class Review {
     Object.assign(this, { rows, decisions, onChange, index: null, files: new Map(), player: byId("player") });
     byId("keep").onclick = () => this.mark("keep");
     byId("drop").onclick = () => this.mark("drop");
-    byId("text").oninput = (event) => this.decide({ new_text: event.target.value });
+    byId("text").oninput = (event) => {
+      this.decide({ new_text: event.target.value });
+      this.checkSpelling();
+    };
     byId("save").onclick = () => this.save();
     byId("folder").onchange = (event) => this.useFolder(event.target.files);
     this.player.onerror = () => this.note("The browser cannot play this clip. The file may have moved, or be in a format that browsers lack.");
@@ -26,8 +29,15 @@ class Review {
     byId("chosen-findings").replaceChildren(...this.rows.findings(index).map(findingItem));
     byId("text-label").hidden = value("text") === null;
     byId("text").value = this.decisions.of(index).new_text ?? value("text") ?? "";
+    this.checkSpelling();
     this.showMark();
     this.showSound(index);
+  }
+
+  checkSpelling() {
+    const has = (pattern) => new RegExp(pattern, "u").test(byId("text").value);
+    const plain = page.phonemes && has(page.phonemes.spelling) && !has(page.phonemes.marks);
+    byId("text-warning").textContent = plain ? `This is plain spelling, but the trainer needs phonemes here. Make them with ${page.phonemes.step}.` : "";
   }
 
   facts(value) {
