@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tts_datacheck
 from tests.builders import TESTS, speech, write
 from tts_datacheck.diagnose.explain import explain
 from tts_datacheck.diagnose.logs import decode_log
@@ -302,3 +303,9 @@ def test_a_bare_assertion_in_a_notebook_is_not_recognised(place, datacheck):
     Path("colab.log").write_text(f"{head}\n{place}\n      1 import os\n----> 2 assert names\n\nAssertionError: \n")
     run = datacheck("explain", "colab.log")
     assert (run.code, run.text[:15]) == (1, "Not recognised.")
+
+
+def test_explain_and_doctor_name_no_trainer():
+    package = Path(tts_datacheck.__file__).parent
+    for path in (*package.glob("diagnose/*.py"), package / "cli/explain.py", package / "cli/doctor.py"):
+        assert not re.search(r"(?i)vits|melo|\brvc|styletts|fullsubnet|piper", path.read_text(encoding="utf-8")), path

@@ -73,9 +73,9 @@ def _show(diagnosis: "Diagnosis", root: Path, patch: Path | None) -> None:
         if errors
         else "Nothing was found that is sure to stop the trainer."
     )
-    screen.line(
-        (sentence + f" {words.count(len(warnings), 'thing')} might." * bool(warnings), "bold red" if errors else "bold")
-    )
+    if warnings:
+        sentence += f" {words.count(len(warnings), 'thing')} might."
+    screen.line((sentence, "bold red" if errors else "bold"))
     screen.paragraph(
         ", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version), style="dim"
     )

@@ -81,10 +81,8 @@ def _show(causes: "list[Cause]", last_error: str | None) -> None:
         if not same_error:
             screen.paragraph(cause.error or "", "In the log: ", "dim")
         label = "Cause" if cause.certain else "Or" if same_error else "Likely cause"
-        screen.line(
-            (f"{label}: {cause.id}", "bold"),
-            (f" ({cause.kind}{', confirmed by a scan' * bool(cause.findings)})", "dim"),
-        )
+        kind = f"{cause.kind}, confirmed by a scan" if cause.findings else cause.kind
+        screen.line((f"{label}: {cause.id}", "bold"), (f" ({kind})", "dim"))
         screen.paragraph(cause.summary, "  ")
         screen.paragraph(cause.advice, "  > ", "cyan")
         if cause.command and not (same_error and cause.command == causes[index - 1].command):

@@ -18,9 +18,8 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import Finding
-from tts_datacheck.diagnose import interpreter, machine
+from tts_datacheck.diagnose import interpreter, known, machine
 from tts_datacheck.diagnose.interpreter import Interpreter
-from tts_datacheck.diagnose.known import MACHINE
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
 from tts_datacheck.predict.pipeline import Prediction
@@ -75,34 +74,35 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(patient)), asked.versions)
 
 
-def _finding(name: str, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
+def _finding(
+    cause: known.Known, raises: str | None, certain: bool = True, message: str = "", more: str = ""
+) -> Finding:
     """The wording is `explain`'s, unless there is something more exact to say."""
-    known = MACHINE[name]
     then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
-    advice = known.advice.replace("`datacheck doctor` writes that as a patch.", "The patch does that.")
+    advice = f"{cause.advice} The patch does that." if cause.patched else cause.advice
     return Finding(
-        name,
+        cause.id,
         "crash" if certain else "advice",
         "error" if certain else "warning",
         None,
         None,
         (),
         raises,
-        f"{message or known.summary}{more}{then}",
+        f"{message or cause.summary}{more}{then}",
         advice,
     )
 
 
 def _applies(fault: SourceFault, patient: Patient) -> bool:
-    if fault.id == "libuv-unavailable" and patient.here and os.environ.get("USE_LIBUV") == "0":
+    if fault.cause is known.LIBUV_UNAVAILABLE and patient.here and os.environ.get("USE_LIBUV") == "0":
         return False
     return fault.since is None or patient.python.has(*fault.since) is not False
 
 
 def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator[Finding]:
     for _, group in groupby(
-        sorted(faults, key=lambda fault: (fault.id, fault.source.name, fault.line)),
-        lambda fault: (fault.id, fault.source.name),
+        sorted(faults, key=lambda fault: (fault.cause.id, fault.source.name, fault.line)),
+        lambda fault: (fault.cause.id, fault.source.name),
     ):
         first, *others = group
         version = python.versions.get(first.since[0]) if first.since else None
@@ -113,14 +113,14 @@ def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator
             if version
             else f" Your {first.since[0]}'s version is not known."
         )
-        certain = bool(version or not first.since) and first.id not in (
-            "locale-encoding",
-            "too-many-workers",
-            "numpy-alias",
+        certain = bool(version or not first.since) and first.cause not in (
+            known.LOCALE_ENCODING,
+            known.TOO_MANY_WORKERS,
+            known.NUMPY_ALIAS,
         )
         lines = tuple(dict.fromkeys(fault.line for fault in (first, *others)))
         yield replace(
-            _finding(first.id, first.raises, certain, more=more), file=words.shown(first.source.path), lines=lines
+            _finding(first.cause, first.raises, certain, more=more), file=words.shown(first.source.path), lines=lines
         )
 
 
@@ -142,7 +142,7 @@ def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
                 and _may_be_misread(patient, subject)
             ):
                 yield SourceFault(
-                    "locale-encoding",
+                    known.LOCALE_ENCODING,
                     "UnicodeDecodeError",
                     source,
                     call.lineno,
@@ -172,7 +172,7 @@ def _worker_faults(patient: Patient) -> Iterator[SourceFault]:
             each = max(room // len(loaders), 1)
             for node in (node for node, count in loaders if count > each):
                 yield SourceFault(
-                    "too-many-workers", "OSError", source, node.lineno, ((*source.span(node), str(each)),)
+                    known.TOO_MANY_WORKERS, "OSError", source, node.lineno, ((*source.span(node), str(each)),)
                 )
 
 
@@ -180,7 +180,7 @@ def _python_findings(patient: Patient) -> Iterator[Finding]:
     python = patient.python
     if python.missing:
         yield _finding(
-            "missing-package",
+            known.MISSING_PACKAGE,
             "ModuleNotFoundError",
             message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.",
         )
@@ -188,7 +188,7 @@ def _python_findings(patient: Patient) -> Iterator[Finding]:
         return
     if python.torch_error and "torch" not in python.missing:
         yield _finding(
-            "no-cuda",
+            known.NO_CUDA,
             None,
             message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.",
         )
@@ -198,7 +198,7 @@ def _python_findings(patient: Patient) -> Iterator[Finding]:
             for source in patient.scripts.sources
         )
         yield _finding(
-            "no-cuda",
+            known.NO_CUDA,
             "AssertionError" if needed else None,
             needed,
             f"torch {python.versions.get('torch')} sees no CUDA GPU.",
@@ -208,16 +208,16 @@ def _python_findings(patient: Patient) -> Iterator[Finding]:
             f"You plan for {patient.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ from a"
             f" scan with --gpus {patient.gpus}."
         )
-        yield _finding("too-few-gpus", None, message=message)
+        yield _finding(known.TOO_FEW_GPUS, None, message=message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
-        yield _finding("zluda-limits", None, False, message)
+        yield _finding(known.ZLUDA_LIMITS, None, False, message)
 
 
 def _tool_findings(patient: Patient) -> Iterator[Finding]:
     folder = patient.root / "monotonic_align"
     if (folder / "core.pyx").is_file() and not _is_built(folder, patient):
-        yield replace(_finding("alignment-unbuilt", "ModuleNotFoundError"), file=words.shown(folder))
+        yield replace(_finding(known.ALIGNMENT_UNBUILT, "ModuleNotFoundError"), file=words.shown(folder))
     if not patient.here:
         return
     if "phonemizer" in patient.scripts.packages and not machine.has_espeak():
@@ -228,13 +228,13 @@ def _tool_findings(patient: Patient) -> Iterator[Finding]:
         cleaned = patient.dataset and patient.dataset.config and patient.dataset.config.get("data.cleaned_text")
         if at_import or not cleaned:
             yield _finding(
-                "espeak-missing",
+                known.ESPEAK_MISSING,
                 "RuntimeError",
                 at_import or patient.dataset is not None,
                 more="" if at_import else " It is needed unless the text is already cleaned.",
             )
     if "ffmpeg" in patient.scripts.packages and not machine.has_ffmpeg(patient.root, patient.python.path):
-        yield _finding("ffmpeg-missing", "FileNotFoundError")
+        yield _finding(known.FFMPEG_MISSING, "FileNotFoundError")
 
 
 def _is_built(folder: Path, patient: Patient) -> bool:
@@ -256,7 +256,7 @@ def _data_findings(patient: Patient) -> Iterator[Finding]:
     if patient.platform == "windows" and not machine.allows_long_paths():
         for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
             finding = _finding(
-                "path-too-long",
+                known.PATH_TOO_LONG,
                 "FileNotFoundError",
                 patient.here,
                 more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.",
@@ -278,7 +278,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
         .rows()
     )
     if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
-        yield _finding("cache-permission", "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
+        yield _finding(known.CACHE_PERMISSION, "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
     by_disk: dict[int, tuple[str, int]] = {}
     for folder, size in folders:
         first, total = by_disk.get(os.stat(folder).st_dev, (folder, 0))
@@ -289,7 +289,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
                 f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has"
                 f" {words.size(free)} free."
             )
-            yield _finding("cache-room", "RuntimeError", message=message)
+            yield _finding(known.CACHE_ROOM, "RuntimeError", message=message)
 
 
 def _not_checked(patient: Patient) -> Iterator[str]:

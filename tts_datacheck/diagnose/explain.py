@@ -7,56 +7,40 @@ from functools import cache
 from typing import Any
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Crash, Finding, Gate, Scan
+from tts_datacheck.core.results import Check, Crash, Finding, Gate, Scan
 from tts_datacheck.diagnose import known
 from tts_datacheck.diagnose.logs import Failure, failures
-from tts_datacheck.rules import RULES
+from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
 from tts_datacheck.trainers import TRAINERS, stock_gates
 from tts_datacheck.trainers.base import Trainer
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
+_REBUCKET = "datacheck fix --rebucket --config YOUR_CONFIG"
 _MOST_CAUSES = 4
-# An ordinary exception counts only if it passed through code that these trainers have.
-_TRAINER_CODE = re.compile(
-    r"(data_utils|meldataset|mel_processing|dataset_(train|validation)|s[12]_train\w*|train_(ms|finetune|first|second)|finetune_speaker\w*)\.py:.*"
-    r"|.*:(train_and_evaluate|load_filepaths_and_text|load_wav_to_torch|get_hparams\w*|get_data_path_list|init_batch|_(train|validation)_epoch)"
-    r"|.*:(\w*text_to_sequence|_clean_text|\w*slice_\w*segments\w*|\w*rational_quadratic_spline|kl_loss|drop_band|subsample|snr_mix)|train\.py:(run|evaluate)"
-)
 _ORDINARY = re.compile(
     r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+"
     r" required|unexpected keyword|Is a directory|size of tensor|not int"
 )
-# Faults that share an exception with a commoner one, and the part of the message that tells them apart.
-_TELLS = {
-    "byte-order-mark": "\ufeff|\\\\ufeff",
-    "blank-line": r"got 1\)|: ''$|Is a directory",
-    "stray-characters": r""": '(["\s]|.*["\s]'$)|: "'""",
-    "wrong-separator": r"got 1\)|\\t",
-    "non-data-line": r"got 1\)",
-    "wrong-columns": r"unpack (?!.*got 1\))",
-    "plain-corpus": "(?!)",
-    "not-mono": r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$",
-    "overwrites-audio": r"b'\\x80",
-}
+# Their messages leave little doubt, so they come before faults that raise the same exception.
 _SHARPEST = (
-    "byte-order-mark",
-    "stray-characters",
-    "overwrites-audio",
-    "not-mono",
-    "missing-feature",
-    "bad-twin",
-    "blank-line",
+    lists.byte_order_mark,
+    lists.stray_characters,
+    lists.blank_line,
+    audio.overwrites_audio,
+    audio.not_mono,
+    features.missing_feature,
+    splits.bad_twin,
 )
 # Among equals, in the order of public reports.
-_COMMONEST = (
-    "missing-step",
-    "empty-validation",
-    "wrong-columns",
-    "too-short",
-    "speaker-out-of-range",
-    "stale-cache",
-    "stale-feature",
-    "inconsistent-keys",
+_COMMONEST: tuple[AnyRule, ...] = (
+    features.missing_step,
+    splits.empty_validation,
+    lists.wrong_columns,
+    batches.under_seconds,
+    speakers.speaker_out_of_range,
+    features.stale_cache,
+    features.stale_feature,
+    config.inconsistent_keys,
 )
 
 
@@ -100,25 +84,26 @@ def last_error(log: str) -> str | None:
 
 def _from_known(item: known.Known, error: str) -> Cause:
     command = {"machine": known.DOCTOR, "data": SCAN}.get(item.kind)
-    return Cause(item.id, item.kind, item.certain, item.summary, item.advice, command, words.shortened(error, 300))
+    advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
+    return Cause(item.id, item.kind, item.certain, item.summary, advice, command, words.shortened(error, 300))
 
 
 def _causes(failure: Failure) -> list[Cause]:
     for item in known.KNOWN:
         if not item.sign and re.search(item.pattern, str(failure)):
             return [_from_known(item, str(failure))]
-    scored = sorted(_matches(failure), key=lambda match: (-match[0], _commonness(match[1].check.rule)))
+    scored = sorted(_matches(failure), key=lambda match: (-match[0], _commonness(match[1].check)))
     best: dict[str, tuple[int, Gate]] = {}
     for score, gate in scored:
         best.setdefault(gate.check.rule, (score, gate))
     rivals = [(score, gate) for score, gate in best.values() if score > scored[0][0] - 2][:_MOST_CAUSES]
     causes = [_from_gate(gate, failure, certain=len(rivals) == 1 and score >= 2) for score, gate in rivals]
     in_spline = any("rational_quadratic_spline" in frame.function for frame in failure.frames) or not failure.frames
-    return _nan_weights(failure, causes) if in_spline and "non-finite-audio" in best else causes
+    return _nan_weights(failure, causes) if in_spline and audio.non_finite_audio.name in best else causes
 
 
-def _commonness(rule: str) -> int:
-    return _COMMONEST.index(rule) if rule in _COMMONEST else len(_COMMONEST)
+def _commonness(check: Check) -> int:
+    return next((rank for rank, rule in enumerate(_COMMONEST) if is_of(check, rule)), len(_COMMONEST))
 
 
 @cache
@@ -138,30 +123,35 @@ def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
         if trainer.detect.traces and re.search(trainer.detect.traces, paths, re.IGNORECASE)
     ]
     for trainer, gate, raises in _crash_gates():
-        if raises.exception == failure.exception and (score := _score(failure, gate.check.rule, raises)):
+        if raises.exception == failure.exception and (score := _score(failure, gate.check, raises)):
             yield score + 2 * (trainer in named), gate
 
 
-def _score(failure: Failure, rule: str, raises: Crash) -> int:
+def _score(failure: Failure, check: Check, raises: Crash) -> int:
     """0 for no match. Line numbers play no part."""
-    if not (re.search(raises.says, failure.message) and re.search(_TELLS.get(rule, ""), failure.message)):
+    if not (re.search(raises.says, failure.message) and re.search(RULES[check.rule].symptom, failure.message)):
         return 0
     telling = len(raises.says) > 12 and bool(failure.message) and not _ORDINARY.search(failure.message)
     own = failure.own_frames
     if not own:  # only the last line was pasted
-        return (
-            1 + (telling and not raises.inside)
-            if telling or ("integer division" in failure.message and rule == "empty-first-bucket")
-            else 0
-        )
+        if telling:
+            return 1 if raises.inside else 2
+        return int("integer division" in failure.message and is_of(check, batches.empty_first_bucket))
     in_place = bool(raises.inside) and any(re.fullmatch(raises.inside, name) for name in own[-1].names)
-    in_trainer = any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in own)
-    if (raises.inside and not in_place) or not (in_trainer or telling or (in_place and ".py" in raises.inside)):
+    if (raises.inside and not in_place) or not (
+        _is_from_trainer(failure) or telling or (in_place and ".py" in raises.inside)
+    ):
         return 0
     if raises.code and own[-1].code and not re.search(raises.code, own[-1].code):
         return 0
-    sharp = rule in _SHARPEST and bool(failure.message)
+    sharp = is_of(check, *_SHARPEST) and bool(failure.message)
     return 2 + 2 * in_place + 2 * sharp + 2 * bool(raises.code and own[-1].code)
+
+
+def _is_from_trainer(failure: Failure) -> bool:
+    """An ordinary exception counts only if it passed through code that some trainer has."""
+    code = "|".join(pattern for trainer in TRAINERS.values() for pattern in trainer.detect.code)
+    return any(re.fullmatch(code, frame.names[1]) for frame in failure.own_frames)
 
 
 def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
@@ -174,14 +164,14 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
         certain,
         f"{check.general}." if check.general else rule.doc,
         advice or f"{then} `datacheck fix` repairs what it can.",
-        "datacheck fix --rebucket --config YOUR_CONFIG" if rule.cure == "rebucket" else SCAN,
+        _REBUCKET if rule.cure == "rebucket" else SCAN,
         words.shortened(str(failure), 300),
     )
 
 
 def _nan_weights(failure: Failure, causes: list[Cause]) -> list[Cause]:
     """Every row is drawn in every epoch, so non-finite data strikes in the first or not at all."""
-    data = next(cause for cause in causes if cause.id == "non-finite-audio")
+    data = next(cause for cause in causes if cause.id == audio.non_finite_audio.name)
     summary = (
         "The model's weights were already NaN when this step began. NaN or infinite numbers in a clip or its cache do"
         " that, within the first epoch of a run."
@@ -199,7 +189,7 @@ def _nan_weights(failure: Failure, causes: list[Cause]) -> list[Cause]:
 
 
 def _behind_red_herring(failure: Failure) -> list[Cause]:
-    gate = next(gate for _, gate, _ in _crash_gates() if gate.check.rule == "empty-first-bucket")
+    gate = next(gate for _, gate, _ in _crash_gates() if is_of(gate.check, batches.empty_first_bucket))
     cause = _from_gate(gate, failure, certain=False)
     return [
         replace(
@@ -217,11 +207,7 @@ def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
     raised = {failure.exception: failure for failure in failures(log)}
     crashes = [finding for finding in scan.findings if finding.effect != "advice"]
     named = {cause.id for cause in causes}
-    from_trainer = {
-        name
-        for name, failure in raised.items()
-        if any(_TRAINER_CODE.fullmatch(frame.names[1]) for frame in failure.own_frames)
-    }
+    from_trainer = {name for name, failure in raised.items() if _is_from_trainer(failure)}
     hits = [item for item in crashes if item.rule in named] or [item for item in crashes if item.raises in from_trainer]
     proven = [
         _from_findings([item for item in hits if item.rule == rule], causes, raised)
@@ -244,14 +230,9 @@ def _from_findings(findings: list[Finding], causes: list[Cause], raised: dict[st
     error = next((cause.error for cause in causes if cause.id == rule.name), None) or words.shortened(
         str(raised.get(first.raises or "", "")), 300
     )
-    where = (
-        f" See {first.file}, line{'s' * (len(first.lines) > 1)} {words.some(first.lines, 10)}." if first.lines else ""
-    )
-    command = (
-        None
-        if rule.cure == "none"
-        else f"datacheck fix{' --rebucket' * (rule.cure == 'rebucket')} --config YOUR_CONFIG"
-    )
+    noun = "lines" if len(first.lines) > 1 else "line"
+    where = f" See {first.file}, {noun} {words.some(first.lines, 10)}." if first.lines else ""
+    command = {"none": None, "rebucket": _REBUCKET}.get(rule.cure, "datacheck fix --config YOUR_CONFIG")
     return Cause(
         rule.name,
         "config" if rule.subject == "config" else "data",

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.trainers import TRAINERS
 
-_ENTRY_POINTS = ("train*.py", "finetune*.py", "s[12]_train*.py")
-_ENTRY_FOLDERS = ("", "melo", "GPT_SoVITS", "train", "infer/modules/train", "recipes/dns_interspeech_2020")
 _MOST_FILES = 300
 
 
@@ -22,10 +21,12 @@ class Scripts:
 
 
 def entry_points(root: Path) -> list[str]:
-    paths = (
-        path for folder in _ENTRY_FOLDERS for pattern in _ENTRY_POINTS for path in sorted((root / folder).glob(pattern))
-    )
-    return [path.relative_to(root).as_posix() for path in paths]
+    """Where any trainer has its script, and the variants that forks put beside it."""
+    programs = [Path(name) for trainer in TRAINERS.values() for name in trainer.programs if ".." not in name]
+    folders = dict.fromkeys(program.parent for program in programs)
+    stems = dict.fromkeys(("train", "finetune", *(program.stem for program in programs)))
+    paths = (path for folder in folders for stem in stems for path in sorted((root / folder).glob(f"{stem}*.py")))
+    return list(dict.fromkeys(path.relative_to(root).as_posix() for path in paths))
 
 
 def read_scripts(root: Path) -> Scripts:

@@ -201,6 +201,7 @@ class Detect:
     data: Callable[[Path, list[list[str]]], Fit] = lambda target, sample: Fit.NO  # given the first rows' cells
     marks: tuple[str, ...] = ()  # files that only its checkout has
     traces: str = ""  # a pattern for the paths in its tracebacks
+    code: tuple[str, ...] = ()  # patterns for "file.py:function" of frames that it has, and an ancestor has not
     data_keys: tuple[str, ...] = ("data.training_files", "data.validation_files")
     base_key: str | None = None  # a folder in the config that listed paths count from
     own_config: Callable[[Path], Path | None] = lambda target: None  # where it keeps its config with the data

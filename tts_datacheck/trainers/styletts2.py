@@ -269,6 +269,7 @@ STYLETTS2 = Trainer(
         data=data_fit,
         marks=("train_second.py",),
         traces=r"styletts|meldataset|train_(finetune|first|second)",
+        code=(r"(meldataset|train_(finetune|first|second))\.py:.*", ".*:get_data_path_list"),
         data_keys=(*_LISTS, _OOD),
         base_key="data_params.root_path",
     ),

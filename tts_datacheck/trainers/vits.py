@@ -325,7 +325,16 @@ VITS = Trainer(
     commit="2e561ba",
     setup=setup,
     programs=(SINGLE, MULTI),
-    detect=Detect(config=config_fit, data=data_fit, marks=("configs/ljs_base.json", "configs/vctk_base.json")),
+    detect=Detect(
+        config=config_fit,
+        data=data_fit,
+        marks=("configs/ljs_base.json", "configs/vctk_base.json"),
+        code=(
+            r"(data_utils|mel_processing|train_ms)\.py:.*|train\.py:(run|evaluate)",
+            r".*:(train_and_evaluate|load_filepaths_and_text|load_wav_to_torch|get_hparams\w*|_clean_text|kl_loss)",
+            r".*:\w*(text_to_sequence|slice_\w*segments\w*|rational_quadratic_spline)",
+        ),
+    ),
     scripts=(SINGLE, MULTI),
     crashes=CRASHES,
 )

@@ -227,6 +227,12 @@ VITS_FAST = Trainer(
     commit="8d341c7",
     setup=setup,
     programs=(_SCRIPT,),
-    detect=Detect(config=config_fit, data=data_fit, marks=(_SCRIPT,), traces="finetune_speaker|vits.fast"),
+    detect=Detect(
+        config=config_fit,
+        data=data_fit,
+        marks=(_SCRIPT,),
+        traces="finetune_speaker|vits.fast",
+        code=(r"finetune_speaker\w*\.py:.*",),
+    ),
     crashes=(NOT_JSON, *lists.CRASHES),
 )

@@ -267,6 +267,7 @@ FULLSUBNET = Trainer(
         keys=[[_ARGS, validation.ARGS], [f"{_ARGS}.clean_dataset"]],
         marks=("dataset_validation.py",),
         traces="fullsubnet|audio_zen",
+        code=(r"dataset_(train|validation)\.py:.*", ".*:(_(train|validation)_epoch|drop_band|subsample|snr_mix)"),
         data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
     ),
     crashes=lists.CRASHES,

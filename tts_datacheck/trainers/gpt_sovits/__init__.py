@@ -46,6 +46,7 @@ S1 = Trainer(
         keys=[["train_semantic_path"], ["train_phoneme_path"], ["model.EOS"]],
         marks=_MARKS,
         traces=r"s1_train|\bAR/",
+        code=(r"s1_train\w*\.py:.*", ".*:init_batch"),
         data_keys=s1.PATH_KEYS,
     ),
 )
@@ -62,6 +63,7 @@ S2 = Trainer(
         data=_data_fit,
         marks=_MARKS,
         traces=r"s2_train|gpt.sovits.*/module/",
+        code=(r"s2_train\w*\.py:.*",),
         data_keys=(s2.FOLDER_KEY,),
         own_config=lambda target: target / "config.json",
     ),

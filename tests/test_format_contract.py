@@ -1,0 +1,84 @@
+"""Every format reads back what it wrote."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tts_datacheck
+from tests.builders import CASES, build_case, speech, write
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.formats.base import Format
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import FileList
+from tts_datacheck.formats.plain import Manifest, Table
+from tts_datacheck.trainers import TRAINERS
+
+SAVED = {
+    "list.txt": (FileList(layout=Layout(("path", "speaker", "text"))), "a.wav|7|One.\nb.wav|8|Two.\n"),
+    "bars.csv": (Table(), "a|amy|One.\nb|bob|Two.\n"),
+    "commas.csv": (Table(), "text,file_name,speaker,mood\r\nOne.,a.wav,amy,calm\r\nTwo.,b.wav,bob,sad\r\n"),
+    "tabs.tsv": (Table(), "path\tsentence\na.wav\tOne.\nb.wav\tTwo.\n"),
+    "lines.jsonl": (Manifest(), '{"audio": "a.wav", "text": "One."}\n{"audio": "b.wav", "text": "Two."}\n'),
+    "array.json": (Manifest(), '[{"audio": "a.wav", "text": "One."}, {"audio": "b.wav", "text": "Two."}]'),
+}
+# Bars are what trainers cannot escape.
+TRANSCRIPTS = st.text(st.sampled_from("ab é好ˈ,;'\"#\\{}1."), min_size=1, max_size=12).map(lambda text: f"x{text}x")
+
+
+def read(form, path):
+    context = Context(ScanOptions(), Path.cwd(), target=path)
+    return context, form.read(context, path).rows
+
+
+@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("folder", [".", "out"])
+@settings(max_examples=25)
+@given(texts=st.lists(TRANSCRIPTS, min_size=2, max_size=2))
+def test_a_list_reads_back_with_its_new_transcripts(name, folder, texts):
+    form, content = SAVED[name]
+    original, written = Path(name).absolute(), Path(folder, name).absolute()
+    written.parent.mkdir(exist_ok=True)
+    for clip in ("a.wav", "b.wav"):
+        Path(clip).touch()
+    original.write_bytes(content.encode())
+    context, rows = read(form, original)
+    rows = rows.with_columns(text=pl.Series(texts), seconds=1.0)
+    written.write_bytes(form.write(context, rows, written, original)[written].encode())
+    kept = ("audio", "speaker", "text")
+    assert read(form, written)[1].select(kept).rows() == rows.select(kept).rows()
+
+
+def content(scan):
+    columns = [name for name in ("split", "speaker", "language", "text", "frames") if name in scan.rows.columns]
+    return sorted(scan.rows.select(columns).rows(), key=str)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
+def test_a_trainers_set_reads_back_from_its_repair(name):
+    case = build_case(name)
+    repair = tts_datacheck.fix(case["target"], case["config"])
+    assert content(tts_datacheck.scan(repair.target, repair.config)) == content(repair.before)
+
+
+@pytest.mark.parametrize("trainer", [name for name, trainer in TRAINERS.items() if not trainer.needs_text])
+def test_a_folder_of_clips_reads_back_from_its_repair(trainer):
+    for seed, name in enumerate(("amy/a", "amy/b", "bob/a")):
+        write(f"voice/{name}.wav", speech(3 + seed, seed))
+    repair = tts_datacheck.fix("voice", trainer=trainer, batch_size=3)
+    shutil.rmtree("voice")
+    seconds = tts_datacheck.scan(repair.target, trainer=trainer, batch_size=3).rows["seconds"]
+    assert sorted(seconds) == pytest.approx([3, 4, 5], abs=0.001)
+
+
+def test_no_format_is_left_out():
+    def family(parent):
+        return {name for child in parent.__subclasses__() for name in (child.__name__, *family(child))}
+
+    of_trainers = {"Experiment", "_NoisyFolders"}
+    of_clips = {"AudioFolder", "SpeakerFolders", "FlatFolder"}
+    assert family(Format) == {type(form).__name__ for form, _ in SAVED.values()} | of_trainers | of_clips
