@@ -75,10 +75,8 @@ def test_a_folder_of_clips_reads_back_from_its_repair(trainer):
     assert sorted(seconds) == pytest.approx([3, 4, 5], abs=0.001)
 
 
-def test_no_format_is_left_out():
-    def family(parent):
-        return {name for child in parent.__subclasses__() for name in (child.__name__, *family(child))}
-
-    of_trainers = {"Experiment", "_NoisyFolders"}
-    of_clips = {"AudioFolder", "SpeakerFolders", "FlatFolder"}
-    assert family(Format) == {type(form).__name__ for form, _ in SAVED.values()} | of_trainers | of_clips
+def test_no_shared_format_is_left_out():
+    """A trainer's own format is covered by its healthy case."""
+    shared = {form for form in Format.__subclasses__() if form.__module__.startswith("tts_datacheck.formats")}
+    listless = {form.__name__ for form in shared - {type(form) for form, _ in SAVED.values()}}
+    assert listless == {"AudioFolder", "SpeakerFolders", "FlatFolder"}
