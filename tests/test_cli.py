@@ -146,7 +146,7 @@ def test_output_survives_a_legacy_code_page_and_a_pipe(vits):
     assert b"\\u58f0.wav" in run.stdout
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["scan", "--help"], ["fix", "--help"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["undo", "--help"]])
 def test_help_imports_nothing_heavy(arguments):
     run = in_a_process("-X", "importtime", "-m", "tts_datacheck", *arguments)
     imported = {line.split("|")[-1].strip() for line in run.stderr.decode().splitlines()}

@@ -79,4 +79,4 @@ def test_no_shared_format_is_left_out():
     """A trainer's own format is covered by its healthy case."""
     shared = {form for form in Format.__subclasses__() if form.__module__.startswith("tts_datacheck.formats")}
     listless = {form.__name__ for form in shared - {type(form) for form, _ in SAVED.values()}}
-    assert listless == {"AudioFolder", "SpeakerFolders", "FlatFolder"}
+    assert listless == {"AudioFolder", "SpeakerFolders"}

@@ -1,7 +1,7 @@
 """The public functions. Their keywords are the command line's flags; docs/usage.md lists them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ def scan(
     *,
     trainer: str | None = None,
     script: str | None = None,
+    settings: Mapping[str, object] | None = None,
     root: PathLike | None = None,
     val: PathLike | None = None,
     min_val: int | None = None,
@@ -62,6 +63,7 @@ def fix(
     seed: int = 1234,
     trainer: str | None = None,
     script: str | None = None,
+    settings: Mapping[str, object] | None = None,
     root: PathLike | None = None,
     val: PathLike | None = None,
     min_val: int | None = None,

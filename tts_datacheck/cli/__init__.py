@@ -10,7 +10,7 @@ import click
 
 from tts_datacheck.cli import common, doctor, explain, fix, rules, scan, undo
 from tts_datacheck.core import words
-from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.version import __version__
 
 COULD_NOT_RUN, INTERRUPTED = 2, 130
@@ -58,6 +58,9 @@ def main(arguments: list[str] | None = None) -> int:
         return int(datacheck.main(arguments, "datacheck", standalone_mode=False, windows_expand_args=False) or 0)
     except click.ClickException as error:
         error.show()
+        return COULD_NOT_RUN
+    except ListingError as error:
+        common.warn(*error.lines)
         return COULD_NOT_RUN
     except DatacheckError as error:
         return _fail(str(error), COULD_NOT_RUN)

@@ -10,7 +10,7 @@ import click
 from tts_datacheck.cli.progress import terminal_workspace
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import DEFAULT_OUT, PLATFORMS, ScanOptions
+from tts_datacheck.core.options import DEFAULT_OUT, PLATFORMS, ScanOptions, parse_settings
 
 if TYPE_CHECKING:
     from tts_datacheck.core.results import Finding, Fix, Scan
@@ -36,6 +36,16 @@ gpus_option = click.option("--gpus", type=int, metavar="N", help="How many GPUs 
 strict_option = click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
 
 
+class TrainerOption(click.Option):
+    """Its help lists the registry, which is imported only when the help is shown."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from tts_datacheck.trainers import TRAINERS
+
+        self.help = (self.help or "").format(trainers=", ".join(TRAINERS))
+        return super().get_help_record(ctx)
+
+
 def _boundaries(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
     try:
         return None if text is None else tuple(int(part) for part in text.strip("[] ").replace(",", " ").split())
@@ -46,13 +56,14 @@ def _boundaries(context: click.Context, parameter: click.Parameter, text: str | 
 _DATASET_OPTIONS = (
     click.argument("target", required=False, type=PATH),
     config_option,
+    click.option("--trainer", cls=TrainerOption, metavar="NAME", help="{trainers}.  [default: detected]"),
     click.option(
-        "--trainer",
-        metavar="NAME",
-        help=(
-            "vits, vits2, vits-fast, bert-vits2, melotts, so-vits-svc, gpt-sovits-s1, gpt-sovits-s2, rvc, styletts2,"
-            " fullsubnet or generic.  [default: detected]"
-        ),
+        "--set",
+        "settings",
+        multiple=True,
+        callback=lambda context, parameter, given: parse_settings(given),
+        metavar="KEY=VALUE",
+        help="A setting by the trainer's own name, such as data.batch_size=8. May be repeated.",
     ),
     click.option("--script", metavar="NAME", help="The training script, such as train_ms.py.  [default: detected]"),
     root_option,
@@ -127,8 +138,8 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, allow_nan=False))
 
 
-def warn(message: str) -> None:
-    click.echo(f"datacheck: {words.printable(message)}", err=True)
+def warn(*lines: str) -> None:
+    click.echo("datacheck: " + "\n  ".join(map(words.printable, lines)), err=True)
 
 
 def exit_code(findings: "Iterable[Finding]", strict: bool) -> int:

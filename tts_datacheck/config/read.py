@@ -3,8 +3,9 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +43,12 @@ class Config:
     def get(self, key: str | tuple[str, ...], default: Any = None) -> Any:
         value: Any = self.data
         for name in key.split(".") if isinstance(key, str) else key:
-            if not isinstance(value, dict) or name not in value:
+            if isinstance(value, list) and name.isdecimal() and int(name) < len(value):
+                value = value[int(name)]
+            elif isinstance(value, dict) and name in value:
+                value = value[name]
+            else:
                 return default
-            value = value[name]
         return value
 
     def has(self, key: str) -> bool:
@@ -60,13 +64,17 @@ class Config:
     def line_of(self, key: tuple[str, ...]) -> int | None:
         """Where a key is written: the first mention of its name after that of its section."""
         position = 0
-        for name in key:
+        for name in (name for name in key if not name.isdecimal()):
             pattern = re.compile(rf"""(?<![\w-]){re.escape(name)}["']?\s*[:=.\]]""")
             match = pattern.search(self.text, position)
             if not match:
                 return None
             position = match.start()
         return self.text.count("\n", 0, position) + 1
+
+    def overlaid(self, settings: Mapping[str, object]) -> "Config":
+        """With the values of --set. They are no `edits` until a repair stores them."""
+        return replace(self.edited(Edit.of(key, value) for key, value in settings.items()), edits=self.edits)
 
     def edited(self, edits: Iterable[Edit]) -> "Config":
         edits = tuple(edits)
@@ -75,18 +83,36 @@ class Config:
         return replace(self, data=data, edits=self.edits + edits)
 
 
+def as_config(settings: Mapping[str, object]) -> Config:
+    """For asking of --set alone what is asked of a config."""
+    return Config(Path(), "json", "", {}).overlaid(settings)
+
+
 def apply_edits(document: Any, edits: Iterable[Edit]) -> None:
     """Works on dicts, and on the comment-keeping documents of ruamel.yaml and tomlkit."""
     for edit in edits:
         section = document
-        for name in edit.key[:-1]:
-            if not hasattr(section.get(name), "keys"):
-                section[name] = {}
-            section = section[name]
-        if edit.remove:
-            section.pop(edit.key[-1], None)
-        else:
-            section[edit.key[-1]] = copy.deepcopy(edit.value)
+        for name, following in pairwise(edit.key):
+            inner = _item(section, name)
+            if not (hasattr(inner, "keys") or (isinstance(inner, list) and following.isdecimal())):
+                _put(section, name, [] if following == "0" else {})
+            section = _item(section, name)
+        _put(section, edit.key[-1], copy.deepcopy(edit.value))
+
+
+def _item(section: Any, name: str) -> Any:
+    return next(iter(section[int(name) :]), None) if isinstance(section, list) else section.get(name)
+
+
+def _put(section: Any, name: str, value: object) -> None:
+    if not isinstance(section, list):
+        section[name] = value
+    elif int(name) < len(section):
+        section[int(name)] = value
+    elif int(name) == len(section):
+        section.append(value)
+    else:
+        raise DatacheckError(f"A setting names item {name} of a list that has {len(section)}. Items count from 0.")
 
 
 def read_config(path: Path, encoding: str | None = None) -> Config:

@@ -1,8 +1,10 @@
 """What the user asked for. Free of heavy imports, so that `--help` can use it."""
 
+import json
+import os
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +32,8 @@ class _Options:
             for name in _SEQUENCES
             if name in given
         }
+        if "settings" in given:
+            given["settings"] = {key: _plain(value) for key, value in given["settings"].items()}
         return cls(**given)
 
 
@@ -41,6 +45,7 @@ class ScanOptions(_Options):
     config: Path | None = None
     trainer: str | None = None
     script: str | None = None
+    settings: Mapping[str, object] = field(default_factory=dict, hash=False)  # --set, by the trainer's own names
     root: Path | None = None
     val: Path | None = None
     min_val: int | None = None
@@ -101,6 +106,35 @@ class FixOptions(_Options):
             raise DatacheckError("--max-frames takes a positive number, and goes with --rebucket.")
         if self.normalize_loudness is not None and not -60 <= self.normalize_loudness <= -5:
             raise DatacheckError("--normalize-loudness takes LUFS between -60 and -5, such as -23.")
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
+    """Each is KEY=VALUE. A key may keep the dashes or pluses that it has in the trainer's own command."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        key = key.strip().lstrip("-+")
+        if not equals or not all(key.split(".")) or key.count(".") >= limits.CONFIG_DEPTH:
+            raise DatacheckError(f"--set takes KEY=VALUE, such as data.batch_size=8, and not {assignment}.")
+        settings[key] = _setting_value(text.strip())
+    return settings
+
+
+def _setting_value(text: str) -> object:
+    constants = {"true": True, "false": False, "null": None, "none": None}
+    try:
+        return constants[text.lower()] if text.lower() in constants else json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+def setting_text(value: object) -> str:
+    """As it is typed after `--set KEY=`."""
+    return value if isinstance(value, str) and _setting_value(value) == value else json.dumps(value, ensure_ascii=False)
+
+
+def _plain(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def are_boundaries(value: object) -> bool:

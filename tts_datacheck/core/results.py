@@ -144,6 +144,8 @@ class Origin(str, Enum):
     BOUNDARIES_FLAG = "--boundaries"
     GPUS_FLAG = "--gpus"
     SCRIPT_FLAG = "--script"
+    SET_FLAG = "--set"
+    SAMPLE_RATE_FLAG = "--sample-rate"
 
     __str__ = str.__str__
 

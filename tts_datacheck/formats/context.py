@@ -3,12 +3,13 @@
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.config.keys import OwnKeys
-from tts_datacheck.config.read import Config
+from tts_datacheck.config.read import Config, as_config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
@@ -43,6 +44,18 @@ class Context:
     def platform(self) -> str:
         return self.options.platform or THIS_PLATFORM
 
+    @property
+    def is_configured(self) -> bool:
+        return self.config is not None or bool(self.options.settings)
+
+    def given(self, key: str, default: Any = None) -> Any:
+        """A setting from --set, or else from the config."""
+        return self._settings.get(key, self.config.get(key, default) if self.config else default)
+
+    @cached_property
+    def _settings(self) -> Config:
+        return as_config(self.options.settings)
+
     def lines(self, path: Path) -> Lines:
         if path not in self.files.lists:
             self.files.lists[path] = read_lines(path, self.options.encoding)
@@ -68,6 +81,7 @@ class Context:
 
     def resolve(self, listed: object) -> Path | None:
         """Where a path in the config leads."""
+        listed = str(listed) if type(listed) is int else listed  # a folder named 2024
         if not isinstance(listed, str) or not listed:
             return None
         listed = re.sub("[\0\ud800-\udfff]", "\ufffd", listed)  # JSON can spell these, but no path can hold them

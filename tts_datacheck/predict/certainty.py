@@ -1,8 +1,10 @@
 """How sure a scan may be of its verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from tts_datacheck.config.keys import nearly
+from tts_datacheck.core import words
 from tts_datacheck.core.results import Scan
 from tts_datacheck.predict.discover import Found
 from tts_datacheck.predict.forks import allow_for_a_fork
@@ -17,5 +19,23 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
     has_gaps = context.files.unparsed or any(state.gaps or state.not_checked for state in walks)
     shown = {item.rule for item in scan.findings}
     hides_faults = any(item.effect != "advice" and item.rule not in shown for state in walks for item in state.findings)
-    certain = context.config is not None and not (scan.before_training or has_gaps or hides_faults)
-    return allow_for_a_fork(replace(scan, certain=certain, remarks=(*scan.remarks, _UNHEARD)), trainer, context, setup)
+    unused = {key: _meant_by(key, setup) for key in context.options.settings if _is_unused(key, found, setup)}
+    certain = context.is_configured and not (scan.before_training or has_gaps or hides_faults or any(unused.values()))
+    remarks = (*scan.remarks, *_about_unused(unused), _UNHEARD)
+    return allow_for_a_fork(replace(scan, certain=certain, remarks=remarks), trainer, context, setup)
+
+
+def _is_unused(key: str, found: Found, setup: Setup) -> bool:
+    is_read = any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in setup.reading.keys)
+    return not is_read and tuple(key.split(".")) not in found.context.keys.stock
+
+
+def _meant_by(key: str, setup: Setup) -> str | None:
+    last = key.rpartition(".")[2]
+    return next((name for name in sorted(setup.reading.keys) if nearly(key, name) or name.endswith(f".{last}")), None)
+
+
+def _about_unused(unused: Mapping[str, str | None]) -> Iterator[str]:
+    yield from (f"--set {key} changed nothing. Did you mean {meant}?" for key, meant in unused.items() if meant)
+    if others := [key for key, meant in unused.items() if not meant]:
+        yield f"These settings have no bearing on this check: {words.some(others)}."

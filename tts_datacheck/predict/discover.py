@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_datacheck.config.keys import OwnKeys
-from tts_datacheck.config.read import Config, read_config
+from tts_datacheck.config.read import Config, as_config, read_config
 from tts_datacheck.core import storage, words
-from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.context import Context
@@ -17,7 +17,7 @@ from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.plain import plain_format
 from tts_datacheck.formats.table import has_ids
 from tts_datacheck.predict import datasets
-from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers import TRAINERS, named
 from tts_datacheck.trainers.base import Fit, Trainer
 
 MANIFEST = datasets.MANIFEST
@@ -38,11 +38,10 @@ class Found:
 
 def discover(options: ScanOptions) -> Found:
     options = _validated(options)
-    config = read_config(options.config, options.encoding) if options.config else None
+    config = read_config(options.config, options.encoding).overlaid(options.settings) if options.config else None
     context = Context(options, options.root or working_folder(), config, _target(options.target))
-    context = replace(
-        context, foreign=plain_format(context, context.target) if context.target and _is_corpus(context) else None
-    )
+    if context.target and _is_corpus(context) and not _owners(context):
+        context = replace(context, foreign=plain_format(context, context.target))
     overlooked = _overlooked_lists(context)
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
     root, origin = _root(_ranked(context)[0][1], context)
@@ -58,12 +57,12 @@ def discover(options: ScanOptions) -> Found:
 
 def _validated(options: ScanOptions) -> ScanOptions:
     """With absolute paths that exist."""
-    if options.target is None and options.config is None:
+    if options.target is None and options.config is None and not options.settings:
         raise DatacheckError(
             "Name a list, a folder or a config: datacheck scan filelists/train.txt --config config.json"
         )
-    if options.trainer not in (None, *TRAINERS):
-        raise DatacheckError(f"There is no trainer named {options.trainer}. Choose from: {', '.join(TRAINERS)}.")
+    if options.trainer and len(meant := named(options.trainer)) == 1:
+        options = replace(options, trainer=meant[0].name)
     if options.root and not os.path.isdir(absolute(options.root)):
         raise DatacheckError(f"--root {words.shown(options.root)} is not a folder.")
     paths = {name: getattr(options, name) for name in ("target", "config", "val", "root", "out")}
@@ -88,16 +87,8 @@ def _is_corpus(context: Context) -> bool:
     if target is None:
         return False
     if target.is_dir():
-        named = (
-            (
-                context.resolve(context.config.get(key))
-                for trainer in TRAINERS.values()
-                for key in trainer.detect.data_keys
-            )
-            if context.config
-            else ()
-        )
-        return not datasets.experiment_of(target) and not any(path and target in (path, path.parent) for path in named)
+        paths = (context.resolve(context.given(key)) for item in TRAINERS.values() for key in item.detect.data_keys)
+        return not datasets.experiment_of(target) and not any(path and target in (path, path.parent) for path in paths)
     source = context.lines(target)
     if is_manifest(source) or has_ids(source, context.root):
         return True
@@ -115,37 +106,49 @@ def _overlooked_lists(context: Context) -> list[str]:
     if not (context.foreign and folder and folder.is_dir()):
         return []
     found = datasets.find_datasets(folder, context.options.out)
-    wants_audio = bool(context.options.trainer) and not TRAINERS[context.options.trainer or ""].needs_text
+    wants_audio = bool(context.options.trainer) and not named(context.options.trainer or "")[0].needs_text
     if any(item.experiment_of for item in found) or (len(found) > 1 and not wants_audio):
-        commands = [f"  {item.command}" for item in found[:_DATASETS_NAMED]]
-        rest = [f"  and {len(found) - _DATASETS_NAMED:,} more"] if len(found) > _DATASETS_NAMED else []
+        commands = [item.command for item in found[:_DATASETS_NAMED]]
+        rest = [f"and {len(found) - _DATASETS_NAMED:,} more"] if len(found) > _DATASETS_NAMED else []
         headline = f"{words.shown(folder)} is not a dataset itself, but holds {len(found):,}. Name the one to check:"
-        raise DatacheckError("\n".join([headline, *commands, *rest]))
+        raise ListingError(headline, *commands, *rest)
     if wants_audio:
         return []
     return [f"Only the audio was read. To check the list in this folder, run `{item.command}`." for item in found]
 
 
+def _owners(context: Context) -> list[tuple[int, Trainer]]:
+    """The trainers whose own input the target is. A metadata.csv that any might read is nobody's until one is meant."""
+    meant = [trainer for _, trainer in _meant(context)]
+    fits = [(trainer.detect.own_corpus(context), trainer) for trainer in meant or TRAINERS.values()]
+    return [(fit, trainer) for fit, trainer in fits if fit >= (Fit.LIKELY if meant else Fit.CERTAIN)]
+
+
+def _meant(context: Context) -> list[tuple[int, Trainer]]:
+    """By --trainer, the config or --set."""
+    name, config = context.options.trainer, context.config or as_config(context.options.settings)
+    candidates = named(name) if name else list(TRAINERS.values())
+    if len(candidates) == 1:
+        return [(Fit.CERTAIN, candidates[0])]
+    fits = [(int(fit), trainer) for trainer in candidates if (fit := trainer.detect.config_fit(config))]
+    if name and not fits:
+        return [(Fit.CERTAIN, candidates[-1])]  # a family's last stage reads all that the others do
+    if context.config and not fits:
+        raise DatacheckError(
+            f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
+            " file that you give the trainer? If so, name its nearest relative with --trainer:"
+            f" {', '.join(TRAINERS)}."
+        )
+    return [item for item in fits if name or context.config or item[0] == Fit.CERTAIN]
+
+
 def _ranked(context: Context) -> list[tuple[int, Trainer]]:
     """The trainers that fit, best first."""
-    if context.options.trainer:
-        return [(Fit.CERTAIN, TRAINERS[context.options.trainer])]
-    if context.config:
-        fits = [(trainer.detect.config_fit(context.config), trainer) for trainer in TRAINERS.values()]
-        if not any(fit for fit, _ in fits):
-            raise DatacheckError(
-                f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
-                " file that you give the trainer? If so, name its nearest relative with --trainer:"
-                f" {', '.join(TRAINERS)}."
-            )
-    else:
-        assert context.target
+    fits = _meant(context)
+    if not fits and context.target and not context.foreign:
         sample = context.sample(context.target)
-        fits = (
-            []
-            if context.foreign
-            else [(trainer.detect.data(context.target, sample), trainer) for trainer in TRAINERS.values()]
-        )
+        by_form = ((int(trainer.detect.data(context.target, sample)), trainer) for trainer in TRAINERS.values())
+        fits = _owners(context) or list(by_form)
     return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(Fit.CERTAIN, TRAINERS["generic"])]
 
 
@@ -172,7 +175,7 @@ def _own_config(trainer: Trainer, context: Context) -> Config | None:
     path = trainer.detect.own_config(context.target) if context.target else None
     if path is None or not os.path.isfile(path):
         return None
-    config = read_config(path, context.options.encoding)
+    config = read_config(path, context.options.encoding).overlaid(context.options.settings)
     return config if trainer.detect.config_fit(config) else None
 
 
@@ -204,14 +207,11 @@ def _root_of_repair(folder: Path) -> Path | None:
 
 def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
     """How many of the first clips, and of the config's own paths, open from this root."""
-    config = context.config
-    named = [context.resolve(config.get(key)) for key in trainer.detect.data_keys] if config else []
-    base = (
-        context.resolve(config.get(trainer.detect.base_key)) if config and trainer.detect.base_key else None
-    ) or context.root
-    sample = context.sample(context.target or next(iter(named), None))[:_PATHS_TRIED]
+    paths = [context.resolve(context.given(key)) for key in trainer.detect.data_keys]
+    base = context.resolve(context.given(trainer.detect.base_key or "")) or context.root
+    sample = context.sample(context.target or next(iter(paths), None))[:_PATHS_TRIED]
     clips = sum(os.path.isfile(base / row[0].replace("\\", "/")) for row in sample)
-    return clips, sum(path is not None and os.path.exists(path) for path in named)
+    return clips, sum(path is not None and os.path.exists(path) for path in paths)
 
 
 def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[str]:
@@ -219,8 +219,6 @@ def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[s
         yield f"Paths do not resolve from here, so the trainer is taken to start in {words.shown(context.root)}."
     if trainer.name == "generic":
         return
-    if context.config is None:
+    if not context.is_configured:
         chosen = "" if context.options.trainer else ", going by the data's form,"
-        yield (
-            f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. --config makes this exact."
-        )
+        yield f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. {trainer.configured_by}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tts_datacheck.config.read import Config
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Gate
 from tts_datacheck.formats.context import Context
@@ -40,6 +41,15 @@ TRAINERS: dict[str, Trainer] = {
         generic.GENERIC,
     )
 }
+
+
+def named(name: str) -> list[Trainer]:
+    """The trainers that a name or an alias stands for."""
+    spelt = name.strip().lower().replace("_", "-")
+    found = [trainer for trainer in TRAINERS.values() if spelt in (trainer.name, *trainer.aliases)]
+    if not found:
+        raise DatacheckError(f"There is no trainer named {name}. Choose from: {', '.join(TRAINERS)}.")
+    return found
 
 
 def stock_gates() -> Iterator[tuple[Trainer, Gate]]:

@@ -151,6 +151,7 @@ class Reading:
     settings: tuple[Setting, ...]
     gates: tuple[Step, ...] = ()  # about the config
     surprises: Surprises = field(default_factory=Surprises)
+    keys: frozenset[str] = frozenset()  # all that were asked for
 
 
 class Stage(Enum):
@@ -199,6 +200,9 @@ class Detect:
     not_keys: Sequence[str] = ()
     config: Callable[[Config], Fit] | None = None  # where keys alone cannot tell it from its relatives
     data: Callable[[Path, list[list[str]]], Fit] = lambda target, sample: Fit.NO  # given the first rows' cells
+    # Whether a table or folder that looks like a plain corpus is its own input. LIKELY counts once the trainer is
+    # named, and CERTAIN, for files that only it leaves, without that.
+    own_corpus: Callable[[Context], Fit] = lambda context: Fit.NO
     marks: tuple[str, ...] = ()  # files that only its checkout has
     traces: str = ""  # a pattern for the paths in its tracebacks
     code: tuple[str, ...] = ()  # patterns for "file.py:function" of frames that it has, and an ancestor has not
@@ -222,7 +226,9 @@ class Trainer:
     commit: str
     setup: Callable[[Context], Setup]
     detect: Detect
+    aliases: tuple[str, ...] = ()  # several trainers may share one
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
+    configured_by: str = "--config makes this exact."
     crashes: tuple[Gate, ...] = ()  # for `explain`: those that only some inputs put on the route

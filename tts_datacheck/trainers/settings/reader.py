@@ -52,9 +52,9 @@ class SettingsReader:
 
     def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:
         """A gate about the config, placed at the line of `key`."""
-        if self.config is None:
+        if not self.context.is_configured:
             gate = replace(gate, check=replace(gate.check, where=False))
-        elif key is not None and gate.check.where:
+        elif self.config and key is not None and gate.check.where:
             line = self.config.line_of(tuple(key.split(".")) if isinstance(key, str) else key)
             gate = replace(gate, check=replace(gate.check, lines=(line,) if line else ()))
         self._gates.append(gate)
@@ -69,7 +69,8 @@ class SettingsReader:
     def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
         found = self._fetch(key, default, self.missing if required else None)
         if shown:
-            self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else Origin.CONFIG)
+            given = Origin.SET_FLAG if key in self.context.options.settings else Origin.CONFIG
+            self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else given)
         return default if found is MISSING else found
 
     def switch(self, key: str, default: bool, required: bool = False) -> bool:
@@ -124,7 +125,7 @@ class SettingsReader:
 
     def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:
         self.known.add(tuple(key.split(".")))
-        value = self.config.get(key, MISSING) if self.config else MISSING
+        value = self.context.given(key, MISSING)
         if value is MISSING and self.config and key not in (absent[0] for absent in self._absent):
             self._absent.append((key, default, raises))
         elif raises is None:
@@ -141,11 +142,11 @@ class SettingsReader:
     def finish(self, *more: Step) -> Reading:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         gates = (*self._config_gates(), *more)
-        return Reading(tuple(self.settings), gates, self._surprises())
+        return Reading(tuple(self.settings), gates, self._surprises(), frozenset(map(".".join, self.known)))
 
     def _config_gates(self) -> tuple[Step, ...]:
         if self.config is None:
-            return ()
+            return tuple(self._gates) if self.context.is_configured else ()
         lacking: dict[Crash, list[tuple[str, Any]]] = {}
         for key, default, raises in self._absent:
             if stray := self._stray(key):

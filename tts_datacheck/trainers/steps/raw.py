@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.core.results import TRAIN, Check, Gate, Setting
+from tts_datacheck.core.results import TRAIN, Check, Gate, Origin, Setting
 from tts_datacheck.formats.base import Format
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
@@ -93,16 +93,12 @@ def raw_folder(context: Context, form: Format) -> Split:
 
 def _rate_origin(context: Context) -> str:
     if context.options.sample_rate:
-        return "--sample-rate"
-    return (
-        "config"
-        if context.config and context.config.has("data.sampling_rate")
-        else "assumed; --sample-rate names another"
-    )
+        return Origin.SAMPLE_RATE_FLAG
+    return Origin.CONFIG if context.given("data.sampling_rate") else "assumed; --sample-rate names another"
 
 
 def configured_rate(context: Context, usual: int) -> int:
     if context.options.sample_rate:
         return context.options.sample_rate
-    rate = context.config.get("data.sampling_rate") if context.config else None
+    rate = context.given("data.sampling_rate")
     return rate if type(rate) is int and 4000 <= rate <= 192_000 else usual
