@@ -31,6 +31,10 @@ FORMS = {
     "an indented array": ("rows.json", [json.dumps(RECORDS, indent=2)]),
     "an array in a code fence": ("rows.json", ["```json", json.dumps(RECORDS, indent=2), "```"]),
     "records with a comment and commas": ("rows.jsonl", ["// May", *(f"{json.dumps(item)}," for item in RECORDS)]),
+    "records with the clip as an object": (
+        "rows.jsonl",
+        [json.dumps({"audio": {"bytes": None, "path": path}, "sentence": text}) for path, text in ROWS],
+    ),
     "a total": ("metadata.csv", [*WITH_SECONDS, "Total;;3.0"]),
     "a total in the second column": ("metadata.csv", [*WITH_SECONDS, ";Summe:;3.0"]),
 }
@@ -77,6 +81,19 @@ def test_a_broken_array_is_refused_with_the_place():
 def test_a_record_without_text_has_an_empty_transcript(lacking):
     target = saved("rows.jsonl", map(json.dumps, [*RECORDS[:2], {"audio": "wavs/3.wav", **lacking}]))
     assert faults(tts_datacheck.scan(target)) == [("empty-text", "damage", [3])]
+
+
+def test_texts_that_are_all_null_are_empty_but_a_manifest_may_list_audio_alone():
+    nulls = saved("nulls.jsonl", [json.dumps({"audio": path, "text": None}) for path, _ in ROWS])
+    assert faults(tts_datacheck.scan(nulls)) == [("empty-text", "damage", [1, 2, 3])]
+    assert faults(tts_datacheck.scan(saved("audio.jsonl", [json.dumps({"audio": path}) for path, _ in ROWS]))) == []
+
+
+def test_a_clip_given_as_an_object_stays_one_in_a_repair():
+    target = saved(*FORMS["records with the clip as an object"])
+    clip = json.loads(tts_datacheck.fix(target).target.read_text().splitlines()[0])["audio"]
+    assert clip["bytes"] is None
+    assert Path(clip["path"]).samefile("wavs/1.wav")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-AUDIO_SUFFIXES = ("wav", "flac", "mp3", "ogg", "opus", "m4a", "aac", "wma", "aif", "aiff", "au", "webm", "mp4")
+AUDIO_SUFFIXES = (
+    "wav", "w64", "rf64", "aif", "aiff", "aifc", "au", "caf", "flac", "wv", "ape", "tta", "mp2", "mp3", "ogg", "oga",
+    "opus", "m4a", "m4b", "aac", "ac3", "amr", "wma", "3gp", "mka", "webm", "mp4",
+)  # fmt: skip
 AUDIO_NAME = rf"(?i)\.(?:{'|'.join(AUDIO_SUFFIXES)})$"
 # What `str.strip` removes. Polars' own set lacks U+001C to U+001F.
 WHITESPACE = "".join(char for char in map(chr, range(0x3001)) if char.isspace())

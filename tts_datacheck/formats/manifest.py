@@ -32,7 +32,9 @@ def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
     for number, entry in enumerate(_entries(source), 1):
         record = _record(entry) or {}
         keys = {field: _key(record, field) for field in _KEYS}
-        fields = {field: _as_text(record[key]) for field, key in keys.items() if key}
+        fields = {field: _as_text(_value(record[key])) for field, key in keys.items() if key}
+        if any(key in record for key in _KEYS["text"]):
+            fields.setdefault("text", "")
         flags = {"is_row": _is_row(entry), "unclear": "path" not in fields, "excerpt": "offset" in record}
         rows.append({"line": number, "raw": entry, **fields, **flags})
     frame = pl.DataFrame(rows, schema={**columns.LISTED, "excerpt": pl.Boolean})
@@ -63,11 +65,12 @@ def _entries(source: Lines) -> list[str]:
 
 def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
     for row in rows.select("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio").iter_rows(named=True):
-        record, changes = _record(row["raw"]) or {}, {}
+        record, changes = _record(row["raw"]) or {}, Record()
         for field in ("path", "text", "speaker"):
             key = _key(record, field)
-            if row[field] is not None and (_as_text(record[key]) if key else "") != row[field]:
-                changes[key or _KEYS[field][0]] = row[field]
+            if row[field] is not None and (_as_text(_value(record[key])) if key else "") != row[field]:
+                old = record[key] if key else None
+                changes[key or _KEYS[field][0]] = old | {"path": row[field]} if isinstance(old, dict) else row[field]
         if "duration" in record and "offset" not in record and row["audio"] != row["listed_audio"]:
             changes["duration"] = row["seconds"]
         yield _encodable(json.dumps(record | changes, ensure_ascii=False)) if changes and row["path"] else row["raw"]
@@ -91,7 +94,12 @@ def _record(line: str) -> Record | None:
 
 
 def _key(record: Record, field: str) -> str | None:
-    return next((key for key in _KEYS[field] if type(record.get(key)) in (str, int, float)), None)
+    return next((key for key in _KEYS[field] if type(_value(record.get(key))) in (str, int, float)), None)
+
+
+def _value(entry: object) -> object:
+    """Hugging Face's datasets export a clip as {"bytes": ..., "path": ...}."""
+    return entry.get("path") if isinstance(entry, dict) else entry
 
 
 def _encodable(text: str) -> str:

@@ -173,7 +173,10 @@ def _as_doubt(finding: Finding, title: str) -> Finding:
         severity="note" if finding.severity == "note" else "warning",
         raises=None,
         message=f"If the fork is like {title} in this: {finding.message}",
-        advice=f"A repair leaves this alone. For {title} itself, name its checkout with --root. {finding.advice}",
+        advice=(
+            f"On a fork, a repair leaves this alone. If you train with {title} itself, name its checkout with --root,"
+            f" and then this holds: {finding.advice}"
+        ),
         edits=(),
         dormant=False,
         doubted=True,

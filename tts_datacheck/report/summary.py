@@ -76,7 +76,7 @@ def stages(scan: Scan) -> list[Stage]:
         flow.append(stage("fit a bucket", USED, "unbucketed"))
     trained = stage("trained", USED & pl.lit(scan.training.rows_trained > 0), "unused")
     label = "trained" if scan.batching else "usable"
-    if scan.verdict == "crash":
+    if scan.verdict == "crash" and not scan.before_training:
         label = "trained, once it runs" if trained.rows else "trained"
     return [*flow, Stage(label, scan.training.rows_trained, trained.seconds, trained.fates)]
 
@@ -85,9 +85,10 @@ def next_words(scan: Scan) -> str:
     """For when no command would help."""
     if scan.verdict != "ok":
         return "Do what the findings say, then scan again."
-    sentences = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
     if any(item.severity == "warning" for item in scan.findings):
-        sentences.append("The warnings are worth a look.")
+        sentences = ["No error was found, but read the warnings before you train."]
+    else:
+        sentences = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
     if scan.trainer == "generic":
         sentences.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
     elif scan.before_training:

@@ -37,6 +37,8 @@ def _rows_line(scan: Scan) -> str:
     training, last = scan.training, summary.stages(scan)[-1]
     name = f"{words.shown(scan.files[TRAIN])}: " if TRAIN in scan.files else ""
     listed = f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)})"
+    if scan.before_training:  # the headline counts the rows at fault, and none is trained on yet
+        return f"{listed}."
     if scan.fork_signs:
         return f"{listed}. Buckets and steps, here and in the report, are those of {scan.title}."
     steps = "" if training.steps_per_epoch is None else f"; {words.count(training.steps_per_epoch, 'step')} an epoch"
@@ -137,13 +139,17 @@ def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
         screen.paragraph(first.advice, "  > ", "cyan")
 
 
+def _places(finding: Finding) -> str:
+    """The lines of a list, or the clips of a folder."""
+    first = summary.place(finding, finding.lines[0] if finding.lines else None)
+    if first == finding.file and finding.hits.height:
+        return words.some([words.shortened(path, 60) for path in finding.hits["path"].drop_nulls()], 2) or first
+    return f"{first}, {words.some(finding.lines[1:], 7)}" if finding.lines[1:] else first
+
+
 def _brief(screen: Screen, finding: Finding) -> None:
     """Without the advice where that is to run the next command."""
-    lines = finding.lines[1:]
-    where = summary.place(finding, finding.lines[0] if finding.lines else None) + (
-        f", {words.some(lines, 7)}" if lines else ""
-    )
-    _heading(screen, finding, f"  {where}")
+    _heading(screen, finding, f"  {_places(finding)}")
     if not (finding.hits.height or finding.edits or finding.split) or not repairs.is_curable(finding):
         screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
 

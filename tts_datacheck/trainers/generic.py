@@ -20,6 +20,11 @@ from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
 from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, Reading, Setup, Split, Stage, Trainer
 from tts_datacheck.trainers.steps.raw import NO_CLIPS, clip_steps, plain_derive, unusable
 
+_NO_TRAINER = (
+    "No trainer was named, so only what all of them need was checked: that the clips can be read, how they sound, and"
+    " that no transcript is empty. The clips' lengths and the amount of speech were not judged. --trainer names one."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class _SavedTable(Table):
@@ -60,7 +65,7 @@ def setup(context: Context) -> Setup:
         stage=Stage.PLAIN,
         reading=Reading((Setting("form", _described(context, target), "the data"),)),
         exempt=pl.col("excerpt"),
-        remarks=("No trainer was named, so only what holds for all of them was checked. --trainer names one.",),
+        remarks=(_NO_TRAINER,),
     )
 
 
