@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import build_case, faults, speech, write
+from tests.builders import build_case, edit_json, faults, speech, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.predict.datasets import find_datasets
 
@@ -111,3 +111,24 @@ def test_a_corpus_under_a_stock_config_gives_its_own_validation_rows(case, stock
     drawn = repair.after.rows.filter(split="validation")["audio"]
     assert len(drawn) and all(map(os.path.isfile, drawn))
     assert stock.read_text(encoding="utf-8") == f"{stock_row}\n"
+
+
+@pytest.mark.parametrize(("stock_clip", "is_left_over"), [("LJ022-0023.wav", True), ("LJ001-0008.wav", False)])
+def test_a_stock_validation_list_stays_only_if_its_clips_moved_with_the_others(stock_clip, is_left_over):
+    case = build_case("styletts2/healthy")
+    tts_datacheck.scan(config=case["config"]).files["validation"].write_text(f"{stock_clip}|a.|0\n")
+    for number in range(1, 9):
+        write(f"moved/LJ001-000{number}.wav", speech(2, number))
+    Path("mine.txt").write_text("".join(f"LJ001-000{number}.wav|a.|0\n" for number in range(1, 8)))
+    rules = {finding.rule for finding in tts_datacheck.scan("mine.txt", case["config"]).findings}
+    assert ("stock-validation" in rules) == is_left_over
+
+
+@pytest.mark.parametrize(
+    ("speaker", "decoder", "version"), [(512, 512, "v2"), (1024, 512, "v2Pro"), (1024, 768, "v2ProPlus")]
+)
+def test_a_gpt_sovits_template_gets_the_version_that_its_layers_show(speaker, decoder, version):
+    case = build_case("gpt-sovits-s2/healthy")
+    edit_json(case["config"], model__version=..., model__gin_channels=speaker, model__upsample_initial_channel=decoder)
+    settings = tts_datacheck.scan(case["target"], case["config"]).settings
+    assert [item.value for item in settings if item.name == "model.version"] == [version]

@@ -105,7 +105,7 @@ def test_a_checkout_can_give_a_fork_away(file, source, sign, vits):
 
 @pytest.mark.parametrize(
     ("tail", "is_fork"),
-    [("|{n}|1|0", True), ("|||", False), ("|the same words once more.|and again, in other words.", False)],
+    [("|{n}|1|0", True), ("|||", False), ("|clip {n} once more.|and {n}, in other words.", False)],
 )
 def test_the_same_extra_columns_in_every_row_show_a_fork(tail, is_fork, vits):
     vits.write([row + tail.format(n=number) for number, row in enumerate(vits.rows)])

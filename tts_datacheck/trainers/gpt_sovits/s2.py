@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING
+from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.results import Crash, Edit
 from tts_datacheck.formats.context import Context
@@ -37,6 +37,7 @@ from tts_datacheck.trainers.steps.text import Symbols
 FOLDER_KEY = "data.exp_dir"
 USUAL = Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
 _PRO_VERSIONS = ("v2Pro", "v2ProPlus")
+_PRO_SPEAKER_WIDTH, _PRO_PLUS_DECODER_WIDTH = 1024, 768
 _ABSENT = Crash("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
 _FOLDERS = {experiment.AUDIO: "path5", "4-cnhubert": "path4", "7-sv_cn": "path7"}  # with the loader's name for each
 _KL_LOSS = Crash("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
@@ -52,10 +53,16 @@ class Settings:
     needed: tuple[Feature, ...]
 
 
+def _likely_version(config: Config | None, folder: Path | None) -> str:
+    """The shipped templates name no version, but those of the Pro models have wider layers."""
+    if config and config.get("model.gin_channels") == _PRO_SPEAKER_WIDTH:
+        return "v2ProPlus" if config.get("model.upsample_initial_channel") == _PRO_PLUS_DECODER_WIDTH else "v2Pro"
+    return "v2Pro" if folder is not None and os.path.isdir(folder / "7-sv_cn") else "v2"
+
+
 def read_settings(reader: SettingsReader, folder: Path | None) -> Settings:
     sound = read_acoustics(reader, USUAL)
-    has_vectors = folder is not None and os.path.isdir(folder / "7-sv_cn")
-    version = reader.value("model.version", "v2Pro" if has_vectors else "v2")
+    version = reader.value("model.version", _likely_version(reader.config, folder))
     numbers = reader.value("train.gpu_numbers", "0", shown=False)
     late = version in ("v3", "v4")
     sampler = read_sampler(

@@ -15,6 +15,7 @@ from tts_datacheck.formats.base import absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
+from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
@@ -96,7 +97,12 @@ def _is_left_over(context: Context, form: FileList, validation: Path) -> bool:
 
     if context.target is None or context.options.val or not is_stock_without_audio(validation):
         return False
-    return bool(context.foreign) or not is_stock_without_audio(context.target)
+    if context.foreign or not is_stock_without_audio(context.target):
+        return True
+    # A part of the same corpus, whose clips have moved: they can be found by name, and the sample list's cannot.
+    here = {os.path.basename(path) for path in walk_files(context.root, context.options.out)}
+    own, stock = ({os.path.basename(row[0]) for row in context.sample(file)} for file in (context.target, validation))
+    return bool(own & here) and not stock & here
 
 
 def named_list(
