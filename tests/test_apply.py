@@ -1,21 +1,22 @@
 """--apply and undo: whatever happens, the originals come back."""
 
 import errno
-import hashlib
 import itertools
-import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import tts_datacheck
-from tests.builders import TESTS, VitsSet, speech, tree, write
+from tests import test_cases
+from tests.builders import CASES, TESTS, VitsSet, build_case, speech, tree, write
 from tests.test_checkout import SCRIPT
 from tts_datacheck import DatacheckError
+from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.repair import journal
 
 # Dies without any cleaning up, as after a power cut, at one rename once the backup has begun.
@@ -166,20 +167,133 @@ def test_undo_in_a_copied_project_restores_the_copy(tmp_path):
     assert (tree("one"), tree("two")) == (repaired, originals)
 
 
-def test_a_journal_of_version_1_is_undone():
-    """Its form is fixed: users keep these."""
-    before, after = (hashlib.sha256(data).hexdigest() for data in (b"old", b"new"))
-    folder = Path("datacheck-out/backups/0001")
-    folder.mkdir(parents=True)
-    Path("list.txt").write_bytes(b"new")
-    (folder / "000000-list.txt").write_bytes(b"old")
-    entry = {
-        "path": "/elsewhere/list.txt",
-        "relative": "../list.txt",
-        "before": before,
-        "after": after,
-        "derived": False,
-    }
-    (folder / "journal.json").write_text(json.dumps({"version": 1, "state": "applied", "entries": [entry]}))
+def with_flac(folder, seed):
+    """Its first row has to use a copy in --out, as a WAV cannot take the place of a FLAC."""
+    built = VitsSet(folder)
+    write(built.root / "wavs/1.flac", speech(1, seed), format="FLAC")
+    built.set_row(1, "wavs/1.flac|a voice of its own.")
+    return built
+
+
+def first_clip(built):
+    return (built.root / (built.root / "train.txt").read_text().split("|")[0]).read_bytes()
+
+
+@pytest.mark.parametrize("spoilt", [False, True], ids=["kept", "set aside"])
+def test_the_repair_of_another_set_leaves_the_clips_of_an_applied_list(spoilt, tmp_path):
+    one, other = with_flac(tmp_path / "one", 30), with_flac(tmp_path / "other", 40)
+    one.fix(apply=True, out="datacheck-out")
+    voice = first_clip(one)
+    if spoilt:
+        other.set_row(1, "wavs/1.flac|" + "é" * 5)
+    assert other.fix(apply=True, out="datacheck-out").after.verdict == "ok"
+    assert first_clip(one) == voice != first_clip(other)
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_undo_refuses_while_the_sets_folder_has_another_name(copied, tmp_path, monkeypatch):
+    built = VitsSet(tmp_path / "project/set")
+    built.write([], "val.txt")
+    originals = tree("project")
+    built.fix(apply=True, out="project/datacheck-out")
+    if copied:
+        shutil.copytree("project", "copy")
+    monkeypatch.chdir("copy" if copied else "project")
+    os.rename("set", "renamed")
+    with pytest.raises(DatacheckError, match="in set, which is no longer there"):
+        tts_datacheck.undo()
+    assert not os.path.exists("set")
+    os.rename("renamed", "set")
+    assert tts_datacheck.undo()
+    assert tree() == originals
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, MemoryError])
+@pytest.mark.parametrize("name", ["backups/*/*-1.wav", "wavs/1.wav", "val.txt", "train.py"])
+def test_an_interruption_rolls_back(stop, name, broken, monkeypatch):
+    originals, real = tree(), os.replace
+
+    def interrupted(source, destination):
+        real(source, destination)
+        if os.path.isdir("datacheck-out/backups") and Path(destination).match(name):
+            monkeypatch.setattr(os, "replace", real)
+            raise stop
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    with pytest.raises(stop):
+        broken.fix(rebucket=True, apply=True)
+    assert tree() == originals
+    assert journal.runs(Path("datacheck-out")) == []
+
+
+@pytest.mark.parametrize("changed", ["wavs/1.wav", "train.py"], ids=["first file", "last file"])
+def test_cancelling_rolls_back(changed, broken):
+    originals = tree()
+    workspace = Workspace(cancelled=lambda: Path(changed).read_bytes() != originals[changed])
+    with pytest.raises(CancelledError):
+        broken.fix(rebucket=True, apply=True, workspace=workspace)
+    assert tree() == originals
+    assert broken.fix(rebucket=True, apply=True).applied
+
+
+def test_rows_that_apply_set_aside_stay_in_the_log_until_it_is_undone(vits):
+    def logged():
+        return [row.split("|")[0] for row in pl.read_csv("datacheck-out/set-aside.csv")["row"]]
+
+    vits.write([*vits.rows, "wavs/gone.wav|it is gone."])
+    vits.fix(apply=True)
+    vits.fix()
+    assert logged() == ["wavs/gone.wav"]
+    os.remove("wavs/2.wav")
+    for applies in (False, False, True, True):
+        vits.fix(apply=applies)
+        assert logged() == ["wavs/gone.wav", "wavs/2.wav"]
     tts_datacheck.undo()
-    assert Path("list.txt").read_bytes() == b"old"
+    tts_datacheck.undo()
+    vits.fix()
+    assert logged() == ["wavs/2.wav", "wavs/gone.wav"]
+
+
+def dated_tree():
+    return {name: (data, os.stat(name).st_mtime_ns) for name, data in tree().items()}
+
+
+SAVED_AS = {
+    "CRLF": lambda data: data.replace(b"\n", b"\r\n"),
+    "no final newline": lambda data: data.rstrip(b"\n"),
+    "blank last line": lambda data: data + b"\n",
+    "trailing spaces": lambda data: data.replace(b"\n", b" \n"),
+    "byte order mark": lambda data: b"\xef\xbb\xbf" + data,
+}
+
+
+@pytest.mark.parametrize("case", [name for name in CASES if name.endswith("/healthy")])
+def test_apply_leaves_a_healthy_set_as_it_was_saved(case, datacheck):
+    arguments = test_cases.arguments(build_case(case))
+    texts = {name: data for name, data in tree().items() if b"\0" not in data and name.count("/") < 3}
+    for form, saved_as in SAVED_AS.items():
+        for name, data in texts.items():
+            Path(name).write_bytes(data if name.endswith(".json") and "mark" in form else saved_as(data))
+        scan = datacheck("scan", *arguments, "--json").json
+        if all(item["effect"] == "advice" for item in scan["findings"]):
+            before = dated_tree()
+            datacheck("fix", "--apply", "--no-audio")
+            assert dated_tree() == before, form
+
+
+def test_a_list_whose_clip_is_converted_in_place_keeps_its_bytes(vits):
+    write("wavs/1.wav", speech(), 16000)
+    Path("train.txt").write_bytes("\r\n".join(vits.rows).encode())
+    before = dated_tree()
+    vits.fix(apply=True)
+    assert [name for name, state in dated_tree().items() if state != before[name]] == ["wavs/1.wav"]
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP])  # on ENOSYS, filelock makes do with a plain file
+def test_a_drive_without_locks_is_named_as_the_cause(number, vits, monkeypatch):
+    def unsupported(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", unsupported)
+    with pytest.raises(DatacheckError, match="datacheck-out cannot lock files"):
+        vits.fix()

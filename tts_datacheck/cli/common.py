@@ -10,7 +10,7 @@ import click
 from tts_datacheck.cli.progress import terminal_workspace
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import DEFAULT_OUT, PLATFORMS, ScanOptions, parse_settings
+from tts_datacheck.core.options import DEFAULT_OUT, PLATFORMS, FixOptions, ScanOptions, parse_settings
 
 if TYPE_CHECKING:
     from tts_datacheck.core.results import Finding, Fix, Scan
@@ -130,7 +130,9 @@ def write_results(result: "Scan | Fix", scan: "Scan", options: ScanOptions, flag
     with explained(), Prober(replace(options, scheduler=None), terminal_workspace()) as prober:
         if flags["export"]:
             export(scan, flags["export"])
-        return write_report(result, flags["out"], None if options.quick else prober, flags["audio"])
+        return write_report(
+            result, flags["out"], None if options.quick else prober, flags["audio"], FixOptions.of(flags)
+        )
 
 
 def print_json(document: object) -> None:

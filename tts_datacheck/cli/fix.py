@@ -6,6 +6,7 @@ import click
 
 from tts_datacheck.cli import common, last_scan
 from tts_datacheck.cli.progress import terminal_workspace
+from tts_datacheck.core import words
 from tts_datacheck.core.options import FixOptions
 
 
@@ -35,13 +36,19 @@ def fix(**flags: Any) -> int:
     """
     from tts_datacheck.api import explained, run_fix
 
-    if flags["target"] is None and flags["config"] is None:
-        flags = last_scan.recall(flags)
     options, out = common.scan_options(flags), flags["out"]
+    if options.target is None and options.config is None:
+        options = last_scan.recall(options, out)
     result = run_fix(options, FixOptions.of({**flags, "drop": common.rule_names(flags["drop"])}), terminal_workspace())
-    report = common.write_results(result, result.after, options, flags)
-    with explained():
-        last_scan.remember(options, result.before.root, out)
+    try:
+        with explained():
+            last_scan.remember(options, result.before.root, out)
+        report = common.write_results(result, result.after, options, flags)
+    except BaseException:
+        if result.applied:
+            undo = words.command(["datacheck", "undo", "--out", words.shown(out)])
+            common.warn(f"The repair is in place, but has no report. `{undo}` restores the originals.")
+        raise
     if flags["as_json"]:
         common.print_json(result.to_json())
     else:

@@ -1,6 +1,7 @@
 """The arguments of the last scan, so that a bare `datacheck fix` knows what to repair."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,50 +10,51 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 
-NAME, VERSION = "last-scan.json", 1
-_PATHS = ("target", "config", "root", "val")
-_TYPES: dict[str, type] = {
-    **dict.fromkeys((*_PATHS, "trainer", "script", "platform", "encoding"), str),
-    **dict.fromkeys(("min_val", "gpus", "batch_size", "sample_rate"), int),
-    **dict.fromkeys(("boundaries", "ignore"), list),
-}
+NAME = "last-scan.json"
+# These say how one run goes about its work. Every other option describes the dataset, and is remembered.
+_OF_ONE_RUN = ("quick", "pitch", "jobs", "scheduler", "cache", "out")
+
+
+class LastScan(storage.Record, frozen=True):
+    WHAT = "record of a scan"
+    ADVICE = "Run `datacheck scan` again."
+    folder: Path  # where --out was
+    arguments: ScanOptions
 
 
 def remember(options: ScanOptions, root: Path, out: Path) -> None:
     """With absolute paths, so that the current folder no longer matters."""
-    arguments: dict[str, Any] = {name: getattr(replace(options, root=root), name) for name in _TYPES}
-    for name in (name for name in _PATHS if arguments[name]):
-        arguments[name] = os.path.abspath(
-            arguments[name] if os.path.exists(arguments[name]) else root / arguments[name]
-        )
-    storage.write_record(out / NAME, VERSION, {"folder": os.path.abspath(out), "arguments": arguments})
-
-
-def recall(flags: dict[str, Any]) -> dict[str, Any]:
-    """The stored arguments, under any that were given now."""
-    path = flags["out"] / NAME
-    if not path.exists():
-        raise DatacheckError(
-            f"There is no scan in {words.shown(flags['out'])} to go by. Run `datacheck scan` first, or name the list"
-            " and --config."
-        )
-    record = storage.read_record(path, "record of a scan", VERSION)
-    stored = record.get("arguments")
-    if not isinstance(stored, dict) or not all(
-        isinstance(stored.get(name), kind | None) for name, kind in _TYPES.items()
-    ):
-        raise DatacheckError(f"{words.shown(path)} is damaged. Run `datacheck scan` again.")
-    stored |= {
-        name: _followed(stored[name], str(record.get("folder")), flags["out"]) for name in _PATHS if stored.get(name)
+    arguments = {name: value for name, value in vars(options).items() if name not in _OF_ONE_RUN} | {"root": root}
+    arguments |= {
+        name: Path(os.path.abspath(path if path.exists() else root / path)) for name, path in _paths(arguments).items()
     }
-    recalled = {name: stored.get(name) for name in _TYPES if flags.get(name) is None}
-    return flags | recalled | {"ignore": (*map(str, stored.get("ignore") or ()), *flags["ignore"])}
+    storage.write_record(out / NAME, LastScan(Path(os.path.abspath(out)), ScanOptions(**arguments)))
 
 
-def _followed(path: str, old_out: str, out: Path) -> Path:
+def recall(given: ScanOptions, out: Path) -> ScanOptions:
+    """The stored arguments, under any that were given now."""
+    if not (out / NAME).exists():
+        raise DatacheckError(
+            f"There is no scan in {words.shown(out)} to go by. Run `datacheck scan` first, or name the list and"
+            " --config."
+        )
+    last = storage.read_record(out / NAME, LastScan)
+    stored, defaults = vars(last.arguments), vars(ScanOptions())
+    arguments = stored | {name: _followed(path, last.folder, out) for name, path in _paths(stored).items()}
+    for name, value in vars(given).items():
+        if name in _OF_ONE_RUN or value != defaults[name]:
+            arguments[name] = {**(stored[name] or {}), **value} if isinstance(value, Mapping) else value
+    return replace(ScanOptions(**arguments), ignore=tuple(dict.fromkeys((*last.arguments.ignore, *given.ignore))))
+
+
+def _paths(arguments: dict[str, Any]) -> dict[str, Path]:
+    return {name: value for name, value in arguments.items() if isinstance(value, Path)}
+
+
+def _followed(path: Path, old_out: Path, out: Path) -> Path:
     """In a project that was moved or copied with its --out, the files meant are the ones that came along."""
     try:
         moved = Path(os.path.abspath(out / os.path.relpath(path, old_out)))
     except ValueError:  # another drive
-        return Path(path)
-    return moved if moved.exists() else Path(path)
+        return path
+    return moved if moved.exists() else path

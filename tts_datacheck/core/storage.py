@@ -7,7 +7,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, ClassVar, TypeVar
+
+import msgspec
 
 from tts_datacheck.core import limits, words
 from tts_datacheck.core.errors import DatacheckError
@@ -66,19 +68,35 @@ def write_bytes(path: Path, data: bytes, durable: bool = False) -> None:
         file.write(data)
 
 
-def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
-    """Store JSON that later releases must be able to open."""
-    write_bytes(path, json.dumps({"version": version, **record}, indent=1).encode(), durable=True)
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """JSON that later releases must be able to open. A field that is added needs a default."""
+
+    WHAT: ClassVar[str]
+    ADVICE: ClassVar[str]  # for when the file is damaged
+    version: int = 1
 
 
-def read_record(path: Path, what: str, version: int) -> dict[str, Any]:
-    data = read_bytes(path, what, limits.STORED_BYTES)
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def write_record(path: Path, record: Record) -> None:
+    fields = {"version": record.version} | msgspec.to_builtins(record, enc_hook=os.fspath)
+    write_bytes(path, json.dumps(fields, indent=1).encode(), durable=True)
+
+
+def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
     try:
-        record = json.loads(data)
-    except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict) or not isinstance(record.get("version"), int):
-        raise DatacheckError(f"{words.shown(path)} is damaged, or is not a {what}.")
-    if record["version"] > version:
-        raise DatacheckError(f"{words.shown(path)} was written by a newer datacheck. Upgrade to open it.")
-    return record
+        # msgspec's own parser refuses the lone surrogates that stand for a file name which is not UTF-8.
+        fields = json.loads(read_bytes(path, kind.WHAT, limits.STORED_BYTES))
+        if msgspec.convert(fields, _Versioned).version > Record().version:
+            raise DatacheckError(f"{words.shown(path)} was written by a newer datacheck. Upgrade to open it.")
+        return msgspec.convert(fields, kind, dec_hook=lambda wanted, value: Path(value) if wanted is Path else value)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        cause = words.shortened(reason(error), 200)
+        raise DatacheckError(
+            f"{words.shown(path)} is damaged, or is not a {kind.WHAT} ({cause}). {kind.ADVICE}"
+        ) from None

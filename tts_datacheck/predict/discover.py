@@ -21,7 +21,6 @@ from tts_datacheck.trainers import TRAINERS, named
 from tts_datacheck.trainers.base import Fit, Trainer
 
 MANIFEST = datasets.MANIFEST
-MANIFEST_VERSION = 1
 _LEVELS_UP = 4
 _PATHS_TRIED = 40
 _CHECKOUT_WEIGHT = 2
@@ -196,13 +195,21 @@ def _candidates(context: Context) -> Iterator[Path]:
         yield from near
 
 
+class RepairRecord(storage.Record, frozen=True):
+    """`files` are those that repairs wrote, with their size and date once they were whole."""
+
+    WHAT = "record of a repair"
+    ADVICE = "Choose another --out."
+    root: Path
+    files: dict[str, tuple[int, int] | None] = {}  # noqa: RUF012 - msgspec copies it
+
+
 def _root_of_repair(folder: Path) -> Path | None:
     """A repaired list may lie anywhere, but its paths count from the root of the set that it came from."""
     try:
-        root = storage.read_record(folder / MANIFEST, "record of a repair", MANIFEST_VERSION).get("root")
+        return storage.read_record(folder / MANIFEST, RepairRecord).root
     except DatacheckError:
         return None
-    return Path(root) if isinstance(root, str) else None
 
 
 def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:

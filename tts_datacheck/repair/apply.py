@@ -8,15 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config import write as configs
+from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair import write
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.journal import Operation
+from tts_datacheck.repair.journal import Operation, Transaction
 from tts_datacheck.repair.write import Written
-from tts_datacheck.trainers.base import MadeFrom, Setup
+from tts_datacheck.trainers.base import MadeFrom, Setup, Split
 
 
 def refuse_if_impossible(setup: Setup) -> None:
@@ -26,7 +27,7 @@ def refuse_if_impossible(setup: Setup) -> None:
         )
 
 
-def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Written]:
+def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[Transaction, Written]:
     """Audio comes first, so that a list never names a clip that is not yet there."""
     rows = write.final_rows(draft)
     replaceable = [
@@ -46,21 +47,43 @@ def plan(draft: Draft, edit: ScriptEdit | None) -> tuple[list[Operation], Writte
     places = _places(draft, texts)
     for split in write.lists_of(draft):
         files = split.write(draft.context, rows, places[split.name])
-        operations += [Operation(_real(path), text.encode()) for path, text in files.items()]
-    config = write.final_config(draft, places)
-    if config and (config.edits or config.flaws):
+        if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
+            operations += [Operation(_real(path), text.encode()) for path, text in files.items()]
+    original, config = draft.dataset.found.context.config, write.final_config(draft, places)
+    if config and original and (config.flaws or repr(config.data) != repr(original.data)):  # 1 == 1.0 == True
         operations.append(Operation(_real(config.path), configs.render(config)))
     if edit and edit.path:
         operations.append(Operation(_real(edit.path), edit.patched))
-    if kept := rows.select((pl.col("audio") != pl.col("anchor")).sum()).item():
+    on_copies = rows.filter(pl.col("audio") != pl.col("anchor"))
+    if on_copies.height:
         draft.todo.append(
-            f"Keep the --out folder: {kept:,} of the rows use copies in it, as their files could not be replaced under"
-            " the same name."
+            f"Keep the --out folder: {on_copies.height:,} of the rows use copies in it, as their files could not be"
+            " replaced under the same name."
         )
     target = places[TRAIN].parent if draft.setup.training.format.naming is Naming.KEY else places[TRAIN]
-    return list({item.path: item for item in operations}.values()), Written(
-        target, places.get(VALIDATION), config.path if config else None
+    transaction = Transaction(list({item.path: item for item in operations}.values()), _needs(draft, rows, out))
+    return transaction, Written(target, places.get(VALIDATION), config.path if config else None)
+
+
+def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFrame) -> bool:
+    """A list that no repair touched is not written again, so it keeps its line ends, its spacing and its date."""
+    names = {*map(words.shown, files), draft.files.get(split.name)}
+    new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("anchor"))
+    return (
+        not all(map(os.path.exists, files))
+        or not rows.filter((pl.col("split") == split.name) & new_here).is_empty()
+        or any(change.file in names and change.action != "convert" for change in draft.changes)
     )
+
+
+def _needs(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[str, ...]:
+    """The clips in --out that the lists name, with their features."""
+    if draft.setup.training.format.naming is Naming.KEY:
+        return ()
+    inside, clip = f"{out.as_posix()}/", pl.col("audio")
+    files = [clip, *(item.beside(clip) for item in draft.setup.needs.features if item.beside)]
+    paths = rows.filter(clip.str.starts_with(inside)).select(pl.concat_list(files)).to_series()
+    return tuple(sorted({path.removeprefix(inside) for row in paths.to_list() for path in row if path}))
 
 
 def _real(path: Path) -> Path:

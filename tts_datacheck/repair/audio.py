@@ -126,7 +126,7 @@ def destinations(draft: Draft, clips: pl.DataFrame, output: Output, taken: set[s
     folders = clips.with_columns(folder=pl.lit(form.place(), pl.String) if form.place() is None else form.place())[
         "folder"
     ]
-    taken, places = set(map(folded, taken or ())), []
+    taken, places = set(map(folded, output.protected.union(taken or ()))), []
     for path, folder in zip(clips["path"], folders, strict=True):
         *parents, name = re.split(r"[/\\]", path)
         mark = xxhash.xxh32_hexdigest(f"{parents} {recipe}".encode())

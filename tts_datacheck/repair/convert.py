@@ -1,6 +1,7 @@
 """Converts one clip. This runs on the workers, so it takes and returns plain values."""
 
 import contextlib
+import errno
 import math
 import os
 import shutil
@@ -66,6 +67,8 @@ def convert(job: Job) -> Converted:
     except MemoryError:
         return Converted(error="there is not enough memory")
     except Exception as error:  # whatever one clip meets must not cost the others their repair
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # no fault of the clip, whose row would be set aside for it
         return Converted(error=storage.reason(error))
 
 

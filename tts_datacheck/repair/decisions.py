@@ -2,71 +2,67 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+import msgspec
 import polars as pl
 
-from tts_datacheck.core import storage, words
-from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core import storage
 from tts_datacheck.repair.draft import Draft
 
-VERSION = 1
 
-
-@dataclass(frozen=True)
-class Decision:
+class Decision(msgspec.Struct, frozen=True):
     """A row is known by its path and text, and not by its line, so the list may be reordered meanwhile."""
 
     path: str
     text: str | None = None
     split: str | None = None
     occurrence: int = 0  # among rows that are alike in all three
-    mark: str | None = None
+    mark: Literal["keep", "drop"] | None = None
     new_text: str | None = None
+    round: int = 0  # it was made on the rows as the earlier rounds left them
+
+    def __post_init__(self) -> None:
+        f"{self.path}{self.text}{self.new_text}".encode()  # JSON can hold half of a character, and a list cannot
+
+
+class Decisions(storage.Record, frozen=True):
+    WHAT = "decisions file"
+    ADVICE = "Save one from the report."
+    rows: list[Decision]
 
 
 def read_decisions(path: Path) -> list[Decision]:
-    entries = storage.read_record(path, "decisions file", VERSION).get("rows")
-    if not isinstance(entries, list):
-        raise DatacheckError(f"{words.shown(path)} is not a decisions file. Save one from the report.")
-    return [_decision(entry, f"Entry {number} of {words.shown(path)}") for number, entry in enumerate(entries, 1)]
-
-
-def _decision(entry: object, where: str) -> Decision:
-    if not isinstance(entry, dict) or not isinstance(entry.get("path"), str):
-        raise DatacheckError(f"{where} has no path.")
-    texts = [entry.get(key) for key in ("path", "text", "split", "new_text")]
-    plain = all(
-        text is None or (isinstance(text, str) and text.encode("utf-8", "replace").decode() == text) for text in texts
-    )
-    if not plain or entry.get("mark") not in (None, "keep", "drop") or type(entry.get("occurrence", 0)) is not int:
-        raise DatacheckError(f'{where} is damaged: its mark must be "keep" or "drop", and its texts must be text.')
-    return Decision(
-        entry["path"],
-        entry.get("text"),
-        entry.get("split"),
-        entry.get("occurrence", 0),
-        entry.get("mark"),
-        entry.get("new_text"),
-    )
+    return storage.read_record(path, Decisions).rows
 
 
 def apply_decisions(draft: Draft, decisions: list[Decision]) -> list[Decision]:
     """Returns those that match no row. A repair's report has the repaired paths, so they get a second try later."""
-    if not decisions:
-        return []
+    unmatched = []
+    for number in sorted({item.round for item in decisions}):
+        waiting = [item for item in decisions if item.round == number]
+        # A file without rounds can hold a correction of a correction.
+        while waiting and (left := _apply_together(draft, waiting)) != waiting:
+            waiting = left
+        unmatched += waiting
+    return unmatched
+
+
+def _apply_together(draft: Draft, decisions: list[Decision]) -> list[Decision]:
     by_path = defaultdict(list)
     # A report that is safe to share writes the home folder as ~.
     known = set(draft.rows["path"])
-    decisions = [
-        item if item.path in known else replace(item, path=item.path.replace("~", str(Path.home()), 1))
+    expanded = [
+        msgspec.structs.replace(item, path=f"{Path.home()}{item.path[1:]}")
+        if item.path.startswith("~") and item.path not in known
+        else item
         for item in decisions
     ]
-    named = draft.rows.filter(pl.col("path").is_in([item.path for item in decisions]))
+    named = draft.rows.filter(pl.col("path").is_in([item.path for item in expanded]))
     for row, path, text, split in named.select("row", "path", "text", "split").iter_rows():
         by_path[path].append((row, text, split))
-    matched = [(_match(item, by_path[item.path]), item) for item in decisions]
+    matched = [(_match(item, by_path[full.path]), item) for item, full in zip(decisions, expanded, strict=True)]
     _correct_texts(
         draft, {row: item.new_text for row, item in matched if row is not None and item.new_text is not None}
     )

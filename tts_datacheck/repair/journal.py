@@ -5,19 +5,29 @@ user's files, each by an atomic rename. The journal says "started" until the las
 """
 
 import contextlib
+import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
+
+import msgspec
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 
-VERSION = 1
 BACKUPS, LOCK, _JOURNAL = "backups", ".lock", "journal.json"
-STARTED, APPLIED, UNDOING, UNDONE = "started", "applied", "undoing", "undone"
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+
+class State(Enum):
+    STARTED = "started"
+    APPLIED = "applied"
+    UNDOING = "undoing"
+    UNDONE = "undone"
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,12 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Transaction:
+    operations: list[Operation]
+    needs: tuple[str, ...]  # the files in --out that the new lists depend on
+
+
+class Entry(msgspec.Struct, frozen=True):
     """`before` and `after` are SHA-256 digests, or None for no file. The backup is named by the entry's place."""
 
     path: str
@@ -40,17 +55,32 @@ class Entry:
     derived: bool
 
 
+class Journal(storage.Record, frozen=True):
+    WHAT = "journal"
+    ADVICE = "The original files are still beside it."
+    state: State
+    entries: tuple[Entry, ...]
+    needs: tuple[str, ...] | None = None  # None in the journals of the first release
+    written_in: Path | None = None
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    state: str
-    entries: tuple[Entry, ...]
+    journal: Journal
 
-    def saved(self, state: str) -> "Run":
-        storage.write_record(
-            self.folder / _JOURNAL, VERSION, {"state": state, "entries": list(map(asdict, self.entries))}
-        )
-        return replace(self, state=state)
+    def save(self, state: State) -> None:
+        storage.write_record(self.folder / _JOURNAL, msgspec.structs.replace(self.journal, state=state))
+
+    def backup(self, index: int) -> Path:
+        return self.folder / f"{index:06d}-{os.path.basename(self.journal.entries[index].path)[-100:]}"
+
+    def needs(self, files: dict[str, tuple[int, int] | None]) -> tuple[str, ...]:
+        """If the journal does not say, any converted copy that is older than the run may be in its lists."""
+        if self.journal.needs is not None:
+            return self.journal.needs
+        date = (self.folder / _JOURNAL).stat().st_mtime_ns
+        return tuple(name for name, stamp in files.items() if name.startswith("audio/") and stamp and stamp[1] <= date)
 
 
 @contextlib.contextmanager
@@ -63,6 +93,13 @@ def locked(path: Path, what: str) -> Iterator[None]:
         lock = FileLock(path, timeout=0).acquire()
     except Timeout:
         raise DatacheckError(f"Another datacheck is working on {what}. Wait for it to finish, and try again.") from None
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise
+        raise DatacheckError(
+            f"The drive that holds {words.shown(path.parent)} cannot lock files, as is so of some network drives, and"
+            " two repairs at once could damage your set. Give an --out on a local disk."
+        ) from error
     with lock:
         yield
 
@@ -104,27 +141,15 @@ def _copy_whole(source: Path, destination: Path) -> None:
 
 
 def runs(out: Path) -> list[Run]:
-    """Oldest first. A folder without a journal is of a run that died before it changed anything."""
+    """Those not undone, oldest first. A folder without a journal is of a run that died before it changed anything."""
     journals = sorted((out / BACKUPS).glob(f"[0-9]*/{_JOURNAL}"), key=lambda path: (len(path.parent.name), path))
-    return [_read(path) for path in journals]
-
-
-def _read(path: Path) -> Run:
-    record = storage.read_record(path, "journal", VERSION)
-    try:
-        entries = tuple(Entry(**entry) for entry in record["entries"])
-        if record["state"] in (STARTED, APPLIED, UNDOING, UNDONE) and all(
-            isinstance(entry.path, str) for entry in entries
-        ):
-            return Run(path.parent, record["state"], entries)
-    except (KeyError, TypeError):
-        pass
-    raise DatacheckError(f"{words.shown(path)} is damaged. The original files are still beside it.")
+    found = (Run(path.parent, storage.read_record(path, Journal)) for path in journals)
+    return [run for run in found if run.journal.state is not State.UNDONE]
 
 
 def unfinished(out: Path) -> str | None:
     """What to tell the user, if a run was cut off."""
-    if any(run.state in (STARTED, UNDOING) for run in runs(out)):
+    if any(run.journal.state is not State.APPLIED for run in runs(out)):
         undo = words.command(["datacheck", "undo", "--out", words.shown(out)])
         return (
             f"An earlier --apply or undo was cut off part of the way. Nothing is lost: run `{undo}` to restore the"
@@ -133,32 +158,36 @@ def unfinished(out: Path) -> str | None:
     return None
 
 
-def apply(out: Path, operations: list[Operation]) -> None:
-    """All or nothing."""
-    pending = [(item, _digest(item.path), _digest(item.content)) for item in operations]
+@contextlib.contextmanager
+def applying(out: Path, transaction: Transaction, stop_if_cancelled: Callable[[], None]) -> Iterator[None]:
+    """All or nothing. The block runs with the files in place, and whatever stops it takes them out again."""
+    pending = [(item, _digest(item.path), _digest(item.content)) for item in transaction.operations]
     if all(before == after for _, before, after in pending):
+        yield
         return
     pending = [(item, before, after) for item, before, after in pending if before != after or item.derived]
     taken = [int(path.name) for path in (out / BACKUPS).glob("[0-9]*") if path.name.isdigit()]
     entries = tuple(
         Entry(str(item.path), _relative(item.path, out), before, after, item.derived) for item, before, after in pending
     )
-    run = Run(out / BACKUPS / f"{max(taken, default=0) + 1:04d}", STARTED, entries)
-    try:
-        _back_up(run)
-    except OSError as error:
-        shutil.rmtree(run.folder, ignore_errors=True)
-        raise DatacheckError(
-            f"Cannot write the backup in {words.shown(run.folder)}: {storage.reason(error)}. Nothing was changed."
-        ) from error
+    folder = out / BACKUPS / f"{max(taken, default=0) + 1:04d}"
+    run = Run(folder, Journal(State.STARTED, entries, transaction.needs, folder.resolve()))
+    _back_up(run, stop_if_cancelled)
     try:
         for operation, _, _ in pending:
+            stop_if_cancelled()
             _put(operation.path, operation.content, like=operation.path)
-        run.saved(APPLIED)
-    except OSError as error:
-        raise DatacheckError(
-            f"Cannot put the repair in place: {storage.reason(error)}. {_roll_back(run, out)}"
-        ) from error
+        yield
+        run.save(State.APPLIED)
+    except BaseException as error:
+        cause = f": {storage.reason(error)}" if isinstance(error, OSError) else ""
+        try:
+            _restore(run, [Path(entry.path) for entry in entries])
+        except (OSError, KeyboardInterrupt):
+            raise DatacheckError(f"Cannot put the repair in place{cause}. {unfinished(out) or ''}") from error
+        if cause:
+            raise DatacheckError(f"Cannot put the repair in place{cause}. Your files are as they were.") from error
+        raise
 
 
 def _relative(path: Path, out: Path) -> str | None:
@@ -168,66 +197,75 @@ def _relative(path: Path, out: Path) -> str | None:
         return None
 
 
-def _back_up(run: Run) -> None:
-    for index, entry in enumerate(run.entries):
-        if entry.before:
-            _copy_whole(Path(entry.path), _backup_of(run, index))
-    run.saved(STARTED)
-
-
-def _backup_of(run: Run, index: int) -> Path:
-    return run.folder / f"{index:06d}-{os.path.basename(run.entries[index].path)[-100:]}"
-
-
-def _roll_back(run: Run, out: Path) -> str:
+def _back_up(run: Run, stop_if_cancelled: Callable[[], None]) -> None:
     try:
-        _restore(run, [Path(entry.path) for entry in run.entries])
-    except OSError:
-        return unfinished(out) or ""
-    return "Your files are as they were."
+        for index, entry in enumerate(run.journal.entries):
+            stop_if_cancelled()
+            if entry.before:
+                _copy_whole(Path(entry.path), run.backup(index))
+        run.save(State.STARTED)
+    except BaseException as error:
+        shutil.rmtree(run.folder, ignore_errors=True)
+        if not isinstance(error, OSError):
+            raise
+        raise DatacheckError(
+            f"Cannot write the backup in {words.shown(run.folder)}: {storage.reason(error)}. Nothing was changed."
+        ) from error
 
 
 def undo(out: Path) -> list[Path]:
     """Restore what the last run changed, and return those files. Earlier runs stay, for further undos."""
-    run = next((run for run in reversed(runs(out)) if run.state != UNDONE), None)
-    if run is None:
+    if not (applied := runs(out)):
         raise DatacheckError(
             f"There is nothing to undo in {words.shown(out)}. If --apply had another --out, give it here too."
         )
+    run = applied[-1]
     paths = _places(run, out)
-    for index, (entry, path) in enumerate(zip(run.entries, paths, strict=True)):
+    for index, (entry, path) in enumerate(zip(run.journal.entries, paths, strict=True)):
+        if not entry.derived and (gone := [folder for folder in path.parents if not folder.is_dir()]):
+            raise DatacheckError(
+                f"The repair was made in {words.shown(gone[-1])}, which is no longer there, so nothing was undone. If"
+                " you moved or renamed that folder, put it back, and undo again."
+            )
         current = _digest(path)
         if current not in (entry.before, entry.after, None) and not entry.derived:
             raise DatacheckError(
                 f"{words.shown(path)} has changed since the repair, so nothing was undone. Move it away to keep your"
                 " changes, and undo again."
             )
-        if entry.before not in (None, current) and _digest(_backup_of(run, index)) != entry.before:
+        if entry.before not in (None, current) and _digest(run.backup(index)) != entry.before:
             raise DatacheckError(f"The backup of {words.shown(path)} is missing or damaged, so nothing was undone.")
-    return _restore(run.saved(UNDOING), paths)
+    run.save(State.UNDOING)
+    return _restore(run, paths)
 
 
 def _places(run: Run, out: Path) -> list[Path]:
-    absolute = [Path(entry.path) for entry in run.entries]
+    """The files follow --out if the project has moved. A copy of a project never reaches back into the original."""
+    absolute = [Path(entry.path) for entry in run.journal.entries]
     moved = [
         Path(os.path.normpath(os.path.join(os.path.realpath(out), entry.relative or entry.path)))
-        for entry in run.entries
+        for entry in run.journal.entries
     ]
-    return moved if any(map(os.path.lexists, moved)) else absolute
+    home = run.journal.written_in
+    is_copy = home is not None and home != run.folder.resolve() and (home / _JOURNAL).exists()
+    return moved if is_copy or any(map(os.path.lexists, moved)) else absolute
 
 
 def _restore(run: Run, paths: list[Path]) -> list[Path]:
     restored = []
-    for index, (entry, path) in enumerate(zip(run.entries, paths, strict=True)):
+    for index, (entry, path) in enumerate(zip(run.journal.entries, paths, strict=True)):
         current = _digest(path)
         if current == entry.before:
             continue
         if current not in (entry.after, None):  # made again since, from the repaired audio
-            _copy_whole(path, run.folder / "displaced" / _backup_of(run, index).name)
-        _copy_whole(_backup_of(run, index), path) if entry.before else path.unlink()
+            _copy_whole(path, run.folder / "displaced" / run.backup(index).name)
+        if entry.before:
+            _copy_whole(run.backup(index), path)
+        else:
+            path.unlink()
         restored.append(path)
     for folder in {path.parent for path in paths}:
         for partial in folder.glob(f".*{storage.PARTIAL_SUFFIX}"):
             partial.unlink(missing_ok=True)
-    run.saved(UNDONE)
+    run.save(State.UNDONE)
     return restored

@@ -1,41 +1,60 @@
 """The --out folder. A repair writes nowhere else, and replaces only what an earlier repair wrote."""
 
 import contextlib
+import io
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.predict.discover import MANIFEST, MANIFEST_VERSION
+from tts_datacheck.predict.discover import MANIFEST, RepairRecord
+from tts_datacheck.repair import journal
 
 
-def _stamp(path: Path) -> list[int] | None:
+def _stamp(path: Path) -> tuple[int, int] | None:
     with contextlib.suppress(OSError):
         status = path.lstat()
-        return [status.st_size, status.st_mtime_ns]
+        return status.st_size, status.st_mtime_ns
     return None
 
 
 class Output:
     """The manifest lists the files that repairs wrote here, with their size and date once they were whole."""
 
-    def __init__(self, folder: Path, root: Path, inputs: Iterable[Path], dry_run: bool) -> None:
-        self.folder, self.root, self.dry_run = folder, root, dry_run
+    def __init__(self, folder: Path, root: Path, inputs: Iterable[Path]) -> None:
+        self.folder, self.root = folder, root
         self.inputs = {os.path.realpath(path) for path in inputs}
         self.sizes: dict[str, int] = {}  # what this run wrote
-        self.owned: dict[str, list[int] | None] = {}
+        has_manifest = os.path.lexists(folder / MANIFEST)
+        self.owned = storage.read_record(folder / MANIFEST, RepairRecord).files if has_manifest else {}
         self._previous = (
             folder / "previous" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{time.time_ns() % 10**6}"
         )
         self._safe_folders: set[Path] = set()
-        if os.path.lexists(folder / MANIFEST):
-            with contextlib.suppress(AttributeError, TypeError, ValueError):
-                self.owned = dict(
-                    storage.read_record(folder / MANIFEST, "record of a repair", MANIFEST_VERSION)["files"]
-                )
+        self.applied = journal.runs(folder)
+        self._needed = {name for run in self.applied for name in run.needs(self.owned)}
+
+    @property
+    def protected(self) -> set[str]:
+        """Places that no new clip may take, as an applied list plays what lies there, or the pieces cut from it."""
+        wholes = {re.sub(r"_part\d+\.wav$", ".wav", name) for name in self._needed}
+        return {f"{self.folder.as_posix()}/{name}" for name in self._needed | wholes}
+
+    def applied_log(self, name: str) -> bytes:
+        """A log as the last --apply left it. The lists no longer show what it tells, so it stays with the backup."""
+        if not self.applied:
+            return b""
+        kept, current = self.applied[-1].folder / name, self.folder / name
+        if kept.exists():
+            return kept.read_bytes()
+        log = current.read_bytes() if current.is_file() else b""
+        self._put(kept, io.BytesIO(log))
+        return log
 
     def _name(self, path: str | Path) -> str:
         return Path(path).relative_to(self.folder).as_posix()
@@ -45,12 +64,16 @@ class Output:
         for path in map(Path, paths):
             self._refuse_escape(path)
             name, stamp = self._name(path), _stamp(path)
+            if stamp and name in self._needed:
+                raise DatacheckError(
+                    f"A list that --apply put in place uses {words.shown(path)}. Choose another --out."
+                )
             if stamp and name not in self.owned:
                 raise DatacheckError(
                     f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out."
                 )
             if stamp and (self.owned[name] not in (None, stamp) or os.path.realpath(path) in self.inputs):
-                self._keep(path)
+                self._keep(path)  # the user edited it, or gave it as input
             self.owned[name] = None
         self.save()
 
@@ -62,27 +85,19 @@ class Output:
                 )
             self._safe_folders.add(path.parent)
 
-    def _keep(self, path: Path) -> None:
-        """The user edited it, or gave it as input."""
-        if not self.dry_run:
-            kept = self._previous / self._name(path)
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(path, kept, follow_symlinks=False)
-
     def made(self, sizes: dict[str, int], cache_suffixes: tuple[str, ...] = ()) -> None:
         """Record clips that workers wrote. A cache beside one is of an earlier copy."""
-        self.sizes |= {self._name(path): size for path, size in sizes.items()}
-        for path in sizes if not self.dry_run else ():
-            self.owned[self._name(path)] = _stamp(Path(path))
+        for path, size in sizes.items():
+            self.sizes[self._name(path)], self.owned[self._name(path)] = size, _stamp(Path(path))
             for suffix in cache_suffixes:
-                Path(path.removesuffix(".wav") + suffix).unlink(missing_ok=True)
+                self._remove(Path(path.removesuffix(".wav") + suffix))
 
     def write(self, files: dict[str, bytes]) -> None:
         self.sizes |= {name: len(data) for name, data in files.items()}
         changed = {self.folder / name: data for name, data in files.items() if not self._holds(name, data)}
         self.claim(changed)
-        for path, data in changed.items() if not self.dry_run else ():
-            storage.write_bytes(path, data)
+        for path, data in changed.items():
+            self._put(path, io.BytesIO(data))
             self.owned[self._name(path)] = _stamp(path)
 
     def _holds(self, name: str, data: bytes) -> bool:
@@ -103,31 +118,59 @@ class Output:
             if os.path.realpath(place) != os.path.realpath(source)
         }
         self.claim(moving)
-        for path, source in moving.items() if not self.dry_run else ():
-            with storage.open_regular(source) as original, storage.replacing(path) as file:
-                shutil.copyfileobj(original, file)
+        for path, source in moving.items():
+            with storage.open_regular(source) as original:
+                self._put(path, original)
             self.owned[self._name(path)] = _stamp(path)
 
     def discard(self, paths: Iterable[str]) -> None:
         """Copies that this run made, of rows that were set aside after all."""
         for path in paths:
-            if self.sizes.pop(self._name(path), None) is not None and not self.dry_run:
-                Path(path).unlink(missing_ok=True)
+            if self.sizes.pop(self._name(path), None) is not None:
+                self._remove(Path(path))
 
     def retire(self, names: Iterable[str]) -> None:
         """Take away what an earlier repair wrote and this one did not, where it would be mistaken for current."""
-        for name in [name for name in names if name in self.owned and name not in self.sizes and not self.dry_run]:
+        for name in (set(names) & self.owned.keys()) - self.sizes.keys() - self._needed:
             path = self.folder / name
             if ".." not in Path(name).parts and path.is_relative_to(self.folder) and path.is_file():
                 self.claim([path])
-                path.unlink()
+                self._remove(path)
             del self.owned[name]
 
     def under(self, folder: str) -> Iterator[str]:
         return (name for name in list(self.owned) if name.startswith(f"{folder}/"))
 
+    # Only the methods below touch the disk.
+
     def save(self) -> None:
-        if not self.dry_run:
-            storage.write_record(
-                self.folder / MANIFEST, MANIFEST_VERSION, {"root": str(self.root), "files": self.owned}
-            )
+        storage.write_record(self.folder / MANIFEST, RepairRecord(self.root, self.owned))
+
+    def make_folder(self, path: Path) -> None:
+        path.mkdir(parents=True, exist_ok=True)
+
+    def _put(self, path: Path, content: BinaryIO) -> None:
+        with storage.replacing(path) as file:
+            shutil.copyfileobj(content, file)
+
+    def _remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+
+    def _keep(self, path: Path) -> None:
+        kept = self._previous / self._name(path)
+        self.make_folder(kept.parent)
+        shutil.copy2(path, kept, follow_symlinks=False)
+
+
+class DryOutput(Output):
+    """Refuses and counts what a repair would, and leaves the disk alone."""
+
+    def save(self) -> None: ...
+
+    def make_folder(self, path: Path) -> None: ...
+
+    def _put(self, path: Path, content: BinaryIO) -> None: ...
+
+    def _remove(self, path: Path) -> None: ...
+
+    def _keep(self, path: Path) -> None: ...

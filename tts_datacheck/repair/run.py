@@ -22,7 +22,7 @@ from tts_datacheck.repair.audio import convert_audio
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.drop import set_aside_faults
-from tts_datacheck.repair.output import Output
+from tts_datacheck.repair.output import DryOutput, Output
 from tts_datacheck.repair.relink import relink
 from tts_datacheck.repair.speakers import correct_speakers
 from tts_datacheck.repair.split import fill_validation
@@ -44,7 +44,7 @@ def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
         if options.apply:
             apply.refuse_if_impossible(before.setup)
         inputs = _input_stamps(dataset)
-        output = Output(out, dataset.found.context.root, inputs, options.dry_run)
+        output = (DryOutput if options.dry_run else Output)(out, dataset.found.context.root, inputs)
         output.inputs |= {
             os.path.realpath(path)
             for path in dataset.rows["audio"].drop_nulls()
@@ -94,12 +94,15 @@ def _finish(
     written = write.write_out(draft, output, edit)
     disk_bytes = sum(output.sizes.values())
     applies = options.apply and not draft.refused
-    if applies:
-        operations, written = apply.plan(draft, edit)
-        disk_bytes += sum(os.path.getsize(item.path) for item in operations if os.path.isfile(item.path))
-        if not options.dry_run:
-            _put_in_place(operations, output.folder, inputs)
-    after = draft.judge(with_advice=True).scan if options.dry_run else _rescan(draft, written, chosen, applies)
+    with contextlib.ExitStack() as in_place:
+        if applies:
+            transaction, written = apply.plan(draft, edit, output.folder)
+            disk_bytes += sum(
+                os.path.getsize(item.path) for item in transaction.operations if os.path.isfile(item.path)
+            )
+            if not options.dry_run:
+                in_place.enter_context(_put_in_place(transaction, output.folder, inputs, draft.prober))
+        after = draft.judge(with_advice=True).scan if options.dry_run else _rescan(draft, written, chosen, applies)
     after = _with_origins_of(before, after)
     patch = output.folder / write.PATCH if edit and edit.patch else None
     launch = draft.setup.launch.command if written.config and not draft.refused else ()
@@ -136,7 +139,10 @@ def _stamp(path: Path) -> object:
     return status and (status.st_size, status.st_mtime_ns)
 
 
-def _put_in_place(operations: list[journal.Operation], out: Path, inputs: dict[Path, object]) -> None:
+@contextlib.contextmanager
+def _put_in_place(
+    transaction: journal.Transaction, out: Path, inputs: dict[Path, object], prober: Prober
+) -> Iterator[None]:
     """Runs with different --out can aim at one set, so the set has a lock of its own."""
     name = xxhash.xxh64_hexdigest(os.fsencode(os.path.realpath(next(iter(inputs)))))
     with journal.locked(Path(tempfile.gettempdir()) / f"datacheck-{name}.lock", "this dataset"):
@@ -145,7 +151,8 @@ def _put_in_place(operations: list[journal.Operation], out: Path, inputs: dict[P
                 raise DatacheckError(
                     f"{words.shown(path)} changed while the repair ran, so nothing was put in place. Run it again."
                 )
-        journal.apply(out, operations)
+        with journal.applying(out, transaction, prober.workspace.stop_if_cancelled):
+            yield
 
 
 def _rescan(draft: Draft, written: Written, chosen: tuple[int, ...] | None, applied: bool) -> Scan:

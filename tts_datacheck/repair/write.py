@@ -116,29 +116,26 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
     if draft.speaker_map:
         files[SPEAKERS] = json.dumps(draft.speaker_map, indent=2, ensure_ascii=False).encode()
     repairs_a_repair = os.path.realpath(places.get(TRAIN, folder)) in output.inputs
-    if draft.changes or not repairs_a_repair:
-        files |= _logs(draft)
-    if repairs_a_repair:  # the earlier logs still explain this set
-        output.inputs |= {os.path.realpath(folder / name) for name in (SET_ASIDE, CHANGES, SPEAKERS)}
+    for name, log in _logs(draft).items():
+        current = folder / name
+        earlier = current.read_bytes() if repairs_a_repair and current.is_file() else output.applied_log(name)
+        files[name] = earlier + log.partition(b"\n")[2] if earlier else log
+    if repairs_a_repair or output.applied:  # the earlier speakers' numbers still explain a set
+        output.inputs.add(os.path.realpath(folder / SPEAKERS))
     output.write(files)
-    if form.naming is Naming.KEY and form.folder and draft.setup.training.path and not output.dry_run:
-        _mirror_folders(draft.setup.training.path.parent, folder / form.folder)
-    output.retire(
-        [*(() if repairs_a_repair else (PATCH, SPEAKERS)), *(output.under(form.folder) if form.folder else ())]
-    )
+    if form.naming is Naming.KEY and form.folder and draft.setup.training.path:
+        # A trainer can insist on a numbered folder even if no row has a file in it.
+        for path in filter(Path.is_dir, draft.setup.training.path.parent.glob("[0-9]-*")):
+            output.make_folder(folder / form.folder / path.name)
+    if not repairs_a_repair:
+        output.retire([PATCH] if output.applied else [PATCH, SPEAKERS])
+    output.retire(output.under(form.folder) if form.folder else ())
     output.save()
     return Written(
         folder / form.folder if form.folder else places[TRAIN],
         places.get(VALIDATION),
         folder / config_name if config else None,
     )
-
-
-def _mirror_folders(original: Path, copy: Path) -> None:
-    """A trainer can insist on a numbered folder even if no row has a file in it."""
-    for path in original.glob("[0-9]-*"):
-        if path.is_dir():
-            (copy / path.name).mkdir(exist_ok=True)
 
 
 def _config_name(draft: Draft, config: Config) -> str:

@@ -5,17 +5,21 @@ import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
+import msgspec
 import xxhash
 from markupsafe import Markup, escape
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
@@ -30,8 +34,10 @@ _SCRIPTS = ("data.js", "sound.js", "review.js", "table.js")
 _MOST_CHANGES = 200
 
 
-def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True) -> Path:
-    """Without a prober, no clip is embedded, and all play from disk."""
+def write_report(
+    result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True, asked: FixOptions | None = None
+) -> Path:
+    """Without a prober, no clip is embedded, and all play from disk. `asked` is what the repair was run with."""
     path = out / NAME
     _refuse_strangers(path)
     scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
@@ -61,19 +67,11 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
                     for item in scan.findings
                 ],
                 "clips": clips,
+                "decided": _decided(asked.decisions, hidden) if asked and asked.decisions else [],
+                "inPlace": bool(fix and fix.applied),
                 "phonemes": scan.phonemiser and {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT},
             },
-            decisions_command=words.command(
-                [
-                    "datacheck",
-                    "fix",
-                    *["--rebucket"]
-                    * bool(fix.boundaries if fix else "--rebucket" in (repairs.next_command(scan, out) or "")),
-                    "--decisions",
-                    "decisions.json",
-                    *repairs.out_arguments(out),
-                ]
-            ),
+            decisions_command=_review_command(result, out, with_audio, asked),
             style=Markup(_asset("report.css")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -81,6 +79,34 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
     )
     storage.write_bytes(path, html.encode("utf-8", "replace"))
     return path
+
+
+def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixOptions | None) -> str:
+    """The same repair again, with the decisions. The dataset's own options come from the last scan."""
+    if isinstance(result, Fix):
+        options = replace(asked or FixOptions(rebucket=bool(result.boundaries)), dry_run=False, apply=result.applied)
+    else:
+        options = FixOptions(rebucket="--rebucket" in (repairs.next_command(result, out) or "").split())
+    flags = [*_flags(replace(options, decisions=Path("decisions.json"))), *([] if with_audio else ["--no-audio"])]
+    return words.command(["datacheck", "fix", *flags, *repairs.out_arguments(out)])
+
+
+def _flags(options: FixOptions) -> Iterator[object]:
+    for name, value in vars(options).items():
+        if value != getattr(FixOptions(), name):
+            flag = f"--{name.replace('_', '-')}"
+            for item in value if isinstance(value, tuple) else [value]:
+                yield from [flag] if item is True else [flag, item]
+
+
+def _decided(path: Path, hidden: str | None) -> list[dict[str, Any]]:
+    """The page saves these again with the new ones, so that rounds of review add up in any browser."""
+    from tts_datacheck.repair.decisions import read_decisions  # a scan has no use for the repairs
+
+    return [
+        msgspec.structs.asdict(item) | {"path": item.path.replace(hidden, "~") if hidden else item.path}
+        for item in read_decisions(path)
+    ]
 
 
 def _refuse_strangers(path: Path) -> None:

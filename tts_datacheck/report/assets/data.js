@@ -85,9 +85,19 @@ class Decisions {
     return JSON.stringify([path, text, split, occurrence]);
   }
 
+  // The decisions that this report's repair was given have shaped its rows. They are saved again, ahead of the new ones.
   load() {
+    const whole = (entry) => JSON.stringify([Decisions.key(entry), entry.mark ?? null, entry.new_text ?? null, entry.round ?? 0]);
+    const stillOpen = (entry) => entry.mark === "keep" && entry.new_text === null;
+    const settled = page.decided.filter((entry) => !stillOpen(entry));
+    const known = new Set(settled.map(whole));
     const saved = stored.get(page.dataset);
-    this.entries = new Map((Array.isArray(saved?.rows) ? saved.rows : []).map((entry) => [Decisions.key(entry), entry]));
+    const open = [...page.decided, ...(Array.isArray(saved?.rows) ? saved.rows : [])].filter((entry) => !known.has(whole(entry)));
+    this.entries = new Map(open.map((entry) => [Decisions.key(entry), entry]));
+    this.round = page.decided.reduce((next, entry) => Math.max(next, entry.round + 1), 0);
+    // After --apply the lists hold the rest, and only a mark to keep has anything left to do.
+    const asKept = (entry) => ({ ...entry, text: entry.new_text, new_text: null });
+    this.earlier = page.inPlace ? settled.filter((entry) => entry.mark === "keep").map(asKept) : settled;
   }
 
   of(index) {
@@ -96,7 +106,7 @@ class Decisions {
 
   // Returns whether the change will survive a reload.
   change(index, changes) {
-    const entry = { ...this.rows.identity(index), ...this.of(index), ...changes };
+    const entry = { ...this.rows.identity(index), ...this.of(index), ...changes, round: this.round };
     if (entry.new_text === (entry.text ?? "")) entry.new_text = null;
     if (entry.mark || typeof entry.new_text === "string") this.entries.set(Decisions.key(entry), entry);
     else this.entries.delete(Decisions.key(entry));
@@ -104,6 +114,6 @@ class Decisions {
   }
 
   file() {
-    return { version: Decisions.VERSION, rows: [...this.entries.values()] };
+    return { version: Decisions.VERSION, rows: [...this.earlier, ...this.entries.values()] };
   }
 }
