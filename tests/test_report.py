@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect, sync_playwright
 
 from tests.builders import speech, write
@@ -209,3 +212,36 @@ def test_more_rows_than_the_table_holds_keep_their_findings_and_a_small_page(vit
     expect(page.locator("#chosen-path")).to_have_text("wavs/last.wav")
     expect(clips(page).last).to_be_in_viewport()
     assert clips(page).count() < 50
+
+
+@pytest.mark.parametrize("applies", [[], ["--apply"]], ids=["in --out", "in place"])
+def test_rounds_of_review_add_up(applies, vits, datacheck, opened):
+    write("wavs/1.wav", np.concatenate([np.zeros(22050), speech()]))
+    write("wavs/3.wav", (speech(seed=3) * 6).clip(-1, 1) / 5)
+    datacheck("fix", *SCAN[1:], "--drop", "clipping", "--trim-silence", "--no-audio", *applies)
+    for number, text in enumerate(["a first try.", "a second try.", "a first try.", "the last try."]):
+        page = opened()
+        page.locator("#rows td.path", has_text=re.compile(r"^1\.wav")).click()
+        expect(page.locator("#audio-note")).to_have_text("This report was made without audio.")
+        page.fill("#text", text)
+        if number < 2:
+            page.locator("#rows td.path", has_text=f"{4 + number}.wav").click()
+            page.click("#drop")
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as("decisions.json")
+        if number == 1:
+            page.evaluate("localStorage.clear()")  # the next round is in another browser
+        repair = datacheck(*shlex.split(page.inner_text(".save code"))[1:], "--json").json
+        rows = [line.split("|") for line in Path(repair["target"]).read_text().splitlines()]
+        assert (rows[0][1], repair["todo"], repair["applied"]) == (text, [], bool(applies))
+        assert soundfile.info(rows[0][0]).duration < 1.5
+    assert [Path(path).stem for path, _ in rows] == ["1", "2", "6", "7", "8"]
+
+
+def test_corrections_of_corrections_apply_from_a_file_without_rounds(vits):
+    texts = ["this is clip b.", "one.", "two.", "three."]
+    rows = [{"path": "wavs/1.wav", "text": old, "new_text": new} for old, new in pairwise(texts)]
+    Path("decisions.json").write_text(json.dumps({"version": 1, "rows": rows}))
+    repair = vits.fix(decisions="decisions.json")
+    assert (repair.target.read_text().splitlines()[0], repair.todo) == ("wavs/1.wav|three.", ())
