@@ -55,4 +55,4 @@ def fix(**flags: Any) -> int:
         from tts_datacheck.report import screen, terminal_fix
 
         terminal_fix.show_fix(screen.Screen(), result, out, report)
-    return common.exit_code(result.after.findings, flags["strict"])
+    return 1 if result.failed_conversions else common.exit_code(result.after.findings, flags["strict"])

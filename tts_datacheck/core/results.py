@@ -17,21 +17,15 @@ VALIDATION = "validation"
 Effect = Literal["crash", "damage", "drop", "advice"]
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["crash", "damaged", "ok"]
-# Which phase of `fix` answers a rule. Rows that their cure does not save are set aside, except under "none".
-Cure = Literal[
-    "rewrite", "config", "relink", "text", "speaker", "convert", "copy", "limit", "split", "rebucket", "rerun",
-    "set-aside", "none",
-]  # fmt: skip
 Wording = str | Callable[[pl.DataFrame], str]
 
 
 @dataclass(frozen=True)
 class Edit:
-    """A change to one config key, such as `data.hop_length`."""
+    """A value for one config key, such as `data.hop_length`. No edit takes a key away."""
 
     key: tuple[str, ...]
     value: object = None
-    remove: bool = False
 
     @classmethod
     def of(cls, key: str, value: object) -> "Edit":
@@ -238,11 +232,33 @@ class Scan:
         }
 
 
+class Action(str, Enum):
+    """The kinds of change, as changes.csv and the JSON name them."""
+
+    REWRITE = "rewrite"
+    REMOVE_LINE = "remove-line"
+    MEND_LINE = "mend-line"
+    EDIT_CONFIG = "edit-config"
+    RELINK = "relink"
+    REPLACE_SYMBOL = "replace-symbol"
+    CORRECT_LANGUAGE = "correct-language"
+    CORRECT_SPEAKER = "correct-speaker"
+    RENUMBER_SPEAKER = "renumber-speaker"
+    CORRECT_TEXT = "correct-text"
+    CONVERT = "convert"
+    MOVE = "move"
+    SET_ASIDE = "set-aside"
+    REBUCKET = "rebucket"
+    NO_BUCKETS = "no-buckets"
+
+    __str__ = str.__str__
+
+
 @dataclass(frozen=True)
 class Change:
     """One thing that `fix` did, and why. `file` and `line` are those of the input."""
 
-    action: str
+    action: Action
     reason: str
     file: str | None = None
     line: int | None = None
@@ -270,6 +286,8 @@ class Fix:
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
     rows_set_aside: int = field(default=0, repr=False)
+    patched_script: Path | None = field(default=None, repr=False)
+    failed_conversions: int = field(default=0, repr=False)  # `todo` names each clip, and why
 
     def to_json(self) -> dict[str, Any]:
         paths = {name: getattr(self, name) for name in ("target", "config", "patch", "validation", "set_aside")}

@@ -10,12 +10,12 @@ from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Crash, Finding, Gate, Scan
 from tts_datacheck.diagnose import known
 from tts_datacheck.diagnose.logs import Failure, failures
+from tts_datacheck.repair.repairs import CURED_BY
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
 from tts_datacheck.trainers import TRAINERS, stock_gates
 from tts_datacheck.trainers.base import Trainer
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
-_REBUCKET = "datacheck fix --rebucket --config YOUR_CONFIG"
 _MOST_CAUSES = 4
 _ORDINARY = re.compile(
     r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+"
@@ -154,6 +154,11 @@ def _is_from_trainer(failure: Failure) -> bool:
     return any(re.fullmatch(code, frame.names[1]) for frame in failure.own_frames)
 
 
+def _fix_command(rule: str) -> str | None:
+    repair = CURED_BY.get(rule)
+    return " ".join(filter(None, ["datacheck fix", repair.flag, "--config YOUR_CONFIG"])) if repair else None
+
+
 def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
     check, rule = gate.check, RULES[gate.check.rule]
     advice = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
@@ -164,7 +169,7 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
         certain,
         f"{check.general}." if check.general else rule.doc,
         advice or f"{then} `datacheck fix` repairs what it can.",
-        _REBUCKET if rule.cure == "rebucket" else SCAN,
+        _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].flag else SCAN,
         words.shortened(str(failure), 300),
     )
 
@@ -232,7 +237,7 @@ def _from_findings(findings: list[Finding], causes: list[Cause], raised: dict[st
     )
     noun = "lines" if len(first.lines) > 1 else "line"
     where = f" See {first.file}, {noun} {words.some(first.lines, 10)}." if first.lines else ""
-    command = {"none": None, "rebucket": _REBUCKET}.get(rule.cure, "datacheck fix --config YOUR_CONFIG")
+    command = _fix_command(rule.name)
     return Cause(
         rule.name,
         "config" if rule.subject == "config" else "data",

@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from tts_datacheck.core import storage
+from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 
 
@@ -88,7 +89,7 @@ def _correct_texts(draft: Draft, texts: dict[int, str]) -> None:
         return
     tidy = {row: re.sub(r"\s*[|\t\r\n][\s|]*", " ", text).strip() for row, text in texts.items()}
     value = pl.col("row").replace_strict(tidy, default=None, return_dtype=pl.String)
-    draft.change("text", value, "correct-text", "You corrected it")
+    draft.change("text", value, Action.CORRECT_TEXT, "You corrected it")
     if draft.rows["phones"].null_count() < draft.rows.height:
         draft.todo.append(
             "This trainer learns from phonemes, which a corrected transcript does not change. Correct your raw list"

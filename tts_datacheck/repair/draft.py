@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.options import FixOptions
-from tts_datacheck.core.results import Change, Cure, Edit, Finding, named_by
+from tts_datacheck.core.results import Action, Change, Edit, Finding, Scan, named_by
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
-from tts_datacheck.rules import RULES
+from tts_datacheck.repair.output import Output
+from tts_datacheck.rules import AnyRule, findings_of
 from tts_datacheck.trainers.base import Setup
+
+if TYPE_CHECKING:
+    from tts_datacheck.repair.decisions import Decision
 
 _ASIDE = {
     "row": pl.Int32,
@@ -25,11 +31,23 @@ _ASIDE = {
 }
 
 
-@dataclass
+@dataclass(frozen=True)
+class Clip:
+    """A converted copy that waits for the commit."""
+
+    staged: Path
+    size: int
+
+
+@dataclass(kw_only=True)
 class Draft:
     """Besides the usual columns, rows have `origin` (the list they came from) and the flags in `begin`."""
 
     dataset: Dataset
+    before: Scan
+    output: Output  # only to ask where a copy may go
+    staging: Path | None  # None if clips are to be measured, and not kept
+    decisions: "list[Decision]"  # those that no row has matched yet
     prober: Prober
     options: FixOptions
     files: dict[str, str]  # each input list, as users see its path
@@ -40,11 +58,25 @@ class Draft:
     aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
     speaker_map: dict[str, int] = field(default_factory=dict)
     boundaries: tuple[int, ...] | None = None
+    chosen: tuple[int, ...] | None = None  # the boundaries that --rebucket settled on
+    supposed: Edit | None = None  # judged as if it were made, and never written
+    clips: dict[str, Clip] = field(default_factory=dict)  # by their places under --out
+    failed_conversions: int = 0
     refused: bool = False
     _judged: Prediction | None = None
 
     @classmethod
-    def begin(cls, dataset: Dataset, setup: Setup, prober: Prober, options: FixOptions) -> "Draft":
+    def begin(
+        cls,
+        dataset: Dataset,
+        before: Prediction,
+        prober: Prober,
+        options: FixOptions,
+        output: Output,
+        staging: Path | None,
+        decisions: "list[Decision]",
+    ) -> "Draft":
+        setup = before.setup
         rows = dataset.rows.with_columns(
             origin="split",
             kept=False,  # the user marked it to keep
@@ -53,7 +85,22 @@ class Draft:
         )
         files = {part.name: words.shown(part.path) for part in setup.splits if part.path}
         editable = tuple(split.name for split in setup.splits if split.is_editable)
-        return cls(replace(dataset, rows=rows), prober, options, files, editable)
+        return cls(
+            dataset=replace(dataset, rows=rows),
+            before=before.scan,
+            output=output,
+            staging=staging,
+            decisions=decisions,
+            prober=prober,
+            options=options,
+            files=files,
+            editable=editable,
+        )
+
+    @property
+    def is_fork(self) -> bool:
+        """Its config and its columns are then left alone."""
+        return bool(self.before.fork_signs)
 
     @property
     def rows(self) -> pl.DataFrame:
@@ -67,11 +114,8 @@ class Draft:
     def context(self) -> Context:
         """As the trainer will find things once the repair is written."""
         context = self.dataset.found.context
-        config = (
-            replace(context.config, flaws=()).edited(edit for edit, _ in self.edits.values())
-            if context.config
-            else None
-        )
+        edits = [*(edit for edit, _ in self.edits.values()), *filter(None, [self.supposed])]
+        config = replace(context.config, flaws=()).edited(edits) if context.config else None
         boundaries, trainer = self.boundaries or context.options.boundaries, self.dataset.found.trainer.name
         options = replace(context.options, boundaries=boundaries, trainer=trainer)
         return replace(context, config=config, options=options, patched=True)
@@ -86,20 +130,28 @@ class Draft:
     def setup(self) -> Setup:
         return self.judge().setup
 
-    def findings(self, *cures: Cure) -> list[Finding]:
-        return [finding for finding in self.judge().scan.findings if RULES[finding.rule].cure in cures]
+    def trusted(self, with_advice: bool = False) -> list[Finding]:
+        """The findings that a repair may act on. A fork stays one, even if the draft no longer shows its signs."""
+        scan = self.judge(with_advice).scan
+        findings = [item for item in scan.findings if not item.doubted]
+        if set(self.before.fork_signs) <= set(scan.fork_signs):
+            return findings
+        sure = {item.rule for item in self.before.findings if not item.doubted}
+        return [item for item in findings if item.rule in sure]
+
+    def findings(self, *rules: AnyRule) -> list[Finding]:
+        return findings_of(self.trusted(), *rules)
 
     def picked(self, findings: Iterable[Finding]) -> pl.Expr:
         """The rows of these findings, in the lists that can be rewritten."""
         return named_by(findings) & pl.col("split").is_in(self.editable)
 
     def edit(self, edit: Edit, reason: str) -> None:
-        if self.dataset.found.context.config:
+        if self.dataset.found.context.config and not self.is_fork:
             self.edits[edit.key], self._judged = (edit, reason), None
 
-    def forget(self, key: tuple[str, ...]) -> None:
-        self.edits.pop(key, None)
-        self._judged = None
+    def suppose(self, edit: Edit | None) -> None:
+        self.supposed, self._judged = edit, None
 
     def use_boundaries(self, boundaries: tuple[int, ...]) -> None:
         self.boundaries, self._judged = boundaries, None
@@ -107,7 +159,7 @@ class Draft:
     def log(
         self,
         rows: pl.DataFrame,
-        action: str,
+        action: Action,
         reason: str | pl.Expr,
         before: pl.Expr | None = None,
         after: pl.Expr | None = None,
@@ -120,7 +172,7 @@ class Draft:
             Change(action, why, self.files.get(origin), line, old, new) for origin, line, why, old, new in table.rows()
         ]
 
-    def change(self, column: str, value: pl.Expr, action: str, reason: str | pl.Expr) -> None:
+    def change(self, column: str, value: pl.Expr, action: Action, reason: str | pl.Expr) -> None:
         """Set a column of the rows that can be rewritten. A null `value` leaves a row alone."""
         rows = self.rows.with_columns(new=pl.when(pl.col("split").is_in(self.editable)).then(value))
         changed = rows.filter(pl.col("new").is_not_null() & pl.col("new").ne_missing(pl.col(column)))
@@ -133,7 +185,7 @@ class Draft:
         picked = self.rows.select((where & pl.col("split").is_in(self.editable)).fill_null(False)).to_series()
         leaving = self.rows.filter(picked).with_columns(rule=pl.lit(rule), reason=why)
         if leaving.height:
-            self.log(leaving, "set-aside", pl.col("reason"), pl.col("path"))
+            self.log(leaving, Action.SET_ASIDE, pl.col("reason"), pl.col("path"))
             self.aside = pl.concat([self.aside, leaving.select(*_ASIDE)])
             self.rows = self.rows.filter(~picked)
         return leaving.height

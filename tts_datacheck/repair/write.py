@@ -11,7 +11,7 @@ from tts_datacheck.config import write as configs
 from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core import spreadsheet, words
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import TRAIN, VALIDATION, Change, Edit
+from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Edit
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.boundaries import ScriptEdit
@@ -80,14 +80,14 @@ def config_changes(draft: Draft) -> list[Change]:
     changes = []
     for edit, reason in draft.edits.values():
         old, name = config.get(edit.key, MISSING), ".".join(edit.key)
-        if edit.remove or old != edit.value or type(old) is not type(edit.value):
+        if old != edit.value or type(old) is not type(edit.value):
             before, after = (
                 None if value is MISSING else f"{name} = {json.dumps(value, default=str, ensure_ascii=False)}"
-                for value in (old, MISSING if edit.remove else edit.value)
+                for value in (old, edit.value)
             )
             changes.append(
                 Change(
-                    "edit-config",
+                    Action.EDIT_CONFIG,
                     reason,
                     words.shown(config.path),
                     config.line_of(edit.key) if before else None,

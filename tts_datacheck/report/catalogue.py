@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
 
+from tts_datacheck.repair.repairs import ORDER
 from tts_datacheck.report.screen import Screen
 from tts_datacheck.rules import RULES
 from tts_datacheck.trainers import stock_gates
@@ -19,21 +20,7 @@ _SUBJECTS = {
     "features": "Features and caches",
     "quality": "Sound",
 }
-_CURES = {
-    "rewrite": "Writes the file in the right form, and sets aside a line that cannot be made out.",
-    "config": "Corrects the config where the cure is certain.",
-    "relink": "Looks for the file, and sets the row aside if there is no unique match.",
-    "text": "Uses a plain equivalent if there is one, and else sets the row aside.",
-    "speaker": "Numbers the speakers, and makes room for them in the config.",
-    "convert": "Converts the clip into a copy.",
-    "copy": "Uses a copy of the clip, under a plain name and without a cache.",
-    "limit": "Raises the limit as far as the audio fits.",
-    "split": "Moves training rows to validation: if it is empty, or under `--min-val`.",
-    "rebucket": "With `--rebucket`, finds boundaries and the edit to the script.",
-    "rerun": "Sets the row aside, and names the step to run again.",
-    "set-aside": "Sets the row aside.",
-    "none": "Nothing, unless you ask.",
-}
+_WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cures.items() for rule in rules}
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,7 @@ def entries() -> list[Entry]:
             rule.name,
             title,
             rule.doc,
-            _CURES[rule.cure],
+            _WHAT_FIX_DOES.get(rule.name, "Nothing, unless you ask."),
             dict(rule.thresholds),
             {effect: list(names) for effect, names in effects[rule.name].items()},
         )

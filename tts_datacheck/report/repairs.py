@@ -1,76 +1,49 @@
 """What the terminal and the HTML report both say about a repair, and the command that starts one."""
 
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.core.results import VALIDATION, Finding, Fix, Scan
+from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.repair.repairs import CURED_BY, DONE
 from tts_datacheck.report.summary import verdict_sentence
-from tts_datacheck.rules import RULES
-
-_ACTIONS = {
-    "rewrite": "Put right {} in how the files are saved|fault",
-    "remove-line": "Removed {} that held no row|line",
-    "mend-line": "Mended the form of {}|row",
-    "relink": "Found {} that had moved|file",
-    "replace-symbol": "Replaced a symbol with its plain equivalent {}|time",
-    "correct-language": "Corrected the language of {}|row",
-    "correct-speaker": "Corrected the speaker of {}|row",
-    "renumber-speaker": "Renumbered the speaker of {} (see speakers.json)|row",
-    "correct-text": "Corrected {}|transcript",
-    "convert": "Wrote {}|converted clip",
-    "move": "Moved {} between training and validation|row",
-    "set-aside": "Set aside {} (see set-aside.csv)|row",
-}
+from tts_datacheck.rules import batches, findings_of
 
 
 def is_curable(finding: Finding) -> bool:
-    cure = RULES[finding.rule].cure
-    if cure in ("config", "none"):
-        return bool(finding.edits)
-    return (
-        finding.effect != "advice"
-        or (finding.dormant and finding.severity != "note")
-        or (cure in ("rebucket", "rewrite") and finding.severity != "note")
-    )
+    repair = CURED_BY.get(finding.rule)
+    return not finding.doubted and (repair.is_offered(finding) if repair else bool(finding.edits))
 
 
 def out_arguments(out: Path) -> list[str]:
-    return [] if out.absolute() == DEFAULT_OUT.absolute() else ["--out", words.shown(out)]
+    return [] if absolute(out) == absolute(DEFAULT_OUT) else ["--out", words.shown(out)]
 
 
 def next_command(scan: Scan, out: Path) -> str | None:
     """A bare `fix` takes the arguments of the last scan."""
     if not any(map(is_curable, scan.findings)) or not scan.training.rows:
         return None
-    rebucket = ["--rebucket"] * any(RULES[item.rule].cure == "rebucket" for item in scan.findings)
-    return words.command(["datacheck", "fix", *rebucket, *out_arguments(out)])
+    flags = dict.fromkeys(
+        CURED_BY[item.rule].flag for item in scan.findings if item.rule in CURED_BY and not item.doubted
+    )
+    return words.command(["datacheck", "fix", *filter(None, flags), *out_arguments(out)])
 
 
 def change_lines(fix: Fix) -> list[str]:
-    lines = []
-    for action, number in Counter(change.action for change in fix.changes).items():
-        changes = [change for change in fix.changes if change.action == action]
-        if action not in (*_ACTIONS, "edit-config"):
-            lines.append(
-                f"Boundaries: {changes[0].after}"
-                if changes[0].after
-                else f"{changes[0].reason[0].upper()}{changes[0].reason[1:]}"
-            )
-        elif action == "edit-config":
-            lines += [
-                f"Config: {f'set {change.after}' if change.after else f'removed {change.before}'}" for change in changes
-            ]
-        else:
-            template, noun = _ACTIONS[action].split("|")
-            lines.append(template.format(words.count(number, noun)))
+    by_action: dict[Action, list[Change]] = defaultdict(list)
+    for change in fix.changes:
+        by_action[change.action].append(change)
+    lines = [line for action, changes in by_action.items() for line in DONE[action](changes)]
+    if fix.failed_conversions:
+        lines.append(f"Failed to convert {words.count(fix.failed_conversions, 'clip')}")
     return lines
 
 
 def fix_sentence(fix: Fix) -> str:
     sentence = verdict_sentence(fix.after)
-    if fix.after.verdict == "ok" and any(item.rule == "needs-patch" for item in fix.after.findings):
+    if fix.after.verdict == "ok" and findings_of(fix.after.findings, batches.needs_patch):
         return f"{sentence[:-1]}, once its script is patched."
     return sentence
 

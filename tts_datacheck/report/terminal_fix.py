@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Fix
+from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.report import repairs, summary
 from tts_datacheck.report.screen import Screen
 from tts_datacheck.report.terminal import LONGEST_ADVICE, VERDICT_STYLES, by_name, footer
@@ -34,13 +35,18 @@ def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
     footer(screen, fix.after, report)
     if command := repairs.train_command(fix):
         screen.line(
-            (f"Then train{'' if fix.after.root == Path.cwd() else f', in {words.shown(fix.after.root)}'}: ", "bold"),
+            (
+                f"Then train{'' if fix.after.root == working_folder() else f', in {words.shown(fix.after.root)}'}: ",
+                "bold",
+            ),
             (command, "bold cyan"),
         )
 
 
 def _files(screen: Screen, fix: Fix, out: Path) -> None:
-    names = ", ".join(words.shown(path) for path in (fix.target, fix.validation, fix.config) if path)
+    names = ", ".join(
+        words.shown(path) for path in (fix.target, fix.validation, fix.config, fix.patched_script) if path
+    )
     if fix.dry_run:
         screen.paragraph(
             f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk"

@@ -28,14 +28,14 @@ SILENT = (pl.col("peak") <= 2 / 32768) & (pl.col("decoded_samples") > 0)
 _COMPRESSED = (pl.col("container") != "WAV") | ~_TYPE.is_in(list(_FULL_SCALES))
 
 
-@rule("relink")
+@rule()
 def missing_audio() -> Check:
     """No file has this path. It counts from the folder in which the trainer starts, not from the list's folder."""
     advice = f"{FIX} looks for files that have moved. If the trainer starts in another folder, name it with --root."
     return Check("Audio files are missing", advice, pl.col("state") == "missing")
 
 
-@rule("set-aside")
+@rule()
 def unreadable_audio() -> Check:
     """The path leads to a folder or a pipe, to a file that may not be read, or to one that holds no audio."""
     states = {"folder": "a folder", "special": "not an ordinary file", "denied": "permission denied"}
@@ -46,27 +46,27 @@ def unreadable_audio() -> Check:
     return Check(with_details("Files cannot be read as audio: {}"), advice, where, detail=detail)
 
 
-@rule("none")
+@rule()
 def lfs_pointer(where: pl.Expr) -> Check:
     """The file is the few lines of text that Git leaves in the place of a large file until Git LFS fetches it."""
     advice = "Install Git LFS, then run `git lfs pull` in the repository that you cloned them from."
     return Check("Files are Git LFS pointers, and their content was never downloaded", advice, where)
 
 
-@rule("set-aside", "unreadable-audio")
+@rule(name="unreadable-audio")
 def decoding_fails() -> Check:
     """A compressed file can also have a sound header and fail part of the way through."""
     return Check("Decoding fails part of the way through", "Export the clips again.", pl.col("decode_failed"))
 
 
-@rule("convert")
+@rule()
 def not_wav() -> Check:
     """The file is MP3, FLAC or another compressed format, whatever its name says. Renaming does not convert it."""
     detail = pl.when(pl.col("container") == "WAV").then(_TYPE).otherwise("container")
     return Check(with_details("Files are {}, not plain WAV"), _CONVERTS, IS_AUDIO & _COMPRESSED, detail=detail)
 
 
-@rule("convert")
+@rule()
 def broken_header() -> Check:
     """The WAV header is wrong, as after a recorder was killed. Players forgive that; the trainer's reader does not."""
     where = pl.col("header_fault").is_not_null() & IS_AUDIO & ~_COMPRESSED
@@ -74,7 +74,7 @@ def broken_header() -> Check:
     return Check(with_details("WAV headers are broken: {}"), advice, where, detail=pl.col("header_fault"))
 
 
-@rule("convert", "broken-header")
+@rule(name="broken-header")
 def understated_length(where: pl.Expr) -> Check:
     """Or the file holds more sound than its header says, as do MP3s that were written to a pipe or joined."""
     read, held = ((pl.col(name) / pl.col("rate")).round(2) for name in ("samples", "held_samples"))
@@ -87,14 +87,14 @@ def understated_length(where: pl.Expr) -> Check:
     )
 
 
-@rule("convert")
+@rule()
 def wrong_rate(want: int) -> Check:
     """The clip's sample rate is not the one that the trainer is set to."""
     summary = with_details(f"Clips are at {{}}, but the trainer expects {want} Hz")
     return Check(summary, _CONVERTS, pl.col("rate") != want, detail=pl.format("{} Hz", "rate"))
 
 
-@rule("none")
+@rule()
 def mixed_rates(usual: int) -> Check:
     """The clips of a plain corpus do not all have one sample rate."""
     summary = with_details(f"Clips are at {{}}, and most others at {usual} Hz")
@@ -102,14 +102,14 @@ def mixed_rates(usual: int) -> Check:
     return Check(summary, advice, pl.col("rate") != usual, detail=pl.format("{} Hz", "rate"))
 
 
-@rule("convert", symptom=r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$")
+@rule(symptom=r"\[2, ?\d+, ?\d+\]|\[\d+, 2\]|[Pp]adding|1D|dimensions|^$")
 def not_mono(most: int = 1) -> Check:
     """The clip has more channels than the trainer can load."""
     detail = pl.when(pl.col("channels") == 2).then(pl.lit("stereo")).otherwise(pl.format("{}-channel", "channels"))
     return Check(with_details("Clips are {}, not mono"), _CONVERTS, pl.col("channels") > most, detail=detail)
 
 
-@rule("convert")
+@rule()
 def wrong_sample_type(divisor: float) -> Check:
     """The trainer divides every sample by one fixed number, which suits only one sample type. Others come out
     thousands of times too loud or too quiet, with no error."""
@@ -124,7 +124,7 @@ def wrong_sample_type(divisor: float) -> Check:
     return Check(with_details("Samples are {}"), _CONVERTS, where, detail=detail)
 
 
-@rule("convert")
+@rule()
 def non_finite_audio() -> Check:
     """A float file holds NaN or infinite samples. One is enough to turn a model's weights into NaN."""
     advice = f"Export the clips again. {FIX} bridges gaps of up to 5 ms, and sets other clips aside."
@@ -134,20 +134,20 @@ def non_finite_audio() -> Check:
     )
 
 
-@rule("set-aside")
+@rule()
 def silent_audio() -> Check:
     """The clip is silent from start to end."""
     return Check("Clips are silent", "Export them again, or take the rows out.", SILENT)
 
 
-@rule("convert")
+@rule()
 def over_full_scale(most: float) -> Check:
     """A float file goes far over full scale."""
     detail = pl.format("peak {}", pl.col("peak").round(1))
     return Check(f"Clips peak over {most} times full scale", _CONVERTS, pl.col("peak") > most, detail=detail)
 
 
-@rule("set-aside")
+@rule()
 def truncated_audio() -> Check:
     """The file ends before its header says that it should, as after an interrupted copy. The header of a file that was
     written to a pipe gives no size, and is not counted."""
@@ -160,7 +160,7 @@ def truncated_audio() -> Check:
     )
 
 
-@rule("copy")
+@rule()
 def unusable_name() -> Check:
     """The trainer names a clip's other files by replacing every lower-case `.wav` in its path. That goes wrong for
     `.WAV`, for other extensions, and inside a folder whose name holds `.wav`."""
@@ -170,7 +170,7 @@ def unusable_name() -> Check:
     return Check(summary, advice, ON_DISK & (WAV_IN_FOLDER | NO_WAV_IN_PATH), detail=detail)
 
 
-@rule("copy", symptom=r"b'\\x80")
+@rule(symptom=r"b'\\x80")
 def overwrites_audio() -> Check:
     """The path has no lower-case `.wav`, so the trainer's cache gets the recording's own name and replaces it."""
     advice = f"Do not start training. Rename the files to end in .wav, or let {FIX} use copies."
@@ -179,7 +179,7 @@ def overwrites_audio() -> Check:
     )
 
 
-@rule("copy")
+@rule()
 def same_base_name() -> Check:
     """Two clips in different folders have one file name, and the trainer tells clips apart by that name alone."""
     name = pl.col("path").str.extract(r"([^/\\]*)$")

@@ -16,7 +16,7 @@ def _counted_as(length: pl.Expr) -> pl.Expr:
     return pl.concat_str(SECONDS, pl.format("counted as {} frames", length), separator=", ", ignore_nulls=True)
 
 
-@rule("set-aside", "too-short")
+@rule(name="too-short")
 def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     """The clip is too short for the trainer. A sampler leaves out whatever is not over its first boundary, and
     takes the length from the file's size, so a compressed or low-rate file counts as shorter than it is."""
@@ -26,7 +26,7 @@ def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     return Check(summary, _JOIN, length <= lowest, detail=_counted_as(length), badness=-length)
 
 
-@rule("set-aside", "too-short")
+@rule(name="too-short")
 def under_segment(frames: pl.Expr, segment: int, frame_seconds: float) -> Check:
     """Each step also cuts a segment of fixed length out of every clip, which a shorter clip cannot supply."""
     summary = f"Clips are shorter than one training segment of {segment} frames ({segment * frame_seconds:.2f} s)"
@@ -34,13 +34,13 @@ def under_segment(frames: pl.Expr, segment: int, frame_seconds: float) -> Check:
     return Check(summary, advice, frames < segment, detail=pl.format("{} frames", frames), badness=-frames)
 
 
-@rule("set-aside", "too-short")
+@rule(name="too-short")
 def under_seconds(seconds: pl.Expr, least: float, why: str) -> Check:
     """Some trainers have a least duration of their own."""
     return Check(f"Clips are under {least:.3g} s, {why}", _JOIN, seconds < least, detail=SECONDS, badness=-seconds)
 
 
-@rule("set-aside", "too-long")
+@rule(name="too-long")
 def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
     """The clip is too long for the trainer. A sampler leaves out whatever is over its last boundary, which guards
     GPU memory. Stereo, float and 24-bit files count as longer than they are."""
@@ -61,13 +61,13 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
     return Check(summary, advice, length > highest, detail=_counted_as(length), badness=length)
 
 
-@rule("set-aside", "too-long")
+@rule(name="too-long")
 def over_seconds(seconds: pl.Expr, most: float) -> Check:
     """Some trainers have a greatest duration of their own."""
     return Check(f"Clips are over the limit of {most:.3g} s", _CUT, seconds > most, detail=SECONDS, badness=seconds)
 
 
-@rule("rebucket")
+@rule()
 def empty_first_bucket(low: int, high: int, frame_seconds: float) -> Check:
     """No clip falls into the sampler's first bucket. The sampler removes every other empty bucket, but keeps this
     one and divides by its size. The boundaries are written in the training script, so no config cures it alone."""
@@ -77,14 +77,14 @@ def empty_first_bucket(low: int, high: int, frame_seconds: float) -> Check:
     return Check(summary, advice)
 
 
-@rule("none")
+@rule()
 def empty_bucket(spans: list[str]) -> Check:
     """A bucket has no clips, and the sampler copes with that."""
     summary = f"{words.count(len(spans), 'bucket')} without clips (frames {words.some(spans)})"
     return Check(summary, "Nothing needs doing.", bool(spans))
 
 
-@rule("rebucket")
+@rule()
 def wasteful_buckets(waste: float, repeats: int, rows: int) -> Check:
     """Buckets are filled up to whole batches by repeating their clips. In a small set that weighs some clips far
     more than others, and spends time on repeats."""
@@ -92,21 +92,21 @@ def wasteful_buckets(waste: float, repeats: int, rows: int) -> Check:
     return Check(summary, f"{_REBUCKET} finds boundaries that waste less.")
 
 
-@rule("none")
+@rule()
 def needs_patch(script: str, applies: bool) -> Check:
     """The boundaries come from `data.boundaries`, a key that the stock training script does not read."""
     summary = f"This prediction uses data.boundaries, which {script} reads only once it is patched"
     return Check(summary, f"Make the one-line edit that {_REBUCKET} gives, if you have not yet.", applies)
 
 
-@rule("rebucket")
+@rule()
 def unpatched_script(script: str, applies: bool) -> Check:
     """The config has `data.boundaries`, but the training script in the checkout still has its own."""
     summary = f"The config has data.boundaries, but {script} still uses the boundaries written in it"
     return Check(summary, "Apply the patch, or let `datacheck fix --rebucket --apply` do so.", applies)
 
 
-@rule("set-aside")
+@rule()
 def shifts_lengths(where: pl.Expr) -> Check:
     """The loader keeps a very short clip but records no length for it, so every row after it is sorted into a bucket
     by another row's length."""
@@ -118,25 +118,25 @@ def shifts_lengths(where: pl.Expr) -> Check:
     )
 
 
-@rule("none")
+@rule()
 def lost_to_shift(where: pl.Expr) -> Check:
     """A sound row is left without a usable length, because of a clip under `shifts-lengths`."""
     return Check("Sound rows get another row's length, or none", "Take out the very short clips.", where)
 
 
-@rule("none")
+@rule()
 def nothing_to_train(why: str, advice: str, where: pl.Expr | bool = True) -> Check:
     """No batch can be made: every row is left out, or there are fewer rows than one batch takes."""
     return Check(why, advice, where, whole=True, general=why.partition(" of ")[0])
 
 
-@rule("none")
+@rule()
 def lost_tail(where: pl.Expr, advice: str, edits: tuple[Edit, ...]) -> Check:
     """The last, incomplete batch is dropped and the order never changes, so the same rows miss every epoch."""
     return Check("The same rows fall into the dropped last batch of every epoch", advice, where, edits=edits)
 
 
-@rule("config")
+@rule()
 def never_learns(steps: int, least: int, edit: Edit | None) -> Check:
     """The trainer updates its weights only after several steps of one epoch, and an epoch has fewer."""
     summary = f"An epoch has {words.count(steps, 'step')}, but the weights are first updated at step {least} of each"

@@ -33,7 +33,7 @@ def _remake(step: str) -> str:
     return f"Delete those files, then run {step} again: it does not replace a file that exists."
 
 
-@rule("none")
+@rule()
 def missing_step(path: Path, step: str, cause: str, missing: bool) -> Check:
     """A file or folder that a preprocessing step should have made is not there. Such steps often fail silently."""
     return Check(
@@ -48,51 +48,51 @@ def missing_step(path: Path, step: str, cause: str, missing: bool) -> Check:
     )
 
 
-@rule("rewrite")
+@rule()
 def unmerged_parts(path: Path, parts: list[str], applies: bool) -> Check:
     """Preprocessing wrote its results in parts, and the step that joins them never ran."""
     summary = f"{words.shown(path)} does not exist: its parts ({words.some(parts)}) were never joined"
     return Check(summary, f"{FIX} joins them.", applies, file=path)
 
 
-@rule("none")
+@rule()
 def unlisted_clips(names: list[str], table: str, step: str) -> Check:
     """Preprocessing made audio or features for a clip, but no row of text, so the trainer never uses it."""
     summary = f"{table} has no row for {words.count(len(names), 'clip')}: {words.some(names)}"
     return Check(summary, f"Check their language and text in your list, and run {step} again.", bool(names))
 
 
-@rule("rewrite")
+@rule()
 def bad_table(summary: str, advice: str, where: pl.Expr | bool) -> Check:
     """A table that preprocessing wrote has lost its form, usually through editing by hand."""
     return Check(summary, advice, where)
 
 
-@rule("rerun")
+@rule()
 def repeated_key(where: pl.Expr, step: str) -> Check:
     """Two rows of a table have one name and different texts, as two clips in different folders had one file name."""
     return Check("Rows share a name", f"Rename the clips, and run {step} and the later steps in a new folder.", where)
 
 
-@rule("set-aside")
+@rule()
 def superseded_row(where: pl.Expr) -> Check:
     """A later row of the table has the same name and text."""
     return Check("Rows are repeated further down", "Take them out.", where)
 
 
-@rule("rerun", "missing-feature")
+@rule(name="missing-feature")
 def missing_row(table: str, step: str, where: pl.Expr) -> Check:
     """Something that preprocessing should have made for the row is not there: its line in a table,"""
     return Check(f"Rows have no line in {table}", f"Delete that file, and run {step} again.", where)
 
 
-@rule("rerun")
+@rule()
 def missing_feature(name: str, what: str, step: str) -> Check:
     """or a feature file."""
     return Check(f"Rows have no {what}", f"Run {step} again.", pl.col(f"{name}_state") != "ok", detail=_file(name))
 
 
-@rule("rerun")
+@rule()
 def broken_feature(name: str, what: str, step: str) -> Check:
     """A feature file is empty, cut off, or not of the format that its name promises."""
     return Check(
@@ -100,14 +100,14 @@ def broken_feature(name: str, what: str, step: str) -> Check:
     )
 
 
-@rule("rerun")
+@rule()
 def wrong_feature_shape(name: str, what: str, step: str, want: str, wrong: pl.Expr) -> Check:
     """A feature has another width or rank than the model takes, as when another encoder made it."""
     summary = with_details(f"The {what} has the shape {{}}, not {want}")
     return Check(summary, _remake(step), wrong, detail=_shape(name))
 
 
-@rule("rerun")
+@rule()
 def stale_feature(what: str, step: str, found: pl.Expr, want: pl.Expr, wrong: pl.Expr) -> Check:
     """A feature's length does not fit the row. The clip or its text was changed after preprocessing."""
     detail = pl.format("length {}, where {} fits", found, want)
@@ -116,20 +116,20 @@ def stale_feature(what: str, step: str, found: pl.Expr, want: pl.Expr, wrong: pl
     )
 
 
-@rule("rerun")
+@rule()
 def bad_feature_values(what: str, step: str, problem: str, where: pl.Expr) -> Check:
     """A feature holds NaN, or numbers outside the model's table."""
     return Check(f"The {what} holds {problem}", _remake(step), where)
 
 
-@rule("copy")
+@rule()
 def stale_cache(how: str, where: pl.Expr) -> Check:
     """The trainer stores a spectrogram beside each clip, and trusts it ever after. This one was made from other
     audio, or with other settings."""
     return Check(f"Cached spectrograms {how}", _DELETE, where, detail=_file("cache"))
 
 
-@rule("copy")
+@rule()
 def broken_cache() -> Check:
     """A cached spectrogram is empty or cut off, as after a run that was killed or a full disk."""
     return Check(

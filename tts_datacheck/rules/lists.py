@@ -14,34 +14,34 @@ _RAW = pl.col("raw").str.head(80)
 _REWRITES = f"{FIX} writes the list without them."
 
 
-@rule("rewrite")
+@rule()
 def missing_list(path: Path, key: str, missing: bool = True) -> Check:
     """A list that the config names is not there. Its path counts from the folder in which the trainer starts."""
     advice = f"Correct {key} in the config, or name the folder in which the trainer starts with --root."
     return Check(f"The list {words.shown(path)} does not exist", advice, missing, file=path)
 
 
-@rule("rewrite")
+@rule()
 def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
     """The list that was scanned is not the one that the config names, so the trainer will read another."""
     summary = f"The config's {key} is {named}, but this scan is of {words.shown(scanned)}"
     return Check(summary, f"Point {key} at the list that you mean to train on, as {FIX} does.", differs)
 
 
-@rule("rewrite", symptom="(?!)")  # none: it looks like any missing file
+@rule(symptom="(?!)")  # none: it looks like any missing file
 def plain_corpus(form: str, applies: bool) -> Check:
     """The data is a plain corpus, such as LJSpeech's metadata.csv, and not yet in the form that the trainer reads."""
     return Check(f"This is a plain corpus, but the trainer reads {form}", f"{FIX} converts it.", applies)
 
 
-@rule("rewrite")
+@rule()
 def clips_in_subfolders(folder: Path) -> Check:
     """Clips lie in subfolders of a folder of which the trainer lists only the top."""
     nested = pl.col("audio").str.strip_prefix(folder.as_posix().rstrip("/") + "/").str.contains("/", literal=True)
     return Check("Clips lie in subfolders", f"{FIX} copies them all into one folder.", nested)
 
 
-@rule("rewrite")
+@rule()
 def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) -> Check:
     """The list is not saved as UTF-8. Notepad's "Unicode" and "ANSI", and Excel's plain CSV, are not."""
     subject = f"{words.count(len(lines), 'line')} of the list" if lines else "The list"
@@ -51,7 +51,7 @@ def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) ->
     return Check(summary, f"Save it as UTF-8, as {FIX} does.", wrong, lines=lines)
 
 
-@rule("none")
+@rule()
 def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
     """The list is in a Windows code page, and has too little text to tell which."""
     summary = f"The list was read as {chosen}, but {' or '.join(rivals)} would fit as well"
@@ -60,26 +60,26 @@ def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
     )
 
 
-@rule("rewrite", symptom=r"got 1\)|: ''$|Is a directory")
+@rule(symptom=r"got 1\)|: ''$|Is a directory")
 def blank_line() -> Check:
     """A line is empty, or holds only spaces or separators. An empty last line counts; a final line break does not."""
     return Check("The list has blank lines", _REWRITES, FORM == "blank")
 
 
-@rule("rewrite", symptom=r"got 1\)")
+@rule(symptom=r"got 1\)")
 def non_data_line() -> Check:
     """A title, a header or a comment. Trainers know none of these, and take every line for a row."""
     return Check("The list has a title, header or comment", _REWRITES, FORM == "non-data", detail=_RAW)
 
 
-@rule("rewrite", symptom=r"got 1\)|\\t")
+@rule(symptom=r"got 1\)|\\t")
 def wrong_separator() -> Check:
     """Columns are separated by tabs, commas or semicolons, as a spreadsheet saves them, and not by bars."""
     summary = "Columns are separated by tabs, commas or semicolons, not by |"
     return Check(summary, f"{FIX} writes them with bars.", FORM == "separator", detail=_RAW)
 
 
-@rule("rewrite", symptom=r"unpack (?!.*got 1\))")
+@rule(symptom=r"unpack (?!.*got 1\))")
 def wrong_columns(form: str, hint: str = "") -> Check:
     """A line has too many or too few columns. A bar inside a transcript counts as a separator, even within quotes."""
 
@@ -92,14 +92,14 @@ def wrong_columns(form: str, hint: str = "") -> Check:
     return Check(f"Lines are not of the form {form}", advice, FORM == "columns", detail=detail)
 
 
-@rule("rewrite", symptom=r"\ufeff|\\ufeff")
+@rule(symptom=r"\ufeff|\\ufeff")
 def byte_order_mark() -> Check:
     """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""
     advice = f'Save the list as "UTF-8", not "UTF-8 with BOM", as {FIX} does.'
     return Check("An invisible byte order mark (U+FEFF) is part of the path", advice, FORM == "bom")
 
 
-@rule("rewrite", symptom=r""": '(["\s]|.*["\s]'$)|: "'""")
+@rule(symptom=r""": '(["\s]|.*["\s]'$)|: "'""")
 def stray_characters() -> Check:
     """A path has quotes, spaces or invisible characters around it. The trainer takes them for part of the name."""
     return Check(
@@ -107,13 +107,13 @@ def stray_characters() -> Check:
     )
 
 
-@rule("rewrite")
+@rule()
 def padding() -> Check:
     """Spaces after a bar, or a spreadsheet's quotes, have become part of a column other than the path."""
     return Check("Columns carry extra spaces or a spreadsheet's quotes", _REWRITES, FORM == "padding", detail=_RAW)
 
 
-@rule("none")
+@rule()
 def stale_cleaned_list(raw: Path, only_raw: int, only_cleaned: int) -> Check:
     """A `.cleaned` list names other clips than the list that it was made from, so later edits never reach training."""
     summary = (
@@ -123,7 +123,7 @@ def stale_cleaned_list(raw: Path, only_raw: int, only_cleaned: int) -> Check:
     return Check(summary, "Run the text preprocessing again.", bool(only_raw or only_cleaned))
 
 
-@rule("none")
+@rule()
 def empty_list(what: str, advice: str) -> Check:
     """A list that the trainer needs has no rows."""
     return Check(f"The {what} has no rows", advice, pl.len() == 0, whole=True)

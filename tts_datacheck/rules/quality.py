@@ -61,7 +61,7 @@ def _stands_out(name: str, least: float | pl.Expr) -> pl.Expr:
     return _AUDIBLE & (off > least) & (off > _ROBUST_SIGMAS * pl.col(f"{name}_spread"))
 
 
-@rule("none", thresholds={"clipped_share": 0.0005})
+@rule(thresholds={"clipped_share": 0.0005})
 def clipping(limits: Thresholds) -> Check:
     """The waveform has flat tops: it was recorded or amplified too loud, even if it was turned down afterwards."""
     share = pl.col("clipped")
@@ -72,7 +72,7 @@ def clipping(limits: Thresholds) -> Check:
     )
 
 
-@rule("none", thresholds={"dc_offset": 0.01})
+@rule(thresholds={"dc_offset": 0.01})
 def dc_offset(limits: Thresholds) -> Check:
     """The waveform is not centred on zero, through a fault of the microphone or sound card."""
     offset = pl.col("dc").cast(pl.Float64)
@@ -82,7 +82,7 @@ def dc_offset(limits: Thresholds) -> Check:
     return Check("Clips are not centred on zero", advice, where, detail=detail, badness=offset.abs())
 
 
-@rule("none", thresholds={"edge_silence_seconds": 1.0, "pause_seconds": 1.5})
+@rule(thresholds={"edge_silence_seconds": 1.0, "pause_seconds": 1.5})
 def long_silence(limits: Thresholds) -> Check:
     """The clip has a long silence at its start, at its end or in its middle."""
     lead, trail, pause = (
@@ -106,7 +106,7 @@ def long_silence(limits: Thresholds) -> Check:
     )
 
 
-@rule("none", thresholds={"loudness_lu": 6.0})
+@rule(thresholds={"loudness_lu": 6.0})
 def loudness_outlier(limits: Thresholds) -> Check:
     """The clip is far louder or quieter than the same speaker's others."""
     off = pl.col("loudness_off")
@@ -118,7 +118,7 @@ def loudness_outlier(limits: Thresholds) -> Check:
     return Check(summary, advice, _stands_out("loudness", limits["loudness_lu"]), detail=detail, badness=off.abs())
 
 
-@rule("none", thresholds={"snr_db": 17.0})
+@rule(thresholds={"snr_db": 17.0})
 def noisy(limits: Thresholds) -> Check:
     """Steady noise is loud against the voice. It is estimated from pauses and from the gaps between harmonics."""
     snr = pl.col("snr").cast(pl.Float64)
@@ -130,7 +130,7 @@ def noisy(limits: Thresholds) -> Check:
     return Check("Clips are noisy", advice, _AUDIBLE & (snr < least), detail=detail, badness=-snr)
 
 
-@rule("none", thresholds={"bandwidth_share": 0.75})
+@rule(thresholds={"bandwidth_share": 0.75})
 def upsampled(limits: Thresholds, rate: int | None) -> Check:
     """The sound stops far under what the sample rate can hold: it was once at a lower rate, or came over a phone."""
     cutoff = pl.col("cutoff").cast(pl.Float64)
@@ -141,21 +141,21 @@ def upsampled(limits: Thresholds, rate: int | None) -> Check:
     return Check("Clips lack the upper part of their bandwidth", advice, where, detail=detail, badness=-cutoff)
 
 
-@rule("none", "duplicate-audio")
+@rule(name="duplicate-audio")
 def repeated_audio() -> Check:
     """Rows hold the same sound, by path or by content."""
     advice = "`datacheck fix --dedupe` keeps the first of each."
     return Check("Rows hold the same audio", advice, _REPEATED & ~_CONFLICTING, detail=_TWINS)
 
 
-@rule("none", "duplicate-audio")
+@rule(name="duplicate-audio")
 def conflicting_transcripts() -> Check:
     """If their transcripts differ, at least one is wrong."""
     advice = "Listen in the report, and drop the rows that are wrong."
     return Check("Rows hold the same audio with different transcripts", advice, _REPEATED & _CONFLICTING, detail=_TWINS)
 
 
-@rule("none", thresholds={"speech_rate_ratio": 1.6})
+@rule(thresholds={"speech_rate_ratio": 1.6})
 def speech_rate_outlier(limits: Thresholds) -> Check:
     """The transcript is far too long or too short for its clip, by the pace of its speaker in its language."""
     off = pl.col("pace_off")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, ParamSpec
 
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import Check, Cure, Finding
+from tts_datacheck.core.results import Check, Finding
 
 Arguments = ParamSpec("Arguments")
 Thresholds = Mapping[str, float]  # by their keys under [thresholds] in datacheck.toml
@@ -19,7 +19,6 @@ class Rule(Generic[Arguments]):
 
     name: str
     subject: str
-    cure: Cure
     doc: str
     build: Callable[Arguments, Check]
     thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
@@ -34,14 +33,14 @@ RULES: dict[str, AnyRule] = {}
 
 
 def rule(
-    cure: Cure, name: str = "", *, thresholds: Thresholds | None = None, symptom: str = ""
+    *, name: str = "", thresholds: Thresholds | None = None, symptom: str = ""
 ) -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
     """Register a function under its own name. Several that describe one defect share a `name`."""
 
     def register(function: Callable[Arguments, Check]) -> Rule[Arguments]:
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
-        made = Rule(key, function.__module__.rpartition(".")[2], cure, doc, function, thresholds or {}, symptom)
+        made = Rule(key, function.__module__.rpartition(".")[2], doc, function, thresholds or {}, symptom)
         RULES[key] = replace(RULES[key], doc=f"{RULES[key].doc} {doc}") if key in RULES else made
         return made
 

@@ -14,14 +14,14 @@ _ID = pl.col("speaker_id")
 _RENUMBERS = f"{FIX} numbers the speakers, and writes down who is who."
 
 
-@rule("speaker")
+@rule()
 def speaker_not_a_number() -> Check:
     """The speaker column must hold a whole number, and holds a name or a number such as `1.0`."""
     where = _SPEAKER.is_not_null() & _ID.is_null()
     return Check(with_details("Speakers are not plain whole numbers: {}"), _RENUMBERS, where, detail=quoted("speaker"))
 
 
-@rule("speaker")
+@rule()
 def speaker_out_of_range(count: int, key: str) -> Check:
     """Speakers count from 0, so the largest number must be under the config's number of speakers."""
     summary = with_details(f"{key} is {count}, which leaves no room for speaker {{}}")
@@ -29,7 +29,7 @@ def speaker_out_of_range(count: int, key: str) -> Check:
     return Check(summary, advice, ~_ID.is_between(0, count - 1), detail=_ID)
 
 
-@rule("speaker")
+@rule()
 def unknown_speaker(known: Collection[str], key: str) -> Check:
     """The speaker's name is not in the config's table. Letter case counts."""
     summary = with_details(f"The config's {key} has no speaker {{}}")
@@ -37,20 +37,20 @@ def unknown_speaker(known: Collection[str], key: str) -> Check:
     return Check(summary, advice, ~_SPEAKER.is_in(list(known)), detail=quoted("speaker"))
 
 
-@rule("speaker")
+@rule()
 def missing_speaker(where: pl.Expr, what: str) -> Check:
     """The row does not say who speaks."""
     return Check(f"Rows have no {what}", f"Give every row its {what}.", where)
 
 
-@rule("speaker")
+@rule()
 def speakers_ignored(key: str, applies: bool) -> Check:
     """The list has several speakers, but the config sets up a model for one."""
     where = _SPEAKER.drop_nulls().str.strip_chars().n_unique() > 1 if applies else False
     return Check(f"The list has several speakers, but {key} is 0", f"Set {key}, as {FIX} does.", where, whole=True)
 
 
-@rule("none", thresholds={"speaker_ratio": 10.0})
+@rule(thresholds={"speaker_ratio": 10.0})
 def speaker_imbalance(small: list[str], largest: str, ratio: float) -> Check:
     """A speaker has far less audio than another, and will be learnt less well."""
     summary = f"Speaker {largest} has over {ratio:g} times the audio of {words.some(small)}"

@@ -12,7 +12,7 @@ from tts_datacheck.rules.wording import FIX, with_details
 KEPT = ((pl.col("fate") != "filtered") & pl.col("is_row")).sum()
 
 
-@rule("split")
+@rule()
 def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
     """The trainer has nothing to validate on: the set is empty, or its filters leave too little of it."""
 
@@ -25,14 +25,14 @@ def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
     return Check(summary, advice or f"{FIX} moves a few training rows into it.", least > KEPT, whole=True)
 
 
-@rule("rewrite")
+@rule()
 def stock_validation(path: Path, key: str) -> Check:
     """The config still names the validation list that the trainer ships, whose clips are of another corpus."""
     summary = f"The config's {key} is the trainer's sample list {words.shown(path)}, and none of its clips are here"
     return Check(summary, f"{FIX} draws a validation list from your own rows, and leaves that file alone.", file=path)
 
 
-@rule("split")
+@rule()
 def small_validation(least: int, want: int) -> Check:
     """The validation set is smaller than the trainer's own recipe makes it, scaled down to a fiftieth of a small
     set. `--min-val` sets another size."""
@@ -44,20 +44,20 @@ def small_validation(least: int, want: int) -> Check:
     return Check(summary, advice, KEPT.is_between(least, want - 1), whole=True)
 
 
-@rule("none")
+@rule()
 def validation_leak() -> Check:
     """A validation clip is in the training set too, by path or by content. That is common, and often meant."""
     advice = "For scores that mean something, `datacheck fix --resplit` keeps the two sets apart."
     return Check("Validation clips are in the training set too", advice, pl.col("in_training"))
 
 
-@rule("none")
+@rule()
 def validation_layout(summary: str, advice: str, where: pl.Expr, whole: bool = False) -> Check:
     """A trainer that validates from folders needs them named and arranged in one way."""
     return Check(summary, advice, where, whole=whole, general=summary)
 
 
-@rule("none")
+@rule()
 def bad_twin(problem: pl.Expr, advice: str) -> Check:
     """A noisy validation clip is scored against a clean twin, which is missing or does not match it."""
     return Check(with_details("Validation pairs are unusable: {}"), advice, problem.is_not_null(), detail=problem)

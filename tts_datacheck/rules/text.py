@@ -66,14 +66,14 @@ def replacement(symbol: str, table: frozenset[str]) -> str | None:
     return next((plain for plain in candidates if set(plain) <= table), None)
 
 
-@rule("set-aside")
+@rule()
 def empty_text(least: int = 1) -> Check:
     """The transcript is empty, or under the trainer's least length."""
     summary = "Transcripts are empty" if least <= 1 else f"Transcripts are under {least} characters"
     return Check(summary, "Write the transcripts, or take the rows out.", least > _LENGTH, detail=_CHARACTERS)
 
 
-@rule("limit")
+@rule()
 def text_too_long(most: int, key: str, what: str = "Transcripts") -> Check:
     """The text is over the trainer's limit, which counts the characters of the column as it is written."""
 
@@ -85,7 +85,7 @@ def text_too_long(most: int, key: str, what: str = "Transcripts") -> Check:
     )
 
 
-@rule("set-aside")
+@rule()
 def too_many_tokens(most: int) -> Check:
     """The text has more symbols than the model has positions for. No setting raises that."""
     detail = pl.format("{} symbols", _TOKENS)
@@ -94,7 +94,7 @@ def too_many_tokens(most: int) -> Check:
     )
 
 
-@rule("text")
+@rule()
 def unknown_symbol(table: str, hint: str = "", kind: SymbolKind = ANY_SYMBOLS) -> Check:
     """The text holds a character or phoneme that is not in the trainer's symbol table. Where the trainer skips it, only
     a spoken one, or a dash that parts two words, is damage."""
@@ -118,7 +118,7 @@ def unknown_symbol(table: str, hint: str = "", kind: SymbolKind = ANY_SYMBOLS) -
     return Check(summary, advice, unknown.list.len() > 0, detail=detail, badness=unknown.list.len())
 
 
-@rule("none")
+@rule()
 def not_phonemes(step: str) -> Check:
     """A row is in plain spelling, where the other rows or the trainer's model have phonemes."""
     text = pl.col("text")
@@ -126,13 +126,13 @@ def not_phonemes(step: str) -> Check:
     return Check("Texts are plain spelling, not phonemes", f"Turn them into phonemes with {step}.", where, detail=text)
 
 
-@rule("set-aside")
+@rule()
 def no_tokens() -> Check:
     """Nothing is left of the text once unknown symbols are removed."""
     return Check("Nothing is left of the text", "Write it in the trainer's symbols.", _TOKENS == 0)
 
 
-@rule("set-aside")
+@rule()
 def more_tokens_than_frames() -> Check:
     """Alignment gives each token at least one frame of audio. With `add_blank`, each character makes two tokens."""
     frames = pl.col("spec_frames")
@@ -146,7 +146,7 @@ def more_tokens_than_frames() -> Check:
     )
 
 
-@rule("set-aside")
+@rule()
 def phoneme_rate(seconds: pl.Expr, least: float, most: float) -> Check:
     """The trainer keeps only rows whose phonemes a second lie within fixed limits."""
     rate = _TOKENS / seconds
@@ -154,7 +154,7 @@ def phoneme_rate(seconds: pl.Expr, least: float, most: float) -> Check:
     return Check(summary, _CHECK, ~rate.is_between(least, most), detail=pl.format("{} a second", rate.round(1)))
 
 
-@rule("text")
+@rule()
 def unknown_language(known: Collection[str]) -> Check:
     """The language code is not one of the trainer's. Letter case and spaces count."""
     advice = f"Use one of {', '.join(known)}. {FIX} corrects case and spelling."
@@ -162,13 +162,13 @@ def unknown_language(known: Collection[str]) -> Check:
     return Check(with_details("The trainer has no language {}"), advice, where, detail=quoted("language"))
 
 
-@rule("rerun")
+@rule()
 def bad_numbers(column: str, where: pl.Expr, what: str, step: str) -> Check:
     """A column of numbers that preprocessing wrote, such as the tones, is malformed or does not fit the phonemes."""
     return Check(f"The {column} {what}", f"Run {step} again.", where)
 
 
-@rule("config")
+@rule()
 def raw_text(edit: Edit) -> Check:
     """The config says that the text is not yet cleaned, and the trainer's code for that case is broken."""
     key = ".".join(edit.key)
@@ -176,7 +176,7 @@ def raw_text(edit: Edit) -> Check:
     return Check(f"{key} is not true", advice, pl.col("is_row"), edits=(edit,))
 
 
-@rule("none", thresholds={"rare_symbol_rows": 2})
+@rule(thresholds={"rare_symbol_rows": 2})
 def rare_symbol(symbols: list[str], most_rows: int, where: pl.Expr) -> Check:
     """A letter or phoneme occurs in so few rows that the model can hardly learn it. It is often a slip."""
     summary = f"Symbols occur in at most {words.count(most_rows, 'row')}: {words.some(map(words.symbol_name, symbols))}"

@@ -1,1 +1,42 @@
-"""One file for each repair."""
+"""One file for each repair, and the order in which they run. Each sees the set as the one before left it."""
+
+from tts_datacheck.repair.registry import CURED_BY
+from tts_datacheck.repair.repairs import (
+    buckets,
+    config,
+    convert,
+    languages,
+    relink,
+    review,
+    rewrite,
+    set_aside,
+    speakers,
+    symbols,
+    text_limit,
+    validation,
+)
+
+ORDER = (
+    rewrite.rewrite,
+    review.apply_review,
+    config.store_batch_size,
+    config.correct_config,
+    buckets.open_limits,
+    relink.relink,
+    symbols.replace_symbols,
+    languages.correct_languages,
+    speakers.correct_speakers,
+    config.correct_config,
+    text_limit.lift_text_limit,
+    convert.convert_audio,
+    review.apply_review_to_copies,
+    symbols.replace_symbols,
+    set_aside.set_aside,
+    validation.fill_validation,
+    text_limit.settle_text_limit,
+    buckets.rebucket,
+    config.fit_config_to_rows,
+)
+DONE = {action: done for item in ORDER for action, done in item.done.items()}
+
+__all__ = ["CURED_BY", "DONE", "ORDER"]

@@ -5,17 +5,34 @@ from itertools import count
 
 import polars as pl
 
-from tts_datacheck.core.results import Edit
+from tts_datacheck.core.results import Action, Edit
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.paths import folded
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.rules import speakers
 from tts_datacheck.trainers.base import Speakers
 
 _FEW_SPEAKERS = 8
 
 
+@repair(
+    cures={
+        "Numbers the speakers, and makes room for them in the config.": [
+            speakers.speaker_not_a_number,
+            speakers.speaker_out_of_range,
+            speakers.unknown_speaker,
+            speakers.missing_speaker,
+            speakers.speakers_ignored,
+        ]
+    },
+    done={
+        Action.CORRECT_SPEAKER: counted("Corrected the speaker of {}", "row"),
+        Action.RENUMBER_SPEAKER: counted("Renumbered the speaker of {} (see speakers.json)", "row"),
+    },
+)
 def correct_speakers(draft: Draft) -> None:
-    scheme, findings = draft.setup.needs.speakers, draft.findings("speaker")
+    scheme, findings = draft.setup.needs.speakers, draft.findings(*correct_speakers.rules)
     if scheme is None or not findings:
         return
     rows, picked = draft.judge().scan.rows, draft.picked(findings)
@@ -46,7 +63,7 @@ def _add_names(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator
             draft.change(
                 "speaker",
                 pl.when(pl.col("speaker") == label).then(pl.lit(known)),
-                "correct-speaker",
+                Action.CORRECT_SPEAKER,
                 "the config spells it so",
             )
         else:
@@ -65,7 +82,9 @@ def _renumber(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator[
         {label: str(number) for label, number in draft.speaker_map.items()}, default=None, return_dtype=pl.String
     )
     if labels:
-        draft.change("speaker", value, "renumber-speaker", "the trainer needs a number that its model has room for")
+        draft.change(
+            "speaker", value, Action.RENUMBER_SPEAKER, "the trainer needs a number that its model has room for"
+        )
     names = {label: number for label, number in draft.speaker_map.items() if not label.strip().lstrip("-").isdigit()}
     if scheme.table_key and scheme.table and names.keys() - scheme.table.keys() - meant.keys():
         draft.edit(Edit.of(scheme.table_key, {**scheme.table, **names}), "the lists have speakers that it lacked")
@@ -84,4 +103,4 @@ def _meant(label: str, scheme: Speakers) -> int | None:
 def _fill_unnamed(draft: Draft, picked: pl.Expr, numbers: set[int], free: Iterator[int]) -> None:
     number = next(iter(numbers)) if len(numbers) == 1 else next(free)
     value = pl.when(picked & pl.col("speaker").is_null()).then(pl.lit(str(number)))
-    draft.change("speaker", value, "renumber-speaker", "the row named no speaker")
+    draft.change("speaker", value, Action.RENUMBER_SPEAKER, "the row named no speaker")

@@ -7,15 +7,28 @@ import xxhash
 
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.rules import splits
 from tts_datacheck.rules.quality import with_identity
 
 _IN_VALIDATION = pl.col("split") == VALIDATION
 _ID = pl.col("row")
 
 
+@repair(
+    cures={
+        "Moves training rows to validation: if it is empty, or under `--min-val`.": [
+            splits.empty_validation,
+            splits.small_validation,
+        ]
+    },
+    done={Action.MOVE: counted("Moved {} between training and validation", "row")},
+)
 def fill_validation(draft: Draft) -> None:
+    if draft.refused:
+        return
     policy = draft.setup.needs.validation
     if policy is None or VALIDATION not in draft.editable:
         if draft.options.resplit:
@@ -29,14 +42,17 @@ def fill_validation(draft: Draft) -> None:
     elif have < (policy.least if minimum is None else want):
         chosen = _choose(draft, want - have)
         draft.change(
-            "split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)), "move", "the validation set was too small"
+            "split",
+            pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)),
+            Action.MOVE,
+            "the validation set was too small",
         )
 
 
 def _resplit(draft: Draft, want: int) -> None:
     rows = with_identity(draft.rows)
     leaked = rows.filter(_IN_VALIDATION & pl.col("in_training"))["row"]
-    draft.set_aside(_ID.is_in(leaked.implode()), "validation-leak", "The same clip is in the training list")
+    draft.set_aside(_ID.is_in(leaked.implode()), splits.validation_leak.name, "The same clip is in the training list")
     before = draft.rows
     draft.rows = before.with_columns(split=pl.lit(TRAIN))
     # A clip that only validation can use, such as one over the last bucket, stays there.
@@ -44,7 +60,7 @@ def _resplit(draft: Draft, want: int) -> None:
     chosen = _choose(draft, want - len(untrainable)) + untrainable
     draft.rows = before
     draft.change(
-        "split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)).otherwise(pl.lit(TRAIN)), "move", "--resplit"
+        "split", pl.when(_ID.is_in(chosen)).then(pl.lit(VALIDATION)).otherwise(pl.lit(TRAIN)), Action.MOVE, "--resplit"
     )
 
 

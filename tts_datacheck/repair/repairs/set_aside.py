@@ -3,35 +3,52 @@
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import TRAIN, Finding
+from tts_datacheck.core.results import TRAIN, Action, Finding
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.rules import RULES
+from tts_datacheck.repair.registry import CURED_BY, counted, repair
+from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of, is_of, quality, text
 
 _ROUNDS = 10
-# The rows of these can come back, once the user has done what the advice says.
-_WORTH_DOING = ("rerun", "text")
-_SUSPECTS = {
-    "relink": "The root is probably wrong: name the folder in which the trainer starts with --root.",
-    "rewrite": "The list is probably for another trainer or script: check --config, --trainer and --script.",
-    "rerun": "Preprocessing probably failed, or was run with another config.",
-    "text": (
-        "The config's symbols or cleaners probably do not suit this text: check --config, and name your checkout with"
-        " --root."
-    ),
-}
+_MADE_BY_A_STEP: tuple[AnyRule, ...] = (
+    features.repeated_key,
+    features.missing_feature,
+    features.broken_feature,
+    features.wrong_feature_shape,
+    features.stale_feature,
+    features.bad_feature_values,
+    text.bad_numbers,
+)
+# Their rows can come back, once the user has done what the advice says.
+_WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text.unknown_language)
 
 
-def set_aside_faults(draft: Draft) -> None:
+@repair(
+    cures={
+        "Sets the row aside.": [
+            audio.unreadable_audio,
+            audio.silent_audio,
+            audio.truncated_audio,
+            batches.under_buckets,
+            batches.over_buckets,
+            batches.shifts_lengths,
+            features.superseded_row,
+            text.empty_text,
+            text.too_many_tokens,
+            text.no_tokens,
+            text.more_tokens_than_frames,
+            text.phoneme_rate,
+        ],
+        "Sets the row aside, and names the step to run again.": _MADE_BY_A_STEP,
+    },
+    done={Action.SET_ASIDE: counted("Set aside {} (see set-aside.csv)", "row")},
+)
+def set_aside(draft: Draft) -> None:
     """More than half points to a wrong root or config, and then no row is set aside."""
     snapshot, start = draft.snapshot(), draft.aside.height
     causes: list[Finding] = []
     _set_aside_requested(draft)
     for _ in range(_ROUNDS):
-        faults = [
-            item
-            for item in draft.judge().scan.findings
-            if item.is_fault and item.hits.height and RULES[item.rule].cure != "none"
-        ]
+        faults = [item for item in draft.trusted() if item.is_fault and item.hits.height and item.rule in CURED_BY]
         acted = [item for item in sorted(faults, key=_root_causes_first) if _set_aside_finding(draft, item)]
         if not acted:
             break
@@ -43,7 +60,7 @@ def set_aside_faults(draft: Draft) -> None:
         draft.todo.insert(0, _refusal(lost, snapshot.rows.height))
         return
     for finding in causes:
-        if RULES[finding.rule].cure in _WORTH_DOING:
+        if is_of(finding, *_WORTH_DOING):
             draft.todo.append(
                 f"To bring back {words.count(finding.hits.height, 'row')} ({finding.rule}): {finding.advice}"
             )
@@ -51,12 +68,12 @@ def set_aside_faults(draft: Draft) -> None:
 
 def _root_causes_first(finding: Finding) -> tuple[bool, bool]:
     """A file that is empty or cut off is also too short, but that is not the reason to give."""
-    return finding.rule in ("too-short", "too-long"), finding.dormant
+    return is_of(finding, batches.under_buckets, batches.over_buckets), finding.dormant
 
 
 def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False) -> int:
     where = draft.picked([finding])
-    if RULES[finding.rule].cure == "rerun":
+    if is_of(finding, *_MADE_BY_A_STEP):
         where &= ~pl.col("invalidated")
     detail = pl.col("row").replace_strict(
         finding.hits["row"], finding.hits["detail"], default=None, return_dtype=pl.String
@@ -69,18 +86,18 @@ def _set_aside_requested(draft: Draft) -> None:
     options = draft.options
     if not (options.drop or options.dedupe):
         return
-    scan = draft.judge(with_advice=True).scan
-    if options.dedupe or "duplicate-audio" in options.drop:
-        repeated = draft.picked(item for item in scan.findings if item.rule == "duplicate-audio")
+    scan, duplicate = draft.judge(with_advice=True).scan, quality.repeated_audio
+    if options.dedupe or duplicate.name in options.drop:
+        repeated = draft.picked(findings_of(scan.findings, duplicate))
         rows = scan.rows.filter(repeated).sort("kept", descending=True, maintain_order=True)
         first = pl.col("line").first().over("split", "identity")
         later = rows.with_columns(first=first).filter(
             ~pl.struct("split", "identity").is_first_distinct() & ~pl.col("kept")
         )
         twin = pl.col("row").replace_strict(later["row"], later["first"], default=None, return_dtype=pl.Int32)
-        draft.set_aside(twin.is_not_null(), "duplicate-audio", pl.format("The same audio as line {}", twin))
+        draft.set_aside(twin.is_not_null(), duplicate.name, pl.format("The same audio as line {}", twin))
     for finding in scan.findings:
-        if finding.rule in options.drop and finding.rule != "duplicate-audio" and finding.hits.height:
+        if finding.rule in options.drop and not is_of(finding, duplicate) and finding.hits.height:
             _set_aside_finding(draft, finding, spare_kept=True)
 
 
@@ -93,7 +110,10 @@ def _too_many(rows: pl.DataFrame, lost: pl.DataFrame) -> bool:
 
 def _refusal(lost: pl.DataFrame, total: int) -> str:
     rule = lost["rule"].mode().sort()[0]
-    suspect = _SUSPECTS.get(RULES[rule].cure, "The config probably does not belong to this data: check --config.")
+    suspect = CURED_BY[rule].suspect if rule in CURED_BY else ""
+    if any(rule == item.name for item in _MADE_BY_A_STEP):
+        suspect = "Preprocessing probably failed, or was run with another config."
+    suspect = suspect or "The config probably does not belong to this data: check --config."
     return (
         f"No row was set aside, because {lost.height:,} of {total:,} would have gone, most of them for {rule}."
         f" {suspect} If they really should go, add --allow-large-drop."

@@ -11,10 +11,13 @@ from rapidfuzz import fuzz, process
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import MEASURED, ON_DISK
+from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed, folded, walk_files
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.rules import audio
 
 _MOST_FILES = 3_000_000
 _MOST_SUGGESTIONS = 10
@@ -71,9 +74,14 @@ class Index:
         return self.best(listed)[0] or (self.by_name[near[0]] if near else [])
 
 
+@repair(
+    cures={"Looks for the file, and sets the row aside if there is no unique match.": [audio.missing_audio]},
+    done={Action.RELINK: counted("Found {} that had moved", "file")},
+    suspect="The root is probably wrong: name the folder in which the trainer starts with --root.",
+)
 def relink(draft: Draft) -> None:
     setup, context = draft.setup, draft.context
-    lost = draft.rows.filter(draft.picked(draft.findings("relink")))["path"].unique(maintain_order=True)
+    lost = draft.rows.filter(draft.picked(draft.findings(audio.missing_audio)))["path"].unique(maintain_order=True)
     listed_features = [feature for feature in setup.needs.features if feature.listed]
     rows = draft.judge().scan.rows
     lost_features = {
@@ -93,7 +101,7 @@ def relink(draft: Draft) -> None:
             draft.change(
                 column,
                 as_listed(pl.col(column).replace_strict(moved, default=None), base),
-                "relink",
+                Action.RELINK,
                 "the file was found elsewhere",
             )
     for listed in [path for path in lost if path not in found][:_MOST_SUGGESTIONS]:
@@ -110,6 +118,6 @@ def _relink_audio(draft: Draft, found: dict[str, str], base: Path) -> None:
     moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select(
         "row", audio=place, anchor=place
     )
-    draft.change("path", as_listed(place, base), "relink", "the file was found elsewhere")
+    draft.change("path", as_listed(place, base), Action.RELINK, "the file was found elsewhere")
     facts = draft.prober.audio(moved.select("audio"))
     draft.rows = draft.rows.update(moved.hstack(facts.select(MEASURED)), on="row", include_nulls=True)

@@ -1,0 +1,28 @@
+"""Works out a repair. Nothing of the user's is touched, and converted clips wait in a staging folder."""
+
+from dataclasses import dataclass
+
+from tts_datacheck.core.results import Change
+from tts_datacheck.repair import write
+from tts_datacheck.repair.boundaries import ScriptEdit, script_edit
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.repairs import ORDER
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A repair that is not yet written. `commit` writes it."""
+
+    draft: Draft  # the rows, the config's edits and the clips, as the last repair left them
+    script_edit: ScriptEdit | None
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(self.draft.changes)
+
+
+def plan(draft: Draft) -> Plan:
+    for repair in ORDER:
+        repair.run(draft)
+    draft.changes[:0] = write.config_changes(draft)
+    return Plan(draft=draft, script_edit=script_edit(draft))

@@ -1,0 +1,59 @@
+"""Adds and corrects values in the config. No key is ever deleted or renamed."""
+
+from collections.abc import Callable
+
+from tts_datacheck.core.results import Action, Edit, Finding, Origin
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import repair
+from tts_datacheck.rules import batches, config, is_of, text
+
+_ROUNDS = 4
+
+
+@repair()
+def store_batch_size(draft: Draft) -> None:
+    """Boundaries hold for one batch size, so the config must have the one that they were made for."""
+    saved = draft.context.config
+    for setting in draft.setup.reading.settings:
+        if setting.origin is Origin.BATCH_SIZE_FLAG and saved and saved.get(setting.name) != setting.value:
+            draft.edit(Edit.of(setting.name, setting.value), str(setting.origin))
+
+
+@repair(
+    cures={
+        "Adds the key, if the trainer ships a value that suits any set.": [config.missing_key],
+        "Adds the key that the trainer reads, with your value. Yours stays.": [
+            config.misplaced_key,
+            config.misspelt_key,
+        ],
+        "Corrects the config where the cure is certain.": [
+            config.wrong_value,
+            config.inconsistent_keys,
+            text.raw_text,
+        ],
+    },
+    done={Action.EDIT_CONFIG: lambda changes: [f"Config: set {change.after}" for change in changes]},
+    is_offered=lambda finding: bool(finding.edits),
+)
+def correct_config(draft: Draft) -> None:
+    _make_edits(draft, lambda finding: finding.split is None or is_of(finding, text.raw_text))
+
+
+@repair(
+    cures={"Lowers the batch size, where that is enough.": [batches.never_learns]},
+    is_offered=lambda finding: bool(finding.edits),
+)
+def fit_config_to_rows(draft: Draft) -> None:
+    """An edit that depends on the number of rows has to wait until that is final."""
+    _make_edits(draft, lambda finding: True)
+
+
+def _make_edits(draft: Draft, is_due: Callable[[Finding], bool]) -> None:
+    """One correction can uncover another."""
+    for _ in range(_ROUNDS):
+        made = [edit for edit, _ in draft.edits.values()]
+        fresh = [(edit, item) for item in filter(is_due, draft.trusted()) for edit in item.edits if edit not in made]
+        if not fresh:
+            return
+        for edit, finding in fresh:
+            draft.edit(edit, finding.summary)

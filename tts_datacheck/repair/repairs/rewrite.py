@@ -1,0 +1,83 @@
+"""Writes the lists and the config in the form that the trainer reads."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tts_datacheck.core.results import VALIDATION, Action, Change
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
+from tts_datacheck.rules import config, features, findings_of, is_of, lists, splits
+
+_FORM = pl.col("form")
+_FORMS = {
+    "separator": "separated by tabs, commas or semicolons",
+    "columns": "extra bars",
+    "bom": "a byte order mark",
+    "stray": "quotes, spaces or invisible characters around the path",
+    "padding": "spaces or a spreadsheet's quotes around a column",
+}
+
+
+@repair(
+    cures={
+        "Writes the config well formed, with every key. JSON loses its comments.": [config.config_syntax],
+        "Draws a missing validation list from the training rows. It cannot make any other list.": [lists.missing_list],
+        "Draws a validation list from your own rows, and leaves the shipped one alone.": [splits.stock_validation],
+        "Points the config at the repaired copy of the list that was scanned.": [lists.other_list],
+        "Writes the trainer's own input from the corpus.": [lists.plain_corpus],
+        "Copies the clips into one folder.": [lists.clips_in_subfolders],
+        "Joins the parts.": [features.unmerged_parts],
+        "Adds a missing header. A table that is empty has to be made again.": [features.bad_table],
+        "Writes the list in UTF-8.": [lists.wrong_encoding],
+        "Writes the list without the line.": [lists.blank_line, lists.non_data_line],
+        "Writes the file in the right form, and sets aside a line that cannot be made out.": [
+            lists.wrong_separator,
+            lists.wrong_columns,
+            lists.byte_order_mark,
+            lists.stray_characters,
+            lists.padding,
+        ],
+    },
+    done={
+        Action.REWRITE: lambda changes: [f"Put right: {reason}" for reason in dict.fromkeys(c.reason for c in changes)],
+        Action.REMOVE_LINE: counted("Removed {} that held no row", "line"),
+        Action.MEND_LINE: counted("Mended the form of {}", "row"),
+    },
+    suspect="The list is probably for another trainer or script: check --config, --trainer and --script.",
+    is_offered=is_more_than_a_note,
+)
+def rewrite(draft: Draft) -> None:
+    """From here on, the rows are as they will be written: in UTF-8, with bars, and without junk."""
+    for finding in findings_of(draft.before.findings, *rewrite.rules):
+        if not finding.doubted and (not finding.hits.height or is_of(finding, features.bad_table)):
+            draft.changes.append(Change(Action.REWRITE, finding.summary, finding.file))
+    _mend_lines(draft)
+    _take_lists_as_written(draft)
+
+
+def _mend_lines(draft: Draft) -> None:
+    is_junk = pl.col("split").is_in(draft.editable) & ~pl.col("is_row")
+    why = pl.when(_FORM == "non-data").then(pl.lit("a title, header or comment")).otherwise(pl.lit("blank"))
+    draft.log(draft.rows.filter(is_junk), Action.REMOVE_LINE, why, pl.col("raw"))
+    rows = draft.rows.filter(~is_junk)
+    if draft.is_fork:  # its columns are its own, and an unclear line is written as it came
+        rows = rows.with_columns(pl.col("unclear") | _FORM.eq_missing("columns"))
+    mended = rows.filter(_FORM.is_not_null() & ~pl.col("unclear"))
+    draft.log(mended, Action.MEND_LINE, _FORM.replace(_FORMS), pl.col("raw"))
+    draft.rows = rows.with_columns(
+        form=pl.when("unclear").then(_FORM), path_intact=True, text_as_read=pl.lit(None, pl.String), rewritten=True
+    )
+
+
+def _take_lists_as_written(draft: Draft) -> None:
+    context = draft.dataset.found.context
+    makes_validation = context.config or context.foreign or context.options.min_val or draft.options.resplit
+    loaded = {
+        name: replace(item, gates=(), exists=True)
+        if name in draft.editable and (item.exists or (name == VALIDATION and makes_validation))
+        else item
+        for name, item in draft.dataset.loaded.items()
+    }
+    draft.dataset = replace(draft.dataset, loaded=loaded)
+    draft.editable = tuple(name for name in draft.editable if loaded[name].exists)

@@ -1,0 +1,35 @@
+"""Replaces a symbol that the trainer lacks with one that says the same."""
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Action
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.rules import text
+
+WRONG_SYMBOLS = (
+    "The config's symbols or cleaners probably do not suit this text: check --config, and name your checkout with"
+    " --root."
+)
+
+
+@repair(
+    cures={
+        "Uses a plain equivalent if there is one, and else sets the row aside. A mark that the trainer merely skips"
+        " stays, and so does its row.": [text.unknown_symbol]
+    },
+    done={Action.REPLACE_SYMBOL: counted("Replaced a symbol with its plain equivalent {}", "time")},
+    suspect=WRONG_SYMBOLS,
+)
+def replace_symbols(draft: Draft) -> None:
+    table = draft.setup.needs.symbols
+    faults = [item for item in draft.findings(text.unknown_symbol) if item.is_fault]
+    if table is None or not faults:
+        return
+    at_fault = draft.judge().scan.rows.filter(draft.picked(faults)).select("row", symbol="unknown_symbols")
+    for symbol, rows in at_fault.explode("symbol").drop_nulls().group_by("symbol").agg("row").sort("symbol").rows():
+        if (plain := text.replacement(symbol, table)) is not None:
+            # Unlike `replace_all`, this reads no `$` in the replacement as a group.
+            replaced = pl.when(pl.col("row").is_in(rows)).then(pl.col("text").str.replace_many({symbol: plain}))
+            draft.change("text", replaced, Action.REPLACE_SYMBOL, f"the trainer lacks {words.symbol_name(symbol)}")
