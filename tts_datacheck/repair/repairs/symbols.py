@@ -27,8 +27,11 @@ def replace_symbols(draft: Draft) -> None:
     faults = [item for item in draft.findings(text.unknown_symbol) if item.is_fault]
     if table is None or not faults:
         return
-    at_fault = draft.judge().scan.rows.filter(draft.picked(faults)).select("row", symbol="unknown_symbols")
-    for symbol, rows in at_fault.explode("symbol").drop_nulls().group_by("symbol").agg("row").sort("symbol").rows():
+    judged = draft.judge().scan.rows.filter(draft.picked(faults))
+    # A row that changes anyway gets its skipped marks in plain form too.
+    kinds = [kind.column for kind in (text.ANY_SYMBOLS, text.SILENT_MARKS) if kind.column in judged.columns]
+    at_fault = pl.concat([judged.select("row", symbol=kind).explode("symbol") for kind in kinds])
+    for symbol, rows in at_fault.drop_nulls().group_by("symbol").agg("row").sort("symbol").rows():
         if (plain := text.replacement(symbol, table)) is not None:
             # Unlike `replace_all`, this reads no `$` in the replacement as a group.
             replaced = pl.when(pl.col("row").is_in(rows)).then(pl.col("text").str.replace_many({symbol: plain}))
