@@ -50,13 +50,13 @@ def test_a_combining_mark_is_to_be_added_to_the_table(vits):
     assert advice.startswith("Keep the rows, and add the symbols to text/symbols.py: combining up tack below (U+031D)")
 
 
-@pytest.mark.parametrize(("crashes", "want"), [(False, "a well known 「song」."), (True, 'a well known "song".')])
-def test_a_hyphen_becomes_a_space_and_the_row_stays(crashes, want, vits):
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_hyphen_becomes_a_space_and_the_row_stays(crashes, vits):
     if crashes:
         vits.as_vits()
     vits.set_row(2, "wavs/2.wav|a well-known 「song」.")
     after = vits.fix().after
-    assert (after.verdict, after.training.rows, after.rows["text"][1]) == ("ok", 8, want)
+    assert (after.verdict, after.training.rows, after.rows["text"][1]) == ("ok", 8, 'a well known "song".')
 
 
 @pytest.mark.parametrize(
