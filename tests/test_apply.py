@@ -277,7 +277,7 @@ def test_apply_leaves_a_healthy_set_as_it_was_saved(case, datacheck):
         scan = datacheck("scan", *arguments, "--json").json
         if all(item["effect"] == "advice" for item in scan["findings"]):
             before = dated_tree()
-            datacheck("fix", "--apply", "--no-audio")
+            assert datacheck("fix", "--apply", "--no-audio").code == 0
             assert dated_tree() == before, form
 
 

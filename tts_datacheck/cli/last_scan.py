@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ def remember(options: ScanOptions, root: Path, out: Path) -> None:
     arguments |= {
         name: Path(os.path.abspath(path if path.exists() else root / path)) for name, path in _paths(arguments).items()
     }
-    storage.write_record(out / NAME, LastScan(Path(os.path.abspath(out)), ScanOptions(**arguments)))
+    storage.write_record(out / NAME, LastScan(Path(os.path.abspath(out)), ScanOptions.of(arguments)))
 
 
 def recall(given: ScanOptions, out: Path) -> ScanOptions:
@@ -44,7 +43,7 @@ def recall(given: ScanOptions, out: Path) -> ScanOptions:
     for name, value in vars(given).items():
         if name in _OF_ONE_RUN or value != defaults[name]:
             arguments[name] = {**(stored[name] or {}), **value} if isinstance(value, Mapping) else value
-    return replace(ScanOptions(**arguments), ignore=tuple(dict.fromkeys((*last.arguments.ignore, *given.ignore))))
+    return ScanOptions.of(arguments | {"ignore": dict.fromkeys((*last.arguments.ignore, *given.ignore))})
 
 
 def _paths(arguments: dict[str, Any]) -> dict[str, Path]:

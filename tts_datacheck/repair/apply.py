@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.config import write as configs
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair import write
 from tts_datacheck.repair.boundaries import ScriptEdit
@@ -69,10 +69,13 @@ def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFram
     """A list that no repair touched is not written again, so it keeps its line ends, its spacing and its date."""
     names = {*map(words.shown, files), draft.files.get(split.name)}
     new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("anchor"))
+    actions = {change.action for change in draft.changes if change.file in names} - {Action.CONVERT}
+    if draft.before.verdict == "ok":
+        actions -= {Action.REMOVE_LINE, Action.MEND_LINE}  # the trainer reads these lines as they are
     return (
         not all(map(os.path.exists, files))
         or not rows.filter((pl.col("split") == split.name) & new_here).is_empty()
-        or any(change.file in names and change.action != "convert" for change in draft.changes)
+        or bool(actions)
     )
 
 

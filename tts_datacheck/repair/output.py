@@ -123,12 +123,6 @@ class Output:
                 self._put(path, original)
             self.owned[self._name(path)] = _stamp(path)
 
-    def discard(self, paths: Iterable[str]) -> None:
-        """Copies that this run made, of rows that were set aside after all."""
-        for path in paths:
-            if self.sizes.pop(self._name(path), None) is not None:
-                self._remove(Path(path))
-
     def retire(self, names: Iterable[str]) -> None:
         """Take away what an earlier repair wrote and this one did not, where it would be mistaken for current."""
         for name in (set(names) & self.owned.keys()) - self.sizes.keys() - self._needed:

@@ -155,7 +155,6 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
     """Features follow a clip to its copy, and a trainer that reads a folder needs every clip in it."""
     form = draft.setup.training.format
     converted = {f"{output.folder.as_posix()}/{name}" for name in output.sizes}
-    output.discard(converted - set(rows["audio"].drop_nulls()))
     copies: dict[str, str] = {}
     if form.place() is not None:
         staying = rows.filter(
