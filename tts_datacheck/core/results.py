@@ -171,6 +171,7 @@ class Batching:
     boundaries: tuple[int, ...] | None = None
     waste: float | None = None
     starts: bool = True
+    rows: int | None = None  # how many train, where the trainer holds some out by itself
 
 
 @dataclass(frozen=True)

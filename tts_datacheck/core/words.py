@@ -66,11 +66,11 @@ def symbol_name(symbol: str) -> str:
 
 def shown(path: str | Path) -> str:
     """A path that opens from the current folder, relative where it lies inside it."""
-    absolute = working_folder() / path
-    try:
-        return absolute.relative_to(working_folder()).as_posix()
-    except ValueError:
-        return absolute.as_posix()
+    return relative(working_folder() / path, working_folder())
+
+
+def relative(path: Path, folder: Path) -> str:
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def command(arguments: Sequence[object], windows: bool = os.name == "nt") -> str:

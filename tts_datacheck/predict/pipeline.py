@@ -151,6 +151,7 @@ def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
     listed, seconds, used = rows.select(
         pl.col("is_row").sum(), pl.col("seconds").sum(), usable.sum().alias("used")
     ).row(0)
+    used = used if batching is None or batching.rows is None else batching.rows
     has_buckets = batching is not None and batching.buckets is not None
     return Training(
         rows=listed,

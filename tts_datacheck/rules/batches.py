@@ -142,3 +142,13 @@ def never_learns(steps: int, least: int, edit: Edit | None) -> Check:
     summary = f"An epoch has {words.count(steps, 'step')}, but the weights are first updated at step {least} of each"
     advice = f"Lower the batch size to {edit.value} or less." if edit else "Use fewer GPUs, or add clips."
     return Check(summary, advice, steps < least, edits=(edit,) if edit else ())
+
+
+@rule()
+def fewer_rows_than_workers(rows: int, workers: int, edit: Edit | None) -> Check:
+    """Preprocessing gives each worker two shares of the rows, and a share cannot be empty. Minutes of audio play no
+    part. Without a setting there is a worker for each core of the machine that runs it."""
+    summary = f"{words.count(rows, 'row')} cannot be shared among {workers} workers, which need two each"
+    advice = f"Set --{edit.key[-1]} to {edit.value} or less." if edit else "Add clips."
+    general = "There are fewer rows than twice the number of workers"
+    return Check(summary, advice, 0 < rows < 2 * workers, edits=(edit,) if edit else (), general=general)

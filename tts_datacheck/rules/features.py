@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Check
+from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX, with_details
 
@@ -135,3 +135,10 @@ def broken_cache() -> Check:
     return Check(
         "Cached spectrograms cannot be loaded", _DELETE, pl.col("cache_error").is_not_null(), detail=_file("cache")
     )
+
+
+@rule(name="stale-cache")
+def stale_cache_folder(what: str, folder: str, fresh: Edit, where: pl.Expr) -> Check:
+    """Others keep their work in a folder, under names that stay the same when a clip or a text is changed."""
+    advice = f"Delete {folder}, or set {'.'.join(fresh.key)} to a new folder, as the command from {FIX} does."
+    return Check(f"The cache holds {what}", advice, where, edits=(fresh,))

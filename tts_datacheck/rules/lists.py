@@ -127,3 +127,11 @@ def stale_cleaned_list(raw: Path, only_raw: int, only_cleaned: int) -> Check:
 def empty_list(what: str, advice: str) -> Check:
     """A list that the trainer needs has no rows."""
     return Check(f"The {what} has no rows", advice, pl.len() == 0, whole=True)
+
+
+@rule()
+def open_quote(where: pl.Expr) -> Check:
+    """A column starts with a quotation mark that its line does not close. A CSV reader then takes the lines that
+    follow, up to the next such mark, for the rest of that column."""
+    advice = f"Close the quotation on its own line. {FIX} keeps the marks, and escapes them."
+    return Check("A quotation mark that is left open joins lines into one", advice, where, detail=_RAW)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Check
+from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX, quoted, with_details
 
@@ -55,3 +55,18 @@ def speaker_imbalance(small: list[str], largest: str, ratio: float) -> Check:
     """A speaker has far less audio than another, and will be learnt less well."""
     summary = f"Speaker {largest} has over {ratio:g} times the audio of {words.some(small)}"
     return Check(summary, "Record more of them, or expect their voices to be weaker.", bool(small))
+
+
+@rule()
+def speaker_count(names: int, key: str, count: int) -> Check:
+    """The list names more speakers than the model is set up for. Letter case and spaces make another name."""
+    summary = f"The list names {names:,} speakers, but {key} is {count}"
+    advice = f"Correct any misspelt names, then set {key} to their number, as {FIX} does."
+    return Check(summary, advice, edits=(Edit.of(key, names),), general=f"The list has more speakers than {key}")
+
+
+@rule()
+def text_taken_for_speaker(where: pl.Expr, edit: Edit) -> Check:
+    """The list has a transcript in the column where the trainer looks for a speaker's name, as LJSpeech's does."""
+    advice = f"Add --{edit.key[-1]}, as the command from {FIX} does."
+    return Check("The second column is a transcript, and is taken for a speaker", advice, where, True, edits=(edit,))

@@ -15,6 +15,7 @@ from tts_datacheck.trainers import (
     generic,
     gpt_sovits,
     melotts,
+    piper,
     rvc,
     so_vits_svc,
     styletts2,
@@ -38,6 +39,7 @@ TRAINERS: dict[str, Trainer] = {
         rvc.RVC,
         styletts2.STYLETTS2,
         fullsubnet.FULLSUBNET,
+        piper.PIPER,
         generic.GENERIC,
     )
 }

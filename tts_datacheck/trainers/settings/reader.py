@@ -73,6 +73,11 @@ class SettingsReader:
             self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else given)
         return default if found is MISSING else found
 
+    def text(self, key: str, default: str = "") -> str:
+        """For an optional name or path. One that looks like a number is still text to the trainer's command line."""
+        value = self.value(key, default, required=False, shown=bool(default or self.context.given(key)))
+        return default if value is None else str(value)
+
     def switch(self, key: str, default: bool, required: bool = False) -> bool:
         value = self.value(key, default, required)
         if isinstance(value, str) and value.lower() in ("false", "true"):
@@ -107,6 +112,12 @@ class SettingsReader:
         if self.context.options.batch_size:
             self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
+
+    def sample_rate(self, key: str, default: int) -> int:
+        rate = self.whole(key, default, required=False)
+        if self.context.options.sample_rate:
+            self.note(key, self.context.options.sample_rate, Origin.SAMPLE_RATE_FLAG)
+        return self.context.options.sample_rate or rate
 
     def gpus(self, configured: int | None = None) -> int:
         flag = self.context.options.gpus

@@ -1,0 +1,44 @@
+"""Piper, whose two generations read one kind of list."""
+
+import os
+
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.piper import current, older
+from tts_datacheck.trainers.steps import lists
+
+
+def setup(context: Context) -> Setup:
+    return older.setup(context) if older.is_meant(context) else current.setup(context)
+
+
+def _own_corpus(context: Context) -> Fit:
+    """The list by itself proves nothing, but a cache of numbered rows beside it does."""
+    target = context.target
+    if target is None or not os.path.isfile(target) or is_manifest(context.lines(target)):
+        return Fit.NO
+    return Fit.CERTAIN if any(target.parent.glob("*cache*/1_*.phonemes.pt")) else Fit.LIKELY
+
+
+PIPER = Trainer(
+    name="piper",
+    title="Piper",
+    upstream="OHF-Voice/piper1-gpl",
+    commit="b275826",
+    setup=setup,
+    programs=("src/piper/train/__main__.py", older.PROGRAM),
+    detect=Detect(
+        keys=[[current.LIST], ["data.espeak_voice"], ["data.voice_name"]],
+        own_corpus=_own_corpus,
+        marks=("src/piper/train", older.PROGRAM),
+        traces=r"piper[/_.]train",
+        code=(r"dataset\.py:prepare_data", r"preprocess\.py:(ljspeech_dataset|batched)"),
+        data_keys=(current.LIST, current.AUDIO),
+        base_key=current.AUDIO,
+    ),
+    aliases=("piper1", "piper-tts"),
+    scripts=(current.SCRIPT, older.SCRIPT),
+    configured_by="Give your own with --set, as in --set data.audio_dir=wavs.",
+    crashes=(*lists.CRASHES, *current.CRASHES, *older.CRASHES),
+)

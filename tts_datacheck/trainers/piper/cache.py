@@ -1,0 +1,96 @@
+"""Piper's cache. Its names hold a row's number and the start of its text, and nothing of the audio or the settings."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+from pathvalidate import sanitize_filename
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import Check, Crash, Edit
+from tts_datacheck.formats.context import Context
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import features
+from tts_datacheck.rules.features import dimension
+from tts_datacheck.simulate.moments import AT_THE_ROW
+from tts_datacheck.simulate.route import Step, crashes, damages, warns
+from tts_datacheck.trainers.piper.metadata import RECORD
+
+KEY = "data.cache_dir"
+_NAME_LENGTH = 50
+_TENSORS = {"cached_ids": ".phonemes.pt", "cached_audio": ".audio.pt", "cached_spectrogram": ".spec.pt"}
+_COPYING_NANOSECONDS = 600 * 10**9  # a set that was copied or unpacked has all its dates close together
+_BROKEN = Crash("EOFError", AT_THE_ROW, inside="dataset.py:__getitem__")
+_DAMAGED = Crash("RuntimeError", AT_THE_ROW, says="PytorchStreamReader", inside="dataset.py:__getitem__")
+_OTHER_BINS = Crash("RuntimeError", "when it batches such a row", "expanded size of the tensor", "dataset.py:__call__")
+
+
+@dataclass(frozen=True)
+class Cache:
+    context: Context
+    listed: str
+    samples: pl.Expr  # of each clip at the model's rate, before trimming
+    bins: int
+    trims: bool
+
+    @property
+    def folder(self) -> Path | None:
+        path = self.context.resolve(self.listed)
+        return path if path and os.path.isdir(path) else None
+
+    def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        stems = pl.Series(list(self._stems(rows)) if self.folder else [None] * rows.height, dtype=pl.String)
+        for name, suffix in _TENSORS.items():
+            rows = prober.feature(rows, name, pl.lit(stems) + suffix)
+        return rows.with_columns(
+            cached_text=pl.Series([stem and _read(f"{stem}.txt") for stem in stems], dtype=pl.String)
+        )
+
+    def _stems(self, rows: pl.DataFrame) -> Iterator[str | None]:
+        folder = (self.folder or Path()).as_posix()
+        prefix = pl.concat_str(RECORD, "speaker_id", separator="_", ignore_nulls=True)
+        for start, text in rows.select(prefix, TEXT_AS_READ.alias("said")).iter_rows():
+            yield None if text is None else f"{folder}/{f'{start}_{sanitize_filename(text)}'[:_NAME_LENGTH]}"
+
+    def steps(self) -> Iterator[Step]:
+        error = pl.coalesce(f"{name}_error" for name in _TENSORS)
+        yield crashes(self._stale("empty files", error == "EOFError"), _BROKEN)
+        yield crashes(self._stale("files that are cut off", error != "EOFError"), _DAMAGED)
+        other_bins = dimension("cached_spectrogram", 0) != self.bins
+        yield crashes(self._stale("spectrograms of another FFT size", other_bins), _OTHER_BINS)
+        older_text = (pl.col("cached_ids_state") == "ok") & (pl.col("cached_text") != TEXT_AS_READ)
+        yield damages(
+            self._stale("the phonemes of an older transcript", older_text), "The trainer learns the old text."
+        )
+        yield damages(
+            self._stale("other audio than the clips", self._other_audio()), "The trainer learns the old audio."
+        )
+        newer = (_modified("stamp") - _modified("cached_audio_stamp") > _COPYING_NANOSECONDS) & ~self._other_audio()
+        then = "If they were changed since, the trainer still learns the old audio."
+        yield warns(self._stale("audio that is older than the clips' files", newer), then)
+
+    def _other_audio(self) -> pl.Expr:
+        """Trimming can only shorten a clip. A repair's copy is never the clip that was cached."""
+        surplus = dimension("cached_audio", 0) - self.samples
+        is_copy = surplus.is_not_null() & (pl.col("audio") != pl.col("anchor"))
+        return is_copy | ((surplus if self.trims else surplus.abs()) > 1)
+
+    def _stale(self, what: str, where: pl.Expr) -> Check:
+        names = (f"{Path(self.listed).as_posix()}-{number}" for number in count(2))
+        fresh = next(name for name in names if not os.path.lexists(self.context.resolve(name) or ""))
+        return features.stale_cache_folder(what, words.shown(self.folder or Path()), Edit.of(KEY, fresh), where)
+
+
+def _modified(stamp: str) -> pl.Expr:
+    return pl.col(stamp).str.split("-").list.get(1, null_on_oob=True).cast(pl.Int64, strict=False)
+
+
+def _read(path: str) -> str | None:
+    try:
+        return Path(path).read_text(encoding="utf-8") if os.path.isfile(path) else None
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,300 @@
+"""`python -m piper.train fit`. It converts any audio itself, and holds out its own validation and test rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import TEXT_AS_READ, USED
+from tts_datacheck.core.options import DEFAULT_OUT, setting_text
+from tts_datacheck.core.results import Batching, Crash, Edit, Origin
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.corpus import Finder
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, config, speakers, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, notes, only, stops, warns
+from tts_datacheck.simulate.samplers import fills_batch
+from tts_datacheck.trainers.base import Launch, Needs, Setup
+from tts_datacheck.trainers.piper import cache, metadata
+from tts_datacheck.trainers.settings.acoustics import resampled
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
+
+SCRIPT = "piper.train"
+LIST, AUDIO, _SPEAKERS = "data.csv_path", "data.audio_dir", "model.num_speakers"
+_STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
+_PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
+_FLAGS = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
+_PREPARING = "while it prepares the data"
+_IN_PREPARATION = "dataset.py:prepare_data"
+_EMPTY_LINE = Crash("IndexError", _PREPARING, says="list index out of range", inside=_IN_PREPARATION)
+_NO_SPEAKER = Crash("AssertionError", AT_START, says="Expected CSV columns for multi-speaker")
+_MORE_SPEAKERS = Crash("AssertionError", AT_START, says="More speakers in metadata than num_speakers")
+_NO_ROWS = Crash("ValueError", AT_START, says="num_samples should be a positive integer")
+_UNKNOWN_VOICE = Crash("RuntimeError", _PREPARING, says="Failed to set voice")
+_SHORT_BATCH = Crash("RuntimeError", "when a batch has no longer clip", says=r"size of tensor a \(\d{4,5}\) must match")
+_NO_SCORE = Crash("MisconfigurationException", "after the first epoch", says="monitor='val_mos'")
+_SECOND_GPU = Crash("AssertionError", AT_START, says="^$", inside="dataset.py:setup")
+_HOP = Crash("ValueError", AT_START, says="Upsample rates do not match hop length")
+_FOR_A_SCORE = "set so that there is a quality score, which needs test rows and a scorer that can be downloaded"
+CRASHES = (
+    crashes(speakers.speaker_count(2, _SPEAKERS, 1), _MORE_SPEAKERS),
+    crashes(speakers.missing_speaker(pl.lit(True), "speaker in a second column"), _NO_SPEAKER),
+    crashes(batches.under_seconds(pl.col("seconds"), 0.372, "less than one training segment"), _SHORT_BATCH),
+    crashes(config.wrong_value("data.num_test_examples", 0, _FOR_A_SCORE), _NO_SCORE),
+)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    rate: int
+    hop: int
+    fft: int
+    segment: int
+    batch_size: int
+    validation_share: float
+    test_rows: int
+    scorer: str
+    speakers: int
+    symbol_count: int
+    has_ids: bool
+    symbols: Symbols | None  # if the transcripts are phonemes already
+    trims: bool
+
+    def sizes(self, rows: int) -> tuple[int, int]:
+        """Of the training and the validation part."""
+        validation = int(rows * self.validation_share)
+        return rows - validation - min(self.test_rows, max(0, rows - validation - 1)), validation
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context, Crash("SystemExit", AT_START))
+    listed = context.resolve(reader.text(LIST))
+    path = context.target or listed
+    settings, named = _read_settings(reader), context.resolve(reader.text(AUDIO))
+    _check_voice(reader, settings)
+    one_gpu = _one_gpu(reader)
+    form = metadata.Metadata(
+        base=named or (path.parent if path else context.root),
+        is_named=named is not None,
+        has_speakers=settings.speakers > 1,
+        has_ids=settings.has_ids,
+    )
+    stored = cache.Cache(
+        context, reader.text(cache.KEY), resampled(settings.rate), settings.fft // 2 + 1, settings.trims
+    )
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        number = (pl.int_range(pl.len()).first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
+        rows = rows.with_columns(
+            spec_frames=resampled(settings.rate) // settings.hop,
+            text_length=pl.col("text").str.strip_chars().str.len_chars().cast(pl.Int32),
+            speaker_id=pl.when(settings.speakers > 1).then(number),
+        )
+        return stored.measure(_with_tokens(rows, settings), prober)
+
+    return Setup(
+        splits=(form.split(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path))),),
+        derive=derive,
+        needs=Needs(symbols=settings.symbols.table, wants_phonemes=True) if settings.symbols else Needs(),
+        launch=_launch(reader, path),
+        reading=reader.finish(one_gpu),
+        script=SCRIPT,
+    )
+
+
+def _read_settings(reader: SettingsReader) -> _Settings:
+    takes_phonemes = reader.text("data.phoneme_type", "espeak") == "text" and not reader.text("data.phonemes_path")
+    settings = _Settings(
+        rate=reader.sample_rate("model.sample_rate", 22050),
+        hop=reader.whole("model.hop_length", 256, required=False),
+        fft=reader.whole("model.filter_length", 1024, required=False),
+        segment=reader.whole("model.segment_size", 8192, required=False),
+        batch_size=reader.batch_size("data.batch_size", 32, required=False),
+        validation_share=min(reader.real("data.validation_split", 0.1, required=False, least=0), 1),
+        test_rows=reader.whole("data.num_test_examples", 5, required=False, least=0),
+        scorer=str(reader.value("model.mos_metric", "utmos", required=False, shown=False)).lower(),
+        speakers=reader.whole(_SPEAKERS, 1, required=False, least=0),
+        symbol_count=reader.whole("data.num_symbols", 256, required=False),
+        has_ids=reader.text("data.dataset_type") == "phoneme_ids",
+        symbols=Symbols(stock_symbols("piper"), "a map named by data.phonemes_path") if takes_phonemes else None,
+        trims=reader.switch("data.trim_silence", True),
+    )
+    rates = reader.value("model.upsample_rates", [8, 8, 4], required=False, shown=False)
+    product = math.prod(
+        int(rate) for rate in str(rates).translate(dict.fromkeys(b"[](),", " ")).split() if rate.isdecimal()
+    )
+    summary = f"model.upsample_rates multiply to {product}, but model.hop_length is {settings.hop}"
+    reader.add(crashes(config.inconsistent_keys(summary, "Make them agree.", product != settings.hop), _HOP))
+    refused = config.misspelt_key(("data", "data_type"), "data.dataset_type", reader.text("data.data_type"))
+    reader.add(crashes(only(bool(reader.text("data.data_type")), refused), reader.missing))
+    return settings
+
+
+def _check_voice(reader: SettingsReader, settings: _Settings) -> None:
+    voice = reader.text("data.espeak_voice")
+    if settings.has_ids or reader.text("data.phoneme_type", "espeak") != "espeak":
+        return
+    voices, name = stock_symbols("espeak-voices"), voice.lower().partition("+")[0].rpartition("/")[2]
+    spellings = (name.replace("_", "-"), name.replace("_", "-").partition("-")[0])
+    right = next((spelling for spelling in spellings if spelling in voices), None)
+    must = "a voice of espeak-ng, such as en-us or de"
+    check = config.wrong_value("data.espeak_voice", voice, must, bool(voice) and name not in voices, right)
+    reader.add(crashes(check, _UNKNOWN_VOICE), "data.espeak_voice")
+    too_few = settings.symbol_count <= _STRESS_ID and not reader.text("data.phonemes_path")
+    check = config.wrong_value("data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256)
+    reader.add(crashes(check, OUTSIDE_EMBEDDING), "data.num_symbols")
+
+
+def _one_gpu(reader: SettingsReader) -> Step:
+    """Only the first process prepares the data, and the others then lack what it worked out."""
+    devices = reader.value("trainer.devices", "auto", required=False, shown=False)
+    chosen = len(devices) if isinstance(devices, list) else devices if type(devices) is int and devices > 0 else None
+    gpus = chosen or reader.gpus()
+    summary, advice = f"Piper would train on {gpus} GPUs, and works on only one", "Add --trainer.devices 1."
+    check = config.inconsistent_keys(summary, advice, gpus > 1, Edit.of("trainer.devices", 1))
+    return crashes(check, _SECOND_GPU)
+
+
+def _with_tokens(rows: pl.DataFrame, settings: _Settings) -> pl.DataFrame:
+    if settings.has_ids:
+        return rows.with_columns(tokens=pl.col("phones").str.count_matches(r"\S+").cast(pl.Int32))
+    if settings.symbols:
+        return settings.symbols.by_character(rows, TEXT_AS_READ.str.normalize("NFD"), True, lambda count: 2 * count + 3)
+    phonemes = (pl.col("text").str.count_matches(r"[\w ]") * _PHONEMES_A_LETTER).cast(pl.Int32)
+    return rows.with_columns(tokens=2 * phonemes + 3)
+
+
+def _audio_hint(context: Context, form: metadata.Metadata, path: Path | None) -> str:
+    """The commonest cause by far: the clips are in wavs/, and Piper looks beside the list."""
+    names = [row[0] for row in context.sample(path)[:20]]
+    for folder in Finder.near(path, context.root).folders if path else ():
+        if Path(folder) != form.base and any(map(Finder((folder,)).exists, names)):
+            return f"Piper looks in {words.shown(form.base)}: set {AUDIO} to {words.shown(Path(folder))}."
+    return ""
+
+
+def _route(settings: _Settings, stored: cache.Cache, hint: str) -> Iterator[Step]:
+    yield from metadata.quote_steps()
+    yield from _speaker_steps(settings)
+    yield crashes(only(metadata.CELL_COUNT == 0, list_rules.blank_line()), _EMPTY_LINE)
+    nameless = (metadata.CELL_COUNT > 0) & (pl.col("cells").list.first() == "")
+    yield crashes(
+        replace(list_rules.wrong_columns("name|text"), where=nameless), Crash("IsADirectoryError", _PREPARING)
+    )
+    yield stops((metadata.CELL_COUNT == 0) | nameless)
+    yield from metadata.lookup_steps(hint)
+    nothing = batches.nothing_to_train("No row finds its audio", hint or "Check the list's first column.", ~USED.any())
+    yield crashes(nothing, _NO_ROWS)
+    yield from metadata.text_steps()
+    yield from _token_steps(settings)
+    yield from _decoding_steps(settings)
+    yield from stored.steps()
+    yield lambda state: _split_and_batch(state, settings)
+
+
+def _speaker_steps(settings: _Settings) -> Iterator[Step]:
+    if settings.speakers > 1:
+        for check in metadata.form_checks("name|speaker|text")[:3]:
+            yield crashes(only(metadata.CELL_COUNT < 3, check), _NO_SPEAKER)
+        unnamed = pl.col("is_row") & pl.col("form").ne_missing("separator")
+        unnamed &= (metadata.CELL_COUNT < 3).fill_null(pl.col("speaker").is_null() & USED)
+        yield crashes(speakers.missing_speaker(unnamed, "speaker in a second column"), _NO_SPEAKER)
+
+    def count(state: Walk) -> None:
+        names = metadata.speaker_names(state) if settings.speakers > 1 else state.rows["speaker"].drop_nulls().unique()
+        check = speakers.speaker_count(len(names), _SPEAKERS, settings.speakers)
+        if len(names) > max(settings.speakers, 1):
+            blends = damages(check, "The trainer ignores their names, and blends them into one voice.")
+            state.meet(crashes(check, _MORE_SPEAKERS) if settings.speakers > 1 else blends)
+
+    yield count
+
+
+def _token_steps(settings: _Settings) -> Iterator[Step]:
+    if settings.has_ids:
+        ids = pl.col("phones").str.extract_all(r"\S+").list.eval(pl.element().cast(pl.Int64, strict=False))
+        step = "the program that made them"
+        wrong = ids.list.eval(pl.element().is_null()).list.any() | (ids.list.len() == 0) | pl.col("phones").is_null()
+        yield crashes(
+            text.bad_numbers("phoneme ids", wrong, "are not whole numbers", step), Crash("ValueError", _PREPARING)
+        )
+        yield crashes(
+            text.bad_numbers("phoneme ids", ids.list.max() >= settings.symbol_count, "reach data.num_symbols", step),
+            Crash("AssertionError", _PREPARING, says="must be greater than max phoneme id"),
+        )
+    if settings.symbols:
+        yield from settings.symbols.skipped("The trainer leaves them out, with one line in its log")
+    yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
+
+
+def _decoding_steps(settings: _Settings) -> Iterator[Step]:
+    empty, folder = pl.col("bytes") == 0, pl.col("state") == "folder"
+    yield crashes(only(empty & ~folder, audio.unreadable_audio()), Crash("EOFError", _PREPARING, "^$", _IN_PREPARATION))
+    yield crashes(only(folder, audio.unreadable_audio()), Crash("IsADirectoryError", _PREPARING))
+    yield stops(empty | folder)
+    yield from audio_steps.decoder_steps(Crash("NoBackendError", _PREPARING, says="^$"))
+    yield crashes(audio.non_finite_audio(), Crash("ParameterError", _PREPARING, says="Audio buffer is not finite"))
+    least = ((settings.fft - settings.hop) // 2 + 0.5) / settings.rate
+    unpadded = batches.under_seconds(resampled(settings.rate) / settings.rate, least, "too little for a spectrogram")
+    yield crashes(unpadded, Crash("RuntimeError", _PREPARING, "Padding size should be less", "spectrogram_torch"))
+    yield from audio_steps.spoken_text_steps()
+
+
+def _split_and_batch(state: Walk, settings: _Settings) -> None:
+    """The parts are drawn at random, so their sizes are known and their members are not."""
+    training, validation = settings.sizes(state.rows.select(USED.sum()).item())
+    size = settings.batch_size
+    state.batching = Batching(
+        training // size if training > size else min(training, 1), starts=training > 0, rows=training
+    )
+    state.follow(_short_clip_steps(settings, validation % size == 1))
+    state.follow(_score_steps(settings, validation))
+
+
+def _short_clip_steps(settings: _Settings, one_validates_alone: bool) -> Iterator[Step]:
+    is_short = pl.col("spec_frames") * settings.hop < settings.segment
+    check = batches.under_seconds(pl.col("seconds"), settings.segment / settings.rate, "less than one training segment")
+    fatal = fills_batch(is_short, settings.batch_size)
+    yield crashes(replace(check, where=fatal), _SHORT_BATCH)
+    risk = "If the draw leaves one alone in the last validation batch, the trainer stops with RuntimeError."
+    check = replace(check, where=is_short & ~fatal & USED)
+    yield warns(check, risk) if one_validates_alone else notes(check, "Beside a longer clip they do no harm.")
+
+
+def _score_steps(settings: _Settings, validation_rows: int) -> Iterator[Step]:
+    for key, value, wrong, right in (
+        ("data.num_test_examples", 0, settings.test_rows == 0, 1),
+        ("model.mos_metric", "none", settings.scorer in ("none", ""), "utmos"),
+    ):
+        yield crashes(config.wrong_value(key, value, _FOR_A_SCORE, wrong and validation_rows > 0, right), _NO_SCORE)
+
+
+def _launch(reader: SettingsReader, path: Path | None) -> Launch:
+    """The user's own settings, and a value for each that Piper requires and they left out."""
+    context = reader.context
+    out = words.relative(absolute(context.options.out or DEFAULT_OUT), context.root)
+    required = {
+        "data.voice_name": "voice",
+        "data.espeak_voice": "en-us",
+        cache.KEY: f"{out}/piper-cache",
+        "data.config_path": f"{out}/voice.onnx.json",
+        "trainer.devices": 1,
+    }
+    values = {key: value for key, value in required.items() if context.given(key) is None}
+    reader.known |= {tuple(key.split(".")) for key in required}
+    values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}
+    values |= {item.name: item.value for item in reader.settings if item.origin in _FLAGS}
+    flags = (part for key, value in values.items() for part in (f"--{key}", setting_text(value)))
+    reminders = ["Piper downloads a quality scorer in its first epoch, and stops if it cannot."]
+    if context.given("data.espeak_voice") is None:
+        reminders.append("The command assumes American English. For another language, change --data.espeak_voice.")
+    stored = ("--config", "{config}") if context.config else ()
+    return Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), tuple(reminders))

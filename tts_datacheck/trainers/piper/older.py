@@ -1,0 +1,99 @@
+"""The list reader of the older rhasspy/piper (73c04d8), whose `piper_train.preprocess` runs before training."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.rules import audio, batches, config, speakers
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, stops, unchecked
+from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
+from tts_datacheck.trainers.piper import metadata
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.raw import plain_derive
+
+SCRIPT, PROGRAM = "piper_train", "src/python/piper_train/preprocess.py"
+_SINGLE, _WORKERS = "single-speaker", "max-workers"
+_FEW_COLUMNS = Crash("AssertionError", AT_START, says="Not enough columns")
+_NO_ROWS = Crash("AssertionError", AT_START, says="No utterances found")
+_FEW_ROWS = Crash("ValueError", AT_START, says="n must be at least one")
+CRASHES = (crashes(batches.fewer_rows_than_workers(10, 8, Edit.of(_WORKERS, 1)), _FEW_ROWS),)
+
+
+def is_meant(context: Context) -> bool:
+    if context.options.script:
+        return context.options.script == SCRIPT
+    has_its_keys = any(context.given(key) is not None for key in (_SINGLE, _WORKERS, "dataset-format", "input-dir"))
+    return has_its_keys or any(os.path.exists(context.root / name) for name in (PROGRAM, SCRIPT))
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context)
+    reader.note("script", SCRIPT, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
+    path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / "metadata.csv"
+    is_single = reader.switch(_SINGLE, False)
+    workers = reader.whole(_WORKERS, os.cpu_count() or 1, required=False)
+    form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
+    is_named = path.name == "metadata.csv" or bool(context.foreign)
+    check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
+    return Setup(
+        splits=(form.split(context, path, "", _route(is_single, workers)),),
+        derive=plain_derive,
+        needs=Needs(),
+        launch=_launch(reader, path, is_single, workers),
+        stage=Stage.RAW,
+        reading=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
+        script=SCRIPT,
+    )
+
+
+def _route(is_single: bool, workers: int) -> Iterator[Step]:
+    yield from metadata.quote_steps()
+    for check in metadata.form_checks("name|text"):
+        yield crashes(only(metadata.CELL_COUNT < 2, check), _FEW_COLUMNS)
+    yield stops(metadata.CELL_COUNT < 2)
+    yield from metadata.lookup_steps("")
+    yield drops(
+        only(pl.col("bytes") == 0, audio.unreadable_audio()), "Preprocessing skips them, with a line in its log."
+    )
+    yield crashes(batches.nothing_to_train("No row finds its audio", "Put the clips into wav/.", ~USED.any()), _NO_ROWS)
+    yield lambda state: _share_among(state, workers)
+    for check in (
+        only(pl.col("bytes") > 0, audio.unreadable_audio()),
+        audio.decoding_fails(),
+        audio.non_finite_audio(),
+    ):
+        yield drops(check, "Preprocessing logs an error, and skips them.")
+    yield from metadata.text_steps()
+    is_sentence = pl.col("speaker").is_null() & (pl.col("cells").list.len() > 2) & USED
+    check = speakers.text_taken_for_speaker(is_sentence.sum() > 1, Edit.of(_SINGLE, True))
+    yield damages(only(not is_single, check), "The model gets one speaker for each sentence.")
+    yield from audio_steps.spoken_text_steps()
+    yield unchecked("Training itself, as the data is not yet preprocessed")
+
+
+def _share_among(state: Walk, workers: int) -> None:
+    rows = state.rows.select(USED.sum()).item()
+    edit = Edit.of(_WORKERS, rows // 2) if rows > 1 else None
+    state.meet(crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS))
+
+
+def _launch(reader: SettingsReader, path: Path, is_single: bool, workers: int) -> Launch:
+    values = {
+        "language": reader.text("language", "en-us"),
+        "input-dir": words.relative(path.parent, reader.context.root),
+        "output-dir": reader.text("output-dir", "training"),
+        "dataset-format": reader.text("dataset-format", "ljspeech"),
+        "sample-rate": str(reader.sample_rate("sample-rate", 22050)),
+        _WORKERS: str(workers),
+    }
+    flags = [part for key, value in values.items() for part in (f"--{key}", value)] + [f"--{_SINGLE}"] * is_single
+    reminder = "Preprocessing caches audio by its path. If a clip has changed, delete cache/ in --output-dir first."
+    return Launch(("python", "-m", f"{SCRIPT}.preprocess", *flags), (reminder,))
