@@ -83,6 +83,12 @@ _DATASET_OPTIONS = (
         "--encoding", metavar="NAME", help="The code page of files that are not UTF-8, such as gbk.  [default: guessed]"
     ),
     click.option("--ignore", multiple=True, metavar="RULE", help="Leave this rule out. May be repeated."),
+    click.option(
+        "--checkpoint", type=PATH, metavar="FILE", help="The weights to start from.  [default: the trainer's choice]"
+    ),
+    click.option("--listen", is_flag=True, help="Check the words, the voice and the room too. This takes longer."),
+    click.option("--language", metavar="CODE", help="The language spoken, such as en or zh.  [default: detected]"),
+    click.option("--model", metavar="NAME_OR_FOLDER", help="The Whisper model that listens."),
     click.option("--pitch", is_flag=True, help="Measure each speaker's pitch range too."),
     click.option("--jobs", type=int, metavar="N", help="How many files to read at once.  [default: one for each core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Measure and convert on this Dask cluster."),

@@ -15,7 +15,7 @@ from tts_datacheck.core.errors import DatacheckError
 DEFAULT_OUT = Path("datacheck-out")
 PLATFORMS = ("windows", "linux", "macos")
 THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
-_PATHS = ("target", "config", "root", "val", "out", "decisions")
+_PATHS = ("target", "config", "root", "val", "out", "decisions", "checkpoint")
 _SEQUENCES = ("boundaries", "ignore", "drop")
 Options = TypeVar("Options", bound="_Options")
 
@@ -62,6 +62,10 @@ class ScanOptions(_Options):
     scheduler: str | None = None
     cache: bool = True
     out: Path | None = None
+    checkpoint: Path | None = None
+    listen: bool = False
+    language: str | None = None
+    model: str | None = None  # the recogniser's name, or its folder
 
     def __post_init__(self) -> None:
         for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):
@@ -74,8 +78,8 @@ class ScanOptions(_Options):
             raise DatacheckError("--boundaries takes two or more rising whole numbers, such as 32,300,400.")
         if self.platform not in (None, *PLATFORMS):
             raise DatacheckError(f"--platform must be one of {', '.join(PLATFORMS)}.")
-        if self.pitch and self.quick:
-            raise DatacheckError("--pitch has to decode the audio, which --quick skips. Leave one of them out.")
+        if self.quick and (flag := "--pitch" if self.pitch else "--listen" if self.listen else None):
+            raise DatacheckError(f"{flag} has to decode the audio, which --quick skips. Leave one of them out.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
@@ -100,6 +104,7 @@ class FixOptions(_Options):
     drop: tuple[str, ...] = ()
     allow_large_drop: bool = False
     seed: int = 1234
+    to: str | None = None  # the trainer to convert for
 
     def __post_init__(self) -> None:
         if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):

@@ -64,8 +64,8 @@ def _validated(options: ScanOptions) -> ScanOptions:
         options = replace(options, trainer=meant[0].name)
     if options.root and not os.path.isdir(absolute(options.root)):
         raise DatacheckError(f"--root {words.shown(options.root)} is not a folder.")
-    paths = {name: getattr(options, name) for name in ("target", "config", "val", "root", "out")}
-    for name in ("target", "config", "val"):
+    paths = {name: getattr(options, name) for name in ("target", "config", "val", "checkpoint", "root", "out")}
+    for name in ("target", "config", "val", "checkpoint"):
         if paths[name] and not os.path.exists(absolute(paths[name])):
             if not (options.root and os.path.exists(absolute(options.root / paths[name]))):
                 raise DatacheckError(f"{words.shown(paths[name])} does not exist. Paths count from the current folder.")
