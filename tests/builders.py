@@ -9,6 +9,7 @@ import soundfile
 
 import tts_datacheck
 from tests.cases.build import build
+from tts_datacheck.core.options import parse_settings
 
 TESTS = Path(__file__).parent
 SAMPLE = TESTS.parent / "sample_data"
@@ -16,10 +17,26 @@ RATE = 22050
 CASES = sorted(path.relative_to(TESTS / "cases").as_posix()[:-5] for path in TESTS.glob("cases/*/*.json"))
 
 
+def read_case(name):
+    return json.loads((TESTS / "cases" / f"{name}.json").read_text(encoding="utf-8"))
+
+
 def build_case(name, folder="."):
-    case = json.loads((TESTS / "cases" / f"{name}.json").read_text(encoding="utf-8"))
+    case = read_case(name)
     build(case, Path(folder))
     return case
+
+
+def keywords(case):
+    """A case's flags, as the Python functions take them."""
+    pairs = list(zip(case.get("args", [])[::2], case.get("args", [])[1::2], strict=True))
+    named = {flag[2:].replace("-", "_"): int(value) if value.isdigit() else value for flag, value in pairs}
+    named.pop("set", None)
+    return {
+        **named,
+        "gpus": case["gpus"],
+        "settings": parse_settings(value for flag, value in pairs if flag == "--set"),
+    }
 
 
 @cache

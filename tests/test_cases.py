@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, build_case, tree
+from tests.builders import CASES, build_case, keywords, read_case, tree
 from tts_datacheck.trainers import TRAINERS
 
 VERDICTS = {"crash": "crash", "trains-damaged": "damaged", "trains": "ok"}
@@ -31,7 +31,8 @@ NEEDS_THE_USER = {
 
 
 def arguments(case):
-    return [*filter(None, [case["target"]]), "--config", case["config"], "--gpus", case["gpus"]]
+    config = ["--config", case["config"]] if case["config"] else []
+    return [*filter(None, [case["target"]]), *config, "--gpus", case["gpus"], *case.get("args", ())]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -54,13 +55,14 @@ def test_the_scan_agrees_with_the_trainer(name, datacheck):
 def test_the_repair_trains_and_settles(name):
     case = build_case(name)
     originals = tree()
-    first = tts_datacheck.fix(case["target"], case["config"], gpus=case["gpus"], rebucket=True)
+    first = tts_datacheck.fix(case["target"], case["config"], **keywords(case), rebucket=True)
     assert (first.after.verdict == "ok") != (name in NEEDS_THE_USER)
     assert first.after.verdict == "ok" or first.todo
     assert first.after.rows.height + first.rows_set_aside == first.before.rows.height
     assert tree() == originals
 
-    second = tts_datacheck.fix(first.target, first.config, gpus=case["gpus"], rebucket=True, out="again")
+    flags = keywords(case) | {"settings": first.settings}
+    second = tts_datacheck.fix(first.target, first.config, **flags, rebucket=True, out="again")
     assert [change for change in second.changes if change.action != "no-buckets"] == []
     assert (second.after.training, second.boundaries) == (first.after.training, first.boundaries)
 
@@ -73,7 +75,8 @@ def test_a_repair_in_place_cures_the_users_own_command_and_is_undone(name, datac
     case = build_case(name)
     originals = tree()
     repair = datacheck("fix", *arguments(case), "--apply", "--no-audio", "--json").json
-    again = datacheck("scan", *arguments(case), "--no-audio", "--json").json
+    edited = [f"--set={change['after']}" for change in repair["changes"] if change["action"] == "edit-command"]
+    again = datacheck("scan", *arguments(case), *edited, "--no-audio", "--json").json
     assert again["verdict"] == repair["after"]["verdict"] == ("crash" if name in NEEDS_THE_USER else "ok")
     datacheck("undo")
     assert tree() == originals
@@ -91,7 +94,7 @@ def test_shared_layers_name_no_trainer(folder):
         assert not re.search(r"(?i)vits|melo|\brvc|styletts|fullsubnet", path.read_text(encoding="utf-8")), path
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy") and read_case(name)["config"]])
 def test_a_set_whose_lists_were_never_made_is_a_crash_and_no_error_of_ours(name):
     case = build_case(name)
     for path in (path for path in Path().rglob("*") if path.suffix in (".txt", ".list", ".tsv", ".cleaned")):

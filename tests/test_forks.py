@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, build_case, edit_json, faults, tree
+from tests.builders import CASES, build_case, edit_json, faults, keywords, tree
 from tts_datacheck.config.keys import OwnKeys
 
 
@@ -14,7 +14,7 @@ def doubted(scan):
 
 
 def scan_case(case, **options):
-    return tts_datacheck.scan(case["target"], case["config"], **options)
+    return tts_datacheck.scan(case["target"], case["config"], **keywords(case) | options)
 
 
 def write_checkout(script, extra=""):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tts_datacheck
-from tests.builders import CASES, build_case, speech, write
+from tests.builders import CASES, build_case, keywords, speech, write
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.formats.base import Format
 from tts_datacheck.formats.context import Context
@@ -61,8 +61,9 @@ def content(scan):
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
 def test_a_trainers_set_reads_back_from_its_repair(name):
     case = build_case(name)
-    repair = tts_datacheck.fix(case["target"], case["config"])
-    assert content(tts_datacheck.scan(repair.target, repair.config)) == content(repair.before)
+    repair = tts_datacheck.fix(case["target"], case["config"], **keywords(case))
+    flags = keywords(case) | {"settings": repair.settings}
+    assert content(tts_datacheck.scan(repair.target, repair.config, **flags)) == content(repair.before)
 
 
 @pytest.mark.parametrize("trainer", [name for name, trainer in TRAINERS.items() if not trainer.needs_text])

@@ -39,6 +39,7 @@ class Config:
     data: dict[str, Any] = field(repr=False)
     flaws: tuple[Flaw, ...] = ()
     edits: tuple[Edit, ...] = ()  # applied to `data`, but not to `text`
+    beneath: "Config | None" = None  # without the values of --set
 
     def get(self, key: str | tuple[str, ...], default: Any = None) -> Any:
         value: Any = self.data
@@ -74,7 +75,12 @@ class Config:
 
     def overlaid(self, settings: Mapping[str, object]) -> "Config":
         """With the values of --set. They are no `edits` until a repair stores them."""
-        return replace(self.edited(Edit.of(key, value) for key, value in settings.items()), edits=self.edits)
+        edited = self.edited(Edit.of(key, value) for key, value in settings.items())
+        return replace(edited, edits=self.edits, beneath=self)
+
+    @property
+    def as_saved(self) -> "Config":
+        return self.beneath or self
 
     def edited(self, edits: Iterable[Edit]) -> "Config":
         edits = tuple(edits)

@@ -31,6 +31,10 @@ class Edit:
     def of(cls, key: str, value: object) -> "Edit":
         return cls(tuple(key.split(".")), value)
 
+    @property
+    def name(self) -> str:
+        return ".".join(self.key)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -240,6 +244,7 @@ class Action(str, Enum):
     REMOVE_LINE = "remove-line"
     MEND_LINE = "mend-line"
     EDIT_CONFIG = "edit-config"
+    EDIT_COMMAND = "edit-command"
     RELINK = "relink"
     REPLACE_SYMBOL = "replace-symbol"
     CORRECT_LANGUAGE = "correct-language"
@@ -284,6 +289,7 @@ class Fix:
     disk_bytes: int
     dry_run: bool = False
     applied: bool = False
+    settings: Mapping[str, object] = field(default_factory=dict)  # to scan `target` with, as --set takes them
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
     rows_set_aside: int = field(default=0, repr=False)
@@ -301,6 +307,7 @@ class Fix:
             "disk_bytes": self.disk_bytes,
             "dry_run": self.dry_run,
             "applied": self.applied,
+            "settings": dict(self.settings),
             "after": self.after.to_json(),
         }
 

@@ -228,4 +228,6 @@ def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[s
         return
     if not context.is_configured:
         chosen = "" if context.options.trainer else ", going by the data's form,"
-        yield f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. {trainer.configured_by}"
+        flags = f"Give your own with --set, as in --set {trainer.example_flag}."
+        way = flags if trainer.takes_flags else "--config makes this exact."
+        yield f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. {way}"

@@ -12,7 +12,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.formats.base import Naming
-from tts_datacheck.repair import write
+from tts_datacheck.repair import settings, write
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.journal import Operation, Transaction
@@ -41,16 +41,14 @@ def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[Transaction,
         path=pl.when(in_place).then("path_in_place").otherwise("path"),
         audio=pl.when(in_place).then("anchor").otherwise("audio"),
     )
-    texts = {
-        part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in write.lists_of(draft)
-    }
+    texts = {part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in draft.lists}
     places = _places(draft, texts)
-    for split in write.lists_of(draft):
+    for split in draft.lists:
         files = split.write(draft.context, rows, places[split.name])
         if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
             operations += [Operation(_real(path), text.encode()) for path, text in files.items()]
-    original, config = draft.dataset.found.context.config, write.final_config(draft, places)
-    if config and original and (config.flaws or repr(config.data) != repr(original.data)):  # 1 == 1.0 == True
+    original, config = draft.dataset.found.context.config, settings.final_config(draft, places)
+    if config and original and (config.flaws or repr(config.data) != repr(original.as_saved.data)):  # 1 == 1.0 == True
         operations.append(Operation(_real(config.path), configs.render(config)))
     if edit and edit.path:
         operations.append(Operation(_real(edit.path), edit.patched))
@@ -62,7 +60,8 @@ def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[Transaction,
         )
     target = places[TRAIN].parent if draft.setup.training.format.naming is Naming.KEY else places[TRAIN]
     transaction = Transaction(list({item.path: item for item in operations}.values()), _needs(draft, rows, out))
-    return transaction, Written(target, places.get(VALIDATION), config.path if config else None)
+    flags = settings.final_flags(draft, places)
+    return transaction, Written(target, places.get(VALIDATION), config.path if config else None, flags)
 
 
 def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFrame) -> bool:
@@ -126,7 +125,7 @@ def _audio_operations(draft: Draft, clips: pl.DataFrame) -> Iterator[Operation]:
 
 
 def _places(draft: Draft, texts: dict[str, list[str]]) -> dict[str, Path]:
-    places = {part.name: part.path for part in write.lists_of(draft) if part.path}
+    places = {part.name: part.path for part in draft.lists if part.path}
     if VALIDATION in texts:
         current, training = places.get(VALIDATION), places[TRAIN]
         shared = current is not None and _real(current) == _real(training) and texts[VALIDATION] != texts[TRAIN]

@@ -16,7 +16,7 @@ from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.repair.output import Output
 from tts_datacheck.rules import AnyRule, findings_of
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.base import Setup, Split
 
 if TYPE_CHECKING:
     from tts_datacheck.repair.decisions import Decision
@@ -117,8 +117,15 @@ class Draft:
         edits = [*(edit for edit, _ in self.edits.values()), *filter(None, [self.supposed])]
         config = replace(context.config, flaws=()).edited(edits) if context.config else None
         boundaries, trainer = self.boundaries or context.options.boundaries, self.dataset.found.trainer.name
-        options = replace(context.options, boundaries=boundaries, trainer=trainer)
+        given = context.options.settings
+        settings = {**given, **{edit.name: edit.value for edit in edits if edit.name in given or self.is_flag(edit)}}
+        options = replace(context.options, boundaries=boundaries, trainer=trainer, settings=settings)
         return replace(context, config=config, options=options, patched=True)
+
+    def is_flag(self, edit: Edit) -> bool:
+        """Whether it goes into the training command, and not into a config."""
+        found = self.dataset.found
+        return found.trainer.takes_flags and (not found.context.config or edit.name in found.context.options.settings)
 
     def judge(self, with_advice: bool = False) -> Prediction:
         if self._judged is None or with_advice:
@@ -129,6 +136,11 @@ class Draft:
     @property
     def setup(self) -> Setup:
         return self.judge().setup
+
+    @property
+    def lists(self) -> list[Split]:
+        """Those that the repair writes."""
+        return [split for split in self.setup.splits if split.output and split.name in self.editable]
 
     def trusted(self, with_advice: bool = False) -> list[Finding]:
         """The findings that a repair may act on. A fork stays one, even if the draft no longer shows its signs."""
@@ -147,7 +159,7 @@ class Draft:
         return named_by(findings) & pl.col("split").is_in(self.editable)
 
     def edit(self, edit: Edit, reason: str) -> None:
-        if self.dataset.found.context.config and not self.is_fork:
+        if (self.dataset.found.context.config or self.is_flag(edit)) and not self.is_fork:
             self.edits[edit.key], self._judged = (edit, reason), None
 
     def suppose(self, edit: Edit | None) -> None:

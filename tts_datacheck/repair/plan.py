@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tts_datacheck.core.results import Change
-from tts_datacheck.repair import write
+from tts_datacheck.repair import settings
 from tts_datacheck.repair.boundaries import ScriptEdit, script_edit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.repairs import ORDER
@@ -24,5 +24,5 @@ class Plan:
 def plan(draft: Draft) -> Plan:
     for repair in ORDER:
         repair.run(draft)
-    draft.changes[:0] = write.config_changes(draft)
+    draft.changes[:0] = settings.changes(draft)
     return Plan(draft=draft, script_edit=script_edit(draft))

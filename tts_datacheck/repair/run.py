@@ -24,6 +24,7 @@ from tts_datacheck.repair.output import DryOutput, Output
 from tts_datacheck.repair.plan import Plan, plan
 from tts_datacheck.repair.write import Written
 from tts_datacheck.rules import require_known
+from tts_datacheck.trainers.base import Launch
 
 _STAGING = ".datacheck-staging"
 
@@ -67,10 +68,11 @@ def _staging_in(out: Path) -> Iterator[Path]:
 def _result(planned: Plan, committed: Committed) -> Fix:
     draft, edit, written = planned.draft, planned.script_edit, committed.written
     dry_run, out = draft.options.dry_run, draft.output.folder
-    after = draft.judge(with_advice=True).scan if dry_run else _rescan(draft, written)
-    after = _with_origins_of(draft.before, after)
+    rescanned = draft.judge(with_advice=True) if dry_run else _rescan(draft, written)
+    after = _with_origins_of(draft.before, rescanned.scan)
     patch = out / write.PATCH if edit and edit.patch else None
-    launch = draft.setup.launch.command if written.config and not draft.refused else ()
+    # Flags name the files, so such a command has to come from the files that were written.
+    launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch
     applied = committed.in_place and not dry_run
     return Fix(
         target=written.target,
@@ -82,21 +84,25 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         after=after,
         validation=written.validation,
         set_aside=out / write.SET_ASIDE,
-        todo=tuple(dict.fromkeys(_todo(draft, after, edit, patch, committed.in_place))),
+        todo=tuple(dict.fromkeys(_todo(draft, after, launch, edit, patch, committed.in_place))),
         disk_bytes=committed.disk_bytes,
         dry_run=dry_run,
         applied=applied,
-        train_command=tuple(
-            write.listed(written.config, after.root) if part == "{config}" and written.config else part
-            for part in launch
-        ),
+        settings=written.flags,
+        train_command=() if draft.refused else _command(launch, written.config, after.root),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
         failed_conversions=draft.failed_conversions,
     )
 
 
-def _rescan(draft: Draft, written: Written) -> Scan:
+def _command(launch: Launch, config: Path | None, root: Path) -> tuple[str, ...]:
+    if config is None:
+        return () if "{config}" in launch.command else launch.command
+    return tuple(words.relative(config, root) if part == "{config}" else part for part in launch.command)
+
+
+def _rescan(draft: Draft, written: Written) -> Prediction:
     """What was written is scanned like anyone's files, on the understanding that the script gets its edit."""
     context, setup = draft.dataset.found.context, draft.setup
     asked = context.options
@@ -106,13 +112,14 @@ def _rescan(draft: Draft, written: Written) -> Scan:
         target=written.target,
         config=None if finds_own_config else written.config,
         val=None if written.config and written.validation else written.validation or asked.val,
+        settings=written.flags,
         root=context.root,
         trainer=asked.trainer if finds_own_config else draft.dataset.found.trainer.name,
         script=setup.script,
         boundaries=(None if is_stored(draft) else draft.chosen) if draft.chosen else asked.boundaries,
         out=None,
     )
-    return pipeline.scan(options, draft.prober, patched=True).scan
+    return pipeline.scan(options, draft.prober, patched=True)
 
 
 def _with_origins_of(before: Scan, after: Scan) -> Scan:
@@ -121,12 +128,14 @@ def _with_origins_of(before: Scan, after: Scan) -> Scan:
     return replace(after, settings=tuple(earlier.get(item.name, item) for item in after.settings))
 
 
-def _todo(draft: Draft, after: Scan, edit: ScriptEdit | None, patch: Path | None, applied: bool) -> Iterator[str]:
+def _todo(
+    draft: Draft, after: Scan, launch: Launch, edit: ScriptEdit | None, patch: Path | None, applied: bool
+) -> Iterator[str]:
     """What only the user can do."""
     if edit and not (applied and edit.path):
         why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
         ways = (
-            f"\nOr run `{words.command(['git', 'apply', write.listed(patch, after.root)])}` in the checkout, or add"
+            f"\nOr run `{words.command(['git', 'apply', words.relative(patch, after.root)])}` in the checkout, or add"
             " --apply."
             if patch
             else ""
@@ -135,8 +144,8 @@ def _todo(draft: Draft, after: Scan, edit: ScriptEdit | None, patch: Path | None
     yield from draft.todo
     yield from _remaining(after)
     if not draft.refused:
-        yield from draft.setup.launch.reminders
-        yield from () if applied else draft.setup.launch.reminders_unless_applied
+        yield from launch.reminders
+        yield from () if applied else launch.reminders_unless_applied
 
 
 def _remaining(scan: Scan) -> Iterator[str]:

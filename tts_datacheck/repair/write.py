@@ -2,22 +2,23 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.config import write as configs
-from tts_datacheck.config.read import MISSING, Config
+from tts_datacheck.config.read import Config
 from tts_datacheck.core import spreadsheet, words
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Edit
+from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.base import Naming
+from tts_datacheck.repair import settings
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import Output
-from tts_datacheck.trainers.base import MadeFrom, Split, Stage
+from tts_datacheck.trainers.base import MadeFrom
 
 SET_ASIDE, CHANGES, SPEAKERS, PATCH = "set-aside.csv", "changes.csv", "speakers.json", "train.patch"
 _CHANGE = {
@@ -37,14 +38,7 @@ class Written:
     target: Path
     validation: Path | None
     config: Path | None
-
-
-def listed(path: Path, root: Path) -> str:
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-
-
-def lists_of(draft: Draft) -> list[Split]:
-    return [part for part in draft.setup.splits if part.output and part.name in draft.editable]
+    flags: dict[str, object]
 
 
 def final_rows(draft: Draft) -> pl.DataFrame:
@@ -57,57 +51,18 @@ def final_rows(draft: Draft) -> pl.DataFrame:
     )
 
 
-def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] = ()) -> Config | None:
-    """With its keys pointing at the lists in `places`."""
-    original, context = draft.dataset.found.context.config, draft.context
-    if original is None or context.config is None or draft.setup.stage is not Stage.TRAINING:
-        return None
-    if VALIDATION in places and not (draft.rows["split"] == VALIDATION).any():
-        places = places | {VALIDATION: places[TRAIN]}  # no row could be spared, and the trainer needs some
-    keys = {part.config_key: places[part.name] for part in lists_of(draft) if part.config_key}
-    pointers = [
-        Edit.of(key, listed(path, context.root))
-        for key, path in keys.items()
-        if context.resolve(context.config.get(key)) != path
-    ]
-    return replace(context.config.edited((*pointers, *extra)), flaws=original.flaws)
-
-
-def config_changes(draft: Draft) -> list[Change]:
-    config = draft.dataset.found.context.config
-    if config is None or draft.setup.stage is not Stage.TRAINING:
-        return []
-    changes = []
-    for edit, reason in draft.edits.values():
-        old, name = config.get(edit.key, MISSING), ".".join(edit.key)
-        if old != edit.value or type(old) is not type(edit.value):
-            before, after = (
-                None if value is MISSING else f"{name} = {json.dumps(value, default=str, ensure_ascii=False)}"
-                for value in (old, edit.value)
-            )
-            changes.append(
-                Change(
-                    Action.EDIT_CONFIG,
-                    reason,
-                    words.shown(config.path),
-                    config.line_of(edit.key) if before else None,
-                    before,
-                    after,
-                )
-            )
-    return changes
-
-
 def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
     form, folder, rows = draft.setup.training.format, output.folder, final_rows(draft)
     _copy_companions(draft, rows, output)
-    places = {part.name: folder / part.output for part in lists_of(draft)}
+    places = {part.name: folder / part.output for part in draft.lists}
     files = {
         path.relative_to(folder).as_posix(): text.encode()
-        for split in lists_of(draft)
+        for split in draft.lists
         for path, text in split.write(draft.context, rows, places[split.name]).items()
     }
-    config = final_config(draft, places, draft.setup.launch.config_edits(listed(folder, draft.context.root)))
+    config = settings.final_config(
+        draft, places, draft.setup.launch.config_edits(words.relative(folder, draft.context.root))
+    )
     config_name = _config_name(draft, config) if config else ""
     if config:
         files[config_name] = configs.render(config)
@@ -135,6 +90,7 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
         folder / form.folder if form.folder else places[TRAIN],
         places.get(VALIDATION),
         folder / config_name if config else None,
+        settings.final_flags(draft, places),
     )
 
 

@@ -137,8 +137,8 @@ def broken_cache() -> Check:
     )
 
 
-@rule(name="stale-cache")
+@rule()
 def stale_cache_folder(what: str, folder: str, fresh: Edit, where: pl.Expr) -> Check:
-    """Others keep their work in a folder, under names that stay the same when a clip or a text is changed."""
+    """The trainer keeps its work in a folder, under names that stay the same when a clip or a text is changed."""
     advice = f"Delete {folder}, or set {'.'.join(fresh.key)} to a new folder, as the command from {FIX} does."
     return Check(f"The cache holds {what}", advice, where, edits=(fresh,))

@@ -230,5 +230,10 @@ class Trainer:
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
-    configured_by: str = "--config makes this exact."
+    # For a trainer that takes its settings on its command line, and needs no config: one of them, as KEY=VALUE.
+    example_flag: str = ""
     crashes: tuple[Gate, ...] = ()  # for `explain`: those that only some inputs put on the route
+
+    @property
+    def takes_flags(self) -> bool:
+        return bool(self.example_flag)

@@ -19,7 +19,7 @@ from tts_datacheck.repair.repairs import (
 ORDER = (
     rewrite.rewrite,
     review.apply_review,
-    config.store_batch_size,
+    config.store_flags,
     config.correct_config,
     buckets.open_limits,
     relink.relink,
@@ -31,6 +31,7 @@ ORDER = (
     convert.convert_audio,
     review.apply_review_to_copies,
     symbols.replace_symbols,
+    config.renew_cache,
     set_aside.set_aside,
     validation.fill_validation,
     text_limit.settle_text_limit,

@@ -5,15 +5,19 @@ from collections.abc import Callable
 from tts_datacheck.core.results import Action, Edit, Finding, Origin
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
-from tts_datacheck.rules import batches, config, is_of, text
+from tts_datacheck.rules import batches, config, features, is_of, speakers, text
 
 _ROUNDS = 4
 
 
 @repair()
-def store_batch_size(draft: Draft) -> None:
-    """Boundaries hold for one batch size, so the config must have the one that they were made for."""
+def store_flags(draft: Draft) -> None:
+    """The repair holds for the settings that it was given, so a trainer that reads only a config must find them."""
     saved = draft.context.config
+    if draft.dataset.found.trainer.takes_flags:
+        return
+    for key, value in draft.context.options.settings.items():
+        draft.edit(Edit.of(key, value), str(Origin.SET_FLAG))
     for setting in draft.setup.reading.settings:
         if setting.origin is Origin.BATCH_SIZE_FLAG and saved and saved.get(setting.name) != setting.value:
             draft.edit(Edit.of(setting.name, setting.value), str(setting.origin))
@@ -32,7 +36,10 @@ def store_batch_size(draft: Draft) -> None:
             text.raw_text,
         ],
     },
-    done={Action.EDIT_CONFIG: lambda changes: [f"Config: set {change.after}" for change in changes]},
+    done={
+        Action.EDIT_CONFIG: lambda changes: [f"Config: set {change.after}" for change in changes],
+        Action.EDIT_COMMAND: lambda changes: [f"Training command: set {change.after}" for change in changes],
+    },
     is_offered=lambda finding: bool(finding.edits),
 )
 def correct_config(draft: Draft) -> None:
@@ -40,12 +47,25 @@ def correct_config(draft: Draft) -> None:
 
 
 @repair(
-    cures={"Lowers the batch size, where that is enough.": [batches.never_learns]},
+    cures={
+        "Lowers the batch size, where that is enough.": [batches.never_learns],
+        "Sets the number of speakers, or of workers, to suit the list.": [
+            speakers.speaker_count,
+            speakers.text_taken_for_speaker,
+            batches.fewer_rows_than_workers,
+        ],
+    },
     is_offered=lambda finding: bool(finding.edits),
 )
 def fit_config_to_rows(draft: Draft) -> None:
     """An edit that depends on the number of rows has to wait until that is final."""
     _make_edits(draft, lambda finding: True)
+
+
+@repair(cures={"Points the trainer at a new folder for its cache.": [features.stale_cache_folder]})
+def renew_cache(draft: Draft) -> None:
+    """Before rows are set aside, as it is the cache that is at fault."""
+    _make_edits(draft, lambda finding: is_of(finding, features.stale_cache_folder))
 
 
 def _make_edits(draft: Draft, is_due: Callable[[Finding], bool]) -> None:

@@ -29,6 +29,7 @@ _FORMS = {
         "Copies the clips into one folder.": [lists.clips_in_subfolders],
         "Joins the parts.": [features.unmerged_parts],
         "Adds a missing header. A table that is empty has to be made again.": [features.bad_table],
+        "Escapes the quotation mark, so that each line stays a row.": [lists.open_quote],
         "Writes the list in UTF-8.": [lists.wrong_encoding],
         "Writes the list without the line.": [lists.blank_line, lists.non_data_line],
         "Writes the file in the right form, and sets aside a line that cannot be made out.": [
@@ -50,7 +51,7 @@ _FORMS = {
 def rewrite(draft: Draft) -> None:
     """From here on, the rows are as they will be written: in UTF-8, with bars, and without junk."""
     for finding in findings_of(draft.before.findings, *rewrite.rules):
-        if not finding.doubted and (not finding.hits.height or is_of(finding, features.bad_table)):
+        if not finding.doubted and (not finding.hits.height or is_of(finding, features.bad_table, lists.open_quote)):
             draft.changes.append(Change(Action.REWRITE, finding.summary, finding.file))
     _mend_lines(draft)
     _take_lists_as_written(draft)

@@ -39,6 +39,6 @@ PIPER = Trainer(
     ),
     aliases=("piper1", "piper-tts"),
     scripts=(current.SCRIPT, older.SCRIPT),
-    configured_by="Give your own with --set, as in --set data.audio_dir=wavs.",
+    example_flag="data.audio_dir=wavs",
     crashes=(*lists.CRASHES, *current.CRASHES, *older.CRASHES),
 )

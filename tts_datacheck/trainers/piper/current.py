@@ -9,9 +9,8 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.options import DEFAULT_OUT, setting_text
+from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import Batching, Crash, Edit, Origin
-from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.measure.runner import Prober
@@ -87,9 +86,9 @@ def setup(context: Context) -> Setup:
         has_speakers=settings.speakers > 1,
         has_ids=settings.has_ids,
     )
-    stored = cache.Cache(
-        context, reader.text(cache.KEY), resampled(settings.rate), settings.fft // 2 + 1, settings.trims
-    )
+    required = _required_flags(context, path)
+    listed_cache = reader.text(cache.KEY) or str(required[cache.KEY])
+    stored = cache.Cache(context, listed_cache, resampled(settings.rate), settings.fft // 2 + 1, settings.trims)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         number = (pl.int_range(pl.len()).first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
@@ -104,7 +103,7 @@ def setup(context: Context) -> Setup:
         splits=(form.split(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path))),),
         derive=derive,
         needs=Needs(symbols=settings.symbols.table, wants_phonemes=True) if settings.symbols else Needs(),
-        launch=_launch(reader, path),
+        launch=_launch(reader, path, required),
         reading=reader.finish(one_gpu),
         script=SCRIPT,
     )
@@ -277,17 +276,20 @@ def _score_steps(settings: _Settings, validation_rows: int) -> Iterator[Step]:
         yield crashes(config.wrong_value(key, value, _FOR_A_SCORE, wrong and validation_rows > 0, right), _NO_SCORE)
 
 
-def _launch(reader: SettingsReader, path: Path | None) -> Launch:
-    """The user's own settings, and a value for each that Piper requires and they left out."""
-    context = reader.context
-    out = words.relative(absolute(context.options.out or DEFAULT_OUT), context.root)
-    required = {
+def _required_flags(context: Context, path: Path | None) -> dict[str, object]:
+    """A value for each setting that Piper requires, in case the user left it out."""
+    beside = path.parent if path else context.root
+    return {
         "data.voice_name": "voice",
         "data.espeak_voice": "en-us",
-        cache.KEY: f"{out}/piper-cache",
-        "data.config_path": f"{out}/voice.onnx.json",
+        cache.KEY: words.relative(beside / "piper-cache", context.root),
+        "data.config_path": words.relative(beside / "voice.onnx.json", context.root),
         "trainer.devices": 1,
     }
+
+
+def _launch(reader: SettingsReader, path: Path | None, required: dict[str, object]) -> Launch:
+    context = reader.context
     values = {key: value for key, value in required.items() if context.given(key) is None}
     reader.known |= {tuple(key.split(".")) for key in required}
     values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}

@@ -63,6 +63,8 @@ class Metadata(Format):
             path_intact=_CELLS.list.first().eq_missing(pl.col("path")),
             text_as_read=_CELLS.list.get(-1 - self.has_ids, null_on_oob=True),
         )
+        is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
+        rows = rows.with_columns(form=pl.when(is_escaped).then(None).otherwise("form"))
         decoded = source.decoded
         return Loaded(rows, (needs_utf8(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))))
 
