@@ -1,0 +1,202 @@
+"""Whisper on the CPU: what is said in clips of up to 30 s, in which language, and how well a given text fits."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ctranslate2
+import numpy as np
+import tokenizers
+from faster_whisper.feature_extractor import FeatureExtractor
+from faster_whisper.tokenizer import Tokenizer
+
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.measure.audio.decode import Samples
+
+RATE = 16_000
+LONGEST_SECONDS = 30
+_FRAME = 160  # samples
+_TIME_STEP = 0.02  # seconds
+# Whisper was trained on windows of 30 s. A shorter one costs less in proportion, and works if it ends in silence.
+_SHORTEST_WINDOW, _SILENCE_SECONDS, _WINDOW_STEP = 8, 2, 2
+_BATCH_SECONDS = 100
+_MOST_TOKENS, _TOKENS_A_SECOND = 440, 12
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heard:
+    text: str
+    language: str
+    confidence: float  # the mean log-probability of its tokens; under about -1 it is a guess
+    no_speech: float  # the probability that nobody speaks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Word:
+    """In Chinese and Japanese, a character or a few. Times are rough: most fall more than 20 ms inside a word."""
+
+    text: str  # with the space before it, if it has one
+    start: float
+    end: float
+    scores: tuple[float, ...]  # its tokens' log-probabilities
+
+
+class Recogniser:
+    """Takes mono clips at `RATE`. Its threads share one copy of the weights."""
+
+    def __init__(self, folder: Path, threads: int = 1) -> None:
+        self.threads = threads
+        try:
+            # Given as bytes, since the library cannot open every path on Windows.
+            files = {
+                path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in (".json", ".txt", ".bin")
+            }
+            self.vocabulary = tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
+            self.model = ctranslate2.models.Whisper(
+                "whisper", files=files, compute_type="int8", inter_threads=threads, intra_threads=1
+            )
+        except (OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
+            cause = words.shortened(storage.reason(error), 200)
+            raise DatacheckError(
+                f"The recogniser in {words.shown(folder)} does not load ({cause}). Delete it, and fetch it again."
+            ) from error
+        self.log_mel = FeatureExtractor(feature_size=self.model.n_mels)
+
+    def transcribe(self, clips: Sequence[Samples], language: str | None = None, digits: bool = False) -> list[Heard]:
+        """With no `language`, each clip's own is detected. Without `digits`, numbers are written as words."""
+
+        def hear(batch: Batch, _: Sequence[int]) -> list[Heard]:
+            languages = [language] * len(batch) if language else [likeliest(odds) for odds in batch.languages()]
+            return batch.transcribe(languages, digits)
+
+        return self.each_batch(clips, hear)
+
+    def align(self, clips: Sequence[Samples], texts: Sequence[str], language: str) -> list[list[Word]]:
+        """When each word of a text is said, and how likely it is."""
+        return self.each_batch(clips, lambda batch, places: batch.align([texts[at] for at in places], language))
+
+    def languages(self, clips: Sequence[Samples]) -> list[dict[str, float]]:
+        """For each clip, the probability of each language."""
+        return self.each_batch(clips, lambda batch, _: batch.languages())
+
+    def each_batch(
+        self,
+        clips: Sequence[Samples],
+        ask: Callable[["Batch", Sequence[int]], Sequence[Result]],
+        least_seconds: int = _SHORTEST_WINDOW,
+    ) -> list[Result]:
+        """Asks about batches of like length, given with their places in `clips`. Answers come in the clips' order.
+
+        A clip's window depends on it alone, so its result does not depend on its company.
+        """
+        windows = [max(least_seconds, _window(clip)) for clip in clips]
+        batches = []
+        for seconds, alike in groupby(sorted(range(len(clips)), key=windows.__getitem__), windows.__getitem__):
+            places, size = list(alike), _BATCH_SECONDS // seconds
+            batches += [places[start : start + size] for start in range(0, len(places), size)]
+
+        def answer(places: list[int]) -> Sequence[Result]:
+            return ask(Batch(self, [clips[at] for at in places], windows[places[0]]), places)
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            answers = {
+                at: result
+                for places, results in zip(batches, pool.map(answer, batches), strict=True)
+                for at, result in zip(places, results, strict=True)
+            }
+        return [answers[at] for at in range(len(clips))]
+
+    def knows(self, language: str) -> bool:
+        if not self.model.is_multilingual:
+            return language == "en"
+        return self.vocabulary.token_to_id(f"<|{language}|>") is not None
+
+    def tokenizer(self, language: str) -> Any:
+        return Tokenizer(self.vocabulary, self.model.is_multilingual, "transcribe", language)
+
+    @cached_property
+    def digit_tokens(self) -> list[int]:
+        return [
+            number
+            for token, number in self.vocabulary.get_vocab().items()
+            if token.lstrip("Ġ").isascii() and token.lstrip("Ġ").isdigit()
+        ]
+
+
+class Batch:
+    """Clips that are encoded once, which is most of the cost, and can then be asked several things."""
+
+    def __init__(self, recogniser: Recogniser, clips: Sequence[Samples], seconds: int) -> None:
+        self.recogniser, self.model, self.seconds = recogniser, recogniser.model, seconds
+        clips = [clip[: seconds * RATE] for clip in clips]
+        self.frames = [max(len(clip) // _FRAME, 2) for clip in clips]
+        mels = [recogniser.log_mel(np.pad(clip, (0, seconds * RATE - len(clip))), padding=0) for clip in clips]
+        self.encoded = self.model.encode(ctranslate2.StorageView.from_array(np.ascontiguousarray(mels, np.float32)))
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def languages(self) -> list[dict[str, float]]:
+        if not self.model.is_multilingual:
+            return [{"en": 1.0}] * len(self)
+        return [{token.strip("<|>"): odds for token, odds in clip} for clip in self.model.detect_language(self.encoded)]
+
+    def transcribe(self, languages: Sequence[str], digits: bool = False) -> list[Heard]:
+        spellers = [self.recogniser.tokenizer(language) for language in languages]
+        results = self.model.generate(
+            self.encoded,
+            [[*speller.sot_sequence, speller.no_timestamps] for speller in spellers],
+            beam_size=1,
+            max_length=min(_MOST_TOKENS, 2 * _TOKENS_A_SECOND * self.seconds),  # it generates half of this at most
+            suppress_tokens=[-1] if digits else [-1, *self.recogniser.digit_tokens],
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        return [
+            Heard(
+                text=speller.decode(result.sequences_ids[0]).strip(),
+                language=language,
+                confidence=result.scores[0],
+                no_speech=result.no_speech_prob,
+            )
+            for result, speller, language in zip(results, spellers, languages, strict=True)
+        ]
+
+    def align(self, texts: Sequence[str], language: str) -> list[list[Word]]:
+        speller = self.recogniser.tokenizer(language)
+        tokens = [speller.encode(f" {text.strip()}")[:_MOST_TOKENS] for text in texts]
+        results = self.model.align(self.encoded, speller.sot_sequence, tokens, self.frames)
+        return [_words(speller, ids, result) for ids, result in zip(tokens, results, strict=True)]
+
+
+def likeliest(odds: dict[str, float]) -> str:
+    return max(odds, key=odds.__getitem__)
+
+
+def _window(clip: Samples) -> int:
+    return min(LONGEST_SECONDS, _WINDOW_STEP * math.ceil((len(clip) / RATE + _SILENCE_SECONDS) / _WINDOW_STEP))
+
+
+def _words(speller: Any, tokens: list[int], result: Any) -> list[Word]:
+    texts, groups = speller.split_to_word_tokens(tokens)
+    steps = dict(reversed(result.alignments))  # the first step of each token
+    last = max(steps.values(), default=0)
+    scores = np.log(np.maximum(result.text_token_probs, 1e-20)).tolist()
+    edges = np.cumsum([0, *map(len, groups)]).tolist()
+    return [
+        Word(
+            text=text,
+            start=steps.get(first, last) * _TIME_STEP,
+            end=steps.get(end, last) * _TIME_STEP,
+            scores=tuple(scores[first:end]),
+        )
+        for text, (first, end) in zip(texts, pairwise(edges), strict=True)
+    ]
