@@ -211,6 +211,7 @@ class Scan:
     speakers: pl.DataFrame = field(compare=False, repr=False)
     before_training: bool = field(default=False, repr=False)  # no trainer was named, or preprocessing is still to run
     phonemiser: str | None = field(default=None, repr=False)  # the step that makes the texts, if they are phonemes
+    can_cut: bool = field(default=False, repr=False)  # no feature was made from the clips, so a repair may cut them
     # Why the trainer looks like a fork of the modelled one. A repair then leaves config and columns alone.
     fork_signs: tuple[str, ...] = ()
     # The trainer is modelled, its settings were given, nothing points to a fork, and every row could be judged.
@@ -252,6 +253,7 @@ class Action(str, Enum):
     RENUMBER_SPEAKER = "renumber-speaker"
     CORRECT_TEXT = "correct-text"
     CONVERT = "convert"
+    CUT = "cut"
     MOVE = "move"
     SET_ASIDE = "set-aside"
     REBUCKET = "rebucket"

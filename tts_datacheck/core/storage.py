@@ -73,6 +73,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     WHAT: ClassVar[str]
     ADVICE: ClassVar[str]  # for when the file is damaged
+    NEWEST: ClassVar[int] = 1  # the last version that this release can open
     version: int = 1
 
 
@@ -92,7 +93,7 @@ def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
     try:
         # msgspec's own parser refuses the lone surrogates that stand for a file name which is not UTF-8.
         fields = json.loads(read_bytes(path, kind.WHAT, limits.STORED_BYTES))
-        if msgspec.convert(fields, _Versioned).version > Record().version:
+        if msgspec.convert(fields, _Versioned).version > kind.NEWEST:
             raise DatacheckError(f"{words.shown(path)} was written by a newer datacheck. Upgrade to open it.")
         return msgspec.convert(fields, kind, dec_hook=lambda wanted, value: Path(value) if wanted is Path else value)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:

@@ -14,7 +14,9 @@ from tts_datacheck.core.options import THIS_PLATFORM
 _ABSOLUTE = r"^([A-Za-z]:)?[/\\]" if os.name == "nt" else "^/"
 # No file has this name, on any system.
 _UNREACHABLE = "\0"
-_NOT_DATA = frozenset({"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", "last-scan.json"})
+_NOT_DATA = frozenset(
+    {"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", "last-scan.json", "datacheck-app.json"}
+)
 # A name that is not Unicode cannot be written into a list.
 _UNLISTABLE = re.compile("[\n\r\ud800-\udfff]")
 

@@ -11,7 +11,7 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.core.workspace import working_folder
-from tts_datacheck.formats.base import Loaded
+from tts_datacheck.formats.base import Loaded, Naming
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
@@ -143,6 +143,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         speakers=speaker_table(training.rows),
         before_training=setup.stage is not Stage.TRAINING,
         phonemiser=phonemiser_of(training.rows, setup),
+        can_cut=not setup.needs.features and setup.training.format.naming is not Naming.KEY,
     )
 
 

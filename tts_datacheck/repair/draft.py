@@ -19,7 +19,7 @@ from tts_datacheck.rules import AnyRule, findings_of
 from tts_datacheck.trainers.base import Setup, Split
 
 if TYPE_CHECKING:
-    from tts_datacheck.repair.decisions import Decision
+    from tts_datacheck.repair.decisions import Cut, Decision
 
 _ASIDE = {
     "row": pl.Int32,
@@ -53,6 +53,7 @@ class Draft:
     files: dict[str, str]  # each input list, as users see its path
     editable: tuple[str, ...]  # the parts that a repair can rewrite
     edits: dict[tuple[str, ...], tuple[Edit, str]] = field(default_factory=dict)
+    cuts: "dict[tuple[str, int], Cut]" = field(default_factory=dict)  # still to be made, by origin and line
     changes: list[Change] = field(default_factory=list)
     todo: list[str] = field(default_factory=list)
     aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
