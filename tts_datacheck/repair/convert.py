@@ -5,7 +5,7 @@ import errno
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -23,6 +23,11 @@ from tts_datacheck.repair.sound import Track, UnusableError
 _SCRATCH_IN_MEMORY = 32 * limits.MIB
 _MOST_NAN = 0.01
 _TYPE_NAMES = {"PCM_16": "16-bit", "PCM_32": "32-bit", "FLOAT": "float"}
+
+Watch = Callable[[float], None]  # is told what share of the work is done, and may stop it by raising
+
+
+def _unwatched(share: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class _Source:
     rate: int
     channels: int
     samples: int
+    is_cut_off: bool
     has_holes: bool
     divisor: int
     kept_channel: int | None  # where a mix would cancel or halve the sound
@@ -80,26 +86,44 @@ def _scratch(job: Job) -> IO[bytes]:
 
 def _convert(job: Job, scratch: IO[bytes]) -> Converted:
     source = _surveyed(job.source)
-    rate = job.rate or source.rate
-    track = sound.stored(sound.resampled(_mono(job.source, source), source.rate, rate), rate, scratch)
-    if abs(track.length - source.samples * rate / source.rate) > 2:
-        raise UnusableError("its copy came out at another length")
+    if source.is_cut_off:
+        raise UnusableError("it ends before its header says that it should")
+    track = _stored(job.source, source, job.rate, scratch)
     pieces, changes = _reshaped(track, job)
     if not (job.needed or changes):
         return Converted()
-    steps = (*_steps(source, rate), f"{_TYPE_NAMES[job.sample_type]} WAV", *changes)
+    steps = (*_steps(source, track.rate), f"{_TYPE_NAMES[job.sample_type]} WAV", *changes)
     return Converted(_write_all(pieces, job), steps, bool(changes))
 
 
-def _blocks(clip: Sound) -> Iterator[Samples]:
-    return clip.pieces(sound.BLOCK // clip.channels)
+@contextlib.contextmanager
+def decoded(path: str, rate: int | None, folder: Path | None, watch: Watch) -> Iterator[Track]:
+    """All that a recording holds, in mono. A long one waits in `folder`."""
+    with SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=folder and str(folder)) as scratch:
+        yield _stored(path, _surveyed(path, lambda share: watch(share / 2)), rate, scratch, watch)
 
 
-def _surveyed(path: str) -> _Source:
+def _stored(path: str, source: _Source, rate: int | None, scratch: IO[bytes], watch: Watch = _unwatched) -> Track:
+    rate = rate or source.rate
+    mono = _mono(path, source, lambda share: watch((1 + share) / 2))
+    track = sound.stored(sound.resampled(mono, source.rate, rate), rate, scratch)
+    if abs(track.length - source.samples * rate / source.rate) > 2:
+        raise UnusableError("its copy came out at another length")
+    return track
+
+
+def _blocks(clip: Sound, watch: Watch) -> Iterator[Samples]:
+    size = sound.BLOCK // clip.channels
+    for number, block in enumerate(clip.pieces(size)):
+        watch(min(number * size / (clip.samples or math.inf), 1))
+        yield block
+
+
+def _surveyed(path: str, watch: Watch = _unwatched) -> _Source:
     with open_audio(path) as clip:
         samples, peak, mix_power = 0, 0.0, 0.0
         holes, powers = np.zeros(clip.channels), np.zeros(clip.channels)
-        for raw in _blocks(clip):
+        for raw in _blocks(clip, watch):
             block = sound.bridged(raw, clip.rate)
             if block is not raw:
                 holes += sound.holes_in(raw).sum(axis=0)
@@ -108,23 +132,22 @@ def _surveyed(path: str) -> _Source:
             mix_power += np.square(sound.mixed(block), dtype=np.float64).sum()
     if not samples:
         raise UnusableError("it holds no samples")
-    if not clip.length_guessed and (clip.samples or 0) - samples > limits.LENGTH_SLACK_SECONDS * clip.rate:
-        raise UnusableError("it ends before its header says that it should")
     if holes.max() > _MOST_NAN * samples:
         raise UnusableError("too much of it is NaN")
     return _Source(
         rate=clip.rate,
         channels=clip.channels,
         samples=samples,
+        is_cut_off=not clip.length_guessed and (clip.samples or 0) - samples > limits.LENGTH_SLACK_SECONDS * clip.rate,
         has_holes=bool(holes.any()),
         divisor=32768 if peak > limits.LOUDEST_FLOAT else 1,
         kept_channel=None if mix_power >= 0.4 * powers.max() else int(powers.argmax()),
     )
 
 
-def _mono(path: str, source: _Source) -> Iterator[Samples]:
+def _mono(path: str, source: _Source, watch: Watch) -> Iterator[Samples]:
     with open_audio(path) as clip:
-        for raw in _blocks(clip):
+        for raw in _blocks(clip, watch):
             block = sound.bridged(raw, clip.rate) / np.float32(source.divisor)
             yield sound.mixed(block) if source.kept_channel is None else block[:, source.kept_channel]
 
@@ -171,7 +194,7 @@ def _write_all(pieces: list[Track], job: Job) -> dict[str, dict[str, Any]]:
 def _write(track: Track, job: Job, name: str) -> dict[str, Any]:
     """The copy is read back and measured before it gets its name."""
     with _scratch(job) as file:
-        _encode(track, job.sample_type, file)
+        encode(track, job.sample_type, file)
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
         with soundfile.SoundFile(file, "r") as written:
@@ -186,7 +209,7 @@ def _write(track: Track, job: Job, name: str) -> dict[str, Any]:
     return header | {"rate": track.rate, "channels": 1, "samples": track.length} | facts
 
 
-def _encode(track: Track, sample_type: str, file: IO[bytes]) -> None:
+def encode(track: Track, sample_type: str, file: IO[bytes]) -> None:
     with soundfile.SoundFile(file, "w", track.rate, 1, sample_type, format="WAV") as wav:
         for block in track.blocks():
             # libsndfile scales by 32767 on the way out and 32768 on the way in, which would change every sample.

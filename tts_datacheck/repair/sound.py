@@ -54,6 +54,10 @@ class Track:
     def cut(self, start: int, end: int) -> "Track":
         return replace(self, start=self.start + start, length=end - start)
 
+    def between(self, start: float, end: float) -> "Track":
+        """In seconds."""
+        return self.cut(round(start * self.rate), min(round(end * self.rate), self.length))
+
 
 def stored(blocks: Iterable[Samples], rate: int, file: IO[bytes]) -> Track:
     """Resampling can overshoot. Turning the clip down a little beats clipping it."""

@@ -1,0 +1,127 @@
+"""Asks the recogniser about the pieces of one recording, and remembers its answers."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from tts_datacheck.core import storage
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.cutting.pauses import Stretch
+from tts_datacheck.cutting.pieces import Recording
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.speech import languages, models
+
+if TYPE_CHECKING:
+    from tts_datacheck.measure.speech.recogniser import Recogniser
+
+_AT_ONCE = 24
+_SAVE_EVERY_SECONDS = 10
+_PIECES_FOR_LANGUAGE = 4
+
+Answer = TypeVar("Answer")
+Said = tuple[str, float]  # a text, and the mean log-probability of its tokens
+Scores = list[tuple[str, float]]  # each word of a text, and the log-probability of its least likely token
+
+
+@dataclass
+class Listener:
+    """The recogniser of one command. It is loaded when it is first needed."""
+
+    prober: Prober
+
+    @cached_property
+    def recogniser(self) -> "Recogniser":
+        folder = models.obtain(self.prober.options.model, self.prober.workspace)
+        from tts_datacheck.measure.speech.recogniser import Recogniser
+
+        recogniser, asked = Recogniser(folder, min(self.prober.workers, 4)), self.prober.options.language
+        if asked and not recogniser.knows(languages.code(asked)):
+            raise DatacheckError(f"The recogniser does not know --language {asked}. Give a code such as en, de or zh.")
+        return recogniser
+
+
+class Memory(storage.Record, frozen=True):
+    WHAT = "record of what was heard"
+    ADVICE = "Delete it."
+    languages: dict[str, str] = msgspec.field(default_factory=dict)
+    said: dict[str, Said] = msgspec.field(default_factory=dict)
+    scores: dict[str, Scores] = msgspec.field(default_factory=dict)
+
+
+@dataclass
+class Ear:
+    listener: Listener
+    recording: Recording
+    watch: Callable[[float], None]
+    language: str | None = None  # detected from the first pieces that are heard, if it is not given
+    file: Path | None = None  # keeps the answers for a run that is interrupted, or has a corrected script
+    memory: Memory = field(default_factory=Memory)
+
+    def __post_init__(self) -> None:
+        self.language = self.language and languages.code(self.language)
+        if self.file:
+            with contextlib.suppress(DatacheckError):
+                self.memory = storage.read_record(self.file, Memory)
+
+    def hear(self, spans: Sequence[Stretch], digits: bool) -> list[Said]:
+        self.language = self.language or (self._detected(spans) if spans else None)
+
+        def ask(places: list[int]) -> list[Said]:
+            clips = [self.recording.samples(spans[at]) for at in places]
+            heard = self.listener.recogniser.transcribe(clips, self.language, digits)
+            return [(item.text, item.confidence) for item in heard]
+
+        keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
+        return self._recalled(self.memory.said, keys, ask)
+
+    def score(self, asked: Sequence[tuple[Stretch, str]]) -> list[Scores]:
+        def ask(places: list[int]) -> list[Scores]:
+            clips, texts = [self.recording.samples(asked[at][0]) for at in places], [asked[at][1] for at in places]
+            aligned = self.listener.recogniser.align(clips, texts, self.language or "en")
+            return [[(word.text, min(word.scores)) for word in words] for words in aligned]
+
+        keys = [f"{span.start} {span.end} {self.language} {text}" for span, text in asked]
+        return self._recalled(self.memory.scores, keys, ask)
+
+    def _detected(self, spans: Sequence[Stretch]) -> str:
+        longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
+
+        def ask(_: list[int]) -> list[str]:
+            total: Counter[str] = Counter()
+            for odds in self.listener.recogniser.languages(list(map(self.recording.samples, longest))):
+                total.update(odds)
+            return [total.most_common(1)[0][0]]
+
+        return self._recalled(self.memory.languages, ["all"], ask)[0]
+
+    def _recalled(
+        self, known: dict[str, Answer], keys: list[str], ask: Callable[[list[int]], list[Answer]]
+    ) -> list[Answer]:
+        if new := [at for at, key in enumerate(keys) if key not in known]:
+            try:
+                for places in self._batches(new):
+                    known.update(zip((keys[at] for at in places), ask(places), strict=True))
+            finally:
+                self._save()
+        return [known[key] for key in keys]
+
+    def _batches(self, places: list[int]) -> Iterator[list[int]]:
+        saved = time.monotonic()
+        for start in range(0, len(places), _AT_ONCE):
+            self.watch(start / len(places))
+            yield places[start : start + _AT_ONCE]
+            if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
+                self._save()
+                saved = time.monotonic()
+        self.watch(1)
+
+    def _save(self) -> None:
+        if self.file:
+            storage.write_record(self.file, self.memory)

@@ -1,0 +1,58 @@
+"""A recording as the cutting sees it, and the pieces that come of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
+from tts_datacheck.cutting.pauses import PER_SECOND, Stretch, is_voice
+from tts_datacheck.measure.audio.decode import Samples
+
+_REST = 0.3
+_NO_VOICE = "It sounds like music or noise, or a voice over them"
+
+
+@dataclass(frozen=True)
+class Recording:
+    stretches: list[Stretch]
+    samples: Callable[[Stretch], Samples]  # at `pauses.RATE`
+
+
+class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Times are in seconds."""
+
+    start: float
+    end: float
+    text: str | None = None
+    confidence: float | None = None  # from 0 to 1, if the text is only what the recogniser heard
+    fault: str | None = None  # why it is held back for review
+
+
+def piece(
+    stretch: Stretch,
+    lengths: Lengths,
+    text: str | None = None,
+    confidence: float | None = None,
+    fault: str | None = None,
+) -> Piece:
+    start, end = round(stretch.start / PER_SECOND, 3), round(stretch.end / PER_SECOND, 3)
+    if end - start > lengths.limit:
+        fault = fault or f"It runs for {end - start:.0f} s without a pause to cut at"
+    if end - start < lengths.shortest:
+        fault = fault or f"It is under {lengths.shortest:g} s long, with long pauses around it"
+    return Piece(start, end, text, confidence, fault)
+
+
+def at_rests(recording: Recording, lengths: Lengths, is_all_voice: bool) -> list[Piece]:
+    """For a trainer that needs no text."""
+    spans = [joined(recording.stretches, group) for group in at_pauses(recording.stretches, lengths, _REST)]
+    return [
+        piece(span, lengths, fault=None if is_all_voice or _has_voice(recording, span, lengths) else _NO_VOICE)
+        for span in spans
+    ]
+
+
+def _has_voice(recording: Recording, span: Stretch, lengths: Lengths) -> bool:
+    head = Stretch(span.start, min(span.end, span.start + int(lengths.limit * PER_SECOND)), span.pause)
+    return is_voice(recording.samples(head))

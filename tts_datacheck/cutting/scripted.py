@@ -1,0 +1,160 @@
+"""Cuts a recording that has a script: short pieces are heard and found in it, and then joined into sentences."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from tts_datacheck.core import words
+from tts_datacheck.cutting.ear import Ear
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, grouped, joined
+from tts_datacheck.cutting.passages import Script
+from tts_datacheck.cutting.pauses import Stretch
+from tts_datacheck.cutting.pieces import Piece, piece
+from tts_datacheck.cutting.verdict import Claim, holds
+from tts_datacheck.measure.speech import spelling
+
+# The pieces are short, so that a slip spoils few words.
+_PAUSE, _GOOD_SECONDS = 0.22, 1.2
+_ROUNDS = 3
+_MOST_LETTERS_MISSED = 40
+_TAKES_APART = 12  # the most pieces between two takes of a passage
+_WORTH_OF_BREAK = (-1.5, -0.6, 1.0)  # of a cut within a clause, after one, and after a sentence
+
+
+@dataclass
+class _Take:
+    group: range  # of the recording's stretches
+    span: Stretch
+    heard: str
+    own: range | None = None  # the passage that fits it best
+    shared: range | None = None  # that passage, once its neighbours leave no word between them
+    passage: range | None = None  # what it was shown to say
+    repeated: int = 0  # how many of those words a later take has too
+
+    @property
+    def letters(self) -> str:
+        return spelling.letters(self.heard)
+
+    @property
+    def is_good(self) -> bool:
+        return self.passage is not None and 2 * self.repeated < len(self.passage)
+
+
+def by_script(ear: Ear, script: Script, lengths: Lengths) -> tuple[list[Piece], list[str]]:
+    """With the passages of the script that no good piece has."""
+    stretches = ear.recording.stretches
+    groups = at_pauses(stretches, replace(lengths, shortest=0, good=_GOOD_SECONDS), _PAUSE)
+    for _ in range(_ROUNDS):
+        takes = _matched(groups, ear, script)
+        groups = [part for take in takes for part in _finer(take, stretches)]
+    pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths)]
+    said = {word for take in takes if take.is_good for word in take.passage or ()}
+    left = (list(run) for is_said, run in groupby(range(len(script.words)), said.__contains__) if not is_said)
+    return pieces, [script.spelt(range(run[0], run[-1] + 1)) for run in left]
+
+
+def _matched(groups: list[range], ear: Ear, script: Script) -> list[_Take]:
+    spans = [joined(ear.recording.stretches, group) for group in groups]
+    said = ear.hear(spans, digits=any(map(str.isdigit, script.letters)))
+    takes = [_Take(group, span, text) for group, span, (text, _) in zip(groups, spans, said, strict=True)]
+    expected = 0
+    for take in takes:
+        take.own = take.shared = script.locate(take.letters, expected)
+        expected = take.own.stop if take.own else expected
+    _fill_gaps(takes, script)
+    _share_out(takes, script)
+    _confirm([(take, take.shared) for take in takes if take.shared], ear, script)
+    # The words between two takes may be a line that was skipped.
+    unconfirmed = [(take, take.own) for take in takes if take.own and not take.passage]
+    _confirm([(take, own) for take, own in unconfirmed if _differs_at_breaks(take, own, script)], ear, script)
+    _count_repeats([take for take in takes if take.passage])
+    return takes
+
+
+def _fill_gaps(takes: list[_Take], script: Script) -> None:
+    """A take that was badly misheard may still say what its neighbours leave."""
+    ends = [0, *(take.own.stop if take.own else None for take in takes)]
+    starts = [*(take.own.start if take.own else None for take in takes[1:]), len(script.words)]
+    for take, start, stop in zip(takes, ends, starts, strict=False):
+        if take.own is None and start is not None and stop is not None:
+            is_likely = 0 < script.length(range(start, stop)) <= 2 * len(take.letters) + 10
+            take.shared = range(start, stop) if is_likely else None
+
+
+def _share_out(takes: list[_Take], script: Script) -> None:
+    """A word that was misheard at a cut lies in both takes or in neither, and goes where it fits better."""
+    for first, second in pairwise(takes):
+        if not (first.shared and second.shared) or first.shared.stop == second.shared.start:
+            continue
+        low, high = sorted((first.shared.stop, second.shared.start))
+        if script.length(range(low, high)) > _MOST_LETTERS_MISSED:
+            continue
+        both = range(first.shared.start, second.shared.stop)
+        apart = script.edits(first.shared, first.letters) + script.edits(second.shared, second.letters)
+        for edits, word in script.divisions(both, range(low, high + 1), first.letters, second.letters)[:1]:
+            is_said_twice = second.shared.start < first.shared.stop and edits > apart + 2
+            if not is_said_twice:
+                first.shared, second.shared = range(both.start, word), range(word, both.stop)
+
+
+def _differs_at_breaks(take: _Take, own: range, script: Script) -> bool:
+    shared = take.shared or own
+    moved = [ours for ours, theirs in ((own.start, shared.start), (own.stop, shared.stop)) if ours != theirs]
+    return bool(moved) and all(map(script.break_before, moved))
+
+
+def _confirm(asked: list[tuple[_Take, range]], ear: Ear, script: Script) -> None:
+    claims = [Claim(take.span, script.spelt(passage), take.heard) for take, passage in asked]
+    for (take, passage), is_right in zip(asked, holds(claims, ear), strict=True):
+        take.passage = passage if is_right else None
+
+
+def _count_repeats(takes: list[_Take]) -> None:
+    for at, take in enumerate(takes):
+        later = {word for other in takes[at + 1 : at + 1 + _TAKES_APART] for word in other.passage or ()}
+        take.repeated = len(later.intersection(take.passage or ()))
+
+
+def _finer(take: _Take, stretches: list[Stretch]) -> list[range]:
+    """A take that is partly right gets another chance, in two."""
+    group = take.group
+    is_partly_right = 0 < take.repeated < len(take.passage) if take.passage else bool(take.shared)
+    if len(group) == 1 or not is_partly_right:
+        return [group]
+    cut = max(group[:-1], key=lambda at: stretches[at].pause) + 1
+    return [range(group.start, cut), range(cut, group.stop)]
+
+
+def _runs(takes: list[_Take]) -> Iterator[list[_Take]]:
+    """Good takes that follow each other in the script stay together, and any other stands alone."""
+    run: list[_Take] = []
+    for take in takes:
+        last = run[-1].passage if run and run[-1].is_good else None
+        if run and not (last and take.passage and take.is_good and last.stop == take.passage.start):
+            yield run
+            run = []
+        run.append(take)
+    yield from [run] if run else []
+
+
+def _pieces(run: list[_Take], script: Script, lengths: Lengths) -> Iterator[Piece]:
+    if not run[0].is_good:
+        yield _held_back(run[0], script, lengths)
+        return
+    spans, passages = [take.span for take in run], [take.passage or range(0) for take in run]
+    worth = [
+        _WORTH_OF_BREAK[script.break_before(passage.stop)] + min(span.pause, 1) / 2
+        for span, passage in zip(spans, passages, strict=True)
+    ]
+    for group in grouped(spans, worth, lengths):
+        text = script.spelt(range(passages[group[0]].start, passages[group[-1]].stop))
+        yield piece(joined(spans, group), lengths, text)
+
+
+def _held_back(take: _Take, script: Script, lengths: Lengths) -> Piece:
+    if take.passage:
+        return piece(take.span, lengths, script.spelt(take.passage), fault="It is read again later")
+    if take.own:
+        fault = f'It differs from the script. Heard: "{words.shortened(take.heard, 300)}"'
+        return piece(take.span, lengths, script.spelt(take.shared or take.own), fault=fault)
+    return piece(take.span, lengths, take.heard, fault="It is not in the script, so its text is what was heard")

@@ -1,0 +1,56 @@
+"""Whether a piece says exactly a given text. Where the recogniser heard otherwise, the text's own score decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
+
+from tts_datacheck.cutting.ear import Ear, Scores
+from tts_datacheck.cutting.pauses import Stretch
+from tts_datacheck.measure.speech import spelling
+from tts_datacheck.measure.speech.spelling import Difference
+
+# Log-probabilities under which a word was not said: if something else was heard in its place, or nothing.
+_WRONG, _UNSAID = -9.5, -6.0
+_ANOTHER_TEXT_DISTANCE, _ANOTHER_TEXT_SCORE = 0.4, -3.0
+_LETTERS_OF_A_WORD = 4
+
+
+@dataclass(frozen=True)
+class Claim:
+    span: Stretch
+    text: str
+    heard: str
+
+
+def holds(claims: Sequence[Claim], ear: Ear) -> list[bool]:
+    doubted = [claim for claim in claims if spelling.letters(claim.text) != spelling.letters(claim.heard)]
+    # The recogniser finds capitals throughout unlikely.
+    asked = [(claim.span, claim.text.lower() if claim.text.isupper() else claim.text) for claim in doubted]
+    scores = dict(zip(doubted, ear.score(asked), strict=True))
+    return [claim not in scores or _is_only_misheard(claim, scores[claim]) for claim in claims]
+
+
+def _is_only_misheard(claim: Claim, scores: Scores) -> bool:
+    by_letter = [score for word, score in scores for _ in spelling.letters(word)] or [_WRONG]
+    mean = sum(by_letter) / len(by_letter)
+    if spelling.distance(claim.text, claim.heard) > _ANOTHER_TEXT_DISTANCE and mean < _ANOTHER_TEXT_SCORE:
+        return False
+    for difference in spelling.differences(claim.text, claim.heard):
+        start = len(spelling.letters(claim.text[: difference.given[0].start])) if difference.given else 0
+        if _is_real(difference, min(by_letter[start : start + len(spelling.joined(difference.given))], default=0)):
+            return False
+    return True
+
+
+def _is_real(difference: Difference, score: float) -> bool:
+    given, heard = spelling.joined(difference.given), spelling.joined(difference.heard)
+    if not heard:
+        return score < _UNSAID
+    if not given:
+        return difference.at_start or difference.at_end or len(heard) >= _LETTERS_OF_A_WORD
+    has_number = not (given + heard).isalpha()  # it is as long in words as it likes
+    if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2) and not has_number:
+        return True
+    edits = Levenshtein.distance(given, heard)
+    return score < _WRONG and edits >= max(3, max(len(given), len(heard)) / 2) and not has_number

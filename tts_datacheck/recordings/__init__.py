@@ -1,0 +1,1 @@
+"""`datacheck prepare`: cuts recordings into a plain corpus, and hands that to the repair."""

@@ -1,0 +1,158 @@
+"""Cuts one recording into a folder of its own, unless an earlier run has done so."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.workspace import Progress
+from tts_datacheck.cutting.drafts import by_ear
+from tts_datacheck.cutting.ear import Ear, Listener
+from tts_datacheck.cutting.lengths import Lengths
+from tts_datacheck.cutting.passages import Script
+from tts_datacheck.cutting.pieces import Piece, at_rests
+from tts_datacheck.cutting.scripted import by_script
+from tts_datacheck.cutting.scripts import read_script
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS
+from tts_datacheck.measure.speech import models
+from tts_datacheck.recordings.find import Source
+from tts_datacheck.repair import convert
+from tts_datacheck.repair.listening import as_recording
+from tts_datacheck.repair.sound import Track, UnusableError
+from tts_datacheck.trainers.base import AudioFormat
+
+# The part of a clip's name that no other has. The copies that a repair makes keep it.
+CLIP_KEY = r"-([0-9a-f]{8}-\d{8,}-\d+)[^/]*$"
+_RECORD = "cuts.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What the trainer wants of every clip."""
+
+    lengths: Lengths
+    audio: AudioFormat
+    needs_text: bool
+    hears_speech: bool  # a model tells speech from other sound
+
+
+class Cuts(storage.Record, frozen=True):
+    """It is written before the clips, so a clip that is missing only has to be written."""
+
+    WHAT = "record of a recording's clips"
+    ADVICE = "Delete it, and the recording will be cut again."
+    made_from: tuple[str, str]  # these change with the recording, and with its script or the way of listening
+    seconds: float
+    pieces: list[Piece]
+    language: str | None = None
+    unspoken: tuple[str, ...] = ()  # the script's passages that no good clip has
+
+
+@dataclass(frozen=True, eq=False)
+class Cutter:
+    source: Source
+    recipe: Recipe
+    out: Path
+    listener: Listener
+
+    @property
+    def folder(self) -> Path:
+        """Another trainer's clips get another folder, so that the list which was written for the first still plays."""
+        stem = re.sub(r"[\W_]+", "_", self.source.path.stem)[:30].strip("_") or "clip"
+        return self.out / "clips" / f"{stem}-{_mark(self.source.name, self.recipe)}"
+
+    def place(self, piece: Piece) -> Path:
+        """By its start and length in milliseconds."""
+        start, length, folder = round(piece.start * 1000), round((piece.end - piece.start) * 1000), self.folder
+        return folder / f"{folder.name}-{start:08d}-{length}.wav"
+
+    def cut(self) -> Cuts:
+        """Raises `UnusableError` for a file that cannot be read to its end."""
+        record, made_from = self.folder / _RECORD, self._made_from()
+        earlier = storage.read_record(record, Cuts) if record.exists() else None
+        cuts = earlier if earlier and earlier.made_from == made_from else None
+        if cuts and all(self.place(piece).exists() for piece in cuts.pieces):
+            return cuts
+        script = self._script()
+        with self._decoded() as track:
+            if cuts is None:
+                cuts = self._chosen(track, script, made_from)
+                self._clear(earlier, cuts)
+                storage.write_record(record, cuts)
+            self._write(track, cuts)
+        return cuts
+
+    def _made_from(self) -> tuple[str, str]:
+        options, script = self.listener.prober.options, self.source.script
+        way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
+        return _stamp(self.source.path), _mark(way, script and _stamp(script))
+
+    def _script(self) -> Script | None:
+        path = self.source.script
+        script = Script(read_script(path, self.listener.prober.options.encoding)) if path else None
+        return script if script and script.words else None
+
+    @contextmanager
+    def _decoded(self) -> Iterator[Track]:
+        watch = self._watch("Reading")
+        with ExitStack() as stack:
+            try:
+                path, rate = str(self.source.path), self.recipe.audio.rate
+                track = stack.enter_context(convert.decoded(path, rate, self.out, watch))
+            except DECODE_ERRORS as error:
+                raise UnusableError(storage.reason(error)) from error
+            watch(1)
+            yield track
+
+    def _chosen(self, track: Track, script: Script | None, made_from: tuple[str, str]) -> Cuts:
+        watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
+        recording, seconds = as_recording(track, self.recipe.hears_speech, watch), track.length / track.rate
+        watch(1)
+        if not self.recipe.needs_text:
+            return Cuts(made_from, seconds, at_rests(recording, lengths, self.recipe.hears_speech))
+        prober = self.listener.prober
+        name = f"{_mark(self.source.name, made_from[0], models.identity(prober.options.model))}.json"
+        memory = prober.cache_folder and prober.cache_folder / "heard" / name
+        ear = Ear(self.listener, recording, self._watch("Listening to"), prober.options.language, memory)
+        pieces, unspoken = by_script(ear, script, lengths) if script else (by_ear(ear, lengths), [])
+        return Cuts(made_from, seconds, pieces, ear.language, tuple(unspoken))
+
+    def _clear(self, earlier: Cuts | None, cuts: Cuts) -> None:
+        """After a change to the script alone, most clips stay as they are."""
+        if earlier:
+            staying = set(map(self.place, cuts.pieces)) if earlier.made_from[0] == cuts.made_from[0] else set()
+            for path in set(map(self.place, earlier.pieces)) - staying:
+                path.unlink(missing_ok=True)
+
+    def _write(self, track: Track, cuts: Cuts) -> None:
+        watch = self._watch("Writing the clips of")
+        for number, piece in enumerate(cuts.pieces):
+            watch(number / len(cuts.pieces))
+            if not self.place(piece).exists():
+                wav = io.BytesIO()
+                convert.encode(track.between(piece.start, piece.end), self.recipe.audio.sample_type, wav)
+                storage.write_bytes(self.place(piece), wav.getvalue())
+        watch(1)
+
+    def _watch(self, doing: str) -> convert.Watch:
+        workspace, label = self.listener.prober.workspace, f"{doing} {words.printable(self.source.name)}"
+
+        def watch(share: float) -> None:
+            workspace.stop_if_cancelled()
+            workspace.on_progress(Progress(label=label, done=int(100 * share), total=100, unit="%"))
+
+        return watch
+
+
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _mark(*values: object) -> str:
+    return xxhash.xxh32_hexdigest(ascii(values).encode())

@@ -1,0 +1,87 @@
+"""Lists the recordings in what the user named, each with its speaker and script."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.cutting import scripts
+from tts_datacheck.formats.paths import folded, walk_files
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
+
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    path: Path
+    name: str  # from the folder that the user named, so that it stays the same if that is moved
+    speaker: str | None
+    script: Path | None
+
+
+def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]]:
+    """With the files that are passed over, and why. Any file may be a recording: only opening it can tell."""
+    _refuse_unfit(target, out)
+    folder = target if target.is_dir() else target.parent
+    if target.is_dir():
+        files = [path for path in map(Path, sorted(walk_files(target, out))) if path.name.lower() not in _SYSTEM_FILES]
+    else:
+        files = [target, *filter(_is_script, folder.iterdir())]
+    faults = {path: _fault(path) for path in files if not _is_script(path)}
+    recordings = [path for path, fault in faults.items() if not fault]
+    found = _scripts_of(recordings, list(filter(_is_script, files)))
+    passed_over = {path: fault for path, fault in faults.items() if fault}
+    if target.is_dir():
+        strays = set(filter(_is_script, files)).difference(*found.values())
+        passed_over |= dict.fromkeys(sorted(strays), "no recording has its name")
+    passed_over |= {path: f"{own[0].name} is the script" for own in found.values() for path in own[1:]}
+    has_subfolders = any(path.parent != folder for path in recordings)
+    sources = [
+        Source(
+            path=path,
+            name=words.relative(path, folder),
+            speaker=(path.relative_to(folder).parts[:-1] or (folder.name,))[0] if has_subfolders else None,
+            script=next(iter(found[path]), None),
+        )
+        for path in recordings
+    ]
+    return sources, passed_over
+
+
+def _refuse_unfit(target: Path, out: Path) -> None:
+    if not os.path.exists(target):
+        raise DatacheckError(f"{words.shown(target)} does not exist. Paths count from the current folder.")
+    if os.path.realpath(target) == os.path.realpath(out):
+        raise DatacheckError(f"--out {words.shown(out)} is the folder of the recordings. Choose another --out.")
+    if target.is_file() and _is_script(target):
+        raise DatacheckError(f"{words.shown(target)} is a script. Name its recording, or the folder with both.")
+
+
+def _fault(path: Path) -> str | None:
+    try:
+        with open_audio(str(path)):
+            return None
+    except OSError as error:
+        return storage.reason(error)
+    except DECODE_ERRORS:
+        return "it holds no sound that can be decoded"
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix.lower() in scripts.SUFFIXES
+
+
+def _scripts_of(recordings: list[Path], texts: list[Path]) -> dict[Path, list[Path]]:
+    """For talk.mp4, the best first: talk.txt, talk.mp4.txt, or talk.en.vtt as downloaders name it, in any case."""
+    by_stem: dict[str, list[Path]] = {_stem(path): [] for path in recordings}
+    for path in sorted(texts, key=lambda path: (len(path.name), scripts.SUFFIXES.index(path.suffix.lower()), path)):
+        stem, tag = os.path.splitext(_stem(path))
+        is_tagged = _stem(path) not in by_stem and tag[1:2].isalpha()
+        by_stem.get(stem if is_tagged else _stem(path), []).append(path)
+    return {path: by_stem[_stem(path)] for path in recordings}
+
+
+def _stem(path: Path) -> str:
+    return folded(str(path.with_suffix("")))

@@ -1,0 +1,72 @@
+"""Traces the repaired rows back to their clips, and adds what a person should review to the scan."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core.results import TRAIN, Action, Finding, Fix, Gate, Scan
+from tts_datacheck.recordings.clips import CLIP_KEY
+from tts_datacheck.recordings.result import Clip
+from tts_datacheck.rules import review
+from tts_datacheck.simulate.route import Walk, warns
+
+_KEY = pl.col("audio").str.extract(CLIP_KEY)
+
+
+def _key(clip: Clip) -> str:
+    return str(re.findall(CLIP_KEY, clip.path.name)[0])
+
+
+def traced(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
+    """The clips as the trainer gets them, and those that are set aside. `clips` are the manifest's lines."""
+    final = {
+        key: (audio, text) for key, audio, text in fix.after.rows.select(_KEY.alias("key"), "audio", "text").rows()
+    }
+    reasons = {change.line: change.reason for change in fix.changes if change.action is Action.SET_ASIDE}
+    corrected = {change.line for change in fix.changes if change.action is Action.CORRECT_TEXT}
+    kept, held = [], []
+    for line, clip in enumerate(clips, 1):
+        if _key(clip) in final:
+            audio, text = final[_key(clip)]
+            confidence = None if line in corrected else clip.confidence
+            kept.append(replace(clip, path=Path(audio), text=text, confidence=confidence, reason=None))
+        else:
+            held.append(replace(clip, reason=reasons.get(line, clip.reason)))
+    return kept, held
+
+
+def with_drafts(after: Scan, kept: Sequence[Clip]) -> Scan:
+    drafts = {_key(clip): clip.confidence for clip in kept if clip.draft}
+    rows = after.rows.with_columns(draft_confidence=_KEY.replace_strict(drafts, default=None, return_dtype=pl.Float64))
+    gate = warns(review.draft_transcript(), "The model learns any wrong word in them.")
+    found = [item for name, file in after.files.items() for item in _met(gate, name, file, rows.filter(split=name))]
+    return _with_findings(after, found)
+
+
+def with_held_back(fix: Fix, held: Sequence[Clip]) -> Scan:
+    """Rows go by the paths that the manifest's rows have, since the user's decisions will be applied to those."""
+    before, after = fix.before.rows, fix.after.rows
+    paths = dict(before.select(_KEY, "path").rows())
+    reasons = {_key(clip): clip.reason for clip in held}
+    aside = before.filter(_KEY.is_in(list(reasons))).with_columns(
+        row=(after["row"].max() or 0) + 1 + pl.col("row"),
+        split=pl.lit("set aside"),
+        fate=pl.lit("filtered"),
+        held_back=_KEY.replace_strict(reasons, default=None, return_dtype=pl.String),
+    )
+    rows = pl.concat([after.with_columns(path=_KEY.replace(paths)), aside], how="diagonal_relaxed")
+    found = _met(warns(review.held_back_clip()), None, fix.before.files[TRAIN], aside)
+    return _with_findings(replace(fix.after, rows=rows), found)
+
+
+def _met(gate: Gate, split: str | None, file: Path, rows: pl.DataFrame) -> list[Finding]:
+    state = Walk(split, file, rows)
+    state.meet(gate)
+    return state.findings
+
+
+def _with_findings(scan: Scan, found: list[Finding]) -> Scan:
+    return replace(scan, findings=tuple(sorted((*found, *scan.findings), key=Finding.rank)))

@@ -1,0 +1,137 @@
+"""Cuts every recording, lists the clips in a manifest, and has the repair make the trainer's input of that."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.cutting.ear import Listener
+from tts_datacheck.cutting.lengths import wanted_by
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.speech import models
+from tts_datacheck.predict.discover import discover
+from tts_datacheck.recordings import review, summary
+from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
+from tts_datacheck.recordings.find import Source, find_sources
+from tts_datacheck.recordings.result import Clip, Prepared
+from tts_datacheck.repair import decisions, journal
+from tts_datacheck.repair.output import Output
+from tts_datacheck.repair.run import fix
+from tts_datacheck.repair.sound import UnusableError
+from tts_datacheck.trainers import TRAINERS
+
+_MANIFEST = "clips.jsonl"
+_FILES_NAMED = 20
+
+
+def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Prepared:
+    if options.target is None or not (options.trainer or options.config):
+        raise DatacheckError(f"Name the recordings, and with --trainer one of: {', '.join(TRAINERS)}.")
+    if fix_options.decisions:
+        decisions.read_decisions(fix_options.decisions)  # a wrong name should not wait for an hour of work
+    target, out = absolute(options.target), absolute(options.out or DEFAULT_OUT)
+    sources, passed_over = find_sources(target, out)
+    if not sources:
+        raise _nothing_in(target, passed_over)
+    recipe, root = _recipe(options, sources)
+    if recipe.hears_speech:
+        models.obtain(options.model, prober.workspace)
+    if not recipe.needs_text:
+        passed_over |= {source.script: "this trainer needs no text" for source in sources if source.script}
+        sources = [replace(source, script=None) for source in sources]
+    with journal.locked(out / journal.LOCK, words.shown(out)):
+        listener = Listener(prober)
+        done = _cut_all([Cutter(source, recipe, out, listener) for source in sources], passed_over)
+        clips = list(_clips(done))
+        if not clips:
+            raise _nothing_in(target, passed_over)
+        output = Output(out, root, ())
+        output.write({_MANIFEST: "".join(_entry(clip, out) for clip in clips).encode("utf-8", "replace")})
+        output.save()
+    repair = fix(replace(options, target=out / _MANIFEST), fix_options, prober)
+    kept, held = review.traced(clips, repair)
+    repair = replace(repair, after=review.with_drafts(repair.after, kept))
+    cuts = {cutter.source: cuts for cutter, cuts in done.items()}
+    return Prepared(
+        **vars(replace(repair, todo=(*summary.todo(cuts, kept, held), *repair.todo))),
+        clips=tuple(kept),
+        held_back=tuple(held),
+        passed_over=passed_over,
+        manifest=out / _MANIFEST,
+        summary=tuple(summary.done(cuts, kept, held)),
+        review=review.with_held_back(repair, held),
+    )
+
+
+def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:
+    named = [f"{words.shown(path)}: {why}" for path, why in passed_over.items()][:_FILES_NAMED]
+    return ListingError(f"There is nothing to cut in {words.shown(target)}. Name audio or video of a voice.", *named)
+
+
+def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Path]:
+    """The trainer is set up as if each recording were a clip, so a wrong option shows before any work. With its root."""
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Path(folder, _MANIFEST)
+        trial.write_text("".join(json.dumps({"audio_filepath": str(item.path)}) + "\n" for item in sources), "ascii")
+        found = discover(replace(options, target=trial))
+        setup, trainer = found.trainer.setup(found.context), found.trainer
+    recipe = Recipe(
+        lengths=wanted_by(trainer.name, setup),
+        audio=replace(setup.needs.audio, rate=setup.needs.audio.rate or options.sample_rate),
+        needs_text=trainer.needs_text,
+        hears_speech=trainer.needs_text or options.listen,
+    )
+    return recipe, found.context.root
+
+
+def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter, Cuts]:
+    done = {}
+    for cutter in cutters:
+        try:
+            cuts = cutter.cut()
+        except UnusableError as error:
+            passed_over[cutter.source.path] = str(error)
+            continue
+        if cuts.pieces:
+            done[cutter] = cuts
+        else:
+            passed_over[cutter.source.path] = (
+                "no speech is heard in it" if cutter.recipe.hears_speech else "it is silent"
+            )
+    return done
+
+
+def _clips(done: dict[Cutter, Cuts]) -> Iterator[Clip]:
+    for cutter, cuts in done.items():
+        for piece in cuts.pieces:
+            yield Clip(
+                path=cutter.place(piece),
+                text=piece.text,
+                source=cutter.source.path,
+                start=piece.start,
+                end=min(piece.end, round(cuts.seconds, 3)),
+                speaker=cutter.source.speaker,
+                language=cuts.language,
+                confidence=piece.confidence,
+                reason=piece.fault,
+            )
+
+
+def _entry(clip: Clip, out: Path) -> str:
+    entry = {
+        "audio_filepath": words.relative(clip.path, out),
+        "text": clip.text,
+        "speaker": clip.speaker,
+        "language": clip.language and clip.language.upper(),
+        "source": clip.source.as_posix(),
+        "start": clip.start,
+        "end": clip.end,
+        "draft_confidence": clip.confidence,
+        "held_back": clip.reason,
+    }
+    return json.dumps({key: value for key, value in entry.items() if value is not None}, ensure_ascii=False) + "\n"

@@ -1,0 +1,50 @@
+"""What `prepare` tells the user of its own part of the work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tts_datacheck.core import words
+from tts_datacheck.measure.speech import languages
+from tts_datacheck.recordings.clips import Cuts
+from tts_datacheck.recordings.find import Source
+from tts_datacheck.recordings.result import Clip
+
+_SCRIPTS_NAMED = 5
+
+
+def _seconds(clips: Sequence[Clip]) -> float:
+    return sum(clip.end - clip.start for clip in clips)
+
+
+def done(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]) -> Iterator[str]:
+    recorded, lengths = sum(item.seconds for item in cuts.values()), [clip.end - clip.start for clip in kept]
+    extent = f" of {min(lengths):.1f} to {max(lengths):.1f} s, {words.duration(sum(lengths))} in all" if kept else ""
+    yield (
+        f"Cut {words.count(len(cuts), 'recording')} ({words.duration(recorded)}) into"
+        f" {words.count(len(kept), 'clip')}{extent}"
+    )
+    if (rest := recorded - _seconds([*kept, *held])) >= 1:
+        yield f"Left out {words.duration(rest)} without a voice"
+    if spoken := sorted({item.language for item in cuts.values() if item.language}):
+        yield f"Listened in {words.some(map(languages.name, spoken))}; --language names another"
+    if speakers := sorted({source.speaker for source in cuts if source.speaker}):
+        yield f"Took {words.count(len(speakers), 'speaker')} from the folders' names: {words.some(speakers)}"
+
+
+def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]) -> Iterator[str]:
+    if drafts := [clip for clip in kept if clip.draft]:
+        names = words.some(dict.fromkeys(clip.source.name for clip in drafts), 3)
+        yield (
+            f"Check {words.count(len(drafts), 'draft transcript')} in the report, where the least sure come first."
+            f" They are what the recogniser heard, as there is no script for {names}."
+        )
+    if held:
+        yield (
+            f"Listen to {words.count(len(held), 'clip')} ({words.duration(_seconds(held))}) set aside for review in"
+            " the report. To bring one back, correct its text or mark it to keep."
+        )
+    lacking = [(source.script, item.unspoken) for source, item in cuts.items() if source.script and item.unspoken]
+    for script, passages in lacking[:_SCRIPTS_NAMED]:
+        quoted = words.some((f'"{words.shortened(passage, 50)}"' for passage in passages), 3)
+        yield f"No clip was matched to {words.count(len(passages), 'passage')} of {words.shown(script)}: {quoted}."
+    if rest := lacking[_SCRIPTS_NAMED:]:
+        yield f"Passages of {words.some(script.name for script, _ in rest)} were not matched either."

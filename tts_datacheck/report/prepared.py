@@ -1,0 +1,31 @@
+"""What `prepare` did, on one screen."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.results import Action
+from tts_datacheck.recordings.result import Prepared
+from tts_datacheck.report import repairs
+from tts_datacheck.report.screen import Screen
+from tts_datacheck.report.terminal import VERDICT_STYLES
+from tts_datacheck.report.terminal_fix import show_next_steps
+
+
+def show_prepared(screen: Screen, result: Prepared, out: Path, report: Path) -> None:
+    screen.paragraph(repairs.fix_sentence(result), style=VERDICT_STYLES[result.after.verdict])
+    for remark in result.before.remarks:
+        screen.paragraph(remark, style="dim")
+    screen.line()
+    screen.line(("Done:", "bold"))
+    # That the manifest was rewritten for the trainer is no news to someone who gave recordings.
+    changes = tuple(change for change in result.changes if change.action is not Action.REWRITE)
+    for line in (*result.summary, *repairs.change_lines(replace(result, changes=changes))):
+        screen.paragraph(line, "  - ")
+    by_reason = defaultdict(list)
+    for path, reason in result.passed_over.items():
+        by_reason[reason].append(words.shown(path))
+    for reason, paths in by_reason.items():
+        screen.paragraph(f"Passed over {words.some(paths, 20)}: {reason}", "  - ", "yellow")
+    show_next_steps(screen, result, out, report)
