@@ -52,6 +52,7 @@ def fix(
     config: PathLike | None = None,
     *,
     out: PathLike = DEFAULT_OUT,
+    to: str | None = None,
     rebucket: bool = False,
     max_frames: int | None = None,
     dry_run: bool = False,

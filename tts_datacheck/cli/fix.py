@@ -11,6 +11,7 @@ from tts_datacheck.core.options import FixOptions
 
 
 @click.command(short_help="Write a repaired dataset, and scan it.")
+@click.option("--to", metavar="TRAINER", help="Convert the set for this trainer. `generic` writes a NeMo manifest.")
 @click.option("--rebucket", is_flag=True, help="Find bucket boundaries that fit your clips.")
 @click.option(
     "--max-frames", type=int, metavar="N", help="With --rebucket: let in longer clips. They need more GPU memory."

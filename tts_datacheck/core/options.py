@@ -109,6 +109,8 @@ class FixOptions(_Options):
     def __post_init__(self) -> None:
         if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):
             raise DatacheckError("--max-frames takes a positive number, and goes with --rebucket.")
+        if self.to and self.apply:
+            raise DatacheckError("--to makes a new set and leaves yours as it is, so leave out --apply.")
         if self.normalize_loudness is not None and not -60 <= self.normalize_loudness <= -5:
             raise DatacheckError("--normalize-loudness takes LUFS between -60 and -5, such as -23.")
 

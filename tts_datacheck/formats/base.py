@@ -59,4 +59,7 @@ class Format(ABC):
 
     def listed(self, context: Context, audio: pl.Expr) -> pl.Expr:
         """How a row names the clip at this absolute path."""
-        return pl.col("path") if self.naming is Naming.KEY else as_listed(audio, self.base or context.root)
+        if self.naming is Naming.KEY:
+            return pl.col("path")
+        base = self.base or context.root
+        return as_listed(audio, base) if context.knows_root or base != context.root else audio

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config
+from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
@@ -37,6 +38,7 @@ class Context:
     target: Path | None = None
     foreign: "Format | None" = None  # what the target is in, if that is not the trainer's own input
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
+    knows_root: bool = True  # if not, the trainer may start anywhere, so what is written for it has whole paths
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
     files: Files = field(default_factory=Files, compare=False)
 
@@ -78,6 +80,10 @@ class Context:
                 self.files.sources[path] = None
                 self.files.unparsed.append(f"Edits to the checkout, as {error}")
         return self.files.sources[path]
+
+    def named(self, path: Path) -> str:
+        """As a config or a command of the trainer names it."""
+        return words.relative(path, self.root) if self.knows_root else path.as_posix()
 
     def resolve(self, listed: object) -> Path | None:
         """Where a path in the config leads."""

@@ -13,8 +13,7 @@ from tts_datacheck.trainers.base import Setup
 
 # In fewer rows, or in a script with thousands of characters, most symbols are rare.
 _FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
-_SYMBOL_SAMPLE, _PHONEME_SAMPLE = 300, 2000
-_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ]"  # and not ə, ɛ or ŋ, with which some languages are spelt
+_SYMBOL_SAMPLE = 300
 
 
 def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:
@@ -59,8 +58,7 @@ def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
 
 def phonemiser_of(rows: pl.DataFrame, setup: Setup) -> str | None:
     """The step that makes the texts, if the trainer wants phonemes or most rows hold them."""
-    share = rows.select(pl.col("text").head(_PHONEME_SAMPLE).str.contains(_ONLY_IN_IPA).mean()).item() or 0
-    return setup.needs.phonemiser if setup.needs.wants_phonemes or share > 0.5 else None
+    return setup.needs.phonemiser if setup.needs.wants_phonemes or text.are_phonemes(rows) else None
 
 
 def _spelling(state: Walk, setup: Setup) -> None:

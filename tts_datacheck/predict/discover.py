@@ -153,8 +153,7 @@ def _ranked(context: Context) -> list[tuple[int, Trainer]]:
 
 def _choose(context: Context) -> Trainer:
     scored = [
-        (fit + _CHECKOUT_WEIGHT * _is_checkout(trainer, context.root), fit, trainer)
-        for fit, trainer in _ranked(context)
+        (fit + _CHECKOUT_WEIGHT * is_checkout(trainer, context.root), fit, trainer) for fit, trainer in _ranked(context)
     ]
     best = [item for item in scored if item[0] == max(score for score, _, _ in scored)]
     if len(best) > 1 and best[0][1] > Fit.RELATIVE:
@@ -165,7 +164,7 @@ def _choose(context: Context) -> Trainer:
     return best[0][2]
 
 
-def _is_checkout(trainer: Trainer, root: Path) -> bool:
+def is_checkout(trainer: Trainer, root: Path) -> bool:
     return any(os.path.exists(root / mark) for mark in trainer.detect.marks)
 
 

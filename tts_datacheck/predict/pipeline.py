@@ -52,9 +52,12 @@ def scan(options: ScanOptions, prober: Prober, patched: bool = False) -> Predict
 
 def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset:
     found = discover(options)
-    found = replace(found, context=replace(found.context, patched=patched))
+    return load_found(replace(found, context=replace(found.context, patched=patched)), prober)
+
+
+def load_found(found: Found, prober: Prober) -> Dataset:
     preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
-    require_known((*options.ignore, *preferences.ignore))
+    require_known((*found.context.options.ignore, *preferences.ignore))
     loaded = {split.name: split.load(found.context) for split in found.trainer.setup(found.context).splits}
     rows = pl.concat(
         [item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()], how="diagonal_relaxed"

@@ -3,8 +3,9 @@
 import contextlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_datacheck.core import words
@@ -13,17 +14,19 @@ from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Naming
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
-from tts_datacheck.repair import apply, decisions, journal, write
+from tts_datacheck.repair import apply, decisions, journal, retarget, write
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.commit import Committed, commit, input_stamps
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import DryOutput, Output
 from tts_datacheck.repair.plan import Plan, plan
+from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.write import Written
-from tts_datacheck.rules import require_known
+from tts_datacheck.rules import findings_of, require_known
 from tts_datacheck.trainers.base import Launch
 
 _STAGING = ".datacheck-staging"
@@ -36,22 +39,47 @@ def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
     with contextlib.nullcontext() if options.dry_run else _staging_in(out) as staging:
         if warning := journal.unfinished(out):
             raise DatacheckError(warning)
-        dataset = pipeline.load(replace(scan_options, out=out), prober)
-        before = pipeline.judge(dataset, prober)
+        run = _Run(options, prober, out, staging, reviewed)
+        scan_options = replace(scan_options, out=out)
+        return run.convert(scan_options, options.to) if options.to else run.repair(pipeline.load(scan_options, prober))
+
+
+@dataclass(frozen=True)
+class _Run:
+    options: FixOptions
+    prober: Prober
+    out: Path
+    staging: Path | None  # None in a dry run
+    reviewed: list[decisions.Decision]
+
+    def repair(self, dataset: Dataset) -> Fix:
+        options = self.options
+        before = pipeline.judge(dataset, self.prober)
         if not before.scan.training.rows:
             return _nothing_to_repair(dataset, before, options)
         if options.apply:
             apply.refuse_if_impossible(before.setup)
+        if options.to and findings_of(before.scan.findings, *buckets.rebucket.rules):
+            options = replace(options, rebucket=True)  # the user has no boundaries of their own to keep
         inputs = input_stamps(dataset)
-        output = (DryOutput if options.dry_run else Output)(out, dataset.found.context.root, inputs)
+        output = (DryOutput if options.dry_run else Output)(self.out, dataset.found.context.root, inputs)
         output.inputs |= {
             os.path.realpath(path)
             for path in dataset.rows["audio"].drop_nulls()
-            if path.startswith(out.as_posix()) and "\0" not in path
+            if path.startswith(self.out.as_posix()) and "\0" not in path
         }
-        planned = plan(Draft.begin(dataset, before, prober, options, output, staging, reviewed))
+        planned = plan(Draft.begin(dataset, before, self.prober, options, output, self.staging, self.reviewed))
         with commit(planned, output, inputs) as committed:
             return _result(planned, committed)
+
+    def convert(self, scan_options: ScanOptions, trainer: str) -> Fix:
+        conversion = retarget.conversion(scan_options, trainer, self.prober)
+        with tempfile.TemporaryDirectory() if self.options.dry_run else contextlib.nullcontext(self.out) as folder:
+            output = Output(Path(folder), conversion.scan.root, input_stamps(conversion.source))
+            output.write(conversion.files)
+            output.save()
+            converted = self.repair(pipeline.load_found(conversion.found_in(output.folder), self.prober))
+        return replace(converted, before=conversion.scan)
 
 
 @contextlib.contextmanager
@@ -89,17 +117,17 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         dry_run=dry_run,
         applied=applied,
         settings=written.flags,
-        train_command=() if draft.refused else _command(launch, written.config, after.root),
+        train_command=() if draft.refused else _command(launch, written.config, draft.context),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
         failed_conversions=draft.failed_conversions,
     )
 
 
-def _command(launch: Launch, config: Path | None, root: Path) -> tuple[str, ...]:
+def _command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
     if config is None:
         return () if "{config}" in launch.command else launch.command
-    return tuple(words.relative(config, root) if part == "{config}" else part for part in launch.command)
+    return tuple(context.named(config) if part == "{config}" else part for part in launch.command)
 
 
 def _rescan(draft: Draft, written: Written) -> Prediction:

@@ -38,7 +38,7 @@ def _pointers(draft: Draft, places: dict[str, Path]) -> Iterator[Edit]:
         places = places | {VALIDATION: places[TRAIN]}  # no row could be spared, and the trainer needs some
     for split in draft.lists:
         if split.config_key and context.resolve(context.given(split.config_key)) != places[split.name]:
-            yield Edit.of(split.config_key, words.relative(places[split.name], context.root))
+            yield Edit.of(split.config_key, context.named(places[split.name]))
 
 
 def changes(draft: Draft) -> Iterator[Change]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.config import write as configs
 from tts_datacheck.config.read import Config
-from tts_datacheck.core import spreadsheet, words
+from tts_datacheck.core import spreadsheet
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.base import Naming
@@ -60,9 +60,7 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
         for split in draft.lists
         for path, text in split.write(draft.context, rows, places[split.name]).items()
     }
-    config = settings.final_config(
-        draft, places, draft.setup.launch.config_edits(words.relative(folder, draft.context.root))
-    )
+    config = settings.final_config(draft, places, draft.setup.launch.config_edits(draft.context.named(folder)))
     config_name = _config_name(draft, config) if config else ""
     if config:
         files[config_name] = configs.render(config)

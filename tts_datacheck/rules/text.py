@@ -28,6 +28,12 @@ _EQUIVALENTS = {
 # Any of these shows that a row was phonemised. The report tests a correction with the same two patterns.
 PHONETIC = "[\u0250-\u02bb\u02bd-\u02ff\u1d00-\u1dbfæðŋθ↑↓→]"
 SPELT_OUT = r"(?:\p{L}\P{L}*){6}"
+_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ]"  # and not ə, ɛ or ŋ, with which some languages are spelt
+_PHONEME_SAMPLE = 2000
+
+
+def are_phonemes(rows: pl.DataFrame) -> bool:
+    return bool((rows.select(pl.col("text").head(_PHONEME_SAMPLE).str.contains(_ONLY_IN_IPA).mean()).item() or 0) > 0.5)
 
 
 @dataclass(frozen=True)

@@ -218,6 +218,15 @@ class Detect:
         return self.config(config) if self.config else Fit.NO
 
 
+@dataclass(frozen=True)
+class Corpus:
+    """What a first config depends on."""
+
+    root: Path
+    speakers: int
+    has_phonemes: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trainer:
     name: str
@@ -230,6 +239,9 @@ class Trainer:
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
+    takes_phonemes: bool = False  # in the transcript's column of its first input
+    # For `fix --to`, where no step of the trainer makes a config: its values, or a template in the checkout.
+    first_config: Callable[[Corpus], Mapping[str, object] | Path | None] | None = None
     # For a trainer that takes its settings on its command line, and needs no config: one of them, as KEY=VALUE.
     example_flag: str = ""
     crashes: tuple[Gate, ...] = ()  # for `explain`: those that only some inputs put on the route

@@ -55,6 +55,7 @@ _NO_VALIDATION = Crash(
     says="by zero",
     inside=r"train_(finetune|first|second)\w*.py:main",
 )
+_TEMPLATE = "Configs/config_ft.yml"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,6 @@ def setup(context: Context) -> Setup:
         )
 
     form = FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
-    phonemise = ("StyleTTS2 trains on phonemes: run the texts through a phonemiser first.",) if context.foreign else ()
     return Setup(
         splits=files.splits(form, _training(settings), _validation(settings)),
         derive=derive,
@@ -96,10 +96,20 @@ def setup(context: Context) -> Setup:
             fewest_rows=settings.batch_size,
             validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
         ),
-        launch=Launch(("python", settings.script, "--config_path", "{config}"), phonemise),
+        launch=Launch(("python", settings.script, "--config_path", "{config}"), tuple(_reminders(context))),
         reading=reader.finish(),
         script=settings.script,
     )
+
+
+def _reminders(context: Context) -> Iterator[str]:
+    if context.foreign and context.target and not text.are_phonemes(context.foreign.read(context, context.target).rows):
+        yield "StyleTTS2 trains on phonemes: run the texts through a phonemiser first."
+    if context.foreign and not context.config:
+        yield (
+            f"In the checkout's {_TEMPLATE}, set {' and '.join(_LISTS)} to these lists, and data_params.root_path to"
+            f' "". Then run `python {_FINE_TUNE} --config_path {_TEMPLATE}`.'
+        )
 
 
 def _read_settings(reader: SettingsReader) -> _Settings:
@@ -263,6 +273,8 @@ STYLETTS2 = Trainer(
     upstream="yl4579/StyleTTS2",
     commit="5cedc71",
     setup=setup,
+    takes_phonemes=True,
+    first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), None),
     programs=_SCRIPTS,
     detect=Detect(
         keys=[[_OOD], ["data_params", "PLBERT_dir"], ["data_params", "ASR_path"]],

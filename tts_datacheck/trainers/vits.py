@@ -33,7 +33,7 @@ from tts_datacheck.trainers.base import (
     Trainer,
     Validation,
 )
-from tts_datacheck.trainers.settings import forks
+from tts_datacheck.trainers.settings import first_config, forks
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
@@ -219,7 +219,7 @@ def read_settings(
         empty="first-crashes",
     )
     cleaning = read_cleaning(reader, cleaners)
-    if context.foreign and context.config and context.config.get("data.cleaned_text"):
+    if context.given("data.cleaned_text") and _has_plain_spelling(context):
         summary = "data.cleaned_text is true, but a plain corpus holds raw text"
         reader.add(
             warns(config.inconsistent_keys(summary, "Set it to false.", True, Edit.of("data.cleaned_text", False)))
@@ -244,6 +244,11 @@ def read_settings(
         loss_scaling=reader.switch("train.fp16_run", True, required=True),
         stochastic_durations=reader.switch("model.use_sdp", True),
     )
+
+
+def _has_plain_spelling(context: Context) -> bool:
+    corpus = context.foreign.read(context, context.target) if context.foreign and context.target else None
+    return corpus is not None and not text.are_phonemes(corpus.rows)
 
 
 def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
@@ -336,5 +341,7 @@ VITS = Trainer(
         ),
     ),
     scripts=(SINGLE, MULTI),
+    takes_phonemes=True,
+    first_config=first_config.vits,
     crashes=CRASHES,
 )

@@ -15,6 +15,7 @@ from tts_datacheck.simulate.route import Step, crashes, damages, drops, only
 from tts_datacheck.simulate.samplers import LENGTH, borrow_lengths
 from tts_datacheck.trainers import vits
 from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.settings import first_config
 from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists
@@ -123,5 +124,7 @@ VITS2 = Trainer(
         marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),
     ),
     scripts=(vits.SINGLE, vits.MULTI),
+    takes_phonemes=True,
+    first_config=first_config.vits2,
     crashes=vits.CRASHES,
 )
