@@ -1,6 +1,7 @@
 """How a set lies on disk. Any format reads into the same rows, and writes them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -11,6 +12,9 @@ from tts_datacheck.core import columns
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.simulate.route import Step
+
+# What each file is to hold: text, bytes or a copy of another file. None takes a file of the original set away.
+Contents = Mapping[Path, str | bytes | Path | None]
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,8 @@ class Format(ABC):
     @abstractmethod
     def read(self, context: Context, path: Path) -> Loaded: ...
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
-        """The text of each file, if the list is to lie at `path`. The rows were read from `original`."""
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+        """The files, if the list is to lie at `path`. The rows were read from `original`."""
         return {}
 
     def adopt(self, context: Context, foreign: Loaded) -> Loaded:

@@ -67,10 +67,11 @@ class Buckets:
         steps = ceil_div(rows, per_step)
         return Bucket(low, high, rows, steps * per_step - rows, steps)
 
-    def first_step(self, rows: pl.DataFrame, epoch: int) -> list[int]:
+    def first_step(self, rows: pl.DataFrame, epoch: int, loader_shuffles: bool = True) -> list[int]:
         """The ids of the rows in the very first step, on all GPUs. The number of the epoch seeds the shuffle."""
         permutation, per_step = torch_permutations(epoch), self.batch_size * self.gpus
-        shuffled = rows.select("row", "bucket")[python_order(rows.height)].drop_nulls()
+        order = python_order(rows.height) if loader_shuffles else range(rows.height)
+        shuffled = rows.select("row", "bucket")[order].drop_nulls()
         steps = []
         for _, bucket in sorted(shuffled.partition_by("bucket", as_dict=True).items()):
             ids = bucket["row"].gather(permutation(bucket.height)).to_list()

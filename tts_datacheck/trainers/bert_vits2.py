@@ -8,14 +8,13 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.rules import audio, speakers, splits
 from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
-from tts_datacheck.simulate.samplers import fills_batch, outgrows_batch
+from tts_datacheck.simulate.route import Step, crashes, warns
 from tts_datacheck.trainers.base import Detect, Fit, Launch, Setup, Trainer
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps import caches, lists
 from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps
 
@@ -57,23 +56,13 @@ def setup(context: Context) -> Setup:
 
 
 def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step]:
-    bert, tokens = settings.variant.bert, pl.col("tokens")
+    bert = settings.variant.bert
     yield from shared.text_steps(settings, batch_size)
     if settings.speakers:
         yield crashes(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
     yield from shared.bert_steps(bert, pl.lit(1024), "1024", "bert_ori")
-    stale = features.stale(bert, shared.BERT_LENGTH, tokens, tokens != shared.BERT_LENGTH)
-    overruns = outgrows_batch(shared.BERT_LENGTH, tokens, batch_size)
-    yield crashes(only(overruns, stale), audio_steps.COLLATE)
-    yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
-    yield from audio_steps.wav_reader_steps()
-    yield crashes(
-        audio.wrong_rate(settings.sound.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
-    )
-    yield from caches.stereo_steps()
-    yield audio_steps.level_gate(settings.sound.divisor)
-    yield audio_steps.too_short_to_pad(settings.sound)
-    yield from audio_steps.spoken_text_steps()
+    yield from shared.bert_length_steps(bert, batch_size)
+    yield from shared.clip_steps(settings.sound)
 
 
 def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, scaled: bool) -> Iterator[Step]:
@@ -82,14 +71,7 @@ def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, 
     yield from bucket_steps(settings.sampler)
     yield from _loading(settings, buckets.batch_size)
     yield from cache.steps(buckets.batch_size)
-    short = batches.under_segment(caches.FRAMES, sound.segment_frames, sound.frame_seconds)
-    alone = fills_batch(sound.segment_frames > caches.FRAMES, buckets.batch_size)
-    yield crashes(
-        only(alone, short),
-        Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
-    )
-    yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
-    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield from shared.model_steps(sound, buckets.batch_size)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield from audio_steps.non_finite_steps(check, buckets, scaled, stochastic=True)
 

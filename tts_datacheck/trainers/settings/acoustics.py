@@ -1,6 +1,7 @@
 """The audio and model settings that VITS handed down to its descendants."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
@@ -85,9 +86,15 @@ def resampled(rate: int) -> pl.Expr:
     return (pl.col("samples") * rate + pl.col("rate") - 1) // pl.col("rate")
 
 
-def read_acoustics(reader: SettingsReader, usual: Acoustics, wrong_rate: str = "TypeError") -> Acoustics:
+def read_acoustics(
+    reader: SettingsReader,
+    usual: Acoustics,
+    wrong_rate: str = "TypeError",
+    rate_key: str = "data.sampling_rate",
+    training_keys: Mapping[str, Any] = TRAINING_KEYS,
+) -> Acoustics:
     """`usual` has the values of the trainer's own template."""
-    rate = reader.real("data.sampling_rate", usual.rate, least=1, raises=Crash(wrong_rate, "at the first row"))
+    rate = reader.real(rate_key, usual.rate, least=1, raises=Crash(wrong_rate, "at the first row"))
     highest = reader.value("data.mel_fmax", None, shown=False)
     acoustics = Acoustics(
         rate=int(rate),
@@ -100,7 +107,7 @@ def read_acoustics(reader: SettingsReader, usual: Acoustics, wrong_rate: str = "
         lowest=reader.real("data.mel_fmin", 0.0, least=0),
         highest=highest if type(highest) in (int, float) and 0 < highest < 1e7 else None,
     )
-    reader.require(TRAINING_KEYS)
+    reader.require(training_keys)
     reader.require(_MODEL_KEYS, _NO_ARGUMENT)
     _check_transform(reader, acoustics)
     _check_upsampling(reader, acoustics.hop)

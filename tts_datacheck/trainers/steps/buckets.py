@@ -88,8 +88,13 @@ def _boundaries(
     return boundaries
 
 
-def bucket_steps(sampler: Sampler, length: pl.Expr = LENGTH, left_out: pl.Expr | None = None) -> Iterator[Step]:
-    """Where the sampler can be given another row's length, `length` is the row's own."""
+def bucket_steps(
+    sampler: Sampler, length: pl.Expr = LENGTH, left_out: pl.Expr | None = None, too_few: Step | None = None
+) -> Iterator[Step]:
+    """Where the sampler can be given another row's length, `length` is the row's own.
+
+    `too_few` is for a trainer that counts its batches itself.
+    """
     buckets, seconds = sampler.buckets, sampler.frame_seconds
     left_out = ~buckets.holds(LENGTH) if left_out is None else left_out
     yield drops(
@@ -107,7 +112,7 @@ def bucket_steps(sampler: Sampler, length: pl.Expr = LENGTH, left_out: pl.Expr |
         yield crashes(as_whole(~(pl.col("bucket") == 0).any() & ~unknown, first), EMPTY_FIRST_BUCKET)
     else:
         nothing = batches.nothing_to_train("No row reaches a batch", "Cure what leaves the rows out.", ~USED.any())
-        yield damages(nothing, "Every epoch has 0 steps, and the trainer raises no error.")
+        yield too_few or damages(nothing, "Every epoch has 0 steps, and the trainer raises no error.")
     yield lambda state: _remark_on_buckets(state, buckets)
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 import polars as pl
 
-from tts_datacheck.core.columns import READS_AS_WAV
+from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
@@ -46,11 +46,12 @@ def with_suffix(path: pl.Expr, suffix: str) -> pl.Expr:
 class SpectrogramCache:
     suffix: str
     transform: Spectrogram
-    divisor: float
+    divisor: float | None  # None where libsndfile decodes the clip, and scales it by itself
 
     def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         # A repair removes the caches of every copy that it writes.
-        usable = READS_AS_WAV & ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("anchor"))
+        usable = READS_AS_WAV if self.divisor else ON_DISK & pl.col("decodes")
+        usable &= ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("anchor"))
         usable &= pl.lit(prober.may_exist(rows["audio"], self.suffix))
         rows = prober.feature(rows, "cache", with_suffix(pl.when(usable).then("audio"), self.suffix))
         comparable = self._fits() & (pl.col("spec_frames") == CACHED_FRAMES) & (pl.col("channels") == 1)
@@ -58,7 +59,7 @@ class SpectrogramCache:
         inputs = rows.select(
             path=pl.when(comparable & ~pl.col("cache_opaque")).then("audio"),
             cache="cache_path",
-            gain=audio.FULL_SCALE / self.divisor,
+            gain=audio.FULL_SCALE / self.divisor if self.divisor else pl.lit(1.0),
             transform=pl.lit(json.dumps(asdict(self.transform))),
             stamp=pl.col("stamp") + pl.col("cache_stamp"),
         )

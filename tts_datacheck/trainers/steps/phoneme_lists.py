@@ -1,4 +1,4 @@
-"""The seven-column lists and BERT features that Bert-VITS2 and MeloTTS share."""
+"""The seven-column lists and BERT features that Bert-VITS2 and its descendants share."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -7,15 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import Crash
+from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
-from tts_datacheck.rules import audio, config, speakers, text
+from tts_datacheck.rules import audio, batches, config, speakers, text
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, only
-from tts_datacheck.simulate.samplers import outgrows_batch
+from tts_datacheck.simulate.samplers import fills_batch, outgrows_batch
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Caches,
@@ -31,10 +31,10 @@ from tts_datacheck.trainers.base import (
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
 from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import features, lists
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, features, lists
 from tts_datacheck.trainers.steps.audio import COLLATE
 from tts_datacheck.trainers.steps.buckets import read_sampler
-from tts_datacheck.trainers.steps.caches import with_suffix
 from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
 from tts_datacheck.trainers.steps.text import (
     OUTSIDE_EMBEDDING,
@@ -47,8 +47,8 @@ from tts_datacheck.trainers.steps.text import (
 
 LAYOUT = Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
 FORMAT = FileList(layout=LAYOUT)
-_RAW_LAYOUT = Layout(LAYOUT.fields[:4])
-_USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
+RAW_LAYOUT = Layout(LAYOUT.fields[:4])
+USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
 _PREPROCESS = "preprocess_text.py"
 _NUMBERS = r"^[^\S ]*[+-]?\d+[^\S ]*( [^\S ]*[+-]?\d+[^\S ]*)*$"
 BERT_LENGTH = dimension("bert", 1)
@@ -56,7 +56,7 @@ BERT_LENGTH = dimension("bert", 1)
 
 @dataclass(frozen=True)
 class Variant:
-    """What differs between the two."""
+    """What differs between them."""
 
     name: str
     folders: tuple[str, ...]  # where in a checkout the scripts may be
@@ -90,7 +90,7 @@ def bert_feature(step: str) -> Feature:
         "bert",
         "BERT feature",
         step,
-        lambda path: with_suffix(path.str.replace(r"\.WAV$", ".wav"), ".bert.pt"),
+        lambda path: caches.with_suffix(path.str.replace(r"\.WAV$", ".wav"), ".bert.pt"),
         made_from=MadeFrom.TEXT,
     )
 
@@ -104,12 +104,12 @@ def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
         return None
     step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
     needs = Needs(audio=AudioFormat(configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))
-    return raw_setup(context, raw_list(context, _RAW_LAYOUT, variant.raw_list), needs, step)
+    return raw_setup(context, raw_list(context, RAW_LAYOUT, variant.raw_list), needs, step)
 
 
 def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:
     files = lists.TwoLists.read(reader)
-    sound = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
+    sound = read_acoustics(reader, USUAL, wrong_rate="ValueError")
     reader.require({"train.eval_interval": 1000})
     _check_switches(reader, no_discriminator)
     loaders = variant.files("data_utils.py")
@@ -192,7 +192,13 @@ def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
         yield crashes(speakers.speaker_out_of_range(settings.speakers.count, "data.n_speakers"), OUTSIDE_EMBEDDING)
 
 
-def bert_steps(bert: Feature, width: pl.Expr, described: str, variable: str) -> Iterator[Step]:
+def _poisons_weights(check: Check) -> Gate:
+    return damages(check, "The model's weights turn into NaN.")
+
+
+def bert_steps(
+    bert: Feature, width: pl.Expr, described: str, variable: str, on_nan: lists.Reaction = _poisons_weights
+) -> Iterator[Step]:
     """The loader catches whatever goes wrong, and then uses a variable that it never set."""
     unloaded = Crash("UnboundLocalError", AT_THE_ROW, says=f"local variable '{variable}'")
     misnamed = ON_DISK & (audio.NO_WAV_IN_PATH | audio.WAV_IN_FOLDER)
@@ -204,7 +210,38 @@ def bert_steps(bert: Feature, width: pl.Expr, described: str, variable: str) -> 
         features.wrong_shape(bert, f"[{described}, tokens]", (rank("bert") != 2) | (dimension("bert", 0) != width)),
         COLLATE,
     )
-    yield damages(features.non_finite(bert), "The model's weights turn into NaN.")
+    yield on_nan(features.non_finite(bert))
+
+
+def bert_length_steps(bert: Feature, batch_size: int, used: pl.Expr | bool = True) -> Iterator[Step]:
+    """For a loader that logs a feature of the wrong length, and goes on with it."""
+    tokens = pl.col("tokens")
+    stale = only(used, features.stale(bert, BERT_LENGTH, tokens, tokens != BERT_LENGTH))
+    overruns = outgrows_batch(BERT_LENGTH, tokens, batch_size)
+    yield crashes(only(overruns, stale), COLLATE)
+    yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
+
+
+def clip_steps(sound: Acoustics) -> Iterator[Step]:
+    """For a loader that reads with scipy, and does not resample."""
+    yield from audio_steps.wav_reader_steps()
+    yield crashes(audio.wrong_rate(sound.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield from caches.stereo_steps()
+    yield audio_steps.level_gate(sound.divisor)
+    yield audio_steps.too_short_to_pad(sound)
+    yield from audio_steps.spoken_text_steps()
+
+
+def model_steps(sound: Acoustics, batch_size: int) -> Iterator[Step]:
+    """For a model that gathers its segments, and lets a short clip borrow a longer one's padding."""
+    short = batches.under_segment(caches.FRAMES, sound.segment_frames, sound.frame_seconds)
+    alone = fills_batch(sound.segment_frames > caches.FRAMES, batch_size)
+    yield crashes(
+        only(alone, short),
+        Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
+    )
+    yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
+    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
 
 
 def derive_text(settings: PhonemeSettings, rows: pl.DataFrame) -> pl.DataFrame:
