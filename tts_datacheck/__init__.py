@@ -8,10 +8,10 @@ from tts_datacheck.core.version import __version__ as __version__
 from tts_datacheck.core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from tts_datacheck.api import fix, scan, undo
+    from tts_datacheck.api import fix, prepare, scan, undo
     from tts_datacheck.core.results import Change, Finding, Fix, Scan
 
-__all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "Workspace", "fix", "scan", "undo"]
+__all__ = ["Change", "DatacheckError", "Finding", "Fix", "Scan", "Workspace", "fix", "prepare", "scan", "undo"]
 
 
 def __getattr__(name: str) -> Any:

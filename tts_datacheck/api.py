@@ -1,10 +1,11 @@
 """The public functions. Their keywords are the command line's flags; docs/usage.md lists them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
@@ -12,7 +13,12 @@ from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, Scan
 from tts_datacheck.core.workspace import Workspace
 
+if TYPE_CHECKING:
+    from tts_datacheck.measure.runner import Prober
+    from tts_datacheck.recordings.result import Prepared
+
 PathLike = str | os.PathLike[str]
+Repaired = TypeVar("Repaired", bound=Fix)
 
 
 def scan(
@@ -92,6 +98,33 @@ def fix(
     return run_fix(ScanOptions.of(arguments), FixOptions.of(arguments), workspace)
 
 
+def prepare(
+    recordings: PathLike,
+    config: PathLike | None = None,
+    *,
+    trainer: str | None = None,
+    out: PathLike = DEFAULT_OUT,
+    language: str | None = None,
+    sample_rate: int | None = None,
+    model: str | None = None,
+    decisions: PathLike | None = None,
+    normalize_loudness: float | None = None,
+    settings: Mapping[str, object] | None = None,
+    root: PathLike | None = None,
+    min_val: int | None = None,
+    gpus: int | None = None,
+    batch_size: int | None = None,
+    encoding: str | None = None,
+    checkpoint: PathLike | None = None,
+    listen: bool = False,
+    jobs: int | None = None,
+    workspace: Workspace | None = None,
+) -> "Prepared":
+    """Cut a recording, or a folder of them, into clips. Write them to `out` as the trainer's input, and scan it."""
+    arguments = locals() | {"target": recordings}
+    return run_prepare(ScanOptions.of(arguments), FixOptions.of(arguments), workspace)
+
+
 def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
     """Restore what the last `fix(apply=True)` changed, and return those files."""
     from tts_datacheck.repair import journal
@@ -116,14 +149,30 @@ def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
 
 
 def run_fix(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> Fix:
+    from tts_datacheck.repair.run import fix
+
+    return _run_writing(fix, scan_options, options, workspace)
+
+
+def run_prepare(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> "Prepared":
+    from tts_datacheck.recordings.run import prepare
+
+    return _run_writing(prepare, scan_options, options, workspace)
+
+
+def _run_writing(
+    run: "Callable[[ScanOptions, FixOptions, Prober], Repaired]",
+    scan_options: ScanOptions,
+    options: FixOptions,
+    workspace: Workspace | None,
+) -> Repaired:
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.repair import run
 
     workspace = workspace or Workspace()
     scan_options = replace(scan_options, out=workspace.cwd / (scan_options.out or DEFAULT_OUT))
     options = replace(options, decisions=options.decisions and workspace.cwd / options.decisions)
     with workspace.entered(), explained(), Prober(scan_options, workspace) as prober:
-        return run.fix(scan_options, options, prober)
+        return run(scan_options, options, prober)
 
 
 @contextmanager

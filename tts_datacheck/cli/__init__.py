@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from tts_datacheck.cli import common, doctor, explain, fix, rules, scan, undo
+from tts_datacheck.cli import common, doctor, explain, fix, prepare, rules, scan, undo
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.version import __version__
@@ -26,7 +26,7 @@ def datacheck() -> None:
     """
 
 
-for _command in (scan.scan, fix.fix, undo.undo, explain.explain, doctor.doctor, rules.rules):
+for _command in (scan.scan, fix.fix, prepare.prepare, undo.undo, explain.explain, doctor.doctor, rules.rules):
     datacheck.add_command(_command)
 
 

@@ -23,6 +23,10 @@ def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
     screen.line(("Would do:" if fix.dry_run else "Done:", "bold"))
     for line in repairs.change_lines(fix) or ["Nothing needed changing"]:
         screen.paragraph(words.shortened(line, LONGEST_ADVICE), "  - ")
+    show_next_steps(screen, fix, out, report)
+
+
+def show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
     if fix.todo:
         screen.line()
         screen.line(("Left for you:", "bold"))

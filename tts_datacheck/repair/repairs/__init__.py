@@ -5,6 +5,7 @@ from tts_datacheck.repair.repairs import (
     buckets,
     config,
     convert,
+    hold_back,
     languages,
     relink,
     review,
@@ -19,6 +20,7 @@ from tts_datacheck.repair.repairs import (
 ORDER = (
     rewrite.rewrite,
     review.apply_review,
+    hold_back.hold_back,
     config.store_flags,
     config.correct_config,
     buckets.open_limits,
