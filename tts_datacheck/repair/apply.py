@@ -43,10 +43,16 @@ def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[Transaction,
     )
     texts = {part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in draft.lists}
     places = _places(draft, texts)
+    removals = []  # last, as a file that moves is copied first
     for split in draft.lists:
         files = split.write(draft.context, rows, places[split.name])
         if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
-            operations += [Operation(_real(path), text.encode()) for path, text in files.items()]
+            for path, content in files.items():
+                if content is None:
+                    removals.append(Operation(_real(path.parent) / path.name, None))
+                else:
+                    operations.append(Operation(_real(path), content.encode() if isinstance(content, str) else content))
+    operations += removals
     original, config = draft.dataset.found.context.config, settings.final_config(draft, places)
     if config and original and (config.flaws or repr(config.data) != repr(original.as_saved.data)):  # 1 == 1.0 == True
         operations.append(Operation(_real(config.path), configs.render(config)))

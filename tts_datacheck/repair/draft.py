@@ -126,6 +126,8 @@ class Draft:
     def is_flag(self, edit: Edit) -> bool:
         """Whether it goes into the training command, and not into a config."""
         found = self.dataset.found
+        if edit.name in found.trainer.only_flags:
+            return True
         return found.trainer.takes_flags and (not found.context.config or edit.name in found.context.options.settings)
 
     def judge(self, with_advice: bool = False) -> Prediction:

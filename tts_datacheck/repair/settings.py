@@ -9,7 +9,6 @@ from tts_datacheck.core import words
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Edit
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.trainers.base import Stage
 
 
 def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] = ()) -> Config | None:
@@ -22,19 +21,22 @@ def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] 
 def final_flags(draft: Draft, places: dict[str, Path]) -> dict[str, object]:
     """What --set still has to say, once the config is written."""
     if _stored_config(draft) and not draft.dataset.found.trainer.takes_flags:
-        return {}
+        return {
+            key: value for key, value in draft.context.options.settings.items() if draft.is_flag(Edit.of(key, value))
+        }
     flags = dict(draft.context.options.settings)
     return flags | {edit.name: edit.value for edit in _pointers(draft, places) if edit.name in flags}
 
 
 def _stored_config(draft: Draft) -> Config | None:
     config = draft.dataset.found.context.config
-    return config.as_saved if config and draft.setup.stage is Stage.TRAINING else None
+    return config.as_saved if config and draft.setup.reads_config else None
 
 
 def _pointers(draft: Draft, places: dict[str, Path]) -> Iterator[Edit]:
     context = draft.context
-    if VALIDATION in places and not (draft.rows["split"] == VALIDATION).any():
+    policy = draft.setup.needs.validation
+    if VALIDATION in places and (policy is None or policy.least) and not (draft.rows["split"] == VALIDATION).any():
         places = places | {VALIDATION: places[TRAIN]}  # no row could be spared, and the trainer needs some
     for split in draft.lists:
         if split.config_key and context.resolve(context.given(split.config_key)) != places[split.name]:

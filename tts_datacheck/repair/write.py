@@ -55,10 +55,12 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
     form, folder, rows = draft.setup.training.format, output.folder, final_rows(draft)
     _copy_companions(draft, rows, output)
     places = {part.name: folder / part.output for part in draft.lists}
+    contents = [item for split in draft.lists for item in split.write(draft.context, rows, places[split.name]).items()]
+    output.copy({path.as_posix(): source.as_posix() for path, source in contents if isinstance(source, Path)})
     files = {
-        path.relative_to(folder).as_posix(): text.encode()
-        for split in draft.lists
-        for path, text in split.write(draft.context, rows, places[split.name]).items()
+        path.relative_to(folder).as_posix(): content.encode() if isinstance(content, str) else content
+        for path, content in contents
+        if isinstance(content, str | bytes)
     }
     config = settings.final_config(draft, places, draft.setup.launch.config_edits(draft.context.named(folder)))
     config_name = _config_name(draft, config) if config else ""

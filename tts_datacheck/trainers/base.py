@@ -11,7 +11,7 @@ from tts_datacheck.config.checkout import BoundarySite
 from tts_datacheck.config.keys import Surprises
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Edit, Gate, Setting
-from tts_datacheck.formats.base import Format, Loaded, absent
+from tts_datacheck.formats.base import Contents, Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.simulate.route import Step
@@ -43,7 +43,7 @@ class Split:
     def is_editable(self) -> bool:
         return bool(self.output) or self.format.place() is not None
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path) -> dict[Path, str]:
+    def write(self, context: Context, rows: pl.DataFrame, path: Path) -> Contents:
         """The files that hold this split's share of `rows`, if its list is to lie at `path`."""
         own = rows.filter(pl.col("split") == self.name)
         return self.format.write(context, own, path, None if self.foreign else self.path)
@@ -93,6 +93,7 @@ class Speakers:
     table: Mapping[str, int] = field(default_factory=dict)
     by_name: bool = False
     from_folder: bool = False
+    first: int = 0  # the lowest number
 
 
 @dataclass(frozen=True)
@@ -155,8 +156,6 @@ class Reading:
 
 
 class Stage(Enum):
-    """Only training reads the config, so only then does a repair write one."""
-
     PLAIN = "no trainer"
     RAW = "before preprocessing"
     TRAINING = "training"
@@ -177,6 +176,11 @@ class Setup:
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
     repeats_are_normal: bool = False
+
+    @property
+    def reads_config(self) -> bool:
+        """Training does, and so does a preprocessing that finds its input through the config."""
+        return self.stage is Stage.TRAINING or bool(self.training.config_key)
 
     @property
     def training(self) -> Split:
@@ -244,6 +248,7 @@ class Trainer:
     first_config: Callable[[Corpus], Mapping[str, object] | Path | None] | None = None
     # For a trainer that takes its settings on its command line, and needs no config: one of them, as KEY=VALUE.
     example_flag: str = ""
+    only_flags: tuple[str, ...] = ()  # settings that no config can hold, for a trainer that needs one
     crashes: tuple[Gate, ...] = ()  # for `explain`: those that only some inputs put on the route
 
     @property

@@ -20,7 +20,9 @@ def store_flags(draft: Draft) -> None:
         draft.edit(Edit.of(key, value), str(Origin.SET_FLAG))
     for setting in draft.setup.reading.settings:
         if setting.origin is Origin.BATCH_SIZE_FLAG and saved and saved.get(setting.name) != setting.value:
-            draft.edit(Edit.of(setting.name, setting.value), str(setting.origin))
+            edit = Edit.of(setting.name, setting.value)
+            if not draft.is_flag(edit):
+                draft.edit(edit, str(setting.origin))
 
 
 @repair(
