@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from tts_datacheck.core import limits
 from tts_datacheck.measure.tensors.pickles import Call, ForeignPickleError, UnreadablePickleError, read_pickle
 
-_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
-_STORAGES = {"Float": "<f4", "Half": "<f2", "Double": "<f8", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
-_STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
+TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+STORAGES = {"Float": "<f4", "Half": "<f2", "Double": "<f8", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
+STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, struct.error, ValueError)
 
 
@@ -148,14 +148,14 @@ class _Tensor:
             case Call(
                 "torch._utils _rebuild_tensor_v2",
                 (Call("persistent", (_, str(kind), str(key), *_)), int(offset), shape, strides, *_),
-            ) if (storage := kind.removeprefix("torch ").removesuffix("Storage")) in _STORAGES:
+            ) if (storage := kind.removeprefix("torch ").removesuffix("Storage")) in STORAGES:
                 tensor = cls(storage, key, _checked_shape((offset,))[0], _checked_shape(shape), _checked_shape(strides))
                 if len(tensor.shape) == len(tensor.strides):
                     return tensor
         raise OpaqueArrayError
 
     def array(self, available: int, read: Callable[[], bytes]) -> Array:
-        dtype = np.dtype(_STORAGES[self.storage])
+        dtype = np.dtype(STORAGES[self.storage])
         last = self.offset + sum((side - 1) * stride for side, stride in zip(self.shape, self.strides, strict=True))
         if all(self.shape) and (last + 1) * dtype.itemsize > available:
             raise BrokenArrayError("RuntimeError")
@@ -173,31 +173,39 @@ class _Tensor:
         return Array(self.shape, "bfloat16" if self.storage == "BFloat16" else dtype.name, values)
 
 
-def _read_zipped_tensor(file: BinaryIO, size: int) -> Array:
-    # Searching backwards for the index, torch seeks before the start of a file of this size.
-    unreadable = BrokenArrayError("OSError" if 4096 < size < 69_600 else "RuntimeError")
+class TorchArchive:
+    """The zip that torch.save writes: a pickle, and one member for each storage."""
 
-    def member(entry: zipfile.ZipInfo, limit: int) -> bytes:
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        try:
+            self._archive, self._size = zipfile.ZipFile(file), size
+        except (*_ZIP_ERRORS, OSError):
+            # Searching backwards for the index, torch seeks before the start of a file of this size.
+            raise BrokenArrayError("OSError" if 4096 < size < 69_600 else "RuntimeError") from None
+        self.entries = {entry.filename.partition("/")[2]: entry for entry in self._archive.infolist()}
+
+    def entry(self, name: str) -> zipfile.ZipInfo:
+        if name not in self.entries:
+            raise BrokenArrayError("RuntimeError")
+        return self.entries[name]
+
+    def read(self, name: str, limit: int) -> bytes:
+        entry = self.entry(name)
         if entry.file_size > limit or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise OpaqueArrayError
         del entry.CRC  # torch does not check it, and then neither does zipfile
         try:
-            with archive.open(entry) as stream:
-                return stream.read(min(entry.file_size, size * 1100))
+            with self._archive.open(entry) as stream:
+                return stream.read(min(entry.file_size, self._size * 1100))
         except (*_ZIP_ERRORS, OSError):
             raise BrokenArrayError("RuntimeError") from None
 
-    try:
-        archive = zipfile.ZipFile(file)
-    except (*_ZIP_ERRORS, OSError):
-        raise unreadable from None
-    entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
-    if "data.pkl" not in entries:
-        raise BrokenArrayError("RuntimeError")
-    tensor = _Tensor.from_pickle(read_pickle(io.BytesIO(member(entries["data.pkl"], 64 * limits.KIB))))
-    if (data := entries.get(f"data/{tensor.key}")) is None:
-        raise BrokenArrayError("RuntimeError")
-    return tensor.array(data.file_size, lambda: member(data, limits.ARRAY_BYTES))
+
+def _read_zipped_tensor(file: BinaryIO, size: int) -> Array:
+    archive = TorchArchive(file, size)
+    tensor = _Tensor.from_pickle(read_pickle(io.BytesIO(archive.read("data.pkl", 64 * limits.KIB))))
+    name = f"data/{tensor.key}"
+    return tensor.array(archive.entry(name).file_size, lambda: archive.read(name, limits.ARRAY_BYTES))
 
 
 def _read_legacy_tensor(file: BinaryIO, size: int) -> Array:
@@ -206,7 +214,7 @@ def _read_legacy_tensor(file: BinaryIO, size: int) -> Array:
     head = io.BytesIO(file.read(64 * limits.KIB))
     if not head.getvalue().startswith(b"\x80"):
         raise BrokenArrayError("UnpicklingError")
-    if read_pickle(head) != _TORCH_MAGIC:
+    if read_pickle(head) != TORCH_MAGIC:
         raise BrokenArrayError("RuntimeError")
     _, _, pickled, _ = (read_pickle(head) for _ in range(4))
     start = head.tell() + 8

@@ -2,6 +2,7 @@
 
 import pickletools
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -19,12 +20,18 @@ class Call:
     name: Any
     arguments: Any
     state: Any = field(default=None, repr=False)
+    items: list[Any] = field(default_factory=list, repr=False)  # what was put into it, as into a `Table`
+
+
+class Table(list[Any]):
+    """A dict's keys and values in turn. A real dict would hash its keys, which a damaged file can make endless."""
 
 
 _MOST_OPCODES = 4_000_000
 _LITERALS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
-_PLAIN = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTES", "GLOBAL")
+_PLAIN = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTE", "GLOBAL")
 _OPERANDS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+_EMPTY = {"EMPTY_LIST": list, "EMPTY_SET": list, "EMPTY_DICT": Table}
 
 
 def read_pickle(stream: BinaryIO) -> Any:
@@ -40,6 +47,18 @@ def read_pickle(stream: BinaryIO) -> Any:
         return machine.stack.pop()
     except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:
         raise UnreadablePickleError from error
+
+
+def calls_in(pickled: object) -> Iterator[Call]:
+    """Every call at any depth, once."""
+    waiting, seen = [pickled], set()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Call | list | tuple) and id(node) not in seen:
+            seen.add(id(node))
+            if isinstance(node, Call):
+                yield node
+            waiting += (node.arguments, node.state, node.items) if isinstance(node, Call) else node
 
 
 class _Machine:
@@ -63,14 +82,13 @@ class _Machine:
             self.combine(name)
 
     def combine(self, name: str) -> None:
-        if name in ("EMPTY_LIST", "EMPTY_DICT"):
-            self.stack.append([])
-        elif name == "TUPLE" or name in _OPERANDS:
+        if name in _EMPTY:
+            self.stack.append(_EMPTY[name]())
+        elif name in ("TUPLE", "FROZENSET") or name in _OPERANDS:
             self.stack.append(tuple(self.take(_OPERANDS.get(name))))
-        elif name in ("APPEND", "SETITEM", "APPENDS", "SETITEMS"):
-            items = self.take({"APPEND": 1, "SETITEM": 2}.get(name))
-            if isinstance(self.stack[-1], list):
-                self.stack[-1] += items
+        elif name in ("APPEND", "SETITEM", "APPENDS", "SETITEMS", "ADDITEMS"):
+            items, target = self.take({"APPEND": 1, "SETITEM": 2}.get(name)), self.stack[-1]
+            (target.items if isinstance(target, Call) else target).extend(items)
         elif name == "STACK_GLOBAL":
             self.stack.append(" ".join(self.take(2)))
         elif name in ("REDUCE", "NEWOBJ"):

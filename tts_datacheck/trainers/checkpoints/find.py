@@ -1,0 +1,42 @@
+"""Where trainers look for their checkpoints."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Setup
+
+
+def named(context: Context) -> Path | None:
+    """The file of --checkpoint."""
+    return absolute(context.options.checkpoint) if context.options.checkpoint else None
+
+
+def newest(folder: Path | None, pattern: str) -> Path | None:
+    """By the numbers in the name, as the trainers sort them."""
+    try:
+        paths = list(folder.glob(pattern)) if folder else []
+    except OSError:
+        return None
+    return max(paths, key=lambda path: [int(digits) for digits in re.findall(r"\d+", path.name)], default=None)
+
+
+def existing(paths: Iterable[Path]) -> Path | None:
+    return next(filter(os.path.isfile, paths), None)
+
+
+def homes(context: Context, setup: Setup) -> Iterator[Path]:
+    """Folders that may be the experiment's. A repaired list lies elsewhere, but its rows still lead there."""
+    cells = [cell for row in context.sample(setup.training.path)[:1] for cell in row[:2]]
+    listed = (path for cell in cells if (path := context.resolve(cell)) and os.path.isfile(path))
+    for path in (context.config.path if context.config else None, setup.training.path, *listed):
+        yield from list(path.parents)[:2] if path else ()
+
+
+def discriminator_of(generator: Path) -> tuple[Path, ...]:
+    """The file beside it that is named alike, with D for G."""
+    name, changed = re.subn(r"^(f0|s2)?G", r"\1D", generator.name)
+    return (generator.with_name(name),) if changed else ()

@@ -1,0 +1,132 @@
+"""Piper. Lightning resumes from --ckpt_path; the two kinds of warm start copy what fits."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tts_datacheck.core import words
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.checkpoints import expect, find, vits
+from tts_datacheck.trainers.checkpoints.base import (
+    NEW_SPEAKERS,
+    STRICT,
+    Expectation,
+    Kind,
+    Loader,
+    Misfit,
+    Objects,
+    Reaction,
+    Start,
+    Starts,
+    Weights,
+)
+from tts_datacheck.trainers.checkpoints.expect import number
+from tts_datacheck.trainers.piper import older
+
+_RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
+_OLDER_RESUME = "resume_from_checkpoint"
+_SAVED, _SPEAKERS = "hyper_parameters", "model.num_speakers"
+_WARM_ADVICE = f"Give it as --{_WARM} instead, which copies the weights that fit and keeps your settings."
+_OVERRIDES = Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
+_DECIDES = Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
+_NO_STEPS = Reaction("damage", "Piper ends without a single step, or stops with MisconfigurationException.")
+_SKIPS = Reaction("advice", "Piper copies the weights that fit, and starts the others from nothing without a word.")
+_RESUMED = Loader(
+    weights=("state_dict",),
+    needs=("optimizer_states", "lr_schedulers"),
+    reactions={**STRICT, Kind.SETTING: _OVERRIDES, Kind.FINISHED: _NO_STEPS},
+    objects=Objects.REFUSED,
+    objects_advice=_WARM_ADVICE,
+)
+_WARM_START = Loader(
+    weights=("state_dict",),
+    reactions={
+        **dict.fromkeys(STRICT, _SKIPS),
+        Kind.ALIEN: replace(_SKIPS, effect="damage"),
+        Kind.SPEAKERS: NEW_SPEAKERS,
+    },
+    objects=Objects.LOADED,
+)
+_OLDER = Loader(weights=("state_dict",), reactions=STRICT)
+_MODEL = expect.model("model_g.")
+_DEFAULTS = {"sample_rate": 22050, "hop_length": 256, "filter_length": 1024, "num_speakers": 1}
+_NOUNS = {"sample_rate": "{} Hz", "hop_length": "a hop of {}", "filter_length": "an FFT of {}"}
+
+
+def piper(context: Context, setup: Setup) -> Starts:
+    keys = (_RESUME, _WARM, _WARM_VOCODER, _OLDER_RESUME, "trainer.max_epochs")
+    way = next((key for key in keys[:-1] if context.given(key)), _RESUME)
+    path = find.named(context) or context.resolve(context.given(way))
+    if path is None:
+        return Starts()
+    if setup.script == older.SCRIPT:
+        return Starts(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
+    symbols = expect.symbols(f"model_g.{vits.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is")
+    if way in (_RESUME, _OLDER_RESUME):
+        expects = (_MODEL, _generation, symbols, _saved_settings(context), _epochs(context))
+        return Starts(pretrained=Start(path, _RESUMED, expects), keys=keys)
+    voices = expect.speakers(f"model_g.{vits.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
+    expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
+    return Starts(pretrained=Start(path, _WARM_START, expects), keys=keys)
+
+
+def _setting(context: Context, name: str) -> int | None:
+    flag = context.options.sample_rate if name == "sample_rate" else None
+    return flag or number(context, f"model.{name}", _DEFAULTS[name])
+
+
+def _vocoder(context: Context) -> Iterator[Expectation]:
+    key = "model.upsample_kernel_sizes"
+    qualities = {(16, 16, 8): "low and medium quality", (16, 16, 4, 4): "high quality"}
+    yield expect.upsampling("model_g.dec.ups", _sizes(context.given(key, [16, 16, 8])), key, "", qualities)
+    for name, noun in _NOUNS.items():
+        yield expect.recorded((_SAVED, name), _setting(context, name), noun, f"model.{name}")
+
+
+def _sizes(value: object) -> object:
+    """Piper takes a tuple as text too."""
+    try:
+        return ast.literal_eval(value) if isinstance(value, str) else value
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _generation(weights: Weights) -> Iterator[Misfit]:
+    if weights.file.get(_SAVED, "sample_bytes") is not None:
+        refusal = Reaction("crash", "It does not know the setting model.sample_bytes.", "SystemExit")
+        yield Misfit(Kind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal)
+
+
+def _saved_settings(context: Context) -> Expectation:
+    """They replace those of the command line, which matters where the user chose one."""
+
+    def misfits(weights: Weights) -> Iterator[Misfit]:
+        for name, noun in _NOUNS.items():
+            chosen = context.given(f"model.{name}") or (name == "sample_rate" and context.options.sample_rate)
+            for misfit in expect.recorded((_SAVED, name), _setting(context, name), noun, f"model.{name}")(weights):
+                yield replace(misfit, advice=_WARM_ADVICE, reaction=_OVERRIDES if chosen else _DECIDES)
+        found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
+        if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
+            difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
+            yield Misfit(Kind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted))
+
+    return misfits
+
+
+def _with_speakers(found: int, wanted: int) -> Reaction:
+    if found == 1:
+        return replace(_OVERRIDES, then=f"{_OVERRIDES.then} That blends the speakers into one voice.")
+    if wanted > 1 and found > wanted:
+        return _DECIDES
+    return Reaction("crash", "It takes the checkpoint's number, which the list does not fit.", "AssertionError")
+
+
+def _epochs(context: Context) -> Expectation:
+    def misfits(weights: Weights) -> Iterator[Misfit]:
+        last, most = weights.file.get("epoch"), number(context, "trainer.max_epochs")
+        if type(last) is int and most is not None and 0 <= most <= last + 1 < 2**31:
+            difference = f"has trained for {words.count(last + 1, 'epoch')}, but trainer.max_epochs is {most}"
+            yield Misfit(Kind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")
+
+    return misfits
