@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tts_datacheck.core import storage, words
-from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, Scan
 from tts_datacheck.core.workspace import Workspace
@@ -141,11 +141,17 @@ def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
 
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.predict import pipeline
+    from tts_datacheck.predict import candidates, pipeline
+    from tts_datacheck.predict.discover import AmbiguousError
+    from tts_datacheck.report.candidates import lines
 
     workspace = workspace or Workspace()
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
-        return pipeline.scan(options, prober).scan
+        try:
+            dataset = pipeline.load(options, prober)
+        except AmbiguousError as error:
+            raise ListingError(str(error), *lines(candidates.scans_by(error.trainers, options, prober))) from None
+        return replace(pipeline.judge(dataset, prober).scan, candidates=candidates.of_a_table(dataset.found, prober))
 
 
 def run_fix(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> Fix:

@@ -216,6 +216,7 @@ class Scan:
     fork_signs: tuple[str, ...] = ()
     # The trainer is modelled, its settings were given, nothing points to a fork, and every row could be judged.
     certain: bool = False
+    candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
 
     @property
     def verdict(self) -> Verdict:
@@ -235,6 +236,7 @@ class Scan:
             "remarks": list(self.remarks),
             "settings": [dict(vars(setting)) for setting in self.settings],
             "speakers": self.speakers.to_dicts(),
+            "candidates": [scan.to_json() for scan in self.candidates],
         }
 
 
@@ -253,6 +255,7 @@ class Action(str, Enum):
     RENUMBER_SPEAKER = "renumber-speaker"
     CORRECT_TEXT = "correct-text"
     CONVERT = "convert"
+    CONVERT_SET = "convert-set"
     CUT = "cut"
     MOVE = "move"
     SET_ASIDE = "set-aside"

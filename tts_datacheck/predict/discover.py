@@ -35,6 +35,13 @@ class Found:
     remarks: tuple[str, ...]
 
 
+class AmbiguousError(DatacheckError):
+    def __init__(self, trainers: list[Trainer]) -> None:
+        names = " or ".join(trainer.name for trainer in trainers)
+        super().__init__(f"This could be for {names}. Say which with --trainer, or give --config.")
+        self.trainers = trainers
+
+
 def discover(options: ScanOptions) -> Found:
     options = _validated(options)
     config = read_config(options.config, options.encoding).overlaid(options.settings) if options.config else None
@@ -157,10 +164,7 @@ def _choose(context: Context) -> Trainer:
     ]
     best = [item for item in scored if item[0] == max(score for score, _, _ in scored)]
     if len(best) > 1 and best[0][1] > Fit.RELATIVE:
-        raise DatacheckError(
-            f"This could be for {' or '.join(item[2].name for item in best)}. Say which with --trainer, or give"
-            " --config."
-        )
+        raise AmbiguousError([trainer for _, _, trainer in best])
     return best[0][2]
 
 

@@ -15,7 +15,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import TRAIN, Scan
+from tts_datacheck.core.results import TRAIN, Action, Change, Fix, Scan
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import parse
@@ -54,6 +54,14 @@ class Conversion:
             keys=OwnKeys.of(self.trainer.name, root, self.trainer.programs),
         )
         return Found(self.trainer, context, "--root" if options.root else "the current folder", ())
+
+    def reported(self, repair: Fix) -> Fix:
+        """The user started from their own set, and not from the manifest."""
+        into = self.trainer.title if self.trainer.upstream else "NeMo"
+        clips = words.count(repair.after.rows.height, "clip")
+        whole = Change(Action.CONVERT_SET, f"Listed {clips} for {into}", words.shown(self.scan.files[TRAIN]))
+        others = (change for change in repair.changes if change.action is not Action.REWRITE)
+        return replace(repair, before=self.scan, changes=(whole, *others))
 
 
 def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
@@ -121,9 +129,7 @@ def _clips(source: Prediction) -> pl.DataFrame:
         rows = rows.filter(~setup.exempt.fill_null(False))
     rows = rows.filter(pl.struct("audio", "text").is_first_distinct() | pl.col("audio").is_null())
     if rows.filter(ON_DISK).is_empty():
-        raise DatacheckError(
-            "No clip of this set was found, so there is nothing to convert. `datacheck scan` says why."
-        )
+        raise DatacheckError("No clip of this set was found, so there is nothing to convert. A scan of it says why.")
     return rows
 
 

@@ -59,7 +59,7 @@ class _Run:
             return _nothing_to_repair(dataset, before, options)
         if options.apply:
             apply.refuse_if_impossible(before.setup)
-        if options.to and findings_of(before.scan.findings, *buckets.rebucket.rules):
+        if options.to and any(item.is_fault for item in findings_of(before.scan.findings, *buckets.rebucket.rules)):
             options = replace(options, rebucket=True)  # the user has no boundaries of their own to keep
         inputs = input_stamps(dataset)
         output = (DryOutput if options.dry_run else Output)(self.out, dataset.found.context.root, inputs)
@@ -79,7 +79,7 @@ class _Run:
             output.write(conversion.files)
             output.save()
             converted = self.repair(pipeline.load_found(conversion.found_in(output.folder), self.prober))
-        return replace(converted, before=conversion.scan)
+        return conversion.reported(converted)
 
 
 @contextlib.contextmanager

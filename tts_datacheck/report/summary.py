@@ -40,7 +40,10 @@ def verdict_sentence(scan: Scan) -> str:
 
 def _all(scan: Scan) -> str:
     trained, total = scan.training.rows_trained, scan.training.rows
-    return f"all {total:,} rows" if trained == total > 1 else f"{trained:,} of {words.count(total, 'row')}"
+    if trained == total > 1:
+        return f"all {total:,} rows"
+    holds_out = scan.batching is not None and scan.batching.rows is not None and trained < total
+    return f"{trained:,} of {words.count(total, 'row')}{', and hold out the rest to check itself' * holds_out}"
 
 
 def _faults_on_a_fork(scan: Scan) -> str:
@@ -52,6 +55,8 @@ def _faults_on_a_fork(scan: Scan) -> str:
 def _verdict_before_training(scan: Scan) -> str:
     total, faulty = words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
     goal = "to train on" if scan.trainer == "generic" else f"for the preprocessing of {scan.title}"
+    if failing := [item.title for item in scan.candidates if item.verdict == "crash" and scan.verdict == "ok"]:
+        return f"The files of {total} are sound, but {words.some(failing, 5)} would crash on this list as it is."
     if scan.verdict == "ok":
         unknown = "a trainer can use them" if scan.trainer == "generic" else f"{scan.title} can train on them"
         return f"No fault was found in the files of {total}. Whether {unknown} was not checked."
@@ -85,6 +90,8 @@ def next_words(scan: Scan) -> str:
     """For when no command would help."""
     if scan.verdict != "ok":
         return "Do what the findings say, then scan again."
+    if scan.candidates:
+        return "Name your trainer with --trainer to see its findings. `datacheck fix --to TRAINER` converts the list."
     if any(item.severity == "warning" for item in scan.findings):
         sentences = ["No error was found, but read the warnings before you train."]
     else:

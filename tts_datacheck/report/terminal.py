@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
-from tts_datacheck.report import repairs, summary
+from tts_datacheck.report import candidates, repairs, summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 
 VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
@@ -23,6 +23,7 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     screen.paragraph(_settings_line(scan), style="dim")
     for remark in scan.remarks:
         screen.paragraph(remark, style="dim")
+    _candidates(screen, scan)
     _bucket_table(screen, scan)
     _pitch_table(screen, scan)
     _findings(screen, scan.findings)
@@ -31,6 +32,14 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
         screen.line(("Next: ", "bold"), (command, "bold cyan"))
     else:
         screen.paragraph(summary.next_words(scan))
+
+
+def _candidates(screen: Screen, scan: Scan) -> None:
+    if scan.candidates:
+        screen.line()
+        screen.line((candidates.HEADING, "bold"))
+    for candidate, line in zip(scan.candidates, candidates.lines(scan.candidates), strict=True):
+        screen.paragraph(line, "  - ", VERDICT_STYLES[candidate.verdict].removeprefix("bold "))
 
 
 def _rows_line(scan: Scan) -> str:

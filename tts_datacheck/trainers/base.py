@@ -207,6 +207,8 @@ class Detect:
     # Whether a table or folder that looks like a plain corpus is its own input. LIKELY counts once the trainer is
     # named, and CERTAIN, for files that only it leaves, without that.
     own_corpus: Callable[[Context], Fit] = lambda context: Fit.NO
+    # For a list that names no trainer: the settings that its users would give, going by the files.
+    evident_settings: Callable[[Context], Mapping[str, object]] = lambda context: {}
     marks: tuple[str, ...] = ()  # files that only its checkout has
     traces: str = ""  # a pattern for the paths in its tracebacks
     code: tuple[str, ...] = ()  # patterns for "file.py:function" of frames that it has, and an ancestor has not

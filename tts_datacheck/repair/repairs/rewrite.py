@@ -42,6 +42,7 @@ _FORMS = {
     },
     done={
         Action.REWRITE: lambda changes: [f"Put right: {reason}" for reason in dict.fromkeys(c.reason for c in changes)],
+        Action.CONVERT_SET: lambda changes: [change.reason for change in changes],
         Action.REMOVE_LINE: counted("Removed {} that held no row", "line"),
         Action.MEND_LINE: counted("Mended the form of {}", "row"),
     },

@@ -31,6 +31,7 @@ PIPER = Trainer(
     detect=Detect(
         keys=[[current.LIST], ["data.espeak_voice"], ["data.voice_name"]],
         own_corpus=_own_corpus,
+        evident_settings=current.evident_settings,
         marks=("src/piper/train", older.PROGRAM),
         traces=r"piper[/_.]train",
         code=(r"dataset\.py:prepare_data", r"preprocess\.py:(ljspeech_dataset|batched)"),

@@ -171,13 +171,22 @@ def _with_tokens(rows: pl.DataFrame, settings: _Settings) -> pl.DataFrame:
     return rows.with_columns(tokens=2 * phonemes + 3)
 
 
-def _audio_hint(context: Context, form: metadata.Metadata, path: Path | None) -> str:
-    """The commonest cause by far: the clips are in wavs/, and Piper looks beside the list."""
+def _audio_elsewhere(context: Context, path: Path | None, base: Path | None) -> Path | None:
+    """The commonest fault by far: the clips are in wavs/, and Piper looks beside the list."""
     names = [row[0] for row in context.sample(path)[:20]]
-    for folder in Finder.near(path, context.root).folders if path else ():
-        if Path(folder) != form.base and any(map(Finder((folder,)).exists, names)):
-            return f"Piper looks in {words.shown(form.base)}: set {AUDIO} to {words.shown(Path(folder))}."
-    return ""
+    folders = Finder.near(path, context.root).folders if path else ()
+    return next((Path(one) for one in folders if Path(one) != base and any(map(Finder((one,)).exists, names))), None)
+
+
+def _audio_hint(context: Context, form: metadata.Metadata, path: Path | None) -> str:
+    folder = _audio_elsewhere(context, path, form.base)
+    return f"Piper looks in {words.shown(form.base)}: set {AUDIO} to {words.shown(folder)}." if folder else ""
+
+
+def evident_settings(context: Context) -> dict[str, object]:
+    path = context.target
+    folder = _audio_elsewhere(context, path, path.parent) if path else None
+    return {AUDIO: words.relative(folder, context.root)} if folder else {}
 
 
 def _route(settings: _Settings, stored: cache.Cache, hint: str) -> Iterator[Step]:
