@@ -23,6 +23,7 @@ from tts_datacheck.diagnose.interpreter import Interpreter
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
 from tts_datacheck.predict.pipeline import Prediction
+from tts_datacheck.trainers.mishaps import Known
 
 _WINDOWS_PATH_LIMIT = 259
 # A rough figure. On Windows each worker imports torch anew and commits its CUDA libraries; elsewhere it is forked.
@@ -74,9 +75,7 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(patient)), asked.versions)
 
 
-def _finding(
-    cause: known.Known, raises: str | None, certain: bool = True, message: str = "", more: str = ""
-) -> Finding:
+def _finding(cause: Known, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
     """The wording is `explain`'s, unless there is something more exact to say."""
     then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
     advice = f"{cause.advice} The patch does that." if cause.patched else cause.advice

@@ -9,11 +9,14 @@ from typing import Any
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Crash, Finding, Gate, Scan
 from tts_datacheck.diagnose import known
+from tts_datacheck.diagnose.loading import LAST_RESORTS
 from tts_datacheck.diagnose.logs import Failure, failures
+from tts_datacheck.diagnose.particulars import particulars
 from tts_datacheck.repair.repairs import CURED_BY
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
 from tts_datacheck.trainers import TRAINERS, stock_gates
 from tts_datacheck.trainers.base import Trainer
+from tts_datacheck.trainers.mishaps import PREPARING, Known
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
 _MOST_CAUSES = 4
@@ -62,13 +65,9 @@ class Cause:
 def explain(log: str) -> list[Cause]:
     """Likeliest first within each failure. Failures that name their cause come before those that do not."""
     found = failures(log)
-    groups = [_causes(failure) for failure in found]
-    groups += [
-        [_from_known(item, match.group())]
-        for item in known.KNOWN
-        if item.sign and (match := re.search(item.pattern, log))
-    ]
-    causes = [cause for group in groups for cause in group]
+    causes = [_in_particular(cause, f"{failure} {failure.sequel}") for failure in found for cause in _causes(failure)]
+    causes += _from_signs(log)
+    causes = causes or [cause for failure in found for cause in _last_resort(failure)]
     if not causes and (
         herring := next(
             (item for item in found if re.search("has no attribute '_(shutdown|workers_status)'", item.message)), None
@@ -78,11 +77,40 @@ def explain(log: str) -> list[Cause]:
     return list({cause.id: cause for cause in reversed(causes)}.values())[::-1]
 
 
+def _from_signs(log: str) -> Iterator[Cause]:
+    for item in known.KNOWN:
+        if item.sign and (match := re.search(item.pattern, log)):
+            yield _in_particular(_from_known(item, match.group()), match.group())
+
+
+def _in_particular(cause: Cause, message: str) -> Cause:
+    return replace(cause, summary=" ".join([cause.summary, *particulars(cause.id, message)]))
+
+
+def _last_resort(failure: Failure) -> Iterator[Cause]:
+    if _is_from_trainer(failure) or _named_in(failure) or _has_frame(failure, PREPARING):
+        for item in [item for item in LAST_RESORTS if _fits(item, failure)][:1]:
+            yield _in_particular(_from_known(item, str(failure)), str(failure))
+
+
+def _has_frame(failure: Failure, pattern: str) -> bool:
+    return any(re.search(pattern, str(frame)) for frame in failure.frames)
+
+
+def _fits(item: Known, failure: Failure) -> bool:
+    return bool(
+        re.search(item.pattern, str(failure))
+        and re.search(item.goes_on, f"{failure} {failure.sequel}")
+        and (not item.within or _has_frame(failure, item.within))
+        and not (item.outside and _has_frame(failure, item.outside))
+    )
+
+
 def last_error(log: str) -> str | None:
     return next((words.shortened(str(failure), 300) for failure in reversed(failures(log))), None)
 
 
-def _from_known(item: known.Known, error: str) -> Cause:
+def _from_known(item: Known, error: str) -> Cause:
     command = {"machine": known.DOCTOR, "data": SCAN}.get(item.kind)
     advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
     return Cause(item.id, item.kind, item.certain, item.summary, advice, command, words.shortened(error, 300))
@@ -90,7 +118,7 @@ def _from_known(item: known.Known, error: str) -> Cause:
 
 def _causes(failure: Failure) -> list[Cause]:
     for item in known.KNOWN:
-        if not item.sign and re.search(item.pattern, str(failure)):
+        if not item.sign and _fits(item, failure):
             return [_from_known(item, str(failure))]
     scored = sorted(_matches(failure), key=lambda match: (-match[0], _commonness(match[1].check)))
     best: dict[str, tuple[int, Gate]] = {}
@@ -115,13 +143,17 @@ def _crash_gates() -> list[tuple[Trainer, Gate, Crash]]:
     ]
 
 
-def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
+def _named_in(failure: Failure) -> list[Trainer]:
     paths = " ".join(frame.file for frame in failure.frames)
-    named = [
+    return [
         trainer
         for trainer in TRAINERS.values()
         if trainer.detect.traces and re.search(trainer.detect.traces, paths, re.IGNORECASE)
     ]
+
+
+def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
+    named = _named_in(failure)
     for trainer, gate, raises in _crash_gates():
         if raises.exception == failure.exception and (score := _score(failure, gate.check, raises)):
             yield score + 2 * (trainer in named), gate

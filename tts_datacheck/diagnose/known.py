@@ -1,30 +1,19 @@
 """Failures that no trainer's gates describe: those of the machine, of training itself, and of other programs."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
+from tts_datacheck.diagnose.loading import LOADING
 from tts_datacheck.rules import audio, batches, features, speakers, splits, text
+from tts_datacheck.trainers.mishaps import MISHAPS, Known
 
 DOCTOR = "datacheck doctor --python YOUR_PYTHON"
-
-
-@dataclass(frozen=True)
-class Known:
-    """`pattern` is looked for in "Exception: message", or, for a `sign`, anywhere in the log."""
-
-    id: str
-    kind: str
-    pattern: str
-    summary: str
-    advice: str
-    certain: bool = True
-    sign: bool = False  # a line that a program prints while it carries on
-    patched: bool = False  # `doctor` writes the advice as a patch
 
 
 _MACHINE: list[Known] = []
 
 
-def _machine(name: str, pattern: str, summary: str, advice: str, **traits: bool) -> Known:
+def _machine(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> Known:
     _MACHINE.append(Known(name, "machine", pattern, summary, advice, **traits))
     return _MACHINE[-1]
 
@@ -66,9 +55,38 @@ GLOO_DEVICE = _machine(
 NO_CUDA = _machine(
     "no-cuda",
     r"CPU training is not allowed|not compiled with CUDA|Found no NVIDIA driver|No CUDA GPUs are available|has no"
-    r" attribute '_cuda_setDevice'",
+    r" attribute '_cuda_setDevice'|deserialize object on a CUDA device but|No supported gpu backend found",
     "This torch sees no CUDA GPU, and the trainer needs one.",
     "Install a CUDA build of torch from pytorch.org, and an NVIDIA driver.",
+)
+GPU_UNSUPPORTED = _machine(
+    "gpu-unsupported",
+    r"no kernel image is available",
+    "This build of torch has no code for the graphics card. Most often torch is too old for the card.",
+    "For an RTX 50 card, install torch 2.7 or later built for CUDA 12.8 (cu128), from pytorch.org. A card from before"
+    " 2017 needs an older build instead, such as one for CUDA 11.8.",
+)
+_MACHINE.append(replace(GPU_UNSUPPORTED, pattern=r".{0,80}CUDA capability sm_\d+ is not compatible", sign=True))
+_machine(
+    "driver-too-old",
+    r"CUDA driver version is insufficient|NVIDIA driver on your system is too old",
+    "The NVIDIA driver is older than the CUDA that torch was built for.",
+    "Update the driver, or install a torch that is built for an older CUDA.",
+    sign=True,
+)
+_machine(
+    "cuda-library",
+    r"Library (lib)?cublas\S* is not found|Could not (load library|locate) (lib)?cudnn|Unable to load any of .libcudnn",
+    "A library, most often the transcriber, wants another version of cuBLAS or cuDNN than is installed.",
+    "Install the CUDA version in the file's name, or a ctranslate2 that is made for yours: 3.24 for CUDA 11, and 4.4"
+    " for cuDNN 8.",
+    sign=True,
+)
+_machine(
+    "precision-unsupported",
+    r"not implemented for '(Half|BFloat16)'|does not support bfloat16|Requested b?float16 compute type",
+    "Half precision is switched on, and the device cannot do it. Often torch has fallen back to the CPU.",
+    "Switch off fp16 or bf16 (is_half), or install a CUDA build of torch.",
 )
 TOO_FEW_GPUS = _machine(
     "too-few-gpus",
@@ -78,7 +96,7 @@ TOO_FEW_GPUS = _machine(
 )
 GPU_MEMORY = _machine(
     "gpu-memory",
-    r"CUDA (error: )?out of memory",
+    r"(CUDA|HIP|MPS backend) (error: )?out of memory|CUBLAS_STATUS_ALLOC_FAILED|CUDA failed with error out of memory",
     "The GPU ran out of memory.",
     "Lower the batch size, close other programs that use the GPU, or cut the longest clips.",
 )
@@ -88,6 +106,19 @@ TOO_MANY_WORKERS = _machine(
     r" unexpectedly)|insufficient shared memory|signal: Bus error",
     "The data loader's worker processes need more memory than the machine has.",
     "Lower num_workers, or enlarge the page file (in a container: --shm-size).",
+)
+_machine(
+    "out-of-memory",
+    r"MemoryError: Unable to allocate|DefaultCPUAllocator: (not enough|can't allocate) memory",
+    "The machine ran out of ordinary memory, not the GPU's.",
+    "Use fewer processes or workers, cut very long recordings first, or enlarge the page file.",
+)
+_machine(
+    "unguarded-script",
+    r"^RuntimeError",
+    "On Windows and macOS each loader worker runs the script again, and the script starts training at its top level.",
+    'Put its last lines under `if __name__ == "__main__":`, or set the number of workers to 0.',
+    goes_on="attempt has been made to start a new process",
 )
 ZLUDA_LIMITS = _machine(
     "zluda-limits",
@@ -147,6 +178,62 @@ NUMPY_ALIAS = _machine(
     "The script or a library uses an alias such as np.float, which numpy 1.24 removed.",
     "Use the built-in type, or upgrade the library that the traceback names.",
 )
+_machine(
+    "numpy-version",
+    r"numpy\.dtype size changed|Numpy is not available|_ARRAY_API not found|numpy\.core\.multiarray failed to import",
+    "A package was built for another numpy than is installed, most often for numpy 1 where there is numpy 2.",
+    'Run: python -m pip install "numpy<2"',
+)
+_machine(
+    "python-version",
+    r"mutable default <class '(fairseq|hydra)|No module named '(distutils|imp|(py)?audioop)'|attribute 'ImpImporter'",
+    "This Python is too new for a package that the trainer uses.",
+    "Make the trainer's environment with the Python that its README names, which is often 3.10.",
+)
+_machine(
+    "package-version",
+    r"doesn't follow PyTorch's LRScheduler API",
+    "torch 2 does not work with the old pytorch-lightning that this trainer uses.",
+    "Install torch 1.13, or pytorch-lightning 1.9.",
+)
+_machine(
+    "package-version",
+    r"(?i:torchcodec is required)|Could not load libtorchcodec|module 'torchaudio' has no attribute",
+    "torchaudio 2.9 and later have no audio backends of their own: they need torchcodec, and FFmpeg's libraries.",
+    "Install torch and torchaudio 2.8, or torchcodec with a shared build of FFmpeg.",
+)
+_machine(
+    "package-version",
+    r"module 'ffmpeg' has no attribute",
+    "The package named ffmpeg is installed, and the trainer needs the one named ffmpeg-python.",
+    "Uninstall both with pip, and install ffmpeg-python.",
+)
+_machine(
+    "torch-broken",
+    r"WinError (126|127|1114)\].*torch|torchaudio.*undefined symbol|operator torchvision::nms does not exist",
+    "torch cannot load one of its own libraries.",
+    "Install torch and torchaudio again, together and in one version. On Windows, install the Visual C++ runtime too.",
+)
+_machine(
+    "language-data",
+    r"^LookupError",
+    "The text front end needs data of NLTK that is not downloaded.",
+    "Download it in the trainer's Python.",
+    goes_on="NLTK Downloader|Resource .* not found",
+)
+_machine(
+    "language-data",
+    r"Failed initializing MeCab|no such file or directory: .*mecabrc",
+    "MeCab, which reads Japanese, has no dictionary. Some trainers load it whatever the language.",
+    "Run: python -m unidic download",
+    sign=True,
+)
+_machine(
+    "download-failed",
+    r"couldn't connect to '|^LocalEntryNotFoundError|HTTPSConnectionPool\(host=|<urlopen error|^IncompleteRead",
+    "The trainer tried to download a model, and could not reach the site.",
+    "Check the connection and any proxy, and start again. Or download the file by hand, and give its path.",
+)
 ALIGNMENT_UNBUILT = _machine(
     "alignment-unbuilt",
     r"No module named '(monotonic_align\.)+(core|monotonic_align)|could not create 'monotonic_align",
@@ -161,10 +248,11 @@ ESPEAK_MISSING = _machine(
 )
 FFMPEG_MISSING = _machine(
     "ffmpeg-missing",
-    r"No such file or directory: 'ffmpeg'|Failed to load audio: \[WinError 2\]",
+    r"No such file or directory: 'ff(mpeg|probe)'|Failed to load audio: \[WinError 2\]|ffmpeg was not found",
     "The trainer decodes audio with ffmpeg, which is not on PATH.",
     "Install ffmpeg, and open a new terminal.",
 )
+_MACHINE.append(replace(FFMPEG_MISSING, pattern=r"\[WinError 2\]", within=r"ffmpeg/_run|pydub/|whisper/audio"))
 MISSING_PACKAGE = _machine(
     "missing-package",
     r"No module named"
@@ -174,8 +262,8 @@ MISSING_PACKAGE = _machine(
 )
 LOCALE_ENCODING = _machine(
     "locale-encoding",
-    r"'(charmap|gbk|cp9\d\d|cp125\d|ascii)' codec can't decode",
-    "The script opens a UTF-8 file in the system's code page.",
+    r"'(charmap|gbk|cp9\d\d|cp125\d|ascii)' codec can't (de|en)code",
+    "The script reads or writes UTF-8 text in the system's code page.",
     "Set the environment variable PYTHONUTF8=1 before you start it.",
 )
 PATH_TOO_LONG = _machine(
@@ -197,18 +285,27 @@ CACHE_PERMISSION = _machine(
     "Copy the audio to a folder that you can write to.",
 )
 
+_TWO, _ONE = r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"\[(?![23],)[\d, ]+(?<!, 2)\]"  # shapes with two channels, and with one
+_STEREO = Known(
+    audio.not_mono.name,
+    "data",
+    r"4D tensors expect 4 values for padding|Padding size 2 is not supported for 4D|Only 2D, 3D, 4D, 5D padding",
+    "A clip is stereo, and the trainer takes only mono.",
+    "`datacheck fix` mixes such clips down to mono.",
+    within=r"(?i)spectrogram|mel|stft|audio",
+)
 _OTHERS = (
-    Known(
-        "checkpoint-mismatch",
-        "config",
-        r"size mismatch for \w+\.",
-        "The checkpoint was trained with another config: another version, rate, symbol table or number of speakers.",
-        "Use the pretrained model that belongs to this config, or start in a new model folder.",
+    _STEREO,
+    replace(_STEREO, pattern=r"Padding size should be less.*input \[[\d, ]+, \d{3,}, 2\]", within=""),
+    replace(
+        _STEREO,
+        pattern=rf"stack expects each(?=.*\d{{3}}).* got ({_TWO} at entry \d+ and {_ONE}|{_ONE} at .* and {_TWO})",
+        within="",
     ),
     Known(
         speakers.speaker_out_of_range.name,
         "data",
-        r"device-side assert|CUDNN_STATUS_INTERNAL_ERROR|srcIndex < srcSelectDimSize",
+        r"device-side assert triggered|CUDNN_STATUS_INTERNAL_ERROR|srcIndex < srcSelectDimSize",
         "On a GPU, this is most often a speaker's number at or over n_speakers; they count from 0. A driver fault gives"
         " it too.",
         "Scan the set. CUDA_LAUNCH_BLOCKING=1 makes the traceback name the right line.",
@@ -246,7 +343,7 @@ _OTHERS = (
     Known(
         batches.nothing_to_train.name,
         "data",
-        r"No training batches|Not enough data present|skipped: 0, total: 0\b|semantic_data_len: 0\b",
+        r"No training batches|skipped: 0, total: 0\b|semantic_data_len: 0\b",
         "No row reached the trainer: preprocessing made none, or a filter left them all out.",
         "Scan the set, and read the console output of each preprocessing step.",
         sign=True,
@@ -275,9 +372,25 @@ _OTHERS = (
         "`datacheck fix` converts them.",
         sign=True,
     ),
+    Known(
+        "too-few-rows",
+        "data",
+        r"Number of training points \(\d+\) should be at least as large as number of clusters",
+        "There are too few features to build the index from.",
+        "Add more audio, and check that feature extraction handled every clip.",
+    ),
+    Known(
+        "nan-loss",
+        "training",
+        r"(?i)\bloss\w{0,12} ?[=:] ?nan\b",
+        "The loss became NaN. From the first steps on, suspect half precision or a faulty clip; later, divergence.",
+        "Scan the set. Then resume from the last good checkpoint with fp16 off, or with a lower learning rate.",
+        certain=False,
+        sign=True,
+    ),
 )
 
-KNOWN = (*_MACHINE, *_OTHERS)
+KNOWN = (*_MACHINE, *LOADING, *MISHAPS, *_OTHERS)  # the first that fits an exception explains it
 DIVERGENCE = Known(
     "divergence",
     "training",

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from tts_datacheck.core import limits
 from tts_datacheck.core.decoding import decode, unify_line_ends
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.trainers import TRAINERS
 
-_LONGEST_LINE, _MOST_FAILURES, _MOST_FRAMES = 4000, 200, 100
+_LONGEST_LINE, _MOST_FAILURES, _MOST_FRAMES, _MOST_SEQUEL = 4000, 200, 100, 10
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 # Ranks, timestamps, quote marks, the frame of a rich traceback, and PowerShell's name for the program.
 _PREFIX = re.compile(
@@ -21,18 +24,23 @@ _FRAMES = (
     re.compile(r"^(?:File )?(?P<file>\S.{0,500}?\.py)(?::\d+,?)? in (?P<function>[\w<>.]+)"),  # IPython and rich
 )
 _EXCEPTION = re.compile(
-    r"^(?:[a-z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt)(?::\s*(?P<message>.*))?$"
+    r"^(?:[a-zA-Z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt|InvalidProtobuf|NoSuchFile)"
+    r"(?::\s*(?P<message>.*))?$"
 )
 # Where a paste lost its line breaks.
 _RUN_TOGETHER = re.compile(
     r"(?<=\S) +(?=File \"[^\"]{1,500}\", line|Traceback"
     r" \(most|(?:[a-z_.]{1,60}\.)?[A-Z]\w{0,40}(?:Error|Exception)(?::|$| +Traceback))"
 )
+_POINTED = re.compile(r"(?:-+>|❱) *\d+[ │]+(.*)")
 _EPOCH = re.compile(r"(?i)\bepoch:? \[?(\d{1,7})\b")
 _LIBRARY = re.compile(
     r"(site|dist)-packages|/lib/python|/python\d*/lib/|<frozen|genericpath|(^|/)(torch|scipy|numpy|librosa|pandas)/",
     re.IGNORECASE,
 )
+_INSTALLED = re.compile(r".*(site|dist)-packages(?=/)")
+# Windows words these in the user's language.
+_NOT_FOUND = re.compile(r"^(\[WinError [23]\]) (?!The system)[^:]*")
 _WRAPPERS = re.compile(
     r"^(ProcessRaisedException|ChildFailedError):|Caught \w+ in (DataLoader worker|replica|pin memory)"
 )
@@ -43,6 +51,17 @@ class Frame:
     file: str  # with forward slashes
     function: str
     code: str = ""
+
+    @property
+    def is_library(self) -> bool:
+        """Some trainers are installed like any other package."""
+        if installed := _INSTALLED.match(self.file):
+            patterns = filter(None, (trainer.detect.traces for trainer in TRAINERS.values()))
+            return not any(re.search(pattern, self.file[installed.end() :], re.IGNORECASE) for pattern in patterns)
+        return bool(_LIBRARY.search(self.file))
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.names[0]} {self.code}"
 
     @property
     def names(self) -> tuple[str, str]:
@@ -58,14 +77,15 @@ class Failure:
     message: str
     frames: tuple[Frame, ...]
     epoch: int | None  # the last that the log named before it
+    sequel: str = ""  # the lines after it, where a long message goes on
 
-    @property
+    @cached_property
     def own_frames(self) -> tuple[Frame, ...]:
         """Those in the user's checkout, innermost last."""
         return tuple(
             frame
             for frame in self.frames
-            if not _LIBRARY.search(frame.file) and frame.function not in ("<listcomp>", "<genexpr>", "<lambda>")
+            if not frame.is_library and frame.function not in ("<listcomp>", "<genexpr>", "<lambda>")
         )
 
     def __str__(self) -> str:
@@ -96,14 +116,16 @@ def failures(text: str) -> list[Failure]:
     lines, epoch = list(_lines(text)), None
     frames: list[Frame] = []
     for index, line in enumerate(lines):
-        if ".py" in line and (frame := _frame(line, lines[index + 1 : index + 2])):
+        if ".py" in line and (frame := _frame(line, lines[index + 1 : index + 8])):
             frames = [*frames[-_MOST_FRAMES:], frame]
         elif "Traceback (most recent" in line:
             frames = []
         elif ("rror" in line or "Ex" in line) and (match := _EXCEPTION.match(line)):
-            failure = Failure(
-                match["name"], _message(match["message"] or "", lines[index + 1 : index + 3]), tuple(frames), epoch
+            following = lines[index + 1 : index + _MOST_SEQUEL]
+            message = _NOT_FOUND.sub(
+                r"\1 The system cannot find the path", _message(match["message"] or "", following[:2])
             )
+            failure = Failure(match["name"], message, tuple(frames), epoch, _sequel(following))
             if (
                 not _WRAPPERS.search(line.rpartition("spawn.")[2].rpartition("errors.")[2])
                 and len(found) < _MOST_FAILURES
@@ -119,7 +141,10 @@ def _frame(line: str, following: list[str]) -> Frame | None:
     match = next(filter(None, (pattern.search(line) for pattern in _FRAMES)), None)
     if match is None:
         return None
-    code = line[match.end() :].strip() or "".join(following)
+    # IPython and rich show several lines, and point at one.
+    shown = takewhile(lambda later: not any(pattern.search(later) for pattern in _FRAMES), following)
+    pointed = (found[1] for later in shown if (found := _POINTED.match(later)))
+    code = next(pointed, None) or line[match.end() :].strip() or "".join(following[:1])
     is_code = not (_EXCEPTION.match(code) or code.startswith(("File ", "(")))
     return Frame(match["file"].replace("\\", "/"), match["function"], code if is_code else "")
 
@@ -134,3 +159,8 @@ def _message(start: str, following: list[str]) -> str:
             break
         rest.append(line)
     return " ".join([start.strip(), *rest])
+
+
+def _sequel(following: list[str]) -> str:
+    lines = takewhile(lambda line: not (_EXCEPTION.match(line) or "Traceback (" in line), following)
+    return " ".join(lines)[:_LONGEST_LINE]

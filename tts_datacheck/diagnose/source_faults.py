@@ -12,6 +12,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.diagnose import known
 from tts_datacheck.diagnose.scripts import entry_points
+from tts_datacheck.trainers.mishaps import Known
 
 Splice = tuple[int, int, str]  # bytes from, bytes to, and what takes their place
 
@@ -27,7 +28,7 @@ _LIBROSA_ARGUMENTS = {
 
 @dataclass(frozen=True)
 class SourceFault:
-    cause: known.Known
+    cause: Known
     raises: str
     source: Source
     line: int

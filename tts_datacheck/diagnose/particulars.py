@@ -1,0 +1,83 @@
+"""What the names and sizes in an error's message say."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from tts_datacheck.core import words
+from tts_datacheck.rules import audio, batches, checkpoints, config, features, lists, speakers, text
+
+# What a tensor's sides count, by the end of its name.
+_MEANINGS = {
+    r"emb_g|spk_embed": "the number of speakers",
+    r"text_embed\.text_embed": "the number of symbols, counting one filler",
+    r"\bemb\.weight|text_embedding|text_head|text_encoder\.embedding": "the number of symbols",
+    r"emb_phone|^(module\.)?pre\.|stack\.0|bert_proj": "the width of the features, which differs between versions",
+    r"\bups\.|noise_convs": "the decoder's upsampling, which follows from the sample rate and hop",
+    r"enc_q\.pre|posterior_encoder\.pre": "the spectrogram's bins",
+}
+_SIZE_MISMATCH = (
+    r"size mismatch for (\S{1,200}): copying a param with shape (?:torch\.Size)?\(?\[([\d, ]*)\]\)? from\s+checkpoint,"
+    r"\s+the shape in current model is (?:torch\.Size)?\(?\[([\d, ]*)\]"
+)
+
+
+def _size_mismatch(match: re.Match[str]) -> str:
+    name, saved, wanted = match[1], match[2].split(", "), match[3].split(", ")
+    found, needed = next(((a, b) for a, b in zip(saved, wanted, strict=False) if a != b), (match[2], match[3]))
+    meaning = next((f" That is {what}." for pattern, what in _MEANINGS.items() if re.search(pattern, name)), "")
+    return f"In {name} the checkpoint has {found}, and the config {needed}.{meaning}"
+
+
+Reading = tuple[str, str | Callable[[re.Match[str]], str]]
+_ANY_CAUSE: tuple[Reading, ...] = (
+    (r"No module named '([\w.]+)'", r"It is \1."),
+    (r"cannot import name '(\w+)' from '([\w.]+)'", r"\2 has no \1."),
+    (r"Unsupported global: GLOBAL ([\w.]+)", r"This one holds \1."),
+    (r"Resource (\w+) not found", r"""It is \1: python -c "import nltk; nltk.download('\1')"."""),
+    (r"((?:NVIDIA|Tesla|GeForce|Quadro)[\w -]{1,60}) with CUDA capability (sm_\d+)", r"The card is \1 (\2)."),
+    (r"Tried to allocate ([\d.]+ \w+).{0,40}?([\d.]+ GiB)", r"The GPU has \2 in all."),
+    (
+        r"""(?:(?:Errno|WinError) \d+\][^:]*:|Error opening|repo_name':|model_id:) (['"])(.+?)\1(?![\w'"])""",
+        lambda match: f"The path is {match[2].replace(chr(92) * 2, chr(92))}",
+    ),
+)
+_BY_CAUSE: dict[str, tuple[Reading, ...]] = {
+    checkpoints.checkpoint_mismatch.name: (
+        (_SIZE_MISMATCH, _size_mismatch),
+        (r'Missing key\(s\) in state_dict: "([\w.]+)"', r"It lacks \1."),
+        (r'Unexpected key\(s\) in state_dict: "([\w.]+)"', r"It has \1, which the model has not."),
+        (r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\)", r"It has \1 where the config has \2."),
+    ),
+    audio.wrong_rate.name: (
+        (r"(\d+) SR doesn't match target (\d+)", r"A clip is at \1 Hz, and the config at \2 Hz."),
+        (r"sample rate \((\d+)[^(]*\((\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
+    ),
+    audio.not_mono.name: ((r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"The 2 in [\1] is its two channels."),),
+    batches.under_seconds.name: (
+        (r"tensor \((\d+)\) must match the existing size \((\d+)\)", r"One has \2 where \1 are needed."),
+        (r"padding \((\d+), \d+\).*input \[[\d, ]*?(\d+)\]", r"One has \2 samples, and needs more than \1."),
+    ),
+    text.too_many_tokens.name: ((r"tensor(?: a)? \((\d+)\) must match", r"This one has \1."),),
+    text.more_tokens_than_frames.name: ((r"a \((\d+)\) must match .* b \((\d+)\)", r"The lengths are \1 and \2."),),
+    text.unknown_symbol.name: (
+        (r"""KeyError: (['"])(.+)\1""", lambda match: f"The symbol is {words.symbol_name(match[2])}."),
+    ),
+    speakers.speaker_not_a_number.name: ((r"base 10: ('.*')", r"The row has \1."),),
+    speakers.unknown_speaker.name: ((r"(?:KeyError:|has no attribute) ('.*')", r"The speaker is \1."),),
+    config.missing_key.name: ((r"(?:KeyError:|has no attribute) '(\w+)'", r"The key is \1."),),
+    features.wrong_feature_shape.name: (
+        (r"to have (\d+) channels, but got (\d+)", r"The features are \2 wide, and the model takes \1."),
+    ),
+    lists.wrong_columns.name: (
+        (r"expected (\d+), got (\d+)", r"The trainer wants \1 columns, and a line has \2."),
+        (r"too many values to unpack \(expected (\d+)", r"The trainer wants \1 columns, and a line has more."),
+    ),
+}
+
+
+def particulars(cause: str, message: str) -> Iterator[str]:
+    """One sentence at most."""
+    for pattern, wording in (*_BY_CAUSE.get(cause, ()), *_ANY_CAUSE):
+        if match := re.search(pattern, message):
+            yield words.shortened(match.expand(wording) if isinstance(wording, str) else wording(match), 300)
+            return

@@ -1,0 +1,225 @@
+"""Failures of the trainers' own preparation steps, for `explain`. No gate describes them: they precede any dataset."""
+
+from dataclasses import dataclass
+
+from tts_datacheck.rules import audio, batches, checkpoints, features, lists, text
+
+
+@dataclass(frozen=True)
+class Known:
+    """`pattern` is looked for in "Exception: message", or, for a `sign`, anywhere in the log."""
+
+    id: str
+    kind: str
+    pattern: str
+    summary: str
+    advice: str
+    certain: bool = True
+    sign: bool = False  # a line that a program prints while it carries on
+    patched: bool = False  # `doctor` writes the advice as a patch
+    within: str = ""  # some frame must match this, as "path:function code"
+    outside: str = ""  # and none this
+    goes_on: str = ""  # the message, or the lines after it, must match this too
+
+
+# Files and folders by which a traceback is known to be a trainer's, though it never reached the training code.
+PREPARING = (
+    r"prepare_datasets/|/(infer-web|finetune_gradio|xtts_demo|prepare_csv_wavs|default_style|(bert|style|spec)_gen)\.py"
+    r"|(extract_f0|extract_feature|trainset_preprocess)\w*\.py|preprocess_(v2|text|hubert_f0|flist_config)\.py"
+    r"|infer/(modules|lib)/|audio_transcribe\.py|slice_audio\.py|(?i:vits|rvc|applio|ddsp-svc|melotts|styletts|f5.tts)"
+)
+NOT_FOUND = r"(FileNotFoundError|No such file or directory|\[WinError [23]\]).{0,600}"
+_READ_ITS_OUTPUT = "Its own error is further up in the console."
+_NO_SLICES = (
+    "The slicing step (preprocess) wrote no clips under logs/NAME, so there is nothing to extract features from."
+)
+_SLICE_AGAIN = "Read preprocess.log in that folder, check the path of the training folder, and run that step again."
+
+
+def _no_output(pattern: str, summary: str, advice: str, sign: bool = False, within: str = "") -> Known:
+    return Known(features.missing_step.name, "data", pattern, summary, advice, sign=sign, within=within)
+
+
+_STEPS_THAT_MADE_NOTHING = (
+    _no_output(rf"{NOT_FOUND}(0_gt_wavs|1_16k_wavs|sliced_audios(_16k)?)['\"]", _NO_SLICES, _SLICE_AGAIN),
+    _no_output("no-feature-todo|no-f0-todo", _NO_SLICES, _SLICE_AGAIN, sign=True),
+    _no_output(
+        rf"{NOT_FOUND}(3_feature(256|768)|2a_f0|2b-f0nsf|[/\\](v\d_)?extracted)['\"]",
+        "Feature extraction has not run for this experiment and version, or it failed and wrote nothing.",
+        "Read extract_f0_feature.log, check that the HuBERT and pitch models are downloaded, and extract again.",
+    ),
+    _no_output(
+        r"index: need at least one array to concatenate|请先进行特征提取",
+        "The index is made from the extracted features, and feature extraction wrote none.",
+        f"Run feature extraction again. {_READ_ITS_OUTPUT}",
+        sign=True,
+    ),
+    _no_output(
+        "need at least one array to concatenate",
+        "The index is made from the extracted features, and feature extraction wrote none.",
+        f"Run feature extraction again. {_READ_ITS_OUTPUT}",
+        within=r"train_index|extract_index",
+    ),
+    _no_output(
+        "need at least one array to concatenate",
+        "The style step (style_gen) wrote no .npy files beside the clips in wavs/.",
+        f"Check that the paths in esd.list lead to the clips, and run preprocessing again. {_READ_ITS_OUTPUT}",
+        within=r"default_style\.py",
+    ),
+    _no_output(
+        rf"{NOT_FOUND}(2-name2text|6-name2semantic)-\d+\.t",
+        "A formatting step (1A) failed and wrote nothing, so the web UI has no part to merge. This is only the echo.",
+        f"{_READ_ITS_OUTPUT} Most often a pretrained model is not downloaded, or the path of the .list is wrong.",
+    ),
+    _no_output(
+        r"No audio file found\. Please check your uploaded|no short audios found",
+        "Transcription found no clips or failed, so short_character_anno.txt and long_character_anno.txt are empty.",
+        "Put the clips in custom_character_voice/SPEAKER/, with no folder between, and run transcription again.",
+        sign=True,
+    ),
+    _no_output(
+        rf"{NOT_FOUND}(final_annotation_\w+\.txt|modified_finetune_speaker\.json)",
+        "preprocess_v2.py, which writes this file, has not run or has failed.",
+        f"Run it again. {_READ_ITS_OUTPUT}",
+    ),
+    _no_output(
+        rf"{NOT_FOUND}_(char|pinyin|custom)[/\\]+(vocab\.txt|raw\.arrow|duration\.json)",
+        "The preparation, which writes vocab.txt, raw.arrow and duration.json, has not run for data/NAME_TOKENIZER.",
+        "Name the list metadata.csv, run Prepare Data or prepare_csv_wavs.py, and keep its name and tokenizer.",
+    ),
+    _no_output(
+        r"esd\.list が見つかりません",
+        "There is no esd.list under this model's name: transcription has not run, or found no clips in raw/.",
+        "Put the clips in Data/NAME/raw, and transcribe them again under the same name.",
+        sign=True,
+    ),
+    _no_output(
+        rf"{NOT_FOUND}(dataset\.jsonl|config\.json)",
+        "piper_train.preprocess, which writes config.json and dataset.jsonl, has not finished for this folder.",
+        "Run it again, and give its --output-dir to training as --dataset-dir.",
+        within=r"piper_train/(__main__|vits/dataset)\.py",
+    ),
+)
+_FILES_THAT_COME_WITH_IT = (
+    Known(
+        audio.missing_audio.name,
+        "data",
+        rf"{NOT_FOUND}mute\w*[/\\].*mute\w*\.wav['\"]",
+        "The silent clips that ship with the trainer in logs/mute are gone. Your own clips are not at fault.",
+        "Restore the folder logs/mute from the trainer's repository or download.",
+    ),
+    Known(
+        features.missing_feature.name,
+        "data",
+        rf"{NOT_FOUND}mute\w*[/\\].*mute(\.wav)?\.npy",
+        "The features of silence that ship with the trainer in logs/mute are gone. Your own clips are not at fault.",
+        "Restore the folder logs/mute from the trainer's repository or download.",
+    ),
+    Known(
+        "missing-download",
+        "config",
+        rf"{NOT_FOUND}configs[/\\]+finetune_speaker\.json",
+        "The config configs/finetune_speaker.json is missing. It comes with the pretrained model.",
+        "Run the step that downloads the pretrained model, and save its config under that name.",
+    ),
+    Known(
+        "missing-download",
+        "config",
+        rf"{NOT_FOUND}(sampled_audio4ft|nsf_hifigan\w*[/\\]+(config\.json|model))",
+        "A file is missing that the trainer's README has you download and unpack.",
+        "Download it, and unpack it so that it has exactly this path, with no further folder between.",
+    ),
+)
+_LISTS_AND_FIELDS = (
+    Known(
+        "path-with-spaces",
+        "config",
+        rf"{NOT_FOUND}/(preprocess|extract_f0_feature)\.log|invalid literal for int",
+        "A space in the training folder, the experiment's name or the trainer's own folder split a command in two.",
+        "Use folders and a name without spaces.",
+        within=r"(trainset_preprocess\w+|extract_f\w+|train/preprocess)\.py:<module>",
+    ),
+    Known(
+        lists.wrong_columns.name,
+        "data",
+        r"values to unpack \(expected 4",
+        "A line of the list is blank, or does not have the four columns path|speaker|language|text.",
+        "Correct or delete that line, and run the step again. `datacheck scan YOUR_LIST` names it.",
+        within=r"prepare_datasets/|preprocess_text\.py",
+    ),
+    Known(
+        lists.missing_list.name,
+        "config",
+        r"^(PermissionError|IsADirectoryError|FileNotFoundError)",
+        "The field for the .list file holds a folder, or a path that does not exist.",
+        "Give the whole path of the .list file itself, as in output/asr_opt/NAME.list.",
+        within=r"prepare_datasets/.*:<module> .*inp_text",
+    ),
+    Known(
+        audio.missing_audio.name,
+        "data",
+        r"Failed to load audio|音频加载失败",
+        "ffmpeg could not open a clip. Most often the path is wrong, else the file is no audio or ffmpeg is missing.",
+        "Check the folder that you gave for the audio. A scan of the list or folder names the clips.",
+        certain=False,
+    ),
+    Known(
+        audio.missing_audio.name,
+        "data",
+        "No utterances found",
+        "No name in the first column of metadata.csv matches a file in wav/, so every row was skipped as missing.",
+        "Correct the names, or the folder. `datacheck fix metadata.csv --trainer piper` looks for the clips.",
+    ),
+    Known(
+        lists.wrong_columns.name,
+        "data",
+        "AssertionError: Not enough columns",
+        "A line of metadata.csv has no bar: it is a blank line, or a spreadsheet saved the list with commas.",
+        "Write name|text on each line. `datacheck fix metadata.csv --trainer piper` does that.",
+    ),
+    Known(
+        text.more_tokens_than_frames.name,
+        "data",
+        r"size of tensor a \(\d+\) must match the size of tensor b \(\d+\) at non-singleton dimension 1",
+        "A transcript probably has more characters than its clip has mel frames.",
+        "Correct that row, or remove it. A scan names it.",
+        certain=False,
+        within=r"backbones/\w+\.py:forward.*text_pos_embed",
+    ),
+)
+_SIGNS = (
+    Known(
+        checkpoints.checkpoint_mismatch.name,
+        "config",
+        r"does not accept nested key 'model\.\w+'|Parsing of ckpt_path hyperparameters failed",
+        "The checkpoint was made by the older Piper, and holds settings that this one does not know.",
+        "Give it as --model.warmstart_ckpt, in place of --ckpt_path.",
+        sign=True,
+    ),
+    Known(
+        checkpoints.checkpoint_mismatch.name,
+        "config",
+        r"parameters of the pretrain model such as the sample rate.*",
+        "The pretrained model did not load: it is for another sample rate, vocoder or version, or the file is broken.",
+        "Choose the pretrained pair for your rate and vocoder. `datacheck scan --checkpoint FILE` says what differs.",
+        sign=True,
+    ),
+    Known(
+        audio.wrong_rate.name,
+        "data",
+        r"Pretrained model sample rate \(\d+ ?(Hz)?\) does not match dataset audio sample rate \(\d+ ?(Hz)?\)",
+        "The sliced clips are at another rate than logs/NAME/config.json, whatever the message says of a model.",
+        "Choose one rate for every step, and start again under a new name.",
+        sign=True,
+    ),
+    Known(
+        batches.nothing_to_train.name,
+        "data",
+        r"Not enough data present.*",
+        "An epoch would have under 3 steps: feature extraction wrote nothing, the clips were not sliced, or the batch"
+        " size is too large for so few.",
+        "Run preprocess and extract again and read their output, or lower the batch size. A scan tells which it is.",
+        sign=True,
+    ),
+)
+MISHAPS = (*_STEPS_THAT_MADE_NOTHING, *_FILES_THAT_COME_WITH_IT, *_LISTS_AND_FIELDS, *_SIGNS)
