@@ -22,6 +22,7 @@ from tts_datacheck.predict.preferences import Preferences, read_preferences
 from tts_datacheck.rules import quality, require_known, splits
 from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.trainers.base import Setup, Split, Stage
+from tts_datacheck.trainers.checkpoints import with_checkpoint
 from tts_datacheck.trainers.steps.audio import file_steps
 
 
@@ -73,7 +74,7 @@ def load_found(found: Found, prober: Prober) -> Dataset:
 
 def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Prediction:
     context = dataset.found.context
-    setup = dataset.found.trainer.setup(context)
+    setup = with_checkpoint(dataset.found.trainer.setup(context), dataset.found.trainer, context)
     rows = _derived(dataset.rows, setup, context, prober)
     if with_advice:
         rows = quality.with_statistics(rows)

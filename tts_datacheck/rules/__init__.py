@@ -1,6 +1,18 @@
 """Defects, by subject. A rule says what is true of a row or a set, and knows no trainer."""
 
-from tts_datacheck.rules import audio, batches, config, features, lists, quality, review, speakers, splits, text
+from tts_datacheck.rules import (
+    audio,
+    batches,
+    checkpoints,
+    config,
+    features,
+    lists,
+    quality,
+    review,
+    speakers,
+    splits,
+    text,
+)
 from tts_datacheck.rules.registry import RULES, AnyRule, findings_of, is_of, require_known
 
 __all__ = [
@@ -8,6 +20,7 @@ __all__ = [
     "AnyRule",
     "audio",
     "batches",
+    "checkpoints",
     "config",
     "features",
     "findings_of",
