@@ -50,7 +50,8 @@ LOADING = (
     ),
     _broken(
         r"failed finding central directory|PytorchStreamReader failed|unexpected EOF, expected"
-        r"|pickle data was truncated|MetadataIncompleteBuffer|incomplete metadata|(?i:header ?too ?small)|SHA256 checksum does not",
+        r"|pickle data was truncated|MetadataIncompleteBuffer|incomplete metadata"
+        r"|(?i:header ?too ?small)|SHA256 checksum does not",
         _CUT_SHORT,
         _AGAIN,
     ),

@@ -200,12 +200,15 @@ class TorchArchive:
         except (*_ZIP_ERRORS, OSError):
             raise BrokenArrayError("RuntimeError") from None
 
+    def array(self, pickled: object) -> Array:
+        tensor = _Tensor.from_pickle(pickled)
+        name = f"data/{tensor.key}"
+        return tensor.array(self.entry(name).file_size, lambda: self.read(name, limits.ARRAY_BYTES))
+
 
 def _read_zipped_tensor(file: BinaryIO, size: int) -> Array:
     archive = TorchArchive(file, size)
-    tensor = _Tensor.from_pickle(read_pickle(io.BytesIO(archive.read("data.pkl", 64 * limits.KIB))))
-    name = f"data/{tensor.key}"
-    return tensor.array(archive.entry(name).file_size, lambda: archive.read(name, limits.ARRAY_BYTES))
+    return archive.array(read_pickle(io.BytesIO(archive.read("data.pkl", 64 * limits.KIB))))
 
 
 def _read_legacy_tensor(file: BinaryIO, size: int) -> Array:

@@ -62,7 +62,6 @@ class OpaqueCheckpointError(Exception):
 @dataclass(frozen=True)
 class Checkpoint:
     root: Any
-    is_safetensors: bool = False
 
     def get(self, *keys: str) -> Any:
         """A value in nested dicts, or in objects that hold their settings as attributes. None if there is none."""
@@ -89,10 +88,13 @@ def entries(node: object) -> dict[str | int, Any]:
 
 
 def _tensors(node: object, depth: int) -> Iterator[tuple[str, Shape]]:
-    for name, value in {id(item[1]): item for item in entries(node).items()}.values():
-        if (shape := _shape(value)) is None and depth > 1:
+    seen = set()  # a pickle can name one table many times over
+    for name, value in entries(node).items():
+        if (shape := _shape(value)) is not None:
+            yield str(name), shape
+        elif depth > 1 and id(value) not in seen:
+            seen.add(id(value))
             yield from ((f"{name}.{inner}", sides) for inner, sides in _tensors(value, depth - 1))
-    yield from ((str(name), shape) for name, value in entries(node).items() if (shape := _shape(value)) is not None)
 
 
 def _shape(node: object) -> Shape | None:
@@ -142,6 +144,18 @@ def _recognised(start: bytes, path: Path) -> Damage:
     if re.match(rb"0\d\x03\x04", start):
         return Damage.RELABELLED
     return Damage.EMPTY if not start else Damage.EXPORT if path.suffix == ".onnx" else Damage.OTHER
+
+
+def read_number(path: Path, tensor: object) -> int | None:
+    """The value of a checkpoint's tensor that holds one whole number, as some models keep their settings."""
+    if _shape(tensor) != ():
+        return None
+    try:
+        with storage.open_regular(path) as file:
+            value = TorchArchive(file, os.path.getsize(path)).array(tensor).values().item()
+    except (OSError, BrokenArrayError, OpaqueArrayError):
+        return None
+    return value if type(value) is int else None
 
 
 def _read_zipped(file: BinaryIO, size: int) -> Checkpoint:
@@ -198,4 +212,4 @@ def _read_safetensors(file: BinaryIO, size: int) -> Checkpoint:
         raise BrokenCheckpointError(Damage.OTHER, "SafetensorError") from None
     if end != size:
         raise BrokenCheckpointError(Damage.CUT_OFF if end > size else Damage.OTHER, "SafetensorError")
-    return Checkpoint(root, is_safetensors=True)
+    return Checkpoint(root)

@@ -11,7 +11,17 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.rules import checkpoints as rules
 from tts_datacheck.simulate.route import Step, unchecked, warns
 from tts_datacheck.trainers.base import Setup, Trainer
-from tts_datacheck.trainers.checkpoints import find, gpt_sovits, judge, piper, rvc, styletts2, vits
+from tts_datacheck.trainers.checkpoints import (
+    ddsp_svc,
+    find,
+    gpt_sovits,
+    judge,
+    piper,
+    rvc,
+    style_bert_vits2,
+    styletts2,
+    vits,
+)
 from tts_datacheck.trainers.checkpoints.base import Loader, Objects, Reaction, Start, Starts
 
 STARTS: dict[str, Callable[[Context, Setup], Starts]] = {
@@ -27,6 +37,8 @@ STARTS: dict[str, Callable[[Context, Setup], Starts]] = {
     "applio": rvc.applio,
     "styletts2": styletts2.styletts2,
     "piper": piper.piper,
+    "style-bert-vits2": style_bert_vits2.starts,
+    "ddsp-svc": ddsp_svc.starts,
 }
 _ANY = Loader(weights=(), reactions={}, on_error=Reaction("damage", "No trainer can load it."), objects=Objects.LOADED)
 

@@ -112,7 +112,7 @@ def recorded(place: tuple[str, ...], wanted: int | None, noun: str, key: str) ->
     """A setting that the trainer saved beside the weights."""
 
     def misfits(weights: Weights) -> Iterator[Misfit]:
-        yield from _other_setting(weights.file.get(*place), wanted, noun, key)
+        yield from other_setting(weights.file.get(*place), wanted, noun, key)
 
     return misfits
 
@@ -122,7 +122,7 @@ def noted_beside(context: Context, key: str, noun: str) -> Expectation:
 
     def misfits(weights: Weights) -> Iterator[Misfit]:
         found = config_value(weights.path.with_name("config.json"), key)
-        yield from _other_setting(found, number(context, key), f"{noun}, says the config.json beside it", key)
+        yield from other_setting(found, number(context, key), f"{noun}, says the config.json beside it", key)
 
     return misfits
 
@@ -134,6 +134,6 @@ def config_value(path: Path, key: str) -> Any:
         return None
 
 
-def _other_setting(found: object, wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
+def other_setting(found: object, wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
     if type(found) is int and 0 <= found < 2**31 and wanted is not None and found != wanted:
         yield Misfit(Kind.SETTING, f"was made for {noun.format(found)}, but {key} is {wanted}")

@@ -104,6 +104,7 @@ def applio(context: Context, setup: Setup) -> Starts:
     )
     vocoder = str(context.given("vocoder", "HiFi-GAN")).lower()
     usual = context.root / "rvc/models/pretraineds" / vocoder / f"f0G{rate // 1000}k.pth" if rate else None
+    usual = find.existing([usual] if usual else [])  # the trainer's own module says if it is absent
     return Starts(
         resumed(find.homes(context, setup), _APPLIO_RESUMED, expects),
         _pretrained(context, usual, _APPLIO_PRETRAINED, expects),

@@ -51,8 +51,8 @@ _FAST = Loader(
     reactions=NOT_STRICT,
     on_no_file=Reaction("crash", exception="AssertionError"),
 )
-_FORGIVING = Loader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
-RESUMES = replace(_FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
+FORGIVING = Loader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
+RESUMES = replace(FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
 _MELO = Loader(
     reactions={**TAKES_WHAT_FITS, Kind.SYMBOLS: replace(RESETS, effect="advice")},
     on_no_file=_FAST.on_no_file,
@@ -60,7 +60,7 @@ _MELO = Loader(
 
 
 def generator(
-    context: Context, mels: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
+    context: Context, bands: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
 ) -> list[Expectation]:
     """What the whole family has in common. Give `rate` where users choose that, and the hop follows from it."""
     hop = number(context, "data.hop_length")
@@ -68,7 +68,7 @@ def generator(
     kernels, fft = "model.upsample_kernel_sizes", "data.filter_length"
     return [
         expect.model("enc_p.", "enc_q.", "dec.", "emb_g."),
-        expect.spectrum("enc_q.pre.weight", number(context, fft), "the config" if mels else fft, mels),
+        expect.spectrum("enc_q.pre.weight", number(context, fft), "the config" if bands else fft, bands),
         expect.upsampling("dec.ups", context.given(kernels), kernels, purpose, hops),
         expect.width(context, "enc_q.pre.weight", 0, "model.hidden_channels"),
         expect.width(context, "dec.conv_pre.weight", 0, "model.upsample_initial_channel"),
@@ -87,11 +87,11 @@ def table(context: Context, stock: int, file: str = "text/symbols.py") -> Expect
     return expect.symbols(SYMBOLS, None if source else stock, f"the stock {file} has")
 
 
-def _voices(context: Context, fewest: int = 1) -> Expectation:
+def voices(context: Context, fewest: int = 1) -> Expectation:
     return expect.speakers(SPEAKERS, number(context, "data.n_speakers"), "data.n_speakers", fewest)
 
 
-def _mels(context: Context) -> int | None:
+def mels(context: Context) -> int | None:
     uses_mels = context.given("model.use_mel_posterior_encoder") is True
     return 80 if uses_mels else None
 
@@ -125,9 +125,9 @@ def _own_folders(context: Context) -> Iterator[Path]:
 
 
 def vits(context: Context, setup: Setup) -> Starts:
-    expects = [table(context, 178), *generator(context, _mels(context))]
+    expects = [table(context, 178), *generator(context, mels(context))]
     if setup.script == "train_ms.py":
-        expects.append(_voices(context, fewest=2))
+        expects.append(voices(context, fewest=2))
     elif context.config:
         expects.append(expect.speakers(SPEAKERS, 1, "the number of speakers of train.py", fewest=2))
     return in_folder(context, _run_folder(context), _VITS, expects)
@@ -142,23 +142,23 @@ def vits_fast(context: Context, setup: Setup) -> Starts:
 
 
 def skipping_optimizer(context: Context) -> Loader:
-    return _FORGIVING if context.given("train.skip_optimizer", True) else RESUMES
+    return FORGIVING if context.given("train.skip_optimizer", True) else RESUMES
 
 
 def bert_vits2(context: Context, setup: Setup) -> Starts:
     folders = (home / "models" for home in find.homes(context, setup))
     expects = [
         table(context, 112),
-        _voices(context),
+        voices(context),
         expect.side("enc_p.ja_bert_proj.weight", 1, 1024, "Japanese BERT features {} wide", "this version's are"),
-        *generator(context, _mels(context)),
+        *generator(context, mels(context)),
     ]
     return in_folder(context, next(filter(os.path.isdir, folders), None), skipping_optimizer(context), expects)
 
 
 def melotts(context: Context, setup: Setup) -> Starts:
     """Its pretrained model is downloaded at the start. A run's own checkpoints are then loaded over it."""
-    expects = [table(context, 219), _voices(context), *generator(context)]
+    expects = [table(context, 219), voices(context), *generator(context)]
     if path := find.named(context) or context.resolve(context.given("pretrain_G")):
         return Starts(pretrained=Start(path, _MELO, tuple(expects)), keys=("pretrain_G",))
     folder = context.root / "logs" / context.config.path.parent.name if context.config else None

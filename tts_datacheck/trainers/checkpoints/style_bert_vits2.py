@@ -1,0 +1,41 @@
+"""Style-Bert-VITS2 resumes from any G_*.pth in the model's folder, and else loads G_0.safetensors there."""
+
+import os
+
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.checkpoints import expect, find, vits
+from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, Kind, Loader, Reaction, Start, Starts
+
+_GOES_ON = Reaction("damage", "The trainer only warns, and starts without these weights.")
+_HALF_LOADED = Reaction("damage", "The trainer only warns, and leaves those layers and the discriminators untrained.")
+_PRETRAINED = Loader(weights=(), reactions={**NOT_STRICT, **dict.fromkeys(SIZES, _HALF_LOADED)}, on_error=_GOES_ON)
+
+
+def starts(context: Context, setup: Setup) -> Starts:
+    is_extra = context.given("data.use_jp_extra")
+    shared = (
+        expect.symbols(vits.SYMBOLS, 112, "this version has"),
+        expect.part(
+            "enc_p.en_bert_proj.",
+            not is_extra if isinstance(is_extra, bool) else None,
+            "layer for English (JP-Extra has none)",
+            f"data.use_jp_extra is {str(is_extra).lower()}",
+        ),
+        *vits.generator(context, vits.mels(context)),
+    )
+    resumes = vits.FORGIVING if context.given("train.skip_optimizer") else vits.RESUMES
+    folder = next(filter(os.path.isdir, (home / "models" for home in find.homes(context, setup))), None)
+    earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
+    resumed = Start(earlier, resumes, (*shared, vits.voices(context))) if earlier else None
+    if named and named.suffix == ".pth":
+        return Starts(resumed, Start(named, resumes, (*shared, vits.voices(context))))
+    # A pretrained model may well come without a table of speakers.
+    count = expect.number(context, "data.n_speakers")
+    expects = (
+        *shared,
+        expect.side(vits.SPEAKERS, 0, count, "a table of {} speakers", "data.n_speakers is", Kind.SPEAKERS),
+    )
+    path = named or (folder / "G_0.safetensors" if folder else None)
+    partners = find.discriminator_of(path) if path and not named else ()
+    return Starts(resumed, Start(path, _PRETRAINED, expects, partners) if path else None)
