@@ -21,6 +21,7 @@ _SAMPLE_LINES = 300
 _PIECE_CHARACTERS = 4 * limits.MIB
 _MOST_LINES_IN_A_CELL = 10
 _SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
+_ID_AND_BAR = re.compile(r'[^\s"|]+\|')
 _JSON_ARRAY = re.compile(rf"{BOM}?(?:\s*(?:```|// )[^\r\n]*[\r\n]){{0,9}}\s*\[\s*[{{\]]")
 _ODD_PATH = rf"""^[\s"'\u201c#]|\s$|[\t{INVISIBLE}]"""
 
@@ -127,7 +128,7 @@ def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[
     meanings: dict[int, Meaning] = {}
     for number in raw:
         if number not in meanings:
-            joined = _with_continuation(number, raw, source.dialect.separator)
+            joined = _with_continuation(number, raw, source.dialect.separator, exists)
             meanings[number] = mend("\n".join(joined), number, layout, source.dialect, exists)
             rest = Meaning("separator" if meanings[number].form == "separator" else "columns", is_row=False)
             meanings |= dict.fromkeys(range(number + 1, number + len(joined)), rest)
@@ -148,15 +149,20 @@ def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[
     )
 
 
-def _with_continuation(number: int, raw: dict[int, str], separator: str) -> list[str]:
+def _with_continuation(number: int, raw: dict[int, str], separator: str, exists: Callable[[str], bool]) -> list[str]:
     """A spreadsheet wraps a cell that holds line breaks in quotes, so one row can span several lines."""
     joined = [raw[number]]
     if f'{separator}"' not in joined[0] or joined[0].count('"') % 2 == 0:
         return joined
     for following in range(number + 1, number + _MOST_LINES_IN_A_CELL):
-        if following not in raw or dialects.separator_of(raw[following]):
+        if following not in raw or _starts_a_row(raw[following], separator, exists):
             break
         joined.append(raw[following])
         if raw[following].count('"') % 2:
             return joined
     return joined[:1]
+
+
+def _starts_a_row(line: str, separator: str, exists: Callable[[str], bool]) -> bool:
+    """With a clip's name, or with an id that has no extension."""
+    return bool(dialects.separator_of(line) or _ID_AND_BAR.match(line)) or exists(line.partition(separator)[0])

@@ -7,7 +7,7 @@ from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import Origin, Scan
 from tts_datacheck.report import summary
 
-HEADING = "This list could be for several trainers. With their usual settings:"
+HEADING = "The list does not say which trainer it is for. With their usual settings:"
 
 
 def lines(candidates: Sequence[Scan]) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -21,12 +21,18 @@ from tts_datacheck.rules import audio
 
 _MOST_FILES = 3_000_000
 _MOST_SUGGESTIONS = 10
+_MOST_RIVALS = 20  # among more than a few, no file is the one
 
 
 def _parts(path: str) -> list[str]:
     """Without the audio's extension, which conversion may have changed."""
     *folders, name = (folded(part) for part in re.split(r"[/\\]+", path))
     return [*folders, re.sub(AUDIO_NAME, "", name)]
+
+
+def _endings(parts: list[str]) -> Iterator[tuple[str, ...]]:
+    """Longest first."""
+    return (tuple(parts[start:]) for start in range(len(parts)))
 
 
 def _likeness(listed: str, found: str) -> tuple[int, bool, bool]:
@@ -42,6 +48,7 @@ class Index:
 
     def __init__(self, folders: Iterable[Path], skip: Path | None) -> None:
         self.by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_ending: dict[str, dict[tuple[str, ...], list[str]]] = {}
         folders = set(folders)
         tops = sorted(folder for folder in folders if not any(other in folder.parents for other in folders))
         files = (path for top in tops for path in walk_files(top, skip) if "|" not in path)
@@ -50,9 +57,19 @@ class Index:
                 self.by_name[_parts(path)[-1]].append(path)
 
     def best(self, listed: str) -> tuple[list[str], tuple[int, bool, bool]]:
-        scored = [(_likeness(listed, path), path) for path in self.by_name.get(_parts(listed)[-1], ())]
+        scored = [(_likeness(listed, path), path) for path in self._nearest(_parts(listed))]
         top = max((score for score, _ in scored), default=(0, False, False))
         return [path for score, path in scored if score == top], top
+
+    def _nearest(self, parts: list[str]) -> list[str]:
+        """The files that share the most last parts. Hundreds of speakers can each have a 001.wav."""
+        name = parts[-1]
+        if name not in self._by_ending:
+            self._by_ending[name] = defaultdict(list)
+            for path in self.by_name.get(name, ()):
+                for ending in _endings(_parts(path)):
+                    self._by_ending[name][ending].append(path)
+        return next(filter(None, map(self._by_ending[name].get, _endings(parts))), [])[:_MOST_RIVALS]
 
     def matches(self, lost: Iterable[str], claimed: set[str]) -> dict[str, str]:
         """A file that another row names, or fits as well, is not this row's: `a/1.wav` is not `b/1.wav`."""
@@ -70,14 +87,19 @@ class Index:
         return found
 
     def suggestions(self, listed: str) -> list[str]:
-        near = process.extractOne(_parts(listed)[-1], list(self.by_name), scorer=fuzz.ratio, score_cutoff=80)
-        return self.best(listed)[0] or (self.by_name[near[0]] if near else [])
+        name = _parts(listed)[-1]
+        begun = [path for other, paths in self.by_name.items() if other.startswith(name) for path in paths]
+        near = process.extractOne(name, list(self.by_name), scorer=fuzz.ratio, score_cutoff=80)
+        return self.best(listed)[0] or (begun if len(begun) == 1 else self.by_name[near[0]] if near else [])
 
 
 @repair(
     cures={"Looks for the file, and sets the row aside if there is no unique match.": [audio.missing_audio]},
     done={Action.RELINK: counted("Found {} that had moved", "file")},
-    suspect="The root is probably wrong: name the folder in which the trainer starts with --root.",
+    suspect=(
+        "If the files have other names than the list says, correct the list. Otherwise the root is probably wrong:"
+        " name the folder in which the trainer starts with --root."
+    ),
 )
 def relink(draft: Draft) -> None:
     setup, context = draft.setup, draft.context

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns
+from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import TRAIN, Check, Crash
 from tts_datacheck.formats.base import Format, Loaded, absent
 from tts_datacheck.formats.context import Context
@@ -142,7 +143,7 @@ def quote_steps() -> Iterator[Step]:
 
 def lookup_steps(hint: str) -> Iterator[Step]:
     """A line whose first cell names no file is skipped, whatever the reason."""
-    misread = columns.USED & (~pl.col("path_intact") | ~pl.col("is_row"))
+    misread = USED & (~pl.col("path_intact") | ~pl.col("is_row"))
     for check in (*form_checks("name|text"), rules.byte_order_mark(), rules.stray_characters()):
         yield lists.skips(only(misread, check))
     yield stops(misread, "filtered")
@@ -154,7 +155,7 @@ def text_steps() -> Iterator[Step]:
         return pl.col(name).str.replace_all(r'["\s]', "")
 
     other_column = (
-        ~pl.col("joined") & pl.col("text_as_read").is_not_null() & bare("text_as_read").ne_missing(bare("text"))
+        USED & ~pl.col("joined") & pl.col("text_as_read").is_not_null() & bare("text_as_read").ne_missing(bare("text"))
     )
     check = replace(rules.wrong_columns("name|text, with the transcript last"), where=other_column | pl.col("unclear"))
     yield damages(check, "The trainer takes the last column for the transcript, whatever it holds.")

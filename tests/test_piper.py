@@ -1,0 +1,96 @@
+"""Piper, beyond its recorded cases."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import build_case, faults, keywords, speech, write
+
+TEXTS = [f"the kettle sang on stove {letter}." for letter in "abcdefghijkl"]
+SETTINGS = {"data.audio_dir": "wavs", "data.batch_size": 2}
+
+
+def write_list(line="c{number}|{text}", clip="wavs/c{number}.wav"):
+    for number in range(len(TEXTS)):
+        write(clip.format(number=number), speech(2, number))
+    lines = (line.format(number=number, text=text, speaker="ab"[number % 2]) for number, text in enumerate(TEXTS))
+    Path("metadata.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def scan(**settings):
+    return tts_datacheck.scan("metadata.csv", trainer="piper", settings=SETTINGS | settings)
+
+
+def fix(**settings):
+    return tts_datacheck.fix("metadata.csv", trainer="piper", settings=SETTINGS | settings)
+
+
+def flag(repair, name):
+    return repair.train_command[repair.train_command.index(name) + 1]
+
+
+def test_an_open_quotation_swallows_lines_and_the_repair_keeps_the_mark():
+    write_list()
+    text = Path("metadata.csv").read_text().replace("c3|", 'c3|"').replace("stove f.", 'stove f."')
+    Path("metadata.csv").write_text(text)
+    assert faults(scan()) == [("open-quote", "damage", [4]), ("open-quote", "drop", [5, 6])]
+    after = fix().after
+    assert (after.verdict, after.rows["text"][3]) == ("ok", f'"{TEXTS[3]}')
+
+
+def test_speakers_are_counted_into_the_command():
+    write_list("c{number}|{speaker}|{text}")
+    assert faults(scan()) == [("speaker-count", "damage", [])]
+    repair = fix()
+    assert (flag(repair, "--model.num_speakers"), flag(repair, "--data.csv_path")) == (
+        "2",
+        "datacheck-out/metadata.csv",
+    )
+
+
+def test_a_stale_cache_costs_no_row_and_the_command_names_a_new_one():
+    case = build_case("piper/stale-cache")
+    repair = tts_datacheck.fix(case["target"], **keywords(case))
+    assert {fault[0] for fault in faults(repair.before)} == {"stale-cache-folder"}
+    assert (repair.rows_set_aside, flag(repair, "--data.cache_dir")) == (0, "cache-2")
+
+
+def test_a_config_is_read_and_a_flag_stays_out_of_it():
+    write_list("c{number}|{speaker}|{text}")
+    Path("voice.yaml").write_text("data:\n  csv_path: metadata.csv  # mine\n  audio_dir: wavs\n  espeak_voice: de\n")
+    repair = tts_datacheck.fix(config="voice.yaml", settings={"data.batch_size": 2})
+    written = repair.config.read_text()
+    assert ("num_speakers: 2" in written, "# mine" in written, "batch_size" in written) == (True, True, False)
+    assert (flag(repair, "--config"), flag(repair, "--data.batch_size")) == ("datacheck-out/config.yaml", "2")
+
+
+@pytest.mark.parametrize(
+    ("line", "workers", "rule", "words"),
+    [
+        ("c{number}|{text}|{text}", 2, "text-taken-for-speaker", ("--single-speaker",)),
+        ("c{number}|{text}", 8, "fewer-rows-than-workers", ("--max-workers", "6")),
+    ],
+)
+def test_the_older_preprocessing_gets_the_flags_that_it_needs(line, workers, rule, words):
+    write_list(line)
+    repair = tts_datacheck.fix("metadata.csv", trainer="piper", settings={"max-workers": workers})
+    assert ([fault[0] for fault in faults(repair.before)], repair.after.verdict) == ([rule], "ok")
+    assert repair.train_command[-len(words) :] == words
+
+
+def test_a_list_that_names_no_trainer_says_what_each_would_do(datacheck):
+    write_list("wavs/c{number}.wav,{text}")
+    run = datacheck("scan", "metadata.csv")
+    assert "would crash on this list as it is" in run.text
+    assert "--trainer piper: Piper will crash (ValueError). Columns are separated by" in run.text
+    assert "by |" in datacheck("fix").text.partition("Done:")[2]
+    write_list()
+    piper = next(item for item in tts_datacheck.scan("metadata.csv").candidates if item.trainer == "piper")
+    assert piper.verdict == "ok"  # with the folder of the clips, which its users always name
+
+
+def test_a_name_that_begins_one_file_suggests_it():
+    write_list("c{number}_|{text}", "wavs/c{number}_mic1.wav")
+    assert f"c0_ is missing. If it is wavs{os.sep}c0_mic1.wav, correct the list.".replace("\\", "/") in fix().todo
