@@ -18,6 +18,7 @@ _SUBJECTS = {
     "batches": "Lengths and batches",
     "splits": "Validation",
     "features": "Features and caches",
+    "checkpoints": "Checkpoints",
     "quality": "Sound",
 }
 _WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cures.items() for rule in rules}
