@@ -50,7 +50,7 @@ HEADER = Probe(
 )
 SIGNAL = Probe(
     name="signal",
-    version=2,
+    version=3,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,
@@ -65,7 +65,23 @@ PITCH = Probe(
     fills=columns.PITCH,
     run=each_row("measure.audio.pitch:probe_pitch"),
 )
-OF_CLIPS = [SIGNAL, PITCH]
+ACOUSTICS = Probe(
+    name="acoustics",
+    label="Comparing voices and rooms",
+    cost="decode",
+    fills={
+        "steepest_fall": pl.Float32,  # dB in 80 ms
+        "steepest_rise": pl.Float32,
+        "floor_level": pl.Float32,  # dB, against the clip's mean
+        "notes_level": pl.Float32,
+        "timbre": pl.Binary,
+        "fingerprint": pl.Binary,
+    },
+    # Written by measure/likeness.py. `recording` is the `row` of the fullest clip that holds the same one.
+    informs={"strangeness": pl.Float64, "recording": pl.Int32},
+    run=each_row("measure.audio.acoustics:probe_acoustics"),
+)
+OF_CLIPS = [SIGNAL, PITCH, ACOUSTICS]
 
 # Of a row's other files. Their columns come after the feature's name, as in `hubert_most`.
 FOLDER = Probe(

@@ -6,7 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check
-from tts_datacheck.rules import quality, speakers, splits, text
+from tts_datacheck.measure import probes
+from tts_datacheck.measure.likeness import with_likeness
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import acoustics, quality, speakers, splits, text
 from tts_datacheck.rules.registry import Thresholds
 from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
 from tts_datacheck.trainers.base import Setup
@@ -14,6 +17,14 @@ from tts_datacheck.trainers.base import Setup
 # In fewer rows, or in a script with thousands of characters, most symbols are rare.
 _FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
 _SYMBOL_SAMPLE = 300
+
+
+def with_comparisons(rows: pl.DataFrame, setup: Setup, prober: Prober) -> pl.DataFrame:
+    """Add what holds each row against the others, across all lists."""
+    if prober.options.listen:
+        voiced = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
+        rows = with_likeness(rows, voiced if setup.exempt is None else voiced & ~setup.exempt.fill_null(False), prober)
+    return quality.with_statistics(rows)
 
 
 def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:
@@ -33,12 +44,22 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         meant(quality.repeated_audio()), "They weigh more than other rows."
     )
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
+    yield lambda state: state.follow(_acoustic_steps(setup, limits) if probes.ACOUSTICS.status in state.rows else ())
     yield lambda state: _spelling(state, setup)
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")
     if split == TRAIN:
         yield lambda state: _speaker_balance(state, limits)
         yield lambda state: _rare_symbols(state, limits)
+
+
+def _acoustic_steps(setup: Setup, limits: Thresholds) -> Iterator[Step]:
+    yield warns(acoustics.other_voice(limits), "The model blends them into the speaker's voice.")
+    yield warns(acoustics.background_sound(limits), "The model learns it as part of the voice.")
+    yield warns(acoustics.reverb(limits), "The voice will sound distant and smeared.")
+    yield (notes if setup.repeats_are_normal else warns)(
+        acoustics.near_duplicate(), "Those recordings weigh more than the others."
+    )
 
 
 def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:

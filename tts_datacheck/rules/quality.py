@@ -17,14 +17,16 @@ _MAD_TO_SIGMA = 1.4826
 _FEWEST_FOR_LOUDNESS, _FEWEST_FOR_RATE = 5, 8
 # Little of a voice lies above this, and lossy codecs cut there without harm.
 _AUDIBLE_BAND = 15_000
+_SAMENESS = pl.col("^(identity|recording)$")  # the second is only there after --listen
+HAS_COPY = pl.any_horizontal(_SAMENESS.is_not_null() & _SAMENESS.is_duplicated())
 
 
 def with_identity(rows: pl.DataFrame) -> pl.DataFrame:
     """Add a number that is equal for equal sound, or for equal paths where the sound is unknown or silent."""
     identity = pl.when(ON_DISK).then(pl.coalesce(pl.when(_AUDIBLE).then("digest"), "audio").hash())
     rows = rows.with_columns(identity=identity)
-    trained = rows.select(pl.col("identity").filter(pl.col("split") == TRAIN)).to_series()
-    return rows.with_columns(in_training=pl.col("identity").is_in(trained.implode()))
+    trained = rows.select(_SAMENESS).filter(rows["split"] == TRAIN)
+    return rows.with_columns(in_training=pl.any_horizontal(pl.col(ids.name).is_in(ids.implode()) for ids in trained))
 
 
 def with_statistics(rows: pl.DataFrame) -> pl.DataFrame:
@@ -128,6 +130,35 @@ def noisy(limits: Thresholds) -> Check:
     seconds = pl.col("seconds")
     least = pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= 0.7).then(limits["snr_db"] - 3)
     return Check("Clips are noisy", advice, _AUDIBLE & (snr < least), detail=detail, badness=-snr)
+
+
+@rule(thresholds={"hum_db": 23.0})
+def hum(limits: Thresholds) -> Check:
+    """The mains hums behind the voice, at multiples of 50 or 60 Hz. It comes from a cable, a lamp or a power supply,
+    so it is usually in every clip of a sitting."""
+    level = pl.col("hum_level").cast(pl.Float64)
+    detail = pl.format("{} Hz, {} dB under the voice", "mains_hertz", (-level).round().cast(pl.Int32, strict=False))
+    advice = (
+        "Take it out with a notch or hum filter in an audio editor, for the whole sitting. If only a few clips have it,"
+        " use `datacheck fix --drop hum`."
+    )
+    return Check("Clips have mains hum", advice, _AUDIBLE & (level > -limits["hum_db"]), detail=detail, badness=level)
+
+
+@rule(thresholds={"cut_off_db": 12.0})
+def cut_off(limits: Thresholds) -> Check:
+    """The clip starts or ends in the middle of a sound, so a word or a note is probably cut. A set in which most
+    clips do was sliced by the clock, and is not judged."""
+    start, end = pl.col("start_level") > -limits["cut_off_db"] / 2, pl.col("end_level") > -limits["cut_off_db"]
+    places = [pl.when(start).then(pl.lit("at the start")), pl.when(end).then(pl.lit("at the end"))]
+    cut = _AUDIBLE & (start | end)
+    return Check(
+        "Clips start or end in the middle of a sound",
+        "Listen in the report. Cut them again from the recording, at a pause, or use `datacheck fix --drop cut-off`.",
+        cut & (cut.mean() <= 0.5).fill_null(True),
+        detail=pl.concat_str(places, separator=" and ", ignore_nulls=True),
+        badness=pl.max_horizontal("start_level", "end_level"),
+    )
 
 
 @rule(thresholds={"bandwidth_share": 0.75})

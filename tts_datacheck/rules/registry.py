@@ -23,6 +23,7 @@ class Rule(Generic[Arguments]):
     build: Callable[Arguments, Check]
     thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
     symptom: str  # for `explain`: what in an exception's message tells this defect from a commoner one
+    needs_listen: bool = False
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
         return replace(self.build(*arguments, **keywords), rule=self.name)
@@ -33,14 +34,14 @@ RULES: dict[str, AnyRule] = {}
 
 
 def rule(
-    *, name: str = "", thresholds: Thresholds | None = None, symptom: str = ""
+    *, name: str = "", thresholds: Thresholds | None = None, symptom: str = "", needs_listen: bool = False
 ) -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
     """Register a function under its own name. Several that describe one defect share a `name`."""
 
     def register(function: Callable[Arguments, Check]) -> Rule[Arguments]:
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
-        made = Rule(key, function.__module__.rpartition(".")[2], doc, function, thresholds or {}, symptom)
+        made = Rule(key, function.__module__.rpartition(".")[2], doc, function, thresholds or {}, symptom, needs_listen)
         RULES[key] = replace(RULES[key], doc=f"{RULES[key].doc} {doc}") if key in RULES else made
         return made
 
@@ -65,3 +66,9 @@ def require_known(names: Iterable[str]) -> None:
             near = difflib.get_close_matches(name, RULES, 1)
             hint = f" Did you mean {near[0]}?" if near else ""
             raise DatacheckError(f"There is no rule named {name}.{hint} `datacheck rules` lists them.")
+
+
+def require_checked(dropped: Iterable[str], listen: bool) -> None:
+    for name in dropped:
+        if RULES[name].needs_listen and not listen:
+            raise DatacheckError(f"{name} is only checked with --listen. Add that, to use --drop {name}.")

@@ -1,5 +1,7 @@
 """Peak, offset, clipping and silence, gathered piece by piece."""
 
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,9 +22,13 @@ class LevelMeter:
         self.step = step
         self.count, self.total, self.peak, self.clipped = 0, 0.0, 0.0, 0
         self.powers: list[Samples] = []
+        self.head = self.tail = np.zeros((0, 1), np.float32)
 
     def add(self, piece: Samples, top: float, bottom: float) -> None:
         self.peak = max(self.peak, top, -bottom)
+        edge = self.frame // 2 + 1
+        self.head = self.head if self.count else piece[:edge]
+        self.tail = piece[-edge:] if len(piece) >= edge or not self.count else self.tail
         for channel in piece.T:
             self.clipped += self._flat_tops(channel, top) + self._flat_tops(channel, bottom)
         width = self.frame * piece.shape[1]
@@ -52,17 +58,28 @@ class LevelMeter:
         if not self.count:
             return {"peak": 0.0}
         facts = {"peak": self.peak, "dc": self.total / self.count, "clipped": self.clipped / self.count}
-        power = np.concatenate(self.powers)
-        return facts | self._silences(power) if len(power) and power.max() > 0 else facts
+        return facts | self._silences(self.power) | self._edges() if len(self.audible) else facts
 
-    def snr_by_pauses(self) -> float | None:
-        """Steady noise is no louder than the clip's quietest moments, digital silence aside."""
-        power = np.concatenate(self.powers) if self.powers else np.zeros(0)
-        audible = np.sort(power[power > 1e-12])
-        if len(audible) < 10:
-            return None
-        # The quietest frames of pure noise lie about 2 dB under its mean.
-        return float(10 * np.log10(audible.mean() / audible[len(audible) // 25 + 1])) - 2
+    @cached_property
+    def power(self) -> Samples:
+        """Of each frame, once all pieces are in."""
+        return np.concatenate(self.powers) if self.powers else np.zeros(0, np.float32)
+
+    @cached_property
+    def audible(self) -> Samples:
+        """The powers in order, digital silence aside."""
+        return np.sort(self.power[self.power > 1e-12])
+
+    def floor_and_mean(self) -> tuple[float, float] | None:
+        """Powers. Whatever is steady is no louder than the floor, which is the clip's quietest moments."""
+        count = len(self.audible)
+        return (float(self.audible[count // 25 + 1]), float(self.audible.sum()) / count) if count >= 10 else None
+
+    def _edges(self) -> dict[str, float]:
+        """The first and last 10 ms, in dB against the clip's loud moments."""
+        loud, offset = float(self.audible[len(self.audible) * 19 // 20]), self.total / self.count
+        edges = {"start_level": self.head - offset, "end_level": self.tail - offset}
+        return {name: 10 * math.log10(np.vdot(edge, edge) / edge.size / loud + 1e-12) for name, edge in edges.items()}
 
     def _silences(self, power: Samples) -> dict[str, Any]:
         loud = np.flatnonzero(power >= power.max() * _SILENCE_BELOW_LOUDEST)

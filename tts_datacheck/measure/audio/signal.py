@@ -8,11 +8,13 @@ import xxhash
 
 from tts_datacheck.core import limits
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, Sound, open_audio
+from tts_datacheck.measure.audio.hum import mains_hum
 from tts_datacheck.measure.audio.levels import LevelMeter
 from tts_datacheck.measure.audio.loudness import LoudnessMeter
 from tts_datacheck.measure.audio.spectrum import SpectrumMeter
 
 _PIECE_VALUES = 2**20
+_FLOOR_UNDER_NOISE_DB = 2  # the quietest frames of pure noise, against its mean
 
 
 def probe_signal(path: str) -> dict[str, Any] | None:
@@ -63,7 +65,10 @@ class _Meters:
         if self.non_finite:
             return facts
         snr, cutoff = self.spectrum.results()
-        # Each estimate takes part of a clean voice for noise at times, so the better one counts.
-        snr = snr and max(snr, self.levels.snr_by_pauses() or snr)
+        if levels := self.levels.floor_and_mean():
+            floor, mean = levels
+            # Each estimate takes part of a clean voice for noise at times, so the better one counts.
+            snr = snr and max(snr, 10 * math.log10(mean / floor) - _FLOOR_UNDER_NOISE_DB)
+            facts |= mains_hum(self.spectrum.first, self.spectrum.rate, floor, mean)
         sound = {"loudness": self.loudness.loudness(), "snr": snr, "cutoff": cutoff, "digest": self.digest.hexdigest()}
         return facts | self.levels.results() | sound

@@ -1,0 +1,40 @@
+"""The acoustics probe: the room, the voice and a fingerprint, with no model. It takes a few times the signal probe."""
+
+from typing import Any
+
+import numpy as np
+import soxr
+
+from tts_datacheck.measure.audio import fingerprint, room, timbre
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
+from tts_datacheck.measure.audio.frames import Spectra
+
+_MOST_SECONDS = 30
+_LEAST_SECONDS = 0.7
+_WIDE_RATE, _NARROW_RATE = 16_000, 8000
+
+
+def probe_acoustics(path: str) -> dict[str, Any] | None:
+    try:
+        with open_audio(path) as sound:
+            samples = sound.beginning(_MOST_SECONDS)
+    except OSError:
+        return None
+    except DECODE_ERRORS:
+        return {}
+    if len(samples) < _LEAST_SECONDS * sound.rate or not np.isfinite(samples).all():
+        return {}
+    # A mix of the channels would cancel, if one is inverted.
+    mono = samples[:, np.ptp(samples, axis=0).argmax()]
+    if not np.ptp(mono):
+        return {}
+    wide = soxr.resample((mono - mono.mean()) / np.ptp(mono), sound.rate, _WIDE_RATE, "MQ")
+    brief = Spectra.of(wide, _WIDE_RATE, length=512, hop=160)
+    fine = Spectra.of(soxr.resample(wide, _WIDE_RATE, _NARROW_RATE, "LQ"), _NARROW_RATE, length=1024, hop=128)
+    return {
+        **room.echo(brief),
+        "floor_level": room.floor_level(brief),
+        "notes_level": room.notes_level(fine),
+        "timbre": timbre.of_voice(brief),
+        "fingerprint": fingerprint.of_sound(fine),
+    }

@@ -1,0 +1,46 @@
+"""Mains hum: lines at multiples of 50 or 60 Hz that stay through the clip."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.measure.audio.frames import Spectra, percentile
+
+_MAINS_HERTZ = (50, 60)
+_HARMONICS = 7
+_LOW_RATE, _FRAME = 1400, 1024
+_MOST_SECONDS = 12
+_FAINTEST, _LOUDEST = 10 ** (-35 / 10), 0.4  # of the clip's power. A louder line is the clip's own sound
+_OVER_FLOOR = 4
+_STANDS_OUT, _SHOWS = 10 ** (12 / 10), 10 ** (6 / 10)
+_LINE = np.array([-1, 0, 1])
+_BESIDE = np.array([[-6, -5, -4, -3], [3, 4, 5, 6]])
+_BINS_TO_POWER = 16 / 3 / _FRAME**2  # under a Hann window
+
+
+@lru_cache(maxsize=8)
+def _lines(hertz_per_bin: float) -> NDArray[np.intp]:
+    return np.rint(np.outer(_MAINS_HERTZ, np.arange(1, _HARMONICS + 1)) / hertz_per_bin).astype(np.intp)
+
+
+def mains_hum(mono: Samples, rate: int, floor: float, mean: float) -> dict[str, float]:
+    """Its level in dB against the clip's `mean` power. It cannot be far over the `floor`, as a held note can."""
+    factor = rate // _LOW_RATE
+    count = min(len(mono), _MOST_SECONDS * rate) // max(factor, 1)
+    if not factor or count < 1.5 * _FRAME or floor < _FAINTEST * mean:
+        return {}
+    low = mono[: count * factor].reshape(count, factor) @ np.full(factor, 1 / factor, np.float32)
+    spectra = Spectra.of(low, rate / factor, length=_FRAME, hop=_FRAME // 2)
+    steady, lines = percentile(spectra.power, 25), _lines(spectra.hertz_per_bin)
+    around = steady[lines[..., None] + _LINE]
+    beside = steady[lines[..., None, None] + _BESIDE].mean(axis=-1).max(axis=-1)
+    height = around.max(axis=-1) / (beside + 1e-20)
+    # One line must be plain. The voice may half hide the others.
+    counted = (height > _SHOWS) & (height.max(axis=1, keepdims=True) > _STANDS_OUT)
+    powers = (around.sum(axis=-1) * counted).sum(axis=1) * _BINS_TO_POWER
+    if not 0 < (power := float(powers.max())) < min(_OVER_FLOOR * floor, _LOUDEST * mean):
+        return {}
+    return {"hum_level": 10 * math.log10(power / mean), "mains_hertz": _MAINS_HERTZ[powers.argmax()]}

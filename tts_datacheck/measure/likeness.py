@@ -1,0 +1,38 @@
+"""Holds clips against each other: whose voice is unlike the speaker's, and which share a recording."""
+
+import polars as pl
+
+from tts_datacheck.measure.probes import ACOUSTICS
+from tts_datacheck.measure.runner import Prober
+
+
+def with_likeness(rows: pl.DataFrame, wanted: pl.Expr, prober: Prober) -> pl.DataFrame:
+    """Measure the `wanted` rows' acoustics, and put what they show in place of the bulky timbres and fingerprints."""
+    clips = prober.provide(
+        rows.select("row", "speaker", "stamp", "digest", "container", audio=pl.when(wanted).then("audio")),
+        ACOUSTICS.fills,
+    )
+    found = clips.select(*ACOUSTICS.fills, ACOUSTICS.status).drop("timbre", "fingerprint")
+    return rows.with_columns(*found, strangeness=_strangeness(clips), recording=_recordings(clips))
+
+
+def _strangeness(clips: pl.DataFrame) -> pl.Series:
+    from tts_datacheck.measure.audio.timbre import strangeness
+
+    # A clip that is listed many times would vouch for itself.
+    distinct = clips.drop_nulls("timbre").unique(["speaker", "digest"], maintain_order=True)
+    scored = [distinct.clear().with_columns(strangeness=pl.lit(None, pl.Float64))]
+    for own in distinct.partition_by("speaker"):
+        if (scores := strangeness(own["timbre"].to_list())) is not None:
+            scored.append(own.with_columns(strangeness=scores))
+    key = ["speaker", "digest"]
+    scores_by_key = pl.concat(scored).select(*key, "strangeness")
+    return clips.select(key).join(scores_by_key, key, "left", nulls_equal=True, maintain_order="left")["strangeness"]
+
+
+def _recordings(clips: pl.DataFrame) -> pl.Series:
+    from tts_datacheck.measure.audio.fingerprint import sources
+
+    known = clips.select("row", "fingerprint").drop_nulls()
+    fullest = known["row"].gather(sources(known["fingerprint"].to_list())) if known.height else known["row"]
+    return clips["row"].replace_strict(known["row"], fullest, default=None, return_dtype=pl.Int32)

@@ -1,0 +1,49 @@
+"""Is there enough speech, and does the batch size suit it? The answer is no finding, and changes no exit code."""
+
+import polars as pl
+
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import TRAIN, BatchFit, Enough, Scan, named_by
+from tts_datacheck.predict.amounts import AMOUNTS
+from tts_datacheck.rules.audio import SILENT
+from tts_datacheck.trainers.base import Setup
+
+# A rule of thumb: with fewer batches an epoch, every step sees much the same clips.
+_FEWEST_BATCHES, _SMALLEST_BATCH = 4, 4
+
+
+def enough(scan: Scan, setup: Setup) -> Enough:
+    """A training clip is usable if it reaches the model without a fault. It counts once, however often it is listed."""
+    amount, rows = AMOUNTS[scan.trainer], scan.rows
+    meant = pl.col("split") == TRAIN
+    usable = USED & ~named_by(item for item in scan.findings if item.effect != "advice" and item.split == TRAIN)
+    usable &= ~SILENT.fill_null(False)
+    clip = pl.coalesce("identity", pl.col("row").hash())
+    clips = rows.lazy().filter(meant).select("speaker", "seconds", clip=clip, usable=usable)
+    clips = clips.group_by("speaker", "clip").agg(pl.col("seconds").first(), pl.col("usable").any())
+    minutes = pl.when(pl.col("seconds").count() > 0).then
+    speakers = clips.group_by("speaker").agg(
+        minutes=minutes(pl.col("seconds").filter("usable").sum() / 60).round(3),
+        listed_minutes=minutes(pl.col("seconds").sum() / 60).round(3),
+        clips=pl.col("usable").sum(),
+    )
+    has, asked = ("clips", amount.clips) if amount.clips else ("minutes", amount.minutes)
+    table = speakers.with_columns(enough=pl.col(has) >= pl.lit(asked, pl.Float64)).sort("minutes", "speaker").collect()
+    return Enough(
+        speakers=table,
+        documentation=amount.says,
+        minutes_asked=amount.minutes,
+        clips_asked=amount.clips,
+        batch=_batch_fit(setup, rows.select((USED & meant).sum()).item()),
+    )
+
+
+def _batch_fit(setup: Setup, rows: int) -> BatchFit | None:
+    values = {item.name.rpartition(".")[2]: item.value for item in setup.reading.settings}
+    size, gpus = values.get("batch_size"), values.get("gpus")
+    if not rows or not isinstance(size, int) or size < 1:
+        return None
+    largest = rows // (_FEWEST_BATCHES * (gpus if isinstance(gpus, int) else 1))
+    suits = size <= largest
+    better = 1 << (largest.bit_length() - 1) if not suits and largest >= _SMALLEST_BATCH else None
+    return BatchFit(size=size, rows=rows, suits=suits, better_size=better)

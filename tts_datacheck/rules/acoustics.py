@@ -1,0 +1,81 @@
+"""The voice, the room and the recording. These need no model, but are too slow for a scan without --listen."""
+
+import polars as pl
+
+from tts_datacheck.core.results import Check
+from tts_datacheck.rules.registry import Thresholds, rule
+
+# A shorter clip may hold no pause and no stop, in which a room or a background would show.
+_LONG_ENOUGH = pl.col("seconds") >= 2
+_FALL = pl.col("steepest_fall").cast(pl.Float64)
+_RISE_OVER_FALL = 1.5
+
+
+def _echoes(limits: Thresholds) -> pl.Expr:
+    return _LONG_ENOUGH & (limits["reverb_fall_db"] > _FALL) & (pl.col("steepest_rise") > _RISE_OVER_FALL * _FALL)
+
+
+def _whole(value: pl.Expr) -> pl.Expr:
+    return value.round().cast(pl.Int32, strict=False)
+
+
+@rule(thresholds={"voice_distance": 3.3}, needs_listen=True)
+def other_voice(limits: Thresholds) -> Check:
+    """The timbre is unlike that of the speaker's other clips: another person, or another room or microphone. It
+    takes five clips of the speaker, most of them right."""
+    distance = pl.col("strangeness")
+    return Check(
+        "Clips sound like another voice, room or microphone than the speaker's others",
+        "Listen in the report. Give them their own speaker, or use `datacheck fix --listen --drop other-voice`.",
+        distance > limits["voice_distance"],
+        detail=pl.format("distance {}, where about 1 is usual", distance.round(1)),
+        badness=distance,
+    )
+
+
+@rule(thresholds={"background_notes_db": 31.0, "background_floor_db": 20.0}, needs_listen=True)
+def background_sound(limits: Thresholds) -> Check:
+    """Music or another sound goes on behind the voice. It shows in the pauses, so a voice that never pauses can hide
+    it."""
+    notes, floor = pl.col("notes_level"), pl.col("floor_level")
+    heard = (notes > -limits["background_notes_db"]) | (floor > -limits["background_floor_db"])
+    level = pl.max_horizontal(notes, floor)
+    return Check(
+        "Clips have music or other sound behind the voice",
+        "Listen in the report. Separate the voice with a vocal remover, or use"
+        " `datacheck fix --listen --drop background-sound`.",
+        _LONG_ENOUGH & heard & ~_echoes(limits),
+        detail=pl.format("about {} dB under the voice", _whole(-level)),
+        badness=level,
+    )
+
+
+@rule(thresholds={"reverb_fall_db": 15.5}, needs_listen=True)
+def reverb(limits: Thresholds) -> Check:
+    """Sounds start sharply but die away slowly: the room echoes, or reverb was added."""
+    return Check(
+        "Clips have the echo of a room",
+        "Listen in the report. Record them again nearer the microphone, remove the reverb, or use"
+        " `datacheck fix --listen --drop reverb`.",
+        _echoes(limits),
+        detail=pl.format("sound fades by {} dB in 80 ms, and by 25 or more in a dry room", _whole(_FALL)),
+        badness=-_FALL,
+    )
+
+
+@rule(needs_listen=True)
+def near_duplicate() -> Check:
+    """The clip is a copy of another in its list, but re-encoded, resampled, trimmed or at another level. Of each
+    recording, the first clip that holds all of it counts as the original, and the others are named."""
+    length = pl.col("active_seconds")
+    is_whole = length >= 0.85 * length.max()
+
+    def of_original(name: str) -> pl.Expr:
+        return pl.col(name).filter(is_whole).first().over("recording")
+
+    return Check(
+        "Clips are copies of another clip's recording",
+        "`datacheck fix --listen --drop near-duplicate` keeps only the originals.",
+        (pl.col("recording") >= 0) & (pl.col("identity") != of_original("identity")),
+        detail=pl.format("a copy of {}", of_original("path")),
+    )
