@@ -47,6 +47,8 @@ def speakers(tensor: str, wanted: int | None, key: str, fewest: int = 1) -> Expe
         found = weights.side(tensor, 0)
         if wanted is None or (found or 0) == (wanted if wanted >= fewest else 0):
             return
+        if found is None and (fewest == 1 or weights.has("dec.cond.")):
+            return  # a model for several speakers, published without its table
         if found is None:
             yield Misfit(Kind.ABSENT, f"is for 1 speaker and has no table of speakers, but {key} is {wanted}")
         else:

@@ -5,7 +5,7 @@ import os
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Setup
 from tts_datacheck.trainers.checkpoints import expect, find, vits
-from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, Kind, Loader, Reaction, Start, Starts
+from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, Loader, Reaction, Start, Starts
 
 _GOES_ON = Reaction("damage", "The trainer only warns, and starts without these weights.")
 _HALF_LOADED = Reaction("damage", "The trainer only warns, and leaves those layers and the discriminators untrained.")
@@ -14,7 +14,8 @@ _PRETRAINED = Loader(weights=(), reactions={**NOT_STRICT, **dict.fromkeys(SIZES,
 
 def starts(context: Context, setup: Setup) -> Starts:
     is_extra = context.given("data.use_jp_extra")
-    shared = (
+    expects = (
+        vits.voices(context),
         expect.symbols(vits.SYMBOLS, 112, "this version has"),
         expect.part(
             "enc_p.en_bert_proj.",
@@ -27,15 +28,9 @@ def starts(context: Context, setup: Setup) -> Starts:
     resumes = vits.FORGIVING if context.given("train.skip_optimizer") else vits.RESUMES
     folder = next(filter(os.path.isdir, (home / "models" for home in find.homes(context, setup))), None)
     earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
-    resumed = Start(earlier, resumes, (*shared, vits.voices(context))) if earlier else None
+    resumed = Start(earlier, resumes, expects) if earlier else None
     if named and named.suffix == ".pth":
-        return Starts(resumed, Start(named, resumes, (*shared, vits.voices(context))))
-    # A pretrained model may well come without a table of speakers.
-    count = expect.number(context, "data.n_speakers")
-    expects = (
-        *shared,
-        expect.side(vits.SPEAKERS, 0, count, "a table of {} speakers", "data.n_speakers is", Kind.SPEAKERS),
-    )
+        return Starts(resumed, Start(named, resumes, expects))
     path = named or (folder / "G_0.safetensors" if folder else None)
     partners = find.discriminator_of(path) if path and not named else ()
     return Starts(resumed, Start(path, _PRETRAINED, expects, partners) if path else None)

@@ -25,6 +25,7 @@ from tts_datacheck.trainers.checkpoints.base import (
 from tts_datacheck.trainers.checkpoints.expect import number
 
 SYMBOLS, SPEAKERS = "enc_p.emb.weight", "emb_g.weight"
+_TABLE = "text/symbols.py"
 COUNTERS = ("iteration", "learning_rate")
 HOPS = {
     (16, 16, 4, 4): "a hop of 256",
@@ -53,6 +54,7 @@ _FAST = Loader(
 )
 FORGIVING = Loader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
 RESUMES = replace(FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
+_SO_VITS = replace(RESUMES, reactions={**TAKES_WHAT_FITS, Kind.ABSENT: replace(RESETS, effect="advice")})
 _MELO = Loader(
     reactions={**TAKES_WHAT_FITS, Kind.SYMBOLS: replace(RESETS, effect="advice")},
     on_no_file=_FAST.on_no_file,
@@ -78,13 +80,13 @@ def generator(
     ]
 
 
-def table(context: Context, stock: int, file: str = "text/symbols.py") -> Expectation:
-    """A symbol that is listed twice has two rows."""
-    source = context.source(file)
-    listed = source.constants().get("symbols") if source else context.given("symbols")
+def table(context: Context, stock: int, copied: object = None) -> Expectation:
+    """A symbol that is listed twice has two rows. Some forks have `copied` their table into the config."""
+    source = context.source(_TABLE)
+    listed = source.constants().get("symbols") if source else copied
     if isinstance(listed, list | tuple | str):
-        return expect.symbols(SYMBOLS, len(listed), f"{file} has" if source else "the config has")
-    return expect.symbols(SYMBOLS, None if source else stock, f"the stock {file} has")
+        return expect.symbols(SYMBOLS, len(listed), f"{_TABLE} has" if source else "the config has")
+    return expect.symbols(SYMBOLS, None if source else stock, f"the stock {_TABLE} has")
 
 
 def voices(context: Context, fewest: int = 1) -> Expectation:
@@ -125,7 +127,7 @@ def _own_folders(context: Context) -> Iterator[Path]:
 
 
 def vits(context: Context, setup: Setup) -> Starts:
-    expects = [table(context, 178), *generator(context, mels(context))]
+    expects = [table(context, 178, context.given("symbols")), *generator(context, mels(context))]
     if setup.script == "train_ms.py":
         expects.append(voices(context, fewest=2))
     elif context.config:
@@ -178,4 +180,4 @@ def so_vits_svc(context: Context, setup: Setup) -> Starts:
         ),
         *generator(context),
     ]
-    return in_folder(context, context.root / "logs" / "44k", RESUMES, expects)
+    return in_folder(context, context.root / "logs" / "44k", _SO_VITS, expects)
