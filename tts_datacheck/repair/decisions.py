@@ -1,9 +1,10 @@
-"""What the user decided in the report: rows to keep or drop, and corrected transcripts."""
+"""What the user decided in review: rows to keep or drop, corrected transcripts, and clips to trim, split or join."""
 
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import polars as pl
@@ -12,30 +13,76 @@ from tts_datacheck.core import storage
 from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Place = tuple[str, int]  # a row's list and line, which no repair changes
 
-class Decision(msgspec.Struct, frozen=True):
+
+class RowKey(msgspec.Struct, frozen=True, omit_defaults=True):
     """A row is known by its path and text, and not by its line, so the list may be reordered meanwhile."""
 
     path: str
     text: str | None = None
     split: str | None = None
     occurrence: int = 0  # among rows that are alike in all three
+
+
+class Split(msgspec.Struct, frozen=True):
+    at: Seconds
+    text: str | None = None  # of the piece that starts here
+
+
+class Decision(RowKey, frozen=True):
     mark: Literal["keep", "drop"] | None = None
-    new_text: str | None = None
+    new_text: str | None = None  # with splits, of the first piece
     round: int = 0  # it was made on the rows as the earlier rounds left them
+    start: Seconds | None = None
+    end: Seconds | None = None
+    splits: tuple[Split, ...] = ()
+    joins: RowKey | None = None  # the clip to whose end this one is added
 
     def __post_init__(self) -> None:
-        f"{self.path}{self.text}{self.new_text}".encode()  # JSON can hold half of a character, and a list cannot
+        # JSON can hold half of a character, and a list cannot.
+        texts = (self.path, self.text, self.new_text, self.joins and self.joins.path)
+        "".join(filter(None, (*texts, *(split.text for split in self.splits)))).encode()
+
+    @property
+    def key(self) -> RowKey:
+        return RowKey(self.path, self.text, self.split, self.occurrence)
+
+    @property
+    def cuts(self) -> bool:
+        return bool(self.start or self.end or self.splits or self.joins)
 
 
 class Decisions(storage.Record, frozen=True):
+    """Version 2 has cuts. The first release would pass over them, and so keep half of a split clip's text."""
+
     WHAT = "decisions file"
     ADVICE = "Save one from the report."
+    NEWEST = 2
     rows: list[Decision]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A decision on a clip's sound, once its row is found."""
+
+    decision: Decision
+    joins: Place | None
 
 
 def read_decisions(path: Path) -> list[Decision]:
     return storage.read_record(path, Decisions).rows
+
+
+def write_decisions(path: Path, rows: list[Decision]) -> None:
+    """Without `write_record`'s indenting, which is too slow for a file that is written at every key."""
+    record = Decisions(rows, version=2 if any(item.cuts for item in rows) else 1)
+    storage.write_bytes(path, msgspec.json.encode(record), durable=True)
+
+
+def tidy(text: str) -> str:
+    return re.sub(r"\s*[|\t\r\n][\s|]*", " ", text).strip()
 
 
 def apply_decisions(draft: Draft, decisions: list[Decision]) -> list[Decision]:
@@ -51,28 +98,41 @@ def apply_decisions(draft: Draft, decisions: list[Decision]) -> list[Decision]:
 
 
 def _apply_together(draft: Draft, decisions: list[Decision]) -> list[Decision]:
-    by_path = defaultdict(list)
-    # A report that is safe to share writes the home folder as ~.
-    known = set(draft.rows["path"])
-    expanded = [
-        msgspec.structs.replace(item, path=f"{Path.home()}{item.path[1:]}")
-        if item.path.startswith("~") and item.path not in known
-        else item
-        for item in decisions
-    ]
-    named = draft.rows.filter(pl.col("path").is_in([item.path for item in expanded]))
-    for row, path, text, split in named.select("row", "path", "text", "split").iter_rows():
-        by_path[path].append((row, text, split))
-    matched = [(_match(item, by_path[full.path]), item) for item, full in zip(decisions, expanded, strict=True)]
+    joined = [Decision(*msgspec.structs.astuple(item.joins)) for item in decisions if item.joins]
+    found = _rows_of(draft, [*decisions, *joined])
+    matched = [(row, item) for item in decisions if (row := found[item]) is not None]
+    # A split clip keeps its whole text until its sound is cut too.
     _correct_texts(
-        draft, {row: item.new_text for row, item in matched if row is not None and item.new_text is not None}
+        draft, {row: item.new_text for row, item in matched if item.new_text is not None and not item.splits}
     )
-    kept, dropped = (
-        [row for row, item in matched if row is not None and item.mark == mark] for mark in ("keep", "drop")
-    )
+    _note_cuts(draft, matched, {item.key: found[item] for item in joined})
+    dropped = [row for row, item in matched if item.mark == "drop"]
+    kept = [row for row, item in matched if item.mark == "keep" or item.cuts]  # to cut a clip is to want it
     draft.rows = draft.rows.with_columns(kept=pl.col("kept") | pl.col("row").is_in(kept))
     draft.set_aside(pl.col("row").is_in(dropped), "decision", "You marked it to drop")
-    return [item for row, item in matched if row is None]
+    return [item for item in decisions if found[item] is None]
+
+
+def _rows_of(draft: Draft, decisions: list[Decision]) -> dict[Decision, int | None]:
+    known = set(draft.rows["path"])
+    # A report that is safe to share writes the home folder as ~.
+    homes = (str(Path.home()), Path.home().as_posix())
+    spellings = (
+        [item.path, *(home + item.path[1:] for home in homes if item.path.startswith("~"))] for item in decisions
+    )
+    paths = [next(filter(known.__contains__, choices), choices[0]) for choices in spellings]
+    by_path = defaultdict(list)
+    named = draft.rows.filter(pl.col("path").is_in(paths))
+    for row, path, text, split in named.select("row", "path", "text", "split").iter_rows():
+        by_path[path].append((row, text, split))
+    return {item: _match(item, by_path[path]) for item, path in zip(decisions, paths, strict=True)}
+
+
+def _note_cuts(draft: Draft, matched: list[tuple[int, Decision]], joined: dict[RowKey, int | None]) -> None:
+    if cuts := [(row, item) for row, item in matched if item.cuts and item.mark != "drop"]:
+        places = {row: (origin, line) for row, origin, line in draft.rows.select("row", "origin", "line").iter_rows()}
+        for row, item in cuts:
+            draft.cuts[places[row]] = Cut(item, places.get(joined[item.joins]) if item.joins else None)
 
 
 def _match(decision: Decision, rows: list[tuple[int, str | None, str]]) -> int | None:
@@ -87,8 +147,8 @@ def _match(decision: Decision, rows: list[tuple[int, str | None, str]]) -> int |
 def _correct_texts(draft: Draft, texts: dict[int, str]) -> None:
     if not texts:
         return
-    tidy = {row: re.sub(r"\s*[|\t\r\n][\s|]*", " ", text).strip() for row, text in texts.items()}
-    value = pl.col("row").replace_strict(tidy, default=None, return_dtype=pl.String)
+    tidied = {row: tidy(text) for row, text in texts.items()}
+    value = pl.col("row").replace_strict(tidied, default=None, return_dtype=pl.String)
     draft.change("text", value, Action.CORRECT_TEXT, "You corrected it")
     if draft.rows["phones"].null_count() < draft.rows.height:
         draft.todo.append(

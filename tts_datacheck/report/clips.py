@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
@@ -10,11 +11,11 @@ import polars as pl
 from tts_datacheck.core.results import Scan
 from tts_datacheck.measure.probes import Probe, each_row
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.report.table import EXAMPLES
 
-_WORST_OF_EACH = 3
-_LONGEST_SECONDS = 15
 # At about 8 kB a second in the page, this is the report's budget of 2 MB for audio.
 _BUDGET_SECONDS = 240
+_MOST_SET_ASIDE = 20
 _MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 
 
@@ -29,7 +30,7 @@ def probe_mp3(path: str) -> dict[str, Any] | None:
     try:
         with open_audio(path) as sound:
             rate = sound.rate
-            signal = np.nan_to_num(sound.beginning(_LONGEST_SECONDS), posinf=0, neginf=0).mean(axis=1)
+            signal = np.nan_to_num(sound.beginning(_BUDGET_SECONDS), posinf=0, neginf=0).mean(axis=1)
         playable = next((choice for choice in _MP3_RATES if choice >= rate), _MP3_RATES[-1])
         signal = signal / max(float(np.abs(signal).max()), 1.0)  # nobody should hear a level fault at its level
         signal = signal if playable == rate else soxr.resample(signal, rate, playable)
@@ -43,7 +44,7 @@ def probe_mp3(path: str) -> dict[str, Any] | None:
 
 _MP3 = Probe(
     name="mp3",
-    version=2,
+    version=3,
     label="Packing clips",
     cost="decode",
     fills={"mp3": pl.String},
@@ -52,12 +53,22 @@ _MP3 = Probe(
 
 
 def embedded_clips(scan: Scan, prober: Prober) -> dict[int, str]:
-    """By row: the worst of each finding, in turns so that every finding gets one. A small set goes in whole."""
-    worst = [item.hits["row"].head(_WORST_OF_EACH).to_list() for item in scan.findings if item.hits.height]
-    order = [row for turn in zip_longest(*worst) for row in turn if row is not None]
+    """By row, each whole: the worst of each finding, in turns so that every finding gets one. A small set is all in."""
     rows = scan.rows.select("row", "seconds", "stamp", "audio").filter(scan.rows["samples"] > 0)
-    rows = rows.with_columns(pl.col("seconds").clip(upper_bound=_LONGEST_SECONDS))
     if rows["seconds"].sum() > _BUDGET_SECONDS:
-        wanted = pl.Series("row", order, pl.Int32).unique(maintain_order=True).to_frame()
-        rows = wanted.join(rows, on="row", maintain_order="left").filter(pl.col("seconds").cum_sum() <= _BUDGET_SECONDS)
+        rows = rows.filter(pl.col("row").is_in(list(_within_budget(scan, rows))))
     return dict(rows.with_columns(prober.measure(_MP3, rows)).select("row", "mp3").drop_nulls().sort("row").rows())
+
+
+def _within_budget(scan: Scan, rows: pl.DataFrame) -> Iterator[int]:
+    """A clip that does not fit plays from disk, and leaves its place to shorter ones."""
+    worst = [item.hits["row"].head(EXAMPLES).to_list() for item in scan.findings if item.hits.height]
+    if "aside" in scan.rows.columns:
+        worst.append(scan.rows.drop_nulls("aside")["row"].head(_MOST_SET_ASIDE).to_list())
+    order = dict.fromkeys(row for turn in zip_longest(*worst) for row in turn if row is not None)
+    lengths = dict(rows.filter(pl.col("row").is_in(list(order))).select("row", "seconds").rows())
+    left = _BUDGET_SECONDS
+    for row in order:
+        if 0 < (seconds := lengths.get(row) or 0) <= left:
+            left -= seconds
+            yield row

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -30,8 +30,10 @@ from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
 
 NAME = "report.html"
 _SIGNATURE = b'<meta name="generator" content="datacheck'
-_SCRIPTS = ("data.js", "sound.js", "review.js", "table.js")
+REVIEW_SCRIPTS = ("data.js", "decisions.js", "sound.js", "cuts.js", "review.js", "table.js")
+_SCRIPTS = ("common.js", *REVIEW_SCRIPTS, "report.js")
 _MOST_CHANGES = 200
+_BRINGING_BACK = "If you dropped it, Keep brings it back. If its text is at fault, correct it."
 
 
 def write_report(
@@ -41,44 +43,59 @@ def write_report(
     path = out / NAME
     _refuse_strangers(path)
     scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
-    hidden = None if with_audio or len(Path.home().parts) < 2 else str(Path.home())
-    clips = embedded_clips(scan, prober) if prober and with_audio else {}
-    script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
+    home = Path.home()
+    hidden = () if with_audio or len(home.parts) < 2 else tuple({str(home), home.as_posix()})
+    listed = table.with_rows_set_aside(fix) if fix else scan
+    script = '"use strict";\n' + "".join(map(asset, _SCRIPTS))
+    in_place = bool(fix and fix.applied)
+    page = review_facts(scan, hidden) | {
+        "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
+        "rootUrl": _url_of(scan.root, out) if with_audio else None,
+        "onWindows": os.name == "nt",
+        "clips": embedded_clips(listed, prober) if prober and with_audio else {},
+        "decided": _decided(asked.decisions, hidden) if asked and asked.decisions else [],
+        "inPlace": in_place,
+        # A repair cuts the user's own clips, and a time in a copy of one may be another time in it.
+        "canCut": scan.can_cut and (in_place or not fix),
+        "aboutAside": "To bring it back, run datacheck undo first." if in_place else _BRINGING_BACK,
+    }
     html = (
-        _environment(hidden)
+        environment(hidden)
         .get_template("page.html")
         .render(
             scan=scan,
             fix=fix,
             out=out,
-            charts=_charts(scan, fix),
-            table=table.pack(scan, with_audio, hidden),
-            page={
-                "dataset": xxhash.xxh64_hexdigest(
-                    os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))
-                ),
-                "rootUrl": _url_of(scan.root, out) if with_audio else None,
-                "findings": [
-                    {
-                        "rule": item.rule,
-                        "severity": item.severity,
-                        "message": item.message.replace(hidden, "~") if hidden else item.message,
-                    }
-                    for item in scan.findings
-                ],
-                "clips": clips,
-                "decided": _decided(asked.decisions, hidden) if asked and asked.decisions else [],
-                "inPlace": bool(fix and fix.applied),
-                "phonemes": scan.phonemiser and {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT},
-            },
+            charts=charts_of(scan, fix),
+            table=table.pack(listed, with_audio, hidden),
+            playable=table.playable(scan) if with_audio else (),
+            page=page,
             decisions_command=_review_command(result, out, with_audio, asked),
-            style=Markup(_asset("report.css")),
+            style=Markup(asset("report.css")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
     storage.write_bytes(path, html.encode("utf-8", "replace"))
     return path
+
+
+def review_facts(scan: Scan, hidden: Sequence[str] = ()) -> dict[str, Any]:
+    """What the scripts of the review need, besides the rows."""
+    return {
+        "findings": [
+            {"rule": item.rule, "severity": item.severity, "message": _without(hidden, item.message)}
+            for item in scan.findings
+        ],
+        "phonemes": scan.phonemiser and {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT},
+        "canCut": scan.can_cut,
+    }
+
+
+def _without(hidden: Sequence[str], text: str) -> str:
+    for folder in hidden:
+        text = text.replace(folder, "~")
+    return text
 
 
 def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixOptions | None) -> str:
@@ -99,14 +116,14 @@ def _flags(options: FixOptions) -> Iterator[object]:
                 yield from [flag] if item is True else [flag, item]
 
 
-def _decided(path: Path, hidden: str | None) -> list[dict[str, Any]]:
+def _decided(path: Path, hidden: Sequence[str]) -> list[dict[str, Any]]:
     """The page saves these again with the new ones, so that rounds of review add up in any browser."""
     from tts_datacheck.repair.decisions import read_decisions  # a scan has no use for the repairs
 
-    return [
-        msgspec.structs.asdict(item) | {"path": item.path.replace(hidden, "~") if hidden else item.path}
-        for item in read_decisions(path)
-    ]
+    entries = [{"round": 0} | msgspec.to_builtins(item) for item in read_decisions(path)]
+    for row in (*entries, *(entry["joins"] for entry in entries if "joins" in entry)):
+        row["path"] = _without(hidden, row["path"])
+    return entries
 
 
 def _refuse_strangers(path: Path) -> None:
@@ -117,7 +134,7 @@ def _refuse_strangers(path: Path) -> None:
             raise DatacheckError(f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out.")
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (resources.files("tts_datacheck.report") / "assets" / name).read_text(encoding="utf-8")
 
 
@@ -129,7 +146,7 @@ def _url_of(root: Path, out: Path) -> str:
         return root.as_uri() + "/"
 
 
-def _charts(scan: Scan, fix: Fix | None) -> dict[str, Any]:
+def charts_of(scan: Scan, fix: Fix | None) -> dict[str, Any]:
     limit = charts.length_limit(scan, *([fix.before] if fix else []))
     others = (charts.bucket_fill, charts.text_against_duration, charts.loudness, charts.speakers)
     current = [
@@ -145,6 +162,11 @@ def _charts(scan: Scan, fix: Fix | None) -> dict[str, Any]:
 def _prose(text: str) -> Markup:
     """Only datacheck's own commands become code. Everything is escaped first."""
     return Markup(re.sub(r"`((?:datacheck|git apply)[^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _marked(text: str) -> Markup:
+    """Listening puts the words that differ in ⟦ ⟧."""
+    return Markup(re.sub("⟦(.*?)⟧", lambda match: f"<mark>{match[1] or '…'}</mark>", escape(words.printable(text))))
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
@@ -166,15 +188,15 @@ def _compiled_templates() -> _CompiledTemplates | None:
     return None
 
 
-def _environment(hidden: str | None) -> jinja2.Environment:
+def environment(hidden: Sequence[str] = (), load: Callable[[str], str] = asset) -> jinja2.Environment:
     def shown(value: object) -> object:
         if not isinstance(value, str) or len(value) > 1_000_000:
             return value
-        text = value.replace(hidden, "~") if hidden else value
+        text = _without(hidden, value)
         return text if isinstance(value, Markup) else words.printable(text)
 
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
+    made = jinja2.Environment(
+        loader=jinja2.FunctionLoader(load),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -182,8 +204,8 @@ def _environment(hidden: str | None) -> jinja2.Environment:
         finalize=shown,
         bytecode_cache=_compiled_templates(),
     )
-    environment.filters |= {"prose": lambda text: _prose(words.printable(text)), "number": "{:,}".format}
-    environment.globals |= {
+    made.filters |= {"prose": lambda text: _prose(words.printable(text)), "marked": _marked, "number": "{:,}".format}
+    made.globals |= {
         "words": words,
         "summary": summary,
         "repairs": repairs,
@@ -192,4 +214,4 @@ def _environment(hidden: str | None) -> jinja2.Environment:
         "frame": charts,
         "most_changes": _MOST_CHANGES,
     }
-    return environment
+    return made

@@ -3,15 +3,19 @@
 import base64
 import gzip
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import Scan
+from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.report.charts import length_of
 
+SET_ASIDE = "set aside"  # the split of rows that are in no list
+EXAMPLES = 4
 MOST_ROWS = 120_000
 # Of the page's 30 MB, after base64. Rows with very long texts would pass it before MOST_ROWS.
 _MOST_BYTES = 18_000_000
@@ -21,19 +25,63 @@ _MOST_BYTES = 18_000_000
 class Packed:
     data: str  # JSON, gzipped, in base64
     rows: int
+    left_out: int
 
 
-def pack(scan: Scan, with_audio: bool, hide: str | None) -> Packed:
-    """`hide` is a folder to write as ~."""
-    most = MOST_ROWS
+def pack(
+    scan: Scan, with_audio: bool, hide: Sequence[str], most: int = MOST_ROWS, most_bytes: int = _MOST_BYTES
+) -> Packed:
+    """`hide` has the spellings of a folder to write as ~."""
     while True:
         rows = _chosen(scan, most)
         text = f'{{"rows":{_columns(scan, rows, with_audio)},"hits":[{",".join(_hits(scan, rows))}]}}'
-        text = text.replace(json.dumps(hide, ensure_ascii=False)[1:-1], "~") if hide else text
+        for folder in hide:
+            text = text.replace(json.dumps(folder, ensure_ascii=False)[1:-1], "~")
         data = gzip.compress(text.encode(), compresslevel=1, mtime=0)
-        if len(data) <= _MOST_BYTES:
-            return Packed(base64.b64encode(data).decode(), rows.height)
-        most = int(rows.height * _MOST_BYTES / len(data) * 0.9)
+        if len(data) <= most_bytes:
+            return Packed(base64.b64encode(data).decode(), rows.height, scan.rows.height - rows.height)
+        most = int(rows.height * most_bytes / len(data) * 0.9)
+
+
+def with_reasons(fix: Fix) -> Scan:
+    """The scan before the repair, with the column `aside`: why the repair set the row aside."""
+    reasons = _last(fix, Action.SET_ASIDE).select("split", "line", aside="reason")
+    return replace(
+        fix.before, rows=fix.before.rows.join(reasons, on=("split", "line"), how="left", maintain_order="left")
+    )
+
+
+def with_rows_set_aside(fix: Fix) -> Scan:
+    """The scan after the repair, followed by the rows that it set aside, so that they can be heard and corrected."""
+    aside = with_reasons(fix).rows.filter(pl.col("aside").is_not_null())
+    if aside.is_empty() or SET_ASIDE in fix.after.rows["split"]:  # `prepare` has added its own
+        return fix.after
+    corrected = _last(fix, Action.CORRECT_TEXT).select("split", "line", corrected="after")
+    aside = aside.join(corrected, on=("split", "line"), how="left", maintain_order="left").with_columns(
+        row=pl.int_range(pl.len(), dtype=pl.Int32) + pl.lit(fix.after.rows["row"].max() or 0, pl.Int32) + 1,
+        text=pl.coalesce("corrected", "text"),
+        split=pl.lit(SET_ASIDE),
+        fate=pl.lit(None, pl.String),
+    )
+    return replace(fix.after, rows=pl.concat([fix.after.rows, aside], how="diagonal_relaxed"))
+
+
+def _last(fix: Fix, action: Action) -> pl.DataFrame:
+    """Each row's last change of this kind."""
+    splits = {words.shown(path): name for name, path in reversed(list(fix.before.files.items()))}
+    changes = [
+        (splits.get(item.file or ""), item.line, item.reason, item.after)
+        for item in fix.changes
+        if item.action is action
+    ]
+    schema = {"split": pl.String, "line": pl.Int32, "reason": pl.String, "after": pl.String}
+    return pl.DataFrame(changes, schema, orient="row").unique(["split", "line"], keep="last")
+
+
+def playable(scan: Scan) -> set[int]:
+    """Among the findings' examples, the rows that have sound."""
+    examples = [row for item in scan.findings if item.hits.height for row in item.hits["row"].head(EXAMPLES)]
+    return set(scan.rows.filter(pl.col("row").is_in(examples) & (pl.col("seconds") > 0))["row"])
 
 
 def _chosen(scan: Scan, most: int) -> pl.DataFrame:
@@ -49,6 +97,8 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> str:
     located = as_listed(pl.col("audio"), scan.root)
     table = rows.select(
         "row", "split", "line", "path", "text", "phones", "speaker", "text_length", "fate", "rate", "channels",
+        pl.col("^aside$"),
+        *_heard(rows),
         pl.col("seconds", "loudness").round(4),
         pl.col("pitch_median").cast(pl.Float64).round(),
         length=length_of(scan).round(4),
@@ -58,6 +108,17 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> str:
     )  # fmt: skip
     filled = [name for name in table.columns if table[name].null_count() < table.height or name == "row"]
     return _as_json(table.select(filled))
+
+
+def _heard(rows: pl.DataFrame) -> list[pl.Expr]:
+    """After --listen. Where the text is phonemes, what was heard cannot take its place."""
+    if "heard_marked" not in rows.columns:
+        return []
+    differs = pl.col("heard_marked").str.contains("⟦")
+    return [
+        pl.when(differs & (pl.col("spoken_text") == pl.col("text"))).then("heard"),
+        pl.when(differs).then("heard_marked"),
+    ]
 
 
 def _hits(scan: Scan, rows: pl.DataFrame) -> list[str]:

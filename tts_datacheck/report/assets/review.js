@@ -1,37 +1,68 @@
 // The panel for one row: hear it, see it, and decide.
 
 const FATES = { filtered: "left out by a filter", unbucketed: "fits no bucket", unused: "never loaded" };
-const EMBEDDED_SECONDS = 15;
 
+// `clips.open(index)` gives a `url` to play, a `blob` to draw, a `note`, and what to say `ifUnplayable`. Any may be absent.
 class Review {
-  constructor(rows, decisions, onChange) {
-    Object.assign(this, { rows, decisions, onChange, index: null, files: new Map(), player: byId("player") });
-    byId("keep").onclick = () => this.mark("keep");
-    byId("drop").onclick = () => this.mark("drop");
-    byId("text").oninput = (event) => {
-      this.decide({ new_text: event.target.value });
-      this.checkSpelling();
+  constructor(rows, decisions, clips) {
+    Object.assign(this, { rows, decisions, clips, index: null, player: byId("player") });
+    this.cuts = new Cuts(this);
+    const cutting = (action) => () => this.cuts.isPossible && this.cuts[action]();
+    // By the id of the button, whose data-key names its key.
+    const actions = {
+      keep: () => this.mark("keep"),
+      drop: () => this.mark("drop"),
+      accept: () => this.heard(this.index) && this.decide({ new_text: this.heard(this.index) }),
+      "trim-start": cutting("trimStart"),
+      "trim-end": cutting("trimEnd"),
+      split: cutting("split"),
+      join: cutting("join"),
     };
-    byId("save").onclick = () => this.save();
-    byId("folder").onchange = (event) => this.useFolder(event.target.files);
-    this.player.onerror = () => this.note("The browser cannot play this clip. The file may have moved, or be in a format that browsers lack.");
-    this.showTally(true);
+    this.keys = { " ": () => this.togglePlaying(), enter: () => byId("text").focus() };
+    for (const [id, action] of Object.entries(actions)) byId(id).onclick = this.keys[byId(id).dataset.key.toLowerCase()] = action;
+    byId("text").oninput = ({ target }) => this.decide({ new_text: target.value }, `text ${this.index}`);
+  }
+
+  get entry() {
+    return this.decisions.of(this.index);
+  }
+
+  get text() {
+    return this.entry.new_text ?? this.rows.get("text", this.index);
+  }
+
+  // What the recogniser heard, if it could take the transcript's place.
+  heard(index) {
+    return this.decisions.of(index).splits?.length ? null : this.rows.get("heard", index);
   }
 
   show(index) {
     this.index = index;
     const value = (column) => this.rows.get(column, index);
+    const aside = value("aside") && { rule: "set aside", severity: "note", detail: value("aside"), message: page.aboutAside };
     byId("hint").hidden = true;
     byId("chosen").hidden = false;
     byId("chosen-path").textContent = value("path");
     byId("chosen-facts").textContent = this.facts(value).filter(Boolean).join(" · ");
     byId("chosen-phones").textContent = value("phones");
-    byId("chosen-findings").replaceChildren(...this.rows.findings(index).map(findingItem));
+    byId("chosen-findings").replaceChildren(...[aside, ...this.rows.findings(index)].filter(Boolean).map(findingItem));
     byId("text-label").hidden = value("text") === null;
-    byId("text").value = this.decisions.of(index).new_text ?? value("text") ?? "";
-    this.checkSpelling();
-    this.showMark();
+    byId("pieces").replaceChildren();
     this.showSound(index);
+    this.draw();
+  }
+
+  // All that a decision can change.
+  draw() {
+    if (this.index === null) return;
+    if (byId("text").value !== (this.text ?? "")) byId("text").value = this.text ?? "";
+    for (const mark of ["keep", "drop"]) byId(mark).setAttribute("aria-pressed", this.entry.mark === mark);
+    const heard = this.rows.get("heard_marked", this.index);
+    byId("heard").hidden = !heard;
+    byId("heard-text").replaceChildren(...withDifferencesMarked(heard ?? ""));
+    byId("accept").hidden = [null, this.text].includes(this.heard(this.index));
+    this.checkSpelling();
+    this.cuts.draw();
   }
 
   checkSpelling() {
@@ -53,20 +84,24 @@ class Review {
   }
 
   async showSound(index) {
-    const [blob, envelope] = [this.blobOf(index), this.rows.get("envelope", index)];
-    const playable = page.rootUrl !== null && this.rows.get("exists", index);
-    this.setSource(playable ? (blob ? URL.createObjectURL(blob) : this.urlOf(index)) : null);
-    byId("waveform").hidden = !envelope;
-    byId("spectrogram").hidden = true;
-    byId("folder-label").hidden = !playable || Boolean(blob);
+    const [envelope, turn] = [this.rows.get("envelope", index), this.turn = {}];
+    this.setSource(null);
+    this.player.hidden = !this.rows.get("exists", index);
+    byId("pictures").hidden = !envelope;
     if (envelope) drawEnvelope(byId("waveform"), envelope);
-    if (!playable) return this.note(page.rootUrl === null ? "This report was made without audio." : "There is no file to play.");
-    if (!blob) return this.note("It plays from your disk. For its spectrogram, the browser needs your leave to read the folder. Nothing is uploaded.");
-    const cut = !(blob instanceof File) && this.rows.get("seconds", index) > EMBEDDED_SECONDS;
-    this.note(cut ? `These are its first ${EMBEDDED_SECONDS} seconds.` : "");
-    const sound = await decode(blob, this.rows.get("rate", index)).catch(() => null);
-    if (!sound || this.index !== index) return;
-    byId("waveform").hidden = byId("spectrogram").hidden = false;
+    byId("spectrogram").getContext("2d").reset();
+    const { url, blob, note, ifUnplayable } = await this.clips.open(index);
+    if (this.turn !== turn) return;
+    this.player.onerror = () => this.note(ifUnplayable ?? "The browser cannot play this clip.");
+    this.setSource(blob ? URL.createObjectURL(blob) : url);
+    this.player.hidden = !(blob || url);
+    byId("spectrogram").hidden = !blob;
+    this.note(note ?? "");
+    this.cuts.draw();
+    if (byId("autoplay").checked || this.playsOnceLoaded) this.togglePlaying();
+    const sound = blob && await decode(blob, this.rows.get("rate", index), this.rows.get("seconds", index)).catch(() => null);
+    if (!sound || this.turn !== turn) return;
+    byId("pictures").hidden = false;
     drawWaveform(byId("waveform"), sound.samples);
     drawSpectrogram(byId("spectrogram"), sound.samples, sound.rate);
   }
@@ -74,34 +109,9 @@ class Review {
   setSource(url) {
     this.player.pause();
     if (this.player.src.startsWith("blob:") && this.player.readyState) URL.revokeObjectURL(this.player.src);
-    this.player.hidden = !url;
     if (url) this.player.src = url;
     else this.player.removeAttribute("src");
-  }
-
-  pathOf(index) {
-    return this.rows.get("audio", index) ?? this.rows.get("path", index) ?? "";
-  }
-
-  // Every part is encoded, so that no path can name another scheme or host.
-  urlOf(index) {
-    const path = this.pathOf(index);
-    const drive = /^[A-Za-z]:\//.test(path) ? path.slice(0, 3) : "";
-    const encoded = path.slice(drive.length).split("/").filter(Boolean).map(encodeURIComponent).join("/");
-    return drive || path.startsWith("/") ? `file:///${drive}${encoded}` : page.rootUrl + encoded;
-  }
-
-  blobOf(index) {
-    const path = `/${this.pathOf(index)}`;
-    const named = this.files.get(path.split("/").pop()) ?? [];
-    const fitting = named.filter((file) => path.endsWith(`/${file.webkitRelativePath}`) || `/${file.webkitRelativePath}`.endsWith(path));
-    const clip = page.clips[this.rows.get("row", index)];
-    return fitting[0] ?? (clip ? new Blob([bytesOf(clip)], { type: "audio/mpeg" }) : null);
-  }
-
-  useFolder(files) {
-    for (const file of files) this.files.set(file.name, [...(this.files.get(file.name) ?? []), file]);
-    this.showSound(this.index);
+    this.player.load();
   }
 
   note(text) {
@@ -109,41 +119,29 @@ class Review {
   }
 
   togglePlaying() {
-    if (this.player.hidden) return;
+    this.playsOnceLoaded = !this.player.hidden && !this.player.src;
+    if (!this.player.src) return;
     if (this.player.paused) this.player.play().catch(() => {}); // onerror has told the user
     else this.player.pause();
   }
 
   mark(mark) {
-    this.decide({ mark: this.decisions.of(this.index).mark === mark ? null : mark });
-    this.showMark();
+    this.decide({ mark: this.entry.mark === mark ? null : mark });
   }
 
-  decide(changes) {
-    this.showTally(this.decisions.change(this.index, changes));
-    this.onChange();
+  decide(set, gesture) {
+    const isAsListed = set.new_text === (this.rows.get("text", this.index) ?? "");
+    this.decisions.change([{ row: this.rows.identity(this.index), set: isAsListed ? { ...set, new_text: null } : set }], gesture);
   }
+}
 
-  showMark() {
-    for (const mark of ["keep", "drop"]) byId(mark).setAttribute("aria-pressed", this.decisions.of(this.index).mark === mark);
-  }
-
-  showTally(isStored) {
-    const { rows } = this.decisions.file();
-    const count = (test) => rows.filter(test).length;
-    const tally = `${count((row) => row.mark === "keep")} to keep, ${count((row) => row.mark === "drop")} to drop, ${count((row) => typeof row.new_text === "string")} corrected.`;
-    byId("decided").textContent = isStored ? tally : `${tally} This browser will forget them, so save before you close it.`;
-    byId("save").disabled = !rows.length;
-  }
-
-  save() {
-    const file = new Blob([JSON.stringify(this.decisions.file(), null, 1)], { type: "application/json" });
-    Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "decisions.json" }).click();
-  }
+// The scan puts words that differ in ⟦ ⟧, with nothing inside where words were not heard.
+function withDifferencesMarked(text) {
+  return text.split(/⟦(.*?)⟧/).map((part, place) => (place % 2 ? element("mark", "", part || "…") : part));
 }
 
 function findingItem({ rule, severity, message, detail }) {
   const item = element("li", severity);
-  item.append(element("span", "badge", rule), " ", element("bdi", "", detail ? `${detail}.` : ""), " ", element("span", "quiet", message));
+  item.append(element("span", "badge", rule), " ", element("bdi", "", detail?.includes("⟦") ? "" : detail?.replace(/\.?$/, ".")), " ", element("span", "quiet", message));
   return item;
 }

@@ -2,6 +2,7 @@
 
 const FFT_SIZE = 512;
 const RANGE_DB = 80;
+const MOST_SAMPLES = 30e6;
 
 function accent() {
   return getComputedStyle(document.documentElement).getPropertyValue("--accent");
@@ -86,9 +87,9 @@ function drawSpectrogram(canvas, samples, rate) {
   pen.fillText(`${(rate / 2000).toFixed(1)} kHz`, 8, 26);
 }
 
-// At the clip's own rate, so that the top of the spectrogram is the top of its band.
-async function decode(blob, rate) {
-  const context = new OfflineAudioContext(1, 1, Math.min(Math.max(rate ?? 22050, 8000), 48000));
+// At the clip's own rate, so that the top of the spectrogram is the top of its band, unless that would fill the memory.
+async function decode(blob, rate, seconds) {
+  const context = new OfflineAudioContext(1, 1, Math.round(Math.max(Math.min(rate ?? 22050, 48000, MOST_SAMPLES / (seconds || 1)), 8000)));
   const sound = await context.decodeAudioData(await blob.arrayBuffer());
   return { samples: sound.getChannelData(0), rate: sound.sampleRate };
 }

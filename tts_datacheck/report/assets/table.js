@@ -5,31 +5,64 @@ const SPARE_ROWS = 8;
 const WEIGHTS = { error: 10000, warning: 100, note: 1 };
 
 class Table {
-  constructor(rows) {
-    Object.assign(this, { rows, picks: null, sorting: null, shown: [], scroller: byId("scroller"), body: byId("rows").tBodies[0] });
-    this.decisions = new Decisions(rows);
-    this.review = new Review(rows, this.decisions, () => this.draw());
-    this.scroller.onscroll = () => this.draw();
-    this.scroller.onkeydown = (event) => this.onKey(event);
+  constructor(rows, decisions, clips) {
+    Object.assign(this, { rows, decisions, picks: null, sorting: null, shown: [], scroller: byId("scroller"), body: byId("rows").tBodies[0] });
+    this.review = new Review(rows, decisions, clips);
+    this.list = new DecisionList(decisions, (index) => this.goTo(index));
+    decisions.onChange = () => this.showDecisions();
+    this.scroller.onscroll = window.onresize = () => this.draw();
+    document.addEventListener("keydown", (event) => this.onKey(event));
     this.body.onclick = (event) => this.choose(Number(event.target.closest("[data-index]")?.dataset.index));
-    byId("search").oninput = byId("show").onchange = () => this.refresh();
+    // After a click, the keys still belong to the table.
+    byId("review").addEventListener("click", ({ target }) => {
+      if (!byId("decisions").open && target.closest("button, #pictures, #autoplay")) this.focus();
+    });
+    this.review.player.onfocus = () => this.focus();
+    byId("search").oninput = () => this.refresh();
+    byId("show").onchange = ({ target }) => (/^\d/.test(target.value) ? this.filter({ finding: Number(target.value) }) : this.refresh());
     byId("clear").onclick = () => this.filter(null);
+    byId("undo").onclick = () => this.goTo(decisions.undo());
+    for (const mark of ["keep", "drop"]) byId(`${mark}-all`).onclick = () => this.decideAll(() => ({ mark }));
+    byId("accept-all").onclick = () => this.decideAll((index) => this.review.heard(index) && { new_text: this.review.heard(index) });
     for (const button of document.querySelectorAll("[data-sort]")) button.onclick = () => this.sortBy(button);
     this.refresh();
+    this.showDecisions();
   }
 
-  // `picks` has a label, and a finding's number or tests on the training rows' columns.
+  focus() {
+    this.scroller.focus({ preventScroll: true });
+  }
+
+  // `picks` has a finding's number, or a label and tests on the training rows' columns.
   filter(picks) {
     this.picks = picks;
     byId("search").value = "";
     byId("show").value = "all";
     byId("clear").hidden = !picks;
-    byId("clear").textContent = picks ? `${picks.label} ✕` : "";
+    byId("clear").textContent = picks ? `${picks.label ?? page.findings[picks.finding]?.rule} ✕` : "";
     this.refresh();
     if (!picks) return;
-    byId("review").scrollIntoView();
-    this.scroller.focus({ preventScroll: true });
+    byId("review").scrollIntoView({ block: "nearest" });
+    this.focus();
     this.choose(this.shown[0]);
+  }
+
+  goTo(index) {
+    if (index !== undefined && !this.shown.includes(index)) this.filter(null);
+    if (index !== this.review.index) this.choose(index);
+  }
+
+  decideAll(changesOf) {
+    const patches = this.shown.map((index) => ({ row: this.rows.identity(index), set: changesOf(index) }));
+    this.decisions.change(patches.filter(({ set }) => set));
+  }
+
+  showDecisions() {
+    byId("decided").textContent = this.decisions.tally();
+    byId("undo").disabled = !this.decisions.history.length;
+    this.review.draw();
+    this.list.draw();
+    this.draw();
   }
 
   sortBy(button) {
@@ -42,15 +75,22 @@ class Table {
   }
 
   refresh() {
-    const words = byId("search").value.normalize("NFC").toLowerCase().split(/\s+/).filter(Boolean);
+    const words = folded(byId("search").value).split(/\s+/).filter(Boolean);
     const candidates = this.rows.ofFinding[this.picks?.finding] ?? Array.from({ length: this.rows.length }, (_, index) => index);
     const kind = byId("show").value;
-    this.shown = candidates.filter((index) =>
-      this.isPicked(index) && this.isOfKind(index, kind) && words.every((word) => this.rows.searchable(index).includes(word)));
+    this.shown = candidates.filter((index) => this.isPicked(index) && this.isOfKind(index, kind) && words.every((word) => this.says(index, word)));
     if (this.sorting) this.sort();
     byId("count").textContent = `${this.shown.length.toLocaleString("en")} of ${this.rows.length.toLocaleString("en")} rows`;
+    byId("no-rows").hidden = this.shown.length > 0;
+    byId("bulk").hidden = !this.shown.length || !(this.picks || words.length || kind !== "all");
+    byId("accept-all").hidden = byId("bulk").hidden || !this.shown.some((index) => this.review.heard(index));
     this.scroller.scrollTop = 0;
     this.draw();
+  }
+
+  says(index, word) {
+    const { new_text: text, splits } = this.decisions.of(index);
+    return this.rows.searchable(index).includes(word) || [text, ...(splits ?? []).map((split) => split.text)].some((said) => said && folded(said).includes(word));
   }
 
   isPicked(index) {
@@ -64,12 +104,12 @@ class Table {
   isOfKind(index, kind) {
     if (kind === "flagged") return this.rows.findings(index).length > 0;
     if (kind === "marked") return this.markOf(index) !== "";
+    if (kind === "aside") return this.rows.get("aside", index) !== null || this.rows.get("split", index) === "set aside";
     return kind === "all" || this.rows.get("split", index) === kind;
   }
 
   markOf(index) {
-    const { mark, new_text: text } = this.decisions.of(index);
-    return mark ?? (typeof text === "string" ? "edited" : "");
+    return inWords(this.decisions.of(index)).join(", ");
   }
 
   sortKey(column, index) {
@@ -96,22 +136,31 @@ class Table {
   row(index) {
     const value = (column) => this.rows.get(column, index);
     const mark = this.markOf(index);
-    const row = element("tr", mark === "drop" ? "dropped" : "");
+    const row = element("tr", this.decisions.of(index).mark === "drop" ? "dropped" : "");
     row.dataset.index = index;
     if (index === this.review.index) row.setAttribute("aria-current", "true");
-    const flags = element("td", "flags");
-    flags.append(...this.rows.findings(index).map(({ rule, severity }) => element("span", `badge ${severity}`, rule)));
-    const list = { train: "", validation: "val " }[value("split")] ?? `${value("split")} `;
+    const list = { train: "", validation: "val ", "set aside": "" }[value("split")] ?? `${value("split")} `;
     row.append(
       element("td", "line", `${list}${value("line") || ""}`),
-      Object.assign(element("td", "path", value("path")?.split(/[/\\]/).pop()), { title: value("path") ?? "", dir: "auto" }),
-      Object.assign(element("td", "text", this.decisions.of(index).new_text ?? value("text")), { dir: "auto" }),
+      element("td", "path", fileName(value("path")), { title: value("path") ?? "", dir: "auto" }),
+      element("td", "text", this.decisions.of(index).new_text ?? value("text"), { dir: "auto" }),
       element("td", "seconds", value("seconds")?.toFixed(2)),
       element("td", "loudness", value("loudness")?.toFixed(1)),
-      flags,
-      element("td", "mark", mark),
+      this.badges(index),
+      element("td", `mark ${mark.split(",")[0]}`, mark, { title: mark }),
     );
     return row;
+  }
+
+  // The worst finding by name, and a count of the others, so that none is cut off.
+  badges(index) {
+    const aside = this.rows.get("aside", index) ? [{ rule: "set aside", severity: "note" }] : [];
+    const [first, ...rest] = [...aside, ...this.rows.findings(index)];
+    const [cell, badges] = [element("td", "flags"), element("div", "")];
+    if (first) badges.append(element("span", `badge ${first.severity}`, first.rule, { title: first.rule }));
+    if (rest.length) badges.append(element("span", `badge more ${rest[0].severity}`, `+${rest.length}`, { title: rest.map(({ rule }) => rule).join(", ") }));
+    cell.append(badges);
+    return cell;
   }
 
   choose(index) {
@@ -124,21 +173,33 @@ class Table {
   }
 
   onKey(event) {
-    if (event.target !== this.scroller || event.ctrlKey || event.metaKey || event.altKey) return;
-    const place = this.shown.indexOf(this.review.index);
-    const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: 15, PageUp: -15, Home: -Infinity, End: Infinity };
-    const actions = {
-      " ": () => this.review.togglePlaying(),
-      k: () => this.review.mark("keep"),
-      d: () => this.review.mark("drop"),
-      enter: () => byId("text").focus(),
-    };
-    const action = actions[event.key.toLowerCase()];
-    if (event.key in moves) this.choose(this.shown[Math.min(Math.max(place + moves[event.key], 0), this.shown.length - 1)]);
-    else if (action && place >= 0) action();
-    else if (action) this.choose(this.shown[0]);
-    else return;
+    const { target } = event;
+    const key = event.key.toLowerCase();
+    if (byId("decisions").open || event.altKey) return;
+    if (key === "escape" && target.closest("#review")) return this.focus();
+    if (target.matches("input:not([type=checkbox]), textarea, select") || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
+    const action = key === "/" ? () => byId("search").focus() : this.hasKeys(target, key) && this.actionOf(event);
+    if (!action) return;
     event.preventDefault();
+    action();
+  }
+
+  // A button that was reached with Tab keeps Space and Enter.
+  hasKeys(target, key) {
+    if (target.matches("button, a, input, summary") && [" ", "enter"].includes(key)) return false;
+    return Boolean(target.closest("#review")) || (target === document.body && page.fillsWindow);
+  }
+
+  actionOf(event) {
+    const place = this.shown.indexOf(this.review.index);
+    const move = { ArrowDown: 1, ArrowUp: -1, PageDown: 15, PageUp: -15, Home: -Infinity, End: Infinity }[event.key];
+    const seek = { ArrowLeft: -1, ArrowRight: 1 }[event.key] * (event.shiftKey ? 0.01 : 0.1);
+    // On a keyboard for another script, a key counts as the Latin letter in its place.
+    const key = /^[ -~]+$/.test(event.key) ? event.key.toLowerCase() : event.code.replace("Key", "").toLowerCase();
+    if (move) return () => this.choose(this.shown[Math.min(Math.max(place + move, 0), this.shown.length - 1)]);
+    if (key === "z") return byId("undo").onclick;
+    const action = seek ? () => this.review.cuts.seek(seek) : this.review.keys[key];
+    return action && (place >= 0 ? action : () => this.choose(this.shown[0]));
   }
 }
 
@@ -148,55 +209,3 @@ function spacer(rows) {
   row.appendChild(element("td", "")).style.cssText = `display: table-cell; height: ${rows * ROW_HEIGHT}px`;
   return row;
 }
-
-// A chart is one stop for the Tab key. Arrow keys then step through its marks, and Enter picks one.
-function stepThroughMarks(chart, event, table) {
-  const marks = [...chart.querySelectorAll("[data-picks]")];
-  const place = marks.findIndex((mark) => mark.classList.contains("current"));
-  const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-  if (event.key === "Enter" && place >= 0) table.filter(JSON.parse(marks[place].dataset.picks));
-  if (!step || !marks.length) return;
-  marks[place]?.classList.remove("current");
-  const next = marks.at((place + step) % marks.length);
-  next.classList.add("current");
-  chart.parentElement.querySelector("output").textContent = next.textContent;
-}
-
-function filterOnClick(target, table) {
-  const picks = target.closest("[data-picks]")?.dataset.picks;
-  if (picks) return table.filter(JSON.parse(picks));
-  const finding = Number(target.closest(".finding")?.querySelector("[data-finding]")?.dataset.finding);
-  const isReading = target.closest("details") || !(target.closest("button") || getSelection().isCollapsed);
-  if (Number.isInteger(finding) && !isReading) table.filter({ label: page.findings[finding].rule, finding });
-}
-
-function copyCommand(button) {
-  const code = button.previousElementSibling;
-  getSelection().selectAllChildren(code);
-  navigator.clipboard?.writeText(code.textContent).then(() => { button.textContent = "Copied"; }, () => {});
-}
-
-function switchTheme() {
-  const dark = (document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
-  stored.set("theme", document.documentElement.dataset.theme = dark ? "light" : "dark");
-}
-
-async function start() {
-  if (stored.get("theme")) document.documentElement.dataset.theme = stored.get("theme");
-  byId("theme").onclick = switchTheme;
-  for (const button of document.querySelectorAll(".copy")) button.onclick = () => copyCommand(button);
-  const table = new Table(await Rows.unpack());
-  document.onclick = (event) => filterOnClick(event.target, table);
-  for (const chart of document.querySelectorAll("svg[tabindex]")) chart.onkeydown = (event) => stepThroughMarks(chart, event, table);
-  document.onkeydown = (event) => {
-    if (event.key === "Escape" && event.target.closest("#review")) table.scroller.focus();
-    if (event.key !== "/" || event.target.matches("input, textarea")) return;
-    event.preventDefault();
-    byId("search").focus();
-  };
-  // Another tab on the same set must not have its marks overwritten by this one's next.
-  window.onstorage = () => { table.decisions.load(); table.review.showTally(true); table.draw(); };
-  document.body.dataset.ready = "true";
-}
-
-start();

@@ -1,0 +1,137 @@
+// Trimming, splitting and joining the chosen clip. They are decisions like any other, and the repair carries them out.
+
+const SHORTEST_PIECE = 0.1;
+// Scripts without spaces are divided between characters.
+const WORDS = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]\p{M}*\p{P}*\s*|\S+\s*/gu;
+
+class Cuts {
+  constructor(review) {
+    Object.assign(this, { review, rows: review.rows, player: review.player });
+    byId("pictures").onclick = (event) => {
+      const { left, width } = byId("pictures").getBoundingClientRect();
+      this.player.currentTime = (event.clientX - left) / width * this.seconds;
+    };
+    this.player.onseeking = () => this.follow();
+    this.player.onplay = () => {
+      const { start, end } = this.span;
+      if (this.player.currentTime >= end - 0.02 || !this.player.currentTime) this.player.currentTime = start;
+      this.stopsAt = end;
+      this.follow();
+    };
+  }
+
+  get seconds() {
+    return this.rows.get("seconds", this.review.index) ?? 0;
+  }
+
+  get span() {
+    const { start, end, splits } = this.review.entry;
+    return { start: start ?? 0, end: end ?? this.seconds, splits: splits ?? [] };
+  }
+
+  get now() {
+    return Math.round(this.player.currentTime * 1000) / 1000;
+  }
+
+  get isPossible() {
+    return page.canCut && !this.player.hidden && this.seconds > 0;
+  }
+
+  // Moves the playhead, and stops where the clip will end.
+  follow() {
+    byId("playhead").style.left = `${Math.min(100 * this.player.currentTime / this.seconds, 100)}%`;
+    if (this.player.paused) return;
+    if (this.stopsAt < this.seconds && this.player.currentTime >= this.stopsAt) this.player.pause();
+    requestAnimationFrame(() => this.follow());
+  }
+
+  seek(step) {
+    this.player.currentTime = Math.min(Math.max(this.player.currentTime + step, 0), this.seconds);
+  }
+
+  trimStart() {
+    const { start, end, splits } = this.span;
+    if (this.now === start) return this.review.decide({ start: null });
+    if (this.leaves(this.now, splits[0]?.at ?? end)) this.review.decide({ start: this.now || null });
+  }
+
+  trimEnd() {
+    const { start, end, splits } = this.span;
+    if (this.now === end || this.now >= this.seconds) return this.review.decide({ end: null });
+    if (this.leaves(splits.at(-1)?.at ?? start, this.now)) this.review.decide({ end: this.now });
+  }
+
+  leaves(from, to) {
+    this.review.note(to - from < SHORTEST_PIECE ? "That would leave an empty piece. Click the waveform where you want the cut." : "");
+    return to - from >= SHORTEST_PIECE;
+  }
+
+  // The words are shared out by time, which is only a first guess.
+  split() {
+    const { start, end, splits } = this.span;
+    const [at, texts] = [this.now, this.texts()];
+    const piece = splits.filter((split) => split.at < at).length;
+    const [from, to] = [splits[piece - 1]?.at ?? start, splits[piece]?.at ?? end];
+    if (!this.leaves(from, at) || !this.leaves(at, to)) return;
+    const words = texts[piece]?.match(WORDS) ?? [];
+    const count = Math.round(words.length * (at - from) / (to - from));
+    const halves = [words.slice(0, count), words.slice(count)].map((half) => (texts[piece] === null ? null : half.join("").trim()));
+    this.setPieces(splits.map((split) => split.at).toSpliced(piece, 0, at), texts.toSpliced(piece, 1, ...halves));
+    if (words.length) this.review.note("The words were shared out by time. Check that each piece has its own.");
+  }
+
+  texts() {
+    return [this.review.text, ...this.span.splits.map((split) => split.text ?? null)];
+  }
+
+  setPieces(times, [first, ...rest], gesture) {
+    const splits = times.map((at, piece) => ({ at, text: rest[piece] }));
+    this.review.decide({ splits, new_text: first === this.rows.get("text", this.review.index) ? null : first }, gesture);
+  }
+
+  unsplit(piece) {
+    const texts = this.texts();
+    const original = this.rows.get("text", this.review.index);
+    const choices = original === null ? [null] : [`${texts[piece]} ${texts[piece + 1]}`.trim(), texts[piece] + texts[piece + 1]];
+    const whole = choices.find((text) => original?.includes(text)) ?? choices[0];
+    this.setPieces(this.span.splits.map((split) => split.at).toSpliced(piece, 1), texts.toSpliced(piece, 2, whole));
+  }
+
+  join() {
+    const { index, entry } = this.review;
+    const alike = (column) => this.rows.get(column, index - 1) === this.rows.get(column, index);
+    if (entry.joins) return this.review.decide({ joins: null });
+    if (index > 0 && alike("split") && alike("speaker") && this.rows.get("seconds", index - 1)) return this.review.decide({ joins: this.rows.identity(index - 1) });
+    this.review.note("A clip joins the one before it in its list, which must play, and have the same speaker.");
+  }
+
+  draw() {
+    const { start, end, splits } = this.span;
+    const over = (className, from, to) => element("div", className, "", { style: `left: ${100 * from / this.seconds}%; width: ${100 * (to - from) / this.seconds}%` });
+    byId("cut-marks").replaceChildren(over("gone", 0, start), over("gone", end, this.seconds), ...splits.map(({ at }) => over("divide", at, at)));
+    byId("cut-tools").hidden = !this.isPossible;
+    byId("join").setAttribute("aria-pressed", Boolean(this.review.entry.joins));
+    if (!byId("pieces").contains(document.activeElement) || document.activeElement.tagName !== "TEXTAREA") this.drawPieces();
+    this.follow();
+  }
+
+  drawPieces() {
+    const { start, end, splits } = this.span;
+    const { entry } = this.review;
+    const line = (text, undo) => {
+      const item = element("p", "piece", text);
+      item.append(element("button", "link", "Undo", { onclick: undo }));
+      return item;
+    };
+    const pieces = splits.flatMap(({ at, text }, piece) => {
+      const type = (event) => this.setPieces(splits.map((split) => split.at), this.texts().with(piece + 1, event.target.value), event.target);
+      const box = element("textarea", "", "", { value: text, rows: 2, dir: "auto", spellcheck: false, ariaLabel: `Transcript of piece ${piece + 2}`, oninput: type });
+      return [line(`Piece ${piece + 2}, from ${at.toFixed(2)} s`, () => this.unsplit(piece)), typeof text === "string" && box];
+    });
+    byId("pieces").replaceChildren(...[
+      ...pieces,
+      (entry.start || entry.end) && line(`Keeps ${start.toFixed(2)} to ${end.toFixed(2)} s`, () => this.review.decide({ start: null, end: null })),
+      entry.joins && line(`Goes on the end of ${fileName(entry.joins.path)}`, () => this.join()),
+    ].filter(Boolean));
+  }
+}

@@ -1,0 +1,120 @@
+// What the user has decided about the rows. A subclass says where that is kept, in `save`.
+
+const UNDECIDED = { mark: null, new_text: null, start: null, end: null, splits: [], joins: null };
+
+const identityOf = ({ path, text = null, split = null, occurrence = 0 }) => ({ path, text, split, occurrence });
+const isCorrected = (entry) => typeof entry.new_text === "string";
+const isCut = (entry) => Boolean(entry.start || entry.end || entry.splits?.length || entry.joins);
+
+function inWords(entry) {
+  const { mark, start, end, splits, joins } = entry;
+  const isSplit = splits?.length > 0;
+  return [mark, isCorrected(entry) && !isSplit && "edited", (start || end) && "trim", isSplit && "split", joins && "join"].filter(Boolean);
+}
+
+class Decisions {
+  constructor(rows) {
+    Object.assign(this, { rows, entries: new Map(), earlier: [], round: 0, history: [], onChange: () => {} });
+  }
+
+  static key(entry) {
+    return JSON.stringify(Object.values(identityOf(entry)));
+  }
+
+  take(entries) {
+    this.entries = new Map(entries.map((entry) => [Decisions.key(entry), entry]));
+    this.ofRow = new Map(entries.map((entry) => [this.rows.find(entry), this.entries.get(Decisions.key(entry))]));
+  }
+
+  of(index) {
+    return this.ofRow.get(index) ?? {};
+  }
+
+  all() {
+    return [...this.earlier, ...this.entries.values()];
+  }
+
+  // Each patch names a row, and the fields to set. Patches with the same `gesture`, such as typing, are undone together.
+  change(patches, gesture) {
+    const inverse = patches.map(({ row, set }) => {
+      const entry = { ...UNDECIDED, ...this.entries.get(Decisions.key(row)) };
+      return { row, set: Object.fromEntries(Object.keys(set).map((name) => [name, entry[name]])) };
+    });
+    if (!gesture || gesture !== this.gesture) this.history.push(inverse);
+    this.gesture = gesture;
+    this.apply(patches);
+  }
+
+  takeBack(entries) {
+    const going = new Set(entries);
+    const open = entries.filter((entry) => this.entries.get(Decisions.key(entry)) === entry);
+    this.earlier = this.earlier.filter((entry) => !going.has(entry));
+    this.change(open.map((entry) => ({ row: identityOf(entry), set: UNDECIDED })));
+  }
+
+  // Returns the first of the rows that changed back.
+  undo() {
+    const patches = this.history.pop() ?? [];
+    this.gesture = null;
+    this.apply(patches);
+    return patches[0] && this.rows.find(patches[0].row);
+  }
+
+  apply(patches) {
+    for (const { row, set } of patches) {
+      const [key, index] = [Decisions.key(row), this.rows.find(row)];
+      const entry = { ...row, ...this.entries.get(key), ...set, round: this.round };
+      if (inWords(entry).length) {
+        this.entries.set(key, entry);
+        this.ofRow.set(index, entry);
+      } else {
+        this.entries.delete(key);
+        this.ofRow.delete(index);
+      }
+    }
+    this.save(patches);
+    this.onChange();
+  }
+
+  tally() {
+    const count = (test) => this.all().filter(test).length.toLocaleString("en");
+    const corrected = count((entry) => inWords(entry).includes("edited"));
+    const cuts = this.all().some(isCut) ? `, ${count(isCut)} to cut or join` : "";
+    return `${count((entry) => entry.mark === "keep")} to keep, ${count((entry) => entry.mark === "drop")} to drop, ${corrected} corrected${cuts}.`;
+  }
+}
+
+// Every decision, the newest first, each with a button that takes it back.
+class DecisionList {
+  static PAGE = 200;
+
+  constructor(decisions, goTo) {
+    Object.assign(this, { decisions, goTo, dialog: byId("decisions"), most: DecisionList.PAGE });
+    byId("list-decisions").onclick = () => { this.dialog.showModal(); this.draw(); };
+    byId("clear-decisions").onclick = () => confirm("Take back every decision?") && decisions.takeBack(decisions.all());
+    byId("more-decisions").onclick = () => { this.most += DecisionList.PAGE; this.draw(); };
+  }
+
+  draw() {
+    if (!this.dialog.open) return;
+    const entries = this.decisions.all().reverse();
+    const items = entries.slice(0, this.most).map((entry) => this.item(entry));
+    byId("decision-list").replaceChildren(...(items.length ? items : [element("li", "quiet", "You have decided nothing yet.")]));
+    byId("more-decisions").hidden = entries.length <= this.most;
+    byId("clear-decisions").disabled = !entries.length;
+  }
+
+  item(entry) {
+    const index = this.decisions.rows.find(entry);
+    const show = () => { this.dialog.close(); this.goTo(index); };
+    const what = element("div", "");
+    what.append(
+      index === undefined ? element("bdi", "", fileName(entry.path)) : element("button", "link", fileName(entry.path), { onclick: show }),
+      ...inWords(entry).map((word) => element("span", `badge ${word}`, word)),
+      element("p", "quiet", entry.new_text, { dir: "auto" }),
+    );
+    const item = element("li", "");
+    item.append(what, element("button", "", "Take back", { onclick: () => this.decisions.takeBack([entry]) }));
+    return item;
+  }
+}
