@@ -18,3 +18,6 @@ def apply_review_to_copies(draft: Draft) -> None:
     if unmatched := apply_decisions(draft, draft.decisions):
         paths = words.some(item.path for item in unmatched)
         draft.todo.append(f"No row matches your decisions on {paths}. Review them in the new report.")
+    if draft.cuts:
+        paths = words.some(cut.decision.path for cut in draft.cuts.values())
+        draft.todo.append(f"These are copies, so they were not cut: {paths}. Cut your own clips, in a scan's report.")

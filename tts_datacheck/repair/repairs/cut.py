@@ -1,0 +1,168 @@
+"""Trims, splits and joins the clips that the user marked so in review. The results are copies."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.results import Action
+from tts_datacheck.formats.layout import AUDIO_NAME
+from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.measure.runner import compared
+from tts_datacheck.repair.audio import destinations
+from tts_datacheck.repair.decisions import Cut, Decision, Place, tidy
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.repair.repairs.convert import job_for, staged_as
+from tts_datacheck.repair.splice import Splice, Stretch, splice
+
+Row = dict[str, Any]
+_PLACE = pl.format("{}:{}", "origin", "line")
+_WITHOUT_SPACES = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]$")
+
+
+@dataclass
+class _Piece:
+    """A row to be. It takes the place of `row`, in which it starts."""
+
+    row: Row
+    text: str | None
+    stretches: list[Stretch]
+
+
+@repair(done={Action.CUT: counted("Trimmed, split or joined {}, as you decided", "clip")})
+def cut_clips(draft: Draft) -> None:
+    cuts, draft.cuts = draft.cuts, {}
+    if not cuts:
+        return
+    if not draft.before.can_cut:
+        draft.todo.append("No clip was cut, as features were made from them. Cut the clips before preprocessing.")
+        return
+    chains = _chains(draft, cuts)
+    pieces = [_pieces(chain, cuts) for chain in chains]
+    places = iter(_places(draft, [piece for own in pieces for piece in own]))
+    splices = [_splice(draft, number, own) for number, own in enumerate(pieces)]
+    sources = [row["anchor"] for chain in chains for row in chain]
+    finished = dict(draft.prober.map("Cutting clips", splice, splices, sources))
+    made, replaced = list[Row](), list[Row]()
+    for chain, own, work in zip(chains, pieces, splices, strict=True):
+        results, own_places = finished[work], [next(places) for _ in own]
+        if error := next((result.error for result in results if result.error), None):
+            draft.failed_conversions += 1
+            draft.todo.append(f"Could not cut {words.some(words.shown(row['anchor']) for row in chain)}: {error}.")
+            continue
+        replaced += chain
+        for piece, (job, _), result, place in zip(own, work.clips, results, own_places, strict=True):
+            files = staged_as(draft, job, result, place).pieces.items()
+            made += [facts | {"row": piece.row["row"], "text": piece.text, "audio": name} for name, facts in files]
+    if made:
+        _replace_rows(draft, replaced, made, cuts)
+
+
+def _chains(draft: Draft, cuts: dict[Place, Cut]) -> list[list[Row]]:
+    """Each clip that joins no other, followed by those that are added to its end."""
+    named = [f"{origin}:{line}" for origin, line in (*cuts, *filter(None, (cut.joins for cut in cuts.values())))]
+    found = draft.rows.filter(_PLACE.is_in(named) & columns.ON_DISK & pl.col("split").is_in(draft.editable))
+    rows = {_place(row): row for row in found.iter_rows(named=True)}
+    follower: dict[Place, Place] = {}
+    for place in filter(cuts.__contains__, rows):
+        if (before := cuts[place].joins) in rows and before < place and before not in follower:
+            follower[before] = place
+        elif cuts[place].decision.joins:
+            draft.todo.append(f"{rows[place]['path']} was not joined, as the clip before it is no longer there.")
+    chains, following = [], set(follower.values())
+    for place in (place for place in rows if place not in following):
+        chain = [rows[place]]
+        while (last := _place(chain[-1])) in follower:
+            chain.append(rows[follower[last]])
+        own = _decision(chain[0], cuts)
+        chains += [chain] if chain[1:] or own.start or own.end or own.splits else []
+    return chains
+
+
+def _place(row: Row) -> Place:
+    return row["origin"], row["line"]
+
+
+def _decision(row: Row, cuts: dict[Place, Cut]) -> Decision:
+    return cuts[_place(row)].decision if _place(row) in cuts else Decision(row["path"])
+
+
+def _pieces(chain: list[Row], cuts: dict[Place, Cut]) -> list[_Piece]:
+    pieces: list[_Piece] = []
+    for row in chain:
+        first, *rest = _pieces_of(row, _decision(row, cuts))
+        if pieces:
+            pieces[-1].text = _one_text(pieces[-1].text, first.text)
+            pieces[-1].stretches += first.stretches
+        pieces += rest if pieces else [first, *rest]
+    return pieces
+
+
+def _pieces_of(row: Row, decision: Decision) -> Iterator[_Piece]:
+    times = [split.at for split in decision.splits]
+    first = decision.new_text if times and decision.new_text is not None else row["text"]
+    texts = [first, *(split.text for split in decision.splits)]
+    for start, end, text in zip([decision.start or 0, *times], [*times, decision.end], texts, strict=True):
+        yield _Piece(row, None if row["text"] is None else tidy(text or ""), [Stretch(row["anchor"], start, end)])
+
+
+def _one_text(first: str | None, second: str | None) -> str | None:
+    gap = "" if _WITHOUT_SPACES.search(first or "") else " "
+    return None if first is None else f"{first}{gap}{second or ''}".strip()
+
+
+def _places(draft: Draft, pieces: list[_Piece]) -> list[str]:
+    """A name tells where the piece starts and ends, so another cut of the clip is another file."""
+    names = []
+    for piece in pieces:
+        times = (piece.stretches[0].start, piece.stretches[-1].end)
+        span = "-".join("end" if time is None else f"{time * 1000:.0f}" for time in times)
+        joined = f"+{len(piece.stretches) - 1}" if piece.stretches[1:] else ""
+        names.append(f"{re.sub(AUDIO_NAME, '', piece.row['anchor'])}{joined}_{span}.wav")
+    wanted = pl.DataFrame(
+        {
+            "path": pl.Series(names, dtype=str),
+            "speaker": pl.Series([piece.row["speaker"] for piece in pieces], dtype=str),
+        }
+    )
+    return destinations(
+        draft, wanted.with_columns(as_listed(pl.col("path"), draft.context.root)), draft.output, set(draft.clips)
+    )
+
+
+def _splice(draft: Draft, number: int, pieces: list[_Piece]) -> Splice:
+    folder = draft.staging or draft.output.folder
+    jobs = (
+        job_for(draft, "", folder / f"cut-{number}-{at}.wav", needed=True, reshaped=True) for at in range(len(pieces))
+    )
+    return Splice(tuple(zip(jobs, (tuple(piece.stretches) for piece in pieces), strict=True)))
+
+
+def _replace_rows(draft: Draft, replaced: list[Row], made: list[Row], cuts: dict[Place, Cut]) -> None:
+    schema = {name: columns.ALL[name] for name in ("row", "text", "audio", *columns.MEASURED)}
+    reasons = {row["row"]: _reason(_decision(row, cuts)) for row in replaced}
+    is_replaced = pl.col("row").is_in(list(reasons))
+    old = draft.rows.filter(is_replaced)
+    draft.log(old, Action.CUT, pl.col("row").replace_strict(reasons, return_dtype=pl.String), pl.col("path"))
+    new = old.drop("text", "audio", *columns.MEASURED).join(
+        compared(pl.DataFrame(made, schema=schema)), on="row", maintain_order="left_right"
+    )
+    path = draft.setup.training.format.listed(draft.context, pl.col("audio"))
+    new = new.with_columns(path=path, path_in_place=pl.lit(None, pl.String), invalidated=True)
+    # A clip that --split-long has cut is several rows by now.
+    others = draft.rows.filter(~_PLACE.is_in(old.select(_PLACE).to_series().implode()))
+    rows = pl.concat([others, new.select(draft.rows.columns)]).sort("row", maintain_order=True)
+    draft.rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32))
+
+
+def _reason(decision: Decision) -> str:
+    done = {
+        "trimmed it": decision.start or decision.end,
+        f"split it into {len(decision.splits) + 1}": decision.splits,
+        "joined it to the one before": decision.joins,
+    }
+    return f"You {' and '.join(what for what, was in done.items() if was) or 'joined the next one to it'}"
