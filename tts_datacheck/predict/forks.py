@@ -15,7 +15,7 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.lists import FileList
-from tts_datacheck.rules import RULES, AnyRule, audio, config, features, findings_of, is_of, lists, text
+from tts_datacheck.rules import RULES, AnyRule, audio, checkpoints, config, features, findings_of, is_of, lists, text
 from tts_datacheck.trainers.base import Fit, Setup, Trainer
 
 _FEWEST_ROWS, _SAMPLE_ROWS, _MOST = 3, 50, 0.6
@@ -26,9 +26,9 @@ _OPTIONAL_SIDECARS = (".spec.pt", ".mel.pt", ".vol.npy")
 _HOLD_FOR_ANY_TRAINER: tuple[AnyRule, ...] = (
     audio.missing_audio, audio.unreadable_audio, audio.non_finite_audio, audio.silent_audio, audio.truncated_audio,
     audio.lfs_pointer, config.config_syntax, lists.missing_list, lists.wrong_encoding, lists.blank_line,
-    lists.byte_order_mark, lists.stray_characters, lists.plain_corpus,
+    lists.byte_order_mark, lists.stray_characters, lists.plain_corpus, checkpoints.broken_checkpoint,
 )  # fmt: skip
-_SUBJECTS_THAT_FORKS_CHANGE = ("config", "features", "text", "speakers")
+_SUBJECTS_THAT_FORKS_CHANGE = ("config", "features", "text", "speakers", "checkpoints")
 # With the modelled trainer after all, these are the slips that made it look like a fork.
 _LOOK_LIKE_A_FORK: tuple[AnyRule, ...] = (
     config.missing_key, config.misspelt_key, config.misplaced_key, lists.wrong_columns, features.missing_feature,
