@@ -52,7 +52,7 @@ def convert_audio(draft: Draft) -> None:
     staging = draft.staging or draft.output.folder
     places = dict(zip(wanted["audio"], destinations(draft, wanted, draft.output), strict=True))
     jobs = [
-        _job(draft, source, staging / f"{number}.wav", needed, reshaped)
+        job_for(draft, source, staging / f"{number}.wav", needed, reshaped)
         for number, (source, needed, reshaped) in enumerate(wanted.select("audio", "needed", "reshaped").rows())
     ]
     shared = wanted["audio"].to_list()
@@ -60,12 +60,12 @@ def convert_audio(draft: Draft) -> None:
         (staging / "shared").touch()
         shared.append(str(staging / "shared"))
     finished = dict(draft.prober.map("Converting audio", convert, jobs, shared))
-    results = {job.source: _staged(draft, job, finished[job], places[job.source]) for job in jobs}
+    results = {job.source: staged_as(draft, job, finished[job], places[job.source]) for job in jobs}
     _report_failures(draft, results)
     _take_copies(draft, wanted, {source: result for source, result in results.items() if result.pieces})
 
 
-def _staged(draft: Draft, job: Job, result: Converted, place: str) -> Converted:
+def staged_as(draft: Draft, job: Job, result: Converted, place: str) -> Converted:
     """With its pieces under the names that the commit will give them."""
     pieces = {}
     for staged, facts in result.pieces.items():
@@ -123,7 +123,7 @@ def _may_change(draft: Draft) -> pl.Expr:
     ).fill_null(False)
 
 
-def _job(draft: Draft, source: str, staged: Path, needed: bool, reshaped: bool) -> Job:
+def job_for(draft: Draft, source: str, staged: Path, needed: bool, reshaped: bool) -> Job:
     options, want = draft.options, draft.setup.needs.audio
     job = Job(source, str(staged), want.rate, want.sample_type, needed, write=draft.staging is not None)
     longest = SPLIT_SECONDS if options.split_long else None
