@@ -53,7 +53,7 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks most of users' text
+            _suit_to_paths(stream, " ".join(sys.argv[1:] if arguments is None else arguments))
     try:
         return int(datacheck.main(arguments, "datacheck", standalone_mode=False, windows_expand_args=False) or 0)
     except click.ClickException as error:
@@ -75,6 +75,14 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(
             f"This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.", COULD_NOT_RUN
         )
+
+
+def _suit_to_paths(stream: io.TextIOWrapper, arguments: str) -> None:
+    """A legacy code page lacks most of users' text. Escapes will do for that, but not in a command to be pasted."""
+    with contextlib.suppress(OSError):
+        arguments += os.getcwd()
+    can_spell = arguments.encode(stream.encoding, "replace").decode(stream.encoding) == arguments
+    stream.reconfigure(encoding=None if can_spell else "utf-8", errors="backslashreplace")
 
 
 def _fail(message: str, code: int) -> int:

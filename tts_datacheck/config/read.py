@@ -184,7 +184,7 @@ def _parse_json(text: str) -> tuple[object, list[Flaw]]:
     try:
         data = json.loads(text, object_pairs_hook=section)
     except json.JSONDecodeError as error:
-        data = _parse_json5(escaped, error, section)
+        data = _parse_json5(escaped)
         return data, [Flaw(_json_mistake(error), error.lineno, "JSONDecodeError"), *flaws]
     if escaped == text:
         return data, flaws
@@ -204,8 +204,8 @@ def _escape_windows_paths(text: str) -> str:
     return _JSON_STRING.sub(escape, text) if "\\" in text and len(text) <= limits.SLOW_CONFIG_BYTES else text
 
 
-def _parse_json5(text: str, error: json.JSONDecodeError, section: Any) -> object:
-    import json5
+def _parse_json5(text: str) -> object:
+    import pyjson5
 
     _check_length(text)
     # People carry Python's comments and constants over into JSON.
@@ -214,11 +214,16 @@ def _parse_json5(text: str, error: json.JSONDecodeError, section: Any) -> object
         rf"{_JSON_STRING.pattern}|\b(?:True|False|None)\b|#", lambda m: python.get(m.group(), m.group()), text
     )
     try:
-        return json5.loads(text, object_pairs_hook=section)
-    except ValueError as second:
-        place = re.match(r"<string>:(\d+) (.*)", str(second))
-        line, why = place.groups() if place else (error.lineno, error.msg)
-        raise ValueError(f"line {line}: {why}") from None
+        return pyjson5.decode(text, maxdepth=limits.CONFIG_DEPTH + 1)
+    except pyjson5.Json5NestingTooDeep:
+        raise RecursionError from None
+    except pyjson5.Json5Exception as error:
+        near = re.search(r"near (\d+)", error.message)
+        line = text.count("\n", 0, int(near.group(1)) - 1 if near else 0) + 1
+        what = (
+            "a bracket or a quotation mark is left open" if isinstance(error, pyjson5.Json5EOF) else "this is not JSON"
+        )
+        raise ValueError(f"line {line}: {what}") from None
 
 
 def _json_mistake(error: json.JSONDecodeError) -> str:

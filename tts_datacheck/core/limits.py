@@ -6,7 +6,7 @@ MIB = 1024 * KIB
 LIST_BYTES = 4096 * MIB
 LINE_CHARACTERS = 1_000_000
 CONFIG_BYTES = 4 * MIB
-# The forgiving JSON, YAML and TOML parsers are pure Python, and far slower than json.
+# The forgiving parsers are far slower than json.
 SLOW_CONFIG_BYTES = 256 * KIB
 CONFIG_DEPTH = 40
 CONFIG_VALUES = 200_000

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,11 +18,18 @@ from tts_datacheck.core.errors import DatacheckError
 # O_NONBLOCK keeps a FIFO from blocking the open. Windows has no such flag, and no such files.
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 PARTIAL_SUFFIX = ".datacheck-partial"
+_IN_USE = (5, 32)  # Windows: access denied, and sharing violation
+_PAUSES = (0.05, 0.15, 0.3, 0.5, 1)
 
 
 def open_regular(path: str | Path) -> BinaryIO:
     """Open an ordinary file. Anything else raises OSError at once."""
-    descriptor = os.open(path, READ_FLAGS)
+    try:
+        descriptor = os.open(path, READ_FLAGS)
+    except PermissionError:
+        if os.path.isdir(path):  # which Windows refuses to open at all
+            raise OSError(0, "it is a folder", str(path)) from None
+        raise
     mode = os.fstat(descriptor).st_mode
     if not stat.S_ISREG(mode):
         os.close(descriptor)
@@ -58,9 +66,30 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(partial, path)
+        replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace(source: Path, destination: Path) -> None:
+    """Windows cannot replace a file that is open. A virus scanner lets go of it soon, and Excel does not."""
+    for pause in (*_PAUSES, None):
+        try:
+            return os.replace(source, destination)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if pause is None:
+                raise DatacheckError(
+                    f"{words.shown(destination)} is open in another program, or is read-only. Close it, and try again."
+                ) from error
+            time.sleep(pause)
+
+
+def require_free(path: Path) -> None:
+    """Renaming a file to its own name needs the same rights as replacing it, and changes nothing."""
+    if os.path.isfile(path):
+        replace(path, path)
 
 
 def write_bytes(path: Path, data: bytes, durable: bool = False) -> None:

@@ -43,6 +43,10 @@ class FileList(Format):
     def read(self, context: Context, path: Path) -> Loaded:
         source, base = context.lines(path), self.base or context.root
         rows = parse(source, self.layout, lambda listed: os.path.isfile(os.path.join(base, listed)))
+        if context.platform == "windows":  # it opens a name with spaces or dots at its end as if they were not there
+            as_opened = pl.col("raw").str.extract(r"^([^|]*?)[ .]*\|")
+            is_whole = (as_opened == pl.col("path")) & (pl.col("field_count") == len(self.layout.fields))
+            rows = rows.with_columns(pl.col("path_intact") | is_whole.fill_null(False))
         decoded = source.decoded
         gates = (self.encoding_gate(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals)))
         located = rows.with_columns(audio=self.locate(context, rows["path"]))

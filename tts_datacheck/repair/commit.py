@@ -9,7 +9,7 @@ from pathlib import Path
 
 import xxhash
 
-from tts_datacheck.core import words
+from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict.pipeline import Dataset
@@ -31,6 +31,7 @@ class Committed:
 def commit(plan: Plan, output: Output, inputs: dict[Path, object]) -> Iterator[Committed]:
     """An error inside the block rolls back what was put in place. A `DryOutput` only counts."""
     draft = plan.draft
+    output.require_free()
     _move_clips(draft, output)
     written = write.write_out(draft, output, plan.script_edit)
     disk_bytes = sum(output.sizes.values())
@@ -50,7 +51,7 @@ def _move_clips(draft: Draft, output: Output) -> None:
     output.claim(clips)
     for place, clip in clips.items() if draft.staging else ():
         output.make_folder(Path(place).parent)
-        clip.staged.replace(place)
+        storage.replace(clip.staged, Path(place))
     output.made({place: clip.size for place, clip in clips.items()}, draft.setup.needs.caches.suffixes)
 
 

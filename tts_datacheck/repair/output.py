@@ -137,6 +137,12 @@ class Output:
 
     # Only the methods below touch the disk.
 
+    def require_free(self) -> None:
+        """Before anything is written, so that a file which is open elsewhere leaves no half of a repair."""
+        for name in self.owned.keys() - self._needed:
+            if ".." not in Path(name).parts and (self.folder / name).is_relative_to(self.folder):
+                storage.require_free(self.folder / name)
+
     def save(self) -> None:
         storage.write_record(self.folder / MANIFEST, RepairRecord(self.root, self.owned))
 
@@ -158,6 +164,8 @@ class Output:
 
 class DryOutput(Output):
     """Refuses and counts what a repair would, and leaves the disk alone."""
+
+    def require_free(self) -> None: ...
 
     def save(self) -> None: ...
 
