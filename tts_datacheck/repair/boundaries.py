@@ -39,7 +39,7 @@ def _edit(sampler: Sampler, literal: tuple[int, ...] | None) -> ScriptEdit:
         return (
             str(list(literal))
             if literal
-            else f'getattr({site.settings_name if site else "hps"}.data, "boundaries", {written})'
+            else f'getattr({site.settings_name if site else sampler.settings_name}.data, "boundaries", {written})'
         )
 
     where = f"{sampler.script}, line {site.node.lineno}" if site else sampler.script

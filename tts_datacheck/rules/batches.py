@@ -152,3 +152,11 @@ def fewer_rows_than_workers(rows: int, workers: int, edit: Edit | None) -> Check
     advice = f"Set --{edit.key[-1]} to {edit.value} or less." if edit else "Add clips."
     general = "There are fewer rows than twice the number of workers"
     return Check(summary, advice, 0 < rows < 2 * workers, edits=(edit,) if edit else (), general=general)
+
+
+@rule()
+def too_few_steps(steps: int, least: int, edit: Edit | None) -> Check:
+    """The trainer refuses to start unless an epoch has a few steps."""
+    summary = f"An epoch has {words.count(steps, 'step')}, and the trainer wants {least}"
+    advice = f"Lower the batch size to {edit.value}, as the command from {FIX} does." if edit else "Add clips."
+    return Check(summary, advice, steps < least, edits=(edit,) if edit else ())

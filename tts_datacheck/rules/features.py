@@ -142,3 +142,15 @@ def stale_cache_folder(what: str, folder: str, fresh: Edit, where: pl.Expr) -> C
     """The trainer keeps its work in a folder, under names that stay the same when a clip or a text is changed."""
     advice = f"Delete {folder}, or set {'.'.join(fresh.key)} to a new folder, as the command from {FIX} does."
     return Check(f"The cache holds {what}", advice, where, edits=(fresh,))
+
+
+@rule(name="missing-step")
+def step_not_run(what: str, step: str, where: pl.Expr) -> Check:
+    """Or no row at all has the feature that it makes."""
+    return Check(f"No row has a {what}", f"Run {step}, and read its console output.", where)
+
+
+@rule()
+def stray_files(summary: str, step: str, applies: bool) -> Check:
+    """The trainer loads every file of a kind in a folder, so one that is faulty stops it even if no row names it."""
+    return Check(summary, f"Delete those files, then run {step} again.", applies)

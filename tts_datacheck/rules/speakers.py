@@ -70,3 +70,11 @@ def text_taken_for_speaker(where: pl.Expr, edit: Edit) -> Check:
     """The list has a transcript in the column where the trainer looks for a speaker's name, as LJSpeech's does."""
     advice = f"Add --{edit.key[-1]}, as the command from {FIX} does."
     return Check("The second column is a transcript, and is taken for a speaker", advice, where, True, edits=(edit,))
+
+
+@rule()
+def speaker_folder(count: int, key: str, where: pl.Expr) -> Check:
+    """The trainer takes a clip's speaker from the name of its folder, which must begin with a number from 1."""
+    summary = f"Clips are not in a folder that is numbered from 1 to {count}, as {key} asks"
+    advice = f"Name the folders 1, 2_ben and so on. {_RENUMBERS}"
+    return Check(summary, advice, where, general=f"Clips are not in a folder that is numbered from 1 to {key}")

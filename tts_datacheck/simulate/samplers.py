@@ -27,6 +27,7 @@ class Buckets:
     batch_size: int
     gpus: int
     empty: str  # a read.checkout.EmptyBuckets
+    fewest_steps: int = 0  # in an epoch, without which the trainer does not start
 
     def __call__(self, state: Walk) -> None:
         """A row without a length, whose file is missing, gets no bucket but goes on to show its other faults."""

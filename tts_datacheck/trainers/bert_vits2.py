@@ -1,6 +1,7 @@
 """Bert-VITS2."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, speakers, splits
 from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, warns
+from tts_datacheck.trainers import style_bert_vits2
 from tts_datacheck.trainers.base import Detect, Fit, Launch, Setup, Trainer
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
@@ -83,7 +85,13 @@ def _validation(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache
     yield from cache.wrong_content()
 
 
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+    return Fit.NO if style_bert_vits2.data_fit(target, sample) else shared.data_fit(target, sample, _VARIANT.raw_list)
+
+
 def config_fit(config: Config) -> Fit:
+    if style_bert_vits2.STYLE_BERT_VITS2.detect.config_fit(config):
+        return Fit.NO
     if not config.has("data.spk2id") or config.has("model.n_layers_trans_flow") or config.has("num_tones"):
         return Fit.NO
     return Fit.CERTAIN if config.has("model.slm") or config.has("train.bf16_run") else Fit.LIKELY
@@ -98,7 +106,7 @@ BERT_VITS2 = Trainer(
     programs=_VARIANT.files(_VARIANT.script),
     detect=Detect(
         config=config_fit,
-        data=lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+        data=data_fit,
         marks=("bert_gen.py", "default_config.yml"),
         traces="bert.vits",
     ),

@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -11,19 +11,16 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import READS_AS_WAV, USED
 from tts_datacheck.core.decoding import Decoded
-from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Crash, Gate
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
-from tts_datacheck.formats.plain import commonest_rate
+from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, speakers
-from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
+from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
+from tts_datacheck.trainers import applio
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Caches,
@@ -37,27 +34,20 @@ from tts_datacheck.trainers.base import (
     Speakers,
     Trainer,
 )
-from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
+from tts_datacheck.trainers.settings.acoustics import read_acoustics
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps import caches, features, lists, unit_lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.steps.raw import configured_rate, raw_folder, raw_setup
+from tts_datacheck.trainers.steps.raw import raw_folder, raw_setup
 from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
+from tts_datacheck.trainers.steps.unit_lists import MUTE
 
-_WITH_PITCH = Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
 _WITHOUT_PITCH = Layout(("path", "feature_path", "speaker"))
-_USUAL = Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
 _STEP = 'the web UI\'s "Feature extraction"'
 _UNITS = Feature("units", "HuBERT feature", _STEP, listed="feature_path")
 _COARSE = Feature("coarse", "coarse pitch track (2a_f0)", _STEP, listed="f0_path")
 _HERTZ = Feature("hertz", "pitch track (2b-f0nsf)", _STEP, listed="f0nsf_path")
-_MOST_FRAMES = 900
-_UNIT_FRAMES = (2 * dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
-# HuBERT's window and stride lose up to four frames, and pitch trackers round differently.
-_SLACK_FRAMES = 6
-_MUTE = pl.col("path").str.contains(r"[/\\]mute[/\\]")
-_RATES = (32000, 40000, 48000)
 _UI_REWRITES = (
     "RVC's web UI rewrites filelist.txt whenever it starts training. If only audio changed, train from it as usual."
     " If rows were set aside, that would bring them back, so"
@@ -75,27 +65,22 @@ _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck 
 @dataclass(frozen=True)
 class _Settings:
     layout: Layout
-    sound: Acoustics
+    loader: unit_lists.Loader
     sampler: Sampler
     n_speakers: int
-    cache: caches.SpectrogramCache
     batch_size: int
-
-    @property
-    def features(self) -> tuple[Feature, ...]:
-        return (_UNITS, _COARSE, _HERTZ) if self.layout == _WITH_PITCH else (_UNITS,)
 
 
 def setup(context: Context) -> Setup:
     if context.foreign:
         return _raw_setup(context)
-    file = _list_of(context)
+    file = unit_lists.list_of(context)
     reader = SettingsReader(context)
     settings = _read_settings(reader, file)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return settings.cache.measure(
-            with_speaker_ids(rows.with_columns(**settings.sound.lengths(bytes_per_sample=3))), prober
+        return settings.loader.cache.measure(
+            with_speaker_ids(rows.with_columns(**settings.loader.sound.lengths(bytes_per_sample=3))), prober
         )
 
     form = FileList(layout=settings.layout, encoding_gate=_any_code_page)
@@ -103,24 +88,21 @@ def setup(context: Context) -> Setup:
         splits=(lists.list_split(context, form, TRAIN, file, "", _route(settings), "filelist.txt"),),
         derive=derive,
         needs=Needs(
-            audio=AudioFormat(settings.sound.rate, "FLOAT"),
+            audio=AudioFormat(settings.loader.sound.rate, "FLOAT"),
             speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
-            features=settings.features,
-            caches=Caches((".spec.pt",), settings.cache.transform.bins),
+            features=settings.loader.features,
+            caches=Caches((".spec.pt",), settings.loader.cache.transform.bins),
         ),
         launch=Launch(reminders=(_how_to_start(context, settings, file),), reminders_unless_applied=(_FIXED_PLACE,)),
         reading=reader.finish(),
         sampler=settings.sampler,
-        exempt=_MUTE,
+        exempt=MUTE,
         remarks=() if context.options.batch_size else (_BATCH_SIZE,),
     )
 
 
 def _raw_setup(context: Context) -> Setup:
-    source = min(commonest_rate(context) or _USUAL.rate, max(_RATES))
-    rate = configured_rate(context, source if source in _RATES else _USUAL.rate)
-    if context.options.sample_rate not in (None, *_RATES):
-        raise DatacheckError(f"RVC trains at {words.some(_RATES)} Hz. Give one of these with --sample-rate.")
+    rate = unit_lists.rate_to_train_at(context, "RVC", context.given("data.sampling_rate"))
     step = (
         f"The clips are at {rate // 1000} kHz; --sample-rate names another. Give the folder to the web UI as the"
         f' training folder, choose {rate // 1000}k as the sample rate, and click "Process data".'
@@ -137,7 +119,7 @@ def _how_to_start(context: Context, settings: _Settings, file: Path | None) -> s
 
 
 def _arguments(context: Context, settings: _Settings, file: Path) -> Iterator[object]:
-    rate, pitch = f"{settings.sound.rate // 1000}k", settings.layout == _WITH_PITCH
+    rate, pitch = f"{settings.loader.sound.rate // 1000}k", settings.layout == unit_lists.LAYOUT
     is_v1 = any("3_feature256" in cell for row in context.sample(file)[:1] for cell in row)
     yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", settings.batch_size)
     yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1)
@@ -150,16 +132,11 @@ def _arguments(context: Context, settings: _Settings, file: Path) -> Iterator[ob
         yield from ("-li", 200)  # Mangio requires a log interval
 
 
-def _list_of(context: Context) -> Path | None:
-    place = context.target or (context.config.path.parent if context.config else None)
-    return place / "filelist.txt" if place and place.is_dir() else place
-
-
 def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
     widths = Counter(map(len, reader.context.sample(file)))
-    layout = _WITHOUT_PITCH if widths[3] > widths[5] else _WITH_PITCH
-    reader.note("pitch", "on" if layout == _WITH_PITCH else "off", "the list's columns")
-    sound = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
+    layout = _WITHOUT_PITCH if widths[3] > widths[5] else unit_lists.LAYOUT
+    reader.note("pitch", "on" if layout == unit_lists.LAYOUT else "off", "the list's columns")
+    sound = read_acoustics(reader, unit_lists.USUAL, wrong_rate="ValueError")
     batch_size, gpus = reader.batch_size("train.batch_size", 4, required=False), reader.gpus()
     sampler = read_sampler(
         reader,
@@ -172,7 +149,8 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
         stock=tuple(range(100, 1000, 100)),
     )
     cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=1.0)
-    return _Settings(layout, sound, sampler, reader.whole("model.spk_embed_dim", 109), cache, batch_size)
+    loader = unit_lists.Loader(sound, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
+    return _Settings(layout, loader, sampler, reader.whole("model.spk_embed_dim", 109), batch_size)
 
 
 def _any_code_page(decoded: Decoded) -> Gate:
@@ -186,42 +164,30 @@ def _any_code_page(decoded: Decoded) -> Gate:
 
 
 def _route(settings: _Settings) -> Iterator[Step]:
-    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING))
-    yield drops(only(pl.col("feature_path") == "", feature_rules.missing_feature(_UNITS.name, _UNITS.what, _STEP)))
-    yield from lists.path_steps(settings.layout, lists.crash_with(NO_FILE))
-    yield lists.NO_JUNK
-    yield crashes(only(~_MUTE, audio.missing_audio()), NO_FILE)
-    restore = "Restore logs/mute from the RVC download. The web UI adds these rows to every list."
-    yield crashes(only(_MUTE, replace(audio.missing_audio(), advice=restore)), NO_FILE)
+    yield from settings.loader.start_up(settings.layout, "RVC")
     yield from bucket_steps(settings.sampler)
-    yield from _audio_steps(settings)
-    yield from _feature_steps(settings)
+    yield from _audio_steps(settings.loader)
+    yield from _feature_steps(settings.loader)
     yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
     yield crashes(speakers.speaker_out_of_range(settings.n_speakers, "model.spk_embed_dim"), OUTSIDE_EMBEDDING)
 
 
-def _audio_steps(settings: _Settings) -> Iterator[Step]:
+def _audio_steps(loader: unit_lists.Loader) -> Iterator[Step]:
     yield from audio_steps.wav_reader_steps()
-    yield crashes(
-        audio.wrong_rate(settings.sound.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
-    )
+    yield from loader.rate_steps()
     yield from caches.stereo_steps()
-    yield audio_steps.level_gate(1.0, ~_MUTE)
+    yield audio_steps.level_gate(1.0, ~MUTE)
     overwritten = Crash("ValueError", "at its second visit", says="File format .* not understood")
-    yield crashes(audio.overwrites_audio(), overwritten, "By then a spectrogram has replaced the recording.")
-    yield crashes(
-        only(READS_AS_WAV & audio.WAV_IN_FOLDER, audio.unusable_name()), Crash("FileNotFoundError", AT_THE_ROW)
-    )
-    yield settings.cache.wrong_bins()
-    yield damages(settings.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
-    yield from settings.cache.wrong_content()
+    yield from loader.cache_name_steps(READS_AS_WAV, overwritten)
+    yield loader.cache.wrong_bins()
+    yield damages(loader.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
+    yield from loader.cache.wrong_content()
     yield damages(audio.non_finite_audio(), "The model's output turns into NaN, with no error.")
-    yield warns(only(~_MUTE, audio.silent_audio()), "They teach the model nothing.")
-    yield warns(audio.truncated_audio())
+    yield from loader.sound_steps()
 
 
-def _feature_steps(settings: _Settings) -> Iterator[Step]:
-    for feature in settings.features:
+def _feature_steps(loader: unit_lists.Loader) -> Iterator[Step]:
+    for feature in loader.features:
         yield from features.loading_steps(feature)
         yield damages(features.non_finite(feature), "The model's output turns into NaN, with no error.")
     width = dimension("units", 1)
@@ -232,30 +198,14 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
         ),
         audio_steps.COLLATE,
     )
-    # At another rate the lengths cannot agree, and converting the clip cures both.
-    frames = pl.when(pl.col("rate") == settings.sound.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
-    cut = features.stale(_UNITS, _UNIT_FRAMES, frames, frames - _SLACK_FRAMES > _UNIT_FRAMES)
-    fatal = settings.sound.segment_frames - 3 >= _UNIT_FRAMES
-    yield crashes(only(fatal, cut), audio_steps.SLICING)
-    yield damages(only(~fatal, cut), "The trainer cuts the audio to match, without a word.")
-    yield warns(
-        features.stale(_UNITS, _UNIT_FRAMES, frames, frames + 2 * _SLACK_FRAMES < _UNIT_FRAMES),
-        "It may be of another recording.",
-    )
-    for track in settings.features[1:]:
-        length = dimension(track.name, 0)
-        yield damages(
-            features.stale(track, length, frames, length < frames - _SLACK_FRAMES), "The trainer pads it with zeros."
-        )
-    if _COARSE in settings.features:
-        outside = (pl.col("coarse_most") > 255) | (pl.col("coarse_least") < 0)
-        yield crashes(
-            feature_rules.bad_feature_values(_COARSE.what, _STEP, "numbers outside 0 to 255", outside),
-            OUTSIDE_EMBEDDING,
-        )
+    yield from loader.length_steps()
+    yield warns(loader.long_units(), "It may be of another recording.")
+    yield from loader.coarse_steps()
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+    if applio.data_fit(target, sample):
+        return Fit.NO
     if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
         return Fit.CERTAIN
     return (
@@ -263,10 +213,6 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
         if any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample)
         else Fit.NO
     )
-
-
-def own_config(target: Path) -> Path:
-    return (target if target.is_dir() else target.parent) / "config.json"
 
 
 RVC = Trainer(
@@ -278,12 +224,12 @@ RVC = Trainer(
     programs=("train/train.py", "infer/modules/train/train.py"),
     detect=Detect(
         keys=[["model.spk_embed_dim"]],
-        not_keys=["data.training_files"],
+        not_keys=["data.training_files", applio.training.WIDTH],
         data=data_fit,
         marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
         traces=r"retrieval.based|\brvc|infer/(lib|modules)/train",
         data_keys=(),
-        own_config=own_config,
+        own_config=unit_lists.own_config,
     ),
     crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES),
     needs_text=False,

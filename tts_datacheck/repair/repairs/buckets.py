@@ -1,5 +1,7 @@
 """Finds the boundaries that fit the clips."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from tts_datacheck.core.errors import DatacheckError
@@ -54,10 +56,13 @@ def rebucket(draft: Draft) -> None:
         return
     buckets = sampler.buckets
     boundaries = best_boundaries(counts, sampler.stock, buckets.boundaries[0], buckets.batch_size, buckets.gpus)
-    draft.use_boundaries(boundaries)
     reason = (
         f"no bucket is empty, and the least is wasted at a batch of {buckets.batch_size * buckets.gpus} rows a step"
     )
+    if replace(buckets, boundaries=boundaries).epoch(counts).steps < buckets.fewest_steps:
+        boundaries = (*(edge for edge in sampler.stock if edge < buckets.boundaries[-1]), buckets.boundaries[-1])
+        reason = f"boundaries that waste less would leave under {buckets.fewest_steps} steps in an epoch"
+    draft.use_boundaries(boundaries)
     if is_stored(draft):
         draft.edit(Edit.of(BOUNDARIES_KEY, list(boundaries)), reason)
     else:

@@ -24,6 +24,7 @@ _FEW_SPEAKERS = 8
             speakers.unknown_speaker,
             speakers.missing_speaker,
             speakers.speakers_ignored,
+            speakers.speaker_folder,
         ]
     },
     done={
@@ -41,7 +42,7 @@ def correct_speakers(draft: Draft) -> None:
     if len(labels) > max(_FEW_SPEAKERS, rows.height // 2) or (len(labels) > 1 and are_transcripts(labels)):
         return
     taken = set(rows.filter(~picked)["speaker_id"].drop_nulls()) | set(scheme.table.values())
-    free = (number for number in count() if number not in taken)
+    free = (number for number in count(scheme.first) if number not in taken)
     numbers = (
         _add_names(draft, scheme, labels, free) if scheme.by_name else _renumber(draft, scheme, labels, free, taken)
     )
@@ -50,8 +51,8 @@ def correct_speakers(draft: Draft) -> None:
     highest = max(
         {*numbers, *(draft.judge().scan.rows["speaker_id"].drop_nulls() if scheme.by_name else taken)}, default=0
     )
-    if scheme.count_key and scheme.count <= highest < 2**20 and (highest or scheme.count):
-        draft.edit(Edit.of(scheme.count_key, highest + 1), f"speakers are numbered up to {highest}")
+    if scheme.count_key and scheme.count + scheme.first <= highest < 2**20 and (highest or scheme.count):
+        draft.edit(Edit.of(scheme.count_key, highest + 1 - scheme.first), f"speakers are numbered up to {highest}")
 
 
 def _add_names(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator[int]) -> list[int]:
@@ -96,8 +97,10 @@ def _meant(label: str, scheme: Speakers) -> int | None:
     if label.strip() in scheme.table:
         return scheme.table[label.strip()]
     whole = label.strip().removesuffix(".0")
-    fits = whole.isascii() and whole.isdigit() and len(whole) < 7 and (not scheme.count or int(whole) < scheme.count)
-    return int(whole) if fits else None
+    if not (whole.isascii() and whole.isdigit() and len(whole) < 7):
+        return None
+    place = int(whole) - scheme.first
+    return int(whole) if place >= 0 and (not scheme.count or place < scheme.count) else None
 
 
 def _fill_unnamed(draft: Draft, picked: pl.Expr, numbers: set[int], free: Iterator[int]) -> None:

@@ -114,10 +114,10 @@ def as_symbols(value: object) -> frozenset[str] | None:
     return None
 
 
-def read_symbols(reader: SettingsReader, stock: str, *files: str) -> Symbols:
+def read_symbols(reader: SettingsReader, stock: str, *files: str, constant: str = "symbols") -> Symbols:
     """From the checkout if its table can be worked out, else the trainer's own."""
     source = reader.context.source(*files)
-    table = as_symbols(source.constants().get("symbols")) if source else None
+    table = as_symbols(source.constants().get(constant)) if source else None
     if source and table is None:
         reader.context.files.unparsed.append(f"The symbols, as {source.name} computes them")
         return Symbols(stock_symbols(stock), source.name, assumed=True, checked=False)

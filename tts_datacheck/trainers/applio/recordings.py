@@ -1,0 +1,132 @@
+"""The folder that "Preprocess Dataset" takes. It mixes to mono, resamples and cuts the recordings itself."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import IS_AUDIO, USED
+from tts_datacheck.core.options import DEFAULT_OUT
+from tts_datacheck.core.results import Gate
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.base import Loaded
+from tts_datacheck.formats.clips import SpeakerFolders
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.plain import AudioFolder
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, speakers
+from tts_datacheck.simulate.route import Step, drops, notes, only, warns
+from tts_datacheck.simulate.samplers import Buckets
+from tts_datacheck.trainers.applio import training
+from tts_datacheck.trainers.base import Launch, Needs, Setup, Speakers
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import unit_lists
+from tts_datacheck.trainers.steps.raw import RAW_STAGE, plain_derive, raw_folder, raw_setup
+from tts_datacheck.trainers.steps.text import with_speaker_ids
+
+_FOLDER = "dataset"
+_TAKEN = r"(?i)\.(wav|mp3|flac|ogg)$"
+_LOUDEST = 2.5
+_SHORTEST, _LONGEST = 0.382, 6.757  # the float slices that the sampler keeps
+_LOST = "Preprocessing prints one error, leaves them out and goes on."
+
+
+def _is_as_given(context: Context) -> bool:
+    """Whether the target is a folder that the user could give to the preprocessing as it is."""
+    return context.foreign is None or isinstance(context.foreign, AudioFolder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NumberedFolders(SpeakerFolders):
+    """Clips at the top are speaker 0, and any other is numbered by the folder that it lies in."""
+
+    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
+        speaker = pl.col("speaker")
+        if _is_as_given(context) and context.target:
+            inside = pl.col("audio").str.strip_prefix(f"{context.target.as_posix()}/")
+            speaker = inside.str.extract(r"([^/]+)/[^/]*$")
+        return super().adopt(context, replace(foreign, rows=foreign.rows.with_columns(speaker=speaker.fill_null("0"))))
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(replace(context, config=None))
+    rate = unit_lists.rate_to_train_at(context, "Applio", context.given(training.RATE))
+    cutting = reader.text("cut_preprocess", "Automatic").capitalize()
+    normalising = reader.text("normalization_mode", "post")
+    chunk = reader.real("chunk_len", 3.0, required=False)
+    split = raw_folder(context, _NumberedFolders(folder=_FOLDER))
+    route = (*split.route, *_intake(context), *_decoding(normalising != "none"), *_lengths(cutting, chunk))
+    buckets = Buckets(training.BOUNDARIES, training.read_batch_size(reader), reader.gpus(), "pruned")
+    options = ("--cut-preprocess", cutting, "--normalization-mode", normalising)
+    options += ("--chunk-len", f"{chunk:.1f}") if cutting == "Simple" else ()
+    launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
+    needs = Needs(speakers=Speakers(count=training.STOCK_SPEAKERS))
+    plain, reading = raw_setup(context, replace(split, route=route), needs, "", _derive), reader.finish()
+    return replace(plain, launch=launch, reading=replace(reading, settings=(RAW_STAGE, *reading.settings)))
+
+
+def _derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    return with_speaker_ids(plain_derive(rows, prober))
+
+
+def _intake(context: Context) -> Iterator[Step]:
+    def lost(gate: Gate) -> Gate:
+        return gate if _is_as_given(context) else notes(gate.check)
+
+    summary = "Files end in something other than .wav, .mp3, .flac or .ogg"
+    ignored = replace(audio.not_wav(), summary=summary, where=~pl.col("audio").str.contains(_TAKEN), detail=None)
+    yield lost(drops(ignored, "Preprocessing passes over them without a word."))
+    named = speakers.speaker_not_a_number()
+    advice = f"If they are all of one voice, move the clips to the top of the folder. Else {named.advice}"
+    yield lost(drops(replace(named, advice=advice), "Preprocessing skips a subfolder whose name is not a number."))
+    beyond = speakers.speaker_out_of_range(training.STOCK_SPEAKERS, "The pretrained model's number of speakers")
+    advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
+    yield Gate(replace(beyond, advice=advice), "crash", "Training will stop with IndexError.")
+    number = pl.col("speaker_id")
+    gaps = number.is_between(number.filter(USED).n_unique(), training.STOCK_SPEAKERS - 1)
+    check = replace(
+        beyond, summary="Speakers' folders are not numbered from 0 without gaps", advice="Renumber them.", where=gaps
+    )
+    yield notes(check, "That trains from a pretrained model, and stops with IndexError without one.")
+
+
+def _decoding(normalises: bool) -> Iterator[Step]:
+    beyond_libsndfile = replace(audio.not_wav(), where=USED & IS_AUDIO & ~pl.col("decodes"))
+    for check in (audio.unreadable_audio(), audio.decoding_fails(), beyond_libsndfile, audio.non_finite_audio()):
+        yield drops(check, _LOST)
+    yield drops(only(normalises, audio.over_full_scale(_LOUDEST)), _LOST)
+    yield drops(only(normalises, only(pl.col("peak") == 0, audio.silent_audio())), _LOST)
+
+
+def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
+    seconds = pl.col("seconds")
+    if cutting == "Simple":
+        yield drops(batches.under_seconds(seconds, chunk, "less than one whole chunk"), "They yield no slice.")
+    yield drops(batches.under_seconds(seconds, _SHORTEST, "too short for the sampler's first bucket"))
+    if cutting == "Skip":
+        advice = 'Choose "Automatic" cutting, or cut them into shorter clips.'
+        yield drops(replace(batches.over_seconds(seconds, _LONGEST), advice=advice))
+    total = seconds.filter(USED).sum()
+    little = batches.nothing_to_train("There is under half a minute of audio", "Add recordings.", total < 30)
+    yield warns(little, "The trainer needs three batches, and may end with a message that there is not enough data.")
+
+
+def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tuple[str, ...]) -> Launch:
+    """Under a name that is new: nothing is ever cleared, so an old one keeps its slices, features and config."""
+    stem = re.sub(r"[^A-Za-z0-9-]+", "-", (context.target or Path()).stem).strip("-") or "voice"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    name = next(name for name in names if not os.path.lexists(context.root / "logs" / name))
+    folder, at = absolute(context.options.out or DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)
+    slicing = words.command([*training.command("preprocess", name), "--dataset-path", folder, *at, *options])
+    extracting = words.command([*training.command("extract", name), *at, "--gpu", 0])
+    step = (
+        f"In the web UI, give a new model name, choose {rate} as the sampling rate and {folder.as_posix()} as the"
+        f' dataset path, and click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:'
+        f"\n`{slicing}`\n`{extracting}`"
+    )
+    return Launch((*training.command("train", name), *arguments), (step,))

@@ -1,0 +1,305 @@
+"""`rvc/train/train.py`. It reads logs/<name>, and takes its batch size from the command line."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.config.read import read_config
+from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.lists import FileList
+from tts_datacheck.formats.plain import commonest_rate
+from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, config, speakers
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_THE_ROW
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked, warns
+from tts_datacheck.simulate.samplers import Buckets, length_counts, outgrows_batch
+from tts_datacheck.trainers.base import AudioFormat, Caches, Feature, Launch, Needs, Sampler, Setup, Speakers
+from tts_datacheck.trainers.settings.acoustics import TRAINING_KEYS, read_acoustics
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, features, lists, unit_lists
+from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, with_speaker_ids
+from tts_datacheck.trainers.steps.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
+
+SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
+RATE, WIDTH, BATCH_SIZE, VOCODER = "data.sample_rate", "model.text_enc_hidden_dim", "batch_size", "vocoder"
+BOUNDARIES = (50, *range(100, 1000, 100))
+STOCK_SPEAKERS = 109
+_STOCK_VOCODER = "HiFi-GAN"
+_FEWEST_STEPS, _LARGEST_BATCH = 3, 50
+_STEP = '"Extract Features"'
+_UNITS = Feature("units", "feature in extracted", _STEP, listed="feature_path")
+_TRACKS = (
+    Feature("coarse", "coarse pitch track (f0)", _STEP, listed="f0_path"),
+    Feature("hertz", "pitch track (f0_voiced)", _STEP, listed="f0nsf_path"),
+)
+_KEYS = {key: value for key, value in TRAINING_KEYS.items() if key not in ("train.epochs", "train.log_interval")}
+_TEMPLATE_KEYS = (
+    RATE, "data.hop_length", "data.filter_length", "data.win_length", "data.n_mel_channels", "train.segment_size",
+    "model.upsample_rates", "model.upsample_kernel_sizes",
+)  # fmt: skip
+# What differs between the files in rvc/configs.
+_TEMPLATES = {
+    24000: (24000, 240, 1024, 1024, 80, 8640, [10, 6, 2, 2], [20, 12, 4, 4]),
+    32000: (32000, 320, 1024, 1024, 80, 12800, [10, 8, 2, 2], [20, 16, 4, 4]),
+    40000: (40000, 400, 2048, 2048, 125, 12800, [10, 10, 2, 2], [16, 16, 4, 4]),
+    48000: (48000, 480, 2048, 2048, 128, 17280, [12, 10, 2, 2], [24, 20, 4, 4]),
+}
+_UNDECODABLE = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="load_wav_to_torch")
+_NO_LOWEST_LOSS = Crash("AttributeError", "at the end of the first epoch", "'float' object has no attribute 'detach'")
+_OTHER_WIDTH = Crash("RuntimeError", AT_THE_ROW, says="mat1 and mat2 shapes cannot be multiplied", inside="encoders.py")
+_BLAMES_THE_MODEL = "The trainer ends at start-up, with a message that blames the pretrained model."
+_NOT_ENOUGH = 'The trainer prints "Not enough data present in the training set" and ends. The web UI reports success.'
+_ASSUMED_BATCH = "Applio takes its batch size from the web UI or its command. If that is not 4, give --batch-size."
+_FIXED_PLACE = (
+    "Before you train, put the repair in place with `datacheck fix --apply`: Applio reads its list and config only"
+    " from logs/<name>."
+)
+_LIST_IS_REMADE = f'Start training with the command below or "Start Training". {_STEP} would write the list anew.'
+CRASHES = (crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS),)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    folder: Path
+    loader: unit_lists.Loader
+    sampler: Sampler
+    width: int
+    speakers: int | None  # None if a checkpoint decides
+    skips_bad_steps: bool
+
+
+def setup(context: Context) -> Setup:
+    file = unit_lists.list_of(context)
+    reader = SettingsReader(context)
+    settings = _read_settings(reader, file.parent if file else context.root)
+    sound, cache = settings.loader.sound, settings.loader.cache
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        return cache.measure(with_speaker_ids(rows.with_columns(**sound.lengths(bytes_per_sample=3))), prober)
+
+    arguments = training_arguments(reader, sound.rate, settings.sampler.buckets)
+    is_given = context.options.batch_size or context.given(BATCH_SIZE)
+    return Setup(
+        splits=(lists.list_split(context, FileList(layout=LAYOUT), TRAIN, file, "", _route(settings), LIST),),
+        derive=derive,
+        needs=Needs(
+            audio=AudioFormat(sound.rate, "FLOAT"),
+            speakers=Speakers(count=settings.speakers or STOCK_SPEAKERS),
+            features=settings.loader.features,
+            caches=Caches((".spec.pt",), cache.transform.bins),
+        ),
+        launch=Launch((*command("train", _name(context, file)), *arguments), (_LIST_IS_REMADE,), (_FIXED_PLACE,)),
+        reading=reader.finish(),
+        sampler=settings.sampler,
+        exempt=MUTE,
+        remarks=() if is_given else (_ASSUMED_BATCH,),
+    )
+
+
+def command(step: str, name: str) -> tuple[str, ...]:
+    return ("python", "core.py", step, "--model-name", name)
+
+
+def training_arguments(reader: SettingsReader, rate: int, buckets: Buckets) -> tuple[str, ...]:
+    values = {"--sample-rate": rate, "--batch-size": buckets.batch_size, "--save-every-epoch": 10, "--total-epoch": 200}
+    others = {"--gpu": "-".join(map(str, range(buckets.gpus)))} if buckets.gpus > 1 else {}
+    others |= {"--vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
+    return tuple(str(part) for pair in (*values.items(), *others.items()) for part in pair)
+
+
+def read_batch_size(reader: SettingsReader) -> int:
+    """A repair lowers it as a setting, which therefore goes before the flag."""
+    size, flag = reader.whole(BATCH_SIZE, 4, required=False), reader.context.options.batch_size
+    if flag is None or BATCH_SIZE in reader.context.options.settings:
+        return size
+    reader.note(BATCH_SIZE, flag, Origin.BATCH_SIZE_FLAG)
+    return flag
+
+
+def _name(context: Context, file: Path | None) -> str:
+    """A repair's copy of the list still names the features in the experiment's folder."""
+    folders = (Path(row[1]).parent.parent for row in context.sample(file) if len(row) == len(LAYOUT.fields))
+    named = (folder for folder in (*([file.parent] if file else ()), *folders) if folder.parent.name == "logs")
+    return next((folder.name for folder in named if not folder.name.startswith("mute")), "NAME")
+
+
+def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
+    sliced_at = commonest_rate(replace(reader.context, target=folder / SLICES)) if (folder / SLICES).is_dir() else None
+    usual = unit_lists.USUAL
+    if reader.config is None and sliced_at in _TEMPLATES:
+        usual = replace(usual, **dict(zip(("rate", "hop", "fft", "window", "mels", "segment"), _TEMPLATES[sliced_at])))  # type: ignore[arg-type]  # noqa: B905
+    sound = read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
+    if sliced_at in _TEMPLATES:
+        reader.add(Gate(_outdated_config(sound.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
+    sampler = read_sampler(
+        reader,
+        (SCRIPT,),
+        ("rvc/train/data_utils.py",),
+        batch_size=read_batch_size(reader),
+        gpus=reader.gpus(),
+        frame_seconds=sound.frame_seconds * 3 / 4,
+        stock=BOUNDARIES,
+    )
+    cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=None)
+    return _Settings(
+        folder,
+        unit_lists.Loader(sound, cache, _UNITS, _TRACKS),
+        replace(sampler, buckets=replace(sampler.buckets, fewest_steps=_FEWEST_STEPS), settings_name="config"),
+        reader.whole(WIDTH, 768, required=False),
+        _speaker_count(reader, folder, _is_pretrained(reader, sound.rate)),
+        _stored(reader.context.root / "assets/config.json").get("precision") == "fp16",
+    )
+
+
+def _outdated_config(configured: int, sliced_at: int) -> Check:
+    summary = f"The slices are at {sliced_at} Hz, but the config is for {configured} Hz"
+    advice = f"Extraction never replaces a config. Delete it and run {_STEP} again, or let `datacheck fix` correct it."
+    edits = map(Edit.of, _TEMPLATE_KEYS, _TEMPLATES[sliced_at])
+    return config.inconsistent_keys(summary, advice, configured != sliced_at, *edits)
+
+
+def _is_pretrained(reader: SettingsReader, rate: int) -> bool:
+    root = reader.context.root
+    folder = root / "rvc/models/pretraineds" / (reader.text(VOCODER) or _STOCK_VOCODER).lower()
+    files = (folder / f"f0{network}{rate // 1000}k.pth" for network in "GD")
+    absent = next((file for file in files if not os.path.isfile(file)), None)
+    step = "`python core.py prerequisites`"
+    check = feature_rules.missing_step(absent or folder, step, "", bool(absent) and os.path.isfile(root / SCRIPT))
+    then = "Unless you choose pretrained files of your own, the trainer starts from nothing, without a word."
+    reader.add(warns(check, then))
+    return absent is None
+
+
+def _speaker_count(reader: SettingsReader, folder: Path, is_pretrained: bool) -> int | None:
+    count, counted = reader.whole("model.spk_embed_dim", STOCK_SPEAKERS), _stored(folder / "model_info.json")
+    if any(folder.glob("G_*.pth")):
+        return None
+    if is_pretrained:
+        reader.note("speakers", STOCK_SPEAKERS, "the stock pretrained generator")
+        return STOCK_SPEAKERS
+    if type(listed := counted.get("speakers_id")) is int and listed > 0 and "embedder_model" in counted:
+        reader.note("speakers", listed, "model_info.json, as no pretrained generator was found")
+        return listed
+    return count
+
+
+def _stored(path: Path) -> dict[str, object]:
+    """The trainer does without these files if it cannot read them."""
+    try:
+        return read_config(path).data
+    except DatacheckError:
+        return {}
+
+
+def _route(settings: _Settings) -> Iterator[Step]:
+    yield lambda state: _first_slice(state, settings)
+    yield from settings.loader.start_up(LAYOUT, "Applio")
+    yield from bucket_steps(settings.sampler, too_few=lambda state: _count_steps(state, settings.sampler.buckets))
+    yield from _feature_steps(settings)
+    yield from _audio_steps(settings.loader)
+    yield from _length_steps(settings.loader, settings.sampler.buckets.batch_size)
+    yield from _speaker_steps(settings.speakers)
+    for check in (audio.non_finite_audio(), *map(features.non_finite, settings.loader.features)):
+        yield _non_finite_step(check, settings)
+
+
+def _first_slice(state: Walk, settings: _Settings) -> None:
+    """The script tries the rate of whichever slice the system lists first, be it in the list or not."""
+    rate, first = settings.loader.sound.rate, next((settings.folder / SLICES).glob("[!.]*.wav"), None)
+    if first is None or state.rows.select(((pl.col("rate") != rate) & ~MUTE).mean()).item() == 1:
+        return
+    listed = state.rows.filter(pl.col("anchor") == first.as_posix())["rate"]
+    found = listed[0] if len(listed) else probe_header(first.as_posix()).get("rate")
+    summary = f"The first file in {SLICES}, {first.name}, is at {found} Hz, and the config is for {rate} Hz"
+    advice = "`datacheck fix` converts it." if len(listed) else "Move it out of that folder: the list does not name it."
+    check = replace(audio.wrong_rate(rate), summary=summary, advice=advice, where=found not in (None, rate))
+    state.meet(Gate(check, "crash", _BLAMES_THE_MODEL))
+
+
+def _count_steps(state: Walk, buckets: Buckets) -> None:
+    rows, steps = state.rows, state.batching.steps if state.batching else 0
+    if steps >= _FEWEST_STEPS or rows.select((USED & ~ON_DISK).any()).item():
+        return
+    state.batching = state.batching and replace(state.batching, starts=False)
+    if rows.select((USED & ~MUTE).any()).item():
+        counts, sizes = length_counts(rows), range(min(buckets.batch_size, _LARGEST_BATCH), 0, -1)
+        enough = (size for size in sizes if replace(buckets, batch_size=size).epoch(counts).steps >= _FEWEST_STEPS)
+        check = batches.too_few_steps(steps, _FEWEST_STEPS, next((Edit.of(BATCH_SIZE, size) for size in enough), None))
+    elif rows.is_empty():
+        advice = f"Run {_STEP} again, and read its console: it reports success even if it fails."
+        check = batches.nothing_to_train("The list is empty", advice)
+    else:
+        advice = 'Cure what leaves the rows out. For long recordings, preprocess again with "Automatic" cutting.'
+        check = batches.nothing_to_train("No row with a voice reaches a batch", advice)
+    state.meet(Gate(check, "crash", _NOT_ENOUGH))
+
+
+def _feature_steps(settings: _Settings) -> Iterator[Step]:
+    for feature in settings.loader.features:
+        yield from features.loading_steps(feature)
+    wrong = (rank("units") != 2) | (dimension("units", 1) != settings.width)
+    yield crashes(features.wrong_shape(_UNITS, f"[frames, {settings.width}] as {WIDTH} says", wrong), _OTHER_WIDTH)
+    yield from settings.loader.coarse_steps()
+
+
+def _audio_steps(loader: unit_lists.Loader) -> Iterator[Step]:
+    yield from audio_steps.soundfile_steps(_UNDECODABLE)
+    yield from loader.rate_steps()
+    yield from caches.stereo_steps()
+    yield audio_steps.level_gate(1.0, pl.col("integer_scale"))
+    yield from loader.cache_name_steps(pl.col("decodes"), replace(_UNDECODABLE, when="at its second visit"))
+    yield loader.cache.wrong_bins()
+    yield from loader.cache.wrong_content()
+    yield from loader.sound_steps()
+
+
+def _length_steps(loader: unit_lists.Loader, batch_size: int) -> Iterator[Step]:
+    """Everything is cut to the shorter of units and spectrogram. If both are stale, that can exceed the audio."""
+    sound, seen = loader.sound, pl.min_horizontal(UNIT_FRAMES, caches.FRAMES)
+    fatal = outgrows_batch(seen, pl.col("spec_frames"), batch_size) | (seen <= sound.segment_frames - 3)
+    yield crashes(only(fatal, loader.cache.wrong_length()), audio_steps.SLICING)
+    yield damages(only(~fatal, loader.cache.wrong_length()), "The trainer learns from them in place of the audio.")
+    yield from loader.length_steps()
+    yield damages(loader.long_units(), "It is of an older slice, and the trainer learns from it with no error.")
+    own = pl.min_horizontal(UNIT_FRAMES, "spec_frames")
+    short = only(~loader.short_units().where, batches.under_segment(own, sound.segment_frames, sound.hop / sound.rate))
+    yield crashes(only(own <= sound.segment_frames - 3, short), audio_steps.SLICING)
+    yield warns(only(own > sound.segment_frames - 3, short), "They get by on a longer clip's padding.")
+
+
+def _speaker_steps(count: int | None) -> Iterator[Step]:
+    several, named = pl.col("speaker").drop_nulls().n_unique() > 1, speakers.speaker_not_a_number()
+    yield damages(only(several, named), "The trainer prints a message, and learns them all as speaker 0.")
+    yield warns(only(~several, named), "The trainer prints a message for each, and takes them for speaker 0.")
+    if count is None:
+        yield unchecked("Speaker numbers, as the newest G_*.pth decides how many there are", pl.col("speaker_id") > 0)
+    else:
+        advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
+        check = replace(speakers.speaker_out_of_range(count, "The model's number of speakers"), advice=advice)
+        yield crashes(check, OUTSIDE_EMBEDDING)
+
+
+def _non_finite_step(check: Check, settings: _Settings) -> Step:
+    """If the very first loss is NaN, so are all later ones, and the script never has a lowest one to print."""
+
+    def step(state: Walk) -> None:
+        if settings.skips_bad_steps:
+            return state.meet(damages(check, "Every step that holds one is skipped."))
+        matters = state.rows.select(pl.any_horizontal(check.where).any()).item()
+        first = settings.sampler.buckets.first_step(state.rows, 1, loader_shuffles=False) if matters else []
+        state.meet(crashes(only(pl.col("row").is_in(first), check), _NO_LOWEST_LOSS))
+        then = "The model's weights turn into NaN, with no error."
+        return state.meet(damages(only(~pl.col("row").is_in(first), check), then))
+
+    return step

@@ -1,0 +1,56 @@
+"""DDSP-SVC. It has no list: every clip in a folder is a row."""
+
+import os
+from pathlib import Path
+
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Detect, Fit, Trainer
+from tts_datacheck.trainers.ddsp_svc import folders, route, settings
+
+
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+    home = folders.training_folder(target)
+    is_near = home is not None and target in (home, home.parent, home / folders.AUDIO)
+    return Fit.CERTAIN if home and is_near and folders.is_prepared(home) else Fit.NO
+
+
+def _own_corpus(context: Context) -> Fit:
+    """Others call a folder train/audio too, but those have transcripts, or do not lie in `data`."""
+    home = folders.training_folder(context.target) if context.target else None
+    if home is None:
+        return Fit.NO
+    if home.parts[-2:] != ("data", "train"):
+        return Fit.LIKELY
+    near = (path for folder in (home.parent, home, home / folders.AUDIO) for path in folder.glob("*.*"))
+    has_texts = any(path.suffix in (".txt", ".lab", ".csv", ".tsv", ".json", ".jsonl") for path in near)
+    return Fit.LIKELY if has_texts else Fit.CERTAIN
+
+
+def _own_config(target: Path) -> Path | None:
+    home = folders.training_folder(target)
+    places = (folder / "config.yaml" for folder in (home.parents[:2] if home else ()))
+    return next(filter(os.path.isfile, places), None)
+
+
+DDSP_SVC = Trainer(
+    name="ddsp-svc",
+    title="DDSP-SVC",
+    upstream="yxlllc/DDSP-SVC",
+    commit="88f157c",
+    setup=route.setup,
+    programs=tuple(dict.fromkeys(settings.SCRIPTS.values())),
+    detect=Detect(
+        keys=[["data.block_size", settings.TRAIN_PATH], ["data.block_size", settings.VALID_PATH]],
+        data=data_fit,
+        own_corpus=_own_corpus,
+        marks=("train_reflow.py", "ddsp/vocoder.py"),
+        traces=r"ddsp.svc|train_reflow\.py|reflow/",
+        code=(r"data_loaders\.py:(get_data_loaders|get_data)",),
+        data_keys=(settings.TRAIN_PATH, settings.VALID_PATH),
+        own_config=_own_config,
+    ),
+    aliases=("ddsp",),
+    first_config=lambda corpus: next(corpus.root.glob(settings.TEMPLATE), None),
+    crashes=route.CRASHES,
+    needs_text=False,
+)

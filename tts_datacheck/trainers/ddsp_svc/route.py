@@ -1,0 +1,314 @@
+"""What preprocess.py and the three training scripts do with the clips. They convert any audio themselves."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.options import DEFAULT_OUT
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.context import Context
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, config, speakers, splits
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.simulate.route import (
+    Step,
+    Walk,
+    as_whole,
+    crashes,
+    damages,
+    drops,
+    notes,
+    only,
+    stops,
+    unchecked,
+    walk,
+    warns,
+)
+from tts_datacheck.simulate.samplers import plain_batches
+from tts_datacheck.trainers.base import Feature, Launch, Needs, Setup, Speakers, Split, Stage, Validation
+from tts_datacheck.trainers.ddsp_svc import folders, shifts
+from tts_datacheck.trainers.ddsp_svc import settings as keys
+from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
+from tts_datacheck.trainers.ddsp_svc.settings import Settings
+from tts_datacheck.trainers.settings.acoustics import resampled
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import features
+from tts_datacheck.trainers.steps.raw import RAW_STAGE
+
+_MARGIN = 0.1  # seconds that a clip needs beyond one crop
+_SHORTEST_CROP = 1.0  # that a repair would choose
+_LONGEST_RUN = 990  # of short clips, each of which takes a level of Python's 1,000
+_SLACK_FRAMES = 2
+_VALIDATING = "at the first validation, which train.interval_val sets"
+_NO_ROWS = Crash("ValueError", AT_START, says="num_samples should be a positive integer")
+_BAD_SPEAKER = Crash("ValueError", AT_START, says="spk_id must be a positive integer from 1 to n_spk")
+_ENDLESS = Crash("RecursionError", "at the first batch", "maximum recursion depth", "data_loaders.py:__getitem__")
+_NO_SCORES = Crash("ZeroDivisionError", _VALIDATING, says="division by zero", inside="solver.py:test")
+_NO_FEATURE = Crash("FileNotFoundError", AT_START, r"[/\\](f0|volume|aug_vol|mel|aug_mel|units)[/\\].*\.npy'")
+_SHORT_CROP = Crash(
+    "RuntimeError", "sooner or later, as it crops at random", "stack expects each tensor to be equal size"
+)
+_UNEVEN = Crash("RuntimeError", _VALIDATING, says="size of tensor a .* must match", inside="solver.py:test")
+_OTHER_WIDTH = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input\[.*\] to have \d+ channels")
+_NAN = Crash("ValueError", "when a crop holds one", says=r"\[x\] nan \w*loss")
+_UNDECODABLE = Crash("NoBackendError", "when it opens such a file", says="^$")
+_NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is not finite")
+_REMAKE = f"Run {STEP} again."
+CRASHES = (
+    crashes(feature_rules.missing_step(Path(shifts.FILE), STEP, "", True), folders.NO_TABLE),
+    crashes(batches.under_seconds(pl.col("seconds"), 2.1, "the crop and a tenth of a second"), _ENDLESS),
+    crashes(speakers.speaker_folder(2, keys.SPEAKERS, pl.lit(True)), _BAD_SPEAKER),
+)
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context, keys.IS_NONE)
+    settings, (training, validation) = keys.read_settings(reader), _folders(reader)
+    # With only a config, the question is what training will do now.
+    is_raw = bool(context.foreign or (context.target and not folders.is_prepared(training)))
+    has_features = not is_raw and (folders.is_prepared(training) or not os.path.isdir(training / folders.AUDIO))
+    form = ClipFolder(settings=settings, has_features=has_features)
+    if not has_features:
+        reader.add(crashes(settings.other_width(), _OTHER_WIDTH), keys.WIDTH)
+    if not (is_raw or has_features):
+        never_ran = feature_rules.missing_step(
+            training / settings.features[0], STEP, ", as nothing is preprocessed", True
+        )
+        reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else _NO_FEATURE))
+    reading = reader.finish()
+    return Setup(
+        splits=(
+            Split(
+                name=TRAIN,
+                format=form,
+                path=context.target if context.foreign else training,
+                route=tuple(_training(context, form)),
+                output="data/train",
+                config_key=keys.TRAIN_PATH,
+                foreign=context.foreign,
+            ),
+            Split(
+                name=VALIDATION,
+                format=form,
+                path=None if context.foreign else validation,
+                route=tuple(_validation(form)),
+                output="data/val",
+                config_key=keys.VALID_PATH,
+            ),
+        ),
+        derive=lambda rows, prober: _derive(rows, prober, form),
+        needs=Needs(
+            speakers=Speakers(keys.SPEAKERS, settings.speakers, first=1), validation=Validation(least=1, usual=2)
+        ),
+        launch=_launch(context, form),
+        stage=Stage.TRAINING if has_features else Stage.RAW,
+        reading=reading if has_features else replace(reading, settings=(RAW_STAGE, *reading.settings)),
+    )
+
+
+def _folders(reader: SettingsReader) -> tuple[Path, Path]:
+    context = reader.context
+    training = keys.named_folder(reader, keys.TRAIN_PATH, "data/train")
+    validation = keys.named_folder(reader, keys.VALID_PATH, "data/val")
+    given = folders.training_folder(context.target) if context.target and not context.foreign else None
+    if given and not (os.path.isdir(training) and os.path.samefile(given, training)):
+        other = list_rules.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
+        reader.add(warns(other, "The trainer reads the config's."), keys.TRAIN_PATH)
+        training, validation = given, given.parent / "val"
+    return training, (context.options.val and folders.training_folder(context.options.val)) or validation
+
+
+def _derive(rows: pl.DataFrame, prober: Prober, form: ClipFolder) -> pl.DataFrame:
+    settings = form.settings
+    number = pl.when("rewritten").then(pl.col("speaker").cast(pl.Int64, strict=False))
+    rows = rows.with_columns(
+        spec_frames=resampled(settings.rate) // settings.block,
+        speaker_id=number.otherwise(folders.number_as_read(pl.col("clip"))) if settings.speakers > 1 else "speaker_id",
+    )
+    for kind in settings.features if form.has_features else ():
+        rows = prober.feature(rows, kind, folders.feature_path(kind))
+    return rows
+
+
+def _feature(kind: str) -> Feature:
+    return Feature(kind, f"file in {kind}", STEP)
+
+
+def _shortest_feature(settings: Settings) -> pl.Expr:
+    return pl.min_horizontal(dimension(kind, 0) for kind in settings.features)
+
+
+def _is_short(form: ClipFolder) -> pl.Expr:
+    settings = form.settings
+    if not settings.counts_frames:
+        return pl.col("seconds") < settings.duration + _MARGIN
+    return (_shortest_feature(settings) if form.has_features else pl.col("spec_frames")) < settings.crop
+
+
+def _too_short(form: ClipFolder) -> Check:
+    settings = form.settings
+    least, why = (settings.duration, "") if settings.counts_frames else (settings.duration + _MARGIN, " and 0.1 s more")
+    return replace(
+        batches.under_seconds(pl.col("seconds"), least, f"which is {keys.DURATION}{why}"), where=_is_short(form)
+    )
+
+
+def _start_up(form: ClipFolder) -> Iterator[Step]:
+    settings = form.settings
+    summary = f"Files have an ending that is not among {keys.ENDINGS} ({', '.join(settings.endings)}), in that case"
+    advice = f"Add their ending there, and run {STEP}."
+    ignored = replace(audio.not_wav(), summary=summary, where=~form.is_taken(pl.col("audio")), detail=None)
+    if form.has_features:  # a copy would have no features
+        ignored = replace(
+            feature_rules.missing_row("", "", ~form.is_taken(pl.col("audio"))), summary=summary, advice=advice
+        )
+    yield drops(ignored)
+    yield crashes(audio.missing_audio(), Crash("FileNotFoundError", AT_START))
+    if not (settings.counts_frames and form.has_features):
+        yield from audio_steps.decoder_steps(_UNDECODABLE)
+    if settings.speakers > 1:
+        outside = ~pl.col("speaker_id").is_between(1, settings.speakers).fill_null(False)
+        yield crashes(speakers.speaker_folder(settings.speakers, keys.SPEAKERS, outside), _BAD_SPEAKER)
+    if not form.has_features:
+        yield crashes(audio.non_finite_audio(), _NOT_FINITE)
+        yield drops(audio.silent_audio(), "Preprocessing finds no pitch in them, and moves them into the folder skip.")
+        return
+    lacks_all = pl.all_horizontal(pl.col(f"{kind}_state") != "ok" for kind in settings.features)
+    yield _new_clips(lacks_all)
+    for kind in settings.features:
+        is_lazy = kind not in ("f0", "volume", "aug_vol") and not (settings.caches_all or settings.counts_frames)
+        missing, *others = features.loading_steps(_feature(kind))
+        assert isinstance(missing, Gate)
+        is_opened = ~lacks_all & ~_is_short(form) if is_lazy else ~lacks_all
+        yield crashes(only(is_opened, missing.check), replace(_NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
+        yield from others
+
+
+def _new_clips(lacks_all: pl.Expr) -> Gate:
+    check = replace(features.missing(_feature("f0")), summary="Clips have no features", detail=None)
+    return crashes(only(lacks_all, check), _NO_FEATURE, "They were probably added after preprocessing.")
+
+
+def _training(context: Context, form: ClipFolder) -> Iterator[Step]:
+    settings, short = form.settings, _is_short(form)
+    yield from _start_up(form)
+    advice = f"Put them under the folder audio of {keys.TRAIN_PATH}, with an ending that {keys.ENDINGS} has."
+    yield crashes(batches.nothing_to_train("There are no training clips", advice, ~USED.any()), _NO_ROWS)
+    yield plain_batches(settings.batch_size)
+    yield lambda state: _voices(state, settings, is_meant=bool(context.foreign))
+    yield lambda state: _fit_the_config(state, context, form)
+    run = short.filter(USED).rle().struct
+    endless = short.filter(USED).all() | (run.field("len").filter(run.field("value")).max() >= _LONGEST_RUN)
+    yield crashes(only(endless.fill_null(False), _too_short(form)), _ENDLESS, "It looks for a longer clip for ever.")
+    yield stops(endless.fill_null(False) & short, "filtered")
+    yield drops(_too_short(form), "The trainer takes the next longer clip in their place, without a word.")
+    if form.has_features:
+        yield from _shift_steps(settings)
+        yield from _crop_steps(settings)
+        yield from _model_steps(settings)
+    else:
+        yield unchecked("Training itself, as the data is not yet preprocessed")
+    yield warns(audio.truncated_audio())
+
+
+def _voices(state: Walk, settings: Settings, is_meant: bool) -> None:
+    """A corpus names its speakers. Subfolders of the user's own may be no more than their order."""
+    count = state.rows["speaker"].drop_nulls().n_unique()
+    if count > max(settings.speakers, 1) and settings.speakers <= 1:
+        check, then = speakers.speaker_count(count, keys.SPEAKERS, settings.speakers), "They are learnt as one voice."
+        advice = f"If they are different voices, name the folders 1, 2 and so on, and set {keys.SPEAKERS} to {count}."
+        summary = f"The clips lie in {count} folders, but {keys.SPEAKERS} is {settings.speakers}"
+        state.meet(
+            warns(check, then) if is_meant else notes(replace(check, summary=summary, advice=advice, edits=()), then)
+        )
+
+
+def _fit_the_config(state: Walk, context: Context, form: ClipFolder) -> None:
+    """Where most rows are at fault, it is the config that is. That is a finding about no split."""
+    settings, rows, gates = form.settings, state.rows.filter(USED), []
+    short, usual = rows.select(_is_short(form).mean(), pl.col("seconds").quantile(0.1, "lower").alias("usual")).row(0)
+    if short and short > 0.5 and usual:
+        fitting = next(
+            tenths / 10 for tenths in range(math.floor(usual * 10), -2, -1) if tenths / 10 + _MARGIN <= usual
+        )
+        summary = f"{keys.DURATION} is {settings.duration:g}, which {short:.0%} of the clips are too short for"
+        advice = f"Cut longer clips, or set it to {fitting:g}, as `datacheck fix` does."
+        applies = _SHORTEST_CROP <= fitting < settings.duration
+        gates.append(warns(config.inconsistent_keys(summary, advice, applies, Edit.of(keys.DURATION, fitting))))
+    if form.has_features and rows.select((dimension("units", 1) == settings.encoder_width).mean()).item() == 1:
+        gates.append(crashes(settings.other_width(), _OTHER_WIDTH))
+    state.findings += walk(None, context.config.path if context.config else None, rows.clear(), gates).findings
+
+
+def _shift_steps(settings: Settings) -> Iterator[Step]:
+    if not settings.has_mels:
+        return
+    has_table = pl.col("shift_misnamed").is_not_null() | pl.col("rewritten")
+    lacking = has_table & pl.col("shift").is_null() & (pl.col("f0_state") == "ok")
+    yield crashes(replace(feature_rules.missing_row(shifts.FILE, STEP, lacking), advice=_REMAKE), folders.NO_SHIFT)
+    misnamed = pl.col("shift_misnamed") & pl.col("shift").is_not_null() & ~pl.col("rewritten")
+    summary = f"{shifts.FILE} names clips with the slashes of another system"
+    yield crashes(feature_rules.bad_table(summary, "`datacheck fix` writes it anew.", misnamed), folders.NO_SHIFT)
+
+
+def _stale(settings: Settings, where: pl.Expr) -> Check:
+    found, frames = _shortest_feature(settings), pl.col("spec_frames")
+    check = feature_rules.stale_feature("", STEP, found, frames, where & ((found - frames).abs() > _SLACK_FRAMES))
+    return replace(check, summary="The features do not fit the clip's length", advice=_REMAKE)
+
+
+def _crop_steps(settings: Settings) -> Iterator[Step]:
+    """The crop's start is drawn from the length of the audio, and may lie beyond the end of the features."""
+    last_start = ((pl.col("seconds") - settings.duration - _MARGIN) * settings.rate / settings.block).floor()
+    overruns = (last_start + settings.crop > _shortest_feature(settings)) & (not settings.counts_frames)
+    yield crashes(_stale(settings, overruns), _SHORT_CROP)
+    yield damages(_stale(settings, ~overruns), "The trainer learns from the old features, without a word.")
+
+
+def _model_steps(settings: Settings) -> Iterator[Step]:
+    wrong = (rank("units") != 2) | (dimension("units", 1) != settings.width)
+    check = features.wrong_shape(_feature("units"), f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
+    yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), _OTHER_WIDTH)
+    for kind in settings.features:
+        yield crashes(replace(features.non_finite(_feature(kind)), advice=_REMAKE), _NAN)
+
+
+def _validation(form: ClipFolder) -> Iterator[Step]:
+    settings, short = form.settings, _is_short(form)
+    yield from _start_up(form)
+    yield crashes(as_whole(~USED.any(), splits.empty_validation()), _NO_SCORES)
+    yield crashes(only(short.filter(USED).all(), _too_short(form)), replace(_ENDLESS, when=_VALIDATING))
+    yield stops(short.filter(USED).all() & short, "filtered")
+    yield drops(_too_short(form))
+    if form.has_features:
+        is_longer = (_shortest_feature(settings) < pl.col("spec_frames")) & (not settings.counts_frames)
+        yield crashes(_stale(settings, is_longer), _UNEVEN)
+        yield damages(_stale(settings, ~is_longer), "")
+        yield from (step for step in _model_steps(settings) if isinstance(step, Gate) and step.raises != _NAN)
+
+
+def _launch(context: Context, form: ClipFolder) -> Launch:
+    train = ("python", form.settings.script, "-c", "{config}" if context.config else keys.TEMPLATE)
+    written = absolute(context.options.out or DEFAULT_OUT)
+    steps = (
+        () if form.has_features else (f"In the checkout, first run {STEP} with the same -c as the training command.",)
+    )
+    if context.config:
+        return Launch(train, steps)
+    pointing = (
+        f"Before that, set {keys.TRAIN_PATH} in {keys.TEMPLATE} to {(written / 'data/train').as_posix()}, and"
+        f" {keys.VALID_PATH} to {(written / 'data/val').as_posix()}. If the clips lie in a numbered folder for each"
+        f" speaker, set {keys.SPEAKERS} to their number. With --config, `datacheck fix` writes all that for you."
+    )
+    return Launch(train, steps, (pointing,))

@@ -1,0 +1,150 @@
+"""DDSP-SVC's YAML config, in which an absent key is None."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tts_datacheck.config.read import MISSING, read_config
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Check, Crash, Edit
+from tts_datacheck.rules import config, features
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import crashes
+from tts_datacheck.trainers.settings.reader import SettingsReader
+
+TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"
+SPEAKERS, WIDTH, ENDINGS = "model.n_spk", "data.encoder_out_channels", "data.extensions"
+TEMPLATE = "configs/reflow.yaml"
+IS_NONE = Crash("TypeError", "as soon as it needs the key")
+_PLAIN_SCRIPT = "train.py"
+SCRIPTS = {
+    "RectifiedFlow": "train_reflow.py",
+    **dict.fromkeys(("Diffusion", "DiffusionNew", "DiffusionFast"), "train_diff.py"),
+    **dict.fromkeys(("Sins", "CombSub", "CombSubFast", "CombSubSuperFast"), _PLAIN_SCRIPT),
+}
+_ENCODER_WIDTHS = {
+    **dict.fromkeys(("hubertsoft", "hubertbase", "contentvec", "cnhubertsoftfish"), 256),
+    **dict.fromkeys(("hubertbase768", "hubertbase768l12", "contentvec768", "contentvec768l12"), 768),
+    "hubertlarge1024l24": 1024,
+}
+_UNKNOWN_MODEL = Crash("ValueError", AT_START, says=r"\[x\] Unknown Model")
+_NO_MODEL_FILE = Crash("FileNotFoundError", AT_START, says=r"model_\d+\.pt", inside="load_model")
+
+
+@dataclass(frozen=True)
+class Settings:
+    rate: int
+    block: int
+    duration: float
+    endings: tuple[str, ...]
+    encoder: str
+    width: int
+    speakers: int
+    batch_size: int
+    script: str
+    caches_all: bool
+    counts_frames: bool  # as branch 6.1 does, which never opens the audio
+
+    @property
+    def has_mels(self) -> bool:
+        return self.script != _PLAIN_SCRIPT
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Their folders, in the order in which the loader opens them."""
+        return ("f0", "volume", "aug_vol", "mel", "aug_mel", "units") if self.has_mels else ("f0", "volume", "units")
+
+    @property
+    def crop(self) -> int:
+        return int(self.duration * self.rate / self.block)
+
+    @property
+    def encoder_width(self) -> int | None:
+        return _ENCODER_WIDTHS.get(self.encoder)
+
+    def other_width(self) -> Check:
+        summary = f"The encoder {self.encoder} makes units {self.encoder_width} wide, but {WIDTH} is {self.width}"
+        advice = f"Set it to {self.encoder_width}, as `datacheck fix` does. A pretrained model must be as wide."
+        differs = self.encoder_width not in (None, self.width)
+        return config.inconsistent_keys(summary, advice, differs, Edit.of(WIDTH, self.encoder_width))
+
+
+def read_settings(reader: SettingsReader) -> Settings:
+    root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
+    check = config.wrong_value("model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
+    reader.add(crashes(check, _UNKNOWN_MODEL), "model.type")
+    is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
+    settings = Settings(
+        rate=reader.whole("data.sampling_rate", 44100),
+        block=reader.whole("data.block_size", 512),
+        duration=reader.real(DURATION, 2),
+        endings=_read_endings(reader),
+        encoder=reader.text("data.encoder"),
+        width=reader.whole(WIDTH, 768, required=False),
+        speakers=reader.whole(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
+        batch_size=reader.batch_size("train.batch_size", 48),
+        script=SCRIPTS.get(str(model), SCRIPTS["RectifiedFlow"]),
+        caches_all=reader.switch("train.cache_all_data", reader.config is None),
+        counts_frames=is_later or (reader.context.given("model.n_aux_layers") is not None and model == "RectifiedFlow"),
+    )
+    reader.known |= {tuple(key.split(".")) for key in (SPEAKERS, "model.n_aux_layers")}
+    reader.note("branch", "6.1" if settings.counts_frames else "master", "the config's keys and the checkout")
+    _check_checkpoints(reader)
+    _check_vocoder(reader, settings)
+    return settings
+
+
+def _read_endings(reader: SettingsReader) -> tuple[str, ...]:
+    endings = reader.value(ENDINGS, ["wav"])
+    given = endings if isinstance(endings, list) else [endings or "wav"]
+    meant = [str(ending).lstrip("*.") for ending in given]
+    check = config.wrong_value(
+        ENDINGS,
+        endings,
+        "a list of endings without dots",
+        not any(map(given.__contains__, meant)) or given is not endings,
+        meant or ["wav"],
+    )
+    reader.add(crashes(check, IS_NONE if endings is None else Crash("ValueError", AT_START)), ENDINGS)
+    return tuple(meant or ["wav"])
+
+
+def named_folder(reader: SettingsReader, key: str, default: str) -> Path:
+    named = reader.value(key, MISSING if reader.context.target else default, reader.context.target is None, False)
+    return reader.context.resolve(named) or reader.context.root / default
+
+
+def _check_checkpoints(reader: SettingsReader) -> None:
+    """Any .pt file makes it load model_<the highest number>.pt, and 0 if no name holds a number."""
+    folder = reader.context.resolve(reader.value("env.expdir", "", required=False, shown=False))
+    files = sorted(folder.rglob("*.pt")) if folder and os.path.isdir(folder) else []
+    if (
+        folder
+        and files
+        and not any(re.fullmatch(r"model_\d+\.pt", path.relative_to(folder).as_posix()) for path in files)
+    ):
+        check = replace(
+            features.missing_step(folder / "model_0.pt", "", f", though {words.shown(files[0])} does", True),
+            advice="Rename a pretrained model to model_0.pt, or move it out of that folder.",
+        )
+        reader.add(crashes(check, _NO_MODEL_FILE))
+
+
+def _check_vocoder(reader: SettingsReader, settings: Settings) -> None:
+    model = reader.context.resolve(reader.value("vocoder.ckpt", "", required=False, shown=False))
+    if model is None or not settings.has_mels:
+        return
+    try:
+        vocoder = read_config(model.parent / "config.json")
+    except DatacheckError:
+        return
+    rate, block = vocoder.get("sampling_rate", settings.rate), vocoder.get("hop_size", settings.block)
+    summary = (
+        f"The vocoder is for {rate} Hz and blocks of {block}, but the config has {settings.rate} and {settings.block}"
+    )
+    advice = "Set data.sampling_rate and data.block_size to the vocoder's, and run preprocess.py again."
+    check = config.inconsistent_keys(summary, advice, (rate, block) != (settings.rate, settings.block))
+    then = "Preprocessing prints one line, and writes no mel files."
+    reader.add(crashes(check, Crash("FileNotFoundError", AT_START), then), "data.sampling_rate")

@@ -1,0 +1,124 @@
+"""The lists of RVC and Applio, whose rows name a clip, its speech units, two pitch tracks and a speaker."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.lists import NO_FILE
+from tts_datacheck.formats.plain import commonest_rate
+from tts_datacheck.rules import audio
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules.features import dimension
+from tts_datacheck.simulate.moments import AT_THE_ROW
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.base import Feature
+from tts_datacheck.trainers.settings.acoustics import Acoustics
+from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps.audio import SLICING
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING
+
+LAYOUT = Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
+USUAL = Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
+RATES = (32000, 40000, 48000)
+MUTE = pl.col("path").str.contains(r"[/\\]mute(_spin(-v2)?)?[/\\]")
+_MOST_FRAMES = 900
+UNIT_FRAMES = (2 * dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
+# The encoder's window and stride lose up to four frames, and pitch trackers round differently.
+_SLACK_FRAMES = 6
+_OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
+
+
+@dataclass(frozen=True)
+class Loader:
+    sound: Acoustics
+    cache: caches.SpectrogramCache
+    units: Feature
+    tracks: tuple[Feature, ...]  # the coarse one, then the one in Hz; none for a model without pitch
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (self.units, *self.tracks)
+
+    @property
+    def _frames(self) -> pl.Expr:
+        """At another rate the lengths cannot agree, and converting the clip cures both."""
+        return pl.when(pl.col("rate") == self.sound.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
+
+    def start_up(self, layout: Layout, title: str) -> Iterator[Step]:
+        units = self.units
+        yield from lists.column_steps(layout, lists.crash_with(lists.UNPACKING))
+        yield drops(
+            only(pl.col("feature_path") == "", feature_rules.missing_feature(units.name, units.what, units.step))
+        )
+        yield from lists.path_steps(layout, lists.crash_with(NO_FILE))
+        yield lists.NO_JUNK
+        yield crashes(only(~MUTE, audio.missing_audio()), NO_FILE)
+        restore = f"Restore logs/mute from the {title} download. The web UI adds these rows to every list."
+        yield crashes(only(MUTE, replace(audio.missing_audio(), advice=restore)), NO_FILE)
+
+    def rate_steps(self) -> Iterator[Step]:
+        """The silence is the trainer's own file, which other experiments use too, so it is never converted."""
+        check = audio.wrong_rate(self.sound.rate)
+        yield crashes(only(~MUTE, check), _OTHER_RATE)
+        summary = f"The rows of silence name a file that is not at {self.sound.rate} Hz"
+        advice = f"Choose {self.sound.rate} Hz in the web UI, which then lists the right one."
+        listed = feature_rules.stale_feature("", "", pl.col("rate"), pl.lit(self.sound.rate), MUTE & check.where)
+        yield crashes(replace(listed, summary=summary, advice=advice, detail=check.detail), _OTHER_RATE)
+
+    def cache_name_steps(self, readable: pl.Expr, overwritten: Crash) -> Iterator[Step]:
+        lost = replace(audio.overwrites_audio(), where=readable & audio.NO_WAV_IN_PATH)
+        yield crashes(lost, overwritten, "By then a spectrogram has replaced the recording.")
+        yield crashes(
+            only(readable & audio.WAV_IN_FOLDER, audio.unusable_name()), Crash("FileNotFoundError", AT_THE_ROW)
+        )
+
+    def sound_steps(self) -> Iterator[Step]:
+        yield warns(only(~MUTE, audio.silent_audio()), "They teach the model nothing.")
+        yield warns(audio.truncated_audio())
+
+    def short_units(self) -> Check:
+        return features.stale(self.units, UNIT_FRAMES, self._frames, self._frames - _SLACK_FRAMES > UNIT_FRAMES)
+
+    def long_units(self) -> Check:
+        return features.stale(self.units, UNIT_FRAMES, self._frames, self._frames + 2 * _SLACK_FRAMES < UNIT_FRAMES)
+
+    def length_steps(self) -> Iterator[Step]:
+        fatal = self.sound.segment_frames - 3 >= UNIT_FRAMES
+        yield crashes(only(fatal, self.short_units()), SLICING)
+        yield damages(only(~fatal, self.short_units()), "The trainer cuts the audio to match, without a word.")
+        for track in self.tracks:
+            length = dimension(track.name, 0)
+            short = features.stale(track, length, self._frames, length < self._frames - _SLACK_FRAMES)
+            yield damages(short, "The trainer pads it with zeros.")
+
+    def coarse_steps(self) -> Iterator[Step]:
+        outside = (pl.col("coarse_most") > 255) | (pl.col("coarse_least") < 0)
+        for track in self.tracks[:1]:
+            check = feature_rules.bad_feature_values(track.what, track.step, "numbers outside 0 to 255", outside)
+            yield crashes(check, OUTSIDE_EMBEDDING)
+
+
+def list_of(context: Context) -> Path | None:
+    place = context.target or (context.config.path.parent if context.config else None)
+    return place / "filelist.txt" if place and place.is_dir() else place
+
+
+def own_config(target: Path) -> Path:
+    return (target if target.is_dir() else target.parent) / "config.json"
+
+
+def rate_to_train_at(context: Context, title: str, configured: object) -> int:
+    """For recordings: their own rate if the trainer offers it, and its highest for any above that."""
+    if context.options.sample_rate not in (None, *RATES):
+        raise DatacheckError(f"{title} trains at {words.some(RATES)} Hz. Give one of these with --sample-rate.")
+    source = min(commonest_rate(context) or USUAL.rate, max(RATES))
+    return next(
+        rate for wish in (context.options.sample_rate, configured, source, USUAL.rate) for rate in RATES if rate == wish
+    )

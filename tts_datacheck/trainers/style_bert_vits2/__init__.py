@@ -1,0 +1,71 @@
+"""Style-Bert-VITS2, a descendant of Bert-VITS2 that adds a style vector to each clip."""
+
+import os
+from pathlib import Path
+
+from tts_datacheck.config.read import read_config
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.style_bert_vits2 import esd, preprocessing, training
+
+KEYS = ([training.JP_EXTRA], ["model_name", "data.spk2id", "train.freeze_style"], ["data.style2id"])
+
+
+def setup(context: Context) -> Setup:
+    target = context.target
+    if target and not context.foreign and target.is_dir():
+        is_prepared = os.path.exists(target / training.LIST) or not os.path.exists(target / esd.LIST)
+        target = target / (training.LIST if is_prepared else esd.LIST)
+    sample = context.sample(target)
+    is_raw = target and (target.name == esd.LIST or sum(len(row) == 4 for row in sample) * 2 > len(sample))
+    if target and context.resolve(context.given(lists.LISTS[0])) == target:
+        is_raw = False
+    return preprocessing.setup(context, target) if context.foreign or is_raw else training.setup(context, target)
+
+
+def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+    """Its parent has lists of the same names and columns, so the config, the checkout or the layout has to tell."""
+    home = target if target.is_dir() else target.parent
+    if target.is_dir() and not any(os.path.isfile(home / name) for name in (esd.LIST, training.LIST)):
+        return Fit.NO
+    if not target.is_dir() and target.suffix != ".list" and not any(len(row) in (4, 7) for row in sample):
+        return Fit.NO
+    try:
+        config = read_config(own_config(target))
+        return Fit.CERTAIN if any(all(map(config.has, group)) for group in KEYS) else Fit.NO
+    except DatacheckError:
+        checkout = home.parent.parent
+    if os.path.isfile(checkout / "bert_gen.py"):
+        return Fit.CERTAIN if os.path.isfile(checkout / training.STYLE_STEP) else Fit.NO
+    # The parent's rows name whole paths.
+    counts_from_inside = not any(os.path.isfile(checkout / row[0]) or os.path.isabs(row[0]) for row in sample)
+    is_raw = (home / esd.RAW).is_dir() and os.path.isfile(home / esd.LIST) and counts_from_inside
+    return Fit.CERTAIN if is_raw or (any(home.glob("wavs/*.wav.npy")) and any(home.glob("wavs/*.bert.pt"))) else Fit.NO
+
+
+def own_config(target: Path) -> Path:
+    return (target if target.is_dir() else target.parent) / "config.json"
+
+
+STYLE_BERT_VITS2 = Trainer(
+    name="style-bert-vits2",
+    title="Style-Bert-VITS2",
+    upstream="litagin02/Style-Bert-VITS2",
+    commit="66de777",
+    setup=setup,
+    programs=training.SCRIPTS,
+    scripts=training.SCRIPTS,
+    detect=Detect(
+        keys=KEYS,
+        data=data_fit,
+        marks=(training.STYLE_STEP, "style_bert_vits2"),
+        traces=r"style.bert.vits|train_ms_jp_extra|default_style\.py",
+        own_config=own_config,
+    ),
+    aliases=("sbv2",),
+    only_flags=training.SWITCHES,
+    crashes=(*lists.CRASHES, *audio_steps.SCIPY_CRASHES, *training.CRASHES, *preprocessing.CRASHES),
+)

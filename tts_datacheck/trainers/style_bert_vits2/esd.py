@@ -1,0 +1,72 @@
+"""esd.list and the raw folder beside it. A row names the .wav that resampling will write under wavs."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from tts_datacheck.formats.base import Contents, Loaded
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.layout import AUDIO_NAME
+from tts_datacheck.formats.lists import FileList, write_list
+from tts_datacheck.formats.names import FreeNames
+from tts_datacheck.formats.paths import folded, walk_files
+from tts_datacheck.trainers.style_bert_vits2.styles import WAVS
+
+LIST, RAW = "esd.list", "raw"
+MISNAMED = "a name that does not count from wavs, or does not end in .wav"
+
+
+def _as_wav(name: str) -> str:
+    return re.sub(AUDIO_NAME, "", name) + ".wav"
+
+
+@dataclass(frozen=True, kw_only=True)
+class EsdList(FileList):
+    def read(self, context: Context, path: Path) -> Loaded:
+        loaded, home = super().read(context, path), path.parent
+        spelling = str if context.platform == "linux" else lambda name: folded(name.replace("\\", "/"))
+        sources = {spelling(_as_wav(name)): file for name, file in _clips(home).items()}
+
+        def as_trainer(name: str) -> str | None:
+            whole = name if os.path.isabs(name) and os.path.isfile(name) else None
+            return sources.get(spelling(name.removeprefix("./")), whole)
+
+        def as_meant(name: str) -> str | None:
+            inside = re.sub(rf"^(.*/)?({WAVS}|{RAW})/", "", name.replace("\\", "/"))
+            return sources.get(spelling(_as_wav(inside)))
+
+        names = loaded.rows["path"]
+        found, meant = (
+            pl.Series([name and find(name) for name in names], dtype=pl.String) for find in (as_trainer, as_meant)
+        )
+        rows = loaded.rows.with_columns(
+            audio=pl.coalesce(found, meant, pl.lit(f"{(home / RAW).as_posix()}/") + pl.col("path")),
+            form=pl.coalesce("form", pl.when(found.is_null() & meant.is_not_null()).then(pl.lit(MISNAMED))),
+        )
+        return replace(loaded, rows=rows)
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+        """Subfolders are kept, as each becomes a style. A clip from elsewhere is copied into raw."""
+        own = {file: name for name, file in _clips(original.parent).items()} if original else {}
+        staying = own if path == original else {}
+        free, copies = FreeNames(staying.values()), dict[Path, Path]()
+        names = []
+        for listed, audio, anchor in rows.select("path", "audio", "anchor").iter_rows():
+            name = staying.get(audio)
+            if name is None and audio and os.path.isfile(audio):
+                name = free.take(PurePosixPath(own.get(anchor, "")).parent / os.path.basename(audio))
+                copies[path.parent / RAW / name] = Path(audio)
+            names.append(_as_wav(name) if name else listed)
+        return {**copies, path: write_list(rows.with_columns(path=pl.Series(names, dtype=pl.String)), self.layout)}
+
+
+def _clips(home: Path) -> dict[str, str]:
+    """By their names inside raw or wavs. Resampling replaces what lies in wavs, so raw comes last."""
+    found = {}
+    for folder in (home / WAVS, home / RAW):
+        files = (file for file in sorted(walk_files(folder)) if re.search(AUDIO_NAME, file))
+        found |= {file.removeprefix(f"{folder.as_posix()}/"): file for file in files}
+    return found

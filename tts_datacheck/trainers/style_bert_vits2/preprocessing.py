@@ -1,0 +1,146 @@
+"""From esd.list to the lists, as the web UI runs it. It converts any audio itself."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.options import DEFAULT_OUT
+from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.context import Context
+from tts_datacheck.rules import audio, batches, config, features, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, drops, notes, only, warns
+from tts_datacheck.trainers.base import Launch, Needs, Setup
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.phoneme_lists import RAW_LAYOUT
+from tts_datacheck.trainers.steps.raw import RAW_STAGE, raw_setup
+from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
+
+_SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps
+_LANGUAGES = tuple(training.VARIANT.tone_offsets)
+_KANA = re.compile("[\u3041-\u30fa]")
+_IN_TEXT_STEP = "in the text step"
+_BAD_LINES = Crash("Exception", _IN_TEXT_STEP, says=r"An error occurred in \d+ lines", inside="preprocess_text.py")
+_TOO_FEW = Crash("ValueError", _IN_TEXT_STEP, says="Sample larger than population", inside="preprocess_text.py")
+_LOGGED = "Preprocessing writes them to text_error.log, and goes on without them."
+_NOT_FOUND = 'Preprocessing logs "Audio not found", and goes on without them.'
+CRASHES = (crashes(list_rules.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES),)
+
+
+def setup(context: Context, target: Path | None) -> Setup:
+    reader = SettingsReader(replace(context, config=None))
+    home = None if context.foreign or target is None else target.parent
+    name = home.name if home else _new_name(context)
+    chosen = reader.value("use_jp_extra", context.given(training.JP_EXTRA), required=False, shown=False)
+    on_error, held_out = reader.text("yomi_error", "skip"), reader.whole("val_per_lang", 0, required=False, least=0)
+    batch_size = reader.batch_size("batch_size", 2, required=False)
+    route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))
+    form = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
+    split = lists.list_split(context, form, TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
+    plain, reading = raw_setup(context, split, Needs(languages=_LANGUAGES), ""), reader.finish()
+    options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
+    is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
+    return replace(
+        plain,
+        needs=replace(plain.needs, converts_all=False),
+        launch=_launch(context, name, home, is_jp_extra, options),
+        reading=replace(reading, settings=(RAW_STAGE, *reading.settings)),
+    )
+
+
+def _new_name(context: Context) -> str:
+    names = (f"voice-{number}" if number > 1 else "voice" for number in count(1))
+    return next(name for name in names if not os.path.lexists(context.root / "Data" / name))
+
+
+def _is_japanese(context: Context, target: Path | None) -> bool:
+    """JP-Extra suits only a set that is Japanese throughout."""
+    lines = context.lines(target).lines if target and target.is_file() else pl.Series([], dtype=pl.String)
+    lines = lines.filter(lines.str.strip_chars() != "")
+    if context.foreign:
+        return len(lines) > 0 and bool(lines.str.contains(_KANA.pattern).all())
+    return lines.str.contains(r"(?i)\|\s*j[ap]\s*\|").any() and not lines.str.contains(r"(?i)\|\s*(en|zh)\s*\|").any()
+
+
+def _text_steps(on_error: str, is_jp_extra: object) -> Iterator[Step]:
+    def rejected(check: Check) -> Gate:
+        if on_error != "skip":
+            return crashes(check, _BAD_LINES)
+        gate = lists.skips(check)
+        return replace(gate, then=_LOGGED) if gate.effect == "drop" else gate
+
+    yield from lists.column_steps(RAW_LAYOUT, rejected)
+    yield from lists.path_steps(RAW_LAYOUT, lambda check: replace(lists.skips(check), then=_NOT_FOUND))
+    yield lists.NO_JUNK
+    padded = ~pl.col("rewritten") & (pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language"))
+    yield rejected(only(padded, list_rules.padding()))
+    yield rejected(text.unknown_language(_LANGUAGES))
+    if is_jp_extra is None:
+        advice = "Untick the JP-Extra box of the web UI, which is ticked at first."
+        check = replace(training.NOT_JAPANESE, summary="Rows are not Japanese", advice=advice)
+        yield notes(check, "JP-Extra would give them BERT features of all zeros.")
+    else:
+        yield damages(only(bool(is_jp_extra), training.NOT_JAPANESE), training.ZERO_FEATURES)
+
+
+def _clip_steps() -> Iterator[Step]:
+    summary = "Names do not count from wavs, or do not end in .wav as every clip does once it is resampled"
+    advice = "Write a.wav for raw/a.mp3, as `datacheck fix` does."
+    misnamed = replace(audio.missing_audio(), summary=summary, advice=advice, where=pl.col("form") == esd.MISNAMED)
+    yield drops(misnamed, _NOT_FOUND)
+    yield drops(replace(audio.missing_audio(), advice=f"Put them into {esd.RAW}, or take the rows out."), _NOT_FOUND)
+    for check in (audio.unreadable_audio(), audio.non_finite_audio()):
+        yield drops(check, "Resampling skips them with a warning, and their rows are then left out.")
+    repeated = ON_DISK & USED & ~pl.when(USED).then("audio").is_first_distinct()
+    check = replace(features.superseded_row(repeated), summary="Rows name the clip of an earlier row")
+    yield drops(check, "Preprocessing keeps only the first.")
+
+
+def _list_steps(held_out: int) -> Iterator[Step]:
+    nothing = batches.nothing_to_train("No row is left", "Cure what leaves the rows out.", ~USED.any())
+    yield crashes(nothing, Crash("ValueError", "when training starts"), "The preprocessing itself reports success.")
+    fewest = USED.sum().over("speaker").filter(USED).min()
+    check = config.wrong_value("val_per_lang", held_out, "under each speaker's number of rows")
+    yield crashes(as_whole(fewest < held_out, check), _TOO_FEW)
+    yield damages(as_whole(fewest == held_out, check), "A speaker is left without a training row.")
+    seconds = pl.col("seconds")
+    yield drops(batches.under_seconds(seconds, _SHORTEST, "too short for the sampler's first bucket"))
+    yield drops(batches.over_seconds(seconds, _LONGEST))
+
+
+def _stale_caches(home: Path | None) -> Iterator[Step]:
+    """No step clears them, and a BERT feature is kept if its text has as many phonemes as before."""
+    if home and any(any(home.glob(f"{styles.WAVS}/**/*{suffix}")) for suffix in (".spec.pt", ".bert.pt")):
+        check = replace(
+            features.stale_cache("", pl.lit(True)),
+            summary=f"{words.shown(home / styles.WAVS)} holds spectrograms or BERT features of an earlier run",
+            advice="If you have changed clips or texts since, delete its .spec.pt and .bert.pt files first.",
+            where=True,
+            detail=None,
+        )
+        yield warns(check, "Preprocessing keeps them, and the trainer would learn from them.")
+
+
+def _launch(context: Context, name: str, home: Path | None, is_jp_extra: bool, options: tuple[object, ...]) -> Launch:
+    script, folder = training.JP_SCRIPT if is_jp_extra else training.PLAIN_SCRIPT, f"Data/{name}"
+    command = ["python", "preprocess_all.py", "-m", name, *options, *(["--use_jp_extra"] if is_jp_extra else [])]
+    written = words.shown(absolute(context.options.out or DEFAULT_OUT) / folder)
+    step = (
+        f"Preprocess in the web UI, with the model name {name} and the JP-Extra box"
+        f" {'ticked' if is_jp_extra else 'unticked'}. Or run, in the checkout: `{words.command(command)}`"
+    )
+    train = ("python", script, "-c", f"{folder}/config.json", "-m", folder)
+    if home is None:
+        return Launch(train, (f"Move {written} into the checkout's Data folder.", step))
+    kept = f"First delete the .spec.pt and .bert.pt files in {folder}/{styles.WAVS}, or they outlive the repair."
+    first = f"Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}."
+    return Launch(train, (kept, step) if any(_stale_caches(home)) else (step,), (first,))

@@ -1,0 +1,66 @@
+"""Style vectors. Before it opens a list, the script averages every .npy under wavs, be it listed or not."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import Crash
+from tts_datacheck.rules import batches
+from tts_datacheck.rules import features as rules
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, unchecked
+from tts_datacheck.trainers.base import Feature
+from tts_datacheck.trainers.steps import features
+
+WAVS = "wavs"
+STYLE = Feature("style", "style vector (.wav.npy)", "style_gen.py", lambda path: path + ".npy")
+_MISFIT = (rank(STYLE.name) != 1) | (dimension(STYLE.name, 0) != 256)
+OTHER_SIZE = features.wrong_shape(STYLE, "[256]", _MISFIT)
+_NONE = Crash("ValueError", AT_START, says="need at least one array to concatenate", inside=r"default_style\.py")
+_MIXED = Crash("ValueError", AT_START, says="all the input array", inside=r"default_style\.py")
+_EITHER = "It averages every .npy file there, whether or not a list names it."
+_LOST_ROWS = "The text step drops each row of esd.list whose file it does not find, and succeeds even if none is left."
+_NO_VECTOR = replace(
+    rules.missing_step(Path(WAVS), STYLE.step, "", True),
+    general=f"There is no style vector under wavs: {STYLE.step} failed, or the lists are empty. {_LOST_ROWS}",
+    advice=f"Scan esd.list, whose names must count from wavs and end in .wav. Then run {STYLE.step} again.",
+)
+CRASHES = (crashes(_NO_VECTOR, _NONE), crashes(OTHER_SIZE, _MIXED))
+
+
+def _mend_list(home: Path | None) -> str:
+    command = words.command(["datacheck", "fix", words.shown(home / "esd.list") if home else "esd.list"])
+    return f"{_LOST_ROWS} `{command}` finds out why, and corrects the names."
+
+
+def nothing_listed(home: Path | None) -> Step:
+    def advice(rows: pl.DataFrame) -> str:
+        return "Cure what leaves the rows out." if rows.height else _mend_list(home)
+
+    check = replace(batches.nothing_to_train("No row reaches a batch", "", ~USED.any()), advice=advice)
+    return damages(check, "Every epoch has 0 steps, and the trainer saves a final model with no error.")
+
+
+def check_folder(state: Walk, home: Path | None) -> None:
+    if home is None or state.prober is None:
+        return unchecked("The style vectors that the trainer averages, as no wavs folder lies beside the list")(state)
+    folder = home / WAVS
+    files = pl.DataFrame({"file": [path.as_posix() for path in folder.rglob("*.npy")]}, {"file": pl.String})
+    if files.is_empty():
+        advice = f"Run {STYLE.step}, and read its console output." if state.rows.height else _mend_list(home)
+        summary = f"{words.shown(folder)} holds no style vector"
+        return state.meet(crashes(replace(_NO_VECTOR, summary=summary, advice=advice, file=folder), _NONE))
+    files = state.prober.feature(files, STYLE.name, pl.col("file"))
+    misfits = files.filter(_MISFIT & (pl.col("style_shape").drop_nulls().n_unique() > 1))
+    faults = [("have another shape than [256]", misfits, _MIXED)]
+    for (exception,), broken in files.drop_nulls("style_error").group_by("style_error", maintain_order=True):
+        faults.append(("cannot be loaded", broken, Crash(str(exception), AT_START)))
+    for what, faulty, raises in faults:
+        names = words.some(map(words.shown, faulty["file"]), 3)
+        check = rules.stray_files(f"Files under {words.shown(folder)} {what}: {names}", STYLE.step, faulty.height > 0)
+        state.meet(crashes(replace(check, file=folder), raises, _EITHER))
+    return None

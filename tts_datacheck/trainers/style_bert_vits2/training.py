@@ -1,0 +1,222 @@
+"""`train_ms_jp_extra.py` and `train_ms.py`, which share a loader."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import Check, Crash, Gate, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, config, is_of, speakers, text
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules.features import dimension
+from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
+from tts_datacheck.simulate.route import Step, crashes, damages, only, stops, warns
+from tts_datacheck.simulate.samplers import plain_batches
+from tts_datacheck.trainers.base import Feature, Launch, Setup, Speakers, Validation
+from tts_datacheck.trainers.settings.acoustics import read_acoustics
+from tts_datacheck.trainers.settings.limits import TextLimits
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps import phoneme_lists as shared
+from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.text import read_symbols
+from tts_datacheck.trainers.style_bert_vits2 import styles
+from tts_datacheck.trainers.style_bert_vits2.config import INVALID, PydanticReader
+
+SCRIPTS = JP_SCRIPT, PLAIN_SCRIPT = ("train_ms_jp_extra.py", "train_ms.py")
+SWITCHES = _NO_STYLES, _NO_BUCKETS, _NO_VALIDATION = ("skip_default_style", "not_use_custom_batch_sampler", "speedup")
+JP_EXTRA, LIST, STYLE_STEP = "data.use_jp_extra", "train.list", styles.STYLE.step
+VARIANT = shared.Variant(
+    name="bert-vits2",
+    folders=("",),
+    script=JP_SCRIPT,
+    batch_size=2,
+    text_limit=2**31 - 1,  # the parent's filter is commented out
+    tone_offsets={"ZH": 0, "JP": 6, "EN": 8},
+    tone_count=12,
+    bert=shared.bert_feature("bert_gen.py"),
+    raw_list="esd.list",
+)
+NOT_JAPANESE = replace(
+    text.unknown_language(("JP",)),
+    summary="Rows are not Japanese, and the model is JP-Extra",
+    advice="Take them out, or preprocess the set again without JP-Extra.",
+    where=pl.col("language").is_in(["ZH", "EN"]),
+)
+ZERO_FEATURES = "The trainer gives them BERT features of all zeros, with no error."
+_DISCRIMINATOR = "model.use_duration_discriminator"
+_NO_SUCH_SPEAKER = Crash("KeyError", AT_THE_ROW, says="^'", inside="get_audio_text_speaker_pair", code="spk_map")
+_NO_DISCRIMINATOR = Crash("UnboundLocalError", AT_START, says="local variable 'net_dur_disc'")
+_NO_EPOCH = Crash("AttributeError", "before the first step", says="has no attribute 'set_epoch'")
+_NO_SPEAKERS = Crash("ValueError", AT_START, says="n_speakers must be > 0")
+_SPLINE = Crash("RuntimeError", "a step later", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
+_OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from esd.list, without this repair."
+CRASHES = (crashes(config.config_syntax(""), INVALID), *styles.CRASHES)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    shared: shared.PhonemeSettings
+    cache: caches.SpectrogramCache
+    is_jp_extra: bool
+    scaled: bool
+    switches: tuple[str, ...]  # those of the script's own that are on
+    home: Path | None  # the folder that the script is given with -m
+
+
+def setup(context: Context, target: Path | None) -> Setup:
+    reader = PydanticReader(replace(context, target=target))
+    settings = _read_settings(reader)
+    common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        return settings.cache.measure(shared.derive_text(common, rows.with_columns(**common.sound.lengths())), prober)
+
+    needs = shared.needs(common, audio_steps.format_for(common.sound), settings.cache.transform.bins)
+    home = context.named(settings.home) if settings.home else f"Data/{reader.text('model_name', 'NAME')}"
+    switches = (f"--{name}" for name in settings.switches)
+    return Setup(
+        splits=common.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
+        derive=derive,
+        needs=replace(
+            needs, text_limit_key=None, validation=Validation(least=0, usual=0), features=(VARIANT.bert, styles.STYLE)
+        ),
+        launch=Launch(("python", script, "-c", "{config}", "-m", home, *switches), (_OVERWRITES,)),
+        reading=reader.finish(),
+        sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
+        script=script,
+    )
+
+
+def _read_settings(reader: SettingsReader) -> _Settings:
+    context, files = reader.context, lists.TwoLists.read(reader)
+    sound = read_acoustics(reader, shared.USUAL)
+    is_jp_extra = reader.switch(JP_EXTRA, context.config is None and context.options.script != PLAIN_SCRIPT)
+    script = context.options.script or (JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT)
+    reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
+    switches = tuple(name for name in SWITCHES if reader.value(name, False, shown=bool(context.given(name))))
+    _check_script(reader, script, is_jp_extra, _NO_BUCKETS in switches)
+    batch_size, gpus = reader.batch_size("train.batch_size", VARIANT.batch_size), reader.gpus()
+    common = shared.PhonemeSettings(
+        VARIANT,
+        files,
+        sound,
+        read_sampler(
+            reader, (script,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds
+        ),
+        TextLimits(0, VARIANT.text_limit),
+        read_symbols(reader, VARIANT.name, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
+        reader.switch("data.add_blank", True),
+        _read_speakers(reader),
+    )
+    home = _home(reader, files.training)
+    _check_pretrained(reader, home, is_jp_extra)
+    cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), sound.divisor)
+    return _Settings(common, cache, is_jp_extra, reader.switch("train.bf16_run", False), switches, home)
+
+
+def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no_buckets: bool) -> None:
+    judges = reader.value(_DISCRIMINATOR, False, shown=False) is True
+    right = JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT
+    summary = f"{JP_EXTRA} is {str(is_jp_extra).lower()}, which {script} cannot train with"
+    advice = f"Train with {right}. In the web UI, {'tick' if is_jp_extra else 'untick'} the JP-Extra box."
+    raises = _NO_DISCRIMINATOR if is_jp_extra and not judges else audio_steps.COLLATE
+    reader.add(crashes(config.inconsistent_keys(summary, advice, script != right), raises), JP_EXTRA)
+    is_plain = script == right == PLAIN_SCRIPT
+    check = config.wrong_value(_DISCRIMINATOR, judges, f"true for {PLAIN_SCRIPT}", is_plain and not judges, True)
+    reader.add(crashes(check, _NO_DISCRIMINATOR), _DISCRIMINATOR)
+    check = config.wrong_value(_NO_BUCKETS, True, f"off for {PLAIN_SCRIPT}", is_plain and has_no_buckets, False)
+    reader.add(crashes(check, _NO_EPOCH))
+
+
+def _read_speakers(reader: SettingsReader) -> Speakers | None:
+    count, table = reader.whole("data.n_speakers", 1, least=0), reader.table("data.spk2id")
+    check = config.wrong_value("data.n_speakers", count, "1 or more", count == 0, len(table) or None)
+    reader.add(crashes(only(bool(table), check), _NO_SPEAKERS), "data.n_speakers")
+    return Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None
+
+
+def _home(reader: SettingsReader, training: Path | None) -> Path | None:
+    """Beside the list. A repair's list lies elsewhere, and then the model's name or its clips tell."""
+    context = reader.context
+    clips = (context.resolve(row[0]) for row in context.sample(training))
+    around = (folder.parent for clip in clips if clip for folder in clip.parents if folder.name == styles.WAVS)
+    near = (training and training.parent, context.resolve(f"Data/{reader.text('model_name')}"), *around)
+    return next((folder for folder in near if folder and os.path.isdir(folder / styles.WAVS)), None)
+
+
+def _check_pretrained(reader: SettingsReader, home: Path | None, is_jp_extra: bool) -> None:
+    if home is None or not os.path.isfile(reader.context.root / STYLE_STEP) or any(home.glob("models/G_*.pth")):
+        return
+    files = (home / f"models/{name}_0.safetensors" for name in ("G", "D", "WD" if is_jp_extra else "DUR"))
+    if absent := next((file for file in files if not os.path.isfile(file)), None):
+        source = "pretrained_jp_extra" if is_jp_extra else "pretrained"
+        advice = (
+            f"Copy the files of {source}, which `python initialize.py` downloads, into {words.shown(absent.parent)}."
+        )
+        check = replace(feature_rules.missing_step(absent, "step 1", "", True), advice=advice)
+        reader.add(warns(check, "The trainer logs a warning, and starts that network from nothing."))
+
+
+def _training(settings: _Settings) -> Iterator[Step]:
+    common, buckets = settings.shared, settings.shared.sampler.buckets
+    if _NO_STYLES not in settings.switches:
+        yield lambda state: styles.check_folder(state, settings.home)
+    yield from shared.start_up(common)
+    if _NO_BUCKETS in settings.switches:
+        yield plain_batches(buckets.batch_size, buckets.gpus, drop_last=True)
+    else:
+        yield from bucket_steps(common.sampler, too_few=styles.nothing_listed(settings.home))
+    yield from _loading(settings, buckets.batch_size)
+    yield from settings.cache.steps(buckets.batch_size)
+    yield from shared.model_steps(common.sound, buckets.batch_size)
+    for check in (audio.non_finite_audio(), caches.non_finite_cache()):
+        yield damages(check, "Every step that holds one is skipped.") if settings.scaled else _stops_the_spline(check)
+
+
+def _validation(settings: _Settings) -> Iterator[Step]:
+    """It may be empty. Its clips are first loaded at train.eval_interval, before that step's checkpoint is saved."""
+    if _NO_VALIDATION in settings.switches:
+        yield stops(pl.lit(True))
+    yield from shared.start_up(settings.shared)
+    yield from _loading(settings, 1)
+    yield from settings.cache.wrong_content()
+
+
+def _stops_the_spline(check: Check) -> Gate:
+    return crashes(check, _SPLINE, "The model's weights have then turned into NaN.")
+
+
+def _loading(settings: _Settings, batch_size: int) -> Iterator[Step]:
+    common, bert = settings.shared, VARIANT.bert
+    unread = NOT_JAPANESE.where if settings.is_jp_extra else False
+    is_read = pl.any_horizontal(unread).not_()
+    yield from shared.text_steps(common, batch_size)
+    width = pl.when(is_read).then(1024).otherwise(dimension(bert.name, 0))
+    yield from _as_one_step(bert, shared.bert_steps(bert, width, "1024", "bert_ori", _stops_the_spline))
+    yield from shared.bert_length_steps(bert, batch_size, is_read)
+    yield damages(only(settings.is_jp_extra, NOT_JAPANESE), ZERO_FEATURES)
+    yield from shared.clip_steps(common.sound)
+    if common.speakers:
+        yield crashes(speakers.unknown_speaker(common.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
+    yield from _as_one_step(styles.STYLE, features.loading_steps(styles.STYLE))
+    yield crashes(styles.OTHER_SIZE, audio_steps.COLLATE)
+    yield _stops_the_spline(features.non_finite(styles.STYLE))
+
+
+def _as_one_step(feature: Feature, steps: Iterator[Step]) -> Iterator[Step]:
+    """Where no row has the feature, the fault is the step's, and setting rows aside is no cure."""
+    never_made = (pl.col(f"{feature.name}_state") != "ok").all()
+    for step in steps:
+        if isinstance(step, Gate) and is_of(step.check, feature_rules.missing_feature):
+            yield replace(step, check=only(~never_made, step.check))
+            yield replace(step, check=feature_rules.step_not_run(feature.what, feature.step, ON_DISK & never_made))
+        else:
+            yield step
