@@ -16,6 +16,7 @@ from tts_datacheck.formats.lists import FileList
 from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
@@ -23,7 +24,8 @@ from tts_datacheck.simulate.moments import AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked, warns
 from tts_datacheck.simulate.samplers import Buckets, length_counts, outgrows_batch
 from tts_datacheck.trainers.base import AudioFormat, Caches, Feature, Launch, Needs, Sampler, Setup, Speakers
-from tts_datacheck.trainers.settings.acoustics import TRAINING_KEYS, read_acoustics
+from tts_datacheck.trainers.checkpoints import find
+from tts_datacheck.trainers.settings.acoustics import TRAINING_KEYS, Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, features, lists, unit_lists
@@ -75,7 +77,7 @@ class _Settings:
     loader: unit_lists.Loader
     sampler: Sampler
     width: int
-    speakers: int | None  # None if a checkpoint decides
+    speakers: int | None  # None if a checkpoint decides that cannot be read
     skips_bad_steps: bool
 
 
@@ -115,7 +117,11 @@ def training_arguments(reader: SettingsReader, rate: int, buckets: Buckets) -> t
     values = {"--sample-rate": rate, "--batch-size": buckets.batch_size, "--save-every-epoch": 10, "--total-epoch": 200}
     others = {"--gpu": "-".join(map(str, range(buckets.gpus)))} if buckets.gpus > 1 else {}
     others |= {"--vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
-    return tuple(str(part) for pair in (*values.items(), *others.items()) for part in pair)
+    arguments = [str(part) for pair in (*values.items(), *others.items()) for part in pair]
+    if generator := find.named(reader.context):
+        partner = next(iter(find.discriminator_of(generator)), "None")
+        arguments += ["--custom-pretrained", "--g-pretrained-path", str(generator), "--d-pretrained-path", str(partner)]
+    return tuple(arguments)
 
 
 def read_batch_size(reader: SettingsReader) -> int:
@@ -138,7 +144,8 @@ def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
     sliced_at = commonest_rate(replace(reader.context, target=folder / SLICES)) if (folder / SLICES).is_dir() else None
     usual = unit_lists.USUAL
     if reader.config is None and sliced_at in _TEMPLATES:
-        usual = replace(usual, **dict(zip(("rate", "hop", "fft", "window", "mels", "segment"), _TEMPLATES[sliced_at])))  # type: ignore[arg-type]  # noqa: B905
+        rate, hop, fft, window, mels, segment, *_ = _TEMPLATES[sliced_at]
+        usual = Acoustics(rate, hop, fft, window, segment, mels=mels)
     sound = read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
     if sliced_at in _TEMPLATES:
         reader.add(Gate(_outdated_config(sound.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
@@ -157,7 +164,7 @@ def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
         unit_lists.Loader(sound, cache, _UNITS, _TRACKS),
         replace(sampler, buckets=replace(sampler.buckets, fewest_steps=_FEWEST_STEPS), settings_name="config"),
         reader.whole(WIDTH, 768, required=False),
-        _speaker_count(reader, folder, _is_pretrained(reader, sound.rate)),
+        _speaker_count(reader, folder, _pretrained(reader, sound.rate)),
         _stored(reader.context.root / "assets/config.json").get("precision") == "fp16",
     )
 
@@ -169,28 +176,32 @@ def _outdated_config(configured: int, sliced_at: int) -> Check:
     return config.inconsistent_keys(summary, advice, configured != sliced_at, *edits)
 
 
-def _is_pretrained(reader: SettingsReader, rate: int) -> bool:
+def _pretrained(reader: SettingsReader, rate: int) -> Path | None:
+    """The generator of --checkpoint, or the stock one, which the trainer takes only with its discriminator."""
     root = reader.context.root
+    if named := find.named(reader.context):
+        return named
     folder = root / "rvc/models/pretraineds" / (reader.text(VOCODER) or _STOCK_VOCODER).lower()
-    files = (folder / f"f0{network}{rate // 1000}k.pth" for network in "GD")
+    files = [folder / f"f0{network}{rate // 1000}k.pth" for network in "GD"]
     absent = next((file for file in files if not os.path.isfile(file)), None)
     step = "`python core.py prerequisites`"
     check = feature_rules.missing_step(absent or folder, step, "", bool(absent) and os.path.isfile(root / SCRIPT))
     then = "Unless you choose pretrained files of your own, the trainer starts from nothing, without a word."
     reader.add(warns(check, then))
-    return absent is None
+    return None if absent else files[0]
 
 
-def _speaker_count(reader: SettingsReader, folder: Path, is_pretrained: bool) -> int | None:
+def _speaker_count(reader: SettingsReader, folder: Path, pretrained: Path | None) -> int | None:
     count, counted = reader.whole("model.spk_embed_dim", STOCK_SPEAKERS), _stored(folder / "model_info.json")
-    if any(folder.glob("G_*.pth")):
-        return None
-    if is_pretrained:
-        reader.note("speakers", STOCK_SPEAKERS, "the stock pretrained generator")
-        return STOCK_SPEAKERS
-    if type(listed := counted.get("speakers_id")) is int and listed > 0 and "embedder_model" in counted:
-        reader.note("speakers", listed, "model_info.json, as no pretrained generator was found")
-        return listed
+    if generator := find.newest(folder, "G_*.pth") or pretrained:
+        try:
+            count = read_checkpoint(generator).shapes("model")["emb_g.weight"][0]
+        except (BrokenCheckpointError, OpaqueCheckpointError, LookupError):
+            return None
+        reader.note("speakers", count, words.shown(generator))
+    elif type(listed := counted.get("speakers_id")) is int and listed > 0 and "embedder_model" in counted:
+        count = listed
+        reader.note("speakers", count, "model_info.json, as no pretrained generator was found")
     return count
 
 
@@ -283,7 +294,10 @@ def _speaker_steps(count: int | None) -> Iterator[Step]:
     yield damages(only(several, named), "The trainer prints a message, and learns them all as speaker 0.")
     yield warns(only(~several, named), "The trainer prints a message for each, and takes them for speaker 0.")
     if count is None:
-        yield unchecked("Speaker numbers, as the newest G_*.pth decides how many there are", pl.col("speaker_id") > 0)
+        yield unchecked(
+            "Speaker numbers, as the checkpoint that decides how many there are cannot be read",
+            pl.col("speaker_id") > 0,
+        )
     else:
         advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
         check = replace(speakers.speaker_out_of_range(count, "The model's number of speakers"), advice=advice)

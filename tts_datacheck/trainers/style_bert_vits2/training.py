@@ -155,14 +155,14 @@ def _home(reader: SettingsReader, training: Path | None) -> Path | None:
 def _check_pretrained(reader: SettingsReader, home: Path | None, is_jp_extra: bool) -> None:
     if home is None or not os.path.isfile(reader.context.root / STYLE_STEP) or any(home.glob("models/G_*.pth")):
         return
-    files = (home / f"models/{name}_0.safetensors" for name in ("G", "D", "WD" if is_jp_extra else "DUR"))
-    if absent := next((file for file in files if not os.path.isfile(file)), None):
+    absent = home / f"models/{'WD' if is_jp_extra else 'DUR'}_0.safetensors"  # G_0 and D_0 are judged as checkpoints
+    if not os.path.isfile(absent):
         source = "pretrained_jp_extra" if is_jp_extra else "pretrained"
         advice = (
             f"Copy the files of {source}, which `python initialize.py` downloads, into {words.shown(absent.parent)}."
         )
         check = replace(feature_rules.missing_step(absent, "step 1", "", True), advice=advice)
-        reader.add(warns(check, "The trainer logs a warning, and starts that network from nothing."))
+        reader.add(warns(check, "The trainer logs a warning, and starts from nothing where a file is absent."))
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
