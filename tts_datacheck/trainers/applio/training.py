@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.read import read_config
+from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, Origin
@@ -295,7 +296,7 @@ def _speaker_steps(count: int | None) -> Iterator[Step]:
     yield warns(only(~several, named), "The trainer prints a message for each, and takes them for speaker 0.")
     if count is None:
         yield unchecked(
-            "Speaker numbers, as the checkpoint that decides how many there are cannot be read",
+            "Speaker numbers, as the checkpoint cannot be read",
             pl.col("speaker_id") > 0,
         )
     else:
