@@ -12,6 +12,8 @@ from tts_datacheck.trainers import TRAINERS
 VERDICTS = {"crash": "crash", "trains-damaged": "damaged", "trains": "ok"}
 # Only the user can cure these: by running a step again, arranging folders, or choosing between two settings.
 NEEDS_THE_USER = {
+    "applio/empty-filelist",
+    "applio/unsliced-recordings",
     "fullsubnet/fewer-rows-than-batch",
     "fullsubnet/only-no-reverb",
     "fullsubnet/seed-empty-validation",
@@ -26,6 +28,8 @@ NEEDS_THE_USER = {
     "gpt-sovits-s2/zero-steps",
     "so-vits-svc/empty-training-list",
     "so-vits-svc/encoder-dimension-mismatch",
+    "style-bert-vits2/esd-names-not-found",
+    "style-bert-vits2/style-step-not-run",
     "vits/hop-upsample-mismatch",
 }
 
@@ -97,7 +101,11 @@ def test_shared_layers_name_no_trainer(folder):
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy") and read_case(name)["config"]])
 def test_a_set_whose_lists_were_never_made_is_a_crash_and_no_error_of_ours(name):
     case = build_case(name)
-    for path in (path for path in Path().rglob("*") if path.suffix in (".txt", ".list", ".tsv", ".cleaned")):
+    for path in (
+        path
+        for path in Path().rglob("*")
+        if path.suffix in (".txt", ".list", ".tsv", ".cleaned") or "audio" in path.parts[:-1]
+    ):
         path.unlink()
     repair = tts_datacheck.fix(config=case["config"], rebucket=True)
     assert (repair.before.verdict, repair.before.training.rows, bool(repair.todo)) == ("crash", 0, True)

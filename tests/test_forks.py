@@ -58,7 +58,7 @@ def test_a_fork_of_rvc_with_its_own_keys_is_no_crash_and_the_headline_says_why(d
 
 def test_a_fork_with_more_settings_keeps_its_switches_and_its_real_faults():
     case = build_case("bert-vits2/healthy")
-    edit_json(case["config"], model_name="a", train__freeze_style=False, model__use_duration_discriminator=False)
+    edit_json(case["config"], voice_name="a", train__freeze_pitch=False, model__use_duration_discriminator=False)
     scan = scan_case(case)
     assert (scan.verdict, doubted(scan), [item.edits for item in scan.findings if item.edits]) == (
         "ok",

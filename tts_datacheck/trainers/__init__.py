@@ -10,7 +10,9 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers import (
+    applio,
     bert_vits2,
+    ddsp_svc,
     fullsubnet,
     generic,
     gpt_sovits,
@@ -18,6 +20,7 @@ from tts_datacheck.trainers import (
     piper,
     rvc,
     so_vits_svc,
+    style_bert_vits2,
     styletts2,
     vits,
     vits2,
@@ -40,6 +43,9 @@ TRAINERS: dict[str, Trainer] = {
         styletts2.STYLETTS2,
         fullsubnet.FULLSUBNET,
         piper.PIPER,
+        applio.APPLIO,
+        style_bert_vits2.STYLE_BERT_VITS2,
+        ddsp_svc.DDSP_SVC,
         generic.GENERIC,
     )
 }

@@ -132,6 +132,7 @@ class Sampler:
     stock: tuple[int, ...]  # what the script uses when the config has none
     site: BoundarySite | None
     frame_seconds: float
+    settings_name: str = "hps"  # what the stock script calls its config
 
 
 @dataclass(frozen=True)

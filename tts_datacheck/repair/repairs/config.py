@@ -50,7 +50,7 @@ def correct_config(draft: Draft) -> None:
 
 @repair(
     cures={
-        "Lowers the batch size, where that is enough.": [batches.never_learns],
+        "Lowers the batch size, where that is enough.": [batches.never_learns, batches.too_few_steps],
         "Sets the number of speakers, or of workers, to suit the list.": [
             speakers.speaker_count,
             speakers.text_taken_for_speaker,
