@@ -107,6 +107,7 @@ def test_without_python_library_faults_are_warnings(datacheck):
     [
         ({"gpus": []}, "no-cuda"),
         ({"gpus": ["RTX"]}, "too-few-gpus"),
+        ({"capabilities": [[12, 0]], "architectures": ["sm_86", "sm_90"]}, "gpu-unsupported"),
         ({"gpus": ["Radeon [ZLUDA]"] * 2}, "zluda-limits"),
         ({"missing": ["librosa"]}, "missing-package"),
     ],
@@ -168,3 +169,18 @@ def test_room_and_permission_for_caches(vits, datacheck, monkeypatch):
 def test_scan_mentions_doctor_and_keeps_its_verdict_on_the_data(vits, datacheck):
     run = datacheck("scan", "--config", "config.json", "--quick")
     assert (run.code, "`datacheck doctor`" in run.text) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("card", "built", "runs"),
+    [
+        ([8, 9], ["sm_80", "sm_86"], True),
+        ([12, 0], ["sm_90", "compute_90"], True),
+        ([12, 0], ["sm_90a", "sm_100"], False),
+        ([6, 1], ["sm_70", "compute_120"], False),
+        ([11, 0], ["gfx1100"], True),
+    ],
+)
+def test_a_card_runs_code_of_its_own_generation_or_portable_code_of_an_earlier_one(card, built, runs):
+    python = interpreter.Interpreter(gpus=["Card"], capabilities=[card], architectures=built)
+    assert (python.unsupported_gpus() == []) == runs

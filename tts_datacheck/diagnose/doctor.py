@@ -208,6 +208,9 @@ def _python_findings(patient: Patient) -> Iterator[Finding]:
             f" scan with --gpus {patient.gpus}."
         )
         yield _finding(known.TOO_FEW_GPUS, None, message=message)
+    if cards := python.unsupported_gpus():
+        message = f"torch {python.versions.get('torch')} was built without code for {words.some(cards)}."
+        yield _finding(known.GPU_UNSUPPORTED, "RuntimeError", message=message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
         yield _finding(known.ZLUDA_LIMITS, None, False, message)

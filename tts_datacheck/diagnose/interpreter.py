@@ -14,7 +14,7 @@ from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 
 TIME_LIMIT = 45
-# It must run on Python 3.6. It answers in two lines, so that the first survives a torch that hangs or crashes.
+# It must run on Python 3.6. It answers in several lines, so that the first survives a torch that hangs or crashes.
 _PROBE = """
 import importlib.machinery, importlib.util, json, locale, sys
 def say(**facts):
@@ -38,6 +38,10 @@ try:
     import torch
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     say(gpus=[torch.cuda.get_device_name(index) for index in range(count)])
+    say(
+        capabilities=[torch.cuda.get_device_capability(index) for index in range(count)],
+        architectures=torch.cuda.get_arch_list(),
+    )
 except Exception as error:
     say(torch_error=type(error).__name__ + ": " + str(error))
 """
@@ -54,6 +58,20 @@ class Interpreter:
     missing: list[str] = field(default_factory=list)
     gpus: list[str] | None = None
     torch_error: str | None = None
+    capabilities: list[list[int]] = field(default_factory=list)  # of each GPU, such as [12, 0]
+    architectures: list[str] = field(default_factory=list)  # that torch was built for, such as sm_86 or compute_90
+
+    def unsupported_gpus(self) -> list[str]:
+        """Machine code runs on later cards of its own major version, and "compute" code on all later ones."""
+        matches = (re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name) for name in self.architectures)
+        built = [(match[1], int(match[2]), int(match[3])) for match in matches if match]
+        return [
+            f"{name} (sm_{major}{minor})"
+            for name, (major, minor) in zip(self.gpus or (), self.capabilities, strict=False)
+            if built
+            and "ZLUDA" not in name.upper()
+            and not any((a, b) <= (major, minor) and (kind == "compute" or a == major) for kind, a, b in built)
+        ]
 
     def has(self, package: str, least: tuple[int, int]) -> bool | None:
         numbers = re.match(r"(\d+)\.(\d+)", self.versions.get(package) or "")
@@ -91,8 +109,9 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
         facts = _facts(answer.read(2**20))
     if "versions" not in facts:
         raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
+    error = facts.pop("torch_error", failure)
     if "gpus" not in facts:
-        facts.setdefault("torch_error", failure)
+        facts["torch_error"] = error
     return Interpreter(path, **facts)
 
 

@@ -47,8 +47,7 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
     """Adds the checkpoint to the settings, and its faults to the gates about them."""
     named = find.named(context)
     if named and not os.path.isfile(named):
-        problem = "is a folder: name a file in it" if os.path.isdir(named) else "does not exist"
-        raise DatacheckError(f"The checkpoint {words.shown(named)} {problem}.")
+        raise DatacheckError(f"The checkpoint {words.shown(named)} is no file. Name a .pth, .ckpt or .safetensors.")
     starts = STARTS.get(trainer.name, _unmodelled)(context, setup)
     is_named = named and starts.resumed and os.path.realpath(named) == os.path.realpath(starts.resumed.path)
     start = starts.resumed if is_named else starts.pretrained if named else starts.resumed or starts.pretrained
