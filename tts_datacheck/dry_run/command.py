@@ -1,0 +1,69 @@
+"""The training command of a trainer that datacheck knows, for users whose web UI builds it for them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.dry_run.invocation import split_python
+from tts_datacheck.predict.datasets import find_datasets
+from tts_datacheck.predict.discover import discover
+from tts_datacheck.trainers.base import Stage
+
+_GIVE_IT = (
+    "Give it after two dashes, as in `datacheck try -- train.py -c config.json`. A web UI prints it as it starts."
+)
+
+
+def only_experiment(root: Path, out: Path) -> Path:
+    found = [item.path for item in find_datasets(root, out) if item.experiment_of]
+    if len(found) > 1:
+        scans = (words.command(["datacheck", "scan", words.shown(path)]) for path in found)
+        raise ListingError("There are several experiments here. Scan the one to try, then try again:", *scans)
+    if not found:
+        raise DatacheckError(f"The training command is needed. {_GIVE_IT} Or give --config, and it is worked out.")
+    return found[0]
+
+
+def usual_command(options: ScanOptions) -> tuple[tuple[str, ...], Path]:
+    """With the folder to start it in."""
+    found = discover(options)
+    trainer, context = found.trainer, found.context
+    setup = trainer.setup(context)
+    if setup.stage is Stage.RAW:
+        raise DatacheckError(f"This set is not ready for the loader of {trainer.title}. Run its preprocessing first.")
+    command = setup.launch.inner_command or setup.launch.command
+    if not command or setup.stage is Stage.PLAIN or ("{config}" in command and not context.config):
+        raise DatacheckError(f"The training command for this set cannot be worked out. {_GIVE_IT}")
+    config = words.relative(context.config.path, context.root) if context.config else ""
+    command = split_python([config if word == "{config}" else word for word in command])[1]
+    script = next((word for word in command if word.endswith(".py")), None)
+    if script and not os.path.isfile(context.root / script):
+        raise DatacheckError(
+            f"{trainer.title} starts with {script}, which is not in {words.shown(context.root)}. Name the trainer's"
+            f" folder with --root. For a fork, the command is needed. {_GIVE_IT}"
+        )
+    return command, context.root
+
+
+def as_scanned(options: ScanOptions, configs: Iterable[Path]) -> ScanOptions:
+    """With the config among these that belongs to a known trainer, if any does, so that `fix` can go on from here."""
+    for config in configs:
+        try:
+            discover(with_config := replace(options, config=config))
+        except DatacheckError:
+            continue
+        return with_config
+    return options
+
+
+def lists_of(options: ScanOptions) -> list[Path]:
+    """Those that a scan with these options reads, if it still can."""
+    try:
+        found = discover(options)
+        return [split.path for split in found.trainer.setup(found.context).splits if split.path]
+    except DatacheckError:
+        return []

@@ -1,0 +1,83 @@
+"""What was seen, as the gates of a route, so that it is worded and weighed like a scan."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
+from tts_datacheck.diagnose.explain import explain
+from tts_datacheck.dry_run.events import Fault
+from tts_datacheck.dry_run.tracing import Traced
+from tts_datacheck.rules import audio, batches, loader, splits
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, notes, unchecked, warns
+
+_AT_A_ROW = "when it reaches one of them"
+# RVC and its forks add silent rows on purpose.
+_IS_MEANT_SILENT = pl.col("path").str.contains(r"(?i)(^|[/\\_])(mute|silence)")
+
+
+def does_nothing_load(rows: pl.DataFrame) -> bool:
+    training = rows.filter("was_loaded", split=TRAIN)
+    return 1 < training["raised"].count() == training.height
+
+
+def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
+    yield drops(loader.never_loaded(pl.col("left_out")))
+    for name in rows["exception"].drop_nulls().unique(maintain_order=True):
+        is_it, raises = pl.when(pl.col("exception") == name), Crash(name, _AT_A_ROW)
+        if nothing_loads:
+            cause = _cause_in_the_machine(rows.filter(exception=name)["raised"].drop_nulls().head(1))
+            yield crashes(loader.nothing_loads(is_it.then("raised"), cause), Crash(name, "at its first batch"))
+        else:
+            yield crashes(loader.loader_raises(is_it.then("raised")), raises)
+        yield crashes(loader.unbatchable(is_it.then("unbatchable")), raises)
+    yield Gate(loader.loader_hangs(pl.col("hung")), "crash", f"Training stands still {_AT_A_ROW}.")
+    overwrites = replace(audio.overwrites_audio(), where=pl.col("overwritten").is_not_null())
+    yield Gate(overwrites, "crash", "The dry run held that back.")
+    yield damages(
+        loader.non_finite_item(pl.col("not_finite")), "One such row can turn the loss and the weights to NaN."
+    )
+    yield damages(loader.silent_item(pl.when(~_IS_MEANT_SILENT).then("silent")), "The model learns from that.")
+    yield notes(loader.silent_item(pl.when(_IS_MEANT_SILENT).then("silent")), "Their names say that this is meant.")
+    yield damages(loader.unscaled_item(pl.col("too_loud")), "The model learns from that.")
+    yield warns(loader.loader_prints(pl.col("printed")), "The trainer goes on.")
+    for refusal in rows["refused"].drop_nulls().unique(maintain_order=True):
+        yield unchecked(f"{refusal}, which loading needs", pl.col("refused") == refusal)
+
+
+def _cause_in_the_machine(errors: Iterable[str]) -> str:
+    causes = (cause for error in errors for cause in explain(error) if cause.kind == "machine")
+    return next((f"{cause.summary} {cause.advice}" for cause in causes), "")
+
+
+def of_loader(traced: Traced, platform: str) -> Iterator[Step]:
+    plan = traced.seen.plan
+    of_no_row = (fault for fault in traced.seen.faults if not fault.items)
+    for fault in {(fault.stage, fault.error and fault.error.name): fault for fault in of_no_row}.values():
+        yield from _of_fault(fault, platform)
+    if plan.steps == 0 and traced.split == TRAIN:
+        why = "The training loader makes no batch of its rows" if plan.size else "The training dataset is empty"
+        advice = "Add rows, or lower the batch size." if plan.size else "Check the list, and the files that it names."
+        yield damages(batches.nothing_to_train(why, advice), "The trainer learns nothing.")
+    elif plan.steps == 0:
+        empty = splits.empty_validation(advice="Move at least one batch of rows into it.")
+        empty = replace(empty, summary="The validation loader makes no batch", where=True)
+        yield warns(empty, "Many trainers crash on that when they first validate, which a dry run does not reach.")
+
+
+def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:
+    error = str(fault.error or "it does not end")
+    if fault.error and fault.error.refusal:
+        yield unchecked(f"{fault.error.refusal}, which the {fault.stage} needs")
+    elif fault.stage != "pickle":
+        yield _crash((loader.sampler_fails if fault.stage == "sampler" else loader.batches_fail)(error), fault)
+    elif platform != "linux":
+        yield _crash(loader.unpicklable_loader(error), fault)
+
+
+def _crash(check: Check, fault: Fault) -> Gate:
+    if fault.error is None:
+        return Gate(check, "crash", "Training stands still.")
+    return crashes(check, Crash(fault.error.name, "at such a batch" if fault.stage == "collate" else AT_START))

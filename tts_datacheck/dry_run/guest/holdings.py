@@ -1,0 +1,61 @@
+"""The strings that a dataset holds for each item, such as its path. They lead back to a line of a list."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from typing import Any, Iterator, Mapping
+
+_MOST_PARTS, _DEEPEST, _LONGEST = 16, 3, 400
+
+
+def holdings(dataset: Any) -> tuple[list[list[str]], list[list[str]]]:
+    """For each item, and then for those that a random split has put elsewhere."""
+    parts = vars(dataset) if hasattr(dataset, "__dict__") else {}
+    if "indices" in parts and "dataset" in parts:  # a Subset
+        whole, spare = holdings(dataset.dataset)
+        indices = [int(index) for index in dataset.indices]
+        return [whole[index] for index in indices], spare + [whole[i] for i in set(range(len(whole))) - set(indices)]
+    if "cumulative_sizes" in parts:  # a ConcatDataset
+        found = [holdings(part) for part in dataset.datasets]
+        return [item for held, _ in found for item in held], [item for _, spare in found for item in spare]
+    size = len(dataset)
+    held: list[list[str]] = [[] for _ in range(size)]
+    for value in [dataset] if isinstance(dataset, (list, tuple)) else parts.values():
+        with contextlib.suppress(Exception):  # most attributes are no table
+            if not isinstance(value, str) and len(value) == size:
+                for strings, entry in zip(held, _entries(value)):
+                    strings.extend(_strings(entry, _DEEPEST))
+    return [list(dict.fromkeys(strings)) for strings in held], []
+
+
+def _entries(table: Any) -> Any:
+    if isinstance(table, Mapping):  # its order need not be that of the items, unless they are its keys
+        return [table[index] for index in range(len(table))] if 0 in table else ()
+    if hasattr(table, "itertuples"):  # pandas
+        return table.itertuples()
+    if isinstance(table, (list, tuple)) or getattr(getattr(table, "dtype", None), "kind", "") in ("U", "O"):
+        return table
+    if hasattr(table, "column_names"):  # Hugging Face's, whose other columns may decode audio
+        names = [name for name, kind in table.features.items() if getattr(kind, "dtype", "") == "string"]
+        return zip(*(table[name] for name in names))
+    is_dataset = any(kind.__name__ == "Dataset" for kind in type(table).__mro__)
+    return holdings(table)[0] if is_dataset else ()
+
+
+def _strings(value: Any, depth: int) -> Iterator[str]:
+    if isinstance(value, (str, os.PathLike)):
+        yield os.fsdecode(value)[:_LONGEST]
+    elif depth:
+        for part in itertools.islice(_parts(value), _MOST_PARTS):
+            yield from _strings(part, depth - 1)
+
+
+def _parts(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return value.values()
+    if isinstance(value, (list, tuple)) or getattr(getattr(value, "dtype", None), "kind", "") in ("U", "O"):
+        is_tokens = len(value) > _MOST_PARTS
+        return () if is_tokens else value
+    return getattr(value, "__dict__", {}).values()

@@ -1,0 +1,57 @@
+"""What a dry run found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tts_datacheck.core import words
+from tts_datacheck.core.results import SCHEMA_VERSION, Finding, Scan, Verdict
+from tts_datacheck.diagnose.explain import Cause
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoaderSummary:
+    split: str
+    list: str | None  # None if its items come from no list, as with a folder
+    rows: int | None  # of that list
+    items: int | None  # of its dataset, which may filter or repeat rows
+    loaded: int
+    steps: int | None  # of one GPU in one epoch
+
+
+@dataclass(frozen=True)
+class WithheldChange:
+    action: str  # create, overwrite, change, remove or move
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DryRun:
+    scan: Scan  # in the form that the reports take
+    loaders: tuple[LoaderSummary, ...]
+    withheld: tuple[WithheldChange, ...]
+    refused: tuple[str, ...]
+    causes: tuple[Cause, ...]  # of a crash at start-up
+    log: Path
+    configs: tuple[Path, ...] = field(repr=False)  # those that the trainer read
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.scan.verdict
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.scan.findings
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA_VERSION,
+            "verdict": self.verdict,
+            "findings": [finding.to_json() for finding in self.findings],
+            "loaders": [dict(vars(loader)) for loader in self.loaders],
+            "withheld": [dict(vars(change)) for change in self.withheld],
+            "refused": list(self.refused),
+            "causes": [cause.to_json() for cause in self.causes],
+            "not_checked": list(self.scan.not_checked),
+            "log": words.shown(self.log),
+        }

@@ -1,0 +1,162 @@
+"""A whole dry run: observe, trace items to rows, judge, and leave a record for `fix`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import columns, storage, words
+from tts_datacheck.core.options import THIS_PLATFORM
+from tts_datacheck.core.results import TRAIN, Batching, Finding, Scan, Setting, Training
+from tts_datacheck.diagnose.explain import explain
+from tts_datacheck.dry_run import gates, stops
+from tts_datacheck.dry_run.events import Ending, Seen
+from tts_datacheck.dry_run.invocation import Invocation
+from tts_datacheck.dry_run.marks import Marked, marked
+from tts_datacheck.dry_run.result import DryRun, LoaderSummary, WithheldChange
+from tts_datacheck.dry_run.session import observe
+from tts_datacheck.dry_run.tables import CONFIG_SUFFIXES, read_tables
+from tts_datacheck.dry_run.tracing import Traced, trace
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.predict.advice import speaker_table
+from tts_datacheck.repair import tried
+from tts_datacheck.repair.repairs.tried import set_aside_tried
+from tts_datacheck.rules import findings_of
+from tts_datacheck.simulate.route import Walk, walk
+
+_BLIND_SPOTS = (
+    "The model and the training loop, and whatever the loader accepts without a word, such as a wrong sample rate."
+    " `datacheck scan` covers those"
+)
+
+
+def dry_run(invocation: Invocation, out: Path, prober: Prober) -> DryRun:
+    log = out / stops.LOG
+    storage.write_bytes(log, b"")  # a closed folder had better show before the work than after it
+    (out / tried.NAME).unlink(missing_ok=True)
+    seen = observe(invocation, prober.workspace)
+    storage.write_bytes(log, seen.log)
+    ending = seen.ending
+    assert ending, "the session supplies one"
+    stops.refuse_if_nothing_was_seen(seen, ending, invocation, log)
+    tables = read_tables(seen.read)
+    loaders = trace(seen.loaders, tables)
+    found = marked(seen, loaders, invocation.root)
+    rows = prober.audio(found.rows)
+    found = replace(found, rows=rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate")))
+    causes = explain(seen.printed(0, ending.output)) if stops.has_failed(ending) else []
+    walks = [
+        walk(None, None, found.rows.clear(), stops.stop_gates(seen, ending, causes, tables, log)),
+        *_walks(found, loaders, prober.options.platform or THIS_PLATFORM),
+    ]
+    result = DryRun(
+        scan=_scan(invocation, loaders, walks, tuple(_not_checked(invocation, ending, loaders))),
+        loaders=tuple(_summary(loader, found) for loader in loaders),
+        withheld=tuple(_withheld(seen)),
+        refused=tuple(seen.refused),
+        causes=tuple(causes),
+        log=log,
+        configs=tuple(Path(path) for path in seen.read if path.lower().endswith(CONFIG_SUFFIXES)),
+    )
+    storage.write_record(out / tried.NAME, _record(result, found))
+    return result
+
+
+def _walks(found: Marked, loaders: Sequence[Traced], platform: str) -> Iterator[Walk]:
+    nothing_loads = gates.does_nothing_load(found.rows)
+    for (number, split), rows in found.rows.group_by("table", "split", maintain_order=True):
+        yield walk(split, found.tables[number].path, rows, gates.of_rows(rows, nothing_loads))
+    for loader in loaders:
+        path = loader.table.path if loader.table else None
+        yield walk(loader.split, path, found.rows.clear(), gates.of_loader(loader, platform))
+
+
+def _scan(invocation: Invocation, loaders: Sequence[Traced], walks: Sequence[Walk], gaps: tuple[str, ...]) -> Scan:
+    rows = columns.completed(pl.concat([state.rows for state in walks], how="diagonal_relaxed")).sort("row")
+    training = rows.filter(split=TRAIN)
+    steps = next((loader.seen.plan.steps for loader in loaders if loader.split == TRAIN), None)
+    trained = 0 if steps == 0 else training.filter(columns.USED).height
+    findings = sorted((finding for state in walks for finding in state.findings), key=Finding.rank)
+    return Scan(
+        trainer="generic",
+        training=Training(training.height, round(float(training["seconds"].sum()), 2), trained, None, None, steps),
+        findings=tuple(map(_without_empty_details, findings)),
+        not_checked=tuple(dict.fromkeys((*(item for state in walks for item in state.not_checked), *gaps))),
+        settings=(
+            Setting("python", str(invocation.python), "the dry run"),
+            Setting("command", words.command(invocation.command), "the dry run"),
+            Setting("root", words.shown(invocation.root), "the dry run"),
+            Setting("gpus", invocation.gpus, "the dry run"),
+        ),
+        rows=rows,
+        title=invocation.title,
+        files={item.split: item.table.path for item in reversed(loaders) if item.table and item.table.path},
+        batching=None if steps is None else Batching(steps),
+        stock_boundaries=(),
+        frame_seconds=None,
+        remarks=("This is what the trainer's own loaders did in a dry run.",),
+        root=invocation.root,
+        speakers=speaker_table(training),
+    )
+
+
+def _without_empty_details(finding: Finding) -> Finding:
+    hits = finding.hits
+    return replace(finding, hits=hits.with_columns(pl.col("detail").replace("", None))) if hits.height else finding
+
+
+def _not_checked(invocation: Invocation, ending: Ending, loaders: Sequence[Traced]) -> Iterator[str]:
+    if not loaders:
+        yield "The rows, as the trainer stopped before it had a loader"
+    for loader in loaders:
+        seen, name = loader.seen, f"the {'training' if loader.split == TRAIN else 'validation'} loader"
+        if missed := max((seen.plan.size or seen.plan.planned) - len(seen.plan.unreached) - len(seen.items), 0):
+            why = "because of --limit" if invocation.limit else "as the walk had to stop early"
+            yield f"{words.count(missed, 'item')} of {name}, {why}"
+        if loader.table and not loader.is_complete:
+            yield f"Whether {name} leaves rows out, as not all of its items could be traced to lines"
+        if loader.split == TRAIN and seen.plan.gpus != invocation.gpus:
+            yield f"The steps on {invocation.gpus} GPUs: the sampler shares its batches among {seen.plan.gpus}"
+    if ending.error and ending.error.refusal and ending.stage != "epoch":
+        yield f"Any later loader. {ending.error.refusal}, and the trainer stopped on that"
+    yield _BLIND_SPOTS
+
+
+def _summary(loader: Traced, found: Marked) -> LoaderSummary:
+    table = loader.table
+    return LoaderSummary(
+        split=loader.split,
+        list=words.shown(table.path) if table and table.path else None,
+        rows=int((found.rows["table"] == found.tables.index(table)).sum()) if table else None,
+        items=loader.seen.plan.size,
+        loaded=len(loader.seen.items),
+        steps=loader.seen.plan.steps,
+    )
+
+
+def _withheld(seen: Seen) -> Iterator[WithheldChange]:
+    """Without the caches of libraries, and without what the trainer would have made and then changed itself."""
+    for change in seen.withheld:
+        is_cache = not {"__pycache__", ".cache", ".config"}.isdisjoint(Path(change.path).parts)
+        if not is_cache and (change.action == "create") != os.path.lexists(change.path):
+            yield WithheldChange(change.action, words.shown(change.path))
+
+
+def _record(result: DryRun, found: Marked) -> tried.LastTry:
+    faults: dict[int, dict[int, tried.TriedRow]] = {number: {} for number in range(len(found.tables))}
+    for finding in findings_of(result.findings, *set_aside_tried.rules):
+        if finding.hits.height and set_aside_tried.is_offered(finding):
+            hits = finding.hits.join(found.rows.select("row", "table", "audio", "read", "left_out"), on="row")
+            for hit in hits.iter_rows(named=True):
+                reason = ": ".join(filter(None, (f"In a dry run: {finding.summary.partition(': ')[0]}", hit["detail"])))
+                files = {path: tried.stamp(path) for path in (hit["audio"], *(hit["read"] or ()))}
+                row = tried.TriedRow(hit["line"], finding.rule, reason, hit["left_out"] is not None, files)
+                faults[hit["table"]].setdefault(row.line, row)
+    lists = [
+        tried.TriedList(table.path, tried.digest(table.path), list(faults[number].values()))
+        for number, table in enumerate(found.tables)
+        if table.path
+    ]
+    return tried.LastTry(lists, {str(path): tried.digest(path) for path in result.configs})
