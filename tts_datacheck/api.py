@@ -14,6 +14,8 @@ from tts_datacheck.core.results import Fix, Scan
 from tts_datacheck.core.workspace import Workspace
 
 if TYPE_CHECKING:
+    from tts_datacheck.dry_run.invocation import Invocation
+    from tts_datacheck.dry_run.result import DryRun
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.recordings.result import Prepared
 
@@ -179,6 +181,17 @@ def _run_writing(
     options = replace(options, decisions=options.decisions and workspace.cwd / options.decisions)
     with workspace.entered(), explained(), Prober(scan_options, workspace) as prober:
         return run(scan_options, options, prober)
+
+
+def run_try(invocation: "Invocation", options: ScanOptions, workspace: Workspace | None = None) -> "DryRun":
+    """The only function that runs a trainer's code. With a limit, the report's clips are not decoded either."""
+    from tts_datacheck.dry_run.run import dry_run
+    from tts_datacheck.measure.runner import Prober
+
+    workspace = workspace or Workspace()
+    options = replace(options, quick=invocation.limit is not None)
+    with workspace.entered(), explained(), Prober(options, workspace) as prober:
+        return dry_run(invocation, workspace.cwd / (options.out or DEFAULT_OUT), prober)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from tts_datacheck.cli import common, doctor, explain, fix, prepare, rules, scan, undo
+from tts_datacheck.cli import common, doctor, explain, fix, prepare, rules, scan, try_, undo
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.version import __version__
@@ -28,6 +28,7 @@ def datacheck() -> None:
 
 for _command in (scan.scan, fix.fix, prepare.prepare, undo.undo, explain.explain, doctor.doctor, rules.rules):
     datacheck.add_command(_command)
+datacheck.add_command(try_.try_)
 
 
 def run() -> int:

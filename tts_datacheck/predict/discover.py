@@ -143,7 +143,7 @@ def _meant(context: Context) -> list[tuple[int, Trainer]]:
         raise DatacheckError(
             f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
             " file that you give the trainer? If so, name its nearest relative with --trainer:"
-            f" {', '.join(TRAINERS)}."
+            f" {', '.join(TRAINERS)}. `datacheck try` checks any trainer, by running its own loader."
         )
     return [item for item in fits if name or context.config or item[0] == Fit.CERTAIN]
 

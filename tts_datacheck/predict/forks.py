@@ -21,6 +21,7 @@ from tts_datacheck.trainers.base import Fit, Setup, Trainer
 _FEWEST_ROWS, _SAMPLE_ROWS, _MOST = 3, 50, 0.6
 _TRAINING_SCRIPT = re.compile(r"(?!.*split)(\w+_)?(train|trainer|finetune)(_\w+)?\.py")
 _SIDECAR = re.compile(r"""["'](?:\.wav)?((?:\.\w+){1,2}\.(?:npy|pt))["']""")
+_TRY_IT = "To be sure, run the fork's own loader over every row: `datacheck try -- YOUR TRAINING COMMAND`."
 _OPTIONAL_SIDECARS = (".spec.pt", ".mel.pt", ".vol.npy")
 # Faults of the files themselves, whoever reads them.
 _HOLD_FOR_ANY_TRAINER: tuple[AnyRule, ...] = (
@@ -62,6 +63,7 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
         scan,
         findings=tuple(sorted(findings, key=Finding.rank)),
         not_checked=(f"The fork's own keys, columns, features and limits{left_out}", *scan.not_checked),
+        remarks=(*scan.remarks, _TRY_IT),
         fork_signs=tuple(sign.reason for sign in signs),
         certain=False,
     )

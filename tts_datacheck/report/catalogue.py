@@ -20,6 +20,7 @@ _SUBJECTS = {
     "features": "Features and caches",
     "checkpoints": "Checkpoints",
     "quality": "Sound",
+    "loader": "Seen in a dry run",
 }
 _WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cures.items() for rule in rules}
 

@@ -101,7 +101,7 @@ def next_words(scan: Scan) -> str:
     elif scan.before_training:
         sentences.append("To check lengths, symbols and batches too, scan again after preprocessing.")
     elif scan.fork_signs:
-        sentences.append("Only starting the fork itself can show more.")
+        sentences.append("`datacheck try` shows what the fork itself does.")
     return " ".join(sentences)
 
 

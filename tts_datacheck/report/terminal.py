@@ -26,7 +26,7 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     _candidates(screen, scan)
     _bucket_table(screen, scan)
     _pitch_table(screen, scan)
-    _findings(screen, scan.findings)
+    show_findings(screen, scan.findings)
     footer(screen, scan, report)
     if command := repairs.next_command(scan, out):
         screen.line(("Next: ", "bold"), (command, "bold cyan"))
@@ -105,7 +105,7 @@ def _pitch_table(screen: Screen, scan: Scan) -> None:
         screen.table(("pitch", "low", "middle", "high"), rows)
 
 
-def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
+def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
     """Errors and the first warnings in full, and the rest by name."""
     warnings = [item for item in findings if item.severity == "warning"]
     full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]

@@ -140,6 +140,7 @@ class Launch:
     """How the user goes on from a repair."""
 
     command: tuple[str, ...] = ()  # "{config}" stands for the config's path
+    inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
     reminders: tuple[str, ...] = ()
     reminders_unless_applied: tuple[str, ...] = ()
     # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.

@@ -55,7 +55,10 @@ def setup(context: Context) -> Setup:
         splits=settings.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
         derive=derive,
         needs=shared.needs(settings, AudioFormat(settings.sound.rate), settings.sound.spectrogram().bins),
-        launch=Launch(("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus))),
+        launch=Launch(
+            ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
+            inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
+        ),
         reading=reader.finish(),
         sampler=settings.sampler,
     )

@@ -93,7 +93,7 @@ def setup(context: Context) -> Setup:
             features=settings.loader.features,
             caches=Caches((".spec.pt",), settings.loader.cache.transform.bins),
         ),
-        launch=Launch(reminders=(_how_to_start(context, settings, file),), reminders_unless_applied=(_FIXED_PLACE,)),
+        launch=_launch(_command(context, settings, file)),
         reading=reader.finish(),
         sampler=settings.sampler,
         exempt=MUTE,
@@ -110,12 +110,18 @@ def _raw_setup(context: Context) -> Setup:
     return raw_setup(context, raw_folder(context, FlatFolder(folder="dataset")), Needs(audio=AudioFormat(rate)), step)
 
 
-def _how_to_start(context: Context, settings: _Settings, file: Path | None) -> str:
+def _command(context: Context, settings: _Settings, file: Path | None) -> tuple[str, ...]:
     launcher = next((start for script, start in _LAUNCHERS.items() if (context.root / script).is_file()), None)
     if launcher is None or file is None or file.parent.parent.name != "logs":
-        return f"{_UI_REWRITES} run the training command that the web UI prints in its console."
-    command = words.command(["python", *launcher, "-e", file.parent.name, *_arguments(context, settings, file)])
-    return f"{_UI_REWRITES} run this in the checkout, with your own number of epochs after -te: `{command}`"
+        return ()
+    return ("python", *launcher, "-e", file.parent.name, *map(str, _arguments(context, settings, file)))
+
+
+def _launch(command: tuple[str, ...]) -> Launch:
+    how = "run the training command that the web UI prints in its console."
+    if command:
+        how = f"run this in the checkout, with your own number of epochs after -te: `{words.command(command)}`"
+    return Launch(inner_command=command, reminders=(f"{_UI_REWRITES} {how}",), reminders_unless_applied=(_FIXED_PLACE,))
 
 
 def _arguments(context: Context, settings: _Settings, file: Path) -> Iterator[object]:

@@ -15,6 +15,7 @@ from tts_datacheck.repair.repairs import (
     speakers,
     symbols,
     text_limit,
+    tried,
     validation,
 )
 
@@ -37,6 +38,7 @@ ORDER = (
     symbols.replace_symbols,
     config.renew_cache,
     set_aside.set_aside,
+    tried.set_aside_tried,
     validation.fill_validation,
     text_limit.settle_text_limit,
     buckets.rebucket,
