@@ -22,8 +22,9 @@ FAILURES = [
     ("a.py:f", "safetensors_rust.SafetensorError: deserializing header: HeaderTooLarge", "broken-checkpoint", ""),
     (
         "train.py:run",
-        "RuntimeError: Error(s) in loading state_dict for SynthesizerTrn:\n\tsize mismatch for enc_p.emb.weight: copying"
-        " a param with shape torch.Size([68, 192]) from checkpoint, the shape in current model is torch.Size([178, 192]).",
+        "RuntimeError: Error(s) in loading state_dict for SynthesizerTrn:\n\tsize mismatch for enc_p.emb.weight:"
+        " copying a param with shape torch.Size([68, 192]) from checkpoint, the shape in current model is"
+        " torch.Size([178, 192]).",
         "checkpoint-mismatch",
         "has 68, and the config 178. That is the number of symbols",
     ),

@@ -300,7 +300,6 @@ _OTHERS = (
     replace(_STEREO, pattern=r"Padding size should be less.*input \[[\d, ]+, \d{3,}, 2\]", within=""),
     replace(
         _STEREO,
-        replace(_STEREO, within="", outside=".", certain=False),  # only the last line was pasted
         pattern=rf"stack expects each(?=.*\d{{3}}).* got ({_TWO} at entry \d+ and {_ONE}|{_ONE} at .* and {_TWO})",
         within="",
     ),
