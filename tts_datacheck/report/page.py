@@ -5,10 +5,10 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
@@ -23,7 +23,7 @@ from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.report import charts, repairs, summary, table
+from tts_datacheck.report import candidates, charts, repairs, summary, table
 from tts_datacheck.report.clips import embedded_clips
 from tts_datacheck.rules import RULES
 from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
@@ -43,8 +43,7 @@ def write_report(
     path = out / NAME
     _refuse_strangers(path)
     scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
-    home = Path.home()
-    hidden = () if with_audio or len(home.parts) < 2 else tuple({str(home), home.as_posix()})
+    hidden = None if with_audio else home_in_any_spelling(Path.home())
     listed = table.with_rows_set_aside(fix) if fix else scan
     script = '"use strict";\n' + "".join(map(asset, _SCRIPTS))
     in_place = bool(fix and fix.applied)
@@ -80,7 +79,7 @@ def write_report(
     return path
 
 
-def review_facts(scan: Scan, hidden: Sequence[str] = ()) -> dict[str, Any]:
+def review_facts(scan: Scan, hidden: re.Pattern[str] | None = None) -> dict[str, Any]:
     """What the scripts of the review need, besides the rows."""
     return {
         "findings": [
@@ -92,10 +91,14 @@ def review_facts(scan: Scan, hidden: Sequence[str] = ()) -> dict[str, Any]:
     }
 
 
-def _without(hidden: Sequence[str], text: str) -> str:
-    for folder in hidden:
-        text = text.replace(folder, "~")
-    return text
+def home_in_any_spelling(home: PurePath) -> re.Pattern[str] | None:
+    """With either slash, in any letter case, and with the doubled backslashes of JSON."""
+    spelt = (re.escape(part) for part in re.split(r"[/\\]", str(home)))
+    return re.compile(r"(?:/|\\\\?)".join(spelt), re.IGNORECASE) if home.parts[1:] else None
+
+
+def _without(hidden: re.Pattern[str] | None, text: str) -> str:
+    return hidden.sub("~", text) if hidden else text
 
 
 def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixOptions | None) -> str:
@@ -116,7 +119,7 @@ def _flags(options: FixOptions) -> Iterator[object]:
                 yield from [flag] if item is True else [flag, item]
 
 
-def _decided(path: Path, hidden: Sequence[str]) -> list[dict[str, Any]]:
+def _decided(path: Path, hidden: re.Pattern[str] | None) -> list[dict[str, Any]]:
     """The page saves these again with the new ones, so that rounds of review add up in any browser."""
     from tts_datacheck.repair.decisions import read_decisions  # a scan has no use for the repairs
 
@@ -188,7 +191,7 @@ def _compiled_templates() -> _CompiledTemplates | None:
     return None
 
 
-def environment(hidden: Sequence[str] = (), load: Callable[[str], str] = asset) -> jinja2.Environment:
+def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str] = asset) -> jinja2.Environment:
     def shown(value: object) -> object:
         if not isinstance(value, str) or len(value) > 1_000_000:
             return value
@@ -209,6 +212,7 @@ def environment(hidden: Sequence[str] = (), load: Callable[[str], str] = asset) 
         "words": words,
         "summary": summary,
         "repairs": repairs,
+        "other_trainers": candidates,
         "rules": RULES,
         "version": __version__,
         "frame": charts,

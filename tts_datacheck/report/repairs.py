@@ -8,7 +8,7 @@ from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.repair.repairs import CURED_BY, DONE
-from tts_datacheck.report.summary import verdict_sentence
+from tts_datacheck.report.summary import next_words, verdict_sentence
 from tts_datacheck.rules import batches, findings_of
 
 
@@ -17,13 +17,29 @@ def is_curable(finding: Finding) -> bool:
     return not finding.doubted and (repair.is_offered(finding) if repair else bool(finding.edits))
 
 
+def curable(scan: Scan) -> list[Finding]:
+    return list(filter(is_curable, scan.findings)) if scan.training.rows else []
+
+
+def outlook(scan: Scan) -> str:
+    """How much is wrong, and how much of that a repair handles."""
+    faults = [item for item in scan.findings if item.effect != "advice"]
+    if not faults:
+        return "It needs a repair first." if curable(scan) else next_words(scan)
+    cured, wrong = sum(item in faults for item in curable(scan)), len(faults)
+    if wrong == 1:
+        return f"One thing is wrong. {'The repair handles it' if cured else 'It is for you to put right'}."
+    handled = {0: "They are for you to put right", wrong: "The repair handles them all"}
+    return f"{wrong} things are wrong. {handled.get(cured, f'The repair handles {cured} of them')}."
+
+
 def out_arguments(out: Path) -> list[str]:
     return [] if absolute(out) == absolute(DEFAULT_OUT) else ["--out", words.shown(out)]
 
 
 def next_command(scan: Scan, out: Path) -> str | None:
     """A bare `fix` takes the arguments of the last scan."""
-    if not any(map(is_curable, scan.findings)) or not scan.training.rows:
+    if not curable(scan):
         return None
     flags = dict.fromkeys(
         CURED_BY[item.rule].flag for item in scan.findings if item.rule in CURED_BY and not item.doubted
@@ -41,8 +57,8 @@ def change_lines(fix: Fix) -> list[str]:
     return lines
 
 
-def fix_sentence(fix: Fix) -> str:
-    sentence = verdict_sentence(fix.after)
+def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
+    sentence = verdict_sentence(fix.after, with_exceptions)
     if fix.after.verdict == "ok" and findings_of(fix.after.findings, batches.needs_patch):
         return f"{sentence[:-1]}, once its script is patched."
     return sentence

@@ -19,7 +19,7 @@ class Stage:
     fates: tuple[str, ...]  # of the rows that were lost on the way here
 
 
-def verdict_sentence(scan: Scan) -> str:
+def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
     """In proportion, as in "trains, but skips 8 of 12,500 rows", and no surer than the scan is."""
     if scan.before_training:
         return _verdict_before_training(scan)
@@ -27,7 +27,7 @@ def verdict_sentence(scan: Scan) -> str:
         found = "No sure fault was found" if scan.verdict == "ok" else _faults_on_a_fork(scan)
         return f"Unsure, as this looks like a fork, and not {scan.title} itself: {why}. {found}."
     if crashes := [item for item in scan.findings if item.effect == "crash"]:
-        raised = list(dict.fromkeys(item.raises for item in crashes if item.raises))
+        raised = list(dict.fromkeys(item.raises for item in crashes if item.raises and with_exceptions))
         return f"{scan.title} will crash{f' ({words.some(raised, 2)})' if raised else ''}."
     if scan.verdict == "ok":
         return f"{'' if scan.certain else 'As far as was checked, '}{scan.title} will train on {_all(scan)}."

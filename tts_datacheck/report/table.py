@@ -2,8 +2,7 @@
 
 import base64
 import gzip
-import json
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -29,14 +28,13 @@ class Packed:
 
 
 def pack(
-    scan: Scan, with_audio: bool, hide: Sequence[str], most: int = MOST_ROWS, most_bytes: int = _MOST_BYTES
+    scan: Scan, with_audio: bool, hide: re.Pattern[str] | None, most: int = MOST_ROWS, most_bytes: int = _MOST_BYTES
 ) -> Packed:
-    """`hide` has the spellings of a folder to write as ~."""
+    """`hide` matches a folder to write as ~."""
     while True:
         rows = _chosen(scan, most)
         text = f'{{"rows":{_columns(scan, rows, with_audio)},"hits":[{",".join(_hits(scan, rows))}]}}'
-        for folder in hide:
-            text = text.replace(json.dumps(folder, ensure_ascii=False)[1:-1], "~")
+        text = hide.sub("~", text) if hide else text
         data = gzip.compress(text.encode(), compresslevel=1, mtime=0)
         if len(data) <= most_bytes:
             return Packed(base64.b64encode(data).decode(), rows.height, scan.rows.height - rows.height)

@@ -1,0 +1,90 @@
+
+// Every page of the app. The server holds all state: a page sends its forms, and asks whether it is out of date.
+
+const GONE = "datacheck is not running. Start it again, and it carries on from what was saved.";
+const POLL_MS = { working: 250, idle: 1500 };
+
+function say(sentence) {
+  Object.assign(byId("alert"), { textContent: sentence, hidden: !sentence });
+}
+
+// Throws a sentence for the user.
+async function ask(url, sent) {
+  const body = sent && JSON.stringify(sent);
+  // A browser finishes a small request even if its tab is closed.
+  const options = body && { method: "POST", body, headers: { "Content-Type": "application/json" }, keepalive: body.length < 15000 };
+  const response = await fetch(url, options).catch(() => { throw new Error(GONE); });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new Error(error ?? GONE);
+}
+
+const askJson = async (url, sent) => (await ask(url, sent)).json();
+
+async function submit(event) {
+  const form = event.target;
+  if (form.method === "get") return document.body.classList.add("busy");
+  if (form.method !== "post") return;
+  event.preventDefault();
+  if (document.body.classList.contains("busy") || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  document.body.classList.add("busy");
+  say("");
+  try {
+    const { go, answer, closed } = await askJson(form.getAttribute("action"), Object.fromEntries(new FormData(form, event.submitter)));
+    if (go) return go === location.pathname ? location.reload() : location.assign(go);
+    if (answer) byId("answer").innerHTML = answer; // the server has escaped the user's text
+    if (answer) byId("answer").scrollIntoView({ block: "nearest" });
+    if (closed) showClosed();
+    if (form.matches(".working")) Object.assign(byId("stop"), { disabled: true, textContent: "Stopping…" });
+  } catch (error) {
+    say(error.message);
+  }
+  document.body.classList.remove("busy");
+}
+
+function showClosed() {
+  app.isClosed = true;
+  document.body.replaceChildren(byId("alert"), element("h1", "closed", "datacheck has stopped. You can close this tab."));
+}
+
+function showProgress({ label, done, total, unit }) {
+  const isBetweenStages = done >= total;
+  if (isBetweenStages) byId("progress").removeAttribute("value");
+  else byId("progress").value = done / total;
+  byId("stage").textContent = isBetweenStages ? "Working" : `${label}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${unit}`;
+}
+
+const app = {
+  // The review replaces these two.
+  onState(state) {
+    if (state.job !== app.state.job) location.reload();
+    else if (state.progress && byId("progress")) showProgress(state.progress);
+    else if (state.decisions !== app.state.decisions && document.body.matches(".repair-page, .train-page")) location.reload();
+  },
+  pick: (picks) => location.assign(`${app.here}/review#${encodeURIComponent(JSON.stringify(picks))}`),
+  urlOfRow: (row) => `${app.here}/audio/${app.state.check}/${row}`,
+};
+
+async function watch() {
+  try {
+    const state = document.hidden ? null : await askJson(`${app.here}/state`);
+    if (byId("alert").textContent === GONE) say("");
+    if (state) await app.onState(state);
+  } catch (error) {
+    if (!app.isClosed && !byId("alert").textContent.endsWith(error.message)) say(error.message);
+  }
+  if (!app.isClosed) setTimeout(watch, byId("progress") ? POLL_MS.working : POLL_MS.idle);
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  const { here, state } = document.body.dataset;
+  Object.assign(app, { here, state: state && JSON.parse(state) });
+  enliven((picks) => app.pick(picks), app.urlOfRow);
+  byId("alert").onclick = () => say("");
+  document.onsubmit = submit;
+  window.onpageshow = () => document.body.classList.remove("busy");
+  byId("options")?.addEventListener("input", () => byId("plan").classList.add("changed"));
+  byId(location.hash.slice(1))?.focus();
+  document.querySelector("[data-starts]")?.click();
+  if (state) watch();
+});

@@ -1,0 +1,92 @@
+
+// The review in the app: each decision goes to the disk at once, and every clip comes from the server.
+
+class SavedDecisions extends Decisions {
+  constructor(rows) {
+    super(rows);
+    Object.assign(this, { waiting: [], sending: null, stamp: null, changes: 0 });
+    window.onpagehide = () => this.waiting.length && this.send(this.waiting.splice(0)).catch(() => {});
+    window.onbeforeunload = (event) => { if (this.hasFailed || this.sending?.length > 50) event.preventDefault(); };
+  }
+
+  async load() {
+    const changes = this.changes;
+    const { stamp, rows } = await askJson(`${app.here}/decisions`);
+    if (changes !== this.changes) return; // the answer is older than the page, and the next one will not be
+    this.stamp = stamp;
+    this.take(rows);
+    this.onChange();
+  }
+
+  save(patches) {
+    this.changes++;
+    this.waiting = this.waiting.concat(patches);
+    this.flush();
+  }
+
+  send(patches) {
+    return askJson(`${app.here}/decisions`, { ledger: page.ledger, patches });
+  }
+
+  // One request at a time, so that they arrive in order. What fails is sent again with the next.
+  async flush() {
+    if (this.sending || !this.waiting.length) return;
+    this.sending = this.waiting.splice(0);
+    byId("saved").textContent = "Saving…";
+    try {
+      const { before, after } = await this.send(this.sending);
+      if (before === this.stamp) this.stamp = after; // or else another tab has decided too
+      if (this.hasFailed) say("");
+      this.hasFailed = false;
+    } catch (error) {
+      this.waiting = this.sending.concat(this.waiting);
+      this.hasFailed = true;
+      say(`Not saved: ${counted(new Set(this.waiting.map(({ row }) => Decisions.key(row))).size, "decision")}. ${error.message}`);
+    }
+    this.sending = null;
+    byId("saved").textContent = this.hasFailed ? "Not saved" : "Saved";
+    if (!this.hasFailed) this.flush();
+  }
+
+  async follow(stamp) {
+    if (this.waiting.length || this.sending) this.flush();
+    else if (stamp !== this.stamp) await this.load();
+  }
+}
+
+class ServedClips {
+  constructor(rows) {
+    this.rows = rows;
+  }
+
+  async open(index) {
+    if (!this.rows.get("exists", index)) return { note: "There is no file to play." };
+    // While an arrow key is held down, the rows that it passes are not fetched.
+    const turn = this.turn = {};
+    await new Promise((resume) => setTimeout(resume, 40));
+    if (turn !== this.turn) return {};
+    return ask(app.urlOfRow(this.rows.get("row", index))).then(async (sound) => ({ blob: await sound.blob() }), (error) => ({ note: error.message }));
+  }
+}
+
+async function start() {
+  const rows = await Rows.unpack();
+  rows.columns.aside = rows.columns.row.map((row) => page.aside[row] ?? null);
+  const decisions = new SavedDecisions(rows);
+  await decisions.load();
+  const table = new Table(rows, decisions, new ServedClips(rows));
+  app.pick = (picks) => table.filter(picks);
+  app.onState = (state) => (state.check === app.state.check || decisions.waiting.length ? decisions.follow(state.decisions) : location.reload());
+  // The place in the table survives a reload.
+  const place = `datacheck:${app.here}:${app.state.check}`;
+  const last = JSON.parse(sessionStorage.getItem(place));
+  const picks = location.hash.startsWith("#%7B") ? JSON.parse(decodeURIComponent(location.hash.slice(1))) : null;
+  window.addEventListener("pagehide", () => sessionStorage.setItem(place, JSON.stringify({ picks: table.picks, index: table.review.index })));
+  history.replaceState(null, "", location.pathname);
+  table.filter(picks ?? last?.picks ?? null);
+  if (!picks) table.goTo(last?.index ?? table.shown[0]);
+  table.focus();
+  document.body.dataset.ready = "true";
+}
+
+document.addEventListener("DOMContentLoaded", () => start().catch((error) => say(error.message)));

@@ -1,0 +1,63 @@
+"""Renders the app's pages. They use the report's templates, styles and scripts beside their own."""
+
+import os
+from functools import cache
+from importlib import resources
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from starlette.responses import HTMLResponse
+
+from tts_datacheck.app import forms
+from tts_datacheck.app.project import Project
+from tts_datacheck.app.session import Session
+from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.report import page as report
+
+# By the name in their address.
+BUNDLES = {
+    "app.css": ("report.css", "app.css"),
+    "app.js": ("common.js", "app.js"),
+    "rows.js": (*report.REVIEW_SCRIPTS, "rows.js"),
+    "icon.svg": ("icon.svg",),
+}
+
+
+def asset(name: str) -> str:
+    own = resources.files("tts_datacheck.app") / "assets" / name
+    return own.read_text(encoding="utf-8") if own.is_file() else report.asset(name)
+
+
+def address(session: Session, project: Project) -> str:
+    return f"{session.base}/set/{project.name}"
+
+
+def state_of(project: Project) -> dict[str, Any]:
+    """What an open page asks for, to show progress and to learn that it is out of date."""
+    job, checked = project.running, project.checked
+    return {
+        "job": f"{id(project.job)}-{job is None}",
+        "check": checked and checked.number,
+        "decisions": checked and checked.ledger.stamp,
+        "progress": job and job.progress and vars(job.progress),
+    }
+
+
+def render(
+    template: str, session: Session, project: Project | None = None, status: int = 200, **values: Any
+) -> HTMLResponse:
+    here = project and address(session, project)
+    values = {"base": session.base, "project": project, "here": here, "state": None} | values
+    with (Workspace(cwd=project.folder) if project else Workspace()).entered():
+        html = _environment().get_template(template).render(values)
+    return HTMLResponse(html.encode("utf-8", "replace"), status)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = report.environment(load=asset)
+    environment.filters["prose"] = jinja2.pass_context(lambda context, text: forms.prose(text, context.get("here")))
+    environment.filters["address"] = lambda path: quote(os.fsencode(path))
+    environment.globals["forms"] = forms
+    return environment

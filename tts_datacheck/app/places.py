@@ -1,0 +1,76 @@
+"""The folders that the app starts from, lists and writes to."""
+
+import os
+import string
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT
+from tts_datacheck.predict.discover import is_checkout
+from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers.base import Trainer
+
+_LEVELS_UP = 4
+_MOST_FOLDERS = 500
+
+
+def typed_path(text: str, folder: Path | None = None) -> Path:
+    """Explorer's "Copy as path" adds quotation marks."""
+    text = text.strip().strip("\"'\u202a")
+    if not text:
+        raise DatacheckError("Type the path of a folder, or choose one from the list.")
+    path = Path(os.path.abspath((folder or Path.cwd()) / os.path.expanduser(text)))
+    if not os.path.exists(path):
+        raise DatacheckError(f"There is nothing at {path}. Check the spelling.")
+    return path
+
+
+def subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if not entry.name.startswith((".", "$")) and os.path.isdir(entry)]
+    return [folder / name for name in sorted(names, key=str.casefold)[:_MOST_FOLDERS]]
+
+
+def usual_folders() -> dict[str, Path]:
+    drives = (
+        {f"{letter}:": Path(f"{letter}:/") for letter in string.ascii_uppercase[2:]}
+        if os.name == "nt"
+        else {"/": Path("/")}
+    )
+    folders = {
+        "Home": Path.home(),
+        "Desktop": platformdirs.user_desktop_path(),
+        "Documents": platformdirs.user_documents_path(),
+        "Downloads": platformdirs.user_downloads_path(),
+    }
+    return {name: path for name, path in (folders | drives).items() if os.path.isdir(path)}
+
+
+def checkout_around(target: Path) -> tuple[Path, Trainer] | None:
+    folders = target.parents[:_LEVELS_UP]
+    return next(((folder, item) for folder in folders for item in TRAINERS.values() if is_checkout(item, folder)), None)
+
+
+def starting_folder(target: Path) -> Path:
+    """Where a user of the command line would stand."""
+    around = checkout_around(target)
+    return around[0] if around else target.parent
+
+
+def out_for(target: Path, from_recordings: bool) -> Path:
+    """Beside the set, so that it moves with it. Trainers replace `.wav` in paths, so the name has no dot."""
+    name = target.name.replace(".", "-") + ("-prepared" if from_recordings else "")
+    if os.access(target.parent, os.W_OK):
+        return target.parent / DEFAULT_OUT / name
+    return _own_folder() / f"{name}-{xxhash.xxh32_hexdigest(os.fsencode(target))}"
+
+
+def recents_file() -> Path:
+    return _own_folder() / "recent.json"
+
+
+def _own_folder() -> Path:
+    return platformdirs.user_data_path("datacheck", appauthor=False)

@@ -1,0 +1,184 @@
+"""A set that is open in the app: its options, its latest results, and the work on it."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from tts_datacheck import api
+from tts_datacheck.app.jobs import Job
+from tts_datacheck.app.ledger import Ledger
+from tts_datacheck.app.places import starting_folder
+from tts_datacheck.core import storage
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import FixOptions, ScanOptions
+from tts_datacheck.core.results import Fix, Scan
+from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.diagnose.source_faults import mention
+from tts_datacheck.predict.discover import discover
+from tts_datacheck.recordings.result import Prepared
+from tts_datacheck.repair import journal
+from tts_datacheck.repair.decisions import write_decisions
+from tts_datacheck.repair.repairs import buckets
+from tts_datacheck.repair.run import launch_command
+from tts_datacheck.report import table
+from tts_datacheck.rules import findings_of
+
+RECORD = "datacheck-app.json"
+# Firefox cannot scroll through a taller table.
+_MOST_ROWS, _MOST_BYTES = 500_000, 200_000_000
+_NUMBERS = itertools.count(1)
+
+
+class Choices(storage.Record, frozen=True):
+    """What the user chose for one set. It lies in the set's folder of output."""
+
+    WHAT = "record of the app"
+    ADVICE = "Delete it, and choose the set again."
+    options: ScanOptions
+    repair: FixOptions = FixOptions()
+    from_recordings: bool = False  # the target is to be cut into clips first
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The user's files as they now are. Every decision is about these rows."""
+
+    scan: Scan
+    options: ScanOptions  # to repair with
+    ledger: Ledger
+    can_apply: bool
+    command: tuple[str, ...]  # that trains on the set as it is
+    prepared: Prepared | None = None
+    number: int = field(default_factory=_NUMBERS.__next__)
+
+    @cached_property
+    def table(self) -> table.Packed:
+        return table.pack(self.scan, True, None, _MOST_ROWS, _MOST_BYTES)
+
+
+class Project:
+    def __init__(self, name: str, out: Path, choices: Choices) -> None:
+        assert choices.options.target
+        self.name, self.out, self.choices, self.target = name, out, choices, choices.options.target
+        self.folder = starting_folder(self.target)  # what paths in messages count from
+        self.checked: Checked | None = None
+        self.fix: Fix | None = None  # the latest repair or plan
+        self.written: Fix | None = None  # the latest repair
+        self.job: Job | None = None
+        self._decisions_of_fix = self._decisions_written = ""  # the ledger's stamps
+        self._starting = threading.Lock()
+
+    @property
+    def running(self) -> Job | None:
+        return self.job if self.job and not self.job.finished.is_set() else None
+
+    @property
+    def fix_is_current(self) -> bool:
+        return bool(self.fix and self.checked and self._decisions_of_fix == self.checked.ledger.stamp)
+
+    @property
+    def has_unused_decisions(self) -> bool:
+        """Whether the set that would be trained on lacks any."""
+        ledger = self.require_checked().ledger
+        if self.written:
+            return self._decisions_written != ledger.stamp
+        return any(item.mark == "drop" or item.new_text is not None or item.cuts for item in ledger.read())
+
+    def failure(self, step: str) -> tuple[str, ...]:
+        """Of the last work, on the page of its step."""
+        return self.job.failure if self.job and (self.checked is None or step == self.job.step) else ()
+
+    @property
+    def workspace(self) -> Workspace:
+        job = self.running or Job("")
+        return Workspace(cwd=self.folder, on_progress=job.report, cancelled=job.cancelled.is_set, allows_processes=True)
+
+    def require_checked(self) -> Checked:
+        if self.checked is None:
+            raise DatacheckError("Check the set first.")
+        return self.checked
+
+    def check(self, options: ScanOptions) -> None:
+        def work() -> None:
+            self._choose(options=options)
+            self._check()
+            self.fix = self.written = None
+
+        self._start(Job("Preparing your recordings" if self.choices.from_recordings else "Checking your set"), work)
+
+    def repair(self, options: FixOptions) -> None:
+        title = "Working out the repair" if options.dry_run else "Repairing your set"
+        self._start(Job(title, "repair", changes_files=options.apply), lambda: self._repair(options))
+
+    def undo(self) -> None:
+        self._start(Job("Restoring your files", changes_files=True), self._undo)
+
+    def _start(self, job: Job, work: Callable[[], None]) -> None:
+        with self._starting:
+            if self.running:
+                raise DatacheckError(f"Wait for this to finish, or stop it: {self.running.title.lower()}.")
+            self.job = job
+        job.start(work)
+
+    def _choose(self, **changes: object) -> None:
+        self.choices = msgspec.structs.replace(self.choices, **changes)
+        with api.explained():
+            storage.write_record(self.out / RECORD, self.choices)
+
+    def _check(self) -> None:
+        options, prepared = replace(self.choices.options, out=self.out), None
+        if self.choices.from_recordings:
+            prepared = api.run_prepare(options, FixOptions(), self.workspace)
+            options = replace(options, target=prepared.manifest, root=prepared.before.root)
+        with self.workspace.entered(), api.explained():
+            found = discover(options)
+        self.folder = found.context.root
+        scan = _to_review(prepared) if prepared else api.run_scan(options, self.workspace)
+        with self.workspace.entered(), api.explained():
+            setup, config = found.trainer.setup(found.context), found.context.config
+            command = (
+                () if scan.before_training else launch_command(setup.launch, config and config.path, found.context)
+            )
+            scan = replace(scan, remarks=(*scan.remarks, *mention(scan.root, options.platform)))
+        self.checked = Checked(scan, options, Ledger.of(self.out), setup.can_apply, command, prepared)
+        if findings_of((item for item in scan.findings if not item.doubted), *buckets.rebucket.rules):
+            self._choose(repair=replace(self.choices.repair, rebucket=True))
+
+    def _repair(self, options: FixOptions) -> None:
+        checked = self.require_checked()
+        if Ledger.of(self.out) != checked.ledger:
+            raise DatacheckError("Another datacheck has changed this set. Check it again.")
+        self._choose(repair=replace(options, dry_run=False, apply=False))
+        # The user may go on deciding in another tab, so the repair reads a copy.
+        stamp, given = checked.ledger.stamp, self.out / "decisions-given.json"
+        write_decisions(given, checked.ledger.read())
+        self.fix = api.run_fix(checked.options, replace(options, decisions=given), self.workspace)
+        self._decisions_of_fix = Ledger.of(self.out).stamp if self.fix.applied else stamp
+        if not self.fix.dry_run:
+            self.written, self._decisions_written = self.fix, self._decisions_of_fix
+        if self.fix.applied:
+            self.checked = None
+            self._check()
+
+    def _undo(self) -> None:
+        undone = Ledger.of(self.out)
+        with self.workspace.entered():
+            api.undo(self.out)
+        self.checked = self.fix = self.written = None
+        Ledger.of(self.out).take_over(undone)
+        self._check()
+
+    def repairs_in_place(self) -> int:
+        return len(journal.runs(self.out))
+
+
+def _to_review(prepared: Prepared) -> Scan:
+    """With the clips and texts of the manifest, which no later repair changes."""
+    own = prepared.before.rows.select("path", "text", "audio")
+    rows = prepared.review.rows.update(own, on="path")
+    return replace(prepared.review, rows=rows)

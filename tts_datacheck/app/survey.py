@@ -1,0 +1,160 @@
+"""What a folder holds that datacheck can work on, and which trainer each thing is for."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from itertools import islice
+from pathlib import Path
+
+from tts_datacheck.app.places import checkout_around, starting_folder
+from tts_datacheck.config.read import Config, read_config
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, ScanOptions
+from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.formats.filelist import read_lines
+from tts_datacheck.formats.paths import walk_folders
+from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.predict.datasets import FoundDataset, experiment_of, find_datasets
+from tts_datacheck.predict.discover import discover
+from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers.base import Trainer
+
+MOST_SHOWN = 40
+_LEVELS_DOWN = 3
+_MOST_FOLDERS, _MOST_CONFIGS, _CLIPS_PROBED = 5000, 200, 3
+_LONGEST_CLIP_SECONDS = 40
+_VIDEO_SUFFIXES = (".mkv", ".mov", ".avi", ".flv", ".wmv", ".m4v")
+
+
+class Kind(Enum):
+    EXPERIMENT = "Experiment"
+    LIST = "List"
+    CLIPS = "Clips"
+    RECORDINGS = "Long recordings"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    path: Path
+    kind: Kind
+    size: str = ""
+    trainer: Trainer | None = None  # None if the user has to be asked
+    likely: Trainer | None = None  # the answer to offer then
+    config: Path | None = None
+    configs: tuple[Path, ...] = ()  # to choose from, if none names this list
+
+
+def survey(place: Path) -> list[Candidate]:
+    """`place` is a folder, or one list or recording."""
+    if place.is_file() and _has_sound(place):
+        return [_audio(place, [place])]
+    folder = place if place.is_dir() else starting_folder(place)
+    tree = dict(_files_by_folder(folder))
+    datasets = find_datasets(folder) if place.is_dir() else [FoundDataset(place)]
+    configs = list(_configs(tree))
+    named = {config.path: _named_by(config) for config in configs}
+    validation = {path for first, *rest in filter(None, named.values()) for path in rest if path != first}
+    datasets = [item for item in datasets if item.path not in validation or item.path == place]
+    found = [_dataset(item, named) for item in datasets[: MOST_SHOWN + 1]]
+    listed = {name for item in datasets[:MOST_SHOWN] for name in _first_names(item.path)}
+    for parent, names in tree.items() if place.is_dir() else ():
+        sounds = [parent / name for name in names if _has_sound(parent / name)]
+        if sounds and len(found) <= MOST_SHOWN and (parent == place or listed.isdisjoint(path.stem for path in sounds)):
+            found.append(_audio(parent, sounds))
+    return [*_speakers(place, found), *found]
+
+
+def _has_sound(path: Path) -> bool:
+    return looks_like_audio(path.name) or path.suffix.lower() in _VIDEO_SUFFIXES
+
+
+def _files_by_folder(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    for name, subfolders, files in islice(walk_folders(folder), _MOST_FOLDERS):
+        parent = Path(name)
+        is_closed = parent != folder and (parent.name == DEFAULT_OUT.name or experiment_of(parent))
+        if is_closed or len(parent.relative_to(folder).parts) >= _LEVELS_DOWN or experiment_of(parent):
+            subfolders.clear()
+        if not is_closed:
+            yield parent, sorted(file for file in files if not file.startswith("."))
+
+
+def _configs(tree: dict[Path, list[str]]) -> Iterator[Config]:
+    paths = (parent / name for parent, names in tree.items() for name in names)
+    for path in islice((path for path in paths if path.suffix in (".json", ".yaml", ".yml", ".toml")), _MOST_CONFIGS):
+        with contextlib.suppress(DatacheckError):
+            config = read_config(path)
+            if any(trainer.detect.config_fit(config) for trainer in TRAINERS.values()):
+                yield config
+
+
+def _named_by(config: Config) -> list[Path]:
+    """Its lists, with the training list first."""
+    fitting = max(TRAINERS.values(), key=lambda trainer: trainer.detect.config_fit(config))
+    names = [name.replace("\\", "/") for key in fitting.detect.data_keys if isinstance(name := config.get(key), str)]
+    root = next((root for root in config.path.parents[:4] if names and os.path.exists(root / names[0])), None)
+    return [Path(os.path.normpath(root / name)) for name in names] if root else []
+
+
+def _dataset(dataset: FoundDataset, named: dict[Path, list[Path]]) -> Candidate:
+    path = dataset.path
+    own = [config for config, lists in named.items() if lists[:1] == [path]]
+    config = own[0] if len(own) == 1 else None
+    trainer = _trainer_of(path, config or next(iter(own), None)) or dataset.experiment_of
+    if dataset.experiment_of:
+        return Candidate(path=path, kind=Kind.EXPERIMENT, trainer=trainer, config=config)
+    asks = not config and not (trainer and trainer.takes_flags)
+    return Candidate(
+        path=path,
+        kind=Kind.LIST,
+        size=_rows_in(path),
+        trainer=trainer if own else None,
+        likely=trainer or _around(path),
+        config=config or next(iter(own), None),
+        configs=tuple(own or named) if asks else (),
+    )
+
+
+def _trainer_of(target: Path, config: Path | None) -> Trainer | None:
+    with contextlib.suppress(DatacheckError, OSError), Workspace(cwd=starting_folder(target)).entered():
+        trainer = discover(ScanOptions(target=target, config=config)).trainer
+        return trainer if trainer.upstream else None
+    return None
+
+
+def _around(path: Path) -> Trainer | None:
+    around = checkout_around(path)
+    return around[1] if around else None
+
+
+def _rows_in(path: Path) -> str:
+    with contextlib.suppress(DatacheckError):
+        return words.count(int((read_lines(path).lines != "").sum()), "line")
+    return ""
+
+
+def _first_names(path: Path) -> list[str]:
+    """Of the clips that a list begins with, so that their folder is not offered as well."""
+    with contextlib.suppress(DatacheckError):
+        cells = (row[0].replace("\\", "/") for row in read_lines(path).sample) if path.is_file() else ()
+        return [Path(cell).stem if looks_like_audio(cell) else Path(cell).name for cell in cells]
+    return []
+
+
+def _audio(path: Path, sounds: list[Path]) -> Candidate:
+    headers = [probe_header(str(sound)) for sound in sounds[:: max(len(sounds) // _CLIPS_PROBED, 1)]]
+    longest = max((facts.get("samples") or 0) / (facts.get("rate") or 1) for facts in headers)
+    are_clips = path.is_dir() and longest <= _LONGEST_CLIP_SECONDS and looks_like_audio(sounds[0].name)
+    kind = Kind.CLIPS if are_clips else Kind.RECORDINGS
+    return Candidate(path=path, kind=kind, size=words.count(len(sounds), "file"), likely=_around(path))
+
+
+def _speakers(place: Path, found: list[Candidate]) -> list[Candidate]:
+    """A folder of folders of audio is one set, with a speaker in each."""
+    below = [item for item in found if item.path.parent == place]
+    if len(below) < 2 or any(item.kind in (Kind.LIST, Kind.EXPERIMENT) or item.path == place for item in found):
+        return []
+    return [replace(below[0], path=place, size=f"{len(below):,} folders, one for each speaker")]
