@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from tts_datacheck.cli import common, doctor, explain, fix, prepare, rules, scan, try_, undo
+from tts_datacheck.cli import app, common, doctor, explain, fix, prepare, rules, scan, try_, undo
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.version import __version__
@@ -22,11 +22,12 @@ def datacheck() -> None:
     """Say what a speech or singing-voice trainer will do with your dataset, and repair it.
 
     \b
-    Start with:  datacheck scan filelists/train.txt --config configs/config.json
+    In your browser:  datacheck app
+    Or start with:    datacheck scan filelists/train.txt --config configs/config.json
     """
 
 
-for _command in (scan.scan, fix.fix, prepare.prepare, undo.undo, explain.explain, doctor.doctor, rules.rules):
+for _command in (app.app, scan.scan, fix.fix, prepare.prepare, undo.undo, explain.explain, doctor.doctor, rules.rules):
     datacheck.add_command(_command)
 datacheck.add_command(try_.try_)
 

@@ -21,7 +21,7 @@ from tts_datacheck.trainers.base import MadeFrom, Setup, Split
 
 
 def refuse_if_impossible(setup: Setup) -> None:
-    if setup.training.foreign or not setup.training.output:
+    if not setup.can_apply:
         raise DatacheckError(
             "--apply has no list to replace here, as this repair makes a new set from your corpus. Leave it out."
         )

@@ -117,14 +117,14 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         dry_run=dry_run,
         applied=applied,
         settings=written.flags,
-        train_command=() if draft.refused else _command(launch, written.config, draft.context),
+        train_command=() if draft.refused else launch_command(launch, written.config, draft.context),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
         failed_conversions=draft.failed_conversions,
     )
 
 
-def _command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
+def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
     if config is None:
         return () if "{config}" in launch.command else launch.command
     return tuple(context.named(config) if part == "{config}" else part for part in launch.command)

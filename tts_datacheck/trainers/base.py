@@ -188,6 +188,11 @@ class Setup:
     def training(self) -> Split:
         return self.splits[0]
 
+    @property
+    def can_apply(self) -> bool:
+        """Whether a repair has a list of the user's to replace, or else makes a new set."""
+        return bool(self.training.output) and not self.training.foreign
+
 
 class Fit(IntEnum):
     """How well a config or a list fits a trainer."""
