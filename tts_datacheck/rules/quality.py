@@ -145,17 +145,18 @@ def hum(limits: Thresholds) -> Check:
     return Check("Clips have mains hum", advice, _AUDIBLE & (level > -limits["hum_db"]), detail=detail, badness=level)
 
 
-@rule(thresholds={"cut_off_db": 12.0})
+@rule(thresholds={"cut_off_db": 13.0})
 def cut_off(limits: Thresholds) -> Check:
-    """The clip starts or ends in the middle of a sound, so a word or a note is probably cut. A set in which most
-    clips do was sliced by the clock, and is not judged."""
-    start, end = pl.col("start_level") > -limits["cut_off_db"] / 2, pl.col("end_level") > -limits["cut_off_db"]
+    """The clip starts or ends in the middle of a sound, so a word or a note is probably cut. Clips without
+    transcripts are not judged if many have one length, as trainers slice them so themselves."""
+    start, end = pl.col("start_level") > -limits["cut_off_db"], pl.col("end_level") > -limits["cut_off_db"]
     places = [pl.when(start).then(pl.lit("at the start")), pl.when(end).then(pl.lit("at the end"))]
-    cut = _AUDIBLE & (start | end)
+    most_alike = pl.col("samples").unique_counts().max()
+    sliced = (pl.col("text").count() == 0) & (most_alike > 2) & (most_alike > pl.len() / 4)
     return Check(
         "Clips start or end in the middle of a sound",
         "Listen in the report. Cut them again from the recording, at a pause, or use `datacheck fix --drop cut-off`.",
-        cut & (cut.mean() <= 0.5).fill_null(True),
+        _AUDIBLE & (start | end) & ~sliced,
         detail=pl.concat_str(places, separator=" and ", ignore_nulls=True),
         badness=pl.max_horizontal("start_level", "end_level"),
     )

@@ -26,7 +26,7 @@ class LevelMeter:
 
     def add(self, piece: Samples, top: float, bottom: float) -> None:
         self.peak = max(self.peak, top, -bottom)
-        edge = self.frame // 2 + 1
+        edge = self.frame // 4 + 1
         self.head = self.head if self.count else piece[:edge]
         self.tail = piece[-edge:] if len(piece) >= edge or not self.count else self.tail
         for channel in piece.T:
@@ -58,7 +58,7 @@ class LevelMeter:
         if not self.count:
             return {"peak": 0.0}
         facts = {"peak": self.peak, "dc": self.total / self.count, "clipped": self.clipped / self.count}
-        return facts | self._silences(self.power) | self._edges() if len(self.audible) else facts
+        return facts | self._silences(self.power) if len(self.audible) else facts
 
     @cached_property
     def power(self) -> Samples:
@@ -75,8 +75,8 @@ class LevelMeter:
         count = len(self.audible)
         return (float(self.audible[count // 25 + 1]), float(self.audible.sum()) / count) if count >= 10 else None
 
-    def _edges(self) -> dict[str, float]:
-        """The first and last 10 ms, in dB against the clip's loud moments."""
+    def edges(self) -> dict[str, float]:
+        """The first and last 5 ms, in dB against the clip's loud moments."""
         loud, offset = float(self.audible[len(self.audible) * 19 // 20]), self.total / self.count
         edges = {"start_level": self.head - offset, "end_level": self.tail - offset}
         return {name: 10 * math.log10(np.vdot(edge, edge) / edge.size / loud + 1e-12) for name, edge in edges.items()}

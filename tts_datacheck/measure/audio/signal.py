@@ -14,6 +14,7 @@ from tts_datacheck.measure.audio.loudness import LoudnessMeter
 from tts_datacheck.measure.audio.spectrum import SpectrumMeter
 
 _PIECE_VALUES = 2**20
+_QUIET_EDGE_DB = -20
 _FLOOR_UNDER_NOISE_DB = 2  # the quietest frames of pure noise, against its mean
 
 
@@ -70,5 +71,9 @@ class _Meters:
             # Each estimate takes part of a clean voice for noise at times, so the better one counts.
             snr = snr and max(snr, 10 * math.log10(mean / floor) - _FLOOR_UNDER_NOISE_DB)
             facts |= mains_hum(self.spectrum.first, self.spectrum.rate, floor, mean)
+            edges = self.levels.edges()
+            # A test tone has no word or phrase to cut. Most clips end quietly, and are spared the question.
+            if max(edges.values()) < _QUIET_EDGE_DB or not self.spectrum.is_one_tone():
+                facts |= edges
         sound = {"loudness": self.loudness.loudness(), "snr": snr, "cutoff": cutoff, "digest": self.digest.hexdigest()}
         return facts | self.levels.results() | sound

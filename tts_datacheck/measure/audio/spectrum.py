@@ -17,6 +17,7 @@ _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is e
 _CLIFF_DB = 18
 _CLIFF_BANDS = 4
 _EMPTY_DBFS = -78
+_ONE_TONE_RATIO = 1.5
 
 
 @lru_cache(maxsize=8)
@@ -80,6 +81,14 @@ class SpectrumMeter:
             snr = max(snr, _snr(_sorted_bands(longer)))
         median, mean = (10 * np.log10(level + 1e-20) for level in (cells[:, cells.shape[1] // 2], cells.mean(axis=1)))
         return snr, self._cutoff(median, mean)
+
+    def is_one_tone(self) -> bool:
+        """Whether the spectrum's centre stays where it is, in the louder frames."""
+        power = np.concatenate(self.spectra)
+        totals = power.sum(axis=1)
+        loud = totals > totals.max(initial=0) / 100
+        centres = power[loud] @ np.arange(1, power.shape[1] + 1, dtype=np.float32) / totals[loud]
+        return bool(len(centres) < _FEWEST_FRAMES or centres.max() < _ONE_TONE_RATIO * centres.min())
 
     def _cutoff(self, median: Samples, mean: Samples) -> float | None:
         """A resampler's cliff takes the noise with it. The last harmonic of a clean tone leaves the median level."""

@@ -11,7 +11,7 @@ from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import splits
-from tts_datacheck.rules.quality import with_identity
+from tts_datacheck.rules.quality import HAS_COPY, with_identity
 
 _IN_VALIDATION = pl.col("split") == VALIDATION
 _ID = pl.col("row")
@@ -50,7 +50,7 @@ def fill_validation(draft: Draft) -> None:
 
 
 def _resplit(draft: Draft, want: int) -> None:
-    rows = with_identity(draft.rows)
+    rows = draft.judge(with_advice=True).scan.rows
     leaked = rows.filter(_IN_VALIDATION & pl.col("in_training"))["row"]
     draft.set_aside(_ID.is_in(leaked.implode()), splits.validation_leak.name, "The same clip is in the training list")
     before = draft.rows
@@ -66,10 +66,9 @@ def _resplit(draft: Draft, want: int) -> None:
 
 def _choose(draft: Draft, count: int) -> list[int]:
     """Seeded, and in turns by speaker. It empties no bucket, takes no speaker's last clip, and leaks no duplicate."""
-    rows = with_identity(draft.judge().scan.rows).select(
-        "row", "path", "speaker", "bucket", "identity", "split", "fate"
-    )
-    trained = rows.with_columns(repeated=pl.col("identity").is_duplicated()).filter(USED & (pl.col("split") == TRAIN))
+    rows = with_identity(draft.judge(with_advice=draft.context.options.listen).scan.rows)
+    rows = rows.select("row", "path", "speaker", "bucket", "split", "fate", repeated=HAS_COPY)
+    trained = rows.filter(USED & (pl.col("split") == TRAIN))
     left = Counter(
         {(name, value): size for name in ("bucket", "speaker") for value, size in trained[name].value_counts().rows()}
     )
