@@ -47,8 +47,10 @@ def _voice():
 
 
 def speech(seconds=1.0, seed=0):
-    """A stretch of the sample's speech, another for each seed."""
-    return np.resize(np.roll(_voice(), -seed * 7919), int(seconds * RATE))
+    """A stretch of the sample's speech, another for each seed. It fades in and out, or it would count as cut off."""
+    stretch = np.resize(np.roll(_voice(), -seed * 7919), int(seconds * RATE))
+    from_edge = np.minimum(np.arange(len(stretch)), np.arange(len(stretch))[::-1])
+    return (stretch * np.minimum(from_edge / (RATE / 50), 1) ** 2).astype(stretch.dtype)
 
 
 def write(path, signal, rate=RATE, subtype="PCM_16", **keywords):

@@ -71,6 +71,10 @@ SIGNAL: Schema = {
     "active_seconds": pl.Float32,
     "snr": pl.Float32,  # dB
     "cutoff": pl.Float32,  # Hz; null if the spectrum has no cliff
+    "start_level": pl.Float32,  # dB, against the clip's loud moments
+    "end_level": pl.Float32,
+    "hum_level": pl.Float32,  # dB, against the clip's mean; null if there is none
+    "mains_hertz": pl.Int32,
     "digest": pl.String,
     "envelope": pl.String,  # one hex digit per slice of the clip
 }

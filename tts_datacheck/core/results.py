@@ -191,6 +191,28 @@ class Training:
 
 
 @dataclass(frozen=True)
+class BatchFit:
+    size: int
+    rows: int
+    suits: bool
+    better_size: int | None  # None if it suits, or if the set is too small for any usual size
+
+
+@dataclass(frozen=True)
+class Enough:
+    """Each speaker's usable speech, beside what the trainer's own documentation asks for."""
+
+    speakers: pl.DataFrame = field(compare=False)  # speaker, minutes, listed_minutes, clips, enough; the least first
+    documentation: str
+    minutes_asked: float | None
+    clips_asked: int | None
+    batch: BatchFit | None
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"speakers": self.speakers.to_dicts(), "batch": self.batch and dict(vars(self.batch))}
+
+
+@dataclass(frozen=True)
 class Scan:
     """What the trainer will do with a dataset."""
 
@@ -216,6 +238,7 @@ class Scan:
     fork_signs: tuple[str, ...] = ()
     # The trainer is modelled, its settings were given, nothing points to a fork, and every row could be judged.
     certain: bool = False
+    enough: Enough | None = field(default=None, repr=False)  # None only between the steps of a repair
     candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
 
     @property
@@ -236,6 +259,7 @@ class Scan:
             "remarks": list(self.remarks),
             "settings": [dict(vars(setting)) for setting in self.settings],
             "speakers": self.speakers.to_dicts(),
+            "enough": self.enough and self.enough.to_json(),
             "candidates": [scan.to_json() for scan in self.candidates],
         }
 

@@ -15,11 +15,12 @@ from tts_datacheck.formats.base import Loaded, Naming
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict.advice import advice_steps, phonemiser_of, speaker_table
+from tts_datacheck.predict.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
 from tts_datacheck.predict.certainty import with_certainty
 from tts_datacheck.predict.discover import Found, discover
+from tts_datacheck.predict.enough import enough
 from tts_datacheck.predict.preferences import Preferences, read_preferences
-from tts_datacheck.rules import quality, require_known, splits
+from tts_datacheck.rules import require_known, splits
 from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.trainers.base import Setup, Split, Stage
 from tts_datacheck.trainers.checkpoints import with_checkpoint
@@ -77,13 +78,15 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     setup = with_checkpoint(dataset.found.trainer.setup(context), dataset.found.trainer, context)
     rows = _derived(dataset.rows, setup, context, prober)
     if with_advice:
-        rows = quality.with_statistics(rows)
+        rows = with_comparisons(rows, setup, prober)
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
     walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.reading.gates)]
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
     result = with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks)
+    if with_advice:
+        result = replace(result, enough=enough(result, setup))
     return Prediction(setup, result, context.config)
 
 

@@ -27,6 +27,7 @@ from tts_datacheck.repair.plan import Plan, plan
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.write import Written
 from tts_datacheck.rules import findings_of, require_known
+from tts_datacheck.rules.registry import require_checked
 from tts_datacheck.trainers.base import Launch
 
 _STAGING = ".datacheck-staging"
@@ -34,6 +35,7 @@ _STAGING = ".datacheck-staging"
 
 def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
     require_known(options.drop)
+    require_checked(options.drop, scan_options.listen)
     out = absolute(scan_options.out or DEFAULT_OUT)
     reviewed = decisions.read_decisions(absolute(options.decisions)) if options.decisions else []
     with contextlib.nullcontext() if options.dry_run else _staging_in(out) as staging:

@@ -23,7 +23,7 @@ from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.report import candidates, charts, repairs, summary, table
+from tts_datacheck.report import candidates, charts, enough, repairs, summary, table
 from tts_datacheck.report.clips import embedded_clips
 from tts_datacheck.rules import RULES
 from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
@@ -210,6 +210,7 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
     made.filters |= {"prose": lambda text: _prose(words.printable(text)), "marked": _marked, "number": "{:,}".format}
     made.globals |= {
         "words": words,
+        "enough": enough,
         "summary": summary,
         "repairs": repairs,
         "other_trainers": candidates,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
-from tts_datacheck.report import candidates, repairs, summary
+from tts_datacheck.report import candidates, enough, repairs, summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
 
 VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
@@ -20,6 +20,8 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     is_open = scan.verdict == "ok" and not scan.certain
     screen.paragraph(summary.verdict_sentence(scan), style="bold" if is_open else VERDICT_STYLES[scan.verdict])
     screen.paragraph(_rows_line(scan))
+    if scan.enough and scan.enough.speakers.height:
+        screen.paragraph(enough.in_brief(scan.enough), "Usable speech: ")
     screen.paragraph(_settings_line(scan), style="dim")
     for remark in scan.remarks:
         screen.paragraph(remark, style="dim")

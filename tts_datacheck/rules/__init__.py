@@ -1,6 +1,7 @@
 """Defects, by subject. A rule says what is true of a row or a set, and knows no trainer."""
 
 from tts_datacheck.rules import (
+    acoustics,
     audio,
     batches,
     checkpoints,
@@ -19,6 +20,7 @@ from tts_datacheck.rules.registry import RULES, AnyRule, findings_of, is_of, req
 __all__ = [
     "RULES",
     "AnyRule",
+    "acoustics",
     "audio",
     "batches",
     "checkpoints",
