@@ -1,0 +1,100 @@
+"""Coqui TTS. Its settings are in a script or a config, and a repair writes them as a config."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from tts_datacheck.config.read import Config
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.trainers.base import Detect, Fit, Trainer
+from tts_datacheck.trainers.coqui import dataset, formatters, vits, xtts
+from tts_datacheck.trainers.steps import lists, tables
+
+_UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
+_DATA_KEYS = ("datasets.0.meta_file_train", "datasets.0.path")
+
+
+def _is_config_of(model: str, *own_keys: str) -> Callable[[Config], Fit]:
+    """Settings from a script name no model."""
+
+    def fit(config: Config) -> Fit:
+        named = config.get("model")
+        is_own = named.lower() == model if isinstance(named, str) else any(map(config.has, own_keys))
+        return Fit.CERTAIN if is_own and isinstance(config.get("datasets", []), list) else Fit.NO
+
+    return fit
+
+
+def _own_list(context: Context) -> Fit:
+    """A table is Coqui's if a formatter is named for it, or if it is plainly meant for one."""
+    target = context.target
+    if target is None or not os.path.isfile(target) or is_manifest(source := context.lines(target)):
+        return Fit.NO
+    formatter = str(context.given("datasets.0.formatter") or "").lower()
+    if formatter == "coqui" or tables.has_header(source):
+        is_named = target.name == Path(str(context.given(_DATA_KEYS[0], target.name))).name
+        return Fit.LIKELY if is_named or tables.has_header(source) else Fit.NO
+    has_names = source.dialect.separator == "|" and not source.dialect.header
+    return Fit.LIKELY if formatter or (has_names and os.path.isdir(target.parent / "wavs")) else Fit.NO
+
+
+def _is_demo_output(folder: Path) -> bool:
+    return all(os.path.isfile(folder / name) for name in dataset.DEMO_LISTS)
+
+
+def _own_xtts_list(context: Context) -> Fit:
+    fit, target = _own_list(context), context.target
+    is_demo = fit and target and target.name == dataset.DEMO_LISTS[0] and _is_demo_output(target.parent)
+    return Fit.CERTAIN if is_demo and target and tables.has_header(context.lines(target)) else fit
+
+
+def _evident_settings(context: Context) -> dict[str, object]:
+    return {"datasets.0.formatter": formatters.likeliest(context, context.target)}
+
+
+def _repairs_config(target: Path) -> Path | None:
+    return target.parent / "config.json" if os.path.isfile(target.parent / "fix.json") else None
+
+
+COQUI_VITS = Trainer(
+    name="coqui-vits",
+    title="Coqui VITS",
+    upstream=_UPSTREAM,
+    commit=_COMMIT,
+    setup=vits.setup,
+    detect=Detect(
+        config=_is_config_of("vits", "phoneme_cache_path", "text_cleaner", "max_audio_len"),
+        own_corpus=_own_list,
+        evident_settings=_evident_settings,
+        marks=("TTS/tts/models/vits.py",),
+        traces=r"TTS/(tts/(datasets|models/vits|utils)|bin/train_tts)",
+        code=(r"formatters\.py:\w+", "load_tts_samples", "preprocess_samples"),
+        data_keys=_DATA_KEYS,
+        base_key=_DATA_KEYS[1],
+        own_config=_repairs_config,
+    ),
+    example_flag="datasets.0.formatter=ljspeech",
+    crashes=(*lists.CRASHES, *dataset.CRASHES, *vits.CRASHES),
+)
+COQUI_XTTS = Trainer(
+    name="coqui-xtts",
+    title="Coqui XTTS",
+    upstream=_UPSTREAM,
+    commit=_COMMIT,
+    setup=xtts.setup,
+    detect=Detect(
+        config=_is_config_of("xtts", "model_args.tokenizer_file", "model_args.max_wav_length"),
+        data=lambda target, sample: Fit.CERTAIN if _is_demo_output(target) else Fit.NO,
+        own_corpus=_own_xtts_list,
+        marks=("TTS/tts/layers/xtts",),
+        traces=r"TTS/(tts/(datasets|layers/xtts)|demos/xtts)|gpt_train|xtts",
+        code=(r"formatters\.py:\w+", "load_tts_samples", r"gpt_trainer\.py:\w+"),
+        data_keys=_DATA_KEYS,
+        base_key=_DATA_KEYS[1],
+        own_config=_repairs_config,
+    ),
+    aliases=("xtts", "xtts-v2"),
+    example_flag="datasets.0.language=en",
+    crashes=(*lists.CRASHES, *dataset.CRASHES, *xtts.CRASHES),
+)

@@ -1,0 +1,192 @@
+"""How Coqui's VITS turns a transcript into tokens: a cleaner, perhaps a phonemiser, and a set of characters."""
+
+import string
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tts_datacheck.core.columns import TEXT_AS_READ, USED
+from tts_datacheck.core.results import TRAIN, Crash, Edit, Origin
+from tts_datacheck.rules import config, text
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, unchecked
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps.text import Symbols, stock_symbols
+
+_PUNCTUATION = "!'(),-.:;? "
+_DISCARDS = "The trainer discards them, with one entry in its log for each"
+_NO_CLEANER = Crash("AttributeError", AT_START, says=r"module 'TTS\.tts\.utils\.text\.cleaners' has no attribute")
+_NO_PHONEMISER = Crash("ValueError", AT_START, says="No phonemizer found for language")
+_REPEATED = Crash("AssertionError", AT_START, says="There are duplicate characters in the character set")
+_NO_CHARACTERS = Crash("TypeError", AT_START, says="'NoneType' object is not iterable", inside="_create_vocab")
+# Bounds on the phonemes for one letter, and on the characters that one digit or abbreviation is spelt out with.
+_FEWEST_PHONEMES, _MOST_PHONEMES, _MOST_SPELT_OUT = 0.7, 1.5, 15
+
+
+@dataclass(frozen=True)
+class _Cleaner:
+    composes: bool = True
+    lowers: bool = True
+    plain_marks: bool = False  # brackets and quotes go, and dashes become spaces
+    spelt_out: str = ""  # a pattern for what becomes words
+
+    def __call__(self, said: pl.Expr) -> pl.Expr:
+        """What is spelt out is left as one letter."""
+        said = said.str.normalize("NFC") if self.composes else said
+        said = said.str.to_lowercase() if self.lowers else said
+        said = said.str.replace_all(self.spelt_out, "a") if self.spelt_out else said
+        if self.plain_marks:
+            said = said.str.replace_many({";": ",", ":": ",", "-": " "}).str.replace_all(r'[<>()\[\]"]', "")
+        return said.str.replace_all(r"\s+", " ").str.strip_chars() if self.lowers or self.plain_marks else said
+
+
+_ENGLISH = r"[£$¥]?[0-9]+(?:[,.][0-9]+)*|&"
+_CLEANERS = {
+    **dict.fromkeys(("", "no_cleaners"), _Cleaner(composes=False, lowers=False)),
+    **dict.fromkeys(("basic_cleaners", "transliteration_cleaners", "basic_german_cleaners"), _Cleaner()),
+    "basic_turkish_cleaners": _Cleaner(),
+    "english_cleaners": _Cleaner(plain_marks=True, spelt_out=_ENGLISH),
+    "phoneme_cleaners": _Cleaner(lowers=False, plain_marks=True, spelt_out=_ENGLISH),
+    "multilingual_phoneme_cleaners": _Cleaner(lowers=False, plain_marks=True),
+    "multilingual_cleaners": _Cleaner(plain_marks=True),
+    **dict.fromkeys(("french_cleaners", "portuguese_cleaners"), _Cleaner(plain_marks=True, spelt_out="&")),
+}
+
+
+@dataclass(frozen=True)
+class Characters:
+    cleaner_name: str
+    cleaner: _Cleaner | None  # None for one that is not modelled
+    vocabulary: tuple[str, ...] | None  # in the order of the ids; None for a class that is not modelled
+    blank: int | None  # the id between the others, if there is one
+    has_blanks: bool
+    ends: int  # tokens for the start and the end
+    uses_phonemes: bool
+    is_stock: bool
+
+    @classmethod
+    def read(cls, reader: SettingsReader, usual_cleaner: str) -> "Characters":
+        name = reader.text("text_cleaner", usual_cleaner)
+        is_list = isinstance(reader.context.given("text_cleaner"), list)
+        exists = name in (*_CLEANERS, "chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
+        check = config.wrong_value("text_cleaner", name, "one cleaner's name, such as english_cleaners", not exists)
+        reader.add(crashes(check, Crash("TypeError", AT_START) if is_list else _NO_CLEANER), "text_cleaner")
+        uses_phonemes, has_blanks = reader.switch("use_phonemes", False), reader.switch("add_blank", True)
+        is_stock = not isinstance(reader.value("characters", None, required=False, shown=False), dict)
+        vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
+        reader.note("symbols", f"{len(vocabulary or ())} symbols", Origin.DEFAULT if is_stock else Origin.CONFIG)
+        if uses_phonemes:
+            _check_phonemiser(reader, vocabulary)
+        return cls(
+            cleaner_name=name,
+            cleaner=_CLEANERS.get(name),
+            vocabulary=vocabulary,
+            blank=vocabulary.index(blank) if has_blanks and vocabulary and blank in vocabulary else None,
+            has_blanks=has_blanks,
+            ends=2 * reader.switch("enable_eos_bos_chars", False),
+            uses_phonemes=uses_phonemes,
+            is_stock=is_stock,
+        )
+
+    @property
+    def symbols(self) -> Symbols:
+        is_known = self.cleaner is not None and self.vocabulary is not None and not self.uses_phonemes
+        return Symbols(frozenset(self.vocabulary or ()), "the config's characters", checked=is_known)
+
+    @property
+    def cleaned(self) -> pl.Expr:
+        said = TEXT_AS_READ.fill_null("")
+        if self.cleaner_name == "basic_turkish_cleaners":
+            said = said.str.replace_all("I", "\u0131")
+        return self.cleaner(said) if self.cleaner else said
+
+    def measure(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """`tokens` is the least that a row can have, and `most_tokens` the most. Mostly they are equal."""
+        rows = self.symbols.by_character(rows, self.cleaned, True, lambda count: count)
+        least = most = pl.col("tokens")
+        if self.uses_phonemes or (self.cleaner and self.cleaner.spelt_out):
+            most = most + _MOST_SPELT_OUT * TEXT_AS_READ.str.count_matches(r"[0-9&£$¥]|(?i)\b[a-z]{1,4}\.")
+        if self.uses_phonemes:
+            least, most = self.cleaned.str.count_matches(r"[\w ]") * _FEWEST_PHONEMES, most * _MOST_PHONEMES
+        return rows.with_columns(tokens=self._with_extras(least), most_tokens=self._with_extras(most))
+
+    def _with_extras(self, count: pl.Expr) -> pl.Expr:
+        count = count.cast(pl.Int32)
+        return (2 * count + 1 if self.has_blanks else count) + self.ends
+
+    def steps(self, is_new_set: bool) -> Iterator[Step]:
+        if not (self.uses_phonemes or self.symbols.checked):
+            yield unchecked("The characters, as the config's cleaner or characters_class is not modelled")
+        lost, *harmless = self.symbols.skipped(_DISCARDS)
+        yield self._with_own_letters(is_new_set) if self.is_stock and self.symbols.checked else lost
+        yield from harmless
+
+    def _with_own_letters(self, is_new_set: bool) -> Callable[[Walk], None]:
+        """The default set is English. Where it does not suit the corpus, it is the set that is wrong."""
+
+        def step(state: Walk) -> None:
+            check = self.symbols.unknown()
+            lacking = pl.concat_list(text.ANY_SYMBOLS.column, text.SOUND_MARKS.column)
+            found = state.rows.select(lacking.explode().drop_nulls().unique()).to_series()
+            letters = sorted(symbol for symbol in found if unicodedata.category(symbol)[0] in "LM")
+            share = state.rows.filter(USED).select(lacking.list.join("").str.contains(r"\p{L}").mean()).item()
+            if letters and state.split == TRAIN and (is_new_set or (share or 0) > 0.25):
+                values = {"characters": string.ascii_letters + "".join(letters), "punctuations": _PUNCTUATION}
+                values |= {"pad": "<PAD>", "eos": "<EOS>", "bos": "<BOS>", "blank": "<BLNK>"}
+                advice = "Add the letters to the config's characters, as `datacheck fix` does. Spell out the rest."
+                check = replace(check, advice=advice, edits=(Edit.of("characters", values),))
+            state.meet(damages(check, f"{_DISCARDS}, so text and audio no longer match."))
+
+        return step
+
+
+def _stock(uses_phonemes: bool) -> tuple[tuple[str, ...], str]:
+    letters = stock_symbols("coqui-phonemes") if uses_phonemes else string.ascii_letters
+    return ("<PAD>", "<EOS>", "<BOS>", "<BLNK>", *sorted(letters), *_PUNCTUATION), "<BLNK>"
+
+
+def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str, ...] | None, str]:
+    """The vocabulary, and its blank."""
+
+    def given(name: str, default: str = "") -> str:
+        value = reader.context.given(f"characters.{name}", default)
+        return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+    kind = given("characters_class").rpartition(".")[2] or ("IPAPhonemes" if uses_phonemes else "Graphemes")
+    if kind == "VitsCharacters":
+        marks = (given("pad", "<PAD>"), *given("punctuations"))
+        return (*marks, *given("characters"), *given("phonemes"), "<BLNK>"), "<BLNK>"
+    if kind not in ("IPAPhonemes", "Graphemes"):
+        return None, ""
+    source = "phonemes" if kind == "IPAPhonemes" and given("phonemes") else "characters"
+    for name, usual in ((source, None), ("punctuations", _PUNCTUATION)):
+        is_null = reader.context.given(f"characters.{name}") is None
+        check = config.wrong_value(f"characters.{name}", None, "a text", is_null, usual)
+        reader.add(crashes(check, _NO_CHARACTERS), "characters")
+    is_unique = reader.context.given("characters.is_unique", True)
+    letters = list(dict.fromkeys(given(source)) if is_unique else given(source))
+    letters = sorted(letters) if reader.context.given("characters.is_sorted", True) else letters
+    marks = tuple(filter(None, (given("pad", "<PAD>"), given("eos"), given("bos"), given("blank"))))
+    vocabulary = (*marks, *letters, *given("punctuations"))
+    summary, advice = "A symbol stands twice under characters", "Take it out of the letters or the punctuations."
+    is_repeated = bool(is_unique) and len(set(vocabulary)) < len(vocabulary)
+    reader.add(crashes(config.inconsistent_keys(summary, advice, is_repeated), _REPEATED), "characters")
+    return vocabulary, given("blank")
+
+
+def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
+    language, phonemiser = reader.text("phoneme_language"), reader.text("phonemizer")
+    known = stock_symbols("espeak-voices") | {"ja-jp", "ko-kr", "zh-cn", "de-de", "es-es", "it-it", "cs-cz", "ru-ru"}
+    plain = (reader.context.options.language or "" if not language else language).lower().replace("_", "-")
+    right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
+    is_wrong = not phonemiser and language not in known and not (language == plain and right)
+    check = config.wrong_value("phoneme_language", language, "a language such as en-us or de", is_wrong, right)
+    reader.add(crashes(check, _NO_PHONEMISER), "phoneme_language")
+    lacks_ipa = vocabulary is not None and language != "ko-kr" and not set(vocabulary) & set("əɛɔŋʃ")
+    summary = "use_phonemes is true, but the config's characters hold no phonetic symbols"
+    check = config.inconsistent_keys(
+        summary, "Remove characters from the config, or set use_phonemes false.", lacks_ipa
+    )
+    reader.add(damages(check, "The trainer discards most of each text."), "characters")

@@ -1,0 +1,254 @@
+"""`load_tts_samples`, which all of Coqui's models share: a formatter, and the rows that are held out."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import setting_text
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Crash, Edit, Gate, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.rules import batches, config, splits
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, Walk, crashes, unchecked, warns
+from tts_datacheck.trainers.base import Launch, Split, Validation
+from tts_datacheck.trainers.coqui import formatters
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps.tables import HeadedList, PickedColumns
+
+DEMO_LISTS = ("metadata_train.csv", "metadata_eval.csv")
+SAMPLE, HELD_OUT = pl.col("is_sample"), pl.col("held_out")  # of the formatter; for evaluation
+_SHARE = "eval_split_size"
+_NO_SAMPLES = Crash("AssertionError", AT_START, says="No training samples found")
+_NONE_TO_HOLD_OUT = Crash("AssertionError", AT_START, says="You do not have enough samples for the evaluation set")
+_NO_FORMATTER = Crash("ValueError", AT_START, says="formatter not found. If it is a custom")
+_OTHER_DRIVE = Crash("ValueError", AT_START, says="path is on mount", inside="add_extra_keys")
+_FEW_ROWS = f"Raise {_SHARE}, or name a list of evaluation rows as meta_file_val."
+_COMMON_ENGLISH = re.compile(r"(?i)\b(the|and|that|with|his|our|you|this|she)\b")
+CRASHES = (
+    *formatters.CRASHES,
+    crashes(batches.nothing_to_train(f"{_SHARE} holds out no row, as with under 100", _FEW_ROWS), _NONE_TO_HOLD_OUT),
+)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One item of the config's `datasets`."""
+
+    context: Context
+    prefix: str
+    formatter: str
+    form: PickedColumns
+    training: Path
+    validation: Path | None
+    count: int  # of all datasets
+    share: float
+    most_held_out: int
+    ignored_speakers: tuple[str, ...]
+    evaluates: bool
+    is_assumed: bool  # nothing describes the dataset but its own files
+    empty_loader: Crash  # what the model raises for a loader without rows
+
+    @classmethod
+    def read(cls, reader: SettingsReader, empty_loader: Crash) -> "Dataset":
+        context = reader.context
+        listed = context.given("datasets")
+        count = max(len(listed), 1) if isinstance(listed, list) else 1
+        prefixes = [f"datasets.{index}" for index in range(count)]
+        prefix = next((item for item in prefixes if _is_target(context, item)), prefixes[0])
+        base, training = _training_list(reader, prefix)
+        is_assumed = not (context.config or context.given(f"{prefix}.formatter"))
+        name = _formatter(reader, f"{prefix}.formatter", training)
+        validation = reader.text(f"{prefix}.meta_file_val")
+        if is_assumed and not validation and training.name == DEMO_LISTS[0] and (base / DEMO_LISTS[1]).is_file():
+            validation = DEMO_LISTS[1]
+        ignored = reader.value(f"{prefix}.ignored_speakers", None, required=False, shown=False)
+        most = reader.value("eval_split_max_size", None, required=False, shown=False)
+        return cls(
+            context=context,
+            prefix=prefix,
+            formatter=name,
+            form=formatters.named(name, base),
+            training=training,
+            validation=context.options.val or _below(context, base, validation),
+            count=count,
+            share=reader.real(_SHARE, 0.01, required=False, least=0),
+            most_held_out=most // count if type(most) is int and most > 0 else 0,
+            ignored_speakers=tuple(map(str, ignored)) if isinstance(ignored, list) else (),
+            evaluates=reader.switch("run_eval", True),
+            is_assumed=is_assumed,
+            empty_loader=empty_loader,
+        )
+
+    @property
+    def needs_validation(self) -> Validation | None:
+        return Validation(1, 10) if self.validation else None
+
+    @property
+    def seems_english(self) -> bool:
+        """Only for a setting that the user left out, and that the output then names."""
+        rows = [" ".join(row[1:]) for row in self.context.sample(self.training)]
+        return 4 * sum(bool(_COMMON_ENGLISH.search(row)) for row in rows) > len(rows)
+
+    def splits(self, route: Callable[[], Iterable[Step]]) -> tuple[Split, ...]:
+        """`route` is the model's loader. It starts with the columns `SAMPLE` and `HELD_OUT`."""
+        parts = ((TRAIN, self.training, "meta_file_train"), (VALIDATION, self.validation, "meta_file_val"))
+        return tuple(
+            self.form.split(self.context, name, path, f"{self.prefix}.{key}", (*self._steps(), *route()), output)
+            for (name, path, key), output in zip(parts, self._outputs(), strict=True)
+            if path
+        )
+
+    def _outputs(self) -> tuple[str, str]:
+        """The lists keep their names where they can, so that a script needs only the new folder."""
+        training = "metadata.csv" if self.context.foreign else self.training.name
+        validation = self.validation.name if self.validation else ""
+        return training, f"eval_{training}" if validation.lower() == training.lower() else validation
+
+    def _steps(self) -> Iterator[Step]:
+        yield from formatters.steps(self.form)
+        if drive := self.form.base.drive.lower():
+            elsewhere = ~pl.col("audio").str.to_lowercase().str.starts_with(drive.replace("\\", "/"))
+            advice = "Keep the lists, the clips and --out on one drive."
+            check = batches.nothing_to_train("Clips are on another drive than their list", advice, elsewhere.any())
+            yield crashes(check, _OTHER_DRIVE)
+        yield self._sort_samples
+        if self.count > 1:
+            yield unchecked(f"The datasets other than {self.prefix}, and so the steps: scan each list by its name")
+
+    def _sort_samples(self, state: Walk) -> None:
+        speaker = pl.col("speaker") if isinstance(self.form, HeadedList) else pl.lit(None, pl.String)
+        state.stop(speaker.is_in(self.ignored_speakers), "unused")
+        state.rows = state.rows.with_columns(is_sample=USED, held_out=state.split == VALIDATION)
+        if state.split == VALIDATION:
+            return
+        samples = state.rows.with_columns(speaker=speaker).filter(SAMPLE)
+        advice = f"Check {self.prefix}.path and {self.prefix}.formatter."
+        nothing = batches.nothing_to_train("The formatter finds no row with a clip", advice, samples.is_empty())
+        state.meet(crashes(nothing, _NO_SAMPLES))
+        if samples.height and not self.validation:
+            state.rows = state.rows.with_columns(held_out=pl.col("row").is_in(self._hold_out(state, samples)))
+
+    def _hold_out(self, state: Walk, samples: pl.DataFrame) -> list[int]:
+        rows, speakers = samples.height, samples["speaker"].n_unique()
+        size = int(self.share) if self.share > 1 else min(int(rows * self.share), self.most_held_out or rows)
+        if 0 < size <= rows - speakers:
+            return samples["row"].gather(_drawn(samples["speaker"].to_list(), size)).to_list()
+        share = max(math.ceil(100.5 / rows), 10 if rows - speakers > rows // 10 else 1) / 100
+        edits = (Edit.of(_SHARE, share),) if rows > speakers else ()
+        advice = f"Set {_SHARE} to {share}, as `datacheck fix` does." if edits else "Add clips."
+        amount = words.count(size, "row") if size else "none"
+        summary = f"{_SHARE} is {self.share}, which holds out {amount} of {rows:,} for evaluation"
+        check = config.inconsistent_keys(summary, advice, True, *edits)
+        if size and speakers > 1:
+            state.meet(Gate(check, "crash", "The trainer spares each speaker's last row, and searches for ever."))
+        else:
+            state.meet(crashes(check, self.empty_loader if size else _NONE_TO_HOLD_OUT))
+        return []
+
+    def check_evaluation(self, state: Walk) -> None:
+        """The step that follows the loader's filters."""
+        has_some, is_left = state.rows.select(HELD_OUT.any(), (HELD_OUT & USED).any().alias("left")).row(0)
+        if not self.evaluates or self.count > 1 or is_left or not (has_some or state.split == VALIDATION):
+            return
+        check = replace(splits.empty_validation(), where=True)
+        if state.split == TRAIN:
+            lines = words.some(state.rows.filter(HELD_OUT)["line"])
+            summary = f"None of the rows that are held out for evaluation is usable (line {lines})"
+            check = replace(check, summary=summary, advice="Cure those rows, as `datacheck fix` does.")
+        state.meet(crashes(check, self.empty_loader))
+
+    def batches(self, counted: pl.Expr, steps: Callable[[int], int]) -> Step:
+        """`steps` is given the number of training rows that are `counted`."""
+
+        def step(state: Walk) -> None:
+            if state.split == TRAIN:
+                state.stop(HELD_OUT, "unused")
+                rows = state.rows.select((counted & ~HELD_OUT).sum()).item()
+                state.batching = Batching(steps(rows), starts=steps(rows) > 0) if self.count == 1 else None
+
+        return step
+
+    def launch(self, command: Iterable[str], new_config: Mapping[str, object], *edits: Edit) -> Launch:
+        """Under --out, the dataset's path is that folder."""
+        training, validation = self._outputs()
+
+        def config_edits(out: str) -> tuple[Edit, ...]:
+            values = {"formatter": self.formatter, "path": out, "meta_file_train": training}
+            values |= {"meta_file_val": validation} if validation else {}
+            return (*(Edit.of(f"{self.prefix}.{key}", value) for key, value in values.items()), *edits)
+
+        given = self.context.options.settings
+        flags = (part for key, value in given.items() for part in (f"--coqpit.{key}", setting_text(value)))
+        return Launch((*command, *flags), config_edits=config_edits, new_config={**new_config, "output_path": "runs"})
+
+
+def flag_edits(reader: SettingsReader) -> Iterator[Edit]:
+    """What --batch-size and --sample-rate said, for the config that a repair writes."""
+    flags = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
+    return (Edit.of(item.name, item.value) for item in reader.settings if item.origin in flags)
+
+
+def _below(context: Context, base: Path, name: object) -> Path | None:
+    return replace(context, root=base).resolve(name)
+
+
+def _is_target(context: Context, prefix: str) -> bool:
+    base = context.resolve(context.given(f"{prefix}.path")) or context.root
+    path = _below(context, base, context.given(f"{prefix}.meta_file_train"))
+    return bool(path and context.target) and os.path.realpath(path or "") == os.path.realpath(context.target or "")
+
+
+def _training_list(reader: SettingsReader, prefix: str) -> tuple[Path, Path]:
+    """The dataset's path, and its list."""
+    context, key = reader.context, f"{prefix}.meta_file_train"
+    base, name, target = context.resolve(reader.text(f"{prefix}.path")), reader.text(key), context.target
+    if target and (context.foreign or not target.is_dir()):
+        if name and not (context.foreign or _is_target(context, prefix) or (base is None and name == target.name)):
+            reader.add(warns(list_rules.other_list(key, name, target, True), "The trainer reads the config's."), key)
+        return base or (target if target.is_dir() else target.parent), target
+    base = base or target or context.root
+    usual = DEMO_LISTS[0] if (base / DEMO_LISTS[0]).is_file() else "metadata.csv"
+    return base, _below(context, base, name) or base / usual
+
+
+def _formatter(reader: SettingsReader, key: str, path: Path) -> str:
+    name = reader.text(key).lower()
+    if name in formatters.NAMES:
+        return name
+    if name:
+        raise DatacheckError(
+            f"{key} is {words.shortened(name)}, but datacheck models only {', '.join(formatters.NAMES)}. To check the"
+            " list with one of those, name it with --set."
+        )
+    name = formatters.likeliest(reader.context, path)
+    reader.note(key, name, Origin.COLUMNS)
+    check = config.wrong_value(key, "", "the name of a formatter", bool(reader.config), name)
+    reader.add(crashes(check, _NO_FORMATTER), key)
+    return name
+
+
+def _drawn(speakers: list[str | None], size: int) -> list[int]:
+    """The places that `split_dataset` picks. With several speakers, it spares each one's last row."""
+    import numpy as np
+
+    generator = np.random.RandomState(0)
+    order, left = generator.permutation(len(speakers)).tolist(), Counter(speakers)
+    if len(left) == 1:
+        return list(order[:size])
+    drawn: list[int] = []
+    while len(drawn) < size:
+        place = generator.randint(0, len(order))
+        if left[speakers[order[place]]] > 1:
+            left[speakers[order[place]]] -= 1
+            drawn.append(order.pop(place))
+    return drawn

@@ -1,0 +1,98 @@
+"""Coqui's formatters, each of which turns one kind of list into samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.decoding import BOM
+from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.formats.filelist import Lines
+from tts_datacheck.formats.paths import locate
+from tts_datacheck.rules import audio
+from tts_datacheck.rules import lists as rules
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, crashes, drops, only, stops
+from tts_datacheck.trainers.steps.csv_rows import CELLS, quote_steps
+from tts_datacheck.trainers.steps.tables import (
+    LACKS_TEXT,
+    MISREAD,
+    HeadedList,
+    NamedClips,
+    PickedColumns,
+    first_line,
+)
+
+# The folder of the clips, what is added to a name, and the place of the transcript.
+_BY_NAME = {
+    "ljspeech": ("wavs", ".wav", 2),
+    "thorsten": ("wavs", ".wav", 1),
+    "ruslan": ("RUSLAN", ".wav", 1),
+    "css10": ("", "", 1),
+}
+NAMES = ("coqui", *_BY_NAME)
+_NO_COLUMN = Crash("IndexError", AT_START, "list index out of range", f"formatters.py:({'|'.join(_BY_NAME)})")
+_NO_HEADER = Crash("AssertionError", AT_START, says="^$", inside="formatters.py:coqui")
+_NO_ROWS = Crash("IndexError", AT_START, says="list index out of range", inside="formatters.py:coqui")
+_HEADER = "audio_file|text|speaker_name"
+CRASHES = (
+    crashes(rules.too_few_columns("name|text|text"), _NO_COLUMN),
+    crashes(rules.wrong_header(_HEADER), _NO_HEADER),
+    crashes(rules.empty_list("list", "Add rows below its header."), _NO_ROWS),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Coqui(HeadedList):
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+        return locate(names, self.base, context.platform)
+
+    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+        fields = self.layout(source).fields
+        places = {"audio_file": fields.index("path"), "text": fields.index("text")}
+        places |= {name: place for place, name in enumerate(first_line(source))}
+        return CELLS.list.get(places["audio_file"], null_on_oob=True), CELLS.list.get(places["text"], null_on_oob=True)
+
+    def header_gates(self, source: Lines, row_count: int) -> Iterator[Gate]:
+        if not (source.lines.slice(1) != "").any():
+            yield crashes(replace(rules.empty_list("list", "Add rows below its header."), where=True), _NO_ROWS)
+        elif not {"audio_file", "text"} <= set(first_line(source)):
+            yield crashes(rules.wrong_header(_HEADER, source.lines[0].startswith(BOM + "audio_file")), _NO_HEADER)
+
+
+def named(name: str, base: Path) -> PickedColumns:
+    if name == "coqui":
+        return _Coqui(base=base, shape=_HEADER, naming_rule="takes a whole path, which counts from the dataset's path")
+    subfolder, suffix, text_at = _BY_NAME[name]
+    rule = f"opens {Path(subfolder, 'NAME').as_posix()}{suffix} in the dataset's path"
+    shape = "name" + "|text" * text_at
+    return NamedClips(base=base, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at)
+
+
+def likeliest(context: Context, path: Path | None) -> str:
+    """Only `coqui` can name any clip, and a speaker."""
+    sample = [] if context.foreign else context.sample(path)
+    if not (path and sample) or context.lines(path).dialect.header:
+        return "coqui"
+    return "coqui" if any("/" in row[0] and looks_like_audio(row[0]) for row in sample) else "ljspeech"
+
+
+def steps(form: PickedColumns) -> Iterator[Step]:
+    """The rows that are still in use after these are the formatter's samples."""
+    if isinstance(form, NamedClips):
+        yield from (crashes(only(LACKS_TEXT, check), _NO_COLUMN) for check in form.form_checks())
+        yield stops(LACKS_TEXT & ~pl.col("is_row"))
+        # Only a repair gets here: it has found a clip that no name can lead to.
+        misnamed = ON_DISK & pl.col("path_intact") & ~pl.col("audio").str.ends_with(form.suffix)
+        summary = f"Clips do not end in {form.suffix}, which the formatter adds to each name"
+        yield drops(replace(audio.not_wav(), summary=summary, where=misnamed))
+        return
+    yield from quote_steps()
+    then = "The formatter leaves them out, with one count in the log."
+    names_the_folder = CELLS.list.first().eq_missing("")  # which exists
+    yield from form.skipping_steps(MISREAD & ~names_the_folder, then)
+    yield drops(only(USED & ~MISREAD, audio.missing_audio()), then)

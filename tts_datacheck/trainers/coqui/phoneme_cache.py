@@ -1,0 +1,131 @@
+"""Token ids that are stored under a clip's name, and trusted whatever becomes of its text or the settings."""
+
+import base64
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import Check, Crash, Edit
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import config, features
+from tts_datacheck.simulate.moments import AT_THE_ROW
+from tts_datacheck.simulate.route import Step, crashes, damages, warns
+from tts_datacheck.trainers.coqui.characters import Characters
+from tts_datacheck.trainers.coqui.dataset import Dataset
+from tts_datacheck.trainers.settings.reader import SettingsReader
+
+KEY = "phoneme_cache_path"
+_COPYING_SECONDS = 600  # a set that was copied or unpacked has all its dates close together
+_MOST_BYTES = 100_000
+_NO_PATH = Crash("TypeError", AT_THE_ROW, says="expected str, bytes or os.PathLike", inside="compute_or_load")
+_EMPTY = Crash("EOFError", AT_THE_ROW, says="No data left in file", inside="compute_or_load")
+_CUT_OFF = Crash("ValueError", AT_THE_ROW, inside="compute_or_load")
+_OTHER_SET = Crash("KeyError", AT_THE_ROW, inside="id_to_char")
+
+
+@dataclass(frozen=True)
+class PhonemeCache:
+    dataset: Dataset
+    characters: Characters
+    listed: str
+    dataset_name: str
+
+    @classmethod
+    def read(cls, reader: SettingsReader, dataset: Dataset, characters: Characters) -> "PhonemeCache":
+        listed = reader.text(KEY)
+        must = "a folder, as use_phonemes is true"
+        check = config.wrong_value(KEY, None, must, characters.uses_phonemes and not listed, "phoneme_cache")
+        reader.add(crashes(check, _NO_PATH), KEY)
+        return cls(dataset, characters, listed, reader.text(f"{dataset.prefix}.dataset_name"))
+
+    @property
+    def folder(self) -> Path | None:
+        path = self.dataset.context.resolve(self.listed)
+        return path if self.characters.uses_phonemes and path and os.path.isdir(path) else None
+
+    @property
+    def fresh(self) -> Edit:
+        stem = re.sub(r"-\d{1,3}$", "", Path(self.listed).as_posix())
+        names = (f"{stem}-{number}" for number in count(2))
+        resolve = self.dataset.context.resolve
+        return Edit.of(KEY, next(name for name in names if not os.path.lexists(resolve(name) or "")))
+
+    def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        paths = pl.Series(
+            list(map(self._path, rows["audio"])) if self.folder else [None] * rows.height, dtype=pl.String
+        )
+        rows = prober.feature(rows, "cached", pl.lit(paths))
+        is_sound = (pl.col("cached_state") == "ok") & pl.col("cached_error").is_null()
+        readable = pl.when(is_sound & (pl.col("cached_bytes") < _MOST_BYTES)).then("cached_path")
+        phonemes = [path and self._phonemes(path) for path in rows.select(readable).to_series()]
+        length = features.dimension("cached", 0).cast(pl.Int32)
+        return rows.with_columns(
+            cached_text=pl.Series(phonemes, dtype=pl.String),
+            cache_fits=length.is_between("tokens", "most_tokens"),
+            tokens=length.fill_null(pl.col("tokens")),
+            most_tokens=length.fill_null(pl.col("most_tokens")),
+        )
+
+    def _path(self, audio: str | None) -> str | None:
+        try:
+            below = os.path.splitext(os.path.relpath(audio or "", self.dataset.form.base))[0]
+        except ValueError:  # no path, or one on another drive
+            return None
+        below = below.replace("/", "\\") if self.dataset.context.platform == "windows" else below.replace(os.sep, "/")
+        key = base64.urlsafe_b64encode(f"{self.dataset_name}#{below}".encode(errors="replace")).decode()
+        return f"{(self.folder or Path()).as_posix()}/{key}_phoneme.npy"
+
+    def _phonemes(self, path: str) -> str | None:
+        """U+FFFD stands for what these settings cannot have made."""
+        import numpy as np
+
+        vocabulary, edge = self.characters.vocabulary, self.characters.ends // 2
+        try:
+            ids = np.load(path, allow_pickle=False).astype(int).ravel().tolist()
+        except (OSError, ValueError, TypeError, EOFError, AttributeError):
+            return None
+        ids = ids[edge : len(ids) - edge]
+        if vocabulary is None:
+            return None
+        if self.characters.blank is not None and set(ids[::2]) != {self.characters.blank}:
+            return "\ufffd"
+        ids = ids[1::2] if self.characters.has_blanks else ids
+        symbols = (vocabulary[id_] if 0 <= id_ < len(vocabulary) else "" for id_ in ids)
+        return "".join(symbol if len(symbol) == 1 else "\ufffd" for symbol in symbols)
+
+    def steps(self) -> Iterator[Step]:
+        error = pl.col("cached_error")
+        yield crashes(self._stale("empty files", error == "EOFError"), _EMPTY)
+        yield crashes(self._stale("files that are cut off", error != "EOFError"), _CUT_OFF)
+        outside = pl.col("cached_most") >= (len(self.characters.vocabulary or ()) or float("inf"))
+        yield crashes(self._stale("ids of another set of characters", outside), _OTHER_SET)
+        is_stale = self._is_of_another_text().fill_null(False)
+        check = self._stale(
+            "the phonemes of another transcript, or of other settings", is_stale & ~outside.fill_null(False)
+        )
+        yield damages(check, "The trainer learns those, and not the text in the list.")
+        modified = pl.col("cached_stamp").str.split("-").list.get(1, null_on_oob=True).cast(pl.Int64, strict=False)
+        listed = self.dataset.training.stat().st_mtime if self.folder and self.dataset.training.exists() else 0
+        is_older = modified / 1e9 < listed - _COPYING_SECONDS
+        then = "If a transcript was corrected since, the trainer still learns the old one."
+        yield warns(self._stale("phonemes that are older than the list", is_older & ~is_stale), then)
+
+    def _is_of_another_text(self) -> pl.Expr:
+        """Without the phonemiser, what can be compared is the length and the marks that it passes on."""
+        cached, said = pl.col("cached_text"), self.characters.cleaned
+        marks = "".join(mark for mark in ",?!" if mark in (self.characters.vocabulary or ())) or "\ufffd"
+        has_same_marks = cached.str.extract_all(f"[{marks}]") == said.str.extract_all(f"[{marks}]")
+        is_plain = TEXT_AS_READ.str.contains(r"^[\p{Latin}\p{Cyrillic}\p{Greek} ,.?!;:'\x22-]*$")
+        was_corrected = pl.col("rewritten") & ~pl.col("raw").str.contains(pl.col("text"), literal=True)
+        differs = cached.str.contains("\ufffd") | (is_plain & ~(has_same_marks & pl.col("cache_fits")))
+        return cached.is_not_null() & (differs | was_corrected)
+
+    def _stale(self, what: str, where: pl.Expr) -> Check:
+        return features.stale_cache_folder(what, words.shown(self.folder or Path()), self.fresh, where)

@@ -1,0 +1,244 @@
+"""Coqui's VITS. It converts no audio, and leaves out what it cannot open."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tts_datacheck.core.columns import ON_DISK, TEXT_AS_READ, USED
+from tts_datacheck.core.results import TRAIN, Crash, Edit
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.plain import commonest_rate
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, config, speakers, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, unchecked, warns
+from tts_datacheck.simulate.samplers import ceil_div
+from tts_datacheck.trainers.base import AudioFormat, Needs, Setup
+from tts_datacheck.trainers.coqui.characters import Characters
+from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits
+from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.csv_rows import AS_SAVED, CELLS
+from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, NamedClips
+
+_TEXT_LIMIT, _SPEAKERS = "max_text_len", "model_args.use_speaker_embedding"
+_CHARACTERS = pl.col("characters")
+_SKIPS = "The trainer skips them, with one line in its log."
+_NO_SAMPLES_LEFT = Crash("RuntimeError", "when it builds that loader", says="No samples left")
+_NO_TEXT = Crash("TypeError", AT_START, says="object of type 'NoneType' has no len", inside="_compute_lengths")
+_OVER_FULL_SCALE = Crash("AssertionError", AT_THE_ROW, says="^$", inside="vits.py:load_audio")
+_STEREO = Crash("RuntimeError", "when it batches such a row", "expanded size of the tensor", "vits.py:collate_fn")
+_NO_STAND_IN = Crash("IndexError", "as it runs out of other rows", "list index out of range", "vits.py:__getitem__")
+_UNPADDED = Crash("RuntimeError", "when a batch has no longer clip", "Padding size should be less", "wav_to_spec")
+_HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be equal to the hop length")
+CRASHES = (
+    crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN),
+    crashes(
+        batches.nothing_to_train(
+            "No training row, or no evaluation row, is left once absent files and the limits on length have had theirs",
+            "Scan the list to see which, and why.",
+        ),
+        _NO_SAMPLES_LEFT,
+    ),
+)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    rate: int
+    hop: int
+    fft: int
+    batch_size: int
+    eval_batch_size: int
+    gpus: int
+    workers: int
+    samples: tuple[float, float]  # the least and the most of a clip
+    characters: tuple[float, float]
+    drops_last: bool
+    knows_speakers: bool
+
+    def steps(self, rows: int) -> int:
+        if self.drops_last:
+            return ceil_div(rows // self.batch_size, self.gpus)
+        return ceil_div(ceil_div(rows, self.gpus), self.batch_size)
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context)
+    dataset = Dataset.read(reader, _NO_SAMPLES_LEFT)
+    # What a new config gets, where a corpus is converted and nothing is said.
+    is_new_set = bool(context.foreign) and context.config is None
+    cleaner = "" if not is_new_set else "english_cleaners" if dataset.seems_english else "multilingual_cleaners"
+    rate = min(commonest_rate(context) or 22050, 22050) if is_new_set else 22050
+    settings, characters = _read_settings(reader, rate), Characters.read(reader, cleaner)
+    cache = PhonemeCache.read(reader, dataset, characters)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        rows = cache.measure(characters.measure(rows), prober).with_columns(
+            characters=TEXT_AS_READ.str.len_chars().cast(pl.Int32) + _has_line_end(dataset),
+            spec_frames=pl.col("samples") // settings.hop,
+        )
+        return rows.with_columns(text_length=pl.max_horizontal(_CHARACTERS, "most_tokens"))
+
+    new_config = {"model": "vits", "audio.sample_rate": settings.rate, "text_cleaner": cleaner or None}
+    edits = (*flag_edits(reader), *([cache.fresh] if cache.folder else []))
+    return Setup(
+        splits=dataset.splits(lambda: _route(dataset, settings, cache, is_new_set)),
+        derive=derive,
+        needs=Needs(
+            audio=AudioFormat(settings.rate),
+            symbols=characters.symbols.for_repair,
+            text_limit_key=_TEXT_LIMIT,
+            validation=dataset.needs_validation,
+        ),
+        launch=dataset.launch(("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}"), new_config, *edits),
+        reading=reader.finish(),
+    )
+
+
+def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
+    def most(key: str) -> float:
+        is_open = reader.value(key, math.inf, required=False, shown=False) in (math.inf, None)
+        return math.inf if is_open else reader.real(key, math.inf, required=False)
+
+    def least(key: str) -> float:
+        return reader.real(key, 1, required=False, least=0)
+
+    def quiet(key: str) -> object:
+        return reader.value(key, None, required=False, shown=False)
+
+    embeddings = (_SPEAKERS, "use_speaker_embedding", "model_args.use_d_vector_file", "use_d_vector_file")
+    settings = _Settings(
+        rate=reader.sample_rate("audio.sample_rate", usual_rate),
+        hop=reader.whole("audio.hop_length", 256, required=False),
+        fft=reader.whole("audio.fft_size", 1024, required=False),
+        batch_size=reader.batch_size("batch_size", 32, required=False),
+        eval_batch_size=reader.whole("eval_batch_size", 16, required=False),
+        gpus=reader.gpus(),
+        workers=reader.whole("num_loader_workers", 0, required=False, least=0),
+        samples=(least("min_audio_len"), most("max_audio_len")),
+        characters=(least("min_text_len"), most(_TEXT_LIMIT)),
+        drops_last=bool(quiet("use_weighted_sampler") and quiet("weighted_sampler_attrs")),
+        knows_speakers=any([quiet(key) for key in embeddings]),  # noqa: C419 - each key has to be read
+    )
+    key, encoder_rate = "model_args.upsample_rates_decoder", quiet("model_args.encoder_sample_rate")
+    rates = quiet(key) or [8, 8, 2, 2]
+    if isinstance(rates, list) and all(type(rate) is int for rate in rates) and not encoder_rate:
+        summary = f"{key} multiply to {math.prod(rates)}, but audio.hop_length is {settings.hop}"
+        check = config.inconsistent_keys(summary, "Make them agree.", math.prod(rates) != settings.hop)
+        reader.add(crashes(check, _HOP), "audio.hop_length")
+    return settings
+
+
+def _has_line_end(dataset: Dataset) -> pl.Expr:
+    """A formatter that splits lines itself leaves the line end in the last column, where it counts as a character."""
+    if not isinstance(dataset.form, NamedClips):
+        return pl.lit(0)
+    return (~AS_SAVED | (CELLS.list.len() == dataset.form.text_at + 1)).fill_null(True).cast(pl.Int32)
+
+
+def _route(dataset: Dataset, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
+    yield from _start_up_steps(dataset, settings)
+    yield dataset.check_evaluation
+    yield dataset.form.column_gate()
+    is_blank = TEXT_AS_READ.str.strip_chars() == ""
+    check = replace(text.empty_text(), where=is_blank & (pl.col("text").str.strip_chars() == ""), detail=None)
+    yield damages(check, "The trainer learns them as speech without words.")
+    yield from cache.characters.steps(is_new_set)
+    yield from cache.steps()
+    yield lambda state: _replace_long_texts(state, settings)
+    yield from _audio_steps(settings)
+    yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
+    if isinstance(dataset.form, HeadedList):
+        yield lambda state: _blend_speakers(state, settings, is_new_set)
+    yield dataset.batches(pl.col("is_batched"), settings.steps)
+    yield lambda state: _fill_a_batch(state, settings)
+
+
+def _start_up_steps(dataset: Dataset, settings: _Settings) -> Iterator[Step]:
+    yield from dataset.form.skipping_steps(MISREAD, _SKIPS)
+    yield drops(audio.missing_audio(), _SKIPS)
+    yield drops(audio.unreadable_audio(), _SKIPS)
+    is_refused = ON_DISK & ~pl.col("audio").str.contains(r"(?i)\.(wav|flac|mp3)$")
+    yield drops(replace(audio.not_wav(), summary="Files are not named .wav, .flac or .mp3", where=is_refused), _SKIPS)
+    if isinstance(dataset.form, HeadedList):
+        yield crashes(only(LACKS_TEXT, list_rules.wrong_columns(dataset.form.shape)), _NO_TEXT)
+    (fewest, most), (shortest, longest) = settings.characters, settings.samples
+    counts = "The trainer leaves them out, with one count in its log."
+    detail = pl.format("{} characters", _CHARACTERS)
+    yield drops(replace(text.empty_text(int(fewest)), where=fewest > _CHARACTERS, detail=detail), counts)
+    if most < math.inf:
+        yield drops(
+            replace(text.text_too_long(int(most), _TEXT_LIMIT), where=most < _CHARACTERS, detail=detail), counts
+        )
+    samples = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
+    check = batches.under_seconds(pl.col("seconds"), shortest / settings.rate, "the limit of min_audio_len")
+    yield drops(replace(check, where=samples < shortest), counts)
+    check = batches.over_seconds(pl.col("seconds"), longest / settings.rate)
+    advice = f"{check.advice} Or raise max_audio_len, which counts samples."
+    yield drops(replace(check, where=samples > longest, advice=advice), counts)
+    yield _count_batched
+    is_emptied = (SAMPLE & ~HELD_OUT).any() & ~(USED & ~HELD_OUT).any() & (dataset.count == 1)
+    yield crashes(batches.nothing_to_train("No training row is left", "Cure the others.", is_emptied), _NO_SAMPLES_LEFT)
+
+
+def _count_batched(state: Walk) -> None:
+    state.rows = state.rows.with_columns(is_batched=USED)
+
+
+def _replace_long_texts(state: Walk, settings: _Settings) -> None:
+    """Each takes the next usable row at a counter that starts at the second shortest clip, and never goes back."""
+    most, tokens = settings.characters[1], pl.col("tokens")
+    if most == math.inf:
+        return
+    is_long = USED & (tokens > most)
+    summary = f"Texts have more tokens than {_TEXT_LIMIT} of {most:g}, which the trainer applies to those too"
+    check = text.text_too_long(int(most), _TEXT_LIMIT)
+    check = replace(check, summary=summary, where=is_long, detail=pl.format("{} tokens", tokens))
+    is_shortest = pl.when(USED).then("samples").rank("ordinal").over(HELD_OUT) == 1
+    stand_ins = (USED & ~is_long & ~is_shortest).sum().over(HELD_OUT) * max(settings.workers, 1)
+    state.meet(crashes(only(is_long.sum().over(HELD_OUT) > stand_ins, check), _NO_STAND_IN))
+    later = "" if settings.workers else " After some epochs it runs out of them, and stops with IndexError."
+    state.meet(drops(check, f"The trainer silently takes other rows in their place.{later}"))
+    is_near = USED & (pl.col("most_tokens") > most)
+    state.follow([unchecked(f"Whether texts stay within {_TEXT_LIMIT} once they are spelt out or phonemes", is_near)])
+
+
+def _audio_steps(settings: _Settings) -> Iterator[Step]:
+    yield from audio_steps.decoder_steps(Crash("LibsndfileError", AT_THE_ROW))
+    yield crashes(replace(audio.over_full_scale(1), summary="Clips peak over full scale"), _OVER_FULL_SCALE)
+    yield crashes(audio.not_mono(), _STEREO)
+    yield damages(audio.wrong_rate(settings.rate), "The trainer never checks, and learns them at the wrong speed.")
+    yield damages(audio.non_finite_audio(), "The loss turns into NaN, with no error.")
+    yield from audio_steps.spoken_text_steps()
+    padding = (settings.fft - settings.hop) // 2
+    is_tiny = pl.col("samples") <= padding
+    size = pl.when(HELD_OUT).then(settings.eval_batch_size).otherwise(settings.batch_size)
+    fills_batch = (is_tiny & USED).sum().over(HELD_OUT) >= pl.min_horizontal(size, USED.sum().over(HELD_OUT))
+    check = batches.under_seconds(pl.col("seconds"), padding / settings.rate, "too little for a spectrogram")
+    yield crashes(replace(check, where=is_tiny & fills_batch), _UNPADDED)
+    yield notes(replace(check, where=is_tiny & ~fills_batch & USED), "Beside a longer clip they stop nothing.")
+
+
+def _blend_speakers(state: Walk, settings: _Settings, is_new_set: bool) -> None:
+    names = state.rows["speaker"].drop_nulls().n_unique()
+    if names > 1 and state.split == TRAIN and not settings.knows_speakers:
+        check = replace(
+            speakers.speakers_ignored(_SPEAKERS, True),
+            summary=f"The list names {names:,} speakers, but {_SPEAKERS} is not true",
+            advice="Set it to true, unless one voice is meant.",
+            edits=(Edit.of(_SPEAKERS, True),) if is_new_set else (),
+        )
+        state.meet(warns(check, "The trainer blends them into one voice."))
+
+
+def _fill_a_batch(state: Walk, settings: _Settings) -> None:
+    rows = state.rows.select((pl.col("is_batched") & ~HELD_OUT).sum()).item()
+    if settings.drops_last and 0 < rows < settings.batch_size:
+        summary = f"The weighted sampler makes only whole batches of {settings.batch_size}, and has {rows} rows"
+        check = config.inconsistent_keys(summary, "Lower batch_size.", True, Edit.of("batch_size", rows))
+        state.meet(crashes(check, Crash("AssertionError", AT_START)))

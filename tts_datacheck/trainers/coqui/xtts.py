@@ -1,0 +1,166 @@
+"""Fine-tuning XTTS. It converts any audio, and silently draws another row for each that it cannot use."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib import resources
+
+import polars as pl
+
+from tts_datacheck.core.columns import TEXT_AS_READ, USED
+from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import audio, batches, config, text
+from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
+from tts_datacheck.simulate.samplers import ceil_div
+from tts_datacheck.trainers.base import Launch, Needs, Setup
+from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits
+from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, Vocabulary
+from tts_datacheck.trainers.settings.acoustics import resampled
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, lifted_if_most
+
+_LONGEST, _DVAE, _SCRIPT = "model_args.max_wav_length", "model_args.dvae_checkpoint", "train_xtts.py"
+_MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions for
+# Each rejection is one more nested call, of the thousand that Python allows.
+_FEWEST_USABLE = 0.005
+_REJECTS = "The trainer rejects them without a word, and draws other rows instead."
+_EMPTY_LOADER = Crash("AssertionError", "when it builds that loader", says=r"len\(DataLoader\) returns 0")
+_ALL_REJECTED = Crash("RecursionError", AT_FIRST_STEP, says="maximum recursion depth", inside="dataset.py:__getitem__")
+_NO_DVAE = Crash("RuntimeError", AT_START, says=r"You need to specify config\.model_args\.dvae_checkpoint")
+_NO_POSITION = Crash("IndexError", f"{AT_THE_ROW} (on a GPU: a device-side assert)")
+_CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
+CRASHES = (
+    crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED),
+    crashes(batches.nothing_to_train("The trainer rejects every evaluation row", _CAUSES), _EMPTY_LOADER),
+    crashes(config.wrong_value(_DVAE, "", "the path of the release's dvae.pth"), _NO_DVAE),
+)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    rate: int
+    batch_size: int
+    gpus: int
+    most_samples: int
+    most_tokens: int
+    language: str
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context)
+    dataset = Dataset.read(reader, _EMPTY_LOADER)
+    settings = _Settings(
+        rate=reader.whole("audio.sample_rate", 22050, required=False),
+        batch_size=reader.batch_size("batch_size", 32 if context.config else 3, required=False),
+        gpus=reader.gpus(),
+        most_samples=reader.whole(_LONGEST, 255995, required=False),
+        most_tokens=reader.whole("model_args.max_text_length", 200, required=False),
+        language=_language(reader, dataset),
+    )
+    vocabulary = Vocabulary.read(reader, settings.language.partition("-")[0])
+    for key in (_DVAE, "model_args.xtts_checkpoint"):
+        path = context.resolve(reader.text(key))
+        is_absent = path is not None and "://" not in reader.text(key) and not os.path.exists(path)
+        check = config.wrong_value(key, reader.text(key), "a file that exists", is_absent)
+        reader.add(crashes(check, Crash("FileNotFoundError", AT_START)), key)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        length = TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32)
+        return vocabulary.measure(rows.with_columns(text_length=length))
+
+    return Setup(
+        splits=dataset.splits(lambda: _route(dataset, settings, vocabulary)),
+        derive=derive,
+        needs=Needs(symbols=vocabulary.symbols.for_repair, validation=dataset.needs_validation),
+        launch=_launch(reader, dataset, settings),
+        reading=reader.finish(),
+    )
+
+
+def _language(reader: SettingsReader, dataset: Dataset) -> str:
+    key, asked = f"{dataset.prefix}.language", reader.context.options.language
+    language = reader.text(key)
+    if not language and dataset.is_assumed:
+        language = (asked or "en").lower()
+        reader.note(key, language, "--language" if asked else Origin.ASSUMED)
+    meant = (language or asked or ("en" if dataset.seems_english else "")).strip().lower().replace("_", "-")
+    right = meant if meant.partition("-")[0] in LANGUAGES else None
+    is_wrong = language.partition("-")[0] not in LANGUAGES
+    check = config.wrong_value(key, language, f"one of {', '.join(LANGUAGES)}", is_wrong, right)
+    reader.add(crashes(check, _ALL_REJECTED), key)
+    return language
+
+
+def _route(dataset: Dataset, settings: _Settings, vocabulary: Vocabulary) -> Iterator[Step]:
+    yield from dataset.form.skipping_steps(MISREAD, _REJECTS)
+    for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
+        yield drops(check, _REJECTS)
+    yield from _length_steps(settings)
+    yield drops(only(pl.col("text").str.strip_chars() == "", text.empty_text()), _REJECTS)
+    yield drops(only(pl.col("text_length") == 0, list_rules.too_few_columns(dataset.form.shape)), _REJECTS)
+    yield from vocabulary.steps(settings.most_tokens, _REJECTS)
+    context = dataset.context
+    if dataset.is_assumed and not (context.given(f"{dataset.prefix}.language") or context.options.language):
+        yield unchecked("The language, which is taken to be English: name it with --language")
+    yield dataset.check_evaluation
+    if settings.language.partition("-")[0] not in LANGUAGES:
+        check = replace(text.unknown_language(LANGUAGES), where=USED, detail=pl.lit(f'"{settings.language}"'))
+        yield drops(replace(check, advice=f"Set {dataset.prefix}.language."), _REJECTS)
+    else:
+        usable, drawn = (USED & ~HELD_OUT).sum(), (SAMPLE & ~HELD_OUT).sum()
+        is_hopeless = (usable < _FEWEST_USABLE * drawn) & (dataset.count == 1)
+        check = batches.nothing_to_train("The trainer rejects all rows, or nearly all", "Cure those.", is_hopeless)
+        yield crashes(check, _ALL_REJECTED)
+    if isinstance(dataset.form, HeadedList):
+        check = only(LACKS_TEXT, list_rules.wrong_columns(dataset.form.shape))
+        yield damages(check, 'The trainer learns them as the word "None".')
+    yield dataset.form.column_gate()
+    yield crashes(only(USED, text.too_many_tokens(_MOST_TOKENS)), _NO_POSITION)
+    yield from audio_steps.decoder_steps(Crash("LibsndfileError", AT_THE_ROW))
+    yield damages(audio.non_finite_audio(), "The trainer learns from NaN, with no error.")
+    yield from audio_steps.spoken_text_steps()
+    yield dataset.batches(SAMPLE, lambda rows: ceil_div(ceil_div(rows, settings.gpus), settings.batch_size))
+
+
+def _length_steps(settings: _Settings) -> Iterator[Step]:
+    samples = pl.coalesce(resampled(settings.rate), pl.when(pl.col("container") == "WAV").then(0))
+    seconds = pl.col("seconds")
+    check = batches.under_seconds(seconds, 0.5, "the least that the trainer takes")
+    yield drops(replace(check, where=2 * samples < settings.rate), _REJECTS)
+
+    def lift(rows: pl.DataFrame) -> Edit | None:
+        longest = rows.select(samples.filter(samples <= _MOST_SAMPLES).max()).item()
+        return Edit.of(_LONGEST, longest) if longest else None
+
+    check = batches.over_seconds(seconds, settings.most_samples / settings.rate)
+    yield lifted_if_most(drops(replace(check, where=samples > settings.most_samples), _REJECTS), lift)
+    check = batches.over_seconds(seconds, _MOST_SAMPLES / settings.rate)
+    yield crashes(replace(check, where=USED & (samples > _MOST_SAMPLES)), _NO_POSITION)
+
+
+def _launch(reader: SettingsReader, dataset: Dataset, settings: _Settings) -> Launch:
+    """Coqui has no command that trains XTTS from a config, so a repair writes the few lines that do."""
+    new_config = {
+        "model": "xtts",
+        "batch_size": settings.batch_size,
+        "eval_batch_size": settings.batch_size,
+        f"{dataset.prefix}.language": settings.language,
+        # As version 2 was trained.
+        "model_args.gpt_num_audio_tokens": 1026,
+        "model_args.gpt_start_audio_token": 1024,
+        "model_args.gpt_stop_audio_token": 1025,
+        "model_args.gpt_use_masking_gt_prompt_approach": True,
+        "model_args.gpt_use_perceiver_resampler": True,
+        "optimizer": "AdamW",
+        "optimizer_params": {"betas": [0.9, 0.96], "eps": 1e-8, "weight_decay": 0.01},
+        "epochs": 10,
+    }
+    script = (resources.files(__package__) / f"{_SCRIPT}.txt").read_text(encoding="utf-8")
+    launch = dataset.launch(("python", f"{{out}}/{_SCRIPT}", "{config}"), new_config, *flag_edits(reader))
+    reminder = "The training command downloads XTTS v2, about 2 GB, which Coqui licenses for non-commercial use only."
+    return replace(launch, files={_SCRIPT: script}, reminders=() if reader.text(_DVAE) else (reminder,))

@@ -1,0 +1,118 @@
+"""F5-TTS. A preparation turns a list into `raw.arrow`, and training reads only that."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.results import TRAIN, Crash, Origin
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step
+from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer
+from tts_datacheck.trainers.f5 import lists, prepared, training, vocabulary
+from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, Project
+from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps import lists as list_steps
+from tts_datacheck.trainers.steps import tables
+
+_COMMAND_LINE, _PAGE, _OUTPUT = "prepare_csv_wavs.py", "finetune_gradio.py", "metadata.csv"
+
+
+def setup(context: Context) -> Setup:
+    reader = SettingsReader(context, Crash("ConfigAttributeError", AT_START))
+    on_page = context.options.script == _PAGE if context.options.script else _is_page_list(context)
+    script = _PAGE if on_page else _COMMAND_LINE
+    reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.COLUMNS_UNLESS_NAMED)
+    project, loop = Project.read(reader), training.Training.read(reader)
+    target = context.target or project.folder
+    then = (*loop.steps(), *project.vocabulary.steps())
+    is_prepared = target.is_dir() and prepared.is_prepared(target)
+
+    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        rows = rows.with_columns(text_length=TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32))
+        return project.vocabulary.measure(loop.measure(rows))
+
+    return Setup(
+        splits=(_prepared_set(project, target, then) if is_prepared else _list(project, target, on_page, then),),
+        derive=derive,
+        needs=Needs(symbols=project.vocabulary.symbols.table),
+        launch=project.launch(on_page),
+        reading=reader.finish(*project.gates()),
+        script=script,
+    )
+
+
+def _list(project: Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> Split:
+    context = project.reader.context
+    path = path if context.target else path / _OUTPUT
+    form = lists.PageList(base=path.parent) if on_page else lists.CsvList(base=path.parent)
+
+    def route() -> Iterator[Step]:
+        yield from (lists.page_steps if on_page else lists.csv_steps)(context, form)
+        yield form.column_gate()
+        if prepared.is_prepared(project.folder):
+            yield project.staleness(on_page).compare_list
+        if project.is_home and not on_page and os.path.isfile(project.folder / "vocab.txt"):
+            yield project.staleness(on_page).once_rewritten
+        yield from then
+
+    return form.split(context, TRAIN, path, "the dataset's name", route(), _OUTPUT)
+
+
+def _prepared_set(project: Project, folder: Path, then: tuple[Step, ...]) -> Split:
+    """Pinyin cannot be turned back into a list, so such a set is only checked."""
+    staleness = replace(project.staleness(on_page=False), folder=folder)
+    is_renewed = project.folder != folder and not prepared.is_prepared(project.folder)
+    route = (*staleness.own_steps(), *(() if is_renewed else (staleness.once_rewritten,)), *then)
+    form = prepared.ListFromPrepared(base=folder)
+    output = "" if prepared.read_rows(folder)["has_pinyin"].any() else _OUTPUT
+    return Split(name=TRAIN, format=form, path=folder, route=route, output=output, foreign=prepared.PreparedSet())
+
+
+def _is_page_list(context: Context) -> bool:
+    target = context.target
+    if target is None or target.name != _OUTPUT or not os.path.isfile(target):
+        return False
+    return bool(FOLDER_NAME.fullmatch(target.parent.name)) and not tables.has_header(context.lines(target))
+
+
+def _own_list(context: Context) -> Fit:
+    """Coqui's header is the same, but its paths are seldom absolute."""
+    target = context.target
+    if target is None or not os.path.isfile(target) or is_manifest(source := context.lines(target)):
+        return Fit.NO
+    if FOLDER_NAME.fullmatch(target.parent.name) and target.parent.parent.name == "data":
+        return Fit.CERTAIN
+    are_absolute = bool(source.sample) and all(os.path.isabs(row[0]) for row in source.sample[:3])
+    if tables.has_header(source):
+        return Fit.CERTAIN if are_absolute and len(source.dialect.header) == 2 else Fit.LIKELY
+    is_meant = context.options.script == _PAGE or _is_page_list(context)
+    return Fit.LIKELY if is_meant or (are_absolute and source.dialect.separator == "|") else Fit.NO
+
+
+F5_TTS = Trainer(
+    name="f5-tts",
+    title="F5-TTS",
+    upstream="SWivid/F5-TTS",
+    commit="2ae2c9b",
+    setup=setup,
+    detect=Detect(
+        keys=[["datasets.batch_size_type"], ["batch_size_per_gpu"]],
+        data=lambda target, sample: Fit.CERTAIN if prepared.is_prepared(target) else Fit.NO,
+        own_corpus=_own_list,
+        marks=(SCRIPTS,),
+        traces=r"f5[_-]tts",
+        code=(r"prepare_csv_wavs\.py:\w+", r"finetune_(cli|gradio)\.py:\w+"),
+        data_keys=(),
+    ),
+    aliases=("f5", "f5tts"),
+    scripts=(_COMMAND_LINE, _PAGE),
+    example_flag="batch_size_per_gpu=1600",
+    crashes=(*list_steps.CRASHES, *lists.CRASHES, *prepared.CRASHES, *vocabulary.CRASHES, *training.CRASHES),
+)

@@ -1,0 +1,134 @@
+"""F5-TTS's two lists: that of `prepare_csv_wavs.py`, and that of its Gradio page."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core.columns import USED
+from tts_datacheck.core.decoding import BOM
+from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.filelist import Lines
+from tts_datacheck.formats.paths import locate
+from tts_datacheck.rules import audio, batches, text
+from tts_datacheck.rules import lists as rules
+from tts_datacheck.simulate.route import Step, crashes, drops, only, stops
+from tts_datacheck.trainers.steps.csv_rows import AS_SAVED, CELLS, as_csv_reads, quote_steps
+from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, NamedClips, PickedColumns
+
+_PREPARING, _HEADER = "in its preparation", "audio_file|text"
+_PAGE_SUFFIXES = (".wav", ".mp3", ".aac", ".flac", ".m4a", ".alac", ".ogg", ".aiff", ".wma", ".amr")
+_NO_HEADER = Crash("ValueError", _PREPARING, says="CSV header must be")
+_NOT_CSV = Crash("ValueError", _PREPARING, says=r"input must be a \.csv file")
+_RELATIVE = Crash("ValueError", _PREPARING, says="audio_file must be an absolute path")
+_NO_ROWS = Crash("RuntimeError", _PREPARING, says="No valid rows found in CSV|No valid audio files were processed")
+_NO_SUFFIX = Crash("TypeError", _PREPARING, says="not NoneType", inside="create_metadata")
+_SAMPLES = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
+_SKIPS = "The preparation skips them, with one printed line."
+_NOTHING = batches.nothing_to_train("No row has a usable clip", "Check the list's paths.", ~USED.any())
+_NOT_CSV_CHECK = replace(
+    rules.wrong_header(_HEADER), summary="The list's name does not end in .csv", advice="Rename it.", lines=()
+)
+CRASHES = (crashes(rules.wrong_header(_HEADER), _NO_HEADER), crashes(_NOT_CSV_CHECK, _NOT_CSV))
+
+
+def _without_mark(source: Lines) -> Lines:
+    """Both readers allow a byte order mark at the start."""
+    first, rest = source.lines.head(1), source.lines.slice(1)
+    return replace(source, lines=pl.concat([first.str.strip_prefix(BOM), rest]))
+
+
+def _is_absolute(names: pl.Expr, context: Context) -> pl.Expr:
+    return names.str.contains(r"^([A-Za-z]:[/\\]|[/\\]{2})" if context.platform == "windows" else "^/")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvList(HeadedList):
+    shape: str = _HEADER
+    naming_rule: str = "takes only absolute paths"
+
+    def cells(self, source: Lines) -> pl.DataFrame:
+        return as_csv_reads(_without_mark(source).lines)
+
+    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+        name, said = super().picked(source)
+        return name.str.strip_chars(), said.str.strip_chars()
+
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+        name = pl.col("path").str.replace(r"^~[/\\]", Path.home().as_posix().replace("$", "$$") + "/")
+        allowed = _is_absolute(name, context) | name.str.starts_with("/") & (os.name != "nt")
+        return locate(names.to_frame().select(pl.when(allowed).then(name)).to_series(), self.base, context.platform)
+
+    def header_gates(self, source: Lines, row_count: int) -> Iterator[Gate]:
+        if source.path.suffix.lower() != ".csv":
+            yield crashes(_NOT_CSV_CHECK, _NOT_CSV)
+        first = self.cells(replace(source, lines=source.lines.head(1)))["cells"].to_list() if len(source.lines) else []
+        if first and [cell.strip() for cell in (first[0] or [])[:2]] != _HEADER.split("|"):
+            yield crashes(rules.wrong_header(_HEADER), _NO_HEADER)
+
+    def name(self, path: Path, original: Path | None) -> pl.Expr:
+        return pl.col("audio")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageList(NamedClips):
+    shape: str = "name|text"
+    naming_rule: str = "looks for each name in wavs/"
+    suffix: str = ""
+    keeps_columns: bool = False
+
+    def cells(self, source: Lines) -> pl.DataFrame:
+        return super().cells(_without_mark(source))
+
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+        def completed(name: str | None, path: str | None) -> str | None:
+            if name is None or path is None or name.endswith(_PAGE_SUFFIXES):
+                return path
+            found = (path + suffix for suffix in _PAGE_SUFFIXES if os.path.exists(path + suffix))
+            return None if os.path.isabs(name) else next(found, f"{path}.wav")
+
+        return pl.Series(list(map(completed, names, super().opened(context, names))), dtype=pl.String)
+
+
+def csv_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
+    yield from quote_steps()
+    name = CELLS.list.first().str.strip_chars()
+    yield from form.skipping_steps(
+        LACKS_TEXT | (AS_SAVED & name.eq_missing("")), "The preparation skips them silently."
+    )
+    is_relative = AS_SAVED & USED & MISREAD & ~_is_absolute(name, context)
+    yield from (crashes(only(is_relative, check), _RELATIVE) for check in form.form_checks())
+    yield stops(is_relative & ~pl.col("is_row"))
+    yield from form.skipping_steps(MISREAD & ~is_relative.fill_null(False), _SKIPS)
+    yield from _file_steps(_SKIPS)
+    check = batches.under_seconds(pl.col("seconds"), 0.3, "and hold no samples")
+    yield drops(replace(check, where=_SAMPLES == 0), _SKIPS)
+    yield crashes(_NOTHING, _NO_ROWS)
+
+
+def page_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
+    is_wide = AS_SAVED & (CELLS.list.len() > 2).fill_null(False) & pl.col("is_row")
+    silently, lists_them = "The page skips them without a word.", "The page leaves them out, and lists them."
+    yield drops(replace(rules.wrong_columns(form.shape), where=is_wide), silently)
+    yield from form.skipping_steps(LACKS_TEXT, silently)
+    name = CELLS.list.first()
+    is_bare = AS_SAVED & _is_absolute(name, context) & ~name.str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
+    check = rules.path_form("takes an absolute path only with its extension")
+    yield crashes(replace(check, where=is_bare), _NO_SUFFIX)
+    yield from form.skipping_steps(MISREAD & ~is_bare.fill_null(False), lists_them)
+    yield from _file_steps(lists_them)
+    is_refused = pl.col("rewritten") & ~pl.col("audio").str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
+    yield drops(replace(audio.not_wav(), summary="The page does not know the files' extension", where=is_refused))
+    seconds = pl.coalesce(_SAMPLES / pl.col("rate"), "seconds")
+    yield drops(batches.under_seconds(seconds, 1, "the least that the page takes"), lists_them)
+    yield drops(batches.over_seconds(seconds, 30), lists_them)
+    yield drops(replace(text.empty_text(3), where=pl.coalesce("text_as_read", "text").str.len_chars() < 3), lists_them)
+    yield Gate(_NOTHING, "crash", 'The page says "No audio files found", whatever the cause.')
+
+
+def _file_steps(then: str) -> Iterator[Step]:
+    yield drops(audio.missing_audio(), then)
+    yield drops(audio.unreadable_audio(), then)

@@ -1,0 +1,140 @@
+"""Where F5-TTS keeps a set, `data/<name>_<tokenizer>`, and the commands that prepare it and train on it."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.options import setting_text
+from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.rules import config
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, crashes, warns
+from tts_datacheck.trainers.base import Launch
+from tts_datacheck.trainers.f5.prepared import Staleness, is_prepared
+from tts_datacheck.trainers.f5.training import key_of
+from tts_datacheck.trainers.f5.vocabulary import PUBLISHED_FILE, PUBLISHED_TOKENS, Vocabulary
+from tts_datacheck.trainers.settings.reader import SettingsReader
+
+SCRIPTS = "src/f5_tts/train"
+FOLDER_NAME = re.compile(r"(.+)_(pinyin|char|custom)")
+_TOKENIZERS = ("pinyin", "char", "custom")
+_SWITCHES = ("finetune", "log_samples", "bnb_optimizer")
+_NO_VOCABULARY = Crash("ValueError", AT_START, says="Custom tokenizer selected, but no tokenizer_path")
+_OTHER_SIZE = Crash("RuntimeError", AT_START, says=r"size mismatch for \S*text_embed")
+_PRESS = "Press Prepare on the Gradio page, as training never reads the list."
+
+
+@dataclass(frozen=True)
+class Project:
+    reader: SettingsReader
+    name: str
+    tokenizer: str
+    folder: Path
+    is_home: bool  # the target is that folder or lies in it, and no setting names it
+    vocabulary: Vocabulary
+
+    @classmethod
+    def read(cls, reader: SettingsReader) -> "Project":
+        context, target = reader.context, reader.context.target
+        home = target and (target if target.is_dir() else target.parent)
+        parts = FOLDER_NAME.fullmatch(home.name) if home else None
+        name = reader.text(key_of(reader, "dataset_name"))
+        key = key_of(reader, "tokenizer")
+        tokenizer = reader.text(key, parts[2] if parts else "pinyin")
+        check = config.wrong_value(key, tokenizer, "pinyin, char or custom", tokenizer not in _TOKENIZERS)
+        reader.add(crashes(check, Crash("SystemExit", AT_START)), key)
+        is_home = bool(home and (parts or is_prepared(home)) and name in ("", parts[1] if parts else ""))
+        name = name or (parts[1] if parts else _unused(context.root, "voice"))
+        folder = home if home and is_home else context.root / "data" / f"{name}_{tokenizer}"
+        return cls(reader, name, tokenizer, folder, is_home, _vocabulary(reader, tokenizer, folder))
+
+    def gates(self) -> Iterator[Step]:
+        yield from self.vocabulary.gates
+        context, runs = self.reader.context, self.reader.context.root / "ckpts" / self.name
+        has_run = not self.reader.config and any(runs.glob("model_*.pt"))
+        summary = f"{words.shown(runs)} holds an earlier run"
+        check = config.inconsistent_keys(summary, "To start afresh, choose another dataset_name.", has_run)
+        yield warns(check, "The trainer resumes it whatever checkpoint is named, and trains nothing if it is finished.")
+        loads_published = context.given("finetune") and not (context.given("pretrain") or any(runs.glob("*.pt")))
+        summary = f"The vocabulary has {self.vocabulary.size:,} tokens, and the published model {PUBLISHED_TOKENS:,}"
+        advice = "Prepare without --pretrain, or extend the vocabulary on the Gradio page, which grows the model too."
+        is_other = bool(loads_published) and self.vocabulary.size != PUBLISHED_TOKENS
+        yield crashes(config.inconsistent_keys(summary, advice, is_other), _OTHER_SIZE)
+
+    def staleness(self, on_page: bool) -> Staleness:
+        """A new name also keeps the trainer from resuming a run on the old rows."""
+        if on_page:
+            return Staleness(self.folder, (), _PRESS)
+        values = {"dataset_name": _unused(self.reader.context.root, self.name)}
+        if self.vocabulary.path and not self.vocabulary.is_published:  # the preparation would replace it
+            values |= {"tokenizer": "custom", "tokenizer_path": self.vocabulary.path.as_posix()}
+        edits = tuple(Edit.of(key_of(self.reader, option), value) for option, value in values.items())
+        advice = "Prepare the list again. `datacheck fix` gives the commands for that, under a new name."
+        return Staleness(self.folder, edits, advice)
+
+    def launch(self, on_page: bool) -> Launch:
+        context = self.reader.context
+        if on_page:
+            reminder = "The page reads only its project's metadata.csv: add --apply, or copy this list there."
+            return Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
+        paths = ((context.target or self.folder / "metadata.csv").as_posix(), words.relative(self.folder, context.root))
+        prepare = words.command(["python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths])
+        reminders = [] if is_prepared(self.folder) else [f"Prepare the list, in F5-TTS's folder:\n{prepare}"]
+        if not (self.reader.config or self._can_finetune):
+            reminders.append("This trains from random weights. To fine-tune, add --finetune --pretrain CHECKPOINT.")
+        return Launch(self._command(), tuple(reminders))
+
+    @property
+    def _can_finetune(self) -> bool:
+        context = self.reader.context
+        return self.vocabulary.is_published or bool(context.given("pretrain") or context.options.checkpoint)
+
+    def _command(self) -> tuple[str, ...]:
+        context, gpus = self.reader.context, self.reader.context.options.gpus
+        start = ("accelerate", "launch", *(("--num_processes", str(gpus)) if gpus and gpus > 1 else ()))
+        values = dict(context.options.settings)
+        values |= {item.name: item.value for item in self.reader.settings if item.origin is Origin.BATCH_SIZE_FLAG}
+        if saved := self.reader.config:
+            where = ("--config-path", saved.path.parent.as_posix(), "--config-name", saved.path.name)
+            return (*start, f"{SCRIPTS}/train.py", *where, *(f"++{k}={setting_text(v)}" for k, v in values.items()))
+        checkpoint = {"pretrain": context.options.checkpoint.as_posix()} if context.options.checkpoint else {}
+        usual = {"dataset_name": self.name, "tokenizer": self.tokenizer, "finetune": self._can_finetune, **checkpoint}
+        flags = (part for key, value in (usual | values).items() for part in _flag(key, value))
+        return (*start, f"{SCRIPTS}/finetune_cli.py", *flags)
+
+
+def _flag(key: str, value: object) -> tuple[str, ...]:
+    if value is None or (key in _SWITCHES and not value):
+        return ()
+    return (f"--{key}",) if key in _SWITCHES else (f"--{key}", setting_text(value))
+
+
+def _unused(root: Path, name: str) -> str:
+    stem = re.sub(r"-\d{1,3}$", "", name)
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+
+    def is_free(item: str) -> bool:
+        folders = (f"ckpts/{item}", *(f"data/{item}_{tokenizer}" for tokenizer in _TOKENIZERS))
+        return not any(os.path.lexists(root / folder) for folder in folders)
+
+    return next(filter(is_free, names))
+
+
+def _vocabulary(reader: SettingsReader, tokenizer: str, folder: Path) -> Vocabulary:
+    context, key = reader.context, key_of(reader, "tokenizer_path")
+    named = context.resolve(reader.text(key))
+    path = next(filter(os.path.isfile, (folder / "vocab.txt", context.root / PUBLISHED_FILE)), None)
+    if tokenizer == "custom":
+        is_absent = not (named and os.path.isfile(named))
+        right = words.relative(path, context.root) if path and not named else None
+        check = config.wrong_value(key, reader.text(key), "the path of a vocab.txt", is_absent, right)
+        reader.add(crashes(check, Crash("FileNotFoundError", AT_START) if named else _NO_VOCABULARY), key)
+        path = named or path
+    vocabulary = Vocabulary.read(context, path, needs_space_first=tokenizer != "custom")
+    origin = words.shown(vocabulary.path) if vocabulary.path else Origin.DEFAULT
+    reader.note("symbols", words.count(vocabulary.size, "token"), origin)
+    return vocabulary

@@ -1,0 +1,87 @@
+"""F5-TTS's `vocab.txt`: one token a line. Whatever it lacks becomes the token on its first line."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.decoding import BOM
+from tts_datacheck.core.results import Crash
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.lists import NOT_UTF8
+from tts_datacheck.rules import text
+from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.simulate.route import Step, crashes, damages
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
+
+PUBLISHED_TOKENS, PUBLISHED_FILE = 2545, "data/Emilia_ZH_EN_pinyin/vocab.txt"
+CHINESE = "[\u3400-\u9fff]"  # which the preparation turns into pinyin
+PLAIN_MARKS = {";": ",", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"}
+_NO_SPACE = Crash("KeyError", AT_START, says="^' '$", inside="get_tokenizer")
+_LATE_SPACE = Crash("AssertionError", AT_START, says="make sure space is of idx 0")
+_SPACE_FIRST = "Save it as UTF-8 without a byte order mark, with one space on its first line and on no other."
+CRASHES = (
+    crashes(
+        text.broken_vocabulary(None, "has no line with only a space, or starts with a BOM", _SPACE_FIRST), _NO_SPACE
+    ),
+    crashes(text.broken_vocabulary(None, "has the space on another line than its first", _SPACE_FIRST), _LATE_SPACE),
+)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    path: Path | None  # None for the published one, without a checkout
+    ids: dict[str, int]
+    size: int
+    gates: tuple[Step, ...] = ()
+
+    @classmethod
+    def read(cls, context: Context, path: Path | None, needs_space_first: bool) -> "Vocabulary":
+        if path is None or not os.path.isfile(path):
+            return cls(None, dict.fromkeys((*stock_symbols("f5-tts"), "a1"), 0), PUBLISHED_TOKENS)
+        source = context.lines(path)
+        tokens = source.lines.to_list()
+        if tokens and not source.ends_last_line:  # the loader cuts one character off every line
+            tokens[-1] = tokens[-1][:-1]
+        ids = {token: number for number, token in enumerate(tokens)}
+        gates = []
+        if source.decoded.encoding != "utf-8":
+            gates.append(crashes(text.broken_vocabulary(path, "is not saved as UTF-8", "Save it so."), NOT_UTF8))
+        elif needs_space_first and ids.get(" ") != 0:
+            is_marked = f"{BOM} " in ids
+            what = "starts with a byte order mark" if is_marked else "does not have the space on its first line alone"
+            check = text.broken_vocabulary(path, what, _SPACE_FIRST)
+            gates.append(crashes(check, _LATE_SPACE if " " in ids else _NO_SPACE))
+        return cls(path, ids, len(ids), tuple(gates))
+
+    @property
+    def is_published(self) -> bool:
+        return self.size == PUBLISHED_TOKENS and stock_symbols("f5-tts") <= set(self.ids)
+
+    @property
+    def symbols(self) -> Symbols:
+        home = f"{words.shown(self.path) if self.path else 'vocab.txt'} (the Gradio page also grows the checkpoint)"
+        return Symbols(frozenset((*self.ids, " ")), home)
+
+    def measure(self, rows: pl.DataFrame) -> pl.DataFrame:
+        said = TEXT_AS_READ.str.strip_chars().str.replace_many(PLAIN_MARKS)
+        said = said.str.replace_all(CHINESE, "  ") if any(name in self.ids for name in ("a1", "de")) else said
+        if "prepared_tokens" in rows.columns:  # a syllable of pinyin is one token
+            letters = pl.col("prepared_tokens").list.eval(pl.element().str.replace(r"^[a-z]{1,6}[0-9]?$", " ", n=1))
+            said = pl.when(pl.col("has_pinyin")).then(letters.list.join("")).otherwise(said)
+        rows = self.symbols.by_character(rows, said, True, lambda count: count)
+        outside = [token for token, number in self.ids.items() if number >= self.size and len(token) == 1]
+        is_outside = said.str.contains_any(outside) if outside else pl.lit(False)
+        return rows.with_columns(tokens=said.str.len_chars().cast(pl.Int32), has_late_token=is_outside)
+
+    def steps(self) -> Iterator[Step]:
+        check = text.broken_vocabulary(
+            self.path, "repeats lines, so its last ids lie outside the model", "Remove them."
+        )
+        yield crashes(replace(check, where=pl.col("has_late_token"), file=None), OUTSIDE_EMBEDDING)
+        yield from self.symbols.skipped("The trainer takes each for a space, without a word")
+        yield damages(text.more_tokens_than_frames(), "The trainer cuts the text off, with no error.")

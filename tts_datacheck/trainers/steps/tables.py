@@ -1,0 +1,225 @@
+"""Lists from which a trainer picks a path and a transcript, by their place or by a header, and ignores the rest."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import columns
+from tts_datacheck.core.decoding import BOM
+from tts_datacheck.core.results import TRAIN, Check, Edit, Gate
+from tts_datacheck.formats.base import Contents, Format, Loaded, absent
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.corpus import Finder
+from tts_datacheck.formats.dialect import cells as split_line
+from tts_datacheck.formats.filelist import Lines, parse
+from tts_datacheck.formats.layout import Layout, other_field
+from tts_datacheck.formats.lists import NO_FILE, needs_utf8
+from tts_datacheck.formats.paths import as_listed, locate
+from tts_datacheck.formats.table import table_layout
+from tts_datacheck.rules import lists as rules
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, stops, warns
+from tts_datacheck.trainers.base import Split
+from tts_datacheck.trainers.steps.csv_rows import AS_READ, AS_SAVED, CELLS, as_csv_reads, escaped, split_at_bars
+
+HEADER_NAMES = {"path": "audio_file", "text": "text", "speaker": "speaker_name"}
+MISREAD = ~pl.col("path_intact") | ~pl.col("is_row")
+LACKS_TEXT = pl.col("text_as_read").is_null() & (AS_SAVED | pl.col("unclear"))
+_FORM, _TEXT, _TEXT_AS_READ = pl.col("form"), pl.col("text"), pl.col("text_as_read")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PickedColumns(Format):
+    """`base` is what names count from. A list that is written elsewhere names its clips from there."""
+
+    base: Path
+    shape: str  # a row, as users are shown it
+    naming_rule: str  # how the trainer gets from a name to a file
+    text_at: int = 1
+
+    def split(self, context: Context, name: str, path: Path, key: str, route: Iterable[Step], output: str) -> Split:
+        foreign = context.foreign if name == TRAIN else None
+        split = Split(name=name, format=self, path=path, route=tuple(route), output=output, foreign=foreign)
+        if foreign or os.path.isfile(path):
+            return split
+        missing = absent(crashes(rules.missing_list(path, key), NO_FILE))
+        return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
+
+    @abstractmethod
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+        """The path that the trainer makes of each name. Null where it refuses the name."""
+
+    def cells(self, source: Lines) -> pl.DataFrame:
+        return split_at_bars(source.lines)
+
+    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+        """The name and the transcript, as the trainer reads them."""
+        return CELLS.list.first(), CELLS.list.get(self.text_at, null_on_oob=True)
+
+    def layout(self, source: Lines) -> Layout:
+        if 0 < len(source.dialect.header) < source.dialect.width:  # the header does not account for the rows
+            source = replace(source, dialect=replace(source.dialect, header=()))
+        layout = table_layout(source)
+        fields = layout.fields if "text" in layout.fields else (*layout.fields, "text")
+        if fields[self.text_at :][:1] == ("written",):
+            fields = ("path", "text", *map(other_field, range(2, len(fields))))
+        is_optional = layout.last_optional or fields[-1] not in ("path", "text")
+        return Layout(fields, trims=False, last_optional=is_optional)
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        source, finder = context.lines(path), Finder.near(path, self.base)
+        rows = parse(source, self.layout(source), finder.exists)
+        if "written" in rows.columns:  # LJSpeech leaves out the normalised text where it is the same
+            rows = rows.with_columns(text=pl.when(_TEXT != "").then("text").otherwise("written"))
+        name, text = self.picked(source)
+        rows = rows.hstack(self.cells(source)) if rows.height else columns.completed(rows, AS_READ)
+        rows = rows.with_columns(path_intact=name.eq_missing(pl.col("path")), text_as_read=text)
+        is_read_rightly = pl.col("path_intact") & (_TEXT_AS_READ.str.strip_chars() == _TEXT.str.strip_chars())
+        is_short = (_TEXT_AS_READ.fill_null("") == "") & (_TEXT != "") & _FORM.is_null()
+        form = pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
+        rows = self._with_audio(context, rows.with_columns(form=form), finder)
+        decoded = source.decoded
+        return Loaded(rows, (needs_utf8(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))))
+
+    def _with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
+        """A name can plainly mean a clip that the trainer does not arrive at."""
+        opened = self.opened(context, rows["path"])
+        meant = [
+            finder.find(name) if name and (path is None or (_is_absent(path) and finder.exists(name))) else None
+            for name, path in zip(rows["path"], opened, strict=True)
+        ]
+        found = pl.lit(pl.Series(meant, dtype=pl.String))
+        return rows.with_columns(
+            audio=found.fill_null(pl.lit(opened)),
+            path_intact=pl.col("path_intact") & found.is_null(),
+            form=pl.when(found.is_not_null() & _FORM.is_null()).then(pl.lit("path")).otherwise(_FORM),
+        )
+
+    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
+        rows = foreign.rows.with_columns(_TEXT.fill_null(""), path=self.listed(context, pl.col("audio")))
+        rows = rows.with_columns(text_as_read=pl.when(~pl.col("unclear")).then(_TEXT))
+        not_yet = crashes(rules.plain_corpus(f"a list of {self.shape}", True), NO_FILE)
+        return replace(foreign, rows=columns.completed(rows, AS_READ), gates=(not_yet, *foreign.gates))
+
+    def other_fields(self, context: Context, original: Path | None) -> list[str]:
+        """The columns that the trainer passes over, and a repair keeps."""
+        fields = self.layout(context.lines(original)).fields if original and os.path.isfile(original) else ()
+        return [field for field in fields if field not in ("path", "text")]
+
+    def form_checks(self) -> list[Check]:
+        return [
+            rules.blank_line(),
+            rules.non_data_line(),
+            rules.wrong_separator(),
+            rules.wrong_columns(self.shape),
+            rules.too_few_columns(self.shape),
+            rules.byte_order_mark(),
+            rules.stray_characters(),
+            rules.path_form(self.naming_rule),
+        ]
+
+    def skipping_steps(self, where: pl.Expr, then: str) -> Iterator[Step]:
+        """The trainer leaves out these lines, which are not in its form. A line that is no row is no loss."""
+        for check in self.form_checks():
+            yield drops(only(columns.USED & where & pl.col("is_row"), check), then)
+            yield notes(only(columns.USED & where & ~pl.col("is_row"), check), "The trainer skips them.")
+        yield stops(where, "filtered")
+
+    def column_gate(self) -> Gate:
+        def bare(text: pl.Expr) -> pl.Expr:
+            return text.str.replace_all(r'["\s]', "")
+
+        differs = _TEXT_AS_READ.is_not_null() & bare(_TEXT_AS_READ).ne_missing(bare(_TEXT))
+        check = replace(rules.wrong_columns(self.shape), where=differs & ~pl.col("joined").fill_null(False))
+        return damages(check, "The trainer takes one column for the whole transcript, whatever it holds.")
+
+
+def _is_absent(path: str) -> bool:
+    """A path with a zero byte stands for one that the other platform cannot open, which no rewriting cures."""
+    return "\0" not in path and not os.path.exists(path)
+
+
+def _text_of(rows: pl.DataFrame, cells: Iterable[pl.Expr], header: Iterable[str] = ()) -> str:
+    line = pl.when("unclear").then("raw").otherwise(pl.concat_str(list(cells), separator="|"))
+    return "".join(f"{line}\n" for line in (*header, *rows.select(line).to_series()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedClips(PickedColumns):
+    """No header and no quoting. The first column is a clip's name, without its folder and `suffix`."""
+
+    subfolder: str = "wavs"
+    suffix: str = ".wav"
+    keeps_columns: bool = True
+
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+        return locate(names + self.suffix, self.base / self.subfolder, context.platform)
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+        base = self.base if path == original else path.parent
+        name = as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
+        others = list(map(pl.col, self.other_fields(context, original))) if self.keeps_columns else []
+        before = [cell.fill_null(_TEXT) for cell in (*others, _TEXT)][: self.text_at - 1]
+        cells = (name, *before, _TEXT, *others[len(before) :])
+        return {path: _text_of(rows, (cell.fill_null("").str.replace_all(r"[\r\n|]+", " ") for cell in cells))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadedList(PickedColumns):
+    """Python's `csv` with bars, under a header that names `audio_file` and `text`."""
+
+    @abstractmethod
+    def header_gates(self, source: Lines, row_count: int) -> Iterator[Gate]: ...
+
+    def cells(self, source: Lines) -> pl.DataFrame:
+        return as_csv_reads(source.lines)
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        loaded, source = super().read(context, path), context.lines(path)
+        rows = loaded.rows.filter((pl.col("line") > 1) | pl.col("is_row"))
+        return Loaded(rows, (*loaded.gates, *self.header_gates(source, rows.height)))
+
+    def name(self, path: Path, original: Path | None) -> pl.Expr:
+        return as_listed(pl.col("audio"), self.base if path == original else path.parent)
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+        speaker = ["speaker"] if rows["speaker"].count() else []
+        others = list(dict.fromkeys((*speaker, *self.other_fields(context, original))))
+        names = (_saved_names(context.lines(original)) if original and os.path.isfile(original) else {}) | HEADER_NAMES
+        header = "|".join(names.get(field, field) for field in ("path", "text", *others))
+        cells = (self.name(path, original), _TEXT, *map(pl.col, others))
+        return {path: _text_of(rows, (escaped(cell.fill_null("")) for cell in cells), [header])}
+
+
+def _saved_names(source: Lines) -> dict[str, str]:
+    dialect = source.dialect
+    header = source.lines[dialect.header_line - 1].removeprefix(BOM) if dialect.header_line else ""
+    return dict(zip(dialect.fields, split_line(header, dialect.separator), strict=False)) if header else {}
+
+
+def first_line(source: Lines) -> list[str]:
+    """Its cells, as Python's `csv` reads them."""
+    return list(as_csv_reads(source.lines.head(1))["cells"].to_list()[0] or ()) if len(source.lines) else []
+
+
+def has_header(source: Lines) -> bool:
+    """Whether the list is meant to be a `HeadedList`, well formed or not."""
+    return {"audio_file", "text"} <= {cell.strip(f" {BOM}") for cell in first_line(source)}
+
+
+def lifted_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Step:
+    """A limit that shuts out a few rows is meant, and one that shuts out most is not. `edit` is given those rows."""
+
+    def step(state: Walk) -> None:
+        rows = state.rows.filter(columns.USED)
+        picked = rows.filter(gate.check.where)
+        cure = edit(picked) if state.split == TRAIN and 2 * picked.height > rows.height else None
+        if cure is None:
+            return state.meet(gate)
+        advice = f"Set {cure.name} to {cure.value}, as `datacheck fix` does. Or: {gate.check.advice}"
+        return state.meet(replace(gate, check=replace(gate.check, advice=advice, edits=(cure,))))
+
+    return step
