@@ -22,7 +22,8 @@ SCAN = "datacheck scan --config YOUR_CONFIG"
 _MOST_CAUSES = 4
 _ORDINARY = re.compile(
     r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+"
-    r" required|unexpected keyword|Is a directory|size of tensor|not int"
+    r" required|unexpected keyword|Is a directory|size of tensor|not int|stack expects|num_samples should|recursion"
+    r"|need at least one array|all the input array|mat1 and mat2|NoneType"
 )
 # Their messages leave little doubt, so they come before faults that raise the same exception.
 _SHARPEST = (
@@ -31,9 +32,15 @@ _SHARPEST = (
     lists.blank_line,
     audio.overwrites_audio,
     audio.not_mono,
+    audio.wrong_rate,
     features.missing_feature,
     splits.bad_twin,
 )
+# A file of such a name is not what the rule is about.
+_OTHER_FILES = {
+    audio.missing_audio.name: r"\.(json|ya?ml|toml|txt|csv|list|log|pth|ckpt|npy|pt)'",
+    lists.missing_list.name: r"(?i)\.(json|ya?ml|toml|log|pth|ckpt|npy|pt|wav|flac|mp3|ogg)'",
+}
 # Among equals, in the order of public reports.
 _COMMONEST: tuple[AnyRule, ...] = (
     features.missing_step,
@@ -88,7 +95,7 @@ def _in_particular(cause: Cause, message: str) -> Cause:
 
 
 def _last_resort(failure: Failure) -> Iterator[Cause]:
-    if _is_from_trainer(failure) or _named_in(failure) or _has_frame(failure, PREPARING):
+    if _is_from_trainer(failure) or _has_frame(failure, PREPARING):
         for item in [item for item in LAST_RESORTS if _fits(item, failure)][:1]:
             yield _in_particular(_from_known(item, str(failure)), str(failure))
 
@@ -144,7 +151,7 @@ def _crash_gates() -> list[tuple[Trainer, Gate, Crash]]:
 
 
 def _named_in(failure: Failure) -> list[Trainer]:
-    paths = " ".join(frame.file for frame in failure.frames)
+    paths = " ".join(frame.file for frame in failure.own_frames)
     return [
         trainer
         for trainer in TRAINERS.values()
@@ -154,15 +161,31 @@ def _named_in(failure: Failure) -> list[Trainer]:
 
 def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
     named = _named_in(failure)
-    for trainer, gate, raises in _crash_gates():
-        if raises.exception == failure.exception and (score := _score(failure, gate.check, raises)):
+    gates = [item for item in _crash_gates() if _could_raise(item[1].check, item[2], failure)]
+    # Where several rules share a crash, a symptom picks among them. If none shows its symptom, any may be the cause.
+    told = {raises for _, gate, raises in gates if _shows_symptom(gate.check, failure)}
+    for trainer, gate, raises in gates:
+        if (raises not in told or _shows_symptom(gate.check, failure)) and (
+            score := _score(failure, gate.check, raises)
+        ):
             yield score + 2 * (trainer in named), gate
+
+
+def _could_raise(check: Check, raises: Crash, failure: Failure) -> bool:
+    if raises.exception != failure.exception or is_of(check, lists.plain_corpus):
+        return False
+    if check.rule in _OTHER_FILES and re.search(_OTHER_FILES[check.rule], failure.message):
+        return False
+    is_about_a_path = failure.exception == "FileNotFoundError"
+    return bool(re.search(raises.says, failure.message)) and (not is_about_a_path or _shows_symptom(check, failure))
+
+
+def _shows_symptom(check: Check, failure: Failure) -> bool:
+    return bool(re.search(RULES[check.rule].symptom, failure.message))
 
 
 def _score(failure: Failure, check: Check, raises: Crash) -> int:
     """0 for no match. Line numbers play no part."""
-    if not (re.search(raises.says, failure.message) and re.search(RULES[check.rule].symptom, failure.message)):
-        return 0
     telling = len(raises.says) > 12 and bool(failure.message) and not _ORDINARY.search(failure.message)
     own = failure.own_frames
     if not own:  # only the last line was pasted
@@ -176,14 +199,14 @@ def _score(failure: Failure, check: Check, raises: Crash) -> int:
         return 0
     if raises.code and own[-1].code and not re.search(raises.code, own[-1].code):
         return 0
-    sharp = is_of(check, *_SHARPEST) and bool(failure.message)
+    sharp = is_of(check, *_SHARPEST) and bool(failure.message) and _shows_symptom(check, failure)
     return 2 + 2 * in_place + 2 * sharp + 2 * bool(raises.code and own[-1].code)
 
 
 def _is_from_trainer(failure: Failure) -> bool:
     """An ordinary exception counts only if it passed through code that some trainer has."""
     code = "|".join(pattern for trainer in TRAINERS.values() for pattern in trainer.detect.code)
-    return any(re.fullmatch(code, frame.names[1]) for frame in failure.own_frames)
+    return any(re.fullmatch(code, frame.names[1]) for frame in failure.own_frames) or bool(_named_in(failure))
 
 
 def _fix_command(rule: str) -> str | None:

@@ -64,11 +64,12 @@ class Frame:
         return f"{self.file}:{self.names[0]} {self.code}"
 
     @property
-    def names(self) -> tuple[str, str]:
+    def names(self) -> tuple[str, str, str]:
         """What a gate's `inside` may match. Pasting into Markdown eats the underscores of `__init__`."""
         bare = self.function.strip("*").rpartition(".")[2]
         function = f"__{bare}__" if bare in ("init", "iter", "call", "getitem") else bare
-        return function, f"{self.file.rpartition('/')[2]}:{function}"
+        file = self.file.rpartition("/")[2]
+        return function, f"{file}:{function}", file
 
 
 @dataclass(frozen=True)
@@ -115,11 +116,12 @@ def failures(text: str) -> list[Failure]:
     found: dict[tuple[str, str, tuple[Frame, ...]], Failure] = {}
     lines, epoch = list(_lines(text)), None
     frames: list[Frame] = []
+    callers: list[Frame] = []  # of a worker, whose own traceback follows
     for index, line in enumerate(lines):
         if ".py" in line and (frame := _frame(line, lines[index + 1 : index + 8])):
             frames = [*frames[-_MOST_FRAMES:], frame]
         elif "Traceback (most recent" in line:
-            frames = []
+            frames, callers = callers, []
         elif ("rror" in line or "Ex" in line) and (match := _EXCEPTION.match(line)):
             following = lines[index + 1 : index + _MOST_SEQUEL]
             message = _NOT_FOUND.sub(
@@ -131,7 +133,7 @@ def failures(text: str) -> list[Failure]:
                 and len(found) < _MOST_FAILURES
             ):
                 found.setdefault((failure.exception, failure.message[:60], failure.frames[-1:]), failure)
-            frames = []
+            frames, callers = [], frames if "Caught " in line else []
         elif "poch" in line and (numbers := _EPOCH.findall(line)):
             epoch = int(numbers[-1])
     return list(found.values())
