@@ -190,7 +190,12 @@ def _show(
 def show_check(visit: Visit) -> Response:
     def values(project: Project) -> dict[str, Any]:
         scan = project.require_checked().scan
-        return {"charts": report.charts_of(scan, None), "playable": table.playable(scan)}
+        to_hear = (at for at, item in enumerate(scan.findings) if item.severity != "note" and item.hits.height)
+        return {
+            "charts": report.charts_of(scan, None),
+            "playable": table.playable(scan),
+            "to_hear": next(to_hear, None),
+        }
 
     return _show(visit, "check", "check.html", values)
 
