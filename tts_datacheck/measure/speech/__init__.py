@@ -1,1 +1,1 @@
-"""Recognising speech with Whisper. Only `models` and `languages` may be imported without the extra [listen]."""
+"""Recognising speech with Whisper. Modules that need the extra [listen] are imported late, after `models.obtain`."""

@@ -26,7 +26,10 @@ NAMES = {
     "yue": "Cantonese",
     "zh": "Chinese",
 }
+WELL_HEARD = ("de", "en", "es", "fr", "ja", "ko", "pt", "zh")  # the default model was measured in these
 _ALIASES = {name.lower(): code for code, name in NAMES.items()} | {
+    "auto": "",
+    "mix": "",
     "cmn": "zh",
     "cn": "zh",
     "eng": "en",

@@ -89,6 +89,12 @@ def located(model: str | None) -> Published | Path:
     return Published(repository=name)
 
 
+def name_for_workers(model: str | None) -> str:
+    """They have another working folder."""
+    source = located(model)
+    return str(source) if isinstance(source, Path) else source.repository
+
+
 def identity(model: str | None) -> str:
     """Changes whenever the weights do, so that what another model heard is not taken from the cache."""
     source = located(model)

@@ -1,6 +1,8 @@
 """Whisper on the CPU: what is said in clips of up to 30 s, in which language, and how well a given text fits."""
 
+import copy
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,15 +20,16 @@ from faster_whisper.tokenizer import Tokenizer
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
 
 RATE = 16_000
-LONGEST_SECONDS = 30
 _FRAME = 160  # samples
 _TIME_STEP = 0.02  # seconds
 # Whisper was trained on windows of 30 s. A shorter one costs less in proportion, and works if it ends in silence.
 _SHORTEST_WINDOW, _SILENCE_SECONDS, _WINDOW_STEP = 8, 2, 2
 _BATCH_SECONDS = 100
-_MOST_TOKENS, _TOKENS_A_SECOND = 440, 12
+_MOST_TOKENS, _MOST_HINT_TOKENS, _TOKENS_A_SECOND = 440, 60, 12
+_LOOP_COMPRESSION = 2.4  # Whisper's own test
 
 Result = TypeVar("Result")
 
@@ -37,6 +40,12 @@ class Heard:
     language: str
     confidence: float  # the mean log-probability of its tokens; under about -1 it is a guess
     no_speech: float  # the probability that nobody speaks
+
+    @property
+    def loops(self) -> bool:
+        """Whisper can get stuck on a phrase, above all in a short window."""
+        data = self.text.encode()
+        return len(data) > _LOOP_COMPRESSION * len(zlib.compress(data))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +86,11 @@ class Recogniser:
             languages = [language] * len(batch) if language else [likeliest(odds) for odds in batch.languages()]
             return batch.transcribe(languages, digits)
 
-        return self.each_batch(clips, hear)
+        heard = self.each_batch(clips, hear)
+        stuck = [at for at, item in enumerate(heard) if item.loops]
+        for at, again in zip(stuck, self.each_batch([clips[at] for at in stuck], hear, LONGEST_SECONDS), strict=True):
+            heard[at] = again
+        return heard
 
     def align(self, clips: Sequence[Samples], texts: Sequence[str], language: str) -> list[list[Word]]:
         """When each word of a text is said, and how likely it is."""
@@ -91,13 +104,13 @@ class Recogniser:
         self,
         clips: Sequence[Samples],
         ask: Callable[["Batch", Sequence[int]], Sequence[Result]],
-        least_seconds: int = _SHORTEST_WINDOW,
+        least_seconds: int = 0,
     ) -> list[Result]:
         """Asks about batches of like length, given with their places in `clips`. Answers come in the clips' order.
 
         A clip's window depends on it alone, so its result does not depend on its company.
         """
-        windows = [max(least_seconds, _window(clip)) for clip in clips]
+        windows = [max(least_seconds, _SHORTEST_WINDOW, _window(clip)) for clip in clips]
         batches = []
         for seconds, alike in groupby(sorted(range(len(clips)), key=windows.__getitem__), windows.__getitem__):
             places, size = list(alike), _BATCH_SECONDS // seconds
@@ -144,6 +157,22 @@ class Batch:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def only(self, places: Sequence[int]) -> "Batch":
+        part = copy.copy(self)
+        part.frames = [self.frames[at] for at in places]
+        part.encoded = ctranslate2.StorageView.from_array(np.asarray(self.encoded)[list(places)])
+        return part
+
+    def scores(self, texts: Sequence[str], language: str, hint: str = "") -> list[list[float]]:
+        """Of one clip: each text's tokens' log-probabilities. A `hint` is shown as if it had just been said."""
+        speller = self.recogniser.tokenizer(language)
+        before = [speller.sot_prev, *speller.encode(f" {hint}")[:_MOST_HINT_TOKENS]] if hint else []
+        space = "" if language in ("zh", "ja") else " "
+        tokens = [speller.encode(space + text)[: _MOST_TOKENS - len(before)] for text in texts]
+        # Times are not wanted, and two frames make finding them free.
+        results = self.model.align(self.only([0] * len(texts)).encoded, before + speller.sot_sequence, tokens, 2)
+        return [_logarithms(result) for result in results]
+
     def languages(self) -> list[dict[str, float]]:
         if not self.model.is_multilingual:
             return [{"en": 1.0}] * len(self)
@@ -185,11 +214,15 @@ def _window(clip: Samples) -> int:
     return min(LONGEST_SECONDS, _WINDOW_STEP * math.ceil((len(clip) / RATE + _SILENCE_SECONDS) / _WINDOW_STEP))
 
 
+def _logarithms(result: Any) -> list[float]:
+    return [math.log(max(odds, 1e-20)) for odds in result.text_token_probs]
+
+
 def _words(speller: Any, tokens: list[int], result: Any) -> list[Word]:
     texts, groups = speller.split_to_word_tokens(tokens)
     steps = dict(reversed(result.alignments))  # the first step of each token
     last = max(steps.values(), default=0)
-    scores = np.log(np.maximum(result.text_token_probs, 1e-20)).tolist()
+    scores = _logarithms(result)
     edges = np.cumsum([0, *map(len, groups)]).tolist()
     return [
         Word(

@@ -27,6 +27,7 @@ class Difference:
 
     given: tuple[Piece, ...]
     heard: tuple[Piece, ...]
+    place: int  # in the heard text, where its side starts or would
     at_start: bool
     at_end: bool
 
@@ -51,16 +52,24 @@ def distance(given: str, heard: str) -> float:
     return Levenshtein.normalized_distance(letters(given), letters(heard))
 
 
-def differences(given: str, heard: str) -> list[Difference]:
+def differences(given: str, heard: str, bridged: int = 0) -> list[Difference]:
+    """Two that only `bridged` letters keep apart are one: so short a match between mishearings is often chance."""
     ours, theirs = pieces(given), pieces(heard)
     steps = Levenshtein.opcodes([piece.letters for piece in ours], [piece.letters for piece in theirs])
-    same = [step for step in steps if step.tag == "equal"]
+    same = [
+        step
+        for number, step in enumerate(steps)
+        if step.tag == "equal"
+        and (number in (0, len(steps) - 1) or len(joined(tuple(ours[step.src_start : step.src_end]))) > bridged)
+    ]
+    places = [*(piece.start for piece in theirs), theirs[-1].end if theirs else 0]
     starts = [(0, 0), *((step.src_end, step.dest_end) for step in same)]
     ends = [*((step.src_start, step.dest_start) for step in same), (len(ours), len(theirs))]
     found = (
         Difference(
             given=tuple(ours[start[0] : end[0]]),
             heard=tuple(theirs[start[1] : end[1]]),
+            place=places[start[1]],
             at_start=start == (0, 0),
             at_end=end == (len(ours), len(theirs)),
         )

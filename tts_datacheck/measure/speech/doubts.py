@@ -1,0 +1,150 @@
+"""Whether a transcript is wrong, or the recogniser has misheard. Where the two differ, both are scored on the clip.
+
+Scores are natural logarithms of probabilities. docs/listening.md says how the limits were set.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from rapidfuzz.distance import Levenshtein
+
+from tts_datacheck.measure.speech import spelling
+from tts_datacheck.measure.speech.recogniser import Batch, Heard
+from tts_datacheck.measure.speech.spelling import Difference, Piece, joined
+from tts_datacheck.measure.speech.verdicts import Verdict
+
+FAR = 0.4  # share of the letters
+_UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
+_FEWEST_LETTERS_FOR_MEAN = 12  # a name alone is as unlikely as a wrong text
+_FEWEST_EDITS, _LEAST_SHARE, _BRIDGED_LETTERS = 3, 1 / 3, 3
+# How much likelier the heard words must be than the given ones. Whisper mishears English least.
+_MARGIN_IN_ENGLISH, _MARGIN, _MARGIN_AT_AN_END = 10.0, 14.0, 2.5
+_UNSPACED = ("zh", "ja")
+_STOPS = ".,?!。、，？！ "
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    verdict: Verdict
+    heard: Heard
+    faults: tuple[Difference, ...] = ()
+
+    @property
+    def marked(self) -> str:
+        """What was heard, with the words that the transcript has otherwise in ⟦ ⟧."""
+        text = self.heard.text
+        for fault in sorted(self.faults, key=lambda fault: -fault.place):
+            end = fault.heard[-1].end if fault.heard else fault.place
+            text = f"{text[: fault.place]}⟦{text[fault.place : end]}⟧{text[end:]}"
+        return text
+
+
+def judge(clip: Batch, given: str, heard: Heard) -> Judged:
+    given = given.lower() if given.isupper() else given  # Whisper finds capitals unlikely
+    if not spelling.letters(heard.text) or heard.loops:
+        return Judged(verdict=Verdict.UNCLEAR, heard=heard)
+    trial = _Trial(clip, given, heard)
+    is_far = spelling.distance(given, heard.text) > FAR
+    if is_far and trial.is_another_text():
+        return Judged(
+            verdict=Verdict.OTHER_TEXT,
+            heard=heard,
+            faults=tuple(spelling.differences(given, heard.text, _BRIDGED_LETTERS)),
+        )
+    faults = tuple(trial.faults())
+    if not faults:
+        return Judged(verdict=Verdict.UNCLEAR if is_far else Verdict.FITS, heard=heard)
+    if not any(fault.given for fault in faults):
+        verdict = Verdict.UNWRITTEN_WORDS
+    else:
+        verdict = Verdict.WRONG_WORDS if any(fault.heard for fault in faults) else Verdict.UNSPOKEN_WORDS
+    return Judged(verdict=verdict, heard=heard, faults=faults)
+
+
+class _Trial:
+    def __init__(self, clip: Batch, given: str, heard: Heard) -> None:
+        self.clip, self.given, self.heard, self.language = clip, given, heard.text, heard.language
+        self.space = "" if self.language in _UNSPACED else " "
+
+    def is_another_text(self) -> bool:
+        if len(spelling.letters(self.given)) < _FEWEST_LETTERS_FOR_MEAN:
+            return False
+        ours, theirs = map(fmean, self._scores(self.given, self.heard))
+        return ours < min(_UNLIKELY_MEAN, theirs - _MEAN_MARGIN)
+
+    def faults(self) -> Iterator[Difference]:
+        for difference in spelling.differences(self.given, self.heard, _BRIDGED_LETTERS):
+            if _has_number(self.given, difference.given) != _has_number(self.heard, difference.heard):
+                continue  # a number has many readings
+            if unwritten := self._unwritten_end(difference):
+                yield unwritten
+            elif self._is_wrong(difference):
+                yield difference
+
+    def _is_wrong(self, difference: Difference) -> bool:
+        """The given words are tried in the heard sentence, so that the transcript's punctuation costs nothing.
+
+        They are also shown to Whisper first. That makes a rare name likely, and does not help a word that is not said.
+        """
+        ours, theirs = joined(difference.given), joined(difference.heard)
+        if Levenshtein.distance(ours, theirs) < max(_FEWEST_EDITS, _LEAST_SHARE * max(len(ours), len(theirs))):
+            return False
+        words = _stretch(self.given, difference.given)
+        margin = _MARGIN_IN_ENGLISH if self.language == "en" else _MARGIN
+        return self._lead(self.heard, self._heard_with(difference, words), words) > margin
+
+    def _unwritten_end(self, difference: Difference) -> Difference | None:
+        """Words heard before the transcript's first or after its last. Whisper skips those readily, so less tells."""
+        words = _stretch(self.given, difference.given)
+        given = tuple(spelling.pieces(self.given))
+        for at_start, is_there in ((True, difference.at_start), (False, difference.at_end)):
+            outer = _outer(difference, at_start) if is_there else ()
+            if not outer or _has_number(self.given, given[:1] if at_start else given[-1:]):  # "$5" ends in "dollars"
+                continue
+            extra = _stretch(self.heard, outer)
+            whole = self.space.join((extra, words) if at_start else (words, extra))
+            lead = self._lead(self._heard_with(difference, whole), self._heard_with(difference, words), words)
+            if lead > _MARGIN_AT_AN_END:
+                return replace(difference, given=(), heard=outer, place=outer[0].start)
+        return None
+
+    def _heard_with(self, difference: Difference, words: str) -> str:
+        end = difference.heard[-1].end if difference.heard else difference.place
+        before, after = self.heard[: difference.place], self.heard[end:]
+        parts = (before.rstrip(_STOPS if difference.at_end else " "), words.strip(), after.strip())
+        text = self.space.join(filter(None, parts)).lstrip(_STOPS)
+        return text[:1].upper() + text[1:] if self.heard[0].isupper() else text
+
+    def _lead(self, text: str, rival: str, hint: str) -> float:
+        ours, theirs = map(sum, self._scores(text, rival, hint=hint))
+        return ours - theirs
+
+    def _scores(self, *texts: str, hint: str = "") -> list[list[float]]:
+        """Each is closed with a full stop, which is unlikely if the speech goes on."""
+        closed = [text.rstrip(_STOPS) + ("." if self.space else "。") for text in texts]
+        return self.clip.scores(closed, self.language, hint)
+
+
+def _outer(difference: Difference, at_start: bool) -> tuple[Piece, ...]:
+    """The heard words at one end without which the rest is clearly nearer to the given ones."""
+    heard, given = difference.heard, joined(difference.given)
+    if not given:
+        return heard
+
+    def edits(count: int) -> int:
+        return Levenshtein.distance(given, joined(heard[count:] if at_start else heard[: len(heard) - count]))
+
+    count = min(range(len(heard)), key=edits, default=0)
+    if edits(0) - edits(count) < 2 or edits(count) > len(given) / 2:
+        return ()
+    return heard[:count] if at_start else heard[-count:]
+
+
+def _stretch(text: str, pieces: tuple[Piece, ...]) -> str:
+    return text[pieces[0].start : pieces[-1].end] if pieces else ""
+
+
+def _has_number(text: str, pieces: tuple[Piece, ...]) -> bool:
+    return bool(re.search(r"\d|\b[IVX]{2,}\b", _stretch(text, pieces)))

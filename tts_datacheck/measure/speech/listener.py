@@ -1,0 +1,85 @@
+"""Holds clips against their transcripts. This is what runs on the workers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from faster_whisper.vad import VadOptions, get_speech_timestamps
+
+from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.measure.speech import spelling
+from tts_datacheck.measure.speech.doubts import FAR, Judged, judge
+from tts_datacheck.measure.speech.invented import INVENTED
+from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
+from tts_datacheck.measure.speech.recogniser import RATE, Batch, Heard, Recogniser, likeliest
+from tts_datacheck.measure.speech.verdicts import Verdict
+
+_SURE_OF_LANGUAGE, _RULED_OUT, _FEWEST_SECONDS_FOR_LANGUAGE = 0.8, 0.02, 1.5
+_CONFIDENT = -0.6
+_MAYBE_SILENT = 0.2  # Whisper's own probability that nobody speaks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """That a clip holds these words."""
+
+    clip: Samples
+    text: str
+    language: str
+    is_language_stated: bool = True  # if not, any language in which the text fits will do
+
+
+def examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
+    """A fault counts only if it is found again in Whisper's full window, which costs several times as much."""
+    judged = _hear(recogniser, claims, again=False)
+    judged = [_unless_silent(claim, item) for claim, item in zip(claims, judged, strict=True)]
+    doubted = [at for at, item in enumerate(judged) if not _is_settled(item)]
+    for at, second in zip(doubted, _hear(recogniser, [claims[at] for at in doubted], again=True), strict=True):
+        if not (judged[at].faults and second.faults):  # the first has its numbers in words, as a transcript should
+            judged[at] = second
+    return judged
+
+
+def _is_settled(judged: Judged) -> bool:
+    if judged.verdict in (Verdict.OTHER_TEXT, Verdict.OTHER_LANGUAGE):
+        return judged.heard.confidence > _CONFIDENT
+    return judged.verdict in (Verdict.FITS, Verdict.NO_SPEECH)
+
+
+def _hear(recogniser: Recogniser, claims: Sequence[Claim], again: bool) -> list[Judged]:
+    def ask(batch: Batch, places: Sequence[int]) -> list[Judged]:
+        own = [claims[at] for at in places]
+        # Being denied digits can make Whisper loop, so the second hearing has them.
+        digits = [again or any(map(str.isdigit, claim.text)) for claim in own]
+        heard: dict[int, Heard] = {}
+        for allowed in set(digits):
+            alike = [at for at in range(len(own)) if digits[at] == allowed]
+            found = batch.only(alike).transcribe([own[at].language for at in alike], allowed)
+            heard.update(zip(alike, found, strict=True))
+        return [_judge(batch.only([at]), own[at], heard[at], odds) for at, odds in enumerate(batch.languages())]
+
+    return recogniser.each_batch([claim.clip for claim in claims], ask, LONGEST_SECONDS if again else 0)
+
+
+def _judge(clip: Batch, claim: Claim, heard: Heard, odds: dict[str, float]) -> Judged:
+    """Told the wrong language, Whisper translates. An accent sways its guess, so that alone is not enough."""
+    likely = likeliest(odds)
+    is_foreign = odds[likely] > _SURE_OF_LANGUAGE and odds.get(claim.language, 0) < _RULED_OUT
+    if is_foreign and len(claim.clip) > _FEWEST_SECONDS_FOR_LANGUAGE * RATE:
+        (other,) = clip.transcribe([likely], any(map(str.isdigit, claim.text)))
+        here, there = (spelling.distance(claim.text, item.text) for item in (heard, other))
+        is_written_in_it = there < FAR and there <= here
+        if is_written_in_it and not claim.is_language_stated:
+            return judge(clip, claim.text, other)
+        is_heard_better = other.confidence > _CONFIDENT and (here > FAR or other.confidence > heard.confidence)
+        if is_written_in_it or (is_heard_better and here > FAR / 2):
+            return Judged(verdict=Verdict.OTHER_LANGUAGE, heard=other)
+    return judge(clip, claim.text, heard)
+
+
+def _unless_silent(claim: Claim, judged: Judged) -> Judged:
+    """Whisper makes words up for music and silence, and may make up the very ones that the transcript has."""
+    is_suspect = judged.verdict is not Verdict.FITS and judged.heard.no_speech > _MAYBE_SILENT
+    if (is_suspect or re.search(INVENTED, claim.text)) and not get_speech_timestamps(claim.clip, VadOptions()):
+        return Judged(verdict=Verdict.NO_SPEECH, heard=replace(judged.heard, text=""))
+    return judged

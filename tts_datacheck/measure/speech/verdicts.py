@@ -1,0 +1,20 @@
+"""What listening can find of a row. Free of the extra, since the rules name these."""
+
+from enum import Enum
+
+
+class Verdict(str, Enum):
+    FITS = "fits"
+    OTHER_TEXT = "another text"
+    WRONG_WORDS = "other words"
+    UNSPOKEN_WORDS = "words that are not said"
+    UNWRITTEN_WORDS = "words are missing"
+    NO_SPEECH = "no speech"
+    OTHER_LANGUAGE = "another language"
+    UNCLEAR = "unclear"  # the text fits badly, but so does the recogniser's own
+    UNKNOWN_LANGUAGE = "unknown language"
+
+    __str__ = str.__str__
+
+
+MISFITS = (Verdict.OTHER_TEXT, Verdict.WRONG_WORDS, Verdict.UNSPOKEN_WORDS, Verdict.UNWRITTEN_WORDS, Verdict.NO_SPEECH)

@@ -1,0 +1,203 @@
+"""--listen, for the words: which rows are heard, what is found, and what could not be checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.results import Scan
+from tts_datacheck.formats.context import Context
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.speech import languages, models
+from tts_datacheck.measure.speech.invented import INVENTED
+from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
+from tts_datacheck.measure.speech.verdicts import MISFITS, Verdict
+from tts_datacheck.predict import spoken
+from tts_datacheck.rules import listening
+from tts_datacheck.simulate.route import Walk, warns
+from tts_datacheck.trainers.base import Setup
+
+_VERDICT, _TEXT, _LANGUAGE = pl.col("words_verdict"), pl.col("spoken_text"), pl.col("spoken_language")
+_CLIPS_FOR_LANGUAGE = 3
+_NEARLY_RIGHT = 0.3  # share of the letters
+_SHIFT: columns.Schema = {"shift": pl.Int32, "shift_offset": pl.Int32, "text_row": pl.Int32, "text_line": pl.Int32}
+# A repair judges the set many times, and must not wait for the network each time.
+_LACKING: WeakKeyDictionary[Prober, str] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listened:
+    rows: pl.DataFrame
+    remark: str = "It was not checked whether the words and the voice are right: add --listen, or listen to some clips."
+    not_checked: tuple[str, ...] = ()  # all advice, so none of it makes the verdict less certain
+
+    def told_in(self, scan: Scan) -> Scan:
+        return replace(scan, remarks=(*scan.remarks, self.remark), not_checked=(*scan.not_checked, *self.not_checked))
+
+
+def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> Listened:
+    """Add what is heard in each row that has a transcript."""
+    if not prober.options.listen:
+        return Listened(rows=rows)
+    eligible = columns.IS_AUDIO & pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
+    eligible &= pl.col("text").str.contains(r"\w") & (True if setup.exempt is None else ~setup.exempt.fill_null(False))
+    rows = rows.with_columns(spoken_text=pl.when(eligible).then("text"))
+    if not rows["spoken_text"].count():
+        return Listened(rows=rows, remark="Listened to the sound. There are no transcripts to check.")
+    rows, sources, lacking = _with_raw_texts(rows, setup, context)
+    unheard = "Listened to the sound, but it was not checked whether the words are right."
+    if not rows["spoken_text"].count():
+        return Listened(rows=rows, remark=unheard, not_checked=lacking)
+    if why := _without_recogniser(prober):
+        return Listened(rows=rows, remark=unheard, not_checked=(*lacking, f"The words. {why.rstrip('.')}"))
+    rows = _with_faults(_with_shifts(_unless_beyond_model(_heard(rows, prober))))
+    checked = rows.select(_VERDICT.is_in([Verdict.FITS, Verdict.OTHER_LANGUAGE, *MISFITS]).sum()).item()
+    remark = f"Listened to the words of {words.count(checked, 'clip')}"
+    if sources:
+        remark += f", against {words.some(sources, 2)}: the phonemes themselves were not checked"
+    return Listened(rows=rows, remark=f"{remark}." if checked else unheard, not_checked=(*lacking, *_left_out(rows)))
+
+
+def word_gates(state: Walk) -> None:
+    """Each row gets one finding at most, that of the likeliest cause."""
+    if "words_fault" not in state.rows:
+        return
+    for run, offset in state.rows.select("shift", "shift_offset").drop_nulls().unique(maintain_order=True).rows():
+        state.meet(warns(listening.shifted_transcripts(run, offset), "The model learns wrong words for all of them."))
+    is_alone, is_invented = pl.col("shift").is_null(), pl.col("invented").is_not_null()
+    state.meet(warns(listening.invented_transcript(is_alone & is_invented), "The model learns to skip words."))
+    is_alone &= ~is_invented
+    foreign, wrong = is_alone & (_VERDICT == Verdict.OTHER_LANGUAGE), is_alone & _VERDICT.is_in(MISFITS)
+    state.meet(warns(listening.wrong_language(foreign), "The model learns wrong sounds for their words."))
+    state.meet(warns(listening.wrong_transcript(wrong), "The model learns to mumble, skip or add words."))
+
+
+def _with_raw_texts(
+    rows: pl.DataFrame, setup: Setup, context: Context
+) -> tuple[pl.DataFrame, list[str], tuple[str, ...]]:
+    """Also the lists that the texts came from, and a word on the rows that are in none."""
+    if not spoken.is_notation(rows.filter(_TEXT.is_not_null())):
+        return rows, [], ()
+    raw = spoken.raw_texts(rows, [split.path for split in setup.splits if split.path], context)
+    count = (rows["spoken_text"].is_not_null() & raw["text"].is_null()).sum()
+    lacking = (
+        f"The words of {words.count(int(count), 'row')}, which hold phonemes. "
+        "Put the list with their plain text beside this one",
+    )
+    sources = [words.shown(Path(source)) for source in raw["source"].drop_nulls().unique(maintain_order=True)]
+    return (
+        rows.with_columns(spoken_text=pl.when(_TEXT.is_not_null()).then(raw["text"])),
+        sources,
+        lacking if count else (),
+    )
+
+
+def _without_recogniser(prober: Prober) -> str:
+    if prober not in _LACKING:
+        try:
+            models.obtain(prober.options.model, prober.workspace)
+            _LACKING[prober] = ""
+        except models.NoRecogniserError as error:
+            _LACKING[prober] = str(error)
+    return _LACKING[prober]
+
+
+def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    model, stated = prober.options.model, spoken.stated_language(rows, prober.options.language)
+    inputs = rows.select(
+        "row",
+        "seconds",
+        "spoken_text",
+        audio=pl.when(_TEXT.is_not_null() & (pl.col("seconds") <= LONGEST_SECONDS)).then("audio"),
+        stamp=pl.coalesce("stamp", "digest"),
+        spoken_language=pl.coalesce(stated, spoken.language_of_script(_TEXT)),
+        is_language_stated=stated.is_not_null(),
+        model=pl.lit(models.name_for_workers(model)),
+        weights=pl.lit(models.identity(model)),
+    )
+    inputs = inputs.with_columns(_LANGUAGE.fill_null(_detected_language(inputs, prober)))
+    inputs = inputs.sort("seconds", descending=True)  # clips of like length are heard together
+    heard = prober.measure(WORDS, inputs.select(*WORDS.inputs, "stamp"))
+    # Its status goes, as a clip that could not be heard leaves the verdict no less certain.
+    heard = heard.drop(WORDS.status).with_columns(inputs["row"], inputs["spoken_language"])
+    return rows.join(heard, on="row", how="left", maintain_order="left")
+
+
+def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str:
+    """Of the rows that give no sign of theirs. A row in another one is noticed later, at a greater cost."""
+    unknown = inputs.filter(pl.col("audio").is_not_null() & _LANGUAGE.is_null())
+    longer = unknown.filter(pl.col("seconds") >= pl.col("seconds").median())
+    sample = longer.gather_every(longer.height // _CLIPS_FOR_LANGUAGE or 1).head(_CLIPS_FOR_LANGUAGE)
+    votes = prober.measure(LANGUAGE, sample.select(*LANGUAGE.inputs, "stamp")).drop_nulls()
+    total = votes.group_by("likeliest_language").agg(pl.col("language_odds").sum()).sort("language_odds")
+    return str(total["likeliest_language"][-1]) if total.height else "en"
+
+
+def _unless_beyond_model(rows: pl.DataFrame) -> pl.DataFrame:
+    """In a language that Whisper hardly knows, most rows fit badly, and that says nothing of them."""
+    fits = (_VERDICT == Verdict.FITS) & (pl.col("heard_distance") < _NEARLY_RIGHT)
+    is_beyond = ~_LANGUAGE.is_in(languages.WELL_HEARD) & (fits.mean().over(_LANGUAGE) < 0.5)
+    is_beyond &= _VERDICT.is_not_null() & (_VERDICT != Verdict.NO_SPEECH)
+    is_beyond &= ~pl.col("heard_language").is_in(languages.WELL_HEARD) | (_VERDICT != Verdict.OTHER_LANGUAGE)
+    return rows.with_columns(
+        words_verdict=pl.when(is_beyond).then(pl.lit(Verdict.UNKNOWN_LANGUAGE.value)).otherwise(_VERDICT)
+    )
+
+
+def _with_shifts(rows: pl.DataFrame) -> pl.DataFrame:
+    from tts_datacheck.measure.speech.shifts import find_shifts
+
+    fits = (_VERDICT == Verdict.FITS) | (pl.col("heard_distance") < _NEARLY_RIGHT)
+    listed = rows.filter("is_row").select(
+        "split", "row", "line", "heard", text=pl.coalesce(_TEXT, "text", pl.lit("")), fits=fits.fill_null(False)
+    )
+    found = []
+    for part in listed.partition_by("split"):
+        ids, lines = part["row"].to_list(), part["line"].to_list()
+        for shift in find_shifts(part["text"].to_list(), part["heard"].to_list(), part["fits"].to_list()):
+            run = ids[min(shift.sources)]
+            found += [
+                (ids[at], run, shift.offset, *((None, None) if source is None else (ids[source], lines[source])))
+                for at, source in shift.sources.items()
+            ]
+    shifts = pl.DataFrame(found, {"row": pl.Int32, **_SHIFT}, orient="row").unique("row", keep="first")
+    return rows.join(shifts, on="row", how="left", maintain_order="left")
+
+
+def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add each fault in words."""
+    heard, meant = (
+        pl.col(column).replace_strict(
+            {code: languages.name(code) for code in rows[column].drop_nulls().unique()},
+            default=None,
+            return_dtype=pl.String,
+        )
+        for column in ("heard_language", "spoken_language")
+    )
+    is_unsaid = _VERDICT.is_in([Verdict.OTHER_LANGUAGE, *MISFITS]) & ~pl.col("heard").str.contains(INVENTED).fill_null(
+        False
+    )
+    return rows.with_columns(
+        words_fault=pl.when(_VERDICT == Verdict.OTHER_LANGUAGE)
+        .then(pl.format("{}, not {}", heard, meant))
+        .otherwise(_VERDICT),
+        invented=pl.when(is_unsaid).then(_TEXT.str.extract(INVENTED, 0)),
+    )
+
+
+def _left_out(rows: pl.DataFrame) -> Iterator[str]:
+    is_long, is_unknown = pl.col("seconds") > LONGEST_SECONDS, _VERDICT == Verdict.UNKNOWN_LANGUAGE
+    names = words.some(map(languages.name, rows.filter(is_unknown)["spoken_language"].unique(maintain_order=True)))
+    for where, why in (
+        (is_long, f"of over {LONGEST_SECONDS} s"),
+        (~is_long & _VERDICT.is_null(), "that could not be decoded"),
+        (is_unknown, f"in {names}, which this model does not know well enough. Check the code, or try --model small"),
+        ((_VERDICT == Verdict.UNCLEAR) & pl.col("shift").is_null(), "that the recogniser could not make out"),
+    ):
+        left = rows.filter(_TEXT.is_not_null() & where)
+        if left.height:
+            examples = "" if where is is_unknown else f": {words.some(left['path'], 3)}"
+            yield f"The words of {words.count(left.height, 'clip')} {why}{examples}"
