@@ -86,7 +86,14 @@ class Files:
         self.on_write(path)
         return self.overlay.writable(path, keep)
 
+    def for_creating(self, file: Any) -> Any:
+        if os.path.lexists(file):
+            raise failure(errno.EEXIST, file)
+        return self.for_writing(file)
+
     def for_mode(self, file: Any, mode: str) -> Any:
+        if "x" in mode and absolute(file):
+            return self.for_creating(file)
         return self.for_writing(file, keep="w" not in mode) if set(mode) & set("wax+") else self.for_reading(file)
 
     def _is_folder(self, file: Any) -> bool:
@@ -104,8 +111,10 @@ class Files:
             place = self.for_reading(path)
         elif self._is_folder(path):  # a file without a name
             place = self.overlay.scratch
+        elif flags & os.O_EXCL:
+            place = self.for_creating(path)
         else:
-            place = self.for_writing(path, keep=not flags & os.O_TRUNC or bool(flags & os.O_EXCL))
+            place = self.for_writing(path, keep=not flags & os.O_TRUNC)
         return original(place, flags, *rest, **options)
 
     def _look(self, original: Function, path: Any, *rest: Any, **options: Any) -> Any:

@@ -76,6 +76,8 @@ class Overlay:
         if keep and mode:
             with FileIO(place) as old, FileIO(stand_in, "w") as new:
                 shutil.copyfileobj(old, new)
+        elif mode:
+            FileIO(stand_in, "w").close()
         return stand_in
 
     def make_folder(self, path: str) -> None:
