@@ -11,7 +11,9 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import READS_AS_WAV, USED
 from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Crash, Gate
+from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
@@ -44,6 +46,7 @@ from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, w
 from tts_datacheck.trainers.steps.unit_lists import MUTE
 
 _WITHOUT_PITCH = Layout(("path", "feature_path", "speaker"))
+_FOLDER = "dataset"
 _STEP = 'the web UI\'s "Feature extraction"'
 _UNITS = Feature("units", "HuBERT feature", _STEP, listed="feature_path")
 _COARSE = Feature("coarse", "coarse pitch track (2a_f0)", _STEP, listed="f0_path")
@@ -103,11 +106,13 @@ def setup(context: Context) -> Setup:
 
 def _raw_setup(context: Context) -> Setup:
     rate = unit_lists.rate_to_train_at(context, "RVC", context.given("data.sampling_rate"))
+    folder = absolute(context.options.out or DEFAULT_OUT) / _FOLDER
     step = (
-        f"The clips are at {rate // 1000} kHz; --sample-rate names another. Give the folder to the web UI as the"
-        f' training folder, choose {rate // 1000}k as the sample rate, and click "Process data".'
+        f"The clips are at {rate // 1000} kHz; --sample-rate names another. In the web UI's Train tab, give a new"
+        f" experiment name, choose {rate // 1000}k as the sample rate and {folder.as_posix()} as the training folder,"
+        ' and click "Process data", "Feature extraction" and "Train model".'
     )
-    return raw_setup(context, raw_folder(context, FlatFolder(folder="dataset")), Needs(audio=AudioFormat(rate)), step)
+    return raw_setup(context, raw_folder(context, FlatFolder(folder=_FOLDER)), Needs(audio=AudioFormat(rate)), step)
 
 
 def _command(context: Context, settings: _Settings, file: Path | None) -> tuple[str, ...]:

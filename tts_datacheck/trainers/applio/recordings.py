@@ -23,7 +23,7 @@ from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.simulate.route import Step, drops, notes, only, warns
 from tts_datacheck.simulate.samplers import Buckets
 from tts_datacheck.trainers.applio import training
-from tts_datacheck.trainers.base import Launch, Needs, Setup, Speakers
+from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import unit_lists
 from tts_datacheck.trainers.steps.raw import RAW_STAGE, plain_derive, raw_folder, raw_setup
@@ -65,7 +65,7 @@ def setup(context: Context) -> Setup:
     options = ("--cut-preprocess", cutting, "--normalization-mode", normalising)
     options += ("--chunk-len", f"{chunk:.1f}") if cutting == "Simple" else ()
     launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
-    needs = Needs(speakers=Speakers(count=training.STOCK_SPEAKERS))
+    needs = Needs(audio=AudioFormat(rate), speakers=Speakers(count=training.STOCK_SPEAKERS))
     plain, reading = raw_setup(context, replace(split, route=route), needs, "", _derive), reader.finish()
     return replace(plain, launch=launch, reading=replace(reading, settings=(RAW_STAGE, *reading.settings)))
 
@@ -129,4 +129,4 @@ def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tu
         f' dataset path, and click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:'
         f"\n`{slicing}`\n`{extracting}`"
     )
-    return Launch((*training.command("train", name), *arguments), (step,))
+    return Launch((*training.command("train", name), *arguments), reminders=(step,))

@@ -91,7 +91,7 @@ def setup(context: Context) -> Setup:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return cache.measure(with_speaker_ids(rows.with_columns(**sound.lengths(bytes_per_sample=3))), prober)
 
-    arguments = training_arguments(reader, sound.rate, settings.sampler.buckets)
+    name, arguments = _name(context, file), training_arguments(reader, sound.rate, settings.sampler.buckets)
     is_given = context.options.batch_size or context.given(BATCH_SIZE)
     return Setup(
         splits=(lists.list_split(context, FileList(layout=LAYOUT), TRAIN, file, "", _route(settings), LIST),),
@@ -102,7 +102,12 @@ def setup(context: Context) -> Setup:
             features=settings.loader.features,
             caches=Caches((".spec.pt",), cache.transform.bins),
         ),
-        launch=Launch((*command("train", _name(context, file)), *arguments), (_LIST_IS_REMADE,), (_FIXED_PLACE,)),
+        launch=Launch(
+            command=(*command("train", name), *arguments),
+            inner_command=_script_command(name, sound.rate, settings.sampler.buckets, reader.text(VOCODER)),
+            reminders=(_LIST_IS_REMADE,),
+            reminders_unless_applied=(_FIXED_PLACE,),
+        ),
         reading=reader.finish(),
         sampler=settings.sampler,
         exempt=MUTE,
@@ -123,6 +128,13 @@ def training_arguments(reader: SettingsReader, rate: int, buckets: Buckets) -> t
         partner = next(iter(find.discriminator_of(generator)), "None")
         arguments += ["--custom-pretrained", "--g-pretrained-path", str(generator), "--d-pretrained-path", str(partner)]
     return tuple(arguments)
+
+
+def _script_command(name: str, rate: int, buckets: Buckets, vocoder: str) -> tuple[str, ...]:
+    """What core.py starts, here without pretrained files and with every switch off."""
+    gpus = "-".join(map(str, range(buckets.gpus)))
+    values = (name, 10, 200, None, None, gpus, buckets.batch_size, rate, *[False] * 4, vocoder or _STOCK_VOCODER, False)
+    return ("python", SCRIPT, *map(str, values))
 
 
 def read_batch_size(reader: SettingsReader) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Detect, Fit, Trainer
-from tts_datacheck.trainers.ddsp_svc import folders, route, settings
+from tts_datacheck.trainers.ddsp_svc import folders, route, settings, stages
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
@@ -37,7 +37,7 @@ DDSP_SVC = Trainer(
     title="DDSP-SVC",
     upstream="yxlllc/DDSP-SVC",
     commit="88f157c",
-    setup=route.setup,
+    setup=stages.setup,
     programs=tuple(dict.fromkeys(settings.SCRIPTS.values())),
     detect=Detect(
         keys=[["data.block_size", settings.TRAIN_PATH], ["data.block_size", settings.VALID_PATH]],

@@ -101,7 +101,7 @@ class ClipFolder(Format):
     def adopt(self, context: Context, foreign: Loaded) -> Loaded:
         """Several speakers get the numbers from 1, and keep their names in those of their folders."""
         speaker = pl.col("speaker").fill_null("speaker")
-        number = pl.int_range(pl.len()).first().over(speaker).rank("dense").cast(pl.String)
+        number = pl.col("line").first().over(speaker).rank("dense").cast(pl.String)
         folder = pl.format("{}_{}/", number, speaker.str.replace_all(r"[^\w-]", "_").str.head(60))
         is_several = speaker.n_unique() > 1
         rows = foreign.rows.with_columns(

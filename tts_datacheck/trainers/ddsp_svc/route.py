@@ -1,23 +1,18 @@
 """What preprocess.py and the three training scripts do with the clips. They convert any audio themselves."""
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
-from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
-from tts_datacheck.core.workspace import absolute
+from tts_datacheck.core.results import Check, Crash, Edit, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits
 from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import (
@@ -35,16 +30,14 @@ from tts_datacheck.simulate.route import (
     warns,
 )
 from tts_datacheck.simulate.samplers import plain_batches
-from tts_datacheck.trainers.base import Feature, Launch, Needs, Setup, Speakers, Split, Stage, Validation
+from tts_datacheck.trainers.base import Feature
 from tts_datacheck.trainers.ddsp_svc import folders, shifts
 from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
 from tts_datacheck.trainers.ddsp_svc.settings import Settings
 from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import features
-from tts_datacheck.trainers.steps.raw import RAW_STAGE
 
 _MARGIN = 0.1  # seconds that a clip needs beyond one crop
 _SHORTEST_CROP = 1.0  # that a repair would choose
@@ -55,12 +48,12 @@ _NO_ROWS = Crash("ValueError", AT_START, says="num_samples should be a positive 
 _BAD_SPEAKER = Crash("ValueError", AT_START, says="spk_id must be a positive integer from 1 to n_spk")
 _ENDLESS = Crash("RecursionError", "at the first batch", "maximum recursion depth", "data_loaders.py:__getitem__")
 _NO_SCORES = Crash("ZeroDivisionError", _VALIDATING, says="division by zero", inside="solver.py:test")
-_NO_FEATURE = Crash("FileNotFoundError", AT_START, r"[/\\](f0|volume|aug_vol|mel|aug_mel|units)[/\\].*\.npy'")
+NO_FEATURE = Crash("FileNotFoundError", AT_START, r"[/\\](f0|volume|aug_vol|mel|aug_mel|units)[/\\].*\.npy'")
 _SHORT_CROP = Crash(
     "RuntimeError", "sooner or later, as it crops at random", "stack expects each tensor to be equal size"
 )
 _UNEVEN = Crash("RuntimeError", _VALIDATING, says="size of tensor a .* must match", inside="solver.py:test")
-_OTHER_WIDTH = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input\[.*\] to have \d+ channels")
+OTHER_WIDTH = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input\[.*\] to have \d+ channels")
 _NAN = Crash("ValueError", "when a crop holds one", says=r"\[x\] nan \w*loss")
 _UNDECODABLE = Crash("NoBackendError", "when it opens such a file", says="^$")
 _NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is not finite")
@@ -72,64 +65,7 @@ CRASHES = (
 )
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, keys.IS_NONE)
-    settings, (training, validation) = keys.read_settings(reader), _folders(reader)
-    # With only a config, the question is what training will do now.
-    is_raw = bool(context.foreign or (context.target and not folders.is_prepared(training)))
-    has_features = not is_raw and (folders.is_prepared(training) or not os.path.isdir(training / folders.AUDIO))
-    form = ClipFolder(settings=settings, has_features=has_features)
-    if not has_features:
-        reader.add(crashes(settings.other_width(), _OTHER_WIDTH), keys.WIDTH)
-    if not (is_raw or has_features):
-        never_ran = feature_rules.missing_step(
-            training / settings.features[0], STEP, ", as nothing is preprocessed", True
-        )
-        reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else _NO_FEATURE))
-    reading = reader.finish()
-    return Setup(
-        splits=(
-            Split(
-                name=TRAIN,
-                format=form,
-                path=context.target if context.foreign else training,
-                route=tuple(_training(context, form)),
-                output="data/train",
-                config_key=keys.TRAIN_PATH,
-                foreign=context.foreign,
-            ),
-            Split(
-                name=VALIDATION,
-                format=form,
-                path=None if context.foreign else validation,
-                route=tuple(_validation(form)),
-                output="data/val",
-                config_key=keys.VALID_PATH,
-            ),
-        ),
-        derive=lambda rows, prober: _derive(rows, prober, form),
-        needs=Needs(
-            speakers=Speakers(keys.SPEAKERS, settings.speakers, first=1), validation=Validation(least=1, usual=2)
-        ),
-        launch=_launch(context, form),
-        stage=Stage.TRAINING if has_features else Stage.RAW,
-        reading=reading if has_features else replace(reading, settings=(RAW_STAGE, *reading.settings)),
-    )
-
-
-def _folders(reader: SettingsReader) -> tuple[Path, Path]:
-    context = reader.context
-    training = keys.named_folder(reader, keys.TRAIN_PATH, "data/train")
-    validation = keys.named_folder(reader, keys.VALID_PATH, "data/val")
-    given = folders.training_folder(context.target) if context.target and not context.foreign else None
-    if given and not (os.path.isdir(training) and os.path.samefile(given, training)):
-        other = list_rules.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
-        reader.add(warns(other, "The trainer reads the config's."), keys.TRAIN_PATH)
-        training, validation = given, given.parent / "val"
-    return training, (context.options.val and folders.training_folder(context.options.val)) or validation
-
-
-def _derive(rows: pl.DataFrame, prober: Prober, form: ClipFolder) -> pl.DataFrame:
+def derive(rows: pl.DataFrame, prober: Prober, form: ClipFolder) -> pl.DataFrame:
     settings = form.settings
     number = pl.when("rewritten").then(pl.col("speaker").cast(pl.Int64, strict=False))
     rows = rows.with_columns(
@@ -191,16 +127,16 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
         missing, *others = features.loading_steps(_feature(kind))
         assert isinstance(missing, Gate)
         is_opened = ~lacks_all & ~_is_short(form) if is_lazy else ~lacks_all
-        yield crashes(only(is_opened, missing.check), replace(_NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
+        yield crashes(only(is_opened, missing.check), replace(NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
         yield from others
 
 
 def _new_clips(lacks_all: pl.Expr) -> Gate:
     check = replace(features.missing(_feature("f0")), summary="Clips have no features", detail=None)
-    return crashes(only(lacks_all, check), _NO_FEATURE, "They were probably added after preprocessing.")
+    return crashes(only(lacks_all, check), NO_FEATURE, "They were probably added after preprocessing.")
 
 
-def _training(context: Context, form: ClipFolder) -> Iterator[Step]:
+def training(context: Context, form: ClipFolder) -> Iterator[Step]:
     settings, short = form.settings, _is_short(form)
     yield from _start_up(form)
     advice = f"Put them under the folder audio of {keys.TRAIN_PATH}, with an ending that {keys.ENDINGS} has."
@@ -247,7 +183,7 @@ def _fit_the_config(state: Walk, context: Context, form: ClipFolder) -> None:
         applies = _SHORTEST_CROP <= fitting < settings.duration
         gates.append(warns(config.inconsistent_keys(summary, advice, applies, Edit.of(keys.DURATION, fitting))))
     if form.has_features and rows.select((dimension("units", 1) == settings.encoder_width).mean()).item() == 1:
-        gates.append(crashes(settings.other_width(), _OTHER_WIDTH))
+        gates.append(crashes(settings.other_width(), OTHER_WIDTH))
     state.findings += walk(None, context.config.path if context.config else None, rows.clear(), gates).findings
 
 
@@ -279,12 +215,12 @@ def _crop_steps(settings: Settings) -> Iterator[Step]:
 def _model_steps(settings: Settings) -> Iterator[Step]:
     wrong = (rank("units") != 2) | (dimension("units", 1) != settings.width)
     check = features.wrong_shape(_feature("units"), f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
-    yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), _OTHER_WIDTH)
+    yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), OTHER_WIDTH)
     for kind in settings.features:
         yield crashes(replace(features.non_finite(_feature(kind)), advice=_REMAKE), _NAN)
 
 
-def _validation(form: ClipFolder) -> Iterator[Step]:
+def validation(form: ClipFolder) -> Iterator[Step]:
     settings, short = form.settings, _is_short(form)
     yield from _start_up(form)
     yield crashes(as_whole(~USED.any(), splits.empty_validation()), _NO_SCORES)
@@ -296,19 +232,3 @@ def _validation(form: ClipFolder) -> Iterator[Step]:
         yield crashes(_stale(settings, is_longer), _UNEVEN)
         yield damages(_stale(settings, ~is_longer), "")
         yield from (step for step in _model_steps(settings) if isinstance(step, Gate) and step.raises != _NAN)
-
-
-def _launch(context: Context, form: ClipFolder) -> Launch:
-    train = ("python", form.settings.script, "-c", "{config}" if context.config else keys.TEMPLATE)
-    written = absolute(context.options.out or DEFAULT_OUT)
-    steps = (
-        () if form.has_features else (f"In the checkout, first run {STEP} with the same -c as the training command.",)
-    )
-    if context.config:
-        return Launch(train, steps)
-    pointing = (
-        f"Before that, set {keys.TRAIN_PATH} in {keys.TEMPLATE} to {(written / 'data/train').as_posix()}, and"
-        f" {keys.VALID_PATH} to {(written / 'data/val').as_posix()}. If the clips lie in a numbered folder for each"
-        f" speaker, set {keys.SPEAKERS} to their number. With --config, `datacheck fix` writes all that for you."
-    )
-    return Launch(train, steps, (pointing,))

@@ -2,17 +2,20 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from tts_datacheck.formats.base import Contents, Loaded
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.formats.lists import FileList, write_list
+from tts_datacheck.formats.lists import FileList, needs_utf8, write_list
 from tts_datacheck.formats.names import FreeNames
 from tts_datacheck.formats.paths import folded, walk_files
+from tts_datacheck.rules import lists as rules
+from tts_datacheck.simulate.route import warns
 from tts_datacheck.trainers.style_bert_vits2.styles import WAVS
 
 LIST, RAW = "esd.list", "raw"
@@ -26,7 +29,7 @@ def _as_wav(name: str) -> str:
 @dataclass(frozen=True, kw_only=True)
 class EsdList(FileList):
     def read(self, context: Context, path: Path) -> Loaded:
-        loaded, home = super().read(context, path), path.parent
+        source, home = context.lines(path), path.parent
         spelling = str if context.platform == "linux" else lambda name: folded(name.replace("\\", "/"))
         sources = {spelling(_as_wav(name)): file for name, file in _clips(home).items()}
 
@@ -38,15 +41,17 @@ class EsdList(FileList):
             inside = re.sub(rf"^(.*/)?({WAVS}|{RAW})/", "", name.replace("\\", "/"))
             return sources.get(spelling(_as_wav(inside)))
 
-        names = loaded.rows["path"]
+        rows = parse(source, self.layout, lambda name: as_meant(name) is not None)
+        names = rows["path"]
         found, meant = (
             pl.Series([name and find(name) for name in names], dtype=pl.String) for find in (as_trainer, as_meant)
         )
-        rows = loaded.rows.with_columns(
+        rows = rows.with_columns(
             audio=pl.coalesce(found, meant, pl.lit(f"{(home / RAW).as_posix()}/") + pl.col("path")),
             form=pl.coalesce("form", pl.when(found.is_null() & meant.is_not_null()).then(pl.lit(MISNAMED))),
         )
-        return replace(loaded, rows=rows)
+        decoded = source.decoded
+        return Loaded(rows, (needs_utf8(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         """Subfolders are kept, as each becomes a style. A clip from elsewhere is copied into raw."""

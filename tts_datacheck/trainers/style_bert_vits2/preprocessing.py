@@ -18,10 +18,10 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.rules import audio, batches, config, features, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, drops, notes, only, warns
-from tts_datacheck.trainers.base import Launch, Needs, Setup
+from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.phoneme_lists import RAW_LAYOUT
+from tts_datacheck.trainers.steps.phoneme_lists import RAW_LAYOUT, USUAL
 from tts_datacheck.trainers.steps.raw import RAW_STAGE, raw_setup
 from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
@@ -46,12 +46,12 @@ def setup(context: Context, target: Path | None) -> Setup:
     route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))
     form = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
     split = lists.list_split(context, form, TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
-    plain, reading = raw_setup(context, split, Needs(languages=_LANGUAGES), ""), reader.finish()
+    plain, reading = raw_setup(context, split, Needs(), ""), reader.finish()
     options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
     is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
     return replace(
         plain,
-        needs=replace(plain.needs, converts_all=False),
+        needs=Needs(audio=AudioFormat(USUAL.rate), languages=_LANGUAGES),
         launch=_launch(context, name, home, is_jp_extra, options),
         reading=replace(reading, settings=(RAW_STAGE, *reading.settings)),
     )
@@ -140,7 +140,8 @@ def _launch(context: Context, name: str, home: Path | None, is_jp_extra: bool, o
     )
     train = ("python", script, "-c", f"{folder}/config.json", "-m", folder)
     if home is None:
-        return Launch(train, (f"Move {written} into the checkout's Data folder.", step))
+        return Launch(train, reminders=(f"Move {written} into the checkout's Data folder.", step))
     kept = f"First delete the .spec.pt and .bert.pt files in {folder}/{styles.WAVS}, or they outlive the repair."
     first = f"Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}."
-    return Launch(train, (kept, step) if any(_stale_caches(home)) else (step,), (first,))
+    steps = (kept, step) if any(_stale_caches(home)) else (step,)
+    return Launch(train, reminders=steps, reminders_unless_applied=(first,))

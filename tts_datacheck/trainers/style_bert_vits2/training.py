@@ -88,7 +88,7 @@ def setup(context: Context, target: Path | None) -> Setup:
         needs=replace(
             needs, text_limit_key=None, validation=Validation(least=0, usual=0), features=(VARIANT.bert, styles.STYLE)
         ),
-        launch=Launch(("python", script, "-c", "{config}", "-m", home, *switches), (_OVERWRITES,)),
+        launch=Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
         reading=reader.finish(),
         sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
         script=script,
