@@ -98,6 +98,8 @@ def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: 
     root = context.root
     if context.config is None and not context.options.trainer:
         return  # the trainer is only a guess from the data's form, and the scan says so
+    if not trainer.programs:
+        return  # an installed package, which users start from scripts of their own
     if not any(os.path.isfile(root / name) for name in trainer.programs):
         if script := next(_training_scripts(root), None):
             yield Sign(f"the checkout has {script}, and no {trainer.programs[0]}")

@@ -129,7 +129,9 @@ def _result(planned: Plan, committed: Committed) -> Fix:
 def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
     if config is None:
         return () if "{config}" in launch.command else launch.command
-    return tuple(context.named(config) if part == "{config}" else part for part in launch.command)
+    out = absolute(context.options.out or DEFAULT_OUT)
+    paths = {"{config}": config, **{f"{{out}}/{name}": out / name for name in launch.files}}
+    return tuple(context.named(paths[part]) if part in paths else part for part in launch.command)
 
 
 def _rescan(draft: Draft, written: Written) -> Prediction:

@@ -4,11 +4,20 @@ import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tts_datacheck.config.read import MISSING, Config
+from tts_datacheck.config.read import MISSING, Config, as_config
 from tts_datacheck.core import words
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Edit
 from tts_datacheck.repair.draft import Draft
+
+
+def under_out(draft: Draft, places: dict[str, Path], out: Path) -> tuple[Config | None, dict[str, object]]:
+    """The config that is written there, and what --set still has to say."""
+    launch, context = draft.setup.launch, draft.context
+    edits = launch.config_edits(context.named(out))
+    if launch.new_config is None:
+        return final_config(draft, places, edits), final_flags(draft, places)
+    return (context.config or as_config({**launch.new_config, **context.options.settings})).edited(edits), {}
 
 
 def final_config(draft: Draft, places: dict[str, Path], extra: tuple[Edit, ...] = ()) -> Config | None:

@@ -62,7 +62,8 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
         for path, content in contents
         if isinstance(content, str | bytes)
     }
-    config = settings.final_config(draft, places, draft.setup.launch.config_edits(draft.context.named(folder)))
+    files |= {name: text.encode() for name, text in draft.setup.launch.files.items()}
+    config, flags = settings.under_out(draft, places, folder)
     config_name = _config_name(draft, config) if config else ""
     if config:
         files[config_name] = configs.render(config)
@@ -90,7 +91,7 @@ def write_out(draft: Draft, output: Output, edit: ScriptEdit | None) -> Written:
         folder / form.folder if form.folder else places[TRAIN],
         places.get(VALIDATION),
         folder / config_name if config else None,
-        settings.final_flags(draft, places),
+        flags,
     )
 
 

@@ -92,6 +92,28 @@ def wrong_columns(form: str, hint: str = "") -> Check:
     return Check(f"Lines are not of the form {form}", advice, FORM == "columns", detail=detail)
 
 
+@rule()
+def too_few_columns(form: str) -> Check:
+    """A line has its transcript, but the trainer looks for it in a later column, which is absent or empty."""
+    summary, advice = f"Lines have no transcript in the last column of {form}", f"Repeat it there, as {FIX} does."
+    return Check(summary, advice, FORM == "short", detail=_RAW)
+
+
+@rule()
+def wrong_header(header: str, has_mark: bool = False) -> Check:
+    """The trainer finds its columns by the names in the first line. That line is absent, or is not exactly so."""
+    summary = "An invisible byte order mark hides the header" if has_mark else f"The first line is not {header}"
+    return Check(summary, f"Start the list with that header and no byte order mark, as {FIX} does.", lines=(1,))
+
+
+@rule()
+def path_form(how: str) -> Check:
+    """A row names its clip in another way than the trainer wants: with or without its extension or its folder, or by a
+    relative path."""
+    summary = f"Names do not lead to their clips, as the trainer {how}"
+    return Check(summary, f"{FIX} writes them in that form.", FORM == "path", detail=pl.col("path"))
+
+
 @rule(symptom=r"\ufeff|\\ufeff")
 def byte_order_mark() -> Check:
     """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""

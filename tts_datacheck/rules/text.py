@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -122,6 +123,12 @@ def unknown_symbol(table: str, hint: str = "", kind: SymbolKind = ANY_SYMBOLS) -
 
     detail = pl.format('"{}"', unknown.list.head(12).list.join('" "'))
     return Check(summary, advice, unknown.list.len() > 0, detail=detail, badness=unknown.list.len())
+
+
+@rule()
+def broken_vocabulary(path: Path | None, what: str, advice: str) -> Check:
+    """The file that lists the trainer's tokens, one a line, is not in the form that it needs."""
+    return Check(f"The vocabulary {what}", advice, file=path)
 
 
 @rule()

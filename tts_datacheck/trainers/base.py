@@ -145,6 +145,9 @@ class Launch:
     reminders_unless_applied: tuple[str, ...] = ()
     # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.
     config_edits: Callable[[str], tuple[Edit, ...]] = lambda out: ()
+    # For a trainer that is set up in a script: a repair writes these values and those of --set as a config.
+    new_config: Mapping[str, object] | None = None
+    files: Mapping[str, str] = field(default_factory=dict)  # for the command, in which "{out}" stands for --out
 
 
 @dataclass(frozen=True)

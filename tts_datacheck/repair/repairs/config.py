@@ -45,7 +45,8 @@ def store_flags(draft: Draft) -> None:
     is_offered=lambda finding: bool(finding.edits),
 )
 def correct_config(draft: Draft) -> None:
-    _make_edits(draft, lambda finding: finding.split is None or is_of(finding, text.raw_text))
+    saves_rows = (text.raw_text, text.unknown_symbol, batches.over_seconds)
+    _make_edits(draft, lambda finding: finding.split is None or is_of(finding, *saves_rows))
 
 
 @repair(

@@ -13,6 +13,8 @@ _FORM = pl.col("form")
 _FORMS = {
     "separator": "separated by tabs, commas or semicolons",
     "columns": "extra bars",
+    "short": "too few columns",
+    "path": "a name that did not lead to its clip",
     "bom": "a byte order mark",
     "stray": "quotes, spaces or invisible characters around the path",
     "padding": "spaces or a spreadsheet's quotes around a column",
@@ -35,6 +37,9 @@ _FORMS = {
         "Writes the file in the right form, and sets aside a line that cannot be made out.": [
             lists.wrong_separator,
             lists.wrong_columns,
+            lists.too_few_columns,
+            lists.wrong_header,
+            lists.path_form,
             lists.byte_order_mark,
             lists.stray_characters,
             lists.padding,

@@ -24,6 +24,7 @@ from tts_datacheck.trainers.piper import cache, metadata
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.csv_rows import quote_steps
 from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
 
 SCRIPT = "piper.train"
@@ -190,7 +191,7 @@ def evident_settings(context: Context) -> dict[str, object]:
 
 
 def _route(settings: _Settings, stored: cache.Cache, hint: str) -> Iterator[Step]:
-    yield from metadata.quote_steps()
+    yield from quote_steps()
     yield from _speaker_steps(settings)
     yield crashes(only(metadata.CELL_COUNT == 0, list_rules.blank_line()), _EMPTY_LINE)
     nameless = (metadata.CELL_COUNT > 0) & (pl.col("cells").list.first() == "")

@@ -1,6 +1,5 @@
 """Piper's list: Python's `csv` with bars, no header, and the transcript in the last column."""
 
-import csv
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import TRAIN, Check, Crash
+from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.formats.base import Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
@@ -21,18 +20,14 @@ from tts_datacheck.formats.paths import as_listed, locate
 from tts_datacheck.formats.table import table_layout
 from tts_datacheck.rules import audio, text
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, stops, warns
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.csv_rows import AS_READ, AS_SAVED, CELLS, as_csv_reads, escaped
 
-# `record` counts the reader's rows, and is null for a line that an open quotation mark swallowed.
-_AS_READ: columns.Schema = {"record": pl.Int32, "cells": pl.List(pl.String), "joined": pl.Boolean}
-_CELLS, _AS_SAVED = pl.col("cells"), ~pl.col("rewritten")
-RECORD = pl.when(_AS_SAVED).then("record").otherwise(pl.int_range(1, pl.len() + 1))
-CELL_COUNT = pl.when(_AS_SAVED).then(_CELLS.list.len())
-SPEAKER_AS_READ = pl.when(_AS_SAVED).then(_CELLS.list.get(1, null_on_oob=True)).otherwise("speaker")
-_OVERLONG = Crash("Error", AT_START, says="field larger than field limit")
+RECORD = pl.when(AS_SAVED).then("record").otherwise(pl.int_range(1, pl.len() + 1))
+CELL_COUNT = pl.when(AS_SAVED).then(CELLS.list.len())
+SPEAKER_AS_READ = pl.when(AS_SAVED).then(CELLS.list.get(1, null_on_oob=True)).otherwise("speaker")
 _SKIPS = "The trainer skips them, with one line in its log."
 
 
@@ -51,18 +46,18 @@ class Metadata(Format):
         if context.foreign or (path and os.path.exists(path)):
             return replace(split, foreign=context.foreign)
         missing = absent(crashes(rules.missing_list(path or Path("metadata.csv"), key), NO_FILE))
-        return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, _AS_READ)))
+        return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
 
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
         rows = parse(source, self._layout(source), Finder.near(path, self.base).exists)
         if "written" in rows.columns:  # LJSpeech leaves out the normalised text where it is the same
             rows = rows.with_columns(text=pl.when(pl.col("text") != "").then("text").otherwise("written"))
-        rows = rows.with_columns(_as_csv_reads(source.lines))
+        rows = rows.with_columns(as_csv_reads(source.lines))
         rows = rows.with_columns(
             audio=self._located(context, rows["path"]),
-            path_intact=_CELLS.list.first().eq_missing(pl.col("path")),
-            text_as_read=_CELLS.list.get(-1 - self.has_ids, null_on_oob=True),
+            path_intact=CELLS.list.first().eq_missing(pl.col("path")),
+            text_as_read=CELLS.list.get(-1 - self.has_ids, null_on_oob=True),
         )
         is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
         rows = rows.with_columns(form=pl.when(is_escaped).then(None).otherwise("form"))
@@ -87,7 +82,7 @@ class Metadata(Format):
         return pl.Series("audio", found, pl.String).fill_null(likeliest)
 
     def adopt(self, context: Context, foreign: Loaded) -> Loaded:
-        rows = columns.completed(foreign.rows.with_columns(pl.col("text").fill_null("")), _AS_READ)
+        rows = columns.completed(foreign.rows.with_columns(pl.col("text").fill_null("")), AS_READ)
         rows = rows.with_columns(path=self.listed(context, pl.col("audio")), record=pl.int_range(1, pl.len() + 1))
         not_yet = crashes(rules.plain_corpus("a list of name|text", True), NO_FILE)
         return replace(foreign, rows=rows, gates=(not_yet, *foreign.gates))
@@ -100,45 +95,13 @@ class Metadata(Format):
         speaker = ["speaker"] if rows["speaker"].count() or self.has_speakers else []
         between = [field for field in fields if field not in ("path", "speaker", "text", "phones")]
         cells = [name, *map(pl.col, (*speaker, *between, "text", *(["phones"] if self.has_ids else [])))]
-        line = pl.concat_str([_escaped(cell.fill_null("")) for cell in cells], separator="|")
+        line = pl.concat_str([escaped(cell.fill_null("")) for cell in cells], separator="|")
         lines = rows.select(pl.when("unclear").then("raw").otherwise(line)).to_series()
         return {path: "".join(lines + "\n")}
 
 
-def _escaped(cell: pl.Expr) -> pl.Expr:
-    """A quotation mark is special only at the start of a cell."""
-    cell = cell.str.replace_all(r"[\r\n|]+", " ")
-    quoted = pl.format('"{}"', cell.str.replace_all('"', '""', literal=True))
-    return pl.when(cell.str.starts_with('"')).then(quoted).otherwise(cell)
-
-
-def _as_csv_reads(lines: pl.Series) -> pl.DataFrame:
-    if not lines.str.contains(r'(^|\|)"').any():
-        cells = pl.when(pl.lit(lines) != "").then(pl.lit(lines).str.split("|")).otherwise([])
-        return pl.select(record=pl.int_range(1, len(lines) + 1, dtype=pl.Int32), cells=cells, joined=False)
-    found: list[tuple[int | None, list[str] | None, bool]] = []
-    reader = csv.reader(lines + "\n", delimiter="|")
-    try:
-        for record, row in enumerate(reader, 1):
-            swallowed = reader.line_num - len(found) - 1
-            found += [(record, row, swallowed > 0), *[(None, None, True)] * swallowed]
-    except csv.Error:  # the quotation runs past the reader's limit on a cell
-        pass
-    found += [(None, None, True)] * (len(lines) - len(found))
-    return pl.DataFrame(found, schema=dict(_AS_READ), orient="row")
-
-
 def form_checks(form: str) -> list[Check]:
     return [rules.blank_line(), rules.non_data_line(), rules.wrong_separator(), rules.wrong_columns(form)]
-
-
-def quote_steps() -> Iterator[Step]:
-    """Lines are swallowed before anything else can be said of them."""
-    joined, swallowed = _AS_SAVED & pl.col("joined"), pl.col("record").is_null()
-    yield crashes(rules.open_quote(joined & swallowed & ~pl.col("joined").shift().fill_null(False)), _OVERLONG)
-    yield damages(rules.open_quote(joined & ~swallowed), "The trainer learns the lines below as part of this text.")
-    yield drops(rules.open_quote(joined & swallowed & pl.col("is_row")), "These lines vanish into an earlier text.")
-    yield stops(joined & swallowed, "filtered")
 
 
 def lookup_steps(hint: str) -> Iterator[Step]:

@@ -17,6 +17,7 @@ from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
 from tts_datacheck.trainers.piper import metadata
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.csv_rows import quote_steps
 from tts_datacheck.trainers.steps.raw import plain_derive
 
 SCRIPT, PROGRAM = "piper_train", "src/python/piper_train/preprocess.py"
@@ -55,7 +56,7 @@ def setup(context: Context) -> Setup:
 
 
 def _route(is_single: bool, workers: int) -> Iterator[Step]:
-    yield from metadata.quote_steps()
+    yield from quote_steps()
     for check in metadata.form_checks("name|text"):
         yield crashes(only(metadata.CELL_COUNT < 2, check), _FEW_COLUMNS)
     yield stops(metadata.CELL_COUNT < 2)
