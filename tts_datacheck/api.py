@@ -71,6 +71,7 @@ def fix(
     split_long: bool = False,
     dedupe: bool = False,
     resplit: bool = False,
+    unshift: bool = False,
     drop: Sequence[str] = (),
     allow_large_drop: bool = False,
     seed: int = 1234,

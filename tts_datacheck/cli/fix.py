@@ -26,6 +26,7 @@ from tts_datacheck.core.options import FixOptions
 @click.option("--split-long", is_flag=True, help="Cut clips of over 15 s at pauses. Only for data without transcripts.")
 @click.option("--dedupe", is_flag=True, help="Keep one of each group of rows with the same audio.")
 @click.option("--resplit", is_flag=True, help="Draw a new validation set, by speaker and with no leak.")
+@click.option("--unshift", is_flag=True, help="With --listen: move a run of shifted transcripts back to their clips.")
 @click.option("--drop", multiple=True, metavar="RULE", help="Set aside the rows that this rule flags. May be repeated.")
 @click.option("--allow-large-drop", is_flag=True, help="Allow more than half of the rows to be set aside.")
 @click.option("--seed", type=int, default=1234, metavar="N", show_default=True, help="For drawing validation rows.")

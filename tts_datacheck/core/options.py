@@ -105,6 +105,7 @@ class FixOptions(_Options):
     allow_large_drop: bool = False
     seed: int = 1234
     to: str | None = None  # the trainer to convert for
+    unshift: bool = False
 
     def __post_init__(self) -> None:
         if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):

@@ -14,7 +14,6 @@ from tts_datacheck.core.errors import DatacheckError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_TURN = threading.Lock()
 
 
 def available_cores() -> int:
@@ -29,12 +28,6 @@ def for_each_row(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
     """Call "module:function", importing it only now: --quick never needs numpy, and a worker never needs Polars."""
     module, function = name.split(":")
     return list(starmap(getattr(import_module(module), function), batch))
-
-
-def one_at_a_time(run: Callable[[Sequence[Item]], list[Result]], batch: Sequence[Item]) -> list[Result]:
-    """So that the threads of one worker share one model."""
-    with _TURN:
-        return run(batch)
 
 
 def map_batches(

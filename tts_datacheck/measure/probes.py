@@ -11,6 +11,7 @@ from tts_datacheck.core import columns
 from tts_datacheck.measure.executors import for_each_row
 
 Facts = dict[str, Any] | None  # None where reading failed, which may pass and so is never cached
+MODEL_THREADS = 4  # at most: they share the weights, but each needs memory to work in
 Run = Callable[[Sequence[tuple[Any, ...]]], list[Facts]]
 
 
@@ -19,7 +20,7 @@ class Probe:
     """`run` is given a batch of rows, each a tuple of `inputs`, of which the first is a path.
 
     It runs on the workers, so it is pickled. Results are cached by the inputs, for as long as the file stays the same.
-    A model is kept in a `functools.cache`: each process gives it one batch at a time, so it is loaded once.
+    A model is loaded once in each process, and shared by its threads.
     """
 
     name: str

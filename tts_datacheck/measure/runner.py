@@ -191,9 +191,10 @@ class Prober(ExitStack):
     def _in_parallel(
         self, run: Run[Item, Result], items: Sequence[Item], files: Sequence[str], is_model: bool = False
     ) -> Finished[Item, Result]:
-        if self._cluster is None and is_model:  # it uses every core itself, and a copy for each would fill the memory
-            with executors.threads(1) as executor:
-                yield from executors.map_batches(executor, run, _batches(items, 1, _MODEL_BATCH), 2)
+        if self._cluster is None and is_model:  # threads share it, and a copy for each process would fill the memory
+            count = min(self.workers, probes.MODEL_THREADS)
+            with executors.threads(count) as executor:
+                yield from executors.map_batches(executor, run, _batches(items, 1, _MODEL_BATCH), count)
             return
         if self._cluster is None:
             executor = self._workers(len(items))
@@ -204,7 +205,6 @@ class Prober(ExitStack):
             threads = max(self._cluster.threads, 1)
             # Larger, as each task costs the scheduler milliseconds.
             batches = _batches(items, threads, _MODEL_BATCH if is_model else 128)
-            run = partial(executors.one_at_a_time, run) if is_model else run
             yield from executors.map_batches(
                 self._cluster.executor, run, batches, 3 * threads, self._cluster.require_workers
             )

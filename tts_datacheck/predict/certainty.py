@@ -11,8 +11,6 @@ from tts_datacheck.predict.forks import allow_for_a_fork
 from tts_datacheck.simulate.route import Walk
 from tts_datacheck.trainers.base import Setup
 
-_UNHEARD = "It was not checked whether the words and the voice are right: listen to some clips."
-
 
 def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]) -> Scan:
     trainer, context = found.trainer, found.context
@@ -21,7 +19,7 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
     hides_faults = any(item.effect != "advice" and item.rule not in shown for state in walks for item in state.findings)
     unused = {key: _meant_by(key, setup) for key in context.options.settings if _is_unused(key, found, setup)}
     certain = context.is_configured and not (scan.before_training or has_gaps or hides_faults or any(unused.values()))
-    remarks = (*scan.remarks, *_about_unused(unused), _UNHEARD)
+    remarks = (*scan.remarks, *_about_unused(unused))
     return allow_for_a_fork(replace(scan, certain=certain, remarks=remarks), trainer, context, setup)
 
 

@@ -19,6 +19,7 @@ from tts_datacheck.predict.advice import advice_steps, phonemiser_of, speaker_ta
 from tts_datacheck.predict.certainty import with_certainty
 from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.predict.enough import enough
+from tts_datacheck.predict.listening import listen, word_gates
 from tts_datacheck.predict.preferences import Preferences, read_preferences
 from tts_datacheck.rules import require_known, splits
 from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
@@ -78,7 +79,8 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     setup = with_checkpoint(dataset.found.trainer.setup(context), dataset.found.trainer, context)
     rows = _derived(dataset.rows, setup, context, prober)
     if with_advice:
-        rows = with_comparisons(rows, setup, prober)
+        listened = listen(with_comparisons(rows, setup, prober), setup, context, prober)
+        rows = listened.rows
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
     walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.reading.gates)]
     for split in setup.splits:
@@ -86,7 +88,7 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
     result = with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks)
     if with_advice:
-        result = replace(result, enough=enough(result, setup))
+        result = listened.told_in(replace(result, enough=enough(result, setup)))
     return Prediction(setup, result, context.config)
 
 
@@ -124,6 +126,7 @@ def _steps(dataset: Dataset, setup: Setup, split: Split, training_rows: int, wit
     if split.name == TRAIN and setup.sampler:
         yield stops(pl.col("bucket").is_null(), "filtered")
     if with_advice and split.is_speech:
+        yield word_gates
         yield from advice_steps(setup, split.name, dataset.preferences.thresholds)
 
 

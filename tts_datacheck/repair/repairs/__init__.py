@@ -16,6 +16,7 @@ from tts_datacheck.repair.repairs import (
     symbols,
     text_limit,
     tried,
+    unshift,
     validation,
 )
 
@@ -27,6 +28,7 @@ ORDER = (
     config.correct_config,
     buckets.open_limits,
     relink.relink,
+    unshift.unshift,
     symbols.replace_symbols,
     languages.correct_languages,
     speakers.correct_speakers,
