@@ -114,7 +114,7 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         after=after,
         validation=written.validation,
         set_aside=out / write.SET_ASIDE,
-        todo=tuple(dict.fromkeys(_todo(draft, after, launch, edit, patch, committed.in_place))),
+        todo=tuple(dict.fromkeys(_todo(draft, after, launch, written.config, edit, patch, committed.in_place))),
         disk_bytes=committed.disk_bytes,
         dry_run=dry_run,
         applied=applied,
@@ -161,7 +161,13 @@ def _with_origins_of(before: Scan, after: Scan) -> Scan:
 
 
 def _todo(
-    draft: Draft, after: Scan, launch: Launch, edit: ScriptEdit | None, patch: Path | None, applied: bool
+    draft: Draft,
+    after: Scan,
+    launch: Launch,
+    config: Path | None,
+    edit: ScriptEdit | None,
+    patch: Path | None,
+    applied: bool,
 ) -> Iterator[str]:
     """What only the user can do."""
     if edit and not (applied and edit.path):
@@ -176,7 +182,8 @@ def _todo(
     yield from draft.todo
     yield from _remaining(after)
     if not draft.refused:
-        yield from launch.reminders
+        named = words.command([draft.context.named(config)]) if config else "{config}"
+        yield from (reminder.replace("{config}", named) for reminder in launch.reminders)
         yield from () if applied else launch.reminders_unless_applied
 
 

@@ -141,7 +141,7 @@ class Launch:
 
     command: tuple[str, ...] = ()  # "{config}" stands for the config's path
     inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
-    reminders: tuple[str, ...] = ()
+    reminders: tuple[str, ...] = ()  # may hold "{config}" too
     reminders_unless_applied: tuple[str, ...] = ()
     # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.
     config_edits: Callable[[str], tuple[Edit, ...]] = lambda out: ()

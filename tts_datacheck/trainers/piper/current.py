@@ -92,7 +92,7 @@ def setup(context: Context) -> Setup:
     stored = cache.Cache(context, listed_cache, resampled(settings.rate), settings.fft // 2 + 1, settings.trims)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        number = (pl.int_range(pl.len()).first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
+        number = (pl.col("row").first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
         rows = rows.with_columns(
             spec_frames=resampled(settings.rate) // settings.hop,
             text_length=pl.col("text").str.strip_chars().str.len_chars().cast(pl.Int32),
