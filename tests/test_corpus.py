@@ -123,9 +123,9 @@ def test_split_long_cuts_at_pauses_and_loses_no_sample():
     assert np.array_equal(np.concatenate(pieces), soundfile.read("songs/long.wav")[0])
 
 
-def test_split_long_refuses_data_with_transcripts():
-    with pytest.raises(DatacheckError, match="without transcripts"):
-        tts_datacheck.fix(corpus(), split_long=True)
+def test_split_long_leaves_short_transcribed_clips_alone():
+    repair = tts_datacheck.fix(corpus(), split_long=True)
+    assert repair.after.rows["audio"].to_list() == repair.before.rows["audio"].to_list()
 
 
 @pytest.mark.parametrize(

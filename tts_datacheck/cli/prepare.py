@@ -30,8 +30,8 @@ def prepare(**flags: Any) -> int:
     options, out = common.scan_options(flags), flags["out"]
     result = run_prepare(options, FixOptions.of(flags), terminal_workspace())
     with explained():
-        last_scan.remember(replace(options, target=result.manifest), result.before.root, out)
-    report = common.write_results(result.for_review(), result.after, options, flags)
+        last_scan.remember(replace(options, target=result.manifest, trainer=None), result.after.root, out)
+    report = common.write_results(result.for_review(), result.after, options, flags | {"to": result.after.trainer})
     if flags["as_json"]:
         common.print_json(result.to_json())
     else:

@@ -36,9 +36,13 @@ class Listener:
 
     prober: Prober
 
+    def obtain(self) -> Path:
+        """Called early, a missing extra or model shows before any work."""
+        return models.obtain(self.prober.options.model, self.prober.workspace)
+
     @cached_property
     def recogniser(self) -> "Recogniser":
-        folder = models.obtain(self.prober.options.model, self.prober.workspace)
+        folder = self.obtain()
         from tts_datacheck.measure.speech.recogniser import Recogniser
 
         recogniser, asked = Recogniser(folder, min(self.prober.workers, 4)), self.prober.options.language

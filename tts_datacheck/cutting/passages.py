@@ -90,7 +90,7 @@ class Script:
         return votes.most_common(1)[0][0] * _NEARBY if votes else None
 
     def _best(self, heard: str, around: int, expected: int) -> tuple[int, range]:
-        """Edit distance with free ends, which lie between words. Each cell holds its cost and its start in one number."""
+        """Edit distance with free ends, which lie between words. A cell holds its cost and start in one number."""
         low, high = max(around - _NEARBY, 0), min(around + _NEARBY + 2 * len(heard), len(self.letters))
         places = np.arange(low, high + 1)
         size, nearest_first = len(places), np.argsort(np.abs(places - expected), kind="stable")

@@ -16,6 +16,7 @@ _SILERO_FRAME = 2 * FRAME
 _WARM_UP = 64 * _SILERO_FRAME  # Silero starts each block without a memory, and would miss the word under way
 _DIGITAL_SILENCE_DB = -85
 _SHORTEST_PAUSE = 9  # the closure of a p, t or k is shorter
+_SHORTEST_PAUSE_IN_NOISE = 20  # which can hide a whole voiceless syllable
 _SHORTEST_SOUND = 3
 _MARGIN = 14  # keeps the faint start and end of a word, which pass for silence
 _SPEECH, _SURELY_SPEECH = 0.35, 0.7
@@ -76,9 +77,11 @@ def stretches(heard: Contour) -> list[Stretch]:
         return []
     loud = _loud_level(levels)
     sound = levels > np.clip(_floor(levels) + 5, loud - 35, loud - 10)
+    surely_quiet = levels < loud - 28
     if heard.speech is not None:
-        sound &= _is_speech(heard.speech, levels > loud - 8)
-    runs = [(start, end) for start, end in _runs(sound) if end - start >= _SHORTEST_SOUND]
+        speech = _is_speech(heard.speech, levels > loud - 8)
+        sound, surely_quiet = sound & speech, surely_quiet | ~speech
+    runs = [(start, end) for start, end in _runs(sound, surely_quiet) if end - start >= _SHORTEST_SOUND]
     if heard.speech is not None:
         near = ndimage.maximum_filter1d(heard.speech, int(PER_SECOND))
         runs = [(start, end) for start, end in runs if near[start:end].max() > _SURELY_SPEECH]
@@ -108,10 +111,12 @@ def _is_speech(chance: Samples, loud: Mask) -> Mask:
     return found
 
 
-def _runs(sound: Mask) -> list[tuple[int, int]]:
+def _runs(sound: Mask, surely_quiet: Mask) -> list[tuple[int, int]]:
     """A gap too short for a pause is part of the sound."""
     starts, ends = np.flatnonzero(np.diff(sound, prepend=False, append=False)).reshape(-1, 2).T
-    pauses = np.flatnonzero(starts[1:] - ends[:-1] >= _SHORTEST_PAUSE)
+    gaps, quiet_so_far = starts[1:] - ends[:-1], surely_quiet.cumsum()
+    is_deep = quiet_so_far[starts[1:]] - quiet_so_far[ends[:-1]] >= _SHORTEST_PAUSE // 2
+    pauses = np.flatnonzero(gaps >= np.where(is_deep, _SHORTEST_PAUSE, _SHORTEST_PAUSE_IN_NOISE))
     firsts, lasts = np.r_[starts[:1], starts[pauses + 1]], np.r_[ends[pauses], ends[-1:]]
     return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 

@@ -8,7 +8,7 @@ from tts_datacheck.core import words
 from tts_datacheck.cutting.ear import Ear
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, grouped, joined
 from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pauses import Stretch
+from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.verdict import Claim, holds
 from tts_datacheck.measure.speech import spelling
@@ -16,6 +16,7 @@ from tts_datacheck.measure.speech import spelling
 # The pieces are short, so that a slip spoils few words.
 _PAUSE, _GOOD_SECONDS = 0.22, 1.2
 _ROUNDS = 3
+_LONGEST_DOUBTED_PAUSE = 0.35
 _MOST_LETTERS_MISSED = 40
 _TAKES_APART = 12  # the most pieces between two takes of a passage
 _WORTH_OF_BREAK = (-1.5, -0.6, 1.0)  # of a cut within a clause, after one, and after a sentence
@@ -47,6 +48,7 @@ def by_script(ear: Ear, script: Script, lengths: Lengths) -> tuple[list[Piece], 
     for _ in range(_ROUNDS):
         takes = _matched(groups, ear, script)
         groups = [part for take in takes for part in _finer(take, stretches)]
+    takes = _matched(list(_mended(takes, script, lengths)), ear, script)
     pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths)]
     said = {word for take in takes if take.is_good for word in take.passage or ()}
     left = (list(run) for is_said, run in groupby(range(len(script.words)), said.__contains__) if not is_said)
@@ -123,6 +125,28 @@ def _finer(take: _Take, stretches: list[Stretch]) -> list[range]:
         return [group]
     cut = max(group[:-1], key=lambda at: stretches[at].pause) + 1
     return [range(group.start, cut), range(cut, group.stop)]
+
+
+def _mended(takes: list[_Take], script: Script, lengths: Lengths) -> Iterator[range]:
+    """A cut is undone if a take beside it failed, and the other was misheard just there: a word may have been cut."""
+    if not takes:
+        return
+    group, start = takes[0].group, takes[0].span.start
+    for first, second in pairwise(takes):
+        fits = second.span.end - start <= lengths.limit * PER_SECOND and first.span.pause < _LONGEST_DOUBTED_PAUSE
+        if fits and not (first.passage and second.passage) and _is_blurred(first, second, script):
+            group = range(group.start, second.group.stop)
+        else:
+            yield group
+            group, start = second.group, second.span.start
+    yield group
+
+
+def _is_blurred(first: _Take, second: _Take, script: Script) -> bool:
+    def differences(take: _Take) -> list[spelling.Difference]:
+        return spelling.differences(script.spelt(take.passage), take.heard) if take.passage else []
+
+    return any(item.at_end for item in differences(first)) or any(item.at_start for item in differences(second))
 
 
 def _runs(takes: list[_Take]) -> Iterator[list[_Take]]:

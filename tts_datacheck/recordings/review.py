@@ -1,6 +1,7 @@
 """Traces the repaired rows back to their clips, and adds what a person should review to the scan."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,18 +23,16 @@ def _key(clip: Clip) -> str:
 
 def traced(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
     """The clips as the trainer gets them, and those that are set aside. `clips` are the manifest's lines."""
-    final = {
-        key: (audio, text) for key, audio, text in fix.after.rows.select(_KEY.alias("key"), "audio", "text").rows()
-    }
+    final = defaultdict(list)  # a clip that the user split in the report has several rows
+    for key, audio, text in fix.after.rows.select(_KEY.alias("key"), "audio", "text").rows():
+        final[key].append((Path(audio), text))
     reasons = {change.line: change.reason for change in fix.changes if change.action is Action.SET_ASIDE}
     corrected = {change.line for change in fix.changes if change.action is Action.CORRECT_TEXT}
     kept, held = [], []
     for line, clip in enumerate(clips, 1):
-        if _key(clip) in final:
-            audio, text = final[_key(clip)]
-            confidence = None if line in corrected else clip.confidence
-            kept.append(replace(clip, path=Path(audio), text=text, confidence=confidence, reason=None))
-        else:
+        usable = replace(clip, confidence=None if line in corrected else clip.confidence, reason=None)
+        kept += [replace(usable, path=path, text=text) for path, text in final[_key(clip)]]
+        if not final[_key(clip)]:
             held.append(replace(clip, reason=reasons.get(line, clip.reason)))
     return kept, held
 
@@ -47,12 +46,13 @@ def with_drafts(after: Scan, kept: Sequence[Clip]) -> Scan:
 
 
 def with_held_back(fix: Fix, held: Sequence[Clip]) -> Scan:
-    """Rows go by the paths that the manifest's rows have, since the user's decisions will be applied to those."""
+    """Rows go by the paths of the clips as they were cut, since the user's decisions will be applied to those."""
     before, after = fix.before.rows, fix.after.rows
-    paths = dict(before.select(_KEY, "path").rows())
+    paths = dict(before.select(_KEY.alias("key"), "audio").rows())
     reasons = {_key(clip): clip.reason for clip in held}
     aside = before.filter(_KEY.is_in(list(reasons))).with_columns(
         row=(after["row"].max() or 0) + 1 + pl.col("row"),
+        path="audio",
         split=pl.lit("set aside"),
         fate=pl.lit("filtered"),
         held_back=_KEY.replace_strict(reasons, default=None, return_dtype=pl.String),

@@ -4,17 +4,17 @@ import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
-from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions, setting_text
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.cutting.ear import Listener
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import models
-from tts_datacheck.predict.discover import discover
+from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.recordings import review, summary
 from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
@@ -27,6 +27,10 @@ from tts_datacheck.trainers import TRAINERS
 
 _MANIFEST = "clips.jsonl"
 _FILES_NAMED = 20
+_REPEATED = (
+    "trainer", "config", "root", "language", "model", "sample_rate", "encoding", "batch_size", "gpus", "min_val",
+    "checkpoint", "script", "platform", "out",
+)  # fmt: skip
 
 
 def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Prepared:
@@ -38,22 +42,24 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     sources, passed_over = find_sources(target, out)
     if not sources:
         raise _nothing_in(target, passed_over)
-    recipe, root = _recipe(options, sources)
+    (recipe, found), listener = _recipe(options, sources), Listener(prober)
     if recipe.hears_speech:
-        models.obtain(options.model, prober.workspace)
+        listener.obtain()
     if not recipe.needs_text:
         passed_over |= {source.script: "this trainer needs no text" for source in sources if source.script}
         sources = [replace(source, script=None) for source in sources]
     with journal.locked(out / journal.LOCK, words.shown(out)):
-        listener = Listener(prober)
         done = _cut_all([Cutter(source, recipe, out, listener) for source in sources], passed_over)
         clips = list(_clips(done))
         if not clips:
             raise _nothing_in(target, passed_over)
-        output = Output(out, root, ())
+        output = Output(out, found.context.root, ())
         output.write({_MANIFEST: "".join(_entry(clip, out) for clip in clips).encode("utf-8", "replace")})
         output.save()
-    repair = fix(replace(options, target=out / _MANIFEST), fix_options, prober)
+    spoken = {cuts.language for cuts in done.values()}
+    for_repair = replace(options, target=out / _MANIFEST, trainer=None)
+    for_repair = replace(for_repair, language=options.language or (spoken.pop() if len(spoken) == 1 else None))
+    repair = fix(for_repair, replace(fix_options, to=found.trainer.name), prober)
     kept, held = review.traced(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in done.items()}
@@ -64,8 +70,19 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
         passed_over=passed_over,
         manifest=out / _MANIFEST,
         summary=tuple(summary.done(cuts, kept, held)),
+        review_command=_review_command(options, fix_options),
         review=review.with_held_back(repair, held),
     )
+
+
+def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str, ...]:
+    """The same again, with what the report saves."""
+    given = {name: getattr(options, name) for name in _REPEATED if getattr(options, name) is not None}
+    given |= {"normalize_loudness": fix_options.normalize_loudness} if fix_options.normalize_loudness else {}
+    flags = [(f"--{name.replace('_', '-')}", value) for name, value in given.items()]
+    flags += [("--set", f"{key}={setting_text(value)}") for key, value in options.settings.items()]
+    parts = (options.target, *chain(*flags), *["--listen"] * options.listen, "--decisions", "decisions.json")
+    return ("datacheck", "prepare", *(words.shown(part) if isinstance(part, Path) else str(part) for part in parts))
 
 
 def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:
@@ -73,8 +90,8 @@ def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:
     return ListingError(f"There is nothing to cut in {words.shown(target)}. Name audio or video of a voice.", *named)
 
 
-def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Path]:
-    """The trainer is set up as if each recording were a clip, so a wrong option shows before any work. With its root."""
+def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found]:
+    """The trainer is set up as if each recording were a clip, so a wrong option shows before any work."""
     with tempfile.TemporaryDirectory() as folder:
         trial = Path(folder, _MANIFEST)
         trial.write_text("".join(json.dumps({"audio_filepath": str(item.path)}) + "\n" for item in sources), "ascii")
@@ -86,7 +103,7 @@ def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Path]:
         needs_text=trainer.needs_text,
         hears_speech=trainer.needs_text or options.listen,
     )
-    return recipe, found.context.root
+    return recipe, found
 
 
 def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter, Cuts]:

@@ -40,6 +40,7 @@ class Job:
     trim: bool = False
     loudness: float | None = None
     longest_seconds: float | None = None
+    cuts: tuple[float, ...] = ()  # in seconds of the source, where a transcript has decided them
     write: bool = True
 
 
@@ -170,7 +171,7 @@ def _reshaped(track: Track, job: Job) -> tuple[list[Track], list[str]]:
     if job.loudness is not None and (even := sound.normalized(track, job.loudness)) is not track:
         changes.append(f"level changed by {20 * math.log10(even.gain):+.1f} dB")
         track = even
-    pieces = sound.split_at_pauses(track, job.longest_seconds) if job.longest_seconds else [track]
+    pieces = sound.split_at_pauses(track, job.longest_seconds) if job.longest_seconds else track.split(job.cuts)
     if len(pieces) > 1:
         changes.append(f"cut into {len(pieces)} pieces")
     return pieces, changes

@@ -1,6 +1,7 @@
 """The --out folder. A repair writes nowhere else, and replaces only what an earlier repair wrote."""
 
 import contextlib
+import filecmp
 import io
 import os
 import re
@@ -115,13 +116,17 @@ class Output:
         moving = {
             Path(place): source
             for place, source in sources.items()
-            if os.path.realpath(place) != os.path.realpath(source)
+            if os.path.realpath(place) != os.path.realpath(source) and not self._has_copy(Path(place), source)
         }
         self.claim(moving)
         for path, source in moving.items():
             with storage.open_regular(source) as original:
                 self._put(path, original)
             self.owned[self._name(path)] = _stamp(path)
+
+    def _has_copy(self, path: Path, source: str) -> bool:
+        stamp = _stamp(path)
+        return stamp is not None and self.owned.get(self._name(path)) == stamp and filecmp.cmp(path, source, False)
 
     def retire(self, names: Iterable[str]) -> None:
         """Take away what an earlier repair wrote and this one did not, where it would be mistaken for current."""

@@ -58,6 +58,13 @@ class Track:
         """In seconds."""
         return self.cut(round(start * self.rate), min(round(end * self.rate), self.length))
 
+    def split(self, cuts: Iterable[float]) -> list["Track"]:
+        """At these seconds of the whole file."""
+        edges = [0, *(round(cut * self.rate) - self.start for cut in cuts), self.length]
+        if any(start >= end for start, end in pairwise(edges)):
+            raise UnusableError("trimming would leave nothing of one of its parts")
+        return [self.cut(start, end) for start, end in pairwise(edges)]
+
 
 def stored(blocks: Iterable[Samples], rate: int, file: IO[bytes]) -> Track:
     """Resampling can overshoot. Turning the clip down a little beats clipping it."""

@@ -15,12 +15,12 @@ from tts_datacheck.report.terminal_fix import show_next_steps
 
 def show_prepared(screen: Screen, result: Prepared, out: Path, report: Path) -> None:
     screen.paragraph(repairs.fix_sentence(result), style=VERDICT_STYLES[result.after.verdict])
-    for remark in result.before.remarks:
+    for remark in result.after.remarks:
         screen.paragraph(remark, style="dim")
     screen.line()
     screen.line(("Done:", "bold"))
-    # That the manifest was rewritten for the trainer is no news to someone who gave recordings.
-    changes = tuple(change for change in result.changes if change.action is not Action.REWRITE)
+    # That the manifest was converted for the trainer is no news to someone who gave recordings.
+    changes = tuple(change for change in result.changes if change.action is not Action.CONVERT_SET)
     for line in (*result.summary, *repairs.change_lines(replace(result, changes=changes))):
         screen.paragraph(line, "  - ")
     by_reason = defaultdict(list)

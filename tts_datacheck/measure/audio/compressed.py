@@ -16,6 +16,10 @@ _CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} 
     name: name.upper()
     for name in ("aac", "ac3", "aiff", "amr", "ape", "avi", "caf", "eac3", "flac", "flv", "mp3", "ogg", "tta", "wav")
 }
+# Cameras, broadcasts and recorded streams.
+_CONTAINERS |= {"mpegts": "TS", "mpeg": "MPG"} | {
+    name: name.upper() for name in ("dts", "dv", "mxf", "nut", "rm", "wtv")
+}
 _OPTIONS = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "none"}
 _GIVE_THEIR_LENGTH = ("M4A", "WEBM", "WAVPACK", "APE", "FLAC", "TTA")
 # Bare streams of frames, in which a tag between two frames looks like a damaged one.

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Action
+from tts_datacheck.cutting.dividing import Division
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.measure.runner import compared
+from tts_datacheck.repair import dividing
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.convert import Converted, Job, convert
 from tts_datacheck.repair.draft import Clip, Draft
@@ -51,9 +53,10 @@ def convert_audio(draft: Draft) -> None:
         return
     staging = draft.staging or draft.output.folder
     places = dict(zip(wanted["audio"], destinations(draft, wanted, draft.output), strict=True))
+    divisions = dividing.divisions(draft, wanted.filter("is_long", "has_transcript"))
     jobs = [
-        job_for(draft, source, staging / f"{number}.wav", needed, reshaped)
-        for number, (source, needed, reshaped) in enumerate(wanted.select("audio", "needed", "reshaped").rows())
+        _job(draft, clip, staging / f"{number}.wav", divisions.get(clip["audio"]))
+        for number, clip in enumerate(wanted.iter_rows(named=True))
     ]
     shared = wanted["audio"].to_list()
     if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
@@ -62,7 +65,13 @@ def convert_audio(draft: Draft) -> None:
     finished = dict(draft.prober.map("Converting audio", convert, jobs, shared))
     results = {job.source: staged_as(draft, job, finished[job], places[job.source]) for job in jobs}
     _report_failures(draft, results)
-    _take_copies(draft, wanted, {source: result for source, result in results.items() if result.pieces})
+    results = {source: result for source, result in results.items() if result.pieces}
+    texts = {
+        name: text
+        for source in results.keys() & divisions.keys()
+        for name, text in zip(results[source].pieces, divisions[source].texts, strict=True)
+    }
+    _take_copies(draft, wanted, results, texts)
 
 
 def staged_as(draft: Draft, job: Job, result: Converted, place: str) -> Converted:
@@ -99,24 +108,31 @@ def _wanted(draft: Draft) -> pl.DataFrame:
         needed=needed,
         renamed=draft.picked(findings_of(faults, *_BAD_NAMES)),
         reshaped=speech & _may_change(draft),
+        is_long=speech & _is_long(draft),
+        has_transcript=dividing.HAS_TRANSCRIPT,
+        longest=dividing.longest_seconds(draft) if draft.options.split_long else None,
     )
     wanted = rows.filter(pl.col("needed") | pl.col("reshaped")).group_by("audio", maintain_order=True)
-    return wanted.agg(pl.col("path", "speaker").first(), pl.col("needed", "renamed", "reshaped").any())
+    flags = pl.col("needed", "renamed", "reshaped", "is_long", "has_transcript")
+    return wanted.agg(pl.col("path", "speaker", "longest").first(), flags.any(), texts=pl.col("text").unique())
+
+
+def _is_long(draft: Draft) -> pl.Expr:
+    if not draft.options.split_long:
+        return pl.lit(False)
+    dividing.refuse_if_preprocessed(draft)
+    limit = pl.when(dividing.HAS_TRANSCRIPT).then(dividing.longest_seconds(draft)).otherwise(SPLIT_SECONDS)
+    return (pl.col("seconds") > limit).fill_null(False)
 
 
 def _may_change(draft: Draft) -> pl.Expr:
-    options, setup = draft.options, draft.setup
-    has_transcripts = (draft.rows["text"].str.strip_chars() != "").any()
-    if options.split_long and (has_transcripts or any(item.listed for item in setup.needs.features)):
-        raise DatacheckError(
-            "--split-long is for clips without transcripts or listed features, as it cannot cut those in two."
-        )
+    options = draft.options
     silence = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
     off_level = (pl.col("loudness") - (options.normalize_loudness or 0)).abs() > 0.1
     wishes = (
         (options.trim_silence, silence),
         (options.normalize_loudness is not None, off_level),
-        (options.split_long, pl.col("seconds") > SPLIT_SECONDS),
+        (options.split_long, _is_long(draft)),
     )
     return pl.any_horizontal(
         pl.lit(False), *(where | ~pl.col("decodes") for asked, where in wishes if asked)
@@ -126,9 +142,14 @@ def _may_change(draft: Draft) -> pl.Expr:
 def job_for(draft: Draft, source: str, staged: Path, needed: bool, reshaped: bool) -> Job:
     options, want = draft.options, draft.setup.needs.audio
     job = Job(source, str(staged), want.rate, want.sample_type, needed, write=draft.staging is not None)
-    longest = SPLIT_SECONDS if options.split_long else None
-    shaped = replace(job, trim=options.trim_silence, loudness=options.normalize_loudness, longest_seconds=longest)
-    return shaped if reshaped else job
+    return replace(job, trim=options.trim_silence, loudness=options.normalize_loudness) if reshaped else job
+
+
+def _job(draft: Draft, clip: dict[str, Any], staged: Path, division: Division | None) -> Job:
+    job = job_for(draft, clip["audio"], staged, clip["needed"], clip["reshaped"])
+    if clip["has_transcript"]:
+        return replace(job, cuts=division.cuts if division else ())
+    return replace(job, longest_seconds=SPLIT_SECONDS if draft.options.split_long and clip["reshaped"] else None)
 
 
 def _report_failures(draft: Draft, results: dict[str, Converted]) -> None:
@@ -140,7 +161,8 @@ def _report_failures(draft: Draft, results: dict[str, Converted]) -> None:
     draft.todo += [f"Could not convert {words.some(paths, 3)}: {error}." for error, paths in failed.items()]
 
 
-def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converted]) -> None:
+def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converted], texts: dict[str, str]) -> None:
+    """`texts` are those of the copies that are parts of a transcribed clip."""
     if not results:
         return
     form, context = draft.setup.training.format, draft.context
@@ -181,6 +203,9 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     )
     path = form.listed(context, pl.col("audio"))
     draft.log(rows, Action.CONVERT, pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), context.root))
+    own_text = pl.col("audio").replace_strict(texts, default=None, return_dtype=pl.String)
+    # LJSpeech's tables have the text twice: as it is written, and as it is said.
+    rows = rows.with_columns(pl.coalesce(own_text, name).alias(name) for name in ("text", "written") if name in rows)
     rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path")).select(draft.rows.columns)
     joined = pl.concat([draft.rows.filter(~copied.fill_null(False)), rows]).sort("row", maintain_order=True)
     # The pieces of one clip are new rows, and need ids of their own.
