@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from tts_datacheck.core import columns
-from tts_datacheck.core.results import Crash
+from tts_datacheck.core.results import TRAIN, Crash
 from tts_datacheck.formats.base import Contents, Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import AUDIO_NAME
@@ -131,7 +131,7 @@ class ClipFolder(Format):
                     del files[place]
             if row["shift"] is not None:
                 table[name.replace("/", _separator(context))] = row["shift"]
-        if self._has_table and (table or rows.is_empty()):
+        if self._has_table and (table or TRAIN not in rows["split"]):  # validation needs the file, and no entry
             files[path / shifts.FILE] = shifts.write_shifts(table)
         return files
 

@@ -115,9 +115,8 @@ def own_config(target: Path) -> Path:
 
 
 def rate_to_train_at(context: Context, title: str, configured: object) -> int:
-    """For recordings: the highest rate on offer that they can fill, or else the lowest."""
+    """For recordings: their own rate if it is on offer, the highest for any above that, and else the usual one."""
     if context.options.sample_rate not in (None, *RATES):
         raise DatacheckError(f"{title} trains at {words.some(RATES)} Hz. Give one of these with --sample-rate.")
-    source = commonest_rate(context) or USUAL.rate
-    filled = max((rate for rate in RATES if rate <= source), default=min(RATES))
-    return context.options.sample_rate or next((rate for rate in RATES if rate == configured), filled)
+    wishes = (context.options.sample_rate, configured, min(commonest_rate(context) or USUAL.rate, max(RATES)))
+    return next((rate for wish in wishes for rate in RATES if rate == wish), USUAL.rate)
