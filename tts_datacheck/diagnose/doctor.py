@@ -26,6 +26,7 @@ from tts_datacheck.predict.pipeline import Prediction
 from tts_datacheck.trainers.mishaps import Known
 
 _WINDOWS_PATH_LIMIT = 259
+_ALIGNMENT = "monotonic_align"
 # A rough figure. On Windows each worker imports torch anew and commits its CUDA libraries; elsewhere it is forked.
 _WORKER_BYTES = {"windows": 1.5e9, "linux": 0.3e9, "macos": 0.5e9}
 _OPENS_DATA = re.compile(r"(?i)list|^filename$|_data|dataset|config")
@@ -59,7 +60,7 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     if not root.is_dir():
         raise DatacheckError(f"--root {words.shown(root)} is not a folder.")
     scripts = read_scripts(root)
-    asked = interpreter.ask(python, scripts.packages) if python else Interpreter()
+    asked = interpreter.ask(python, scripts.required) if python else Interpreter()
     patient = Patient(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
     faults = [
         fault for source in scripts.sources for fault in faults_in(source, patient.platform) if _applies(fault, patient)
@@ -217,9 +218,7 @@ def _python_findings(patient: Patient) -> Iterator[Finding]:
 
 
 def _tool_findings(patient: Patient) -> Iterator[Finding]:
-    folder = patient.root / "monotonic_align"
-    if (folder / "core.pyx").is_file() and not _is_built(folder, patient):
-        yield replace(_finding(known.ALIGNMENT_UNBUILT, "ModuleNotFoundError"), file=words.shown(folder))
+    yield from _alignment_findings(patient)
     if not patient.here:
         return
     if "phonemizer" in patient.scripts.packages and not machine.has_espeak():
@@ -237,6 +236,13 @@ def _tool_findings(patient: Patient) -> Iterator[Finding]:
             )
     if "ffmpeg" in patient.scripts.packages and not machine.has_ffmpeg(patient.root, patient.python.path):
         yield _finding(known.FFMPEG_MISSING, "FileNotFoundError")
+
+
+def _alignment_findings(patient: Patient) -> Iterator[Finding]:
+    folders = (patient.root / _ALIGNMENT, *(source.path.parent for source in patient.scripts.sources))
+    for folder in dict.fromkeys(folder for folder in folders if folder.name == _ALIGNMENT):
+        if (folder / "core.pyx").is_file() and not _is_built(folder, patient):
+            yield replace(_finding(known.ALIGNMENT_UNBUILT, "ModuleNotFoundError"), file=words.shown(folder))
 
 
 def _is_built(folder: Path, patient: Patient) -> bool:

@@ -236,9 +236,10 @@ _machine(
 )
 ALIGNMENT_UNBUILT = _machine(
     "alignment-unbuilt",
-    r"No module named '(monotonic_align\.)+(core|monotonic_align)|could not create 'monotonic_align",
+    r"No module named '[\w.]*monotonic_align\.(core|monotonic_align)|could not create 'monotonic_align",
     "The alignment module has not been compiled for this Python.",
-    "In monotonic_align, make a folder named monotonic_align, then run: python setup.py build_ext --inplace",
+    "Run build_monotonic_align.sh if the trainer has one. Else, in monotonic_align, make a folder named"
+    " monotonic_align, then run: python setup.py build_ext --inplace",
 )
 ESPEAK_MISSING = _machine(
     "espeak-missing",

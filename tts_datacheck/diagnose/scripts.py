@@ -2,9 +2,11 @@
 
 import ast
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.core.errors import DatacheckError
@@ -17,6 +19,7 @@ _MOST_FILES = 300
 class Scripts:
     sources: list[Source] = field(default_factory=list)
     packages: set[str] = field(default_factory=set)  # imported at the top of a file, and not part of the checkout
+    required: set[str] = field(default_factory=set)  # those of them that are imported whatever the settings
     unparsed: list[str] = field(default_factory=list)
 
 
@@ -29,46 +32,54 @@ def entry_points(root: Path) -> list[str]:
     return list(dict.fromkeys(path.relative_to(root).as_posix() for path in paths))
 
 
+class _Import(NamedTuple):
+    name: str
+    home: Path  # the folder of the script that was started, which Python searches first
+    is_sure: bool  # no function, `try` or `if` lies between that script and this file
+
+
 def read_scripts(root: Path) -> Scripts:
-    scripts, pending = Scripts(), [(name, (root / name).parent) for name in entry_points(root)]
-    seen = {name for name, _ in pending}
+    scripts, seen = Scripts(), set()
+    pending = deque(_Import(name, (root / name).parent, True) for name in entry_points(root))
     while pending and len(scripts.sources) < _MOST_FILES:
-        name, home = pending.pop(0)
+        current = pending.popleft()
+        if current.name in seen:
+            continue
+        seen.add(current.name)
         try:
-            source = read_source(root, name)
+            source = read_source(root, current.name)
         except DatacheckError as error:
             scripts.unparsed.append(str(error))
             continue
-        if source is None:
-            continue
-        scripts.sources.append(source)
-        for imported in _local_imports(source, root, home, scripts.packages):
-            if imported not in seen:
-                seen.add(imported)
-                pending.append((imported, home))
+        if source:
+            scripts.sources.append(source)
+            for imported in _local_imports(source, root, current, scripts):
+                pending.insert(0 if imported.is_sure else len(pending), imported)
     return scripts
 
 
-def _local_imports(source: Source, root: Path, home: Path, packages: set[str]) -> Iterator[str]:
-    """`home` is the folder of the script that was started, which Python searches first."""
+def _local_imports(source: Source, root: Path, current: _Import, scripts: Scripts) -> Iterator[_Import]:
+    # A trainer that is a package, such as src/NAME, is imported from a folder above its script.
+    searched = list(
+        dict.fromkeys([current.home, root, *(up for up in current.home.parents if up.is_relative_to(root))])
+    )
     for node in ast.walk(source.tree):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
-        level = getattr(node, "level", 0)
-        folders = list(source.path.parents)[level - 1 : level] if level else [home, root, home.parent]
+        level, at_top = getattr(node, "level", 0), node in source.tree.body
+        folders = list(source.path.parents)[level - 1 : level] if level else [*searched, current.home.parent]
         modules = [
             alias.name if isinstance(node, ast.Import) else f"{node.module or ''}.{alias.name}" for alias in node.names
         ]
         for parts in (module.strip(".").split(".") for module in modules):
-            yield from (
-                path.relative_to(root).as_posix()
-                for folder in folders
-                for path in _files(folder, parts)
-                if path.is_relative_to(root)
-            )
+            paths = (path for folder in folders for path in _files(folder, parts) if path.is_relative_to(root))
+            for path in paths:
+                yield _Import(path.relative_to(root).as_posix(), current.home, current.is_sure and at_top)
             is_local = any(os.path.exists(folder / name) for folder in folders for name in (parts[0], f"{parts[0]}.py"))
-            if not (level or is_local) and node in source.tree.body:
-                packages.add(parts[0])
+            if at_top and not (level or is_local):
+                scripts.packages.add(parts[0])
+                if current.is_sure:
+                    scripts.required.add(parts[0])
 
 
 def _files(folder: Path, parts: list[str]) -> Iterator[Path]:
