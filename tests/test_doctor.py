@@ -9,6 +9,7 @@ import pytest
 
 from tts_datacheck import DatacheckError
 from tts_datacheck.diagnose import interpreter, machine
+from tts_datacheck.diagnose.scripts import read_scripts
 
 SCRIPT = """\
 import os
@@ -184,3 +185,18 @@ def test_scan_mentions_doctor_and_keeps_its_verdict_on_the_data(vits, datacheck)
 def test_a_card_runs_code_of_its_own_generation_or_portable_code_of_an_earlier_one(card, built, runs):
     python = interpreter.Interpreter(gpus=["Card"], capabilities=[card], architectures=built)
     assert (python.unsupported_gpus() == []) == runs
+
+
+def test_a_trainer_that_is_a_package_is_followed_and_its_optional_imports_are_not_demanded(datacheck):
+    files = {
+        "__main__.py": "from piper.train import monotonic_align\nimport lightning\ndef f():\n    from . import extra",
+        "extra.py": "import MeCab",
+        "monotonic_align/__init__.py": "from .monotonic_align.core import path",
+        "monotonic_align/core.pyx": "",
+    }
+    for name, text in files.items():
+        (path := Path("checkout/src/piper/train", name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert read_scripts(Path("checkout").absolute()).required == {"lightning"}
+    findings = datacheck("doctor", "--root", "checkout", "--json").json["findings"]
+    assert [finding["rule"] for finding in findings] == ["alignment-unbuilt"]

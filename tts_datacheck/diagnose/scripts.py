@@ -60,14 +60,13 @@ def read_scripts(root: Path) -> Scripts:
 
 def _local_imports(source: Source, root: Path, current: _Import, scripts: Scripts) -> Iterator[_Import]:
     # A trainer that is a package, such as src/NAME, is imported from a folder above its script.
-    searched = list(
-        dict.fromkeys([current.home, root, *(up for up in current.home.parents if up.is_relative_to(root))])
-    )
+    above = (folder for folder in current.home.parents if folder.is_relative_to(root))
+    searched = list(dict.fromkeys([current.home, *above, current.home.parent]))
     for node in ast.walk(source.tree):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
         level, at_top = getattr(node, "level", 0), node in source.tree.body
-        folders = list(source.path.parents)[level - 1 : level] if level else [*searched, current.home.parent]
+        folders = list(source.path.parents)[level - 1 : level] if level else searched
         modules = [
             alias.name if isinstance(node, ast.Import) else f"{node.module or ''}.{alias.name}" for alias in node.names
         ]

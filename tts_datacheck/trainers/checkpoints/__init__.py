@@ -12,7 +12,9 @@ from tts_datacheck.rules import checkpoints as rules
 from tts_datacheck.simulate.route import Step, unchecked, warns
 from tts_datacheck.trainers.base import Setup, Trainer
 from tts_datacheck.trainers.checkpoints import (
+    coqui,
     ddsp_svc,
+    f5_tts,
     find,
     gpt_sovits,
     judge,
@@ -38,6 +40,9 @@ STARTS: dict[str, Callable[[Context, Setup], Starts]] = {
     "styletts2": styletts2.styletts2,
     "piper": piper.piper,
     "style-bert-vits2": style_bert_vits2.starts,
+    "coqui-vits": coqui.vits,
+    "coqui-xtts": coqui.xtts,
+    "f5-tts": f5_tts.starts,
     "ddsp-svc": ddsp_svc.starts,
 }
 _ANY = Loader(weights=(), reactions={}, on_error=Reaction("damage", "No trainer can load it."), objects=Objects.LOADED)
