@@ -47,7 +47,11 @@ def open_audio(path: str) -> Iterator[Sound]:
         file = stack.enter_context(storage.open_regular(path))
         wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size, os.read(file.fileno(), HEAD_BYTES))
         if wav.hidden_bytes and wav.is_plausible:
-            yield _despite_header(file, wav)
+            # A recorder that is killed leaves the size that it last wrote, and all of the audio after it.
+            yield _from_bytes(file, wav, wav.held_samples or wav.samples)
+            return
+        if _is_plain(wav):
+            yield _from_bytes(file, wav, wav.samples)
             return
         try:
             sound = described(stack.enter_context(open_with_libsndfile(path)), path)
@@ -100,9 +104,14 @@ def _pieces(opened: Any, size: int) -> Iterator[Samples]:
 
 def _read(opened: Any, size: int) -> Samples:
     if opened.subtype == "PCM_16":  # three times faster than letting libsndfile convert
-        piece: Samples = np.multiply(opened.read(size, "int16", always_2d=True), 1 / 32768, dtype=np.float32)
-    else:
-        piece = opened.read(size, "float32", always_2d=True)
+        return _scaled(opened.read(size, "int16", always_2d=True))
+    piece: Samples = opened.read(size, "float32", always_2d=True)
+    return piece
+
+
+def _scaled(integers: NDArray[np.int16]) -> Samples:
+    piece = integers.astype(np.float32)
+    piece *= 1 / 32768
     return piece
 
 
@@ -123,14 +132,21 @@ def _counts_its_frames(path: str) -> bool:
         return bool(_MP3_FRAME_COUNT.search(file.read(64)))
 
 
-def _despite_header(file: BinaryIO, wav: Wav) -> Sound:
-    """A recorder that is killed leaves a header with the size that it last wrote, and all of the audio after it."""
+def _is_plain(wav: Wav) -> bool:
+    """A whole 16-bit WAV, as most clips are. Reading it needs no library."""
+    whole = not wav.fault and wav.declared_bytes == wav.present_bytes and wav.block_align == wav.frame_bytes
+    return whole and wav.is_plausible and wav.sample_type == "PCM_16"
 
+
+def _from_bytes(file: BinaryIO, wav: Wav, samples: int) -> Sound:
     def pieces(size: int) -> Iterator[Samples]:
         file.seek(wav.data_start)
-        endian = "BIG" if wav.order == ">" else "LITTLE"
-        while len(data := file.read(size * wav.frame_bytes)) >= wav.frame_bytes:
-            raw = io.BytesIO(data)
+        for start in range(0, samples, size):
+            data = file.read(min(size, samples - start) * wav.frame_bytes)
+            if wav.sample_type == "PCM_16":
+                yield _scaled(np.frombuffer(data, f"{wav.order}i2").reshape(-1, wav.channels))
+                continue
+            raw, endian = io.BytesIO(data), "BIG" if wav.order == ">" else "LITTLE"
             with soundfile.SoundFile(raw, "r", wav.rate, wav.channels, wav.sample_type, endian, "RAW") as opened:
                 yield _read(opened, size)
 
@@ -139,6 +155,6 @@ def _despite_header(file: BinaryIO, wav: Wav) -> Sound:
         sample_type=wav.sample_type or "",
         rate=wav.rate,
         channels=wav.channels,
-        samples=wav.held_samples,
+        samples=samples,
         pieces=pieces,
     )

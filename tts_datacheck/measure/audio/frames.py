@@ -30,7 +30,8 @@ class Spectra:
     @classmethod
     def of(cls, signal: Samples, rate: float, *, length: int, hop: int) -> "Spectra":
         frames = np.lib.stride_tricks.sliding_window_view(signal, length)[::hop]
-        spectrum = np.fft.rfft(frames * np.hanning(length).astype(np.float32))
+        # Without a norm, numpy's transform works in double precision. The window's factor undoes it.
+        spectrum = np.fft.rfft(frames * (np.hanning(length) * length**0.5).astype(np.float32), norm="ortho")
         return cls((spectrum.real**2 + spectrum.imag**2).astype(np.float32, copy=False), rate / length)
 
     def bin(self, hertz: float) -> int:

@@ -34,7 +34,7 @@ class LevelMeter:
         width = self.frame * piece.shape[1]
         frames = piece.reshape(-1)[: piece.size // width * width].reshape(-1, width)
         means = frames @ np.full(width, 1 / width, np.float32)
-        self.powers.append(np.maximum(np.einsum("ij,ij->i", frames, frames) / width - means**2, 0))
+        self.powers.append(np.maximum((frames[:, None] @ frames[..., None]).ravel() / width - means**2, 0))
         self.total += float(means.sum()) * width + float(piece.reshape(-1)[frames.size :].sum())
         self.count += piece.size
 
@@ -43,9 +43,10 @@ class LevelMeter:
         if abs(level) < 64 * self.step:
             return 0
         edge = level * 0.9995
-        at_level = np.flatnonzero(signal >= edge if level > 0 else signal <= edge)
-        if len(at_level) < 6:
+        is_at_level = signal >= edge if level > 0 else signal <= edge
+        if np.count_nonzero(is_at_level) < 6:
             return 0
+        at_level = np.flatnonzero(is_at_level)
         breaks = np.flatnonzero(np.diff(at_level) > 1)
         starts, ends = at_level[np.r_[0, breaks + 1]], at_level[np.r_[breaks, -1]]
         lengths = ends - starts + 1

@@ -65,15 +65,15 @@ class _Meters:
         facts: dict[str, Any] = {"decode_failed": False, "decoded_samples": self.samples, "non_finite": self.non_finite}
         if self.non_finite:
             return facts
-        snr, cutoff = self.spectrum.results()
+        snr_by_pauses = -math.inf
         if levels := self.levels.floor_and_mean():
             floor, mean = levels
-            # Each estimate takes part of a clean voice for noise at times, so the better one counts.
-            snr = snr and max(snr, 10 * math.log10(mean / floor) - _FLOOR_UNDER_NOISE_DB)
+            snr_by_pauses = 10 * math.log10(mean / floor) - _FLOOR_UNDER_NOISE_DB
             facts |= mains_hum(self.spectrum.first, self.spectrum.rate, floor, mean)
             edges = self.levels.edges()
             # A test tone has no word or phrase to cut. Most clips end quietly, and are spared the question.
             if max(edges.values()) < _QUIET_EDGE_DB or not self.spectrum.is_one_tone():
                 facts |= edges
+        snr, cutoff = self.spectrum.results(snr_by_pauses)
         sound = {"loudness": self.loudness.loudness(), "snr": snr, "cutoff": cutoff, "digest": self.digest.hexdigest()}
         return facts | self.levels.results() | sound

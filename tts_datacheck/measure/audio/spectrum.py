@@ -17,13 +17,23 @@ _FLOOR_TO_MEAN = -1 / math.log(1 - _FLOOR_SHARE)  # noise power in one cell is e
 _CLIFF_DB = 18
 _CLIFF_BANDS = 4
 _EMPTY_DBFS = -78
+_BLACKMAN_POWER = 0.3046
 _ONE_TONE_RATIO = 1.5
 
 
 @lru_cache(maxsize=8)
 def _window(length: int) -> Samples:
-    """Blackman: Hann leaks enough to fill the gaps between a steady note's harmonics."""
-    return np.blackman(length).astype(np.float32)
+    """Blackman: Hann leaks enough to fill the gaps between a steady note's harmonics.
+
+    The factor undoes that of norm="ortho", without which numpy's transform works in double precision.
+    """
+    return (np.blackman(length) * length**0.5).astype(np.float32)
+
+
+@lru_cache(maxsize=8)
+def _moments(bins: int) -> Samples:
+    """Sums a spectrum, and sums it weighted by frequency."""
+    return np.vander(np.arange(1, bins + 1), 2, increasing=True).astype(np.float32)
 
 
 def _spectra(mono: Samples, length: int) -> Samples:
@@ -33,7 +43,7 @@ def _spectra(mono: Samples, length: int) -> Samples:
         return np.zeros((0, length // 2), np.float32)
     step = (len(mono) - length) // (count - 1)
     frames = np.ndarray((count, length), np.float32, mono, 0, (step * 4, 4))
-    spectrum = np.fft.rfft(frames * _window(length))[:, 1:]
+    spectrum = np.fft.rfft(frames * _window(length), norm="ortho")[:, 1:]
     power: Samples = (spectrum.real**2 + spectrum.imag**2).astype(np.float32, copy=False)
     power[:, :2] = 0  # a DC offset leaks into these bins, and is no signal
     # Digital silence is padding or a gate, and says nothing about the noise under the voice.
@@ -46,11 +56,10 @@ def _sorted_bands(power: Samples) -> Samples:
     return cells
 
 
-def _snr(cells: Samples) -> float:
-    floor = cells[:, int(cells.shape[1] * _FLOOR_SHARE)].astype(np.float64) + 1e-20
-    mean = cells.mean(axis=1).astype(np.float64) + 1e-20
-    noise = np.minimum(floor * _FLOOR_TO_MEAN, mean).sum()
-    return 10 * math.log10(max(mean.sum() - noise, noise / 100) / noise)
+def _snr(cells: Samples, means: Samples) -> float:
+    floors = cells[:, int(cells.shape[1] * _FLOOR_SHARE)] + 1e-20
+    noise = float(np.minimum(floors * _FLOOR_TO_MEAN, means).sum())
+    return 10 * math.log10(max(float(means.sum()) - noise, noise / 100) / noise)
 
 
 class SpectrumMeter:
@@ -70,25 +79,26 @@ class SpectrumMeter:
         if len(self.spectra) * _FRAMES_PER_PIECE > _MOST_FRAMES:
             self.spectra, self.stride = self.spectra[::2], self.stride * 2
 
-    def results(self) -> tuple[float | None, float | None]:
+    def results(self, snr_by_pauses: float) -> tuple[float | None, float | None]:
         """The signal-to-noise ratio in dB, and the frequency at which the spectrum falls off a cliff."""
         if sum(map(len, self.spectra)) < _FEWEST_FRAMES:
             return None, None
         cells = _sorted_bands(np.concatenate(self.spectra))
-        snr = _snr(cells)
+        means = cells.mean(axis=1) + 1e-20
+        # Each estimate takes part of a clean voice for noise at times, so the better one counts.
+        snr = max(_snr(cells, means), snr_by_pauses)
         # A bass voice's harmonics lie too close to show gaps in a short frame, so longer ones are tried too.
         if snr < _RECHECK_UNDER_DB and len(longer := _spectra(self.first, 4 * self.length)) >= _FEWEST_FRAMES:
-            snr = max(snr, _snr(_sorted_bands(longer)))
-        median, mean = (10 * np.log10(level + 1e-20) for level in (cells[:, cells.shape[1] // 2], cells.mean(axis=1)))
-        return snr, self._cutoff(median, mean)
+            finer = _sorted_bands(longer)
+            snr = max(snr, _snr(finer, finer.mean(axis=1) + 1e-20))
+        return snr, self._cutoff(10 * np.log10(cells[:, cells.shape[1] // 2] + 1e-20), 10 * np.log10(means))
 
     def is_one_tone(self) -> bool:
         """Whether the spectrum's centre stays where it is, in the louder frames."""
-        power = np.concatenate(self.spectra)
-        totals = power.sum(axis=1)
-        loud = totals > totals.max(initial=0) / 100
-        centres = power[loud] @ np.arange(1, power.shape[1] + 1, dtype=np.float32) / totals[loud]
-        return bool(len(centres) < _FEWEST_FRAMES or centres.max() < _ONE_TONE_RATIO * centres.min())
+        frames = (np.concatenate(self.spectra) @ _moments(self.length // 2)).tolist()
+        loudest = max((total for total, _ in frames), default=0)
+        centres = [moment / total for total, moment in frames if total > loudest / 100]
+        return len(centres) < _FEWEST_FRAMES or max(centres) < _ONE_TONE_RATIO * min(centres)
 
     def _cutoff(self, median: Samples, mean: Samples) -> float | None:
         """A resampler's cliff takes the noise with it. The last harmonic of a clean tone leaves the median level."""
@@ -96,6 +106,6 @@ class SpectrumMeter:
         below = np.minimum(np.minimum(median[:-2], median[1:-1]), median[2:])[: -_CLIFF_BANDS - 2]
         drops = below - highest_above[2 + _CLIFF_BANDS : -2]
         # Above a resampler's cliff there is only rounding noise. Above a voice's last harmonic there is the room's.
-        emptiness = 10 * math.log10(float(np.square(_window(self.length)).sum())) + _EMPTY_DBFS
+        emptiness = 10 * math.log10(_BLACKMAN_POWER * self.length) + _EMPTY_DBFS
         steep = np.flatnonzero(((drops >= _CLIFF_DB) & (highest_above[2 + _CLIFF_BANDS : -2] < emptiness))[8:])
         return float((steep[-1] + 8 + 3) * self.rate / 2 / _BANDS) if len(steep) else None
