@@ -14,6 +14,7 @@ from tts_datacheck.core.results import Batching, Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.speech import languages
 from tts_datacheck.rules import audio, batches, config, speakers, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.moments import AT_START
@@ -291,11 +292,17 @@ def _required_flags(context: Context, path: Path | None) -> dict[str, object]:
     beside = path.parent if path else context.root
     return {
         "data.voice_name": "voice",
-        "data.espeak_voice": "en-us",
+        "data.espeak_voice": _voice_of(context.options.language),
         cache.KEY: words.relative(beside / "piper-cache", context.root),
         "data.config_path": words.relative(beside / "voice.onnx.json", context.root),
         "trainer.devices": 1,
     }
+
+
+def _voice_of(language: str | None) -> str:
+    code = languages.code(language or "en")
+    voice = {"zh": "cmn", "no": "nb"}.get(code, code)
+    return voice if voice != "en" and voice in stock_symbols("espeak-voices") else "en-us"
 
 
 def _launch(reader: SettingsReader, path: Path | None, required: dict[str, object]) -> Launch:
@@ -306,7 +313,7 @@ def _launch(reader: SettingsReader, path: Path | None, required: dict[str, objec
     values |= {item.name: item.value for item in reader.settings if item.origin in _FLAGS}
     flags = (part for key, value in values.items() for part in (f"--{key}", setting_text(value)))
     reminders = ["Piper downloads a quality scorer in its first epoch, and stops if it cannot."]
-    if context.given("data.espeak_voice") is None:
+    if values.get("data.espeak_voice") == "en-us" and context.given("data.espeak_voice") is None:
         reminders.append("The command assumes American English. For another language, change --data.espeak_voice.")
     stored = ("--config", "{config}") if context.config else ()
     return Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), tuple(reminders))
