@@ -140,9 +140,9 @@ class Launch:
     """How the user goes on from a repair."""
 
     command: tuple[str, ...] = ()  # "{config}" stands for the config's path
-    inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
     reminders: tuple[str, ...] = ()  # may hold "{config}" too
     reminders_unless_applied: tuple[str, ...] = ()
+    inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
     # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.
     config_edits: Callable[[str], tuple[Edit, ...]] = lambda out: ()
     # For a trainer that is set up in a script: a repair writes these values and those of --set as a config.
