@@ -12,7 +12,7 @@ _HEARD = pl.format('heard "{}"', pl.col("heard_marked"))
 _LEAD_IN = 25  # characters before the first mark, so that a terminal's short line shows it
 
 
-@rule()
+@rule(needs_listen=True)
 def wrong_transcript(where: pl.Expr) -> Check:
     """What is said in the clip is not what its transcript says: another text, a wrong word, or words missing or extra.
     The words that were heard otherwise are shown in ⟦ ⟧. Needs --listen."""
@@ -25,7 +25,7 @@ def wrong_transcript(where: pl.Expr) -> Check:
     return Check("Transcripts differ from what is said", advice, where, detail=detail, badness=pl.col("heard_distance"))
 
 
-@rule()
+@rule(needs_listen=True)
 def shifted_transcripts(run: int, offset: int) -> Check:
     """A run of rows have the transcripts of their neighbours, as when a line was lost or added. Needs --listen."""
     way = f"{words.count(abs(offset), 'line')} too {'low' if offset > 0 else 'high'}"
@@ -39,7 +39,7 @@ def shifted_transcripts(run: int, offset: int) -> Check:
     )
 
 
-@rule()
+@rule(needs_listen=True)
 def invented_transcript(where: pl.Expr) -> Check:
     """The transcript has a phrase that recognisers make up over music or silence, such as "Thanks for watching" or a
     subtitle credit, and the clip does not say it. Needs --listen."""
@@ -48,7 +48,7 @@ def invented_transcript(where: pl.Expr) -> Check:
     return Check("Transcripts have phrases that a recogniser made up", advice, where, detail=detail)
 
 
-@rule()
+@rule(needs_listen=True)
 def wrong_language(where: pl.Expr) -> Check:
     """The speech is in another language than its row, --language or the rest of the set says. Needs --listen."""
     advice = "Correct the rows' language or --language, or use `datacheck fix --drop wrong-language`."

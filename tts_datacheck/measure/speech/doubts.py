@@ -18,9 +18,9 @@ from tts_datacheck.measure.speech.verdicts import Verdict
 FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
 _FEWEST_LETTERS_FOR_MEAN = 12  # a name alone is as unlikely as a wrong text
-_FEWEST_EDITS, _LEAST_SHARE, _BRIDGED_LETTERS = 3, 1 / 3, 3
+_FEWEST_EDITS, _LEAST_SHARE, _BRIDGED_LETTERS = 3, 0.4, 3
 # How much likelier the heard words must be than the given ones. Whisper mishears English least.
-_MARGIN_IN_ENGLISH, _MARGIN, _MARGIN_AT_AN_END = 10.0, 14.0, 2.5
+_MARGINS, _USUAL_MARGIN, _MARGIN_AT_AN_END = {"en": 10.0, "ja": 16.0, "zh": 16.0}, 14.0, 2.5
 _UNSPACED = ("zh", "ja")
 _STOPS = ".,?!。、，？！ "
 
@@ -92,7 +92,7 @@ class _Trial:
         if Levenshtein.distance(ours, theirs) < max(_FEWEST_EDITS, _LEAST_SHARE * max(len(ours), len(theirs))):
             return False
         words = _stretch(self.given, difference.given)
-        margin = _MARGIN_IN_ENGLISH if self.language == "en" else _MARGIN
+        margin = _MARGINS.get(self.language, _USUAL_MARGIN)
         return self._lead(self.heard, self._heard_with(difference, words), words) > margin
 
     def _unwritten_end(self, difference: Difference) -> Difference | None:

@@ -28,15 +28,22 @@ class Claim:
     language: str
     is_language_stated: bool = True  # if not, any language in which the text fits will do
 
+    @property
+    def has_digits(self) -> bool:
+        """If not, Whisper is made to write its numbers in words too."""
+        return any(map(str.isdigit, self.text))
+
 
 def examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
     """A fault counts only if it is found again in Whisper's full window, which costs several times as much."""
-    judged = _hear(recogniser, claims, again=False)
+    judged = _hear(recogniser, claims, [claim.has_digits for claim in claims])
     judged = [_unless_silent(claim, item) for claim, item in zip(claims, judged, strict=True)]
     doubted = [at for at, item in enumerate(judged) if not _is_settled(item)]
-    for at, second in zip(doubted, _hear(recogniser, [claims[at] for at in doubted], again=True), strict=True):
-        if not (judged[at].faults and second.faults):  # the first has its numbers in words, as a transcript should
-            judged[at] = second
+    digits = [claims[at].has_digits or judged[at].heard.loops for at in doubted]  # being denied them can cause a loop
+    for at, second in zip(
+        doubted, _hear(recogniser, [claims[at] for at in doubted], digits, LONGEST_SECONDS), strict=True
+    ):
+        judged[at] = second
     return judged
 
 
@@ -46,19 +53,19 @@ def _is_settled(judged: Judged) -> bool:
     return judged.verdict in (Verdict.FITS, Verdict.NO_SPEECH)
 
 
-def _hear(recogniser: Recogniser, claims: Sequence[Claim], again: bool) -> list[Judged]:
+def _hear(
+    recogniser: Recogniser, claims: Sequence[Claim], digits: Sequence[bool], least_seconds: int = 0
+) -> list[Judged]:
     def ask(batch: Batch, places: Sequence[int]) -> list[Judged]:
         own = [claims[at] for at in places]
-        # Being denied digits can make Whisper loop, so the second hearing has them.
-        digits = [again or any(map(str.isdigit, claim.text)) for claim in own]
         heard: dict[int, Heard] = {}
-        for allowed in set(digits):
-            alike = [at for at in range(len(own)) if digits[at] == allowed]
+        for allowed in {digits[at] for at in places}:
+            alike = [at for at, place in enumerate(places) if digits[place] == allowed]
             found = batch.only(alike).transcribe([own[at].language for at in alike], allowed)
             heard.update(zip(alike, found, strict=True))
         return [_judge(batch.only([at]), own[at], heard[at], odds) for at, odds in enumerate(batch.languages())]
 
-    return recogniser.each_batch([claim.clip for claim in claims], ask, LONGEST_SECONDS if again else 0)
+    return recogniser.each_batch([claim.clip for claim in claims], ask, least_seconds)
 
 
 def _judge(clip: Batch, claim: Claim, heard: Heard, odds: dict[str, float]) -> Judged:
@@ -66,7 +73,7 @@ def _judge(clip: Batch, claim: Claim, heard: Heard, odds: dict[str, float]) -> J
     likely = likeliest(odds)
     is_foreign = odds[likely] > _SURE_OF_LANGUAGE and odds.get(claim.language, 0) < _RULED_OUT
     if is_foreign and len(claim.clip) > _FEWEST_SECONDS_FOR_LANGUAGE * RATE:
-        (other,) = clip.transcribe([likely], any(map(str.isdigit, claim.text)))
+        (other,) = clip.transcribe([likely], claim.has_digits)
         here, there = (spelling.distance(claim.text, item.text) for item in (heard, other))
         is_written_in_it = there < FAR and there <= here
         if is_written_in_it and not claim.is_language_stated:
