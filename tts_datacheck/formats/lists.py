@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.base import Format, Loaded
+from tts_datacheck.formats.base import Contents, Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import SURPLUS, parse
 from tts_datacheck.formats.layout import Layout
@@ -65,7 +65,7 @@ class FileList(Format):
         not_yet = crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE)
         return replace(foreign, rows=rows, gates=(not_yet, *foreign.gates))
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         return {path: write_list(rows, self.layout)}
 
 

@@ -297,7 +297,10 @@ def _length_steps(loader: unit_lists.Loader, batch_size: int) -> Iterator[Step]:
     yield from loader.length_steps()
     yield damages(loader.long_units(), "It is of an older slice, and the trainer learns from it with no error.")
     own = pl.min_horizontal(UNIT_FRAMES, "spec_frames")
-    short = only(~loader.short_units().where, batches.under_segment(own, sound.segment_frames, sound.hop / sound.rate))
+    short = only(
+        pl.any_horizontal(loader.short_units().where).not_(),
+        batches.under_segment(own, sound.segment_frames, sound.hop / sound.rate),
+    )
     yield crashes(only(own <= sound.segment_frames - 3, short), audio_steps.SLICING)
     yield warns(only(own > sound.segment_frames - 3, short), "They get by on a longer clip's padding.")
 

@@ -70,7 +70,7 @@ class EsdList(FileList):
 
 def _clips(home: Path) -> dict[str, str]:
     """By their names inside raw or wavs. Resampling replaces what lies in wavs, so raw comes last."""
-    found = {}
+    found: dict[str, str] = {}
     for folder in (home / WAVS, home / RAW):
         files = (file for file in sorted(walk_files(folder)) if re.search(AUDIO_NAME, file))
         found |= {file.removeprefix(f"{folder.as_posix()}/"): file for file in files}

@@ -47,7 +47,7 @@ def nothing_listed(home: Path | None) -> Step:
 
 def check_folder(state: Walk, home: Path | None) -> None:
     if home is None or state.prober is None:
-        return unchecked("The style vectors that the trainer averages, as no wavs folder lies beside the list")(state)
+        return state.follow([unchecked("The style vectors that are averaged, as no wavs folder lies beside the list")])
     folder = home / WAVS
     files = pl.DataFrame({"file": [path.as_posix() for path in folder.rglob("*.npy")]}, {"file": pl.String})
     if files.is_empty():
