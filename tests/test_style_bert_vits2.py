@@ -183,3 +183,9 @@ def test_caches_of_an_earlier_run_are_named_before_preprocessing_runs_again():
     repair = tts_datacheck.fix(ESD)
     assert "stale-cache" in {item.rule for item in repair.before.findings}
     assert repair.todo[0].startswith("First delete the .spec.pt and .bert.pt files in Data/voice/wavs")
+
+
+def test_the_plain_template_is_recognised_before_it_has_speakers():
+    build_case("style-bert-vits2/healthy")
+    plain(data__spk2id=..., model__slm=...)
+    assert tts_datacheck.scan(config=CONFIG).trainer == "style-bert-vits2"

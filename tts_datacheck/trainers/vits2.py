@@ -102,7 +102,9 @@ def _has_own_keys(settings: Config) -> bool:
 
 
 def config_fit(settings: Config) -> Fit:
-    if settings.has("data.spk2id") or not (settings.has("data.text_cleaners") or _has_own_keys(settings)):
+    if settings.has("data.spk2id") or settings.has("data.use_jp_extra"):
+        return Fit.NO
+    if not (settings.has("data.text_cleaners") or _has_own_keys(settings)):
         return Fit.NO
     return Fit.CERTAIN if _has_own_keys(settings) and not settings.has("model.gen_istft_hop_size") else Fit.RELATIVE
 
