@@ -253,6 +253,7 @@ class Trainer:
     detect: Detect
     aliases: tuple[str, ...] = ()  # several trainers may share one
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
+    installed_programs: tuple[str, ...] = ()  # for `doctor`: those of a trainer that most use without its checkout
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
     takes_phonemes: bool = False  # in the transcript's column of its first input

@@ -59,6 +59,7 @@ def _repairs_config(target: Path) -> Path | None:
 
 COQUI_VITS = Trainer(
     name="coqui-vits",
+    installed_programs=("TTS/bin/train_tts.py",),
     title="Coqui VITS",
     upstream=_UPSTREAM,
     commit=_COMMIT,
@@ -79,6 +80,7 @@ COQUI_VITS = Trainer(
 )
 COQUI_XTTS = Trainer(
     name="coqui-xtts",
+    installed_programs=("TTS/demos/xtts_ft_demo/utils/gpt_train.py",),
     title="Coqui XTTS",
     upstream=_UPSTREAM,
     commit=_COMMIT,

@@ -98,6 +98,7 @@ def _own_list(context: Context) -> Fit:
 
 F5_TTS = Trainer(
     name="f5-tts",
+    installed_programs=("src/f5_tts/train/finetune_cli.py",),
     title="F5-TTS",
     upstream="SWivid/F5-TTS",
     commit="2ae2c9b",
