@@ -92,9 +92,7 @@ VARIATIONS = {
     "folders 1 and 2": Variation(folders_1_and_2, [("speaker-out-of-range", "IndexError", [2, 4, 6, 8])]),
     "36 frames at 32k": Variation(lambda: at_32k(12230), [("too-short", "RuntimeError", [5])]),
     "38 frames at 32k": Variation(lambda: at_32k(12400), []),
-    "NaN in the first batch": Variation(
-        lambda: clip("0_1_0", samples=24000, nan=True), [("non-finite-audio", "AttributeError", [5])]
-    ),
+    "NaN in the first batch": Variation(lambda: clip(nan=True), [("non-finite-audio", "AttributeError", [2])]),
     "NaN in a later batch": Variation(
         lambda: clip("0_0_2", samples=72000, nan=True), [("non-finite-audio", "damage", [3])]
     ),

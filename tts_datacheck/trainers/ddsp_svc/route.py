@@ -60,7 +60,6 @@ _NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is 
 _REMAKE = f"Run {STEP} again."
 CRASHES = (
     crashes(feature_rules.missing_step(Path(shifts.FILE), STEP, "", True), folders.NO_TABLE),
-    crashes(batches.under_seconds(pl.col("seconds"), 2.1, "the crop and a tenth of a second"), _ENDLESS),
     crashes(speakers.speaker_folder(2, keys.SPEAKERS, pl.lit(True)), _BAD_SPEAKER),
 )
 
@@ -96,7 +95,10 @@ def _too_short(form: ClipFolder) -> Check:
     settings = form.settings
     least, why = (settings.duration, "") if settings.counts_frames else (settings.duration + _MARGIN, " and 0.1 s more")
     return replace(
-        batches.under_seconds(pl.col("seconds"), least, f"which is {keys.DURATION}{why}"), where=_is_short(form)
+        batches.under_seconds(pl.col("seconds"), least, f"which is {keys.DURATION}{why}"),
+        where=_is_short(form),
+        advice=f"Cut longer clips, or lower {keys.DURATION}.",
+        general=f"All training or all validation clips are under {keys.DURATION} + 0.1 s, which is 2.1 s as shipped",
     )
 
 

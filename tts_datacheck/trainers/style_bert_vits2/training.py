@@ -58,7 +58,11 @@ _NO_EPOCH = Crash("AttributeError", "before the first step", says="has no attrib
 _NO_SPEAKERS = Crash("ValueError", AT_START, says="n_speakers must be > 0")
 _SPLINE = Crash("RuntimeError", "a step later", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
 _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from esd.list, without this repair."
-CRASHES = (crashes(config.config_syntax(""), INVALID), *styles.CRASHES)
+_OTHER_SCRIPT = replace(
+    config.inconsistent_keys("", f"Train with {JP_SCRIPT}: in the web UI, tick the JP-Extra box.", True),
+    general=f"A JP-Extra config was given to {PLAIN_SCRIPT}. It needs {JP_SCRIPT}, or the web UI's JP-Extra box",
+)
+CRASHES = (crashes(_OTHER_SCRIPT, _NO_DISCRIMINATOR), crashes(config.config_syntax(""), INVALID), *styles.CRASHES)
 
 
 @dataclass(frozen=True)
