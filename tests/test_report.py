@@ -4,20 +4,25 @@ import json
 import os
 import re
 import shlex
-import shutil
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
+import polars as pl
 import pytest
 import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browsing import MARKUP, browser, choose, clips, plays, seek, watched_page  # noqa: F401
 from tests.builders import speech, write
+from tts_datacheck.report.page import home_in_any_spelling, write_report
 
 SCAN = ("scan", "train.txt", "--config", "config.json")
 REPORT = Path("datacheck-out/report.html")
-MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}"
 
 
 def test_the_report_has_its_content_without_javascript(vits, datacheck):
@@ -65,49 +70,20 @@ def test_decisions_of_version_1_are_applied_to_a_reordered_list(vits, datacheck)
     assert "wavs/gone.wav" in repair["todo"][0]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        assert not os.environ.get("DATACHECK_NEEDS_BROWSER"), "Chromium is not on PATH"
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program,
-            args=["--disable-background-networking", "--disable-component-update", "--disable-sync"],
-        )
-
-
 @pytest.fixture
-def opened(browser):
-    """Opens the report. Any console error, dialog or request beyond the disk fails the test."""
-    page, trouble = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.on("dialog", trouble.append)
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "blob:", "data:")) or trouble.append(request.url)
-    )
+def opened(browser):  # noqa: F811
+    """Opens the report. Any console error, dialog or request beyond this machine fails the test."""
+    trouble = []
+    page = watched_page(browser, trouble, ["file:", "http://127.0.0.1:"])
 
-    def open_report():
-        page.goto(REPORT.resolve().as_uri())
+    def open_report(address=None):
+        page.goto(address or REPORT.resolve().as_uri())
         page.wait_for_selector("body[data-ready]")
         return page
 
     yield open_report
     page.close()
     assert trouble == []
-
-
-def clips(page):
-    return page.locator("#rows td.path")
-
-
-def plays(page):
-    page.keyboard.press(" ")
-    while not page.locator("#player").evaluate("player => player.currentTime > 0 || Boolean(player.error)"):
-        page.wait_for_timeout(50)
-    return page.locator("#player").evaluate("player => !player.error")
 
 
 def test_from_a_finding_to_listening_deciding_and_fix(vits, datacheck, opened):
@@ -245,3 +221,120 @@ def test_corrections_of_corrections_apply_from_a_file_without_rounds(vits):
     Path("decisions.json").write_text(json.dumps({"version": 1, "rows": rows}))
     repair = vits.fix(decisions="decisions.json")
     assert (repair.target.read_text().splitlines()[0], repair.todo) == ("wavs/1.wav|three.", ())
+
+
+def download(page):
+    with page.expect_download() as saved:
+        page.click("#save")
+    saved.value.save_as("decisions.json")
+    return "decisions.json"
+
+
+def test_a_long_flagged_clip_is_embedded_whole_and_plays_from_its_finding(vits, datacheck, opened):
+    write("wavs/3.wav", (speech(20) * 6).clip(-1, 1) / 5)
+    datacheck(*SCAN)
+    os.rename("wavs", "gone")
+    page = opened()
+    page.click('[data-rule="clipping"] [data-play]')
+    while not page.evaluate("example.currentTime"):
+        page.wait_for_timeout(50)
+    assert page.evaluate("example.duration") == pytest.approx(20, abs=0.2)
+
+
+def test_rows_that_were_set_aside_are_heard_corrected_and_brought_back(vits, datacheck, opened):
+    vits.set_row(2, "wavs/2.wav|")
+    Path("decisions.json").write_text('{"version": 1, "rows": [{"path": "wavs/3.wav", "mark": "drop"}]}')
+    datacheck("fix", *SCAN[1:], "--decisions", "decisions.json")
+    page = opened()
+    page.select_option("#show", "aside")
+    expect(clips(page)).to_have_text(["2.wav", "3.wav"])
+    choose(page, "2.wav")
+    assert plays(page)
+    page.fill("#text", "now it has words.")
+    choose(page, "3.wav")
+    page.keyboard.press("k")
+    repair = datacheck("fix", "--decisions", download(opened()), "--json").json
+    assert Path(repair["target"]).read_text().splitlines()[1:3] == ["wavs/2.wav|now it has words.", vits.rows[2]]
+
+
+def test_decisions_are_searched_listed_and_cleared_and_keys_work_after_a_click(vits, datacheck, opened):
+    datacheck(*SCAN)
+    page = opened()
+    choose(page, "1.wav")
+    page.click("#keep")
+    assert plays(page)
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#chosen-path")).to_have_text("wavs/2.wav")
+    page.fill("#text", "a zebra.")
+    page.fill("#search", "ZEBRA")
+    expect(clips(page)).to_have_text(["2.wav"])
+    page.click("#list-decisions")
+    expect(page.locator("#decision-list li")).to_contain_text(["2.wavediteda zebra.", "1.wavkeep"])
+    page.click("#clear-decisions")
+    expect(opened().locator("#decided")).to_have_text("0 to keep, 0 to drop, 0 corrected.")
+
+
+def test_a_clip_is_split_in_the_report(vits, datacheck, opened):
+    write("wavs/1.wav", speech(2))
+    datacheck(*SCAN)
+    page = opened()
+    choose(page, "1.wav")
+    seek(page, 1)
+    page.keyboard.press("s")
+    repair = datacheck("fix", "--decisions", download(page), "--json").json
+    assert [line.split("|")[1] for line in Path(repair["target"]).read_text().splitlines()[:2]] == [
+        "this is",
+        "clip b.",
+    ]
+
+
+def test_what_was_heard_is_shown_and_accepted_with_one_key(vits, opened):
+    scan, first = vits.scan(), pl.col("row") == 0
+    heard = {"heard": "this is clip bee.", "heard_marked": "this is clip ⟦bee.⟧"}
+    rows = scan.rows.with_columns(
+        spoken_text="text", **{name: pl.when(first).then(pl.lit(text)) for name, text in heard.items()}
+    )
+    write_report(replace(scan, rows=rows), REPORT.parent, None)
+    page = opened()
+    choose(page, "1.wav")
+    expect(page.locator("#heard mark")).to_have_text("bee.")
+    page.keyboard.press("a")
+    expect(page.locator("#rows td.text").first).to_have_text("this is clip bee.")
+
+
+def test_a_wrong_folder_a_server_and_a_share_are_each_told_apart(vits, datacheck, opened):
+    write("other/x.wav", speech())
+    datacheck(*SCAN, "--quick")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=REPORT.parent)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = opened(f"http://127.0.0.1:{server.server_port}/report.html")
+        clips(page).first.click()
+        expect(page.locator("#audio-note")).to_contain_text("a page that comes from a server")
+        server.shutdown()
+    page.set_input_files("#folder", Path("other").resolve())
+    expect(page.locator("#audio-note")).to_contain_text("The folder other does not hold wavs/1.wav")
+    url_of = "([path, onWindows]) => Object.assign(page, { onWindows }) && new DiskClips({ get: () => path }).urlOf(0)"
+    assert page.evaluate(url_of, ["//nas/voices/a b.wav", True]) == "file://nas/voices/a%20b.wav"
+    assert page.evaluate(url_of, ["//nas/voices/a.wav", False]) == "file:///nas/voices/a.wav"
+
+
+def test_no_badge_is_cut_off_and_no_setting_breaks_inside_a_word(vits, datacheck, opened):
+    write("wavs/3.wav", np.stack([(speech() * 6).clip(-1, 1) / 5] * 2, axis=1), 16000)
+    datacheck(*SCAN)
+    page = opened()
+    page.set_viewport_size({"width": 1280, "height": 800})
+    whole = (
+        "(all) => all.map((badge) => badge.scrollWidth <= badge.clientWidth && badge.getBoundingClientRect().right <= "
+    )
+    assert page.eval_on_selector_all("#rows .badge", whole + "badge.closest('td').getBoundingClientRect().right)")[
+        :2
+    ] == [True, True]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert set(page.eval_on_selector_all(".settings code", "(all) => all.map((name) => name.offsetHeight < 25)")) == {
+        True
+    }
+
+
+@pytest.mark.parametrize("spelt", [r"C:\Users\Ann", "C:/Users/Ann", r"c:\users/ANN", r"C:\\Users\\Ann"])
+def test_the_home_folder_is_found_in_every_spelling(spelt):
+    assert home_in_any_spelling(PureWindowsPath(r"C:\Users\Ann")).sub("~", f"at {spelt}/a.wav") == "at ~/a.wav"

@@ -33,9 +33,10 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._stop(scope) or self.app)(scope, receive, send_with_headers)
+        await (self.stop(scope) or self.app)(scope, receive, send_with_headers)
 
-    def _stop(self, scope: Scope) -> Response | None:
+    def stop(self, scope: Scope) -> Response | None:
+        """The answer to a request that is not to reach the app."""
         headers = Headers(scope=scope)
         host, given = headers.get("host", ""), scope["path"].removeprefix("/").partition("/")[0].encode()
         if host.partition(":")[0] != HOST:

@@ -1,5 +1,6 @@
 """Long work runs in a thread of the server, so it outlives the page that started it."""
 
+import itertools
 import logging
 import os
 import threading
@@ -16,6 +17,7 @@ class Job:
     title: str
     step: str = "check"  # whose page shows how it ended
     changes_files: bool = False  # the user's own
+    number: int = field(default_factory=itertools.count(1).__next__)
     progress: Progress | None = None
     failure: tuple[str, ...] = ()  # a sentence, and perhaps a list below it
     cancelled: threading.Event = field(default_factory=threading.Event)

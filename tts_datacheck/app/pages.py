@@ -37,7 +37,8 @@ def state_of(project: Project) -> dict[str, Any]:
     """What an open page asks for, to show progress and to learn that it is out of date."""
     job, checked = project.running, project.checked
     return {
-        "job": f"{id(project.job)}-{job is None}",
+        "job": project.job and project.job.number,
+        "running": job is not None,
         "check": checked and checked.number,
         "decisions": checked and checked.ledger.stamp,
         "progress": job and job.progress and vars(job.progress),

@@ -105,6 +105,8 @@ class Project:
 
     def check(self, options: ScanOptions) -> None:
         def work() -> None:
+            if replace(options, listen=False) != replace(self.choices.options, listen=False):
+                self.checked = None  # should this check fail, the last says nothing about these options
             self._choose(options=options)
             self._check()
             self.fix = self.written = None

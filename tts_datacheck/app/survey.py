@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from tts_datacheck.app.places import checkout_around, starting_folder
 from tts_datacheck.config.read import Config, read_config
@@ -60,10 +60,10 @@ def survey(place: Path) -> list[Candidate]:
     validation = {path for first, *rest in filter(None, named.values()) for path in rest if path != first}
     datasets = [item for item in datasets if item.path not in validation or item.path == place]
     found = [_dataset(item, named) for item in datasets[: MOST_SHOWN + 1]]
-    listed = {name for item in datasets[:MOST_SHOWN] for name in _first_names(item.path)}
+    listed = {clip for item in datasets[:MOST_SHOWN] for clip in _first_clips(item.path)}
     for parent, names in tree.items() if place.is_dir() else ():
         sounds = [parent / name for name in names if _has_sound(parent / name)]
-        if sounds and len(found) <= MOST_SHOWN and (parent == place or listed.isdisjoint(path.stem for path in sounds)):
+        if sounds and len(found) <= MOST_SHOWN and (parent == place or not _is_listed(sounds, listed)):
             found.append(_audio(parent, sounds))
     return [*_speakers(place, found), *found]
 
@@ -136,12 +136,17 @@ def _rows_in(path: Path) -> str:
     return ""
 
 
-def _first_names(path: Path) -> list[str]:
-    """Of the clips that a list begins with, so that their folder is not offered as well."""
+def _first_clips(path: Path) -> Iterator[tuple[str, str]]:
+    """Each clip's folder and name. An id names no folder, so the list's own stands for it."""
     with contextlib.suppress(DatacheckError):
-        cells = (row[0].replace("\\", "/") for row in read_lines(path).sample) if path.is_file() else ()
-        return [Path(cell).stem if looks_like_audio(cell) else Path(cell).name for cell in cells]
-    return []
+        for cell, *_ in read_lines(path).sample if path.is_file() else ():
+            clip = PureWindowsPath(cell)
+            yield clip.parent.name or path.parent.name, clip.stem if looks_like_audio(cell) else clip.name
+
+
+def _is_listed(sounds: list[Path], listed: set[tuple[str, str]]) -> bool:
+    """A list's folder of clips is not offered as well."""
+    return any((folder.name, sound.stem) in listed for sound in sounds for folder in sound.parents[:2])
 
 
 def _audio(path: Path, sounds: list[Path]) -> Candidate:

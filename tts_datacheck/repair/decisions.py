@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -114,18 +115,28 @@ def _apply_together(draft: Draft, decisions: list[Decision]) -> list[Decision]:
 
 
 def _rows_of(draft: Draft, decisions: list[Decision]) -> dict[Decision, int | None]:
-    known = set(draft.rows["path"])
-    # A report that is safe to share writes the home folder as ~.
-    homes = (str(Path.home()), Path.home().as_posix())
-    spellings = (
-        [item.path, *(home + item.path[1:] for home in homes if item.path.startswith("~"))] for item in decisions
-    )
-    paths = [next(filter(known.__contains__, choices), choices[0]) for choices in spellings]
-    by_path = defaultdict(list)
-    named = draft.rows.filter(pl.col("path").is_in(paths))
-    for row, path, text, split in named.select("row", "path", "text", "split").iter_rows():
-        by_path[path].append((row, text, split))
-    return {item: _match(item, by_path[path]) for item, path in zip(decisions, paths, strict=True)}
+    names = {item: list(_spellings(item.path)) for item in decisions}
+    wanted = {name for spellings in names.values() for name in spellings}
+    by_name = defaultdict(list)
+    for row, path, whole, text, split in draft.rows.select("row", "path", "anchor", "text", "split").iter_rows():
+        # A conversion lists the clips by their whole paths, and the decisions were made on the list before it.
+        ends = _ends(whole or "") if draft.options.to else ()
+        for name in wanted.intersection((path, whole, *ends)):
+            by_name[name].append((row, text, split))
+    return {item: _match(item, next(filter(None, map(by_name.get, names[item])), [])) for item in decisions}
+
+
+def _spellings(path: str) -> Iterator[str]:
+    yield path
+    if path.startswith("~"):  # the home folder, in a report that is safe to share
+        yield from (home + path[1:] for home in (str(Path.home()), Path.home().as_posix()))
+
+
+def _ends(path: str) -> Iterator[str]:
+    """The ways in which a list can have named it."""
+    parts = path.split("/")
+    for start in range(1, len(parts)):
+        yield from ("/".join(parts[start:]), "\\".join(parts[start:]), "/".join([".", *parts[start:]]))
 
 
 def _note_cuts(draft: Draft, matched: list[tuple[int, Decision]], joined: dict[RowKey, int | None]) -> None:

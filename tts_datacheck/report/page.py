@@ -103,6 +103,8 @@ def _without(hidden: re.Pattern[str] | None, text: str) -> str:
 
 def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixOptions | None) -> str:
     """The same repair again, with the decisions. The dataset's own options come from the last scan."""
+    if command := getattr(result, "review_command", None):
+        return words.command([*command, *([] if with_audio else ["--no-audio"])])
     if isinstance(result, Fix):
         options = replace(asked or FixOptions(rebucket=bool(result.boundaries)), dry_run=False, apply=result.applied)
     else:

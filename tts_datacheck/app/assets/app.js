@@ -57,7 +57,7 @@ function showProgress({ label, done, total, unit }) {
 const app = {
   // The review replaces these two.
   onState(state) {
-    if (state.job !== app.state.job) location.reload();
+    if (state.job !== app.state.job || state.running !== app.state.running) location.reload();
     else if (state.progress && byId("progress")) showProgress(state.progress);
     else if (state.decisions !== app.state.decisions && document.body.matches(".repair-page, .train-page")) location.reload();
   },

@@ -33,12 +33,12 @@ class Table {
     this.scroller.focus({ preventScroll: true });
   }
 
-  // `picks` has a finding's number, or a label and tests on the training rows' columns.
+  // `picks` has a finding's number, or a kind of row to show, or a label and tests on the training rows' columns.
   filter(picks) {
-    this.picks = picks;
+    this.picks = picks?.show ? null : picks;
     byId("search").value = "";
-    byId("show").value = "all";
-    byId("clear").hidden = !picks;
+    byId("show").value = picks?.show ?? "all";
+    byId("clear").hidden = !this.picks;
     byId("clear").textContent = picks ? `${picks.label ?? page.findings[picks.finding]?.rule} ✕` : "";
     this.refresh();
     if (!picks) return;
