@@ -52,7 +52,8 @@ class Loader(Event, frozen=True):
 
 class Plan(Event, frozen=True):
     size: int | None = None
-    planned: int = 0
+    distinct: int = 0  # items that reach a batch, without repeats
+    planned: int = 0  # those of them that are to be loaded
     steps: int | None = None
     gpus: int = 1
     unreached: tuple[int, ...] = ()

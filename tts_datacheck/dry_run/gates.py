@@ -40,7 +40,8 @@ def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
         loader.non_finite_item(pl.col("not_finite")), "One such row can turn the loss and the weights to NaN."
     )
     yield damages(loader.silent_item(pl.when(~_IS_MEANT_SILENT).then("silent")), "The model learns from that.")
-    yield notes(loader.silent_item(pl.when(_IS_MEANT_SILENT).then("silent")), "Their names say that this is meant.")
+    meant = replace(loader.silent_item(pl.when(_IS_MEANT_SILENT).then("silent")), advice="Nothing has to be done.")
+    yield notes(meant, "Their names say that this is meant.")
     yield damages(loader.unscaled_item(pl.col("too_loud")), "The model learns from that.")
     yield warns(loader.loader_prints(pl.col("printed")), "The trainer goes on.")
     for refusal in rows["refused"].drop_nulls().unique(maintain_order=True):

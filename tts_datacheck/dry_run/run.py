@@ -112,9 +112,10 @@ def _not_checked(invocation: Invocation, ending: Ending, loaders: Sequence[Trace
         yield "The rows, as the trainer stopped before it had a loader"
     for loader in loaders:
         seen, name = loader.seen, f"the {'training' if loader.split == TRAIN else 'validation'} loader"
-        if missed := max((seen.plan.size or seen.plan.planned) - len(seen.plan.unreached) - len(seen.items), 0):
+        missed = seen.plan.distinct - len(seen.items)
+        if missed > 0 or seen.plan.size is None:
             why = "because of --limit" if invocation.limit else "as the walk had to stop early"
-            yield f"{words.count(missed, 'item')} of {name}, {why}"
+            yield f"{words.count(missed, 'item') if missed > 0 else 'Any further items'} of {name}, {why}"
         if loader.table and not loader.is_complete:
             yield f"Whether {name} leaves rows out, as not all of its items could be traced to lines"
         if loader.split == TRAIN and seen.plan.gpus != invocation.gpus:

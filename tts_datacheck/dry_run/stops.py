@@ -49,7 +49,7 @@ def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocatio
         refused = f" A dry run does not {words.some(seen.refused, 2)}, which it asked for." if seen.refused else ""
         raise DatacheckError(
             f"{title} made no DataLoader of torch's, so there is nothing to check. Is it the script that"
-            f" trains?{refused}{f' Its last words: {said}' if said else ''} All its output is in {words.shown(log)}."
+            f" trains, and has it been started for real once?{refused}{f' Its last words: {said}' if said else ''} All its output is in {words.shown(log)}."
         )
 
 

@@ -19,6 +19,7 @@ CONFIG_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 _NO_LIST = re.compile(r"\.(py|pyc|pth?|ckpt|np[yz]|bin|pkl|safetensors|onnx|arrow|zip|log|ya?ml|toml|ini|nb[ic])$")
 _MOST_ALIKE = 20  # files of one kind in one folder; more are transcripts or features, with one for each clip
 _MOST_COLUMNS, _MOST_ENDINGS, _LONGEST = 16, 3, 400
+_LONGEST_LABEL, _TELLING = 3, 3  # a key as short as a speaker's number may match by chance, so a longer one weighs more
 _ENDING = re.compile(r"\.\w{1,10}$")
 
 
@@ -72,9 +73,9 @@ class Index:
     def find(self, strings: Sequence[str]) -> Match | None:
         keys = [key for text in strings for key in _shortenings(text)]
         for weakness, tier in enumerate(self._tiers):
-            if found := [tier[key] for key in keys if key in tier]:
-                rows = _most_alike(min(found, key=len), strings)
-                return Match(rows, (len(self._tiers) - weakness) / len(rows))
+            if key := min((key for key in keys if key in tier), key=lambda key: len(tier[key]), default=None):
+                rows, is_telling = _most_alike(tier[key], strings), len(key) > _LONGEST_LABEL
+                return Match(rows, (len(self._tiers) - weakness + _TELLING * is_telling) / len(rows))
         return None
 
 
@@ -117,7 +118,7 @@ def _read_table(path: Path) -> Table | None:
         source = read_lines(path)
     except DatacheckError:
         return None
-    lines = list(enumerate(source.lines, 1))
+    lines = list(enumerate(source.lines.str.strip_prefix(BOM), 1))
     filled = [(number, raw) for number, raw in lines if raw.strip()]
     if path.suffix.lower() == ".json" and not (len(filled) > 1 and _json_cells(filled[0][1])):
         return None

@@ -89,7 +89,7 @@ def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[Table])
     """The column that fits best takes the items that it can, and so on, for a loader may join several lists."""
     candidates = [(table, finder) for table in tables for finder in table.indexes]
     while candidates and (waiting := [index for index in clues if clues[index] and index not in traced.rows]):
-        sample = [clues[index] for index in waiting[:: len(waiting) // _SAMPLE + 1]]
+        sample = {tuple(clues[index]) for index in waiting[:: len(waiting) // _SAMPLE + 1]}
         fits = [_fit(table, finder, sample) for table, finder in candidates]
         if not max(fits)[0]:
             return
@@ -99,7 +99,9 @@ def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[Table])
         traced.rows |= {index: match.rows for index in waiting if (match := finder.find(clues[index]))}
 
 
-def _fit(table: Table, finder: Index, sample: list[list[str]]) -> tuple[float, int]:
-    """Of two lists that hold all the items, the shorter is the loader's own."""
-    strengths = [match.strength for strings in sample if (match := finder.find(strings))]
-    return (sum(strengths) if len(strengths) >= _LEAST_SHARE * len(sample) else 0, -len(table.rows))
+def _fit(table: Table, finder: Index, sample: set[tuple[str, ...]]) -> tuple[float, int]:
+    """A column of speakers matches every item too, but few rows. Of two lists that fit alike, the shorter is meant."""
+    matches = [match for strings in sample if (match := finder.find(strings))]
+    strengths = {match.rows[0]: match.strength for match in matches}
+    fits = len(matches) >= _LEAST_SHARE * len(sample) and 2 * len(strengths) >= len(matches)
+    return (sum(strengths.values()) if fits else 0, -len(table.rows))

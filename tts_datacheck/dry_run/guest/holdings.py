@@ -5,20 +5,30 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+from numbers import Number
 from typing import Any, Iterator, Mapping
 
 _MOST_PARTS, _DEEPEST, _LONGEST = 16, 3, 400
 
 
-def holdings(dataset: Any) -> tuple[list[list[str]], list[list[str]]]:
+def twins(dataset: Any, held: list[list[str]]) -> dict[int, int]:
+    """For each item that repeats another, the first of its kind. Numbers count too, as they may be a clip's start."""
+    if len(set(map(tuple, held))) == len(held):
+        return {}
+    first: dict[tuple[str, ...], int] = {}
+    entries = holdings(dataset, numbers=True)[0]
+    return {index: first.setdefault(tuple(entry), index) for index, entry in enumerate(entries) if held[index]}
+
+
+def holdings(dataset: Any, numbers: bool = False) -> tuple[list[list[str]], list[list[str]]]:
     """For each item, and then for those that a random split has put elsewhere."""
     parts = vars(dataset) if hasattr(dataset, "__dict__") else {}
     if "indices" in parts and "dataset" in parts:  # a Subset
-        whole, spare = holdings(dataset.dataset)
+        whole, spare = holdings(dataset.dataset, numbers)
         indices = [int(index) for index in dataset.indices]
         return [whole[index] for index in indices], spare + [whole[i] for i in set(range(len(whole))) - set(indices)]
     if "cumulative_sizes" in parts:  # a ConcatDataset
-        found = [holdings(part) for part in dataset.datasets]
+        found = [holdings(part, numbers) for part in dataset.datasets]
         return [item for held, _ in found for item in held], [item for _, spare in found for item in spare]
     size = len(dataset)
     held: list[list[str]] = [[] for _ in range(size)]
@@ -26,8 +36,8 @@ def holdings(dataset: Any) -> tuple[list[list[str]], list[list[str]]]:
         with contextlib.suppress(Exception):  # most attributes are no table
             if not isinstance(value, str) and len(value) == size:
                 for strings, entry in zip(held, _entries(value)):
-                    strings.extend(_strings(entry, _DEEPEST))
-    return [list(dict.fromkeys(strings)) for strings in held], []
+                    strings.extend(_strings(entry, _DEEPEST, numbers))
+    return held, []
 
 
 def _entries(table: Any) -> Any:
@@ -44,12 +54,14 @@ def _entries(table: Any) -> Any:
     return holdings(table)[0] if is_dataset else ()
 
 
-def _strings(value: Any, depth: int) -> Iterator[str]:
+def _strings(value: Any, depth: int, numbers: bool) -> Iterator[str]:
     if isinstance(value, (str, os.PathLike)):
         yield os.fsdecode(value)[:_LONGEST]
+    elif isinstance(value, Number):
+        yield from [str(value)] if numbers else []
     elif depth:
         for part in itertools.islice(_parts(value), _MOST_PARTS):
-            yield from _strings(part, depth - 1)
+            yield from _strings(part, depth - 1, numbers)
 
 
 def _parts(value: Any) -> Any:

@@ -37,7 +37,8 @@ def flaw(item: Any) -> str | None:
         return "not finite"
     waves = [tensor for tensor in tensors if _SHORTEST_WAVE <= tensor.numel() == max(tensor.shape)]
     if waves:
-        peak = float(max(waves, key=lambda tensor: tensor.numel()).float().abs().max())
+        wave = max(waves, key=lambda tensor: tensor.numel()).float()
+        peak = float((wave - wave.mean()).abs().max())
         return "too loud" if peak > _LOUDEST else "silent" if peak < _SILENT else None
     # One flat table among others is often meant, as for a language that the row is not in.
     tables = [tensor.float() for tensor in tensors if tensor.numel() > max(tensor.shape, default=1)]

@@ -15,7 +15,7 @@ from typing import Any, Callable, Iterator
 from . import values
 from .channel import Channel, Job, is_installed, output_size
 from .files import Files
-from .holdings import holdings
+from .holdings import holdings, twins
 from .patience import Outcome, Patience
 from .sampling import Sampling, sample
 
@@ -114,7 +114,7 @@ class _StreamWalk(_Walk):
     def run(self) -> None:
         size = self.attempt(len, self.dataset).value
         most = min(self.walker.job.limit or sys.maxsize, _LONGEST_STREAM if size is None else size + 1)
-        self.send("plan", size=size, planned=most)
+        self.send("plan", size=size, distinct=size or 0, planned=most)
         self.start_worker()
         stream, width, batch = _lazily(self.dataset), self.loader.batch_size or 1, []
         for index in range(most):
@@ -128,12 +128,22 @@ class _StreamWalk(_Walk):
                     self.send("fault", stage="collate", error=collated.error)
             if outcome.value is _END:
                 steps = index // width if self.loader.drop_last else -(-index // width)
-                self.send("plan", size=index, planned=index, steps=steps)
+                self.send("plan", size=index, distinct=index, planned=index, steps=steps)
                 return
 
 
 def _lazily(dataset: Any) -> Iterator[Any]:
     yield from dataset
+
+
+def _numbered(batches: list[list[Any]], first_of: dict[int, int], size: int) -> Iterator[list[tuple[int, Any]]]:
+    """Each item's number with its key; they differ for keys that are no numbers. Batches of repeats are left out."""
+    others, known = itertools.count(size), set()
+    for batch in batches:
+        numbered = [(first_of.get(key, key),) * 2 if type(key) is int else (next(others), key) for key in batch]
+        if not known.issuperset(indices := {index for index, _ in numbered}):
+            known |= indices
+            yield numbered
 
 
 class _IndexedWalk(_Walk):
@@ -153,21 +163,21 @@ class _IndexedWalk(_Walk):
                 self._blame(batch, error)
 
     def _plan(self, size: int) -> list[list[tuple[int, Any]]]:
-        """The batches to load, with each item's number and its key. The two differ for keys that are no numbers."""
+        """The batches to load."""
         sampled = self.attempt(sample, self.loader, size, times=_FIRST_TIME)
         if sampled.failed:
             self.send("fault", stage="sampler", error=sampled.error)
         sampling = sampled.value or Sampling([[index] for index in range(size)], None, [])
-        others = itertools.count(size)
-        batches = [[(key if type(key) is int else next(others), key) for key in batch] for batch in sampling.batches]
+        held, spare = self.attempt(holdings, self.dataset, times=_FIRST_TIME).value or ([], [])
+        batches = list(_numbered(sampling.batches, self.attempt(twins, self.dataset, held).value or {}, size))
         total, limit = len({index for batch in batches for index, _ in batch}), self.walker.job.limit
         if limit and limit < total:  # spread out, as a list or a sampler is often sorted by length
             count = -(-len(batches) * limit // total)
             batches = [batches[number * len(batches) // count] for number in range(count)]
-        held, spare = self.attempt(holdings, self.dataset, times=_FIRST_TIME).value or ([], [])
         self.send(
             "plan",
             size=size,
+            distinct=total,
             planned=len({index for batch in batches for index, _ in batch}),
             steps=sampling.steps,
             gpus=sampling.gpus,
