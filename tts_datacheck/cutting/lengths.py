@@ -26,10 +26,10 @@ _OF_TRAINER = {
     "gpt-sovits-s1": Lengths(good=3.0),  # a clip of 3 to 10 s can serve as the reference too
     "gpt-sovits-s2": Lengths(good=3.0),
     "coqui-xtts": Lengths(limit=11.0),  # its demo skips longer ones
-    "style-bert-vits2": Lengths(limit=11.6),  # these three reach their buckets only after preprocessing
+    "style-bert-vits2": Lengths(limit=11.6),  # these reach their buckets only after preprocessing
     "bert-vits2": Lengths(limit=11.6),
     "melotts": Lengths(limit=11.6),
-    "vits-fast": Lengths(limit=11.6),
+    "vits-fast": Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
     "f5-tts": Lengths(shortest=1.0, good=3.0, longest=15.0),
     "rvc": _SINGING,
     "applio": _SINGING,

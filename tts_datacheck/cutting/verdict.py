@@ -10,8 +10,9 @@ from tts_datacheck.cutting.pauses import Stretch
 from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.spelling import Difference
 
-# Log-probabilities under which a word was not said: if something else was heard in its place, or nothing.
-_WRONG, _UNSAID = -9.5, -6.0
+# Log-probabilities under which a word was not said: whatever was heard in its place, if that is unlike it, or nothing.
+# They are stricter than a scan's, since a false alarm here only asks for a review.
+_SURELY_WRONG, _WRONG, _UNSAID = -13.0, -9.5, -6.5
 _ANOTHER_TEXT_DISTANCE, _ANOTHER_TEXT_SCORE = 0.4, -3.0
 _LETTERS_OF_A_WORD = 4
 
@@ -38,7 +39,8 @@ def _is_only_misheard(claim: Claim, scores: Scores) -> bool:
         return False
     for difference in spelling.differences(claim.text, claim.heard):
         start = len(spelling.letters(claim.text[: difference.given[0].start])) if difference.given else 0
-        if _is_real(difference, min(by_letter[start : start + len(spelling.joined(difference.given))], default=0)):
+        own = by_letter[start : start + len(spelling.joined(difference.given))]
+        if _is_real(difference, min(own or by_letter)):  # a word that the text lacks makes the next one unlikely
             return False
     return True
 
@@ -48,9 +50,10 @@ def _is_real(difference: Difference, score: float) -> bool:
     if not heard:
         return score < _UNSAID
     if not given:
-        return difference.at_start or difference.at_end or len(heard) >= _LETTERS_OF_A_WORD
-    has_number = not (given + heard).isalpha()  # it is as long in words as it likes
-    if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2) and not has_number:
+        return difference.at_start or difference.at_end or len(heard) >= _LETTERS_OF_A_WORD or score < _UNSAID
+    if not (given + heard).isalpha():
+        return False  # a number has many readings
+    if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2):
         return True
-    edits = Levenshtein.distance(given, heard)
-    return score < _WRONG and edits >= max(3, max(len(given), len(heard)) / 2) and not has_number
+    is_unlike = Levenshtein.distance(given, heard) >= max(3, max(len(given), len(heard)) / 2)
+    return score < (_WRONG if is_unlike else _SURELY_WRONG)
