@@ -51,8 +51,8 @@ class Checked:
     scan: Scan
     options: ScanOptions  # to repair with
     ledger: Ledger
-    can_apply: bool
-    command: tuple[str, ...]  # that trains on the set as it is
+    can_apply: bool = False
+    command: tuple[str, ...] = ()  # that trains on the set as it is
     prepared: Prepared | None = None
     number: int = field(default_factory=_NUMBERS.__next__)
 
@@ -133,23 +133,28 @@ class Project:
             storage.write_record(self.out / RECORD, self.choices)
 
     def _check(self) -> None:
-        options, prepared = replace(self.choices.options, out=self.out), None
-        if self.choices.from_recordings:
-            prepared = api.run_prepare(options, FixOptions(), self.workspace)
-            options = replace(options, target=prepared.manifest, root=prepared.before.root)
+        options = replace(self.choices.options, out=self.out)
+        self.checked = self._prepared(options) if self.choices.from_recordings else self._scanned(options)
+        scan = self.checked.scan
+        if findings_of((item for item in scan.findings if not item.doubted), *buckets.rebucket.rules):
+            self._choose(repair=replace(self.choices.repair, rebucket=True))
+
+    def _scanned(self, options: ScanOptions) -> Checked:
         with self.workspace.entered(), api.explained():
             found = discover(options)
         self.folder = found.context.root
-        scan = _to_review(prepared) if prepared else api.run_scan(options, self.workspace)
+        scan = api.run_scan(options, self.workspace)
         with self.workspace.entered(), api.explained():
             setup, config = found.trainer.setup(found.context), found.context.config
-            command = (
-                () if scan.before_training else launch_command(setup.launch, config and config.path, found.context)
-            )
+            command = launch_command(setup.launch, config and config.path, found.context)
             scan = replace(scan, remarks=(*scan.remarks, *mention(scan.root, options.platform)))
-        self.checked = Checked(scan, options, Ledger.of(self.out), setup.can_apply, command, prepared)
-        if findings_of((item for item in scan.findings if not item.doubted), *buckets.rebucket.rules):
-            self._choose(repair=replace(self.choices.repair, rebucket=True))
+        return Checked(scan, options, Ledger.of(self.out), setup.can_apply, () if scan.before_training else command)
+
+    def _prepared(self, options: ScanOptions) -> Checked:
+        """The review has the clips and texts as they were cut, which no later repair changes."""
+        prepared = api.run_prepare(options, FixOptions(), self.workspace)
+        rows = prepared.review.rows.update(prepared.before.rows.select("text", "audio", path="audio"), on="path")
+        return Checked(replace(prepared.review, rows=rows), options, Ledger.of(self.out), prepared=prepared)
 
     def _repair(self, options: FixOptions) -> None:
         checked = self.require_checked()
@@ -159,7 +164,8 @@ class Project:
         # The user may go on deciding in another tab, so the repair reads a copy.
         stamp, given = checked.ledger.stamp, self.out / "decisions-given.json"
         write_decisions(given, checked.ledger.read())
-        self.fix = api.run_fix(checked.options, replace(options, decisions=given), self.workspace)
+        run = api.run_prepare if checked.prepared else api.run_fix
+        self.fix = run(checked.options, replace(options, decisions=given), self.workspace)
         self._decisions_of_fix = Ledger.of(self.out).stamp if self.fix.applied else stamp
         if not self.fix.dry_run:
             self.written, self._decisions_written = self.fix, self._decisions_of_fix
@@ -177,10 +183,3 @@ class Project:
 
     def repairs_in_place(self) -> int:
         return len(journal.runs(self.out))
-
-
-def _to_review(prepared: Prepared) -> Scan:
-    """With the clips and texts of the manifest, which no later repair changes."""
-    own = prepared.before.rows.select("path", "text", "audio")
-    rows = prepared.review.rows.update(own, on="path")
-    return replace(prepared.review, rows=rows)

@@ -214,8 +214,8 @@ def _set_aside(project: Project) -> dict[int, str]:
     """By row, why the latest repair or its plan leaves it out."""
     if not project.fix or project.fix.applied:
         return {}
-    aside = table.with_reasons(project.fix).rows.drop_nulls("aside").select("path", "text", "aside")
-    rows = project.require_checked().scan.rows.join(aside, on=("path", "text"), nulls_equal=True)
+    aside = table.with_reasons(project.fix).rows.drop_nulls("aside").select("audio", "text", "aside")
+    rows = project.require_checked().scan.rows.join(aside, on=("audio", "text"), nulls_equal=True)
     return dict(rows.select("row", "aside").rows())
 
 

@@ -1,7 +1,6 @@
 """The HTML report: one file, which asks nothing of the network."""
 
 import base64
-import contextlib
 import hashlib
 import os
 import re
@@ -174,25 +173,6 @@ def _marked(text: str) -> Markup:
     return Markup(re.sub("⟦(.*?)⟧", lambda match: f"<mark>{match[1] or '…'}</mark>", escape(words.printable(text))))
 
 
-class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Compiling takes a twentieth of a quick scan. A cache that is damaged or closed only costs that time."""
-
-    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with contextlib.suppress(Exception):
-            super().load_bytecode(bucket)
-
-    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with contextlib.suppress(OSError):
-            super().dump_bytecode(bucket)
-
-
-def _compiled_templates() -> _CompiledTemplates | None:
-    """In Jinja's private temporary folder. It holds code, so it must not come from --out, which may be anyone's."""
-    with contextlib.suppress(OSError, RuntimeError):
-        return _CompiledTemplates(pattern=f"datacheck-{__version__}-{jinja2.__version__}-%s")
-    return None
-
-
 def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str] = asset) -> jinja2.Environment:
     def shown(value: object) -> object:
         if not isinstance(value, str) or len(value) > 1_000_000:
@@ -207,7 +187,6 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
         finalize=shown,
-        bytecode_cache=_compiled_templates(),
     )
     made.filters |= {"prose": lambda text: _prose(words.printable(text)), "marked": _marked, "number": "{:,}".format}
     made.globals |= {
