@@ -41,7 +41,9 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     if os.path.isfile(checkout / "bert_gen.py"):
         return Fit.CERTAIN if os.path.isfile(checkout / training.STYLE_STEP) else Fit.NO
     # The parent's rows name whole paths.
-    counts_from_inside = sum(os.path.isfile(checkout / row[0]) or os.path.isabs(row[0]) for row in sample) * 2 <= len(sample)
+    counts_from_inside = sum(os.path.isfile(checkout / row[0]) or os.path.isabs(row[0]) for row in sample) * 2 <= len(
+        sample
+    )
     is_raw = (home / esd.RAW).is_dir() and os.path.isfile(home / esd.LIST) and counts_from_inside
     return Fit.CERTAIN if is_raw or (any(home.glob("wavs/*.wav.npy")) and any(home.glob("wavs/*.bert.pt"))) else Fit.NO
 
