@@ -179,7 +179,7 @@ def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str,
 def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
     language, phonemiser = reader.text("phoneme_language"), reader.text("phonemizer")
     known = stock_symbols("espeak-voices") | {"ja-jp", "ko-kr", "zh-cn", "de-de", "es-es", "it-it", "cs-cz", "ru-ru"}
-    plain = (reader.context.options.language or "" if not language else language).lower().replace("_", "-")
+    plain = (language or reader.context.options.language or "").lower().replace("_", "-")
     right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
     is_wrong = not phonemiser and language not in known and not (language == plain and right)
     check = config.wrong_value("phoneme_language", language, "a language such as en-us or de", is_wrong, right)

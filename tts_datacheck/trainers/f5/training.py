@@ -113,8 +113,9 @@ class Training:
 
     def _budget_steps(self) -> Iterator[Step]:
         key, frames = key_of(self.reader, "batch_size_per_gpu"), _BATCHED * self.rate / self.hop
-        check = batches.over_seconds(_BATCHED, self.size * self.hop / self.rate)
-        summary = f"Clips are longer than a whole batch: {key} is {self.size} frames, or {self.size * self.hop / self.rate:.3g} s"
+        seconds = self.size * self.hop / self.rate
+        check = batches.over_seconds(_BATCHED, seconds)
+        summary = f"Clips are longer than a whole batch: {key} is {self.size} frames, or {seconds:.3g} s"
         gate = drops(replace(check, summary=summary, where=frames > self.size))
 
         def lift(rows: pl.DataFrame) -> Edit | None:
