@@ -78,7 +78,8 @@ def likeliest(context: Context, path: Path | None) -> str:
     sample = [] if context.foreign else context.sample(path)
     if not (path and sample) or context.lines(path).dialect.header:
         return "coqui"
-    return "coqui" if any("/" in row[0] and looks_like_audio(row[0]) for row in sample) else "ljspeech"
+    paths = sum("/" in row[0] and looks_like_audio(row[0]) for row in sample)
+    return "coqui" if 2 * paths > len(sample) else "ljspeech"
 
 
 def steps(form: PickedColumns) -> Iterator[Step]:

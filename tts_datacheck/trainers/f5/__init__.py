@@ -66,13 +66,11 @@ def _list(project: Project, path: Path, on_page: bool, then: tuple[Step, ...]) -
 
 
 def _prepared_set(project: Project, folder: Path, then: tuple[Step, ...]) -> Split:
-    """Pinyin cannot be turned back into a list, so such a set is only checked."""
     staleness = replace(project.staleness(on_page=False), folder=folder)
     is_renewed = project.folder != folder and not prepared.is_prepared(project.folder)
     route = (*staleness.own_steps(), *(() if is_renewed else (staleness.once_rewritten,)), *then)
     form = prepared.ListFromPrepared(base=folder)
-    output = "" if prepared.read_rows(folder)["has_pinyin"].any() else _OUTPUT
-    return Split(name=TRAIN, format=form, path=folder, route=route, output=output, foreign=prepared.PreparedSet())
+    return Split(name=TRAIN, format=form, path=folder, route=route, output=_OUTPUT, foreign=prepared.PreparedSet())
 
 
 def _is_page_list(context: Context) -> bool:

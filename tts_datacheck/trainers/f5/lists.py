@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.decoding import BOM
 from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.paths import locate
@@ -27,6 +28,7 @@ _RELATIVE = Crash("ValueError", _PREPARING, says="audio_file must be an absolute
 _NO_ROWS = Crash("RuntimeError", _PREPARING, says="No valid rows found in CSV|No valid audio files were processed")
 _NO_SUFFIX = Crash("TypeError", _PREPARING, says="not NoneType", inside="create_metadata")
 _SAMPLES = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
+_IS_WIDE = (CELLS.list.len() > 2).fill_null(False)
 _SKIPS = "The preparation skips them, with one printed line."
 _NOTHING = batches.nothing_to_train("No row has a usable clip", "Check the list's paths.", ~USED.any())
 _NOT_CSV_CHECK = replace(
@@ -83,6 +85,11 @@ class PageList(NamedClips):
     def cells(self, source: Lines) -> pl.DataFrame:
         return super().cells(_without_mark(source))
 
+    def read(self, context: Context, path: Path) -> Loaded:
+        loaded = super().read(context, path)
+        form = pl.when(_IS_WIDE & pl.col("is_row")).then(pl.lit("columns")).otherwise("form")
+        return replace(loaded, rows=loaded.rows.with_columns(form=form))
+
     def opened(self, context: Context, names: pl.Series) -> pl.Series:
         def completed(name: str | None, path: str | None) -> str | None:
             if name is None or path is None or name.endswith(_PAGE_SUFFIXES):
@@ -110,10 +117,8 @@ def csv_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
 
 
 def page_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
-    is_wide = AS_SAVED & (CELLS.list.len() > 2).fill_null(False) & pl.col("is_row")
     silently, lists_them = "The page skips them without a word.", "The page leaves them out, and lists them."
-    yield drops(replace(rules.wrong_columns(form.shape), where=is_wide), silently)
-    yield from form.skipping_steps(LACKS_TEXT, silently)
+    yield from form.skipping_steps(LACKS_TEXT | (AS_SAVED & _IS_WIDE), silently)
     name = CELLS.list.first()
     is_bare = AS_SAVED & _is_absolute(name, context) & ~name.str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
     check = rules.path_form("takes an absolute path only with its extension")

@@ -13,7 +13,7 @@ from tts_datacheck.core import columns, limits, storage, words
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Crash, Edit
-from tts_datacheck.formats.base import Format, Loaded
+from tts_datacheck.formats.base import Contents, Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.rules import features
@@ -90,6 +90,14 @@ class ListFromPrepared(CsvList):
 
     def adopt(self, context: Context, foreign: Loaded) -> Loaded:
         return foreign
+
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+        if rows["has_pinyin"].any():
+            raise DatacheckError(
+                "This set holds pinyin, which cannot be turned back into Chinese text. Repair the list that it was"
+                " prepared from."
+            )
+        return super().write(context, rows, path, original)
 
 
 @dataclass(frozen=True)
