@@ -16,7 +16,7 @@ from tts_datacheck import DatacheckError
 from tts_datacheck.trainers.steps.text import stock_symbols
 
 HEADER = "audio_file|text|speaker_name"
-WORDS = "the cat sat"
+WORDS = "the cat sat."
 
 
 def clips(count=12, seconds=1.0):
@@ -65,7 +65,7 @@ def held_out(scan):
         (f"3|{WORDS}", ("too-few-columns", "IndexError", [3])),
         (f"3.wav|{WORDS}|{WORDS}", ("path-form", "drop", [3])),
         (f"wavs/3.wav|{WORDS}|{WORDS}", ("path-form", "drop", [3])),
-        ("3|the cat sat.|", ("wrong-columns", "damage", [3])),
+        (f"3|{WORDS}|", ("wrong-columns", "damage", [3])),
         ("3||", ("empty-text", "damage", [3])),
     ],
 )
@@ -163,7 +163,7 @@ def test_the_line_end_counts_towards_the_length_of_a_text():
 def test_an_evaluation_row_with_too_many_tokens_has_no_stand_in():
     ljspeech({7: f"7|{WORDS} down|{WORDS} down"})
     assert ("text-too-long", "IndexError", [7]) in faults(vits(max_text_len=25))
-    assert json.loads(vits(run=tts_datacheck.fix, max_text_len=25).config.read_text())["max_text_len"] == 33
+    assert json.loads(vits(run=tts_datacheck.fix, max_text_len=25).config.read_text())["max_text_len"] == 35
 
 
 def test_a_tiny_clip_is_fatal_only_with_a_batch_to_itself():
@@ -219,7 +219,7 @@ def test_a_cache_that_is_older_than_the_list_is_a_warning():
 
 def test_phonemes_need_a_cache_and_a_language():
     ljspeech()
-    assert [fault[1] for fault in faults(vits(use_phonemes=True))] == ["ValueError", "TypeError"]
+    assert [fault[1] for fault in faults(vits(use_phonemes=True))] == ["ValueError", "TypeError", "TypeError"]
 
 
 def test_a_script_beside_the_data_is_no_sign_of_a_fork():

@@ -161,10 +161,8 @@ def test_a_prepared_set_with_damaged_files():
 def test_pinyin_is_never_written_back_as_letters():
     prepare(clips(), tokens=[" ", "ni3", " ", "hao3"], vocabulary=" \nni3\nhao3\n")
     assert faults(scan(PROJECT)) == []
-    try:
+    with pytest.raises(DatacheckError, match="holds pinyin"):
         tts_datacheck.fix(PROJECT)
-    except DatacheckError as error:
-        assert "pinyin" in str(error)
     assert not list(Path().rglob("metadata.csv"))
 
 
@@ -191,7 +189,7 @@ def test_the_list_of_the_gradio_page():
         ("too-short", "drop", [7]),
     ]
     repair = tts_datacheck.fix(PROJECT, apply=True)
-    assert (repair.after.verdict, repair.after.training.rows, "Press Prepare" in repair.todo[0]) == ("ok", 6, True)
+    assert (repair.after.verdict, repair.after.training.rows, "Press Prepare" in "".join(repair.todo)) == ("ok", 6, True)
 
 
 def test_an_ljspeech_list_on_the_page_finds_no_audio():

@@ -56,7 +56,8 @@ def sniff(lines: Sequence[str]) -> Dialect:
     separator = _commonest_separator([text for _, text in filled])
     table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
     rows = [(number, row) for number, row in table if any(map(looks_like_audio, row))]
-    rows = rows or [(number, row) for number, row in table if len(row) > 1 and not _header_fields(row)] or table
+    split = [(number, row) for number, row in table if len(row) > 1 and not _header_fields(row)]
+    rows = rows if rows and 2 * len(rows) >= len(split) else split or table  # a few ids may have an extension
     if not rows:
         return Dialect(separator)
     width = _usual_width([row for _, row in rows])

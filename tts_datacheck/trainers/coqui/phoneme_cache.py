@@ -4,14 +4,14 @@ import base64
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import TEXT_AS_READ
+from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import config, features
@@ -101,6 +101,9 @@ class PhonemeCache:
         return "".join(symbol if len(symbol) == 1 else "\ufffd" for symbol in symbols)
 
     def steps(self) -> Iterator[Step]:
+        if self.characters.uses_phonemes and not self.listed:
+            check = config.inconsistent_keys("The phonemes have no folder to be kept in", f"Set {KEY}.", True)
+            yield crashes(replace(check, where=USED), _NO_PATH)
         error = pl.col("cached_error")
         yield crashes(self._stale("empty files", error == "EOFError"), _EMPTY)
         yield crashes(self._stale("files that are cut off", error != "EOFError"), _CUT_OFF)
