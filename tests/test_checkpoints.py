@@ -15,6 +15,7 @@ from tts_datacheck.trainers.checkpoints import STARTS
 
 STEPPED = {"state": {0: {"exp_avg": Tensor(1)}}, "param_groups": [{"params": [0]}]}
 SYMBOLS, SPEAKERS, FEATURES = "enc_p.emb.weight", "emb_g.weight", "enc_p.emb_phone.weight"
+F5_SYMBOLS = "ema_model.transformer.text_embed.text_embed.weight"
 VITS = {SYMBOLS: (178, 192)}
 RVC = {FEATURES: (192, 768), "enc_p.emb_pitch.weight": (256, 192)}
 
@@ -80,6 +81,26 @@ MISMATCHES = [
         "190 symbols.* 178",
     ),
     ("styletts2/healthy", {"net": {"text_encoder": tensors({"embedding.weight": (178, 512)})}}, "damage", "one GPU"),
+    ("applio/healthy", generator(RVC | decoder(24, 20, 4, 4)), "SystemExit", "48000 Hz, but .* 40000 Hz"),
+    (
+        "ddsp-svc/healthy",
+        generator({"ddsp_model.unit2ctrl.stack.0.weight": (1, 256, 3)}, global_step=0),
+        "RuntimeError",
+        "256 wide.* 768",
+    ),
+    (
+        "coqui-vits/healthy",
+        generator({"text_encoder.emb.weight": (300, 192)}, step=1, epoch=1),
+        "damage",
+        "300 symbols, but the config has",
+    ),
+    (
+        "coqui-vits/healthy",
+        generator({"text_encoder.": (1,)}, step=1, epoch=1, config={"audio": {"sample_rate": 8000}}),
+        "advice",
+        "8000 Hz.* 22050",
+    ),
+    ("f5-tts/healthy", {"ema_model_state_dict": tensors({F5_SYMBOLS: (301, 1)})}, "RuntimeError", "300 symbols.* 2545"),
     ("piper/healthy", lightning(sample_bytes=2), "SystemExit", "older rhasspy/piper"),
     ("piper/healthy", lightning(num_speakers=904), "AssertionError", "904 speakers, but model.num_speakers is 1"),
     ("piper/healthy-two-speakers", lightning(), "damage", "1 speaker, but .* is 2.*blends"),
@@ -151,6 +172,22 @@ def test_a_cut_off_discriminator_is_found_too(vits):
     os.truncate(save("logs/mine/D_0.pth", generator(VITS)), 500)
     (finding,) = about_checkpoints(vits.scan())
     assert (finding.rule, finding.effect, finding.summary) == ("broken-checkpoint", "damage", "D_0.pth is cut off")
+
+
+def test_style_bert_vits2_goes_on_without_a_model_of_the_other_kind():
+    case = build_case("style-bert-vits2/healthy")
+    save_safetensors(Path(case["config"]).parent / "models/G_0.safetensors", {"dec.cond.weight": (1, 7, 1)})
+    (finding,) = scanned(case)
+    assert (finding.effect, "gin_channels 7, but model.gin_channels is" in finding.message) == ("damage", True)
+
+
+def test_xtts_needs_a_row_for_each_token_of_its_vocabulary():
+    Path("v.json").write_text(json.dumps({"model": {"type": "BPE", "vocab": {"a": 0, "b": 8}, "merges": []}}))
+    path = save("model.pth", {"model": tensors({"xtts.gpt.text_embedding.weight": (6681, 1)})})
+    (finding,) = scanned(
+        "coqui-xtts/healthy", {"model_args.tokenizer_file": "v.json", "model_args.xtts_checkpoint": path}
+    )
+    assert (finding.raises, "6681 symbols, but vocab.json has 9" in finding.message) == ("RuntimeError", True)
 
 
 def test_an_exported_model_is_no_start_for_rvc():

@@ -70,6 +70,27 @@ FAILURES = [
     ),
     ("torch/collate.py:collate", STACK.format("[1, 8192]", "[2, 8192]"), "not-mono", "[2, 8192]"),
     ("torch/collate.py:collate", STACK.format("[48000, 2]", "[48000]"), "not-mono", "[48000, 2]"),
+    ("TTS/tts/datasets/formatters.py:ljspeech", "IndexError: list index out of range", "too-few-columns", "third"),
+    (
+        "lib/site-packages/TTS/tts/layers/xtts/trainer/dataset.py:__getitem__",
+        "RecursionError: maximum recursion depth exceeded",
+        "nothing-to-train",
+        "rejects every row",
+    ),
+    (
+        "DDSP-SVC/reflow/data_loaders.py:__getitem__",
+        "RecursionError: maximum recursion depth exceeded",
+        "too-short",
+        "",
+    ),
+    (
+        "Applio/rvc/lib/algorithm/encoders.py:forward",
+        "RuntimeError: mat1 and mat2 shapes cannot be multiplied",
+        "wrong-feature-shape",
+        "",
+    ),
+    ("Applio/rvc/train/utils.py:load", f"{ABSENT}'rvc/configs/40000.json'", "missing-config", "40000.json"),
+    ("piper/train/vits/dataset.py:prepare_data", "IndexError: list index out of range", "blank-line", ""),
     (AUDIO, "ValueError: 40000 SR doesn't match target 48000 SR", "wrong-rate", "at 40000 Hz, and the config at 48000"),
     ("text/__init__.py:cleaned_text_to_sequence", "KeyError: 'ɐ'", "unknown-symbol", "U+0250"),
 ]

@@ -45,6 +45,7 @@ _OTHER_FILES = {
 _COMMONEST: tuple[AnyRule, ...] = (
     features.missing_step,
     splits.empty_validation,
+    batches.nothing_to_train,
     lists.wrong_columns,
     batches.under_seconds,
     speakers.speaker_out_of_range,
@@ -214,6 +215,17 @@ def _fix_command(rule: str) -> str | None:
     return " ".join(filter(None, ["datacheck fix", repair.flag, "--config YOUR_CONFIG"])) if repair else None
 
 
+def _in_general(check: Check) -> str:
+    """Without the values of the stock config, from which the gate was built."""
+    if (
+        is_of(check, batches.nothing_to_train)
+        and isinstance(check.summary, str)
+        and not re.search(r"\d", check.summary)
+    ):
+        return f"{check.summary}."  # each trainer has its own way to end up with nothing
+    return f"{check.general}." if check.general else RULES[check.rule].doc
+
+
 def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
     check, rule = gate.check, RULES[gate.check.rule]
     advice = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
@@ -222,7 +234,7 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
         rule.name,
         "config" if rule.subject == "config" else "data",
         certain,
-        f"{check.general}." if check.general else rule.doc,
+        _in_general(check),
         advice or f"{then} `datacheck fix` repairs what it can.",
         _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].flag else SCAN,
         words.shortened(str(failure), 300),

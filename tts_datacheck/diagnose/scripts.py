@@ -25,7 +25,8 @@ class Scripts:
 
 def entry_points(root: Path) -> list[str]:
     """Where any trainer has its script, and the variants that forks put beside it."""
-    programs = [Path(name) for trainer in TRAINERS.values() for name in trainer.programs if ".." not in name]
+    names = (name for trainer in TRAINERS.values() for name in (*trainer.programs, *trainer.installed_programs))
+    programs = [Path(name) for name in names if ".." not in name]
     folders = dict.fromkeys(program.parent for program in programs)
     stems = dict.fromkeys(("train", "finetune", *(program.stem for program in programs)))
     paths = (path for folder in folders for stem in stems for path in sorted((root / folder).glob(f"{stem}*.py")))

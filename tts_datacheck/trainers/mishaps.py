@@ -178,6 +178,14 @@ _LISTS_AND_FIELDS = (
         "Write name|text on each line. `datacheck fix metadata.csv --trainer piper` does that.",
     ),
     Known(
+        lists.too_few_columns.name,
+        "data",
+        "IndexError: list index out of range",
+        "Coqui's ljspeech formatter reads the third column, and a line has fewer than three columns.",
+        "Write id|text|text on each line, with no blank line. `datacheck fix metadata.csv --trainer coqui-vits` does.",
+        within=r"formatters\.py:ljspeech ",
+    ),
+    Known(
         text.more_tokens_than_frames.name,
         "data",
         r"size of tensor a \(\d+\) must match the size of tensor b \(\d+\) at non-singleton dimension 1",

@@ -30,7 +30,7 @@ _SAVED, _SPEAKERS = "hyper_parameters", "model.num_speakers"
 _WARM_ADVICE = f"Give it as --{_WARM} instead, which copies the weights that fit and keeps your settings."
 _OVERRIDES = Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
 _DECIDES = Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
-_NO_STEPS = Reaction("damage", "Piper ends without a single step, or stops with MisconfigurationException.")
+_NO_STEPS = Reaction("damage", "Piper ends without a single step.")
 _SKIPS = Reaction("advice", "Piper copies the weights that fit, and starts the others from nothing without a word.")
 _RESUMED = Loader(
     weights=("state_dict",),
@@ -64,7 +64,13 @@ def piper(context: Context, setup: Setup) -> Starts:
         return Starts(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
     symbols = expect.symbols(f"model_g.{vits.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is")
     if way in (_RESUME, _OLDER_RESUME):
-        expects = (_MODEL, _generation, symbols, _saved_settings(context), _epochs(context))
+        expects = (
+            _MODEL,
+            _generation,
+            symbols,
+            _saved_settings(context, context.sample(setup.training.path)),
+            _epochs(context),
+        )
         return Starts(pretrained=Start(path, _RESUMED, expects), keys=keys)
     voices = expect.speakers(f"model_g.{vits.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
     expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
@@ -98,7 +104,7 @@ def _generation(weights: Weights) -> Iterator[Misfit]:
         yield Misfit(Kind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal)
 
 
-def _saved_settings(context: Context) -> Expectation:
+def _saved_settings(context: Context, sample: list[list[str]]) -> Expectation:
     """They replace those of the command line, which matters where the user chose one."""
 
     def misfits(weights: Weights) -> Iterator[Misfit]:
@@ -109,16 +115,16 @@ def _saved_settings(context: Context) -> Expectation:
         found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
         if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
             difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
-            yield Misfit(Kind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted))
+            yield Misfit(Kind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
 
     return misfits
 
 
-def _with_speakers(found: int, wanted: int) -> Reaction:
+def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> Reaction:
     if found == 1:
         return replace(_OVERRIDES, then=f"{_OVERRIDES.then} That blends the speakers into one voice.")
-    if wanted > 1 and found > wanted:
-        return _DECIDES
+    if all(len(row) > 2 for row in sample) and len({row[1] for row in sample}) <= found:
+        return _DECIDES if wanted > 1 else _OVERRIDES
     return Reaction("crash", "It takes the checkpoint's number, which the list does not fit.", "AssertionError")
 
 
