@@ -1,0 +1,193 @@
+"""--listen on the words, with the real whisper-tiny."""
+
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import huggingface_hub
+import numpy as np
+import pytest
+from distributed import LocalCluster
+
+import tts_datacheck
+from sample_data.synthesise import SENTENCES
+from tests.builders import RATE, lines_of, write
+from tests.voice import phonemes, spoken
+from tts_datacheck import DatacheckError, api
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.workspace import CancelledError, Workspace
+from tts_datacheck.measure import runner
+from tts_datacheck.measure.speech import models, worker
+
+SAID = [SENTENCES[number] for number in (4, 5, 8, 11, 14, 15, 16, 18)]
+RULES = {"wrong-transcript", "shifted-transcripts", "invented-transcript", "wrong-language"}
+
+
+def make(texts, name="list.txt"):
+    for number in range(len(texts)):
+        write(f"wavs/{number}.wav", spoken(SAID[number]))
+    Path(name).write_text("".join(f"wavs/{at}.wav|{text}\n" for at, text in enumerate(texts)), encoding="utf-8")
+
+
+def scan(**options):
+    return tts_datacheck.scan("list.txt", **{"listen": True, "model": "tiny", "out": "out", **options})
+
+
+def found(result):
+    return {item.rule: list(item.lines) for item in result.findings if item.rule in RULES}
+
+
+def details(result, rule):
+    (finding,) = (item for item in result.findings if item.rule == rule)
+    return finding.hits.sort("line")["detail"].to_list()
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    """The names of the clips that were given to the recogniser."""
+    names, hear = [], worker.hear
+
+    def counting(batch):
+        names.extend(Path(row[0]).name for row in batch)
+        return hear(batch)
+
+    monkeypatch.setattr(worker, "hear", counting)
+    return names
+
+
+def test_right_transcripts_pass_however_they_are_written(heard):
+    make([SAID[0], SAID[1].upper(), SAID[2].lower().replace(",", ""), f"[laughs] {SAID[3]}"])
+    result = scan()
+    assert (found(result), result.not_checked) == ({}, ())
+    assert result.remarks[-1] == "Listened to the words of 4 clips."
+    assert "village" in result.rows["heard"][0]
+    assert scan().rows["heard"].equals(result.rows["heard"])
+    assert len(heard) == 4
+
+
+def test_each_kind_of_wrong_transcript_is_shown_as_heard_and_can_be_dropped():
+    texts = [SAID[0].replace("village", "government"), SAID[1].removesuffix(" way."), SAID[2], SENTENCES[0]]
+    make([*texts, f"{SAID[4]} Yesterday."])
+    result, unheard = scan(), scan(listen=False)
+    assert found(result) == {"wrong-transcript": [1, 2, 4, 5]}
+    wrong, short, other, long = details(result, "wrong-transcript")
+    assert wrong.startswith('other words; heard "Nobody in the ⟦village⟧')
+    assert short.startswith("words are missing") and "⟦way" in short
+    assert other.startswith("another text") and "library" in other
+    assert long.startswith("words that are not said") and "⟦⟧" in long
+    assert (result.verdict, result.certain) == (unheard.verdict, unheard.certain)
+    asked = {"listen": True, "model": "tiny", "out": "out"}
+    assert tts_datacheck.fix("list.txt", dry_run=True, **asked).rows_set_aside == 0
+    dropped = tts_datacheck.fix("list.txt", drop=["wrong-transcript"], allow_large_drop=True, **asked)
+    assert dropped.after.rows["text"].to_list() == [SAID[2]]
+
+
+def test_a_shifted_run_is_one_finding_and_is_moved_back_on_request(datacheck):
+    make([SAID[0], *SAID[2:6], SAID[5]])
+    result = datacheck("scan", "list.txt", "--listen", "--model", "tiny", "--json").json
+    (finding,) = (item for item in result["findings"] if item["rule"] in RULES)
+    assert (finding["rule"], finding["lines"]) == ("shifted-transcripts", [2, 3, 4, 5])
+    assert "1 line too high" in finding["message"]
+    assert "Moved 3 transcripts back" in datacheck("fix", "--unshift").text
+    rows = tts_datacheck.scan(next(Path("datacheck-out").glob("list.*"))).rows
+    assert [(Path(path).stem, text) for path, text in rows.select("path", "text").rows()] == [
+        (str(number), SAID[number]) for number in (0, 2, 3, 4, 5)
+    ]
+    with pytest.raises(DatacheckError, match="Add --listen"):
+        tts_datacheck.fix("list.txt", unshift=True, out="other")
+
+
+def test_made_up_phrases_are_found_over_noise_and_after_speech():
+    make([f"{SAID[0]} Subtitles by the Amara.org community", "Thanks for watching!"])
+    write("wavs/1.wav", np.random.default_rng(0).normal(0, 0.02, 3 * RATE))
+    result = scan()
+    assert found(result) == {"invented-transcript": [1, 2]}
+    assert details(result, "invented-transcript")[1] == '"Thanks for watching"; no speech was heard'
+
+
+def test_speech_in_another_language_than_its_row_says():
+    make(SAID[:2])
+    rows = f"path|speaker|language|text\nwavs/0.wav|a|JP|{SAID[0]}\nwavs/1.wav|a|EN|{SAID[1]}\n"
+    Path("list.txt").write_text(rows, encoding="utf-8")
+    result = scan(language="de")
+    assert found(result) == {"wrong-language": [2]}
+    assert details(result, "wrong-language")[0].startswith("English, not Japanese")
+
+
+def test_phonemes_are_checked_against_the_raw_list_or_said_not_to_be():
+    make([phonemes(sentence) for sentence in SAID[:2]])
+    assert "2 rows, which hold phonemes" in scan().not_checked[-1]
+    make([SAID[0], SENTENCES[0]], "raw.txt")
+    result = scan()
+    assert lines_of(result, "wrong-transcript") == [2]
+    assert "against raw.txt" in result.remarks[-1]
+
+
+def test_what_cannot_be_heard_is_named():
+    make(SAID[:2])
+    write("wavs/1.wav", np.tile(spoken(SAID[1]), 9))
+    result = scan(language="klingon")
+    assert found(result) == {}
+    assert "1 clip of over 30 s: wavs/1.wav" in result.not_checked[0]
+    assert '1 clip in the language "klingon"' in result.not_checked[1]
+    assert "not checked whether the words are right" in result.remarks[-1]
+
+
+def test_a_stopped_run_keeps_what_it_heard(heard, monkeypatch):
+    make(SAID[:4])
+    monkeypatch.setattr(runner, "_MODEL_BATCH", 1)
+    done = []
+    workspace = Workspace(
+        on_progress=lambda progress: done.append(progress.label == "Listening to the words" and progress.done >= 2),
+        cancelled=lambda: any(done),
+    )
+    with pytest.raises(CancelledError):
+        api.run_scan(
+            ScanOptions(target=Path("list.txt"), listen=True, model="tiny", out=Path("out"), jobs=1), workspace
+        )
+    heard.clear()
+    assert scan().rows["heard"].null_count() == 0
+    assert len(heard) == 2
+
+
+def test_a_cluster_listens_with_a_model_from_a_folder(heard):
+    make([SAID[0], SENTENCES[0]])
+    shutil.copytree(models.obtain("tiny", Workspace()), "my 模型")
+    with LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster:
+        result = scan(model="my 模型", scheduler=cluster.scheduler_address)
+    assert (found(result), heard) == ({"wrong-transcript": [2]}, [])
+
+
+def _offline(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+
+
+def _disk_full(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=5_000_000))
+
+
+def _no_extra(monkeypatch):
+    monkeypatch.setattr(models, "_EXTRA", ("a_module_that_is_not_installed",))
+
+
+@pytest.mark.parametrize(
+    ("lack", "says"),
+    [(_offline, "could not be reached"), (_disk_full, "needs 211 MB, and 5 MB are free"), (_no_extra, '".[listen]"')],
+)
+def test_without_a_recogniser_the_other_checks_still_run(vits, monkeypatch, tmp_path, lack, says):
+    for name in ("HF_ASSETS_CACHE", "HF_HUB_CACHE"):
+        monkeypatch.setattr(huggingface_hub.constants, name, str(tmp_path / name))
+    lack(monkeypatch)
+    os.remove("wavs/1.wav")
+    result = vits.scan(listen=True, model="tiny")
+    (message,) = result.not_checked
+    assert says in message
+    assert lines_of(result, "missing-audio") == [1]
+    assert result.certain
+
+
+@pytest.mark.parametrize(("model", "says"), [("wavs", "is not a Whisper model"), ("C:\\gone", "neither a folder")])
+def test_a_model_that_is_none_is_refused(vits, model, says):
+    with pytest.raises(DatacheckError, match=says):
+        vits.scan(listen=True, model=model)
