@@ -51,7 +51,7 @@ HEADER = Probe(
 )
 SIGNAL = Probe(
     name="signal",
-    version=3,
+    version=4,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,
@@ -68,6 +68,7 @@ PITCH = Probe(
 )
 ACOUSTICS = Probe(
     name="acoustics",
+    version=2,
     label="Comparing voices and rooms",
     cost="decode",
     fills={

@@ -56,7 +56,8 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
 
 
 def _acoustic_steps(setup: Setup, limits: Thresholds) -> Iterator[Step]:
-    yield warns(acoustics.other_voice(limits), "The model blends them into the speaker's voice.")
+    if all(split.is_speech for split in setup.splits):  # a trainer that also takes noise wants many voices
+        yield warns(acoustics.other_voice(limits), "The model blends them into the speaker's voice.")
     yield warns(acoustics.background_sound(limits), "The model learns it as part of the voice.")
     yield warns(acoustics.reverb(limits), "The voice will sound distant and smeared.")
     yield (notes if setup.repeats_are_normal else warns)(

@@ -38,7 +38,11 @@ def background_sound(limits: Thresholds) -> Check:
     """Music or another sound goes on behind the voice. It shows in the pauses, so a voice that never pauses can hide
     it."""
     notes, floor = pl.col("notes_level"), pl.col("floor_level")
-    heard = (notes > -limits["background_notes_db"]) | (floor > -limits["background_floor_db"])
+    is_hum = (pl.col("hum_level") > floor - 4).fill_null(False)
+    # What is nearly as loud as the whole clip is the voice itself, on a long note.
+    heard = notes.is_between(-limits["background_notes_db"], -7).fill_null(False) | (
+        floor.is_between(-limits["background_floor_db"], -4) & ~is_hum
+    )
     level = pl.max_horizontal(notes, floor)
     return Check(
         "Clips have music or other sound behind the voice",

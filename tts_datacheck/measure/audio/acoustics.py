@@ -34,7 +34,7 @@ def probe_acoustics(path: str) -> dict[str, Any] | None:
     return {
         **room.echo(brief),
         "floor_level": room.floor_level(brief),
-        "notes_level": room.notes_level(fine),
+        "notes_level": None if room.has_clean_pause(brief) else room.notes_level(fine),
         "timbre": timbre.of_voice(brief),
         "fingerprint": fingerprint.of_sound(fine),
     }

@@ -27,7 +27,7 @@ class LevelMeter:
     def add(self, piece: Samples, top: float, bottom: float) -> None:
         self.peak = max(self.peak, top, -bottom)
         edge = self.frame // 4 + 1
-        self.head = self.head if self.count else piece[:edge]
+        self.head = self.head if self.count else piece[: self.frame // 10 + 1]
         self.tail = piece[-edge:] if len(piece) >= edge or not self.count else self.tail
         for channel in piece.T:
             self.clipped += self._flat_tops(channel, top) + self._flat_tops(channel, bottom)
@@ -77,7 +77,7 @@ class LevelMeter:
         return (float(self.audible[count // 25 + 1]), float(self.audible.sum()) / count) if count >= 10 else None
 
     def edges(self) -> dict[str, float]:
-        """The first and last 5 ms, in dB against the clip's loud moments."""
+        """The first 2 ms and the last 5, in dB against the clip's loud moments. A whole word can start that fast."""
         loud, offset = float(self.audible[len(self.audible) * 19 // 20]), self.total / self.count
         edges = {"start_level": self.head - offset, "end_level": self.tail - offset}
         return {name: 10 * math.log10(np.vdot(edge, edge) / edge.size / loud + 1e-12) for name, edge in edges.items()}

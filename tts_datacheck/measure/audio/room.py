@@ -8,6 +8,7 @@ _OCTAVES = (500, 1000, 2000, 4000, 7000)
 _HALF_OCTAVES = (94, 180, 250, 350, 500, 700, 1000, 1400, 2000, 2800, 4000)
 _STEP_FRAMES = 8  # 80 ms
 _LOWEST_NOTE_HERTZ = 35
+_CLEAN_PAUSE_DB, _DIGITAL_SILENCE_DB = -50, -90
 
 
 def echo(brief: Spectra) -> dict[str, float]:
@@ -26,6 +27,12 @@ def echo(brief: Spectra) -> dict[str, float]:
 def floor_level(brief: Spectra) -> float:
     """A voice leaves each band empty for a part of the time. What stays is behind it."""
     return float(decibels(percentile(brief.bands(_HALF_OCTAVES), 10).sum() / brief.levels.mean()))
+
+
+def has_clean_pause(brief: Spectra) -> bool:
+    """Digital silence is padding or a gate, and says nothing of what is behind the voice."""
+    levels = decibels(brief.levels / brief.levels.mean())
+    return bool(np.mean((levels < _CLEAN_PAUSE_DB) & (levels > _DIGITAL_SILENCE_DB)) > 0.05)
 
 
 def notes_level(fine: Spectra) -> float:
