@@ -131,6 +131,13 @@ def test_a_short_list_with_the_same_speakers_is_not_taken_for_the_loaders_own():
     assert [table.path.name for table in loader.tables] == ["train.txt"]
 
 
+def test_an_item_that_is_a_blank_line_is_traced_to_it():
+    Path("train.txt").write_text("a.wav\n\nb.wav\n")
+    plan = Plan(size=3, held=(["b.wav"], [""], ["a.wav"]))
+    [loader] = trace([SeenLoader(Loader("Clips", ""), plan)], read_tables(["train.txt"]))
+    assert [loader.rows[index][0].line for index in range(3)] == [3, 2, 1]
+
+
 def batches_from(draw):
     return SimpleNamespace(sampler=None, batch_sampler=type("Batches", (), {"__iter__": lambda _: iter(draw())})())
 

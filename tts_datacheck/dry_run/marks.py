@@ -145,7 +145,7 @@ def _fields(row: Row, read: list[str] | None, root: Path) -> dict[str, object]:
     return {
         "line": row.line,
         "raw": row.raw,
-        "path": path if "\0" in path else words.relative(root / path, root),
+        "path": path if not path or "\0" in path else words.relative(root / path, root),
         "text": max(texts, key=len, default=None),
         "read": read and list(dict.fromkeys(read)),
     }

@@ -64,6 +64,7 @@ def _traced(loader: SeenLoader, tables: Sequence[Table]) -> Traced:
     traced = Traced(loader)
     held = {index: _with_cells(strings) for index, strings in enumerate(loader.plan.held)}
     _claim(traced, held, tables)
+    _claim_blank_lines(traced, sorted(held.keys() - traced.rows.keys()))
     traced.is_complete = bool(held) and len(traced.rows) == len(held)
     for finder in filter(None, traced.tables.values()):
         matches = (finder.find(_with_cells(strings)) for strings in loader.plan.spare)
@@ -78,6 +79,15 @@ def _traced(loader: SeenLoader, tables: Sequence[Table]) -> Traced:
         table = Table(None, list(rows.values()))
         traced.tables[table] = next(iter(table.indexes), None)
     return traced
+
+
+def _claim_blank_lines(traced: Traced, untraced: list[int]) -> None:
+    """A loader that takes them for rows has just as many items that match nothing."""
+    table = traced.table
+    if table and untraced and len(untraced) == len(table.blank_lines):
+        blanks = [Row(line, "", [""]) for line in table.blank_lines]
+        table.rows = sorted(table.rows + blanks, key=lambda row: row.line)
+        traced.rows |= dict.fromkeys(untraced, blanks)
 
 
 def _with_cells(strings: list[str]) -> list[str]:
