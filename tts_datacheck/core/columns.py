@@ -1,6 +1,6 @@
 """The row frame: one row per line of a list. Each group of columns has one writer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -135,3 +135,13 @@ def completed(rows: pl.DataFrame, schema: Schema = ALL) -> pl.DataFrame:
     """Add the columns that are missing, as nulls."""
     missing = [pl.lit(None, kind).alias(name) for name, kind in schema.items() if name not in rows.columns]
     return rows.with_columns(missing) if rows.width else pl.DataFrame(schema=schema)
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One after the other. A column without any value is added as one null, which takes no memory."""
+    schema = pl.concat([frame.clear() for frame in frames], how="diagonal_relaxed").schema
+    filled = {column.name for frame in frames for column in frame if column.count()} or set(schema)
+    parts = [frame.select(name for name in frame.columns if name in filled) for frame in frames]
+    if not all(part.width for part in parts):  # it would lose its height
+        parts = list(frames)
+    return completed(pl.concat(parts, how="diagonal_relaxed", rechunk=True), schema).select(schema.names())

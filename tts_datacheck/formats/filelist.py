@@ -20,6 +20,7 @@ SURPLUS = "surplus"  # the column for the end of a line, where the trainer ignor
 _SAMPLE_LINES = 300
 _PIECE_CHARACTERS = 4 * limits.MIB
 _MOST_LINES_IN_A_CELL = 10
+_LINES_WORTH_SHARING = 50_000
 _SPREADSHEET_QUOTE = r'""|\|"[^"]*$'  # doubled, or left open for a line break
 _ID_AND_BAR = re.compile(r'[^\s"|]+\|')
 _JSON_ARRAY = re.compile(rf"{BOM}?(?:\s*(?:```|// )[^\r\n]*[\r\n]){{0,9}}\s*\[\s*[{{\]]")
@@ -98,9 +99,8 @@ def parse(source: Lines, layout: Layout, exists: Callable[[str], bool] = lambda 
 
 
 def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
-    raw = lines.str.strip_chars(WHITESPACE) if layout.trims else lines
-    cells = raw.str.split_exact("|", len(layout.fields) - 1).struct.rename_fields(list(layout.fields))
-    rows = cells.struct.unnest().with_columns(
+    raw = _stripped(lines) if layout.trims else lines
+    rows = _cells(raw, layout.fields).with_columns(
         raw=raw,
         line=pl.int_range(1, len(raw) + 1, dtype=pl.Int32),
         field_count=(raw.str.count_matches("|", literal=True) + 1).cast(pl.Int32),
@@ -109,6 +109,29 @@ def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
         path_intact=pl.lit(True),
     )
     return columns.completed(rows, columns.LISTED)
+
+
+def _stripped(lines: pl.Series) -> pl.Series:
+    """The text is most of a list's memory, so it is copied only if it has to change."""
+    is_padded = lines.str.contains(f"^[{WHITESPACE}]|[{WHITESPACE}]$")
+    return lines.str.strip_chars(WHITESPACE) if is_padded.any() else lines
+
+
+def _cells(lines: pl.Series, fields: tuple[str, ...]) -> pl.DataFrame:
+    is_large = len(lines) >= _LINES_WORTH_SHARING
+    if is_large and len(fields) > 1 and (lines.str.count_matches("|", literal=True) == len(fields) - 1).all():
+        heads = lines.str.extract(r"^(.*)\|")
+        return _cells(heads, fields[:-1]).with_columns(_ends(lines, heads.str.len_chars() + 1).alias(fields[-1]))
+    if is_large and len(fields) == 1 and not lines.str.contains("|", literal=True).any():
+        return lines.to_frame(fields[0])
+    return lines.str.split_exact("|", len(fields) - 1).struct.rename_fields(list(fields)).struct.unnest()
+
+
+def _ends(lines: pl.Series, starts: pl.Series) -> pl.Series:
+    """Polars shares the lines' memory with a slice only if all start at one place. A list has few such places."""
+    parts = pl.DataFrame({"end": lines, "start": starts}).with_row_index().partition_by("start", as_dict=True)
+    sliced = (part.with_columns(pl.col("end").str.slice(start)) for (start,), part in parts.items())
+    return pl.concat(sliced).sort("index")["end"]
 
 
 def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:

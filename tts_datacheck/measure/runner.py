@@ -94,8 +94,9 @@ class Prober(ExitStack):
         if (self.options.quick and probe.cost != "header") or not inputs.select(applies.any()).item():
             skipped = inputs.select(pl.when(applies).then(pl.lit(SKIPPED, columns.STATUS)).alias(status))
             return columns.completed(skipped, probe.fills)
-        wanted = inputs.filter(applies).unique(key, maintain_order=True)
-        facts = self._cached(probe, wanted) if "stamp" in inputs.columns else self._uncached(probe, wanted)
+        if "stamp" not in inputs.columns:
+            return self._uncached(probe, inputs.select(key))
+        facts = self._cached(probe, inputs.filter(applies).unique(key, maintain_order=True))
         facts = facts.with_columns(pl.lit(MEASURED_WELL, columns.STATUS).alias(status))
         aligned = inputs.select(key).join(facts, on=key, how="left", nulls_equal=True, maintain_order="left")
         return aligned.select(*probe.fills, pl.when(applies).then(pl.col(status).fill_null(FAILED)))
@@ -108,9 +109,8 @@ class Prober(ExitStack):
         return self._reported(label, len(items), finished)
 
     def _reported(
-        self, label: str, total: int, finished: Finished[Item, Result]
+        self, label: str, total: int, finished: Finished[Item, Result], done: int = 0
     ) -> Generator[tuple[Item, Result], None, None]:
-        done = 0
         self.workspace.stop_if_cancelled()
         self.workspace.on_progress(Progress(label=label, done=done, total=total))
         with closing(finished):
@@ -120,20 +120,19 @@ class Prober(ExitStack):
                 self.workspace.on_progress(Progress(label=label, done=done, total=total))
                 self.workspace.stop_if_cancelled()
 
-    def _uncached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
-        """For a probe that costs microseconds, unless the storage is slow."""
-        wanted = wanted.select(probe.inputs)
-        finished = (
-            pair for part in wanted.iter_slices(_ROWS_PER_FRAME) for pair in self._in_turn(probe.run, part.rows())
-        )
-        frames: list[pl.DataFrame] = []
-        fresh: dict[tuple[Any, ...], Facts] = {}
-        for row, facts in self._reported(probe.label, wanted.height, finished):
-            fresh[row] = facts
-            if len(fresh) == _ROWS_PER_FRAME:
-                frames.append(_frame(probe, wanted, fresh))
-                fresh.clear()
-        return pl.concat([*frames, _frame(probe, wanted, fresh)], rechunk=True)
+    def _uncached(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
+        """For a probe that costs microseconds, unless the storage is slow. Slices keep the memory small."""
+        frames, done, total = [], 0, inputs.to_series().count()
+        for part in inputs.iter_slices(_ROWS_PER_FRAME):
+            rows = part.rows()
+            wanted = [row for row in dict.fromkeys(rows) if row[0] is not None]
+            found = dict(self._reported(probe.label, total, self._in_turn(probe.run, wanted), done))
+            facts = pl.DataFrame([found.get(row) or {} for row in rows], schema=dict(probe.fills))
+            status = [None if row[0] is None else FAILED if found[row] is None else MEASURED_WELL for row in rows]
+            frames.append(columns.stacked([facts.with_columns(pl.Series(probe.status, status, columns.STATUS))]))
+            done += part.to_series().count()
+        self.workspace.on_progress(Progress(label=probe.label, done=total, total=total))
+        return columns.stacked(frames)
 
     def _cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
         key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"

@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck.config.read import Config
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import ON_DISK, USED
+from tts_datacheck.core.columns import ON_DISK, USED, stacked
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.core.workspace import working_folder
@@ -62,9 +62,7 @@ def load_found(found: Found, prober: Prober) -> Dataset:
     preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
     require_known((*found.context.options.ignore, *preferences.ignore))
     loaded = {split.name: split.load(found.context) for split in found.trainer.setup(found.context).splits}
-    rows = pl.concat(
-        [item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()], how="diagonal_relaxed"
-    )
+    rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
     rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio", rewritten=False)
     return Dataset(
         found,
