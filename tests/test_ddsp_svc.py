@@ -113,7 +113,9 @@ VARIATIONS = {
         lambda: substitute(CONFIG, "n_spk: 1", "n_spk: 2"),
         [("speaker-folder", "ValueError", [1, 2, 3, 4, 5]), ("speaker-folder", "ValueError", [1])],
     ),
-    "a clip with another ending": Variation(lambda: clip(3, "train/audio/new.WAV"), [("missing-feature", "drop", [])], False),
+    "a clip with another ending": Variation(
+        lambda: clip(3, "train/audio/new.WAV"), [("missing-feature", "drop", [])], False
+    ),
     "the source beside its copy": Variation(lambda: clip(3, "train/audio/take01.flac"), []),
     "only other endings": Variation(
         other_endings, [("missing-feature", "drop", []), ("nothing-to-train", "ValueError", [])], False

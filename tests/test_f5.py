@@ -105,8 +105,14 @@ def test_no_usable_clip_is_a_loop_and_no_exception():
 def test_a_repair_ends_with_the_preparation_and_a_warm_up_that_fits():
     repair = fix(listed())
     assert f"prepare_csv_wavs.py {repair.target.as_posix()} data/voice_pinyin" in repair.todo[0].replace('"', "")
-    assert repair.train_command[3:] == tuple(
-        ["--dataset_name", "voice", "--tokenizer", "pinyin", "--finetune", "--num_warmup_updates", "10"]
+    assert repair.train_command[3:] == (
+        "--dataset_name",
+        "voice",
+        "--tokenizer",
+        "pinyin",
+        "--finetune",
+        "--num_warmup_updates",
+        "10",
     )
 
 
@@ -189,7 +195,11 @@ def test_the_list_of_the_gradio_page():
         ("too-short", "drop", [7]),
     ]
     repair = tts_datacheck.fix(PROJECT, apply=True)
-    assert (repair.after.verdict, repair.after.training.rows, "Press Prepare" in "".join(repair.todo)) == ("ok", 6, True)
+    assert (repair.after.verdict, repair.after.training.rows, "Press Prepare" in "".join(repair.todo)) == (
+        "ok",
+        6,
+        True,
+    )
 
 
 def test_an_ljspeech_list_on_the_page_finds_no_audio():

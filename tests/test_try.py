@@ -38,7 +38,9 @@ def found(result):
 
 
 def steps(result):
-    return [(item["split"], item["list"], item["rows"], item["items"], item["steps"]) for item in result.json["loaders"]]
+    return [
+        (item["split"], item["list"], item["rows"], item["items"], item["steps"]) for item in result.json["loaders"]
+    ]
 
 
 def test_every_fault_is_named_by_its_line_and_fix_sets_the_rows_aside(run, datacheck, tmp_path):

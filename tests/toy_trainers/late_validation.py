@@ -21,7 +21,9 @@ class Clips(Dataset):
 
 model = torch.nn.Linear(1, 1).to("cuda:0")
 clips = Clips()
-loader = DataLoader(Subset(clips, range(7)), 3, shuffle=True, drop_last=True, collate_fn=lambda c: pad(c), num_workers=1)
+loader = DataLoader(
+    Subset(clips, range(7)), 3, shuffle=True, drop_last=True, collate_fn=lambda c: pad(c), num_workers=1
+)
 while True:
     for batch in loader:
         raise AssertionError(f"A dry run does not train on {batch}")

@@ -176,7 +176,8 @@ def prose(text: str, address: str | None = None) -> Markup:
     def reworded(match: re.Match[str]) -> str:
         if match[2]:
             return control(*_FLAGS[match[2]]) if match[2] in _FLAGS else match[0]
-        program, command, *arguments = [*match[1].split(), "", ""]
+        typed: list[str] = match[1].split()
+        program, command, *arguments = [*typed, "", ""]
         if program != "datacheck" or command not in _COMMANDS:
             return f"<code>{match[1]}</code>"
         flags = [

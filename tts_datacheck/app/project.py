@@ -146,7 +146,7 @@ class Project:
         scan = api.run_scan(options, self.workspace)
         with self.workspace.entered(), api.explained():
             setup, config = found.trainer.setup(found.context), found.context.config
-            command = launch_command(setup.launch, config and config.path, found.context)
+            command = launch_command(setup.launch, config.path if config else None, found.context)
             scan = replace(scan, remarks=(*scan.remarks, *mention(scan.root, options.platform)))
         return Checked(scan, options, Ledger.of(self.out), setup.can_apply, () if scan.before_training else command)
 

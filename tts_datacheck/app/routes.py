@@ -109,7 +109,8 @@ def start(visit: Visit) -> Response:
 
 @route("GET", "/choose", as_page=True)
 def choose(visit: Visit) -> Response:
-    folder, inside, failure = Path.home(), [], ()
+    folder, inside = Path.home(), []
+    failure: tuple[str, ...] = ()
     try:
         folder = (
             places.typed_path(visit.query["folder"]) if "folder" in visit.query else visit.session.folder or Path.cwd()
@@ -118,7 +119,12 @@ def choose(visit: Visit) -> Response:
         inside = places.subfolders(folder)
     except (DatacheckError, OSError) as error:
         failure = in_sentences(error)
-    values = {"folder": folder, "inside": inside, "usual": places.usual_folders(), "recent": recent_sets()}
+    values: dict[str, Any] = {
+        "folder": folder,
+        "inside": inside,
+        "usual": places.usual_folders(),
+        "recent": recent_sets(),
+    }
     return pages.render("choose.html", visit.session, failure=failure, **values)
 
 
@@ -174,7 +180,7 @@ def _show(
     """A page of results, unless they are still to come."""
     project = visit.project
     state, job, checked = pages.state_of(project), project.running, project.checked
-    shared = {"step": step, "state": state, "checked": checked, "failure": project.failure(step)}
+    shared: dict[str, Any] = {"step": step, "state": state, "checked": checked, "failure": project.failure(step)}
     if job:
         return pages.render("working.html", visit.session, project, job=job, **shared)
     with project.workspace.entered():

@@ -218,7 +218,7 @@ def _parse_json5(text: str) -> object:
     except pyjson5.Json5NestingTooDeep:
         raise RecursionError from None
     except pyjson5.Json5Exception as error:
-        near = re.search(r"near (\d+)", error.message)
+        near = re.search(r"near (\d+)", error.message or "")
         line = text.count("\n", 0, int(near.group(1)) - 1 if near else 0) + 1
         what = (
             "a bracket or a quotation mark is left open" if isinstance(error, pyjson5.Json5EOF) else "this is not JSON"

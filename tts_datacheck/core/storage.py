@@ -75,7 +75,8 @@ def replace(source: Path, destination: Path) -> None:
     """Windows cannot replace a file that is open. A virus scanner lets go of it soon, and Excel does not."""
     for pause in (*_PAUSES, None):
         try:
-            return os.replace(source, destination)
+            os.replace(source, destination)
+            return
         except PermissionError as error:
             if getattr(error, "winerror", None) not in _IN_USE:
                 raise

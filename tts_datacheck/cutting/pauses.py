@@ -150,8 +150,7 @@ def _clarity(windows: Samples) -> Samples:
 
     def correlation(signal: Samples) -> Samples:
         lags = np.fft.irfft(np.abs(np.fft.rfft(signal, 4 * FRAME)) ** 2)[..., : RATE // 70]
-        normalised: Samples = lags / (lags[..., :1] + 1e-12)
-        return normalised
+        return np.asarray(lags / (lags[..., :1] + 1e-12), np.float32)
 
     taper = np.hanning(2 * FRAME).astype(np.float32)
     peaks = correlation((windows - windows.mean(axis=1, keepdims=True)) * taper) / correlation(taper)

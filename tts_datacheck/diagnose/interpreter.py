@@ -109,9 +109,9 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
         facts = _facts(answer.read(2**20))
     if "versions" not in facts:
         raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
-    error = facts.pop("torch_error", failure)
+    reason = facts.pop("torch_error", failure)
     if "gpus" not in facts:
-        facts["torch_error"] = error
+        facts["torch_error"] = reason
     return Interpreter(path, **facts)
 
 

@@ -7,15 +7,17 @@ _IN_A_DATASET = r":(__getitem__|get_audio\w*|get_text|collate\w*)\b"  # there, t
 _WHICH = "`datacheck scan --checkpoint FILE` checks a file."
 
 
-def _broken(pattern: str, what: str, advice: str, **narrowing: str) -> Known:
+def _broken(pattern: str, what: str, advice: str, within: str = "", goes_on: str = "") -> Known:
     summary = f"A model file that the trainer loads {what}."
     name = checkpoints.broken_checkpoint.name
-    return Known(name, "config", pattern, summary, f"{advice} {_WHICH}", outside=_IN_A_DATASET, **narrowing)
+    return Known(
+        name, "config", pattern, summary, f"{advice} {_WHICH}", within=within, outside=_IN_A_DATASET, goes_on=goes_on
+    )
 
 
-def _mismatch(pattern: str, summary: str, **narrowing: str) -> Known:
+def _mismatch(pattern: str, summary: str, within: str = "") -> Known:
     advice = "Use the pretrained model that belongs to this config, or start in a new model folder."
-    return Known(checkpoints.checkpoint_mismatch.name, "config", pattern, summary, f"{advice} {_WHICH}", **narrowing)
+    return Known(checkpoints.checkpoint_mismatch.name, "config", pattern, summary, f"{advice} {_WHICH}", within=within)
 
 
 _AGAIN = "Download it again, and compare its size with the original's."

@@ -47,9 +47,11 @@ def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocatio
         raise DatacheckError(f"{title} does not accept these arguments. It says: {said}")
     if not has_failed(ending):
         refused = f" A dry run does not {words.some(seen.refused, 2)}, which it asked for." if seen.refused else ""
+        last = f" Its last words: {said}" if said else ""
         raise DatacheckError(
             f"{title} made no DataLoader of torch's, so there is nothing to check. Is it the script that"
-            f" trains, and has it been started for real once?{refused}{f' Its last words: {said}' if said else ''} All its output is in {words.shown(log)}."
+            f" trains, and has it been started for real once?{refused}{last}"
+            f" All its output is in {words.shown(log)}."
         )
 
 

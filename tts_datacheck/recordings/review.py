@@ -51,7 +51,7 @@ def with_held_back(fix: Fix, held: Sequence[Clip]) -> Scan:
     paths = dict(before.select(_KEY.alias("key"), "audio").rows())
     reasons = {_key(clip): clip.reason for clip in held}
     aside = before.filter(_KEY.is_in(list(reasons))).with_columns(
-        row=(after["row"].max() or 0) + 1 + pl.col("row"),
+        row=pl.lit(after["row"].max() or 0) + 1 + pl.col("row"),
         path="audio",
         split=pl.lit("set aside"),
         fate=pl.lit("filtered"),

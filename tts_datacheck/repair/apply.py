@@ -1,7 +1,7 @@
 """Works out which of the user's files a repair replaces, so that their usual training command just works."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
@@ -130,7 +130,7 @@ def _audio_operations(draft: Draft, clips: pl.DataFrame) -> Iterator[Operation]:
         yield Operation(_real(original), Path(copy))
 
 
-def _places(draft: Draft, texts: dict[str, list[str]]) -> dict[str, Path]:
+def _places(draft: Draft, texts: Mapping[str, object]) -> dict[str, Path]:
     places = {part.name: part.path for part in draft.lists if part.path}
     if VALIDATION in texts:
         current, training = places.get(VALIDATION), places[TRAIN]

@@ -100,7 +100,7 @@ def _convert(job: Job, scratch: IO[bytes]) -> Converted:
 @contextlib.contextmanager
 def decoded(path: str, rate: int | None, folder: Path | None, watch: Watch) -> Iterator[Track]:
     """All that a recording holds, in mono. A long one waits in `folder`."""
-    with SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=folder and str(folder)) as scratch:
+    with SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=str(folder) if folder else None) as scratch:
         yield _stored(path, _surveyed(path, lambda share: watch(share / 2)), rate, scratch, watch)
 
 

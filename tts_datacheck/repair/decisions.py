@@ -43,7 +43,7 @@ class Decision(RowKey, frozen=True):
 
     def __post_init__(self) -> None:
         # JSON can hold half of a character, and a list cannot.
-        texts = (self.path, self.text, self.new_text, self.joins and self.joins.path)
+        texts = (self.path, self.text, self.new_text, self.joins.path if self.joins else None)
         "".join(filter(None, (*texts, *(split.text for split in self.splits)))).encode()
 
     @property

@@ -166,7 +166,7 @@ def _spelt_texts(source: Dataset, before: Prediction) -> Iterator[tuple[str, str
 
 def _manifest_lines(rows: pl.DataFrame) -> Iterator[str]:
     """A line that could not be made out stays as it is, so that it is set aside with its reason."""
-    fields = {"audio_filepath": "audio", "duration": pl.col("seconds").round(3)}
+    fields = {"audio_filepath": pl.col("audio"), "duration": pl.col("seconds").round(3)}
     fields["held_back"] = pl.col("raw").str.json_path_match("$.held_back")  # what `prepare` doubted stays so
     table = rows.select("unclear", "raw", "text", "speaker", "language", **fields)
     for row in table.iter_rows(named=True):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.damage import Damage
 from tts_datacheck.core.results import Check
-from tts_datacheck.measure.tensors.checkpoints import Damage
 from tts_datacheck.rules.registry import rule
 
 _AGAIN = "Download or copy it again, and compare its size with the original's."

@@ -9,7 +9,7 @@ from .files import Files, Function
 
 # By module: the function, then the position and the name of its path, then the name and the default of its mode.
 # The mode follows the path. A function without one always works in the default.
-_OPENERS = {
+_OPENERS: dict[str, list[Any]] = {
     "torch": [("save", 1, "f", None, "w"), ("load", 0, "f", None, "r")],
     "torch.jit": [("save", 1, "f", None, "w"), ("load", 0, "f", None, "r")],
     "torchaudio": [("save", 0, "uri", None, "w"), ("load", 0, "uri", None, "r"), ("info", 0, "uri", None, "r")],

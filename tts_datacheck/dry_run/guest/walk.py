@@ -138,7 +138,8 @@ def _lazily(dataset: Any) -> Iterator[Any]:
 
 def _numbered(batches: list[list[Any]], first_of: dict[int, int], size: int) -> Iterator[list[tuple[int, Any]]]:
     """Each item's number with its key; they differ for keys that are no numbers. Batches of repeats are left out."""
-    others, known = itertools.count(size), set()
+    others = itertools.count(size)
+    known: set[int] = set()
     for batch in batches:
         numbered = [(first_of.get(key, key),) * 2 if type(key) is int else (next(others), key) for key in batch]
         if not known.issuperset(indices := {index for index, _ in numbered}):
@@ -240,7 +241,8 @@ class _IndexedWalk(_Walk):
     def _watching_for_stand_ins(self) -> Iterator[None]:
         """Notes when an item is only another one, as after `return self[index + 1]`."""
         kind = type(self.dataset)
-        fetch, inner = kind.__getitem__, []
+        fetch = kind.__getitem__
+        inner: list[Any] = []
 
         def watched(dataset: Any, key: Any) -> Any:
             del inner[:]

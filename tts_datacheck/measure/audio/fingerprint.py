@@ -59,7 +59,7 @@ def _candidates(clips: list[Words]) -> Iterator[list[int]]:
     pairs, votes = np.unique(np.c_[clip, earlier, shift][clip != earlier], axis=0, return_counts=True)
     pairs = pairs[np.lexsort((-votes, pairs[:, 0]))]
     rank = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0])
-    return iter(pairs[rank < _CANDIDATES].tolist())
+    yield from pairs[rank < _CANDIDATES].tolist()
 
 
 def _lies_in(part: Words, whole: Words, start: int) -> bool:

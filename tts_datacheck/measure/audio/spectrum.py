@@ -27,7 +27,7 @@ def _window(length: int) -> Samples:
 
     The factor undoes that of norm="ortho", without which numpy's transform works in double precision.
     """
-    return (np.blackman(length) * length**0.5).astype(np.float32)
+    return np.asarray(np.blackman(length) * length**0.5, np.float32)
 
 
 @lru_cache(maxsize=8)

@@ -1,5 +1,6 @@
 """A voice's timbre, as the mean and covariance of its mel cepstra, and how far a clip's is from its speaker's."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -55,7 +56,7 @@ def strangeness(timbres: Sequence[bytes]) -> Floats | None:
     for _ in range(2):
         members = distances <= _MEMBER_RATIO * np.median(distances[members])
         distances = _distances(clips, members)
-    return distances / max(float(np.median(distances[members])), 0.5) ** _ALLOWANCE_FOR_VARIETY
+    return distances / math.pow(max(float(np.median(distances[members])), 0.5), _ALLOWANCE_FOR_VARIETY)
 
 
 def _distances(clips: NDArray[Any], members: NDArray[np.bool_]) -> Floats:
@@ -74,4 +75,5 @@ def _distances(clips: NDArray[Any], members: NDArray[np.bool_]) -> Floats:
         distances[part] = (off[part] * scaled[..., 0]).sum(axis=1)
     # Take each member back out of the spread (by Sherman and Morrison's formula) and out of the mean.
     distances /= (1 - _BETWEEN_WEIGHT * shares * distances) * (1 - shares) ** 2
-    return distances * np.sqrt(frames / _USUAL_FRAMES)
+    distances *= np.sqrt(frames / _USUAL_FRAMES)
+    return distances

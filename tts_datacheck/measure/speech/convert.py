@@ -45,7 +45,7 @@ def _described(source: Path) -> Any:
     )
     ids = Tokenizer.from_buffer((source / "tokenizer.json").read_bytes()).get_vocab()
     timestamps = [f"<|{step * _TIMESTAMP_SECONDS:.2f}|>" for step in range(shape["vocab_size"] - len(ids))]
-    spec.register_vocabulary([*sorted(ids, key=ids.get), *timestamps])
+    spec.register_vocabulary([*sorted(ids, key=ids.__getitem__), *timestamps])
     spec.config.suppress_ids = decoding["suppress_tokens"]
     spec.config.suppress_ids_begin = decoding["begin_suppress_tokens"]
     spec.config.alignment_heads = decoding.get("alignment_heads", spec.config.alignment_heads)

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from tts_datacheck.core import limits, storage
+from tts_datacheck.core.damage import Damage
 from tts_datacheck.measure.tensors.arrays import (
     STORAGES,
     TORCH_MAGIC,
@@ -35,17 +35,6 @@ _PLAIN_CLASSES = re.compile(
     r"persistent|torch\b.*|collections (OrderedDict|Counter)|_codecs encode"
     r"|(builtins|__builtin__) (set|bytearray|complex)"
 )
-
-
-class Damage(Enum):
-    EMPTY = "is empty"
-    CUT_OFF = "is cut off"
-    WEB_PAGE = "is a web page or a server's error message, and no checkpoint"
-    POINTER = "is a Git LFS pointer, and not the checkpoint itself"
-    ARCHIVE = "is a zip of other files, and no checkpoint"
-    EXPORT = "is an exported ONNX model, and no checkpoint"
-    RELABELLED = "is a model that GPT-SoVITS exported for speaking, with its version in place of the first two bytes"
-    OTHER = "is damaged, or no checkpoint"
 
 
 class BrokenCheckpointError(Exception):

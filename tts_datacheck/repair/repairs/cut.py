@@ -125,8 +125,8 @@ def _places(draft: Draft, pieces: list[_Piece]) -> list[str]:
         names.append(f"{re.sub(AUDIO_NAME, '', piece.row['anchor'])}{joined}_{span}.wav")
     wanted = pl.DataFrame(
         {
-            "path": pl.Series(names, dtype=str),
-            "speaker": pl.Series([piece.row["speaker"] for piece in pieces], dtype=str),
+            "path": pl.Series(names, dtype=pl.String),
+            "speaker": pl.Series([piece.row["speaker"] for piece in pieces], dtype=pl.String),
         }
     )
     return destinations(

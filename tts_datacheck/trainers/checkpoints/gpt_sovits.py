@@ -26,7 +26,7 @@ _S2_RESUMED = replace(
     on_error=rvc.BACK_TO_PRETRAINED,
     objects=Objects.LOADED,
 )
-_DECODERS = {(16, 16, 8, 2, 2): "v1, v2 and v2Pro", (20, 16, 8, 2, 2): "v2ProPlus"}
+_DECODERS: dict[tuple[int, ...], str] = {(16, 16, 8, 2, 2): "v1, v2 and v2Pro", (20, 16, 8, 2, 2): "v2ProPlus"}
 _PRO = ("v2Pro", "v2ProPlus")
 
 

@@ -64,7 +64,7 @@ def piper(context: Context, setup: Setup) -> Starts:
         return Starts(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
     symbols = expect.symbols(f"model_g.{vits.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is")
     if way in (_RESUME, _OLDER_RESUME):
-        expects = (
+        expects: tuple[Expectation, ...] = (
             _MODEL,
             _generation,
             symbols,
