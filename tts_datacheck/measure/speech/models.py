@@ -1,6 +1,7 @@
 """Finding a Whisper model: fetched once from its publisher, converted once, and kept beside Hugging Face's cache."""
 
 import io
+import logging
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -133,7 +134,7 @@ def _download(model: Published, folder: Path, workspace: Workspace) -> Path:
     import huggingface_hub as hub
 
     folder.mkdir(exist_ok=True)
-    hub.logging.set_verbosity(hub.logging.ERROR)  # it logs each retry, and a plea to sign in
+    hub.logging.set_verbosity(logging.ERROR)  # it logs each retry, and a plea to sign in
     try:
         url = hub.hf_hub_url(model.repository, WEIGHTS, revision=model.revision)
         megabytes = model.megabytes or (hub.get_hf_file_metadata(url).size or 0) // _MEGABYTE
