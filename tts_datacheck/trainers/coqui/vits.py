@@ -199,8 +199,8 @@ def _replace_long_texts(state: Walk, settings: _Settings) -> None:
     summary = f"Texts have more tokens than {_TEXT_LIMIT} of {most:g}, which the trainer applies to those too"
     check = text.text_too_long(int(most), _TEXT_LIMIT)
     check = replace(check, summary=summary, where=is_long, detail=pl.format("{} tokens", tokens))
-    is_shortest = pl.when(USED).then("samples").rank("ordinal").over(HELD_OUT) == 1
-    stand_ins = (USED & ~is_long & ~is_shortest).sum().over(HELD_OUT) * max(settings.workers, 1)
+    state.rows = state.rows.with_columns(is_shortest=pl.when(USED).then("samples").rank("ordinal").over(HELD_OUT) == 1)
+    stand_ins = (USED & ~is_long & ~pl.col("is_shortest")).sum().over(HELD_OUT) * max(settings.workers, 1)
     state.meet(crashes(only(is_long.sum().over(HELD_OUT) > stand_ins, check), _NO_STAND_IN))
     later = "" if settings.workers else " After some epochs it runs out of them, and stops with IndexError."
     state.meet(drops(check, f"The trainer silently takes other rows in their place.{later}"))
