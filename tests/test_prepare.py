@@ -1,0 +1,169 @@
+"""`prepare` on recordings with words, with the real whisper-tiny."""
+
+import json
+from pathlib import Path
+
+import pytest
+import soundfile
+from rapidfuzz.distance import Levenshtein
+
+import tts_datacheck
+from sample_data.synthesise import SENTENCES
+from tests.builders import RATE, tree
+from tests.recorded import band, record, room, under
+from tts_datacheck import DatacheckError
+from tts_datacheck.core.workspace import CancelledError, Workspace
+from tts_datacheck.cutting import ear
+from tts_datacheck.measure.speech import models, spelling
+from tts_datacheck.measure.speech.recogniser import Recogniser
+
+SAID = [SENTENCES[number] for number in (4, 8, 11, 14, 15, 18)]
+
+
+def prepare(**options):
+    return tts_datacheck.prepare("rec", **{"trainer": "f5-tts", "model": "tiny", "language": "en", "jobs": 1} | options)
+
+
+def assert_each_has_its_words(clips, parts):
+    assert clips
+    assert [clip.text for clip in clips] == [" ".join(part.text for part in under(clip, parts)) for clip in clips]
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    """The pieces that were given to the recogniser."""
+    pieces, transcribe = [], Recogniser.transcribe
+
+    def counting(self, clips, *arguments):
+        pieces.extend(clips)
+        return transcribe(self, clips, *arguments)
+
+    monkeypatch.setattr(Recogniser, "transcribe", counting)
+    return pieces
+
+
+def test_a_script_gives_each_clip_its_words_and_the_command_ends_with_training(datacheck):
+    written = [f"“{SAID[0].replace('village', 'Village')}”", f"{SAID[1][:-1]}!", SAID[2]]
+    parts = record("rec/talk.wav", *SAID[:3], script="\n".join(written))
+    before, command = tree("rec"), ("prepare", "rec", "--trainer", "f5-tts", "--model", "tiny")
+    result = datacheck(*command, "--json").json
+    assert {"schema", "target", "config", "boundaries", "patch", "changes", "after"} < set(result)
+    assert [clip["text"] for clip in result["clips"]] == written
+    whole = soundfile.read("rec/talk.wav")[0]
+    for clip, part in zip(result["clips"], parts, strict=True):
+        assert (clip["source"], clip["draft"]) == ("rec/talk.wav", False)
+        assert (clip["start"], clip["end"]) == pytest.approx((part.start, part.end), abs=0.3)
+        assert soundfile.info(clip["path"]).duration == pytest.approx(clip["end"] - clip["start"], abs=0.002)
+        assert all(abs(whole[round(edge * RATE) :][:200]).max() < 0.005 for edge in (clip["start"], clip["end"]))
+    text = datacheck(*command).text
+    assert "Cut 1 recording" in text and "Listened in English" in text and "Then train:" in text
+    assert tree("rec") == before
+    assert tts_datacheck.scan(result["target"], trainer="f5-tts").rows["text"].to_list() == written
+
+
+def test_a_skipped_line_an_aside_and_a_retake_spoil_no_clip():
+    script = [SAID[0], SAID[1], SENTENCES[2], SAID[2], SAID[3]]
+    parts = record("rec/talk.wav", SAID[0], SAID[5], SAID[1], SAID[2], SAID[2], SAID[3], script=" ".join(script))
+    result = prepare()
+    assert_each_has_its_words(result.clips, parts)
+    assert [part for clip in result.clips for part in under(clip, parts)] == [parts[at] for at in (0, 2, 4, 5)]
+    assert {(clip.start < parts[2].start, clip.reason) for clip in result.held_back} == {
+        (True, "It is not in the script, so its text is what was heard"),
+        (False, "It is read again later"),
+    }
+    assert all(clip.path.is_file() for clip in result.held_back)
+    assert any("A patient gardener" in line for line in result.todo)
+
+
+@pytest.mark.parametrize(
+    "written", ["smallest government in", "library in", "smallest public library in"], ids=["other", "fewer", "more"]
+)
+def test_a_misread_clause_is_set_aside(written):
+    record("rec/talk.wav", SAID[2], script=SAID[2].replace("smallest library in", written))
+    result = prepare()
+    assert [clip.text for clip in result.clips] == ["but it never closed for lunch."]
+    (held,) = result.held_back
+    assert held.text == f"It was the {written} the county,"
+    assert held.reason.startswith('It differs from the script. Heard: "It was the smallest library')
+
+
+def test_a_clip_that_is_set_aside_comes_back_by_the_command_in_the_report(datacheck):
+    record("rec/talk.wav", SAID[0], SAID[5], script=SAID[0])
+    result = prepare()
+    first, second = result.review.rows.filter(split="set aside").select("path", "text", "split").to_dicts()
+    decisions = [first | {"new_text": "When the fog lifted;"}, second | {"mark": "keep"}]
+    Path("decisions.json").write_text(json.dumps({"version": 1, "rows": decisions}), encoding="utf-8")
+    again = datacheck(*result.review_command[1:], "--json").json
+    assert [clip["text"] for clip in again["clips"]] == [SAID[0], "When the fog lifted;", second["text"]]
+    assert again["held_back"] == []
+
+
+def test_subtitles_whose_times_are_off():
+    parts = record("rec/talk.wav", SAID[0], SAID[3])
+    first, second = SAID[0].split(" who ")
+    cues = [("02,000", "03,900", f"<i>{first}</i>"), ("03,900", "07,000", f"who {second}")]
+    cues.append(("07,000", "12,000", f"[Music]\n{SAID[3]}"))
+    text = "".join(f"{at}\n00:00:{cue[0]} --> 00:00:{cue[1]}\n{cue[2]}\n\n" for at, cue in enumerate(cues, 1))
+    Path("rec/talk.en.srt").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    result = prepare()
+    assert_each_has_its_words(result.clips, parts)
+    assert len(result.clips) == 2
+
+
+def test_without_a_script_the_texts_are_drafts_and_music_and_silence_are_left_out():
+    parts = record("rec/talk.wav", band(6), SAID[1], room(20), SAID[2], SAID[4], pause=0.8)
+    result = prepare()
+    spoken = [part for part in parts if part.text]
+    for clip in result.clips:
+        assert clip.draft and any(part.start - 0.3 < clip.start < clip.end < part.end + 0.3 for part in spoken)
+    texts = (" ".join(clip.text for clip in result.clips), " ".join(part.text for part in spoken))
+    assert Levenshtein.distance(*([word.letters for word in spelling.pieces(text)] for text in texts)) <= 3
+    (drafts,) = (item for item in result.after.findings if item.rule == "draft-transcript")
+    worst_first = drafts.hits.sort("badness", descending=True)["detail"].to_list()
+    assert worst_first == [f"{round(100 * sure)}% sure" for sure in sorted(clip.confidence for clip in result.clips)]
+
+
+def test_only_what_is_new_is_heard_again(heard):
+    record("rec/one.wav", SAID[0], script=SAID[0])
+    (first,) = prepare().clips
+    stamp = first.path.stat().st_mtime_ns
+    heard.clear()
+    record("rec/two.wav", SAID[3])
+    Path("rec/one.txt").write_text(SAID[0].replace(".", "?"), encoding="utf-8")
+    kept, added = prepare().clips
+    assert (kept.path, kept.path.stat().st_mtime_ns, kept.text[-7:]) == (first.path, stamp, "bridge?")
+    assert (added.source.name, len(heard)) == ("two.wav", 1)
+
+
+def test_an_interrupted_run_carries_on_within_a_recording(heard, monkeypatch):
+    monkeypatch.setattr(ear, "_AT_ONCE", 1)
+    record("rec/talk.wav", SAID[0], SAID[3], SAID[4], pause=1.5)
+    workspace = Workspace(cancelled=lambda: len(heard) == 2)
+    with pytest.raises(CancelledError):
+        prepare(workspace=workspace)
+    assert (len(heard), len(prepare().clips), len(heard)) == (2, 3, 3)
+
+
+def test_without_the_extra_a_speech_trainer_says_what_to_install(monkeypatch):
+    record("rec/talk.wav", room(1))
+    monkeypatch.setattr(models, "find_spec", lambda _: None)
+    with pytest.raises(DatacheckError, match=r"\[listen\]"):
+        prepare()
+    assert not Path("datacheck-out/clips").exists()
+
+
+def test_split_long_makes_two_rows_of_a_transcribed_clip():
+    sentences = [SAID[0], SAID[3], SAID[4], SAID[5]]
+    parts = record("wavs/long.wav", *sentences, pause=0.3)
+    record("wavs/wrong.wav", *sentences[::-1], pause=0.3)
+    rows = f"wavs/long.wav|{' '.join(sentences)}\nwavs/wrong.wav|{' '.join(SENTENCES[:2])}\n"
+    Path("list.txt").write_text(rows, encoding="utf-8")
+    result = tts_datacheck.fix("list.txt", trainer="vits", split_long=True, model="tiny", language="en", jobs=1)
+    rows = result.after.rows.sort("audio").select("audio", "text", "samples").rows()
+    halves = [row for row in rows if "long_part" in Path(row[0]).name]
+    assert len(halves) == 2
+    assert sum(samples for *_, samples in halves) == soundfile.info("wavs/long.wav").frames
+    cut = halves[0][2] / RATE
+    sides = ([part for part in parts if part.end < cut + 0.2], [part for part in parts if part.start > cut - 0.2])
+    assert [text for _, text, _ in halves] == [" ".join(part.text for part in side) for side in sides]
+    assert any("wrong.wav: what is heard is not the transcript" in line for line in result.todo)
