@@ -1,5 +1,6 @@
 """Whether a piece says exactly a given text. Where the recogniser heard otherwise, the text's own score decides."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from tts_datacheck.measure.speech.spelling import Difference
 _SURELY_WRONG, _WRONG, _UNSAID = -13.0, -9.5, -6.5
 _ANOTHER_TEXT_DISTANCE, _ANOTHER_TEXT_SCORE = 0.4, -3.0
 _LETTERS_OF_A_WORD = 4
+_TYPOGRAPHY = re.compile(r"""["“”„«»‹›()\[\]{}「」『』《》（）*_#]|(?<!\w)['‘’]|['‘’](?!\w)""")
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,14 @@ class Claim:
 
 def holds(claims: Sequence[Claim], ear: Ear) -> list[bool]:
     doubted = [claim for claim in claims if spelling.letters(claim.text) != spelling.letters(claim.heard)]
-    # The recogniser finds capitals throughout unlikely.
-    asked = [(claim.span, claim.text.lower() if claim.text.isupper() else claim.text) for claim in doubted]
-    scores = dict(zip(doubted, ear.score(asked), strict=True))
+    scores = dict(zip(doubted, ear.score([(claim.span, plain(claim.text)) for claim in doubted]), strict=True))
     return [claim not in scores or _is_only_misheard(claim, scores[claim]) for claim in claims]
+
+
+def plain(text: str) -> str:
+    """The recogniser finds quotes, brackets and capitals throughout unlikely, which would count against the words."""
+    bare = " ".join(re.sub("[—–]|--+", ", ", _TYPOGRAPHY.sub("", text)).replace("’", "'").split()).replace(" ,", ",")
+    return bare.lower() if bare.isupper() else bare
 
 
 def _is_only_misheard(claim: Claim, scores: Scores) -> bool:
@@ -53,7 +59,18 @@ def _is_real(difference: Difference, score: float) -> bool:
         return difference.at_start or difference.at_end or len(heard) >= _LETTERS_OF_A_WORD or score < _UNSAID
     if not (given + heard).isalpha():
         return False  # a number has many readings
-    if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2):
+    if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2) or _hides_a_word(difference):
         return True
     is_unlike = Levenshtein.distance(given, heard) >= max(3, max(len(given), len(heard)) / 2)
     return score < (_WRONG if is_unlike else _SURELY_WRONG)
+
+
+def _hides_a_word(difference: Difference) -> bool:
+    """Beside a word that was misheard a little, one was heard of which the text has no letter."""
+    given, heard = spelling.joined(difference.given), difference.heard
+    edits = Levenshtein.distance(given, spelling.joined(heard))
+    return any(
+        len(word.letters) >= _LETTERS_OF_A_WORD - 1
+        and Levenshtein.distance(given, spelling.joined(rest)) == edits - len(word.letters) <= len(given) / 3
+        for word, rest in ((heard[0], heard[1:]), (heard[-1], heard[:-1]))
+    )
