@@ -66,11 +66,8 @@ def _is_real(difference: Difference, score: float) -> bool:
 
 
 def _hides_a_word(difference: Difference) -> bool:
-    """Beside a word that was misheard a little, one was heard of which the text has no letter."""
+    """Beside a word that was misheard a little, one was heard that the text does not have."""
     given, heard = spelling.joined(difference.given), difference.heard
     edits = Levenshtein.distance(given, spelling.joined(heard))
-    return any(
-        len(word.letters) >= _LETTERS_OF_A_WORD - 1
-        and Levenshtein.distance(given, spelling.joined(rest)) == edits - len(word.letters) <= len(given) / 3
-        for word, rest in ((heard[0], heard[1:]), (heard[-1], heard[:-1]))
-    )
+    without = min(Levenshtein.distance(given, spelling.joined(rest)) for rest in (heard[1:], heard[:-1]))
+    return without <= min(edits - 2, len(given) / 3)
