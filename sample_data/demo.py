@@ -1,4 +1,7 @@
-"""Installs datacheck into .venv, then scans and repairs the sample. It needs only Python."""
+"""Installs datacheck into .venv, then scans and repairs the sample. It needs only Python.
+
+With arguments, such as `app`, it installs the extra for listening too, and runs that command instead.
+"""
 
 import os
 import subprocess
@@ -31,6 +34,9 @@ def datacheck(*arguments: str) -> int:
 
 
 if __name__ == "__main__":
+    if sys.argv[1:]:
+        install("[listen]")
+        sys.exit(subprocess.call([PYTHON, "-m", "tts_datacheck", *sys.argv[1:]]))
     install()
     datacheck("scan", "sample_data/train.txt", "--config", "sample_data/config.json")
     sys.exit(datacheck("fix", "--rebucket"))

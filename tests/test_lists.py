@@ -2,6 +2,7 @@
 
 import unicodedata
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ import tts_datacheck
 from tests.builders import faults
 from tts_datacheck import DatacheckError
 from tts_datacheck.core import limits
+from tts_datacheck.formats import filelist
 from tts_datacheck.formats.filelist import parse, read_lines
 from tts_datacheck.formats.layout import Layout
 
@@ -195,3 +197,12 @@ def test_transcripts_stay_exactly_as_typed(texts):
 def test_any_number_of_empty_columns_is_dropped():
     Path("list.txt").write_text("a.wav|hello" + "|" * 900_000)
     assert parse(read_lines(Path("list.txt")), PATH_AND_TEXT)["text"].to_list() == ["hello"]
+
+
+@given(st.lists(st.lists(st.text("aé好 \t", max_size=20), min_size=3, max_size=3).map("|".join), min_size=1))
+def test_a_large_list_is_split_as_a_small_one_is(lines):
+    Path("list.txt").write_text("".join(f"x{line}\n" for line in lines), encoding="utf-8")
+    layout = Layout(("path", "speaker", "text"))
+    small = parse(read_lines(Path("list.txt"), None), layout)
+    with mock.patch.object(filelist, "_LINES_WORTH_SHARING", 1):
+        assert parse(read_lines(Path("list.txt"), None), layout).equals(small)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import tts_datacheck
-from tests.builders import speech, write
+from tests.builders import SAMPLE, speech, write
 
 
 def test_a_folders_clips_count_under_every_usual_extension():
@@ -33,3 +33,8 @@ def test_a_scan_with_warnings_does_not_end_on_an_all_clear(vits, datacheck):
     write("wavs/1.wav", np.clip(speech(1, 1) * 30, -1, 1))
     text = " ".join(datacheck("scan", "train.txt", "-c", "config.json").text.split())
     assert ("read the warnings" in text, "Nothing has to be repaired" in text) == (True, False)
+
+
+def test_a_plan_says_that_it_counts_on_an_edit_of_the_script(datacheck):
+    plan = datacheck("fix", SAMPLE / "train.txt", "--config", SAMPLE / "config.json", "--rebucket", "--dry-run")
+    assert "train on all 20 rows, once its script is patched" in plan.text

@@ -31,7 +31,7 @@ _LACKING: WeakKeyDictionary[Prober, str] = WeakKeyDictionary()
 @dataclass(frozen=True, kw_only=True)
 class Listened:
     rows: pl.DataFrame
-    remark: str = "It was not checked whether the words and the voice are right: add --listen, or listen to some clips."
+    remark: str = "It was not checked whether the words and the voice are right. For that, use --listen."
     not_checked: tuple[str, ...] = ()  # all advice, so none of it makes the verdict less certain
 
     def told_in(self, scan: Scan) -> Scan:

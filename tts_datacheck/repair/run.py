@@ -122,6 +122,7 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         train_command=() if draft.refused else launch_command(launch, written.config, draft.context),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
+        awaits_script_edit=bool(edit and not (committed.in_place and edit.path)),
         failed_conversions=draft.failed_conversions,
     )
 

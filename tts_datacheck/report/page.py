@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from importlib import resources
 from pathlib import Path, PurePath
 from typing import Any
@@ -173,6 +174,7 @@ def _marked(text: str) -> Markup:
     return Markup(re.sub("⟦(.*?)⟧", lambda match: f"<mark>{match[1] or '…'}</mark>", escape(words.printable(text))))
 
 
+@cache
 def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str] = asset) -> jinja2.Environment:
     def shown(value: object) -> object:
         if not isinstance(value, str) or len(value) > 1_000_000:

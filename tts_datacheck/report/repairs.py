@@ -21,6 +21,11 @@ def curable(scan: Scan) -> list[Finding]:
     return list(filter(is_curable, scan.findings)) if scan.training.rows else []
 
 
+def ranks(scan: Scan) -> list[str]:
+    """Each finding's severity, with all that `outlook` counts as wrong among the errors."""
+    return [item.severity if item.effect == "advice" else "error" for item in scan.findings]
+
+
 def outlook(scan: Scan) -> str:
     """How much is wrong, and how much of that a repair handles."""
     faults = [item for item in scan.findings if item.effect != "advice"]
@@ -59,7 +64,8 @@ def change_lines(fix: Fix) -> list[str]:
 
 def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
     sentence = verdict_sentence(fix.after, with_exceptions)
-    if fix.after.verdict == "ok" and findings_of(fix.after.findings, batches.needs_patch):
+    needs_edit = fix.awaits_script_edit or findings_of(fix.after.findings, batches.needs_patch)
+    if fix.after.verdict == "ok" and needs_edit:
         return f"{sentence[:-1]}, once its script is patched."
     return sentence
 
