@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 from rapidfuzz.distance import Levenshtein
@@ -10,7 +11,8 @@ from rapidfuzz.distance import Levenshtein
 import tts_datacheck
 from sample_data.synthesise import SENTENCES
 from tests.builders import RATE, tree
-from tests.recorded import band, record, room, under
+from tests.recorded import band, record, room, song, under
+from tests.voice import spoken
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.cutting import ear
@@ -167,3 +169,26 @@ def test_split_long_makes_two_rows_of_a_transcribed_clip():
     sides = ([part for part in parts if part.end < cut + 0.2], [part for part in parts if part.start > cut - 0.2])
     assert [text for _, text, _ in halves] == [" ".join(part.text for part in side) for side in sides]
     assert any("wrong.wav: what is heard is not the transcript" in line for line in result.todo)
+
+
+def test_another_recordings_script_is_named_as_the_cause(datacheck):
+    record("rec/talk.wav", SAID[2], script=SENTENCES[0])
+    run = datacheck("prepare", "rec", "--trainer", "piper", "--model", "tiny", "--language", "en")
+    assert run.code == 1 and "Most of talk.wav does not match its script" in run.text and "crash" not in run.text
+
+
+def test_what_the_repair_sets_aside_is_not_sent_for_listening():
+    record("rec/talk.wav", SAID[1], SAID[2], SAID[5], script=f"{SAID[1]} ({SAID[2]}) {SAID[5]}", pause=1.5)
+    result = prepare(trainer="vits")
+    assert [clip.text for clip in result.held_back] == [f"({SAID[2]})"]
+    assert "unknown-symbol" in " ".join(result.todo) and "Listen to" not in " ".join(result.todo)
+
+
+def test_listening_finds_speech_over_music_and_costs_a_singer_no_note():
+    speech = np.concatenate([spoken(SAID[1]), room(1), spoken(SAID[2])])
+    record("rec/talk.wav", speech + band(len(speech) / RATE + 1)[: len(speech)] / 3)
+    record("rec/song.wav", song(6))
+    assert [clip.source.stem for clip in prepare(trainer="applio").clips] == ["song"]
+    sung, *said = prepare(trainer="applio", listen=True).clips
+    assert sung.source.stem == "song" and sung.end - sung.start > 6
+    assert sum(clip.end - clip.start for clip in said) > 8

@@ -156,3 +156,15 @@ def test_a_wrong_call_gets_one_message(datacheck, arguments, message):
     run = datacheck("prepare", *arguments)
     assert (run.code, tree("rec")) == (2, before)
     assert message in " ".join(run.err.split())
+
+
+def test_when_every_clip_is_set_aside_the_report_still_lets_them_be_kept(datacheck):
+    record("rec/a.wav", band(6))
+    run = datacheck("prepare", "rec", "--trainer", "applio")
+    assert run.code == 1 and run.text.startswith("Every clip was set aside")
+    assert "Most of a.wav sounds like music" in run.text and "Then train" not in run.text
+    result = prepare()
+    rows = [{"path": path, "mark": "keep"} for path in result.review.rows["path"]]
+    Path("decisions.json").write_text(json.dumps({"version": 1, "rows": rows}), encoding="utf-8")
+    again = datacheck(*result.review_command[1:], "--json").json
+    assert (len(again["clips"]), again["after"]["trainer"]) == (1, "applio")

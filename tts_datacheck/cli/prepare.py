@@ -18,6 +18,7 @@ _SELDOM_NEEDED = ("script", "val", "boundaries", "scheduler", "pitch", "export",
     "--decisions", type=common.PATH, metavar="FILE", help="Apply the marks and corrections saved from the report."
 )
 @click.option("--normalize-loudness", type=float, metavar="LUFS", help="Bring clips to this loudness, such as -23.")
+@click.option("--allow-large-drop", is_flag=True, help="Allow the repair to set aside more than half of the clips.")
 @common.dataset_options
 def prepare(**flags: Any) -> int:
     """Cut RECORDINGS at their pauses, write the clips as the input of --trainer, and scan that.
@@ -38,11 +39,14 @@ def prepare(**flags: Any) -> int:
         from tts_datacheck.report import prepared, screen
 
         prepared.show_prepared(screen.Screen(), result, out, report)
-    return 1 if result.failed_conversions else common.exit_code(result.after.findings, flags["strict"])
+    is_unfinished = result.failed_conversions or not result.clips
+    return 1 if is_unfinished else common.exit_code(result.after.findings, flags["strict"])
 
 
 for _parameter in prepare.params:
     if isinstance(_parameter, click.Option):
         _parameter.hidden = _parameter.name in _SELDOM_NEEDED
+        if _parameter.name == "trainer":
+            _parameter.help = "{trainers}."  # recordings give no way to detect it
     else:
         _parameter.metavar, _parameter.required = "RECORDINGS", True

@@ -1,7 +1,7 @@
 """A recording as the cutting sees it, and the pieces that come of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -10,7 +10,7 @@ from tts_datacheck.cutting.pauses import PER_SECOND, Stretch, is_voice
 from tts_datacheck.measure.audio.decode import Samples
 
 _REST = 0.3
-_NO_VOICE = "It sounds like music or noise, or a voice over them"
+NO_VOICE = "It sounds like music or noise, or a voice over them"
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,21 @@ def piece(
     return Piece(start, end, text, confidence, fault)
 
 
-def at_rests(recording: Recording, lengths: Lengths, is_all_voice: bool) -> list[Piece]:
-    """For a trainer that needs no text."""
-    spans = [joined(recording.stretches, group) for group in at_pauses(recording.stretches, lengths, _REST)]
-    return [
-        piece(span, lengths, fault=None if is_all_voice or _has_voice(recording, span, lengths) else _NO_VOICE)
-        for span in spans
-    ]
+def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Stretch]) -> Iterator[Piece]:
+    """For a trainer that needs no text. The model that found `speech` loses sung notes, so it is only a last resort."""
+    for span in _spans(recording.stretches, lengths):
+        whole = piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
+        spoken = _within(span, speech) if whole.fault else []
+        yield from [piece(part, lengths) for part in _spans(spoken, lengths)] or [whole]
+
+
+def _spans(stretches: Sequence[Stretch], lengths: Lengths) -> list[Stretch]:
+    return [joined(stretches, group) for group in at_pauses(stretches, lengths, _REST)]
+
+
+def _within(span: Stretch, stretches: Sequence[Stretch]) -> list[Stretch]:
+    inside = (item for item in stretches if span.start <= (item.start + item.end) // 2 < span.end)
+    return [replace(item, start=max(item.start, span.start), end=min(item.end, span.end)) for item in inside]
 
 
 def _has_voice(recording: Recording, span: Stretch, lengths: Lengths) -> bool:

@@ -111,10 +111,12 @@ class Cutter:
 
     def _chosen(self, track: Track, script: Script | None, made_from: tuple[str, str]) -> Cuts:
         watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
-        recording, seconds = as_recording(track, self.recipe.hears_speech, watch), track.length / track.rate
-        watch(1)
+        recording, seconds = as_recording(track, self.recipe.needs_text, watch), track.length / track.rate
         if not self.recipe.needs_text:
-            return Cuts(made_from, seconds, at_rests(recording, lengths, self.recipe.hears_speech))
+            speech = as_recording(track, True, watch).stretches if self.recipe.hears_speech else []
+            watch(1)
+            return Cuts(made_from, seconds, list(at_rests(recording, lengths, speech)))
+        watch(1)
         prober = self.listener.prober
         name = f"{_mark(self.source.name, made_from[0], models.identity(prober.options.model))}.json"
         memory = prober.cache_folder and prober.cache_folder / "heard" / name

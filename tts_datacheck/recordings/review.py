@@ -37,6 +37,12 @@ def traced(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
     return kept, held
 
 
+def doubted(clips: Sequence[Clip], held: Sequence[Clip]) -> list[Clip]:
+    """Those that the cutting set aside. What the repair or the user set aside needs no listening."""
+    reasons = {clip.path: clip.reason for clip in clips}
+    return [clip for clip in held if clip.reason == reasons[clip.path]]
+
+
 def with_drafts(after: Scan, kept: Sequence[Clip]) -> Scan:
     drafts = {_key(clip): clip.confidence for clip in kept if clip.draft}
     rows = after.rows.with_columns(draft_confidence=_KEY.replace_strict(drafts, default=None, return_dtype=pl.Float64))

@@ -10,6 +10,7 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions, setting_text
+from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.cutting.ear import Listener
 from tts_datacheck.cutting.lengths import wanted_by
@@ -57,14 +58,14 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
         output.write({_MANIFEST: "".join(_entry(clip, out) for clip in clips).encode("utf-8", "replace")})
         output.save()
     spoken = {cuts.language for cuts in done.values()}
-    for_repair = replace(options, target=out / _MANIFEST, trainer=None)
-    for_repair = replace(for_repair, language=options.language or (spoken.pop() if len(spoken) == 1 else None))
-    repair = fix(for_repair, replace(fix_options, to=found.trainer.name), prober)
+    language = options.language or (spoken.pop() if len(spoken) == 1 else None)
+    for_repair = replace(options, target=out / _MANIFEST, trainer=None, language=language)
+    repair = _repaired(clips, for_repair, replace(fix_options, to=found.trainer.name), prober)
     kept, held = review.traced(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in done.items()}
     return Prepared(
-        **vars(replace(repair, todo=(*summary.todo(cuts, kept, held), *repair.todo))),
+        **vars(replace(repair, todo=(*summary.todo(cuts, kept, review.doubted(clips, held)), *repair.todo))),
         clips=tuple(kept),
         held_back=tuple(held),
         passed_over=passed_over,
@@ -75,13 +76,22 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     )
 
 
+def _repaired(clips: list[Clip], options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Fix:
+    if fix_options.decisions or not all(clip.reason for clip in clips):
+        return fix(options, fix_options, prober)
+    # No trainer can be given an empty set, but the clips still need a report in which to be reviewed.
+    plain = ScanOptions(target=options.target, out=options.out)
+    return replace(fix(plain, FixOptions(to="generic"), prober), todo=())
+
+
 def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str, ...]:
     """The same again, with what the report saves."""
     given = {name: getattr(options, name) for name in _REPEATED if getattr(options, name) is not None}
     given |= {"normalize_loudness": fix_options.normalize_loudness} if fix_options.normalize_loudness else {}
     flags = [(f"--{name.replace('_', '-')}", value) for name, value in given.items()]
     flags += [("--set", f"{key}={setting_text(value)}") for key, value in options.settings.items()]
-    parts = (options.target, *chain(*flags), *["--listen"] * options.listen, "--decisions", "decisions.json")
+    switches = ["--listen"] * options.listen + ["--allow-large-drop"] * fix_options.allow_large_drop
+    parts = (options.target, *chain(*flags), *switches, "--decisions", "decisions.json")
     return ("datacheck", "prepare", *(words.shown(part) if isinstance(part, Path) else str(part) for part in parts))
 
 
@@ -117,9 +127,7 @@ def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter
         if cuts.pieces:
             done[cutter] = cuts
         else:
-            passed_over[cutter.source.path] = (
-                "no speech is heard in it" if cutter.recipe.hears_speech else "it is silent"
-            )
+            passed_over[cutter.source.path] = "no speech is heard in it" if cutter.recipe.needs_text else "it is silent"
     return done
 
 
