@@ -141,7 +141,7 @@ def test_singing_is_no_music_hum_or_echo_until_it_has_some():
         song,
         under(np.resize(CHORDS, len(song)), 10, melody() * 0.9),
         in_room(1.2, melody(5.5)),
-        melody(7)[4 * RATE :],
+        melody(7)[: 4 * RATE],
     ]
     faults = found(tts_datacheck.scan(listed(clips), **LISTEN))
     faults.pop("near-duplicate", None)
