@@ -105,6 +105,7 @@ def test_no_usable_clip_is_a_loop_and_no_exception():
 def test_a_repair_ends_with_the_preparation_and_a_warm_up_that_fits():
     repair = fix(listed())
     assert f"prepare_csv_wavs.py {repair.target.as_posix()} data/voice_pinyin" in repair.todo[0].replace('"', "")
+    assert repair.todo[0].splitlines()[1].startswith("  python "), "only an indented line is printed unbroken"
     assert repair.train_command[3:] == (
         "--dataset_name",
         "voice",

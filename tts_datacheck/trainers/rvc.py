@@ -125,7 +125,7 @@ def _command(context: Context, settings: _Settings, file: Path | None) -> tuple[
 def _launch(command: tuple[str, ...]) -> Launch:
     how = "run the training command that the web UI prints in its console."
     if command:
-        how = f"run this in the checkout, with your own number of epochs after -te: `{words.command(command)}`"
+        how = f"run this in the checkout, with your own number of epochs after -te:\n  {words.command(command)}"
     return Launch(inner_command=command, reminders=(f"{_UI_REWRITES} {how}",), reminders_unless_applied=(_FIXED_PLACE,))
 
 

@@ -127,6 +127,6 @@ def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tu
     step = (
         f"In the web UI, give a new model name, choose {rate} as the sampling rate and {folder.as_posix()} as the"
         f' dataset path, and click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:'
-        f"\n`{slicing}`\n`{extracting}`"
+        f"\n  {slicing}\n  {extracting}"
     )
     return Launch((*training.command("train", name), *arguments), reminders=(step,))

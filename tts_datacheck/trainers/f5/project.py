@@ -83,7 +83,7 @@ class Project:
             return Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
         paths = ((context.target or self.folder / "metadata.csv").as_posix(), words.relative(self.folder, context.root))
         prepare = words.command(["python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths])
-        reminders = [] if is_prepared(self.folder) else [f"Prepare the list, in F5-TTS's folder:\n{prepare}"]
+        reminders = [] if is_prepared(self.folder) else [f"Prepare the list, in F5-TTS's folder:\n  {prepare}"]
         if not (self.reader.config or self._can_finetune):
             reminders.append("This trains from random weights. To fine-tune, add --finetune --pretrain CHECKPOINT.")
         return Launch(self._command(), tuple(reminders))

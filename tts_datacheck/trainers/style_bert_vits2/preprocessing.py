@@ -136,7 +136,7 @@ def _launch(context: Context, name: str, home: Path | None, is_jp_extra: bool, o
     written = words.shown(absolute(context.options.out or DEFAULT_OUT) / folder)
     step = (
         f"Preprocess in the web UI, with the model name {name} and the JP-Extra box"
-        f" {'ticked' if is_jp_extra else 'unticked'}. Or run, in the checkout: `{words.command(command)}`"
+        f" {'ticked' if is_jp_extra else 'unticked'}. Or run, in the checkout:\n  {words.command(command)}"
     )
     train = ("python", script, "-c", f"{folder}/config.json", "-m", folder)
     if home is None:
