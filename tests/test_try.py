@@ -114,6 +114,15 @@ def test_a_row_that_ends_python_is_named(run, vits):
     assert found(run("--json", "--", *TRAIN)) == {("loader-raises", "crash", "train.txt", 5): "Fatal error"}
 
 
+def test_a_row_is_not_blamed_for_the_reference_that_it_drew(run, vits):
+    os.remove("wavs/3.wav")
+    vits.set_row(7, "wavs/7.wav|at times.")
+    assert found(run("--json", "--", "with_references.py")) == {
+        ("loader-raises", "crash", "train.txt", 3): "FileNotFoundError",
+        ("loader-raises", "crash", "train.txt", 7): "KeyError",
+    }
+
+
 def test_a_late_loader_is_found_and_a_shuffled_tail_is_not_lost(run, vits):
     Path("metadata.csv").write_text("id,text\n" + "".join(f"{number},words\n" for number in range(1, 11)))
     os.remove("wavs/9.wav")

@@ -160,6 +160,17 @@ def test_programs_that_could_write_are_not_started():
     assert list(seen.refused)[:2] == ["start git", "start ffmpeg"]
 
 
+def test_python_may_be_asked_for_its_search_path_and_nothing_else():
+    seen = guarded("""
+        assert subprocess.check_output([sys.executable, "-c", "import sys, json; print(json.dumps(sys.path))"])
+        try:
+            subprocess.run([sys.executable, "-c", "import os; print(os.remove('config.json'))"])
+        except PermissionError:
+            pass
+    """)
+    assert len(seen.refused) == 1
+
+
 def test_workers_and_a_child_that_trains_stay_behind_the_guards():
     child = {"run_training.py": "import sys\nopen('config.json', 'w').close()\nprint(sys.argv[1:])"}
     code = """

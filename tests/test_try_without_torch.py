@@ -59,6 +59,26 @@ def test_a_crash_on_the_columns_is_placed_on_the_odd_lines(datacheck, vits):
     assert (finding["file"], finding["lines"]) == ("train.txt", [3, 10])
 
 
+def test_a_crash_after_a_hidden_refusal_names_the_refusal(datacheck):
+    Path("train.py").write_text("import os; assert os.system('make') == 0")
+    result = datacheck("try", "--python", sys.executable, "train.py")
+    assert "did not let it start make, which may be the cause" in result.text
+
+
+def test_a_text_that_swallowed_the_next_line_is_traced_to_its_own():
+    Path("metadata.csv").write_text('a|The first.\nb|"An open one\nc|ends here" at last\nd|The last.\n')
+    held = (["The first."], ["An open one\nc|ends here at last"], ["The last."])
+    [traced] = trace([SeenLoader(Loader("Clips", ""), Plan(size=3, held=held))], read_tables(["metadata.csv"]))
+    assert traced.is_complete and [rows[0].line for rows in traced.rows.values()] == [1, 2, 4]
+
+
+def test_a_vocabulary_is_not_taken_for_the_list():
+    Path("vocab.txt").write_text("\n".join(" !,.0123456789"))
+    held = tuple([f"/clips/{number}.wav"] for number in range(1, 9))
+    [traced] = trace([SeenLoader(Loader("Clips", ""), Plan(size=8, held=held))], read_tables(["vocab.txt"]))
+    assert traced.table is None
+
+
 def test_a_trainer_that_quits_is_quoted(datacheck):
     Path("train.py").write_text("import os; print('Not enough data'); os._exit(3)")
     result = datacheck("try", "--python", sys.executable, "train.py")

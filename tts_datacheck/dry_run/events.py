@@ -72,6 +72,7 @@ class Item(Event, frozen=True):
     output: tuple[int, int] = (0, 0)  # where in the log its prints lie
     error: Error | None = None
     flaw: Literal["hung", "nothing", "replaced", "not finite", "silent", "too loud"] | None = None
+    is_by_chance: bool = False  # it raised, and then loaded when it was asked for again
 
 
 class Fault(Event, frozen=True):

@@ -99,7 +99,11 @@ def _marks_of_items(seen: Seen, loader: Traced) -> Iterator[tuple[int, Marks]]:
     items = loader.seen.items
     printed = {index: text for index, item in items.items() if (text := seen.printed(*item.output))}
     is_routine = 2 * len(printed) > len(items)
+    constant = {item.error for item in items.values() if item.error and not item.is_by_chance}
     for index, item in items.items():
+        if item.is_by_chance and item.error in constant:  # it drew a faulty row, as StyleTTS2 does for a reference
+            yield index, {}
+            continue
         said = "" if is_routine else words.shortened(" ".join(printed.get(index, "").split()), 200)
         yield index, _marks_of(item, said)
     yield from ((index, {"left_out": _REPLACED}) for index in _replaced(loader))

@@ -60,6 +60,8 @@ def stop_gates(seen: Seen, ending: Ending, causes: Sequence[Cause], tables: Sequ
     if not has_failed(ending) or (error and error.refusal):
         return []
     advice = [f"{'' if cause.certain else 'Likely cause: '}{cause.summary} {cause.advice}" for cause in causes[:1]]
+    if seen.refused:
+        advice.append(f"The dry run did not let it {words.some(seen.refused, 2)}, which may be the cause.")
     advice.append(f"All its output is in {words.shown(log)}.")
     said = _last_words(seen, ending)
     what = str(error) if error else f"The trainer quits with status {ending.status}{f': {said}' if said else ''}"

@@ -48,6 +48,11 @@ class Table:
         """Or is empty, as no vocabulary is."""
         return all("|" in row.raw or any(map(dialect.looks_like_audio, row.cells)) for row in self.rows[:1])
 
+    @property
+    def is_vocabulary(self) -> bool:
+        """Its digits and syllables would match clips with short names. No clip is named by a lone comma or stop."""
+        return not self.lists_clips and any(row.raw.strip() in (",", ".", "?") for row in self.rows)
+
 
 def _tells_apart(cells: list[str]) -> bool:
     return 2 * len(set(cells)) > len(cells) or dialect.looks_like_audio(cells[0])
@@ -80,7 +85,7 @@ class Index:
 
 
 def _normal(text: str) -> str:
-    return posixpath.normpath(text[:_LONGEST].strip().lstrip(BOM).replace("\\", "/"))
+    return posixpath.normpath(text[:_LONGEST].strip().lstrip(BOM).strip('"').replace("\\", "/"))
 
 
 def _shortenings(text: str) -> Iterator[str]:
@@ -110,7 +115,7 @@ def read_tables(paths: Iterable[str]) -> list[Table]:
     possible = [Path(path) for path in paths if not (_NO_LIST.search(path.lower()) or dialect.looks_like_audio(path))]
     alike = Counter((path.parent, path.suffix) for path in possible)
     few = (path for path in possible if alike[path.parent, path.suffix] <= _MOST_ALIKE and os.path.isfile(path))
-    return list(filter(None, map(_read_table, few)))
+    return [table for table in map(_read_table, few) if table and not table.is_vocabulary]
 
 
 def _read_table(path: Path) -> Table | None:

@@ -91,8 +91,8 @@ def _claim_blank_lines(traced: Traced, untraced: list[int]) -> None:
 
 
 def _with_cells(strings: list[str]) -> list[str]:
-    """Some datasets keep whole lines."""
-    return list(dict.fromkeys(cell for text in strings for cell in (text, *re.split("[|\t]", text))))
+    """Some datasets keep whole lines, and after an open quotation mark a text holds the next lines too."""
+    return list(dict.fromkeys(cell for text in strings for cell in (text, *re.split("[|\t\n]", text))))
 
 
 def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[Table]) -> None:

@@ -19,6 +19,8 @@ _PROCESSES = ("os.exec", "os.spawn", "os.fork", "os.forkpty", "os.kill", "os.kil
 _CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.truncate": 1, "os.rename": 2, "os.link": 2}
 _ONLY_ANSWER = {"ffprobe", "soxi", "ldconfig", "uname", "nvidia-smi", "fc-list", "ver", "lscpu", "sysctl", "which"}
 _GIT_QUESTIONS = {"rev-parse", "describe", "log", "show", "status", "diff", "--version", "version"}
+# jsonargparse, and so Lightning's command line, starts a second Python to learn its search path.
+_PYTHON_QUESTION = re.compile(r"import(,? (sys|json|site|sysconfig|platform))+; ?print\([\w.()]+\)")
 _TO_A_PIPE = ("-", "pipe:", "pipe:1")
 _SHELL_SYNTAX = re.compile(r"[;&|<>`\n]|\$\(")
 
@@ -72,6 +74,8 @@ class Refusals:
 
     def _writes_nothing(self, words: list[str]) -> bool:
         program, arguments = program_of(words), words[1:]
+        if words[:2] == [sys.executable, "-c"]:
+            return len(words) == 3 and bool(_PYTHON_QUESTION.fullmatch(words[2]))
         if program == "git":
             return arguments == ["branch"] or bool(_GIT_QUESTIONS.intersection(arguments[:1]))
         if program in ("espeak", "espeak-ng"):

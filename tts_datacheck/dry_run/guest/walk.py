@@ -21,6 +21,8 @@ from .sampling import Sampling, sample
 
 _MOST_HANGS = 3
 _MOST_PEERS = 5
+_RETRIES = 4
+_FEW_FAILURES = 20
 _MOST_FILES = 20  # named for one item
 _KEPT_FILES = 200  # of those that items write, such as spectrograms, which would otherwise fill the disk
 _LONGEST_STREAM = 20_000  # items of a dataset that has no length
@@ -96,8 +98,12 @@ class _Walk:
                 output=[before, output_size()],
                 error=outcome.error,
                 flaw="hung" if outcome.hung else None if outcome.error else self.flaw(outcome.value, fetch),
+                is_by_chance=outcome.error is not None and self.loads_again(fetch),
             )
         return outcome
+
+    def loads_again(self, fetch: Callable[[], Any]) -> bool:
+        return False
 
     def flaw(self, item: Any, fetch: Callable[[], Any]) -> str | None:
         return self.attempt(values.flaw, item).value  # type: ignore[no-any-return]
@@ -215,6 +221,15 @@ class _IndexedWalk(_Walk):
                 else:
                     items[index] = outcome.value
         return items
+
+    def loads_again(self, fetch: Callable[[], Any]) -> bool:
+        """An item may have failed on a row that it drew at random. Where most fail, that is not worth the time."""
+        is_usual = len(self._reported) > max(_FEW_FAILURES, self.loaded // 2)
+        for _ in range(0 if is_usual else _RETRIES):
+            outcome = self.attempt(fetch)
+            if outcome.error is None:
+                return not outcome.hung
+        return False
 
     def flaw(self, item: Any, fetch: Callable[[], Any]) -> str | None:
         if self._passed_on:
