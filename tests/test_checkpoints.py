@@ -53,6 +53,18 @@ MISMATCHES = [
     ("vits/healthy", generator(VITS | decoder(16, 16, 8, 2, 2)), "RuntimeError", "hop of 512, but .* hop of 256"),
     ("vits/healthy", generator({"discriminators.0.weight": (1,)}), "damage", "is a discriminator"),
     ("vits2/healthy", generator({"enc_q.pre.weight": (192, 513, 1)}), "RuntimeError", "FFT of 1024 .* 80 mel bands"),
+    (
+        "vits2/healthy",
+        generator({"enc_q.pre.weight": (192, 513, 1), "flow.flows.0.pre.weight": (1,)}),
+        "damage",
+        "no transformers in its flows.*starts at epoch 1",
+    ),
+    (
+        "vits/healthy",
+        generator(decoder(3, 3, 3, 3, name="enc_p.encoder.ffn_layers.{}.conv_1.weight")),
+        "damage",
+        "4 layers, but model.n_layers is 6",
+    ),
     ("vits-fast/healthy", generator(VITS), "RuntimeError", r"178 symbols, but the config has \d+"),
     ("bert-vits2/healthy", generator({"enc_p.ja_bert_proj.weight": (1, 768, 1)}), "damage", "768 wide.* 1024"),
     ("melotts/healthy", generator({SYMBOLS: (112, 192), "dec.cond.bias": (1,)}), "advice", "112 symbols.* 219"),
@@ -172,6 +184,12 @@ def test_a_cut_off_discriminator_is_found_too(vits):
     os.truncate(save("logs/mine/D_0.pth", generator(VITS)), 500)
     (finding,) = about_checkpoints(vits.scan())
     assert (finding.rule, finding.effect, finding.summary) == ("broken-checkpoint", "damage", "D_0.pth is cut off")
+
+
+def test_vits2_starts_over_on_another_duration_predictor():
+    checkpoint = save("start.pth", generator(VITS | {"dp.conv_1.weight": (1,)}))
+    (finding,) = scanned("vits2/healthy", {"model.use_sdp": True}, checkpoint=checkpoint)
+    assert re.search("no stochastic duration predictor, but model.use_sdp is true.*starts at epoch 1", finding.message)
 
 
 def test_style_bert_vits2_goes_on_without_a_model_of_the_other_kind():

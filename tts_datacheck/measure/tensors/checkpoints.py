@@ -195,7 +195,7 @@ def _read_safetensors(file: BinaryIO, size: int) -> Checkpoint:
     try:
         for name, tensor in json.loads(file.read(length)).items():
             if name != "__metadata__":
-                root += (name, Call("_rebuild_tensor", (None, 0, tuple(tensor["shape"]))))
+                root += (name, Call("torch._utils _rebuild_tensor", (None, 0, tuple(tensor["shape"]))))
                 end = max(end, 8 + length + tensor["data_offsets"][1])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise BrokenCheckpointError(Damage.OTHER, "SafetensorError") from None

@@ -93,8 +93,8 @@ def spectrum(tensor: str, fft: int | None, key: str, mels: int | None = None) ->
     return misfits
 
 
-def kernels_of(weights: Weights, layers: str) -> Kernels:
-    return tuple(filter(None, takewhile(bool, (weights.side(f"{layers}.{index}.weight", 2) for index in count()))))
+def kernels_of(weights: Weights, layers: str, tensor: str = "weight") -> Kernels:
+    return tuple(filter(None, takewhile(bool, (weights.side(f"{layers}.{index}.{tensor}", 2) for index in count()))))
 
 
 def upsampling(layers: str, wanted: object, key: str, purpose: str, usual: Mapping[Kernels, str]) -> Expectation:

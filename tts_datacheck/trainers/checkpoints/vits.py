@@ -18,9 +18,11 @@ from tts_datacheck.trainers.checkpoints.base import (
     Expectation,
     Kind,
     Loader,
+    Misfit,
     Reaction,
     Start,
     Starts,
+    Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
@@ -126,8 +128,30 @@ def _own_folders(context: Context) -> Iterator[Path]:
             yield folder
 
 
+def _layout(context: Context) -> Expectation:
+    """Settings that change the number of parameters, on which the optimizer fails before any size is compared."""
+    sdp, flows = context.given("model.use_sdp"), context.given("model.use_transformer_flows")
+    layers = number(context, "model.n_layers")
+
+    def misfits(weights: Weights) -> Iterator[Misfit]:
+        if isinstance(sdp, bool) and weights.has("dp."):
+            setting = f"model.use_sdp is {str(sdp).lower()}"
+            yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
+        attends = any(name.startswith("flow.") and "attn_layers." in name for name in weights.shapes)
+        if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
+            found = f"has {'' if attends else 'no '}transformers in its flows"
+            difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
+            yield Misfit(Kind.ABSENT if flows else Kind.EXTRA, difference)
+        depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
+        if depth and layers and depth != layers:
+            difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
+            yield Misfit(Kind.ABSENT if depth < layers else Kind.EXTRA, difference)
+
+    return misfits
+
+
 def vits(context: Context, setup: Setup) -> Starts:
-    expects = [table(context, 178, context.given("symbols")), *generator(context, mels(context))]
+    expects = [table(context, 178, context.given("symbols")), *generator(context, mels(context)), _layout(context)]
     if setup.script == "train_ms.py":
         expects.append(voices(context, fewest=2))
     elif context.config:
