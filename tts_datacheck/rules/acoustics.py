@@ -33,7 +33,7 @@ def other_voice(limits: Thresholds) -> Check:
     )
 
 
-@rule(thresholds={"background_notes_db": 31.0, "background_floor_db": 20.0}, needs_listen=True)
+@rule(thresholds={"background_notes_db": 32.0, "background_floor_db": 20.0}, needs_listen=True)
 def background_sound(limits: Thresholds) -> Check:
     """Music or another sound goes on behind the voice. It shows in the pauses, so a voice that never pauses can hide
     it."""
