@@ -64,13 +64,9 @@ class Recogniser:
     def __init__(self, folder: Path, threads: int = 1) -> None:
         self.threads = threads
         try:
-            # Given as bytes, since the library cannot open every path on Windows.
-            files = {
-                path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in (".json", ".txt", ".bin")
-            }
-            self.vocabulary = tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
+            self.vocabulary = tokenizers.Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
             self.model = ctranslate2.models.Whisper(
-                "whisper", files=files, compute_type="int8", inter_threads=threads, intra_threads=1
+                str(folder), files=_unless_plain(folder), compute_type="int8", inter_threads=threads, intra_threads=1
             )
         except (OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
             cause = words.shortened(storage.reason(error), 200)
@@ -127,6 +123,10 @@ class Recogniser:
             }
         return [answers[at] for at in range(len(clips))]
 
+    def encode(self, window: Samples) -> Samples:
+        mels = np.ascontiguousarray(self.log_mel(window, padding=0)[None], np.float32)
+        return np.array(self.model.encode(ctranslate2.StorageView.from_array(mels)))
+
     def knows(self, language: str) -> bool:
         if not self.model.is_multilingual:
             return language == "en"
@@ -151,8 +151,9 @@ class Batch:
         self.recogniser, self.model, self.seconds = recogniser, recogniser.model, seconds
         clips = [clip[: seconds * RATE] for clip in clips]
         self.frames = [max(len(clip) // _FRAME, 2) for clip in clips]
-        mels = [recogniser.log_mel(np.pad(clip, (0, seconds * RATE - len(clip))), padding=0) for clip in clips]
-        self.encoded = self.model.encode(ctranslate2.StorageView.from_array(np.ascontiguousarray(mels, np.float32)))
+        # Encoding them together is no faster, and takes hundreds of megabytes more.
+        encoded = [recogniser.encode(np.pad(clip, (0, seconds * RATE - len(clip)))) for clip in clips]
+        self.encoded = ctranslate2.StorageView.from_array(np.concatenate(encoded))
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -208,6 +209,13 @@ class Batch:
 
 def likeliest(odds: dict[str, float]) -> str:
     return max(odds, key=odds.__getitem__)
+
+
+def _unless_plain(folder: Path) -> dict[str, bytes] | None:
+    """The library cannot open every path on Windows. Giving it the files' bytes instead takes more memory."""
+    if str(folder).isascii():
+        return None
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in (".json", ".txt", ".bin")}
 
 
 def _window(clip: Samples) -> int:
