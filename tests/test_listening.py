@@ -19,6 +19,9 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import runner
 from tts_datacheck.measure.speech import models, worker
+from tts_datacheck.measure.speech.doubts import judge
+from tts_datacheck.measure.speech.recogniser import Heard
+from tts_datacheck.measure.speech.verdicts import Verdict
 
 SAID = [SENTENCES[number] for number in (4, 5, 8, 11, 14, 15, 16, 18)]
 RULES = {"wrong-transcript", "shifted-transcripts", "invented-transcript", "wrong-language"}
@@ -81,6 +84,29 @@ def test_each_kind_of_wrong_transcript_is_shown_as_heard_and_can_be_dropped():
     assert tts_datacheck.fix("list.txt", dry_run=True, **asked).rows_set_aside == 0
     dropped = tts_datacheck.fix("list.txt", drop=["wrong-transcript"], allow_large_drop=True, **asked)
     assert dropped.after.rows["text"].to_list() == [SAID[2]]
+
+
+def test_a_clip_too_short_to_tell_is_not_called_silence():
+    make(["Grandmother."])
+    write("wavs/0.wav", np.random.default_rng(0).normal(0, 0.02, RATE // 2))
+    assert "no speech" not in scan().rows["words_verdict"]
+    write("wavs/0.wav", np.random.default_rng(0).normal(0, 0.02, 3 * RATE))
+    assert details(scan(), "wrong-transcript") == ["no speech"]
+
+
+@pytest.mark.parametrize(
+    ("given", "verdict"),
+    [
+        ("加快发展保险业", Verdict.FITS),
+        ("加快发展保险业零点", Verdict.UNSPOKEN_WORDS),
+        ("加快零点保险业", Verdict.FITS),
+    ],
+)
+def test_words_against_silence_need_less_proof_than_words_against_words(given, verdict):
+    """The scores are those that whisper-base gives two Chinese characters that are not said."""
+    said = "加快發展保險業"
+    clip = SimpleNamespace(scores=lambda texts, *_: [[-14.0 if "零点" in text else -1.0] for text in texts])
+    assert judge(clip, given, Heard(text=said, language="zh", confidence=-0.3, no_speech=0)).verdict is verdict
 
 
 def test_a_shifted_run_is_one_finding_and_is_moved_back_on_request(datacheck):

@@ -18,9 +18,12 @@ from tts_datacheck.measure.speech.verdicts import Verdict
 FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
 _FEWEST_LETTERS_FOR_MEAN = 12  # a name alone is as unlikely as a wrong text
+_PHRASE_LETTERS, _HINTED_MARGIN = 24, 3.0  # a phrase of rare words can be too, until Whisper is shown it
 _FEWEST_EDITS, _LEAST_SHARE, _BRIDGED_LETTERS = 3, 0.4, 3
 # How much likelier the heard words must be than the given ones. Whisper mishears English least.
-_MARGINS, _USUAL_MARGIN, _MARGIN_AT_AN_END = {"en": 10.0, "ja": 16.0, "zh": 16.0}, 14.0, 2.5
+_MARGINS, _USUAL_MARGIN = {"en": 10.0, "ja": 16.0, "zh": 16.0}, 14.0
+# At an end, words stand against silence, which is harder to mishear than another word.
+_MARGIN_UNSPOKEN_END, _MARGIN_UNWRITTEN_END = 9.0, 1.5
 _UNSPACED = ("zh", "ja")
 _STOPS = ".,?!。、，？！ "
 
@@ -69,10 +72,13 @@ class _Trial:
         self.space = "" if self.language in _UNSPACED else " "
 
     def is_another_text(self) -> bool:
-        if len(spelling.letters(self.given)) < _FEWEST_LETTERS_FOR_MEAN:
+        length = len(spelling.letters(self.given))
+        if length < _FEWEST_LETTERS_FOR_MEAN:
             return False
         ours, theirs = map(fmean, self._scores(self.given, self.heard))
-        return ours < min(_UNLIKELY_MEAN, theirs - _MEAN_MARGIN)
+        if ours >= min(_UNLIKELY_MEAN, theirs - _MEAN_MARGIN):
+            return False
+        return length > _PHRASE_LETTERS or self._lead(self.given, self.heard, self.given) < _HINTED_MARGIN
 
     def faults(self) -> Iterator[Difference]:
         for difference in spelling.differences(self.given, self.heard, _BRIDGED_LETTERS):
@@ -92,7 +98,8 @@ class _Trial:
         if Levenshtein.distance(ours, theirs) < max(_FEWEST_EDITS, _LEAST_SHARE * max(len(ours), len(theirs))):
             return False
         words = _stretch(self.given, difference.given)
-        margin = _MARGINS.get(self.language, _USUAL_MARGIN)
+        is_unspoken_end = not theirs and (difference.at_start or difference.at_end)
+        margin = _MARGIN_UNSPOKEN_END if is_unspoken_end else _MARGINS.get(self.language, _USUAL_MARGIN)
         return self._lead(self.heard, self._heard_with(difference, words), words) > margin
 
     def _unwritten_end(self, difference: Difference) -> Difference | None:
@@ -106,7 +113,7 @@ class _Trial:
             extra = _stretch(self.heard, outer)
             whole = self.space.join((extra, words) if at_start else (words, extra))
             lead = self._lead(self._heard_with(difference, whole), self._heard_with(difference, words), words)
-            if lead > _MARGIN_AT_AN_END:
+            if lead > _MARGIN_UNWRITTEN_END:
                 return replace(difference, given=(), heard=outer, place=outer[0].start)
         return None
 

@@ -16,7 +16,9 @@ from tts_datacheck.measure.speech.verdicts import Verdict
 
 _SURE_OF_LANGUAGE, _RULED_OUT, _FEWEST_SECONDS_FOR_LANGUAGE = 0.8, 0.02, 1.5
 _CONFIDENT = -0.6
+_SAME_WORDS = 0.05  # share of the letters
 _MAYBE_SILENT = 0.2  # Whisper's own probability that nobody speaks
+_FEWEST_SECONDS_FOR_SILENCE = 1  # both Whisper and the voice detector can miss a lone word
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +65,16 @@ def _hear(
             alike = [at for at, place in enumerate(places) if digits[place] == allowed]
             found = batch.only(alike).transcribe([own[at].language for at in alike], allowed)
             heard.update(zip(alike, found, strict=True))
-        return [_judge(batch.only([at]), own[at], heard[at], odds) for at, odds in enumerate(batch.languages())]
+        return [_judge(batch.only([at]), claim, heard[at]) for at, claim in enumerate(own)]
 
     return recogniser.each_batch([claim.clip for claim in claims], ask, least_seconds)
 
 
-def _judge(clip: Batch, claim: Claim, heard: Heard, odds: dict[str, float]) -> Judged:
+def _judge(clip: Batch, claim: Claim, heard: Heard) -> Judged:
     """Told the wrong language, Whisper translates. An accent sways its guess, so that alone is not enough."""
+    if not claim.is_language_stated and spelling.distance(claim.text, heard.text) < _SAME_WORDS:
+        return judge(clip, claim.text, heard)
+    (odds,) = clip.languages()
     likely = likeliest(odds)
     is_foreign = odds[likely] > _SURE_OF_LANGUAGE and odds.get(claim.language, 0) < _RULED_OUT
     if is_foreign and len(claim.clip) > _FEWEST_SECONDS_FOR_LANGUAGE * RATE:
@@ -87,6 +92,7 @@ def _judge(clip: Batch, claim: Claim, heard: Heard, odds: dict[str, float]) -> J
 def _unless_silent(claim: Claim, judged: Judged) -> Judged:
     """Whisper makes words up for music and silence, and may make up the very ones that the transcript has."""
     is_suspect = judged.verdict is not Verdict.FITS and judged.heard.no_speech > _MAYBE_SILENT
+    is_suspect &= len(claim.clip) > _FEWEST_SECONDS_FOR_SILENCE * RATE
     if (is_suspect or re.search(INVENTED, claim.text)) and not get_speech_timestamps(claim.clip, VadOptions()):
         return Judged(verdict=Verdict.NO_SPEECH, heard=replace(judged.heard, text=""))
     return judged
