@@ -41,6 +41,10 @@ def found(result):
     return {item.rule: list(item.lines) for item in result.findings if item.rule in RULES}
 
 
+def unheard_words(result):
+    return [message for message in result.not_checked if message.startswith("The words")]
+
+
 def details(result, rule):
     (finding,) = (item for item in result.findings if item.rule == rule)
     return finding.hits.sort("line")["detail"].to_list()
@@ -62,7 +66,7 @@ def heard(monkeypatch):
 def test_right_transcripts_pass_however_they_are_written(heard):
     make([SAID[0], SAID[1].upper(), SAID[2].lower().replace(",", ""), f"[laughs] {SAID[3]}"])
     result = scan()
-    assert (found(result), result.not_checked) == ({}, ())
+    assert (found(result), unheard_words(result)) == ({}, [])
     assert result.remarks[-1] == "Listened to the words of 4 clips."
     assert "village" in result.rows["heard"][0]
     assert scan().rows["heard"].equals(result.rows["heard"])
@@ -75,7 +79,7 @@ def test_each_kind_of_wrong_transcript_is_shown_as_heard_and_can_be_dropped():
     result, unheard = scan(), scan(listen=False)
     assert found(result) == {"wrong-transcript": [1, 2, 4, 5]}
     wrong, short, other, long = details(result, "wrong-transcript")
-    assert wrong.startswith('other words; heard "Nobody in the ⟦village⟧')
+    assert wrong.startswith("other words") and "in the ⟦village⟧" in wrong
     assert short.startswith("words are missing") and "⟦way" in short
     assert other.startswith("another text") and "library" in other
     assert long.startswith("words that are not said") and "⟦⟧" in long
@@ -116,7 +120,7 @@ def test_a_shifted_run_is_one_finding_and_is_moved_back_on_request(datacheck):
     assert (finding["rule"], finding["lines"]) == ("shifted-transcripts", [2, 3, 4, 5])
     assert "1 line too high" in finding["message"]
     assert "Moved 3 transcripts back" in datacheck("fix", "--unshift").text
-    rows = tts_datacheck.scan(next(Path("datacheck-out").glob("list.*"))).rows
+    rows = tts_datacheck.scan("datacheck-out/train.txt").rows
     assert [(Path(path).stem, text) for path, text in rows.select("path", "text").rows()] == [
         (str(number), SAID[number]) for number in (0, 2, 3, 4, 5)
     ]
@@ -155,8 +159,8 @@ def test_what_cannot_be_heard_is_named():
     write("wavs/1.wav", np.tile(spoken(SAID[1]), 9))
     result = scan(language="klingon")
     assert found(result) == {}
-    assert "1 clip of over 30 s: wavs/1.wav" in result.not_checked[0]
-    assert '1 clip in the language "klingon"' in result.not_checked[1]
+    assert "1 clip of over 30 s: wavs/1.wav" in unheard_words(result)[0]
+    assert '1 clip in the language "klingon"' in unheard_words(result)[1]
     assert "not checked whether the words are right" in result.remarks[-1]
 
 

@@ -1,5 +1,6 @@
 """Finding a Whisper model: fetched once from its publisher, converted once, and kept beside Hugging Face's cache."""
 
+import errno
 import io
 import logging
 import shutil
@@ -162,7 +163,7 @@ def _download(model: Published, folder: Path, workspace: Workspace) -> Path:
 def _require_room(folder: Path, megabytes: int) -> None:
     free = shutil.disk_usage(folder).free // _MEGABYTE
     if free < megabytes:
-        raise OSError(0, f"it needs {megabytes:,} MB, and {free:,} MB are free")
+        raise OSError(errno.ENOSPC, f"it needs {megabytes:,} MB, and {free:,} MB are free")
 
 
 def _not_fetched(model: Published, error: Exception) -> NoRecogniserError:
