@@ -59,6 +59,8 @@ def test_a_script_gives_each_clip_its_words_and_the_command_ends_with_training(d
         assert all(abs(whole[round(edge * RATE) :][:200]).max() < 0.005 for edge in (clip["start"], clip["end"]))
     text = datacheck(*command).text
     assert "Cut 1 recording" in text and "Listened in English" in text and "Then train:" in text
+    page = Path("datacheck-out/report.html").read_text(encoding="utf-8")
+    assert "Cut 1 recording" in page and "No trainer was named" not in page
     assert tree("rec") == before
     assert tts_datacheck.scan(result["target"], trainer="f5-tts").rows["text"].to_list() == written
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Fix, Scan
+from tts_datacheck.core.results import Action, Change, Fix, Scan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,15 @@ class Prepared(Fix):
 
     def for_review(self) -> Fix:
         """For the report, which then shows and plays the clips that are held back too."""
-        return replace(self, after=self.review)
+        remarks = self.after.remarks if self.clips else ()  # those on the manifest say that no trainer was named
+        return replace(self.as_told(), before=replace(self.before, remarks=remarks), after=self.review)
+
+    def as_told(self) -> Fix:
+        """That the manifest was converted is no news to someone who gave recordings, so the cutting takes its place."""
+        cutting = (Change(Action.CONVERT_SET, line, words.shown(self.manifest)) for line in self.summary)
+        return replace(
+            self, changes=(*cutting, *(item for item in self.changes if item.action is not Action.CONVERT_SET))
+        )
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {

@@ -81,7 +81,9 @@ def _repaired(clips: list[Clip], options: ScanOptions, fix_options: FixOptions, 
         return fix(options, fix_options, prober)
     # No trainer can be given an empty set, but the clips still need a report in which to be reviewed.
     plain = ScanOptions(target=options.target, out=options.out)
-    return replace(fix(plain, FixOptions(to="generic"), prober), todo=())
+    repair = fix(plain, FixOptions(to="generic"), prober)
+    findings = tuple(replace(item, advice="Review the clips that are set aside.") for item in repair.after.findings)
+    return replace(repair, after=replace(repair.after, findings=findings), todo=())
 
 
 def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Action
 from tts_datacheck.recordings.result import Prepared
 from tts_datacheck.report import repairs
 from tts_datacheck.report.screen import Screen
@@ -18,9 +17,7 @@ def show_prepared(screen: Screen, result: Prepared, out: Path, report: Path) -> 
     _show_verdict(screen, result)
     screen.line()
     screen.line(("Done:", "bold"))
-    # That the manifest was converted for the trainer is no news to someone who gave recordings.
-    changes = tuple(change for change in result.changes if change.action is not Action.CONVERT_SET)
-    for line in (*result.summary, *repairs.change_lines(replace(result, changes=changes))):
+    for line in repairs.change_lines(result.as_told()):
         screen.paragraph(line, "  - ")
     by_reason = defaultdict(list)
     for path, reason in result.passed_over.items():
