@@ -188,7 +188,7 @@ def test_a_cut_off_discriminator_is_found_too(vits):
 
 def test_vits2_starts_over_on_another_duration_predictor():
     checkpoint = save("start.pth", generator(VITS | {"dp.conv_1.weight": (1,)}))
-    (finding,) = scanned("vits2/healthy", {"model.use_sdp": True}, checkpoint=checkpoint)
+    (finding,) = scanned("vits2/healthy", checkpoint=checkpoint)
     assert re.search("no stochastic duration predictor, but model.use_sdp is true.*starts at epoch 1", finding.message)
 
 

@@ -130,7 +130,7 @@ def _own_folders(context: Context) -> Iterator[Path]:
 
 def _layout(context: Context) -> Expectation:
     """Settings that change the number of parameters, on which the optimizer fails before any size is compared."""
-    sdp, flows = context.given("model.use_sdp"), context.given("model.use_transformer_flows")
+    sdp, flows = context.given("model.use_sdp", True), context.given("model.use_transformer_flows")
     layers = number(context, "model.n_layers")
 
     def misfits(weights: Weights) -> Iterator[Misfit]:
