@@ -79,6 +79,12 @@ def test_a_vocabulary_is_not_taken_for_the_list():
     assert traced.table is None
 
 
+def test_a_trainer_that_quits_on_an_exception_is_reported_by_that(datacheck):
+    Path("train.py").write_text("try:\n    {}['rate']\nexcept KeyError:\n    print('Bye')\n    raise SystemExit(1)")
+    [finding] = datacheck("try", "--json", "--python", sys.executable, "train.py").json["findings"]
+    assert (finding["rule"], finding["raises"]) == ("start-up-crash", "KeyError")
+
+
 def test_a_trainer_that_quits_is_quoted(datacheck):
     Path("train.py").write_text("import os; print('Not enough data'); os._exit(3)")
     result = datacheck("try", "--python", sys.executable, "train.py")

@@ -64,7 +64,7 @@ class Takeover:
             body()
         except SystemExit as stop:
             if stop.code:
-                self._quit(stop.code)
+                self._quit(stop.code, stop.__context__)
         except launch.NoProgramError as error:
             self._end("unusable", status=str(error))
         except BaseException as error:
@@ -75,10 +75,11 @@ class Takeover:
         if len(self._loaders) > known:
             self._quit(0)
 
-    def _quit(self, status: object) -> NoReturn:
+    def _quit(self, status: object, caught: BaseException | None = None) -> NoReturn:
+        """Coqui and others catch an exception, print it and quit."""
         if self._is_walking:
             raise SystemExit(status)  # the fault of one item
-        self._end("quit", status=str(status))
+        self._end("quit", status=str(status), error=described(caught) if isinstance(caught, Exception) else None)
 
     def _finish(self) -> NoReturn:
         self._end("stopped")
