@@ -123,6 +123,12 @@ def test_a_row_is_not_blamed_for_the_reference_that_it_drew(run, vits):
     }
 
 
+def test_a_loader_that_fills_a_cache_is_run_and_not_reported(run, vits):
+    result = run("--json", "--", "with_cache.py")
+    assert not found(result)
+    assert steps(result) == [("train", "train.txt", 8, 8, 2), ("validation", "val.txt", 2, 2, 1)]
+
+
 def test_a_late_loader_is_found_and_a_shuffled_tail_is_not_lost(run, vits):
     Path("metadata.csv").write_text("id,text\n" + "".join(f"{number},words\n" for number in range(1, 11)))
     os.remove("wavs/9.wav")

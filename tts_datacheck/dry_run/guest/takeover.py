@@ -150,11 +150,11 @@ class Takeover:
         @functools.wraps(build)
         def build_and_note(loader: Any, *arguments: Any, **options: Any) -> None:
             build(loader, *arguments, **options)
-            if not self._is_walking:
+            if not (self._is_walking or _is_making_a_dataset()):
                 self._note_loader(loader)
 
         def first_use(loader: Any) -> Iterator[Any]:
-            if self._is_walking:  # a loader within a dataset
+            if self._is_walking or _is_making_a_dataset():  # a loader within a dataset
                 loader.num_workers = 0
                 return iterate(loader)  # type: ignore[no-any-return]
             if id(loader.dataset) in self._iterated:
@@ -172,6 +172,13 @@ class Takeover:
         is_copy = self._iterated or devices.is_library(sys._getframe(2).f_globals.get("__name__", ""))
         if not (is_copy and any(loader.dataset is known.dataset for known, _ in self._loaders)):
             self._loaders.append((loader, code))
+
+
+def _is_making_a_dataset() -> bool:
+    """A loader that is used there fills a cache, as Coqui's does with phonemes, and is none to train with."""
+    kind = sys.modules["torch.utils.data"].Dataset
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "__init__")
+    return any(isinstance(frame.f_locals.get("self"), kind) for frame in frames)
 
 
 def main(job_path: str) -> None:
