@@ -129,6 +129,11 @@ def test_a_loader_that_fills_a_cache_is_run_and_not_reported(run, vits):
     assert steps(result) == [("train", "train.txt", 8, 8, 2), ("validation", "val.txt", 2, 2, 1)]
 
 
+def test_neither_a_substitute_nor_a_lone_nan_is_a_fault(run, vits):
+    vits.set_row(3, "wavs/3.wav|known bad.")
+    assert not found(run("--json", "--", "with_draws.py"))
+
+
 def test_a_late_loader_is_found_and_a_shuffled_tail_is_not_lost(run, vits):
     Path("metadata.csv").write_text("id,text\n" + "".join(f"{number},words\n" for number in range(1, 11)))
     os.remove("wavs/9.wav")

@@ -101,7 +101,10 @@ def _marks_of_items(seen: Seen, loader: Traced) -> Iterator[tuple[int, Marks]]:
     is_routine = 2 * len(printed) > len(items)
     constant = {item.error for item in items.values() if item.error and not item.is_by_chance}
     for index, item in items.items():
-        if item.is_by_chance and item.error in constant:  # it drew a faulty row, as StyleTTS2 does for a reference
+        drew_a_faulty_row = item.is_by_chance and item.error in constant  # as StyleTTS2 does for a reference
+        # XTTS draws its rows, and passes over a known bad one unread, so only the substitute's file is seen.
+        is_substitute = item.flaw == "replaced" and loader.rows_read_for(index) == set(loader.rows[index])
+        if drew_a_faulty_row or is_substitute:
             yield index, {}
             continue
         said = "" if is_routine else words.shortened(" ".join(printed.get(index, "").split()), 200)

@@ -11,12 +11,13 @@ _DEEPEST = 4
 
 
 def _floats(value: Any, depth: int = _DEEPEST) -> Iterator[Any]:
+    """Without single numbers, as a lone NaN stands for "none" in XTTS."""
     torch = sys.modules["torch"]
     if torch.is_tensor(value):
-        if value.is_floating_point() and value.numel():
+        if value.is_floating_point() and value.numel() > 1:
             yield value.detach()
     elif type(value).__name__ in ("ndarray", "memmap"):
-        if value.dtype.kind == "f" and value.size:
+        if value.dtype.kind == "f" and value.size > 1:
             yield torch.from_numpy(value.astype("float32"))
     elif depth and not isinstance(value, (str, bytes, int, float)):
         named = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
