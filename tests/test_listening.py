@@ -21,6 +21,7 @@ from tts_datacheck.measure import runner
 from tts_datacheck.measure.speech import models, worker
 from tts_datacheck.measure.speech.doubts import judge
 from tts_datacheck.measure.speech.recogniser import Heard
+from tts_datacheck.measure.speech.shifts import find_shifts
 from tts_datacheck.measure.speech.verdicts import Verdict
 
 SAID = [SENTENCES[number] for number in (4, 5, 8, 11, 14, 15, 16, 18)]
@@ -126,6 +127,13 @@ def test_a_shifted_run_is_one_finding_and_is_moved_back_on_request(datacheck):
     ]
     with pytest.raises(DatacheckError, match="Add --listen"):
         tts_datacheck.fix("list.txt", unshift=True, out="other")
+
+
+@pytest.mark.parametrize(("last", "source"), [("She said it like this.", 3), ("She sent it like a list.", None)])
+def test_a_lost_transcript_is_not_replaced_by_one_that_is_merely_alike(last, source):
+    heard = ["She said it like this.", *SAID[:3]]
+    (shift,) = find_shifts([*SAID[:3], last], heard, [False] * 4)
+    assert shift.sources == {0: source, 1: 0, 2: 1, 3: 2}
 
 
 def test_made_up_phrases_are_found_over_noise_and_after_speech():

@@ -27,7 +27,7 @@ _FRAME = 160  # samples
 _TIME_STEP = 0.02  # seconds
 # Whisper was trained on windows of 30 s. A shorter one costs less in proportion, and works if it ends in silence.
 _SHORTEST_WINDOW, _SILENCE_SECONDS, _WINDOW_STEP = 8, 2, 2
-_BATCH_SECONDS = 80  # more would take four threads past 1 GB
+_BATCH_SECONDS = 80
 _MOST_TOKENS, _MOST_HINT_TOKENS, _TOKENS_A_SECOND = 440, 60, 12
 _LOOP_COMPRESSION = 2.4  # Whisper's own test
 

@@ -9,6 +9,7 @@ from tts_datacheck.measure.speech.spelling import letters
 
 _OFFSETS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 _NEAR = 0.5  # share of the letters; unrelated sentences differ in 0.6 or more
+_SURE = 0.25  # for a match that no neighbour bears out: short sentences can be alike by chance
 _LONGEST_GAP = 3  # rows of a run that were misheard, or have no audio
 _FEWEST_MATCHES = 2
 
@@ -47,7 +48,7 @@ def find_shifts(texts: Sequence[str], heard: Sequence[str | None], fits: Sequenc
         spare = sorted(sources.keys() - taken)
         for row in sorted(taken - moved):
             if not fits[row]:
-                sources[row] = next((source for source in spare if distance(row, source) < _NEAR), None)
+                sources[row] = next((source for source in spare if distance(row, source) < _SURE), None)
         shifts.append(Shift(offset=offset, sources=sources))
     return shifts
 
