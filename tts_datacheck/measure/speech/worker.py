@@ -1,5 +1,6 @@
 """From rows of a list to what was heard in their clips, on whichever machine is given them."""
 
+import os
 import re
 import threading
 from collections.abc import Sequence
@@ -62,7 +63,8 @@ def _recogniser(model: str, weights: str) -> Recogniser:
 
 @lru_cache(1)
 def _loaded(model: str, weights: str) -> Recogniser:
-    return Recogniser(models.obtain(model, Workspace()), MODEL_THREADS)
+    # The library takes its threads in turn, and each keeps its memory, so spare ones cost too.
+    return Recogniser(models.obtain(model, Workspace()), min(MODEL_THREADS, os.cpu_count() or 1))
 
 
 def _read(path: str, seconds: int) -> Samples | None:
