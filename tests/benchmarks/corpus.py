@@ -59,16 +59,36 @@ def make_million(folder, rows):
     write_set(folder, "million", linked)
 
 
-def make_long_file(folder):
-    (folder / "long").mkdir()
+def write_recording(path, seconds):
+    path.parent.mkdir(exist_ok=True)
     voice = speech()
-    with soundfile.SoundFile(folder / "long" / "two-hours.wav", "w", RATE, 1) as file:
-        for _ in range(7200 * RATE // len(voice) + 1):
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        for _ in range(round(seconds * RATE / len(voice))):
             file.write(voice)
+
+
+def make_loose_config(folder):
+    entries = "".join(f'"note{index:05d}": [{index:5d}, 1.5,], // why\n' for index in range(7_000))
+    (folder / "loose.json").write_text('{"notes": {' + entries + "}," + (folder / "val.json").read_text()[1:])
+
+
+def make_sized(folder, rows, size):
+    """For `size` 1: 500 clips, a recording of six minutes, a log of 20,000 lines, and a script of 2,000."""
+    write_set(folder, f"clips-{size}", rows[: 500 * size])
+    write_recording(folder / f"recording-{size}.wav", 360 * size)
+    steps = "".join(f"INFO:voice:Train Epoch: {step} [50%]\n" for step in range(20_000 * size))
+    (folder / f"train-{size}.log").write_text(steps + (SAMPLE.parent / "tests/logs/vits2-empty-bucket.log").read_text())
+    (folder / f"checkout-{size}").mkdir()
+    functions = "".join(f"def step{index}(y):\n    return torch.stft(y, 1024)\n" for index in range(1_000 * size))
+    (folder / f"checkout-{size}/train.py").write_text(f"import torch\n{functions}")
 
 
 def make_all(folder):
     if not (folder / "complete").exists():
-        make_million(folder, make_corpus(folder))
-        make_long_file(folder)
+        rows = make_corpus(folder)
+        make_million(folder, rows)
+        write_recording(folder / "long" / "two-hours.wav", 7200)
+        make_loose_config(folder)
+        for size in (1, 10):
+            make_sized(folder, rows, size)
         (folder / "complete").touch()

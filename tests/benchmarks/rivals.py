@@ -42,5 +42,14 @@ def slow_storage(*arguments):
     sys.exit(main(list(arguments)))
 
 
+def cluster():
+    """Two workers on loopback, until standard input closes."""
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+        print(started.scheduler_address, flush=True)
+        sys.stdin.read()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

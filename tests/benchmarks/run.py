@@ -24,7 +24,7 @@ def measure(command):
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 0:
+    if os.waitstatus_to_exitcode(status) not in (0, 1):  # 1 stands for findings
         raise SystemExit(f"Failed: {command}")
     return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
@@ -91,6 +91,32 @@ def long():
     side_by_side({"one 2-hour file": (*DATACHECK, "scan", "long")})
 
 
+def dask():
+    with subprocess.Popen((*RIVAL, "cluster"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+        address = cluster.stdout.readline().strip()
+        side_by_side(
+            {"two processes": scan("full", "--jobs", "2"), "two Dask workers": scan("full", "--scheduler", address)}
+        )
+
+
+def config():
+    side_by_side({"strict JSON": scan("val", "--quick"), "256 KiB, with comments": scan("loose", "--quick")})
+
+
+def scaling():
+    """Each command at a usual size, and at ten times that."""
+    sized = {
+        "scan": lambda size: scan(f"clips-{size}"),
+        "fix": lambda size: (*DATACHECK, "fix", "--config", f"clips-{size}.json", "--rebucket", "--dedupe"),
+        "fix --to": lambda size: (*DATACHECK, "fix", "--config", f"clips-{size}.json", "--to", "rvc"),
+        "prepare": lambda size: (*DATACHECK, "prepare", f"recording-{size}.wav", "--trainer", "rvc"),
+        "explain": lambda size: (*DATACHECK, "explain", f"train-{size}.log"),
+        "doctor": lambda size: (*DATACHECK, "doctor", "--root", f"checkout-{size}"),
+    }
+    for name, command in sized.items():
+        side_by_side({f"{name}, x{size}": command(size) for size in (1, 10)}, rounds=1)
+
+
 def waste():
     """Padding and repeats with each way of choosing boundaries, and the time that ours takes."""
     import numpy as np
@@ -119,7 +145,7 @@ def waste():
 
 
 # `full` and `waste` load data into this process, whose size its children would inherit as their peak.
-PARTS = (quick, rescan, latency, million, long, full, waste)
+PARTS = (quick, rescan, latency, million, long, dask, config, scaling, full, waste)
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
