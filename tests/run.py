@@ -1,5 +1,6 @@
 """Installs datacheck and its test tools into .venv, and runs the tests. Arguments go to pytest."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -9,4 +10,5 @@ from sample_data.demo import install, run
 
 if __name__ == "__main__":
     install("[test]")
-    sys.exit(run("pytest", "--quiet", "--numprocesses=auto", "--maxprocesses=4", *sys.argv[1:]))
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # the tests already run on every core, and their frames are tiny
+    sys.exit(run("pytest", "--quiet", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *sys.argv[1:]))

@@ -40,9 +40,7 @@ def test_buckets_and_steps_equal_a_plain_sampler(lengths, boundaries, batch, gpu
         if not buckets[index]:
             del buckets[index], edges[index + 1]
     sampler = Buckets(tuple(boundaries), batch, gpus, "pruned" if prunes_first else "first-crashes")
-    state = walk(
-        "train", None, pl.DataFrame({"sampler_length": lengths}, {"sampler_length": pl.Int64}), [sampler]
-    )
+    state = walk("train", None, pl.DataFrame({"sampler_length": lengths}, {"sampler_length": pl.Int64}), [sampler])
     assert [bucket.rows for bucket in state.batching.buckets] == list(map(len, buckets))
     assert list(state.batching.boundaries) == edges
     assert state.batching.steps == sum(len(range(0, len(bucket), batch * gpus)) for bucket in buckets)

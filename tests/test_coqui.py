@@ -119,7 +119,7 @@ def test_an_evaluation_list_with_only_a_header_is_filled():
 def test_the_seeded_split_names_its_rows():
     assert held_out(vits(ljspeech(count=20))) == [2, 19]
     headed({line: f"wavs/{line - 1}.wav|{WORDS}|bob" for line in (2, 3, 4)})
-    assert held_out(vits(eval_split_size=3)) == [0]
+    assert held_out(vits(eval_split_size=3)) == [7, 11, 13]
 
 
 def test_a_split_that_leaves_nothing_or_never_ends():

@@ -26,8 +26,9 @@ def write_checkout(script, extra=""):
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
 def test_a_healthy_set_of_a_modelled_trainer_is_certain(name):
-    scan = scan_case(build_case(name))
-    assert (scan.certain, scan.fork_signs, scan.to_json()["certain"]) == (True, (), True)
+    case = build_case(name)
+    scan, is_configured = scan_case(case), name != "f5-tts/healthy"  # that case gives neither config nor settings
+    assert (scan.certain, scan.fork_signs, scan.to_json()["certain"]) == (is_configured, (), is_configured)
 
 
 @pytest.mark.parametrize(

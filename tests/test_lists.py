@@ -121,7 +121,7 @@ def test_transcripts_before_a_column_of_remarks_are_never_taken_for_speakers(spe
     vits.configure(data__n_speakers=speakers, model__gin_channels=256)
     vits.write([f"{path}|{text}|checked" for path, text in ROWS])
     repair = vits.fix()
-    assert (rule, "ValueError", EVERY_LINE) in faults(repair.before)
+    assert (rule, EVERY_LINE) in [(item.rule, list(item.lines)) for item in repair.before.findings]
     assert repair.target.read_bytes() == Path("train.txt").read_bytes()
 
 

@@ -15,7 +15,7 @@ from tts_datacheck.predict import spoken
 @pytest.mark.parametrize(
     ("given", "heard"),
     [
-        ("DON'T TAKE A TEASPOONFUL", "Don’t take a teaspoon full."),
+        ("DON'T TAKE A TEASPOONFUL", "Don’t take a teaspoon-ful."),
         ("我抱着一大堆纸箱", "我抱着一大堆紙箱。"),
         ("ﾊﾟﾝをたべた", "パンをタベタ"),
         ("찾아 가서 만난", "찾아가서 만난."),

@@ -26,7 +26,8 @@ def test_many_findings_in_a_folder_name_clips_and_not_line_numbers(datacheck):
 def test_a_corpus_with_faults_is_not_also_called_usable_or_trained(datacheck):
     write("wavs/1.wav", speech())
     Path("metadata.csv").write_text("1|One.\n2|Gone.\n")
-    assert "2 rows listed (1.0 s). No trainer was named" in " ".join(datacheck("scan", "metadata.csv").text.split())
+    lines = datacheck("scan", "metadata.csv").out.splitlines()
+    assert lines[:2] == ["1 of 2 rows are not fit to train on.", "metadata.csv: 2 rows listed (1.0 s)."]
 
 
 def test_a_scan_with_warnings_does_not_end_on_an_all_clear(vits, datacheck):

@@ -36,6 +36,10 @@ _MOST_CHANGES = 200
 _BRINGING_BACK = "If you dropped it, Keep brings it back. If its text is at fault, correct it."
 
 
+class _Verbatim(Markup):
+    """Code or packed data, in which letters that spell the home folder mean something else."""
+
+
 def write_report(
     result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True, asked: FixOptions | None = None
 ) -> Path:
@@ -70,8 +74,8 @@ def write_report(
             playable=table.playable(scan) if with_audio else (),
             page=page,
             decisions_command=_review_command(result, out, with_audio, asked),
-            style=Markup(asset("report.css")),
-            script=Markup(script),
+            style=_Verbatim(asset("report.css")),
+            script=_Verbatim(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
@@ -177,10 +181,10 @@ def _marked(text: str) -> Markup:
 @cache
 def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str] = asset) -> jinja2.Environment:
     def shown(value: object) -> object:
-        if not isinstance(value, str) or len(value) > 1_000_000:
+        if not isinstance(value, str) or isinstance(value, _Verbatim):
             return value
         text = _without(hidden, value)
-        return text if isinstance(value, Markup) else words.printable(text)
+        return Markup(text) if isinstance(value, Markup) else words.printable(text)
 
     made = jinja2.Environment(
         loader=jinja2.FunctionLoader(load),
@@ -191,6 +195,7 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
         finalize=shown,
     )
     made.filters |= {"prose": lambda text: _prose(words.printable(text)), "marked": _marked, "number": "{:,}".format}
+    made.filters["verbatim"] = _Verbatim
     made.globals |= {
         "words": words,
         "enough": enough,

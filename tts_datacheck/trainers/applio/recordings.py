@@ -118,7 +118,8 @@ def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
 
 def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tuple[str, ...]) -> Launch:
     """Under a name that is new: nothing is ever cleared, so an old one keeps its slices, features and config."""
-    stem = re.sub(r"[^A-Za-z0-9-]+", "-", (context.target or Path()).stem).strip("-") or "voice"
+    given = "" if context.foreign else (context.target or Path()).stem  # a conversion's list has no name of the user's
+    stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     name = next(name for name in names if not os.path.lexists(context.root / "logs" / name))
     folder, at = absolute(context.options.out or DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)

@@ -184,7 +184,7 @@ def _fit_the_config(state: Walk, context: Context, form: ClipFolder) -> None:
         advice = f"Cut longer clips, or set it to {fitting:g}, as `datacheck fix` does."
         applies = _SHORTEST_CROP <= fitting < settings.duration
         gates.append(warns(config.inconsistent_keys(summary, advice, applies, Edit.of(keys.DURATION, fitting))))
-    if form.has_features and rows.select((dimension("units", 1) == settings.encoder_width).mean()).item() == 1:
+    if form.has_features and rows.select((dimension("units", 1) == pl.lit(settings.encoder_width)).mean()).item() == 1:
         gates.append(crashes(settings.other_width(), OTHER_WIDTH))
     state.findings += walk(None, context.config.path if context.config else None, rows.clear(), gates).findings
 
