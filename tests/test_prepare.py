@@ -194,3 +194,12 @@ def test_listening_finds_speech_over_music_and_costs_a_singer_no_note():
     sung, *said = prepare(trainer="applio", listen=True).clips
     assert sung.source.stem == "song" and sung.end - sung.start > 6
     assert sum(clip.end - clip.start for clip in said) > 8
+
+
+def test_a_guess_at_a_scripts_code_page_is_told():
+    record("rec/talk.wav", SAID[2])
+    written = SAID[2].replace("library", "lïbrary")
+    Path("rec/talk.txt").write_text(written, encoding="cp1252")
+    assert "talk.txt is not UTF-8" in prepare().todo[0]
+    named = prepare(encoding="cp1252")
+    assert [clip.text for clip in named.clips] == [written] and "UTF-8" not in " ".join(named.todo)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tts_datacheck.core import limits, storage
-from tts_datacheck.core.decoding import BOM, decode, unify_line_ends
+from tts_datacheck.core.decoding import BOM, Decoded, decode, unify_line_ends
 
 SUFFIXES = (".txt", ".srt", ".vtt")  # the first that exists is the script
 _TIMES = re.compile(r"\s*(\d+:)?\d+:\d+([.,:]\d+)?\s*-+>")
@@ -16,9 +16,12 @@ _NOT_SPOKEN = re.compile(r"\[[^\[\]]*\]|[♪♫]|^\s*(-\s+|(>>\s*)+)")  # [Music
 _TIMED_WORD = re.compile(r"<\d+:\d+")
 
 
+def decoded_script(path: Path, encoding: str | None) -> Decoded:
+    return decode(storage.read_bytes(path, "script", limits.CONFIG_BYTES), path, encoding)
+
+
 def read_script(path: Path, encoding: str | None) -> str:
-    data = storage.read_bytes(path, "script", limits.CONFIG_BYTES)
-    text = unify_line_ends(decode(data, path, encoding).text).replace(BOM, "")
+    text = unify_line_ends(decoded_script(path, encoding).text).replace(BOM, "")
     lines = unicodedata.normalize("NFC", text).split("\n")
     return "\n".join(_spoken(lines) if any(map(_TIMES.match, lines)) else lines)
 

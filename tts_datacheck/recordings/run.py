@@ -64,8 +64,9 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     kept, held = review.traced(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in done.items()}
+    todo = summary.todo(cuts, kept, review.doubted(clips, held))
     return Prepared(
-        **vars(replace(repair, todo=(*summary.todo(cuts, kept, review.doubted(clips, held)), *repair.todo))),
+        **vars(replace(repair, todo=(*summary.doubtful_encodings(cuts, options.encoding), *todo, *repair.todo))),
         clips=tuple(kept),
         held_back=tuple(held),
         passed_over=passed_over,

@@ -1,11 +1,12 @@
 """What `prepare` tells the user of its own part of the work."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.cutting.pieces import NO_VOICE
+from tts_datacheck.cutting.scripts import decoded_script
 from tts_datacheck.measure.speech import languages
 from tts_datacheck.recordings.clips import Cuts
 from tts_datacheck.recordings.find import Source
@@ -50,6 +51,16 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
         yield f"No clip was matched to {words.count(len(passages), 'passage')} of {words.shown(script)}: {quoted}."
     if rest := lacking[_SCRIPTS_NAMED:]:
         yield f"Passages of {words.some(script.name for script, _ in rest)} were not matched either."
+
+
+def doubtful_encodings(sources: Iterable[Source], encoding: str | None) -> Iterator[str]:
+    """A wrong guess changes only the accents, so the words would still match what is heard."""
+    for path in dict.fromkeys(source.script for source in sources if source.script):
+        if (script := decoded_script(path, encoding)).rivals:
+            yield (
+                f"{words.shown(path)} is not UTF-8. It was read as {script.encoding}, but may be {script.rivals[0]}."
+                " If letters look wrong in the report, save it as UTF-8, or name its code page with --encoding."
+            )
 
 
 def _hints(cuts: Mapping[Source, Cuts], held: Sequence[Clip]) -> Iterator[str]:
