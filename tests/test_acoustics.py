@@ -136,12 +136,12 @@ def test_synthetic_tones_get_no_finding():
 
 
 def test_singing_is_no_music_hum_or_echo_until_it_has_some():
-    song = melody()
+    song, note = melody(), melody(7)[4 * RATE :]
     clips = [
         song,
         under(np.resize(CHORDS, len(song)), 10, melody() * 0.9),
         in_room(1.2, melody(5.5)),
-        melody(7)[: 4 * RATE],
+        note[np.abs(note[:200]).argmax() :],  # a cut between two pulses of the voice can go unseen
     ]
     faults = found(tts_datacheck.scan(listed(clips), **LISTEN))
     faults.pop("near-duplicate", None)

@@ -64,7 +64,7 @@ def test_a_note_without_a_rest_is_set_aside_whole():
         1,
         ["It runs for 35 s without a pause to cut at"],
     )
-    assert "held-back-clip" in {finding.rule for finding in result.before.findings}
+    assert "held-back-clip" in {finding.rule for finding in result.review.findings}
 
 
 @pytest.mark.parametrize(
