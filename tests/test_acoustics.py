@@ -148,6 +148,10 @@ def test_singing_is_no_music_hum_or_echo_until_it_has_some():
     assert faults == {"background-sound": [2], "reverb": [3], "cut-off": [4]}
 
 
+def test_a_phrase_that_is_cut_on_a_note_is_no_echo():
+    assert found(tts_datacheck.scan(listed([melody(7)[: 3 * RATE]]), **LISTEN)) == {"cut-off": [1]}
+
+
 def test_noise_is_a_background_and_no_echo():
     faults = found(tts_datacheck.scan(listed([under(NOISE, 8)]), **LISTEN))
     assert "background-sound" in faults

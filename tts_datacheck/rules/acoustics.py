@@ -8,11 +8,16 @@ from tts_datacheck.rules.registry import Thresholds, rule
 # A shorter clip may hold no pause and no stop, in which a room or a background would show.
 _LONG_ENOUGH = pl.col("seconds") >= 2
 _FALL = pl.col("steepest_fall").cast(pl.Float64)
-_RISE_OVER_FALL = 1.5
+# Measured rooms stay under 6. Far above that nothing fades at all, as in a sung phrase that is cut on a note.
+_RISE_OVER_FALL = (1.5, 10)
 
 
 def _echoes(limits: Thresholds) -> pl.Expr:
-    return _LONG_ENOUGH & (limits["reverb_fall_db"] > _FALL) & (pl.col("steepest_rise") > _RISE_OVER_FALL * _FALL)
+    return (
+        _LONG_ENOUGH
+        & (limits["reverb_fall_db"] > _FALL)
+        & (pl.col("steepest_rise") / _FALL).is_between(*_RISE_OVER_FALL)
+    )
 
 
 def _whole(value: pl.Expr) -> pl.Expr:
