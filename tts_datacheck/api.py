@@ -112,6 +112,7 @@ def prepare(
     model: str | None = None,
     decisions: PathLike | None = None,
     normalize_loudness: float | None = None,
+    allow_large_drop: bool = False,
     settings: Mapping[str, object] | None = None,
     root: PathLike | None = None,
     min_val: int | None = None,
