@@ -111,3 +111,8 @@ def test_a_dry_run_writes_no_set_and_apply_is_refused(datacheck):
     assert not list(Path("datacheck-out").rglob("*.jsonl")) + list(Path("datacheck-out").rglob("*.csv"))
     run = datacheck("fix", source, "--to", "piper", "--apply")
     assert (run.code, "leave out --apply" in run.err) == (2, True)
+
+
+def test_a_hyphen_in_words_that_are_yet_to_be_phonemised_costs_no_row():
+    repair = tts_datacheck.fix(write_set("forty-two cats"), to="styletts2")
+    assert (repair.rows_set_aside, repair.after.rows["text"].str.starts_with("forty two").all()) == (0, True)

@@ -89,7 +89,7 @@ def setup(context: Context) -> Setup:
         needs=Needs(
             audio=AudioFormat(_RATE),
             converts_all=bool(context.foreign),
-            symbols=None if context.foreign else settings.symbols.for_repair,
+            symbols=settings.symbols.for_repair,
             phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
             wants_phonemes=True,
             speakers=Speakers(),
