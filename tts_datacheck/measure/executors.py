@@ -108,8 +108,8 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def tuned_for_numpy() -> Iterator[None]:
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
     keep_freed_memory()
-    with threadpool_limits(1, "blas"):
+    with ThreadpoolController().select(user_api="blas").limit(limits=1):
         yield
