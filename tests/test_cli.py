@@ -146,6 +146,12 @@ def test_output_survives_a_legacy_code_page_and_a_pipe(vits):
     assert b"\\u58f0.wav" in run.stdout
 
 
+def test_a_quick_scan_waits_for_no_library_of_sound(vits):
+    code = "import sys; from tts_datacheck.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    loaded = set(in_a_process("-c", code, *SCAN, "--quick").stdout.decode().split())
+    assert ("jinja2" in loaded, loaded & {"scipy", "soundfile", "soxr", "av"}) == (True, set())
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["undo", "--help"]])
 def test_help_imports_nothing_heavy(arguments):
     run = in_a_process("-X", "importtime", "-m", "tts_datacheck", *arguments)

@@ -13,7 +13,7 @@ import soundfile
 import tts_datacheck
 from tests.builders import RATE, faults, lines_of, speech, write
 from tts_datacheck.repair import convert, sound
-from tts_datacheck.repair.convert import Job
+from tts_datacheck.repair.jobs import Job
 
 VOICE = speech(6)
 ID3 = b"ID3\x03\0\0\0\0\0\x0a" + bytes(10)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy  # it loads scipy.ndimage on first use, which a scan would otherwise wait for
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from tts_datacheck.measure.audio.decode import Samples
 
@@ -83,31 +83,33 @@ def stretches(heard: Contour) -> list[Stretch]:
         sound, surely_quiet = sound & speech, surely_quiet | ~speech
     runs = [(start, end) for start, end in _runs(sound, surely_quiet) if end - start >= _SHORTEST_SOUND]
     if heard.speech is not None:
-        near = ndimage.maximum_filter1d(heard.speech, int(PER_SECOND))
+        near = scipy.ndimage.maximum_filter1d(heard.speech, int(PER_SECOND))
         runs = [(start, end) for start, end in runs if near[start:end].max() > _SURELY_SPEECH]
-    return _with_margins(runs, ndimage.uniform_filter1d(levels, 3))
+    return _with_margins(runs, scipy.ndimage.uniform_filter1d(levels, 3))
 
 
 def _loud_level(levels: Samples) -> Samples:
     """It follows a voice that moves away from the microphone, but does not sink to the noise in a long silence."""
-    steady = ndimage.median_filter(levels, 5)
+    steady = scipy.ndimage.median_filter(levels, 5)
     overall = np.percentile(levels[levels >= np.percentile(steady, 99.9) - 30], 95)
-    nearby: Samples = np.clip(ndimage.maximum_filter1d(steady, _FLOOR_FRAMES // 4) - 2, overall - 15, overall)
+    nearby: Samples = np.clip(scipy.ndimage.maximum_filter1d(steady, _FLOOR_FRAMES // 4) - 2, overall - 15, overall)
     return nearby
 
 
 def _floor(levels: Samples) -> Samples:
     """The quietest moment nearby. Gaps that an editor filled with zeros say nothing of the room's noise."""
     power = 10 ** (np.where(levels < _DIGITAL_SILENCE_DB, 0, levels).astype(np.float64) / 10)
-    smooth = np.maximum(ndimage.uniform_filter1d(power, 5), 1e-12)
-    floor: Samples = 10 * np.log10(ndimage.minimum_filter1d(smooth, _FLOOR_FRAMES))
+    smooth = np.maximum(scipy.ndimage.uniform_filter1d(power, 5), 1e-12)
+    floor: Samples = 10 * np.log10(scipy.ndimage.minimum_filter1d(smooth, _FLOOR_FRAMES))
     return floor
 
 
 def _is_speech(chance: Samples, loud: Mask) -> Mask:
     """Silero is a little late for a word's start, and can lose a long vowel."""
     speech = chance > _SPEECH
-    found: Mask = ndimage.maximum_filter1d(speech, 5, origin=-2) | (loud & ndimage.maximum_filter1d(speech, 33))
+    found: Mask = scipy.ndimage.maximum_filter1d(speech, 5, origin=-2) | (
+        loud & scipy.ndimage.maximum_filter1d(speech, 33)
+    )
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
@@ -13,9 +13,12 @@ from tts_datacheck.core import columns, limits
 from tts_datacheck.core.columns import FAILED, MEASURED_WELL, SKIPPED
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import Progress, Workspace
-from tts_datacheck.measure import cluster, executors, probes
+from tts_datacheck.measure import executors, probes
 from tts_datacheck.measure.cache import Cache
 from tts_datacheck.measure.probes import Facts, Probe
+
+if TYPE_CHECKING:
+    from tts_datacheck.measure.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,7 +46,12 @@ class Prober(ExitStack):
         self._known: dict[str, pl.DataFrame] = {}
         self._executors: dict[object, Executor] = {}
         self._storage_is_slow = False
-        self._cluster = self.enter_context(cluster.connect(options.scheduler)) if options.scheduler else None
+        self._cluster = self._connect(options.scheduler) if options.scheduler else None
+
+    def _connect(self, address: str) -> "Cluster":
+        from tts_datacheck.measure.cluster import connect  # with asyncio, which is slow to load
+
+        return self.enter_context(connect(address))
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""

@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -18,6 +18,7 @@ from tts_datacheck.core import limits, storage
 from tts_datacheck.measure.audio.decode import Samples, Sound, described, open_audio
 from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair import sound
+from tts_datacheck.repair.jobs import Converted, Job
 from tts_datacheck.repair.sound import Track, UnusableError
 
 _SCRATCH_IN_MEMORY = 32 * limits.MIB
@@ -28,30 +29,6 @@ Watch = Callable[[float], None]  # is told what share of the work is done, and m
 
 
 def _unwatched(share: float) -> None: ...
-
-
-@dataclass(frozen=True)
-class Job:
-    source: str
-    destination: str  # pieces get a number before the extension
-    rate: int | None
-    sample_type: str
-    needed: bool  # if not, nothing is written unless an option changes the sound
-    trim: bool = False
-    loudness: float | None = None
-    longest_seconds: float | None = None
-    cuts: tuple[float, ...] = ()  # in seconds of the source, where a transcript has decided them
-    write: bool = True
-
-
-@dataclass(frozen=True)
-class Converted:
-    """`pieces` maps each new file to its columns."""
-
-    pieces: dict[str, dict[str, Any]] = field(default_factory=dict)
-    steps: tuple[str, ...] = ()
-    sound_changed: bool = False
-    error: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

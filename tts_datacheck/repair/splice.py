@@ -2,29 +2,16 @@
 
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import soundfile
 
 from tts_datacheck.core import storage
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
-from tts_datacheck.repair.convert import Converted, Job, convert, decoded
+from tts_datacheck.repair.convert import convert, decoded
+from tts_datacheck.repair.jobs import Converted, Job, Splice, Stretch
 from tts_datacheck.repair.sound import Track, UnusableError
-
-
-@dataclass(frozen=True)
-class Stretch:
-    source: str
-    start: float
-    end: float | None
-
-
-@dataclass(frozen=True)
-class Splice:
-    """Clips that share sources, so that each source is decoded once. A job's own `source` is not read."""
-
-    clips: tuple[tuple[Job, tuple[Stretch, ...]], ...]
 
 
 def splice(work: Splice) -> list[Converted]:

@@ -1,5 +1,7 @@
 """Arrays in `.npy` and `.pt` files, read without torch and without unpickling."""
 
+from __future__ import annotations
+
 import io
 import math
 import os
@@ -9,15 +11,16 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, BinaryIO
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tts_datacheck.core import limits
 from tts_datacheck.measure.tensors.pickles import Call, ForeignPickleError, UnreadablePickleError, read_pickle
 
 TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+if TYPE_CHECKING:  # every scan loads this module, and one that reads no array should not wait for numpy
+    import numpy as np
+    from numpy.typing import NDArray
+
 STORAGES = {"Float": "<f4", "Half": "<f2", "Double": "<f8", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
 STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, struct.error, ValueError)
@@ -74,6 +77,8 @@ def _reader(file: BinaryIO, start: int, length: int) -> Callable[[], bytes]:
 
 
 def _read_npy(file: BinaryIO, size: int) -> Array:
+    import numpy as np
+
     if file.read(2).startswith((b"PK", b"\x80")):  # an archive or a pickle, which numpy may load too
         raise OpaqueArrayError
     file.seek(0)
@@ -98,6 +103,8 @@ def _read_npy(file: BinaryIO, size: int) -> Array:
 
 
 def _viewed(data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    import numpy as np
+
     try:
         return np.frombuffer(data, dtype).reshape(shape)
     except ValueError:
@@ -105,6 +112,8 @@ def _viewed(data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArra
 
 
 def _read_object_array(data: bytes, shape: tuple[int, ...], size: int) -> Array:
+    import numpy as np
+
     if size > limits.PICKLE_BYTES:
         raise OpaqueArrayError
     if not data.endswith(b"."):
@@ -141,7 +150,7 @@ class _Tensor:
     strides: tuple[int, ...]
 
     @classmethod
-    def from_pickle(cls, pickled: object) -> "_Tensor":
+    def from_pickle(cls, pickled: object) -> _Tensor:
         match pickled:
             case Call("torch._utils _rebuild_parameter", (Call("torch._utils _rebuild_tensor_v2") as inner, *_)):
                 return cls.from_pickle(inner)
@@ -155,6 +164,8 @@ class _Tensor:
         raise OpaqueArrayError
 
     def array(self, available: int, read: Callable[[], bytes]) -> Array:
+        import numpy as np
+
         dtype = np.dtype(STORAGES[self.storage])
         last = self.offset + sum((side - 1) * stride for side, stride in zip(self.shape, self.strides, strict=True))
         if all(self.shape) and (last + 1) * dtype.itemsize > available:

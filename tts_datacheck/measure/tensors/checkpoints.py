@@ -10,8 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from tts_datacheck.core import limits, storage
 from tts_datacheck.core.damage import Damage
 from tts_datacheck.measure.tensors.arrays import (
@@ -177,6 +175,8 @@ def _read_legacy(file: BinaryIO, size: int) -> Checkpoint:
 
 
 def _storage_bytes(root: object) -> Iterator[tuple[str, int]]:
+    import numpy as np
+
     for call in calls_in(root):
         match call:
             case Call("persistent", (_, str(kind), str(key), _, int(count), *_)):

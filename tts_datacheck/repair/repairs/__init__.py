@@ -1,4 +1,7 @@
-"""One file for each repair, and the order in which they run. Each sees the set as the one before left it."""
+"""One file for each repair, and the order in which they run. Each sees the set as the one before left it.
+
+Every scan loads these to say what `fix` would cure, so they import what needs numpy only when they run.
+"""
 
 from tts_datacheck.repair.registry import CURED_BY
 from tts_datacheck.repair.repairs import (

@@ -8,7 +8,6 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit
 from tts_datacheck.repair.boundaries import is_stored
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.rebucket import best_boundaries
 from tts_datacheck.repair.registry import is_more_than_a_note, repair
 from tts_datacheck.rules import batches
 from tts_datacheck.simulate.samplers import length_counts
@@ -46,6 +45,8 @@ def open_limits(draft: Draft) -> None:
     is_offered=is_more_than_a_note,
 )
 def rebucket(draft: Draft) -> None:
+    from tts_datacheck.repair.rebucket import best_boundaries
+
     if not draft.options.rebucket:
         return
     sampler, scan = draft.setup.sampler, draft.judge().scan

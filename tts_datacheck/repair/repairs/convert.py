@@ -3,25 +3,26 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Action
-from tts_datacheck.cutting.dividing import Division
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.measure.runner import compared
-from tts_datacheck.repair import dividing
 from tts_datacheck.repair.audio import destinations
-from tts_datacheck.repair.convert import Converted, Job, convert
 from tts_datacheck.repair.draft import Clip, Draft
+from tts_datacheck.repair.jobs import Converted, Job
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of
 from tts_datacheck.rules.audio import IS_AUDIO
 from tts_datacheck.trainers.base import AudioFormat, MadeFrom
+
+if TYPE_CHECKING:
+    from tts_datacheck.cutting.dividing import Division
 
 SPLIT_SECONDS = 15.0
 _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, audio.same_base_name)
@@ -48,6 +49,9 @@ _SILENCE_WORTH_TRIMMING = 0.2
     done={Action.CONVERT: counted("Wrote {}", "converted clip")},
 )
 def convert_audio(draft: Draft) -> None:
+    from tts_datacheck.repair import dividing
+    from tts_datacheck.repair.convert import convert
+
     wanted = _wanted(draft)
     if wanted.is_empty():
         return
@@ -92,6 +96,8 @@ def _in_format(want: AudioFormat) -> pl.Expr:
 
 def _wanted(draft: Draft) -> pl.DataFrame:
     """The clips to convert, each once: those at fault, and those that an option may change."""
+    from tts_datacheck.repair import dividing
+
     needs = draft.setup.needs
     faults = [item for item in draft.findings(*convert_audio.rules) if item.is_fault or item.severity != "note"]
     # A sampler that goes by file size misjudges a clip in another format.
@@ -118,6 +124,8 @@ def _wanted(draft: Draft) -> pl.DataFrame:
 
 
 def _is_long(draft: Draft) -> pl.Expr:
+    from tts_datacheck.repair import dividing
+
     if not draft.options.split_long:
         return pl.lit(False)
     dividing.refuse_if_preprocessed(draft)
@@ -145,7 +153,7 @@ def job_for(draft: Draft, source: str, staged: Path, needed: bool, reshaped: boo
     return replace(job, trim=options.trim_silence, loudness=options.normalize_loudness) if reshaped else job
 
 
-def _job(draft: Draft, clip: dict[str, Any], staged: Path, division: Division | None) -> Job:
+def _job(draft: Draft, clip: dict[str, Any], staged: Path, division: "Division | None") -> Job:
     job = job_for(draft, clip["audio"], staged, clip["needed"], clip["reshaped"])
     if clip["has_transcript"]:
         return replace(job, cuts=division.cuts if division else ())

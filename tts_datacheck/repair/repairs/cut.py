@@ -15,9 +15,9 @@ from tts_datacheck.measure.runner import compared
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.decisions import Cut, Decision, Place, tidy
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.jobs import Splice, Stretch
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.convert import job_for, staged_as
-from tts_datacheck.repair.splice import Splice, Stretch, splice
 
 Row = dict[str, Any]
 _PLACE = pl.format("{}:{}", "origin", "line")
@@ -35,6 +35,8 @@ class _Piece:
 
 @repair(done={Action.CUT: counted("Trimmed, split or joined {}, as you decided", "clip")})
 def cut_clips(draft: Draft) -> None:
+    from tts_datacheck.repair.splice import splice
+
     cuts, draft.cuts = draft.cuts, {}
     if not cuts:
         return

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
-from rapidfuzz import fuzz, process
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import MEASURED, ON_DISK
@@ -87,6 +86,8 @@ class Index:
         return found
 
     def suggestions(self, listed: str) -> list[str]:
+        from rapidfuzz import fuzz, process
+
         name = _parts(listed)[-1]
         begun = [path for other, paths in self.by_name.items() if other.startswith(name) for path in paths]
         near = process.extractOne(name, list(self.by_name), scorer=fuzz.ratio, score_cutoff=80)
