@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, build_case, edit_json, faults, keywords, tree
+from tests.builders import CASES, build_case, edit_json, faults, keywords, speech, tree, write
 from tts_datacheck.config.keys import OwnKeys
 
 
@@ -210,3 +210,12 @@ def test_styletts2_needs_its_sections(sections, script, effect):
         Path("train_finetune.py").touch()
     (finding,) = (item for item in scan_case(case).findings if item.rule == "missing-key")
     assert (finding.effect, finding.edits, "loss_params" in finding.message) == (effect, (), True)
+
+
+def test_a_forks_repair_guesses_no_command_and_says_what_a_converted_clip_lacks(vits):
+    vits.configure(train__epochs=..., train__seed=..., train__remark="mine")
+    write("wavs/1.wav", speech(), 16000)
+    repair = vits.fix()
+    assert repair.train_command == ()
+    assert "the 1 converted clip came without them" in repair.todo[0]
+    assert "a training command of its own" in repair.todo[1]

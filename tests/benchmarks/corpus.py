@@ -73,13 +73,14 @@ def make_loose_config(folder):
 
 
 def make_sized(folder, rows, size):
-    """For `size` 1: 500 clips, a recording of six minutes, a log of 20,000 lines, and a script of 2,000."""
+    """For `size` 1: 500 clips, a recording of six minutes, a log of 20,000 lines, a script with ten faults."""
     write_set(folder, f"clips-{size}", rows[: 500 * size])
     write_recording(folder / f"recording-{size}.wav", 360 * size)
     steps = "".join(f"INFO:voice:Train Epoch: {step} [50%]\n" for step in range(20_000 * size))
     (folder / f"train-{size}.log").write_text(steps + (SAMPLE.parent / "tests/logs/vits2-empty-bucket.log").read_text())
     (folder / f"checkout-{size}").mkdir()
-    functions = "".join(f"def step{index}(y):\n    return torch.stft(y, 1024)\n" for index in range(1_000 * size))
+    calls = ["torch.stft(y, 1024)", *["torch.abs(y)"] * 99] * (10 * size)
+    functions = "".join(f"def step{index}(y):\n    return {call}\n" for index, call in enumerate(calls))
     (folder / f"checkout-{size}/train.py").write_text(f"import torch\n{functions}")
 
 

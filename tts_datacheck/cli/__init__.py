@@ -35,6 +35,8 @@ datacheck.add_command(try_.try_)
 def run() -> int:
     """The program. It ends soon, and its objects are few or live to the end, so collecting them only costs time."""
     gc.set_threshold(100_000)
+    # Polars' allocator would hold freed frames for seconds, which adds a tenth to a large list's peak.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     if not os.environ.get("DATACHECK_DEBUG"):
         _mute_native_libraries()
     code = main()

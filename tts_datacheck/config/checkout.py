@@ -4,6 +4,8 @@ import ast
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,11 +39,14 @@ class Source:
         ]
         return found[-1] if found else None
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        text = self.data.removeprefix(b"\xef\xbb\xbf")
+        return list(accumulate(map(len, text.splitlines(keepends=True)), initial=len(self.data) - len(text)))
+
     def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
         """A node's offsets in `data`."""
-        starts = [len(self.data) - len(self.data.removeprefix(b"\xef\xbb\xbf"))]
-        for line in self.data[starts[0] :].splitlines(keepends=True):
-            starts.append(starts[-1] + len(line))
+        starts = self._line_starts
         return starts[node.lineno - 1] + node.col_offset, starts[(node.end_lineno or 1) - 1] + (
             node.end_col_offset or 0
         )

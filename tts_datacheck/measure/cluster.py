@@ -1,8 +1,10 @@
 """A Dask cluster as an `Executor`. Dask itself runs a lost worker's batches again."""
 
 import asyncio
+import ctypes
 import logging
 import os
+import platform
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -17,12 +19,17 @@ from tts_datacheck.core.version import __version__
 _CONNECT_SECONDS = 4
 _WAIT_FOR_WORKERS_SECONDS = 30
 _FILES_CHECKED = 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def _version() -> str:
     from tts_datacheck.measure.executors import keep_freed_memory
 
     keep_freed_memory()
+    # Dask sets this variable, under which glibc maps each large array anew and the call above has no effect.
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, 30_000_000)
     return __version__
 
 

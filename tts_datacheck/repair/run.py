@@ -119,12 +119,18 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         dry_run=dry_run,
         applied=applied,
         settings=written.flags,
-        train_command=() if draft.refused else launch_command(launch, written.config, draft.context),
+        train_command=launch_command(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
         awaits_script_edit=bool(edit and not (committed.in_place and edit.path)),
         failed_conversions=draft.failed_conversions,
     )
+
+
+def _can_launch(draft: Draft, launch: Launch) -> bool:
+    """A fork gets its relative's command only if it has that script."""
+    scripts = (draft.context.root / part for part in launch.command[1:2])
+    return not draft.refused and (not draft.is_fork or all(map(os.path.isfile, scripts)))
 
 
 def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
@@ -182,6 +188,8 @@ def _todo(
         yield f"{why}\n{edit.instruction}{ways}"
     yield from draft.todo
     yield from _remaining(after)
+    if draft.is_fork and not (draft.refused or applied):
+        yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."
     if not draft.refused:
         named = words.command([draft.context.named(config)]) if config else "{config}"
         yield from (reminder.replace("{config}", named) for reminder in launch.reminders)

@@ -219,6 +219,11 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     # The pieces of one clip are new rows, and need ids of their own.
     draft.rows = joined.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32))
     _name_invalidated(draft, int(rows["invalidated"].sum()))
+    if draft.is_fork:
+        draft.todo.append(
+            "If this fork makes files of its own for each clip, run that step on the repaired lists: the"
+            f" {words.count(rows.height, 'converted clip')} came without them."
+        )
 
 
 def _name_invalidated(draft: Draft, count: int) -> None:
