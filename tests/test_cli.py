@@ -143,7 +143,7 @@ def test_output_survives_a_legacy_code_page_and_a_pipe(vits):
     vits.set_row(1, "声.wav|gone.")
     run = in_a_process("-m", "tts_datacheck", *SCAN, "--quick", PYTHONIOENCODING="cp437")
     assert (run.returncode, run.stderr) == (1, b"")
-    assert b"\\u58f0.wav" in run.stdout
+    assert (b"\\u58f0.wav" if os.getcwd().isascii() else "声.wav".encode()) in run.stdout
 
 
 def test_a_quick_scan_waits_for_no_library_of_sound(vits):

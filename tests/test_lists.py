@@ -66,7 +66,7 @@ FORMS = {
 def test_each_form_gives_the_same_rows_one_finding_and_the_same_repair(form, vits):
     content, expected = FORMS[form]
     Path("train.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
-    repair = vits.fix()
+    repair = vits.fix(platform="linux")  # Windows forgives a space after a path
     assert repair.before.rows.filter(split="train").select("path", "text").rows() == ROWS
     assert faults(repair.before) == expected
     assert repair.target.read_bytes() == CLEAN.encode()
