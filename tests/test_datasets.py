@@ -91,7 +91,7 @@ def test_the_command_that_starts_rvc_fits_the_checkout(script, start):
     Path(script).touch()
     os.remove("logs/voice/0_gt_wavs/0_1.wav")
     (reminder,) = [item for item in tts_datacheck.fix("logs/voice").todo if "web UI rewrites" in item]
-    command = shlex.split(reminder.partition("`")[2].rstrip("`"))
+    command = shlex.split(reminder.partition("\n")[2])
     assert command[: len(start or []) + 3] == (["python", *start, "-e", "voice"] if start else [])
 
 

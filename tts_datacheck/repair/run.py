@@ -129,7 +129,7 @@ def _result(planned: Plan, committed: Committed) -> Fix:
 
 def _can_launch(draft: Draft, launch: Launch) -> bool:
     """A fork gets its relative's command only if it has that script."""
-    scripts = (draft.context.root / part for part in launch.command[1:2])
+    scripts = (draft.context.root / part for part in launch.command[1:2] if part.endswith(".py"))
     return not draft.refused and (not draft.is_fork or all(map(os.path.isfile, scripts)))
 
 
