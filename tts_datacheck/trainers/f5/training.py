@@ -143,7 +143,7 @@ class Training:
             batch=pl.col("row").replace_strict(numbers, default=None, return_dtype=pl.Int32),
             leads_batch=pl.col("row").is_in(leaders),
             is_prepared=USED,
-        )
+        ).rechunk()  # on one thread, Polars 1.x panics at formatting this frame's chunks
 
     def _count_steps(self, state: Walk) -> None:
         count, rows, usable, prepared = state.rows.select(
