@@ -24,7 +24,7 @@ def clips(folder=Path()):
 
 
 def save(lines, path="metadata.csv"):
-    Path(path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    Path(path).write_bytes("".join(f"{line}\n" for line in lines).encode())
     return path
 
 

@@ -90,11 +90,11 @@ def build(case: Spec, root: Path) -> None:
         if "audio" in spec:
             write_audio(path, spec["audio"], zlib.crc32(spec.get("same_as", spec["path"]).encode()))
         elif "text" in spec:
-            text = spec["text"].replace("{root}", str(root.resolve()))
+            text = spec["text"].replace("{root}", root.resolve().as_posix())
             path.write_bytes(text.encode(spec.get("encoding", "utf-8")))
         elif "json" in spec:
             text = json.dumps(spec["json"], indent=2, ensure_ascii=False)
-            path.write_text(text.replace("{root}", str(root.resolve())), encoding="utf-8")
+            path.write_text(text.replace("{root}", root.resolve().as_posix()), encoding="utf-8")
         elif "npy" in spec:
             write_npy(path, spec["npy"])
         elif "tensor" in spec:
