@@ -232,7 +232,7 @@ def test_a_script_beside_the_data_is_no_sign_of_a_fork():
 
 def test_of_several_datasets_the_named_one_is_checked():
     case = build_case("coqui-vits/stereo")
-    datasets = json.loads(Path("config.json").read_text())["datasets"]
+    datasets = json.loads(Path("config.json").read_bytes())["datasets"]
     edit_json("config.json", datasets=[{"formatter": "vctk", "path": "elsewhere"}, *datasets])
     scan = tts_datacheck.scan(case["target"], case["config"])
     assert (lines_of(scan, "not-mono"), scan.certain, scan.training.steps_per_epoch) == ([5], False, None)
