@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.builders import VitsSet
+from tests.serving import App
 from tts_datacheck.cli import main
 
 settings.register_profile(
@@ -44,6 +45,13 @@ def datacheck(capsys):
         return Run(main([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    running = App(tmp_path_factory.mktemp("home"))
+    yield running
+    running.kill()
 
 
 @pytest.fixture

@@ -17,13 +17,6 @@ from tests.serving import App
 DECISIONS = Path("datacheck-out/train-txt/decisions.json")
 
 
-@pytest.fixture(scope="module")
-def app(tmp_path_factory):
-    running = App(tmp_path_factory.mktemp("home"))
-    yield running
-    running.kill()
-
-
 @pytest.fixture
 def new_tab(browser):  # noqa: F811
     pages, trouble = [], []

@@ -15,18 +15,10 @@ import soundfile
 from starlette.responses import Response
 
 from tests.builders import VitsSet, build_case, speech, tree, write
-from tests.serving import App
 from tts_datacheck.app import forms, shortcut
 from tts_datacheck.app.guard import Guard
 from tts_datacheck.app.survey import survey
 from tts_datacheck.repair import journal
-
-
-@pytest.fixture(scope="module")
-def app(tmp_path_factory):
-    running = App(tmp_path_factory.mktemp("home"))
-    yield running
-    running.kill()
 
 
 @pytest.fixture

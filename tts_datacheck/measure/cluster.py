@@ -23,6 +23,11 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def _version() -> str:
+    _keep_memory_under_dask()
+    return __version__
+
+
+def _keep_memory_under_dask() -> None:
     from tts_datacheck.measure.executors import keep_freed_memory
 
     keep_freed_memory()
@@ -30,7 +35,6 @@ def _version() -> str:
     if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
         for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, 30_000_000)
-    return __version__
 
 
 def _sizes(paths: Sequence[str]) -> list[int | None]:
