@@ -10,6 +10,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
@@ -154,7 +155,9 @@ if __name__ == "__main__":
         cwd=HERE,
         check=True,
     )
-    compileall.compile_dir(HERE.parents[1] / "tts_datacheck", quiet=1)  # as pip does when it installs
+    # As pip does when it installs. Without bytecode, whichever side lacks it spends its time on compiling.
+    for code in (HERE.parents[1] / "tts_datacheck", sysconfig.get_path("purelib")):
+        compileall.compile_dir(code, quiet=2, workers=0)
     os.chdir(folder)
     for part in (part for part in PARTS if part.__name__ in sys.argv[2:] or len(sys.argv) == 2):
         print(part.__name__, flush=True)
