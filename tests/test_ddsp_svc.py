@@ -10,6 +10,7 @@ import yaml
 import tts_datacheck
 from tests.builders import build_case, faults, speech, tree, write
 from tests.variations import Variation, put, substitute
+from tts_datacheck.core import words
 from tts_datacheck.trainers.ddsp_svc.shifts import read_shifts, write_shifts
 
 CONFIG, TABLE = "configs/reflow.yaml", "pitch_aug_dict.npy"
@@ -63,7 +64,7 @@ def on_branch_6_1(change):
 
 def other_endings():
     for path in list(Path("data/train/audio").iterdir()):
-        path.rename(path.with_suffix(".WAV"))
+        path.rename(path.with_suffix(".flac"))
 
 
 def another_vocoder():
@@ -169,7 +170,7 @@ def test_clips_of_two_seconds_are_caught_before_preprocessing_and_get_a_shorter_
     assert ("too-short", "RecursionError", [1, 2, 3, 4]) in faults(tts_datacheck.scan("data/train/audio"))
     repair = tts_datacheck.fix("data", f"case/{CONFIG}")
     assert (repair.after.verdict, yaml.safe_load(repair.config.read_text())["data"]["duration"]) == ("ok", 1.9)
-    assert f"`python preprocess.py -c {repair.train_command[-1]}`" in repair.todo[0]
+    assert f"`{words.command(['python', 'preprocess.py', '-c', repair.train_command[-1]])}`" in repair.todo[0]
 
 
 def test_a_corpus_becomes_numbered_folders_and_the_checkouts_config_gets_room_for_them():

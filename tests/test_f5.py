@@ -68,7 +68,9 @@ def fix(target="metadata.csv", gpus=None, **settings):
 )
 def test_a_line_of_the_list(changed, found):
     listed(changed)
-    assert sorted(faults(scan()), key=lambda fault: fault[2]) == found
+    # An open quote takes in the next line's path, whose letters are the machine's.
+    seen = [fault for fault in faults(scan()) if fault[0] != "unknown-symbol" or str(Path.cwd()).isascii()]
+    assert sorted(seen, key=lambda fault: fault[2]) == found
     assert fix().after.verdict == "ok"
 
 
