@@ -100,20 +100,31 @@ def _speaker_balance(state: Walk, limits: Thresholds) -> None:
 def _rare_symbols(state: Walk, limits: Thresholds) -> None:
     """A sample gives the common symbols, so that only the rows with any other need taking apart."""
     by_word = state.rows["phones"].null_count() < state.rows.height
-    texts = state.rows["phones"] if by_word else state.rows["text"].str.to_lowercase()
+    texts = state.rows["phones"] if by_word else state.rows["text"]
     if texts.count() < _FEWEST_ROWS_FOR_RARITY:
         return
-    pattern = r"\S+" if by_word else r"\p{L}"
-    sample = _rows_with_each(texts.gather_every(len(texts) // _SYMBOL_SAMPLE + 1).str.extract_all(pattern))
+    symbols = _words if by_word else _letters
+    sample = _rows_with_each(symbols(texts.gather_every(len(texts) // _SYMBOL_SAMPLE + 1)))
     if not by_word and sample.height > _MOST_SYMBOLS_FOR_RARITY:
         return
     common = sample.filter(pl.col("len") > limits["rare_symbol_rows"])["symbol"]
-    others = texts.str.extract_all(pattern if by_word or common.is_empty() else f"[\\p{{L}}--[{''.join(common)}]]")
+    others = _words(texts) if by_word else _letters(texts, but="".join(common))
     rare = _rows_with_each(others).filter(pl.col("len") <= limits["rare_symbol_rows"])["symbol"].sort()
     if len(rare):
         found = others.list.eval(pl.element().filter(pl.element().is_in(rare.implode())))
         check = text.rare_symbol(rare.to_list(), int(limits["rare_symbol_rows"]), pl.lit(found.list.len() > 0))
         state.meet(notes(replace(check, detail=pl.lit(found.list.join(" ")))))
+
+
+def _words(texts: pl.Series) -> pl.Series:
+    return texts.str.extract_all(r"\S+")
+
+
+def _letters(texts: pl.Series, but: str = "") -> pl.Series:
+    """In lower case. Only the texts that have any are copied for that."""
+    letter = f"[\\p{{L}}--[{but}]]" if but else r"\p{L}"
+    having = pl.select(pl.when(texts.str.contains(f"(?i){letter}")).then(texts)).to_series()
+    return having.str.to_lowercase().str.extract_all(letter)
 
 
 def _rows_with_each(symbols: pl.Series) -> pl.DataFrame:

@@ -20,7 +20,8 @@ def enough(scan: Scan, setup: Setup) -> Enough:
     usable &= ~SILENT.fill_null(False)
     clip = pl.coalesce("identity", pl.col("row").hash())
     clips = rows.lazy().filter(meant).select("speaker", "seconds", clip=clip, usable=usable)
-    clips = clips.group_by("speaker", "clip").agg(pl.col("seconds").first(), pl.col("usable").any())
+    if not rows["identity"].is_unique().all():  # grouping a million clips that are all different takes 150 MB
+        clips = clips.group_by("speaker", "clip").agg(pl.col("seconds").first(), pl.col("usable").any())
     minutes = pl.when(pl.col("seconds").count() > 0).then
     speakers = clips.group_by("speaker").agg(
         minutes=minutes(pl.col("seconds").filter("usable").sum() / 60).round(3),

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import io
 import re
 from dataclasses import dataclass, replace
 
@@ -33,9 +34,8 @@ def pack(
     """`hide` matches a folder to write as ~."""
     while True:
         rows = _chosen(scan, most)
-        text = f'{{"rows":{_columns(scan, rows, with_audio)},"hits":[{",".join(_hits(scan, rows))}]}}'
-        text = hide.sub("~", text) if hide else text
-        data = gzip.compress(text.encode(), compresslevel=1, mtime=0)
+        text = b'{"rows":%b,"hits":[%b]}' % (_columns(scan, rows, with_audio), b",".join(_hits(scan, rows)))
+        data = gzip.compress(hide.sub("~", text.decode()).encode() if hide else text, compresslevel=1, mtime=0)
         if len(data) <= most_bytes:
             return Packed(base64.b64encode(data).decode(), rows.height, scan.rows.height - rows.height)
         most = int(rows.height * most_bytes / len(data) * 0.9)
@@ -91,7 +91,7 @@ def _chosen(scan: Scan, most: int) -> pl.DataFrame:
     return scan.rows.filter(pl.col("row").is_in(ids.unique(maintain_order=True).head(most).implode()))
 
 
-def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> str:
+def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
     located = as_listed(pl.col("audio"), scan.root)
     table = rows.select(
         "row", "split", "line", "path", "text", "phones", "speaker", "text_length", "fate", "rate", "channels",
@@ -119,13 +119,16 @@ def _heard(rows: pl.DataFrame) -> list[pl.Expr]:
     ]
 
 
-def _hits(scan: Scan, rows: pl.DataFrame) -> list[str]:
+def _hits(scan: Scan, rows: pl.DataFrame) -> list[bytes]:
     shown = rows["row"].implode()
     return [
-        _as_json(item.hits.select("row", "detail").filter(pl.col("row").is_in(shown))) if item.hits.height else "null"
+        _as_json(item.hits.select("row", "detail").filter(pl.col("row").is_in(shown))) if item.hits.height else b"null"
         for item in scan.findings
     ]
 
 
-def _as_json(table: pl.DataFrame) -> str:
-    return table.select(pl.all().implode()).write_ndjson().strip()
+def _as_json(table: pl.DataFrame) -> bytes:
+    """As a string, it would take two or four bytes for every letter."""
+    buffer = io.BytesIO()
+    table.select(pl.all().implode()).write_ndjson(buffer)
+    return buffer.getvalue()

@@ -7,6 +7,8 @@ import struct
 import time
 from typing import TYPE_CHECKING, Any
 
+import xxhash
+
 from tts_datacheck.core import limits, storage
 from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
 _MOST_FORMS = 100
+_INLINE_CHARACTERS = 12  # Polars needs no buffer for a string this short
 _POINTER = b"version https://git-lfs.github.com/spec/"
 _POINTER_BYTES = range(120, 400)
 _plain_forms: dict[bytes, tuple[int, Facts]] = {}  # with the bytes of one sample
@@ -72,8 +75,8 @@ def _stamp(status: os.stat_result) -> str:
     stamp = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     # Where dates are kept in whole seconds, a file this new could still change unnoticed.
     if status.st_mtime_ns % 10**9 == 0 and abs(time.time() - status.st_mtime) < 3:
-        return f"{stamp}-{time.time_ns()}"
-    return stamp
+        stamp += f"-{time.time_ns()}"
+    return xxhash.xxh3_64_hexdigest(stamp.encode())[:_INLINE_CHARACTERS]
 
 
 def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
