@@ -96,6 +96,13 @@ def test_subfolders_name_speakers_and_what_is_passed_over_is_listed(datacheck):
     assert "Passed over rec/Bo/silent.wav: it is silent" in datacheck("prepare", "rec", "--trainer", "so-vits-svc").text
 
 
+def test_a_recording_past_the_limit_is_refused_before_it_is_decoded(decoded):
+    write("rec/days.wav", np.zeros(50 * 3600), rate=1)
+    with pytest.raises(DatacheckError, match=r"days\.wav: it lasts 50\.0 hours, and the limit is 48"):
+        prepare()
+    assert decoded == []
+
+
 def test_a_later_run_reads_only_what_changed(decoded):
     for pitch in (200, 250, 300):
         record(f"rec/{pitch}.wav", song(5, pitch))

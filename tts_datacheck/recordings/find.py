@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_datacheck.core import storage, words
+from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
 from tts_datacheck.formats.paths import folded, walk_files
@@ -61,12 +61,15 @@ def _refuse_unfit(target: Path, out: Path) -> None:
 
 def _fault(path: Path) -> str | None:
     try:
-        with open_audio(str(path)):
-            return None
+        with open_audio(str(path)) as sound:
+            hours = (sound.samples or 0) / sound.rate / 3600
     except OSError as error:
         return storage.reason(error)
     except DECODE_ERRORS:
         return "it holds no sound that can be decoded"
+    if hours > limits.RECORDING_HOURS:
+        return f"it lasts {hours:,.1f} hours, and the limit is {limits.RECORDING_HOURS}. Cut it into parts first"
+    return None
 
 
 def _is_script(path: Path) -> bool:
