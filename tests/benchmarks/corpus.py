@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +86,32 @@ def make_sized(folder, rows, size):
     (folder / f"checkout-{size}/train.py").write_text(f"import torch\n{functions}")
 
 
+def make_toy(folder, clips):
+    """A checkout with a toy trainer, and clips that are short enough for it."""
+    shutil.copytree(SAMPLE.parent / "tests/toy_trainers", folder)
+    (folder / "wavs").mkdir()
+    voice, rows = speech(), [(f"wavs/{index}.wav", "ðə fˈɛɹi lˈɛft.") for index in range(clips)]
+    for index, (path, _) in enumerate(rows):
+        soundfile.write(folder / path, voice[index * 97 :][: 2 * RATE], RATE)
+    write_set(folder, "val", rows[:10])
+    write_set(folder, "train", rows[10:])
+
+
+def make_spoken(folder, clips):
+    """Clips that Whisper understands, in a list, and joined as one recording with its script."""
+    from sample_data.synthesise import SENTENCES
+    from tests.voice import spoken
+
+    folder.mkdir()
+    random, texts = np.random.default_rng(0), list(islice(cycle(SENTENCES[3:19]), clips))
+    takes = [np.pad(spoken(text) * random.uniform(0.5, 0.9), RATE // 4) for text in texts]
+    for index, take in enumerate(takes):
+        soundfile.write(folder / f"{index}.wav", take, RATE)
+    (folder / "list.txt").write_text("".join(f"{index}.wav|{text}\n" for index, text in enumerate(texts)), "utf-8")
+    soundfile.write(folder / "all.wav", np.concatenate(takes), RATE)
+    (folder / "all.txt").write_text("\n".join(texts), "utf-8")
+
+
 def make_all(folder):
     if not (folder / "complete").exists():
         rows = make_corpus(folder)
@@ -92,4 +120,6 @@ def make_all(folder):
         make_loose_config(folder)
         for size in (1, 10):
             make_sized(folder, rows, size)
+            make_toy(folder / f"toy-{size}", 500 * size)
+            make_spoken(folder / f"spoken-{size}", 32 * size)
         (folder / "complete").touch()

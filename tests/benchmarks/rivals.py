@@ -1,8 +1,10 @@
-"""What datacheck is measured against, each as a process of its own: rivals.py NAME [ARGUMENT...]."""
+"""What datacheck is measured against or inside, each as a process of its own: rivals.py NAME [ARGUMENT...]."""
 
 import json
 import os
+import shutil
 import sys
+import tempfile
 import time
 
 
@@ -49,6 +51,21 @@ def cluster():
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
         print(started.scheduler_address, flush=True)
         sys.stdin.read()
+
+
+def app(folder):
+    """datacheck's app, as a browser uses it: open a set, and load the page of each step."""
+    from tests.serving import App
+
+    with tempfile.TemporaryDirectory() as home:
+        running = App(home)
+        try:
+            here = running.open(os.path.abspath(f"{folder}/train.txt"), config=os.path.abspath(f"{folder}/train.json"))
+            pages = [running.request(f"{here}/{step}").status for step in ("check", "review", "repair", "train")]
+        finally:
+            running.kill()
+    shutil.rmtree(f"{folder}/datacheck-out")
+    sys.exit(0 if set(pages) == {200} else 2)
 
 
 if __name__ == "__main__":

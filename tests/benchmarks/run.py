@@ -1,6 +1,6 @@
 """Times whole processes side by side: python tests/benchmarks/run.py FOLDER [PART...].
 
-FOLDER gets 4.2 GB of data on the first run. It needs Linux or macOS, and Lhotse for the parts `quick` and `waste`.
+FOLDER gets 4.2 GB of data on the first run. It needs Linux or macOS, the extra `test`, and Lhotse, which brings torch.
 """
 
 import compileall
@@ -18,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 RIVAL = (sys.executable, HERE / "rivals.py")
 DATACHECK = (sys.executable, "-m", "tts_datacheck")
 ROUNDS = 3
+SIZES = (1, 10)
 
 
 def measure(command):
@@ -106,16 +107,27 @@ def config():
 
 def scaling():
     """Each command at a usual size, and at ten times that."""
+    toy = ("--python", sys.executable, "--", "train.py", "-c", "train.json")
     sized = {
         "scan": lambda size: scan(f"clips-{size}"),
+        "scan --listen": lambda size: (*DATACHECK, "scan", f"spoken-{size}/list.txt", "--listen"),
         "fix": lambda size: (*DATACHECK, "fix", "--config", f"clips-{size}.json", "--rebucket", "--dedupe"),
         "fix --to": lambda size: (*DATACHECK, "fix", "--config", f"clips-{size}.json", "--to", "rvc"),
         "prepare": lambda size: (*DATACHECK, "prepare", f"recording-{size}.wav", "--trainer", "rvc"),
+        "prepare, scripted": lambda size: (*DATACHECK, "prepare", f"spoken-{size}/all.wav", "--trainer", "piper"),
+        "try": lambda size: (*DATACHECK, "try", "--root", f"toy-{size}", *toy),
         "explain": lambda size: (*DATACHECK, "explain", f"train-{size}.log"),
         "doctor": lambda size: (*DATACHECK, "doctor", "--root", f"checkout-{size}"),
+        "app": lambda size: (*RIVAL, "app", f"toy-{size}"),
     }
+    subprocess.run(sized["scan --listen"](1), capture_output=True)  # fetches the model
     for name, command in sized.items():
-        side_by_side({f"{name}, x{size}": command(size) for size in (1, 10)}, rounds=1)
+        side_by_side({f"{name}, x{size}": command(size) for size in SIZES}, rounds=1)
+    in_place = ("--apply", "--normalize-loudness", "-30")  # this changes every clip
+    applying = {f"fix --apply, x{size}": ("fix", "--config", f"toy-{size}/train.json", *in_place) for size in SIZES}
+    for commands in (applying, {f"undo, x{size}": ("undo",) for size in SIZES}):
+        outs = zip(commands.items(), SIZES, strict=True)
+        side_by_side({name: (*DATACHECK, *words, "--out", f"out-{size}") for (name, words), size in outs}, rounds=1)
 
 
 def waste():
@@ -150,6 +162,7 @@ PARTS = (quick, rescan, latency, million, long, dask, config, scaling, full, was
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
+    os.environ["PYTHONPATH"] = str(HERE.parents[1])
     subprocess.run(
         [sys.executable, "-c", "import corpus, pathlib, sys; corpus.make_all(pathlib.Path(sys.argv[1]))", folder],
         cwd=HERE,
