@@ -83,6 +83,15 @@ def test_a_record_without_text_has_an_empty_transcript(lacking):
     assert faults(tts_datacheck.scan(target)) == [("empty-text", "damage", [3])]
 
 
+def test_a_manifests_broken_line_is_quoted_to_its_end_with_the_rules_of_json():
+    write("a.wav", speech())
+    line = json.dumps({"audio_filepath": "a.wav", "text": "Some words. " * 9})
+    Path("m.jsonl").write_text(f"{line}\n{line[:-1]},}}\n")
+    finding = tts_datacheck.scan("m.jsonl").findings[0]
+    assert (finding.rule, finding.lines, "no comma before the }" in finding.advice) == ("wrong-columns", (2,), True)
+    assert finding.hits["detail"][0] == f"{line[:40]}...{line[-29:-1]},}}"
+
+
 def test_texts_that_are_all_null_are_empty_but_a_manifest_may_list_audio_alone():
     nulls = saved("nulls.jsonl", [json.dumps({"audio": path, "text": None}) for path, _ in ROWS])
     assert faults(tts_datacheck.scan(nulls)) == [("empty-text", "damage", [1, 2, 3])]

@@ -57,7 +57,7 @@ def _files(screen: Screen, fix: Fix, out: Path) -> None:
             " space."
         )
     elif fix.applied:
-        screen.paragraph(names, "Put in place: ")
+        screen.paragraph(names, "The set is repaired in place: ")
         screen.line(
             "To restore the originals: ", (words.command(["datacheck", "undo", *repairs.out_arguments(out)]), "cyan")
         )

@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import TRAIN, VALIDATION, Setting
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Setting
 from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import Lines
@@ -70,13 +70,21 @@ def setup(context: Context) -> Setup:
 
 
 def _split(context: Context, name: str, path: Path, if_empty: Step) -> Split:
-    route = (unusable(lists.wrong_columns(_described(context, path))), if_empty, *clip_steps(), _mixed_formats)
+    route = (unusable(_unreadable_lines(context, path)), if_empty, *clip_steps(), _mixed_formats)
     split = Split(name=name, format=_SavedManifest(), path=path, route=route, output="manifest.jsonl")
     if path.is_dir():
         return replace(split, foreign=AudioFolder())
     if context.lines(path).is_json_array:
         return replace(split, output="manifest.json")
     return split if is_manifest(context.lines(path)) else replace(split, format=_SavedTable(), output="metadata.csv")
+
+
+def _unreadable_lines(context: Context, path: Path) -> Check:
+    check = lists.wrong_columns(_described(context, path))
+    if path.is_dir() or not is_manifest(context.lines(path)):
+        return check
+    advice = "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the }."
+    return replace(check, advice=advice, detail=pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}"))
 
 
 def _described(context: Context, path: Path) -> str:
