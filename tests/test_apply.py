@@ -176,7 +176,7 @@ def with_flac(folder, seed):
 
 
 def first_clip(built):
-    return (built.root / (built.root / "train.txt").read_text().split("|")[0]).read_bytes()
+    return (built.root / (built.root / "train.txt").read_text("utf-8").split("|")[0]).read_bytes()
 
 
 @pytest.mark.parametrize("spoilt", [False, True], ids=["kept", "set aside"])

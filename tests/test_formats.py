@@ -100,7 +100,7 @@ def test_texts_that_are_all_null_are_empty_but_a_manifest_may_list_audio_alone()
 
 def test_a_clip_given_as_an_object_stays_one_in_a_repair():
     target = saved(*FORMS["records with the clip as an object"])
-    clip = json.loads(tts_datacheck.fix(target).target.read_text().splitlines()[0])["audio"]
+    clip = json.loads(tts_datacheck.fix(target).target.read_text("utf-8").splitlines()[0])["audio"]
     assert clip["bytes"] is None
     assert Path(clip["path"]).samefile("wavs/1.wav")
 
