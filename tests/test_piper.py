@@ -57,6 +57,16 @@ def test_a_stale_cache_costs_no_row_and_the_command_names_a_new_one():
     assert (repair.rows_set_aside, flag(repair, "--data.cache_dir")) == (0, "cache-2")
 
 
+@pytest.mark.parametrize(("age", "lines"), [(60, []), (3600, [5])])
+def test_cached_audio_that_is_well_older_than_its_clip_is_a_warning(age, lines):
+    case = build_case("piper/stale-cache")
+    write("wavs/c05.wav", speech(4))  # as long as what is cached
+    cached = os.path.getmtime("wavs/c05.wav") - age
+    os.utime("cache/5_That bird left town.audio.pt", (cached, cached))
+    findings = tts_datacheck.scan(case["target"], **keywords(case)).findings
+    assert [line for item in findings if "older than the clips" in item.message for line in item.lines] == lines
+
+
 def test_a_config_is_read_and_a_flag_stays_out_of_it():
     write_list("c{number}|{speaker}|{text}")
     Path("voice.yaml").write_text("data:\n  csv_path: metadata.csv  # mine\n  audio_dir: wavs\n  espeak_voice: de\n")

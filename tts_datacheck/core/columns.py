@@ -41,7 +41,7 @@ PLACED: Schema = {
 HEADER: Schema = {
     "state": pl.String,  # ok, missing, folder, special, denied, or pointer for what Git LFS leaves in a file's place
     "bytes": pl.Int64,
-    "stamp": pl.String,  # changes whenever the file does
+    "stamp": pl.String,  # a hash, which changes whenever the file does
     "container": pl.String,
     "sample_type": pl.String,
     "rate": pl.Int32,
@@ -110,7 +110,7 @@ ROUTED: Schema = {
 }
 
 # Written by measure/tensors/ for each feature file, after the feature's name: `hubert_shape`. So is `path`.
-FILE: Schema = {"state": pl.String, "bytes": pl.Int64, "stamp": pl.String}
+FILE: Schema = {"state": pl.String, "bytes": pl.Int64, "stamp": pl.String, "modified": pl.Float64}
 SHAPE: Schema = {
     "error": pl.String,  # what loading it raises
     "opaque": pl.Boolean,  # datacheck cannot tell what it holds

@@ -11,7 +11,7 @@ class _Matcher(difflib.SequenceMatcher[bytes]):
     """difflib's own search takes time with the square of the changes, so it only groups them."""
 
     def __init__(self, old: Sequence[bytes], new: Sequence[bytes]) -> None:
-        super().__init__()
+        super().__init__(None, (), ())
         self.old, self.new = old, new
 
     def get_opcodes(self) -> list[Any]:

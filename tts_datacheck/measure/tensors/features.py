@@ -9,9 +9,10 @@ from tts_datacheck.measure.audio.header import describe
 
 def probe_file(path: str) -> dict[str, Any]:
     try:
-        return describe(path, os.stat(path))
+        status = os.stat(path)
     except (OSError, ValueError):
         return {"state": "missing"}
+    return describe(path, status) | {"modified": status.st_mtime}
 
 
 def probe_folder(folder: str, suffix: str) -> dict[str, Any]:

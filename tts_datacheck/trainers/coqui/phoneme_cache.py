@@ -114,9 +114,8 @@ class PhonemeCache:
             "the phonemes of another transcript, or of other settings", is_stale & ~outside.fill_null(False)
         )
         yield damages(check, "The trainer learns those, and not the text in the list.")
-        modified = pl.col("cached_stamp").str.split("-").list.get(1, null_on_oob=True).cast(pl.Int64, strict=False)
         listed = self.dataset.training.stat().st_mtime if self.folder and self.dataset.training.exists() else 0
-        is_older = modified / 1e9 < listed - _COPYING_SECONDS
+        is_older = pl.col("cached_modified") < listed - _COPYING_SECONDS
         then = "If a transcript was corrected since, the trainer still learns the old one."
         yield warns(self._stale("phonemes that are older than the list", is_older & ~is_stale), then)
 

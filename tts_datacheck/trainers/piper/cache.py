@@ -13,6 +13,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.formats.context import Context
+from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import features
 from tts_datacheck.rules.features import dimension
@@ -23,7 +24,7 @@ from tts_datacheck.trainers.piper.metadata import RECORD
 KEY = "data.cache_dir"
 _NAME_LENGTH = 50
 _TENSORS = {"cached_ids": ".phonemes.pt", "cached_audio": ".audio.pt", "cached_spectrogram": ".spec.pt"}
-_COPYING_NANOSECONDS = 600 * 10**9  # a set that was copied or unpacked has all its dates close together
+_COPYING_SECONDS = 600  # a set that was copied or unpacked has all its dates close together
 _BROKEN = Crash("EOFError", AT_THE_ROW, inside="dataset.py:__getitem__")
 _DAMAGED = Crash("RuntimeError", AT_THE_ROW, says="PytorchStreamReader", inside="dataset.py:__getitem__")
 _OTHER_BINS = Crash("RuntimeError", "when it batches such a row", "expanded size of the tensor", "dataset.py:__call__")
@@ -46,8 +47,10 @@ class Cache:
         stems = pl.Series(list(self._stems(rows)) if self.folder else [None] * rows.height, dtype=pl.String)
         for name, suffix in _TENSORS.items():
             rows = prober.feature(rows, name, pl.lit(stems) + suffix)
+        cached_clips = rows.select(path=pl.when(pl.col("cached_audio_state") == "ok").then("audio"))
         return rows.with_columns(
-            cached_text=pl.Series([stem and _read(f"{stem}.txt") for stem in stems], dtype=pl.String)
+            cached_text=pl.Series([stem and _read(f"{stem}.txt") for stem in stems], dtype=pl.String),
+            clip_modified=prober.measure(probes.FILE, cached_clips)["modified"],
         )
 
     def _stems(self, rows: pl.DataFrame) -> Iterator[str | None]:
@@ -69,7 +72,7 @@ class Cache:
         yield damages(
             self._stale("other audio than the clips", self._other_audio()), "The trainer learns the old audio."
         )
-        newer = (_modified("stamp") - _modified("cached_audio_stamp") > _COPYING_NANOSECONDS) & ~self._other_audio()
+        newer = (pl.col("clip_modified") - pl.col("cached_audio_modified") > _COPYING_SECONDS) & ~self._other_audio()
         then = "If they were changed since, the trainer still learns the old audio."
         yield warns(self._stale("audio that is older than the clips' files", newer), then)
 
@@ -83,10 +86,6 @@ class Cache:
         names = (f"{Path(self.listed).as_posix()}-{number}" for number in count(2))
         fresh = next(name for name in names if not os.path.lexists(self.context.resolve(name) or ""))
         return features.stale_cache_folder(what, words.shown(self.folder or Path()), Edit.of(KEY, fresh), where)
-
-
-def _modified(stamp: str) -> pl.Expr:
-    return pl.col(stamp).str.split("-").list.get(1, null_on_oob=True).cast(pl.Int64, strict=False)
 
 
 def _read(path: str) -> str | None:
