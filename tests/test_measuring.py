@@ -41,6 +41,7 @@ def decoded(monkeypatch):
     return names
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows gives no time of change")
 def test_a_rescan_decodes_only_an_edited_file_even_if_its_size_and_date_are_the_same(vits, decoded):
     vits.scan(out="out")
     decoded.clear()

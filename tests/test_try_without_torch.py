@@ -142,7 +142,7 @@ def test_a_scan_of_a_fork_proposes_a_dry_run(datacheck, vits):
     ],
 )
 def test_items_are_traced_to_their_lines(name, row, held):
-    Path(name).write_text("".join(row.format(line) + "\r\n" for line in range(1, 7)), encoding="utf-8-sig")
+    Path(name).write_text("".join(row.format(line) + "\n" for line in range(1, 7)), "utf-8-sig", newline="\r\n")
     Path("vocabulary.txt").write_text("a\nb\nc\n")
     seen = SeenLoader(Loader("Clips", ""), Plan(size=3, held=tuple([held.format(line), "0"] for line in (5, 2, 3))))
     [loader] = trace([seen], read_tables(["vocabulary.txt", name]))
