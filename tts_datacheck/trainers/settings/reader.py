@@ -1,7 +1,7 @@
 """Reads a trainer's settings, noting where each came from and what the trainer would trip over."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -160,7 +160,7 @@ class SettingsReader:
             return tuple(self._gates) if self.context.is_configured else ()
         lacking: dict[Crash, list[tuple[str, Any]]] = {}
         for key, default, raises in self._absent:
-            if stray := self._stray(key):
+            if stray := self._misplaced(key) or self._misspelt(key):
                 self._add_stray(stray, key, raises)
             elif raises:
                 lacking.setdefault(raises, []).append((key, default))
@@ -172,14 +172,20 @@ class SettingsReader:
         self._add_shadowed()
         return (*self._syntax_gates(), *self._gates)
 
-    def _stray(self, key: str) -> tuple[str, ...] | None:
+    def _strays(self) -> Iterator[tuple[str, ...]]:
+        """The config's keys that the trainer does not read."""
         assert self.config
+        read = self.known | {known[:depth] for known in self.known for depth in range(1, len(known))}
+        return (found for found in self.config.keys() if found not in read)  # noqa: SIM118
+
+    def _misplaced(self, key: str) -> tuple[str, ...] | None:
+        name = key.rpartition(".")[2]
+        return next((found for found in self._strays() if found[-1] == name and found not in self.context.keys), None)
+
+    def _misspelt(self, key: str) -> tuple[str, ...] | None:
         name, names = key.rpartition(".")[2], {known[-1] for known in self.known}
-        sections = {known[:depth] for known in self.known for depth in range(1, len(known))}
-        strays = [found for found in self.config.keys() if found not in self.known and found not in sections]  # noqa: SIM118
-        exact = (found for found in strays if found[-1] == name)
-        near = (found for found in strays if found[-1] not in names and nearly(found[-1], name))
-        return next((found for found in (*exact, *near) if found not in self.context.keys), None)
+        near = (found for found in self._strays() if found[-1] not in names and nearly(found[-1], name))
+        return next((found for found in near if found not in self.context.keys), None)
 
     def _add_stray(self, found: tuple[str, ...], key: str, raises: Crash | None) -> None:
         assert self.config
@@ -192,8 +198,8 @@ class SettingsReader:
         """A key that is in its right place, and has another value in a wrong one."""
         assert self.config
         for key in dict.fromkeys(self._optional):
-            found = self._stray(key) if self.config.has(key) else None
-            if found and found[-1] == key.rpartition(".")[2] and self.config.get(found) != self.config.get(key):
+            found = self._misplaced(key) if self.config.has(key) else None
+            if found and self.config.get(found) != self.config.get(key):
                 check = rules.misplaced_key(found, key, self.config.get(key))
                 advice = f"Keep only {key}, with the value that you mean."
                 self.add(notes(replace(check, advice=advice, edits=()), f"It uses {self.config.get(key)}."), found)
