@@ -76,7 +76,8 @@ def test_right_transcripts_pass_however_they_are_written(heard):
 
 def test_each_kind_of_wrong_transcript_is_shown_as_heard_and_can_be_dropped():
     texts = [SAID[0].replace("village", "government"), SAID[1].removesuffix(" way."), SAID[2], SENTENCES[0]]
-    make([*texts, f"{SAID[4]} Yesterday."])
+    make([*texts, f"{SAID[5]} Yesterday."])
+    write("wavs/4.wav", spoken(SAID[5]))  # what whisper-tiny hears at the end of SAID[4] depends on the processor
     result, unheard = scan(), scan(listen=False)
     assert found(result) == {"wrong-transcript": [1, 2, 4, 5]}
     wrong, short, other, long = details(result, "wrong-transcript")
