@@ -1,6 +1,7 @@
 """`prepare` on recordings with words, with the real whisper-tiny."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.cutting import ear
 from tts_datacheck.measure.speech import models, spelling
-from tts_datacheck.measure.speech.recogniser import Recogniser
+from tts_datacheck.measure.speech.recogniser import Batch, Recogniser
 
 SAID = [SENTENCES[number] for number in (4, 8, 11, 14, 15, 18)]
 
@@ -125,6 +126,19 @@ def test_without_a_script_the_texts_are_drafts_and_music_and_silence_are_left_ou
     (drafts,) = (item for item in result.after.findings if item.rule == "draft-transcript")
     worst_first = drafts.hits.sort("badness", descending=True)["detail"].to_list()
     assert worst_first == [f"{round(100 * sure)}% sure" for sure in sorted(clip.confidence for clip in result.clips)]
+
+
+@pytest.mark.parametrize("echo", [SAID[2], "But it never closed for lunch", "It was the smallest lib"])
+def test_a_phrase_that_whisper_doubles_in_its_short_window_is_drafted_once(monkeypatch, echo):
+    transcribe = Batch.transcribe
+
+    def doubling(batch, *arguments):
+        heard = transcribe(batch, *arguments)
+        return [replace(item, text=f"{SAID[2]} {echo}") for item in heard] if batch.seconds < 30 else heard
+
+    monkeypatch.setattr(Batch, "transcribe", doubling)
+    record("rec/talk.wav", SAID[2])
+    assert [spelling.letters(clip.text) for clip in prepare().clips] == [spelling.letters(SAID[2])]
 
 
 def test_only_what_is_new_is_heard_again(heard):

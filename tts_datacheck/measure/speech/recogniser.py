@@ -20,6 +20,7 @@ from faster_whisper.tokenizer import Tokenizer
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
 
 RATE = 16_000
@@ -30,6 +31,7 @@ _SHORTEST_WINDOW, _SILENCE_SECONDS, _WINDOW_STEP = 8, 2, 2
 _BATCH_SECONDS = 80
 _MOST_TOKENS, _MOST_HINT_TOKENS, _TOKENS_A_SECOND = 440, 60, 12
 _LOOP_COMPRESSION = 2.4  # Whisper's own test
+_ECHO_LETTERS = 8
 
 Result = TypeVar("Result")
 
@@ -46,6 +48,12 @@ class Heard:
         """Whisper can get stuck on a phrase, above all in a short window."""
         data = self.text.encode()
         return len(data) > _LOOP_COMPRESSION * len(zlib.compress(data))
+
+    @property
+    def echoes(self) -> bool:
+        """Its ending came earlier too. In a short window Whisper can say a phrase just twice, and be sure of it."""
+        letters = spelling.letters(self.text)
+        return bool(letters) and letters[-_ECHO_LETTERS:] in letters[:-_ECHO_LETTERS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +91,7 @@ class Recogniser:
             return batch.transcribe(languages, digits)
 
         heard = self.each_batch(clips, hear)
-        stuck = [at for at, item in enumerate(heard) if item.loops]
+        stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes]
         for at, again in zip(stuck, self.each_batch([clips[at] for at in stuck], hear, LONGEST_SECONDS), strict=True):
             heard[at] = again
         return heard
