@@ -81,7 +81,7 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     yield from shared.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
     stale = features.stale(bert, shared.BERT_LENGTH, tokens, tokens != shared.BERT_LENGTH)
     yield crashes(stale, Crash("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
-    yield from audio_steps.decoder_steps(Crash("NoBackendError", AT_THE_ROW))
+    yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
     yield audio_steps.too_short_to_pad(settings.sound, pl.col("seconds"))
     yield from audio_steps.spoken_text_steps()

@@ -175,7 +175,9 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     yield damages(features.non_finite(_UNITS), "The model's weights turn into NaN, with no error.")
     if settings.predicts_pitch:
         yield crashes(
-            features.non_finite(_F0), Crash("SystemExit", AT_THE_ROW), "It prints nothing, and its exit status is 0."
+            features.non_finite(_F0),
+            Crash("SystemExit", AT_THE_ROW, inside="normalize_f0"),
+            "It prints nothing, and its exit status is 0.",
         )
     else:
         yield damages(features.non_finite(_F0), "The model's weights turn into NaN, with no error.")

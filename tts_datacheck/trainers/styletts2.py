@@ -47,7 +47,8 @@ _SAMPLES = resampled(_RATE)
 # Under the first, the style encoder's kernel does not fit. Under the second, a training clip has under 80 frames.
 _ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
 _BERT_POSITIONS = 512
-_UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
+_NO_SECTION = Crash("KeyError", AT_START, says="'(loss|optimizer|slmadv)_params'")
+_TOO_FEW_FRAMES = Crash("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater")
 _NO_SAMPLE = Crash("ValueError", AT_THE_ROW, says="a must be greater than 0")
 _NO_VALIDATION = Crash(
     "ZeroDivisionError",
@@ -147,7 +148,7 @@ def _check_sections(reader: SettingsReader, script: str) -> None:
     absent = tuple(name for name in needed if reader.config and not reader.config.has(name))
     check = replace(config.missing_key((), absent), advice="Copy what is absent from the trainer's config in Configs/.")
     if len(absent) == 1 or reader.context.source(script):
-        reader.add(crashes(check, Crash("KeyError", AT_START, says="'(loss|optimizer|slmadv)_params'")))
+        reader.add(crashes(check, _NO_SECTION))
     else:
         reader.add(warns(check, "If this is the whole config, the trainer stops with KeyError at start-up."))
 
@@ -161,7 +162,7 @@ def _canonical_int(label: str) -> int | None:
 def _ignores_bad_bytes(decoded: Decoded) -> Gate:
     check = needs_utf8(decoded).check
     if decoded.encoding.startswith(("utf-16", "utf-32")):
-        return crashes(check, _UNOPENED)
+        return crashes(check, audio_steps.UNOPENED)
     return damages(check, "The trainer drops the bytes that it cannot read, without a word.")
 
 
@@ -207,10 +208,10 @@ def _check_ood_texts(reader: SettingsReader) -> None:
 
 def _loading(settings: _Settings) -> Iterator[Step]:
     yield from lists.column_steps(_LAYOUT, lists.crash_with(replace(lists.UNPACKING, when=AT_THE_ROW)))
-    yield from lists.path_steps(_LAYOUT, lists.crash_with(_UNOPENED))
+    yield from lists.path_steps(_LAYOUT, lists.crash_with(audio_steps.UNOPENED))
     yield lists.NO_JUNK
-    yield crashes(audio.missing_audio(), _UNOPENED)
-    yield from audio_steps.decoder_steps(_UNOPENED)
+    yield crashes(audio.missing_audio(), audio_steps.UNOPENED)
+    yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     is_name = pl.col("speaker").str.contains(r"[^\d\s+_-]")
     yield crashes(only(is_name, speakers.speaker_not_a_number()), NOT_A_NUMBER)
     yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
@@ -239,7 +240,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
     raises = (0 if settings.script == _FIRST else _ENCODER_SAMPLES) > _SAMPLES
     yield crashes(
         only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")),
-        Crash("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater"),
+        _TOO_FEW_FRAMES,
     )
     yield damages(
         only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")),
@@ -258,7 +259,9 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     batch = pl.int_range(pl.len()) // settings.batch_size
     every_batch_fails = ((_SAMPLES < _ENCODER_SAMPLES).any().over(batch) | (pl.len().over(batch) == 1)).all()
     fatal = every_batch_fails & (_SAMPLES < _ENCODER_SAMPLES) if swallows else pl.lit(True)
-    yield crashes(only(fatal, short), _NO_VALIDATION if swallows else Crash("RuntimeError", "after the first epoch"))
+    yield crashes(
+        only(fatal, short), _NO_VALIDATION if swallows else replace(_TOO_FEW_FRAMES, when="after the first epoch")
+    )
     yield damages(only(~fatal, short), "")
 
 
@@ -286,5 +289,5 @@ STYLETTS2 = Trainer(
         base_key="data_params.root_path",
     ),
     scripts=_SCRIPTS,
-    crashes=lists.CRASHES,
+    crashes=(*lists.CRASHES, crashes(config.missing_key((), ("loss_params",)), _NO_SECTION)),
 )

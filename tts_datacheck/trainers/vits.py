@@ -37,7 +37,7 @@ from tts_datacheck.trainers.settings import first_config, forks
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
-from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.settings.reader import NOT_JSON, NUMBER_CRASHES, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
@@ -73,6 +73,10 @@ _EMPTY_TEXTS = Crash(
     "RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size"
 )
 _NO_SPEAKER_TABLE = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
+_SPEAKERS_TWICE = crashes(
+    config.unexpected_key(("model.n_speakers",)),
+    Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'"),
+)
 _NO_CONDITIONING = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
 
 
@@ -304,8 +308,7 @@ def _speaker_count(reader: SettingsReader, script: str) -> int | None:
     check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, Edit.of("model.gin_channels", 256))
     reader.add(crashes(replace(check, general=summary), _NO_CONDITIONING), key)
     if reader.config.has(key) and reader.config.has("model.n_speakers"):
-        twice = Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
-        reader.add(crashes(config.unexpected_key(("model.n_speakers",)), twice), "model.n_speakers")
+        reader.add(_SPEAKERS_TWICE, "model.n_speakers")
     return count
 
 
@@ -322,7 +325,7 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     return Fit.LIKELY if fitting * 2 > len(sample) else Fit.RELATIVE if fitting else Fit.NO
 
 
-CRASHES = (NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES, *caches.CRASHES)
+CRASHES = (NOT_JSON, *NUMBER_CRASHES, _SPEAKERS_TWICE, *lists.CRASHES, *audio_steps.SCIPY_CRASHES, *caches.CRASHES)
 VITS = Trainer(
     name="vits",
     title="VITS",

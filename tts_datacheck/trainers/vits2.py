@@ -24,6 +24,7 @@ from tts_datacheck.trainers.steps.buckets import bucket_steps
 _MEL_POSTERIOR = "model.use_mel_posterior_encoder"
 _FLOWS = ("pre_conv", "pre_conv2", "fft", "mono_layer_inter_residual", "mono_layer_post_residual")
 _DISCRIMINATORS = ("dur_disc_1", "dur_disc_2")
+_NO_SUCH_CHOICE = Crash("AssertionError", AT_START, says="_type must be one of")
 _WRONG_CHANNELS = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
 
 
@@ -68,7 +69,7 @@ def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool)
 def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...]) -> None:
     value = reader.value(key, choices[0])
     check = config.wrong_value(key, value, f"one of {', '.join(choices)}", value not in choices)
-    reader.add(crashes(check, Crash("AssertionError", AT_START, says="must be one of")), key)
+    reader.add(crashes(check, _NO_SUCH_CHOICE), key)
 
 
 def _forgiving_start_up(settings: vits.VitsSettings) -> Iterator[Step]:
@@ -128,5 +129,8 @@ VITS2 = Trainer(
     scripts=(vits.SINGLE, vits.MULTI),
     takes_phonemes=True,
     first_config=first_config.vits2,
-    crashes=vits.CRASHES,
+    crashes=(
+        *vits.CRASHES,
+        crashes(config.wrong_value("The key that it names", "", "one of those values"), _NO_SUCH_CHOICE),
+    ),
 )

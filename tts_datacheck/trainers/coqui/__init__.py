@@ -8,7 +8,7 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.trainers.base import Detect, Fit, Trainer
-from tts_datacheck.trainers.coqui import dataset, formatters, vits, xtts
+from tts_datacheck.trainers.coqui import characters, dataset, formatters, vits, xtts
 from tts_datacheck.trainers.steps import lists, tables
 
 _UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
@@ -76,7 +76,7 @@ COQUI_VITS = Trainer(
         own_config=_repairs_config,
     ),
     example_flag="datasets.0.formatter=ljspeech",
-    crashes=(*lists.CRASHES, *dataset.CRASHES, *vits.CRASHES),
+    crashes=(*lists.CRASHES, *characters.CRASHES, *dataset.CRASHES, *vits.CRASHES),
 )
 COQUI_XTTS = Trainer(
     name="coqui-xtts",

@@ -18,9 +18,20 @@ from tts_datacheck.trainers.steps.text import Symbols, stock_symbols
 _PUNCTUATION = "!'(),-.:;? "
 _DISCARDS = "The trainer discards them, with one entry in its log for each"
 _NO_CLEANER = Crash("AttributeError", AT_START, says=r"module 'TTS\.tts\.utils\.text\.cleaners' has no attribute")
+_LISTED_CLEANERS = Crash("TypeError", AT_START, says="attribute name must be string", inside="init_from_config")
 _NO_PHONEMISER = Crash("ValueError", AT_START, says="No phonemizer found for language")
 _REPEATED = Crash("AssertionError", AT_START, says="There are duplicate characters in the character set")
 _NO_CHARACTERS = Crash("TypeError", AT_START, says="'NoneType' object is not iterable", inside="_create_vocab")
+_TWICE = config.inconsistent_keys(
+    "A symbol stands twice under characters", "Take it out of the letters or the punctuations.", True
+)
+_A_CLEANER, _A_LANGUAGE = "one cleaner's name, such as english_cleaners", "a language such as en-us or de"
+CRASHES = (
+    crashes(config.wrong_value("text_cleaner", [], _A_CLEANER), _LISTED_CLEANERS),
+    crashes(config.wrong_value("phoneme_language", None, _A_LANGUAGE), _NO_PHONEMISER),
+    crashes(config.wrong_value("characters.characters", None, "a text, as must punctuations"), _NO_CHARACTERS),
+    crashes(replace(_TWICE, general=str(_TWICE.summary)), _REPEATED),
+)
 # Bounds on the phonemes for one letter, and on the characters that one digit or abbreviation is spelt out with.
 _FEWEST_PHONEMES, _MOST_PHONEMES, _MOST_SPELT_OUT = 0.7, 1.5, 15
 
@@ -71,8 +82,8 @@ class Characters:
         name = reader.text("text_cleaner", usual_cleaner)
         is_list = isinstance(reader.context.given("text_cleaner"), list)
         exists = name in (*_CLEANERS, "chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
-        check = config.wrong_value("text_cleaner", name, "one cleaner's name, such as english_cleaners", not exists)
-        reader.add(crashes(check, Crash("TypeError", AT_START) if is_list else _NO_CLEANER), "text_cleaner")
+        check = config.wrong_value("text_cleaner", name, _A_CLEANER, not exists)
+        reader.add(crashes(check, _LISTED_CLEANERS if is_list else _NO_CLEANER), "text_cleaner")
         uses_phonemes, has_blanks = reader.switch("use_phonemes", False), reader.switch("add_blank", True)
         is_stock = not isinstance(reader.value("characters", None, required=False, shown=False), dict)
         vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
@@ -170,9 +181,8 @@ def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str,
     letters = sorted(letters) if reader.context.given("characters.is_sorted", True) else letters
     marks = tuple(filter(None, (given("pad", "<PAD>"), given("eos"), given("bos"), given("blank"))))
     vocabulary = (*marks, *letters, *given("punctuations"))
-    summary, advice = "A symbol stands twice under characters", "Take it out of the letters or the punctuations."
     is_repeated = bool(is_unique) and len(set(vocabulary)) < len(vocabulary)
-    reader.add(crashes(config.inconsistent_keys(summary, advice, is_repeated), _REPEATED), "characters")
+    reader.add(crashes(replace(_TWICE, where=is_repeated), _REPEATED), "characters")
     return vocabulary, given("blank")
 
 
@@ -182,7 +192,7 @@ def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None
     plain = (language or reader.context.options.language or "").lower().replace("_", "-")
     right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
     is_wrong = not phonemiser and language not in known and not (language == plain and right)
-    check = config.wrong_value("phoneme_language", language, "a language such as en-us or de", is_wrong, right)
+    check = config.wrong_value("phoneme_language", language, _A_LANGUAGE, is_wrong, right)
     reader.add(crashes(check, _NO_PHONEMISER), "phoneme_language")
     lacks_ipa = vocabulary is not None and language != "ko-kr" and not set(vocabulary) & set("əɛɔŋʃ")
     summary = "use_phonemes is true, but the config's characters hold no phonetic symbols"

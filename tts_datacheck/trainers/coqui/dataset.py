@@ -34,8 +34,15 @@ _NO_FORMATTER = Crash("ValueError", AT_START, says="formatter not found. If it i
 _OTHER_DRIVE = Crash("ValueError", AT_START, says="path is on mount", inside="add_extra_keys")
 _FEW_ROWS = f"Raise {_SHARE}, or name a list of evaluation rows as meta_file_val."
 _COMMON_ENGLISH = re.compile(r"(?i)\b(the|and|that|with|his|our|you|this|she)\b")
+_ELSEWHERE = ("Clips are on another drive than their list", "Keep the lists, the clips and --out on one drive.")
+_NO_CLIPS = (
+    "The formatter finds no row with a clip: the names in the list match no file",
+    "Check the dataset's path and formatter, and that the names have the ending .wav where the formatter wants it.",
+)
 CRASHES = (
     *formatters.CRASHES,
+    crashes(batches.nothing_to_train(*_NO_CLIPS), _NO_SAMPLES),
+    crashes(batches.nothing_to_train(*_ELSEWHERE), _OTHER_DRIVE),
     crashes(batches.nothing_to_train(f"{_SHARE} holds out no row, as with under 100", _FEW_ROWS), _NONE_TO_HOLD_OUT),
 )
 
@@ -118,9 +125,7 @@ class Dataset:
         yield from formatters.steps(self.form)
         if drive := self.form.base.drive.lower():
             elsewhere = ~pl.col("audio").str.to_lowercase().str.starts_with(drive.replace("\\", "/"))
-            advice = "Keep the lists, the clips and --out on one drive."
-            check = batches.nothing_to_train("Clips are on another drive than their list", advice, elsewhere.any())
-            yield crashes(check, _OTHER_DRIVE)
+            yield crashes(batches.nothing_to_train(*_ELSEWHERE, elsewhere.any()), _OTHER_DRIVE)
         yield self._sort_samples
         if self.count > 1:
             yield unchecked(f"The datasets other than {self.prefix}, and so the steps: scan each list by its name")

@@ -34,6 +34,7 @@ _OVER_FULL_SCALE = Crash("AssertionError", AT_THE_ROW, says="^$", inside="vits.p
 _STEREO = Crash("RuntimeError", "when it batches such a row", "expanded size of the tensor", "vits.py:collate_fn")
 _NO_STAND_IN = Crash("IndexError", "as it runs out of other rows", "list index out of range", "vits.py:__getitem__")
 _UNPADDED = Crash("RuntimeError", "when a batch has no longer clip", "Padding size should be less", "wav_to_spec")
+_NO_BATCH = Crash("AssertionError", AT_START, says=r"len\(DataLoader\) returns 0")
 _HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be equal to the hop length")
 CRASHES = (
     crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN),
@@ -209,7 +210,7 @@ def _replace_long_texts(state: Walk, settings: _Settings) -> None:
 
 
 def _audio_steps(settings: _Settings) -> Iterator[Step]:
-    yield from audio_steps.decoder_steps(Crash("LibsndfileError", AT_THE_ROW))
+    yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     yield crashes(replace(audio.over_full_scale(1), summary="Clips peak over full scale"), _OVER_FULL_SCALE)
     yield crashes(audio.not_mono(), _STEREO)
     yield damages(audio.wrong_rate(settings.rate), "The trainer never checks, and learns them at the wrong speed.")
@@ -241,4 +242,4 @@ def _fill_a_batch(state: Walk, settings: _Settings) -> None:
     if settings.drops_last and 0 < rows < settings.batch_size:
         summary = f"The weighted sampler makes only whole batches of {settings.batch_size}, and has {rows} rows"
         check = config.inconsistent_keys(summary, "Lower batch_size.", True, Edit.of("batch_size", rows))
-        state.meet(crashes(check, Crash("AssertionError", AT_START)))
+        state.meet(crashes(check, _NO_BATCH))

@@ -32,7 +32,10 @@ _REJECTS = "The trainer rejects them without a word, and draws other rows instea
 _EMPTY_LOADER = Crash("AssertionError", "when it builds that loader", says=r"len\(DataLoader\) returns 0")
 _ALL_REJECTED = Crash("RecursionError", AT_FIRST_STEP, says="maximum recursion depth", inside="dataset.py:__getitem__")
 _NO_DVAE = Crash("RuntimeError", AT_START, says=r"You need to specify config\.model_args\.dvae_checkpoint")
-_NO_POSITION = Crash("IndexError", f"{AT_THE_ROW} (on a GPU: a device-side assert)")
+_NO_POSITION = Crash(
+    "IndexError", f"{AT_THE_ROW} (on a GPU: a device-side assert)", "index out of range in self", "gpt.py:forward"
+)
+_NO_MODEL = Crash("FileNotFoundError", AT_START, says=r"\.pth'", inside=r"load_fsspec|gpt_trainer.py:__init__")
 _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
 CRASHES = (
     crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED),
@@ -67,7 +70,7 @@ def setup(context: Context) -> Setup:
         path = context.resolve(reader.text(key))
         is_absent = path is not None and "://" not in reader.text(key) and not os.path.exists(path)
         check = config.wrong_value(key, reader.text(key), "a file that exists", is_absent)
-        reader.add(crashes(check, Crash("FileNotFoundError", AT_START)), key)
+        reader.add(crashes(check, _NO_MODEL), key)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         length = TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32)
@@ -121,7 +124,7 @@ def _route(dataset: Dataset, settings: _Settings, vocabulary: Vocabulary) -> Ite
         yield damages(check, 'The trainer learns them as the word "None".')
     yield dataset.form.column_gate()
     yield crashes(only(USED, text.too_many_tokens(_MOST_TOKENS)), _NO_POSITION)
-    yield from audio_steps.decoder_steps(Crash("LibsndfileError", AT_THE_ROW))
+    yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     yield damages(audio.non_finite_audio(), "The trainer learns from NaN, with no error.")
     yield from audio_steps.spoken_text_steps()
     yield dataset.batches(SAMPLE, lambda rows: ceil_div(ceil_div(rows, settings.gpus), settings.batch_size))

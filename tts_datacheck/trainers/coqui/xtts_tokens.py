@@ -44,7 +44,8 @@ class Vocabulary:
             except ValueError:
                 tokenizer = None
         check = config.wrong_value(KEY, reader.text(KEY), "the model's vocab.json", bool(path) and not tokenizer)
-        reader.add(crashes(check, Crash("Exception", AT_START)), KEY)
+        unread = Crash("Exception", AT_START, r"os error \d|at line \d+ column \d+", "tokenizer.py:__init__")
+        reader.add(crashes(check, unread), KEY)
         return cls(language, tokenizer if language in LANGUAGES and language not in _TRANSLITERATED else None)
 
     @property

@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Check, Crash, Edit, Gate
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.lists import NO_FILE
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, speakers, splits
 from tts_datacheck.rules import features as feature_rules
@@ -59,6 +60,7 @@ _UNDECODABLE = Crash("NoBackendError", "when it opens such a file", says="^$")
 _NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is not finite")
 _REMAKE = f"Run {STEP} again."
 CRASHES = (
+    *keys.CRASHES,
     crashes(feature_rules.missing_step(Path(shifts.FILE), STEP, "", True), folders.NO_TABLE),
     crashes(speakers.speaker_folder(2, keys.SPEAKERS, pl.lit(True)), _BAD_SPEAKER),
 )
@@ -112,7 +114,7 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
             feature_rules.missing_row("", "", ~form.is_taken(pl.col("audio"))), summary=summary, advice=advice
         )
     yield drops(ignored)
-    yield crashes(audio.missing_audio(), Crash("FileNotFoundError", AT_START))
+    yield crashes(audio.missing_audio(), NO_FILE)
     if not (settings.counts_frames and form.has_features):
         yield from audio_steps.decoder_steps(_UNDECODABLE)
     if settings.speakers > 1:

@@ -17,7 +17,7 @@ from tts_datacheck.trainers.settings.reader import SettingsReader
 TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"
 SPEAKERS, WIDTH, ENDINGS = "model.n_spk", "data.encoder_out_channels", "data.extensions"
 TEMPLATE = "configs/reflow.yaml"
-IS_NONE = Crash("TypeError", "as soon as it needs the key")
+IS_NONE = Crash("TypeError", "as soon as it needs the key", says=r"'NoneType'|not NoneType")
 _PLAIN_SCRIPT = "train.py"
 SCRIPTS = {
     "RectifiedFlow": "train_reflow.py",
@@ -31,6 +31,8 @@ _ENCODER_WIDTHS = {
 }
 _UNKNOWN_MODEL = Crash("ValueError", AT_START, says=r"\[x\] Unknown Model")
 _NO_MODEL_FILE = Crash("FileNotFoundError", AT_START, says=r"model_\d+\.pt", inside="load_model")
+_RENAME = "Rename a pretrained model to model_0.pt, or move it out of that folder."
+CRASHES = (crashes(replace(features.missing_step(Path("model_0.pt"), "", "", True), advice=_RENAME), _NO_MODEL_FILE),)
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,15 @@ def _read_endings(reader: SettingsReader) -> tuple[str, ...]:
         not any(map(given.__contains__, meant)) or given is not endings,
         meant or ["wav"],
     )
-    reader.add(crashes(check, IS_NONE if endings is None else Crash("ValueError", AT_START)), ENDINGS)
+    reader.add(
+        crashes(
+            check,
+            IS_NONE
+            if endings is None
+            else Crash("ValueError", AT_START, says="num_samples should be a positive integer"),
+        ),
+        ENDINGS,
+    )
     return tuple(meant or ["wav"])
 
 
@@ -127,7 +137,7 @@ def _check_checkpoints(reader: SettingsReader) -> None:
     ):
         check = replace(
             features.missing_step(folder / "model_0.pt", "", f", though {words.shown(files[0])} does", True),
-            advice="Rename a pretrained model to model_0.pt, or move it out of that folder.",
+            advice=_RENAME,
         )
         reader.add(crashes(check, _NO_MODEL_FILE))
 
@@ -147,4 +157,6 @@ def _check_vocoder(reader: SettingsReader, settings: Settings) -> None:
     advice = "Set data.sampling_rate and data.block_size to the vocoder's, and run preprocess.py again."
     check = config.inconsistent_keys(summary, advice, (rate, block) != (settings.rate, settings.block))
     then = "Preprocessing prints one line, and writes no mel files."
-    reader.add(crashes(check, Crash("FileNotFoundError", AT_START), then), "data.sampling_rate")
+    reader.add(
+        crashes(check, Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy"), then), "data.sampling_rate"
+    )

@@ -16,16 +16,18 @@ from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step
 from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer
 from tts_datacheck.trainers.f5 import lists, prepared, training, vocabulary
-from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, Project
+from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists as list_steps
 from tts_datacheck.trainers.steps import tables
+
+_NO_KEY = Crash("ConfigAttributeError", AT_START, says="is not in struct|Missing key")
 
 _COMMAND_LINE, _PAGE, _OUTPUT = "prepare_csv_wavs.py", "finetune_gradio.py", "metadata.csv"
 
 
 def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, Crash("ConfigAttributeError", AT_START))
+    reader = SettingsReader(context, _NO_KEY)
     on_page = context.options.script == _PAGE if context.options.script else _is_page_list(context)
     script = _PAGE if on_page else _COMMAND_LINE
     reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.COLUMNS_UNLESS_NAMED)
@@ -113,5 +115,12 @@ F5_TTS = Trainer(
     aliases=("f5", "f5tts"),
     scripts=(_COMMAND_LINE, _PAGE),
     example_flag="batch_size_per_gpu=1600",
-    crashes=(*list_steps.CRASHES, *lists.CRASHES, *prepared.CRASHES, *vocabulary.CRASHES, *training.CRASHES),
+    crashes=(
+        *list_steps.CRASHES,
+        *lists.CRASHES,
+        *prepared.CRASHES,
+        *VOCABULARY_CRASHES,
+        *vocabulary.CRASHES,
+        *training.CRASHES,
+    ),
 )

@@ -24,7 +24,10 @@ FOLDER_NAME = re.compile(r"(.+)_(pinyin|char|custom)")
 _TOKENIZERS = ("pinyin", "char", "custom")
 _SWITCHES = ("finetune", "log_samples", "bnb_optimizer")
 _NO_VOCABULARY = Crash("ValueError", AT_START, says="Custom tokenizer selected, but no tokenizer_path")
+_ABSENT_VOCABULARY = Crash("FileNotFoundError", AT_START, says="No such file", inside="get_tokenizer")
 _OTHER_SIZE = Crash("RuntimeError", AT_START, says=r"size mismatch for \S*text_embed")
+_A_VOCABULARY = config.wrong_value("tokenizer_path", "", "the path of a vocab.txt")
+VOCABULARY_CRASHES = (crashes(_A_VOCABULARY, _NO_VOCABULARY), crashes(_A_VOCABULARY, _ABSENT_VOCABULARY))
 _PRESS = "Press Prepare on the Gradio page, as training never reads the list."
 
 
@@ -46,7 +49,7 @@ class Project:
         key = key_of(reader, "tokenizer")
         tokenizer = reader.text(key, parts[2] if parts else "pinyin")
         check = config.wrong_value(key, tokenizer, "pinyin, char or custom", tokenizer not in _TOKENIZERS)
-        reader.add(crashes(check, Crash("SystemExit", AT_START)), key)
+        reader.add(crashes(check, Crash("SystemExit", AT_START, says="--tokenizer: invalid choice")), key)
         is_home = bool(home and (parts or is_prepared(home)) and name in ("", parts[1] if parts else ""))
         name = name or (parts[1] if parts else _unused(context.root, "voice"))
         folder = home if home and is_home else context.root / "data" / f"{name}_{tokenizer}"
@@ -132,7 +135,7 @@ def _vocabulary(reader: SettingsReader, tokenizer: str, folder: Path) -> Vocabul
         is_absent = not (named and os.path.isfile(named))
         right = words.relative(path, context.root) if path and not named else None
         check = config.wrong_value(key, reader.text(key), "the path of a vocab.txt", is_absent, right)
-        reader.add(crashes(check, Crash("FileNotFoundError", AT_START) if named else _NO_VOCABULARY), key)
+        reader.add(crashes(check, _ABSENT_VOCABULARY if named else _NO_VOCABULARY), key)
         path = named or path
     vocabulary = Vocabulary.read(context, path, needs_space_first=tokenizer != "custom")
     origin = words.shown(vocabulary.path) if vocabulary.path else Origin.DEFAULT

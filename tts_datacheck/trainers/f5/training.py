@@ -31,7 +31,10 @@ _NO_STEPS = Crash("ZeroDivisionError", AT_START, says="by zero", inside="trainer
 _EMPTY_TEXT = Crash("RuntimeError", AT_THE_ROW, says=r"'indices' to have one of the following scalar types.*Float")
 _NO_FILE = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="dataset.py:__getitem__")
 _ADVICE = "batch_size_per_gpu counts frames, 93.75 a second, and not clips. Raise it, use fewer GPUs, or add clips."
+_OTHER_BATCHING = Crash("ValueError", AT_START, says="batch_size_type must be either")
+_NO_SUCH_BATCHING = Crash("SystemExit", AT_START, says="--batch_size_type: invalid choice")
 CRASHES = (
+    crashes(config.wrong_value("batch_size_type", "", "frame or sample"), _NO_SUCH_BATCHING),
     crashes(batches.nothing_to_train("There are fewer batches than GPUs, or none at all", _ADVICE), _NO_STEPS),
     crashes(text.empty_text(), _EMPTY_TEXT),
     crashes(audio.missing_audio(), _NO_FILE),
@@ -63,7 +66,7 @@ class Training:
         key = key_of(reader, "batch_size_type")
         kind = reader.text(key, "frame")
         check = config.wrong_value(key, kind, "frame or sample", kind not in ("frame", "sample"))
-        reader.add(crashes(check, Crash("ValueError" if reader.config else "SystemExit", AT_START)), key)
+        reader.add(crashes(check, _OTHER_BATCHING if reader.config else _NO_SUCH_BATCHING), key)
         mel, size, most_rows = "model.mel_spec", whole("batch_size_per_gpu", _USUAL_FRAMES), whole("max_samples", 64, 0)
         if flag := reader.context.options.batch_size:  # under a second's frames, it can only mean clips
             means_rows = kind != "sample" and flag < _FRAMES_A_SECOND
@@ -104,7 +107,7 @@ class Training:
         yield drops(batches.over_seconds(_STORED, _LONGEST), then)
         yield self._count_steps
         yield crashes(audio.missing_audio(), _NO_FILE)
-        yield from audio_steps.decoder_steps(Crash("LibsndfileError", AT_THE_ROW))
+        yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
         yield damages(audio.non_finite_audio(), "The loss turns into NaN, with no error.")
         yield from audio_steps.spoken_text_steps()
         is_first = pl.col("leads_batch") if self.by_frames else pl.lit(True)  # a shuffle gets there sooner or later

@@ -173,7 +173,7 @@ def _loading() -> Iterator[Step]:
     yield crashes(list_rules.stray_characters(), _NO_FILE)
     yield lists.NO_JUNK
     yield crashes(audio.missing_audio(), _NO_FILE)
-    yield from audio_steps.decoder_steps(Crash("NoBackendError", AT_THE_ROW))
+    yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
     yield warns(audio.silent_audio(), "They teach the model nothing.")
     yield warns(audio.truncated_audio())

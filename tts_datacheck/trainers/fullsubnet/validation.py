@@ -126,7 +126,7 @@ def _route(folders: list[Path], rate: int) -> Iterator[Step]:
         whole=True,
     )
     yield damages(only_dry, "The score is then NaN, so the trainer never saves a best checkpoint.")
-    yield crashes(audio.unreadable_audio(), Crash("NoBackendError", _WHEN))
+    yield crashes(audio.unreadable_audio(), Crash("NoBackendError", _WHEN, says="^$"))
     yield from _pair_steps(rate)
 
 

@@ -50,6 +50,7 @@ S1 = Trainer(
         code=(r"s1_train\w*\.py:.*", ".*:init_batch"),
         data_keys=s1.PATH_KEYS,
     ),
+    crashes=s1.CRASHES,
 )
 S2 = Trainer(
     name="gpt-sovits-s2",

@@ -32,6 +32,11 @@ _STEPS_TO_LEARN = 5
 _SEMANTIC = pl.col("semantic")
 _SECONDS = (_SEMANTIC.str.count_matches(" ", literal=True) + 1) / _TOKENS_A_SECOND
 _NO_TABLE = Crash("FileNotFoundError", AT_START, says="2-name2text|6-name2semantic")
+_EMPTY_TABLE = crashes(
+    feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True),
+    Crash("EmptyDataError", AT_START, says="No columns to parse from file", inside="dataset.py:__init__"),
+)
+CRASHES = (_EMPTY_TABLE,)
 
 
 @dataclass(frozen=True)
@@ -109,10 +114,7 @@ def _unmerged_gates(context: Context, semantic: Path) -> Iterator[Step]:
     if _has_tokens(semantic):
         yield from experiment.table_gates(context, semantic, STEP_TOKENS, _NO_TABLE)
     if os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any():
-        yield crashes(
-            feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True),
-            Crash("EmptyDataError", AT_START),
-        )
+        yield _EMPTY_TABLE
 
 
 def _has_tokens(semantic: Path) -> bool:
@@ -214,7 +216,8 @@ def _bert_steps() -> Iterator[Step]:
         Crash("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"),
     )
     yield crashes(
-        features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024), Crash("RuntimeError", AT_THE_ROW)
+        features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024),
+        Crash("RuntimeError", AT_THE_ROW, says="expanded size of the tensor", inside="dataset.py:collate"),
     )
 
 

@@ -45,7 +45,17 @@ _NO_SCORE = Crash("MisconfigurationException", "after the first epoch", says="mo
 _SECOND_GPU = Crash("AssertionError", AT_START, says="^$", inside="dataset.py:setup")
 _HOP = Crash("ValueError", AT_START, says="Upsample rates do not match hop length")
 _FOR_A_SCORE = "set so that there is a quality score, which needs test rows and a scorer that can be downloaded"
+_FOLDER = Crash("IsADirectoryError", _PREPARING, says="Is a directory", inside=_IN_PREPARATION)
+_NOT_IDS = Crash("ValueError", _PREPARING, says="invalid literal for int", inside=_IN_PREPARATION)
+_LARGE_ID = Crash("AssertionError", _PREPARING, says="must be greater than max phoneme id")
+
 CRASHES = (
+    crashes(
+        text.bad_numbers("phoneme ids", pl.lit(True), "are not whole numbers", "the program that made them"), _NOT_IDS
+    ),
+    crashes(
+        text.bad_numbers("phoneme ids", pl.lit(True), "reach data.num_symbols", "the program that made them"), _LARGE_ID
+    ),
     crashes(speakers.speaker_count(2, _SPEAKERS, 1), _MORE_SPEAKERS),
     crashes(speakers.missing_speaker(pl.lit(True), "speaker in a second column"), _NO_SPEAKER),
     crashes(batches.under_seconds(pl.col("seconds"), 0.372, "less than one training segment"), _SHORT_BATCH),
@@ -76,7 +86,9 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, Crash("SystemExit", AT_START))
+    reader = SettingsReader(
+        context, Crash("SystemExit", AT_START, says=r"data\.\w+\W+ is required|are required: \W*data\.")
+    )
     listed = context.resolve(reader.text(LIST))
     path = context.target or listed
     settings, named = _read_settings(reader), context.resolve(reader.text(AUDIO))
@@ -196,9 +208,7 @@ def _route(settings: _Settings, stored: cache.Cache, hint: str) -> Iterator[Step
     yield from _speaker_steps(settings)
     yield crashes(only(metadata.CELL_COUNT == 0, list_rules.blank_line()), _EMPTY_LINE)
     nameless = (metadata.CELL_COUNT > 0) & (pl.col("cells").list.first() == "")
-    yield crashes(
-        replace(list_rules.wrong_columns("name|text"), where=nameless), Crash("IsADirectoryError", _PREPARING)
-    )
+    yield crashes(replace(list_rules.wrong_columns("name|text"), where=nameless), _FOLDER)
     yield stops((metadata.CELL_COUNT == 0) | nameless)
     yield from metadata.lookup_steps(hint)
     nothing = batches.nothing_to_train("No row finds its audio", hint or "Check the list's first column.", ~USED.any())
@@ -233,12 +243,10 @@ def _token_steps(settings: _Settings) -> Iterator[Step]:
         ids = pl.col("phones").str.extract_all(r"\S+").list.eval(pl.element().cast(pl.Int64, strict=False))
         step = "the program that made them"
         wrong = ids.list.eval(pl.element().is_null()).list.any() | (ids.list.len() == 0) | pl.col("phones").is_null()
-        yield crashes(
-            text.bad_numbers("phoneme ids", wrong, "are not whole numbers", step), Crash("ValueError", _PREPARING)
-        )
+        yield crashes(text.bad_numbers("phoneme ids", wrong, "are not whole numbers", step), _NOT_IDS)
         yield crashes(
             text.bad_numbers("phoneme ids", ids.list.max() >= settings.symbol_count, "reach data.num_symbols", step),
-            Crash("AssertionError", _PREPARING, says="must be greater than max phoneme id"),
+            _LARGE_ID,
         )
     if settings.symbols:
         yield from settings.symbols.skipped("The trainer leaves them out, with one line in its log")
@@ -248,7 +256,7 @@ def _token_steps(settings: _Settings) -> Iterator[Step]:
 def _decoding_steps(settings: _Settings) -> Iterator[Step]:
     empty, folder = pl.col("bytes") == 0, pl.col("state") == "folder"
     yield crashes(only(empty & ~folder, audio.unreadable_audio()), Crash("EOFError", _PREPARING, "^$", _IN_PREPARATION))
-    yield crashes(only(folder, audio.unreadable_audio()), Crash("IsADirectoryError", _PREPARING))
+    yield crashes(only(folder, audio.unreadable_audio()), _FOLDER)
     yield stops(empty | folder)
     yield from audio_steps.decoder_steps(Crash("NoBackendError", _PREPARING, says="^$"))
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", _PREPARING, says="Audio buffer is not finite"))

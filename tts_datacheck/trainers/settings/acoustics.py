@@ -13,7 +13,7 @@ from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.rules import config as rules
 from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START
 from tts_datacheck.simulate.route import crashes
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings.reader import WRONG_TYPE, SettingsReader
 
 TRAINING_KEYS: dict[str, Any] = {
     "train.log_interval": 200,
@@ -143,7 +143,10 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
     for key, sizes in zip(keys, (rates, kernels), strict=True):
         if sizes is not None and not _are_sizes(sizes):
             reader.add(
-                crashes(rules.wrong_value(key, sizes, "a list of whole numbers above 0"), Crash("TypeError", AT_START)),
+                crashes(
+                    rules.wrong_value(key, sizes, "a list of whole numbers above 0"),
+                    Crash("TypeError", AT_START, says=WRONG_TYPE.says),
+                ),
                 key,
             )
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop

@@ -16,7 +16,15 @@ from tts_datacheck.simulate.route import Step, crashes, notes, warns
 from tts_datacheck.trainers.base import Reading
 
 NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
-_WRONG_TYPE = Crash("TypeError", "as soon as it uses the value")
+WRONG_TYPE = Crash(
+    "TypeError",
+    "as soon as it uses the value",
+    says=r"'str' and '(int|float)'|'(int|float)' and 'str'|'(str|float)' object cannot be interpreted as an integer",
+)
+_ZERO = Crash("ZeroDivisionError", WRONG_TYPE.when, says="by zero", inside="_filter|_create_buckets")
+_NEGATIVE = Crash("RuntimeError", WRONG_TYPE.when, says="negative dimension|expected hop_length > 0|expected 0 < n_fft")
+_A_NUMBER = rules.wrong_value("Each size and rate in the config", 0, "a number over zero, without quotes")
+NUMBER_CRASHES = tuple(crashes(_A_NUMBER, raises) for raises in (WRONG_TYPE, _ZERO, _NEGATIVE))
 DEFAULT = Origin.DEFAULT
 # What forks call these. Where the usual key is absent, the value still says what the data should be like.
 _OTHER_NAMES = {
@@ -64,7 +72,7 @@ class SettingsReader:
         for key, value in usual.items():
             found = self._fetch(key, value, raises or self.missing)
             if type(value) in (int, float) and isinstance(found, str):
-                self.add(crashes(rules.wrong_value(key, found, "a number", right=_number(found)), _WRONG_TYPE), key)
+                self.add(crashes(rules.wrong_value(key, found, "a number", right=_number(found)), WRONG_TYPE), key)
 
     def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
         found = self._fetch(key, default, self.missing if required else None)
@@ -86,12 +94,12 @@ class SettingsReader:
         return bool(value)
 
     def real(
-        self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Crash = _WRONG_TYPE
+        self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Crash = WRONG_TYPE
     ) -> float:
         value = self.value(key, default, required)
         number = _number(value)
         if number is None or not least <= number < limits.CONFIG_NUMBER + 1:
-            wrong = Crash("ZeroDivisionError" if number == 0 else "RuntimeError", _WRONG_TYPE.when)
+            wrong = _ZERO if number == 0 else _NEGATIVE
             must = "a number above 0" if least > 0 else "a number, 0 or more"
             self.add(crashes(rules.wrong_value(key, value, must), raises if number is None else wrong), key)
             self.note(key, default, Origin.UNUSABLE)
@@ -104,7 +112,7 @@ class SettingsReader:
         number = self.real(key, default, required, least)
         if isinstance(number, float):
             right = int(number) if number.is_integer() else None
-            self.add(crashes(rules.wrong_value(key, number, "a whole number", right=right), _WRONG_TYPE), key)
+            self.add(crashes(rules.wrong_value(key, number, "a whole number", right=right), WRONG_TYPE), key)
         return int(number)
 
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
@@ -131,7 +139,7 @@ class SettingsReader:
         if isinstance(table, dict) and all(type(number) is int and abs(number) < 2**31 for number in table.values()):
             return {str(name): number for name, number in table.items()}
         if required:
-            self.add(crashes(rules.wrong_value(key, table, 'a table such as {"anna": 0}'), _WRONG_TYPE), key)
+            self.add(crashes(rules.wrong_value(key, table, 'a table such as {"anna": 0}'), WRONG_TYPE), key)
         return {}
 
     def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:

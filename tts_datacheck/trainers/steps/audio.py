@@ -32,14 +32,23 @@ SLICING = Crash(
     says="expanded size of the tensor",
     inside="slice_(pitch_)?segments",
 )
+UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
+NO_BACKEND = Crash("NoBackendError", AT_THE_ROW, says="^$")
 _SPLINE = Crash("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
 _SPLINE_IN_VALIDATION = Crash(
     "AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline"
 )
 _LOOKS_EMPTY = pl.col("samples").is_null() & (pl.col("container") == "WAV")
 _BEYOND_LIBSNDFILE = IS_AUDIO & ~pl.col("decodes") & ~_LOOKS_EMPTY
-_NO_SAMPLES = Crash("RuntimeError", AT_THE_ROW)
+_NO_SAMPLES = Crash(
+    "RuntimeError", AT_THE_ROW, says=r"numel\(\) == 0|tensor of 0 elements", inside=r"\w*spectrogram\w*"
+)
 _STOPS_EARLY = "The trainer reads only as far as the header says, with no error."
+_UNOPENABLE = {
+    "folder": Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory", inside="load_wav_to_torch"),
+    "denied": Crash("PermissionError", AT_THE_ROW, says="Permission denied", inside="load_wav_to_torch"),
+    "special": Crash("OSError", AT_THE_ROW, says="No such device|Illegal seek", inside="load_wav_to_torch"),
+}
 _WAV_ERRORS = {
     "ValueError": "File format .* not understood|Unknown wave file format|WAV header is invalid|cannot reshape array",
     "UnboundLocalError": "local variable '(fs|data)'",
@@ -50,8 +59,8 @@ _WAV_ERRORS = {
 
 
 def unopenable_steps() -> Iterator[Step]:
-    for state, exception in (("folder", "IsADirectoryError"), ("denied", "PermissionError"), ("special", "OSError")):
-        yield crashes(only(pl.col("state") == state, audio.unreadable_audio()), Crash(exception, AT_THE_ROW))
+    for state, raises in _UNOPENABLE.items():
+        yield crashes(only(pl.col("state") == state, audio.unreadable_audio()), raises)
 
 
 def wav_reader_steps() -> Iterator[Step]:

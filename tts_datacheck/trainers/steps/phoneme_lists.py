@@ -138,7 +138,8 @@ def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
     reader.known.add(("model", "use_mel_posterior_encoder"))
     key = "data.use_mel_posterior_encoder"
     mel = bool(reader.value(key, False, required=False, shown=False))
-    reader.add(crashes(config.wrong_value(key, mel, "false", mel, False), Crash("RuntimeError", AT_FIRST_STEP)), key)
+    other_bins = Crash("RuntimeError", AT_FIRST_STEP, says=r"to have 1025 channels, but got \d{2,3} channels")
+    reader.add(crashes(config.wrong_value(key, mel, "false", mel, False), other_bins), key)
     key = "model.use_duration_discriminator"
     used = reader.value(key, False, required=False, shown=False)
     raises = Crash(

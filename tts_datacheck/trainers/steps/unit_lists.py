@@ -75,9 +75,8 @@ class Loader:
     def cache_name_steps(self, readable: pl.Expr, overwritten: Crash) -> Iterator[Step]:
         lost = replace(audio.overwrites_audio(), where=readable & audio.NO_WAV_IN_PATH)
         yield crashes(lost, overwritten, "By then a spectrogram has replaced the recording.")
-        yield crashes(
-            only(readable & audio.WAV_IN_FOLDER, audio.unusable_name()), Crash("FileNotFoundError", AT_THE_ROW)
-        )
+        no_folder = Crash("FileNotFoundError", AT_THE_ROW, says=r"\.spec\.pt.*[/\\]")
+        yield crashes(only(readable & audio.WAV_IN_FOLDER, audio.unusable_name()), no_folder)
 
     def sound_steps(self) -> Iterator[Step]:
         yield warns(only(~MUTE, audio.silent_audio()), "They teach the model nothing.")

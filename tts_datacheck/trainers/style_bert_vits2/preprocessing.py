@@ -33,7 +33,11 @@ _BAD_LINES = Crash("Exception", _IN_TEXT_STEP, says=r"An error occurred in \d+ l
 _TOO_FEW = Crash("ValueError", _IN_TEXT_STEP, says="Sample larger than population", inside="preprocess_text.py")
 _LOGGED = "Preprocessing writes them to text_error.log, and goes on without them."
 _NOT_FOUND = 'Preprocessing logs "Audio not found", and goes on without them.'
-CRASHES = (crashes(list_rules.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES),)
+_UNDER_ITS_ROWS = "under each speaker's number of rows"
+CRASHES = (
+    crashes(list_rules.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES),
+    crashes(config.wrong_value("val_per_lang", 0, _UNDER_ITS_ROWS), _TOO_FEW),
+)
 
 
 def setup(context: Context, target: Path | None) -> Setup:
@@ -107,9 +111,11 @@ def _clip_steps() -> Iterator[Step]:
 
 def _list_steps(held_out: int) -> Iterator[Step]:
     nothing = batches.nothing_to_train("No row is left", "Cure what leaves the rows out.", ~USED.any())
-    yield crashes(nothing, Crash("ValueError", "when training starts"), "The preprocessing itself reports success.")
+    yield crashes(
+        nothing, replace(styles.NO_ARRAYS, when="when training starts"), "The preprocessing itself reports success."
+    )
     fewest = USED.sum().over("speaker").filter(USED).min()
-    check = config.wrong_value("val_per_lang", held_out, "under each speaker's number of rows")
+    check = config.wrong_value("val_per_lang", held_out, _UNDER_ITS_ROWS)
     yield crashes(as_whole(fewest < held_out, check), _TOO_FEW)
     yield damages(as_whole(fewest == held_out, check), "A speaker is left without a training row.")
     seconds = pl.col("seconds")

@@ -20,7 +20,7 @@ WAVS = "wavs"
 STYLE = Feature("style", "style vector (.wav.npy)", "style_gen.py", lambda path: path + ".npy")
 _MISFIT = (rank(STYLE.name) != 1) | (dimension(STYLE.name, 0) != 256)
 OTHER_SIZE = features.wrong_shape(STYLE, "[256]", _MISFIT)
-_NONE = Crash("ValueError", AT_START, says="need at least one array to concatenate", inside=r"default_style\.py")
+NO_ARRAYS = Crash("ValueError", AT_START, says="need at least one array to concatenate", inside=r"default_style\.py")
 _MIXED = Crash("ValueError", AT_START, says="all the input array", inside=r"default_style\.py")
 _EITHER = "It averages every .npy file there, whether or not a list names it."
 _LOST_ROWS = "The text step drops each row of esd.list whose file it does not find, and succeeds even if none is left."
@@ -29,7 +29,7 @@ _NO_VECTOR = replace(
     general=f"There is no style vector under wavs: {STYLE.step} failed, or the lists are empty. {_LOST_ROWS}",
     advice=f"Scan esd.list, whose names must count from wavs and end in .wav. Then run {STYLE.step} again.",
 )
-CRASHES = (crashes(_NO_VECTOR, _NONE), crashes(OTHER_SIZE, _MIXED))
+CRASHES = (crashes(_NO_VECTOR, NO_ARRAYS), crashes(OTHER_SIZE, _MIXED))
 
 
 def _mend_list(home: Path | None) -> str:
@@ -53,7 +53,7 @@ def check_folder(state: Walk, home: Path | None) -> None:
     if files.is_empty():
         advice = f"Run {STYLE.step}, and read its console output." if state.rows.height else _mend_list(home)
         summary = f"{words.shown(folder)} holds no style vector"
-        return state.meet(crashes(replace(_NO_VECTOR, summary=summary, advice=advice, file=folder), _NONE))
+        return state.meet(crashes(replace(_NO_VECTOR, summary=summary, advice=advice, file=folder), NO_ARRAYS))
     files = state.prober.feature(files, STYLE.name, pl.col("file"))
     misfits = files.filter(_MISFIT & (pl.col("style_shape").drop_nulls().n_unique() > 1))
     faults = [("have another shape than [256]", misfits, _MIXED)]
