@@ -26,9 +26,10 @@ class Pipe:
         self.write = file.write
 
 
-def encoded(container, codec, signal=VOICE, piped=False):
+def encoded(container, codec, signal=VOICE, piped=False, **tags):
     file = io.BytesIO()
     with av.open(Pipe(file) if piped else file, "w", container) as output:
+        output.metadata.update(tags)
         # The MP3s have a variable bit rate, which is what misleads a guess at their length.
         options = {"flags": "+qscale", "global_quality": "472"} if codec == "libmp3lame" else {}
         stream = output.add_stream(codec, RATE, options, layout="mono")
@@ -79,6 +80,29 @@ def test_what_libsndfile_returns_is_kept_apart_from_what_the_file_holds(name):
     Path("clips", name).write_bytes(FILES[name]())
     row = tts_datacheck.scan("clips").rows.row(0, named=True)
     assert row["samples"] == len(soundfile.read(f"clips/{name}")[0]) < 5.5 * RATE < row["held_samples"]
+
+
+@pytest.mark.parametrize(("container", "codec"), [("ipod", "aac"), ("matroska", "aac"), ("mp3", "libmp3lame")])
+def test_tags_in_a_code_page_do_no_harm(container, codec):
+    data = encoded(container, codec, title="four")
+    assert b"four" in data
+    Path("a.bin").write_bytes(data.replace(b"four", "你好".encode("gbk")))
+    assert copy_of("a.bin").error is None
+    assert 6 <= soundfile.info("copy.wav").duration < 6.2
+
+
+@pytest.mark.parametrize("fault", [TypeError, ValueError, RuntimeError])
+@pytest.mark.parametrize("name", ["phone.m4a", "joined.mp3"])
+def test_a_fault_of_ours_is_not_blamed_on_the_file(name, fault, monkeypatch):
+    def changed(*arguments, **keywords):
+        raise fault("the library has changed")
+
+    Path("clips").mkdir()
+    Path("clips", name).write_bytes(FILES[name]())
+    monkeypatch.setattr(av, "open", changed)
+    for command in (tts_datacheck.scan, tts_datacheck.fix, tts_datacheck.prepare):
+        with pytest.raises(fault, match="has changed"):
+            command("clips", trainer="rvc")
 
 
 def test_a_silent_m4a_is_found():

@@ -64,7 +64,7 @@ def test_a_probe_runs_again_only_where_the_file_or_text_changed_or_it_failed(vit
     write("wavs/6.wav", speech(2))
     vits.set_row(7, "wavs/7.wav|corrected.")
     walked(vits.scan().rows, [MISHEARD])
-    assert [name for name, *_ in model["rows"]] == ["4.wav", "6.wav", "7.wav"]
+    assert sorted(name for name, *_ in model["rows"]) == ["4.wav", "6.wav", "7.wav"]
 
 
 def test_a_skipped_probe_leaves_a_gap_and_no_finding(vits, model):

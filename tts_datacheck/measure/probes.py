@@ -51,7 +51,7 @@ HEADER = Probe(
 )
 SIGNAL = Probe(
     name="signal",
-    version=4,
+    version=5,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,
@@ -60,7 +60,7 @@ SIGNAL = Probe(
 )
 PITCH = Probe(
     name="pitch",
-    version=2,
+    version=3,
     label="Tracking pitch",
     cost="decode",
     fills=columns.PITCH,
@@ -68,7 +68,7 @@ PITCH = Probe(
 )
 ACOUSTICS = Probe(
     name="acoustics",
-    version=2,
+    version=3,
     label="Comparing voices and rooms",
     cost="decode",
     fills={

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from tts_datacheck.measure.audio.decode import Samples, Sound
+from tts_datacheck.measure.audio.decode import Samples, Sound, UndecodableError
 
 # FFmpeg's name for each format that may be opened, and ours. None is a playlist or refers to other files.
 _CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} | {
@@ -24,6 +24,8 @@ _OPTIONS = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "no
 _GIVE_THEIR_LENGTH = ("M4A", "WEBM", "WAVPACK", "APE", "FLAC", "TTA")
 # Bare streams of frames, in which a tag between two frames looks like a damaged one.
 _BARE = ("MP3", "AAC")
+# Tags are often in a code page. PyAV 19 takes any, and has dropped the option that earlier ones need for that.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
 class _Source:
@@ -45,22 +47,22 @@ def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[Sound]:
     file.seek(0, os.SEEK_END)  # the descriptor may have been moved behind the buffer's back
     file.seek(0)
     try:
-        with av.open(_Source(file), "r", container_options=_OPTIONS, metadata_errors="ignore") as opened:
+        with av.open(_Source(file), "r", container_options=_OPTIONS, **_ANY_TAGS) as opened:
             yield _sound(opened, rate)
     except av.FFmpegError as error:  # many of these are OSErrors too, which would pass for a failing disk
-        raise ValueError("it cannot be decoded") from error
+        raise UndecodableError("it cannot be decoded") from error
 
 
 def _sound(opened: Any, rate: int | None) -> Sound:
     container = _CONTAINERS[opened.format.name.partition(",")[0]]
     if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
-        raise ValueError("it holds no audio that can be decoded")
+        raise UndecodableError("it holds no audio that can be decoded")
     stream = opened.streams.audio[0]
     seconds = _seconds(opened, stream)
     has_length = bool(seconds) and container in _GIVE_THEIR_LENGTH
     frames = _frames(opened.demux(stream), container, has_length)
     if (first := next(frames, None)) is None:
-        raise ValueError("it holds no samples")
+        raise UndecodableError("it holds no samples")
     rate = rate or first.sample_rate
     return Sound(
         container=container,
@@ -92,11 +94,11 @@ def _frames(packets: Iterator[Any], container: str, has_length: bool) -> Iterato
             bad += 1
             continue
         if bad and packet.size and container not in _BARE:
-            raise ValueError("it is damaged part of the way through")
+            raise UndecodableError("it is damaged part of the way through")
         good += 1
         yield from frames
     if bad > (2 + good // 10 if container in _BARE else int(has_length)):
-        raise ValueError("it is damaged part of the way through")
+        raise UndecodableError("it is damaged part of the way through")
 
 
 def _arrays(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[Samples]:

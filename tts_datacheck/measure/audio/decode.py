@@ -18,10 +18,17 @@ from tts_datacheck.core import storage
 from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
 Samples = NDArray[np.float32]
-DECODE_ERRORS = (RuntimeError, ValueError, TypeError, OverflowError)
 _SYSTEM_ERROR = 2  # libsndfile's code for a read that failed
 _UNKNOWN_LENGTH = 2**40
 _MP3_FRAME_COUNT = re.compile(rb"(?s)(Xing|Info)\0\0\0.(?!\0{4})|VBRI")
+
+
+class UndecodableError(Exception):
+    """The file's bytes are no audio, or are damaged. The message says how."""
+
+
+# Only what a decoder says of a file. Anything wider would let a fault of ours pass for a broken clip.
+DECODE_ERRORS = (UndecodableError, soundfile.LibsndfileError)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +44,10 @@ class Sound:
     pieces: Callable[[int], Iterator[Samples]]
 
     def beginning(self, seconds: int) -> Samples:
-        return next(self.pieces(seconds * self.rate), np.zeros((0, self.channels), np.float32))
+        samples = next(self.pieces(seconds * self.rate), np.zeros((0, self.channels), np.float32))
+        if self.samples and not len(samples):
+            raise UndecodableError("it holds no samples")
+        return samples
 
 
 @contextmanager

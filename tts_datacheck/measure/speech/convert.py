@@ -26,7 +26,7 @@ def convert(source: Path, target: Path) -> None:
             weights.fill_encoder(spec.encoder)
             weights.fill_decoder(spec.decoder)
         spec.validate()
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, KeyError, ValueError) as error:
         raise DatacheckError(
             f"{words.shown(source)} is damaged, or is not a Whisper model "
             f"({words.shortened(storage.reason(error), 200)}). Delete it, and fetch it again."

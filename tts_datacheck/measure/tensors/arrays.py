@@ -86,8 +86,10 @@ def _read_npy(file: BinaryIO, size: int) -> Array:
         is_first = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
         sides, fortran_order, dtype = read_header(file)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
+    except (ValueError, SyntaxError, tokenize.TokenError):
         raise BrokenArrayError("ValueError") from None
+    except TypeError:  # numpy lets it through from a header with odd keys, but it is no proof against the file
+        raise OpaqueArrayError from None
     shape, start = _checked_shape(sides), file.tell()
     if dtype.kind == "O":
         return _read_object_array(file.read(min(size, limits.PICKLE_BYTES)), shape, size)
@@ -121,20 +123,12 @@ def _read_object_array(data: bytes, shape: tuple[int, ...], size: int) -> Array:
 
     def values() -> NDArray[Any]:
         try:
-            items = read_pickle(io.BytesIO(data)).state[-1]
-            if not all(isinstance(item, float | int) for item in items):
-                raise OpaqueArrayError
-            return np.array(items, np.float64).reshape(shape)
-        except (
-            ForeignPickleError,
-            UnreadablePickleError,
-            AttributeError,
-            LookupError,
-            TypeError,
-            ValueError,
-            OverflowError,
-        ):
+            match read_pickle(io.BytesIO(data)):
+                case Call(state=(*_, list(items))) if all(isinstance(item, float | int) for item in items):
+                    return np.array(items, np.float64).reshape(shape)
+        except (ForeignPickleError, UnreadablePickleError, ValueError, OverflowError):
             raise OpaqueArrayError from None
+        raise OpaqueArrayError
 
     return Array(shape, "object", values)
 
@@ -177,7 +171,7 @@ class _Tensor:
             strides = [stride * dtype.itemsize for stride in self.strides]
             try:
                 view: NDArray[Any] = np.ndarray(self.shape, dtype, read(), self.offset * dtype.itemsize, strides)
-            except (TypeError, ValueError):
+            except ValueError:
                 raise OpaqueArrayError from None
             return (view.astype(np.uint32) << 16).view(np.float32) if self.storage == "BFloat16" else view
 

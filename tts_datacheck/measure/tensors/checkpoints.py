@@ -1,7 +1,6 @@
 """What a checkpoint holds: its tensors' shapes and its plain values. The weights themselves are never read."""
 
 import io
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,6 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import msgspec
 
 from tts_datacheck.core import limits, storage
 from tts_datacheck.core.damage import Damage
@@ -184,6 +185,11 @@ def _storage_bytes(root: object) -> Iterator[tuple[str, int]]:
                 yield key, 8 + count * np.dtype(dtype).itemsize
 
 
+class _StoredTensor(msgspec.Struct):
+    shape: tuple[int, ...]
+    data_offsets: tuple[int, int]
+
+
 def _read_safetensors(file: BinaryIO, size: int) -> Checkpoint:
     """The length of a JSON header, the header, and then the numbers."""
     length = int.from_bytes(file.read(8), "little")
@@ -191,14 +197,16 @@ def _read_safetensors(file: BinaryIO, size: int) -> Checkpoint:
         raise BrokenCheckpointError(Damage.CUT_OFF, "SafetensorError")
     if length > limits.PICKLE_BYTES:
         raise OpaqueArrayError
-    root, end = Table(), 8 + length
     try:
-        for name, tensor in json.loads(file.read(length)).items():
-            if name != "__metadata__":
-                root += (name, Call("torch._utils _rebuild_tensor", (None, 0, tuple(tensor["shape"]))))
-                end = max(end, 8 + length + tensor["data_offsets"][1])
-    except (ValueError, LookupError, TypeError, RecursionError):
+        header = msgspec.json.decode(file.read(length), type=dict[str, object])
+        header.pop("__metadata__", None)
+        tensors = msgspec.convert(header, dict[str, _StoredTensor])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise BrokenCheckpointError(Damage.OTHER, "SafetensorError") from None
+    root, end = Table(), 8 + length
+    for name, tensor in tensors.items():
+        root += (name, Call("torch._utils _rebuild_tensor", (None, 0, tensor.shape)))
+        end = max(end, 8 + length + tensor.data_offsets[1])
     if end != size:
         raise BrokenCheckpointError(Damage.CUT_OFF if end > size else Damage.OTHER, "SafetensorError")
     return Checkpoint(root)

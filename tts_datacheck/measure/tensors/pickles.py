@@ -37,15 +37,20 @@ _EMPTY = {"EMPTY_LIST": list, "EMPTY_SET": list, "EMPTY_DICT": Table}
 def read_pickle(stream: BinaryIO) -> Any:
     """The next pickle in the stream, as tuples, lists, numbers, strings and `Call`s."""
     machine = _Machine()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # invalid escapes in a damaged string
+        for count, (name, argument) in enumerate(_opcodes(stream)):
+            if count > _MOST_OPCODES:
+                raise ForeignPickleError
+            machine.step(name, argument)
+    return machine.top()
+
+
+def _opcodes(stream: BinaryIO) -> Iterator[tuple[str, Any]]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # invalid escapes in a damaged string
-            for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-                if count > _MOST_OPCODES:
-                    raise ForeignPickleError
-                machine.step(opcode.name, argument)
-        return machine.stack.pop()
-    except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:
+        for opcode, argument, _ in pickletools.genops(stream):
+            yield opcode.name, argument
+    except ValueError as error:
         raise UnreadablePickleError from error
 
 
@@ -71,9 +76,10 @@ class _Machine:
         if name in _LITERALS:
             self.stack.append(_LITERALS[name])
         elif name.endswith("GET"):
+            _require(argument in self.memo)
             self.stack.append(self.memo[argument])
         elif name.endswith("PUT") or name == "MEMOIZE":
-            self.memo[len(self.memo) if argument is None else argument] = self.stack[-1]
+            self.memo[len(self.memo) if argument is None else argument] = self.top()
         elif name == "MARK":
             self.marks.append(len(self.stack))
         elif argument is not None and any(kind in name for kind in _PLAIN):
@@ -87,25 +93,37 @@ class _Machine:
         elif name in ("TUPLE", "FROZENSET") or name in _OPERANDS:
             self.stack.append(tuple(self.take(_OPERANDS.get(name))))
         elif name in ("APPEND", "SETITEM", "APPENDS", "SETITEMS", "ADDITEMS"):
-            items, target = self.take({"APPEND": 1, "SETITEM": 2}.get(name)), self.stack[-1]
+            items, target = self.take({"APPEND": 1, "SETITEM": 2}.get(name)), self.top()
+            _require(isinstance(target, Call | list))
             (target.items if isinstance(target, Call) else target).extend(items)
         elif name == "STACK_GLOBAL":
-            self.stack.append(" ".join(self.take(2)))
+            names = self.take(2)
+            _require(all(isinstance(part, str) for part in names))
+            self.stack.append(" ".join(names))
         elif name in ("REDUCE", "NEWOBJ"):
             self.stack.append(Call(*self.take(2)))
         elif name == "BINPERSID":
-            self.stack.append(Call("persistent", self.stack.pop()))
+            self.stack.append(Call("persistent", *self.take(1)))
         elif name == "BUILD":
-            state = self.stack.pop()
-            self.stack[-1].state = state
+            (state,) = self.take(1)
+            _require(isinstance(self.top(), Call | Table))
+            self.top().state = state
         else:
             raise ForeignPickleError
 
+    def top(self) -> Any:
+        _require(bool(self.stack))
+        return self.stack[-1]
+
     def take(self, count: int | None) -> list[Any]:
         """The top items: `count` of them, or all since the last mark."""
+        _require(bool(self.marks) if count is None else len(self.stack) >= count)
         start = self.marks.pop() if count is None else len(self.stack) - count
-        if start < 0:
-            raise IndexError
         items = self.stack[start:]
         del self.stack[start:]
         return items
+
+
+def _require(is_valid: bool) -> None:
+    if not is_valid:
+        raise UnreadablePickleError
