@@ -44,10 +44,14 @@ def explain(log: Path, as_json: bool, **flags: Any) -> int:
             )
             for cause in causes
         ]
+    unknown = diagnosis.last_error(text)
+    if any(cause.error == unknown for cause in causes):  # the scan explained it
+        unknown = None
     if as_json:
-        common.print_json({"schema": SCHEMA_VERSION, "causes": [cause.to_json() for cause in causes]})
+        listed = [cause.to_json() for cause in causes]
+        common.print_json({"schema": SCHEMA_VERSION, "causes": listed, "not_recognised": unknown})
     else:
-        _show(causes, diagnosis.last_error(text))
+        _show(causes, unknown)
     return 0 if causes else 1
 
 
@@ -87,3 +91,6 @@ def _show(causes: "list[Cause]", last_error: str | None) -> None:
         screen.paragraph(cause.advice, "  > ", "cyan")
         if cause.command and not (same_error and cause.command == causes[index - 1].command):
             screen.line("  Next: ", (cause.command, "bold cyan"))
+    if causes and last_error:
+        screen.line()
+        screen.paragraph(last_error, "Not recognised: ", "bold")

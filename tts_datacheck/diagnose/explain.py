@@ -3,44 +3,27 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Check, Crash, Finding, Gate, Scan
-from tts_datacheck.diagnose import known
-from tts_datacheck.diagnose.loading import LAST_RESORTS
-from tts_datacheck.diagnose.logs import Failure, failures
+from tts_datacheck.core.results import Check, Finding, Gate, Scan
+from tts_datacheck.diagnose import known, matching
+from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
+from tts_datacheck.diagnose.last_resorts import LAST_RESORTS
+from tts_datacheck.diagnose.logs import Failure, failures, plain_text
+from tts_datacheck.diagnose.matching import Match
 from tts_datacheck.diagnose.particulars import particulars
 from tts_datacheck.repair.repairs import CURED_BY
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
-from tts_datacheck.trainers import TRAINERS, stock_gates
-from tts_datacheck.trainers.base import Trainer
-from tts_datacheck.trainers.mishaps import PREPARING, Known
+from tts_datacheck.trainers.mishaps import Known, Sign
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
 _MOST_CAUSES = 4
-_ORDINARY = re.compile(
-    r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+"
-    r" required|unexpected keyword|Is a directory|size of tensor|not int|stack expects|num_samples should|recursion"
-    r"|need at least one array|all the input array|mat1 and mat2|NoneType"
-)
-# Their messages leave little doubt, so they come before faults that raise the same exception.
-_SHARPEST = (
-    lists.byte_order_mark,
-    lists.stray_characters,
-    lists.blank_line,
-    audio.overwrites_audio,
-    audio.not_mono,
-    audio.wrong_rate,
-    features.missing_feature,
-    splits.bad_twin,
-)
-# A file of such a name is not what the rule is about.
-_OTHER_FILES = {
-    audio.missing_audio.name: r"\.(json|ya?ml|toml|txt|csv|list|log|pth|ckpt|npy|pt)'",
-    lists.missing_list.name: r"(?i)\.(json|ya?ml|toml|log|pth|ckpt|npy|pt|wav|flac|mp3|ogg)'",
-}
+_IN_THE_SET = ("data", "config")
+_RED_HERRING = r"has no attribute '_(shutdown|workers_status)'"
+# What a page that was closed, or a process that ends, leaves in a log.
+_NOISE = re.compile(rf"{_RED_HERRING}|^(ConnectionResetError|BrokenPipeError|SystemExit(: \d+)?$)")
+_KEY = re.compile(r"[a-z]\w*_\w+")
 # Among equals, in the order of public reports.
 _COMMONEST: tuple[AnyRule, ...] = (
     features.missing_step,
@@ -70,144 +53,112 @@ class Cause:
         return vars(self) | {"findings": [finding.to_json() for finding in self.findings]}
 
 
+@dataclass(frozen=True)
+class _Clue:
+    """An exception or a printed line, with what it points to."""
+
+    message: str
+    failure: Failure | None  # None for a printed line
+    causes: tuple[Cause, ...] = ()
+    rules: tuple[str, ...] = ()  # under which a scan of any trainer would report it
+    gates: tuple[Match, ...] = ()  # each counts only for its own trainer
+
+
 def explain(log: str) -> list[Cause]:
     """Likeliest first within each failure. Failures that name their cause come before those that do not."""
-    found = failures(log)
-    causes = [_in_particular(cause, f"{failure} {failure.sequel}") for failure in found for cause in _causes(failure)]
-    causes += _from_signs(log)
-    causes = causes or [cause for failure in found for cause in _last_resort(failure)]
-    if not causes and (
-        herring := next(
-            (item for item in found if re.search("has no attribute '_(shutdown|workers_status)'", item.message)), None
-        )
-    ):
-        causes = _behind_red_herring(herring)
-    return list({cause.id: cause for cause in reversed(causes)}.values())[::-1]
-
-
-def _from_signs(log: str) -> Iterator[Cause]:
-    for item in known.KNOWN:
-        if item.sign and (match := re.search(item.pattern, log)):
-            yield _in_particular(_from_known(item, match.group()), match.group())
-
-
-def _in_particular(cause: Cause, message: str) -> Cause:
-    return replace(cause, summary=" ".join([cause.summary, *particulars(cause.id, message)]))
-
-
-def _last_resort(failure: Failure) -> Iterator[Cause]:
-    if _is_from_trainer(failure) or _has_frame(failure, PREPARING):
-        for item in [item for item in LAST_RESORTS if _fits(item, failure)][:1]:
-            yield _in_particular(_from_known(item, str(failure)), str(failure))
-
-
-def _has_frame(failure: Failure, pattern: str) -> bool:
-    return any(re.search(pattern, str(frame)) for frame in failure.frames)
-
-
-def _fits(item: Known, failure: Failure) -> bool:
-    return bool(
-        re.search(item.pattern, str(failure))
-        and re.search(item.goes_on, f"{failure} {failure.sequel}")
-        and (not item.within or _has_frame(failure, item.within))
-        and not (item.outside and _has_frame(failure, item.outside))
-    )
+    return _distinct([cause for clue in _clues(log) for cause in clue.causes])
 
 
 def last_error(log: str) -> str | None:
-    return next((words.shortened(str(failure), 300) for failure in reversed(failures(log))), None)
+    """The last error that has no cause, if there is one."""
+    unknown = _unknown(_clues(log))
+    return words.shortened(unknown[-1].message, 300) if unknown else None
 
 
-def _from_known(item: Known, error: str) -> Cause:
+def _distinct(causes: list[Cause]) -> list[Cause]:
+    return [cause for index, cause in enumerate(causes) if all(cause.id != other.id for other in causes[:index])]
+
+
+def _clues(log: str) -> list[_Clue]:
+    text, found = plain_text(log), failures(log)
+    signs = {sign: list(_from_signs(text, sign)) for sign in Sign}
+    named = [_from_failure(failure) for failure in found if not _holds_a_sign(failure)]
+    rest = [_last_resort(clue.failure) for clue in named if clue.failure and not clue.causes]
+    # What a step prints about the data is nearer to the fault than the exception that follows from it.
+    sharp = [clue for clue in signs[Sign.FAILURE] if clue.causes[0].kind == "data"]
+    printed = [clue for clue in signs[Sign.FAILURE] if clue not in sharp]
+    clues = [*sharp, *(clue for clue in named if clue.causes), *printed, *rest]
+    if _unknown(clues):  # a warning or an echo would be taken for its cause
+        return clues
+    if any(clue.causes for clue in clues):
+        return [*clues, *signs[Sign.WARNING]]
+    herrings = [_behind_red_herring(failure) for failure in found if re.search(_RED_HERRING, failure.message)]
+    return [*clues, *(herrings or signs[Sign.ECHO])[:1], *signs[Sign.WARNING]]
+
+
+def _unknown(clues: list[_Clue]) -> list[_Clue]:
+    return [
+        clue
+        for clue in clues
+        if clue.failure and not (clue.causes or clue.failure.was_handled or _NOISE.search(clue.message))
+    ]
+
+
+def _from_signs(text: str, sign: Sign) -> Iterator[_Clue]:
+    for item in known.KNOWN:
+        if item.sign is sign and (match := re.search(item.pattern, text, re.MULTILINE)):
+            line = " ".join(match.group().split())
+            yield _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
+
+
+def _holds_a_sign(failure: Failure) -> bool:
+    """Such an exception says no more than that sign does."""
+    signs = (item for item in known.KNOWN if item.sign in (Sign.FAILURE, Sign.ECHO))
+    return any(re.search(item.pattern, str(failure)) for item in signs)
+
+
+def _from_failure(failure: Failure) -> _Clue:
+    gates = tuple(matching.matches(failure))
+    item = next((item for item in known.KNOWN if not item.sign and matching.fits(item, failure)), None)
+    if item:
+        return replace(_as_known(item, failure), gates=gates if item.kind in _IN_THE_SET else ())
+    causes = _from_gates(failure, gates)
+    is_in_the_set = any(cause.kind in _IN_THE_SET for cause in causes)
+    return _Clue(str(failure), failure, tuple(causes), gates=gates if is_in_the_set else ())
+
+
+def _last_resort(failure: Failure) -> _Clue:
+    items = LAST_RESORTS if matching.may_be_about_speech(failure) and not failure.was_handled else ()
+    item = next((item for item in items if matching.fits(item, failure)), None)
+    return _as_known(item, failure) if item else _Clue(str(failure), failure)
+
+
+def _as_known(item: Known, failure: Failure) -> _Clue:
+    cause = _from_known(item, str(failure), failure.sequel)
+    return _Clue(str(failure), failure, (cause,), (item.id, *item.confirmed_by))
+
+
+def _from_known(item: Known, error: str, sequel: str = "") -> Cause:
     command = {"machine": known.DOCTOR, "data": SCAN}.get(item.kind)
     advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
-    return Cause(item.id, item.kind, item.certain, item.summary, advice, command, words.shortened(error, 300))
+    summary = " ".join([item.summary, *particulars(item.id, f"{error} {sequel}")])
+    return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
 
 
-def _causes(failure: Failure) -> list[Cause]:
-    for item in known.KNOWN:
-        if not item.sign and _fits(item, failure):
-            return [_from_known(item, str(failure))]
-    scored = sorted(_matches(failure), key=lambda match: (-match[0], _commonness(match[1].check)))
-    best: dict[str, tuple[int, Gate]] = {}
-    for score, gate in scored:
-        best.setdefault(gate.check.rule, (score, gate))
-    rivals = [(score, gate) for score, gate in best.values() if score > scored[0][0] - 2][:_MOST_CAUSES]
-    causes = [_from_gate(gate, failure, certain=len(rivals) == 1 and score >= 2) for score, gate in rivals]
-    in_spline = any("rational_quadratic_spline" in frame.function for frame in failure.frames) or not failure.frames
-    return _nan_weights(failure, causes) if in_spline and audio.non_finite_audio.name in best else causes
+def _from_gates(failure: Failure, gates: tuple[Match, ...]) -> list[Cause]:
+    scored = sorted(gates, key=lambda match: (-match.score, _commonness(match.gate.check)))
+    best: dict[str, Match] = {}
+    for match in scored:
+        best.setdefault(match.gate.check.rule, match)
+    rivals = [match for match in best.values() if match.score > scored[0].score - 2][:_MOST_CAUSES]
+    causes = [_from_gate(match.gate, failure, certain=len(rivals) == 1 and match.score >= 2) for match in rivals]
+    in_spline = failure.has_frame("rational_quadratic_spline") or not failure.frames
+    data = next((cause for cause in causes if cause.id == audio.non_finite_audio.name), None)
+    return _nan_weights(failure, data) if data and in_spline and "finite" not in failure.message else causes
 
 
 def _commonness(check: Check) -> int:
     return next((rank for rank, rule in enumerate(_COMMONEST) if is_of(check, rule)), len(_COMMONEST))
-
-
-@cache
-def _crash_gates() -> list[tuple[Trainer, Gate, Crash]]:
-    return [
-        (trainer, gate, gate.raises)
-        for trainer, gate in stock_gates()
-        if gate.raises and (gate.raises.says or gate.raises.inside)
-    ]
-
-
-def _named_in(failure: Failure) -> list[Trainer]:
-    paths = " ".join(frame.file for frame in failure.own_frames)
-    return [
-        trainer
-        for trainer in TRAINERS.values()
-        if trainer.detect.traces and re.search(trainer.detect.traces, paths, re.IGNORECASE)
-    ]
-
-
-def _matches(failure: Failure) -> Iterator[tuple[int, Gate]]:
-    named = _named_in(failure)
-    gates = [item for item in _crash_gates() if _could_raise(item[1].check, item[2], failure)]
-    # Where several rules share a crash, a symptom picks among them. If none shows its symptom, any may be the cause.
-    told = {raises for _, gate, raises in gates if _shows_symptom(gate.check, failure)}
-    for trainer, gate, raises in gates:
-        if (raises not in told or _shows_symptom(gate.check, failure)) and (
-            score := _score(failure, gate.check, raises)
-        ):
-            yield score + 2 * (trainer in named), gate
-
-
-def _could_raise(check: Check, raises: Crash, failure: Failure) -> bool:
-    if raises.exception != failure.exception or is_of(check, lists.plain_corpus):
-        return False
-    if check.rule in _OTHER_FILES and re.search(_OTHER_FILES[check.rule], failure.message):
-        return False
-    is_about_a_path = failure.exception == "FileNotFoundError"
-    return bool(re.search(raises.says, failure.message)) and (not is_about_a_path or _shows_symptom(check, failure))
-
-
-def _shows_symptom(check: Check, failure: Failure) -> bool:
-    return bool(re.search(RULES[check.rule].symptom, failure.message))
-
-
-def _score(failure: Failure, check: Check, raises: Crash) -> int:
-    """0 for no match. Line numbers play no part."""
-    telling = len(raises.says) > 12 and bool(failure.message) and not _ORDINARY.search(failure.message)
-    own = failure.own_frames
-    if not own:  # only the last line was pasted
-        if telling:
-            return 1 if raises.inside else 2
-        return int("integer division" in failure.message and is_of(check, batches.empty_first_bucket))
-    in_place = bool(raises.inside) and any(re.fullmatch(raises.inside, name) for name in own[-1].names)
-    if (raises.inside and not in_place) or not (
-        _is_from_trainer(failure) or telling or (in_place and ".py" in raises.inside)
-    ):
-        return 0
-    if raises.code and own[-1].code and not re.search(raises.code, own[-1].code):
-        return 0
-    sharp = is_of(check, *_SHARPEST) and bool(failure.message) and _shows_symptom(check, failure)
-    return 2 + 2 * in_place + 2 * sharp + 2 * bool(raises.code and own[-1].code)
-
-
-def _is_from_trainer(failure: Failure) -> bool:
-    """An ordinary exception counts only if it passed through code that some trainer has."""
-    code = "|".join(pattern for trainer in TRAINERS.values() for pattern in trainer.detect.code)
-    return any(re.fullmatch(code, frame.names[1]) for frame in failure.own_frames) or bool(_named_in(failure))
 
 
 def _fix_command(rule: str) -> str | None:
@@ -234,16 +185,15 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
         rule.name,
         "config" if rule.subject == "config" else "data",
         certain,
-        _in_general(check),
+        " ".join([_in_general(check), *particulars(rule.name, f"{failure} {failure.sequel}")]),
         advice or f"{then} `datacheck fix` repairs what it can.",
         _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].flag else SCAN,
         words.shortened(str(failure), 300),
     )
 
 
-def _nan_weights(failure: Failure, causes: list[Cause]) -> list[Cause]:
+def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
     """Every row is drawn in every epoch, so non-finite data strikes in the first or not at all."""
-    data = next(cause for cause in causes if cause.id == audio.non_finite_audio.name)
     summary = (
         "The model's weights were already NaN when this step began. NaN or infinite numbers in a clip or its cache do"
         " that, within the first epoch of a run."
@@ -260,58 +210,80 @@ def _nan_weights(failure: Failure, causes: list[Cause]) -> list[Cause]:
     )
 
 
-def _behind_red_herring(failure: Failure) -> list[Cause]:
-    gate = next(gate for _, gate, _ in _crash_gates() if is_of(gate.check, batches.empty_first_bucket))
+def _behind_red_herring(failure: Failure) -> _Clue:
+    gate = next(gate for _, gate, _ in matching.crash_gates() if is_of(gate.check, batches.empty_first_bucket))
     cause = _from_gate(gate, failure, certain=False)
-    return [
-        replace(
-            cause,
-            summary=(
-                "This error is a side effect; the real one follows it in the full log. Most often it is this:"
-                f" {cause.summary}"
-            ),
-        )
-    ]
+    summary = (
+        f"This error is a side effect; the real one follows it in the full log. Most often it is this: {cause.summary}"
+    )
+    return _Clue(str(failure), None, (replace(cause, summary=summary),), (cause.id,))
 
 
 def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
-    """Hold the causes against a scan of the set, which can name the rows or rule a cause out."""
-    raised = {failure.exception: failure for failure in failures(log)}
-    crashes = [finding for finding in scan.findings if finding.effect != "advice"]
-    named = {cause.id for cause in causes}
-    from_trainer = {name for name, failure in raised.items() if _is_from_trainer(failure)}
-    hits = [item for item in crashes if item.rule in named] or [item for item in crashes if item.raises in from_trainer]
-    proven = [
-        _from_findings([item for item in hits if item.rule == rule], causes, raised)
-        for rule in dict.fromkeys(item.rule for item in hits)
-    ]
-    explained = {cause.error for cause in proven}
-    rest = [cause for cause in causes if cause.id not in {item.id for item in proven} and cause.error not in explained]
-    unproven = [
-        replace(
-            cause, certain=False, summary=f"{cause.summary} The scan finds no such fault in the files as they are now."
-        )
-        for cause in rest
-        if cause.kind in ("data", "config")
-    ]
-    return [*proven, *(cause for cause in rest if cause.kind not in ("data", "config")), *unproven]
+    """Compare the causes with a scan of the set, which can name the rows or rule a cause out."""
+    faults = [finding for finding in scan.findings if finding.effect != "advice"]
+    proven: list[Cause] = []
+    settled: list[Cause] = []
+    for clue in _clues(log):
+        hits = [finding for finding in faults if _explains(finding, clue, scan)]
+        for rule in dict.fromkeys(finding.rule for finding in hits):
+            proven.append(_from_findings([finding for finding in hits if finding.rule == rule], clue))
+        settled += clue.causes if hits else ()
+    rest = [cause for cause in causes if cause not in settled]
+    unproven = [_unproven(cause, faults) for cause in rest if cause.id in RULES and cause.kind in _IN_THE_SET]
+    others = [cause for cause in rest if cause.id not in RULES or cause.kind not in _IN_THE_SET]
+    return _distinct([*proven, *others, *unproven])
 
 
-def _from_findings(findings: list[Finding], causes: list[Cause], raised: dict[str, Failure]) -> Cause:
+def _explains(finding: Finding, clue: _Clue, scan: Scan) -> bool:
+    """Whether the finding gives this very message. The same type of exception is not enough."""
+    evidence = weigh(clue.message, finding, scan)
+    if evidence is Evidence.AGAINST:
+        return False
+    if clue.failure is None:
+        return finding.rule in clue.rules
+    # NaN weights fail in the next step or in validation, whichever comes first.
+    is_predicted = finding.raises == clue.failure.exception or is_of(finding, audio.non_finite_audio)
+    if finding.rule in clue.rules and _has_same_key(finding, clue.message):  # a row that is dropped raises nothing
+        return is_predicted or evidence is Evidence.FOR or (finding.raises is None and finding.effect != "drop")
+    gates = (match.gate for match in clue.gates if match.trainer.name == scan.trainer)
+    if is_predicted and any(
+        gate.check.rule == finding.rule and _has_same_key(finding, f"{gate.check.summary} {clue.message}")
+        for gate in gates
+    ):
+        return True
+    # A path tells by itself. A symbol does so only where no traceback puts the error elsewhere.
+    is_placed_elsewhere = bool(clue.failure.own_frames) and named_path(clue.message) is None
+    is_open = all(cause.kind in _IN_THE_SET for cause in clue.causes)
+    return is_predicted and is_open and evidence is Evidence.FOR and not is_placed_elsewhere
+
+
+def _has_same_key(finding: Finding, said: str) -> bool:
+    """One rule covers many keys of a config, so there the key must be the same too."""
+    keys, named = set(_KEY.findall(finding.summary)), set(_KEY.findall(said))
+    is_about_keys = is_of(finding, config.wrong_value, config.inconsistent_keys) and keys and named
+    return not is_about_keys or not keys.isdisjoint(named)
+
+
+def _unproven(cause: Cause, faults: list[Finding]) -> Cause:
+    if any(finding.rule == cause.id for finding in faults):
+        remark = "The scan finds a fault of this kind, but not the one that the log shows."
+    else:
+        remark = "The scan finds no such fault in the files as they are now."
+    return replace(cause, certain=False, summary=f"{cause.summary.removesuffix('.')}. {remark}")
+
+
+def _from_findings(findings: list[Finding], clue: _Clue) -> Cause:
     first, rule = findings[0], RULES[findings[0].rule]
-    error = next((cause.error for cause in causes if cause.id == rule.name), None) or words.shortened(
-        str(raised.get(first.raises or "", "")), 300
-    )
     noun = "lines" if len(first.lines) > 1 else "line"
     where = f" See {first.file}, {noun} {words.some(first.lines, 10)}." if first.lines else ""
-    command = _fix_command(rule.name)
     return Cause(
         rule.name,
         "config" if rule.subject == "config" else "data",
         True,
         first.message + where,
         first.advice,
-        command,
-        error,
+        _fix_command(rule.name),
+        words.shortened(clue.message, 300),
         tuple(findings),
     )

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from tts_datacheck.diagnose.launching import LAUNCHING
 from tts_datacheck.diagnose.loading import LOADING
 from tts_datacheck.rules import audio, batches, features, speakers, splits, text
-from tts_datacheck.trainers.mishaps import MISHAPS, Known
+from tts_datacheck.trainers.mishaps import MISHAPS, Known, Sign
+from tts_datacheck.trainers.neighbours import NEIGHBOURS
 
 DOCTOR = "datacheck doctor --python YOUR_PYTHON"
 
@@ -66,13 +68,15 @@ GPU_UNSUPPORTED = _machine(
     "For an RTX 50 card, install torch 2.7 or later built for CUDA 12.8 (cu128), from pytorch.org. A card from before"
     " 2017 needs an older build instead, such as one for CUDA 11.8.",
 )
-_MACHINE.append(replace(GPU_UNSUPPORTED, pattern=r".{0,80}CUDA capability sm_\d+ is not compatible", sign=True))
+_MACHINE.append(
+    replace(GPU_UNSUPPORTED, pattern=r"^.{0,80}CUDA capability sm_\d+ is not compatible", sign=Sign.FAILURE)
+)
 _machine(
     "driver-too-old",
     r"CUDA driver version is insufficient|NVIDIA driver on your system is too old",
     "The NVIDIA driver is older than the CUDA that torch was built for.",
     "Update the driver, or install a torch that is built for an older CUDA.",
-    sign=True,
+    sign=Sign.FAILURE,
 )
 _machine(
     "cuda-library",
@@ -80,7 +84,7 @@ _machine(
     "A library, most often the transcriber, wants another version of cuBLAS or cuDNN than is installed.",
     "Install the CUDA version in the file's name, or a ctranslate2 that is made for yours: 3.24 for CUDA 11, and 4.4"
     " for cuDNN 8.",
-    sign=True,
+    sign=Sign.FAILURE,
 )
 _machine(
     "precision-unsupported",
@@ -134,15 +138,90 @@ ACCESS_VIOLATION = _machine(
     "Look further up the log for another error. If there is none, suspect the GPU driver, the torch build or"
     " memory: lower the batch size and num_workers, and reinstall torch.",
     certain=False,
-    sign=True,
+    sign=Sign.FAILURE,
 )
 KILLED = _machine(
     "killed",
-    r"terminated with signal SIGKILL|exitcode: -9\b",
-    "The system killed the trainer, most often for want of memory.",
-    "Lower num_workers and the batch size.",
+    r"(terminated with signal|died with <Signals\.) ?SIGKILL|exit ?code ?:? -9\b|exit (status|code) 137\b|OOMKilled"
+    r"|(^|\d |\]\s?)(Killed|已杀死|強制終了)(: 9)?($|\s{2,})|^zsh: killed"
+    r"|session crashed after using all available RAM",
+    "The system killed the trainer, most often for want of memory (RAM).",
+    "Lower num_workers and the batch size, and switch off any setting that keeps the whole set in memory.",
     certain=False,
-    sign=True,
+    sign=Sign.FAILURE,
+)
+_machine(
+    "native-crash",
+    r"(?i:segmentation fault)|SIG(SEGV|ABRT|ILL|FPE)\b|exit ?code ?:? -(11|6)\b|exit (status|code) 139\b"
+    r"|Illegal instruction|Windows fatal exception: .*|\(core dumped\)"
+    r"|exit (code|status):? (?!3221225477)322122\d{4}\b",
+    "Native code crashed, in torch, the GPU driver or an audio library. That names no data fault.",
+    "Look further up the log for another error. If there is none, update the GPU driver, and install torch again in a"
+    " build that knows your card.",
+    certain=False,
+    sign=Sign.FAILURE,
+)
+_machine(
+    "killed",
+    r"^BrokenProcessPool",
+    "A worker process ended without an error of its own. Most often the system killed it for want of memory (RAM).",
+    "Use fewer processes or CPU cores, and cut very long recordings first.",
+    certain=False,
+)
+_machine(
+    "process-group",
+    r"^Dist(Network|Store)Error|client socket has (failed to connect|timed out)|NCCL error|ncclSystemError",
+    "The trainer's processes cannot reach each other over this machine's network port.",
+    "End any earlier run, and try another MASTER_PORT with MASTER_ADDR=127.0.0.1. Switch off a VPN or proxy. With"
+    " several GPUs, try one.",
+    certain=False,
+)
+_machine(
+    "unpicklable-loader",
+    r"Can't (pickle|get) local object|cannot pickle '|Can't pickle <",
+    "On Windows and macOS the dataset is pickled for each loader worker, and this one cannot be.",
+    "Set the number of workers to 0.",
+)
+_machine(
+    "file-in-use",
+    r"WinError 32\]",
+    "Another program has a file open that the trainer wants to replace or delete.",
+    "Close TensorBoard, players and any earlier run. Keep the trainer out of folders that OneDrive syncs.",
+)
+_machine(
+    "other-drive",
+    r"WinError 17\]|Invalid cross-device link",
+    "The program moves a file from one drive to another, which it cannot do.",
+    "Copy the file to its place by hand, or keep the trainer and the temporary folder on one drive.",
+)
+_machine(
+    "too-many-files",
+    r"Too many open files|received 0 items of ancdata",
+    "The loader's workers hold more files open than the system allows.",
+    "Lower num_workers, or run `ulimit -n 65535` first.",
+)
+_machine(
+    "package-version",
+    r"OMP: Error #15",
+    "Two packages each brought their own OpenMP library.",
+    "Install numpy and torch again from one source, pip or conda, in a fresh environment.",
+    sign=Sign.FAILURE,
+)
+_machine(
+    "python-version",
+    r"No matching distribution found for .*|Could not find a version that satisfies the requirement \S+",
+    "pip has no build of a package for this Python or this system. Most often the Python is too new.",
+    "Make the trainer's environment with the Python that its README names, which is often 3.10.",
+    certain=False,
+    sign=Sign.FAILURE,
+)
+_machine(
+    "compiler-missing",
+    r"Microsoft Visual C\+\+ [\d.]+ or greater is required|Python\.h: No such file"
+    r"|command '(gcc|g\+\+|cl\.exe)' failed",
+    "A package has to be compiled, and the compiler or Python's headers are missing.",
+    "On Windows, install Microsoft's C++ Build Tools. On Linux, install build-essential and python3-dev.",
+    sign=Sign.FAILURE,
 )
 STFT_RETURN_COMPLEX = _machine(
     "stft-return-complex",
@@ -226,11 +305,12 @@ _machine(
     r"Failed initializing MeCab|no such file or directory: .*mecabrc",
     "MeCab, which reads Japanese, has no dictionary. Some trainers load it whatever the language.",
     "Run: python -m unidic download",
-    sign=True,
+    sign=Sign.FAILURE,
 )
 _machine(
     "download-failed",
-    r"couldn't connect to '|^LocalEntryNotFoundError|HTTPSConnectionPool\(host=|<urlopen error|^IncompleteRead",
+    r"couldn't connect to '|^LocalEntryNotFoundError|HTTPSConnectionPool\(host=|<urlopen error|^IncompleteRead"
+    r"|^OfflineModeIsEnabled",
     "The trainer tried to download a model, and could not reach the site.",
     "Check the connection and any proxy, and start again. Or download the file by hand, and give its path.",
 )
@@ -243,7 +323,7 @@ ALIGNMENT_UNBUILT = _machine(
 )
 ESPEAK_MISSING = _machine(
     "espeak-missing",
-    r"espeak not installed|failed to find espeak library",
+    r"espeak not installed|failed to find espeak library|No espeak backend found",
     "The text front end needs eSpeak NG, and does not find it.",
     "Install espeak-ng. On Windows, also set PHONEMIZER_ESPEAK_LIBRARY to its libespeak-ng.dll.",
 )
@@ -332,23 +412,25 @@ _OTHERS = (
         "data",
         r"n must be at least one",
         "Preprocessing shares the rows among its workers, and has fewer rows than that takes.",
-        "Add --max-workers 1, or add clips.",
+        "Add --max-workers 1, or add clips. If the list has many rows, most of them name no file.",
+        confirmed_by=(batches.fewer_rows_than_workers.name,),
     ),
     Known(
         splits.empty_validation.name,
         "data",
-        r"not have enough samples for the evaluation set|Total eval samples after filtering: 0\b",
-        "The validation set came out empty: a hundredth of a small set is nothing, or the filters took the rest.",
-        "Raise eval_split_size, or give a validation list.",
-        sign=True,
+        r"Total eval samples after filtering: 0\b",
+        "The filters left no evaluation row. The usual causes are clips over the length limit (11.6 s), texts that are"
+        " too long, wrong paths, and a language that is not set.",
+        "Cut the long clips, and check the paths and the language. A scan says which it is.",
+        sign=Sign.FAILURE,
     ),
     Known(
         batches.nothing_to_train.name,
         "data",
-        r"No training batches|skipped: 0, total: 0\b|semantic_data_len: 0\b",
+        r"No training batches|skipped: 0, total: 0\b",
         "No row reached the trainer: preprocessing made none, or a filter left them all out.",
         "Scan the set, and read the console output of each preprocessing step.",
-        sign=True,
+        sign=Sign.FAILURE,
     ),
     Known(
         text.text_too_long.name,
@@ -356,15 +438,15 @@ _OTHERS = (
         r"Skipped [1-9]\d* utterance",
         "The trainer left out utterances that are over its length limit.",
         "Raise --max-phoneme-ids, or cut those clips.",
-        sign=True,
+        sign=Sign.WARNING,
     ),
     Known(
         text.unknown_symbol.name,
         "data",
-        r"not found in the vocabulary\. Discarding",
+        r"(Character .{3,8} )?not found in the vocabulary\. Discarding",
         "Characters that the symbol table lacks are being removed from the text.",
         "Add them to the config's characters.",
-        sign=True,
+        sign=Sign.WARNING,
     ),
     Known(
         audio.wrong_sample_type.name,
@@ -372,7 +454,7 @@ _OTHERS = (
         r"(max|min) value is +tensor\(-?\d{2,}",
         "Samples are far over full scale: the clips are 24- or 32-bit, and the trainer expects 16.",
         "`datacheck fix` converts them.",
-        sign=True,
+        sign=Sign.WARNING,
     ),
     Known(
         "too-few-rows",
@@ -388,11 +470,20 @@ _OTHERS = (
         "The loss became NaN. From the first steps on, suspect half precision or a faulty clip; later, divergence.",
         "Scan the set. Then resume from the last good checkpoint with fp16 off, or with a lower learning rate.",
         certain=False,
-        sign=True,
+        sign=Sign.WARNING,
+    ),
+    Known(
+        "nan-loss",
+        "training",
+        r"cannot convert float NaN to integer|(?i:loss is nan|detected nan)|probability tensor contains either",
+        "The model gives NaN. From the first steps on, suspect half precision or a faulty clip; later, divergence.",
+        "Scan the set. Then resume from the last good checkpoint with fp16 off, or with a lower learning rate.",
+        certain=False,
     ),
 )
 
-KNOWN = (*_MACHINE, *LOADING, *MISHAPS, *_OTHERS)  # the first that fits an exception explains it
+# The first that fits an exception explains it, so what is known of one trainer comes before what holds for all.
+KNOWN = (*NEIGHBOURS, *MISHAPS, *_MACHINE, *LAUNCHING, *LOADING, *_OTHERS)
 DIVERGENCE = Known(
     "divergence",
     "training",

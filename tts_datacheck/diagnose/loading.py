@@ -3,7 +3,8 @@
 from tts_datacheck.rules import checkpoints
 from tts_datacheck.trainers.mishaps import NOT_FOUND, Known
 
-_IN_A_DATASET = r":(__getitem__|get_audio\w*|get_text|collate\w*)\b"  # there, the file is a cache or a feature
+# There, the file is a cache or a feature.
+IN_A_DATASET = r":(__getitem__|get_audio\w*|get_text|get_data(_loaders)?|collate\w*|save_(neutral|styles)\w+)\b"
 _WHICH = "`datacheck scan --checkpoint FILE` checks a file."
 
 
@@ -11,7 +12,7 @@ def _broken(pattern: str, what: str, advice: str, within: str = "", goes_on: str
     summary = f"A model file that the trainer loads {what}."
     name = checkpoints.broken_checkpoint.name
     return Known(
-        name, "config", pattern, summary, f"{advice} {_WHICH}", within=within, outside=_IN_A_DATASET, goes_on=goes_on
+        name, "config", pattern, summary, f"{advice} {_WHICH}", within=within, outside=IN_A_DATASET, goes_on=goes_on
     )
 
 
@@ -112,50 +113,10 @@ LOADING = (
         "config",
         rf"{NOT_FOUND}(\.(pth|ckpt|safetensors|onnx|t7|bin)|(rmvpe|fcpe|hubert[\w-]*|legacy_500|model_\w+)\.pt)['\"]"
         r"|Repo id must (be in the form|use alphanumeric)|Incorrect path_or_model_id|no file named (pytorch_)?model\."
-        r"|does not appear to have a file named|Can't load (the )?tokenizer for|Model file not found|NO_SUCHFILE",
+        r"|does not appear to have a file named|Can't load (the )?tokenizer for|NO_SUCHFILE"
+        r"|(?i:model file (is )?not found)|ckpt not found in",
         "A pretrained model is missing: it was never downloaded, or lies under another path.",
         "Download it as the trainer's README says, and put it at exactly the path in the log.",
-        outside=_IN_A_DATASET,
-    ),
-)
-# Too ordinary to mean anything outside a trainer, and less exact than any gate.
-LAST_RESORTS = (
-    Known(
-        "file-for-folder",
-        "config",
-        r"^NotADirectoryError",
-        "A file was given where the trainer wants a folder.",
-        "Give the folder that holds the clips.",
-    ),
-    Known(
-        "missing-config",
-        "config",
-        rf"{NOT_FOUND}\.(json|ya?ml|toml)['\"]",
-        "A config does not exist. The trainer ships it, downloads it with a model, or writes it in an earlier step.",
-        "Start from the trainer's own folder. Restore the file from its repository, or run the earlier steps again.",
-        certain=False,
-    ),
-    Known(
-        "missing-file",
-        "config",
-        rf"{NOT_FOUND}: ['\"]",
-        "A file or folder that the trainer needs is missing.",
-        "Start from the trainer's own folder. If the file ships with the trainer, restore it from the repository; if a"
-        " step makes it, run that step again and read its output; if you typed the path, correct it.",
-        certain=False,
-    ),
-    Known(
-        "missing-package",
-        "machine",
-        r"No module named '",
-        "A module that the trainer imports is not installed in the Python that ran it.",
-        "Activate the trainer's environment, start from its folder, or run: python -m pip install -r requirements.txt",
-    ),
-    Known(
-        "package-version",
-        "machine",
-        r"cannot import name '\w+' from '.*(site|dist)-packages|module '(torch|scipy|librosa|gradio)\S*' has no",
-        "An installed package is of another version than the code that uses it was written for.",
-        "Install the versions in the trainer's requirements, in a fresh environment.",
+        outside=IN_A_DATASET,
     ),
 )

@@ -24,13 +24,16 @@ _FRAMES = (
     re.compile(r"^(?:File )?(?P<file>\S.{0,500}?\.py)(?::\d+,?)? in (?P<function>[\w<>.]+)"),  # IPython and rich
 )
 _EXCEPTION = re.compile(
-    r"^(?:[a-zA-Z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt|InvalidProtobuf|NoSuchFile)"
+    r"^(?:[a-zA-Z_][\w.]*\.)?(?P<name>\w*(?:Error|Exception)|error|SystemExit|KeyboardInterrupt|StopIteration"
+    r"|InvalidProtobuf|NoSuchFile|BrokenProcessPool|BadZipFile|Arrow[A-Z]\w+|OfflineModeIsEnabled)"
     r"(?::\s*(?P<message>.*))?$"
 )
+# What argparse prints before it raises SystemExit. jsonargparse leaves out the program's name.
+_USAGE = re.compile(r"^(?:(?:-m )?[\w.-]{1,80}(?: [\w.-]{1,80}){0,3}: )?error: (?P<message>.+)")
 # Where a paste lost its line breaks.
 _RUN_TOGETHER = re.compile(
     r"(?<=\S) +(?=File \"[^\"]{1,500}\", line|Traceback"
-    r" \(most|(?:[a-z_.]{1,60}\.)?[A-Z]\w{0,40}(?:Error|Exception)(?::|$| +Traceback))"
+    r" \(most|(?:[a-z_.]{1,60}\.)?[A-Z]\w{0,40}(?:Error|Exception)(?::|$| +Traceback)|KeyboardInterrupt$)"
 )
 _POINTED = re.compile(r"(?:-+>|❱) *\d+[ │]+(.*)")
 _EPOCH = re.compile(r"(?i)\bepoch:? \[?(\d{1,7})\b")
@@ -79,6 +82,7 @@ class Failure:
     frames: tuple[Frame, ...]
     epoch: int | None  # the last that the log named before it
     sequel: str = ""  # the lines after it, where a long message goes on
+    was_handled: bool = False  # the program caught it, and failed on the next one
 
     @cached_property
     def own_frames(self) -> tuple[Frame, ...]:
@@ -88,6 +92,9 @@ class Failure:
             for frame in self.frames
             if not frame.is_library and frame.function not in ("<listcomp>", "<genexpr>", "<lambda>")
         )
+
+    def has_frame(self, pattern: str) -> bool:
+        return any(re.search(pattern, str(frame)) for frame in self.frames)
 
     def __str__(self) -> str:
         return f"{self.exception}: {self.message}".removesuffix(": ")
@@ -111,23 +118,24 @@ def _lines(text: str) -> Iterator[str]:
             yield _PREFIX.sub("", piece)
 
 
+def plain_text(log: str) -> str:
+    """The log without colours and without what stands before each line."""
+    return "\n".join(_lines(log))
+
+
 def failures(text: str) -> list[Failure]:
     """Each distinct exception, in order, without those that only wrap another."""
     found: dict[tuple[str, str, tuple[Frame, ...]], Failure] = {}
     lines, epoch = list(_lines(text)), None
     frames: list[Frame] = []
     callers: list[Frame] = []  # of a worker, whose own traceback follows
+    has_usage = "usage: " in text
     for index, line in enumerate(lines):
         if ".py" in line and (frame := _frame(line, lines[index + 1 : index + 8])):
             frames = [*frames[-_MOST_FRAMES:], frame]
         elif "Traceback (most recent" in line:
             frames, callers = callers, []
-        elif ("rror" in line or "Ex" in line) and (match := _EXCEPTION.match(line)):
-            following = lines[index + 1 : index + _MOST_SEQUEL]
-            message = _NOT_FOUND.sub(
-                r"\1 The system cannot find the path", _message(match["message"] or "", following[:2])
-            )
-            failure = Failure(match["name"], message, tuple(frames), epoch, _sequel(following))
+        elif failure := _failure(lines, index, tuple(frames), epoch, has_usage):
             if (
                 not _WRAPPERS.search(line.rpartition("spawn.")[2].rpartition("errors.")[2])
                 and len(found) < _MOST_FAILURES
@@ -137,6 +145,20 @@ def failures(text: str) -> list[Failure]:
         elif "poch" in line and (numbers := _EPOCH.findall(line)):
             epoch = int(numbers[-1])
     return list(found.values())
+
+
+def _failure(
+    lines: list[str], index: int, frames: tuple[Frame, ...], epoch: int | None, has_usage: bool
+) -> Failure | None:
+    line = lines[index]
+    if "error: " in line and (match := _USAGE.match(line)) and (has_usage or ".py: error" in line):
+        return Failure("SystemExit", _message(match["message"], lines[index + 1 : index + 3]), (), epoch)
+    if (match := _EXCEPTION.match(line)) is None:
+        return None
+    following = lines[index + 1 : index + _MOST_SEQUEL]
+    message = _NOT_FOUND.sub(r"\1 The system cannot find the path", _message(match["message"] or "", following[:2]))
+    sequel = _sequel(following)
+    return Failure(match["name"], message, frames, epoch, sequel, "During handling of the above" in sequel)
 
 
 def _frame(line: str, following: list[str]) -> Frame | None:

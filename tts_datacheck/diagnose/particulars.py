@@ -28,22 +28,30 @@ def _size_mismatch(match: re.Match[str]) -> str:
     return f"In {name} the checkpoint has {found}, and the config {needed}.{meaning}"
 
 
+# The second group is the path, as Python's repr writes it.
+PATH = (
+    r"(?:(?:Errno|WinError) \d+\][^:]*:|Error opening|repo_name':|model_id:|can't open file|open the input|audio file)"
+    r""" (['"])(.*?)\1(?![\w'"])"""
+)
 Reading = tuple[str, str | Callable[[re.Match[str]], str]]
 _ANY_CAUSE: tuple[Reading, ...] = (
-    (r"No module named '([\w.]+)'", r"It is \1."),
+    (r"No module named '?([\w.]*\w)", r"It is \1."),
+    (r"Cannot read: (.{1,80}?) in:", r"It is \1."),
+    (r"(?:not covered in transcriptions:|\(-\)) (\[[^\]]+\])", r"No label has \1."),
+    (r"\(\+\) (\[[^\]]+\])", r"The dictionary lacks \1."),
+    (r"^SystemExit: (.{1,250})", r"It says: \1"),
+    (r"'?([^\s':]{1,80})'?(?:: (?:command )?not found| is not recognized| 不是内部| は、内部)", r"It is \1."),
     (r"cannot import name '(\w+)' from '([\w.]+)'", r"\2 has no \1."),
     (r"Unsupported global: GLOBAL ([\w.]+)", r"This one holds \1."),
     (r"Resource (\w+) not found", r"""It is \1: python -c "import nltk; nltk.download('\1')"."""),
     (r"((?:NVIDIA|Tesla|GeForce|Quadro)[\w -]{1,60}) with CUDA capability (sm_\d+)", r"The card is \1 (\2)."),
     (r"Tried to allocate ([\d.]+ \w+).{0,40}?([\d.]+ GiB)", r"The GPU has \2 in all."),
-    (
-        r"""(?:(?:Errno|WinError) \d+\][^:]*:|Error opening|repo_name':|model_id:) (['"])(.+?)\1(?![\w'"])""",
-        lambda match: f"The path is {match[2].replace(chr(92) * 2, chr(92))}",
-    ),
+    (PATH, lambda match: f"The path is {match[2].replace(chr(92) * 2, chr(92))}"),
 )
 _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
     checkpoints.checkpoint_mismatch.name: (
         (_SIZE_MISMATCH, _size_mismatch),
+        (r'key\(s\) in state_dict: "[\w.]*spk_embed', "One is for several speakers, and the other for one: see n_spk."),
         (r'Missing key\(s\) in state_dict: "([\w.]+)"', r"It lacks \1."),
         (r'Unexpected key\(s\) in state_dict: "([\w.]+)"', r"It has \1, which the model has not."),
         (r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\)", r"It has \1 where the config has \2."),

@@ -43,7 +43,7 @@ CRASHES = (
     *formatters.CRASHES,
     crashes(batches.nothing_to_train(*_NO_CLIPS), _NO_SAMPLES),
     crashes(batches.nothing_to_train(*_ELSEWHERE), _OTHER_DRIVE),
-    crashes(batches.nothing_to_train(f"{_SHARE} holds out no row, as with under 100", _FEW_ROWS), _NONE_TO_HOLD_OUT),
+    crashes(config.inconsistent_keys(f"{_SHARE} holds out no row", _FEW_ROWS, True), _NONE_TO_HOLD_OUT),
 )
 
 

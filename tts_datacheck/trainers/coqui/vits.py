@@ -11,7 +11,7 @@ from tts_datacheck.core.results import TRAIN, Crash, Edit
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.rules import audio, batches, config, speakers, text
+from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, unchecked, warns
@@ -45,6 +45,7 @@ CRASHES = (
         ),
         _NO_SAMPLES_LEFT,
     ),
+    crashes(splits.empty_validation(), _NO_SAMPLES_LEFT),
 )
 
 

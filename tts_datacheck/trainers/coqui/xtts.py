@@ -11,7 +11,7 @@ from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.rules import audio, batches, config, text
+from tts_datacheck.rules import audio, batches, config, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
@@ -39,7 +39,10 @@ _NO_MODEL = Crash("FileNotFoundError", AT_START, says=r"\.pth'", inside=r"load_f
 _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
 CRASHES = (
     crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED),
-    crashes(batches.nothing_to_train("The trainer rejects every evaluation row", _CAUSES), _EMPTY_LOADER),
+    crashes(
+        replace(splits.empty_validation(advice=_CAUSES), general="The trainer rejects every evaluation row"),
+        _EMPTY_LOADER,
+    ),
     crashes(config.wrong_value(_DVAE, "", "the path of the release's dvae.pth"), _NO_DVAE),
 )
 

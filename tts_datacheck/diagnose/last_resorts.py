@@ -1,0 +1,235 @@
+"""Errors that are told by their kind, for forks whose code no gate names. They count only in a speech trainer's log."""
+
+from dataclasses import replace
+
+from tts_datacheck.diagnose.loading import IN_A_DATASET
+from tts_datacheck.rules import audio, batches, config, features, lists, speakers, text
+from tts_datacheck.trainers.mishaps import BAD_LINES, NOT_FOUND, Known
+
+# The innermost function of the trainer's own code, where that reads a list or a row.
+READS_ROWS = (
+    r"(?i)(data|load|filelist|format|prep|binariz|meta|dictionar|phonem)\w*\.py:(?!forward)"
+    r"|:(__getitem__|_filter|\w*(load|parse|read|get)_\w+) |split\("
+)
+_AUDIO = r"(?i:\.(wav|flac|mp3|ogg|m4a|opus))"
+_FROM_ITS_FOLDER = "Start from the trainer's own folder."
+_BY_HAND = "`datacheck scan` names such clips."
+
+
+def _likely(name: str, kind: str, pattern: str, summary: str, advice: str, within: str = "") -> Known:
+    return Known(name, kind, pattern, summary, advice, certain=False, within=within)
+
+
+_FILES = (
+    Known(
+        "file-for-folder",
+        "config",
+        r"^NotADirectoryError|WinError 267\]",
+        "A file was given where the trainer wants a folder.",
+        "Give the folder that holds the clips.",
+    ),
+    _likely(
+        "folder-for-file",
+        "config",
+        r"^IsADirectoryError",
+        "A folder stands where the trainer wants a file. A blank line or an empty name in the list does that too.",
+        "Give the file itself, and take blank lines out of the list.",
+    ),
+    _likely(
+        "no-permission",
+        "machine",
+        r"^PermissionError: \[(Errno 13|WinError 5)\]",
+        "The trainer may not open a file. Windows also says this of a folder that was given in place of a file.",
+        "Check that the path names a file. Close programs that have it open, and work in a folder of your own.",
+    ),
+    _likely(
+        lists.byte_order_mark.name,
+        "data",
+        r"(No such file|cannot find the|KeyError).*(\\ufeff|\ufeff)|Unexpected UTF-8 BOM",
+        "The file starts with an invisible byte order mark, which Notepad and Excel add.",
+        'Save it as "UTF-8", not as "UTF-8 with BOM".',
+    ),
+    _likely(
+        lists.blank_line.name,
+        "data",
+        rf"{NOT_FOUND}: ''$",
+        "The trainer opened an empty path. The list has a blank line, or a path was left empty.",
+        "Take blank lines out of the list, at its end too.",
+    ),
+    _likely(
+        audio.missing_audio.name,
+        "data",
+        rf"{NOT_FOUND}{_AUDIO}['\"]|Failed to open the input .*No such file|Error opening .*System error"
+        r"|[Ff]ailed to open file|Error loading audio file",
+        "An audio file that the list names does not exist at that path.",
+        "Write each clip's path with its folder and its ending, such as wavs/0001.wav, counted from the folder in"
+        " which the trainer starts.",
+    ),
+    _likely(
+        features.missing_feature.name,
+        "data",
+        rf"{NOT_FOUND}(\.np[yz]|\.(bert|soft|spec|mel|data)\.pt|\.(lab|TextGrid))['\"]",
+        "A file that preprocessing should have made is missing. That step has not run, or failed for this clip.",
+        "Run every preprocessing step again, and read its console output.",
+    ),
+    _likely(
+        "missing-config",
+        "config",
+        rf"{NOT_FOUND}\.(json|ya?ml|toml)['\"]",
+        "A config does not exist. The trainer ships it, downloads it with a model, or writes it in an earlier step.",
+        f"Check how its name is spelt. {_FROM_ITS_FOLDER} Restore the file, or run the earlier steps again.",
+    ),
+    _likely(
+        lists.missing_list.name,
+        "data",
+        rf"{NOT_FOUND}(\.(csv|tsv|list|jsonl|scp|cleaned)|(list|train|val|transcription|metadata)\w*\.txt)['\"]",
+        "A list that the trainer reads does not exist at that path.",
+        f"Correct the path in the config or the command. {_FROM_ITS_FOLDER} If a step writes the list, run it first.",
+    ),
+    _likely(
+        "missing-file",
+        "config",
+        rf"{NOT_FOUND}: ['\"]",
+        "A file or folder that the trainer needs is missing.",
+        f"{_FROM_ITS_FOLDER} If the file ships with the trainer, restore it from the repository; if a step makes it,"
+        " run that step again and read its output; if you typed the path, correct it.",
+    ),
+    _likely(
+        features.broken_feature.name,
+        "data",
+        r"^(EOFError|UnpicklingError)|PytorchStreamReader|unexpected EOF|Invalid magic number"
+        r"|Errno 22\] Invalid argument$|Cannot load file containing pickled|contains pickled \(object\) data"
+        r"|Failed to (interpret file|read all data)|EOF: reading|^ValueError: cannot reshape array of size",
+        "A feature or cache file is empty, cut off or of another format, as after a run that was killed.",
+        "Delete that file, and run preprocessing again. A scan names it.",
+        within=IN_A_DATASET,
+    ),
+    _likely(
+        config.config_syntax.name,
+        "config",
+        r"^(JSONDecodeError|TomlDecodeError|ScannerError|ParserError)",
+        "A config is not well formed. The usual causes are a single backslash in a path, a comma too many or too few,"
+        " and an empty file.",
+        "Correct the place that the message names. Write paths with / between the folders.",
+        within=r"(?i)hparams|config|yaml/|toml",
+    ),
+    _likely(
+        config.config_syntax.name,
+        "config",
+        r"(Errno 22|WinError 123)\].*: '.*(?<!\\)\\([tnr]|x0[78bc])",
+        "A single backslash has turned part of a path into a control code, as \\t does in lists\\train.txt.",
+        "Write paths with / between the folders.",
+    ),
+    _likely(
+        "broken-json",
+        "data",
+        r"^JSONDecodeError",
+        "A JSON file is empty or not well formed. In a .jsonl list, a blank line does that, even as the last line.",
+        "Take out blank lines, and write paths with / between the folders. If a step wrote the file, run it again.",
+    ),
+)
+_COLUMNS = Known(
+    lists.wrong_columns.name,
+    "data",
+    r"^ValueError: (not enough|too many) values to unpack",
+    "A line of the list is blank, or has other columns than the trainer reads, such as no speaker.",
+    "Compare the list with the trainer's own sample. A bar inside a transcript counts as a separator.",
+    certain=False,
+    innermost=READS_ROWS,
+    confirmed_by=BAD_LINES,
+)
+_ROWS = (
+    _COLUMNS,
+    replace(_COLUMNS, innermost="", outside="."),  # only the last line was pasted
+    _likely(
+        lists.wrong_encoding.name,
+        "data",
+        r"'utf-8' codec can't decode|^ValueError: embedded null (byte|character)",
+        "A list or config is not saved as UTF-8. A path with letters outside English, written in the system's code"
+        " page, does that too.",
+        "Save it as UTF-8, and use plain English letters in folder and model names.",
+    ),
+    Known(
+        text.unknown_symbol.name,
+        "data",
+        r"^KeyError: ['\"]",
+        "A transcript holds a character or phoneme that is not in the trainer's symbol table or dictionary.",
+        "Correct that row, or add the symbol to the table. Check that the text cleaner is the one for your language.",
+        certain=False,
+        innermost=r"_to_(sequence|ids?)\b|symbol_to_id|phone\w*_to_id|:(encode|encode_one|g2p|tokenize) ",
+    ),
+    Known(
+        speakers.speaker_not_a_number.name,
+        "data",
+        r"invalid literal for int",
+        "A column that must hold a whole number, most often the speaker's, holds something else.",
+        "Number the speakers from 0, and check the order of the columns.",
+        certain=False,
+        innermost=r"(?i)int\(.*(sid|spk|speaker)|(sid|spk|speaker).*int\(|:get_sid ",
+    ),
+    _likely(
+        batches.nothing_to_train.name,
+        "data",
+        r"num_samples should be a positive integer|`?DataLoader`? returned 0 length|Total length of `\w+` .* is zero",
+        "The dataset has no rows: the list is empty, its paths lead to no clip, or a filter left every row out.",
+        "Check the paths of the list and the audio folder, and read the console output of preprocessing.",
+    ),
+)
+_CLIPS = (
+    _likely(
+        audio.unreadable_audio.name,
+        "data",
+        r"^(LibsndfileError|NoBackendError)|Format not recognised|File format .* not understood"
+        r"|does not start with RIFF|Failed to open the input",
+        "A clip cannot be read: it is missing, empty, or in a format that needs ffmpeg, such as M4A or a renamed MP3.",
+        f"Check the paths, and convert the clips to plain WAV. {_BY_HAND}",
+    ),
+    _likely(
+        audio.wrong_rate.name,
+        "data",
+        r"SR doesn't match|(?i:sampl\w+.rate.{0,40}(mismatch|not match|n't match))",
+        "A clip has another sample rate than the config.",
+        "Resample the clips to the config's rate, and run preprocessing again.",
+    ),
+    _likely(
+        audio.not_mono.name,
+        "data",
+        r"Invalid shape for monophonic audio|expected a 1D or 2D tensor|(?i:must be mono|only (support\w* )?mono)",
+        "A clip is stereo, and the trainer takes only mono.",
+        "`datacheck fix` mixes such clips down to mono.",
+    ),
+    _likely(
+        audio.non_finite_audio.name,
+        "data",
+        r"Audio buffer is not finite",
+        "Audio holds NaN or infinite samples. Normalising a silent clip makes them, and so does a model that diverged.",
+        f"Remove silent and broken clips. {_BY_HAND}",
+    ),
+    _likely(
+        batches.under_seconds.name,
+        "data",
+        r"Padding size should be less than|Kernel size can't be greater|Input signal length=\d+ is too small"
+        r"|Audio must have length greater than the block size|cannot reshape tensor of 0 elements",
+        "A clip is too short for the trainer, or has no samples.",
+        f"Remove clips under about a second. {_BY_HAND}",
+    ),
+)
+_PACKAGES = (
+    Known(
+        "missing-package",
+        "machine",
+        r"No module named '",
+        "A module that the trainer imports is not installed in the Python that ran it.",
+        "Activate the trainer's environment, start from its folder, or run: python -m pip install -r requirements.txt."
+        " If the module is a folder of the trainer's own, add the trainer's folder to PYTHONPATH.",
+    ),
+    Known(
+        "package-version",
+        "machine",
+        r"cannot import name '\w+' from '.*(site|dist)-packages|DLL load failed|undefined symbol: "
+        r"|module '(torch|scipy|librosa|gradio|numpy|\w*lightning|transformers|huggingface_hub|matplotlib)\S*' has no",
+        "An installed package is of another version than the code that uses it was written for.",
+        "Install the versions in the trainer's requirements, in a fresh environment.",
+    ),
+)
+LAST_RESORTS = (*_FILES, *_ROWS, *_CLIPS, *_PACKAGES)
