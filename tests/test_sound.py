@@ -50,6 +50,28 @@ def test_a_planted_fault_is_found_at_its_line(rule, voice):
     assert (warnings(scan), scan.verdict) == ([(rule, [3])], "ok")
 
 
+@pytest.mark.parametrize(
+    ("trainer", "recorded", "stored", "is_muffled"),
+    [
+        ("piper", 22050, 44100, False),
+        ("piper", 8000, 8000, True),
+        ("coqui-xtts", 22050, 48000, False),
+        ("coqui-xtts", 16000, 16000, True),
+        ("f5-tts", 22050, 48000, False),
+        ("f5-tts", 16000, 16000, True),
+        ("gpt-sovits-s2", 16000, 16000, True),
+        ("styletts2", 16000, 16000, True),
+        ("rvc", 22050, 22050, True),
+        ("fullsubnet", 16000, 48000, False),
+        ("generic", 16000, 16000, False),
+    ],
+)
+def test_bandwidth_is_judged_at_the_rate_of_training(trainer, recorded, stored, is_muffled):
+    write("a.wav", soxr.resample(soxr.resample(CLIP + NOISE / 3000, RATE, recorded), recorded, stored), stored)
+    Path("list.jsonl").write_text('{"audio_filepath": "a.wav", "text": "Hello."}\n', encoding="utf-8")
+    assert bool(lines_of(tts_datacheck.scan("list.jsonl", trainer=trainer), "upsampled")) is is_muffled
+
+
 @pytest.mark.parametrize(("at", "place"), [(0, "at the start"), (RATE, "in the middle"), (len(CLIP), "at the end")])
 def test_a_long_silence_is_placed(at, place, voice):
     write("wavs/3.wav", np.insert(CLIP, at, NOISE[: 2 * RATE] * 1e-4))

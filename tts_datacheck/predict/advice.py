@@ -38,7 +38,8 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield warns(meant(quality.noisy(limits)), "The model learns the noise.")
     yield warns(meant(quality.hum(limits)), "The model learns the hum.")
     yield notes(meant(quality.cut_off(limits)), "The model learns to start and stop abruptly.")
-    yield warns(meant(quality.upsampled(limits, setup.needs.audio.rate)), "The voice will sound muffled.")
+    training_rate = setup.needs.resamples_to or setup.needs.audio.rate
+    yield warns(meant(quality.upsampled(limits, training_rate)), "The voice will sound muffled.")
     yield warns(
         meant(quality.speech_rate_outlier(limits)), "If they belong to other clips, the model learns to mumble or skip."
     )

@@ -164,9 +164,10 @@ def cut_off(limits: Thresholds) -> Check:
 
 @rule(thresholds={"bandwidth_share": 0.75})
 def upsampled(limits: Thresholds, rate: int | None) -> Check:
-    """The sound stops far under what the sample rate can hold: it was once at a lower rate, or came over a phone."""
-    cutoff = pl.col("cutoff").cast(pl.Float64)
-    half_rate = (pl.min_horizontal("rate", rate) if rate else pl.col("rate")) / 2
+    """The sound stops far under what the rate of training can hold: it is or was at a lower rate, or came over a
+    phone."""
+    cutoff = pl.coalesce(pl.col("cutoff").cast(pl.Float64), pl.col("rate") / 2)
+    half_rate = (pl.lit(rate) if rate else pl.col("rate")) / 2
     where = _AUDIBLE & (cutoff < limits["bandwidth_share"] * half_rate) & (cutoff < _AUDIBLE_BAND)
     detail = pl.format("nothing above {} of {} kHz", (cutoff / 1000).round(1), (half_rate / 1000).round(1))
     advice = "Use the original recordings if they have a higher rate, or train at a lower one."

@@ -110,6 +110,7 @@ class Needs:
     """What a repaired set has to offer the trainer."""
 
     audio: AudioFormat = field(default_factory=AudioFormat)
+    resamples_to: int | None = None  # the rate of training, if the trainer takes clips at any rate
     converts_all: bool = False  # every clip is brought into `audio`, at fault or not
     symbols: frozenset[str] | None = None
     phonemiser: str = "the phonemiser that made the other rows"  # the trainer's own step from spelling to IPA

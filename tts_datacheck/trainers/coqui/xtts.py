@@ -82,7 +82,9 @@ def setup(context: Context) -> Setup:
     return Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, vocabulary)),
         derive=derive,
-        needs=Needs(symbols=vocabulary.symbols.for_repair, validation=dataset.needs_validation),
+        needs=Needs(
+            resamples_to=settings.rate, symbols=vocabulary.symbols.for_repair, validation=dataset.needs_validation
+        ),
         launch=_launch(reader, dataset, settings),
         reading=reader.finish(),
     )

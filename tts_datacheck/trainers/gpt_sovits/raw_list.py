@@ -51,7 +51,7 @@ def setup(context: Context) -> Setup:
     return Setup(
         splits=(lists.list_split(context, form, TRAIN, context.target, "", _route(settings, size), "train.list"),),
         derive=derive,
-        needs=Needs(languages=_LANGUAGES),
+        needs=Needs(resamples_to=settings.sound.rate, languages=_LANGUAGES),
         launch=Launch(reminders=(_NEXT,)),
         stage=Stage.RAW,
         reading=Reading((RAW_STAGE, *reader.settings)),

@@ -102,6 +102,7 @@ def setup(context: Context) -> Setup:
     )
     required = _required_flags(context, path)
     listed_cache = reader.text(cache.KEY) or str(required[cache.KEY])
+    symbols = settings.symbols.table if settings.symbols else None
     stored = cache.Cache(context, listed_cache, resampled(settings.rate), settings.fft // 2 + 1, settings.trims)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
@@ -116,7 +117,7 @@ def setup(context: Context) -> Setup:
     return Setup(
         splits=(form.split(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path))),),
         derive=derive,
-        needs=Needs(symbols=settings.symbols.table, wants_phonemes=True) if settings.symbols else Needs(),
+        needs=Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols)),
         launch=_launch(reader, path, required),
         reading=reader.finish(one_gpu),
         script=SCRIPT,

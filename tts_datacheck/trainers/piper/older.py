@@ -41,14 +41,15 @@ def setup(context: Context) -> Setup:
     path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / "metadata.csv"
     is_single = reader.switch(_SINGLE, False)
     workers = reader.whole(_WORKERS, os.cpu_count() or 1, required=False)
+    rate = reader.sample_rate("sample-rate", 22050)
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
     is_named = path.name == "metadata.csv" or bool(context.foreign)
     check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
     return Setup(
         splits=(form.split(context, path, "", _route(is_single, workers)),),
         derive=plain_derive,
-        needs=Needs(),
-        launch=_launch(reader, path, is_single, workers),
+        needs=Needs(resamples_to=rate),
+        launch=_launch(reader, path, is_single, workers, rate),
         stage=Stage.RAW,
         reading=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
         script=SCRIPT,
@@ -86,13 +87,13 @@ def _share_among(state: Walk, workers: int) -> None:
     state.meet(crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS))
 
 
-def _launch(reader: SettingsReader, path: Path, is_single: bool, workers: int) -> Launch:
+def _launch(reader: SettingsReader, path: Path, is_single: bool, workers: int, rate: int) -> Launch:
     values = {
         "language": reader.text("language", "en-us"),
         "input-dir": words.relative(path.parent, reader.context.root),
         "output-dir": reader.text("output-dir", "training"),
         "dataset-format": reader.text("dataset-format", "ljspeech"),
-        "sample-rate": str(reader.sample_rate("sample-rate", 22050)),
+        "sample-rate": str(rate),
         _WORKERS: str(workers),
     }
     flags = [part for key, value in values.items() for part in (f"--{key}", value)] + [f"--{_SINGLE}"] * is_single
