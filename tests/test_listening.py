@@ -2,6 +2,11 @@
 
 import os
 import shutil
+import signal
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,9 +23,9 @@ from tts_datacheck import DatacheckError, api
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import runner
-from tts_datacheck.measure.speech import models, worker
+from tts_datacheck.measure.speech import models, reliability, worker
 from tts_datacheck.measure.speech.doubts import judge
-from tts_datacheck.measure.speech.recogniser import Heard
+from tts_datacheck.measure.speech.recogniser import Heard, Recogniser
 from tts_datacheck.measure.speech.shifts import find_shifts
 from tts_datacheck.measure.speech.verdicts import Verdict
 
@@ -173,6 +178,30 @@ def test_what_cannot_be_heard_is_named():
     assert "not checked whether the words are right" in result.remarks[-1]
 
 
+def test_a_language_in_which_the_model_is_not_reliable_is_not_judged(monkeypatch):
+    monkeypatch.setitem(reliability._ERRORS, "en", reliability._ERRORS["th"])
+    make([SAID[0], SAID[1], SAID[2], SENTENCES[0]])
+    result = scan()
+    assert (found(result), result.rows["heard"].count()) == ({}, 0)
+    assert unheard_words(result) == [
+        "The words of 4 clips in English, in which this model is not reliable. That needs --model small or a larger one"
+    ]
+
+
+def test_a_models_size_is_told_from_its_weights():
+    tiny = Recogniser(models.obtain("tiny", Workspace()))
+    assert [tiny.is_reliable_in(language) for language in ("en", "de", "fr", "th", "bn")] == [True] * 2 + [False] * 3
+    assert [reliability.reliable_sizes(language)[:1] for language in ("zh", "th", "bn")] == [["base"], ["small"], []]
+
+
+def test_a_language_that_is_not_clear_is_not_taken_for_english(monkeypatch):
+    monkeypatch.setattr(Recogniser, "languages", lambda _, clips: [{"en": 0.4, "fr": 0.3}] * len(clips))
+    make([SAID[0], SENTENCES[0]])
+    result = scan()
+    assert found(result) == {} and "2 clips whose language is not clear" in unheard_words(result)[0]
+    assert found(scan(language="en")) == {"wrong-transcript": [2]}
+
+
 def test_a_stopped_run_keeps_what_it_heard(heard, monkeypatch):
     make(SAID[:4])
     monkeypatch.setattr(runner, "_MODEL_BATCH", 1)
@@ -224,6 +253,74 @@ def test_without_a_recogniser_the_other_checks_still_run(vits, monkeypatch, tmp_
     assert says in message
     assert lines_of(result, "missing-audio") == [1]
     assert result.certain
+
+
+def test_a_model_in_the_hubs_own_cache_needs_no_network(monkeypatch, tmp_path):
+    tiny = models.PINNED["tiny"]
+    for name in models.SOURCE_FILES:
+        huggingface_hub.hf_hub_download(tiny.repository, name, revision=tiny.revision)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    _offline(monkeypatch)
+    assert Recogniser(models.obtain("tiny", Workspace())).size == "tiny"
+
+
+@pytest.fixture(params=["HEAD", "GET"])
+def stalling_hub(request, tmp_path):
+    """The environment for a hub that falls silent before its answer or within a file, and the event of that."""
+    stalled, over = threading.Event(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            if (self.command, request.param) != ("HEAD", "HEAD"):
+                self.send_response(200)
+                for header in (("ETag", "a" * 40), ("X-Repo-Commit", "b" * 40), ("Content-Length", "1000")):
+                    self.send_header(*header)
+                self.end_headers()
+            if self.command == request.param and "/resolve/" in self.path:
+                stalled.set()
+                over.wait()
+
+        do_HEAD = do_GET = answer
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        patience = {"HF_HUB_ETAG_TIMEOUT": "600", "HF_HUB_DOWNLOAD_TIMEOUT": "600", "NO_PROXY": "127.0.0.1"}
+        place = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
+        yield os.environ | patience | place | {"PYTHONPATH": str(Path(tts_datacheck.__file__).parents[1])}, stalled
+        over.set()
+        server.shutdown()
+
+
+_CTRL_C = """
+import signal, sys, tts_datacheck.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it ignored
+sys.exit(tts_datacheck.cli.main(["scan", "train.txt", "--listen", "--model", "tiny"]))
+"""
+_STOP_BUTTON = """
+import sys, threading, tts_datacheck
+from tts_datacheck.core.workspace import CancelledError, Workspace
+stop = threading.Event()
+threading.Thread(target=lambda: (sys.stdin.readline(), stop.set()), daemon=True).start()
+try:
+    tts_datacheck.scan("train.txt", listen=True, model="tiny", workspace=Workspace(cancelled=stop.is_set))
+except CancelledError:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.parametrize("by", ["stop", "ctrl-c"])
+def test_a_download_that_stalls_can_be_stopped(by, vits, stalling_hub):
+    if by == "ctrl-c" and os.name == "nt":
+        pytest.skip("Windows has no SIGINT to send")
+    environment, stalled = stalling_hub
+    command = [sys.executable, "-c", _STOP_BUTTON if by == "stop" else _CTRL_C]
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE) as process:
+        try:
+            assert stalled.wait(120)
+            process.stdin.close() if by == "stop" else process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(("model", "says"), [("wavs", "is not a Whisper model"), ("C:\\gone", "neither a folder")])

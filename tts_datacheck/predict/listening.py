@@ -11,7 +11,7 @@ from tts_datacheck.core import columns, words
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import languages, models
+from tts_datacheck.measure.speech import languages, models, reliability
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
 from tts_datacheck.measure.speech.verdicts import MISFITS, Verdict
@@ -118,7 +118,8 @@ def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         model=pl.lit(models.name_for_workers(model)),
         weights=pl.lit(models.identity(model)),
     )
-    inputs = inputs.with_columns(_LANGUAGE.fill_null(_detected_language(inputs, prober)))
+    inputs = inputs.with_columns(_LANGUAGE.fill_null(pl.lit(_detected_language(inputs, prober), pl.String)))
+    inputs = inputs.with_columns(audio=pl.when(_LANGUAGE.is_not_null()).then("audio"))
     inputs = inputs.sort("seconds", descending=True)  # clips of like length are heard together
     heard = prober.measure(WORDS, inputs.select(*WORDS.inputs, "stamp"))
     # Its status goes, as a clip that could not be heard leaves the verdict no less certain.
@@ -126,24 +127,26 @@ def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     return rows.join(heard, on="row", how="left", maintain_order="left")
 
 
-def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str:
+def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
     """Of the rows that give no sign of theirs. A row in another one is noticed later, at a greater cost."""
     unknown = inputs.filter(pl.col("audio").is_not_null() & _LANGUAGE.is_null())
     longer = unknown.filter(pl.col("seconds") >= pl.col("seconds").median())
     sample = longer.gather_every(longer.height // _CLIPS_FOR_LANGUAGE or 1).head(_CLIPS_FOR_LANGUAGE)
     votes = prober.measure(LANGUAGE, sample.select(*LANGUAGE.inputs, "stamp")).drop_nulls()
+    votes = votes.filter(pl.col("language_odds") >= languages.LEAST_ODDS)
     total = votes.group_by("likeliest_language").agg(pl.col("language_odds").sum()).sort("language_odds")
-    return str(total["likeliest_language"][-1]) if total.height else "en"
+    return str(total["likeliest_language"][-1]) if total.height else None
 
 
 def _unless_beyond_model(rows: pl.DataFrame) -> pl.DataFrame:
-    """In a language that Whisper hardly knows, most rows fit badly, and that says nothing of them."""
+    """Published rates are of other speech. If most rows fit badly where we measured nothing, suspect the model."""
     fits = (_VERDICT == Verdict.FITS) & (pl.col("heard_distance") < _NEARLY_RIGHT)
     is_beyond = ~_LANGUAGE.is_in(languages.WELL_HEARD) & (fits.mean().over(_LANGUAGE) < 0.5)
     is_beyond &= _VERDICT.is_not_null() & (_VERDICT != Verdict.NO_SPEECH)
     is_beyond &= ~pl.col("heard_language").is_in(languages.WELL_HEARD) | (_VERDICT != Verdict.OTHER_LANGUAGE)
     return rows.with_columns(
-        words_verdict=pl.when(is_beyond).then(pl.lit(Verdict.UNKNOWN_LANGUAGE.value)).otherwise(_VERDICT)
+        pl.when(~is_beyond.fill_null(False)).then(pl.col("heard", "heard_marked")).name.keep(),
+        words_verdict=pl.when(is_beyond).then(pl.lit(Verdict.UNKNOWN_LANGUAGE.value)).otherwise(_VERDICT),
     )
 
 
@@ -189,15 +192,17 @@ def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _left_out(rows: pl.DataFrame) -> Iterator[str]:
-    is_long, is_unknown = pl.col("seconds") > LONGEST_SECONDS, _VERDICT == Verdict.UNKNOWN_LANGUAGE
-    names = words.some(map(languages.name, rows.filter(is_unknown)["spoken_language"].unique(maintain_order=True)))
+    is_long = pl.col("seconds") > LONGEST_SECONDS
     for where, why in (
         (is_long, f"of over {LONGEST_SECONDS} s"),
-        (~is_long & _VERDICT.is_null(), "that could not be decoded"),
-        (is_unknown, f"in {names}, which this model does not know well enough. Check the code, or try --model small"),
+        (~is_long & _LANGUAGE.is_null(), "whose language is not clear (name it with --language)"),
+        (~is_long & _LANGUAGE.is_not_null() & _VERDICT.is_null(), "that could not be decoded"),
         ((_VERDICT == Verdict.UNCLEAR) & pl.col("shift").is_null(), "that the recogniser could not make out"),
     ):
         left = rows.filter(_TEXT.is_not_null() & where)
         if left.height:
-            examples = "" if where is is_unknown else f": {words.some(left['path'], 3)}"
-            yield f"The words of {words.count(left.height, 'clip')} {why}{examples}"
+            yield f"The words of {words.count(left.height, 'clip')} {why}: {words.some(left['path'], 3)}"
+    unknown = rows.filter(_VERDICT == Verdict.UNKNOWN_LANGUAGE)
+    for language, count in unknown.group_by(pl.coalesce("heard_language", _LANGUAGE), maintain_order=True).len().rows():
+        clips = f"{words.count(count, 'clip')} in {languages.name(language)}"
+        yield f"The words of {clips}, in which this model is not reliable. {reliability.advice(language)}"

@@ -27,6 +27,7 @@ NAMES = {
     "zh": "Chinese",
 }
 WELL_HEARD = ("de", "en", "es", "fr", "ja", "ko", "pt", "zh")  # the default model was measured in these
+LEAST_ODDS = 0.6  # under this, a detected language is a guess; in doubt, Whisper tends to say English
 _ALIASES = {name.lower(): code for code, name in NAMES.items()} | {
     "auto": "",
     "mix": "",

@@ -11,10 +11,9 @@ from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.doubts import FAR, Judged, judge
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
-from tts_datacheck.measure.speech.recogniser import RATE, Batch, Heard, Recogniser, likeliest
+from tts_datacheck.measure.speech.recogniser import RATE, Batch, Heard, Recogniser
 from tts_datacheck.measure.speech.verdicts import Verdict
 
-_SURE_OF_LANGUAGE, _RULED_OUT, _FEWEST_SECONDS_FOR_LANGUAGE = 0.8, 0.02, 1.5
 _CONFIDENT = -0.6
 _SAME_WORDS = 0.05  # share of the letters
 _MAYBE_SILENT = 0.2  # Whisper's own probability that nobody speaks
@@ -39,20 +38,32 @@ class Claim:
 def examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
     """A fault counts only if it is found again in Whisper's full window, which costs several times as much."""
     judged = _hear(recogniser, claims, [claim.has_digits for claim in claims])
-    judged = [_unless_silent(claim, item) for claim, item in zip(claims, judged, strict=True)]
+    judged = [
+        _unless_unreliable(recogniser, claim, _unless_silent(claim, item))
+        for claim, item in zip(claims, judged, strict=True)
+    ]
     doubted = [at for at, item in enumerate(judged) if not _is_settled(item)]
     digits = [claims[at].has_digits or judged[at].heard.loops for at in doubted]  # being denied them can cause a loop
     for at, second in zip(
         doubted, _hear(recogniser, [claims[at] for at in doubted], digits, LONGEST_SECONDS), strict=True
     ):
-        judged[at] = second
+        judged[at] = _unless_unreliable(recogniser, claims[at], second)
     return judged
 
 
 def _is_settled(judged: Judged) -> bool:
     if judged.verdict in (Verdict.OTHER_TEXT, Verdict.OTHER_LANGUAGE):
         return judged.heard.confidence > _CONFIDENT
-    return judged.verdict in (Verdict.FITS, Verdict.NO_SPEECH)
+    return judged.verdict in (Verdict.FITS, Verdict.NO_SPEECH, Verdict.UNKNOWN_LANGUAGE)
+
+
+def _unless_unreliable(recogniser: Recogniser, claim: Claim, judged: Judged) -> Judged:
+    """Words in a language that the model often mishears are neither held against a text, nor offered in its place."""
+    if judged.verdict is Verdict.NO_SPEECH or recogniser.is_reliable_in(judged.heard.language):
+        return judged
+    is_foreign = judged.verdict is Verdict.OTHER_LANGUAGE and recogniser.is_reliable_in(claim.language)
+    verdict = Verdict.OTHER_LANGUAGE if is_foreign else Verdict.UNKNOWN_LANGUAGE
+    return Judged(verdict=verdict, heard=replace(judged.heard, text=""))
 
 
 def _hear(
@@ -74,10 +85,8 @@ def _judge(clip: Batch, claim: Claim, heard: Heard) -> Judged:
     """Told the wrong language, Whisper translates. An accent sways its guess, so that alone is not enough."""
     if not claim.is_language_stated and spelling.distance(claim.text, heard.text) < _SAME_WORDS:
         return judge(clip, claim.text, heard)
-    (odds,) = clip.languages()
-    likely = likeliest(odds)
-    is_foreign = odds[likely] > _SURE_OF_LANGUAGE and odds.get(claim.language, 0) < _RULED_OUT
-    if is_foreign and len(claim.clip) > _FEWEST_SECONDS_FOR_LANGUAGE * RATE:
+    (likely,) = clip.foreign(claim.language)
+    if likely:
         (other,) = clip.transcribe([likely], claim.has_digits)
         here, there = (spelling.distance(claim.text, item.text) for item in (heard, other))
         is_written_in_it = there < FAR and there <= here

@@ -4,7 +4,11 @@ import errno
 import io
 import logging
 import shutil
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +26,7 @@ CONVERTED_FILES = ("config.json", "vocabulary.json", "tokenizer.json", "model.bi
 _EXTRA = ("anyascii", "ctranslate2", "faster_whisper", "huggingface_hub", "safetensors")
 _MEGABYTE = 1_000_000
 _ROOM_NEEDED = 1.4  # times the download: the converted copy is written before the download is deleted
+_POLL_SECONDS = 0.2
 
 
 class NoRecogniserError(DatacheckError):
@@ -59,7 +64,7 @@ def obtain(model: str | None, workspace: Workspace) -> Path:
     source = located(model)
     if isinstance(source, Published):
         name = f"{source.repository.replace('/', '--')}-{source.revision[:8]}"
-        return _kept(name, lambda staging: _download(source, staging, workspace))
+        return _kept(name, lambda staging: _in_hub_cache(source) or _fetch(source, staging, workspace), workspace)
     if all((source / name).is_file() for name in CONVERTED_FILES if name != "vocabulary.json"):
         return source
     if lacking := [name for name in SOURCE_FILES if not (source / name).is_file()]:
@@ -67,7 +72,8 @@ def obtain(model: str | None, workspace: Workspace) -> Path:
             f"--model {words.shown(source)} is not a Whisper model: it lacks {', '.join(lacking)}. "
             "Copy them from the model's page, such as huggingface.co/openai/whisper-base."
         )
-    return _kept(f"folder-{xxhash.xxh3_64_hexdigest(identity(model).encode(errors='replace'))}", lambda _: source)
+    name = f"folder-{xxhash.xxh3_64_hexdigest(identity(model).encode(errors='replace'))}"
+    return _kept(name, lambda _: source, workspace)
 
 
 def located(model: str | None) -> Published | Path:
@@ -106,8 +112,7 @@ def identity(model: str | None) -> str:
     return f"{source}@{[(file.st_size, file.st_mtime_ns) for file in weights]}"
 
 
-def _kept(name: str, source: Callable[[Path], Path]) -> Path:
-    from filelock import FileLock
+def _kept(name: str, source: Callable[[Path], Path], workspace: Workspace) -> Path:
     from huggingface_hub import constants
 
     folder = Path(constants.HF_ASSETS_CACHE) / "datacheck" / name
@@ -118,7 +123,7 @@ def _kept(name: str, source: Callable[[Path], Path]) -> Path:
     staging = folder.with_name(f"{name}.partial")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_name(f"{name}.lock")):  # the workers on one machine share the folder
+        with _locked(folder.with_name(f"{name}.lock"), workspace):  # the workers on one machine share the folder
             if not folder.is_dir():
                 convert(source(staging), staging / "converted")
                 (staging / "converted").rename(folder)
@@ -131,11 +136,59 @@ def _kept(name: str, source: Callable[[Path], Path]) -> Path:
     return folder
 
 
+@contextmanager
+def _locked(path: Path, workspace: Workspace) -> Iterator[None]:
+    """Another run may hold the lock over a download that has stalled."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, timeout=_POLL_SECONDS)
+    while not lock.is_locked:
+        workspace.stop_if_cancelled()
+        with suppress(Timeout):
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _in_hub_cache(model: Published) -> Path | None:
+    """Where another program has left the same files."""
+    from huggingface_hub import try_to_load_from_cache
+
+    files = [try_to_load_from_cache(model.repository, name, revision=model.revision) for name in SOURCE_FILES]
+    return Path(str(files[0])).parent if all(isinstance(file, str) for file in files) else None
+
+
+def _fetch(model: Published, folder: Path, workspace: Workspace) -> Path:
+    """Nothing interrupts a read that has stalled, so the download gets a thread that can be left behind."""
+    outcome: Future[Path] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(_download(model, folder, workspace))
+        except BaseException as error:  # raised again in the caller's thread
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    while not wait([outcome], _POLL_SECONDS).done:
+        workspace.stop_if_cancelled()
+    return outcome.result()
+
+
 def _download(model: Published, folder: Path, workspace: Workspace) -> Path:
     import huggingface_hub as hub
 
     folder.mkdir(exist_ok=True)
     hub.logging.set_verbosity(logging.ERROR)  # it logs each retry, and a plea to sign in
+    # The client's HTTP library changes between releases. Its transfer library raises RuntimeError, and a proxy that it
+    # cannot use ValueError or ImportError.
+    failures: tuple[type[Exception], ...] = (
+        *hub.errors.HfHubHTTPError.__bases__,
+        RuntimeError,
+        ValueError,
+        ImportError,
+    )
     try:
         url = hub.hf_hub_url(model.repository, WEIGHTS, revision=model.revision)
         megabytes = model.megabytes or (hub.get_hf_file_metadata(url).size or 0) // _MEGABYTE
@@ -143,17 +196,15 @@ def _download(model: Published, folder: Path, workspace: Workspace) -> Path:
         label = f"Fetching {model.repository} from huggingface.co, once ({megabytes:,} MB)"
 
         def report(done: int) -> None:
-            workspace.on_progress(Progress(label=label, done=done, total=megabytes, unit="MB"))
             workspace.stop_if_cancelled()
+            workspace.on_progress(Progress(label=label, done=done, total=megabytes, unit="MB"))
 
         report(0)
         for name in SOURCE_FILES:
             bar = _bar(lambda received: report(min(received // _MEGABYTE, megabytes - 1)))
             hub.hf_hub_download(model.repository, name, revision=model.revision, local_dir=folder, tqdm_class=bar)
         report(megabytes)
-    except DatacheckError:
-        raise
-    except Exception as error:  # the client's HTTP library, and so its errors, change between releases
+    except failures as error:
         if type(error) in (OSError, PermissionError) and getattr(error, "errno", None):
             raise  # the disk, not the network
         raise _not_fetched(model, error) from error

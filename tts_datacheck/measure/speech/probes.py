@@ -43,5 +43,5 @@ WORDS = Probe(
         "heard_distance": pl.Float64,  # the share of letters in which it differs from the transcript
     },
     run=_hear,
-    version=2,
+    version=3,
 )

@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -20,7 +20,7 @@ from faster_whisper.tokenizer import Tokenizer
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.measure.audio.decode import Samples
-from tts_datacheck.measure.speech import spelling
+from tts_datacheck.measure.speech import reliability, spelling
 from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
 
 RATE = 16_000
@@ -32,6 +32,7 @@ _BATCH_SECONDS = 80
 _MOST_TOKENS, _MOST_HINT_TOKENS, _TOKENS_A_SECOND = 440, 60, 12
 _LOOP_COMPRESSION = 2.4  # Whisper's own test
 _ECHO_LETTERS = 8
+_SURE_OF_LANGUAGE, _RULED_OUT, _FEWEST_SECONDS_FOR_LANGUAGE = 0.8, 0.02, 1.5
 
 Result = TypeVar("Result")
 
@@ -42,6 +43,7 @@ class Heard:
     language: str
     confidence: float  # the mean log-probability of its tokens; under about -1 it is a guess
     no_speech: float  # the probability that nobody speaks
+    foreign: str | None = None  # the language that the clip sounds like instead; the text may then be a translation
 
     @property
     def loops(self) -> bool:
@@ -83,12 +85,12 @@ class Recogniser:
             ) from error
         self.log_mel = FeatureExtractor(feature_size=self.model.n_mels)
 
-    def transcribe(self, clips: Sequence[Samples], language: str | None = None, digits: bool = False) -> list[Heard]:
-        """With no `language`, each clip's own is detected. Without `digits`, numbers are written as words."""
+    def transcribe(self, clips: Sequence[Samples], language: str, digits: bool = False) -> list[Heard]:
+        """Without `digits`, numbers are written as words."""
 
         def hear(batch: Batch, _: Sequence[int]) -> list[Heard]:
-            languages = [language] * len(batch) if language else [likeliest(odds) for odds in batch.languages()]
-            return batch.transcribe(languages, digits)
+            heard = batch.transcribe([language] * len(batch), digits)
+            return [replace(item, foreign=other) for item, other in zip(heard, batch.foreign(language), strict=True)]
 
         heard = self.each_batch(clips, hear)
         stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes]
@@ -140,6 +142,15 @@ class Recogniser:
             return language == "en"
         return self.vocabulary.token_to_id(f"<|{language}|>") is not None
 
+    def is_reliable_in(self, language: str) -> bool:
+        return self.knows(language) and self.size in reliability.reliable_sizes(language)
+
+    @cached_property
+    def size(self) -> str:
+        """A model of an unusual width counts as the next smaller one."""
+        width = self.encode(np.zeros(RATE, np.float32)).shape[-1]
+        return next((size for least, size in reversed(reliability.SIZES.items()) if width >= least), "tiny")
+
     def tokenizer(self, language: str) -> Any:
         return Tokenizer(self.vocabulary, self.model.is_multilingual, "transcribe", language)
 
@@ -186,6 +197,17 @@ class Batch:
         if not self.model.is_multilingual:
             return [{"en": 1.0}] * len(self)
         return [{token.strip("<|>"): odds for token, odds in clip} for clip in self.model.detect_language(self.encoded)]
+
+    def foreign(self, language: str) -> list[str | None]:
+        """For each clip, the language that it clearly sounds like, if that is another."""
+        return [
+            likeliest(odds)
+            if max(odds.values()) > _SURE_OF_LANGUAGE
+            and odds.get(language, 0) < _RULED_OUT
+            and frames * _FRAME > _FEWEST_SECONDS_FOR_LANGUAGE * RATE
+            else None
+            for odds, frames in zip(self.languages(), self.frames, strict=True)
+        ]
 
     def transcribe(self, languages: Sequence[str], digits: bool = False) -> list[Heard]:
         spellers = [self.recogniser.tokenizer(language) for language in languages]

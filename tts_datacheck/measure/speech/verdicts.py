@@ -12,7 +12,7 @@ class Verdict(str, Enum):
     NO_SPEECH = "no speech"
     OTHER_LANGUAGE = "another language"
     UNCLEAR = "unclear"  # the text fits badly, but so does the recogniser's own
-    UNKNOWN_LANGUAGE = "unknown language"
+    UNKNOWN_LANGUAGE = "unknown language"  # or one in which the model is not reliable
 
     __str__ = str.__str__
 

@@ -31,7 +31,7 @@ def hear(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
     claims = {}
     for at, (path, text, language, is_stated, *_) in enumerate(batch):
         if not recogniser.knows(language):
-            results[at] = {"words_verdict": Verdict.UNKNOWN_LANGUAGE.value}
+            results[at] = {"words_verdict": Verdict.UNKNOWN_LANGUAGE.value, "heard_language": language}
         elif (clip := _read(path, LONGEST_SECONDS)) is not None:
             spoken = " ".join(_TAGS.sub(" ", text).split())
             claims[at] = Claim(clip=clip, text=spoken, language=language, is_language_stated=is_stated)
