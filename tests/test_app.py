@@ -83,8 +83,7 @@ def test_rounds_of_review_and_repair_add_up_and_are_undone_in_turn(vits, app, ne
     for seconds, key in ((0.5, "i"), (2, "s")):
         seek(page, seconds)
         page.keyboard.press(key)
-    page.fill("#text", "this is")
-    page.fill("#pieces textarea", "clip e.")
+    page.click("#pieces .words >> text=clip")
     choose(page, "6.wav")
     page.keyboard.press("j")
     saved(page)

@@ -1,5 +1,6 @@
 """The parts of the cutting that need no recogniser: scripts, passages, pauses and lengths."""
 
+import zipfile
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -41,6 +42,12 @@ one<00:00:01.500><c> two</c>
 one two
 three<00:00:02.500><c> four</c>
 """
+
+
+def as_srt(*cues):
+    return "".join(f"{at}\n00:00:0{at},000 --> 00:00:0{at},900\n{cue}\n\n" for at, cue in enumerate(cues, 1)).encode()
+
+
 SRT = "1\r\n00:00:01,000 --> 00:00:02,000\r\n{\\an8}No.\r\n\r\n2\r\n00:00:02,000 --> 00:00:03,000\r\nNo.\r\n"
 
 
@@ -49,6 +56,12 @@ SRT = "1\r\n00:00:01,000 --> 00:00:02,000\r\n{\\an8}No.\r\n\r\n2\r\n00:00:02,000
     [
         (VTT.encode(), ["Fish & chips", "1984"]),
         (ROLLING.encode(), ["one two", "three four"]),
+        (as_srt("go on", "go on\n ", "go on\ngo on", "go on\n ", "go on\nnow"), ["go on", "go on", "now"]),
+        (as_srt("a\nb", "a\nb\nc", "b\nc\nd"), ["a", "b", "c", "d"]),
+        (as_srt("I", "I am", "I am here.", "Good."), ["I", "am", "here.", "Good."]),
+        (as_srt("<u>I</u> am", "I <u>am</u>", "<u>so</u> glad", "so <u>glad</u>"), ["I am", "so glad"]),
+        (as_srt("No.", "No.", "Yes.", "Go.", "Go.", "Why?"), ["No.", "No.", "Yes.", "Go.", "Go.", "Why?"]),
+        (b"0:00\nWe met\n[0:04] at last.\n10:30 it was.", ["We met", "at last.", "10:30 it was."]),
         (SRT.encode("utf-16"), ["No.", "No."]),
         ("Cafe\u0301\r\nat 10:30".encode("utf-8-sig"), ["Café", "at 10:30"]),
     ],
@@ -56,6 +69,21 @@ SRT = "1\r\n00:00:01,000 --> 00:00:02,000\r\n{\\an8}No.\r\n\r\n2\r\n00:00:02,000
 def test_a_script_holds_only_what_is_spoken(data, lines):
     Path("script").write_bytes(data)
     assert read_script(Path("script"), None).split("\n") == lines
+
+
+def test_a_word_document_is_read_as_it_shows():
+    runs = "<r><t>The lib</t></r><ins><r><t>rary</t><tab/></r></ins><del><r><delText>gone</delText></r></del>"
+    ruby = "<r><ruby><rt><r><t>ほん</t></r></rt><rubyBase><r><t>本</t></r></rubyBase></ruby></r>"
+    body = f"<p>{runs}{ruby}</p><tbl><tr><tc><p><r><t>A cell.</t></r></p></tc></tr></tbl>"
+    with zipfile.ZipFile("a.docx", "w") as archive:
+        space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+        archive.writestr("word/document.xml", f'<document xmlns="{space}"><body>{body}</body></document>')
+    assert read_script(Path("a.docx"), None) == "The library 本\n\nA cell."
+
+
+def test_a_space_ends_a_clause_in_thai():
+    script = Script("กขค งจ")
+    assert [script.break_before(word) for word in range(1, 5)] == [0, 0, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from tests.voice import spoken
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.cutting import ear
-from tts_datacheck.measure.speech import models, spelling
+from tts_datacheck.measure.speech import models, reliability, spelling
 from tts_datacheck.measure.speech.recogniser import Batch, Recogniser
 
 SAID = [SENTENCES[number] for number in (4, 8, 11, 14, 15, 18)]
@@ -210,10 +210,120 @@ def test_listening_finds_speech_over_music_and_costs_a_singer_no_note():
     assert sum(clip.end - clip.start for clip in said) > 8
 
 
-def test_a_guess_at_a_scripts_code_page_is_told():
+def test_a_script_whose_code_page_is_unsure_is_asked_about_before_any_work():
     record("rec/talk.wav", SAID[2])
     written = SAID[2].replace("library", "lïbrary")
     Path("rec/talk.txt").write_text(written, encoding="cp1252")
-    assert "talk.txt is not UTF-8" in prepare().todo[0]
-    named = prepare(encoding="cp1252")
-    assert [clip.text for clip in named.clips] == [written] and "UTF-8" not in " ".join(named.todo)
+    with pytest.raises(DatacheckError, match=r"talk\.txt is not UTF-8.*--encoding"):
+        prepare()
+    assert not Path("datacheck-out/clips").exists()
+    assert [clip.text for clip in prepare(encoding="cp1252").clips] == [written]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "says"),
+    [
+        ("talk.pdf", b"%PDF-1.7", "save it as talk.txt"),
+        ("Talk.DOC", b"\xd0\xcf\x11\xe0", "save it as talk.txt"),
+        ("talk.en.ass", b"[Script Info]", "save it as talk.srt"),
+        ("talk.docx", b"PK\3\4", "Save it as talk.txt"),
+        ("talk.txt", "one\ncaf\ufffd".encode(), "Line 2"),
+    ],
+)
+def test_a_script_that_cannot_be_read_is_not_replaced_by_drafts(name, data, says):
+    record("rec/talk.wav", SAID[2])
+    Path("rec", name).write_bytes(data)
+    with pytest.raises(DatacheckError, match=says):
+        prepare()
+
+
+FRENCH = "C'était la plus petite bibliothèque du comté, mais elle ne fermait jamais à midi."
+GERMAN = "Es war die kleinste Bücherei im Landkreis, aber sie schloss nie über Mittag."
+
+
+def subtitles(name, text):
+    Path("rec", name).write_text(f"1\n00:00:00,000 --> 00:00:05,000\n{text}\n", encoding="utf-8")
+
+
+@pytest.mark.parametrize("spoken_one", ["talk.en-US.srt", "talk.original.srt"])
+def test_of_several_scripts_the_spoken_one_is_taken_and_the_others_are_named(spoken_one):
+    record("rec/talk.wav", SAID[2], script="")
+    for name, text in (("talk.srt", FRENCH), ("talk.de.srt", GERMAN), (spoken_one, SAID[2])):
+        subtitles(name, text)
+    Path("rec/talk.pdf").write_bytes(b"%PDF-1.7")
+    for result in (prepare(language=None), prepare(language=None)):
+        assert [(clip.text, clip.language) for clip in result.clips] == [(SAID[2], "en")]
+        assert {path.name: why[-13:] for path, why in result.passed_over.items()} == {
+            "talk.srt": "is the script",
+            "talk.de.srt": "is the script",
+            "talk.pdf": "t as talk.txt",
+            "talk.txt": "olds no words",
+        }
+
+
+def test_it_asks_if_none_of_several_scripts_is_the_spoken_one():
+    record("rec/talk.wav", SAID[2])
+    subtitles("talk.fr.srt", FRENCH)
+    subtitles("talk.de.srt", GERMAN)
+    with pytest.raises(DatacheckError, match=r"Which is the script of rec/talk\.wav"):
+        prepare()
+
+
+def test_in_a_language_that_it_hardly_knows_drafts_wait_and_a_script_still_serves(monkeypatch):
+    monkeypatch.setitem(reliability._ERRORS, "en", reliability._ERRORS["th"])
+    record("rec/bare.wav", SAID[1])
+    record("rec/read.wav", SAID[2], script=SAID[2])
+    record("rec/unmarked.wav", SAID[0], SAID[3], script=f"{SAID[0][:-1]} {SAID[3]}", pause=1.5)
+    result = prepare()
+    assert [clip.text for clip in result.clips] == [SAID[2]]
+    assert [clip.source.stem for clip in result.held_back if "not reliable" in clip.reason] == [
+        "bare", "unmarked", "unmarked"
+    ]  # fmt: skip
+    assert "--model small" in result.todo[0]
+
+
+def test_drafts_wait_if_the_language_is_unclear(monkeypatch):
+    monkeypatch.setattr(Recogniser, "languages", lambda _, clips: [{"en": 0.4, "fr": 0.3}] * len(clips))
+    record("rec/talk.wav", SAID[2])
+    result = prepare(language=None)
+    assert (result.clips, [clip.language for clip in result.held_back]) == ((), [None])
+    assert "--language" in result.todo[0]
+
+
+def test_speech_in_another_language_is_not_drafted_as_a_translation():
+    record("rec/talk.wav", SAID[2])
+    result = prepare(language="de")
+    assert (result.clips, [clip.reason for clip in result.held_back]) == ((), ["It sounds like English, not German"])
+
+
+def test_a_translation_that_matches_the_script_is_not_kept(monkeypatch):
+    monkeypatch.setattr(Batch, "foreign", lambda batch, _: ["es"] * len(batch))
+    record("rec/talk.wav", SAID[2], script=SAID[2])
+    result = prepare()
+    assert (result.clips, {clip.reason for clip in result.held_back}) == ((), {"It sounds like Spanish"})
+
+
+def split_in_review(text, *times, **decision):
+    Path("list.txt").write_text(f"wavs/a.wav|{text}\n", encoding="utf-8")
+    rows = [{"path": "wavs/a.wav", "text": text, "splits": [{"at": at} for at in times], **decision}]
+    Path("decisions.json").write_text(json.dumps({"version": 2, "rows": rows}), encoding="utf-8")
+    return tts_datacheck.fix("list.txt", decisions="decisions.json", model="tiny", jobs=1)
+
+
+@pytest.mark.parametrize("sentences", [[SAID[0], SAID[3]], [SAID[3], SAID[0], SAID[4]]])
+def test_a_split_in_review_gives_each_piece_the_words_that_are_heard(sentences):
+    parts = record("wavs/a.wav", *sentences)
+    texts = [sentence.rstrip(".") for sentence in sentences]
+    result = split_in_review(" ".join(texts), *(part.start - 0.25 for part in parts[1:]))
+    assert result.after.rows["text"].to_list() == texts
+
+
+def test_without_a_recogniser_a_split_is_made_only_at_the_end_of_a_sentence(monkeypatch):
+    monkeypatch.setattr(models, "find_spec", lambda _: None)
+    first, second = record("wavs/a.wav", SAID[0], SAID[3])
+    text = f"{SAID[0]} {SAID[3]}"
+    assert split_in_review(text, second.start - 0.25).after.rows["text"].to_list() == [SAID[0], SAID[3]]
+    for written, at in ((text, first.end - 1), (text.replace(".", ""), second.start - 0.25)):
+        result = split_in_review("wrong", at, new_text=written)
+        assert (result.after.rows["text"].to_list(), result.failed_conversions) == ([written], 1)
+        assert "click the first word" in result.todo[0]

@@ -1,6 +1,8 @@
 """`prepare` for trainers that need no text: the files that it takes, its cuts at rests, and its own files."""
 
 import json
+import os
+import sys
 from pathlib import Path
 
 import av
@@ -83,17 +85,27 @@ def test_subfolders_name_speakers_and_what_is_passed_over_is_listed(datacheck):
     write("rec/Bo/silent.wav", np.zeros(RATE))
     film("rec/mute.mp4", None, picture=True)
     Path("rec/notes.txt").write_text("buy strings", encoding="utf-8")
+    Path("rec/Bo/歌.pdf").write_bytes(b"%PDF-1.7")
     Path("rec/cover.docx").write_bytes(b"PK\3\4")
     result = prepare(trainer="so-vits-svc")
     assert [clip.speaker for clip in result.clips] == ["Ana", "Bo"]
     assert {path.name: reason for path, reason in result.passed_over.items()} == {
-        "cover.docx": "it holds no sound that can be decoded",
+        "cover.docx": "it is a text, and no recording has its name",
         "mute.mp4": "it holds no sound that can be decoded",
-        "notes.txt": "no recording has its name",
+        "notes.txt": "it is a text, and no recording has its name",
         "silent.wav": "it is silent",
+        "歌.pdf": "this trainer needs no text",
         "歌.txt": "this trainer needs no text",
     }
     assert "Passed over rec/Bo/silent.wav: it is silent" in datacheck("prepare", "rec", "--trainer", "so-vits-svc").text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_recording_whose_name_is_in_a_code_page_is_not_lost_silently(datacheck):
+    record("rec/a.wav", song(5))
+    Path(os.fsdecode(b"rec/\xb8\xe8.wav")).write_bytes(Path("rec/a.wav").read_bytes())
+    (passed,) = datacheck("prepare", "rec", "--trainer", "rvc", "--json").json["passed_over"]
+    assert "Rename it" in passed["reason"]
 
 
 def test_a_recording_past_the_limit_is_refused_before_it_is_decoded(decoded):

@@ -281,6 +281,14 @@ def test_a_clip_is_split_in_the_report(vits, datacheck, opened):
     choose(page, "1.wav")
     seek(page, 1)
     page.keyboard.press("s")
+    expect(page.locator("#text")).to_have_value("this is clip b.")
+    assert json.loads(Path(download(page)).read_bytes())["rows"][0]["splits"] == [{"at": 1, "text": None}]
+    page.click("#pieces .words >> text=is >> nth=1")
+    page.click("#pieces .piece button")
+    expect(page.locator("#decided")).to_have_text("0 to keep, 0 to drop, 0 corrected.")
+    page.keyboard.press("s")
+    page.click("#pieces .words >> text=clip")
+    expect(page.locator("#pieces textarea")).to_have_value("clip b.")
     repair = datacheck("fix", "--decisions", download(page), "--json").json
     assert [line.split("|")[1] for line in Path(repair["target"]).read_text().splitlines()[:2]] == [
         "this is",

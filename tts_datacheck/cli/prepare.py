@@ -23,8 +23,9 @@ _SELDOM_NEEDED = ("script", "val", "boundaries", "scheduler", "pitch", "export",
 def prepare(**flags: Any) -> int:
     """Cut RECORDINGS at their pauses, write the clips as the input of --trainer, and scan that.
 
-    RECORDINGS is a file of audio or video, or a folder of them with a subfolder for each speaker. A .txt, .srt or .vtt
-    named as a recording is its script; without one, the texts are drafts. Your own files are not changed.
+    RECORDINGS is a file of audio or video, or a folder of them with a subfolder for each speaker. A .txt, .docx, .srt
+    or .vtt named as a recording is its script; without one, the texts are drafts. Your own files are not
+    changed.
     """
     from tts_datacheck.api import explained, run_prepare
 

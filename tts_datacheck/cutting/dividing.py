@@ -1,6 +1,8 @@
 """Divides a clip and its transcript at pauses. Every sample and every word ends up in one part."""
 
+import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -16,6 +18,8 @@ _TRIES = 4
 _WORDS_TRIED = 4  # on each side of the first estimate
 _MOST_EDITS = 0.6  # phonemes are about 0.45 from their spelling, and another text 0.75
 _DOUBTED = -100.0
+_UNCLEAR = "it is not clear which words are said before each cut"
+_LONGEST_HEARD = 28 * PER_SECOND  # the recogniser would ignore what comes after its window
 
 
 @dataclass(frozen=True)
@@ -31,29 +35,52 @@ class NoDivisionError(Exception):
 def divided(ear: Ear, text: str, seconds: float, longest: float) -> Division:
     """In as few parts as fit the limit, at the longest pauses. One that cannot be found in the text is given up."""
     found, script = ear.recording.stretches, Script(text)
+    if len(found) < 2:
+        raise NoDivisionError("there is no pause to cut at")
     edges = [0, *((first.end + second.start) // 2 for first, second in pairwise(found)), int(seconds * PER_SECOND)]
     spans = [Stretch(start, end, 0) for start, end in pairwise(edges)]
-    worth = [min(item.pause, 0.8) - 1 for item in found] or [0]
-    for attempt in range(_TRIES):
+    worth = [min(item.pause, 0.8) - 1 for item in found]
+    for _ in range(_TRIES):
         groups = grouped(spans, worth, Lengths(longest=longest - 0.1))
         parts = [joined(spans, group) for group in groups]
         if len(parts) == 1 or any(part.end - part.start > longest * PER_SECOND for part in parts):
             raise NoDivisionError("there is no pause to cut at")
-        heard = [spelling.letters(said) for said, _ in ear.hear(parts, digits=any(map(str.isdigit, script.letters)))]
-        if attempt == 0 and Levenshtein.normalized_distance(script.letters, "".join(heard)) > _MOST_EDITS:
-            raise NoDivisionError("what is heard is not the transcript")
-        starts = _starts(script, heard)
+        starts = heard_starts(ear, script, parts)
         if doubted := [group[-1] for group, start in zip(groups, starts, strict=False) if start is None]:
             worth = [_DOUBTED if at in doubted else value for at, value in enumerate(worth)]
             continue
-        passages = pairwise([0, *filter(None, starts), len(script.words)])
-        texts = tuple(script.spelt(range(*passage)) for passage in passages)
-        return Division(tuple(part.start / PER_SECOND for part in parts[1:]), texts)
-    raise NoDivisionError("it is not clear which words are said before each pause")
+        return Division(tuple(part.start / PER_SECOND for part in parts[1:]), texts_from(script, starts))
+    raise NoDivisionError(_UNCLEAR)
+
+
+def texts_from(script: Script, starts: Sequence[int | None]) -> tuple[str, ...]:
+    """The text of each part, given the first word of each but the first."""
+    edges = [0, *filter(None, starts), len(script.words)]
+    if None in starts or any(start >= stop for start, stop in pairwise(edges)):
+        raise NoDivisionError(_UNCLEAR)
+    return tuple(script.spelt(range(*passage)) for passage in pairwise(edges))
+
+
+def heard_starts(ear: Ear, script: Script, parts: Sequence[Stretch]) -> list[int | None]:
+    """The first word of each part but the first, if one is clearly the best."""
+    windows = [_windows(part) for part in parts]
+    said = iter(ear.hear([span for own in windows for span in own], digits=any(map(str.isdigit, script.letters))))
+    heard = ["".join(spelling.letters(next(said).text) for _ in own) for own in windows]
+    if not script.words or Levenshtein.normalized_distance(script.letters, "".join(heard)) > _MOST_EDITS:
+        raise NoDivisionError("what is heard is not the transcript")
+    # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
+    return [
+        word if word and (ear.is_reliable or script.break_before(word)) else None for word in _starts(script, heard)
+    ]
+
+
+def _windows(part: Stretch) -> list[Stretch]:
+    length = part.end - part.start
+    count = math.ceil(length / _LONGEST_HEARD) or 1
+    return [Stretch(*ends, 0) for ends in pairwise(part.start + length * at // count for at in range(count + 1))]
 
 
 def _starts(script: Script, heard: list[str]) -> list[int | None]:
-    """The first word of each part but the first, if one is clearly the best."""
     steps = Levenshtein.opcodes("".join(heard), script.letters)
     rough = [0]
     for offset in accumulate(map(len, heard[:-1])):

@@ -1,12 +1,14 @@
 """Cuts a recording that has no script, and writes down what is heard."""
 
 import math
+import re
 
 from tts_datacheck.cutting.ear import Ear, Said
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
 from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
 from tts_datacheck.cutting.pieces import Piece, piece
-from tts_datacheck.measure.speech import spelling
+from tts_datacheck.measure.speech import languages, spelling
+from tts_datacheck.measure.speech.invented import INVENTED
 
 _PAUSE = 0.45  # a sentence seldom ends with less, and longer clips are heard better
 _MOST_LETTERS_A_SECOND = 35
@@ -17,15 +19,27 @@ def by_ear(ear: Ear, lengths: Lengths) -> list[Piece]:
     stretches = ear.recording.stretches
     spans = [joined(stretches, group) for group in at_pauses(stretches, lengths, _PAUSE)]
     return [
-        piece(span, lengths, said[0], round(math.exp(said[1]), 3), _fault(span, said))
+        piece(span, lengths, said.text, round(math.exp(said.score), 3), _doubt(ear, said) or _fault(span, said))
         for span, said in zip(spans, ear.hear(spans, digits=False), strict=True)
     ]
 
 
+def _doubt(ear: Ear, said: Said) -> str | None:
+    """In the wrong language, or one that it hardly knows, Whisper writes fluent text that nobody said."""
+    if not ear.known_language:
+        return "Its language is not clear, so its text is a guess"
+    if not ear.is_reliable:
+        return f"The recogniser is not reliable in {languages.name(ear.language)}, so its text is a guess"
+    if said.foreign:
+        return f"It sounds like {languages.name(said.foreign)}, not {languages.name(ear.language)}"
+    return None
+
+
 def _fault(span: Stretch, said: Said) -> str | None:
-    text, score = said
-    letters = len(spelling.letters(text))
-    if not letters or score < _GUESS:
+    letters = len(spelling.letters(said.text))
+    if re.search(INVENTED, said.text):
+        return "Its text has a phrase that recognisers make up"
+    if not letters or said.score < _GUESS:
         return "The recogniser made out no words in it, or only guessed"
     if letters > _MOST_LETTERS_A_SECOND * (span.end - span.start) / PER_SECOND:
         return "The recogniser wrote more than anyone could say in the time"

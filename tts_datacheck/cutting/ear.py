@@ -1,4 +1,7 @@
-"""Asks the recogniser about the pieces of one recording, and remembers its answers."""
+"""Asks the recogniser about the pieces of one recording, and remembers its answers.
+
+The recording must have a stretch of sound.
+"""
 
 import contextlib
 import time
@@ -7,12 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
 from tts_datacheck.cutting.pauses import Stretch
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
@@ -23,11 +27,16 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 24
 _SAVE_EVERY_SECONDS = 10
-_PIECES_FOR_LANGUAGE = 4
+_PIECES_FOR_LANGUAGE, _PAUSE_FOR_LANGUAGE = 4, 1.0
 
 Answer = TypeVar("Answer")
-Said = tuple[str, float]  # a text, and the mean log-probability of its tokens
 Scores = list[tuple[str, float]]  # each word of a text, and the log-probability of its least likely token
+
+
+class Said(NamedTuple):
+    text: str
+    score: float  # the mean log-probability of its tokens
+    foreign: str | None = None  # the language that it sounds like instead, of which the text may be a translation
 
 
 @dataclass
@@ -46,7 +55,7 @@ class Listener:
         from tts_datacheck.measure.speech.recogniser import Recogniser
 
         recogniser, asked = Recogniser(folder, min(self.prober.workers, 4)), self.prober.options.language
-        if asked and not recogniser.knows(languages.code(asked)):
+        if (code := languages.code(asked or "")) and not recogniser.knows(code):
             raise DatacheckError(f"The recogniser does not know --language {asked}. Give a code such as en, de or zh.")
         return recogniser
 
@@ -54,7 +63,7 @@ class Listener:
 class Memory(storage.Record, frozen=True):
     WHAT = "record of what was heard"
     ADVICE = "Delete it."
-    languages: dict[str, str] = msgspec.field(default_factory=dict)
+    languages: dict[str, tuple[str, float]] = msgspec.field(default_factory=dict)  # the likeliest, and its odds
     said: dict[str, Said] = msgspec.field(default_factory=dict)
     scores: dict[str, Scores] = msgspec.field(default_factory=dict)
 
@@ -64,23 +73,37 @@ class Ear:
     listener: Listener
     recording: Recording
     watch: Callable[[float], None]
-    language: str | None = None  # detected from the first pieces that are heard, if it is not given
+    stated_language: str | None = None
     file: Path | None = None  # keeps the answers for a run that is interrupted, or has a corrected script
     memory: Memory = field(default_factory=Memory)
 
     def __post_init__(self) -> None:
-        self.language = self.language and languages.code(self.language)
+        self.stated_language = languages.code(self.stated_language or "") or None
         if self.file:
             with contextlib.suppress(DatacheckError):
                 self.memory = storage.read_record(self.file, Memory)
 
-    def hear(self, spans: Sequence[Stretch], digits: bool) -> list[Said]:
-        self.language = self.language or (self._detected(spans) if spans else None)
+    @property
+    def language(self) -> str:
+        """The one in which it listens. It may be a guess."""
+        return self.stated_language or self._detected()[0]
 
+    @property
+    def known_language(self) -> str | None:
+        return self.language if self.stated_language or self._detected()[1] >= languages.LEAST_ODDS else None
+
+    @property
+    def is_reliable(self) -> bool:
+        return self.is_reliable_in(self.language)
+
+    def is_reliable_in(self, language: str) -> bool:
+        return self.listener.recogniser.is_reliable_in(language)
+
+    def hear(self, spans: Sequence[Stretch], digits: bool) -> list[Said]:
         def ask(places: list[int]) -> list[Said]:
             clips = [self.recording.samples(spans[at]) for at in places]
             heard = self.listener.recogniser.transcribe(clips, self.language, digits)
-            return [(item.text, item.confidence) for item in heard]
+            return [Said(item.text, item.confidence, item.foreign) for item in heard]
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
         return self._recalled(self.memory.said, keys, ask)
@@ -88,20 +111,21 @@ class Ear:
     def score(self, asked: Sequence[tuple[Stretch, str]]) -> list[Scores]:
         def ask(places: list[int]) -> list[Scores]:
             clips, texts = [self.recording.samples(asked[at][0]) for at in places], [asked[at][1] for at in places]
-            aligned = self.listener.recogniser.align(clips, texts, self.language or "en")
+            aligned = self.listener.recogniser.align(clips, texts, self.language)
             return [[(word.text, min(word.scores)) for word in words] for words in aligned]
 
         keys = [f"{span.start} {span.end} {self.language} {text}" for span, text in asked]
         return self._recalled(self.memory.scores, keys, ask)
 
-    def _detected(self, spans: Sequence[Stretch]) -> str:
-        longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
-
-        def ask(_: list[int]) -> list[str]:
+    def _detected(self) -> tuple[str, float]:
+        def ask(_: list[int]) -> list[tuple[str, float]]:
+            stretches = self.recording.stretches
+            spans = [joined(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE_FOR_LANGUAGE)]
+            longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
             total: Counter[str] = Counter()
             for odds in self.listener.recogniser.languages(list(map(self.recording.samples, longest))):
                 total.update(odds)
-            return [total.most_common(1)[0][0]]
+            return [(language, odds / len(longest)) for language, odds in total.most_common(1)]
 
         return self._recalled(self.memory.languages, ["all"], ask)[0]
 

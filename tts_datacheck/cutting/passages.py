@@ -18,6 +18,7 @@ _WORD = re.compile(r"[^\W_](?:.*[^\W_])?")
 _BREAK_WITHOUT_SPACE = re.compile(r"(?<=[\u3001-\u9fff\uff00-\uffef])\n+(?=[\u3001-\u9fff\uff00-\uffef])")
 _SENTENCE_END = re.compile(r"[.!?…。！？؟।]|\n\s*\n")
 _CLAUSE_END = re.compile(r"[,;:—–()，、；：،\n]")
+_SPACE_IN_THAI = re.compile(r"(?<=[\u0e00-\u0eff] )[\u0e00-\u0eff]")  # Thai and Lao have no other mark
 _ABBREVIATION = re.compile(r"(?i)\W*(mrs?|ms|dr|st|prof|[a-z]|[a-z]\.[a-z])\.")
 # In letters: how far from the expected place a text is sought first, and the length of a key to find it elsewhere.
 _NEARBY, _KEY = 600, 8
@@ -56,7 +57,9 @@ class Script:
         """2 after a sentence, 1 after a clause or a line, and otherwise 0."""
         marks = self._marks[word]
         is_short_form = word and "\n" not in marks and _ABBREVIATION.fullmatch(self.spelt(range(word - 1, word)))
-        return 2 if _SENTENCE_END.search(marks) and not is_short_form else int(bool(_CLAUSE_END.search(marks)))
+        if _SENTENCE_END.search(marks) and not is_short_form:
+            return 2
+        return int(bool(_CLAUSE_END.search(marks) or _SPACE_IN_THAI.match(self.text, self._starts[word])))
 
     def divisions(self, both: range, words: Iterable[int], first: str, second: str) -> list[tuple[int, int]]:
         """For each word at which the second of two heard texts may begin: the edits and that word, the best first."""

@@ -11,7 +11,7 @@ from tts_datacheck.cutting.passages import Script
 from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.verdict import Claim, holds
-from tts_datacheck.measure.speech import spelling
+from tts_datacheck.measure.speech import languages, spelling
 
 # The pieces are short, so that a slip spoils few words.
 _PAUSE, _GOOD_SECONDS = 0.22, 1.2
@@ -20,6 +20,7 @@ _LONGEST_DOUBTED_PAUSE = 0.35
 _MOST_LETTERS_MISSED = 40
 _TAKES_APART = 12  # the most pieces between two takes of a passage
 _WORTH_OF_BREAK = (-1.5, -0.6, 1.0)  # of a cut within a clause, after one, and after a sentence
+_UNSURE = "It starts or ends inside a clause, and the recogniser is not reliable in its language"
 
 
 @dataclass
@@ -27,6 +28,7 @@ class _Take:
     group: range  # of the recording's stretches
     span: Stretch
     heard: str
+    foreign: str | None  # the language that it sounds like instead
     own: range | None = None  # the passage that fits it best
     shared: range | None = None  # that passage, once its neighbours leave no word between them
     passage: range | None = None  # what it was shown to say
@@ -49,7 +51,7 @@ def by_script(ear: Ear, script: Script, lengths: Lengths) -> tuple[list[Piece], 
         takes = _matched(groups, ear, script)
         groups = [part for take in takes for part in _finer(take, stretches)]
     takes = _matched(list(_mended(takes, script, lengths)), ear, script)
-    pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths)]
+    pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths, ear.is_reliable)]
     said = {word for take in takes if take.is_good for word in take.passage or ()}
     left = (list(run) for is_said, run in groupby(range(len(script.words)), said.__contains__) if not is_said)
     return pieces, [script.spelt(range(run[0], run[-1] + 1)) for run in left]
@@ -58,7 +60,9 @@ def by_script(ear: Ear, script: Script, lengths: Lengths) -> tuple[list[Piece], 
 def _matched(groups: list[range], ear: Ear, script: Script) -> list[_Take]:
     spans = [joined(ear.recording.stretches, group) for group in groups]
     said = ear.hear(spans, digits=any(map(str.isdigit, script.letters)))
-    takes = [_Take(group, span, text) for group, span, (text, _) in zip(groups, spans, said, strict=True)]
+    # An accent can sound like a language that the recogniser hardly knows, and the script is the better witness.
+    foreign = [item.foreign if item.foreign and ear.is_reliable_in(item.foreign) else None for item in said]
+    takes = list(map(_Take, groups, spans, (item.text for item in said), foreign))
     expected = 0
     for take in takes:
         take.own = take.shared = script.locate(take.letters, expected)
@@ -108,7 +112,7 @@ def _differs_at_breaks(take: _Take, own: range, script: Script) -> bool:
 def _confirm(asked: list[tuple[_Take, range]], ear: Ear, script: Script) -> None:
     claims = [Claim(take.span, script.spelt(passage), take.heard) for take, passage in asked]
     for (take, passage), is_right in zip(asked, holds(claims, ear), strict=True):
-        take.passage = passage if is_right else None
+        take.passage = passage if is_right and not take.foreign else None  # a translation can match its subtitle
 
 
 def _count_repeats(takes: list[_Take]) -> None:
@@ -161,7 +165,7 @@ def _runs(takes: list[_Take]) -> Iterator[list[_Take]]:
     yield from [run] if run else []
 
 
-def _pieces(run: list[_Take], script: Script, lengths: Lengths) -> Iterator[Piece]:
+def _pieces(run: list[_Take], script: Script, lengths: Lengths, is_reliable: bool) -> Iterator[Piece]:
     if not run[0].is_good:
         yield _held_back(run[0], script, lengths)
         return
@@ -171,13 +175,17 @@ def _pieces(run: list[_Take], script: Script, lengths: Lengths) -> Iterator[Piec
         for span, passage in zip(spans, passages, strict=True)
     ]
     for group in grouped(spans, worth, lengths):
-        text = script.spelt(range(passages[group[0]].start, passages[group[-1]].stop))
-        yield piece(joined(spans, group), lengths, text)
+        start, stop = passages[group[0]].start, passages[group[-1]].stop
+        # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
+        is_sure = is_reliable or (script.break_before(start) and script.break_before(stop))
+        yield piece(joined(spans, group), lengths, script.spelt(range(start, stop)), fault=None if is_sure else _UNSURE)
 
 
 def _held_back(take: _Take, script: Script, lengths: Lengths) -> Piece:
     if take.passage:
         return piece(take.span, lengths, script.spelt(take.passage), fault="It is read again later")
+    if take.foreign:
+        return piece(take.span, lengths, take.heard, fault=f"It sounds like {languages.name(take.foreign)}")
     if take.own:
         fault = f'It differs from the script. Heard: "{words.shortened(take.heard, 300)}"'
         return piece(take.span, lengths, script.spelt(take.shared or take.own), fault=fault)

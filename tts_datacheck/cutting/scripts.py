@@ -1,47 +1,85 @@
-"""Reads what was meant to be said, from plain text or subtitles. Their times are not used, so they may be off."""
+"""Reads what was meant to be said, from plain text, a Word document or subtitles."""
 
-import html
+import io
 import re
 import unicodedata
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 
-from tts_datacheck.core import limits, storage
+from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.decoding import BOM, Decoded, decode, unify_line_ends
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.cutting import subtitles
 
-SUFFIXES = (".txt", ".srt", ".vtt")  # the first that exists is the script
-_TIMES = re.compile(r"\s*(\d+:)?\d+:\d+([.,:]\d+)?\s*-+>")
-_MARKUP = re.compile(r"<rt>.*?</rt>|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
-_NOT_SPOKEN = re.compile(r"\[[^\[\]]*\]|[♪♫]|^\s*(-\s+|(>>\s*)+)")  # [Music], and the marks of a change of speaker
-_TIMED_WORD = re.compile(r"<\d+:\d+")
-
-
-def decoded_script(path: Path, encoding: str | None) -> Decoded:
-    return decode(storage.read_bytes(path, "script", limits.CONFIG_BYTES), path, encoding)
+SUFFIXES = (".txt", ".docx", ".srt", ".vtt")  # of scripts that fit equally well, the first is taken
+_DOCUMENTS = (".doc", ".docm", ".epub", ".hwp", ".hwpx", ".md", ".odt", ".pages", ".pdf", ".rtf", ".wps")
+_OTHER_SUBTITLES = (".ass", ".lrc", ".sbv", ".smi", ".ssa", ".sub", ".ttml")
+# What a file is that may hold a script and is not read, and the suffix to save it with.
+UNREAD = dict.fromkeys(_DOCUMENTS, ("a document", ".txt")) | dict.fromkeys(_OTHER_SUBTITLES, ("subtitles", ".srt"))
+_CLOCK = r"(\d+:)?\d+:\d\d([.,]\d+)?"
+_TIME = re.compile(rf"^\s*([\[(]{_CLOCK}[\])]\s*|{_CLOCK}\s*$)")
+_WORD_CHARACTERS = {"tab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "p": "\n\n"}
+# Readings above Japanese words, the second copy of a text box, and what a tracked change has moved away.
+_WORD_UNSPOKEN = ("rt", "Fallback", "moveFrom")
 
 
 def read_script(path: Path, encoding: str | None) -> str:
-    text = unify_line_ends(decoded_script(path, encoding).text).replace(BOM, "")
+    text = unify_line_ends(_decoded(path, encoding).text).replace(BOM, "")
     lines = unicodedata.normalize("NFC", text).split("\n")
-    return "\n".join(_spoken(lines) if any(map(_TIMES.match, lines)) else lines)
+    return "\n".join(subtitles.spoken_lines(lines) if subtitles.has_cues(lines) else _without_times(lines))
 
 
-def _spoken(lines: list[str]) -> Iterator[str]:
-    rolls = any(map(_TIMED_WORD.search, lines))  # automatic captions show each line again above the next
-    last = None
-    for line in _of_cues(lines):
-        text = _NOT_SPOKEN.sub("", html.unescape(_MARKUP.sub("", line))).strip()
-        if text and not (rolls and text == last):
-            yield (last := text)
+def require_sure_letters(path: Path, encoding: str | None) -> None:
+    """A wrong code page can change only the accents, and the words would still match what is heard."""
+    script = _decoded(path, encoding)
+    if script.rivals:
+        raise DatacheckError(
+            f"{words.shown(path)} is not UTF-8. Is it {script.encoding} or {script.rivals[0]}? Save it as UTF-8, or"
+            f" name its code page, as in --encoding {script.encoding}."
+        )
+    before, lost, _ = unify_line_ends(script.text).partition("\N{REPLACEMENT CHARACTER}")
+    if lost:
+        line = before.count("\n") + 1
+        raise DatacheckError(f"Line {line} of {words.shown(path)} has a damaged letter. Correct it, and save as UTF-8.")
 
 
-def _of_cues(lines: list[str]) -> Iterator[str]:
-    """The lines after each pair of times, without the next cue's number or name."""
-    inside = False
-    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        if _TIMES.match(line):
-            inside = True
-        elif not before.strip() and line.startswith(("NOTE", "STYLE", "REGION")):
-            inside = False
-        elif inside and not (_TIMES.match(after) and (line.strip().isdigit() or not before.strip())):
-            yield line
+def how_to_save(path: Path, recording: Path) -> str:
+    """For a file that is `UNREAD`."""
+    what, suffix = UNREAD[path.suffix.lower()]
+    return f"it is {what} in a format that is not read. To use it as the script, save it as {recording.stem}{suffix}"
+
+
+def _without_times(lines: list[str]) -> list[str]:
+    """A transcript that was copied from a video's page has a time before each line."""
+    bare = [_TIME.sub("", line) for line in lines]
+    is_timed = sum(len(rest) < len(line) for rest, line in zip(bare, lines, strict=True)) > 1
+    return [rest for rest, line in zip(bare, lines, strict=True) if rest or not line] if is_timed else lines
+
+
+def _decoded(path: Path, encoding: str | None) -> Decoded:
+    if path.suffix.lower() == ".docx":
+        return Decoded(_word_text(path))
+    return decode(storage.read_bytes(path, "script", limits.CONFIG_BYTES), path, encoding)
+
+
+def _word_text(path: Path) -> str:
+    data = io.BytesIO(storage.read_bytes(path, "script", limits.STORED_BYTES))
+    try:
+        with zipfile.ZipFile(data) as archive, archive.open("word/document.xml") as member:
+            document = ElementTree.fromstring(member.read(limits.LOG_BYTES))
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ElementTree.ParseError) as error:
+        raise DatacheckError(
+            f"{words.shown(path)} is damaged, has a password, or is not a Word document. Save it as {path.stem}.txt."
+        ) from error
+    return "".join(_word_characters(document)).strip()
+
+
+def _word_characters(element: ElementTree.Element) -> Iterator[str]:
+    name = element.tag.rpartition("}")[2]
+    if name not in _WORD_UNSPOKEN:
+        yield (element.text or "") if name == "t" else _WORD_CHARACTERS.get(name, "")
+        for child in element:
+            yield from _word_characters(child)

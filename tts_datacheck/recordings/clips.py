@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import xxhash
+from msgspec.structs import replace
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.workspace import Progress
@@ -15,12 +16,13 @@ from tts_datacheck.cutting.drafts import by_ear
 from tts_datacheck.cutting.ear import Ear, Listener
 from tts_datacheck.cutting.lengths import Lengths
 from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pieces import Piece, at_rests
+from tts_datacheck.cutting.pieces import Piece, Recording, at_rests
 from tts_datacheck.cutting.scripted import by_script
-from tts_datacheck.cutting.scripts import read_script
+from tts_datacheck.cutting.scripts import read_script, require_sure_letters
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.measure.speech import models
 from tts_datacheck.recordings.find import Source
+from tts_datacheck.recordings.script_choice import spoken_script
 from tts_datacheck.repair import convert
 from tts_datacheck.repair.listening import as_recording
 from tts_datacheck.repair.sound import Track, UnusableError
@@ -29,6 +31,7 @@ from tts_datacheck.trainers.base import AudioFormat
 # The part of a clip's name that no other has. The copies that a repair makes keep it.
 CLIP_KEY = r"-([0-9a-f]{8}-\d{8,}-\d+)[^/]*$"
 _RECORD = "cuts.json"
+_METHOD = 2  # rises when texts that were made before can no longer be trusted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +52,9 @@ class Cuts(storage.Record, frozen=True):
     made_from: tuple[str, str]  # these change with the recording, and with its script or the way of listening
     seconds: float
     pieces: list[Piece]
-    language: str | None = None
+    language: str | None = None  # if it is known
+    script: str | None = None  # the name of the one that was used
+    is_reliable: bool = True  # whether the recogniser is, in that language
     unspoken: tuple[str, ...] = ()  # the script's passages that no good clip has
 
 
@@ -78,24 +83,21 @@ class Cutter:
         cuts = earlier if earlier and earlier.made_from == made_from else None
         if cuts and all(self.place(piece).exists() for piece in cuts.pieces):
             return cuts
-        script = self._script()
         with self._decoded() as track:
             if cuts is None:
-                cuts = self._chosen(track, script, made_from)
+                cuts = self._chosen(track, made_from)
                 self._clear(earlier, cuts)
                 storage.write_record(record, cuts)
             self._write(track, cuts)
         return cuts
 
     def _made_from(self) -> tuple[str, str]:
-        options, script = self.listener.prober.options, self.source.script
+        options = self.listener.prober.options
         way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
-        return _stamp(self.source.path), _mark(way, script and _stamp(script))
-
-    def _script(self) -> Script | None:
-        path = self.source.script
-        script = Script(read_script(path, self.listener.prober.options.encoding)) if path else None
-        return script if script and script.words else None
+        texts = (
+            (_METHOD, [(path.name, _stamp(path)) for path in self.source.scripts]) if self.recipe.needs_text else None
+        )
+        return _stamp(self.source.path), _mark(way, texts)
 
     @contextmanager
     def _decoded(self) -> Iterator[Track]:
@@ -109,7 +111,7 @@ class Cutter:
             watch(1)
             yield track
 
-    def _chosen(self, track: Track, script: Script | None, made_from: tuple[str, str]) -> Cuts:
+    def _chosen(self, track: Track, made_from: tuple[str, str]) -> Cuts:
         watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
         recording, seconds = as_recording(track, self.recipe.needs_text, watch), track.length / track.rate
         if not self.recipe.needs_text:
@@ -117,12 +119,28 @@ class Cutter:
             watch(1)
             return Cuts(made_from, seconds, list(at_rests(recording, lengths, speech)))
         watch(1)
+        if not recording.stretches:
+            return Cuts(made_from, seconds, [])
+        ear = self._ear(recording, made_from[0])
+        cuts = Cuts(made_from, seconds, [], language=ear.known_language, is_reliable=ear.is_reliable)
+        if not self.source.scripts:
+            return replace(cuts, pieces=by_ear(ear, lengths))
+        path, script = self._script(ear)
+        pieces, unspoken = by_script(ear, script, lengths)
+        return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))
+
+    def _script(self, ear: Ear) -> tuple[Path, Script]:
+        encoding = self.listener.prober.options.encoding
+        scripts = {path: Script(read_script(path, encoding)) for path in self.source.scripts}
+        path = spoken_script(ear, scripts, self.source.path)
+        require_sure_letters(path, encoding)
+        return path, scripts[path]
+
+    def _ear(self, recording: Recording, stamp: str) -> Ear:
         prober = self.listener.prober
-        name = f"{_mark(self.source.name, made_from[0], models.identity(prober.options.model))}.json"
+        name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
         memory = prober.cache_folder and prober.cache_folder / "heard" / name
-        ear = Ear(self.listener, recording, self._watch("Listening to"), prober.options.language, memory)
-        pieces, unspoken = by_script(ear, script, lengths) if script else (by_ear(ear, lengths), [])
-        return Cuts(made_from, seconds, pieces, ear.language, tuple(unspoken))
+        return Ear(self.listener, recording, self._watch("Listening to"), prober.options.language, memory)
 
     def _clear(self, earlier: Cuts | None, cuts: Cuts) -> None:
         """After a change to the script alone, most clips stay as they are."""

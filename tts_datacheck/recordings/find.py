@@ -7,10 +7,11 @@ from pathlib import Path
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
-from tts_datacheck.formats.paths import folded, walk_files
+from tts_datacheck.formats.paths import folded, walk_files, walk_folders
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+_TEXT_SUFFIXES = (*scripts.SUFFIXES, *scripts.UNREAD)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,8 @@ class Source:
     path: Path
     name: str  # from the folder that the user named, so that it stays the same if that is moved
     speaker: str | None
-    script: Path | None
+    scripts: tuple[Path, ...]  # in order of preference
+    documents: tuple[Path, ...]  # those that have its name, in a format that is not read
 
 
 def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]]:
@@ -26,7 +28,7 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
     _refuse_unfit(target, out)
     folder = target if target.is_dir() else target.parent
     if target.is_dir():
-        files = [path for path in map(Path, sorted(walk_files(target, out))) if path.name.lower() not in _SYSTEM_FILES]
+        files = [path for path in map(Path, sorted(walk_files(target, out))) if _is_shown(path.name)]
     else:
         files = [target, *filter(_is_script, folder.iterdir())]
     faults = {path: _fault(path) for path in files if not _is_script(path)}
@@ -35,15 +37,17 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
     passed_over = {path: fault for path, fault in faults.items() if fault}
     if target.is_dir():
         strays = set(filter(_is_script, files)).difference(*found.values())
-        passed_over |= dict.fromkeys(sorted(strays), "no recording has its name")
-    passed_over |= {path: f"{own[0].name} is the script" for own in found.values() for path in own[1:]}
+        passed_over |= dict.fromkeys(sorted(strays), "it is a text, and no recording has its name")
+        passed_over |= dict.fromkeys(_badly_named(target, out, files), "its name has broken letters. Rename it")
+    passed_over |= {text: scripts.how_to_save(text, path) for path, own in found.items() for text in _unread(own)}
     has_subfolders = any(path.parent != folder for path in recordings)
     sources = [
         Source(
             path=path,
             name=words.relative(path, folder),
             speaker=(path.relative_to(folder).parts[:-1] or (folder.name,))[0] if has_subfolders else None,
-            script=next(iter(found[path]), None),
+            scripts=tuple(text for text in found[path] if text.suffix.lower() in scripts.SUFFIXES),
+            documents=_unread(found[path]),
         )
         for path in recordings
     ]
@@ -57,6 +61,16 @@ def _refuse_unfit(target: Path, out: Path) -> None:
         raise DatacheckError(f"--out {words.shown(out)} is the folder of the recordings. Choose another --out.")
     if target.is_file() and _is_script(target):
         raise DatacheckError(f"{words.shown(target)} is a script. Name its recording, or the folder with both.")
+
+
+def _badly_named(folder: Path, out: Path, listed: list[Path]) -> list[Path]:
+    """No list can hold these, as when a zip with names in a code page was unpacked on Linux."""
+    paths = {Path(parent, name) for parent, _, names in walk_folders(folder, out) for name in names if _is_shown(name)}
+    return [Path(words.printable(str(path))) for path in sorted(paths.difference(listed))]
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name.lower() not in _SYSTEM_FILES
 
 
 def _fault(path: Path) -> str | None:
@@ -73,16 +87,21 @@ def _fault(path: Path) -> str | None:
 
 
 def _is_script(path: Path) -> bool:
-    return path.suffix.lower() in scripts.SUFFIXES
+    return path.suffix.lower() in _TEXT_SUFFIXES
+
+
+def _unread(texts: list[Path]) -> tuple[Path, ...]:
+    return tuple(path for path in texts if path.suffix.lower() in scripts.UNREAD)
 
 
 def _scripts_of(recordings: list[Path], texts: list[Path]) -> dict[Path, list[Path]]:
     """For talk.mp4, the best first: talk.txt, talk.mp4.txt, or talk.en.vtt as downloaders name it, in any case."""
     by_stem: dict[str, list[Path]] = {_stem(path): [] for path in recordings}
-    for path in sorted(texts, key=lambda path: (len(path.name), scripts.SUFFIXES.index(path.suffix.lower()), path)):
-        stem, tag = os.path.splitext(_stem(path))
-        is_tagged = _stem(path) not in by_stem and tag[1:2].isalpha()
-        by_stem.get(stem if is_tagged else _stem(path), []).append(path)
+    for path in sorted(texts, key=lambda path: (len(path.stem), _TEXT_SUFFIXES.index(path.suffix.lower()), path)):
+        stem = _stem(path)
+        while stem not in by_stem and os.path.splitext(stem)[1][1:2].isalpha():
+            stem = os.path.splitext(stem)[0]
+        by_stem.get(stem, []).append(path)
     return {path: by_stem[_stem(path)] for path in recordings}
 
 

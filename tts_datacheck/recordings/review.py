@@ -27,12 +27,13 @@ def traced(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
     for key, audio, text in fix.after.rows.select(_KEY.alias("key"), "audio", "text").rows():
         final[key].append((Path(audio), text))
     reasons = {change.line: change.reason for change in fix.changes if change.action is Action.SET_ASIDE}
+    cut = {change.line for change in fix.changes if change.action is Action.CUT}  # one that was joined is in another
     corrected = {change.line for change in fix.changes if change.action is Action.CORRECT_TEXT}
     kept, held = [], []
     for line, clip in enumerate(clips, 1):
         usable = replace(clip, confidence=None if line in corrected else clip.confidence, reason=None)
         kept += [replace(usable, path=path, text=text) for path, text in final[_key(clip)]]
-        if not final[_key(clip)]:
+        if not final[_key(clip)] and (line in reasons or line not in cut):
             held.append(replace(clip, reason=reasons.get(line, clip.reason)))
     return kept, held
 

@@ -20,6 +20,7 @@ from tts_datacheck.recordings import review, summary
 from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip, Prepared
+from tts_datacheck.recordings.script_choice import with_usable_scripts
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.run import fix
@@ -44,11 +45,9 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     if not sources:
         raise _nothing_in(target, passed_over)
     (recipe, found), listener = _recipe(options, sources), Listener(prober)
+    sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
         listener.obtain()
-    if not recipe.needs_text:
-        passed_over |= {source.script: "this trainer needs no text" for source in sources if source.script}
-        sources = [replace(source, script=None) for source in sources]
     with journal.locked(out / journal.LOCK, words.shown(out)):
         done = _cut_all([Cutter(source, recipe, out, listener) for source in sources], passed_over)
         clips = list(_clips(done))
@@ -66,7 +65,7 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     cuts = {cutter.source: cuts for cutter, cuts in done.items()}
     todo = summary.todo(cuts, kept, review.doubted(clips, held))
     return Prepared(
-        **vars(replace(repair, todo=(*summary.doubtful_encodings(cuts, options.encoding), *todo, *repair.todo))),
+        **vars(replace(repair, todo=(*todo, *repair.todo))),
         clips=tuple(kept),
         held_back=tuple(held),
         passed_over=passed_over,
@@ -119,6 +118,19 @@ def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found]
     return recipe, found
 
 
+def _with_scripts(
+    sources: list[Source], recipe: Recipe, encoding: str | None, passed_over: dict[Path, str]
+) -> list[Source]:
+    if not recipe.needs_text:
+        texts = (path for source in sources for path in (*source.scripts, *source.documents))
+        passed_over |= dict.fromkeys(texts, "this trainer needs no text")
+        return [replace(source, scripts=()) for source in sources]
+    usable = [with_usable_scripts(source, encoding) for source in sources]
+    for source, checked in zip(sources, usable, strict=True):
+        passed_over |= {path: "it holds no words" for path in source.scripts if path not in checked.scripts}
+    return usable
+
+
 def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter, Cuts]:
     done = {}
     for cutter in cutters:
@@ -131,7 +143,18 @@ def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter
             done[cutter] = cuts
         else:
             passed_over[cutter.source.path] = "no speech is heard in it" if cutter.recipe.needs_text else "it is silent"
+    passed_over |= _unused_scripts(cutters, done)
     return done
+
+
+def _unused_scripts(cutters: list[Cutter], done: dict[Cutter, Cuts]) -> dict[Path, str]:
+    used = {cutter.source.path.with_name(cuts.script) for cutter, cuts in done.items() if cuts.script}
+    return {
+        path: f"{done[cutter].script} is the script" if cutter in done else "its recording gave no clip"
+        for cutter in cutters
+        for path in cutter.source.scripts
+        if path not in used
+    }
 
 
 def _clips(done: dict[Cutter, Cuts]) -> Iterator[Clip]:

@@ -1,13 +1,12 @@
 """What `prepare` tells the user of its own part of the work."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.cutting.pieces import NO_VOICE
-from tts_datacheck.cutting.scripts import decoded_script
-from tts_datacheck.measure.speech import languages
+from tts_datacheck.measure.speech import languages, reliability
 from tts_datacheck.recordings.clips import Cuts
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip
@@ -33,6 +32,7 @@ def done(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
 
 
 def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]) -> Iterator[str]:
+    yield from _language_hints(cuts)
     if drafts := [clip for clip in kept if clip.draft]:
         names = words.some(dict.fromkeys(clip.source.name for clip in drafts), 3)
         yield (
@@ -45,7 +45,11 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
             " the report. To bring one back, correct its text or mark it to keep."
         )
     yield from _hints(cuts, held)
-    lacking = [(source.script, item.unspoken) for source, item in cuts.items() if source.script and item.unspoken]
+    lacking = [
+        (source.path.with_name(item.script), item.unspoken)
+        for source, item in cuts.items()
+        if item.script and item.unspoken
+    ]
     for script, passages in lacking[:_SCRIPTS_NAMED]:
         quoted = words.some((f'"{words.shortened(passage, 50)}"' for passage in passages), 3)
         yield f"No clip was matched to {words.count(len(passages), 'passage')} of {words.shown(script)}: {quoted}."
@@ -53,21 +57,22 @@ def todo(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
         yield f"Passages of {words.some(script.name for script, _ in rest)} were not matched either."
 
 
-def doubtful_encodings(sources: Iterable[Source], encoding: str | None) -> Iterator[str]:
-    """A wrong guess changes only the accents, so the words would still match what is heard."""
-    for path in dict.fromkeys(source.script for source in sources if source.script):
-        if (script := decoded_script(path, encoding)).rivals:
-            yield (
-                f"{words.shown(path)} is not UTF-8. It was read as {script.encoding}, but may be {script.rivals[0]}."
-                " If letters look wrong in the report, save it as UTF-8, or name its code page with --encoding."
-            )
+def _language_hints(cuts: Mapping[Source, Cuts]) -> Iterator[str]:
+    heard = {source: item for source, item in cuts.items() if any(piece.text is not None for piece in item.pieces)}
+    if unclear := [source.name for source, item in heard.items() if not (item.language or item.script)]:
+        yield f"Which language is spoken in {words.some(unclear, 3)}? Name it with --language."
+    for language in sorted({item.language for item in heard.values() if item.language and not item.is_reliable}):
+        yield (
+            f"The recogniser is not reliable in {languages.name(language)}. {reliability.advice(language)}. So drafts"
+            " are set aside, and it was not checked whether each word of a script was read right."
+        )
 
 
 def _hints(cuts: Mapping[Source, Cuts], held: Sequence[Clip]) -> Iterator[str]:
     """For recordings of which most was set aside, where there is likely to be one cause."""
     aside: Counter[Path] = Counter(clip.source for clip in held)
     failed = {source: item for source, item in cuts.items() if 2 * aside[source.path] > len(item.pieces)}
-    if scripted := [source.name for source in failed if source.script]:
+    if scripted := [source.name for source, item in failed.items() if item.script]:
         yield (
             f"Most of {words.some(scripted, 3)} does not match its script. Check that the script is this recording's,"
             " and in the language that is spoken. A larger --model, such as small, mishears less."

@@ -1,21 +1,31 @@
-"""`--split-long` for clips with a transcript: works out where each is cut, and which words go where."""
+"""Which words go where when a clip with a transcript is cut: by `--split-long`, or by the user in review."""
 
+import contextlib
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.dividing import Division, NoDivisionError, divided
+from tts_datacheck.cutting.dividing import Division, NoDivisionError, divided, heard_starts, texts_from
 from tts_datacheck.cutting.ear import Ear, Listener
 from tts_datacheck.cutting.lengths import wanted_by
+from tts_datacheck.cutting.passages import Script
+from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.sentences import sentence_at
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
+from tts_datacheck.measure.speech import languages, models
+from tts_datacheck.repair import jobs
 from tts_datacheck.repair.convert import decoded
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.listening import as_recording
-from tts_datacheck.repair.sound import UnusableError
+from tts_datacheck.repair.sound import Track, UnusableError
 from tts_datacheck.rules import text
 from tts_datacheck.trainers.base import MadeFrom
 
@@ -49,14 +59,14 @@ def divisions(draft: Draft, clips: pl.DataFrame) -> dict[str, Division]:
     if clips.is_empty():
         return {}
     found, failed = {}, defaultdict(list)
-    listener, workspace = Listener(draft.prober), draft.prober.workspace
-    listener.obtain()
+    divider, workspace = Divider(draft), draft.prober.workspace
+    divider.listener.obtain()
     for done, (audio, texts, longest) in enumerate(clips.select("audio", "texts", "longest").rows()):
         workspace.on_progress(Progress(label="Listening to long clips", done=done, total=clips.height))
         try:
             if len(texts) > 1:
                 raise NoDivisionError("its rows have different transcripts")
-            found[audio] = _divided(draft, listener, audio, texts[0], longest)
+            found[audio] = divider.at_pauses(audio, texts[0], longest)
         except (NoDivisionError, UnusableError, *DECODE_ERRORS) as error:
             failed[str(error)].append(words.shown(audio))
     workspace.on_progress(Progress(label="Listening to long clips", done=clips.height, total=clips.height))
@@ -64,10 +74,56 @@ def divisions(draft: Draft, clips: pl.DataFrame) -> dict[str, Division]:
     return found
 
 
-def _divided(draft: Draft, listener: Listener, audio: str, transcript: str, longest: float) -> Division:
-    def watch(share: float) -> None:
-        draft.prober.workspace.stop_if_cancelled()
+@dataclass
+class Divider:
+    """Its methods raise `NoDivisionError` where the words would be a guess."""
 
-    with decoded(audio, None, draft.staging, watch) as track:
-        ear = Ear(listener, as_recording(track, True, watch), watch, draft.prober.options.language)
-        return divided(ear, transcript, track.length / track.rate, longest)
+    draft: Draft
+
+    @cached_property
+    def listener(self) -> Listener:
+        return Listener(self.draft.prober)
+
+    def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
+        with decoded(audio, None, self.draft.staging, self._watch) as track:
+            return divided(self._ear(track, audio), transcript, track.length / track.rate, longest)
+
+    def texts_of(self, pieces: Sequence[jobs.Stretch], transcript: str) -> tuple[str, ...]:
+        """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
+        audio, start, script = pieces[0].source, pieces[0].start, Script(transcript)
+        cuts = [piece.start - start for piece in pieces[1:]]
+        with decoded(audio, None, self.draft.staging, self._watch) as whole:
+            seconds = whole.length / whole.rate
+            end = min(pieces[-1].end or seconds, seconds)
+            if pieces[-1].start >= end:
+                raise UnusableError(f"a piece from {pieces[-1].start:g} s would be empty")
+            track = whole.between(start, end)
+            stretches = as_recording(track, False, self._watch).stretches
+            heard = self._heard_starts(track, audio, script, [0, *cuts, end - start])
+        starts = [word or sentence_at(script, stretches, cut) for word, cut in zip(heard, cuts, strict=True)]
+        return texts_from(script, starts)
+
+    def _heard_starts(self, track: Track, audio: str, script: Script, times: list[float]) -> list[int | None]:
+        parts = [Stretch(round(start * PER_SECOND), round(end * PER_SECOND), 0) for start, end in pairwise(times)]
+        if self._has_recogniser and (ear := self._ear(track, audio)).recording.stretches:
+            with contextlib.suppress(NoDivisionError):
+                return heard_starts(ear, script, parts)
+        return [None] * (len(parts) - 1)
+
+    @cached_property
+    def _has_recogniser(self) -> bool:
+        try:
+            self.listener.obtain()
+        except models.NoRecogniserError:
+            return False
+        return True
+
+    def _ear(self, track: Track, audio: str) -> Ear:
+        """In the row's own language, or else in that of --language."""
+        tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("anchor") == audio))["language"].drop_nulls()
+        own = next(filter(self.listener.recogniser.knows, map(languages.code, tags)), None)
+        recording = as_recording(track, True, self._watch)
+        return Ear(self.listener, recording, self._watch, own or self.draft.prober.options.language)
+
+    def _watch(self, share: float) -> None:
+        self.draft.prober.workspace.stop_if_cancelled()

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tts_datacheck.core import columns, words
+from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed
@@ -18,6 +19,9 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import Splice, Stretch
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.convert import job_for, staged_as
+
+if TYPE_CHECKING:
+    from tts_datacheck.repair.dividing import Divider
 
 Row = dict[str, Any]
 _PLACE = pl.format("{}:{}", "origin", "line")
@@ -43,8 +47,10 @@ def cut_clips(draft: Draft) -> None:
     if not draft.before.can_cut:
         draft.todo.append("No clip was cut, as features were made from them. Cut the clips before preprocessing.")
         return
-    chains = _chains(draft, cuts)
-    pieces = [_pieces(chain, cuts) for chain in chains]
+    worded = list(_with_pieces(draft, cuts))
+    if not worded:
+        return
+    chains, pieces = zip(*worded, strict=True)
     places = iter(_places(draft, [piece for own in pieces for piece in own]))
     splices = [_splice(draft, number, own) for number, own in enumerate(pieces)]
     sources = [row["anchor"] for chain in chains for row in chain]
@@ -53,8 +59,7 @@ def cut_clips(draft: Draft) -> None:
     for chain, own, work in zip(chains, pieces, splices, strict=True):
         results, own_places = finished[work], [next(places) for _ in own]
         if error := next((result.error for result in results if result.error), None):
-            draft.failed_conversions += 1
-            draft.todo.append(f"Could not cut {words.some(words.shown(row['anchor']) for row in chain)}: {error}.")
+            _leave_whole(draft, chain, error)
             continue
         replaced += chain
         for piece, (job, _), result, place in zip(own, work.clips, results, own_places, strict=True):
@@ -62,6 +67,38 @@ def cut_clips(draft: Draft) -> None:
             made += [facts | {"row": piece.row["row"], "text": piece.text, "audio": name} for name, facts in files]
     if made:
         _replace_rows(draft, replaced, made, cuts)
+
+
+def _with_pieces(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Row], list[_Piece]]]:
+    """The chains in which the words of every piece are known."""
+    from tts_datacheck.cutting.dividing import NoDivisionError
+    from tts_datacheck.measure.audio.decode import DECODE_ERRORS
+    from tts_datacheck.repair.dividing import Divider
+    from tts_datacheck.repair.sound import UnusableError
+
+    divider = Divider(draft)
+    for chain in _chains(draft, cuts):
+        try:
+            yield chain, _pieces(chain, cuts, divider)
+        except NoDivisionError as error:
+            _correct_whole_texts(draft, chain, cuts)
+            _leave_whole(draft, chain, f"{error}. In review, click the first word of each piece")
+        except (UnusableError, *DECODE_ERRORS) as error:
+            _leave_whole(draft, chain, storage.reason(error))
+
+
+def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[Place, Cut]) -> None:
+    """A correction that was not shared out among the pieces is true of the uncut clip too."""
+    for row in chain:
+        own = _decision(row, cuts)
+        if own.new_text and not (own.start or own.end) and all(split.text is None for split in own.splits):
+            text = pl.when(pl.col("row") == row["row"]).then(pl.lit(tidy(own.new_text)))
+            draft.change("text", text, Action.CORRECT_TEXT, "You corrected it")
+
+
+def _leave_whole(draft: Draft, chain: list[Row], why: str) -> None:
+    draft.failed_conversions += 1
+    draft.todo.append(f"Could not cut {words.some(words.shown(row['anchor']) for row in chain)}: {why}.")
 
 
 def _chains(draft: Draft, cuts: dict[Place, Cut]) -> list[list[Row]]:
@@ -93,10 +130,10 @@ def _decision(row: Row, cuts: dict[Place, Cut]) -> Decision:
     return cuts[_place(row)].decision if _place(row) in cuts else Decision(row["path"])
 
 
-def _pieces(chain: list[Row], cuts: dict[Place, Cut]) -> list[_Piece]:
+def _pieces(chain: list[Row], cuts: dict[Place, Cut], divider: "Divider") -> list[_Piece]:
     pieces: list[_Piece] = []
     for row in chain:
-        first, *rest = _pieces_of(row, _decision(row, cuts))
+        first, *rest = _pieces_of(row, _decision(row, cuts), divider)
         if pieces:
             pieces[-1].text = _one_text(pieces[-1].text, first.text)
             pieces[-1].stretches += first.stretches
@@ -104,12 +141,20 @@ def _pieces(chain: list[Row], cuts: dict[Place, Cut]) -> list[_Piece]:
     return pieces
 
 
-def _pieces_of(row: Row, decision: Decision) -> Iterator[_Piece]:
+def _pieces_of(row: Row, decision: Decision, divider: "Divider") -> Iterator[_Piece]:
+    """A split without a text shares that of the piece before it, which has the words of both."""
     times = [split.at for split in decision.splits]
     first = decision.new_text if times and decision.new_text is not None else row["text"]
     texts = [first, *(split.text for split in decision.splits)]
-    for start, end, text in zip([decision.start or 0, *times], [*times, decision.end], texts, strict=True):
-        yield _Piece(row, None if row["text"] is None else tidy(text or ""), [Stretch(row["anchor"], start, end)])
+    spans = zip([decision.start or 0, *times], [*times, decision.end], strict=True)
+    stretches = [Stretch(row["anchor"], start, end) for start, end in spans]
+    if row["text"] is None:
+        yield from (_Piece(row, None, [stretch]) for stretch in stretches)
+        return
+    for start, stop in pairwise([*(at for at, text in enumerate(texts) if text is not None), len(texts)]):
+        own, text = stretches[start:stop], tidy(texts[start] or "")
+        shares = divider.texts_of(own, text) if own[1:] and text else [text] * len(own)
+        yield from (_Piece(row, share, [stretch]) for share, stretch in zip(shares, own, strict=True))
 
 
 def _one_text(first: str | None, second: str | None) -> str | None:

@@ -2,7 +2,8 @@
 
 const SHORTEST_PIECE = 0.1;
 // Scripts without spaces are divided between characters.
-const WORDS = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]\p{M}*\p{P}*\s*|\S+\s*/gu;
+const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}`;
+const WORDS = new RegExp(String.raw`[\p{Ps}\p{Pi}]*(?:[${UNSPACED}][\p{M}ー]*[\p{Po}\p{Pe}\p{Pf}]*|[^\s${UNSPACED}]+)\s*`, "gu");
 
 class Cuts {
   constructor(review) {
@@ -66,18 +67,33 @@ class Cuts {
     return to - from >= SHORTEST_PIECE;
   }
 
-  // The words are shared out by time, which is only a first guess.
+  // The new piece has no text of its own: it shares the one before it, until the user or the repair divides that.
   split() {
     const { start, end, splits } = this.span;
     const [at, texts] = [this.now, this.texts()];
     const piece = splits.filter((split) => split.at < at).length;
     const [from, to] = [splits[piece - 1]?.at ?? start, splits[piece]?.at ?? end];
     if (!this.leaves(from, at) || !this.leaves(at, to)) return;
-    const words = texts[piece]?.match(WORDS) ?? [];
-    const count = Math.round(words.length * (at - from) / (to - from));
-    const halves = [words.slice(0, count), words.slice(count)].map((half) => (texts[piece] === null ? null : half.join("").trim()));
-    this.setPieces(splits.map((split) => split.at).toSpliced(piece, 0, at), texts.toSpliced(piece, 1, ...halves));
-    if (words.length) this.review.note("The words were shared out by time. Check that each piece has its own.");
+    this.setPieces(this.times.toSpliced(piece, 0, at), texts.toSpliced(piece + 1, 0, null));
+  }
+
+  get times() {
+    return this.span.splits.map((split) => split.at);
+  }
+
+  // The piece whose text holds the words of this one, or -1 in a clip without a transcript.
+  owner(piece) {
+    return this.texts().findLastIndex((text, at) => at <= piece && text !== null);
+  }
+
+  // A button for each word that the piece shares. A click makes that word its first.
+  wordChoice(piece) {
+    const [texts, owner] = [this.texts(), this.owner(piece)];
+    const words = texts[owner]?.match(WORDS) ?? [];
+    const startAt = (count) => this.setPieces(this.times, texts.with(owner, words.slice(0, count).join("").trim()).with(piece, words.slice(count).join("").trim()));
+    const choice = element("p", "words", "", { dir: "auto" });
+    choice.append(...words.map((word, count) => element("button", "link", word, { disabled: !count, style: "white-space: pre", onclick: () => startAt(count) })));
+    return words.length ? [element("p", "quiet", "Click its first word. Or the repair finds it by listening, and leaves the clip whole if it cannot."), choice] : [];
   }
 
   texts() {
@@ -92,9 +108,12 @@ class Cuts {
   unsplit(piece) {
     const texts = this.texts();
     const original = this.rows.get("text", this.review.index);
-    const choices = original === null ? [null] : [`${texts[piece]} ${texts[piece + 1]}`.trim(), texts[piece] + texts[piece + 1]];
-    const whole = choices.find((text) => original?.includes(text)) ?? choices[0];
-    this.setPieces(this.span.splits.map((split) => split.at).toSpliced(piece, 1), texts.toSpliced(piece, 2, whole));
+    const [owner, own] = [this.owner(piece), texts[piece + 1]];
+    if (own !== null) {
+      const choices = [`${texts[owner]} ${own}`.trim(), texts[owner] + own];
+      texts[owner] = choices.find((text) => original?.includes(text)) ?? choices[0];
+    }
+    this.setPieces(this.times.toSpliced(piece, 1), texts.toSpliced(piece + 1, 1));
   }
 
   join() {
@@ -124,9 +143,9 @@ class Cuts {
       return item;
     };
     const pieces = splits.flatMap(({ at, text }, piece) => {
-      const type = (event) => this.setPieces(splits.map((split) => split.at), this.texts().with(piece + 1, event.target.value), event.target);
+      const type = (event) => this.setPieces(this.times, this.texts().with(piece + 1, event.target.value), event.target);
       const box = element("textarea", "", "", { value: text, rows: 2, dir: "auto", spellcheck: false, ariaLabel: `Transcript of piece ${piece + 2}`, oninput: type });
-      return [line(`Piece ${piece + 2}, from ${at.toFixed(2)} s`, () => this.unsplit(piece)), typeof text === "string" && box];
+      return [line(`Piece ${piece + 2}, from ${at.toFixed(2)} s`, () => this.unsplit(piece)), ...(typeof text === "string" ? [box] : this.wordChoice(piece + 1))];
     });
     byId("pieces").replaceChildren(...[
       ...pieces,

@@ -1,0 +1,65 @@
+"""Which of a recording's scripts is the one that is spoken. The others are usually translations."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.cutting.ear import Ear
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
+from tts_datacheck.cutting.passages import Script
+from tts_datacheck.cutting.scripts import how_to_save, read_script, require_sure_letters
+from tts_datacheck.measure.speech import languages, spelling
+from tts_datacheck.recordings.find import Source
+
+_PAUSE, _PIECES = 0.45, 12
+_LEAST_SHARE = 0.3  # of the letters that were heard; a translation has few of them
+_AS_GOOD = 0.9
+
+
+def with_usable_scripts(source: Source, encoding: str | None) -> Source:
+    """Drops its empty scripts. What has to be asked about the others is asked here, before any work."""
+    scripts = tuple(path for path in source.scripts if spelling.letters(read_script(path, encoding)))
+    if source.documents and not scripts:
+        document = source.documents[0]
+        raise DatacheckError(
+            f"Is {words.shown(document)} the script of {source.path.name}? It cannot be used, as"
+            f" {how_to_save(document, source.path)}. If it is not the script, move it away."
+        )
+    if len(scripts) == 1:
+        require_sure_letters(scripts[0], encoding)
+    return replace(source, scripts=scripts)
+
+
+def spoken_script(ear: Ear, scripts: Mapping[Path, Script], recording: Path) -> Path:
+    """By the words that are heard, or else by the language in a file's name. `scripts` are in order of preference."""
+    if len(scripts) == 1:
+        return next(iter(scripts))
+    heard = _sample(ear)
+    shares = {path: _share_in(script, heard) for path, script in scripts.items()}
+    if (best := max(shares.values())) >= _LEAST_SHARE:
+        return next(path for path, share in shares.items() if share >= _AS_GOOD * best)
+    tagged = [path for path in scripts if languages.code(Path(path.stem).suffix[1:]) == ear.known_language]
+    if tagged:
+        return tagged[0]
+    raise DatacheckError(
+        f"Which is the script of {words.shown(recording)}: {words.some((path.name for path in scripts), 20)}? None fits"
+        " what is heard. Name the spoken language with --language, or move the other files away."
+    )
+
+
+def _sample(ear: Ear) -> list[str]:
+    """The letters of pieces from all over the recording. One in another language would come out translated."""
+    stretches = ear.recording.stretches
+    spans = [joined(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE)]
+    said = ear.hear(spans[:: len(spans) // _PIECES + 1], digits=True)
+    return [spelling.letters(item.text) for item in said if not item.foreign]
+
+
+def _share_in(script: Script, heard: list[str]) -> float:
+    matched, expected = 0, 0
+    for letters in heard:
+        if passage := script.locate(letters, expected):
+            matched, expected = matched + len(letters) - script.edits(passage, letters), passage.stop
+    return matched / max(sum(map(len, heard)), 1)
