@@ -78,7 +78,7 @@ ERRORS = [
     ),
     ("melo/data_utils.py:_filter", "ValueError: min() iterable argument is empty", "empty-validation"),
     ("data_utils.py:_filter", "ValueError: too many values to unpack (expected 2)", "wrong-columns"),
-    ("data_utils.py:_filter", "ValueError: not enough values to unpack (expected 7, got 4)", "wrong-columns"),
+    ("data_utils.py:_filter", "ValueError: not enough values to unpack (expected 7, got 5)", "wrong-columns"),
     ("data_utils.py:_filter", "ValueError: not enough values to unpack (expected 2, got 1)", "blank-line"),
     (
         "data_utils.py:_filter",

@@ -45,6 +45,12 @@ PRINTED = [
     (" [!] Character 'ə' not found in the vocabulary. Discarding it.", "unknown-symbol", "characters"),
 ]  # fmt: skip
 RAISED = [
+    ("so-vits-svc/preprocess_hubert_f0.py:<module>", "ValueError: range() arg 3 must not be zero", "missing-step", "resample"),
+    ("so-vits-svc/preprocess_flist_config.py:<module>", f"{ABSENT}'./dataset/44k'", "missing-file", "step"),
+    ("melo/data_utils.py:_filter", "ValueError: not enough values to unpack (expected 7, got 4)", "missing-step", "preprocess_text"),
+    ("rvc/infer_pack/commons.py:slice_segments", "RuntimeError: The expanded size of the tensor (17280) must match", "too-short", "slice"),
+    ("piper/train/vits/dataset.py:setup", "AssertionError", "inconsistent-keys", "devices 1"),
+    ("tacotron2/stft.py:transform", "RuntimeError: shape '[1, 1, 400]' is invalid for input of size 800", "not-mono", "stereo"),
     ("train_ms.py:run", "KeyError: 'LOCAL_RANK'", "missing-launcher", "torchrun"),
     ("piper_train/vits/attentions.py:attention", "RuntimeError: CUDA out of memory. Tried to allocate 6.10 GiB", "open-quote", "quotation"),
     ("piper_train/vits/attentions.py:attention", "RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB", "gpu-memory", "batch size"),
@@ -114,6 +120,12 @@ def test_a_report_gets_its_cause(log, cause, says):
 )
 def test_an_unknown_error_borrows_no_cause_from_the_lines_around_it(log):
     assert (explain(log), bool(last_error(log))) == ([], True)
+
+
+def test_a_forks_log_is_not_given_the_steps_of_another_trainer():
+    error = "RuntimeError: weight of size [192, 256, 5], expected input[6, 768, 90] to have 256 channels, but got 768"
+    (cause,) = explain(traceback("my_fork/synthesizers.py:forward", error))
+    assert (cause.id, cause.certain, "encoder_out_channels" in cause.advice) == ("wrong-feature-shape", False, False)
 
 
 def test_an_unknown_error_is_named_beside_a_known_one(datacheck):

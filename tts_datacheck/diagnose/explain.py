@@ -146,12 +146,12 @@ def _from_known(item: Known, error: str, sequel: str = "") -> Cause:
 
 
 def _from_gates(failure: Failure, gates: tuple[Match, ...]) -> list[Cause]:
-    scored = sorted(gates, key=lambda match: (-match.score, _commonness(match.gate.check)))
+    scored = sorted(gates, key=lambda match: (-match.score, _commonness(match.gate.check), not match.is_its_log))
     best: dict[str, Match] = {}
     for match in scored:
         best.setdefault(match.gate.check.rule, match)
     rivals = [match for match in best.values() if match.score > scored[0].score - 2][:_MOST_CAUSES]
-    causes = [_from_gate(match.gate, failure, certain=len(rivals) == 1 and match.score >= 2) for match in rivals]
+    causes = [_from_match(match, failure, is_alone=len(rivals) == 1) for match in rivals]
     in_spline = failure.has_frame("rational_quadratic_spline") or not failure.frames
     data = next((cause for cause in causes if cause.id == audio.non_finite_audio.name), None)
     return _nan_weights(failure, data) if data and in_spline and "finite" not in failure.message else causes
@@ -168,13 +168,16 @@ def _fix_command(rule: str) -> str | None:
 
 def _in_general(check: Check) -> str:
     """Without the values of the stock config, from which the gate was built."""
-    if (
-        is_of(check, batches.nothing_to_train)
-        and isinstance(check.summary, str)
-        and not re.search(r"\d", check.summary)
-    ):
-        return f"{check.summary}."  # each trainer has its own way to end up with nothing
+    is_broad = is_of(check, batches.nothing_to_train, config.inconsistent_keys)  # each gate means its own thing
+    if is_broad and isinstance(check.summary, str) and not re.search(r"\d", check.summary):
+        return f"{check.summary}."
     return f"{check.general}." if check.general else RULES[check.rule].doc
+
+
+def _from_match(match: Match, failure: Failure, is_alone: bool) -> Cause:
+    if match.is_its_log:
+        return _from_gate(match.gate, failure, certain=is_alone and match.score >= 2)
+    return _from_gate(replace(match.gate, check=replace(match.gate.check, advice="")), failure, certain=False)
 
 
 def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:

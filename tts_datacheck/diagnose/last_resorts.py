@@ -121,6 +121,13 @@ _FILES = (
         "Write paths with / between the folders.",
     ),
     _likely(
+        config.missing_key.name,
+        "config",
+        r"'(AttrDict|\w*HParams|DotDict|\w+Config)' object has no attribute|^Config(Attribute|Key)Error",
+        "The config lacks a key that the trainer reads. It is probably from another version of the trainer.",
+        "Copy that key from the config that ships with this version.",
+    ),
+    _likely(
         "broken-json",
         "data",
         r"^JSONDecodeError",
@@ -156,7 +163,7 @@ _ROWS = (
         "A transcript holds a character or phoneme that is not in the trainer's symbol table or dictionary.",
         "Correct that row, or add the symbol to the table. Check that the text cleaner is the one for your language.",
         certain=False,
-        innermost=r"_to_(sequence|ids?)\b|symbol_to_id|phone\w*_to_id|:(encode|encode_one|g2p|tokenize) ",
+        innermost=r"_to_(sequence|ids?)\b|(sym|phone|char)\w*(_to_id|2id|map)\[|:(encode|encode_one|g2p|tokenize) ",
     ),
     Known(
         speakers.speaker_not_a_number.name,

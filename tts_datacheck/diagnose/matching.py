@@ -17,7 +17,8 @@ from tts_datacheck.trainers.mishaps import PREPARING, Known
 _ORDINARY = re.compile(
     r"No such file|cannot find the|values to unpack|codec can't|by zero|out of range$|invalid literal|missing \d+"
     r" required|unexpected keyword|Is a directory|size of tensor|not int|stack expects|num_samples should|recursion"
-    r"|need at least one array|all the input array|mat1 and mat2|NoneType|'(str|float)'|Permission denied|^'[^']*'$"
+    r"|need at least one array|all the input array|mat1 and mat2|NoneType|'(str|float)'|Permission denied"
+    r"|Dimension out of range|^'[^']*'$"
 )
 # Their messages leave little doubt, so they come before faults that raise the same exception.
 _SHARPEST = (
@@ -30,6 +31,7 @@ _SHARPEST = (
     features.missing_feature,
     splits.bad_twin,
 )
+_OPENS_CLIPS = r":(_filter|__getitem__|get_audio\w*|load_(wav|audio)\w*) "
 # A file of such a name is not what the rule is about.
 _OTHER_FILES = {
     audio.missing_audio.name: r"\.(jsonl?|ya?ml|toml|txt|csv|tsv|list|scp|cleaned|log|pth|ckpt|np[yz]|pt|index|bin)'",
@@ -42,6 +44,7 @@ class Match:
     trainer: Trainer
     gate: Gate
     score: int  # 1 is a guess. Line numbers play no part
+    is_its_log: bool = True  # else the log may be another trainer's, to which this one's steps and keys mean nothing
 
 
 def fits(item: Known, failure: Failure) -> bool:
@@ -77,7 +80,9 @@ def matches(failure: Failure) -> Iterator[Match]:
             if is_its_own:
                 yield Match(trainer, gate, 1)
         elif score := _score(failure, gate.check, raises):
-            yield Match(trainer, gate, score + 2 * (trainer in named))
+            has_no_rival = _is_telling(raises, failure) and len({item[0].upstream for item in gates}) == 1
+            is_its_log = trainer in named or not trainer.detect.traces or has_no_rival
+            yield Match(trainer, gate, score + 2 * (trainer in named), is_its_log)
 
 
 def is_from_trainer(failure: Failure) -> bool:
@@ -119,9 +124,13 @@ def _is_loose(check: Check, raises: Crash, failure: Failure) -> bool:
     return bool(is_about_a_type) and RULES[check.rule].subject == "config" and not raises.inside
 
 
+def _is_telling(raises: Crash, failure: Failure) -> bool:
+    return len(raises.says) > 12 and bool(failure.message) and not _ORDINARY.search(failure.message)
+
+
 def _score(failure: Failure, check: Check, raises: Crash) -> int:
     """0 for no match."""
-    telling = len(raises.says) > 12 and bool(failure.message) and not _ORDINARY.search(failure.message)
+    telling = _is_telling(raises, failure)
     sharp = is_of(check, *_SHARPEST) and bool(failure.message) and _shows_symptom(check, failure)
     own = failure.own_frames
     if not own:  # only the last line was pasted
@@ -135,12 +144,14 @@ def _score(failure: Failure, check: Check, raises: Crash) -> int:
         return 0
     if raises.code and own[-1].code and not re.search(raises.code, own[-1].code):
         return 0
-    if not (telling or in_place) and _is_about_rows(check, failure) and not re.search(READS_ROWS, str(own[-1])):
+    if not (telling or in_place) and _is_out_of_place(check, failure):
         return 0
     return 2 + 2 * in_place + 2 * sharp + 2 * bool(raises.code and own[-1].code)
 
 
-def _is_about_rows(check: Check, failure: Failure) -> bool:
+def _is_out_of_place(check: Check, failure: Failure) -> bool:
     """A model unpacks values too, and a trainer opens other files than clips."""
-    is_no_clip = is_of(check, audio.missing_audio) and not re.search(r"(?i)\.(wav|flac|mp3|ogg)", failure.message)
-    return is_no_clip or (RULES[check.rule].subject == "lists" and "unpack" in failure.message)
+    place = str(failure.own_frames[-1])
+    if is_of(check, audio.missing_audio):
+        return not re.search(r"(?i)\.(wav|flac|mp3|ogg)", failure.message) and not re.search(_OPENS_CLIPS, place)
+    return "values to unpack" in failure.message and not re.search(READS_ROWS, place)

@@ -52,6 +52,10 @@ _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
     checkpoints.checkpoint_mismatch.name: (
         (_SIZE_MISMATCH, _size_mismatch),
         (r'key\(s\) in state_dict: "[\w.]*spk_embed', "One is for several speakers, and the other for one: see n_spk."),
+        (
+            r'key\(s\) in state_dict: "[\w.]*(emb_g|\.cond)\.weight',
+            "One is for several speakers, and the other for one.",
+        ),
         (r'Missing key\(s\) in state_dict: "([\w.]+)"', r"It lacks \1."),
         (r'Unexpected key\(s\) in state_dict: "([\w.]+)"', r"It has \1, which the model has not."),
         (r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\)", r"It has \1 where the config has \2."),

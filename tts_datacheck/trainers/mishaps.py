@@ -248,7 +248,7 @@ _LISTS_AND_FIELDS = (
         "A transcript probably has more characters than its clip has mel frames.",
         "Correct that row, or remove it. A scan names it.",
         certain=False,
-        within=r"backbones/\w+\.py:forward.*text_pos_embed",
+        innermost=r"backbones/\w+\.py:forward( $|.*text_pos_embed)",
     ),
 )
 _SIGNS = (
@@ -422,6 +422,84 @@ _SIGNS = (
     ),
 )
 _IN_TRAINING = (
+    _no_output(
+        r"range\(\) arg 3 must not be zero",
+        "Preprocessing found no clips to share among its workers: resampling has not run, or wrote none.",
+        "Put the clips into dataset_raw/SPEAKER/ as .wav, and run resample.py first.",
+        innermost=r"preprocess\w*\.py:",
+    ),
+    _no_output(
+        r"values to unpack \(expected 7, got 4",
+        "The list is the raw one, of four columns. Training reads the seven columns that preprocess_text.py writes.",
+        "Run preprocess_text.py, and train on the train.list and config.json that it makes.",
+        confirmed_by=BAD_LINES,
+    ),
+    Known(
+        batches.nothing_to_train.name,
+        "data",
+        r"min\(\) (arg|iterable argument) is (an )?empty",
+        "train.list has no usable row. Text preprocessing fails on every row if it does not know the language.",
+        "Check the language code and the audio paths, run preprocess_text.py again, and read its console output.",
+        within=r":run train_dataset = ",
+    ),
+    Known(
+        batches.under_seconds.name,
+        "data",
+        r"expanded size of the tensor",
+        "A slice is shorter than one training segment, or its features are left from other slices.",
+        "Delete the smallest files in 0_gt_wavs and 1_16k_wavs. If that does not help, start again under a new name.",
+        certain=False,
+        innermost=r"infer_pack/commons\.py:slice_segments",
+        confirmed_by=(features.stale_feature.name,),
+    ),
+    Known(
+        config.inconsistent_keys.name,
+        "config",
+        r"^AssertionError$",
+        "Piper took several GPUs, and works on only one: just the first process prepares the set.",
+        "Add --trainer.devices 1.",
+        innermost=r"piper/train/vits/dataset\.py:setup",
+    ),
+    Known(
+        config.wrong_value.name,
+        "config",
+        r"monitor='val_mos'",
+        "Piper saves checkpoints by a quality score, and got none: there are no test examples, the scorer is switched"
+        " off, or it could not be downloaded.",
+        "Leave data.num_test_examples and model.mos_metric at their defaults, and be online for the first start.",
+    ),
+    Known(
+        speakers.missing_speaker.name,
+        "data",
+        r"AssertionError: Missing speaker id",
+        "config.json is for several speakers, and the rows have none.",
+        "Preprocess again with --single-speaker, or set num_speakers to 1 in config.json.",
+    ),
+    Known(
+        batches.nothing_to_train.name,
+        "data",
+        r"Sum of input lengths does not equal the length of the input dataset",
+        "The set has fewer rows than validation and the test examples take.",
+        "Set the validation split and the number of test examples to 0, or add clips.",
+        certain=False,
+    ),
+    Known(
+        config.wrong_value.name,
+        "config",
+        r"weight of size \[1, 1, \d+\], expected input\[1, \d+, 1\] to have 1 channels",
+        "A batch has one row on a GPU, and the model needs two.",
+        "Set batch_size to at least 2 for each GPU.",
+        within=r"(?i)styletts|train_(first|second|finetune)",
+    ),
+    Known(
+        checkpoints.checkpoint_mismatch.name,
+        "config",
+        r"size mismatch for \S*text_embed\.text_embed.*",
+        "vocab.txt has another number of tokens than the checkpoint was trained with.",
+        "Use the checkpoint's own vocab.txt, or extend both on the Gradio page. An earlier run under ckpts/NAME is"
+        " resumed, so move that away.",
+        sign=Sign.FAILURE,
+    ),
     Known(
         lists.open_quote.name,
         "data",

@@ -212,6 +212,20 @@ _JSON_LINES = (
 )
 _OTHERS = (
     _data(
+        audio.not_mono.name,
+        r"shape '\[1, 1, \d+\]' is invalid for input of size",
+        "A clip is stereo, and the trainer takes only mono.",
+        "`datacheck fix` mixes such clips down to mono.",
+        certain=False,
+    ),
+    _data(
+        audio.wrong_sample_type.name,
+        r"^AssertionError",
+        "Samples are over full scale: the clips are 24- or 32-bit, and the trainer expects 16.",
+        "`datacheck fix` converts them.",
+        innermost=r"assert ?\(?torch\.(min|max)\(y",
+    ),
+    _data(
         audio.wrong_rate.name,
         r"^AssertionError",
         "A clip has another sample rate than the config.",
