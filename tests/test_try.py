@@ -154,3 +154,38 @@ def test_lightning_is_asked_for_its_loaders(run, vits):
         ("loader-raises", "crash", "val.txt", 2): "Error",
     }
     assert json.loads(Path("datacheck-out/last-try.json").read_text())["version"] == 1
+
+
+def loader_of(item):
+    Path("a.bin").write_bytes(bytes(32))
+    Path("own.py").write_text(
+        "import subprocess, numpy, torch\nclass Rows(torch.utils.data.Dataset):\n"
+        "    rows = [line.split('|')[0] for line in open('train.txt')]\n"
+        "    def __len__(self): return len(self.rows)\n"
+        f"    def __getitem__(self, index):\n        open(self.rows[index]).close()\n        {item}\n"
+        "        return torch.ones(8)\nfor batch in torch.utils.data.DataLoader(Rows(), 2): pass\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "torch.from_file('a.bin', shared=True, size=8).fill_(1); assert torch.from_file('a.bin', size=8).all()",
+        "torch.UntypedStorage.from_file('a.bin', True, 8).fill_(1)",
+        "torch.FloatStorage.from_file('a.bin', True, 8).fill_(1)",
+        "torch.serialization.save(1, 'a.bin')",
+        "torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save('a.bin')",
+        "numpy.memmap('a.bin', mode='r+')[:] = 1",
+        "numpy.ones(4).tofile('a.bin')",
+    ],
+)
+def test_torch_and_numpy_write_only_to_the_overlay(item, run, vits):
+    loader_of(item)
+    result = run("--json", "own.py").json
+    assert ([change["path"] for change in result["withheld"]], result["findings"]) == (["a.bin"], [])
+
+
+def test_no_verdict_is_given_where_every_row_needs_what_is_refused(run, vits):
+    loader_of("subprocess.run(['cp', 'a.bin', 'b.bin'])")
+    result = run("own.py")
+    assert (result.code, "No row could be checked" in result.err) == (2, True)

@@ -150,7 +150,7 @@ def test_no_connection_is_made():
 def test_programs_that_could_write_are_not_started():
     seen = guarded("""
         assert os.system("git log > config.json") != 0
-        for command in (["ffmpeg", "-y", "-i", "wavs/a.wav", "wavs/b.wav"], ["git", "init"], [sys.executable, "-V"]):
+        for command in (["ffmpeg", "-report", "-i", "wavs/a.wav", "-"], ["git", "init"], [sys.executable, "-V"]):
             try:
                 subprocess.run(command)
             except PermissionError:

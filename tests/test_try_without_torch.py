@@ -5,6 +5,7 @@ import json
 import os
 import random
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,11 +13,13 @@ import pytest
 
 from tests.builders import build_case, speech, write
 from tts_datacheck.core import storage
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.dry_run.command import only_experiment, usual_command
 from tts_datacheck.dry_run.events import Loader, Plan, SeenLoader
 from tts_datacheck.dry_run.guest.sampling import sample
 from tts_datacheck.dry_run.invocation import found_python
+from tts_datacheck.dry_run.stops import refuse_if_files_changed
 from tts_datacheck.dry_run.tables import read_tables
 from tts_datacheck.dry_run.tracing import trace
 from tts_datacheck.repair import tried
@@ -217,3 +220,11 @@ def test_a_record_that_cannot_be_read_is_named(datacheck, vits, text, says):
     Path("datacheck-out", tried.NAME).write_text(text)
     result = datacheck("fix", "--config", "config.json")
     assert result.code == 2 and says in result.err
+
+
+def test_a_file_that_changed_during_the_run_is_named():
+    for name, age in (("old.wav", 60), ("new.wav", 5), ("dated-ahead.wav", -3600)):
+        Path(name).touch()
+        os.utime(name, (time.time() - age,) * 2)
+    with pytest.raises(DatacheckError, match=r"dry run: new\.wav\. If"):
+        refuse_if_files_changed(["old.wav", "new.wav", "dated-ahead.wav", "absent.wav", None], time.time() - 30)

@@ -1,6 +1,7 @@
 """A whole dry run: observe, trace items to rows, judge, and leave a record for `fix`."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,7 @@ def dry_run(invocation: Invocation, out: Path, prober: Prober) -> DryRun:
     log = out / stops.LOG
     storage.write_bytes(log, b"")  # a closed folder had better show before the work than after it
     (out / tried.NAME).unlink(missing_ok=True)
+    began = time.time()
     seen = observe(invocation, prober.workspace)
     storage.write_bytes(log, seen.log)
     ending = seen.ending
@@ -44,6 +46,8 @@ def dry_run(invocation: Invocation, out: Path, prober: Prober) -> DryRun:
     tables = read_tables(seen.read)
     loaders = trace(seen.loaders, tables)
     found = marked(seen, loaders, invocation.root)
+    stops.refuse_if_files_changed([*found.rows["audio"], *(table.path for table in found.tables)], began)
+    stops.refuse_if_no_row_was_checked(found.rows)
     rows = prober.audio(found.rows)
     found = replace(found, rows=rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate")))
     causes = explain(seen.printed(0, ending.output)) if stops.has_failed(ending) else []

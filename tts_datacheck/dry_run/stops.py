@@ -2,9 +2,12 @@
 
 import os
 import re
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+
+import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
@@ -52,6 +55,26 @@ def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocatio
             f"{title} made no DataLoader of torch's, so there is nothing to check. Is it the script that"
             f" trains, and has it been started for real once?{refused}{last}"
             f" All its output is in {words.shown(log)}."
+        )
+
+
+def refuse_if_files_changed(paths: Iterable[str | Path | None], since: float) -> None:
+    """Only Linux can stop every native library from writing, so elsewhere this is how it would show."""
+    now = time.time()
+    files = (path for path in dict.fromkeys(paths) if path and os.path.isfile(path))
+    if changed := [words.shown(path) for path in files if since < os.path.getmtime(path) <= now]:
+        raise DatacheckError(
+            f"Files changed during the dry run: {words.some(changed, 3)}. If no other program did that, the trainer"
+            " wrote them through a library that a dry run cannot hold back. Restore them, and try it on a copy."
+        )
+
+
+def refuse_if_no_row_was_checked(rows: pl.DataFrame) -> None:
+    refusals = rows.filter("was_loaded")["refused"]
+    if refusals.len() and not refusals.null_count():
+        raise DatacheckError(
+            f"No row could be checked. {refusals[0]}, which loading needs. `datacheck scan` checks the set without the"
+            " trainer."
         )
 
 

@@ -11,6 +11,8 @@ import traceback
 from dataclasses import dataclass
 from typing import Any
 
+from . import landlock
+
 _OWN_FOLDER = os.path.dirname(os.path.abspath(__file__))
 _STANDARD_LIBRARY = os.path.normcase(sysconfig.get_paths()["stdlib"])
 _LONGEST_MESSAGE = 500
@@ -80,9 +82,18 @@ def _refusal_behind(error: BaseException | None) -> str | None:
             return str(error)
         if type(error).__name__ in _OFFLINE:
             return str(RefusedError("use the network"))
+        if _is_denied_write(error):
+            return str(RefusedError("let native code write a file"))
         seen.add(id(error))
         error = error.__cause__ or error.__context__
     return None
+
+
+def _is_denied_write(error: BaseException) -> bool:
+    """The kernel says no more than "Permission denied". A file that cannot be read is the user's own fault."""
+    filename = getattr(error, "filename", None)
+    is_unreadable = isinstance(filename, str) and os.path.exists(filename) and not os.access(filename, os.R_OK)
+    return landlock.is_in_force() and "Permission denied" in str(error) and not is_unreadable
 
 
 def output_size() -> int:

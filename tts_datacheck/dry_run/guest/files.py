@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import errno
 import functools
+import glob
 import io
 import os
 import pathlib
@@ -35,9 +36,10 @@ def replace(owner: object, name: str, wrapper: Function) -> None:
         return
     patched = functools.update_wrapper(functools.partial(wrapper, original), original)
     setattr(owner, name, patched)
-    accessor = getattr(pathlib, "_NormalAccessor", None)  # up to Python 3.10, with its own references
-    if getattr(accessor, name, None) is original:
-        setattr(accessor, name, patched)
+    # pathlib keeps references of its own: in the first up to Python 3.10, and in the others from 3.13.
+    for module, holder in ((pathlib, "_NormalAccessor"), (glob, "_Globber"), (glob, "_StringGlobber")):
+        if getattr(getattr(module, holder, None), name, None) is original:
+            setattr(getattr(module, holder), name, staticmethod(patched))
 
 
 class Files:

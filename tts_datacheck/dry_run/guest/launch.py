@@ -11,7 +11,7 @@ import runpy
 import sys
 from typing import Any, Callable, Iterable
 
-from .refusals import program_of
+from .programs import program_of
 
 _LAUNCHERS = ("torchrun", "accelerate", "deepspeed")
 _LAUNCHER_MODULES = ("torch.distributed.run", "torch.distributed.launch", "accelerate.commands.launch")

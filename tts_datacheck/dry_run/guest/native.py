@@ -8,15 +8,30 @@ from typing import Any, Callable
 from .files import Files, Function
 
 # By module: the function, then the position and the name of its path, then the name and the default of its mode.
-# The mode follows the path. A function without one always works in the default.
+# The mode follows the path. A function without one always works in the default. A mode that is true shares the file.
 _OPENERS: dict[str, list[Any]] = {
-    "torch": [("save", 1, "f", None, "w"), ("load", 0, "f", None, "r")],
+    "torch": [
+        ("save", 1, "f", None, "w"),
+        ("load", 0, "f", None, "r"),
+        ("from_file", 0, "filename", "shared", "r"),
+        ("UntypedStorage.from_file", 0, "filename", "shared", "r"),
+        ("_C.PyTorchFileWriter.__init__", 1, "file_name", None, "w"),
+        ("_C.ScriptModule.save", 1, "filename", None, "w"),
+    ],
     "torch.jit": [("save", 1, "f", None, "w"), ("load", 0, "f", None, "r")],
     "torchaudio": [("save", 0, "uri", None, "w"), ("load", 0, "uri", None, "r"), ("info", 0, "uri", None, "r")],
     "soundfile": [("SoundFile.__init__", 1, "file", "mode", "r")],
     "safetensors.torch": [("save_file", 1, "filename", None, "w"), ("load_file", 0, "filename", None, "r")],
     "safetensors.numpy": [("save_file", 1, "filename", None, "w"), ("load_file", 0, "filename", None, "r")],
     "h5py": [("File.__init__", 1, "name", "mode", "r")],
+    "torchaudio.io": [("StreamWriter.__init__", 1, "dst", None, "w")],
+    "torchcodec.encoders": [("AudioEncoder.to_file", 1, "dest", None, "w")],
+    "av": [("open", 0, "file", "mode", "r")],
+    "parselmouth": [("Sound.save", 1, "file_path", None, "w")],
+    "pyarrow": [("memory_map", 0, "path", "mode", "r"), ("output_stream", 0, "source", None, "w")],
+    "pyarrow.parquet": [("write_table", 1, "where", None, "w")],
+    "pyarrow.feather": [("write_feather", 1, "dest", None, "w")],
+    "faiss": [("write_index", 1, "fname", None, "w"), ("read_index", 0, "fname", None, "r")],
     "cv2": [("imwrite", 0, "filename", None, "w")],
     "sqlite3": [("connect", 0, "database", None, "a")],
 }
@@ -29,9 +44,16 @@ def patches(files: Files) -> dict[str, Callable[[Any], None]]:
 def _patch(files: Files, openers: list[Any], module: Any) -> None:
     for dotted, *signature in openers:
         *owners, name = dotted.split(".")
-        owner = functools.reduce(getattr, owners, module)
-        if hasattr(owner, name):
-            setattr(owner, name, _redirected(files, getattr(owner, name), *signature))
+        owner = functools.reduce(lambda found, part: getattr(found, part, None), owners, module)
+        if owner is not None and hasattr(owner, name):  # each release has some of these
+            opener = _redirected(files, getattr(owner, name), *signature)
+            setattr(owner, name, staticmethod(opener) if owners and signature[0] == 0 else opener)
+
+
+def _as_letters(mode: object) -> str:
+    if isinstance(mode, str):
+        return mode
+    return "r+" if mode else ""
 
 
 def _redirected(files: Files, original: Function, index: int, name: str, mode_name: str | None, usual: str) -> Function:
@@ -42,7 +64,7 @@ def _redirected(files: Files, original: Function, index: int, name: str, mode_na
 
         def place(file: Any) -> Any:
             is_no_file = isinstance(file, str) and file.startswith((":memory:", "file:"))
-            return file if is_no_file else files.for_mode(file, mode or usual)
+            return file if is_no_file else files.for_mode(file, _as_letters(mode) or usual)
 
         if len(arguments) > index:
             arguments[index] = place(arguments[index])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import itertools
 import os
+import re
 import shutil
 import stat
 from io import FileIO
@@ -13,7 +14,8 @@ from os import stat as real_stat
 
 from .channel import Channel
 
-_DEVICES = ("/dev/", "/proc/", "\\\\.\\")
+# Not all of /dev, since people keep their sets in /dev/shm.
+_DEVICE = re.compile(r"/dev/(null|zero|tty\w*|std(out|err)|fd/[12]|pts/\d+)|(?i:\\\\\.\\(nul|con\w*\$?|pipe\\.*))")
 
 
 def failure(code: int, path: str) -> OSError:
@@ -40,7 +42,8 @@ class Overlay:
 
     def is_free(self, place: str) -> bool:
         """Whether it may really be written."""
-        return os.path.normcase(place + os.sep).startswith((os.path.normcase(self.scratch + os.sep), *_DEVICES))
+        is_scratch = os.path.normcase(place + os.sep).startswith(os.path.normcase(self.scratch + os.sep))
+        return is_scratch or bool(_DEVICE.fullmatch(place))
 
     def place(self, path: str) -> str:
         folder, below = path, ""

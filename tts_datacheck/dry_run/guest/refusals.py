@@ -2,50 +2,48 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import os
 import re
-import shlex
 import socket
 import subprocess
 import sys
-from typing import Any, Callable
+import threading
+from typing import Any, Callable, Iterator
 
+from . import programs
 from .channel import Channel, RefusedError
 from .files import Files, absolute, replace
+from .programs import UnknownCommandError
 
 _NETWORK = re.compile(r"socket\.(connect|bind|send|getaddrinfo|gethostby|getnameinfo)")
 _PROCESSES = ("os.exec", "os.spawn", "os.fork", "os.forkpty", "os.kill", "os.killpg", "os.startfile")
-# With how many of the first arguments are paths that change.
-_CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.truncate": 1, "os.rename": 2, "os.link": 2}
-_ONLY_ANSWER = {"ffprobe", "soxi", "ldconfig", "uname", "nvidia-smi", "fc-list", "ver", "lscpu", "sysctl", "which"}
-_GIT_QUESTIONS = {"rev-parse", "describe", "log", "show", "status", "diff", "--version", "version"}
-# jsonargparse, and so Lightning's command line, starts a second Python to learn its search path.
-_PYTHON_QUESTION = re.compile(r"import(,? (sys|json|site|sysconfig|platform))+; ?print\([\w.()]+\)")
-_TO_A_PIPE = ("-", "pipe:", "pipe:1")
-_SHELL_SYNTAX = re.compile(r"[;&|<>`\n]|\$\(")
-
-
-def words_of(command: Any) -> list[str]:
-    if isinstance(command, (str, bytes, os.PathLike)):
-        return [word.strip('"') for word in shlex.split(os.fsdecode(command), posix=os.name != "nt")]
-    return [os.fsdecode(word) for word in command]
-
-
-def program_of(words: list[str]) -> str:
-    return re.sub(r"\.exe$", "", os.path.basename(words[0]).lower()) if words else ""
+_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "_winapi.CreateProcess")
+# With the arguments that are paths that change.
+_CHANGES = {
+    **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.truncate", "os.chmod", "os.chown", "os.utime"), slice(1)),
+    **dict.fromkeys(("os.rename", "os.link", "os.symlink"), slice(2)),
+}
+_NO_DATABASE = re.compile(r":memory:|file:.*(:memory:|mode=(ro|memory)\b)")
 
 
 class Refusals:
     def __init__(self, files: Files, channel: Channel, follow: Callable[[list[str]], None]) -> None:
         """`follow` is shown every other command first. It does not return if it takes that for the real trainer."""
         self._files, self._channel, self._follow = files, channel, follow
+        self._thread = threading.local()
 
     def install(self) -> None:
         start = subprocess.Popen.__init__
 
-        def checked(process: Any, args: Any, *rest: Any, **options: Any) -> None:
+        def checked(process: Any, *given: Any, **options: Any) -> None:
             process._child_created = False  # its finaliser asks
-            start(process, self._allowed(args), *rest, **options)
+            call = inspect.signature(start).bind(process, *given, **options)
+            how = {name: call.arguments.get(name) for name in ("shell", "executable", "cwd")}
+            call.arguments["args"] = self._allowed(call.arguments["args"], **how)
+            with self._starting():
+                start(*call.args, **call.kwargs)
 
         subprocess.Popen.__init__ = checked  # type: ignore[assignment,method-assign]
         replace(os, "system", self._system)
@@ -58,51 +56,88 @@ class Refusals:
         self._channel.send("refused", what=what)
         return RefusedError(what)
 
+    @contextlib.contextmanager
+    def _starting(self) -> Iterator[None]:
+        self._thread.is_checked = True
+        try:
+            yield
+        finally:
+            self._thread.is_checked = False
+
     def _system(self, original: Callable[[Any], int], command: Any) -> int:
         try:
-            return original(self._allowed(command))
+            self._allowed(command, shell=True)
         except RefusedError:
             return 1  # as for any command that fails
+        with self._starting():
+            return original(command)
 
-    def _allowed(self, command: Any) -> Any:
-        words, is_line = words_of(command), isinstance(command, (str, bytes))
-        if not (is_line and _SHELL_SYNTAX.search(os.fsdecode(command))):
-            if self._writes_nothing(words):
-                return command if is_line else self._with_places(words)
-            self._follow(words)
-        raise self.refuse(f"start {program_of(words)}")
+    def _allowed(self, args: Any, shell: Any, executable: Any = None, cwd: Any = None) -> Any:
+        """The command to run in its place. The arguments are Popen's."""
+        is_line = isinstance(args, (str, bytes, os.PathLike))
+        folder = os.fsdecode(cwd or ".")
+        commands: list[list[str]] = []
+        try:
+            commands = _commands(args, shell)
+            if executable and not shell:
+                raise UnknownCommandError
+            if not (shell or is_line):
+                return self._with_places(commands[0], folder)
+            for words in commands:
+                self._require_no_places(words, folder)
+        except UnknownCommandError:
+            if len(commands) == 1:
+                self._follow(commands[0])
+            raise self.refuse(f"start {_name_of(args)}") from None
+        return args
 
-    def _writes_nothing(self, words: list[str]) -> bool:
-        program, arguments = program_of(words), words[1:]
-        if words[:2] == [sys.executable, "-c"]:
-            return len(words) == 3 and bool(_PYTHON_QUESTION.fullmatch(words[2]))
-        if program == "git":
-            return arguments == ["branch"] or bool(_GIT_QUESTIONS.intersection(arguments[:1]))
-        if program in ("espeak", "espeak-ng"):
-            return not any(word.startswith(("-w", "--phonout", "--compile")) for word in arguments)
-        if program in ("ffmpeg", "sox"):
-            others = [word for before, word in zip(words, arguments) if before != "-i"]
-            is_free = (word in _TO_A_PIPE or self._files.overlay.is_free(os.path.abspath(word)) for word in others)
-            return len(arguments) < 2 or any(list(is_free)[program == "sox" :])
-        return program in _ONLY_ANSWER
+    def _with_places(self, words: list[str], folder: str) -> list[str]:
+        """A program reads and writes through the overlay, as the trainer does."""
+        files, placed = programs.file_arguments(words), list(words)
+        for positions, place in ((files.read, self._files.for_reading), (files.written, self._files.for_writing)):
+            for index in positions:
+                path = os.path.abspath(os.path.join(folder, words[index]))
+                placed[index] = words[index] if (found := place(path)) == path else found
+        return placed
 
-    def _with_places(self, words: list[str]) -> list[str]:
-        """A decoder's inputs count as read, and may be files that the trainer has just written."""
-        return [
-            self._files.for_reading(word) if before == "-i" and word not in _TO_A_PIPE else word
-            for before, word in zip(["", *words], words)
-        ]
+    def _require_no_places(self, words: list[str], folder: str) -> None:
+        """A line is run as it stands, so it may write only where that does no harm."""
+        files = programs.file_arguments(words)
+        paths = [os.path.abspath(os.path.join(folder, word)) for word in words]
+        if not all(self._files.overlay.is_free(paths[index]) for index in files.written):
+            raise UnknownCommandError
+        if any(self._files.for_reading(paths[index]) != paths[index] for index in files.read):
+            raise UnknownCommandError
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         """The backstop, for code that holds a function from before the patches."""
         if event == "open":
-            changed = arguments[:1] if arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) else ()
+            changed = arguments[:1] if arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC) else ()
+        elif event == "sqlite3.connect":
+            changed = () if _NO_DATABASE.match(os.fsdecode(arguments[0])) else arguments[:1]
         elif _NETWORK.match(event):
             raise self.refuse("use the network")
-        elif event in _PROCESSES:
+        elif event in _PROCESSES or (event in _STARTS and not getattr(self._thread, "is_checked", False)):
             raise self.refuse("start or signal other processes")
         else:
-            changed = arguments[: _CHANGES.get(event, 0)]
+            changed = arguments[_CHANGES.get(event, slice(0))]
         for path in filter(None, map(absolute, changed)):
             if not self._files.overlay.is_free(path):
                 raise self.refuse(f"change {path}")
+
+
+def _commands(args: Any, shell: bool) -> list[list[str]]:
+    """What Popen would run: several commands, if a shell joins them by pipes."""
+    is_line = isinstance(args, (str, bytes, os.PathLike))
+    if not shell:
+        return [[os.fsdecode(args)] if is_line and os.name != "nt" else programs.words_of(args)]
+    if is_line:
+        return programs.pipeline(os.fsdecode(args))
+    words = programs.words_of(args)
+    return programs.pipeline(subprocess.list2cmdline(words) if os.name == "nt" else words[0])
+
+
+def _name_of(args: Any) -> str:
+    if not isinstance(args, (str, bytes, os.PathLike)):
+        return programs.program_of(programs.words_of(args))
+    return programs.program_of([word.strip('"') for word in re.findall(r'"[^"]*"|\S+', os.fsdecode(args))])

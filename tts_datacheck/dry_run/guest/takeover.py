@@ -12,7 +12,7 @@ import traceback
 from os import _exit as leave  # trainers swallow exceptions, so nothing less would stop them
 from typing import Any, Callable, Iterator, NoReturn
 
-from . import devices, launch, lightning, native
+from . import devices, landlock, launch, lightning, native
 from .channel import Channel, Job, described, is_installed, is_own, output_size
 from .files import Files
 from .overlay import Overlay
@@ -39,6 +39,7 @@ class Takeover:
         self._read: set[str] = set()
 
     def run(self) -> NoReturn:
+        landlock.forbid_writing_outside(self._job.scratch)
         self._files.on_read = self._note_read
         self._files.install()
         Refusals(self._files, self._channel, self._follow).install()
