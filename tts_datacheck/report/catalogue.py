@@ -20,6 +20,9 @@ _SUBJECTS = {
     "features": "Features and caches",
     "checkpoints": "Checkpoints",
     "quality": "Sound",
+    "acoustics": "Voice and room, with --listen",
+    "listening": "Words, with --listen",
+    "review": "Prepared recordings",
     "loader": "Seen in a dry run",
 }
 _WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cures.items() for rule in rules}
@@ -42,6 +45,10 @@ def entries() -> list[Entry]:
             effects[gate.check.rule][f"crash with {gate.raises.exception}" if gate.raises else gate.effect][
                 trainer.name
             ] = None
+    # A subject without a title of its own comes last, so that no rule is ever left out.
+    titles = _SUBJECTS | {
+        rule.subject: rule.subject.title() for rule in RULES.values() if rule.subject not in _SUBJECTS
+    }
     return [
         Entry(
             rule.name,
@@ -51,7 +58,7 @@ def entries() -> list[Entry]:
             dict(rule.thresholds),
             {effect: list(names) for effect, names in effects[rule.name].items()},
         )
-        for subject, title in _SUBJECTS.items()
+        for subject, title in titles.items()
         for rule in RULES.values()
         if rule.subject == subject
     ]

@@ -1,41 +1,12 @@
 """Defects, by subject. A rule says what is true of a row or a set, and knows no trainer."""
 
-from tts_datacheck.rules import (
-    acoustics,
-    audio,
-    batches,
-    checkpoints,
-    config,
-    features,
-    listening,
-    lists,
-    loader,
-    quality,
-    review,
-    speakers,
-    splits,
-    text,
-)
+import importlib
+import pkgutil
+
 from tts_datacheck.rules.registry import RULES, AnyRule, findings_of, is_of, require_known
 
-__all__ = [
-    "RULES",
-    "AnyRule",
-    "acoustics",
-    "audio",
-    "batches",
-    "checkpoints",
-    "config",
-    "features",
-    "findings_of",
-    "is_of",
-    "listening",
-    "lists",
-    "loader",
-    "quality",
-    "require_known",
-    "review",
-    "speakers",
-    "splits",
-    "text",
-]
+__all__ = ["RULES", "AnyRule", "findings_of", "is_of", "require_known"]
+
+# A rule registers when its module is imported, so the registry is whole only once they all are.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
