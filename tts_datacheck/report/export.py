@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 import polars as pl
@@ -22,11 +23,38 @@ _INTERNAL = (
     "stamp",
     "envelope",
 )
+# There only after --listen.
+_HEARD = (
+    "heard",
+    "heard_language",
+    "heard_distance",
+    "words_verdict",
+    "steepest_fall",
+    "steepest_rise",
+    "notes_level",
+    "floor_level",
+)
+_LONGEST_HEADER = 10_000
+_OWN_COLUMNS = {"fate", "findings"}
 
 
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise DatacheckError(f"--export takes a name that ends in .csv or .parquet, not {words.shown(path)}.")
+    if os.path.isfile(path) and os.path.getsize(path) and not _is_an_export(path):
+        raise DatacheckError(
+            f"--export would overwrite {words.shown(path)}, which is no earlier export. Choose another name."
+        )
+
+
+def _is_an_export(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            if path.suffix.lower() == ".csv":
+                return set(re.findall(r"\w+", file.readline(_LONGEST_HEADER).decode("latin-1"))) >= _OWN_COLUMNS
+            return pl.read_parquet_schema(file).keys() >= _OWN_COLUMNS
+    except (OSError, pl.exceptions.ComputeError):
+        return False
 
 
 def export(scan: Scan, path: Path) -> None:
@@ -40,7 +68,8 @@ def export(scan: Scan, path: Path) -> None:
         .group_by("row")
         .agg(pl.col("findings").unique(maintain_order=True))
     )
-    table = scan.rows.select(*columns.ALL).join(rules, on="row", how="left", maintain_order="left").drop(_INTERNAL)
+    rows = scan.rows.select(*columns.ALL, *(name for name in _HEARD if name in scan.rows.columns))
+    table = rows.join(rules, on="row", how="left", maintain_order="left").drop(_INTERNAL)
     if path.suffix.lower() == ".csv":
         storage.write_bytes(path, spreadsheet.to_csv(table))
         return
