@@ -200,3 +200,9 @@ def test_a_trainer_that_is_a_package_is_followed_and_its_optional_imports_are_no
     assert read_scripts(Path("checkout").absolute()).required == {"lightning"}
     findings = datacheck("doctor", "--root", "checkout", "--json").json["findings"]
     assert [finding["rule"] for finding in findings] == ["alignment-unbuilt"]
+
+
+def test_a_folder_with_nothing_to_check_is_not_called_healthy(datacheck):
+    Path("train.py").unlink()
+    run = datacheck("doctor")
+    assert (run.code, "nothing to check" in run.err) == (2, True)

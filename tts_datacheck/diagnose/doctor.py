@@ -60,6 +60,11 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     if not root.is_dir():
         raise DatacheckError(f"--root {words.shown(root)} is not a folder.")
     scripts = read_scripts(root)
+    if not (scripts.sources or scripts.unparsed or python or dataset):
+        raise DatacheckError(
+            f"There is nothing to check: {words.shown(root)} has no training script. Name the trainer's folder with"
+            " --root, or its Python with --python."
+        )
     asked = interpreter.ask(python, scripts.required) if python else Interpreter()
     patient = Patient(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
     faults = [

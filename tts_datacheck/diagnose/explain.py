@@ -1,8 +1,9 @@
 """From a log to its causes. Causes in the data come from the trainers' own gates."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from tts_datacheck.core import words
@@ -79,7 +80,8 @@ def _distinct(causes: list[Cause]) -> list[Cause]:
     return [cause for index, cause in enumerate(causes) if all(cause.id != other.id for other in causes[:index])]
 
 
-def _clues(log: str) -> list[_Clue]:
+@lru_cache(maxsize=1)  # each public function asks, and a long log takes seconds
+def _clues(log: str) -> Sequence[_Clue]:
     text, found = plain_text(log), failures(log)
     signs = {sign: list(_from_signs(text, sign)) for sign in Sign}
     named = [_from_failure(failure) for failure in found if not _holds_a_sign(failure)]
@@ -96,7 +98,7 @@ def _clues(log: str) -> list[_Clue]:
     return [*clues, *(herrings or signs[Sign.ECHO])[:1], *signs[Sign.WARNING]]
 
 
-def _unknown(clues: list[_Clue]) -> list[_Clue]:
+def _unknown(clues: Sequence[_Clue]) -> list[_Clue]:
     return [
         clue
         for clue in clues

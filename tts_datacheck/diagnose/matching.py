@@ -150,8 +150,10 @@ def _score(failure: Failure, check: Check, raises: Crash) -> int:
 
 
 def _is_out_of_place(check: Check, failure: Failure) -> bool:
-    """A model unpacks values too, and a trainer opens other files than clips."""
+    """A model unpacks values too, and a trainer opens other files than lists and clips."""
     place = str(failure.own_frames[-1])
+    if is_of(check, lists.missing_list):
+        return not re.search(r"(?i)\.(txt|[ct]sv|list|jsonl|cleaned)'", failure.message)
     if is_of(check, audio.missing_audio):
         return not re.search(r"(?i)\.(wav|flac|mp3|ogg)", failure.message) and not re.search(_OPENS_CLIPS, place)
     return "values to unpack" in failure.message and not re.search(READS_ROWS, place)
