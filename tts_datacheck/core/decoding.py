@@ -10,7 +10,12 @@ from tts_datacheck.core.errors import DatacheckError
 
 BOM = "\ufeff"
 _WIDE = ("utf-16", "utf-32", "utf-16-le", "utf-16-be")  # with a byte order mark, and without
-_WINDOWS_CODE_PAGES = ("cp1252", "gb18030", "cp932", "cp949", "cp1251", "big5", "cp1250")
+_WINDOWS_CODE_PAGES = ("gb18030", "cp932", "cp949", "big5", "cp874", *(f"cp{number}" for number in range(1250, 1259)))
+_TWO_BYTE_PAGES = ("gb18030", "cp932", "cp949", "cp950")
+_LATIN_PAGES = ("cp1250", "cp1252", "cp1254", "cp1257", "cp1258")
+_LONE_HIGH_BYTE = rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])"  # as an accent is, and half a character is not
+# Anything but the marks and accents of Western text, in which no three accents stand in a row.
+_NOT_WESTERN = r"[^\x00-\x7f‘’“”„«»–—…£€°¿¡\xa0éèêëáàâäãíìîïóòôöõúùüñçßÉÈÀÄÖÜ]|[^\W\x00-\x7f]{3}|¡\W"
 _AS_ON_WINDOWS = {"big5hkscs": "cp950"}
 _SAMPLE_BYTES = 200_000  # as many as chardet reads
 _RIVAL_SHARE = 2 / 3  # of the best encoding's confidence
@@ -63,14 +68,26 @@ def _detect(data: bytes, path: Path, named: str | None) -> tuple[str, tuple[str,
     fits = {_AS_ON_WINDOWS.get(name, name): item["confidence"] for item in results if (name := item["encoding"])}
     if not fits:
         raise DatacheckError(f"{words.shown(path)} is not a text file. A spreadsheet must be saved as CSV first.")
-    best, sample = next(iter(fits)), data[:_SAMPLE_BYTES]
+    best = next(iter(fits))
     if best in _WIDE:
         return best, ()
-    if named:
-        return named, ()
-    least = fits[best] * _RIVAL_SHARE if sum(byte > 127 for byte in sample) >= _FEWEST_TELLING_BYTES else 0
-    close = (name for name, confidence in fits.items() if confidence >= least)
-    return best, tuple(name for name in close if sample.decode(name, "ignore") != sample.decode(best, "ignore"))
+    whole_lines = data[: data.find(b"\n", _SAMPLE_BYTES) + 1 or None]
+    return (named, ()) if named else _with_rivals(whole_lines, fits)
+
+
+def _with_rivals(sample: bytes, fits: dict[str, float]) -> tuple[str, tuple[str, ...]]:
+    """In English with a few curly quotes, chardet's confidences come from the ASCII, which all pages read alike."""
+    best = next(iter(fits))
+    readings = {name: sample.decode(name, "replace") for name in (*fits, *_TWO_BYTE_PAGES)}
+    western = [name for name, text in readings.items() if not re.search(_NOT_WESTERN, text)]
+    if close := [name for name in _TWO_BYTE_PAGES if name in western]:
+        best = close[0]
+    elif best not in western or best != "cp1252":
+        least = fits[best] * _RIVAL_SHARE if sum(byte > 127 for byte in sample) >= _FEWEST_TELLING_BYTES else 0
+        close = [name for name, confidence in fits.items() if confidence >= least]
+        if best in _LATIN_PAGES and not re.search(_LONE_HIGH_BYTE, sample):
+            close += [name for name in _TWO_BYTE_PAGES if "\ufffd" not in readings[name]]
+    return best, tuple(name for name in dict.fromkeys(close) if readings[name] != readings[best])
 
 
 def _strictly(data: bytes, encoding: str, path: Path, first_line: int = 1) -> str:
