@@ -58,7 +58,7 @@ def write(path, signal, rate=RATE, subtype="PCM_16", **keywords):
     soundfile.write(path, signal, rate, subtype, **{"format": "WAV", **keywords})
 
 
-def tree(folder=".", skip=("datacheck-out",)):
+def tree(folder=".", skip=("datacheck-out", "datacheck-backups")):
     """Every file's bytes."""
     paths = (
         path

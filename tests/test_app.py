@@ -218,7 +218,7 @@ def test_a_set_is_converted_with_its_decisions(vits, app, new_tab):
     press(page, "Write the repaired set")
     page.click("#next")
     rows = listed(page.inner_text(".steps code"))
-    assert (rows[0][-1], len(rows)) == ("a better text.", 9)
+    assert (rows[0][-1], len(rows)) == ("a better text.", 7)
 
 
 def test_failures_are_sentences_that_point_to_controls(vits, app, new_tab):

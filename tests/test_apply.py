@@ -3,17 +3,19 @@
 import errno
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 import tts_datacheck
 from tests import test_cases
-from tests.builders import CASES, TESTS, VitsSet, build_case, speech, tree, write
+from tests.builders import CASES, TESTS, VitsSet, build_case, edit_json, speech, tree, write
 from tests.test_checkout import SCRIPT
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
@@ -25,7 +27,7 @@ import os, sys
 from tts_datacheck.cli import main
 replace, left = os.replace, [int(sys.argv[1])]
 def dying(source, destination):
-    left[0] -= os.path.isdir("datacheck-out/backups")
+    left[0] -= os.path.isdir("datacheck-backups")
     return replace(source, destination) if left[0] >= 0 else os._exit(9)
 os.replace = dying
 sys.exit(main(sys.argv[2:]))
@@ -34,7 +36,7 @@ sys.exit(main(sys.argv[2:]))
 
 @pytest.fixture
 def broken(vits):
-    """It needs new lists, a new config, a new clip, a cache removed and a patch."""
+    """It needs new lists, a new config, a new clip and a patch."""
     write("wavs/1.wav", speech(), 16000)
     Path("wavs/1.mel.pt").write_bytes(b"stale")
     vits.write([], "val.txt")
@@ -42,14 +44,20 @@ def broken(vits):
     return vits
 
 
+def copies():
+    return [path.as_posix() for path in Path("datacheck-audio").rglob("*.wav")]
+
+
 def test_the_usual_command_works_after_apply_and_undo_restores_every_byte(broken):
     originals, date = tree(), os.stat("wavs/1.wav").st_mtime_ns
-    broken.fix(rebucket=True, apply=True)
+    repair = broken.fix(rebucket=True, apply=True)
     assert tts_datacheck.scan(config="config.json").verdict == "ok"
-    changed = {name for name in originals if tree().get(name) != originals[name]}
-    assert changed == {"train.txt", "val.txt", "config.json", "train.py", "wavs/1.wav", "wavs/1.mel.pt"}
+    changed = {name for name, data in tree().items() if originals.get(name) != data}
+    assert changed == {"train.txt", "val.txt", "config.json", "train.py", *copies()}
+    assert changed == set(repair.to_json()["changed"])
     assert "datacheck-out" not in Path("train.txt").read_text() + Path("config.json").read_text()
-    assert len(tts_datacheck.undo()) == 6
+    assert len(tts_datacheck.undo()) == 5
+    assert not os.path.exists("datacheck-audio")
     assert (tree(), os.stat("wavs/1.wav").st_mtime_ns) == (originals, date)
 
 
@@ -85,7 +93,7 @@ def test_undo_takes_away_a_cache_that_training_made_from_the_converted_clip(brok
     os.remove("wavs/1.mel.pt")
     originals = tree()
     broken.fix(apply=True)
-    Path("wavs/1.mel.pt").write_bytes(b"of the converted clip")
+    Path(copies()[0].replace(".wav", ".mel.pt")).write_bytes(b"of the converted clip")
     tts_datacheck.undo()
     assert tree() == originals
 
@@ -102,7 +110,8 @@ def test_a_failure_at_each_write_loses_nothing(lasting, broken, monkeypatch):
                 raise OSError(errno.ENOSPC, "No space left on device")
             real(source, destination)
 
-        shutil.rmtree("datacheck-out", ignore_errors=True)
+        for folder in ("datacheck-out", "datacheck-backups"):
+            shutil.rmtree(folder, ignore_errors=True)
         monkeypatch.setattr(os, "replace", full_disk)
         try:
             broken.fix(rebucket=True, apply=True)
@@ -168,7 +177,7 @@ def test_undo_in_a_copied_project_restores_the_copy(tmp_path):
 
 
 def with_flac(folder, seed):
-    """Its first row has to use a copy in --out, as a WAV cannot take the place of a FLAC."""
+    """Its first row has to use a copy."""
     built = VitsSet(folder)
     write(built.root / "wavs/1.flac", speech(1, seed), format="FLAC")
     built.set_row(1, "wavs/1.flac|a voice of its own.")
@@ -191,7 +200,7 @@ def test_the_repair_of_another_set_leaves_the_clips_of_an_applied_list(spoilt, t
 
 
 @pytest.mark.parametrize("copied", [False, True])
-def test_undo_refuses_while_the_sets_folder_has_another_name(copied, tmp_path, monkeypatch):
+def test_undo_follows_a_set_that_was_renamed(copied, tmp_path, monkeypatch):
     built = VitsSet(tmp_path / "project/set")
     built.write([], "val.txt")
     originals = tree("project")
@@ -200,22 +209,22 @@ def test_undo_refuses_while_the_sets_folder_has_another_name(copied, tmp_path, m
         shutil.copytree("project", "copy")
     monkeypatch.chdir("copy" if copied else "project")
     os.rename("set", "renamed")
-    with pytest.raises(DatacheckError, match="in set, which is no longer there"):
-        tts_datacheck.undo()
-    assert not os.path.exists("set")
-    os.rename("renamed", "set")
     assert tts_datacheck.undo()
+    os.rename("renamed", "set")
     assert tree() == originals
+    assert (tree(tmp_path / "project") != originals) == copied
 
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, MemoryError])
-@pytest.mark.parametrize("name", ["backups/*/*-1.wav", "wavs/1.wav", "val.txt", "train.py"])
+@pytest.mark.parametrize(
+    "name", ["datacheck-backups/*/*-train.txt", "datacheck-audio/*/wavs/1.wav", "val.txt", "train.py"]
+)
 def test_an_interruption_rolls_back(stop, name, broken, monkeypatch):
     originals, real = tree(), os.replace
 
     def interrupted(source, destination):
         real(source, destination)
-        if os.path.isdir("datacheck-out/backups") and Path(destination).match(name):
+        if os.path.isdir("datacheck-backups") and Path(destination).match(name):
             monkeypatch.setattr(os, "replace", real)
             raise stop
 
@@ -226,7 +235,7 @@ def test_an_interruption_rolls_back(stop, name, broken, monkeypatch):
     assert journal.runs(Path("datacheck-out")) == []
 
 
-@pytest.mark.parametrize("changed", ["wavs/1.wav", "train.py"], ids=["first file", "last file"])
+@pytest.mark.parametrize("changed", ["train.txt", "train.py"], ids=["first file", "last file"])
 def test_cancelling_rolls_back(changed, broken):
     originals = tree()
     workspace = Workspace(cancelled=lambda: Path(changed).read_bytes() != originals[changed])
@@ -281,12 +290,76 @@ def test_apply_leaves_a_healthy_set_as_it_was_saved(case, datacheck):
             assert dated_tree() == before, form
 
 
-def test_a_list_whose_clip_is_converted_in_place_keeps_its_bytes(vits):
-    write("wavs/1.wav", speech(), 16000)
-    Path("train.txt").write_bytes("\r\n".join(vits.rows).encode())
-    before = dated_tree()
-    vits.fix(apply=True)
-    assert [name for name, state in dated_tree().items() if state != before[name]] == ["wavs/1.wav"]
+def test_deleting_out_loses_neither_the_set_nor_the_originals_nor_the_undo(broken):
+    broken.write([*broken.rows, "wavs/gone.wav|it is gone."])
+    originals = tree()
+    broken.fix(rebucket=True, apply=True)
+    shutil.rmtree("datacheck-out")
+    assert tts_datacheck.scan(config="config.json").verdict == "ok"
+    assert Path("wavs/1.wav").read_bytes() == originals["wavs/1.wav"]
+    assert "wavs/gone.wav" in Path("datacheck-backups/0001/set-aside.csv").read_text(encoding="utf-8")
+    tts_datacheck.undo()
+    assert tree() == originals
+
+
+def test_undo_names_a_repair_that_had_another_out_and_takes_the_sets_folder(tmp_path, datacheck):
+    built = VitsSet(tmp_path / "set")
+    built.write([], "val.txt")
+    originals = tree()
+    built.fix(apply=True, out="set/datacheck-out")
+    assert "datacheck undo set" in datacheck("undo").err
+    assert (datacheck("undo", "set").code, tree()) == (0, originals)
+
+
+def test_two_configs_on_the_same_clips_both_train_after_apply(vits):
+    for number in range(1, 11):
+        write(f"wavs/{number}.wav", speech(2 + number / 10, number), 44100)
+    for name in ("train.txt", "val.txt", "config.json"):
+        Path(f"44k-{name}").write_text(re.sub(r'"(train|val)\.txt', r'"44k-\1.txt', Path(name).read_text()))
+    edit_json("44k-config.json", data__sampling_rate=44100)
+    assert vits.fix(apply=True).after.verdict == "ok"
+    assert tts_datacheck.scan(config="44k-config.json").verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "options"),
+    [
+        ("metadata.csv", "{}|the clip says this.", {"sample_rate": 16000}),
+        ("metadata.csv", "{0}|the clip says this.|the clip says this.", {"trainer": "coqui-vits"}),
+        ("set.jsonl", '{{"audio_filepath": "wavs/{}.wav", "text": "the clip says this."}}', {"sample_rate": 16000}),
+    ],
+)
+def test_a_set_that_names_copies_can_still_be_moved(name, line, options):
+    for number in range(12):
+        write(f"set/wavs/{number}.wav", np.stack([speech(2, number)] * 2, axis=1))
+    Path("set", name).write_text("".join(line.format(number) + "\n" for number in range(12)))
+    tts_datacheck.fix(f"set/{name}", apply=True, **options)
+    os.rename("set", "moved")
+    rows = tts_datacheck.scan(f"moved/{name}", **options).rows
+    assert rows["channels"].to_list() == [1] * 12
+
+
+@pytest.mark.parametrize("saved", ["wavs/1.wav", "train.txt", "config.json", "train.py"])
+def test_a_file_that_is_saved_while_the_repair_runs_stops_it(saved, broken):
+    def save_anew(progress):
+        if progress.label == "Converting audio" and progress.done == progress.total:
+            Path(saved).write_bytes(Path(saved).read_bytes() + b"\n\n")
+
+    with pytest.raises(DatacheckError, match=f"{saved} changed while the repair ran"):
+        broken.fix(rebucket=True, apply=True, workspace=Workspace(on_progress=save_anew))
+    assert not list(Path().glob("datacheck-[ab]*"))
+
+
+def test_a_repair_that_changes_nothing_names_no_file(vits, datacheck):
+    run = datacheck("fix", "--config", "config.json", "--apply", "--no-audio")
+    assert "None of your files had to change" in run.text
+    assert not os.path.exists("datacheck-backups")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_a_lock_is_open_to_colleagues(tmp_path):
+    with journal.locked(tmp_path / journal.LOCK, "it"):
+        assert (tmp_path / journal.LOCK).stat().st_mode & 0o666 == 0o666
 
 
 @pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP])  # on ENOSYS, filelock makes do with a plain file

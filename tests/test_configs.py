@@ -7,6 +7,8 @@ import tts_datacheck
 from tests.builders import build_case, edit_json, faults
 from tts_datacheck import DatacheckError
 from tts_datacheck.config.read import read_config
+from tts_datacheck.config.write import render
+from tts_datacheck.core.results import Edit
 
 
 def rules(scan):
@@ -154,3 +156,29 @@ def test_a_path_that_no_file_can_have_is_only_missing(folder):
     edit_json(case["config"], data__exp_dir=folder)
     assert tts_datacheck.scan(case["target"], case["config"]).training.rows == 6
     assert {item.rule for item in tts_datacheck.scan(config=case["config"]).findings} == {"missing-step"}
+
+
+JSON_AS_SAVED = (
+    '{\r\n\t"train": {"batch_size": "4", "rate": 2e-4, "most": Infinity},\r\n\t"names": {\r\n\t\t"派蒙": 0\r\n\t}\r\n}'
+)
+YAML_AS_SAVED = (
+    "train:\r\n    batch_size:  '4'  # four\r\n    rate: 2.0e-4\r\n    off: null\r\nnames:\r\n    派蒙: 0\r\n# end\r\n"
+)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+@pytest.mark.parametrize(
+    ("name", "saved", "edit", "old", "new"),
+    [
+        ("c.json", JSON_AS_SAVED, ("train.batch_size", 4), '"4"', "4"),
+        ("c.json", JSON_AS_SAVED, ("train.seed", 1), "Infinity", 'Infinity, "seed": 1'),
+        ("c.json", JSON_AS_SAVED, ("names", {"派蒙": 0, "bo": 1}), ": 0", ': 0,\r\n\t\t"bo": 1'),
+        ("c.json", JSON_AS_SAVED.replace(": 0", ": 0, // first"), ("names.派蒙", 0), ", // first", ""),
+        ("c.yaml", YAML_AS_SAVED, ("train.batch_size", 4), "'4'", "4"),
+        ("c.yaml", YAML_AS_SAVED, ("names.bo", "on"), ": 0", ": 0\r\n    bo: 'on'"),
+    ],
+)
+def test_an_edit_changes_its_own_value_and_no_other_character(name, saved, edit, old, new, encoding):
+    Path(name).write_bytes(saved.encode(encoding))
+    edited = read_config(Path(name), encoding).edited([Edit.of(*edit)])
+    assert render(edited) == saved.replace(old, new).encode(encoding)

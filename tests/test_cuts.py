@@ -52,7 +52,7 @@ def test_cuts_keep_every_sample_that_was_asked_for_and_no_original_changes(apply
     assert (repair.after.verdict, plan.after.training) == ("ok", repair.after.training)
     if apply:
         tts_datacheck.undo()
-    assert tree(skip=("datacheck-out", "decisions.json")) == originals
+    assert tree(skip=("datacheck-out", "datacheck-backups", "decisions.json")) == originals
 
 
 def test_clips_of_other_rates_and_channels_are_joined_in_the_trainers_format(vits):

@@ -212,10 +212,9 @@ def test_styletts2_needs_its_sections(sections, script, effect):
     assert (finding.effect, finding.edits, "loss_params" in finding.message) == (effect, (), True)
 
 
-def test_a_forks_repair_guesses_no_command_and_says_what_a_converted_clip_lacks(vits):
+def test_a_forks_repair_guesses_no_command(vits):
     vits.configure(train__epochs=..., train__seed=..., train__remark="mine")
     write("wavs/1.wav", speech(), 16000)
     repair = vits.fix()
     assert repair.train_command == ()
-    assert "the 1 converted clip came without them" in repair.todo[0]
-    assert "a training command of its own" in repair.todo[1]
+    assert "a training command of its own" in repair.todo[0]

@@ -174,7 +174,7 @@ def test_what_cannot_be_heard_is_named():
     result = scan(language="klingon")
     assert found(result) == {}
     assert "1 clip of over 30 s: wavs/1.wav" in unheard_words(result)[0]
-    assert '1 clip in the language "klingon"' in unheard_words(result)[1]
+    assert "1 clip in Klingon" in unheard_words(result)[1]
     assert "not checked whether the words are right" in result.remarks[-1]
 
 

@@ -151,7 +151,10 @@ def test_a_cleaned_list_is_held_against_its_raw_one(vits):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(b"x" * (limits.LINE_CHARACTERS + 1), "over the limit"), (b"PK\x03\x04\x14\0\0\0\xff\xfe" * 9, "not a text file")],
+    [
+        (b"x" * (limits.LINE_CHARACTERS + 1), "over the limit"),
+        (b"PK\x03\x04\x14\0\0\0\xff\xfe" * 9, "is a zip archive"),
+    ],
     ids=["endless line", "workbook"],
 )
 def test_what_is_no_list_is_refused(content, words, vits):

@@ -212,7 +212,7 @@ def test_listening_finds_speech_over_music_and_costs_a_singer_no_note():
 
 def test_a_script_whose_code_page_is_unsure_is_asked_about_before_any_work():
     record("rec/talk.wav", SAID[2])
-    written = SAID[2].replace("library", "lïbrary")
+    written = SAID[2].replace("library", "lìbrarý")
     Path("rec/talk.txt").write_text(written, encoding="cp1252")
     with pytest.raises(DatacheckError, match=r"talk\.txt is not UTF-8.*--encoding"):
         prepare()

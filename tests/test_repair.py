@@ -40,7 +40,7 @@ def test_a_set_with_six_kinds_of_fault_keeps_every_row(vits):
     write("wavs/3.wav", speech(1, 3), subtype="FLOAT")
     write("wavs/4.wav", speech(2, 4), format="FLAC")
     vits.set_row(5, "D:\\voice\\wavs\\5.wav|from windows.")
-    os.renames("wavs/6.wav", "old/takes/6.wav")
+    os.rename("wavs/6.wav", "wavs/6.WAV")
     originals = tree()
     repair = vits.fix()
     assert (faults(repair.after), repair.after.training.rows_trained, set_aside(repair)) == ([], 8, [])

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from sample_data.synthesise import SENTENCES
-from tts_datacheck.measure.speech import languages, spelling
+from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.shifts import find_shifts
 from tts_datacheck.predict import spoken
@@ -75,10 +75,7 @@ def test_notations_are_told_from_plain_text(text, is_notation):
     assert spoken.is_notation(pl.DataFrame({"text": [text]})) is is_notation
 
 
-def test_languages_by_tag_and_by_script():
-    assert list(map(languages.code, ["JP", "en-us", "ZH_MIX_EN", "Korean", "all_zh", "auto"])) == [
-        *("ja", "en", "zh", "ko", "zh", "")
-    ]
+def test_languages_by_script():
     for texts, codes in ((["こんにちは", "東京です", "東京", "안녕", "hi"], "ja ja ja ko"), (["你好", "hi"], "zh")):
         found = pl.DataFrame({"text": texts}).select(spoken.language_of_script(pl.col("text")))
         assert found.to_series().to_list() == [*codes.split(), None]

@@ -256,7 +256,7 @@ def test_a_raw_gpt_sovits_list_before_preprocessing():
     Path("voice.list").write_text(
         "a/x.wav|me|EN|One.\nb/x.wav|me|EN|Two.\na\\y.wav|me|Zh|Three.\na/z.wav|me|fr|Four.\na/w.wav|me|en|Five.\n"
     )
-    repair = tts_datacheck.fix("voice.list")
+    repair = tts_datacheck.fix("voice.list", trainer="gpt-sovits")
     assert repair.before.trainer == "gpt-sovits-s2"
     assert faults(repair.before) == [("same-base-name", "damage", [1, 2]), ("unknown-language", "drop", [3, 4])]
     assert (faults(repair.after), repair.after.rows["language"].to_list()) == ([], ["EN", "EN", "ZH", "en"])

@@ -11,7 +11,7 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, Scan
-from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.core.workspace import Workspace, absolute
 
 if TYPE_CHECKING:
     from tts_datacheck.dry_run.invocation import Invocation
@@ -39,6 +39,7 @@ def scan(
     boundaries: Sequence[int] | None = None,
     platform: str | None = None,
     encoding: str | None = None,
+    columns: Sequence[str] = (),
     ignore: Sequence[str] = (),
     checkpoint: PathLike | None = None,
     listen: bool = False,
@@ -72,6 +73,7 @@ def fix(
     dedupe: bool = False,
     resplit: bool = False,
     unshift: bool = False,
+    relink: bool = False,
     drop: Sequence[str] = (),
     allow_large_drop: bool = False,
     seed: int = 1234,
@@ -87,6 +89,7 @@ def fix(
     boundaries: Sequence[int] | None = None,
     platform: str | None = None,
     encoding: str | None = None,
+    columns: Sequence[str] = (),
     ignore: Sequence[str] = (),
     checkpoint: PathLike | None = None,
     listen: bool = False,
@@ -129,18 +132,12 @@ def prepare(
     return run_prepare(ScanOptions.of(arguments), FixOptions.of(arguments), workspace)
 
 
-def undo(out: PathLike = DEFAULT_OUT) -> list[Path]:
-    """Restore what the last `fix(apply=True)` changed, and return those files."""
-    from tts_datacheck.repair import journal
+def undo(out: PathLike = DEFAULT_OUT, *, folder: PathLike | None = None) -> list[Path]:
+    """Restore what the last `fix(apply=True)` with this `out` changed, or on the set in `folder`. Returns the files."""
+    from tts_datacheck.repair.undo import undo
 
     with explained():
-        if not os.path.isdir(out):
-            raise DatacheckError(
-                f"There is nothing to undo, as {words.shown(Path(out))} does not exist. If --apply had another --out,"
-                " give it here too."
-            )
-        with journal.locked(Path(out) / journal.LOCK, words.shown(Path(out))):
-            return journal.undo(Path(out))
+        return undo(absolute(Path(out)), absolute(Path(folder)) if folder else None)
 
 
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:

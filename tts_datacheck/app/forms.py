@@ -9,11 +9,11 @@ from pathlib import Path
 from markupsafe import Markup, escape
 
 from tts_datacheck.app.places import typed_path
-from tts_datacheck.core import words
+from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import FixOptions, ScanOptions, parse_settings, setting_text
 from tts_datacheck.core.results import VALIDATION, Origin, Scan
-from tts_datacheck.measure.speech.languages import NAMES
+from tts_datacheck.rules import audio, findings_of
 from tts_datacheck.trainers import TRAINERS
 
 Form = Mapping[str, str]
@@ -22,7 +22,7 @@ TRAINER_TITLES = dict(
         ((name, item.title) for name, item in TRAINERS.items() if item.upstream), key=lambda pair: pair[1].casefold()
     )
 )
-LANGUAGES = dict(sorted(NAMES.items(), key=lambda pair: pair[1]))
+LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
 
 
 class Kind(Enum):
@@ -77,6 +77,7 @@ SETTINGS = {
         Control("config", "Config file", "The one that you give the trainer.", Kind.PATH),
         Control("root", "Trainer's folder", "The folder in which the trainer starts.", Kind.PATH),
         Control("checkpoint", "Model to start from", "A checkpoint that you fine-tune.", Kind.PATH),
+        Control("language", "Language", choices={"": "Work it out", **LANGUAGES}),
         Control("batch_size", "Batch size", "If not the config's.", Kind.WHOLE),
         Control("gpus", "Number of GPUs", "", Kind.WHOLE),
         Control("sample_rate", "Sample rate", "In Hz, where no config gives it.", Kind.WHOLE),
@@ -90,7 +91,6 @@ SETTINGS = {
             Kind.SWITCH,
         ),
         Control("pitch", "Measure pitch", "Each singer's range.", Kind.SWITCH),
-        Control("language", "Language", choices={"": "Work it out", **LANGUAGES}),
         Control("model", "Speech model", "Its name, such as small, or its folder."),
     ),
     "Seldom needed": (
@@ -104,6 +104,7 @@ SETTINGS = {
             choices={"": "This one", "windows": "Windows", "linux": "Linux", "macos": "macOS"},
         ),
         Control("encoding", "Text encoding", "Of lists that are not UTF-8, such as gbk."),
+        Control("columns", "Columns", "Of a table without a header, such as path, text, speaker.", Kind.NAMES),
         Control("ignore", "Rules to leave out", "Such as clipping, noisy.", Kind.NAMES),
         Control("jobs", "Files at once", "Fewer take less memory.", Kind.WHOLE),
     ),
@@ -125,8 +126,21 @@ REPAIRS = (
         Kind.SWITCH,
         fits=lambda scan: scan.can_cut and not scan.rows["text"].count(),
     ),
+    Control(
+        "relink",
+        "Take clips from other folders",
+        "For a missing clip, the only other file of its name.",
+        Kind.SWITCH,
+        fits=lambda scan: bool(findings_of(scan.findings, audio.missing_audio)),
+    ),
     Control("dedupe", "Remove duplicates", "One of each stays.", Kind.SWITCH),
-    Control("resplit", "Draw a new validation set", "", Kind.SWITCH, fits=lambda scan: VALIDATION in scan.files),
+    Control(
+        "resplit",
+        "Draw a new validation set",
+        "",
+        Kind.SWITCH,
+        fits=lambda scan: VALIDATION in scan.files or "listed_split" in scan.rows,
+    ),
     Control("allow_large_drop", "Allow most rows to go", "Otherwise a repair stops at half.", Kind.SWITCH),
     Control("normalize_loudness", "Loudness", "", Kind.NUMBER, _LOUDNESS),
     Control(

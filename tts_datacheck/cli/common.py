@@ -80,7 +80,15 @@ _DATASET_OPTIONS = (
     ),
     platform_option,
     click.option(
-        "--encoding", metavar="NAME", help="The code page of files that are not UTF-8, such as gbk.  [default: guessed]"
+        "--encoding",
+        metavar="NAME",
+        help="The code page of files that are not UTF-8, such as gbk.  [default: detected]",
+    ),
+    click.option(
+        "--columns",
+        callback=lambda context, parameter, given: given and given.replace(",", " ").split(),
+        metavar="path,text,...",
+        help="What each column of a table holds: path, text, speaker, language or other.",
     ),
     click.option("--ignore", multiple=True, metavar="RULE", help="Leave this rule out. May be repeated."),
     click.option(

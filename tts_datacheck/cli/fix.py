@@ -24,6 +24,7 @@ from tts_datacheck.core.options import FixOptions
 @click.option("--trim-silence", is_flag=True, help="Trim silence from the ends of clips.")
 @click.option("--normalize-loudness", type=float, metavar="LUFS", help="Bring clips to this loudness, such as -23.")
 @click.option("--split-long", is_flag=True, help="Cut clips over 15 s, or the trainer's limit, at pauses.")
+@click.option("--relink", is_flag=True, help="For a missing clip, also take a lone file of its name in another folder.")
 @click.option("--dedupe", is_flag=True, help="Keep one of each group of rows with the same audio.")
 @click.option("--resplit", is_flag=True, help="Draw a new validation set, by speaker and with no leak.")
 @click.option("--unshift", is_flag=True, help="With --listen: move a run of shifted transcripts back to their clips.")

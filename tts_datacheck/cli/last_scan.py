@@ -12,6 +12,7 @@ from tts_datacheck.core.options import ScanOptions
 NAME = "last-scan.json"
 # These say how one run goes about its work. Every other option describes the dataset, and is remembered.
 _OF_ONE_RUN = ("quick", "pitch", "jobs", "scheduler", "cache", "out")
+_OF_ONE_SET = ("target", "val", "language", "encoding", "columns")
 
 
 class LastScan(storage.Record, frozen=True):
@@ -39,11 +40,35 @@ def recall(given: ScanOptions, out: Path) -> ScanOptions:
         )
     last = storage.read_record(out / NAME, LastScan)
     stored, defaults = vars(last.arguments), vars(ScanOptions())
-    arguments = stored | {name: _followed(path, last.folder, out) for name, path in _paths(stored).items()}
+    arguments: dict[str, Any] = stored | {
+        name: _followed(path, last.folder, out) for name, path in _paths(stored).items()
+    }
+    if _names_another_set(given.settings, arguments):
+        kept = {key: value for key, value in last.arguments.settings.items() if key not in _data_keys()}
+        arguments = arguments | {name: defaults[name] for name in _OF_ONE_SET} | {"settings": kept}
     for name, value in vars(given).items():
         if name in _OF_ONE_RUN or value != defaults[name]:
-            arguments[name] = {**(stored[name] or {}), **value} if isinstance(value, Mapping) else value
+            arguments[name] = {**arguments[name], **value} if isinstance(value, Mapping) else value
     return ScanOptions.of(arguments | {"ignore": dict.fromkeys((*last.arguments.ignore, *given.ignore))})
+
+
+def _names_another_set(settings: Mapping[str, object], scanned: Mapping[str, Any]) -> bool:
+    """By a list or an experiment other than the one that was scanned, or by a folder with its own list of that name."""
+    target = scanned["target"]
+    for key, is_first in _data_keys().items() if target and settings else ():
+        path = (scanned["root"] or Path()) / str(settings[key]) if key in settings else None
+        if path and target.is_file() and path.is_dir():
+            path, is_first = path / target.name, True
+        if path and is_first and path.exists() and not (target.exists() and path.samefile(target)):
+            return True
+    return False
+
+
+def _data_keys() -> dict[str, bool]:
+    """The settings that name a trainer's data, each with whether it names the training list."""
+    from tts_datacheck.trainers import TRAINERS
+
+    return {key: not index for trainer in TRAINERS.values() for index, key in enumerate(trainer.detect.data_keys)}
 
 
 def _paths(arguments: dict[str, Any]) -> dict[str, Path]:

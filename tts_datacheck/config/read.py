@@ -17,6 +17,7 @@ from tts_datacheck.core.results import Edit
 MISSING: Any = object()
 # The closing quote is optional, since a path's last backslash hides it, and since a failed match takes quadratic time.
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"?')
+_PYTHON_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 _JSON_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
 # "filelists\train.txt" is valid JSON, with a tab in it.
 _PATH_WITH_ESCAPE = re.compile(r'"[^"]*(?<!\\)\\[bfnrt][^"]*\.[A-Za-z]{2,8}"|"[A-Za-z]:\\[^\\].*')
@@ -40,6 +41,8 @@ class Config:
     flaws: tuple[Flaw, ...] = ()
     edits: tuple[Edit, ...] = ()  # applied to `data`, but not to `text`
     beneath: "Config | None" = None  # without the values of --set
+    line_end: str = "\n"  # as it was saved; `text` has line feeds
+    encoding: str = "utf-8"  # to write it in: a code page stays, as the trainer reads it in the machine's own
 
     def get(self, key: str | tuple[str, ...], default: Any = None) -> Any:
         value: Any = self.data
@@ -139,7 +142,9 @@ def read_config(path: Path, encoding: str | None = None) -> Config:
     elif decoded.text.startswith(BOM) and syntax != "yaml":
         raises = "JSONDecodeError" if syntax == "json" else "TomlDecodeError"
         flaws.insert(0, Flaw("it starts with a byte order mark", 1, raises))
-    return Config(path, syntax, text, data, tuple(flaws))
+    line_end = "\r\n" if "\r\n" in decoded.text else "\n"
+    encoding = "utf-8" if decoded.encoding.startswith("utf") or decoded.lines else decoded.encoding
+    return Config(path, syntax, text, data, tuple(flaws), line_end=line_end, encoding=encoding)
 
 
 def _unreadable(path: Path, syntax: str, why: str) -> DatacheckError:
@@ -209,7 +214,7 @@ def _parse_json5(text: str) -> object:
 
     _check_length(text)
     # People carry Python's comments and constants over into JSON.
-    python = {"True": "true", "False": "false", "None": "null", "#": "//"}
+    python = {**_PYTHON_CONSTANTS, "#": "//"}
     text = re.sub(
         rf"{_JSON_STRING.pattern}|\b(?:True|False|None)\b|#", lambda m: python.get(m.group(), m.group()), text
     )
@@ -224,6 +229,17 @@ def _parse_json5(text: str) -> object:
             "a bracket or a quotation mark is left open" if isinstance(error, pyjson5.Json5EOF) else "this is not JSON"
         )
         raise ValueError(f"line {line}: {what}") from None
+
+
+def as_strict_json(text: str) -> str:
+    """Without the usual slips: comments, Python's constants, single backslashes and a comma before a bracket."""
+
+    def outside_strings(pattern: str, text: str) -> str:
+        return re.sub(rf"({_JSON_STRING.pattern})|{pattern}", lambda m: m[1] or _PYTHON_CONSTANTS.get(m[0], ""), text)
+
+    comments = r"(?m:^[ \t]*(?://|#).*\n)|[ \t]*(?://|#).*|/\*(?s:.*?)\*/"
+    text = outside_strings(rf"{comments}|\b(?:True|False|None)\b", _escape_windows_paths(text))
+    return outside_strings(r",(?=\s*[}\]])", text)
 
 
 def _json_mistake(error: json.JSONDecodeError) -> str:

@@ -1,19 +1,35 @@
-"""Writes an edited config in its own syntax, with its order, and its comments where the syntax has any."""
+"""Writes an edited config. Only the values that changed are written anew, wherever its form allows that."""
 
+import contextlib
 import io
 import json
 import re
 
-from tts_datacheck.config.read import Config, apply_edits
+from tts_datacheck.config import spans
+from tts_datacheck.config.read import Config, apply_edits, as_strict_json
 
 
 def render(config: Config) -> bytes:
-    if not config.edits and not config.flaws and (config.syntax != "json" or config.text.isascii()):
-        return config.text.encode()
-    return {"json": _json, "yaml": _yaml, "toml": _toml}[config.syntax](config).encode()
+    is_as_saved = config.text and not config.edits and not config.flaws
+    text = config.text if is_as_saved else {"json": _json, "yaml": _yaml, "toml": _toml}[config.syntax](config)
+    is_kept = text.encode(config.encoding, "ignore").decode(config.encoding) == text
+    return text.replace("\n", config.line_end).encode(config.encoding if is_kept else "utf-8")
 
 
 def _json(config: Config) -> str:
+    with contextlib.suppress(json.JSONDecodeError):  # it is new, or has slips that only a whole rewrite cures
+        strict = as_strict_json(config.text)
+        text = spans.edited(strict, json.loads(strict), config.data, spans.JSON)
+        if repr(json.loads(text)) == repr(config.data) and not _repeats_keys(config):
+            return text
+    return _whole_json(config)
+
+
+def _repeats_keys(config: Config) -> bool:
+    return any(flaw.raises is None for flaw in config.flaws)
+
+
+def _whole_json(config: Config) -> str:
     """In ASCII, since trainers read it in the locale's encoding."""
     indent = re.search(r'^([ \t]+)"', config.text, re.MULTILINE)
     text = json.dumps(config.data, indent=indent.group(1) if indent else 2)
@@ -22,6 +38,16 @@ def _json(config: Config) -> str:
 
 
 def _yaml(config: Config) -> str:
+    import yaml
+
+    with contextlib.suppress(yaml.YAMLError):
+        text = spans.edited(config.text, yaml.safe_load(config.text), config.data, spans.YAML)
+        if repr(yaml.safe_load(text)) == repr(config.data) and not _repeats_keys(config):
+            return text
+    return _whole_yaml(config)
+
+
+def _whole_yaml(config: Config) -> str:
     import yaml
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError

@@ -29,6 +29,14 @@ LISTED: Schema = {
     "word2ph": pl.String,
 }
 
+# Written by formats/placement.py, for a plain corpus.
+IN_CORPUS: Schema = {
+    "listed_split": pl.String,  # validation, where the corpus itself marks the row so
+    "excerpt": pl.Boolean,  # the row stands for a stretch of its file
+    "start": pl.Float64,  # of that stretch, in seconds; null if it cannot be read
+    "end": pl.Float64,  # null for the file's end
+}
+
 # Written by the trainer's module and pipeline.py.
 PLACED: Schema = {
     "row": pl.Int32,  # unique across all lists

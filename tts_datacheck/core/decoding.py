@@ -67,7 +67,7 @@ def _detect(data: bytes, path: Path, named: str | None) -> tuple[str, tuple[str,
     results = chardet.detect_all(data, ignore_threshold=True, include_encodings=candidates, compat_names=False)
     fits = {_AS_ON_WINDOWS.get(name, name): item["confidence"] for item in results if (name := item["encoding"])}
     if not fits:
-        raise DatacheckError(f"{words.shown(path)} is not a text file. A spreadsheet must be saved as CSV first.")
+        raise DatacheckError(f"{words.shown(path)} is not a text file. Is it the right file?")
     best = next(iter(fits))
     if best in _WIDE:
         return best, ()

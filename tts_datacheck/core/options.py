@@ -13,10 +13,12 @@ from tts_datacheck.core import limits
 from tts_datacheck.core.errors import DatacheckError
 
 DEFAULT_OUT = Path("datacheck-out")
+# What --apply leaves with the set.
+COPIES_FOLDER, BACKUPS_FOLDER = "datacheck-audio", "datacheck-backups"
 PLATFORMS = ("windows", "linux", "macos")
 THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 _PATHS = ("target", "config", "root", "val", "out", "decisions", "checkpoint")
-_SEQUENCES = ("boundaries", "ignore", "drop")
+_SEQUENCES = ("boundaries", "ignore", "drop", "columns")
 Options = TypeVar("Options", bound="_Options")
 
 
@@ -32,6 +34,8 @@ class _Options:
             for name in _SEQUENCES
             if name in given
         }
+        if str(given.get("language")).lower() in ("", "auto", "mix"):
+            del given["language"]
         if "settings" in given:
             given["settings"] = {key: _plain(value) for key, value in given["settings"].items()}
         return cls(**given)
@@ -66,6 +70,7 @@ class ScanOptions(_Options):
     listen: bool = False
     language: str | None = None
     model: str | None = None  # the recogniser's name, or its folder
+    columns: tuple[str, ...] = ()  # of a table, in the place of a header
 
     def __post_init__(self) -> None:
         for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):
@@ -106,6 +111,7 @@ class FixOptions(_Options):
     seed: int = 1234
     to: str | None = None  # the trainer to convert for
     unshift: bool = False
+    relink: bool = False
 
     def __post_init__(self) -> None:
         if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):

@@ -282,6 +282,7 @@ class Action(str, Enum):
     CONVERT = "convert"
     CONVERT_SET = "convert-set"
     CUT = "cut"
+    EXTRACT = "extract"
     MOVE = "move"
     SET_ASIDE = "set-aside"
     REBUCKET = "rebucket"
@@ -320,6 +321,7 @@ class Fix:
     dry_run: bool = False
     applied: bool = False
     settings: Mapping[str, object] = field(default_factory=dict)  # to scan `target` with, as --set takes them
+    changed: tuple[Path, ...] = ()  # what --apply wrote or removed
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
     rows_set_aside: int = field(default=0, repr=False)
@@ -338,6 +340,7 @@ class Fix:
             "disk_bytes": self.disk_bytes,
             "dry_run": self.dry_run,
             "applied": self.applied,
+            "changed": [words.shown(path) for path in self.changed],
             "settings": dict(self.settings),
             "after": self.after.to_json(),
         }

@@ -18,6 +18,7 @@ from tts_datacheck.core.errors import DatacheckError
 # O_NONBLOCK keeps a FIFO from blocking the open. Windows has no such flag, and no such files.
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 PARTIAL_SUFFIX = ".datacheck-partial"
+Stamp = tuple[int, int] | None  # a file's size and date, or None for no file
 _IN_USE = (5, 32)  # Windows: access denied, and sharing violation
 _PAUSES = (0.05, 0.15, 0.3, 0.5, 1)
 
@@ -48,6 +49,14 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
             return file.read()
     except (OSError, ValueError) as error:
         raise DatacheckError(f"Cannot read the {what} {words.shown(path)}: {reason(error)}.") from error
+
+
+def stamp(path: str | Path) -> Stamp:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def reason(error: Exception) -> str:

@@ -3,11 +3,12 @@
 import math
 import re
 
+from tts_datacheck.core import languages
 from tts_datacheck.cutting.ear import Ear, Said
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
 from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
 from tts_datacheck.cutting.pieces import Piece, piece
-from tts_datacheck.measure.speech import languages, spelling
+from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.invented import INVENTED
 
 _PAUSE = 0.45  # a sentence seldom ends with less, and longer clips are heard better

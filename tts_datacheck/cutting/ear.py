@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 
-from tts_datacheck.core import storage
+from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
 from tts_datacheck.cutting.pauses import Stretch
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import languages, models
+from tts_datacheck.measure.speech import models, reliability
 
 if TYPE_CHECKING:
     from tts_datacheck.measure.speech.recogniser import Recogniser
@@ -78,7 +78,7 @@ class Ear:
     memory: Memory = field(default_factory=Memory)
 
     def __post_init__(self) -> None:
-        self.stated_language = languages.code(self.stated_language or "") or None
+        self.stated_language = languages.code(self.stated_language or "")
         if self.file:
             with contextlib.suppress(DatacheckError):
                 self.memory = storage.read_record(self.file, Memory)
@@ -90,7 +90,7 @@ class Ear:
 
     @property
     def known_language(self) -> str | None:
-        return self.language if self.stated_language or self._detected()[1] >= languages.LEAST_ODDS else None
+        return self.language if self.stated_language or self._detected()[1] >= reliability.LEAST_ODDS else None
 
     @property
     def is_reliable(self) -> bool:

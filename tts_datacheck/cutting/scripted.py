@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from tts_datacheck.core import words
+from tts_datacheck.core import languages, words
 from tts_datacheck.cutting.ear import Ear
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, grouped, joined
 from tts_datacheck.cutting.passages import Script
 from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.verdict import Claim, holds
-from tts_datacheck.measure.speech import languages, spelling
+from tts_datacheck.measure.speech import spelling
 
 # The pieces are short, so that a slip spoils few words.
 _PAUSE, _GOOD_SECONDS = 0.22, 1.2

@@ -45,6 +45,7 @@ class Format(ABC):
     base: Path | None = None  # what listed paths count from, if not the root
     naming: Naming = Naming.PATH
     folder: str | None = None  # if the trainer is given a folder and not a list: its name under --out
+    names_clips: bool = True  # if not, the trainer lists a folder, and only a clip's own place will do for its copy
 
     @abstractmethod
     def read(self, context: Context, path: Path) -> Loaded: ...
@@ -60,6 +61,10 @@ class Format(ABC):
     def place(self) -> pl.Expr | None:
         """Each clip's folder under --out, with a closing slash. None if a clip may lie anywhere."""
         return None
+
+    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
+        """Where the list at `path` names converted clips from, so that the set can still be moved."""
+        return self.base or path.parent
 
     def listed(self, context: Context, audio: pl.Expr) -> pl.Expr:
         """How a row names the clip at this absolute path."""

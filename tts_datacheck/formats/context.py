@@ -7,10 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config
-from tts_datacheck.core import words
+from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
@@ -25,7 +27,14 @@ class Files:
 
     lists: dict[Path, Lines] = field(default_factory=dict)
     sources: dict[Path, Source | None] = field(default_factory=dict)
+    corpora: dict[Path, pl.DataFrame] = field(default_factory=dict)
+    languages: dict[tuple[Path, str | None], str | None] = field(default_factory=dict)  # by list and --language
     unparsed: list[str] = field(default_factory=list)
+    stamps: dict[Path, storage.Stamp] = field(default_factory=dict)  # from before each was first read
+
+    def watch(self, path: Path) -> None:
+        """So that a repair can tell that the file changed under it."""
+        self.stamps.setdefault(path, storage.stamp(path))
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Context:
     config: Config | None = None
     target: Path | None = None
     foreign: "Format | None" = None  # what the target is in, if that is not the trainer's own input
+    origins: tuple[Path, ...] = ()  # where the set lay that the target was converted from
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
     knows_root: bool = True  # if not, the trainer may start anywhere, so what is written for it has whole paths
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
@@ -60,8 +70,19 @@ class Context:
 
     def lines(self, path: Path) -> Lines:
         if path not in self.files.lists:
-            self.files.lists[path] = read_lines(path, self.options.encoding)
+            self.files.watch(path)
+            source = read_lines(path, self.options.encoding)
+            is_described = self.options.columns and path in (self.target, self.options.val)
+            self.files.lists[path] = source.with_columns(self.options.columns) if is_described else source
         return self.files.lists[path]
+
+    def corpus(self) -> pl.DataFrame:
+        """What a trainer's settings can depend on, of a target that is `foreign`."""
+        assert self.foreign and self.target
+        if self.target not in self.files.corpora:
+            rows = self.foreign.read(self, self.target).rows
+            self.files.corpora[self.target] = rows.select("text", "speaker", "language", "listed_split")
+        return self.files.corpora[self.target]
 
     def sample(self, path: Path | None) -> list[list[str]]:
         """The cells of a list's first rows. Nothing, if it is no list."""
@@ -74,6 +95,7 @@ class Context:
     def _source(self, name: str) -> Source | None:
         path = self.root / name
         if path not in self.files.sources:
+            self.files.watch(path)
             try:
                 self.files.sources[path] = read_source(self.root, name)
             except DatacheckError as error:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +12,10 @@ from tts_datacheck.formats.layout import AUDIO_NAME
 
 _AUDIO_FOLDERS = ("wavs", "", "wav", "audio", "clips")
 _ID_SUFFIXES = (".wav", "", ".flac", ".mp3", ".ogg")
+_NAMES_TRIED = 50
+_WAS_ID = ~pl.col("listed_audio").str.ends_with(pl.col("listed"))
+_AS_NAMED = pl.when(_WAS_ID).then(pl.col("listed_audio").str.replace(AUDIO_NAME, "")).otherwise("listed_audio")
+_HOME = _AS_NAMED.str.strip_suffix(pl.col("listed"))  # of a row's name; empty for a whole path
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Finder:
     """Finds the clip that an id or a relative path stands for."""
 
     folders: tuple[str, ...]
+    home: str | None = None  # the only one in which a bare name is looked for
 
     @classmethod
     def near(cls, listing: Path, root: Path) -> "Finder":
@@ -27,7 +32,8 @@ class Finder:
 
     def _candidates(self, name: str) -> Iterator[str]:
         suffixes = ("", ".wav") if re.search(AUDIO_NAME, name) else _ID_SUFFIXES
-        return (os.path.join(folder, name + suffix) for suffix in suffixes for folder in self.folders)
+        folders = (self.home,) if self.home and not re.search(r"[/\\]", name) else self.folders
+        return (os.path.join(folder, name + suffix) for suffix in suffixes for folder in folders)
 
     def exists(self, name: str) -> bool:
         return any(map(os.path.isfile, self._candidates(name)))
@@ -39,13 +45,21 @@ class Finder:
         found = next(filter(os.path.isfile, self._candidates(name)), None)
         return (found or next(self._candidates(name))).replace(os.sep, "/")
 
+    def settled_on(self, names: Sequence[str | None]) -> "Finder":
+        """A list's bare names all count from one folder. A namesake in another is not the clip that is missing."""
+        bare = [name for name in names[:_NAMES_TRIED] if name and not re.search(r"[/\\]", name)]
+        counts = {folder: sum(map(Finder((folder,)).exists, bare)) for folder in self.folders}
+        return replace(self, home=max(self.folders, key=counts.__getitem__)) if any(counts.values()) else self
+
 
 def with_audio(rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
     """No trainer reads the corpus as it is, so the only fault of form is a line that cannot be made out."""
     rows = rows.filter("is_row")
-    audio = pl.Series("audio", [finder.find(path) for path in rows["path"]], pl.String)
+    names = rows["path"].to_list()
+    audio = pl.Series("audio", list(map(finder.settled_on(names).find, names)), pl.String)
     return rows.with_columns(
         audio,
+        *(pl.when(pl.col(name).str.strip_chars() != "").then(name) for name in ("speaker", "language")),
         listed="path",
         listed_audio=audio,
         form=pl.when("unclear").then(pl.lit("columns")),
@@ -63,6 +77,11 @@ def with_empty_transcripts(rows: pl.DataFrame) -> pl.DataFrame:
 def with_names_to_write(rows: pl.DataFrame, in_place: bool) -> pl.DataFrame:
     """Under --out, the corpus's own relative names would lead nowhere."""
     unmoved = pl.lit(in_place) & (pl.col("audio") == pl.col("listed_audio"))
-    was_id = ~pl.col("listed_audio").str.ends_with(pl.col("listed"))
-    absolute = pl.when(was_id).then(pl.col("audio").str.strip_suffix(".wav")).otherwise("audio")
-    return rows.with_columns(path=pl.when(unmoved).then("listed").otherwise(absolute))
+    name = pl.col("audio").str.strip_prefix(_HOME) if in_place else pl.col("audio")
+    named = pl.when(_WAS_ID).then(name.str.strip_suffix(".wav")).otherwise(name)
+    return rows.with_columns(path=pl.when(unmoved).then("listed").otherwise(named))
+
+
+def home_of_names(rows: pl.DataFrame, listing: Path) -> Path:
+    """The folder that most of its names count from."""
+    return Path(rows.select(_HOME.filter(_HOME != "").mode().min()).item() or listing.parent)

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tts_datacheck.formats.layout import AUDIO_NAME, AUDIO_SUFFIXES, INVISIBLE, WHITESPACE, other_field
 
@@ -24,6 +24,9 @@ _HEADER_WORDS = {
     "language": r"lang(uage)?(_name)?|locale",
     "text": r"(raw_|clean(ed)?_|normali[sz]ed_)?(text|transcript(ion)?|sentence|phonemes?|caption|label)",
 }
+# Names that stand for a field only where no other column does.
+_WEAK_NAMES = re.compile(r"(utt(erance)?|clip|audio|file|sound|wave?)?_?id|name|phonemes?|caption|label")
+_COLUMN_NAME = re.compile(r"[^\W\d][\w.()]{0,29}")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Dialect:
     header_line: int = 0
     first_row_line: int = 1
     padded: bool = False  # a space follows every separator
+    names: tuple[str, ...] = ()  # the header's own words, in lower case
+
+    def with_columns(self, names: Sequence[str]) -> "Dialect":
+        """As the user named them."""
+        plain = _plain_names(names)
+        return replace(self, header=fields_named(plain), names=plain)
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -57,21 +66,39 @@ def sniff(lines: Sequence[str]) -> Dialect:
     table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
     rows = [(number, row) for number, row in table if any(map(looks_like_audio, row))]
     split = [(number, row) for number, row in table if len(row) > 1 and not _header_fields(row)]
+    split = split[1:] if split[1:] and _is_unfamiliar_header(split[0][1]) else split
     rows = rows if rows and 2 * len(rows) >= len(split) else split or table  # a few ids may have an extension
     if not rows:
         return Dialect(separator)
     width = _usual_width([row for _, row in rows])
     texts = (lines[number - 1].strip(EDGES + separator) for number, _ in rows)
     padded = width > 1 and all(text.count(separator) == text.count(f"{separator} ") for text in texts)
-    headers = [(number, fields) for number, row in table if number <= rows[0][0] and (fields := _header_fields(row))]
-    header_line, header = headers[-1] if headers else (0, _implied_header([row for _, row in rows]))
-    return Dialect(separator, width, header, header_line, rows[0][0], padded and len(rows) > 1)
+    dialect = Dialect(separator, width, first_row_line=rows[0][0], padded=padded and len(rows) > 1)
+    above = [(number, row) for number, row in table if number <= rows[0][0]]
+    headers = [(number, row) for number, row in above if _header_fields(row) or _is_unfamiliar_header(row)]
+    if not headers or (not _header_fields(headers[-1][1]) and len(headers[-1][1]) < 3):
+        return replace(dialect, header=_implied_header([row for _, row in rows]))
+    named = replace(dialect.with_columns(headers[-1][1]), header_line=headers[-1][0])
+    return replace(named, header=_with_text(named.header, [row for _, row in rows]))
 
 
 def are_transcripts(column: Sequence[str]) -> bool:
     """Whether cells are sentences. Speakers and languages are short, or repeat themselves."""
     sentences = {cell for cell in column if re.search(r"\S \S.* \S|[.,!?。、，！？]$", cell.strip())}
     return len(sentences) * 2 > len(column)
+
+
+def _with_text(header: tuple[str | None, ...], rows: list[list[str]]) -> tuple[str | None, ...]:
+    """Transcripts under a name that is not known are plain to see if no other column holds sentences."""
+    columns = list(zip(*(row for row in rows if len(row) == len(header)), strict=True))
+    worded = [
+        index
+        for index, column in enumerate(columns)
+        if header[index] is None and are_transcripts(column) and re.search(r"[^\W\d]", "".join(column))
+    ]
+    if "text" in header or len(worded) != 1:
+        return header
+    return (*header[: worded[0]], "text", *header[worded[0] + 1 :])
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -151,11 +178,31 @@ def _spreadsheet_cells(line: str, separator: str) -> list[str] | None:
     return parsed if any(re.search('""|[|\n]', cell) for cell in wrapped) else None
 
 
-def _header_fields(row: Sequence[str]) -> tuple[str | None, ...]:
-    names = [re.sub(r"[ -]", "_", clean_path(cell).strip("{}<>").lower()) for cell in row[:50]]
-    fields = tuple(
+def fields_named(names: Sequence[str]) -> tuple[str | None, ...]:
+    """The field that each name stands for. Of `id` and `path`, or of `phonemes` and `text`, only the second counts."""
+    fields = [
         next((field for field, pattern in _HEADER_WORDS.items() if name and re.fullmatch(pattern, name)), None)
         for name in names
+    ]
+    plainly_named = {field for field, name in zip(fields, names, strict=True) if not _WEAK_NAMES.fullmatch(name)}
+    return tuple(
+        None if field in plainly_named and _WEAK_NAMES.fullmatch(name) else field
+        for field, name in zip(fields, names, strict=True)
     )
+
+
+def _plain_names(row: Sequence[str]) -> tuple[str, ...]:
+    return tuple(re.sub(r"[ -]", "_", clean_path(cell).strip("{}<>").lower()) for cell in row[:50])
+
+
+def _header_fields(row: Sequence[str]) -> tuple[str | None, ...]:
+    fields = fields_named(_plain_names(row))
     known = sum(field is not None for field in fields)
     return fields if "path" in fields and known >= min(2, len(row)) and not any(map(looks_like_audio, row)) else ()
+
+
+def _is_unfamiliar_header(row: Sequence[str]) -> bool:
+    """It names the clip's column, and its other cells are names too, if none that is known."""
+    names = _plain_names(row)
+    are_names = all(map(_COLUMN_NAME.fullmatch, names)) and not any(map(looks_like_audio, row))
+    return len(row) > 1 and are_names and fields_named(names)[0] == "path"

@@ -1,7 +1,7 @@
 """A list as a frame: both what the trainer reads, and what the user meant."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from tts_datacheck.formats import dialect as dialects
 from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.layout import AUDIO_NAME, INVISIBLE, WHITESPACE, Layout
 from tts_datacheck.formats.mend import Meaning, mend, without_losses
+from tts_datacheck.formats.unsupported import refuse_binary
 
 SURPLUS = "surplus"  # the column for the end of a line, where the trainer ignores it
 _SAMPLE_LINES = 300
@@ -45,6 +46,16 @@ class Lines:
         text = self.line_end.join(lines).removeprefix(BOM)
         return mark + text + (self.line_end if text and self.ends_last_line else "")
 
+    def with_columns(self, names: Sequence[str]) -> "Lines":
+        """With the names of --columns in the place of a header."""
+        dialect = self.dialect.with_columns(names)
+        if "path" not in dialect.header or len(names) < dialect.width:
+            raise DatacheckError(
+                f"--columns needs a name for each of the {dialect.width} columns of {words.shown(self.path)}, and one"
+                " of them is path. The names that count are path, text, speaker and language."
+            )
+        return replace(self, dialect=dialect)
+
     @cached_property
     def sample(self) -> list[list[str]]:
         """The cells of the first rows, with the path first."""
@@ -63,7 +74,7 @@ class Lines:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Lines:
-    decoded = decode(storage.read_bytes(path, "list", limits.LIST_BYTES), path, encoding)
+    decoded = _decoded(path, encoding)
     pieces = [pl.Series("raw", piece, pl.String) for piece in _pieces(unify_line_ends(decoded.text))]
     lines = pl.concat(pieces) if pieces else pl.Series("raw", [], pl.String)
     first_end = re.search("\r\n?|\n", decoded.text)
@@ -77,6 +88,12 @@ def read_lines(path: Path, encoding: str | None = None) -> Lines:
             f"{limits.LINE_CHARACTERS:,} characters. Is it the right file?"
         )
     return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()), *ends)
+
+
+def _decoded(path: Path, encoding: str | None) -> Decoded:
+    data = storage.read_bytes(path, "list", limits.LIST_BYTES)
+    refuse_binary(path, data)
+    return decode(data, path, encoding)
 
 
 def _pieces(text: str) -> Iterator[list[str]]:

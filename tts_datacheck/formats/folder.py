@@ -2,35 +2,87 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import columns, limits, storage
-from tts_datacheck.core.decoding import decode
+from tts_datacheck.core import columns, limits, storage, words
+from tts_datacheck.core.decoding import Decoded, decode
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts
 from tts_datacheck.formats.dialect import EDGES
 from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.formats.paths import walk_files
+from tts_datacheck.formats.paths import files_in, folded, shared_start
+from tts_datacheck.formats.placement import TRAINING_NAME, VALIDATION_NAME, with_placement
+from tts_datacheck.formats.unsupported import refuse_folder_without_clips
 
 _TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
+_TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
+_HOLDS_CLIPS = r"(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*"
+_SESSION = r"(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d"
+_NO_SPEAKER = re.compile(rf"(?i){_HOLDS_CLIPS}|{_SESSION}|{TRAINING_NAME}|{VALIDATION_NAME}")
 
 
-def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> pl.DataFrame:
-    """Rows are numbered in the order of their paths. A clip in a subfolder is spoken by the folder's name."""
-    files = sorted(walk_files(folder, skip))
-    known = set(files)
-    rows = []
-    for number, path in enumerate((path for path in files if re.search(AUDIO_NAME, path)), 1):
-        stem, parts = os.path.splitext(path)[0], Path(path).relative_to(folder).parts
-        transcript = next((stem + suffix for suffix in _TRANSCRIPT_SUFFIXES if stem + suffix in known), None)
-        text = _transcript(Path(transcript), encoding) if transcript else None
-        speaker = next((part for part in parts[:-1] if not part.lower().startswith(("wav", "audio", "clips"))), None)
-        rows.append({"line": number, "raw": path, "path": path, "text": text, "speaker": speaker, "is_row": True})
-    frame = pl.DataFrame(rows, schema=dict(columns.LISTED)).with_columns(unclear=False)
-    return with_audio(with_empty_transcripts(frame), Finder((folder.as_posix(),)))
+def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[pl.DataFrame, Decoded]:
+    """Rows are numbered in the order of their paths. They come with how their transcripts were saved."""
+    files, unlistable = files_in(folder, skip)
+    if broken := [path for path in unlistable if re.search(AUDIO_NAME, path)]:
+        raise DatacheckError(
+            f"No list can name {words.some((words.printable(words.shown(path)) for path in broken), 3)}, as the name"
+            " has broken letters. Rename it, or unpack its zip again with the right code page."
+        )
+    clips = [path for path in files if re.search(AUDIO_NAME, path)]
+    if not clips:
+        refuse_folder_without_clips(folder, files)
+    texts, saved = _transcripts(folder, clips, files, encoding)
+    folders = [Path(path).relative_to(folder).parts[:-1] for path in clips]
+    values = {
+        "raw": clips,
+        "path": clips,
+        "text": texts,
+        "speaker": speakers_of(folders),
+        "said_split": _splits(folders),
+    }
+    frame = pl.DataFrame(values, schema=dict.fromkeys(values, pl.String)).with_columns(
+        line=pl.int_range(1, pl.len() + 1, dtype=pl.Int32), is_row=True, unclear=False
+    )
+    frame = with_empty_transcripts(columns.completed(frame, columns.LISTED))
+    return with_placement(with_audio(frame, Finder((folder.as_posix(),)))), saved
 
 
-def _transcript(path: Path, encoding: str | None) -> str:
-    data = storage.read_bytes(path, "transcript", limits.CONFIG_BYTES)
-    return " ".join(decode(data, path, encoding).text.strip(EDGES).splitlines())
+def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
+    """For each file's folders, the first in which the files differ. `wavs`, `day1` and `train` are nobody's name."""
+    names = [[name for name in own if not _NO_SPEAKER.fullmatch(name)] for own in folders]
+    level = min(shared_start(filter(None, names)), max(map(len, names), default=0) - 1)
+    return [own[min(level, len(own) - 1)] if own else None for own in names]
+
+
+def _splits(folders: Sequence[Sequence[str]]) -> list[str | None]:
+    """A folder named `test` holds validation clips only if there are others to train on."""
+    named = [next((name for name in own if re.fullmatch(f"(?i){VALIDATION_NAME}", name)), None) for own in folders]
+    return named if None in named else [None] * len(named)
+
+
+def _transcripts(
+    folder: Path, clips: list[str], files: list[str], encoding: str | None
+) -> tuple[list[str | None], Decoded]:
+    """One line says too little of its code page, so all that need one are judged together."""
+    known = {folded(path): path for path in files} | {path: path for path in files}
+    found = [_transcript_of(clip, known) for clip in clips]
+    paths, saved = [item and item[0] for item in found], dict(filter(None, found))
+    foreign = [data for data in saved.values() if b"\0" not in data and data.decode(errors="ignore").encode() != data]
+    together = decode(b"\n".join(foreign), folder, encoding)
+    page = encoding or (None if together.encoding.startswith("utf") else together.encoding)
+    texts = {
+        path: " ".join(decode(data, Path(path), page).text.strip(EDGES).splitlines()) for path, data in saved.items()
+    }
+    return [texts[path] if path else None for path in paths], together
+
+
+def _transcript_of(clip: str, known: dict[str, str]) -> tuple[str, bytes] | None:
+    """Singing corpora keep phonemes with their times in a .lab, and those are no transcript."""
+    names = [stem + suffix for stem in (os.path.splitext(clip)[0], clip) for suffix in _TRANSCRIPT_SUFFIXES]
+    paths = dict.fromkeys(known[name] for name in (*names, *map(folded, names)) if name in known)
+    saved = ((path, storage.read_bytes(Path(path), "transcript", limits.CONFIG_BYTES)) for path in paths)
+    return next((item for item in saved if not _TIMED_LABELS.match(item[1])), None)

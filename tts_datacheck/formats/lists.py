@@ -12,17 +12,16 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Crash, Gate
 from tts_datacheck.formats.base import Contents, Format, Loaded
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.filelist import SURPLUS, parse
+from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import locate
+from tts_datacheck.formats.table_columns import guessed_column
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import crashes, warns
 
 NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
 NO_FILE = Crash("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")
-# Kana come before Han, which Japanese uses too.
-_SCRIPTS = ((r"\p{Hiragana}|\p{Katakana}", "JP"), (r"\p{Hangul}", "KO"), (r"\p{Han}", "ZH"))
 
 
 def needs_utf8(decoded: Decoded) -> Gate:
@@ -30,6 +29,16 @@ def needs_utf8(decoded: Decoded) -> Gate:
     if decoded.encoding in ("utf-16-le", "utf-16-be"):  # without a mark it may pass for UTF-8, full of zero bytes
         return crashes(check, Crash("ValueError", AT_START))
     return crashes(check, NOT_UTF8)
+
+
+def encoding_doubt(decoded: Decoded) -> Gate:
+    return warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))
+
+
+def column_doubts(source: Lines, *fields: str) -> Iterator[Gate]:
+    """If a column was only guessed to hold one of these fields."""
+    if (guess := guessed_column(source)) and guess.field in fields:
+        yield warns(rules.unsure_column(guess.fields, guess.field, guess.values))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +56,7 @@ class FileList(Format):
             as_opened = pl.col("raw").str.extract(r"^([^|]*?)[ .]*\|")
             is_whole = (as_opened == pl.col("path")) & (pl.col("field_count") == len(self.layout.fields))
             rows = rows.with_columns(pl.col("path_intact") | is_whole.fill_null(False))
-        decoded = source.decoded
-        gates = (self.encoding_gate(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals)))
+        gates = (self.encoding_gate(source.decoded), encoding_doubt(source.decoded))
         located = rows.with_columns(audio=self.locate(context, rows["path"]))
         return Loaded(located, (*gates, *_stale_cleaned(context, path, rows)))
 
@@ -70,11 +78,9 @@ class FileList(Format):
 
 
 def filled(rows: pl.DataFrame, layout: Layout, speaker: str) -> pl.DataFrame:
-    """With the columns that the layout needs and the rows lack."""
-    language = pl.coalesce(
-        *(pl.when(pl.col("text").str.contains(script)).then(pl.lit(code)) for script, code in _SCRIPTS), pl.lit("EN")
-    )
-    fallbacks = {"speaker": pl.lit(speaker), "language": language, "text": pl.lit("")}
+    """With the columns that the layout needs and the rows lack. Among several speakers, a row without one has none."""
+    named = rows["speaker"].drop_nulls().unique()
+    fallbacks = {"text": ""} if len(named) > 1 else {"text": "", "speaker": next(iter(named), speaker)}
     return rows.with_columns(
         *(pl.col(name).fill_null(value) for name, value in fallbacks.items() if name in layout.fields),
         field_count=pl.when(~pl.col("unclear")).then(len(layout.fields)).otherwise(0),

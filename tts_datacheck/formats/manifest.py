@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import polars as pl
 
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats import placement
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts, with_names_to_write
-from tts_datacheck.formats.dialect import EDGES, is_comment
+from tts_datacheck.formats.dialect import EDGES, fields_named, is_comment
 from tts_datacheck.formats.filelist import Lines
 
 Record = dict[str, Any]
@@ -19,7 +21,9 @@ _KEYS = {
     "text": ("text", "normalized_text", "transcript", "transcription", "sentence"),
     "speaker": ("speaker", "speaker_name", "speaker_id", "spk"),
     "language": ("language", "lang"),
+    **placement.NAMES,
 }
+_NO_FIELDS = ("id", "name", "label")  # too common in JSON to mean a clip or a transcript
 
 
 def is_manifest(source: Lines) -> bool:
@@ -33,12 +37,11 @@ def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
         record = _record(entry) or {}
         keys = {field: _key(record, field) for field in _KEYS}
         fields = {field: _as_text(_value(record[key])) for field, key in keys.items() if key}
-        if any(key in record for key in _KEYS["text"]):
+        if _keys(tuple(record))["text"]:
             fields.setdefault("text", "")
-        flags = {"is_row": _is_row(entry), "unclear": "path" not in fields, "excerpt": "offset" in record}
-        rows.append({"line": number, "raw": entry, **fields, **flags})
-    frame = pl.DataFrame(rows, schema={**columns.LISTED, "excerpt": pl.Boolean})
-    return with_audio(with_empty_transcripts(frame), Finder.near(source.path, root))
+        rows.append({"line": number, "raw": entry, **fields, "is_row": _is_row(entry), "unclear": "path" not in fields})
+    frame = pl.DataFrame(rows, schema={**columns.LISTED, **dict.fromkeys(placement.NAMES, pl.String)})
+    return placement.with_placement(with_audio(with_empty_transcripts(frame), Finder.near(source.path, root)))
 
 
 def write_manifest(rows: pl.DataFrame, in_place: bool, source: Lines | None = None) -> str:
@@ -64,14 +67,17 @@ def _entries(source: Lines) -> list[str]:
 
 
 def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
-    for row in rows.select("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio").iter_rows(named=True):
+    names = ("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio", "listed_split", "excerpt")
+    for row in rows.select(names).iter_rows(named=True):
         record, changes = _record(row["raw"]) or {}, Record()
         for field in ("path", "text", "speaker"):
             key = _key(record, field)
             if row[field] is not None and (_as_text(_value(record[key])) if key else "") != row[field]:
                 old = record[key] if key else None
                 changes[key or _KEYS[field][0]] = old | {"path": row[field]} if isinstance(old, dict) else row[field]
-        if "duration" in record and "offset" not in record and row["audio"] != row["listed_audio"]:
+        if row["listed_split"] and not record:  # a folder told it
+            changes["split"] = row["listed_split"]
+        if "duration" in record and not row["excerpt"] and row["audio"] != row["listed_audio"]:
             changes["duration"] = row["seconds"]
         yield _encodable(json.dumps(record | changes, ensure_ascii=False)) if changes and row["path"] else row["raw"]
 
@@ -94,7 +100,18 @@ def _record(line: str) -> Record | None:
 
 
 def _key(record: Record, field: str) -> str | None:
-    return next((key for key in _KEYS[field] if type(_value(record.get(key))) in (str, int, float)), None)
+    return next((key for key in _keys(tuple(record))[field] if type(_value(record[key])) in (str, int, float)), None)
+
+
+@lru_cache(maxsize=64)
+def _keys(present: tuple[str, ...]) -> dict[str, list[str]]:
+    """Those of each field, best first: the usual keys, and then any name that a table's header could have."""
+    named = dict(zip(present, fields_named([key.lower() for key in present]), strict=True))
+    others = {key: field for key, field in named.items() if key.lower() not in _NO_FIELDS}
+    return {
+        field: [*(key for key in usual if key in named), *(key for key in others if others[key] == field)]
+        for field, usual in _KEYS.items()
+    }
 
 
 def _value(entry: object) -> object:

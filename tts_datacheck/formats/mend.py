@@ -28,7 +28,12 @@ def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Calla
     separator = dialects.separator_of(text) or dialect.separator
     row = dialects.cells(text, separator)
     if not exists(dialect.path_in(row)) and (junk := _junk(text, row, number, layout, dialect)):
-        return Meaning(junk, is_row=False)
+        lacks_separator = junk == "non-data" and len(layout.fields) > len(row) == 1 and exists(text.split()[0])
+        return (
+            Meaning("columns", {"path": text.split()[0]}, unclear=True)
+            if lacks_separator
+            else Meaning(junk, is_row=False)
+        )
     arranged = _arrange(row, separator, layout, dialect)
     if arranged is None:
         return Meaning("separator" if separator != "|" else "columns", {"path": dialect.path_in(row)}, unclear=True)
@@ -65,6 +70,8 @@ def _junk(text: str, row: list[str], number: int, layout: Layout, dialect: Diale
 def _arrange(row: list[str], separator: str, layout: Layout, dialect: Dialect) -> list[str] | None:
     """One cell for each field of the layout and then the surplus, or None where that would be a guess."""
     named = dialect.fields
+    if "text" in named[: len(row)] and "path" in named[: len(row)]:
+        row = row + [""] * (len(named) - len(row))  # empty last cells, which an editor or a strip takes away
     if set(layout.fields) <= set(named) and (cells := _in_order(row, separator, Layout(named), dialect)):
         by_name = dict(zip(named, cells, strict=False))
         return [*map(by_name.pop, layout.fields), *by_name.values(), *cells[len(named) :]]

@@ -3,13 +3,16 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import filterfalse, takewhile
 from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.options import THIS_PLATFORM
+from tts_datacheck.core import limits, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER, THIS_PLATFORM
 
 _ABSOLUTE = r"^([A-Za-z]:)?[/\\]" if os.name == "nt" else "^/"
 # No file has this name, on any system.
@@ -17,6 +20,7 @@ _UNREACHABLE = "\0"
 _NOT_DATA = frozenset(
     {"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", "last-scan.json", "datacheck-app.json"}
 )
+_OWN_FOLDERS = (COPIES_FOLDER, BACKUPS_FOLDER)
 # A name that is not Unicode cannot be written into a list.
 _UNLISTABLE = re.compile("[\n\r\ud800-\udfff]")
 
@@ -39,9 +43,18 @@ def as_listed(path: pl.Expr, base: Path) -> pl.Expr:
 
 
 def walk_files(folder: Path, skip: Path | None = None) -> Iterator[str]:
+    return filterfalse(_UNLISTABLE.search, _every_file(folder, skip))
+
+
+def files_in(folder: Path, skip: Path | None) -> tuple[list[str], list[str]]:
+    """Sorted: those that a list can name, and those that none can."""
+    paths = sorted(_every_file(folder, skip))
+    return list(filterfalse(_UNLISTABLE.search, paths)), list(filter(_UNLISTABLE.search, paths))
+
+
+def _every_file(folder: Path, skip: Path | None) -> Iterator[str]:
     for parent, _, names in walk_folders(folder, skip):
-        paths = (f"{parent}/{name}".replace(os.sep, "/") for name in names if not name.startswith("."))
-        yield from (path for path in paths if not _UNLISTABLE.search(path))
+        yield from (f"{parent}/{name}".replace(os.sep, "/") for name in names if not name.startswith("."))
 
 
 def walk_folders(folder: Path, skip: Path | None = None) -> Iterator[tuple[str, list[str], list[str]]]:
@@ -52,9 +65,18 @@ def walk_folders(folder: Path, skip: Path | None = None) -> Iterator[tuple[str, 
         if real in seen or (parent != str(folder) and not _NOT_DATA.isdisjoint(names)):
             folders.clear()
             continue
+        if parent.count(os.sep) - str(folder).count(os.sep) > limits.FOLDER_DEPTH:
+            raise DatacheckError(
+                f"The folders in {words.shown(folder)} nest over {limits.FOLDER_DEPTH} deep. Is it the right one?"
+            )
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_DATA)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in (*_NOT_DATA, *_OWN_FOLDERS))
         yield parent, folders, names
+
+
+def shared_start(paths: Iterable[Sequence[str]]) -> int:
+    """How many of their first parts all have in common."""
+    return sum(1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False)))
 
 
 def folded(name: str) -> str:

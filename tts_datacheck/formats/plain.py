@@ -8,17 +8,17 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.results import TRAIN, Gate
 from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.corpus import home_of_names
 from tts_datacheck.formats.dialect import looks_like_audio
-from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.folder import read_folder
+from tts_datacheck.formats.lists import column_doubts, encoding_doubt
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import read_table, write_table
 from tts_datacheck.measure.audio.header import probe_header
-from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import warns
 
 _CLIPS_PROBED = 50
 
@@ -28,15 +28,19 @@ class AudioFolder(Format):
     """It is only read: a repair lists its clips in a manifest."""
 
     def read(self, context: Context, path: Path) -> Loaded:
-        rows = read_folder(path, context.options.out, context.options.encoding)
-        return Loaded(rows.with_columns(path=self.listed(context, pl.col("audio"))))
+        rows, saved = read_folder(path, context.options.out, context.options.encoding)
+        return _with_paths(self, context, rows, encoding_doubt(saved))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Format):
+    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
+        return home_of_names(rows, path)
+
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
-        return _with_paths(self, context, source, read_table(source, context.root))
+        doubts = (encoding_doubt(source.decoded), *column_doubts(source, "speaker", "language", "text"))
+        return _with_paths(self, context, read_table(source, context.root), *doubts)
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         assert original, "a table keeps the columns that it was saved with"
@@ -45,9 +49,12 @@ class Table(Format):
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest(Format):
+    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
+        return home_of_names(rows, path)
+
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
-        return _with_paths(self, context, source, read_manifest(source, context.root))
+        return _with_paths(self, context, read_manifest(source, context.root), encoding_doubt(source.decoded))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         return {path: write_manifest(rows, path == original, context.lines(original) if original else None)}
@@ -59,9 +66,15 @@ def plain_format(context: Context, path: Path) -> Format:
     return Manifest() if is_manifest(context.lines(path)) else Table()
 
 
-def _with_paths(form: Format, context: Context, source: Lines, rows: pl.DataFrame) -> Loaded:
-    unsure = warns(rules.unsure_encoding(source.decoded.encoding, source.decoded.rivals))
-    return Loaded(rows.with_columns(path=form.listed(context, pl.col("audio"))), (unsure,))
+def format_of_split(context: Context, name: str, path: Path | None) -> Format | None:
+    """What a list is in, if that is not the trainer's own format. The --val of a corpus is a corpus too."""
+    if name == TRAIN or not context.foreign or path == context.target:
+        return context.foreign
+    return plain_format(context, path) if path and path == context.options.val else None
+
+
+def _with_paths(form: Format, context: Context, rows: pl.DataFrame, *gates: Gate) -> Loaded:
+    return Loaded(rows.with_columns(path=form.listed(context, pl.col("audio"))), gates)
 
 
 def commonest_rate(context: Context) -> int | None:

@@ -4,15 +4,16 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.formats import placement
 from tts_datacheck.formats.corpus import Finder, with_audio, with_names_to_write
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import Lines, parse
-from tts_datacheck.formats.layout import Layout, other_field
+from tts_datacheck.formats.table_columns import table_layout
 
 _REPAIRED = ("path", "text", "speaker", "language")
 # LJSpeech leaves out the normalised text where it is the same.
@@ -31,44 +32,19 @@ def lacks_bars(source: Lines) -> bool:
     return source.path.name.lower() == "metadata.csv" and not source.dialect.header and source.dialect.separator != "|"
 
 
-def table_layout(source: Lines) -> Layout:
-    """From the header, or else from the values. Every column has a field, so that none is lost."""
-    if source.dialect.header:
-        return Layout(source.dialect.fields)
-    width = source.dialect.width
-    rows = [row for row in source.sample if len(row) == width]
-    # Unquoted commas in transcripts make rows ragged, and real columns do not.
-    ragged = source.dialect.separator == "," and not 3 <= len(rows) == len(source.sample)
-    if width < 3 or ragged:
-        return Layout(("path", "text")[: max(width, 1)])
-    known = _known_fields(rows, width)
-    return Layout((*known, *map(other_field, range(len(known), width))), last_optional="written" in known)
-
-
-def _known_fields(rows: list[list[str]], width: int) -> tuple[str, ...]:
-    """A speaker's column is short, and repeats itself."""
-    if _is_speaker([row[1] for row in rows]) and any(row[1] != row[2] for row in rows):
-        with_language = width > 3 and _is_speaker([row[2] for row in rows])
-        return ("path", "speaker", "language", "text") if with_language else ("path", "speaker", "text")
-    if all(re.fullmatch(r"\s*\d+\.\d+\s*", row[2]) for row in rows):  # a duration or a score
-        return ("path", "text")
-    if _is_speaker([row[2] for row in rows]) and any(row[2] and row[1] != row[2] for row in rows):
-        return ("path", "text", "speaker")
-    return ("path", "written", "text")
-
-
-def _is_speaker(values: Sequence[str]) -> bool:
-    if any(len(value) > 40 or value.rstrip().endswith(tuple(".!?。！？")) for value in values):
-        return False
-    return len(set(values)) * 3 <= len(values) or all(
-        re.fullmatch(r"[\w.-]+", value.strip(), re.ASCII) for value in values
-    )
-
-
 def read_table(source: Lines, root: Path) -> pl.DataFrame:
-    finder = Finder.near(source.path, root)
+    finder, dialect = Finder.near(source.path, root), source.dialect
     rows = parse(source, table_layout(source), finder.exists)
-    return with_audio(rows.with_columns(text=_SPOKEN) if "written" in rows.columns else rows, finder)
+    named = dict(zip(dialect.names, dialect.fields, strict=False))
+    said = {column: named[name] for column, names in placement.NAMES.items() for name in names if name in named}
+    rows = rows.with_columns(**{column: pl.col(field) for column, field in said.items()})
+    rows = with_audio(rows.with_columns(text=_SPOKEN) if "written" in rows.columns else rows, finder)
+    return placement.with_placement(rows)
+
+
+def has_excerpts(source: Lines, root: Path) -> bool:
+    names = {*placement.NAMES["said_offset"], *placement.NAMES["said_start"]}
+    return not names.isdisjoint(source.dialect.names) and read_table(source, root)["excerpt"].any()
 
 
 def write_table(source: Lines, root: Path, rows: pl.DataFrame, in_place: bool) -> str:
@@ -84,7 +60,10 @@ def write_table(source: Lines, root: Path, rows: pl.DataFrame, in_place: bool) -
     for line, old in zip(source.lines, saved.iter_rows(named=True), strict=True):
         if old["is_row"]:
             read = old | {"text": old["text"] or old.get("written", old["text"])}
-            edits = [{name: new[name] for name in new if new[name] != read[name]} for new in repaired[old["line"]]]
+            edits = [
+                {name: new[name] for name in new if new[name] not in (None, read[name])}
+                for new in repaired[old["line"]]
+            ]
             as_saved = bool(edits) and (old["unclear"] or (edits == [{}] and separator == source.dialect.separator))
             if not as_saved:
                 lines += [_line(((old | edit)[name] for name in layout.fields), separator) for edit in edits]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from tts_datacheck.core import words
@@ -47,6 +48,12 @@ def find_datasets(folder: Path, skip: Path | None = None) -> list[FoundDataset]:
             candidates += (here / name for name in _possible_lists(names))
     found += map(FoundDataset, filter(_lists_clips, candidates[:_MOST_FILES_READ]))
     return sorted(found, key=lambda dataset: dataset.path)
+
+
+def lists_in(folder: Path) -> list[Path]:
+    """Without those of its subfolders."""
+    _, _, names = next(walk_folders(folder), ("", [], []))
+    return list(filter(_lists_clips, (folder / name for name in islice(_possible_lists(names), _MOST_FILES_READ))))
 
 
 def experiment_of(folder: Path) -> Trainer | None:

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config, read_config
-from tts_datacheck.core import storage, words
+from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.context import Context, Files
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import plain_format
-from tts_datacheck.formats.table import has_ids
+from tts_datacheck.formats.table import has_excerpts, has_ids
+from tts_datacheck.formats.unsupported import refuse_list
 from tts_datacheck.predict import datasets
 from tts_datacheck.trainers import TRAINERS, named
 from tts_datacheck.trainers.base import Fit, Trainer
@@ -33,6 +35,7 @@ class Found:
     context: Context
     root_origin: str
     remarks: tuple[str, ...]
+    is_assumed: bool = False  # the trainer is only a guess from the data's form
 
 
 class AmbiguousError(DatacheckError):
@@ -44,11 +47,12 @@ class AmbiguousError(DatacheckError):
 
 def discover(options: ScanOptions) -> Found:
     options = _validated(options)
-    config = read_config(options.config, options.encoding).overlaid(options.settings) if options.config else None
-    context = Context(options, options.root or working_folder(), config, _target(options.target))
-    if context.target and _is_corpus(context) and not _owners(context):
-        context = replace(context, foreign=plain_format(context, context.target))
-    overlooked = _overlooked_lists(context)
+    files = Files()
+    config = read_watched(options.config, options, files) if options.config else None
+    context = _with_form(
+        Context(options, options.root or working_folder(), config, _target(options.target), files=files)
+    )
+    context, overlooked = _with_list_in_folder(context)
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
     root, origin = _root(_ranked(context)[0][1], context)
     context = replace(context, root=root)
@@ -58,7 +62,22 @@ def discover(options: ScanOptions) -> Found:
         raise DatacheckError(f"{trainer.title} has no script {options.script} to choose. {choices}")
     keys = OwnKeys.of(trainer.name, root, trainer.programs)
     context = replace(context, config=config or _own_config(trainer, context), keys=keys)
-    return Found(trainer, context, origin, (*overlooked, *_remarks(trainer, context, origin)))
+    _refuse_two_lists(trainer, context)
+    remarks = (*overlooked, *_remarks(trainer, context, origin))
+    context = with_own_validation(context) if trainer.upstream else context
+    return Found(trainer, context, origin, remarks, _is_assumed(trainer, context))
+
+
+def read_watched(path: Path, options: ScanOptions, files: Files) -> Config:
+    files.watch(path)
+    return read_config(path, options.encoding).overlaid(options.settings)
+
+
+def with_own_validation(context: Context) -> Context:
+    """A corpus that marks some of its rows for validation is its own validation list."""
+    if context.options.val or not context.foreign or not context.corpus()["listed_split"].count():
+        return context
+    return replace(context, options=replace(context.options, val=context.target))
 
 
 def _validated(options: ScanOptions) -> ScanOptions:
@@ -69,6 +88,8 @@ def _validated(options: ScanOptions) -> ScanOptions:
         )
     if options.trainer and len(meant := named(options.trainer)) == 1:
         options = replace(options, trainer=meant[0].name)
+    if options.language and not languages.code(options.language):
+        raise DatacheckError(f"--language {options.language} is no language. Give its code, such as en, zh or de.")
     if options.root and not os.path.isdir(absolute(options.root)):
         raise DatacheckError(f"--root {words.shown(options.root)} is not a folder.")
     paths = {name: getattr(options, name) for name in ("target", "config", "val", "checkpoint", "root", "out")}
@@ -86,6 +107,20 @@ def _target(target: Path | None) -> Path | None:
     if target and target.is_file() and looks_like_audio(target.name):
         raise DatacheckError(f"{words.shown(target)} is one clip. Name the list that it is in, or its folder.")
     return target / "metadata.csv" if target and (target / "metadata.csv").is_file() else target
+
+
+def _with_form(context: Context) -> Context:
+    """With the target's format, unless a trainer reads it as it is."""
+    target = context.target
+    if target is None:
+        return replace(context, foreign=None)
+    is_nobodys = False
+    if target.is_file():
+        source = context.lines(target)
+        refuse_list(target, source.dialect.names, [row[0] for row in source.sample if len(row) == 1])
+        is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
+    is_foreign = is_nobodys or (_is_corpus(context) and not _owners(context))
+    return replace(context, foreign=plain_format(context, target) if is_foreign else None)
 
 
 def _is_corpus(context: Context) -> bool:
@@ -106,11 +141,11 @@ def _is_corpus(context: Context) -> bool:
     return context.config is None and target.suffix.lower() == ".csv" and is_table
 
 
-def _overlooked_lists(context: Context) -> list[str]:
-    """A folder of datasets is refused, as its audio alone says little. One list beside the audio gets a remark."""
+def _with_list_in_folder(context: Context) -> tuple[Context, list[str]]:
+    """A folder stands for its one list, unless that names few of its clips. A folder of datasets is refused."""
     folder = context.target
     if not (context.foreign and folder and folder.is_dir()):
-        return []
+        return context, []
     found = datasets.find_datasets(folder, context.options.out)
     wants_audio = bool(context.options.trainer) and not named(context.options.trainer or "")[0].needs_text
     if any(item.experiment_of for item in found) or (len(found) > 1 and not wants_audio):
@@ -118,9 +153,27 @@ def _overlooked_lists(context: Context) -> list[str]:
         rest = [f"and {len(found) - _DATASETS_NAMED:,} more"] if len(found) > _DATASETS_NAMED else []
         headline = f"{words.shown(folder)} is not a dataset itself, but holds {len(found):,}. Name the one to check:"
         raise ListingError(headline, *commands, *rest)
-    if wants_audio:
-        return []
-    return [f"Only the audio was read. To check the list in this folder, run `{item.command}`." for item in found]
+    if wants_audio or not found:
+        return context, []
+    listed = found[0].path
+    clips = sum(map(looks_like_audio, walk_files(folder, context.options.out)))
+    if 2 * len(context.lines(listed).lines) < clips and not context.lines(listed).is_json_array:
+        return context, [f"Only the audio was read. To check the list in this folder, run `{found[0].command}`."]
+    remark = f"{words.shown(listed)} was taken for the folder's list."
+    return _with_form(replace(context, target=listed, foreign=None)), [remark]
+
+
+def _refuse_two_lists(trainer: Trainer, context: Context) -> None:
+    """The texts of one would be given the clips of the other."""
+    key, target = next(iter(trainer.detect.data_keys), ""), context.target
+    named = context.resolve(context.options.settings.get(key))
+    if target and named and target.is_file() and named.is_file() and not context.foreign and not named.samefile(target):
+        raise DatacheckError(f"--set {key} names another list than {words.shown(target)}. Leave one of them out.")
+
+
+def _is_assumed(trainer: Trainer, context: Context) -> bool:
+    is_told = context.options.trainer or context.is_configured or is_checkout(trainer, context.root)
+    return not is_told and (Fit.CERTAIN, trainer) not in _ranked(context)
 
 
 def _owners(context: Context) -> list[tuple[int, Trainer]]:
@@ -177,7 +230,7 @@ def _own_config(trainer: Trainer, context: Context) -> Config | None:
     path = trainer.detect.own_config(context.target) if context.target else None
     if path is None or not os.path.isfile(path):
         return None
-    config = read_config(path, context.options.encoding).overlaid(context.options.settings)
+    config = read_watched(path, context.options, context.files)
     return config if trainer.detect.config_fit(config) else None
 
 

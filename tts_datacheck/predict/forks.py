@@ -147,11 +147,15 @@ def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Findin
                 yield Sign(f"no row has a {feature.what}", own_loader=True)
 
 
+def holds_for_any_trainer(finding: Finding) -> bool:
+    return is_of(finding, *_HOLD_FOR_ANY_TRAINER)
+
+
 def _is_in_doubt(finding: Finding, scan: Scan, own_loader: bool) -> bool:
     if is_of(finding, text.not_phonemes):
         return own_loader
     is_harmless = not (finding.is_fault or finding.edits)
-    if is_harmless or is_of(finding, *_HOLD_FOR_ANY_TRAINER) or (finding.split == TRAIN and not scan.training.rows):
+    if is_harmless or holds_for_any_trainer(finding) or (finding.split == TRAIN and not scan.training.rows):
         return False
     assumed = {item.name for item in scan.settings if item.origin in (Origin.DEFAULT, Origin.CLIPS)}
     if is_of(finding, audio.wrong_rate):

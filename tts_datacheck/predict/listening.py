@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from tts_datacheck.core import columns, words
+from tts_datacheck.core import columns, languages, words
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import languages, models, reliability
+from tts_datacheck.measure.speech import models, reliability
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
 from tts_datacheck.measure.speech.verdicts import MISFITS, Verdict
@@ -133,7 +133,7 @@ def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
     longer = unknown.filter(pl.col("seconds") >= pl.col("seconds").median())
     sample = longer.gather_every(longer.height // _CLIPS_FOR_LANGUAGE or 1).head(_CLIPS_FOR_LANGUAGE)
     votes = prober.measure(LANGUAGE, sample.select(*LANGUAGE.inputs, "stamp")).drop_nulls()
-    votes = votes.filter(pl.col("language_odds") >= languages.LEAST_ODDS)
+    votes = votes.filter(pl.col("language_odds") >= reliability.LEAST_ODDS)
     total = votes.group_by("likeliest_language").agg(pl.col("language_odds").sum()).sort("language_odds")
     return str(total["likeliest_language"][-1]) if total.height else None
 
@@ -141,9 +141,9 @@ def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
 def _unless_beyond_model(rows: pl.DataFrame) -> pl.DataFrame:
     """Published rates are of other speech. If most rows fit badly where we measured nothing, suspect the model."""
     fits = (_VERDICT == Verdict.FITS) & (pl.col("heard_distance") < _NEARLY_RIGHT)
-    is_beyond = ~_LANGUAGE.is_in(languages.WELL_HEARD) & (fits.mean().over(_LANGUAGE) < 0.5)
+    is_beyond = ~_LANGUAGE.is_in(reliability.WELL_HEARD) & (fits.mean().over(_LANGUAGE) < 0.5)
     is_beyond &= _VERDICT.is_not_null() & (_VERDICT != Verdict.NO_SPEECH)
-    is_beyond &= ~pl.col("heard_language").is_in(languages.WELL_HEARD) | (_VERDICT != Verdict.OTHER_LANGUAGE)
+    is_beyond &= ~pl.col("heard_language").is_in(reliability.WELL_HEARD) | (_VERDICT != Verdict.OTHER_LANGUAGE)
     return rows.with_columns(
         pl.when(~is_beyond.fill_null(False)).then(pl.col("heard", "heard_marked")).name.keep(),
         words_verdict=pl.when(is_beyond).then(pl.lit(Verdict.UNKNOWN_LANGUAGE.value)).otherwise(_VERDICT),

@@ -9,7 +9,7 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED, stacked
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Gate, Scan, Setting, Training
 from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.base import Loaded, Naming
 from tts_datacheck.formats.context import Context
@@ -19,9 +19,10 @@ from tts_datacheck.predict.advice import advice_steps, phonemiser_of, speaker_ta
 from tts_datacheck.predict.certainty import with_certainty
 from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.predict.enough import enough
+from tts_datacheck.predict.labels import label_steps
 from tts_datacheck.predict.listening import listen, word_gates
 from tts_datacheck.predict.preferences import Preferences, read_preferences
-from tts_datacheck.rules import require_known, splits
+from tts_datacheck.rules import batches, require_known, splits
 from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.trainers.base import Setup, Split, Stage
 from tts_datacheck.trainers.checkpoints import with_checkpoint
@@ -61,7 +62,7 @@ def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset
 def load_found(found: Found, prober: Prober) -> Dataset:
     preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
     require_known((*found.context.options.ignore, *preferences.ignore))
-    loaded = {split.name: split.load(found.context) for split in found.trainer.setup(found.context).splits}
+    loaded = _loaded(found.trainer.setup(found.context), found.context)
     rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
     rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio", rewritten=False)
     return Dataset(
@@ -70,6 +71,17 @@ def load_found(found: Found, prober: Prober) -> Dataset:
         prober.audio(rows),
         {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()},
     )
+
+
+def _loaded(setup: Setup, context: Context) -> dict[str, Loaded]:
+    """A corpus that is its own validation list is read once, and shared out."""
+    is_shared = context.foreign and any(split.path == setup.training.path for split in setup.splits[1:])
+    if not is_shared:
+        return {split.name: split.load(context) for split in setup.splits}
+    whole = setup.training.load(context)
+    is_validation = pl.col("listed_split").eq_missing(VALIDATION)
+    training = replace(whole, rows=whole.rows.filter(~is_validation))
+    return {TRAIN: training, VALIDATION: Loaded(whole.rows.filter(is_validation))}
 
 
 def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Prediction:
@@ -84,10 +96,27 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
-    result = with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks)
+    result = _never_of_nothing(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks))
     if with_advice:
         result = listened.told_in(replace(result, enough=enough(result, setup)))
     return Prediction(setup, result, context.config)
+
+
+def _never_of_nothing(scan: Scan) -> Scan:
+    """No trainer, stage or fork passes a set in which no clip was found."""
+    training = pl.col("split") == TRAIN
+    has_something = ON_DISK | (pl.col("semantic").is_not_null() if "semantic" in scan.rows else False)
+    if (
+        any(item.severity == "error" for item in scan.findings)
+        or scan.rows.select((training & has_something).any()).item()
+    ):
+        return scan
+    summary = "No row leads to a clip" if scan.training.rows else "The list has no rows"
+    advice = "Check that this is the right file, that each row starts with its clip, and that --root is right."
+    found = walk(
+        TRAIN, scan.files.get(TRAIN), scan.rows.clear(), [Gate(batches.nothing_to_train(summary, advice), "crash")]
+    )
+    return replace(scan, findings=(*found.findings, *scan.findings))
 
 
 def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -116,6 +145,7 @@ def _steps(dataset: Dataset, setup: Setup, split: Split, training_rows: int, wit
         return
     yield from file_steps()
     yield from split.route
+    yield from label_steps(setup, split)
     if split.name == VALIDATION and setup.needs.validation:
         want = setup.needs.validation.wanted(training_rows, dataset.found.context.options.min_val)
         yield warns(
@@ -151,8 +181,13 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         speakers=speaker_table(training.rows),
         before_training=setup.stage is not Stage.TRAINING,
         phonemiser=phonemiser_of(training.rows, setup),
-        can_cut=not setup.needs.features and setup.training.format.naming is not Naming.KEY,
+        can_cut=_can_cut(setup, rows),
     )
+
+
+def _can_cut(setup: Setup, rows: pl.DataFrame) -> bool:
+    has_excerpts = "excerpt" in rows and rows["excerpt"].any()
+    return not (setup.needs.features or setup.training.format.naming is Naming.KEY or has_excerpts)
 
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import parse
-from tts_datacheck.formats.table import table_layout
-from tts_datacheck.measure.speech import languages
+from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules.text import are_phonemes
 
 _TEXT = pl.col("text")
@@ -78,9 +78,9 @@ def _read(path: Path, context: Context) -> pl.DataFrame:
 
 def stated_language(rows: pl.DataFrame, asked: str | None) -> pl.Expr:
     """The row's own, or else that of --language."""
-    codes = {tag: languages.code(tag) or None for tag in rows["language"].drop_nulls().unique()}
+    codes = {tag: languages.code(tag) for tag in rows["language"].drop_nulls().unique()}
     own = pl.col("language").replace_strict(codes, default=None, return_dtype=pl.String)
-    return pl.coalesce(own, pl.lit(languages.code(asked or "") or None, pl.String))
+    return pl.coalesce(own, pl.lit(languages.code(asked or ""), pl.String))
 
 
 def language_of_script(text: pl.Expr) -> pl.Expr:

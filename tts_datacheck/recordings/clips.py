@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import xxhash
 from msgspec.structs import replace
 
 from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import by_ear
 from tts_datacheck.cutting.ear import Ear, Listener
@@ -64,6 +65,7 @@ class Cutter:
     recipe: Recipe
     out: Path
     listener: Listener
+    require_language: Callable[[str | None], None]  # raises for one that the trainer lacks
 
     @property
     def folder(self) -> Path:
@@ -122,6 +124,10 @@ class Cutter:
         if not recording.stretches:
             return Cuts(made_from, seconds, [])
         ear = self._ear(recording, made_from[0])
+        try:
+            self.require_language(ear.known_language)
+        except DatacheckError as error:
+            raise UnusableError(f"{error} If the language was misheard, name it with --language") from error
         cuts = Cuts(made_from, seconds, [], language=ear.known_language, is_reliable=ear.is_reliable)
         if not self.source.scripts:
             return replace(cuts, pieces=by_ear(ear, lengths))

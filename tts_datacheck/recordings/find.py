@@ -7,7 +7,8 @@ from pathlib import Path
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
-from tts_datacheck.formats.paths import folded, walk_files, walk_folders
+from tts_datacheck.formats.folder import speakers_of
+from tts_datacheck.formats.paths import files_in, folded
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
@@ -28,9 +29,10 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
     _refuse_unfit(target, out)
     folder = target if target.is_dir() else target.parent
     if target.is_dir():
-        files = [path for path in map(Path, sorted(walk_files(target, out))) if _is_shown(path.name)]
+        listable, unlistable = files_in(target, out)
+        files = [path for path in map(Path, listable) if _is_shown(path.name)]
     else:
-        files = [target, *filter(_is_script, folder.iterdir())]
+        files, unlistable = [target, *filter(_is_script, folder.iterdir())], []
     faults = {path: _fault(path) for path in files if not _is_script(path)}
     recordings = [path for path, fault in faults.items() if not fault]
     found = _scripts_of(recordings, list(filter(_is_script, files)))
@@ -38,18 +40,18 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
     if target.is_dir():
         strays = set(filter(_is_script, files)).difference(*found.values())
         passed_over |= dict.fromkeys(sorted(strays), "it is a text, and no recording has its name")
-        passed_over |= dict.fromkeys(_badly_named(target, out, files), "its name has broken letters. Rename it")
+        passed_over |= {Path(words.printable(path)): "its name has broken letters. Rename it" for path in unlistable}
     passed_over |= {text: scripts.how_to_save(text, path) for path, own in found.items() for text in _unread(own)}
-    has_subfolders = any(path.parent != folder for path in recordings)
+    speakers = speakers_of([path.relative_to(folder).parts[:-1] for path in recordings])
     sources = [
         Source(
             path=path,
             name=words.relative(path, folder),
-            speaker=(path.relative_to(folder).parts[:-1] or (folder.name,))[0] if has_subfolders else None,
+            speaker=speaker or (folder.name if any(speakers) else None),
             scripts=tuple(text for text in found[path] if text.suffix.lower() in scripts.SUFFIXES),
             documents=_unread(found[path]),
         )
-        for path in recordings
+        for path, speaker in zip(recordings, speakers, strict=True)
     ]
     return sources, passed_over
 
@@ -61,12 +63,6 @@ def _refuse_unfit(target: Path, out: Path) -> None:
         raise DatacheckError(f"--out {words.shown(out)} is the folder of the recordings. Choose another --out.")
     if target.is_file() and _is_script(target):
         raise DatacheckError(f"{words.shown(target)} is a script. Name its recording, or the folder with both.")
-
-
-def _badly_named(folder: Path, out: Path, listed: list[Path]) -> list[Path]:
-    """No list can hold these, as when a zip with names in a code page was unpacked on Linux."""
-    paths = {Path(parent, name) for parent, _, names in walk_folders(folder, out) for name in names if _is_shown(name)}
-    return [Path(words.printable(str(path))) for path in sorted(paths.difference(listed))]
 
 
 def _is_shown(name: str) -> bool:

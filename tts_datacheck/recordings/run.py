@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -23,9 +24,11 @@ from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import with_usable_scripts
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
+from tts_datacheck.repair.repairs.languages import require_known
 from tts_datacheck.repair.run import fix
 from tts_datacheck.repair.sound import UnusableError
 from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers.base import Corpus, Setup
 
 _MANIFEST = "clips.jsonl"
 _FILES_NAMED = 20
@@ -44,12 +47,14 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     sources, passed_over = find_sources(target, out)
     if not sources:
         raise _nothing_in(target, passed_over)
-    (recipe, found), listener = _recipe(options, sources), Listener(prober)
+    (recipe, found, setup), listener = _recipe(options, sources), Listener(prober)
+    require_language = partial(_require_language, found, setup)
+    require_language(options.language)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
         listener.obtain()
     with journal.locked(out / journal.LOCK, words.shown(out)):
-        done = _cut_all([Cutter(source, recipe, out, listener) for source in sources], passed_over)
+        done = _cut_all([Cutter(source, recipe, out, listener, require_language) for source in sources], passed_over)
         clips = list(_clips(done))
         if not clips:
             raise _nothing_in(target, passed_over)
@@ -102,7 +107,7 @@ def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:
     return ListingError(f"There is nothing to cut in {words.shown(target)}. Name audio or video of a voice.", *named)
 
 
-def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found]:
+def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found, Setup]:
     """The trainer is set up as if each recording were a clip, so a wrong option shows before any work."""
     with tempfile.TemporaryDirectory() as folder:
         trial = Path(folder, _MANIFEST)
@@ -115,7 +120,14 @@ def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found]
         needs_text=trainer.needs_text,
         hears_speech=trainer.needs_text or options.listen,
     )
-    return recipe, found
+    return recipe, found, setup
+
+
+def _require_language(found: Found, setup: Setup, language: str | None) -> None:
+    """What the repair would refuse only once all is transcribed."""
+    require_known(setup.needs, found.trainer.title, language)
+    if language and found.trainer.first_config and not found.context.config:
+        found.trainer.first_config(Corpus(found.context.root, 1, False, language))
 
 
 def _with_scripts(

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.core import words
+from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting.ear import Ear
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
 from tts_datacheck.cutting.passages import Script
 from tts_datacheck.cutting.scripts import how_to_save, read_script, require_sure_letters
-from tts_datacheck.measure.speech import languages, spelling
+from tts_datacheck.measure.speech import spelling
 from tts_datacheck.recordings.find import Source
 
 _PAUSE, _PIECES = 0.45, 12
@@ -41,7 +41,7 @@ def spoken_script(ear: Ear, scripts: Mapping[Path, Script], recording: Path) -> 
     if (best := max(shares.values())) >= _LEAST_SHARE:
         return next(path for path, share in shares.items() if share >= _AS_GOOD * best)
     tagged = [path for path in scripts if languages.code(Path(path.stem).suffix[1:]) == ear.known_language]
-    if tagged:
+    if tagged and ear.known_language:
         return tagged[0]
     raise DatacheckError(
         f"Which is the script of {words.shown(recording)}: {words.some((path.name for path in scripts), 20)}? None fits"

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from tts_datacheck.core import words
+from tts_datacheck.core import languages, words
 from tts_datacheck.cutting.pieces import NO_VOICE
-from tts_datacheck.measure.speech import languages, reliability
+from tts_datacheck.measure.speech import reliability
 from tts_datacheck.recordings.clips import Cuts
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip

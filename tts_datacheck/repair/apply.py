@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import polars as pl
@@ -10,12 +10,13 @@ import polars as pl
 from tts_datacheck.config import write as configs
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.formats.base import Naming
-from tts_datacheck.repair import settings, write
+from tts_datacheck.repair import settings, sidecars, write
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.journal import Operation, Transaction
+from tts_datacheck.repair.journal import Operation
 from tts_datacheck.repair.write import Written
 from tts_datacheck.trainers.base import MadeFrom, Setup, Split
 
@@ -27,47 +28,88 @@ def refuse_if_impossible(setup: Setup) -> None:
         )
 
 
-def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[Transaction, Written]:
+def backups_folder(setup: Setup) -> Path:
+    assert setup.training.path
+    return _real(setup.training.path).parent / BACKUPS_FOLDER
+
+
+def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[list[Operation], Written]:
     """Audio comes first, so that a list never names a clip that is not yet there."""
-    rows = write.final_rows(draft)
-    replaceable = [
-        source
-        for source in rows.filter(pl.col("path_in_place").is_not_null())["anchor"].unique()
-        if _belongs(source, draft)
-    ]
-    in_place = pl.col("path_in_place").is_not_null() & pl.col("anchor").is_in(replaceable)
-    operations = list(_audio_operations(draft, rows.filter(in_place).unique("anchor", maintain_order=True)))
-    rows = rows.with_columns(
-        path=pl.when(in_place).then("path_in_place").otherwise("path"),
-        audio=pl.when(in_place).then("anchor").otherwise("audio"),
-    )
+    form = draft.setup.training.format
+    rows, operations = write.final_rows(draft), list[Operation]()
+    if not form.names_clips:
+        rows, operations = _replacing_originals(draft, rows)
+    elif not form.folder:  # which takes in copies as its list is written
+        rows, operations = _beside_originals(draft, rows, out)
     texts = {part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in draft.lists}
     places = _places(draft, texts)
-    removals = []  # last, as a file that moves is copied first
-    for split in draft.lists:
-        files = split.write(draft.context, rows, places[split.name])
-        if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
-            for path, content in files.items():
-                if content is None:
-                    removals.append(Operation(_real(path.parent) / path.name, None))
-                else:
-                    operations.append(Operation(_real(path), content.encode() if isinstance(content, str) else content))
-    operations += removals
+    operations += _list_operations(draft, rows, places)
     original, config = draft.dataset.found.context.config, settings.final_config(draft, places)
     if config and original and (config.flaws or repr(config.data) != repr(original.as_saved.data)):  # 1 == 1.0 == True
         operations.append(Operation(_real(config.path), configs.render(config)))
     if edit and edit.path:
         operations.append(Operation(_real(edit.path), edit.patched))
-    on_copies = rows.filter(pl.col("audio") != pl.col("anchor"))
-    if on_copies.height:
-        draft.todo.append(
-            f"Keep the --out folder: {on_copies.height:,} of the rows use copies in it, as their files could not be"
-            " replaced under the same name."
-        )
-    target = places[TRAIN].parent if draft.setup.training.format.naming is Naming.KEY else places[TRAIN]
-    transaction = Transaction(list({item.path: item for item in operations}.values()), _needs(draft, rows, out))
-    flags = settings.final_flags(draft, places)
-    return transaction, Written(target, places.get(VALIDATION), config.path if config else None, flags)
+    target = places[TRAIN].parent if form.naming is Naming.KEY else places[TRAIN]
+    written = Written(
+        target, places.get(VALIDATION), config.path if config else None, settings.final_flags(draft, places)
+    )
+    return list({item.path: item for item in operations}.values()), written
+
+
+def _beside_originals(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[pl.DataFrame, list[Operation]]:
+    """The copies move in with the set, and its lists name them. So do those that an earlier release left in --out."""
+    training, made_in = draft.setup.training, f"{out.as_posix()}/audio/"
+    assert training.path
+    home = training.format.home_of_copies(rows, training.path) / COPIES_FOLDER
+    copies = rows["audio"].filter(rows["audio"].str.starts_with(made_in)).unique(maintain_order=True)
+    wishes = (home / copy.removeprefix(made_in) for copy in copies if copy in draft.clips or os.path.isfile(copy))
+    places = {f"{made_in}{wish.relative_to(home).as_posix()}": _free(wish).as_posix() for wish in wishes}
+    files = {place: copy for copy, place in places.items()}
+    operations = [
+        Operation(_real(Path(place)), Path(file)) for place, file in (files | sidecars.following(files)).items()
+    ]
+    caches = (place.removesuffix(".wav") + suffix for place in files for suffix in draft.setup.needs.caches.suffixes)
+    operations[:0] = (Operation(_real(Path(cache)), None, derived=True) for cache in caches)
+    place = pl.col("audio").replace_strict(places, default=None, return_dtype=pl.String)
+    listed = pl.when(place.is_not_null()).then(training.format.listed(draft.context, place))
+    return rows.with_columns(path=pl.coalesce(listed, "path"), audio=pl.coalesce(place, "audio")), operations
+
+
+def _free(wish: Path) -> Path:
+    """Another list may use what lies there. The folder is numbered, since a trainer may read the names below it."""
+    marked, rest = wish.parents[1], wish.relative_to(wish.parents[1])
+    names = (marked.with_name(f"{marked.name}-{number}") / rest for number in count(2))
+    return next(path for path in chain([wish], names) if not os.path.lexists(path))
+
+
+def _replacing_originals(draft: Draft, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Operation]]:
+    sources = rows.filter(pl.col("path_in_place").is_not_null())["anchor"].unique()
+    in_place = pl.col("path_in_place").is_not_null() & pl.col("anchor").is_in(
+        [one for one in sources if _belongs(one, draft)]
+    )
+    operations = list(_audio_operations(draft, rows.filter(in_place).unique("anchor", maintain_order=True)))
+    rows = rows.with_columns(
+        path=pl.when(in_place).then("path_in_place").otherwise("path"),
+        audio=pl.when(in_place).then("anchor").otherwise("audio"),
+    )
+    return rows, operations
+
+
+def _list_operations(draft: Draft, rows: pl.DataFrame, places: dict[str, Path]) -> list[Operation]:
+    """Removals come last, as a file that moves is copied first."""
+    operations = []
+    for split in draft.lists:
+        files = split.write(draft.context, rows, places[split.name])
+        if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
+            operations += [_operation(path, content) for path, content in files.items()]
+    return sorted(operations, key=lambda item: item.content is None)
+
+
+def _operation(path: Path, content: str | bytes | Path | None) -> Operation:
+    """A list is written through a link. A clip is not, as other work may share it."""
+    if isinstance(content, str | bytes):
+        return Operation(_real(path), content.encode() if isinstance(content, str) else content)
+    return Operation(_real(path.parent) / path.name, content)
 
 
 def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFrame) -> bool:
@@ -82,16 +124,6 @@ def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFram
         or not rows.filter((pl.col("split") == split.name) & new_here).is_empty()
         or bool(actions)
     )
-
-
-def _needs(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[str, ...]:
-    """The clips in --out that the lists name, with their features."""
-    if draft.setup.training.format.naming is Naming.KEY:
-        return ()
-    inside, clip = f"{out.as_posix()}/", pl.col("audio")
-    files = [clip, *(item.beside(clip) for item in draft.setup.needs.features if item.beside)]
-    paths = rows.filter(clip.str.starts_with(inside)).select(pl.concat_list(files)).to_series()
-    return tuple(sorted({path.removeprefix(inside) for row in paths.to_list() for path in row if path}))
 
 
 def _real(path: Path) -> Path:

@@ -2,16 +2,13 @@
 
 import contextlib
 import os
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-
-import xxhash
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict.pipeline import Dataset
 from tts_datacheck.repair import apply, journal, write
 from tts_datacheck.repair.draft import Draft
@@ -25,12 +22,15 @@ class Committed:
     written: Written
     disk_bytes: int
     in_place: bool
+    changed: tuple[Path, ...] = ()  # what --apply wrote or removed
 
 
 @contextlib.contextmanager
-def commit(plan: Plan, output: Output, inputs: dict[Path, object]) -> Iterator[Committed]:
+def commit(plan: Plan, output: Output) -> Iterator[Committed]:
     """An error inside the block rolls back what was put in place. A `DryOutput` only counts."""
     draft = plan.draft
+    require_unchanged = partial(_require_unchanged, draft.context.files.stamps, output.folder)
+    require_unchanged()
     output.require_free()
     _move_clips(draft, output)
     written = write.write_out(draft, output, plan.script_edit)
@@ -38,10 +38,16 @@ def commit(plan: Plan, output: Output, inputs: dict[Path, object]) -> Iterator[C
     if draft.refused or not draft.options.apply:
         yield Committed(written=written, disk_bytes=disk_bytes, in_place=False)
         return
-    transaction, written = apply.plan(draft, plan.script_edit, output.folder)
-    disk_bytes += sum(os.path.getsize(item.path) for item in transaction.operations if os.path.isfile(item.path))
-    with _put_in_place(transaction, output.folder, inputs, draft.prober) if draft.staging else contextlib.nullcontext():
+    operations, written = apply.plan(draft, plan.script_edit, output.folder)
+    disk_bytes += sum(os.path.getsize(item.path) for item in operations if os.path.isfile(item.path))
+    disk_bytes += sum(clip.size for clip in draft.clips.values())
+    logs = tuple(output.folder / name for name in write.LOGS if name in output.sizes)
+    transaction = journal.Transaction(operations, apply.backups_folder(draft.setup), logs, require_unchanged)
+    if draft.options.dry_run:
         yield Committed(written=written, disk_bytes=disk_bytes, in_place=True)
+        return
+    with journal.applying(output.folder, transaction, draft.prober.workspace.stop_if_cancelled) as changed:
+        yield Committed(written=written, disk_bytes=disk_bytes, in_place=True, changed=tuple(changed))
 
 
 def _move_clips(draft: Draft, output: Output) -> None:
@@ -55,28 +61,14 @@ def _move_clips(draft: Draft, output: Output) -> None:
     output.made({place: clip.size for place, clip in clips.items()}, draft.setup.needs.caches.suffixes)
 
 
-def input_stamps(dataset: Dataset) -> dict[Path, object]:
-    config = dataset.found.context.config
-    files = [*dataset.found.context.files.lists, *([config.path] if config else [])]
-    return {path: _stamp(path) for path in files}
+def input_files(dataset: Dataset) -> list[Path]:
+    context = dataset.found.context
+    return [*context.files.lists, *([context.config.path] if context.config else [])]
 
 
-def _stamp(path: Path) -> object:
-    status = path.stat() if path.exists() else None
-    return status and (status.st_size, status.st_mtime_ns)
-
-
-@contextlib.contextmanager
-def _put_in_place(
-    transaction: journal.Transaction, out: Path, inputs: dict[Path, object], prober: Prober
-) -> Iterator[None]:
-    """Runs with different --out can aim at one set, so the set has a lock of its own."""
-    name = xxhash.xxh64_hexdigest(os.fsencode(os.path.realpath(next(iter(inputs)))))
-    with journal.locked(Path(tempfile.gettempdir()) / f"datacheck-{name}.lock", "this dataset"):
-        for path, stamp in inputs.items():
-            if _stamp(path) != stamp and not path.is_relative_to(out):
-                raise DatacheckError(
-                    f"{words.shown(path)} changed while the repair ran, so nothing was put in place. Run it again."
-                )
-        with journal.applying(out, transaction, prober.workspace.stop_if_cancelled):
-            yield
+def _require_unchanged(stamps: Mapping[Path, storage.Stamp], out: Path) -> None:
+    for path, stamp in stamps.items():
+        if storage.stamp(path) != stamp and not path.is_relative_to(out):
+            raise DatacheckError(
+                f"{words.shown(path)} changed while the repair ran, so your files were left as they are. Run it again."
+            )

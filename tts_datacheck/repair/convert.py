@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 
 from tts_datacheck.core import limits, storage
-from tts_datacheck.measure.audio.decode import Samples, Sound, described, open_audio
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, Sound, described, open_audio
 from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair import sound
 from tts_datacheck.repair.jobs import Converted, Job
@@ -50,7 +50,7 @@ def convert(job: Job) -> Converted:
             return _convert(job, file)
     except MemoryError:
         return Converted(error="there is not enough memory")
-    except Exception as error:  # whatever one clip meets must not cost the others their repair
+    except (UnusableError, OSError, *DECODE_ERRORS) as error:  # one bad clip must not cost the others their repair
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise  # no fault of the clip, whose row would be set aside for it
         return Converted(error=storage.reason(error))

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from tts_datacheck.core import words
+from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.dividing import Division, NoDivisionError, divided, heard_starts, texts_from
@@ -20,7 +20,7 @@ from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
 from tts_datacheck.cutting.sentences import sentence_at
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
-from tts_datacheck.measure.speech import languages, models
+from tts_datacheck.measure.speech import models
 from tts_datacheck.repair import jobs
 from tts_datacheck.repair.convert import decoded
 from tts_datacheck.repair.draft import Draft
@@ -121,7 +121,7 @@ class Divider:
     def _ear(self, track: Track, audio: str) -> Ear:
         """In the row's own language, or else in that of --language."""
         tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("anchor") == audio))["language"].drop_nulls()
-        own = next(filter(self.listener.recogniser.knows, map(languages.code, tags)), None)
+        own = next(filter(self.listener.recogniser.knows, filter(None, map(languages.code, tags))), None)
         recording = as_recording(track, True, self._watch)
         return Ear(self.listener, recording, self._watch, own or self.draft.prober.options.language)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,12 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.options import FixOptions
-from tts_datacheck.core.results import Action, Change, Edit, Finding, Scan, named_by
+from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
+from tts_datacheck.repair import tried
 from tts_datacheck.repair.output import Output
 from tts_datacheck.rules import AnyRule, findings_of
 from tts_datacheck.trainers.base import Setup, Split
@@ -82,7 +84,7 @@ class Draft:
             origin="split",
             kept=False,  # the user marked it to keep
             invalidated=False,  # its sound was changed, so its features must be made again
-            path_in_place=pl.lit(None, pl.String),  # set if a copy can take its original's place
+            path_in_place=pl.lit(None, pl.String),  # set if only its original's place will do for a copy
         )
         files = {part.name: words.shown(part.path) for part in setup.splits if part.path}
         editable = tuple(split.name for split in setup.splits if split.is_editable)
@@ -102,6 +104,13 @@ class Draft:
     def is_fork(self) -> bool:
         """Its config and its columns are then left alone."""
         return bool(self.before.fork_signs)
+
+    @cached_property
+    def is_assumed(self) -> bool:
+        """The trainer is a guess, or stands in for a fork whose own loader has been run over this list."""
+        found = self.dataset.found
+        is_tried = self.is_fork and tried.covers(self.output.folder, self.before.files.get(TRAIN))
+        return found.is_assumed or (is_tried and not found.context.options.trainer)
 
     @property
     def rows(self) -> pl.DataFrame:
@@ -204,6 +213,11 @@ class Draft:
             self.aside = pl.concat([self.aside, leaving.select(*_ASIDE)])
             self.rows = self.rows.filter(~picked)
         return leaving.height
+
+    def watch(self, clips: Iterable[str]) -> None:
+        """Before they are copied. A new take that is saved meanwhile stops the repair."""
+        for path in clips:
+            self.dataset.found.context.files.watch(Path(path))
 
     def snapshot(self) -> "Draft":
         return replace(self, edits=dict(self.edits), changes=list(self.changes), todo=list(self.todo))

@@ -1,6 +1,6 @@
 """Changes files in place so that every byte can be restored, whenever the process dies.
 
-A run first copies what it will change into backups/<run>/, then writes its journal, and only then touches the
+A run first copies what it will change into datacheck-backups/<run>/, then writes its journal, and only then touches the
 user's files, each by an atomic rename. The journal says "started" until the last one is done.
 """
 
@@ -9,6 +9,7 @@ import errno
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -18,8 +19,10 @@ import msgspec
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import COPIES_FOLDER
+from tts_datacheck.repair import backups
 
-BACKUPS, LOCK, _JOURNAL = "backups", ".lock", "journal.json"
+LOCK, _JOURNAL = ".lock", "journal.json"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 
@@ -42,14 +45,16 @@ class Operation:
 @dataclass(frozen=True)
 class Transaction:
     operations: list[Operation]
-    needs: tuple[str, ...]  # the files in --out that the new lists depend on
+    backups: Path  # the folder of the set's runs
+    logs: tuple[Path, ...]  # they tell what the lists no longer show, and so are kept with the backup
+    require_unchanged: Callable[[], None]  # raises if a file that the repair rests on has changed
 
 
 class Entry(msgspec.Struct, frozen=True):
     """`before` and `after` are SHA-256 digests, or None for no file. The backup is named by the entry's place."""
 
     path: str
-    relative: str | None  # to --out, for when the whole project has moved
+    relative: str | None  # to the folder that holds the backups' folder, for when the whole project has moved
     before: str | None
     after: str | None
     derived: bool
@@ -60,14 +65,20 @@ class Journal(storage.Record, frozen=True):
     ADVICE = "The original files are still beside it."
     state: State
     entries: tuple[Entry, ...]
-    needs: tuple[str, ...] | None = None  # None in the journals of the first release
+    needs: tuple[str, ...] | None = None  # copies in --out, which only earlier releases' lists use; None in the first's
     written_in: Path | None = None
+    out: str | None = None  # the run's --out, counted as the entries are
+    started: int = 0  # in nanoseconds, to order the runs of several sets
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
     journal: Journal
+
+    @property
+    def home(self) -> Path:
+        return self.folder.parents[1]
 
     def save(self, state: State) -> None:
         storage.write_record(self.folder / _JOURNAL, msgspec.structs.replace(self.journal, state=state))
@@ -85,12 +96,12 @@ class Run:
 
 @contextlib.contextmanager
 def locked(path: Path, what: str) -> Iterator[None]:
-    """The system releases the lock when its process dies, so none is ever left to clear."""
+    """The system releases the lock when its process dies. Its file is left open to all who share the folder."""
     from filelock import FileLock, Timeout  # every scan imports this module, and has no use for a lock
 
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(path, timeout=0).acquire()
+        lock = FileLock(path, timeout=0, mode=0o666).acquire()
     except Timeout:
         raise DatacheckError(f"Another datacheck is working on {what}. Wait for it to finish, and try again.") from None
     except (OSError, NotImplementedError) as error:
@@ -98,7 +109,7 @@ def locked(path: Path, what: str) -> Iterator[None]:
             raise
         raise DatacheckError(
             f"The drive that holds {words.shown(path.parent)} cannot lock files, as is so of some network drives, and"
-            " two repairs at once could damage your set. Give an --out on a local disk."
+            " two repairs at once could damage your set. Keep the set and --out on a local disk."
         ) from error
     with lock:
         yield
@@ -141,8 +152,15 @@ def _copy_whole(source: Path, destination: Path) -> None:
 
 
 def runs(out: Path) -> list[Run]:
-    """Those not undone, oldest first. A folder without a journal is of a run that died before it changed anything."""
-    journals = sorted((out / BACKUPS).glob(f"[0-9]*/{_JOURNAL}"), key=lambda path: (len(path.parent.name), path))
+    """Those not undone, oldest first, of every set that was repaired with this --out."""
+    return sorted(
+        (run for folder in backups.folders(out) for run in runs_in(folder)), key=lambda run: run.journal.started
+    )
+
+
+def runs_in(folder: Path) -> list[Run]:
+    """A folder without a journal is of a run that died before it changed anything."""
+    journals = sorted(folder.glob(f"[0-9]*/{_JOURNAL}"), key=lambda path: (len(path.parent.name), path))
     found = (Run(path.parent, storage.read_record(path, Journal)) for path in journals)
     return [run for run in found if run.journal.state is not State.UNDONE]
 
@@ -159,30 +177,47 @@ def unfinished(out: Path) -> str | None:
 
 
 @contextlib.contextmanager
-def applying(out: Path, transaction: Transaction, stop_if_cancelled: Callable[[], None]) -> Iterator[None]:
-    """All or nothing. The block runs with the files in place, and whatever stops it takes them out again."""
+def applying(out: Path, transaction: Transaction, stop_if_cancelled: Callable[[], None]) -> Iterator[list[Path]]:
+    """All or nothing. The block is given the files that changed, and whatever stops it restores them."""
     pending = [(item, _digest(item.path), _digest(item.content)) for item in transaction.operations]
     if all(before == after for _, before, after in pending):
-        yield
+        yield []
         return
     pending = [(item, before, after) for item, before, after in pending if before != after or item.derived]
-    taken = [int(path.name) for path in (out / BACKUPS).glob("[0-9]*") if path.name.isdigit()]
+    # Runs with different --out can aim at one set, so the set has a lock of its own.
+    with locked(transaction.backups / LOCK, "this dataset"):
+        backups.remember(out, transaction.backups)
+        if warning := unfinished(out):
+            raise DatacheckError(warning)
+        run = _new_run(out, transaction.backups, pending)
+        _back_up(run, transaction, stop_if_cancelled)
+        with _rolled_back_on_error(run, out):
+            for operation, _, _ in pending:
+                stop_if_cancelled()
+                _put(operation.path, operation.content, like=operation.path)
+            yield [item.path for item, before, after in pending if before != after]
+            run.save(State.APPLIED)
+
+
+def _new_run(out: Path, folder: Path, pending: list[tuple[Operation, str | None, str | None]]) -> Run:
+    taken = [int(path.name) for path in folder.glob("[0-9]*") if path.name.isdigit()]
     entries = tuple(
-        Entry(str(item.path), _relative(item.path, out), before, after, item.derived) for item, before, after in pending
+        Entry(str(item.path), backups.relative(item.path, folder.parent), before, after, item.derived)
+        for item, before, after in pending
     )
-    folder = out / BACKUPS / f"{max(taken, default=0) + 1:04d}"
-    run = Run(folder, Journal(State.STARTED, entries, transaction.needs, folder.resolve()))
-    _back_up(run, stop_if_cancelled)
+    own, named = folder / f"{max(taken, default=0) + 1:04d}", backups.relative(out.resolve(), folder.parent)
+    started = max(time.time_ns(), *(run.journal.started + 1 for run in runs(out)), 0)
+    return Run(own, Journal(State.STARTED, entries, (), own.resolve(), named or str(out), started))
+
+
+@contextlib.contextmanager
+def _rolled_back_on_error(run: Run, out: Path) -> Iterator[None]:
     try:
-        for operation, _, _ in pending:
-            stop_if_cancelled()
-            _put(operation.path, operation.content, like=operation.path)
         yield
-        run.save(State.APPLIED)
     except BaseException as error:
         cause = f": {storage.reason(error)}" if isinstance(error, OSError) else ""
         try:
-            _restore(run, [Path(entry.path) for entry in entries])
+            _restore(run, [Path(entry.path) for entry in run.journal.entries])
         except (OSError, KeyboardInterrupt):
             raise DatacheckError(f"Cannot put the repair in place{cause}. {unfinished(out) or ''}") from error
         if cause:
@@ -190,19 +225,15 @@ def applying(out: Path, transaction: Transaction, stop_if_cancelled: Callable[[]
         raise
 
 
-def _relative(path: Path, out: Path) -> str | None:
-    try:
-        return os.path.relpath(path, os.path.realpath(out))
-    except ValueError:  # another drive
-        return None
-
-
-def _back_up(run: Run, stop_if_cancelled: Callable[[], None]) -> None:
+def _back_up(run: Run, transaction: Transaction, stop_if_cancelled: Callable[[], None]) -> None:
     try:
         for index, entry in enumerate(run.journal.entries):
             stop_if_cancelled()
             if entry.before:
                 _copy_whole(Path(entry.path), run.backup(index))
+        transaction.require_unchanged()
+        for log in transaction.logs:
+            _copy_whole(log, run.folder / log.name)
         run.save(State.STARTED)
     except BaseException as error:
         shutil.rmtree(run.folder, ignore_errors=True)
@@ -213,16 +244,11 @@ def _back_up(run: Run, stop_if_cancelled: Callable[[], None]) -> None:
         ) from error
 
 
-def undo(out: Path) -> list[Path]:
-    """Restore what the last run changed, and return those files. Earlier runs stay, for further undos."""
-    if not (applied := runs(out)):
-        raise DatacheckError(
-            f"There is nothing to undo in {words.shown(out)}. If --apply had another --out, give it here too."
-        )
-    run = applied[-1]
-    paths = _places(run, out)
+def undo(run: Run) -> list[Path]:
+    """Restore what the run changed, and return those files."""
+    paths = _places(run)
     for index, (entry, path) in enumerate(zip(run.journal.entries, paths, strict=True)):
-        if not entry.derived and (gone := [folder for folder in path.parents if not folder.is_dir()]):
+        if entry.before and not entry.derived and (gone := [folder for folder in path.parents if not folder.is_dir()]):
             raise DatacheckError(
                 f"The repair was made in {words.shown(gone[-1])}, which is no longer there, so nothing was undone. If"
                 " you moved or renamed that folder, put it back, and undo again."
@@ -239,13 +265,10 @@ def undo(out: Path) -> list[Path]:
     return _restore(run, paths)
 
 
-def _places(run: Run, out: Path) -> list[Path]:
-    """The files follow --out if the project has moved. A copy of a project never reaches back into the original."""
+def _places(run: Run) -> list[Path]:
+    """The files follow their backups if the project has moved. A copy never reaches back into the original."""
     absolute = [Path(entry.path) for entry in run.journal.entries]
-    moved = [
-        Path(os.path.normpath(os.path.join(os.path.realpath(out), entry.relative or entry.path)))
-        for entry in run.journal.entries
-    ]
+    moved = [backups.followed(entry.relative or entry.path, run.home) for entry in run.journal.entries]
     home = run.journal.written_in
     is_copy = home is not None and home != run.folder.resolve() and (home / _JOURNAL).exists()
     return moved if is_copy or any(map(os.path.lexists, moved)) else absolute
@@ -267,5 +290,8 @@ def _restore(run: Run, paths: list[Path]) -> list[Path]:
     for folder in {path.parent for path in paths}:
         for partial in folder.glob(f".*{storage.PARTIAL_SUFFIX}"):
             partial.unlink(missing_ok=True)
+        if COPIES_FOLDER in folder.parts:
+            with contextlib.suppress(OSError):  # it still holds the copies of another run
+                os.removedirs(folder)
     run.save(State.UNDONE)
     return restored

@@ -18,17 +18,17 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.predict import pipeline
 from tts_datacheck.predict.pipeline import Dataset, Prediction
-from tts_datacheck.repair import apply, decisions, journal, retarget, write
+from tts_datacheck.repair import apply, decisions, journal, questions, retarget, sidecars, write
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
-from tts_datacheck.repair.commit import Committed, commit, input_stamps
+from tts_datacheck.repair.commit import Committed, commit, input_files
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import DryOutput, Output
 from tts_datacheck.repair.plan import Plan, plan
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.write import Written
-from tts_datacheck.rules import findings_of, require_known
+from tts_datacheck.rules import findings_of, is_of, require_known, splits
 from tts_datacheck.rules.registry import require_checked
-from tts_datacheck.trainers.base import Launch
+from tts_datacheck.trainers.base import Launch, Stage
 
 _STAGING = ".datacheck-staging"
 
@@ -57,27 +57,27 @@ class _Run:
     def repair(self, dataset: Dataset) -> Fix:
         options = self.options
         before = pipeline.judge(dataset, self.prober)
-        if not before.scan.training.rows:
-            return _nothing_to_repair(dataset, before, options)
+        if (why := questions.not_understood(dataset, before)) or not before.scan.training.rows:
+            return _nothing_to_repair(dataset, before, options, why)
+        questions.ask_before_repair(before)
         if options.apply:
             apply.refuse_if_impossible(before.setup)
         if options.to and any(item.is_fault for item in findings_of(before.scan.findings, *buckets.rebucket.rules)):
             options = replace(options, rebucket=True)  # the user has no boundaries of their own to keep
-        inputs = input_stamps(dataset)
-        output = (DryOutput if options.dry_run else Output)(self.out, dataset.found.context.root, inputs)
+        output = (DryOutput if options.dry_run else Output)(self.out, dataset.found.context.root, input_files(dataset))
         output.inputs |= {
             os.path.realpath(path)
             for path in dataset.rows["audio"].drop_nulls()
             if path.startswith(self.out.as_posix()) and "\0" not in path
         }
         planned = plan(Draft.begin(dataset, before, self.prober, options, output, self.staging, self.reviewed))
-        with commit(planned, output, inputs) as committed:
+        with commit(planned, output) as committed:
             return _result(planned, committed)
 
     def convert(self, scan_options: ScanOptions, trainer: str) -> Fix:
         conversion = retarget.conversion(scan_options, trainer, self.prober)
         with tempfile.TemporaryDirectory() if self.options.dry_run else contextlib.nullcontext(self.out) as folder:
-            output = Output(Path(folder), conversion.scan.root, input_stamps(conversion.source))
+            output = Output(Path(folder), conversion.scan.root, input_files(conversion.source))
             output.write(conversion.files)
             output.save()
             converted = self.repair(pipeline.load_found(conversion.found_in(output.folder), self.prober))
@@ -99,7 +99,7 @@ def _result(planned: Plan, committed: Committed) -> Fix:
     draft, edit, written = planned.draft, planned.script_edit, committed.written
     dry_run, out = draft.options.dry_run, draft.output.folder
     rescanned = draft.judge(with_advice=True) if dry_run else _rescan(draft, written)
-    after = _with_origins_of(draft.before, rescanned.scan)
+    after = sidecars.with_lost(_with_origins_of(draft.before, rescanned.scan), draft)
     patch = out / write.PATCH if edit and edit.patch else None
     # Flags name the files, so such a command has to come from the files that were written.
     launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch
@@ -122,6 +122,7 @@ def _result(planned: Plan, committed: Committed) -> Fix:
         train_command=launch_command(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
+        changed=committed.changed,
         awaits_script_edit=bool(edit and not (committed.in_place and edit.path)),
         failed_conversions=draft.failed_conversions,
     )
@@ -146,11 +147,13 @@ def _rescan(draft: Draft, written: Written) -> Prediction:
     context, setup = draft.dataset.found.context, draft.setup
     asked = context.options
     finds_own_config = setup.training.format.naming is Naming.KEY and asked.config is None
+    own_validation = None if asked.val == context.target else asked.val
     options = replace(
         asked,
         target=written.target,
         config=None if finds_own_config else written.config,
-        val=None if written.config and written.validation else written.validation or asked.val,
+        val=None if written.config and written.validation else written.validation or own_validation,
+        columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.foreign else (),
         settings=written.flags,
         root=context.root,
         trainer=asked.trainer if finds_own_config else draft.dataset.found.trainer.name,
@@ -197,10 +200,14 @@ def _todo(
 
 
 def _remaining(scan: Scan) -> Iterator[str]:
-    return (f"{finding.message} {finding.advice}" for finding in scan.findings if finding.effect != "advice")
+    """A leak is often meant, so no repair cures it unasked."""
+    left = (item for item in scan.findings if item.effect != "advice" or is_of(item, splits.validation_leak))
+    return (f"{finding.message} {finding.advice}" for finding in left)
 
 
-def _nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions) -> Fix:
+def _nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions, why: str | None) -> Fix:
+    if why and before.scan.verdict == "ok":
+        raise DatacheckError(why)
     context = dataset.found.context
     return Fix(
         target=context.target or before.scan.files.get(TRAIN) or context.root,
@@ -212,7 +219,7 @@ def _nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions
         after=before.scan,
         validation=None,
         set_aside=None,
-        todo=tuple(_remaining(before.scan)),
+        todo=(*filter(None, [why]), *_remaining(before.scan)),
         disk_bytes=0,
         dry_run=options.dry_run,
     )

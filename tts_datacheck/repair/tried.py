@@ -33,6 +33,13 @@ class LastTry(storage.Record, frozen=True):
     configs: dict[str, str]  # the digest of each that the trainer read
 
 
+def covers(out: Path, listed: Path | None) -> bool:
+    """Whether the last dry run saw this list as it now is."""
+    if listed is None or not (out / NAME).exists():
+        return False
+    return any(found.digest == digest(listed) for found in storage.read_record(out / NAME, LastTry).lists)
+
+
 def digest(path: str | Path) -> str:
     """Empty for a file that cannot be read."""
     try:

@@ -13,7 +13,7 @@ from tts_datacheck.core import spreadsheet
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.base import Naming
-from tts_datacheck.repair import settings
+from tts_datacheck.repair import settings, sidecars
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
@@ -21,6 +21,7 @@ from tts_datacheck.repair.output import Output
 from tts_datacheck.trainers.base import MadeFrom
 
 SET_ASIDE, CHANGES, SPEAKERS, PATCH = "set-aside.csv", "changes.csv", "speakers.json", "train.patch"
+LOGS = (SET_ASIDE, CHANGES, SPEAKERS)
 _CHANGE = {
     "action": pl.String,
     "reason": pl.String,
@@ -141,5 +142,5 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
             if os.path.isfile(source) and not (stale and feature.made_from is MadeFrom.SOUND)
         }
         outdated += [Path(place).relative_to(output.folder).as_posix() for place, _, _ in pairs if place not in copies]
-    output.copy(copies)
+    output.copy(copies | sidecars.of_a_fork(draft, rows))
     output.retire(outdated)

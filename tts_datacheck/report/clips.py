@@ -44,7 +44,7 @@ def probe_mp3(path: str) -> dict[str, Any] | None:
 
 _MP3 = Probe(
     name="mp3",
-    version=3,
+    version=4,
     label="Packing clips",
     cost="decode",
     fills={"mp3": pl.String},

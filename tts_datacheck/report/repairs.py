@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.options import DEFAULT_OUT
+from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT
 from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.repair.repairs import CURED_BY, DONE
@@ -60,6 +60,14 @@ def change_lines(fix: Fix) -> list[str]:
     if fix.failed_conversions:
         lines.append(f"Failed to convert {words.count(fix.failed_conversions, 'clip')}")
     return lines
+
+
+def changed_files(fix: Fix) -> str:
+    """The user's own, and then the folder that the lists now need."""
+    own = [words.shown(path) for path in fix.changed if COPIES_FOLDER not in path.parts]
+    homes = {parent for path in fix.changed for parent in path.parents if parent.name == COPIES_FOLDER}
+    notes = (f" Keep {words.shown(home)}: it holds the converted clips, and yours are unchanged." for home in homes)
+    return f"{words.some(own)}.{''.join(notes)}"
 
 
 def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:

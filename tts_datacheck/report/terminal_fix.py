@@ -56,8 +56,10 @@ def _files(screen: Screen, fix: Fix, out: Path) -> None:
             f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk"
             " space."
         )
+    elif fix.applied and not fix.changed:
+        screen.paragraph("None of your files had to change.")
     elif fix.applied:
-        screen.paragraph(names, "The set is repaired in place: ")
+        screen.paragraph(repairs.changed_files(fix), "The set is repaired in place: ")
         screen.line(
             "To restore the originals: ", (words.command(["datacheck", "undo", *repairs.out_arguments(out)]), "cyan")
         )

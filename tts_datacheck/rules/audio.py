@@ -189,3 +189,9 @@ def same_base_name() -> Check:
 
 NO_WAV_IN_PATH = ~pl.col("path").str.contains(".wav", literal=True)
 WAV_IN_FOLDER = pl.col("path").str.contains(r"\.wav.*[/\\]")
+
+
+@rule()
+def bad_stretch() -> Check:
+    """A row of a corpus stands for a stretch of a recording, and its start or end does not lie in that."""
+    return Check("The row's stretch does not lie in its recording", "Check the times, which count in seconds.")

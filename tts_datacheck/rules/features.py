@@ -1,5 +1,6 @@
 """Files that preprocessing or an earlier run left: features, tables and spectrogram caches."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -154,3 +155,10 @@ def step_not_run(what: str, step: str, where: pl.Expr) -> Check:
 def stray_files(summary: str, step: str, applies: bool) -> Check:
     """The trainer loads every file of a kind in a folder, so one that is faulty stops it even if no row names it."""
     return Check(summary, f"Delete those files, then run {step} again.", applies)
+
+
+@rule()
+def lost_sidecars(paths: Sequence[str]) -> Check:
+    """A repair changed the sound of clips beside which a fork keeps files of its own, so those no longer fit."""
+    summary = f"Clips whose sound was changed lack the files that lay beside them: {words.some(paths, 3)}"
+    return Check(summary, "Run the fork's step that makes them, on the repaired lists.")

@@ -48,9 +48,9 @@ def invented_transcript(where: pl.Expr) -> Check:
     return Check("Transcripts have phrases that a recogniser made up", advice, where, detail=detail)
 
 
-@rule(needs_listen=True)
+@rule()
 def wrong_language(where: pl.Expr) -> Check:
-    """The speech is in another language than its row, --language or the rest of the set says. Needs --listen."""
+    """The speech is in another language than its row, --language or the rest of the set says. That needs --listen."""
     advice = "Correct the rows' language or --language, or use `datacheck fix --drop wrong-language`."
     return Check(
         lambda rows: f"Clips are spoken in another language than expected: {commonest(rows, 'words_fault')}",

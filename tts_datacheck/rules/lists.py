@@ -1,5 +1,6 @@
 """The form of a list: how it is saved, and how its lines are laid out."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -53,11 +54,24 @@ def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) ->
 
 @rule()
 def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
-    """The list is in a Windows code page, and has too little text to tell which."""
-    summary = f"The list was read as {chosen}, but {' or '.join(rivals)} would fit as well"
-    return Check(
-        summary, "Look at the transcripts in the report, and name the right one with --encoding.", bool(rivals)
-    )
+    """The text is in a Windows code page, and there is too little of it to tell which. `fix` asks before it writes."""
+    summary = f"The text was read as {chosen}, but {' or '.join(rivals)} would fit as well"
+    advice = f"Which is it? If the report shows the transcripts rightly, add --encoding {chosen}. Or save it as UTF-8."
+    return Check(summary, advice, bool(rivals))
+
+
+@rule()
+def unsure_column(fields: Sequence[str], field: str, values: Sequence[str]) -> Check:
+    """A table has no header, and its values do not tell what a column holds: notes look like speakers, and a
+    translation like a transcript. `fix` asks before it makes another list of it."""
+    shown = words.some((f'"{words.shortened(value, 30)}"' for value in values), 3)
+    named = [name if name in ("path", "text", "speaker", "language") else "other" for name in fields]
+    without = ["other" if name == field else name for name in named]
+    if "text" not in without:
+        without[fields.index("written")] = "text"
+    summary = f"Column {fields.index(field) + 1} holds {shown}, which may or may not be the {field}"
+    advice = f"Is it? If so, add --columns {','.join(named)}. If not, add --columns {','.join(without)}."
+    return Check(summary, advice)
 
 
 @rule(symptom=r"got 1\)|: ''$|Is a directory")

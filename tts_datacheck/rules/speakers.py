@@ -1,6 +1,8 @@
 """Speaker numbers and names."""
 
-from collections.abc import Collection
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -44,6 +46,26 @@ def missing_speaker(where: pl.Expr, what: str) -> Check:
 
 
 @rule()
+def similar_speakers(groups: Sequence[Sequence[str]]) -> Check:
+    """Speakers' names differ only in letter case or in spaces, and so make several voices of what is likely one."""
+    shown = words.some(" and ".join(f'"{name}"' for name in group) for group in groups)
+    advice = f"{FIX} gives them one spelling. If they are different people, add --ignore similar-speakers."
+    rarer = [name for group in groups for name in group[1:]]
+    return Check(
+        f"Speakers differ only in case or spaces: {shown}", advice, _SPEAKER.is_in(rarer), detail=quoted("speaker")
+    )
+
+
+def spelt_alike(labels: pl.Series) -> list[list[str]]:
+    """Groups of names, each with its commonest spelling first. Trainers read " 1" as the number that it is."""
+    groups = defaultdict(list)
+    counts = labels.drop_nulls().to_frame("name").group_by("name", maintain_order=True).len()
+    for name in counts.sort("len", descending=True, maintain_order=True)["name"]:
+        groups["".join(unicodedata.normalize("NFKC", name).casefold().split())].append(name)
+    return [group for key, group in groups.items() if group[1:] and not key.isdigit()]
+
+
+@rule()
 def speakers_ignored(key: str, applies: bool) -> Check:
     """The list has several speakers, but the config sets up a model for one."""
     where = _SPEAKER.drop_nulls().str.strip_chars().n_unique() > 1 if applies else False
@@ -58,11 +80,13 @@ def speaker_imbalance(small: list[str], largest: str, ratio: float) -> Check:
 
 
 @rule()
-def speaker_count(names: int, key: str, count: int) -> Check:
+def speaker_count(names: Collection[str], key: str, count: int) -> Check:
     """The list names more speakers than the model is set up for. Letter case and spaces make another name."""
-    summary = f"The list names {names:,} speakers, but {key} is {count}"
+    summary = (
+        f"The list names {len(names):,} speakers ({words.some(map(words.shortened, names))}), but {key} is {count}"
+    )
     advice = f"Correct any misspelt names, then set {key} to their number, as {FIX} does."
-    return Check(summary, advice, edits=(Edit.of(key, names),), general=f"The list has more speakers than {key}")
+    return Check(summary, advice, edits=(Edit.of(key, len(names)),), general=f"The list has more speakers than {key}")
 
 
 @rule()

@@ -52,6 +52,13 @@ def validation_leak() -> Check:
 
 
 @rule()
+def no_validation_list() -> Check:
+    """A set that is converted has validation rows, and the other trainer takes no list of them."""
+    advice = "The trainer takes no list of them, and draws its own. To train on these too, add --resplit."
+    return Check("It is a validation row, and the trainer takes no validation list", advice)
+
+
+@rule()
 def validation_layout(summary: str, advice: str, where: pl.Expr, whole: bool = False) -> Check:
     """A trainer that validates from folders needs them named and arranged in one way."""
     return Check(summary, advice, where, whole=whole, general=summary)

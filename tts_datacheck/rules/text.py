@@ -1,13 +1,13 @@
 """Transcripts, symbols, tones and languages."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import words
+from tts_datacheck.core import languages, words
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX, quoted, with_details
@@ -26,15 +26,42 @@ _EQUIVALENTS = {
     "、､": (",",),
     "\u200b\u2060\ufeff\xad\u200e\u200f": ("",),
 }
+_SOUND_OR_QUOTE = "ʼ´`′″"
 # Any of these shows that a row was phonemised. The report tests a correction with the same two patterns.
 PHONETIC = "[\u0250-\u02bb\u02bd-\u02ff\u1d00-\u1dbfæðŋθ↑↓→]"
 SPELT_OUT = r"(?:\p{L}\P{L}*){6}"
-_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ]"  # and not ə, ɛ or ŋ, with which some languages are spelt
+_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ↑↓→]"  # and not ə, ɛ or ŋ, with which some languages are spelt
 _PHONEME_SAMPLE = 2000
+HAN, KANA, HANGUL = r"\p{Han}", r"\p{Hiragana}\p{Katakana}", r"\p{Hangul}"
+# Besides Latin letters, which turn up in any language. One that is not here may be written in several scripts.
+_SCRIPTS = {"zh": HAN, "yue": HAN, "ja": HAN + KANA, "ko": HANGUL, "ru": r"\p{Cyrillic}"}
+_SCRIPTS |= dict.fromkeys(("cs", "de", "en", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr"), "")
+_LETTERS_IN_A_SYLLABLE = 3
+_STRANGE_SHARE = 0.4
 
 
 def are_phonemes(rows: pl.DataFrame) -> bool:
     return bool((rows.select(pl.col("text").head(_PHONEME_SAMPLE).str.contains(_ONLY_IN_IPA).mean()).item() or 0) > 0.5)
+
+
+def share_of(letters: str) -> pl.Expr:
+    """How much of each text is in this class of letters. A character that is a whole syllable weighs more."""
+
+    def weight(chosen: str) -> pl.Expr:
+        syllables = pl.col("text").str.count_matches(f"[[{chosen}]&&[{HAN}{KANA}{HANGUL}]]")
+        return pl.col("text").str.count_matches(f"[{chosen}]") + (_LETTERS_IN_A_SYLLABLE - 1) * syllables
+
+    return (weight(letters) / weight(r"\p{L}")).fill_nan(0)
+
+
+def is_in_another_script(label: pl.Expr, labels: Iterable[str]) -> pl.Expr:
+    """Whether the text cannot be in the language that `label`, one of `labels`, names."""
+    strange = [
+        (label == name) & (share_of(rf"\p{{L}}--[\p{{Latin}}\p{{Common}}{_SCRIPTS[language]}]") > _STRANGE_SHARE)
+        for name in labels
+        if (language := languages.code(name) or "") in _SCRIPTS
+    ]
+    return pl.any_horizontal(pl.lit(False), *strange)
 
 
 @dataclass(frozen=True)
@@ -62,6 +89,14 @@ def parts_words(symbol: str) -> bool:
     return symbol.isspace() or unicodedata.category(symbol) == "Pd"
 
 
+def phonetic_replacement(symbol: str, table: frozenset[str]) -> str | None:
+    """Among phonemes, any mark may be a sound: ` is retroflex, and ʼ ejective. None is dropped or joined to another."""
+    if symbol.isspace() or unicodedata.category(symbol) == "Cf":
+        return replacement(symbol, table)
+    plain = replacement(symbol, table - {" "})
+    return plain if plain and symbol not in _SOUND_OR_QUOTE else None
+
+
 def replacement(symbol: str, table: frozenset[str]) -> str | None:
     """What a repair may write for a character that the table lacks. None if that would change what is said."""
     candidates = [plain for group, options in _EQUIVALENTS.items() if symbol in group for plain in options]
@@ -78,6 +113,14 @@ def empty_text(least: int = 1) -> Check:
     """The transcript is empty, or under the trainer's least length."""
     summary = "Transcripts are empty" if least <= 1 else f"Transcripts are under {least} characters"
     return Check(summary, "Write the transcripts, or take the rows out.", least > _LENGTH, detail=_CHARACTERS)
+
+
+@rule()
+def garbled_text() -> Check:
+    """Letters were lost when the text was saved: U+FFFD stands in their place, or only question marks are left."""
+    where = pl.col("text").str.contains(r"\x{FFFD}|^[^\p{L}]*\?{3}[^\p{L}]*$")
+    advice = "Type them again, or save the list as UTF-8 from the program that still has them."
+    return Check("Transcripts have lost letters", advice, where, detail=pl.col("text"))
 
 
 @rule()
@@ -173,6 +216,20 @@ def unknown_language(known: Collection[str]) -> Check:
     advice = f"Use one of {', '.join(known)}. {FIX} corrects case and spelling."
     where = ~pl.col("language").is_in(list(known))
     return Check(with_details("The trainer has no language {}"), advice, where, detail=quoted("language"))
+
+
+@rule(name="wrong-language")
+def wrong_script(label: pl.Expr, labels: Iterable[str]) -> Check:
+    """Without --listen: the transcript is in a script that its language is not written in."""
+    summary = with_details("Transcripts are not in the script of their language, {}")
+    advice = f"Correct the language. {FIX} does so for a row whose text is plainly in another."
+    return Check(summary, advice, is_in_another_script(label, labels), detail=pl.format('"{}"', label))
+
+
+@rule()
+def missing_language() -> Check:
+    """The row names no language, and its text does not plainly show one."""
+    return Check("The language is not known", "Name it with --language.", pl.col("language").is_null())
 
 
 @rule()

@@ -97,6 +97,15 @@ class Speakers:
 
 
 @dataclass(frozen=True)
+class OneLanguage:
+    """The setting that names the language of all rows, and the trainer's words for those that it has."""
+
+    key: str
+    known: Sequence[str]
+    given: str = ""  # by the user
+
+
+@dataclass(frozen=True)
 class Validation:
     least: int
     usual: int
@@ -115,9 +124,11 @@ class Needs:
     symbols: frozenset[str] | None = None
     phonemiser: str = "the phonemiser that made the other rows"  # the trainer's own step from spelling to IPA
     wants_phonemes: bool = False  # whatever the other rows hold
-    languages: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()  # of which each row names one
+    one_language: OneLanguage | None = None
     text_limit_key: str | None = None
     speakers: Speakers | None = None
+    names_speakers: bool = True  # if not, it learns one voice, or takes each from its clip
     fewest_rows: int = 1  # in the training list, for one step
     validation: Validation | None = None
     features: tuple[Feature, ...] = ()
@@ -242,6 +253,7 @@ class Corpus:
     root: Path
     speakers: int
     has_phonemes: bool
+    language: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

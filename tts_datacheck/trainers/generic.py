@@ -14,7 +14,8 @@ from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.lists import needs_utf8
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.plain import AudioFolder, Manifest, Table
-from tts_datacheck.formats.table import lacks_bars, table_layout
+from tts_datacheck.formats.table import lacks_bars
+from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules import audio, lists, splits
 from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
 from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, Reading, Setup, Split, Stage, Trainer
@@ -58,9 +59,7 @@ def setup(context: Context) -> Setup:
         found.append(replace(split, output=f"validation{Path(split.output).suffix}"))
     return Setup(
         splits=tuple(found),
-        derive=lambda rows, prober: plain_derive(
-            rows if "excerpt" in rows.columns else rows.with_columns(excerpt=False), prober
-        ),
+        derive=plain_derive,
         needs=Needs(audio=AudioFormat(rate), converts_all=rate is not None),
         stage=Stage.PLAIN,
         reading=Reading((Setting("form", _described(context, target), "the data"),)),

@@ -112,7 +112,11 @@ def _raw_setup(context: Context) -> Setup:
         f" experiment name, choose {rate // 1000}k as the sample rate and {folder.as_posix()} as the training folder,"
         ' and click "Process data", "Feature extraction" and "Train model".'
     )
-    return raw_setup(context, raw_folder(context, FlatFolder(folder=_FOLDER)), Needs(audio=AudioFormat(rate)), step)
+    voices = context.corpus()["speaker"].drop_nulls().unique().sort().to_list() if context.foreign else []
+    if len(voices) > 1:
+        step = f"RVC learns one voice: if {words.some(voices)} are not one person, convert each alone. {step}"
+    needs = Needs(audio=AudioFormat(rate), names_speakers=False)
+    return raw_setup(context, raw_folder(context, FlatFolder(folder=_FOLDER)), needs, step)
 
 
 def _command(context: Context, settings: _Settings, file: Path | None) -> tuple[str, ...]:

@@ -251,8 +251,7 @@ def read_settings(
 
 
 def _has_plain_spelling(context: Context) -> bool:
-    corpus = context.foreign.read(context, context.target) if context.foreign and context.target else None
-    return corpus is not None and not text.are_phonemes(corpus.rows)
+    return bool(context.foreign) and not text.are_phonemes(context.corpus())
 
 
 def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
@@ -268,8 +267,8 @@ def _script(reader: SettingsReader, training: Path | None) -> str:
     context = reader.context
     if context.options.script:
         script, origin = context.options.script, Origin.SCRIPT_FLAG
-    elif context.foreign and context.target:
-        voices = context.foreign.read(context, context.target).rows["speaker"].drop_nulls().n_unique()
+    elif context.foreign:
+        voices = context.corpus()["speaker"].drop_nulls().n_unique()
         script, origin = MULTI if voices > 1 else SINGLE, Origin.SPEAKERS
     else:
         sample = context.sample(training)

@@ -1,5 +1,7 @@
 """In which languages a Whisper of each size can be believed, by its published error rates."""
 
+WELL_HEARD = ("de", "en", "es", "fr", "ja", "ko", "pt", "zh")  # the default model was measured in these
+LEAST_ODDS = 0.6  # under this, a detected language is a guess; in doubt, Whisper tends to say English
 # The width of its layers tells a model's size, whatever its name or folder.
 SIZES = {384: "tiny", 512: "base", 768: "small", 1024: "medium", 1280: "large-v2"}
 # The checks were measured to hold for whisper-base up to Chinese (34.1), and to fail in Thai (38.2).

@@ -55,6 +55,7 @@ def convert_audio(draft: Draft) -> None:
     wanted = _wanted(draft)
     if wanted.is_empty():
         return
+    draft.watch(wanted["audio"])
     staging = draft.staging or draft.output.folder
     places = dict(zip(wanted["audio"], destinations(draft, wanted, draft.output), strict=True))
     divisions = dividing.divisions(draft, wanted.filter("is_long", "has_transcript"))
@@ -107,7 +108,8 @@ def _wanted(draft: Draft) -> pl.DataFrame:
     hopeless = draft.picked(item for item in draft.findings(audio.truncated_audio, audio.silent_audio) if item.is_fault)
     exempt = pl.lit(False) if draft.setup.exempt is None else draft.setup.exempt.fill_null(False)
     rows = draft.judge().scan.rows.filter(
-        ON_DISK & IS_AUDIO & ~hopeless & ~pl.col("unclear") & pl.col("split").is_in(draft.editable)
+        ON_DISK & IS_AUDIO & ~hopeless & ~pl.col("unclear") & pl.col("split").is_in(draft.editable),
+        pl.col("audio") == pl.col("anchor"),
     )
     speech = pl.col("split").is_in([part.name for part in draft.setup.splits if part.is_speech]) & ~exempt
     rows = rows.with_columns(
@@ -185,7 +187,8 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
         }
         | {
             "movable": (
-                len(result.pieces) == 1
+                not form.names_clips
+                and len(result.pieces) == 1
                 and source not in renamed
                 and (form.naming is Naming.KEY or source.lower().endswith(".wav"))
             )
@@ -219,18 +222,14 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     # The pieces of one clip are new rows, and need ids of their own.
     draft.rows = joined.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32))
     _name_invalidated(draft, int(rows["invalidated"].sum()))
-    if draft.is_fork:
-        draft.todo.append(
-            "If this fork makes files of its own for each clip, run that step on the repaired lists: the"
-            f" {words.count(rows.height, 'converted clip')} came without them."
-        )
 
 
 def _name_invalidated(draft: Draft, count: int) -> None:
     stale = [feature for feature in draft.setup.needs.features if feature.made_from is MadeFrom.SOUND]
     if count and stale:
         steps = " and ".join(dict.fromkeys(feature.step for feature in stale))
+        where = " The written list says where they now lie." if draft.setup.training.format.names_clips else ""
         draft.todo.append(
             f"The sound of {words.count(count, 'clip')} changed, so run {steps} to remake their"
-            f" {words.some(item.what for item in stale)}."
+            f" {words.some(item.what for item in stale)}.{where}"
         )

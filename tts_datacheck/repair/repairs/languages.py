@@ -1,42 +1,127 @@
-"""Spells each language as the trainer does."""
+"""Gives each row its language, as the trainer spells it. Where that is not known, the row waits, or `fix` asks."""
 
-import re
+from collections.abc import Sequence
 
 import polars as pl
 
-from tts_datacheck.core.results import Action
+from tts_datacheck.core import languages, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Action, Edit
+from tts_datacheck.formats import language as spoken
+from tts_datacheck.formats.plain_language import MOST, language_of_each
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.symbols import WRONG_SYMBOLS
 from tts_datacheck.rules import text
+from tts_datacheck.trainers.base import Needs, OneLanguage, Stage
 
-_LANGUAGES = (
-    ("ZH", "CN", "CHINESE", "MANDARIN", "CMN", "ZHO"),
-    ("JA", "JP", "JAPANESE", "JPN"),
-    ("EN", "ENGLISH", "ENG"),
-    ("KO", "KR", "KOREAN", "KOR"),
-    ("YUE", "CANTONESE"),
-    ("ES", "SPANISH"),
-    ("FR", "FRENCH"),
-)
+_LANGUAGE = pl.col("language")
+_LANGUAGES_NAMED = 20
 
 
 @repair(
-    cures={"Corrects the code's case and spelling, and else sets the row aside.": [text.unknown_language]},
+    cures={
+        "Corrects the code's case and spelling, and else sets the row aside.": [text.unknown_language],
+        "Takes `--language`, or the language that the text plainly is, and else sets the row aside.": [
+            text.missing_language
+        ],
+        "Before preprocessing, gives the row the language that its text plainly is.": [text.wrong_script],
+    },
     done={Action.CORRECT_LANGUAGE: counted("Corrected the language of {}", "row")},
     suspect=WRONG_SYMBOLS,
 )
 def correct_languages(draft: Draft) -> None:
-    known = draft.setup.needs.languages
-    if draft.is_fork or not known:
+    needs = draft.setup.needs
+    if draft.is_fork or draft.rows.is_empty():
         return
-    codes = draft.rows["language"].drop_nulls().unique()
-    if spelt := {code: _language(code, known) for code in codes if code not in known}:
-        value = pl.col("language").replace_strict(spelt, default=None, return_dtype=pl.String)
-        draft.change("language", value, Action.CORRECT_LANGUAGE, "the trainer spells this language another way")
+    if needs.one_language and not needs.one_language.given:
+        _settle_one_language(draft, needs.one_language)
+    if needs.languages and draft.context.foreign:
+        _name_languages(draft, needs.languages)
+    if needs.languages and draft.setup.stage is Stage.RAW:
+        _correct_by_script(draft, needs.languages)
+    if needs.languages:
+        own = _as_the_trainer_spells(draft.rows["language"], needs.languages)
+        draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the trainer spells this language another way")
 
 
-def _language(code: str, known: tuple[str, ...]) -> str | None:
-    tidy = code.strip().upper()
-    family = next((names for names in _LANGUAGES if re.split("[-_]", tidy)[0] in names), ())
-    return next((name for name in (tidy, *family) if name in known), None)
+def require_known(needs: Needs, title: str, language: str | None) -> None:
+    """Refuses a language that the trainer lacks."""
+    one = needs.one_language
+    known = needs.languages or (one.known if one and not one.given else ())
+    if language and known and not languages.among(language, known):
+        names = dict.fromkeys(languages.name(code) for word in known if (code := languages.code(word)))
+        raise DatacheckError(
+            f"{title} cannot train on {languages.name(languages.code(language) or language)}. It has"
+            f" {words.some(names, _LANGUAGES_NAMED)}. Choose another trainer, such as f5-tts or coqui-vits."
+        )
+
+
+def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
+    """The trainer's own list is repaired without it, unless a config has to be written."""
+    context = draft.context
+    if not context.foreign and draft.setup.launch.new_config is None:
+        return
+    language = spoken.of_list(context, draft.setup.training.path)
+    require_known(draft.setup.needs, draft.before.title, language)
+    if language is None:
+        raise _question(draft.rows["language"])
+    if context.foreign:
+        _set_other_languages_aside(draft, language)
+        draft.edit(Edit.of(setting.key, languages.among(language, setting.known)), "the language of the set")
+
+
+def _set_other_languages_aside(draft: Draft, language: str) -> None:
+    asked, code = draft.context.options.language, languages.code(language)
+    each = spoken.codes(spoken.of_each_row(draft.rows, asked))
+    others = (each != code).fill_null(False)
+    if not asked and (others.sum() + each.null_count()) > (1 - MOST) * len(each):
+        raise _question(each)
+    reason = f"The row is not in {languages.name(code or language)}, and the trainer reads all rows in one language"
+    draft.set_aside(pl.lit(others) & ~pl.col("kept"), text.wrong_script.name, reason)
+
+
+def _name_languages(draft: Draft, known: Sequence[str]) -> None:
+    """What a new list says of a row is no change to the user's own, and is not logged."""
+    asked = draft.context.options.language
+    each = spoken.of_each_row(draft.rows, asked)
+    if 2 * each.null_count() > len(each):
+        raise DatacheckError(languages.QUESTION)
+    spelt = _as_the_trainer_spells(each.str.to_uppercase(), known)
+    if 2 * spelt.count() <= each.count() - spelt.count():
+        require_known(draft.setup.needs, draft.before.title, each.filter(spelt.is_null()).drop_nulls().mode().sort()[0])
+    draft.rows = draft.rows.with_columns(language=spelt.fill_null(each))
+    unknown = text.missing_language()
+    if count := draft.set_aside(_LANGUAGE.is_null() & ~pl.col("unclear"), unknown.rule, str(unknown.summary)):
+        draft.todo.append(f"To bring back {words.count(count, 'row')} ({unknown.rule}): {unknown.advice}")
+
+
+def _correct_by_script(draft: Draft, known: Sequence[str]) -> None:
+    """A row whose text fits neither --language nor any other plainly keeps its fault, and is set aside for it."""
+    rows, asked = draft.rows, draft.context.options.language
+    is_wrong = text.is_in_another_script(_LANGUAGE, rows["language"].drop_nulls().unique())
+    if not rows.select(is_wrong.any()).item():
+        return
+    plain = pl.lit(language_of_each(rows["text"]))
+    meant = (
+        pl.when(text.is_in_another_script(pl.lit(asked), [asked])).then(plain).otherwise(pl.lit(asked))
+        if asked
+        else plain
+    )
+    own = _as_the_trainer_spells(rows.select(pl.when(is_wrong).then(meant)).to_series().str.to_uppercase(), known)
+    draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the text is in another language than the row said")
+
+
+def _as_the_trainer_spells(labels: pl.Series, known: Sequence[str]) -> pl.Series:
+    own = {label: label if label in known else languages.among(label, known) for label in labels.drop_nulls().unique()}
+    return labels.cast(pl.String).replace_strict(own, default=None, return_dtype=pl.String)
+
+
+def _question(labels: pl.Series) -> DatacheckError:
+    found = spoken.codes(labels).drop_nulls().unique(maintain_order=True)
+    if len(found) < 2:
+        return DatacheckError(languages.QUESTION)
+    return DatacheckError(
+        f"The rows are in {words.some(map(languages.name, found))}, and the trainer reads all in one language. Which"
+        f" is to train? Name it with --language, as in --language {found[0]}."
+    )

@@ -4,9 +4,10 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, Action, Finding
+from tts_datacheck.predict.forks import holds_for_any_trainer
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
-from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of, is_of, quality, text
+from tts_datacheck.rules import RULES, AnyRule, audio, batches, features, findings_of, is_of, quality, text
 
 _ROUNDS = 10
 _MADE_BY_A_STEP: tuple[AnyRule, ...] = (
@@ -19,7 +20,7 @@ _MADE_BY_A_STEP: tuple[AnyRule, ...] = (
     text.bad_numbers,
 )
 # Their rows can come back, once the user has done what the advice says.
-_WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text.unknown_language)
+_WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text.unknown_language, text.garbled_text)
 
 
 @repair(
@@ -33,6 +34,7 @@ _WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text
             batches.shifts_lengths,
             features.superseded_row,
             text.empty_text,
+            text.garbled_text,
             text.too_many_tokens,
             text.no_tokens,
             text.more_tokens_than_frames,
@@ -48,7 +50,7 @@ def set_aside(draft: Draft) -> None:
     causes: list[Finding] = []
     _set_aside_requested(draft)
     for _ in range(_ROUNDS):
-        faults = [item for item in draft.trusted() if item.is_fault and item.hits.height and item.rule in CURED_BY]
+        faults = [item for item in _row_faults(draft) if not _is_spared(draft, item)]
         acted = [item for item in sorted(faults, key=_root_causes_first) if _set_aside_finding(draft, item)]
         if not acted:
             break
@@ -59,11 +61,32 @@ def set_aside(draft: Draft) -> None:
         draft.refused = True
         draft.todo.insert(0, _refusal(lost, snapshot.rows.height))
         return
+    if spared := [item.rule for item in _row_faults(draft) if _is_spared(draft, item)]:
+        draft.todo.append(
+            f"No row was set aside for {words.some(dict.fromkeys(spared))}, as it is not known that your trainer has"
+            f" these limits of {draft.before.title}. If it has, add --trainer {draft.before.trainer}."
+        )
     for finding in causes:
         if is_of(finding, *_WORTH_DOING):
             draft.todo.append(
                 f"To bring back {words.count(finding.hits.height, 'row')} ({finding.rule}): {finding.advice}"
             )
+
+
+def _row_faults(draft: Draft) -> list[Finding]:
+    """Garbled text trains, and so is only a warning. It is still nothing to write into a list."""
+    faults = (item for item in draft.trusted() if item.is_fault or is_of(item, text.garbled_text))
+    return [item for item in faults if item.hits.height and item.rule in CURED_BY]
+
+
+def _is_spared(draft: Draft, finding: Finding) -> bool:
+    """No row is lost to the limits of a trainer that was only assumed."""
+    is_plain = (
+        holds_for_any_trainer(finding)
+        or is_of(finding, text.empty_text, text.garbled_text)
+        or RULES[finding.rule].subject == "lists"
+    )
+    return draft.is_assumed and not is_plain
 
 
 def _root_causes_first(finding: Finding) -> tuple[bool, bool]:

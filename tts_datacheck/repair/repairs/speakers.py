@@ -9,11 +9,23 @@ from tts_datacheck.core.results import Action, Edit
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.paths import folded
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
 from tts_datacheck.rules import speakers
 from tts_datacheck.trainers.base import Speakers
 
 _FEW_SPEAKERS = 8
+
+
+@repair(cures={"Gives them their commonest spelling.": [speakers.similar_speakers]}, is_offered=is_more_than_a_note)
+def unify_spellings(draft: Draft) -> None:
+    """A speaker that is a folder, or that the config names, is spelt as it is there."""
+    scheme = draft.setup.needs.speakers or Speakers()
+    if speakers.similar_speakers.name in draft.dataset.ignored or scheme.from_folder or scheme.table or draft.is_fork:
+        return
+    groups = speakers.spelt_alike(draft.rows["speaker"])
+    usual = {name: group[0].strip() for group in groups for name in group}
+    value = pl.col("speaker").replace_strict(usual, default=None, return_dtype=pl.String)
+    draft.change("speaker", value, Action.CORRECT_SPEAKER, "other rows spell the name so")
 
 
 @repair(
@@ -104,6 +116,9 @@ def _meant(label: str, scheme: Speakers) -> int | None:
 
 
 def _fill_unnamed(draft: Draft, picked: pl.Expr, numbers: set[int], free: Iterator[int]) -> None:
-    number = next(iter(numbers)) if len(numbers) == 1 else next(free)
+    """Among several speakers, a row that names none keeps its fault."""
+    if len(numbers) > 1 or draft.rows["speaker"].drop_nulls().n_unique() > 1:
+        return
+    number = next(iter(numbers)) if numbers else next(free)
     value = pl.when(picked & pl.col("speaker").is_null()).then(pl.lit(str(number)))
     draft.change("speaker", value, Action.RENUMBER_SPEAKER, "the row named no speaker")

@@ -25,14 +25,16 @@ WRONG_SYMBOLS = (
 def replace_symbols(draft: Draft) -> None:
     table = draft.setup.needs.symbols
     faults = [item for item in draft.findings(text.unknown_symbol) if item.is_fault]
-    if table is None or not faults:
+    if table is None or not faults or draft.is_assumed:
         return
     judged = draft.judge().scan.rows.filter(draft.picked(faults))
     # A row that changes anyway gets its skipped marks in plain form too.
     kinds = [kind.column for kind in (text.ANY_SYMBOLS, text.SILENT_MARKS) if kind.column in judged.columns]
     at_fault = pl.concat([judged.select("row", symbol=kind).explode("symbol") for kind in kinds])
+    in_phonemes = text.are_phonemes(draft.rows) or (draft.setup.needs.wants_phonemes and not draft.context.foreign)
+    replacement = text.phonetic_replacement if in_phonemes else text.replacement
     for symbol, rows in at_fault.drop_nulls().group_by("symbol").agg("row").sort("symbol").rows():
-        if (plain := text.replacement(symbol, table)) is not None:
+        if (plain := replacement(symbol, table)) is not None:
             # Unlike `replace_all`, this reads no `$` in the replacement as a group.
             replaced = pl.when(pl.col("row").is_in(rows)).then(pl.col("text").str.replace_many({symbol: plain}))
             draft.change("text", replaced, Action.REPLACE_SYMBOL, f"the trainer lacks {words.symbol_name(symbol)}")

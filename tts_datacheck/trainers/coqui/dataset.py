@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +14,9 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Crash, Edit, Gate, Origin
+from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.rules import batches, config, splits
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.moments import AT_START
@@ -33,7 +34,6 @@ _NONE_TO_HOLD_OUT = Crash("AssertionError", AT_START, says="You do not have enou
 _NO_FORMATTER = Crash("ValueError", AT_START, says="formatter not found. If it is a custom")
 _OTHER_DRIVE = Crash("ValueError", AT_START, says="path is on mount", inside="add_extra_keys")
 _FEW_ROWS = f"Raise {_SHARE}, or name a list of evaluation rows as meta_file_val."
-_COMMON_ENGLISH = re.compile(r"(?i)\b(the|and|that|with|his|our|you|this|she)\b")
 _ELSEWHERE = ("Clips are on another drive than their list", "Keep the lists, the clips and --out on one drive.")
 _NO_CLIPS = (
     "The formatter finds no row with a clip: the names in the list match no file",
@@ -101,10 +101,9 @@ class Dataset:
         return Validation(1, 10) if self.validation else None
 
     @property
-    def seems_english(self) -> bool:
-        """Only for a setting that the user left out, and that the output then names."""
-        rows = [" ".join(row[1:]) for row in self.context.sample(self.training)]
-        return 4 * sum(bool(_COMMON_ENGLISH.search(row)) for row in rows) > len(rows)
+    def language(self) -> str | None:
+        """The set's own, for a setting that the user left out."""
+        return spoken.of_list(self.context, self.training)
 
     def splits(self, route: Callable[[], Iterable[Step]]) -> tuple[Split, ...]:
         """`route` is the model's loader. It starts with the columns `SAMPLE` and `HELD_OUT`."""
@@ -119,6 +118,8 @@ class Dataset:
         """The lists keep their names where they can, so that a script needs only the new folder."""
         training = "metadata.csv" if self.context.foreign else self.training.name
         validation = self.validation.name if self.validation else ""
+        if format_of_split(self.context, VALIDATION, self.validation):
+            validation = training
         return training, f"eval_{training}" if validation.lower() == training.lower() else validation
 
     def _steps(self) -> Iterator[Step]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from tts_datacheck.core import languages
 from tts_datacheck.core.columns import ON_DISK, TEXT_AS_READ, USED
 from tts_datacheck.core.results import TRAIN, Crash, Edit
 from tts_datacheck.formats.context import Context
@@ -74,7 +75,7 @@ def setup(context: Context) -> Setup:
     dataset = Dataset.read(reader, _NO_SAMPLES_LEFT)
     # What a new config gets, where a corpus is converted and nothing is said.
     is_new_set = bool(context.foreign) and context.config is None
-    cleaner = "" if not is_new_set else "english_cleaners" if dataset.seems_english else "multilingual_cleaners"
+    cleaner = _cleaner_for(dataset.language) if is_new_set else ""
     rate = min(commonest_rate(context) or 22050, 22050) if is_new_set else 22050
     settings, characters = _read_settings(reader, rate), Characters.read(reader, cleaner)
     cache = PhonemeCache.read(reader, dataset, characters)
@@ -100,6 +101,10 @@ def setup(context: Context) -> Setup:
         launch=dataset.launch(("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}"), new_config, *edits),
         reading=reader.finish(),
     )
+
+
+def _cleaner_for(language: str | None) -> str:
+    return "english_cleaners" if languages.code(language or "") == "en" else "multilingual_cleaners"
 
 
 def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:

@@ -7,8 +7,9 @@ from importlib import resources
 
 import polars as pl
 
+from tts_datacheck.core import languages
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.core.results import Crash, Edit
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import audio, batches, config, splits, text
@@ -16,7 +17,7 @@ from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
 from tts_datacheck.simulate.samplers import ceil_div
-from tts_datacheck.trainers.base import Launch, Needs, Setup
+from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, Vocabulary
 from tts_datacheck.trainers.settings.acoustics import resampled
@@ -79,11 +80,16 @@ def setup(context: Context) -> Setup:
         length = TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32)
         return vocabulary.measure(rows.with_columns(text_length=length))
 
+    key = f"{dataset.prefix}.language"
     return Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, vocabulary)),
         derive=derive,
         needs=Needs(
-            resamples_to=settings.rate, symbols=vocabulary.symbols.for_repair, validation=dataset.needs_validation
+            resamples_to=settings.rate,
+            names_speakers=False,
+            symbols=vocabulary.symbols.for_repair,
+            one_language=OneLanguage(key, LANGUAGES, reader.text(key)),
+            validation=dataset.needs_validation,
         ),
         launch=_launch(reader, dataset, settings),
         reading=reader.finish(),
@@ -91,16 +97,18 @@ def setup(context: Context) -> Setup:
 
 
 def _language(reader: SettingsReader, dataset: Dataset) -> str:
-    key, asked = f"{dataset.prefix}.language", reader.context.options.language
+    """Empty if nothing describes the dataset, and its language is not plain or is not one of XTTS's."""
+    key = f"{dataset.prefix}.language"
     language = reader.text(key)
+    if language.partition("-")[0] in LANGUAGES:
+        return language
+    right = languages.among(language or dataset.language or "", LANGUAGES)
     if not language and dataset.is_assumed:
-        language = (asked or "en").lower()
-        reader.note(key, language, "--language" if asked else Origin.ASSUMED)
-    meant = (language or asked or ("en" if dataset.seems_english else "")).strip().lower().replace("_", "-")
-    right = meant if meant.partition("-")[0] in LANGUAGES else None
-    is_wrong = language.partition("-")[0] not in LANGUAGES
-    check = config.wrong_value(key, language, f"one of {', '.join(LANGUAGES)}", is_wrong, right)
-    reader.add(crashes(check, _ALL_REJECTED), key)
+        reader.note(key, right, "--language" if reader.context.options.language else "the rows")
+        return right or ""
+    reader.add(
+        crashes(config.wrong_value(key, language, f"one of {', '.join(LANGUAGES)}", True, right), _ALL_REJECTED), key
+    )
     return language
 
 
@@ -112,12 +120,13 @@ def _route(dataset: Dataset, settings: _Settings, vocabulary: Vocabulary) -> Ite
     yield drops(only(pl.col("text").str.strip_chars() == "", text.empty_text()), _REJECTS)
     yield drops(only(pl.col("text_length") == 0, list_rules.too_few_columns(dataset.form.shape)), _REJECTS)
     yield from vocabulary.steps(settings.most_tokens, _REJECTS)
-    context = dataset.context
-    if dataset.is_assumed and not (context.given(f"{dataset.prefix}.language") or context.options.language):
-        yield unchecked("The language, which is taken to be English: name it with --language")
+    is_open = dataset.is_assumed and not settings.language and not dataset.language
+    if is_open:
+        yield unchecked("The characters and tokens, as the language is not known: name it with --language")
     yield dataset.check_evaluation
-    if settings.language.partition("-")[0] not in LANGUAGES:
-        check = replace(text.unknown_language(LANGUAGES), where=USED, detail=pl.lit(f'"{settings.language}"'))
+    if settings.language.partition("-")[0] not in LANGUAGES and not is_open:
+        named = settings.language or (dataset.language if dataset.is_assumed else "")
+        check = replace(text.unknown_language(LANGUAGES), where=USED, detail=pl.lit(f'"{named}"'))
         yield drops(replace(check, advice=f"Set {dataset.prefix}.language."), _REJECTS)
     else:
         usable, drawn = (USED & ~HELD_OUT).sum(), (SAMPLE & ~HELD_OUT).sum()

@@ -53,6 +53,7 @@ class ClipFolder(Format):
     settings: Settings
     has_features: bool
     folder: str | None = "data"
+    names_clips: bool = False
 
     def is_taken(self, name: pl.Expr) -> pl.Expr:
         """Letter case counts, on every system."""
@@ -100,10 +101,10 @@ class ClipFolder(Format):
 
     def adopt(self, context: Context, foreign: Loaded) -> Loaded:
         """Several speakers get the numbers from 1, and keep their names in those of their folders."""
-        speaker = pl.col("speaker").fill_null("speaker")
-        number = pl.col("line").first().over(speaker).rank("dense").cast(pl.String)
+        speaker = pl.col("speaker")
+        number = pl.when(speaker.is_not_null()).then(pl.col("line").first().over(speaker)).rank("dense").cast(pl.String)
         folder = pl.format("{}_{}/", number, speaker.str.replace_all(r"[^\w-]", "_").str.head(60))
-        is_several = speaker.n_unique() > 1
+        is_several = speaker.is_not_null() & (speaker.drop_nulls().n_unique() > 1)
         rows = foreign.rows.with_columns(
             clip=pl.when(is_several).then(folder).otherwise(pl.lit("")) + pl.col("audio").str.extract(r"([^/]*)$"),
             speaker=pl.when(is_several).then(number),

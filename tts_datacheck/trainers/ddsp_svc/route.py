@@ -164,9 +164,9 @@ def training(context: Context, form: ClipFolder) -> Iterator[Step]:
 
 def _voices(state: Walk, settings: Settings, is_meant: bool) -> None:
     """A corpus names its speakers. Subfolders of the user's own may be no more than their order."""
-    count = state.rows["speaker"].drop_nulls().n_unique()
-    if count > max(settings.speakers, 1) and settings.speakers <= 1:
-        check, then = speakers.speaker_count(count, keys.SPEAKERS, settings.speakers), "They are learnt as one voice."
+    names = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
+    if (count := len(names)) > max(settings.speakers, 1) and settings.speakers <= 1:
+        check, then = speakers.speaker_count(names, keys.SPEAKERS, settings.speakers), "They are learnt as one voice."
         advice = f"If they are different voices, name the folders 1, 2 and so on, and set {keys.SPEAKERS} to {count}."
         summary = f"The clips lie in {count} folders, but {keys.SPEAKERS} is {settings.speakers}"
         state.meet(

@@ -9,6 +9,7 @@ from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.route import (
@@ -52,7 +53,8 @@ def setup(context: Context) -> Setup:
             Split(
                 name=VALIDATION,
                 format=form,
-                path=None if context.foreign else validation,
+                path=context.options.val if context.foreign else validation,
+                foreign=format_of_split(context, VALIDATION, context.options.val),
                 route=tuple(route.validation(form)),
                 output="data/val",
                 config_key=keys.VALID_PATH,

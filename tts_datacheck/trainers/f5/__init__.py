@@ -43,7 +43,7 @@ def setup(context: Context) -> Setup:
     return Setup(
         splits=(_prepared_set(project, target, then) if is_prepared else _list(project, target, on_page, then),),
         derive=derive,
-        needs=Needs(resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
+        needs=Needs(names_speakers=False, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
         launch=project.launch(on_page),
         reading=reader.finish(*project.gates()),
         script=script,

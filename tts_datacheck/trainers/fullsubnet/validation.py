@@ -46,16 +46,13 @@ def split(reader: SettingsReader) -> Split:
         if isinstance(listed, str)
         else []
     )
-    folders = (
-        [context.options.val.absolute()]
-        if context.options.val
-        else [context.root / os.path.expanduser(entry) for entry in entries]
-    )
+    given = None if context.options.val == context.target else context.options.val  # clean speech cannot validate it
+    folders = [given] if given else [context.root / os.path.expanduser(entry) for entry in entries]
     unnamed = absent(unchecked("The validation folders, as no config names them"))
     return Split(
         name=VALIDATION,
         format=_NoisyFolders(folders=tuple(folders)),
-        path=context.config.path if context.config else context.options.val,
+        path=context.config.path if context.config else given,
         route=tuple(_route(folders, rate)),
         absence=None if context.config or folders else unnamed,
         is_speech=False,

@@ -116,6 +116,7 @@ class Experiment(Format):
     if_absent: Crash
     naming: Naming = Naming.KEY
     folder: str | None = COPY
+    names_clips: bool = False
 
     def read(self, context: Context, path: Path) -> Loaded:
         gates = tuple(table_gates(context, path, STEP_TEXT, self.if_absent))

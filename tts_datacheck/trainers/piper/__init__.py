@@ -18,6 +18,9 @@ def _own_corpus(context: Context) -> Fit:
     target = context.target
     if target is None or not os.path.isfile(target) or is_manifest(context.lines(target)):
         return Fit.NO
+    header = context.lines(target).dialect.header
+    if None in header and header[-1] != "text":
+        return Fit.NO  # to keep such columns, a repair would have to put them where Piper looks for the speaker
     return Fit.CERTAIN if any(target.parent.glob("*cache*/1_*.phonemes.pt")) else Fit.LIKELY
 
 

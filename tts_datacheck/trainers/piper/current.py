@@ -14,14 +14,13 @@ from tts_datacheck.core.results import Batching, Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import languages
 from tts_datacheck.rules import audio, batches, config, speakers, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, notes, only, stops, warns
 from tts_datacheck.simulate.samplers import fills_batch
 from tts_datacheck.trainers.base import Launch, Needs, Setup
-from tts_datacheck.trainers.piper import cache, metadata
+from tts_datacheck.trainers.piper import cache, metadata, voices
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
@@ -30,6 +29,7 @@ from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_
 
 SCRIPT = "piper.train"
 LIST, AUDIO, _SPEAKERS = "data.csv_path", "data.audio_dir", "model.num_speakers"
+_VOICE = "data.espeak_voice"
 _STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
 _PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
 _FLAGS = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
@@ -56,7 +56,7 @@ CRASHES = (
     crashes(
         text.bad_numbers("phoneme ids", pl.lit(True), "reach data.num_symbols", "the program that made them"), _LARGE_ID
     ),
-    crashes(speakers.speaker_count(2, _SPEAKERS, 1), _MORE_SPEAKERS),
+    crashes(speakers.speaker_count(["a", "b"], _SPEAKERS, 1), _MORE_SPEAKERS),
     crashes(speakers.missing_speaker(pl.lit(True), "speaker in a second column"), _NO_SPEAKER),
     crashes(batches.under_seconds(pl.col("seconds"), 0.372, "less than one training segment"), _SHORT_BATCH),
     crashes(config.wrong_value("data.num_test_examples", 0, _FOR_A_SCORE), _NO_SCORE),
@@ -114,10 +114,15 @@ def setup(context: Context) -> Setup:
         )
         return stored.measure(_with_tokens(rows, settings), prober)
 
+    split = form.split(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path)))
+    needs = Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
+    if _uses_espeak(reader, settings):
+        needs = replace(needs, one_language=voices.setting(_VOICE, reader.text(_VOICE)))
+        required[_VOICE] = reader.text(_VOICE) or voices.of_set(context, split)
     return Setup(
-        splits=(form.split(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path))),),
+        splits=(split,),
         derive=derive,
-        needs=Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols)),
+        needs=needs,
         launch=_launch(reader, path, required),
         reading=reader.finish(one_gpu),
         script=SCRIPT,
@@ -152,16 +157,20 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     return settings
 
 
+def _uses_espeak(reader: SettingsReader, settings: _Settings) -> bool:
+    return not settings.has_ids and reader.text("data.phoneme_type", "espeak") == "espeak"
+
+
 def _check_voice(reader: SettingsReader, settings: _Settings) -> None:
-    voice = reader.text("data.espeak_voice")
-    if settings.has_ids or reader.text("data.phoneme_type", "espeak") != "espeak":
+    voice = reader.text(_VOICE)
+    if not _uses_espeak(reader, settings):
         return
-    voices, name = stock_symbols("espeak-voices"), voice.lower().partition("+")[0].rpartition("/")[2]
+    known, name = stock_symbols("espeak-voices"), voice.lower().partition("+")[0].rpartition("/")[2]
     spellings = (name.replace("_", "-"), name.replace("_", "-").partition("-")[0])
-    right = next((spelling for spelling in spellings if spelling in voices), None)
+    right = next((spelling for spelling in spellings if spelling in known), None)
     must = "a voice of espeak-ng, such as en-us or de"
-    check = config.wrong_value("data.espeak_voice", voice, must, bool(voice) and name not in voices, right)
-    reader.add(crashes(check, _UNKNOWN_VOICE), "data.espeak_voice")
+    check = config.wrong_value(_VOICE, voice, must, bool(voice) and name not in known, right)
+    reader.add(crashes(check, _UNKNOWN_VOICE), _VOICE)
     too_few = settings.symbol_count <= _STRESS_ID and not reader.text("data.phonemes_path")
     check = config.wrong_value("data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256)
     reader.add(crashes(check, OUTSIDE_EMBEDDING), "data.num_symbols")
@@ -231,7 +240,7 @@ def _speaker_steps(settings: _Settings) -> Iterator[Step]:
 
     def count(state: Walk) -> None:
         names = metadata.speaker_names(state) if settings.speakers > 1 else state.rows["speaker"].drop_nulls().unique()
-        check = speakers.speaker_count(len(names), _SPEAKERS, settings.speakers)
+        check = speakers.speaker_count(list(names), _SPEAKERS, settings.speakers)
         if len(names) > max(settings.speakers, 1):
             blends = damages(check, "The trainer ignores their names, and blends them into one voice.")
             state.meet(crashes(check, _MORE_SPEAKERS) if settings.speakers > 1 else blends)
@@ -301,28 +310,22 @@ def _required_flags(context: Context, path: Path | None) -> dict[str, object]:
     beside = path.parent if path else context.root
     return {
         "data.voice_name": "voice",
-        "data.espeak_voice": _voice_of(context.options.language),
+        _VOICE: voices.AMERICAN,  # it is asked for even where eSpeak is not used
         cache.KEY: words.relative(beside / "piper-cache", context.root),
         "data.config_path": words.relative(beside / "voice.onnx.json", context.root),
         "trainer.devices": 1,
     }
 
 
-def _voice_of(language: str | None) -> str:
-    code = languages.code(language or "en")
-    voice = {"zh": "cmn", "no": "nb"}.get(code, code)
-    return voice if voice != "en" and voice in stock_symbols("espeak-voices") else "en-us"
-
-
 def _launch(reader: SettingsReader, path: Path | None, required: dict[str, object]) -> Launch:
     context = reader.context
     values = {key: value for key, value in required.items() if context.given(key) is None}
     reader.known |= {tuple(key.split(".")) for key in required}
+    if required[_VOICE] is None:
+        return voices.without_command(_VOICE)
     values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}
     values |= {item.name: item.value for item in reader.settings if item.origin in _FLAGS}
     flags = (part for key, value in values.items() for part in (f"--{key}", setting_text(value)))
     reminders = ["Piper downloads a quality scorer in its first epoch, and stops if it cannot."]
-    if values.get("data.espeak_voice") == "en-us" and context.given("data.espeak_voice") is None:
-        reminders.append("The command assumes American English. For another language, change --data.espeak_voice.")
     stored = ("--config", "{config}") if context.config else ()
     return Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), tuple(reminders))

@@ -15,12 +15,12 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
-from tts_datacheck.formats.lists import NO_FILE, needs_utf8
+from tts_datacheck.formats.lists import NO_FILE, column_doubts, encoding_doubt, needs_utf8
 from tts_datacheck.formats.paths import as_listed, locate
-from tts_datacheck.formats.table import table_layout
+from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules import audio, text
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, stops, warns
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, stops
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.csv_rows import AS_READ, AS_SAVED, CELLS, as_csv_reads, escaped
@@ -61,8 +61,8 @@ class Metadata(Format):
         )
         is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
         rows = rows.with_columns(form=pl.when(is_escaped).then(None).otherwise("form"))
-        decoded = source.decoded
-        return Loaded(rows, (needs_utf8(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))))
+        doubts = () if self.has_speakers or self.has_ids else column_doubts(source, "speaker")
+        return Loaded(rows, (needs_utf8(source.decoded), encoding_doubt(source.decoded), *doubts))
 
     def _layout(self, source: Lines) -> Layout:
         first, last = ("path", "speaker")[: 1 + self.has_speakers], ("text", "phones")[: 1 + self.has_ids]

@@ -14,14 +14,14 @@ from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, stops, unchecked
 from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
-from tts_datacheck.trainers.piper import metadata
+from tts_datacheck.trainers.piper import metadata, voices
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps.csv_rows import quote_steps
 from tts_datacheck.trainers.steps.raw import plain_derive
 
 SCRIPT, PROGRAM = "piper_train", "src/python/piper_train/preprocess.py"
-_SINGLE, _WORKERS = "single-speaker", "max-workers"
+_SINGLE, _WORKERS, _VOICE = "single-speaker", "max-workers", "language"
 _FEW_COLUMNS = Crash("AssertionError", AT_START, says="Not enough columns")
 _NO_ROWS = Crash("AssertionError", AT_START, says="No utterances found")
 _FEW_ROWS = Crash("ValueError", AT_START, says="n must be at least one")
@@ -45,11 +45,12 @@ def setup(context: Context) -> Setup:
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
     is_named = path.name == "metadata.csv" or bool(context.foreign)
     check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
+    split = form.split(context, path, "", _route(is_single, workers))
     return Setup(
-        splits=(form.split(context, path, "", _route(is_single, workers)),),
+        splits=(split,),
         derive=plain_derive,
-        needs=Needs(resamples_to=rate),
-        launch=_launch(reader, path, is_single, workers, rate),
+        needs=Needs(resamples_to=rate, one_language=voices.setting(_VOICE, reader.text(_VOICE))),
+        launch=_launch(reader, path, reader.text(_VOICE) or voices.of_set(context, split), is_single, workers, rate),
         stage=Stage.RAW,
         reading=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
         script=SCRIPT,
@@ -87,15 +88,17 @@ def _share_among(state: Walk, workers: int) -> None:
     state.meet(crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS))
 
 
-def _launch(reader: SettingsReader, path: Path, is_single: bool, workers: int, rate: int) -> Launch:
+def _launch(reader: SettingsReader, path: Path, voice: str | None, is_single: bool, workers: int, rate: int) -> Launch:
     values = {
-        "language": reader.text("language", "en-us"),
+        _VOICE: voice or "",
         "input-dir": words.relative(path.parent, reader.context.root),
         "output-dir": reader.text("output-dir", "training"),
         "dataset-format": reader.text("dataset-format", "ljspeech"),
         "sample-rate": str(rate),
         _WORKERS: str(workers),
     }
+    if voice is None:
+        return voices.without_command(_VOICE)
     flags = [part for key, value in values.items() for part in (f"--{key}", value)] + [f"--{_SINGLE}"] * is_single
     reminder = "Preprocessing caches audio by its path. If a clip has changed, delete cache/ in --output-dir first."
     return Launch(("python", "-m", f"{SCRIPT}.preprocess", *flags), (reminder,))

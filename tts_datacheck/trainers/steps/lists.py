@@ -16,6 +16,7 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
 from tts_datacheck.formats.paths import walk_files
+from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
@@ -51,8 +52,8 @@ def list_split(
     output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
     split = Split(name=name, format=form, path=path, route=tuple(route), output=output, config_key=key)
     fields = form.layout.fields
-    if context.foreign and name == TRAIN:
-        return replace(split, foreign=context.foreign)
+    if foreign := format_of_split(context, name, path):
+        return replace(split, foreign=foreign)
     if path is None:
         why = "the config names none" if context.config else "no config names one"
         return replace(split, absence=absent(unchecked(f"The {name} list, as {why}"), fields=fields))

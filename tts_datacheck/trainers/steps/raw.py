@@ -66,7 +66,7 @@ def raw_setup(
 ) -> Setup:
     """For the input of a trainer's preprocessing. The route of `split` has only what is that trainer's own."""
     route = [*split.route, *clip_steps(), unchecked("Training itself, as the data is not yet preprocessed")]
-    if context.options.val:
+    if context.options.val not in (None, context.target):
         route.append(unchecked("The list given with --val, as preprocessing does not read one"))
     if needs.languages:
         route.append(unusable(text.unknown_language(needs.languages)))

@@ -17,11 +17,12 @@ from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.formats.dialect import cells as split_line
 from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.layout import Layout, other_field
-from tts_datacheck.formats.lists import NO_FILE, needs_utf8
+from tts_datacheck.formats.lists import NO_FILE, column_doubts, encoding_doubt, needs_utf8
 from tts_datacheck.formats.paths import as_listed, locate
-from tts_datacheck.formats.table import table_layout
+from tts_datacheck.formats.plain import format_of_split
+from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, stops, warns
+from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.steps.csv_rows import AS_READ, AS_SAVED, CELLS, as_csv_reads, escaped, split_at_bars
 
@@ -41,7 +42,7 @@ class PickedColumns(Format):
     text_at: int = 1
 
     def split(self, context: Context, name: str, path: Path, key: str, route: Iterable[Step], output: str) -> Split:
-        foreign = context.foreign if name == TRAIN else None
+        foreign = format_of_split(context, name, path)
         split = Split(name=name, format=self, path=path, route=tuple(route), output=output, foreign=foreign)
         if foreign or os.path.isfile(path):
             return split
@@ -81,12 +82,11 @@ class PickedColumns(Format):
         is_short = (_TEXT_AS_READ.fill_null("") == "") & (_TEXT != "") & _FORM.is_null()
         form = pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
         rows = self._with_audio(context, rows.with_columns(form=form), finder)
-        decoded = source.decoded
-        return Loaded(rows, (needs_utf8(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))))
+        return Loaded(rows, (needs_utf8(source.decoded), encoding_doubt(source.decoded)))
 
     def _with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
         """A name can plainly mean a clip that the trainer does not arrive at."""
-        opened = self.opened(context, rows["path"])
+        opened, finder = self.opened(context, rows["path"]), finder.settled_on(rows["path"].to_list())
         meant = [
             finder.find(name) if name and (path is None or (_is_absent(path) and finder.exists(name))) else None
             for name, path in zip(rows["path"], opened, strict=True)
@@ -158,6 +158,9 @@ class NamedClips(PickedColumns):
     def opened(self, context: Context, names: pl.Series) -> pl.Series:
         return locate(names + self.suffix, self.base / self.subfolder, context.platform)
 
+    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
+        return self.base / self.subfolder
+
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         base = self.base if path == original else path.parent
         name = as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
@@ -180,7 +183,7 @@ class HeadedList(PickedColumns):
     def read(self, context: Context, path: Path) -> Loaded:
         loaded, source = super().read(context, path), context.lines(path)
         rows = loaded.rows.filter((pl.col("line") > 1) | pl.col("is_row"))
-        return Loaded(rows, (*loaded.gates, *self.header_gates(source, rows.height)))
+        return Loaded(rows, (*loaded.gates, *self.header_gates(source, rows.height), *column_doubts(source, "speaker")))
 
     def name(self, path: Path, original: Path | None) -> pl.Expr:
         return as_listed(pl.col("audio"), self.base if path == original else path.parent)

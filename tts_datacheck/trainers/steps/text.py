@@ -26,6 +26,7 @@ OUTSIDE_EMBEDDING = Crash(
 )
 _SOUND_MARKS = ("Mn", "Mc", "Lm", "Sk")  # Unicode's combining and modifier marks
 _ACCENTS_FOR_QUOTES = set("`´^")
+_PHONEME_MARKS = set("↑↓→#=*~′")  # tones, pitch and stress, as the cleaners of VITS's forks write them
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Symbols:
         unknown = pl.col(rules.ANY_SYMBOLS.column)
         found = set(rows.select(unknown.explode().drop_nulls().unique()).to_series())
         spoken = set(filter(rules.is_spoken, found))
-        marks = {symbol for symbol in found if unicodedata.category(symbol) in _SOUND_MARKS} - _ACCENTS_FOR_QUOTES
+        marks = {symbol for symbol in found if unicodedata.category(symbol) in _SOUND_MARKS}
+        marks = marks | found & _PHONEME_MARKS if rules.are_phonemes(rows) else marks - _ACCENTS_FOR_QUOTES
 
         def among(symbols: set[str]) -> pl.Expr:
             return unknown.list.filter(pl.element().is_in(sorted(symbols))) if found else unknown

@@ -11,11 +11,9 @@ from tts_datacheck.formats.base import Contents, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.formats.lists import FileList, needs_utf8, write_list
+from tts_datacheck.formats.lists import FileList, encoding_doubt, needs_utf8, write_list
 from tts_datacheck.formats.names import FreeNames
 from tts_datacheck.formats.paths import folded, walk_files
-from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import warns
 from tts_datacheck.trainers.style_bert_vits2.styles import WAVS
 
 LIST, RAW = "esd.list", "raw"
@@ -50,8 +48,7 @@ class EsdList(FileList):
             audio=pl.coalesce(found, meant, pl.lit(f"{(home / RAW).as_posix()}/") + pl.col("path")),
             form=pl.coalesce("form", pl.when(found.is_null() & meant.is_not_null()).then(pl.lit(MISNAMED))),
         )
-        decoded = source.decoded
-        return Loaded(rows, (needs_utf8(decoded), warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))))
+        return Loaded(rows, (needs_utf8(source.decoded), encoding_doubt(source.decoded)))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         """Subfolders are kept, as each becomes a style. A clip from elsewhere is copied into raw."""

@@ -1,7 +1,6 @@
 """From esd.list to the lists, as the web UI runs it. It converts any audio itself."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -14,6 +13,7 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
 from tts_datacheck.rules import audio, batches, config, features, text
 from tts_datacheck.rules import lists as list_rules
@@ -27,7 +27,6 @@ from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
 _SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps
 _LANGUAGES = tuple(training.VARIANT.tone_offsets)
-_KANA = re.compile("[\u3041-\u30fa]")
 _IN_TEXT_STEP = "in the text step"
 _BAD_LINES = Crash("Exception", _IN_TEXT_STEP, says=r"An error occurred in \d+ lines", inside="preprocess_text.py")
 _TOO_FEW = Crash("ValueError", _IN_TEXT_STEP, says="Sample larger than population", inside="preprocess_text.py")
@@ -68,10 +67,11 @@ def _new_name(context: Context) -> str:
 
 def _is_japanese(context: Context, target: Path | None) -> bool:
     """JP-Extra suits only a set that is Japanese throughout."""
+    if context.foreign:
+        each = spoken.codes(spoken.of_each_row(context.corpus(), context.options.language))
+        return set(each.drop_nulls()) & {"ja", "zh", "en"} == {"ja"}
     lines = context.lines(target).lines if target and target.is_file() else pl.Series([], dtype=pl.String)
     lines = lines.filter(lines.str.strip_chars() != "")
-    if context.foreign:
-        return len(lines) > 0 and bool(lines.str.contains(_KANA.pattern).all())
     return lines.str.contains(r"(?i)\|\s*j[ap]\s*\|").any() and not lines.str.contains(r"(?i)\|\s*(en|zh)\s*\|").any()
 
 

@@ -1,0 +1,106 @@
+"""A row never gets another clip than its own."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import speech, write
+
+
+def paths(repair):
+    return repair.after.rows.filter(split="train")["path"].to_list()
+
+
+def others(folder, count=10):
+    for number in range(1, count + 1):
+        write(f"{folder}/{number}.wav", speech(1, 50 + number))
+
+
+@pytest.mark.parametrize("folder", ["bo", "bo/wavs"])
+def test_a_deleted_clips_namesake_is_only_suggested(folder, vits):
+    others(folder)
+    os.remove("wavs/5.wav")
+    repair = vits.fix()
+    assert (repair.rows_set_aside, repair.todo[0]) == (
+        1,
+        f"wavs/5.wav is missing. If it is {folder}/5.wav, add --relink.",
+    )
+    assert paths(vits.fix(relink=True))[4] == f"{folder}/5.wav"
+
+
+@pytest.mark.parametrize("folder", ["audio", "data/wavs"])
+def test_a_folder_that_moved_is_found_but_for_its_deleted_clip(folder, vits):
+    os.renames("wavs", folder)
+    os.remove(f"{folder}/5.wav")
+    write("bo/wavs/5.wav" if "/" in folder else "bo/5.wav", speech(1, 50))
+    assert paths(vits.fix()) == [f"{folder}/{number}.wav" for number in (1, 2, 3, 4, 6, 7, 8)]
+
+
+@pytest.mark.parametrize(("folder", "clips", "has_list"), [("bo", 3, False), ("bo", 10, True), ("bo/wavs", 10, True)])
+def test_another_speakers_folder_does_not_stand_in_for_a_deleted_one(folder, clips, has_list, vits):
+    others(folder, clips)
+    if has_list:
+        Path("bo.txt").write_text("".join(f"{folder}/{n}.wav|Quite other words, {n}.\n" for n in range(1, clips + 1)))
+    shutil.rmtree("wavs")
+    repair = vits.fix()
+    assert (paths(repair)[0], repair.after.verdict) == ("wavs/1.wav", "crash")
+
+
+def test_a_list_of_phonemes_follows_its_folder_although_the_raw_list_says_other_words(vits):
+    shutil.copy("train.txt", "raw.txt")
+    vits.write([f"DUMMY1/{number}.wav|ðɪs ɪz klˈɪp." for number in range(1, 9)])
+    assert paths(vits.fix()) == [f"wavs/{number}.wav" for number in range(1, 9)]
+
+
+def test_a_set_that_moved_is_converted(vits):
+    vits.write([f"C:\\old\\{row}".replace("/", "\\") for row in vits.rows])
+    assert tts_datacheck.fix("train.txt", to="f5-tts").after.training.rows == 8
+
+
+def test_a_table_takes_no_clip_from_a_second_folder():
+    others("wavs", 6)
+    others("audio", 3)
+    os.remove("wavs/2.wav")
+    Path("metadata.csv").write_text("".join(f"{number}|This is the clip {number}.\n" for number in range(1, 7)))
+    repair = tts_datacheck.fix("metadata.csv", to="piper")
+    assert ([Path(path).parent.name for path in paths(repair)], repair.rows_set_aside) == (["wavs"] * 5, 1)
+
+
+def test_no_suggestion_is_a_file_that_another_row_has_just_found():
+    for number in (1, 2, 3, 4, 5, 6, 7, 8):
+        write(f"wavs/take_000{number}.wav", speech(2, number))
+    Path("metadata.csv").write_text("".join(f"take_000{number}.wav|This is a clip.\n" for number in range(10)))
+    repair = tts_datacheck.fix("metadata.csv", trainer="piper")
+    assert (repair.rows_set_aside, [item for item in repair.todo if "If it is" in item]) == (2, [])
+
+
+@pytest.fixture
+def two_sets(datacheck):
+    for name in "AB":
+        others(f"{name}/wavs", 8)
+        Path(name, "metadata.csv").write_text(
+            "".join(f"{n}|This is set {name}.|This is set {name}.\n" for n in range(1, 9))
+        )
+
+
+@pytest.mark.parametrize(
+    ("trainer", "first", "second"),
+    [
+        ("piper", ["data.audio_dir=A/wavs"], ["data.csv_path=B/metadata.csv", "data.audio_dir=B/wavs"]),
+        ("piper", ["data.audio_dir=A/wavs"], ["data.csv_path=B/metadata.csv"]),
+        ("coqui-vits", [], ["datasets.0.path=B"]),
+    ],
+)
+def test_a_list_that_a_setting_names_is_the_one_repaired(trainer, first, second, two_sets, datacheck):
+    datacheck("scan", "A/metadata.csv", "--trainer", trainer, "--no-audio", *(f"--set={item}" for item in first))
+    written = datacheck("fix", "--no-audio", "--json", *(f"--set={item}" for item in second)).json["target"]
+    text = Path(written).read_text()
+    assert ("This is set B." in text, "set A" in text, "A/wavs" in text) == (True, False, False)
+
+
+def test_two_lists_at_once_are_refused(two_sets, datacheck):
+    run = datacheck("fix", "A/metadata.csv", "--trainer", "piper", "--set", "data.csv_path=B/metadata.csv")
+    assert (run.code, "names another list" in run.err) == (2, True)

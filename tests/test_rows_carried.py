@@ -1,0 +1,192 @@
+"""Every row keeps its own sound, words, speaker and split."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import soundfile
+
+import tts_datacheck
+from tests.builders import RATE, speech, write
+from tts_datacheck.formats.folder import speakers_of
+from tts_datacheck.trainers import TRAINERS
+
+WITH_VALIDATION = {"vits", "vits2", "styletts2", "coqui-vits", "coqui-xtts", "ddsp-svc", "generic"}
+
+
+def stems(repair, split):
+    return sorted(Path(path).stem.partition("-")[0] for path in repair.after.rows.filter(split=split)["audio"])
+
+
+def aside(repair):
+    return pl.read_csv(repair.set_aside)["rule"].to_list()
+
+
+def manifest(records):
+    Path("set.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return "set.jsonl"
+
+
+@pytest.fixture
+def longer(vits):
+    for number in range(1, 11):
+        write(f"wavs/{number}.wav", speech(3 + number / 10, number))
+    return vits
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_no_validation_clip_goes_into_training(trainer, longer):
+    repair = tts_datacheck.fix(config="config.json", to=trainer, batch_size=2)
+    assert stems(repair, "train") == list("12345678")
+    held = (["10", "9"], []) if trainer in WITH_VALIDATION else ([], ["no-validation-list"] * 2)
+    assert (stems(repair, "validation"), aside(repair)) == held
+
+
+def test_resplit_lets_them_train(longer):
+    assert tts_datacheck.fix(config="config.json", to="piper", resplit=True).after.training.rows == 10
+
+
+def test_a_validation_list_that_was_not_given_is_not_read(longer):
+    repair = tts_datacheck.fix("train.txt", to="vits2")
+    assert sorted(stems(repair, "train") + stems(repair, "validation")) == list("12345678")
+
+
+@pytest.mark.parametrize("options", [{"to": "vits2"}, {"trainer": "vits2"}], ids=str)
+def test_a_corpus_that_marks_its_split_keeps_it(options, longer):
+    records = [
+        {"audio": f"wavs/{n}.wav", "text": "the clip.", "split": "test" if n < 3 else "train"} for n in range(1, 9)
+    ]
+    assert stems(tts_datacheck.fix(manifest(records), **options), "validation") == ["1", "2"]
+
+
+@pytest.mark.parametrize("has_raw", [True, False])
+def test_validation_rows_get_their_words_and_never_their_phonemes(has_raw, longer):
+    longer.write(["wavs/9.wav|wˈʌn tə tʃˈɛk.", "wavs/10.wav|tˈuː tə tʃˈɛk."], "val.txt.cleaned")
+    longer.configure(data__validation_files="val.txt.cleaned")
+    if not has_raw:
+        Path("val.txt").unlink()
+    repair = longer.fix(to="piper", resplit=True)
+    assert repair.after.rows["text"].to_list()[8:] == (["one to check.", "two to check."] if has_raw else [])
+    assert repair.rows_set_aside == (0 if has_raw else 2)
+
+
+def test_a_repeated_row_is_set_aside_and_does_not_vanish(longer):
+    longer.write(longer.rows + longer.rows[:2])
+    repair = tts_datacheck.fix("train.txt", to="f5-tts")
+    assert (repair.after.training.rows, aside(repair)) == (8, ["duplicate-audio"] * 2)
+
+
+def test_a_leak_is_named_and_stays(vits):
+    vits.write(vits.rows[:2], "val.txt")
+    repair = vits.fix()
+    assert (stems(repair, "validation"), "--resplit" in repair.todo[0]) == (["1", "2"], True)
+
+
+STRETCHES = {
+    "offset": lambda at: {"offset": at, "duration": 3},
+    "start and end": lambda at: {"start": at, "end": at + 3},
+    "clock": lambda at: {"start_time": f"0:00:{at:02}.0", "end_time": f"0:00:{at + 3:02}"},
+}
+
+
+@pytest.mark.parametrize("form", STRETCHES)
+@pytest.mark.parametrize("options", [{"to": "piper"}, {"trainer": "piper"}, {"trainer": "vits"}], ids=str)
+@pytest.mark.parametrize("as_table", [False, True], ids=["manifest", "table"])
+def test_a_row_that_names_a_stretch_gets_that_stretch(form, options, as_table):
+    whole = speech(12)
+    write("talk.wav", whole)
+    records = [
+        {"audio": "talk.wav", "text": f"the part {'a' * (at + 1)}.", **STRETCHES[form](at)} for at in (0, 3, 6, 9, 30)
+    ]
+    pl.DataFrame(records).write_csv("set.csv")
+    repair = tts_datacheck.fix("set.csv" if as_table else manifest(records), **options)
+    assert (repair.after.rows.height, aside(repair)) == (4, ["bad-stretch"])
+    for path, text in repair.after.rows["audio", "text"].rows():
+        start = (text.count("a") - 2) * RATE
+        assert np.allclose(soundfile.read(path)[0], whole[start : start + 3 * RATE], atol=1e-3)
+
+
+def test_a_start_that_tells_where_a_clip_came_from_cuts_nothing(longer):
+    records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "start": n, "end": n + 1} for n in range(1, 9)]
+    assert tts_datacheck.fix(manifest(records), to="piper").after.rows["seconds"].min() > 3
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        ("Ana Waverly Audiobook_Bo Clipson", "Ana Waverly Audiobook_Bo Clipson"),
+        ("train/Ana train/Bo test/Ana", "Ana Bo Ana"),
+        ("Ana/wavs Bo/wavs", "Ana Bo"),
+        ("wav48/p225 wav48/p226", "p225 p226"),
+        ("dataset/raw/Ana dataset/raw/Bo", "Ana Bo"),
+        ("train-clean-100/19/198 train-clean-100/19/227 dev-clean/26/495", "19 19 26"),
+        ("Ana/poems Ana/news Bo", "Ana Ana Bo"),
+        ("Ana/day1 Ana/day2", "Ana Ana"),
+        ("wavs wavs", "None None"),
+    ],
+)
+def test_each_speakers_folder_gives_a_speaker(folders, expected):
+    assert " ".join(map(str, speakers_of([item.split("/") for item in folders.split()]))) == expected
+
+
+def test_a_folder_named_val_is_validation(longer):
+    for number in range(1, 9):
+        folder = Path("set", "val" if number < 3 else "train", "Ana")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(f"wavs/{number}.wav", folder)
+        (folder / f"{number}.lab").write_text("the clip.")
+    assert stems(tts_datacheck.fix("set", to="vits"), "validation") == ["1", "2"]
+
+
+def test_names_that_differ_in_case_or_spaces_are_named_and_become_one(longer):
+    names = ["Ana", "Ana", "ana", "Ana ", "Bo", "Bo", "Bo", "Bo"]
+    source = manifest({"audio": f"wavs/{n}.wav", "text": "the clip.", "voice": name} for n, name in enumerate(names, 1))
+    repair = tts_datacheck.fix(source, to="piper")
+    assert '"Ana" and "ana" and "Ana "' in next(
+        item.message for item in repair.before.findings if item.rule == "similar-speakers"
+    )
+    assert (repair.after.rows["speaker"].to_list(), repair.settings["model.num_speakers"]) == (
+        ["Ana"] * 4 + ["Bo"] * 4,
+        2,
+    )
+    assert tts_datacheck.fix(source, to="piper", ignore=["similar-speakers"]).settings["model.num_speakers"] > 2
+
+
+@pytest.mark.parametrize("trainer", ["piper", "vits", "gpt-sovits", "so-vits-svc", "ddsp-svc", "coqui-vits"])
+def test_among_several_speakers_a_row_without_one_waits(trainer, longer):
+    names = ["0", "0", "0", "", "1", "1", "1", "1"]
+    source = manifest(
+        {"audio": f"wavs/{n}.wav", "text": "the clip.", "speaker": name} for n, name in enumerate(names, 1)
+    )
+    assert aside(tts_datacheck.fix(source, to=trainer, batch_size=2)) == ["missing-speaker"]
+
+
+def test_a_phonemes_mark_is_never_taken_for_punctuation(vits):
+    vits.as_vits()
+    vits.configure(data__cleaned_text=True)
+    vits.write([f"wavs/{n}.wav|{'s`an→ tʼa' if n == 1 else 'san→ ta'} ɹɑŋ↓.\xa0a" for n in range(1, 9)])
+    repair = vits.fix()
+    assert (aside(repair), repair.after.rows["text"][0]) == (["unknown-symbol"], "san→ ta ɹɑŋ↓. a")
+
+
+@pytest.fixture
+def fork(vits):
+    Path("data_utils.py").write_text('def emotion(path):\n    return load(path + ".emo.npy")\n')
+    for name in ("train.py", "models.py", "wavs/1.wav.emo.npy", "wavs/1.f0.npy", "wavs/1.spec.pt", "wavs/10.f0.npy"):
+        Path(name).write_text(f"# {name}")
+    write("wavs/1.wav", np.pad(speech(), 16000), 16000)
+    return vits
+
+
+@pytest.mark.parametrize("apply", [False, True])
+def test_a_forks_own_files_follow_a_converted_clip(apply, fork):
+    copy = Path(fork.fix(apply=apply).after.rows["audio"][0])
+    assert {path.name for path in copy.parent.iterdir()} == {"1.wav", "1.wav.emo.npy", "1.f0.npy"}
+
+
+def test_they_are_an_error_once_the_sound_has_changed(fork):
+    after = fork.fix(trim_silence=True).after
+    assert (after.findings[0].rule, after.findings[0].severity) == ("lost-sidecars", "error")

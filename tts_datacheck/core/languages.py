@@ -1,0 +1,55 @@
+"""One code for each language, from the many ways in which lists, trainers and people write it."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+QUESTION = "Which language is spoken? The transcripts do not show it. Name it with --language, as in --language de."
+# Most lists name one of these, and then need not wait for Babel's tables.
+_USUAL = ("de", "en", "es", "fr", "ja", "ko", "yue", "zh")
+# Trainers write some languages as their countries. Whisper has one Norwegian, and older codes for two languages.
+_ALIASES = {"cn": "zh", "cmn": "zh", "mandarin": "zh", "jp": "ja", "kr": "ko", "sp": "es", "한국어": "ko"}
+_ALIASES |= {"nb": "no", "nob": "no", "no": "no", "tl": "tl", "fil": "tl", "jw": "jw", "jv": "jw"}
+_NAMED_IN = ("ja", "zh", "en")
+
+
+@cache
+def code(label: str) -> str | None:
+    """`JP`, `en-us`, `ZH_MIX_EN`, `deu` and `Korean` are all understood. None for what is no language."""
+    first = re.split(r"[-_ ]", label.strip().lower().removeprefix("all_"))[0]
+    return first if first in _USUAL else _ALIASES.get(first) or _codes().get(first)
+
+
+def name(language: str) -> str:
+    return _names("en").get({"tl": "fil", "jw": "jv"}.get(language, language), f'the language "{language}"')
+
+
+def offered() -> list[str]:
+    """For a user to choose from: all that have a code of two letters, and Cantonese."""
+    return sorted({"yue", "tl", *(code(key) or key for key in _names("en") if len(key) == 2)})
+
+
+def among(label: str, known: Sequence[str]) -> str | None:
+    """A trainer's own word for this language: with the label's region if it has that, and else its first."""
+    language, spelt = code(label), label.strip().lower().replace("_", "-")
+    own = {word.lower().replace("_", "-"): word for word in reversed(known)}
+    if "-" in spelt and (regional := own.get(spelt) or own.get(language or "")):
+        return regional
+    return next((word for word in known if language and code(word) == language), None)
+
+
+@cache
+def _names(locale: str) -> dict[str, str]:
+    from babel import Locale
+
+    return {key: value for key, value in Locale(locale).languages.items() if "_" not in key}
+
+
+@cache
+def _codes() -> dict[str, str]:
+    from babel.core import get_global
+
+    by_name = {value.lower(): key for locale in _NAMED_IN for key, value in _names(locale).items()}
+    longer = {key: value.partition("_")[0] for key, value in get_global("language_aliases").items()}
+    found = by_name | {key: key for key in _names("en")} | longer
+    return {key: _ALIASES.get(value, value) for key, value in found.items() if value not in ("und", "mul", "zxx")}

@@ -1,0 +1,63 @@
+"""Forms that datacheck does not read. Each is refused by its name, since a guess at it would be written back."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+
+_EXPORT = "Export its clips to a folder, with a metadata.csv of name|text."
+_UNPACK = "Unpack it, and name the list or the folder that comes out."
+_AS_CSV = 'Save it as "CSV UTF-8".'
+_KALDI = "a Kaldi data folder", "Write a metadata.csv of path|speaker|text from its wav.scp, utt2spk and text."
+_DIFFSINGER = "DiffSinger's table of phonemes and their durations", "Name its folder of clips to check their sound."
+# What a file starts with, what it then is, and what to do. Office files are zips, so they come first.
+_SIGNATURES = (
+    (rb"PAR1\x15", "a Parquet file", _EXPORT),
+    (rb"ARROW1\0|\xff\xff\xff\xff..\0\0", "an Arrow file", _EXPORT),
+    (rb"SQLite format 3\0", "an SQLite database", _EXPORT),
+    (rb".{257}ustar[\0 ]", "a tar archive", _UNPACK),
+    (rb"\x1f\x8b\x08", "a gzip file", _UNPACK),
+    (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a", "a compressed archive", _UNPACK),
+    (rb"PK\x03\x04.*(xl/|opendocument\.spreadsheet)", "a spreadsheet", _AS_CSV),
+    (rb"PK\x03\x04.*(word/|opendocument\.text)|%PDF-|\{\\rtf", "a document", "Save it as plain text, in UTF-8."),
+    (rb"\xd0\xcf\x11\xe0", "an Excel or Word file", _AS_CSV),
+    (rb"PK\x03\x04", "a zip archive", _UNPACK),
+)
+_HEAD_BYTES = 20_000
+_SHARD = re.compile(r"(?i)\.(parquet|arrow|tar|tgz|gz|zip)$")
+_ID_AND_PATH = re.compile(r"([^\s/\\|,;]+) +(?:[A-Za-z]:|\S*)[/\\]")
+
+
+def refuse_binary(path: Path, data: bytes) -> None:
+    for signature, what, advice in _SIGNATURES:
+        if re.match(signature, data[:_HEAD_BYTES], re.DOTALL):
+            raise _refusal(path, f"is {what}", advice)
+
+
+def refuse_list(path: Path, header: Iterable[str], first_cells: list[str]) -> None:
+    if {"ph_seq", "ph_dur"} & set(header):
+        raise _refusal(path, f"is {_DIFFSINGER[0]}", _DIFFSINGER[1])
+    is_in_kaldi_folder = path.name in ("text", "utt2spk", "segments") and os.path.isfile(path.with_name("wav.scp"))
+    if is_in_kaldi_folder or _start_with_ids(first_cells, path.parent):
+        raise _refusal(path, f"is a list of {_KALDI[0]}", _KALDI[1])
+
+
+def refuse_folder_without_clips(folder: Path, files: list[str]) -> None:
+    if any(os.path.basename(file) == "wav.scp" for file in files):
+        raise _refusal(folder, f"is {_KALDI[0]}", _KALDI[1])
+    for file in map(Path, filter(_SHARD.search, files)):
+        with file.open("rb") as shard:
+            refuse_binary(file, shard.read(_HEAD_BYTES))
+
+
+def _start_with_ids(cells: list[str], folder: Path) -> bool:
+    """As `utt1 /clips/1.wav` does. A path whose first folder has a space in it repeats its start, or exists."""
+    ids = {match[1] for cell in cells if (match := _ID_AND_PATH.match(cell)) and not os.path.exists(folder / cell)}
+    return len(ids) > 1 and 2 * len(ids) > len(cells)
+
+
+def _refusal(path: Path, fact: str, advice: str) -> DatacheckError:
+    return DatacheckError(f"{words.shown(path)} {fact}, which datacheck does not read. {advice}")

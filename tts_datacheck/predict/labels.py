@@ -1,0 +1,42 @@
+"""Checks on a row's text, language and speaker that hold whatever the trainer."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tts_datacheck.core.columns import USED
+from tts_datacheck.rules import speakers, text
+from tts_datacheck.simulate.route import Step, Walk, damages, warns
+from tts_datacheck.trainers.base import Setup, Split, Stage
+
+_MISREAD = "The trainer turns them into the phonemes of the wrong language."
+
+
+def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
+    yield lambda state: _check_script(state, setup)
+    yield warns(text.garbled_text(), "They no longer say what is spoken.")
+    yield _check_spellings
+    if split.foreign and setup.needs.names_speakers and setup.stage is not Stage.PLAIN:
+        yield _check_unnamed
+
+
+def _check_script(state: Walk, setup: Setup) -> None:
+    one = setup.needs.one_language
+    if one and one.given:
+        state.meet(warns(text.wrong_script(pl.lit(one.given), [one.given]), _MISREAD))
+    elif state.rows["language"].count() and state.rows["text"].count():
+        check = text.wrong_script(pl.col("language"), state.rows["language"].drop_nulls().unique())
+        is_ahead = setup.needs.languages and setup.stage is Stage.RAW
+        state.meet(damages(check, _MISREAD) if is_ahead else warns(check))
+
+
+def _check_spellings(state: Walk) -> None:
+    if groups := speakers.spelt_alike(state.rows["speaker"]):
+        state.meet(warns(speakers.similar_speakers(groups), "Each spelling is learnt as a voice of its own."))
+
+
+def _check_unnamed(state: Walk) -> None:
+    """In a new set, such a row would join some speaker, or become one."""
+    if state.rows["speaker"].drop_nulls().n_unique() > 1:
+        check = speakers.missing_speaker(pl.col("speaker").is_null() & USED & ~pl.col("unclear"), "speaker")
+        state.meet(damages(check, "The other rows name several, so it is not known whose voice these are."))

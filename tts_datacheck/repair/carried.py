@@ -1,0 +1,104 @@
+"""The rows that a conversion carries to another trainer: all of them, each with its words, speaker and split."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.formats.filelist import parse
+from tts_datacheck.formats.lists import FileList
+from tts_datacheck.predict.pipeline import Dataset, Prediction
+from tts_datacheck.rules.text import are_phonemes
+from tts_datacheck.trainers.base import Split, Trainer
+
+_TAGGED = r"^\s*\[(ZH|JA|EN|KO)\]([^\[]*)\[(?:ZH|JA|EN|KO)\]\s*$"  # as VITS-fast marks a text's language
+_TEXT = pl.col("text")
+
+
+def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFrame:
+    """A row that cannot go along has the reason in `held_back`."""
+    rows, setup = columns.completed(before.scan.rows, columns.IN_CORPUS), before.setup
+    if rows.is_empty():
+        raise DatacheckError("This set has no rows, so there is nothing to convert. A scan of it says why.")
+    is_speech = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
+    is_added = pl.lit(False) if setup.exempt is None else setup.exempt & ~pl.col("excerpt").fill_null(False)
+    rows = rows.with_columns(
+        listed_split=pl.when(pl.col("split") == VALIDATION).then("split").otherwise("listed_split"),
+        held_back=pl.coalesce(
+            pl.col("raw").str.json_path_match("$.held_back"),  # what `prepare` doubted stays so
+            pl.when(~is_speech).then(pl.lit("It is not clean speech")),
+            pl.when(is_added).then(pl.lit("It is the silence that the first trainer's preprocessing adds")),
+        ),
+    )
+    return _with_fitting_texts(rows, source, before, trainer) if trainer.needs_text else rows
+
+
+def manifest_lines(rows: pl.DataFrame) -> Iterator[str]:
+    """A line that could not be made out stays as it is, so that it is set aside with its reason."""
+    fields = {
+        "audio_filepath": pl.col("audio"),
+        "offset": pl.when("excerpt").then(pl.col("start").fill_null(-1)),
+        "duration": pl.when("excerpt").then(pl.col("end") - pl.col("start")).otherwise("seconds").round(3),
+        **{name: pl.col(name) for name in ("held_back", "text", "speaker", "language")},
+        "split": pl.col("listed_split"),
+    }
+    for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):
+        if re.fullmatch("0|[1-9][0-9]{0,8}", row["speaker"] or ""):
+            row["speaker"] = int(row["speaker"])  # as NeMo wants it
+        record = {key: row[key] for key in fields if row[key] is not None}
+        yield row["raw"] if row["unclear"] or not row["audio_filepath"] else json.dumps(record, ensure_ascii=False)
+
+
+def _with_fitting_texts(rows: pl.DataFrame, source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFrame:
+    """Phonemes stay only where the trainer takes them and the training list has them. Otherwise all get words."""
+    if trainer.upstream and not (rows["text"].str.strip_chars() != "").any():
+        raise DatacheckError(
+            f"This set has no transcripts, and {trainer.title} needs one for each clip. `datacheck prepare` can write"
+            " them."
+        )
+    if trainer.takes_phonemes and are_phonemes(rows.filter(split=TRAIN)):
+        return rows
+    for split in before.setup.splits:
+        spelt = _spelt_texts(source, split)
+        own = pl.col("split") == split.name
+        if spelt:
+            worded = pl.col("path").replace_strict(spelt, default="", return_dtype=pl.String)
+            rows = rows.with_columns(text=pl.when(own).then(worded).otherwise(_TEXT))
+        if are_phonemes(rows.filter(own)) and trainer.upstream:
+            rows = _without_words(rows, split, trainer)
+    return rows if trainer.name == "vits-fast" else _without_tags(rows)
+
+
+def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.DataFrame:
+    name = words.shown(split.path or "")
+    if split.name == TRAIN:
+        raise DatacheckError(
+            f"{name} holds phonemes, and {trainer.title} needs the words as they are spelt. Convert the list that the"
+            " phonemes were made from."
+        )
+    reason = pl.lit(f"{name} holds phonemes, and the list of its words was not found")
+    return rows.with_columns(held_back=pl.coalesce("held_back", pl.when(pl.col("split") == split.name).then(reason)))
+
+
+def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:
+    """A phonemiser writes its list beside the one that it read, as NAME.cleaned."""
+    raw = split.path.with_suffix("") if split.path and split.path.suffix == ".cleaned" else None
+    if not (
+        raw and raw.is_file() and isinstance(split.format, FileList) and "phones" not in split.format.layout.fields
+    ):
+        return {}
+    lines = source.found.context.lines(raw)
+    if lines.decoded.rivals:
+        raise DatacheckError(f"The code page of {words.shown(raw)} is not sure. Name it with --encoding.")
+    return dict(parse(lines, split.format.layout)["path", "text"].drop_nulls().rows())
+
+
+def _without_tags(rows: pl.DataFrame) -> pl.DataFrame:
+    language, said = (_TEXT.str.extract(_TAGGED, group) for group in (1, 2))
+    return rows.with_columns(
+        language=pl.coalesce("language", language), text=pl.coalesce(said.str.strip_chars(), _TEXT)
+    )

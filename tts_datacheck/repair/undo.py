@@ -1,0 +1,58 @@
+"""Finds the run that `undo` means, and restores it."""
+
+import contextlib
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.options import BACKUPS_FOLDER
+from tts_datacheck.core.workspace import working_folder
+from tts_datacheck.repair import backups, journal
+from tts_datacheck.repair.journal import Run
+
+
+def undo(out: Path, folder: Path | None) -> list[Path]:
+    """The last run that was made with `out`, or on the set in `folder`. Earlier runs stay, for further undos."""
+    with journal.locked(out / journal.LOCK, words.shown(out)) if out.is_dir() else contextlib.nullcontext():
+        home = (_last_in(folder) if folder else _last_of(out)).folder.parent
+        with journal.locked(home / journal.LOCK, "this dataset"):
+            return journal.undo(journal.runs_in(home)[-1])
+
+
+def _last_of(out: Path) -> Run:
+    """If `out` was deleted or the set renamed, the backups are still found below the current folder."""
+    _, *remembered = backups.folders(out)
+    gone = [folder for folder in remembered[-1:] if not folder.is_dir()]
+    if not gone and (known := journal.runs(out)):
+        return known[-1]
+    near = _last_runs(working_folder())
+    if own := [run for run in near if backups.followed(run.journal.out or "", run.home) == out.resolve()]:
+        return max(own, key=lambda run: run.journal.started)
+    if near:
+        raise _choice(f"No repair was put in place with --out {words.shown(out)}. To undo another:", near)
+    if gone:
+        raise DatacheckError(
+            f"The backups were in {words.shown(gone[0])}, which is no longer there, so nothing was undone. If you moved"
+            " the set, name its folder: datacheck undo FOLDER"
+        )
+    raise DatacheckError(
+        f"There is nothing to undo in {words.shown(out)}. If --apply had another --out, give it here too."
+    )
+
+
+def _last_in(folder: Path) -> Run:
+    own = journal.runs_in(folder if folder.name == BACKUPS_FOLDER else folder / BACKUPS_FOLDER)
+    near = own[-1:] or _last_runs(folder)
+    if not near:
+        raise DatacheckError(f"There is nothing to undo in {words.shown(folder)}.")
+    if near[1:]:
+        raise _choice(f"{words.shown(folder)} holds several repaired sets. Name one:", near)
+    return near[0]
+
+
+def _last_runs(top: Path) -> list[Run]:
+    return [run for folder in backups.below(top) for run in journal.runs_in(folder)[-1:]]
+
+
+def _choice(headline: str, runs: list[Run]) -> ListingError:
+    return ListingError(headline, *(words.command(["datacheck", "undo", words.shown(run.home)]) for run in runs))

@@ -1,0 +1,31 @@
+"""The voice of eSpeak NG that turns Piper's texts into phonemes."""
+
+from functools import cache
+
+from tts_datacheck.core import languages
+from tts_datacheck.formats import language as spoken
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Launch, OneLanguage, Split
+from tts_datacheck.trainers.steps.text import stock_symbols
+
+AMERICAN = "en-us"  # Piper's own English voices and checkpoints mostly are, and eSpeak's plain `en` is British
+
+
+def setting(key: str, given: str) -> OneLanguage:
+    return OneLanguage(key, _voices(), given)
+
+
+def of_set(context: Context, training: Split) -> str | None:
+    language = spoken.of_list(context, training.path)
+    return languages.among(language, _voices()) if language else None
+
+
+def without_command(key: str) -> Launch:
+    ask = f"For the training command, name the language with --language, or a voice of eSpeak NG with --set {key}=NAME."
+    return Launch(reminders=(ask,))
+
+
+@cache
+def _voices() -> tuple[str, ...]:
+    """A language's plain voice comes before those of its regions."""
+    return (AMERICAN, *sorted(stock_symbols("espeak-voices"), key=lambda voice: (len(voice), voice)))
