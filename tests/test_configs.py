@@ -2,6 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tts_datacheck
 from tests.builders import build_case, edit_json, faults
@@ -182,3 +185,19 @@ def test_an_edit_changes_its_own_value_and_no_other_character(name, saved, edit,
     Path(name).write_bytes(saved.encode(encoding))
     edited = read_config(Path(name), encoding).edited([Edit.of(*edit)])
     assert render(edited) == saved.replace(old, new).encode(encoding)
+
+
+KEYS = st.text('ab/~"\\派 ', min_size=1, max_size=3)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text('a#:/,}"\\派 ', max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(KEYS, VALUES, min_size=1), st.lists(KEYS, min_size=1, max_size=2), VALUES, st.booleans())
+def test_any_edit_reads_back(data, key, value, is_yaml):
+    path = Path("c.yaml" if is_yaml else "c.json")
+    path.write_text(yaml.safe_dump(data, allow_unicode=True) if is_yaml else json.dumps(data, indent=1), "utf-8")
+    edited = read_config(path).edited([Edit(tuple(key), value)])
+    assert (yaml.safe_load if is_yaml else json.loads)(render(edited)) == edited.data

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config
@@ -18,7 +16,7 @@ from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
 
 if TYPE_CHECKING:
-    from tts_datacheck.formats.base import Format
+    from tts_datacheck.formats.base import Format, Loaded
 
 
 @dataclass
@@ -27,7 +25,7 @@ class Files:
 
     lists: dict[Path, Lines] = field(default_factory=dict)
     sources: dict[Path, Source | None] = field(default_factory=dict)
-    corpora: dict[Path, pl.DataFrame] = field(default_factory=dict)
+    corpora: dict[Path, "Loaded"] = field(default_factory=dict)
     languages: dict[tuple[Path, str | None], str | None] = field(default_factory=dict)  # by list and --language
     unparsed: list[str] = field(default_factory=list)
     stamps: dict[Path, storage.Stamp] = field(default_factory=dict)  # from before each was first read
@@ -76,12 +74,11 @@ class Context:
             self.files.lists[path] = source.with_columns(self.options.columns) if is_described else source
         return self.files.lists[path]
 
-    def corpus(self) -> pl.DataFrame:
-        """What a trainer's settings can depend on, of a target that is `foreign`."""
+    def corpus(self) -> "Loaded":
+        """A target that is `foreign`."""
         assert self.foreign and self.target
         if self.target not in self.files.corpora:
-            rows = self.foreign.read(self, self.target).rows
-            self.files.corpora[self.target] = rows.select("text", "speaker", "language", "listed_split")
+            self.files.corpora[self.target] = self.foreign.read(self, self.target)
         return self.files.corpora[self.target]
 
     def sample(self, path: Path | None) -> list[list[str]]:

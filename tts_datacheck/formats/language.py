@@ -55,6 +55,6 @@ def _labels(rows: pl.DataFrame) -> pl.Series:
 
 def _first_rows(context: Context, path: Path) -> pl.DataFrame:
     if context.foreign:
-        return context.corpus()
+        return context.corpus().rows
     source = context.lines(path)
     return read_table(replace(source, lines=source.lines.head(_SAMPLE_ROWS)), context.root)

@@ -23,6 +23,7 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     """
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in NAMES if name not in rows.columns)
     offset, start, end, duration = (_filled(name) for name in list(NAMES)[1:])
+    offset = offset.fill_null(pl.when(offset.is_not_null().any() & duration.is_not_null()).then(pl.lit("0")))  # as NeMo
     is_shared = start.drop_nulls().n_unique().over("audio") > 1 if rows["said_start"].count() else pl.lit(False)
     excerpt, first = offset.is_not_null() | is_shared, _seconds(pl.coalesce(offset, start))
     is_validation = pl.col("said_split").str.contains(rf"(?i)^\s*({VALIDATION_NAME})\s*$")

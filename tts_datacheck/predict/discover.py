@@ -75,7 +75,7 @@ def read_watched(path: Path, options: ScanOptions, files: Files) -> Config:
 
 def with_own_validation(context: Context) -> Context:
     """A corpus that marks some of its rows for validation is its own validation list."""
-    if context.options.val or not context.foreign or not context.corpus()["listed_split"].count():
+    if context.options.val or not context.foreign or not context.corpus().rows["listed_split"].count():
         return context
     return replace(context, options=replace(context.options, val=context.target))
 

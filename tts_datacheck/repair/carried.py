@@ -43,7 +43,8 @@ def manifest_lines(rows: pl.DataFrame) -> Iterator[str]:
         "audio_filepath": pl.col("audio"),
         "offset": pl.when("excerpt").then(pl.col("start").fill_null(-1)),
         "duration": pl.when("excerpt").then(pl.col("end") - pl.col("start")).otherwise("seconds").round(3),
-        **{name: pl.col(name) for name in ("held_back", "text", "speaker", "language")},
+        "text": _TEXT.str.strip_chars(),
+        **{name: pl.col(name) for name in ("held_back", "speaker", "language")},
         "split": pl.col("listed_split"),
     }
     for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):

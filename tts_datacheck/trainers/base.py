@@ -36,7 +36,8 @@ class Split:
         if self.absence or self.path is None:
             return self.absence or absent()
         if self.foreign:
-            return self.format.adopt(context, self.foreign.read(context, self.path))
+            is_target = self.path == context.target and self.foreign is context.foreign
+            return self.format.adopt(context, context.corpus() if is_target else self.foreign.read(context, self.path))
         return self.format.read(context, self.path)
 
     @property

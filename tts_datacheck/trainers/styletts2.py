@@ -104,7 +104,7 @@ def setup(context: Context) -> Setup:
 
 
 def _reminders(context: Context) -> Iterator[str]:
-    if context.foreign and not text.are_phonemes(context.corpus()):
+    if context.foreign and not text.are_phonemes(context.corpus().rows):
         yield "StyleTTS2 trains on phonemes: run the texts through a phonemiser first."
     if context.foreign and not context.config:
         yield (

@@ -251,7 +251,7 @@ def read_settings(
 
 
 def _has_plain_spelling(context: Context) -> bool:
-    return bool(context.foreign) and not text.are_phonemes(context.corpus())
+    return bool(context.foreign) and not text.are_phonemes(context.corpus().rows)
 
 
 def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
@@ -268,7 +268,7 @@ def _script(reader: SettingsReader, training: Path | None) -> str:
     if context.options.script:
         script, origin = context.options.script, Origin.SCRIPT_FLAG
     elif context.foreign:
-        voices = context.corpus()["speaker"].drop_nulls().n_unique()
+        voices = context.corpus().rows["speaker"].drop_nulls().n_unique()
         script, origin = MULTI if voices > 1 else SINGLE, Origin.SPEAKERS
     else:
         sample = context.sample(training)

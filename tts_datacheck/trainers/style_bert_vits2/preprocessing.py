@@ -68,7 +68,7 @@ def _new_name(context: Context) -> str:
 def _is_japanese(context: Context, target: Path | None) -> bool:
     """JP-Extra suits only a set that is Japanese throughout."""
     if context.foreign:
-        each = spoken.codes(spoken.of_each_row(context.corpus(), context.options.language))
+        each = spoken.codes(spoken.of_each_row(context.corpus().rows, context.options.language))
         return set(each.drop_nulls()) & {"ja", "zh", "en"} == {"ja"}
     lines = context.lines(target).lines if target and target.is_file() else pl.Series([], dtype=pl.String)
     lines = lines.filter(lines.str.strip_chars() != "")
