@@ -129,6 +129,16 @@ def test_a_python_that_hangs_is_given_up_on():
         interpreter.ask(python("exec sleep 30"), [], seconds=0.2)
 
 
+@needs_posix
+def test_a_slow_torch_is_not_known_and_one_that_dies_is_a_fault(datacheck, monkeypatch):
+    monkeypatch.setattr(interpreter, "TIME_LIMIT", 1)
+    versions = """echo 'datacheck:{"versions": {}}'"""
+    slow = datacheck("doctor", "--python", python(f"{versions}; exec sleep 30"), "--json")
+    assert "no-cuda" not in found(slow) | found(slow, "warning")
+    assert any("sees a GPU is not known" in item for item in slow.json["not_checked"])
+    assert "no-cuda" in found(datacheck("doctor", "--python", python(versions), "--json"))
+
+
 def test_the_alignment_module_espeak_and_ffmpeg(datacheck, monkeypatch):
     Path("monotonic_align/monotonic_align").mkdir(parents=True)
     Path("monotonic_align/core.pyx").touch()

@@ -65,7 +65,7 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
             f"There is nothing to check: {words.shown(root)} has no training script. Name the trainer's folder with"
             " --root, or its Python with --python."
         )
-    asked = interpreter.ask(python, scripts.required) if python else Interpreter()
+    asked = interpreter.ask(python, scripts.required, interpreter.TIME_LIMIT) if python else Interpreter()
     patient = Patient(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
     faults = [
         fault for source in scripts.sources for fault in faults_in(source, patient.platform) if _applies(fault, patient)
@@ -311,6 +311,11 @@ def _not_checked(patient: Patient) -> Iterator[str]:
     yield from patient.scripts.unparsed
     if patient.python.path is None:
         yield "Library versions, packages and GPUs. Name the trainer's Python with --python"
+    if patient.here and (seconds := patient.python.timed_out_after):
+        yield (
+            f"Whether torch loads and sees a GPU is not known, as it did not answer within {seconds:g} s. Its first"
+            " start can be slow, so try again"
+        )
     if not patient.here:
         yield f"GPUs, memory, disk and programs, as training is on another machine ({patient.platform})"
     if patient.dataset is None:

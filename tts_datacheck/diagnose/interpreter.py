@@ -58,6 +58,7 @@ class Interpreter:
     missing: list[str] = field(default_factory=list)
     gpus: list[str] | None = None
     torch_error: str | None = None
+    timed_out_after: float | None = None  # seconds; a slow torch may still work
     capabilities: list[list[int]] = field(default_factory=list)  # of each GPU, such as [12, 0]
     architectures: list[str] = field(default_factory=list)  # that torch was built for, such as sm_86 or compute_90
 
@@ -87,6 +88,7 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
             " venv/Scripts/python.exe."
         )
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    timed_out = False
     # A file, unlike a pipe, cannot be held open by a child that outlives the time limit.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty, tempfile.TemporaryFile() as answer:
         try:
@@ -102,16 +104,16 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
             )
             failure = "it ended without an answer"
         except subprocess.TimeoutExpired:
-            failure = f"it did not answer within {seconds:g} s"
+            failure, timed_out = f"it did not answer within {seconds:g} s", True
         except OSError as error:
             failure = storage.reason(error)
         answer.seek(0)
         facts = _facts(answer.read(2**20))
     if "versions" not in facts:
         raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
-    reason = facts.pop("torch_error", failure)
+    reason = facts.pop("torch_error", None)
     if "gpus" not in facts:
-        facts["torch_error"] = reason
+        facts |= {"timed_out_after": seconds} if timed_out and not reason else {"torch_error": reason or failure}
     return Interpreter(path, **facts)
 
 
