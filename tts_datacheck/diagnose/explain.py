@@ -11,7 +11,7 @@ from tts_datacheck.core.results import Check, Finding, Gate, Scan
 from tts_datacheck.diagnose import known, matching
 from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
 from tts_datacheck.diagnose.last_resorts import LAST_RESORTS
-from tts_datacheck.diagnose.logs import Failure, failures, plain_text
+from tts_datacheck.diagnose.logs import PRELUDE_LENGTH, Failure, failures, plain_text
 from tts_datacheck.diagnose.matching import Match
 from tts_datacheck.diagnose.particulars import particulars
 from tts_datacheck.repair.repairs import CURED_BY
@@ -108,7 +108,8 @@ def _unknown(clues: Sequence[_Clue]) -> list[_Clue]:
 
 def _from_signs(text: str, sign: Sign) -> Iterator[_Clue]:
     for item in known.KNOWN:
-        if item.sign is sign and (match := re.search(item.pattern, text, re.MULTILINE)):
+        match = re.search(item.pattern, text, re.MULTILINE) if item.sign is sign else None
+        if match and item.may_follow(text[max(match.start() - PRELUDE_LENGTH, 0) : match.start()]):
             line = " ".join(match.group().split())
             yield _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
 
@@ -116,14 +117,14 @@ def _from_signs(text: str, sign: Sign) -> Iterator[_Clue]:
 def _holds_a_sign(failure: Failure) -> bool:
     """Such an exception says no more than that sign does."""
     signs = (item for item in known.KNOWN if item.sign in (Sign.FAILURE, Sign.ECHO))
-    return any(re.search(item.pattern, str(failure)) for item in signs)
+    return any(re.search(item.pattern, str(failure)) and item.may_follow(failure.prelude) for item in signs)
 
 
 def _from_failure(failure: Failure) -> _Clue:
     gates = tuple(matching.matches(failure))
     item = next((item for item in known.KNOWN if not item.sign and matching.fits(item, failure)), None)
     if item:
-        return replace(_as_known(item, failure), gates=gates if item.kind in _IN_THE_SET else ())
+        return replace(_as_known(item, failure), gates=gates if item.kind in _IN_THE_SET or not item.certain else ())
     causes = _from_gates(failure, gates)
     is_in_the_set = any(cause.kind in _IN_THE_SET for cause in causes)
     return _Clue(str(failure), failure, tuple(causes), gates=gates if is_in_the_set else ())

@@ -8,6 +8,9 @@ from tts_datacheck.diagnose.loading import LOADING
 from tts_datacheck.rules import audio, batches, features, speakers, splits, text
 from tts_datacheck.trainers.mishaps import MISHAPS, Known, Sign
 from tts_datacheck.trainers.neighbours import NEIGHBOURS
+from tts_datacheck.trainers.printed_errors import PRINTED_ERRORS
+from tts_datacheck.trainers.text_errors import TEXT_ERRORS
+from tts_datacheck.trainers.training_errors import TRAINING_ERRORS
 
 DOCTOR = "datacheck doctor --python YOUR_PYTHON"
 
@@ -388,8 +391,8 @@ _OTHERS = (
         speakers.speaker_out_of_range.name,
         "data",
         r"device-side assert triggered|CUDNN_STATUS_INTERNAL_ERROR|srcIndex < srcSelectDimSize",
-        "On a GPU, this is most often a speaker's number at or over n_speakers; they count from 0. A driver fault gives"
-        " it too.",
+        "On a GPU, this is most often a speaker's number at or over n_speakers; they count from 0. A symbol that is"
+        " beyond the model's symbol table gives it too, and so does a driver fault.",
         "Scan the set. CUDA_LAUNCH_BLOCKING=1 makes the traceback name the right line.",
         certain=False,
     ),
@@ -411,7 +414,7 @@ _OTHERS = (
         "too-few-rows",
         "data",
         r"n must be at least one",
-        "Preprocessing shares the rows among its workers, and has fewer rows than that takes.",
+        "Preprocessing has too few rows to share among its workers: it needs two for each.",
         "Add --max-workers 1, or add clips. If the list has many rows, most of them name no file.",
         confirmed_by=(batches.fewer_rows_than_workers.name,),
     ),
@@ -431,6 +434,7 @@ _OTHERS = (
         "No row reached the trainer: preprocessing made none, or a filter left them all out.",
         "Scan the set, and read the console output of each preprocessing step.",
         sign=Sign.FAILURE,
+        not_after=r"skipped: \d+, total: [1-9]",  # the second count is that of validation, which may be empty
     ),
     Known(
         text.text_too_long.name,
@@ -483,7 +487,8 @@ _OTHERS = (
 )
 
 # The first that fits an exception explains it, so what is known of one trainer comes before what holds for all.
-KNOWN = (*NEIGHBOURS, *MISHAPS, *_MACHINE, *LAUNCHING, *LOADING, *_OTHERS)
+_OF_TRAINERS = (*NEIGHBOURS, *MISHAPS, *PRINTED_ERRORS, *TRAINING_ERRORS, *TEXT_ERRORS)
+KNOWN = (*_OF_TRAINERS, *_MACHINE, *LAUNCHING, *LOADING, *_OTHERS)
 DIVERGENCE = Known(
     "divergence",
     "training",

@@ -3,13 +3,18 @@
 from dataclasses import replace
 
 from tts_datacheck.diagnose.loading import IN_A_DATASET
-from tts_datacheck.rules import audio, batches, config, features, lists, speakers, text
+from tts_datacheck.rules import audio, batches, checkpoints, config, features, lists, speakers, text
 from tts_datacheck.trainers.mishaps import BAD_LINES, NOT_FOUND, Known
 
 # The innermost function of the trainer's own code, where that reads a list or a row.
 READS_ROWS = (
     r"(?i)(data|load|filelist|format|prep|binariz|meta|dictionar|phonem)\w*\.py:(?!forward)"
     r"|:(__getitem__|_filter|\w*(load|parse|read|get)_\w+) |split\("
+)
+# The same, where the source line is absent or takes an item by its number.
+_TAKES_A_COLUMN = (
+    r"(?i)((prep|format|filelist)\w*\.py:[\w<>]+|data\w*\.py:(_filter|\w*(load|read|parse|speaker|text|label)\w*)"
+    r"|:\w*formatter\w*) ($|.*\[([1-9]|[\w.]*_index)\])"
 )
 _AUDIO = r"(?i:\.(wav|flac|mp3|ogg|m4a|opus))"
 _FROM_ITS_FOLDER = "Start from the trainer's own folder."
@@ -60,7 +65,7 @@ _FILES = (
         audio.missing_audio.name,
         "data",
         rf"{NOT_FOUND}{_AUDIO}['\"]|Failed to open the input .*No such file|Error opening .*System error"
-        r"|[Ff]ailed to open file|Error loading audio file",
+        r"|[Ff]ailed to open file",
         "An audio file that the list names does not exist at that path.",
         "Write each clip's path with its folder and its ending, such as wavs/0001.wav, counted from the folder in"
         " which the trainer starts.",
@@ -85,6 +90,23 @@ _FILES = (
         rf"{NOT_FOUND}(\.(csv|tsv|list|jsonl|scp|cleaned)|(list|train|val|transcription|metadata)\w*\.txt)['\"]",
         "A list that the trainer reads does not exist at that path.",
         f"Correct the path in the config or the command. {_FROM_ITS_FOLDER} If a step writes the list, run it first.",
+    ),
+    Known(
+        checkpoints.missing_checkpoint.name,
+        "config",
+        r"No checkpoint found in|Checkpoint (file |at .* )?not found|No models found in continue path",
+        "The checkpoint that the trainer starts from does not exist.",
+        "Correct its path, or put the pretrained model into the folder that the message names.",
+        certain=False,
+    ),
+    Known(
+        checkpoints.missing_checkpoint.name,
+        "config",
+        r"^IndexError: list index out of range",
+        "The model's folder holds no checkpoint to start from.",
+        "Put the pretrained G_0.pth and D_0.pth into it.",
+        certain=False,
+        innermost=r"latest_checkpoint_path ",
     ),
     _likely(
         "missing-file",
@@ -148,6 +170,39 @@ _COLUMNS = Known(
 _ROWS = (
     _COLUMNS,
     replace(_COLUMNS, innermost="", outside="."),  # only the last line was pasted
+    replace(
+        _COLUMNS,
+        pattern=r"^IndexError: list index out of range",
+        summary="A line of the list is blank, or has fewer columns than the trainer reads, such as no speaker.",
+        innermost=_TAKES_A_COLUMN,
+        outside=r"argv|(trainset_preprocess|train/preprocess)\w*\.py:<module>",
+        confirmed_by=(*BAD_LINES, lists.too_few_columns.name),
+    ),
+    replace(_COLUMNS, pattern=r"Error tokenizing data.*Expected \d+ fields", innermost=""),
+    Known(
+        lists.open_quote.name,
+        "data",
+        r"EOF inside string|field larger than field limit",
+        "A quotation mark in the list is never closed, so the lines below it become one text.",
+        "Close or remove that quotation mark.",
+        certain=False,
+    ),
+    Known(
+        lists.empty_list.name,
+        "data",
+        r"No columns to parse from file",
+        "A list is empty. The step that writes it found no usable clip, or failed.",
+        "Run that step again, and read its console output.",
+        certain=False,
+    ),
+    Known(
+        lists.wrong_header.name,
+        "data",
+        r"^KeyError: '(speaker(_id|_name)?|audio(_file(path)?|_path)?|text|transcription|sentence|duration)'$",
+        "The dataset has no column of the name that the trainer reads.",
+        "Add or rename that column in the list's header, and check the separator.",
+        certain=False,
+    ),
     _likely(
         lists.wrong_encoding.name,
         "data",
@@ -187,14 +242,15 @@ _CLIPS = (
         audio.unreadable_audio.name,
         "data",
         r"^(LibsndfileError|NoBackendError)|Format not recognised|File format .* not understood"
-        r"|does not start with RIFF|Failed to open the input",
+        r"|does not start with RIFF|Failed to open the input|Error loading audio file|Not a WAV file"
+        r"|Unknown wave file format|Unsupported bit depth",
         "A clip cannot be read: it is missing, empty, or in a format that needs ffmpeg, such as M4A or a renamed MP3.",
         f"Check the paths, and convert the clips to plain WAV. {_BY_HAND}",
     ),
     _likely(
         audio.wrong_rate.name,
         "data",
-        r"SR doesn't match|(?i:sampl\w+.rate.{0,40}(mismatch|not match|n't match))",
+        r"SR doesn't match|Replacement index 2 out of range|(?i:sampl\w+.rate.{0,40}(mismatch|not match|n't match))",
         "A clip has another sample rate than the config.",
         "Resample the clips to the config's rate, and run preprocessing again.",
     ),
@@ -216,9 +272,22 @@ _CLIPS = (
         batches.under_seconds.name,
         "data",
         r"Padding size should be less than|Kernel size can't be greater|Input signal length=\d+ is too small"
-        r"|Audio must have length greater than the block size|cannot reshape tensor of 0 elements",
+        r"|Audio must have length greater than the block size|cannot reshape tensor of 0 elements"
+        r"|zero-size array to reduction operation",
         "A clip is too short for the trainer, or has no samples.",
         f"Remove clips under about a second. {_BY_HAND}",
+    ),
+)
+_SIZES = (
+    Known(
+        config.inconsistent_keys.name,
+        "config",
+        r"size of tensor a \(\d{2,3}\) must match the size of tensor b \(\d{2,3}\) at non-singleton dimension 2",
+        "The model's output has another length than the training segment: the hop length, the upsampling rates and"
+        " the segment size do not belong to one sample rate.",
+        "Use the unchanged config of one sample rate, and preprocess again at that rate.",
+        certain=False,
+        within=r":l1_loss ",
     ),
 )
 _PACKAGES = (
@@ -239,4 +308,4 @@ _PACKAGES = (
         "Install the versions in the trainer's requirements, in a fresh environment.",
     ),
 )
-LAST_RESORTS = (*_FILES, *_ROWS, *_CLIPS, *_PACKAGES)
+LAST_RESORTS = (*_FILES, *_ROWS, *_CLIPS, *_SIZES, *_PACKAGES)

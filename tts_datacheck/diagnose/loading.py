@@ -1,10 +1,11 @@
 """Failures to find or load a file, whichever trainer meets them."""
 
-from tts_datacheck.rules import checkpoints
+from tts_datacheck.rules import audio, checkpoints, lists
 from tts_datacheck.trainers.mishaps import NOT_FOUND, Known
 
 # There, the file is a cache or a feature.
 IN_A_DATASET = r":(__getitem__|get_audio\w*|get_text|get_data(_loaders)?|collate\w*|save_(neutral|styles)\w+)\b"
+_OPENING = r"(Error opening|No such file or directory:|cannot find the path[\w ]*:) ['\"]"
 _WHICH = "`datacheck scan --checkpoint FILE` checks a file."
 
 
@@ -31,6 +32,39 @@ LOADING = (
         r"""|Error opening '"|(Errno 2|WinError [23])\].*: "'[^"]*'\"""",
         "A path was pasted with quotation marks, or with the invisible mark that Windows' file properties add.",
         'Type the path again without the quotes. Windows adds them on "Copy as path".',
+    ),
+    Known(
+        lists.wrong_columns.name,
+        "data",
+        rf"{_OPENING}(?:[^'/\\|]*[/\\]+)*(?:[^\s/\\|,]+,? ){{3,}}[^\s/\\|]+[.?!](\.wav)?['\"](: System error|$)",
+        "The trainer took a transcript for the path of a clip, so the columns are in another order than it reads.",
+        "Put the columns in the order of the trainer's own sample list, or choose the formatter that fits yours.",
+        certain=False,
+    ),
+    Known(
+        audio.missing_audio.name,
+        "data",
+        rf"{_OPENING}.{{0,600}}\.(wav|mp3|flac)\.wav['\"]",
+        "The trainer adds .wav to each name in the list, and the names already have an ending.",
+        "Write the names without their ending.",
+    ),
+    Known(
+        audio.missing_audio.name,
+        "data",
+        r"^RuntimeError: Error opening .*System error",
+        "An audio file that the list names does not exist at that path.",
+        "Correct the path in the list, or the dataset's folder in the config.",
+        certain=False,
+        confirmed_by=(audio.unreadable_audio.name,),
+    ),
+    Known(
+        audio.unreadable_audio.name,
+        "data",
+        r"^LibsndfileError(: <exception str\(\) failed>)?$",
+        "A clip cannot be read: it is missing, damaged, or not audio. The loader's worker has lost its name.",
+        "Scan the set, which names it. With num_workers at 0, the trainer names it too.",
+        certain=False,
+        confirmed_by=(audio.missing_audio.name,),
     ),
     # The first byte gives the file away: "<" is 60, and the "v" of "version" 118.
     _broken(

@@ -13,6 +13,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.trainers import TRAINERS
 
 _LONGEST_LINE, _MOST_FAILURES, _MOST_FRAMES, _MOST_SEQUEL = 4000, 200, 100, 10
+_PRELUDE_LINES, PRELUDE_LENGTH = 150, 12_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 # Ranks, timestamps, quote marks, the frame of a rich traceback, and PowerShell's name for the program.
 _PREFIX = re.compile(
@@ -83,6 +84,7 @@ class Failure:
     epoch: int | None  # the last that the log named before it
     sequel: str = ""  # the lines after it, where a long message goes on
     was_handled: bool = False  # the program caught it, and failed on the next one
+    prelude: str = ""  # the lines before it, its traceback included
 
     @cached_property
     def own_frames(self) -> tuple[Frame, ...]:
@@ -158,7 +160,8 @@ def _failure(
     following = lines[index + 1 : index + _MOST_SEQUEL]
     message = _NOT_FOUND.sub(r"\1 The system cannot find the path", _message(match["message"] or "", following[:2]))
     sequel = _sequel(following)
-    return Failure(match["name"], message, frames, epoch, sequel, "During handling of the above" in sequel)
+    prelude = "\n".join(lines[max(index - _PRELUDE_LINES, 0) : index])[-PRELUDE_LENGTH:]
+    return Failure(match["name"], message, frames, epoch, sequel, "During handling of the above" in sequel, prelude)
 
 
 def _frame(line: str, following: list[str]) -> Frame | None:

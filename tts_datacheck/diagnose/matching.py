@@ -32,9 +32,10 @@ _SHARPEST = (
     splits.bad_twin,
 )
 _OPENS_CLIPS = r":(_filter|__getitem__|get_audio\w*|load_(wav|audio)\w*) "
-# A file of such a name is not what the rule is about.
+# A file of such a name, or one that is absent, is not what the rule is about.
 _OTHER_FILES = {
     audio.missing_audio.name: r"\.(jsonl?|ya?ml|toml|txt|csv|tsv|list|scp|cleaned|log|pth|ckpt|np[yz]|pt|index|bin)'",
+    audio.unreadable_audio.name: r"No such file",
     lists.missing_list.name: r"(?i)\.(json|ya?ml|toml|log|pth|ckpt|npy|pt|wav|flac|mp3|ogg)'",
 }
 
@@ -52,6 +53,7 @@ def fits(item: Known, failure: Failure) -> bool:
     return bool(
         re.search(item.pattern, str(failure))
         and re.search(item.goes_on, f"{failure} {failure.sequel}")
+        and item.may_follow(failure.prelude)
         and (not item.within or failure.has_frame(item.within))
         and not (item.outside and failure.has_frame(item.outside))
         and (not item.innermost or any(re.search(item.innermost, str(frame)) for frame in innermost))

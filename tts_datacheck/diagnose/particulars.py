@@ -62,6 +62,7 @@ _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
     ),
     audio.wrong_rate.name: (
         (r"(\d+) SR doesn't match target (\d+)", r"A clip is at \1 Hz, and the config at \2 Hz."),
+        (r"AssertionError: (\d+) vs (\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
         (r"sample rate \((\d+)[^(]*\((\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
     ),
     audio.not_mono.name: ((r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"The 2 in [\1] is its two channels."),),
@@ -74,6 +75,7 @@ _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
     text.unknown_symbol.name: (
         (r"""KeyError: (['"])(.+)\1""", lambda match: f"The symbol is {words.symbol_name(match[2])}."),
     ),
+    lists.wrong_header.name: ((r"KeyError: '(\w+)'", r"The column is \1."),),
     speakers.speaker_not_a_number.name: ((r"base 10: ('.*')", r"The row has \1."),),
     speakers.unknown_speaker.name: ((r"(?:KeyError:|has no attribute) ('.*')", r"The speaker is \1."),),
     config.missing_key.name: ((r"(?:KeyError:|has no attribute) '(\w+)'", r"The key is \1."),),
