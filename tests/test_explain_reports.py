@@ -46,7 +46,7 @@ PRINTED = [
 ]  # fmt: skip
 RAISED = [
     ("so-vits-svc/preprocess_hubert_f0.py:<module>", "ValueError: range() arg 3 must not be zero", "missing-step", "resample"),
-    ("so-vits-svc/preprocess_flist_config.py:<module>", f"{ABSENT}'./dataset/44k'", "missing-file", "step"),
+    ("so-vits-svc/preprocess_flist_config.py:<module>", f"{ABSENT}'./dataset/44k'", "missing-step", "dataset_raw"),
     ("melo/data_utils.py:_filter", "ValueError: not enough values to unpack (expected 7, got 4)", "missing-step", "preprocess_text"),
     ("rvc/infer_pack/commons.py:slice_segments", "RuntimeError: The expanded size of the tensor (17280) must match", "too-short", "slice"),
     ("piper/train/vits/dataset.py:setup", "AssertionError", "inconsistent-keys", "devices 1"),

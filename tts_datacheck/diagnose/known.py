@@ -382,6 +382,7 @@ _OTHERS = (
     _STEREO,
     replace(_STEREO, within="", outside=".", certain=False),  # only the last line was pasted
     replace(_STEREO, pattern=r"Padding size should be less.*input \[[\d, ]+, \d{3,}, 2\]", within=""),
+    replace(_STEREO, pattern=r"expand\(torch\.\w+\{\[2, \d{2,}, \d+\]\}, size=\[\d+, \d+\]\)", within=""),
     replace(
         _STEREO,
         pattern=rf"stack expects each(?=.*\d{{3}}).* got ({_TWO} at entry \d+ and {_ONE}|{_ONE} at .* and {_TWO})",
@@ -463,7 +464,7 @@ _OTHERS = (
     Known(
         "too-few-rows",
         "data",
-        r"Number of training points \(\d+\) should be at least as large as number of clusters",
+        r"Number of training points \(\d+\) should be at least as large|n_samples=\d+ should be >= n_clusters",
         "There are too few features to build the index from.",
         "Add more audio, and check that feature extraction handled every clip.",
     ),
@@ -479,7 +480,8 @@ _OTHERS = (
     Known(
         "nan-loss",
         "training",
-        r"cannot convert float NaN to integer|(?i:loss is nan|detected nan)|probability tensor contains either",
+        r"NaN loss with|cannot convert float NaN to integer"
+        r"|(?i:loss is nan|detected nan)|probability tensor contains either",
         "The model gives NaN. From the first steps on, suspect half precision or a faulty clip; later, divergence.",
         "Scan the set. Then resume from the last good checkpoint with fp16 off, or with a lower learning rate.",
         certain=False,

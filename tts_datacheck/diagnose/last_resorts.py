@@ -80,9 +80,18 @@ _FILES = (
     _likely(
         "missing-config",
         "config",
-        rf"{NOT_FOUND}\.(json|ya?ml|toml)['\"]",
+        rf"{NOT_FOUND}\.(json|ya?ml|toml)['\"]|^MissingConfigException",
         "A config does not exist. The trainer ships it, downloads it with a model, or writes it in an earlier step.",
         f"Check how its name is spelt. {_FROM_ITS_FOLDER} Restore the file, or run the earlier steps again.",
+    ),
+    Known(
+        lists.wrong_separator.name,
+        "data",
+        rf"{NOT_FOUND}{_AUDIO} ?[|,;]",
+        "The trainer took a whole line for a path, so the list has another separator than it reads.",
+        "Separate the columns as in the trainer's own sample list.",
+        certain=False,
+        confirmed_by=BAD_LINES,
     ),
     _likely(
         lists.missing_list.name,
@@ -227,7 +236,7 @@ _ROWS = (
         "A column that must hold a whole number, most often the speaker's, holds something else.",
         "Number the speakers from 0, and check the order of the columns.",
         certain=False,
-        innermost=r"(?i)int\(.*(sid|spk|speaker)|(sid|spk|speaker).*int\(|:get_sid ",
+        innermost=r"(?i)int\(.*(sid|spk|speaker)|(sid|spk|speaker).*int\(|:(get_sid|get_datapoint|\w*speaker\w*) ",
     ),
     _likely(
         batches.nothing_to_train.name,
@@ -272,22 +281,9 @@ _CLIPS = (
         batches.under_seconds.name,
         "data",
         r"Padding size should be less than|Kernel size can't be greater|Input signal length=\d+ is too small"
-        r"|Audio must have length greater than the block size|cannot reshape tensor of 0 elements"
-        r"|zero-size array to reduction operation",
+        r"|Audio must have length greater than the block size|cannot reshape tensor of 0 elements",
         "A clip is too short for the trainer, or has no samples.",
         f"Remove clips under about a second. {_BY_HAND}",
-    ),
-)
-_SIZES = (
-    Known(
-        config.inconsistent_keys.name,
-        "config",
-        r"size of tensor a \(\d{2,3}\) must match the size of tensor b \(\d{2,3}\) at non-singleton dimension 2",
-        "The model's output has another length than the training segment: the hop length, the upsampling rates and"
-        " the segment size do not belong to one sample rate.",
-        "Use the unchanged config of one sample rate, and preprocess again at that rate.",
-        certain=False,
-        within=r":l1_loss ",
     ),
 )
 _PACKAGES = (
@@ -308,4 +304,4 @@ _PACKAGES = (
         "Install the versions in the trainer's requirements, in a fresh environment.",
     ),
 )
-LAST_RESORTS = (*_FILES, *_ROWS, *_CLIPS, *_SIZES, *_PACKAGES)
+LAST_RESORTS = (*_FILES, *_ROWS, *_CLIPS, *_PACKAGES)

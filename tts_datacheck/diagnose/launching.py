@@ -48,6 +48,13 @@ LAUNCHING = (
         "Run it with --help, and compare. Put a path with spaces in double quotes.",
     ),
     Known(
+        "broken-script",
+        "command",
+        r"^(IndentationError|TabError)",
+        "A script's lines are wrongly indented, most often after an edit by hand.",
+        "Indent the line that the log shows like its neighbours, with spaces, or restore the file.",
+    ),
+    Known(
         "interrupted",
         "command",
         r"^KeyboardInterrupt\b|Detected KeyboardInterrupt|Keyboard interrupt(ion)? (detected|in main)|control-C event",

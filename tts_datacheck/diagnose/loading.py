@@ -140,7 +140,7 @@ LOADING = (
         r"^AssertionError$",
         "The checkpoint that the trainer starts from does not exist. Most often it was never downloaded.",
         "Download it to the place that the trainer's README names.",
-        within=r":load_checkpoint assert os\.path\.isfile",
+        innermost=r"utils\.py:load_checkpoint $|:load_checkpoint assert os\.path\.isfile",
     ),
     Known(
         "missing-download",

@@ -45,6 +45,8 @@ _LIBRARY = re.compile(
 _INSTALLED = re.compile(r".*(site|dist)-packages(?=/)")
 # Windows words these in the user's language.
 _NOT_FOUND = re.compile(r"^(\[WinError [23]\]) (?!The system)[^:]*")
+# What follows an exception that was caught. Some trainers print one, and go on with other weights.
+_GOES_ON = re.compile(r"During handling of the above|is not in the checkpoint|loaded pretrained")
 _WRAPPERS = re.compile(
     r"^(ProcessRaisedException|ChildFailedError):|Caught \w+ in (DataLoader worker|replica|pin memory)"
 )
@@ -83,7 +85,7 @@ class Failure:
     frames: tuple[Frame, ...]
     epoch: int | None  # the last that the log named before it
     sequel: str = ""  # the lines after it, where a long message goes on
-    was_handled: bool = False  # the program caught it, and failed on the next one
+    was_handled: bool = False  # the program caught it, and went on
     prelude: str = ""  # the lines before it, its traceback included
 
     @cached_property
@@ -161,7 +163,7 @@ def _failure(
     message = _NOT_FOUND.sub(r"\1 The system cannot find the path", _message(match["message"] or "", following[:2]))
     sequel = _sequel(following)
     prelude = "\n".join(lines[max(index - _PRELUDE_LINES, 0) : index])[-PRELUDE_LENGTH:]
-    return Failure(match["name"], message, frames, epoch, sequel, "During handling of the above" in sequel, prelude)
+    return Failure(match["name"], message, frames, epoch, sequel, bool(_GOES_ON.search(sequel)), prelude)
 
 
 def _frame(line: str, following: list[str]) -> Frame | None:

@@ -31,6 +31,7 @@ _SHARPEST = (
     features.missing_feature,
     splits.bad_twin,
 )
+_TRAINS = r"(^|/)\w*(train|finetun|preprocess)\w*\.py:|torch/utils/data/"
 _OPENS_CLIPS = r":(_filter|__getitem__|get_audio\w*|load_(wav|audio)\w*) "
 # A file of such a name, or one that is absent, is not what the rule is about.
 _OTHER_FILES = {
@@ -95,7 +96,7 @@ def is_from_trainer(failure: Failure) -> bool:
 
 def may_be_about_speech(failure: Failure) -> bool:
     """A last line that was pasted alone is taken to be a trainer's."""
-    return not failure.frames or is_from_trainer(failure) or failure.has_frame(PREPARING)
+    return not failure.frames or is_from_trainer(failure) or failure.has_frame(PREPARING) or failure.has_frame(_TRAINS)
 
 
 def _named_in(failure: Failure) -> list[Trainer]:

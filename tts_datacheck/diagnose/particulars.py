@@ -8,9 +8,11 @@ from tts_datacheck.rules import audio, batches, checkpoints, config, features, l
 
 # What a tensor's sides count, by the end of its name.
 _MEANINGS = {
-    r"emb_g|spk_embed": "the number of speakers",
+    r"emb_g|spk_emb|speaker_emb": "the number of speakers",
+    r"emb_l\b|language_emb": "the number of languages",
+    r"tone_emb": "the number of tones",
     r"text_embed\.text_embed": "the number of symbols, counting one filler",
-    r"\bemb\.weight|text_embedding|text_head|text_encoder\.embedding": "the number of symbols",
+    r"\b(emb|embedding|txt_embed)\.weight|text_embedding|text_head|text_encoder\.embedding": "the number of symbols",
     r"emb_phone|^(module\.)?pre\.|stack\.0|bert_proj": "the width of the features, which differs between versions",
     r"\bups\.|noise_convs": "the decoder's upsampling, which follows from the sample rate and hop",
     r"enc_q\.pre|posterior_encoder\.pre": "the spectrogram's bins",

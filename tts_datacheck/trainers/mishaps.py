@@ -63,6 +63,12 @@ def no_output(pattern: str, summary: str, advice: str, **traits: Any) -> Known:
 
 
 _STEPS_THAT_MADE_NOTHING = (
+    no_output(
+        rf"{NOT_FOUND}dataset(_raw|[/\\]+\d\dk)[/\\]*'|^Preprocessing: 0it",
+        "Resampling found no clips in dataset_raw, or has not run.",
+        "Put the clips into dataset_raw/SPEAKER/ as .wav. Start from the folder that holds dataset_raw, and resample.",
+        sign=Sign.FAILURE,
+    ),
     no_output(rf"{NOT_FOUND}(0_gt_wavs|1_16k_wavs|sliced_audios(_16k)?)['\"]", _NO_SLICES, _SLICE_AGAIN),
     no_output("no-feature-todo|no-f0-todo", _NO_SLICES, _SLICE_AGAIN, sign=Sign.FAILURE),
     no_output(
@@ -93,6 +99,8 @@ _STEPS_THAT_MADE_NOTHING = (
         rf"{NOT_FOUND}(2-name2text|6-name2semantic)-\d+\.t",
         "A formatting step (1A) failed and wrote nothing, so the web UI has no part to merge. This is only the echo.",
         f"{READ_ITS_OUTPUT} Most often a pretrained model is not downloaded, or the path of the .list is wrong.",
+        sign=Sign.ECHO,
+        confirmed_by=(features.unmerged_parts.name,),
     ),
     no_output(
         r"No audio file found\. Please check your uploaded|no short audios found",
@@ -215,6 +223,39 @@ _LISTS_AND_FIELDS = (
         "The field for the .list file holds a folder, or a path that does not exist.",
         "Give the whole path of the .list file itself, as in output/asr_opt/NAME.list.",
         within=r"prepare_datasets/.*:<module> .*inp_text",
+    ),
+    Known(
+        lists.missing_list.name,
+        "config",
+        r"^(PermissionError|IsADirectoryError)",
+        "The field for the .list file probably holds a folder.",
+        "Give the whole path of the .list file itself, as in output/asr_opt/NAME.list.",
+        certain=False,
+        innermost=r"prepare_datasets/.*:<module> $",
+    ),
+    Known(
+        "wrong-arguments",
+        "command",
+        r"^TypeError: str expected, not NoneType",
+        "The script got no GPU number. It was started by hand, or the page's field for the GPU numbers is empty.",
+        "Start it from the web page, with 0 in that field.",
+        certain=False,
+        innermost=r"prepare_datasets/.*:<module> |^os\.py:",
+        within="prepare_datasets/",
+    ),
+    Known(
+        "stray-files",
+        "data",
+        r"(too few files in|Not a directory|WinError 267).*[/\\](\.DS_Store|\.ipynb_checkpoints|__MACOSX|desktop\.ini)",
+        "A hidden file or folder of the system lies among the speakers' folders, and is taken for a speaker.",
+        "Delete the one that the message names, and run the step again.",
+    ),
+    Known(
+        "too-few-rows",
+        "data",
+        r"too few files in .*expected at least",
+        "A speaker's folder has too few clips to spare some for validation.",
+        "Give each speaker at least five clips. Cut long recordings into short ones.",
     ),
     Known(
         audio.missing_audio.name,

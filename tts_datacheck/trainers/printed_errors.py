@@ -5,6 +5,14 @@ from tts_datacheck.trainers.mishaps import BAD_LINES, READ_ITS_OUTPUT, Known, Si
 
 PRINTED_ERRORS = (
     Known(
+        audio.silent_audio.name,
+        "data",
+        r"\[Error\] F0 extraction failed: .*",
+        "No pitch was found in a clip, as in silence, so it is moved to the folder skip.",
+        "Listen to that clip, and remove it if nobody sings.",
+        sign=Sign.WARNING,
+    ),
+    Known(
         text.text_too_long.name,
         "data",
         r"No training batches",

@@ -1,9 +1,24 @@
 """Failures of the trainers' text front ends, for `explain`."""
 
-from tts_datacheck.rules import text
+from tts_datacheck.rules import config, text
 from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign
 
 TEXT_ERRORS = (
+    Known(
+        text.unknown_language.name,
+        "config",
+        r"^KeyError",
+        "The model's tokenizer does not know the dataset's language.",
+        "Set the language to a code that the model lists. A new language needs a tokenizer that is extended for it.",
+        innermost=r":check_input_length ",
+    ),
+    Known(
+        config.wrong_value.name,
+        "config",
+        r"Unknown cleaner: ",
+        "The config names a text cleaner that this trainer does not have.",
+        "Choose one from its text/cleaners.py.",
+    ),
     Known(
         text.unknown_language.name,
         "config",

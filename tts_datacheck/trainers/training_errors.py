@@ -5,6 +5,89 @@ from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign, no_output
 
 TRAINING_ERRORS = (
     Known(
+        batches.nothing_to_train.name,
+        "data",
+        r"No training samples found in",
+        "The formatter finds no row with a clip: the list is empty, or its names match no file.",
+        "Check that the list has rows, that the dataset's path and formatter are right, and that the names have the"
+        " ending .wav where the formatter wants it.",
+        confirmed_by=(audio.missing_audio.name, lists.empty_list.name),
+    ),
+    Known(
+        splits.empty_validation.name,
+        "data",
+        r"len\(DataLoader\) returns 0",
+        "The filters left no row, most often of the evaluation set. The usual causes are clips that are too long"
+        " (XTTS: over 11.6 s), texts that are too long, wrong paths, and a language that is not set.",
+        "Cut the long clips, and check the paths and the language. A scan says which it is.",
+        certain=False,
+        confirmed_by=(batches.nothing_to_train.name,),
+    ),
+    Known(
+        batches.nothing_to_train.name,
+        "data",
+        r"empty range (for|in) randrange",
+        "No training row is left for the language.",
+        "Check the list's paths and the dataset's language, and cut clips to under 11.6 s.",
+        certain=False,
+        innermost=r"xtts/trainer/dataset\.py:__getitem__ ",
+    ),
+    Known(
+        features.stale_feature.name,
+        "data",
+        r"^KeyError: '\w+'$",
+        "The binarized data lacks a feature that the config asks for. The config was changed after binarizing.",
+        "Run binarize.py again with this config.",
+        certain=False,
+        innermost=r"_task\.py:(collater|run_model) ",
+    ),
+    Known(
+        features.wrong_feature_shape.name,
+        "data",
+        r"expanded size of the tensor \((768|1024|2048)\) must match the existing size \((768|1024|2048)\) at"
+        r" non-singleton dimension 0",
+        "The BERT features have another width than the model takes for this language. Another BERT model made them.",
+        "Use a BERT model of the width that the trainer expects, delete the .bert.pt files, and preprocess again.",
+        innermost=r"data_utils\.py:__call__ ",
+    ),
+    Known(
+        "durations-mismatch",
+        "data",
+        r"size of tensor a \(\d+\) must match the size of tensor b \(\d+\) at non-singleton dimension 1",
+        "A row has fewer phonemes than durations. Most often the symbol table lacks some of its phonemes, and drops"
+        " them.",
+        "Add the phonemes of your language to text/symbols.py, and preprocess again.",
+        certain=False,
+        innermost=r"(?i)fastspeech.*/(modules|loss)\.py:forward ",
+    ),
+    Known(
+        audio.wrong_rate.name,
+        "data",
+        r"^AssertionError$",
+        "A clip has another sample rate than the config.",
+        "Resample the clips to the config's rate.",
+        innermost=r"datamodule\.py:get_mel $",
+    ),
+    Known(
+        audio.wrong_sample_type.name,
+        "data",
+        r"^AssertionError$",
+        "Samples are over full scale or NaN. Most often the clips are 24- or 32-bit, and the trainer expects 16.",
+        "`datacheck fix` converts them.",
+        certain=False,
+        innermost=r"(layers|stft|commons)\.py:mel_spectrogram $",
+    ),
+    Known(
+        "nan-loss",
+        "training",
+        r"\bLoss: nan, Disc Loss: nan, Dur Loss: nan",
+        "The loss of the second stage is NaN. Most often the first stage's model is unfit: it stopped before"
+        " TMA_epoch, or its weights did not load.",
+        "Train the first stage past TMA_epoch, and check first_stage_path. Switch off mixed precision.",
+        certain=False,
+        sign=Sign.WARNING,
+    ),
+    Known(
         text.phoneme_rate.name,
         "data",
         r"^ZeroDivisionError",
