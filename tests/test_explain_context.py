@@ -37,6 +37,7 @@ RAISED = [
     ("svc/preprocess_flist_config.py:main", "ValueError: too few files in dataset/44k/ann (expected at least 5).", "too-few-rows", "five"),
     ("fork/preprocess.py:<module>", INDEX, "wrong-columns", "fewer columns"),
     ("fork/train.py:run fork/checks.py:validate", ZERO, "empty-validation", "no batch"),
+    ("fork/train.py:main fork/net.py:forward", "RuntimeError: mat1 and mat2 shapes cannot be multiplied (90x1024 and 768x256)", "wrong-feature-shape", "encoder"),
     ("fork/train.py:train_one_epoch", ZERO, "nothing-to-train", "no batch"),
     ("fork/train.py:main", "KeyError: 'speaker_id'", "wrong-header", "column is speaker_id"),
     ("fork/train.py:main fork/units.py:encode_speaker", "KeyError: 'ann'", "unknown-speaker", "ann"),
@@ -54,6 +55,9 @@ PRECEDED = [
     ("WARNING:preprocess:Missing \ufeff1.wav\n" + traceback("preprocess.py:batched", "ValueError: n must be at least one"), "byte-order-mark", "BOM"),
     (traceback("prepare_datasets/1-get-text.py:<module>", f"{ABSENT}'raw/a.list'") + NO_PART, "missing-list", "raw/a.list"),
     (NO_PART, "missing-step", "1A"),
+    ("size mismatch for gpt.text_head.bias: copying a param with shape torch.Size([60]) from checkpoint, the shape in current model is torch.Size([70]).", "checkpoint-mismatch", "has 60.*vocabulary"),
+    ('File "GPT_SoVITS/prepare_datasets/1-get-text.py", line 9, in\n**IsADirectoryError: [Errno 21] Is a directory**', "missing-list", "holds a folder"),
+    ("Resuming from checkpoint 5\n" + traceback("fork/train.py:main", "EOFError: Ran out of input"), "broken-checkpoint", "before it"),
     ("err! a.wav|ann|de|Guten Tag\n 'de'", "unknown-language", "capitals"),
     (traceback("rvc/utils.py:latest_checkpoint_path", INDEX) + f"loaded pretrained f0G40k.pth\n{NO_MEMORY}", "gpu-memory", "batch size"),
 ]  # fmt: skip

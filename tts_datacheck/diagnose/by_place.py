@@ -97,6 +97,15 @@ _KEYS = (
 )
 _SIZES = (
     Known(
+        features.wrong_feature_shape.name,
+        "data",
+        r"mat1 and mat2 shapes cannot be multiplied \(\d+x(256|768|1024|1280) and (256|768|1024|1280)x",
+        "The features have another width than the model takes. Another encoder or version made them.",
+        "Use one speech encoder for preprocessing, the config and the pretrained model. Then extract the features"
+        " again.",
+        certain=False,
+    ),
+    Known(
         config.inconsistent_keys.name,
         "config",
         r"size of tensor a \(\d{2,3}\) must match the size of tensor b \(\d{2,3}\) at non-singleton dimension 2",

@@ -21,6 +21,7 @@ from tts_datacheck.trainers.mishaps import Known, Sign
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
 _MOST_CAUSES = 4
+_LAST_LINES = 10
 _IN_THE_SET = ("data", "config")
 _RED_HERRING = r"has no attribute '_(shutdown|workers_status)'"
 # What a page that was closed, or a process that ends, leaves in a log.
@@ -95,6 +96,8 @@ def _clues(log: str) -> Sequence[_Clue]:
         return clues
     if any(clue.causes for clue in clues):
         return [*clues, *signs[Sign.WARNING]]
+    if not found and (bare := _bare_message(text)):
+        return [bare, *signs[Sign.WARNING]]
     herrings = [_behind_red_herring(failure) for failure in found if re.search(_RED_HERRING, failure.message)]
     return [*clues, *(herrings or signs[Sign.ECHO])[:1], *signs[Sign.WARNING]]
 
@@ -113,6 +116,15 @@ def _from_signs(text: str, sign: Sign) -> Iterator[_Clue]:
         if match and item.may_follow(text[max(match.start() - PRELUDE_LENGTH, 0) : match.start()]):
             line = " ".join(match.group().split())
             yield _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
+
+
+def _bare_message(text: str) -> _Clue | None:
+    """A message that was pasted, or printed by a web page, without the name of its exception."""
+    items = [item for item in known.KNOWN if item.certain and not item.sign]
+    for line in text.rstrip().split("\n")[-_LAST_LINES:]:
+        if item := next((item for item in items if matching.fits(item, Failure("", line, (), None))), None):
+            return _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
+    return None
 
 
 def _holds_a_sign(failure: Failure) -> bool:

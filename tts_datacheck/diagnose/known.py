@@ -82,6 +82,13 @@ _machine(
     sign=Sign.FAILURE,
 )
 _machine(
+    "no-cuda",
+    r"invalid runtime name: nvidia|could not select device driver .{0,40}gpu",
+    "Docker cannot give the container a GPU.",
+    "Install the NVIDIA Container Toolkit, configure Docker for it, and restart Docker.",
+    sign=Sign.FAILURE,
+)
+_machine(
     "cuda-library",
     r"Library (lib)?cublas\S* is not found|Could not (load library|locate) (lib)?cudnn|Unable to load any of .libcudnn",
     "A library, most often the transcriber, wants another version of cuBLAS or cuDNN than is installed.",
@@ -262,7 +269,8 @@ NUMPY_ALIAS = _machine(
 )
 _machine(
     "numpy-version",
-    r"numpy\.dtype size changed|Numpy is not available|_ARRAY_API not found|numpy\.core\.multiarray failed to import",
+    r"numpy\.(dtype|ndarray) (size changed|has the wrong size)|Numpy is not available|_ARRAY_API not found"
+    r"|numpy\.core\.multiarray failed to import",
     "A package was built for another numpy than is installed, most often for numpy 1 where there is numpy 2.",
     'Run: python -m pip install "numpy<2"',
 )
@@ -480,7 +488,7 @@ _OTHERS = (
     Known(
         "nan-loss",
         "training",
-        r"NaN loss with|cannot convert float NaN to integer"
+        r"NaN loss with|(min|max) value is +nan|cannot convert float NaN to integer"
         r"|(?i:loss is nan|detected nan)|probability tensor contains either",
         "The model gives NaN. From the first steps on, suspect half precision or a faulty clip; later, divergence.",
         "Scan the set. Then resume from the last good checkpoint with fp16 off, or with a lower learning rate.",

@@ -135,6 +135,16 @@ _FILES = (
         "Delete that file, and run preprocessing again. A scan names it.",
         within=IN_A_DATASET,
     ),
+    Known(
+        checkpoints.broken_checkpoint.name,
+        "config",
+        r"^EOFError: Ran out of input",
+        "The checkpoint that the trainer resumes from is empty or cut short, as by a save that was interrupted.",
+        "Move it away, and resume from the one before it.",
+        certain=False,
+        after=r"(?i)(resum|restor|load)ing .{0,40}(checkpoint|ckpt)",
+        outside="multiprocessing/spawn",
+    ),
     _likely(
         config.config_syntax.name,
         "config",

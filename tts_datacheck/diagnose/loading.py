@@ -111,7 +111,8 @@ LOADING = (
         "On Windows, train under WSL, or put this before the loading: pathlib.PosixPath = pathlib.WindowsPath",
     ),
     _mismatch(
-        r"size mismatch for \w+\.|Error\(s\) in loading state_dict|loaded state dict (contains a|has a different)",
+        r"size mismatch for \w+\.|Error\(s\) in loading state_dict|loaded state dict (contains a|has a different)"
+        r"|(Missing|Unexpected) key\(s\) in state_dict",
         "The checkpoint was trained with another config: another version, rate, symbol table or number of speakers.",
     ),
     _mismatch(

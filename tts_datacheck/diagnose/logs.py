@@ -17,11 +17,11 @@ _PRELUDE_LINES, PRELUDE_LENGTH = 150, 12_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 # Ranks, timestamps, quote marks, the frame of a rich traceback, and PowerShell's name for the program.
 _PREFIX = re.compile(
-    r"^(?:[\s>│|`\ufeff]|\[[^\]]{1,60}\]:?|\d{1,4}: |\d{4}-\d\d-\d\d[ T][\d:.,]{5,20}Z?|(?:python3?|torchrun)(?:\.exe)?"
-    r" : ){0,200}"
+    r"^(?:[\s>│|`*\ufeff]|\[[^\]]{1,60}\]:?|\d{1,4}: |\d{4}-\d\d-\d\d[ T][\d:.,]{5,20}Z?"
+    r"|(?:python3?|torchrun)(?:\.exe)? : ){0,200}"
 )
 _FRAMES = (
-    re.compile(r"""File ["“]?(?P<file>[^"”]{1,500}?)["”]?, line \d+,? in (?P<function>[\w<>*]+)"""),
+    re.compile(r"""File ["“]?(?P<file>[^"”]{1,500}?)["”]?, line \d+,? in(?: (?P<function>[\w<>*]+)|$)"""),
     re.compile(r"^(?:File )?(?P<file>\S.{0,500}?\.py)(?::\d+,?)? in (?P<function>[\w<>.]+)"),  # IPython and rich
 )
 _EXCEPTION = re.compile(
@@ -117,7 +117,7 @@ def _lines(text: str) -> Iterator[str]:
     for raw in text.rsplit("\n", limits.LOG_LINES)[-limits.LOG_LINES :]:
         if "DEBUG:" in raw[:40]:
             continue
-        line = _COLOUR.sub("", raw[:_LONGEST_LINE]).rstrip(" \t│|`")
+        line = _COLOUR.sub("", raw[:_LONGEST_LINE]).rstrip(" \t│|`").removesuffix("**")
         for piece in _RUN_TOGETHER.split(line) if "Traceback (" in line or ", line " in line else (line,):
             yield _PREFIX.sub("", piece)
 
@@ -175,7 +175,8 @@ def _frame(line: str, following: list[str]) -> Frame | None:
     pointed = (found[1] for later in shown if (found := _POINTED.match(later)))
     code = next(pointed, None) or line[match.end() :].strip() or "".join(following[:1])
     is_code = not (_EXCEPTION.match(code) or code.startswith(("File ", "(")))
-    return Frame(match["file"].replace("\\", "/"), match["function"], code if is_code else "")
+    function = match["function"] or "<module>"  # which Markdown takes for a tag, and hides
+    return Frame(match["file"].replace("\\", "/"), function, code if is_code else "")
 
 
 def _message(start: str, following: list[str]) -> str:

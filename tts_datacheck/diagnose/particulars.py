@@ -12,14 +12,14 @@ _MEANINGS = {
     r"emb_l\b|language_emb": "the number of languages",
     r"tone_emb": "the number of tones",
     r"text_embed\.text_embed": "the number of symbols, counting one filler",
-    r"\b(emb|embedding|txt_embed)\.weight|text_embedding|text_head|text_encoder\.embedding": "the number of symbols",
-    r"emb_phone|^(module\.)?pre\.|stack\.0|bert_proj": "the width of the features, which differs between versions",
+    r"\b(emb|embedding|txt_embed)\.weight|text_(embedding|head|encoder\.emb)": "the number of symbols (vocabulary)",
+    r"emb_phone|^(module\.)?pre\.|stack\.0|bert_proj|unit_embed": "the width of the features, by version and encoder",
     r"\bups\.|noise_convs": "the decoder's upsampling, which follows from the sample rate and hop",
     r"enc_q\.pre|posterior_encoder\.pre": "the spectrogram's bins",
 }
 _SIZE_MISMATCH = (
-    r"size mismatch for (\S{1,200}): copying a param with shape (?:torch\.Size)?\(?\[([\d, ]*)\]\)? from\s+checkpoint,"
-    r"\s+the shape in current model is (?:torch\.Size)?\(?\[([\d, ]*)\]"
+    r"size mismatch for (\S{1,200}): copying a param with shape (?:torch\.[Ss]ize)?\(?\[([\d, ]*)\]\)? from"
+    r"\s+checkpoint,\s+the shape in current model is (?:torch\.[Ss]ize)?\(?\[([\d, ]*)\]"
 )
 
 
@@ -67,7 +67,7 @@ _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
         (r"AssertionError: (\d+) vs (\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
         (r"sample rate \((\d+)[^(]*\((\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
     ),
-    audio.not_mono.name: ((r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"The 2 in [\1] is its two channels."),),
+    audio.not_mono.name: ((r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"The 2 in [\1] is its two channels (stereo)."),),
     batches.under_seconds.name: (
         (r"tensor \((\d+)\) must match the existing size \((\d+)\)", r"One has \2 where \1 are needed."),
         (r"padding \((\d+), \d+\).*input \[[\d, ]*?(\d+)\]", r"One has \2 samples, and needs more than \1."),

@@ -105,7 +105,8 @@ _STEPS_THAT_MADE_NOTHING = (
     no_output(
         r"No audio file found\. Please check your uploaded|no short audios found",
         "Transcription found no clips or failed, so short_character_anno.txt and long_character_anno.txt are empty.",
-        "Put the clips in custom_character_voice/SPEAKER/, with no folder between, and run transcription again.",
+        "Put the clips in custom_character_voice/SPEAKER/, with no folder between, and run transcription again. It"
+        " needs ffmpeg, and a language that the model knows.",
         sign=Sign.FAILURE,
     ),
     no_output(

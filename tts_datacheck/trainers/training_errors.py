@@ -5,6 +5,14 @@ from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign, no_output
 
 TRAINING_ERRORS = (
     Known(
+        batches.under_seconds.name,
+        "data",
+        r"Kernel size: \(5 x 5\)\. Kernel size can.t be greater",
+        "The style encoder got too few mel frames: a clip is too short, or max_len in the config is too small.",
+        "Remove clips under one second, and keep max_len at 100 or more.",
+        certain=False,
+    ),
+    Known(
         batches.nothing_to_train.name,
         "data",
         r"No training samples found in",
