@@ -199,6 +199,7 @@ def _from_match(match: Match, failure: Failure, is_alone: bool) -> Cause:
 def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
     check, rule = gate.check, RULES[gate.check.rule]
     advice = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
+    advice = advice.partition(" It has: ")[0]  # what follows is the stock config's, and not the user's
     then = "A scan names the key and its line." if rule.subject == "config" else "A scan names the rows."
     return Cause(
         rule.name,

@@ -13,7 +13,8 @@ READS_ROWS = (
 )
 # The same, where the source line is absent or takes an item by its number.
 _TAKES_A_COLUMN = (
-    r"(?i)((prep|format|filelist)\w*\.py:[\w<>]+|data\w*\.py:(_filter|\w*(load|read|parse|speaker|text|label)\w*)"
+    r"(?i)((prep|format|filelist)\w*\.py:[\w<>]+"
+    r"|data\w*\.py:(__init__|_filter|\w*(load|read|parse|speaker|text|label)\w*)"
     r"|:\w*formatter\w*) ($|.*\[([1-9]|[\w.]*_index)\])"
 )
 _AUDIO = r"(?i:\.(wav|flac|mp3|ogg|m4a|opus))"
@@ -251,7 +252,8 @@ _ROWS = (
     _likely(
         batches.nothing_to_train.name,
         "data",
-        r"num_samples should be a positive integer|`?DataLoader`? returned 0 length|Total length of `\w+` .* is zero",
+        r"num_samples should be a positive integer|`?DataLoader`? returned 0 length|Total length of `\w+` .* is zero"
+        r"|(?i:no (valid|usable) (path|audio|sample|data|utterance|wav)|(dataset|training set) is empty)",
         "The dataset has no rows: the list is empty, its paths lead to no clip, or a filter left every row out.",
         "Check the paths of the list and the audio folder, and read the console output of preprocessing.",
     ),

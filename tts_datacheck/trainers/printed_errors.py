@@ -5,6 +5,24 @@ from tts_datacheck.trainers.mishaps import BAD_LINES, READ_ITS_OUTPUT, Known, Si
 
 PRINTED_ERRORS = (
     Known(
+        batches.over_seconds.name,
+        "data",
+        r"is too short or too long, skipping",
+        "The trainer skips clips that are too long (over 30 s) or too short.",
+        "Cut the recordings into clips of a few seconds.",
+        sign=Sign.WARNING,
+    ),
+    Known(
+        "earlier-error",
+        "command",
+        r"WinError 32\].*trainer_\d_log\.txt",
+        "The run failed, and the trainer could not delete its own log afterwards. This line does not say why it"
+        " failed.",
+        "Its own error is further up in the console. Give explain all that the console shows.",
+        certain=False,
+        sign=Sign.ECHO,
+    ),
+    Known(
         audio.silent_audio.name,
         "data",
         r"\[Error\] F0 extraction failed: .*",

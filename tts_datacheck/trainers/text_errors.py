@@ -5,12 +5,21 @@ from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign
 
 TEXT_ERRORS = (
     Known(
+        "espeak-missing",
+        "machine",
+        r"^KeyError: 'en-us'",
+        "No phonemizer for English is installed. Most often eSpeak NG is missing.",
+        "Install espeak-ng, and open a new terminal.",
+        certain=False,
+        innermost=r"phonemizers/__init__\.py:<module> ",
+    ),
+    Known(
         text.unknown_language.name,
         "config",
         r"^KeyError",
         "The model's tokenizer does not know the dataset's language.",
         "Set the language to a code that the model lists. A new language needs a tokenizer that is extended for it.",
-        innermost=r":check_input_length ",
+        innermost=r":(check_input_length|expand_\w+_multilingual) ",
     ),
     Known(
         config.wrong_value.name,

@@ -5,6 +5,38 @@ from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign, no_output
 
 TRAINING_ERRORS = (
     Known(
+        features.missing_step.name,
+        "data",
+        r"(Failed to open|Error opening).*separated[/\\]+htdemucs",
+        "The step that separates the voice (demucs) wrote nothing under this name. The recording is not a .wav, or"
+        " is too long for it.",
+        "Give recordings as .wav files of 15 minutes at most.",
+        certain=False,
+    ),
+    Known(
+        config.wrong_value.name,
+        "config",
+        r"module 'TTS\.tts\.datasets' has no attribute",
+        "The dataset's formatter is not set, or is not one that this version has.",
+        'Name it under the key "formatter", such as ljspeech. Older configs call that key "name".',
+    ),
+    Known(
+        batches.over_seconds.name,
+        "data",
+        r"^AssertionError: incorrect audio shape",
+        "Whisper takes 30 s of audio at a time: a clip is longer, or the trainer's own copy of Whisper is not the"
+        " one in use.",
+        "Cut the clips to under 30 s.",
+        certain=False,
+    ),
+    Known(
+        config.unexpected_key.name,
+        "config",
+        r"Some keys are not used by the HfArgumentParser",
+        "The config has a key that the script does not know.",
+        "Correct or remove the key that the message names.",
+    ),
+    Known(
         batches.under_seconds.name,
         "data",
         r"Kernel size: \(5 x 5\)\. Kernel size can.t be greater",
