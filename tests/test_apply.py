@@ -15,7 +15,7 @@ import pytest
 
 import tts_datacheck
 from tests import test_cases
-from tests.builders import CASES, TESTS, VitsSet, build_case, edit_json, speech, tree, write
+from tests.builders import CASES, TESTS, VitsSet, build_case, edit_json, keywords, lines_of, speech, tree, write
 from tests.test_checkout import SCRIPT
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
@@ -53,10 +53,10 @@ def test_the_usual_command_works_after_apply_and_undo_restores_every_byte(broken
     repair = broken.fix(rebucket=True, apply=True)
     assert tts_datacheck.scan(config="config.json").verdict == "ok"
     changed = {name for name, data in tree().items() if originals.get(name) != data}
-    assert changed == {"train.txt", "val.txt", "config.json", "train.py", *copies()}
+    assert changed == {"train.txt", "val.txt", "config.json", "train.py", "datacheck-audio/originals.json", *copies()}
     assert changed == set(repair.to_json()["changed"])
     assert "datacheck-out" not in Path("train.txt").read_text() + Path("config.json").read_text()
-    assert len(tts_datacheck.undo()) == 5
+    assert len(tts_datacheck.undo()) == 6
     assert not os.path.exists("datacheck-audio")
     assert (tree(), os.stat("wavs/1.wav").st_mtime_ns) == (originals, date)
 
@@ -309,6 +309,30 @@ def test_undo_names_a_repair_that_had_another_out_and_takes_the_sets_folder(tmp_
     built.fix(apply=True, out="set/datacheck-out")
     assert "datacheck undo set" in datacheck("undo").err
     assert (datacheck("undo", "set").code, tree()) == (0, originals)
+
+
+def test_undo_leaves_a_later_run_of_another_out(broken):
+    broken.fix(apply=True)
+    broken.fix(rebucket=True, apply=True, out="other")
+    with pytest.raises(DatacheckError, match="last repair had another --out"):
+        tts_datacheck.undo()
+
+
+def test_a_new_take_of_a_converted_clip_is_noticed_and_taken(broken):
+    broken.fix(apply=True)
+    os.utime("wavs/1.wav", (1, 1))
+    assert lines_of(broken.scan(), "stale-copy") == []
+    write("wavs/1.wav", speech(1.5, 40), 16000)
+    assert lines_of(broken.scan(), "stale-copy") == [1]
+    after = broken.fix(apply=True).after
+    assert (lines_of(after, "stale-copy"), round(after.rows["seconds"][0], 1)) == ([], 2.1)
+
+
+def test_rvcs_own_slices_are_replaced_as_its_page_lists_them_again():
+    case = build_case("rvc/wrong-rate")
+    listed = Path("logs/voice/filelist.txt").read_bytes()
+    repair = tts_datacheck.fix(case["target"], case["config"], **keywords(case), apply=True)
+    assert (repair.after.verdict, Path("logs/voice/filelist.txt").read_bytes()) == ("ok", listed)
 
 
 def test_two_configs_on_the_same_clips_both_train_after_apply(vits):

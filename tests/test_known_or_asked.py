@@ -1,5 +1,6 @@
 """What is not understood is never written, and nothing never passes."""
 
+import csv
 import gzip
 import io
 import json
@@ -137,6 +138,11 @@ def test_a_row_with_a_space_for_its_separator_is_accounted_for():
     assert (repair.after.training.rows, repair.rows_set_aside) == (5, 1)
 
 
+def test_a_misspelt_column_is_refused():
+    with pytest.raises(DatacheckError, match="--columns needs a name"):
+        tts_datacheck.scan(table("{}|ana|{}"), columns=["path", "speakr", "text"])
+
+
 def test_durations_never_become_transcripts():
     with pytest.raises(DatacheckError, match="would be numbers"):
         tts_datacheck.fix(table("{0}|0.{0}1 0.25 1.5"), to="piper", language="zh")
@@ -254,3 +260,23 @@ def test_a_clip_that_no_list_can_name_does_not_vanish():
     os.rename("wavs/0.wav", b"wavs/\xc4\xe3.wav")
     with pytest.raises(DatacheckError, match="broken letters"):
         tts_datacheck.fix("wavs", trainer="rvc")
+
+
+@pytest.mark.parametrize("saved", ["split at commas", "in one column", "with an empty column"])
+@pytest.mark.parametrize("options", [{"to": "piper"}, {"trainer": "piper"}], ids=str)
+def test_a_list_of_bars_that_a_spreadsheet_saved_has_its_own_words(saved, options):
+    said = ['Well, he said "no", and the rest, too.', *SAID[1:]]
+    table = [line.split(",") if "commas" in saved else [line] for line in map("wavs/{}.wav|{}".format, range(6), said)]
+    width = len(table[0]) + ("empty" in saved)
+    with open("list.csv", "w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows(row + [""] * (width - len(row)) for row in table)
+    assert tts_datacheck.fix("list.csv", **options).after.rows["text"].to_list() == said
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "speaker"),
+    [("train.txt", "wavs/{}.wav|{}|narrator", "narrator"), ("metadata.csv", "{}|en|{}", "speaker")],
+)
+def test_other_orders_of_columns_convert(name, line, speaker):
+    rows = tts_datacheck.fix(table(line, name=name), to="gpt-sovits").after.rows
+    assert rows["speaker", "language", "text"].rows() == [(speaker, "EN", text) for text in SAID]

@@ -59,6 +59,9 @@ def voice(repair):
         ("deu", "de"),
         ("Thai", "th"),
         ("中文", "zh"),
+        ("zh-HK", "yue"),
+        ("English (US)", "en"),
+        ("no speech", None),
         ("auto", None),
     ],
 )
@@ -89,6 +92,7 @@ def test_xtts_gets_the_language_of_the_text(language):
         (TEXTS["fr"], None, None, "fr"),
         (UNTELLING, ["German"], None, "de"),
         (UNTELLING, ["de"], "fr", "de"),
+        (TEXTS["ko"], ["en"], None, "ko"),
         (UNTELLING, ["pt"], "pt-BR", "pt-br"),
         (UNTELLING, None, "en-GB", "en"),
         (UNTELLING, None, "zh", "cmn"),
@@ -103,6 +107,8 @@ def test_pipers_voice_is_the_rows_then_the_flags_then_the_texts(texts, labels, a
     [
         (TEXTS["fr"], None, "melotts", ["FR"]),
         (UNTELLING, "fr", "melotts", ["FR"]),
+        (TEXTS["en"], "fr", "melotts", ["FR"]),
+        ([*TEXTS["ja"], "国際連合安全保障理事会常任理事国"], "ja", "gpt-sovits", ["JA"]),
         (TEXTS["ko"], None, "melotts", ["KR"]),
         (["東京都新宿区"] * 3, "ja", "gpt-sovits", ["JA"]),
         (TEXTS["ja"], None, "style-bert-vits2", ["JP"]),
@@ -135,6 +141,31 @@ def test_a_trainer_of_one_language_is_given_one():
         tts_datacheck.fix(source, to="piper")
     repair = tts_datacheck.fix(source, to="piper", language="fr")
     assert (voice(repair), repair.after.training.rows, repair.rows_set_aside) == ("fr", 3, 3)
+
+
+def test_the_answer_picks_the_rows_of_a_set_that_mixes_languages():
+    source = corpus(TEXTS["en"][:2] + TEXTS["de"] + TEXTS["zh"][:1])
+    repair = tts_datacheck.fix(source, to="piper", language="de")
+    assert (set(repair.after.rows["text"]), repair.rows_set_aside) == (set(TEXTS["de"]), 6)
+    rows = tts_datacheck.fix(corpus(TEXTS["en"][:2] + TEXTS["fr"]), to="melotts", language="en").after.rows
+    assert rows["language"].to_list() == ["EN", "EN", "FR", "FR", "FR"] * 2
+
+
+def test_no_french_row_goes_through_vits_english_cleaners():
+    source = corpus(TEXTS["en"] + TEXTS["fr"][:2], ["en"] * 3 + ["fr"] * 2)
+    with pytest.raises(DatacheckError, match="English, French"):
+        tts_datacheck.fix(source, to="vits")
+    assert tts_datacheck.fix(source, to="vits", language="en").rows_set_aside == 4
+    with pytest.raises(DatacheckError, match=r"French.*text_cleaners"):
+        tts_datacheck.fix(corpus(TEXTS["fr"]), trainer="vits")
+
+
+@pytest.mark.parametrize("trainer", ["xtts", "melotts", "vits"])
+def test_prepare_refuses_such_a_language_before_any_work(trainer):
+    write("talk.wav", speech(5))
+    with pytest.raises(DatacheckError, match="cannot train on Thai"):
+        tts_datacheck.prepare("talk.wav", trainer=trainer, language="th")
+    assert not Path("datacheck-out/clips").exists()
 
 
 def test_a_row_of_unknown_language_waits():

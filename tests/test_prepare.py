@@ -297,7 +297,7 @@ def test_speech_in_another_language_is_not_drafted_as_a_translation():
 
 
 def test_a_translation_that_matches_the_script_is_not_kept(monkeypatch):
-    monkeypatch.setattr(Batch, "foreign", lambda batch, _: ["es"] * len(batch))
+    monkeypatch.setattr(Batch, "other_language", lambda batch, _: ["es"] * len(batch))
     record("rec/talk.wav", SAID[2], script=SAID[2])
     result = prepare()
     assert (result.clips, {clip.reason for clip in result.held_back}) == ((), {"It sounds like Spanish"})

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import speech, write
+from tests.builders import build_case, speech, write
 
 
 def paths(repair):
@@ -47,6 +47,25 @@ def test_another_speakers_folder_does_not_stand_in_for_a_deleted_one(folder, cli
     shutil.rmtree("wavs")
     repair = vits.fix()
     assert (paths(repair)[0], repair.after.verdict) == ("wavs/1.wav", "crash")
+
+
+def test_a_shared_name_such_as_wavs_is_no_sign_of_a_move(vits):
+    vits.set_row(1, "Ana/wavs/x.wav|this was deleted.")
+    write("Bo/wavs/x.wav", speech())
+    assert vits.fix().rows_set_aside == 1
+
+
+def test_clips_with_other_transcripts_beside_them_are_another_sets(vits):
+    others("bo")
+    for number in range(1, 11):
+        Path(f"bo/{number}.txt").write_text("Quite other words.")
+    shutil.rmtree("wavs")
+    assert paths(vits.fix())[0] == "wavs/1.wav"
+
+
+def test_a_respelt_name_never_takes_another_rows_clip(vits):
+    vits.set_row(1, "wavs/2.mp3|this was another take.")
+    assert vits.fix().rows_set_aside == 1
 
 
 def test_a_list_of_phonemes_follows_its_folder_although_the_raw_list_says_other_words(vits):
@@ -104,3 +123,33 @@ def test_a_list_that_a_setting_names_is_the_one_repaired(trainer, first, second,
 def test_two_lists_at_once_are_refused(two_sets, datacheck):
     run = datacheck("fix", "A/metadata.csv", "--trainer", "piper", "--set", "data.csv_path=B/metadata.csv")
     assert (run.code, "names another list" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("clips", "speaker"), [(30, "0"), (10, "wavs")], ids=["it has other clips", "it is named otherwise"]
+)
+def test_a_folder_with_the_same_numbers_is_not_the_one_that_was_deleted(clips, speaker):
+    others("Ana", clips)
+    Path("bo.list").write_text("".join(f"wavs/{n}.wav|{speaker}|EN|This is Bo.\n" for n in range(1, 9)))
+    assert paths(tts_datacheck.fix("bo.list", trainer="gpt-sovits"))[0] == "wavs/1.wav"
+
+
+@pytest.mark.parametrize("target", ["train.txt", None])
+def test_lists_that_moved_with_the_set_are_found(target, vits):
+    vits.configure(data__training_files="/content/vits/train.txt", data__validation_files="/content/vits/val.txt")
+    repair = tts_datacheck.fix(target, "config.json", apply=True)
+    again = tts_datacheck.scan(config="config.json")
+    assert (repair.before.verdict, again.verdict, again.rows["split"].to_list().count("validation")) == (
+        "crash",
+        "ok",
+        2,
+    )
+
+
+@pytest.mark.parametrize("target", ["metadata.csv", None])
+def test_a_coqui_set_that_moved_gets_its_new_path(target, monkeypatch):
+    build_case("coqui-vits/stereo", Path("old").absolute())
+    os.rename("old", "new")
+    monkeypatch.chdir("new")
+    tts_datacheck.fix(target, "config.json", apply=True)
+    assert (tts_datacheck.scan(config="config.json").verdict, os.path.exists("../old")) == ("ok", False)

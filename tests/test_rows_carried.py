@@ -79,6 +79,11 @@ def test_a_repeated_row_is_set_aside_and_does_not_vanish(longer):
     assert (repair.after.training.rows, aside(repair)) == (8, ["duplicate-audio"] * 2)
 
 
+def test_a_row_that_is_set_aside_is_named_as_the_user_has_it(longer):
+    repair = tts_datacheck.fix(config="config.json", to="piper")
+    assert pl.read_csv(repair.set_aside)["file", "line", "row"].row(1) == ("val.txt", 2, "wavs/10.wav|two to check.")
+
+
 def test_a_leak_is_named_and_stays(vits):
     vits.write(vits.rows[:2], "val.txt")
     repair = vits.fix()
@@ -88,6 +93,7 @@ def test_a_leak_is_named_and_stays(vits):
 STRETCHES = {
     "offset": lambda at: {"offset": at, "duration": 3},
     "start and end": lambda at: {"start": at, "end": at + 3},
+    "milliseconds": lambda at: {"start_ms": at * 1000, "end_ms": at * 1000 + 3000},
     "clock": lambda at: {"start_time": f"0:00:{at:02}.0", "end_time": f"0:00:{at + 3:02}"},
 }
 
@@ -110,8 +116,37 @@ def test_a_row_that_names_a_stretch_gets_that_stretch(form, options, as_table):
 
 
 def test_a_start_that_tells_where_a_clip_came_from_cuts_nothing(longer):
-    records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "start": n, "end": n + 1} for n in range(1, 9)]
+    records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "start": n, "end": n + 3} for n in range(1, 9)]
     assert tts_datacheck.fix(manifest(records), to="piper").after.rows["seconds"].min() > 3
+
+
+def test_a_recordings_only_row_is_cut_too_and_one_without_an_end_waits(longer):
+    ends = [2, 2, "2s", None, 2, 2]
+    records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "start": 1, "end": end} for n, end in enumerate(ends, 1)]
+    repair = tts_datacheck.fix(manifest(records), to="piper")
+    assert (repair.after.rows["seconds"].to_list(), aside(repair)) == ([1] * 4, ["bad-stretch"] * 2)
+
+
+def test_one_file_never_gets_two_texts(longer):
+    longer.write([*longer.rows, "wavs/1.wav|and these are other words."])
+    assert aside(tts_datacheck.fix("train.txt", to="piper")) == ["duplicate-audio"] * 2
+    records = [{"audio": "wavs/1.wav", "text": f"the part {'a' * at}.", "from": at} for at in range(4)]
+    with pytest.raises(tts_datacheck.DatacheckError, match="parts of recordings"):
+        tts_datacheck.fix(manifest(records), to="piper")
+
+
+@pytest.mark.parametrize("name", ["name", "Character"])
+def test_a_speaker_is_found_under_other_headers(name, longer):
+    lines = (f"wavs/{n}.wav,{'Ana' if n % 2 else 'Bo'},This is the clip.\n" for n in range(1, 9))
+    Path("set.csv").write_text(f"path,{name},text\n{''.join(lines)}")
+    assert set(tts_datacheck.fix("set.csv", to="gpt-sovits").after.rows["speaker"]) == {"Ana", "Bo"}
+
+
+def test_language_tags_are_no_words(longer):
+    texts = ["[JA]おはよう。[JA]", "[ZH]你好，这是[ZH][EN]OK[EN]"]
+    Path("list.txt").write_text("".join(f"wavs/{n}.wav|ana|{texts[n % 2]}\n" for n in range(1, 9)), "utf-8")
+    rows = tts_datacheck.fix("list.txt", to="gpt-sovits").after.rows
+    assert set(rows["language", "text"].rows()) == {("JA", "おはよう。"), ("ZH", "你好，这是OK")}
 
 
 @pytest.mark.parametrize(
@@ -125,6 +160,10 @@ def test_a_start_that_tells_where_a_clip_came_from_cuts_nothing(longer):
         ("train-clean-100/19/198 train-clean-100/19/227 dev-clean/26/495", "19 19 26"),
         ("Ana/poems Ana/news Bo", "Ana Ana Bo"),
         ("Ana/day1 Ana/day2", "Ana Ana"),
+        ("Ana/happy Ana/sad", "Ana Ana"),
+        ("Ana Dev Val", "Ana Dev Val"),
+        ("training/Ana testing/Bo", "Ana Bo"),
+        ("VCTK-Corpus/wav48/p225 VCTK-Corpus/wav48/p226", "p225 p226"),
         ("wavs wavs", "None None"),
     ],
 )

@@ -75,12 +75,6 @@ def test_notations_are_told_from_plain_text(text, is_notation):
     assert spoken.is_notation(pl.DataFrame({"text": [text]})) is is_notation
 
 
-def test_languages_by_script():
-    for texts, codes in ((["こんにちは", "東京です", "東京", "안녕", "hi"], "ja ja ja ko"), (["你好", "hi"], "zh")):
-        found = pl.DataFrame({"text": texts}).select(spoken.language_of_script(pl.col("text")))
-        assert found.to_series().to_list() == [*codes.split(), None]
-
-
 @pytest.mark.parametrize(
     "text", ["Thank you for watching.", "请不吝点赞 订阅", "ご視聴ありがとうございました", "시청해 주셔서 감사합니다"]
 )

@@ -20,13 +20,12 @@ def undo(folder: Path | None, out: Path, as_json: bool) -> int:
     from tts_datacheck import api
     from tts_datacheck.core.results import SCHEMA_VERSION
 
-    restored = [words.shown(path) for path in api.undo(out, folder=folder)]
+    paths = api.undo(out, folder=folder)
     if as_json:
-        common.print_json({"schema": SCHEMA_VERSION, "restored": restored})
-    else:
-        click.echo(
-            words.printable(
-                f"Restored {words.count(len(restored), 'file')}{': ' if restored else ''}{words.some(restored)}."
-            )
-        )
+        common.print_json({"schema": SCHEMA_VERSION, "restored": list(map(words.shown, paths))})
+        return 0
+    restored = [words.shown(path) for path in paths if path.exists()]
+    click.echo(words.printable(f"Restored {words.count(len(restored), 'file')}: {words.some(restored) or 'none'}."))
+    if made := len(paths) - len(restored):
+        click.echo(f"Removed {words.count(made, 'file')} that the repair had made.")
     return 0

@@ -43,7 +43,8 @@ def _replacements(
     are_alike = type(old) is type(new) and before.keys() <= after.keys() and not (added and isinstance(new, list))
     if not (before and are_alike):
         span = spans[key]
-        yield span.start, span.end, " " * (span.start == span.end) + syntax.value(new)
+        gap = " " if span.start == span.end else ""  # YAML's empty value stands right behind its colon
+        yield span.start, span.end, gap + syntax.value(new)
         return
     for name, value in before.items():
         yield from _replacements(text, (*key, name), value, after[name], spans, syntax)

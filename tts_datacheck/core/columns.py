@@ -33,7 +33,7 @@ LISTED: Schema = {
 IN_CORPUS: Schema = {
     "listed_split": pl.String,  # validation, where the corpus itself marks the row so
     "excerpt": pl.Boolean,  # the row stands for a stretch of its file
-    "start": pl.Float64,  # of that stretch, in seconds; null if it cannot be read
+    "start": pl.Float64,  # of that stretch, in seconds; null if its times cannot be read
     "end": pl.Float64,  # null for the file's end
 }
 

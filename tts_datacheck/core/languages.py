@@ -8,7 +8,16 @@ QUESTION = "Which language is spoken? The transcripts do not show it. Name it wi
 # Most lists name one of these, and then need not wait for Babel's tables.
 _USUAL = ("de", "en", "es", "fr", "ja", "ko", "yue", "zh")
 # Trainers write some languages as their countries. Whisper has one Norwegian, and older codes for two languages.
-_ALIASES = {"cn": "zh", "cmn": "zh", "mandarin": "zh", "jp": "ja", "kr": "ko", "sp": "es", "한국어": "ko"}
+_ALIASES = {
+    "cn": "zh",
+    "cmn": "zh",
+    "mandarin": "zh",
+    "mandarin chinese": "zh",
+    "jp": "ja",
+    "kr": "ko",
+    "sp": "es",
+    "한국어": "ko",
+}
 _ALIASES |= {"nb": "no", "nob": "no", "no": "no", "tl": "tl", "fil": "tl", "jw": "jw", "jv": "jw"}
 _NAMED_IN = ("ja", "zh", "en")
 
@@ -16,7 +25,10 @@ _NAMED_IN = ("ja", "zh", "en")
 @cache
 def code(label: str) -> str | None:
     """`JP`, `en-us`, `ZH_MIX_EN`, `deu` and `Korean` are all understood. None for what is no language."""
-    first = re.split(r"[-_ ]", label.strip().lower().removeprefix("all_"))[0]
+    spelt = label.strip().lower().removeprefix("all_").replace("_", "-")
+    if re.match(r"zh(-hant)?-(yue|hk|mo)\b", spelt):
+        return "yue"
+    first = re.split(r"[-(,]", spelt)[0].strip()
     return first if first in _USUAL else _ALIASES.get(first) or _codes().get(first)
 
 

@@ -124,8 +124,11 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def write_record(path: Path, record: Record) -> None:
-    fields = {"version": record.version} | msgspec.to_builtins(record, enc_hook=os.fspath)
-    write_bytes(path, json.dumps(fields, indent=1).encode(), durable=True)
+    write_bytes(path, encode_record(record), durable=True)
+
+
+def encode_record(record: Record) -> bytes:
+    return json.dumps({"version": record.version} | msgspec.to_builtins(record, enc_hook=os.fspath), indent=1).encode()
 
 
 def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:

@@ -31,8 +31,8 @@ def _doubt(ear: Ear, said: Said) -> str | None:
         return "Its language is not clear, so its text is a guess"
     if not ear.is_reliable:
         return f"The recogniser is not reliable in {languages.name(ear.language)}, so its text is a guess"
-    if said.foreign:
-        return f"It sounds like {languages.name(said.foreign)}, not {languages.name(ear.language)}"
+    if other := said.other_language or ear.other_language:
+        return f"It sounds like {languages.name(other)}, not {languages.name(ear.language)}"
     return None
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tts_datacheck.measure.speech.recogniser import Recogniser
 
 _AT_ONCE = 24
+_PLAIN_ODDS = 0.9
 _SAVE_EVERY_SECONDS = 10
 _PIECES_FOR_LANGUAGE, _PAUSE_FOR_LANGUAGE = 4, 1.0
 
@@ -36,7 +37,9 @@ Scores = list[tuple[str, float]]  # each word of a text, and the log-probability
 class Said(NamedTuple):
     text: str
     score: float  # the mean log-probability of its tokens
-    foreign: str | None = None  # the language that it sounds like instead, of which the text may be a translation
+    other_language: str | None = (
+        None  # the language that it sounds like instead, of which the text may be a translation
+    )
 
 
 @dataclass
@@ -93,6 +96,12 @@ class Ear:
         return self.language if self.stated_language or self._detected()[1] >= reliability.LEAST_ODDS else None
 
     @property
+    def other_language(self) -> str | None:
+        """What the recording as a whole plainly sounds like, if that is not the language that was stated."""
+        heard, odds = self._detected()
+        return heard if heard != self.language and odds >= _PLAIN_ODDS and self.is_reliable_in(heard) else None
+
+    @property
     def is_reliable(self) -> bool:
         return self.is_reliable_in(self.language)
 
@@ -103,7 +112,7 @@ class Ear:
         def ask(places: list[int]) -> list[Said]:
             clips = [self.recording.samples(spans[at]) for at in places]
             heard = self.listener.recogniser.transcribe(clips, self.language, digits)
-            return [Said(item.text, item.confidence, item.foreign) for item in heard]
+            return [Said(item.text, item.confidence, item.other_language) for item in heard]
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
         return self._recalled(self.memory.said, keys, ask)

@@ -28,7 +28,7 @@ class _Take:
     group: range  # of the recording's stretches
     span: Stretch
     heard: str
-    foreign: str | None  # the language that it sounds like instead
+    other_language: str | None  # the language that it sounds like instead
     own: range | None = None  # the passage that fits it best
     shared: range | None = None  # that passage, once its neighbours leave no word between them
     passage: range | None = None  # what it was shown to say
@@ -61,8 +61,11 @@ def _matched(groups: list[range], ear: Ear, script: Script) -> list[_Take]:
     spans = [joined(ear.recording.stretches, group) for group in groups]
     said = ear.hear(spans, digits=any(map(str.isdigit, script.letters)))
     # An accent can sound like a language that the recogniser hardly knows, and the script is the better witness.
-    foreign = [item.foreign if item.foreign and ear.is_reliable_in(item.foreign) else None for item in said]
-    takes = list(map(_Take, groups, spans, (item.text for item in said), foreign))
+    other_language = [
+        item.other_language if item.other_language and ear.is_reliable_in(item.other_language) else None
+        for item in said
+    ]
+    takes = list(map(_Take, groups, spans, (item.text for item in said), other_language))
     expected = 0
     for take in takes:
         take.own = take.shared = script.locate(take.letters, expected)
@@ -112,7 +115,7 @@ def _differs_at_breaks(take: _Take, own: range, script: Script) -> bool:
 def _confirm(asked: list[tuple[_Take, range]], ear: Ear, script: Script) -> None:
     claims = [Claim(take.span, script.spelt(passage), take.heard) for take, passage in asked]
     for (take, passage), is_right in zip(asked, holds(claims, ear), strict=True):
-        take.passage = passage if is_right and not take.foreign else None  # a translation can match its subtitle
+        take.passage = passage if is_right and not take.other_language else None  # a translation can match its subtitle
 
 
 def _count_repeats(takes: list[_Take]) -> None:
@@ -184,8 +187,8 @@ def _pieces(run: list[_Take], script: Script, lengths: Lengths, is_reliable: boo
 def _held_back(take: _Take, script: Script, lengths: Lengths) -> Piece:
     if take.passage:
         return piece(take.span, lengths, script.spelt(take.passage), fault="It is read again later")
-    if take.foreign:
-        return piece(take.span, lengths, take.heard, fault=f"It sounds like {languages.name(take.foreign)}")
+    if take.other_language:
+        return piece(take.span, lengths, take.heard, fault=f"It sounds like {languages.name(take.other_language)}")
     if take.own:
         fault = f'It differs from the script. Heard: "{words.shortened(take.heard, 300)}"'
         return piece(take.span, lengths, script.spelt(take.shared or take.own), fault=fault)

@@ -70,7 +70,7 @@ def _word_text(path: Path) -> str:
     try:
         with zipfile.ZipFile(data) as archive, archive.open("word/document.xml") as member:
             document = ElementTree.fromstring(member.read(limits.LOG_BYTES))
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ElementTree.ParseError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ElementTree.ParseError) as error:
         raise DatacheckError(
             f"{words.shown(path)} is damaged, has a password, or is not a Word document. Save it as {path.stem}.txt."
         ) from error

@@ -11,7 +11,7 @@ from tts_datacheck.core.results import Check, Finding, Gate, Scan
 from tts_datacheck.diagnose import known, matching
 from tts_datacheck.diagnose.by_place import BY_PLACE
 from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
-from tts_datacheck.diagnose.last_resorts import LAST_RESORTS
+from tts_datacheck.diagnose.general_errors import GENERAL_ERRORS
 from tts_datacheck.diagnose.logs import PRELUDE_LENGTH, Failure, failures, plain_text
 from tts_datacheck.diagnose.matching import Match
 from tts_datacheck.diagnose.particulars import particulars
@@ -144,7 +144,7 @@ def _from_failure(failure: Failure) -> _Clue:
 
 
 def _last_resort(failure: Failure) -> _Clue:
-    items = (*LAST_RESORTS, *BY_PLACE) if matching.may_be_about_speech(failure) and not failure.was_handled else ()
+    items = (*GENERAL_ERRORS, *BY_PLACE) if matching.may_be_about_speech(failure) and not failure.was_handled else ()
     item = next((item for item in items if matching.fits(item, failure)), None)
     return _as_known(item, failure) if item else _Clue(str(failure), failure)
 

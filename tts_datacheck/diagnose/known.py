@@ -7,10 +7,10 @@ from tts_datacheck.diagnose.launching import LAUNCHING
 from tts_datacheck.diagnose.loading import LOADING
 from tts_datacheck.rules import audio, batches, features, speakers, splits, text
 from tts_datacheck.trainers.mishaps import MISHAPS, Known, Sign
-from tts_datacheck.trainers.neighbours import NEIGHBOURS
 from tts_datacheck.trainers.printed_errors import PRINTED_ERRORS
 from tts_datacheck.trainers.text_errors import TEXT_ERRORS
 from tts_datacheck.trainers.training_errors import TRAINING_ERRORS
+from tts_datacheck.trainers.unmodelled_errors import UNMODELLED_ERRORS
 
 DOCTOR = "datacheck doctor --python YOUR_PYTHON"
 
@@ -497,7 +497,7 @@ _OTHERS = (
 )
 
 # The first that fits an exception explains it, so what is known of one trainer comes before what holds for all.
-_OF_TRAINERS = (*NEIGHBOURS, *MISHAPS, *PRINTED_ERRORS, *TRAINING_ERRORS, *TEXT_ERRORS)
+_OF_TRAINERS = (*UNMODELLED_ERRORS, *MISHAPS, *PRINTED_ERRORS, *TRAINING_ERRORS, *TEXT_ERRORS)
 KNOWN = (*_OF_TRAINERS, *_MACHINE, *LAUNCHING, *LOADING, *_OTHERS)
 DIVERGENCE = Known(
     "divergence",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from tts_datacheck.core.results import Check, Crash, Gate
-from tts_datacheck.diagnose.last_resorts import READS_ROWS
+from tts_datacheck.diagnose.general_errors import READS_ROWS
 from tts_datacheck.diagnose.logs import Failure
 from tts_datacheck.rules import RULES, audio, batches, features, is_of, lists, splits
 from tts_datacheck.trainers import TRAINERS, stock_gates

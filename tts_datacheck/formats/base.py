@@ -45,7 +45,9 @@ class Format(ABC):
     base: Path | None = None  # what listed paths count from, if not the root
     naming: Naming = Naming.PATH
     folder: str | None = None  # if the trainer is given a folder and not a list: its name under --out
-    names_clips: bool = True  # if not, the trainer lists a folder, and only a clip's own place will do for its copy
+    names_clips: bool = (
+        True  # if not, the trainer or its page lists a folder, and only a clip's own place will do for its copy
+    )
 
     @abstractmethod
     def read(self, context: Context, path: Path) -> Loaded: ...

@@ -45,6 +45,7 @@ class Context:
     target: Path | None = None
     foreign: "Format | None" = None  # what the target is in, if that is not the trainer's own input
     origins: tuple[Path, ...] = ()  # where the set lay that the target was converted from
+    has_first_config: bool = False  # the config is datacheck's own, made for a conversion
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
     knows_root: bool = True  # if not, the trainer may start anywhere, so what is written for it has whole paths
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)

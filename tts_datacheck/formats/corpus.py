@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +13,7 @@ from tts_datacheck.formats.layout import AUDIO_NAME
 _AUDIO_FOLDERS = ("wavs", "", "wav", "audio", "clips")
 _ID_SUFFIXES = (".wav", "", ".flac", ".mp3", ".ogg")
 _NAMES_TRIED = 50
+_HAS_FOLDER = re.compile(r"[/\\]")
 _WAS_ID = ~pl.col("listed_audio").str.ends_with(pl.col("listed"))
 _AS_NAMED = pl.when(_WAS_ID).then(pl.col("listed_audio").str.replace(AUDIO_NAME, "")).otherwise("listed_audio")
 _HOME = _AS_NAMED.str.strip_suffix(pl.col("listed"))  # of a row's name; empty for a whole path
@@ -32,7 +33,7 @@ class Finder:
 
     def _candidates(self, name: str) -> Iterator[str]:
         suffixes = ("", ".wav") if re.search(AUDIO_NAME, name) else _ID_SUFFIXES
-        folders = (self.home,) if self.home and not re.search(r"[/\\]", name) else self.folders
+        folders = (self.home,) if self.home and not _HAS_FOLDER.search(name) else self.folders
         return (os.path.join(folder, name + suffix) for suffix in suffixes for folder in folders)
 
     def exists(self, name: str) -> bool:
@@ -47,9 +48,11 @@ class Finder:
 
     def settled_on(self, names: Sequence[str | None]) -> "Finder":
         """A list's bare names all count from one folder. A namesake in another is not the clip that is missing."""
-        bare = [name for name in names[:_NAMES_TRIED] if name and not re.search(r"[/\\]", name)]
-        counts = {folder: sum(map(Finder((folder,)).exists, bare)) for folder in self.folders}
-        return replace(self, home=max(self.folders, key=counts.__getitem__)) if any(counts.values()) else self
+        tried = [name for name in names[:_NAMES_TRIED] if name]
+        bare = [name for name in tried if not _HAS_FOLDER.search(name)]
+        counts = {folder: sum(map(Finder((folder,)).exists, bare or tried)) for folder in self.folders}
+        folders = tuple(sorted(self.folders, key=lambda folder: -counts[folder]))
+        return Finder(folders, folders[0] if bare and any(counts.values()) else None)
 
 
 def with_audio(rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:

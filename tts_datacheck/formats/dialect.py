@@ -20,7 +20,8 @@ _TOTAL = re.compile(
 )
 _HEADER_WORDS = {
     "path": r"(audio|wave?|file|clip|sound|vocal|utt(erance)?)?_?(file)?_?(path|name|id)?",
-    "speaker": r"(speaker|spk|voice|client|singer)_?(name|id)?|sid",
+    "speaker": r"(speaker|spk|voice|client|singer|actor|character|narrator|reader|talker|person)_?(name|id)?|sid"
+    r"|说话人|角色|話者|화자",
     "language": r"lang(uage)?(_name)?|locale",
     "text": r"(raw_|clean(ed)?_|normali[sz]ed_)?(text|transcript(ion)?|sentence|phonemes?|caption|label)",
 }
@@ -38,6 +39,12 @@ class Dialect:
     first_row_line: int = 1
     padded: bool = False  # a space follows every separator
     names: tuple[str, ...] = ()  # the header's own words, in lower case
+    wrapper: str = ""  # what a spreadsheet split the lines at and padded them with, as it does not know bars
+
+    def unwrapped(self, line: str) -> str:
+        """As it was before a spreadsheet opened and saved it."""
+        parsed = _csv_cells(line, self.wrapper) if self.wrapper else None
+        return self.wrapper.join(parsed).rstrip(self.wrapper) if parsed else line
 
     def with_columns(self, names: Sequence[str]) -> "Dialect":
         """As the user named them."""
@@ -61,6 +68,35 @@ class Dialect:
 
 def sniff(lines: Sequence[str]) -> Dialect:
     """Judge a list by its first lines."""
+    outer = Dialect(wrapper=_wrapper([text for line in lines if (text := line.strip(EDGES))]))
+    return replace(
+        _sniff([outer.unwrapped(line.strip(EDGES)) for line in lines] if outer.wrapper else lines),
+        wrapper=outer.wrapper,
+    )
+
+
+def _wrapper(lines: list[str]) -> str:
+    """A spreadsheet gives all lines as many cells, and quotes one that holds its separator or a quote."""
+    if len(lines) < 3 or not all("|" in line for line in lines):
+        return ""
+    for separator in ",;":
+        table = [_csv_cells(line, separator) for line in lines]
+        if not all(row and "|" in row[0] and len(row) == len(table[0] or ()) for row in table):
+            continue
+        is_padded = 2 * sum(line.endswith(separator) for line in lines) > len(lines)
+        if is_padded or any(line.startswith('"') for line in lines):
+            return separator
+    return ""
+
+
+def _csv_cells(line: str, separator: str) -> list[str] | None:
+    try:
+        return next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=f'{separator} "' in line))
+    except csv.Error:
+        return None
+
+
+def _sniff(lines: Sequence[str]) -> Dialect:
     filled = [(number, text) for number, line in enumerate(lines, 1) if (text := line.strip(EDGES))]
     separator = _commonest_separator([text for _, text in filled])
     table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
@@ -79,7 +115,7 @@ def sniff(lines: Sequence[str]) -> Dialect:
     if not headers or (not _header_fields(headers[-1][1]) and len(headers[-1][1]) < 3):
         return replace(dialect, header=_implied_header([row for _, row in rows]))
     named = replace(dialect.with_columns(headers[-1][1]), header_line=headers[-1][0])
-    return replace(named, header=_with_text(named.header, [row for _, row in rows]))
+    return replace(named, header=_completed(named, [row for _, row in rows]))
 
 
 def are_transcripts(column: Sequence[str]) -> bool:
@@ -88,17 +124,19 @@ def are_transcripts(column: Sequence[str]) -> bool:
     return len(sentences) * 2 > len(column)
 
 
-def _with_text(header: tuple[str | None, ...], rows: list[list[str]]) -> tuple[str | None, ...]:
-    """Transcripts under a name that is not known are plain to see if no other column holds sentences."""
-    columns = list(zip(*(row for row in rows if len(row) == len(header)), strict=True))
+def _completed(dialect: Dialect, rows: list[list[str]]) -> tuple[str | None, ...]:
+    """Two fields are plain without a known name: the only column of sentences, and a `name` that repeats itself."""
+    header = list(dialect.header)
+    columns = enumerate(zip(*(row for row in rows if len(row) == len(header)), strict=True))
+    unknown = {index: column for index, column in columns if header[index] is None}
     worded = [
-        index
-        for index, column in enumerate(columns)
-        if header[index] is None and are_transcripts(column) and re.search(r"[^\W\d]", "".join(column))
+        at for at, column in unknown.items() if are_transcripts(column) and re.search(r"[^\W\d]", "".join(column))
     ]
-    if "text" in header or len(worded) != 1:
-        return header
-    return (*header[: worded[0]], "text", *header[worded[0] + 1 :])
+    named = [at for at, column in unknown.items() if dialect.names[at] == "name" and len(set(column)) < len(column)]
+    for field, places in (("text", worded), ("speaker", named)):
+        if field not in header and len(places) == 1:
+            header[places[0]] = field
+    return tuple(header)
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -166,10 +204,7 @@ def _commonest_separator(lines: list[str]) -> str:
 
 
 def _spreadsheet_cells(line: str, separator: str) -> list[str] | None:
-    try:
-        parsed = next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=f'{separator} "' in line))
-    except csv.Error:
-        return None
+    parsed = _csv_cells(line, separator)
     if separator != "|" or line.startswith('"'):
         return parsed
     # With bars, `a.wav|"Hello."` is a transcript in quotes.

@@ -12,6 +12,7 @@ from tts_datacheck.core import columns, limits, storage, words
 from tts_datacheck.core.decoding import BOM, Decoded, decode, unify_line_ends
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats import dialect as dialects
+from tts_datacheck.formats import placement
 from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.layout import AUDIO_NAME, INVISIBLE, WHITESPACE, Layout
 from tts_datacheck.formats.mend import Meaning, mend, without_losses
@@ -49,10 +50,12 @@ class Lines:
     def with_columns(self, names: Sequence[str]) -> "Lines":
         """With the names of --columns in the place of a header."""
         dialect = self.dialect.with_columns(names)
-        if "path" not in dialect.header or len(names) < dialect.width:
+        others = ("other", *(name for own in placement.NAMES.values() for name in own))
+        are_known = all(field or name in others for field, name in zip(dialect.header, dialect.names, strict=True))
+        if "path" not in dialect.header or len(names) < dialect.width or not are_known:
             raise DatacheckError(
                 f"--columns needs a name for each of the {dialect.width} columns of {words.shown(self.path)}, and one"
-                " of them is path. The names that count are path, text, speaker and language."
+                " of them is path. The others are text, speaker, language, split, start, end or other."
             )
         return replace(self, dialect=dialect)
 
@@ -60,7 +63,7 @@ class Lines:
     def sample(self) -> list[list[str]]:
         """The cells of the first rows, with the path first."""
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
-        texts = (line.strip(dialects.EDGES) for line in head)
+        texts = (self.dialect.unwrapped(line.strip(dialects.EDGES)) for line in head)
         rows = (
             dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text)
         )
@@ -153,7 +156,7 @@ def _ends(lines: pl.Series, starts: pl.Series) -> pl.Series:
 
 def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
     reordered = set(layout.fields) <= set(dialect.header) and dialect.header[: len(layout.fields)] != layout.fields
-    if dialect.separator != "|" or dialect.padded or reordered:
+    if dialect.separator != "|" or dialect.padded or dialect.wrapper or reordered:
         return pl.col("line") > 0
     return pl.any_horizontal(
         pl.col("field_count") != len(layout.fields),

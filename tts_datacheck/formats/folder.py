@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
@@ -19,9 +20,12 @@ from tts_datacheck.formats.unsupported import refuse_folder_without_clips
 
 _TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
 _TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
-_HOLDS_CLIPS = r"(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*"
-_SESSION = r"(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d"
-_NO_SPEAKER = re.compile(rf"(?i){_HOLDS_CLIPS}|{_SESSION}|{TRAINING_NAME}|{VALIDATION_NAME}")
+HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
+_SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
+_HOLDS_SPEAKERS = re.compile(
+    r"(?i)(^|[^a-z])(data(sets?)?|corpus|raw|set|speakers|voices|singers|recordings)($|[^a-z])"
+)
+_ALSO_NAMES = ("Dev", "Val")
 
 
 def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[pl.DataFrame, Decoded]:
@@ -52,15 +56,27 @@ def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[
 
 
 def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
-    """For each file's folders, the first in which the files differ. `wavs`, `day1` and `train` are nobody's name."""
-    names = [[name for name in own if not _NO_SPEAKER.fullmatch(name)] for own in folders]
-    level = min(shared_start(filter(None, names)), max(map(len, names), default=0) - 1)
-    return [own[min(level, len(own) - 1)] if own else None for own in names]
+    """For each file's folders, the first that can be a name. `wavs`, `day1`, `train` and a lone `dataset` cannot."""
+    splits = _split_folders(folders)
+    names = [
+        [name for name in own if not (name in splits or HOLDS_CLIPS.fullmatch(name) or _SESSION.fullmatch(name))]
+        for own in folders
+    ]
+    shared = next(filter(None, names), [])[: shared_start(filter(None, names))]
+    wrappers = sum(1 for _ in takewhile(_HOLDS_SPEAKERS.search, shared))
+    return [next(iter(own[wrappers:]), None) for own in names]
+
+
+def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:
+    names = {name for own in folders for name in own}
+    training = set(filter(TRAINING_NAME.fullmatch, names))
+    return training | set(filter(VALIDATION_NAME.fullmatch, names)).difference(() if training else _ALSO_NAMES)
 
 
 def _splits(folders: Sequence[Sequence[str]]) -> list[str | None]:
     """A folder named `test` holds validation clips only if there are others to train on."""
-    named = [next((name for name in own if re.fullmatch(f"(?i){VALIDATION_NAME}", name)), None) for own in folders]
+    held_out = set(filter(VALIDATION_NAME.fullmatch, _split_folders(folders)))
+    named = [next((name for name in own if name in held_out), None) for own in folders]
     return named if None in named else [None] * len(named)
 
 

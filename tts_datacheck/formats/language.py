@@ -10,16 +10,27 @@ from tts_datacheck.core import languages
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.plain_language import commonest_language, language_of_each, prevailing
 from tts_datacheck.formats.table import read_table
+from tts_datacheck.rules.text import is_in_another_script
 
 _SAMPLE_ROWS = 300
+_SHARE_CHARACTERS = ("zh", "yue")  # with each other, and with a line of Japanese that has no kana
 
 
 def of_each_row(rows: pl.DataFrame, asked: str | None) -> pl.Series:
     """As it was said, and null where it is not known."""
     own = _labels(rows)
-    if asked or not own.null_count():
-        return own.fill_null(pl.Series([asked], dtype=pl.String))
-    return own.fill_null(language_of_each(rows["text"]))
+    if not own.null_count():
+        return own
+    plain = language_of_each(rows["text"])
+    return own.fill_null(_as_asked(plain, asked) if asked else plain)
+
+
+def _as_asked(plain: pl.Series, asked: str) -> pl.Series:
+    """The user's word counts above the text's look. But where some rows are in that language, it only names those."""
+    language = languages.code(asked)
+    alike = [language, *(_SHARE_CHARACTERS if language in ("ja", *_SHARE_CHARACTERS) else ())]
+    is_other = ~plain.is_in(alike) & (language in plain)
+    return pl.select(pl.when(is_other).then(plain).otherwise(pl.lit(asked))).to_series()
 
 
 def of_rows(rows: pl.DataFrame, asked: str | None) -> str | None:
@@ -49,8 +60,10 @@ def codes(labels: pl.Series) -> pl.Series:
 
 
 def _labels(rows: pl.DataFrame) -> pl.Series:
-    """`auto` and the like name no language."""
-    return pl.select(pl.when(codes(rows["language"]).is_not_null()).then(rows["language"])).to_series()
+    """`auto` and the like name no language, and nor does a label that the text's script contradicts."""
+    label = pl.col("language")
+    is_wrong = is_in_another_script(label, rows["language"].drop_nulls().unique()).fill_null(False)
+    return rows.select(pl.when(pl.lit(codes(rows["language"])).is_not_null() & ~is_wrong).then(label)).to_series()
 
 
 def _first_rows(context: Context, path: Path) -> pl.DataFrame:

@@ -78,9 +78,8 @@ class FileList(Format):
 
 
 def filled(rows: pl.DataFrame, layout: Layout, speaker: str) -> pl.DataFrame:
-    """With the columns that the layout needs and the rows lack. Among several speakers, a row without one has none."""
-    named = rows["speaker"].drop_nulls().unique()
-    fallbacks = {"text": ""} if len(named) > 1 else {"text": "", "speaker": next(iter(named), speaker)}
+    """With the columns that the layout needs and the rows lack. A speaker is filled in only if no row has one."""
+    fallbacks = {"text": ""} if rows["speaker"].count() else {"text": "", "speaker": speaker}
     return rows.with_columns(
         *(pl.col(name).fill_null(value) for name, value in fallbacks.items() if name in layout.fields),
         field_count=pl.when(~pl.col("unclear")).then(len(layout.fields)).otherwise(0),

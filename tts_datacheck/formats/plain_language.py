@@ -16,7 +16,7 @@ _CANTONESE = "[嘅咗喺唔哋嘢冇佢啲]"
 _ENGLISH = r"(?i)\b(the|and|that|this|with|you|your|have|from|they|were|what|which|would)\b"
 _POOLED_WORDS = 400
 _HAN_ONLY, _ALPHABET = "han", "alphabet"
-_TEXT = pl.col("text")
+_TEXT, _SCRIPT = pl.col("text"), pl.col("script")
 
 
 def commonest_language(texts: pl.Series) -> str | None:
@@ -27,16 +27,34 @@ def commonest_language(texts: pl.Series) -> str | None:
 def language_of_each(texts: pl.Series) -> pl.Series:
     """A row that says little is in the language of the others, unless the set mixes languages of its script."""
     rows = _by_script(texts)
-    usual = rows.filter(script=_ALPHABET)["language"]
-    is_english = _TEXT.str.contains(_ENGLISH) & (pl.col("language") == "en")
-    unread = rows.filter((pl.col("script") == _ALPHABET) & ~is_english.fill_null(False))["text"].unique()
-    sure = {} if are_phonemes(rows) else {text: _identified(text) for text in unread}
-    own = (
-        pl.when(is_english).then("language").otherwise(_TEXT.replace_strict(sure, default=None, return_dtype=pl.String))
-    )
-    is_mixed = (own != pl.col("language")).sum() > (1 - MOST) / 2 * len(usual)
-    is_unknown = is_mixed & (pl.col("script") == _ALPHABET)
-    return rows.select(pl.coalesce(own, pl.when(~is_unknown).then("language")).alias("language")).to_series()
+    if are_phonemes(rows):
+        return rows["language"]
+    is_spelt, usual = _SCRIPT == _ALPHABET, pl.col("language")
+    rows = rows.with_columns(own=pl.when(is_spelt & _TEXT.str.contains(_ENGLISH) & (usual == "en")).then(usual))
+    rows = _with_identified(rows, None)
+    is_mixed = rows.select((pl.col("own") != usual).sum() > (1 - MOST) / 2 * is_spelt.sum()).item()
+    found = frozenset(rows["own"].drop_nulls())
+    if is_mixed or (len(found) > 1 and rows.select((is_spelt & usual.is_null()).any()).item()):
+        rows = _with_identified(rows, found).with_columns(language=pl.when(~is_spelt).then(usual))
+    return rows.select(pl.coalesce("own", usual)).to_series()
+
+
+def _with_identified(rows: pl.DataFrame, among: frozenset[str] | None) -> pl.DataFrame:
+    unread = rows.filter(pl.col("own").is_null(), script=_ALPHABET)["text"].unique()
+    found = {text: _identified(text) if among is None else _chosen(text, among) for text in unread}
+    return rows.with_columns(own=pl.coalesce("own", _TEXT.replace_strict(found, default=None, return_dtype=pl.String)))
+
+
+def _chosen(text: str, among: frozenset[str]) -> str | None:
+    """The likeliest language is enough, if the set is known to have it and its other languages are far behind."""
+    (best, odds), *others = _identifier().rank(text)
+    rivals = sum(value for language, value in others if language in among)
+    return str(best) if best in among and odds * (1 - _SURE) > _SURE * rivals else None
+
+
+def east_asian_languages(texts: pl.Series) -> pl.Series:
+    """By the script alone. Null for any other text."""
+    return _with_scripts(texts)["language"]
 
 
 def prevailing(languages: pl.Series) -> str | None:
@@ -46,6 +64,14 @@ def prevailing(languages: pl.Series) -> str | None:
 
 def _by_script(texts: pl.Series) -> pl.DataFrame:
     """Each row's script, and the language of that script's rows as a whole."""
+    rows = _with_scripts(texts)
+    pooled = pl.lit(_pooled_language(rows.filter(script=_ALPHABET)), pl.String)
+    rows = rows.with_columns(language=pl.when(_SCRIPT == _ALPHABET).then(pooled).otherwise("language"))
+    usual = pl.lit(prevailing(rows.filter(_SCRIPT.is_not_null())["language"]), pl.String)
+    return rows.with_columns(language=pl.when(_SCRIPT.is_null()).then(usual).otherwise("language"))
+
+
+def _with_scripts(texts: pl.Series) -> pl.DataFrame:
     is_east_asian = share_of(HAN + KANA + HANGUL) >= _SCRIPT_SHARE
     script = pl.coalesce(
         pl.when(is_east_asian & _TEXT.str.contains(f"[{HANGUL}]")).then(pl.lit("ko")),
@@ -55,12 +81,7 @@ def _by_script(texts: pl.Series) -> pl.DataFrame:
     )
     rows = texts.cast(pl.String).to_frame("text").with_columns(script=script)
     han = _TEXT.replace_strict(_han_languages(rows), default=None, return_dtype=pl.String)
-    pooled = pl.lit(_pooled_language(rows.filter(script=_ALPHABET)), pl.String)
-    script = pl.col("script")
-    language = pl.when(script == _HAN_ONLY).then(han).when(script == _ALPHABET).then(pooled).otherwise(script)
-    rows = rows.with_columns(language=language)
-    usual = pl.lit(prevailing(rows.filter(script.is_not_null())["language"]), pl.String)
-    return rows.with_columns(language=pl.when(script.is_null()).then(usual).otherwise("language"))
+    return rows.with_columns(language=pl.when(_SCRIPT == _HAN_ONLY).then(han).when(_SCRIPT != _ALPHABET).then(_SCRIPT))
 
 
 def _han_languages(rows: pl.DataFrame) -> dict[str, str | None]:

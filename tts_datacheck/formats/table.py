@@ -43,8 +43,7 @@ def read_table(source: Lines, root: Path) -> pl.DataFrame:
 
 
 def has_excerpts(source: Lines, root: Path) -> bool:
-    names = {*placement.NAMES["said_offset"], *placement.NAMES["said_start"]}
-    return not names.isdisjoint(source.dialect.names) and read_table(source, root)["excerpt"].any()
+    return bool(set(placement.STARTS) & set(source.dialect.names)) and read_table(source, root)["excerpt"].any()
 
 
 def write_table(source: Lines, root: Path, rows: pl.DataFrame, in_place: bool) -> str:

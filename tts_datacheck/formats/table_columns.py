@@ -12,6 +12,7 @@ from tts_datacheck.formats.paths import folded
 
 _MEASUREMENT = re.compile(r"\s*\d+[.,]\d+\s*")  # a duration or a score
 _NUMBERED = re.compile(r"(?i)\s*(spk|speaker|voice|singer)?[-_ ]?\d+(\.0)?\s*")
+_USUAL_LANGUAGE = re.compile(r"(?i)\s*(en|zh|ja|jp|ko|kr|yue|de|fr|es|it|pt|ru)([-_]\w\w)?\s*")
 _LEAST_LIKENESS = 50  # in percent, of a text as it is written and as it is said
 _FEWEST_TO_REPEAT = 6  # in so many rows, some speaker has two
 
@@ -61,6 +62,9 @@ def _known_fields(rows: list[list[str]], width: int) -> tuple[str, ...]:
     second, third = ([row[index] for row in rows] for index in (1, 2))
     if _are_measurements(second):
         return ("path", other_field(1), "text")
+    if all(map(_USUAL_LANGUAGE.fullmatch, second)):
+        with_speaker = width > 3 and _are_labels(third)
+        return ("path", "language", "speaker", "text") if with_speaker else ("path", "language", "text")
     if _are_labels(second) and second != third:
         with_language = width > 3 and _are_labels(third)
         return ("path", "speaker", "language", "text") if with_language else ("path", "speaker", "text")

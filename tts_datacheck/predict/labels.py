@@ -1,11 +1,12 @@
-"""Checks on a row's text, language and speaker that hold whatever the trainer."""
+"""Checks that a row's text, language, speaker and clip are its own, whatever the trainer."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
 from tts_datacheck.core.columns import USED
-from tts_datacheck.rules import speakers, text
+from tts_datacheck.formats import originals
+from tts_datacheck.rules import audio, speakers, text
 from tts_datacheck.simulate.route import Step, Walk, damages, warns
 from tts_datacheck.trainers.base import Setup, Split, Stage
 
@@ -16,6 +17,7 @@ def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
     yield lambda state: _check_script(state, setup)
     yield warns(text.garbled_text(), "They no longer say what is spoken.")
     yield _check_spellings
+    yield _check_copies
     if split.foreign and setup.needs.names_speakers and setup.stage is not Stage.PLAIN:
         yield _check_unnamed
 
@@ -35,8 +37,13 @@ def _check_spellings(state: Walk) -> None:
         state.meet(warns(speakers.similar_speakers(groups), "Each spelling is learnt as a voice of its own."))
 
 
+def _check_copies(state: Walk) -> None:
+    if changed := originals.changed(state.rows["audio"]):
+        state.meet(warns(audio.stale_copy(changed), "The list still names copies of what they were."))
+
+
 def _check_unnamed(state: Walk) -> None:
     """In a new set, such a row would join some speaker, or become one."""
-    if state.rows["speaker"].drop_nulls().n_unique() > 1:
+    if state.rows["speaker"].count():
         check = speakers.missing_speaker(pl.col("speaker").is_null() & USED & ~pl.col("unclear"), "speaker")
-        state.meet(damages(check, "The other rows name several, so it is not known whose voice these are."))
+        state.meet(damages(check, "Other rows name theirs, so it is not known whose voice these are."))

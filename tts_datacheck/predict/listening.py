@@ -10,6 +10,8 @@ import polars as pl
 from tts_datacheck.core import columns, languages, words
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.language import codes
+from tts_datacheck.formats.plain_language import east_asian_languages
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.speech import models, reliability
 from tts_datacheck.measure.speech.invented import INVENTED
@@ -106,14 +108,15 @@ def _without_recogniser(prober: Prober) -> str:
 
 
 def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-    model, stated = prober.options.model, spoken.stated_language(rows, prober.options.language)
+    model, asked = prober.options.model, languages.code(prober.options.language or "")
+    stated = pl.coalesce(pl.lit(codes(rows["language"])), pl.lit(asked, pl.String))
     inputs = rows.select(
         "row",
         "seconds",
         "spoken_text",
         audio=pl.when(_TEXT.is_not_null() & (pl.col("seconds") <= LONGEST_SECONDS)).then("audio"),
         stamp=pl.coalesce("stamp", "digest"),
-        spoken_language=pl.coalesce(stated, spoken.language_of_script(_TEXT)),
+        spoken_language=pl.coalesce(stated, pl.lit(east_asian_languages(rows["spoken_text"]))),
         is_language_stated=stated.is_not_null(),
         model=pl.lit(models.name_for_workers(model)),
         weights=pl.lit(models.identity(model)),

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import parse
@@ -74,24 +73,3 @@ def _read(path: Path, context: Context) -> pl.DataFrame:
     rows = parse(source, table_layout(source)).filter("is_row")
     text = pl.coalesce(pl.when(_TEXT != "").then(_TEXT), *(["written"] if "written" in rows.columns else []))
     return rows.select("path", name=_CLIP_NAME, text=text).filter(_TEXT.str.contains(r"\p{L}"))
-
-
-def stated_language(rows: pl.DataFrame, asked: str | None) -> pl.Expr:
-    """The row's own, or else that of --language."""
-    codes = {tag: languages.code(tag) for tag in rows["language"].drop_nulls().unique()}
-    own = pl.col("language").replace_strict(codes, default=None, return_dtype=pl.String)
-    return pl.coalesce(own, pl.lit(languages.code(asked or ""), pl.String))
-
-
-def language_of_script(text: pl.Expr) -> pl.Expr:
-    """Japanese can have a row of kanji alone, so those go by the rest of the set."""
-    has_kana, has_han = text.str.contains(r"[ぁ-ゖァ-ヺ]"), text.str.contains(r"[一-鿿]")
-    is_japanese = has_kana | (has_han & (has_kana.sum() * 2 > has_han.sum()))
-    return (
-        pl.when(text.str.contains("[가-힣]"))
-        .then(pl.lit("ko"))
-        .when(is_japanese)
-        .then(pl.lit("ja"))
-        .when(has_han)
-        .then(pl.lit("zh"))
-    )

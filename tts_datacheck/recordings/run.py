@@ -24,11 +24,11 @@ from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import with_usable_scripts
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
-from tts_datacheck.repair.repairs.languages import require_known
+from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.run import fix
 from tts_datacheck.repair.sound import UnusableError
 from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.base import Corpus, Setup
+from tts_datacheck.trainers.base import Setup
 
 _MANIFEST = "clips.jsonl"
 _FILES_NAMED = 20
@@ -48,7 +48,7 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     if not sources:
         raise _nothing_in(target, passed_over)
     (recipe, found, setup), listener = _recipe(options, sources), Listener(prober)
-    require_language = partial(_require_language, found, setup)
+    require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
@@ -121,13 +121,6 @@ def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found,
         hears_speech=trainer.needs_text or options.listen,
     )
     return recipe, found, setup
-
-
-def _require_language(found: Found, setup: Setup, language: str | None) -> None:
-    """What the repair would refuse only once all is transcribed."""
-    require_known(setup.needs, found.trainer.title, language)
-    if language and found.trainer.first_config and not found.context.config:
-        found.trainer.first_config(Corpus(found.context.root, 1, False, language))
 
 
 def _with_scripts(

@@ -54,7 +54,7 @@ def _sample(ear: Ear) -> list[str]:
     stretches = ear.recording.stretches
     spans = [joined(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE)]
     said = ear.hear(spans[:: len(spans) // _PIECES + 1], digits=True)
-    return [spelling.letters(item.text) for item in said if not item.foreign]
+    return [spelling.letters(item.text) for item in said if not item.other_language]
 
 
 def _share_in(script: Script, heard: list[str]) -> float:

@@ -8,10 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config import write as configs
-from tts_datacheck.core import words
+from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
+from tts_datacheck.formats import originals
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair import settings, sidecars, write
 from tts_datacheck.repair.boundaries import ScriptEdit
@@ -39,8 +40,9 @@ def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[list[Operati
     rows, operations = write.final_rows(draft), list[Operation]()
     if not form.names_clips:
         rows, operations = _replacing_originals(draft, rows)
-    elif not form.folder:  # which takes in copies as its list is written
-        rows, operations = _beside_originals(draft, rows, out)
+    if not form.folder:  # which takes in copies as its list is written
+        rows, beside = _beside_originals(draft, rows, out)
+        operations += beside
     texts = {part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in draft.lists}
     places = _places(draft, texts)
     operations += _list_operations(draft, rows, places)
@@ -60,7 +62,8 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[pl.D
     """The copies move in with the set, and its lists name them. So do those that an earlier release left in --out."""
     training, made_in = draft.setup.training, f"{out.as_posix()}/audio/"
     assert training.path
-    home = training.format.home_of_copies(rows, training.path) / COPIES_FOLDER
+    folders = (training.format.home_of_copies(rows, training.path), training.path.parent)
+    home = next(filter(Path.is_dir, folders)) / COPIES_FOLDER
     copies = rows["audio"].filter(rows["audio"].str.starts_with(made_in)).unique(maintain_order=True)
     wishes = (home / copy.removeprefix(made_in) for copy in copies if copy in draft.clips or os.path.isfile(copy))
     places = {f"{made_in}{wish.relative_to(home).as_posix()}": _free(wish).as_posix() for wish in wishes}
@@ -70,6 +73,11 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[pl.D
     ]
     caches = (place.removesuffix(".wav") + suffix for place in files for suffix in draft.setup.needs.caches.suffixes)
     operations[:0] = (Operation(_real(Path(cache)), None, derived=True) for cache in caches)
+    whole = rows.filter(pl.col("audio").is_in(list(places)), pl.col("audio") != pl.col("anchor"), ~pl.col("is_piece"))
+    if sources := {places[copy]: clip for copy, clip in whole["audio", "anchor"].rows()}:
+        operations.append(
+            Operation(_real(home / originals.RECORD), storage.encode_record(originals.extended(home, sources)))
+        )
     place = pl.col("audio").replace_strict(places, default=None, return_dtype=pl.String)
     listed = pl.when(place.is_not_null()).then(training.format.listed(draft.context, place))
     return rows.with_columns(path=pl.coalesce(listed, "path"), audio=pl.coalesce(place, "audio")), operations

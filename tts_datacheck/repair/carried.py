@@ -15,7 +15,7 @@ from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules.text import are_phonemes
 from tts_datacheck.trainers.base import Split, Trainer
 
-_TAGGED = r"^\s*\[(ZH|JA|EN|KO)\]([^\[]*)\[(?:ZH|JA|EN|KO)\]\s*$"  # as VITS-fast marks a text's language
+_TAG = r"\[(ZH|JA|EN|KO)\]"  # as VITS-fast marks a text's language
 _TEXT = pl.col("text")
 
 
@@ -71,7 +71,7 @@ def _with_fitting_texts(rows: pl.DataFrame, source: Dataset, before: Prediction,
             rows = rows.with_columns(text=pl.when(own).then(worded).otherwise(_TEXT))
         if are_phonemes(rows.filter(own)) and trainer.upstream:
             rows = _without_words(rows, split, trainer)
-    return rows if trainer.name == "vits-fast" else _without_tags(rows)
+    return rows if trainer.tags_languages else _without_tags(rows)
 
 
 def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.DataFrame:
@@ -99,7 +99,6 @@ def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:
 
 
 def _without_tags(rows: pl.DataFrame) -> pl.DataFrame:
-    language, said = (_TEXT.str.extract(_TAGGED, group) for group in (1, 2))
-    return rows.with_columns(
-        language=pl.coalesce("language", language), text=pl.coalesce(said.str.strip_chars(), _TEXT)
-    )
+    """A row with tags of several languages is left to show its own."""
+    language = pl.when(_TEXT.str.extract_all(_TAG).list.n_unique() == 1).then(_TEXT.str.extract(_TAG))
+    return rows.with_columns(language=pl.coalesce("language", language), text=_TEXT.str.replace_all(_TAG, ""))

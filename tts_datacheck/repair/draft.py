@@ -64,6 +64,7 @@ class Draft:
     chosen: tuple[int, ...] | None = None  # the boundaries that --rebucket settled on
     supposed: Edit | None = None  # judged as if it were made, and never written
     clips: dict[str, Clip] = field(default_factory=dict)  # by their places under --out
+    origins: pl.DataFrame | None = None  # in a conversion: the user's own file, line and row for each line
     failed_conversions: int = 0
     refused: bool = False
     _judged: Prediction | None = None
@@ -84,6 +85,7 @@ class Draft:
             origin="split",
             kept=False,  # the user marked it to keep
             invalidated=False,  # its sound was changed, so its features must be made again
+            is_piece=False,  # its text is no longer that of its whole original
             path_in_place=pl.lit(None, pl.String),  # set if only its original's place will do for a copy
         )
         files = {part.name: words.shown(part.path) for part in setup.splits if part.path}

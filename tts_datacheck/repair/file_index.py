@@ -51,14 +51,15 @@ class Index:
 
     def namesakes(self, lost: Iterable[str]) -> dict[str, str]:
         """The one likeliest file for each. A file that fits another lost path as well is neither's."""
-        wishes: dict[str, list[tuple[Likeness, str]]] = defaultdict(list)
+        claims: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for path in lost:
             best = self._best(path)
             if len(best) == 1 and os.path.isfile(best[0]):
-                wishes[best[0]].append((Likeness.of(path, best[0]), path))
+                claims[best[0]].append((Likeness.of(path, best[0]).last_parts, path))
         found: dict[str, str] = {}
-        for file, wishers in wishes.items():
-            nearest = [path for likeness, path in wishers if likeness.last_parts == max(wishers)[0].last_parts]
+        for file, claimants in claims.items():
+            most, _ = max(claimants)
+            nearest = [path for shared, path in claimants if shared == most]
             if len(set(map(parts, nearest))) == 1:
                 found |= dict.fromkeys(nearest, file)
         return found
@@ -76,7 +77,8 @@ class Index:
         if len(rivals) > _MOST_RIVALS:
             return rivals[:_MOST_RIVALS]
         scored = [(Likeness.of(lost, path), path) for path in rivals]
-        return [path for likeness, path in scored if likeness == max(scored)[0]]
+        best = max((likeness for likeness, _ in scored), default=None)
+        return [path for likeness, path in scored if likeness == best]
 
     def _nearest(self, lost: tuple[str, ...]) -> list[str]:
         """The files that share the most last parts. Hundreds of speakers can each have a 001.wav."""

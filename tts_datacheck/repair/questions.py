@@ -12,6 +12,7 @@ from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules import AnyRule, findings_of, lists
 from tts_datacheck.trainers.base import Stage
 
+_FITS = pl.col("is_row") & ~pl.col("unclear")
 _EMPTY = EDGES + "".join(SEPARATORS)
 _FRACTIONS = r"^[\d\s.,:;/-]*\d[.,]0*[1-9][\d\s.,:;/-]*$"
 _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a list
@@ -27,7 +28,7 @@ def ask_before_repair(before: Prediction) -> None:
 
 
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
-    if why := not_understood(source, before):
+    if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
     _ask(before.scan, lists.unsure_encoding, lists.unsure_column)
     _refuse_numbers(before.scan)
@@ -35,7 +36,10 @@ def ask_before_conversion(source: Dataset, before: Prediction) -> None:
 
 def not_understood(dataset: Dataset, before: Prediction) -> str | None:
     """Why no list is written, if most lines of one do not fit. A fork's own columns are written as they came."""
-    fits = pl.col("is_row") & (~pl.col("unclear") | bool(before.scan.fork_signs))
+    return _unfit(dataset, before, pl.col("is_row") if before.scan.fork_signs else _FITS)
+
+
+def _unfit(dataset: Dataset, before: Prediction, fits: pl.Expr) -> str | None:
     for split in (split for split in before.setup.splits if split.is_editable):
         source = dataset.found.context.files.lists.get(split.path or Path())
         if source is None or source.is_json_array:
@@ -54,7 +58,7 @@ def not_understood(dataset: Dataset, before: Prediction) -> str | None:
 
 
 def _ask(scan: Scan, *rules: AnyRule) -> None:
-    for finding in findings_of(scan.findings, *rules):
+    if finding := next(iter(findings_of(scan.findings, *rules)), None):
         raise DatacheckError(f"Nothing was written. In {finding.file}: {finding.summary}. {finding.advice}")
 
 

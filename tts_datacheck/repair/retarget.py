@@ -13,7 +13,6 @@ from tts_datacheck.core import words
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix, Scan
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context, Files
 from tts_datacheck.formats.plain import Manifest
 from tts_datacheck.measure.runner import Prober
@@ -34,6 +33,7 @@ class Conversion:
     options: ScanOptions  # those that are meant for `trainer`
     source: Dataset
     scan: Scan  # of the source, for its own trainer
+    origins: pl.DataFrame  # for each line of the manifest, the user's own file, line and row
     files: dict[str, bytes]  # the manifest, and a first config if one is needed
 
     def found_in(self, folder: Path) -> Found:
@@ -47,6 +47,7 @@ class Conversion:
             folder / MANIFEST,
             foreign=Manifest(),
             origins=(self.scan.root, *(path.parent for path in self.scan.files.values())),
+            has_first_config=CONFIG in self.files,
             knows_root=is_checkout(self.trainer, root),
             keys=OwnKeys.of(self.trainer.name, root, self.trainer.programs),
             files=files,
@@ -75,6 +76,9 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     for_source, for_target = _shared_out(options, trainer)
     source = pipeline.load(for_source, prober)
     before = pipeline.judge(source, prober)
+    if source.found.is_assumed and 2 * source.rows["unclear"].sum() > source.rows.height:
+        source = pipeline.load(replace(for_source, trainer="generic"), prober)  # it is no trainer's list after all
+        before = pipeline.judge(source, prober)
     questions.ask_before_conversion(source, before)
     rows = carried.rows_of(source, before, trainer)
     settings = {key: value for key, value in options.settings.items() if key not in _read_by(before, for_source)}
@@ -82,16 +86,20 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     files = {MANIFEST: "".join(f"{line}\n" for line in carried.manifest_lines(rows)).encode()}
     if trainer.first_config and not for_target.config:
         root = for_target.root or working_folder()
-        config = trainer.first_config(_corpus(rows.filter(pl.col("held_back").is_null()), root, options.language))
+        config = trainer.first_config(_corpus(rows.filter(pl.col("held_back").is_null()), root))
         if isinstance(config, Path):
             for_target = replace(for_target, config=config)
         elif config:
             files[CONFIG] = json.dumps(config, indent=2).encode()
-    return Conversion(trainer=trainer, options=for_target, source=source, scan=before.scan, files=files)
+    lists = {name: words.shown(path) for name, path in before.scan.files.items()}
+    origins = rows.select(file=pl.col("split").replace_strict(lists, default=None), line="line", row="raw")
+    return Conversion(
+        trainer=trainer, options=for_target, source=source, scan=before.scan, origins=origins, files=files
+    )
 
 
-def _corpus(rows: pl.DataFrame, root: Path, asked: str | None) -> Corpus:
-    return Corpus(root, rows["speaker"].drop_nulls().n_unique(), are_phonemes(rows), spoken.of_rows(rows, asked))
+def _corpus(rows: pl.DataFrame, root: Path) -> Corpus:
+    return Corpus(root, rows["speaker"].drop_nulls().n_unique(), are_phonemes(rows))
 
 
 def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, ScanOptions]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
@@ -54,7 +56,7 @@ class _Run:
     staging: Path | None  # None in a dry run
     reviewed: list[decisions.Decision]
 
-    def repair(self, dataset: Dataset) -> Fix:
+    def repair(self, dataset: Dataset, origins: pl.DataFrame | None = None) -> Fix:
         options = self.options
         before = pipeline.judge(dataset, self.prober)
         if (why := questions.not_understood(dataset, before)) or not before.scan.training.rows:
@@ -70,7 +72,8 @@ class _Run:
             for path in dataset.rows["audio"].drop_nulls()
             if path.startswith(self.out.as_posix()) and "\0" not in path
         }
-        planned = plan(Draft.begin(dataset, before, self.prober, options, output, self.staging, self.reviewed))
+        draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.reviewed)
+        planned = plan(replace(draft, origins=origins))
         with commit(planned, output) as committed:
             return _result(planned, committed)
 
@@ -80,7 +83,9 @@ class _Run:
             output = Output(Path(folder), conversion.scan.root, input_files(conversion.source))
             output.write(conversion.files)
             output.save()
-            converted = self.repair(pipeline.load_found(conversion.found_in(output.folder), self.prober))
+            converted = self.repair(
+                pipeline.load_found(conversion.found_in(output.folder), self.prober), conversion.origins
+            )
         return conversion.reported(converted)
 
 

@@ -16,7 +16,15 @@ def undo(out: Path, folder: Path | None) -> list[Path]:
     with journal.locked(out / journal.LOCK, words.shown(out)) if out.is_dir() else contextlib.nullcontext():
         home = (_last_in(folder) if folder else _last_of(out)).folder.parent
         with journal.locked(home / journal.LOCK, "this dataset"):
-            return journal.undo(journal.runs_in(home)[-1])
+            run = journal.runs_in(home)[-1]
+            if not (folder or _was_made_with(run, out)):
+                raise _choice(f"The set's last repair had another --out than {words.shown(out)}. To undo that:", [run])
+            return journal.undo(run)
+
+
+def _was_made_with(run: Run, out: Path) -> bool:
+    """A run that does not say lies in its own --out."""
+    return backups.followed(run.journal.out or "", run.home) == out.resolve()
 
 
 def _last_of(out: Path) -> Run:
@@ -26,7 +34,7 @@ def _last_of(out: Path) -> Run:
     if not gone and (known := journal.runs(out)):
         return known[-1]
     near = _last_runs(working_folder())
-    if own := [run for run in near if backups.followed(run.journal.out or "", run.home) == out.resolve()]:
+    if own := [run for run in near if _was_made_with(run, out)]:
         return max(own, key=lambda run: run.journal.started)
     if near:
         raise _choice(f"No repair was put in place with --out {words.shown(out)}. To undo another:", near)
@@ -36,7 +44,7 @@ def _last_of(out: Path) -> Run:
             " the set, name its folder: datacheck undo FOLDER"
         )
     raise DatacheckError(
-        f"There is nothing to undo in {words.shown(out)}. If --apply had another --out, give it here too."
+        f"There is nothing to undo in {words.shown(out)}. Name the set's folder, as in `datacheck undo FOLDER`."
     )
 
 
@@ -44,7 +52,7 @@ def _last_in(folder: Path) -> Run:
     own = journal.runs_in(folder if folder.name == BACKUPS_FOLDER else folder / BACKUPS_FOLDER)
     near = own[-1:] or _last_runs(folder)
     if not near:
-        raise DatacheckError(f"There is nothing to undo in {words.shown(folder)}.")
+        raise DatacheckError(f"There is nothing to undo in {folder}.")
     if near[1:]:
         raise _choice(f"{words.shown(folder)} holds several repaired sets. Name one:", near)
     return near[0]

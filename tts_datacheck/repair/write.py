@@ -105,6 +105,8 @@ def _config_name(draft: Draft, config: Config) -> str:
 def _logs(draft: Draft) -> dict[str, bytes]:
     file = pl.col("origin").replace_strict(draft.files, default=None, return_dtype=pl.String)
     aside = draft.aside.sort("origin", "line").select(file.alias("file"), "line", "rule", "reason", row="raw")
+    if draft.origins is not None:
+        aside = aside.with_columns(draft.origins[aside["line"] - 1]).sort("file", "line")
     changes = pl.DataFrame([tuple(vars(change).values()) for change in draft.changes], schema=_CHANGE, orient="row")
     return {SET_ASIDE: spreadsheet.to_csv(aside), CHANGES: spreadsheet.to_csv(changes)}
 

@@ -1,5 +1,7 @@
 """Audio files that a trainer cannot load, or loads as something else."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from tts_datacheck.core.columns import IS_AUDIO as IS_AUDIO
@@ -195,3 +197,11 @@ WAV_IN_FOLDER = pl.col("path").str.contains(r"\.wav.*[/\\]")
 def bad_stretch() -> Check:
     """A row of a corpus stands for a stretch of a recording, and its start or end does not lie in that."""
     return Check("The row's stretch does not lie in its recording", "Check the times, which count in seconds.")
+
+
+@rule()
+def stale_copy(originals: Mapping[str, str]) -> Check:
+    """The row names a copy that `fix --apply` converted, and its original has been replaced or edited since."""
+    original = pl.col("audio").replace_strict(originals, default=None, return_dtype=pl.String)
+    advice = f"{FIX} goes back to the originals, and converts them again if they need it."
+    return Check("Clips have changed since they were converted", advice, original.is_not_null(), detail=original)

@@ -37,7 +37,7 @@ HAN, KANA, HANGUL = r"\p{Han}", r"\p{Hiragana}\p{Katakana}", r"\p{Hangul}"
 _SCRIPTS = {"zh": HAN, "yue": HAN, "ja": HAN + KANA, "ko": HANGUL, "ru": r"\p{Cyrillic}"}
 _SCRIPTS |= dict.fromkeys(("cs", "de", "en", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr"), "")
 _LETTERS_IN_A_SYLLABLE = 3
-_STRANGE_SHARE = 0.4
+_OTHER_SCRIPT_SHARE = 0.4
 
 
 def are_phonemes(rows: pl.DataFrame) -> bool:
@@ -56,12 +56,12 @@ def share_of(letters: str) -> pl.Expr:
 
 def is_in_another_script(label: pl.Expr, labels: Iterable[str]) -> pl.Expr:
     """Whether the text cannot be in the language that `label`, one of `labels`, names."""
-    strange = [
-        (label == name) & (share_of(rf"\p{{L}}--[\p{{Latin}}\p{{Common}}{_SCRIPTS[language]}]") > _STRANGE_SHARE)
+    mismatches = [
+        (label == name) & (share_of(rf"\p{{L}}--[\p{{Latin}}\p{{Common}}{_SCRIPTS[language]}]") > _OTHER_SCRIPT_SHARE)
         for name in labels
         if (language := languages.code(name) or "") in _SCRIPTS
     ]
-    return pl.any_horizontal(pl.lit(False), *strange)
+    return pl.any_horizontal(pl.lit(False), *mismatches)
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ def phoneme_rate(seconds: pl.Expr, least: float, most: float) -> Check:
 @rule()
 def unknown_language(known: Collection[str]) -> Check:
     """The language code is not one of the trainer's. Letter case and spaces count."""
-    advice = f"Use one of {', '.join(known)}. {FIX} corrects case and spelling."
+    advice = f"It has {', '.join(known)}. {FIX} corrects case and spelling. Take out rows in any other language."
     where = ~pl.col("language").is_in(list(known))
     return Check(with_details("The trainer has no language {}"), advice, where, detail=quoted("language"))
 

@@ -101,9 +101,11 @@ class Speakers:
 class OneLanguage:
     """The setting that names the language of all rows, and the trainer's words for those that it has."""
 
-    key: str
+    key: str | None  # None if there is nothing to choose
     known: Sequence[str]
     given: str = ""  # by the user
+    implied: str | None = None  # by the user's other settings, for a set that does not show its language
+    otherwise: str = "Choose another trainer, such as f5-tts or coqui-vits."  # for a language that it lacks
 
 
 @dataclass(frozen=True)
@@ -254,7 +256,6 @@ class Corpus:
     root: Path
     speakers: int
     has_phonemes: bool
-    language: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,6 +271,7 @@ class Trainer:
     installed_programs: tuple[str, ...] = ()  # for `doctor`: those of a trainer that most use without its checkout
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
+    tags_languages: bool = False  # in its transcripts, as in [EN]Hello.[EN]
     takes_phonemes: bool = False  # in the transcript's column of its first input
     # For `fix --to`, where no step of the trainer makes a config: its values, or a template in the checkout.
     first_config: Callable[[Corpus], Mapping[str, object] | Path | None] | None = None

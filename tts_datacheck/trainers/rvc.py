@@ -86,7 +86,7 @@ def setup(context: Context) -> Setup:
             with_speaker_ids(rows.with_columns(**settings.loader.sound.lengths(bytes_per_sample=3))), prober
         )
 
-    form = FileList(layout=settings.layout, encoding_gate=_any_code_page)
+    form = FileList(layout=settings.layout, encoding_gate=_any_code_page, names_clips=False)
     return Setup(
         splits=(lists.list_split(context, form, TRAIN, file, "", _route(settings), "filelist.txt"),),
         derive=derive,

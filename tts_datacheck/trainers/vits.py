@@ -27,6 +27,7 @@ from tts_datacheck.trainers.base import (
     Fit,
     Launch,
     Needs,
+    OneLanguage,
     Sampler,
     Setup,
     Speakers,
@@ -177,6 +178,7 @@ def with_routes(
             symbols=settings.symbols.for_repair,
             phonemiser="the trainer's preprocess.py",
             wants_phonemes=settings.cleaning.wants_phonemes,
+            one_language=_only_english(reader.context),
             text_limit_key=TEXT_LIMIT,
             speakers=Speakers("data.n_speakers", settings.n_speakers or 0) if settings.script == MULTI else None,
             validation=Validation(least=1, usual=100),
@@ -187,6 +189,15 @@ def with_routes(
         sampler=settings.sampler,
         script=settings.script,
     )
+
+
+def _only_english(context: Context) -> OneLanguage | None:
+    """The stock cleaners read any spelling as English. A config that `fix --to` made is no sign of English."""
+    cleaners = str(context.given("data.text_cleaners", "english_cleaners2"))
+    if "english_cleaners" not in cleaners or not _has_plain_spelling(context):
+        return None
+    advice = "Convert a list of the set's phonemes, or give a --config whose data.text_cleaners read that language."
+    return OneLanguage(None, ("en",), implied=None if context.has_first_config else "en", otherwise=advice)
 
 
 def _deriver(settings: VitsSettings) -> Callable[[pl.DataFrame, Prober], pl.DataFrame]:

@@ -226,6 +226,7 @@ VITS_FAST = Trainer(
     upstream="Plachtaa/VITS-fast-fine-tuning",
     commit="8d341c7",
     setup=setup,
+    tags_languages=True,
     programs=(_SCRIPT,),
     detect=Detect(
         config=config_fit,

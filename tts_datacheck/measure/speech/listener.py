@@ -85,7 +85,7 @@ def _judge(clip: Batch, claim: Claim, heard: Heard) -> Judged:
     """Told the wrong language, Whisper translates. An accent sways its guess, so that alone is not enough."""
     if not claim.is_language_stated and spelling.distance(claim.text, heard.text) < _SAME_WORDS:
         return judge(clip, claim.text, heard)
-    (likely,) = clip.foreign(claim.language)
+    (likely,) = clip.other_language(claim.language)
     if likely:
         (other,) = clip.transcribe([likely], claim.has_digits)
         here, there = (spelling.distance(claim.text, item.text) for item in (heard, other))

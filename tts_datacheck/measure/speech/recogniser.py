@@ -43,7 +43,9 @@ class Heard:
     language: str
     confidence: float  # the mean log-probability of its tokens; under about -1 it is a guess
     no_speech: float  # the probability that nobody speaks
-    foreign: str | None = None  # the language that the clip sounds like instead; the text may then be a translation
+    other_language: str | None = (
+        None  # the language that the clip sounds like instead; the text may then be a translation
+    )
 
     @property
     def loops(self) -> bool:
@@ -90,7 +92,10 @@ class Recogniser:
 
         def hear(batch: Batch, _: Sequence[int]) -> list[Heard]:
             heard = batch.transcribe([language] * len(batch), digits)
-            return [replace(item, foreign=other) for item, other in zip(heard, batch.foreign(language), strict=True)]
+            return [
+                replace(item, other_language=other)
+                for item, other in zip(heard, batch.other_language(language), strict=True)
+            ]
 
         heard = self.each_batch(clips, hear)
         stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes]
@@ -198,7 +203,7 @@ class Batch:
             return [{"en": 1.0}] * len(self)
         return [{token.strip("<|>"): odds for token, odds in clip} for clip in self.model.detect_language(self.encoded)]
 
-    def foreign(self, language: str) -> list[str | None]:
+    def other_language(self, language: str) -> list[str | None]:
         """For each clip, the language that it clearly sounds like, if that is another."""
         return [
             likeliest(odds)

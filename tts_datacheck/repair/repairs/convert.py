@@ -217,7 +217,9 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     own_text = pl.col("audio").replace_strict(texts, default=None, return_dtype=pl.String)
     # LJSpeech's tables have the text twice: as it is written, and as it is said.
     rows = rows.with_columns(pl.coalesce(own_text, name).alias(name) for name in ("text", "written") if name in rows)
-    rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path")).select(draft.rows.columns)
+    is_piece = pl.col("audio").n_unique().over("anchor") > 1
+    rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path"), is_piece=is_piece)
+    rows = rows.select(draft.rows.columns)
     joined = pl.concat([draft.rows.filter(~copied.fill_null(False)), rows]).sort("row", maintain_order=True)
     # The pieces of one clip are new rows, and need ids of their own.
     draft.rows = joined.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32))

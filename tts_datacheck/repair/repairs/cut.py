@@ -199,7 +199,7 @@ def _replace_rows(draft: Draft, replaced: list[Row], made: list[Row], cuts: dict
         compared(pl.DataFrame(made, schema=schema)), on="row", maintain_order="left_right"
     )
     path = draft.setup.training.format.listed(draft.context, pl.col("audio"))
-    new = new.with_columns(path=path, path_in_place=pl.lit(None, pl.String), invalidated=True)
+    new = new.with_columns(path=path, path_in_place=pl.lit(None, pl.String), invalidated=True, is_piece=True)
     # A clip that --split-long has cut is several rows by now.
     others = draft.rows.filter(~_PLACE.is_in(old.select(_PLACE).to_series().implode()))
     rows = pl.concat([others, new.select(draft.rows.columns)]).sort("row", maintain_order=True)

@@ -45,29 +45,35 @@ def correct_languages(draft: Draft) -> None:
         draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the trainer spells this language another way")
 
 
-def require_known(needs: Needs, title: str, language: str | None) -> None:
+def require_supported(needs: Needs, title: str, language: str | None) -> None:
     """Refuses a language that the trainer lacks."""
     one = needs.one_language
     known = needs.languages or (one.known if one and not one.given else ())
     if language and known and not languages.among(language, known):
         names = dict.fromkeys(languages.name(code) for word in known if (code := languages.code(word)))
         raise DatacheckError(
-            f"{title} cannot train on {languages.name(languages.code(language) or language)}. It has"
-            f" {words.some(names, _LANGUAGES_NAMED)}. Choose another trainer, such as f5-tts or coqui-vits."
+            f"{title} cannot train on {languages.name(languages.code(language) or language)}. It reads"
+            f" {words.some(names, _LANGUAGES_NAMED)}. {one.otherwise if one else OneLanguage.otherwise}"
         )
 
 
 def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
-    """The trainer's own list is repaired without it, unless a config has to be written."""
-    context = draft.context
-    if not context.foreign and draft.setup.launch.new_config is None:
+    """The trainer's own list can be repaired without it, unless a config has to be written."""
+    context, asked = draft.context, draft.context.options.language
+    language = spoken.of_list(context, draft.setup.training.path) or setting.implied
+    is_needed = context.foreign or draft.setup.launch.new_config is not None
+    if not (is_needed or languages.among(language or "", setting.known)):
         return
-    language = spoken.of_list(context, draft.setup.training.path)
-    require_known(draft.setup.needs, draft.before.title, language)
+    require_supported(draft.setup.needs, draft.before.title, language)
     if language is None:
-        raise _question(draft.rows["language"])
-    if context.foreign:
+        raise _question(spoken.of_each_row(draft.rows, None))
+    if asked and languages.code(asked) != languages.code(language):
+        draft.todo.append(
+            f"--language {asked} was not used, as every row names {language}. If they are wrong, correct them."
+        )
+    if text.wrong_script.name not in draft.dataset.ignored:
         _set_other_languages_aside(draft, language)
+    if context.foreign and setting.key:
         draft.edit(Edit.of(setting.key, languages.among(language, setting.known)), "the language of the set")
 
 
@@ -75,7 +81,7 @@ def _set_other_languages_aside(draft: Draft, language: str) -> None:
     asked, code = draft.context.options.language, languages.code(language)
     each = spoken.codes(spoken.of_each_row(draft.rows, asked))
     others = (each != code).fill_null(False)
-    if not asked and (others.sum() + each.null_count()) > (1 - MOST) * len(each):
+    if not asked and others.any() and others.sum() + each.null_count() > (1 - MOST) * len(each):
         raise _question(each)
     reason = f"The row is not in {languages.name(code or language)}, and the trainer reads all rows in one language"
     draft.set_aside(pl.lit(others) & ~pl.col("kept"), text.wrong_script.name, reason)
@@ -85,11 +91,15 @@ def _name_languages(draft: Draft, known: Sequence[str]) -> None:
     """What a new list says of a row is no change to the user's own, and is not logged."""
     asked = draft.context.options.language
     each = spoken.of_each_row(draft.rows, asked)
+    if asked and text.wrong_script.name in draft.dataset.ignored:
+        each = draft.rows["language"].fill_null(asked)
     if 2 * each.null_count() > len(each):
         raise DatacheckError(languages.QUESTION)
     spelt = _as_the_trainer_spells(each.str.to_uppercase(), known)
     if 2 * spelt.count() <= each.count() - spelt.count():
-        require_known(draft.setup.needs, draft.before.title, each.filter(spelt.is_null()).drop_nulls().mode().sort()[0])
+        require_supported(
+            draft.setup.needs, draft.before.title, each.filter(spelt.is_null()).drop_nulls().mode().sort()[0]
+        )
     draft.rows = draft.rows.with_columns(language=spelt.fill_null(each))
     unknown = text.missing_language()
     if count := draft.set_aside(_LANGUAGE.is_null() & ~pl.col("unclear"), unknown.rule, str(unknown.summary)):
@@ -102,12 +112,9 @@ def _correct_by_script(draft: Draft, known: Sequence[str]) -> None:
     is_wrong = text.is_in_another_script(_LANGUAGE, rows["language"].drop_nulls().unique())
     if not rows.select(is_wrong.any()).item():
         return
-    plain = pl.lit(language_of_each(rows["text"]))
-    meant = (
-        pl.when(text.is_in_another_script(pl.lit(asked), [asked])).then(plain).otherwise(pl.lit(asked))
-        if asked
-        else plain
-    )
+    meant = pl.lit(language_of_each(rows["text"]))
+    if asked:
+        meant = pl.when(text.is_in_another_script(pl.lit(asked), [asked])).then(meant).otherwise(pl.lit(asked))
     own = _as_the_trainer_spells(rows.select(pl.when(is_wrong).then(meant)).to_series().str.to_uppercase(), known)
     draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the text is in another language than the row said")
 

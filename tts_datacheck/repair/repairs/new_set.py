@@ -1,8 +1,10 @@
-"""Keeps out of a new set what would change its meaning: repeats that another trainer wanted, and validation rows."""
+"""Keeps out of a new set what would change its meaning: repeats, rival texts for one file, and validation rows."""
 
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
@@ -17,9 +19,23 @@ def set_repeats_aside(draft: Draft) -> None:
         return
     same = (*_SAME_ROW, *(() if draft.options.resplit else ("listed_split",)))
     repeated = ~pl.struct(same).is_first_distinct() & pl.col("audio").is_not_null() & ~pl.col("kept")
-    draft.rows = draft.rows.with_columns(first=pl.col("line").first().over(same))
-    draft.set_aside(repeated, quality.repeated_audio.name, pl.format("The same clip and text as line {}", "first"))
-    draft.rows = draft.rows.drop("first")
+    draft.set_aside(repeated, quality.repeated_audio.name, "An earlier row has the same clip and text")
+
+
+@repair()
+def set_conflicts_aside(draft: Draft) -> None:
+    """At most one of the texts is the file's. If most rows are so, they are stretches whose times were not read."""
+    rule = quality.conflicting_transcripts.name
+    if not (draft.setup.training.foreign and draft.dataset.found.trainer.upstream) or rule in draft.dataset.ignored:
+        return
+    words_said = pl.col("text").str.to_lowercase().str.replace_all(r"\W", "").replace("", None)
+    conflicts = (words_said.drop_nulls().n_unique().over("audio") > 1) & ON_DISK & ~pl.col("kept")
+    if (draft.rows.select(conflicts.mean()).item() or 0) > 0.5:
+        raise DatacheckError(
+            "Most rows share their file with rows that have other words. If they are parts of recordings, give each a"
+            " start and an end in seconds, under those names."
+        )
+    draft.set_aside(conflicts, rule, "Another row gives the same file other words")
 
 
 @repair(cures={"Sets the row aside. With `--resplit`, it trains.": [splits.no_validation_list]})

@@ -1,6 +1,7 @@
 """Finds files that a list has lost track of. Unasked, it takes only those whose place a rule explains."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection
 
 import polars as pl
@@ -9,15 +10,17 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import MEASURED, ON_DISK
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Action
+from tts_datacheck.formats import originals
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.repair import moves
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.file_index import Index, Likeness
-from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.repair.file_index import Index, Likeness, parts
+from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
 from tts_datacheck.rules import audio
 from tts_datacheck.trainers.base import Feature
 
+Texts = dict[str, str | None]  # by the clip's path
 _MOST_SUGGESTIONS = 10
 _REASON = "the file was found elsewhere"
 _SOUGHT = pl.coalesce("audio", "path")  # a trainer can refuse a name before it makes a path of it
@@ -48,6 +51,12 @@ def relink(draft: Draft) -> None:
         raise DatacheckError("No clip of this set was found, so there is nothing to convert. A scan of it says why.")
 
 
+@repair(cures={"Points the row at its original again.": [audio.stale_copy]}, is_offered=is_more_than_a_note)
+def return_to_originals(draft: Draft) -> None:
+    if draft.findings(audio.stale_copy):
+        _take(draft, originals.changed(draft.rows["audio"]), "the original has changed since it was converted")
+
+
 def _index(draft: Draft) -> Index:
     context, splits = draft.context, draft.setup.splits
     near = [part.path if part.path.is_dir() else part.path.parent for part in splits if part.path]
@@ -56,13 +65,13 @@ def _index(draft: Draft) -> Index:
 
 
 def _relink_clips(draft: Draft, lost: pl.DataFrame, index: Index) -> None:
-    texts = dict(lost["sought", "text"].rows())
+    texts, speakers = (dict(lost["sought", name].rows()) for name in ("text", "speaker"))
     used = {os.path.normpath(path): text for path, text in draft.rows.filter(ON_DISK)["audio", "text"].rows()}
-    every = index.namesakes(texts)
-    namesakes = {path: file for path, file in every.items() if _is_free(path, file, texts[path], used)}
-    found, others = moves.respelt(every), moves.OtherLists(draft.context)
-    for moved in moves.moved_folders(namesakes | found, texts, used):
-        if not others.disagree({file: texts[path] for path, file in moved.items()}):
+    namesakes = _unrivalled(index.namesakes(texts), texts, used)
+    found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
+    for moved in moves.moved_folders(namesakes, texts, used, draft.context.root):
+        words_meant = {file: texts[path] for path, file in moved.items()}
+        if not (moves.is_other_speakers(moved, speakers) or others.disagree(words_meant)):
             found |= moved
     found |= namesakes if draft.options.relink else {}
     _take(draft, found)
@@ -76,10 +85,19 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: Index) -> None:
             _suggest(draft, path, index.suggestions(sought), taken)
 
 
-def _is_free(lost: str, file: str, text: str | None, used: dict[str, str | None]) -> bool:
-    """A clip that another row uses is this row's only if the two are one row, listed twice."""
-    other = os.path.normpath(file)
-    return other not in used or (used[other] == text and Likeness.of(lost, file).last_parts > 1 and text is not None)
+def _unrivalled(namesakes: dict[str, str], texts: Texts, used: Texts) -> dict[str, str]:
+    """A clip that another row uses or seeks is this row's only if the two are one row, listed twice."""
+    said = defaultdict(set)
+    for lost, file in namesakes.items():
+        said[file].add(texts[lost])
+
+    def is_free(lost: str, file: str) -> bool:
+        if os.path.normpath(file) not in used:
+            return len(said[file]) == 1
+        is_alike = parts(lost) == parts(file) or (texts[lost] and Likeness.of(lost, file).last_parts > 1)
+        return bool(is_alike) and used[os.path.normpath(file)] == texts[lost]
+
+    return {lost: file for lost, file in namesakes.items() if is_free(lost, file)}
 
 
 def _suggest(draft: Draft, path: str, guesses: list[str], taken: Collection[str]) -> None:
@@ -87,14 +105,14 @@ def _suggest(draft: Draft, path: str, guesses: list[str], taken: Collection[str]
         draft.todo.append(f"{path} is missing. If it is {' or '.join(free[:3])}, correct the list.")
 
 
-def _take(draft: Draft, found: dict[str, str]) -> None:
+def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:
     if not found:
         return
     place = _SOUGHT.replace_strict(found, default=None, return_dtype=pl.String)
     moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select(
         "row", audio=place, anchor=place
     )
-    draft.change("path", draft.setup.training.format.listed(draft.context, place), Action.RELINK, _REASON)
+    draft.change("path", draft.setup.training.format.listed(draft.context, place), Action.RELINK, reason)
     facts = draft.prober.audio(moved.select("audio"))
     draft.rows = draft.rows.update(moved.hstack(facts.select(MEASURED)), on="row", include_nulls=True)
 
@@ -104,7 +122,7 @@ def _relink_feature(draft: Draft, rows: pl.DataFrame, feature: Feature, index: I
     lost = dict(rows.filter(is_lost)[path, column].drop_nulls().rows())
     namesakes = index.namesakes(lost)
     found = dict(namesakes) if draft.options.relink else moves.respelt(namesakes)
-    for moved in moves.moved_folders(namesakes, lost, set(rows.filter(~is_lost)[path])):
+    for moved in moves.moved_folders(namesakes, lost, set(rows.filter(~is_lost)[path]), draft.context.root):
         found |= moved
     place = pl.col(column).replace_strict(
         {lost[old]: new for old, new in found.items()}, default=None, return_dtype=pl.String

@@ -16,6 +16,7 @@ from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Crash, Edit, Gate, Origin
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.lists import NO_FILE
 from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.rules import batches, config, splits
 from tts_datacheck.rules import lists as list_rules
@@ -218,6 +219,12 @@ def _training_list(reader: SettingsReader, prefix: str) -> tuple[Path, Path]:
     """The dataset's path, and its list."""
     context, key = reader.context, f"{prefix}.meta_file_train"
     base, name, target = context.resolve(reader.text(f"{prefix}.path")), reader.text(key), context.target
+    if base and not os.path.isdir(base) and not context.foreign and (home := _moved_to(context, name)):
+        check = config.wrong_value(
+            f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home)
+        )
+        reader.add(crashes(check, NO_FILE), f"{prefix}.path")
+        return home, _below(context, home, name) or home
     if target and (context.foreign or not target.is_dir()):
         if name and not (context.foreign or _is_target(context, prefix) or (base is None and name == target.name)):
             reader.add(warns(list_rules.other_list(key, name, target, True), "The trainer reads the config's."), key)
@@ -225,6 +232,14 @@ def _training_list(reader: SettingsReader, prefix: str) -> tuple[Path, Path]:
     base = base or target or context.root
     usual = DEMO_LISTS[0] if (base / DEMO_LISTS[0]).is_file() else "metadata.csv"
     return base, _below(context, base, name) or base / usual
+
+
+def _moved_to(context: Context, name: str) -> Path | None:
+    """Where the dataset's list now lies: with the target, or else beside the config."""
+    near = context.target or (context.config.path if context.config else None)
+    home = near and (near if near.is_dir() else near.parent)
+    is_there = home and name and (home / name).is_file() and context.target in (None, home, home / name)
+    return home if is_there else None
 
 
 def _formatter(reader: SettingsReader, key: str, path: Path) -> str:

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from tts_datacheck.core import languages
-from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.trainers.base import Corpus
 
 
 def vits(corpus: Corpus) -> dict[str, Any]:
-    _require_english(corpus)
     several = corpus.speakers > 1
     train = {"log_interval": 200, "eval_interval": 1000, "seed": 1234, "epochs": 10000, "batch_size": 16}
     train |= {"segment_size": 8192, "c_mel": 45, "c_kl": 1}
@@ -32,19 +29,6 @@ def vits(corpus: Corpus) -> dict[str, Any]:
         "data": {**lists, **text, **sound, "mel_fmin": 0, "mel_fmax": None, "n_speakers": corpus.speakers * several},
         "model": {**encoder, "kernel_size": 3, "p_dropout": 0.1, **decoder, "gin_channels": 256 * several},
     }
-
-
-def _require_english(corpus: Corpus) -> None:
-    """The stock cleaners would read any spelling as English."""
-    language = languages.code(corpus.language or "")
-    if corpus.has_phonemes or language == "en":
-        return
-    if language is None:
-        raise DatacheckError(languages.QUESTION)
-    raise DatacheckError(
-        f"The trainer's own text cleaners read only English, and this set is in {languages.name(language)}. Convert a"
-        " list of its phonemes, or give a --config whose data.text_cleaners read that language."
-    )
 
 
 def vits2(corpus: Corpus) -> dict[str, Any]:

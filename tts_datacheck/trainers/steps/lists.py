@@ -9,8 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.read import MISSING
+from tts_datacheck.core import words
 from tts_datacheck.core.decoding import Decoded
-from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Gate
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
 from tts_datacheck.formats.base import absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
@@ -20,6 +21,7 @@ from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
+from tts_datacheck.rules.wording import FIX
 from tts_datacheck.simulate.moments import AT_START
 from tts_datacheck.simulate.route import Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.trainers.base import Split
@@ -114,10 +116,27 @@ def named_list(
     path = reader.context.resolve(os.path.expanduser(named) if expands_home and isinstance(named, str) else named)
     if given is None and path is None and reader.config and reader.config.has(key):
         reader.add(crashes(config_rules.wrong_value(key, named, "the path of a list"), NO_LIST), key)
+    if given is None and path and (moved := _moved_list(reader.context, path)):
+        advice = f"It now lies at {words.shown(moved)}. Point {key} there, as {FIX} does."
+        check = replace(
+            rules.missing_list(path, key), advice=advice, edits=(Edit.of(key, reader.context.named(moved)),)
+        )
+        reader.add(crashes(check, NO_LIST), key)
+        return moved
     if given and path and not reader.context.foreign:
         same = os.path.exists(path) and os.path.samefile(path, given)
         reader.add(warns(rules.other_list(key, named, given, not same), "The trainer reads the config's."), key)
     return given or path
+
+
+def _moved_list(context: Context, named: Path) -> Path | None:
+    """A list whose folder is gone, and which lies under its name with the rest of the set."""
+    if context.foreign or os.path.isdir(named.parent):
+        return None
+    *_, folder, name = "", *re.split(r"[/\\]", named.as_posix())
+    homes = [path.parent for path in (context.target, context.config and context.config.path) if path]
+    places = (context.root / folder / name, *(home / name for home in homes))
+    return next(filter(os.path.isfile, places), None)
 
 
 def _form_checks(layout: Layout, hint: str) -> list[Check]:

@@ -316,4 +316,4 @@ _PACKAGES = (
         "Install the versions in the trainer's requirements, in a fresh environment.",
     ),
 )
-LAST_RESORTS = (*_FILES, *_ROWS, *_CLIPS, *_PACKAGES)
+GENERAL_ERRORS = (*_FILES, *_ROWS, *_CLIPS, *_PACKAGES)

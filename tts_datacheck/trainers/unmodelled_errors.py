@@ -247,4 +247,4 @@ _OTHERS = (
         innermost=r"binarizer\.py:",
     ),
 )
-NEIGHBOURS = (*_DIFFSINGER, *_COSYVOICE, *_JSON_LINES, *_OTHERS)
+UNMODELLED_ERRORS = (*_DIFFSINGER, *_COSYVOICE, *_JSON_LINES, *_OTHERS)
