@@ -16,6 +16,8 @@ _LATIN_PAGES = ("cp1250", "cp1252", "cp1254", "cp1257", "cp1258")
 _LONE_HIGH_BYTE = rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])"  # as an accent is, and half a character is not
 # Anything but the marks and accents of Western text, in which no three accents stand in a row.
 _NOT_WESTERN = r"[^\x00-\x7f‘’“”„«»–—…£€°¿¡\xa0éèêëáàâäãíìîïóòôöõúùüñçßÉÈÀÄÖÜ]|[^\W\x00-\x7f]{3}|¡\W"
+# As `dir > list.txt` writes, and old Russian corpora. They read any byte, so each has a sign that it was misread.
+_CONSOLE_PAGES = {"cp850": _NOT_WESTERN, "cp866": "[\u2500-\u259f]", "koi8-r": "[\u2500-\u259f]"}
 _AS_ON_WINDOWS = {"big5hkscs": "cp950"}
 _SAMPLE_BYTES = 200_000  # as many as chardet reads
 _RIVAL_SHARE = 2 / 3  # of the best encoding's confidence
@@ -63,7 +65,7 @@ def _detect(data: bytes, path: Path, named: str | None) -> tuple[str, tuple[str,
     """The likeliest encoding, and those that read otherwise and fit about as well."""
     import chardet
 
-    candidates = (*_WIDE, *_WINDOWS_CODE_PAGES)
+    candidates = (*_WIDE, *_WINDOWS_CODE_PAGES, *_CONSOLE_PAGES)
     results = chardet.detect_all(data, ignore_threshold=True, include_encodings=candidates, compat_names=False)
     fits = {_AS_ON_WINDOWS.get(name, name): item["confidence"] for item in results if (name := item["encoding"])}
     if not fits:
@@ -77,9 +79,11 @@ def _detect(data: bytes, path: Path, named: str | None) -> tuple[str, tuple[str,
 
 def _with_rivals(sample: bytes, fits: dict[str, float]) -> tuple[str, tuple[str, ...]]:
     """In English with a few curly quotes, chardet's confidences come from the ASCII, which all pages read alike."""
-    best = next(iter(fits))
     readings = {name: sample.decode(name, "replace") for name in (*fits, *_TWO_BYTE_PAGES)}
     western = [name for name, text in readings.items() if not re.search(_NOT_WESTERN, text)]
+    unlikely = [name for name, sign in _CONSOLE_PAGES.items() if re.search(sign, readings.get(name, ""))]
+    fits = {name: fit for name, fit in fits.items() if name not in unlikely} or fits
+    best = next(iter(fits))
     if close := [name for name in _TWO_BYTE_PAGES if name in western]:
         best = close[0]
     elif best not in western or best != "cp1252":
