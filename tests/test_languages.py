@@ -202,3 +202,30 @@ def test_english_words_in_a_chinese_row_are_no_fault():
 def test_a_flag_that_names_no_language_is_refused():
     with pytest.raises(DatacheckError, match="is no language"):
         tts_datacheck.scan("set.jsonl", language="klingonish")
+
+
+KANJI = ["了解。", "大丈夫？", "先輩！", "本当？", "全軍、突撃！", "東京都千代田区永田町一丁目。", "剝離。"]
+
+
+def test_lines_without_kana_are_japanese_among_japanese():
+    assert set(language_of_each(pl.Series([*TEXTS["ja"], *KANJI]))) == {"ja"}
+
+
+def test_chinese_among_japanese_stays_chinese_whatever_is_asked():
+    rows = tts_datacheck.fix(corpus([*TEXTS["ja"], TEXTS["zh"][0]]), to="gpt-sovits", language="ja").after.rows
+    assert rows["language"].to_list()[:5] == ["JA"] * 4 + ["ZH"]
+
+
+def test_a_mood_is_no_language():
+    rows = tts_datacheck.fix(corpus(TEXTS["en"], ["sad"]), to="gpt-sovits").after.rows
+    assert set(rows["language"]) == {"EN"}
+
+
+@pytest.mark.parametrize(
+    ("language", "ignore", "right"), [("en", [], "EN"), ("ja", [], "JA"), ("en", ["wrong-language"], "ZH")]
+)
+def test_a_label_that_most_of_its_rows_contradict_is_wrong_for_all(language, ignore, right):
+    corpus(TEXTS[language])
+    lines = (f"wavs/{number}.wav|me|ZH|{text}\n" for number, text in enumerate(TEXTS[language]))
+    Path("voice.list").write_text("".join(lines), encoding="utf-8")
+    assert set(tts_datacheck.fix("voice.list", trainer="gpt-sovits", ignore=ignore).after.rows["language"]) == {right}

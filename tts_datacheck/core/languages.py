@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 QUESTION = "Which language is spoken? The transcripts do not show it. Name it with --language, as in --language de."
+USUAL_CODE = re.compile(r"(?i)(en|zh|ja|jp|ko|kr|yue|de|fr|es|it|pt|ru)([-_]\w\w)?")
 # Most lists name one of these, and then need not wait for Babel's tables.
 _USUAL = ("de", "en", "es", "fr", "ja", "ko", "yue", "zh")
 # Trainers write some languages as their countries. Whisper has one Norwegian, and older codes for two languages.
@@ -30,6 +31,12 @@ def code(label: str) -> str | None:
         return "yue"
     first = re.split(r"[-(,]", spelt)[0].strip()
     return first if first in _USUAL else _ALIASES.get(first) or _codes().get(first)
+
+
+def code_in_list(label: str) -> str | None:
+    """Almost any three letters, such as `sad`, are some small language's code. In a list they seldom mean it."""
+    language = code(label)
+    return language if language and (len(language) == 2 or language in _USUAL) else None
 
 
 def name(language: str) -> str:

@@ -13,7 +13,8 @@ from tts_datacheck.formats.table import read_table
 from tts_datacheck.rules.text import is_in_another_script
 
 _SAMPLE_ROWS = 300
-_SHARE_CHARACTERS = ("zh", "yue")  # with each other, and with a line of Japanese that has no kana
+_LABEL = pl.col("language")
+_SHARE_CHARACTERS = ("zh", "yue")
 
 
 def of_each_row(rows: pl.DataFrame, asked: str | None) -> pl.Series:
@@ -28,7 +29,7 @@ def of_each_row(rows: pl.DataFrame, asked: str | None) -> pl.Series:
 def _as_asked(plain: pl.Series, asked: str) -> pl.Series:
     """The user's word counts above the text's look. But where some rows are in that language, it only names those."""
     language = languages.code(asked)
-    alike = [language, *(_SHARE_CHARACTERS if language in ("ja", *_SHARE_CHARACTERS) else ())]
+    alike = [language, *(_SHARE_CHARACTERS if language in _SHARE_CHARACTERS else ())]
     is_other = ~plain.is_in(alike) & (language in plain)
     return pl.select(pl.when(is_other).then(plain).otherwise(pl.lit(asked))).to_series()
 
@@ -59,11 +60,16 @@ def codes(labels: pl.Series) -> pl.Series:
     return labels.replace_strict(known, default=None, return_dtype=pl.String)
 
 
+def is_mislabelled(rows: pl.DataFrame) -> pl.Expr:
+    """A label that the script of most of its rows contradicts is no better for the others."""
+    is_wrong = is_in_another_script(_LABEL, rows["language"].drop_nulls().unique()).fill_null(False)
+    return is_wrong | (is_wrong.mean().over(_LABEL) > 1 / 2)
+
+
 def _labels(rows: pl.DataFrame) -> pl.Series:
-    """`auto` and the like name no language, and nor does a label that the text's script contradicts."""
-    label = pl.col("language")
-    is_wrong = is_in_another_script(label, rows["language"].drop_nulls().unique()).fill_null(False)
-    return rows.select(pl.when(pl.lit(codes(rows["language"])).is_not_null() & ~is_wrong).then(label)).to_series()
+    """`auto` and the like name no language."""
+    named = [label for label in rows["language"].drop_nulls().unique() if languages.code_in_list(label)]
+    return rows.select(pl.when(_LABEL.is_in(named) & ~is_mislabelled(rows)).then(_LABEL)).to_series()
 
 
 def _first_rows(context: Context, path: Path) -> pl.DataFrame:

@@ -1,19 +1,20 @@
 """The language that a text plainly is: by its script, or else by py3langid. Where it is not plain, there is none."""
 
+import re
 from collections import Counter
 from functools import cache
 from typing import Any
 
 import polars as pl
 
-from tts_datacheck.rules.text import HAN, HANGUL, KANA, are_phonemes, share_of
+from tts_datacheck.rules.text import ENGLISH, HAN, HANGUL, KANA, are_phonemes, share_of
 
 MOST = 0.8  # of the rows, for a language to be the set's
 _SURE = 0.8  # under this, py3langid mistakes neighbours for each other; docs/known.md has the figures
 _SCRIPT_SHARE = 0.3
-_LONGEST_KANJI_ROW = 11  # Japanese seldom goes on for longer without kana
+_MOST_KANJI = 30  # Japanese does not go on for longer without kana
 _CANTONESE = "[嘅咗喺唔哋嘢冇佢啲]"
-_ENGLISH = r"(?i)\b(the|and|that|this|with|you|your|have|from|they|were|what|which|would)\b"
+_CHINESE_WORDS = re.compile("[的是我你他她們這嗎呢吧很]")
 _POOLED_WORDS = 400
 _HAN_ONLY, _ALPHABET = "han", "alphabet"
 _TEXT, _SCRIPT = pl.col("text"), pl.col("script")
@@ -30,7 +31,7 @@ def language_of_each(texts: pl.Series) -> pl.Series:
     if are_phonemes(rows):
         return rows["language"]
     is_spelt, usual = _SCRIPT == _ALPHABET, pl.col("language")
-    rows = rows.with_columns(own=pl.when(is_spelt & _TEXT.str.contains(_ENGLISH) & (usual == "en")).then(usual))
+    rows = rows.with_columns(own=pl.when(is_spelt & _TEXT.str.contains(ENGLISH) & (usual == "en")).then(usual))
     rows = _with_identified(rows, None)
     is_mixed = rows.select((pl.col("own") != usual).sum() > (1 - MOST) / 2 * is_spelt.sum()).item()
     found = frozenset(rows["own"].drop_nulls())
@@ -88,22 +89,25 @@ def _han_languages(rows: pl.DataFrame) -> dict[str, str | None]:
     """Characters without kana are Chinese, or a short line of a Japanese set."""
     texts, with_kana = rows.filter(script=_HAN_ONLY)["text"], rows.filter(script="ja").height
     chinese = "yue" if 3 * texts.str.contains(_CANTONESE).sum() > len(texts) else "zh"
-    if 10 * with_kana < len(texts) and _cannot_be_japanese("".join(texts.head(_POOLED_WORDS))):
+    plain = {text for text in texts.head(_POOLED_WORDS) if _is_chinese(text)}
+    if 10 * with_kana < len(texts) and (plain or texts.str.count_matches(f"[{HAN}]").sum() > _MOST_KANJI):
         return dict.fromkeys(texts, chinese)
-    otherwise = "ja" if with_kana > 2 * len(texts) else None
-    return {text: chinese if _cannot_be_japanese(text) else otherwise for text in texts}
+    plain = set(filter(_is_chinese, texts))
+    otherwise = "ja" if with_kana > 2 * len(plain) else None
+    return {text: chinese if text in plain else otherwise for text in texts}
 
 
-def _cannot_be_japanese(text: str) -> bool:
+def _is_chinese(text: str) -> bool:
+    """It has a character that Japanese lacks, or the small words that Japanese would write in kana."""
     letters = "".join(filter(str.isalpha, text))
-    return len(letters) > _LONGEST_KANJI_ROW or b"?" in letters.encode("cp932", "replace")
+    return b"?" in letters.encode("euc_jis_2004", "replace") or len(_CHINESE_WORDS.findall(text)) > 1
 
 
 def _pooled_language(rows: pl.DataFrame) -> str | None:
     if rows.is_empty() or are_phonemes(rows):
         return None
     texts = rows["text"]
-    if 2 * texts.str.contains(_ENGLISH).sum() > len(texts):  # which spares most scans half a second for the model
+    if 2 * texts.str.contains(ENGLISH).sum() > len(texts):  # which spares most scans half a second for the model
         return "en"
     spread = texts.gather_every(len(texts) // _POOLED_WORDS + 1)
     return _identified(" ".join(list(dict.fromkeys(" ".join(spread).lower().split()))[:_POOLED_WORDS]))

@@ -1,11 +1,14 @@
 """Checks that a row's text, language, speaker and clip are its own, whatever the trainer."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from tts_datacheck.core.columns import USED
+from tts_datacheck.core.results import Check
 from tts_datacheck.formats import originals
+from tts_datacheck.measure.speech.verdicts import Verdict
 from tts_datacheck.rules import audio, speakers, text
 from tts_datacheck.simulate.route import Step, Walk, damages, warns
 from tts_datacheck.trainers.base import Setup, Split, Stage
@@ -25,11 +28,19 @@ def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
 def _check_script(state: Walk, setup: Setup) -> None:
     one = setup.needs.one_language
     if one and one.given:
-        state.meet(warns(text.wrong_script(pl.lit(one.given), [one.given]), _MISREAD))
+        state.meet(warns(_as_heard(text.wrong_script(pl.lit(one.given), [one.given]), state), _MISREAD))
     elif state.rows["language"].count() and state.rows["text"].count():
-        check = text.wrong_script(pl.col("language"), state.rows["language"].drop_nulls().unique())
+        check = _as_heard(text.wrong_script(pl.col("language"), state.rows["language"].drop_nulls().unique()), state)
         is_ahead = setup.needs.languages and setup.stage is Stage.RAW
         state.meet(damages(check, _MISREAD) if is_ahead else warns(check))
+
+
+def _as_heard(check: Check, state: Walk) -> Check:
+    """With --listen it is known which language a row is in."""
+    if "words_fault" not in state.rows:
+        return check
+    heard = pl.when(pl.col("words_verdict") == Verdict.OTHER_LANGUAGE).then("words_fault")
+    return replace(check, detail=heard.fill_null(check.detail))
 
 
 def _check_spellings(state: Walk) -> None:

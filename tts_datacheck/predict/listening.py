@@ -18,7 +18,7 @@ from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
 from tts_datacheck.measure.speech.verdicts import MISFITS, Verdict
 from tts_datacheck.predict import spoken
-from tts_datacheck.rules import listening
+from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.simulate.route import Walk, warns
 from tts_datacheck.trainers.base import Setup
 
@@ -71,7 +71,8 @@ def word_gates(state: Walk) -> None:
         state.meet(warns(listening.shifted_transcripts(run, offset), "The model learns wrong words for all of them."))
     is_alone, is_invented = pl.col("shift").is_null(), pl.col("invented").is_not_null()
     state.meet(warns(listening.invented_transcript(is_alone & is_invented), "The model learns to skip words."))
-    is_alone &= ~is_invented
+    by_script = [row for finding in findings_of(state.findings, text.wrong_script) for row in finding.hits["row"]]
+    is_alone &= ~is_invented & ~pl.col("row").is_in(by_script)
     foreign, wrong = is_alone & (_VERDICT == Verdict.OTHER_LANGUAGE), is_alone & _VERDICT.is_in(MISFITS)
     state.meet(warns(listening.wrong_language(foreign), "The model learns wrong sounds for their words."))
     state.meet(warns(listening.wrong_transcript(wrong), "The model learns to mumble, skip or add words."))

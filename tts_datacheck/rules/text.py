@@ -36,6 +36,8 @@ HAN, KANA, HANGUL = r"\p{Han}", r"\p{Hiragana}\p{Katakana}", r"\p{Hangul}"
 # Besides Latin letters, which turn up in any language. One that is not here may be written in several scripts.
 _SCRIPTS = {"zh": HAN, "yue": HAN, "ja": HAN + KANA, "ko": HANGUL, "ru": r"\p{Cyrillic}"}
 _SCRIPTS |= dict.fromkeys(("cs", "de", "en", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr"), "")
+_IS_LATIN = ~pl.col("text").str.contains(r"[\p{L}--[\p{Latin}\p{Common}]]")
+ENGLISH = r"(?i)\b(the|and|that|this|with|you|your|have|from|they|were|what|which|would)\b"
 _LETTERS_IN_A_SYLLABLE = 3
 _OTHER_SCRIPT_SHARE = 0.4
 
@@ -56,12 +58,15 @@ def share_of(letters: str) -> pl.Expr:
 
 def is_in_another_script(label: pl.Expr, labels: Iterable[str]) -> pl.Expr:
     """Whether the text cannot be in the language that `label`, one of `labels`, names."""
-    mismatches = [
-        (label == name) & (share_of(rf"\p{{L}}--[\p{{Latin}}\p{{Common}}{_SCRIPTS[language]}]") > _OTHER_SCRIPT_SHARE)
-        for name in labels
-        if (language := languages.code(name) or "") in _SCRIPTS
-    ]
+    known = {name: languages.code(name) or "" for name in labels}
+    mismatches = [(label == name) & _is_not_in(_SCRIPTS[code]) for name, code in known.items() if code in _SCRIPTS]
     return pl.any_horizontal(pl.lit(False), *mismatches)
+
+
+def _is_not_in(script: str) -> pl.Expr:
+    """Latin letters alone prove nothing, as they may spell pinyin or a brand. English words do."""
+    is_other = share_of(rf"\p{{L}}--[\p{{Latin}}\p{{Common}}{script}]") > _OTHER_SCRIPT_SHARE
+    return is_other | (_IS_LATIN & pl.col("text").str.contains(ENGLISH)) if script else is_other
 
 
 @dataclass(frozen=True)
@@ -220,7 +225,10 @@ def unknown_language(known: Collection[str]) -> Check:
 
 @rule(name="wrong-language")
 def wrong_script(label: pl.Expr, labels: Iterable[str]) -> Check:
-    """Without --listen: the transcript is in a script that its language is not written in."""
+    """Without --listen: the transcript is in a script that its language is not written in.
+
+    English sentences count too, under a language that is not written in Latin letters.
+    """
     summary = with_details("Transcripts are not in the script of their language, {}")
     advice = f"Correct the language. {FIX} does so for a row whose text is plainly in another."
     return Check(summary, advice, is_in_another_script(label, labels), detail=pl.format('"{}"', label))

@@ -109,12 +109,13 @@ def _name_languages(draft: Draft, known: Sequence[str]) -> None:
 def _correct_by_script(draft: Draft, known: Sequence[str]) -> None:
     """A row whose text fits neither --language nor any other plainly keeps its fault, and is set aside for it."""
     rows, asked = draft.rows, draft.context.options.language
-    is_wrong = text.is_in_another_script(_LANGUAGE, rows["language"].drop_nulls().unique())
-    if not rows.select(is_wrong.any()).item():
+    is_wrong = spoken.is_mislabelled(rows)
+    if text.wrong_script.name in draft.dataset.ignored or not rows.select(is_wrong.any()).item():
         return
     meant = pl.lit(language_of_each(rows["text"]))
     if asked:
-        meant = pl.when(text.is_in_another_script(pl.lit(asked), [asked])).then(meant).otherwise(pl.lit(asked))
+        fits = ~text.is_in_another_script(pl.lit(asked), [asked])
+        meant = pl.when(fits).then(pl.lit(spoken.of_each_row(rows, asked))).otherwise(meant)
     own = _as_the_trainer_spells(rows.select(pl.when(is_wrong).then(meant)).to_series().str.to_uppercase(), known)
     draft.change("language", pl.lit(own), Action.CORRECT_LANGUAGE, "the text is in another language than the row said")
 
