@@ -394,3 +394,10 @@ def test_a_drive_without_locks_is_named_as_the_cause(number, vits, monkeypatch):
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", unsupported)
     with pytest.raises(DatacheckError, match="datacheck-out cannot lock files"):
         vits.fix()
+
+
+def test_a_new_take_is_noticed_behind_a_copy_of_a_copy(broken):
+    broken.fix(apply=True)
+    broken.fix(apply=True, normalize_loudness=-30)
+    write("wavs/1.wav", speech(1.5, 40), 16000)
+    assert lines_of(broken.scan(), "stale-copy") == [1]

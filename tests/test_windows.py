@@ -29,11 +29,10 @@ def test_a_file_that_is_held_open_is_named_and_nothing_is_half_written(held, vit
 
 
 @only_on_windows
-def test_a_clip_that_is_playing_rolls_a_repair_in_place_back(vits):
+def test_a_list_that_is_open_rolls_a_repair_in_place_back(vits):
     write("wavs/1.wav", speech(), 16000)
-    write("wavs/2.wav", speech(), 16000)
     before = tree()
-    with open("wavs/2.wav", "rb"), pytest.raises(DatacheckError, match=r"2\.wav is open in another program"):
+    with open("train.txt", "rb"), pytest.raises(DatacheckError, match=r"train\.txt is open in another program"):
         vits.fix(apply=True)
     assert tree() == before
 

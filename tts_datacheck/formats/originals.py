@@ -28,12 +28,18 @@ class Originals(storage.Record, frozen=True):
 
 
 def extended(folder: Path, sources: Mapping[str, str]) -> Originals:
-    """The folder's record, with these copies and their originals."""
+    """The folder's record, with these copies and their originals. A copy of a copy has the first's."""
+    known = _read(folder)
+    by_path = {(folder / name).as_posix(): original for name, original in known.items()}
     added = {
-        Path(copy).relative_to(folder).as_posix(): Original(_named(clip, folder), storage.stamp(clip), _digest(clip))
+        Path(copy).relative_to(folder).as_posix(): by_path.get(clip) or _original(clip, folder)
         for copy, clip in sources.items()
     }
-    return Originals(_read(folder) | added)
+    return Originals(known | added)
+
+
+def _original(clip: str, folder: Path) -> Original:
+    return Original(_named(clip, folder), storage.stamp(clip), _digest(clip))
 
 
 def changed(audio: pl.Series) -> dict[str, str]:

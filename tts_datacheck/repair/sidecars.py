@@ -1,10 +1,12 @@
-"""The files that lie beside a clip and bear its name, such as 1.wav.emo.npy or 1.bert.pt."""
+"""The files near a clip that bear its name, such as 1.wav.emo.npy, 1.TextGrid or ../f0/1.npy."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import polars as pl
 
@@ -15,63 +17,97 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.rules import features
 from tts_datacheck.simulate.route import walk
 
-_SIDECAR = re.compile(r"(.+?)((?:\.[A-Za-z]\w*){0,2}\.(?:npy|npz|pt|pth|pkl|safetensors))")
+_SIDECAR = re.compile(r"(.+?)(\.[A-Za-z]\w*){1,3}")
+_ARRAYS = (".npy", ".npz", ".pt", ".pth", ".pkl", ".safetensors")
 _CACHES = (".spec.pt", ".mel.pt")  # which the loader makes again, and which would not fit the copy
+_TRANSCRIPTS = (".txt", ".lab")  # a loader that is given a list has its text from that
 _IS_COPY = pl.col("audio") != pl.col("anchor")
+
+Suffixes = dict[str, list[str]]  # of a folder's files, by the clip or stem that they follow
 
 
 def following(places: Mapping[str, str]) -> dict[str, str]:
     """For clips by their new places: the sidecars by theirs."""
-    by_clip: dict[str, list[str]] = defaultdict(list)
-    for folder in filter(os.path.isdir, set(map(os.path.dirname, places.values()))):
-        for match in filter(None, map(_SIDECAR.fullmatch, os.listdir(folder))):
-            for owner in _owners(match[0], len(match[1])):
-                by_clip[f"{folder}/{owner}"].append(match[0][len(owner) :])
+    beside, apart = cache(_beside), cache(_in_folders_of_arrays)
     found: dict[str, str] = {}
     for place, clip in places.items():
-        found |= {
-            _stem(place) + suffix: _stem(clip) + suffix for suffix in by_clip[_stem(clip)] if not _is_whole(suffix)
-        }
-        found |= {place + suffix: clip + suffix for suffix in by_clip[clip]}
+        (folder, name), (new_folder, new_name) = os.path.split(clip), os.path.split(place)
+        (top, own), (new_top, new_own) = os.path.split(folder), os.path.split(new_folder)
+        homes = {own: beside(folder)} | (apart(top) if own == new_own else {})
+        for home, suffixes in homes.items():
+            source, target = (folder, new_folder) if home == own else (f"{top}/{home}", f"{new_top}/{home}")
+            found |= {f"{target}/{new}": f"{source}/{old}" for old, new in _renamed(suffixes, name, new_name)}
     return found
 
 
 def of_a_fork(draft: Draft, rows: pl.DataFrame) -> dict[str, str]:
     """What a fork's own loader may read, for each copy that sounds as its original does."""
-    return _unknown(draft, rows.filter(_IS_COPY & ~pl.col("invalidated")))
+    found = _unknown(draft, rows.filter(_IS_COPY & ~pl.col("invalidated")))
+    return {place: file for place, file in found.items() if Path(place).is_relative_to(draft.output.folder)}
 
 
 def with_lost(after: Scan, draft: Draft) -> Scan:
     """A clip whose sound was changed has no use for them, and the fork's loader will still ask."""
-    lost = _unknown(draft, draft.rows.filter(_IS_COPY & pl.col("invalidated")))
+    changed = draft.rows.filter(_IS_COPY & pl.col("invalidated"))
+    lost = [words.shown(path) for path in _unknown(draft, changed) if not path.endswith(_TRANSCRIPTS)]
     if not lost:
         return after
-    check = features.lost_sidecars([words.shown(path) for path in lost])
-    found = walk(
-        TRAIN,
-        after.files.get(TRAIN),
-        after.rows.clear(),
-        [Gate(check, "crash", "The fork's loader is likely to stop.")],
-    )
+    gate = Gate(features.lost_sidecars(lost), "crash", "The fork's loader is likely to stop.")
+    found = walk(TRAIN, after.files.get(TRAIN), after.rows.clear(), [gate])
     return replace(after, findings=(*found.findings, *after.findings))
 
 
 def _unknown(draft: Draft, copies: pl.DataFrame) -> dict[str, str]:
+    """Where the trainer is only assumed, nothing but an array suggests that a loader reads it."""
     if not (draft.is_fork or draft.is_assumed):
         return {}
     beside = [item.beside(pl.col("audio")) for item in draft.setup.needs.features if item.beside]
     known = {path for feature in beside for path in copies.select(feature).to_series()}
+    lists_folders = draft.setup.training.format.place() is not None  # and would take any other file for a clip
+    kinds = "" if draft.is_fork and not lists_folders else _ARRAYS
     found = following(dict(copies["audio", "anchor"].rows()))
-    return {place: file for place, file in found.items() if place not in known and not file.endswith(_CACHES)}
+    return {
+        place: file
+        for place, file in found.items()
+        if place not in known and file.endswith(kinds) and not file.endswith(_CACHES)
+    }
 
 
-def _owners(name: str, shortest: int) -> list[str]:
+def _beside(folder: str) -> Suffixes:
+    return _suffixes(name for name in _names(folder) if not re.search(AUDIO_NAME, name))
+
+
+def _in_folders_of_arrays(top: str) -> dict[str, Suffixes]:
+    """The arrays in a folder that has clips are those clips' own."""
+    folders = ((folder, _names(f"{top}/{folder}")) for folder in _names(top))
+    arrays = {
+        folder: _suffixes(name for name in names if name.endswith(_ARRAYS))
+        for folder, names in folders
+        if not any(re.search(AUDIO_NAME, name) for name in names)
+    }
+    return {folder: suffixes for folder, suffixes in arrays.items() if suffixes}
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:  # a file, or a neighbour that is none of the user's
+        return []
+
+
+def _suffixes(names: Iterable[str]) -> Suffixes:
     """1.wav.emo.npy could belong to the clips 1, 1.wav and 1.wav.emo."""
-    return [name[:at] for at in range(shortest, len(name)) if name[at] == "."]
+    found = defaultdict(list)
+    for match in filter(None, map(_SIDECAR.fullmatch, names)):
+        for at in (at for at in range(len(match[1]), len(match[0])) if match[0][at] == "."):
+            found[match[0][:at]].append(match[0][at:])
+    return dict(found)
 
 
-def _stem(clip: str) -> str:
-    return re.sub(AUDIO_NAME, "", clip)
+def _renamed(suffixes: Suffixes, clip: str, copy: str) -> Iterator[tuple[str, str]]:
+    stem, new_stem = (re.sub(AUDIO_NAME, "", name) for name in (clip, copy))
+    yield from ((stem + suffix, new_stem + suffix) for suffix in suffixes.get(stem, ()) if not _is_whole(suffix))
+    yield from ((clip + suffix, copy + suffix) for suffix in suffixes.get(clip, ()))
 
 
 def _is_whole(suffix: str) -> bool:
