@@ -28,6 +28,9 @@ PAGES = {
     "cp1254": "Çocuklar okulun kütüphanesinde sessizce kitap okuyorlardı, dışarıda yağmur yağıyordu.",
     "cp1255": "הילדים קוראים ספרים בספרייה של בית הספר",
     "cp1257": "Vaikai skaitė knygas mokyklos bibliotekoje, o lauke lijo ir pūtė vėjas.",
+    "cp866": "Вчера весь день шёл дождь, и мы читали дома.",
+    "koi8-r": "Вчера весь день шёл дождь, и мы читали дома.",
+    "cp850": "Il a plu toute la journée, alors nous avons lu à la maison, près de la fenêtre.",
     "gbk": "今天的天气真不错，我们去公园走走吧。",
 }
 
@@ -49,7 +52,7 @@ def written():
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_every_windows_code_page_is_read(page):
+def test_every_usual_code_page_is_read(page):
     repair = tts_datacheck.fix(table(lambda number: f"{number}|{PAGES[page]}", encoding=page))
     assert set(repair.after.rows["text"]) == {PAGES[page]}
 
@@ -275,8 +278,19 @@ def test_a_list_of_bars_that_a_spreadsheet_saved_has_its_own_words(saved, option
 
 @pytest.mark.parametrize(
     ("name", "line", "speaker"),
-    [("train.txt", "wavs/{}.wav|{}|narrator", "narrator"), ("metadata.csv", "{}|en|{}", "speaker")],
+    [
+        ("train.txt", "wavs/{}.wav|{}|narrator", "narrator"),
+        ("train.txt", "wavs/{}.wav|{}|ana|en", "ana"),
+        ("metadata.csv", "{}|en|{}", "speaker"),
+        ("metadata.csv", "{}|JP|{}", "JP"),
+    ],
 )
 def test_other_orders_of_columns_convert(name, line, speaker):
     rows = tts_datacheck.fix(table(line, name=name), to="gpt-sovits").after.rows
     assert rows["speaker", "language", "text"].rows() == [(speaker, "EN", text) for text in SAID]
+
+
+@pytest.mark.parametrize(("values", "speakers"), [("aabbbb", {"a", "b"}), ("你好吗我很棒", {"speaker"})])
+def test_a_column_named_character_holds_speakers_only_if_it_repeats(values, speakers):
+    source = table(lambda n: f"{n}.wav,{values[n]},{SAID[n]}", "file,character,text")
+    assert set(tts_datacheck.fix(source, to="gpt-sovits").after.rows["speaker"]) == speakers

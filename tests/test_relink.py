@@ -153,3 +153,20 @@ def test_a_coqui_set_that_moved_gets_its_new_path(target, monkeypatch):
     monkeypatch.chdir("new")
     tts_datacheck.fix(target, "config.json", apply=True)
     assert (tts_datacheck.scan(config="config.json").verdict, os.path.exists("../old")) == ("ok", False)
+
+
+@pytest.mark.parametrize(("folder", "taken"), [("bo", "ana"), ("ana_new", "ana_new")])
+def test_numbered_clips_follow_only_a_folder_of_a_like_name(folder, taken, vits):
+    others(folder)
+    vits.write([row.replace("wavs/", "ana/") for row in vits.rows])
+    shutil.rmtree("wavs")
+    assert paths(vits.fix())[0] == f"{taken}/1.wav"
+
+
+def test_clips_that_another_list_gives_to_another_speaker_are_not_taken():
+    for number in range(8):
+        write(f"bo/arctic_a{number}.wav", speech(3, number))
+    for name in ("ana", "bo"):
+        Path(f"{name}.list").write_text("".join(f"{name}_/arctic_a{n}.wav|{name}|EN|It is said.\n" for n in range(8)))
+    os.rename("bo", "bo_")
+    assert paths(tts_datacheck.fix("ana.list", trainer="gpt-sovits"))[0] == "ana_/arctic_a0.wav"

@@ -164,6 +164,9 @@ def test_language_tags_are_no_words(longer):
         ("Ana Dev Val", "Ana Dev Val"),
         ("training/Ana testing/Bo", "Ana Bo"),
         ("VCTK-Corpus/wav48/p225 VCTK-Corpus/wav48/p226", "p225 p226"),
+        ("LibriTTS/Ana LibriTTS/Bo", "Ana Bo"),
+        ("female/Ana female/Bo male/Cy", "Ana Bo Cy"),
+        ("female male", "female male"),
         ("wavs wavs", "None None"),
     ],
 )
@@ -229,3 +232,30 @@ def test_a_forks_own_files_follow_a_converted_clip(apply, fork):
 def test_they_are_an_error_once_the_sound_has_changed(fork):
     after = fork.fix(trim_silence=True).after
     assert (after.findings[0].rule, after.findings[0].severity) == ("lost-sidecars", "error")
+
+
+@pytest.mark.parametrize("apply", [False, True])
+@pytest.mark.parametrize("name", ["wavs/1.json", "wavs/1.TextGrid", "f0/1.npy"])
+def test_files_of_other_kinds_and_in_a_folder_of_their_own_follow_too(name, apply, fork):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("the fork's")
+    copy = Path(fork.fix(apply=apply).after.rows["audio"][0])
+    assert (copy.parents[1] / name).read_text() == "the fork's"
+
+
+def test_a_list_of_clips_in_folders_named_train_and_test_keeps_that_split(longer):
+    paths = [f"data/{'test' if number < 3 else 'train'}/{number}.wav" for number in range(1, 9)]
+    for number, path in enumerate(paths):
+        write(path, speech(3 + number / 10, number))
+    repair = tts_datacheck.fix(manifest({"audio": path, "text": "the clip."} for path in paths), to="vits")
+    assert stems(repair, "validation") == ["1", "2"]
+
+
+def test_a_corpus_that_is_all_called_test_still_trains(longer):
+    records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "split": "test"} for n in range(1, 9)]
+    assert len(stems(tts_datacheck.fix(manifest(records), to="piper"), "train")) == 8
+
+
+def test_a_stretch_in_milliseconds_never_passes_for_its_whole_file(longer):
+    records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "start": 1000, "end": 2500} for n in range(1, 9)]
+    assert aside(tts_datacheck.fix(manifest(records), to="piper")) == ["bad-stretch"] * 8

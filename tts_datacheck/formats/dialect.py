@@ -20,7 +20,7 @@ _TOTAL = re.compile(
 )
 _HEADER_WORDS = {
     "path": r"(audio|wave?|file|clip|sound|vocal|utt(erance)?)?_?(file)?_?(path|name|id)?",
-    "speaker": r"(speaker|spk|voice|client|singer|actor|character|narrator|reader|talker|person)_?(name|id)?|sid"
+    "speaker": r"(speaker|spk|voice|client|singer|actor|narrator|reader|talker|person)_?(name|id)?|sid"
     r"|说话人|角色|話者|화자",
     "language": r"lang(uage)?(_name)?|locale",
     "text": r"(raw_|clean(ed)?_|normali[sz]ed_)?(text|transcript(ion)?|sentence|phonemes?|caption|label)",
@@ -125,14 +125,18 @@ def are_transcripts(column: Sequence[str]) -> bool:
 
 
 def _completed(dialect: Dialect, rows: list[list[str]]) -> tuple[str | None, ...]:
-    """Two fields are plain without a known name: the only column of sentences, and a `name` that repeats itself."""
+    """Two fields are plain without a known name: the only column of sentences, and a name that repeats itself."""
     header = list(dialect.header)
     columns = enumerate(zip(*(row for row in rows if len(row) == len(header)), strict=True))
     unknown = {index: column for index, column in columns if header[index] is None}
     worded = [
         at for at, column in unknown.items() if are_transcripts(column) and re.search(r"[^\W\d]", "".join(column))
     ]
-    named = [at for at, column in unknown.items() if dialect.names[at] == "name" and len(set(column)) < len(column)]
+    named = [
+        at
+        for at, column in unknown.items()
+        if dialect.names[at] in ("name", "character") and 2 * len(set(column)) <= len(column)
+    ]
     for field, places in (("text", worded), ("speaker", named)):
         if field not in header and len(places) == 1:
             header[places[0]] = field

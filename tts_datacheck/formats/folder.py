@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import dropwhile
 from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import columns, limits, storage, words
+from tts_datacheck.core import columns, languages, limits, storage, words
 from tts_datacheck.core.decoding import Decoded, decode
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import VALIDATION
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts
 from tts_datacheck.formats.dialect import EDGES
 from tts_datacheck.formats.layout import AUDIO_NAME
@@ -21,10 +22,11 @@ from tts_datacheck.formats.unsupported import refuse_folder_without_clips
 _TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
 _TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
 HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
-_SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
-_HOLDS_SPEAKERS = re.compile(
-    r"(?i)(^|[^a-z])(data(sets?)?|corpus|raw|set|speakers|voices|singers|recordings)($|[^a-z])"
+_SESSION = re.compile(
+    r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d"
+    r"|neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?"
 )
+_GROUP = re.compile(rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men")
 _ALSO_NAMES = ("Dev", "Val")
 
 
@@ -56,15 +58,35 @@ def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[
 
 
 def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
-    """For each file's folders, the first that can be a name. `wavs`, `day1`, `train` and a lone `dataset` cannot."""
+    """For each file's folders, the first name in which the files differ. `wavs`, `day1` and `train` are no names."""
     splits = _split_folders(folders)
     names = [
-        [name for name in own if not (name in splits or HOLDS_CLIPS.fullmatch(name) or _SESSION.fullmatch(name))]
+        _below_groups(
+            [name for name in own if not (name in splits or HOLDS_CLIPS.fullmatch(name) or _SESSION.fullmatch(name))]
+        )
         for own in folders
     ]
-    shared = next(filter(None, names), [])[: shared_start(filter(None, names))]
-    wrappers = sum(1 for _ in takewhile(_HOLDS_SPEAKERS.search, shared))
-    return [next(iter(own[wrappers:]), None) for own in names]
+    level = shared_start(filter(None, names))
+    return [own[min(level, len(own) - 1)] if own else None for own in names]
+
+
+def _below_groups(names: list[str]) -> list[str]:
+    """`female` or `en` is a speaker only if it holds no others."""
+    return list(dropwhile(_GROUP.fullmatch, names)) or names
+
+
+def with_split_of_folders(rows: pl.DataFrame) -> pl.DataFrame:
+    """For a list that names no split: its clips lie under both a `train` and a `test`."""
+    if rows["listed_split"].count() or not rows["audio"].str.contains(f"/({TRAINING_NAME.pattern})/").any():
+        return rows
+    folders = rows["audio"].str.replace("/[^/]*$", "")
+    known = {folder: folder.split("/") for folder in folders.drop_nulls().unique()}
+    level = shared_start(known.values())
+    own = [names[level:] for names in known.values()]
+    if not any(TRAINING_NAME.fullmatch(name) for names in own for name in names):
+        return rows
+    held_out = [folder for folder, split in zip(known, _splits(own), strict=True) if split]
+    return rows.with_columns(listed_split=pl.when(folders.is_in(held_out)).then(pl.lit(VALIDATION)))
 
 
 def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:

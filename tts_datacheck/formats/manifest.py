@@ -19,7 +19,7 @@ Record = dict[str, Any]
 _KEYS = {
     "path": ("audio_filepath", "audio_file", "audio_path", "audio", "wav_path", "wav", "path", "file_name", "file"),
     "text": ("text", "normalized_text", "transcript", "transcription", "sentence"),
-    "speaker": ("speaker", "speaker_name", "speaker_id", "spk"),
+    "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "character"),
     "language": ("language", "lang"),
     **placement.NAMES,
 }
@@ -107,9 +107,10 @@ def _key(record: Record, field: str) -> str | None:
 def _keys(present: tuple[str, ...]) -> dict[str, list[str]]:
     """Those of each field, best first: the usual keys, and then any name that a table's header could have."""
     named = dict(zip(present, fields_named([key.lower() for key in present]), strict=True))
+    spelt = {key.lower(): key for key in reversed(present)}
     others = {key: field for key, field in named.items() if key.lower() not in _NO_FIELDS}
     return {
-        field: [*(key for key in usual if key in named), *(key for key in others if others[key] == field)]
+        field: [*(spelt[key] for key in usual if key in spelt), *(key for key in others if others[key] == field)]
         for field, usual in _KEYS.items()
     }
 

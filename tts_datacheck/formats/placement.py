@@ -12,8 +12,8 @@ from tts_datacheck.measure.audio.header import probe_header
 NAMES = {
     "said_split": ("split", "subset", "partition", "set"),
     "said_offset": ("offset",),
-    "said_start": ("start", "start_time", "begin", "begin_time", "start_s", "start_sec", "start_seconds"),
-    "said_end": ("end", "end_time", "stop", "end_s", "end_sec", "end_seconds"),
+    "said_start": ("start", "start_time", "starttime", "begin", "begin_time", "start_s", "start_sec", "start_seconds"),
+    "said_end": ("end", "end_time", "endtime", "stop", "end_s", "end_sec", "end_seconds"),
     "said_duration": ("duration",),
     "said_start_ms": ("start_ms", "offset_ms"),
     "said_end_ms": ("end_ms",),
@@ -25,6 +25,7 @@ TRAINING_NAME = re.compile(rf"(?i)train(ing)?{_PART}")
 VALIDATION_NAME = re.compile(rf"(?i)(val|valid|validation|dev|eval|evaluation|test|testing|h[eo]ld[-_ ]?out){_PART}")
 _ROWS_PROBED = 20
 _PLAINLY_SHORTER = 0.8
+_OTHER_UNIT = 20  # times its file's length, a stretch is in milliseconds or samples, and must not pass for the file
 
 
 def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
@@ -42,7 +43,7 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     lacks_end = _is_said("end", "end_ms", "duration", "duration_ms").any() & pl.col("end").is_null()
     is_validation = pl.col("said_split").str.contains(f"^({VALIDATION_NAME.pattern})$")
     return rows.with_columns(
-        listed_split=pl.when(is_validation).then(pl.lit(VALIDATION)),
+        listed_split=pl.when(is_validation & ~is_validation.fill_null(False).all()).then(pl.lit(VALIDATION)),
         excerpt=excerpt,
         start=pl.when(excerpt & ~lacks_end).then("start"),
         end=pl.when(excerpt).then("end"),
@@ -63,7 +64,8 @@ def _are_stretches(rows: pl.DataFrame) -> bool:
 def _lies_within(audio: str, start: float, end: float) -> bool:
     header = probe_header(audio)
     seconds = (header.get("samples") or 0) / (header.get("rate") or 1)
-    return bool(end <= seconds + limits.LENGTH_SLACK_SECONDS and end - start < _PLAINLY_SHORTER * seconds)
+    is_part = end <= seconds + limits.LENGTH_SLACK_SECONDS and end - start < _PLAINLY_SHORTER * seconds
+    return bool(is_part or 0 < _OTHER_UNIT * seconds < end - start)
 
 
 def _is_said(*names: str) -> pl.Expr:

@@ -13,7 +13,7 @@ from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import home_of_names
 from tts_datacheck.formats.dialect import looks_like_audio
-from tts_datacheck.formats.folder import read_folder
+from tts_datacheck.formats.folder import read_folder, with_split_of_folders
 from tts_datacheck.formats.lists import column_doubts, encoding_doubt
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
@@ -74,6 +74,8 @@ def format_of_split(context: Context, name: str, path: Path | None) -> Format | 
 
 
 def _with_paths(form: Format, context: Context, rows: pl.DataFrame, *gates: Gate) -> Loaded:
+    if not context.origins:  # a conversion's own manifest has said all that is known
+        rows = with_split_of_folders(rows)
     return Loaded(rows.with_columns(path=form.listed(context, pl.col("audio"))), gates)
 
 

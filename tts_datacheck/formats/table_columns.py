@@ -12,7 +12,6 @@ from tts_datacheck.formats.paths import folded
 
 _MEASUREMENT = re.compile(r"\s*\d+[.,]\d+\s*")  # a duration or a score
 _NUMBERED = re.compile(r"(?i)\s*(spk|speaker|voice|singer)?[-_ ]?\d+(\.0)?\s*")
-_USUAL_LANGUAGE = re.compile(r"(?i)\s*(en|zh|ja|jp|ko|kr|yue|de|fr|es|it|pt|ru)([-_]\w\w)?\s*")
 _LEAST_LIKENESS = 50  # in percent, of a text as it is written and as it is said
 _FEWEST_TO_REPEAT = 6  # in so many rows, some speaker has two
 
@@ -47,11 +46,21 @@ def guessed_column(source: Lines) -> Guess | None:
     cells = dict(zip(fields, zip(*rows, strict=True), strict=True))
     doubts = {
         "speaker": "speaker" in cells and not _are_plainly_speakers(cells["speaker"], cells["path"], fields),
-        "language": not all(languages.code(cell) for cell in set(cells.get("language", ())) if cell.strip()),
+        "language": not all(languages.code_in_list(cell) for cell in set(cells.get("language", ())) if cell.strip()),
         "text": "written" in cells and not _say_the_same(cells["written"], cells["text"]),
     }
     field = next(filter(doubts.get, doubts), None)
-    return Guess(fields, field, tuple(dict.fromkeys(cells[field]))) if field else None
+    return Guess(fields, field, tuple(dict.fromkeys(cells[field]))) if field else _unread_labels(cells)
+
+
+def _unread_labels(cells: dict[str, tuple[str, ...]]) -> Guess | None:
+    """A further column of names, in a table that has no speaker otherwise."""
+    for name, values in cells.items() if "speaker" not in cells else ():
+        distinct = tuple(dict.fromkeys(filter(None, values)))
+        if name.startswith("extra") and 1 < len(distinct) <= len(values) / 2 and _are_labels(values):
+            fields = tuple("speaker" if other == name else other for other in cells)
+            return None if _are_measurements(values) else Guess(fields, "speaker", distinct)
+    return None
 
 
 def _whole_rows(source: Lines) -> list[list[str]]:
@@ -62,7 +71,7 @@ def _known_fields(rows: list[list[str]], width: int) -> tuple[str, ...]:
     second, third = ([row[index] for row in rows] for index in (1, 2))
     if _are_measurements(second):
         return ("path", other_field(1), "text")
-    if all(map(_USUAL_LANGUAGE.fullmatch, second)):
+    if _are_languages(second):
         with_speaker = width > 3 and _are_labels(third)
         return ("path", "language", "speaker", "text") if with_speaker else ("path", "language", "text")
     if _are_labels(second) and second != third:
@@ -73,6 +82,12 @@ def _known_fields(rows: list[list[str]], width: int) -> tuple[str, ...]:
     if _are_labels(third) and any(row[2] and row[1] != row[2] for row in rows):
         return ("path", "text", "speaker")
     return ("path", "written", "text")
+
+
+def _are_languages(values: Sequence[str]) -> bool:
+    """DE and JP could be people's initials."""
+    is_plain = any(value.islower() or value.strip() in ("EN", "ZH") for value in values)
+    return is_plain and all(languages.USUAL_CODE.fullmatch(value.strip()) for value in values)
 
 
 def _are_measurements(values: Sequence[str]) -> bool:

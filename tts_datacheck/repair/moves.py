@@ -25,6 +25,7 @@ from tts_datacheck.rules.text import are_phonemes
 _FEWEST_FOR_A_FOLDER, _MOST_OF_A_FOLDER = 3, 0.75
 _LEAST_LIKENESS = 60  # in percent, of two lists' texts for one clip
 _NUMBERED = re.compile(r"(clip|audio|take|line|seg(ment)?|sample|voice|chunk|track|rec)?[-_ ]?\d+")
+_NO_NAME = re.compile(rf"{HOLDS_CLIPS.pattern}|data(set)?|raw|dummy\d*|sliced?\w*|segments|recordings|output")
 _ROWS_COMPARED = 1000
 
 
@@ -33,7 +34,7 @@ def respelt(namesakes: Mapping[str, str]) -> dict[str, str]:
 
 
 def moved_folders(
-    namesakes: Mapping[str, str], lost: Collection[str], present: Collection[str], root: Path
+    namesakes: Mapping[str, str], lost: Collection[str], present: Collection[str], roots: Collection[Path]
 ) -> Iterator[dict[str, str]]:
     """The files of each folder that has moved. One that still holds any of the set's has not."""
     in_place = {parts(path)[:-1] for path in (*present, *respelt(namesakes))}
@@ -45,51 +46,61 @@ def moved_folders(
         homes = Counter(os.path.dirname(namesakes[path]) for path in paths if path in namesakes)
         for home, count in homes.most_common(1):
             moved = {path: namesakes[path] for path in paths if os.path.dirname(namesakes.get(path, "")) == home}
-            is_whole = count >= max(fewest, _MOST_OF_A_FOLDER * max(len(paths), _numbered_clips(home, moved)))
-            if is_whole or _has_other_prefix(*next(iter(moved.items())), root):
+            is_whole = count >= max(fewest, _MOST_OF_A_FOLDER * len(paths))
+            if _has_other_prefix(*next(iter(moved.items())), roots) or (is_whole and _could_be_renamed(moved, home)):
                 yield moved
 
 
-def _numbered_clips(folder: str, moved: Mapping[str, str]) -> int:
-    """Any folder can have a 001.wav to 010.wav, so with such names its other clips speak against a move."""
-    are_numbered = all(_NUMBERED.fullmatch(parts(path)[-1]) for path in moved)
-    return sum(map(looks_like_audio, os.listdir(folder))) if are_numbered else 0
-
-
 def is_other_speakers(moved: Mapping[str, str], speakers: Mapping[str, str | None]) -> bool:
-    """Whether the lost folder bore its rows' speaker's name, and the new one does not."""
+    """Whether the lost folder bore its rows' speaker's name, and the new one lies beside it under another."""
     lost, found = next(iter(moved.items()))
-    name = folded(speakers[lost] or "")
-    return name in parts(lost)[-3:-1] and not any(name in part for part in parts(found)[-3:-1])
+    likeness, (old, new) = Likeness.of(lost, found), _differing_folders(lost, found)
+    are_siblings = likeness.first_parts + likeness.last_parts + 1 == len(parts(lost)) == len(parts(found))
+    return are_siblings and old == folded(speakers[lost] or "") and old not in new
 
 
-def _has_other_prefix(lost: str, found: str, root: Path) -> bool:
+def _could_be_renamed(moved: Mapping[str, str], home: str) -> bool:
+    """Any speaker has a 001.wav to 010.wav. With such names, `ana` is not `bo`, nor a folder of many more clips."""
+    if not all(_NUMBERED.fullmatch(parts(path)[-1]) for path in moved):
+        return True
+    old, new = _differing_folders(*next(iter(moved.items())))
+    are_related = old in new or new in old or any(map(_NO_NAME.fullmatch, (old, new)))
+    return are_related and len(moved) >= _MOST_OF_A_FOLDER * sum(map(looks_like_audio, os.listdir(home)))
+
+
+def _differing_folders(lost: str, found: str) -> tuple[str, str]:
+    """The last in which the paths differ. It is empty for a path that only lacks a folder of the other."""
+    likeness = Likeness.of(lost, found)
+    old, new = ("".join(parts(path)[likeness.first_parts : -likeness.last_parts][-1:]) for path in (lost, found))
+    return old, new
+
+
+def _has_other_prefix(lost: str, found: str, roots: Collection[Path]) -> bool:
     """Every speaker can have a `wavs`, so that tells nothing unless one of the paths has no other folder."""
     if os.path.isdir(os.path.dirname(lost.replace("\\", "/").rstrip("\0"))):
         return False
-    shared, top = Likeness.of(lost, found).last_parts, parts(f"{root}/file")[:-1]
+    shared, tops = Likeness.of(lost, found).last_parts, {parts(f"{root}/file")[:-1] for root in roots}
     folders = parts(found)[-shared:-1]
-    is_whole = top in (parts(found)[:-shared], parts(lost)[:-shared])
+    is_whole = not tops.isdisjoint((parts(found)[:-shared], parts(lost)[:-shared]))
     return bool(folders) and (is_whole or not all(map(HOLDS_CLIPS.fullmatch, folders)))
 
 
 class OtherTexts:
-    """What a folder's transcripts, and the lists near it, say of its clips. Other words mean another set."""
+    """What a folder's transcripts, and the lists near it, say of its clips. Other words or speakers: another set."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._rows: dict[Path, list[pl.DataFrame]] = {}
 
-    def disagree(self, texts: Mapping[str, str | None]) -> bool:
-        """`texts` are what the repair would give each clip of one folder."""
-        own = pl.DataFrame(
-            {"audio": list(texts), "text": list(texts.values())}, dict.fromkeys(("audio", "text"), pl.String)
-        )
-        home = Path(next(iter(texts))).parent
+    def disagree(self, own: pl.DataFrame) -> bool:
+        """`own` has the text and the speaker that the repair would give each clip of one folder."""
+        home = Path(own["audio"][0]).parent
         lists = [rows for folder in {home, *home.parents[:2], self._context.root} for rows in self._lists(folder)]
         with contextlib.suppress(DatacheckError):
-            lists.append(read_folder(home, None, None)[0].select("audio", pl.col("text").replace("", None)))
-        pairs = (own.join(rows, on="audio").drop_nulls() for rows in lists if are_phonemes(rows) == are_phonemes(own))
+            beside = read_folder(home, None, None)[0]
+            lists.append(beside.select("audio", pl.col("text").replace("", None), speaker=pl.lit(None, pl.String)))
+        alike = (rows for rows in lists if are_phonemes(rows) == are_phonemes(own))
+        pairs = (own.join(rows, on="audio").drop_nulls(("text", "text_right")) for rows in alike)
         verdicts = [_are_alike(both) for both in pairs if both.height]
         return bool(verdicts) and not any(verdicts)
 
@@ -104,7 +115,7 @@ class OtherTexts:
             source = read_lines(path)
             head = source if source.is_json_array else replace(source, lines=source.lines.head(_ROWS_COMPARED))
             return (read_manifest if is_manifest(head) else read_table)(head, self._context.root).select(
-                "audio", "text"
+                "audio", "text", "speaker"
             )
         except DatacheckError:  # it is not the user's input here, and so no reason to stop
             return None
@@ -113,5 +124,7 @@ class OtherTexts:
 def _are_alike(pairs: pl.DataFrame) -> bool:
     from rapidfuzz import fuzz
 
-    alike = sum(fuzz.ratio(one.lower(), other.lower()) >= _LEAST_LIKENESS for _, one, other in pairs.rows())
-    return 2 * alike >= pairs.height
+    ours, theirs = pl.col("speaker"), pl.col("speaker_right")
+    are_comparable = ours.str.contains(r"^\d+$") == theirs.str.contains(r"^\d+$")  # a name and a number are not
+    texts = pairs.filter(~(are_comparable & (ours != theirs)).fill_null(False))["text", "text_right"].rows()
+    return 2 * sum(fuzz.ratio(one.lower(), other.lower()) >= _LEAST_LIKENESS for one, other in texts) >= pairs.height

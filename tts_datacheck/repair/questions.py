@@ -7,7 +7,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Scan
-from tts_datacheck.formats.dialect import EDGES, SEPARATORS, is_comment
+from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules import AnyRule, findings_of, lists
 from tts_datacheck.trainers.base import Stage
@@ -15,6 +15,7 @@ from tts_datacheck.trainers.base import Stage
 _FITS = pl.col("is_row") & ~pl.col("unclear")
 _EMPTY = EDGES + "".join(SEPARATORS)
 _FRACTIONS = r"^[\d\s.,:;/-]*\d[.,]0*[1-9][\d\s.,:;/-]*$"
+_SAMPLE_ROWS = 300
 _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a list
 
 
@@ -24,14 +25,14 @@ def ask_before_repair(before: Prediction) -> None:
     if before.setup.stage is not Stage.PLAIN:
         _ask(before.scan, lists.unsure_column)
     if before.setup.training.foreign and before.setup.stage is not Stage.PLAIN:
-        _refuse_numbers(before.scan)
+        _refuse_misplaced_columns(before.scan)
 
 
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
     _ask(before.scan, lists.unsure_encoding, lists.unsure_column)
-    _refuse_numbers(before.scan)
+    _refuse_misplaced_columns(before.scan)
 
 
 def not_understood(dataset: Dataset, before: Prediction) -> str | None:
@@ -57,18 +58,28 @@ def _unfit(dataset: Dataset, before: Prediction, fits: pl.Expr) -> str | None:
     return None
 
 
+def are_sentences(speakers: pl.Series) -> bool:
+    return speakers.count() > 1 and are_transcripts(speakers.drop_nulls().head(_SAMPLE_ROWS).to_list())
+
+
 def _ask(scan: Scan, *rules: AnyRule) -> None:
     if finding := next(iter(findings_of(scan.findings, *rules)), None):
         raise DatacheckError(f"Nothing was written. In {finding.file}: {finding.summary}. {finding.advice}")
 
 
-def _refuse_numbers(scan: Scan) -> None:
-    """Durations and scores are nobody's words, and nobody's name."""
+def _refuse_misplaced_columns(scan: Scan) -> None:
+    """Durations and scores are nobody's words, and neither they nor sentences are anybody's name."""
+    if are_sentences(scan.rows["speaker"]):
+        raise _columns_question("speakers would be sentences", scan.rows["speaker"].drop_nulls()[0])
     for field, what in (("text", "transcripts"), ("speaker", "speakers")):
         values = scan.rows[field].drop_nulls()
         numbers = values.filter(values.str.contains(_FRACTIONS))
         if 2 * len(numbers) > len(values):
-            raise DatacheckError(
-                f'Nothing was written, as the {what} would be numbers such as "{words.shortened(numbers[0])}". What do'
-                " the columns hold? Name them with --columns, as in --columns path,other,text."
-            )
+            raise _columns_question(f"{what} would be numbers", numbers[0])
+
+
+def _columns_question(fault: str, example: str) -> DatacheckError:
+    return DatacheckError(
+        f'Nothing was written, as the {fault} such as "{words.shortened(example)}". What do the columns hold? Name'
+        " them with --columns, as in --columns path,other,text."
+    )

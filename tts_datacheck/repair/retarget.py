@@ -46,7 +46,7 @@ class Conversion:
             read_watched(path, options, files) if path else None,
             folder / MANIFEST,
             foreign=Manifest(),
-            origins=(self.scan.root, *(path.parent for path in self.scan.files.values())),
+            origins=(self.scan.root, *(path if path.is_dir() else path.parent for path in self.scan.files.values())),
             has_first_config=CONFIG in self.files,
             knows_root=is_checkout(self.trainer, root),
             keys=OwnKeys.of(self.trainer.name, root, self.trainer.programs),
@@ -76,7 +76,7 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     for_source, for_target = _shared_out(options, trainer)
     source = pipeline.load(for_source, prober)
     before = pipeline.judge(source, prober)
-    if source.found.is_assumed and 2 * source.rows["unclear"].sum() > source.rows.height:
+    if source.found.is_assumed and _is_misread(source.rows):
         source = pipeline.load(replace(for_source, trainer="generic"), prober)  # it is no trainer's list after all
         before = pipeline.judge(source, prober)
     questions.ask_before_conversion(source, before)
@@ -96,6 +96,10 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     return Conversion(
         trainer=trainer, options=for_target, source=source, scan=before.scan, origins=origins, files=files
     )
+
+
+def _is_misread(rows: pl.DataFrame) -> bool:
+    return 2 * rows["unclear"].sum() > rows.height or questions.are_sentences(rows["speaker"])
 
 
 def _corpus(rows: pl.DataFrame, root: Path) -> Corpus:

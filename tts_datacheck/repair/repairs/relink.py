@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection
+from pathlib import Path
 
 import polars as pl
 
@@ -43,7 +44,7 @@ def relink(draft: Draft) -> None:
     lost = draft.rows.filter(draft.picked(draft.findings(audio.missing_audio)) & _SOUGHT.is_not_null())
     features = [item for item in draft.setup.needs.features if item.listed and "missing" in rows[f"{item.name}_state"]]
     if draft.setup.training.format.naming is not Naming.KEY and (lost.height or features):
-        index = _index(draft)
+        index = Index(_roots(draft), draft.context.options.out)
         for feature in features:
             _relink_feature(draft, rows, feature, index)
         _relink_clips(draft, lost.with_columns(sought=_SOUGHT).unique("sought", maintain_order=True), index)
@@ -57,11 +58,12 @@ def return_to_originals(draft: Draft) -> None:
         _take(draft, originals.changed(draft.rows["audio"]), "the original has changed since it was converted")
 
 
-def _index(draft: Draft) -> Index:
+def _roots(draft: Draft) -> list[Path]:
+    """The folders that the set's paths could count from."""
     context, splits = draft.context, draft.setup.splits
     near = [part.path if part.path.is_dir() else part.path.parent for part in splits if part.path]
     base = draft.setup.training.format.base or context.root
-    return Index([context.root, base, *near, *context.origins], context.options.out)
+    return [context.root, base, *near, *context.origins]
 
 
 def _relink_clips(draft: Draft, lost: pl.DataFrame, index: Index) -> None:
@@ -69,9 +71,13 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: Index) -> None:
     used = {os.path.normpath(path): text for path, text in draft.rows.filter(ON_DISK)["audio", "text"].rows()}
     namesakes = _unrivalled(index.namesakes(texts), texts, used)
     found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
-    for moved in moves.moved_folders(namesakes, texts, used, draft.context.root):
-        words_meant = {file: texts[path] for path, file in moved.items()}
-        if not (moves.is_other_speakers(moved, speakers) or others.disagree(words_meant)):
+    for moved in moves.moved_folders(namesakes, texts, used, _roots(draft)):
+        meant = pl.DataFrame(
+            [(file, texts[path], speakers[path]) for path, file in moved.items()],
+            dict.fromkeys(("audio", "text", "speaker"), pl.String),
+            orient="row",
+        )
+        if not (moves.is_other_speakers(moved, speakers) or others.disagree(meant)):
             found |= moved
     found |= namesakes if draft.options.relink else {}
     _take(draft, found)
@@ -122,7 +128,7 @@ def _relink_feature(draft: Draft, rows: pl.DataFrame, feature: Feature, index: I
     lost = dict(rows.filter(is_lost)[path, column].drop_nulls().rows())
     namesakes = index.namesakes(lost)
     found = dict(namesakes) if draft.options.relink else moves.respelt(namesakes)
-    for moved in moves.moved_folders(namesakes, lost, set(rows.filter(~is_lost)[path]), draft.context.root):
+    for moved in moves.moved_folders(namesakes, lost, set(rows.filter(~is_lost)[path]), _roots(draft)):
         found |= moved
     place = pl.col(column).replace_strict(
         {lost[old]: new for old, new in found.items()}, default=None, return_dtype=pl.String
