@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tts_datacheck.repair.rebucket import best_boundaries
-from tts_datacheck.simulate.route import walk
-from tts_datacheck.simulate.samplers import Buckets, expected_longest
-from tts_datacheck.simulate.shuffle import torch_permutations
+from tts_datacheck.route.samplers import Buckets, expected_longest
+from tts_datacheck.route.shuffle import torch_permutations
+from tts_datacheck.route.walk import walk
 from tts_datacheck.trainers.steps.buckets import VITS_BOUNDARIES
 
 BATCH, GPUS = st.integers(1, 6), st.integers(1, 3)

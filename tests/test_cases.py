@@ -95,7 +95,7 @@ def test_every_trainer_has_cases_and_a_place_in_the_docs(trainer):
     assert TRAINERS[trainer].commit in (Path(__file__).parents[1] / "docs/trainers.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("folder", ["rules", "simulate", "report"])
+@pytest.mark.parametrize("folder", ["rules", "route", "report"])
 def test_shared_layers_name_no_trainer(folder):
     for path in (Path(tts_datacheck.__file__).parent / folder).rglob("*.py"):
         assert not re.search(r"(?i)vits|melo|\brvc|styletts|fullsubnet", path.read_text(encoding="utf-8")), path

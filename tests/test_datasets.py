@@ -9,7 +9,7 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, edit_json, faults, speech, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.predict.datasets import find_datasets
+from tts_datacheck.scanning.datasets import find_datasets
 
 
 def corpus(folder, clips=2, rate=22050, seconds=1):

@@ -6,7 +6,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import VitsSet, speech, write
-from tts_datacheck.predict.amounts import AMOUNTS
+from tts_datacheck.scanning.amounts import AMOUNTS
 from tts_datacheck.trainers import TRAINERS
 
 

@@ -16,7 +16,7 @@ from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio import signal
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.simulate.route import damages, walk
+from tts_datacheck.route.walk import damages, walk
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 441044\n"
 MISHEARD = damages(Check("Clips say something else", "Listen.", pl.col("heard") != pl.col("text")), "That is learnt.")

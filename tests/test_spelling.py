@@ -9,7 +9,7 @@ from sample_data.synthesise import SENTENCES
 from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.shifts import find_shifts
-from tts_datacheck.predict import spoken
+from tts_datacheck.scanning import spoken
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from tests.builders import TESTS, speech, tree, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.cli import last_scan
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.predict.preferences import read_preferences
 from tts_datacheck.repair.output import Output
+from tts_datacheck.scanning.preferences import read_preferences
 
 OUT = Path("datacheck-out")
 BACKUP = OUT / "backups/0001"

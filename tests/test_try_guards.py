@@ -11,9 +11,9 @@ import pytest
 
 from tests.builders import tree
 from tts_datacheck.core.workspace import CancelledError, Workspace
-from tts_datacheck.dry_run import guest
-from tts_datacheck.dry_run.invocation import Invocation
-from tts_datacheck.dry_run.session import observe
+from tts_datacheck.trial import guest
+from tts_datacheck.trial.invocation import Invocation
+from tts_datacheck.trial.session import observe
 
 PYTHON = Path(os.environ.get("DATACHECK_GUEST_PYTHON", sys.executable))
 FILES = {"config.json": "{}", "logs/G_1.pth": "weights", "logs/old/train.log": "log", "wavs/a.wav": "sound"}

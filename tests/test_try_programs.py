@@ -9,7 +9,7 @@ import pytest
 
 from tests.builders import speech, write
 from tests.test_try_guards import guarded, withheld
-from tts_datacheck.dry_run.guest.programs import UnknownCommandError, file_arguments, pipeline
+from tts_datacheck.trial.guest.programs import UnknownCommandError, file_arguments, pipeline
 
 needs_programs = pytest.mark.skipif(not (shutil.which("sox") and shutil.which("ffmpeg")), reason="needs sox and ffmpeg")
 posix_shell = pytest.mark.skipif(os.name == "nt", reason="the lines are for a POSIX shell")

@@ -15,14 +15,14 @@ from tests.builders import build_case, speech, write
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.dry_run.command import only_experiment, usual_command
-from tts_datacheck.dry_run.events import Loader, Plan, SeenLoader
-from tts_datacheck.dry_run.guest.sampling import sample
-from tts_datacheck.dry_run.invocation import found_python
-from tts_datacheck.dry_run.stops import refuse_if_files_changed
-from tts_datacheck.dry_run.tables import read_tables
-from tts_datacheck.dry_run.tracing import trace
 from tts_datacheck.repair import tried
+from tts_datacheck.trial.command import only_experiment, usual_command
+from tts_datacheck.trial.events import Loader, Plan, SeenLoader
+from tts_datacheck.trial.guest.sampling import sample
+from tts_datacheck.trial.invocation import found_python
+from tts_datacheck.trial.stops import refuse_if_files_changed
+from tts_datacheck.trial.tables import read_tables
+from tts_datacheck.trial.tracing import trace
 
 
 def touch(*names):

@@ -14,10 +14,10 @@ from tts_datacheck.core.results import Fix, Scan
 from tts_datacheck.core.workspace import Workspace, absolute
 
 if TYPE_CHECKING:
-    from tts_datacheck.dry_run.invocation import Invocation
-    from tts_datacheck.dry_run.result import DryRun
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.recordings.result import Prepared
+    from tts_datacheck.trial.invocation import Invocation
+    from tts_datacheck.trial.result import DryRun
 
 PathLike = str | os.PathLike[str]
 Repaired = TypeVar("Repaired", bound=Fix)
@@ -142,9 +142,9 @@ def undo(out: PathLike = DEFAULT_OUT, *, folder: PathLike | None = None) -> list
 
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.predict import candidates, pipeline
-    from tts_datacheck.predict.discover import AmbiguousError
     from tts_datacheck.report.candidates import lines
+    from tts_datacheck.scanning import candidates, pipeline
+    from tts_datacheck.scanning.discover import AmbiguousError
 
     workspace = workspace or Workspace()
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
@@ -184,8 +184,8 @@ def _run_writing(
 
 def run_try(invocation: "Invocation", options: ScanOptions, workspace: Workspace | None = None) -> "DryRun":
     """The only function that runs a trainer's code. With a limit, the report's clips are not decoded either."""
-    from tts_datacheck.dry_run.run import dry_run
     from tts_datacheck.measure.runner import Prober
+    from tts_datacheck.trial.run import dry_run
 
     workspace = workspace or Workspace()
     options = replace(options, quick=invocation.limit is not None)

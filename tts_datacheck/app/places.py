@@ -9,7 +9,7 @@ import xxhash
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.predict.discover import is_checkout
+from tts_datacheck.scanning.discover import is_checkout
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Trainer
 

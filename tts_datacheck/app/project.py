@@ -19,7 +19,6 @@ from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, Scan
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.diagnose.source_faults import mention
-from tts_datacheck.predict.discover import discover
 from tts_datacheck.recordings.result import Prepared
 from tts_datacheck.repair import journal
 from tts_datacheck.repair.decisions import write_decisions
@@ -27,6 +26,7 @@ from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.run import launch_command
 from tts_datacheck.report import table
 from tts_datacheck.rules import findings_of
+from tts_datacheck.scanning.discover import discover
 
 RECORD = "datacheck-app.json"
 # Firefox cannot scroll through a taller table.

@@ -18,8 +18,8 @@ from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.paths import walk_folders
 from tts_datacheck.measure.audio.header import probe_header
-from tts_datacheck.predict.datasets import FoundDataset, experiment_of, find_datasets
-from tts_datacheck.predict.discover import discover
+from tts_datacheck.scanning.datasets import FoundDataset, experiment_of, find_datasets
+from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Trainer
 

@@ -34,7 +34,7 @@ def doctor(python: str | None, out: Path, strict: bool, as_json: bool, **flags: 
     from tts_datacheck.core.results import SCHEMA_VERSION
     from tts_datacheck.diagnose.doctor import examine
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.predict import pipeline
+    from tts_datacheck.scanning import pipeline
 
     options = ScanOptions.of({**flags, "quick": True})
     with explained(), Prober(options) as prober:

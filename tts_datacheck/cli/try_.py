@@ -14,8 +14,8 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute
 
 if TYPE_CHECKING:
-    from tts_datacheck.dry_run.invocation import Invocation
-    from tts_datacheck.dry_run.result import DryRun
+    from tts_datacheck.trial.invocation import Invocation
+    from tts_datacheck.trial.result import DryRun
 
 _WARNING = (
     "This runs the trainer's own code, up to its first batch. Its writes are held back, but it is no sandbox: try only"
@@ -65,16 +65,16 @@ def try_(**flags: Any) -> int:
     if flags["as_json"]:
         common.print_json(result.to_json())
     else:
-        from tts_datacheck.dry_run.terminal import show_dry_run
         from tts_datacheck.report.screen import Screen
+        from tts_datacheck.trial.terminal import show_dry_run
 
         show_dry_run(Screen(), result, out, report)
     return common.exit_code(result.findings, flags["strict"])
 
 
 def _invocation(options: ScanOptions, flags: dict[str, Any]) -> "Invocation":
-    from tts_datacheck.dry_run import command as commands
-    from tts_datacheck.dry_run.invocation import Invocation, found_python, named_python, split_python
+    from tts_datacheck.trial import command as commands
+    from tts_datacheck.trial.invocation import Invocation, found_python, named_python, split_python
 
     leading, given = split_python(flags["command"])
     python, command, root = flags["python"] or leading, given, absolute(options.root or ".")
@@ -117,7 +117,7 @@ def _confirm(invocation: "Invocation", is_agreed: bool) -> None:
 def _remember(result: "DryRun", options: ScanOptions, out: Path) -> None:
     """So that a bare `fix` repairs these lists. A scan of the same list knew more, and is left as it is."""
     from tts_datacheck.core.results import TRAIN, VALIDATION
-    from tts_datacheck.dry_run.command import as_scanned, lists_of
+    from tts_datacheck.trial.command import as_scanned, lists_of
 
     files, root = result.scan.files, result.scan.root
     if TRAIN not in files:

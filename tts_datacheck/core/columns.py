@@ -111,7 +111,7 @@ DERIVED: Schema = {
     "speaker_id": pl.Int64,
 }
 
-# Written by simulate/.
+# Written by route/.
 ROUTED: Schema = {
     "fate": pl.String,  # used, filtered, unbucketed or unused
     "bucket": pl.Int32,

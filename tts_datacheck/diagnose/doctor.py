@@ -22,7 +22,7 @@ from tts_datacheck.diagnose import interpreter, known, machine
 from tts_datacheck.diagnose.interpreter import Interpreter
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
-from tts_datacheck.predict.pipeline import Prediction
+from tts_datacheck.scanning.pipeline import Prediction
 from tts_datacheck.trainers.mishaps import Known
 
 _WINDOWS_PATH_LIMIT = 259

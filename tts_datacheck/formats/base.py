@@ -11,7 +11,7 @@ import polars as pl
 from tts_datacheck.core import columns
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import as_listed
-from tts_datacheck.simulate.route import Step
+from tts_datacheck.route.walk import Step
 
 # What each file is to hold: text, bytes or a copy of another file. None takes a file of the original set away.
 Contents = Mapping[Path, str | bytes | Path | None]

@@ -12,8 +12,8 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import filled
 from tts_datacheck.formats.plain import AudioFolder
+from tts_datacheck.route.walk import drops, warns
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import drops, warns
 
 
 @dataclass(frozen=True, kw_only=True)

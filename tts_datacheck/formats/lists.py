@@ -16,9 +16,9 @@ from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.formats.table_columns import guessed_column
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import crashes, warns
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import crashes, warns
 
 NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
 NO_FILE = Crash("FileNotFoundError", AT_START, says="No such file|cannot find the (file|path)")

@@ -11,8 +11,8 @@ import polars as pl
 from tts_datacheck.core.results import TRAIN, Action, Finding, Fix, Gate, Scan
 from tts_datacheck.recordings.clips import CLIP_KEY
 from tts_datacheck.recordings.result import Clip
+from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import review
-from tts_datacheck.simulate.route import Walk, warns
 
 _KEY = pl.col("audio").str.extract(CLIP_KEY)
 

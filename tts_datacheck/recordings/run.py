@@ -16,7 +16,6 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.cutting.ear import Listener
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict.discover import Found, discover
 from tts_datacheck.recordings import review, summary
 from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
@@ -27,6 +26,7 @@ from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.run import fix
 from tts_datacheck.repair.sound import UnusableError
+from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Setup
 

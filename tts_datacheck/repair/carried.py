@@ -11,8 +11,8 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.lists import FileList
-from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules.text import are_phonemes
+from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Split, Trainer
 
 _TAG = r"\[(ZH|JA|EN|KO)\]"  # as VITS-fast marks a text's language

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.predict.pipeline import Dataset
 from tts_datacheck.repair import apply, journal, write
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.plan import Plan
 from tts_datacheck.repair.write import Written
+from tts_datacheck.scanning.pipeline import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,11 +13,11 @@ from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict import pipeline
-from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.repair import tried
 from tts_datacheck.repair.output import Output
 from tts_datacheck.rules import AnyRule, findings_of
+from tts_datacheck.scanning import pipeline
+from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Setup, Split
 
 if TYPE_CHECKING:

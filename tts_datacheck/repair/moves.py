@@ -18,9 +18,9 @@ from tts_datacheck.formats.folder import HOLDS_CLIPS, read_folder
 from tts_datacheck.formats.manifest import is_manifest, read_manifest
 from tts_datacheck.formats.paths import folded
 from tts_datacheck.formats.table import read_table
-from tts_datacheck.predict.datasets import lists_in
 from tts_datacheck.repair.file_index import Likeness, parts
 from tts_datacheck.rules.text import are_phonemes
+from tts_datacheck.scanning.datasets import lists_in
 
 _FEWEST_FOR_A_FOLDER, _MOST_OF_A_FOLDER = 3, 0.75
 _LEAST_LIKENESS = 60  # in percent, of two lists' texts for one clip

@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.predict.discover import MANIFEST, RepairRecord
 from tts_datacheck.repair import journal
+from tts_datacheck.scanning.discover import MANIFEST, RepairRecord
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

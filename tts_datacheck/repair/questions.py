@@ -8,8 +8,8 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
-from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.rules import AnyRule, findings_of, lists
+from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Stage
 
 _FITS = pl.col("is_row") & ~pl.col("unclear")

@@ -16,11 +16,11 @@ from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.context import Context, Files
 from tts_datacheck.formats.plain import Manifest
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict import pipeline
-from tts_datacheck.predict.discover import Found, is_checkout, read_watched, with_own_validation
-from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.repair import carried, questions
 from tts_datacheck.rules.text import are_phonemes
+from tts_datacheck.scanning import pipeline
+from tts_datacheck.scanning.discover import Found, is_checkout, read_watched, with_own_validation
+from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers import named
 from tts_datacheck.trainers.base import Corpus, Fit, Trainer
 

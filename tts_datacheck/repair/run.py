@@ -18,8 +18,6 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict import pipeline
-from tts_datacheck.predict.pipeline import Dataset, Prediction
 from tts_datacheck.repair import apply, decisions, journal, questions, retarget, sidecars, write
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.commit import Committed, commit, input_files
@@ -30,6 +28,8 @@ from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.write import Written
 from tts_datacheck.rules import findings_of, is_of, require_known, splits
 from tts_datacheck.rules.registry import require_checked
+from tts_datacheck.scanning import pipeline
+from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Launch, Stage
 
 _STAGING = ".datacheck-staging"

@@ -14,8 +14,8 @@ from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, Gate, Scan
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.route.walk import walk
 from tts_datacheck.rules import features
-from tts_datacheck.simulate.route import walk
 
 _SIDECAR = re.compile(r"(.+?)(\.[A-Za-z]\w*){1,3}")
 _ARRAYS = (".npy", ".npz", ".pt", ".pth", ".pkl", ".safetensors")

@@ -14,8 +14,8 @@ from tts_datacheck.core.results import Edit, Gate, Setting
 from tts_datacheck.formats.base import Contents, Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.simulate.route import Step
-from tts_datacheck.simulate.samplers import Buckets
+from tts_datacheck.route.samplers import Buckets
+from tts_datacheck.route.walk import Step
 
 
 @dataclass(frozen=True, kw_only=True)

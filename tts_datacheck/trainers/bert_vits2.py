@@ -9,9 +9,9 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.walk import Step, crashes, warns
 from tts_datacheck.rules import audio, speakers, splits
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, warns
 from tts_datacheck.trainers import style_bert_vits2
 from tts_datacheck.trainers.base import Detect, Fit, Launch, Setup, Trainer
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader

@@ -16,8 +16,8 @@ from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.plain import AudioFolder, Manifest, Table
 from tts_datacheck.formats.table import lacks_bars
 from tts_datacheck.formats.table_columns import table_layout
+from tts_datacheck.route.walk import Step, Walk, notes, only, warns
 from tts_datacheck.rules import audio, lists, splits
-from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
 from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, Reading, Setup, Split, Stage, Trainer
 from tts_datacheck.trainers.steps.raw import NO_CLIPS, clip_steps, plain_derive, unusable
 

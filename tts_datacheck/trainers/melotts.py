@@ -10,9 +10,9 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Crash, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_START, AT_THE_ROW
+from tts_datacheck.route.walk import Step, as_whole, crashes, damages, halt
 from tts_datacheck.rules import audio, batches, speakers, splits, text
-from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, halt
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Detect,

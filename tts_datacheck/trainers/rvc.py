@@ -19,9 +19,9 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.walk import Step, crashes, damages, only, warns
 from tts_datacheck.rules import audio, speakers
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
 from tts_datacheck.trainers import applio
 from tts_datacheck.trainers.base import (
     AudioFormat,

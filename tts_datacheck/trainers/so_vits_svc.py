@@ -13,12 +13,12 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import marks_longest_in_batch, plain_batches
+from tts_datacheck.route.walk import Step, crashes, damages, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, config, speakers, splits
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, only, unchecked, warns
-from tts_datacheck.simulate.samplers import marks_longest_in_batch, plain_batches
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Caches,

@@ -15,11 +15,11 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import plain_batches
+from tts_datacheck.route.walk import Step, crashes, damages, notes, only, warns
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, notes, only, warns
-from tts_datacheck.simulate.samplers import plain_batches
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Detect,

@@ -17,10 +17,10 @@ from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import fills_batch, only_first_batch
+from tts_datacheck.route.walk import Step, crashes, damages, only, warns
 from tts_datacheck.rules import audio, config, speakers, splits, text
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, only, warns
-from tts_datacheck.simulate.samplers import fills_batch, only_first_batch
 from tts_datacheck.trainers.base import (
     Caches,
     Detect,

@@ -9,10 +9,10 @@ import polars as pl
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
+from tts_datacheck.route.samplers import LENGTH, borrow_lengths
+from tts_datacheck.route.walk import Step, crashes, damages, drops, only
 from tts_datacheck.rules import audio, batches, config
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, only
-from tts_datacheck.simulate.samplers import LENGTH, borrow_lengths
 from tts_datacheck.trainers import vits
 from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
 from tts_datacheck.trainers.settings import first_config

@@ -14,10 +14,10 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import WHITESPACE, Layout
 from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.samplers import only_first_batch
+from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchecked
 from tts_datacheck.rules import audio, batches, speakers, splits, text
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
-from tts_datacheck.simulate.samplers import only_first_batch
 from tts_datacheck.trainers import vits
 from tts_datacheck.trainers.base import (
     AudioFormat,

@@ -4,10 +4,10 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, Action, Finding
-from tts_datacheck.predict.forks import holds_for_any_trainer
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, features, findings_of, is_of, quality, text
+from tts_datacheck.scanning.forks import holds_for_any_trainer
 
 _ROUNDS = 10
 _MADE_BY_A_STEP: tuple[AnyRule, ...] = (

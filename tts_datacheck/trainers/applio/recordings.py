@@ -19,9 +19,9 @@ from tts_datacheck.formats.clips import SpeakerFolders
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.samplers import Buckets
+from tts_datacheck.route.walk import Step, drops, notes, only, warns
 from tts_datacheck.rules import audio, batches, speakers
-from tts_datacheck.simulate.route import Step, drops, notes, only, warns
-from tts_datacheck.simulate.samplers import Buckets
 from tts_datacheck.trainers.applio import training
 from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers
 from tts_datacheck.trainers.settings.reader import SettingsReader

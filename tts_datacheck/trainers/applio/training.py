@@ -18,12 +18,12 @@ from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.samplers import Buckets, length_counts, outgrows_batch
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked, warns
-from tts_datacheck.simulate.samplers import Buckets, length_counts, outgrows_batch
 from tts_datacheck.trainers.base import AudioFormat, Caches, Feature, Launch, Needs, Sampler, Setup, Speakers
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.settings.acoustics import TRAINING_KEYS, Acoustics, read_acoustics

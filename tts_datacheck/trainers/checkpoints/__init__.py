@@ -8,8 +8,8 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Setting
 from tts_datacheck.formats.context import Context
+from tts_datacheck.route.walk import Step, unchecked, warns
 from tts_datacheck.rules import checkpoints as rules
-from tts_datacheck.simulate.route import Step, unchecked, warns
 from tts_datacheck.trainers.base import Setup, Trainer
 from tts_datacheck.trainers.checkpoints import (
     coqui,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tts_datacheck.core.results import Check, Crash, Effect, Gate, Severity
 from tts_datacheck.measure.tensors.checkpoints import Checkpoint, Shape
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
 
 
 class Kind(Enum):

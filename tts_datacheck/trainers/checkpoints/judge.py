@@ -16,8 +16,8 @@ from tts_datacheck.measure.tensors.checkpoints import (
     entries,
     read_checkpoint,
 )
+from tts_datacheck.route.walk import Step, consequence, unchecked, warns
 from tts_datacheck.rules import checkpoints as rules
-from tts_datacheck.simulate.route import Step, consequence, unchecked, warns
 from tts_datacheck.trainers.checkpoints.base import RELEARNS, Kind, Loader, Misfit, Objects, Reaction, Start, Weights
 
 _WEIGHT_NORM = re.compile(r"(weight_v|parametrizations\.weight\.original1)$")

@@ -9,9 +9,9 @@ import polars as pl
 
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import TRAIN, Crash, Edit, Origin
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.rules import config, text
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps.text import Symbols, stock_symbols
 

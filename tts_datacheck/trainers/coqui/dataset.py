@@ -18,10 +18,10 @@ from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.lists import NO_FILE
 from tts_datacheck.formats.plain import format_of_split
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, Walk, crashes, unchecked, warns
 from tts_datacheck.rules import batches, config, splits
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, Walk, crashes, unchecked, warns
 from tts_datacheck.trainers.base import Launch, Split, Validation
 from tts_datacheck.trainers.coqui import formatters
 from tts_datacheck.trainers.settings.reader import SettingsReader

@@ -13,10 +13,10 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.paths import locate
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, drops, only, stops
 from tts_datacheck.rules import audio
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, drops, only, stops
 from tts_datacheck.trainers.steps.csv_rows import CELLS, quote_steps
 from tts_datacheck.trainers.steps.tables import (
     LACKS_TEXT,

@@ -14,9 +14,9 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.walk import Step, crashes, damages, warns
 from tts_datacheck.rules import config, features
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, warns
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.dataset import Dataset
 from tts_datacheck.trainers.settings.reader import SettingsReader

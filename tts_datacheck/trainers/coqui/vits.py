@@ -12,11 +12,11 @@ from tts_datacheck.core.results import TRAIN, Crash, Edit
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import ceil_div
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, notes, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, unchecked, warns
-from tts_datacheck.simulate.samplers import ceil_div
 from tts_datacheck.trainers.base import AudioFormat, Needs, Setup
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits

@@ -12,11 +12,11 @@ from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import Crash, Edit
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import ceil_div
+from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchecked
 from tts_datacheck.rules import audio, batches, config, splits, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, unchecked
-from tts_datacheck.simulate.samplers import ceil_div
 from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, Vocabulary

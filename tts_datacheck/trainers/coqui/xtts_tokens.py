@@ -10,9 +10,9 @@ import polars as pl
 from tts_datacheck.core import limits, storage
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import Crash
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, drops, unchecked
 from tts_datacheck.rules import config, text
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, drops, unchecked
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps.text import Symbols
 

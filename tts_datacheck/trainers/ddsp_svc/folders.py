@@ -14,9 +14,9 @@ from tts_datacheck.formats.base import Contents, Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.names import FreeNames
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import crashes, warns
 from tts_datacheck.rules import features, lists
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import crashes, warns
 from tts_datacheck.trainers.ddsp_svc import shifts
 from tts_datacheck.trainers.ddsp_svc.settings import Settings
 

@@ -12,11 +12,9 @@ from tts_datacheck.core.results import Check, Crash, Edit, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.lists import NO_FILE
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.rules import audio, batches, config, speakers, splits
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import (
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import plain_batches
+from tts_datacheck.route.walk import (
     Step,
     Walk,
     as_whole,
@@ -30,7 +28,9 @@ from tts_datacheck.simulate.route import (
     walk,
     warns,
 )
-from tts_datacheck.simulate.samplers import plain_batches
+from tts_datacheck.rules import audio, batches, config, speakers, splits
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.base import Feature
 from tts_datacheck.trainers.ddsp_svc import folders, shifts
 from tts_datacheck.trainers.ddsp_svc import settings as keys

@@ -9,9 +9,9 @@ from tts_datacheck.config.read import MISSING, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Crash, Edit
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import crashes
 from tts_datacheck.rules import config, features
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import crashes
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"

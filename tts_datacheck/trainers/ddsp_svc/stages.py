@@ -10,12 +10,12 @@ from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.route import (
+from tts_datacheck.route.walk import (
     crashes,
     warns,
 )
+from tts_datacheck.rules import features as feature_rules
+from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers, Split, Stage, Validation
 from tts_datacheck.trainers.ddsp_svc import folders, route
 from tts_datacheck.trainers.ddsp_svc import settings as keys

@@ -12,8 +12,8 @@ from tts_datacheck.core.results import TRAIN, Crash, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step
 from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer
 from tts_datacheck.trainers.f5 import lists, prepared, training, vocabulary
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, Project

@@ -14,9 +14,9 @@ from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.paths import locate
+from tts_datacheck.route.walk import Step, crashes, drops, only, stops
 from tts_datacheck.rules import audio, batches, text
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import Step, crashes, drops, only, stops
 from tts_datacheck.trainers.steps.csv_rows import AS_SAVED, CELLS, as_csv_reads, quote_steps
 from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, NamedClips, PickedColumns
 

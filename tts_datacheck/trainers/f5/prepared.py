@@ -16,9 +16,9 @@ from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.formats.base import Contents, Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, Walk, crashes, damages
 from tts_datacheck.rules import features
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages
 from tts_datacheck.trainers.f5.lists import CsvList
 from tts_datacheck.trainers.f5.vocabulary import CHINESE, PLAIN_MARKS
 from tts_datacheck.trainers.steps.csv_rows import AS_READ

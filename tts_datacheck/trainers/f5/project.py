@@ -10,9 +10,9 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, warns
 from tts_datacheck.rules import config
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, warns
 from tts_datacheck.trainers.base import Launch
 from tts_datacheck.trainers.f5.prepared import Staleness, is_prepared
 from tts_datacheck.trainers.f5.training import key_of

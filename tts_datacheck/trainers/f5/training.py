@@ -9,11 +9,11 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Batching, Crash, Edit, Gate, Origin
+from tts_datacheck.route.moments import AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import ceil_div
+from tts_datacheck.route.shuffle import torch_permutations
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, warns
 from tts_datacheck.rules import audio, batches, config, text
-from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, warns
-from tts_datacheck.simulate.samplers import ceil_div
-from tts_datacheck.simulate.shuffle import torch_permutations
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps.tables import lifted_if_most

@@ -13,9 +13,9 @@ from tts_datacheck.core.decoding import BOM
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.lists import NOT_UTF8
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, damages
 from tts_datacheck.rules import text
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, damages
 from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
 
 PUBLISHED_TOKENS, PUBLISHED_FILE = 2545, "data/Emilia_ZH_EN_pinyin/vocab.txt"

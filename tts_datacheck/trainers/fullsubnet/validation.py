@@ -15,8 +15,8 @@ from tts_datacheck.core.results import VALIDATION, Crash
 from tts_datacheck.formats.base import Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.walk import Step, crashes, damages, unchecked
 from tts_datacheck.rules import audio, config, splits
-from tts_datacheck.simulate.route import Step, crashes, damages, unchecked
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader

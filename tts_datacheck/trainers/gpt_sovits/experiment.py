@@ -14,9 +14,9 @@ from tts_datacheck.formats.base import Format, Loaded, Naming, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import needs_utf8, write_list
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, damages, drops, halt, warns
 from tts_datacheck.rules import features, lists
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, halt, warns
 from tts_datacheck.trainers.base import AudioFormat, Feature, MadeFrom, Needs, Split
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps.lists import NO_JUNK

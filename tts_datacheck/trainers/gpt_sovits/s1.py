@@ -12,12 +12,12 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Batching, Crash, Edit
 from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
+from tts_datacheck.route.moments import AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import ceil_div
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, walk
 from tts_datacheck.rules import batches, is_of, lists, text
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension
-from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, walk
-from tts_datacheck.simulate.samplers import ceil_div
 from tts_datacheck.trainers.base import Launch, Setup
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import BERT, SEMANTIC, STEP_TOKENS

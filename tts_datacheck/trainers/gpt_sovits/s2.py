@@ -12,13 +12,13 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.results import Crash, Edit
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.samplers import ceil_div, outgrows_batch
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, warns
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, warns
-from tts_datacheck.simulate.samplers import ceil_div, outgrows_batch
 from tts_datacheck.trainers.base import (
     Feature,
     Launch,

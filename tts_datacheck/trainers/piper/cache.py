@@ -15,10 +15,10 @@ from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.walk import Step, crashes, damages, warns
 from tts_datacheck.rules import features
 from tts_datacheck.rules.features import dimension
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, warns
 from tts_datacheck.trainers.piper.metadata import RECORD
 
 KEY = "data.cache_dir"

@@ -14,11 +14,11 @@ from tts_datacheck.core.results import Batching, Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.samplers import fills_batch
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, notes, only, stops, warns
 from tts_datacheck.rules import audio, batches, config, speakers, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, notes, only, stops, warns
-from tts_datacheck.simulate.samplers import fills_batch
 from tts_datacheck.trainers.base import Launch, Needs, Setup
 from tts_datacheck.trainers.piper import cache, metadata, voices
 from tts_datacheck.trainers.settings.acoustics import resampled

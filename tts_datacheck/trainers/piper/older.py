@@ -10,9 +10,9 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, stops, unchecked
 from tts_datacheck.rules import audio, batches, config, speakers
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, only, stops, unchecked
 from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
 from tts_datacheck.trainers.piper import metadata, voices
 from tts_datacheck.trainers.settings.reader import SettingsReader

@@ -8,8 +8,8 @@ import polars as pl
 
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Crash
+from tts_datacheck.route.walk import Step, crashes, unchecked
 from tts_datacheck.rules import config as rules
-from tts_datacheck.simulate.route import Step, crashes, unchecked
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 _KEY = "data.text_cleaners"

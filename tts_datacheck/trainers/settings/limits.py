@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tts_datacheck.config.checkout import find_getattr_default
+from tts_datacheck.route.walk import Step, drops, unchecked
 from tts_datacheck.rules import text
-from tts_datacheck.simulate.route import Step, drops, unchecked
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 TEXT_LIMIT = "data.max_text_len"

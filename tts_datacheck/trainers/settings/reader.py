@@ -10,9 +10,9 @@ from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import limits
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
 from tts_datacheck.formats.context import Context
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, notes, warns
 from tts_datacheck.rules import config as rules
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, notes, warns
 from tts_datacheck.trainers.base import Reading
 
 NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")

@@ -7,10 +7,10 @@ import polars as pl
 
 from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash, Gate
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.samplers import Buckets, fills_batch
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, only, unchecked, warns
 from tts_datacheck.rules import audio, batches
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked, warns
-from tts_datacheck.simulate.samplers import Buckets, fills_batch
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.settings.acoustics import Acoustics
 

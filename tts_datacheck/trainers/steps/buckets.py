@@ -9,9 +9,9 @@ from tts_datacheck.config.checkout import BoundarySite, find_boundaries, find_em
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.options import are_boundaries
 from tts_datacheck.core.results import Crash, Origin
+from tts_datacheck.route.samplers import LENGTH, Buckets
+from tts_datacheck.route.walk import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.rules import audio, batches, config
-from tts_datacheck.simulate.route import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
-from tts_datacheck.simulate.samplers import LENGTH, Buckets
 from tts_datacheck.trainers.base import Sampler
 from tts_datacheck.trainers.settings.reader import DEFAULT, SettingsReader
 

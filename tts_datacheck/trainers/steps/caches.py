@@ -11,11 +11,11 @@ from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.samplers import outgrows_batch
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, only, unchecked
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, only, unchecked
-from tts_datacheck.simulate.samplers import outgrows_batch
 from tts_datacheck.trainers.steps.audio import COLLATE, SLICING, STEREO_PADDING
 
 CACHED = pl.col("cache_shape").is_not_null()

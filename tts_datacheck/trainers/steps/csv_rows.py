@@ -7,9 +7,9 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.results import Crash
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, damages, drops, stops
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, stops
 
 # `record` counts the reader's rows, and is null for a line that an open quotation mark swallowed.
 AS_READ: columns.Schema = {"record": pl.Int32, "cells": pl.List(pl.String), "joined": pl.Boolean}

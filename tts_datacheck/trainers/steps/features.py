@@ -6,9 +6,9 @@ import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.walk import Step, Walk, crashes, only, unchecked
 from tts_datacheck.rules import features as rules
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, Walk, crashes, only, unchecked
 from tts_datacheck.trainers.base import Feature
 
 

@@ -18,12 +18,12 @@ from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.rules.wording import FIX
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.settings.reader import SettingsReader
 

@@ -11,11 +11,11 @@ from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import fills_batch, outgrows_batch
+from tts_datacheck.route.walk import Step, crashes, damages, only
 from tts_datacheck.rules import audio, batches, config, speakers, text
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, only
-from tts_datacheck.simulate.samplers import fills_batch, outgrows_batch
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Caches,

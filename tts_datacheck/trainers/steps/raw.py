@@ -11,9 +11,9 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.walk import Step, damages, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.route import Step, damages, only, unchecked, warns
 from tts_datacheck.trainers.base import (
     Launch,
     Needs,

@@ -21,8 +21,8 @@ from tts_datacheck.formats.lists import NO_FILE, column_doubts, encoding_doubt, 
 from tts_datacheck.formats.paths import as_listed, locate
 from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.formats.table_columns import table_layout
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.steps.csv_rows import AS_READ, AS_SAVED, CELLS, as_csv_reads, escaped, split_at_bars
 

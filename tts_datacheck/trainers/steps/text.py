@@ -11,9 +11,9 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.walk import Step, damages, notes, only, warns
 from tts_datacheck.rules import text as rules
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, damages, notes, only, warns
 from tts_datacheck.trainers.settings.reader import DEFAULT, SettingsReader
 
 UNKNOWN_SYMBOL = Crash("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")

@@ -13,11 +13,11 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import NO_FILE
 from tts_datacheck.formats.plain import commonest_rate
+from tts_datacheck.route.moments import AT_THE_ROW
+from tts_datacheck.route.walk import Step, crashes, damages, drops, only, warns
 from tts_datacheck.rules import audio
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension
-from tts_datacheck.simulate.moments import AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, only, warns
 from tts_datacheck.trainers.base import Feature
 from tts_datacheck.trainers.settings.acoustics import Acoustics
 from tts_datacheck.trainers.steps import caches, features, lists

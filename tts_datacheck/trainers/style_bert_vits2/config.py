@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.simulate.moments import AT_START
+from tts_datacheck.route.moments import AT_START
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 INVALID = Crash("ValidationError", AT_START, says=r"validation errors? for HyperParameters")

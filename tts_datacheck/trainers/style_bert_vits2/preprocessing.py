@@ -15,9 +15,9 @@ from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
+from tts_datacheck.route.walk import Step, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.rules import audio, batches, config, features, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.simulate.route import Step, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists

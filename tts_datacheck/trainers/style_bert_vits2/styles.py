@@ -8,11 +8,11 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Crash
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.rules import batches
 from tts_datacheck.rules import features as rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.trainers.base import Feature
 from tts_datacheck.trainers.steps import features
 

@@ -12,12 +12,12 @@ from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Check, Crash, Gate, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import plain_batches
+from tts_datacheck.route.walk import Step, crashes, damages, only, stops, warns
 from tts_datacheck.rules import audio, config, is_of, speakers, text
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension
-from tts_datacheck.simulate.moments import AT_START, AT_THE_ROW
-from tts_datacheck.simulate.route import Step, crashes, damages, only, stops, warns
-from tts_datacheck.simulate.samplers import plain_batches
 from tts_datacheck.trainers.base import Feature, Launch, Setup, Speakers, Validation
 from tts_datacheck.trainers.settings.acoustics import read_acoustics
 from tts_datacheck.trainers.settings.limits import TextLimits

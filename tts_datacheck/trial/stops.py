@@ -13,12 +13,12 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.diagnose.explain import Cause
-from tts_datacheck.dry_run.events import Ending, Error, Seen
-from tts_datacheck.dry_run.invocation import Invocation
-from tts_datacheck.dry_run.tables import Table
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import crashes, warns
 from tts_datacheck.rules import loader
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import crashes, warns
+from tts_datacheck.trial.events import Ending, Error, Seen
+from tts_datacheck.trial.invocation import Invocation
+from tts_datacheck.trial.tables import Table
 
 LOG = "try.log"
 _OF_COLUMNS = re.compile("values to unpack|list index out of range|positional argument")

@@ -7,8 +7,8 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Scan
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict import pipeline
-from tts_datacheck.predict.discover import Found, discover
+from tts_datacheck.scanning import pipeline
+from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Fit, Trainer
 

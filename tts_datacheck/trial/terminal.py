@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.dry_run.result import DryRun, LoaderSummary
 from tts_datacheck.report import repairs, summary, terminal
 from tts_datacheck.report.screen import Screen
+from tts_datacheck.trial.result import DryRun, LoaderSummary
 
 _VERBS = {"overwrite": "overwritten", "change": "changed", "remove": "deleted", "move": "moved"}
 

@@ -12,11 +12,11 @@ import polars as pl
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import TRAIN, VALIDATION
-from tts_datacheck.dry_run.events import Error, Item, Seen
-from tts_datacheck.dry_run.tables import Row, Table
-from tts_datacheck.dry_run.tracing import Traced
 from tts_datacheck.formats.dialect import is_header, looks_like_audio
 from tts_datacheck.formats.paths import locate
+from tts_datacheck.trial.events import Error, Item, Seen
+from tts_datacheck.trial.tables import Row, Table
+from tts_datacheck.trial.tracing import Traced
 
 # Each holds a detail for the rows that it is true of.
 _MARKS = (

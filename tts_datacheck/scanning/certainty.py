@@ -6,9 +6,9 @@ from dataclasses import replace
 from tts_datacheck.config.keys import nearly
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Scan
-from tts_datacheck.predict.discover import Found
-from tts_datacheck.predict.forks import allow_for_a_fork
-from tts_datacheck.simulate.route import Walk
+from tts_datacheck.route.walk import Walk
+from tts_datacheck.scanning.discover import Found
+from tts_datacheck.scanning.forks import allow_for_a_fork
 from tts_datacheck.trainers.base import Setup
 
 

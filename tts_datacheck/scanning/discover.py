@@ -18,7 +18,7 @@ from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import plain_format
 from tts_datacheck.formats.table import has_excerpts, has_ids
 from tts_datacheck.formats.unsupported import refuse_list
-from tts_datacheck.predict import datasets
+from tts_datacheck.scanning import datasets
 from tts_datacheck.trainers import TRAINERS, named
 from tts_datacheck.trainers.base import Fit, Trainer
 

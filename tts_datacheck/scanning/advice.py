@@ -9,9 +9,9 @@ from tts_datacheck.core.results import TRAIN, VALIDATION, Check
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.likeness import with_likeness
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.walk import Step, Walk, notes, only, warns
 from tts_datacheck.rules import acoustics, quality, speakers, splits, text
 from tts_datacheck.rules.registry import Thresholds
-from tts_datacheck.simulate.route import Step, Walk, notes, only, warns
 from tts_datacheck.trainers.base import Setup
 
 # In fewer rows, or in a script with thousands of characters, most symbols are rare.

@@ -13,9 +13,9 @@ from typing import BinaryIO
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress, Workspace
-from tts_datacheck.dry_run.events import Ending, Error, Item, Seen, decoded
-from tts_datacheck.dry_run.guest.channel import Job
-from tts_datacheck.dry_run.invocation import Invocation
+from tts_datacheck.trial.events import Ending, Error, Item, Seen, decoded
+from tts_datacheck.trial.guest.channel import Job
+from tts_datacheck.trial.invocation import Invocation
 
 _BOOT = Path(__file__).with_name("guest") / "boot.py"
 _POLL_SECONDS = 0.1

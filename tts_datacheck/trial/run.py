@@ -12,20 +12,20 @@ from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import TRAIN, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.diagnose.explain import explain
-from tts_datacheck.dry_run import gates, stops
-from tts_datacheck.dry_run.events import Ending, Seen
-from tts_datacheck.dry_run.invocation import Invocation
-from tts_datacheck.dry_run.marks import Marked, marked
-from tts_datacheck.dry_run.result import DryRun, LoaderSummary, WithheldChange
-from tts_datacheck.dry_run.session import observe
-from tts_datacheck.dry_run.tables import CONFIG_SUFFIXES, read_tables
-from tts_datacheck.dry_run.tracing import Traced, trace
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict.advice import speaker_table
 from tts_datacheck.repair import tried
 from tts_datacheck.repair.repairs.tried import set_aside_tried
+from tts_datacheck.route.walk import Walk, walk
 from tts_datacheck.rules import findings_of
-from tts_datacheck.simulate.route import Walk, walk
+from tts_datacheck.scanning.advice import speaker_table
+from tts_datacheck.trial import gates, stops
+from tts_datacheck.trial.events import Ending, Seen
+from tts_datacheck.trial.invocation import Invocation
+from tts_datacheck.trial.marks import Marked, marked
+from tts_datacheck.trial.result import DryRun, LoaderSummary, WithheldChange
+from tts_datacheck.trial.session import observe
+from tts_datacheck.trial.tables import CONFIG_SUFFIXES, read_tables
+from tts_datacheck.trial.tracing import Traced, trace
 
 _BLIND_SPOTS = (
     "The model and the training loop, and whatever the loader accepts without a word, such as a wrong sample rate."

@@ -4,8 +4,8 @@ import polars as pl
 
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import TRAIN, BatchFit, Enough, Scan, named_by
-from tts_datacheck.predict.amounts import AMOUNTS
 from tts_datacheck.rules.audio import SILENT
+from tts_datacheck.scanning.amounts import AMOUNTS
 from tts_datacheck.trainers.base import Setup
 
 # A rule of thumb: with fewer batches an epoch, every step sees much the same clips.

@@ -8,10 +8,10 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.dry_run.invocation import split_python
-from tts_datacheck.predict.datasets import find_datasets
-from tts_datacheck.predict.discover import discover
+from tts_datacheck.scanning.datasets import find_datasets
+from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers.base import Stage
+from tts_datacheck.trial.invocation import split_python
 
 _GIVE_IT = (
     "Give it after two dashes, as in `datacheck try -- train.py -c config.json`. A web UI prints it as it starts."

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tts_datacheck.core.results import TRAIN, VALIDATION
-from tts_datacheck.dry_run.events import SeenLoader
-from tts_datacheck.dry_run.tables import Index, Row, Table
+from tts_datacheck.trial.events import SeenLoader
+from tts_datacheck.trial.tables import Index, Row, Table
 
 _SAMPLE = 200
 _LEAST_SHARE = 0.1  # of a loader's items, for a list to count as one of its own

@@ -15,15 +15,15 @@ from tts_datacheck.formats.base import Loaded, Naming
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.predict.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
-from tts_datacheck.predict.certainty import with_certainty
-from tts_datacheck.predict.discover import Found, discover
-from tts_datacheck.predict.enough import enough
-from tts_datacheck.predict.labels import label_steps
-from tts_datacheck.predict.listening import listen, word_gates
-from tts_datacheck.predict.preferences import Preferences, read_preferences
+from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.rules import batches, require_known, splits
-from tts_datacheck.simulate.route import Step, Walk, skipped_by_quick, stops, walk, warns
+from tts_datacheck.scanning.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
+from tts_datacheck.scanning.certainty import with_certainty
+from tts_datacheck.scanning.discover import Found, discover
+from tts_datacheck.scanning.enough import enough
+from tts_datacheck.scanning.labels import label_steps
+from tts_datacheck.scanning.listening import listen, word_gates
+from tts_datacheck.scanning.preferences import Preferences, read_preferences
 from tts_datacheck.trainers.base import Setup, Split, Stage
 from tts_datacheck.trainers.checkpoints import with_checkpoint
 from tts_datacheck.trainers.steps.audio import file_steps

@@ -17,9 +17,9 @@ from tts_datacheck.measure.speech import models, reliability
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
 from tts_datacheck.measure.speech.verdicts import MISFITS, Verdict
-from tts_datacheck.predict import spoken
+from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
-from tts_datacheck.simulate.route import Walk, warns
+from tts_datacheck.scanning import spoken
 from tts_datacheck.trainers.base import Setup
 
 _VERDICT, _TEXT, _LANGUAGE = pl.col("words_verdict"), pl.col("spoken_text"), pl.col("spoken_language")

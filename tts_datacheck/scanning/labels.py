@@ -9,8 +9,8 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Check
 from tts_datacheck.formats import originals
 from tts_datacheck.measure.speech.verdicts import Verdict
+from tts_datacheck.route.walk import Step, Walk, damages, warns
 from tts_datacheck.rules import audio, speakers, text
-from tts_datacheck.simulate.route import Step, Walk, damages, warns
 from tts_datacheck.trainers.base import Setup, Split, Stage
 
 _MISREAD = "The trainer turns them into the phonemes of the wrong language."

@@ -9,8 +9,8 @@ import polars as pl
 
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Batching, Bucket
-from tts_datacheck.simulate.route import Step, Walk
-from tts_datacheck.simulate.shuffle import python_order, torch_permutations
+from tts_datacheck.route.shuffle import python_order, torch_permutations
+from tts_datacheck.route.walk import Step, Walk
 
 LENGTH = pl.col("sampler_length")
 

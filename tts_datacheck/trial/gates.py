@@ -7,11 +7,11 @@ import polars as pl
 
 from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.diagnose.explain import explain
-from tts_datacheck.dry_run.events import Fault
-from tts_datacheck.dry_run.tracing import Traced
+from tts_datacheck.route.moments import AT_START
+from tts_datacheck.route.walk import Step, crashes, damages, drops, notes, unchecked, warns
 from tts_datacheck.rules import audio, batches, loader, splits
-from tts_datacheck.simulate.moments import AT_START
-from tts_datacheck.simulate.route import Step, crashes, damages, drops, notes, unchecked, warns
+from tts_datacheck.trial.events import Fault
+from tts_datacheck.trial.tracing import Traced
 
 _AT_A_ROW = "when it reaches one of them"
 # RVC and its forks add silent rows on purpose.
