@@ -1,12 +1,12 @@
 """Ordinary exceptions that get a likely cause from the job of the function that raised them, in any fork."""
 
 from tts_datacheck.rules import audio, batches, config, features, speakers, splits, text
-from tts_datacheck.trainers.mishaps import Known
+from tts_datacheck.trainers.known_errors import KnownError
 
 _VALIDATES = r":(_?(validat|evaluat)\w*|val_\w+|eval_\w+|cv|test) "
 _NOTHING_COUNTED = r"^ZeroDivisionError|^UnboundLocalError.*'(i|j|batch\w*|\w*loss\w*|x|y|mel|audio)'"
 _COUNTS = (
-    Known(
+    KnownError(
         splits.empty_validation.name,
         "data",
         _NOTHING_COUNTED,
@@ -15,7 +15,7 @@ _COUNTS = (
         certain=False,
         innermost=_VALIDATES,
     ),
-    Known(
+    KnownError(
         splits.empty_validation.name,
         "data",
         r"ModelCheckpoint\(monitor='val\w*'\)`? could not find",
@@ -23,7 +23,7 @@ _COUNTS = (
         "Hold out a few rows for validation.",
         certain=False,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"^ZeroDivisionError",
@@ -32,7 +32,7 @@ _COUNTS = (
         certain=False,
         innermost=r":_?train_(\w+_)?(epoch?|loop) ",
     ),
-    Known(
+    KnownError(
         "too-few-rows",
         "data",
         r"larger sample than population|Sample larger than population|resulting train set will be empty",
@@ -40,7 +40,7 @@ _COUNTS = (
         "Add clips, or lower the size of the validation set.",
         certain=False,
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"Expected more than 1 value per channel when training",
@@ -48,7 +48,7 @@ _COUNTS = (
         "Use a batch size of 2 or more that leaves no single row for the last batch.",
         certain=False,
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"`val_check_interval` \(\d+\) must be less than or equal",
@@ -58,7 +58,7 @@ _COUNTS = (
     ),
 )
 _KEYS = (
-    Known(
+    KnownError(
         speakers.unknown_speaker.name,
         "data",
         r"^KeyError: '[^']+'$",
@@ -67,7 +67,7 @@ _KEYS = (
         certain=False,
         innermost=r":(encode|get)_(speaker|spk|sid)\w* |(spk|speaker)\w*(2id|_to_id|_map)\[",
     ),
-    Known(
+    KnownError(
         config.missing_key.name,
         "config",
         r"^KeyError: '[^']+'$",
@@ -76,7 +76,7 @@ _KEYS = (
         certain=False,
         innermost=r":(setup|build)_model |\b(c|cfg|config|hparams|hps)\[[\x27\x22]",
     ),
-    Known(
+    KnownError(
         speakers.speaker_out_of_range.name,
         "data",
         r"^IndexError: index out of range in self",
@@ -86,7 +86,7 @@ _KEYS = (
         innermost=r":forward ",
         confirmed_by=(text.unknown_symbol.name,),
     ),
-    Known(
+    KnownError(
         text.empty_text.name,
         "data",
         r"'float' object has no attribute '(lower|strip|split|replace)'|bytes-like object, got 'float'",
@@ -96,7 +96,7 @@ _KEYS = (
     ),
 )
 _SIZES = (
-    Known(
+    KnownError(
         features.wrong_feature_shape.name,
         "data",
         r"mat1 and mat2 shapes cannot be multiplied \(\d+x(256|768|1024|1280) and (256|768|1024|1280)x",
@@ -105,7 +105,7 @@ _SIZES = (
         " again.",
         certain=False,
     ),
-    Known(
+    KnownError(
         config.inconsistent_keys.name,
         "config",
         r"size of tensor a \(\d{2,3}\) must match the size of tensor b \(\d{2,3}\) at non-singleton dimension 2",
@@ -115,7 +115,7 @@ _SIZES = (
         certain=False,
         within=r":l1_loss ",
     ),
-    Known(
+    KnownError(
         batches.under_seconds.name,
         "data",
         r"size of tensor a \((8192|16384)\) must match the size of tensor b \(\d{3,5}\) at non-singleton dimension 2",
@@ -123,7 +123,7 @@ _SIZES = (
         "Remove clips under about a second.",
         certain=False,
     ),
-    Known(
+    KnownError(
         batches.under_seconds.name,
         "data",
         r"high <= 0|low >= high|empty range (for|in) randrange",
@@ -132,7 +132,7 @@ _SIZES = (
         certain=False,
         innermost=r":(__getitem__|\w*(slice|segment|crop|collate)\w*) |train_(first|second|finetune)\w*\.py:main ",
     ),
-    Known(
+    KnownError(
         features.stale_feature.name,
         "data",
         r"stack expects each tensor to be equal size|Trying to resize storage that is not resizable",
@@ -144,7 +144,7 @@ _SIZES = (
     ),
 )
 _SAMPLES = (
-    Known(
+    KnownError(
         batches.under_seconds.name,
         "data",
         r"zero-size array to reduction operation",
@@ -153,7 +153,7 @@ _SAMPLES = (
         certain=False,
         innermost=r":\w*(wav|audio|norm|trim)\w* |resample\.py:",
     ),
-    Known(
+    KnownError(
         audio.silent_audio.name,
         "data",
         r"array of sample points is empty",
@@ -162,7 +162,7 @@ _SAMPLES = (
         certain=False,
         within=r"(?i)f0|pitch",
     ),
-    Known(
+    KnownError(
         "nan-loss",
         "training",
         r"numel\(\) == 0|operation does not have an identity",

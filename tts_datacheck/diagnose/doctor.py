@@ -18,12 +18,12 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import Finding
-from tts_datacheck.diagnose import interpreter, known, machine
+from tts_datacheck.diagnose import error_table, interpreter, machine
 from tts_datacheck.diagnose.interpreter import Interpreter
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
 from tts_datacheck.scanning.pipeline import Prediction
-from tts_datacheck.trainers.mishaps import Known
+from tts_datacheck.trainers.known_errors import KnownError
 
 _WINDOWS_PATH_LIMIT = 259
 _ALIGNMENT = "monotonic_align"
@@ -33,7 +33,7 @@ _OPENS_DATA = re.compile(r"(?i)list|^filename$|_data|dataset|config")
 
 
 @dataclass(frozen=True)
-class Patient:
+class Environment:
     """`dataset` is there if a config was given. `here` is false when training happens on another machine."""
 
     root: Path
@@ -66,22 +66,25 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
             " --root, or its Python with --python."
         )
     asked = interpreter.ask(python, scripts.required, interpreter.TIME_LIMIT) if python else Interpreter()
-    patient = Patient(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
+    environment = Environment(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
     faults = [
-        fault for source in scripts.sources for fault in faults_in(source, patient.platform) if _applies(fault, patient)
+        fault
+        for source in scripts.sources
+        for fault in faults_in(source, environment.platform)
+        if _applies(fault, environment)
     ]
-    faults += [*_locale_faults(patient), *_worker_faults(patient)]
+    faults += [*_locale_faults(environment), *_worker_faults(environment)]
     findings = [
         *_source_findings(faults, asked),
-        *_python_findings(patient),
-        *_tool_findings(patient),
-        *_data_findings(patient),
+        *_python_findings(environment),
+        *_tool_findings(environment),
+        *_data_findings(environment),
     ]
     findings.sort(key=lambda finding: finding.severity != "error")
-    return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(patient)), asked.versions)
+    return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(environment)), asked.versions)
 
 
-def _finding(cause: Known, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
+def _finding(cause: KnownError, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
     """The wording is `explain`'s, unless there is something more exact to say."""
     then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
     advice = f"{cause.advice} The patch does that." if cause.patched else cause.advice
@@ -98,10 +101,10 @@ def _finding(cause: Known, raises: str | None, certain: bool = True, message: st
     )
 
 
-def _applies(fault: SourceFault, patient: Patient) -> bool:
-    if fault.cause is known.LIBUV_UNAVAILABLE and patient.here and os.environ.get("USE_LIBUV") == "0":
+def _applies(fault: SourceFault, environment: Environment) -> bool:
+    if fault.cause is error_table.LIBUV_UNAVAILABLE and environment.here and os.environ.get("USE_LIBUV") == "0":
         return False
-    return fault.since is None or patient.python.has(*fault.since) is not False
+    return fault.since is None or environment.python.has(*fault.since) is not False
 
 
 def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator[Finding]:
@@ -119,9 +122,9 @@ def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator
             else f" Your {first.since[0]}'s version is not known."
         )
         certain = bool(version or not first.since) and first.cause not in (
-            known.LOCALE_ENCODING,
-            known.TOO_MANY_WORKERS,
-            known.NUMPY_ALIAS,
+            error_table.LOCALE_ENCODING,
+            error_table.TOO_MANY_WORKERS,
+            error_table.NUMPY_ALIAS,
         )
         lines = tuple(dict.fromkeys(fault.line for fault in (first, *others)))
         yield replace(
@@ -129,12 +132,12 @@ def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator
         )
 
 
-def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
+def _locale_faults(environment: Environment) -> Iterator[SourceFault]:
     """Lists and configs that are opened without an encoding, where that is not UTF-8."""
-    encoding = patient.python.encoding if patient.here else None
-    if codecs.lookup(encoding).name == "utf-8" if encoding else patient.platform != "windows":
+    encoding = environment.python.encoding if environment.here else None
+    if codecs.lookup(encoding).name == "utf-8" if encoding else environment.platform != "windows":
         return
-    for source in patient.scripts.sources:
+    for source in environment.scripts.sources:
         for call in calls(source.tree, "open"):
             mode, subject = argument(call, "mode", 1), ast.unparse(call.args[0]) if call.args else ""
             reads_text = mode is None or (isinstance(mode, ast.Constant) and mode.value in ("r", "rt"))
@@ -144,10 +147,10 @@ def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
                 and reads_text
                 and not argument(call, "encoding", 3)
                 and _OPENS_DATA.search(subject)
-                and _may_be_misread(patient, subject)
+                and _may_be_misread(environment, subject)
             ):
                 yield SourceFault(
-                    known.LOCALE_ENCODING,
+                    error_table.LOCALE_ENCODING,
                     "UnicodeDecodeError",
                     source,
                     call.lineno,
@@ -155,9 +158,9 @@ def _locale_faults(patient: Patient) -> Iterator[SourceFault]:
                 )
 
 
-def _may_be_misread(patient: Patient, subject: str) -> bool:
+def _may_be_misread(environment: Environment, subject: str) -> bool:
     """Configs are nearly always ASCII, so one counts only if it is known not to be."""
-    dataset = patient.dataset
+    dataset = environment.dataset
     if "config" in subject.lower():
         return dataset is not None and dataset.config is not None and not dataset.config.text.isascii()
     return dataset is None or bool(dataset.scan.rows["raw"].str.contains(r"[^\x00-\x7f]").any())
@@ -168,114 +171,116 @@ def _loader_workers(source: Source) -> list[tuple[ast.expr, int]]:
     return [(node, node.value) for node in values if isinstance(node, ast.Constant) and type(node.value) is int]
 
 
-def _worker_faults(patient: Patient) -> Iterator[SourceFault]:
-    memory = machine.memory_bytes() if patient.here else None
-    for source in patient.scripts.sources if memory else ():
+def _worker_faults(environment: Environment) -> Iterator[SourceFault]:
+    memory = machine.memory_bytes() if environment.here else None
+    for source in environment.scripts.sources if memory else ():
         loaders = _loader_workers(source)
-        room = int((memory or 0) * 0.75 / _WORKER_BYTES[patient.platform] / patient.gpus)
+        room = int((memory or 0) * 0.75 / _WORKER_BYTES[environment.platform] / environment.gpus)
         if sum(count for _, count in loaders) > max(room, 2 * len(loaders)):
             each = max(room // len(loaders), 1)
             for node in (node for node, count in loaders if count > each):
                 yield SourceFault(
-                    known.TOO_MANY_WORKERS, "OSError", source, node.lineno, ((*source.span(node), str(each)),)
+                    error_table.TOO_MANY_WORKERS, "OSError", source, node.lineno, ((*source.span(node), str(each)),)
                 )
 
 
-def _python_findings(patient: Patient) -> Iterator[Finding]:
-    python = patient.python
+def _python_findings(environment: Environment) -> Iterator[Finding]:
+    python = environment.python
     if python.missing:
         yield _finding(
-            known.MISSING_PACKAGE,
+            error_table.MISSING_PACKAGE,
             "ModuleNotFoundError",
             message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.",
         )
-    if not patient.here:
+    if not environment.here:
         return
     if python.torch_error and "torch" not in python.missing:
         yield _finding(
-            known.NO_CUDA,
+            error_table.NO_CUDA,
             None,
             message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.",
         )
     elif python.gpus == []:
         needed = any(
             b"assert torch.cuda.is_available()" in source.data or b"set_device(" in source.data
-            for source in patient.scripts.sources
+            for source in environment.scripts.sources
         )
         yield _finding(
-            known.NO_CUDA,
+            error_table.NO_CUDA,
             "AssertionError" if needed else None,
             needed,
             f"torch {python.versions.get('torch')} sees no CUDA GPU.",
         )
-    elif python.gpus and len(python.gpus) < patient.gpus:
+    elif python.gpus and len(python.gpus) < environment.gpus:
         message = (
-            f"You plan for {patient.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ from a"
-            f" scan with --gpus {patient.gpus}."
+            f"You plan for {environment.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ"
+            f" from a scan with --gpus {environment.gpus}."
         )
-        yield _finding(known.TOO_FEW_GPUS, None, message=message)
+        yield _finding(error_table.TOO_FEW_GPUS, None, message=message)
     if cards := python.unsupported_gpus():
         message = f"torch {python.versions.get('torch')} was built without code for {words.some(cards)}."
-        yield _finding(known.GPU_UNSUPPORTED, "RuntimeError", message=message)
+        yield _finding(error_table.GPU_UNSUPPORTED, "RuntimeError", message=message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
-        yield _finding(known.ZLUDA_LIMITS, None, False, message)
+        yield _finding(error_table.ZLUDA_LIMITS, None, False, message)
 
 
-def _tool_findings(patient: Patient) -> Iterator[Finding]:
-    yield from _alignment_findings(patient)
-    if not patient.here:
+def _tool_findings(environment: Environment) -> Iterator[Finding]:
+    yield from _alignment_findings(environment)
+    if not environment.here:
         return
-    if "phonemizer" in patient.scripts.packages and not machine.has_espeak():
+    if "phonemizer" in environment.scripts.packages and not machine.has_espeak():
         top_level = (
-            node for source in patient.scripts.sources for node in source.tree.body if isinstance(node, ast.Assign)
+            node for source in environment.scripts.sources for node in source.tree.body if isinstance(node, ast.Assign)
         )
         at_import = any(any(calls(node, "EspeakBackend")) for node in top_level)
-        cleaned = patient.dataset and patient.dataset.config and patient.dataset.config.get("data.cleaned_text")
+        cleaned = (
+            environment.dataset and environment.dataset.config and environment.dataset.config.get("data.cleaned_text")
+        )
         if at_import or not cleaned:
             yield _finding(
-                known.ESPEAK_MISSING,
+                error_table.ESPEAK_MISSING,
                 "RuntimeError",
-                at_import or patient.dataset is not None,
+                at_import or environment.dataset is not None,
                 more="" if at_import else " It is needed unless the text is already cleaned.",
             )
-    if "ffmpeg" in patient.scripts.packages and not machine.has_ffmpeg(patient.root, patient.python.path):
-        yield _finding(known.FFMPEG_MISSING, "FileNotFoundError")
+    if "ffmpeg" in environment.scripts.packages and not machine.has_ffmpeg(environment.root, environment.python.path):
+        yield _finding(error_table.FFMPEG_MISSING, "FileNotFoundError")
 
 
-def _alignment_findings(patient: Patient) -> Iterator[Finding]:
-    folders = (patient.root / _ALIGNMENT, *(source.path.parent for source in patient.scripts.sources))
+def _alignment_findings(environment: Environment) -> Iterator[Finding]:
+    folders = (environment.root / _ALIGNMENT, *(source.path.parent for source in environment.scripts.sources))
     for folder in dict.fromkeys(folder for folder in folders if folder.name == _ALIGNMENT):
-        if (folder / "core.pyx").is_file() and not _is_built(folder, patient):
-            yield replace(_finding(known.ALIGNMENT_UNBUILT, "ModuleNotFoundError"), file=words.shown(folder))
+        if (folder / "core.pyx").is_file() and not _is_built(folder, environment):
+            yield replace(_finding(error_table.ALIGNMENT_UNBUILT, "ModuleNotFoundError"), file=words.shown(folder))
 
 
-def _is_built(folder: Path, patient: Patient) -> bool:
+def _is_built(folder: Path, environment: Environment) -> bool:
     """The stock package imports the module from a folder of its own name inside itself."""
     package = folder / "__init__.py"
     text = package.read_bytes() if package.is_file() else b""
     home = folder / "monotonic_align" if b".monotonic_align.core" in text else folder
     built = [path.name.removeprefix("core") for path in home.glob("core.*")]
-    if patient.here and patient.python.suffixes:
-        return any(suffix in (*patient.python.suffixes, ".py") for suffix in built)
-    return any(suffix.endswith((".py", ".pyd" if patient.platform == "windows" else ".so")) for suffix in built)
+    if environment.here and environment.python.suffixes:
+        return any(suffix in (*environment.python.suffixes, ".py") for suffix in built)
+    return any(suffix.endswith((".py", ".pyd" if environment.platform == "windows" else ".so")) for suffix in built)
 
 
-def _data_findings(patient: Patient) -> Iterator[Finding]:
-    if patient.dataset is None:
+def _data_findings(environment: Environment) -> Iterator[Finding]:
+    if environment.dataset is None:
         return
-    rows, caches = patient.dataset.scan.rows, patient.dataset.setup.needs.caches
+    rows, caches = environment.dataset.scan.rows, environment.dataset.setup.needs.caches
     longest = pl.col("audio").str.len_chars() + max((len(suffix) - 4 for suffix in caches.suffixes), default=0)
-    if patient.platform == "windows" and not machine.allows_long_paths():
+    if environment.platform == "windows" and not machine.allows_long_paths():
         for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
             finding = _finding(
-                known.PATH_TOO_LONG,
+                error_table.PATH_TOO_LONG,
                 "FileNotFoundError",
-                patient.here,
+                environment.here,
                 more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.",
             )
-            yield replace(finding, file=words.shown(patient.dataset.scan.files[split]), lines=tuple(long["line"]))
-    if patient.here and caches.bins:
+            yield replace(finding, file=words.shown(environment.dataset.scan.files[split]), lines=tuple(long["line"]))
+    if environment.here and caches.bins:
         uncached = rows.filter(USED & ON_DISK)
         yield from _cache_findings(
             uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached,
@@ -291,7 +296,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
         .rows()
     )
     if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
-        yield _finding(known.CACHE_PERMISSION, "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
+        yield _finding(error_table.CACHE_PERMISSION, "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
     by_disk: dict[int, tuple[str, int]] = {}
     for folder, size in folders:
         first, total = by_disk.get(os.stat(folder).st_dev, (folder, 0))
@@ -302,21 +307,21 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
                 f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has"
                 f" {words.size(free)} free."
             )
-            yield _finding(known.CACHE_ROOM, "RuntimeError", message=message)
+            yield _finding(error_table.CACHE_ROOM, "RuntimeError", message=message)
 
 
-def _not_checked(patient: Patient) -> Iterator[str]:
-    if not patient.scripts.sources:
-        yield f"The checkout, as {words.shown(patient.root)} has no training script. Name it with --root"
-    yield from patient.scripts.unparsed
-    if patient.python.path is None:
+def _not_checked(environment: Environment) -> Iterator[str]:
+    if not environment.scripts.sources:
+        yield f"The checkout, as {words.shown(environment.root)} has no training script. Name it with --root"
+    yield from environment.scripts.unparsed
+    if environment.python.path is None:
         yield "Library versions, packages and GPUs. Name the trainer's Python with --python"
-    if patient.here and (seconds := patient.python.timed_out_after):
+    if environment.here and (seconds := environment.python.timed_out_after):
         yield (
             f"Whether torch loads and sees a GPU is not known, as it did not answer within {seconds:g} s. Its first"
             " start can be slow, so try again"
         )
-    if not patient.here:
-        yield f"GPUs, memory, disk and programs, as training is on another machine ({patient.platform})"
-    if patient.dataset is None:
+    if not environment.here:
+        yield f"GPUs, memory, disk and programs, as training is on another machine ({environment.platform})"
+    if environment.dataset is None:
         yield "Path lengths, and room for spectrogram caches. Give --config"

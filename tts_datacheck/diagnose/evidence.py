@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from tts_datacheck.core.results import Finding, Scan, named_by
-from tts_datacheck.diagnose.particulars import PATH
+from tts_datacheck.diagnose.error_details import PATH
 from tts_datacheck.rules import audio, checkpoints, config, features, is_of, lists, speakers, text
-from tts_datacheck.trainers.mishaps import BAD_LINES
+from tts_datacheck.trainers.known_errors import BAD_LINES
 
 _BARE_PATH = (
     r"(?:^\w+: (?=.*SR doesn't)|got \d+ from |absolute path \(row \d+\): |not found: )"

@@ -8,16 +8,16 @@ from typing import Any
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Finding, Gate, Scan
-from tts_datacheck.diagnose import known, matching
+from tts_datacheck.diagnose import error_table, matching
 from tts_datacheck.diagnose.by_place import BY_PLACE
+from tts_datacheck.diagnose.error_details import particulars
 from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
 from tts_datacheck.diagnose.general_errors import GENERAL_ERRORS
 from tts_datacheck.diagnose.logs import PRELUDE_LENGTH, Failure, failures, plain_text
-from tts_datacheck.diagnose.matching import Match
-from tts_datacheck.diagnose.particulars import particulars
+from tts_datacheck.diagnose.matching import GateMatch
 from tts_datacheck.repair.repairs import CURED_BY
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
-from tts_datacheck.trainers.mishaps import Known, Sign
+from tts_datacheck.trainers.known_errors import KnownError, PrintedLine
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
 _MOST_CAUSES = 4
@@ -64,7 +64,7 @@ class _Clue:
     failure: Failure | None  # None for a printed line
     causes: tuple[Cause, ...] = ()
     rules: tuple[str, ...] = ()  # under which a scan of any trainer would report it
-    gates: tuple[Match, ...] = ()  # each counts only for its own trainer
+    gates: tuple[GateMatch, ...] = ()  # each counts only for its own trainer
 
 
 def explain(log: str) -> list[Cause]:
@@ -85,21 +85,21 @@ def _distinct(causes: list[Cause]) -> list[Cause]:
 @lru_cache(maxsize=1)  # each public function asks, and a long log takes seconds
 def _clues(log: str) -> Sequence[_Clue]:
     text, found = plain_text(log), failures(log)
-    signs = {sign: list(_from_signs(text, sign)) for sign in Sign}
+    signs = {sign: list(_from_signs(text, sign)) for sign in PrintedLine}
     named = [_from_failure(failure) for failure in found if not _holds_a_sign(failure)]
     rest = [_last_resort(clue.failure) for clue in named if clue.failure and not clue.causes]
     # What a step prints about the data is nearer to the fault than the exception that follows from it.
-    sharp = [clue for clue in signs[Sign.FAILURE] if clue.causes[0].kind == "data"]
-    printed = [clue for clue in signs[Sign.FAILURE] if clue not in sharp]
+    sharp = [clue for clue in signs[PrintedLine.FAILURE] if clue.causes[0].kind == "data"]
+    printed = [clue for clue in signs[PrintedLine.FAILURE] if clue not in sharp]
     clues = [*sharp, *(clue for clue in named if clue.causes), *printed, *rest]
     if _unknown(clues):  # a warning or an echo would be taken for its cause
         return clues
     if any(clue.causes for clue in clues):
-        return [*clues, *signs[Sign.WARNING]]
+        return [*clues, *signs[PrintedLine.WARNING]]
     if not found and (bare := _bare_message(text)):
-        return [bare, *signs[Sign.WARNING]]
+        return [bare, *signs[PrintedLine.WARNING]]
     herrings = [_behind_red_herring(failure) for failure in found if re.search(_RED_HERRING, failure.message)]
-    return [*clues, *(herrings or signs[Sign.ECHO])[:1], *signs[Sign.WARNING]]
+    return [*clues, *(herrings or signs[PrintedLine.ECHO])[:1], *signs[PrintedLine.WARNING]]
 
 
 def _unknown(clues: Sequence[_Clue]) -> list[_Clue]:
@@ -110,8 +110,8 @@ def _unknown(clues: Sequence[_Clue]) -> list[_Clue]:
     ]
 
 
-def _from_signs(text: str, sign: Sign) -> Iterator[_Clue]:
-    for item in known.KNOWN:
+def _from_signs(text: str, sign: PrintedLine) -> Iterator[_Clue]:
+    for item in error_table.KNOWN_ERRORS:
         match = re.search(item.pattern, text, re.MULTILINE) if item.sign is sign else None
         if match and item.may_follow(text[max(match.start() - PRELUDE_LENGTH, 0) : match.start()]):
             line = " ".join(match.group().split())
@@ -120,7 +120,7 @@ def _from_signs(text: str, sign: Sign) -> Iterator[_Clue]:
 
 def _bare_message(text: str) -> _Clue | None:
     """A message that was pasted, or printed by a web page, without the name of its exception."""
-    items = [item for item in known.KNOWN if item.certain and not item.sign]
+    items = [item for item in error_table.KNOWN_ERRORS if item.certain and not item.sign]
     for line in text.rstrip().split("\n")[-_LAST_LINES:]:
         if item := next((item for item in items if matching.fits(item, Failure("", line, (), None))), None):
             return _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
@@ -129,13 +129,13 @@ def _bare_message(text: str) -> _Clue | None:
 
 def _holds_a_sign(failure: Failure) -> bool:
     """Such an exception says no more than that sign does."""
-    signs = (item for item in known.KNOWN if item.sign in (Sign.FAILURE, Sign.ECHO))
+    signs = (item for item in error_table.KNOWN_ERRORS if item.sign in (PrintedLine.FAILURE, PrintedLine.ECHO))
     return any(re.search(item.pattern, str(failure)) and item.may_follow(failure.prelude) for item in signs)
 
 
 def _from_failure(failure: Failure) -> _Clue:
     gates = tuple(matching.matches(failure))
-    item = next((item for item in known.KNOWN if not item.sign and matching.fits(item, failure)), None)
+    item = next((item for item in error_table.KNOWN_ERRORS if not item.sign and matching.fits(item, failure)), None)
     if item:
         return replace(_as_known(item, failure), gates=gates if item.kind in _IN_THE_SET or not item.certain else ())
     causes = _from_gates(failure, gates)
@@ -149,21 +149,21 @@ def _last_resort(failure: Failure) -> _Clue:
     return _as_known(item, failure) if item else _Clue(str(failure), failure)
 
 
-def _as_known(item: Known, failure: Failure) -> _Clue:
+def _as_known(item: KnownError, failure: Failure) -> _Clue:
     cause = _from_known(item, str(failure), failure.sequel)
     return _Clue(str(failure), failure, (cause,), (item.id, *item.confirmed_by))
 
 
-def _from_known(item: Known, error: str, sequel: str = "") -> Cause:
-    command = {"machine": known.DOCTOR, "data": SCAN}.get(item.kind)
+def _from_known(item: KnownError, error: str, sequel: str = "") -> Cause:
+    command = {"machine": error_table.DOCTOR, "data": SCAN}.get(item.kind)
     advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
     summary = " ".join([item.summary, *particulars(item.id, f"{error} {sequel}")])
     return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
 
 
-def _from_gates(failure: Failure, gates: tuple[Match, ...]) -> list[Cause]:
+def _from_gates(failure: Failure, gates: tuple[GateMatch, ...]) -> list[Cause]:
     scored = sorted(gates, key=lambda match: (-match.score, _commonness(match.gate.check), not match.is_its_log))
-    best: dict[str, Match] = {}
+    best: dict[str, GateMatch] = {}
     for match in scored:
         best.setdefault(match.gate.check.rule, match)
     rivals = [match for match in best.values() if match.score > scored[0].score - 2][:_MOST_CAUSES]
@@ -190,7 +190,7 @@ def _in_general(check: Check) -> str:
     return f"{check.general}." if check.general else RULES[check.rule].doc
 
 
-def _from_match(match: Match, failure: Failure, is_alone: bool) -> Cause:
+def _from_match(match: GateMatch, failure: Failure, is_alone: bool) -> Cause:
     if match.is_its_log:
         return _from_gate(match.gate, failure, certain=is_alone and match.score >= 2)
     return _from_gate(replace(match.gate, check=replace(match.gate.check, advice="")), failure, certain=False)
@@ -219,7 +219,7 @@ def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
         " that, within the first epoch of a run."
     )
     data = replace(data, certain=False, summary=summary)
-    divergence = _from_known(known.DIVERGENCE, str(failure))
+    divergence = _from_known(error_table.DIVERGENCE, str(failure))
     if failure.epoch is None:
         unknown = f"{divergence.summary} The log does not show the epoch: if it was the first, suspect the data."
         return [replace(divergence, summary=unknown, command=SCAN), data]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tts_datacheck.diagnose.loading import IN_A_DATASET
 from tts_datacheck.rules import audio, batches, checkpoints, config, features, lists, speakers, text
-from tts_datacheck.trainers.mishaps import BAD_LINES, NOT_FOUND, Known
+from tts_datacheck.trainers.known_errors import BAD_LINES, NOT_FOUND, KnownError
 
 # The innermost function of the trainer's own code, where that reads a list or a row.
 READS_ROWS = (
@@ -22,12 +22,12 @@ _FROM_ITS_FOLDER = "Start from the trainer's own folder."
 _BY_HAND = "`datacheck scan` names such clips."
 
 
-def _likely(name: str, kind: str, pattern: str, summary: str, advice: str, within: str = "") -> Known:
-    return Known(name, kind, pattern, summary, advice, certain=False, within=within)
+def _likely(name: str, kind: str, pattern: str, summary: str, advice: str, within: str = "") -> KnownError:
+    return KnownError(name, kind, pattern, summary, advice, certain=False, within=within)
 
 
 _FILES = (
-    Known(
+    KnownError(
         "file-for-folder",
         "config",
         r"^NotADirectoryError|WinError 267\]",
@@ -85,7 +85,7 @@ _FILES = (
         "A config does not exist. The trainer ships it, downloads it with a model, or writes it in an earlier step.",
         f"Check how its name is spelt. {_FROM_ITS_FOLDER} Restore the file, or run the earlier steps again.",
     ),
-    Known(
+    KnownError(
         lists.wrong_separator.name,
         "data",
         rf"{NOT_FOUND}{_AUDIO} ?[|,;]",
@@ -101,7 +101,7 @@ _FILES = (
         "A list that the trainer reads does not exist at that path.",
         f"Correct the path in the config or the command. {_FROM_ITS_FOLDER} If a step writes the list, run it first.",
     ),
-    Known(
+    KnownError(
         checkpoints.missing_checkpoint.name,
         "config",
         r"No checkpoint found in|Checkpoint (file |at .* )?not found|No models found in continue path",
@@ -109,7 +109,7 @@ _FILES = (
         "Correct its path, or put the pretrained model into the folder that the message names.",
         certain=False,
     ),
-    Known(
+    KnownError(
         checkpoints.missing_checkpoint.name,
         "config",
         r"^IndexError: list index out of range",
@@ -136,7 +136,7 @@ _FILES = (
         "Delete that file, and run preprocessing again. A scan names it.",
         within=IN_A_DATASET,
     ),
-    Known(
+    KnownError(
         checkpoints.broken_checkpoint.name,
         "config",
         r"^EOFError: Ran out of input",
@@ -177,7 +177,7 @@ _FILES = (
         "Take out blank lines, and write paths with / between the folders. If a step wrote the file, run it again.",
     ),
 )
-_COLUMNS = Known(
+_COLUMNS = KnownError(
     lists.wrong_columns.name,
     "data",
     r"^ValueError: (not enough|too many) values to unpack",
@@ -199,7 +199,7 @@ _ROWS = (
         confirmed_by=(*BAD_LINES, lists.too_few_columns.name),
     ),
     replace(_COLUMNS, pattern=r"Error tokenizing data.*Expected \d+ fields", innermost=""),
-    Known(
+    KnownError(
         lists.open_quote.name,
         "data",
         r"EOF inside string|field larger than field limit",
@@ -207,7 +207,7 @@ _ROWS = (
         "Close or remove that quotation mark.",
         certain=False,
     ),
-    Known(
+    KnownError(
         lists.empty_list.name,
         "data",
         r"No columns to parse from file",
@@ -215,7 +215,7 @@ _ROWS = (
         "Run that step again, and read its console output.",
         certain=False,
     ),
-    Known(
+    KnownError(
         lists.wrong_header.name,
         "data",
         r"^KeyError: '(speaker(_id|_name)?|audio(_file(path)?|_path)?|text|transcription|sentence|duration)'$",
@@ -231,7 +231,7 @@ _ROWS = (
         " page, does that too.",
         "Save it as UTF-8, and use plain English letters in folder and model names.",
     ),
-    Known(
+    KnownError(
         text.unknown_symbol.name,
         "data",
         r"^KeyError: ['\"]",
@@ -240,7 +240,7 @@ _ROWS = (
         certain=False,
         innermost=r"_to_(sequence|ids?)\b|(sym|phone|char)\w*(_to_id|2id|map)\[|:(encode|encode_one|g2p|tokenize) ",
     ),
-    Known(
+    KnownError(
         speakers.speaker_not_a_number.name,
         "data",
         r"invalid literal for int",
@@ -299,7 +299,7 @@ _CLIPS = (
     ),
 )
 _PACKAGES = (
-    Known(
+    KnownError(
         "missing-package",
         "machine",
         r"No module named '",
@@ -307,7 +307,7 @@ _PACKAGES = (
         "Activate the trainer's environment, start from its folder, or run: python -m pip install -r requirements.txt."
         " If the module is a folder of the trainer's own, add the trainer's folder to PYTHONPATH.",
     ),
-    Known(
+    KnownError(
         "package-version",
         "machine",
         r"cannot import name '\w+' from '.*(site|dist)-packages|DLL load failed|undefined symbol: "

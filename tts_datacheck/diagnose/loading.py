@@ -1,7 +1,7 @@
 """Failures to find or load a file, whichever trainer meets them."""
 
 from tts_datacheck.rules import audio, checkpoints, lists
-from tts_datacheck.trainers.mishaps import NOT_FOUND, Known
+from tts_datacheck.trainers.known_errors import NOT_FOUND, KnownError
 
 # There, the file is a cache or a feature.
 IN_A_DATASET = r":(__getitem__|get_audio\w*|get_text|get_data(_loaders)?|collate\w*|save_(neutral|styles)\w+)\b"
@@ -9,23 +9,25 @@ _OPENING = r"(Error opening|No such file or directory:|cannot find the path[\w ]
 _WHICH = "`datacheck scan --checkpoint FILE` checks a file."
 
 
-def _broken(pattern: str, what: str, advice: str, within: str = "", goes_on: str = "") -> Known:
+def _broken(pattern: str, what: str, advice: str, within: str = "", goes_on: str = "") -> KnownError:
     summary = f"A model file that the trainer loads {what}."
     name = checkpoints.broken_checkpoint.name
-    return Known(
+    return KnownError(
         name, "config", pattern, summary, f"{advice} {_WHICH}", within=within, outside=IN_A_DATASET, goes_on=goes_on
     )
 
 
-def _mismatch(pattern: str, summary: str, within: str = "") -> Known:
+def _mismatch(pattern: str, summary: str, within: str = "") -> KnownError:
     advice = "Use the pretrained model that belongs to this config, or start in a new model folder."
-    return Known(checkpoints.checkpoint_mismatch.name, "config", pattern, summary, f"{advice} {_WHICH}", within=within)
+    return KnownError(
+        checkpoints.checkpoint_mismatch.name, "config", pattern, summary, f"{advice} {_WHICH}", within=within
+    )
 
 
 _AGAIN = "Download it again, and compare its size with the original's."
 _CUT_SHORT = "is cut short or empty, as by a download or a save that was interrupted"
 LOADING = (
-    Known(
+    KnownError(
         "quoted-path",
         "config",
         r"""(Errno (2|22)|WinError (2|3|123))\].*: '("[^']*|[^']*"[^']*|“[^']*|(\\u202a|\u202a)[^']*)'"""
@@ -33,7 +35,7 @@ LOADING = (
         "A path was pasted with quotation marks, or with the invisible mark that Windows' file properties add.",
         'Type the path again without the quotes. Windows adds them on "Copy as path".',
     ),
-    Known(
+    KnownError(
         lists.wrong_columns.name,
         "data",
         rf"{_OPENING}(?:[^'/\\|]*[/\\]+)*(?:[^\s/\\|,]+,? ){{3,}}[^\s/\\|]+[.?!](\.wav)?['\"](: System error|$)",
@@ -41,14 +43,14 @@ LOADING = (
         "Put the columns in the order of the trainer's own sample list, or choose the formatter that fits yours.",
         certain=False,
     ),
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         rf"{_OPENING}.{{0,600}}\.(wav|mp3|flac)\.wav['\"]",
         "The trainer adds .wav to each name in the list, and the names already have an ending.",
         "Write the names without their ending.",
     ),
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         r"^RuntimeError: Error opening .*System error",
@@ -57,7 +59,7 @@ LOADING = (
         certain=False,
         confirmed_by=(audio.unreadable_audio.name,),
     ),
-    Known(
+    KnownError(
         audio.unreadable_audio.name,
         "data",
         r"^LibsndfileError(: <exception str\(\) failed>)?$",
@@ -95,7 +97,7 @@ LOADING = (
     _broken(
         r"^EOFError|^OSError: \[Errno 22\] Invalid argument$", _CUT_SHORT, _AGAIN, within=r"torch/serialization\.py"
     ),
-    Known(
+    KnownError(
         checkpoints.refused_checkpoint.name,
         "machine",
         r"Weights only load failed|WeightsUnpickler error",
@@ -103,7 +105,7 @@ LOADING = (
         "If you trust the file, set the environment variable TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1, or use torch 2.5."
         " Neither helps where the code itself passes weights_only=True: change that line, which the traceback names.",
     ),
-    Known(
+    KnownError(
         "foreign-path",
         "machine",
         r"cannot instantiate '(Posix|Windows)Path'",
@@ -120,7 +122,7 @@ LOADING = (
         "The optimizer's state comes from a checkpoint of other sizes, such as another number of symbols or speakers.",
         within=r"torch/optim/",
     ),
-    Known(
+    KnownError(
         checkpoints.incomplete_checkpoint.name,
         "config",
         r"KeyError: '(model|weight|iteration|optimizer|learning_rate|state_dict|net|\w*model_state_dict|global_step)'",
@@ -128,14 +130,14 @@ LOADING = (
         f"Use a checkpoint as this trainer saves it while it trains. {_WHICH}",
         within=r"torch\.load|:load_checkpoint",
     ),
-    Known(
+    KnownError(
         "finished-checkpoint",
         "config",
         r"You restored a checkpoint with current_epoch",
         "The checkpoint has trained for more epochs than max_epochs allows. The count goes on from the checkpoint's.",
         "Set max_epochs to the checkpoint's epoch plus the number that you want to train.",
     ),
-    Known(
+    KnownError(
         checkpoints.missing_checkpoint.name,
         "config",
         r"^AssertionError$",
@@ -143,7 +145,7 @@ LOADING = (
         "Download it to the place that the trainer's README names.",
         innermost=r"utils\.py:load_checkpoint $|:load_checkpoint assert os\.path\.isfile",
     ),
-    Known(
+    KnownError(
         "missing-download",
         "config",
         rf"{NOT_FOUND}(\.(pth|ckpt|safetensors|onnx|t7|bin)|(rmvpe|fcpe|hubert[\w-]*|legacy_500|model_\w+)\.pt)['\"]"

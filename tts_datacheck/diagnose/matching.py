@@ -11,7 +11,7 @@ from tts_datacheck.diagnose.logs import Failure
 from tts_datacheck.rules import RULES, audio, batches, features, is_of, lists, splits
 from tts_datacheck.trainers import TRAINERS, stock_gates
 from tts_datacheck.trainers.base import Trainer
-from tts_datacheck.trainers.mishaps import PREPARING, Known
+from tts_datacheck.trainers.known_errors import PREPARING, KnownError
 
 # Messages that any program can raise, so that they say nothing without the function that raised them.
 _ORDINARY = re.compile(
@@ -42,14 +42,14 @@ _OTHER_FILES = {
 
 
 @dataclass(frozen=True)
-class Match:
+class GateMatch:
     trainer: Trainer
     gate: Gate
     score: int  # 1 is a guess. Line numbers play no part
     is_its_log: bool = True  # else the log may be another trainer's, to which this one's steps and keys mean nothing
 
 
-def fits(item: Known, failure: Failure) -> bool:
+def fits(item: KnownError, failure: Failure) -> bool:
     innermost = failure.own_frames[-1:]
     return bool(
         re.search(item.pattern, str(failure))
@@ -70,7 +70,7 @@ def crash_gates() -> list[tuple[Trainer, Gate, Crash]]:
     ]
 
 
-def matches(failure: Failure) -> Iterator[Match]:
+def matches(failure: Failure) -> Iterator[GateMatch]:
     named = _named_in(failure)
     gates = [item for item in crash_gates() if _could_raise(item[1].check, item[2], failure)]
     # Where several rules share a crash, a symptom picks among them. If none shows its symptom, any may be the cause.
@@ -81,11 +81,11 @@ def matches(failure: Failure) -> Iterator[Match]:
         if _is_loose(gate.check, raises, failure):
             is_its_own = trainer in named if trainer.detect.traces else is_from_trainer(failure)
             if is_its_own:
-                yield Match(trainer, gate, 1)
+                yield GateMatch(trainer, gate, 1)
         elif score := _score(failure, gate.check, raises):
             has_no_rival = _is_telling(raises, failure) and len({item[0].upstream for item in gates}) == 1
             is_its_log = trainer in named or not trainer.detect.traces or has_no_rival
-            yield Match(trainer, gate, score + 2 * (trainer in named), is_its_log)
+            yield GateMatch(trainer, gate, score + 2 * (trainer in named), is_its_log)
 
 
 def is_from_trainer(failure: Failure) -> bool:

@@ -10,9 +10,9 @@ from tts_datacheck.config.checkout import Source, read_source
 from tts_datacheck.core import patches, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
-from tts_datacheck.diagnose import known
+from tts_datacheck.diagnose import error_table
 from tts_datacheck.diagnose.scripts import entry_points
-from tts_datacheck.trainers.mishaps import Known
+from tts_datacheck.trainers.known_errors import KnownError
 
 Splice = tuple[int, int, str]  # bytes from, bytes to, and what takes their place
 
@@ -28,7 +28,7 @@ _LIBROSA_ARGUMENTS = {
 
 @dataclass(frozen=True)
 class SourceFault:
-    cause: Known
+    cause: KnownError
     raises: str
     source: Source
     line: int
@@ -51,7 +51,7 @@ def faults_in(source: Source, platform: str) -> Iterator[SourceFault]:
             and _full_name(node.value, aliases) == "numpy"
         ):
             yield SourceFault(
-                known.NUMPY_ALIAS,
+                error_table.NUMPY_ALIAS,
                 "AttributeError",
                 source,
                 node.lineno,
@@ -125,14 +125,19 @@ def _process_group(source: Source, call: ast.Call, platform: str) -> Iterator[So
             else '"gloo"'
         )
         yield SourceFault(
-            known.NCCL_UNAVAILABLE, "RuntimeError", source, backend.lineno, ((*source.span(backend), either),)
+            error_table.NCCL_UNAVAILABLE, "RuntimeError", source, backend.lineno, ((*source.span(backend), either),)
         )
     from_environment = method is None or (isinstance(method, ast.Constant) and method.value == "env://")
     if platform == "windows" and from_environment and b"USE_LIBUV" not in source.data and (call.args or call.keywords):
         cure = '"env://?use_libuv=False"'
         splice = (*source.span(method), cure) if method else appended(source, call, f"init_method={cure}")
         yield SourceFault(
-            known.LIBUV_UNAVAILABLE, "RuntimeError", source, (method or call).lineno, (splice,), ("torch", (2, 4))
+            error_table.LIBUV_UNAVAILABLE,
+            "RuntimeError",
+            source,
+            (method or call).lineno,
+            (splice,),
+            ("torch", (2, 4)),
         )
 
 
@@ -144,7 +149,7 @@ def _port(source: Source, node: ast.Assign) -> Iterator[SourceFault]:
             ):
                 raises = "ValueError" if isinstance(port, str) else "TypeError"
                 yield SourceFault(
-                    known.INVALID_PORT, raises, source, node.lineno, ((*source.span(node.value), '"29500"'),)
+                    error_table.INVALID_PORT, raises, source, node.lineno, ((*source.span(node.value), '"29500"'),)
                 )
 
 
@@ -158,19 +163,23 @@ def _library_call(source: Source, call: ast.Call, name: str, aliases: dict[str, 
             appended(source, call, "return_complex=True"),
             (end, end, ")"),
         )
-        yield SourceFault(known.STFT_RETURN_COMPLEX, "RuntimeError", source, call.lineno, splices, ("torch", (2, 0)))
+        yield SourceFault(
+            error_table.STFT_RETURN_COMPLEX, "RuntimeError", source, call.lineno, splices, ("torch", (2, 0))
+        )
     elif named := [
         (item, key)
         for item, key in zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False)
         if key
     ]:
         inserts = tuple((_opening(source, call, item), _opening(source, call, item), f"{key}=") for item, key in named)
-        yield SourceFault(known.LIBROSA_POSITIONAL, "TypeError", source, call.lineno, inserts, ("librosa", (0, 10)))
+        yield SourceFault(
+            error_table.LIBROSA_POSITIONAL, "TypeError", source, call.lineno, inserts, ("librosa", (0, 10))
+        )
     elif name.endswith(".tostring_rgb") and isinstance(call.func, ast.Attribute):
         numpy = next((alias for alias, module in aliases.items() if module == "numpy"), '__import__("numpy")')
         cure = f"{numpy}.asarray({_text(source, call.func.value)}.buffer_rgba())[..., :3].tobytes()"
         yield SourceFault(
-            known.MATPLOTLIB_TOSTRING_RGB,
+            error_table.MATPLOTLIB_TOSTRING_RGB,
             "AttributeError",
             source,
             call.lineno,
@@ -200,7 +209,9 @@ def _fromstring(source: Source, call: ast.Call, separator: ast.keyword | None) -
     if separator:
         start = source.span(separator.value)[0]
         splices.append((source.data.rindex(b",", 0, start), source.span(separator.value)[1], ""))
-    yield SourceFault(known.NUMPY_FROMSTRING, "ValueError", source, call.lineno, tuple(splices), ("numpy", (2, 3)))
+    yield SourceFault(
+        error_table.NUMPY_FROMSTRING, "ValueError", source, call.lineno, tuple(splices), ("numpy", (2, 3))
+    )
 
 
 def as_patch(faults: Iterable[SourceFault]) -> bytes:

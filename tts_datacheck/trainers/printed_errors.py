@@ -1,18 +1,18 @@
 """Failures that a trainer or its web page prints without raising them, for `explain`."""
 
 from tts_datacheck.rules import audio, batches, checkpoints, features, lists, text
-from tts_datacheck.trainers.mishaps import BAD_LINES, READ_ITS_OUTPUT, Known, Sign
+from tts_datacheck.trainers.known_errors import BAD_LINES, READ_ITS_OUTPUT, KnownError, PrintedLine
 
 PRINTED_ERRORS = (
-    Known(
+    KnownError(
         batches.over_seconds.name,
         "data",
         r"is too short or too long, skipping",
         "The trainer skips clips that are too long (over 30 s) or too short.",
         "Cut the recordings into clips of a few seconds.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         "earlier-error",
         "command",
         r"WinError 32\].*trainer_\d_log\.txt",
@@ -20,169 +20,169 @@ PRINTED_ERRORS = (
         " failed.",
         "Its own error is further up in the console. Give explain all that the console shows.",
         certain=False,
-        sign=Sign.ECHO,
+        sign=PrintedLine.ECHO,
     ),
-    Known(
+    KnownError(
         audio.silent_audio.name,
         "data",
         r"\[Error\] F0 extraction failed: .*",
         "No pitch was found in a clip, as in silence, so it is moved to the folder skip.",
         "Listen to that clip, and remove it if nobody sings.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         text.text_too_long.name,
         "data",
         r"No training batches",
         "The trainer skipped the utterances that are too long for --max-phoneme-ids, and that left none to train on.",
         "Cut the clips into single sentences, or raise --max-phoneme-ids.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
         after=r"Skipped [1-9]\d* utterance",
         confirmed_by=(batches.nothing_to_train.name,),
     ),
-    Known(
+    KnownError(
         lists.byte_order_mark.name,
         "data",
         r"preprocess:Missing (\ufeff|\\ufeff).*",
         "The list starts with an invisible byte order mark (BOM), so its first name matches no file.",
         'Save it as "UTF-8", not as "UTF-8 with BOM".',
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         r"preprocess:Missing (?!\ufeff|\d+ phoneme|\S{1,3} \(\d+\)$).*|Missing audio file: .*|没有找到对应的音频.*",
         "Names in the list match no file, and the trainer leaves those rows out.",
         "Check the folder that the names count from, and their ending, such as .wav.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"total left: +[01]\b|skipped_phone: +0 ?, skipped_dur: +(9\d|100)\b(?![\s\S]{0,40}total left)",
         "Every clip was left out: it is too long (over 54 s) or too short (under 0.6 s), or its text has a phoneme"
         " that this version does not know.",
         "Slice the recordings into clips of 3 to 10 s. Then transcribe and format them again, under a new name.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         checkpoints.broken_checkpoint.name,
         "config",
         r"^PytorchStreamReader failed reading zip archive.*",
         "A checkpoint is cut short or empty, and the trainer went on without it.",
         "Download it again, and compare its size with the original's.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         checkpoints.checkpoint_mismatch.name,
         "config",
         r"does not accept (nested key|option) 'model\.\w+'|'model\.sample_bytes'"
         r"|Parsing of ckpt_path hyperparameters failed",
         "The checkpoint was made by the older Piper, and holds settings that this one does not know.",
         "Give it as --model.warmstart_ckpt, in place of --ckpt_path.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         checkpoints.checkpoint_mismatch.name,
         "config",
         r"parameters of the pretrain model such as the sample rate.*",
         "The pretrained model did not load: it is for another sample rate, vocoder or version, or the file is broken.",
         "Choose the pretrained pair for your rate and vocoder. `datacheck scan --checkpoint FILE` says what differs.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         audio.wrong_rate.name,
         "data",
         r"Pretrained model sample rate \(\d+ ?(Hz)?\) does not match dataset audio sample rate \(\d+ ?(Hz)?\)",
         "The sliced clips are at another rate than logs/NAME/config.json, whatever the message says of a model.",
         "Choose one rate for every step, and start again under a new name.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"Not enough data present.*",
         "An epoch would have under 3 steps: feature extraction wrote nothing, the clips were not sliced, or the batch"
         " size is too large for so few.",
         "Run preprocess and extract again and read their output, or lower the batch size. A scan tells which it is.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
         confirmed_by=(batches.too_few_steps.name,),
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"semantic_data_len: 0\b",
         "6-name2semantic.tsv has no rows: step 1C made no semantic tokens, most often because 1B found no audio.",
         "Check the audio paths in the .list, and the audio folder. Delete the table, and run 1B and 1C again.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"wav_data_len: 0\b|phoneme_data_len: 0\b",
         "No clip has its text, audio and features: 2-name2text.txt, 4-cnhubert or 5-wav32k is empty.",
         "Check the audio paths and the language codes in the .list, and run the formatting steps 1A to 1C again.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         text.phoneme_rate.name,
         "data",
         r"deleted [1-9]\d* audios who's phoneme/sec.*",
         "Rows with under 3 or over 25 phonemes a second are left out. If all are, the text step could not read their"
         " language.",
         "Check the language code of the rows, and that each transcript belongs to its clip.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         text.unknown_language.name,
         "data",
         r"The language ?= ?.* is not supported for training",
         "The text step leaves out rows whose language code it does not know.",
         "Write zh, ja, en, ko or yue in the third column, without spaces.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         "unreadable-word",
         "data",
         r"Cannot read: .{1,80}? in:|Input must be katakana only: .*",
         "The Japanese text step has no reading for a word in a transcript, most often a rare kanji or a symbol.",
         "Write that word in kana in esd.list, or add it to the user dictionary. --yomi_error skip drops such rows.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         lists.wrong_columns.name,
         "data",
         r"Invalid line format:.*",
         "A line of esd.list is blank, or does not have the four columns path|speaker|language|text.",
         "Correct or delete that line, and run the step again. `datacheck scan esd.list` names it.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
         confirmed_by=BAD_LINES,
     ),
-    Known(
+    KnownError(
         text.unknown_language.name,
         "data",
         r"Language \S{1,20} not supported",
         "A row of the list has a language code that the trainer does not know.",
         "Write JP, EN or ZH in the third column, in capitals.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         r"Audio not found: .*|\d+ files not found",
         "Names in the list match no file, and the trainer leaves those rows out.",
         "Check the folder that the names count from, and their ending, such as .wav.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         audio.unusable_name.name,
         "data",
         r"Bert load Failed\s.{0,80}(stack underflow|pop from empty list)",
         "A clip's name ends in .WAV, or not in .wav at all, so the trainer opens the clip as its BERT feature.",
         "Rename the clips and their rows to .wav, and run preprocessing again.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         lists.wrong_columns.name,
         "data",
         r"No audio files found in the specified path.*",
@@ -190,10 +190,10 @@ PRINTED_ERRORS = (
         " with the name counted from wavs/, and only clips of 1 to 30 s.",
         "Take out any header, third column and leading wavs/. A scan of metadata.csv says which it is.",
         certain=False,
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
         confirmed_by=(batches.nothing_to_train.name,),
     ),
-    Known(
+    KnownError(
         "wrong-folder",
         "config",
         r"No audio files? (was )?found in the dataset.*|The dataset path does not exist.*|The file was not found in .*"
@@ -201,28 +201,28 @@ PRINTED_ERRORS = (
         r"|No Such File or Folder",
         "The page found no list or no clips at the path that it was given.",
         "Give the whole path, without quotes. For audio, give the folder that holds the clips, not a file.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         "missing-download",
         "config",
         r"Step 1: \S+ folder not found|未下载模型.*|Model Not Downloaded.*|[Vv]ocabulary file .* not found"
         r"|pretrained vocab\.txt not found.*|Extracting is shut down because \S+ does not exist",
         "A pretrained model, or a file that comes with it, is not downloaded.",
         "Download it as the trainer's README says, and put it at exactly the path in the log.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         "rejected-lines",
         "data",
         r"An error occurred in \d+ lines",
         "The text step rejected lines of esd.list: a word that it cannot read, an unknown language, a blank line, or"
         " other columns than path|speaker|language|text.",
         "text_error.log, beside the list, gives each line and the reason. Correct or delete them.",
-        sign=Sign.ECHO,
+        sign=PrintedLine.ECHO,
         confirmed_by=(*BAD_LINES, text.unknown_language.name),
     ),
-    Known(
+    KnownError(
         features.missing_step.name,
         "data",
         r"Step \d: (style_gen|bert_gen|resampling) failed",
@@ -230,9 +230,9 @@ PRINTED_ERRORS = (
         " why. Most often a model is not downloaded, or a package is of another version.",
         f"{READ_ITS_OUTPUT} Give explain all that the console shows.",
         certain=False,
-        sign=Sign.ECHO,
+        sign=PrintedLine.ECHO,
     ),
-    Known(
+    KnownError(
         "earlier-error",
         "command",
         r"Step \d: [\w ]{1,30} failed|Step \d, Error: .*|学習に失敗しました|training was interrupted due an error"
@@ -240,6 +240,6 @@ PRINTED_ERRORS = (
         "A step of the trainer's page failed. This line does not say why.",
         f"{READ_ITS_OUTPUT} Give explain all that the console shows.",
         certain=False,
-        sign=Sign.ECHO,
+        sign=PrintedLine.ECHO,
     ),
 )

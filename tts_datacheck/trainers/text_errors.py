@@ -1,10 +1,10 @@
 """Failures of the trainers' text front ends, for `explain`."""
 
 from tts_datacheck.rules import config, text
-from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign
+from tts_datacheck.trainers.known_errors import BAD_LINES, KnownError, PrintedLine
 
 TEXT_ERRORS = (
-    Known(
+    KnownError(
         "espeak-missing",
         "machine",
         r"^KeyError: 'en-us'",
@@ -13,7 +13,7 @@ TEXT_ERRORS = (
         certain=False,
         innermost=r"phonemizers/__init__\.py:<module> ",
     ),
-    Known(
+    KnownError(
         text.unknown_language.name,
         "config",
         r"^KeyError",
@@ -21,21 +21,21 @@ TEXT_ERRORS = (
         "Set the language to a code that the model lists. A new language needs a tokenizer that is extended for it.",
         innermost=r":(check_input_length|expand_\w+_multilingual) ",
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"Unknown cleaner: ",
         "The config names a text cleaner that this trainer does not have.",
         "Choose one from its text/cleaners.py.",
     ),
-    Known(
+    KnownError(
         text.unknown_language.name,
         "config",
         r"Failed to set eSpeak-ng voice|language \S+ is not supported by the \w+ backend",
         "eSpeak NG has no voice for this language code.",
         "Give a code from the list that `espeak-ng --voices` prints, such as en-us, ru or cmn.",
     ),
-    Known(
+    KnownError(
         text.unknown_language.name,
         "config",
         r"Language '?[\w-]*'? is not supported|Unsupported language: |requires language to be set"
@@ -43,39 +43,39 @@ TEXT_ERRORS = (
         "The dataset's language is not set, or is one that the model's tokenizer does not know.",
         "Set the language to a code that the model lists. A new language needs a tokenizer that is extended for it.",
     ),
-    Known(
+    KnownError(
         text.unknown_language.name,
         "data",
         r"^err! .*\|([A-Za-z_-]{2,9})\|.*\s*'\1'$",
         "The text step does not know the language code of a row, and leaves the row out.",
         "Write a code that this version has, such as EN or ZH, in capitals.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         "rejected-lines",
         "data",
         r"^err! .*|生成训练集和验证集时发生错误.*",
         "The text step failed on a line of the list, and leaves it out. The line and the reason are printed there.",
         "Check that the line is path|speaker|language|text, with a known language, and no signs of another script.",
         certain=False,
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
         confirmed_by=(*BAD_LINES, text.unknown_language.name),
     ),
-    Known(
+    KnownError(
         text.unknown_symbol.name,
         "data",
         r"UNK token found in",
         "A transcript has a character that the tokenizer's vocabulary lacks.",
         "Remove that character, or extend vocab.json for your language.",
     ),
-    Known(
+    KnownError(
         "unreadable-word",
         "data",
         r"Empty yomi: |yomi `.` comes from|Unexpected (phone|tone values): ",
         "The Japanese text step has no reading for a word or symbol in a transcript.",
         "Write that word in kana, and remove unusual symbols.",
     ),
-    Known(
+    KnownError(
         "unreadable-word",
         "data",
         r"^AssertionError",
@@ -85,7 +85,7 @@ TEXT_ERRORS = (
         certain=False,
         innermost=r":(_?g2p\w*|(get|extract)_bert_feature\w*|expand_for_phone) |bert_gen\.py:process_line ",
     ),
-    Known(
+    KnownError(
         "missing-package",
         "machine",
         r"You need to install \w+ phonemizer|(Chinese|Korean) requires: |requires Spacy",

@@ -1,10 +1,10 @@
 """Exceptions of a run whose cause depends on the trainer, for `explain`."""
 
 from tts_datacheck.rules import audio, batches, checkpoints, config, features, lists, speakers, splits, text
-from tts_datacheck.trainers.mishaps import BAD_LINES, Known, Sign, no_output
+from tts_datacheck.trainers.known_errors import BAD_LINES, KnownError, PrintedLine, no_output
 
 TRAINING_ERRORS = (
-    Known(
+    KnownError(
         features.missing_step.name,
         "data",
         r"(Failed to open|Error opening).*separated[/\\]+htdemucs",
@@ -13,14 +13,14 @@ TRAINING_ERRORS = (
         "Give recordings as .wav files of 15 minutes at most.",
         certain=False,
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"module 'TTS\.tts\.datasets' has no attribute",
         "The dataset's formatter is not set, or is not one that this version has.",
         'Name it under the key "formatter", such as ljspeech. Older configs call that key "name".',
     ),
-    Known(
+    KnownError(
         batches.over_seconds.name,
         "data",
         r"^AssertionError: incorrect audio shape",
@@ -29,14 +29,14 @@ TRAINING_ERRORS = (
         "Cut the clips to under 30 s.",
         certain=False,
     ),
-    Known(
+    KnownError(
         config.unexpected_key.name,
         "config",
         r"Some keys are not used by the HfArgumentParser",
         "The config has a key that the script does not know.",
         "Correct or remove the key that the message names.",
     ),
-    Known(
+    KnownError(
         batches.under_seconds.name,
         "data",
         r"Kernel size: \(5 x 5\)\. Kernel size can.t be greater",
@@ -44,7 +44,7 @@ TRAINING_ERRORS = (
         "Remove clips under one second, and keep max_len at 100 or more.",
         certain=False,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"No training samples found in",
@@ -53,7 +53,7 @@ TRAINING_ERRORS = (
         " ending .wav where the formatter wants it.",
         confirmed_by=(audio.missing_audio.name, lists.empty_list.name),
     ),
-    Known(
+    KnownError(
         splits.empty_validation.name,
         "data",
         r"len\(DataLoader\) returns 0",
@@ -63,7 +63,7 @@ TRAINING_ERRORS = (
         certain=False,
         confirmed_by=(batches.nothing_to_train.name,),
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"empty range (for|in) randrange",
@@ -72,7 +72,7 @@ TRAINING_ERRORS = (
         certain=False,
         innermost=r"xtts/trainer/dataset\.py:__getitem__ ",
     ),
-    Known(
+    KnownError(
         features.stale_feature.name,
         "data",
         r"^KeyError: '\w+'$",
@@ -81,7 +81,7 @@ TRAINING_ERRORS = (
         certain=False,
         innermost=r"_task\.py:(collater|run_model) ",
     ),
-    Known(
+    KnownError(
         features.wrong_feature_shape.name,
         "data",
         r"expanded size of the tensor \((768|1024|2048)\) must match the existing size \((768|1024|2048)\) at"
@@ -90,7 +90,7 @@ TRAINING_ERRORS = (
         "Use a BERT model of the width that the trainer expects, delete the .bert.pt files, and preprocess again.",
         innermost=r"data_utils\.py:__call__ ",
     ),
-    Known(
+    KnownError(
         "durations-mismatch",
         "data",
         r"size of tensor a \(\d+\) must match the size of tensor b \(\d+\) at non-singleton dimension 1",
@@ -100,7 +100,7 @@ TRAINING_ERRORS = (
         certain=False,
         innermost=r"(?i)fastspeech.*/(modules|loss)\.py:forward ",
     ),
-    Known(
+    KnownError(
         audio.wrong_rate.name,
         "data",
         r"^AssertionError$",
@@ -108,7 +108,7 @@ TRAINING_ERRORS = (
         "Resample the clips to the config's rate.",
         innermost=r"datamodule\.py:get_mel $",
     ),
-    Known(
+    KnownError(
         audio.wrong_sample_type.name,
         "data",
         r"^AssertionError$",
@@ -117,7 +117,7 @@ TRAINING_ERRORS = (
         certain=False,
         innermost=r"(layers|stft|commons)\.py:mel_spectrogram $",
     ),
-    Known(
+    KnownError(
         "nan-loss",
         "training",
         r"\bLoss: nan, Disc Loss: nan, Dur Loss: nan",
@@ -125,9 +125,9 @@ TRAINING_ERRORS = (
         " TMA_epoch, or its weights did not load.",
         "Train the first stage past TMA_epoch, and check first_stage_path. Switch off mixed precision.",
         certain=False,
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         text.phoneme_rate.name,
         "data",
         r"^ZeroDivisionError",
@@ -138,7 +138,7 @@ TRAINING_ERRORS = (
         after=r"deleted [1-9]\d* audios who's phoneme/sec",
         confirmed_by=(batches.nothing_to_train.name,),
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"^ZeroDivisionError",
@@ -147,7 +147,7 @@ TRAINING_ERRORS = (
         "Check the audio paths and the language codes in the .list. Run steps 1A and 1B again, and read their output.",
         innermost=r"module/data_utils\.py:__init__ ",
     ),
-    Known(
+    KnownError(
         features.missing_step.name,
         "data",
         r"^AssertionError$",
@@ -159,21 +159,21 @@ TRAINING_ERRORS = (
         not_after="wav_data_len",
         confirmed_by=(features.unmerged_parts.name,),
     ),
-    Known(
+    KnownError(
         features.bad_table.name,
         "data",
         r"^KeyError: '(item_name|semantic_audio)'",
         "6-name2semantic.tsv lacks its header line, so step 1C did not finish.",
         "Delete the table, and run step 1C again.",
     ),
-    Known(
+    KnownError(
         config.inconsistent_keys.name,
         "config",
         r"^UnboundLocalError.*'wd_resume_lr'",
         "The JP-Extra script was started on a model that was prepared without JP-Extra, which has no WD_*.pth.",
         "Use one JP-Extra setting for preprocessing and training. Without JP-Extra, the script is train_ms.py.",
     ),
-    Known(
+    KnownError(
         features.stale_feature.name,
         "data",
         r"^KeyError: '.*(#|\.wav')",
@@ -183,7 +183,7 @@ TRAINING_ERRORS = (
         " d_vector_file.",
         innermost=r"TTS/.*:(format_batch|get_embedding_by_clip|collate_fn) ",
     ),
-    Known(
+    KnownError(
         audio.wrong_rate.name,
         "data",
         r"^AssertionError: \d{4,6} vs \d{4,6}$",
@@ -191,7 +191,7 @@ TRAINING_ERRORS = (
         "Resample the clips to audio.sample_rate, or set audio.resample to true.",
         innermost=r":load_wav ",
     ),
-    Known(
+    KnownError(
         text.unknown_symbol.name,
         "data",
         r"device-side assert triggered|srcIndex < srcSelectDimSize",
@@ -202,7 +202,7 @@ TRAINING_ERRORS = (
         within=r"(?i)styletts|plbert|f5[_-]tts|layers/xtts|\bAR/models",
         confirmed_by=(text.too_many_tokens.name, text.broken_vocabulary.name),
     ),
-    Known(
+    KnownError(
         "no-cuda",
         "machine",
         r"^ZeroDivisionError",
@@ -211,7 +211,7 @@ TRAINING_ERRORS = (
         innermost=r":_create_buckets ",
         after=r"(?i)no supported nvidia gpu|no gpu (found|detected)",
     ),
-    Known(
+    KnownError(
         "package-version",
         "machine",
         r"Dimension out of range \(expected to be in range of \[-1, 0\], but got 1\)",
@@ -223,7 +223,7 @@ TRAINING_ERRORS = (
         outside=r"(?i)svc|rvc|applio|sovits|bert.vits|melo",
         confirmed_by=(features.wrong_feature_shape.name,),
     ),
-    Known(
+    KnownError(
         "package-version",
         "machine",
         r"^TypeError: 'NoneType' object is not subscriptable",
@@ -232,14 +232,14 @@ TRAINING_ERRORS = (
         certain=False,
         innermost=r":prepare_lm_input_target ",
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"resume_from_single_speaker_checkpoint is only for multi-speaker",
         "The dataset has one speaker, and this option starts a model of several.",
         "Give the checkpoint as --resume_from_checkpoint.",
     ),
-    Known(
+    KnownError(
         checkpoints.checkpoint_mismatch.name,
         "config",
         r"Error\(s\) in loading state_dict for VitsModel",
@@ -247,14 +247,14 @@ TRAINING_ERRORS = (
         "Give the checkpoint's own --quality, or start from a medium checkpoint.",
         goes_on=r"model_g\.dec\.(resblocks|ups|conv_pre)",
     ),
-    Known(
+    KnownError(
         features.missing_step.name,
         "data",
         r"(Phoneme|Semantic) data file not found|IndexedDataset not found|durations didn.t exist at",
         "The preprocessing step that writes this file has not run for this experiment, or it failed.",
         "Run it again under the same name, and read its console output.",
     ),
-    Known(
+    KnownError(
         audio.non_finite_audio.name,
         "data",
         r"NaN value found in style vector",
@@ -263,7 +263,7 @@ TRAINING_ERRORS = (
         certain=False,
         confirmed_by=(audio.silent_audio.name, batches.under_seconds.name),
     ),
-    Known(
+    KnownError(
         features.stale_feature.name,
         "data",
         r"speech length is not aligned with speech_token|Length of durations \d+ and text \d+ do not match",
@@ -271,7 +271,7 @@ TRAINING_ERRORS = (
         "Delete the features, and extract them again.",
         certain=False,
     ),
-    Known(
+    KnownError(
         "durations-mismatch",
         "data",
         r"Missing required attribute \w+ of item|All notes are rest in|Invalid glide type found",
@@ -279,7 +279,7 @@ TRAINING_ERRORS = (
         " note_dur, or has unusable ones.",
         "Add or correct them for the item that the message names.",
     ),
-    Known(
+    KnownError(
         config.inconsistent_keys.name,
         "config",
         r"augmentation (requires|must have|is not compatible)|Invalid speaker ID assignment"
@@ -287,7 +287,7 @@ TRAINING_ERRORS = (
         "The config has settings that do not go together. The message names them.",
         "Change them as the message says, and run the step again.",
     ),
-    Known(
+    KnownError(
         speakers.speaker_folder.name,
         "data",
         r"spk_id must be a positive integer from 0 to",
@@ -306,7 +306,7 @@ TRAINING_ERRORS = (
         "Run preprocess_text.py, and train on the train.list and config.json that it makes.",
         confirmed_by=BAD_LINES,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"min\(\) (arg|iterable argument) is (an )?empty",
@@ -315,7 +315,7 @@ TRAINING_ERRORS = (
         within=r":run (train_dataset = |$)",
         confirmed_by=(splits.empty_validation.name,),
     ),
-    Known(
+    KnownError(
         batches.under_seconds.name,
         "data",
         r"expanded size of the tensor",
@@ -325,7 +325,7 @@ TRAINING_ERRORS = (
         innermost=r"infer_pack/commons\.py:slice_segments",
         confirmed_by=(features.stale_feature.name,),
     ),
-    Known(
+    KnownError(
         config.inconsistent_keys.name,
         "config",
         r"^AssertionError$",
@@ -333,7 +333,7 @@ TRAINING_ERRORS = (
         "Add --trainer.devices 1.",
         innermost=r"piper/train/vits/dataset\.py:setup",
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"monitor='val_mos'",
@@ -341,14 +341,14 @@ TRAINING_ERRORS = (
         " off, or it could not be downloaded.",
         "Leave data.num_test_examples and model.mos_metric at their defaults, and be online for the first start.",
     ),
-    Known(
+    KnownError(
         speakers.missing_speaker.name,
         "data",
         r"AssertionError: Missing speaker id",
         "config.json is for several speakers, and the rows have none.",
         "Preprocess again with --single-speaker, or set num_speakers to 1 in config.json.",
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"Sum of input lengths does not equal the length of the input dataset",
@@ -356,7 +356,7 @@ TRAINING_ERRORS = (
         "Set the validation split and the number of test examples to 0, or add clips.",
         certain=False,
     ),
-    Known(
+    KnownError(
         config.wrong_value.name,
         "config",
         r"weight of size \[1, 1, \d+\], expected input\[1, \d+, 1\] to have 1 channels",
@@ -364,16 +364,16 @@ TRAINING_ERRORS = (
         "Set batch_size to at least 2 for each GPU.",
         within=r"(?i)styletts|train_(first|second|finetune)",
     ),
-    Known(
+    KnownError(
         checkpoints.checkpoint_mismatch.name,
         "config",
         r"size mismatch for \S*text_embed\.text_embed.*",
         "vocab.txt has another number of tokens than the checkpoint was trained with.",
         "Use the checkpoint's own vocab.txt, or extend both on the Gradio page. An earlier run under ckpts/NAME is"
         " resumed, so move that away.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         lists.open_quote.name,
         "data",
         r"CUDA out of memory\. Tried to allocate [\d.]+ GiB",
@@ -384,14 +384,14 @@ TRAINING_ERRORS = (
         certain=False,
         within=r"piper[/_]train/vits/attentions\.py",
     ),
-    Known(
+    KnownError(
         "package-version",
         "machine",
         r"has no attribute 'add_instantiator'",
         "jsonargparse 5 has no add_instantiator, which this Lightning calls.",
         'Run: python -m pip install "jsonargparse[signatures]<5"',
     ),
-    Known(
+    KnownError(
         splits.empty_validation.name,
         "data",
         r"not have enough samples for the evaluation set",
@@ -399,7 +399,7 @@ TRAINING_ERRORS = (
         "Raise eval_split_size, or name a list of evaluation rows as meta_file_val.",
         confirmed_by=(config.inconsistent_keys.name,),
     ),
-    Known(
+    KnownError(
         lists.empty_list.name,
         "data",
         r"^IndexError: list index out of range",
@@ -408,7 +408,7 @@ TRAINING_ERRORS = (
         within=r":load_tts_samples meta_data_eval = formatter",
         outside=r"formatters\.py:(?!coqui|<genexpr>)",
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"^UnboundLocalError.*'(loss_gen_all|loss_disc)'",
@@ -417,7 +417,7 @@ TRAINING_ERRORS = (
         within=":train_and_evaluate",
         confirmed_by=(batches.too_few_steps.name,),
     ),
-    Known(
+    KnownError(
         speakers.speaker_out_of_range.name,
         "data",
         r"^IndexError: index out of range in self",

@@ -3,15 +3,15 @@
 from typing import Any
 
 from tts_datacheck.rules import audio, batches, checkpoints, config, features, lists, speakers, splits, text
-from tts_datacheck.trainers.mishaps import NOT_FOUND, Known, Sign
+from tts_datacheck.trainers.known_errors import NOT_FOUND, KnownError, PrintedLine
 
 
-def _data(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> Known:
-    return Known(name, "data", pattern, summary, advice, **traits)
+def _data(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> KnownError:
+    return KnownError(name, "data", pattern, summary, advice, **traits)
 
 
-def _config(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> Known:
-    return Known(name, "config", pattern, summary, advice, **traits)
+def _config(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> KnownError:
+    return KnownError(name, "config", pattern, summary, advice, **traits)
 
 
 _DIFFSINGER = (
@@ -87,7 +87,7 @@ _DIFFSINGER = (
         r"Skipped '.{1,200}': empty gt f0",
         "No pitch was found in a clip, as in silence, so it is left out.",
         "Listen to that clip, and remove it if nobody sings.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
 )
 _COSYVOICE = (
@@ -138,7 +138,7 @@ _COSYVOICE = (
         r"do not support extract speech token for audio longer than 30s",
         "Clips over 30 s get no speech tokens, and teach the model to stop at once.",
         "Cut them to under 30 s, and extract again.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
 )
 _QWEN = r"(?i:qwen)|sft_12hz\.py|finetuning/"

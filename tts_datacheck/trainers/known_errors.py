@@ -8,7 +8,7 @@ from typing import Any
 from tts_datacheck.rules import audio, features, lists, text
 
 
-class Sign(Enum):
+class PrintedLine(Enum):
     """What a line tells that a program prints outside any exception."""
 
     FAILURE = auto()  # why the run or a step fails
@@ -17,7 +17,7 @@ class Sign(Enum):
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownError:
     """`pattern` is looked for in "Exception: message", or, for a `sign`, anywhere in the log."""
 
     id: str
@@ -26,7 +26,7 @@ class Known:
     summary: str
     advice: str
     certain: bool = True
-    sign: Sign | None = None
+    sign: PrintedLine | None = None
     patched: bool = False  # `doctor` writes the advice as a patch
     within: str = ""  # some frame must match this, as "path:function code"
     outside: str = ""  # and none this
@@ -58,8 +58,8 @@ BAD_LINES = tuple(
 _SLICE_AGAIN = "Read preprocess.log in that folder, check the path of the training folder, and run that step again."
 
 
-def no_output(pattern: str, summary: str, advice: str, **traits: Any) -> Known:
-    return Known(features.missing_step.name, "data", pattern, summary, advice, **traits)
+def no_output(pattern: str, summary: str, advice: str, **traits: Any) -> KnownError:
+    return KnownError(features.missing_step.name, "data", pattern, summary, advice, **traits)
 
 
 _STEPS_THAT_MADE_NOTHING = (
@@ -67,10 +67,10 @@ _STEPS_THAT_MADE_NOTHING = (
         rf"{NOT_FOUND}dataset(_raw|[/\\]+\d\dk)[/\\]*'|^Preprocessing: 0it",
         "Resampling found no clips in dataset_raw, or has not run.",
         "Put the clips into dataset_raw/SPEAKER/ as .wav. Start from the folder that holds dataset_raw, and resample.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(rf"{NOT_FOUND}(0_gt_wavs|1_16k_wavs|sliced_audios(_16k)?)['\"]", _NO_SLICES, _SLICE_AGAIN),
-    no_output("no-feature-todo|no-f0-todo", _NO_SLICES, _SLICE_AGAIN, sign=Sign.FAILURE),
+    no_output("no-feature-todo|no-f0-todo", _NO_SLICES, _SLICE_AGAIN, sign=PrintedLine.FAILURE),
     no_output(
         rf"{NOT_FOUND}(3_feature(256|768)|2a_f0|2b-f0nsf|[/\\](v\d_)?extracted)['\"]",
         "Feature extraction has not run for this experiment and version, or it failed and wrote nothing.",
@@ -81,7 +81,7 @@ _STEPS_THAT_MADE_NOTHING = (
         r"|Feature to generate index file not found|Feature files in .* could not be loaded correctly",
         "The index is made from the extracted features, and feature extraction wrote none.",
         f"Run feature extraction again. {READ_ITS_OUTPUT}",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(
         "need at least one array to concatenate",
@@ -99,7 +99,7 @@ _STEPS_THAT_MADE_NOTHING = (
         rf"{NOT_FOUND}(2-name2text|6-name2semantic)-\d+\.t",
         "A formatting step (1A) failed and wrote nothing, so the web UI has no part to merge. This is only the echo.",
         f"{READ_ITS_OUTPUT} Most often a pretrained model is not downloaded, or the path of the .list is wrong.",
-        sign=Sign.ECHO,
+        sign=PrintedLine.ECHO,
         confirmed_by=(features.unmerged_parts.name,),
     ),
     no_output(
@@ -107,7 +107,7 @@ _STEPS_THAT_MADE_NOTHING = (
         "Transcription found no clips or failed, so short_character_anno.txt and long_character_anno.txt are empty.",
         "Put the clips in custom_character_voice/SPEAKER/, with no folder between, and run transcription again. It"
         " needs ffmpeg, and a language that the model knows.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(
         rf"{NOT_FOUND}(final_annotation_\w+\.txt|modified_finetune_speaker\.json)",
@@ -123,20 +123,20 @@ _STEPS_THAT_MADE_NOTHING = (
         r"esd\.list (が見つかりません|not found)",
         "There is no esd.list under this model's name: transcription has not run, or found no clips in raw/.",
         "Put the clips in Data/NAME/raw, and transcribe them again under the same name.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(
         r"No (WAV )?files found in .*",
         "The step found no clips in its folder. Slicing wrote none, or it ran under another model name.",
         "Put the clips into that folder, and use one model name for every step.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(
         r"缺少(音素|Hubert|音频|语义)数据集|Missing (Phoneme|Hubert|Audio|Semantics) Dataset",
         "A formatting step wrote nothing for this experiment: 1A makes the phonemes, 1B the HuBERT features and the"
         " audio, and 1C the semantic tokens.",
         f"Run that step again under the same experiment name. {READ_ITS_OUTPUT}",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(
         rf"{NOT_FOUND}(2-name2text\.txt|6-name2semantic\.tsv)",
@@ -149,7 +149,7 @@ _STEPS_THAT_MADE_NOTHING = (
         r"No wav file found\.",
         "The slicing step (preprocess) wrote no clips under logs/NAME, so there is nothing to train on.",
         "Check the path of the dataset folder, and run preprocess and extract again.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
     no_output(
         rf"{NOT_FOUND}metadata_(train|eval)\.csv",
@@ -170,28 +170,28 @@ _STEPS_THAT_MADE_NOTHING = (
     ),
 )
 _FILES_THAT_COME_WITH_IT = (
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         rf"{NOT_FOUND}mute\w*[/\\].*mute\w*\.wav['\"]",
         "The silent clips that ship with the trainer in logs/mute are gone. Your own clips are not at fault.",
         "Restore the folder logs/mute from the trainer's repository or download.",
     ),
-    Known(
+    KnownError(
         features.missing_feature.name,
         "data",
         rf"{NOT_FOUND}mute\w*[/\\].*mute(\.wav)?\.npy",
         "The features of silence that ship with the trainer in logs/mute are gone. Your own clips are not at fault.",
         "Restore the folder logs/mute from the trainer's repository or download.",
     ),
-    Known(
+    KnownError(
         "missing-download",
         "config",
         rf"{NOT_FOUND}configs[/\\]+finetune_speaker\.json",
         "The config configs/finetune_speaker.json is missing. It comes with the pretrained model.",
         "Run the step that downloads the pretrained model, and save its config under that name.",
     ),
-    Known(
+    KnownError(
         "missing-download",
         "config",
         rf"{NOT_FOUND}(sampled_audio4ft|nsf_hifigan\w*[/\\]+(config\.json|model))",
@@ -200,7 +200,7 @@ _FILES_THAT_COME_WITH_IT = (
     ),
 )
 _LISTS_AND_FIELDS = (
-    Known(
+    KnownError(
         "path-with-spaces",
         "config",
         rf"{NOT_FOUND}/(preprocess|extract_f0_feature)\.log|invalid literal for int",
@@ -208,7 +208,7 @@ _LISTS_AND_FIELDS = (
         "Use folders and a name without spaces.",
         within=r"(trainset_preprocess\w+|extract_f\w+|train/preprocess)\.py:<module>",
     ),
-    Known(
+    KnownError(
         lists.wrong_columns.name,
         "data",
         r"values to unpack \(expected 4",
@@ -217,7 +217,7 @@ _LISTS_AND_FIELDS = (
         within=r"prepare_datasets/|preprocess_text\.py",
         confirmed_by=BAD_LINES,
     ),
-    Known(
+    KnownError(
         lists.missing_list.name,
         "config",
         r"^(PermissionError|IsADirectoryError|FileNotFoundError)",
@@ -225,7 +225,7 @@ _LISTS_AND_FIELDS = (
         "Give the whole path of the .list file itself, as in output/asr_opt/NAME.list.",
         within=r"prepare_datasets/.*:<module> .*inp_text",
     ),
-    Known(
+    KnownError(
         lists.missing_list.name,
         "config",
         r"^(PermissionError|IsADirectoryError)",
@@ -234,7 +234,7 @@ _LISTS_AND_FIELDS = (
         certain=False,
         innermost=r"prepare_datasets/.*:<module> $",
     ),
-    Known(
+    KnownError(
         "wrong-arguments",
         "command",
         r"^TypeError: str expected, not NoneType",
@@ -244,21 +244,21 @@ _LISTS_AND_FIELDS = (
         innermost=r"prepare_datasets/.*:<module> |^os\.py:",
         within="prepare_datasets/",
     ),
-    Known(
+    KnownError(
         "stray-files",
         "data",
         r"(too few files in|Not a directory|WinError 267).*[/\\](\.DS_Store|\.ipynb_checkpoints|__MACOSX|desktop\.ini)",
         "A hidden file or folder of the system lies among the speakers' folders, and is taken for a speaker.",
         "Delete the one that the message names, and run the step again.",
     ),
-    Known(
+    KnownError(
         "too-few-rows",
         "data",
         r"too few files in .*expected at least",
         "A speaker's folder has too few clips to spare some for validation.",
         "Give each speaker at least five clips. Cut long recordings into short ones.",
     ),
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         r"Failed to [lL]oad [aA]udio|音频加载失败|An error occurred loading the audio|wrong audio path",
@@ -266,14 +266,14 @@ _LISTS_AND_FIELDS = (
         "Check the folder that you gave for the audio. A scan of the list or folder names the clips.",
         certain=False,
     ),
-    Known(
+    KnownError(
         audio.missing_audio.name,
         "data",
         "No utterances found",
         "No name in the first column of metadata.csv matches a file in wav/, so every row was skipped as missing.",
         "Correct the names, or the folder. `datacheck fix metadata.csv --trainer piper` looks for the clips.",
     ),
-    Known(
+    KnownError(
         lists.wrong_columns.name,
         "data",
         "AssertionError: Not enough columns",
@@ -281,7 +281,7 @@ _LISTS_AND_FIELDS = (
         "Write name|text on each line. `datacheck fix metadata.csv --trainer piper` does that.",
         confirmed_by=BAD_LINES,
     ),
-    Known(
+    KnownError(
         lists.too_few_columns.name,
         "data",
         "IndexError: list index out of range",
@@ -290,7 +290,7 @@ _LISTS_AND_FIELDS = (
         within=r"formatters\.py:ljspeech ",
         confirmed_by=BAD_LINES,
     ),
-    Known(
+    KnownError(
         text.more_tokens_than_frames.name,
         "data",
         r"size of tensor a \(\d+\) must match the size of tensor b \(\d+\) at non-singleton dimension 1",
@@ -300,4 +300,4 @@ _LISTS_AND_FIELDS = (
         innermost=r"backbones/\w+\.py:forward( $|.*text_pos_embed)",
     ),
 )
-MISHAPS = (*_STEPS_THAT_MADE_NOTHING, *_FILES_THAT_COME_WITH_IT, *_LISTS_AND_FIELDS)
+PREPARATION_ERRORS = (*_STEPS_THAT_MADE_NOTHING, *_FILES_THAT_COME_WITH_IT, *_LISTS_AND_FIELDS)

@@ -6,7 +6,7 @@ from typing import Any
 from tts_datacheck.diagnose.launching import LAUNCHING
 from tts_datacheck.diagnose.loading import LOADING
 from tts_datacheck.rules import audio, batches, features, speakers, splits, text
-from tts_datacheck.trainers.mishaps import MISHAPS, Known, Sign
+from tts_datacheck.trainers.known_errors import PREPARATION_ERRORS, KnownError, PrintedLine
 from tts_datacheck.trainers.printed_errors import PRINTED_ERRORS
 from tts_datacheck.trainers.text_errors import TEXT_ERRORS
 from tts_datacheck.trainers.training_errors import TRAINING_ERRORS
@@ -15,11 +15,11 @@ from tts_datacheck.trainers.unmodelled_errors import UNMODELLED_ERRORS
 DOCTOR = "datacheck doctor --python YOUR_PYTHON"
 
 
-_MACHINE: list[Known] = []
+_MACHINE: list[KnownError] = []
 
 
-def _machine(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> Known:
-    _MACHINE.append(Known(name, "machine", pattern, summary, advice, **traits))
+def _machine(name: str, pattern: str, summary: str, advice: str, **traits: Any) -> KnownError:
+    _MACHINE.append(KnownError(name, "machine", pattern, summary, advice, **traits))
     return _MACHINE[-1]
 
 
@@ -72,21 +72,21 @@ GPU_UNSUPPORTED = _machine(
     " 2017 needs an older build instead, such as one for CUDA 11.8.",
 )
 _MACHINE.append(
-    replace(GPU_UNSUPPORTED, pattern=r"^.{0,80}CUDA capability sm_\d+ is not compatible", sign=Sign.FAILURE)
+    replace(GPU_UNSUPPORTED, pattern=r"^.{0,80}CUDA capability sm_\d+ is not compatible", sign=PrintedLine.FAILURE)
 )
 _machine(
     "driver-too-old",
     r"CUDA driver version is insufficient|NVIDIA driver on your system is too old",
     "The NVIDIA driver is older than the CUDA that torch was built for.",
     "Update the driver, or install a torch that is built for an older CUDA.",
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "no-cuda",
     r"invalid runtime name: nvidia|could not select device driver .{0,40}gpu",
     "Docker cannot give the container a GPU.",
     "Install the NVIDIA Container Toolkit, configure Docker for it, and restart Docker.",
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "cuda-library",
@@ -94,7 +94,7 @@ _machine(
     "A library, most often the transcriber, wants another version of cuBLAS or cuDNN than is installed.",
     "Install the CUDA version in the file's name, or a ctranslate2 that is made for yours: 3.24 for CUDA 11, and 4.4"
     " for cuDNN 8.",
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "precision-unsupported",
@@ -148,7 +148,7 @@ ACCESS_VIOLATION = _machine(
     "Look further up the log for another error. If there is none, suspect the GPU driver, the torch build or"
     " memory: lower the batch size and num_workers, and reinstall torch.",
     certain=False,
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 KILLED = _machine(
     "killed",
@@ -158,7 +158,7 @@ KILLED = _machine(
     "The system killed the trainer, most often for want of memory (RAM).",
     "Lower num_workers and the batch size, and switch off any setting that keeps the whole set in memory.",
     certain=False,
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "native-crash",
@@ -169,7 +169,7 @@ _machine(
     "Look further up the log for another error. If there is none, update the GPU driver, and install torch again in a"
     " build that knows your card.",
     certain=False,
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "killed",
@@ -215,7 +215,7 @@ _machine(
     r"OMP: Error #15",
     "Two packages each brought their own OpenMP library.",
     "Install numpy and torch again from one source, pip or conda, in a fresh environment.",
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "python-version",
@@ -223,7 +223,7 @@ _machine(
     "pip has no build of a package for this Python or this system. Most often the Python is too new.",
     "Make the trainer's environment with the Python that its README names, which is often 3.10.",
     certain=False,
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "compiler-missing",
@@ -231,7 +231,7 @@ _machine(
     r"|command '(gcc|g\+\+|cl\.exe)' failed",
     "A package has to be compiled, and the compiler or Python's headers are missing.",
     "On Windows, install Microsoft's C++ Build Tools. On Linux, install build-essential and python3-dev.",
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 STFT_RETURN_COMPLEX = _machine(
     "stft-return-complex",
@@ -316,7 +316,7 @@ _machine(
     r"Failed initializing MeCab|no such file or directory: .*mecabrc",
     "MeCab, which reads Japanese, has no dictionary. Some trainers load it whatever the language.",
     "Run: python -m unidic download",
-    sign=Sign.FAILURE,
+    sign=PrintedLine.FAILURE,
 )
 _machine(
     "download-failed",
@@ -378,7 +378,7 @@ CACHE_PERMISSION = _machine(
 )
 
 _TWO, _ONE = r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"\[(?![23],)[\d, ]+(?<!, 2)\]"  # shapes with two channels, and with one
-_STEREO = Known(
+_STEREO = KnownError(
     audio.not_mono.name,
     "data",
     r"4D tensors expect 4 values for padding|Padding size 2 is not supported for 4D|Only 2D, 3D, 4D, 5D padding",
@@ -396,7 +396,7 @@ _OTHERS = (
         pattern=rf"stack expects each(?=.*\d{{3}}).* got ({_TWO} at entry \d+ and {_ONE}|{_ONE} at .* and {_TWO})",
         within="",
     ),
-    Known(
+    KnownError(
         speakers.speaker_out_of_range.name,
         "data",
         r"device-side assert triggered|CUDNN_STATUS_INTERNAL_ERROR|srcIndex < srcSelectDimSize",
@@ -405,21 +405,21 @@ _OTHERS = (
         "Scan the set. CUDA_LAUNCH_BLOCKING=1 makes the traceback name the right line.",
         certain=False,
     ),
-    Known(
+    KnownError(
         features.missing_feature.name,
         "data",
         r"FileNotFoundError.*wav\.data\.pt",
         "Preprocessing made no features, often because its encoder model could not load.",
         "Run the feature step again, and read its console output.",
     ),
-    Known(
+    KnownError(
         text.too_many_tokens.name,
         "data",
         r"(existing size|tensor b) \(512\)",
         "A transcript has more tokens than the 512 that the BERT model takes.",
         "Cut the longest clips and their texts in two.",
     ),
-    Known(
+    KnownError(
         "too-few-rows",
         "data",
         r"n must be at least one",
@@ -427,65 +427,65 @@ _OTHERS = (
         "Add --max-workers 1, or add clips. If the list has many rows, most of them name no file.",
         confirmed_by=(batches.fewer_rows_than_workers.name,),
     ),
-    Known(
+    KnownError(
         splits.empty_validation.name,
         "data",
         r"Total eval samples after filtering: 0\b",
         "The filters left no evaluation row. The usual causes are clips over the length limit (11.6 s), texts that are"
         " too long, wrong paths, and a language that is not set.",
         "Cut the long clips, and check the paths and the language. A scan says which it is.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
     ),
-    Known(
+    KnownError(
         batches.nothing_to_train.name,
         "data",
         r"No training batches|skipped: 0, total: 0\b",
         "No row reached the trainer: preprocessing made none, or a filter left them all out.",
         "Scan the set, and read the console output of each preprocessing step.",
-        sign=Sign.FAILURE,
+        sign=PrintedLine.FAILURE,
         not_after=r"skipped: \d+, total: [1-9]",  # the second count is that of validation, which may be empty
     ),
-    Known(
+    KnownError(
         text.text_too_long.name,
         "data",
         r"Skipped [1-9]\d* utterance",
         "The trainer left out utterances that are over its length limit.",
         "Raise --max-phoneme-ids, or cut those clips.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         text.unknown_symbol.name,
         "data",
         r"(Character .{3,8} )?not found in the vocabulary\. Discarding",
         "Characters that the symbol table lacks are being removed from the text.",
         "Add them to the config's characters.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         audio.wrong_sample_type.name,
         "data",
         r"(max|min) value is +tensor\(-?\d{2,}",
         "Samples are far over full scale: the clips are 24- or 32-bit, and the trainer expects 16.",
         "`datacheck fix` converts them.",
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         "too-few-rows",
         "data",
         r"Number of training points \(\d+\) should be at least as large|n_samples=\d+ should be >= n_clusters",
         "There are too few features to build the index from.",
         "Add more audio, and check that feature extraction handled every clip.",
     ),
-    Known(
+    KnownError(
         "nan-loss",
         "training",
         r"(?i)\bloss\w{0,12} ?[=:] ?nan\b",
         "The loss became NaN. From the first steps on, suspect half precision or a faulty clip; later, divergence.",
         "Scan the set. Then resume from the last good checkpoint with fp16 off, or with a lower learning rate.",
         certain=False,
-        sign=Sign.WARNING,
+        sign=PrintedLine.WARNING,
     ),
-    Known(
+    KnownError(
         "nan-loss",
         "training",
         r"NaN loss with|(min|max) value is +nan|cannot convert float NaN to integer"
@@ -497,9 +497,9 @@ _OTHERS = (
 )
 
 # The first that fits an exception explains it, so what is known of one trainer comes before what holds for all.
-_OF_TRAINERS = (*UNMODELLED_ERRORS, *MISHAPS, *PRINTED_ERRORS, *TRAINING_ERRORS, *TEXT_ERRORS)
-KNOWN = (*_OF_TRAINERS, *_MACHINE, *LAUNCHING, *LOADING, *_OTHERS)
-DIVERGENCE = Known(
+_OF_TRAINERS = (*UNMODELLED_ERRORS, *PREPARATION_ERRORS, *PRINTED_ERRORS, *TRAINING_ERRORS, *TEXT_ERRORS)
+KNOWN_ERRORS = (*_OF_TRAINERS, *_MACHINE, *LAUNCHING, *LOADING, *_OTHERS)
+DIVERGENCE = KnownError(
     "divergence",
     "training",
     "",
