@@ -15,7 +15,7 @@ from tests.builders import build_case, speech, write
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.repair import tried
+from tts_datacheck.repair import trial_results
 from tts_datacheck.trial.command import only_experiment, usual_command
 from tts_datacheck.trial.events import Loader, Plan, SeenLoader
 from tts_datacheck.trial.guest.sampling import sample
@@ -180,12 +180,14 @@ def test_only_what_misses_every_epoch_is_lost():
 
 def after_a_dry_run(lines):
     rows = [
-        tried.TriedRow(line, "loader-raises", "In a dry run", False, {f"{line}.npy": tried.stamp(f"{line}.npy")})
+        trial_results.TrialRow(
+            line, "loader-raises", "In a dry run", False, {f"{line}.npy": trial_results.stamp(f"{line}.npy")}
+        )
         for line in lines
     ]
-    found = tried.TriedList(Path("train.txt").absolute(), tried.digest("train.txt"), rows)
-    record = tried.LastTry([found], {"config.json": tried.digest("config.json")})
-    storage.write_record(Path("datacheck-out", tried.NAME), record)
+    found = trial_results.TrialList(Path("train.txt").absolute(), trial_results.digest("train.txt"), rows)
+    record = trial_results.TrialResults([found], {"config.json": trial_results.digest("config.json")})
+    storage.write_record(Path("datacheck-out", trial_results.NAME), record)
 
 
 def set_aside(fix):
@@ -217,7 +219,7 @@ def test_fix_keeps_the_rows_if_most_failed(vits):
 @pytest.mark.parametrize(("text", "says"), [("{", "is damaged"), (json.dumps({"version": 2}), "newer datacheck")])
 def test_a_record_that_cannot_be_read_is_named(datacheck, vits, text, says):
     os.mkdir("datacheck-out")
-    Path("datacheck-out", tried.NAME).write_text(text)
+    Path("datacheck-out", trial_results.NAME).write_text(text)
     result = datacheck("fix", "--config", "config.json")
     assert result.code == 2 and says in result.err
 

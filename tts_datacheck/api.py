@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.recordings.result import Prepared
     from tts_datacheck.trial.invocation import Invocation
-    from tts_datacheck.trial.result import DryRun
+    from tts_datacheck.trial.result import Trial
 
 PathLike = str | os.PathLike[str]
 Repaired = TypeVar("Repaired", bound=Fix)
@@ -182,7 +182,7 @@ def _run_writing(
         return run(scan_options, options, prober)
 
 
-def run_try(invocation: "Invocation", options: ScanOptions, workspace: Workspace | None = None) -> "DryRun":
+def run_try(invocation: "Invocation", options: ScanOptions, workspace: Workspace | None = None) -> "Trial":
     """The only function that runs a trainer's code. With a limit, the report's clips are not decoded either."""
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.trial.run import dry_run

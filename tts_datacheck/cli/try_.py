@@ -15,7 +15,7 @@ from tts_datacheck.core.workspace import absolute
 
 if TYPE_CHECKING:
     from tts_datacheck.trial.invocation import Invocation
-    from tts_datacheck.trial.result import DryRun
+    from tts_datacheck.trial.result import Trial
 
 _WARNING = (
     "This runs the trainer's own code, up to its first batch. Its writes are held back, but it is no sandbox: try only"
@@ -114,7 +114,7 @@ def _confirm(invocation: "Invocation", is_agreed: bool) -> None:
         raise DatacheckError("Nothing was run. Give the right --python and command, or add --yes to accept these.")
 
 
-def _remember(result: "DryRun", options: ScanOptions, out: Path) -> None:
+def _remember(result: "Trial", options: ScanOptions, out: Path) -> None:
     """So that a bare `fix` repairs these lists. A scan of the same list knew more, and is left as it is."""
     from tts_datacheck.core.results import TRAIN, VALIDATION
     from tts_datacheck.trial.command import as_scanned, lists_of

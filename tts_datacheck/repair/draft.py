@@ -13,7 +13,7 @@ from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.repair import tried
+from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.output import Output
 from tts_datacheck.rules import AnyRule, findings_of
 from tts_datacheck.scanning import pipeline
@@ -111,7 +111,7 @@ class Draft:
     def is_assumed(self) -> bool:
         """The trainer is a guess, or stands in for a fork whose own loader has been run over this list."""
         found = self.dataset.found
-        is_tried = self.is_fork and tried.covers(self.output.folder, self.before.files.get(TRAIN))
+        is_tried = self.is_fork and trial_results.covers(self.output.folder, self.before.files.get(TRAIN))
         return found.is_assumed or (is_tried and not found.context.options.trainer)
 
     @property

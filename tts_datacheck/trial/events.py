@@ -96,7 +96,7 @@ class Ending(Event, frozen=True):
 _Any = Started | Read | Withheld | Refused | Loader | Plan | Loading | Item | Fault | Walked | Ending
 
 
-def decoded(line: bytes) -> Event:
+def decode_event(line: bytes) -> Event:
     """A file name that is not Unicode can be in no table, so its odd bytes are replaced."""
     text = _LONE_SURROGATE.sub(lambda match: match.group(1) or rb"\ufffd", line)
     event: Event = msgspec.convert(json.loads(text), _Any)

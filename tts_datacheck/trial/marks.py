@@ -15,7 +15,7 @@ from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.dialect import is_header, looks_like_audio
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.trial.events import Error, Item, Seen
-from tts_datacheck.trial.tables import Row, Table
+from tts_datacheck.trial.tables import Row, SeenList
 from tts_datacheck.trial.tracing import Traced
 
 # Each holds a detail for the rows that it is true of.
@@ -44,7 +44,7 @@ Marks = dict[str, str]
 
 @dataclass(frozen=True)
 class Marked:
-    tables: list[Table]
+    tables: list[SeenList]
     rows: pl.DataFrame  # `table` counts within `tables`
 
 
@@ -137,7 +137,7 @@ def _replaced(loader: Traced) -> list[int]:
     return strays if 2 * len(strays) <= sum(map(bool, opened.values())) else []
 
 
-def _is_title(row: Row, table: Table) -> bool:
+def _is_title(row: Row, table: SeenList) -> bool:
     """Asked only of a row that no dataset holds."""
     is_unlike = _A_TITLE.fullmatch(row.raw) and not all(_A_TITLE.fullmatch(other.raw) for other in table.rows[1:3])
     return row.raw.lstrip().startswith("#") or (row is table.rows[0] and (is_header(row.cells) or bool(is_unlike)))

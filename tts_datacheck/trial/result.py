@@ -26,7 +26,7 @@ class WithheldChange:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DryRun:
+class Trial:
     scan: Scan  # in the form that the reports take
     loaders: tuple[LoaderSummary, ...]
     withheld: tuple[WithheldChange, ...]

@@ -13,8 +13,8 @@ from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import TRAIN, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.diagnose.explain import explain
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.repair import tried
-from tts_datacheck.repair.repairs.tried import set_aside_tried
+from tts_datacheck.repair import trial_results
+from tts_datacheck.repair.repairs.trial_faults import set_aside_trial_faults
 from tts_datacheck.route.walk import Walk, walk
 from tts_datacheck.rules import findings_of
 from tts_datacheck.scanning.advice import speaker_table
@@ -22,7 +22,7 @@ from tts_datacheck.trial import gates, stops
 from tts_datacheck.trial.events import Ending, Seen
 from tts_datacheck.trial.invocation import Invocation
 from tts_datacheck.trial.marks import Marked, marked
-from tts_datacheck.trial.result import DryRun, LoaderSummary, WithheldChange
+from tts_datacheck.trial.result import LoaderSummary, Trial, WithheldChange
 from tts_datacheck.trial.session import observe
 from tts_datacheck.trial.tables import CONFIG_SUFFIXES, read_tables
 from tts_datacheck.trial.tracing import Traced, trace
@@ -33,10 +33,10 @@ _BLIND_SPOTS = (
 )
 
 
-def dry_run(invocation: Invocation, out: Path, prober: Prober) -> DryRun:
+def dry_run(invocation: Invocation, out: Path, prober: Prober) -> Trial:
     log = out / stops.LOG
     storage.write_bytes(log, b"")  # a closed folder had better show before the work than after it
-    (out / tried.NAME).unlink(missing_ok=True)
+    (out / trial_results.NAME).unlink(missing_ok=True)
     began = time.time()
     seen = observe(invocation, prober.workspace)
     storage.write_bytes(log, seen.log)
@@ -55,7 +55,7 @@ def dry_run(invocation: Invocation, out: Path, prober: Prober) -> DryRun:
         walk(None, None, found.rows.clear(), stops.stop_gates(seen, ending, causes, tables, log)),
         *_walks(found, loaders, prober.options.platform or THIS_PLATFORM),
     ]
-    result = DryRun(
+    result = Trial(
         scan=_scan(invocation, loaders, walks, tuple(_not_checked(invocation, ending, loaders))),
         loaders=tuple(_summary(loader, found) for loader in loaders),
         withheld=tuple(_withheld(seen)),
@@ -64,7 +64,7 @@ def dry_run(invocation: Invocation, out: Path, prober: Prober) -> DryRun:
         log=log,
         configs=tuple(Path(path) for path in seen.read if path.lower().endswith(CONFIG_SUFFIXES)),
     )
-    storage.write_record(out / tried.NAME, _record(result, found))
+    storage.write_record(out / trial_results.NAME, _record(result, found))
     return result
 
 
@@ -149,19 +149,19 @@ def _withheld(seen: Seen) -> Iterator[WithheldChange]:
             yield WithheldChange(change.action, words.shown(change.path))
 
 
-def _record(result: DryRun, found: Marked) -> tried.LastTry:
-    faults: dict[int, dict[int, tried.TriedRow]] = {number: {} for number in range(len(found.tables))}
-    for finding in findings_of(result.findings, *set_aside_tried.rules):
-        if finding.hits.height and set_aside_tried.is_offered(finding):
+def _record(result: Trial, found: Marked) -> trial_results.TrialResults:
+    faults: dict[int, dict[int, trial_results.TrialRow]] = {number: {} for number in range(len(found.tables))}
+    for finding in findings_of(result.findings, *set_aside_trial_faults.rules):
+        if finding.hits.height and set_aside_trial_faults.is_offered(finding):
             hits = finding.hits.join(found.rows.select("row", "table", "audio", "read", "left_out"), on="row")
             for hit in hits.iter_rows(named=True):
                 reason = ": ".join(filter(None, (f"In a dry run: {finding.summary.partition(': ')[0]}", hit["detail"])))
-                files = {path: tried.stamp(path) for path in (hit["audio"], *(hit["read"] or ()))}
-                row = tried.TriedRow(hit["line"], finding.rule, reason, hit["left_out"] is not None, files)
+                files = {path: trial_results.stamp(path) for path in (hit["audio"], *(hit["read"] or ()))}
+                row = trial_results.TrialRow(hit["line"], finding.rule, reason, hit["left_out"] is not None, files)
                 faults[hit["table"]].setdefault(row.line, row)
     lists = [
-        tried.TriedList(table.path, tried.digest(table.path), list(faults[number].values()))
+        trial_results.TrialList(table.path, trial_results.digest(table.path), list(faults[number].values()))
         for number, table in enumerate(found.tables)
         if table.path
     ]
-    return tried.LastTry(lists, {str(path): tried.digest(path) for path in result.configs})
+    return trial_results.TrialResults(lists, {str(path): trial_results.digest(path) for path in result.configs})

@@ -13,8 +13,8 @@ from typing import BinaryIO
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress, Workspace
-from tts_datacheck.trial.events import Ending, Error, Item, Seen, decoded
-from tts_datacheck.trial.guest.channel import Job
+from tts_datacheck.trial.events import Ending, Error, Item, Seen, decode_event
+from tts_datacheck.trial.guest.channel import TrialJob
 from tts_datacheck.trial.invocation import Invocation
 
 _BOOT = Path(__file__).with_name("guest") / "boot.py"
@@ -56,7 +56,7 @@ def observe(invocation: Invocation, workspace: Workspace) -> Seen:
 
 
 def _start(invocation: Invocation, scratch: Path, events: Path, output: BinaryIO) -> "subprocess.Popen[bytes]":
-    job = Job(
+    job = TrialJob(
         list(invocation.command), str(events), str(scratch), invocation.gpus, invocation.limit, invocation.patience
     )
     (scratch / "job.json").write_text(json.dumps(asdict(job)), encoding="utf-8")
@@ -85,7 +85,7 @@ def _follow(process: "subprocess.Popen[bytes]", events: BinaryIO, invocation: In
             process.wait(_POLL_SECONDS)
         *lines, rest = (rest + events.read()).split(b"\n")
         for line in lines:
-            seen.note(decoded(line))
+            seen.note(decode_event(line))
             last_heard = time.monotonic()
         meter.show(seen)
         is_stuck = seen.loaders and time.monotonic() - last_heard > _PATIENCES * invocation.patience + _GRACE_SECONDS

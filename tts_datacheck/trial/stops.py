@@ -18,7 +18,7 @@ from tts_datacheck.route.walk import crashes, warns
 from tts_datacheck.rules import loader
 from tts_datacheck.trial.events import Ending, Error, Seen
 from tts_datacheck.trial.invocation import Invocation
-from tts_datacheck.trial.tables import Table
+from tts_datacheck.trial.tables import SeenList
 
 LOG = "try.log"
 _OF_COLUMNS = re.compile("values to unpack|list index out of range|positional argument")
@@ -78,7 +78,9 @@ def refuse_if_no_row_was_checked(rows: pl.DataFrame) -> None:
         )
 
 
-def stop_gates(seen: Seen, ending: Ending, causes: Sequence[Cause], tables: Sequence[Table], log: Path) -> list[Gate]:
+def stop_gates(
+    seen: Seen, ending: Ending, causes: Sequence[Cause], tables: Sequence[SeenList], log: Path
+) -> list[Gate]:
     error = ending.error
     if not has_failed(ending) or (error and error.refusal):
         return []
@@ -102,7 +104,7 @@ def _last_words(seen: Seen, ending: Ending) -> str:
     return words.shortened(seen.printed(0, ending.output).rpartition("\n")[2].strip(), 300)
 
 
-def _place(error: Error | None, tables: Sequence[Table]) -> tuple[Path | None, tuple[int, ...]]:
+def _place(error: Error | None, tables: Sequence[SeenList]) -> tuple[Path | None, tuple[int, ...]]:
     """The list that was read last is the likeliest."""
     for table in reversed(tables):
         if error and table.lists_clips and (lines := tuple(sorted(_lines(error, table)))):
@@ -110,7 +112,7 @@ def _place(error: Error | None, tables: Sequence[Table]) -> tuple[Path | None, t
     return None, ()
 
 
-def _lines(error: Error, table: Table) -> Iterator[int]:
+def _lines(error: Error, table: SeenList) -> Iterator[int]:
     if error.filename:
         yield from _lines_without_a_file(error.filename, table)
     elif _OF_COLUMNS.search(error.message) and table.rows:
@@ -122,7 +124,7 @@ def _lines(error: Error, table: Table) -> Iterator[int]:
         yield from {row.line for match in matches if match for row in match.rows}
 
 
-def _lines_without_a_file(missing: str, table: Table) -> set[int]:
+def _lines_without_a_file(missing: str, table: SeenList) -> set[int]:
     """The trainer stops at the first. The others have the same cell between the same folder and ending."""
     match = next(filter(None, (finder.find([missing]) for finder in table.indexes)), None)
     if match is None:

@@ -31,17 +31,17 @@ class Row:
 
 
 @dataclass(eq=False)
-class Table:
+class SeenList:
     path: Path | None
     rows: list[Row]
     blank_lines: list[int] = field(default_factory=list)
 
     @cached_property
-    def indexes(self) -> "list[Index]":
+    def indexes(self) -> "list[ColumnIndex]":
         """One for each column that tells rows apart."""
         width = min(max((len(row.cells) for row in self.rows), default=0), _MOST_COLUMNS)
         columns = ([(row.cells[number], row) for row in self.rows if row.cells[number:]] for number in range(width))
-        return [Index(column) for column in columns if _tells_apart([cell for cell, _ in column])]
+        return [ColumnIndex(column) for column in columns if _tells_apart([cell for cell, _ in column])]
 
     @property
     def lists_clips(self) -> bool:
@@ -59,12 +59,12 @@ def _tells_apart(cells: list[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Match:
+class RowMatch:
     rows: list[Row]
     strength: float
 
 
-class Index:
+class ColumnIndex:
     """A loader may put a folder before a cell, add or change its ending, or keep only its last part."""
 
     def __init__(self, column: list[tuple[str, Row]]) -> None:
@@ -75,12 +75,12 @@ class Index:
             for tier, key in zip(self._tiers, (whole, stem, stem.rpartition("/")[2]), strict=True):
                 tier[key].append(row)
 
-    def find(self, strings: Sequence[str]) -> Match | None:
+    def find(self, strings: Sequence[str]) -> RowMatch | None:
         keys = [key for text in strings for key in _shortenings(text)]
         for weakness, tier in enumerate(self._tiers):
             if key := min((key for key in keys if key in tier), key=lambda key: len(tier[key]), default=None):
                 rows, is_telling = _most_alike(tier[key], strings), len(key) > _LONGEST_LABEL
-                return Match(rows, (len(self._tiers) - weakness + _TELLING * is_telling) / len(rows))
+                return RowMatch(rows, (len(self._tiers) - weakness + _TELLING * is_telling) / len(rows))
         return None
 
 
@@ -111,14 +111,14 @@ def _most_alike(rows: list[Row], strings: Sequence[str]) -> list[Row]:
     return [row for row, score in zip(rows, scores, strict=True) if score == best]
 
 
-def read_tables(paths: Iterable[str]) -> list[Table]:
+def read_tables(paths: Iterable[str]) -> list[SeenList]:
     possible = [Path(path) for path in paths if not (_NO_LIST.search(path.lower()) or dialect.looks_like_audio(path))]
     alike = Counter((path.parent, path.suffix) for path in possible)
     few = (path for path in possible if alike[path.parent, path.suffix] <= _MOST_ALIKE and os.path.isfile(path))
     return [table for table in map(_read_table, few) if table and not table.is_vocabulary]
 
 
-def _read_table(path: Path) -> Table | None:
+def _read_table(path: Path) -> SeenList | None:
     try:
         source = read_lines(path)
     except DatacheckError:
@@ -128,7 +128,7 @@ def _read_table(path: Path) -> Table | None:
     if path.suffix.lower() == ".json" and not (len(filled) > 1 and _json_cells(filled[0][1])):
         return None
     rows = [Row(number, raw, _json_cells(raw) or _cells(raw, source)) for number, raw in filled]
-    return Table(path, rows, [number for number, raw in lines if not raw.strip()])
+    return SeenList(path, rows, [number for number, raw in lines if not raw.strip()])
 
 
 def _cells(raw: str, source: Lines) -> list[str]:

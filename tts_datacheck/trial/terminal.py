@@ -5,12 +5,12 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.report import repairs, summary, terminal
 from tts_datacheck.report.screen import Screen
-from tts_datacheck.trial.result import DryRun, LoaderSummary
+from tts_datacheck.trial.result import LoaderSummary, Trial
 
 _VERBS = {"overwrite": "overwritten", "change": "changed", "remove": "deleted", "move": "moved"}
 
 
-def show_dry_run(screen: Screen, result: DryRun, out: Path, report: Path) -> None:
+def show_dry_run(screen: Screen, result: Trial, out: Path, report: Path) -> None:
     scan = result.scan
     screen.paragraph(summary.verdict_sentence(scan), style=terminal.VERDICT_STYLES[scan.verdict])
     for loader in result.loaders:
@@ -37,7 +37,7 @@ def _loader_line(loader: LoaderSummary) -> str:
     return f"{loader.list or 'No list'} ({loader.split}): {', '.join(facts)}."
 
 
-def _withheld_line(result: DryRun) -> str:
+def _withheld_line(result: Trial) -> str:
     parts = [
         f"{verb} {words.some(paths, 3)}"
         for action, verb in _VERBS.items()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.trial.events import SeenLoader
-from tts_datacheck.trial.tables import Index, Row, Table
+from tts_datacheck.trial.tables import ColumnIndex, Row, SeenList
 
 _SAMPLE = 200
 _LEAST_SHARE = 0.1  # of a loader's items, for a list to count as one of its own
@@ -19,13 +19,13 @@ class Traced:
 
     seen: SeenLoader
     split: str = VALIDATION
-    tables: dict[Table, Index | None] = field(default_factory=dict)
+    tables: dict[SeenList, ColumnIndex | None] = field(default_factory=dict)
     rows: dict[int, list[Row]] = field(default_factory=dict)
     spare: list[Row] = field(default_factory=list)
     is_complete: bool = False  # every item's row is known, so a row without an item was filtered out
 
     @property
-    def table(self) -> Table | None:
+    def table(self) -> SeenList | None:
         return next((table for table in self.tables if table.path), None)
 
     def rows_read_for(self, index: int) -> set[Row]:
@@ -34,7 +34,7 @@ class Traced:
         return {row for match in matches if match for row in match.rows}
 
 
-def trace(loaders: Sequence[SeenLoader], tables: Sequence[Table]) -> list[Traced]:
+def trace(loaders: Sequence[SeenLoader], tables: Sequence[SeenList]) -> list[Traced]:
     traced = [_traced(loader, tables) for loader in loaders]
     if traced:
         max(traced, key=_likeness_to_training).split = TRAIN
@@ -47,7 +47,7 @@ def trace(loaders: Sequence[SeenLoader], tables: Sequence[Table]) -> list[Traced
     return traced
 
 
-def _is_named_for_validation(table: Table | None) -> bool:
+def _is_named_for_validation(table: SeenList | None) -> bool:
     return bool(table and table.path and _OF_VALIDATION.search(table.path.name))
 
 
@@ -60,7 +60,7 @@ def _likeness_to_training(item: Traced) -> tuple[bool, bool, int]:
     )
 
 
-def _traced(loader: SeenLoader, tables: Sequence[Table]) -> Traced:
+def _traced(loader: SeenLoader, tables: Sequence[SeenList]) -> Traced:
     traced = Traced(loader)
     held = {index: _with_cells(strings) for index, strings in enumerate(loader.plan.held)}
     _claim(traced, held, tables)
@@ -76,7 +76,7 @@ def _traced(loader: SeenLoader, tables: Sequence[Table]) -> Traced:
         for index in unlisted:
             strings = held.get(index) or read.get(index) or [f"item {index}"]
             traced.rows[index] = [rows.setdefault(tuple(strings), Row(0, "", strings))]
-        table = Table(None, list(rows.values()))
+        table = SeenList(None, list(rows.values()))
         traced.tables[table] = next(iter(table.indexes), None)
     return traced
 
@@ -95,7 +95,7 @@ def _with_cells(strings: list[str]) -> list[str]:
     return list(dict.fromkeys(cell for text in strings for cell in (text, *re.split("[|\t\n]", text))))
 
 
-def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[Table]) -> None:
+def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[SeenList]) -> None:
     """The column that fits best takes the items that it can, and so on, for a loader may join several lists."""
     candidates = [(table, finder) for table in tables for finder in table.indexes]
     while candidates and (waiting := [index for index in clues if clues[index] and index not in traced.rows]):
@@ -109,7 +109,7 @@ def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[Table])
         traced.rows |= {index: match.rows for index in waiting if (match := finder.find(clues[index]))}
 
 
-def _fit(table: Table, finder: Index, sample: set[tuple[str, ...]]) -> tuple[float, int]:
+def _fit(table: SeenList, finder: ColumnIndex, sample: set[tuple[str, ...]]) -> tuple[float, int]:
     """A column of speakers matches every item too, but few rows. Of two lists that fit alike, the shorter is meant."""
     matches = [match for strings in sample if (match := finder.find(strings))]
     strengths = {match.rows[0]: match.strength for match in matches}

@@ -20,7 +20,7 @@ from tts_datacheck.repair.repairs import (
     speakers,
     symbols,
     text_limit,
-    tried,
+    trial_faults,
     unshift,
     validation,
 )
@@ -51,7 +51,7 @@ ORDER = (
     symbols.replace_symbols,
     config.renew_cache,
     set_aside.set_aside,
-    tried.set_aside_tried,
+    trial_faults.set_aside_trial_faults,
     validation.fill_validation,
     text_limit.settle_text_limit,
     buckets.rebucket,

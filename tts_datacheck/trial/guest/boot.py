@@ -19,4 +19,4 @@ if __name__ == "__main__":
     spec = importlib.util.spec_from_file_location("datacheck_guest", os.path.join(folder, "__init__.py"))
     assert spec
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    importlib.import_module("datacheck_guest.takeover").main(sys.argv[1])
+    importlib.import_module("datacheck_guest.runner").main(sys.argv[1])

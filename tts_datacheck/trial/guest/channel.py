@@ -20,7 +20,7 @@ _OFFLINE = ("OfflineModeIsEnabled", "LocalEntryNotFoundError")  # Hugging Face's
 
 
 @dataclass(frozen=True)
-class Job:
+class TrialJob:
     command: list[str]  # as it follows `python`, or the name of an installed program and its arguments
     events: str
     scratch: str

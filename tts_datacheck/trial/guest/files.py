@@ -42,7 +42,7 @@ def replace(owner: object, name: str, wrapper: Function) -> None:
             setattr(getattr(module, holder), name, staticmethod(patched))
 
 
-class Files:
+class FileHooks:
     def __init__(self, overlay: Overlay) -> None:
         self.overlay = overlay
         self.on_read: Callable[[str], None] = lambda path: None

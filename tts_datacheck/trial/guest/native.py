@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
-from .files import Files, Function
+from .files import FileHooks, Function
 
 # By module: the function, then the position and the name of its path, then the name and the default of its mode.
 # The mode follows the path. A function without one always works in the default. A mode that is true shares the file.
@@ -37,11 +37,11 @@ _OPENERS: dict[str, list[Any]] = {
 }
 
 
-def patches(files: Files) -> dict[str, Callable[[Any], None]]:
+def patches(files: FileHooks) -> dict[str, Callable[[Any], None]]:
     return {name: functools.partial(_patch, files, openers) for name, openers in _OPENERS.items()}
 
 
-def _patch(files: Files, openers: list[Any], module: Any) -> None:
+def _patch(files: FileHooks, openers: list[Any], module: Any) -> None:
     for dotted, *signature in openers:
         *owners, name = dotted.split(".")
         owner = functools.reduce(lambda found, part: getattr(found, part, None), owners, module)
@@ -56,7 +56,9 @@ def _as_letters(mode: object) -> str:
     return "r+" if mode else ""
 
 
-def _redirected(files: Files, original: Function, index: int, name: str, mode_name: str | None, usual: str) -> Function:
+def _redirected(
+    files: FileHooks, original: Function, index: int, name: str, mode_name: str | None, usual: str
+) -> Function:
     @functools.wraps(original)
     def opener(*given: Any, **options: Any) -> Any:
         arguments = list(given)

@@ -14,7 +14,7 @@ from typing import Any, Callable, Iterator
 
 from . import programs
 from .channel import Channel, RefusedError
-from .files import Files, absolute, replace
+from .files import FileHooks, absolute, replace
 from .programs import UnknownCommandError
 
 _NETWORK = re.compile(r"socket\.(connect|bind|send|getaddrinfo|gethostby|getnameinfo)")
@@ -29,7 +29,7 @@ _NO_DATABASE = re.compile(r":memory:|file:.*(:memory:|mode=(ro|memory)\b)")
 
 
 class Refusals:
-    def __init__(self, files: Files, channel: Channel, follow: Callable[[list[str]], None]) -> None:
+    def __init__(self, files: FileHooks, channel: Channel, follow: Callable[[list[str]], None]) -> None:
         """`follow` is shown every other command first. It does not return if it takes that for the real trainer."""
         self._files, self._channel, self._follow = files, channel, follow
         self._thread = threading.local()

@@ -13,11 +13,11 @@ from types import SimpleNamespace
 from typing import Any, Callable, Iterator
 
 from . import values
-from .channel import Channel, Job, is_installed, output_size
-from .files import Files
-from .holdings import holdings, twins
-from .patience import Outcome, Patience
+from .channel import Channel, TrialJob, is_installed, output_size
+from .files import FileHooks
+from .item_keys import item_keys, twins
 from .sampling import Sampling, sample
+from .timeout import Outcome, Timeout
 
 _MOST_HANGS = 3
 _MOST_PEERS = 5
@@ -31,9 +31,9 @@ _END = object()
 
 
 class Walker:
-    def __init__(self, job: Job, channel: Channel, files: Files) -> None:
+    def __init__(self, job: TrialJob, channel: Channel, files: FileHooks) -> None:
         self.job, self.channel, self.files = job, channel, files
-        self.attempt = Patience(job.patience).attempt
+        self.attempt = Timeout(job.patience).attempt
         self.read: list[str] = []
         self.written: list[str] = []
         self._kept: collections.deque[str] = collections.deque()
@@ -175,7 +175,7 @@ class _IndexedWalk(_Walk):
         if sampled.failed:
             self.send("fault", stage="sampler", error=sampled.error)
         sampling = sampled.value or Sampling([[index] for index in range(size)], None, [])
-        held, spare = self.attempt(holdings, self.dataset, times=_FIRST_TIME).value or ([], [])
+        held, spare = self.attempt(item_keys, self.dataset, times=_FIRST_TIME).value or ([], [])
         batches = list(_numbered(sampling.batches, self.attempt(twins, self.dataset, held).value or {}, size))
         total, limit = len({index for batch in batches for index, _ in batch}), self.walker.job.limit
         if limit and limit < total:  # spread out, as a list or a sampler is often sorted by length

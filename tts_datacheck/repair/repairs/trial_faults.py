@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.results import Action, named_by
-from tts_datacheck.repair import tried
+from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import harms, repair
 from tts_datacheck.rules import loader
@@ -30,21 +30,21 @@ _SAME_ROW = (Action.SET_ASIDE, Action.MOVE)  # changes after which the loader wo
     },
     is_offered=lambda finding: harms(finding) and bool(finding.lines),
 )
-def set_aside_tried(draft: Draft) -> None:
-    path = draft.output.folder / tried.NAME
+def set_aside_trial_faults(draft: Draft) -> None:
+    path = draft.output.folder / trial_results.NAME
     if not path.exists():
         return
-    record = storage.read_record(path, tried.LastTry)
+    record = storage.read_record(path, trial_results.TrialResults)
     for split, found in _lists_of(draft, record):
         name = words.shown(found.path)
-        changed = [file for file, digest in record.configs.items() if tried.digest(file) != digest]
-        if changed := [name] if tried.digest(found.path) != found.digest else list(map(words.shown, changed)):
+        changed = [file for file, digest in record.configs.items() if trial_results.digest(file) != digest]
+        if changed := [name] if trial_results.digest(found.path) != found.digest else list(map(words.shown, changed)):
             draft.todo.append(f"The last dry run of {name} was not used, as {changed[0]} has changed since. {_AGAIN}")
         else:
             _set_aside(draft, split, found)
 
 
-def _lists_of(draft: Draft, record: tried.LastTry) -> Iterator[tuple[str, tried.TriedList]]:
+def _lists_of(draft: Draft, record: trial_results.TrialResults) -> Iterator[tuple[str, trial_results.TrialList]]:
     for split, path in draft.before.files.items():
         yield from (
             (split, found)
@@ -53,7 +53,7 @@ def _lists_of(draft: Draft, record: tried.LastTry) -> Iterator[tuple[str, tried.
         )
 
 
-def _set_aside(draft: Draft, split: str, found: tried.TriedList) -> None:
+def _set_aside(draft: Draft, split: str, found: trial_results.TrialList) -> None:
     name, in_list = words.shown(found.path), pl.col("origin") == split
     present = set(draft.rows.filter(in_list & ~pl.col("kept"))["line"])
     mended = _mended_lines(draft, split)
@@ -85,6 +85,6 @@ def _mended_lines(draft: Draft, split: str) -> set[int | None]:
     return {*draft.before.rows.filter(predicted, split=split)["line"], *(item.line for item in changes)}
 
 
-def _still_holds(draft: Draft, row: tried.TriedRow) -> bool:
+def _still_holds(draft: Draft, row: trial_results.TrialRow) -> bool:
     may_be_let_in = row.is_dropped and draft.options.rebucket
-    return not may_be_let_in and all(tried.stamp(path) == stamp for path, stamp in row.files.items())
+    return not may_be_let_in and all(trial_results.stamp(path) == stamp for path, stamp in row.files.items())

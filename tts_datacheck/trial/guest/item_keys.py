@@ -16,19 +16,19 @@ def twins(dataset: Any, held: list[list[str]]) -> dict[int, int]:
     if len(set(map(tuple, held))) == len(held):
         return {}
     first: dict[tuple[str, ...], int] = {}
-    entries = holdings(dataset, numbers=True)[0]
+    entries = item_keys(dataset, numbers=True)[0]
     return {index: first.setdefault(tuple(entry), index) for index, entry in enumerate(entries) if held[index]}
 
 
-def holdings(dataset: Any, numbers: bool = False) -> tuple[list[list[str]], list[list[str]]]:
+def item_keys(dataset: Any, numbers: bool = False) -> tuple[list[list[str]], list[list[str]]]:
     """For each item, and then for those that a random split has put elsewhere."""
     parts = vars(dataset) if hasattr(dataset, "__dict__") else {}
     if "indices" in parts and "dataset" in parts:  # a Subset
-        whole, spare = holdings(dataset.dataset, numbers)
+        whole, spare = item_keys(dataset.dataset, numbers)
         indices = [int(index) for index in dataset.indices]
         return [whole[index] for index in indices], spare + [whole[i] for i in set(range(len(whole))) - set(indices)]
     if "cumulative_sizes" in parts:  # a ConcatDataset
-        found = [holdings(part, numbers) for part in dataset.datasets]
+        found = [item_keys(part, numbers) for part in dataset.datasets]
         return [item for held, _ in found for item in held], [item for _, spare in found for item in spare]
     size = len(dataset)
     held: list[list[str]] = [[] for _ in range(size)]
@@ -51,7 +51,7 @@ def _entries(table: Any) -> Any:
         names = [name for name, kind in table.features.items() if getattr(kind, "dtype", "") == "string"]
         return zip(*(table[name] for name in names))
     is_dataset = any(kind.__name__ == "Dataset" for kind in type(table).__mro__)
-    return holdings(table)[0] if is_dataset else ()
+    return item_keys(table)[0] if is_dataset else ()
 
 
 def _strings(value: Any, depth: int, numbers: bool) -> Iterator[str]:

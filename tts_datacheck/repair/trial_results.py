@@ -12,7 +12,7 @@ from tts_datacheck.core.errors import DatacheckError
 NAME = "last-try.json"
 
 
-class TriedRow(msgspec.Struct, frozen=True):
+class TrialRow(msgspec.Struct, frozen=True):
     line: int
     rule: str
     reason: str
@@ -20,16 +20,16 @@ class TriedRow(msgspec.Struct, frozen=True):
     files: dict[str, str]  # the stamp of each file that the loader opened for it
 
 
-class TriedList(msgspec.Struct, frozen=True):
+class TrialList(msgspec.Struct, frozen=True):
     path: Path
     digest: str
-    rows: list[TriedRow]
+    rows: list[TrialRow]
 
 
-class LastTry(storage.Record, frozen=True):
+class TrialResults(storage.Record, frozen=True):
     WHAT = "record of a dry run"
     ADVICE = "Run `datacheck try` again, or delete that file."
-    lists: list[TriedList]
+    lists: list[TrialList]
     configs: dict[str, str]  # the digest of each that the trainer read
 
 
@@ -37,7 +37,7 @@ def covers(out: Path, listed: Path | None) -> bool:
     """Whether the last dry run saw this list as it now is."""
     if listed is None or not (out / NAME).exists():
         return False
-    return any(found.digest == digest(listed) for found in storage.read_record(out / NAME, LastTry).lists)
+    return any(found.digest == digest(listed) for found in storage.read_record(out / NAME, TrialResults).lists)
 
 
 def digest(path: str | Path) -> str:

@@ -13,24 +13,24 @@ from os import _exit as leave  # trainers swallow exceptions, so nothing less wo
 from typing import Any, Callable, Iterator, NoReturn
 
 from . import devices, landlock, launch, lightning, native
-from .channel import Channel, Job, described, is_installed, is_own, output_size
-from .files import Files
+from .channel import Channel, TrialJob, described, is_installed, is_own, output_size
+from .files import FileHooks
 from .overlay import Overlay
 from .processes import keep_in_one_process
 from .refusals import Refusals
 from .walk import Walker
 
 
-class Takeover:
+class TrainerRunner:
     """Loaders are walked at the first weight that is made after them, or at their first use.
 
     With a second loader the run ends there. With one, the trainer goes on, through an epoch without batches, in case
     it makes its validation loader late.
     """
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrialJob) -> None:
         self._job, self._channel = job, Channel(job.events)
-        self._files = Files(Overlay(job.scratch, self._channel))
+        self._files = FileHooks(Overlay(job.scratch, self._channel))
         self._walker = Walker(job, self._channel, self._files)
         self._loaders: list[tuple[Any, str]] = []  # each with the code that made it
         self._walked = 0
@@ -184,5 +184,5 @@ def _is_making_a_dataset() -> bool:
 
 def main(job_path: str) -> None:
     with open(job_path, encoding="utf-8") as file:
-        job = Job(**json.load(file))
-    Takeover(job).run()
+        job = TrialJob(**json.load(file))
+    TrainerRunner(job).run()

@@ -29,7 +29,7 @@ class _Abandoned(BaseException):
     """No `except Exception` in a loop of retries catches it."""
 
 
-class Patience:
+class Timeout:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._worker: _Worker | None = None
