@@ -16,10 +16,10 @@ from tests.builders import RATE
 from tests.recorded import room, song
 from tts_datacheck.cutting import pauses
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
-from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.passages import ReferenceText
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.scripts import read_script
-from tts_datacheck.cutting.verdict import Claim, holds, plain
+from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts, plain
 from tts_datacheck.measure.speech.spelling import letters
 
 VTT = """WEBVTT
@@ -82,7 +82,7 @@ def test_a_word_document_is_read_as_it_shows():
 
 
 def test_a_space_ends_a_clause_in_thai():
-    script = Script("กขค งจ")
+    script = ReferenceText("กขค งจ")
     assert [script.break_before(word) for word in range(1, 5)] == [0, 0, 1, 0]
 
 
@@ -97,25 +97,25 @@ def test_a_space_ends_a_clause_in_thai():
     ],
 )
 def test_marks_stay_with_their_words(text, word, halves):
-    script = Script(text)
+    script = ReferenceText(text)
     assert (script.spelt(range(word)), script.spelt(range(word, len(script.words)))) == halves
 
 
 @given(st.text('ab é你。.,"“”()-—\n'), st.integers(0, 20))
 def test_no_character_of_a_script_is_lost_or_doubled(text, word):
-    script = Script(f"a {text}")
+    script = ReferenceText(f"a {text}")
     word = min(word, len(script.words))
     halves = script.spelt(range(word)) + script.spelt(range(word, len(script.words)))
     assert "".join(halves.split()) == "".join(script.text.split())
 
 
 def test_a_title_ends_no_sentence():
-    script = Script("Ask Dr. Lee, then go. Now")
+    script = ReferenceText("Ask Dr. Lee, then go. Now")
     assert [script.break_before(word) for word in range(1, 6)] == [0, 0, 1, 0, 2]
 
 
 def test_a_misheard_passage_is_found_near_or_far_and_an_aside_nowhere():
-    script = Script(" ".join(SENTENCES))
+    script = ReferenceText(" ".join(SENTENCES))
     for expected in (0, len(script.words)):
         found = script.locate(letters("the painter weighted a hole week for the light"), expected)
         assert script.spelt(found) == "The painter waited a whole week for the light"
@@ -123,13 +123,13 @@ def test_a_misheard_passage_is_found_near_or_far_and_an_aside_nowhere():
 
 
 def test_of_equal_passages_the_expected_one_is_taken():
-    assert Script("Row your boat. " * 3).locate(letters("row your boat"), 3) == range(3, 6)
+    assert ReferenceText("Row your boat. " * 3).locate(letters("row your boat"), 3) == range(3, 6)
 
 
 @given(st.lists(st.tuples(st.integers(10, 900), st.integers(9, 200)), max_size=30))
 def test_every_stretch_is_in_one_clip_that_is_short_enough(frames):
     starts = np.cumsum([0, *map(sum, frames)]).tolist()
-    found = [Stretch(at, at + sound, gap / PER_SECOND) for at, (sound, gap) in zip(starts, frames, strict=False)]
+    found = [Segment(at, at + sound, gap / PER_SECOND) for at, (sound, gap) in zip(starts, frames, strict=False)]
     groups = at_pauses(found, Lengths(), 0.3)
     assert [at for group in groups for at in group] == list(range(len(found)))
     for group in (group for group in groups if len(group) > 1):
@@ -170,5 +170,5 @@ def test_typography_is_not_scored(written, scored):
     ],
 )
 def test_a_likely_text_may_be_misheard_but_may_not_lack_a_word(text, heard, is_right):
-    ear = SimpleNamespace(score=lambda asked: [[(word, -2.0) for word in text.split()] for _, text in asked])
-    assert holds([Claim(Stretch(0, 100, 1), text, heard)], ear) == [is_right]
+    transcriber = SimpleNamespace(score=lambda asked: [[(word, -2.0) for word in text.split()] for _, text in asked])
+    assert match_transcripts([SegmentText(Segment(0, 100, 1), text, heard)], transcriber) == [is_right]

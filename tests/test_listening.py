@@ -24,10 +24,10 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import runner
 from tts_datacheck.measure.speech import models, reliability, worker
-from tts_datacheck.measure.speech.doubts import judge
 from tts_datacheck.measure.speech.recogniser import Heard, Recogniser
 from tts_datacheck.measure.speech.shifts import find_shifts
-from tts_datacheck.measure.speech.verdicts import Verdict
+from tts_datacheck.measure.speech.transcript_check import judge
+from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
 
 SAID = [SENTENCES[number] for number in (4, 5, 8, 11, 14, 15, 16, 18)]
 RULES = {"wrong-transcript", "shifted-transcripts", "invented-transcript", "wrong-language"}
@@ -108,9 +108,9 @@ def test_a_clip_too_short_to_tell_is_not_called_silence():
 @pytest.mark.parametrize(
     ("given", "verdict"),
     [
-        ("加快发展保险业", Verdict.FITS),
-        ("加快发展保险业零点", Verdict.UNSPOKEN_WORDS),
-        ("加快零点保险业", Verdict.FITS),
+        ("加快发展保险业", TranscriptMatch.FITS),
+        ("加快发展保险业零点", TranscriptMatch.UNSPOKEN_WORDS),
+        ("加快零点保险业", TranscriptMatch.FITS),
     ],
 )
 def test_words_against_silence_need_less_proof_than_words_against_words(given, verdict):

@@ -16,7 +16,7 @@ from tests.recorded import band, record, room, song, under
 from tests.voice import spoken
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
-from tts_datacheck.cutting import ear
+from tts_datacheck.cutting import transcriber
 from tts_datacheck.measure.speech import models, reliability, spelling
 from tts_datacheck.measure.speech.recogniser import Batch, Recogniser
 
@@ -154,7 +154,7 @@ def test_only_what_is_new_is_heard_again(heard):
 
 
 def test_an_interrupted_run_carries_on_within_a_recording(heard, monkeypatch):
-    monkeypatch.setattr(ear, "_AT_ONCE", 1)
+    monkeypatch.setattr(transcriber, "_AT_ONCE", 1)
     record("rec/talk.wav", SAID[0], SAID[3], SAID[4], pause=1.5)
     workspace = Workspace(cancelled=lambda: len(heard) == 2)
     with pytest.raises(CancelledError):

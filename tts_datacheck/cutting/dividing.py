@@ -8,10 +8,10 @@ from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.cutting.ear import Ear
 from tts_datacheck.cutting.lengths import Lengths, grouped, joined
-from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.passages import ReferenceText
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
+from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.measure.speech import spelling
 
 _TRIES = 4
@@ -32,20 +32,20 @@ class NoDivisionError(Exception):
     """The message says why."""
 
 
-def divided(ear: Ear, text: str, seconds: float, longest: float) -> Division:
+def divided(transcriber: Transcriber, text: str, seconds: float, longest: float) -> Division:
     """In as few parts as fit the limit, at the longest pauses. One that cannot be found in the text is given up."""
-    found, script = ear.recording.stretches, Script(text)
+    found, script = transcriber.recording.stretches, ReferenceText(text)
     if len(found) < 2:
         raise NoDivisionError("there is no pause to cut at")
     edges = [0, *((first.end + second.start) // 2 for first, second in pairwise(found)), int(seconds * PER_SECOND)]
-    spans = [Stretch(start, end, 0) for start, end in pairwise(edges)]
+    spans = [Segment(start, end, 0) for start, end in pairwise(edges)]
     worth = [min(item.pause, 0.8) - 1 for item in found]
     for _ in range(_TRIES):
         groups = grouped(spans, worth, Lengths(longest=longest - 0.1))
         parts = [joined(spans, group) for group in groups]
         if len(parts) == 1 or any(part.end - part.start > longest * PER_SECOND for part in parts):
             raise NoDivisionError("there is no pause to cut at")
-        starts = heard_starts(ear, script, parts)
+        starts = heard_starts(transcriber, script, parts)
         if doubted := [group[-1] for group, start in zip(groups, starts, strict=False) if start is None]:
             worth = [_DOUBTED if at in doubted else value for at, value in enumerate(worth)]
             continue
@@ -53,7 +53,7 @@ def divided(ear: Ear, text: str, seconds: float, longest: float) -> Division:
     raise NoDivisionError(_UNCLEAR)
 
 
-def texts_from(script: Script, starts: Sequence[int | None]) -> tuple[str, ...]:
+def texts_from(script: ReferenceText, starts: Sequence[int | None]) -> tuple[str, ...]:
     """The text of each part, given the first word of each but the first."""
     edges = [0, *filter(None, starts), len(script.words)]
     if None in starts or any(start >= stop for start, stop in pairwise(edges)):
@@ -61,26 +61,29 @@ def texts_from(script: Script, starts: Sequence[int | None]) -> tuple[str, ...]:
     return tuple(script.spelt(range(*passage)) for passage in pairwise(edges))
 
 
-def heard_starts(ear: Ear, script: Script, parts: Sequence[Stretch]) -> list[int | None]:
+def heard_starts(transcriber: Transcriber, script: ReferenceText, parts: Sequence[Segment]) -> list[int | None]:
     """The first word of each part but the first, if one is clearly the best."""
     windows = [_windows(part) for part in parts]
-    said = iter(ear.hear([span for own in windows for span in own], digits=any(map(str.isdigit, script.letters))))
+    said = iter(
+        transcriber.transcribe([span for own in windows for span in own], digits=any(map(str.isdigit, script.letters)))
+    )
     heard = ["".join(spelling.letters(next(said).text) for _ in own) for own in windows]
     if not script.words or Levenshtein.normalized_distance(script.letters, "".join(heard)) > _MOST_EDITS:
         raise NoDivisionError("what is heard is not the transcript")
     # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
     return [
-        word if word and (ear.is_reliable or script.break_before(word)) else None for word in _starts(script, heard)
+        word if word and (transcriber.is_reliable or script.break_before(word)) else None
+        for word in _starts(script, heard)
     ]
 
 
-def _windows(part: Stretch) -> list[Stretch]:
+def _windows(part: Segment) -> list[Segment]:
     length = part.end - part.start
     count = math.ceil(length / _LONGEST_HEARD) or 1
-    return [Stretch(*ends, 0) for ends in pairwise(part.start + length * at // count for at in range(count + 1))]
+    return [Segment(*ends, 0) for ends in pairwise(part.start + length * at // count for at in range(count + 1))]
 
 
-def _starts(script: Script, heard: list[str]) -> list[int | None]:
+def _starts(script: ReferenceText, heard: list[str]) -> list[int | None]:
     steps = Levenshtein.opcodes("".join(heard), script.letters)
     rough = [0]
     for offset in accumulate(map(len, heard[:-1])):
@@ -95,7 +98,9 @@ def _starts(script: Script, heard: list[str]) -> list[int | None]:
     return starts
 
 
-def _clear_best(script: Script, both: range, ranked: list[tuple[int, int]], first: str, second: str) -> int | None:
+def _clear_best(
+    script: ReferenceText, both: range, ranked: list[tuple[int, int]], first: str, second: str
+) -> int | None:
     if not ranked:
         return None
     (edits, word), others = ranked[0], ranked[1:]

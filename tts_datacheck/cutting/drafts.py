@@ -4,10 +4,10 @@ import math
 import re
 
 from tts_datacheck.core import languages
-from tts_datacheck.cutting.ear import Ear, Said
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
+from tts_datacheck.cutting.transcriber import Transcriber, Transcript
 from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.invented import INVENTED
 
@@ -16,27 +16,27 @@ _MOST_LETTERS_A_SECOND = 35
 _GUESS = -1.5
 
 
-def by_ear(ear: Ear, lengths: Lengths) -> list[Piece]:
-    stretches = ear.recording.stretches
+def by_ear(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
+    stretches = transcriber.recording.stretches
     spans = [joined(stretches, group) for group in at_pauses(stretches, lengths, _PAUSE)]
     return [
-        piece(span, lengths, said.text, round(math.exp(said.score), 3), _doubt(ear, said) or _fault(span, said))
-        for span, said in zip(spans, ear.hear(spans, digits=False), strict=True)
+        piece(span, lengths, said.text, round(math.exp(said.score), 3), _doubt(transcriber, said) or _fault(span, said))
+        for span, said in zip(spans, transcriber.transcribe(spans, digits=False), strict=True)
     ]
 
 
-def _doubt(ear: Ear, said: Said) -> str | None:
+def _doubt(transcriber: Transcriber, said: Transcript) -> str | None:
     """In the wrong language, or one that it hardly knows, Whisper writes fluent text that nobody said."""
-    if not ear.known_language:
+    if not transcriber.known_language:
         return "Its language is not clear, so its text is a guess"
-    if not ear.is_reliable:
-        return f"The recogniser is not reliable in {languages.name(ear.language)}, so its text is a guess"
-    if other := said.other_language or ear.other_language:
-        return f"It sounds like {languages.name(other)}, not {languages.name(ear.language)}"
+    if not transcriber.is_reliable:
+        return f"The recogniser is not reliable in {languages.name(transcriber.language)}, so its text is a guess"
+    if other := said.other_language or transcriber.other_language:
+        return f"It sounds like {languages.name(other)}, not {languages.name(transcriber.language)}"
     return None
 
 
-def _fault(span: Stretch, said: Said) -> str | None:
+def _fault(span: Segment, said: Transcript) -> str | None:
     letters = len(spelling.letters(said.text))
     if re.search(INVENTED, said.text):
         return "Its text has a phrase that recognisers make up"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.trainers.base import Setup
 
 _LONGEST_PAUSE_IN_A_CLIP = 1.2
@@ -46,7 +46,7 @@ def wanted_by(trainer: str, setup: Setup) -> Lengths:
     return replace(usual, longest=min(usual.longest, top - 0.1), limit=min(usual.limit, top))
 
 
-def grouped(stretches: Sequence[Stretch], worth: Sequence[float], lengths: Lengths) -> list[range]:
+def grouped(stretches: Sequence[Segment], worth: Sequence[float], lengths: Lengths) -> list[range]:
     """The stretches of each clip. `worth` is what a cut after each one gains; the best sum is found exactly."""
     best, first_of = [0.0], [0]
     for last, closing in enumerate(stretches):
@@ -70,10 +70,10 @@ def _cost(seconds: float, lengths: Lengths) -> float:
     return _UNUSABLE if seconds < lengths.shortest else 3 * max(1 - seconds / lengths.good, 0)
 
 
-def at_pauses(stretches: Sequence[Stretch], lengths: Lengths, worthwhile: float) -> list[range]:
+def at_pauses(stretches: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[range]:
     """A pause of `worthwhile` seconds or more gets a cut where the lengths allow, and a shorter one where they must."""
     return grouped(stretches, [min(item.pause / worthwhile, 3) / 3 - 1 / 3 for item in stretches], lengths)
 
 
-def joined(stretches: Sequence[Stretch], group: range) -> Stretch:
+def joined(stretches: Sequence[Segment], group: range) -> Segment:
     return replace(stretches[group[-1]], start=stretches[group[0]].start)

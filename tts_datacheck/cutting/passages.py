@@ -26,7 +26,7 @@ _JUMP = 2  # edits that it costs to leave the expected place
 _MOST_EDITS, _MOST_EDITS_ELSEWHERE, _FEWEST_LETTERS_ELSEWHERE = 0.5, 0.35, 10
 
 
-class Script:
+class ReferenceText:
     def __init__(self, text: str) -> None:
         self.text, self.words = text, spelling.pieces(text)
         self.letters = "".join(word.letters for word in self.words)

@@ -26,7 +26,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """`start` and `end` are where it may be cut, which is in the pauses around it."""
 
     start: int
@@ -71,7 +71,7 @@ def _levels(samples: Samples) -> Samples:
     return levels
 
 
-def stretches(heard: Contour) -> list[Stretch]:
+def stretches(heard: Contour) -> list[Segment]:
     levels = heard.levels
     if not len(levels) or levels.max() < _DIGITAL_SILENCE_DB + 20:
         return []
@@ -123,7 +123,7 @@ def _runs(sound: Mask, surely_quiet: Mask) -> list[tuple[int, int]]:
     return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
-def _with_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Stretch]:
+def _with_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Segment]:
     """Two neighbours share a short pause at its quietest point."""
     if not runs:
         return []
@@ -131,9 +131,9 @@ def _with_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Stretch]
     for (_, ends), (resumes, _) in pairwise(runs):
         quarter = (resumes - ends) // 4
         quietest = ends + quarter + int(levels[ends + quarter : resumes - quarter].argmin())
-        found.append(Stretch(start, min(ends + _MARGIN, quietest), (resumes - ends) / PER_SECOND))
+        found.append(Segment(start, min(ends + _MARGIN, quietest), (resumes - ends) / PER_SECOND))
         start = max(resumes - _MARGIN, quietest)
-    return [*found, Stretch(start, min(runs[-1][1] + _MARGIN, len(levels)), float("inf"))]
+    return [*found, Segment(start, min(runs[-1][1] + _MARGIN, len(levels)), float("inf"))]
 
 
 def is_voice(samples: Samples) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch, is_voice
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment, is_voice
 from tts_datacheck.measure.audio.decode import Samples
 
 _REST = 0.3
@@ -15,8 +15,8 @@ NO_VOICE = "It sounds like music or noise, or a voice over them"
 
 @dataclass(frozen=True)
 class Recording:
-    stretches: list[Stretch]
-    samples: Callable[[Stretch], Samples]  # at `pauses.RATE`
+    stretches: list[Segment]
+    samples: Callable[[Segment], Samples]  # at `pauses.RATE`
 
 
 class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -30,7 +30,7 @@ class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def piece(
-    stretch: Stretch,
+    stretch: Segment,
     lengths: Lengths,
     text: str | None = None,
     confidence: float | None = None,
@@ -44,7 +44,7 @@ def piece(
     return Piece(start, end, text, confidence, fault)
 
 
-def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Stretch]) -> Iterator[Piece]:
+def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segment]) -> Iterator[Piece]:
     """For a trainer that needs no text. The model that found `speech` loses sung notes, so it is only a last resort."""
     for span in _spans(recording.stretches, lengths):
         whole = piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
@@ -52,15 +52,15 @@ def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Stretch]) 
         yield from [piece(part, lengths) for part in _spans(spoken, lengths)] or [whole]
 
 
-def _spans(stretches: Sequence[Stretch], lengths: Lengths) -> list[Stretch]:
+def _spans(stretches: Sequence[Segment], lengths: Lengths) -> list[Segment]:
     return [joined(stretches, group) for group in at_pauses(stretches, lengths, _REST)]
 
 
-def _within(span: Stretch, stretches: Sequence[Stretch]) -> list[Stretch]:
+def _within(span: Segment, stretches: Sequence[Segment]) -> list[Segment]:
     inside = (item for item in stretches if span.start <= (item.start + item.end) // 2 < span.end)
     return [replace(item, start=max(item.start, span.start), end=min(item.end, span.end)) for item in inside]
 
 
-def _has_voice(recording: Recording, span: Stretch, lengths: Lengths) -> bool:
-    head = Stretch(span.start, min(span.end, span.start + int(lengths.limit * PER_SECOND)), span.pause)
+def _has_voice(recording: Recording, span: Segment, lengths: Lengths) -> bool:
+    head = Segment(span.start, min(span.end, span.start + int(lengths.limit * PER_SECOND)), span.pause)
     return is_voice(recording.samples(head))

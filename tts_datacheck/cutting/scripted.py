@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from tts_datacheck.core import languages, words
-from tts_datacheck.cutting.ear import Ear
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, grouped, joined
-from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.passages import ReferenceText
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
-from tts_datacheck.cutting.verdict import Claim, holds
+from tts_datacheck.cutting.transcriber import Transcriber
+from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts
 from tts_datacheck.measure.speech import spelling
 
 # The pieces are short, so that a slip spoils few words.
@@ -26,7 +26,7 @@ _UNSURE = "It starts or ends inside a clause, and the recogniser is not reliable
 @dataclass
 class _Take:
     group: range  # of the recording's stretches
-    span: Stretch
+    span: Segment
     heard: str
     other_language: str | None  # the language that it sounds like instead
     own: range | None = None  # the passage that fits it best
@@ -43,26 +43,26 @@ class _Take:
         return self.passage is not None and 2 * self.repeated < len(self.passage)
 
 
-def by_script(ear: Ear, script: Script, lengths: Lengths) -> tuple[list[Piece], list[str]]:
+def by_script(transcriber: Transcriber, script: ReferenceText, lengths: Lengths) -> tuple[list[Piece], list[str]]:
     """With the passages of the script that no good piece has."""
-    stretches = ear.recording.stretches
+    stretches = transcriber.recording.stretches
     groups = at_pauses(stretches, replace(lengths, shortest=0, good=_GOOD_SECONDS), _PAUSE)
     for _ in range(_ROUNDS):
-        takes = _matched(groups, ear, script)
+        takes = _matched(groups, transcriber, script)
         groups = [part for take in takes for part in _finer(take, stretches)]
-    takes = _matched(list(_mended(takes, script, lengths)), ear, script)
-    pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths, ear.is_reliable)]
+    takes = _matched(list(_mended(takes, script, lengths)), transcriber, script)
+    pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths, transcriber.is_reliable)]
     said = {word for take in takes if take.is_good for word in take.passage or ()}
     left = (list(run) for is_said, run in groupby(range(len(script.words)), said.__contains__) if not is_said)
     return pieces, [script.spelt(range(run[0], run[-1] + 1)) for run in left]
 
 
-def _matched(groups: list[range], ear: Ear, script: Script) -> list[_Take]:
-    spans = [joined(ear.recording.stretches, group) for group in groups]
-    said = ear.hear(spans, digits=any(map(str.isdigit, script.letters)))
+def _matched(groups: list[range], transcriber: Transcriber, script: ReferenceText) -> list[_Take]:
+    spans = [joined(transcriber.recording.stretches, group) for group in groups]
+    said = transcriber.transcribe(spans, digits=any(map(str.isdigit, script.letters)))
     # An accent can sound like a language that the recogniser hardly knows, and the script is the better witness.
     other_language = [
-        item.other_language if item.other_language and ear.is_reliable_in(item.other_language) else None
+        item.other_language if item.other_language and transcriber.is_reliable_in(item.other_language) else None
         for item in said
     ]
     takes = list(map(_Take, groups, spans, (item.text for item in said), other_language))
@@ -72,15 +72,15 @@ def _matched(groups: list[range], ear: Ear, script: Script) -> list[_Take]:
         expected = take.own.stop if take.own else expected
     _fill_gaps(takes, script)
     _share_out(takes, script)
-    _confirm([(take, take.shared) for take in takes if take.shared], ear, script)
+    _confirm([(take, take.shared) for take in takes if take.shared], transcriber, script)
     # The words between two takes may be a line that was skipped.
     unconfirmed = [(take, take.own) for take in takes if take.own and not take.passage]
-    _confirm([(take, own) for take, own in unconfirmed if _differs_at_breaks(take, own, script)], ear, script)
+    _confirm([(take, own) for take, own in unconfirmed if _differs_at_breaks(take, own, script)], transcriber, script)
     _count_repeats([take for take in takes if take.passage])
     return takes
 
 
-def _fill_gaps(takes: list[_Take], script: Script) -> None:
+def _fill_gaps(takes: list[_Take], script: ReferenceText) -> None:
     """A take that was badly misheard may still say what its neighbours leave."""
     ends = [0, *(take.own.stop if take.own else None for take in takes)]
     starts = [*(take.own.start if take.own else None for take in takes[1:]), len(script.words)]
@@ -90,7 +90,7 @@ def _fill_gaps(takes: list[_Take], script: Script) -> None:
             take.shared = range(start, stop) if is_likely else None
 
 
-def _share_out(takes: list[_Take], script: Script) -> None:
+def _share_out(takes: list[_Take], script: ReferenceText) -> None:
     """A word that was misheard at a cut lies in both takes or in neither, and goes where it fits better."""
     for first, second in pairwise(takes):
         if not (first.shared and second.shared) or first.shared.stop == second.shared.start:
@@ -106,15 +106,15 @@ def _share_out(takes: list[_Take], script: Script) -> None:
                 first.shared, second.shared = range(both.start, word), range(word, both.stop)
 
 
-def _differs_at_breaks(take: _Take, own: range, script: Script) -> bool:
+def _differs_at_breaks(take: _Take, own: range, script: ReferenceText) -> bool:
     shared = take.shared or own
     moved = [ours for ours, theirs in ((own.start, shared.start), (own.stop, shared.stop)) if ours != theirs]
     return bool(moved) and all(map(script.break_before, moved))
 
 
-def _confirm(asked: list[tuple[_Take, range]], ear: Ear, script: Script) -> None:
-    claims = [Claim(take.span, script.spelt(passage), take.heard) for take, passage in asked]
-    for (take, passage), is_right in zip(asked, holds(claims, ear), strict=True):
+def _confirm(asked: list[tuple[_Take, range]], transcriber: Transcriber, script: ReferenceText) -> None:
+    claims = [SegmentText(take.span, script.spelt(passage), take.heard) for take, passage in asked]
+    for (take, passage), is_right in zip(asked, match_transcripts(claims, transcriber), strict=True):
         take.passage = passage if is_right and not take.other_language else None  # a translation can match its subtitle
 
 
@@ -124,7 +124,7 @@ def _count_repeats(takes: list[_Take]) -> None:
         take.repeated = len(later.intersection(take.passage or ()))
 
 
-def _finer(take: _Take, stretches: list[Stretch]) -> list[range]:
+def _finer(take: _Take, stretches: list[Segment]) -> list[range]:
     """A take that is partly right gets another chance, in two."""
     group = take.group
     is_partly_right = 0 < take.repeated < len(take.passage) if take.passage else bool(take.shared)
@@ -134,7 +134,7 @@ def _finer(take: _Take, stretches: list[Stretch]) -> list[range]:
     return [range(group.start, cut), range(cut, group.stop)]
 
 
-def _mended(takes: list[_Take], script: Script, lengths: Lengths) -> Iterator[range]:
+def _mended(takes: list[_Take], script: ReferenceText, lengths: Lengths) -> Iterator[range]:
     """A cut is undone if a take beside it failed, and the other was misheard just there: a word may have been cut."""
     if not takes:
         return
@@ -149,7 +149,7 @@ def _mended(takes: list[_Take], script: Script, lengths: Lengths) -> Iterator[ra
     yield group
 
 
-def _is_blurred(first: _Take, second: _Take, script: Script) -> bool:
+def _is_blurred(first: _Take, second: _Take, script: ReferenceText) -> bool:
     def differences(take: _Take) -> list[spelling.Difference]:
         return spelling.differences(script.spelt(take.passage), take.heard) if take.passage else []
 
@@ -168,7 +168,7 @@ def _runs(takes: list[_Take]) -> Iterator[list[_Take]]:
     yield from [run] if run else []
 
 
-def _pieces(run: list[_Take], script: Script, lengths: Lengths, is_reliable: bool) -> Iterator[Piece]:
+def _pieces(run: list[_Take], script: ReferenceText, lengths: Lengths, is_reliable: bool) -> Iterator[Piece]:
     if not run[0].is_good:
         yield _held_back(run[0], script, lengths)
         return
@@ -184,7 +184,7 @@ def _pieces(run: list[_Take], script: Script, lengths: Lengths, is_reliable: boo
         yield piece(joined(spans, group), lengths, script.spelt(range(start, stop)), fault=None if is_sure else _UNSURE)
 
 
-def _held_back(take: _Take, script: Script, lengths: Lengths) -> Piece:
+def _held_back(take: _Take, script: ReferenceText, lengths: Lengths) -> Piece:
     if take.passage:
         return piece(take.span, lengths, script.spelt(take.passage), fault="It is read again later")
     if take.other_language:

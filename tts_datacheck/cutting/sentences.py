@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.passages import ReferenceText
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 
 _LEAD = 1.3  # how much longer a sentence's pause must be than any other that could be taken for it
 _SLACK_SECONDS, _SLACK_SHARE = 0.35, 0.1  # how far a reader strays from an even pace; the share is of the shorter side
 
 
-def sentence_at(script: Script, stretches: Sequence[Stretch], cut: float) -> int | None:
+def sentence_at(script: ReferenceText, stretches: Sequence[Segment], cut: float) -> int | None:
     """The first word after a cut, in seconds. Pace must pair its pause with one sentence's end, and with no rival."""
     pause = next((at for at in range(len(stretches) - 1) if _is_in_pause(stretches, at, cut)), None)
     if pause is None:
@@ -27,6 +27,6 @@ def sentence_at(script: Script, stretches: Sequence[Stretch], cut: float) -> int
     return near[0] if all(stretches[pause].pause > _LEAD * stretches[at].pause for at in rivals) else None
 
 
-def _is_in_pause(stretches: Sequence[Stretch], at: int, cut: float) -> bool:
+def _is_in_pause(stretches: Sequence[Segment], at: int, cut: float) -> bool:
     middle = (stretches[at].end + stretches[at + 1].start) / 2 / PER_SECOND
     return abs(cut - middle) <= stretches[at].pause / 2 + 0.05

@@ -80,7 +80,7 @@ ACOUSTICS = Probe(
         "fingerprint": pl.Binary,
     },
     # Written by measure/likeness.py. `recording` is the `row` of the fullest clip that holds the same one.
-    informs={"strangeness": pl.Float64, "recording": pl.Int32},
+    informs={"speaker_distance": pl.Float64, "recording": pl.Int32},
     run=each_row("measure.audio.acoustics:probe_acoustics"),
 )
 OF_CLIPS = [SIGNAL, PITCH, ACOUSTICS]

@@ -14,12 +14,12 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import by_ear
-from tts_datacheck.cutting.ear import Ear, Listener
 from tts_datacheck.cutting.lengths import Lengths
-from tts_datacheck.cutting.passages import Script
+from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pieces import Piece, Recording, at_rests
 from tts_datacheck.cutting.scripted import by_script
 from tts_datacheck.cutting.scripts import read_script, require_sure_letters
+from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.measure.speech import models
 from tts_datacheck.recordings.find import Source
@@ -64,7 +64,7 @@ class Cutter:
     source: Source
     recipe: Recipe
     out: Path
-    listener: Listener
+    model: LazyRecogniser
     require_language: Callable[[str | None], None]  # raises for one that the trainer lacks
 
     @property
@@ -94,7 +94,7 @@ class Cutter:
         return cuts
 
     def _made_from(self) -> tuple[str, str]:
-        options = self.listener.prober.options
+        options = self.model.prober.options
         way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
         texts = (
             (_METHOD, [(path.name, _stamp(path)) for path in self.source.scripts]) if self.recipe.needs_text else None
@@ -123,30 +123,30 @@ class Cutter:
         watch(1)
         if not recording.stretches:
             return Cuts(made_from, seconds, [])
-        ear = self._ear(recording, made_from[0])
+        transcriber = self._ear(recording, made_from[0])
         try:
-            self.require_language(ear.known_language)
+            self.require_language(transcriber.known_language)
         except DatacheckError as error:
             raise UnusableError(f"{error} If the language was misheard, name it with --language") from error
-        cuts = Cuts(made_from, seconds, [], language=ear.known_language, is_reliable=ear.is_reliable)
+        cuts = Cuts(made_from, seconds, [], language=transcriber.known_language, is_reliable=transcriber.is_reliable)
         if not self.source.scripts:
-            return replace(cuts, pieces=by_ear(ear, lengths))
-        path, script = self._script(ear)
-        pieces, unspoken = by_script(ear, script, lengths)
+            return replace(cuts, pieces=by_ear(transcriber, lengths))
+        path, script = self._script(transcriber)
+        pieces, unspoken = by_script(transcriber, script, lengths)
         return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))
 
-    def _script(self, ear: Ear) -> tuple[Path, Script]:
-        encoding = self.listener.prober.options.encoding
-        scripts = {path: Script(read_script(path, encoding)) for path in self.source.scripts}
-        path = spoken_script(ear, scripts, self.source.path)
+    def _script(self, transcriber: Transcriber) -> tuple[Path, ReferenceText]:
+        encoding = self.model.prober.options.encoding
+        scripts = {path: ReferenceText(read_script(path, encoding)) for path in self.source.scripts}
+        path = spoken_script(transcriber, scripts, self.source.path)
         require_sure_letters(path, encoding)
         return path, scripts[path]
 
-    def _ear(self, recording: Recording, stamp: str) -> Ear:
-        prober = self.listener.prober
+    def _ear(self, recording: Recording, stamp: str) -> Transcriber:
+        prober = self.model.prober
         name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
-        memory = prober.cache_folder and prober.cache_folder / "heard" / name
-        return Ear(self.listener, recording, self._watch("Listening to"), prober.options.language, memory)
+        cache = prober.cache_folder and prober.cache_folder / "heard" / name
+        return Transcriber(self.model, recording, self._watch("Listening to"), prober.options.language, cache)
 
     def _clear(self, earlier: Cuts | None, cuts: Cuts) -> None:
         """After a change to the script alone, most clips stay as they are."""
@@ -166,7 +166,7 @@ class Cutter:
         watch(1)
 
     def _watch(self, doing: str) -> convert.Watch:
-        workspace, label = self.listener.prober.workspace, f"{doing} {words.printable(self.source.name)}"
+        workspace, label = self.model.prober.workspace, f"{doing} {words.printable(self.source.name)}"
 
         def watch(share: float) -> None:
             workspace.stop_if_cancelled()

@@ -13,8 +13,8 @@ from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions, setting_text
 from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.cutting.ear import Listener
 from tts_datacheck.cutting.lengths import wanted_by
+from tts_datacheck.cutting.transcriber import LazyRecogniser
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.recordings import review, summary
 from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
@@ -47,14 +47,14 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     sources, passed_over = find_sources(target, out)
     if not sources:
         raise _nothing_in(target, passed_over)
-    (recipe, found, setup), listener = _recipe(options, sources), Listener(prober)
+    (recipe, found, setup), model = _recipe(options, sources), LazyRecogniser(prober)
     require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
-        listener.obtain()
+        model.obtain()
     with journal.locked(out / journal.LOCK, words.shown(out)):
-        done = _cut_all([Cutter(source, recipe, out, listener, require_language) for source in sources], passed_over)
+        done = _cut_all([Cutter(source, recipe, out, model, require_language) for source in sources], passed_over)
         clips = list(_clips(done))
         if not clips:
             raise _nothing_in(target, passed_over)

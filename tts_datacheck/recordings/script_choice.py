@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.cutting.ear import Ear
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
-from tts_datacheck.cutting.passages import Script
+from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.scripts import how_to_save, read_script, require_sure_letters
+from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.measure.speech import spelling
 from tts_datacheck.recordings.find import Source
 
@@ -32,16 +32,16 @@ def with_usable_scripts(source: Source, encoding: str | None) -> Source:
     return replace(source, scripts=scripts)
 
 
-def spoken_script(ear: Ear, scripts: Mapping[Path, Script], recording: Path) -> Path:
+def spoken_script(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText], recording: Path) -> Path:
     """By the words that are heard, or else by the language in a file's name. `scripts` are in order of preference."""
     if len(scripts) == 1:
         return next(iter(scripts))
-    heard = _sample(ear)
+    heard = _sample(transcriber)
     shares = {path: _share_in(script, heard) for path, script in scripts.items()}
     if (best := max(shares.values())) >= _LEAST_SHARE:
         return next(path for path, share in shares.items() if share >= _AS_GOOD * best)
-    tagged = [path for path in scripts if languages.code(Path(path.stem).suffix[1:]) == ear.known_language]
-    if tagged and ear.known_language:
+    tagged = [path for path in scripts if languages.code(Path(path.stem).suffix[1:]) == transcriber.known_language]
+    if tagged and transcriber.known_language:
         return tagged[0]
     raise DatacheckError(
         f"Which is the script of {words.shown(recording)}: {words.some((path.name for path in scripts), 20)}? None fits"
@@ -49,15 +49,15 @@ def spoken_script(ear: Ear, scripts: Mapping[Path, Script], recording: Path) -> 
     )
 
 
-def _sample(ear: Ear) -> list[str]:
+def _sample(transcriber: Transcriber) -> list[str]:
     """The letters of pieces from all over the recording. One in another language would come out translated."""
-    stretches = ear.recording.stretches
+    stretches = transcriber.recording.stretches
     spans = [joined(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE)]
-    said = ear.hear(spans[:: len(spans) // _PIECES + 1], digits=True)
+    said = transcriber.transcribe(spans[:: len(spans) // _PIECES + 1], digits=True)
     return [spelling.letters(item.text) for item in said if not item.other_language]
 
 
-def _share_in(script: Script, heard: list[str]) -> float:
+def _share_in(script: ReferenceText, heard: list[str]) -> float:
     matched, expected = 0, 0
     for letters in heard:
         if passage := script.locate(letters, expected):

@@ -13,11 +13,11 @@ from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.dividing import Division, NoDivisionError, divided, heard_starts, texts_from
-from tts_datacheck.cutting.ear import Ear, Listener
 from tts_datacheck.cutting.lengths import wanted_by
-from tts_datacheck.cutting.passages import Script
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.passages import ReferenceText
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.sentences import sentence_at
+from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.measure.speech import models
@@ -60,7 +60,7 @@ def divisions(draft: Draft, clips: pl.DataFrame) -> dict[str, Division]:
         return {}
     found, failed = {}, defaultdict(list)
     divider, workspace = Divider(draft), draft.prober.workspace
-    divider.listener.obtain()
+    divider.model.obtain()
     for done, (audio, texts, longest) in enumerate(clips.select("audio", "texts", "longest").rows()):
         workspace.on_progress(Progress(label="Listening to long clips", done=done, total=clips.height))
         try:
@@ -81,16 +81,16 @@ class Divider:
     draft: Draft
 
     @cached_property
-    def listener(self) -> Listener:
-        return Listener(self.draft.prober)
+    def model(self) -> LazyRecogniser:
+        return LazyRecogniser(self.draft.prober)
 
     def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
         with decoded(audio, None, self.draft.staging, self._watch) as track:
             return divided(self._ear(track, audio), transcript, track.length / track.rate, longest)
 
-    def texts_of(self, pieces: Sequence[jobs.Stretch], transcript: str) -> tuple[str, ...]:
+    def texts_of(self, pieces: Sequence[jobs.SourceSegment], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
-        audio, start, script = pieces[0].source, pieces[0].start, Script(transcript)
+        audio, start, script = pieces[0].source, pieces[0].start, ReferenceText(transcript)
         cuts = [piece.start - start for piece in pieces[1:]]
         with decoded(audio, None, self.draft.staging, self._watch) as whole:
             seconds = whole.length / whole.rate
@@ -103,27 +103,27 @@ class Divider:
         starts = [word or sentence_at(script, stretches, cut) for word, cut in zip(heard, cuts, strict=True)]
         return texts_from(script, starts)
 
-    def _heard_starts(self, track: Track, audio: str, script: Script, times: list[float]) -> list[int | None]:
-        parts = [Stretch(round(start * PER_SECOND), round(end * PER_SECOND), 0) for start, end in pairwise(times)]
-        if self._has_recogniser and (ear := self._ear(track, audio)).recording.stretches:
+    def _heard_starts(self, track: Track, audio: str, script: ReferenceText, times: list[float]) -> list[int | None]:
+        parts = [Segment(round(start * PER_SECOND), round(end * PER_SECOND), 0) for start, end in pairwise(times)]
+        if self._has_recogniser and (transcriber := self._ear(track, audio)).recording.stretches:
             with contextlib.suppress(NoDivisionError):
-                return heard_starts(ear, script, parts)
+                return heard_starts(transcriber, script, parts)
         return [None] * (len(parts) - 1)
 
     @cached_property
     def _has_recogniser(self) -> bool:
         try:
-            self.listener.obtain()
+            self.model.obtain()
         except models.NoRecogniserError:
             return False
         return True
 
-    def _ear(self, track: Track, audio: str) -> Ear:
+    def _ear(self, track: Track, audio: str) -> Transcriber:
         """In the row's own language, or else in that of --language."""
         tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("anchor") == audio))["language"].drop_nulls()
-        own = next(filter(self.listener.recogniser.knows, filter(None, map(languages.code, tags))), None)
+        own = next(filter(self.model.recogniser.knows, filter(None, map(languages.code, tags))), None)
         recording = as_recording(track, True, self._watch)
-        return Ear(self.listener, recording, self._watch, own or self.draft.prober.options.language)
+        return Transcriber(self.model, recording, self._watch, own or self.draft.prober.options.language)
 
     def _watch(self, share: float) -> None:
         self.draft.prober.workspace.stop_if_cancelled()

@@ -29,7 +29,7 @@ class Converted:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SourceSegment:
     source: str
     start: float
     end: float | None
@@ -39,4 +39,4 @@ class Stretch:
 class Splice:
     """Clips that share sources, so that each source is decoded once. A job's own `source` is not read."""
 
-    clips: tuple[tuple[Job, tuple[Stretch, ...]], ...]
+    clips: tuple[tuple[Job, tuple[SourceSegment, ...]], ...]

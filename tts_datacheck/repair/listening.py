@@ -3,7 +3,7 @@
 import numpy as np
 
 from tts_datacheck.cutting import pauses
-from tts_datacheck.cutting.pauses import PER_SECOND, Stretch
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.audio.decode import Samples
 from tts_datacheck.repair import sound
@@ -18,7 +18,7 @@ def as_recording(track: Track, hears_speech: bool, watch: Watch) -> Recording:
         watch(start / track.length)
         return track.read(start, min(start + _BLOCK_SECONDS * track.rate, track.length))
 
-    def samples(stretch: Stretch) -> Samples:
+    def samples(stretch: Segment) -> Samples:
         part = track.between(stretch.start / PER_SECOND, stretch.end / PER_SECOND)
         return np.concatenate(list(sound.resampled(part.blocks(), track.rate, pauses.RATE)))
 

@@ -10,7 +10,7 @@ import soundfile
 from tts_datacheck.core import storage
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.repair.convert import convert, decoded
-from tts_datacheck.repair.jobs import Converted, Job, Splice, Stretch
+from tts_datacheck.repair.jobs import Converted, Job, SourceSegment, Splice
 from tts_datacheck.repair.sound import Track, UnusableError
 
 
@@ -30,7 +30,7 @@ def splice(work: Splice) -> list[Converted]:
         return [_joined(job, own, folder / "joined.wav") for (job, _), own in zip(work.clips, parts, strict=True)]
 
 
-def _part(track: Track, stretch: Stretch) -> Track:
+def _part(track: Track, stretch: SourceSegment) -> Track:
     start = round(stretch.start * track.rate)
     end = track.length if stretch.end is None else min(round(stretch.end * track.rate), track.length)
     if start >= end:

@@ -28,7 +28,7 @@ def _whole(value: pl.Expr) -> pl.Expr:
 def other_voice(limits: Thresholds) -> Check:
     """The timbre is unlike that of the speaker's other clips: another person, or another room or microphone. It
     takes five clips of the speaker, most of them right."""
-    distance = pl.col("strangeness")
+    distance = pl.col("speaker_distance")
     return Check(
         "Clips sound like another voice, room or microphone than the speaker's others",
         "Listen in the report. Give them their own speaker, or use `datacheck fix --listen --drop other-voice`.",

@@ -7,8 +7,8 @@ import polars as pl
 
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check
 from tts_datacheck.measure import probes
-from tts_datacheck.measure.likeness import with_likeness
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.similarity import with_similarity
 from tts_datacheck.route.walk import Step, Walk, notes, only, warns
 from tts_datacheck.rules import acoustics, quality, speakers, splits, text
 from tts_datacheck.rules.registry import Thresholds
@@ -23,7 +23,9 @@ def with_comparisons(rows: pl.DataFrame, setup: Setup, prober: Prober) -> pl.Dat
     """Add what holds each row against the others, across all lists."""
     if prober.options.listen:
         voiced = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
-        rows = with_likeness(rows, voiced if setup.exempt is None else voiced & ~setup.exempt.fill_null(False), prober)
+        rows = with_similarity(
+            rows, voiced if setup.exempt is None else voiced & ~setup.exempt.fill_null(False), prober
+        )
     return quality.with_statistics(rows)
 
 

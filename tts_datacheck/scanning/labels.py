@@ -8,7 +8,7 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Check
 from tts_datacheck.formats import originals
-from tts_datacheck.measure.speech.verdicts import Verdict
+from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
 from tts_datacheck.route.walk import Step, Walk, damages, warns
 from tts_datacheck.rules import audio, speakers, text
 from tts_datacheck.trainers.base import Setup, Split, Stage
@@ -39,7 +39,7 @@ def _as_heard(check: Check, state: Walk) -> Check:
     """With --listen it is known which language a row is in."""
     if "words_fault" not in state.rows:
         return check
-    heard = pl.when(pl.col("words_verdict") == Verdict.OTHER_LANGUAGE).then("words_fault")
+    heard = pl.when(pl.col("words_verdict") == TranscriptMatch.OTHER_LANGUAGE).then("words_fault")
     return replace(check, detail=heard.fill_null(check.detail))
 
 

@@ -16,7 +16,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.speech import models, reliability
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
-from tts_datacheck.measure.speech.verdicts import MISFITS, Verdict
+from tts_datacheck.measure.speech.transcript_match import MISFITS, TranscriptMatch
 from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
@@ -56,7 +56,7 @@ def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -
     if why := _without_recogniser(prober):
         return Listened(rows=rows, remark=unheard, not_checked=(*lacking, f"The words. {why.rstrip('.')}"))
     rows = _with_faults(_with_shifts(_unless_beyond_model(_heard(rows, prober))))
-    checked = rows.select(_VERDICT.is_in([Verdict.FITS, Verdict.OTHER_LANGUAGE, *MISFITS]).sum()).item()
+    checked = rows.select(_VERDICT.is_in([TranscriptMatch.FITS, TranscriptMatch.OTHER_LANGUAGE, *MISFITS]).sum()).item()
     remark = f"Listened to the words of {words.count(checked, 'clip')}"
     if sources:
         remark += f", against {words.some(sources, 2)}: the phonemes themselves were not checked"
@@ -73,7 +73,7 @@ def word_gates(state: Walk) -> None:
     state.meet(warns(listening.invented_transcript(is_alone & is_invented), "The model learns to skip words."))
     by_script = [row for finding in findings_of(state.findings, text.wrong_script) for row in finding.hits["row"]]
     is_alone &= ~is_invented & ~pl.col("row").is_in(by_script)
-    foreign, wrong = is_alone & (_VERDICT == Verdict.OTHER_LANGUAGE), is_alone & _VERDICT.is_in(MISFITS)
+    foreign, wrong = is_alone & (_VERDICT == TranscriptMatch.OTHER_LANGUAGE), is_alone & _VERDICT.is_in(MISFITS)
     state.meet(warns(listening.wrong_language(foreign), "The model learns wrong sounds for their words."))
     state.meet(warns(listening.wrong_transcript(wrong), "The model learns to mumble, skip or add words."))
 
@@ -144,20 +144,20 @@ def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
 
 def _unless_beyond_model(rows: pl.DataFrame) -> pl.DataFrame:
     """Published rates are of other speech. If most rows fit badly where we measured nothing, suspect the model."""
-    fits = (_VERDICT == Verdict.FITS) & (pl.col("heard_distance") < _NEARLY_RIGHT)
+    fits = (_VERDICT == TranscriptMatch.FITS) & (pl.col("heard_distance") < _NEARLY_RIGHT)
     is_beyond = ~_LANGUAGE.is_in(reliability.WELL_HEARD) & (fits.mean().over(_LANGUAGE) < 0.5)
-    is_beyond &= _VERDICT.is_not_null() & (_VERDICT != Verdict.NO_SPEECH)
-    is_beyond &= ~pl.col("heard_language").is_in(reliability.WELL_HEARD) | (_VERDICT != Verdict.OTHER_LANGUAGE)
+    is_beyond &= _VERDICT.is_not_null() & (_VERDICT != TranscriptMatch.NO_SPEECH)
+    is_beyond &= ~pl.col("heard_language").is_in(reliability.WELL_HEARD) | (_VERDICT != TranscriptMatch.OTHER_LANGUAGE)
     return rows.with_columns(
         pl.when(~is_beyond.fill_null(False)).then(pl.col("heard", "heard_marked")).name.keep(),
-        words_verdict=pl.when(is_beyond).then(pl.lit(Verdict.UNKNOWN_LANGUAGE.value)).otherwise(_VERDICT),
+        words_verdict=pl.when(is_beyond).then(pl.lit(TranscriptMatch.UNKNOWN_LANGUAGE.value)).otherwise(_VERDICT),
     )
 
 
 def _with_shifts(rows: pl.DataFrame) -> pl.DataFrame:
     from tts_datacheck.measure.speech.shifts import find_shifts
 
-    fits = (_VERDICT == Verdict.FITS) | (pl.col("heard_distance") < _NEARLY_RIGHT)
+    fits = (_VERDICT == TranscriptMatch.FITS) | (pl.col("heard_distance") < _NEARLY_RIGHT)
     listed = rows.filter("is_row").select(
         "split", "row", "line", "heard", text=pl.coalesce(_TEXT, "text", pl.lit("")), fits=fits.fill_null(False)
     )
@@ -184,11 +184,11 @@ def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
         )
         for column in ("heard_language", "spoken_language")
     )
-    is_unsaid = _VERDICT.is_in([Verdict.OTHER_LANGUAGE, *MISFITS]) & ~pl.col("heard").str.contains(INVENTED).fill_null(
-        False
-    )
+    is_unsaid = _VERDICT.is_in([TranscriptMatch.OTHER_LANGUAGE, *MISFITS]) & ~pl.col("heard").str.contains(
+        INVENTED
+    ).fill_null(False)
     return rows.with_columns(
-        words_fault=pl.when(_VERDICT == Verdict.OTHER_LANGUAGE)
+        words_fault=pl.when(_VERDICT == TranscriptMatch.OTHER_LANGUAGE)
         .then(pl.format("{}, not {}", heard, meant))
         .otherwise(_VERDICT),
         invented=pl.when(is_unsaid).then(_TEXT.str.extract(INVENTED, 0)),
@@ -201,12 +201,12 @@ def _left_out(rows: pl.DataFrame) -> Iterator[str]:
         (is_long, f"of over {LONGEST_SECONDS} s"),
         (~is_long & _LANGUAGE.is_null(), "whose language is not clear (name it with --language)"),
         (~is_long & _LANGUAGE.is_not_null() & _VERDICT.is_null(), "that could not be decoded"),
-        ((_VERDICT == Verdict.UNCLEAR) & pl.col("shift").is_null(), "that the recogniser could not make out"),
+        ((_VERDICT == TranscriptMatch.UNCLEAR) & pl.col("shift").is_null(), "that the recogniser could not make out"),
     ):
         left = rows.filter(_TEXT.is_not_null() & where)
         if left.height:
             yield f"The words of {words.count(left.height, 'clip')} {why}: {words.some(left['path'], 3)}"
-    unknown = rows.filter(_VERDICT == Verdict.UNKNOWN_LANGUAGE)
+    unknown = rows.filter(_VERDICT == TranscriptMatch.UNKNOWN_LANGUAGE)
     for language, count in unknown.group_by(pl.coalesce("heard_language", _LANGUAGE), maintain_order=True).len().rows():
         clips = f"{words.count(count, 'clip')} in {languages.name(language)}"
         yield f"The words of {clips}, in which this model is not reliable. {reliability.advice(language)}"

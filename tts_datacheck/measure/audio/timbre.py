@@ -44,7 +44,7 @@ def of_voice(brief: Spectra) -> bytes | None:
     return np.array((len(cepstra), cepstra.mean(axis=0), np.cov(cepstra.T)), _RECORD).tobytes()
 
 
-def strangeness(timbres: Sequence[bytes]) -> Floats | None:
+def speaker_distance(timbres: Sequence[bytes]) -> Floats | None:
     """How far each of one speaker's clips is from the voice that most of them share. Its own clips score about 1."""
     clips = np.frombuffer(b"".join(timbres), _RECORD)
     if len(clips) < _FEWEST_CLIPS:

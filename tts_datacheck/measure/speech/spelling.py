@@ -13,7 +13,7 @@ _NOT_A_LETTER = re.compile("[^a-z0-9]")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Piece:
+class Token:
     """A word, or a character of a script that has no spaces, with its place in the text."""
 
     letters: str
@@ -25,8 +25,8 @@ class Piece:
 class Difference:
     """A stretch in which two texts part. Either side may be empty."""
 
-    given: tuple[Piece, ...]
-    heard: tuple[Piece, ...]
+    given: tuple[Token, ...]
+    heard: tuple[Token, ...]
     place: int  # in the heard text, where its side starts or would
     at_start: bool
     at_end: bool
@@ -38,12 +38,12 @@ def letters(text: str) -> str:
     return _NOT_A_LETTER.sub("", anyascii(spoken).lower())
 
 
-def pieces(text: str) -> list[Piece]:
-    found = (Piece(letters=letters(match[0]), start=match.start(), end=match.end()) for match in _PIECE.finditer(text))
+def pieces(text: str) -> list[Token]:
+    found = (Token(letters=letters(match[0]), start=match.start(), end=match.end()) for match in _PIECE.finditer(text))
     return [piece for piece in found if piece.letters]
 
 
-def joined(stretch: tuple[Piece, ...]) -> str:
+def joined(stretch: tuple[Token, ...]) -> str:
     return "".join(piece.letters for piece in stretch)
 
 

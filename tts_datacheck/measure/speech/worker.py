@@ -14,10 +14,10 @@ from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio
 from tts_datacheck.measure.probes import MODEL_THREADS, Facts
 from tts_datacheck.measure.speech import models, spelling
-from tts_datacheck.measure.speech.listener import Claim, examine
+from tts_datacheck.measure.speech.clip_check import Claim, examine
 from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
 from tts_datacheck.measure.speech.recogniser import RATE, Recogniser, likeliest
-from tts_datacheck.measure.speech.verdicts import Verdict
+from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
 
 _SECONDS_FOR_LANGUAGE = 6
 _TAGS = re.compile(r"\[[^\]]*\]|<[^>]*>|【[^】]*】")  # [laughs], <breath> and [ZH] are not read out
@@ -31,7 +31,7 @@ def hear(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
     claims = {}
     for at, (path, text, language, is_stated, *_) in enumerate(batch):
         if not recogniser.knows(language):
-            results[at] = {"words_verdict": Verdict.UNKNOWN_LANGUAGE.value, "heard_language": language}
+            results[at] = {"words_verdict": TranscriptMatch.UNKNOWN_LANGUAGE.value, "heard_language": language}
         elif (clip := _read(path, LONGEST_SECONDS)) is not None:
             spoken = " ".join(_TAGS.sub(" ", text).split())
             claims[at] = Claim(clip=clip, text=spoken, language=language, is_language_stated=is_stated)

@@ -16,7 +16,7 @@ from tts_datacheck.measure.runner import compared
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.decisions import Cut, Decision, Place, tidy
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.jobs import Splice, Stretch
+from tts_datacheck.repair.jobs import SourceSegment, Splice
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.convert import job_for, staged_as
 
@@ -34,7 +34,7 @@ class _Piece:
 
     row: Row
     text: str | None
-    stretches: list[Stretch]
+    stretches: list[SourceSegment]
 
 
 @repair(done={Action.CUT: counted("Trimmed, split or joined {}, as you decided", "clip")})
@@ -147,7 +147,7 @@ def _pieces_of(row: Row, decision: Decision, divider: "Divider") -> Iterator[_Pi
     first = decision.new_text if times and decision.new_text is not None else row["text"]
     texts = [first, *(split.text for split in decision.splits)]
     spans = zip([decision.start or 0, *times], [*times, decision.end], strict=True)
-    stretches = [Stretch(row["anchor"], start, end) for start, end in spans]
+    stretches = [SourceSegment(row["anchor"], start, end) for start, end in spans]
     if row["text"] is None:
         yield from (_Piece(row, None, [stretch]) for stretch in stretches)
         return

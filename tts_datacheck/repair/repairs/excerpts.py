@@ -12,7 +12,7 @@ from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.measure.runner import compared
 from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.jobs import Splice, Stretch
+from tts_datacheck.repair.jobs import SourceSegment, Splice
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.convert import job_for, staged_as
 from tts_datacheck.rules import audio
@@ -71,7 +71,7 @@ def _splice(draft: Draft, rows: pl.DataFrame) -> Splice:
     folder = draft.staging or draft.output.folder
     return Splice(
         tuple(
-            (job_for(draft, "", folder / f"excerpt-{row}.wav", needed=True, reshaped=True), (Stretch(*stretch),))
+            (job_for(draft, "", folder / f"excerpt-{row}.wav", needed=True, reshaped=True), (SourceSegment(*stretch),))
             for row, *stretch in rows["row", "audio", "start", "end"].rows()
         )
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.cutting.ear import Ear, Scores
-from tts_datacheck.cutting.pauses import Stretch
+from tts_datacheck.cutting.pauses import Segment
+from tts_datacheck.cutting.transcriber import Scores, Transcriber
 from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.spelling import Difference
 
@@ -20,15 +20,15 @@ _TYPOGRAPHY = re.compile(r"""["“”„«»‹›()\[\]{}「」『』《》（�
 
 
 @dataclass(frozen=True)
-class Claim:
-    span: Stretch
+class SegmentText:
+    span: Segment
     text: str
     heard: str
 
 
-def holds(claims: Sequence[Claim], ear: Ear) -> list[bool]:
+def match_transcripts(claims: Sequence[SegmentText], transcriber: Transcriber) -> list[bool]:
     doubted = [claim for claim in claims if spelling.letters(claim.text) != spelling.letters(claim.heard)]
-    scores = dict(zip(doubted, ear.score([(claim.span, plain(claim.text)) for claim in doubted]), strict=True))
+    scores = dict(zip(doubted, transcriber.score([(claim.span, plain(claim.text)) for claim in doubted]), strict=True))
     return [claim not in scores or _is_only_misheard(claim, scores[claim]) for claim in claims]
 
 
@@ -38,7 +38,7 @@ def plain(text: str) -> str:
     return bare.lower() if bare.isupper() else bare
 
 
-def _is_only_misheard(claim: Claim, scores: Scores) -> bool:
+def _is_only_misheard(claim: SegmentText, scores: Scores) -> bool:
     by_letter = [score for word, score in scores for _ in spelling.letters(word)] or [_WRONG]
     mean = sum(by_letter) / len(by_letter)
     if spelling.distance(claim.text, claim.heard) > _ANOTHER_TEXT_DISTANCE and mean < _ANOTHER_TEXT_SCORE:

@@ -3,7 +3,7 @@
 from enum import Enum
 
 
-class Verdict(str, Enum):
+class TranscriptMatch(str, Enum):
     FITS = "fits"
     OTHER_TEXT = "another text"
     WRONG_WORDS = "other words"
@@ -17,4 +17,10 @@ class Verdict(str, Enum):
     __str__ = str.__str__
 
 
-MISFITS = (Verdict.OTHER_TEXT, Verdict.WRONG_WORDS, Verdict.UNSPOKEN_WORDS, Verdict.UNWRITTEN_WORDS, Verdict.NO_SPEECH)
+MISFITS = (
+    TranscriptMatch.OTHER_TEXT,
+    TranscriptMatch.WRONG_WORDS,
+    TranscriptMatch.UNSPOKEN_WORDS,
+    TranscriptMatch.UNWRITTEN_WORDS,
+    TranscriptMatch.NO_SPEECH,
+)

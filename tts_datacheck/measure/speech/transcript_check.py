@@ -12,8 +12,8 @@ from rapidfuzz.distance import Levenshtein
 
 from tts_datacheck.measure.speech import spelling
 from tts_datacheck.measure.speech.recogniser import Batch, Heard
-from tts_datacheck.measure.speech.spelling import Difference, Piece, joined
-from tts_datacheck.measure.speech.verdicts import Verdict
+from tts_datacheck.measure.speech.spelling import Difference, Token, joined
+from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
 
 FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
@@ -30,7 +30,7 @@ _STOPS = ".,?!。、，？！ "
 
 @dataclass(frozen=True, kw_only=True)
 class Judged:
-    verdict: Verdict
+    verdict: TranscriptMatch
     heard: Heard
     faults: tuple[Difference, ...] = ()
 
@@ -47,22 +47,24 @@ class Judged:
 def judge(clip: Batch, given: str, heard: Heard) -> Judged:
     given = given.lower() if given.isupper() else given  # Whisper finds capitals unlikely
     if not spelling.letters(heard.text) or heard.loops:
-        return Judged(verdict=Verdict.UNCLEAR, heard=heard)
+        return Judged(verdict=TranscriptMatch.UNCLEAR, heard=heard)
     trial = _Trial(clip, given, heard)
     is_far = spelling.distance(given, heard.text) > FAR
     if is_far and trial.is_another_text():
         return Judged(
-            verdict=Verdict.OTHER_TEXT,
+            verdict=TranscriptMatch.OTHER_TEXT,
             heard=heard,
             faults=tuple(spelling.differences(given, heard.text, _BRIDGED_LETTERS)),
         )
     faults = tuple(trial.faults())
     if not faults:
-        return Judged(verdict=Verdict.UNCLEAR if is_far else Verdict.FITS, heard=heard)
+        return Judged(verdict=TranscriptMatch.UNCLEAR if is_far else TranscriptMatch.FITS, heard=heard)
     if not any(fault.given for fault in faults):
-        verdict = Verdict.UNWRITTEN_WORDS
+        verdict = TranscriptMatch.UNWRITTEN_WORDS
     else:
-        verdict = Verdict.WRONG_WORDS if any(fault.heard for fault in faults) else Verdict.UNSPOKEN_WORDS
+        verdict = (
+            TranscriptMatch.WRONG_WORDS if any(fault.heard for fault in faults) else TranscriptMatch.UNSPOKEN_WORDS
+        )
     return Judged(verdict=verdict, heard=heard, faults=faults)
 
 
@@ -134,7 +136,7 @@ class _Trial:
         return self.clip.scores(closed, self.language, hint)
 
 
-def _outer(difference: Difference, at_start: bool) -> tuple[Piece, ...]:
+def _outer(difference: Difference, at_start: bool) -> tuple[Token, ...]:
     """The heard words at one end without which the rest is clearly nearer to the given ones."""
     heard, given = difference.heard, joined(difference.given)
     if not given:
@@ -149,9 +151,9 @@ def _outer(difference: Difference, at_start: bool) -> tuple[Piece, ...]:
     return heard[:count] if at_start else heard[-count:]
 
 
-def _stretch(text: str, pieces: tuple[Piece, ...]) -> str:
+def _stretch(text: str, pieces: tuple[Token, ...]) -> str:
     return text[pieces[0].start : pieces[-1].end] if pieces else ""
 
 
-def _has_number(text: str, pieces: tuple[Piece, ...]) -> bool:
+def _has_number(text: str, pieces: tuple[Token, ...]) -> bool:
     return bool(re.search(r"\d|\b[IVX]{2,}\b", _stretch(text, pieces)))

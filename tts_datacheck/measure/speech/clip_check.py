@@ -8,11 +8,11 @@ from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from tts_datacheck.measure.audio.decode import Samples
 from tts_datacheck.measure.speech import spelling
-from tts_datacheck.measure.speech.doubts import FAR, Judged, judge
 from tts_datacheck.measure.speech.invented import INVENTED
 from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
 from tts_datacheck.measure.speech.recogniser import RATE, Batch, Heard, Recogniser
-from tts_datacheck.measure.speech.verdicts import Verdict
+from tts_datacheck.measure.speech.transcript_check import FAR, Judged, judge
+from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
 
 _CONFIDENT = -0.6
 _SAME_WORDS = 0.05  # share of the letters
@@ -52,17 +52,17 @@ def examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
 
 
 def _is_settled(judged: Judged) -> bool:
-    if judged.verdict in (Verdict.OTHER_TEXT, Verdict.OTHER_LANGUAGE):
+    if judged.verdict in (TranscriptMatch.OTHER_TEXT, TranscriptMatch.OTHER_LANGUAGE):
         return judged.heard.confidence > _CONFIDENT
-    return judged.verdict in (Verdict.FITS, Verdict.NO_SPEECH, Verdict.UNKNOWN_LANGUAGE)
+    return judged.verdict in (TranscriptMatch.FITS, TranscriptMatch.NO_SPEECH, TranscriptMatch.UNKNOWN_LANGUAGE)
 
 
 def _unless_unreliable(recogniser: Recogniser, claim: Claim, judged: Judged) -> Judged:
     """Words in a language that the model often mishears are neither held against a text, nor offered in its place."""
-    if judged.verdict is Verdict.NO_SPEECH or recogniser.is_reliable_in(judged.heard.language):
+    if judged.verdict is TranscriptMatch.NO_SPEECH or recogniser.is_reliable_in(judged.heard.language):
         return judged
-    is_foreign = judged.verdict is Verdict.OTHER_LANGUAGE and recogniser.is_reliable_in(claim.language)
-    verdict = Verdict.OTHER_LANGUAGE if is_foreign else Verdict.UNKNOWN_LANGUAGE
+    is_foreign = judged.verdict is TranscriptMatch.OTHER_LANGUAGE and recogniser.is_reliable_in(claim.language)
+    verdict = TranscriptMatch.OTHER_LANGUAGE if is_foreign else TranscriptMatch.UNKNOWN_LANGUAGE
     return Judged(verdict=verdict, heard=replace(judged.heard, text=""))
 
 
@@ -94,14 +94,14 @@ def _judge(clip: Batch, claim: Claim, heard: Heard) -> Judged:
             return judge(clip, claim.text, other)
         is_heard_better = other.confidence > _CONFIDENT and (here > FAR or other.confidence > heard.confidence)
         if is_written_in_it or (is_heard_better and here > FAR / 2):
-            return Judged(verdict=Verdict.OTHER_LANGUAGE, heard=other)
+            return Judged(verdict=TranscriptMatch.OTHER_LANGUAGE, heard=other)
     return judge(clip, claim.text, heard)
 
 
 def _unless_silent(claim: Claim, judged: Judged) -> Judged:
     """Whisper makes words up for music and silence, and may make up the very ones that the transcript has."""
-    is_suspect = judged.verdict is not Verdict.FITS and judged.heard.no_speech > _MAYBE_SILENT
+    is_suspect = judged.verdict is not TranscriptMatch.FITS and judged.heard.no_speech > _MAYBE_SILENT
     is_suspect &= len(claim.clip) > _FEWEST_SECONDS_FOR_SILENCE * RATE
     if (is_suspect or re.search(INVENTED, claim.text)) and not get_speech_timestamps(claim.clip, VadOptions()):
-        return Judged(verdict=Verdict.NO_SPEECH, heard=replace(judged.heard, text=""))
+        return Judged(verdict=TranscriptMatch.NO_SPEECH, heard=replace(judged.heard, text=""))
     return judged

@@ -17,7 +17,7 @@ import msgspec
 from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
-from tts_datacheck.cutting.pauses import Stretch
+from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.speech import models, reliability
@@ -34,7 +34,7 @@ Answer = TypeVar("Answer")
 Scores = list[tuple[str, float]]  # each word of a text, and the log-probability of its least likely token
 
 
-class Said(NamedTuple):
+class Transcript(NamedTuple):
     text: str
     score: float  # the mean log-probability of its tokens
     other_language: str | None = (
@@ -43,7 +43,7 @@ class Said(NamedTuple):
 
 
 @dataclass
-class Listener:
+class LazyRecogniser:
     """The recogniser of one command. It is loaded when it is first needed."""
 
     prober: Prober
@@ -63,28 +63,28 @@ class Listener:
         return recogniser
 
 
-class Memory(storage.Record, frozen=True):
+class TranscriptCache(storage.Record, frozen=True):
     WHAT = "record of what was heard"
     ADVICE = "Delete it."
     languages: dict[str, tuple[str, float]] = msgspec.field(default_factory=dict)  # the likeliest, and its odds
-    said: dict[str, Said] = msgspec.field(default_factory=dict)
+    said: dict[str, Transcript] = msgspec.field(default_factory=dict)
     scores: dict[str, Scores] = msgspec.field(default_factory=dict)
 
 
 @dataclass
-class Ear:
-    listener: Listener
+class Transcriber:
+    model: LazyRecogniser
     recording: Recording
     watch: Callable[[float], None]
     stated_language: str | None = None
     file: Path | None = None  # keeps the answers for a run that is interrupted, or has a corrected script
-    memory: Memory = field(default_factory=Memory)
+    cache: TranscriptCache = field(default_factory=TranscriptCache)
 
     def __post_init__(self) -> None:
         self.stated_language = languages.code(self.stated_language or "")
         if self.file:
             with contextlib.suppress(DatacheckError):
-                self.memory = storage.read_record(self.file, Memory)
+                self.cache = storage.read_record(self.file, TranscriptCache)
 
     @property
     def language(self) -> str:
@@ -106,25 +106,25 @@ class Ear:
         return self.is_reliable_in(self.language)
 
     def is_reliable_in(self, language: str) -> bool:
-        return self.listener.recogniser.is_reliable_in(language)
+        return self.model.recogniser.is_reliable_in(language)
 
-    def hear(self, spans: Sequence[Stretch], digits: bool) -> list[Said]:
-        def ask(places: list[int]) -> list[Said]:
+    def transcribe(self, spans: Sequence[Segment], digits: bool) -> list[Transcript]:
+        def ask(places: list[int]) -> list[Transcript]:
             clips = [self.recording.samples(spans[at]) for at in places]
-            heard = self.listener.recogniser.transcribe(clips, self.language, digits)
-            return [Said(item.text, item.confidence, item.other_language) for item in heard]
+            heard = self.model.recogniser.transcribe(clips, self.language, digits)
+            return [Transcript(item.text, item.confidence, item.other_language) for item in heard]
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
-        return self._recalled(self.memory.said, keys, ask)
+        return self._recalled(self.cache.said, keys, ask)
 
-    def score(self, asked: Sequence[tuple[Stretch, str]]) -> list[Scores]:
+    def score(self, asked: Sequence[tuple[Segment, str]]) -> list[Scores]:
         def ask(places: list[int]) -> list[Scores]:
             clips, texts = [self.recording.samples(asked[at][0]) for at in places], [asked[at][1] for at in places]
-            aligned = self.listener.recogniser.align(clips, texts, self.language)
+            aligned = self.model.recogniser.align(clips, texts, self.language)
             return [[(word.text, min(word.scores)) for word in words] for words in aligned]
 
         keys = [f"{span.start} {span.end} {self.language} {text}" for span, text in asked]
-        return self._recalled(self.memory.scores, keys, ask)
+        return self._recalled(self.cache.scores, keys, ask)
 
     def _detected(self) -> tuple[str, float]:
         def ask(_: list[int]) -> list[tuple[str, float]]:
@@ -132,11 +132,11 @@ class Ear:
             spans = [joined(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE_FOR_LANGUAGE)]
             longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
             total: Counter[str] = Counter()
-            for odds in self.listener.recogniser.languages(list(map(self.recording.samples, longest))):
+            for odds in self.model.recogniser.languages(list(map(self.recording.samples, longest))):
                 total.update(odds)
             return [(language, odds / len(longest)) for language, odds in total.most_common(1)]
 
-        return self._recalled(self.memory.languages, ["all"], ask)[0]
+        return self._recalled(self.cache.languages, ["all"], ask)[0]
 
     def _recalled(
         self, known: dict[str, Answer], keys: list[str], ask: Callable[[list[int]], list[Answer]]
@@ -161,4 +161,4 @@ class Ear:
 
     def _save(self) -> None:
         if self.file:
-            storage.write_record(self.file, self.memory)
+            storage.write_record(self.file, self.cache)

@@ -6,28 +6,30 @@ from tts_datacheck.measure.probes import ACOUSTICS
 from tts_datacheck.measure.runner import Prober
 
 
-def with_likeness(rows: pl.DataFrame, wanted: pl.Expr, prober: Prober) -> pl.DataFrame:
+def with_similarity(rows: pl.DataFrame, wanted: pl.Expr, prober: Prober) -> pl.DataFrame:
     """Measure the `wanted` rows' acoustics, and put what they show in place of the bulky timbres and fingerprints."""
     clips = prober.provide(
         rows.select("row", "speaker", "stamp", "digest", "container", audio=pl.when(wanted).then("audio")),
         ACOUSTICS.fills,
     )
     found = clips.select(*ACOUSTICS.fills, ACOUSTICS.status).drop("timbre", "fingerprint")
-    return rows.with_columns(*found, strangeness=_strangeness(clips), recording=_recordings(clips))
+    return rows.with_columns(*found, speaker_distance=_speaker_distance(clips), recording=_recordings(clips))
 
 
-def _strangeness(clips: pl.DataFrame) -> pl.Series:
-    from tts_datacheck.measure.audio.timbre import strangeness
+def _speaker_distance(clips: pl.DataFrame) -> pl.Series:
+    from tts_datacheck.measure.audio.timbre import speaker_distance
 
     # A clip that is listed many times would vouch for itself.
     distinct = clips.drop_nulls("timbre").unique(["speaker", "digest"], maintain_order=True)
-    scored = [distinct.clear().with_columns(strangeness=pl.lit(None, pl.Float64))]
+    scored = [distinct.clear().with_columns(speaker_distance=pl.lit(None, pl.Float64))]
     for own in distinct.partition_by("speaker"):
-        if (scores := strangeness(own["timbre"].to_list())) is not None:
-            scored.append(own.with_columns(strangeness=scores))
+        if (scores := speaker_distance(own["timbre"].to_list())) is not None:
+            scored.append(own.with_columns(speaker_distance=scores))
     key = ["speaker", "digest"]
-    scores_by_key = pl.concat(scored).select(*key, "strangeness")
-    return clips.select(key).join(scores_by_key, key, "left", nulls_equal=True, maintain_order="left")["strangeness"]
+    scores_by_key = pl.concat(scored).select(*key, "speaker_distance")
+    return clips.select(key).join(scores_by_key, key, "left", nulls_equal=True, maintain_order="left")[
+        "speaker_distance"
+    ]
 
 
 def _recordings(clips: pl.DataFrame) -> pl.Series:
