@@ -26,10 +26,10 @@ def here(vits, app):
     return app.open(Path("train.txt").resolve(), config="config.json")
 
 
-def decide(app, here, row, ledger="train-txt", **changes):
+def decide(app, here, row, decision_file="train-txt", **changes):
     path, text = row.split("|")
     patch = {"row": {"path": path, "text": text, "split": "train"}, "set": changes}
-    return app.request(f"{here}/decisions", {"ledger": ledger, "patches": [patch]})
+    return app.request(f"{here}/decisions", {"decision_file": decision_file, "patches": [patch]})
 
 
 def test_only_a_request_with_the_key_the_host_and_the_origin_is_answered(vits, app, here):
@@ -85,7 +85,7 @@ def test_decisions_that_arrive_together_are_all_saved_and_the_command_line_reads
 
 
 @pytest.mark.parametrize(
-    "changes", [{"mark": "burn"}, {"start": -1}, {"splits": 3}, {"ledger": "0001", "mark": "drop"}]
+    "changes", [{"mark": "burn"}, {"start": -1}, {"splits": 3}, {"decision_file": "0001", "mark": "drop"}]
 )
 def test_a_decision_that_cannot_be_is_refused_and_harms_no_other(changes, vits, app, here):
     decide(app, here, vits.rows[0], mark="keep")

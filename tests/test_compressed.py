@@ -12,8 +12,8 @@ import soundfile
 
 import tts_datacheck
 from tests.builders import RATE, faults, lines_of, speech, write
-from tts_datacheck.repair import convert, sound
-from tts_datacheck.repair.jobs import Job
+from tts_datacheck.repair import transcode, waveform
+from tts_datacheck.repair.jobs import ClipJob
 
 VOICE = speech(6)
 ID3 = b"ID3\x03\0\0\0\0\0\x0a" + bytes(10)
@@ -112,11 +112,11 @@ def test_a_silent_m4a_is_found():
 
 
 def copy_of(source, **options):
-    return convert.convert(Job(source, "copy.wav", RATE, "PCM_16", True, **options))
+    return transcode.convert(ClipJob(source, "copy.wav", RATE, "PCM_16", True, **options))
 
 
 def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
-    monkeypatch.setattr(sound, "BLOCK", 2**15)
+    monkeypatch.setattr(waveform, "BLOCK", 2**15)
     Path("a.mp3").write_bytes(mp3())
     assert copy_of("a.mp3").error is None
     assert np.abs(soundfile.read("copy.wav")[0] - soundfile.read("a.mp3")[0]).max() < 0.001
@@ -124,13 +124,13 @@ def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
 
 def test_a_copy_of_another_length_is_an_error_and_is_not_written(monkeypatch):
     write("a.wav", VOICE, 44100)
-    monkeypatch.setattr(sound, "resampled", lambda blocks, rate, to: (block[:RATE] for block in blocks))
+    monkeypatch.setattr(waveform, "resampled", lambda blocks, rate, to: (block[:RATE] for block in blocks))
     assert (copy_of("a.wav").error, Path("copy.wav").exists()) == ("its copy came out at another length", False)
 
 
 def test_running_out_of_memory_is_an_error(monkeypatch):
     write("a.wav", VOICE)
-    monkeypatch.setattr(sound, "mixed", lambda block: bytes(2**62))
+    monkeypatch.setattr(waveform, "mixed", lambda block: bytes(2**62))
     assert copy_of("a.wav").error == "there is not enough memory"
 
 
@@ -145,8 +145,8 @@ def test_memory_does_not_grow_with_length_and_blocks_leave_no_mark(monkeypatch):
     write("long.wav", signal, 24000)
     options = {"loudness": -26.0, "longest_seconds": 15.0}
     whole = np.concatenate([soundfile.read(name)[0] for name in copy_of("long.wav", **options).pieces])
-    monkeypatch.setattr(sound, "BLOCK", 2**16)
-    monkeypatch.setattr(convert, "_SCRATCH_IN_MEMORY", 2**16)
+    monkeypatch.setattr(waveform, "BLOCK", 2**16)
+    monkeypatch.setattr(transcode, "_SCRATCH_IN_MEMORY", 2**16)
     monkeypatch.setattr("tts_datacheck.measure.audio.signal._PIECE_VALUES", 2**16)
     tracemalloc.start()
     pieces = copy_of("long.wav", **options).pieces

@@ -15,14 +15,14 @@ from tts_datacheck.formats.base import Format
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
-from tts_datacheck.formats.plain import Manifest, Table
+from tts_datacheck.formats.plain import Manifest, PlainTable
 from tts_datacheck.trainers import TRAINERS
 
 SAVED = {
     "list.txt": (FileList(layout=Layout(("path", "speaker", "text"))), "a.wav|7|One.\nb.wav|8|Two.\n"),
-    "bars.csv": (Table(), "a|amy|One.\nb|bob|Two.\n"),
-    "commas.csv": (Table(), "text,file_name,speaker,mood\r\nOne.,a.wav,amy,calm\r\nTwo.,b.wav,bob,sad\r\n"),
-    "tabs.tsv": (Table(), "path\tsentence\na.wav\tOne.\nb.wav\tTwo.\n"),
+    "bars.csv": (PlainTable(), "a|amy|One.\nb|bob|Two.\n"),
+    "commas.csv": (PlainTable(), "text,file_name,speaker,mood\r\nOne.,a.wav,amy,calm\r\nTwo.,b.wav,bob,sad\r\n"),
+    "tabs.tsv": (PlainTable(), "path\tsentence\na.wav\tOne.\nb.wav\tTwo.\n"),
     "lines.jsonl": (Manifest(), '{"audio": "a.wav", "text": "One."}\n{"audio": "b.wav", "text": "Two."}\n'),
     "array.json": (Manifest(), '[{"audio": "a.wav", "text": "One."}, {"audio": "b.wav", "text": "Two."}]'),
 }

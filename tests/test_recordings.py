@@ -15,7 +15,7 @@ from tests.builders import RATE, tree, write
 from tests.recorded import band, record, room, song, under
 from tts_datacheck import DatacheckError
 from tts_datacheck.measure.speech import models
-from tts_datacheck.repair import convert
+from tts_datacheck.repair import transcode
 
 
 @pytest.fixture(autouse=True)
@@ -26,8 +26,10 @@ def without_the_extra(monkeypatch):
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the recordings that were read."""
-    names, decode = [], convert.decoded
-    monkeypatch.setattr(convert, "decoded", lambda path, *rest: names.append(Path(path).name) or decode(path, *rest))
+    names, decode = [], transcode.decode_clip
+    monkeypatch.setattr(
+        transcode, "decode_clip", lambda path, *rest: names.append(Path(path).name) or decode(path, *rest)
+    )
     return names
 
 

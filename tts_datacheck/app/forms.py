@@ -25,7 +25,7 @@ TRAINER_TITLES = dict(
 LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
 
 
-class Kind(Enum):
+class ControlKind(Enum):
     TEXT = "text"
     PATH = "path"
     WHOLE = "a whole number"
@@ -41,7 +41,7 @@ class Control:
     name: str  # of the option
     label: str
     help: str = ""
-    kind: Kind = Kind.TEXT
+    kind: ControlKind = ControlKind.TEXT
     choices: Mapping[str, str] = field(default_factory=dict)  # by value; the empty one leaves the option out
     fits: Callable[[Scan], bool] = lambda scan: True
 
@@ -55,15 +55,15 @@ class Control:
 
     def read(self, text: str, folder: Path) -> object:
         parts = text.replace(",", " ").strip("[] ").split()
-        readers: dict[Kind, Callable[[], object]] = {
-            Kind.TEXT: text.strip,
-            Kind.PATH: lambda: typed_path(text, folder),
-            Kind.WHOLE: lambda: int(text),
-            Kind.NUMBER: lambda: float(text),
-            Kind.NUMBERS: lambda: tuple(map(int, parts)),
-            Kind.NAMES: lambda: tuple(parts),
-            Kind.SETTINGS: lambda: parse_settings(filter(str.strip, text.splitlines())),
-            Kind.SWITCH: lambda: True,
+        readers: dict[ControlKind, Callable[[], object]] = {
+            ControlKind.TEXT: text.strip,
+            ControlKind.PATH: lambda: typed_path(text, folder),
+            ControlKind.WHOLE: lambda: int(text),
+            ControlKind.NUMBER: lambda: float(text),
+            ControlKind.NUMBERS: lambda: tuple(map(int, parts)),
+            ControlKind.NAMES: lambda: tuple(parts),
+            ControlKind.SETTINGS: lambda: parse_settings(filter(str.strip, text.splitlines())),
+            ControlKind.SWITCH: lambda: True,
         }
         try:
             return readers[self.kind]() if text.strip() else None
@@ -74,39 +74,41 @@ class Control:
 SETTINGS = {
     "The trainer": (
         Control("trainer", "Trainer", choices={"": "Work it out", **TRAINER_TITLES}),
-        Control("config", "Config file", "The one that you give the trainer.", Kind.PATH),
-        Control("root", "Trainer's folder", "The folder in which the trainer starts.", Kind.PATH),
-        Control("checkpoint", "Model to start from", "A checkpoint that you fine-tune.", Kind.PATH),
+        Control("config", "Config file", "The one that you give the trainer.", ControlKind.PATH),
+        Control("root", "Trainer's folder", "The folder in which the trainer starts.", ControlKind.PATH),
+        Control("checkpoint", "Model to start from", "A checkpoint that you fine-tune.", ControlKind.PATH),
         Control("language", "Language", choices={"": "Work it out", **LANGUAGES}),
-        Control("batch_size", "Batch size", "If not the config's.", Kind.WHOLE),
-        Control("gpus", "Number of GPUs", "", Kind.WHOLE),
-        Control("sample_rate", "Sample rate", "In Hz, where no config gives it.", Kind.WHOLE),
-        Control("settings", "Trainer's own settings", "One on each line, as in data.batch_size=8.", Kind.SETTINGS),
+        Control("batch_size", "Batch size", "If not the config's.", ControlKind.WHOLE),
+        Control("gpus", "Number of GPUs", "", ControlKind.WHOLE),
+        Control("sample_rate", "Sample rate", "In Hz, where no config gives it.", ControlKind.WHOLE),
+        Control(
+            "settings", "Trainer's own settings", "One on each line, as in data.batch_size=8.", ControlKind.SETTINGS
+        ),
     ),
     "Listening": (
         Control(
             "listen",
             "Listen to the clips",
             "Finds wrong transcripts. It is slower, and downloads a model once.",
-            Kind.SWITCH,
+            ControlKind.SWITCH,
         ),
-        Control("pitch", "Measure pitch", "Each singer's range.", Kind.SWITCH),
+        Control("pitch", "Measure pitch", "Each singer's range.", ControlKind.SWITCH),
         Control("model", "Speech model", "Its name, such as small, or its folder."),
     ),
     "Seldom needed": (
-        Control("val", "Validation list", "If not the config's.", Kind.PATH),
-        Control("min_val", "Fewest validation rows", "", Kind.WHOLE),
+        Control("val", "Validation list", "If not the config's.", ControlKind.PATH),
+        Control("min_val", "Fewest validation rows", "", ControlKind.WHOLE),
         Control("script", "Training script", "Such as train_ms.py."),
-        Control("boundaries", "Bucket boundaries", "Such as 32, 300, 400.", Kind.NUMBERS),
+        Control("boundaries", "Bucket boundaries", "Such as 32, 300, 400.", ControlKind.NUMBERS),
         Control(
             "platform",
             "System that trains",
             choices={"": "This one", "windows": "Windows", "linux": "Linux", "macos": "macOS"},
         ),
         Control("encoding", "Text encoding", "Of lists that are not UTF-8, such as gbk."),
-        Control("columns", "Columns", "Of a table without a header, such as path, text, speaker.", Kind.NAMES),
-        Control("ignore", "Rules to leave out", "Such as clipping, noisy.", Kind.NAMES),
-        Control("jobs", "Files at once", "Fewer take less memory.", Kind.WHOLE),
+        Control("columns", "Columns", "Of a table without a header, such as path, text, speaker.", ControlKind.NAMES),
+        Control("ignore", "Rules to leave out", "Such as clipping, noisy.", ControlKind.NAMES),
+        Control("jobs", "Files at once", "Fewer take less memory.", ControlKind.WHOLE),
     ),
 }
 _LOUDNESS = {"": "Leave as it is", "-23": "Even, at -23 LUFS", "-18": "Even and louder, at -18 LUFS"}
@@ -115,39 +117,39 @@ REPAIRS = (
         "rebucket",
         "Fit the buckets to my clips",
         "The trainer groups clips by length.",
-        Kind.SWITCH,
+        ControlKind.SWITCH,
         fits=lambda scan: bool(scan.stock_boundaries),
     ),
-    Control("trim_silence", "Trim silence", "From the ends of each clip.", Kind.SWITCH),
+    Control("trim_silence", "Trim silence", "From the ends of each clip.", ControlKind.SWITCH),
     Control(
         "split_long",
         "Cut long clips",
         "At pauses, into pieces of 15 s or less.",
-        Kind.SWITCH,
+        ControlKind.SWITCH,
         fits=lambda scan: scan.can_cut and not scan.rows["text"].count(),
     ),
     Control(
         "relink",
         "Take clips from other folders",
         "For a missing clip, the only other file of its name.",
-        Kind.SWITCH,
+        ControlKind.SWITCH,
         fits=lambda scan: bool(findings_of(scan.findings, audio.missing_audio)),
     ),
-    Control("dedupe", "Remove duplicates", "One of each stays.", Kind.SWITCH),
+    Control("dedupe", "Remove duplicates", "One of each stays.", ControlKind.SWITCH),
     Control(
         "resplit",
         "Draw a new validation set",
         "",
-        Kind.SWITCH,
+        ControlKind.SWITCH,
         fits=lambda scan: VALIDATION in scan.files or "listed_split" in scan.rows,
     ),
-    Control("allow_large_drop", "Allow most rows to go", "Otherwise a repair stops at half.", Kind.SWITCH),
-    Control("normalize_loudness", "Loudness", "", Kind.NUMBER, _LOUDNESS),
+    Control("allow_large_drop", "Allow most rows to go", "Otherwise a repair stops at half.", ControlKind.SWITCH),
+    Control("normalize_loudness", "Loudness", "", ControlKind.NUMBER, _LOUDNESS),
     Control(
         "max_frames",
         "Longest clip, in frames",
         "Longer ones need more GPU memory.",
-        Kind.WHOLE,
+        ControlKind.WHOLE,
         fits=lambda scan: bool(scan.stock_boundaries),
     ),
     Control("to", "Convert for another trainer", choices={"": "No", **TRAINER_TITLES}),

@@ -40,7 +40,7 @@ def state_of(project: Project) -> dict[str, Any]:
         "job": project.job and project.job.number,
         "running": job is not None,
         "check": checked and checked.number,
-        "decisions": checked and checked.ledger.stamp,
+        "decisions": checked and checked.decision_file.stamp,
         "progress": job and job.progress and vars(job.progress),
     }
 

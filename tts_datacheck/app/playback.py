@@ -8,7 +8,7 @@ import soundfile
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
-from tts_datacheck.repair import sound
+from tts_datacheck.repair import waveform
 
 _MOST_SAMPLES = 30_000_000  # a longer clip is sent at a lower rate
 _LOWEST_RATE, _HIGHEST_RATE = 8000, 48000
@@ -25,9 +25,11 @@ def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
     try:
         with open_audio(path) as clip:
             rate = max(min(clip.rate, _HIGHEST_RATE, int(_MOST_SAMPLES / max(seconds, 1))), _LOWEST_RATE)
-            pieces = (np.nan_to_num(piece, posinf=0, neginf=0) for piece in clip.pieces(sound.BLOCK // clip.channels))
+            pieces = (
+                np.nan_to_num(piece, posinf=0, neginf=0) for piece in clip.pieces(waveform.BLOCK // clip.channels)
+            )
             with soundfile.SoundFile(buffer, "w", rate, 1, "PCM_16", format="WAV") as wav:
-                for block in sound.resampled((sound.mixed(piece) / divisor for piece in pieces), clip.rate, rate):
+                for block in waveform.resampled((waveform.mixed(piece) / divisor for piece in pieces), clip.rate, rate):
                     wav.write(block.clip(-1, 1))
     except (OSError, *DECODE_ERRORS) as error:
         raise DatacheckError(f"This clip cannot be played: {storage.reason(error)}.") from error

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from tts_datacheck import api
+from tts_datacheck.app.decision_file import DecisionFile
 from tts_datacheck.app.jobs import Job
-from tts_datacheck.app.ledger import Ledger
 from tts_datacheck.app.places import starting_folder
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
@@ -50,7 +50,7 @@ class Checked:
 
     scan: Scan
     options: ScanOptions  # to repair with
-    ledger: Ledger
+    decision_file: DecisionFile
     can_apply: bool = False
     command: tuple[str, ...] = ()  # that trains on the set as it is
     prepared: Prepared | None = None
@@ -70,7 +70,7 @@ class Project:
         self.fix: Fix | None = None  # the latest repair or plan
         self.written: Fix | None = None  # the latest repair
         self.job: Job | None = None
-        self._decisions_of_fix = self._decisions_written = ""  # the ledger's stamps
+        self._decisions_of_fix = self._decisions_written = ""  # the decision file's stamps
         self._starting = threading.Lock()
 
     @property
@@ -79,15 +79,15 @@ class Project:
 
     @property
     def fix_is_current(self) -> bool:
-        return bool(self.fix and self.checked and self._decisions_of_fix == self.checked.ledger.stamp)
+        return bool(self.fix and self.checked and self._decisions_of_fix == self.checked.decision_file.stamp)
 
     @property
     def has_unused_decisions(self) -> bool:
         """Whether the set that would be trained on lacks any."""
-        ledger = self.require_checked().ledger
+        decision_file = self.require_checked().decision_file
         if self.written:
-            return self._decisions_written != ledger.stamp
-        return any(item.mark == "drop" or item.new_text is not None or item.cuts for item in ledger.read())
+            return self._decisions_written != decision_file.stamp
+        return any(item.mark == "drop" or item.new_text is not None or item.cuts for item in decision_file.read())
 
     def failure(self, step: str) -> tuple[str, ...]:
         """Of the last work, on the page of its step."""
@@ -148,25 +148,27 @@ class Project:
             setup, config = found.trainer.setup(found.context), found.context.config
             command = launch_command(setup.launch, config.path if config else None, found.context)
             scan = replace(scan, remarks=(*scan.remarks, *mention(scan.root, options.platform)))
-        return Checked(scan, options, Ledger.of(self.out), setup.can_apply, () if scan.before_training else command)
+        return Checked(
+            scan, options, DecisionFile.of(self.out), setup.can_apply, () if scan.before_training else command
+        )
 
     def _prepared(self, options: ScanOptions) -> Checked:
         """The review has the clips and texts as they were cut, which no later repair changes."""
         prepared = api.run_prepare(options, FixOptions(), self.workspace)
         rows = prepared.review.rows.update(prepared.before.rows.select("text", "audio", path="audio"), on="path")
-        return Checked(replace(prepared.review, rows=rows), options, Ledger.of(self.out), prepared=prepared)
+        return Checked(replace(prepared.review, rows=rows), options, DecisionFile.of(self.out), prepared=prepared)
 
     def _repair(self, options: FixOptions) -> None:
         checked = self.require_checked()
-        if Ledger.of(self.out) != checked.ledger:
+        if DecisionFile.of(self.out) != checked.decision_file:
             raise DatacheckError("Another datacheck has changed this set. Check it again.")
         self._choose(repair=replace(options, dry_run=False, apply=False))
         # The user may go on deciding in another tab, so the repair reads a copy.
-        stamp, given = checked.ledger.stamp, self.out / "decisions-given.json"
-        write_decisions(given, checked.ledger.read())
+        stamp, given = checked.decision_file.stamp, self.out / "decisions-given.json"
+        write_decisions(given, checked.decision_file.read())
         run = api.run_prepare if checked.prepared else api.run_fix
         self.fix = run(checked.options, replace(options, decisions=given), self.workspace)
-        self._decisions_of_fix = Ledger.of(self.out).stamp if self.fix.applied else stamp
+        self._decisions_of_fix = DecisionFile.of(self.out).stamp if self.fix.applied else stamp
         if not self.fix.dry_run:
             self.written, self._decisions_written = self.fix, self._decisions_of_fix
         if self.fix.applied:
@@ -174,11 +176,11 @@ class Project:
             self._check()
 
     def _undo(self) -> None:
-        undone = Ledger.of(self.out)
+        undone = DecisionFile.of(self.out)
         with self.workspace.entered():
             api.undo(self.out)
         self.checked = self.fix = self.written = None
-        Ledger.of(self.out).take_over(undone)
+        DecisionFile.of(self.out).take_over(undone)
         self._check()
 
     def repairs_in_place(self) -> int:

@@ -16,8 +16,8 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from tts_datacheck.app import forms, pages, places, playback, survey
+from tts_datacheck.app.decision_file import Patch
 from tts_datacheck.app.jobs import in_sentences
-from tts_datacheck.app.ledger import Patch
 from tts_datacheck.app.project import Project
 from tts_datacheck.app.session import Recent, Session, recent_sets, remembered
 from tts_datacheck.core import limits
@@ -135,7 +135,9 @@ def found(visit: Visit) -> Response:
     except DatacheckError:
         return choose(visit)
     candidates = survey.survey(place)
-    earlier = {item.path: remembered(Recent(item.path, item.kind is survey.Kind.RECORDINGS)) for item in candidates}
+    earlier = {
+        item.path: remembered(Recent(item.path, item.kind is survey.CandidateKind.RECORDINGS)) for item in candidates
+    }
     return pages.render("found.html", visit.session, place=place, candidates=candidates, earlier=earlier, survey=survey)
 
 
@@ -210,7 +212,10 @@ def show_check(visit: Visit) -> Response:
 def show_review(visit: Visit) -> Response:
     def values(project: Project) -> dict[str, Any]:
         checked = project.require_checked()
-        facts = report.review_facts(checked.scan) | {"ledger": checked.ledger.path.parent.name, "fillsWindow": True}
+        facts = report.review_facts(checked.scan) | {
+            "decision_file": checked.decision_file.path.parent.name,
+            "fillsWindow": True,
+        }
         return {"page": facts | {"aside": _set_aside(project), "aboutAside": "The last repair left it out."}}
 
     return _show(visit, "review", "rows.html", values)
@@ -273,21 +278,23 @@ def stop(visit: Visit) -> Response:
 
 @route("GET", "/set/{name}/decisions")
 def decisions(visit: Visit) -> Response:
-    ledger = visit.project.require_checked().ledger
-    return Response(msgspec.json.encode({"stamp": ledger.stamp, "rows": ledger.read()}), media_type="application/json")
+    decision_file = visit.project.require_checked().decision_file
+    return Response(
+        msgspec.json.encode({"stamp": decision_file.stamp, "rows": decision_file.read()}), media_type="application/json"
+    )
 
 
 class _Deciding(msgspec.Struct):
-    ledger: str
+    decision_file: str
     patches: list[Patch]
 
 
 @route("POST", "/set/{name}/decisions")
 def decide(visit: Visit) -> Response:
     given, job, checked = msgspec.json.decode(visit.body, type=_Deciding), visit.project.running, visit.project.checked
-    if (job and job.changes_files) or not checked or given.ledger != checked.ledger.path.parent.name:
+    if (job and job.changes_files) or not checked or given.decision_file != checked.decision_file.path.parent.name:
         raise DatacheckError("Your files are being changed, or were, in another tab. Reload, and decide that again.")
-    before, after = checked.ledger.change(given.patches)
+    before, after = checked.decision_file.change(given.patches)
     return JSONResponse({"before": before, "after": after})
 
 

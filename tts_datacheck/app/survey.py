@@ -30,7 +30,7 @@ _LONGEST_CLIP_SECONDS = 40
 _VIDEO_SUFFIXES = (".mkv", ".mov", ".avi", ".flv", ".wmv", ".m4v")
 
 
-class Kind(Enum):
+class CandidateKind(Enum):
     EXPERIMENT = "Experiment"
     LIST = "List"
     CLIPS = "Clips"
@@ -40,7 +40,7 @@ class Kind(Enum):
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
     path: Path
-    kind: Kind
+    kind: CandidateKind
     size: str = ""
     trainer: Trainer | None = None  # None if the user has to be asked
     likely: Trainer | None = None  # the answer to offer then
@@ -105,11 +105,11 @@ def _dataset(dataset: FoundDataset, named: dict[Path, list[Path]]) -> Candidate:
     config = own[0] if len(own) == 1 else None
     trainer = _trainer_of(path, config or next(iter(own), None)) or dataset.experiment_of
     if dataset.experiment_of:
-        return Candidate(path=path, kind=Kind.EXPERIMENT, trainer=trainer, config=config)
+        return Candidate(path=path, kind=CandidateKind.EXPERIMENT, trainer=trainer, config=config)
     asks = not config and not (trainer and trainer.takes_flags)
     return Candidate(
         path=path,
-        kind=Kind.LIST,
+        kind=CandidateKind.LIST,
         size=_rows_in(path),
         trainer=trainer if own else None,
         likely=trainer or _around(path),
@@ -153,13 +153,15 @@ def _audio(path: Path, sounds: list[Path]) -> Candidate:
     headers = [probe_header(str(sound)) for sound in sounds[:: max(len(sounds) // _CLIPS_PROBED, 1)]]
     longest = max((facts.get("samples") or 0) / (facts.get("rate") or 1) for facts in headers)
     are_clips = path.is_dir() and longest <= _LONGEST_CLIP_SECONDS and looks_like_audio(sounds[0].name)
-    kind = Kind.CLIPS if are_clips else Kind.RECORDINGS
+    kind = CandidateKind.CLIPS if are_clips else CandidateKind.RECORDINGS
     return Candidate(path=path, kind=kind, size=words.count(len(sounds), "file"), likely=_around(path))
 
 
 def _speakers(place: Path, found: list[Candidate]) -> list[Candidate]:
     """A folder of folders of audio is one set, with a speaker in each."""
     below = [item for item in found if item.path.parent == place]
-    if len(below) < 2 or any(item.kind in (Kind.LIST, Kind.EXPERIMENT) or item.path == place for item in found):
+    if len(below) < 2 or any(
+        item.kind in (CandidateKind.LIST, CandidateKind.EXPERIMENT) or item.path == place for item in found
+    ):
         return []
     return [replace(below[0], path=place, size=f"{len(below):,} folders, one for each speaker")]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Files:
+class FileCache:
     """A repair sets the trainer up many times over, from the same files."""
 
     lists: dict[Path, Lines] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Context:
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
     knows_root: bool = True  # if not, the trainer may start anywhere, so what is written for it has whole paths
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
-    files: Files = field(default_factory=Files, compare=False)
+    files: FileCache = field(default_factory=FileCache, compare=False)
 
     @property
     def platform(self) -> str:

@@ -15,7 +15,7 @@ from tts_datacheck.formats import dialect as dialects
 from tts_datacheck.formats import placement
 from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.layout import AUDIO_NAME, INVISIBLE, WHITESPACE, Layout
-from tts_datacheck.formats.mend import Meaning, mend, without_losses
+from tts_datacheck.formats.line_repair import Meaning, repair_line, without_losses
 from tts_datacheck.formats.unsupported import refuse_binary
 
 SURPLUS = "surplus"  # the column for the end of a line, where the trainer ignores it
@@ -172,7 +172,7 @@ def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[
     for number in raw:
         if number not in meanings:
             joined = _with_continuation(number, raw, source.dialect.separator, exists)
-            meanings[number] = mend("\n".join(joined), number, layout, source.dialect, exists)
+            meanings[number] = repair_line("\n".join(joined), number, layout, source.dialect, exists)
             rest = Meaning("separator" if meanings[number].form == "separator" else "columns", is_row=False)
             meanings |= dict.fromkeys(range(number + 1, number + len(joined)), rest)
     ordered = [meanings[number] for number in raw]

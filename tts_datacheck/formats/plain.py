@@ -33,7 +33,7 @@ class AudioFolder(Format):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(Format):
+class PlainTable(Format):
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
         return home_of_names(rows, path)
 
@@ -63,7 +63,7 @@ class Manifest(Format):
 def plain_format(context: Context, path: Path) -> Format:
     if path.is_dir():
         return AudioFolder()
-    return Manifest() if is_manifest(context.lines(path)) else Table()
+    return Manifest() if is_manifest(context.lines(path)) else PlainTable()
 
 
 def format_of_split(context: Context, name: str, path: Path | None) -> Format | None:

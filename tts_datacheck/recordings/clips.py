@@ -24,9 +24,9 @@ from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.measure.speech import models
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import spoken_script
-from tts_datacheck.repair import convert
+from tts_datacheck.repair import transcode
 from tts_datacheck.repair.listening import as_recording
-from tts_datacheck.repair.sound import Track, UnusableError
+from tts_datacheck.repair.waveform import Track, UnusableError
 from tts_datacheck.trainers.base import AudioFormat
 
 # The part of a clip's name that no other has. The copies that a repair makes keep it.
@@ -107,7 +107,7 @@ class Cutter:
         with ExitStack() as stack:
             try:
                 path, rate = str(self.source.path), self.recipe.audio.rate
-                track = stack.enter_context(convert.decoded(path, rate, self.out, watch))
+                track = stack.enter_context(transcode.decode_clip(path, rate, self.out, watch))
             except DECODE_ERRORS as error:
                 raise UnusableError(storage.reason(error)) from error
             watch(1)
@@ -161,11 +161,11 @@ class Cutter:
             watch(number / len(cuts.pieces))
             if not self.place(piece).exists():
                 wav = io.BytesIO()
-                convert.encode(track.between(piece.start, piece.end), self.recipe.audio.sample_type, wav)
+                transcode.encode(track.between(piece.start, piece.end), self.recipe.audio.sample_type, wav)
                 storage.write_bytes(self.place(piece), wav.getvalue())
         watch(1)
 
-    def _watch(self, doing: str) -> convert.Watch:
+    def _watch(self, doing: str) -> transcode.Watch:
         workspace, label = self.model.prober.workspace, f"{doing} {words.printable(self.source.name)}"
 
         def watch(share: float) -> None:

@@ -25,7 +25,7 @@ from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.run import fix
-from tts_datacheck.repair.sound import UnusableError
+from tts_datacheck.repair.waveform import UnusableError
 from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Setup

@@ -27,7 +27,7 @@ class RowKey(msgspec.Struct, frozen=True, omit_defaults=True):
     occurrence: int = 0  # among rows that are alike in all three
 
 
-class Split(msgspec.Struct, frozen=True):
+class SplitPoint(msgspec.Struct, frozen=True):
     at: Seconds
     text: str | None = None  # of the piece that starts here
 
@@ -38,7 +38,7 @@ class Decision(RowKey, frozen=True):
     round: int = 0  # it was made on the rows as the earlier rounds left them
     start: Seconds | None = None
     end: Seconds | None = None
-    splits: tuple[Split, ...] = ()
+    splits: tuple[SplitPoint, ...] = ()
     joins: RowKey | None = None  # the clip to whose end this one is added
 
     def __post_init__(self) -> None:

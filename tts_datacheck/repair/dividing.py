@@ -22,10 +22,10 @@ from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.measure.speech import models
 from tts_datacheck.repair import jobs
-from tts_datacheck.repair.convert import decoded
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.listening import as_recording
-from tts_datacheck.repair.sound import Track, UnusableError
+from tts_datacheck.repair.transcode import decode_clip
+from tts_datacheck.repair.waveform import Track, UnusableError
 from tts_datacheck.rules import text
 from tts_datacheck.trainers.base import MadeFrom
 
@@ -85,14 +85,14 @@ class Divider:
         return LazyRecogniser(self.draft.prober)
 
     def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
-        with decoded(audio, None, self.draft.staging, self._watch) as track:
+        with decode_clip(audio, None, self.draft.staging, self._watch) as track:
             return divided(self._ear(track, audio), transcript, track.length / track.rate, longest)
 
     def texts_of(self, pieces: Sequence[jobs.SourceSegment], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
         audio, start, script = pieces[0].source, pieces[0].start, ReferenceText(transcript)
         cuts = [piece.start - start for piece in pieces[1:]]
-        with decoded(audio, None, self.draft.staging, self._watch) as whole:
+        with decode_clip(audio, None, self.draft.staging, self._watch) as whole:
             seconds = whole.length / whole.rate
             end = min(pieces[-1].end or seconds, seconds)
             if pieces[-1].start >= end:

@@ -34,7 +34,7 @@ _ASIDE = {
 
 
 @dataclass(frozen=True)
-class Clip:
+class StagedClip:
     """A converted copy that waits for the commit."""
 
     staged: Path
@@ -63,7 +63,7 @@ class Draft:
     boundaries: tuple[int, ...] | None = None
     chosen: tuple[int, ...] | None = None  # the boundaries that --rebucket settled on
     supposed: Edit | None = None  # judged as if it were made, and never written
-    clips: dict[str, Clip] = field(default_factory=dict)  # by their places under --out
+    clips: dict[str, StagedClip] = field(default_factory=dict)  # by their places under --out
     origins: pl.DataFrame | None = None  # in a conversion: the user's own file, line and row for each line
     failed_conversions: int = 0
     refused: bool = False

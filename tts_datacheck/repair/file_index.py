@@ -37,7 +37,7 @@ class Likeness(NamedTuple):
         return cls(last, first, folded(found).endswith(folded(name)), found.endswith(name))
 
 
-class Index:
+class FileIndex:
     def __init__(self, folders: Iterable[Path], skip: Path | None) -> None:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._by_ending: dict[str, dict[tuple[str, ...], list[str]]] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Job:
+class ClipJob:
     source: str
     destination: str  # pieces get a number before the extension
     rate: int | None
@@ -39,4 +39,4 @@ class SourceSegment:
 class Splice:
     """Clips that share sources, so that each source is decoded once. A job's own `source` is not read."""
 
-    clips: tuple[tuple[Job, tuple[SourceSegment, ...]], ...]
+    clips: tuple[tuple[ClipJob, tuple[SourceSegment, ...]], ...]

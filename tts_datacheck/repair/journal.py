@@ -50,7 +50,7 @@ class Transaction:
     require_unchanged: Callable[[], None]  # raises if a file that the repair rests on has changed
 
 
-class Entry(msgspec.Struct, frozen=True):
+class JournalEntry(msgspec.Struct, frozen=True):
     """`before` and `after` are SHA-256 digests, or None for no file. The backup is named by the entry's place."""
 
     path: str
@@ -64,7 +64,7 @@ class Journal(storage.Record, frozen=True):
     WHAT = "journal"
     ADVICE = "The original files are still beside it."
     state: State
-    entries: tuple[Entry, ...]
+    entries: tuple[JournalEntry, ...]
     needs: tuple[str, ...] | None = None  # copies in --out, which only earlier releases' lists use; None in the first's
     written_in: Path | None = None
     out: str | None = None  # the run's --out, counted as the entries are
@@ -202,7 +202,7 @@ def applying(out: Path, transaction: Transaction, stop_if_cancelled: Callable[[]
 def _new_run(out: Path, folder: Path, pending: list[tuple[Operation, str | None, str | None]]) -> Run:
     taken = [int(path.name) for path in folder.glob("[0-9]*") if path.name.isdigit()]
     entries = tuple(
-        Entry(str(item.path), backups.relative(item.path, folder.parent), before, after, item.derived)
+        JournalEntry(str(item.path), backups.relative(item.path, folder.parent), before, after, item.derived)
         for item, before, after in pending
     )
     own, named = folder / f"{max(taken, default=0) + 1:04d}", backups.relative(out.resolve(), folder.parent)

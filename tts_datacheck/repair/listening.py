@@ -6,9 +6,9 @@ from tts_datacheck.cutting import pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.audio.decode import Samples
-from tts_datacheck.repair import sound
-from tts_datacheck.repair.convert import Watch
-from tts_datacheck.repair.sound import Track
+from tts_datacheck.repair import waveform
+from tts_datacheck.repair.transcode import Watch
+from tts_datacheck.repair.waveform import Track
 
 _BLOCK_SECONDS = 30
 
@@ -20,8 +20,8 @@ def as_recording(track: Track, hears_speech: bool, watch: Watch) -> Recording:
 
     def samples(stretch: Segment) -> Samples:
         part = track.between(stretch.start / PER_SECOND, stretch.end / PER_SECOND)
-        return np.concatenate(list(sound.resampled(part.blocks(), track.rate, pauses.RATE)))
+        return np.concatenate(list(waveform.resampled(part.blocks(), track.rate, pauses.RATE)))
 
     blocks = map(block, range(0, track.length, _BLOCK_SECONDS * track.rate))
-    contour = pauses.contour(sound.resampled(blocks, track.rate, pauses.RATE), hears_speech)
+    contour = pauses.contour(waveform.resampled(blocks, track.rate, pauses.RATE), hears_speech)
     return Recording(pauses.stretches(contour), samples)

@@ -18,7 +18,7 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.repair import apply, decisions, journal, questions, retarget, sidecars, write
+from tts_datacheck.repair import apply, convert_dataset, decisions, journal, questions, sidecars, write
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.commit import Committed, commit, input_files
 from tts_datacheck.repair.draft import Draft
@@ -78,7 +78,7 @@ class _Run:
             return _result(planned, committed)
 
     def convert(self, scan_options: ScanOptions, trainer: str) -> Fix:
-        conversion = retarget.conversion(scan_options, trainer, self.prober)
+        conversion = convert_dataset.conversion(scan_options, trainer, self.prober)
         with tempfile.TemporaryDirectory() if self.options.dry_run else contextlib.nullcontext(self.out) as folder:
             output = Output(Path(folder), conversion.scan.root, input_files(conversion.source))
             output.write(conversion.files)

@@ -9,9 +9,9 @@ import soundfile
 
 from tts_datacheck.core import storage
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS
-from tts_datacheck.repair.convert import convert, decoded
-from tts_datacheck.repair.jobs import Converted, Job, SourceSegment, Splice
-from tts_datacheck.repair.sound import Track, UnusableError
+from tts_datacheck.repair.jobs import ClipJob, Converted, SourceSegment, Splice
+from tts_datacheck.repair.transcode import convert, decode_clip
+from tts_datacheck.repair.waveform import Track, UnusableError
 
 
 def splice(work: Splice) -> list[Converted]:
@@ -22,7 +22,7 @@ def splice(work: Splice) -> list[Converted]:
         tracks, rate = dict[str, Track](), first.rate
         try:
             for source in dict.fromkeys(stretch.source for _, stretches in work.clips for stretch in stretches):
-                tracks[source] = stack.enter_context(decoded(source, rate, folder, lambda share: None))
+                tracks[source] = stack.enter_context(decode_clip(source, rate, folder, lambda share: None))
                 rate = tracks[source].rate
             parts = [[_part(tracks[item.source], item) for item in stretches] for _, stretches in work.clips]
         except (UnusableError, OSError, *DECODE_ERRORS) as error:
@@ -38,7 +38,7 @@ def _part(track: Track, stretch: SourceSegment) -> Track:
     return track.cut(start, end)
 
 
-def _joined(job: Job, parts: list[Track], scratch: Path) -> Converted:
+def _joined(job: ClipJob, parts: list[Track], scratch: Path) -> Converted:
     with scratch.open("wb") as file, soundfile.SoundFile(file, "w", parts[0].rate, 1, "FLOAT", format="WAV") as wav:
         for part in parts:
             for block in part.blocks():

@@ -14,8 +14,8 @@ from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair import settings, sidecars
-from tts_datacheck.repair.audio import destinations
 from tts_datacheck.repair.boundaries import ScriptEdit
+from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import Output
 from tts_datacheck.trainers.base import MadeFrom

@@ -11,7 +11,7 @@ from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.formats.context import Context, Files
+from tts_datacheck.formats.context import Context, FileCache
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.paths import walk_files
@@ -47,7 +47,7 @@ class AmbiguousError(DatacheckError):
 
 def discover(options: ScanOptions) -> Found:
     options = _validated(options)
-    files = Files()
+    files = FileCache()
     config = read_watched(options.config, options, files) if options.config else None
     context = _with_form(
         Context(options, options.root or working_folder(), config, _target(options.target), files=files)
@@ -68,7 +68,7 @@ def discover(options: ScanOptions) -> Found:
     return Found(trainer, context, origin, remarks, _is_assumed(trainer, context))
 
 
-def read_watched(path: Path, options: ScanOptions, files: Files) -> Config:
+def read_watched(path: Path, options: ScanOptions, files: FileCache) -> Config:
     files.watch(path)
     return read_config(path, options.encoding).overlaid(options.settings)
 

@@ -13,7 +13,7 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.lists import needs_utf8
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.formats.plain import AudioFolder, Manifest, Table
+from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainTable
 from tts_datacheck.formats.table import lacks_bars
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.route.walk import Step, Walk, notes, only, warns
@@ -28,7 +28,7 @@ _NO_TRAINER = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class _SavedTable(Table):
+class _SavedTable(PlainTable):
     def read(self, context: Context, path: Path) -> Loaded:
         loaded, source = super().read(context, path), context.lines(path)
         separated = replace(lists.wrong_separator(), where=lacks_bars(source))

@@ -25,7 +25,7 @@ class SavedDecisions extends Decisions {
   }
 
   send(patches) {
-    return askJson(`${app.here}/decisions`, { ledger: page.ledger, patches });
+    return askJson(`${app.here}/decisions`, { decision_file: page.decision_file, patches });
   }
 
   // One request at a time, so that they arrive in order. What fails is sent again with the next.

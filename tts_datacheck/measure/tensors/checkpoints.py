@@ -23,7 +23,7 @@ from tts_datacheck.measure.tensors.arrays import (
 from tts_datacheck.measure.tensors.pickles import (
     Call,
     ForeignPickleError,
-    Table,
+    PickledDict,
     UnreadablePickleError,
     calls_in,
     read_pickle,
@@ -70,8 +70,8 @@ class Checkpoint:
 
 def entries(node: object) -> dict[str | int, Any]:
     if isinstance(node, Call):
-        node = Table(node.items) if node.items else node.state
-    pairs = zip(node[::2], node[1::2], strict=False) if isinstance(node, Table) else ()
+        node = PickledDict(node.items) if node.items else node.state
+    pairs = zip(node[::2], node[1::2], strict=False) if isinstance(node, PickledDict) else ()
     return {key: value for key, value in pairs if isinstance(key, str | int)}
 
 
@@ -203,7 +203,7 @@ def _read_safetensors(file: BinaryIO, size: int) -> Checkpoint:
         tensors = msgspec.convert(header, dict[str, _StoredTensor])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise BrokenCheckpointError(Damage.OTHER, "SafetensorError") from None
-    root, end = Table(), 8 + length
+    root, end = PickledDict(), 8 + length
     for name, tensor in tensors.items():
         root += (name, Call("torch._utils _rebuild_tensor", (None, 0, tensor.shape)))
         end = max(end, 8 + length + tensor.data_offsets[1])

@@ -20,10 +20,10 @@ class Call:
     name: Any
     arguments: Any
     state: Any = field(default=None, repr=False)
-    items: list[Any] = field(default_factory=list, repr=False)  # what was put into it, as into a `Table`
+    items: list[Any] = field(default_factory=list, repr=False)  # what was put into it, as into a `PickledDict`
 
 
-class Table(list[Any]):
+class PickledDict(list[Any]):
     """A dict's keys and values in turn. A real dict would hash its keys, which a damaged file can make endless."""
 
 
@@ -31,7 +31,7 @@ _MOST_OPCODES = 4_000_000
 _LITERALS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _PLAIN = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTE", "GLOBAL")
 _OPERANDS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
-_EMPTY = {"EMPTY_LIST": list, "EMPTY_SET": list, "EMPTY_DICT": Table}
+_EMPTY = {"EMPTY_LIST": list, "EMPTY_SET": list, "EMPTY_DICT": PickledDict}
 
 
 def read_pickle(stream: BinaryIO) -> Any:
@@ -106,7 +106,7 @@ class _Machine:
             self.stack.append(Call("persistent", *self.take(1)))
         elif name == "BUILD":
             (state,) = self.take(1)
-            _require(isinstance(self.top(), Call | Table))
+            _require(isinstance(self.top(), Call | PickledDict))
             self.top().state = state
         else:
             raise ForeignPickleError

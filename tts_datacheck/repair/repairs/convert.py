@@ -13,9 +13,9 @@ from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.measure.runner import compared
-from tts_datacheck.repair.audio import destinations
-from tts_datacheck.repair.draft import Clip, Draft
-from tts_datacheck.repair.jobs import Converted, Job
+from tts_datacheck.repair.clip_paths import destinations
+from tts_datacheck.repair.draft import Draft, StagedClip
+from tts_datacheck.repair.jobs import ClipJob, Converted
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of
 from tts_datacheck.rules.audio import IS_AUDIO
@@ -50,7 +50,7 @@ _SILENCE_WORTH_TRIMMING = 0.2
 )
 def convert_audio(draft: Draft) -> None:
     from tts_datacheck.repair import dividing
-    from tts_datacheck.repair.convert import convert
+    from tts_datacheck.repair.transcode import convert
 
     wanted = _wanted(draft)
     if wanted.is_empty():
@@ -79,14 +79,14 @@ def convert_audio(draft: Draft) -> None:
     _take_copies(draft, wanted, results, texts)
 
 
-def staged_as(draft: Draft, job: Job, result: Converted, place: str) -> Converted:
+def staged_as(draft: Draft, job: ClipJob, result: Converted, place: str) -> Converted:
     """With its pieces under the names that the commit will give them."""
     pieces = {}
     for staged, facts in result.pieces.items():
         name = place
         if len(result.pieces) > 1:
             name = place.removesuffix(".wav") + staged.removeprefix(job.destination.removesuffix(".wav"))
-        pieces[name], draft.clips[name] = facts, Clip(Path(staged), facts["bytes"])
+        pieces[name], draft.clips[name] = facts, StagedClip(Path(staged), facts["bytes"])
     return replace(result, pieces=pieces)
 
 
@@ -149,13 +149,13 @@ def _may_change(draft: Draft) -> pl.Expr:
     ).fill_null(False)
 
 
-def job_for(draft: Draft, source: str, staged: Path, needed: bool, reshaped: bool) -> Job:
+def job_for(draft: Draft, source: str, staged: Path, needed: bool, reshaped: bool) -> ClipJob:
     options, want = draft.options, draft.setup.needs.audio
-    job = Job(source, str(staged), want.rate, want.sample_type, needed, write=draft.staging is not None)
+    job = ClipJob(source, str(staged), want.rate, want.sample_type, needed, write=draft.staging is not None)
     return replace(job, trim=options.trim_silence, loudness=options.normalize_loudness) if reshaped else job
 
 
-def _job(draft: Draft, clip: dict[str, Any], staged: Path, division: "Division | None") -> Job:
+def _job(draft: Draft, clip: dict[str, Any], staged: Path, division: "Division | None") -> ClipJob:
     job = job_for(draft, clip["audio"], staged, clip["needed"], clip["reshaped"])
     if clip["has_transcript"]:
         return replace(job, cuts=division.cuts if division else ())

@@ -13,7 +13,7 @@ from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.measure.runner import compared
-from tts_datacheck.repair.audio import destinations
+from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.decisions import Cut, Decision, Place, tidy
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import SourceSegment, Splice
@@ -74,7 +74,7 @@ def _with_pieces(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Ro
     from tts_datacheck.cutting.dividing import NoDivisionError
     from tts_datacheck.measure.audio.decode import DECODE_ERRORS
     from tts_datacheck.repair.dividing import Divider
-    from tts_datacheck.repair.sound import UnusableError
+    from tts_datacheck.repair.waveform import UnusableError
 
     divider = Divider(draft)
     for chain in _chains(draft, cuts):

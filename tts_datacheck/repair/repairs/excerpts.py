@@ -10,7 +10,7 @@ from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.measure.runner import compared
-from tts_datacheck.repair.audio import destinations
+from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import SourceSegment, Splice
 from tts_datacheck.repair.registry import counted, repair

@@ -16,7 +16,7 @@ from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.repair import moves
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.file_index import Index, Likeness, parts
+from tts_datacheck.repair.file_index import FileIndex, Likeness, parts
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
 from tts_datacheck.rules import audio
 from tts_datacheck.trainers.base import Feature
@@ -44,7 +44,7 @@ def relink(draft: Draft) -> None:
     lost = draft.rows.filter(draft.picked(draft.findings(audio.missing_audio)) & _SOUGHT.is_not_null())
     features = [item for item in draft.setup.needs.features if item.listed and "missing" in rows[f"{item.name}_state"]]
     if draft.setup.training.format.naming is not Naming.KEY and (lost.height or features):
-        index = Index(_roots(draft), draft.context.options.out)
+        index = FileIndex(_roots(draft), draft.context.options.out)
         for feature in features:
             _relink_feature(draft, rows, feature, index)
         _relink_clips(draft, lost.with_columns(sought=_SOUGHT).unique("sought", maintain_order=True), index)
@@ -66,7 +66,7 @@ def _roots(draft: Draft) -> list[Path]:
     return [context.root, base, *near, *context.origins]
 
 
-def _relink_clips(draft: Draft, lost: pl.DataFrame, index: Index) -> None:
+def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     texts, speakers = (dict(lost["sought", name].rows()) for name in ("text", "speaker"))
     used = {os.path.normpath(path): text for path, text in draft.rows.filter(ON_DISK)["audio", "text"].rows()}
     namesakes = _unrivalled(index.namesakes(texts), texts, used)
@@ -123,7 +123,7 @@ def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:
     draft.rows = draft.rows.update(moved.hstack(facts.select(MEASURED)), on="row", include_nulls=True)
 
 
-def _relink_feature(draft: Draft, rows: pl.DataFrame, feature: Feature, index: Index) -> None:
+def _relink_feature(draft: Draft, rows: pl.DataFrame, feature: Feature, index: FileIndex) -> None:
     column, path, is_lost = feature.listed or "", f"{feature.name}_path", pl.col(f"{feature.name}_state") == "missing"
     lost = dict(rows.filter(is_lost)[path, column].drop_nulls().rows())
     namesakes = index.namesakes(lost)

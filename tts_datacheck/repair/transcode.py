@@ -17,9 +17,9 @@ import soundfile
 from tts_datacheck.core import limits, storage
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, Sound, described, open_audio
 from tts_datacheck.measure.audio.signal import measure_sound
-from tts_datacheck.repair import sound
-from tts_datacheck.repair.jobs import Converted, Job
-from tts_datacheck.repair.sound import Track, UnusableError
+from tts_datacheck.repair import waveform
+from tts_datacheck.repair.jobs import ClipJob, Converted
+from tts_datacheck.repair.waveform import Track, UnusableError
 
 _SCRATCH_IN_MEMORY = 32 * limits.MIB
 _MOST_NAN = 0.01
@@ -44,7 +44,7 @@ class _Source:
     kept_channel: int | None  # where a mix would cancel or halve the sound
 
 
-def convert(job: Job) -> Converted:
+def convert(job: ClipJob) -> Converted:
     try:
         with _scratch(job) as file:
             return _convert(job, file)
@@ -56,13 +56,13 @@ def convert(job: Job) -> Converted:
         return Converted(error=storage.reason(error))
 
 
-def _scratch(job: Job) -> IO[bytes]:
+def _scratch(job: ClipJob) -> IO[bytes]:
     """A long recording waits on the disk of its copy, since the system's temporary folder may be memory."""
     folder = next((str(parent) for parent in Path(job.destination).parents if job.write and parent.is_dir()), None)
     return SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=folder)
 
 
-def _convert(job: Job, scratch: IO[bytes]) -> Converted:
+def _convert(job: ClipJob, scratch: IO[bytes]) -> Converted:
     source = _surveyed(job.source)
     if source.is_cut_off:
         raise UnusableError("it ends before its header says that it should")
@@ -75,7 +75,7 @@ def _convert(job: Job, scratch: IO[bytes]) -> Converted:
 
 
 @contextlib.contextmanager
-def decoded(path: str, rate: int | None, folder: Path | None, watch: Watch) -> Iterator[Track]:
+def decode_clip(path: str, rate: int | None, folder: Path | None, watch: Watch) -> Iterator[Track]:
     """All that a recording holds, in mono. A long one waits in `folder`."""
     with SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=str(folder) if folder else None) as scratch:
         yield _stored(path, _surveyed(path, lambda share: watch(share / 2)), rate, scratch, watch)
@@ -84,14 +84,14 @@ def decoded(path: str, rate: int | None, folder: Path | None, watch: Watch) -> I
 def _stored(path: str, source: _Source, rate: int | None, scratch: IO[bytes], watch: Watch = _unwatched) -> Track:
     rate = rate or source.rate
     mono = _mono(path, source, lambda share: watch((1 + share) / 2))
-    track = sound.stored(sound.resampled(mono, source.rate, rate), rate, scratch)
+    track = waveform.stored(waveform.resampled(mono, source.rate, rate), rate, scratch)
     if abs(track.length - source.samples * rate / source.rate) > 2:
         raise UnusableError("its copy came out at another length")
     return track
 
 
 def _blocks(clip: Sound, watch: Watch) -> Iterator[Samples]:
-    size = sound.BLOCK // clip.channels
+    size = waveform.BLOCK // clip.channels
     for number, block in enumerate(clip.pieces(size)):
         watch(min(number * size / (clip.samples or math.inf), 1))
         yield block
@@ -102,12 +102,12 @@ def _surveyed(path: str, watch: Watch = _unwatched) -> _Source:
         samples, peak, mix_power = 0, 0.0, 0.0
         holes, powers = np.zeros(clip.channels), np.zeros(clip.channels)
         for raw in _blocks(clip, watch):
-            block = sound.bridged(raw, clip.rate)
+            block = waveform.bridged(raw, clip.rate)
             if block is not raw:
-                holes += sound.holes_in(raw).sum(axis=0)
+                holes += waveform.holes_in(raw).sum(axis=0)
             samples, peak = samples + len(block), max(peak, float(np.abs(block).max()))
             powers += np.einsum("ij,ij->j", block, block, dtype=np.float64)
-            mix_power += np.square(sound.mixed(block), dtype=np.float64).sum()
+            mix_power += np.square(waveform.mixed(block), dtype=np.float64).sum()
     if not samples:
         raise UnusableError("it holds no samples")
     if holes.max() > _MOST_NAN * samples:
@@ -126,8 +126,8 @@ def _surveyed(path: str, watch: Watch = _unwatched) -> _Source:
 def _mono(path: str, source: _Source, watch: Watch) -> Iterator[Samples]:
     with open_audio(path) as clip:
         for raw in _blocks(clip, watch):
-            block = sound.bridged(raw, clip.rate) / np.float32(source.divisor)
-            yield sound.mixed(block) if source.kept_channel is None else block[:, source.kept_channel]
+            block = waveform.bridged(raw, clip.rate) / np.float32(source.divisor)
+            yield waveform.mixed(block) if source.kept_channel is None else block[:, source.kept_channel]
 
 
 def _steps(source: _Source, rate: int) -> Iterator[str]:
@@ -139,22 +139,22 @@ def _steps(source: _Source, rate: int) -> Iterator[str]:
         yield f"{source.rate} to {rate} Hz"
 
 
-def _reshaped(track: Track, job: Job) -> tuple[list[Track], list[str]]:
+def _reshaped(track: Track, job: ClipJob) -> tuple[list[Track], list[str]]:
     """The changes that the user opted into."""
     changes = []
-    if job.trim and (short := sound.trimmed(track)) is not track:
+    if job.trim and (short := waveform.trimmed(track)) is not track:
         changes.append(f"{(track.length - short.length) / track.rate:.2f} s of silence trimmed")
         track = short
-    if job.loudness is not None and (even := sound.normalized(track, job.loudness)) is not track:
+    if job.loudness is not None and (even := waveform.normalized(track, job.loudness)) is not track:
         changes.append(f"level changed by {20 * math.log10(even.gain):+.1f} dB")
         track = even
-    pieces = sound.split_at_pauses(track, job.longest_seconds) if job.longest_seconds else track.split(job.cuts)
+    pieces = waveform.split_at_pauses(track, job.longest_seconds) if job.longest_seconds else track.split(job.cuts)
     if len(pieces) > 1:
         changes.append(f"cut into {len(pieces)} pieces")
     return pieces, changes
 
 
-def _write_all(pieces: list[Track], job: Job) -> dict[str, dict[str, Any]]:
+def _write_all(pieces: list[Track], job: ClipJob) -> dict[str, dict[str, Any]]:
     """All of the pieces, or none."""
     stem, written = job.destination.removesuffix(".wav"), {}
     try:
@@ -169,7 +169,7 @@ def _write_all(pieces: list[Track], job: Job) -> dict[str, dict[str, Any]]:
     return written
 
 
-def _write(track: Track, job: Job, name: str) -> dict[str, Any]:
+def _write(track: Track, job: ClipJob, name: str) -> dict[str, Any]:
     """The copy is read back and measured before it gets its name."""
     with _scratch(job) as file:
         encode(track, job.sample_type, file)

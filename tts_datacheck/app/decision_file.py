@@ -23,21 +23,21 @@ class Patch(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Ledger:
+class DecisionFile:
     """Each repair that is in place has a file of its own, beside its backup.
 
     So the decisions that it carried out leave with it and return with its undoing, whenever the process dies.
     """
 
     path: Path
-    earlier: "Ledger | None" = None
+    earlier: "DecisionFile | None" = None
 
     @classmethod
-    def of(cls, out: Path) -> "Ledger":
-        ledger = cls(out / _NAME)
+    def of(cls, out: Path) -> "DecisionFile":
+        decision_file = cls(out / _NAME)
         for run in journal.runs(out):
-            ledger = cls(run.folder / _NAME, ledger)
-        return ledger
+            decision_file = cls(run.folder / _NAME, decision_file)
+        return decision_file
 
     @property
     def stamp(self) -> str:
@@ -61,7 +61,7 @@ class Ledger:
             self._write(list(rows.values()))
             return before, self.stamp
 
-    def take_over(self, undone: "Ledger") -> None:
+    def take_over(self, undone: "DecisionFile") -> None:
         """What was decided since a repair holds after its undoing too."""
         with self._locked():
             rows = {_as_repaired(item): item for item in self._read()}

@@ -23,7 +23,7 @@ class Meaning:
     surplus: tuple[str, ...] = ()  # cells that the layout has no field for
 
 
-def mend(line: str, number: int, layout: Layout, dialect: Dialect, exists: Callable[[str], bool]) -> Meaning:
+def repair_line(line: str, number: int, layout: Layout, dialect: Dialect, exists: Callable[[str], bool]) -> Meaning:
     text = dialect.unwrapped(line.strip(EDGES))
     separator = dialects.separator_of(text) or dialect.separator
     row = dialects.cells(text, separator)

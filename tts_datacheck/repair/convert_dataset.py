@@ -13,7 +13,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix, Scan
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.formats.context import Context, Files
+from tts_datacheck.formats.context import Context, FileCache
 from tts_datacheck.formats.plain import Manifest
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair import carried, questions
@@ -38,7 +38,7 @@ class Conversion:
 
     def found_in(self, folder: Path) -> Found:
         """The set as the other trainer sees it, once `files` lie in this folder."""
-        options, root, files = self.options, self.options.root or working_folder(), Files()
+        options, root, files = self.options, self.options.root or working_folder(), FileCache()
         path = options.config or (folder / CONFIG if CONFIG in self.files else None)
         context = Context(
             replace(options, config=path),
