@@ -18,7 +18,7 @@ EmptyBuckets = Literal["first-crashes", "pruned", "skipped"]
 
 
 @dataclass(frozen=True)
-class Source:
+class PythonFile:
     """One Python file. `name` is its path inside the checkout."""
 
     path: Path
@@ -56,14 +56,14 @@ class Source:
 class BoundarySite:
     """Where a training script hands boundaries to its sampler."""
 
-    source: Source
+    source: PythonFile
     node: ast.expr
     literal: tuple[int, ...] | None
     reads_config: bool
     settings_name: str = "hps"
 
 
-def read_source(root: Path, name: str) -> Source | None:
+def read_source(root: Path, name: str) -> PythonFile | None:
     """None if the file is absent. One that is there but cannot be parsed raises DatacheckError."""
     path = root / name
     if not path.is_file():
@@ -72,7 +72,7 @@ def read_source(root: Path, name: str) -> Source | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the script's own invalid escapes
-            return Source(path, name, data, ast.parse(data))
+            return PythonFile(path, name, data, ast.parse(data))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         where = f" at line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
         raise DatacheckError(f"{name} is not valid Python{where}") from None
@@ -85,7 +85,7 @@ def calls(scope: ast.AST, suffix: str) -> Iterator[ast.Call]:
             yield node
 
 
-def find_boundaries(script: Source) -> BoundarySite | None:
+def find_boundaries(script: PythonFile) -> BoundarySite | None:
     for function in (node for node in ast.walk(script.tree) if isinstance(node, ast.FunctionDef)):
         for call in calls(function, "BucketSampler"):
             named = {keyword.arg: keyword.value for keyword in call.keywords}
@@ -94,7 +94,7 @@ def find_boundaries(script: Source) -> BoundarySite | None:
     return None
 
 
-def _boundary_site(script: Source, function: ast.FunctionDef, node: ast.expr) -> BoundarySite:
+def _boundary_site(script: PythonFile, function: ast.FunctionDef, node: ast.expr) -> BoundarySite:
     earlier = [statement for statement in function.body if (statement.end_lineno or 0) < node.lineno]
     fallback = _assigned(node, earlier)
     reads_config = "boundaries" in {getattr(part, "attr", getattr(part, "value", None)) for part in _leaves(fallback)}
@@ -119,7 +119,7 @@ def _leaves(node: ast.AST) -> Iterator[ast.AST]:
     return (part for part in ast.walk(node) if isinstance(part, ast.Attribute | ast.Constant))
 
 
-def find_empty_bucket_policy(loader: Source) -> EmptyBuckets | None:
+def find_empty_bucket_policy(loader: PythonFile) -> EmptyBuckets | None:
     """Whether the sampler survives an empty first bucket: by removing it, or by stepping over it."""
     create = loader.definition("_create_buckets")
     if create is None:
@@ -153,7 +153,7 @@ def find_getattr_default(scope: ast.AST, key: str) -> Any:
     return None
 
 
-def limits_characters(loader: Source, dataset: str) -> bool | None:
+def limits_characters(loader: PythonFile, dataset: str) -> bool | None:
     """Whether the dataset class holds a text's `len` against `max_text_len`. None if it has no filter to read."""
     body = loader.definition("_filter", inside=dataset)
     if body is None or not any(calls(body, "getsize")):
@@ -162,7 +162,7 @@ def limits_characters(loader: Source, dataset: str) -> bool | None:
     return any("max_text_len" in ast.unparse(node) and any(calls(node, "len")) for node in comparisons)
 
 
-def skips_unknown_symbols(text_module: Source, function: str) -> bool | None:
+def skips_unknown_symbols(text_module: PythonFile, function: str) -> bool | None:
     """Whether a text-to-ids function tests or catches a symbol that the table lacks."""
     body = text_module.definition(function)
     if body is None:

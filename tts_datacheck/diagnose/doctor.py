@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.checkout import Source, calls
+from tts_datacheck.config.checkout import PythonFile, calls
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
@@ -166,7 +166,7 @@ def _may_be_misread(environment: Environment, subject: str) -> bool:
     return dataset is None or bool(dataset.scan.rows["raw"].str.contains(r"[^\x00-\x7f]").any())
 
 
-def _loader_workers(source: Source) -> list[tuple[ast.expr, int]]:
+def _loader_workers(source: PythonFile) -> list[tuple[ast.expr, int]]:
     values = (argument(call, "num_workers", 5) for call in calls(source.tree, "DataLoader"))
     return [(node, node.value) for node in values if isinstance(node, ast.Constant) and type(node.value) is int]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.config.checkout import PythonFile, read_source
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.trainers import TRAINERS
 
@@ -17,7 +17,7 @@ _MOST_FILES = 300
 
 @dataclass
 class Scripts:
-    sources: list[Source] = field(default_factory=list)
+    sources: list[PythonFile] = field(default_factory=list)
     packages: set[str] = field(default_factory=set)  # imported at the top of a file, and not part of the checkout
     required: set[str] = field(default_factory=set)  # those of them that are imported whatever the settings
     unparsed: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ def read_scripts(root: Path) -> Scripts:
     return scripts
 
 
-def _local_imports(source: Source, root: Path, current: _Import, scripts: Scripts) -> Iterator[_Import]:
+def _local_imports(source: PythonFile, root: Path, current: _Import, scripts: Scripts) -> Iterator[_Import]:
     # A trainer that is a package, such as src/NAME, is imported from a folder above its script.
     above = (folder for folder in current.home.parents if folder.is_relative_to(root))
     searched = list(dict.fromkeys([current.home, *above, current.home.parent]))

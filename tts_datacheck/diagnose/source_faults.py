@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.config.checkout import PythonFile, read_source
 from tts_datacheck.core import patches, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
@@ -30,13 +30,13 @@ _LIBROSA_ARGUMENTS = {
 class SourceFault:
     cause: KnownError
     raises: str
-    source: Source
+    source: PythonFile
     line: int
     splices: tuple[Splice, ...]
     since: tuple[str, tuple[int, int]] | None = None  # the package and version from which it fails
 
 
-def faults_in(source: Source, platform: str) -> Iterator[SourceFault]:
+def faults_in(source: PythonFile, platform: str) -> Iterator[SourceFault]:
     aliases = _aliases(source)
     for node in _unguarded(source.tree):
         if isinstance(node, ast.Call):
@@ -74,7 +74,7 @@ def _unguarded(tree: ast.AST) -> Iterator[ast.AST]:
                 pending.append(child)
 
 
-def _aliases(source: Source) -> dict[str, str]:
+def _aliases(source: PythonFile) -> dict[str, str]:
     aliases: dict[str, str] = {}
     for node in ast.walk(source.tree):
         if isinstance(node, ast.Import):
@@ -99,12 +99,12 @@ def argument(call: ast.Call, name: str, position: int) -> ast.expr | None:
     )
 
 
-def _text(source: Source, node: ast.expr) -> str:
+def _text(source: PythonFile, node: ast.expr) -> str:
     """As Latin-1, which turns back into the same bytes whatever the file's encoding."""
     return source.data[slice(*source.span(node))].decode("latin-1")
 
 
-def appended(source: Source, call: ast.Call, text: str) -> Splice:
+def appended(source: PythonFile, call: ast.Call, text: str) -> Splice:
     """One more argument, after the last."""
     end = max(source.span(node)[1] for node in (*call.args, *(item.value for item in call.keywords)))
     closing = source.span(call)[1] - 1
@@ -116,7 +116,7 @@ def appended(source: Source, call: ast.Call, text: str) -> Splice:
     )
 
 
-def _process_group(source: Source, call: ast.Call, platform: str) -> Iterator[SourceFault]:
+def _process_group(source: PythonFile, call: ast.Call, platform: str) -> Iterator[SourceFault]:
     backend, method = argument(call, "backend", 0), argument(call, "init_method", 1)
     if platform != "linux" and isinstance(backend, ast.Constant) and backend.value == "nccl":
         either = (
@@ -141,7 +141,7 @@ def _process_group(source: Source, call: ast.Call, platform: str) -> Iterator[So
         )
 
 
-def _port(source: Source, node: ast.Assign) -> Iterator[SourceFault]:
+def _port(source: PythonFile, node: ast.Assign) -> Iterator[SourceFault]:
     match node:
         case ast.Assign([ast.Subscript(slice=ast.Constant("MASTER_PORT"))], ast.Constant(port)):
             if not (
@@ -153,7 +153,7 @@ def _port(source: Source, node: ast.Assign) -> Iterator[SourceFault]:
                 )
 
 
-def _library_call(source: Source, call: ast.Call, name: str, aliases: dict[str, str]) -> Iterator[SourceFault]:
+def _library_call(source: PythonFile, call: ast.Call, name: str, aliases: dict[str, str]) -> Iterator[SourceFault]:
     (start, end), keywords = source.span(call), {item.arg: item for item in call.keywords}
     if None in keywords or any(isinstance(item, ast.Starred) for item in call.args):
         return
@@ -190,7 +190,7 @@ def _library_call(source: Source, call: ast.Call, name: str, aliases: dict[str, 
         yield from _fromstring(source, call, keywords.get("sep"))
 
 
-def _opening(source: Source, call: ast.Call, item: ast.expr) -> int:
+def _opening(source: PythonFile, call: ast.Call, item: ast.expr) -> int:
     """Where an argument starts, counting brackets of its own that the tree leaves out."""
     index = call.args.index(item)
     after = source.span(call.args[index - 1] if index else call.func)[1]
@@ -199,7 +199,7 @@ def _opening(source: Source, call: ast.Call, item: ast.expr) -> int:
     return after + first if first >= 0 and b"#" not in gap else source.span(item)[0]
 
 
-def _fromstring(source: Source, call: ast.Call, separator: ast.keyword | None) -> Iterator[SourceFault]:
+def _fromstring(source: PythonFile, call: ast.Call, separator: ast.keyword | None) -> Iterator[SourceFault]:
     if len(call.args) > 3 or (
         separator and not (isinstance(separator.value, ast.Constant) and separator.value.value == "")
     ):
@@ -215,7 +215,7 @@ def _fromstring(source: Source, call: ast.Call, separator: ast.keyword | None) -
 
 
 def as_patch(faults: Iterable[SourceFault]) -> bytes:
-    by_file: dict[str, tuple[Source, list[Splice]]] = {}
+    by_file: dict[str, tuple[PythonFile, list[Splice]]] = {}
     for fault in faults:
         by_file.setdefault(fault.source.name, (fault.source, []))[1].extend(fault.splices)
     return b"".join(

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tts_datacheck.config.checkout import Source, read_source
+from tts_datacheck.config.checkout import PythonFile, read_source
 from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config
 from tts_datacheck.core import storage, words
@@ -24,7 +24,7 @@ class FileCache:
     """A repair sets the trainer up many times over, from the same files."""
 
     lists: dict[Path, Lines] = field(default_factory=dict)
-    sources: dict[Path, Source | None] = field(default_factory=dict)
+    sources: dict[Path, PythonFile | None] = field(default_factory=dict)
     corpora: dict[Path, "Loaded"] = field(default_factory=dict)
     languages: dict[tuple[Path, str | None], str | None] = field(default_factory=dict)  # by list and --language
     unparsed: list[str] = field(default_factory=list)
@@ -86,11 +86,11 @@ class Context:
         """The cells of a list's first rows. Nothing, if it is no list."""
         return self.lines(path).sample if path and os.path.isfile(path) else []
 
-    def source(self, *names: str) -> Source | None:
+    def source(self, *names: str) -> PythonFile | None:
         """The first of these files that the checkout has."""
         return next(filter(None, map(self._source, names)), None)
 
-    def _source(self, name: str) -> Source | None:
+    def _source(self, name: str) -> PythonFile | None:
         path = self.root / name
         if path not in self.files.sources:
             self.files.watch(path)

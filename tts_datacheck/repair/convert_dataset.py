@@ -137,5 +137,5 @@ def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, Sc
 
 
 def _read_by(source: Prediction, options: ScanOptions) -> set[str]:
-    keys = source.setup.reading.keys
+    keys = source.setup.resolved.keys
     return {key for key in options.settings if any(f"{key}.".startswith(f"{name}.") for name in keys)}

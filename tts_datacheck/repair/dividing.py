@@ -37,7 +37,7 @@ def longest_seconds(draft: Draft) -> pl.Expr:
     """For each row. Where no config lifts the limit on a text's length, the parts have to keep to that too."""
     setup = draft.setup
     limit = pl.lit(wanted_by(draft.dataset.found.trainer.name, setup).limit)
-    characters = next((item.value for item in setup.reading.settings if item.name == setup.needs.text_limit_key), None)
+    characters = next((item.value for item in setup.resolved.settings if item.name == setup.needs.text_limit_key), None)
     if not isinstance(characters, int):
         return limit
     at_its_pace = _ROOM_FOR_FAST_SPEECH * characters * pl.col("seconds") / pl.col("text_length")

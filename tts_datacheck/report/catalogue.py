@@ -29,7 +29,7 @@ _WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cure
 
 
 @dataclass(frozen=True)
-class Entry:
+class RuleEntry:
     name: str
     subject: str
     description: str
@@ -38,7 +38,7 @@ class Entry:
     effects: dict[str, list[str]]  # what happens, with the trainers in which it does
 
 
-def entries() -> list[Entry]:
+def entries() -> list[RuleEntry]:
     effects: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for trainer, gate in stock_gates():
         if gate.effect != "advice":
@@ -50,7 +50,7 @@ def entries() -> list[Entry]:
         rule.subject: rule.subject.title() for rule in RULES.values() if rule.subject not in _SUBJECTS
     }
     return [
-        Entry(
+        RuleEntry(
             rule.name,
             title,
             rule.doc,
@@ -64,7 +64,7 @@ def entries() -> list[Entry]:
     ]
 
 
-def show(screen: Screen, entry: Entry) -> None:
+def show(screen: Screen, entry: RuleEntry) -> None:
     screen.line((entry.name, "bold"))
     screen.paragraph(entry.description, "  ")
     screen.line()

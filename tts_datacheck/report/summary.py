@@ -12,7 +12,7 @@ from tts_datacheck.rules import batches, findings_of
 
 
 @dataclass(frozen=True)
-class Stage:
+class FunnelStage:
     label: str
     rows: int
     seconds: float
@@ -68,13 +68,13 @@ def _rows(scan: Scan, *effects: str) -> int:
     return int(scan.rows.select(named.sum()).item())
 
 
-def stages(scan: Scan) -> list[Stage]:
+def stages(scan: Scan) -> list[FunnelStage]:
     """Where the training rows go."""
     rows = scan.rows.select("split", "fate", "seconds").filter(pl.col("split") == TRAIN)
 
-    def stage(label: str, where: pl.Expr, *fates: str) -> Stage:
+    def stage(label: str, where: pl.Expr, *fates: str) -> FunnelStage:
         count, seconds = rows.filter(where).select(pl.len(), pl.col("seconds").sum()).row(0)
-        return Stage(label, count, seconds, fates)
+        return FunnelStage(label, count, seconds, fates)
 
     flow = [stage("listed", pl.lit(True)), stage("pass the filters", pl.col("fate") != "filtered", "filtered")]
     if scan.training.buckets is not None:
@@ -83,7 +83,7 @@ def stages(scan: Scan) -> list[Stage]:
     label = "trained" if scan.batching else "usable"
     if scan.verdict == "crash" and not scan.before_training:
         label = "trained, once it runs" if trained.rows else "trained"
-    return [*flow, Stage(label, scan.training.rows_trained, trained.seconds, trained.fates)]
+    return [*flow, FunnelStage(label, scan.training.rows_trained, trained.seconds, trained.fates)]
 
 
 def next_words(scan: Scan) -> str:

@@ -24,13 +24,13 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
 
 
 def _is_unused(key: str, found: Found, setup: Setup) -> bool:
-    is_read = any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in setup.reading.keys)
+    is_read = any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in setup.resolved.keys)
     return not is_read and tuple(key.split(".")) not in found.context.keys.stock
 
 
 def _meant_by(key: str, setup: Setup) -> str | None:
     last = key.rpartition(".")[2]
-    return next((name for name in sorted(setup.reading.keys) if nearly(key, name) or name.endswith(f".{last}")), None)
+    return next((name for name in sorted(setup.resolved.keys) if nearly(key, name) or name.endswith(f".{last}")), None)
 
 
 def _about_unused(unused: Mapping[str, str | None]) -> Iterator[str]:

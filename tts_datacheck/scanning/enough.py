@@ -40,7 +40,7 @@ def enough(scan: Scan, setup: Setup) -> Enough:
 
 
 def _batch_fit(setup: Setup, rows: int) -> BatchFit | None:
-    values = {item.name.rpartition(".")[2]: item.value for item in setup.reading.settings}
+    values = {item.name.rpartition(".")[2]: item.value for item in setup.resolved.settings}
     size, gpus = values.get("batch_size"), values.get("gpus")
     if not rows or not isinstance(size, int) or size < 1:
         return None

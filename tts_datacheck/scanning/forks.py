@@ -37,7 +37,7 @@ _LOOK_LIKE_A_FORK: tuple[AnyRule, ...] = (
 
 
 @dataclass(frozen=True)
-class Sign:
+class ForkSign:
     """One reason to suspect a fork. Some show that it has a loader of its own, and not only more settings."""
 
     reason: str
@@ -69,7 +69,7 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
     )
 
 
-def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iterator[Sign]:
+def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iterator[ForkSign]:
     in_checkout = any(os.path.exists(context.root / mark) for mark in trainer.detect.marks)
     signs = [*_in_config(trainer, context, setup, in_checkout), *_in_checkout(trainer, context, setup, in_checkout)]
     yield from signs
@@ -82,19 +82,19 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
             yield from _absent_features(rows, setup, scan.findings, absolute(context.options.out or DEFAULT_OUT))
 
 
-def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
-    keys = setup.reading.surprises
+def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[ForkSign]:
+    keys = setup.resolved.key_differences
     is_loose = context.config and trainer.detect.config_fit(context.config) <= Fit.RELATIVE
     if keys.point_to_a_fork:
         if keys.absent:
-            yield Sign(f"the config lacks {words.some(keys.absent, 3)}", own_loader=True)
+            yield ForkSign(f"the config lacks {words.some(keys.absent, 3)}", own_loader=True)
         if keys.unknown:
-            yield Sign(f"the config has {words.some(keys.unknown, 3)}, which {trainer.title} never reads")
+            yield ForkSign(f"the config has {words.some(keys.unknown, 3)}, which {trainer.title} never reads")
     elif is_loose and not (keys.absent or context.options.trainer or in_checkout):
-        yield Sign(f"the config is only loosely like {trainer.title}'s")
+        yield ForkSign(f"the config is only loosely like {trainer.title}'s")
 
 
-def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[Sign]:
+def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[ForkSign]:
     root = context.root
     if context.config is None and not context.options.trainer:
         return  # the trainer is only a guess from the data's form, and the scan says so
@@ -102,15 +102,15 @@ def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: 
         return  # an installed package, which users start from scripts of their own
     if not any(os.path.isfile(root / name) for name in trainer.programs):
         if script := next(_training_scripts(root), None):
-            yield Sign(f"the checkout has {script}, and no {trainer.programs[0]}")
+            yield ForkSign(f"the checkout has {script}, and no {trainer.programs[0]}")
     elif not in_checkout and all(os.path.isfile(root / name) for name in ("data_utils.py", "models.py")):
-        yield Sign(f"the checkout lacks {trainer.detect.marks[0]}, which {trainer.title}'s has")
+        yield ForkSign(f"the checkout lacks {trainer.detect.marks[0]}, which {trainer.title}'s has")
     if setup.sampler and (loader := context.source("data_utils.py")):
         beside = (pl.select(item.beside(pl.lit("clip.wav"))).item() for item in setup.needs.features if item.beside)
         known = (*_OPTIONAL_SIDECARS, *beside)
         for suffix in dict.fromkeys(_SIDECAR.findall(loader.data.decode("latin-1"))):
             if not any(name.endswith(suffix) for name in known):
-                yield Sign(f"the checkout's loader reads {suffix} files, which {trainer.title}'s does not")
+                yield ForkSign(f"the checkout's loader reads {suffix} files, which {trainer.title}'s does not")
 
 
 def _training_scripts(root: Path) -> Iterator[str]:
@@ -121,13 +121,13 @@ def _training_scripts(root: Path) -> Iterator[str]:
         yield from sorted(path.relative_to(root).as_posix() for path in root.glob(pattern))
 
 
-def _files_for_text(rows: pl.DataFrame, root: Path) -> Iterator[Sign]:
+def _files_for_text(rows: pl.DataFrame, root: Path) -> Iterator[ForkSign]:
     texts = rows["text"].drop_nulls().head(_SAMPLE_ROWS)
     if sum(os.path.isfile(root / cell.strip()) for cell in texts) > _MOST * len(texts):
-        yield Sign("the rows name a file where the transcript belongs", own_loader=True)
+        yield ForkSign("the rows name a file where the transcript belongs", own_loader=True)
 
 
-def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[Sign]:
+def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[ForkSign]:
     """Too few columns, or a second transcript, are a list at the wrong stage more often than they are a fork."""
     wide = rows.select("raw", "field_count").filter(rows["form"] == "columns")
     alike = wide.filter(pl.col("field_count") == pl.col("field_count").mode().min())
@@ -135,16 +135,16 @@ def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[Sign]:
         cells = zip(*(line.split("|") for line in alike["raw"].head(_SAMPLE_ROWS)), strict=False)
         filled = [column for column in cells if any(map(str.strip, column))]
         if len(filled) > most and sum(map(are_transcripts, filled)) < 2:
-            yield Sign(f"the rows have {len(filled)} columns", own_loader=True)
+            yield ForkSign(f"the rows have {len(filled)} columns", own_loader=True)
 
 
-def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding], out: Path) -> Iterator[Sign]:
+def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding], out: Path) -> Iterator[ForkSign]:
     """A repair's own copies lack their features for a plainer reason."""
     is_fatal = any(item.effect == "crash" for item in findings_of(findings, features.missing_feature))
     if is_fatal and not rows["audio"].str.starts_with(f"{out.as_posix()}/").any():
         for feature in setup.needs.features:
             if feature.beside and (rows[f"{feature.name}_state"] == "missing").all():
-                yield Sign(f"no row has a {feature.what}", own_loader=True)
+                yield ForkSign(f"no row has a {feature.what}", own_loader=True)
 
 
 def holds_for_any_trainer(finding: Finding) -> bool:

@@ -92,7 +92,7 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
         listened = listen(with_comparisons(rows, setup, prober), setup, context, prober)
         rows = listened.rows
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
-    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.reading.gates)]
+    walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.resolved.gates)]
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
@@ -223,7 +223,7 @@ def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:
     yield Setting("trainer", found.trainer.name, origin)
     yield Setting("root", words.shown(found.context.root), found.root_origin)
     yield Setting("platform", found.context.platform, "--platform" if options.platform else "this machine")
-    yield from (replace(setting, value=_plain(setting.value)) for setting in setup.reading.settings)
+    yield from (replace(setting, value=_plain(setting.value)) for setting in setup.resolved.settings)
     if dataset.preferences.path:
         yield Setting("thresholds", dict(dataset.preferences.thresholds), words.shown(dataset.preferences.path))
 

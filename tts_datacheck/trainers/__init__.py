@@ -76,5 +76,5 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
             setup = trainer.setup(context)
             routes = (step for split in setup.splits for step in (*split.load(context).gates, *split.route))
             yield from (
-                (trainer, step) for step in (*setup.reading.gates, *routes, *trainer.crashes) if isinstance(step, Gate)
+                (trainer, step) for step in (*setup.resolved.gates, *routes, *trainer.crashes) if isinstance(step, Gate)
             )

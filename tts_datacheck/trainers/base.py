@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.checkout import BoundarySite
-from tts_datacheck.config.keys import Surprises
+from tts_datacheck.config.keys import KeyDifferences
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Edit, Gate, Setting
 from tts_datacheck.formats.base import Contents, Format, Loaded, absent
@@ -166,12 +166,12 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ResolvedSettings:
     """What came of reading the settings."""
 
     settings: tuple[Setting, ...]
     gates: tuple[Step, ...] = ()  # about the config
-    surprises: Surprises = field(default_factory=Surprises)
+    key_differences: KeyDifferences = field(default_factory=KeyDifferences)
     keys: frozenset[str] = frozenset()  # all that were asked for
 
 
@@ -190,7 +190,7 @@ class Setup:
     needs: Needs
     launch: Launch = field(default_factory=Launch)
     stage: Stage = Stage.TRAINING
-    reading: Reading
+    resolved: ResolvedSettings
     sampler: Sampler | None = None
     script: str | None = None
     remarks: tuple[str, ...] = ()

@@ -41,7 +41,7 @@ def setup(context: Context) -> Setup:
         return raw
     reader = SettingsReader(context)
     settings = shared.read_settings(reader, _VARIANT, no_discriminator="in the first step's log")
-    scaled = reader.switch("train.bf16_run", False)
+    scaled = reader.boolean("train.bf16_run", False)
     cache = caches.SpectrogramCache(".spec.pt", settings.sound.spectrogram(), settings.sound.divisor)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
@@ -52,7 +52,7 @@ def setup(context: Context) -> Setup:
         derive=derive,
         needs=shared.needs(settings, audio_steps.format_for(settings.sound)),
         launch=Launch(("python", "train_ms.py", "-c", "{config}")),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=settings.sampler,
     )
 

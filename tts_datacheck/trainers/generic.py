@@ -18,7 +18,7 @@ from tts_datacheck.formats.table import lacks_bars
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.route.walk import Step, Walk, notes, only, warns
 from tts_datacheck.rules import audio, lists, splits
-from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, Reading, Setup, Split, Stage, Trainer
+from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, ResolvedSettings, Setup, Split, Stage, Trainer
 from tts_datacheck.trainers.steps.raw import NO_CLIPS, clip_steps, plain_derive, unusable
 
 _NO_TRAINER = (
@@ -62,7 +62,7 @@ def setup(context: Context) -> Setup:
         derive=plain_derive,
         needs=Needs(audio=AudioFormat(rate), converts_all=rate is not None),
         stage=Stage.PLAIN,
-        reading=Reading((Setting("form", _described(context, target), "the data"),)),
+        resolved=ResolvedSettings((Setting("form", _described(context, target), "the data"),)),
         exempt=pl.col("excerpt"),
         remarks=(_NO_TRAINER,),
     )

@@ -59,7 +59,7 @@ def setup(context: Context) -> Setup:
             ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
             inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
         ),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=settings.sampler,
     )
 

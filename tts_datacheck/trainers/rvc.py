@@ -68,7 +68,7 @@ _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck 
 @dataclass(frozen=True)
 class _Settings:
     layout: Layout
-    loader: unit_lists.Loader
+    loader: unit_lists.UnitLoader
     sampler: Sampler
     n_speakers: int
     batch_size: int
@@ -97,7 +97,7 @@ def setup(context: Context) -> Setup:
             caches=Caches((".spec.pt",), settings.loader.cache.transform.bins),
         ),
         launch=_launch(_command(context, settings, file)),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=settings.sampler,
         exempt=MUTE,
         remarks=() if context.options.batch_size else (_BATCH_SIZE,),
@@ -164,8 +164,8 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
         stock=tuple(range(100, 1000, 100)),
     )
     cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=1.0)
-    loader = unit_lists.Loader(sound, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
-    return _Settings(layout, loader, sampler, reader.whole("model.spk_embed_dim", 109), batch_size)
+    loader = unit_lists.UnitLoader(sound, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
+    return _Settings(layout, loader, sampler, reader.integer("model.spk_embed_dim", 109), batch_size)
 
 
 def _any_code_page(decoded: Decoded) -> Gate:
@@ -187,7 +187,7 @@ def _route(settings: _Settings) -> Iterator[Step]:
     yield crashes(speakers.speaker_out_of_range(settings.n_speakers, "model.spk_embed_dim"), OUTSIDE_EMBEDDING)
 
 
-def _audio_steps(loader: unit_lists.Loader) -> Iterator[Step]:
+def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     yield from audio_steps.wav_reader_steps()
     yield from loader.rate_steps()
     yield from caches.stereo_steps()
@@ -201,7 +201,7 @@ def _audio_steps(loader: unit_lists.Loader) -> Iterator[Step]:
     yield from loader.sound_steps()
 
 
-def _feature_steps(loader: unit_lists.Loader) -> Iterator[Step]:
+def _feature_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     for feature in loader.features:
         yield from features.loading_steps(feature)
         yield damages(features.non_finite(feature), "The model's output turns into NaN, with no error.")

@@ -88,7 +88,7 @@ def setup(context: Context) -> Setup:
             caches=Caches((".spec.pt",), settings.cache.transform.bins),
         ),
         launch=Launch(("python", "train.py", "-c", "{config}", "-m", "44k")),
-        reading=reader.finish(),
+        resolved=reader.finish(),
     )
 
 
@@ -102,14 +102,14 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     port = reader.value("train.port", "8001", shown=False)
     check = config.wrong_value("train.port", port, "in quotes", not isinstance(port, str), str(port))
     reader.add(crashes(check, Crash("TypeError", AT_START, says="str expected, not int")), "train.port")
-    count, table = reader.whole("model.n_speakers", 200), reader.table("spk")
+    count, table = reader.integer("model.n_speakers", 200), reader.table("spk")
     return _Settings(
         sound,
         reader.batch_size("train.batch_size", 6),
         Speakers("model.n_speakers", count, "spk", table, by_name=True, from_folder=True) if reader.config else None,
-        reader.whole("model.ssl_dim", 768),
-        (_UNITS, _F0, _VOLUME) if reader.switch("model.vol_embedding", False, required=True) else (_UNITS, _F0),
-        reader.switch("model.use_automatic_f0_prediction", True),
+        reader.integer("model.ssl_dim", 768),
+        (_UNITS, _F0, _VOLUME) if reader.boolean("model.vol_embedding", False, required=True) else (_UNITS, _F0),
+        reader.boolean("model.use_automatic_f0_prediction", True),
         caches.SpectrogramCache(".spec.pt", sound.spectrogram(), sound.divisor),
     )
 

@@ -98,7 +98,7 @@ def setup(context: Context) -> Setup:
             validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
         ),
         launch=Launch(("python", settings.script, "--config_path", "{config}"), tuple(_reminders(context))),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         script=settings.script,
     )
 
@@ -131,7 +131,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         ),
         "batch_size",
     )
-    longest = reader.whole("max_len", 200, required=False)
+    longest = reader.integer("max_len", 200, required=False)
     reader.add(
         damages(
             config.wrong_value("max_len", longest, "80 or more", longest < 80, 80),
@@ -168,7 +168,7 @@ def _ignores_bad_bytes(decoded: Decoded) -> Gate:
 
 def _check_ood_texts(reader: SettingsReader) -> None:
     """Every item draws a random line, though never the last, until one is long enough."""
-    least = int(reader.real("data_params.min_length", 50, least=0))
+    least = int(reader.number("data_params.min_length", 50, least=0))
     path = reader.context.resolve(reader.value(_OOD, MISSING if reader.config else "", shown=False))
     found = path is not None and os.path.isfile(path)
     if path and not found:

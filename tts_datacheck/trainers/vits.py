@@ -185,7 +185,7 @@ def with_routes(
             caches=Caches((".spec.pt", ".mel.pt"), settings.cache.transform.bins),
         ),
         launch=Launch(("python", settings.sampler.script, "-c", "{config}", "-m", "my_voice")),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=settings.sampler,
         script=settings.script,
     )
@@ -253,11 +253,11 @@ def read_settings(
         cleaning=cleaning,
         symbols=_symbols(reader),
         skips_unknown=skips_unknown if edited is None else edited,
-        add_blank=reader.switch("data.add_blank", True, required=True),
+        add_blank=reader.boolean("data.add_blank", True, required=True),
         n_speakers=_speaker_count(reader, script),
         cache=caches.SpectrogramCache(".mel.pt" if mel else ".spec.pt", sound.spectrogram(mel), sound.divisor),
-        loss_scaling=reader.switch("train.fp16_run", True, required=True),
-        stochastic_durations=reader.switch("model.use_sdp", True),
+        loss_scaling=reader.boolean("train.fp16_run", True, required=True),
+        stochastic_durations=reader.boolean("model.use_sdp", True),
     )
 
 
@@ -308,10 +308,10 @@ def _symbols(reader: SettingsReader) -> Symbols:
 
 def _speaker_count(reader: SettingsReader, script: str) -> int | None:
     key = "data.n_speakers"
-    count = reader.whole(key, 0, required=script == MULTI, least=0)
+    count = reader.integer(key, 0, required=script == MULTI, least=0)
     if reader.config is None or script == SINGLE:
         return None
-    unconditioned = count > 1 and not reader.whole("model.gin_channels", 0, required=False, least=0)
+    unconditioned = count > 1 and not reader.integer("model.gin_channels", 0, required=False, least=0)
     lone = config.wrong_value(key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
     reader.add(crashes(lone, _NO_SPEAKER_TABLE), key)
     summary = "Several speakers need model.gin_channels, which the config lacks"

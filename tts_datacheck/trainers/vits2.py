@@ -38,7 +38,7 @@ def setup(context: Context) -> Setup:
     if settings.script == vits.SINGLE:
         validation = chain(vits.start_up(settings), vits.validating(settings))
         return vits.with_routes(reader, settings, vits.training(settings), validation)
-    shortest = reader.whole("data.min_audio_len", 8192, required=False, least=0) // settings.sound.hop
+    shortest = reader.integer("data.min_audio_len", 8192, required=False, least=0) // settings.sound.hop
     validation = chain(_forgiving_start_up(settings), vits.validating(settings))
     return vits.with_routes(reader, settings, _multi_speaker_training(settings, shortest), validation)
 
@@ -62,7 +62,7 @@ def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool)
         reader.add(crashes(check, Crash("ValueError", AT_START, says="n_speakers must be > 0")), key)
     elif reader.value("model.use_duration_discriminator", False, required=False, shown=False) == 1:
         _require_choice(reader, "model.duration_discriminator_type", _DISCRIMINATORS)
-        if reader.whole("data.n_speakers", 0, least=0):
+        if reader.integer("data.n_speakers", 0, least=0):
             reader.require({"model.gin_channels": 0})
 
 

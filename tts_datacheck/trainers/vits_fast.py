@@ -77,7 +77,7 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     files = lists.TwoLists.read(reader)
     settings = _read_settings(reader)
-    add_blank = reader.switch("data.add_blank", True, required=True)
+    add_blank = reader.boolean("data.add_blank", True, required=True)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
@@ -98,7 +98,7 @@ def setup(context: Context) -> Setup:
             validation=Validation(least=1, usual=1),
         ),
         launch=Launch(("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL")),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=settings.sampler,
         repeats_are_normal=True,
     )
@@ -151,9 +151,9 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         ),
         read_text_limits(reader, 190, "data_utils.py"),
         Symbols(table, "symbols in the config") if table else None,
-        reader.switch("data.cleaned_text", reader.config is None),
-        reader.whole("data.n_speakers", 999, least=0),
-        reader.switch("train.fp16_run", True, required=True),
+        reader.boolean("data.cleaned_text", reader.config is None),
+        reader.integer("data.n_speakers", 999, least=0),
+        reader.boolean("train.fp16_run", True, required=True),
     )
 
 

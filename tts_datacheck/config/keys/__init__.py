@@ -18,7 +18,7 @@ _TABLES = ("spk", "speakers")  # their keys are the user's own names
 
 
 @dataclass(frozen=True)
-class Surprises:
+class KeyDifferences:
     """The keys that a config lacks or adds, where the trainer's checkout does not account for that."""
 
     absent: tuple[str, ...] = ()
@@ -51,14 +51,14 @@ class OwnKeys:
     def __contains__(self, key: Key) -> bool:
         return key in self.stock or self.source.reads(key)
 
-    def surprises(self, given: Iterable[Key], asked: Iterable[Key], absent: Iterable[str]) -> Surprises:
+    def key_differences(self, given: Iterable[Key], asked: Iterable[Key], absent: Iterable[str]) -> KeyDifferences:
         """`asked` are the keys that the settings were read from, and `absent` the required ones among them."""
         known = {key[:depth] for key in (*self.stock, *asked) for depth in (1, 2)}
         names, absent = {key[-1] for key in known}, tuple(key for key in absent if key not in self.not_shipped)
         added = (key for key in given if key not in known and key[0] not in _TABLES and key[:1] in (key, *known))
         unknown = [key for key in added if key[-1] not in names and not _is_comment(key[-1])]
         if not (unknown or absent):
-            return Surprises()
+            return KeyDifferences()
         confirmed = any(map(self.source.reads, unknown))
         if sum(map(self.source.has_word, names)) * 2 > len(names):
             # A whole checkout insists on the keys that it names, and never sees those that it does not.
@@ -67,7 +67,7 @@ class OwnKeys:
             confirmed = confirmed or bool(absent)
         # A stray that a repair left beside the right key is no news.
         unknown = [key for key in unknown if confirmed or not any(nearly(key[-1], name) for name in names)]
-        return Surprises(absent, tuple(".".join(key) for key in unknown), confirmed)
+        return KeyDifferences(absent, tuple(".".join(key) for key in unknown), confirmed)
 
 
 def _is_comment(name: str) -> bool:

@@ -18,7 +18,7 @@ def store_flags(draft: Draft) -> None:
         return
     for key, value in draft.context.options.settings.items():
         draft.edit(Edit.of(key, value), str(Origin.SET_FLAG))
-    for setting in draft.setup.reading.settings:
+    for setting in draft.setup.resolved.settings:
         if setting.origin is Origin.BATCH_SIZE_FLAG and saved and saved.get(setting.name) != setting.value:
             edit = Edit.of(setting.name, setting.value)
             if not draft.is_flag(edit):

@@ -58,7 +58,7 @@ def setup(context: Context) -> Setup:
     rate = unit_lists.rate_to_train_at(context, "Applio", context.given(training.RATE))
     cutting = reader.text("cut_preprocess", "Automatic").capitalize()
     normalising = reader.text("normalization_mode", "post")
-    chunk = reader.real("chunk_len", 3.0, required=False)
+    chunk = reader.number("chunk_len", 3.0, required=False)
     split = raw_folder(context, _NumberedFolders(folder=_FOLDER))
     route = (*split.route, *_intake(context), *_decoding(normalising != "none"), *_lengths(cutting, chunk))
     buckets = Buckets(training.BOUNDARIES, training.read_batch_size(reader), reader.gpus(), "pruned")
@@ -66,8 +66,8 @@ def setup(context: Context) -> Setup:
     options = ("--cut-preprocess", cutting, "--normalization-mode", normalising, *chunks)
     launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
     needs = Needs(audio=AudioFormat(rate), speakers=Speakers(count=training.STOCK_SPEAKERS))
-    plain, reading = raw_setup(context, replace(split, route=route), needs, "", _derive), reader.finish()
-    return replace(plain, launch=launch, reading=replace(reading, settings=(RAW_STAGE, *reading.settings)))
+    plain, resolved = raw_setup(context, replace(split, route=route), needs, "", _derive), reader.finish()
+    return replace(plain, launch=launch, resolved=replace(resolved, settings=(RAW_STAGE, *resolved.settings)))
 
 
 def _derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:

@@ -75,7 +75,7 @@ CRASHES = (crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS),)
 @dataclass(frozen=True)
 class _Settings:
     folder: Path
-    loader: unit_lists.Loader
+    loader: unit_lists.UnitLoader
     sampler: Sampler
     width: int
     speakers: int | None  # None if a checkpoint decides that cannot be read
@@ -108,7 +108,7 @@ def setup(context: Context) -> Setup:
             reminders=(_LIST_IS_REMADE,),
             reminders_unless_applied=(_FIXED_PLACE,),
         ),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=settings.sampler,
         exempt=MUTE,
         remarks=() if is_given else (_ASSUMED_BATCH,),
@@ -139,7 +139,7 @@ def _script_command(name: str, rate: int, buckets: Buckets, vocoder: str) -> tup
 
 def read_batch_size(reader: SettingsReader) -> int:
     """A repair lowers it as a setting, which therefore goes before the flag."""
-    size, flag = reader.whole(BATCH_SIZE, 4, required=False), reader.context.options.batch_size
+    size, flag = reader.integer(BATCH_SIZE, 4, required=False), reader.context.options.batch_size
     if flag is None or BATCH_SIZE in reader.context.options.settings:
         return size
     reader.note(BATCH_SIZE, flag, Origin.BATCH_SIZE_FLAG)
@@ -174,9 +174,9 @@ def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
     cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=None)
     return _Settings(
         folder,
-        unit_lists.Loader(sound, cache, _UNITS, _TRACKS),
+        unit_lists.UnitLoader(sound, cache, _UNITS, _TRACKS),
         replace(sampler, buckets=replace(sampler.buckets, fewest_steps=_FEWEST_STEPS), settings_name="config"),
-        reader.whole(WIDTH, 768, required=False),
+        reader.integer(WIDTH, 768, required=False),
         _speaker_count(reader, folder, _pretrained(reader, sound.rate)),
         _stored(reader.context.root / "assets/config.json").get("precision") == "fp16",
     )
@@ -205,7 +205,7 @@ def _pretrained(reader: SettingsReader, rate: int) -> Path | None:
 
 
 def _speaker_count(reader: SettingsReader, folder: Path, pretrained: Path | None) -> int | None:
-    count, counted = reader.whole("model.spk_embed_dim", STOCK_SPEAKERS), _stored(folder / "model_info.json")
+    count, counted = reader.integer("model.spk_embed_dim", STOCK_SPEAKERS), _stored(folder / "model_info.json")
     if generator := find.newest(folder, "G_*.pth") or pretrained:
         try:
             count = read_checkpoint(generator).shapes("model")["emb_g.weight"][0]
@@ -277,7 +277,7 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     yield from settings.loader.coarse_steps()
 
 
-def _audio_steps(loader: unit_lists.Loader) -> Iterator[Step]:
+def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     yield from audio_steps.soundfile_steps(_UNDECODABLE)
     yield from loader.rate_steps()
     yield from caches.stereo_steps()
@@ -288,7 +288,7 @@ def _audio_steps(loader: unit_lists.Loader) -> Iterator[Step]:
     yield from loader.sound_steps()
 
 
-def _length_steps(loader: unit_lists.Loader, batch_size: int) -> Iterator[Step]:
+def _length_steps(loader: unit_lists.UnitLoader, batch_size: int) -> Iterator[Step]:
     """Everything is cut to the shorter of units and spectrogram. If both are stale, that can exceed the audio."""
     sound, seen = loader.sound, pl.min_horizontal(UNIT_FRAMES, caches.FRAMES)
     fatal = outgrows_batch(seen, pl.col("spec_frames"), batch_size) | (seen <= sound.segment_frames - 3)

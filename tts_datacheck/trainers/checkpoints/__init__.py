@@ -24,9 +24,9 @@ from tts_datacheck.trainers.checkpoints import (
     styletts2,
     vits,
 )
-from tts_datacheck.trainers.checkpoints.base import Loader, Objects, Reaction, Start, Starts
+from tts_datacheck.trainers.checkpoints.base import CheckpointLoader, CheckpointPlan, Objects, Reaction, Start
 
-STARTS: dict[str, Callable[[Context, Setup], Starts]] = {
+STARTS: dict[str, Callable[[Context, Setup], CheckpointPlan]] = {
     "vits": vits.vits,
     "vits2": vits.vits,
     "vits-fast": vits.vits_fast,
@@ -45,7 +45,9 @@ STARTS: dict[str, Callable[[Context, Setup], Starts]] = {
     "f5-tts": f5_tts.starts,
     "ddsp-svc": ddsp_svc.starts,
 }
-_ANY = Loader(weights=(), reactions={}, on_error=Reaction("damage", "No trainer can load it."), objects=Objects.LOADED)
+_ANY = CheckpointLoader(
+    weights=(), reactions={}, on_error=Reaction("damage", "No trainer can load it."), objects=Objects.LOADED
+)
 
 
 def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
@@ -58,25 +60,25 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
     start = starts.resumed if is_named else starts.pretrained if named else starts.resumed or starts.pretrained
     if start is None:
         return setup
-    reading = setup.reading
+    resolved = setup.resolved
     shown = Setting("checkpoint", words.shown(start.path), "--checkpoint" if named else "where the trainer looks")
     return replace(
         setup,
-        reading=replace(
-            reading,
-            gates=(*_steps(start, starts, trainer, context), *reading.gates),
-            settings=(*reading.settings, shown) if os.path.isfile(start.path) else reading.settings,
-            keys=reading.keys | set(starts.keys),
+        resolved=replace(
+            resolved,
+            gates=(*_steps(start, starts, trainer, context), *resolved.gates),
+            settings=(*resolved.settings, shown) if os.path.isfile(start.path) else resolved.settings,
+            keys=resolved.keys | set(starts.keys),
         ),
     )
 
 
-def _unmodelled(context: Context, setup: Setup) -> Starts:
+def _unmodelled(context: Context, setup: Setup) -> CheckpointPlan:
     named = find.named(context)
-    return Starts(pretrained=Start(named, _ANY) if named else None)
+    return CheckpointPlan(pretrained=Start(named, _ANY) if named else None)
 
 
-def _steps(start: Start, starts: Starts, trainer: Trainer, context: Context) -> Iterator[Step]:
+def _steps(start: Start, starts: CheckpointPlan, trainer: Trainer, context: Context) -> Iterator[Step]:
     in_checkout = any(os.path.isfile(context.root / name) for name in trainer.programs)
     yield from judge.steps(start, in_checkout)
     if starts.resumed and start is not starts.resumed:

@@ -10,7 +10,7 @@ from tts_datacheck.measure.tensors.checkpoints import Checkpoint, Shape
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
 
 
-class Kind(Enum):
+class MisfitKind(Enum):
     """The ways to differ that loading code tells apart, in the order in which it trips over them."""
 
     ALIEN = "none of the model's weights"
@@ -25,7 +25,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Misfit:
-    kind: Kind
+    kind: MisfitKind
     difference: str  # follows "The checkpoint"
     advice: str = ""
     reaction: "Reaction | None" = None  # where it is not the loader's usual one for the kind
@@ -56,12 +56,12 @@ RELEARNS = Reaction("advice", "The trainer loads it without a word, and has much
 STALE_OPTIMIZER = Reaction(
     "crash", "Loading goes on, but the optimizer keeps the checkpoint's sizes.", "RuntimeError", AT_FIRST_STEP
 )
-SIZES = (Kind.SIZE, Kind.SYMBOLS, Kind.SPEAKERS)
-PARTS = (Kind.ALIEN, Kind.ABSENT, Kind.EXTRA)
+SIZES = (MisfitKind.SIZE, MisfitKind.SYMBOLS, MisfitKind.SPEAKERS)
+PARTS = (MisfitKind.ALIEN, MisfitKind.ABSENT, MisfitKind.EXTRA)
 # load_state_dict as it comes, with strict=False, and after the caller has taken out what does not fit.
 STRICT = dict.fromkeys((*PARTS, *SIZES), STOPS)
-NOT_STRICT = {**STRICT, Kind.ALIEN: RESETS, Kind.ABSENT: RESETS, Kind.EXTRA: IGNORES_EXTRA}
-TAKES_WHAT_FITS = {**NOT_STRICT, Kind.SIZE: RESETS, Kind.SYMBOLS: RESETS, Kind.SPEAKERS: NEW_SPEAKERS}
+NOT_STRICT = {**STRICT, MisfitKind.ALIEN: RESETS, MisfitKind.ABSENT: RESETS, MisfitKind.EXTRA: IGNORES_EXTRA}
+TAKES_WHAT_FITS = {**NOT_STRICT, MisfitKind.SIZE: RESETS, MisfitKind.SYMBOLS: RESETS, MisfitKind.SPEAKERS: NEW_SPEAKERS}
 
 
 class Objects(Enum):
@@ -73,14 +73,14 @@ class Objects(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loader:
+class CheckpointLoader:
     """One piece of a trainer's code that loads a checkpoint."""
 
     weights: tuple[str, ...] = ("model",)  # where in the file they lie
     needs: tuple[str, ...] = ()  # further entries that it reads
     needs_filled: tuple[str, ...] = ()  # those that may not be None either
-    reactions: Mapping[Kind, Reaction]
-    with_optimizer: Mapping[Kind, Reaction] = field(default_factory=dict)  # instead, if the file holds its state
+    reactions: Mapping[MisfitKind, Reaction]
+    with_optimizer: Mapping[MisfitKind, Reaction] = field(default_factory=dict)  # instead, if the file holds its state
     on_error: Reaction = STOPS
     on_no_file: Reaction | None = None  # if that differs
     objects: Objects = Objects.LEFT_TO_TORCH
@@ -111,13 +111,13 @@ class Start:
     """A file that the trainer loads."""
 
     path: Path
-    loader: Loader
+    loader: CheckpointLoader
     expects: tuple[Expectation, ...] = ()
     partners: tuple[Path, ...] = ()  # loaded with it, such as the discriminator's
 
 
 @dataclass(frozen=True)
-class Starts:
+class CheckpointPlan:
     """`resumed` wins over `pretrained`, which is the file of --checkpoint if there is one."""
 
     resumed: Start | None = None

@@ -8,14 +8,14 @@ from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import (
     NOT_STRICT,
     TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Kind,
-    Loader,
     Misfit,
+    MisfitKind,
     Objects,
     Reaction,
     Start,
-    Starts,
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
@@ -25,17 +25,17 @@ from tts_datacheck.trainers.coqui.xtts_tokens import KEY as TOKENIZER
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 # Coqui tells torch of its own classes, so objects in its checkpoints are no fault.
-_RESTORED = Loader(needs=("step", "epoch"), reactions=TAKES_WHAT_FITS, objects=Objects.LOADED)
-_XTTS = Loader(reactions=NOT_STRICT, objects=Objects.LOADED)
+_RESTORED = CheckpointLoader(needs=("step", "epoch"), reactions=TAKES_WHAT_FITS, objects=Objects.LOADED)
+_XTTS = CheckpointLoader(reactions=NOT_STRICT, objects=Objects.LOADED)
 _SCRAMBLED = Reaction("damage", "The trainer loads it without a word, and each letter gets another's sound.")
 _RESTORE, _SPEAKERS, _KERNELS = "restore_path", "model_args.num_speakers", "model_args.upsample_kernel_sizes_decoder"
 
 
-def vits(context: Context, setup: Setup) -> Starts:
+def vits(context: Context, setup: Setup) -> CheckpointPlan:
     """A config that a run has saved names the file that it once restored, which the trainer does not read again."""
     path = find.named(context) or context.resolve(context.options.settings.get(_RESTORE))
     if path is None:
-        return Starts()
+        return CheckpointPlan()
     vocabulary = Characters.read(SettingsReader(context), "").vocabulary if context.config else None
     rate, hop = context.options.sample_rate or number(context, "audio.sample_rate"), number(context, "audio.hop_length")
     expects = (
@@ -51,7 +51,7 @@ def vits(context: Context, setup: Setup) -> Starts:
         expect.recorded(("config", "audio", "hop_length"), hop, "a hop of {}", "audio.hop_length"),
         _same_letters(context),
     )
-    return Starts(pretrained=Start(path, _RESTORED, expects), keys=(_RESTORE,))
+    return CheckpointPlan(pretrained=Start(path, _RESTORED, expects), keys=(_RESTORE,))
 
 
 def _same_letters(context: Context) -> Expectation:
@@ -61,12 +61,12 @@ def _same_letters(context: Context) -> Expectation:
         saved, own = weights.file.get("config", "characters", "characters"), context.given("characters.characters")
         if isinstance(saved, str) and isinstance(own, str) and len(saved) == len(own) and set(saved) != set(own):
             difference = f"has other characters than the config, though both have {len(own)}"
-            yield Misfit(Kind.SETTING, difference, "Copy `characters` from the checkpoint's config.", _SCRAMBLED)
+            yield Misfit(MisfitKind.SETTING, difference, "Copy `characters` from the checkpoint's config.", _SCRAMBLED)
 
     return misfits
 
 
-def xtts(context: Context, setup: Setup) -> Starts:
+def xtts(context: Context, setup: Setup) -> CheckpointPlan:
     """The trainer's own module says if a file of the release is absent."""
     configured = (context.resolve(context.given(f"model_args.{name}_checkpoint")) for name in ("xtts", "dvae"))
     model, dvae = (find.existing([path] if path else []) for path in configured)
@@ -75,7 +75,7 @@ def xtts(context: Context, setup: Setup) -> Starts:
         expect.model("gpt.", "xtts.gpt."),
         *(expectation for prefix in ("gpt", "xtts.gpt") for expectation in _gpt(context, prefix, tokens)),
     )
-    return Starts(pretrained=Start(path, _XTTS, expects, (dvae,) if dvae else ()) if path else None)
+    return CheckpointPlan(pretrained=Start(path, _XTTS, expects, (dvae,) if dvae else ()) if path else None)
 
 
 def _gpt(context: Context, prefix: str, tokens: int | None) -> Iterator[Expectation]:

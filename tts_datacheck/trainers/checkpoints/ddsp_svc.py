@@ -10,31 +10,33 @@ from tts_datacheck.trainers.checkpoints.base import (
     NEW_SPEAKERS,
     NOT_STRICT,
     PARTS,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Kind,
-    Loader,
     Misfit,
+    MisfitKind,
     Reaction,
     Start,
-    Starts,
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
 _CONTROL = "ddsp_model.unit2ctrl"
-_LOADER = Loader(
+_LOADER = CheckpointLoader(
     needs=("global_step",),
     reactions={
         **NOT_STRICT,
-        Kind.ABSENT: NEW_SPEAKERS,
-        Kind.EXTRA: NEW_SPEAKERS,
-        Kind.SETTING: Reaction("damage", "The synthesiser silently takes the checkpoint's value, unlike the data."),
+        MisfitKind.ABSENT: NEW_SPEAKERS,
+        MisfitKind.EXTRA: NEW_SPEAKERS,
+        MisfitKind.SETTING: Reaction(
+            "damage", "The synthesiser silently takes the checkpoint's value, unlike the data."
+        ),
     },
     with_optimizer=dict.fromkeys(PARTS, Reaction("crash", "The optimizer does not fit either.", "ValueError")),
 )
 
 
-def starts(context: Context, setup: Setup) -> Starts:
+def starts(context: Context, setup: Setup) -> CheckpointPlan:
     folder = context.resolve(context.given("env.expdir"))
     earlier = find.newest(folder, "model_[0-9]*.pt")
     if folder and not earlier and find.newest(folder, "**/*.pt"):
@@ -50,7 +52,7 @@ def starts(context: Context, setup: Setup) -> Starts:
         _buffer(context, "block_size", "a hop of {}"),
     )
     is_reflow = context.given("model.type", "RectifiedFlow") == "RectifiedFlow"
-    return Starts(pretrained=Start(path, _LOADER, expects if is_reflow else ()) if path else None)
+    return CheckpointPlan(pretrained=Start(path, _LOADER, expects if is_reflow else ()) if path else None)
 
 
 def _buffer(context: Context, name: str, noun: str) -> Expectation:

@@ -9,7 +9,7 @@ from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.checkpoints.base import Expectation, Kind, Misfit, Weights
+from tts_datacheck.trainers.checkpoints.base import Expectation, Misfit, MisfitKind, Weights
 
 Kernels = tuple[int, ...]
 
@@ -20,7 +20,13 @@ def number(context: Context, key: str, default: int | None = None) -> int | None
 
 
 def side(
-    tensor: str, axis: int, wanted: int | None, noun: str, setting: str, kind: Kind = Kind.SIZE, spare: int = 0
+    tensor: str,
+    axis: int,
+    wanted: int | None,
+    noun: str,
+    setting: str,
+    kind: MisfitKind = MisfitKind.SIZE,
+    spare: int = 0,
 ) -> Expectation:
     """`noun` has {} for the number. `spare` rows are the model's own, and no user counts them."""
 
@@ -37,7 +43,7 @@ def width(context: Context, tensor: str, axis: int, key: str, noun: str = "") ->
 
 
 def symbols(tensor: str, wanted: int | None, setting: str, spare: int = 0) -> Expectation:
-    return side(tensor, 0, wanted, "{} symbols", setting, Kind.SYMBOLS, spare)
+    return side(tensor, 0, wanted, "{} symbols", setting, MisfitKind.SYMBOLS, spare)
 
 
 def speakers(tensor: str, wanted: int | None, key: str, fewest: int = 1) -> Expectation:
@@ -50,9 +56,9 @@ def speakers(tensor: str, wanted: int | None, key: str, fewest: int = 1) -> Expe
         if found is None and (fewest == 1 or weights.has("dec.cond.")):
             return  # a model for several speakers, published without its table
         if found is None:
-            yield Misfit(Kind.ABSENT, f"is for 1 speaker and has no table of speakers, but {key} is {wanted}")
+            yield Misfit(MisfitKind.ABSENT, f"is for 1 speaker and has no table of speakers, but {key} is {wanted}")
         else:
-            kind = Kind.SPEAKERS if wanted >= fewest else Kind.EXTRA
+            kind = MisfitKind.SPEAKERS if wanted >= fewest else MisfitKind.EXTRA
             yield Misfit(kind, f"has {words.count(found, 'speaker')}, but {key} is {wanted}")
 
     return misfits
@@ -64,7 +70,7 @@ def part(prefix: str, wanted: bool | None, what: str, setting: str) -> Expectati
     def misfits(weights: Weights) -> Iterator[Misfit]:
         if wanted is not None and weights.has(prefix) != wanted:
             found = f"has no {what}" if wanted else f"has a {what}"
-            yield Misfit(Kind.ABSENT if wanted else Kind.EXTRA, f"{found}, but {setting}")
+            yield Misfit(MisfitKind.ABSENT if wanted else MisfitKind.EXTRA, f"{found}, but {setting}")
 
     return misfits
 
@@ -72,9 +78,13 @@ def part(prefix: str, wanted: bool | None, what: str, setting: str) -> Expectati
 def model(*prefixes: str, what: str = "this trainer's model") -> Expectation:
     def misfits(weights: Weights) -> Iterator[Misfit]:
         if weights.has("discriminators.") and not any(map(weights.has, prefixes)):
-            yield Misfit(Kind.ALIEN, "is a discriminator (D), but the generator (G) belongs here", "Swap the two.")
+            yield Misfit(
+                MisfitKind.ALIEN, "is a discriminator (D), but the generator (G) belongs here", "Swap the two."
+            )
         elif not any(map(weights.has, prefixes)):
-            yield Misfit(Kind.ALIEN, f"has none of the weights of {what}", "Use one that was made by this trainer.")
+            yield Misfit(
+                MisfitKind.ALIEN, f"has none of the weights of {what}", "Use one that was made by this trainer."
+            )
 
     return misfits
 
@@ -88,7 +98,7 @@ def spectrum(tensor: str, fft: int | None, key: str, mels: int | None = None) ->
     def misfits(weights: Weights) -> Iterator[Misfit]:
         found, wanted = weights.side(tensor, 1), mels or (fft and fft // 2 + 1)
         if found and wanted and found != wanted:
-            yield Misfit(Kind.SIZE, f"was made for {described(found)}, but {key} gives {described(wanted)}")
+            yield Misfit(MisfitKind.SIZE, f"was made for {described(found)}, but {key} gives {described(wanted)}")
 
     return misfits
 
@@ -105,7 +115,7 @@ def upsampling(layers: str, wanted: object, key: str, purpose: str, usual: Mappi
         if found and isinstance(wanted, list | tuple) and found != tuple(wanted):
             made_for = f", as is usual for {usual[found]}" if found in usual else ""
             asked = f"{words.shortened(str(list(wanted)))}{f', for {purpose}' if purpose else ''}"
-            yield Misfit(Kind.SIZE, f"upsamples with kernels {list(found)}{made_for}, but {key} is {asked}")
+            yield Misfit(MisfitKind.SIZE, f"upsamples with kernels {list(found)}{made_for}, but {key} is {asked}")
 
     return misfits
 
@@ -138,4 +148,4 @@ def config_value(path: Path, key: str) -> Any:
 
 def other_setting(found: object, wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
     if type(found) is int and 0 <= found < 2**31 and wanted is not None and found != wanted:
-        yield Misfit(Kind.SETTING, f"was made for {noun.format(found)}, but {key} is {wanted}")
+        yield Misfit(MisfitKind.SETTING, f"was made for {noun.format(found)}, but {key} is {wanted}")

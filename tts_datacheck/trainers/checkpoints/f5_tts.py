@@ -6,11 +6,18 @@ from pathlib import Path
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Setup
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.checkpoints.base import STRICT, Expectation, Loader, Objects, Start, Starts
-from tts_datacheck.trainers.f5.project import Project
+from tts_datacheck.trainers.checkpoints.base import (
+    STRICT,
+    CheckpointLoader,
+    CheckpointPlan,
+    Expectation,
+    Objects,
+    Start,
+)
+from tts_datacheck.trainers.f5.project import F5Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
-_TORCH = Loader(
+_TORCH = CheckpointLoader(
     weights=("ema_model_state_dict",),
     reactions=STRICT,
     objects=Objects.REFUSED,
@@ -19,8 +26,8 @@ _TORCH = Loader(
 _MODEL = "ema_model.transformer"
 
 
-def starts(context: Context, setup: Setup) -> Starts:
-    project = Project.read(SettingsReader(context))
+def starts(context: Context, setup: Setup) -> CheckpointPlan:
+    project = F5Project.read(SettingsReader(context))
     folder = None if context.config else context.root / "ckpts" / project.name
     expects = _expects(context, project.vocabulary.size)
 
@@ -30,7 +37,9 @@ def starts(context: Context, setup: Setup) -> Starts:
 
     earlier = find.newest(folder, "model_last.pt") or find.newest(folder, "model_*.pt")
     chosen = find.named(context) or context.resolve(context.given("pretrain"))
-    return Starts(start(earlier), start(chosen or find.newest(folder, "pretrained_*")), keys=("pretrain", "exp_name"))
+    return CheckpointPlan(
+        start(earlier), start(chosen or find.newest(folder, "pretrained_*")), keys=("pretrain", "exp_name")
+    )
 
 
 def _expects(context: Context, tokens: int) -> tuple[Expectation, ...]:

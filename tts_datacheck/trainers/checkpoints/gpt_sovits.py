@@ -9,15 +9,15 @@ from tts_datacheck.trainers.checkpoints.base import (
     NOT_STRICT,
     PARTS,
     STRICT,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Loader,
     Objects,
     Start,
-    Starts,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
-_S1_PRETRAINED = Loader(weights=("weight",), reactions=STRICT, objects=Objects.LOADED)
+_S1_PRETRAINED = CheckpointLoader(weights=("weight",), reactions=STRICT, objects=Objects.LOADED)
 _S1_RESUMED = replace(_S1_PRETRAINED, weights=("state_dict",))
 _S2_PRETRAINED = replace(_S1_PRETRAINED, reactions=NOT_STRICT, on_no_file=vits.NO_PRETRAINED)
 _S2_RESUMED = replace(
@@ -30,7 +30,7 @@ _DECODERS: dict[tuple[int, ...], str] = {(16, 16, 8, 2, 2): "v1, v2 and v2Pro", 
 _PRO = ("v2Pro", "v2ProPlus")
 
 
-def s1(context: Context, setup: Setup) -> Starts:
+def s1(context: Context, setup: Setup) -> CheckpointPlan:
     key = "model.phoneme_vocab_size"
     expects = (
         expect.model("model.ar_", "model.h.", what="the first stage (GPT)"),
@@ -40,13 +40,13 @@ def s1(context: Context, setup: Setup) -> Starts:
     )
     earlier = find.newest(context.resolve(context.given("output_dir")), "ckpt/epoch=*-step=*.ckpt")
     path = find.named(context) or context.resolve(context.given("pretrained_s1"))
-    return Starts(
+    return CheckpointPlan(
         Start(earlier, _S1_RESUMED, expects) if earlier else None,
         Start(path, _S1_PRETRAINED, expects) if path else None,
     )
 
 
-def s2(context: Context, setup: Setup) -> Starts:
+def s2(context: Context, setup: Setup) -> CheckpointPlan:
     version = context.given("model.version")
     expects = _s2_expects(context, version)
     folder = context.resolve(context.given("data.exp_dir"))
@@ -54,7 +54,7 @@ def s2(context: Context, setup: Setup) -> Starts:
     path = find.named(context) or context.resolve(context.given("train.pretrained_s2G"))
     partner = None if find.named(context) or version in ("v3", "v4") else context.given("train.pretrained_s2D")
     partners = tuple(filter(None, [context.resolve(partner)]))
-    return Starts(earlier, Start(path, _S2_PRETRAINED, expects, partners) if path else None)
+    return CheckpointPlan(earlier, Start(path, _S2_PRETRAINED, expects, partners) if path else None)
 
 
 def _s2_expects(context: Context, version: object) -> tuple[Expectation, ...]:

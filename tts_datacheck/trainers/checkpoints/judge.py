@@ -18,7 +18,16 @@ from tts_datacheck.measure.tensors.checkpoints import (
 )
 from tts_datacheck.route.walk import Step, consequence, unchecked, warns
 from tts_datacheck.rules import checkpoints as rules
-from tts_datacheck.trainers.checkpoints.base import RELEARNS, Kind, Loader, Misfit, Objects, Reaction, Start, Weights
+from tts_datacheck.trainers.checkpoints.base import (
+    RELEARNS,
+    CheckpointLoader,
+    Misfit,
+    MisfitKind,
+    Objects,
+    Reaction,
+    Start,
+    Weights,
+)
 
 _WEIGHT_NORM = re.compile(r"(weight_v|parametrizations\.weight\.original1)$")
 _DATA_PARALLEL = re.compile(r"(^|(?<=\.))module\.")
@@ -49,7 +58,7 @@ def _file_steps(path: Path, start: Start) -> Iterator[Step]:
             yield from _content_steps(checkpoint, start)
 
 
-def _object_steps(path: Path, checkpoint: Checkpoint, loader: Loader) -> Iterator[Step]:
+def _object_steps(path: Path, checkpoint: Checkpoint, loader: CheckpointLoader) -> Iterator[Step]:
     if loader.objects is not Objects.LOADED and (classes := checkpoint.foreign_classes()):
         gate = loader.on_error.gate(rules.refused_checkpoint(path, classes, loader.objects_advice), "UnpicklingError")
         refused = loader.objects is Objects.REFUSED
@@ -65,7 +74,7 @@ def _content_steps(checkpoint: Checkpoint, start: Start) -> Iterator[Step]:
     weights = Weights(start.path, checkpoint, names)
     has_weights = not set(loader.weights[:1]) & set(lacking)
     misfits = [misfit for expectation in start.expects for misfit in expectation(weights)] if has_weights else []
-    misfits = [misfit for misfit in misfits if misfit.kind is Kind.ALIEN] or misfits
+    misfits = [misfit for misfit in misfits if misfit.kind is MisfitKind.ALIEN] or misfits
     if lacking:
         yield loader.on_error.gate(rules.incomplete_checkpoint(start.path, lacking), "KeyError")
     if misfits:
@@ -76,8 +85,8 @@ def _content_steps(checkpoint: Checkpoint, start: Start) -> Iterator[Step]:
         yield reaction.gate(replace(check, advice="Nothing needs doing.") if is_harmless else check)
 
 
-def _reaction(loader: Loader, checkpoint: Checkpoint, misfits: Sequence[Misfit]) -> Reaction:
-    kinds = [kind for kind in Kind if any(misfit.kind is kind for misfit in misfits)]
+def _reaction(loader: CheckpointLoader, checkpoint: Checkpoint, misfits: Sequence[Misfit]) -> Reaction:
+    kinds = [kind for kind in MisfitKind if any(misfit.kind is kind for misfit in misfits)]
     if entries(checkpoint.get("optimizer", "state")):
         for kind in kinds:
             if kind in loader.with_optimizer:

@@ -11,14 +11,14 @@ from tts_datacheck.trainers.checkpoints import expect, find, vits
 from tts_datacheck.trainers.checkpoints.base import (
     NEW_SPEAKERS,
     STRICT,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Kind,
-    Loader,
     Misfit,
+    MisfitKind,
     Objects,
     Reaction,
     Start,
-    Starts,
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
@@ -32,36 +32,36 @@ _OVERRIDES = Reaction("damage", "Piper silently trains with the checkpoint's set
 _DECIDES = Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
 _NO_STEPS = Reaction("damage", "Piper ends without a single step.")
 _SKIPS = Reaction("advice", "Piper copies the weights that fit, and starts the others from nothing without a word.")
-_RESUMED = Loader(
+_RESUMED = CheckpointLoader(
     weights=("state_dict",),
     needs=("optimizer_states", "lr_schedulers"),
-    reactions={**STRICT, Kind.SETTING: _OVERRIDES, Kind.FINISHED: _NO_STEPS},
+    reactions={**STRICT, MisfitKind.SETTING: _OVERRIDES, MisfitKind.FINISHED: _NO_STEPS},
     objects=Objects.REFUSED,
     objects_advice=_WARM_ADVICE,
 )
-_WARM_START = Loader(
+_WARM_START = CheckpointLoader(
     weights=("state_dict",),
     reactions={
         **dict.fromkeys(STRICT, _SKIPS),
-        Kind.ALIEN: replace(_SKIPS, effect="damage"),
-        Kind.SPEAKERS: NEW_SPEAKERS,
+        MisfitKind.ALIEN: replace(_SKIPS, effect="damage"),
+        MisfitKind.SPEAKERS: NEW_SPEAKERS,
     },
     objects=Objects.LOADED,
 )
-_OLDER = Loader(weights=("state_dict",), reactions=STRICT)
+_OLDER = CheckpointLoader(weights=("state_dict",), reactions=STRICT)
 _MODEL = expect.model("model_g.")
 _DEFAULTS = {"sample_rate": 22050, "hop_length": 256, "filter_length": 1024, "num_speakers": 1}
 _NOUNS = {"sample_rate": "{} Hz", "hop_length": "a hop of {}", "filter_length": "an FFT of {}"}
 
 
-def piper(context: Context, setup: Setup) -> Starts:
+def piper(context: Context, setup: Setup) -> CheckpointPlan:
     keys = (_RESUME, _WARM, _WARM_VOCODER, _OLDER_RESUME, "trainer.max_epochs")
     way = next((key for key in keys[:-1] if context.given(key)), _RESUME)
     path = find.named(context) or context.resolve(context.given(way))
     if path is None:
-        return Starts()
+        return CheckpointPlan()
     if setup.script == older.SCRIPT:
-        return Starts(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
+        return CheckpointPlan(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
     symbols = expect.symbols(f"model_g.{vits.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is")
     if way in (_RESUME, _OLDER_RESUME):
         expects: tuple[Expectation, ...] = (
@@ -71,10 +71,10 @@ def piper(context: Context, setup: Setup) -> Starts:
             _saved_settings(context, context.sample(setup.training.path)),
             _epochs(context),
         )
-        return Starts(pretrained=Start(path, _RESUMED, expects), keys=keys)
+        return CheckpointPlan(pretrained=Start(path, _RESUMED, expects), keys=keys)
     voices = expect.speakers(f"model_g.{vits.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
     expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
-    return Starts(pretrained=Start(path, _WARM_START, expects), keys=keys)
+    return CheckpointPlan(pretrained=Start(path, _WARM_START, expects), keys=keys)
 
 
 def _setting(context: Context, name: str) -> int | None:
@@ -101,7 +101,9 @@ def _sizes(value: object) -> object:
 def _generation(weights: Weights) -> Iterator[Misfit]:
     if weights.file.get(_SAVED, "sample_bytes") is not None:
         refusal = Reaction("crash", "It does not know the setting model.sample_bytes.", "SystemExit")
-        yield Misfit(Kind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal)
+        yield Misfit(
+            MisfitKind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal
+        )
 
 
 def _saved_settings(context: Context, sample: list[list[str]]) -> Expectation:
@@ -115,7 +117,7 @@ def _saved_settings(context: Context, sample: list[list[str]]) -> Expectation:
         found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
         if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
             difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
-            yield Misfit(Kind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
+            yield Misfit(MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
 
     return misfits
 
@@ -133,6 +135,6 @@ def _epochs(context: Context) -> Expectation:
         last, most = weights.file.get("epoch"), number(context, "trainer.max_epochs")
         if type(last) is int and most is not None and 0 <= most <= last + 1 < 2**31:
             difference = f"has trained for {words.count(last + 1, 'epoch')}, but trainer.max_epochs is {most}"
-            yield Misfit(Kind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")
+            yield Misfit(MisfitKind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")
 
     return misfits

@@ -13,12 +13,12 @@ from tts_datacheck.trainers.checkpoints.base import (
     STALE_OPTIMIZER,
     STRICT,
     TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Loader,
     Objects,
     Reaction,
     Start,
-    Starts,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
@@ -33,8 +33,8 @@ _FEATURES = "enc_p.emb_phone.weight"
 BACK_TO_PRETRAINED = Reaction(
     "damage", "The trainer hides the error, and starts again at epoch 1, from its pretrained model if it has one."
 )
-_PRETRAINED = Loader(reactions=STRICT, on_no_file=vits.NO_PRETRAINED)
-_RESUMED = Loader(
+_PRETRAINED = CheckpointLoader(reactions=STRICT, on_no_file=vits.NO_PRETRAINED)
+_RESUMED = CheckpointLoader(
     needs=vits.COUNTERS,
     needs_filled=("optimizer",),
     reactions=TAKES_WHAT_FITS,
@@ -42,14 +42,14 @@ _RESUMED = Loader(
     on_error=BACK_TO_PRETRAINED,
 )
 _EXITS = Reaction("crash", "Its message blames the sample rate or the architecture, whatever the cause.", "SystemExit")
-_APPLIO_PRETRAINED = Loader(
+_APPLIO_PRETRAINED = CheckpointLoader(
     reactions=dict.fromkeys(STRICT, _EXITS),
     on_error=_EXITS,
     on_no_file=vits.NO_PRETRAINED,
     objects=Objects.REFUSED,
     objects_advice="Use a checkpoint that holds weights alone.",
 )
-_APPLIO_RESUMED = Loader(
+_APPLIO_RESUMED = CheckpointLoader(
     needs=("iteration",),
     needs_filled=("optimizer",),
     reactions=dict.fromkeys(STRICT, BACK_TO_PRETRAINED),
@@ -59,7 +59,7 @@ _APPLIO_RESUMED = Loader(
 )
 
 
-def resumed(folders: Iterator[Path], loader: Loader, expects: tuple[Expectation, ...]) -> Start | None:
+def resumed(folders: Iterator[Path], loader: CheckpointLoader, expects: tuple[Expectation, ...]) -> Start | None:
     """The discriminator is loaded first, so without one there is no resuming."""
     for folder in folders:
         if (generator := find.newest(folder, "G_*.pth")) and (discriminator := find.newest(folder, "D_*.pth")):
@@ -67,13 +67,15 @@ def resumed(folders: Iterator[Path], loader: Loader, expects: tuple[Expectation,
     return None
 
 
-def _pretrained(context: Context, usual: Path | None, loader: Loader, expects: tuple[Expectation, ...]) -> Start | None:
+def _pretrained(
+    context: Context, usual: Path | None, loader: CheckpointLoader, expects: tuple[Expectation, ...]
+) -> Start | None:
     if path := find.named(context):
         return Start(path, loader, expects)
     return Start(usual, loader, expects, find.discriminator_of(usual)) if usual else None
 
 
-def rvc(context: Context, setup: Setup) -> Starts:
+def rvc(context: Context, setup: Setup) -> CheckpointPlan:
     """The version and the use of pitch are arguments, which the prepared list gives away."""
     row = next(iter(context.sample(setup.training.path)), []) if not context.foreign else []
     match = re.search("3_feature(256|768)", "|".join(row))
@@ -89,12 +91,12 @@ def rvc(context: Context, setup: Setup) -> Starts:
     if rate and width:
         name = f"pretrained{'' if width == 256 else '_v2'}/{'f0' if pitch else ''}G{rate // 1000}k.pth"
         usual = find.existing([context.root / name]) or context.root / "assets" / name
-    return Starts(
+    return CheckpointPlan(
         resumed(find.homes(context, setup), _RESUMED, expects), _pretrained(context, usual, _PRETRAINED, expects)
     )
 
 
-def applio(context: Context, setup: Setup) -> Starts:
+def applio(context: Context, setup: Setup) -> CheckpointPlan:
     """It takes the number of speakers from the checkpoint, so that cannot differ."""
     rate = number(context, "data.sample_rate")
     expects = (
@@ -105,7 +107,7 @@ def applio(context: Context, setup: Setup) -> Starts:
     vocoder = str(context.given("vocoder", "HiFi-GAN")).lower()
     usual = context.root / "rvc/models/pretraineds" / vocoder / f"f0G{rate // 1000}k.pth" if rate else None
     usual = find.existing([usual] if usual else [])  # the trainer's own module says if it is absent
-    return Starts(
+    return CheckpointPlan(
         resumed(find.homes(context, setup), _APPLIO_RESUMED, expects),
         _pretrained(context, usual, _APPLIO_PRETRAINED, expects),
         keys=("vocoder",),

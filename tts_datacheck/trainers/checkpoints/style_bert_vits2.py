@@ -5,14 +5,16 @@ import os
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Setup
 from tts_datacheck.trainers.checkpoints import expect, find, vits
-from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, Loader, Reaction, Start, Starts
+from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, CheckpointLoader, CheckpointPlan, Reaction, Start
 
 _GOES_ON = Reaction("damage", "The trainer only warns, and starts without these weights.")
 _HALF_LOADED = Reaction("damage", "The trainer only warns, and leaves those layers and the discriminators untrained.")
-_PRETRAINED = Loader(weights=(), reactions={**NOT_STRICT, **dict.fromkeys(SIZES, _HALF_LOADED)}, on_error=_GOES_ON)
+_PRETRAINED = CheckpointLoader(
+    weights=(), reactions={**NOT_STRICT, **dict.fromkeys(SIZES, _HALF_LOADED)}, on_error=_GOES_ON
+)
 
 
-def starts(context: Context, setup: Setup) -> Starts:
+def starts(context: Context, setup: Setup) -> CheckpointPlan:
     is_extra = context.given("data.use_jp_extra")
     expects = (
         vits.voices(context),
@@ -30,7 +32,7 @@ def starts(context: Context, setup: Setup) -> Starts:
     earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
     resumed = Start(earlier, resumes, expects) if earlier else None
     if named and named.suffix == ".pth":
-        return Starts(resumed, Start(named, resumes, expects))
+        return CheckpointPlan(resumed, Start(named, resumes, expects))
     path = named or (folder / "G_0.safetensors" if folder else None)
     partners = find.discriminator_of(path) if path and not named else ()
-    return Starts(resumed, Start(path, _PRETRAINED, expects, partners) if path else None)
+    return CheckpointPlan(resumed, Start(path, _PRETRAINED, expects, partners) if path else None)

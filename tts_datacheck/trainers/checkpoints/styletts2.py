@@ -7,23 +7,25 @@ from tts_datacheck.trainers.base import Setup
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import (
     NOT_STRICT,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Kind,
-    Loader,
     Misfit,
+    MisfitKind,
     Reaction,
     Start,
-    Starts,
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
 _UNLOADED = Reaction("damage", 'The trainer prints "loaded", and leaves those layers with random weights.')
-_LOADER = Loader(weights=("net",), reactions={**NOT_STRICT, Kind.ALIEN: _UNLOADED, Kind.ABSENT: _UNLOADED})
+_LOADER = CheckpointLoader(
+    weights=("net",), reactions={**NOT_STRICT, MisfitKind.ALIEN: _UNLOADED, MisfitKind.ABSENT: _UNLOADED}
+)
 _SYMBOLS, _DECODER = "text_encoder.embedding.weight", "model_params.decoder"
 
 
-def styletts2(context: Context, setup: Setup) -> Starts:
+def styletts2(context: Context, setup: Setup) -> CheckpointPlan:
     is_first = setup.script == "train_first.py"
     path = context.resolve(context.given("pretrained_model"))
     if not is_first and not (path and context.given("second_stage_load_pretrained")):
@@ -46,7 +48,7 @@ def styletts2(context: Context, setup: Setup) -> Starts:
         _speakers(context.given("model_params.multispeaker")),
     )
     path = find.named(context) or path
-    return Starts(pretrained=Start(path, _LOADER, expects) if path else None)
+    return CheckpointPlan(pretrained=Start(path, _LOADER, expects) if path else None)
 
 
 def _saved_in_parallel(weights: Weights) -> Iterator[Misfit]:
@@ -54,7 +56,7 @@ def _saved_in_parallel(weights: Weights) -> Iterator[Misfit]:
     names = weights.file.shapes("net", "text_encoder")
     if names and not any(name.startswith("module.") for name in names):
         yield Misfit(
-            Kind.ALIEN,
+            MisfitKind.ALIEN,
             'was saved by the first stage on one GPU, so its names lack the "module." that this script looks for',
             'In load_checkpoint of models.py, put "module." before each name of a network that is wrapped.',
         )
@@ -68,6 +70,6 @@ def _speakers(several: object) -> Expectation:
         if isinstance(several, bool) and weights.has(block) and weights.has(f"{block}fc.") != several:
             made_for = "one speaker" if several else "several speakers"
             difference = f"was made for {made_for}, but model_params.multispeaker is {str(several).lower()}"
-            yield Misfit(Kind.ABSENT, difference)
+            yield Misfit(MisfitKind.ABSENT, difference)
 
     return misfits

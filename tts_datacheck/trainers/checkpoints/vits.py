@@ -15,13 +15,13 @@ from tts_datacheck.trainers.checkpoints.base import (
     SIZES,
     STALE_OPTIMIZER,
     TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
     Expectation,
-    Kind,
-    Loader,
     Misfit,
+    MisfitKind,
     Reaction,
     Start,
-    Starts,
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
@@ -42,23 +42,23 @@ OPTIMIZER_FIRST = {**dict.fromkeys(PARTS, STARTS_OVER), **dict.fromkeys(SIZES, S
 _HALF_LOADED = Reaction(
     "damage", "The trainer hides the error, and starts at epoch 1 with those layers and the discriminator untrained."
 )
-_VITS = Loader(
+_VITS = CheckpointLoader(
     needs=COUNTERS,
     needs_filled=("optimizer",),
     reactions={**dict.fromkeys(PARTS, STARTS_OVER), **dict.fromkeys(SIZES, _HALF_LOADED)},
     with_optimizer=OPTIMIZER_FIRST,
     on_error=STARTS_OVER,
 )
-_FAST = Loader(
+_FAST = CheckpointLoader(
     needs=COUNTERS,
     reactions=NOT_STRICT,
     on_no_file=Reaction("crash", exception="AssertionError"),
 )
-FORGIVING = Loader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
+FORGIVING = CheckpointLoader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
 RESUMES = replace(FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
-_SO_VITS = replace(RESUMES, reactions={**TAKES_WHAT_FITS, Kind.ABSENT: replace(RESETS, effect="advice")})
-_MELO = Loader(
-    reactions={**TAKES_WHAT_FITS, Kind.SYMBOLS: replace(RESETS, effect="advice")},
+_SO_VITS = replace(RESUMES, reactions={**TAKES_WHAT_FITS, MisfitKind.ABSENT: replace(RESETS, effect="advice")})
+_MELO = CheckpointLoader(
+    reactions={**TAKES_WHAT_FITS, MisfitKind.SYMBOLS: replace(RESETS, effect="advice")},
     on_no_file=_FAST.on_no_file,
 )
 
@@ -100,14 +100,16 @@ def mels(context: Context) -> int | None:
     return 80 if uses_mels else None
 
 
-def in_folder(context: Context, folder: Path | None, loader: Loader, expects: list[Expectation]) -> Starts:
+def in_folder(
+    context: Context, folder: Path | None, loader: CheckpointLoader, expects: list[Expectation]
+) -> CheckpointPlan:
     """For trainers whose one way to fine-tune is to resume from files that the user puts into the run's folder."""
     if path := find.named(context):
-        return Starts(pretrained=Start(path, loader, tuple(expects)))
+        return CheckpointPlan(pretrained=Start(path, loader, tuple(expects)))
     if (path := find.newest(folder, "G_*.pth")) is None:
-        return Starts()
+        return CheckpointPlan()
     partners = tuple(filter(None, [find.newest(folder, "D_*.pth")])) or find.discriminator_of(path)
-    return Starts(Start(path, loader, tuple(expects), partners))
+    return CheckpointPlan(Start(path, loader, tuple(expects), partners))
 
 
 def _run_folder(context: Context) -> Path | None:
@@ -141,16 +143,16 @@ def _layout(context: Context) -> Expectation:
         if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
             found = f"has {'' if attends else 'no '}transformers in its flows"
             difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
-            yield Misfit(Kind.ABSENT if flows else Kind.EXTRA, difference)
+            yield Misfit(MisfitKind.ABSENT if flows else MisfitKind.EXTRA, difference)
         depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
         if depth and layers and depth != layers:
             difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
-            yield Misfit(Kind.ABSENT if depth < layers else Kind.EXTRA, difference)
+            yield Misfit(MisfitKind.ABSENT if depth < layers else MisfitKind.EXTRA, difference)
 
     return misfits
 
 
-def vits(context: Context, setup: Setup) -> Starts:
+def vits(context: Context, setup: Setup) -> CheckpointPlan:
     expects = [table(context, 178, context.given("symbols")), *generator(context, mels(context)), _layout(context)]
     if setup.script == "train_ms.py":
         expects.append(voices(context, fewest=2))
@@ -159,19 +161,21 @@ def vits(context: Context, setup: Setup) -> Starts:
     return in_folder(context, _run_folder(context), _VITS, expects)
 
 
-def vits_fast(context: Context, setup: Setup) -> Starts:
+def vits_fast(context: Context, setup: Setup) -> CheckpointPlan:
     listed = context.given("symbols")
     symbols = expect.symbols(SYMBOLS, len(listed) if isinstance(listed, list) else None, "the config has")
     expects = (symbols, *generator(context))  # a table of speakers of any size is accepted
     path = find.named(context) or context.root / "pretrained_models" / "G_0.pth"
-    return Starts(pretrained=Start(path, _FAST, expects, () if find.named(context) else find.discriminator_of(path)))
+    return CheckpointPlan(
+        pretrained=Start(path, _FAST, expects, () if find.named(context) else find.discriminator_of(path))
+    )
 
 
-def skipping_optimizer(context: Context) -> Loader:
+def skipping_optimizer(context: Context) -> CheckpointLoader:
     return FORGIVING if context.given("train.skip_optimizer", True) else RESUMES
 
 
-def bert_vits2(context: Context, setup: Setup) -> Starts:
+def bert_vits2(context: Context, setup: Setup) -> CheckpointPlan:
     folders = (home / "models" for home in find.homes(context, setup))
     expects = [
         table(context, 112),
@@ -182,16 +186,16 @@ def bert_vits2(context: Context, setup: Setup) -> Starts:
     return in_folder(context, next(filter(os.path.isdir, folders), None), skipping_optimizer(context), expects)
 
 
-def melotts(context: Context, setup: Setup) -> Starts:
+def melotts(context: Context, setup: Setup) -> CheckpointPlan:
     """Its pretrained model is downloaded at the start. A run's own checkpoints are then loaded over it."""
     expects = [table(context, 219), voices(context), *generator(context)]
     if path := find.named(context) or context.resolve(context.given("pretrain_G")):
-        return Starts(pretrained=Start(path, _MELO, tuple(expects)), keys=("pretrain_G",))
+        return CheckpointPlan(pretrained=Start(path, _MELO, tuple(expects)), keys=("pretrain_G",))
     folder = context.root / "logs" / context.config.path.parent.name if context.config else None
     return in_folder(context, folder, skipping_optimizer(context), expects)
 
 
-def so_vits_svc(context: Context, setup: Setup) -> Starts:
+def so_vits_svc(context: Context, setup: Setup) -> CheckpointPlan:
     volume = context.given("model.vol_embedding")
     expects = [
         expect.width(context, "pre.weight", 1, "model.ssl_dim", "features {} wide"),

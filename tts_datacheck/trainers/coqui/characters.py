@@ -84,7 +84,7 @@ class Characters:
         exists = name in (*_CLEANERS, "chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
         check = config.wrong_value("text_cleaner", name, _A_CLEANER, not exists)
         reader.add(crashes(check, _LISTED_CLEANERS if is_list else _NO_CLEANER), "text_cleaner")
-        uses_phonemes, has_blanks = reader.switch("use_phonemes", False), reader.switch("add_blank", True)
+        uses_phonemes, has_blanks = reader.boolean("use_phonemes", False), reader.boolean("add_blank", True)
         is_stock = not isinstance(reader.value("characters", None, required=False, shown=False), dict)
         vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
         reader.note("symbols", f"{len(vocabulary or ())} symbols", Origin.DEFAULT if is_stock else Origin.CONFIG)
@@ -96,7 +96,7 @@ class Characters:
             vocabulary=vocabulary,
             blank=vocabulary.index(blank) if has_blanks and vocabulary and blank in vocabulary else None,
             has_blanks=has_blanks,
-            ends=2 * reader.switch("enable_eos_bos_chars", False),
+            ends=2 * reader.boolean("enable_eos_bos_chars", False),
             uses_phonemes=uses_phonemes,
             is_stock=is_stock,
         )

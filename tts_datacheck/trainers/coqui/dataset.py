@@ -49,7 +49,7 @@ CRASHES = (
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DatasetConfig:
     """One item of the config's `datasets`."""
 
     context: Context
@@ -67,7 +67,7 @@ class Dataset:
     empty_loader: Crash  # what the model raises for a loader without rows
 
     @classmethod
-    def read(cls, reader: SettingsReader, empty_loader: Crash) -> "Dataset":
+    def read(cls, reader: SettingsReader, empty_loader: Crash) -> "DatasetConfig":
         context = reader.context
         listed = context.given("datasets")
         count = max(len(listed), 1) if isinstance(listed, list) else 1
@@ -89,10 +89,10 @@ class Dataset:
             training=training,
             validation=context.options.val or _below(context, base, validation),
             count=count,
-            share=reader.real(_SHARE, 0.01, required=False, least=0),
+            share=reader.number(_SHARE, 0.01, required=False, least=0),
             most_held_out=most // count if type(most) is int and most > 0 else 0,
             ignored_speakers=tuple(map(str, ignored)) if isinstance(ignored, list) else (),
-            evaluates=reader.switch("run_eval", True),
+            evaluates=reader.boolean("run_eval", True),
             is_assumed=is_assumed,
             empty_loader=empty_loader,
         )

@@ -18,7 +18,7 @@ from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.walk import Step, crashes, damages, warns
 from tts_datacheck.rules import config, features
 from tts_datacheck.trainers.coqui.characters import Characters
-from tts_datacheck.trainers.coqui.dataset import Dataset
+from tts_datacheck.trainers.coqui.dataset import DatasetConfig
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 KEY = "phoneme_cache_path"
@@ -32,13 +32,13 @@ _OTHER_SET = Crash("KeyError", AT_THE_ROW, inside="id_to_char")
 
 @dataclass(frozen=True)
 class PhonemeCache:
-    dataset: Dataset
+    dataset: DatasetConfig
     characters: Characters
     listed: str
     dataset_name: str
 
     @classmethod
-    def read(cls, reader: SettingsReader, dataset: Dataset, characters: Characters) -> "PhonemeCache":
+    def read(cls, reader: SettingsReader, dataset: DatasetConfig, characters: Characters) -> "PhonemeCache":
         listed = reader.text(KEY)
         must = "a folder, as use_phonemes is true"
         check = config.wrong_value(KEY, None, must, characters.uses_phonemes and not listed, "phoneme_cache")

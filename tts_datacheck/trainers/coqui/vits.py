@@ -19,7 +19,7 @@ from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import AudioFormat, Needs, Setup
 from tts_datacheck.trainers.coqui.characters import Characters
-from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits
+from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
@@ -72,7 +72,7 @@ class _Settings:
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
-    dataset = Dataset.read(reader, _NO_SAMPLES_LEFT)
+    dataset = DatasetConfig.read(reader, _NO_SAMPLES_LEFT)
     # What a new config gets, where a corpus is converted and nothing is said.
     is_new_set = bool(context.foreign) and context.config is None
     cleaner = _cleaner_for(dataset.language) if is_new_set else ""
@@ -99,7 +99,7 @@ def setup(context: Context) -> Setup:
             validation=dataset.needs_validation,
         ),
         launch=dataset.launch(("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}"), new_config, *edits),
-        reading=reader.finish(),
+        resolved=reader.finish(),
     )
 
 
@@ -110,10 +110,10 @@ def _cleaner_for(language: str | None) -> str:
 def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
     def most(key: str) -> float:
         is_open = reader.value(key, math.inf, required=False, shown=False) in (math.inf, None)
-        return math.inf if is_open else reader.real(key, math.inf, required=False)
+        return math.inf if is_open else reader.number(key, math.inf, required=False)
 
     def least(key: str) -> float:
-        return reader.real(key, 1, required=False, least=0)
+        return reader.number(key, 1, required=False, least=0)
 
     def quiet(key: str) -> object:
         return reader.value(key, None, required=False, shown=False)
@@ -121,12 +121,12 @@ def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
     embeddings = (_SPEAKERS, "use_speaker_embedding", "model_args.use_d_vector_file", "use_d_vector_file")
     settings = _Settings(
         rate=reader.sample_rate("audio.sample_rate", usual_rate),
-        hop=reader.whole("audio.hop_length", 256, required=False),
-        fft=reader.whole("audio.fft_size", 1024, required=False),
+        hop=reader.integer("audio.hop_length", 256, required=False),
+        fft=reader.integer("audio.fft_size", 1024, required=False),
         batch_size=reader.batch_size("batch_size", 32, required=False),
-        eval_batch_size=reader.whole("eval_batch_size", 16, required=False),
+        eval_batch_size=reader.integer("eval_batch_size", 16, required=False),
         gpus=reader.gpus(),
-        workers=reader.whole("num_loader_workers", 0, required=False, least=0),
+        workers=reader.integer("num_loader_workers", 0, required=False, least=0),
         samples=(least("min_audio_len"), most("max_audio_len")),
         characters=(least("min_text_len"), most(_TEXT_LIMIT)),
         drops_last=bool(quiet("use_weighted_sampler") and quiet("weighted_sampler_attrs")),
@@ -141,14 +141,14 @@ def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
     return settings
 
 
-def _has_line_end(dataset: Dataset) -> pl.Expr:
+def _has_line_end(dataset: DatasetConfig) -> pl.Expr:
     """A formatter that splits lines itself leaves the line end in the last column, where it counts as a character."""
     if not isinstance(dataset.form, NamedClips):
         return pl.lit(0)
     return (~AS_SAVED | (CELLS.list.len() == dataset.form.text_at + 1)).fill_null(True).cast(pl.Int32)
 
 
-def _route(dataset: Dataset, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
+def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
     yield from _start_up_steps(dataset, settings)
     yield dataset.check_evaluation
     yield dataset.form.column_gate()
@@ -166,7 +166,7 @@ def _route(dataset: Dataset, settings: _Settings, cache: PhonemeCache, is_new_se
     yield lambda state: _fill_a_batch(state, settings)
 
 
-def _start_up_steps(dataset: Dataset, settings: _Settings) -> Iterator[Step]:
+def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Step]:
     yield from dataset.form.skipping_steps(MISREAD, _SKIPS)
     yield drops(audio.missing_audio(), _SKIPS)
     yield drops(audio.unreadable_audio(), _SKIPS)

@@ -18,8 +18,8 @@ from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchec
 from tts_datacheck.rules import audio, batches, config, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup
-from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, Dataset, flag_edits
-from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, Vocabulary
+from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
+from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, XttsVocabulary
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
@@ -60,16 +60,16 @@ class _Settings:
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
-    dataset = Dataset.read(reader, _EMPTY_LOADER)
+    dataset = DatasetConfig.read(reader, _EMPTY_LOADER)
     settings = _Settings(
-        rate=reader.whole("audio.sample_rate", 22050, required=False),
+        rate=reader.integer("audio.sample_rate", 22050, required=False),
         batch_size=reader.batch_size("batch_size", 32 if context.config else 3, required=False),
         gpus=reader.gpus(),
-        most_samples=reader.whole(_LONGEST, 255995, required=False),
-        most_tokens=reader.whole("model_args.max_text_length", 200, required=False),
+        most_samples=reader.integer(_LONGEST, 255995, required=False),
+        most_tokens=reader.integer("model_args.max_text_length", 200, required=False),
         language=_language(reader, dataset),
     )
-    vocabulary = Vocabulary.read(reader, settings.language.partition("-")[0])
+    vocabulary = XttsVocabulary.read(reader, settings.language.partition("-")[0])
     for key in (_DVAE, "model_args.xtts_checkpoint"):
         path = context.resolve(reader.text(key))
         is_absent = path is not None and "://" not in reader.text(key) and not os.path.exists(path)
@@ -92,11 +92,11 @@ def setup(context: Context) -> Setup:
             validation=dataset.needs_validation,
         ),
         launch=_launch(reader, dataset, settings),
-        reading=reader.finish(),
+        resolved=reader.finish(),
     )
 
 
-def _language(reader: SettingsReader, dataset: Dataset) -> str:
+def _language(reader: SettingsReader, dataset: DatasetConfig) -> str:
     """Empty if nothing describes the dataset, and its language is not plain or is not one of XTTS's."""
     key = f"{dataset.prefix}.language"
     language = reader.text(key)
@@ -112,7 +112,7 @@ def _language(reader: SettingsReader, dataset: Dataset) -> str:
     return language
 
 
-def _route(dataset: Dataset, settings: _Settings, vocabulary: Vocabulary) -> Iterator[Step]:
+def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabulary) -> Iterator[Step]:
     yield from dataset.form.skipping_steps(MISREAD, _REJECTS)
     for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
         yield drops(check, _REJECTS)
@@ -160,7 +160,7 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
     yield crashes(replace(check, where=USED & (samples > _MOST_SAMPLES)), _NO_POSITION)
 
 
-def _launch(reader: SettingsReader, dataset: Dataset, settings: _Settings) -> Launch:
+def _launch(reader: SettingsReader, dataset: DatasetConfig, settings: _Settings) -> Launch:
     """Coqui has no command that trains XTTS from a config, so a repair writes the few lines that do."""
     new_config = {
         "model": "xtts",

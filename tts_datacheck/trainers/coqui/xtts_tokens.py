@@ -28,12 +28,12 @@ _UNKNOWN = 1  # the id; the one below it is the stop token, which is refused too
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class XttsVocabulary:
     language: str
     tokenizer: "Tokenizer | None"
 
     @classmethod
-    def read(cls, reader: SettingsReader, language: str) -> "Vocabulary":
+    def read(cls, reader: SettingsReader, language: str) -> "XttsVocabulary":
         from tokenizers import Tokenizer
 
         path, tokenizer = reader.context.resolve(reader.text(KEY)), None

@@ -18,7 +18,7 @@ from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import crashes, warns
 from tts_datacheck.rules import features, lists
 from tts_datacheck.trainers.ddsp_svc import shifts
-from tts_datacheck.trainers.ddsp_svc.settings import Settings
+from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
 
 AUDIO, STEP = "audio", "preprocess.py"
 NO_TABLE = Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy")
@@ -50,7 +50,7 @@ def number_as_read(clip: pl.Expr) -> pl.Expr:
 
 @dataclass(frozen=True, kw_only=True)
 class ClipFolder(Format):
-    settings: Settings
+    settings: DdspSettings
     has_features: bool
     folder: str | None = "data"
     names_clips: bool = False

@@ -35,7 +35,7 @@ from tts_datacheck.trainers.base import Feature
 from tts_datacheck.trainers.ddsp_svc import folders, shifts
 from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
-from tts_datacheck.trainers.ddsp_svc.settings import Settings
+from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import features
@@ -82,7 +82,7 @@ def _feature(kind: str) -> Feature:
     return Feature(kind, f"file in {kind}", STEP)
 
 
-def _shortest_feature(settings: Settings) -> pl.Expr:
+def _shortest_feature(settings: DdspSettings) -> pl.Expr:
     return pl.min_horizontal(dimension(kind, 0) for kind in settings.features)
 
 
@@ -162,7 +162,7 @@ def training(context: Context, form: ClipFolder) -> Iterator[Step]:
     yield warns(audio.truncated_audio())
 
 
-def _voices(state: Walk, settings: Settings, is_meant: bool) -> None:
+def _voices(state: Walk, settings: DdspSettings, is_meant: bool) -> None:
     """A corpus names its speakers. Subfolders of the user's own may be no more than their order."""
     names = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
     if (count := len(names)) > max(settings.speakers, 1) and settings.speakers <= 1:
@@ -191,7 +191,7 @@ def _fit_the_config(state: Walk, context: Context, form: ClipFolder) -> None:
     state.findings += walk(None, context.config.path if context.config else None, rows.clear(), gates).findings
 
 
-def _shift_steps(settings: Settings) -> Iterator[Step]:
+def _shift_steps(settings: DdspSettings) -> Iterator[Step]:
     if not settings.has_mels:
         return
     has_table = pl.col("shift_misnamed").is_not_null() | pl.col("rewritten")
@@ -202,13 +202,13 @@ def _shift_steps(settings: Settings) -> Iterator[Step]:
     yield crashes(feature_rules.bad_table(summary, "`datacheck fix` writes it anew.", misnamed), folders.NO_SHIFT)
 
 
-def _stale(settings: Settings, where: pl.Expr) -> Check:
+def _stale(settings: DdspSettings, where: pl.Expr) -> Check:
     found, frames = _shortest_feature(settings), pl.col("spec_frames")
     check = feature_rules.stale_feature("", STEP, found, frames, where & ((found - frames).abs() > _SLACK_FRAMES))
     return replace(check, summary="The features do not fit the clip's length", advice=_REMAKE)
 
 
-def _crop_steps(settings: Settings) -> Iterator[Step]:
+def _crop_steps(settings: DdspSettings) -> Iterator[Step]:
     """The crop's start is drawn from the length of the audio, and may lie beyond the end of the features."""
     last_start = ((pl.col("seconds") - settings.duration - _MARGIN) * settings.rate / settings.block).floor()
     overruns = (last_start + settings.crop > _shortest_feature(settings)) & (not settings.counts_frames)
@@ -216,7 +216,7 @@ def _crop_steps(settings: Settings) -> Iterator[Step]:
     yield damages(_stale(settings, ~overruns), "The trainer learns from the old features, without a word.")
 
 
-def _model_steps(settings: Settings) -> Iterator[Step]:
+def _model_steps(settings: DdspSettings) -> Iterator[Step]:
     wrong = (rank("units") != 2) | (dimension("units", 1) != settings.width)
     check = features.wrong_shape(_feature("units"), f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
     yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), OTHER_WIDTH)

@@ -36,7 +36,7 @@ CRASHES = (crashes(replace(features.missing_step(Path("model_0.pt"), "", "", Tru
 
 
 @dataclass(frozen=True)
-class Settings:
+class DdspSettings:
     rate: int
     block: int
     duration: float
@@ -73,22 +73,22 @@ class Settings:
         return config.inconsistent_keys(summary, advice, differs, Edit.of(WIDTH, self.encoder_width))
 
 
-def read_settings(reader: SettingsReader) -> Settings:
+def read_settings(reader: SettingsReader) -> DdspSettings:
     root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
     check = config.wrong_value("model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
     reader.add(crashes(check, _UNKNOWN_MODEL), "model.type")
     is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
-    settings = Settings(
-        rate=reader.whole("data.sampling_rate", 44100),
-        block=reader.whole("data.block_size", 512),
-        duration=reader.real(DURATION, 2),
+    settings = DdspSettings(
+        rate=reader.integer("data.sampling_rate", 44100),
+        block=reader.integer("data.block_size", 512),
+        duration=reader.number(DURATION, 2),
         endings=_read_endings(reader),
         encoder=reader.text("data.encoder"),
-        width=reader.whole(WIDTH, 768, required=False),
-        speakers=reader.whole(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
+        width=reader.integer(WIDTH, 768, required=False),
+        speakers=reader.integer(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
         batch_size=reader.batch_size("train.batch_size", 48),
         script=SCRIPTS.get(str(model), SCRIPTS["RectifiedFlow"]),
-        caches_all=reader.switch("train.cache_all_data", reader.config is None),
+        caches_all=reader.boolean("train.cache_all_data", reader.config is None),
         counts_frames=is_later or (reader.context.given("model.n_aux_layers") is not None and model == "RectifiedFlow"),
     )
     reader.known |= {tuple(key.split(".")) for key in (SPEAKERS, "model.n_aux_layers")}
@@ -142,7 +142,7 @@ def _check_checkpoints(reader: SettingsReader) -> None:
         reader.add(crashes(check, _NO_MODEL_FILE))
 
 
-def _check_vocoder(reader: SettingsReader, settings: Settings) -> None:
+def _check_vocoder(reader: SettingsReader, settings: DdspSettings) -> None:
     model = reader.context.resolve(reader.value("vocoder.ckpt", "", required=False, shown=False))
     if model is None or not settings.has_mels:
         return

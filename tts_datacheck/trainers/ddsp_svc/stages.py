@@ -38,7 +38,7 @@ def setup(context: Context) -> Setup:
             training / settings.features[0], STEP, ", as nothing is preprocessed", True
         )
         reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else route.NO_FEATURE))
-    reading = reader.finish()
+    resolved = reader.finish()
     return Setup(
         splits=(
             Split(
@@ -68,7 +68,7 @@ def setup(context: Context) -> Setup:
         ),
         launch=_launch(context, form),
         stage=Stage.TRAINING if has_features else Stage.RAW,
-        reading=reading if has_features else replace(reading, settings=(RAW_STAGE, *reading.settings)),
+        resolved=resolved if has_features else replace(resolved, settings=(RAW_STAGE, *resolved.settings)),
     )
 
 

@@ -16,7 +16,7 @@ from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step
 from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer
 from tts_datacheck.trainers.f5 import lists, prepared, training, vocabulary
-from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, Project
+from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, F5Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists as list_steps
 from tts_datacheck.trainers.steps import tables
@@ -31,7 +31,7 @@ def setup(context: Context) -> Setup:
     on_page = context.options.script == _PAGE if context.options.script else _is_page_list(context)
     script = _PAGE if on_page else _COMMAND_LINE
     reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.COLUMNS_UNLESS_NAMED)
-    project, loop = Project.read(reader), training.Training.read(reader)
+    project, loop = F5Project.read(reader), training.TrainingSettings.read(reader)
     target = context.target or project.folder
     then = (*loop.steps(), *project.vocabulary.steps())
     is_prepared = target.is_dir() and prepared.is_prepared(target)
@@ -45,12 +45,12 @@ def setup(context: Context) -> Setup:
         derive=derive,
         needs=Needs(names_speakers=False, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
         launch=project.launch(on_page),
-        reading=reader.finish(*project.gates()),
+        resolved=reader.finish(*project.gates()),
         script=script,
     )
 
 
-def _list(project: Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> Split:
+def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> Split:
     context = project.reader.context
     path = path if context.target else path / _OUTPUT
     form = lists.PageList(base=path.parent) if on_page else lists.CsvList(base=path.parent)
@@ -67,7 +67,7 @@ def _list(project: Project, path: Path, on_page: bool, then: tuple[Step, ...]) -
     return form.split(context, TRAIN, path, "the dataset's name", route(), _OUTPUT)
 
 
-def _prepared_set(project: Project, folder: Path, then: tuple[Step, ...]) -> Split:
+def _prepared_set(project: F5Project, folder: Path, then: tuple[Step, ...]) -> Split:
     staleness = replace(project.staleness(on_page=False), folder=folder)
     is_renewed = project.folder != folder and not prepared.is_prepared(project.folder)
     route = (*staleness.own_steps(), *(() if is_renewed else (staleness.once_rewritten,)), *then)

@@ -32,7 +32,7 @@ _PRESS = "Press Prepare on the Gradio page, as training never reads the list."
 
 
 @dataclass(frozen=True)
-class Project:
+class F5Project:
     reader: SettingsReader
     name: str
     tokenizer: str
@@ -41,7 +41,7 @@ class Project:
     vocabulary: Vocabulary
 
     @classmethod
-    def read(cls, reader: SettingsReader) -> "Project":
+    def read(cls, reader: SettingsReader) -> "F5Project":
         context, target = reader.context, reader.context.target
         home = target and (target if target.is_dir() else target.parent)
         parts = FOLDER_NAME.fullmatch(home.name) if home else None

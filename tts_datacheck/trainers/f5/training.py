@@ -46,7 +46,7 @@ def key_of(reader: SettingsReader, option: str) -> str:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSettings:
     reader: SettingsReader
     size: int  # of a batch, in frames or in rows
     by_frames: bool
@@ -59,15 +59,19 @@ class Training:
     accumulation: int
 
     @classmethod
-    def read(cls, reader: SettingsReader) -> "Training":
-        def whole(option: str, default: int, least: int = 1) -> int:
-            return reader.whole(key_of(reader, option), default, required=bool(reader.config), least=least)
+    def read(cls, reader: SettingsReader) -> "TrainingSettings":
+        def integer(option: str, default: int, least: int = 1) -> int:
+            return reader.integer(key_of(reader, option), default, required=bool(reader.config), least=least)
 
         key = key_of(reader, "batch_size_type")
         kind = reader.text(key, "frame")
         check = config.wrong_value(key, kind, "frame or sample", kind not in ("frame", "sample"))
         reader.add(crashes(check, _OTHER_BATCHING if reader.config else _NO_SUCH_BATCHING), key)
-        mel, size, most_rows = "model.mel_spec", whole("batch_size_per_gpu", _USUAL_FRAMES), whole("max_samples", 64, 0)
+        mel, size, most_rows = (
+            "model.mel_spec",
+            integer("batch_size_per_gpu", _USUAL_FRAMES),
+            integer("max_samples", 64, 0),
+        )
         if flag := reader.context.options.batch_size:  # under a second's frames, it can only mean clips
             means_rows = kind != "sample" and flag < _FRAMES_A_SECOND
             size, most_rows = (size, flag) if means_rows else (flag, most_rows)
@@ -79,12 +83,12 @@ class Training:
             size=size,
             by_frames=kind != "sample",
             most_rows=most_rows,
-            rate=reader.whole(f"{mel}.target_sample_rate", 24000) if reader.config else 24000,
-            hop=reader.whole(f"{mel}.hop_length", 256) if reader.config else 256,
+            rate=reader.integer(f"{mel}.target_sample_rate", 24000) if reader.config else 24000,
+            hop=reader.integer(f"{mel}.hop_length", 256) if reader.config else 256,
             gpus=reader.gpus(),
-            epochs=whole("epochs", 100),
-            warm_up=whole("num_warmup_updates", 20000, least=0),
-            accumulation=whole("grad_accumulation_steps", 1),
+            epochs=integer("epochs", 100),
+            warm_up=integer("num_warmup_updates", 20000, least=0),
+            accumulation=integer("grad_accumulation_steps", 1),
         )
 
     def measure(self, rows: pl.DataFrame) -> pl.DataFrame:

@@ -58,7 +58,7 @@ class _Batches:
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context, _ARGUMENTS, known=["acoustics.sr", f"{_LOADER}.num_workers"])
-    rate = reader.whole(f"{_ARGS}.sr", 16000)
+    rate = reader.integer(f"{_ARGS}.sr", 16000)
     reverb = _read_mixing(reader)
     batching = _read_batches(reader)
     routes = {
@@ -76,7 +76,7 @@ def setup(context: Context) -> Setup:
             ("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
             config_edits=lambda out: _trainer_path_from_root(context),
         ),
-        reading=reader.finish(),
+        resolved=reader.finish(),
     )
 
 
@@ -85,7 +85,7 @@ def _split(reader: SettingsReader, name: str, route: Iterator[Step]) -> Split:
     file = lists.named_list(
         reader, key, reader.context.target if name == TRAIN else None, is_target=name == TRAIN, expands_home=True
     )
-    offset = reader.whole(f"{key}_offset", 0, least=0)
+    offset = reader.integer(f"{key}_offset", 0, least=0)
     limit = reader.value(f"{key}_limit", False, shown=False)
     index = pl.int_range(pl.len())
     unread = (index < offset) | (index >= offset + limit if type(limit) is int and 0 < limit < 2**31 else False)
@@ -98,7 +98,7 @@ def _read_mixing(reader: SettingsReader) -> float:
     """Returns the share of clips that get reverb."""
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
-    swing = reader.real(key, 10, least=0)
+    swing = reader.number(key, 10, least=0)
     reader.add(
         crashes(
             config.wrong_value(key, swing, "above 0", swing == 0, 1),
@@ -117,7 +117,7 @@ def _read_mixing(reader: SettingsReader) -> float:
         key,
     )
     key = f"{_ARGS}.reverb_proportion"
-    share = reader.real(key, 0.75, least=0)
+    share = reader.number(key, 0.75, least=0)
     reader.add(
         crashes(
             config.wrong_value(key, share, "between 0 and 1", share > 1),
@@ -132,7 +132,7 @@ def _read_batches(reader: SettingsReader) -> _Batches:
     key = f"{_LOADER}.batch_size"
     size, groups = (
         reader.batch_size(key, 32, required=False),
-        reader.whole("model.args.num_groups_in_drop_band", 0, required=False, least=0),
+        reader.integer("model.args.num_groups_in_drop_band", 0, required=False, least=0),
     )
     reader.add(
         crashes(
@@ -141,7 +141,7 @@ def _read_batches(reader: SettingsReader) -> _Batches:
         ),
         key,
     )
-    return _Batches(size, reader.gpus(), reader.switch(f"{_LOADER}.drop_last", reader.config is None), groups)
+    return _Batches(size, reader.gpus(), reader.boolean(f"{_LOADER}.drop_last", reader.config is None), groups)
 
 
 def _refuse_extra_arguments(reader: SettingsReader) -> None:

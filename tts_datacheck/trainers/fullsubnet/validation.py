@@ -35,7 +35,7 @@ _ARRANGE = (
 
 
 def split(reader: SettingsReader) -> Split:
-    context, rate = reader.context, reader.whole(f"{ARGS}.sr", 16000)
+    context, rate = reader.context, reader.integer(f"{ARGS}.sr", 16000)
     listed = reader.value(_KEY, MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
         reader.add(crashes(config.wrong_value(_KEY, listed, "a list of folders", right=[listed]), _NO_CLIPS), _KEY)

@@ -17,7 +17,7 @@ from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import (
     Launch,
     Needs,
-    Reading,
+    ResolvedSettings,
     Setup,
     Stage,
 )
@@ -54,12 +54,12 @@ def setup(context: Context) -> Setup:
         needs=Needs(resamples_to=settings.sound.rate, languages=_LANGUAGES),
         launch=Launch(reminders=(_NEXT,)),
         stage=Stage.RAW,
-        reading=Reading((RAW_STAGE, *reader.settings)),
+        resolved=ResolvedSettings((RAW_STAGE, *reader.settings)),
         sampler=settings.sampler,
     )
 
 
-def _route(settings: s2.Settings, size: pl.Expr) -> Iterator[Step]:
+def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     yield from lists.column_steps(_LAYOUT, lambda check: replace(lists.skips(check), then=_LOST))
     yield drops(list_rules.byte_order_mark(), _LOST)
     yield notes(list_rules.stray_characters(), "Preprocessing removes most of them.")

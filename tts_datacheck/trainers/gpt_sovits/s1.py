@@ -58,10 +58,10 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.require({"data.pad_val": 1024, "data.num_workers": 4})
     return _Settings(
         reader.batch_size("train.batch_size", 8),
-        reader.switch("train.if_dpo", False),
+        reader.boolean("train.if_dpo", False),
         reader.gpus(),
-        reader.real("data.max_sec", 54),
-        reader.whole("model.vocab_size", 1025),
+        reader.number("data.max_sec", 54),
+        reader.integer("model.vocab_size", 1025),
         experiment.version_symbols(reader, version),
     )
 
@@ -82,7 +82,7 @@ def setup(context: Context) -> Setup:
             ),
             config_edits=lambda out: tuple(Edit.of(key, f"{out}/{experiment.COPY}/{names[key]}") for key in names),
         ),
-        reading=reader.finish(_no_semantic_table(semantic)),
+        resolved=reader.finish(_no_semantic_table(semantic)),
     )
 
 

@@ -46,7 +46,7 @@ _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place
 
 
 @dataclass(frozen=True)
-class Settings:
+class SovitsSettings:
     sound: Acoustics
     sampler: Sampler
     symbols: Symbols
@@ -60,7 +60,7 @@ def _likely_version(config: Config | None, folder: Path | None) -> str:
     return "v2Pro" if folder is not None and os.path.isdir(folder / "7-sv_cn") else "v2"
 
 
-def read_settings(reader: SettingsReader, folder: Path | None) -> Settings:
+def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings:
     sound = read_acoustics(reader, USUAL)
     version = reader.value("model.version", _likely_version(reader.config, folder))
     numbers = reader.value("train.gpu_numbers", "0", shown=False)
@@ -74,7 +74,7 @@ def read_settings(reader: SettingsReader, folder: Path | None) -> Settings:
         frame_seconds=sound.frame_seconds,
         stock=(32, *range(300, 1001 if late else 1901, 100)),
     )
-    return Settings(
+    return SovitsSettings(
         sound,
         sampler,
         experiment.version_symbols(reader, version),
@@ -121,16 +121,16 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
             ),
             config_edits=lambda out: (Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
         ),
-        reading=reader.finish(*absent),
+        resolved=reader.finish(*absent),
         sampler=settings.sampler,
     )
 
 
-def _lacking_folders(folder: Path, settings: Settings) -> list[Path]:
+def _lacking_folders(folder: Path, settings: SovitsSettings) -> list[Path]:
     return [folder / name for name in list(_FOLDERS)[: len(settings.needed) + 1] if not os.path.exists(folder / name)]
 
 
-def _route(settings: Settings) -> Iterator[Step]:
+def _route(settings: SovitsSettings) -> Iterator[Step]:
     advice = f"Run {STEP_AUDIO} again. It skips a clip that is missing, silent or far too loud."
     yield drops(replace(audio.missing_audio(), advice=advice))
     for feature in settings.needed:
@@ -151,7 +151,7 @@ def repeat_small_set(state: Walk) -> None:
     state.rows = state.rows.with_columns(copies=state.copies if rows else 0)
 
 
-def length_steps(settings: Settings, size: pl.Expr) -> Iterator[Step]:
+def length_steps(settings: SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     """Durations come from the file's size, header included."""
     seconds = size / settings.sound.rate / 2
     yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
@@ -164,7 +164,7 @@ def length_steps(settings: Settings, size: pl.Expr) -> Iterator[Step]:
     yield lambda state: state.follow(bucket_steps(settings.sampler) if state.rows.select(USED.any()).item() else ())
 
 
-def _loading(settings: Settings) -> Iterator[Step]:
+def _loading(settings: SovitsSettings) -> Iterator[Step]:
     for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(features.broken, settings.needed)):
         yield damages(check, _ZEROS)
     yield features.opaque(HUBERT)
@@ -186,7 +186,7 @@ def _loading(settings: Settings) -> Iterator[Step]:
     )
 
 
-def _batch_steps(settings: Settings, distinct_rows: int) -> Iterator[Step]:
+def _batch_steps(settings: SovitsSettings, distinct_rows: int) -> Iterator[Step]:
     """If the lengths differ, the loader appends a frame. A batch fails if its longest of each, halved, disagree."""
     frames, found = pl.col("spec_frames"), pl.when(ON_DISK & (rank("hubert") == 3)).then(dimension("hubert", 2))
     padded = pl.when(found == frames).then(found).otherwise(found + 1)

@@ -31,7 +31,7 @@ _OTHER_BINS = Crash("RuntimeError", "when it batches such a row", "expanded size
 
 
 @dataclass(frozen=True)
-class Cache:
+class UtteranceCache:
     context: Context
     listed: str
     samples: pl.Expr  # of each clip at the model's rate, before trimming

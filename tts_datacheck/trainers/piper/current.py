@@ -103,7 +103,9 @@ def setup(context: Context) -> Setup:
     required = _required_flags(context, path)
     listed_cache = reader.text(cache.KEY) or str(required[cache.KEY])
     symbols = settings.symbols.table if settings.symbols else None
-    stored = cache.Cache(context, listed_cache, resampled(settings.rate), settings.fft // 2 + 1, settings.trims)
+    stored = cache.UtteranceCache(
+        context, listed_cache, resampled(settings.rate), settings.fft // 2 + 1, settings.trims
+    )
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         number = (pl.col("row").first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
@@ -124,7 +126,7 @@ def setup(context: Context) -> Setup:
         derive=derive,
         needs=needs,
         launch=_launch(reader, path, required),
-        reading=reader.finish(one_gpu),
+        resolved=reader.finish(one_gpu),
         script=SCRIPT,
     )
 
@@ -133,18 +135,18 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     takes_phonemes = reader.text("data.phoneme_type", "espeak") == "text" and not reader.text("data.phonemes_path")
     settings = _Settings(
         rate=reader.sample_rate("model.sample_rate", 22050),
-        hop=reader.whole("model.hop_length", 256, required=False),
-        fft=reader.whole("model.filter_length", 1024, required=False),
-        segment=reader.whole("model.segment_size", 8192, required=False),
+        hop=reader.integer("model.hop_length", 256, required=False),
+        fft=reader.integer("model.filter_length", 1024, required=False),
+        segment=reader.integer("model.segment_size", 8192, required=False),
         batch_size=reader.batch_size("data.batch_size", 32, required=False),
-        validation_share=min(reader.real("data.validation_split", 0.1, required=False, least=0), 1),
-        test_rows=reader.whole("data.num_test_examples", 5, required=False, least=0),
+        validation_share=min(reader.number("data.validation_split", 0.1, required=False, least=0), 1),
+        test_rows=reader.integer("data.num_test_examples", 5, required=False, least=0),
         scorer=str(reader.value("model.mos_metric", "utmos", required=False, shown=False)).lower(),
-        speakers=reader.whole(_SPEAKERS, 1, required=False, least=0),
-        symbol_count=reader.whole("data.num_symbols", 256, required=False),
+        speakers=reader.integer(_SPEAKERS, 1, required=False, least=0),
+        symbol_count=reader.integer("data.num_symbols", 256, required=False),
         has_ids=reader.text("data.dataset_type") == "phoneme_ids",
         symbols=Symbols(stock_symbols("piper"), "a map named by data.phonemes_path") if takes_phonemes else None,
-        trims=reader.switch("data.trim_silence", True),
+        trims=reader.boolean("data.trim_silence", True),
     )
     rates = reader.value("model.upsample_rates", [8, 8, 4], required=False, shown=False)
     product = math.prod(
@@ -213,7 +215,7 @@ def evident_settings(context: Context) -> dict[str, object]:
     return {AUDIO: words.relative(folder, context.root)} if folder else {}
 
 
-def _route(settings: _Settings, stored: cache.Cache, hint: str) -> Iterator[Step]:
+def _route(settings: _Settings, stored: cache.UtteranceCache, hint: str) -> Iterator[Step]:
     yield from quote_steps()
     yield from _speaker_steps(settings)
     yield crashes(only(metadata.CELL_COUNT == 0, list_rules.blank_line()), _EMPTY_LINE)

@@ -39,8 +39,8 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     reader.note("script", SCRIPT, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
     path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / "metadata.csv"
-    is_single = reader.switch(_SINGLE, False)
-    workers = reader.whole(_WORKERS, os.cpu_count() or 1, required=False)
+    is_single = reader.boolean(_SINGLE, False)
+    workers = reader.integer(_WORKERS, os.cpu_count() or 1, required=False)
     rate = reader.sample_rate("sample-rate", 22050)
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
     is_named = path.name == "metadata.csv" or bool(context.foreign)
@@ -52,7 +52,7 @@ def setup(context: Context) -> Setup:
         needs=Needs(resamples_to=rate, one_language=voices.setting(_VOICE, reader.text(_VOICE))),
         launch=_launch(reader, path, reader.text(_VOICE) or voices.of_set(context, split), is_single, workers, rate),
         stage=Stage.RAW,
-        reading=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
+        resolved=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
         script=SCRIPT,
     )
 

@@ -94,17 +94,17 @@ def read_acoustics(
     training_keys: Mapping[str, Any] = TRAINING_KEYS,
 ) -> Acoustics:
     """`usual` has the values of the trainer's own template."""
-    rate = reader.real(rate_key, usual.rate, least=1, raises=Crash(wrong_rate, "at the first row"))
+    rate = reader.number(rate_key, usual.rate, least=1, raises=Crash(wrong_rate, "at the first row"))
     highest = reader.value("data.mel_fmax", None, shown=False)
     acoustics = Acoustics(
         rate=int(rate),
-        hop=reader.whole("data.hop_length", usual.hop),
-        fft=reader.whole("data.filter_length", usual.fft),
-        window=reader.whole("data.win_length", usual.window),
-        segment=reader.whole("train.segment_size", usual.segment),
-        divisor=reader.real("data.max_wav_value", usual.divisor),
-        mels=reader.whole("data.n_mel_channels", usual.mels),
-        lowest=reader.real("data.mel_fmin", 0.0, least=0),
+        hop=reader.integer("data.hop_length", usual.hop),
+        fft=reader.integer("data.filter_length", usual.fft),
+        window=reader.integer("data.win_length", usual.window),
+        segment=reader.integer("train.segment_size", usual.segment),
+        divisor=reader.number("data.max_wav_value", usual.divisor),
+        mels=reader.integer("data.n_mel_channels", usual.mels),
+        lowest=reader.number("data.mel_fmin", 0.0, least=0),
         highest=highest if type(highest) in (int, float) and 0 < highest < 1e7 else None,
     )
     reader.require(training_keys)

@@ -33,7 +33,7 @@ def read_text_limits(reader: SettingsReader, most: int, *loaders: str, what: str
     for key, stock in (("data.min_text_len", 1), (TEXT_LIMIT, most)):
         edited = find_getattr_default(source.tree, key.removeprefix("data.")) if source else None
         fallback = edited if type(edited) is int and 0 <= edited < 2**31 else stock
-        values.append(int(reader.real(key, fallback, required=False, least=0)))
+        values.append(int(reader.number(key, fallback, required=False, least=0)))
         if source and fallback != stock and not (reader.config and reader.config.has(key)):
             reader.note(key, fallback, f"checkout, {source.name}")
     return TextLimits(values[0], values[1], what)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tts_datacheck.config.keys import Surprises, nearly
+from tts_datacheck.config.keys import KeyDifferences, nearly
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import limits
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
@@ -13,7 +13,7 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, notes, warns
 from tts_datacheck.rules import config as rules
-from tts_datacheck.trainers.base import Reading
+from tts_datacheck.trainers.base import ResolvedSettings
 
 NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
 WRONG_TYPE = Crash(
@@ -86,14 +86,14 @@ class SettingsReader:
         value = self.value(key, default, required=False, shown=bool(default or self.context.given(key)))
         return default if value is None else str(value)
 
-    def switch(self, key: str, default: bool, required: bool = False) -> bool:
+    def boolean(self, key: str, default: bool, required: bool = False) -> bool:
         value = self.value(key, default, required)
         if isinstance(value, str) and value.lower() in ("false", "true"):
             check = rules.wrong_value(key, value, "true or false, without quotes", right=value.lower() == "true")
             self.add(warns(check, "The trainer takes any text for true."), key)
         return bool(value)
 
-    def real(
+    def number(
         self, key: str, default: float, required: bool = True, least: float = 1e-9, raises: Crash = WRONG_TYPE
     ) -> float:
         value = self.value(key, default, required)
@@ -108,21 +108,21 @@ class SettingsReader:
             self.add(crashes(rules.wrong_value(key, value, "a number, without quotes", right=number), raises), key)
         return number
 
-    def whole(self, key: str, default: int, required: bool = True, least: int = 1) -> int:
-        number = self.real(key, default, required, least)
+    def integer(self, key: str, default: int, required: bool = True, least: int = 1) -> int:
+        number = self.number(key, default, required, least)
         if isinstance(number, float):
             right = int(number) if number.is_integer() else None
             self.add(crashes(rules.wrong_value(key, number, "a whole number", right=right), WRONG_TYPE), key)
         return int(number)
 
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
-        size = self.whole(key, default, required)
+        size = self.integer(key, default, required)
         if self.context.options.batch_size:
             self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
 
     def sample_rate(self, key: str, default: int) -> int:
-        rate = self.whole(key, default, required=False)
+        rate = self.integer(key, default, required=False)
         if self.context.options.sample_rate:
             self.note(key, self.context.options.sample_rate, Origin.SAMPLE_RATE_FLAG)
         return self.context.options.sample_rate or rate
@@ -153,15 +153,17 @@ class SettingsReader:
             return self.config.get(_OTHER_NAMES[key], MISSING)
         return value
 
-    def _surprises(self) -> Surprises:
+    def _key_differences(self) -> KeyDifferences:
         """Call this after `gates`, which takes some strays for the keys that were meant."""
         absent = (key for key, _, raises in self._absent if raises)
-        return self.context.keys.surprises(self.config.keys() if self.config else (), self.known, absent)
+        return self.context.keys.key_differences(self.config.keys() if self.config else (), self.known, absent)
 
-    def finish(self, *more: Step) -> Reading:
+    def finish(self, *more: Step) -> ResolvedSettings:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         gates = (*self._config_gates(), *more)
-        return Reading(tuple(self.settings), gates, self._surprises(), frozenset(map(".".join, self.known)))
+        return ResolvedSettings(
+            tuple(self.settings), gates, self._key_differences(), frozenset(map(".".join, self.known))
+        )
 
     def _config_gates(self) -> tuple[Step, ...]:
         if self.config is None:

@@ -114,7 +114,7 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
     _check_switches(reader, no_discriminator)
     loaders = variant.files("data_utils.py")
     batch_size, gpus = reader.batch_size("train.batch_size", variant.batch_size), reader.gpus()
-    count, table = reader.whole("data.n_speakers", 256, least=0), reader.table("data.spk2id")
+    count, table = reader.integer("data.n_speakers", 256, least=0), reader.table("data.spk2id")
     return PhonemeSettings(
         _with_edited_languages(reader, variant),
         files,
@@ -129,7 +129,7 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
         ),
         read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
         read_symbols(reader, variant.name, *variant.files("text/symbols.py")),
-        reader.switch("data.add_blank", True, required=True),
+        reader.boolean("data.add_blank", True, required=True),
         Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None,
     )
 

@@ -17,7 +17,7 @@ from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import (
     Launch,
     Needs,
-    Reading,
+    ResolvedSettings,
     Setup,
     Split,
     Stage,
@@ -76,7 +76,7 @@ def raw_setup(
         needs=replace(needs, converts_all=True),
         launch=Launch(reminders=(next_step,)),
         stage=Stage.RAW,
-        reading=Reading((RAW_STAGE, Setting("sample rate", needs.audio.rate, _rate_origin(context)))),
+        resolved=ResolvedSettings((RAW_STAGE, Setting("sample rate", needs.audio.rate, _rate_origin(context)))),
     )
 
 

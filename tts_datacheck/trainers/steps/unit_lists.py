@@ -36,7 +36,7 @@ _OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
 
 
 @dataclass(frozen=True)
-class Loader:
+class UnitLoader:
     sound: Acoustics
     cache: caches.SpectrogramCache
     units: Feature

@@ -25,7 +25,7 @@ class PydanticReader(SettingsReader):
     def require(self, usual: Mapping[str, Any], raises: Crash | None = None) -> None:
         for key, default in usual.items():
             if type(default) in (int, float) and isinstance(self.value(key, default, shown=False), str):
-                self.real(key, default)
+                self.number(key, default)
             self.known.add(tuple(key.split(".")))
 
     def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:

@@ -44,19 +44,19 @@ def setup(context: Context, target: Path | None) -> Setup:
     home = None if context.foreign or target is None else target.parent
     name = home.name if home else _new_name(context)
     chosen = reader.value("use_jp_extra", context.given(training.JP_EXTRA), required=False, shown=False)
-    on_error, held_out = reader.text("yomi_error", "skip"), reader.whole("val_per_lang", 0, required=False, least=0)
+    on_error, held_out = reader.text("yomi_error", "skip"), reader.integer("val_per_lang", 0, required=False, least=0)
     batch_size = reader.batch_size("batch_size", 2, required=False)
     route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))
     form = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
     split = lists.list_split(context, form, TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
-    plain, reading = raw_setup(context, split, Needs(), ""), reader.finish()
+    plain, resolved = raw_setup(context, split, Needs(), ""), reader.finish()
     options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
     is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
     return replace(
         plain,
         needs=Needs(audio=AudioFormat(USUAL.rate), languages=_LANGUAGES),
         launch=_launch(context, name, home, is_jp_extra, options),
-        reading=replace(reading, settings=(RAW_STAGE, *reading.settings)),
+        resolved=replace(resolved, settings=(RAW_STAGE, *resolved.settings)),
     )
 
 

@@ -93,7 +93,7 @@ def setup(context: Context, target: Path | None) -> Setup:
             needs, text_limit_key=None, validation=Validation(least=0, usual=0), features=(VARIANT.bert, styles.STYLE)
         ),
         launch=Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
-        reading=reader.finish(),
+        resolved=reader.finish(),
         sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
         script=script,
     )
@@ -102,7 +102,7 @@ def setup(context: Context, target: Path | None) -> Setup:
 def _read_settings(reader: SettingsReader) -> _Settings:
     context, files = reader.context, lists.TwoLists.read(reader)
     sound = read_acoustics(reader, shared.USUAL)
-    is_jp_extra = reader.switch(JP_EXTRA, context.config is None and context.options.script != PLAIN_SCRIPT)
+    is_jp_extra = reader.boolean(JP_EXTRA, context.config is None and context.options.script != PLAIN_SCRIPT)
     script = context.options.script or (JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT)
     reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
     switches = tuple(name for name in SWITCHES if reader.value(name, False, shown=bool(context.given(name))))
@@ -117,13 +117,13 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         ),
         TextLimits(0, VARIANT.text_limit),
         read_symbols(reader, VARIANT.name, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
-        reader.switch("data.add_blank", True),
+        reader.boolean("data.add_blank", True),
         _read_speakers(reader),
     )
     home = _home(reader, files.training)
     _check_pretrained(reader, home, is_jp_extra)
     cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), sound.divisor)
-    return _Settings(common, cache, is_jp_extra, reader.switch("train.bf16_run", False), switches, home)
+    return _Settings(common, cache, is_jp_extra, reader.boolean("train.bf16_run", False), switches, home)
 
 
 def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no_buckets: bool) -> None:
@@ -141,7 +141,7 @@ def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no
 
 
 def _read_speakers(reader: SettingsReader) -> Speakers | None:
-    count, table = reader.whole("data.n_speakers", 1, least=0), reader.table("data.spk2id")
+    count, table = reader.integer("data.n_speakers", 1, least=0), reader.table("data.spk2id")
     check = config.wrong_value("data.n_speakers", count, "1 or more", count == 0, len(table) or None)
     reader.add(crashes(only(bool(table), check), _NO_SPEAKERS), "data.n_speakers")
     return Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None
