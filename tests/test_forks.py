@@ -9,8 +9,8 @@ from tests.builders import CASES, build_case, edit_json, faults, keywords, speec
 from tts_datacheck.config.keys import OwnKeys
 
 
-def doubted(scan):
-    return sorted({item.rule for item in scan.findings if item.doubted})
+def unconfirmed(scan):
+    return sorted({item.rule for item in scan.findings if item.unconfirmed})
 
 
 def scan_case(case, **options):
@@ -54,14 +54,14 @@ def test_a_fork_of_rvc_with_its_own_keys_is_no_crash_and_the_headline_says_why(d
     )
     assert "Nothing has to be repaired" not in run.text
     scan = scan_case(case)
-    assert (scan.certain, doubted(scan)) == (False, ["missing-key", "misspelt-key", "wrong-sample-type"])
+    assert (scan.certain, unconfirmed(scan)) == (False, ["missing-key", "misspelt-key", "wrong-sample-type"])
 
 
 def test_a_fork_with_more_settings_keeps_its_switches_and_its_real_faults():
     case = build_case("bert-vits2/healthy")
     edit_json(case["config"], voice_name="a", train__freeze_pitch=False, model__use_duration_discriminator=False)
     scan = scan_case(case)
-    assert (scan.verdict, doubted(scan), [item.edits for item in scan.findings if item.edits]) == (
+    assert (scan.verdict, unconfirmed(scan), [item.edits for item in scan.findings if item.edits]) == (
         "ok",
         ["wrong-value"],
         [],
@@ -82,7 +82,7 @@ def test_one_key_that_the_checkout_reads_shows_a_fork_and_is_not_misspelt(vits):
     vits.configure(data__sampling_rate=..., data__sample_rate=22050)
     write_checkout("train.py", "hps.data.sample_rate\n")
     scan = vits.scan()
-    assert (scan.verdict, doubted(scan)) == ("ok", ["missing-key"])
+    assert (scan.verdict, unconfirmed(scan)) == ("ok", ["missing-key"])
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_feature_that_no_row_has_is_a_fault_only_in_the_trainers_own_checkout(
     for path in Path().rglob("*.soft.pt"):
         path.unlink()
     scan = scan_case(case)
-    assert (scan.verdict, doubted(scan)) == ("ok", ["missing-feature"])
+    assert (scan.verdict, unconfirmed(scan)) == ("ok", ["missing-feature"])
     Path("preprocess_hubert_f0.py").touch()
     assert scan_case(case).verdict == "crash"
 

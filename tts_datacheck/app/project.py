@@ -136,7 +136,7 @@ class Project:
         options = replace(self.choices.options, out=self.out)
         self.checked = self._prepared(options) if self.choices.from_recordings else self._scanned(options)
         scan = self.checked.scan
-        if findings_of((item for item in scan.findings if not item.doubted), *buckets.rebucket.rules):
+        if findings_of((item for item in scan.findings if not item.unconfirmed), *buckets.rebucket.rules):
             self._choose(repair=replace(self.choices.repair, rebucket=True))
 
     def _scanned(self, options: ScanOptions) -> Checked:

@@ -42,7 +42,7 @@ PLACED: Schema = {
     "row": pl.Int32,  # unique across all lists
     "split": pl.String,
     "audio": pl.String,  # the absolute path that the trainer opens
-    "anchor": pl.String,  # the audio that feature files belong to: during a repair, the original of a copy
+    "original_audio": pl.String,  # the audio that feature files belong to: during a repair, the original of a copy
 }
 
 # Written by measure/audio/header.py.

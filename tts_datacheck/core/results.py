@@ -101,11 +101,11 @@ class Finding:
     hits: pl.DataFrame = field(default_factory=pl.DataFrame, compare=False, repr=False)
     edits: tuple[Edit, ...] = field(default=(), repr=False)
     # Internal: a real fault, in rows that do not reach the model as things stand.
-    dormant: bool = field(default=False, repr=False)
+    unreached: bool = field(default=False, repr=False)
     # What is wrong, without the count of rows or what the trainer then does.
     summary: str = field(default="", repr=False)
     # It would be a fault for the modelled trainer, but this looks like a fork. No repair acts on it.
-    doubted: bool = field(default=False, repr=False)
+    unconfirmed: bool = field(default=False, repr=False)
 
     @property
     def row_ids(self) -> list[int]:
@@ -113,7 +113,7 @@ class Finding:
 
     @property
     def is_fault(self) -> bool:
-        return self.effect != "advice" or self.dormant
+        return self.effect != "advice" or self.unreached
 
     def rank(self) -> tuple[int, int]:
         """The worst sorts first."""

@@ -56,9 +56,9 @@ class Format(ABC):
         """The files, if the list is to lie at `path`. The rows were read from `original`."""
         return {}
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         """Take over rows that were read in another format, and fill in what this one needs."""
-        return foreign
+        return corpus
 
     def place(self) -> pl.Expr | None:
         """Each clip's folder under --out, with a closing slash. None if a clip may lie anywhere."""

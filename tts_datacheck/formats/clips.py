@@ -23,13 +23,13 @@ class SpeakerFolders(Format):
     def read(self, context: Context, path: Path) -> Loaded:
         return self.adopt(context, AudioFolder().read(context, path))
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
-        rows = filled(foreign.rows, Layout(("path", "speaker")), "speaker").with_columns(text=pl.lit(None, pl.String))
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+        rows = filled(corpus.rows, Layout(("path", "speaker")), "speaker").with_columns(text=pl.lit(None, pl.String))
         if context.target is None or not context.target.is_dir():
             return replace(
-                foreign, rows=rows, gates=(warns(rules.plain_corpus("a folder of clips", True)), *foreign.gates)
+                corpus, rows=rows, gates=(warns(rules.plain_corpus("a folder of clips", True)), *corpus.gates)
             )
-        return replace(foreign, rows=rows, gates=(*self.misplaced(context.target, rows), *foreign.gates))
+        return replace(corpus, rows=rows, gates=(*self.misplaced(context.target, rows), *corpus.gates))
 
     def misplaced(self, folder: Path, rows: pl.DataFrame) -> Iterator[Gate]:
         return iter(())

@@ -43,7 +43,7 @@ class Context:
     root: Path
     config: Config | None = None
     target: Path | None = None
-    foreign: "Format | None" = None  # what the target is in, if that is not the trainer's own input
+    source_format: "Format | None" = None  # what the target is in, if that is not the trainer's own input
     origins: tuple[Path, ...] = ()  # where the set lay that the target was converted from
     has_first_config: bool = False  # the config is datacheck's own, made for a conversion
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
@@ -76,10 +76,10 @@ class Context:
         return self.files.lists[path]
 
     def corpus(self) -> "Loaded":
-        """A target that is `foreign`."""
-        assert self.foreign and self.target
+        """A target that has a `source_format`."""
+        assert self.source_format and self.target
         if self.target not in self.files.corpora:
-            self.files.corpora[self.target] = self.foreign.read(self, self.target)
+            self.files.corpora[self.target] = self.source_format.read(self, self.target)
         return self.files.corpora[self.target]
 
     def sample(self, path: Path | None) -> list[list[str]]:

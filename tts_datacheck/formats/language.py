@@ -73,7 +73,7 @@ def _labels(rows: pl.DataFrame) -> pl.Series:
 
 
 def _first_rows(context: Context, path: Path) -> pl.DataFrame:
-    if context.foreign:
+    if context.source_format:
         return context.corpus().rows
     source = context.lines(path)
     return read_table(replace(source, lines=source.lines.head(_SAMPLE_ROWS)), context.root)

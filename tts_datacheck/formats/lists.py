@@ -67,11 +67,11 @@ class FileList(Format):
             paths = paths.str.replace("^~/", Path.home().as_posix().replace("$", "$$") + "/")
         return locate(paths, self.base or context.root, context.platform)
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
-        rows = filled(foreign.rows, self.layout, self.lone_speaker)
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+        rows = filled(corpus.rows, self.layout, self.lone_speaker)
         rows = rows.with_columns(path=self.listed(context, pl.col("audio")))
         not_yet = crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE)
-        return replace(foreign, rows=rows, gates=(not_yet, *foreign.gates))
+        return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         return {path: write_list(rows, self.layout)}

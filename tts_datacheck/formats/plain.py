@@ -68,8 +68,8 @@ def plain_format(context: Context, path: Path) -> Format:
 
 def format_of_split(context: Context, name: str, path: Path | None) -> Format | None:
     """What a list is in, if that is not the trainer's own format. The --val of a corpus is a corpus too."""
-    if name == TRAIN or not context.foreign or path == context.target:
-        return context.foreign
+    if name == TRAIN or not context.source_format or path == context.target:
+        return context.source_format
     return plain_format(context, path) if path and path == context.options.val else None
 
 

@@ -73,8 +73,10 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[pl.D
     ]
     caches = (place.removesuffix(".wav") + suffix for place in files for suffix in draft.setup.needs.caches.suffixes)
     operations[:0] = (Operation(_real(Path(cache)), None, derived=True) for cache in caches)
-    whole = rows.filter(pl.col("audio").is_in(list(places)), pl.col("audio") != pl.col("anchor"), ~pl.col("is_piece"))
-    if sources := {places[copy]: clip for copy, clip in whole["audio", "anchor"].rows()}:
+    whole = rows.filter(
+        pl.col("audio").is_in(list(places)), pl.col("audio") != pl.col("original_audio"), ~pl.col("is_piece")
+    )
+    if sources := {places[copy]: clip for copy, clip in whole["audio", "original_audio"].rows()}:
         operations.append(
             Operation(_real(home / originals.RECORD), storage.encode_record(originals.extended(home, sources)))
         )
@@ -91,14 +93,14 @@ def _free(wish: Path) -> Path:
 
 
 def _replacing_originals(draft: Draft, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Operation]]:
-    sources = rows.filter(pl.col("path_in_place").is_not_null())["anchor"].unique()
-    in_place = pl.col("path_in_place").is_not_null() & pl.col("anchor").is_in(
+    sources = rows.filter(pl.col("path_in_place").is_not_null())["original_audio"].unique()
+    in_place = pl.col("path_in_place").is_not_null() & pl.col("original_audio").is_in(
         [one for one in sources if _belongs(one, draft)]
     )
-    operations = list(_audio_operations(draft, rows.filter(in_place).unique("anchor", maintain_order=True)))
+    operations = list(_audio_operations(draft, rows.filter(in_place).unique("original_audio", maintain_order=True)))
     rows = rows.with_columns(
         path=pl.when(in_place).then("path_in_place").otherwise("path"),
-        audio=pl.when(in_place).then("anchor").otherwise("audio"),
+        audio=pl.when(in_place).then("original_audio").otherwise("audio"),
     )
     return rows, operations
 
@@ -123,7 +125,7 @@ def _operation(path: Path, content: str | bytes | Path | None) -> Operation:
 def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFrame) -> bool:
     """A list that no repair touched is not written again, so it keeps its line ends, its spacing and its date."""
     names = {*map(words.shown, files), draft.files.get(split.name)}
-    new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("anchor"))
+    new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("original_audio"))
     actions = {change.action for change in draft.changes if change.file in names} - {Action.CONVERT}
     if draft.before.verdict == "ok":
         actions -= {Action.REMOVE_LINE, Action.MEND_LINE}  # the trainer reads these lines as they are
@@ -153,11 +155,13 @@ def _belongs(source: str, draft: Draft) -> bool:
 
 def _audio_operations(draft: Draft, clips: pl.DataFrame) -> Iterator[Operation]:
     outdated = [
-        item.beside(pl.col("anchor")).alias(item.name)
+        item.beside(pl.col("original_audio")).alias(item.name)
         for item in draft.setup.needs.features
         if item.beside and item.made_from is MadeFrom.SOUND
     ]
-    for source, copy, invalidated, *features in clips.select("anchor", "audio", "invalidated", *outdated).iter_rows():
+    for source, copy, invalidated, *features in clips.select(
+        "original_audio", "audio", "invalidated", *outdated
+    ).iter_rows():
         original = Path(source)
         caches = [
             original.with_name(original.name.replace(".wav", suffix))

@@ -45,7 +45,7 @@ class Conversion:
             root,
             read_watched(path, options, files) if path else None,
             folder / MANIFEST,
-            foreign=Manifest(),
+            source_format=Manifest(),
             origins=(self.scan.root, *(path if path.is_dir() else path.parent for path in self.scan.files.values())),
             has_first_config=CONFIG in self.files,
             knows_root=is_checkout(self.trainer, root),

@@ -118,7 +118,9 @@ def _rows_of(draft: Draft, decisions: list[Decision]) -> dict[Decision, int | No
     names = {item: list(_spellings(item.path)) for item in decisions}
     wanted = {name for spellings in names.values() for name in spellings}
     by_name = defaultdict(list)
-    for row, path, whole, text, split in draft.rows.select("row", "path", "anchor", "text", "split").iter_rows():
+    for row, path, whole, text, split in draft.rows.select(
+        "row", "path", "original_audio", "text", "split"
+    ).iter_rows():
         # A conversion lists the clips by their whole paths, and the decisions were made on the list before it.
         ends = _ends(whole or "") if draft.options.to else ()
         for name in wanted.intersection((path, whole, *ends)):

@@ -120,7 +120,9 @@ class Divider:
 
     def _ear(self, track: Track, audio: str) -> Transcriber:
         """In the row's own language, or else in that of --language."""
-        tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("anchor") == audio))["language"].drop_nulls()
+        tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))[
+            "language"
+        ].drop_nulls()
         own = next(filter(self.model.recogniser.knows, filter(None, map(languages.code, tags))), None)
         recording = as_recording(track, True, self._watch)
         return Transcriber(self.model, recording, self._watch, own or self.draft.prober.options.language)

@@ -159,10 +159,10 @@ class Draft:
     def trusted(self, with_advice: bool = False) -> list[Finding]:
         """The findings that a repair may act on. A fork stays one, even if the draft no longer shows its signs."""
         scan = self.judge(with_advice).scan
-        findings = [item for item in scan.findings if not item.doubted]
+        findings = [item for item in scan.findings if not item.unconfirmed]
         if set(self.before.fork_signs) <= set(scan.fork_signs):
             return findings
-        sure = {item.rule for item in self.before.findings if not item.doubted}
+        sure = {item.rule for item in self.before.findings if not item.unconfirmed}
         return [item for item in findings if item.rule in sure]
 
     def findings(self, *rules: AnyRule) -> list[Finding]:

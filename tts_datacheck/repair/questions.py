@@ -24,7 +24,7 @@ def ask_before_repair(before: Prediction) -> None:
     _ask(before.scan, lists.unsure_encoding)
     if before.setup.stage is not Stage.PLAIN:
         _ask(before.scan, lists.unsure_column)
-    if before.setup.training.foreign and before.setup.stage is not Stage.PLAIN:
+    if before.setup.training.source_format and before.setup.stage is not Stage.PLAIN:
         _refuse_misplaced_columns(before.scan)
 
 

@@ -31,7 +31,7 @@ CURED_BY: dict[str, Repair] = {}  # by rule; import it from `repairs`, which fil
 
 
 def harms(finding: Finding) -> bool:
-    return finding.effect != "advice" or (finding.dormant and finding.severity != "note")
+    return finding.effect != "advice" or (finding.unreached and finding.severity != "note")
 
 
 def is_more_than_a_note(finding: Finding) -> bool:

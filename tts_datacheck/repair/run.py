@@ -158,7 +158,7 @@ def _rescan(draft: Draft, written: Written) -> Prediction:
         target=written.target,
         config=None if finds_own_config else written.config,
         val=None if written.config and written.validation else written.validation or own_validation,
-        columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.foreign else (),
+        columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.source_format else (),
         settings=written.flags,
         root=context.root,
         trainer=asked.trainer if finds_own_config else draft.dataset.found.trainer.name,

@@ -21,7 +21,7 @@ _SIDECAR = re.compile(r"(.+?)(\.[A-Za-z]\w*){1,3}")
 _ARRAYS = (".npy", ".npz", ".pt", ".pth", ".pkl", ".safetensors")
 _CACHES = (".spec.pt", ".mel.pt")  # which the loader makes again, and which would not fit the copy
 _TRANSCRIPTS = (".txt", ".lab")  # a loader that is given a list has its text from that
-_IS_COPY = pl.col("audio") != pl.col("anchor")
+_IS_COPY = pl.col("audio") != pl.col("original_audio")
 
 Suffixes = dict[str, list[str]]  # of a folder's files, by the clip or stem that they follow
 
@@ -65,7 +65,7 @@ def _unknown(draft: Draft, copies: pl.DataFrame) -> dict[str, str]:
     known = {path for feature in beside for path in copies.select(feature).to_series()}
     lists_folders = draft.setup.training.format.place() is not None  # and would take any other file for a clip
     kinds = "" if draft.is_fork and not lists_folders else _ARRAYS
-    found = following(dict(copies["audio", "anchor"].rows()))
+    found = following(dict(copies["audio", "original_audio"].rows()))
     return {
         place: file
         for place, file in found.items()

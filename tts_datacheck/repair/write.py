@@ -118,7 +118,7 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
     copies: dict[str, str] = {}
     if form.place() is not None:
         staying = rows.filter(
-            (pl.col("audio") == pl.col("anchor")) & ~pl.col("unclear") & (ON_DISK | (form.naming is Naming.KEY))
+            (pl.col("audio") == pl.col("original_audio")) & ~pl.col("unclear") & (ON_DISK | (form.naming is Naming.KEY))
         )
         staying = staying.filter(
             ~pl.col("audio").str.contains("\0", literal=True) & ~pl.col("path").is_in(["", ".", ".."])
@@ -128,13 +128,15 @@ def _copy_companions(draft: Draft, rows: pl.DataFrame, output: Output) -> None:
             place: source for source, place in places.items() if os.path.isfile(source) and place not in converted
         }
         rows = rows.with_columns(pl.col("audio").replace(places))
-    moved = rows.filter((pl.col("audio") != pl.col("anchor")) | (form.place() is not None)).filter(
+    moved = rows.filter((pl.col("audio") != pl.col("original_audio")) | (form.place() is not None)).filter(
         pl.col("audio").str.starts_with(output.folder.as_posix())
     )
     outdated = []
     for feature in draft.setup.needs.features:
         pairs = (
-            moved.select(feature.beside(pl.col("audio")), feature.beside(pl.col("anchor")), "invalidated").rows()
+            moved.select(
+                feature.beside(pl.col("audio")), feature.beside(pl.col("original_audio")), "invalidated"
+            ).rows()
             if feature.beside
             else []
         )

@@ -13,7 +13,7 @@ from tts_datacheck.core.results import Scan
 
 _INTERNAL = (
     "row",
-    "anchor",
+    "original_audio",
     "raw",
     "is_row",
     "unclear",

@@ -14,7 +14,7 @@ from tts_datacheck.rules import batches, findings_of
 
 def is_curable(finding: Finding) -> bool:
     repair = CURED_BY.get(finding.rule)
-    return not finding.doubted and (repair.is_offered(finding) if repair else bool(finding.edits))
+    return not finding.unconfirmed and (repair.is_offered(finding) if repair else bool(finding.edits))
 
 
 def curable(scan: Scan) -> list[Finding]:
@@ -47,7 +47,7 @@ def next_command(scan: Scan, out: Path) -> str | None:
     if not curable(scan):
         return None
     flags = dict.fromkeys(
-        CURED_BY[item.rule].flag for item in scan.findings if item.rule in CURED_BY and not item.doubted
+        CURED_BY[item.rule].flag for item in scan.findings if item.rule in CURED_BY and not item.unconfirmed
     )
     return words.command(["datacheck", "fix", *filter(None, flags), *out_arguments(out)])
 

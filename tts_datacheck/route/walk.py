@@ -97,7 +97,7 @@ class Walk:
         elif (hidden := hit.filter(~reached & ~self._already_reported(check.rule))).height:
             then = "The trainer does not load these now, so this will only matter if they are let in."
             self.findings.append(
-                replace(self._row_finding(Gate(check, "advice", then, severity="note"), hidden), dormant=True)
+                replace(self._row_finding(Gate(check, "advice", then, severity="note"), hidden), unreached=True)
             )
 
     def _already_reported(self, rule: str) -> pl.Expr:
@@ -109,7 +109,7 @@ class Walk:
             then = "That affects only the validation previews and scores, not what the model learns."
             if gate.effect == "drop":
                 then = "The trainer validates without them."
-            return replace(self._finding(Gate(gate.check, "advice", then), hit, hit), dormant=True)
+            return replace(self._finding(Gate(gate.check, "advice", then), hit, hit), unreached=True)
         return self._finding(gate, hit, hit)
 
     def _finding(self, gate: Gate, subject: pl.DataFrame, hit: pl.DataFrame | None) -> Finding:

@@ -19,7 +19,7 @@ def of_a_table(found: Found, prober: Prober) -> tuple[Scan, ...]:
     is_table = context.target is not None and context.target.suffix.lower() == ".csv" and context.target.is_file()
     if context.options.trainer or context.is_configured or not is_table:
         return ()
-    unowned = replace(context, foreign=None)
+    unowned = replace(context, source_format=None)
     readers = (trainer for trainer in TRAINERS.values() if trainer.detect.own_corpus(unowned) >= Fit.LIKELY)
     is_known = found.trainer.detect.own_corpus(unowned) is Fit.CERTAIN
     return () if is_known else scans_by(readers, context.options, prober)

@@ -75,7 +75,7 @@ def read_watched(path: Path, options: ScanOptions, files: FileCache) -> Config:
 
 def with_own_validation(context: Context) -> Context:
     """A corpus that marks some of its rows for validation is its own validation list."""
-    if context.options.val or not context.foreign or not context.corpus().rows["listed_split"].count():
+    if context.options.val or not context.source_format or not context.corpus().rows["listed_split"].count():
         return context
     return replace(context, options=replace(context.options, val=context.target))
 
@@ -113,14 +113,14 @@ def _with_form(context: Context) -> Context:
     """With the target's format, unless a trainer reads it as it is."""
     target = context.target
     if target is None:
-        return replace(context, foreign=None)
+        return replace(context, source_format=None)
     is_nobodys = False
     if target.is_file():
         source = context.lines(target)
         refuse_list(target, source.dialect.names, [row[0] for row in source.sample if len(row) == 1])
         is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
     is_foreign = is_nobodys or (_is_corpus(context) and not _owners(context))
-    return replace(context, foreign=plain_format(context, target) if is_foreign else None)
+    return replace(context, source_format=plain_format(context, target) if is_foreign else None)
 
 
 def _is_corpus(context: Context) -> bool:
@@ -144,7 +144,7 @@ def _is_corpus(context: Context) -> bool:
 def _with_list_in_folder(context: Context) -> tuple[Context, list[str]]:
     """A folder stands for its one list, unless that names few of its clips. A folder of datasets is refused."""
     folder = context.target
-    if not (context.foreign and folder and folder.is_dir()):
+    if not (context.source_format and folder and folder.is_dir()):
         return context, []
     found = datasets.find_datasets(folder, context.options.out)
     wants_audio = bool(context.options.trainer) and not named(context.options.trainer or "")[0].needs_text
@@ -160,14 +160,21 @@ def _with_list_in_folder(context: Context) -> tuple[Context, list[str]]:
     if 2 * len(context.lines(listed).lines) < clips and not context.lines(listed).is_json_array:
         return context, [f"Only the audio was read. To check the list in this folder, run `{found[0].command}`."]
     remark = f"{words.shown(listed)} was taken for the folder's list."
-    return _with_form(replace(context, target=listed, foreign=None)), [remark]
+    return _with_form(replace(context, target=listed, source_format=None)), [remark]
 
 
 def _refuse_two_lists(trainer: Trainer, context: Context) -> None:
     """The texts of one would be given the clips of the other."""
     key, target = next(iter(trainer.detect.data_keys), ""), context.target
     named = context.resolve(context.options.settings.get(key))
-    if target and named and target.is_file() and named.is_file() and not context.foreign and not named.samefile(target):
+    if (
+        target
+        and named
+        and target.is_file()
+        and named.is_file()
+        and not context.source_format
+        and not named.samefile(target)
+    ):
         raise DatacheckError(f"--set {key} names another list than {words.shown(target)}. Leave one of them out.")
 
 
@@ -204,7 +211,7 @@ def _meant(context: Context) -> list[tuple[int, Trainer]]:
 def _ranked(context: Context) -> list[tuple[int, Trainer]]:
     """The trainers that fit, best first."""
     fits = _meant(context)
-    if not fits and context.target and not context.foreign:
+    if not fits and context.target and not context.source_format:
         sample = context.sample(context.target)
         by_form = ((int(trainer.detect.data(context.target, sample)), trainer) for trainer in TRAINERS.values())
         fits = _owners(context) or list(by_form)

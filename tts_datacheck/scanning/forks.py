@@ -74,7 +74,7 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
     signs = [*_in_config(trainer, context, setup, in_checkout), *_in_checkout(trainer, context, setup, in_checkout)]
     yield from signs
     rows = scan.rows.filter(pl.col("split") == TRAIN)
-    if rows.height >= _FEWEST_ROWS and not context.foreign:
+    if rows.height >= _FEWEST_ROWS and not context.source_format:
         yield from _files_for_text(rows, context.root)
         if signs or not in_checkout:
             if isinstance(form := setup.training.format, FileList):
@@ -186,6 +186,6 @@ def _as_doubt(finding: Finding, title: str) -> Finding:
             f" and then this holds: {finding.advice}"
         ),
         edits=(),
-        dormant=False,
-        doubted=True,
+        unreached=False,
+        unconfirmed=True,
     )

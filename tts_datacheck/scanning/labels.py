@@ -21,7 +21,7 @@ def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
     yield warns(text.garbled_text(), "They no longer say what is spoken.")
     yield _check_spellings
     yield _check_copies
-    if split.foreign and setup.needs.names_speakers and setup.stage is not Stage.PLAIN:
+    if split.source_format and setup.needs.names_speakers and setup.stage is not Stage.PLAIN:
         yield _check_unnamed
 
 

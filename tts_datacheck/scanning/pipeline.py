@@ -64,7 +64,7 @@ def load_found(found: Found, prober: Prober) -> Dataset:
     require_known((*found.context.options.ignore, *preferences.ignore))
     loaded = _loaded(found.trainer.setup(found.context), found.context)
     rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
-    rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), anchor="audio", rewritten=False)
+    rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), original_audio="audio", rewritten=False)
     return Dataset(
         found,
         preferences,
@@ -75,7 +75,7 @@ def load_found(found: Found, prober: Prober) -> Dataset:
 
 def _loaded(setup: Setup, context: Context) -> dict[str, Loaded]:
     """A corpus that is its own validation list is read once, and shared out."""
-    is_shared = context.foreign and any(split.path == setup.training.path for split in setup.splits[1:])
+    is_shared = context.source_format and any(split.path == setup.training.path for split in setup.splits[1:])
     if not is_shared:
         return {split.name: split.load(context) for split in setup.splits}
     whole = setup.training.load(context)
@@ -131,7 +131,7 @@ def _derived(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober)
     rows = rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate"))
     for feature in setup.needs.features:
         if feature.beside:
-            path = feature.beside(pl.col("anchor"))
+            path = feature.beside(pl.col("original_audio"))
         else:
             path = pl.lit(locate(rows[feature.listed or ""], context.root, context.platform))
         rows = prober.feature(rows, feature.name, path)

@@ -28,16 +28,18 @@ class Split:
     route: tuple[Step, ...]
     output: str = ""  # what a repair calls its list under --out; empty if there is none to write
     config_key: str = ""  # the key that names `path`
-    foreign: Format | None = None  # what `path` is in now, if that is not the trainer's own format
+    source_format: Format | None = None  # what `path` is in now, if that is not the trainer's own format
     absence: Loaded | None = None  # stands in for a list that is not there
     is_speech: bool = True  # noise and room responses get no advice on sound
 
     def load(self, context: Context) -> Loaded:
         if self.absence or self.path is None:
             return self.absence or absent()
-        if self.foreign:
-            is_target = self.path == context.target and self.foreign is context.foreign
-            return self.format.adopt(context, context.corpus() if is_target else self.foreign.read(context, self.path))
+        if self.source_format:
+            is_target = self.path == context.target and self.source_format is context.source_format
+            return self.format.adopt(
+                context, context.corpus() if is_target else self.source_format.read(context, self.path)
+            )
         return self.format.read(context, self.path)
 
     @property
@@ -47,7 +49,7 @@ class Split:
     def write(self, context: Context, rows: pl.DataFrame, path: Path) -> Contents:
         """The files that hold this split's share of `rows`, if its list is to lie at `path`."""
         own = rows.filter(pl.col("split") == self.name)
-        return self.format.write(context, own, path, None if self.foreign else self.path)
+        return self.format.write(context, own, path, None if self.source_format else self.path)
 
 
 class MadeFrom(Enum):
@@ -209,7 +211,7 @@ class Setup:
     @property
     def can_apply(self) -> bool:
         """Whether a repair has a list of the user's to replace, or else makes a new set."""
-        return bool(self.training.output) and not self.training.foreign
+        return bool(self.training.output) and not self.training.source_format
 
 
 class Fit(IntEnum):

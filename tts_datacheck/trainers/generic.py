@@ -72,7 +72,7 @@ def _split(context: Context, name: str, path: Path, if_empty: Step) -> Split:
     route = (unusable(_unreadable_lines(context, path)), if_empty, *clip_steps(), _mixed_formats)
     split = Split(name=name, format=_SavedManifest(), path=path, route=route, output="manifest.jsonl")
     if path.is_dir():
-        return replace(split, foreign=AudioFolder())
+        return replace(split, source_format=AudioFolder())
     if context.lines(path).is_json_array:
         return replace(split, output="manifest.json")
     return split if is_manifest(context.lines(path)) else replace(split, format=_SavedTable(), output="metadata.csv")

@@ -75,7 +75,7 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.foreign:
+    if context.source_format:
         return _raw_setup(context)
     file = unit_lists.list_of(context)
     reader = SettingsReader(context)
@@ -112,7 +112,7 @@ def _raw_setup(context: Context) -> Setup:
         f" experiment name, choose {rate // 1000}k as the sample rate and {folder.as_posix()} as the training folder,"
         ' and click "Process data", "Feature extraction" and "Train model".'
     )
-    voices = context.corpus().rows["speaker"].drop_nulls().unique().sort().to_list() if context.foreign else []
+    voices = context.corpus().rows["speaker"].drop_nulls().unique().sort().to_list() if context.source_format else []
     if len(voices) > 1:
         step = f"RVC learns one voice: if {words.some(voices)} are not one person, convert each alone. {step}"
     needs = Needs(audio=AudioFormat(rate), names_speakers=False)

@@ -64,7 +64,7 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.foreign:
+    if context.source_format:
         needs = Needs(audio=AudioFormat(configured_rate(context, 44100)))
         return raw_setup(context, raw_folder(context, SpeakerFolders(folder="dataset_raw")), needs, _PREPROCESS)
     reader = SettingsReader(context)

@@ -89,7 +89,7 @@ def setup(context: Context) -> Setup:
         derive=derive,
         needs=Needs(
             audio=AudioFormat(_RATE),
-            converts_all=bool(context.foreign),
+            converts_all=bool(context.source_format),
             symbols=settings.symbols.for_repair,
             phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
             wants_phonemes=True,
@@ -104,9 +104,9 @@ def setup(context: Context) -> Setup:
 
 
 def _reminders(context: Context) -> Iterator[str]:
-    if context.foreign and not text.are_phonemes(context.corpus().rows):
+    if context.source_format and not text.are_phonemes(context.corpus().rows):
         yield "StyleTTS2 trains on phonemes: run the texts through a phonemiser first."
-    if context.foreign and not context.config:
+    if context.source_format and not context.config:
         yield (
             f"In the checkout's {_TEMPLATE}, set {' and '.join(_LISTS)} to these lists, and data_params.root_path to"
             f' "". Then run `python {_FINE_TUNE} --config_path {_TEMPLATE}`.'

@@ -220,7 +220,7 @@ def read_settings(
     files = lists.TwoLists.read(reader)
     script = _script(reader, files.training)
     sound = read_acoustics(reader, USUAL, wrong_rate="IndexError")
-    if context.config is None and not context.foreign:
+    if context.config is None and not context.source_format:
         sound = replace(sound, rate=_commonest_rate(context, files.training) or sound.rate)
         reader.note("data.sampling_rate", sound.rate, Origin.CLIPS)
     reader.require({"train.eval_interval": 1000})
@@ -262,7 +262,7 @@ def read_settings(
 
 
 def _has_plain_spelling(context: Context) -> bool:
-    return bool(context.foreign) and not text.are_phonemes(context.corpus().rows)
+    return bool(context.source_format) and not text.are_phonemes(context.corpus().rows)
 
 
 def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
@@ -278,7 +278,7 @@ def _script(reader: SettingsReader, training: Path | None) -> str:
     context = reader.context
     if context.options.script:
         script, origin = context.options.script, Origin.SCRIPT_FLAG
-    elif context.foreign:
+    elif context.source_format:
         voices = context.corpus().rows["speaker"].drop_nulls().n_unique()
         script, origin = MULTI if voices > 1 else SINGLE, Origin.SPEAKERS
     else:

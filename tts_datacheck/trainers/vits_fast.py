@@ -70,7 +70,7 @@ class _Settings:
 
 
 def setup(context: Context) -> Setup:
-    if context.foreign or (
+    if context.source_format or (
         context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
     ):
         return _raw_setup(context)
@@ -128,7 +128,7 @@ def _raw_setup(context: Context) -> Setup:
 
 def _line_end_lengths(context: Context) -> pl.Expr:
     """The spaces and the line break after each text. `fix` writes a line break alone."""
-    if context.foreign or context.target is None:
+    if context.source_format or context.target is None:
         return pl.lit(1)
     source = context.lines(context.target)
     spaces = source.lines.str.len_chars() - source.lines.str.strip_chars_end(WHITESPACE).str.len_chars()

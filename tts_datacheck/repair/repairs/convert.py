@@ -109,7 +109,7 @@ def _wanted(draft: Draft) -> pl.DataFrame:
     exempt = pl.lit(False) if draft.setup.exempt is None else draft.setup.exempt.fill_null(False)
     rows = draft.judge().scan.rows.filter(
         ON_DISK & IS_AUDIO & ~hopeless & ~pl.col("unclear") & pl.col("split").is_in(draft.editable),
-        pl.col("audio") == pl.col("anchor"),
+        pl.col("audio") == pl.col("original_audio"),
     )
     speech = pl.col("split").is_in([part.name for part in draft.setup.splits if part.is_speech]) & ~exempt
     rows = rows.with_columns(
@@ -180,7 +180,7 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     records = [
         {
             **facts,
-            "anchor": source,
+            "original_audio": source,
             "audio": name,
             "steps": ", ".join(result.steps),
             "invalidated": result.sound_changed,
@@ -197,7 +197,7 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
         for name, facts in result.pieces.items()
     ]
     schema = {
-        "anchor": pl.String,
+        "original_audio": pl.String,
         "audio": pl.String,
         "steps": pl.String,
         "invalidated": pl.Boolean,
@@ -210,14 +210,14 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
     rows = (
         draft.rows.filter(copied.fill_null(False))
         .drop("audio", "invalidated", *columns.MEASURED)
-        .join(copies, on="anchor", maintain_order="left_right")
+        .join(copies, on="original_audio", maintain_order="left_right")
     )
     path = form.listed(context, pl.col("audio"))
     draft.log(rows, Action.CONVERT, pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), context.root))
     own_text = pl.col("audio").replace_strict(texts, default=None, return_dtype=pl.String)
     # LJSpeech's tables have the text twice: as it is written, and as it is said.
     rows = rows.with_columns(pl.coalesce(own_text, name).alias(name) for name in ("text", "written") if name in rows)
-    is_piece = pl.col("audio").n_unique().over("anchor") > 1
+    is_piece = pl.col("audio").n_unique().over("original_audio") > 1
     rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path"), is_piece=is_piece)
     rows = rows.select(draft.rows.columns)
     joined = pl.concat([draft.rows.filter(~copied.fill_null(False)), rows]).sort("row", maintain_order=True)

@@ -53,7 +53,7 @@ def cut_clips(draft: Draft) -> None:
     chains, pieces = zip(*worded, strict=True)
     places = iter(_places(draft, [piece for own in pieces for piece in own]))
     splices = [_splice(draft, number, own) for number, own in enumerate(pieces)]
-    sources = [row["anchor"] for chain in chains for row in chain]
+    sources = [row["original_audio"] for chain in chains for row in chain]
     finished = dict(draft.prober.map("Cutting clips", splice, splices, sources))
     made, replaced = list[Row](), list[Row]()
     for chain, own, work in zip(chains, pieces, splices, strict=True):
@@ -98,7 +98,7 @@ def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[Place, Cut])
 
 def _leave_whole(draft: Draft, chain: list[Row], why: str) -> None:
     draft.failed_conversions += 1
-    draft.todo.append(f"Could not cut {words.some(words.shown(row['anchor']) for row in chain)}: {why}.")
+    draft.todo.append(f"Could not cut {words.some(words.shown(row['original_audio']) for row in chain)}: {why}.")
 
 
 def _chains(draft: Draft, cuts: dict[Place, Cut]) -> list[list[Row]]:
@@ -147,7 +147,7 @@ def _pieces_of(row: Row, decision: Decision, divider: "Divider") -> Iterator[_Pi
     first = decision.new_text if times and decision.new_text is not None else row["text"]
     texts = [first, *(split.text for split in decision.splits)]
     spans = zip([decision.start or 0, *times], [*times, decision.end], strict=True)
-    stretches = [SourceSegment(row["anchor"], start, end) for start, end in spans]
+    stretches = [SourceSegment(row["original_audio"], start, end) for start, end in spans]
     if row["text"] is None:
         yield from (_Piece(row, None, [stretch]) for stretch in stretches)
         return
@@ -169,7 +169,7 @@ def _places(draft: Draft, pieces: list[_Piece]) -> list[str]:
         times = (piece.stretches[0].start, piece.stretches[-1].end)
         span = "-".join("end" if time is None else f"{time * 1000:.0f}" for time in times)
         joined = f"+{len(piece.stretches) - 1}" if piece.stretches[1:] else ""
-        names.append(f"{re.sub(AUDIO_NAME, '', piece.row['anchor'])}{joined}_{span}.wav")
+        names.append(f"{re.sub(AUDIO_NAME, '', piece.row['original_audio'])}{joined}_{span}.wav")
     wanted = pl.DataFrame(
         {
             "path": pl.Series(names, dtype=pl.String),

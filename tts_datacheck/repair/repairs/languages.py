@@ -36,7 +36,7 @@ def correct_languages(draft: Draft) -> None:
         return
     if needs.one_language and not needs.one_language.given:
         _settle_one_language(draft, needs.one_language)
-    if needs.languages and draft.context.foreign:
+    if needs.languages and draft.context.source_format:
         _name_languages(draft, needs.languages)
     if needs.languages and draft.setup.stage is Stage.RAW:
         _correct_by_script(draft, needs.languages)
@@ -61,7 +61,7 @@ def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
     """The trainer's own list can be repaired without it, unless a config has to be written."""
     context, asked = draft.context, draft.context.options.language
     language = spoken.of_list(context, draft.setup.training.path) or setting.implied
-    is_needed = context.foreign or draft.setup.launch.new_config is not None
+    is_needed = context.source_format or draft.setup.launch.new_config is not None
     if not (is_needed or languages.among(language or "", setting.known)):
         return
     require_supported(draft.setup.needs, draft.before.title, language)
@@ -73,7 +73,7 @@ def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
         )
     if text.wrong_script.name not in draft.dataset.ignored:
         _set_other_languages_aside(draft, language)
-    if context.foreign and setting.key:
+    if context.source_format and setting.key:
         draft.edit(Edit.of(setting.key, languages.among(language, setting.known)), "the language of the set")
 
 

@@ -26,7 +26,10 @@ def set_repeats_aside(draft: Draft) -> None:
 def set_conflicts_aside(draft: Draft) -> None:
     """At most one of the texts is the file's. If most rows are so, they are stretches whose times were not read."""
     rule = quality.conflicting_transcripts.name
-    if not (draft.setup.training.foreign and draft.dataset.found.trainer.upstream) or rule in draft.dataset.ignored:
+    if (
+        not (draft.setup.training.source_format and draft.dataset.found.trainer.upstream)
+        or rule in draft.dataset.ignored
+    ):
         return
     words_said = pl.col("text").str.to_lowercase().str.replace_all(r"\W", "").replace("", None)
     conflicts = (words_said.drop_nulls().n_unique().over("audio") > 1) & ON_DISK & ~pl.col("kept")
@@ -40,7 +43,7 @@ def set_conflicts_aside(draft: Draft) -> None:
 
 @repair(cures={"Sets the row aside. With `--resplit`, it trains.": [splits.no_validation_list]})
 def keep_validation_out(draft: Draft) -> None:
-    if not draft.setup.training.foreign or not draft.dataset.found.trainer.upstream or draft.options.resplit:
+    if not draft.setup.training.source_format or not draft.dataset.found.trainer.upstream or draft.options.resplit:
         return
     check = splits.no_validation_list()
     strays = (pl.col("split") == TRAIN) & (pl.col("listed_split") == VALIDATION) & ~pl.col("kept")

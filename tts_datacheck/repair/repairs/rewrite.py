@@ -57,7 +57,9 @@ _FORMS = {
 def rewrite(draft: Draft) -> None:
     """From here on, the rows are as they will be written: in UTF-8, with bars, and without junk."""
     for finding in findings_of(draft.before.findings, *rewrite.rules):
-        if not finding.doubted and (not finding.hits.height or is_of(finding, features.bad_table, lists.open_quote)):
+        if not finding.unconfirmed and (
+            not finding.hits.height or is_of(finding, features.bad_table, lists.open_quote)
+        ):
             draft.changes.append(Change(Action.REWRITE, finding.summary, finding.file))
     _mend_lines(draft)
     _take_lists_as_written(draft)
@@ -79,7 +81,7 @@ def _mend_lines(draft: Draft) -> None:
 
 def _take_lists_as_written(draft: Draft) -> None:
     context = draft.dataset.found.context
-    makes_validation = context.config or context.foreign or context.options.min_val or draft.options.resplit
+    makes_validation = context.config or context.source_format or context.options.min_val or draft.options.resplit
     loaded = {
         name: replace(item, gates=(), exists=True)
         if name in draft.editable and (item.exists or (name == VALIDATION and makes_validation))

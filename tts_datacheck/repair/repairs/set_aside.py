@@ -91,7 +91,7 @@ def _is_spared(draft: Draft, finding: Finding) -> bool:
 
 def _root_causes_first(finding: Finding) -> tuple[bool, bool]:
     """A file that is empty or cut off is also too short, but that is not the reason to give."""
-    return is_of(finding, batches.under_buckets, batches.over_buckets), finding.dormant
+    return is_of(finding, batches.under_buckets, batches.over_buckets), finding.unreached
 
 
 def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False) -> int:

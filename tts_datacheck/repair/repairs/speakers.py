@@ -117,7 +117,7 @@ def _meant(label: str, scheme: Speakers) -> int | None:
 
 def _fill_unnamed(draft: Draft, picked: pl.Expr, numbers: set[int], free: Iterator[int]) -> None:
     """Among several speakers, or in a corpus, a row that names none keeps its fault."""
-    if len(numbers) > 1 or (draft.context.foreign and draft.rows["speaker"].count()):
+    if len(numbers) > 1 or (draft.context.source_format and draft.rows["speaker"].count()):
         return
     number = next(iter(numbers)) if numbers else next(free)
     value = pl.when(picked & pl.col("speaker").is_null()).then(pl.lit(str(number)))

@@ -31,7 +31,9 @@ def replace_symbols(draft: Draft) -> None:
     # A row that changes anyway gets its skipped marks in plain form too.
     kinds = [kind.column for kind in (text.ANY_SYMBOLS, text.SILENT_MARKS) if kind.column in judged.columns]
     at_fault = pl.concat([judged.select("row", symbol=kind).explode("symbol") for kind in kinds])
-    in_phonemes = text.are_phonemes(draft.rows) or (draft.setup.needs.wants_phonemes and not draft.context.foreign)
+    in_phonemes = text.are_phonemes(draft.rows) or (
+        draft.setup.needs.wants_phonemes and not draft.context.source_format
+    )
     replacement = text.phonetic_replacement if in_phonemes else text.replacement
     for symbol, rows in at_fault.drop_nulls().group_by("symbol").agg("row").sort("symbol").rows():
         if (plain := replacement(symbol, table)) is not None:

@@ -80,7 +80,7 @@ def _set_aside(draft: Draft, split: str, found: trial_results.TrialList) -> None
 
 def _mended_lines(draft: Draft, split: str) -> set[int | None]:
     """Those that a repair changed, or whose predicted fault it cured in some other way, such as in the config."""
-    predicted = named_by(item for item in draft.before.findings if item.is_fault and not item.doubted)
+    predicted = named_by(item for item in draft.before.findings if item.is_fault and not item.unconfirmed)
     changes = (item for item in draft.changes if item.file == draft.files[split] and item.action not in _SAME_ROW)
     return {*draft.before.rows.filter(predicted, split=split)["line"], *(item.line for item in changes)}
 

@@ -31,7 +31,7 @@ def fill_validation(draft: Draft) -> None:
         return
     policy = draft.setup.needs.validation
     if policy is None or VALIDATION not in draft.editable:
-        if draft.options.resplit and not draft.context.foreign:
+        if draft.options.resplit and not draft.context.source_format:
             raise DatacheckError("--resplit needs a validation list, and this trainer or stage has none.")
         return
     minimum = draft.context.options.min_val

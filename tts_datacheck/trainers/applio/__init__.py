@@ -11,7 +11,7 @@ from tts_datacheck.trainers.steps import lists, unit_lists
 
 
 def setup(context: Context) -> Setup:
-    return recordings.setup(context) if context.foreign or _own_corpus(context) else training.setup(context)
+    return recordings.setup(context) if context.source_format or _own_corpus(context) else training.setup(context)
 
 
 def _own_corpus(context: Context) -> Fit:

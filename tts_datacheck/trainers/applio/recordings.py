@@ -38,19 +38,19 @@ _LOST = "Preprocessing prints one error, leaves them out and goes on."
 
 def _is_as_given(context: Context) -> bool:
     """Whether the target is a folder that the user could give to the preprocessing as it is."""
-    return context.foreign is None or isinstance(context.foreign, AudioFolder)
+    return context.source_format is None or isinstance(context.source_format, AudioFolder)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _NumberedFolders(SpeakerFolders):
     """Clips at the top are speaker 0, and any other is numbered by the folder that it lies in."""
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         speaker = pl.col("speaker")
         if _is_as_given(context) and context.target:
             inside = pl.col("audio").str.strip_prefix(f"{context.target.as_posix()}/")
             speaker = inside.str.extract(r"([^/]+)/[^/]*$")
-        return super().adopt(context, replace(foreign, rows=foreign.rows.with_columns(speaker=speaker.fill_null("0"))))
+        return super().adopt(context, replace(corpus, rows=corpus.rows.with_columns(speaker=speaker.fill_null("0"))))
 
 
 def setup(context: Context) -> Setup:
@@ -118,7 +118,9 @@ def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
 
 def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tuple[str, ...]) -> Launch:
     """Under a name that is new: nothing is ever cleared, so an old one keeps its slices, features and config."""
-    given = "" if context.foreign else (context.target or Path()).stem  # a conversion's list has no name of the user's
+    given = (
+        "" if context.source_format else (context.target or Path()).stem
+    )  # a conversion's list has no name of the user's
     stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     name = next(name for name in names if not os.path.lexists(context.root / "logs" / name))

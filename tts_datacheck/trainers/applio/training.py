@@ -243,7 +243,7 @@ def _first_slice(state: Walk, settings: _Settings) -> None:
     rate, first = settings.loader.sound.rate, next((settings.folder / SLICES).glob("[!.]*.wav"), None)
     if first is None or state.rows.select(((pl.col("rate") != rate) & ~MUTE).mean()).item() == 1:
         return
-    listed = state.rows.filter(pl.col("anchor") == first.as_posix())["rate"]
+    listed = state.rows.filter(pl.col("original_audio") == first.as_posix())["rate"]
     found = listed[0] if len(listed) else probe_header(first.as_posix()).get("rate")
     summary = f"The first file in {SLICES}, {first.name}, is at {found} Hz, and the config is for {rate} Hz"
     advice = "`datacheck fix` converts it." if len(listed) else "Move it out of that folder: the list does not name it."

@@ -77,7 +77,7 @@ def _pretrained(
 
 def rvc(context: Context, setup: Setup) -> CheckpointPlan:
     """The version and the use of pitch are arguments, which the prepared list gives away."""
-    row = next(iter(context.sample(setup.training.path)), []) if not context.foreign else []
+    row = next(iter(context.sample(setup.training.path)), []) if not context.source_format else []
     match = re.search("3_feature(256|768)", "|".join(row))
     width, pitch = int(match[1]) if match else None, {3: False, 5: True}.get(len(row))
     rate = number(context, "data.sampling_rate")

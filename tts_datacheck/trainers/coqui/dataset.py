@@ -117,7 +117,7 @@ class DatasetConfig:
 
     def _outputs(self) -> tuple[str, str]:
         """The lists keep their names where they can, so that a script needs only the new folder."""
-        training = "metadata.csv" if self.context.foreign else self.training.name
+        training = "metadata.csv" if self.context.source_format else self.training.name
         validation = self.validation.name if self.validation else ""
         if format_of_split(self.context, VALIDATION, self.validation):
             validation = training
@@ -219,14 +219,16 @@ def _training_list(reader: SettingsReader, prefix: str) -> tuple[Path, Path]:
     """The dataset's path, and its list."""
     context, key = reader.context, f"{prefix}.meta_file_train"
     base, name, target = context.resolve(reader.text(f"{prefix}.path")), reader.text(key), context.target
-    if base and not os.path.isdir(base) and not context.foreign and (home := _moved_to(context, name)):
+    if base and not os.path.isdir(base) and not context.source_format and (home := _moved_to(context, name)):
         check = config.wrong_value(
             f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home)
         )
         reader.add(crashes(check, NO_FILE), f"{prefix}.path")
         return home, _below(context, home, name) or home
-    if target and (context.foreign or not target.is_dir()):
-        if name and not (context.foreign or _is_target(context, prefix) or (base is None and name == target.name)):
+    if target and (context.source_format or not target.is_dir()):
+        if name and not (
+            context.source_format or _is_target(context, prefix) or (base is None and name == target.name)
+        ):
             reader.add(warns(list_rules.other_list(key, name, target, True), "The trainer reads the config's."), key)
         return base or (target if target.is_dir() else target.parent), target
     base = base or target or context.root

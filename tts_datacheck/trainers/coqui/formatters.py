@@ -75,7 +75,7 @@ def named(name: str, base: Path) -> PickedColumns:
 
 def likeliest(context: Context, path: Path | None) -> str:
     """Only `coqui` can name any clip, and a speaker."""
-    sample = [] if context.foreign else context.sample(path)
+    sample = [] if context.source_format else context.sample(path)
     if not (path and sample) or context.lines(path).dialect.header:
         return "coqui"
     paths = sum("/" in row[0] and looks_like_audio(row[0]) for row in sample)

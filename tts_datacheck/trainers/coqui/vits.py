@@ -74,7 +74,7 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     dataset = DatasetConfig.read(reader, _NO_SAMPLES_LEFT)
     # What a new config gets, where a corpus is converted and nothing is said.
-    is_new_set = bool(context.foreign) and context.config is None
+    is_new_set = bool(context.source_format) and context.config is None
     cleaner = _cleaner_for(dataset.language) if is_new_set else ""
     rate = min(commonest_rate(context) or 22050, 22050) if is_new_set else 22050
     settings, characters = _read_settings(reader, rate), Characters.read(reader, cleaner)

@@ -99,19 +99,19 @@ class ClipFolder(Format):
         shift = pl.col("clip").replace_strict(either, default=None, return_dtype=pl.Float64)
         return Loaded(rows.with_columns(shift=shift, shift_misnamed=~as_read.is_in(list(table))))
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         """Several speakers get the numbers from 1, and keep their names in those of their folders."""
         speaker = pl.col("speaker")
         number = pl.when(speaker.is_not_null()).then(pl.col("line").first().over(speaker)).rank("dense").cast(pl.String)
         folder = pl.format("{}_{}/", number, speaker.str.replace_all(r"[^\w-]", "_").str.head(60))
         is_several = speaker.is_not_null() & (speaker.drop_nulls().n_unique() > 1)
-        rows = foreign.rows.with_columns(
+        rows = corpus.rows.with_columns(
             clip=pl.when(is_several).then(folder).otherwise(pl.lit("")) + pl.col("audio").str.extract(r"([^/]*)$"),
             speaker=pl.when(is_several).then(number),
             text=pl.lit(None, pl.String),
         )
         not_yet = warns(lists.plain_corpus("the folders data/train/audio and data/val/audio", True))
-        return replace(foreign, rows=columns.completed(rows, OWN_COLUMNS), gates=(not_yet, *foreign.gates))
+        return replace(corpus, rows=columns.completed(rows, OWN_COLUMNS), gates=(not_yet, *corpus.gates))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         """The folder is the list, so what is not among the rows has to leave it."""

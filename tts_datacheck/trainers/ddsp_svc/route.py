@@ -146,7 +146,7 @@ def training(context: Context, form: ClipFolder) -> Iterator[Step]:
     advice = f"Put them under the folder audio of {keys.TRAIN_PATH}, with an ending that {keys.ENDINGS} has."
     yield crashes(batches.nothing_to_train("There are no training clips", advice, ~USED.any()), _NO_ROWS)
     yield plain_batches(settings.batch_size)
-    yield lambda state: _voices(state, settings, is_meant=bool(context.foreign))
+    yield lambda state: _voices(state, settings, is_meant=bool(context.source_format))
     yield lambda state: _fit_the_config(state, context, form)
     run = short.filter(USED).rle().struct
     endless = short.filter(USED).all() | (run.field("len").filter(run.field("value")).max() >= _LONGEST_RUN)

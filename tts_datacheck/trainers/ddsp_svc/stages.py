@@ -28,7 +28,7 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context, keys.IS_NONE)
     settings, (training, validation) = keys.read_settings(reader), _folders(reader)
     # With only a config, the question is what training will do now.
-    is_raw = bool(context.foreign or (context.target and not folders.is_prepared(training)))
+    is_raw = bool(context.source_format or (context.target and not folders.is_prepared(training)))
     has_features = not is_raw and (folders.is_prepared(training) or not os.path.isdir(training / folders.AUDIO))
     form = ClipFolder(settings=settings, has_features=has_features)
     if not has_features:
@@ -44,17 +44,17 @@ def setup(context: Context) -> Setup:
             Split(
                 name=TRAIN,
                 format=form,
-                path=context.target if context.foreign else training,
+                path=context.target if context.source_format else training,
                 route=tuple(route.training(context, form)),
                 output="data/train",
                 config_key=keys.TRAIN_PATH,
-                foreign=context.foreign,
+                source_format=context.source_format,
             ),
             Split(
                 name=VALIDATION,
                 format=form,
-                path=context.options.val if context.foreign else validation,
-                foreign=format_of_split(context, VALIDATION, context.options.val),
+                path=context.options.val if context.source_format else validation,
+                source_format=format_of_split(context, VALIDATION, context.options.val),
                 route=tuple(route.validation(form)),
                 output="data/val",
                 config_key=keys.VALID_PATH,
@@ -76,7 +76,7 @@ def _folders(reader: SettingsReader) -> tuple[Path, Path]:
     context = reader.context
     training = keys.named_folder(reader, keys.TRAIN_PATH, "data/train")
     validation = keys.named_folder(reader, keys.VALID_PATH, "data/val")
-    given = folders.training_folder(context.target) if context.target and not context.foreign else None
+    given = folders.training_folder(context.target) if context.target and not context.source_format else None
     if given and not (os.path.isdir(training) and os.path.samefile(given, training)):
         other = list_rules.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
         reader.add(warns(other, "The trainer reads the config's."), keys.TRAIN_PATH)

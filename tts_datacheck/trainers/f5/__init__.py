@@ -72,7 +72,9 @@ def _prepared_set(project: F5Project, folder: Path, then: tuple[Step, ...]) -> S
     is_renewed = project.folder != folder and not prepared.is_prepared(project.folder)
     route = (*staleness.own_steps(), *(() if is_renewed else (staleness.once_rewritten,)), *then)
     form = prepared.ListFromPrepared(base=folder)
-    return Split(name=TRAIN, format=form, path=folder, route=route, output=_OUTPUT, foreign=prepared.PreparedSet())
+    return Split(
+        name=TRAIN, format=form, path=folder, route=route, output=_OUTPUT, source_format=prepared.PreparedSet()
+    )
 
 
 def _is_page_list(context: Context) -> bool:

@@ -88,8 +88,8 @@ class PreparedSet(Format):
 class ListFromPrepared(CsvList):
     """A repair turns a prepared set back into a list."""
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
-        return foreign
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+        return corpus
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         if rows["has_pinyin"].any():

@@ -71,7 +71,7 @@ def setup(context: Context) -> Setup:
     return Setup(
         splits=splits,
         derive=validation.with_twins,
-        needs=Needs(audio=AudioFormat(rate), converts_all=bool(context.foreign)),
+        needs=Needs(audio=AudioFormat(rate), converts_all=bool(context.source_format)),
         launch=Launch(
             ("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
             config_edits=lambda out: _trainer_path_from_root(context),

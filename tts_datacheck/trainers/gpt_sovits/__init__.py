@@ -14,7 +14,9 @@ _MARKS = ("GPT_SoVITS/s2_train.py",)
 
 def _is_raw(context: Context) -> bool:
     target = context.target
-    return bool(context.foreign) or (target is not None and target.is_file() and not experiment.is_experiment(target))
+    return bool(context.source_format) or (
+        target is not None and target.is_file() and not experiment.is_experiment(target)
+    )
 
 
 def _setup_s1(context: Context) -> Setup:

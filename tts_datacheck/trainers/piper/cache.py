@@ -79,7 +79,7 @@ class UtteranceCache:
     def _other_audio(self) -> pl.Expr:
         """Trimming can only shorten a clip. A repair's copy is never the clip that was cached."""
         surplus = dimension("cached_audio", 0) - self.samples
-        is_copy = surplus.is_not_null() & (pl.col("audio") != pl.col("anchor"))
+        is_copy = surplus.is_not_null() & (pl.col("audio") != pl.col("original_audio"))
         return is_copy | ((surplus if self.trims else surplus.abs()) > 1)
 
     def _stale(self, what: str, where: pl.Expr) -> Check:

@@ -43,8 +43,8 @@ class Metadata(Format):
 
     def split(self, context: Context, path: Path | None, key: str, route: Iterator[Step]) -> Split:
         split = Split(name=TRAIN, format=self, path=path, route=tuple(route), output="metadata.csv", config_key=key)
-        if context.foreign or (path and os.path.exists(path)):
-            return replace(split, foreign=context.foreign)
+        if context.source_format or (path and os.path.exists(path)):
+            return replace(split, source_format=context.source_format)
         missing = absent(crashes(rules.missing_list(path or Path("metadata.csv"), key), NO_FILE))
         return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
 
@@ -81,11 +81,11 @@ class Metadata(Format):
         ]
         return pl.Series("audio", found, pl.String).fill_null(likeliest)
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
-        rows = columns.completed(foreign.rows.with_columns(pl.col("text").fill_null("")), AS_READ)
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+        rows = columns.completed(corpus.rows.with_columns(pl.col("text").fill_null("")), AS_READ)
         rows = rows.with_columns(path=self.listed(context, pl.col("audio")), record=pl.int_range(1, pl.len() + 1))
         not_yet = crashes(rules.plain_corpus("a list of name|text", True), NO_FILE)
-        return replace(foreign, rows=rows, gates=(not_yet, *foreign.gates))
+        return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         """Every column is kept, since the trainer passes over those between the speaker and the transcript."""

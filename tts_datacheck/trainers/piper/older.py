@@ -43,7 +43,7 @@ def setup(context: Context) -> Setup:
     workers = reader.integer(_WORKERS, os.cpu_count() or 1, required=False)
     rate = reader.sample_rate("sample-rate", 22050)
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
-    is_named = path.name == "metadata.csv" or bool(context.foreign)
+    is_named = path.name == "metadata.csv" or bool(context.source_format)
     check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
     split = form.split(context, path, "", _route(is_single, workers))
     return Setup(

@@ -44,7 +44,7 @@ class Cleaning:
 def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     names = reader.value(_KEY, ["english_cleaners2"])
     if reader.boolean("data.cleaned_text", False):
-        english = "english_cleaners" in str(names) and not reader.context.foreign
+        english = "english_cleaners" in str(names) and not reader.context.source_format
         return Cleaning(TEXT_AS_READ, exact=True, wants_phonemes=english)
     unknown = Cleaning(pl.lit(None, pl.String), exact=False)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):

@@ -51,7 +51,7 @@ class SpectrogramCache:
     def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         # A repair removes the caches of every copy that it writes.
         usable = READS_AS_WAV if self.divisor else ON_DISK & pl.col("decodes")
-        usable &= ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("anchor"))
+        usable &= ~audio.NO_WAV_IN_PATH & ~audio.WAV_IN_FOLDER & (pl.col("audio") == pl.col("original_audio"))
         usable &= pl.lit(prober.may_exist(rows["audio"], self.suffix))
         rows = prober.feature(rows, "cache", with_suffix(pl.when(usable).then("audio"), self.suffix))
         comparable = self._fits() & (pl.col("spec_frames") == CACHED_FRAMES) & (pl.col("channels") == 1)

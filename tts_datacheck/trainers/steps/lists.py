@@ -54,8 +54,8 @@ def list_split(
     output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
     split = Split(name=name, format=form, path=path, route=tuple(route), output=output, config_key=key)
     fields = form.layout.fields
-    if foreign := format_of_split(context, name, path):
-        return replace(split, foreign=foreign)
+    if source_format := format_of_split(context, name, path):
+        return replace(split, source_format=source_format)
     if path is None:
         why = "the config names none" if context.config else "no config names one"
         return replace(split, absence=absent(unchecked(f"The {name} list, as {why}"), fields=fields))
@@ -100,7 +100,7 @@ def _is_left_over(context: Context, form: FileList, validation: Path) -> bool:
 
     if context.target is None or context.options.val or not is_stock_without_audio(validation):
         return False
-    if context.foreign or not is_stock_without_audio(context.target):
+    if context.source_format or not is_stock_without_audio(context.target):
         return True
     # A part of the same corpus, whose clips have moved: they can be found by name, and the sample list's cannot.
     here = {os.path.basename(path) for path in walk_files(context.root, context.options.out)}
@@ -123,7 +123,7 @@ def named_list(
         )
         reader.add(crashes(check, NO_LIST), key)
         return moved
-    if given and path and not reader.context.foreign:
+    if given and path and not reader.context.source_format:
         same = os.path.exists(path) and os.path.samefile(path, given)
         reader.add(warns(rules.other_list(key, named, given, not same), "The trainer reads the config's."), key)
     return given or path
@@ -131,7 +131,7 @@ def named_list(
 
 def _moved_list(context: Context, named: Path) -> Path | None:
     """A list whose folder is gone, and which lies under its name with the rest of the set."""
-    if context.foreign or os.path.isdir(named.parent):
+    if context.source_format or os.path.isdir(named.parent):
         return None
     *_, folder, name = "", *re.split(r"[/\\]", named.as_posix())
     homes = [path.parent for path in (context.target, context.config and context.config.path) if path]

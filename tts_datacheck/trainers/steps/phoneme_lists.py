@@ -100,7 +100,7 @@ def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
     sample = context.sample(context.target)
     named = context.resolve(context.config.get(lists.LISTS[0])) if context.config else None
     raw = sum(len(row) == 4 for row in sample) * 2 > len(sample) and named != context.target
-    if not (context.foreign or raw):
+    if not (context.source_format or raw):
         return None
     step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
     needs = Needs(audio=AudioFormat(configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))

@@ -88,7 +88,7 @@ def raw_list(context: Context, layout: Layout, output: str, filters: Iterable[St
 
 def raw_folder(context: Context, form: Format) -> Split:
     route = (unusable(list_rules.wrong_columns("id|text")), NO_CLIPS)
-    return Split(name=TRAIN, format=form, path=context.target, route=route, foreign=context.foreign)
+    return Split(name=TRAIN, format=form, path=context.target, route=route, source_format=context.source_format)
 
 
 def _rate_origin(context: Context) -> str:

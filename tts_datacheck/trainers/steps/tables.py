@@ -42,9 +42,9 @@ class PickedColumns(Format):
     text_at: int = 1
 
     def split(self, context: Context, name: str, path: Path, key: str, route: Iterable[Step], output: str) -> Split:
-        foreign = format_of_split(context, name, path)
-        split = Split(name=name, format=self, path=path, route=tuple(route), output=output, foreign=foreign)
-        if foreign or os.path.isfile(path):
+        source_format = format_of_split(context, name, path)
+        split = Split(name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format)
+        if source_format or os.path.isfile(path):
             return split
         missing = absent(crashes(rules.missing_list(path, key), NO_FILE))
         return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
@@ -98,11 +98,11 @@ class PickedColumns(Format):
             form=pl.when(found.is_not_null() & _FORM.is_null()).then(pl.lit("path")).otherwise(_FORM),
         )
 
-    def adopt(self, context: Context, foreign: Loaded) -> Loaded:
-        rows = foreign.rows.with_columns(_TEXT.fill_null(""), path=self.listed(context, pl.col("audio")))
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+        rows = corpus.rows.with_columns(_TEXT.fill_null(""), path=self.listed(context, pl.col("audio")))
         rows = rows.with_columns(text_as_read=pl.when(~pl.col("unclear")).then(_TEXT))
         not_yet = crashes(rules.plain_corpus(f"a list of {self.shape}", True), NO_FILE)
-        return replace(foreign, rows=columns.completed(rows, AS_READ), gates=(not_yet, *foreign.gates))
+        return replace(corpus, rows=columns.completed(rows, AS_READ), gates=(not_yet, *corpus.gates))
 
     def other_fields(self, context: Context, original: Path | None) -> list[str]:
         """The columns that the trainer passes over, and a repair keeps."""

@@ -16,14 +16,14 @@ KEYS = ([training.JP_EXTRA], ["model_name", "data.spk2id", "train.freeze_style"]
 
 def setup(context: Context) -> Setup:
     target = context.target
-    if target and not context.foreign and target.is_dir():
+    if target and not context.source_format and target.is_dir():
         is_prepared = os.path.exists(target / training.LIST) or not os.path.exists(target / esd.LIST)
         target = target / (training.LIST if is_prepared else esd.LIST)
     sample = context.sample(target)
     is_raw = target and (target.name == esd.LIST or sum(len(row) == 4 for row in sample) * 2 > len(sample))
     if target and context.resolve(context.given(lists.LISTS[0])) == target:
         is_raw = False
-    return preprocessing.setup(context, target) if context.foreign or is_raw else training.setup(context, target)
+    return preprocessing.setup(context, target) if context.source_format or is_raw else training.setup(context, target)
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:

@@ -56,10 +56,10 @@ class EsdList(FileList):
         staying = own if path == original else {}
         free, copies = FreeNames(staying.values()), dict[Path, Path]()
         names = []
-        for listed, audio, anchor in rows.select("path", "audio", "anchor").iter_rows():
+        for listed, audio, original_audio in rows.select("path", "audio", "original_audio").iter_rows():
             name = staying.get(audio)
             if name is None and audio and os.path.isfile(audio):
-                name = free.take(PurePosixPath(own.get(anchor, "")).parent / os.path.basename(audio))
+                name = free.take(PurePosixPath(own.get(original_audio, "")).parent / os.path.basename(audio))
                 copies[path.parent / RAW / name] = Path(audio)
             names.append(_as_wav(name) if name else listed)
         return {**copies, path: write_list(rows.with_columns(path=pl.Series(names, dtype=pl.String)), self.layout)}

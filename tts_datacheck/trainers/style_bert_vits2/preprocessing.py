@@ -41,7 +41,7 @@ CRASHES = (
 
 def setup(context: Context, target: Path | None) -> Setup:
     reader = SettingsReader(replace(context, config=None))
-    home = None if context.foreign or target is None else target.parent
+    home = None if context.source_format or target is None else target.parent
     name = home.name if home else _new_name(context)
     chosen = reader.value("use_jp_extra", context.given(training.JP_EXTRA), required=False, shown=False)
     on_error, held_out = reader.text("yomi_error", "skip"), reader.integer("val_per_lang", 0, required=False, least=0)
@@ -67,7 +67,7 @@ def _new_name(context: Context) -> str:
 
 def _is_japanese(context: Context, target: Path | None) -> bool:
     """JP-Extra suits only a set that is Japanese throughout."""
-    if context.foreign:
+    if context.source_format:
         each = spoken.codes(spoken.of_each_row(context.corpus().rows, context.options.language))
         return set(each.drop_nulls()) & {"ja", "zh", "en"} == {"ja"}
     lines = context.lines(target).lines if target and target.is_file() else pl.Series([], dtype=pl.String)
