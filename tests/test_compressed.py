@@ -124,13 +124,13 @@ def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
 
 def test_a_copy_of_another_length_is_an_error_and_is_not_written(monkeypatch):
     write("a.wav", VOICE, 44100)
-    monkeypatch.setattr(waveform, "resampled", lambda blocks, rate, to: (block[:RATE] for block in blocks))
+    monkeypatch.setattr(waveform, "resample", lambda blocks, rate, to: (block[:RATE] for block in blocks))
     assert (copy_of("a.wav").error, Path("copy.wav").exists()) == ("its copy came out at another length", False)
 
 
 def test_running_out_of_memory_is_an_error(monkeypatch):
     write("a.wav", VOICE)
-    monkeypatch.setattr(waveform, "mixed", lambda block: bytes(2**62))
+    monkeypatch.setattr(waveform, "mix_down", lambda block: bytes(2**62))
     assert copy_of("a.wav").error == "there is not enough memory"
 
 

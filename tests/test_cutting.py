@@ -15,7 +15,7 @@ from sample_data.synthesise import SENTENCES
 from tests.builders import RATE
 from tests.recorded import room, song
 from tts_datacheck.cutting import pauses
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.scripts import read_script
@@ -133,7 +133,7 @@ def test_every_stretch_is_in_one_clip_that_is_short_enough(frames):
     groups = at_pauses(found, Lengths(), 0.3)
     assert [at for group in groups for at in group] == list(range(len(found)))
     for group in (group for group in groups if len(group) > 1):
-        assert joined(found, group).end - joined(found, group).start <= Lengths().longest * PER_SECOND
+        assert join_segments(found, group).end - join_segments(found, group).start <= Lengths().longest * PER_SECOND
         assert max(found[at].pause for at in group[:-1]) <= 1.2
 
 

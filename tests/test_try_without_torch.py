@@ -17,7 +17,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.repair import trial_results
 from tts_datacheck.trial.command import only_experiment, usual_command
-from tts_datacheck.trial.events import Loader, Plan, SeenLoader
+from tts_datacheck.trial.events import Loader, Planned, SeenLoader
 from tts_datacheck.trial.guest.sampling import sample
 from tts_datacheck.trial.invocation import found_python
 from tts_datacheck.trial.stops import refuse_if_files_changed
@@ -71,14 +71,14 @@ def test_a_crash_after_a_hidden_refusal_names_the_refusal(datacheck):
 def test_a_text_that_swallowed_the_next_line_is_traced_to_its_own():
     Path("metadata.csv").write_text('a|The first.\nb|"An open one\nc|ends here" at last\nd|The last.\n')
     held = (["The first."], ["An open one\nc|ends here at last"], ["The last."])
-    [traced] = trace([SeenLoader(Loader("Clips", ""), Plan(size=3, held=held))], read_tables(["metadata.csv"]))
+    [traced] = trace([SeenLoader(Loader("Clips", ""), Planned(size=3, held=held))], read_tables(["metadata.csv"]))
     assert traced.is_complete and [rows[0].line for rows in traced.rows.values()] == [1, 2, 4]
 
 
 def test_a_vocabulary_is_not_taken_for_the_list():
     Path("vocab.txt").write_text("\n".join(" !,.0123456789"))
     held = tuple([f"/clips/{number}.wav"] for number in range(1, 9))
-    [traced] = trace([SeenLoader(Loader("Clips", ""), Plan(size=8, held=held))], read_tables(["vocab.txt"]))
+    [traced] = trace([SeenLoader(Loader("Clips", ""), Planned(size=8, held=held))], read_tables(["vocab.txt"]))
     assert traced.table is None
 
 
@@ -124,7 +124,7 @@ def test_the_command_of_a_web_ui_is_worked_out(tmp_path):
     assert (command[:4], root) == (("-m", "train.train", "-e", "voice"), tmp_path)
 
 
-def test_a_scan_of_a_fork_proposes_a_dry_run(datacheck, vits):
+def test_a_scan_of_a_fork_proposes_a_trial_run(datacheck, vits):
     assert "datacheck try" not in datacheck("scan", "--config", "config.json").text
     touch("train_with_emotion.py")
     assert "`datacheck try" in datacheck("scan", "--config", "config.json").text
@@ -147,7 +147,7 @@ def test_a_scan_of_a_fork_proposes_a_dry_run(datacheck, vits):
 def test_items_are_traced_to_their_lines(name, row, held):
     Path(name).write_text("".join(row.format(line) + "\n" for line in range(1, 7)), "utf-8-sig", newline="\r\n")
     Path("vocabulary.txt").write_text("a\nb\nc\n")
-    seen = SeenLoader(Loader("Clips", ""), Plan(size=3, held=tuple([held.format(line), "0"] for line in (5, 2, 3))))
+    seen = SeenLoader(Loader("Clips", ""), Planned(size=3, held=tuple([held.format(line), "0"] for line in (5, 2, 3))))
     [loader] = trace([seen], read_tables(["vocabulary.txt", name]))
     assert [row.line for index in range(3) for row in loader.rows[index]] == [5, 2, 3]
 
@@ -156,13 +156,15 @@ def test_a_short_list_with_the_same_speakers_is_not_taken_for_the_loaders_own():
     Path("train.txt").write_text("".join(f"{line}.wav|{line % 2}\n" for line in range(1, 9)))
     Path("val.txt").write_text("a.wav|0\nb.wav|1\n")
     held = tuple([f"{line}.wav", str(line % 2)] for line in range(1, 9))
-    [loader] = trace([SeenLoader(Loader("Clips", ""), Plan(size=8, held=held))], read_tables(["val.txt", "train.txt"]))
+    [loader] = trace(
+        [SeenLoader(Loader("Clips", ""), Planned(size=8, held=held))], read_tables(["val.txt", "train.txt"])
+    )
     assert [table.path.name for table in loader.tables] == ["train.txt"]
 
 
 def test_an_item_that_is_a_blank_line_is_traced_to_it():
     Path("train.txt").write_text("a.wav\n\nb.wav\n")
-    plan = Plan(size=3, held=(["b.wav"], [""], ["a.wav"]))
+    plan = Planned(size=3, held=(["b.wav"], [""], ["a.wav"]))
     [loader] = trace([SeenLoader(Loader("Clips", ""), plan)], read_tables(["train.txt"]))
     assert [loader.rows[index][0].line for index in range(3)] == [3, 2, 1]
 
@@ -178,7 +180,7 @@ def test_only_what_misses_every_epoch_is_lost():
     assert sample(batches_from(lambda: iter(lambda: [0], None)), 2).steps is None
 
 
-def after_a_dry_run(lines):
+def after_a_trial(lines):
     rows = [
         trial_results.TrialRow(
             line, "loader-raises", "In a dry run", False, {f"{line}.npy": trial_results.stamp(f"{line}.npy")}
@@ -194,24 +196,24 @@ def set_aside(fix):
     return [change.line for change in fix.changes if change.action == "set-aside"]
 
 
-def test_fix_sets_aside_only_the_rows_that_are_as_the_dry_run_saw_them(vits):
+def test_fix_sets_aside_only_the_rows_that_are_as_the_trial_run_saw_them(vits):
     write("wavs/4.wav", speech(1.5, 4), 44100)
-    after_a_dry_run([2, 3, 4])
+    after_a_trial([2, 3, 4])
     touch("3.npy")
     fix = vits.fix()
     assert set_aside(fix) == [2] and "Kept 2 rows" in fix.todo[0]
 
 
 @pytest.mark.parametrize("changed", ["train.txt", "config.json"])
-def test_fix_does_not_trust_a_dry_run_of_other_files(vits, changed):
-    after_a_dry_run([2])
+def test_fix_does_not_trust_a_trial_run_of_other_files(vits, changed):
+    after_a_trial([2])
     vits.write(vits.rows[::-1]) if changed == "train.txt" else vits.configure(train__seed=2)
     fix = vits.fix()
     assert set_aside(fix) == [] and f"{changed} has changed since" in fix.todo[0]
 
 
 def test_fix_keeps_the_rows_if_most_failed(vits):
-    after_a_dry_run(range(1, 6))
+    after_a_trial(range(1, 6))
     assert set_aside(vits.fix()) == []
     assert set_aside(vits.fix(allow_large_drop=True)) == [1, 2, 3, 4, 5]
 

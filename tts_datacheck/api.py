@@ -185,12 +185,12 @@ def _run_writing(
 def run_try(invocation: "Invocation", options: ScanOptions, workspace: Workspace | None = None) -> "Trial":
     """The only function that runs a trainer's code. With a limit, the report's clips are not decoded either."""
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.trial.run import dry_run
+    from tts_datacheck.trial.run import run_trial
 
     workspace = workspace or Workspace()
     options = replace(options, quick=invocation.limit is not None)
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
-        return dry_run(invocation, workspace.cwd / (options.out or DEFAULT_OUT), prober)
+        return run_trial(invocation, workspace.cwd / (options.out or DEFAULT_OUT), prober)
 
 
 @contextmanager

@@ -29,7 +29,9 @@ def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
                 np.nan_to_num(piece, posinf=0, neginf=0) for piece in clip.pieces(waveform.BLOCK // clip.channels)
             )
             with soundfile.SoundFile(buffer, "w", rate, 1, "PCM_16", format="WAV") as wav:
-                for block in waveform.resampled((waveform.mixed(piece) / divisor for piece in pieces), clip.rate, rate):
+                for block in waveform.resample(
+                    (waveform.mix_down(piece) / divisor for piece in pieces), clip.rate, rate
+                ):
                     wav.write(block.clip(-1, 1))
     except (OSError, *DECODE_ERRORS) as error:
         raise DatacheckError(f"This clip cannot be played: {storage.reason(error)}.") from error

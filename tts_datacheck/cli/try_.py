@@ -66,9 +66,9 @@ def try_(**flags: Any) -> int:
         common.print_json(result.to_json())
     else:
         from tts_datacheck.report.screen import Screen
-        from tts_datacheck.trial.terminal import show_dry_run
+        from tts_datacheck.trial.terminal import show_trial
 
-        show_dry_run(Screen(), result, out, report)
+        show_trial(Screen(), result, out, report)
     return common.exit_code(result.findings, flags["strict"])
 
 

@@ -25,7 +25,7 @@ class Syntax:
     name: Callable[[str], str]
 
 
-def edited(text: str, old: dict[str, Any], new: dict[str, Any], syntax: Syntax) -> str:
+def edit_values(text: str, old: dict[str, Any], new: dict[str, Any], syntax: Syntax) -> str:
     """`text` holds `old`. The caller reads the result again, since an alias or an odd layout can defeat this."""
     spans = syntax.spans(text)
     for start, end, put in sorted(_replacements(text, (), old, new, spans, syntax), reverse=True):

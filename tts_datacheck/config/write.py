@@ -19,7 +19,7 @@ def render(config: Config) -> bytes:
 def _json(config: Config) -> str:
     with contextlib.suppress(json.JSONDecodeError):  # it is new, or has slips that only a whole rewrite cures
         strict = as_strict_json(config.text)
-        text = spans.edited(strict, json.loads(strict), config.data, spans.JSON)
+        text = spans.edit_values(strict, json.loads(strict), config.data, spans.JSON)
         if repr(json.loads(text)) == repr(config.data) and not _repeats_keys(config):
             return text
     return _whole_json(config)
@@ -41,7 +41,7 @@ def _yaml(config: Config) -> str:
     import yaml
 
     with contextlib.suppress(yaml.YAMLError):
-        text = spans.edited(config.text, yaml.safe_load(config.text), config.data, spans.YAML)
+        text = spans.edit_values(config.text, yaml.safe_load(config.text), config.data, spans.YAML)
         if repr(yaml.safe_load(text)) == repr(config.data) and not _repeats_keys(config):
             return text
     return _whole_yaml(config)

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.cutting.lengths import Lengths, grouped, joined
+from tts_datacheck.cutting.lengths import Lengths, group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.transcriber import Transcriber
@@ -32,7 +32,7 @@ class NoDivisionError(Exception):
     """The message says why."""
 
 
-def divided(transcriber: Transcriber, text: str, seconds: float, longest: float) -> Division:
+def divide(transcriber: Transcriber, text: str, seconds: float, longest: float) -> Division:
     """In as few parts as fit the limit, at the longest pauses. One that cannot be found in the text is given up."""
     found, script = transcriber.recording.stretches, ReferenceText(text)
     if len(found) < 2:
@@ -41,8 +41,8 @@ def divided(transcriber: Transcriber, text: str, seconds: float, longest: float)
     spans = [Segment(start, end, 0) for start, end in pairwise(edges)]
     worth = [min(item.pause, 0.8) - 1 for item in found]
     for _ in range(_TRIES):
-        groups = grouped(spans, worth, Lengths(longest=longest - 0.1))
-        parts = [joined(spans, group) for group in groups]
+        groups = group_segments(spans, worth, Lengths(longest=longest - 0.1))
+        parts = [join_segments(spans, group) for group in groups]
         if len(parts) == 1 or any(part.end - part.start > longest * PER_SECOND for part in parts):
             raise NoDivisionError("there is no pause to cut at")
         starts = heard_starts(transcriber, script, parts)

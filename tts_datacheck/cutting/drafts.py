@@ -4,7 +4,7 @@ import math
 import re
 
 from tts_datacheck.core import languages
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.transcriber import Transcriber, Transcript
@@ -18,7 +18,7 @@ _GUESS = -1.5
 
 def by_ear(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
     stretches = transcriber.recording.stretches
-    spans = [joined(stretches, group) for group in at_pauses(stretches, lengths, _PAUSE)]
+    spans = [join_segments(stretches, group) for group in at_pauses(stretches, lengths, _PAUSE)]
     return [
         piece(span, lengths, said.text, round(math.exp(said.score), 3), _doubt(transcriber, said) or _fault(span, said))
         for span, said in zip(spans, transcriber.transcribe(spans, digits=False), strict=True)

@@ -46,7 +46,7 @@ def wanted_by(trainer: str, setup: Setup) -> Lengths:
     return replace(usual, longest=min(usual.longest, top - 0.1), limit=min(usual.limit, top))
 
 
-def grouped(stretches: Sequence[Segment], worth: Sequence[float], lengths: Lengths) -> list[range]:
+def group_segments(stretches: Sequence[Segment], worth: Sequence[float], lengths: Lengths) -> list[range]:
     """The stretches of each clip. `worth` is what a cut after each one gains; the best sum is found exactly."""
     best, first_of = [0.0], [0]
     for last, closing in enumerate(stretches):
@@ -72,8 +72,8 @@ def _cost(seconds: float, lengths: Lengths) -> float:
 
 def at_pauses(stretches: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[range]:
     """A pause of `worthwhile` seconds or more gets a cut where the lengths allow, and a shorter one where they must."""
-    return grouped(stretches, [min(item.pause / worthwhile, 3) / 3 - 1 / 3 for item in stretches], lengths)
+    return group_segments(stretches, [min(item.pause / worthwhile, 3) / 3 - 1 / 3 for item in stretches], lengths)
 
 
-def joined(stretches: Sequence[Segment], group: range) -> Segment:
+def join_segments(stretches: Sequence[Segment], group: range) -> Segment:
     return replace(stretches[group[-1]], start=stretches[group[0]].start)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment, is_voice
 from tts_datacheck.measure.audio.decode import Samples
 
@@ -53,7 +53,7 @@ def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segment]) 
 
 
 def _spans(stretches: Sequence[Segment], lengths: Lengths) -> list[Segment]:
-    return [joined(stretches, group) for group in at_pauses(stretches, lengths, _REST)]
+    return [join_segments(stretches, group) for group in at_pauses(stretches, lengths, _REST)]
 
 
 def _within(span: Segment, stretches: Sequence[Segment]) -> list[Segment]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from tts_datacheck.core import languages, words
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, grouped, joined
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
@@ -58,7 +58,7 @@ def by_script(transcriber: Transcriber, script: ReferenceText, lengths: Lengths)
 
 
 def _matched(groups: list[range], transcriber: Transcriber, script: ReferenceText) -> list[_Take]:
-    spans = [joined(transcriber.recording.stretches, group) for group in groups]
+    spans = [join_segments(transcriber.recording.stretches, group) for group in groups]
     said = transcriber.transcribe(spans, digits=any(map(str.isdigit, script.letters)))
     # An accent can sound like a language that the recogniser hardly knows, and the script is the better witness.
     other_language = [
@@ -177,11 +177,13 @@ def _pieces(run: list[_Take], script: ReferenceText, lengths: Lengths, is_reliab
         _WORTH_OF_BREAK[script.break_before(passage.stop)] + min(span.pause, 1) / 2
         for span, passage in zip(spans, passages, strict=True)
     ]
-    for group in grouped(spans, worth, lengths):
+    for group in group_segments(spans, worth, lengths):
         start, stop = passages[group[0]].start, passages[group[-1]].stop
         # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
         is_sure = is_reliable or (script.break_before(start) and script.break_before(stop))
-        yield piece(joined(spans, group), lengths, script.spelt(range(start, stop)), fault=None if is_sure else _UNSURE)
+        yield piece(
+            join_segments(spans, group), lengths, script.spelt(range(start, stop)), fault=None if is_sure else _UNSURE
+        )
 
 
 def _held_back(take: _Take, script: ReferenceText, lengths: Lengths) -> Piece:

@@ -16,7 +16,7 @@ import msgspec
 
 from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, joined
+from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
 from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
@@ -129,7 +129,7 @@ class Transcriber:
     def _detected(self) -> tuple[str, float]:
         def ask(_: list[int]) -> list[tuple[str, float]]:
             stretches = self.recording.stretches
-            spans = [joined(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE_FOR_LANGUAGE)]
+            spans = [join_segments(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE_FOR_LANGUAGE)]
             longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
             total: Counter[str] = Counter()
             for odds in self.model.recogniser.languages(list(map(self.recording.samples, longest))):

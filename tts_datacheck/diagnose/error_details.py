@@ -91,7 +91,7 @@ _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
 }
 
 
-def particulars(cause: str, message: str) -> Iterator[str]:
+def describe_details(cause: str, message: str) -> Iterator[str]:
     """One sentence at most."""
     for pattern, wording in (*_BY_CAUSE.get(cause, ()), *_ANY_CAUSE):
         if match := re.search(pattern, message):

@@ -10,7 +10,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Finding, Gate, Scan
 from tts_datacheck.diagnose import error_table, matching
 from tts_datacheck.diagnose.by_place import BY_PLACE
-from tts_datacheck.diagnose.error_details import particulars
+from tts_datacheck.diagnose.error_details import describe_details
 from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
 from tts_datacheck.diagnose.general_errors import GENERAL_ERRORS
 from tts_datacheck.diagnose.logs import PRELUDE_LENGTH, Failure, failures, plain_text
@@ -157,7 +157,7 @@ def _as_known(item: KnownError, failure: Failure) -> _Clue:
 def _from_known(item: KnownError, error: str, sequel: str = "") -> Cause:
     command = {"machine": error_table.DOCTOR, "data": SCAN}.get(item.kind)
     advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
-    summary = " ".join([item.summary, *particulars(item.id, f"{error} {sequel}")])
+    summary = " ".join([item.summary, *describe_details(item.id, f"{error} {sequel}")])
     return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
 
 
@@ -205,7 +205,7 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
         rule.name,
         "config" if rule.subject == "config" else "data",
         certain,
-        " ".join([_in_general(check), *particulars(rule.name, f"{failure} {failure.sequel}")]),
+        " ".join([_in_general(check), *describe_details(rule.name, f"{failure} {failure.sequel}")]),
         advice or f"{then} `datacheck fix` repairs what it can.",
         _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].flag else SCAN,
         words.shortened(str(failure), 300),

@@ -21,7 +21,7 @@ def _key(clip: Clip) -> str:
     return str(re.findall(CLIP_KEY, clip.path.name)[0])
 
 
-def traced(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
+def trace_clips(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
     """The clips as the trainer gets them, and those that are set aside. `clips` are the manifest's lines."""
     final = defaultdict(list)  # a clip that the user split in the report has several rows
     for key, audio, text in fix.after.rows.select(_KEY.alias("key"), "audio", "text").rows():
@@ -38,7 +38,7 @@ def traced(clips: Sequence[Clip], fix: Fix) -> tuple[list[Clip], list[Clip]]:
     return kept, held
 
 
-def doubted(clips: Sequence[Clip], held: Sequence[Clip]) -> list[Clip]:
+def find_unconfirmed(clips: Sequence[Clip], held: Sequence[Clip]) -> list[Clip]:
     """Those that the cutting set aside. What the repair or the user set aside needs no listening."""
     reasons = {clip.path: clip.reason for clip in clips}
     return [clip for clip in held if clip.reason == reasons[clip.path]]

@@ -65,10 +65,10 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     language = options.language or (spoken.pop() if len(spoken) == 1 else None)
     for_repair = replace(options, target=out / _MANIFEST, trainer=None, language=language)
     repair = _repaired(clips, for_repair, replace(fix_options, to=found.trainer.name), prober)
-    kept, held = review.traced(clips, repair)
+    kept, held = review.trace_clips(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in done.items()}
-    todo = summary.todo(cuts, kept, review.doubted(clips, held))
+    todo = summary.todo(cuts, kept, review.find_unconfirmed(clips, held))
     return Prepared(
         **vars(replace(repair, todo=(*todo, *repair.todo))),
         clips=tuple(kept),

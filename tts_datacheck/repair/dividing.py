@@ -12,7 +12,7 @@ import polars as pl
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.dividing import Division, NoDivisionError, divided, heard_starts, texts_from
+from tts_datacheck.cutting.dividing import Division, NoDivisionError, divide, heard_starts, texts_from
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
@@ -86,7 +86,7 @@ class Divider:
 
     def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
         with decode_clip(audio, None, self.draft.staging, self._watch) as track:
-            return divided(self._ear(track, audio), transcript, track.length / track.rate, longest)
+            return divide(self._ear(track, audio), transcript, track.length / track.rate, longest)
 
     def texts_of(self, pieces: Sequence[jobs.SourceSegment], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""

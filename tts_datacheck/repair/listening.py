@@ -20,8 +20,8 @@ def as_recording(track: Track, hears_speech: bool, watch: Watch) -> Recording:
 
     def samples(stretch: Segment) -> Samples:
         part = track.between(stretch.start / PER_SECOND, stretch.end / PER_SECOND)
-        return np.concatenate(list(waveform.resampled(part.blocks(), track.rate, pauses.RATE)))
+        return np.concatenate(list(waveform.resample(part.blocks(), track.rate, pauses.RATE)))
 
     blocks = map(block, range(0, track.length, _BLOCK_SECONDS * track.rate))
-    contour = pauses.contour(waveform.resampled(blocks, track.rate, pauses.RATE), hears_speech)
+    contour = pauses.contour(waveform.resample(blocks, track.rate, pauses.RATE), hears_speech)
     return Recording(pauses.stretches(contour), samples)

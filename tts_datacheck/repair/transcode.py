@@ -84,7 +84,7 @@ def decode_clip(path: str, rate: int | None, folder: Path | None, watch: Watch) 
 def _stored(path: str, source: _Source, rate: int | None, scratch: IO[bytes], watch: Watch = _unwatched) -> Track:
     rate = rate or source.rate
     mono = _mono(path, source, lambda share: watch((1 + share) / 2))
-    track = waveform.stored(waveform.resampled(mono, source.rate, rate), rate, scratch)
+    track = waveform.stored(waveform.resample(mono, source.rate, rate), rate, scratch)
     if abs(track.length - source.samples * rate / source.rate) > 2:
         raise UnusableError("its copy came out at another length")
     return track
@@ -102,12 +102,12 @@ def _surveyed(path: str, watch: Watch = _unwatched) -> _Source:
         samples, peak, mix_power = 0, 0.0, 0.0
         holes, powers = np.zeros(clip.channels), np.zeros(clip.channels)
         for raw in _blocks(clip, watch):
-            block = waveform.bridged(raw, clip.rate)
+            block = waveform.bridge(raw, clip.rate)
             if block is not raw:
                 holes += waveform.holes_in(raw).sum(axis=0)
             samples, peak = samples + len(block), max(peak, float(np.abs(block).max()))
             powers += np.einsum("ij,ij->j", block, block, dtype=np.float64)
-            mix_power += np.square(waveform.mixed(block), dtype=np.float64).sum()
+            mix_power += np.square(waveform.mix_down(block), dtype=np.float64).sum()
     if not samples:
         raise UnusableError("it holds no samples")
     if holes.max() > _MOST_NAN * samples:
@@ -126,8 +126,8 @@ def _surveyed(path: str, watch: Watch = _unwatched) -> _Source:
 def _mono(path: str, source: _Source, watch: Watch) -> Iterator[Samples]:
     with open_audio(path) as clip:
         for raw in _blocks(clip, watch):
-            block = waveform.bridged(raw, clip.rate) / np.float32(source.divisor)
-            yield waveform.mixed(block) if source.kept_channel is None else block[:, source.kept_channel]
+            block = waveform.bridge(raw, clip.rate) / np.float32(source.divisor)
+            yield waveform.mix_down(block) if source.kept_channel is None else block[:, source.kept_channel]
 
 
 def _steps(source: _Source, rate: int) -> Iterator[str]:
@@ -142,10 +142,10 @@ def _steps(source: _Source, rate: int) -> Iterator[str]:
 def _reshaped(track: Track, job: ClipJob) -> tuple[list[Track], list[str]]:
     """The changes that the user opted into."""
     changes = []
-    if job.trim and (short := waveform.trimmed(track)) is not track:
+    if job.trim and (short := waveform.trim(track)) is not track:
         changes.append(f"{(track.length - short.length) / track.rate:.2f} s of silence trimmed")
         track = short
-    if job.loudness is not None and (even := waveform.normalized(track, job.loudness)) is not track:
+    if job.loudness is not None and (even := waveform.normalize(track, job.loudness)) is not track:
         changes.append(f"level changed by {20 * math.log10(even.gain):+.1f} dB")
         track = even
     pieces = waveform.split_at_pauses(track, job.longest_seconds) if job.longest_seconds else track.split(job.cuts)

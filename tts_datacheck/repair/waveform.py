@@ -79,7 +79,7 @@ def holes_in(channels: Samples) -> NDArray[np.bool_]:
     return ~(np.abs(channels) < limits.LARGEST_SAMPLE)
 
 
-def bridged(channels: Samples, rate: int) -> Samples:
+def bridge(channels: Samples, rate: int) -> Samples:
     """Draw a straight line over NaN and infinite samples, if no gap is long enough to hear."""
     if not (bad := holes_in(channels)).any():
         return channels
@@ -93,12 +93,12 @@ def bridged(channels: Samples, rate: int) -> Samples:
     return channels
 
 
-def mixed(channels: Samples) -> Samples:
+def mix_down(channels: Samples) -> Samples:
     mix: Samples = channels.mean(axis=1, dtype=np.float32)
     return mix
 
 
-def resampled(blocks: Iterable[Samples], rate: int, to: int) -> Iterator[Samples]:
+def resample(blocks: Iterable[Samples], rate: int, to: int) -> Iterator[Samples]:
     if rate == to:
         yield from blocks
         return
@@ -107,7 +107,7 @@ def resampled(blocks: Iterable[Samples], rate: int, to: int) -> Iterator[Samples
     yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def trimmed(track: Track) -> Track:
+def trim(track: Track) -> Track:
     """As `librosa.effects.trim` does it, which needs the whole signal at once."""
     frame, hop = track.rate // 25, track.rate // 100
     size, padded = BLOCK // hop * hop, track.length + frame // 2 * 2
@@ -123,7 +123,7 @@ def trimmed(track: Track) -> Track:
     return track.cut(start, end) if track.length - (end - start) > margin else track
 
 
-def normalized(track: Track, lufs: float) -> Track:
+def normalize(track: Track, lufs: float) -> Track:
     """As near to the loudness as the peak allows."""
     loudness = _loudness(track) if track.length >= 0.4 * track.rate else None
     if loudness is None or not math.isfinite(loudness):

@@ -50,7 +50,7 @@ class Loader(Event, frozen=True):
     code: str  # the innermost lines that made it
 
 
-class Plan(Event, frozen=True):
+class Planned(Event, frozen=True):
     size: int | None = None
     distinct: int = 0  # items that reach a batch, without repeats
     planned: int = 0  # those of them that are to be loaded
@@ -93,7 +93,7 @@ class Ending(Event, frozen=True):
     output: int | None = None
 
 
-_Any = Started | Read | Withheld | Refused | Loader | Plan | Loading | Item | Fault | Walked | Ending
+_Any = Started | Read | Withheld | Refused | Loader | Planned | Loading | Item | Fault | Walked | Ending
 
 
 def decode_event(line: bytes) -> Event:
@@ -106,7 +106,7 @@ def decode_event(line: bytes) -> Event:
 @dataclass
 class SeenLoader:
     made: Loader
-    plan: Plan = field(default_factory=Plan)
+    plan: Planned = field(default_factory=Planned)
     items: dict[int, Item] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     loading: int | None = None
@@ -150,7 +150,7 @@ class Seen:
 
 def _note_of_loader(loader: SeenLoader, event: Event) -> None:
     match event:
-        case Plan():
+        case Planned():
             loader.plan = event
         case Loading(index):
             loader.loading = index

@@ -48,7 +48,7 @@ class Marked:
     rows: pl.DataFrame  # `table` counts within `tables`
 
 
-def marked(seen: Seen, loaders: Sequence[Traced], root: Path) -> Marked:
+def mark_rows(seen: Seen, loaders: Sequence[Traced], root: Path) -> Marked:
     marks: dict[Row, Marks] = defaultdict(dict)
     read: dict[Row, list[str]] = defaultdict(list)
     for loader in loaders:

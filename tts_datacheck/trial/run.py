@@ -21,7 +21,7 @@ from tts_datacheck.scanning.advice import speaker_table
 from tts_datacheck.trial import gates, stops
 from tts_datacheck.trial.events import Ending, Seen
 from tts_datacheck.trial.invocation import Invocation
-from tts_datacheck.trial.marks import Marked, marked
+from tts_datacheck.trial.marks import Marked, mark_rows
 from tts_datacheck.trial.result import LoaderSummary, Trial, WithheldChange
 from tts_datacheck.trial.session import observe
 from tts_datacheck.trial.tables import CONFIG_SUFFIXES, read_tables
@@ -33,7 +33,7 @@ _BLIND_SPOTS = (
 )
 
 
-def dry_run(invocation: Invocation, out: Path, prober: Prober) -> Trial:
+def run_trial(invocation: Invocation, out: Path, prober: Prober) -> Trial:
     log = out / stops.LOG
     storage.write_bytes(log, b"")  # a closed folder had better show before the work than after it
     (out / trial_results.NAME).unlink(missing_ok=True)
@@ -45,7 +45,7 @@ def dry_run(invocation: Invocation, out: Path, prober: Prober) -> Trial:
     stops.refuse_if_nothing_was_seen(seen, ending, invocation, log)
     tables = read_tables(seen.read)
     loaders = trace(seen.loaders, tables)
-    found = marked(seen, loaders, invocation.root)
+    found = mark_rows(seen, loaders, invocation.root)
     stops.refuse_if_files_changed([*found.rows["audio"], *(table.path for table in found.tables)], began)
     stops.refuse_if_no_row_was_checked(found.rows)
     rows = prober.audio(found.rows)

@@ -10,7 +10,7 @@ from tts_datacheck.trial.result import LoaderSummary, Trial
 _VERBS = {"overwrite": "overwritten", "change": "changed", "remove": "deleted", "move": "moved"}
 
 
-def show_dry_run(screen: Screen, result: Trial, out: Path, report: Path) -> None:
+def show_trial(screen: Screen, result: Trial, out: Path, report: Path) -> None:
     scan = result.scan
     screen.paragraph(summary.verdict_sentence(scan), style=terminal.VERDICT_STYLES[scan.verdict])
     for loader in result.loaders:

@@ -61,7 +61,7 @@ def obtain(model: str | None, workspace: Workspace) -> Path:
             "Recognising speech needs the extra [listen]. In datacheck's folder, run: "
             'python -m pip install ".[listen]"'
         )
-    source = located(model)
+    source = locate(model)
     if isinstance(source, Published):
         name = f"{source.repository.replace('/', '--')}-{source.revision[:8]}"
         return _kept(name, lambda staging: _in_hub_cache(source) or _fetch(source, staging, workspace), workspace)
@@ -76,7 +76,7 @@ def obtain(model: str | None, workspace: Workspace) -> Path:
     return _kept(name, lambda _: source, workspace)
 
 
-def located(model: str | None) -> Published | Path:
+def locate(model: str | None) -> Published | Path:
     """A folder wins over a name, unless none was asked for."""
     if model and absolute(model).is_dir():
         return absolute(model)
@@ -99,13 +99,13 @@ def located(model: str | None) -> Published | Path:
 
 def name_for_workers(model: str | None) -> str:
     """They have another working folder."""
-    source = located(model)
+    source = locate(model)
     return str(source) if isinstance(source, Path) else source.repository
 
 
 def identity(model: str | None) -> str:
     """Changes whenever the weights do, so that what another model heard is not taken from the cache."""
-    source = located(model)
+    source = locate(model)
     if isinstance(source, Published):
         return f"{source.repository}@{source.revision}"
     weights = [path.stat() for path in (source / WEIGHTS, source / "model.bin") if path.is_file()]

@@ -120,7 +120,7 @@ class _StreamWalk(_Walk):
     def run(self) -> None:
         size = self.attempt(len, self.dataset).value
         most = min(self.walker.job.limit or sys.maxsize, _LONGEST_STREAM if size is None else size + 1)
-        self.send("plan", size=size, distinct=size or 0, planned=most)
+        self.send("planned", size=size, distinct=size or 0, planned=most)
         self.start_worker()
         stream, width, batch = _lazily(self.dataset), self.loader.batch_size or 1, []
         for index in range(most):
@@ -134,7 +134,7 @@ class _StreamWalk(_Walk):
                     self.send("fault", stage="collate", error=collated.error)
             if outcome.value is _END:
                 steps = index // width if self.loader.drop_last else -(-index // width)
-                self.send("plan", size=index, distinct=index, planned=index, steps=steps)
+                self.send("planned", size=index, distinct=index, planned=index, steps=steps)
                 return
 
 
@@ -182,7 +182,7 @@ class _IndexedWalk(_Walk):
             count = -(-len(batches) * limit // total)
             batches = [batches[number * len(batches) // count] for number in range(count)]
         self.send(
-            "plan",
+            "planned",
             size=size,
             distinct=total,
             planned=len({index for batch in batches for index, _ in batch}),
