@@ -130,7 +130,7 @@ def test_a_tables_other_columns_survive_a_repair():
     assert target.read_text().splitlines() == lines
 
 
-def test_mending_a_trainers_list_never_cuts_off_a_column_that_varies(vits):
+def test_repairing_a_trainers_list_never_cuts_off_a_column_that_varies(vits):
     lines = [f"{row}|{number % 3}|0" for number, row in enumerate(vits.rows)]
     vits.write(lines)
     repair = vits.fix(trainer="vits2")

@@ -99,7 +99,7 @@ def test_subfolders_name_speakers_and_what_is_passed_over_is_listed(datacheck):
         "歌.pdf": "this trainer needs no text",
         "歌.txt": "this trainer needs no text",
     }
-    assert "Passed over rec/Bo/silent.wav: it is silent" in datacheck("prepare", "rec", "--trainer", "so-vits-svc").text
+    assert "Skipped rec/Bo/silent.wav: it is silent" in datacheck("prepare", "rec", "--trainer", "so-vits-svc").text
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")

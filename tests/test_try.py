@@ -77,7 +77,7 @@ def test_every_fault_is_named_by_its_line_and_fix_sets_the_rows_aside(run, datac
     assert 'data-rule="loader-hangs"' in Path("datacheck-out/report.html").read_text(encoding="utf-8")
 
     changes = datacheck("fix", "--json").json["changes"]
-    assert {item["line"] for item in changes if "In a dry run" in item["reason"]} >= {2, 6, 7, 8, 10}
+    assert {item["line"] for item in changes if "In a trial run" in item["reason"]} >= {2, 6, 7, 8, 10}
     assert {item["line"] for item in changes if item["action"] == "set-aside"} <= {2, 4, 5, 6, 7, 8, 10, 11}
     assert {item["line"] for item in changes if item["action"] == "convert"} >= {1, 3}
 

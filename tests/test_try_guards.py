@@ -1,4 +1,4 @@
-"""The guards of a dry run. They need no torch, so they run in the tests' own Python, or in DATACHECK_GUEST_PYTHON."""
+"""The guards of a trial run. They need no torch, so they run in the tests' own Python, or in DATACHECK_GUEST_PYTHON."""
 
 import ast
 import os
@@ -126,7 +126,7 @@ def test_a_native_library_and_an_unpatched_function_change_nothing():
         except PermissionError as error:
             print(error)
     """)
-    assert "A dry run does not change" in seen.printed()
+    assert "A trial run does not change" in seen.printed()
 
 
 def test_no_connection_is_made():

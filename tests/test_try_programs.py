@@ -1,4 +1,4 @@
-"""Which programs a dry run starts, and that none of them changes a file."""
+"""Which programs a trial run starts, and that none of them changes a file."""
 
 import os
 import shlex

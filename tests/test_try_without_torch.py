@@ -183,7 +183,7 @@ def test_only_what_misses_every_epoch_is_lost():
 def after_a_trial(lines):
     rows = [
         trial_results.TrialRow(
-            line, "loader-raises", "In a dry run", False, {f"{line}.npy": trial_results.stamp(f"{line}.npy")}
+            line, "loader-raises", "In a trial run", False, {f"{line}.npy": trial_results.stamp(f"{line}.npy")}
         )
         for line in lines
     ]
@@ -230,5 +230,5 @@ def test_a_file_that_changed_during_the_run_is_named():
     for name, age in (("old.wav", 60), ("new.wav", 5), ("dated-ahead.wav", -3600)):
         Path(name).touch()
         os.utime(name, (time.time() - age,) * 2)
-    with pytest.raises(DatacheckError, match=r"dry run: new\.wav\. If"):
+    with pytest.raises(DatacheckError, match=r"trial run: new\.wav\. If"):
         refuse_if_files_changed(["old.wav", "new.wav", "dated-ahead.wav", "absent.wav", None], time.time() - 30)

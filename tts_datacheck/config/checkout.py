@@ -154,7 +154,7 @@ def find_getattr_default(scope: ast.AST, key: str) -> Any:
 
 
 def limits_characters(loader: PythonFile, dataset: str) -> bool | None:
-    """Whether the dataset class holds a text's `len` against `max_text_len`. None if it has no filter to read."""
+    """Whether the dataset class compares a text's `len` with `max_text_len`. None if it has no filter to read."""
     body = loader.definition("_filter", inside=dataset)
     if body is None or not any(calls(body, "getsize")):
         return None

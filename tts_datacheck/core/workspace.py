@@ -1,4 +1,4 @@
-"""What the engine takes from its caller, and never from the process: a folder, an ear for progress, and a stop."""
+"""What the engine takes from its caller, and never from the process: a folder, a callback for progress, and a stop."""
 
 import os
 from collections.abc import Callable, Iterator

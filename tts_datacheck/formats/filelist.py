@@ -114,8 +114,8 @@ def parse(source: Lines, layout: Layout, exists: Callable[[str], bool] = lambda 
     odd = rows.filter(_is_odd(layout, source.dialect))
     if odd.is_empty():
         return rows
-    mended = _mended(odd, source, layout, exists)
-    return pl.concat([rows.join(odd.select("line"), on="line", how="anti"), mended], how="diagonal").sort("line")
+    repaired = _repaired(odd, source, layout, exists)
+    return pl.concat([rows.join(odd.select("line"), on="line", how="anti"), repaired], how="diagonal").sort("line")
 
 
 def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
@@ -166,7 +166,7 @@ def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
     )
 
 
-def _mended(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[str], bool]) -> pl.DataFrame:
+def _repaired(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[str], bool]) -> pl.DataFrame:
     raw = dict(zip(odd["line"], odd["raw"], strict=True))
     meanings: dict[int, Meaning] = {}
     for number in raw:

@@ -230,7 +230,7 @@ class Prober(ExitStack):
 
 
 def compared(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add what shows only when the header is held against the samples. It is null where only they could tell."""
+    """Add what shows only when the header is compared with the samples. It is null where only they could tell."""
     header, decoded = pl.col("samples"), pl.col("decoded_samples")
     slack = pl.col("rate") * limits.LENGTH_SLACK_SECONDS
     guessed = pl.col("length_guessed").fill_null(False)

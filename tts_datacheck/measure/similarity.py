@@ -1,4 +1,4 @@
-"""Holds clips against each other: whose voice is unlike the speaker's, and which share a recording."""
+"""Compares clips with each other: whose voice is unlike the speaker's, and which share a recording."""
 
 import polars as pl
 

@@ -25,7 +25,7 @@ class Source:
 
 
 def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]]:
-    """With the files that are passed over, and why. Any file may be a recording: only opening it can tell."""
+    """With the files that are skipped, and why. Any file may be a recording: only opening it can tell."""
     _refuse_unfit(target, out)
     folder = target if target.is_dir() else target.parent
     if target.is_dir():

@@ -56,7 +56,7 @@ class Decision(RowKey, frozen=True):
 
 
 class Decisions(storage.Record, frozen=True):
-    """Version 2 has cuts. The first release would pass over them, and so keep half of a split clip's text."""
+    """Version 2 has cuts. The first release would skip them, and so keep half of a split clip's text."""
 
     WHAT = "decisions file"
     ADVICE = "Save one from the report."

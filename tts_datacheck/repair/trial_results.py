@@ -1,4 +1,4 @@
-"""The rows that the last dry run found, kept for `fix` along with what shows whether that still holds."""
+"""The rows that the last trial run found, kept for `fix` along with what shows whether that still holds."""
 
 import os
 from pathlib import Path
@@ -27,14 +27,14 @@ class TrialList(msgspec.Struct, frozen=True):
 
 
 class TrialResults(storage.Record, frozen=True):
-    WHAT = "record of a dry run"
+    WHAT = "record of a trial run"
     ADVICE = "Run `datacheck try` again, or delete that file."
     lists: list[TrialList]
     configs: dict[str, str]  # the digest of each that the trainer read
 
 
 def covers(out: Path, listed: Path | None) -> bool:
-    """Whether the last dry run saw this list as it now is."""
+    """Whether the last trial run saw this list as it now is."""
     if listed is None or not (out / NAME).exists():
         return False
     return any(found.digest == digest(listed) for found in storage.read_record(out / NAME, TrialResults).lists)

@@ -23,7 +23,7 @@ _SUBJECTS = {
     "acoustics": "Voice and room, with --listen",
     "listening": "Words, with --listen",
     "review": "Prepared recordings",
-    "loader": "Seen in a dry run",
+    "loader": "Seen in a trial run",
 }
 _WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cures.items() for rule in rules}
 

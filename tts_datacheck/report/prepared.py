@@ -23,7 +23,7 @@ def show_prepared(screen: Screen, result: Prepared, out: Path, report: Path) -> 
     for path, reason in result.passed_over.items():
         by_reason[reason].append(words.shown(path))
     for reason, paths in by_reason.items():
-        screen.paragraph(f"Passed over {words.some(paths, 20)}: {reason}", "  - ", "yellow")
+        screen.paragraph(f"Skipped {words.some(paths, 20)}: {reason}", "  - ", "yellow")
     # The drafts are the first thing that is left for the user, and need no second mention.
     findings = tuple(item for item in result.after.findings if item.rule != review.draft_transcript.name)
     rest = replace(result, after=replace(result.after, findings=findings))

@@ -56,7 +56,7 @@ def _verdict_before_training(scan: Scan) -> str:
     total, faulty = words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
     goal = "to train on" if scan.trainer == "generic" else f"for the preprocessing of {scan.title}"
     if failing := [item.title for item in scan.candidates if item.verdict == "crash" and scan.verdict == "ok"]:
-        return f"The files of {total} are sound, but {words.some(failing, 5)} would crash on this list as it is."
+        return f"The files of {total} are valid, but {words.some(failing, 5)} would crash on this list as it is."
     if scan.verdict == "ok":
         unknown = "a trainer can use them" if scan.trainer == "generic" else f"{scan.title} can train on them"
         return f"No fault was found in the files of {total}. Whether {unknown} was not checked."

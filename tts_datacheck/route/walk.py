@@ -74,7 +74,7 @@ class Walk:
             self.findings.append(self._finding(gate, self.rows, None))
 
     def _was_skipped(self, names: list[str], where: pl.Series | bool) -> bool:
-        """Whether a probe that fills any of these columns passed over one of these rows."""
+        """Whether a probe that fills any of these columns skipped one of these rows."""
         statuses = probes.statuses(names, (name for name in self.rows.columns if name.endswith("_status")))
         return any(((self.rows[status] == columns.SKIPPED) & where).any() for status in statuses)
 
@@ -175,7 +175,7 @@ def crashes(check: Check, raises: Crash, then: str = "") -> Gate:
     return Gate(check, "crash", then, raises)
 
 
-def drops(check: Check, then: str = "The trainer leaves them out without a word.", fate: str = "filtered") -> Gate:
+def drops(check: Check, then: str = "The trainer leaves them out silently.", fate: str = "filtered") -> Gate:
     return Gate(check, "drop", then, fate=fate)
 
 

@@ -57,7 +57,7 @@ def lfs_pointer(where: pl.Expr) -> Check:
 
 @rule(name="unreadable-audio")
 def decoding_fails() -> Check:
-    """A compressed file can also have a sound header and fail part of the way through."""
+    """A compressed file can also have a valid header and fail part of the way through."""
     return Check("Decoding fails part of the way through", "Export the clips again.", pl.col("decode_failed"))
 
 
@@ -72,7 +72,7 @@ def not_wav() -> Check:
 def broken_header() -> Check:
     """The WAV header is wrong, as after a recorder was killed. Players forgive that; the trainer's reader does not."""
     where = pl.col("header_fault").is_not_null() & IS_AUDIO & ~_COMPRESSED
-    advice = f"{FIX} writes copies with a sound header."
+    advice = f"{FIX} writes copies with a valid header."
     return Check(with_details("WAV headers are broken: {}"), advice, where, detail=pl.col("header_fault"))
 
 

@@ -120,8 +120,8 @@ def shifts_lengths(where: pl.Expr) -> Check:
 
 @rule()
 def lost_to_shift(where: pl.Expr) -> Check:
-    """A sound row is left without a usable length, because of a clip under `shifts-lengths`."""
-    return Check("Sound rows get another row's length, or none", "Take out the very short clips.", where)
+    """A valid row is left without a usable length, because of a clip under `shifts-lengths`."""
+    return Check("Valid rows get another row's length, or none", "Take out the very short clips.", where)
 
 
 @rule()

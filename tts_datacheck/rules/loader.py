@@ -1,4 +1,4 @@
-"""What `datacheck try` sees a trainer's own loader do. Each `seen` is a row's detail, or null for a sound row."""
+"""What `datacheck try` sees a trainer's own loader do. Each `seen` is a row's detail, or null for a valid row."""
 
 from pathlib import Path
 
@@ -22,27 +22,27 @@ def _with_error(summary: str) -> Wording:
 
 @rule()
 def loader_raises(seen: pl.Expr) -> Check:
-    """In a dry run, the trainer's own dataset raised an exception, or ended Python, while it loaded the row."""
-    return _observed(_with_error("Loading fails"), f"Mend or make again what the error names, {_OR_FIX}", seen)
+    """In a trial run, the trainer's own dataset raised an exception, or ended Python, while it loaded the row."""
+    return _observed(_with_error("Loading fails"), f"Repair or make again what the error names, {_OR_FIX}", seen)
 
 
 @rule()
 def nothing_loads(seen: pl.Expr, cause: str) -> Check:
-    """In a dry run, every training row raised an exception, so the rows are hardly to blame."""
+    """In a trial run, every training row raised an exception, so the rows are hardly to blame."""
     advice = cause or "Look at the config, the preprocessing and the installed packages before the rows."
     return _observed(_with_error("No training row loads"), advice, seen)
 
 
 @rule()
 def loader_hangs(seen: pl.Expr) -> Check:
-    """In a dry run, the row was still loading when the time for one row was up."""
+    """In a trial run, the row was still loading when the time for one row was up."""
     advice = f"If they are only slow, raise --patience. Otherwise check their files, {_OR_FIX}"
     return _observed("Loading does not end", advice, seen)
 
 
 @rule()
 def unbatchable(seen: pl.Expr) -> Check:
-    """In a dry run, the row loaded, but the trainer's collate function failed to join it to others in a batch."""
+    """In a trial run, the row loaded, but the trainer's collate function failed to join it to others in a batch."""
     advice = f"Look for another number of channels, or features from other settings. Make them again, {_OR_FIX}"
     return _observed(_with_error("Rows load, but do not fit into a batch with others"), advice, seen)
 
@@ -55,7 +55,7 @@ def batches_fail(error: str) -> Check:
 
 @rule()
 def never_loaded(seen: pl.Expr) -> Check:
-    """In a dry run, the row reached no batch on any GPU in any epoch: the dataset filtered it out, the sampler never
+    """In a trial run, the row reached no batch on any GPU in any epoch: the dataset filtered it out, the sampler never
     picked it, or another row was loaded in its place."""
     advice = "The usual causes are a clip or a text that is too short or too long, and a missing file."
     return _observed(lambda rows: f"Rows reach no batch: {commonest(rows)}", advice, seen)
@@ -63,34 +63,34 @@ def never_loaded(seen: pl.Expr) -> Check:
 
 @rule()
 def non_finite_item(seen: pl.Expr) -> Check:
-    """In a dry run, the loader returned NaN or infinity for the row."""
+    """In a trial run, the loader returned NaN or infinity for the row."""
     return _observed("The loader returns NaN or infinity", f"Make the clips and their features again, {_OR_FIX}", seen)
 
 
 @rule()
 def silent_item(seen: pl.Expr) -> Check:
-    """In a dry run, the loader returned silence for the row. The clip is silent, or is read at the wrong scale, or
+    """In a trial run, the loader returned silence for the row. The clip is silent, or is read at the wrong scale, or
     the loader hid an error behind zeros."""
-    advice = f"If the clips do have sound, check their sample format and their features. Mend them, {_OR_FIX}"
+    advice = f"If the clips do have sound, check their sample format and their features. Repair them, {_OR_FIX}"
     return _observed("The loader returns silence", advice, seen)
 
 
 @rule()
 def unscaled_item(seen: pl.Expr) -> Check:
-    """In a dry run, the loader returned samples far beyond full scale, as when it takes 16-bit numbers for floats."""
+    """In a trial run, the loader returned samples far beyond full scale, as when it takes 16-bit numbers for floats."""
     advice = f"Save the clips in the sample format that the trainer's own preprocessing writes, {_OR_FIX}"
     return _observed("The loader returns samples far beyond full scale", advice, seen)
 
 
 @rule()
 def loader_prints(seen: pl.Expr) -> Check:
-    """In a dry run, the loader printed something for a few rows, which is how many report an error that they hide."""
+    """In a trial run, the loader printed something for a few rows, which is how many report an error that they hide."""
     return _observed("The loader prints a message for these rows only", "Read it, and check the rows.", seen)
 
 
 @rule()
 def sampler_fails(error: str) -> Check:
-    """In a dry run, the trainer's sampler raised an exception or never finished, so no batch was made."""
+    """In a trial run, the trainer's sampler raised an exception or never finished, so no batch was made."""
     advice = "Most often a range of lengths has no clip, or there are too few rows. `datacheck scan` shows the lengths."
     return Check(f"The sampler fails: {error}", advice)
 
@@ -104,5 +104,5 @@ def unpicklable_loader(error: str) -> Check:
 
 @rule()
 def start_up_crash(what: str, advice: str, file: Path | None = None, lines: tuple[int, ...] = ()) -> Check:
-    """In a dry run, the trainer raised an exception or quit before its first batch."""
+    """In a trial run, the trainer raised an exception or quit before its first batch."""
     return Check(what, advice, file=file, lines=lines)

@@ -20,7 +20,7 @@ _SYMBOL_SAMPLE = 300
 
 
 def with_comparisons(rows: pl.DataFrame, setup: Setup, prober: Prober) -> pl.DataFrame:
-    """Add what holds each row against the others, across all lists."""
+    """Add what compares each row with the others, across all lists."""
     if prober.options.listen:
         voiced = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
         rows = with_similarity(

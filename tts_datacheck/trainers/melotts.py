@@ -75,7 +75,7 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     if settings.speakers:
         yield damages(
             speakers.unknown_speaker(settings.speakers.table, "data.spk2id"),
-            "The trainer learns them as speaker 0, without a word.",
+            "The trainer learns them as speaker 0, with no warning.",
         )
     width = pl.when(pl.col("language") == "ZH").then(1024).otherwise(768)
     yield from shared.bert_steps(bert, width, "768 (1024 for ZH)", "bert")

@@ -1,4 +1,4 @@
-"""StyleTTS2. It resamples and pads, and skips whole batches without a word."""
+"""StyleTTS2. It resamples and pads, and skips whole batches silently."""
 
 import os
 from collections.abc import Iterator
@@ -135,7 +135,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.add(
         damages(
             config.wrong_value("max_len", longest, "80 or more", longest < 80, 80),
-            "The trainer skips every batch, without a word.",
+            "The trainer skips every batch, with no warning.",
         ),
         "max_len",
     )
@@ -163,7 +163,7 @@ def _ignores_bad_bytes(decoded: Decoded) -> Gate:
     check = needs_utf8(decoded).check
     if decoded.encoding.startswith(("utf-16", "utf-32")):
         return crashes(check, audio_steps.UNOPENED)
-    return damages(check, "The trainer drops the bytes that it cannot read, without a word.")
+    return damages(check, "The trainer drops the bytes that it cannot read, with no warning.")
 
 
 def _check_ood_texts(reader: SettingsReader) -> None:
@@ -244,7 +244,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
     )
     yield damages(
         only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")),
-        "The trainer skips every batch that holds one, without a word.",
+        "The trainer skips every batch that holds one, with no warning.",
     )
     too_long = only(settings.script != _FIRST, text.too_many_tokens(_BERT_POSITIONS))
     yield crashes(too_long, Crash("RuntimeError", AT_THE_ROW, says=r"existing size \(512\)|tensor b \(512\)"))

@@ -114,7 +114,7 @@ def _raw_setup(context: Context) -> Setup:
         advice="Cut the clips and their texts in two. The limit is written in preprocess_v2.py.",
     )
     steps = (
-        drops(too_long, "preprocess_v2.py counts the tags and the line end too, and leaves them out without a word."),
+        drops(too_long, "preprocess_v2.py counts the tags and the line end too, and leaves them out silently."),
         drops(text.empty_text(), "Nothing is left once the language tags are gone, so training leaves them out."),
     )
 

@@ -1,1 +1,1 @@
-"""`datacheck try`: a dry run of the trainer's own loaders. Nothing else in datacheck runs a trainer's code."""
+"""`datacheck try`: a trial run of the trainer's own loaders. Nothing else in datacheck runs a trainer's code."""

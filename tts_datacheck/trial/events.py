@@ -17,7 +17,7 @@ class Error(msgspec.Struct, frozen=True):
     message: str
     at: str = ""
     filename: str | None = None
-    refusal: str | None = None  # set if the dry run's own guards caused it
+    refusal: str | None = None  # set if the trial run's own guards caused it
 
     def __str__(self) -> str:
         message = words.shortened(" ".join(self.message.split()), 300)

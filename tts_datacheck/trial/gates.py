@@ -35,7 +35,7 @@ def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
         yield crashes(loader.unbatchable(is_it.then("unbatchable")), raises)
     yield Gate(loader.loader_hangs(pl.col("hung")), "crash", f"Training stands still {_AT_A_ROW}.")
     overwrites = replace(audio.overwrites_audio(), where=pl.col("overwritten").is_not_null())
-    yield Gate(overwrites, "crash", "The dry run held that back.")
+    yield Gate(overwrites, "crash", "The trial run held that back.")
     yield damages(
         loader.non_finite_item(pl.col("not_finite")), "One such row can turn the loss and the weights to NaN."
     )
@@ -65,7 +65,7 @@ def of_loader(traced: Traced, platform: str) -> Iterator[Step]:
     elif plan.steps == 0:
         empty = splits.empty_validation(advice="Move at least one batch of rows into it.")
         empty = replace(empty, summary="The validation loader makes no batch", where=True)
-        yield warns(empty, "Many trainers crash on that when they first validate, which a dry run does not reach.")
+        yield warns(empty, "Many trainers crash on that when they first validate, which a trial run does not reach.")
 
 
 def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:

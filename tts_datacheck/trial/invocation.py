@@ -34,7 +34,7 @@ class Invocation:
                 raise DatacheckError(f"--{name} takes a number above 0 and under a million, not {value:g}.")
         if _SHELLS.fullmatch(os.path.basename(self.command[0]).removesuffix(".exe")):
             raise DatacheckError(
-                f"A dry run cannot follow {self.command[0]}, which would start real training. Open the script, and"
+                f"A trial run cannot follow {self.command[0]}, which would start real training. Open the script, and"
                 " give its line with python, torchrun or accelerate instead."
             )
 

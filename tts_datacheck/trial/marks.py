@@ -1,4 +1,4 @@
-"""What became of each row, as a frame with a column for each thing that the dry run can see."""
+"""What became of each row, as a frame with a column for each thing that the trial run can see."""
 
 import os
 import re
@@ -102,7 +102,7 @@ def _marks_of_items(seen: Seen, loader: Traced) -> Iterator[tuple[int, Marks]]:
     constant = {item.error for item in items.values() if item.error and not item.is_by_chance}
     for index, item in items.items():
         drew_a_faulty_row = item.is_by_chance and item.error in constant  # as StyleTTS2 does for a reference
-        # XTTS draws its rows, and passes over a known bad one unread, so only the substitute's file is seen.
+        # XTTS draws its rows, and skips a known bad one unread, so only the substitute's file is seen.
         is_substitute = item.flaw == "replaced" and loader.rows_read_for(index) == set(loader.rows[index])
         if drew_a_faulty_row or is_substitute:
             yield index, {}

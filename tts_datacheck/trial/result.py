@@ -1,4 +1,4 @@
-"""What a dry run found."""
+"""What a trial run found."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

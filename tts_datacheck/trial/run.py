@@ -1,4 +1,4 @@
-"""A whole dry run: observe, trace items to rows, judge, and leave a record for `fix`."""
+"""A whole trial run: observe, trace items to rows, judge, and leave a record for `fix`."""
 
 import os
 import time
@@ -28,7 +28,7 @@ from tts_datacheck.trial.tables import CONFIG_SUFFIXES, read_tables
 from tts_datacheck.trial.tracing import Traced, trace
 
 _BLIND_SPOTS = (
-    "The model and the training loop, and whatever the loader accepts without a word, such as a wrong sample rate."
+    "The model and the training loop, and whatever the loader accepts silently, such as a wrong sample rate."
     " `datacheck scan` covers those"
 )
 
@@ -89,10 +89,10 @@ def _scan(invocation: Invocation, loaders: Sequence[Traced], walks: Sequence[Wal
         findings=tuple(map(_without_empty_details, findings)),
         not_checked=tuple(dict.fromkeys((*(item for state in walks for item in state.not_checked), *gaps))),
         settings=(
-            Setting("python", str(invocation.python), "the dry run"),
-            Setting("command", words.command(invocation.command), "the dry run"),
-            Setting("root", words.shown(invocation.root), "the dry run"),
-            Setting("gpus", invocation.gpus, "the dry run"),
+            Setting("python", str(invocation.python), "the trial run"),
+            Setting("command", words.command(invocation.command), "the trial run"),
+            Setting("root", words.shown(invocation.root), "the trial run"),
+            Setting("gpus", invocation.gpus, "the trial run"),
         ),
         rows=rows,
         title=invocation.title,
@@ -100,7 +100,7 @@ def _scan(invocation: Invocation, loaders: Sequence[Traced], walks: Sequence[Wal
         batching=None if steps is None else Batching(steps),
         stock_boundaries=(),
         frame_seconds=None,
-        remarks=("This is what the trainer's own loaders did in a dry run.",),
+        remarks=("This is what the trainer's own loaders did in a trial run.",),
         root=invocation.root,
         speakers=speaker_table(training),
     )
@@ -155,7 +155,9 @@ def _record(result: Trial, found: Marked) -> trial_results.TrialResults:
         if finding.hits.height and set_aside_trial_faults.is_offered(finding):
             hits = finding.hits.join(found.rows.select("row", "table", "audio", "read", "left_out"), on="row")
             for hit in hits.iter_rows(named=True):
-                reason = ": ".join(filter(None, (f"In a dry run: {finding.summary.partition(': ')[0]}", hit["detail"])))
+                reason = ": ".join(
+                    filter(None, (f"In a trial run: {finding.summary.partition(': ')[0]}", hit["detail"]))
+                )
                 files = {path: trial_results.stamp(path) for path in (hit["audio"], *(hit["read"] or ()))}
                 row = trial_results.TrialRow(hit["line"], finding.rule, reason, hit["left_out"] is not None, files)
                 faults[hit["table"]].setdefault(row.line, row)

@@ -50,8 +50,8 @@ def observe(invocation: Invocation, workspace: Workspace) -> Seen:
         with log.open("rb") as file:
             seen.log = file.read(limits.LOG_BYTES)
     if not seen.has_started:
-        said = words.shortened(seen.printed().rpartition("\n")[2], 200) or "it ended without a word"
-        raise DatacheckError(f"{words.shown(invocation.python)} cannot do a dry run ({said}). Is it a Python?")
+        said = words.shortened(seen.printed().rpartition("\n")[2], 200) or "it printed nothing"
+        raise DatacheckError(f"{words.shown(invocation.python)} cannot do a trial run ({said}). Is it a Python?")
     return seen
 
 

@@ -27,7 +27,7 @@ _CLEAN_EXITS = ("0", "None")
 
 
 def has_failed(ending: Ending) -> bool:
-    """The epoch without batches is the dry run's doing, so whatever comes of it says nothing."""
+    """The epoch without batches is the trial run's doing, so whatever comes of it says nothing."""
     return ending.how != "stopped" and ending.stage != "epoch" and ending.status not in _CLEAN_EXITS
 
 
@@ -49,7 +49,7 @@ def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocatio
     if ending.how == "quit" and _OF_USAGE.search(seen.printed()):
         raise DatacheckError(f"{title} does not accept these arguments. It says: {said}")
     if not has_failed(ending):
-        refused = f" A dry run does not {words.some(seen.refused, 2)}, which it asked for." if seen.refused else ""
+        refused = f" A trial run does not {words.some(seen.refused, 2)}, which it asked for." if seen.refused else ""
         last = f" Its last words: {said}" if said else ""
         raise DatacheckError(
             f"{title} made no DataLoader of torch's, so there is nothing to check. Is it the script that"
@@ -64,8 +64,8 @@ def refuse_if_files_changed(paths: Iterable[str | Path | None], since: float) ->
     files = (path for path in dict.fromkeys(paths) if path and os.path.isfile(path))
     if changed := [words.shown(path) for path in files if since < os.path.getmtime(path) <= now]:
         raise DatacheckError(
-            f"Files changed during the dry run: {words.some(changed, 3)}. If no other program did that, the trainer"
-            " wrote them through a library that a dry run cannot hold back. Restore them, and try it on a copy."
+            f"Files changed during the trial run: {words.some(changed, 3)}. If no other program did that, the trainer"
+            " wrote them through a library that a trial run cannot hold back. Restore them, and try it on a copy."
         )
 
 
@@ -86,13 +86,13 @@ def stop_gates(
         return []
     advice = [f"{'' if cause.certain else 'Likely cause: '}{cause.summary} {cause.advice}" for cause in causes[:1]]
     if seen.refused:
-        advice.append(f"The dry run did not let it {words.some(seen.refused, 2)}, which may be the cause.")
+        advice.append(f"The trial run did not let it {words.some(seen.refused, 2)}, which may be the cause.")
     advice.append(f"All its output is in {words.shown(log)}.")
     said = _last_words(seen, ending)
     what = str(error) if error else f"The trainer quits with status {ending.status}{f': {said}' if said else ''}"
     check = loader.start_up_crash(what.rstrip("."), " ".join(advice), *_place(error, tables))
     if ending.stage == "model":
-        return [warns(check, "That came after its loader, and may be due to the dry run's lack of a GPU.")]
+        return [warns(check, "That came after its loader, and may be due to the trial run's lack of a GPU.")]
     return [crashes(check, Crash(error.name, AT_START)) if error else _ends(check)]
 
 

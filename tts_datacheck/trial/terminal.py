@@ -1,4 +1,4 @@
-"""A dry run on one screen."""
+"""A trial run on one screen."""
 
 from pathlib import Path
 

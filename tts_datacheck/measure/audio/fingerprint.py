@@ -37,7 +37,7 @@ def sources(fingerprints: Sequence[bytes]) -> list[int]:
     clips = [given[index] for index in order]
     source, start = list(range(len(clips))), [0] * len(clips)
     for clip, earlier, shift in _candidates(clips):
-        # Held against the source itself, so that a chain of overlapping clips is not taken for one recording.
+        # Compared with the source itself, so that a chain of overlapping clips is not taken for one recording.
         if source[clip] == clip and _lies_in(clips[clip], clips[source[earlier]], start[earlier] + shift):
             source[clip], start[clip] = source[earlier], start[earlier] + shift
     return [order[source[place]] for place in np.argsort(order)]

@@ -1,4 +1,4 @@
-"""Holds clips against their transcripts. This is what runs on the workers."""
+"""Compares clips with their transcripts. This is what runs on the workers."""
 
 import re
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def _is_settled(judged: Judged) -> bool:
 
 
 def _unless_unreliable(recogniser: Recogniser, claim: Claim, judged: Judged) -> Judged:
-    """Words in a language that the model often mishears are neither held against a text, nor offered in its place."""
+    """Words in a language that the model often mishears are neither compared with a text, nor offered in its place."""
     if judged.verdict is TranscriptMatch.NO_SPEECH or recogniser.is_reliable_in(judged.heard.language):
         return judged
     is_foreign = judged.verdict is TranscriptMatch.OTHER_LANGUAGE and recogniser.is_reliable_in(claim.language)

@@ -12,7 +12,7 @@ class UnreadablePickleError(Exception):
 
 
 class ForeignPickleError(Exception):
-    """The pickle may be sound, but uses opcodes that no tensor or array needs."""
+    """The pickle may be valid, but uses opcodes that no tensor or array needs."""
 
 
 @dataclass(eq=False)

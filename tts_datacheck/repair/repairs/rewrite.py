@@ -49,7 +49,7 @@ _FORMS = {
         Action.REWRITE: lambda changes: [f"Put right: {reason}" for reason in dict.fromkeys(c.reason for c in changes)],
         Action.CONVERT_SET: lambda changes: [change.reason for change in changes],
         Action.REMOVE_LINE: counted("Removed {} that held no row", "line"),
-        Action.MEND_LINE: counted("Mended the form of {}", "row"),
+        Action.MEND_LINE: counted("Repaired the form of {}", "row"),
     },
     suspect="The list is probably for another trainer or script: check --config, --trainer and --script.",
     is_offered=is_more_than_a_note,
@@ -61,19 +61,19 @@ def rewrite(draft: Draft) -> None:
             not finding.hits.height or is_of(finding, features.bad_table, lists.open_quote)
         ):
             draft.changes.append(Change(Action.REWRITE, finding.summary, finding.file))
-    _mend_lines(draft)
+    _repair_lines(draft)
     _take_lists_as_written(draft)
 
 
-def _mend_lines(draft: Draft) -> None:
+def _repair_lines(draft: Draft) -> None:
     is_junk = pl.col("split").is_in(draft.editable) & ~pl.col("is_row")
     why = pl.when(_FORM == "non-data").then(pl.lit("a title, header or comment")).otherwise(pl.lit("blank"))
     draft.log(draft.rows.filter(is_junk), Action.REMOVE_LINE, why, pl.col("raw"))
     rows = draft.rows.filter(~is_junk)
     if draft.is_fork:  # its columns are its own, and an unclear line is written as it came
         rows = rows.with_columns(pl.col("unclear") | _FORM.eq_missing("columns"))
-    mended = rows.filter(_FORM.is_not_null() & ~pl.col("unclear"))
-    draft.log(mended, Action.MEND_LINE, _FORM.replace(_FORMS), pl.col("raw"))
+    repaired = rows.filter(_FORM.is_not_null() & ~pl.col("unclear"))
+    draft.log(repaired, Action.MEND_LINE, _FORM.replace(_FORMS), pl.col("raw"))
     draft.rows = rows.with_columns(
         form=pl.when("unclear").then(_FORM), path_intact=True, text_as_read=pl.lit(None, pl.String), rewritten=True
     )

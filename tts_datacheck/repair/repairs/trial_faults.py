@@ -1,4 +1,4 @@
-"""Sets aside the rows that the last dry run found, as far as what it saw still holds."""
+"""Sets aside the rows that the last trial run found, as far as what it saw still holds."""
 
 import os
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SAME_ROW = (Action.SET_ASIDE, Action.MOVE)  # changes after which the loader wo
 
 @repair(
     cures={
-        "Sets the row aside, if its list, its files and the config are as the dry run saw them.": [
+        "Sets the row aside, if its list, its files and the config are as the trial run saw them.": [
             loader.loader_raises,
             loader.loader_hangs,
             loader.unbatchable,
@@ -39,7 +39,7 @@ def set_aside_trial_faults(draft: Draft) -> None:
         name = words.shown(found.path)
         changed = [file for file, digest in record.configs.items() if trial_results.digest(file) != digest]
         if changed := [name] if trial_results.digest(found.path) != found.digest else list(map(words.shown, changed)):
-            draft.todo.append(f"The last dry run of {name} was not used, as {changed[0]} has changed since. {_AGAIN}")
+            draft.todo.append(f"The last trial run of {name} was not used, as {changed[0]} has changed since. {_AGAIN}")
         else:
             _set_aside(draft, split, found)
 
@@ -56,13 +56,13 @@ def _lists_of(draft: Draft, record: trial_results.TrialResults) -> Iterator[tupl
 def _set_aside(draft: Draft, split: str, found: trial_results.TrialList) -> None:
     name, in_list = words.shown(found.path), pl.col("origin") == split
     present = set(draft.rows.filter(in_list & ~pl.col("kept"))["line"])
-    mended = _mended_lines(draft, split)
+    repaired = _repaired_lines(draft, split)
     waiting = [row for row in found.rows if row.line in present]
-    sure = [row for row in waiting if row.line not in mended and _still_holds(draft, row)]
+    sure = [row for row in waiting if row.line not in repaired and _still_holds(draft, row)]
     listed = int((draft.before.rows["split"] == split).sum())
     if 2 * len(sure) > listed and not draft.options.allow_large_drop:
         draft.todo.append(
-            f"The dry run found fault with {len(sure):,} of the {listed:,} rows of {name}, and none was set aside for"
+            f"The trial run found fault with {len(sure):,} of the {listed:,} rows of {name}, and none was set aside for"
             " that. The config or the preprocessing is the likelier cause. If they really should go, add"
             " --allow-large-drop."
         )
@@ -73,12 +73,12 @@ def _set_aside(draft: Draft, split: str, found: trial_results.TrialList) -> None
         draft.set_aside(in_list & reason.is_not_null(), rule, reason)
     if unsure := len(waiting) - len(sure):
         draft.todo.append(
-            f"Kept {words.count(unsure, 'row')} of {name} that the dry run found, as a repair or a change since then"
+            f"Kept {words.count(unsure, 'row')} of {name} that the trial run found, as a repair or a change since then"
             f" may have cured them. {_AGAIN}"
         )
 
 
-def _mended_lines(draft: Draft, split: str) -> set[int | None]:
+def _repaired_lines(draft: Draft, split: str) -> set[int | None]:
     """Those that a repair changed, or whose predicted fault it cured in some other way, such as in the config."""
     predicted = named_by(item for item in draft.before.findings if item.is_fault and not item.unconfirmed)
     changes = (item for item in draft.changes if item.file == draft.files[split] and item.action not in _SAME_ROW)

@@ -80,7 +80,7 @@ def _intake(context: Context) -> Iterator[Step]:
 
     summary = "Files end in something other than .wav, .mp3, .flac or .ogg"
     ignored = replace(audio.not_wav(), summary=summary, where=~pl.col("audio").str.contains(_TAKEN), detail=None)
-    yield lost(drops(ignored, "Preprocessing passes over them without a word."))
+    yield lost(drops(ignored, "Preprocessing skips them silently."))
     named = speakers.speaker_not_a_number()
     advice = f"If they are all of one voice, move the clips to the top of the folder. Else {named.advice}"
     yield lost(drops(replace(named, advice=advice), "Preprocessing skips a subfolder whose name is not a number."))

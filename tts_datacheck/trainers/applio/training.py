@@ -199,7 +199,7 @@ def _pretrained(reader: SettingsReader, rate: int) -> Path | None:
     absent = next((file for file in files if not os.path.isfile(file)), None)
     step = "`python core.py prerequisites`"
     check = feature_rules.missing_step(absent or folder, step, "", bool(absent) and os.path.isfile(root / SCRIPT))
-    then = "Unless you choose pretrained files of your own, the trainer starts from nothing, without a word."
+    then = "Unless you choose pretrained files of your own, the trainer starts from nothing, with no warning."
     reader.add(warns(check, then))
     return None if absent else files[0]
 

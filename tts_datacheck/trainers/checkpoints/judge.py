@@ -1,4 +1,4 @@
-"""Holds a checkpoint against what the trainer expects of it."""
+"""Compares a checkpoint with what the trainer expects of it."""
 
 import os
 import re

@@ -29,7 +29,7 @@ _LONGEST, _DVAE, _SCRIPT = "model_args.max_wav_length", "model_args.dvae_checkpo
 _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions for
 # Each rejection is one more nested call, of the thousand that Python allows.
 _FEWEST_USABLE = 0.005
-_REJECTS = "The trainer rejects them without a word, and draws other rows instead."
+_REJECTS = "The trainer rejects them silently, and draws other rows instead."
 _EMPTY_LOADER = Crash("AssertionError", "when it builds that loader", says=r"len\(DataLoader\) returns 0")
 _ALL_REJECTED = Crash("RecursionError", AT_FIRST_STEP, says="maximum recursion depth", inside="dataset.py:__getitem__")
 _NO_DVAE = Crash("RuntimeError", AT_START, says=r"You need to specify config\.model_args\.dvae_checkpoint")

@@ -60,7 +60,7 @@ class ClipFolder(Format):
         return pl.any_horizontal(name.str.ends_with(f".{ending}") for ending in self.settings.endings)
 
     def read(self, context: Context, path: Path) -> Loaded:
-        """Rows are numbered as the loader sorts them. A clip that it passes over has the number 0."""
+        """Rows are numbered as the loader sorts them. A clip that it skips has the number 0."""
         names = sorted(_names(path / AUDIO), key=lambda name: name.replace("/", _separator(context)))
         clip, top = pl.col("clip"), pl.col("clip").str.extract(r"^([^/]*)/")
         taken, stem = self.is_taken(clip), clip.str.replace(r"\.[^./]*$", "")

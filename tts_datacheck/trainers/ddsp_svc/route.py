@@ -152,7 +152,7 @@ def training(context: Context, form: ClipFolder) -> Iterator[Step]:
     endless = short.filter(USED).all() | (run.field("len").filter(run.field("value")).max() >= _LONGEST_RUN)
     yield crashes(only(endless.fill_null(False), _too_short(form)), _ENDLESS, "It looks for a longer clip for ever.")
     yield stops(endless.fill_null(False) & short, "filtered")
-    yield drops(_too_short(form), "The trainer takes the next longer clip in their place, without a word.")
+    yield drops(_too_short(form), "The trainer takes the next longer clip in their place, with no warning.")
     if form.has_features:
         yield from _shift_steps(settings)
         yield from _crop_steps(settings)
@@ -213,7 +213,7 @@ def _crop_steps(settings: DdspSettings) -> Iterator[Step]:
     last_start = ((pl.col("seconds") - settings.duration - _MARGIN) * settings.rate / settings.block).floor()
     overruns = (last_start + settings.crop > _shortest_feature(settings)) & (not settings.counts_frames)
     yield crashes(_stale(settings, overruns), _SHORT_CROP)
-    yield damages(_stale(settings, ~overruns), "The trainer learns from the old features, without a word.")
+    yield damages(_stale(settings, ~overruns), "The trainer learns from the old features, with no warning.")
 
 
 def _model_steps(settings: DdspSettings) -> Iterator[Step]:

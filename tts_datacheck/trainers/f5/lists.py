@@ -117,7 +117,7 @@ def csv_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
 
 
 def page_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
-    silently, lists_them = "The page skips them without a word.", "The page leaves them out, and lists them."
+    silently, lists_them = "The page skips them silently.", "The page leaves them out, and lists them."
     yield from form.skipping_steps(LACKS_TEXT | (AS_SAVED & _IS_WIDE), silently)
     name = CELLS.list.first()
     is_bare = AS_SAVED & _is_absolute(name, context) & ~name.str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")

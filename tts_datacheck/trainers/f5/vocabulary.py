@@ -83,5 +83,5 @@ class Vocabulary:
             self.path, "repeats lines, so its last ids lie outside the model", "Remove them."
         )
         yield crashes(replace(check, where=pl.col("has_late_token"), file=None), OUTSIDE_EMBEDDING)
-        yield from self.symbols.skipped("The trainer takes each for a space, without a word")
+        yield from self.symbols.skipped("The trainer takes each for a space, with no warning")
         yield damages(text.more_tokens_than_frames(), "The trainer cuts the text off, with no error.")

@@ -127,7 +127,7 @@ class Experiment(Format):
         tokens = read_joined(context, self.semantic)
         rows = _with_semantic_tokens(_parse(lines, path.parent), tokens, joined=not os.path.exists(self.semantic))
         unlisted = sorted(set(_names(path.parent / AUDIO)) - set(rows["path"]))
-        then = "The trainer leaves them out without a word."
+        then = "The trainer leaves them out silently."
         return Loaded(rows, (*gates, warns(features.unlisted_clips(unlisted, path.name, STEP_TEXT), then)))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:

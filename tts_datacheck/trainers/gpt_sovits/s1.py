@@ -207,7 +207,7 @@ def _bert_steps() -> Iterator[Step]:
     chinese = (pl.col("word2ph") != "None") & ~pl.col("phones").str.contains(r"(^| )Y[a-z]")
     yield damages(
         only(chinese, feature_rules.missing_feature(BERT.name, BERT.what, BERT.step)),
-        "The trainer uses zeros, without a word.",
+        "The trainer uses zeros, with no warning.",
     )
     yield from list(features.loading_steps(BERT))[1:]
     found, tokens = dimension("bert", -1), pl.col("tokens")

@@ -88,7 +88,7 @@ class Metadata(Format):
         return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
-        """Every column is kept, since the trainer passes over those between the speaker and the transcript."""
+        """Every column is kept, since the trainer skips those between the speaker and the transcript."""
         stays = self.is_named or path.parent == self.base
         name = pl.col("path") if stays else as_listed(pl.col("audio"), path.parent)
         fields = self._layout(context.lines(original)).fields if original else ()

@@ -1,4 +1,4 @@
-"""Where forks of VITS depart from it, so that its habits are not held against them."""
+"""Where forks of VITS depart from it, so that they are not faulted by its rules."""
 
 import os
 

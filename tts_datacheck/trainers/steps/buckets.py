@@ -99,7 +99,7 @@ def bucket_steps(
     left_out = ~buckets.holds(LENGTH) if left_out is None else left_out
     yield drops(
         only(left_out, audio.unreadable_audio()),
-        "By their size, the sampler leaves them out without a word.",
+        "By their size, the sampler leaves them out silently.",
         "unbucketed",
     )
     yield drops(only(left_out, batches.under_buckets(length, buckets.boundaries[0], seconds)), fate="unbucketed")

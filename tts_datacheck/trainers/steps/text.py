@@ -40,7 +40,7 @@ class Symbols:
         hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
         return only(self.checked, rules.unknown_symbol(self.home, hint, kind))
 
-    def skipped(self, how: str = "The trainer removes them without a word") -> Iterator[Step]:
+    def skipped(self, how: str = "The trainer removes them silently") -> Iterator[Step]:
         """For a trainer that leaves unknown characters out, and rows that went through `by_character`."""
         yield damages(self.unknown(), f"{how}, so text and audio no longer match.")
         yield warns(self.unknown(rules.SOUND_MARKS), f"{how}, so it cannot tell those sounds from the plain ones.")

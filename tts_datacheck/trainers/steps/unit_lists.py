@@ -91,7 +91,7 @@ class UnitLoader:
     def length_steps(self) -> Iterator[Step]:
         fatal = self.sound.segment_frames - 3 >= UNIT_FRAMES
         yield crashes(only(fatal, self.short_units()), SLICING)
-        yield damages(only(~fatal, self.short_units()), "The trainer cuts the audio to match, without a word.")
+        yield damages(only(~fatal, self.short_units()), "The trainer cuts the audio to match, with no warning.")
         for track in self.tracks:
             length = dimension(track.name, 0)
             short = features.stale(track, length, self._frames, length < self._frames - _SLACK_FRAMES)

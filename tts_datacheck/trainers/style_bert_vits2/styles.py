@@ -32,14 +32,14 @@ _NO_VECTOR = replace(
 CRASHES = (crashes(_NO_VECTOR, NO_ARRAYS), crashes(OTHER_SIZE, _MIXED))
 
 
-def _mend_list(home: Path | None) -> str:
+def _repair_list(home: Path | None) -> str:
     command = words.command(["datacheck", "fix", words.shown(home / "esd.list") if home else "esd.list"])
     return f"{_LOST_ROWS} `{command}` finds out why, and corrects the names."
 
 
 def nothing_listed(home: Path | None) -> Step:
     def advice(rows: pl.DataFrame) -> str:
-        return "Cure what leaves the rows out." if rows.height else _mend_list(home)
+        return "Cure what leaves the rows out." if rows.height else _repair_list(home)
 
     check = replace(batches.nothing_to_train("No row reaches a batch", "", ~USED.any()), advice=advice)
     return damages(check, "Every epoch has 0 steps, and the trainer saves a final model with no error.")
@@ -51,7 +51,7 @@ def check_folder(state: Walk, home: Path | None) -> None:
     folder = home / WAVS
     files = pl.DataFrame({"file": [path.as_posix() for path in folder.rglob("*.npy")]}, {"file": pl.String})
     if files.is_empty():
-        advice = f"Run {STYLE.step}, and read its console output." if state.rows.height else _mend_list(home)
+        advice = f"Run {STYLE.step}, and read its console output." if state.rows.height else _repair_list(home)
         summary = f"{words.shown(folder)} holds no style vector"
         return state.meet(crashes(replace(_NO_VECTOR, summary=summary, advice=advice, file=folder), NO_ARRAYS))
     files = state.prober.feature(files, STYLE.name, pl.col("file"))

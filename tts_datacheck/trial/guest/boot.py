@@ -9,7 +9,7 @@ import sys
 
 if __name__ == "__main__":
     if sys.version_info < (3, 8):  # noqa: UP036 - this is where an older one is told
-        sys.exit("A dry run needs Python 3.8 or later.")
+        sys.exit("A trial run needs Python 3.8 or later.")
     sys.dont_write_bytecode = True
     folder = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]

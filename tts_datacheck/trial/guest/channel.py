@@ -42,14 +42,14 @@ class Channel:
 
 
 class RefusedError(PermissionError):
-    """The dry run's own doing, and so no fault of the trainer or its data."""
+    """The trial run's own doing, and so no fault of the trainer or its data."""
 
     def __init__(self, what: str) -> None:
-        super().__init__(f"A dry run does not {what}")
+        super().__init__(f"A trial run does not {what}")
 
 
 def is_installed(path: str) -> bool:
-    """Whether a file belongs to Python, a package or the dry run, and not to the user's project."""
+    """Whether a file belongs to Python, a package or the trial run, and not to the user's project."""
     return (
         "site-packages" in path
         or "dist-packages" in path

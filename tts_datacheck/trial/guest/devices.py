@@ -16,7 +16,7 @@ _LIBRARIES = {
     "torch", "torchaudio", "torchvision", "torchmetrics", "lightning", "lightning_fabric", "pytorch_lightning",
     "accelerate", "transformers", "diffusers", "deepspeed", "bitsandbytes", "triton", "xformers", "peft",
 }  # fmt: skip
-_CARD = SimpleNamespace(name="Dry run", total_memory=24 << 30, major=8, minor=6, multi_processor_count=80)
+_CARD = SimpleNamespace(name="Trial run", total_memory=24 << 30, major=8, minor=6, multi_processor_count=80)
 _CUDA_ANSWERS = {
     "current_device": 0,
     "get_device_name": _CARD.name,

@@ -1,4 +1,4 @@
-"""What a dry run does not do at all: use the network, start a program that might write, or get past the overlay."""
+"""What a trial run does not do at all: use the network, start a program that might write, or get past the overlay."""
 
 from __future__ import annotations
 
