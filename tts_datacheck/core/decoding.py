@@ -112,5 +112,5 @@ def _is_damaged_utf8(line: str) -> bool:
 
 def _is_joined(lines: list[str], broken: int) -> bool:
     """Whether a UTF-8 list was joined to another. A short line in a code page can be valid UTF-8 by chance."""
-    sound = sum(1 for line in lines if not re.search(_ESCAPED_BYTE, line) and re.search(_UTF8_BEYOND_ASCII, line))
-    return sound * 10 > broken
+    valid = sum(1 for line in lines if not re.search(_ESCAPED_BYTE, line) and re.search(_UTF8_BEYOND_ASCII, line))
+    return valid * 10 > broken

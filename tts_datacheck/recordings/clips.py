@@ -123,7 +123,7 @@ class Cutter:
         watch(1)
         if not recording.stretches:
             return Cuts(made_from, seconds, [])
-        transcriber = self._ear(recording, made_from[0])
+        transcriber = self._transcriber(recording, made_from[0])
         try:
             self.require_language(transcriber.known_language)
         except DatacheckError as error:
@@ -142,7 +142,7 @@ class Cutter:
         require_sure_letters(path, encoding)
         return path, scripts[path]
 
-    def _ear(self, recording: Recording, stamp: str) -> Transcriber:
+    def _transcriber(self, recording: Recording, stamp: str) -> Transcriber:
         prober = self.model.prober
         name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
         cache = prober.cache_folder and prober.cache_folder / "heard" / name

@@ -86,7 +86,7 @@ class Divider:
 
     def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
         with decode_clip(audio, None, self.draft.staging, self._watch) as track:
-            return divide(self._ear(track, audio), transcript, track.length / track.rate, longest)
+            return divide(self._transcriber(track, audio), transcript, track.length / track.rate, longest)
 
     def texts_of(self, pieces: Sequence[jobs.SourceSegment], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
@@ -105,7 +105,7 @@ class Divider:
 
     def _heard_starts(self, track: Track, audio: str, script: ReferenceText, times: list[float]) -> list[int | None]:
         parts = [Segment(round(start * PER_SECOND), round(end * PER_SECOND), 0) for start, end in pairwise(times)]
-        if self._has_recogniser and (transcriber := self._ear(track, audio)).recording.stretches:
+        if self._has_recogniser and (transcriber := self._transcriber(track, audio)).recording.stretches:
             with contextlib.suppress(NoDivisionError):
                 return heard_starts(transcriber, script, parts)
         return [None] * (len(parts) - 1)
@@ -118,7 +118,7 @@ class Divider:
             return False
         return True
 
-    def _ear(self, track: Track, audio: str) -> Transcriber:
+    def _transcriber(self, track: Track, audio: str) -> Transcriber:
         """In the row's own language, or else in that of --language."""
         tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))[
             "language"

@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 
 from tts_datacheck.core import limits, storage
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, Sound, described, open_audio
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, OpenAudio, Samples, described, open_audio
 from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair import waveform
 from tts_datacheck.repair.jobs import ClipJob, Converted
@@ -90,7 +90,7 @@ def _stored(path: str, source: _Source, rate: int | None, scratch: IO[bytes], wa
     return track
 
 
-def _blocks(clip: Sound, watch: Watch) -> Iterator[Samples]:
+def _blocks(clip: OpenAudio, watch: Watch) -> Iterator[Samples]:
     size = waveform.BLOCK // clip.channels
     for number, block in enumerate(clip.pieces(size)):
         watch(min(number * size / (clip.samples or math.inf), 1))

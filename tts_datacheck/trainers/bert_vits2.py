@@ -42,15 +42,15 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     settings = shared.read_settings(reader, _VARIANT, no_discriminator="in the first step's log")
     scaled = reader.boolean("train.bf16_run", False)
-    cache = caches.SpectrogramCache(".spec.pt", settings.sound.spectrogram(), settings.sound.divisor)
+    cache = caches.SpectrogramCache(".spec.pt", settings.acoustics.spectrogram(), settings.acoustics.divisor)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return cache.measure(shared.derive_text(settings, rows.with_columns(**settings.sound.lengths())), prober)
+        return cache.measure(shared.derive_text(settings, rows.with_columns(**settings.acoustics.lengths())), prober)
 
     return Setup(
         splits=settings.files.splits(shared.FORMAT, _training(settings, cache, scaled), _validation(settings, cache)),
         derive=derive,
-        needs=shared.needs(settings, audio_steps.format_for(settings.sound)),
+        needs=shared.needs(settings, audio_steps.format_for(settings.acoustics)),
         launch=Launch(("python", "train_ms.py", "-c", "{config}")),
         resolved=reader.finish(),
         sampler=settings.sampler,
@@ -64,16 +64,16 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
         yield crashes(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
     yield from shared.bert_steps(bert, pl.lit(1024), "1024", "bert_ori")
     yield from shared.bert_length_steps(bert, batch_size)
-    yield from shared.clip_steps(settings.sound)
+    yield from shared.clip_steps(settings.acoustics)
 
 
 def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, scaled: bool) -> Iterator[Step]:
-    sound, buckets = settings.sound, settings.sampler.buckets
+    acoustics, buckets = settings.acoustics, settings.sampler.buckets
     yield from shared.start_up(settings)
     yield from bucket_steps(settings.sampler)
     yield from _loading(settings, buckets.batch_size)
     yield from cache.steps(buckets.batch_size)
-    yield from shared.model_steps(sound, buckets.batch_size)
+    yield from shared.model_steps(acoustics, buckets.batch_size)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield from audio_steps.non_finite_steps(check, buckets, scaled, stochastic=True)
 

@@ -49,12 +49,12 @@ def setup(context: Context) -> Setup:
     reader.require({"train.fp16_run": False})
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return shared.derive_text(settings, rows.with_columns(**settings.sound.lengths(resamples=True)))
+        return shared.derive_text(settings, rows.with_columns(**settings.acoustics.lengths(resamples=True)))
 
     return Setup(
         splits=settings.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
         derive=derive,
-        needs=shared.needs(settings, AudioFormat(settings.sound.rate), settings.sound.spectrogram().bins),
+        needs=shared.needs(settings, AudioFormat(settings.acoustics.rate), settings.acoustics.spectrogram().bins),
         launch=Launch(
             ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
             inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
@@ -83,7 +83,7 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     yield crashes(stale, Crash("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
-    yield audio_steps.too_short_to_pad(settings.sound, pl.col("seconds"))
+    yield audio_steps.too_short_to_pad(settings.acoustics, pl.col("seconds"))
     yield from audio_steps.spoken_text_steps()
 
 
@@ -96,7 +96,7 @@ def _training(settings: shared.PhonemeSettings) -> Iterator[Step]:
     # It converts audio as it loads, but buckets it by the size that the file has before.
     yield from bucket_steps(settings.sampler)
     yield from _swallowed(_loading(settings, batch_size), then)
-    yield from _swallowed(audio_steps.segment_steps(pl.col("spec_frames"), settings.sound, batch_size), then)
+    yield from _swallowed(audio_steps.segment_steps(pl.col("spec_frames"), settings.acoustics, batch_size), then)
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
 
 

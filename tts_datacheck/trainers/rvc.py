@@ -83,7 +83,7 @@ def setup(context: Context) -> Setup:
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return settings.loader.cache.measure(
-            with_speaker_ids(rows.with_columns(**settings.loader.sound.lengths(bytes_per_sample=3))), prober
+            with_speaker_ids(rows.with_columns(**settings.loader.acoustics.lengths(bytes_per_sample=3))), prober
         )
 
     form = FileList(layout=settings.layout, encoding_gate=_any_code_page, names_clips=False)
@@ -91,7 +91,7 @@ def setup(context: Context) -> Setup:
         splits=(lists.list_split(context, form, TRAIN, file, "", _route(settings), "filelist.txt"),),
         derive=derive,
         needs=Needs(
-            audio=AudioFormat(settings.loader.sound.rate, "FLOAT"),
+            audio=AudioFormat(settings.loader.acoustics.rate, "FLOAT"),
             speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
             features=settings.loader.features,
             caches=Caches((".spec.pt",), settings.loader.cache.transform.bins),
@@ -134,7 +134,7 @@ def _launch(command: tuple[str, ...]) -> Launch:
 
 
 def _arguments(context: Context, settings: _Settings, file: Path) -> Iterator[object]:
-    rate, pitch = f"{settings.loader.sound.rate // 1000}k", settings.layout == unit_lists.LAYOUT
+    rate, pitch = f"{settings.loader.acoustics.rate // 1000}k", settings.layout == unit_lists.LAYOUT
     is_v1 = any("3_feature256" in cell for row in context.sample(file)[:1] for cell in row)
     yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", settings.batch_size)
     yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1)
@@ -151,7 +151,7 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
     widths = Counter(map(len, reader.context.sample(file)))
     layout = _WITHOUT_PITCH if widths[3] > widths[5] else unit_lists.LAYOUT
     reader.note("pitch", "on" if layout == unit_lists.LAYOUT else "off", "the list's columns")
-    sound = read_acoustics(reader, unit_lists.USUAL, wrong_rate="ValueError")
+    acoustics = read_acoustics(reader, unit_lists.USUAL, wrong_rate="ValueError")
     batch_size, gpus = reader.batch_size("train.batch_size", 4, required=False), reader.gpus()
     sampler = read_sampler(
         reader,
@@ -160,11 +160,11 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
         # The script multiplies by the number of GPUs, and the sampler does so again.
         batch_size=batch_size * gpus,
         gpus=gpus,
-        frame_seconds=sound.frame_seconds * 3 / 4,
+        frame_seconds=acoustics.frame_seconds * 3 / 4,
         stock=tuple(range(100, 1000, 100)),
     )
-    cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=1.0)
-    loader = unit_lists.UnitLoader(sound, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
+    cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=1.0)
+    loader = unit_lists.UnitLoader(acoustics, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
     return _Settings(layout, loader, sampler, reader.integer("model.spk_embed_dim", 109), batch_size)
 
 

@@ -54,7 +54,7 @@ _PREPROCESS = f"Move dataset_raw into the checkout, then run resample.py, prepro
 
 @dataclass(frozen=True)
 class _Settings:
-    sound: Acoustics
+    acoustics: Acoustics
     batch_size: int
     speakers: Speakers | None
     ssl_dim: int
@@ -73,7 +73,7 @@ def setup(context: Context) -> Setup:
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         speaker = pl.col("path").str.extract(r"([^/\\]*)[/\\][^/\\]*$")
-        rows = rows.with_columns(spec_frames=settings.sound.lengths()["spec_frames"], speaker=speaker)
+        rows = rows.with_columns(spec_frames=settings.acoustics.lengths()["spec_frames"], speaker=speaker)
         rows = with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
         return settings.cache.measure(rows, prober)
 
@@ -81,7 +81,7 @@ def setup(context: Context) -> Setup:
         splits=files.splits(FileList(layout=_LAYOUT, either_slash=True), _training(settings), _validation(settings)),
         derive=derive,
         needs=Needs(
-            audio=audio_steps.format_for(settings.sound),
+            audio=audio_steps.format_for(settings.acoustics),
             speakers=settings.speakers,
             validation=Validation(least=1, usual=2),
             features=settings.features,
@@ -93,7 +93,7 @@ def setup(context: Context) -> Setup:
 
 
 def _read_settings(reader: SettingsReader) -> _Settings:
-    sound = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
+    acoustics = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
     reader.require(
         {"train.eval_interval": 800, "train.fp16_run": False, "train.half_type": "fp16", "train.warmup_epochs": 0}
     )
@@ -104,13 +104,13 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.add(crashes(check, Crash("TypeError", AT_START, says="str expected, not int")), "train.port")
     count, table = reader.integer("model.n_speakers", 200), reader.table("spk")
     return _Settings(
-        sound,
+        acoustics,
         reader.batch_size("train.batch_size", 6),
         Speakers("model.n_speakers", count, "spk", table, by_name=True, from_folder=True) if reader.config else None,
         reader.integer("model.ssl_dim", 768),
         (_UNITS, _F0, _VOLUME) if reader.boolean("model.vol_embedding", False, required=True) else (_UNITS, _F0),
         reader.boolean("model.use_automatic_f0_prediction", True),
-        caches.SpectrogramCache(".spec.pt", sound.spectrogram(), sound.divisor),
+        caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), acoustics.divisor),
     )
 
 
@@ -120,12 +120,12 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(audio.missing_audio(), _NO_FILE)
     yield from audio_steps.wav_reader_steps()
     yield crashes(
-        audio.wrong_rate(settings.sound.rate),
+        audio.wrong_rate(settings.acoustics.rate),
         Crash("ValueError", AT_THE_ROW, says="Sample Rate not match|SR doesn't match"),
     )
     yield from caches.stereo_steps()
-    yield audio_steps.level_gate(settings.sound.divisor)
-    yield audio_steps.too_short_to_pad(settings.sound)
+    yield audio_steps.level_gate(settings.acoustics.divisor)
+    yield audio_steps.too_short_to_pad(settings.acoustics)
     yield from caches.cache_name_steps()
     yield caches.broken_cache_step
     yield from _speaker_steps(settings.speakers)
@@ -185,8 +185,8 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
 
 def _length_steps(settings: _Settings) -> Iterator[Step]:
     """At another rate the lengths cannot agree, and converting the clip cures both."""
-    hop, own = settings.sound.hop, pl.col("spec_frames")
-    comparable = READS_AS_WAV & (pl.col("rate") == settings.sound.rate)
+    hop, own = settings.acoustics.hop, pl.col("spec_frames")
+    comparable = READS_AS_WAV & (pl.col("rate") == settings.acoustics.rate)
     disagree = comparable & (
         ((_F0_FRAMES - caches.FRAMES).abs() >= 3) | ((pl.col("samples") - _FRAMES * hop).abs() >= 3 * hop)
     )
@@ -203,7 +203,7 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
-    sound = settings.sound
+    acoustics = settings.acoustics
     yield plain_batches(settings.batch_size)
     empty = batches.nothing_to_train(
         "The training list is empty",
@@ -213,8 +213,8 @@ def _training(settings: _Settings) -> Iterator[Step]:
     yield damages(empty, "Every epoch has 0 steps, and the trainer raises no error.")
     yield marks_longest_in_batch(_FRAMES, settings.batch_size)
     yield from _loading(settings)
-    short = batches.under_segment(_FRAMES, sound.segment_frames, sound.frame_seconds)
-    fatal = (sound.segment_frames - 3 >= _FRAMES) | (pl.col("longest_in_batch") < sound.segment_frames)
+    short = batches.under_segment(_FRAMES, acoustics.segment_frames, acoustics.frame_seconds)
+    fatal = (acoustics.segment_frames - 3 >= _FRAMES) | (pl.col("longest_in_batch") < acoustics.segment_frames)
     yield crashes(only(fatal, short), audio_steps.SLICING)
     yield warns(only(~fatal, short), "They get by on a longer clip's padding.")
 

@@ -85,7 +85,7 @@ _NO_CONDITIONING = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute
 class VitsSettings:
     script: str
     files: lists.TwoLists
-    sound: Acoustics
+    acoustics: Acoustics
     sampler: Sampler
     limits: TextLimits
     cleaning: Cleaning
@@ -133,9 +133,9 @@ def _loading(settings: VitsSettings) -> Iterator[Step]:
         yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
     yield from speaker_steps(settings.n_speakers)
     yield from audio_steps.wav_reader_steps()
-    yield crashes(audio.wrong_rate(settings.sound.rate), _WRONG_RATE, "Its message names no file.")
+    yield crashes(audio.wrong_rate(settings.acoustics.rate), _WRONG_RATE, "Its message names no file.")
     yield from caches.stereo_steps()
-    yield audio_steps.level_gate(settings.sound.divisor)
+    yield audio_steps.level_gate(settings.acoustics.divisor)
     yield from caches.cache_name_steps()
     yield caches.broken_cache_step
     yield from audio_steps.spoken_text_steps()
@@ -146,7 +146,7 @@ def learning(settings: VitsSettings) -> Iterator[Step]:
     buckets = settings.sampler.buckets
     yield from _loading(settings)
     yield from settings.cache.steps(buckets.batch_size)
-    yield from audio_steps.segment_steps(caches.FRAMES, settings.sound, buckets.batch_size)
+    yield from audio_steps.segment_steps(caches.FRAMES, settings.acoustics, buckets.batch_size)
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
     yield crashes(only(fills_batch(pl.col("tokens") == 0, buckets.batch_size), text.no_tokens()), _EMPTY_TEXTS)
     yield damages(
@@ -163,7 +163,7 @@ def validating(settings: VitsSettings) -> Iterator[Step]:
     yield only_first_batch(settings.sampler.buckets.batch_size)
     yield from _loading(settings)
     yield from settings.cache.steps(None)
-    yield audio_steps.too_short_to_pad(settings.sound)
+    yield audio_steps.too_short_to_pad(settings.acoustics)
     yield damages(audio.non_finite_audio(), "")
 
 
@@ -174,7 +174,7 @@ def with_routes(
         splits=settings.files.splits(FileList(layout=settings.layout), training, validation),
         derive=_deriver(settings),
         needs=Needs(
-            audio=audio_steps.format_for(settings.sound),
+            audio=audio_steps.format_for(settings.acoustics),
             symbols=settings.symbols.for_repair,
             phonemiser="the trainer's preprocess.py",
             wants_phonemes=settings.cleaning.wants_phonemes,
@@ -202,7 +202,9 @@ def _only_english(context: Context) -> OneLanguage | None:
 
 def _deriver(settings: VitsSettings) -> Callable[[pl.DataFrame, Prober], pl.DataFrame]:
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        rows = rows.with_columns(
+            **settings.acoustics.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32)
+        )
         tokens = with_blanks(settings.add_blank) if settings.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
         rows = settings.symbols.by_character(rows, settings.cleaning.text, settings.skips_unknown, tokens)
         return settings.cache.measure(
@@ -219,10 +221,10 @@ def read_settings(
     context = reader.context
     files = lists.TwoLists.read(reader)
     script = _script(reader, files.training)
-    sound = read_acoustics(reader, USUAL, wrong_rate="IndexError")
+    acoustics = read_acoustics(reader, USUAL, wrong_rate="IndexError")
     if context.config is None and not context.source_format:
-        sound = replace(sound, rate=_commonest_rate(context, files.training) or sound.rate)
-        reader.note("data.sampling_rate", sound.rate, Origin.CLIPS)
+        acoustics = replace(acoustics, rate=_commonest_rate(context, files.training) or acoustics.rate)
+        reader.note("data.sampling_rate", acoustics.rate, Origin.CLIPS)
     reader.require({"train.eval_interval": 1000})
     sampler = read_sampler(
         reader,
@@ -230,7 +232,7 @@ def read_settings(
         ("data_utils.py",),
         batch_size=reader.batch_size("train.batch_size", 64),
         gpus=reader.gpus(),
-        frame_seconds=sound.frame_seconds,
+        frame_seconds=acoustics.frame_seconds,
         empty="first-crashes",
     )
     cleaning = read_cleaning(reader, cleaners)
@@ -247,7 +249,7 @@ def read_settings(
     return VitsSettings(
         script=script,
         files=files,
-        sound=sound,
+        acoustics=acoustics,
         sampler=sampler,
         limits=_text_limits(reader, script),
         cleaning=cleaning,
@@ -255,7 +257,7 @@ def read_settings(
         skips_unknown=skips_unknown if edited is None else edited,
         add_blank=reader.boolean("data.add_blank", True, required=True),
         n_speakers=_speaker_count(reader, script),
-        cache=caches.SpectrogramCache(".mel.pt" if mel else ".spec.pt", sound.spectrogram(mel), sound.divisor),
+        cache=caches.SpectrogramCache(".mel.pt" if mel else ".spec.pt", acoustics.spectrogram(mel), acoustics.divisor),
         loss_scaling=reader.boolean("train.fp16_run", True, required=True),
         stochastic_durations=reader.boolean("model.use_sdp", True),
     )

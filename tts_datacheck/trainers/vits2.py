@@ -38,13 +38,13 @@ def setup(context: Context) -> Setup:
     if settings.script == vits.SINGLE:
         validation = chain(vits.start_up(settings), vits.validating(settings))
         return vits.with_routes(reader, settings, vits.training(settings), validation)
-    shortest = reader.integer("data.min_audio_len", 8192, required=False, least=0) // settings.sound.hop
+    shortest = reader.integer("data.min_audio_len", 8192, required=False, least=0) // settings.acoustics.hop
     validation = chain(_forgiving_start_up(settings), vits.validating(settings))
     return vits.with_routes(reader, settings, _multi_speaker_training(settings, shortest), validation)
 
 
 def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool) -> None:
-    key, mels = "data.n_mel_channels", settings.sound.mels
+    key, mels = "data.n_mel_channels", settings.acoustics.mels
     reader.add(
         crashes(
             config.wrong_value(key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80), _WRONG_CHANNELS

@@ -60,7 +60,7 @@ _RAW_TEXT = Crash("TypeError", "at the first row", says=r"text_to_sequence\(\) m
 
 @dataclass(frozen=True)
 class _Settings:
-    sound: Acoustics
+    acoustics: Acoustics
     sampler: Sampler
     limits: TextLimits
     symbols: Symbols | None
@@ -80,7 +80,9 @@ def setup(context: Context) -> Setup:
     add_blank = reader.boolean("data.add_blank", True, required=True)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(**settings.sound.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        rows = rows.with_columns(
+            **settings.acoustics.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32)
+        )
         if settings.symbols and settings.cleaned:
             rows = settings.symbols.by_character(rows, TEXT_AS_READ, True, with_blanks(add_blank))
         return with_speaker_ids(rows)
@@ -90,7 +92,7 @@ def setup(context: Context) -> Setup:
         splits=files.splits(FileList(layout=_LAYOUT), _training(settings), _validation(settings)),
         derive=derive,
         needs=Needs(
-            audio=AudioFormat(settings.sound.rate),
+            audio=AudioFormat(settings.acoustics.rate),
             symbols=settings.symbols.for_repair if settings.symbols else None,
             phonemiser="the trainer's preprocess_v2.py",
             text_limit_key=TEXT_LIMIT,
@@ -138,16 +140,21 @@ def _line_end_lengths(context: Context) -> pl.Expr:
 
 
 def _read_settings(reader: SettingsReader) -> _Settings:
-    sound = read_acoustics(reader, vits.USUAL)
+    acoustics = read_acoustics(reader, vits.USUAL)
     reader.require({"train.eval_interval": 100, "data.text_cleaners": ["cjke_cleaners2"], "symbols": MISSING})
     table = as_symbols(reader.config.get("symbols")) if reader.config else None
     if table:
         reader.note("symbols", words.count(len(table), "symbol"), Origin.CONFIG)
     batch_size, gpus = reader.batch_size("train.batch_size", 16), reader.gpus()
     return _Settings(
-        sound,
+        acoustics,
         read_sampler(
-            reader, (_SCRIPT,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds
+            reader,
+            (_SCRIPT,),
+            ("data_utils.py",),
+            batch_size=batch_size,
+            gpus=gpus,
+            frame_seconds=acoustics.frame_seconds,
         ),
         read_text_limits(reader, 190, "data_utils.py"),
         Symbols(table, "symbols in the config") if table else None,
@@ -172,20 +179,20 @@ def _loading(settings: _Settings) -> Iterator[Step]:
         Crash("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening")
     )
     yield damages(
-        audio.wrong_rate(settings.sound.rate),
+        audio.wrong_rate(settings.acoustics.rate),
         "The trainer does not notice, and learns them at the wrong speed and pitch.",
     )
     yield crashes(audio.not_mono(), audio_steps.COLLATE)
-    yield audio_steps.too_short_to_pad(settings.sound)
+    yield audio_steps.too_short_to_pad(settings.acoustics)
     yield from audio_steps.spoken_text_steps()
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
-    sound = settings.sound
+    acoustics = settings.acoustics
     yield from lists.unpacked(_LAYOUT, settings.limits.steps())
     yield from bucket_steps(settings.sampler)
     yield from _loading(settings)
-    short = batches.under_segment(pl.col("spec_frames"), sound.segment_frames, sound.frame_seconds)
+    short = batches.under_segment(pl.col("spec_frames"), acoustics.segment_frames, acoustics.frame_seconds)
     yield damages(short, 'The trainer prints "?" and learns from padding.')
     yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
     yield damages(

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from tts_datacheck.measure.audio.decode import Samples, Sound, UndecodableError
+from tts_datacheck.measure.audio.decode import OpenAudio, Samples, UndecodableError
 
 # FFmpeg's name for each format that may be opened, and ours. None is a playlist or refers to other files.
 _CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} | {
@@ -42,7 +42,7 @@ class _Source:
 
 
 @contextmanager
-def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[Sound]:
+def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[OpenAudio]:
     """The first audio stream, in the channels and, unless one is given, at the rate with which it begins."""
     file.seek(0, os.SEEK_END)  # the descriptor may have been moved behind the buffer's back
     file.seek(0)
@@ -53,7 +53,7 @@ def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[Sound]:
         raise UndecodableError("it cannot be decoded") from error
 
 
-def _sound(opened: Any, rate: int | None) -> Sound:
+def _sound(opened: Any, rate: int | None) -> OpenAudio:
     container = _CONTAINERS[opened.format.name.partition(",")[0]]
     if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
         raise UndecodableError("it holds no audio that can be decoded")
@@ -64,7 +64,7 @@ def _sound(opened: Any, rate: int | None) -> Sound:
     if (first := next(frames, None)) is None:
         raise UndecodableError("it holds no samples")
     rate = rate or first.sample_rate
-    return Sound(
+    return OpenAudio(
         container=container,
         sample_type=stream.codec_context.codec.canonical_name.upper(),
         rate=rate,

@@ -32,7 +32,7 @@ DECODE_ERRORS = (UndecodableError, soundfile.LibsndfileError)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sound:
+class OpenAudio:
     """An open file. `pieces(n)` gives its samples once, `n` at a time, as (samples, channels)."""
 
     container: str
@@ -51,7 +51,7 @@ class Sound:
 
 
 @contextmanager
-def open_audio(path: str) -> Iterator[Sound]:
+def open_audio(path: str) -> Iterator[OpenAudio]:
     """By libsndfile where that reads the whole file, and otherwise by PyAV."""
     with ExitStack() as stack:
         file = stack.enter_context(storage.open_regular(path))
@@ -86,10 +86,10 @@ def open_with_libsndfile(path: str) -> Iterator[Any]:
             yield opened
 
 
-def described(opened: Any, path: str = "") -> Sound:
-    """A `SoundFile` as a `Sound`. Only an MP3 needs its `path`."""
+def described(opened: Any, path: str = "") -> OpenAudio:
+    """A `SoundFile` as a `OpenAudio`. Only an MP3 needs its `path`."""
     known = opened.frames < _UNKNOWN_LENGTH
-    return Sound(
+    return OpenAudio(
         container="WAV" if opened.format in ("WAVEX", "RF64") else opened.format,
         sample_type=opened.subtype,
         rate=opened.samplerate,
@@ -125,7 +125,7 @@ def _scaled(integers: NDArray[np.int16]) -> Samples:
     return piece
 
 
-def _stops_early(sound: Sound, file: BinaryIO) -> bool:
+def _stops_early(sound: OpenAudio, file: BinaryIO) -> bool:
     """libsndfile stops at the length that it guesses for an MP3, and at the end of an Ogg file's first stream."""
     if sound.container != "OGG":
         return sound.sample_type.startswith("MPEG")
@@ -148,7 +148,7 @@ def _is_plain(wav: Wav) -> bool:
     return whole and wav.is_plausible and wav.sample_type == "PCM_16"
 
 
-def _from_bytes(file: BinaryIO, wav: Wav, samples: int) -> Sound:
+def _from_bytes(file: BinaryIO, wav: Wav, samples: int) -> OpenAudio:
     def pieces(size: int) -> Iterator[Samples]:
         file.seek(wav.data_start)
         for start in range(0, samples, size):
@@ -160,7 +160,7 @@ def _from_bytes(file: BinaryIO, wav: Wav, samples: int) -> Sound:
             with soundfile.SoundFile(raw, "r", wav.rate, wav.channels, wav.sample_type, endian, "RAW") as opened:
                 yield _read(opened, size)
 
-    return Sound(
+    return OpenAudio(
         container="WAV",
         sample_type=wav.sample_type or "",
         rate=wav.rate,

@@ -13,7 +13,7 @@ from tts_datacheck.core import limits, storage
 from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
 if TYPE_CHECKING:
-    from tts_datacheck.measure.audio.decode import Sound
+    from tts_datacheck.measure.audio.decode import OpenAudio
 
 Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
@@ -125,7 +125,7 @@ def _from_decoder(path: str) -> Facts:
     return {"decodes": False}
 
 
-def _from_sound(sound: "Sound", decodes: bool) -> Facts:
+def _from_sound(sound: "OpenAudio", decodes: bool) -> Facts:
     if sound.channels > limits.CHANNELS or sound.rate > limits.SAMPLE_RATE:
         return {"decodes": False}
     names = ("container", "sample_type", "rate", "channels", "samples", "length_guessed")

@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from tts_datacheck.core import limits
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, Sound, open_audio
+from tts_datacheck.measure.audio.decode import DECODE_ERRORS, OpenAudio, Samples, open_audio
 from tts_datacheck.measure.audio.hum import mains_hum
 from tts_datacheck.measure.audio.levels import LevelMeter
 from tts_datacheck.measure.audio.loudness import LoudnessMeter
@@ -29,7 +29,7 @@ def probe_signal(path: str) -> dict[str, Any] | None:
         return {"decode_failed": True}
 
 
-def measure_sound(sound: Sound) -> dict[str, Any]:
+def measure_sound(sound: OpenAudio) -> dict[str, Any]:
     meters = _Meters(sound.rate, sound.channels, 1 / 128 if sound.sample_type.endswith(("U8", "S8")) else 1 / 32768)
     frames = max(_PIECE_VALUES // sound.channels // meters.levels.frame, 1) * meters.levels.frame
     try:

@@ -37,7 +37,7 @@ class Claim:
 
 def examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
     """A fault counts only if it is found again in Whisper's full window, which costs several times as much."""
-    judged = _hear(recogniser, claims, [claim.has_digits for claim in claims])
+    judged = _transcribe(recogniser, claims, [claim.has_digits for claim in claims])
     judged = [
         _unless_unreliable(recogniser, claim, _unless_silent(claim, item))
         for claim, item in zip(claims, judged, strict=True)
@@ -45,7 +45,7 @@ def examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
     doubted = [at for at, item in enumerate(judged) if not _is_settled(item)]
     digits = [claims[at].has_digits or judged[at].heard.loops for at in doubted]  # being denied them can cause a loop
     for at, second in zip(
-        doubted, _hear(recogniser, [claims[at] for at in doubted], digits, LONGEST_SECONDS), strict=True
+        doubted, _transcribe(recogniser, [claims[at] for at in doubted], digits, LONGEST_SECONDS), strict=True
     ):
         judged[at] = _unless_unreliable(recogniser, claims[at], second)
     return judged
@@ -66,7 +66,7 @@ def _unless_unreliable(recogniser: Recogniser, claim: Claim, judged: Judged) -> 
     return Judged(verdict=verdict, heard=replace(judged.heard, text=""))
 
 
-def _hear(
+def _transcribe(
     recogniser: Recogniser, claims: Sequence[Claim], digits: Sequence[bool], least_seconds: int = 0
 ) -> list[Judged]:
     def ask(batch: Batch, places: Sequence[int]) -> list[Judged]:

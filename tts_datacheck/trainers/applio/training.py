@@ -86,25 +86,25 @@ def setup(context: Context) -> Setup:
     file = unit_lists.list_of(context)
     reader = SettingsReader(context)
     settings = _read_settings(reader, file.parent if file else context.root)
-    sound, cache = settings.loader.sound, settings.loader.cache
+    acoustics, cache = settings.loader.acoustics, settings.loader.cache
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return cache.measure(with_speaker_ids(rows.with_columns(**sound.lengths(bytes_per_sample=3))), prober)
+        return cache.measure(with_speaker_ids(rows.with_columns(**acoustics.lengths(bytes_per_sample=3))), prober)
 
-    name, arguments = _name(context, file), training_arguments(reader, sound.rate, settings.sampler.buckets)
+    name, arguments = _name(context, file), training_arguments(reader, acoustics.rate, settings.sampler.buckets)
     is_given = context.options.batch_size or context.given(BATCH_SIZE)
     return Setup(
         splits=(lists.list_split(context, FileList(layout=LAYOUT), TRAIN, file, "", _route(settings), LIST),),
         derive=derive,
         needs=Needs(
-            audio=AudioFormat(sound.rate, "FLOAT"),
+            audio=AudioFormat(acoustics.rate, "FLOAT"),
             speakers=Speakers(count=settings.speakers or STOCK_SPEAKERS),
             features=settings.loader.features,
             caches=Caches((".spec.pt",), cache.transform.bins),
         ),
         launch=Launch(
             command=(*command("train", name), *arguments),
-            inner_command=_script_command(name, sound.rate, settings.sampler.buckets, reader.text(VOCODER)),
+            inner_command=_script_command(name, acoustics.rate, settings.sampler.buckets, reader.text(VOCODER)),
             reminders=(_LIST_IS_REMADE,),
             reminders_unless_applied=(_FIXED_PLACE,),
         ),
@@ -159,25 +159,25 @@ def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
     if reader.config is None and sliced_at in _TEMPLATES:
         rate, hop, fft, window, mels, segment, *_ = _TEMPLATES[sliced_at]
         usual = Acoustics(rate, hop, fft, window, segment, mels=mels)
-    sound = read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
+    acoustics = read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
     if sliced_at in _TEMPLATES:
-        reader.add(Gate(_outdated_config(sound.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
+        reader.add(Gate(_outdated_config(acoustics.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
     sampler = read_sampler(
         reader,
         (SCRIPT,),
         ("rvc/train/data_utils.py",),
         batch_size=read_batch_size(reader),
         gpus=reader.gpus(),
-        frame_seconds=sound.frame_seconds * 3 / 4,
+        frame_seconds=acoustics.frame_seconds * 3 / 4,
         stock=BOUNDARIES,
     )
-    cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), divisor=None)
+    cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=None)
     return _Settings(
         folder,
-        unit_lists.UnitLoader(sound, cache, _UNITS, _TRACKS),
+        unit_lists.UnitLoader(acoustics, cache, _UNITS, _TRACKS),
         replace(sampler, buckets=replace(sampler.buckets, fewest_steps=_FEWEST_STEPS), settings_name="config"),
         reader.integer(WIDTH, 768, required=False),
-        _speaker_count(reader, folder, _pretrained(reader, sound.rate)),
+        _speaker_count(reader, folder, _pretrained(reader, acoustics.rate)),
         _stored(reader.context.root / "assets/config.json").get("precision") == "fp16",
     )
 
@@ -240,7 +240,7 @@ def _route(settings: _Settings) -> Iterator[Step]:
 
 def _first_slice(state: Walk, settings: _Settings) -> None:
     """The script tries the rate of whichever slice the system lists first, be it in the list or not."""
-    rate, first = settings.loader.sound.rate, next((settings.folder / SLICES).glob("[!.]*.wav"), None)
+    rate, first = settings.loader.acoustics.rate, next((settings.folder / SLICES).glob("[!.]*.wav"), None)
     if first is None or state.rows.select(((pl.col("rate") != rate) & ~MUTE).mean()).item() == 1:
         return
     listed = state.rows.filter(pl.col("original_audio") == first.as_posix())["rate"]
@@ -290,8 +290,8 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
 
 def _length_steps(loader: unit_lists.UnitLoader, batch_size: int) -> Iterator[Step]:
     """Everything is cut to the shorter of units and spectrogram. If both are stale, that can exceed the audio."""
-    sound, seen = loader.sound, pl.min_horizontal(UNIT_FRAMES, caches.FRAMES)
-    fatal = outgrows_batch(seen, pl.col("spec_frames"), batch_size) | (seen <= sound.segment_frames - 3)
+    acoustics, seen = loader.acoustics, pl.min_horizontal(UNIT_FRAMES, caches.FRAMES)
+    fatal = outgrows_batch(seen, pl.col("spec_frames"), batch_size) | (seen <= acoustics.segment_frames - 3)
     yield crashes(only(fatal, loader.cache.wrong_length()), audio_steps.SLICING)
     yield damages(only(~fatal, loader.cache.wrong_length()), "The trainer learns from them in place of the audio.")
     yield from loader.length_steps()
@@ -299,10 +299,10 @@ def _length_steps(loader: unit_lists.UnitLoader, batch_size: int) -> Iterator[St
     own = pl.min_horizontal(UNIT_FRAMES, "spec_frames")
     short = only(
         pl.any_horizontal(loader.short_units().where).not_(),
-        batches.under_segment(own, sound.segment_frames, sound.hop / sound.rate),
+        batches.under_segment(own, acoustics.segment_frames, acoustics.hop / acoustics.rate),
     )
-    yield crashes(only(own <= sound.segment_frames - 3, short), audio_steps.SLICING)
-    yield warns(only(own > sound.segment_frames - 3, short), "They get by on a longer clip's padding.")
+    yield crashes(only(own <= acoustics.segment_frames - 3, short), audio_steps.SLICING)
+    yield warns(only(own > acoustics.segment_frames - 3, short), "They get by on a longer clip's padding.")
 
 
 def _speaker_steps(count: int | None) -> Iterator[Step]:

@@ -41,17 +41,17 @@ def setup(context: Context) -> Setup:
     # The UI fills in the keys that a template lacks, so a config gives values here and no faults.
     reader = SettingsReader(context, known=["version"])
     settings = s2.read_settings(reader, None)
-    size = 44 + 2 * resampled(settings.sound.rate)
+    size = 44 + 2 * resampled(settings.acoustics.rate)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        lengths = settings.sound.lengths(resamples=True) | {"sampler_length": size // (2 * settings.sound.hop)}
+        lengths = settings.acoustics.lengths(resamples=True) | {"sampler_length": size // (2 * settings.acoustics.hop)}
         return plain_derive(rows.with_columns(**lengths), prober)
 
     form = FileList(layout=_LAYOUT, naming=Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
     return Setup(
         splits=(lists.list_split(context, form, TRAIN, context.target, "", _route(settings, size), "train.list"),),
         derive=derive,
-        needs=Needs(resamples_to=settings.sound.rate, languages=_LANGUAGES),
+        needs=Needs(resamples_to=settings.acoustics.rate, languages=_LANGUAGES),
         launch=Launch(reminders=(_NEXT,)),
         stage=Stage.RAW,
         resolved=ResolvedSettings((RAW_STAGE, *reader.settings)),

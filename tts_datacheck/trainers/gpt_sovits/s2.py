@@ -47,7 +47,7 @@ _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place
 
 @dataclass(frozen=True)
 class SovitsSettings:
-    sound: Acoustics
+    acoustics: Acoustics
     sampler: Sampler
     symbols: Symbols
     needed: tuple[Feature, ...]
@@ -61,7 +61,7 @@ def _likely_version(config: Config | None, folder: Path | None) -> str:
 
 
 def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings:
-    sound = read_acoustics(reader, USUAL)
+    acoustics = read_acoustics(reader, USUAL)
     version = reader.value("model.version", _likely_version(reader.config, folder))
     numbers = reader.value("train.gpu_numbers", "0", shown=False)
     late = version in ("v3", "v4")
@@ -71,11 +71,11 @@ def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings
         ("GPT_SoVITS/module/data_utils.py",),
         batch_size=reader.batch_size("train.batch_size", 32),
         gpus=reader.gpus(len(str(numbers).split("-")) if reader.config else None),
-        frame_seconds=sound.frame_seconds,
+        frame_seconds=acoustics.frame_seconds,
         stock=(32, *range(300, 1001 if late else 1901, 100)),
     )
     return SovitsSettings(
-        sound,
+        acoustics,
         sampler,
         experiment.version_symbols(reader, version),
         (HUBERT, VOICE) if version in _PRO_VERSIONS else (HUBERT,),
@@ -100,7 +100,7 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         return settings.symbols.by_word(
-            rows.with_columns(**settings.sound.lengths(resamples=True)), lambda count: count
+            rows.with_columns(**settings.acoustics.lengths(resamples=True)), lambda count: count
         )
 
     absent = [
@@ -113,7 +113,7 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
     return Setup(
         splits=(experiment.Experiment(semantic=semantic, if_absent=_ABSENT).split(table, route),),
         derive=derive,
-        needs=experiment.needs(settings.sound.rate),
+        needs=experiment.needs(settings.acoustics.rate),
         launch=Launch(
             ("python", settings.sampler.script, "--config", "{config}"),
             reminders_unless_applied=(
@@ -153,7 +153,7 @@ def repeat_small_set(state: Walk) -> None:
 
 def length_steps(settings: SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     """Durations come from the file's size, header included."""
-    seconds = size / settings.sound.rate / 2
+    seconds = size / settings.acoustics.rate / 2
     yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
     yield drops(batches.over_seconds(seconds, 54 - 1e-9))
     left, repeated = USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
@@ -196,4 +196,4 @@ def _batch_steps(settings: SovitsSettings, distinct_rows: int) -> Iterator[Step]
     )
     yield crashes(only(shows, stale), _KL_LOSS)
     yield damages(only(~shows, stale), "Padding hides that, and the trainer learns from the misfit feature.")
-    yield from audio_steps.segment_steps(frames, settings.sound, distinct_rows)
+    yield from audio_steps.segment_steps(frames, settings.acoustics, distinct_rows)

@@ -114,24 +114,28 @@ def read_acoustics(
     return acoustics
 
 
-def _check_transform(reader: SettingsReader, sound: Acoustics) -> None:
-    whole_frames = max(sound.segment_frames, 1) * sound.hop
+def _check_transform(reader: SettingsReader, acoustics: Acoustics) -> None:
+    whole_frames = max(acoustics.segment_frames, 1) * acoustics.hop
     check = rules.wrong_value(
         "train.segment_size",
-        sound.segment,
-        f"a multiple of the hop length, {sound.hop}",
-        sound.segment != whole_frames,
+        acoustics.segment,
+        f"a multiple of the hop length, {acoustics.hop}",
+        acoustics.segment != whole_frames,
         whole_frames,
     )
     reader.add(crashes(check, _SIZE_MISMATCH), "train.segment_size")
     check = rules.wrong_value(
-        "data.win_length", sound.window, f"at most filter_length, {sound.fft}", sound.window > sound.fft, sound.fft
+        "data.win_length",
+        acoustics.window,
+        f"at most filter_length, {acoustics.fft}",
+        acoustics.window > acoustics.fft,
+        acoustics.fft,
     )
     reader.add(crashes(check, Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")), "data.win_length")
     check = rules.inconsistent_keys(
-        f"filter_length ({sound.fft}) less hop_length ({sound.hop}) must be an even number, 0 or more",
+        f"filter_length ({acoustics.fft}) less hop_length ({acoustics.hop}) must be an even number, 0 or more",
         "Use a pair such as 1024 and 256.",
-        (sound.fft - sound.hop) % 2 == 1 or sound.fft < sound.hop,
+        (acoustics.fft - acoustics.hop) % 2 == 1 or acoustics.fft < acoustics.hop,
     )
     reader.add(crashes(check, _SIZE_MISMATCH), "data.filter_length")
 

@@ -11,8 +11,8 @@ def vits(corpus: Corpus) -> dict[str, Any]:
     train |= {"segment_size": 8192, "c_mel": 45, "c_kl": 1}
     optimiser = {"learning_rate": 2e-4, "lr_decay": 0.999875, "betas": [0.8, 0.99], "eps": 1e-9, "fp16_run": False}
     text = {"text_cleaners": ["english_cleaners2"], "cleaned_text": corpus.has_phonemes, "add_blank": True}
-    sound = {"sampling_rate": 22050, "max_wav_value": 32768.0, "filter_length": 1024, "win_length": 1024}
-    sound |= {"hop_length": 256, "n_mel_channels": 80}
+    acoustics = {"sampling_rate": 22050, "max_wav_value": 32768.0, "filter_length": 1024, "win_length": 1024}
+    acoustics |= {"hop_length": 256, "n_mel_channels": 80}
     lists = {"training_files": "train.txt", "validation_files": "val.txt"}
     encoder = {"inter_channels": 192, "hidden_channels": 192, "filter_channels": 768, "n_heads": 2, "n_layers": 6}
     decoder = {
@@ -26,7 +26,14 @@ def vits(corpus: Corpus) -> dict[str, Any]:
     }
     return {
         "train": {**train, **optimiser},
-        "data": {**lists, **text, **sound, "mel_fmin": 0, "mel_fmax": None, "n_speakers": corpus.speakers * several},
+        "data": {
+            **lists,
+            **text,
+            **acoustics,
+            "mel_fmin": 0,
+            "mel_fmax": None,
+            "n_speakers": corpus.speakers * several,
+        },
         "model": {**encoder, "kernel_size": 3, "p_dropout": 0.1, **decoder, "gin_channels": 256 * several},
     }
 

@@ -140,9 +140,11 @@ def level_gate(divisor: float, where: pl.Expr | bool = True) -> Step:
     )
 
 
-def format_for(sound: Acoustics) -> AudioFormat:
+def format_for(acoustics: Acoustics) -> AudioFormat:
     """The sample type that the config's `max_wav_value` suits."""
-    return AudioFormat(sound.rate, "FLOAT" if sound.divisor < 256 else "PCM_16" if sound.divisor < 2**23 else "PCM_32")
+    return AudioFormat(
+        acoustics.rate, "FLOAT" if acoustics.divisor < 256 else "PCM_16" if acoustics.divisor < 2**23 else "PCM_32"
+    )
 
 
 def spoken_text_steps() -> Iterator[Step]:
@@ -151,18 +153,18 @@ def spoken_text_steps() -> Iterator[Step]:
     yield damages(audio.truncated_audio(), "The trainer learns the whole transcript from what is left.")
 
 
-def segment_steps(frames: pl.Expr, sound: Acoustics, batch_size: int) -> Iterator[Step]:
+def segment_steps(frames: pl.Expr, acoustics: Acoustics, batch_size: int) -> Iterator[Step]:
     """A start of -1 is rounded to 0, so a clip that is one or two frames short gets by on a longer one's padding."""
-    short = batches.under_segment(frames, sound.segment_frames, sound.frame_seconds)
-    fatal = (frames <= sound.segment_frames - 3) | fills_batch(frames < sound.segment_frames, batch_size)
+    short = batches.under_segment(frames, acoustics.segment_frames, acoustics.frame_seconds)
+    fatal = (frames <= acoustics.segment_frames - 3) | fills_batch(frames < acoustics.segment_frames, batch_size)
     yield crashes(only(fatal, short), SLICING)
     yield damages(only(~fatal, short), "The trainer learns the padding as part of them.")
 
 
-def too_short_to_pad(sound: Acoustics, seconds: pl.Expr | None = None) -> Step:
-    least = (sound.spectrogram().padding + 0.5) / sound.rate
+def too_short_to_pad(acoustics: Acoustics, seconds: pl.Expr | None = None) -> Step:
+    least = (acoustics.spectrogram().padding + 0.5) / acoustics.rate
     check = batches.under_seconds(
-        pl.col("samples") / sound.rate if seconds is None else seconds, least, "too little for a spectrogram"
+        pl.col("samples") / acoustics.rate if seconds is None else seconds, least, "too little for a spectrogram"
     )
     return crashes(
         check,

@@ -76,7 +76,7 @@ class Variant:
 class PhonemeSettings:
     variant: Variant
     files: lists.TwoLists
-    sound: Acoustics
+    acoustics: Acoustics
     sampler: Sampler
     limits: TextLimits
     symbols: Symbols
@@ -109,7 +109,7 @@ def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
 
 def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:
     files = lists.TwoLists.read(reader)
-    sound = read_acoustics(reader, USUAL, wrong_rate="ValueError")
+    acoustics = read_acoustics(reader, USUAL, wrong_rate="ValueError")
     reader.require({"train.eval_interval": 1000})
     _check_switches(reader, no_discriminator)
     loaders = variant.files("data_utils.py")
@@ -118,14 +118,14 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
     return PhonemeSettings(
         _with_edited_languages(reader, variant),
         files,
-        sound,
+        acoustics,
         read_sampler(
             reader,
             variant.files(variant.script),
             loaders,
             batch_size=batch_size,
             gpus=gpus,
-            frame_seconds=sound.frame_seconds,
+            frame_seconds=acoustics.frame_seconds,
         ),
         read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
         read_symbols(reader, variant.name, *variant.files("text/symbols.py")),
@@ -223,20 +223,20 @@ def bert_length_steps(bert: Feature, batch_size: int, used: pl.Expr | bool = Tru
     yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
 
 
-def clip_steps(sound: Acoustics) -> Iterator[Step]:
+def clip_steps(acoustics: Acoustics) -> Iterator[Step]:
     """For a loader that reads with scipy, and does not resample."""
     yield from audio_steps.wav_reader_steps()
-    yield crashes(audio.wrong_rate(sound.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield crashes(audio.wrong_rate(acoustics.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target"))
     yield from caches.stereo_steps()
-    yield audio_steps.level_gate(sound.divisor)
-    yield audio_steps.too_short_to_pad(sound)
+    yield audio_steps.level_gate(acoustics.divisor)
+    yield audio_steps.too_short_to_pad(acoustics)
     yield from audio_steps.spoken_text_steps()
 
 
-def model_steps(sound: Acoustics, batch_size: int) -> Iterator[Step]:
+def model_steps(acoustics: Acoustics, batch_size: int) -> Iterator[Step]:
     """For a model that gathers its segments, and lets a short clip borrow a longer one's padding."""
-    short = batches.under_segment(caches.FRAMES, sound.segment_frames, sound.frame_seconds)
-    alone = fills_batch(sound.segment_frames > caches.FRAMES, batch_size)
+    short = batches.under_segment(caches.FRAMES, acoustics.segment_frames, acoustics.frame_seconds)
+    alone = fills_batch(acoustics.segment_frames > caches.FRAMES, batch_size)
     yield crashes(
         only(alone, short),
         Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
@@ -257,9 +257,9 @@ def derive_text(settings: PhonemeSettings, rows: pl.DataFrame) -> pl.DataFrame:
     return with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
 
 
-def needs(settings: PhonemeSettings, sound: AudioFormat, cache_bins: int = 0) -> Needs:
+def needs(settings: PhonemeSettings, acoustics: AudioFormat, cache_bins: int = 0) -> Needs:
     return Needs(
-        audio=sound,
+        audio=acoustics,
         languages=tuple(settings.variant.tone_offsets),
         text_limit_key=TEXT_LIMIT,
         speakers=settings.speakers,

@@ -37,7 +37,7 @@ _OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
 
 @dataclass(frozen=True)
 class UnitLoader:
-    sound: Acoustics
+    acoustics: Acoustics
     cache: caches.SpectrogramCache
     units: Feature
     tracks: tuple[Feature, ...]  # the coarse one, then the one in Hz; none for a model without pitch
@@ -49,7 +49,7 @@ class UnitLoader:
     @property
     def _frames(self) -> pl.Expr:
         """At another rate the lengths cannot agree, and converting the clip cures both."""
-        return pl.when(pl.col("rate") == self.sound.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
+        return pl.when(pl.col("rate") == self.acoustics.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
 
     def start_up(self, layout: Layout, title: str) -> Iterator[Step]:
         units = self.units
@@ -65,11 +65,11 @@ class UnitLoader:
 
     def rate_steps(self) -> Iterator[Step]:
         """The silence is the trainer's own file, which other experiments use too, so it is never converted."""
-        check = audio.wrong_rate(self.sound.rate)
+        check = audio.wrong_rate(self.acoustics.rate)
         yield crashes(only(~MUTE, check), _OTHER_RATE)
-        summary = f"The rows of silence name a file that is not at {self.sound.rate} Hz"
-        advice = f"Choose {self.sound.rate} Hz in the web UI, which then lists the right one."
-        listed = feature_rules.stale_feature("", "", pl.col("rate"), pl.lit(self.sound.rate), MUTE & check.where)
+        summary = f"The rows of silence name a file that is not at {self.acoustics.rate} Hz"
+        advice = f"Choose {self.acoustics.rate} Hz in the web UI, which then lists the right one."
+        listed = feature_rules.stale_feature("", "", pl.col("rate"), pl.lit(self.acoustics.rate), MUTE & check.where)
         yield crashes(replace(listed, summary=summary, advice=advice, detail=check.detail), _OTHER_RATE)
 
     def cache_name_steps(self, readable: pl.Expr, overwritten: Crash) -> Iterator[Step]:
@@ -89,7 +89,7 @@ class UnitLoader:
         return features.stale(self.units, UNIT_FRAMES, self._frames, self._frames + 2 * _SLACK_FRAMES < UNIT_FRAMES)
 
     def length_steps(self) -> Iterator[Step]:
-        fatal = self.sound.segment_frames - 3 >= UNIT_FRAMES
+        fatal = self.acoustics.segment_frames - 3 >= UNIT_FRAMES
         yield crashes(only(fatal, self.short_units()), SLICING)
         yield damages(only(~fatal, self.short_units()), "The trainer cuts the audio to match, with no warning.")
         for track in self.tracks:

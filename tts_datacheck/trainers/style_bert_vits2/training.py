@@ -81,9 +81,11 @@ def setup(context: Context, target: Path | None) -> Setup:
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return settings.cache.measure(shared.derive_text(common, rows.with_columns(**common.sound.lengths())), prober)
+        return settings.cache.measure(
+            shared.derive_text(common, rows.with_columns(**common.acoustics.lengths())), prober
+        )
 
-    needs = shared.needs(common, audio_steps.format_for(common.sound), settings.cache.transform.bins)
+    needs = shared.needs(common, audio_steps.format_for(common.acoustics), settings.cache.transform.bins)
     home = context.named(settings.home) if settings.home else f"Data/{reader.text('model_name', 'NAME')}"
     switches = (f"--{name}" for name in settings.switches)
     return Setup(
@@ -101,7 +103,7 @@ def setup(context: Context, target: Path | None) -> Setup:
 
 def _read_settings(reader: SettingsReader) -> _Settings:
     context, files = reader.context, lists.TwoLists.read(reader)
-    sound = read_acoustics(reader, shared.USUAL)
+    acoustics = read_acoustics(reader, shared.USUAL)
     is_jp_extra = reader.boolean(JP_EXTRA, context.config is None and context.options.script != PLAIN_SCRIPT)
     script = context.options.script or (JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT)
     reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
@@ -111,9 +113,14 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     common = shared.PhonemeSettings(
         VARIANT,
         files,
-        sound,
+        acoustics,
         read_sampler(
-            reader, (script,), ("data_utils.py",), batch_size=batch_size, gpus=gpus, frame_seconds=sound.frame_seconds
+            reader,
+            (script,),
+            ("data_utils.py",),
+            batch_size=batch_size,
+            gpus=gpus,
+            frame_seconds=acoustics.frame_seconds,
         ),
         TextLimits(0, VARIANT.text_limit),
         read_symbols(reader, VARIANT.name, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
@@ -122,7 +129,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     )
     home = _home(reader, files.training)
     _check_pretrained(reader, home, is_jp_extra)
-    cache = caches.SpectrogramCache(".spec.pt", sound.spectrogram(), sound.divisor)
+    cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), acoustics.divisor)
     return _Settings(common, cache, is_jp_extra, reader.boolean("train.bf16_run", False), switches, home)
 
 
@@ -180,7 +187,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
         yield from bucket_steps(common.sampler, too_few=styles.nothing_listed(settings.home))
     yield from _loading(settings, buckets.batch_size)
     yield from settings.cache.steps(buckets.batch_size)
-    yield from shared.model_steps(common.sound, buckets.batch_size)
+    yield from shared.model_steps(common.acoustics, buckets.batch_size)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield damages(check, "Every step that holds one is skipped.") if settings.scaled else _stops_the_spline(check)
 
@@ -207,7 +214,7 @@ def _loading(settings: _Settings, batch_size: int) -> Iterator[Step]:
     yield from _as_one_step(bert, shared.bert_steps(bert, width, "1024", "bert_ori", _stops_the_spline))
     yield from shared.bert_length_steps(bert, batch_size, is_read)
     yield damages(only(settings.is_jp_extra, NOT_JAPANESE), ZERO_FEATURES)
-    yield from shared.clip_steps(common.sound)
+    yield from shared.clip_steps(common.acoustics)
     if common.speakers:
         yield crashes(speakers.unknown_speaker(common.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
     yield from _as_one_step(styles.STYLE, features.loading_steps(styles.STYLE))
