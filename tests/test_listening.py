@@ -59,13 +59,13 @@ def details(result, rule):
 @pytest.fixture
 def heard(monkeypatch):
     """The names of the clips that were given to the recogniser."""
-    names, hear = [], worker.hear
+    names, hear = [], worker.check_rows
 
     def counting(batch):
         names.extend(Path(row[0]).name for row in batch)
         return hear(batch)
 
-    monkeypatch.setattr(worker, "hear", counting)
+    monkeypatch.setattr(worker, "check_rows", counting)
     return names
 
 

@@ -16,7 +16,7 @@ _MOST_LETTERS_A_SECOND = 35
 _GUESS = -1.5
 
 
-def by_ear(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
+def draft_pieces(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
     stretches = transcriber.recording.stretches
     spans = [join_segments(stretches, group) for group in at_pauses(stretches, lengths, _PAUSE)]
     return [

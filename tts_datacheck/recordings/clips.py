@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.drafts import by_ear
+from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.lengths import Lengths
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pieces import Piece, Recording, at_rests
@@ -130,7 +130,7 @@ class Cutter:
             raise UnusableError(f"{error} If the language was misheard, name it with --language") from error
         cuts = Cuts(made_from, seconds, [], language=transcriber.known_language, is_reliable=transcriber.is_reliable)
         if not self.source.scripts:
-            return replace(cuts, pieces=by_ear(transcriber, lengths))
+            return replace(cuts, pieces=draft_pieces(transcriber, lengths))
         path, script = self._script(transcriber)
         pieces, unspoken = by_script(transcriber, script, lengths)
         return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))

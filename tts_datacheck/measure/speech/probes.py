@@ -10,10 +10,10 @@ from tts_datacheck.measure.probes import Facts, Probe
 LONGEST_SECONDS = 30  # Whisper's window
 
 
-def _hear(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
-    from tts_datacheck.measure.speech.worker import hear
+def _check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
+    from tts_datacheck.measure.speech.worker import check_rows
 
-    return hear(batch)
+    return check_rows(batch)
 
 
 def _identify(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
@@ -42,6 +42,6 @@ WORDS = Probe(
         "heard_language": pl.String,
         "heard_distance": pl.Float64,  # the share of letters in which it differs from the transcript
     },
-    run=_hear,
+    run=_check_rows,
     version=3,
 )

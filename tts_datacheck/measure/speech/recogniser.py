@@ -90,16 +90,18 @@ class Recogniser:
     def transcribe(self, clips: Sequence[Samples], language: str, digits: bool = False) -> list[Heard]:
         """Without `digits`, numbers are written as words."""
 
-        def hear(batch: Batch, _: Sequence[int]) -> list[Heard]:
+        def transcribe_batch(batch: Batch, _: Sequence[int]) -> list[Heard]:
             heard = batch.transcribe([language] * len(batch), digits)
             return [
                 replace(item, other_language=other)
                 for item, other in zip(heard, batch.other_language(language), strict=True)
             ]
 
-        heard = self.each_batch(clips, hear)
+        heard = self.each_batch(clips, transcribe_batch)
         stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes]
-        for at, again in zip(stuck, self.each_batch([clips[at] for at in stuck], hear, LONGEST_SECONDS), strict=True):
+        for at, again in zip(
+            stuck, self.each_batch([clips[at] for at in stuck], transcribe_batch, LONGEST_SECONDS), strict=True
+        ):
             heard[at] = again
         return heard
 

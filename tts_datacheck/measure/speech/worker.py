@@ -24,7 +24,7 @@ _TAGS = re.compile(r"\[[^\]]*\]|<[^>]*>|【[^】]*】")  # [laughs], <breath> an
 _LOADING = threading.Lock()
 
 
-def hear(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
+def check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
     """Rows are the inputs of `probes.WORDS`."""
     recogniser = _recogniser(*batch[0][-2:])
     results: list[Facts] = [None] * len(batch)

@@ -24,7 +24,7 @@ def unshift(draft: Draft) -> None:
     if not draft.options.unshift:
         return
     if not draft.prober.options.listen:
-        raise DatacheckError("--unshift has to hear the clips. Add --listen.")
+        raise DatacheckError("--unshift has to transcribe the clips. Add --listen.")
     scan = draft.judge(with_advice=True).scan
     findings = findings_of(scan.findings, listening.shifted_transcripts)
     if not findings:
