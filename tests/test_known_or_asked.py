@@ -21,6 +21,7 @@ from tts_datacheck.core.decoding import decode
 from tts_datacheck.trainers import TRAINERS
 
 SAID = [f"This is the {name} clip of a small set." for name in ("first", "next", "third", "fourth", "fifth", "last")]
+PEOPLE = ["Mary Jane Watson", "J. R. Smith", "Tom Jr.", "Ludwig van Beethoven", "The old man", "Bo"]
 PAGES = {
     "cp874": "วันนี้อากาศดีมาก เราจึงออกไปเดินเล่นที่สวนสาธารณะใกล้บ้าน",
     "cp1256": "اشترت أمي الخضار والفاكهة من السوق لتحضير العشاء",
@@ -290,7 +291,17 @@ def test_other_orders_of_columns_convert(name, line, speaker):
     assert rows["speaker", "language", "text"].rows() == [(speaker, "EN", text) for text in SAID]
 
 
-@pytest.mark.parametrize(("values", "speakers"), [("aabbbb", {"a", "b"}), ("你好吗我很棒", {"speaker"})])
-def test_a_column_named_character_holds_speakers_only_if_it_repeats(values, speakers):
+@pytest.mark.parametrize(
+    ("values", "speakers"), [("aabbbb", {"a", "b"}), (PEOPLE, set(PEOPLE)), ("你好吗我很棒", {"speaker"})]
+)
+def test_a_column_named_character_holds_speakers_unless_it_is_read_aloud(values, speakers):
     source = table(lambda n: f"{n}.wav,{values[n]},{SAID[n]}", "file,character,text")
     assert set(tts_datacheck.fix(source, to="gpt-sovits").after.rows["speaker"]) == speakers
+
+
+@pytest.mark.parametrize(
+    ("header", "options"), [("path,speaker,text", {}), (None, {"columns": ["path", "speaker", "text"]})]
+)
+def test_long_names_are_speakers_if_the_user_says_so(header, options):
+    source = table(lambda n: f"{n}.wav,{PEOPLE[n]},{SAID[n]}", header)
+    assert tts_datacheck.fix(source, to="gpt-sovits", **options).after.rows["speaker"].to_list() == PEOPLE

@@ -204,7 +204,16 @@ def test_a_flag_that_names_no_language_is_refused():
         tts_datacheck.scan("set.jsonl", language="klingonish")
 
 
-KANJI = ["了解。", "大丈夫？", "先輩！", "本当？", "全軍、突撃！", "東京都千代田区永田町一丁目。", "剝離。"]
+KANJI = [
+    "了解。",
+    "大丈夫？",
+    "先輩！",
+    "本当？",
+    "全軍、突撃！",
+    "東京都千代田区永田町一丁目。",
+    "剝離。",
+    "髙橋先生。",
+]
 
 
 def test_lines_without_kana_are_japanese_among_japanese():
@@ -229,3 +238,9 @@ def test_a_label_that_most_of_its_rows_contradict_is_wrong_for_all(language, ign
     lines = (f"wavs/{number}.wav|me|ZH|{text}\n" for number, text in enumerate(TEXTS[language]))
     Path("voice.list").write_text("".join(lines), encoding="utf-8")
     assert set(tts_datacheck.fix("voice.list", trainer="gpt-sovits", ignore=ignore).after.rows["language"]) == {right}
+
+
+def test_pinyin_is_no_english():
+    corpus(UNTELLING)
+    Path("voice.list").write_text("wavs/0.wav|me|ZH|ta mei you qian\nwavs/1.wav|me|ZH|wo you yi ben shu\n")
+    assert lines_of(tts_datacheck.scan("voice.list", trainer="gpt-sovits"), "wrong-language") == []

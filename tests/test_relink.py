@@ -155,7 +155,7 @@ def test_a_coqui_set_that_moved_gets_its_new_path(target, monkeypatch):
     assert (tts_datacheck.scan(config="config.json").verdict, os.path.exists("../old")) == ("ok", False)
 
 
-@pytest.mark.parametrize(("folder", "taken"), [("bo", "ana"), ("ana_new", "ana_new")])
+@pytest.mark.parametrize(("folder", "taken"), [("bo", "ana"), ("diana", "ana"), ("ana_new", "ana_new")])
 def test_numbered_clips_follow_only_a_folder_of_a_like_name(folder, taken, vits):
     others(folder)
     vits.write([row.replace("wavs/", "ana/") for row in vits.rows])
@@ -170,3 +170,21 @@ def test_clips_that_another_list_gives_to_another_speaker_are_not_taken():
         Path(f"{name}.list").write_text("".join(f"{name}_/arctic_a{n}.wav|{name}|EN|It is said.\n" for n in range(8)))
     os.rename("bo", "bo_")
     assert paths(tts_datacheck.fix("ana.list", trainer="gpt-sovits"))[0] == "ana_/arctic_a0.wav"
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_taken"), [("bo", False), ("diana", False), ("Ana_new", True), ("wavs", True), (".", True)]
+)
+def test_a_speakers_folder_from_another_machine_is_not_found_under_another_name(folder, is_taken):
+    for number in range(8):
+        write(f"{folder}/arctic_a{number}.wav", speech(3, number))
+    Path("ana.list").write_text("".join(f"/data/ana/arctic_a{n}.wav|ana|EN|It is said.\n" for n in range(8)))
+    assert os.path.exists(paths(tts_datacheck.fix("ana.list", trainer="gpt-sovits"))[0]) == is_taken
+
+
+def test_another_lists_spelling_of_a_speaker_does_not_stop_a_move():
+    for number in range(8):
+        write(f"wavs/arctic_a{number}.wav", speech(3, number))
+    for name, folder, speaker in (("old", "gone", "ana"), ("new", "wavs", "Ana")):
+        Path(f"{name}.list").write_text("".join(f"{folder}/arctic_a{n}.wav|{speaker}|EN|It is.\n" for n in range(8)))
+    assert os.path.exists(paths(tts_datacheck.fix("old.list", trainer="gpt-sovits"))[0])

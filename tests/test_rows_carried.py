@@ -166,6 +166,9 @@ def test_language_tags_are_no_words(longer):
         ("VCTK-Corpus/wav48/p225 VCTK-Corpus/wav48/p226", "p225 p226"),
         ("LibriTTS/Ana LibriTTS/Bo", "Ana Bo"),
         ("female/Ana female/Bo male/Cy", "Ana Bo Cy"),
+        ("female/01 female/02 male/01", "female_01 female_02 male_01"),
+        ("Erza Happy Lucy", "Erza Happy Lucy"),
+        ("Ana/happy Ana/sad Ana/poems", "Ana Ana Ana"),
         ("female male", "female male"),
         ("wavs wavs", "None None"),
     ],
@@ -259,3 +262,16 @@ def test_a_corpus_that_is_all_called_test_still_trains(longer):
 def test_a_stretch_in_milliseconds_never_passes_for_its_whole_file(longer):
     records = [{"audio": f"wavs/{n}.wav", "text": "the clip.", "start": 1000, "end": 2500} for n in range(1, 9)]
     assert aside(tts_datacheck.fix(manifest(records), to="piper")) == ["bad-stretch"] * 8
+
+
+def test_arrays_in_another_folder_are_no_error_where_nothing_shows_a_fork(longer):
+    Path("embeddings").mkdir()
+    Path("embeddings/1.npy").write_text("for something else")
+    Path("config.json").unlink()
+    after = tts_datacheck.fix("train.txt", normalize_loudness=-30).after
+    assert "lost-sidecars" not in {finding.rule for finding in after.findings}
+
+
+def test_a_key_that_is_spelt_exactly_wins(longer):
+    records = [{"audio": f"wavs/{n}.wav", "Text": "a note", "text": "the clip."} for n in range(1, 9)]
+    assert set(tts_datacheck.scan(manifest(records)).rows["text"]) == {"the clip."}

@@ -124,19 +124,21 @@ def are_transcripts(column: Sequence[str]) -> bool:
     return len(sentences) * 2 > len(column)
 
 
+def _names_speakers(header: str, column: Sequence[str]) -> bool:
+    """A `name` could be the clip's, and a `character` the one that is read aloud."""
+    repeats = len(set(column)) < len(column)
+    return (header == "name" and repeats) or (header == "character" and (repeats or max(map(len, column)) > 1))
+
+
 def _completed(dialect: Dialect, rows: list[list[str]]) -> tuple[str | None, ...]:
-    """Two fields are plain without a known name: the only column of sentences, and a name that repeats itself."""
+    """Two fields are plain without a known name: the only column of sentences, and the only one of names."""
     header = list(dialect.header)
     columns = enumerate(zip(*(row for row in rows if len(row) == len(header)), strict=True))
     unknown = {index: column for index, column in columns if header[index] is None}
     worded = [
         at for at, column in unknown.items() if are_transcripts(column) and re.search(r"[^\W\d]", "".join(column))
     ]
-    named = [
-        at
-        for at, column in unknown.items()
-        if dialect.names[at] in ("name", "character") and 2 * len(set(column)) <= len(column)
-    ]
+    named = [at for at, column in unknown.items() if _names_speakers(dialect.names[at], column)]
     for field, places in (("text", worded), ("speaker", named)):
         if field not in header and len(places) == 1:
             header[places[0]] = field

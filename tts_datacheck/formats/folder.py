@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import dropwhile
 from pathlib import Path
@@ -22,12 +23,12 @@ from tts_datacheck.formats.unsupported import refuse_folder_without_clips
 _TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
 _TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
 HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
-_SESSION = re.compile(
-    r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d"
-    r"|neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?"
-)
+_SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
+_MOOD = re.compile(r"(?i)neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?")
 _GROUP = re.compile(rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men")
 _ALSO_NAMES = ("Dev", "Val")
+
+Folders = tuple[str, ...]
 
 
 def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[pl.DataFrame, Decoded]:
@@ -60,19 +61,35 @@ def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[
 def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
     """For each file's folders, the first name in which the files differ. `wavs`, `day1` and `train` are no names."""
     splits = _split_folders(folders)
-    names = [
-        _below_groups(
-            [name for name in own if not (name in splits or HOLDS_CLIPS.fullmatch(name) or _SESSION.fullmatch(name))]
+    named = {
+        own: tuple(
+            name for name in own if not (name in splits or HOLDS_CLIPS.fullmatch(name) or _SESSION.fullmatch(name))
         )
-        for own in folders
-    ]
-    level = shared_start(filter(None, names))
-    return [own[min(level, len(own) - 1)] if own else None for own in names]
+        for own in set(map(tuple, folders))
+    }
+    below = _below_groups(_without_moods(set(named.values())))
+    level = shared_start(filter(None, below.values()))
+    speakers = {own: names[min(level, len(names) - 1)] if names else None for own, names in below.items()}
+    return [speakers[named[tuple(own)]] for own in folders]
 
 
-def _below_groups(names: list[str]) -> list[str]:
-    """`female` or `en` is a speaker only if it holds no others."""
-    return list(dropwhile(_GROUP.fullmatch, names)) or names
+def _without_moods(paths: set[Folders]) -> dict[Folders, Folders]:
+    """`Happy` is a mood among moods, and a name among names."""
+    inside = defaultdict(set)
+    for own in paths:
+        for at, name in enumerate(own):
+            inside[own[:at]].add(name)
+    moody = {top for top, names in inside.items() if 2 * sum(1 for name in names if _MOOD.fullmatch(name)) > len(names)}
+    return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
+
+
+def _below_groups(paths: dict[Folders, Folders]) -> dict[Folders, Folders]:
+    """`female` or `en` is a speaker only if it holds no others, and a part of the name if `male` has a `01` too."""
+    below = {own: tuple(dropwhile(_GROUP.fullmatch, names)) or names for own, names in paths.items()}
+    whole = {own: paths[own][: len(paths[own]) - len(names) + 1] for own, names in below.items()}
+    if len({names[-1:] for names in whole.values()}) == len(set(whole.values())):
+        return below
+    return {own: ("_".join(whole[own]), *names[1:]) if names else () for own, names in below.items()}
 
 
 def with_split_of_folders(rows: pl.DataFrame) -> pl.DataFrame:

@@ -107,7 +107,7 @@ def _key(record: Record, field: str) -> str | None:
 def _keys(present: tuple[str, ...]) -> dict[str, list[str]]:
     """Those of each field, best first: the usual keys, and then any name that a table's header could have."""
     named = dict(zip(present, fields_named([key.lower() for key in present]), strict=True))
-    spelt = {key.lower(): key for key in reversed(present)}
+    spelt = {key.lower(): key for key in reversed(present)} | {key: key for key in present}
     others = {key: field for key, field in named.items() if key.lower() not in _NO_FIELDS}
     return {
         field: [*(spelt[key] for key in usual if key in spelt), *(key for key in others if others[key] == field)]

@@ -99,8 +99,14 @@ def _han_languages(rows: pl.DataFrame) -> dict[str, str | None]:
 
 def _is_chinese(text: str) -> bool:
     """It has a character that Japanese lacks, or the small words that Japanese would write in kana."""
-    letters = "".join(filter(str.isalpha, text))
-    return b"?" in letters.encode("euc_jis_2004", "replace") or len(_CHINESE_WORDS.findall(text)) > 1
+    is_lacking = any(letter.isalpha() and not _is_japanese(letter) for letter in text)
+    return is_lacking or len(_CHINESE_WORDS.findall(text)) > 1
+
+
+@cache
+def _is_japanese(letter: str) -> bool:
+    """Each of the two character sets has some of the names' characters that the other lacks."""
+    return any(letter.encode(page, "ignore") for page in ("euc_jis_2004", "cp932"))
 
 
 def _pooled_language(rows: pl.DataFrame) -> str | None:

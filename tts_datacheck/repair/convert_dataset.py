@@ -76,7 +76,7 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     for_source, for_target = _shared_out(options, trainer)
     source = pipeline.load(for_source, prober)
     before = pipeline.judge(source, prober)
-    if source.found.is_assumed and _is_misread(source.rows):
+    if source.found.is_assumed and _is_misread(source):
         source = pipeline.load(replace(for_source, trainer="generic"), prober)  # it is no trainer's list after all
         before = pipeline.judge(source, prober)
     questions.ask_before_conversion(source, before)
@@ -98,8 +98,8 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     )
 
 
-def _is_misread(rows: pl.DataFrame) -> bool:
-    return 2 * rows["unclear"].sum() > rows.height or questions.are_sentences(rows["speaker"])
+def _is_misread(source: pipeline.Dataset) -> bool:
+    return 2 * source.rows["unclear"].sum() > source.rows.height or questions.has_sentences_for_speakers(source)
 
 
 def _corpus(rows: pl.DataFrame, root: Path) -> Corpus:

@@ -51,12 +51,23 @@ def moved_folders(
                 yield moved
 
 
-def is_other_speakers(moved: Mapping[str, str], speakers: Mapping[str, str | None]) -> bool:
-    """Whether the lost folder bore its rows' speaker's name, and the new one lies beside it under another."""
+def is_other_speakers(moved: Mapping[str, str], speakers: Mapping[str, str | None], roots: Collection[Path]) -> bool:
+    """Whether the lost folder bore its rows' speaker's name, and the new one has another name in that place.
+
+    The set's own folder may be called anything.
+    """
     lost, found = next(iter(moved.items()))
-    likeness, (old, new) = Likeness.of(lost, found), _differing_folders(lost, found)
-    are_siblings = likeness.first_parts + likeness.last_parts + 1 == len(parts(lost)) == len(parts(found))
-    return are_siblings and old == folded(speakers[lost] or "") and old not in new
+    speaker, new = folded(speakers[lost] or ""), parts(found)
+    place = next((at for at in (-2, -3) if parts(lost)[at:][:1] == (speaker,)), None)
+    if place is None or len(new) < -place or _NO_NAME.fullmatch(new[place]):
+        return False
+    is_sets_own = any(parts(f"{root}/file")[: len(new) + place + 1] == new[: place + 1] for root in roots)
+    return not (is_sets_own or any(_words(speaker) <= _words(name) for name in new[-3:-1]))
+
+
+def _words(name: str) -> set[str]:
+    """`ana` is a word of `ana_new` and `ana2`, and not of `diana`."""
+    return set(re.findall(r"[^\W\d_]+|\d+", name))
 
 
 def _could_be_renamed(moved: Mapping[str, str], home: str) -> bool:
@@ -64,7 +75,7 @@ def _could_be_renamed(moved: Mapping[str, str], home: str) -> bool:
     if not all(_NUMBERED.fullmatch(parts(path)[-1]) for path in moved):
         return True
     old, new = _differing_folders(*next(iter(moved.items())))
-    are_related = old in new or new in old or any(map(_NO_NAME.fullmatch, (old, new)))
+    are_related = _words(old) <= _words(new) or _words(new) <= _words(old) or any(map(_NO_NAME.fullmatch, (old, new)))
     return are_related and len(moved) >= _MOST_OF_A_FOLDER * sum(map(looks_like_audio, os.listdir(home)))
 
 
@@ -124,7 +135,7 @@ class OtherTexts:
 def _are_alike(pairs: pl.DataFrame) -> bool:
     from rapidfuzz import fuzz
 
-    ours, theirs = pl.col("speaker"), pl.col("speaker_right")
+    ours, theirs = (pl.col(name).str.to_lowercase().str.replace_all(" ", "") for name in ("speaker", "speaker_right"))
     are_comparable = ours.str.contains(r"^\d+$") == theirs.str.contains(r"^\d+$")  # a name and a number are not
     texts = pairs.filter(~(are_comparable & (ours != theirs)).fill_null(False))["text", "text_right"].rows()
     return 2 * sum(fuzz.ratio(one.lower(), other.lower()) >= _LEAST_LIKENESS for one, other in texts) >= pairs.height

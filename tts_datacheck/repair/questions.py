@@ -8,6 +8,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
+from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.rules import AnyRule, findings_of, lists
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Stage
@@ -19,20 +20,20 @@ _SAMPLE_ROWS = 300
 _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a list
 
 
-def ask_before_repair(before: Prediction) -> None:
+def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
     """A plain table that stays one keeps its columns, whatever they hold."""
     _ask(before.scan, lists.unsure_encoding)
     if before.setup.stage is not Stage.PLAIN:
         _ask(before.scan, lists.unsure_column)
     if before.setup.training.source_format and before.setup.stage is not Stage.PLAIN:
-        _refuse_misplaced_columns(before.scan)
+        _refuse_misplaced_columns(dataset)
 
 
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
     _ask(before.scan, lists.unsure_encoding, lists.unsure_column)
-    _refuse_misplaced_columns(before.scan)
+    _refuse_misplaced_columns(source)
 
 
 def not_understood(dataset: Dataset, before: Prediction) -> str | None:
@@ -58,8 +59,13 @@ def _unfit(dataset: Dataset, before: Prediction, fits: pl.Expr) -> str | None:
     return None
 
 
-def are_sentences(speakers: pl.Series) -> bool:
-    return speakers.count() > 1 and are_transcripts(speakers.drop_nulls().head(_SAMPLE_ROWS).to_list())
+def has_sentences_for_speakers(dataset: Dataset) -> bool:
+    """Only where nothing but its place makes a column the speakers'. A name can have three words, too."""
+    context, speakers = dataset.found.context, dataset.rows["speaker"].drop_nulls().head(_SAMPLE_ROWS)
+    source = context.files.lists.get(context.target or Path())
+    if source is None or context.options.columns or source.dialect.header or is_manifest(source):
+        return False
+    return len(speakers) > 1 and are_transcripts(["" if name.istitle() else name for name in speakers])
 
 
 def _ask(scan: Scan, *rules: AnyRule) -> None:
@@ -67,12 +73,12 @@ def _ask(scan: Scan, *rules: AnyRule) -> None:
         raise DatacheckError(f"Nothing was written. In {finding.file}: {finding.summary}. {finding.advice}")
 
 
-def _refuse_misplaced_columns(scan: Scan) -> None:
+def _refuse_misplaced_columns(dataset: Dataset) -> None:
     """Durations and scores are nobody's words, and neither they nor sentences are anybody's name."""
-    if are_sentences(scan.rows["speaker"]):
-        raise _columns_question("speakers would be sentences", scan.rows["speaker"].drop_nulls()[0])
+    if has_sentences_for_speakers(dataset):
+        raise _columns_question("speakers would be sentences", dataset.rows["speaker"].drop_nulls()[0])
     for field, what in (("text", "transcripts"), ("speaker", "speakers")):
-        values = scan.rows[field].drop_nulls()
+        values = dataset.rows[field].drop_nulls()
         numbers = values.filter(values.str.contains(_FRACTIONS))
         if 2 * len(numbers) > len(values):
             raise _columns_question(f"{what} would be numbers", numbers[0])

@@ -61,7 +61,7 @@ class _Run:
         before = pipeline.judge(dataset, self.prober)
         if (why := questions.not_understood(dataset, before)) or not before.scan.training.rows:
             return _nothing_to_repair(dataset, before, options, why)
-        questions.ask_before_repair(before)
+        questions.ask_before_repair(dataset, before)
         if options.apply:
             apply.refuse_if_impossible(before.setup)
         if options.to and any(item.is_fault for item in findings_of(before.scan.findings, *buckets.rebucket.rules)):

@@ -58,7 +58,7 @@ def with_lost(after: Scan, draft: Draft) -> Scan:
 
 
 def _unknown(draft: Draft, copies: pl.DataFrame) -> dict[str, str]:
-    """Where the trainer is only assumed, nothing but an array suggests that a loader reads it."""
+    """Where the trainer is only assumed, nothing but an array beside a clip suggests that a loader reads it."""
     if not (draft.is_fork or draft.is_assumed):
         return {}
     beside = [item.beside(pl.col("audio")) for item in draft.setup.needs.features if item.beside]
@@ -66,6 +66,9 @@ def _unknown(draft: Draft, copies: pl.DataFrame) -> dict[str, str]:
     lists_folders = draft.setup.training.format.place() is not None  # and would take any other file for a clip
     kinds = "" if draft.is_fork and not lists_folders else _ARRAYS
     found = following(dict(copies["audio", "original_audio"].rows()))
+    if not draft.is_fork:
+        folders = set(map(os.path.dirname, copies["original_audio"]))
+        found = {place: file for place, file in found.items() if os.path.dirname(file) in folders}
     return {
         place: file
         for place, file in found.items()

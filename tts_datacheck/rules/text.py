@@ -37,7 +37,7 @@ HAN, KANA, HANGUL = r"\p{Han}", r"\p{Hiragana}\p{Katakana}", r"\p{Hangul}"
 _SCRIPTS = {"zh": HAN, "yue": HAN, "ja": HAN + KANA, "ko": HANGUL, "ru": r"\p{Cyrillic}"}
 _SCRIPTS |= dict.fromkeys(("cs", "de", "en", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr"), "")
 _IS_LATIN = ~pl.col("text").str.contains(r"[\p{L}--[\p{Latin}\p{Common}]]")
-ENGLISH = r"(?i)\b(the|and|that|this|with|you|your|have|from|they|were|what|which|would)\b"
+ENGLISH = r"(?i)\b(the|and|that|this|with|your|have|from|they|were|what|which|would)\b"
 _LETTERS_IN_A_SYLLABLE = 3
 _OTHER_SCRIPT_SHARE = 0.4
 

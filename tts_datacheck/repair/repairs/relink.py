@@ -77,7 +77,7 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
             dict.fromkeys(("audio", "text", "speaker"), pl.String),
             orient="row",
         )
-        if not (moves.is_other_speakers(moved, speakers) or others.disagree(meant)):
+        if not (moves.is_other_speakers(moved, speakers, _roots(draft)) or others.disagree(meant)):
             found |= moved
     found |= namesakes if draft.options.relink else {}
     _take(draft, found)
