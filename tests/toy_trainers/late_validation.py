@@ -26,6 +26,6 @@ loader = DataLoader(
 )
 while True:
     for batch in loader:
-        raise AssertionError(f"A dry run does not train on {batch}")
+        raise AssertionError(f"A trial run does not train on {batch}")
     for batch in DataLoader(Subset(clips, [7, 8]), 1):
-        raise AssertionError(f"A dry run does not validate on {batch}")
+        raise AssertionError(f"A trial run does not validate on {batch}")

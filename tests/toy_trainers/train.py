@@ -60,7 +60,7 @@ def run(rank, gpus, config):
     clips = Clips(data["training_files"], data["sampling_rate"])
     loader = DataLoader(clips, batch_sampler=ShortClips(clips), collate_fn=pad, num_workers=2)
     torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1).cuda(rank))
-    raise AssertionError(f"A dry run stops before {loader} and {eval_loader} are used")
+    raise AssertionError(f"A trial run stops before {loader} and {eval_loader} are used")
 
 
 if __name__ == "__main__":

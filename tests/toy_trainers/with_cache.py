@@ -17,6 +17,6 @@ class Texts(Dataset):
 
 
 for batch in DataLoader(Texts("train.txt"), 4):
-    raise AssertionError(f"A dry run does not train on {batch}")
+    raise AssertionError(f"A trial run does not train on {batch}")
 for batch in DataLoader(Texts("val.txt"), 2):
-    raise AssertionError(f"A dry run does not validate on {batch}")
+    raise AssertionError(f"A trial run does not validate on {batch}")

@@ -1,4 +1,4 @@
-"""In the manner of XTTS: an item is the next draw, a known bad row is passed over unread, and NaN means "none"."""
+"""In the manner of XTTS: an item is the next draw, a known bad row is skipped unread, and NaN means "none"."""
 
 import itertools
 
@@ -20,4 +20,4 @@ class Clips(Dataset):
 
 
 for batch in DataLoader(Clips()):
-    raise AssertionError(f"A dry run does not train on {batch}")
+    raise AssertionError(f"A trial run does not train on {batch}")

@@ -23,4 +23,4 @@ class Clips(Dataset):
 
 
 for batch in DataLoader(Clips()):
-    raise AssertionError(f"A dry run does not train on {batch}")
+    raise AssertionError(f"A trial run does not train on {batch}")

@@ -269,7 +269,7 @@ class Action(str, Enum):
 
     REWRITE = "rewrite"
     REMOVE_LINE = "remove-line"
-    MEND_LINE = "mend-line"
+    REPAIR_LINE = "mend-line"
     EDIT_CONFIG = "edit-config"
     EDIT_COMMAND = "edit-command"
     RELINK = "relink"

@@ -73,7 +73,7 @@ class TranscriptCache(storage.Record, frozen=True):
 
 @dataclass
 class Transcriber:
-    model: LazyRecogniser
+    loader: LazyRecogniser
     recording: Recording
     watch: Callable[[float], None]
     stated_language: str | None = None
@@ -106,12 +106,12 @@ class Transcriber:
         return self.is_reliable_in(self.language)
 
     def is_reliable_in(self, language: str) -> bool:
-        return self.model.recogniser.is_reliable_in(language)
+        return self.loader.recogniser.is_reliable_in(language)
 
     def transcribe(self, spans: Sequence[Segment], digits: bool) -> list[Transcript]:
         def ask(places: list[int]) -> list[Transcript]:
             clips = [self.recording.samples(spans[at]) for at in places]
-            heard = self.model.recogniser.transcribe(clips, self.language, digits)
+            heard = self.loader.recogniser.transcribe(clips, self.language, digits)
             return [Transcript(item.text, item.confidence, item.other_language) for item in heard]
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
@@ -120,7 +120,7 @@ class Transcriber:
     def score(self, asked: Sequence[tuple[Segment, str]]) -> list[Scores]:
         def ask(places: list[int]) -> list[Scores]:
             clips, texts = [self.recording.samples(asked[at][0]) for at in places], [asked[at][1] for at in places]
-            aligned = self.model.recogniser.align(clips, texts, self.language)
+            aligned = self.loader.recogniser.align(clips, texts, self.language)
             return [[(word.text, min(word.scores)) for word in words] for words in aligned]
 
         keys = [f"{span.start} {span.end} {self.language} {text}" for span, text in asked]
@@ -132,7 +132,7 @@ class Transcriber:
             spans = [join_segments(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE_FOR_LANGUAGE)]
             longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
             total: Counter[str] = Counter()
-            for odds in self.model.recogniser.languages(list(map(self.recording.samples, longest))):
+            for odds in self.loader.recogniser.languages(list(map(self.recording.samples, longest))):
                 total.update(odds)
             return [(language, odds / len(longest)) for language, odds in total.most_common(1)]
 

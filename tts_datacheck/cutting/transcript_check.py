@@ -26,10 +26,10 @@ class SegmentText:
     heard: str
 
 
-def match_transcripts(claims: Sequence[SegmentText], transcriber: Transcriber) -> list[bool]:
-    doubted = [claim for claim in claims if spelling.letters(claim.text) != spelling.letters(claim.heard)]
-    scores = dict(zip(doubted, transcriber.score([(claim.span, plain(claim.text)) for claim in doubted]), strict=True))
-    return [claim not in scores or _is_only_misheard(claim, scores[claim]) for claim in claims]
+def match_transcripts(items: Sequence[SegmentText], transcriber: Transcriber) -> list[bool]:
+    doubted = [item for item in items if spelling.letters(item.text) != spelling.letters(item.heard)]
+    scores = dict(zip(doubted, transcriber.score([(item.span, plain(item.text)) for item in doubted]), strict=True))
+    return [item not in scores or _is_only_misheard(item, scores[item]) for item in items]
 
 
 def plain(text: str) -> str:
@@ -38,13 +38,13 @@ def plain(text: str) -> str:
     return bare.lower() if bare.isupper() else bare
 
 
-def _is_only_misheard(claim: SegmentText, scores: Scores) -> bool:
+def _is_only_misheard(item: SegmentText, scores: Scores) -> bool:
     by_letter = [score for word, score in scores for _ in spelling.letters(word)] or [_WRONG]
     mean = sum(by_letter) / len(by_letter)
-    if spelling.distance(claim.text, claim.heard) > _ANOTHER_TEXT_DISTANCE and mean < _ANOTHER_TEXT_SCORE:
+    if spelling.distance(item.text, item.heard) > _ANOTHER_TEXT_DISTANCE and mean < _ANOTHER_TEXT_SCORE:
         return False
-    for difference in spelling.differences(claim.text, claim.heard):
-        start = len(spelling.letters(claim.text[: difference.given[0].start])) if difference.given else 0
+    for difference in spelling.differences(item.text, item.heard):
+        start = len(spelling.letters(item.text[: difference.given[0].start])) if difference.given else 0
         own = by_letter[start : start + len(spelling.joined(difference.given))]
         if _is_real(difference, min(own or by_letter)):  # a word that the text lacks makes the next one unlikely
             return False

@@ -79,7 +79,7 @@ ACOUSTICS = Probe(
         "timbre": pl.Binary,
         "fingerprint": pl.Binary,
     },
-    # Written by measure/likeness.py. `recording` is the `row` of the fullest clip that holds the same one.
+    # Written by measure/similarity.py. `recording` is the `row` of the fullest clip that holds the same one.
     informs={"speaker_distance": pl.Float64, "recording": pl.Int32},
     run=each_row("measure.audio.acoustics:probe_acoustics"),
 )

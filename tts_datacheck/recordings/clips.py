@@ -64,7 +64,7 @@ class Cutter:
     source: Source
     recipe: Recipe
     out: Path
-    model: LazyRecogniser
+    loader: LazyRecogniser
     require_language: Callable[[str | None], None]  # raises for one that the trainer lacks
 
     @property
@@ -94,7 +94,7 @@ class Cutter:
         return cuts
 
     def _made_from(self) -> tuple[str, str]:
-        options = self.model.prober.options
+        options = self.loader.prober.options
         way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
         texts = (
             (_METHOD, [(path.name, _stamp(path)) for path in self.source.scripts]) if self.recipe.needs_text else None
@@ -136,17 +136,17 @@ class Cutter:
         return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))
 
     def _script(self, transcriber: Transcriber) -> tuple[Path, ReferenceText]:
-        encoding = self.model.prober.options.encoding
+        encoding = self.loader.prober.options.encoding
         scripts = {path: ReferenceText(read_script(path, encoding)) for path in self.source.scripts}
         path = spoken_script(transcriber, scripts, self.source.path)
         require_sure_letters(path, encoding)
         return path, scripts[path]
 
     def _transcriber(self, recording: Recording, stamp: str) -> Transcriber:
-        prober = self.model.prober
+        prober = self.loader.prober
         name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
         cache = prober.cache_folder and prober.cache_folder / "heard" / name
-        return Transcriber(self.model, recording, self._watch("Listening to"), prober.options.language, cache)
+        return Transcriber(self.loader, recording, self._watch("Listening to"), prober.options.language, cache)
 
     def _clear(self, earlier: Cuts | None, cuts: Cuts) -> None:
         """After a change to the script alone, most clips stay as they are."""
@@ -166,7 +166,7 @@ class Cutter:
         watch(1)
 
     def _watch(self, doing: str) -> transcode.Watch:
-        workspace, label = self.model.prober.workspace, f"{doing} {words.printable(self.source.name)}"
+        workspace, label = self.loader.prober.workspace, f"{doing} {words.printable(self.source.name)}"
 
         def watch(share: float) -> None:
             workspace.stop_if_cancelled()

@@ -47,14 +47,14 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     sources, passed_over = find_sources(target, out)
     if not sources:
         raise _nothing_in(target, passed_over)
-    (recipe, found, setup), model = _recipe(options, sources), LazyRecogniser(prober)
+    (recipe, found, setup), loader = _recipe(options, sources), LazyRecogniser(prober)
     require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
-        model.obtain()
+        loader.obtain()
     with journal.locked(out / journal.LOCK, words.shown(out)):
-        done = _cut_all([Cutter(source, recipe, out, model, require_language) for source in sources], passed_over)
+        done = _cut_all([Cutter(source, recipe, out, loader, require_language) for source in sources], passed_over)
         clips = list(_clips(done))
         if not clips:
             raise _nothing_in(target, passed_over)

@@ -128,7 +128,7 @@ def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFram
     new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("original_audio"))
     actions = {change.action for change in draft.changes if change.file in names} - {Action.CONVERT}
     if draft.before.verdict == "ok":
-        actions -= {Action.REMOVE_LINE, Action.MEND_LINE}  # the trainer reads these lines as they are
+        actions -= {Action.REMOVE_LINE, Action.REPAIR_LINE}  # the trainer reads these lines as they are
     return (
         not all(map(os.path.exists, files))
         or not rows.filter((pl.col("split") == split.name) & new_here).is_empty()

@@ -29,7 +29,7 @@ def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFra
     rows = rows.with_columns(
         listed_split=pl.when(pl.col("split") == VALIDATION).then("split").otherwise("listed_split"),
         held_back=pl.coalesce(
-            pl.col("raw").str.json_path_match("$.held_back"),  # what `prepare` doubted stays so
+            pl.col("raw").str.json_path_match("$.held_back"),  # what `prepare` held back stays so
             pl.when(~is_speech).then(pl.lit("It is not clean speech")),
             pl.when(is_added).then(pl.lit("It is the silence that the first trainer's preprocessing adds")),
         ),

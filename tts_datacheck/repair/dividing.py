@@ -60,7 +60,7 @@ def divisions(draft: Draft, clips: pl.DataFrame) -> dict[str, Division]:
         return {}
     found, failed = {}, defaultdict(list)
     divider, workspace = Divider(draft), draft.prober.workspace
-    divider.model.obtain()
+    divider.loader.obtain()
     for done, (audio, texts, longest) in enumerate(clips.select("audio", "texts", "longest").rows()):
         workspace.on_progress(Progress(label="Listening to long clips", done=done, total=clips.height))
         try:
@@ -81,7 +81,7 @@ class Divider:
     draft: Draft
 
     @cached_property
-    def model(self) -> LazyRecogniser:
+    def loader(self) -> LazyRecogniser:
         return LazyRecogniser(self.draft.prober)
 
     def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
@@ -113,7 +113,7 @@ class Divider:
     @cached_property
     def _has_recogniser(self) -> bool:
         try:
-            self.model.obtain()
+            self.loader.obtain()
         except models.NoRecogniserError:
             return False
         return True
@@ -123,9 +123,9 @@ class Divider:
         tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))[
             "language"
         ].drop_nulls()
-        own = next(filter(self.model.recogniser.knows, filter(None, map(languages.code, tags))), None)
+        own = next(filter(self.loader.recogniser.knows, filter(None, map(languages.code, tags))), None)
         recording = as_recording(track, True, self._watch)
-        return Transcriber(self.model, recording, self._watch, own or self.draft.prober.options.language)
+        return Transcriber(self.loader, recording, self._watch, own or self.draft.prober.options.language)
 
     def _watch(self, share: float) -> None:
         self.draft.prober.workspace.stop_if_cancelled()

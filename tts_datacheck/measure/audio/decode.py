@@ -87,7 +87,7 @@ def open_with_libsndfile(path: str) -> Iterator[Any]:
 
 
 def described(opened: Any, path: str = "") -> OpenAudio:
-    """A `SoundFile` as a `OpenAudio`. Only an MP3 needs its `path`."""
+    """A `SoundFile` as an `OpenAudio`. Only an MP3 needs its `path`."""
     known = opened.frames < _UNKNOWN_LENGTH
     return OpenAudio(
         container="WAV" if opened.format in ("WAVEX", "RF64") else opened.format,

@@ -36,7 +36,7 @@ WORDS = Probe(
     cost="model",
     inputs=("audio", "spoken_text", "spoken_language", "is_language_stated", "model", "weights"),
     fills={
-        "words_verdict": pl.String,  # a `Verdict`
+        "words_verdict": pl.String,  # a `TranscriptMatch`
         "heard": pl.String,
         "heard_marked": pl.String,
         "heard_language": pl.String,

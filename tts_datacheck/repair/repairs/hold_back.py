@@ -1,4 +1,4 @@
-"""Keeps out the clips that `prepare` doubted, until the user has reviewed them."""
+"""Keeps out the clips that `prepare` could not confirm, until the user has reviewed them."""
 
 import polars as pl
 

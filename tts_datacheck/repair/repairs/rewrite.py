@@ -49,7 +49,7 @@ _FORMS = {
         Action.REWRITE: lambda changes: [f"Put right: {reason}" for reason in dict.fromkeys(c.reason for c in changes)],
         Action.CONVERT_SET: lambda changes: [change.reason for change in changes],
         Action.REMOVE_LINE: counted("Removed {} that held no row", "line"),
-        Action.MEND_LINE: counted("Repaired the form of {}", "row"),
+        Action.REPAIR_LINE: counted("Repaired the form of {}", "row"),
     },
     suspect="The list is probably for another trainer or script: check --config, --trainer and --script.",
     is_offered=is_more_than_a_note,
@@ -73,7 +73,7 @@ def _repair_lines(draft: Draft) -> None:
     if draft.is_fork:  # its columns are its own, and an unclear line is written as it came
         rows = rows.with_columns(pl.col("unclear") | _FORM.eq_missing("columns"))
     repaired = rows.filter(_FORM.is_not_null() & ~pl.col("unclear"))
-    draft.log(repaired, Action.MEND_LINE, _FORM.replace(_FORMS), pl.col("raw"))
+    draft.log(repaired, Action.REPAIR_LINE, _FORM.replace(_FORMS), pl.col("raw"))
     draft.rows = rows.with_columns(
         form=pl.when("unclear").then(_FORM), path_intact=True, text_as_read=pl.lit(None, pl.String), rewritten=True
     )

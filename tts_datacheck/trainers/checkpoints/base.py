@@ -52,7 +52,7 @@ NEW_SPEAKERS = Reaction(
     "advice", "The trainer learns the speakers' table afresh, as is usual in fine-tuning.", severity="note"
 )
 IGNORES_EXTRA = Reaction("advice", "The trainer leaves out what it has no place for, and loads the rest.")
-RELEARNS = Reaction("advice", "The trainer loads it silently, and has much to learn again.")
+RELEARNS = Reaction("advice", "The trainer loads it with no warning, and has much to learn again.")
 STALE_OPTIMIZER = Reaction(
     "crash", "Loading goes on, but the optimizer keeps the checkpoint's sizes.", "RuntimeError", AT_FIRST_STEP
 )

@@ -27,7 +27,7 @@ from tts_datacheck.trainers.settings.reader import SettingsReader
 # Coqui tells torch of its own classes, so objects in its checkpoints are no fault.
 _RESTORED = CheckpointLoader(needs=("step", "epoch"), reactions=TAKES_WHAT_FITS, objects=Objects.LOADED)
 _XTTS = CheckpointLoader(reactions=NOT_STRICT, objects=Objects.LOADED)
-_SCRAMBLED = Reaction("damage", "The trainer loads it silently, and each letter gets another's sound.")
+_SCRAMBLED = Reaction("damage", "The trainer loads it with no warning, and each letter gets another's sound.")
 _RESTORE, _SPEAKERS, _KERNELS = "restore_path", "model_args.num_speakers", "model_args.upsample_kernel_sizes_decoder"
 
 

@@ -31,7 +31,7 @@ _WARM_ADVICE = f"Give it as --{_WARM} instead, which copies the weights that fit
 _OVERRIDES = Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
 _DECIDES = Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
 _NO_STEPS = Reaction("damage", "Piper ends without a single step.")
-_SKIPS = Reaction("advice", "Piper copies the weights that fit, and starts the others from nothing silently.")
+_SKIPS = Reaction("advice", "Piper copies the weights that fit, and silently starts the others from nothing.")
 _RESUMED = CheckpointLoader(
     weights=("state_dict",),
     needs=("optimizer_states", "lr_schedulers"),

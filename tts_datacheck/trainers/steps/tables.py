@@ -105,7 +105,7 @@ class PickedColumns(Format):
         return replace(corpus, rows=columns.completed(rows, AS_READ), gates=(not_yet, *corpus.gates))
 
     def other_fields(self, context: Context, original: Path | None) -> list[str]:
-        """The columns that the trainer passes over, and a repair keeps."""
+        """The columns that the trainer skips, and a repair keeps."""
         fields = self.layout(context.lines(original)).fields if original and os.path.isfile(original) else ()
         return [field for field in fields if field not in ("path", "text")]
 
