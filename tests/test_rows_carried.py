@@ -11,7 +11,7 @@ import soundfile
 
 import tts_datacheck
 from tests.builders import RATE, speech, write
-from tts_datacheck.formats.folder import speakers_of
+from tts_datacheck.formats.folder_names import speakers_of
 from tts_datacheck.trainers import TRAINERS
 
 WITH_VALIDATION = {"vits", "vits2", "styletts2", "coqui-vits", "coqui-xtts", "ddsp-svc", "generic"}

@@ -107,6 +107,7 @@ SETTINGS = {
         ),
         Control("encoding", "Text encoding", "Of lists that are not UTF-8, such as gbk."),
         Control("columns", "Columns", "Of a table without a header, such as path, text, speaker.", ControlKind.NAMES),
+        Control("speaker", "Only this speaker", "A speaker's name, or the folder that holds one speaker."),
         Control("ignore", "Rules to leave out", "Such as clipping, noisy.", ControlKind.NAMES),
         Control("jobs", "Files at once", "Fewer take less memory.", ControlKind.WHOLE),
     ),

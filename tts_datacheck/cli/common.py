@@ -90,6 +90,7 @@ _DATASET_OPTIONS = (
         metavar="path,text,...",
         help="What each column of a table holds: path, text, speaker, language or other.",
     ),
+    click.option("--speaker", metavar="NAME", help="The only speaker who is to train, or the folder of one speaker."),
     click.option("--ignore", multiple=True, metavar="RULE", help="Leave this rule out. May be repeated."),
     click.option(
         "--checkpoint", type=PATH, metavar="FILE", help="The weights to start from.  [default: the trainer's choice]"

@@ -10,7 +10,7 @@ from tts_datacheck.cli.progress import terminal_workspace
 from tts_datacheck.core.options import FixOptions
 
 # They work as in `fix`, but a first set has no use for them.
-_SELDOM_NEEDED = ("script", "val", "boundaries", "scheduler", "pitch", "export", "ignore", "platform")
+_SELDOM_NEEDED = ("script", "val", "boundaries", "scheduler", "pitch", "export", "platform")
 
 
 @click.command(short_help="Cut long recordings into a set that trains.")

@@ -13,12 +13,15 @@ from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import home_of_names
 from tts_datacheck.formats.dialect import looks_like_audio
-from tts_datacheck.formats.folder import read_folder, with_split_of_folders
+from tts_datacheck.formats.folder import read_folder
+from tts_datacheck.formats.folder_names import folders_of, unsure_owner, with_split_of_folders
 from tts_datacheck.formats.lists import column_doubts, encoding_doubt
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import read_table, write_table
 from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.route.walk import warns
+from tts_datacheck.rules.speakers import unsure_speakers
 
 _CLIPS_PROBED = 50
 
@@ -28,8 +31,11 @@ class AudioFolder(Format):
     """It is only read: a repair lists its clips in a manifest."""
 
     def read(self, context: Context, path: Path) -> Loaded:
-        rows, saved = read_folder(path, context.options.out, context.options.encoding)
-        return _with_paths(self, context, rows, encoding_doubt(saved))
+        options = context.options
+        rows, saved = read_folder(path, options.out, options.encoding, options.speaker)
+        owner = None if options.speaker else unsure_owner(folders_of(rows["raw"], path))
+        doubt = warns(unsure_speakers(owner, rows["speaker"].drop_nulls().unique(maintain_order=True)))
+        return _with_paths(self, context, rows, encoding_doubt(saved), doubt)
 
 
 @dataclass(frozen=True, kw_only=True)

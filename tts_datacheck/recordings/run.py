@@ -21,9 +21,11 @@ from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import with_usable_scripts
+from tts_datacheck.recordings.speakers import choose_sources
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.repairs.languages import require_supported
+from tts_datacheck.repair.repairs.one_speaker import require_one_voice
 from tts_datacheck.repair.run import fix
 from tts_datacheck.repair.waveform import UnusableError
 from tts_datacheck.scanning.discover import Found, discover
@@ -44,12 +46,17 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     if fix_options.decisions:
         decisions.read_decisions(fix_options.decisions)  # a wrong name should not wait for an hour of work
     target, out = absolute(options.target), absolute(options.out or DEFAULT_OUT)
-    sources, passed_over = find_sources(target, out)
+    sources, passed_over = find_sources(target, out, options.speaker)
     if not sources:
         raise _nothing_in(target, passed_over)
+    chosen = choose_sources(sources, options.speaker, options.ignore)
+    others = {source.path for source in sources}.difference(source.path for source in chosen)
+    passed_over |= dict.fromkeys(sorted(others), "--speaker names another")
+    sources = chosen
     (recipe, found, setup), loader = _recipe(options, sources), LazyRecogniser(prober)
     require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)
+    require_one_voice(setup.needs, found.trainer.title, (source.speaker for source in sources), options.ignore)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
         loader.obtain()

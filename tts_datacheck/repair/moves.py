@@ -14,7 +14,8 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
-from tts_datacheck.formats.folder import HOLDS_CLIPS, read_folder
+from tts_datacheck.formats.folder import read_folder
+from tts_datacheck.formats.folder_names import HOLDS_CLIPS
 from tts_datacheck.formats.manifest import is_manifest, read_manifest
 from tts_datacheck.formats.paths import folded
 from tts_datacheck.formats.table import read_table

@@ -9,7 +9,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.rules import AnyRule, findings_of, lists
+from tts_datacheck.rules import AnyRule, findings_of, lists, speakers
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Stage
 
@@ -22,7 +22,7 @@ _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a li
 
 def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
     """A plain table that stays one keeps its columns, whatever they hold."""
-    _ask(before.scan, lists.unsure_encoding)
+    _ask(before.scan, lists.unsure_encoding, speakers.unsure_speakers)
     if before.setup.stage is not Stage.PLAIN:
         _ask(before.scan, lists.unsure_column)
     if before.setup.training.source_format and before.setup.stage is not Stage.PLAIN:
@@ -32,7 +32,7 @@ def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
-    _ask(before.scan, lists.unsure_encoding, lists.unsure_column)
+    _ask(before.scan, lists.unsure_encoding, lists.unsure_column, speakers.unsure_speakers)
     _refuse_misplaced_columns(source)
 
 
@@ -61,11 +61,11 @@ def _unfit(dataset: Dataset, before: Prediction, fits: pl.Expr) -> str | None:
 
 def has_sentences_for_speakers(dataset: Dataset) -> bool:
     """Only where nothing but its place makes a column the speakers'. A name can have three words, too."""
-    context, speakers = dataset.found.context, dataset.rows["speaker"].drop_nulls().head(_SAMPLE_ROWS)
+    context, names = dataset.found.context, dataset.rows["speaker"].drop_nulls().head(_SAMPLE_ROWS)
     source = context.files.lists.get(context.target or Path())
     if source is None or context.options.columns or source.dialect.header or is_manifest(source):
         return False
-    return len(speakers) > 1 and are_transcripts(["" if name.istitle() else name for name in speakers])
+    return len(names) > 1 and are_transcripts(["" if name.istitle() else name for name in names])
 
 
 def _ask(scan: Scan, *rules: AnyRule) -> None:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -63,6 +63,14 @@ def spelt_alike(labels: pl.Series) -> list[list[str]]:
     for name in counts.sort("len", descending=True, maintain_order=True)["name"]:
         groups["".join(unicodedata.normalize("NFKC", name).casefold().split())].append(name)
     return [group for key, group in groups.items() if group[1:] and not key.isdigit()]
+
+
+@rule()
+def unsure_speakers(owner: str | None, names: Iterable[str]) -> Check:
+    """All clips lie in subfolders of one folder. Those could be people, or one person's books. `fix` asks first."""
+    summary = f'The folder "{owner}" holds {words.some(names, 3)}, which may or may not be different people'
+    advice = f"Are they? If so, add --ignore unsure-speakers. If not, add {words.command(('--speaker', owner or ''))}."
+    return Check(summary, advice, owner is not None)
 
 
 @rule()

@@ -11,7 +11,7 @@ from tts_datacheck.formats import originals
 from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
 from tts_datacheck.route.walk import Step, Walk, damages, warns
 from tts_datacheck.rules import audio, speakers, text
-from tts_datacheck.trainers.base import Setup, Split, Stage
+from tts_datacheck.trainers.base import Setup, Split, Stage, Voices
 
 _MISREAD = "The trainer turns them into the phonemes of the wrong language."
 
@@ -21,7 +21,7 @@ def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
     yield warns(text.garbled_text(), "They no longer say what is spoken.")
     yield _check_spellings
     yield _check_copies
-    if split.source_format and setup.needs.names_speakers and setup.stage is not Stage.PLAIN:
+    if split.source_format and setup.needs.voices is Voices.NAMED and setup.stage is not Stage.PLAIN:
         yield _check_unnamed
 
 

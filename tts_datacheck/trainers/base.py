@@ -52,6 +52,14 @@ class Split:
         return self.format.write(context, own, path, None if self.source_format else self.path)
 
 
+class Voices(Enum):
+    """How a trainer knows whose voice a row is."""
+
+    NAMED = "by the row's speaker"
+    FROM_CLIP = "from the clip itself"
+    ONE = "it learns only one"
+
+
 class MadeFrom(Enum):
     SOUND = "sound"
     TEXT = "text"
@@ -133,7 +141,7 @@ class Needs:
     one_language: OneLanguage | None = None
     text_limit_key: str | None = None
     speakers: Speakers | None = None
-    names_speakers: bool = True  # if not, it learns one voice, or takes each from its clip
+    voices: Voices = Voices.NAMED
     fewest_rows: int = 1  # in the training list, for one step
     validation: Validation | None = None
     features: tuple[Feature, ...] = ()

@@ -35,6 +35,7 @@ from tts_datacheck.trainers.base import (
     Setup,
     Speakers,
     Trainer,
+    Voices,
 )
 from tts_datacheck.trainers.settings.acoustics import read_acoustics
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
@@ -112,10 +113,7 @@ def _raw_setup(context: Context) -> Setup:
         f" experiment name, choose {rate // 1000}k as the sample rate and {folder.as_posix()} as the training folder,"
         ' and click "Process data", "Feature extraction" and "Train model".'
     )
-    voices = context.corpus().rows["speaker"].drop_nulls().unique().sort().to_list() if context.source_format else []
-    if len(voices) > 1:
-        step = f"RVC learns one voice: if {words.some(voices)} are not one person, convert each alone. {step}"
-    needs = Needs(audio=AudioFormat(rate), names_speakers=False)
+    needs = Needs(audio=AudioFormat(rate), voices=Voices.ONE)
     return raw_setup(context, raw_folder(context, FlatFolder(folder=_FOLDER)), needs, step)
 
 

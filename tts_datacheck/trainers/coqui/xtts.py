@@ -17,7 +17,7 @@ from tts_datacheck.route.samplers import ceil_div
 from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchecked
 from tts_datacheck.rules import audio, batches, config, splits, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup
+from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup, Voices
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, XttsVocabulary
 from tts_datacheck.trainers.settings.acoustics import resampled
@@ -86,7 +86,7 @@ def setup(context: Context) -> Setup:
         derive=derive,
         needs=Needs(
             resamples_to=settings.rate,
-            names_speakers=False,
+            voices=Voices.FROM_CLIP,
             symbols=vocabulary.symbols.for_repair,
             one_language=OneLanguage(key, LANGUAGES, reader.text(key)),
             validation=dataset.needs_validation,

@@ -14,7 +14,7 @@ from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step
-from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer
+from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer, Voices
 from tts_datacheck.trainers.f5 import lists, prepared, training, vocabulary
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, F5Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
@@ -43,7 +43,7 @@ def setup(context: Context) -> Setup:
     return Setup(
         splits=(_prepared_set(project, target, then) if is_prepared else _list(project, target, on_page, then),),
         derive=derive,
-        needs=Needs(names_speakers=False, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
+        needs=Needs(voices=Voices.FROM_CLIP, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
         launch=project.launch(on_page),
         resolved=reader.finish(*project.gates()),
         script=script,

@@ -1,0 +1,78 @@
+"""Voices are never blended, and one voice is never divided, on a guess."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tts_datacheck
+from tests.builders import speech, write
+from tts_datacheck import DatacheckError
+
+
+def clips(*folders, seconds=3):
+    for at, folder in enumerate(folders):
+        for number in range(4 * at, 4 * at + 4):
+            write(f"set/{folder}/{number}.wav", speech(seconds + number / 10, number))
+            Path(f"set/{folder}/{number}.txt").write_text("This is the clip.")
+    return "set"
+
+
+def speakers(repair):
+    return sorted(set(repair.after.rows["speaker"]))
+
+
+@pytest.mark.parametrize("options", [{}, {"to": "melotts"}, {"trainer": "so-vits-svc"}])
+def test_one_folders_subfolders_are_asked_about(options):
+    source = clips("ana/poems", "ana/news")
+    assert "unsure-speakers" in {finding.rule for finding in tts_datacheck.scan(source).findings}
+    with pytest.raises(DatacheckError, match="--ignore unsure-speakers. If not, add --speaker ana"):
+        tts_datacheck.fix(source, **options)
+    assert not list(Path("datacheck-out").rglob("*.wav"))
+
+
+@pytest.mark.parametrize(
+    ("target", "answer", "expected"),
+    [
+        ("set", {"speaker": "ana"}, ["ana"]),
+        ("set/ana", {"speaker": "ana"}, ["ana"]),
+        ("set", {"ignore": ["unsure-speakers"]}, ["news", "poems"]),
+    ],
+)
+def test_either_answer_keeps_every_row(target, answer, expected):
+    clips("ana/poems", "ana/news")
+    repair = tts_datacheck.fix(target, to="gpt-sovits", **answer)
+    assert (speakers(repair), repair.after.rows.height) == (expected, 8)
+
+
+@pytest.mark.parametrize("top", ["dataset", "LibriTTS", "VCTK-Corpus/wav48", "raw", "my_voices", "wavs", "train"])
+def test_a_collections_subfolders_need_no_question(top):
+    assert speakers(tts_datacheck.fix(clips(f"{top}/Ana", f"{top}/Bo"), to="generic")) == ["Ana", "Bo"]
+
+
+@pytest.mark.parametrize("options", [{"to": "rvc"}, {"trainer": "rvc"}])
+def test_rvc_gets_one_voice(options):
+    source = clips("Ana", "Bo")
+    with pytest.raises(DatacheckError, match="Whose is to train.*--speaker Ana"):
+        tts_datacheck.fix(source, **options)
+    repair = tts_datacheck.fix(source, speaker="bo", **options)
+    assert sorted(path.stem for path in repair.target.glob("*.wav")) == ["4", "5", "6", "7"]
+    assert pl.read_csv(repair.set_aside).height == 4
+    assert tts_datacheck.fix(source, ignore=["speakers-ignored"], **options).after.rows.height == 8
+
+
+def test_a_speaker_that_no_row_has_is_refused():
+    with pytest.raises(DatacheckError, match="Its speakers are Ana and Bo"):
+        tts_datacheck.fix(clips("Ana", "Bo"), to="rvc", speaker="Cy")
+
+
+@pytest.mark.parametrize(("folders", "asked"), [(("Ana", "Bo"), "Whose"), (("ana/poems", "ana/news"), "Are they")])
+def test_prepare_asks_before_any_work(folders, asked):
+    with pytest.raises(DatacheckError, match=asked):
+        tts_datacheck.prepare(clips(*folders), trainer="rvc")
+    assert not list(Path("datacheck-out").rglob("*.wav"))
+
+
+def test_prepare_cuts_only_the_chosen_speaker():
+    prepared = tts_datacheck.prepare(clips("Ana", "Bo", seconds=6), trainer="rvc", speaker="Bo")
+    assert {Path(clip.source).parent.name for clip in prepared.clips} == {"Bo"}

@@ -1,0 +1,115 @@
+"""What the names of a set's folders say of its clips: who speaks, and which are for validation."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import dropwhile
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import languages
+from tts_datacheck.core.results import VALIDATION
+from tts_datacheck.formats.paths import folded, shared_start
+from tts_datacheck.formats.placement import TRAINING_NAME, VALIDATION_NAME
+
+HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
+_SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
+_MOOD = re.compile(r"(?i)neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?")
+_GROUP = re.compile(rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men")
+_COLLECTION = re.compile(
+    r"(?i)data|corpus|speakers|singers|voices|recordings|speech|tts|vctk|aishell|数据|语料|データ"
+    r"|(^|[^a-z])(raw|sets?|all|audios?|wavs?|input|output|sliced|samples|sounds)($|[^a-z])"
+)
+_ALSO_NAMES = ("Dev", "Val")
+
+Folders = tuple[str, ...]
+
+
+def folders_of(files: Iterable[str | Path], top: Path) -> list[Folders]:
+    return [Path(path).relative_to(top).parts[:-1] for path in files]
+
+
+def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
+    """For each file's folders, the first name in which the files differ. `wavs`, `day1` and `train` are no names."""
+    names = _names(folders)
+    level = shared_start(filter(None, set(names)))
+    return [own[min(level, len(own) - 1)] if own else None for own in names]
+
+
+def unsure_owner(folders: Sequence[Sequence[str]]) -> str | None:
+    """The one folder that holds all the speakers, unless it is named as a collection. It may be the only speaker."""
+    names = set(filter(None, _names(folders)))
+    level = shared_start(names)
+    if len(names) < 2 or not level:
+        return None
+    owner = min(names)[level - 1]
+    return None if _COLLECTION.search(owner) else owner
+
+
+def with_speaker(asked: str | None, top: Path, folders: Sequence[Folders]) -> list[str | None]:
+    """`speakers_of`, where a folder that --speaker names is one speaker, whatever subfolders it has."""
+    speakers = speakers_of(folders)
+    if not asked or folded(asked) in {folded(name) for name in speakers if name}:
+        return speakers
+    is_inside = {own: folded(asked) in map(folded, (top.name, *own)) for own in set(folders)}
+    return [asked if is_inside[own] else name for own, name in zip(folders, speakers, strict=True)]
+
+
+def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:
+    """Of each file's folders, those that could be a person's."""
+    splits = _split_folders(folders)
+    named = {
+        own: tuple(
+            name for name in own if not (name in splits or HOLDS_CLIPS.fullmatch(name) or _SESSION.fullmatch(name))
+        )
+        for own in set(map(tuple, folders))
+    }
+    below = _below_groups(_without_moods(set(named.values())))
+    return [below[named[tuple(own)]] for own in folders]
+
+
+def _without_moods(paths: set[Folders]) -> dict[Folders, Folders]:
+    """`Happy` is a mood among moods, and a name among names."""
+    inside = defaultdict(set)
+    for own in paths:
+        for at, name in enumerate(own):
+            inside[own[:at]].add(name)
+    moody = {top for top, names in inside.items() if 2 * sum(1 for name in names if _MOOD.fullmatch(name)) > len(names)}
+    return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
+
+
+def _below_groups(paths: dict[Folders, Folders]) -> dict[Folders, Folders]:
+    """`female` or `en` is a speaker only if it holds no others, and a part of the name if `male` has a `01` too."""
+    below = {own: tuple(dropwhile(_GROUP.fullmatch, names)) or names for own, names in paths.items()}
+    whole = {own: paths[own][: len(paths[own]) - len(names) + 1] for own, names in below.items()}
+    if len({names[-1:] for names in whole.values()}) == len(set(whole.values())):
+        return below
+    return {own: ("_".join(whole[own]), *names[1:]) if names else () for own, names in below.items()}
+
+
+def with_split_of_folders(rows: pl.DataFrame) -> pl.DataFrame:
+    """For a list that names no split: its clips lie under both a `train` and a `test`."""
+    if rows["listed_split"].count() or not rows["audio"].str.contains(f"/({TRAINING_NAME.pattern})/").any():
+        return rows
+    folders = rows["audio"].str.replace("/[^/]*$", "")
+    known = {folder: folder.split("/") for folder in folders.drop_nulls().unique()}
+    level = shared_start(known.values())
+    own = [names[level:] for names in known.values()]
+    if not any(TRAINING_NAME.fullmatch(name) for names in own for name in names):
+        return rows
+    held_out = [folder for folder, split in zip(known, splits_of(own), strict=True) if split]
+    return rows.with_columns(listed_split=pl.when(folders.is_in(held_out)).then(pl.lit(VALIDATION)))
+
+
+def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:
+    names = {name for own in folders for name in own}
+    training = set(filter(TRAINING_NAME.fullmatch, names))
+    return training | set(filter(VALIDATION_NAME.fullmatch, names)).difference(() if training else _ALSO_NAMES)
+
+
+def splits_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
+    """A folder named `test` holds validation clips only if there are others to train on."""
+    held_out = set(filter(VALIDATION_NAME.fullmatch, _split_folders(folders)))
+    named = [next((name for name in own if name in held_out), None) for own in folders]
+    return named if None in named else [None] * len(named)
