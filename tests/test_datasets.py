@@ -55,7 +55,7 @@ def test_raw_texts_for_vits_fast_are_measured_with_their_tags_and_line_end():
 def test_rvc_misses_clips_in_subfolders_until_they_are_brought_up():
     for seed, name in enumerate(("a", "may/a", "june/a")):
         write(f"raw/{name}.wav", speech(3, seed))
-    repair = tts_datacheck.fix("raw", trainer="rvc")
+    repair = tts_datacheck.fix("raw", trainer="rvc", one_speaker=True)
     assert faults(repair.before) == [("clips-in-subfolders", "drop", [2, 3])]
     assert (faults(repair.after), len(list(repair.target.glob("*.wav")))) == ([], 3)
 

@@ -70,7 +70,7 @@ def test_a_trainers_set_reads_back_from_its_repair(name):
 def test_a_folder_of_clips_reads_back_from_its_repair(trainer):
     for seed, name in enumerate(("amy/a", "amy/b", "bob/a")):
         write(f"voice/{name}.wav", speech(3 + seed, seed))
-    repair = tts_datacheck.fix("voice", trainer=trainer, batch_size=3)
+    repair = tts_datacheck.fix("voice", trainer=trainer, batch_size=3, one_speaker=trainer == "rvc")
     shutil.rmtree("voice")
     seconds = tts_datacheck.scan(repair.target, trainer=trainer, batch_size=3).rows["seconds"]
     assert sorted(seconds) == pytest.approx([3, 4, 5], abs=0.001)

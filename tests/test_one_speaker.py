@@ -26,7 +26,7 @@ def speakers(repair):
 def test_one_folders_subfolders_are_asked_about(options):
     source = clips("ana/poems", "ana/news")
     assert "unsure-speakers" in {finding.rule for finding in tts_datacheck.scan(source).findings}
-    with pytest.raises(DatacheckError, match="--ignore unsure-speakers. If not, add --speaker ana"):
+    with pytest.raises(DatacheckError, match=r"--ignore unsure-speakers\. If not, add --one-speaker"):
         tts_datacheck.fix(source, **options)
     assert not list(Path("datacheck-out").rglob("*.wav"))
 
@@ -34,8 +34,8 @@ def test_one_folders_subfolders_are_asked_about(options):
 @pytest.mark.parametrize(
     ("target", "answer", "expected"),
     [
-        ("set", {"speaker": "ana"}, ["ana"]),
-        ("set/ana", {"speaker": "ana"}, ["ana"]),
+        ("set", {"one_speaker": True}, ["speaker"]),
+        ("set/ana", {"one_speaker": True}, ["speaker"]),
         ("set", {"ignore": ["unsure-speakers"]}, ["news", "poems"]),
     ],
 )
@@ -53,16 +53,16 @@ def test_a_collections_subfolders_need_no_question(top):
 @pytest.mark.parametrize("options", [{"to": "rvc"}, {"trainer": "rvc"}])
 def test_rvc_gets_one_voice(options):
     source = clips("Ana", "Bo")
-    with pytest.raises(DatacheckError, match="Whose is to train.*--speaker Ana"):
+    with pytest.raises(DatacheckError, match=r"Ana, Bo\. Whose voice"):
         tts_datacheck.fix(source, **options)
     repair = tts_datacheck.fix(source, speaker="bo", **options)
     assert sorted(path.stem for path in repair.target.glob("*.wav")) == ["4", "5", "6", "7"]
     assert pl.read_csv(repair.set_aside).height == 4
-    assert tts_datacheck.fix(source, ignore=["speakers-ignored"], **options).after.rows.height == 8
+    assert tts_datacheck.fix(source, one_speaker=True, **options).after.rows.height == 8
 
 
 def test_a_speaker_that_no_row_has_is_refused():
-    with pytest.raises(DatacheckError, match="Its speakers are Ana and Bo"):
+    with pytest.raises(DatacheckError, match="Its speakers are Ana, Bo"):
         tts_datacheck.fix(clips("Ana", "Bo"), to="rvc", speaker="Cy")
 
 
@@ -76,3 +76,30 @@ def test_prepare_asks_before_any_work(folders, asked):
 def test_prepare_cuts_only_the_chosen_speaker():
     prepared = tts_datacheck.prepare(clips("Ana", "Bo", seconds=6), trainer="rvc", speaker="Bo")
     assert {Path(clip.source).parent.name for clip in prepared.clips} == {"Bo"}
+
+
+@pytest.mark.parametrize("top", ["Watts", "ana_recordings"])
+def test_a_name_that_only_contains_such_a_word_is_asked_about(top):
+    with pytest.raises(DatacheckError, match="Are they"):
+        tts_datacheck.fix(clips(f"{top}/poems", f"{top}/news"))
+
+
+def test_the_scan_names_the_voices_that_rvc_would_blend():
+    assert "several-voices" in {item.rule for item in tts_datacheck.scan(clips("Ana", "Bo"), trainer="rvc").findings}
+
+
+def test_one_names_spellings_are_one_voice_unless_they_are_kept_apart():
+    source = clips("Ana Lee", "AnaLee")
+    assert tts_datacheck.fix(source, to="rvc").after.rows.height == 8
+    with pytest.raises(DatacheckError, match="Whose voice"):
+        tts_datacheck.fix(source, to="rvc", ignore=["similar-speakers"])
+
+
+def test_a_chosen_speaker_is_not_carried_into_another_conversion(datacheck):
+    datacheck("fix", clips("Ana", "Bo"), "--to", "rvc", "--speaker", "Ana")
+    assert datacheck("fix", "--to", "applio", "--json").json["after"]["training"]["rows"] == 8
+
+
+def test_a_set_without_speakers_has_none_to_choose():
+    with pytest.raises(DatacheckError, match="no speakers to choose from"):
+        tts_datacheck.fix(clips("wavs"), to="rvc", speaker="Zed")

@@ -107,7 +107,7 @@ SETTINGS = {
         ),
         Control("encoding", "Text encoding", "Of lists that are not UTF-8, such as gbk."),
         Control("columns", "Columns", "Of a table without a header, such as path, text, speaker.", ControlKind.NAMES),
-        Control("speaker", "Only this speaker", "A speaker's name, or the folder that holds one speaker."),
+        Control("one_speaker", "All one person", "Whatever the folders or labels say.", ControlKind.SWITCH),
         Control("ignore", "Rules to leave out", "Such as clipping, noisy.", ControlKind.NAMES),
         Control("jobs", "Files at once", "Fewer take less memory.", ControlKind.WHOLE),
     ),
@@ -136,6 +136,7 @@ REPAIRS = (
         ControlKind.SWITCH,
         fits=lambda scan: bool(findings_of(scan.findings, audio.missing_audio)),
     ),
+    Control("speaker", "Only this speaker", "The others' rows are set aside."),
     Control("dedupe", "Remove duplicates", "One of each stays.", ControlKind.SWITCH),
     Control(
         "resplit",

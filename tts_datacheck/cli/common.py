@@ -90,7 +90,7 @@ _DATASET_OPTIONS = (
         metavar="path,text,...",
         help="What each column of a table holds: path, text, speaker, language or other.",
     ),
-    click.option("--speaker", metavar="NAME", help="The only speaker who is to train, or the folder of one speaker."),
+    click.option("--one-speaker", is_flag=True, help="A corpus is all one person's, whatever its folders or labels."),
     click.option("--ignore", multiple=True, metavar="RULE", help="Leave this rule out. May be repeated."),
     click.option(
         "--checkpoint", type=PATH, metavar="FILE", help="The weights to start from.  [default: the trainer's choice]"
@@ -116,6 +116,9 @@ def dataset_options(command: Command) -> Command:
     for option in reversed(_DATASET_OPTIONS):
         command = option(command)
     return command
+
+
+speaker_option = click.option("--speaker", metavar="NAME", help="Keep only this speaker's rows.")
 
 
 def scan_options(flags: dict[str, Any]) -> ScanOptions:

@@ -31,6 +31,7 @@ from tts_datacheck.core.options import FixOptions
 @click.option("--drop", multiple=True, metavar="RULE", help="Set aside the rows that this rule flags. May be repeated.")
 @click.option("--allow-large-drop", is_flag=True, help="Allow more than half of the rows to be set aside.")
 @click.option("--seed", type=int, default=1234, metavar="N", show_default=True, help="For drawing validation rows.")
+@common.speaker_option
 @common.dataset_options
 def fix(**flags: Any) -> int:
     """Write a repaired copy of the lists and config to --out, and scan it. Rows are saved where they can be.

@@ -12,7 +12,7 @@ from tts_datacheck.core.options import ScanOptions
 NAME = "last-scan.json"
 # These say how one run goes about its work. Every other option describes the dataset, and is remembered.
 _OF_ONE_RUN = ("quick", "pitch", "jobs", "scheduler", "cache", "out")
-_OF_ONE_SET = ("target", "val", "language", "encoding", "columns", "speaker")
+_OF_ONE_SET = ("target", "val", "language", "encoding", "columns", "one_speaker")
 
 
 class LastScan(storage.Record, frozen=True):

@@ -19,6 +19,7 @@ _SELDOM_NEEDED = ("script", "val", "boundaries", "scheduler", "pitch", "export",
 )
 @click.option("--normalize-loudness", type=float, metavar="LUFS", help="Bring clips to this loudness, such as -23.")
 @click.option("--allow-large-drop", is_flag=True, help="Allow the repair to set aside more than half of the clips.")
+@common.speaker_option
 @common.dataset_options
 def prepare(**flags: Any) -> int:
     """Cut RECORDINGS at their pauses, write the clips as the input of --trainer, and scan that.

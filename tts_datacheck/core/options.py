@@ -71,7 +71,7 @@ class ScanOptions(_Options):
     language: str | None = None
     model: str | None = None  # the recogniser's name, or its folder
     columns: tuple[str, ...] = ()  # of a table, in the place of a header
-    speaker: str | None = None  # the only one who is to train
+    one_speaker: bool = False  # whatever a corpus's folders or labels say
 
     def __post_init__(self) -> None:
         for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):
@@ -97,6 +97,7 @@ class ScanOptions(_Options):
 class FixOptions(_Options):
     """The flags of `fix` alone."""
 
+    speaker: str | None = None  # the only one whose rows are kept
     rebucket: bool = False
     max_frames: int | None = None
     dry_run: bool = False

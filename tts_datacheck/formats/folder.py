@@ -11,7 +11,7 @@ from tts_datacheck.core.decoding import Decoded, decode
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts
 from tts_datacheck.formats.dialect import EDGES
-from tts_datacheck.formats.folder_names import folders_of, splits_of, with_speaker
+from tts_datacheck.formats.folder_names import folders_of, speakers_of, splits_of
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import files_in, folded
 from tts_datacheck.formats.placement import with_placement
@@ -21,9 +21,7 @@ _TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
 _TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
 
 
-def read_folder(
-    folder: Path, skip: Path | None, encoding: str | None, speaker: str | None = None
-) -> tuple[pl.DataFrame, Decoded]:
+def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[pl.DataFrame, Decoded]:
     """Rows are numbered in the order of their paths. They come with how their transcripts were saved."""
     files, unlistable = files_in(folder, skip)
     if broken := [path for path in unlistable if re.search(AUDIO_NAME, path)]:
@@ -40,7 +38,7 @@ def read_folder(
         "raw": clips,
         "path": clips,
         "text": texts,
-        "speaker": with_speaker(speaker, folder, folders),
+        "speaker": speakers_of(folders),
         "said_split": splits_of(folders),
     }
     frame = pl.DataFrame(values, schema=dict.fromkeys(values, pl.String)).with_columns(

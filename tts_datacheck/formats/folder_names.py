@@ -10,7 +10,7 @@ import polars as pl
 
 from tts_datacheck.core import languages
 from tts_datacheck.core.results import VALIDATION
-from tts_datacheck.formats.paths import folded, shared_start
+from tts_datacheck.formats.paths import shared_start
 from tts_datacheck.formats.placement import TRAINING_NAME, VALIDATION_NAME
 
 HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
@@ -18,8 +18,8 @@ _SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|so
 _MOOD = re.compile(r"(?i)neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?")
 _GROUP = re.compile(rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men")
 _COLLECTION = re.compile(
-    r"(?i)data|corpus|speakers|singers|voices|recordings|speech|tts|vctk|aishell|数据|语料|データ"
-    r"|(^|[^a-z])(raw|sets?|all|audios?|wavs?|input|output|sliced|samples|sounds)($|[^a-z])"
+    r"(?i)(my|raw|all|the)?[-_ ]?(data|datasets?|speakers|singers|voices|recordings|speech|raw|set|all|input|output"
+    r"|sliced|samples|sounds|数据集?|データ)([-_ ]?(raw|\d+k?))?|.*(corpus|vctk|libri(tts|speech)|aishell|语料).*"
 )
 _ALSO_NAMES = ("Dev", "Val")
 
@@ -44,16 +44,7 @@ def unsure_owner(folders: Sequence[Sequence[str]]) -> str | None:
     if len(names) < 2 or not level:
         return None
     owner = min(names)[level - 1]
-    return None if _COLLECTION.search(owner) else owner
-
-
-def with_speaker(asked: str | None, top: Path, folders: Sequence[Folders]) -> list[str | None]:
-    """`speakers_of`, where a folder that --speaker names is one speaker, whatever subfolders it has."""
-    speakers = speakers_of(folders)
-    if not asked or folded(asked) in {folded(name) for name in speakers if name}:
-        return speakers
-    is_inside = {own: folded(asked) in map(folded, (top.name, *own)) for own in set(folders)}
-    return [asked if is_inside[own] else name for own, name in zip(folders, speakers, strict=True)]
+    return None if _COLLECTION.fullmatch(owner) else owner
 
 
 def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:

@@ -32,8 +32,8 @@ class AudioFolder(Format):
 
     def read(self, context: Context, path: Path) -> Loaded:
         options = context.options
-        rows, saved = read_folder(path, options.out, options.encoding, options.speaker)
-        owner = None if options.speaker else unsure_owner(folders_of(rows["raw"], path))
+        rows, saved = read_folder(path, options.out, options.encoding)
+        owner = None if options.one_speaker else unsure_owner(folders_of(rows["raw"], path))
         doubt = warns(unsure_speakers(owner, rows["speaker"].drop_nulls().unique(maintain_order=True)))
         return _with_paths(self, context, rows, encoding_doubt(saved), doubt)
 
@@ -82,6 +82,8 @@ def format_of_split(context: Context, name: str, path: Path | None) -> Format | 
 def _with_paths(form: Format, context: Context, rows: pl.DataFrame, *gates: Gate) -> Loaded:
     if not context.origins:  # a conversion's own manifest has said all that is known
         rows = with_split_of_folders(rows)
+    if context.options.one_speaker:
+        rows = rows.with_columns(speaker=pl.lit(None, pl.String))
     return Loaded(rows.with_columns(path=form.listed(context, pl.col("audio"))), gates)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
-from tts_datacheck.formats.folder_names import folders_of, with_speaker
+from tts_datacheck.formats.folder_names import folders_of, speakers_of
 from tts_datacheck.formats.paths import files_in, folded
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
 
@@ -24,7 +24,7 @@ class Source:
     documents: tuple[Path, ...]  # those that have its name, in a format that is not read
 
 
-def find_sources(target: Path, out: Path, asked_speaker: str | None) -> tuple[list[Source], dict[Path, str]]:
+def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]]:
     """With the files that are skipped, and why. Any file may be a recording: only opening it can tell."""
     _refuse_unfit(target, out)
     folder = target if target.is_dir() else target.parent
@@ -42,7 +42,7 @@ def find_sources(target: Path, out: Path, asked_speaker: str | None) -> tuple[li
         passed_over |= dict.fromkeys(sorted(strays), "it is a text, and no recording has its name")
         passed_over |= {Path(words.printable(path)): "its name has broken letters. Rename it" for path in unlistable}
     passed_over |= {text: scripts.how_to_save(text, path) for path, own in found.items() for text in _unread(own)}
-    speakers = with_speaker(asked_speaker, folder, folders_of(recordings, folder))
+    speakers = speakers_of(folders_of(recordings, folder))
     sources = [
         Source(
             path=path,

@@ -21,11 +21,10 @@ from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import with_usable_scripts
-from tts_datacheck.recordings.speakers import choose_sources
+from tts_datacheck.recordings.speakers import choose_sources, require_known_speakers
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.repairs.languages import require_supported
-from tts_datacheck.repair.repairs.one_speaker import require_one_voice
 from tts_datacheck.repair.run import fix
 from tts_datacheck.repair.waveform import UnusableError
 from tts_datacheck.scanning.discover import Found, discover
@@ -46,17 +45,17 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     if fix_options.decisions:
         decisions.read_decisions(fix_options.decisions)  # a wrong name should not wait for an hour of work
     target, out = absolute(options.target), absolute(options.out or DEFAULT_OUT)
-    sources, passed_over = find_sources(target, out, options.speaker)
+    sources, passed_over = find_sources(target, out)
     if not sources:
         raise _nothing_in(target, passed_over)
-    chosen = choose_sources(sources, options.speaker, options.ignore)
+    chosen = choose_sources(sources, options, fix_options.speaker)
     others = {source.path for source in sources}.difference(source.path for source in chosen)
-    passed_over |= dict.fromkeys(sorted(others), "--speaker names another")
+    passed_over |= dict.fromkeys(sorted(others), "another speaker was chosen")
     sources = chosen
     (recipe, found, setup), loader = _recipe(options, sources), LazyRecogniser(prober)
     require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)
-    require_one_voice(setup.needs, found.trainer.title, (source.speaker for source in sources), options.ignore)
+    require_known_speakers(sources, options, setup.needs.voices)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
         loader.obtain()

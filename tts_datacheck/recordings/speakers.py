@@ -1,22 +1,35 @@
-"""Whose recordings are cut. What is not known of that is asked before any work."""
+"""Whose recordings are cut. A repair would ask the same questions, but only after all the work."""
 
-from collections.abc import Collection
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.formats.folder_names import unsure_owner
 from tts_datacheck.recordings.find import Source
-from tts_datacheck.repair.repairs.one_speaker import spellings_of
-from tts_datacheck.rules.speakers import unsure_speakers
+from tts_datacheck.rules import speakers
+from tts_datacheck.trainers.base import Voices
 
 
-def choose_sources(sources: list[Source], asked: str | None, ignored: Collection[str]) -> list[Source]:
-    names = [source.speaker for source in sources if source.speaker]
-    if asked and names:
-        spellings = spellings_of(asked, names)
-        return [source for source in sources if source.speaker in spellings]
-    owner = unsure_owner([PurePosixPath(source.name).parts[:-1] for source in sources])
-    if owner and unsure_speakers.name not in ignored:
-        question = unsure_speakers(owner, dict.fromkeys(names))
-        raise DatacheckError(f"{question.summary}. {question.advice}")
-    return sources
+def choose_sources(sources: list[Source], options: ScanOptions, asked: str | None) -> list[Source]:
+    if options.one_speaker:
+        sources = [replace(source, speaker=None) for source in sources]
+    if not asked:
+        return sources
+    name = speakers.chosen(asked, _names(sources))
+    return [source for source in sources if source.speaker == name]
+
+
+def require_known_speakers(sources: list[Source], options: ScanOptions, voices: Voices) -> None:
+    names, owner = _names(sources), unsure_owner([PurePosixPath(source.name).parts[:-1] for source in sources])
+    checks = [
+        speakers.unsure_speakers(owner, names),
+        *([speakers.several_voices(names)] if voices is Voices.ONE else []),
+    ]
+    for check in checks if len(names) > 1 else ():
+        if check.where is True and check.rule not in options.ignore:
+            raise DatacheckError(f"{check.summary}. {check.advice}")
+
+
+def _names(sources: list[Source]) -> list[str]:
+    return list(dict.fromkeys(source.speaker for source in sources if source.speaker))

@@ -86,7 +86,9 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     files = {MANIFEST: "".join(f"{line}\n" for line in carried.manifest_lines(rows)).encode()}
     if trainer.first_config and not for_target.config:
         root = for_target.root or working_folder()
-        config = trainer.first_config(_corpus(rows.filter(pl.col("held_back").is_null()), root))
+        kept = rows.filter(pl.col("held_back").is_null())
+        speakers = 0 if options.one_speaker else kept["speaker"].drop_nulls().n_unique()
+        config = trainer.first_config(Corpus(root, speakers, are_phonemes(kept)))
         if isinstance(config, Path):
             for_target = replace(for_target, config=config)
         elif config:
@@ -100,10 +102,6 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
 
 def _is_misread(source: pipeline.Dataset) -> bool:
     return 2 * source.rows["unclear"].sum() > source.rows.height or questions.has_sentences_for_speakers(source)
-
-
-def _corpus(rows: pl.DataFrame, root: Path) -> Corpus:
-    return Corpus(root, rows["speaker"].drop_nulls().n_unique(), are_phonemes(rows))
 
 
 def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, ScanOptions]:

@@ -22,9 +22,9 @@ _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a li
 
 def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
     """A plain table that stays one keeps its columns, whatever they hold."""
-    _ask(before.scan, lists.unsure_encoding, speakers.unsure_speakers)
+    ask(before.scan, lists.unsure_encoding, speakers.unsure_speakers)
     if before.setup.stage is not Stage.PLAIN:
-        _ask(before.scan, lists.unsure_column)
+        ask(before.scan, lists.unsure_column)
     if before.setup.training.source_format and before.setup.stage is not Stage.PLAIN:
         _refuse_misplaced_columns(dataset)
 
@@ -32,7 +32,7 @@ def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
-    _ask(before.scan, lists.unsure_encoding, lists.unsure_column, speakers.unsure_speakers)
+    ask(before.scan, lists.unsure_encoding, lists.unsure_column, speakers.unsure_speakers)
     _refuse_misplaced_columns(source)
 
 
@@ -68,7 +68,7 @@ def has_sentences_for_speakers(dataset: Dataset) -> bool:
     return len(names) > 1 and are_transcripts(["" if name.istitle() else name for name in names])
 
 
-def _ask(scan: Scan, *rules: AnyRule) -> None:
+def ask(scan: Scan, *rules: AnyRule) -> None:
     if finding := next(iter(findings_of(scan.findings, *rules)), None):
         raise DatacheckError(f"Nothing was written. In {finding.file}: {finding.summary}. {finding.advice}")
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import FIX, quoted, with_details
@@ -56,12 +57,24 @@ def similar_speakers(groups: Sequence[Sequence[str]]) -> Check:
     )
 
 
+def chosen(asked: str, names: Collection[str]) -> str:
+    """The speaker that --speaker means. A name that no row has would leave nothing to train on."""
+    if found := [asked] if asked in names else [name for name in names if _spelling(name) == _spelling(asked)]:
+        return found[0]
+    others = f"Its speakers are {words.some(names, 10)}." if len(names) > 1 else "It has no speakers to choose from."
+    raise DatacheckError(f"--speaker {asked} is not in this set. {others}")
+
+
+def _spelling(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def spelt_alike(labels: pl.Series) -> list[list[str]]:
     """Groups of names, each with its commonest spelling first. Trainers read " 1" as the number that it is."""
     groups = defaultdict(list)
     counts = labels.drop_nulls().to_frame("name").group_by("name", maintain_order=True).len()
     for name in counts.sort("len", descending=True, maintain_order=True)["name"]:
-        groups["".join(unicodedata.normalize("NFKC", name).casefold().split())].append(name)
+        groups[_spelling(name)].append(name)
     return [group for key, group in groups.items() if group[1:] and not key.isdigit()]
 
 
@@ -69,8 +82,16 @@ def spelt_alike(labels: pl.Series) -> list[list[str]]:
 def unsure_speakers(owner: str | None, names: Iterable[str]) -> Check:
     """All clips lie in subfolders of one folder. Those could be people, or one person's books. `fix` asks first."""
     summary = f'The folder "{owner}" holds {words.some(names, 3)}, which may or may not be different people'
-    advice = f"Are they? If so, add --ignore unsure-speakers. If not, add {words.command(('--speaker', owner or ''))}."
+    advice = "Are they? If so, add --ignore unsure-speakers. If not, add --one-speaker."
     return Check(summary, advice, owner is not None)
+
+
+@rule()
+def several_voices(names: Collection[str]) -> Check:
+    """The set has several speakers, and the trainer learns only one voice. `fix` asks whose."""
+    summary = f"The trainer learns one voice, and the set has the speakers {words.some(names, 10)}"
+    advice = "Whose voice should it learn? Add --speaker NAME when you repair, or --one-speaker if they are one person."
+    return Check(summary, advice, len(names) > 1)
 
 
 @rule()

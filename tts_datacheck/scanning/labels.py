@@ -23,6 +23,8 @@ def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
     yield _check_copies
     if split.source_format and setup.needs.voices is Voices.NAMED and setup.stage is not Stage.PLAIN:
         yield _check_unnamed
+    if split.source_format and setup.needs.voices is Voices.ONE:
+        yield _check_one_voice
 
 
 def _check_script(state: Walk, setup: Setup) -> None:
@@ -46,6 +48,11 @@ def _as_heard(check: Check, state: Walk) -> Check:
 def _check_spellings(state: Walk) -> None:
     if groups := speakers.spelt_alike(state.rows["speaker"]):
         state.meet(warns(speakers.similar_speakers(groups), "Each spelling is learnt as a voice of its own."))
+
+
+def _check_one_voice(state: Walk) -> None:
+    names = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
+    state.meet(warns(speakers.several_voices(names), "It would blend them."))
 
 
 def _check_copies(state: Walk) -> None:

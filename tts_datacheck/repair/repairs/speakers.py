@@ -9,8 +9,9 @@ from tts_datacheck.core.results import Action, Edit
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.paths import folded
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.questions import ask
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
-from tts_datacheck.rules import speakers
+from tts_datacheck.rules import findings_of, speakers
 from tts_datacheck.trainers.base import Speakers
 
 _FEW_SPEAKERS = 8
@@ -26,6 +27,16 @@ def unify_spellings(draft: Draft) -> None:
     usual = {name: group[0].strip() for group in groups for name in group}
     value = pl.col("speaker").replace_strict(usual, default=None, return_dtype=pl.String)
     draft.change("speaker", value, Action.CORRECT_SPEAKER, "other rows spell the name so")
+
+
+@repair(cures={"Asks whose voice, and sets the others' rows aside.": [speakers.several_voices]})
+def keep_chosen_speaker(draft: Draft) -> None:
+    if asked := draft.options.speaker:
+        name = speakers.chosen(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
+        others = pl.col("speaker").ne_missing(name) & ~pl.col("kept")
+        draft.set_aside(others, speakers.several_voices.name, f"Only {name} was chosen, with --speaker")
+    elif findings_of(draft.before.findings, speakers.several_voices):
+        ask(draft.judge().scan, speakers.several_voices)  # one name's spellings have become one since
 
 
 @repair(
