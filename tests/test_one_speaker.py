@@ -103,3 +103,21 @@ def test_a_chosen_speaker_is_not_carried_into_another_conversion(datacheck):
 def test_a_set_without_speakers_has_none_to_choose():
     with pytest.raises(DatacheckError, match="no speakers to choose from"):
         tts_datacheck.fix(clips("wavs"), to="rvc", speaker="Zed")
+
+
+@pytest.mark.parametrize("command", [tts_datacheck.fix, tts_datacheck.prepare])
+def test_subfolders_named_for_their_material_are_asked_about_in_the_folder_itself(command):
+    with pytest.raises(DatacheckError, match='"set" holds news, poems'):
+        command(clips("poems", "news"), trainer="so-vits-svc")
+
+
+def test_a_remembered_answer_is_named_and_never_hides_a_speaker(datacheck):
+    datacheck("fix", clips("Ana", "Bo"), "--to", "rvc", "--one-speaker")
+    assert any("one person's" in line for line in datacheck("fix", "--to", "applio", "--json").json["todo"])
+    with pytest.raises(DatacheckError, match="only one of the two"):
+        tts_datacheck.fix("set", to="rvc", speaker="Bo", one_speaker=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"trainer": "generic"}])
+def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
+    assert any("was not used" in line for line in tts_datacheck.fix("train.txt", one_speaker=True, **options).todo)

@@ -21,6 +21,10 @@ _COLLECTION = re.compile(
     r"(?i)(my|raw|all|the)?[-_ ]?(data|datasets?|speakers|singers|voices|recordings|speech|raw|set|all|input|output"
     r"|sliced|samples|sounds|数据集?|データ)([-_ ]?(raw|\d+k?))?|.*(corpus|vctk|libri(tts|speech)|aishell|语料).*"
 )
+_MATERIAL = re.compile(
+    r"(?i)(poem|poetry|news|song|singing|speech|talk(ing)?|stor(y|ies)|book|audiobook|interview|podcast|stream|video"
+    r"|reading|dialogue|old|new|extra|more|good|bad|clean|noisy)s?"
+)
 _ALSO_NAMES = ("Dev", "Val")
 
 Folders = tuple[str, ...]
@@ -37,14 +41,18 @@ def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
     return [own[min(level, len(own) - 1)] if own else None for own in names]
 
 
-def unsure_owner(folders: Sequence[Sequence[str]]) -> str | None:
-    """The one folder that holds all the speakers, unless it is named as a collection. It may be the only speaker."""
+def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
+    """The one folder that holds all the speakers, unless it is named as a collection. It may be the only speaker.
+
+    The subfolders of `top` are speakers by convention, so it counts only if one is named for what was recorded.
+    """
     names = set(filter(None, _names(folders)))
     level = shared_start(names)
-    if len(names) < 2 or not level:
+    if len(names) < 2:
         return None
-    owner = min(names)[level - 1]
-    return None if _COLLECTION.fullmatch(owner) else owner
+    if any(_MATERIAL.fullmatch(name) for name in speakers_of(list(names)) if name):
+        return min(names)[level - 1] if level else top.name
+    return min(names)[level - 1] if level and not _COLLECTION.fullmatch(min(names)[level - 1]) else None
 
 
 def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:

@@ -33,7 +33,7 @@ class AudioFolder(Format):
     def read(self, context: Context, path: Path) -> Loaded:
         options = context.options
         rows, saved = read_folder(path, options.out, options.encoding)
-        owner = None if options.one_speaker else unsure_owner(folders_of(rows["raw"], path))
+        owner = None if options.one_speaker else unsure_owner(path, folders_of(rows["raw"], path))
         doubt = warns(unsure_speakers(owner, rows["speaker"].drop_nulls().unique(maintain_order=True)))
         return _with_paths(self, context, rows, encoding_doubt(saved), doubt)
 

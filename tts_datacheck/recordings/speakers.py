@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.folder_names import unsure_owner
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.rules import speakers
@@ -12,6 +13,7 @@ from tts_datacheck.trainers.base import Voices
 
 
 def choose_sources(sources: list[Source], options: ScanOptions, asked: str | None) -> list[Source]:
+    speakers.refuse_both_answers(asked, options.one_speaker)
     if options.one_speaker:
         sources = [replace(source, speaker=None) for source in sources]
     if not asked:
@@ -21,7 +23,8 @@ def choose_sources(sources: list[Source], options: ScanOptions, asked: str | Non
 
 
 def require_known_speakers(sources: list[Source], options: ScanOptions, voices: Voices) -> None:
-    names, owner = _names(sources), unsure_owner([PurePosixPath(source.name).parts[:-1] for source in sources])
+    top = absolute(options.target or ".")
+    names, owner = _names(sources), unsure_owner(top, [PurePosixPath(source.name).parts[:-1] for source in sources])
     checks = [
         speakers.unsure_speakers(owner, names),
         *([speakers.several_voices(names)] if voices is Voices.ONE else []),

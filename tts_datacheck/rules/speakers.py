@@ -65,6 +65,14 @@ def chosen(asked: str, names: Collection[str]) -> str:
     raise DatacheckError(f"--speaker {asked} is not in this set. {others}")
 
 
+def refuse_both_answers(asked: str | None, is_one_speaker: bool) -> None:
+    if asked and is_one_speaker:
+        raise DatacheckError(
+            "--speaker chooses among several speakers, but --one-speaker, given now or with the last command, says that"
+            " there is one. Name the set again, with only one of the two."
+        )
+
+
 def _spelling(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 

@@ -15,6 +15,8 @@ from tts_datacheck.rules import findings_of, speakers
 from tts_datacheck.trainers.base import Speakers
 
 _FEW_SPEAKERS = 8
+_MERGED = "All rows count as one person's, by --one-speaker. If that no longer holds, name the set again without it."
+_NOT_MERGED = "--one-speaker was not used, as a repaired list keeps its speakers. It applies with --to."
 
 
 @repair(cures={"Gives them their commonest spelling.": [speakers.similar_speakers]}, is_offered=is_more_than_a_note)
@@ -31,12 +33,19 @@ def unify_spellings(draft: Draft) -> None:
 
 @repair(cures={"Asks whose voice, and sets the others' rows aside.": [speakers.several_voices]})
 def keep_chosen_speaker(draft: Draft) -> None:
-    if asked := draft.options.speaker:
+    speakers.refuse_both_answers(draft.options.speaker, draft.context.options.one_speaker)
+    if draft.context.options.one_speaker:
+        draft.todo.append(_MERGED if _makes_new_list(draft) else _NOT_MERGED)
+    elif asked := draft.options.speaker:
         name = speakers.chosen(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
         others = pl.col("speaker").ne_missing(name) & ~pl.col("kept")
         draft.set_aside(others, speakers.several_voices.name, f"Only {name} was chosen, with --speaker")
     elif findings_of(draft.before.findings, speakers.several_voices):
         ask(draft.judge().scan, speakers.several_voices)  # one name's spellings have become one since
+
+
+def _makes_new_list(draft: Draft) -> bool:
+    return bool(draft.options.to or draft.setup.training.source_format)
 
 
 @repair(
