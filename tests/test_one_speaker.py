@@ -8,6 +8,7 @@ import pytest
 import tts_datacheck
 from tests.builders import speech, write
 from tts_datacheck import DatacheckError
+from tts_datacheck.formats.folder_names import unsure_owner
 
 
 def clips(*folders, seconds=3):
@@ -121,3 +122,88 @@ def test_a_remembered_answer_is_named_and_never_hides_a_speaker(datacheck):
 @pytest.mark.parametrize("options", [{}, {"trainer": "generic"}])
 def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
     assert any("was not used" in line for line in tts_datacheck.fix("train.txt", one_speaker=True, **options).todo)
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        "poems1 news_2020",
+        "interview_01 interview_02",
+        "old_takes newTakes",
+        "ana_poems ana_news",
+        "Ana1 Ana2",
+        "ana ana_2",
+        "唱歌 说话",
+        "Gedichte Nachrichten",
+        "clean/Ana clean/Bo noisy/Ana",
+    ],
+)
+def test_names_that_speak_against_people_are_asked_about(folders):
+    assert unsure_owner(Path("set"), [item.split("/") for item in folders.split()]) == "set"
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        "Ana Waverly Audiobook_Bo",
+        "Audiobook_Ana Audiobook_Bo",
+        "alice bob",
+        "spk1 spk2",
+        "speaker_01 speaker_02",
+        "p225 p226",
+        "jvs001 jvs002",
+        "F1 F2 M1",
+        "19 26",
+        "Newman Goodall",
+        "派蒙 刻晴",
+    ],
+)
+def test_peoples_names_and_numbers_need_no_question(folders):
+    assert unsure_owner(Path("set"), [item.split("/") for item in folders.split()]) is None
+
+
+def test_people_inside_folders_of_material_stay_apart():
+    source = clips("clean/Ana", "clean/Bo", "noisy/Ana", "noisy/Bo")
+    with pytest.raises(DatacheckError, match="holds Ana, Bo"):
+        tts_datacheck.fix(source, to="generic")
+    rows = tts_datacheck.fix(source, to="generic", ignore=["unsure-speakers"]).after.rows
+    assert rows["speaker"].to_list() == [Path(path).parent.name for path in rows["audio"]]
+
+
+def test_a_chosen_speaker_replaces_a_remembered_one_speaker(datacheck):
+    datacheck("fix", clips("Ana", "Bo"), "--to", "rvc", "--one-speaker")
+    assert datacheck("fix", "--to", "rvc", "--speaker", "Bo", "--json").json["after"]["training"]["rows"] == 4
+
+
+def test_a_repair_after_prepare_does_not_disown_one_speaker(datacheck):
+    datacheck("prepare", clips("Ana", "Bo", seconds=6), "--trainer", "rvc", "--one-speaker")
+    assert not [line for line in datacheck("fix", "--json").json["todo"] if "was not used" in line]
+
+
+def test_the_question_of_voices_names_no_file_of_ours():
+    with pytest.raises(DatacheckError, match=r"^Nothing was written\. The trainer learns one voice"):
+        tts_datacheck.fix(clips("Ana", "Bo"), to="rvc")
+
+
+@pytest.mark.parametrize(
+    ("answer", "typed"),
+    [
+        ({"one_speaker": True}, "--one-speaker"),
+        ({"speaker": "poems"}, "--speaker poems"),
+        ({"ignore": ["unsure-speakers"]}, "--ignore unsure-speakers"),
+    ],
+)
+def test_the_command_after_a_review_repeats_the_answer(answer, typed):
+    prepared = tts_datacheck.prepare(clips("poems", "news", seconds=6), trainer="so-vits-svc", **answer)
+    assert typed in " ".join(prepared.review_command)
+
+
+def test_the_app_can_answer_whose_recordings_are_cut(app):
+    here = app.open(Path(clips("Ana", "Bo", seconds=6)).resolve(), from_recordings="1", trainer="rvc")
+    assert f"{here}/settings#speaker" in app.request(f"{here}/check").body.decode()
+    assert 'name="speaker"' in app.request(f"{here}/settings").body.decode()
+    app.json(f"{here}/check", {"speaker": "Bo"})
+    app.wait(here)
+    assert 'id="verdict"' in app.request(f"{here}/check").body.decode()
+    (listed,) = Path().rglob("clips.jsonl")
+    assert set(pl.read_ndjson(listed)["speaker"]) == {"Bo"}

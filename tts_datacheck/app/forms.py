@@ -107,11 +107,15 @@ SETTINGS = {
         ),
         Control("encoding", "Text encoding", "Of lists that are not UTF-8, such as gbk."),
         Control("columns", "Columns", "Of a table without a header, such as path, text, speaker.", ControlKind.NAMES),
-        Control("one_speaker", "All one person", "Whatever the folders or labels say.", ControlKind.SWITCH),
+        Control(
+            "one_speaker", "All one person", "In a new set, whatever the folders or labels say.", ControlKind.SWITCH
+        ),
         Control("ignore", "Rules to leave out", "Such as clipping, noisy.", ControlKind.NAMES),
         Control("jobs", "Files at once", "Fewer take less memory.", ControlKind.WHOLE),
     ),
 }
+# Among the settings too, since recordings are not even cut until it is known whose voice is meant.
+SPEAKER = Control("speaker", "Only this speaker", "The others' rows are set aside.")
 _LOUDNESS = {"": "Leave as it is", "-23": "Even, at -23 LUFS", "-18": "Even and louder, at -18 LUFS"}
 REPAIRS = (
     Control(
@@ -136,7 +140,7 @@ REPAIRS = (
         ControlKind.SWITCH,
         fits=lambda scan: bool(findings_of(scan.findings, audio.missing_audio)),
     ),
-    Control("speaker", "Only this speaker", "The others' rows are set aside."),
+    SPEAKER,
     Control("dedupe", "Remove duplicates", "One of each stays.", ControlKind.SWITCH),
     Control(
         "resplit",
@@ -161,6 +165,7 @@ _SCAN_CONTROLS = [control for group in SETTINGS.values() for control in group]
 _FLAGS = {
     **{f"--{item.name.replace('_', '-')}": (item.label, f"settings#{item.name}") for item in _SCAN_CONTROLS},
     **{f"--{item.name.replace('_', '-')}": (item.label, f"repair#{item.name}") for item in REPAIRS},
+    "--speaker": (SPEAKER.label, "settings#speaker"),
     "--set": ("Trainer's own settings", "settings#settings"),
     "--apply": ("Put it in place", "repair"),
     "--drop": ("Drop these", "review"),
@@ -173,6 +178,10 @@ _COMMAND_OR_FLAG = re.compile(r"`([^`]+)`|(?<![\w/-])(--[a-z-]+[a-z])")
 def given_options(form: Form, folder: Path) -> dict[str, object]:
     """Only those that the form has a control for."""
     return {item.name: item.read(form[item.name], folder) for item in _SCAN_CONTROLS if item.name in form}
+
+
+def with_speaker(options: FixOptions, form: Form) -> FixOptions:
+    return replace(options, speaker=form[SPEAKER.name].strip() or None) if SPEAKER.name in form else options
 
 
 def settings_given(scan: Scan) -> list[str]:

@@ -103,11 +103,11 @@ class Project:
             raise DatacheckError("Check the set first.")
         return self.checked
 
-    def check(self, options: ScanOptions) -> None:
+    def check(self, options: ScanOptions, repair: FixOptions | None = None) -> None:
         def work() -> None:
             if replace(options, listen=False) != replace(self.choices.options, listen=False):
                 self.checked = None  # should this check fail, the last says nothing about these options
-            self._choose(options=options)
+            self._choose(options=options, repair=repair or self.choices.repair)
             self._check()
             self.fix = self.written = None
 
@@ -154,7 +154,7 @@ class Project:
 
     def _prepared(self, options: ScanOptions) -> Checked:
         """The review has the clips and texts as they were cut, which no later repair changes."""
-        prepared = api.run_prepare(options, FixOptions(), self.workspace)
+        prepared = api.run_prepare(options, FixOptions(speaker=self.choices.repair.speaker), self.workspace)
         rows = prepared.review.rows.update(prepared.before.rows.select("text", "audio", path="audio"), on="path")
         return Checked(replace(prepared.review, rows=rows), options, DecisionFile.of(self.out), prepared=prepared)
 

@@ -253,7 +253,8 @@ def state(visit: Visit) -> Response:
 @route("POST", "/set/{name}/check")
 def check(visit: Visit) -> Response:
     project = visit.project
-    project.check(ScanOptions.of(vars(project.choices.options) | forms.given_options(visit.form, project.folder)))
+    options = ScanOptions.of(vars(project.choices.options) | forms.given_options(visit.form, project.folder))
+    project.check(options, forms.with_speaker(project.choices.repair, visit.form))
     return visit.go("check")
 
 

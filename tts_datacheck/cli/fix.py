@@ -1,5 +1,6 @@
 """`datacheck fix`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -43,6 +44,8 @@ def fix(**flags: Any) -> int:
     options, out = common.scan_options(flags), flags["out"]
     if options.target is None and options.config is None:
         options = last_scan.recall(options, out)
+        if flags["speaker"]:  # the later answer holds
+            options = replace(options, one_speaker=flags["one_speaker"])
     result = run_fix(options, FixOptions.of({**flags, "drop": common.rule_names(flags["drop"])}), terminal_workspace())
     try:
         with explained():

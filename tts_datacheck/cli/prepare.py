@@ -33,7 +33,8 @@ def prepare(**flags: Any) -> int:
     options, out = common.scan_options(flags), flags["out"]
     result = run_prepare(options, FixOptions.of(flags), terminal_workspace())
     with explained():
-        last_scan.remember(replace(options, target=result.manifest, trainer=None), result.after.root, out)
+        of_clips = replace(options, target=result.manifest, trainer=None, one_speaker=False)
+        last_scan.remember(of_clips, result.after.root, out)
     report = common.write_results(result.for_review(), result.after, options, flags | {"to": result.after.trainer})
     if flags["as_json"]:
         common.print_json(result.to_json())

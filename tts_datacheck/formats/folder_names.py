@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
@@ -22,8 +22,17 @@ _COLLECTION = re.compile(
     r"|sliced|samples|sounds|数据集?|データ)([-_ ]?(raw|\d+k?))?|.*(corpus|vctk|libri(tts|speech)|aishell|语料).*"
 )
 _MATERIAL = re.compile(
-    r"(?i)(poem|poetry|news|song|singing|speech|talk(ing)?|stor(y|ies)|book|audiobook|interview|podcast|stream|video"
-    r"|reading|dialogue|old|new|extra|more|good|bad|clean|noisy)s?"
+    r"(poem|poetry|news|song|sung|singing|spoken|speech|talk(ing)?|stor(y|ies)|novel|book|audiobook|interview|podcast"
+    r"|stream|video|youtube|movie|game|lecture|lesson|reading|dialogue|line|sentence|word|take|rec|recording|batch|vocal"
+    r"|mic|studio|phone|old|new|extra|more|other|misc|final|backup|copy|good|bad|long|short|clean(ed)?|noisy|denoised"
+    r"|raw|original|processed|edited|gedichte|nachrichten|lieder|poème|chanson|poema|noticia|canciones|livre|libro|livro)s?"
+    r"|стихи|новости|песни|книги|речь|唱歌|歌曲?|歌声|说话|朗读|对话|台词|直播|干声|语音|新闻|故事|[新旧]的?|降噪|朗読|会話|配信"
+    r"|台詞|セリフ|歌唱|노래|낭독|대화|대사"
+)
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_COUNTED = re.compile(r"(\D{3,}?)[-_ (]*(\d\d?\)?)?")
+_PERSON = re.compile(
+    r"(?i).*(speaker|spkr?|singer|voice|person|actor|reader|narrator|user|char(acter)?|male|man|girl|boy|child|说话人|角色|話者)"
 )
 _ALSO_NAMES = ("Dev", "Val")
 
@@ -37,22 +46,51 @@ def folders_of(files: Iterable[str | Path], top: Path) -> list[Folders]:
 def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
     """For each file's folders, the first name in which the files differ. `wavs`, `day1` and `train` are no names."""
     names = _names(folders)
-    level = shared_start(filter(None, set(names)))
-    return [own[min(level, len(own) - 1)] if own else None for own in names]
+    below = _below_material(set(names))
+    return _first_differing([below[own] for own in names])
 
 
 def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     """The one folder that holds all the speakers, unless it is named as a collection. It may be the only speaker.
 
-    The subfolders of `top` are speakers by convention, so it counts only if one is named for what was recorded.
+    The subfolders of `top` are speakers by convention, so it counts only if their names speak against that.
     """
-    names = set(filter(None, _names(folders)))
-    level = shared_start(names)
-    if len(names) < 2:
+    names = list(set(filter(None, _names(folders))))
+    if len(set(speakers_of(names))) < 2:
         return None
-    if any(_MATERIAL.fullmatch(name) for name in speakers_of(list(names)) if name):
-        return min(names)[level - 1] if level else top.name
-    return min(names)[level - 1] if level and not _COLLECTION.fullmatch(min(names)[level - 1]) else None
+    level = shared_start(names)
+    owner = names[0][level - 1] if level else top.name
+    labels = set(filter(None, _first_differing(names)))
+    if _name_material(labels) or _count_one_name(labels):
+        return owner
+    return owner if level and not _COLLECTION.fullmatch(owner) else None
+
+
+def _first_differing(names: Sequence[Folders]) -> list[str | None]:
+    level = shared_start(filter(None, set(names)))
+    return [own[min(level, len(own) - 1)] if own else None for own in names]
+
+
+def _words(name: str) -> set[str]:
+    return {word.casefold() for word in _WORD.findall(name)}
+
+
+def _is_material(words: set[str]) -> bool:
+    return bool(words) and all(map(_MATERIAL.fullmatch, words))
+
+
+def _name_material(names: set[str]) -> bool:
+    """`old_takes` does, and so does `ana_poems` beside `ana_news`. `Audiobook_Bo` names Bo."""
+    words = [_words(name) for name in names]
+    shared = set.intersection(*words)
+    return any(_is_material(own) or _is_material(own - shared) for own in words)
+
+
+def _count_one_name(names: set[str]) -> bool:
+    """As `ana1` and `ana2` do. `spk1`, `F2` and `jvs001` are how corpora number people."""
+    stems = {found[1].casefold() if (found := _COUNTED.fullmatch(name)) else None for name in names}
+    stem = stems.pop()
+    return not stems and stem is not None and not _PERSON.fullmatch(stem) and any(re.search(r"\d", n) for n in names)
 
 
 def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:
@@ -70,12 +108,29 @@ def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:
 
 def _without_moods(paths: set[Folders]) -> dict[Folders, Folders]:
     """`Happy` is a mood among moods, and a name among names."""
+    moody = _holding_mostly(paths, _MOOD.fullmatch)
+    return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
+
+
+def _below_material(paths: set[Folders]) -> dict[Folders, Folders]:
+    """`clean/Ana` and `noisy/Ana` are Ana's. `Song` among surnames is one more."""
+
+    def is_material(name: str) -> bool:
+        return _is_material(_words(name))
+
+    tops = _holding_mostly(paths, is_material)
+    return {
+        own: (*(name for at, name in enumerate(own[:-1]) if not (own[:at] in tops and is_material(name))), *own[-1:])
+        for own in paths
+    }
+
+
+def _holding_mostly(paths: set[Folders], fits: Callable[[str], object]) -> set[Folders]:
     inside = defaultdict(set)
     for own in paths:
         for at, name in enumerate(own):
             inside[own[:at]].add(name)
-    moody = {top for top, names in inside.items() if 2 * sum(1 for name in names if _MOOD.fullmatch(name)) > len(names)}
-    return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
+    return {top for top, names in inside.items() if 2 * len(list(filter(fits, names))) > len(names)}
 
 
 def _below_groups(paths: dict[Folders, Folders]) -> dict[Folders, Folders]:

@@ -100,10 +100,16 @@ def _repaired(clips: list[Clip], options: ScanOptions, fix_options: FixOptions, 
 def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str, ...]:
     """The same again, with what the report saves."""
     given = {name: getattr(options, name) for name in _REPEATED if getattr(options, name) is not None}
-    given |= {"normalize_loudness": fix_options.normalize_loudness} if fix_options.normalize_loudness else {}
+    given |= {name: value for name in ("normalize_loudness", "speaker") if (value := getattr(fix_options, name))}
     flags = [(f"--{name.replace('_', '-')}", value) for name, value in given.items()]
     flags += [("--set", f"{key}={setting_text(value)}") for key, value in options.settings.items()]
-    switches = ["--listen"] * options.listen + ["--allow-large-drop"] * fix_options.allow_large_drop
+    flags += [("--ignore", rule) for rule in options.ignore]
+    answers = {
+        "--listen": options.listen,
+        "--one-speaker": options.one_speaker,
+        "--allow-large-drop": fix_options.allow_large_drop,
+    }
+    switches = [flag for flag, is_given in answers.items() if is_given]
     parts = (options.target, *chain(*flags), *switches, "--decisions", "decisions.json")
     return ("datacheck", "prepare", *(words.shown(part) if isinstance(part, Path) else str(part) for part in parts))
 

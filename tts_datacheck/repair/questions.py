@@ -9,7 +9,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.rules import AnyRule, findings_of, lists, speakers
+from tts_datacheck.rules import AnyRule, findings_of, is_of, lists, speakers
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Stage
 
@@ -70,7 +70,9 @@ def has_sentences_for_speakers(dataset: Dataset) -> bool:
 
 def ask(scan: Scan, *rules: AnyRule) -> None:
     if finding := next(iter(findings_of(scan.findings, *rules)), None):
-        raise DatacheckError(f"Nothing was written. In {finding.file}: {finding.summary}. {finding.advice}")
+        # Speakers are the whole set's, and in a conversion the file at hand is not the user's.
+        where = "" if is_of(finding, speakers.several_voices) else f"In {finding.file}: "
+        raise DatacheckError(f"Nothing was written. {where}{finding.summary}. {finding.advice}")
 
 
 def _refuse_misplaced_columns(dataset: Dataset) -> None:

@@ -68,8 +68,8 @@ def chosen(asked: str, names: Collection[str]) -> str:
 def refuse_both_answers(asked: str | None, is_one_speaker: bool) -> None:
     if asked and is_one_speaker:
         raise DatacheckError(
-            "--speaker chooses among several speakers, but --one-speaker, given now or with the last command, says that"
-            " there is one. Name the set again, with only one of the two."
+            "--speaker chooses among several speakers, but --one-speaker says that there is one. Give only one of"
+            " the two."
         )
 
 
