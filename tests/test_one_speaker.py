@@ -133,6 +133,11 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "ana_poems ana_news",
         "Ana1 Ana2",
         "ana ana_2",
+        "派蒙1 派蒙2",
+        "Roman1 Roman2",
+        "ana_2023 ana_2024",
+        "Song/vocals Long/vocals",
+        "interview1/guest interview2/guest",
         "唱歌 说话",
         "Gedichte Nachrichten",
         "clean/Ana clean/Bo noisy/Ana",
@@ -207,3 +212,37 @@ def test_the_app_can_answer_whose_recordings_are_cut(app):
     assert 'id="verdict"' in app.request(f"{here}/check").body.decode()
     (listed,) = Path().rglob("clips.jsonl")
     assert set(pl.read_ndjson(listed)["speaker"]) == {"Bo"}
+
+
+def test_choosing_a_speaker_says_that_the_folders_are_people():
+    assert tts_datacheck.fix(clips("Ana", "Song"), to="rvc", speaker="Song").after.rows.height == 4
+
+
+def test_the_verdict_on_a_repaired_manifest_has_the_speakers_that_it_keeps():
+    manifest = tts_datacheck.fix(clips("Ana", "Bo"), to="generic").target
+    assert speakers(tts_datacheck.fix(manifest, one_speaker=True, out="again")) == ["Ana", "Bo"]
+
+
+@pytest.mark.parametrize("command", [tts_datacheck.fix, tts_datacheck.prepare])
+@pytest.mark.parametrize("trainer", ["rvc", "so-vits-svc"])
+def test_a_folders_own_clips_beside_a_subfolder_are_asked_about(command, trainer):
+    with pytest.raises(DatacheckError, match=r'"set" holds .*retakes'):
+        command(clips(".", "retakes"), trainer=trainer)
+
+
+def test_a_folders_own_clips_bear_its_name_if_they_are_another_persons():
+    repair = tts_datacheck.fix(clips(".", "Bo"), to="gpt-sovits", ignore=["unsure-speakers"])
+    assert (speakers(repair), repair.after.rows.height) == (["Bo", "set"], 8)
+
+
+def test_prepare_makes_no_speaker_of_a_stray_recording():
+    prepared = tts_datacheck.prepare(clips("Ana", "Bo", ".", seconds=6), trainer="so-vits-svc")
+    assert {clip.speaker for clip in prepared.clips} == {"Ana", "Bo"}
+    assert "no speaker's folder" in prepared.passed_over[Path("set/8.wav").resolve()]
+
+
+def test_rvc_takes_no_unnamed_rows_into_a_named_voice():
+    clips(".", "Bo")
+    rows = [f"set/Bo/{number}.wav,Bo" for number in range(4, 8)]
+    Path("list.csv").write_text("\n".join(["path,speaker", "set/0.wav,", *rows]))
+    assert tts_datacheck.fix("list.csv", to="rvc").after.rows.height == 4

@@ -105,9 +105,10 @@ class Project:
 
     def check(self, options: ScanOptions, repair: FixOptions | None = None) -> None:
         def work() -> None:
-            if replace(options, listen=False) != replace(self.choices.options, listen=False):
+            earlier = self.choices
+            self._choose(options=options, repair=repair or earlier.repair)
+            if replace(options, listen=False) != replace(earlier.options, listen=False) or self._recuts(earlier):
                 self.checked = None  # should this check fail, the last says nothing about these options
-            self._choose(options=options, repair=repair or self.choices.repair)
             self._check()
             self.fix = self.written = None
 
@@ -131,6 +132,10 @@ class Project:
         self.choices = msgspec.structs.replace(self.choices, **changes)
         with api.explained():
             storage.write_record(self.out / RECORD, self.choices)
+
+    def _recuts(self, earlier: Choices) -> bool:
+        """Whether another speaker's recordings are now meant."""
+        return earlier.from_recordings and earlier.repair.speaker != self.choices.repair.speaker
 
     def _check(self) -> None:
         options = replace(self.choices.options, out=self.out)
@@ -162,7 +167,11 @@ class Project:
         checked = self.require_checked()
         if DecisionFile.of(self.out) != checked.decision_file:
             raise DatacheckError("Another datacheck has changed this set. Check it again.")
+        earlier = self.choices
         self._choose(repair=replace(options, dry_run=False, apply=False))
+        if self._recuts(earlier):
+            self.checked = None
+            self._check()
         # The user may go on deciding in another tab, so the repair reads a copy.
         stamp, given = checked.decision_file.stamp, self.out / "decisions-given.json"
         write_decisions(given, checked.decision_file.read())

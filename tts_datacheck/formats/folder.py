@@ -11,7 +11,7 @@ from tts_datacheck.core.decoding import Decoded, decode
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts
 from tts_datacheck.formats.dialect import EDGES
-from tts_datacheck.formats.folder_names import folders_of, speakers_of, splits_of
+from tts_datacheck.formats.folder_names import folders_of, speakers_in, splits_of
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import files_in, folded
 from tts_datacheck.formats.placement import with_placement
@@ -38,7 +38,7 @@ def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[
         "raw": clips,
         "path": clips,
         "text": texts,
-        "speaker": speakers_of(folders),
+        "speaker": speakers_in(folder, folders),
         "said_split": splits_of(folders),
     }
     frame = pl.DataFrame(values, schema=dict.fromkeys(values, pl.String)).with_columns(

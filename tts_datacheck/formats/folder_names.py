@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
@@ -30,9 +30,10 @@ _MATERIAL = re.compile(
     r"|台詞|セリフ|歌唱|노래|낭독|대화|대사"
 )
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
-_COUNTED = re.compile(r"(\D{3,}?)[-_ (]*(\d\d?\)?)?")
+_COUNTED = re.compile(r"(\D{2,}?)[-_ (]*((\d\d?|20\d\d)\)?)?")
 _PERSON = re.compile(
-    r"(?i).*(speaker|spkr?|singer|voice|person|actor|reader|narrator|user|char(acter)?|male|man|girl|boy|child|说话人|角色|話者)"
+    r"speaker|spkr?|sp|singer|voice|person|actor|reader|narrator|user|char(acter)?|(fe)?male|(wo)?man|girl|boy|child|id"
+    r"|说话人|角色|話者"
 )
 _ALSO_NAMES = ("Dev", "Val")
 
@@ -45,23 +46,34 @@ def folders_of(files: Iterable[str | Path], top: Path) -> list[Folders]:
 
 def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
     """For each file's folders, the first name in which the files differ. `wavs`, `day1` and `train` are no names."""
-    names = _names(folders)
-    below = _below_material(set(names))
-    return _first_differing([below[own] for own in names])
+    return _first_differing(_below_groups(_below_material(_names(folders))))
+
+
+def speakers_in(top: Path, folders: Sequence[Sequence[str]]) -> list[str | None]:
+    """As `speakers_of`, but clips that make up much of `top` itself bear its name. Mere strays have no speaker."""
+    speakers = speakers_of(folders)
+    return [name or top.name for name in speakers] if _has_own_clips(speakers) else speakers
+
+
+def _has_own_clips(speakers: list[str | None]) -> bool:
+    others = set(filter(None, speakers))
+    return None in speakers and bool(others) and (len(others) == 1 or 2 * speakers.count(None) >= len(speakers))
 
 
 def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
-    """The one folder that holds all the speakers, unless it is named as a collection. It may be the only speaker.
+    """The folder whose subfolders may all be one person's, if there is one.
 
-    The subfolders of `top` are speakers by convention, so it counts only if their names speak against that.
+    Those of `top`, or of a collection, are speakers by convention, unless their names speak against it.
     """
-    names = list(set(filter(None, _names(folders))))
-    if len(set(speakers_of(names))) < 2:
+    if _has_own_clips(speakers_of(folders)):
+        return top.name
+    names = list(set(filter(None, _below_groups(_names(folders)))))
+    if len(names) < 2:
         return None
     level = shared_start(names)
     owner = names[0][level - 1] if level else top.name
     labels = set(filter(None, _first_differing(names)))
-    if _name_material(labels) or _count_one_name(labels):
+    if _has_material(labels) or _is_one_name_counted(labels):
         return owner
     return owner if level and not _COLLECTION.fullmatch(owner) else None
 
@@ -79,18 +91,20 @@ def _is_material(words: set[str]) -> bool:
     return bool(words) and all(map(_MATERIAL.fullmatch, words))
 
 
-def _name_material(names: set[str]) -> bool:
-    """`old_takes` does, and so does `ana_poems` beside `ana_news`. `Audiobook_Bo` names Bo."""
+def _has_material(names: set[str]) -> bool:
+    """Whether one names only what was recorded: `old_takes`, or `ana_poems` beside `ana_news`. Not `Audiobook_Bo`."""
     words = [_words(name) for name in names]
     shared = set.intersection(*words)
     return any(_is_material(own) or _is_material(own - shared) for own in words)
 
 
-def _count_one_name(names: set[str]) -> bool:
-    """As `ana1` and `ana2` do. `spk1`, `F2` and `jvs001` are how corpora number people."""
-    stems = {found[1].casefold() if (found := _COUNTED.fullmatch(name)) else None for name in names}
-    stem = stems.pop()
-    return not stems and stem is not None and not _PERSON.fullmatch(stem) and any(re.search(r"\d", n) for n in names)
+def _is_one_name_counted(names: set[str]) -> bool:
+    """Whether they are like `ana1` and `ana2`. Corpora number their people as `spk1`, `F2` or `jvs001`."""
+    counted = [found for name in names if (found := _COUNTED.fullmatch(name))]
+    stems = {found[1].casefold() for found in counted}
+    if len(counted) < len(names) or len(stems) > 1 or not any(found[2] for found in counted):
+        return False
+    return not any(map(_PERSON.fullmatch, _words(counted[0][1])))
 
 
 def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:
@@ -102,44 +116,34 @@ def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:
         )
         for own in set(map(tuple, folders))
     }
-    below = _below_groups(_without_moods(set(named.values())))
-    return [below[named[tuple(own)]] for own in folders]
+    plain = _without_moods(set(named.values()))
+    return [plain[named[tuple(own)]] for own in folders]
 
 
 def _without_moods(paths: set[Folders]) -> dict[Folders, Folders]:
     """`Happy` is a mood among moods, and a name among names."""
-    moody = _holding_mostly(paths, _MOOD.fullmatch)
-    return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
-
-
-def _below_material(paths: set[Folders]) -> dict[Folders, Folders]:
-    """`clean/Ana` and `noisy/Ana` are Ana's. `Song` among surnames is one more."""
-
-    def is_material(name: str) -> bool:
-        return _is_material(_words(name))
-
-    tops = _holding_mostly(paths, is_material)
-    return {
-        own: (*(name for at, name in enumerate(own[:-1]) if not (own[:at] in tops and is_material(name))), *own[-1:])
-        for own in paths
-    }
-
-
-def _holding_mostly(paths: set[Folders], fits: Callable[[str], object]) -> set[Folders]:
     inside = defaultdict(set)
     for own in paths:
         for at, name in enumerate(own):
             inside[own[:at]].add(name)
-    return {top for top, names in inside.items() if 2 * len(list(filter(fits, names))) > len(names)}
+    moody = {top for top, names in inside.items() if 2 * sum(1 for name in names if _MOOD.fullmatch(name)) > len(names)}
+    return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
 
 
-def _below_groups(paths: dict[Folders, Folders]) -> dict[Folders, Folders]:
+def _below_material(paths: list[Folders]) -> list[Folders]:
+    """`clean/Ana` and `noisy/Ana` are Ana's. A folder is not skipped if that would make one person of all."""
+    below = {own: tuple(name for name in own if not _is_material(_words(name))) or own for own in set(paths)}
+    people = set(filter(None, _first_differing(list(below.values()))))
+    return [below[own] for own in paths] if len(people) > 1 else paths
+
+
+def _below_groups(paths: list[Folders]) -> list[Folders]:
     """`female` or `en` is a speaker only if it holds no others, and a part of the name if `male` has a `01` too."""
-    below = {own: tuple(dropwhile(_GROUP.fullmatch, names)) or names for own, names in paths.items()}
-    whole = {own: paths[own][: len(paths[own]) - len(names) + 1] for own, names in below.items()}
-    if len({names[-1:] for names in whole.values()}) == len(set(whole.values())):
-        return below
-    return {own: ("_".join(whole[own]), *names[1:]) if names else () for own, names in below.items()}
+    below = {own: tuple(dropwhile(_GROUP.fullmatch, own)) or own for own in set(paths)}
+    whole = {own: own[: len(own) - len(names) + 1] for own, names in below.items()}
+    if len({names[-1:] for names in whole.values()}) < len(set(whole.values())):
+        below = {own: ("_".join(whole[own]), *names[1:]) if names else () for own, names in below.items()}
+    return [below[own] for own in paths]
 
 
 def with_split_of_folders(rows: pl.DataFrame) -> pl.DataFrame:

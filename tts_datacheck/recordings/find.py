@@ -7,7 +7,7 @@ from pathlib import Path
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
-from tts_datacheck.formats.folder_names import folders_of, speakers_of
+from tts_datacheck.formats.folder_names import folders_of, speakers_in
 from tts_datacheck.formats.paths import files_in, folded
 from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
 
@@ -42,12 +42,12 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
         passed_over |= dict.fromkeys(sorted(strays), "it is a text, and no recording has its name")
         passed_over |= {Path(words.printable(path)): "its name has broken letters. Rename it" for path in unlistable}
     passed_over |= {text: scripts.how_to_save(text, path) for path, own in found.items() for text in _unread(own)}
-    speakers = speakers_of(folders_of(recordings, folder))
+    speakers = speakers_in(folder, folders_of(recordings, folder))
     sources = [
         Source(
             path=path,
             name=words.relative(path, folder),
-            speaker=speaker or (folder.name if any(speakers) else None),
+            speaker=speaker,
             scripts=tuple(text for text in found[path] if text.suffix.lower() in scripts.SUFFIXES),
             documents=_unread(found[path]),
         )

@@ -48,10 +48,8 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     sources, passed_over = find_sources(target, out)
     if not sources:
         raise _nothing_in(target, passed_over)
-    chosen = choose_sources(sources, options, fix_options.speaker)
-    others = {source.path for source in sources}.difference(source.path for source in chosen)
-    passed_over |= dict.fromkeys(sorted(others), "another speaker was chosen")
-    sources = chosen
+    sources, of_others = choose_sources(sources, options, fix_options.speaker)
+    passed_over |= of_others
     (recipe, found, setup), loader = _recipe(options, sources), LazyRecogniser(prober)
     require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)

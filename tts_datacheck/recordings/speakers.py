@@ -1,7 +1,7 @@
 """Whose recordings are cut. A repair would ask the same questions, but only after all the work."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
@@ -12,14 +12,20 @@ from tts_datacheck.rules import speakers
 from tts_datacheck.trainers.base import Voices
 
 
-def choose_sources(sources: list[Source], options: ScanOptions, asked: str | None) -> list[Source]:
+def choose_sources(
+    sources: list[Source], options: ScanOptions, asked: str | None
+) -> tuple[list[Source], dict[Path, str]]:
+    """The recordings to cut, and why each other one is skipped."""
     speakers.refuse_both_answers(asked, options.one_speaker)
     if options.one_speaker:
-        sources = [replace(source, speaker=None) for source in sources]
-    if not asked:
-        return sources
-    name = speakers.chosen(asked, _names(sources))
-    return [source for source in sources if source.speaker == name]
+        return [replace(source, speaker=None) for source in sources], {}
+    names = [speakers.chosen(asked, _names(sources))] if asked else _names(sources)
+    skipped = {
+        source.path: "another speaker was chosen" if source.speaker else "it is in no speaker's folder. Move it to one"
+        for source in sources
+        if names and source.speaker not in names
+    }
+    return [source for source in sources if source.path not in skipped], skipped
 
 
 def require_known_speakers(sources: list[Source], options: ScanOptions, voices: Voices) -> None:

@@ -88,7 +88,7 @@ def spelt_alike(labels: pl.Series) -> list[list[str]]:
 
 @rule()
 def unsure_speakers(owner: str | None, names: Iterable[str]) -> Check:
-    """All clips lie in subfolders of one folder. Those could be people, or one person's books. `fix` asks first."""
+    """The clips' subfolders could be people, or one person's books or takes. `fix` asks first."""
     summary = f'The folder "{owner}" holds {words.some(names, 3)}, which may or may not be different people'
     advice = "Are they? If so, add --ignore unsure-speakers. If not, add --one-speaker."
     return Check(summary, advice, owner is not None)
@@ -98,7 +98,9 @@ def unsure_speakers(owner: str | None, names: Iterable[str]) -> Check:
 def several_voices(names: Collection[str]) -> Check:
     """The set has several speakers, and the trainer learns only one voice. `fix` asks whose."""
     summary = f"The trainer learns one voice, and the set has the speakers {words.some(names, 10)}"
-    advice = "Whose voice should it learn? Add --speaker NAME when you repair, or --one-speaker if they are one person."
+    advice = (
+        "Whose voice should it learn? Name that person with --speaker, or add --one-speaker if they are one person."
+    )
     return Check(summary, advice, len(names) > 1)
 
 

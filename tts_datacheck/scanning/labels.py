@@ -21,7 +21,7 @@ def label_steps(setup: Setup, split: Split) -> Iterator[Step]:
     yield warns(text.garbled_text(), "They no longer say what is spoken.")
     yield _check_spellings
     yield _check_copies
-    if split.source_format and setup.needs.voices is Voices.NAMED and setup.stage is not Stage.PLAIN:
+    if split.source_format and setup.needs.voices is not Voices.FROM_CLIP and setup.stage is not Stage.PLAIN:
         yield _check_unnamed
     if split.source_format and setup.needs.voices is Voices.ONE:
         yield _check_one_voice
