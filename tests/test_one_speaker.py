@@ -246,3 +246,8 @@ def test_rvc_takes_no_unnamed_rows_into_a_named_voice():
     rows = [f"set/Bo/{number}.wav,Bo" for number in range(4, 8)]
     Path("list.csv").write_text("\n".join(["path,speaker", "set/0.wav,", *rows]))
     assert tts_datacheck.fix("list.csv", to="rvc").after.rows.height == 4
+
+
+def test_applios_own_folder_becomes_one_speakers():
+    repair = tts_datacheck.fix(clips(".", "retakes"), trainer="applio", one_speaker=True)
+    assert (speakers(repair), repair.after.rows.height) == (["0"], 8)

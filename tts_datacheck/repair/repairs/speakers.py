@@ -35,7 +35,7 @@ def unify_spellings(draft: Draft) -> None:
 def keep_chosen_speaker(draft: Draft) -> None:
     speakers.refuse_both_answers(draft.options.speaker, draft.context.options.one_speaker)
     if draft.context.options.one_speaker:
-        draft.todo.append(_MERGED if _makes_new_list(draft) else _NOT_MERGED)
+        _merge_speakers(draft)
     elif asked := draft.options.speaker:
         name = speakers.chosen(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
         others = pl.col("speaker").ne_missing(name) & ~pl.col("kept")
@@ -44,8 +44,14 @@ def keep_chosen_speaker(draft: Draft) -> None:
         ask(draft.judge().scan, speakers.several_voices)  # one name's spellings have become one since
 
 
-def _makes_new_list(draft: Draft) -> bool:
-    return bool(draft.options.to or draft.setup.training.source_format)
+def _merge_speakers(draft: Draft) -> None:
+    """A corpus is read without its speakers, but a trainer may take them from the folders all the same."""
+    if not (draft.options.to or draft.setup.training.source_format):
+        draft.todo.append(_NOT_MERGED)
+        return
+    if draft.rows["speaker"].n_unique() > 1:
+        draft.change("speaker", pl.lit("0"), Action.CORRECT_SPEAKER, "all rows are one person's")
+    draft.todo.append(_MERGED)
 
 
 @repair(

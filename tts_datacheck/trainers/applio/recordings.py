@@ -46,11 +46,20 @@ class _NumberedFolders(SpeakerFolders):
     """Clips at the top are speaker 0, and any other is numbered by the folder that it lies in."""
 
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
-        speaker = pl.col("speaker")
         if _is_as_given(context) and context.target:
-            inside = pl.col("audio").str.strip_prefix(f"{context.target.as_posix()}/")
-            speaker = inside.str.extract(r"([^/]+)/[^/]*$")
-        return super().adopt(context, replace(corpus, rows=corpus.rows.with_columns(speaker=speaker.fill_null("0"))))
+            corpus = _by_folder(corpus, context.target)
+        return super().adopt(context, replace(corpus, rows=corpus.rows.with_columns(pl.col("speaker").fill_null("0"))))
+
+
+def _by_folder(corpus: Loaded, top: Path) -> Loaded:
+    """Whoever numbered a subfolder meant it as Applio does, and needs no question."""
+    inside = pl.col("audio").str.strip_prefix(f"{top.as_posix()}/")
+    rows = corpus.rows.with_columns(speaker=inside.str.extract(r"([^/]+)/[^/]*$"))
+    if not rows["speaker"].str.contains(r"^\d{1,2}$").any():
+        return replace(corpus, rows=rows)
+    doubt = speakers.unsure_speakers.name
+    gates = (step for step in corpus.gates if not (isinstance(step, Gate) and step.check.rule == doubt))
+    return replace(corpus, rows=rows, gates=tuple(gates))
 
 
 def setup(context: Context) -> Setup:
