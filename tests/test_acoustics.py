@@ -15,7 +15,7 @@ from tts_datacheck import DatacheckError
 from tts_datacheck.measure.audio import fingerprint
 from tts_datacheck.measure.audio.acoustics import probe_acoustics
 from tts_datacheck.measure.audio.signal import probe_signal
-from tts_datacheck.measure.speech import models
+from tts_datacheck.speech import models
 
 CLIPS = [soundfile.read(SAMPLE / "wavs" / f"clip{number:02d}.wav")[0] for number in (1, 2, 4, 5, 6, 8, 9, 11)]
 CLIP = CLIPS[2]

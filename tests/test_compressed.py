@@ -12,7 +12,8 @@ import soundfile
 
 import tts_datacheck
 from tests.builders import RATE, faults, lines_of, speech, write
-from tts_datacheck.repair import transcode, waveform
+from tts_datacheck.audio import waveform
+from tts_datacheck.repair import transcode
 from tts_datacheck.repair.jobs import ClipJob
 
 VOICE = speech(6)

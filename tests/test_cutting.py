@@ -20,7 +20,7 @@ from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.scripts import read_script
 from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts, plain
-from tts_datacheck.measure.speech.spelling import letters
+from tts_datacheck.speech.spelling import letters
 
 VTT = """WEBVTT
 

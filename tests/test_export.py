@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import tts_datacheck
-from tts_datacheck.measure.speech.probes import WORDS
 from tts_datacheck.report.export import export
+from tts_datacheck.speech.probes import WORDS
 
 
 def test_what_was_heard_is_exported(vits):

@@ -18,12 +18,12 @@ from polars.testing import assert_frame_equal
 import tts_datacheck
 from tests.builders import VitsSet, speech, tree, write
 from tts_datacheck import DatacheckError
+from tts_datacheck.audio.compiling import alone_at_first
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import cluster as cluster_module
 from tts_datacheck.measure import executors
 from tts_datacheck.measure import runner as probing
 from tts_datacheck.measure.audio import signal
-from tts_datacheck.measure.audio.compiling import alone_at_first
 
 
 @pytest.fixture

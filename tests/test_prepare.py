@@ -17,8 +17,8 @@ from tests.voice import spoken
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.cutting import transcriber
-from tts_datacheck.measure.speech import models, reliability, spelling
-from tts_datacheck.measure.speech.recogniser import Batch, Recogniser
+from tts_datacheck.speech import models, reliability, spelling
+from tts_datacheck.speech.recogniser import Batch, Recogniser
 
 SAID = [SENTENCES[number] for number in (4, 8, 11, 14, 15, 18)]
 

@@ -14,8 +14,8 @@ import tts_datacheck
 from tests.builders import RATE, tree, write
 from tests.recorded import band, record, room, song, under
 from tts_datacheck import DatacheckError
-from tts_datacheck.measure.speech import models
 from tts_datacheck.repair import transcode
+from tts_datacheck.speech import models
 
 
 @pytest.fixture(autouse=True)

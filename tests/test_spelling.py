@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from sample_data.synthesise import SENTENCES
-from tts_datacheck.measure.speech import spelling
-from tts_datacheck.measure.speech.invented import INVENTED
-from tts_datacheck.measure.speech.shifts import find_shifts
 from tts_datacheck.scanning import spoken
+from tts_datacheck.speech import spelling
+from tts_datacheck.speech.invented import INVENTED
+from tts_datacheck.speech.shifts import find_shifts
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import tts_datacheck
 from tests.builders import build_case, edit_json, faults, lines_of, speech, write
 from tests.cases.build import write_npy, write_tensor
 from tts_datacheck import DatacheckError
-from tts_datacheck.measure.audio.compiling import alone_at_first
+from tts_datacheck.audio.compiling import alone_at_first
 
 
 def scan_of(case, **options):

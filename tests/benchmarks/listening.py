@@ -40,7 +40,7 @@ def compare(listed, model="base"):
     import soundfile
 
     from tts_datacheck.core.workspace import Workspace
-    from tts_datacheck.measure.speech import models
+    from tts_datacheck.speech import models
 
     listed, folder = Path(listed).resolve(), models.obtain(model, Workspace())
     hours = sum(soundfile.info(clip).duration for clip in clips(listed)) / 3600

@@ -5,10 +5,10 @@ import io
 import numpy as np
 import soundfile
 
+from tts_datacheck.audio import waveform
+from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
-from tts_datacheck.repair import waveform
 
 _MOST_SAMPLES = 30_000_000  # a longer clip is sent at a lower rate
 _LOWEST_RATE, _HIGHEST_RATE = 8000, 48000

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.measure.speech import spelling
+from tts_datacheck.speech import spelling
 
 _OPENERS = "“‘«‹(\\[{「『（《〈【¿¡„"
 # What of the marks between two words belongs to the second: all after the last space, and opening brackets.

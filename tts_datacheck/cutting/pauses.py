@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # it loads scipy.ndimage on first use, which a scan would otherwise wait for
 from numpy.typing import NDArray
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 
 RATE, FRAME = 16_000, 256
 PER_SECOND = RATE / FRAME

@@ -11,7 +11,7 @@ from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts
-from tts_datacheck.measure.speech import spelling
+from tts_datacheck.speech import spelling
 
 # The pieces are short, so that a slip spoils few words.
 _PAUSE, _GOOD_SECONDS = 0.22, 1.2

@@ -20,10 +20,10 @@ from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
 from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import models, reliability
+from tts_datacheck.speech import models, reliability
 
 if TYPE_CHECKING:
-    from tts_datacheck.measure.speech.recogniser import Recogniser
+    from tts_datacheck.speech.recogniser import Recogniser
 
 _AT_ONCE = 24
 _PLAIN_ODDS = 0.9
@@ -55,7 +55,7 @@ class LazyRecogniser:
     @cached_property
     def recogniser(self) -> "Recogniser":
         folder = self.obtain()
-        from tts_datacheck.measure.speech.recogniser import Recogniser
+        from tts_datacheck.speech.recogniser import Recogniser
 
         recogniser, asked = Recogniser(folder, min(self.prober.workers, 4)), self.prober.options.language
         if (code := languages.code(asked or "")) and not recogniser.knows(code):

@@ -8,8 +8,8 @@ from rapidfuzz.distance import Levenshtein
 
 from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.transcriber import Scores, Transcriber
-from tts_datacheck.measure.speech import spelling
-from tts_datacheck.measure.speech.spelling import Difference
+from tts_datacheck.speech import spelling
+from tts_datacheck.speech.spelling import Difference
 
 # Log-probabilities under which a word was not said: whatever was heard in its place, if that is unlike it, or nothing.
 # They are stricter than a scan's, since a false alarm here only asks for a review.

@@ -10,6 +10,8 @@ from pathlib import Path
 import xxhash
 from msgspec.structs import replace
 
+from tts_datacheck.audio.decode import DECODE_ERRORS
+from tts_datacheck.audio.waveform import Track, UnusableError
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
@@ -20,13 +22,11 @@ from tts_datacheck.cutting.pieces import Piece, Recording, at_rests
 from tts_datacheck.cutting.scripted import by_script
 from tts_datacheck.cutting.scripts import read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS
-from tts_datacheck.measure.speech import models
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import spoken_script
 from tts_datacheck.repair import transcode
 from tts_datacheck.repair.listening import as_recording
-from tts_datacheck.repair.waveform import Track, UnusableError
+from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat
 
 # The part of a clip's name that no other has. The copies that a repair makes keep it.

@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
 from tts_datacheck.formats.folder_names import folders_of, speakers_in
 from tts_datacheck.formats.paths import files_in, folded
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 _TEXT_SUFFIXES = (*scripts.SUFFIXES, *scripts.UNREAD)

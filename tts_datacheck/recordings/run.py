@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from tts_datacheck.audio.waveform import UnusableError
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions, setting_text
@@ -26,7 +27,6 @@ from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.run import fix
-from tts_datacheck.repair.waveform import UnusableError
 from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Setup

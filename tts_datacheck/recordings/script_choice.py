@@ -10,8 +10,8 @@ from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.scripts import how_to_save, read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import Transcriber
-from tts_datacheck.measure.speech import spelling
 from tts_datacheck.recordings.find import Source
+from tts_datacheck.speech import spelling
 
 _PAUSE, _PIECES = 0.45, 12
 _LEAST_SHARE = 0.3  # of the letters that were heard; a translation has few of them

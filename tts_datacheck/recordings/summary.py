@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.cutting.pieces import NO_VOICE
-from tts_datacheck.measure.speech import reliability
 from tts_datacheck.recordings.clips import Cuts
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip
+from tts_datacheck.speech import reliability
 
 _SCRIPTS_NAMED = 5
 

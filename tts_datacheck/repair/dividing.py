@@ -9,6 +9,8 @@ from itertools import pairwise
 
 import polars as pl
 
+from tts_datacheck.audio.decode import DECODE_ERRORS
+from tts_datacheck.audio.waveform import Track, UnusableError
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
@@ -19,14 +21,12 @@ from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.sentences import sentence_at
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS
-from tts_datacheck.measure.speech import models
 from tts_datacheck.repair import jobs
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.listening import as_recording
 from tts_datacheck.repair.transcode import decode_clip
-from tts_datacheck.repair.waveform import Track, UnusableError
 from tts_datacheck.rules import text
+from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import MadeFrom
 
 HAS_TRANSCRIPT = (pl.col("text").str.strip_chars() != "").fill_null(False)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from tts_datacheck.audio import waveform
+from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.waveform import Track
 from tts_datacheck.cutting import pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Recording
-from tts_datacheck.measure.audio.decode import Samples
-from tts_datacheck.repair import waveform
 from tts_datacheck.repair.transcode import Watch
-from tts_datacheck.repair.waveform import Track
 
 _BLOCK_SECONDS = 30
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import soundfile
 
+from tts_datacheck.audio.decode import DECODE_ERRORS
+from tts_datacheck.audio.waveform import Track, UnusableError
 from tts_datacheck.core import storage
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS
 from tts_datacheck.repair.jobs import ClipJob, Converted, SourceSegment, Splice
 from tts_datacheck.repair.transcode import convert, decode_clip
-from tts_datacheck.repair.waveform import Track, UnusableError
 
 
 def splice(work: Splice) -> list[Converted]:

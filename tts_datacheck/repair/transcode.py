@@ -14,12 +14,12 @@ from typing import IO, Any
 import numpy as np
 import soundfile
 
+from tts_datacheck.audio import waveform
+from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples, described, open_audio
+from tts_datacheck.audio.waveform import Track, UnusableError
 from tts_datacheck.core import limits, storage
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, OpenAudio, Samples, described, open_audio
 from tts_datacheck.measure.audio.signal import measure_sound
-from tts_datacheck.repair import waveform
 from tts_datacheck.repair.jobs import ClipJob, Converted
-from tts_datacheck.repair.waveform import Track, UnusableError
 
 _SCRATCH_IN_MEMORY = 32 * limits.MIB
 _MOST_NAN = 0.01

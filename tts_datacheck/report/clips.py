@@ -24,7 +24,7 @@ def probe_mp3(path: str) -> dict[str, Any] | None:
     import soundfile
     import soxr
 
-    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
+    from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
 
     buffer = io.BytesIO()
     try:

@@ -13,13 +13,13 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.language import codes
 from tts_datacheck.formats.plain_language import east_asian_languages
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.measure.speech import models, reliability
-from tts_datacheck.measure.speech.invented import INVENTED
-from tts_datacheck.measure.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
-from tts_datacheck.measure.speech.transcript_match import MISFITS, TranscriptMatch
 from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
+from tts_datacheck.speech import models, reliability
+from tts_datacheck.speech.invented import INVENTED
+from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
+from tts_datacheck.speech.transcript_match import MISFITS, TranscriptMatch
 from tts_datacheck.trainers.base import Setup
 
 _VERDICT, _TEXT, _LANGUAGE = pl.col("words_verdict"), pl.col("spoken_text"), pl.col("spoken_language")
@@ -155,7 +155,7 @@ def _unless_beyond_model(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_shifts(rows: pl.DataFrame) -> pl.DataFrame:
-    from tts_datacheck.measure.speech.shifts import find_shifts
+    from tts_datacheck.speech.shifts import find_shifts
 
     fits = (_VERDICT == TranscriptMatch.FITS) | (pl.col("heard_distance") < _NEARLY_RIGHT)
     listed = rows.filter("is_row").select(

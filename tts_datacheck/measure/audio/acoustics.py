@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import soxr
 
+from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
 from tts_datacheck.measure.audio import fingerprint, room, timbre
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_audio
 from tts_datacheck.measure.audio.frames import Spectra
 
 _MOST_SECONDS = 30

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 
 _LOWEST_VOICE_HERTZ = 94
 

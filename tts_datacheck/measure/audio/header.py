@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import xxhash
 
+from tts_datacheck.audio.riff import HEAD_BYTES, Wav, read_wav
 from tts_datacheck.core import limits, storage
-from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
 if TYPE_CHECKING:
-    from tts_datacheck.measure.audio.decode import OpenAudio
+    from tts_datacheck.audio.decode import OpenAudio
 
 Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
@@ -115,7 +115,7 @@ def _from_wav(wav: Wav) -> Facts:
 
 
 def _from_decoder(path: str) -> Facts:
-    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, described, open_audio, open_with_libsndfile
+    from tts_datacheck.audio.decode import DECODE_ERRORS, described, open_audio, open_with_libsndfile
 
     with contextlib.suppress(*DECODE_ERRORS), open_with_libsndfile(path) as opened:
         sound = described(opened, path)

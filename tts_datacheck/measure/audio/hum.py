@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 from tts_datacheck.measure.audio.frames import Spectra, percentile
 
 _MAINS_HERTZ = (50, 60)

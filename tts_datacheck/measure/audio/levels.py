@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 
 FRAMES_PER_SECOND = 50
 _SILENCE_BELOW_LOUDEST = 10 ** (-40 / 10)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_datacheck.measure.audio.compiling import alone_at_first
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio
+from tts_datacheck.audio.compiling import alone_at_first
+from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, open_audio
 
 _RATE, _FRAME, _HOP = 16_000, 1024, 320
 _LOWEST, _HIGHEST = 55.0, 1500.0  # A1 to above a soprano's F6

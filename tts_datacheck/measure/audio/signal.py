@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples, open_audio
+from tts_datacheck.audio.loudness import LoudnessMeter
 from tts_datacheck.core import limits
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, OpenAudio, Samples, open_audio
 from tts_datacheck.measure.audio.hum import mains_hum
 from tts_datacheck.measure.audio.levels import LevelMeter
-from tts_datacheck.measure.audio.loudness import LoudnessMeter
 from tts_datacheck.measure.audio.spectrum import SpectrumMeter
 
 _PIECE_VALUES = 2**20

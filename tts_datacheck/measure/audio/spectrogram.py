@@ -62,7 +62,7 @@ class Spectrogram:
 
 def probe_cache(audio: str, cache: str, gain: float, transform: str) -> dict[str, Any] | None:
     """`gain` is the trainer's, and `transform` is the fields of a `Spectrogram` as JSON."""
-    from tts_datacheck.measure.audio.decode import DECODE_ERRORS, open_with_libsndfile
+    from tts_datacheck.audio.decode import DECODE_ERRORS, open_with_libsndfile
     from tts_datacheck.measure.tensors.arrays import BrokenArrayError, OpaqueArrayError, read_array
 
     try:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 
 _FRAMES_PER_PIECE = 24
 _FEWEST_FRAMES, _MOST_FRAMES = 4, 480

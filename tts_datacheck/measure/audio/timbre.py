@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 from tts_datacheck.measure.audio.frames import Spectra
 
 Floats = NDArray[np.float64]

@@ -71,10 +71,10 @@ def cut_clips(draft: Draft) -> None:
 
 def _with_pieces(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Row], list[_Piece]]]:
     """The chains in which the words of every piece are known."""
+    from tts_datacheck.audio.decode import DECODE_ERRORS
+    from tts_datacheck.audio.waveform import UnusableError
     from tts_datacheck.cutting.dividing import NoDivisionError
-    from tts_datacheck.measure.audio.decode import DECODE_ERRORS
     from tts_datacheck.repair.dividing import Divider
-    from tts_datacheck.repair.waveform import UnusableError
 
     divider = Divider(draft)
     for chain in _chains(draft, cuts):

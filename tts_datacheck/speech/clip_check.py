@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-from tts_datacheck.measure.audio.decode import Samples
-from tts_datacheck.measure.speech import spelling
-from tts_datacheck.measure.speech.invented import INVENTED
-from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
-from tts_datacheck.measure.speech.recogniser import RATE, Batch, Heard, Recogniser
-from tts_datacheck.measure.speech.transcript_check import FAR, Judged, judge
-from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
+from tts_datacheck.audio.decode import Samples
+from tts_datacheck.speech import spelling
+from tts_datacheck.speech.invented import INVENTED
+from tts_datacheck.speech.probes import LONGEST_SECONDS
+from tts_datacheck.speech.recogniser import RATE, Batch, Heard, Recogniser
+from tts_datacheck.speech.transcript_check import FAR, Judged, judge
+from tts_datacheck.speech.transcript_match import TranscriptMatch
 
 _CONFIDENT = -0.6
 _SAME_WORDS = 0.05  # share of the letters

@@ -118,7 +118,7 @@ def _kept(name: str, source: Callable[[Path], Path], workspace: Workspace) -> Pa
     folder = Path(constants.HF_ASSETS_CACHE) / "datacheck" / name
     if folder.is_dir():
         return folder
-    from tts_datacheck.measure.speech.convert import convert
+    from tts_datacheck.speech.convert import convert
 
     staging = folder.with_name(f"{name}.partial")
     try:

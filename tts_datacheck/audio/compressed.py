@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from tts_datacheck.measure.audio.decode import OpenAudio, Samples, UndecodableError
+from tts_datacheck.audio.decode import OpenAudio, Samples, UndecodableError
 
 # FFmpeg's name for each format that may be opened, and ours. None is a playlist or refers to other files.
 _CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} | {

@@ -17,11 +17,11 @@ import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
 
+from tts_datacheck.audio.decode import Samples
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.measure.audio.decode import Samples
-from tts_datacheck.measure.speech import reliability, spelling
-from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
+from tts_datacheck.speech import reliability, spelling
+from tts_datacheck.speech.probes import LONGEST_SECONDS
 
 RATE = 16_000
 _FRAME = 160  # samples

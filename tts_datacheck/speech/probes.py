@@ -11,13 +11,13 @@ LONGEST_SECONDS = 30  # Whisper's window
 
 
 def _check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
-    from tts_datacheck.measure.speech.worker import check_rows
+    from tts_datacheck.speech.worker import check_rows
 
     return check_rows(batch)
 
 
 def _identify(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
-    from tts_datacheck.measure.speech.worker import identify
+    from tts_datacheck.speech.worker import identify
 
     return identify(batch)
 

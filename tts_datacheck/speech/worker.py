@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import soxr
 
+from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, open_audio
 from tts_datacheck.core.workspace import Workspace
-from tts_datacheck.measure.audio.decode import DECODE_ERRORS, Samples, open_audio
 from tts_datacheck.measure.probes import MODEL_THREADS, Facts
-from tts_datacheck.measure.speech import models, spelling
-from tts_datacheck.measure.speech.clip_check import Claim, examine
-from tts_datacheck.measure.speech.probes import LONGEST_SECONDS
-from tts_datacheck.measure.speech.recogniser import RATE, Recogniser, likeliest
-from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
+from tts_datacheck.speech import models, spelling
+from tts_datacheck.speech.clip_check import Claim, examine
+from tts_datacheck.speech.probes import LONGEST_SECONDS
+from tts_datacheck.speech.recogniser import RATE, Recogniser, likeliest
+from tts_datacheck.speech.transcript_match import TranscriptMatch
 
 _SECONDS_FOR_LANGUAGE = 6
 _TAGS = re.compile(r"\[[^\]]*\]|<[^>]*>|【[^】]*】")  # [laughs], <breath> and [ZH] are not read out

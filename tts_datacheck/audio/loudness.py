@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_datacheck.measure.audio.decode import Samples
+from tts_datacheck.audio.decode import Samples
 
 Floats = NDArray[np.float64]
 _ROW = 48

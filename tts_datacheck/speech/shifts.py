@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.measure.speech.spelling import letters
+from tts_datacheck.speech.spelling import letters
 
 _OFFSETS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 _NEAR = 0.5  # share of the letters; unrelated sentences differ in 0.6 or more

@@ -10,10 +10,10 @@ from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.measure.speech import spelling
-from tts_datacheck.measure.speech.recogniser import Batch, Heard
-from tts_datacheck.measure.speech.spelling import Difference, Token, joined
-from tts_datacheck.measure.speech.transcript_match import TranscriptMatch
+from tts_datacheck.speech import spelling
+from tts_datacheck.speech.recogniser import Batch, Heard
+from tts_datacheck.speech.spelling import Difference, Token, joined
+from tts_datacheck.speech.transcript_match import TranscriptMatch
 
 FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5

@@ -10,10 +10,10 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from tts_datacheck.audio.compiling import alone_at_first
+from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.loudness import LoudnessMeter
 from tts_datacheck.core import limits
-from tts_datacheck.measure.audio.compiling import alone_at_first
-from tts_datacheck.measure.audio.decode import Samples
-from tts_datacheck.measure.audio.loudness import LoudnessMeter
 
 BLOCK = 2**21  # 44 s at 48 kHz, so that an ordinary clip is one block
 _SAMPLE_BYTES = 4

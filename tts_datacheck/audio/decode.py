@@ -14,8 +14,8 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from tts_datacheck.audio.riff import HEAD_BYTES, Wav, read_wav
 from tts_datacheck.core import storage
-from tts_datacheck.measure.audio.riff import HEAD_BYTES, Wav, read_wav
 
 Samples = NDArray[np.float32]
 _SYSTEM_ERROR = 2  # libsndfile's code for a read that failed
@@ -68,7 +68,7 @@ def open_audio(path: str) -> Iterator[OpenAudio]:
         except DECODE_ERRORS:
             sound = None
         if sound is None or sound.samples is None or _stops_early(sound, file):
-            from tts_datacheck.measure.audio.compressed import open_compressed
+            from tts_datacheck.audio.compressed import open_compressed
 
             whole = stack.enter_context(open_compressed(file, sound.rate if sound else None))
             sound = replace(sound, pieces=whole.pieces, channels=whole.channels) if sound else whole
