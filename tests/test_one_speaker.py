@@ -194,7 +194,7 @@ def test_the_question_of_voices_names_no_file_of_ours():
     ("answer", "typed"),
     [
         ({"one_speaker": True}, "--one-speaker"),
-        ({"speaker": "poems"}, "--speaker poems"),
+        ({"speaker": "poems", "ignore": ["unsure-speakers"]}, "--speaker poems"),
         ({"ignore": ["unsure-speakers"]}, "--ignore unsure-speakers"),
     ],
 )
@@ -214,8 +214,15 @@ def test_the_app_can_answer_whose_recordings_are_cut(app):
     assert set(pl.read_ndjson(listed)["speaker"]) == {"Bo"}
 
 
-def test_choosing_a_speaker_says_that_the_folders_are_people():
-    assert tts_datacheck.fix(clips("Ana", "Song"), to="rvc", speaker="Song").after.rows.height == 4
+@pytest.mark.parametrize("command", [tts_datacheck.fix, tts_datacheck.prepare])
+def test_choosing_a_speaker_does_not_say_that_the_other_folders_are_other_peoples(command):
+    with pytest.raises(DatacheckError, match="clips of its own"):
+        command(clips(".", "clean"), trainer="rvc", speaker="set")
+
+
+@pytest.mark.parametrize("top", ["", "dataset/"])
+def test_applio_gets_two_people_apart_whose_last_folders_are_alike(top):
+    assert len(speakers(tts_datacheck.fix(clips(f"{top}Ana/1", f"{top}Bo/1"), trainer="applio"))) == 2
 
 
 def test_the_verdict_on_a_repaired_manifest_has_the_speakers_that_it_keeps():

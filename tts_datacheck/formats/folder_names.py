@@ -131,10 +131,17 @@ def _without_moods(paths: set[Folders]) -> dict[Folders, Folders]:
 
 
 def _below_material(paths: list[Folders]) -> list[Folders]:
-    """`clean/Ana` and `noisy/Ana` are Ana's. A folder is not skipped if that would make one person of all."""
-    below = {own: tuple(name for name in own if not _is_material(_words(name))) or own for own in set(paths)}
-    people = set(filter(None, _first_differing(list(below.values()))))
-    return [below[own] for own in paths] if len(people) > 1 else paths
+    """`clean/Ana` and `noisy/Bo` are Ana's and Bo's. But `Song/01` beside `Kim/01` is a person's, as that is."""
+
+    def is_material(name: str) -> bool:
+        return _is_material(_words(name))
+
+    level = shared_start(filter(None, set(paths)))
+    rest = {own: own[level:] or own[-1:] for own in set(paths)}
+    below = {own: tuple(dropwhile(is_material, names)) or names for own, names in rest.items()}
+    only_material_holds = all(is_material(names[0]) for names in rest.values() if names[1:])
+    chosen = below if only_material_holds and len({names[0] for names in below.values() if names}) > 1 else rest
+    return [chosen[own] for own in paths]
 
 
 def _below_groups(paths: list[Folders]) -> list[Folders]:

@@ -22,14 +22,14 @@ from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import with_usable_scripts
-from tts_datacheck.recordings.speakers import choose_sources, require_known_speakers
+from tts_datacheck.recordings.speakers import choose_sources, require_one_voice
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.run import fix
 from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.base import Setup, Voices
 
 _MANIFEST = "clips.jsonl"
 _FILES_NAMED = 20
@@ -53,7 +53,8 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     (recipe, found, setup), loader = _recipe(options, sources), LazyRecogniser(prober)
     require_language = partial(require_supported, setup.needs, found.trainer.title)
     require_language(options.language)
-    require_known_speakers(sources, options, setup.needs.voices)
+    if setup.needs.voices is Voices.ONE:
+        require_one_voice(sources, options)
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
         loader.obtain()

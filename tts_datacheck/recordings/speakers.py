@@ -5,11 +5,11 @@ from pathlib import Path, PurePosixPath
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.results import Check
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.folder_names import unsure_owner
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.rules import speakers
-from tts_datacheck.trainers.base import Voices
 
 
 def choose_sources(
@@ -19,6 +19,8 @@ def choose_sources(
     speakers.refuse_both_answers(asked, options.one_speaker)
     if options.one_speaker:
         return [replace(source, speaker=None) for source in sources], {}
+    folders = [PurePosixPath(source.name).parts[:-1] for source in sources]
+    _ask(speakers.unsure_speakers(unsure_owner(absolute(options.target or "."), folders), _names(sources)), options)
     names = [speakers.chosen(asked, _names(sources))] if asked else _names(sources)
     skipped = {
         source.path: "another speaker was chosen" if source.speaker else "it is in no speaker's folder. Move it to one"
@@ -28,16 +30,13 @@ def choose_sources(
     return [source for source in sources if source.path not in skipped], skipped
 
 
-def require_known_speakers(sources: list[Source], options: ScanOptions, voices: Voices) -> None:
-    top = absolute(options.target or ".")
-    names, owner = _names(sources), unsure_owner(top, [PurePosixPath(source.name).parts[:-1] for source in sources])
-    checks = [
-        speakers.unsure_speakers(owner, names),
-        *([speakers.several_voices(names)] if voices is Voices.ONE else []),
-    ]
-    for check in checks if len(names) > 1 else ():
-        if check.where is True and check.rule not in options.ignore:
-            raise DatacheckError(f"{check.summary}. {check.advice}")
+def require_one_voice(sources: list[Source], options: ScanOptions) -> None:
+    _ask(speakers.several_voices(_names(sources)), options)
+
+
+def _ask(check: Check, options: ScanOptions) -> None:
+    if check.where is True and check.rule not in options.ignore:
+        raise DatacheckError(f"{check.summary}. {check.advice}")
 
 
 def _names(sources: list[Source]) -> list[str]:

@@ -71,7 +71,7 @@ class Conversion:
         return replace(repair, before=self.scan, changes=(whole, *others))
 
 
-def conversion(options: ScanOptions, name: str, speaker: str | None, prober: Prober) -> Conversion:
+def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     trainer = named(name)[-1]
     for_source, for_target = _shared_out(options, trainer)
     source = pipeline.load(for_source, prober)
@@ -79,7 +79,7 @@ def conversion(options: ScanOptions, name: str, speaker: str | None, prober: Pro
     if source.found.is_assumed and _is_misread(source):
         source = pipeline.load(replace(for_source, trainer="generic"), prober)  # it is no trainer's list after all
         before = pipeline.judge(source, prober)
-    questions.ask_before_conversion(source, before, speaker)
+    questions.ask_before_conversion(source, before)
     rows = carried.rows_of(source, before, trainer)
     settings = {key: value for key, value in options.settings.items() if key not in _read_by(before, for_source)}
     for_target = replace(for_target, settings=settings)

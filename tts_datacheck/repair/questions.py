@@ -20,27 +20,20 @@ _SAMPLE_ROWS = 300
 _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a list
 
 
-def ask_before_repair(dataset: Dataset, before: Prediction, speaker: str | None) -> None:
+def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
     """A plain table that stays one keeps its columns, whatever they hold."""
-    ask(before.scan, lists.unsure_encoding)
-    _ask_about_folders(before, speaker)
+    ask(before.scan, lists.unsure_encoding, speakers.unsure_speakers)
     if before.setup.stage is not Stage.PLAIN:
         ask(before.scan, lists.unsure_column)
     if before.setup.training.source_format and before.setup.stage is not Stage.PLAIN:
         _refuse_misplaced_columns(dataset)
 
 
-def ask_before_conversion(source: Dataset, before: Prediction, speaker: str | None) -> None:
+def ask_before_conversion(source: Dataset, before: Prediction) -> None:
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
-    ask(before.scan, lists.unsure_encoding, lists.unsure_column)
-    _ask_about_folders(before, speaker)
+    ask(before.scan, lists.unsure_encoding, lists.unsure_column, speakers.unsure_speakers)
     _refuse_misplaced_columns(source)
-
-
-def _ask_about_folders(before: Prediction, speaker: str | None) -> None:
-    if not speaker:  # to choose one of them is to say that they are people
-        ask(before.scan, speakers.unsure_speakers)
 
 
 def not_understood(dataset: Dataset, before: Prediction) -> str | None:

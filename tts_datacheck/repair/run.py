@@ -61,7 +61,7 @@ class _Run:
         before = pipeline.judge(dataset, self.prober)
         if (why := questions.not_understood(dataset, before)) or not before.scan.training.rows:
             return _nothing_to_repair(dataset, before, options, why)
-        questions.ask_before_repair(dataset, before, options.speaker)
+        questions.ask_before_repair(dataset, before)
         if options.apply:
             apply.refuse_if_impossible(before.setup)
         if options.to and any(item.is_fault for item in findings_of(before.scan.findings, *buckets.rebucket.rules)):
@@ -78,7 +78,7 @@ class _Run:
             return _result(planned, committed)
 
     def convert(self, scan_options: ScanOptions, trainer: str) -> Fix:
-        conversion = convert_dataset.conversion(scan_options, trainer, self.options.speaker, self.prober)
+        conversion = convert_dataset.conversion(scan_options, trainer, self.prober)
         with tempfile.TemporaryDirectory() if self.options.dry_run else contextlib.nullcontext(self.out) as folder:
             output = Output(Path(folder), conversion.scan.root, input_files(conversion.source))
             output.write(conversion.files)

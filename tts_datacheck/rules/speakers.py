@@ -89,7 +89,8 @@ def spelt_alike(labels: pl.Series) -> list[list[str]]:
 @rule()
 def unsure_speakers(owner: str | None, names: Iterable[str]) -> Check:
     """The clips' subfolders could be people, or one person's books or takes. `fix` asks first."""
-    summary = f'The folder "{owner}" holds {words.some(names, 3)}, which may or may not be different people'
+    inside = ("clips of its own" if name == owner else name for name in names)
+    summary = f'The folder "{owner}" holds {words.some(inside, 3)}, which may or may not be different people'
     advice = "Are they? If so, add --ignore unsure-speakers. If not, add --one-speaker."
     return Check(summary, advice, owner is not None)
 

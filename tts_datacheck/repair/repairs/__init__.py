@@ -29,6 +29,7 @@ ORDER = (
     rewrite.rewrite,
     review.apply_review,
     hold_back.hold_back,
+    speakers.separate_speakers,
     speakers.unify_spellings,
     speakers.keep_chosen_speaker,
     new_set.set_repeats_aside,

@@ -15,6 +15,7 @@ from tts_datacheck.rules import findings_of, speakers
 from tts_datacheck.trainers.base import Speakers
 
 _FEW_SPEAKERS = 8
+_MEANT = pl.col("meant_speaker")
 _MERGED = "All rows count as one person's, by --one-speaker. If that no longer holds, name the set again without it."
 _NOT_MERGED = "--one-speaker was not used, as a repaired list keeps its speakers. It applies with --to."
 
@@ -29,6 +30,13 @@ def unify_spellings(draft: Draft) -> None:
     usual = {name: group[0].strip() for group in groups for name in group}
     value = pl.col("speaker").replace_strict(usual, default=None, return_dtype=pl.String)
     draft.change("speaker", value, Action.CORRECT_SPEAKER, "other rows spell the name so")
+
+
+@repair()
+def separate_speakers(draft: Draft) -> None:
+    """A trainer that goes by the last folder takes `Ana/1` and `Bo/1` for one person."""
+    if "meant_speaker" in draft.rows and draft.rows.select(_MEANT.n_unique().over("speaker").max() > 1).item():
+        draft.change("speaker", _MEANT, Action.CORRECT_SPEAKER, "the trainer would blend it with another")
 
 
 @repair(cures={"Asks whose voice, and sets the others' rows aside.": [speakers.several_voices]})

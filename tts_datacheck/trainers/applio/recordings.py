@@ -52,10 +52,11 @@ class _NumberedFolders(SpeakerFolders):
 
 
 def _by_folder(corpus: Loaded, top: Path) -> Loaded:
-    """Whoever numbered a subfolder meant it as Applio does, and needs no question."""
+    """Whoever numbered a subfolder, and has none deeper, meant it as Applio does, and needs no question."""
     inside = pl.col("audio").str.strip_prefix(f"{top.as_posix()}/")
-    rows = corpus.rows.with_columns(speaker=inside.str.extract(r"([^/]+)/[^/]*$"))
-    if not rows["speaker"].str.contains(r"^\d{1,2}$").any():
+    rows = corpus.rows.with_columns(speaker=inside.str.extract(r"([^/]+)/[^/]*$"), meant_speaker="speaker")
+    is_flat = inside.str.count_matches("/").max() <= 1
+    if not rows.select(is_flat & pl.col("speaker").str.contains(r"^\d{1,2}$").any()).item():
         return replace(corpus, rows=rows)
     doubt = speakers.unsure_speakers.name
     gates = (step for step in corpus.gates if not (isinstance(step, Gate) and step.check.rule == doubt))
