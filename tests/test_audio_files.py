@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.io import wavfile
 
 from tests.builders import RATE, faults, speech
-from tts_datacheck.measure.audio.header import probe_header
+from tts_datacheck.audio.header import probe_header
 
 SIGNAL = speech(3)
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from tts_datacheck.app.places import checkout_around, starting_folder
+from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
@@ -17,7 +18,6 @@ from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.paths import walk_folders
-from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.scanning.datasets import FoundDataset, experiment_of, find_datasets
 from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers import TRAINERS

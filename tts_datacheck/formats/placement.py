@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
+from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core import columns, limits
 from tts_datacheck.core.results import VALIDATION
-from tts_datacheck.measure.audio.header import probe_header
 
 # The names of each, as a key of a manifest or a column of a table.
 NAMES = {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core.results import TRAIN, Gate
 from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
@@ -19,7 +20,6 @@ from tts_datacheck.formats.lists import column_doubts, encoding_doubt
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import read_table, write_table
-from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.route.walk import warns
 from tts_datacheck.rules.speakers import unsure_speakers
 

@@ -58,7 +58,7 @@ class Prober(ExitStack):
         rows = rows.with_columns(self.measure(probes.HEADER, rows.select("audio")).drop(probes.HEADER.status))
         for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
             rows = self._with_probe(rows, probe)
-        return compared(columns.completed(rows))
+        return compare_with_header(columns.completed(rows))
 
     def provide(self, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
         """Run the probes that fill columns of these names, if they have not run yet."""
@@ -229,7 +229,7 @@ class Prober(ExitStack):
         return self._executors[start]
 
 
-def compared(rows: pl.DataFrame) -> pl.DataFrame:
+def compare_with_header(rows: pl.DataFrame) -> pl.DataFrame:
     """Add what shows only when the header is compared with the samples. It is null where only they could tell."""
     header, decoded = pl.col("samples"), pl.col("decoded_samples")
     slack = pl.col("rate") * limits.LENGTH_SLACK_SECONDS

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.checkout import limits_characters, skips_unknown_symbols
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import TEXT_AS_READ
@@ -15,7 +16,6 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.lists import FileList
-from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import fills_batch, only_first_batch

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
+from tts_datacheck.audio.header import describe
 from tts_datacheck.core import storage
-from tts_datacheck.measure.audio.header import describe
 
 
 def probe_file(path: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
-from tts_datacheck.measure.runner import compared
+from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft, StagedClip
 from tts_datacheck.repair.jobs import ClipJob, Converted
@@ -203,7 +203,7 @@ def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converte
         "invalidated": pl.Boolean,
         "movable": pl.Boolean,
     }
-    copies = compared(
+    copies = compare_with_header(
         pl.DataFrame(records, schema={**schema, **{name: columns.ALL[name] for name in columns.MEASURED}})
     )
     copied = pl.col("audio").is_in(list(results)) & pl.col("split").is_in(draft.editable)

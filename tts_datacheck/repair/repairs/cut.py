@@ -12,7 +12,7 @@ from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed
-from tts_datacheck.measure.runner import compared
+from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.decisions import Cut, Decision, Place, tidy
 from tts_datacheck.repair.draft import Draft
@@ -196,7 +196,7 @@ def _replace_rows(draft: Draft, replaced: list[Row], made: list[Row], cuts: dict
     old = draft.rows.filter(is_replaced)
     draft.log(old, Action.CUT, pl.col("row").replace_strict(reasons, return_dtype=pl.String), pl.col("path"))
     new = old.drop("text", "audio", *columns.MEASURED).join(
-        compared(pl.DataFrame(made, schema=schema)), on="row", maintain_order="left_right"
+        compare_with_header(pl.DataFrame(made, schema=schema)), on="row", maintain_order="left_right"
     )
     path = draft.setup.training.format.listed(draft.context, pl.col("audio"))
     new = new.with_columns(path=path, path_in_place=pl.lit(None, pl.String), invalidated=True, is_piece=True)

@@ -9,7 +9,7 @@ from tts_datacheck.core import columns, limits, words
 from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.measure.runner import compared
+from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import SourceSegment, Splice
@@ -80,7 +80,7 @@ def _splice(draft: Draft, rows: pl.DataFrame) -> Splice:
 def _take(draft: Draft, clips: pl.DataFrame) -> None:
     is_cut = pl.col("row").is_in(clips["row"].implode())
     draft.log(draft.rows.filter(is_cut), Action.EXTRACT, pl.format("the row starts at {} s", _START), pl.col("path"))
-    rows = draft.rows.update(compared(clips), on="row", include_nulls=True)
+    rows = draft.rows.update(compare_with_header(clips), on="row", include_nulls=True)
     path = draft.setup.training.format.listed(draft.context, pl.col("audio"))
     draft.rows = rows.with_columns(
         path=pl.when(is_cut).then(path).otherwise("path"), invalidated=pl.col("invalidated") | is_cut

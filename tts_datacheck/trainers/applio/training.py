@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED
@@ -15,7 +16,6 @@ from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.lists import FileList
 from tts_datacheck.formats.plain import commonest_rate
-from tts_datacheck.measure.audio.header import probe_header
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.route.moments import AT_THE_ROW
