@@ -47,7 +47,7 @@ HEADER = Probe(
     label="Reading headers",
     cost="header",
     fills=columns.HEADER,
-    run=each_row("measure.audio.header:probe_header"),
+    run=each_row("audio.header:probe_header"),
 )
 SIGNAL = Probe(
     name="signal",
