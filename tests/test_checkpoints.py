@@ -11,7 +11,6 @@ import tts_datacheck
 from tests.builders import build_case, keywords
 from tests.checkpoint_files import Instance, Tensor, save, save_safetensors, tensors
 from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.checkpoints import STARTS
 
 STEPPED = {"state": {0: {"exp_avg": Tensor(1)}}, "param_groups": [{"params": [0]}]}
 SYMBOLS, SPEAKERS, FEATURES = "enc_p.emb.weight", "emb_g.weight", "enc_p.emb_phone.weight"
@@ -144,7 +143,7 @@ def test_a_checkpoint_that_fits_is_no_finding(case, content):
 
 
 def test_every_trainer_that_fine_tunes_is_described():
-    assert set(TRAINERS) - set(STARTS) == {"fullsubnet", "generic"}
+    assert {name for name, trainer in TRAINERS.items() if not trainer.checkpoints} == {"fullsubnet", "generic"}
 
 
 def test_piper_overrides_the_rate_unless_it_starts_warm():

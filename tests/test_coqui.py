@@ -13,6 +13,7 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, edit_json, faults, keywords, lines_of, speech, write
 from tts_datacheck import DatacheckError
+from tts_datacheck.trainers.coqui import characters
 from tts_datacheck.trainers.steps.text import stock_symbols
 
 HEADER = "audio_file|text|speaker_name"
@@ -191,7 +192,7 @@ PHONEMES = {"use_phonemes": True, "phoneme_language": "en-us", "phoneme_cache_pa
 
 
 def cache(number, phonemes):
-    table = ["", "", "", "", *sorted(stock_symbols("coqui-phonemes")), *"!'(),-.:;? "]
+    table = ["", "", "", "", *sorted(stock_symbols(characters.PHONEMES)), *"!'(),-.:;? "]
     path = Path("cache", base64.urlsafe_b64encode(f"#wavs{os.sep}{number}".encode()).decode() + "_phoneme.npy")
     path.parent.mkdir(exist_ok=True)
     np.save(path, [3, *(id_ for sound in phonemes for id_ in (table.index(sound) if sound != "X" else 999, 3))])

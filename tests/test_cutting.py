@@ -15,12 +15,13 @@ from sample_data.synthesise import SENTENCES
 from tests.builders import RATE
 from tests.recorded import room, song
 from tts_datacheck.cutting import pauses
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
+from tts_datacheck.cutting.lengths import at_pauses, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.scripts import read_script
 from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts, plain
 from tts_datacheck.speech.spelling import letters
+from tts_datacheck.trainers.base import Lengths
 
 VTT = """WEBVTT
 

@@ -6,12 +6,11 @@ import pytest
 
 import tts_datacheck
 from tests.builders import VitsSet, speech, write
-from tts_datacheck.scanning.amounts import AMOUNTS
 from tts_datacheck.trainers import TRAINERS
 
 
 def test_every_trainer_has_an_amount():
-    assert set(TRAINERS) <= set(AMOUNTS)
+    assert all(trainer.amount.says for trainer in TRAINERS.values())
 
 
 @pytest.fixture

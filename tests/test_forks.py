@@ -6,7 +6,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import CASES, build_case, edit_json, faults, keywords, speech, tree, write
-from tts_datacheck.config.keys import OwnKeys
+from tts_datacheck.trainers import TRAINERS
 
 
 def unconfirmed(scan):
@@ -19,7 +19,7 @@ def scan_case(case, **options):
 
 def write_checkout(script, extra=""):
     """Its source names every key of VITS2, as the real one does."""
-    names = (".".join(key) for key in sorted(OwnKeys.of("vits2", Path(), ()).stock))
+    names = (".".join(key) for key in sorted(TRAINERS["vits2"].own_keys(Path()).stock))
     Path(script).write_text("".join(f"hps.{name}\n" for name in names) + extra)
     Path("preprocess_audio.py").touch()
 

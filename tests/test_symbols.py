@@ -7,6 +7,7 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, lines_of, tree
 from tts_datacheck.rules.text import replacement
+from tts_datacheck.trainers import vits as vits_trainer
 from tts_datacheck.trainers.steps.text import stock_symbols
 
 IPA = "ðə dˈoːɹ ɪz ɹˈɛd."
@@ -64,7 +65,7 @@ def test_a_hyphen_becomes_a_space_and_the_row_stays(crashes, vits):
 )
 def test_a_replacement_says_the_same(symbol, want):
     assert replacement(symbol, frozenset("fi ")) == want
-    assert replacement("–", stock_symbols("vits")) == "—"
+    assert replacement("–", stock_symbols(vits_trainer.SYMBOLS)) == "—"
 
 
 def test_one_row_of_spelling_among_phonemes_is_found_and_left_to_the_trainers_own_step(vits):

@@ -8,11 +8,12 @@ from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from tts_datacheck.cutting.lengths import Lengths, group_segments, join_segments
+from tts_datacheck.cutting.lengths import group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.speech import spelling
+from tts_datacheck.trainers.base import Lengths
 
 _TRIES = 4
 _WORDS_TRIED = 4  # on each side of the first estimate

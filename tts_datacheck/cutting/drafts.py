@@ -4,12 +4,13 @@ import math
 import re
 
 from tts_datacheck.core import languages
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
+from tts_datacheck.cutting.lengths import at_pauses, join_segments
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.transcriber import Transcriber, Transcript
 from tts_datacheck.speech import spelling
 from tts_datacheck.speech.invented import INVENTED
+from tts_datacheck.trainers.base import Lengths
 
 _PAUSE = 0.45  # a sentence seldom ends with less, and longer clips are heard better
 _MOST_LETTERS_A_SECOND = 35

@@ -2,44 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers.base import Lengths, Setup
 
 _LONGEST_PAUSE_IN_A_CLIP = 1.2
 _UNUSABLE = 10.0  # outweighs what any cut is worth
 
 
-@dataclass(frozen=True)
-class Lengths:
-    """In seconds. Clips are cut to lie between `good` and `longest`."""
-
-    shortest: float = 0.8  # under this, a clip is set aside
-    good: float = 2.0
-    longest: float = 10.0
-    limit: float = 15.0  # over this, a clip without a pause is set aside, and `fix --split-long` cuts one
-
-
-_SINGING = Lengths(shortest=1.0, good=4.0, longest=15.0, limit=30.0)
-_OF_TRAINER = {
-    "gpt-sovits-s1": Lengths(good=3.0),  # a clip of 3 to 10 s can serve as the reference too
-    "gpt-sovits-s2": Lengths(good=3.0),
-    "coqui-xtts": Lengths(limit=11.0),  # its demo skips longer ones
-    "style-bert-vits2": Lengths(limit=11.6),  # these reach their buckets only after preprocessing
-    "bert-vits2": Lengths(limit=11.6),
-    "melotts": Lengths(limit=11.6),
-    "vits-fast": Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
-    "f5-tts": Lengths(shortest=1.0, good=3.0, longest=15.0),
-    "rvc": _SINGING,
-    "applio": _SINGING,
-    "so-vits-svc": _SINGING,
-    "ddsp-svc": replace(_SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
-}
-
-
 def wanted_by(trainer: str, setup: Setup) -> Lengths:
-    usual = _OF_TRAINER.get(trainer, Lengths())
+    usual = TRAINERS[trainer].clip_lengths
     if setup.sampler is None:
         return usual
     top = setup.sampler.buckets.boundaries[-1] * setup.sampler.frame_seconds

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from tts_datacheck.audio.decode import Samples
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
+from tts_datacheck.cutting.lengths import at_pauses, join_segments
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment, is_voice
+from tts_datacheck.trainers.base import Lengths
 
 _REST = 0.3
 NO_VOICE = "It sounds like music or noise, or a voice over them"

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from tts_datacheck.core import languages, words
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, group_segments, join_segments
+from tts_datacheck.cutting.lengths import at_pauses, group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts
 from tts_datacheck.speech import spelling
+from tts_datacheck.trainers.base import Lengths
 
 # The pieces are short, so that a slip spoils few words.
 _PAUSE, _GOOD_SECONDS = 0.22, 1.2

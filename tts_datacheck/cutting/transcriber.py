@@ -16,11 +16,12 @@ import msgspec
 
 from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
+from tts_datacheck.cutting.lengths import at_pauses, join_segments
 from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.speech import models, reliability
+from tts_datacheck.trainers.base import Lengths
 
 if TYPE_CHECKING:
     from tts_datacheck.speech.recogniser import Recogniser

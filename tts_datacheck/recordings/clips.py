@@ -16,7 +16,6 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import draft_pieces
-from tts_datacheck.cutting.lengths import Lengths
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pieces import Piece, Recording, at_rests
 from tts_datacheck.cutting.scripted import by_script
@@ -27,7 +26,7 @@ from tts_datacheck.recordings.script_choice import spoken_script
 from tts_datacheck.repair import transcode
 from tts_datacheck.repair.listening import as_recording
 from tts_datacheck.speech import models
-from tts_datacheck.trainers.base import AudioFormat
+from tts_datacheck.trainers.base import AudioFormat, Lengths
 
 # The part of a clip's name that no other has. The copies that a repair makes keep it.
 CLIP_KEY = r"-([0-9a-f]{8}-\d{8,}-\d+)[^/]*$"

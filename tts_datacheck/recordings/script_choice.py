@@ -6,12 +6,13 @@ from pathlib import Path
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.cutting.lengths import Lengths, at_pauses, join_segments
+from tts_datacheck.cutting.lengths import at_pauses, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.scripts import how_to_save, read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.speech import spelling
+from tts_datacheck.trainers.base import Lengths
 
 _PAUSE, _PIECES = 0.45, 12
 _LEAST_SHARE = 0.3  # of the letters that were heard; a translation has few of them

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.options import ScanOptions
@@ -49,7 +48,7 @@ class Conversion:
             origins=(self.scan.root, *(path if path.is_dir() else path.parent for path in self.scan.files.values())),
             has_first_config=CONFIG in self.files,
             knows_root=is_checkout(self.trainer, root),
-            keys=OwnKeys.of(self.trainer.name, root, self.trainer.programs),
+            keys=self.trainer.own_keys(root),
             files=files,
         )
         return Found(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config, read_config
 from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
@@ -60,7 +59,7 @@ def discover(options: ScanOptions) -> Found:
     if options.script and options.script not in trainer.scripts:
         choices = f"Use {' or '.join(trainer.scripts)}." if trainer.scripts else "It has only one."
         raise DatacheckError(f"{trainer.title} has no script {options.script} to choose. {choices}")
-    keys = OwnKeys.of(trainer.name, root, trainer.programs)
+    keys = trainer.own_keys(root)
     context = replace(context, config=config or _own_config(trainer, context), keys=keys)
     _refuse_two_lists(trainer, context)
     remarks = (*overlooked, *_remarks(trainer, context, origin))

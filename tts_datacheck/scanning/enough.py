@@ -5,7 +5,7 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import TRAIN, BatchFit, Enough, Scan, named_by
 from tts_datacheck.rules.audio import SILENT
-from tts_datacheck.scanning.amounts import AMOUNTS
+from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Setup
 
 # A rule of thumb: with fewer batches an epoch, every step sees much the same clips.
@@ -14,7 +14,7 @@ _FEWEST_BATCHES, _SMALLEST_BATCH = 4, 4
 
 def enough(scan: Scan, setup: Setup) -> Enough:
     """A training clip is usable if it reaches the model without a fault. It counts once, however often it is listed."""
-    amount, rows = AMOUNTS[scan.trainer], scan.rows
+    amount, rows = TRAINERS[scan.trainer].amount, scan.rows
     meant = pl.col("split") == TRAIN
     usable = USED & ~named_by(item for item in scan.findings if item.effect != "advice" and item.split == TRAIN)
     usable &= ~SILENT.fill_null(False)

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.checkout import BoundarySite
-from tts_datacheck.config.keys import KeyDifferences
+from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Edit, Gate, Setting
 from tts_datacheck.formats.base import Contents, Format, Loaded, absent
@@ -16,6 +16,7 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
 from tts_datacheck.route.walk import Step
+from tts_datacheck.trainers.checkpoints.base import CheckpointPlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -268,6 +269,28 @@ class Corpus:
     has_phonemes: bool
 
 
+@dataclass(frozen=True)
+class Amount:
+    """How much audio the trainer's own documentation asks for. docs/sound.md names the sources."""
+
+    says: str
+    minutes: float | None = None  # for each speaker, where the documentation gives a least or a usual figure
+    clips: int | None = None
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """In seconds. Clips are cut to lie between `good` and `longest`."""
+
+    shortest: float = 0.8  # under this, a clip is set aside
+    good: float = 2.0
+    longest: float = 10.0
+    limit: float = 15.0  # over this, a clip without a pause is set aside, and `fix --split-long` cuts one
+
+
+SINGING = Lengths(shortest=1.0, good=4.0, longest=15.0, limit=30.0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trainer:
     name: str
@@ -276,6 +299,10 @@ class Trainer:
     commit: str
     setup: Callable[[Context], Setup]
     detect: Detect
+    checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
+    config_keys: Path | None = None  # a JSON file for `OwnKeys`, by which its forks are told from it
+    amount: Amount = Amount("The trainer's documentation names no amount")
+    clip_lengths: Lengths = Lengths()
     aliases: tuple[str, ...] = ()  # several trainers may share one
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
     installed_programs: tuple[str, ...] = ()  # for `doctor`: those of a trainer that most use without its checkout
@@ -293,3 +320,6 @@ class Trainer:
     @property
     def takes_flags(self) -> bool:
         return bool(self.example_flag)
+
+    def own_keys(self, root: Path) -> OwnKeys:
+        return OwnKeys.of(self.config_keys, root, self.programs)

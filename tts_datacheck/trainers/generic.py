@@ -18,7 +18,17 @@ from tts_datacheck.formats.table import lacks_bars
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.route.walk import Step, Walk, notes, only, warns
 from tts_datacheck.rules import audio, lists, splits
-from tts_datacheck.trainers.base import AudioFormat, Detect, Needs, ResolvedSettings, Setup, Split, Stage, Trainer
+from tts_datacheck.trainers.base import (
+    Amount,
+    AudioFormat,
+    Detect,
+    Needs,
+    ResolvedSettings,
+    Setup,
+    Split,
+    Stage,
+    Trainer,
+)
 from tts_datacheck.trainers.steps.raw import NO_CLIPS, clip_steps, plain_derive, unusable
 
 _NO_TRAINER = (
@@ -101,5 +111,11 @@ def _mixed_formats(state: Walk) -> None:
 
 
 GENERIC = Trainer(
-    name="generic", title="a plain corpus", upstream="", commit="", setup=setup, detect=Detect(data_keys=())
+    name="generic",
+    title="a plain corpus",
+    upstream="",
+    commit="",
+    setup=setup,
+    amount=Amount("Name a trainer with --trainer to see how much it asks for"),
+    detect=Detect(data_keys=()),
 )

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import get_args
 
 from tts_datacheck.core import words
-from tts_datacheck.core.results import Effect
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import Effect, Setting
+from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.tensors.checkpoints import (
     BrokenCheckpointError,
     Checkpoint,
@@ -18,9 +20,12 @@ from tts_datacheck.measure.tensors.checkpoints import (
 )
 from tts_datacheck.route.walk import Step, consequence, unchecked, warns
 from tts_datacheck.rules import checkpoints as rules
+from tts_datacheck.trainers.base import Setup, Trainer
+from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.checkpoints.base import (
     RELEARNS,
     CheckpointLoader,
+    CheckpointPlan,
     Misfit,
     MisfitKind,
     Objects,
@@ -34,7 +39,49 @@ _DATA_PARALLEL = re.compile(r"(^|(?<=\.))module\.")
 _USUAL_ADVICE = "Use a checkpoint that was made with your settings, or take over the settings that it was made with."
 
 
-def steps(start: Start, in_checkout: bool) -> Iterator[Step]:
+_ANY = CheckpointLoader(
+    weights=(), reactions={}, on_error=Reaction("damage", "No trainer can load it."), objects=Objects.LOADED
+)
+
+
+def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
+    """Adds the checkpoint to the settings, and its faults to the gates about them."""
+    named = find.named(context)
+    if named and not os.path.isfile(named):
+        raise DatacheckError(f"The checkpoint {words.shown(named)} is no file. Name a .pth, .ckpt or .safetensors.")
+    starts = (trainer.checkpoints or _unmodelled)(context, setup)
+    is_named = named and starts.resumed and os.path.realpath(named) == os.path.realpath(starts.resumed.path)
+    start = starts.resumed if is_named else starts.pretrained if named else starts.resumed or starts.pretrained
+    if start is None:
+        return setup
+    resolved = setup.resolved
+    shown = Setting("checkpoint", words.shown(start.path), "--checkpoint" if named else "where the trainer looks")
+    return replace(
+        setup,
+        resolved=replace(
+            resolved,
+            gates=(*_steps(start, starts, trainer, context), *resolved.gates),
+            settings=(*resolved.settings, shown) if os.path.isfile(start.path) else resolved.settings,
+            keys=resolved.keys | set(starts.keys),
+        ),
+    )
+
+
+def _unmodelled(context: Context, setup: Setup) -> CheckpointPlan:
+    named = find.named(context)
+    return CheckpointPlan(pretrained=Start(named, _ANY) if named else None)
+
+
+def _steps(start: Start, starts: CheckpointPlan, trainer: Trainer, context: Context) -> Iterator[Step]:
+    in_checkout = any(os.path.isfile(context.root / name) for name in trainer.programs)
+    yield from _start_steps(start, in_checkout)
+    if starts.resumed and start is not starts.resumed:
+        yield warns(rules.unused_checkpoint(start.path, starts.resumed.path), "The trainer resumes from that.")
+    if find.named(context) and not (start.expects and context.is_configured):
+        yield unchecked(f"Whether {start.path.name} fits the model, whose settings are not known")
+
+
+def _start_steps(start: Start, in_checkout: bool) -> Iterator[Step]:
     """Outside a checkout, a file that is not there may well be on the machine that trains."""
     for path in (start.path, *start.partners):
         if os.path.isfile(path):

@@ -7,8 +7,8 @@ from pathlib import Path
 from tts_datacheck.config.read import Config
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.trainers.base import Detect, Fit, Trainer
-from tts_datacheck.trainers.coqui import characters, dataset, formatters, vits, xtts
+from tts_datacheck.trainers.base import Amount, Detect, Fit, Lengths, Trainer
+from tts_datacheck.trainers.coqui import characters, checkpoint, dataset, formatters, vits, xtts
 from tts_datacheck.trainers.steps import lists, tables
 
 _UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
@@ -64,6 +64,9 @@ COQUI_VITS = Trainer(
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=vits.setup,
+    checkpoints=checkpoint.vits,
+    config_keys=Path(__file__).with_name("vits_keys.json"),
+    amount=Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
     detect=Detect(
         config=_is_config_of("vits", "phoneme_cache_path", "text_cleaner", "max_audio_len"),
         own_corpus=_own_list,
@@ -85,6 +88,10 @@ COQUI_XTTS = Trainer(
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=xtts.setup,
+    checkpoints=checkpoint.xtts,
+    config_keys=Path(__file__).with_name("xtts_keys.json"),
+    amount=Amount("The trainer's fine-tuning demo asks for at least 2 minutes", minutes=2),
+    clip_lengths=Lengths(limit=11.0),  # its demo skips longer ones
     detect=Detect(
         config=_is_config_of("xtts", "model_args.tokenizer_file", "model_args.max_wav_length"),
         data=lambda target, sample: Fit.CERTAIN if _is_demo_output(target) else Fit.NO,

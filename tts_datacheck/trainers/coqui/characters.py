@@ -4,6 +4,7 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
@@ -13,9 +14,10 @@ from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.rules import config, text
 from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps.text import Symbols, stock_symbols
+from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, Symbols, stock_symbols
 
 _PUNCTUATION = "!'(),-.:;? "
+PHONEMES = Path(__file__).with_name("phonemes.json")
 _DISCARDS = "The trainer discards them, with one entry in its log for each"
 _NO_CLEANER = Crash("AttributeError", AT_START, says=r"module 'TTS\.tts\.utils\.text\.cleaners' has no attribute")
 _LISTED_CLEANERS = Crash("TypeError", AT_START, says="attribute name must be string", inside="init_from_config")
@@ -154,7 +156,7 @@ class Characters:
 
 
 def _stock(uses_phonemes: bool) -> tuple[tuple[str, ...], str]:
-    letters = stock_symbols("coqui-phonemes") if uses_phonemes else string.ascii_letters
+    letters = stock_symbols(PHONEMES) if uses_phonemes else string.ascii_letters
     return ("<PAD>", "<EOS>", "<BOS>", "<BLNK>", *sorted(letters), *_PUNCTUATION), "<BLNK>"
 
 
@@ -188,7 +190,7 @@ def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str,
 
 def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
     language, phonemiser = reader.text("phoneme_language"), reader.text("phonemizer")
-    known = stock_symbols("espeak-voices") | {"ja-jp", "ko-kr", "zh-cn", "de-de", "es-es", "it-it", "cs-cz", "ru-ru"}
+    known = stock_symbols(ESPEAK_VOICES) | {"ja-jp", "ko-kr", "zh-cn", "de-de", "es-es", "it-it", "cs-cz", "ru-ru"}
     plain = (language or reader.context.options.language or "").lower().replace("_", "-")
     right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
     is_wrong = not phonemiser and language not in known and not (language == plain and right)

@@ -1,11 +1,12 @@
 """DDSP-SVC. It has no list: every clip in a folder is a row."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Detect, Fit, Trainer
-from tts_datacheck.trainers.ddsp_svc import folders, route, settings, stages
+from tts_datacheck.trainers.base import SINGING, Amount, Detect, Fit, Trainer
+from tts_datacheck.trainers.ddsp_svc import checkpoint, folders, route, settings, stages
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
@@ -38,6 +39,10 @@ DDSP_SVC = Trainer(
     upstream="yxlllc/DDSP-SVC",
     commit="88f157c",
     setup=stages.setup,
+    checkpoints=checkpoint.plan,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
+    clip_lengths=replace(SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
     programs=tuple(dict.fromkeys(settings.SCRIPTS.values())),
     detect=Detect(
         keys=[["data.block_size", settings.TRAIN_PATH], ["data.block_size", settings.VALID_PATH]],

@@ -14,8 +14,8 @@ from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step
-from tts_datacheck.trainers.base import Detect, Fit, Needs, Setup, Split, Trainer, Voices
-from tts_datacheck.trainers.f5 import lists, prepared, training, vocabulary
+from tts_datacheck.trainers.base import Detect, Fit, Lengths, Needs, Setup, Split, Trainer, Voices
+from tts_datacheck.trainers.f5 import checkpoint, lists, prepared, training, vocabulary
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, F5Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists as list_steps
@@ -105,6 +105,9 @@ F5_TTS = Trainer(
     upstream="SWivid/F5-TTS",
     commit="2ae2c9b",
     setup=setup,
+    checkpoints=checkpoint.plan,
+    config_keys=Path(__file__).with_name("keys.json"),
+    clip_lengths=Lengths(shortest=1.0, good=3.0, longest=15.0),
     detect=Detect(
         keys=[["datasets.batch_size_type"], ["batch_size_per_gpu"]],
         data=lambda target, sample: Fit.CERTAIN if prepared.is_prepared(target) else Fit.NO,

@@ -20,6 +20,7 @@ from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_
 
 PUBLISHED_TOKENS, PUBLISHED_FILE = 2545, "data/Emilia_ZH_EN_pinyin/vocab.txt"
 CHINESE = "[\u3400-\u9fff]"  # which the preparation turns into pinyin
+SYMBOLS = Path(__file__).with_name("symbols.json")
 PLAIN_MARKS = {";": ",", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"}
 _NO_SPACE = Crash("KeyError", AT_START, says="^' '$", inside="get_tokenizer")
 _LATE_SPACE = Crash("AssertionError", AT_START, says="make sure space is of idx 0")
@@ -42,7 +43,7 @@ class Vocabulary:
     @classmethod
     def read(cls, context: Context, path: Path | None, needs_space_first: bool) -> "Vocabulary":
         if path is None or not os.path.isfile(path):
-            return cls(None, dict.fromkeys((*stock_symbols("f5-tts"), "a1"), 0), PUBLISHED_TOKENS)
+            return cls(None, dict.fromkeys((*stock_symbols(SYMBOLS), "a1"), 0), PUBLISHED_TOKENS)
         source = context.lines(path)
         tokens = source.lines.to_list()
         if tokens and not source.ends_last_line:  # the loader cuts one character off every line
@@ -60,7 +61,7 @@ class Vocabulary:
 
     @property
     def is_published(self) -> bool:
-        return self.size == PUBLISHED_TOKENS and stock_symbols("f5-tts") <= set(self.ids)
+        return self.size == PUBLISHED_TOKENS and stock_symbols(SYMBOLS) <= set(self.ids)
 
     @property
     def symbols(self) -> Symbols:

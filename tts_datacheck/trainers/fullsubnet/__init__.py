@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ from tts_datacheck.route.walk import Step, Walk, as_whole, crashes, drops, only,
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import (
+    Amount,
     AudioFormat,
     Detect,
     Launch,
@@ -262,6 +264,8 @@ FULLSUBNET = Trainer(
     upstream="Audio-WestlakeU/FullSubNet",
     commit="e974483",
     setup=setup,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount("The trainer's documentation names no amount, and trains on 65,000 clips of 30 s from many speakers"),
     programs=("train.py", "../train.py", "recipes/dns_interspeech_2020/train.py"),
     detect=Detect(
         keys=[[_ARGS, validation.ARGS], [f"{_ARGS}.clean_dataset"]],

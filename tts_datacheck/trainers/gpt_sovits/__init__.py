@@ -4,12 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
-from tts_datacheck.trainers.gpt_sovits import experiment, raw_list, s1, s2
+from tts_datacheck.trainers.base import Amount, Detect, Fit, Lengths, Setup, Trainer
+from tts_datacheck.trainers.gpt_sovits import checkpoint, experiment, raw_list, s1, s2
 from tts_datacheck.trainers.settings.reader import NOT_JSON
 
 _UPSTREAM, _COMMIT = "RVC-Boss/GPT-SoVITS", "48b1a01"
 _MARKS = ("GPT_SoVITS/s2_train.py",)
+_AMOUNT = Amount("The trainer's README says that 1 minute is enough for fine-tuning", minutes=1)
+_CLIP_LENGTHS = Lengths(good=3.0)  # a clip of 3 to 10 s can serve as the reference too
 
 
 def _is_raw(context: Context) -> bool:
@@ -43,6 +45,10 @@ S1 = Trainer(
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=_setup_s1,
+    checkpoints=checkpoint.s1,
+    config_keys=Path(__file__).with_name("s1_keys.json"),
+    amount=_AMOUNT,
+    clip_lengths=_CLIP_LENGTHS,
     programs=("GPT_SoVITS/s1_train.py", "s1_train.py"),
     aliases=("gpt-sovits",),
     detect=Detect(
@@ -60,6 +66,10 @@ S2 = Trainer(
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=_setup_s2,
+    checkpoints=checkpoint.s2,
+    config_keys=Path(__file__).with_name("s2_keys.json"),
+    amount=_AMOUNT,
+    clip_lengths=_CLIP_LENGTHS,
     programs=("GPT_SoVITS/s2_train.py", "s2_train.py"),
     aliases=("gpt-sovits",),
     detect=Detect(

@@ -66,8 +66,8 @@ def folder_of(context: Context, configured: Path | None) -> Path:
 
 def version_symbols(reader: SettingsReader, version: object) -> Symbols:
     if version == "v1":
-        return read_symbols(reader, "gpt-sovits-v1", "GPT_SoVITS/text/symbols.py")
-    return read_symbols(reader, "gpt-sovits-v2", "GPT_SoVITS/text/symbols2.py")
+        return read_symbols(reader, Path(__file__).with_name("v1_symbols.json"), "GPT_SoVITS/text/symbols.py")
+    return read_symbols(reader, Path(__file__).with_name("v2_symbols.json"), "GPT_SoVITS/text/symbols2.py")
 
 
 def copies_for(rows: int) -> int:

@@ -4,8 +4,8 @@ import os
 
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
-from tts_datacheck.trainers.piper import current, older
+from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.piper import checkpoint, current, older
 from tts_datacheck.trainers.steps import lists
 
 
@@ -30,6 +30,8 @@ PIPER = Trainer(
     upstream="OHF-Voice/piper1-gpl",
     commit="b275826",
     setup=setup,
+    checkpoints=checkpoint.plan,
+    amount=Amount("The trainer's documentation names no amount, and recommends starting from a checkpoint"),
     programs=("src/piper/train/__main__.py", older.PROGRAM),
     detect=Detect(
         keys=[[current.LIST], ["data.espeak_voice"], ["data.voice_name"]],

@@ -25,11 +25,12 @@ from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps.csv_rows import quote_steps
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
+from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, OUTSIDE_EMBEDDING, Symbols, stock_symbols
 
 SCRIPT = "piper.train"
 LIST, AUDIO, _SPEAKERS = "data.csv_path", "data.audio_dir", "model.num_speakers"
 _VOICE = "data.espeak_voice"
+SYMBOLS = Path(__file__).with_name("symbols.json")
 _STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
 _PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
 _FLAGS = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
@@ -145,7 +146,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         speakers=reader.integer(_SPEAKERS, 1, required=False, least=0),
         symbol_count=reader.integer("data.num_symbols", 256, required=False),
         has_ids=reader.text("data.dataset_type") == "phoneme_ids",
-        symbols=Symbols(stock_symbols("piper"), "a map named by data.phonemes_path") if takes_phonemes else None,
+        symbols=Symbols(stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None,
         trims=reader.boolean("data.trim_silence", True),
     )
     rates = reader.value("model.upsample_rates", [8, 8, 4], required=False, shown=False)
@@ -167,7 +168,7 @@ def _check_voice(reader: SettingsReader, settings: _Settings) -> None:
     voice = reader.text(_VOICE)
     if not _uses_espeak(reader, settings):
         return
-    known, name = stock_symbols("espeak-voices"), voice.lower().partition("+")[0].rpartition("/")[2]
+    known, name = stock_symbols(ESPEAK_VOICES), voice.lower().partition("+")[0].rpartition("/")[2]
     spellings = (name.replace("_", "-"), name.replace("_", "-").partition("-")[0])
     right = next((spelling for spelling in spellings if spelling in known), None)
     must = "a voice of espeak-ng, such as en-us or de"

@@ -6,7 +6,7 @@ from tts_datacheck.core import languages
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Launch, OneLanguage, Split
-from tts_datacheck.trainers.steps.text import stock_symbols
+from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, stock_symbols
 
 AMERICAN = "en-us"  # Piper's own English voices and checkpoints mostly are, and eSpeak's plain `en` is British
 
@@ -28,4 +28,4 @@ def without_command(key: str) -> Launch:
 @cache
 def _voices() -> tuple[str, ...]:
     """A language's plain voice comes before those of its regions."""
-    return (AMERICAN, *sorted(stock_symbols("espeak-voices"), key=lambda voice: (len(voice), voice)))
+    return (AMERICAN, *sorted(stock_symbols(ESPEAK_VOICES), key=lambda voice: (len(voice), voice)))

@@ -21,6 +21,7 @@ from tts_datacheck.trainers.base import (
     Caches,
     Feature,
     Fit,
+    Lengths,
     MadeFrom,
     Needs,
     Sampler,
@@ -49,6 +50,7 @@ LAYOUT = Layout(("path", "speaker", "language", "text", "phones", "tones", "word
 FORMAT = FileList(layout=LAYOUT)
 RAW_LAYOUT = Layout(LAYOUT.fields[:4])
 USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
+CLIP_LENGTHS = Lengths(limit=11.6)  # the top of the buckets, which clips reach only after preprocessing
 _PREPROCESS = "preprocess_text.py"
 _NUMBERS = r"^[^\S ]*[+-]?\d+[^\S ]*( [^\S ]*[+-]?\d+[^\S ]*)*$"
 BERT_LENGTH = dimension("bert", 1)
@@ -58,7 +60,7 @@ BERT_LENGTH = dimension("bert", 1)
 class Variant:
     """What differs between them."""
 
-    name: str
+    symbols: Path
     folders: tuple[str, ...]  # where in a checkout the scripts may be
     script: str
     batch_size: int
@@ -95,6 +97,20 @@ def bert_feature(step: str) -> Feature:
     )
 
 
+# Bert-VITS2's own, from which its descendants depart.
+PARENT = Variant(
+    symbols=Path(__file__).with_name("bert_symbols.json"),
+    folders=("",),
+    script="train_ms.py",
+    batch_size=16,
+    text_limit=384,
+    tone_offsets={"ZH": 0, "JP": 6, "EN": 8},
+    tone_count=12,
+    bert=bert_feature("bert_gen.py"),
+    raw_list="esd.list",
+)
+
+
 def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
     """For a corpus, or a four-column list that no config claims to train on."""
     sample = context.sample(context.target)
@@ -128,7 +144,7 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
             frame_seconds=acoustics.frame_seconds,
         ),
         read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
-        read_symbols(reader, variant.name, *variant.files("text/symbols.py")),
+        read_symbols(reader, variant.symbols, *variant.files("text/symbols.py")),
         reader.boolean("data.add_blank", True, required=True),
         Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None,
     )

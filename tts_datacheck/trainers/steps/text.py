@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from tts_datacheck.route.walk import Step, damages, notes, only, warns
 from tts_datacheck.rules import text as rules
 from tts_datacheck.trainers.settings.reader import DEFAULT, SettingsReader
 
+ESPEAK_VOICES = Path(__file__).with_name("espeak_voices.json")
 UNKNOWN_SYMBOL = Crash("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
 NOT_A_NUMBER = Crash("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
 OUTSIDE_EMBEDDING = Crash(
@@ -105,8 +106,7 @@ def with_blanks(add_blank: bool) -> Callable[[pl.Expr], pl.Expr]:
     return lambda count: 2 * count + 1 if add_blank else count
 
 
-def stock_symbols(name: str) -> frozenset[str]:
-    table = resources.files("tts_datacheck.trainers") / "symbols" / f"{name}.json"
+def stock_symbols(table: Path) -> frozenset[str]:
     return frozenset(json.loads(table.read_text(encoding="utf-8")))
 
 
@@ -116,7 +116,7 @@ def as_symbols(value: object) -> frozenset[str] | None:
     return None
 
 
-def read_symbols(reader: SettingsReader, stock: str, *files: str, constant: str = "symbols") -> Symbols:
+def read_symbols(reader: SettingsReader, stock: Path, *files: str, constant: str = "symbols") -> Symbols:
     """From the checkout if its table can be worked out, else the trainer's own."""
     source = reader.context.source(*files)
     table = as_symbols(source.constants().get(constant)) if source else None

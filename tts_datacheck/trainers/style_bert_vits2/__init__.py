@@ -6,10 +6,11 @@ from pathlib import Path
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.style_bert_vits2 import esd, preprocessing, training
+from tts_datacheck.trainers.steps.phoneme_lists import CLIP_LENGTHS
+from tts_datacheck.trainers.style_bert_vits2 import checkpoint, esd, preprocessing, training
 
 KEYS = ([training.JP_EXTRA], ["model_name", "data.spk2id", "train.freeze_style"], ["data.style2id"])
 
@@ -58,6 +59,10 @@ STYLE_BERT_VITS2 = Trainer(
     upstream="litagin02/Style-Bert-VITS2",
     commit="66de777",
     setup=setup,
+    checkpoints=checkpoint.plan,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount("The trainer's FAQ sets no least amount, but reports that a few minutes can do"),
+    clip_lengths=CLIP_LENGTHS,
     programs=training.SCRIPTS,
     scripts=training.SCRIPTS,
     detect=Detect(

@@ -33,17 +33,8 @@ from tts_datacheck.trainers.style_bert_vits2.config import INVALID, PydanticRead
 SCRIPTS = JP_SCRIPT, PLAIN_SCRIPT = ("train_ms_jp_extra.py", "train_ms.py")
 SWITCHES = _NO_STYLES, _NO_BUCKETS, _NO_VALIDATION = ("skip_default_style", "not_use_custom_batch_sampler", "speedup")
 JP_EXTRA, LIST, STYLE_STEP = "data.use_jp_extra", "train.list", styles.STYLE.step
-VARIANT = shared.Variant(
-    name="bert-vits2",
-    folders=("",),
-    script=JP_SCRIPT,
-    batch_size=2,
-    text_limit=2**31 - 1,  # the parent's filter is commented out
-    tone_offsets={"ZH": 0, "JP": 6, "EN": 8},
-    tone_count=12,
-    bert=shared.bert_feature("bert_gen.py"),
-    raw_list="esd.list",
-)
+# The parent's filter on a text's length is commented out.
+VARIANT = replace(shared.PARENT, script=JP_SCRIPT, batch_size=2, text_limit=2**31 - 1)
 NOT_JAPANESE = replace(
     text.unknown_language(("JP",)),
     summary="Rows are not Japanese, and the model is JP-Extra",
@@ -123,7 +114,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
             frame_seconds=acoustics.frame_seconds,
         ),
         TextLimits(0, VARIANT.text_limit),
-        read_symbols(reader, VARIANT.name, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
+        read_symbols(reader, VARIANT.symbols, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
         reader.boolean("data.add_blank", True),
         _read_speakers(reader),
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tts_datacheck.core import words
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Setup
-from tts_datacheck.trainers.checkpoints import expect, find, vits
+from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import (
     NEW_SPEAKERS,
     STRICT,
@@ -23,6 +23,7 @@ from tts_datacheck.trainers.checkpoints.base import (
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.piper import older
+from tts_datacheck.trainers.steps import generators
 
 _RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
 _OLDER_RESUME = "resume_from_checkpoint"
@@ -54,7 +55,7 @@ _DEFAULTS = {"sample_rate": 22050, "hop_length": 256, "filter_length": 1024, "nu
 _NOUNS = {"sample_rate": "{} Hz", "hop_length": "a hop of {}", "filter_length": "an FFT of {}"}
 
 
-def piper(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: Context, setup: Setup) -> CheckpointPlan:
     keys = (_RESUME, _WARM, _WARM_VOCODER, _OLDER_RESUME, "trainer.max_epochs")
     way = next((key for key in keys[:-1] if context.given(key)), _RESUME)
     path = find.named(context) or context.resolve(context.given(way))
@@ -62,7 +63,9 @@ def piper(context: Context, setup: Setup) -> CheckpointPlan:
         return CheckpointPlan()
     if setup.script == older.SCRIPT:
         return CheckpointPlan(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
-    symbols = expect.symbols(f"model_g.{vits.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is")
+    symbols = expect.symbols(
+        f"model_g.{generators.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is"
+    )
     if way in (_RESUME, _OLDER_RESUME):
         expects: tuple[Expectation, ...] = (
             _MODEL,
@@ -72,7 +75,7 @@ def piper(context: Context, setup: Setup) -> CheckpointPlan:
             _epochs(context),
         )
         return CheckpointPlan(pretrained=Start(path, _RESUMED, expects), keys=keys)
-    voices = expect.speakers(f"model_g.{vits.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
+    voices = expect.speakers(f"model_g.{generators.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
     expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
     return CheckpointPlan(pretrained=Start(path, _WARM_START, expects), keys=keys)
 

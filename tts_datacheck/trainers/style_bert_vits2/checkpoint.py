@@ -4,8 +4,9 @@ import os
 
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Setup
-from tts_datacheck.trainers.checkpoints import expect, find, vits
+from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, CheckpointLoader, CheckpointPlan, Reaction, Start
+from tts_datacheck.trainers.steps import generators
 
 _GOES_ON = Reaction("damage", "The trainer only warns, and starts without these weights.")
 _HALF_LOADED = Reaction("damage", "The trainer only warns, and leaves those layers and the discriminators untrained.")
@@ -14,20 +15,20 @@ _PRETRAINED = CheckpointLoader(
 )
 
 
-def starts(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: Context, setup: Setup) -> CheckpointPlan:
     is_extra = context.given("data.use_jp_extra")
     expects = (
-        vits.voices(context),
-        expect.symbols(vits.SYMBOLS, 112, "this version has"),
+        generators.voices(context),
+        expect.symbols(generators.SYMBOLS, 112, "this version has"),
         expect.part(
             "enc_p.en_bert_proj.",
             not is_extra if isinstance(is_extra, bool) else None,
             "layer for English (JP-Extra has none)",
             f"data.use_jp_extra is {str(is_extra).lower()}",
         ),
-        *vits.generator(context, vits.mels(context)),
+        *generators.generator(context, generators.mels(context)),
     )
-    resumes = vits.FORGIVING if context.given("train.skip_optimizer") else vits.RESUMES
+    resumes = generators.FORGIVING if context.given("train.skip_optimizer") else generators.RESUMES
     folder = next(filter(os.path.isdir, (home / "models" for home in find.homes(context, setup))), None)
     earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
     resumed = Start(earlier, resumes, expects) if earlier else None

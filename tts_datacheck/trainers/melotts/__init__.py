@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -21,14 +22,23 @@ from tts_datacheck.trainers.base import (
     Setup,
     Trainer,
 )
+from tts_datacheck.trainers.checkpoints import find
+from tts_datacheck.trainers.checkpoints.base import (
+    RESETS,
+    TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
+    MisfitKind,
+    Start,
+)
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import features, lists
+from tts_datacheck.trainers.steps import features, generators, lists
 from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps
 
 _VARIANT = shared.Variant(
-    name="melotts",
+    symbols=Path(__file__).with_name("symbols.json"),
     folders=("melo/", ""),
     script="train.py",
     batch_size=6,
@@ -114,12 +124,30 @@ def config_fit(config: Config) -> Fit:
     return Fit.CERTAIN if config.has("model.n_layers_trans_flow") or config.has("num_tones") else Fit.RELATIVE
 
 
+_LOADER = CheckpointLoader(
+    reactions={**TAKES_WHAT_FITS, MisfitKind.SYMBOLS: replace(RESETS, effect="advice")},
+    on_no_file=generators.NO_FILE,
+)
+
+
+def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+    """Its pretrained model is downloaded at the start. A run's own checkpoints are then loaded over it."""
+    expects = [generators.table(context, 219), generators.voices(context), *generators.generator(context)]
+    if path := find.named(context) or context.resolve(context.given("pretrain_G")):
+        return CheckpointPlan(pretrained=Start(path, _LOADER, tuple(expects)), keys=("pretrain_G",))
+    folder = context.root / "logs" / context.config.path.parent.name if context.config else None
+    return generators.in_folder(context, folder, generators.skipping_optimizer(context), expects)
+
+
 MELOTTS = Trainer(
     name="melotts",
     title="MeloTTS",
     upstream="myshell-ai/MeloTTS",
     commit="2091453",
     setup=setup,
+    checkpoints=_checkpoints,
+    config_keys=Path(__file__).with_name("keys.json"),
+    clip_lengths=shared.CLIP_LENGTHS,
     programs=("train.py", "melo/train.py"),
     detect=Detect(
         config=config_fit,

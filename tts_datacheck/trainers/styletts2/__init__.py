@@ -21,6 +21,7 @@ from tts_datacheck.route.walk import Step, crashes, damages, notes, only, warns
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import (
+    Amount,
     AudioFormat,
     Detect,
     Fit,
@@ -36,6 +37,7 @@ from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, Symbols, python_int, read_symbols, with_speaker_ids
+from tts_datacheck.trainers.styletts2 import checkpoint
 
 _FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
 _LAYOUT = Layout(("path", "text", "speaker"), last_optional=True)
@@ -57,6 +59,7 @@ _NO_VALIDATION = Crash(
     inside=r"train_(finetune|first|second)\w*.py:main",
 )
 _TEMPLATE = "Configs/config_ft.yml"
+SYMBOLS = Path(__file__).with_name("symbols.json")
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         ),
         "max_len",
     )
-    return _Settings(script, batch_size, read_symbols(reader, "styletts2", "meldataset.py"))
+    return _Settings(script, batch_size, read_symbols(reader, SYMBOLS, "meldataset.py"))
 
 
 def _check_sections(reader: SettingsReader, script: str) -> None:
@@ -276,6 +279,9 @@ STYLETTS2 = Trainer(
     upstream="yl4579/StyleTTS2",
     commit="5cedc71",
     setup=setup,
+    checkpoints=checkpoint.plan,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
     takes_phonemes=True,
     first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), None),
     programs=_SCRIPTS,

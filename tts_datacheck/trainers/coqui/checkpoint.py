@@ -19,10 +19,10 @@ from tts_datacheck.trainers.checkpoints.base import (
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
-from tts_datacheck.trainers.checkpoints.vits import HOPS
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.xtts_tokens import KEY as TOKENIZER
 from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.steps.generators import HOPS
 
 # Coqui tells torch of its own classes, so objects in its checkpoints are no fault.
 _RESTORED = CheckpointLoader(needs=("step", "epoch"), reactions=TAKES_WHAT_FITS, objects=Objects.LOADED)

@@ -26,7 +26,7 @@ _TORCH = CheckpointLoader(
 _MODEL = "ema_model.transformer"
 
 
-def starts(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: Context, setup: Setup) -> CheckpointPlan:
     project = F5Project.read(SettingsReader(context))
     folder = None if context.config else context.root / "ckpts" / project.name
     expects = _expects(context, project.vocabulary.size)

@@ -1,6 +1,6 @@
 """Each trainer's config keys, and how a config departs from them.
 
-A JSON file here lists, by section, the keys that one trainer's source reads or that its shipped configs hold.
+A trainer's JSON file lists, by section, the keys that its source reads or that its shipped configs hold.
 Under "(not shipped)" are required keys that the shipped configs lack, so that their absence is no sign of a fork.
 """
 
@@ -8,7 +8,6 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib import resources
 from pathlib import Path
 
 from tts_datacheck.config.mentions import Mentions
@@ -40,9 +39,8 @@ class OwnKeys:
     not_shipped: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, trainer: str, root: Path, scripts: Iterable[str]) -> "OwnKeys":
-        file = resources.files(__name__) / f"{trainer}.json"
-        sections = json.loads(file.read_text(encoding="utf-8")) if file.is_file() else {}
+    def of(cls, file: Path | None, root: Path, scripts: Iterable[str]) -> "OwnKeys":
+        sections = json.loads(file.read_text(encoding="utf-8")) if file else {}
         not_shipped = tuple(sections.pop("(not shipped)", ()))
         stock = (key for name, inner in sections.items() for key in [(name,), *((name, item) for item in inner)])
         holds_code = any(os.path.isfile(root / name) for name in scripts) or any(root.glob("*.py"))

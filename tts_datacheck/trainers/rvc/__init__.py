@@ -1,6 +1,7 @@
 """RVC (Retrieval-based Voice Conversion). Its list names every feature file, and its UI rewrites that list."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from tts_datacheck.rules import audio, speakers
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers import applio
 from tts_datacheck.trainers.base import (
+    SINGING,
+    Amount,
     AudioFormat,
     Caches,
     Detect,
@@ -37,11 +40,23 @@ from tts_datacheck.trainers.base import (
     Trainer,
     Voices,
 )
+from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints.base import (
+    PARTS,
+    SIZES,
+    STALE_OPTIMIZER,
+    STRICT,
+    TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
+)
+from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.settings.acoustics import read_acoustics
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists, unit_lists
+from tts_datacheck.trainers.steps import caches, features, generators, lists, unit_lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.steps.generators import NO_PRETRAINED
 from tts_datacheck.trainers.steps.raw import raw_folder, raw_setup
 from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
 from tts_datacheck.trainers.steps.unit_lists import MUTE
@@ -228,12 +243,48 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     )
 
 
+_PRETRAINED = CheckpointLoader(reactions=STRICT, on_no_file=NO_PRETRAINED)
+_RESUMED = CheckpointLoader(
+    needs=generators.COUNTERS,
+    needs_filled=("optimizer",),
+    reactions=TAKES_WHAT_FITS,
+    with_optimizer={**dict.fromkeys(PARTS, generators.BACK_TO_PRETRAINED), **dict.fromkeys(SIZES, STALE_OPTIMIZER)},
+    on_error=generators.BACK_TO_PRETRAINED,
+)
+
+
+def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+    """The version and the use of pitch are arguments, which the prepared list gives away."""
+    row = next(iter(context.sample(setup.training.path)), []) if not context.source_format else []
+    match = re.search("3_feature(256|768)", "|".join(row))
+    width, pitch = int(match[1]) if match else None, {3: False, 5: True}.get(len(row))
+    rate = number(context, "data.sampling_rate")
+    expects = (
+        *generators.generator(context, hops=generators.RATES, rate=rate),
+        expect.side(generators.FEATURES, 1, width, "features {} wide (v1 has 256, and v2 768)", "the list's are"),
+        expect.part("enc_p.emb_pitch.", pitch, "pitch embedding", f"the list has {'' if pitch else 'no '}pitch files"),
+        expect.speakers(generators.SPEAKERS, number(context, "model.spk_embed_dim"), "model.spk_embed_dim"),
+    )
+    usual = None
+    if rate and width:
+        name = f"pretrained{'' if width == 256 else '_v2'}/{'f0' if pitch else ''}G{rate // 1000}k.pth"
+        usual = find.existing([context.root / name]) or context.root / "assets" / name
+    return CheckpointPlan(
+        generators.resumed(find.homes(context, setup), _RESUMED, expects),
+        generators.pretrained(context, usual, _PRETRAINED, expects),
+    )
+
+
 RVC = Trainer(
     name="rvc",
     title="RVC",
     upstream="RVC-Project/Retrieval-based-Voice-Conversion-WebUI",
     commit="4338f12",
     setup=setup,
+    checkpoints=_checkpoints,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount("The trainer's FAQ recommends 10 to 50 minutes, or 5 of a very clean and distinct voice", minutes=10),
+    clip_lengths=SINGING,
     programs=("train/train.py", "infer/modules/train/train.py"),
     detect=Detect(
         keys=[["model.spk_embed_dim"]],

@@ -25,7 +25,7 @@ _LOADER = CheckpointLoader(
 _SYMBOLS, _DECODER = "text_encoder.embedding.weight", "model_params.decoder"
 
 
-def styletts2(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: Context, setup: Setup) -> CheckpointPlan:
     is_first = setup.script == "train_first.py"
     path = context.resolve(context.given("pretrained_model"))
     if not is_first and not (path and context.given("second_stage_load_pretrained")):

@@ -1,5 +1,6 @@
 """VITS, and any fork of it that has no module of its own. Its descendants import what they left unchanged."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.audio.header import probe_header
-from tts_datacheck.config.checkout import limits_characters, skips_unknown_symbols
+from tts_datacheck.config.checkout import find_boundaries, limits_characters, skips_unknown_symbols
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Crash, Edit, Origin
@@ -22,6 +23,7 @@ from tts_datacheck.route.samplers import fills_batch, only_first_batch
 from tts_datacheck.route.walk import Step, crashes, damages, only, warns
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.trainers.base import (
+    Amount,
     Caches,
     Detect,
     Fit,
@@ -34,9 +36,7 @@ from tts_datacheck.trainers.base import (
     Trainer,
     Validation,
 )
-from tts_datacheck.trainers.settings import first_config, forks
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
 from tts_datacheck.trainers.settings.reader import NOT_JSON, NUMBER_CRASHES, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
@@ -52,6 +52,8 @@ from tts_datacheck.trainers.steps.text import (
     with_blanks,
     with_speaker_ids,
 )
+from tts_datacheck.trainers.vits import checkpoint, first_config
+from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 
 SINGLE, MULTI = "train.py", "train_ms.py"
 COLUMNS_HINT = f"{SINGLE} takes two, and {MULTI} three."
@@ -60,6 +62,8 @@ VITS2_KEYS = tuple(
     for name in ("use_mel_posterior_encoder", "use_transformer_flows", "use_noise_scaled_mas", "transformer_flow_type")
 )
 USUAL = Acoustics(rate=22050, hop=256, fft=1024, window=1024, segment=8192)
+_MOST_SCRIPTS = 20
+SYMBOLS = Path(__file__).with_name("symbols.json")
 NO_VALIDATION_BATCH = Crash(
     "UnboundLocalError",
     "after the first step, before any checkpoint",
@@ -228,7 +232,7 @@ def read_settings(
     reader.require({"train.eval_interval": 1000})
     sampler = read_sampler(
         reader,
-        (forks.script_in_checkout(context, script, (SINGLE, MULTI)),),
+        (_script_in_checkout(context, script, (SINGLE, MULTI)),),
         ("data_utils.py",),
         batch_size=reader.batch_size("train.batch_size", 64),
         gpus=reader.gpus(),
@@ -293,6 +297,15 @@ def _script(reader: SettingsReader, training: Path | None) -> str:
     return script
 
 
+def _script_in_checkout(context: Context, script: str, stock: tuple[str, ...]) -> str:
+    """`script`, unless the checkout has none of the `stock` ones, and just one other that makes a sampler."""
+    if any(os.path.exists(context.root / name) for name in stock):
+        return script
+    names = sorted(path.name for path in context.root.glob("train*.py"))[:_MOST_SCRIPTS]
+    training = [name for name in names if (source := context.source(name)) and find_boundaries(source)]
+    return training[0] if len(training) == 1 else script
+
+
 def _commonest_rate(context: Context, training: Path | None) -> int | None:
     rates = Counter(probe_header(str(context.root / row[0])).get("rate") for row in context.sample(training)[:50])
     return next((rate for rate, _ in rates.most_common() if rate), None)
@@ -300,7 +313,7 @@ def _commonest_rate(context: Context, training: Path | None) -> int | None:
 
 def _symbols(reader: SettingsReader) -> Symbols:
     """Some forks copy their table into the config."""
-    symbols = read_symbols(reader, "vits", "text/symbols.py")
+    symbols = read_symbols(reader, SYMBOLS, "text/symbols.py")
     copied = as_symbols(reader.config.get("symbols")) if reader.config else None
     if symbols.assumed and copied:
         reader.note("symbols", f"{len(copied)} symbols", Origin.CONFIG)
@@ -344,6 +357,11 @@ VITS = Trainer(
     upstream="jaywalnut310/vits",
     commit="2e561ba",
     setup=setup,
+    checkpoints=checkpoint.plan,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount(
+        "The trainer's documentation names no amount, and trains from scratch on LJ Speech, which is 24 hours"
+    ),
     programs=(SINGLE, MULTI),
     detect=Detect(
         config=config_fit,
@@ -357,6 +375,6 @@ VITS = Trainer(
     ),
     scripts=(SINGLE, MULTI),
     takes_phonemes=True,
-    first_config=first_config.vits,
+    first_config=first_config.values,
     crashes=CRASHES,
 )

@@ -36,7 +36,7 @@ _LOADER = CheckpointLoader(
 )
 
 
-def starts(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: Context, setup: Setup) -> CheckpointPlan:
     folder = context.resolve(context.given("env.expdir"))
     earlier = find.newest(folder, "model_[0-9]*.pt")
     if folder and not earlier and find.newest(folder, "**/*.pt"):

@@ -1,5 +1,6 @@
 """Bert-VITS2."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,23 +15,15 @@ from tts_datacheck.route.walk import Step, crashes, warns
 from tts_datacheck.rules import audio, speakers, splits
 from tts_datacheck.trainers import style_bert_vits2
 from tts_datacheck.trainers.base import Detect, Fit, Launch, Setup, Trainer
+from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints.base import CheckpointPlan
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, lists
+from tts_datacheck.trainers.steps import caches, generators, lists
 from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps
 
-_VARIANT = shared.Variant(
-    name="bert-vits2",
-    folders=("",),
-    script="train_ms.py",
-    batch_size=16,
-    text_limit=384,
-    tone_offsets={"ZH": 0, "JP": 6, "EN": 8},
-    tone_count=12,
-    bert=shared.bert_feature("bert_gen.py"),
-    raw_list="esd.list",
-)
+_VARIANT = shared.PARENT
 _NO_SUCH_SPEAKER = Crash(
     "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
 )
@@ -97,12 +90,28 @@ def config_fit(config: Config) -> Fit:
     return Fit.CERTAIN if config.has("model.slm") or config.has("train.bf16_run") else Fit.LIKELY
 
 
+def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+    folders = (home / "models" for home in find.homes(context, setup))
+    expects = [
+        generators.table(context, 112),
+        generators.voices(context),
+        expect.side("enc_p.ja_bert_proj.weight", 1, 1024, "Japanese BERT features {} wide", "this version's are"),
+        *generators.generator(context, generators.mels(context)),
+    ]
+    return generators.in_folder(
+        context, next(filter(os.path.isdir, folders), None), generators.skipping_optimizer(context), expects
+    )
+
+
 BERT_VITS2 = Trainer(
     name="bert-vits2",
     title="Bert-VITS2",
     upstream="fishaudio/Bert-VITS2",
     commit="8f7fbd8",
     setup=setup,
+    checkpoints=_checkpoints,
+    config_keys=Path(__file__).with_name("keys.json"),
+    clip_lengths=shared.CLIP_LENGTHS,
     programs=_VARIANT.files(_VARIANT.script),
     detect=Detect(
         config=config_fit,

@@ -1,7 +1,7 @@
 """so-vits-svc. It has no filters and no buckets: every fault raises when its row is reached."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +20,7 @@ from tts_datacheck.rules import audio, batches, config, speakers, splits
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.base import (
+    SINGING,
     AudioFormat,
     Caches,
     Detect,
@@ -32,10 +33,13 @@ from tts_datacheck.trainers.base import (
     Trainer,
     Validation,
 )
+from tts_datacheck.trainers.checkpoints import expect
+from tts_datacheck.trainers.checkpoints.base import RESETS, TAKES_WHAT_FITS, CheckpointPlan, MisfitKind
+from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists
+from tts_datacheck.trainers.steps import caches, features, generators, lists
 from tts_datacheck.trainers.steps.raw import configured_rate, raw_folder, raw_setup
 from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, with_speaker_ids
 
@@ -232,12 +236,36 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     return Fit.LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else Fit.NO
 
 
+_LOADER = replace(
+    generators.RESUMES, reactions={**TAKES_WHAT_FITS, MisfitKind.ABSENT: replace(RESETS, effect="advice")}
+)
+
+
+def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+    volume = context.given("model.vol_embedding")
+    expects = [
+        expect.width(context, "pre.weight", 1, "model.ssl_dim", "features {} wide"),
+        expect.speakers(generators.SPEAKERS, number(context, "model.n_speakers"), "model.n_speakers"),
+        expect.part(
+            "emb_vol.",
+            volume if isinstance(volume, bool) else None,
+            "volume embedding",
+            f"model.vol_embedding is {str(volume).lower()}",
+        ),
+        *generators.generator(context),
+    ]
+    return generators.in_folder(context, context.root / "logs" / "44k", _LOADER, expects)
+
+
 SO_VITS_SVC = Trainer(
     name="so-vits-svc",
     title="so-vits-svc",
     upstream="svc-develop-team/so-vits-svc",
     commit="730930d",
     setup=setup,
+    checkpoints=_checkpoints,
+    config_keys=Path(__file__).with_name("keys.json"),
+    clip_lengths=SINGING,
     programs=("train.py",),
     detect=Detect(
         keys=[["spk", "data.training_files"], ["model.ssl_dim", "train.max_speclen"]],

@@ -5,7 +5,7 @@ from typing import Any
 from tts_datacheck.trainers.base import Corpus
 
 
-def vits(corpus: Corpus) -> dict[str, Any]:
+def values(corpus: Corpus) -> dict[str, Any]:
     several = corpus.speakers > 1
     train = {"log_interval": 200, "eval_interval": 1000, "seed": 1234, "epochs": 10000, "batch_size": 16}
     train |= {"segment_size": 8192, "c_mel": 45, "c_kl": 1}
@@ -36,17 +36,3 @@ def vits(corpus: Corpus) -> dict[str, Any]:
         },
         "model": {**encoder, "kernel_size": 3, "p_dropout": 0.1, **decoder, "gin_channels": 256 * several},
     }
-
-
-def vits2(corpus: Corpus) -> dict[str, Any]:
-    config = vits(corpus)
-    config["data"] |= {"use_mel_posterior_encoder": True, "add_blank": False}
-    config["model"] |= {
-        "use_mel_posterior_encoder": True,
-        "use_transformer_flows": True,
-        "transformer_flow_type": "pre_conv",
-        "use_spk_conditioned_encoder": corpus.speakers > 1,
-        "use_noise_scaled_mas": True,
-        "use_duration_discriminator": True,
-    }
-    return config

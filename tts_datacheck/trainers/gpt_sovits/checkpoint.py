@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Setup
-from tts_datacheck.trainers.checkpoints import expect, find, rvc, vits
+from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import (
     NOT_STRICT,
     PARTS,
@@ -16,14 +16,15 @@ from tts_datacheck.trainers.checkpoints.base import (
     Start,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
+from tts_datacheck.trainers.steps import generators
 
 _S1_PRETRAINED = CheckpointLoader(weights=("weight",), reactions=STRICT, objects=Objects.LOADED)
 _S1_RESUMED = replace(_S1_PRETRAINED, weights=("state_dict",))
-_S2_PRETRAINED = replace(_S1_PRETRAINED, reactions=NOT_STRICT, on_no_file=vits.NO_PRETRAINED)
+_S2_PRETRAINED = replace(_S1_PRETRAINED, reactions=NOT_STRICT, on_no_file=generators.NO_PRETRAINED)
 _S2_RESUMED = replace(
-    vits.RESUMES,
-    with_optimizer={**vits.OPTIMIZER_FIRST, **dict.fromkeys(PARTS, rvc.BACK_TO_PRETRAINED)},
-    on_error=rvc.BACK_TO_PRETRAINED,
+    generators.RESUMES,
+    with_optimizer={**generators.OPTIMIZER_FIRST, **dict.fromkeys(PARTS, generators.BACK_TO_PRETRAINED)},
+    on_error=generators.BACK_TO_PRETRAINED,
     objects=Objects.LOADED,
 )
 _DECODERS: dict[tuple[int, ...], str] = {(16, 16, 8, 2, 2): "v1, v2 and v2Pro", (20, 16, 8, 2, 2): "v2ProPlus"}
@@ -50,7 +51,7 @@ def s2(context: Context, setup: Setup) -> CheckpointPlan:
     version = context.given("model.version")
     expects = _s2_expects(context, version)
     folder = context.resolve(context.given("data.exp_dir"))
-    earlier = rvc.resumed(iter([folder / f"logs_s2_{version}"] if folder else []), _S2_RESUMED, expects)
+    earlier = generators.resumed(iter([folder / f"logs_s2_{version}"] if folder else []), _S2_RESUMED, expects)
     path = find.named(context) or context.resolve(context.given("train.pretrained_s2G"))
     partner = None if find.named(context) or version in ("v3", "v4") else context.given("train.pretrained_s2D")
     partners = tuple(filter(None, [context.resolve(partner)]))
@@ -59,7 +60,7 @@ def s2(context: Context, setup: Setup) -> CheckpointPlan:
 
 def _s2_expects(context: Context, version: object) -> tuple[Expectation, ...]:
     if version not in ("v1", "v2", "v3", "v4", *_PRO):
-        return tuple(vits.generator(context, hops=_DECODERS))
+        return tuple(generators.generator(context, hops=_DECODERS))
     setting, is_late = f"model.version is {version}", version in ("v3", "v4")
     common = (
         expect.symbols("enc_p.text_embedding.weight", 322 if version == "v1" else 732, f"{setting}, which has"),
@@ -70,5 +71,5 @@ def _s2_expects(context: Context, version: object) -> tuple[Expectation, ...]:
     return (
         *common,
         expect.part("sv_emb.", version in _PRO, "voice embedding (v2Pro and v2ProPlus)", setting),
-        *vits.generator(context, hops=_DECODERS),
+        *generators.generator(context, hops=_DECODERS),
     )

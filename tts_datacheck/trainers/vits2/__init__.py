@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -14,12 +15,12 @@ from tts_datacheck.route.samplers import LENGTH, borrow_lengths
 from tts_datacheck.route.walk import Step, crashes, damages, drops, only
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.trainers import vits
-from tts_datacheck.trainers.base import Detect, Fit, Setup, Trainer
-from tts_datacheck.trainers.settings import first_config
-from tts_datacheck.trainers.settings.cleaners import STOCK_CLEANERS
+from tts_datacheck.trainers.base import Corpus, Detect, Fit, Setup, Trainer
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps
+from tts_datacheck.trainers.vits import first_config
+from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS
 
 _MEL_POSTERIOR = "model.use_mel_posterior_encoder"
 _FLOWS = ("pre_conv", "pre_conv2", "fft", "mono_layer_inter_residual", "mono_layer_post_residual")
@@ -114,12 +115,29 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     return Fit.RELATIVE if sum(len(row) in (2, 3) for row in sample) * 2 > len(sample) else Fit.NO
 
 
+def _first_config(corpus: Corpus) -> dict[str, Any]:
+    config = first_config.values(corpus)
+    config["data"] |= {"use_mel_posterior_encoder": True, "add_blank": False}
+    config["model"] |= {
+        "use_mel_posterior_encoder": True,
+        "use_transformer_flows": True,
+        "transformer_flow_type": "pre_conv",
+        "use_spk_conditioned_encoder": corpus.speakers > 1,
+        "use_noise_scaled_mas": True,
+        "use_duration_discriminator": True,
+    }
+    return config
+
+
 VITS2 = Trainer(
     name="vits2",
     title="VITS2",
     upstream="p0p4k/vits2_pytorch",
     commit="1f4f379",
     setup=setup,
+    checkpoints=vits.VITS.checkpoints,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=vits.VITS.amount,
     programs=(vits.SINGLE, vits.MULTI),
     detect=Detect(
         config=config_fit,
@@ -128,7 +146,7 @@ VITS2 = Trainer(
     ),
     scripts=(vits.SINGLE, vits.MULTI),
     takes_phonemes=True,
-    first_config=first_config.vits2,
+    first_config=_first_config,
     crashes=(
         *vits.CRASHES,
         crashes(config.wrong_value("The key that it names", "", "one of those values"), _NO_SUCH_CHOICE),

@@ -20,10 +20,12 @@ from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchec
 from tts_datacheck.rules import audio, batches, speakers, splits, text
 from tts_datacheck.trainers import vits
 from tts_datacheck.trainers.base import (
+    Amount,
     AudioFormat,
     Detect,
     Fit,
     Launch,
+    Lengths,
     Needs,
     Sampler,
     Setup,
@@ -31,11 +33,13 @@ from tts_datacheck.trainers.base import (
     Trainer,
     Validation,
 )
+from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, CheckpointLoader, CheckpointPlan, Start
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
 from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps import generators, lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
 from tts_datacheck.trainers.steps.text import (
@@ -227,12 +231,33 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     return Fit.CERTAIN if "final_annotation" in target.name or "character_anno" in target.name else Fit.RELATIVE
 
 
+_LOADER = CheckpointLoader(
+    needs=generators.COUNTERS,
+    reactions=NOT_STRICT,
+    on_no_file=generators.NO_FILE,
+)
+
+
+def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+    listed = context.given("symbols")
+    symbols = expect.symbols(generators.SYMBOLS, len(listed) if isinstance(listed, list) else None, "the config has")
+    expects = (symbols, *generators.generator(context))  # a table of speakers of any size is accepted
+    path = find.named(context) or context.root / "pretrained_models" / "G_0.pth"
+    return CheckpointPlan(
+        pretrained=Start(path, _LOADER, expects, () if find.named(context) else find.discriminator_of(path))
+    )
+
+
 VITS_FAST = Trainer(
     name="vits-fast",
     title="VITS-fast",
     upstream="Plachtaa/VITS-fast-fine-tuning",
     commit="8d341c7",
     setup=setup,
+    checkpoints=_checkpoints,
+    config_keys=Path(__file__).with_name("keys.json"),
+    amount=Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
+    clip_lengths=Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
     tags_languages=True,
     programs=(_SCRIPT,),
     detect=Detect(

@@ -1,0 +1,86 @@
+"""VITS and VITS2 resume from the G_*.pth in the run's folder, and hide any error in that."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.checkpoints import expect
+from tts_datacheck.trainers.checkpoints.base import (
+    PARTS,
+    SIZES,
+    CheckpointLoader,
+    CheckpointPlan,
+    Expectation,
+    Misfit,
+    MisfitKind,
+    Reaction,
+    Weights,
+)
+from tts_datacheck.trainers.checkpoints.expect import number
+from tts_datacheck.trainers.steps import generators
+
+_HALF_LOADED = Reaction(
+    "damage", "The trainer hides the error, and starts at epoch 1 with those layers and the discriminator untrained."
+)
+_VITS = CheckpointLoader(
+    needs=generators.COUNTERS,
+    needs_filled=("optimizer",),
+    reactions={**dict.fromkeys(PARTS, generators.STARTS_OVER), **dict.fromkeys(SIZES, _HALF_LOADED)},
+    with_optimizer=generators.OPTIMIZER_FIRST,
+    on_error=generators.STARTS_OVER,
+)
+
+
+def plan(context: Context, setup: Setup) -> CheckpointPlan:
+    expects = [
+        generators.table(context, 178, context.given("symbols")),
+        *generators.generator(context, generators.mels(context)),
+        _layout(context),
+    ]
+    if setup.script == "train_ms.py":
+        expects.append(generators.voices(context, fewest=2))
+    elif context.config:
+        expects.append(expect.speakers(generators.SPEAKERS, 1, "the number of speakers of train.py", fewest=2))
+    return generators.in_folder(context, _run_folder(context), _VITS, expects)
+
+
+def _run_folder(context: Context) -> Path | None:
+    """The -m of the command is not known. A folder in logs/ is this run's unless its config names another list."""
+    if context.config is None:
+        return None
+    if context.config.path.parent.parent.name == "logs":
+        return context.config.path.parent
+    folders = list(_own_folders(context))
+    return folders[0] if len(folders) == 1 else None
+
+
+def _own_folders(context: Context) -> Iterator[Path]:
+    key = "data.training_files"
+    for folder in {path.parent for path in context.root.glob("logs/*/G_*.pth")}:
+        copy = folder / "config.json"
+        if not os.path.exists(copy) or expect.config_value(copy, key) == context.given(key):
+            yield folder
+
+
+def _layout(context: Context) -> Expectation:
+    """Settings that change the number of parameters, on which the optimizer fails before any size is compared."""
+    sdp, flows = context.given("model.use_sdp", True), context.given("model.use_transformer_flows")
+    layers = number(context, "model.n_layers")
+
+    def misfits(weights: Weights) -> Iterator[Misfit]:
+        if isinstance(sdp, bool) and weights.has("dp."):
+            setting = f"model.use_sdp is {str(sdp).lower()}"
+            yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
+        attends = any(name.startswith("flow.") and "attn_layers." in name for name in weights.shapes)
+        if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
+            found = f"has {'' if attends else 'no '}transformers in its flows"
+            difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
+            yield Misfit(MisfitKind.ABSENT if flows else MisfitKind.EXTRA, difference)
+        depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
+        if depth and layers and depth != layers:
+            difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
+            yield Misfit(MisfitKind.ABSENT if depth < layers else MisfitKind.EXTRA, difference)
+
+    return misfits
