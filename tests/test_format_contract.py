@@ -13,8 +13,8 @@ from tests.builders import CASES, build_case, keywords, speech, write
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.formats.base import Format
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import Delimited, FileList
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.formats.plain import Manifest, PlainTable
 from tts_datacheck.trainers import TRAINERS
 
@@ -78,6 +78,7 @@ def test_a_folder_of_clips_reads_back_from_its_repair(trainer):
 
 def test_no_shared_format_is_left_out():
     """A trainer's own format is covered by its healthy case."""
-    shared = {form for form in Format.__subclasses__() if form.__module__.startswith("tts_datacheck.formats")}
+    forms = {*Format.__subclasses__(), *Delimited.__subclasses__()} - {Delimited}
+    shared = {form for form in forms if form.__module__.startswith("tts_datacheck.formats")}
     listless = {form.__name__ for form in shared - {type(form) for form, _ in SAVED.values()}}
     assert listless == {"AudioFolder", "SpeakerFolders"}

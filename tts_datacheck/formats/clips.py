@@ -9,8 +9,8 @@ import polars as pl
 from tts_datacheck.core.results import Gate
 from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import filled
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import filled
 from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.route.walk import drops, warns
 from tts_datacheck.rules import lists as rules

@@ -13,10 +13,10 @@ from tts_datacheck.core.results import TRAIN, Gate
 from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import home_of_names
+from tts_datacheck.formats.delimited import column_doubts, encoding_doubt
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.folder import read_folder
 from tts_datacheck.formats.folder_names import folders_of, unsure_owner, with_split_of_folders
-from tts_datacheck.formats.lists import column_doubts, encoding_doubt
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import read_table, write_table

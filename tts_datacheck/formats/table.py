@@ -16,8 +16,6 @@ from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.table_columns import table_layout
 
 _REPAIRED = ("path", "text", "speaker", "language")
-# LJSpeech leaves out the normalised text where it is the same.
-_SPOKEN = pl.when(pl.col("text") != "").then("text").otherwise("written")
 
 
 def has_ids(source: Lines, root: Path) -> bool:
@@ -38,8 +36,15 @@ def read_table(source: Lines, root: Path) -> pl.DataFrame:
     named = dict(zip(dialect.names, dialect.fields, strict=False))
     said = {column: named[name] for column, names in placement.NAMES.items() for name in names if name in named}
     rows = rows.with_columns(**{column: pl.col(field) for column, field in said.items()})
-    rows = with_audio(rows.with_columns(text=_SPOKEN) if "written" in rows.columns else rows, finder)
+    rows = with_audio(with_spoken_text(rows), finder)
     return placement.with_placement(rows)
+
+
+def with_spoken_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """LJSpeech leaves out the normalised text where it is the same as the written one."""
+    if "written" not in rows.columns:
+        return rows
+    return rows.with_columns(text=pl.when(pl.col("text") != "").then("text").otherwise("written"))
 
 
 def has_excerpts(source: Lines, root: Path) -> bool:

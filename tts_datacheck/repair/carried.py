@@ -9,8 +9,8 @@ import polars as pl
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.formats.delimited import FileList, before_cleaning
 from tts_datacheck.formats.filelist import parse
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.rules.text import are_phonemes
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Split, Trainer
@@ -86,11 +86,8 @@ def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.Dat
 
 
 def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:
-    """A phonemiser writes its list beside the one that it read, as NAME.cleaned."""
-    raw = split.path.with_suffix("") if split.path and split.path.suffix == ".cleaned" else None
-    if not (
-        raw and raw.is_file() and isinstance(split.format, FileList) and "phones" not in split.format.layout.fields
-    ):
+    raw = before_cleaning(split.path) if split.path else None
+    if not (raw and isinstance(split.format, FileList) and "phones" not in split.format.layout.fields):
         return {}
     lines = source.found.context.lines(raw)
     if lines.decoded.rivals:

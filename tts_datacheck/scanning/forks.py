@@ -13,8 +13,8 @@ from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.rules import RULES, AnyRule, audio, checkpoints, config, features, findings_of, is_of, lists, text
 from tts_datacheck.trainers.base import Fit, Setup, Trainer
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import before_cleaning
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules.text import are_phonemes
@@ -60,7 +61,7 @@ def raw_texts(rows: pl.DataFrame, lists: Sequence[Path], context: Context) -> pl
 
 def _lists_near(lists: Sequence[Path], root: Path) -> Iterator[Path]:
     """First those that the trainers' own cleaning starts from."""
-    named = [path.with_suffix("") for path in lists if path.suffix == ".cleaned"]
+    named = filter(None, map(before_cleaning, lists))
     folders = dict.fromkeys((*(path.parent for path in lists), root))
     beside = (
         path for folder in folders for path in sorted(folder.glob("*.*")) if path.suffix.lower() in _LIST_SUFFIXES

@@ -10,8 +10,8 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Setting
 from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import needs_utf8
 from tts_datacheck.formats.filelist import Lines
-from tts_datacheck.formats.lists import needs_utf8
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainTable
 from tts_datacheck.formats.table import lacks_bars

@@ -14,7 +14,7 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, Origin
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.lists import FileList
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint

@@ -16,7 +16,7 @@ from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Crash, Edit, Gate, Origin
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.lists import NO_FILE
+from tts_datacheck.formats.delimited import NO_FILE
 from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, Walk, crashes, unchecked, warns

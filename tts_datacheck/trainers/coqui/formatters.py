@@ -17,14 +17,15 @@ from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, drops, only, stops
 from tts_datacheck.rules import audio
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers.steps.csv_rows import CELLS, quote_steps
 from tts_datacheck.trainers.steps.tables import (
+    CELLS,
     LACKS_TEXT,
     MISREAD,
     HeadedList,
     NamedClips,
     PickedColumns,
     first_line,
+    quote_steps,
 )
 
 # The folder of the clips, what is added to a name, and the place of the transcript.
@@ -57,7 +58,7 @@ class _Coqui(HeadedList):
         places |= {name: place for place, name in enumerate(first_line(source))}
         return CELLS.list.get(places["audio_file"], null_on_oob=True), CELLS.list.get(places["text"], null_on_oob=True)
 
-    def header_gates(self, source: Lines, row_count: int) -> Iterator[Gate]:
+    def header_gates(self, source: Lines) -> Iterator[Gate]:
         if not (source.lines.slice(1) != "").any():
             yield crashes(replace(rules.empty_list("list", "Add rows below its header."), where=True), _NO_ROWS)
         elif not {"audio_file", "text"} <= set(first_line(source)):

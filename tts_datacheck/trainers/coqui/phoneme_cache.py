@@ -88,12 +88,12 @@ class PhonemeCache:
 
         vocabulary, edge = self.characters.vocabulary, self.characters.ends // 2
         try:
-            ids = np.load(path, allow_pickle=False).astype(int).ravel().tolist()
-        except (OSError, ValueError, TypeError, EOFError, AttributeError):
+            array = np.load(path, allow_pickle=False)
+        except (OSError, ValueError, EOFError):
             return None
-        ids = ids[edge : len(ids) - edge]
-        if vocabulary is None:
+        if vocabulary is None or not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             return None
+        ids = array.astype(int).ravel().tolist()[edge : array.size - edge]
         if self.characters.blank is not None and set(ids[::2]) != {self.characters.blank}:
             return "\ufffd"
         ids = ids[1::2] if self.characters.has_blanks else ids

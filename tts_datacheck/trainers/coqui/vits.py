@@ -23,8 +23,7 @@ from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig
 from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.csv_rows import AS_SAVED, CELLS
-from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, NamedClips
+from tts_datacheck.trainers.steps.tables import AS_SAVED, CELLS, LACKS_TEXT, MISREAD, HeadedList, NamedClips
 
 _TEXT_LIMIT, _SPEAKERS = "max_text_len", "model_args.use_speaker_embedding"
 _CHARACTERS = pl.col("characters")

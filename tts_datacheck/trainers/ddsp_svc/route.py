@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Check, Crash, Edit, Gate
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.lists import NO_FILE
+from tts_datacheck.formats.delimited import NO_FILE
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import plain_batches

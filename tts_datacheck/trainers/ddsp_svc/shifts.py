@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tts_datacheck.core import limits, storage
-from tts_datacheck.measure.tensors.pickles import ForeignPickleError, UnreadablePickleError, read_pickle
+from tts_datacheck.measure.tensors.pickles import (
+    Call,
+    ForeignPickleError,
+    PickledDict,
+    UnreadablePickleError,
+    read_pickle,
+)
 
 FILE = "pitch_aug_dict.npy"
 
@@ -20,10 +26,13 @@ def read_shifts(path: Path) -> dict[str, float] | None:
         np.lib.format.read_magic(stream)
         stream.seek(int.from_bytes(stream.read(2), "little"), io.SEEK_CUR)
         array = read_pickle(stream)
-        items = array.state[-1][0] if array.state else array.arguments[0]
-        return {str(name): float(shift) for name, shift in zip(items[::2], items[1::2], strict=True)}
-    except (ForeignPickleError, UnreadablePickleError, AttributeError, LookupError, TypeError, ValueError):
+    except (ForeignPickleError, UnreadablePickleError, ValueError):
         return None
+    match array:
+        case Call(state=[*_, [PickledDict() as items]]) | Call(arguments=[PickledDict() as items, *_]):
+            if len(items) % 2 == 0 and all(isinstance(shift, int | float) for shift in items[1::2]):
+                return {str(name): float(shift) for name, shift in zip(items[::2], items[1::2], strict=True)}
+    return None
 
 
 class _ObjectArray:

@@ -10,15 +10,23 @@ import polars as pl
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.decoding import BOM
 from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.route.walk import Step, crashes, drops, only, stops
 from tts_datacheck.rules import audio, batches, text
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers.steps.csv_rows import AS_SAVED, CELLS, as_csv_reads, quote_steps
-from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, NamedClips, PickedColumns
+from tts_datacheck.trainers.steps.tables import (
+    AS_SAVED,
+    CELLS,
+    LACKS_TEXT,
+    MISREAD,
+    HeadedList,
+    NamedClips,
+    PickedColumns,
+    as_csv_reads,
+    quote_steps,
+)
 
 _PREPARING, _HEADER = "in its preparation", "audio_file|text"
 _PAGE_SUFFIXES = (".wav", ".mp3", ".aac", ".flac", ".m4a", ".alac", ".ogg", ".aiff", ".wma", ".amr")
@@ -64,7 +72,7 @@ class CsvList(HeadedList):
         allowed = _is_absolute(name, context) | name.str.starts_with("/") & (os.name != "nt")
         return locate(names.to_frame().select(pl.when(allowed).then(name)).to_series(), self.base, context.platform)
 
-    def header_gates(self, source: Lines, row_count: int) -> Iterator[Gate]:
+    def header_gates(self, source: Lines) -> Iterator[Gate]:
         if source.path.suffix.lower() != ".csv":
             yield crashes(_NOT_CSV_CHECK, _NOT_CSV)
         first = self.cells(replace(source, lines=source.lines.head(1)))["cells"].to_list() if len(source.lines) else []
@@ -85,19 +93,18 @@ class PageList(NamedClips):
     def cells(self, source: Lines) -> pl.DataFrame:
         return super().cells(_without_mark(source))
 
-    def read(self, context: Context, path: Path) -> Loaded:
-        loaded = super().read(context, path)
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
         form = pl.when(_IS_WIDE & pl.col("is_row")).then(pl.lit("columns")).otherwise("form")
-        return replace(loaded, rows=loaded.rows.with_columns(form=form))
+        return super().rows(context, source).with_columns(form=form)
 
     def opened(self, context: Context, names: pl.Series) -> pl.Series:
-        def completed(name: str | None, path: str | None) -> str | None:
+        def with_suffix(name: str | None, path: str | None) -> str | None:
             if name is None or path is None or name.endswith(_PAGE_SUFFIXES):
                 return path
             found = (path + suffix for suffix in _PAGE_SUFFIXES if os.path.exists(path + suffix))
             return None if os.path.isabs(name) else next(found, f"{path}.wav")
 
-        return pl.Series(list(map(completed, names, super().opened(context, names))), dtype=pl.String)
+        return pl.Series(list(map(with_suffix, names, super().opened(context, names))), dtype=pl.String)
 
 
 def csv_steps(context: Context, form: PickedColumns) -> Iterator[Step]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import polars as pl
 
 from tts_datacheck.core import columns, limits, storage, words
@@ -21,7 +22,7 @@ from tts_datacheck.route.walk import Step, Walk, crashes, damages
 from tts_datacheck.rules import features
 from tts_datacheck.trainers.f5.lists import CsvList
 from tts_datacheck.trainers.f5.vocabulary import CHINESE, PLAIN_MARKS
-from tts_datacheck.trainers.steps.csv_rows import AS_READ
+from tts_datacheck.trainers.steps.tables import AS_READ
 
 ROWS, DURATIONS = "raw.arrow", "duration.json"
 TOLERANCE = 0.05  # seconds, by which two libraries' lengths for one compressed file may differ
@@ -51,11 +52,15 @@ def read_rows(folder: Path) -> pl.DataFrame:
     return rows.with_columns(text=joined, has_pinyin=joined.str.len_chars() > pl.col("prepared_tokens").list.len())
 
 
+class _Durations(msgspec.Struct):
+    duration: list[float]
+
+
 def _read_durations(folder: Path) -> list[float] | None:
     try:
         data = storage.read_bytes(folder / DURATIONS, "list of durations", limits.LIST_BYTES)
-        return [float(seconds) for seconds in json.loads(data)["duration"]]
-    except (DatacheckError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return msgspec.convert(json.loads(data), _Durations, strict=False).duration
+    except (DatacheckError, ValueError, msgspec.ValidationError, RecursionError):
         return None
 
 

@@ -12,7 +12,7 @@ from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.decoding import BOM
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.lists import NOT_UTF8
+from tts_datacheck.formats.delimited import NOT_UTF8
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, damages
 from tts_datacheck.rules import text

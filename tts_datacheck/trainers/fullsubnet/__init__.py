@@ -11,8 +11,8 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.results import TRAIN, Crash, Edit, Gate
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList, needs_utf8
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import ceil_div, plain_batches, rows_in_whole_batches
 from tts_datacheck.route.walk import Step, Walk, as_whole, crashes, drops, only, stops, warns

@@ -12,8 +12,8 @@ from tts_datacheck.core.decoding import BOM
 from tts_datacheck.core.results import TRAIN, Crash
 from tts_datacheck.formats.base import Format, Loaded, Naming, absent
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import needs_utf8, write_list
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import needs_utf8, write_list
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, damages, drops, halt, warns
 from tts_datacheck.rules import features, lists

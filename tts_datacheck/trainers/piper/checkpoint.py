@@ -1,6 +1,5 @@
 """Piper. Lightning resumes from --ckpt_path; the two kinds of warm start copy what fits."""
 
-import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,7 +21,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     Weights,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
-from tts_datacheck.trainers.piper import older
+from tts_datacheck.trainers.piper import current, older
 from tts_datacheck.trainers.steps import generators
 
 _RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
@@ -88,17 +87,11 @@ def _setting(context: Context, name: str) -> int | None:
 def _vocoder(context: Context) -> Iterator[Expectation]:
     key = "model.upsample_kernel_sizes"
     qualities = {(16, 16, 8): "low and medium quality", (16, 16, 4, 4): "high quality"}
-    yield expect.upsampling("model_g.dec.ups", _sizes(context.given(key, [16, 16, 8])), key, "", qualities)
+    yield expect.upsampling(
+        "model_g.dec.ups", current.sizes(context.given(key, [16, 16, 8])) or None, key, "", qualities
+    )
     for name, noun in _NOUNS.items():
         yield expect.recorded((_SAVED, name), _setting(context, name), noun, f"model.{name}")
-
-
-def _sizes(value: object) -> object:
-    """Piper takes a tuple as text too."""
-    try:
-        return ast.literal_eval(value) if isinstance(value, str) else value
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
 
 
 def _generation(weights: Weights) -> Iterator[Misfit]:

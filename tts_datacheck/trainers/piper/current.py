@@ -24,7 +24,7 @@ from tts_datacheck.trainers.piper import cache, metadata, voices
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.csv_rows import quote_steps
+from tts_datacheck.trainers.steps.tables import quote_steps
 from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, OUTSIDE_EMBEDDING, Symbols, stock_symbols
 
 SCRIPT = "piper.train"
@@ -117,7 +117,7 @@ def setup(context: Context) -> Setup:
         )
         return stored.measure(_with_tokens(rows, settings), prober)
 
-    split = form.split(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path)))
+    split = form.training(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path)))
     needs = Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     if _uses_espeak(reader, settings):
         needs = replace(needs, one_language=voices.setting(_VOICE, reader.text(_VOICE)))
@@ -150,14 +150,17 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         trims=reader.boolean("data.trim_silence", True),
     )
     rates = reader.value("model.upsample_rates", [8, 8, 4], required=False, shown=False)
-    product = math.prod(
-        int(rate) for rate in str(rates).translate(dict.fromkeys(b"[](),", " ")).split() if rate.isdecimal()
-    )
+    product = math.prod(sizes(rates))
     summary = f"model.upsample_rates multiply to {product}, but model.hop_length is {settings.hop}"
     reader.add(crashes(config.inconsistent_keys(summary, "Make them agree.", product != settings.hop), _HOP))
     refused = config.misspelt_key(("data", "data_type"), "data.dataset_type", reader.text("data.data_type"))
     reader.add(crashes(only(bool(reader.text("data.data_type")), refused), reader.missing))
     return settings
+
+
+def sizes(value: object) -> list[int]:
+    """Piper takes a tuple as text too."""
+    return [int(size) for size in str(value).translate(dict.fromkeys(b"[](),", " ")).split() if size.isdecimal()]
 
 
 def _uses_espeak(reader: SettingsReader, settings: _Settings) -> bool:

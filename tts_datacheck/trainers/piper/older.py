@@ -17,8 +17,8 @@ from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
 from tts_datacheck.trainers.piper import metadata, voices
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.csv_rows import quote_steps
 from tts_datacheck.trainers.steps.raw import plain_derive
+from tts_datacheck.trainers.steps.tables import quote_steps
 
 SCRIPT, PROGRAM = "piper_train", "src/python/piper_train/preprocess.py"
 _SINGLE, _WORKERS, _VOICE = "single-speaker", "max-workers", "language"
@@ -45,7 +45,7 @@ def setup(context: Context) -> Setup:
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
     is_named = path.name == "metadata.csv" or bool(context.source_format)
     check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
-    split = form.split(context, path, "", _route(is_single, workers))
+    split = form.training(context, path, "", _route(is_single, workers))
     return Setup(
         splits=(split,),
         derive=plain_derive,

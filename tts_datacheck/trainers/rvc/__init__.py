@@ -17,8 +17,8 @@ from tts_datacheck.core.results import TRAIN, Crash, Gate
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList, needs_utf8
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Step, crashes, damages, only, warns
 from tts_datacheck.rules import audio, speakers

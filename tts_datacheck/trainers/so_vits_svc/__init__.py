@@ -10,8 +10,8 @@ from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.clips import SpeakerFolders
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import marks_longest_in_batch, plain_batches

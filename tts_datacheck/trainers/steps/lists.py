@@ -14,8 +14,8 @@ from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
 from tts_datacheck.formats.base import absent
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import NO_FILE, FileList, needs_utf8
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import NO_FILE, FileList, needs_utf8
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.route.moments import AT_START

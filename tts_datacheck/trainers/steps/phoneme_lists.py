@@ -9,8 +9,8 @@ import polars as pl
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import fills_batch, outgrows_batch
 from tts_datacheck.route.walk import Step, crashes, damages, only

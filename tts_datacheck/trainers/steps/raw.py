@@ -8,8 +8,8 @@ import polars as pl
 from tts_datacheck.core.results import TRAIN, Check, Gate, Origin, Setting
 from tts_datacheck.formats.base import Format
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Step, damages, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, text

@@ -1,5 +1,6 @@
 """Lists from which a trainer picks a path and a transcript, by their place or by a header, and ignores the rest."""
 
+import csv
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -10,43 +11,85 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import TRAIN, Check, Edit, Gate
-from tts_datacheck.formats.base import Contents, Format, Loaded, absent
+from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate
+from tts_datacheck.formats.base import Contents, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
+from tts_datacheck.formats.delimited import NO_FILE, Delimited, column_doubts, write_lines
 from tts_datacheck.formats.dialect import cells as split_line
 from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.layout import Layout, other_field
-from tts_datacheck.formats.lists import NO_FILE, column_doubts, encoding_doubt, needs_utf8
 from tts_datacheck.formats.paths import as_listed, locate
 from tts_datacheck.formats.plain import format_of_split
+from tts_datacheck.formats.table import with_spoken_text
 from tts_datacheck.formats.table_columns import table_layout
+from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.base import Split
-from tts_datacheck.trainers.steps.csv_rows import AS_READ, AS_SAVED, CELLS, as_csv_reads, escaped, split_at_bars
 
 HEADER_NAMES = {"path": "audio_file", "text": "text", "speaker": "speaker_name"}
+# `record` counts the reader's rows, and is null for a line that an open quotation mark swallowed.
+AS_READ: columns.Schema = {"record": pl.Int32, "cells": pl.List(pl.String), "joined": pl.Boolean}
+CELLS, AS_SAVED = pl.col("cells"), ~pl.col("rewritten")
+_OVERLONG = Crash("Error", AT_START, says="field larger than field limit")
 MISREAD = ~pl.col("path_intact") | ~pl.col("is_row")
 LACKS_TEXT = pl.col("text_as_read").is_null() & (AS_SAVED | pl.col("unclear"))
 _FORM, _TEXT, _TEXT_AS_READ = pl.col("form"), pl.col("text"), pl.col("text_as_read")
+_QUOTES_AND_SPACES = r'["\s]'
+READS_OTHER_TEXT = _TEXT_AS_READ.is_not_null() & _TEXT_AS_READ.str.replace_all(_QUOTES_AND_SPACES, "").ne_missing(
+    _TEXT.str.replace_all(_QUOTES_AND_SPACES, "")
+)
+
+
+def escaped(cell: pl.Expr) -> pl.Expr:
+    """A quotation mark is special only at the start of a cell."""
+    cell = cell.fill_null("").str.replace_all(r"[\r\n|]+", " ")
+    quoted = pl.format('"{}"', cell.str.replace_all('"', '""', literal=True))
+    return pl.when(cell.str.starts_with('"')).then(quoted).otherwise(cell)
+
+
+def split_at_bars(lines: pl.Series) -> pl.DataFrame:
+    cells = pl.when(pl.lit(lines) != "").then(pl.lit(lines).str.split("|")).otherwise([])
+    return pl.select(record=pl.int_range(1, len(lines) + 1, dtype=pl.Int32), cells=cells, joined=False)
+
+
+def as_csv_reads(lines: pl.Series) -> pl.DataFrame:
+    if not lines.str.contains(r'(^|\|)"').any():
+        return split_at_bars(lines)
+    found: list[tuple[int | None, list[str] | None, bool]] = []
+    reader = csv.reader(lines + "\n", delimiter="|")
+    try:
+        for record, row in enumerate(reader, 1):
+            swallowed = reader.line_num - len(found) - 1
+            found += [(record, row, swallowed > 0), *[(None, None, True)] * swallowed]
+    except csv.Error:  # the quotation runs past the reader's limit on a cell
+        pass
+    found += [(None, None, True)] * (len(lines) - len(found))
+    return pl.DataFrame(found, schema=dict(AS_READ), orient="row")
 
 
 @dataclass(frozen=True, kw_only=True)
-class PickedColumns(Format):
+class PickedColumns(Delimited):
     """`base` is what names count from. A list that is written elsewhere names its clips from there."""
 
     base: Path
     shape: str  # a row, as users are shown it
-    naming_rule: str  # how the trainer gets from a name to a file
+    naming_rule: str = ""  # how the trainer gets from a name to a file
     text_at: int = 1
 
-    def split(self, context: Context, name: str, path: Path, key: str, route: Iterable[Step], output: str) -> Split:
+    @property
+    def row_form(self) -> str:
+        return self.shape
+
+    def split(
+        self, context: Context, name: str, path: Path | None, key: str, route: Iterable[Step], output: str
+    ) -> Split:
         source_format = format_of_split(context, name, path)
         split = Split(name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format)
-        if source_format or os.path.isfile(path):
+        if source_format or (path and os.path.isfile(path)):
             return split
-        missing = absent(crashes(rules.missing_list(path, key), NO_FILE))
+        missing = absent(crashes(rules.missing_list(path or Path(output), key), NO_FILE))
         return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
 
     @abstractmethod
@@ -70,21 +113,21 @@ class PickedColumns(Format):
         is_optional = layout.last_optional or fields[-1] not in ("path", "text")
         return Layout(fields, trims=False, last_optional=is_optional)
 
-    def read(self, context: Context, path: Path) -> Loaded:
-        source, finder = context.lines(path), Finder.near(path, self.base)
-        rows = parse(source, self.layout(source), finder.exists)
-        if "written" in rows.columns:  # LJSpeech leaves out the normalised text where it is the same
-            rows = rows.with_columns(text=pl.when(_TEXT != "").then("text").otherwise("written"))
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+        finder = Finder.near(source.path, self.base)
+        rows = with_spoken_text(parse(source, self.layout(source), finder.exists))
         name, text = self.picked(source)
         rows = rows.hstack(self.cells(source)) if rows.height else columns.completed(rows, AS_READ)
         rows = rows.with_columns(path_intact=name.eq_missing(pl.col("path")), text_as_read=text)
+        return self.with_audio(context, rows.with_columns(form=self.form()), finder)
+
+    def form(self) -> pl.Expr:
+        """Why a line is not in the trainer's form, now that it is known what the trainer makes of it."""
         is_read_rightly = pl.col("path_intact") & (_TEXT_AS_READ.str.strip_chars() == _TEXT.str.strip_chars())
         is_short = (_TEXT_AS_READ.fill_null("") == "") & (_TEXT != "") & _FORM.is_null()
-        form = pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
-        rows = self._with_audio(context, rows.with_columns(form=form), finder)
-        return Loaded(rows, (needs_utf8(source.decoded), encoding_doubt(source.decoded)))
+        return pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
 
-    def _with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
+    def with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
         """A name can plainly mean a clip that the trainer does not arrive at."""
         opened, finder = self.opened(context, rows["path"]), finder.settled_on(rows["path"].to_list())
         meant = [
@@ -98,11 +141,9 @@ class PickedColumns(Format):
             form=pl.when(found.is_not_null() & _FORM.is_null()).then(pl.lit("path")).otherwise(_FORM),
         )
 
-    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
-        rows = corpus.rows.with_columns(_TEXT.fill_null(""), path=self.listed(context, pl.col("audio")))
-        rows = rows.with_columns(text_as_read=pl.when(~pl.col("unclear")).then(_TEXT))
-        not_yet = crashes(rules.plain_corpus(f"a list of {self.shape}", True), NO_FILE)
-        return replace(corpus, rows=columns.completed(rows, AS_READ), gates=(not_yet, *corpus.gates))
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        text = _TEXT.fill_null("")
+        return columns.completed(rows.with_columns(text, text_as_read=pl.when(~pl.col("unclear")).then(text)), AS_READ)
 
     def other_fields(self, context: Context, original: Path | None) -> list[str]:
         """The columns that the trainer skips, and a repair keeps."""
@@ -129,22 +170,13 @@ class PickedColumns(Format):
         yield stops(where, "filtered")
 
     def column_gate(self) -> Gate:
-        def bare(text: pl.Expr) -> pl.Expr:
-            return text.str.replace_all(r'["\s]', "")
-
-        differs = _TEXT_AS_READ.is_not_null() & bare(_TEXT_AS_READ).ne_missing(bare(_TEXT))
-        check = replace(rules.wrong_columns(self.shape), where=differs & ~pl.col("joined").fill_null(False))
+        check = replace(rules.wrong_columns(self.shape), where=READS_OTHER_TEXT & ~pl.col("joined").fill_null(False))
         return damages(check, "The trainer takes one column for the whole transcript, whatever it holds.")
 
 
 def _is_absent(path: str) -> bool:
     """A path with a zero byte stands for one that the other platform cannot open, which no rewriting cures."""
     return "\0" not in path and not os.path.exists(path)
-
-
-def _text_of(rows: pl.DataFrame, cells: Iterable[pl.Expr], header: Iterable[str] = ()) -> str:
-    line = pl.when("unclear").then("raw").otherwise(pl.concat_str(list(cells), separator="|"))
-    return "".join(f"{line}\n" for line in (*header, *rows.select(line).to_series()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,23 +199,24 @@ class NamedClips(PickedColumns):
         others = list(map(pl.col, self.other_fields(context, original))) if self.keeps_columns else []
         before = [cell.fill_null(_TEXT) for cell in (*others, _TEXT)][: self.text_at - 1]
         cells = (name, *before, _TEXT, *others[len(before) :])
-        return {path: _text_of(rows, (cell.fill_null("").str.replace_all(r"[\r\n|]+", " ") for cell in cells))}
+        return {path: write_lines(rows, (cell.fill_null("").str.replace_all(r"[\r\n|]+", " ") for cell in cells))}
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeadedList(PickedColumns):
     """Python's `csv` with bars, under a header that names `audio_file` and `text`."""
 
-    @abstractmethod
-    def header_gates(self, source: Lines, row_count: int) -> Iterator[Gate]: ...
-
     def cells(self, source: Lines) -> pl.DataFrame:
         return as_csv_reads(source.lines)
 
-    def read(self, context: Context, path: Path) -> Loaded:
-        loaded, source = super().read(context, path), context.lines(path)
-        rows = loaded.rows.filter((pl.col("line") > 1) | pl.col("is_row"))
-        return Loaded(rows, (*loaded.gates, *self.header_gates(source, rows.height), *column_doubts(source, "speaker")))
+    @abstractmethod
+    def header_gates(self, source: Lines) -> Iterator[Gate]: ...
+
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+        return super().rows(context, source).filter((pl.col("line") > 1) | pl.col("is_row"))
+
+    def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
+        return (*self.header_gates(source), *column_doubts(source, "speaker"))
 
     def name(self, path: Path, original: Path | None) -> pl.Expr:
         return as_listed(pl.col("audio"), self.base if path == original else path.parent)
@@ -194,7 +227,7 @@ class HeadedList(PickedColumns):
         names = (_saved_names(context.lines(original)) if original and os.path.isfile(original) else {}) | HEADER_NAMES
         header = "|".join(names.get(field, field) for field in ("path", "text", *others))
         cells = (self.name(path, original), _TEXT, *map(pl.col, others))
-        return {path: _text_of(rows, (escaped(cell.fill_null("")) for cell in cells), [header])}
+        return {path: f"{header}\n{write_lines(rows, map(escaped, cells))}"}
 
 
 def _saved_names(source: Lines) -> dict[str, str]:
@@ -211,6 +244,15 @@ def first_line(source: Lines) -> list[str]:
 def has_header(source: Lines) -> bool:
     """Whether the list is meant to be a `HeadedList`, well formed or not."""
     return {"audio_file", "text"} <= {cell.strip(f" {BOM}") for cell in first_line(source)}
+
+
+def quote_steps() -> Iterator[Step]:
+    """Lines are swallowed before anything else can be said of them."""
+    joined, swallowed = AS_SAVED & pl.col("joined"), pl.col("record").is_null()
+    yield crashes(rules.open_quote(joined & swallowed & ~pl.col("joined").shift().fill_null(False)), _OVERLONG)
+    yield damages(rules.open_quote(joined & ~swallowed), "The trainer learns the lines below as part of this text.")
+    yield drops(rules.open_quote(joined & swallowed & pl.col("is_row")), "These lines vanish into an earlier text.")
+    yield stops(joined & swallowed, "filtered")
 
 
 def lifted_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Step:

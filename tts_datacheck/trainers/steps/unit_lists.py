@@ -10,8 +10,8 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import NO_FILE
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import NO_FILE
 from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.walk import Step, crashes, damages, drops, only, warns

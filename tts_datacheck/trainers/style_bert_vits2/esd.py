@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from tts_datacheck.formats.base import Contents, Loaded
+from tts_datacheck.formats.base import Contents
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.filelist import parse
+from tts_datacheck.formats.delimited import FileList, write_list
+from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.formats.lists import FileList, encoding_doubt, needs_utf8, write_list
 from tts_datacheck.formats.names import FreeNames
 from tts_datacheck.formats.paths import folded, walk_files
 from tts_datacheck.trainers.style_bert_vits2.styles import WAVS
@@ -26,8 +26,8 @@ def _as_wav(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class EsdList(FileList):
-    def read(self, context: Context, path: Path) -> Loaded:
-        source, home = context.lines(path), path.parent
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+        home = source.path.parent
         spelling = str if context.platform == "linux" else lambda name: folded(name.replace("\\", "/"))
         sources = {spelling(_as_wav(name)): file for name, file in _clips(home).items()}
 
@@ -44,11 +44,10 @@ class EsdList(FileList):
         found, meant = (
             pl.Series([name and find(name) for name in names], dtype=pl.String) for find in (as_trainer, as_meant)
         )
-        rows = rows.with_columns(
+        return rows.with_columns(
             audio=pl.coalesce(found, meant, pl.lit(f"{(home / RAW).as_posix()}/") + pl.col("path")),
             form=pl.coalesce("form", pl.when(found.is_null() & meant.is_not_null()).then(pl.lit(MISNAMED))),
         )
-        return Loaded(rows, (needs_utf8(source.decoded), encoding_doubt(source.decoded)))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         """Subfolders are kept, as each becomes a style. A clip from elsewhere is copied into raw."""

@@ -12,8 +12,8 @@ from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList, needs_utf8
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList, needs_utf8
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import plain_batches

@@ -14,9 +14,9 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import fills_batch, only_first_batch

@@ -11,8 +11,8 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Crash, Edit, Origin
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import WHITESPACE, Layout
-from tts_datacheck.formats.lists import FileList
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import only_first_batch

@@ -1,7 +1,8 @@
 """A trainer's list: one line for each clip, with its columns between bars."""
 
 import os
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,23 +43,62 @@ def column_doubts(source: Lines, *fields: str) -> Iterator[Gate]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileList(Format):
+class Delimited(Format):
+    """A subclass only turns lines into rows, and rows into cells. How the file was saved is judged here."""
+
+    encoding_gate: Callable[[Decoded], Gate] = needs_utf8
+
+    @property
+    @abstractmethod
+    def row_form(self) -> str:
+        """A row, as users are shown it."""
+
+    @abstractmethod
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame: ...
+
+    def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
+        """About the file as a whole, other than its encoding."""
+        return ()
+
+    @abstractmethod
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Rows of another format, with the columns that this one would have read."""
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        source = context.lines(path)
+        rows, saved = self.rows(context, source), source.decoded
+        return Loaded(rows, (self.encoding_gate(saved), encoding_doubt(saved), *self.gates(context, source, rows)))
+
+    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+        rows = self.completed(corpus.rows).with_columns(path=self.listed(context, pl.col("audio")))
+        not_yet = crashes(rules.plain_corpus(f"a list of {self.row_form}", True), NO_FILE)
+        return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileList(Delimited):
+    """Each line is unpacked into the fields of `layout`, and nothing is quoted."""
+
     layout: Layout
     either_slash: bool = False
     expands_home: bool = False
-    encoding_gate: Callable[[Decoded], Gate] = needs_utf8
     lone_speaker: str = "0"  # for rows that name none
 
-    def read(self, context: Context, path: Path) -> Loaded:
-        source, base = context.lines(path), self.base or context.root
+    @property
+    def row_form(self) -> str:
+        return str(self.layout)
+
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+        base = self.base or context.root
         rows = parse(source, self.layout, lambda listed: os.path.isfile(os.path.join(base, listed)))
         if context.platform == "windows":  # it opens a name with spaces or dots at its end as if they were not there
             as_opened = pl.col("raw").str.extract(r"^([^|]*?)[ .]*\|")
             is_whole = (as_opened == pl.col("path")) & (pl.col("field_count") == len(self.layout.fields))
             rows = rows.with_columns(pl.col("path_intact") | is_whole.fill_null(False))
-        gates = (self.encoding_gate(source.decoded), encoding_doubt(source.decoded))
-        located = rows.with_columns(audio=self.locate(context, rows["path"]))
-        return Loaded(located, (*gates, *_stale_cleaned(context, path, rows)))
+        return rows.with_columns(audio=self.locate(context, rows["path"]))
+
+    def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
+        return _stale_cleaned(context, source.path, rows)
 
     def locate(self, context: Context, paths: pl.Series) -> pl.Series:
         if self.either_slash:
@@ -67,11 +107,8 @@ class FileList(Format):
             paths = paths.str.replace("^~/", Path.home().as_posix().replace("$", "$$") + "/")
         return locate(paths, self.base or context.root, context.platform)
 
-    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
-        rows = filled(corpus.rows, self.layout, self.lone_speaker)
-        rows = rows.with_columns(path=self.listed(context, pl.col("audio")))
-        not_yet = crashes(rules.plain_corpus(f"a list of {self.layout}", True), NO_FILE)
-        return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return filled(rows, self.layout, self.lone_speaker)
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         return {path: write_list(rows, self.layout)}
@@ -91,15 +128,26 @@ def write_list(rows: pl.DataFrame, layout: Layout, separator: str = "|") -> str:
     cells = [pl.col(name).str.replace_all(unwritable, " ") for name in layout.fields]
     if SURPLUS in rows.columns:
         cells.append(pl.col(SURPLUS))
-    lines = rows.select(pl.concat_str(cells, separator=separator, ignore_nulls=True).alias("line"))["line"]
-    if "unclear" in rows.columns:  # kept only when a repair refuses to set rows aside
-        lines = rows["raw"].zip_with(rows["unclear"].fill_null(False), lines)
-    return "".join(lines.str.join("\n")) + "\n" if rows.height else ""
+    return write_lines(rows, cells, separator)
+
+
+def write_lines(rows: pl.DataFrame, cells: Iterable[pl.Expr], separator: str = "|") -> str:
+    """Join each row's cells. A line that was never made out stays as it was, if a repair has not set it aside."""
+    line = pl.concat_str(cells, separator=separator, ignore_nulls=True)
+    if "unclear" in rows.columns:
+        line = pl.when("unclear").then("raw").otherwise(line)
+    return "".join(rows.select(line + "\n").to_series().str.join())
+
+
+def before_cleaning(path: Path) -> Path | None:
+    """The list that a phonemiser read, if it wrote this one beside it as NAME.cleaned."""
+    raw = path.with_suffix("") if path.suffix == ".cleaned" else None
+    return raw if raw and raw.is_file() else None
 
 
 def _stale_cleaned(context: Context, file: Path, rows: pl.DataFrame) -> Iterator[Gate]:
-    raw = file.with_suffix("")
-    if file.suffix != ".cleaned" or not raw.is_file():
+    raw = before_cleaning(file)
+    if raw is None:
         return
     try:
         before = parse(context.lines(raw), Layout(("path",), ignores_extra=True))["path"].drop_nulls()
