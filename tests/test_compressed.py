@@ -1,7 +1,9 @@
 """Compressed recordings are scanned and converted whole, and long ones in blocks."""
 
 import io
+import pickle
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import av
@@ -12,9 +14,11 @@ import soundfile
 
 import tts_datacheck
 from tests.builders import RATE, faults, lines_of, speech, write
-from tts_datacheck.audio import waveform
-from tts_datacheck.repair import transcode
-from tts_datacheck.repair.jobs import ClipJob
+from tts_datacheck.audio import transcode, transforms
+from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.audio.track import Track
+from tts_datacheck.repair.clip_writer import run_job
+from tts_datacheck.repair.jobs import Job, NewClip
 
 VOICE = speech(6)
 ID3 = b"ID3\x03\0\0\0\0\0\x0a" + bytes(10)
@@ -113,11 +117,16 @@ def test_a_silent_m4a_is_found():
 
 
 def copy_of(source, **options):
-    return transcode.convert(ClipJob(source, "copy.wav", RATE, "PCM_16", True, **options))
+    Path("staging").mkdir(exist_ok=True)
+    clip = NewClip(sources=[AudioSource(source)], place="copy.wav", **options)
+    outcome = run_job(Job(clips=[clip], rate=RATE, sample_type="PCM_16", staging=Path("staging")))
+    for written in outcome.clips:
+        written.staged.replace(written.place)
+    return outcome
 
 
 def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
-    monkeypatch.setattr(waveform, "BLOCK", 2**15)
+    monkeypatch.setattr(Track, "BLOCK", 2**15)
     Path("a.mp3").write_bytes(mp3())
     assert copy_of("a.mp3").error is None
     assert np.abs(soundfile.read("copy.wav")[0] - soundfile.read("a.mp3")[0]).max() < 0.001
@@ -125,13 +134,13 @@ def test_a_long_mp3_has_no_glitch_where_its_pieces_meet(monkeypatch):
 
 def test_a_copy_of_another_length_is_an_error_and_is_not_written(monkeypatch):
     write("a.wav", VOICE, 44100)
-    monkeypatch.setattr(waveform, "resample", lambda blocks, rate, to: (block[:RATE] for block in blocks))
-    assert (copy_of("a.wav").error, Path("copy.wav").exists()) == ("its copy came out at another length", False)
+    monkeypatch.setattr(transcode, "resample", lambda blocks, rate, to: (block[:RATE] for block in blocks))
+    assert (copy_of("a.wav").error, any(Path("staging").iterdir())) == ("its copy came out at another length", False)
 
 
 def test_running_out_of_memory_is_an_error(monkeypatch):
     write("a.wav", VOICE)
-    monkeypatch.setattr(waveform, "mix_down", lambda block: bytes(2**62))
+    monkeypatch.setattr(transcode, "mix_down", lambda block: bytes(2**62))
     assert copy_of("a.wav").error == "there is not enough memory"
 
 
@@ -144,17 +153,39 @@ def test_a_playlist_under_an_audio_name_is_not_followed():
 def test_memory_does_not_grow_with_length_and_blocks_leave_no_mark(monkeypatch):
     signal = np.stack([speech(120), speech(120) / 2], axis=1)
     write("long.wav", signal, 24000)
-    options = {"loudness": -26.0, "longest_seconds": 15.0}
-    whole = np.concatenate([soundfile.read(name)[0] for name in copy_of("long.wav", **options).pieces])
-    monkeypatch.setattr(waveform, "BLOCK", 2**16)
+    options = {
+        "transforms": [partial(transforms.normalize, lufs=-26.0)],
+        "split": partial(transforms.split_where_quiet, longest_seconds=15.0),
+    }
+    whole = np.concatenate([soundfile.read(clip.place)[0] for clip in copy_of("long.wav", **options).clips])
+    monkeypatch.setattr(Track, "BLOCK", 2**16)
     monkeypatch.setattr(transcode, "_SCRATCH_IN_MEMORY", 2**16)
     monkeypatch.setattr("tts_datacheck.measure.audio.signal._PIECE_VALUES", 2**16)
     tracemalloc.start()
-    pieces = copy_of("long.wav", **options).pieces
+    pieces = copy_of("long.wav", **options).clips
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    streamed = np.concatenate([soundfile.read(name)[0] for name in pieces])
+    streamed = np.concatenate([soundfile.read(clip.place)[0] for clip in pieces])
     assert peak < len(signal) * 4  # one channel of it
     assert len(streamed) == pytest.approx(len(signal) * RATE / 24000, abs=1)
     assert np.abs(streamed - whole).max() <= 1 / 32768
     assert pyloudnorm.Meter(RATE).integrated_loudness(streamed) == pytest.approx(-26, abs=0.05)
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 1.5), (1.25, 4), (2.5, None), (5, 60)])
+@pytest.mark.parametrize("name", ["joined.mp3", "wavpack.wv"])
+def test_a_stretch_opens_as_those_samples_of_its_file(name, start, end):
+    Path(name).write_bytes(FILES[name]())
+    source = pickle.loads(pickle.dumps(AudioSource(name, start, end)))
+    whole, rate = source.whole.read(60)
+    with source.open() as audio:
+        blocks = list(audio.blocks(1000))
+    assert {len(block) for block in blocks[:-1]} == {1000}
+    assert np.array_equal(np.concatenate(blocks), whole[round(start * rate) : end and round(end * rate)])
+    assert source.fingerprint() != source.whole.fingerprint()
+
+
+def test_a_files_fingerprint_is_what_records_of_cuts_have_stored():
+    write("a.wav", VOICE)
+    status = Path("a.wav").stat()
+    assert AudioSource("a.wav").fingerprint() == f"{status.st_size} {status.st_mtime_ns}"

@@ -11,10 +11,10 @@ from scipy.io import wavfile
 
 import tts_datacheck
 from tests.builders import RATE, build_case, faults, speech, write
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.measure import probes
-from tts_datacheck.measure.audio import signal
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import damages, walk
 
@@ -74,15 +74,15 @@ def test_a_skipped_probe_leaves_a_gap_and_no_finding(vits, model):
 
 
 def test_a_read_error_is_not_checked_and_is_not_remembered(vits, monkeypatch):
-    real = signal.open_audio
+    real = AudioSource.open
 
-    def failing(path):
-        if path.endswith("/3.wav"):
+    def failing(source):
+        if source.path.endswith("/3.wav"):
             raise OSError(5, "Input/output error")
-        return real(path)
+        return real(source)
 
     with monkeypatch.context() as patch:
-        patch.setattr(signal, "open_audio", failing)
+        patch.setattr(AudioSource, "open", failing)
         scan = vits.scan(out="out")
     assert faults(scan) == []
     assert "Files that could not be read or measured: wavs/3.wav (1 row)" in scan.not_checked

@@ -14,7 +14,7 @@ import tts_datacheck
 from tests.builders import RATE, tree, write
 from tests.recorded import band, record, room, song, under
 from tts_datacheck import DatacheckError
-from tts_datacheck.repair import transcode
+from tts_datacheck.audio import transcode
 from tts_datacheck.speech import models
 
 
@@ -26,9 +26,9 @@ def without_the_extra(monkeypatch):
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the recordings that were read."""
-    names, decode = [], transcode.decode_clip
+    names, decode = [], transcode.decode_track
     monkeypatch.setattr(
-        transcode, "decode_clip", lambda path, *rest: names.append(Path(path).name) or decode(path, *rest)
+        transcode, "decode_track", lambda source, *rest: names.append(Path(source.path).name) or decode(source, *rest)
     )
     return names
 

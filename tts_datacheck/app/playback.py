@@ -5,8 +5,10 @@ import io
 import numpy as np
 import soundfile
 
-from tts_datacheck.audio import waveform
-from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
+from tts_datacheck.audio.decode import DECODE_ERRORS
+from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.audio.track import Track
+from tts_datacheck.audio.transcode import mix_down, resample
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 
@@ -23,15 +25,11 @@ def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
         )
     buffer, divisor = io.BytesIO(), np.float32(max(peak or 1, 1))
     try:
-        with open_audio(path) as clip:
+        with AudioSource(path).open() as clip:
             rate = max(min(clip.rate, _HIGHEST_RATE, int(_MOST_SAMPLES / max(seconds, 1))), _LOWEST_RATE)
-            pieces = (
-                np.nan_to_num(piece, posinf=0, neginf=0) for piece in clip.pieces(waveform.BLOCK // clip.channels)
-            )
+            pieces = (np.nan_to_num(piece, posinf=0, neginf=0) for piece in clip.blocks(Track.BLOCK // clip.channels))
             with soundfile.SoundFile(buffer, "w", rate, 1, "PCM_16", format="WAV") as wav:
-                for block in waveform.resample(
-                    (waveform.mix_down(piece) / divisor for piece in pieces), clip.rate, rate
-                ):
+                for block in resample((mix_down(piece) / divisor for piece in pieces), clip.rate, rate):
                     wav.write(block.clip(-1, 1))
     except (OSError, *DECODE_ERRORS) as error:
         raise DatacheckError(f"This clip cannot be played: {storage.reason(error)}.") from error

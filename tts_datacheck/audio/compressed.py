@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from tts_datacheck.audio.decode import OpenAudio, Samples, UndecodableError
+from tts_datacheck.audio.decode import OpenAudio, Samples, UndecodableError, regroup
 
 # FFmpeg's name for each format that may be opened, and ours. None is a playlist or refers to other files.
 _CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} | {
@@ -28,7 +28,7 @@ _BARE = ("MP3", "AAC")
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
-class _Source:
+class _Seekable:
     """FFmpeg seeks before the start of a short file, and expects a refusal where Python raises."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -47,20 +47,20 @@ def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[OpenAud
     file.seek(0, os.SEEK_END)  # the descriptor may have been moved behind the buffer's back
     file.seek(0)
     try:
-        with av.open(_Source(file), "r", container_options=_OPTIONS, **_ANY_TAGS) as opened:
-            yield _sound(opened, rate)
+        with av.open(_Seekable(file), "r", container_options=_OPTIONS, **_ANY_TAGS) as opened:
+            yield _describe(opened, rate)
     except av.FFmpegError as error:  # many of these are OSErrors too, which would pass for a failing disk
         raise UndecodableError("it cannot be decoded") from error
 
 
-def _sound(opened: Any, rate: int | None) -> OpenAudio:
+def _describe(opened: Any, rate: int | None) -> OpenAudio:
     container = _CONTAINERS[opened.format.name.partition(",")[0]]
     if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
         raise UndecodableError("it holds no audio that can be decoded")
     stream = opened.streams.audio[0]
     seconds = _seconds(opened, stream)
     has_length = bool(seconds) and container in _GIVE_THEIR_LENGTH
-    frames = _frames(opened.demux(stream), container, has_length)
+    frames = _decode_frames(opened.demux(stream), container, has_length)
     if (first := next(frames, None)) is None:
         raise UndecodableError("it holds no samples")
     rate = rate or first.sample_rate
@@ -71,7 +71,7 @@ def _sound(opened: Any, rate: int | None) -> OpenAudio:
         channels=len(first.layout.channels),
         samples=round(seconds * rate) if seconds else None,
         length_guessed=not has_length,
-        pieces=lambda size: _in_pieces(_arrays(chain([first], frames), first.layout, rate), size),
+        blocks=lambda size: regroup(_convert_frames(chain([first], frames), first.layout, rate), size),
     )
 
 
@@ -84,7 +84,7 @@ def _seconds(opened: Any, stream: Any) -> float | None:
     return None
 
 
-def _frames(packets: Iterator[Any], container: str, has_length: bool) -> Iterator[Any]:
+def _decode_frames(packets: Iterator[Any], container: str, has_length: bool) -> Iterator[Any]:
     """Damage is an error, but for half a packet at the end of a file whose length shows that it is cut off."""
     good = bad = 0
     for packet in packets:
@@ -101,7 +101,7 @@ def _frames(packets: Iterator[Any], container: str, has_length: bool) -> Iterato
         raise UndecodableError("it is damaged part of the way through")
 
 
-def _arrays(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[Samples]:
+def _convert_frames(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[Samples]:
     """Files that were joined may change their rate or channels on the way, and a resampler takes only one form."""
     channels = len(layout.channels)
     for _, alike in groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
@@ -109,17 +109,3 @@ def _arrays(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[Samples]:
         for frame in chain(alike, [None]):
             for packed in resampler.resample(frame):
                 yield np.asarray(packed.to_ndarray(), np.float32).reshape(-1, channels)
-
-
-def _in_pieces(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:
-    held: list[Samples] = []
-    count = 0
-    for array in arrays:
-        held.append(array)
-        count += len(array)
-        while count >= size:
-            joined = np.concatenate(held)
-            held, count = [joined[size:].copy()], count - size
-            yield joined[:size]
-    if count:
-        yield np.concatenate(held)

@@ -4,6 +4,7 @@ import io
 import mmap
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ DECODE_ERRORS = (UndecodableError, soundfile.LibsndfileError)
 
 @dataclass(frozen=True, kw_only=True)
 class OpenAudio:
-    """An open file. `pieces(n)` gives its samples once, `n` at a time, as (samples, channels)."""
+    """An open file. `blocks(n)` gives its samples once, `n` at a time, as (samples, channels)."""
 
     container: str
     sample_type: str
@@ -41,37 +42,63 @@ class OpenAudio:
     channels: int
     samples: int | None  # by the header
     length_guessed: bool = False  # the header gives no length, so only decoding can tell it
-    pieces: Callable[[int], Iterator[Samples]]
+    blocks: Callable[[int], Iterator[Samples]]
 
-    def beginning(self, seconds: int) -> Samples:
-        samples = next(self.pieces(seconds * self.rate), np.zeros((0, self.channels), np.float32))
+    def read(self, most_seconds: int) -> Samples:
+        samples = next(self.blocks(most_seconds * self.rate), np.zeros((0, self.channels), np.float32))
         if self.samples and not len(samples):
             raise UndecodableError("it holds no samples")
         return samples
 
+    def between(self, start: float, end: float | None) -> "OpenAudio":
+        """In seconds. What comes before is decoded and dropped, as compressed audio cannot seek to the sample."""
+        first, last = round(start * self.rate), sys.maxsize if end is None else round(end * self.rate)
+
+        def parts(size: int) -> Iterator[Samples]:
+            for at, block in zip(range(0, last, size), self.blocks(size), strict=False):
+                yield block[max(first - at, 0) : last - at]
+
+        samples = None if self.samples is None else max(min(self.samples, last) - first, 0)
+        return replace(self, samples=samples, blocks=lambda size: regroup(parts(size), size))
+
+
+def regroup(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:
+    """Into blocks of `size` samples, but for the last."""
+    held: list[Samples] = []
+    count = 0
+    for array in arrays:
+        held.append(array)
+        count += len(array)
+        while count >= size:
+            joined = np.concatenate(held)
+            held, count = [joined[size:].copy()], count - size
+            yield joined[:size]
+    if count:
+        yield np.concatenate(held)
+
 
 @contextmanager
-def open_audio(path: str) -> Iterator[OpenAudio]:
+def open_file(path: str) -> Iterator[OpenAudio]:
     """By libsndfile where that reads the whole file, and otherwise by PyAV."""
     with ExitStack() as stack:
         file = stack.enter_context(storage.open_regular(path))
         wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size, os.read(file.fileno(), HEAD_BYTES))
         if wav.hidden_bytes and wav.is_plausible:
             # A recorder that is killed leaves the size that it last wrote, and all of the audio after it.
-            yield _from_bytes(file, wav, wav.held_samples or wav.samples)
+            yield _open_raw(file, wav, wav.held_samples or wav.samples)
             return
         if _is_plain(wav):
-            yield _from_bytes(file, wav, wav.samples)
+            yield _open_raw(file, wav, wav.samples)
             return
         try:
-            sound = described(stack.enter_context(open_with_libsndfile(path)), path)
+            sound = describe_soundfile(stack.enter_context(open_with_libsndfile(path)), path)
         except DECODE_ERRORS:
             sound = None
         if sound is None or sound.samples is None or _stops_early(sound, file):
             from tts_datacheck.audio.compressed import open_compressed
 
             whole = stack.enter_context(open_compressed(file, sound.rate if sound else None))
-            sound = replace(sound, pieces=whole.pieces, channels=whole.channels) if sound else whole
+            sound = replace(sound, blocks=whole.blocks, channels=whole.channels) if sound else whole
         yield sound
 
 
@@ -86,7 +113,7 @@ def open_with_libsndfile(path: str) -> Iterator[Any]:
             yield opened
 
 
-def described(opened: Any, path: str = "") -> OpenAudio:
+def describe_soundfile(opened: Any, path: str = "") -> OpenAudio:
     """A `SoundFile` as an `OpenAudio`. Only an MP3 needs its `path`."""
     known = opened.frames < _UNKNOWN_LENGTH
     return OpenAudio(
@@ -96,16 +123,16 @@ def described(opened: Any, path: str = "") -> OpenAudio:
         channels=opened.channels,
         samples=opened.frames if known else None,
         length_guessed=not known or (opened.subtype.startswith("MPEG") and not _counts_its_frames(path)),
-        pieces=partial(_pieces, opened),
+        blocks=partial(_read_blocks, opened),
     )
 
 
-def _pieces(opened: Any, size: int) -> Iterator[Samples]:
+def _read_blocks(opened: Any, size: int) -> Iterator[Samples]:
     left = opened.frames
     try:
-        while left > 0 and len(piece := _read(opened, size)):
-            left -= len(piece)
-            yield piece
+        while left > 0 and len(block := _read(opened, size)):
+            left -= len(block)
+            yield block
     except soundfile.LibsndfileError as error:
         if error.code == _SYSTEM_ERROR:
             raise OSError(0, "reading it failed") from error
@@ -114,15 +141,15 @@ def _pieces(opened: Any, size: int) -> Iterator[Samples]:
 
 def _read(opened: Any, size: int) -> Samples:
     if opened.subtype == "PCM_16":  # three times faster than letting libsndfile convert
-        return _scaled(opened.read(size, "int16", always_2d=True))
-    piece: Samples = opened.read(size, "float32", always_2d=True)
-    return piece
+        return _scale(opened.read(size, "int16", always_2d=True))
+    block: Samples = opened.read(size, "float32", always_2d=True)
+    return block
 
 
-def _scaled(integers: NDArray[np.int16]) -> Samples:
-    piece = integers.astype(np.float32)
-    piece *= 1 / 32768
-    return piece
+def _scale(integers: NDArray[np.int16]) -> Samples:
+    block = integers.astype(np.float32)
+    block *= 1 / 32768
+    return block
 
 
 def _stops_early(sound: OpenAudio, file: BinaryIO) -> bool:
@@ -148,13 +175,13 @@ def _is_plain(wav: Wav) -> bool:
     return whole and wav.is_plausible and wav.sample_type == "PCM_16"
 
 
-def _from_bytes(file: BinaryIO, wav: Wav, samples: int) -> OpenAudio:
-    def pieces(size: int) -> Iterator[Samples]:
+def _open_raw(file: BinaryIO, wav: Wav, samples: int) -> OpenAudio:
+    def blocks(size: int) -> Iterator[Samples]:
         file.seek(wav.data_start)
         for start in range(0, samples, size):
             data = file.read(min(size, samples - start) * wav.frame_bytes)
             if wav.sample_type == "PCM_16":
-                yield _scaled(np.frombuffer(data, f"{wav.order}i2").reshape(-1, wav.channels))
+                yield _scale(np.frombuffer(data, f"{wav.order}i2").reshape(-1, wav.channels))
                 continue
             raw, endian = io.BytesIO(data), "BIG" if wav.order == ">" else "LITTLE"
             with soundfile.SoundFile(raw, "r", wav.rate, wav.channels, wav.sample_type, endian, "RAW") as opened:
@@ -166,5 +193,5 @@ def _from_bytes(file: BinaryIO, wav: Wav, samples: int) -> OpenAudio:
         rate=wav.rate,
         channels=wav.channels,
         samples=samples,
-        pieces=pieces,
+        blocks=blocks,
     )

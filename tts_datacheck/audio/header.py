@@ -115,12 +115,12 @@ def _from_wav(wav: Wav) -> Facts:
 
 
 def _from_decoder(path: str) -> Facts:
-    from tts_datacheck.audio.decode import DECODE_ERRORS, described, open_audio, open_with_libsndfile
+    from tts_datacheck.audio.decode import DECODE_ERRORS, describe_soundfile, open_file, open_with_libsndfile
 
     with contextlib.suppress(*DECODE_ERRORS), open_with_libsndfile(path) as opened:
-        sound = described(opened, path)
+        sound = describe_soundfile(opened, path)
         return _from_sound(sound, decodes=sound.samples is not None)
-    with contextlib.suppress(*DECODE_ERRORS), open_audio(path) as sound:
+    with contextlib.suppress(*DECODE_ERRORS), open_file(path) as sound:
         return _from_sound(sound, decodes=False)
     return {"decodes": False}
 

@@ -45,7 +45,7 @@ PLACED: Schema = {
     "original_audio": pl.String,  # the audio that feature files belong to: during a repair, the original of a copy
 }
 
-# Written by measure/audio/header.py.
+# Written by audio/header.py.
 HEADER: Schema = {
     "state": pl.String,  # ok, missing, folder, special, denied, or pointer for what Git LFS leaves in a file's place
     "bytes": pl.Int64,

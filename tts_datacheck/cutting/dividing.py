@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
@@ -11,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from tts_datacheck.cutting.lengths import group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
+from tts_datacheck.cutting.pieces import Piece
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.speech import spelling
 from tts_datacheck.trainers.base import Lengths
@@ -23,22 +23,17 @@ _UNCLEAR = "it is not clear which words are said before each cut"
 _LONGEST_HEARD = 28 * PER_SECOND  # the recogniser would ignore what comes after its window
 
 
-@dataclass(frozen=True)
-class Division:
-    cuts: tuple[float, ...]  # in seconds
-    texts: tuple[str, ...]
-
-
 class NoDivisionError(Exception):
     """The message says why."""
 
 
-def divide(transcriber: Transcriber, text: str, seconds: float, longest: float) -> Division:
+def divide(transcriber: Transcriber, text: str, longest: float) -> list[Piece]:
     """In as few parts as fit the limit, at the longest pauses. One that cannot be found in the text is given up."""
     found, script = transcriber.recording.stretches, ReferenceText(text)
     if len(found) < 2:
         raise NoDivisionError("there is no pause to cut at")
-    edges = [0, *((first.end + second.start) // 2 for first, second in pairwise(found)), int(seconds * PER_SECOND)]
+    last = int(transcriber.recording.track.seconds * PER_SECOND)
+    edges = [0, *((first.end + second.start) // 2 for first, second in pairwise(found)), last]
     spans = [Segment(start, end, 0) for start, end in pairwise(edges)]
     worth = [min(item.pause, 0.8) - 1 for item in found]
     for _ in range(_TRIES):
@@ -50,7 +45,8 @@ def divide(transcriber: Transcriber, text: str, seconds: float, longest: float) 
         if doubted := [group[-1] for group, start in zip(groups, starts, strict=False) if start is None]:
             worth = [_DOUBTED if at in doubted else value for at, value in enumerate(worth)]
             continue
-        return Division(tuple(part.start / PER_SECOND for part in parts[1:]), texts_from(script, starts))
+        texts = zip(parts, texts_from(script, starts), strict=True)
+        return [Piece(part.start / PER_SECOND, part.end / PER_SECOND, own) for part, own in texts]
     raise NoDivisionError(_UNCLEAR)
 
 

@@ -4,7 +4,7 @@ import math
 import re
 
 from tts_datacheck.core import languages
-from tts_datacheck.cutting.lengths import at_pauses, join_segments
+from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.transcriber import Transcriber, Transcript
@@ -18,8 +18,7 @@ _GUESS = -1.5
 
 
 def draft_pieces(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
-    stretches = transcriber.recording.stretches
-    spans = [join_segments(stretches, group) for group in at_pauses(stretches, lengths, _PAUSE)]
+    spans = cut_at_pauses(transcriber.recording.stretches, lengths, _PAUSE)
     return [
         piece(span, lengths, said.text, round(math.exp(said.score), 3), _doubt(transcriber, said) or _fault(span, said))
         for span, said in zip(spans, transcriber.transcribe(spans, digits=False), strict=True)

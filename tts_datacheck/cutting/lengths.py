@@ -51,3 +51,7 @@ def at_pauses(stretches: Sequence[Segment], lengths: Lengths, worthwhile: float)
 
 def join_segments(stretches: Sequence[Segment], group: range) -> Segment:
     return replace(stretches[group[-1]], start=stretches[group[0]].start)
+
+
+def cut_at_pauses(stretches: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[Segment]:
+    return [join_segments(stretches, group) for group in at_pauses(stretches, lengths, worthwhile)]

@@ -1,23 +1,44 @@
 """A recording as the cutting sees it, and the pieces that come of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
+import numpy as np
 
 from tts_datacheck.audio.decode import Samples
-from tts_datacheck.cutting.lengths import at_pauses, join_segments
+from tts_datacheck.audio.track import Track
+from tts_datacheck.audio.transcode import Watch, resample
+from tts_datacheck.cutting import pauses
+from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment, is_voice
 from tts_datacheck.trainers.base import Lengths
 
 _REST = 0.3
+_BLOCK_SECONDS = 30
 NO_VOICE = "It sounds like music or noise, or a voice over them"
 
 
 @dataclass(frozen=True)
 class Recording:
+    track: Track
     stretches: list[Segment]
-    samples: Callable[[Segment], Samples]  # at `pauses.RATE`
+
+    def read(self, segment: Segment) -> Samples:
+        """At `pauses.RATE`."""
+        part = self.track.between(segment.start / PER_SECOND, segment.end / PER_SECOND)
+        return np.concatenate(list(resample(part.blocks(), part.rate, pauses.RATE)))
+
+
+def find_pauses(track: Track, hears_speech: bool, watch: Watch) -> Recording:
+    size = _BLOCK_SECONDS * track.rate
+
+    def read(start: int) -> Samples:
+        watch(start / track.length)
+        return track.read(start, min(start + size, track.length))
+
+    blocks = resample(map(read, range(0, track.length, size)), track.rate, pauses.RATE)
+    return Recording(track, pauses.stretches(pauses.contour(blocks, hears_speech)))
 
 
 class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,14 +68,10 @@ def piece(
 
 def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segment]) -> Iterator[Piece]:
     """For a trainer that needs no text. The model that found `speech` loses sung notes, so it is only a last resort."""
-    for span in _spans(recording.stretches, lengths):
+    for span in cut_at_pauses(recording.stretches, lengths, _REST):
         whole = piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
         spoken = _within(span, speech) if whole.fault else []
-        yield from [piece(part, lengths) for part in _spans(spoken, lengths)] or [whole]
-
-
-def _spans(stretches: Sequence[Segment], lengths: Lengths) -> list[Segment]:
-    return [join_segments(stretches, group) for group in at_pauses(stretches, lengths, _REST)]
+        yield from [piece(part, lengths) for part in cut_at_pauses(spoken, lengths, _REST)] or [whole]
 
 
 def _within(span: Segment, stretches: Sequence[Segment]) -> list[Segment]:
@@ -64,4 +81,4 @@ def _within(span: Segment, stretches: Sequence[Segment]) -> list[Segment]:
 
 def _has_voice(recording: Recording, span: Segment, lengths: Lengths) -> bool:
     head = Segment(span.start, min(span.end, span.start + int(lengths.limit * PER_SECOND)), span.pause)
-    return is_voice(recording.samples(head))
+    return is_voice(recording.read(head))

@@ -16,7 +16,7 @@ import msgspec
 
 from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.cutting.lengths import at_pauses, join_segments
+from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
@@ -111,7 +111,7 @@ class Transcriber:
 
     def transcribe(self, spans: Sequence[Segment], digits: bool) -> list[Transcript]:
         def ask(places: list[int]) -> list[Transcript]:
-            clips = [self.recording.samples(spans[at]) for at in places]
+            clips = [self.recording.read(spans[at]) for at in places]
             heard = self.loader.recogniser.transcribe(clips, self.language, digits)
             return [Transcript(item.text, item.confidence, item.other_language) for item in heard]
 
@@ -120,7 +120,7 @@ class Transcriber:
 
     def score(self, asked: Sequence[tuple[Segment, str]]) -> list[Scores]:
         def ask(places: list[int]) -> list[Scores]:
-            clips, texts = [self.recording.samples(asked[at][0]) for at in places], [asked[at][1] for at in places]
+            clips, texts = [self.recording.read(asked[at][0]) for at in places], [asked[at][1] for at in places]
             aligned = self.loader.recogniser.align(clips, texts, self.language)
             return [[(word.text, min(word.scores)) for word in words] for words in aligned]
 
@@ -129,11 +129,10 @@ class Transcriber:
 
     def _detected(self) -> tuple[str, float]:
         def ask(_: list[int]) -> list[tuple[str, float]]:
-            stretches = self.recording.stretches
-            spans = [join_segments(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE_FOR_LANGUAGE)]
+            spans = cut_at_pauses(self.recording.stretches, Lengths(), _PAUSE_FOR_LANGUAGE)
             longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
             total: Counter[str] = Counter()
-            for odds in self.loader.recogniser.languages(list(map(self.recording.samples, longest))):
+            for odds in self.loader.recogniser.languages(list(map(self.recording.read, longest))):
                 total.update(odds)
             return [(language, odds / len(longest)) for language, odds in total.most_common(1)]
 

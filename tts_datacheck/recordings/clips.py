@@ -10,21 +10,20 @@ from pathlib import Path
 import xxhash
 from msgspec.structs import replace
 
+from tts_datacheck.audio import transcode
 from tts_datacheck.audio.decode import DECODE_ERRORS
-from tts_datacheck.audio.waveform import Track, UnusableError
+from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.passages import ReferenceText
-from tts_datacheck.cutting.pieces import Piece, Recording, at_rests
+from tts_datacheck.cutting.pieces import Piece, Recording, at_rests, find_pauses
 from tts_datacheck.cutting.scripted import by_script
 from tts_datacheck.cutting.scripts import read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import spoken_script
-from tts_datacheck.repair import transcode
-from tts_datacheck.repair.listening import as_recording
 from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
@@ -95,18 +94,16 @@ class Cutter:
     def _made_from(self) -> tuple[str, str]:
         options = self.loader.prober.options
         way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
-        texts = (
-            (_METHOD, [(path.name, _stamp(path)) for path in self.source.scripts]) if self.recipe.needs_text else None
-        )
-        return _stamp(self.source.path), _mark(way, texts)
+        scripts = [(path.name, " ".join(map(str, storage.stamp(path) or ()))) for path in self.source.scripts]
+        return self.source.audio.fingerprint(), _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
     @contextmanager
     def _decoded(self) -> Iterator[Track]:
         watch = self._watch("Reading")
         with ExitStack() as stack:
             try:
-                path, rate = str(self.source.path), self.recipe.audio.rate
-                track = stack.enter_context(transcode.decode_clip(path, rate, self.out, watch))
+                decoding = transcode.decode_track(self.source.audio, self.recipe.audio.rate, self.out, watch)
+                track = stack.enter_context(decoding)
             except DECODE_ERRORS as error:
                 raise UnusableError(storage.reason(error)) from error
             watch(1)
@@ -114,9 +111,9 @@ class Cutter:
 
     def _chosen(self, track: Track, made_from: tuple[str, str]) -> Cuts:
         watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
-        recording, seconds = as_recording(track, self.recipe.needs_text, watch), track.length / track.rate
+        recording, seconds = find_pauses(track, self.recipe.needs_text, watch), track.seconds
         if not self.recipe.needs_text:
-            speech = as_recording(track, True, watch).stretches if self.recipe.hears_speech else []
+            speech = find_pauses(track, True, watch).stretches if self.recipe.hears_speech else []
             watch(1)
             return Cuts(made_from, seconds, list(at_rests(recording, lengths, speech)))
         watch(1)
@@ -172,11 +169,6 @@ class Cutter:
             workspace.on_progress(Progress(label=label, done=int(100 * share), total=100, unit="%"))
 
         return watch
-
-
-def _stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _mark(*values: object) -> str:

@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
+from tts_datacheck.audio.decode import DECODE_ERRORS
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting import scripts
@@ -22,6 +23,10 @@ class Source:
     speaker: str | None
     scripts: tuple[Path, ...]  # in order of preference
     documents: tuple[Path, ...]  # those that have its name, in a format that is not read
+
+    @property
+    def audio(self) -> AudioSource:
+        return AudioSource(str(self.path))
 
 
 def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]]:
@@ -71,7 +76,7 @@ def _is_shown(name: str) -> bool:
 
 def _fault(path: Path) -> str | None:
     try:
-        with open_audio(str(path)) as sound:
+        with AudioSource(str(path)).open() as sound:
             hours = (sound.samples or 0) / sound.rate / 3600
     except OSError as error:
         return storage.reason(error)

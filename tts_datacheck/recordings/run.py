@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from tts_datacheck.audio.waveform import UnusableError
+from tts_datacheck.audio.track import UnusableError
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions, setting_text

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.cutting.lengths import at_pauses, join_segments
+from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.scripts import how_to_save, read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import Transcriber
@@ -52,8 +52,7 @@ def spoken_script(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText
 
 def _sample(transcriber: Transcriber) -> list[str]:
     """The letters of pieces from all over the recording. One in another language would come out translated."""
-    stretches = transcriber.recording.stretches
-    spans = [join_segments(stretches, group) for group in at_pauses(stretches, Lengths(), _PAUSE)]
+    spans = cut_at_pauses(transcriber.recording.stretches, Lengths(), _PAUSE)
     said = transcriber.transcribe(spans[:: len(spans) // _PIECES + 1], digits=True)
     return [spelling.letters(item.text) for item in said if not item.other_language]
 

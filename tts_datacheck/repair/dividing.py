@@ -10,21 +10,21 @@ from itertools import pairwise
 import polars as pl
 
 from tts_datacheck.audio.decode import DECODE_ERRORS
-from tts_datacheck.audio.waveform import Track, UnusableError
+from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.audio.track import Track, UnusableError
+from tts_datacheck.audio.transcode import decode_track
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.dividing import Division, NoDivisionError, divide, heard_starts, texts_from
+from tts_datacheck.cutting.dividing import NoDivisionError, divide, heard_starts, texts_from
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
+from tts_datacheck.cutting.pieces import Piece, find_pauses
 from tts_datacheck.cutting.sentences import sentence_at
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
-from tts_datacheck.repair import jobs
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.listening import as_recording
-from tts_datacheck.repair.transcode import decode_clip
 from tts_datacheck.rules import text
 from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import MadeFrom
@@ -54,7 +54,7 @@ def refuse_if_preprocessed(draft: Draft) -> None:
         )
 
 
-def divisions(draft: Draft, clips: pl.DataFrame) -> dict[str, Division]:
+def divide_clips(draft: Draft, clips: pl.DataFrame) -> dict[str, list[Piece]]:
     """By audio file. A clip that cannot be divided with certainty stays whole, and the user is told."""
     if clips.is_empty():
         return {}
@@ -66,7 +66,7 @@ def divisions(draft: Draft, clips: pl.DataFrame) -> dict[str, Division]:
         try:
             if len(texts) > 1:
                 raise NoDivisionError("its rows have different transcripts")
-            found[audio] = divider.at_pauses(audio, texts[0], longest)
+            found[audio] = divider.divide_at_pauses(audio, texts[0], longest)
         except (NoDivisionError, UnusableError, *DECODE_ERRORS) as error:
             failed[str(error)].append(words.shown(audio))
     workspace.on_progress(Progress(label="Listening to long clips", done=clips.height, total=clips.height))
@@ -84,21 +84,21 @@ class Divider:
     def loader(self) -> LazyRecogniser:
         return LazyRecogniser(self.draft.prober)
 
-    def at_pauses(self, audio: str, transcript: str, longest: float) -> Division:
-        with decode_clip(audio, None, self.draft.staging, self._watch) as track:
-            return divide(self._transcriber(track, audio), transcript, track.length / track.rate, longest)
+    def divide_at_pauses(self, audio: str, transcript: str, longest: float) -> list[Piece]:
+        with decode_track(AudioSource(audio), None, self.draft.staging, self._watch) as track:
+            return divide(self._transcriber(track, audio), transcript, longest)
 
-    def texts_of(self, pieces: Sequence[jobs.SourceSegment], transcript: str) -> tuple[str, ...]:
+    def share_text(self, pieces: Sequence[AudioSource], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
-        audio, start, script = pieces[0].source, pieces[0].start, ReferenceText(transcript)
+        audio, start, script = pieces[0].path, pieces[0].start, ReferenceText(transcript)
         cuts = [piece.start - start for piece in pieces[1:]]
-        with decode_clip(audio, None, self.draft.staging, self._watch) as whole:
-            seconds = whole.length / whole.rate
+        with decode_track(AudioSource(audio), None, self.draft.staging, self._watch) as whole:
+            seconds = whole.seconds
             end = min(pieces[-1].end or seconds, seconds)
             if pieces[-1].start >= end:
                 raise UnusableError(f"a piece from {pieces[-1].start:g} s would be empty")
             track = whole.between(start, end)
-            stretches = as_recording(track, False, self._watch).stretches
+            stretches = find_pauses(track, False, self._watch).stretches
             heard = self._heard_starts(track, audio, script, [0, *cuts, end - start])
         starts = [word or sentence_at(script, stretches, cut) for word, cut in zip(heard, cuts, strict=True)]
         return texts_from(script, starts)
@@ -120,11 +120,10 @@ class Divider:
 
     def _transcriber(self, track: Track, audio: str) -> Transcriber:
         """In the row's own language, or else in that of --language."""
-        tags = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))[
-            "language"
-        ].drop_nulls()
+        rows = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))
+        tags = rows["language"].drop_nulls()
         own = next(filter(self.loader.recogniser.knows, filter(None, map(languages.code, tags))), None)
-        recording = as_recording(track, True, self._watch)
+        recording = find_pauses(track, True, self._watch)
         return Transcriber(self.loader, recording, self._watch, own or self.draft.prober.options.language)
 
     def _watch(self, share: float) -> None:

@@ -1,42 +1,47 @@
-"""What the workers that convert and cut clips take and return."""
+"""What the workers that write clips take and return."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tts_datacheck.audio.source import AudioSource
+
+if TYPE_CHECKING:
+    from tts_datacheck.audio.transforms import Splitter, Transform
 
 
-@dataclass(frozen=True)
-class ClipJob:
-    source: str
-    destination: str  # pieces get a number before the extension
-    rate: int | None
+@dataclass(frozen=True, kw_only=True)
+class NewClip:
+    """Its `sources` are joined, then transformed, and then perhaps split."""
+
+    sources: Sequence[AudioSource]
+    place: str  # where the commit will put it; the parts of one that is split get a number before the extension
+    transforms: Sequence["Transform"] = ()
+    split: "Splitter | None" = None
+    needed: bool = True  # if not, nothing is written unless its sound changes
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Job:
+    """Clips that share files, so that each file is decoded once. All of them are written, or none."""
+
+    clips: Sequence[NewClip]
+    rate: int | None  # None for that of the first file
     sample_type: str
-    needed: bool  # if not, nothing is written unless an option changes the sound
-    trim: bool = False
-    loudness: float | None = None
-    longest_seconds: float | None = None
-    cuts: tuple[float, ...] = ()  # in seconds of the source, where a transcript has decided them
-    write: bool = True
+    staging: Path | None  # None if the clips are to be measured, and not kept
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrittenClip:
+    place: str
+    staged: Path
+    facts: dict[str, Any]  # its measured columns
+    steps: tuple[str, ...]  # what was done to it
+    is_changed: bool  # in its sound, and not only in its format
 
 
 @dataclass(frozen=True)
-class Converted:
-    """`pieces` maps each new file to its columns."""
-
-    pieces: dict[str, dict[str, Any]] = field(default_factory=dict)
-    steps: tuple[str, ...] = ()
-    sound_changed: bool = False
+class Outcome:
+    clips: list[WrittenClip] = field(default_factory=list)
     error: str | None = None
-
-
-@dataclass(frozen=True)
-class SourceSegment:
-    source: str
-    start: float
-    end: float | None
-
-
-@dataclass(frozen=True)
-class Splice:
-    """Clips that share sources, so that each source is decoded once. A job's own `source` is not read."""
-
-    clips: tuple[tuple[ClipJob, tuple[SourceSegment, ...]], ...]

@@ -24,13 +24,13 @@ def probe_mp3(path: str) -> dict[str, Any] | None:
     import soundfile
     import soxr
 
-    from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
+    from tts_datacheck.audio.decode import DECODE_ERRORS
+    from tts_datacheck.audio.source import AudioSource
 
     buffer = io.BytesIO()
     try:
-        with open_audio(path) as sound:
-            rate = sound.rate
-            signal = np.nan_to_num(sound.beginning(_BUDGET_SECONDS), posinf=0, neginf=0).mean(axis=1)
+        samples, rate = AudioSource(path).read(_BUDGET_SECONDS)
+        signal = np.nan_to_num(samples, posinf=0, neginf=0).mean(axis=1)
         playable = next((choice for choice in _MP3_RATES if choice >= rate), _MP3_RATES[-1])
         signal = signal / max(float(np.abs(signal).max()), 1.0)  # nobody should hear a level fault at its level
         signal = signal if playable == rate else soxr.resample(signal, rate, playable)

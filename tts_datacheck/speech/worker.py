@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import soxr
 
-from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, open_audio
+from tts_datacheck.audio.decode import DECODE_ERRORS, Samples
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.measure.probes import MODEL_THREADS, Facts
 from tts_datacheck.speech import models, spelling
@@ -69,8 +70,7 @@ def _loaded(model: str, weights: str) -> Recogniser:
 
 def _read(path: str, seconds: int) -> Samples | None:
     try:
-        with open_audio(path) as sound:
-            samples, rate = sound.beginning(seconds), sound.rate
+        samples, rate = AudioSource(path).read(seconds)
     except (OSError, *DECODE_ERRORS):
         return None
     mono = np.nan_to_num(samples, posinf=0, neginf=0).mean(axis=1)

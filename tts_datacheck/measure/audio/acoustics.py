@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import soxr
 
-from tts_datacheck.audio.decode import DECODE_ERRORS, open_audio
+from tts_datacheck.audio.decode import Samples
 from tts_datacheck.measure.audio import fingerprint, room, timbre
 from tts_datacheck.measure.audio.frames import Spectra
+from tts_datacheck.measure.audio.reading import measure_start
 
 _MOST_SECONDS = 30
 _LEAST_SECONDS = 0.7
@@ -15,20 +16,17 @@ _WIDE_RATE, _NARROW_RATE = 16_000, 8000
 
 
 def probe_acoustics(path: str) -> dict[str, Any] | None:
-    try:
-        with open_audio(path) as sound:
-            samples = sound.beginning(_MOST_SECONDS)
-    except OSError:
-        return None
-    except DECODE_ERRORS:
-        return {}
-    if len(samples) < _LEAST_SECONDS * sound.rate or not np.isfinite(samples).all():
+    return measure_start(path, _MOST_SECONDS, _measure)
+
+
+def _measure(samples: Samples, rate: int) -> dict[str, Any]:
+    if len(samples) < _LEAST_SECONDS * rate or not np.isfinite(samples).all():
         return {}
     # A mix of the channels would cancel, if one is inverted.
     mono = samples[:, np.ptp(samples, axis=0).argmax()]
     if not np.ptp(mono):
         return {}
-    wide = soxr.resample((mono - mono.mean()) / np.ptp(mono), sound.rate, _WIDE_RATE, "MQ")
+    wide = soxr.resample((mono - mono.mean()) / np.ptp(mono), rate, _WIDE_RATE, "MQ")
     brief = Spectra.of(wide, _WIDE_RATE, length=512, hop=160)
     fine = Spectra.of(soxr.resample(wide, _WIDE_RATE, _NARROW_RATE, "LQ"), _NARROW_RATE, length=1024, hop=128)
     return {

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_datacheck.audio.compiling import alone_at_first
-from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, open_audio
+from tts_datacheck.audio.decode import Samples
+from tts_datacheck.measure.audio.reading import measure_start
 
 _RATE, _FRAME, _HOP = 16_000, 1024, 320
 _LOWEST, _HIGHEST = 55.0, 1500.0  # A1 to above a soprano's F6
@@ -16,16 +17,14 @@ _SHORTEST_LAG = _RATE // 250
 
 
 def probe_pitch(path: str) -> dict[str, Any] | None:
+    return measure_start(path, _MOST_SECONDS, _measure)
+
+
+def _measure(samples: Samples, rate: int) -> dict[str, Any]:
     import librosa
     import soxr
 
-    try:
-        with open_audio(path) as sound:
-            signal = soxr.resample(sound.beginning(_MOST_SECONDS).mean(axis=1), sound.rate, _RATE)
-    except OSError:
-        return None
-    except DECODE_ERRORS:
-        return {}
+    signal = soxr.resample(samples.mean(axis=1), rate, _RATE)
     if len(signal) < 4 * _FRAME or not np.isfinite(signal).all():
         return {}
     with alone_at_first("pitch"):

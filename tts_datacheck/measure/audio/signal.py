@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples, open_audio
+from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples
 from tts_datacheck.audio.loudness import LoudnessMeter
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import limits
 from tts_datacheck.measure.audio.hum import mains_hum
 from tts_datacheck.measure.audio.levels import LevelMeter
@@ -21,7 +22,7 @@ _FLOOR_UNDER_NOISE_DB = 2  # the quietest frames of pure noise, against its mean
 def probe_signal(path: str) -> dict[str, Any] | None:
     """None after an I/O failure, which may pass and so is never cached."""
     try:
-        with open_audio(path) as sound:
+        with AudioSource(path).open() as sound:
             return measure_sound(sound)
     except OSError:
         return None
@@ -33,7 +34,7 @@ def measure_sound(sound: OpenAudio) -> dict[str, Any]:
     meters = _Meters(sound.rate, sound.channels, 1 / 128 if sound.sample_type.endswith(("U8", "S8")) else 1 / 32768)
     frames = max(_PIECE_VALUES // sound.channels // meters.levels.frame, 1) * meters.levels.frame
     try:
-        for piece in sound.pieces(frames):
+        for piece in sound.blocks(frames):
             meters.add(piece)
     except DECODE_ERRORS:
         return {"decode_failed": True, "decoded_samples": meters.samples}

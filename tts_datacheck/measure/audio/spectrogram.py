@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import storage
 
 _FRAMES = 5
@@ -62,11 +63,11 @@ class Spectrogram:
 
 def probe_cache(audio: str, cache: str, gain: float, transform: str) -> dict[str, Any] | None:
     """`gain` is the trainer's, and `transform` is the fields of a `Spectrogram` as JSON."""
-    from tts_datacheck.audio.decode import DECODE_ERRORS, open_with_libsndfile
+    from tts_datacheck.audio.decode import DECODE_ERRORS
     from tts_datacheck.measure.tensors.arrays import BrokenArrayError, OpaqueArrayError, read_array
 
     try:
-        with storage.open_regular(cache) as file, open_with_libsndfile(audio) as sound:
+        with storage.open_regular(cache) as file, AudioSource(audio).open_as_trainers_do() as sound:
             cached = read_array(file, True).values()
             return {"differs": Spectrogram(**json.loads(transform)).differs(cached, sound, gain)}
     except (OSError, BrokenArrayError, OpaqueArrayError, *DECODE_ERRORS):

@@ -2,31 +2,31 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
-from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.clip_paths import destinations
-from tts_datacheck.repair.draft import Draft, StagedClip
-from tts_datacheck.repair.jobs import ClipJob, Converted
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.jobs import NewClip, Outcome
+from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of
 from tts_datacheck.rules.audio import IS_AUDIO
 from tts_datacheck.trainers.base import AudioFormat, MadeFrom
 
 if TYPE_CHECKING:
-    from tts_datacheck.cutting.dividing import Division
+    from tts_datacheck.cutting.pieces import Piece
 
 SPLIT_SECONDS = 15.0
 _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, audio.same_base_name)
-_SILENCE_WORTH_TRIMMING = 0.2
 
 
 @repair(
@@ -49,45 +49,19 @@ _SILENCE_WORTH_TRIMMING = 0.2
     done={Action.CONVERT: counted("Wrote {}", "converted clip")},
 )
 def convert_audio(draft: Draft) -> None:
-    from tts_datacheck.repair import dividing
-    from tts_datacheck.repair.transcode import convert
+    from tts_datacheck.repair.dividing import divide_clips
 
-    wanted = _wanted(draft)
+    wanted = _find_wanted(draft)
     if wanted.is_empty():
         return
     draft.watch(wanted["audio"])
-    staging = draft.staging or draft.output.folder
-    places = dict(zip(wanted["audio"], destinations(draft, wanted, draft.output), strict=True))
-    divisions = dividing.divisions(draft, wanted.filter("is_long", "has_transcript"))
-    jobs = [
-        _job(draft, clip, staging / f"{number}.wav", divisions.get(clip["audio"]))
-        for number, clip in enumerate(wanted.iter_rows(named=True))
-    ]
-    shared = wanted["audio"].to_list()
-    if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
-        (staging / "shared").touch()
-        shared.append(str(staging / "shared"))
-    finished = dict(draft.prober.map("Converting audio", convert, jobs, shared))
-    results = {job.source: staged_as(draft, job, finished[job], places[job.source]) for job in jobs}
-    _report_failures(draft, results)
-    results = {source: result for source, result in results.items() if result.pieces}
-    texts = {
-        name: text
-        for source in results.keys() & divisions.keys()
-        for name, text in zip(results[source].pieces, divisions[source].texts, strict=True)
-    }
-    _take_copies(draft, wanted, results, texts)
-
-
-def staged_as(draft: Draft, job: ClipJob, result: Converted, place: str) -> Converted:
-    """With its pieces under the names that the commit will give them."""
-    pieces = {}
-    for staged, facts in result.pieces.items():
-        name = place
-        if len(result.pieces) > 1:
-            name = place.removesuffix(".wav") + staged.removeprefix(job.destination.removesuffix(".wav"))
-        pieces[name], draft.clips[name] = facts, StagedClip(Path(staged), facts["bytes"])
-    return replace(result, pieces=pieces)
+    wanted = wanted.with_columns(place=pl.Series(destinations(draft, wanted, draft.output)))
+    pieces = divide_clips(draft, wanted.filter("is_long", "has_transcript"))
+    groups = [[_plan_copy(draft, clip, pieces.get(clip["audio"], []))] for clip in wanted.iter_rows(named=True)]
+    outcomes = dict(zip(wanted["audio"], write_clips(draft, "Converting audio", groups), strict=True))
+    _report_failures(draft, outcomes)
+    if any(outcome.clips for outcome in outcomes.values()):
+        _take_copies(draft, _tabulate_copies(outcomes, pieces), wanted.filter("renamed")["audio"])
 
 
 def _in_format(want: AudioFormat) -> pl.Expr:
@@ -95,7 +69,7 @@ def _in_format(want: AudioFormat) -> pl.Expr:
     return (plain & (pl.col("rate") == want.rate if want.rate else True)).fill_null(False)
 
 
-def _wanted(draft: Draft) -> pl.DataFrame:
+def _find_wanted(draft: Draft) -> pl.DataFrame:
     """The clips to convert, each once: those at fault, and those that an option may change."""
     from tts_datacheck.repair import dividing
 
@@ -136,93 +110,62 @@ def _is_long(draft: Draft) -> pl.Expr:
 
 
 def _may_change(draft: Draft) -> pl.Expr:
-    options = draft.options
-    silence = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
-    off_level = (pl.col("loudness") - (options.normalize_loudness or 0)).abs() > 0.1
-    wishes = (
-        (options.trim_silence, silence),
-        (options.normalize_loudness is not None, off_level),
-        (options.split_long, _is_long(draft)),
-    )
-    return pl.any_horizontal(
-        pl.lit(False), *(where | ~pl.col("decodes") for asked, where in wishes if asked)
-    ).fill_null(False)
+    wishes = list(choose_transforms(draft.options).values())
+    if draft.options.split_long:
+        wishes.append(_is_long(draft))
+    return pl.any_horizontal(pl.lit(False), *(where | ~pl.col("decodes") for where in wishes)).fill_null(False)
 
 
-def job_for(draft: Draft, source: str, staged: Path, needed: bool, reshaped: bool) -> ClipJob:
-    options, want = draft.options, draft.setup.needs.audio
-    job = ClipJob(source, str(staged), want.rate, want.sample_type, needed, write=draft.staging is not None)
-    return replace(job, trim=options.trim_silence, loudness=options.normalize_loudness) if reshaped else job
+def _plan_copy(draft: Draft, clip: dict[str, Any], pieces: "list[Piece]") -> NewClip:
+    from tts_datacheck.audio.transforms import split_at, split_where_quiet
+
+    copy = NewClip(sources=[AudioSource(clip["audio"])], place=clip["place"], needed=clip["needed"])
+    if clip["reshaped"]:
+        copy = replace(copy, transforms=list(choose_transforms(draft.options)))
+    if pieces:
+        return replace(copy, split=partial(split_at, cuts=[piece.start for piece in pieces[1:]]))
+    if draft.options.split_long and clip["reshaped"] and not clip["has_transcript"]:
+        return replace(copy, split=partial(split_where_quiet, longest_seconds=SPLIT_SECONDS))
+    return copy
 
 
-def _job(draft: Draft, clip: dict[str, Any], staged: Path, division: "Division | None") -> ClipJob:
-    job = job_for(draft, clip["audio"], staged, clip["needed"], clip["reshaped"])
-    if clip["has_transcript"]:
-        return replace(job, cuts=division.cuts if division else ())
-    return replace(job, longest_seconds=SPLIT_SECONDS if draft.options.split_long and clip["reshaped"] else None)
-
-
-def _report_failures(draft: Draft, results: dict[str, Converted]) -> None:
+def _report_failures(draft: Draft, outcomes: dict[str, Outcome]) -> None:
     failed: dict[str, list[str]] = defaultdict(list)
-    for source, result in results.items():
-        if result.error:
+    for source, outcome in outcomes.items():
+        if outcome.error:
             draft.failed_conversions += 1
-            failed[result.error].append(words.shown(source))
+            failed[outcome.error].append(words.shown(source))
     draft.todo += [f"Could not convert {words.some(paths, 3)}: {error}." for error, paths in failed.items()]
 
 
-def _take_copies(draft: Draft, wanted: pl.DataFrame, results: dict[str, Converted], texts: dict[str, str]) -> None:
-    """`texts` are those of the copies that are parts of a transcribed clip."""
-    if not results:
-        return
-    form, context = draft.setup.training.format, draft.context
-    renamed = set(wanted.filter("renamed")["audio"])
-    records = [
-        {
-            **facts,
-            "original_audio": source,
-            "audio": name,
-            "steps": ", ".join(result.steps),
-            "invalidated": result.sound_changed,
-        }
-        | {
-            "movable": (
-                not form.names_clips
-                and len(result.pieces) == 1
-                and source not in renamed
-                and (form.naming is Naming.KEY or source.lower().endswith(".wav"))
-            )
-        }
-        for source, result in results.items()
-        for name, facts in result.pieces.items()
-    ]
-    schema = {
-        "original_audio": pl.String,
-        "audio": pl.String,
-        "steps": pl.String,
-        "invalidated": pl.Boolean,
-        "movable": pl.Boolean,
-    }
-    copies = compare_with_header(
-        pl.DataFrame(records, schema={**schema, **{name: columns.ALL[name] for name in columns.MEASURED}})
+def _tabulate_copies(outcomes: dict[str, Outcome], pieces: "dict[str, list[Piece]]") -> pl.DataFrame:
+    """Only the parts of a transcribed clip have an `own_text`."""
+    made = [(source, at, clip) for source, outcome in outcomes.items() for at, clip in enumerate(outcome.clips)]
+    texts = [pieces[source][at].text if source in pieces else None for source, at, _ in made]
+    return tabulate([clip for *_, clip in made]).with_columns(
+        original_audio=pl.Series([source for source, *_ in made]),
+        own_text=pl.Series(texts, dtype=pl.String),
+        steps=pl.Series([", ".join(clip.steps) for *_, clip in made]),
+        invalidated=pl.Series([clip.is_changed for *_, clip in made]),
+        is_piece=pl.Series([len(outcomes[source].clips) > 1 for source, *_ in made]),
     )
-    copied = pl.col("audio").is_in(list(results)) & pl.col("split").is_in(draft.editable)
-    rows = (
-        draft.rows.filter(copied.fill_null(False))
-        .drop("audio", "invalidated", *columns.MEASURED)
-        .join(copies, on="original_audio", maintain_order="left_right")
-    )
-    path = form.listed(context, pl.col("audio"))
-    draft.log(rows, Action.CONVERT, pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), context.root))
-    own_text = pl.col("audio").replace_strict(texts, default=None, return_dtype=pl.String)
+
+
+def _take_copies(draft: Draft, copies: pl.DataFrame, renamed: pl.Series) -> None:
+    form, original = draft.setup.training.format, pl.col("original_audio")
+    is_copied = pl.col("audio").is_in(copies["original_audio"].implode()) & pl.col("split").is_in(draft.editable)
+    is_copied = is_copied.fill_null(False)
     # LJSpeech's tables have the text twice: as it is written, and as it is said.
-    rows = rows.with_columns(pl.coalesce(own_text, name).alias(name) for name in ("text", "written") if name in rows)
-    is_piece = pl.col("audio").n_unique().over("original_audio") > 1
-    rows = rows.with_columns(path=path, path_in_place=pl.when("movable").then("path"), is_piece=is_piece)
-    rows = rows.select(draft.rows.columns)
-    joined = pl.concat([draft.rows.filter(~copied.fill_null(False)), rows]).sort("row", maintain_order=True)
-    # The pieces of one clip are new rows, and need ids of their own.
-    draft.rows = joined.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32))
+    texts = [name for name in ("text", "written") if name in draft.rows]
+    rows = draft.rows.filter(is_copied).select("row", "origin", "line", "path", "original_audio", *texts)
+    rows = rows.join(copies, on="original_audio", maintain_order="left_right")
+    draft.log(rows, Action.CONVERT, pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), draft.context.root))
+    keeps_name = original.str.to_lowercase().str.ends_with(".wav") | (form.naming is Naming.KEY)
+    is_movable = keeps_name & ~pl.col("is_piece") & ~original.is_in(renamed.implode()) & (not form.names_clips)
+    rows = rows.with_columns(
+        *(pl.coalesce("own_text", name).alias(name) for name in texts), path_in_place=pl.when(is_movable).then("path")
+    )
+    replace_rows(draft, is_copied, rows.drop("own_text", "steps"))
     _name_invalidated(draft, int(rows["invalidated"].sum()))
 
 

@@ -1,20 +1,19 @@
 """Cuts out the stretches of recordings that a corpus's rows stand for, since a trainer loads whole files."""
 
 import re
-from typing import Any
 
 import polars as pl
 
-from tts_datacheck.core import columns, limits, words
+from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.core import limits, words
 from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.jobs import SourceSegment, Splice
+from tts_datacheck.repair.jobs import NewClip, WrittenClip
+from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
-from tts_datacheck.repair.repairs.convert import job_for, staged_as
 from tts_datacheck.rules import audio
 
 _START, _END, _LENGTH = pl.col("start"), pl.col("end"), pl.coalesce("held_samples", "samples") / pl.col("rate")
@@ -29,8 +28,6 @@ _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
     done={Action.EXTRACT: counted("Cut {} out of longer recordings", "clip")},
 )
 def cut_excerpts(draft: Draft) -> None:
-    from tts_datacheck.repair.splice import splice
-
     if "excerpt" not in draft.rows or not draft.dataset.found.trainer.upstream:
         return
     _set_aside(draft, _IS_DUE & ~_IS_INSIDE.fill_null(False), str(audio.bad_stretch().summary))
@@ -38,21 +35,20 @@ def cut_excerpts(draft: Draft) -> None:
     if due.is_empty():
         return
     draft.watch(due["audio"].unique())
-    recordings = due.with_columns(place=_places(draft, due)).partition_by("audio")
-    splices = [_splice(draft, rows) for rows in recordings]
-    finished = dict(draft.prober.map("Cutting clips", splice, splices, due["audio"].unique().to_list()))
-    made = list[dict[str, Any]]()
-    for rows, work in zip(recordings, splices, strict=True):
-        if error := next((result.error for result in finished[work] if result.error), None):
-            reason = f"{words.shown(rows['audio'][0])} could not be cut: {error}"
+    recordings = due.with_columns(place=_name_clips(draft, due)).partition_by("audio")
+    outcomes = write_clips(draft, "Cutting clips", [_plan_clips(draft, rows) for rows in recordings])
+    made: list[tuple[int, WrittenClip]] = []
+    for rows, outcome in zip(recordings, outcomes, strict=True):
+        if outcome.error:
+            reason = f"{words.shown(rows['audio'][0])} could not be cut: {outcome.error}"
             _set_aside(draft, pl.col("row").is_in(rows["row"].implode()), reason)
-            continue
-        for (row, place), (job, _), result in zip(rows["row", "place"].rows(), work.clips, finished[work], strict=True):
-            made += [
-                facts | {"row": row, "audio": name}
-                for name, facts in staged_as(draft, job, result, place).pieces.items()
-            ]
-    _take(draft, pl.DataFrame(made, schema={name: columns.ALL[name] for name in ("row", "audio", *columns.MEASURED)}))
+        else:
+            made += zip(rows["row"], outcome.clips, strict=True)
+    numbers = pl.Series([row for row, _ in made], dtype=pl.Int32)
+    is_cut = pl.col("row").is_in(numbers.implode())
+    draft.log(draft.rows.filter(is_cut), Action.EXTRACT, pl.format("the row starts at {} s", _START), pl.col("path"))
+    if made:
+        replace_rows(draft, is_cut, tabulate([clip for _, clip in made]).with_columns(row=numbers, invalidated=True))
 
 
 def _set_aside(draft: Draft, where: pl.Expr, reason: str) -> None:
@@ -60,28 +56,16 @@ def _set_aside(draft: Draft, where: pl.Expr, reason: str) -> None:
         draft.todo.append(f"{reason} ({words.count(count, 'row')}). {audio.bad_stretch().advice}")
 
 
-def _places(draft: Draft, rows: pl.DataFrame) -> pl.Series:
+def _name_clips(draft: Draft, rows: pl.DataFrame) -> pl.Series:
     """A name tells where the stretch starts and ends, so that a trainer's cache never takes one for another."""
     spans = rows.select("path", _START * 1000, _END.fill_null(_LENGTH) * 1000).rows()
     names = [f"{re.sub(AUDIO_NAME, '', path)}_{start:.0f}-{end:.0f}.wav" for path, start, end in spans]
     return pl.Series(destinations(draft, rows.with_columns(path=pl.Series(names)), draft.output))
 
 
-def _splice(draft: Draft, rows: pl.DataFrame) -> Splice:
-    folder = draft.staging or draft.output.folder
-    return Splice(
-        tuple(
-            (job_for(draft, "", folder / f"excerpt-{row}.wav", needed=True, reshaped=True), (SourceSegment(*stretch),))
-            for row, *stretch in rows["row", "audio", "start", "end"].rows()
-        )
-    )
-
-
-def _take(draft: Draft, clips: pl.DataFrame) -> None:
-    is_cut = pl.col("row").is_in(clips["row"].implode())
-    draft.log(draft.rows.filter(is_cut), Action.EXTRACT, pl.format("the row starts at {} s", _START), pl.col("path"))
-    rows = draft.rows.update(compare_with_header(clips), on="row", include_nulls=True)
-    path = draft.setup.training.format.listed(draft.context, pl.col("audio"))
-    draft.rows = rows.with_columns(
-        path=pl.when(is_cut).then(path).otherwise("path"), invalidated=pl.col("invalidated") | is_cut
-    )
+def _plan_clips(draft: Draft, rows: pl.DataFrame) -> list[NewClip]:
+    transforms = list(choose_transforms(draft.options))
+    return [
+        NewClip(sources=[AudioSource(path, start, end)], place=place, transforms=transforms)
+        for path, start, end, place in rows["audio", "start", "end", "place"].rows()
+    ]

@@ -1,0 +1,88 @@
+"""Changes to the sound that a user can ask for, and the ways to split a clip."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from tts_datacheck.audio.compiling import alone_at_first
+from tts_datacheck.audio.loudness import LoudnessMeter
+from tts_datacheck.audio.track import Track, UnusableError
+
+# Both run on the workers, so each is a module's function, or a `partial` of one.
+Transform = Callable[[Track], Track]  # says what it did, if anything, by `Track.with_change`
+Splitter = Callable[[Track], list[Track]]
+
+_SILENCE_DB = 40
+_MARGIN_SECONDS = 0.1
+# A decoder's reconstruction overshoots the samples a little, so normalising stops at -1 dB.
+_LOUDEST_PEAK = 10 ** (-1 / 20)
+
+
+def trim(track: Track) -> Track:
+    """As `librosa.effects.trim` does it, which needs the whole signal at once."""
+    frame, hop = track.rate // 25, track.rate // 100
+    size, padded = Track.BLOCK // hop * hop, track.length + frame // 2 * 2
+    spans = ((start, min(start + size - hop + frame, padded)) for start in range(0, padded - frame + 1, size))
+    with alone_at_first("trim"):
+        import librosa
+
+        blocks = (track.read(start - frame // 2, end - frame // 2) for start, end in spans)
+        levels = [librosa.feature.rms(y=block, frame_length=frame, hop_length=hop, center=False)[0] for block in blocks]
+        decibels = librosa.amplitude_to_db(np.concatenate(levels), ref=np.max, top_db=None)
+    loud, margin = np.flatnonzero(decibels > -_SILENCE_DB), int(_MARGIN_SECONDS * track.rate)
+    start, end = max(int(loud[0]) * hop - margin, 0), min((int(loud[-1]) + 1) * hop + margin, track.length)
+    trimmed = track.length - (end - start)
+    if trimmed <= margin:
+        return track
+    return track.cut(start, end).with_change(f"{trimmed / track.rate:.2f} s of silence trimmed")
+
+
+def normalize(track: Track, lufs: float) -> Track:
+    """As near to the loudness as the peak allows."""
+    loudness = _measure_loudness(track) if track.length >= 0.4 * track.rate else None
+    if loudness is None or not math.isfinite(loudness):
+        return track
+    peak = max(float(np.abs(block).max()) for block in track.blocks())
+    gain = min(10 ** ((lufs - loudness) / 20), _LOUDEST_PEAK / peak)
+    decibels = 20 * math.log10(gain)
+    if abs(decibels) <= 0.1:
+        return track
+    return replace(track, gain=track.gain * gain).with_change(f"level changed by {decibels:+.1f} dB")
+
+
+def _measure_loudness(track: Track) -> float | None:
+    """pyloudnorm needs the whole signal at once, so a long recording gets the scan's meter, which agrees with it."""
+    if track.length <= Track.BLOCK:
+        import pyloudnorm
+
+        return float(pyloudnorm.Meter(track.rate).integrated_loudness(track.read(0, track.length).astype(np.float64)))
+    meter = LoudnessMeter(track.rate, 1)
+    for block in track.blocks():
+        meter.add(block[:, None])
+    return meter.loudness()
+
+
+def split_at(track: Track, cuts: Iterable[float]) -> list[Track]:
+    """At these seconds of the audio as it was before any trimming."""
+    edges = [0, *(round(cut * track.rate) - track.start for cut in cuts), track.length]
+    if any(start >= end for start, end in pairwise(edges)):
+        raise UnusableError("trimming would leave nothing of one of its parts")
+    return [track.cut(start, end) for start, end in pairwise(edges)]
+
+
+def split_where_quiet(track: Track, longest_seconds: float) -> list[Track]:
+    """Every sample ends up in one piece. Each cut is at the quietest fifth of a second that keeps both sides long."""
+    hop = track.rate // 100
+    longest, cuts = int(longest_seconds * track.rate) // hop - 1, [0]
+    if track.length // hop <= longest:
+        return [track]
+    blocks = track.cut(0, track.length // hop * hop).blocks(hop)
+    power = np.concatenate([np.square(block).reshape(-1, hop).mean(axis=1, dtype=np.float64) for block in blocks])
+    quiet = np.convolve(power, np.hanning(21), "same")
+    while len(power) - cuts[-1] > longest:
+        low, high = cuts[-1] + longest // 4, min(cuts[-1] + longest, len(power) - longest // 4)
+        cuts.append(high - 1 - int(quiet[low:high][::-1].argmin()))
+    return [track.cut(start, end) for start, end in pairwise([*(cut * hop for cut in cuts), track.length])]

@@ -1,0 +1,92 @@
+"""Makes clips of sources: converted, cut out, joined or split. This runs on the workers."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import soundfile
+
+from tts_datacheck.audio import transcode
+from tts_datacheck.audio.decode import DECODE_ERRORS, describe_soundfile
+from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.audio.track import Track, UnusableError, store
+from tts_datacheck.core import storage
+from tts_datacheck.measure.audio.signal import measure_sound
+from tts_datacheck.repair.jobs import Job, NewClip, Outcome, WrittenClip
+
+_TYPE_NAMES = {"PCM_16": "16-bit", "PCM_32": "32-bit", "FLOAT": "float"}
+
+
+def run_job(job: Job) -> Outcome:
+    written: list[WrittenClip] = []
+    try:
+        for clip in _make_clips(job):
+            written.append(clip)
+        return Outcome(written)
+    except (UnusableError, OSError, MemoryError, *DECODE_ERRORS) as error:  # one bad clip must not stop the repair
+        for clip in written if job.staging else ():
+            with suppress(OSError):
+                clip.staged.unlink()
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # no fault of the clip, whose row would be set aside for it
+        return Outcome(error="there is not enough memory" if isinstance(error, MemoryError) else storage.reason(error))
+
+
+def _make_clips(job: Job) -> Iterator[WrittenClip]:
+    with ExitStack() as stack:
+        files, rate = dict[AudioSource, Track](), job.rate
+        for file in dict.fromkeys(source.whole for clip in job.clips for source in clip.sources):
+            files[file] = stack.enter_context(transcode.decode_track(file, rate, job.staging))
+            rate = files[file].rate
+        for clip in job.clips:
+            first, *rest = parts = _cut_out(clip.sources, files)
+            with transcode.open_scratch(job.staging) as scratch:
+                blocks = (block for part in parts for block in part.blocks())
+                yield from _finish(store(blocks, first.rate, scratch) if rest else first, clip, job)
+
+
+def _cut_out(sources: Sequence[AudioSource], files: dict[AudioSource, Track]) -> list[Track]:
+    parts = [files[source.whole].between(source.start, source.end) for source in sources]
+    for source, part in zip(sources, parts, strict=True):
+        if part.length <= 0:
+            raise UnusableError(f"a piece from {source.start:g} s would be empty")
+    if len(sources) == 1 and sources[0].is_whole and parts[0].is_cut_off:  # a copy's new header would hide that
+        raise UnusableError("it ends before its header says that it should")
+    return parts
+
+
+def _finish(track: Track, clip: NewClip, job: Job) -> Iterator[WrittenClip]:
+    for transform in clip.transforms:
+        track = transform(track)
+    parts = clip.split(track) if clip.split else [track]
+    if len(parts) > 1:
+        for number, part in enumerate(parts, 1):
+            place = f"{clip.place.removesuffix('.wav')}_part{number:03d}.wav"
+            yield _write(part.with_change(f"cut into {len(parts)} pieces"), place, job)
+    elif clip.needed or track.changes:
+        yield _write(track, clip.place, job)
+
+
+def _write(track: Track, place: str, job: Job) -> WrittenClip:
+    """The copy is read back and measured before it is kept."""
+    staged = (job.staging or Path()) / f"{secrets.token_hex(8)}.wav"
+    with transcode.open_scratch(job.staging) as file:
+        transcode.encode(track, job.sample_type, file)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        with soundfile.SoundFile(file, "r") as written:
+            facts = measure_sound(describe_soundfile(written))
+        if facts["decoded_samples"] != track.length:
+            raise UnusableError("its copy came out at another length")
+        if job.staging:
+            file.seek(0)
+            with storage.replacing(staged) as copy:
+                shutil.copyfileobj(file, copy)
+    facts |= {"state": "ok", "bytes": size, "container": "WAV", "sample_type": job.sample_type, "decodes": True}
+    facts |= {"rate": track.rate, "channels": 1, "samples": track.length}
+    steps = (*track.conversions, f"{_TYPE_NAMES[job.sample_type]} WAV", *track.changes)
+    return WrittenClip(place=place, staged=staged, facts=facts, steps=steps, is_changed=bool(track.changes))

@@ -1,0 +1,63 @@
+"""What every repair that makes clips does: has the workers write them, and puts them into the draft's rows."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tts_datacheck.core import columns
+from tts_datacheck.core.options import FixOptions
+from tts_datacheck.measure.runner import compare_with_header
+from tts_datacheck.repair.draft import Draft, StagedClip
+from tts_datacheck.repair.jobs import Job, NewClip, Outcome, WrittenClip
+
+if TYPE_CHECKING:
+    from tts_datacheck.audio.transforms import Transform
+
+_SILENCE_WORTH_TRIMMING = 0.2
+
+
+def choose_transforms(options: FixOptions) -> dict["Transform", pl.Expr]:
+    """Those that the user asked for, in the order in which they run, each with the rows that it may change."""
+    from tts_datacheck.audio import transforms
+
+    chosen: dict[Transform, pl.Expr] = {}
+    if options.trim_silence:
+        chosen[transforms.trim] = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
+    if (lufs := options.normalize_loudness) is not None:
+        chosen[partial(transforms.normalize, lufs=lufs)] = (pl.col("loudness") - lufs).abs() > 0.1
+    return chosen
+
+
+def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -> list[Outcome]:
+    """One outcome for each group. Its clips are in the trainer's format, and wait for the commit."""
+    from tts_datacheck.repair.clip_writer import run_job
+
+    want = draft.setup.needs.audio
+    jobs = [Job(clips=clips, rate=want.rate, sample_type=want.sample_type, staging=draft.staging) for clips in groups]
+    files = list(dict.fromkeys(source.path for clips in groups for clip in clips for source in clip.sources))
+    if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
+        (draft.staging / "shared").touch()
+        files.append(str(draft.staging / "shared"))
+    finished = dict(draft.prober.map(label, run_job, jobs, files))
+    for clip in (clip for job in jobs for clip in finished[job].clips):
+        draft.clips[clip.place] = StagedClip(clip.staged, clip.facts["bytes"])
+    return [finished[job] for job in jobs]
+
+
+def tabulate(clips: Sequence[WrittenClip]) -> pl.DataFrame:
+    """The columns that a scan would give them."""
+    schema = {name: columns.ALL[name] for name in ("audio", *columns.MEASURED)}
+    return compare_with_header(pl.DataFrame([clip.facts | {"audio": clip.place} for clip in clips], schema=schema))
+
+
+def replace_rows(draft: Draft, replaced: pl.Expr, clips: pl.DataFrame) -> None:
+    """The `replaced` rows go. Each clip takes the place of its `row`, and that row's columns where it has none."""
+    inherited = draft.rows.drop(name for name in clips.columns if name != "row")
+    new = inherited.join(clips, on="row", maintain_order="left_right")
+    new = new.with_columns(path=draft.setup.training.format.listed(draft.context, pl.col("audio")))
+    rows = pl.concat([draft.rows.filter(~replaced), new.select(draft.rows.columns)]).sort("row", maintain_order=True)
+    if clips["row"].is_duplicated().any():  # findings name rows by number, and samplers order them by it
+        rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32))
+    draft.rows = rows
