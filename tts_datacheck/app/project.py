@@ -22,8 +22,8 @@ from tts_datacheck.diagnose.source_faults import mention
 from tts_datacheck.recordings.result import Prepared
 from tts_datacheck.repair import journal
 from tts_datacheck.repair.decisions import write_decisions
+from tts_datacheck.repair.outcome import launch_command
 from tts_datacheck.repair.repairs import buckets
-from tts_datacheck.repair.run import launch_command
 from tts_datacheck.report import table
 from tts_datacheck.rules import findings_of
 from tts_datacheck.scanning.discover import discover

@@ -32,14 +32,16 @@ LISTED: Schema = {
 # Written by formats/placement.py, for a plain corpus.
 IN_CORPUS: Schema = {
     "listed_split": pl.String,  # validation, where the corpus itself marks the row so
-    "excerpt": pl.Boolean,  # the row stands for a stretch of its file
-    "start": pl.Float64,  # of that stretch, in seconds; null if its times cannot be read
+    "start": pl.Float64,  # in seconds, if the row stands for a stretch of its file
     "end": pl.Float64,  # null for the file's end
+    "review_reason": pl.String,  # why it may not train until someone has reviewed it
 }
+UNREADABLE_START = -1  # which lies in no recording
 
 # Written by the trainer's module and pipeline.py.
 PLACED: Schema = {
     "row": pl.Int32,  # unique across all lists
+    "id": pl.Int32,  # the `row` in the scan of the user's own files, which its copies and pieces keep
     "split": pl.String,
     "audio": pl.String,  # the absolute path that the trainer opens
     "original_audio": pl.String,  # the audio that feature files belong to: during a repair, the original of a copy
@@ -134,6 +136,7 @@ MEASURED = (*HEADER, *SIGNAL, *COMPARED, *PITCH)
 
 USED = pl.col("fate") == "used"
 ON_DISK = pl.col("state") == "ok"
+IS_EXCERPT = pl.col("start").is_not_null()
 IS_AUDIO = pl.col("container").is_not_null()
 READS_AS_WAV = ON_DISK & pl.col("header_fault").is_null()
 TEXT_AS_READ = pl.coalesce("text_as_read", "text")

@@ -301,6 +301,10 @@ class Change:
     line: int | None = None
     before: str | None = None
     after: str | None = None
+    row_id: int | None = field(default=None, repr=False, compare=False)  # internal
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "row_id"}
 
 
 @dataclass(frozen=True)
@@ -335,7 +339,7 @@ class Fix:
             "schema": SCHEMA_VERSION,
             **{name: words.shown(path) if path else None for name, path in paths.items()},
             "boundaries": self.boundaries,
-            "changes": [dict(vars(change)) for change in self.changes],
+            "changes": [change.to_json() for change in self.changes],
             "todo": list(self.todo),
             "disk_bytes": self.disk_bytes,
             "dry_run": self.dry_run,

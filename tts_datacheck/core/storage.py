@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import stat
 import time
 from collections.abc import Iterator
@@ -51,9 +52,9 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
         raise DatacheckError(f"Cannot read the {what} {words.shown(path)}: {reason(error)}.") from error
 
 
-def stamp(path: str | Path) -> Stamp:
+def stamp(path: str | Path, follow_links: bool = True) -> Stamp:
     try:
-        status = os.stat(path)
+        status = os.stat(path, follow_symlinks=follow_links)
     except (OSError, ValueError):
         return None
     return status.st_size, status.st_mtime_ns
@@ -105,6 +106,15 @@ def require_free(path: Path) -> None:
 def write_bytes(path: Path, data: bytes, durable: bool = False) -> None:
     with replacing(path, durable) as file:
         file.write(data)
+
+
+def put(path: Path, content: bytes | Path, durable: bool = False) -> None:
+    """Write these bytes, or a copy of this file."""
+    if isinstance(content, bytes):
+        write_bytes(path, content, durable)
+        return
+    with open_regular(content) as source, replacing(path, durable) as file:
+        shutil.copyfileobj(source, file)
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

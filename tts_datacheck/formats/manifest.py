@@ -21,6 +21,7 @@ _KEYS = {
     "text": ("text", "normalized_text", "transcript", "transcription", "sentence"),
     "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "character"),
     "language": ("language", "lang"),
+    "review_reason": ("held_back",),
     **placement.NAMES,
 }
 _NO_FIELDS = ("id", "name", "label")  # too common in JSON to mean a clip or a transcript
@@ -40,7 +41,9 @@ def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
         if _keys(tuple(record))["text"]:
             fields.setdefault("text", "")
         rows.append({"line": number, "raw": entry, **fields, "is_row": _is_row(entry), "unclear": "path" not in fields})
-    frame = pl.DataFrame(rows, schema={**columns.LISTED, **dict.fromkeys(placement.NAMES, pl.String)})
+    frame = pl.DataFrame(
+        rows, schema={**columns.LISTED, **dict.fromkeys((*placement.NAMES, "review_reason"), pl.String)}
+    )
     return placement.with_placement(with_audio(with_empty_transcripts(frame), Finder.near(source.path, root)))
 
 
@@ -67,7 +70,7 @@ def _entries(source: Lines) -> list[str]:
 
 
 def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
-    names = ("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio", "listed_split", "excerpt")
+    names = ("raw", "path", "text", "speaker", "seconds", "audio", "listed_audio", "listed_split", "start")
     for row in rows.select(names).iter_rows(named=True):
         record, changes = _record(row["raw"]) or {}, Record()
         for field in ("path", "text", "speaker"):
@@ -77,7 +80,7 @@ def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
                 changes[key or _KEYS[field][0]] = old | {"path": row[field]} if isinstance(old, dict) else row[field]
         if row["listed_split"] and not record:  # a folder told it
             changes["split"] = row["listed_split"]
-        if "duration" in record and not row["excerpt"] and row["audio"] != row["listed_audio"]:
+        if "duration" in record and row["start"] is None and row["audio"] != row["listed_audio"]:
             changes["duration"] = row["seconds"]
         yield _encodable(json.dumps(record | changes, ensure_ascii=False)) if changes and row["path"] else row["raw"]
 

@@ -31,7 +31,7 @@ _OTHER_UNIT = 20  # times its file's length, a stretch is in milliseconds or sam
 def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     """Turns the text columns of `NAMES` that the rows have into `columns.IN_CORPUS`."""
     if not any(rows[name].count() for name in NAMES if name in rows and name != "said_duration"):
-        return columns.completed(rows.drop(*NAMES, strict=False).with_columns(excerpt=False), columns.IN_CORPUS)
+        return columns.completed(rows.drop(*NAMES, strict=False), columns.IN_CORPUS)
     rows = rows.with_columns(
         (pl.col(name).str.strip_chars().replace("", None) if name in rows else pl.lit(None, pl.String)).alias(name)
         for name in NAMES
@@ -42,12 +42,15 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     excerpt = _is_said("offset", "start", "start_ms").any() & _are_stretches(rows)
     lacks_end = _is_said("end", "end_ms", "duration", "duration_ms").any() & pl.col("end").is_null()
     is_validation = pl.col("said_split").str.contains(f"^({VALIDATION_NAME.pattern})$")
-    return rows.with_columns(
-        listed_split=pl.when(is_validation & ~is_validation.fill_null(False).all()).then(pl.lit(VALIDATION)),
-        excerpt=excerpt,
-        start=pl.when(excerpt & ~lacks_end).then("start"),
-        end=pl.when(excerpt).then("end"),
-    ).drop(*NAMES)
+    return (
+        columns.completed(rows, columns.IN_CORPUS)
+        .with_columns(
+            listed_split=pl.when(is_validation & ~is_validation.fill_null(False).all()).then(pl.lit(VALIDATION)),
+            start=pl.when(excerpt).then(pl.when(~lacks_end).then("start").fill_null(columns.UNREADABLE_START)),
+            end=pl.when(excerpt).then("end"),
+        )
+        .drop(*NAMES)
+    )
 
 
 def _are_stretches(rows: pl.DataFrame) -> bool:

@@ -48,7 +48,7 @@ def with_spoken_text(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def has_excerpts(source: Lines, root: Path) -> bool:
-    return bool(set(placement.STARTS) & set(source.dialect.names)) and read_table(source, root)["excerpt"].any()
+    return bool(set(placement.STARTS) & set(source.dialect.names)) and read_table(source, root)["start"].count() > 0
 
 
 def write_table(source: Lines, root: Path, rows: pl.DataFrame, in_place: bool) -> str:

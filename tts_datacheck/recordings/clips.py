@@ -27,8 +27,6 @@ from tts_datacheck.recordings.script_choice import spoken_script
 from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
-# The part of a clip's name that no other has. The copies that a repair makes keep it.
-CLIP_KEY = r"-([0-9a-f]{8}-\d{8,}-\d+)[^/]*$"
 _RECORD = "cuts.json"
 _METHOD = 2  # rises when texts that were made before can no longer be trusted
 

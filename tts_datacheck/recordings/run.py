@@ -24,7 +24,7 @@ from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import with_usable_scripts
 from tts_datacheck.recordings.speakers import choose_sources, require_one_voice
 from tts_datacheck.repair import decisions, journal
-from tts_datacheck.repair.output import Output
+from tts_datacheck.repair.output import OutFiles, Output
 from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.run import fix
 from tts_datacheck.scanning.discover import Found, discover
@@ -63,9 +63,8 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
         clips = list(_clips(done))
         if not clips:
             raise _nothing_in(target, passed_over)
-        output = Output(out, found.context.root, ())
-        output.write({_MANIFEST: "".join(_entry(clip, out) for clip in clips).encode("utf-8", "replace")})
-        output.save()
+        manifest = "".join(_entry(clip, out) for clip in clips).encode("utf-8", "replace")
+        Output(out, found.context.root, ()).write(OutFiles(files={out / _MANIFEST: manifest}))
     spoken = {cuts.language for cuts in done.values()}
     language = options.language or (spoken.pop() if len(spoken) == 1 else None)
     for_repair = replace(options, target=out / _MANIFEST, trainer=None, language=language)

@@ -14,11 +14,12 @@ from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.formats import originals
 from tts_datacheck.formats.base import Naming
-from tts_datacheck.repair import settings, sidecars, write
+from tts_datacheck.repair import settings, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.journal import Operation
-from tts_datacheck.repair.write import Written
+from tts_datacheck.repair.out_files import Written, final_rows, ids_by_clip, list_contents
+from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.trainers.base import MadeFrom, Setup, Split
 
 
@@ -34,14 +35,14 @@ def backups_folder(setup: Setup) -> Path:
     return _real(setup.training.path).parent / BACKUPS_FOLDER
 
 
-def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[list[Operation], Written]:
+def list_operations(draft: Draft, edit: ScriptEdit | None, under_out: OutFiles) -> tuple[list[Operation], Written]:
     """Audio comes first, so that a list never names a clip that is not yet there."""
     form = draft.setup.training.format
-    rows, operations = write.final_rows(draft), list[Operation]()
+    rows, operations = final_rows(draft), list[Operation]()
     if not form.names_clips:
         rows, operations = _replacing_originals(draft, rows)
     if not form.folder:  # which takes in copies as its list is written
-        rows, beside = _beside_originals(draft, rows, out)
+        rows, beside = _beside_originals(draft, rows, under_out)
         operations += beside
     texts = {part.name: [*part.write(draft.context, rows, part.path or Path()).values()] for part in draft.lists}
     places = _places(draft, texts)
@@ -52,15 +53,15 @@ def plan(draft: Draft, edit: ScriptEdit | None, out: Path) -> tuple[list[Operati
     if edit and edit.path:
         operations.append(Operation(_real(edit.path), edit.patched))
     target = places[TRAIN].parent if form.naming is Naming.KEY else places[TRAIN]
-    written = Written(
-        target, places.get(VALIDATION), config.path if config else None, settings.final_flags(draft, places)
-    )
+    ids = ids_by_clip(rows, {item.path: item.content for item in operations})
+    flags = settings.final_flags(draft, places)
+    written = Written(target, places.get(VALIDATION), config.path if config else None, flags, ids)
     return list({item.path: item for item in operations}.values()), written
 
 
-def _beside_originals(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[pl.DataFrame, list[Operation]]:
+def _beside_originals(draft: Draft, rows: pl.DataFrame, under_out: OutFiles) -> tuple[pl.DataFrame, list[Operation]]:
     """The copies move in with the set, and its lists name them. So do those that an earlier release left in --out."""
-    training, made_in = draft.setup.training, f"{out.as_posix()}/audio/"
+    training, made_in = draft.setup.training, f"{draft.output.folder.as_posix()}/audio/"
     assert training.path
     folders = (training.format.home_of_copies(rows, training.path), training.path.parent)
     home = next(filter(Path.is_dir, folders)) / COPIES_FOLDER
@@ -68,9 +69,8 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, out: Path) -> tuple[pl.D
     wishes = (home / copy.removeprefix(made_in) for copy in copies if copy in draft.clips or os.path.isfile(copy))
     places = {f"{made_in}{wish.relative_to(home).as_posix()}": _free(wish).as_posix() for wish in wishes}
     files = {place: copy for copy, place in places.items()}
-    operations = [
-        Operation(_real(Path(place)), Path(file)) for place, file in (files | sidecars.following(files)).items()
-    ]
+    beside = sidecars.following(files, sidecars.names_after(under_out))
+    operations = [Operation(_real(Path(place)), Path(file)) for place, file in (files | beside).items()]
     caches = (place.removesuffix(".wav") + suffix for place in files for suffix in draft.setup.needs.caches.suffixes)
     operations[:0] = (Operation(_real(Path(cache)), None, derived=True) for cache in caches)
     whole = rows.filter(
@@ -109,17 +109,15 @@ def _list_operations(draft: Draft, rows: pl.DataFrame, places: dict[str, Path]) 
     """Removals come last, as a file that moves is copied first."""
     operations = []
     for split in draft.lists:
-        files = split.write(draft.context, rows, places[split.name])
+        files = list_contents(draft, split, rows, places[split.name])
         if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
             operations += [_operation(path, content) for path, content in files.items()]
     return sorted(operations, key=lambda item: item.content is None)
 
 
-def _operation(path: Path, content: str | bytes | Path | None) -> Operation:
+def _operation(path: Path, content: bytes | Path | None) -> Operation:
     """A list is written through a link. A clip is not, as other work may share it."""
-    if isinstance(content, str | bytes):
-        return Operation(_real(path), content.encode() if isinstance(content, str) else content)
-    return Operation(_real(path.parent) / path.name, content)
+    return Operation(_real(path) if isinstance(content, bytes) else _real(path.parent) / path.name, content)
 
 
 def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFrame) -> bool:

@@ -20,16 +20,16 @@ _TEXT = pl.col("text")
 
 
 def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFrame:
-    """A row that cannot go along has the reason in `held_back`."""
+    """A row that cannot go along has the reason in `review_reason`."""
     rows, setup = columns.completed(before.scan.rows, columns.IN_CORPUS), before.setup
     if rows.is_empty():
         raise DatacheckError("This set has no rows, so there is nothing to convert. A scan of it says why.")
     is_speech = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
-    is_added = pl.lit(False) if setup.exempt is None else setup.exempt & ~pl.col("excerpt").fill_null(False)
+    is_added = pl.lit(False) if setup.exempt is None else setup.exempt & ~columns.IS_EXCERPT
     rows = rows.with_columns(
         listed_split=pl.when(pl.col("split") == VALIDATION).then("split").otherwise("listed_split"),
-        held_back=pl.coalesce(
-            pl.col("raw").str.json_path_match("$.held_back"),  # what `prepare` held back stays so
+        review_reason=pl.coalesce(
+            "review_reason",
             pl.when(~is_speech).then(pl.lit("It is not clean speech")),
             pl.when(is_added).then(pl.lit("It is the silence that the first trainer's preprocessing adds")),
         ),
@@ -39,12 +39,14 @@ def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFra
 
 def manifest_lines(rows: pl.DataFrame) -> Iterator[str]:
     """A line that could not be made out stays as it is, so that it is set aside with its reason."""
+    start = pl.col("start").replace(columns.UNREADABLE_START, None)
     fields = {
         "audio_filepath": pl.col("audio"),
-        "offset": pl.when("excerpt").then(pl.col("start").fill_null(-1)),
-        "duration": pl.when("excerpt").then(pl.col("end") - pl.col("start")).otherwise("seconds").round(3),
+        "offset": pl.col("start"),
+        "duration": pl.when(columns.IS_EXCERPT).then(pl.col("end") - start).otherwise("seconds").round(3),
         "text": _TEXT.str.strip_chars(),
-        **{name: pl.col(name) for name in ("held_back", "speaker", "language")},
+        "held_back": pl.col("review_reason"),
+        **{name: pl.col(name) for name in ("speaker", "language")},
         "split": pl.col("listed_split"),
     }
     for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):
@@ -82,7 +84,7 @@ def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.Dat
             " phonemes were made from."
         )
     reason = pl.lit(f"{name} holds phonemes, and the list of its words was not found")
-    return rows.with_columns(held_back=pl.coalesce("held_back", pl.when(pl.col("split") == split.name).then(reason)))
+    return rows.with_columns(pl.col("review_reason").fill_null(pl.when(pl.col("split") == split.name).then(reason)))
 
 
 def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:

@@ -32,11 +32,15 @@ class Conversion:
     options: ScanOptions  # those that are meant for `trainer`
     source: Dataset
     scan: Scan  # of the source, for its own trainer
-    origins: pl.DataFrame  # for each line of the manifest, the user's own file, line and row
+    origins: pl.DataFrame  # for each line of the manifest, the id, file, line and text of the user's own row
     files: dict[str, bytes]  # the manifest, and a first config if one is needed
 
-    def found_in(self, folder: Path) -> Found:
-        """The set as the other trainer sees it, once `files` lie in this folder."""
+    def load_from(self, folder: Path, prober: Prober) -> Dataset:
+        """The set as the other trainer sees it, once `files` lie in this folder. Its rows keep their ids."""
+        dataset = pipeline.load_found(self._found_in(folder), prober)
+        return replace(dataset, rows=dataset.rows.with_columns(id=self.origins["id"][dataset.rows["line"] - 1]))
+
+    def _found_in(self, folder: Path) -> Found:
         options, root, files = self.options, self.options.root or working_folder(), FileCache()
         path = options.config or (folder / CONFIG if CONFIG in self.files else None)
         context = Context(
@@ -85,7 +89,7 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     files = {MANIFEST: "".join(f"{line}\n" for line in carried.manifest_lines(rows)).encode()}
     if trainer.first_config and not for_target.config:
         root = for_target.root or working_folder()
-        kept = rows.filter(pl.col("held_back").is_null())
+        kept = rows.filter(pl.col("review_reason").is_null())
         speakers = 0 if options.one_speaker else kept["speaker"].drop_nulls().n_unique()
         config = trainer.first_config(Corpus(root, speakers, are_phonemes(kept)))
         if isinstance(config, Path):
@@ -93,7 +97,7 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
         elif config:
             files[CONFIG] = json.dumps(config, indent=2).encode()
     lists = {name: words.shown(path) for name, path in before.scan.files.items()}
-    origins = rows.select(file=pl.col("split").replace_strict(lists, default=None), line="line", row="raw")
+    origins = rows.select("id", file=pl.col("split").replace_strict(lists, default=None), line="line", row="raw")
     return Conversion(
         trainer=trainer, options=for_target, source=source, scan=before.scan, origins=origins, files=files
     )

@@ -14,7 +14,7 @@ from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Sca
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair import trial_results
-from tts_datacheck.repair.output import Output
+from tts_datacheck.repair.output import Output, StagedClip
 from tts_datacheck.rules import AnyRule, findings_of
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
@@ -25,20 +25,13 @@ if TYPE_CHECKING:
 
 _ASIDE = {
     "row": pl.Int32,
+    "id": pl.Int32,
     "origin": pl.String,
     "line": pl.Int32,
     "rule": pl.String,
     "reason": pl.String,
     "raw": pl.String,
 }
-
-
-@dataclass(frozen=True)
-class StagedClip:
-    """A converted copy that waits for the commit."""
-
-    staged: Path
-    size: int
 
 
 @dataclass(kw_only=True)
@@ -64,7 +57,7 @@ class Draft:
     chosen: tuple[int, ...] | None = None  # the boundaries that --rebucket settled on
     supposed: Edit | None = None  # judged as if it were made, and never written
     clips: dict[str, StagedClip] = field(default_factory=dict)  # by their places under --out
-    origins: pl.DataFrame | None = None  # in a conversion: the user's own file, line and row for each line
+    origins: pl.DataFrame | None = None  # in a conversion: the file, line and text of the user's own row, by its id
     failed_conversions: int = 0
     refused: bool = False
     _judged: Prediction | None = None
@@ -193,9 +186,10 @@ class Draft:
         values = (
             pl.lit(value, pl.String) if not isinstance(value, pl.Expr) else value for value in (reason, before, after)
         )
-        table = rows.select("origin", "line", *(value.alias(str(index)) for index, value in enumerate(values)))
+        table = rows.select("id", "origin", "line", *(value.alias(str(index)) for index, value in enumerate(values)))
         self.changes += [
-            Change(action, why, self.files.get(origin), line, old, new) for origin, line, why, old, new in table.rows()
+            Change(action, why, self.files.get(origin), line, old, new, row_id)
+            for row_id, origin, line, why, old, new in table.rows()
         ]
 
     def change(self, column: str, value: pl.Expr, action: Action, reason: str | pl.Expr) -> None:

@@ -44,7 +44,7 @@ class Operation:
 
 @dataclass(frozen=True)
 class Transaction:
-    operations: list[Operation]
+    operations: tuple[Operation, ...]
     backups: Path  # the folder of the set's runs
     logs: tuple[Path, ...]  # they tell what the lists no longer show, and so are kept with the backup
     require_unchanged: Callable[[], None]  # raises if a file that the repair rests on has changed
@@ -133,12 +133,7 @@ def _put(path: Path, content: bytes | Path | None, like: Path | None = None) -> 
         path.unlink(missing_ok=True)
         return
     mode = like.stat().st_mode if like and like.exists() else None
-    with storage.replacing(path, durable=True) as file:
-        if isinstance(content, bytes):
-            file.write(content)
-        else:
-            with storage.open_regular(content) as source:
-                shutil.copyfileobj(source, file)
+    storage.put(path, content, durable=True)
     if mode is not None:
         with contextlib.suppress(OSError):  # some file systems keep none
             os.chmod(path, mode)

@@ -9,8 +9,9 @@ import polars as pl
 from tts_datacheck.core import columns
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.measure.runner import compare_with_header
-from tts_datacheck.repair.draft import Draft, StagedClip
+from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import Job, NewClip, Outcome, WrittenClip
+from tts_datacheck.repair.output import StagedClip
 
 if TYPE_CHECKING:
     from tts_datacheck.audio.transforms import Transform

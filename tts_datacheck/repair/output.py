@@ -1,15 +1,13 @@
 """The --out folder. A repair writes nowhere else, and replaces only what an earlier repair wrote."""
 
-import contextlib
 import filecmp
-import io
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
@@ -17,26 +15,45 @@ from tts_datacheck.repair import journal
 from tts_datacheck.scanning.discover import MANIFEST, RepairRecord
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with contextlib.suppress(OSError):
-        status = path.lstat()
-        return status.st_size, status.st_mtime_ns
-    return None
+@dataclass(frozen=True)
+class StagedClip:
+    """A converted copy that waits for the commit."""
+
+    staged: Path
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutFiles:
+    """What is to lie under --out."""
+
+    files: Mapping[Path, bytes | Path]  # each with its bytes, or with the file that it is a copy of
+    clips: Mapping[Path, StagedClip] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()  # even if they stay empty
+    caches: tuple[Path, ...] = ()  # which a trainer may have made of earlier clips
+    outdated: tuple[Path, ...] = ()  # removed if an earlier repair wrote them, as they would be mistaken for current
+    worth_keeping: tuple[Path, ...] = ()  # if they are replaced
+
+    def count_bytes(self) -> int:
+        return sum(map(self._size, {*self.clips, *self.files}))
+
+    def _size(self, path: Path) -> int:
+        if path in self.clips:
+            return self.clips[path].size
+        content = self.files[path]
+        if isinstance(content, bytes):
+            return len(content)
+        return self.clips[content].size if content in self.clips else os.path.getsize(content)
 
 
 class Output:
     """The manifest lists the files that repairs wrote here, with their size and date once they were whole."""
 
-    def __init__(self, folder: Path, root: Path, inputs: Iterable[Path]) -> None:
+    def __init__(self, folder: Path, root: Path, inputs: Iterable[str | Path]) -> None:
         self.folder, self.root = folder, root
-        self.inputs = {os.path.realpath(path) for path in inputs}
-        self.sizes: dict[str, int] = {}  # what this run wrote
+        self.inputs = frozenset(map(os.path.realpath, inputs))
         has_manifest = os.path.lexists(folder / MANIFEST)
         self.owned = storage.read_record(folder / MANIFEST, RepairRecord).files if has_manifest else {}
-        self._previous = (
-            folder / "previous" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{time.time_ns() % 10**6}"
-        )
-        self._safe_folders: set[Path] = set()
         self.applied = journal.runs(folder)
         self._needed = {name for run in self.applied for name in run.needs(self.owned)}
 
@@ -46,138 +63,102 @@ class Output:
         wholes = {re.sub(r"_part\d+\.wav$", ".wav", name) for name in self._needed}
         return {f"{self.folder.as_posix()}/{name}" for name in self._needed | wholes}
 
+    def under(self, folder: str) -> Iterator[Path]:
+        return (self.folder / name for name in self.owned if name.startswith(f"{folder}/"))
+
     def applied_log(self, name: str) -> bytes:
-        """A log as the last --apply left it. The lists no longer show what it tells, so it stays with the backup."""
-        if not self.applied:
-            return b""
-        kept, current = self.applied[-1].folder / name, self.folder / name
-        if kept.exists():
-            return kept.read_bytes()
-        log = current.read_bytes() if current.is_file() else b""
-        self._put(kept, io.BytesIO(log))
-        return log
+        """A log as the last --apply left it. The lists no longer show what it tells."""
+        places = (self.applied[-1].folder / name, self.folder / name) if self.applied else ()
+        return next((path.read_bytes() for path in places if path.is_file()), b"")
 
-    def _name(self, path: str | Path) -> str:
-        return Path(path).relative_to(self.folder).as_posix()
-
-    def claim(self, paths: Iterable[str | Path]) -> None:
-        """Make way for files, and record them before they are written, so that a killed run leaves no strangers."""
-        for path in map(Path, paths):
-            self._refuse_escape(path)
-            name, stamp = self._name(path), _stamp(path)
-            if stamp and name in self._needed:
-                raise DatacheckError(
-                    f"A list that --apply put in place uses {words.shown(path)}. Choose another --out."
-                )
-            if stamp and name not in self.owned:
-                raise DatacheckError(
-                    f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out."
-                )
-            if stamp and (self.owned[name] not in (None, stamp) or os.path.realpath(path) in self.inputs):
-                self._keep(path)  # the user edited it, or gave it as input
-            self.owned[name] = None
-        self.save()
-
-    def _refuse_escape(self, path: Path) -> None:
-        if path.parent not in self._safe_folders:
-            if not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(self.folder)):
-                raise DatacheckError(
-                    f"{words.shown(path.parent)} leads out of --out through a link. Choose another --out."
-                )
-            self._safe_folders.add(path.parent)
-
-    def made(self, sizes: dict[str, int], cache_suffixes: tuple[str, ...] = ()) -> None:
-        """Record clips that workers wrote. A cache beside one is of an earlier copy."""
-        for path, size in sizes.items():
-            self.sizes[self._name(path)], self.owned[self._name(path)] = size, _stamp(Path(path))
-            for suffix in cache_suffixes:
-                self._remove(Path(path.removesuffix(".wav") + suffix))
-
-    def write(self, files: dict[str, bytes]) -> None:
-        self.sizes |= {name: len(data) for name, data in files.items()}
-        changed = {self.folder / name: data for name, data in files.items() if not self._holds(name, data)}
-        self.claim(changed)
-        for path, data in changed.items():
-            self._put(path, io.BytesIO(data))
-            self.owned[self._name(path)] = _stamp(path)
-
-    def _holds(self, name: str, data: bytes) -> bool:
-        path = self.folder / name
-        return (
-            name in self.owned
-            and (_stamp(path) or [-1])[0] == len(data)
-            and path.is_file()
-            and path.read_bytes() == data
-        )
-
-    def copy(self, sources: dict[str, str]) -> None:
-        """`sources` maps each destination to the file that it is a copy of."""
-        self.sizes |= {self._name(destination): os.path.getsize(source) for destination, source in sources.items()}
-        moving = {
-            Path(place): source
-            for place, source in sources.items()
-            if os.path.realpath(place) != os.path.realpath(source) and not self._has_copy(Path(place), source)
-        }
-        self.claim(moving)
-        for path, source in moving.items():
-            with storage.open_regular(source) as original:
-                self._put(path, original)
-            self.owned[self._name(path)] = _stamp(path)
-
-    def _has_copy(self, path: Path, source: str) -> bool:
-        stamp = _stamp(path)
-        return stamp is not None and self.owned.get(self._name(path)) == stamp and filecmp.cmp(path, source, False)
-
-    def retire(self, names: Iterable[str]) -> None:
-        """Take away what an earlier repair wrote and this one did not, where it would be mistaken for current."""
-        for name in (set(names) & self.owned.keys()) - self.sizes.keys() - self._needed:
-            path = self.folder / name
-            if ".." not in Path(name).parts and path.is_relative_to(self.folder) and path.is_file():
-                self.claim([path])
-                self._remove(path)
-            del self.owned[name]
-
-    def under(self, folder: str) -> Iterator[str]:
-        return (name for name in list(self.owned) if name.startswith(f"{folder}/"))
-
-    # Only the methods below touch the disk.
+    def keep_applied_logs(self, names: Iterable[str]) -> None:
+        """With the backup, where the first release did not put them."""
+        for name in names if self.applied else ():
+            if not (self.applied[-1].folder / name).exists():
+                storage.write_bytes(self.applied[-1].folder / name, self.applied_log(name))
 
     def require_free(self) -> None:
         """Before anything is written, so that a file which is open elsewhere leaves no half of a repair."""
-        for name in self.owned.keys() - self._needed:
-            if ".." not in Path(name).parts and (self.folder / name).is_relative_to(self.folder):
-                storage.require_free(self.folder / name)
+        for name in filter(self._is_inside, self.owned.keys() - self._needed):
+            storage.require_free(self.folder / name)
 
-    def save(self) -> None:
+    def check(self, wanted: OutFiles) -> dict[Path, bytes | Path]:
+        """Refuses what may not be written. Returns those of the files that are not there already."""
+        changed = {
+            path: content
+            for path, content in wanted.files.items()
+            if (content != path and content in wanted.clips) or not self._holds(path, content)
+        }
+        paths = (*wanted.clips, *changed, *self._outdated(wanted))
+        for folder in {path.parent for path in paths}:
+            if not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(self.folder)):
+                raise DatacheckError(f"{words.shown(folder)} leads out of --out through a link. Choose another --out.")
+        for path in filter(os.path.lexists, paths):
+            self._require_own(path)
+        return changed
+
+    def write(self, wanted: OutFiles) -> None:
+        """Files are recorded before they are written, so that a killed run leaves no strangers."""
+        changed, outdated = self.check(wanted), self._outdated(wanted)
+        self._keep_earlier((*wanted.clips, *changed, *outdated), wanted.worth_keeping)
+        self.owned |= dict.fromkeys(map(self._name, (*wanted.clips, *changed)))
+        self._save()
+        for folder in {*wanted.folders, *(path.parent for path in wanted.clips)}:
+            folder.mkdir(parents=True, exist_ok=True)
+        for path in (*wanted.caches, *outdated):
+            path.unlink(missing_ok=True)
+        for path, clip in wanted.clips.items():
+            storage.replace(clip.staged, path)
+        for path, content in changed.items():
+            storage.put(path, content)
+        self.owned |= {self._name(path): _stamp(path) for path in (*wanted.clips, *changed)}
+        for name in set(map(self._name, wanted.outdated)) - self._needed:
+            self.owned.pop(name, None)
+        self._save()
+
+    def _name(self, path: Path) -> str:
+        return words.relative(path, self.folder)
+
+    def _is_inside(self, name: str) -> bool:
+        """Anyone can have edited the manifest."""
+        return ".." not in Path(name).parts and (self.folder / name).is_relative_to(self.folder)
+
+    def _outdated(self, wanted: OutFiles) -> list[Path]:
+        names = (set(map(self._name, wanted.outdated)) & self.owned.keys()) - self._needed
+        return [self.folder / name for name in filter(self._is_inside, names) if (self.folder / name).is_file()]
+
+    def _holds(self, path: Path, content: bytes | Path) -> bool:
+        name = self._name(path)
+        if isinstance(content, bytes):
+            return (
+                name in self.owned
+                and path.is_file()
+                and path.stat().st_size == len(content)
+                and path.read_bytes() == content
+            )
+        if os.path.realpath(path) == os.path.realpath(content):
+            return True
+        return os.path.lexists(path) and self.owned.get(name) == _stamp(path) and filecmp.cmp(path, content, False)
+
+    def _require_own(self, path: Path) -> None:
+        if self._name(path) in self._needed:
+            raise DatacheckError(f"A list that --apply put in place uses {words.shown(path)}. Choose another --out.")
+        if self._name(path) not in self.owned:
+            raise DatacheckError(f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out.")
+
+    def _keep_earlier(self, paths: Iterable[Path], worth_keeping: Iterable[Path]) -> None:
+        """Those that the user edited, or gave as input."""
+        previous = self.folder / "previous" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{time.time_ns() % 10**6}"
+        inputs = self.inputs.union(map(os.path.realpath, worth_keeping))
+        for path in filter(os.path.lexists, paths):
+            if self.owned[self._name(path)] not in (None, _stamp(path)) or os.path.realpath(path) in inputs:
+                kept = previous / self._name(path)
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, kept, follow_symlinks=False)
+
+    def _save(self) -> None:
         storage.write_record(self.folder / MANIFEST, RepairRecord(self.root, self.owned))
 
-    def make_folder(self, path: Path) -> None:
-        path.mkdir(parents=True, exist_ok=True)
 
-    def _put(self, path: Path, content: BinaryIO) -> None:
-        with storage.replacing(path) as file:
-            shutil.copyfileobj(content, file)
-
-    def _remove(self, path: Path) -> None:
-        path.unlink(missing_ok=True)
-
-    def _keep(self, path: Path) -> None:
-        kept = self._previous / self._name(path)
-        self.make_folder(kept.parent)
-        shutil.copy2(path, kept, follow_symlinks=False)
-
-
-class DryOutput(Output):
-    """Refuses and counts what a repair would, and leaves the disk alone."""
-
-    def require_free(self) -> None: ...
-
-    def save(self) -> None: ...
-
-    def make_folder(self, path: Path) -> None: ...
-
-    def _put(self, path: Path, content: BinaryIO) -> None: ...
-
-    def _remove(self, path: Path) -> None: ...
-
-    def _keep(self, path: Path) -> None: ...
+def _stamp(path: Path) -> storage.Stamp:
+    return storage.stamp(path, follow_links=False)

@@ -1,38 +1,67 @@
-"""Works out a repair. Nothing of the user's is touched, and converted clips wait in a staging folder."""
+"""Works out a repair, and every file that it writes. Only a staging folder of converted clips is touched."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from tts_datacheck.core import storage
 from tts_datacheck.core.results import Action, Change
-from tts_datacheck.repair import settings
+from tts_datacheck.repair import apply, out_files, settings
 from tts_datacheck.repair.boundaries import ScriptEdit, script_edit
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.journal import Operation
+from tts_datacheck.repair.out_files import Written
+from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.repair.repairs import ORDER
 
 
 @dataclass(frozen=True, kw_only=True)
+class InPlace:
+    """What --apply does to the user's files."""
+
+    operations: tuple[Operation, ...]
+    backups: Path
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    """A repair that is not yet written. `commit` writes it."""
+    """A repair that is not yet written. `commit` writes it, and needs nothing else."""
 
-    draft: Draft  # the rows, the config's edits and the clips, as the last repair left them
+    changes: tuple[Change, ...]
     script_edit: ScriptEdit | None
+    under_out: OutFiles
+    in_place: InPlace | None = None
+    written: Written
+    stamps: Mapping[Path, storage.Stamp]  # of the files that it rests on
+    disk_bytes: int
 
-    @property
-    def changes(self) -> tuple[Change, ...]:
-        return tuple(self.draft.changes)
 
-
-def plan(draft: Draft) -> Plan:
+def make_plan(draft: Draft) -> Plan:
     for repair in ORDER:
         repair.run(draft)
     _forget_unwritten_copies(draft)
     draft.changes[:0] = settings.changes(draft)
-    return Plan(draft=draft, script_edit=script_edit(draft))
+    edit = script_edit(draft)
+    under_out, written = out_files.list_files(draft, edit)
+    plan = Plan(
+        changes=tuple(draft.changes),
+        script_edit=edit,
+        under_out=under_out,
+        written=written,
+        stamps=dict(draft.context.files.stamps),
+        disk_bytes=under_out.count_bytes(),
+    )
+    if draft.refused or not draft.options.apply:
+        return plan
+    operations, written = apply.list_operations(draft, edit, under_out)
+    in_place = InPlace(operations=tuple(operations), backups=apply.backups_folder(draft.setup))
+    backups = sum(os.path.getsize(item.path) for item in operations if os.path.isfile(item.path))
+    second_copies = sum(clip.size for clip in draft.clips.values())
+    return replace(plan, in_place=in_place, written=written, disk_bytes=plan.disk_bytes + backups + second_copies)
 
 
 def _forget_unwritten_copies(draft: Draft) -> None:
     """The copy of a row that was set aside after all is not written."""
-    gone = draft.aside.join(draft.rows, on=("origin", "line"), how="anti")
-    places = {(draft.files.get(origin), line) for origin, line in gone["origin", "line"].rows()}
-    draft.changes = [
-        item for item in draft.changes if not (item.action is Action.CONVERT and (item.file, item.line) in places)
-    ]
+    gone = set(draft.aside.join(draft.rows, on="id", how="anti")["id"])
+    draft.changes = [item for item in draft.changes if not (item.action is Action.CONVERT and item.row_id in gone)]

@@ -3,9 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +14,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, Gate, Scan
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.route.walk import walk
 from tts_datacheck.rules import features
 
@@ -23,12 +24,31 @@ _CACHES = (".spec.pt", ".mel.pt")  # which the loader makes again, and which wou
 _TRANSCRIPTS = (".txt", ".lab")  # a loader that is given a list has its text from that
 _IS_COPY = pl.col("audio") != pl.col("original_audio")
 
+Lister = Callable[[str], list[str]]
 Suffixes = dict[str, list[str]]  # of a folder's files, by the clip or stem that they follow
 
 
-def following(places: Mapping[str, str]) -> dict[str, str]:
+def names_on_disk(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:  # a file, or a neighbour that is none of the user's
+        return []
+
+
+def names_after(planned: OutFiles) -> Lister:
+    """What a folder will hold once these files are written."""
+    added, removed = defaultdict(set), {*planned.caches, *planned.outdated}
+    for path in (*planned.files, *planned.clips):
+        for part in (path, path.parent):
+            added[part.parent.as_posix()].add(part.name)
+    return lambda folder: sorted(
+        added[folder].union(name for name in names_on_disk(folder) if Path(folder, name) not in removed)
+    )
+
+
+def following(places: Mapping[str, str], names_in: Lister = names_on_disk) -> dict[str, str]:
     """For clips by their new places: the sidecars by theirs."""
-    beside, apart = cache(_beside), cache(_in_folders_of_arrays)
+    beside, apart = cache(partial(_beside, names_in)), cache(partial(_in_folders_of_arrays, names_in))
     found: dict[str, str] = {}
     for place, clip in places.items():
         (folder, name), (new_folder, new_name) = os.path.split(clip), os.path.split(place)
@@ -76,26 +96,19 @@ def _unknown(draft: Draft, copies: pl.DataFrame) -> dict[str, str]:
     }
 
 
-def _beside(folder: str) -> Suffixes:
-    return _suffixes(name for name in _names(folder) if not re.search(AUDIO_NAME, name))
+def _beside(names_in: Lister, folder: str) -> Suffixes:
+    return _suffixes(name for name in names_in(folder) if not re.search(AUDIO_NAME, name))
 
 
-def _in_folders_of_arrays(top: str) -> dict[str, Suffixes]:
+def _in_folders_of_arrays(names_in: Lister, top: str) -> dict[str, Suffixes]:
     """The arrays in a folder that has clips are those clips' own."""
-    folders = ((folder, _names(f"{top}/{folder}")) for folder in _names(top))
+    folders = ((folder, names_in(f"{top}/{folder}")) for folder in names_in(top))
     arrays = {
         folder: _suffixes(name for name in names if name.endswith(_ARRAYS))
         for folder, names in folders
         if not any(re.search(AUDIO_NAME, name) for name in names)
     }
     return {folder: suffixes for folder, suffixes in arrays.items() if suffixes}
-
-
-def _names(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:  # a file, or a neighbour that is none of the user's
-        return []
 
 
 def _suffixes(names: Iterable[str]) -> Suffixes:

@@ -13,6 +13,7 @@ from tts_datacheck.core.results import Scan
 
 _INTERNAL = (
     "row",
+    "id",
     "original_audio",
     "raw",
     "is_row",

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.formats.paths import as_listed
@@ -43,10 +42,8 @@ def pack(
 
 def with_reasons(fix: Fix) -> Scan:
     """The scan before the repair, with the column `aside`: why the repair set the row aside."""
-    reasons = _last(fix, Action.SET_ASIDE).select("split", "line", aside="reason")
-    return replace(
-        fix.before, rows=fix.before.rows.join(reasons, on=("split", "line"), how="left", maintain_order="left")
-    )
+    reasons = _last(fix, Action.SET_ASIDE).select("id", aside="reason")
+    return replace(fix.before, rows=fix.before.rows.join(reasons, on="id", how="left", maintain_order="left"))
 
 
 def with_rows_set_aside(fix: Fix) -> Scan:
@@ -54,8 +51,8 @@ def with_rows_set_aside(fix: Fix) -> Scan:
     aside = with_reasons(fix).rows.filter(pl.col("aside").is_not_null())
     if aside.is_empty() or SET_ASIDE in fix.after.rows["split"]:  # `prepare` has added its own
         return fix.after
-    corrected = _last(fix, Action.CORRECT_TEXT).select("split", "line", corrected="after")
-    aside = aside.join(corrected, on=("split", "line"), how="left", maintain_order="left").with_columns(
+    corrected = _last(fix, Action.CORRECT_TEXT).select("id", corrected="after")
+    aside = aside.join(corrected, on="id", how="left", maintain_order="left").with_columns(
         row=pl.int_range(pl.len(), dtype=pl.Int32) + pl.lit(fix.after.rows["row"].max() or 0, pl.Int32) + 1,
         text=pl.coalesce("corrected", "text"),
         split=pl.lit(SET_ASIDE),
@@ -66,14 +63,9 @@ def with_rows_set_aside(fix: Fix) -> Scan:
 
 def _last(fix: Fix, action: Action) -> pl.DataFrame:
     """Each row's last change of this kind."""
-    splits = {words.shown(path): name for name, path in reversed(list(fix.before.files.items()))}
-    changes = [
-        (splits.get(item.file or ""), item.line, item.reason, item.after)
-        for item in fix.changes
-        if item.action is action
-    ]
-    schema = {"split": pl.String, "line": pl.Int32, "reason": pl.String, "after": pl.String}
-    return pl.DataFrame(changes, schema, orient="row").unique(["split", "line"], keep="last")
+    changes = [(item.row_id, item.reason, item.after) for item in fix.changes if item.action is action]
+    schema = {"id": pl.Int32, "reason": pl.String, "after": pl.String}
+    return pl.DataFrame(changes, schema, orient="row").unique("id", keep="last")
 
 
 def playable(scan: Scan) -> set[int]:

@@ -26,6 +26,6 @@ def held_back_clip() -> Check:
     return Check(
         "Clips are set aside for review",
         "Listen in the report. To bring one back, correct its text or mark it to keep.",
-        pl.col("held_back").is_not_null(),
-        detail=pl.col("held_back"),
+        pl.col("review_reason").is_not_null(),
+        detail=pl.col("review_reason"),
     )

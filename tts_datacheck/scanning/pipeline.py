@@ -64,7 +64,8 @@ def load_found(found: Found, prober: Prober) -> Dataset:
     require_known((*found.context.options.ignore, *preferences.ignore))
     loaded = _loaded(found.trainer.setup(found.context), found.context)
     rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
-    rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int32), original_audio="audio", rewritten=False)
+    number = pl.int_range(pl.len(), dtype=pl.Int32)
+    rows = rows.with_columns(row=number, id=number, original_audio="audio", rewritten=False)
     return Dataset(
         found,
         preferences,
@@ -186,7 +187,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
 
 
 def _can_cut(setup: Setup, rows: pl.DataFrame) -> bool:
-    has_excerpts = "excerpt" in rows and rows["excerpt"].any()
+    has_excerpts = "start" in rows and rows["start"].count() > 0
     return not (setup.needs.features or setup.training.format.naming is Naming.KEY or has_excerpts)
 
 

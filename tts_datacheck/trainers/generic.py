@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import USED
+from tts_datacheck.core.columns import IS_EXCERPT, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Setting
 from tts_datacheck.formats.base import Loaded
@@ -73,7 +73,7 @@ def setup(context: Context) -> Setup:
         needs=Needs(audio=AudioFormat(rate), converts_all=rate is not None),
         stage=Stage.PLAIN,
         resolved=ResolvedSettings((Setting("form", _described(context, target), "the data"),)),
-        exempt=pl.col("excerpt"),
+        exempt=IS_EXCERPT,
         remarks=(_NO_TRAINER,),
     )
 

@@ -17,7 +17,7 @@ from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import audio
 
 _START, _END, _LENGTH = pl.col("start"), pl.col("end"), pl.coalesce("held_samples", "samples") / pl.col("rate")
-_IS_DUE = pl.col("excerpt") & ON_DISK & IS_AUDIO
+_IS_DUE = columns.IS_EXCERPT & ON_DISK & IS_AUDIO
 _IS_INSIDE = (_START >= 0) & (pl.min_horizontal(_END, _LENGTH) > _START)
 _IS_INSIDE &= _END.fill_null(0) <= _LENGTH + limits.LENGTH_SLACK_SECONDS
 _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
@@ -28,7 +28,7 @@ _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
     done={Action.EXTRACT: counted("Cut {} out of longer recordings", "clip")},
 )
 def cut_excerpts(draft: Draft) -> None:
-    if "excerpt" not in draft.rows or not draft.dataset.found.trainer.upstream:
+    if "start" not in draft.rows or not draft.dataset.found.trainer.upstream:
         return
     _set_aside(draft, _IS_DUE & ~_IS_INSIDE.fill_null(False), str(audio.bad_stretch().summary))
     due = draft.rows.filter(_IS_DUE & ~_IS_WHOLE)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
 from tts_datacheck.rules import review
@@ -9,9 +10,8 @@ from tts_datacheck.rules import review
 
 @repair(cures={"Sets the row aside, unless you corrected it or marked it to keep.": [review.held_back_clip]})
 def hold_back(draft: Draft) -> None:
-    """The reason is a key of the manifest's line."""
-    if not draft.rows["raw"].str.contains('"held_back"', literal=True).any():
+    if "review_reason" not in draft.rows or not draft.rows["review_reason"].count():
         return
-    reason, text = (pl.col("raw").str.json_path_match(f"$.{key}") for key in ("held_back", "text"))
-    corrected = (pl.col("text").str.strip_chars() != text.str.strip_chars()).fill_null(False)
-    draft.set_aside(reason.is_not_null() & ~pl.col("kept") & ~corrected, review.held_back_clip.name, reason)
+    corrected = [change.row_id for change in draft.changes if change.action is Action.CORRECT_TEXT]
+    reason, is_reviewed = pl.col("review_reason"), pl.col("kept") | pl.col("id").is_in(corrected)
+    draft.set_aside(reason.is_not_null() & ~is_reviewed, review.held_back_clip.name, reason)

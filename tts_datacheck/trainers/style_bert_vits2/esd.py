@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.formats.base import Contents
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import FileList, write_list
@@ -55,9 +56,9 @@ class EsdList(FileList):
         staying = own if path == original else {}
         free, copies = FreeNames(staying.values()), dict[Path, Path]()
         names = []
-        for listed, audio, original_audio in rows.select("path", "audio", "original_audio").iter_rows():
+        for listed, audio, original_audio, exists in rows.select("path", "audio", "original_audio", ON_DISK).rows():
             name = staying.get(audio)
-            if name is None and audio and os.path.isfile(audio):
+            if name is None and exists:
                 name = free.take(PurePosixPath(own.get(original_audio, "")).parent / os.path.basename(audio))
                 copies[path.parent / RAW / name] = Path(audio)
             names.append(_as_wav(name) if name else listed)

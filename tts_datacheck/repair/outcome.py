@@ -1,0 +1,156 @@
+"""What a repair tells its caller: the files, their scan, and what is left to do."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
+from tts_datacheck.core.results import TRAIN, Fix, Scan
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.base import Naming
+from tts_datacheck.formats.context import Context
+from tts_datacheck.repair import out_files, sidecars
+from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.out_files import Written
+from tts_datacheck.repair.plan import Plan
+from tts_datacheck.rules import is_of, splits
+from tts_datacheck.scanning import pipeline
+from tts_datacheck.scanning.pipeline import Dataset, Prediction
+from tts_datacheck.trainers.base import Launch, Stage
+
+
+def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
+    edit, written, in_place = plan.script_edit, plan.written, plan.in_place is not None
+    dry_run, out = draft.options.dry_run, draft.output.folder
+    after = sidecars.with_lost(_with_origins_of(draft.before, rescanned.scan), draft)
+    patch = out / out_files.PATCH if edit and edit.patch else None
+    # Flags name the files, so such a command has to come from the files that were written.
+    launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch
+    applied = in_place and not dry_run
+    return Fix(
+        target=written.target,
+        config=written.config,
+        boundaries=list(draft.chosen) if draft.chosen else None,
+        patch=patch,
+        changes=plan.changes,
+        before=draft.before,
+        after=after,
+        validation=written.validation,
+        set_aside=out / out_files.SET_ASIDE,
+        todo=tuple(dict.fromkeys(_todo(draft, after, launch, written.config, edit, patch, in_place))),
+        disk_bytes=plan.disk_bytes,
+        dry_run=dry_run,
+        applied=applied,
+        settings=written.flags,
+        train_command=launch_command(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
+        rows_set_aside=draft.aside.height,
+        patched_script=edit.path if edit and applied else None,
+        awaits_script_edit=bool(edit and not (in_place and edit.path)),
+        failed_conversions=draft.failed_conversions,
+    )
+
+
+def _can_launch(draft: Draft, launch: Launch) -> bool:
+    """A fork gets its relative's command only if it has that script."""
+    scripts = (draft.context.root / part for part in launch.command[1:2] if part.endswith(".py"))
+    return not draft.refused and (not draft.is_fork or all(map(os.path.isfile, scripts)))
+
+
+def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
+    if config is None:
+        return () if "{config}" in launch.command else launch.command
+    out = absolute(context.options.out or DEFAULT_OUT)
+    paths = {"{config}": config, **{f"{{out}}/{name}": out / name for name in launch.files}}
+    return tuple(context.named(paths[part]) if part in paths else part for part in launch.command)
+
+
+def rescan(draft: Draft, written: Written) -> Prediction:
+    """What was written is scanned like anyone's files, on the understanding that the script gets its edit."""
+    context, setup = draft.dataset.found.context, draft.setup
+    asked = context.options
+    finds_own_config = setup.training.format.naming is Naming.KEY and asked.config is None
+    own_validation = None if asked.val == context.target else asked.val
+    options = replace(
+        asked,
+        target=written.target,
+        config=None if finds_own_config else written.config,
+        val=None if written.config and written.validation else written.validation or own_validation,
+        columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.source_format else (),
+        settings=written.flags,
+        one_speaker=False,
+        root=context.root,
+        trainer=asked.trainer if finds_own_config else draft.dataset.found.trainer.name,
+        script=setup.script,
+        boundaries=(None if is_stored(draft) else draft.chosen) if draft.chosen else asked.boundaries,
+        out=None,
+    )
+    found = pipeline.scan(options, draft.prober, patched=True)
+    ids = pl.col("audio").replace_strict(written.ids, default=None, return_dtype=pl.Int32)
+    return replace(found, scan=replace(found.scan, rows=found.scan.rows.with_columns(id=ids)))
+
+
+def _with_origins_of(before: Scan, after: Scan) -> Scan:
+    """The rescan is told what the first scan worked out, but the user gave no such flags."""
+    earlier = {item.name: item for item in before.settings if item.name in ("trainer", "root", "script")}
+    return replace(after, settings=tuple(earlier.get(item.name, item) for item in after.settings))
+
+
+def _todo(
+    draft: Draft,
+    after: Scan,
+    launch: Launch,
+    config: Path | None,
+    edit: ScriptEdit | None,
+    patch: Path | None,
+    applied: bool,
+) -> Iterator[str]:
+    """What only the user can do."""
+    if edit and not (applied and edit.path):
+        why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
+        ways = (
+            f"\nOr run `{words.command(['git', 'apply', words.relative(patch, after.root)])}` in the checkout, or add"
+            " --apply."
+            if patch
+            else ""
+        )
+        yield f"{why}\n{edit.instruction}{ways}"
+    yield from draft.todo
+    yield from _remaining(after)
+    if draft.is_fork and not (draft.refused or applied):
+        yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."
+    if not draft.refused:
+        named = words.command([draft.context.named(config)]) if config else "{config}"
+        yield from (reminder.replace("{config}", named) for reminder in launch.reminders)
+        yield from () if applied else launch.reminders_unless_applied
+
+
+def _remaining(scan: Scan) -> Iterator[str]:
+    """A leak is often meant, so no repair cures it unasked."""
+    left = (item for item in scan.findings if item.effect != "advice" or is_of(item, splits.validation_leak))
+    return (f"{finding.message} {finding.advice}" for finding in left)
+
+
+def nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions, why: str | None) -> Fix:
+    if why and before.scan.verdict == "ok":
+        raise DatacheckError(why)
+    context = dataset.found.context
+    return Fix(
+        target=context.target or before.scan.files.get(TRAIN) or context.root,
+        config=context.config.path if context.config else None,
+        boundaries=None,
+        patch=None,
+        changes=(),
+        before=before.scan,
+        after=before.scan,
+        validation=None,
+        set_aside=None,
+        todo=(*filter(None, [why]), *_remaining(before.scan)),
+        disk_bytes=0,
+        dry_run=options.dry_run,
+    )
