@@ -6,7 +6,7 @@ import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import limits, words
-from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
+from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.repair.clip_paths import destinations
@@ -17,7 +17,7 @@ from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import audio
 
 _START, _END, _LENGTH = pl.col("start"), pl.col("end"), pl.coalesce("held_samples", "samples") / pl.col("rate")
-_IS_DUE = columns.IS_EXCERPT & ON_DISK & IS_AUDIO
+_IS_DUE = IS_EXCERPT & ON_DISK & IS_AUDIO
 _IS_INSIDE = (_START >= 0) & (pl.min_horizontal(_END, _LENGTH) > _START)
 _IS_INSIDE &= _END.fill_null(0) <= _LENGTH + limits.LENGTH_SLACK_SECONDS
 _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
