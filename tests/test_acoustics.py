@@ -15,6 +15,7 @@ from tts_datacheck import DatacheckError
 from tts_datacheck.measure.audio import fingerprint
 from tts_datacheck.measure.audio.acoustics import probe_acoustics
 from tts_datacheck.measure.audio.signal import probe_signal
+from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.speech import models
 
 CLIPS = [soundfile.read(SAMPLE / "wavs" / f"clip{number:02d}.wav")[0] for number in (1, 2, 4, 5, 6, 8, 9, 11)]
@@ -83,7 +84,7 @@ def no_recogniser(monkeypatch):
     """These checks must run without one."""
 
     def refuse(*arguments):
-        raise models.NoRecogniserError("There is no network.")
+        raise ModelUnavailableError("There is no network.")
 
     monkeypatch.setattr(models, "obtain", refuse)
 

@@ -24,9 +24,9 @@ from tts_datacheck.cutting.pieces import Piece, find_pauses
 from tts_datacheck.cutting.sentences import sentence_at
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
+from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.rules import text
-from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import MadeFrom
 
 HAS_TRANSCRIPT = (pl.col("text").str.strip_chars() != "").fill_null(False)
@@ -114,7 +114,7 @@ class Divider:
     def _has_recogniser(self) -> bool:
         try:
             self.loader.obtain()
-        except models.NoRecogniserError:
+        except ModelUnavailableError:
             return False
         return True
 

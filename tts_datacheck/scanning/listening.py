@@ -12,6 +12,7 @@ from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.language import codes
 from tts_datacheck.formats.plain_language import east_asian_languages
+from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
@@ -103,7 +104,7 @@ def _without_recogniser(prober: Prober) -> str:
         try:
             models.obtain(prober.options.model, prober.workspace)
             _LACKING[prober] = ""
-        except models.NoRecogniserError as error:
+        except ModelUnavailableError as error:
             _LACKING[prober] = str(error)
     return _LACKING[prober]
 

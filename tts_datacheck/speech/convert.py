@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.speech.models import WEIGHTS
+from tts_datacheck.measure.models import WEIGHTS
 
 _TIMESTAMP_SECONDS = 0.02
 

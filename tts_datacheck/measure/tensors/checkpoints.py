@@ -99,8 +99,7 @@ def _shape(node: object) -> Shape | None:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
-        status = os.stat(path)
-        return _read(path, status.st_size, status.st_mtime_ns)
+        return _read(path, storage.stamp(path))
     except OSError as error:
         raise OpaqueCheckpointError(storage.reason(error)) from None
     except (ForeignPickleError, OpaqueArrayError):
@@ -108,9 +107,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 @lru_cache(maxsize=4)  # a repair scans many times over
-def _read(path: Path, size: int, modified: int) -> Checkpoint:
+def _read(path: Path, stamp: storage.Stamp) -> Checkpoint:
     with storage.open_regular(path) as file:
-        start = file.read(512)
+        start, size = file.read(512), file.seek(0, os.SEEK_END)
         file.seek(0)
         if start.startswith(b"PK\x03\x04"):
             return _read_zipped(file, size)
