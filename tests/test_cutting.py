@@ -3,7 +3,6 @@
 import zipfile
 from itertools import pairwise
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,8 +18,8 @@ from tts_datacheck.cutting.lengths import at_pauses, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.scripts import read_script
-from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts, plain
 from tts_datacheck.speech.spelling import letters
+from tts_datacheck.speech.transcript_check import is_only_misheard, strip_typography
 from tts_datacheck.trainers.base import Lengths
 
 VTT = """WEBVTT
@@ -157,7 +156,7 @@ def test_a_pause_is_found_at_any_level_and_a_consonants_closure_is_none(block, g
     ],
 )
 def test_typography_is_not_scored(written, scored):
-    assert plain(written) == scored
+    assert strip_typography(written) == scored
 
 
 @pytest.mark.parametrize(
@@ -171,5 +170,4 @@ def test_typography_is_not_scored(written, scored):
     ],
 )
 def test_a_likely_text_may_be_misheard_but_may_not_lack_a_word(text, heard, is_right):
-    transcriber = SimpleNamespace(score=lambda asked: [[(word, -2.0) for word in text.split()] for _, text in asked])
-    assert match_transcripts([SegmentText(Segment(0, 100, 1), text, heard)], transcriber) == [is_right]
+    assert is_only_misheard(text, heard, [(word, -2.0) for word in text.split()]) == is_right

@@ -24,10 +24,10 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import runner
 from tts_datacheck.speech import models, reliability, worker
+from tts_datacheck.speech.probes import TranscriptMatch
 from tts_datacheck.speech.recogniser import Heard, Recogniser
 from tts_datacheck.speech.shifts import find_shifts
 from tts_datacheck.speech.transcript_check import judge
-from tts_datacheck.speech.transcript_match import TranscriptMatch
 
 SAID = [SENTENCES[number] for number in (4, 5, 8, 11, 14, 15, 16, 18)]
 RULES = {"wrong-transcript", "shifted-transcripts", "invented-transcript", "wrong-language"}

@@ -7,9 +7,10 @@ from tts_datacheck.core import languages
 from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
-from tts_datacheck.cutting.transcriber import Transcriber, Transcript
+from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.speech import spelling
 from tts_datacheck.speech.invented import INVENTED
+from tts_datacheck.speech.recogniser import Heard
 from tts_datacheck.trainers.base import Lengths
 
 _PAUSE = 0.45  # a sentence seldom ends with less, and longer clips are heard better
@@ -20,12 +21,18 @@ _GUESS = -1.5
 def draft_pieces(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
     spans = cut_at_pauses(transcriber.recording.stretches, lengths, _PAUSE)
     return [
-        piece(span, lengths, said.text, round(math.exp(said.score), 3), _doubt(transcriber, said) or _fault(span, said))
+        piece(
+            span,
+            lengths,
+            said.text,
+            round(math.exp(said.confidence), 3),
+            _doubt(transcriber, said) or _fault(span, said),
+        )
         for span, said in zip(spans, transcriber.transcribe(spans, digits=False), strict=True)
     ]
 
 
-def _doubt(transcriber: Transcriber, said: Transcript) -> str | None:
+def _doubt(transcriber: Transcriber, said: Heard) -> str | None:
     """In the wrong language, or one that it hardly knows, Whisper writes fluent text that nobody said."""
     if not transcriber.known_language:
         return "Its language is not clear, so its text is a guess"
@@ -36,11 +43,11 @@ def _doubt(transcriber: Transcriber, said: Transcript) -> str | None:
     return None
 
 
-def _fault(span: Segment, said: Transcript) -> str | None:
+def _fault(span: Segment, said: Heard) -> str | None:
     letters = len(spelling.letters(said.text))
     if re.search(INVENTED, said.text):
         return "Its text has a phrase that recognisers make up"
-    if not letters or said.score < _GUESS:
+    if not letters or said.confidence < _GUESS:
         return "The recogniser made out no words in it, or only guessed"
     if letters > _MOST_LETTERS_A_SECOND * (span.end - span.start) / PER_SECOND:
         return "The recogniser wrote more than anyone could say in the time"

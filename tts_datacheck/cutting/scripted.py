@@ -10,7 +10,6 @@ from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, piece
 from tts_datacheck.cutting.transcriber import Transcriber
-from tts_datacheck.cutting.transcript_check import SegmentText, match_transcripts
 from tts_datacheck.speech import spelling
 from tts_datacheck.trainers.base import Lengths
 
@@ -114,8 +113,8 @@ def _differs_at_breaks(take: _Take, own: range, script: ReferenceText) -> bool:
 
 
 def _confirm(asked: list[tuple[_Take, range]], transcriber: Transcriber, script: ReferenceText) -> None:
-    claims = [SegmentText(take.span, script.spelt(passage), take.heard) for take, passage in asked]
-    for (take, passage), is_right in zip(asked, match_transcripts(claims, transcriber), strict=True):
+    claims = [(take.span, script.spelt(passage), take.heard) for take, passage in asked]
+    for (take, passage), is_right in zip(asked, transcriber.confirm(claims), strict=True):
         take.passage = passage if is_right and not take.other_language else None  # a translation can match its subtitle
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -21,10 +21,10 @@ from tts_datacheck.cutting.pauses import Segment
 from tts_datacheck.cutting.pieces import Recording
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.speech import models, reliability
+from tts_datacheck.speech.recogniser import Heard, Recogniser, WordScores
+from tts_datacheck.speech.spelling import letters
+from tts_datacheck.speech.transcript_check import is_only_misheard, strip_typography
 from tts_datacheck.trainers.base import Lengths
-
-if TYPE_CHECKING:
-    from tts_datacheck.speech.recogniser import Recogniser
 
 _AT_ONCE = 24
 _PLAIN_ODDS = 0.9
@@ -32,15 +32,6 @@ _SAVE_EVERY_SECONDS = 10
 _PIECES_FOR_LANGUAGE, _PAUSE_FOR_LANGUAGE = 4, 1.0
 
 Answer = TypeVar("Answer")
-Scores = list[tuple[str, float]]  # each word of a text, and the log-probability of its least likely token
-
-
-class Transcript(NamedTuple):
-    text: str
-    score: float  # the mean log-probability of its tokens
-    other_language: str | None = (
-        None  # the language that it sounds like instead, of which the text may be a translation
-    )
 
 
 @dataclass
@@ -54,11 +45,8 @@ class LazyRecogniser:
         return models.obtain(self.prober.options.model, self.prober.workspace)
 
     @cached_property
-    def recogniser(self) -> "Recogniser":
-        folder = self.obtain()
-        from tts_datacheck.speech.recogniser import Recogniser
-
-        recogniser, asked = Recogniser(folder, min(self.prober.workers, 4)), self.prober.options.language
+    def recogniser(self) -> Recogniser:
+        recogniser, asked = Recogniser(self.obtain(), min(self.prober.workers, 4)), self.prober.options.language
         if (code := languages.code(asked or "")) and not recogniser.knows(code):
             raise DatacheckError(f"The recogniser does not know --language {asked}. Give a code such as en, de or zh.")
         return recogniser
@@ -68,8 +56,8 @@ class TranscriptCache(storage.Record, frozen=True):
     WHAT = "record of what was heard"
     ADVICE = "Delete it."
     languages: dict[str, tuple[str, float]] = msgspec.field(default_factory=dict)  # the likeliest, and its odds
-    said: dict[str, Transcript] = msgspec.field(default_factory=dict)
-    scores: dict[str, Scores] = msgspec.field(default_factory=dict)
+    heard: dict[str, Heard] = msgspec.field(default_factory=dict)
+    scores: dict[str, WordScores] = msgspec.field(default_factory=dict)
 
 
 @dataclass
@@ -109,20 +97,25 @@ class Transcriber:
     def is_reliable_in(self, language: str) -> bool:
         return self.loader.recogniser.is_reliable_in(language)
 
-    def transcribe(self, spans: Sequence[Segment], digits: bool) -> list[Transcript]:
-        def ask(places: list[int]) -> list[Transcript]:
+    def transcribe(self, spans: Sequence[Segment], digits: bool) -> list[Heard]:
+        def ask(places: list[int]) -> list[Heard]:
             clips = [self.recording.read(spans[at]) for at in places]
-            heard = self.loader.recogniser.transcribe(clips, self.language, digits)
-            return [Transcript(item.text, item.confidence, item.other_language) for item in heard]
+            return self.loader.recogniser.transcribe(clips, self.language, digits)
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
-        return self._recalled(self.cache.said, keys, ask)
+        return self._recalled(self.cache.heard, keys, ask)
 
-    def score(self, asked: Sequence[tuple[Segment, str]]) -> list[Scores]:
-        def ask(places: list[int]) -> list[Scores]:
+    def confirm(self, claims: Sequence[tuple[Segment, str, str]]) -> list[bool]:
+        """For each segment, with a text and what was heard in it: whether it says exactly that text."""
+        doubted = [(span, text, heard) for span, text, heard in claims if letters(text) != letters(heard)]
+        scores = self._score([(span, strip_typography(text)) for span, text, _ in doubted])
+        wrong = {claim for claim, own in zip(doubted, scores, strict=True) if not is_only_misheard(*claim[1:], own)}
+        return [claim not in wrong for claim in claims]
+
+    def _score(self, asked: Sequence[tuple[Segment, str]]) -> list[WordScores]:
+        def ask(places: list[int]) -> list[WordScores]:
             clips, texts = [self.recording.read(asked[at][0]) for at in places], [asked[at][1] for at in places]
-            aligned = self.loader.recogniser.align(clips, texts, self.language)
-            return [[(word.text, min(word.scores)) for word in words] for words in aligned]
+            return self.loader.recogniser.score_words(clips, texts, self.language)
 
         keys = [f"{span.start} {span.end} {self.language} {text}" for span, text in asked]
         return self._recalled(self.cache.scores, keys, ask)

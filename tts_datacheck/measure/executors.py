@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from importlib import import_module
 from itertools import islice, starmap
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from tts_datacheck.core.errors import DatacheckError
@@ -26,8 +26,11 @@ def for_each(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[
 
 def for_each_row(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
     """Call "module:function", importing it only now: --quick never needs numpy, and a worker never needs Polars."""
-    module, function = name.split(":")
-    return list(starmap(getattr(import_module(module), function), batch))
+    return list(starmap(resolve_name(name), batch))
+
+
+def for_batch(name: str, batch: Sequence[tuple[Any, ...]]) -> list[Any]:
+    return list(resolve_name(name)(batch))
 
 
 def map_batches(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from tts_datacheck.core import columns
-from tts_datacheck.measure.executors import for_each_row
+from tts_datacheck.measure.executors import for_batch, for_each_row
 
 Facts = dict[str, Any] | None  # None where reading failed, which may pass and so is never cached
 MODEL_THREADS = 4  # at most: they share the weights, but each needs memory to work in
@@ -40,6 +40,11 @@ class Probe:
 def each_row(function: str) -> Run:
     """Calls "module:function" of this package with one row's inputs."""
     return partial(for_each_row, f"tts_datacheck.{function}")
+
+
+def each_batch(function: str) -> Run:
+    """Calls it with many rows at once, as suits a model."""
+    return partial(for_batch, f"tts_datacheck.{function}")
 
 
 HEADER = Probe(

@@ -10,7 +10,7 @@ from tts_datacheck.core.results import Check
 from tts_datacheck.formats import originals
 from tts_datacheck.route.walk import Step, Walk, damages, warns
 from tts_datacheck.rules import audio, speakers, text
-from tts_datacheck.speech.transcript_match import TranscriptMatch
+from tts_datacheck.speech.probes import TranscriptMatch
 from tts_datacheck.trainers.base import Setup, Split, Stage, Voices
 
 _MISREAD = "The trainer turns them into the phonemes of the wrong language."

@@ -19,8 +19,7 @@ from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
 from tts_datacheck.speech import models, reliability
 from tts_datacheck.speech.invented import INVENTED
-from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, WORDS
-from tts_datacheck.speech.transcript_match import MISFITS, TranscriptMatch
+from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, MISFITS, WORDS, TranscriptMatch
 from tts_datacheck.trainers.base import Setup
 
 _VERDICT, _TEXT, _LANGUAGE = pl.col("words_verdict"), pl.col("spoken_text"), pl.col("spoken_language")
@@ -87,16 +86,13 @@ def _with_raw_texts(
         return rows, [], ()
     raw = spoken.raw_texts(rows, [split.path for split in setup.splits if split.path], context)
     count = (rows["spoken_text"].is_not_null() & raw["text"].is_null()).sum()
+    sources = [words.shown(Path(source)) for source in raw["source"].drop_nulls().unique(maintain_order=True)]
+    rows = rows.with_columns(spoken_text=pl.when(_TEXT.is_not_null()).then(raw["text"]))
     lacking = (
         f"The words of {words.count(int(count), 'row')}, which hold phonemes. "
-        "Put the list with their plain text beside this one",
+        "Put the list with their plain text beside this one"
     )
-    sources = [words.shown(Path(source)) for source in raw["source"].drop_nulls().unique(maintain_order=True)]
-    return (
-        rows.with_columns(spoken_text=pl.when(_TEXT.is_not_null()).then(raw["text"])),
-        sources,
-        lacking if count else (),
-    )
+    return rows, sources, (lacking,) if count else ()
 
 
 def _without_recogniser(prober: Prober) -> str:
@@ -185,9 +181,8 @@ def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
         )
         for column in ("heard_language", "spoken_language")
     )
-    is_unsaid = _VERDICT.is_in([TranscriptMatch.OTHER_LANGUAGE, *MISFITS]) & ~pl.col("heard").str.contains(
-        INVENTED
-    ).fill_null(False)
+    is_unsaid = _VERDICT.is_in([TranscriptMatch.OTHER_LANGUAGE, *MISFITS])
+    is_unsaid &= ~pl.col("heard").str.contains(INVENTED).fill_null(False)
     return rows.with_columns(
         words_fault=pl.when(_VERDICT == TranscriptMatch.OTHER_LANGUAGE)
         .then(pl.format("{}, not {}", heard, meant))

@@ -37,26 +37,22 @@ def is_notation(rows: pl.DataFrame) -> bool:
 def raw_texts(rows: pl.DataFrame, lists: Sequence[Path], context: Context) -> pl.DataFrame:
     """For each row, its `text` in a plain list near one of `lists`, and that `source`."""
     wanted = rows.select("path", name=_CLIP_NAME)
-    found = wanted.select(text=pl.lit(None, pl.String), source=pl.lit(None, pl.String), keep=pl.col("name")).drop(
-        "keep"
-    )
+    found = wanted.with_columns(text=pl.lit(None, pl.String), source=pl.lit(None, pl.String)).select("text", "source")
     for path in islice(_lists_near(lists, context.root), _MOST_LISTS):
         if not found["text"].has_nulls():
             break
         with contextlib.suppress(DatacheckError, OSError):
             if path.stat().st_size < _LARGEST_LIST_BYTES and not is_notation(raw := _read(path, context)):
                 # Speakers' folders may each have a 001.wav, so a name counts only if it is the only one.
-                text = pl.coalesce(
-                    wanted.join(raw.unique(key, keep="none"), on=key, how="left", maintain_order="left")[
-                        "text"
-                    ].zip_with(wanted[key].is_unique() | (key == "path"), pl.Series([None], dtype=pl.String))
-                    for key in ("path", "name")
-                )
-                is_new = _TEXT.is_null() & text.is_not_null()
-                found = found.select(
-                    text=pl.coalesce("text", text), source=pl.when(is_new).then(pl.lit(str(path))).otherwise("source")
-                )
+                by_name = pl.when(wanted["name"].is_unique()).then(_look_up(wanted, raw, "name"))
+                text = pl.coalesce(_look_up(wanted, raw, "path"), by_name)
+                source = pl.when(_TEXT.is_null() & text.is_not_null()).then(pl.lit(str(path))).otherwise("source")
+                found = found.select(text=pl.coalesce("text", text), source=source)
     return found
+
+
+def _look_up(wanted: pl.DataFrame, raw: pl.DataFrame, key: str) -> pl.Series:
+    return wanted.join(raw.unique(key, keep="none"), on=key, how="left", maintain_order="left")["text"]
 
 
 def _lists_near(lists: Sequence[Path], root: Path) -> Iterator[Path]:

@@ -1,34 +1,44 @@
 """The measurements that need the recogniser. Their `weights` input is only there to key the cache."""
 
-from collections.abc import Sequence
-from typing import Any
+from enum import Enum
 
 import polars as pl
 
-from tts_datacheck.measure.probes import Facts, Probe
+from tts_datacheck.measure.probes import Probe, each_batch
 
 LONGEST_SECONDS = 30  # Whisper's window
 
 
-def _check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
-    from tts_datacheck.speech.worker import check_rows
+class TranscriptMatch(str, Enum):
+    """What listening can find of a row."""
 
-    return check_rows(batch)
+    FITS = "fits"
+    OTHER_TEXT = "another text"
+    WRONG_WORDS = "other words"
+    UNSPOKEN_WORDS = "words that are not said"
+    UNWRITTEN_WORDS = "words are missing"
+    NO_SPEECH = "no speech"
+    OTHER_LANGUAGE = "another language"
+    UNCLEAR = "unclear"  # the text fits badly, but so does the recogniser's own
+    UNKNOWN_LANGUAGE = "unknown language"  # or one in which the model is not reliable
+
+    __str__ = str.__str__
 
 
-def _identify(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
-    from tts_datacheck.speech.worker import identify
-
-    return identify(batch)
-
-
+MISFITS = (
+    TranscriptMatch.OTHER_TEXT,
+    TranscriptMatch.WRONG_WORDS,
+    TranscriptMatch.UNSPOKEN_WORDS,
+    TranscriptMatch.UNWRITTEN_WORDS,
+    TranscriptMatch.NO_SPEECH,
+)
 LANGUAGE = Probe(
     name="language",
     label="Telling the language",
     cost="model",
     inputs=("audio", "model", "weights"),
     fills={"likeliest_language": pl.String, "language_odds": pl.Float64},
-    run=_identify,
+    run=each_batch("speech.worker:identify"),
 )
 WORDS = Probe(
     name="words",
@@ -42,6 +52,6 @@ WORDS = Probe(
         "heard_language": pl.String,
         "heard_distance": pl.Float64,  # the share of letters in which it differs from the transcript
     },
-    run=_check_rows,
+    run=each_batch("speech.worker:check_rows"),
     version=3,
 )

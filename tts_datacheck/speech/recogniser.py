@@ -3,19 +3,15 @@
 import copy
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-import ctranslate2
 import numpy as np
-import tokenizers
-from faster_whisper.feature_extractor import FeatureExtractor
-from faster_whisper.tokenizer import Tokenizer
 
 from tts_datacheck.audio.decode import Samples
 from tts_datacheck.core import storage, words
@@ -25,7 +21,6 @@ from tts_datacheck.speech.probes import LONGEST_SECONDS
 
 RATE = 16_000
 _FRAME = 160  # samples
-_TIME_STEP = 0.02  # seconds
 # Whisper was trained on windows of 30 s. A shorter one costs less in proportion, and works if it ends in silence.
 _SHORTEST_WINDOW, _SILENCE_SECONDS, _WINDOW_STEP = 8, 2, 2
 _BATCH_SECONDS = 80
@@ -35,6 +30,7 @@ _ECHO_LETTERS = 8
 _SURE_OF_LANGUAGE, _RULED_OUT, _FEWEST_SECONDS_FOR_LANGUAGE = 0.8, 0.02, 1.5
 
 Result = TypeVar("Result")
+WordScores = list[tuple[str, float]]  # each word of a text, and the log-probability of its least likely token
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +39,7 @@ class Heard:
     language: str
     confidence: float  # the mean log-probability of its tokens; under about -1 it is a guess
     no_speech: float  # the probability that nobody speaks
-    other_language: str | None = (
-        None  # the language that the clip sounds like instead; the text may then be a translation
-    )
+    other_language: str | None = None  # what the clip sounds like instead; the text may then be a translation
 
     @property
     def loops(self) -> bool:
@@ -60,20 +54,14 @@ class Heard:
         return bool(letters) and letters[-_ECHO_LETTERS:] in letters[:-_ECHO_LETTERS]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Word:
-    """In Chinese and Japanese, a character or a few. Times are rough: most fall more than 20 ms inside a word."""
-
-    text: str  # with the space before it, if it has one
-    start: float
-    end: float
-    scores: tuple[float, ...]  # its tokens' log-probabilities
-
-
 class Recogniser:
-    """Takes mono clips at `RATE`. Its threads share one copy of the weights."""
+    """Takes mono clips at `RATE`. Its threads share one copy of the weights. Only making one needs the extra."""
 
     def __init__(self, folder: Path, threads: int = 1) -> None:
+        import ctranslate2
+        import tokenizers
+        from faster_whisper.feature_extractor import FeatureExtractor
+
         self.threads = threads
         try:
             self.vocabulary = tokenizers.Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
@@ -99,15 +87,13 @@ class Recogniser:
 
         heard = self.each_batch(clips, transcribe_batch)
         stuck = [at for at, item in enumerate(heard) if item.loops or item.echoes]
-        for at, again in zip(
-            stuck, self.each_batch([clips[at] for at in stuck], transcribe_batch, LONGEST_SECONDS), strict=True
-        ):
-            heard[at] = again
+        again = self.each_batch([clips[at] for at in stuck], transcribe_batch, LONGEST_SECONDS)
+        for at, second in zip(stuck, again, strict=True):
+            heard[at] = second
         return heard
 
-    def align(self, clips: Sequence[Samples], texts: Sequence[str], language: str) -> list[list[Word]]:
-        """When each word of a text is said, and how likely it is."""
-        return self.each_batch(clips, lambda batch, places: batch.align([texts[at] for at in places], language))
+    def score_words(self, clips: Sequence[Samples], texts: Sequence[str], language: str) -> list[WordScores]:
+        return self.each_batch(clips, lambda batch, places: batch.score_words([texts[at] for at in places], language))
 
     def languages(self, clips: Sequence[Samples]) -> list[dict[str, float]]:
         """For each clip, the probability of each language."""
@@ -142,7 +128,7 @@ class Recogniser:
 
     def encode(self, window: Samples) -> Samples:
         mels = np.ascontiguousarray(self.log_mel(window, padding=0)[None], np.float32)
-        return np.array(self.model.encode(ctranslate2.StorageView.from_array(mels)))
+        return np.array(self.model.encode(_view(mels)))
 
     def knows(self, language: str) -> bool:
         if not self.model.is_multilingual:
@@ -159,6 +145,8 @@ class Recogniser:
         return next((size for least, size in reversed(reliability.SIZES.items()) if width >= least), "tiny")
 
     def tokenizer(self, language: str) -> Any:
+        from faster_whisper.tokenizer import Tokenizer
+
         return Tokenizer(self.vocabulary, self.model.is_multilingual, "transcribe", language)
 
     @cached_property
@@ -179,7 +167,7 @@ class Batch:
         self.frames = [max(len(clip) // _FRAME, 2) for clip in clips]
         # Encoding them together is no faster, and takes hundreds of megabytes more.
         encoded = [recogniser.encode(np.pad(clip, (0, seconds * RATE - len(clip)))) for clip in clips]
-        self.encoded = ctranslate2.StorageView.from_array(np.concatenate(encoded))
+        self.encoded = _view(np.concatenate(encoded))
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -187,18 +175,16 @@ class Batch:
     def only(self, places: Sequence[int]) -> "Batch":
         part = copy.copy(self)
         part.frames = [self.frames[at] for at in places]
-        part.encoded = ctranslate2.StorageView.from_array(np.asarray(self.encoded)[list(places)])
+        part.encoded = _view(np.asarray(self.encoded)[list(places)])
         return part
 
     def scores(self, texts: Sequence[str], language: str, hint: str = "") -> list[list[float]]:
         """Of one clip: each text's tokens' log-probabilities. A `hint` is shown as if it had just been said."""
         speller = self.recogniser.tokenizer(language)
         before = [speller.sot_prev, *speller.encode(f" {hint}")[:_MOST_HINT_TOKENS]] if hint else []
-        space = "" if language in ("zh", "ja") else " "
+        space = spelling.word_gap(language)
         tokens = [speller.encode(space + text)[: _MOST_TOKENS - len(before)] for text in texts]
-        # Times are not wanted, and two frames make finding them free.
-        results = self.model.align(self.only([0] * len(texts)).encoded, before + speller.sot_sequence, tokens, 2)
-        return [_logarithms(result) for result in results]
+        return self.only([0] * len(texts))._score_tokens(before + speller.sot_sequence, tokens)
 
     def languages(self) -> list[dict[str, float]]:
         if not self.model.is_multilingual:
@@ -237,11 +223,17 @@ class Batch:
             for result, speller, language in zip(results, spellers, languages, strict=True)
         ]
 
-    def align(self, texts: Sequence[str], language: str) -> list[list[Word]]:
+    def score_words(self, texts: Sequence[str], language: str) -> list[WordScores]:
+        """One text for each clip."""
         speller = self.recogniser.tokenizer(language)
         tokens = [speller.encode(f" {text.strip()}")[:_MOST_TOKENS] for text in texts]
-        results = self.model.align(self.encoded, speller.sot_sequence, tokens, self.frames)
-        return [_words(speller, ids, result) for ids, result in zip(tokens, results, strict=True)]
+        scores = self._score_tokens(speller.sot_sequence, tokens)
+        return [_by_word(speller, ids, iter(own)) for ids, own in zip(tokens, scores, strict=True)]
+
+    def _score_tokens(self, prompt: list[int], tokens: list[list[int]]) -> list[list[float]]:
+        # Times are not wanted, and two frames make finding them free.
+        results = self.model.align(self.encoded, prompt, tokens, 2)
+        return [[math.log(max(odds, 1e-20)) for odds in result.text_token_probs] for result in results]
 
 
 def likeliest(odds: dict[str, float]) -> str:
@@ -259,22 +251,12 @@ def _window(clip: Samples) -> int:
     return min(LONGEST_SECONDS, _WINDOW_STEP * math.ceil((len(clip) / RATE + _SILENCE_SECONDS) / _WINDOW_STEP))
 
 
-def _logarithms(result: Any) -> list[float]:
-    return [math.log(max(odds, 1e-20)) for odds in result.text_token_probs]
+def _by_word(speller: Any, ids: list[int], scores: Iterator[float]) -> WordScores:
+    texts, tokens = speller.split_to_word_tokens(ids)
+    return [(text, min(islice(scores, len(own)))) for text, own in zip(texts, tokens, strict=True)]
 
 
-def _words(speller: Any, tokens: list[int], result: Any) -> list[Word]:
-    texts, groups = speller.split_to_word_tokens(tokens)
-    steps = dict(reversed(result.alignments))  # the first step of each token
-    last = max(steps.values(), default=0)
-    scores = _logarithms(result)
-    edges = np.cumsum([0, *map(len, groups)]).tolist()
-    return [
-        Word(
-            text=text,
-            start=steps.get(first, last) * _TIME_STEP,
-            end=steps.get(end, last) * _TIME_STEP,
-            scores=tuple(scores[first:end]),
-        )
-        for text, (first, end) in zip(texts, pairwise(edges), strict=True)
-    ]
+def _view(array: Samples) -> Any:
+    from ctranslate2 import StorageView
+
+    return StorageView.from_array(array)

@@ -38,6 +38,11 @@ def letters(text: str) -> str:
     return _NOT_A_LETTER.sub("", anyascii(spoken).lower())
 
 
+def word_gap(language: str) -> str:
+    """What Whisper writes between two words."""
+    return "" if language in ("zh", "ja") else " "
+
+
 def pieces(text: str) -> list[Token]:
     found = (Token(letters=letters(match[0]), start=match.start(), end=match.end()) for match in _PIECE.finditer(text))
     return [piece for piece in found if piece.letters]

@@ -1,4 +1,7 @@
-"""Whether a transcript is wrong, or the recogniser has misheard. Where the two differ, both are scored on the clip.
+"""Whether a transcript is wrong, or the recogniser has misheard. Where the two differ, scores on the clip decide.
+
+`judge` is for a scan, where a false alarm accuses a good row. `is_only_misheard` is for cutting, and is stricter, since
+a false alarm there only asks for a review.
 
 Scores are natural logarithms of probabilities. docs/listening.md says how the limits were set.
 """
@@ -11,9 +14,9 @@ from statistics import fmean
 from rapidfuzz.distance import Levenshtein
 
 from tts_datacheck.speech import spelling
-from tts_datacheck.speech.recogniser import Batch, Heard
+from tts_datacheck.speech.probes import TranscriptMatch
+from tts_datacheck.speech.recogniser import Batch, Heard, WordScores
 from tts_datacheck.speech.spelling import Difference, Token, joined
-from tts_datacheck.speech.transcript_match import TranscriptMatch
 
 FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
@@ -24,8 +27,11 @@ _FEWEST_EDITS, _LEAST_SHARE, _BRIDGED_LETTERS = 3, 0.4, 3
 _MARGINS, _USUAL_MARGIN = {"en": 10.0, "ja": 16.0, "zh": 16.0}, 14.0
 # At an end, words stand against silence, which is harder to mishear than another word.
 _MARGIN_UNSPOKEN_END, _MARGIN_UNWRITTEN_END = 9.0, 1.5
-_UNSPACED = ("zh", "ja")
 _STOPS = ".,?!。、，？！ "
+# In cutting, a word under these was not said: whatever was heard in its place, if that is unlike it, or nothing.
+_SURELY_WRONG, _WRONG, _UNSAID = -13.0, -9.5, -6.5
+_LETTERS_OF_A_WORD = 4
+_TYPOGRAPHY = re.compile(r"""["“”„«»‹›()\[\]{}「」『』《》（）*_#]|(?<!\w)['‘’]|['‘’](?!\w)""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,27 +57,24 @@ def judge(clip: Batch, given: str, heard: Heard) -> Judged:
     trial = _Trial(clip, given, heard)
     is_far = spelling.distance(given, heard.text) > FAR
     if is_far and trial.is_another_text():
-        return Judged(
-            verdict=TranscriptMatch.OTHER_TEXT,
-            heard=heard,
-            faults=tuple(spelling.differences(given, heard.text, _BRIDGED_LETTERS)),
-        )
+        faults = tuple(spelling.differences(given, heard.text, _BRIDGED_LETTERS))
+        return Judged(verdict=TranscriptMatch.OTHER_TEXT, heard=heard, faults=faults)
     faults = tuple(trial.faults())
     if not faults:
-        return Judged(verdict=TranscriptMatch.UNCLEAR if is_far else TranscriptMatch.FITS, heard=heard)
-    if not any(fault.given for fault in faults):
+        verdict = TranscriptMatch.UNCLEAR if is_far else TranscriptMatch.FITS
+    elif not any(fault.given for fault in faults):
         verdict = TranscriptMatch.UNWRITTEN_WORDS
+    elif not any(fault.heard for fault in faults):
+        verdict = TranscriptMatch.UNSPOKEN_WORDS
     else:
-        verdict = (
-            TranscriptMatch.WRONG_WORDS if any(fault.heard for fault in faults) else TranscriptMatch.UNSPOKEN_WORDS
-        )
+        verdict = TranscriptMatch.WRONG_WORDS
     return Judged(verdict=verdict, heard=heard, faults=faults)
 
 
 class _Trial:
     def __init__(self, clip: Batch, given: str, heard: Heard) -> None:
         self.clip, self.given, self.heard, self.language = clip, given, heard.text, heard.language
-        self.space = "" if self.language in _UNSPACED else " "
+        self.space = spelling.word_gap(self.language)
 
     def is_another_text(self) -> bool:
         length = len(spelling.letters(self.given))
@@ -157,3 +160,44 @@ def _stretch(text: str, pieces: tuple[Token, ...]) -> str:
 
 def _has_number(text: str, pieces: tuple[Token, ...]) -> bool:
     return bool(re.search(r"\d|\b[IVX]{2,}\b", _stretch(text, pieces)))
+
+
+def strip_typography(text: str) -> str:
+    """The recogniser finds quotes, brackets and capitals throughout unlikely, which would count against the words."""
+    bare = " ".join(re.sub("[—–]|--+", ", ", _TYPOGRAPHY.sub("", text)).replace("’", "'").split()).replace(" ,", ",")
+    return bare.lower() if bare.isupper() else bare
+
+
+def is_only_misheard(given: str, heard: str, scores: WordScores) -> bool:
+    """`scores` are those of the given text, without its typography."""
+    by_letter = [score for word, score in scores for _ in spelling.letters(word)] or [_WRONG]
+    if spelling.distance(given, heard) > FAR and fmean(by_letter) < _UNLIKELY_MEAN:
+        return False
+    for difference in spelling.differences(given, heard):
+        start = len(spelling.letters(given[: difference.given[0].start])) if difference.given else 0
+        own = by_letter[start : start + len(joined(difference.given))]
+        if _is_real(difference, min(own or by_letter)):  # a word that the text lacks makes the next one unlikely
+            return False
+    return True
+
+
+def _is_real(difference: Difference, score: float) -> bool:
+    given, heard = joined(difference.given), joined(difference.heard)
+    if not heard:
+        return score < _UNSAID
+    if not given:
+        return difference.at_start or difference.at_end or len(heard) >= _LETTERS_OF_A_WORD or score < _UNSAID
+    if not (given + heard).isalpha():
+        return False  # a number has many readings
+    if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2) or _hides_a_word(difference):
+        return True
+    is_unlike = Levenshtein.distance(given, heard) >= max(3, max(len(given), len(heard)) / 2)
+    return score < (_WRONG if is_unlike else _SURELY_WRONG)
+
+
+def _hides_a_word(difference: Difference) -> bool:
+    """Beside a word that was misheard a little, one was heard that the text does not have."""
+    given, heard = joined(difference.given), difference.heard
+    edits = Levenshtein.distance(given, joined(heard))
+    without = min(Levenshtein.distance(given, joined(rest)) for rest in (heard[1:], heard[:-1]))
+    return without <= min(edits - 2, len(given) / 3)
