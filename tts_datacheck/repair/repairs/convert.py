@@ -157,7 +157,7 @@ def _take_copies(draft: Draft, copies: pl.DataFrame, renamed: pl.Series) -> None
     is_copied = is_copied.fill_null(False)
     # LJSpeech's tables have the text twice: as it is written, and as it is said.
     texts = [name for name in ("text", "written") if name in draft.rows]
-    rows = draft.rows.filter(is_copied).select("row", "origin", "line", "path", "original_audio", *texts)
+    rows = draft.rows.filter(is_copied).select("row", "id", "origin", "line", "path", "original_audio", *texts)
     rows = rows.join(copies, on="original_audio", maintain_order="left_right")
     draft.log(rows, Action.CONVERT, pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), draft.context.root))
     keeps_name = original.str.to_lowercase().str.ends_with(".wav") | (form.naming is Naming.KEY)
