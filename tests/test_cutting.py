@@ -14,7 +14,7 @@ from sample_data.synthesise import SENTENCES
 from tests.builders import RATE
 from tests.recorded import room, song
 from tts_datacheck.cutting import pauses
-from tts_datacheck.cutting.lengths import at_pauses, join_segments
+from tts_datacheck.cutting.lengths import group_at_pauses, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.scripts import read_script
@@ -98,14 +98,14 @@ def test_a_space_ends_a_clause_in_thai():
 )
 def test_marks_stay_with_their_words(text, word, halves):
     script = ReferenceText(text)
-    assert (script.spelt(range(word)), script.spelt(range(word, len(script.words)))) == halves
+    assert (script.spell(range(word)), script.spell(range(word, len(script.words)))) == halves
 
 
 @given(st.text('ab é你。.,"“”()-—\n'), st.integers(0, 20))
 def test_no_character_of_a_script_is_lost_or_doubled(text, word):
     script = ReferenceText(f"a {text}")
     word = min(word, len(script.words))
-    halves = script.spelt(range(word)) + script.spelt(range(word, len(script.words)))
+    halves = script.spell(range(word)) + script.spell(range(word, len(script.words)))
     assert "".join(halves.split()) == "".join(script.text.split())
 
 
@@ -118,7 +118,7 @@ def test_a_misheard_passage_is_found_near_or_far_and_an_aside_nowhere():
     script = ReferenceText(" ".join(SENTENCES))
     for expected in (0, len(script.words)):
         found = script.locate(letters("the painter weighted a hole week for the light"), expected)
-        assert script.spelt(found) == "The painter waited a whole week for the light"
+        assert script.spell(found) == "The painter waited a whole week for the light"
     assert script.locate(letters("hang on, somebody is ringing my phone"), 0) is None
 
 
@@ -130,7 +130,7 @@ def test_of_equal_passages_the_expected_one_is_taken():
 def test_every_stretch_is_in_one_clip_that_is_short_enough(frames):
     starts = np.cumsum([0, *map(sum, frames)]).tolist()
     found = [Segment(at, at + sound, gap / PER_SECOND) for at, (sound, gap) in zip(starts, frames, strict=False)]
-    groups = at_pauses(found, Lengths(), 0.3)
+    groups = group_at_pauses(found, Lengths(), 0.3)
     assert [at for group in groups for at in group] == list(range(len(found)))
     for group in (group for group in groups if len(group) > 1):
         assert join_segments(found, group).end - join_segments(found, group).start <= Lengths().longest * PER_SECOND
@@ -142,7 +142,9 @@ def test_every_stretch_is_in_one_clip_that_is_short_enough(frames):
 def test_a_pause_is_found_at_any_level_and_a_consonants_closure_is_none(block, gain, offset):
     signal = np.concatenate([room(1), song(1), room(0.08), song(1), room(0.3), song(1), room(1)]) * gain + offset
     signal = soxr.resample(signal, RATE, pauses.RATE).astype(np.float32)[100:-100]
-    found = pauses.stretches(pauses.contour(np.split(signal, range(block, len(signal), block)), hears_speech=False))
+    found = pauses.find_segments(
+        pauses.measure_contour(np.split(signal, range(block, len(signal), block)), hears_speech=False)
+    )
     ((first, second),) = pairwise(found)
     assert 3.08 < first.end / PER_SECOND <= second.start / PER_SECOND < 3.38
 

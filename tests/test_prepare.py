@@ -122,7 +122,7 @@ def test_without_a_script_the_texts_are_drafts_and_music_and_silence_are_left_ou
     for clip in result.clips:
         assert clip.draft and any(part.start - 0.3 < clip.start < clip.end < part.end + 0.3 for part in spoken)
     texts = (" ".join(clip.text for clip in result.clips), " ".join(part.text for part in spoken))
-    assert Levenshtein.distance(*([word.letters for word in spelling.pieces(text)] for text in texts)) <= 3
+    assert Levenshtein.distance(*([word.letters for word in spelling.tokenize(text)] for text in texts)) <= 3
     (drafts,) = (item for item in result.after.findings if item.rule == "draft-transcript")
     worst_first = drafts.hits.sort("badness", descending=True)["detail"].to_list()
     assert worst_first == [f"{round(100 * sure)}% sure" for sure in sorted(clip.confidence for clip in result.clips)]

@@ -28,8 +28,8 @@ def test_case_marks_spacing_and_forms_of_a_script_are_no_difference(given, heard
 def test_differences_know_their_places():
     heard = "So the cat sat on a big red mat."
     first, second = spelling.differences("the cat sat on a small mat", heard)
-    assert (first.at_start, first.given, spelling.joined(first.heard)) == (True, (), "so")
-    assert (spelling.joined(second.given), heard[second.place : second.heard[-1].end]) == ("small", "big red")
+    assert (first.at_start, first.given, spelling.join_letters(first.heard)) == (True, (), "so")
+    assert (spelling.join_letters(second.given), heard[second.place : second.heard[-1].end]) == ("small", "big red")
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ class NoDivisionError(Exception):
 
 def divide(transcriber: Transcriber, text: str, longest: float) -> list[Piece]:
     """In as few parts as fit the limit, at the longest pauses. One that cannot be found in the text is given up."""
-    found, script = transcriber.recording.stretches, ReferenceText(text)
+    found, script = transcriber.recording.segments, ReferenceText(text)
     if len(found) < 2:
         raise NoDivisionError("there is no pause to cut at")
     last = int(transcriber.recording.track.seconds * PER_SECOND)
@@ -41,26 +41,26 @@ def divide(transcriber: Transcriber, text: str, longest: float) -> list[Piece]:
         parts = [join_segments(spans, group) for group in groups]
         if len(parts) == 1 or any(part.end - part.start > longest * PER_SECOND for part in parts):
             raise NoDivisionError("there is no pause to cut at")
-        starts = heard_starts(transcriber, script, parts)
+        starts = find_first_words(transcriber, script, parts)
         if doubted := [group[-1] for group, start in zip(groups, starts, strict=False) if start is None]:
             worth = [_DOUBTED if at in doubted else value for at, value in enumerate(worth)]
             continue
-        texts = zip(parts, texts_from(script, starts), strict=True)
+        texts = zip(parts, divide_text(script, starts), strict=True)
         return [Piece(part.start / PER_SECOND, part.end / PER_SECOND, own) for part, own in texts]
     raise NoDivisionError(_UNCLEAR)
 
 
-def texts_from(script: ReferenceText, starts: Sequence[int | None]) -> tuple[str, ...]:
+def divide_text(script: ReferenceText, starts: Sequence[int | None]) -> tuple[str, ...]:
     """The text of each part, given the first word of each but the first."""
     edges = [0, *filter(None, starts), len(script.words)]
     if None in starts or any(start >= stop for start, stop in pairwise(edges)):
         raise NoDivisionError(_UNCLEAR)
-    return tuple(script.spelt(range(*passage)) for passage in pairwise(edges))
+    return tuple(script.spell(range(*passage)) for passage in pairwise(edges))
 
 
-def heard_starts(transcriber: Transcriber, script: ReferenceText, parts: Sequence[Segment]) -> list[int | None]:
+def find_first_words(transcriber: Transcriber, script: ReferenceText, parts: Sequence[Segment]) -> list[int | None]:
     """The first word of each part but the first, if one is clearly the best."""
-    windows = [_windows(part) for part in parts]
+    windows = [_cut_into_windows(part) for part in parts]
     said = iter(
         transcriber.transcribe([span for own in windows for span in own], digits=any(map(str.isdigit, script.letters)))
     )
@@ -70,17 +70,17 @@ def heard_starts(transcriber: Transcriber, script: ReferenceText, parts: Sequenc
     # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
     return [
         word if word and (transcriber.is_reliable or script.break_before(word)) else None
-        for word in _starts(script, heard)
+        for word in _match_starts(script, heard)
     ]
 
 
-def _windows(part: Segment) -> list[Segment]:
+def _cut_into_windows(part: Segment) -> list[Segment]:
     length = part.end - part.start
     count = math.ceil(length / _LONGEST_HEARD) or 1
     return [Segment(*ends, 0) for ends in pairwise(part.start + length * at // count for at in range(count + 1))]
 
 
-def _starts(script: ReferenceText, heard: list[str]) -> list[int | None]:
+def _match_starts(script: ReferenceText, heard: list[str]) -> list[int | None]:
     steps = Levenshtein.opcodes("".join(heard), script.letters)
     rough = [0]
     for offset in accumulate(map(len, heard[:-1])):
@@ -91,11 +91,11 @@ def _starts(script: ReferenceText, heard: list[str]) -> list[int | None]:
     for at, (first, second) in enumerate(pairwise(heard)):
         both = range((starts[-1] if starts else 0) or rough[at], rough[at + 2])
         near = range(rough[at + 1] - _WORDS_TRIED, rough[at + 1] + _WORDS_TRIED + 1)
-        starts.append(_clear_best(script, both, script.divisions(both, near, first, second), first, second))
+        starts.append(_pick_clear_best(script, both, script.rank_divisions(both, near, first, second), first, second))
     return starts
 
 
-def _clear_best(
+def _pick_clear_best(
     script: ReferenceText, both: range, ranked: list[tuple[int, int]], first: str, second: str
 ) -> int | None:
     if not ranked:

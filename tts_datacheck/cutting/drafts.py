@@ -6,7 +6,7 @@ import re
 from tts_datacheck.core import languages
 from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
-from tts_datacheck.cutting.pieces import Piece, piece
+from tts_datacheck.cutting.pieces import Piece, make_piece
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.speech import spelling
 from tts_datacheck.speech.invented import INVENTED
@@ -19,20 +19,20 @@ _GUESS = -1.5
 
 
 def draft_pieces(transcriber: Transcriber, lengths: Lengths) -> list[Piece]:
-    spans = cut_at_pauses(transcriber.recording.stretches, lengths, _PAUSE)
+    spans = cut_at_pauses(transcriber.recording.segments, lengths, _PAUSE)
     return [
-        piece(
+        make_piece(
             span,
             lengths,
             said.text,
             round(math.exp(said.confidence), 3),
-            _doubt(transcriber, said) or _fault(span, said),
+            _find_language_fault(transcriber, said) or _find_text_fault(span, said),
         )
         for span, said in zip(spans, transcriber.transcribe(spans, digits=False), strict=True)
     ]
 
 
-def _doubt(transcriber: Transcriber, said: Heard) -> str | None:
+def _find_language_fault(transcriber: Transcriber, said: Heard) -> str | None:
     """In the wrong language, or one that it hardly knows, Whisper writes fluent text that nobody said."""
     if not transcriber.known_language:
         return "Its language is not clear, so its text is a guess"
@@ -43,7 +43,7 @@ def _doubt(transcriber: Transcriber, said: Heard) -> str | None:
     return None
 
 
-def _fault(span: Segment, said: Heard) -> str | None:
+def _find_text_fault(span: Segment, said: Heard) -> str | None:
     letters = len(spelling.letters(said.text))
     if re.search(INVENTED, said.text):
         return "Its text has a phrase that recognisers make up"

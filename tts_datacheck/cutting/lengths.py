@@ -20,20 +20,20 @@ def wanted_by(trainer: str, setup: Setup) -> Lengths:
     return replace(usual, longest=min(usual.longest, top - 0.1), limit=min(usual.limit, top))
 
 
-def group_segments(stretches: Sequence[Segment], worth: Sequence[float], lengths: Lengths) -> list[range]:
-    """The stretches of each clip. `worth` is what a cut after each one gains; the best sum is found exactly."""
+def group_segments(segments: Sequence[Segment], worth: Sequence[float], lengths: Lengths) -> list[range]:
+    """The segments of each clip. `worth` is what a cut after each one gains; the best sum is found exactly."""
     best, first_of = [0.0], [0]
-    for last, closing in enumerate(stretches):
+    for last, closing in enumerate(segments):
         best.append(-math.inf)
         first_of.append(last)
         for first in range(last, -1, -1):
-            seconds = (closing.end - stretches[first].start) / PER_SECOND
-            if first < last and (seconds > lengths.longest or stretches[first].pause > _LONGEST_PAUSE_IN_A_CLIP):
+            seconds = (closing.end - segments[first].start) / PER_SECOND
+            if first < last and (seconds > lengths.longest or segments[first].pause > _LONGEST_PAUSE_IN_A_CLIP):
                 break
             score = best[first] + worth[last] - _cost(seconds, lengths)
             if score > best[-1]:
                 best[-1], first_of[-1] = score, first
-    groups, end = [], len(stretches)
+    groups, end = [], len(segments)
     while end:
         groups.append(range(first_of[end], end))
         end = first_of[end]
@@ -44,14 +44,14 @@ def _cost(seconds: float, lengths: Lengths) -> float:
     return _UNUSABLE if seconds < lengths.shortest else 3 * max(1 - seconds / lengths.good, 0)
 
 
-def at_pauses(stretches: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[range]:
+def group_at_pauses(segments: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[range]:
     """A pause of `worthwhile` seconds or more gets a cut where the lengths allow, and a shorter one where they must."""
-    return group_segments(stretches, [min(item.pause / worthwhile, 3) / 3 - 1 / 3 for item in stretches], lengths)
+    return group_segments(segments, [min(item.pause / worthwhile, 3) / 3 - 1 / 3 for item in segments], lengths)
 
 
-def join_segments(stretches: Sequence[Segment], group: range) -> Segment:
-    return replace(stretches[group[-1]], start=stretches[group[0]].start)
+def join_segments(segments: Sequence[Segment], group: range) -> Segment:
+    return replace(segments[group[-1]], start=segments[group[0]].start)
 
 
-def cut_at_pauses(stretches: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[Segment]:
-    return [join_segments(stretches, group) for group in at_pauses(stretches, lengths, worthwhile)]
+def cut_at_pauses(segments: Sequence[Segment], lengths: Lengths, worthwhile: float) -> list[Segment]:
+    return [join_segments(segments, group) for group in group_at_pauses(segments, lengths, worthwhile)]

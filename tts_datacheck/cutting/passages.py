@@ -28,7 +28,7 @@ _MOST_EDITS, _MOST_EDITS_ELSEWHERE, _FEWEST_LETTERS_ELSEWHERE = 0.5, 0.35, 10
 
 class ReferenceText:
     def __init__(self, text: str) -> None:
-        self.text, self.words = text, spelling.pieces(text)
+        self.text, self.words = text, spelling.tokenize(text)
         self.letters = "".join(word.letters for word in self.words)
         self.edges = [0, *accumulate(len(word.letters) for word in self.words)]
         bare = [_WORD.search(text, word.start, word.end) for word in self.words]
@@ -42,7 +42,7 @@ class ReferenceText:
         self._is_edge = np.zeros(len(self.letters) + 1, bool)
         self._is_edge[self.edges] = True
 
-    def spelt(self, passage: range) -> str:
+    def spell(self, passage: range) -> str:
         """As it is written, on one line."""
         text = self.text[self._starts[passage.start] : self._starts[passage.stop]]
         return " ".join(_BREAK_WITHOUT_SPACE.sub("", text).split())
@@ -56,12 +56,12 @@ class ReferenceText:
     def break_before(self, word: int) -> int:
         """2 after a sentence, 1 after a clause or a line, and otherwise 0."""
         marks = self._marks[word]
-        is_short_form = word and "\n" not in marks and _ABBREVIATION.fullmatch(self.spelt(range(word - 1, word)))
+        is_short_form = word and "\n" not in marks and _ABBREVIATION.fullmatch(self.spell(range(word - 1, word)))
         if _SENTENCE_END.search(marks) and not is_short_form:
             return 2
         return int(bool(_CLAUSE_END.search(marks) or _SPACE_IN_THAI.match(self.text, self._starts[word])))
 
-    def divisions(self, both: range, words: Iterable[int], first: str, second: str) -> list[tuple[int, int]]:
+    def rank_divisions(self, both: range, words: Iterable[int], first: str, second: str) -> list[tuple[int, int]]:
         """For each word at which the second of two heard texts may begin: the edits and that word, the best first."""
         found = [
             (self.edits(range(both.start, word), first) + self.edits(range(word, both.stop), second), word)

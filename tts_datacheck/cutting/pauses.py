@@ -1,4 +1,4 @@
-"""Finds the stretches of sound between pauses. Positions count frames of 16 ms."""
+"""Finds the segments of sound between pauses. Positions count frames of 16 ms."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -42,11 +42,11 @@ class Contour:
     speech: Samples | None = None
 
 
-def contour(blocks: Iterable[Samples], hears_speech: bool) -> Contour:
+def measure_contour(blocks: Iterable[Samples], hears_speech: bool) -> Contour:
     levels, speech = [np.zeros(0, np.float32)], [np.zeros(0, np.float32)]
     before = np.zeros(_WARM_UP, np.float32)
-    for block in _in_whole_frames(blocks):
-        levels.append(_levels(block))
+    for block in _regroup_in_frames(blocks):
+        levels.append(_measure_levels(block))
         if hears_speech:
             from faster_whisper.vad import get_vad_model
 
@@ -56,7 +56,7 @@ def contour(blocks: Iterable[Samples], hears_speech: bool) -> Contour:
     return Contour(np.concatenate(levels), np.concatenate(speech) if hears_speech else None)
 
 
-def _in_whole_frames(blocks: Iterable[Samples]) -> Iterator[Samples]:
+def _regroup_in_frames(blocks: Iterable[Samples]) -> Iterator[Samples]:
     rest = np.zeros(0, np.float32)
     for block in blocks:
         joined = np.concatenate([rest, block])
@@ -65,30 +65,30 @@ def _in_whole_frames(blocks: Iterable[Samples]) -> Iterator[Samples]:
     yield np.pad(rest, (0, -len(rest) % _SILERO_FRAME))
 
 
-def _levels(samples: Samples) -> Samples:
+def _measure_levels(samples: Samples) -> Samples:
     """From each frame's variance, so that an offset does not count as sound."""
     levels: Samples = 10 * np.log10(samples.reshape(-1, FRAME).var(axis=1) + np.float32(1e-12))
     return levels
 
 
-def stretches(heard: Contour) -> list[Segment]:
+def find_segments(heard: Contour) -> list[Segment]:
     levels = heard.levels
     if not len(levels) or levels.max() < _DIGITAL_SILENCE_DB + 20:
         return []
-    loud = _loud_level(levels)
-    sound = levels > np.clip(_floor(levels) + 5, loud - 35, loud - 10)
+    loud = _find_loud_level(levels)
+    sound = levels > np.clip(_find_floor(levels) + 5, loud - 35, loud - 10)
     surely_quiet = levels < loud - 28
     if heard.speech is not None:
         speech = _is_speech(heard.speech, levels > loud - 8)
         sound, surely_quiet = sound & speech, surely_quiet | ~speech
-    runs = [(start, end) for start, end in _runs(sound, surely_quiet) if end - start >= _SHORTEST_SOUND]
+    runs = [(start, end) for start, end in _find_runs(sound, surely_quiet) if end - start >= _SHORTEST_SOUND]
     if heard.speech is not None:
         near = scipy.ndimage.maximum_filter1d(heard.speech, int(PER_SECOND))
         runs = [(start, end) for start, end in runs if near[start:end].max() > _SURELY_SPEECH]
-    return _with_margins(runs, scipy.ndimage.uniform_filter1d(levels, 3))
+    return _add_margins(runs, scipy.ndimage.uniform_filter1d(levels, 3))
 
 
-def _loud_level(levels: Samples) -> Samples:
+def _find_loud_level(levels: Samples) -> Samples:
     """It follows a voice that moves away from the microphone, but does not sink to the noise in a long silence."""
     steady = scipy.ndimage.median_filter(levels, 5)
     overall = np.percentile(levels[levels >= np.percentile(steady, 99.9) - 30], 95)
@@ -96,7 +96,7 @@ def _loud_level(levels: Samples) -> Samples:
     return nearby
 
 
-def _floor(levels: Samples) -> Samples:
+def _find_floor(levels: Samples) -> Samples:
     """The quietest moment nearby. Gaps that an editor filled with zeros say nothing of the room's noise."""
     power = 10 ** (np.where(levels < _DIGITAL_SILENCE_DB, 0, levels).astype(np.float64) / 10)
     smooth = np.maximum(scipy.ndimage.uniform_filter1d(power, 5), 1e-12)
@@ -113,7 +113,7 @@ def _is_speech(chance: Samples, loud: Mask) -> Mask:
     return found
 
 
-def _runs(sound: Mask, surely_quiet: Mask) -> list[tuple[int, int]]:
+def _find_runs(sound: Mask, surely_quiet: Mask) -> list[tuple[int, int]]:
     """A gap too short for a pause is part of the sound."""
     starts, ends = np.flatnonzero(np.diff(sound, prepend=False, append=False)).reshape(-1, 2).T
     gaps, quiet_so_far = starts[1:] - ends[:-1], surely_quiet.cumsum()
@@ -123,7 +123,7 @@ def _runs(sound: Mask, surely_quiet: Mask) -> list[tuple[int, int]]:
     return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
-def _with_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Segment]:
+def _add_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Segment]:
     """Two neighbours share a short pause at its quietest point."""
     if not runs:
         return []
@@ -139,15 +139,15 @@ def _with_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Segment]
 def is_voice(samples: Samples) -> bool:
     """Without a model: speech falls quiet between syllables, and a solo singer holds one clear pitch."""
     samples = samples[: len(samples) // FRAME * FRAME]
-    levels = _levels(samples)
+    levels = _measure_levels(samples)
     loud, inner = np.percentile(levels, 95), levels[_MARGIN:-_MARGIN]
     if len(inner) < PER_SECOND or (inner < loud - 20).mean() > 0.08:
         return True
     windows = np.lib.stride_tricks.sliding_window_view(samples, 2 * FRAME)[::FRAME][levels[:-1] > loud - 15]
-    return bool((_clarity(windows) > 0.9).mean() > 0.45)
+    return bool((_measure_clarity(windows) > 0.9).mean() > 0.45)
 
 
-def _clarity(windows: Samples) -> Samples:
+def _measure_clarity(windows: Samples) -> Samples:
     """The peak of each window's autocorrelation, for pitches from 70 Hz up: 1 if it repeats exactly."""
 
     def correlation(signal: Samples) -> Samples:

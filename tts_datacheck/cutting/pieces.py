@@ -22,7 +22,7 @@ NO_VOICE = "It sounds like music or noise, or a voice over them"
 @dataclass(frozen=True)
 class Recording:
     track: Track
-    stretches: list[Segment]
+    segments: list[Segment]
 
     def read(self, segment: Segment) -> Samples:
         """At `pauses.RATE`."""
@@ -38,7 +38,7 @@ def find_pauses(track: Track, hears_speech: bool, watch: Watch) -> Recording:
         return track.read(start, min(start + size, track.length))
 
     blocks = resample(map(read, range(0, track.length, size)), track.rate, pauses.RATE)
-    return Recording(track, pauses.stretches(pauses.contour(blocks, hears_speech)))
+    return Recording(track, pauses.find_segments(pauses.measure_contour(blocks, hears_speech)))
 
 
 class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -51,14 +51,14 @@ class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
     fault: str | None = None  # why it is held back for review
 
 
-def piece(
-    stretch: Segment,
+def make_piece(
+    segment: Segment,
     lengths: Lengths,
     text: str | None = None,
     confidence: float | None = None,
     fault: str | None = None,
 ) -> Piece:
-    start, end = round(stretch.start / PER_SECOND, 3), round(stretch.end / PER_SECOND, 3)
+    start, end = round(segment.start / PER_SECOND, 3), round(segment.end / PER_SECOND, 3)
     if end - start > lengths.limit:
         fault = fault or f"It runs for {end - start:.0f} s without a pause to cut at"
     if end - start < lengths.shortest:
@@ -66,16 +66,16 @@ def piece(
     return Piece(start, end, text, confidence, fault)
 
 
-def at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segment]) -> Iterator[Piece]:
+def cut_at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segment]) -> Iterator[Piece]:
     """For a trainer that needs no text. The model that found `speech` loses sung notes, so it is only a last resort."""
-    for span in cut_at_pauses(recording.stretches, lengths, _REST):
-        whole = piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
+    for span in cut_at_pauses(recording.segments, lengths, _REST):
+        whole = make_piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
         spoken = _within(span, speech) if whole.fault else []
-        yield from [piece(part, lengths) for part in cut_at_pauses(spoken, lengths, _REST)] or [whole]
+        yield from [make_piece(part, lengths) for part in cut_at_pauses(spoken, lengths, _REST)] or [whole]
 
 
-def _within(span: Segment, stretches: Sequence[Segment]) -> list[Segment]:
-    inside = (item for item in stretches if span.start <= (item.start + item.end) // 2 < span.end)
+def _within(span: Segment, segments: Sequence[Segment]) -> list[Segment]:
+    inside = (item for item in segments if span.start <= (item.start + item.end) // 2 < span.end)
     return [replace(item, start=max(item.start, span.start), end=min(item.end, span.end)) for item in inside]
 
 

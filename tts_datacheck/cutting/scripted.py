@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from tts_datacheck.core import languages, words
-from tts_datacheck.cutting.lengths import at_pauses, group_segments, join_segments
+from tts_datacheck.cutting.lengths import group_at_pauses, group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
-from tts_datacheck.cutting.pieces import Piece, piece
+from tts_datacheck.cutting.pieces import Piece, make_piece
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.speech import spelling
 from tts_datacheck.trainers.base import Lengths
@@ -25,7 +25,7 @@ _UNSURE = "It starts or ends inside a clause, and the recogniser is not reliable
 
 @dataclass
 class _Take:
-    group: range  # of the recording's stretches
+    group: range  # of the recording's segments
     span: Segment
     heard: str
     other_language: str | None  # the language that it sounds like instead
@@ -43,22 +43,22 @@ class _Take:
         return self.passage is not None and 2 * self.repeated < len(self.passage)
 
 
-def by_script(transcriber: Transcriber, script: ReferenceText, lengths: Lengths) -> tuple[list[Piece], list[str]]:
+def cut_by_script(transcriber: Transcriber, script: ReferenceText, lengths: Lengths) -> tuple[list[Piece], list[str]]:
     """With the passages of the script that no good piece has."""
-    stretches = transcriber.recording.stretches
-    groups = at_pauses(stretches, replace(lengths, shortest=0, good=_GOOD_SECONDS), _PAUSE)
+    segments = transcriber.recording.segments
+    groups = group_at_pauses(segments, replace(lengths, shortest=0, good=_GOOD_SECONDS), _PAUSE)
     for _ in range(_ROUNDS):
-        takes = _matched(groups, transcriber, script)
-        groups = [part for take in takes for part in _finer(take, stretches)]
-    takes = _matched(list(_mended(takes, script, lengths)), transcriber, script)
-    pieces = [item for run in _runs(takes) for item in _pieces(run, script, lengths, transcriber.is_reliable)]
+        takes = _match(groups, transcriber, script)
+        groups = [part for take in takes for part in _split_if_partly_right(take, segments)]
+    takes = _match(list(_undo_blurred_cuts(takes, script, lengths)), transcriber, script)
+    pieces = [item for run in _group_runs(takes) for item in _cut_run(run, script, lengths, transcriber.is_reliable)]
     said = {word for take in takes if take.is_good for word in take.passage or ()}
     left = (list(run) for is_said, run in groupby(range(len(script.words)), said.__contains__) if not is_said)
-    return pieces, [script.spelt(range(run[0], run[-1] + 1)) for run in left]
+    return pieces, [script.spell(range(run[0], run[-1] + 1)) for run in left]
 
 
-def _matched(groups: list[range], transcriber: Transcriber, script: ReferenceText) -> list[_Take]:
-    spans = [join_segments(transcriber.recording.stretches, group) for group in groups]
+def _match(groups: list[range], transcriber: Transcriber, script: ReferenceText) -> list[_Take]:
+    spans = [join_segments(transcriber.recording.segments, group) for group in groups]
     said = transcriber.transcribe(spans, digits=any(map(str.isdigit, script.letters)))
     # An accent can sound like a language that the recogniser hardly knows, and the script is the better witness.
     other_language = [
@@ -100,7 +100,7 @@ def _share_out(takes: list[_Take], script: ReferenceText) -> None:
             continue
         both = range(first.shared.start, second.shared.stop)
         apart = script.edits(first.shared, first.letters) + script.edits(second.shared, second.letters)
-        for edits, word in script.divisions(both, range(low, high + 1), first.letters, second.letters)[:1]:
+        for edits, word in script.rank_divisions(both, range(low, high + 1), first.letters, second.letters)[:1]:
             is_said_twice = second.shared.start < first.shared.stop and edits > apart + 2
             if not is_said_twice:
                 first.shared, second.shared = range(both.start, word), range(word, both.stop)
@@ -113,7 +113,7 @@ def _differs_at_breaks(take: _Take, own: range, script: ReferenceText) -> bool:
 
 
 def _confirm(asked: list[tuple[_Take, range]], transcriber: Transcriber, script: ReferenceText) -> None:
-    claims = [(take.span, script.spelt(passage), take.heard) for take, passage in asked]
+    claims = [(take.span, script.spell(passage), take.heard) for take, passage in asked]
     for (take, passage), is_right in zip(asked, transcriber.confirm(claims), strict=True):
         take.passage = passage if is_right and not take.other_language else None  # a translation can match its subtitle
 
@@ -124,17 +124,17 @@ def _count_repeats(takes: list[_Take]) -> None:
         take.repeated = len(later.intersection(take.passage or ()))
 
 
-def _finer(take: _Take, stretches: list[Segment]) -> list[range]:
+def _split_if_partly_right(take: _Take, segments: list[Segment]) -> list[range]:
     """A take that is partly right gets another chance, in two."""
     group = take.group
     is_partly_right = 0 < take.repeated < len(take.passage) if take.passage else bool(take.shared)
     if len(group) == 1 or not is_partly_right:
         return [group]
-    cut = max(group[:-1], key=lambda at: stretches[at].pause) + 1
+    cut = max(group[:-1], key=lambda at: segments[at].pause) + 1
     return [range(group.start, cut), range(cut, group.stop)]
 
 
-def _mended(takes: list[_Take], script: ReferenceText, lengths: Lengths) -> Iterator[range]:
+def _undo_blurred_cuts(takes: list[_Take], script: ReferenceText, lengths: Lengths) -> Iterator[range]:
     """A cut is undone if a take beside it failed, and the other was misheard just there: a word may have been cut."""
     if not takes:
         return
@@ -151,12 +151,12 @@ def _mended(takes: list[_Take], script: ReferenceText, lengths: Lengths) -> Iter
 
 def _is_blurred(first: _Take, second: _Take, script: ReferenceText) -> bool:
     def differences(take: _Take) -> list[spelling.Difference]:
-        return spelling.differences(script.spelt(take.passage), take.heard) if take.passage else []
+        return spelling.differences(script.spell(take.passage), take.heard) if take.passage else []
 
     return any(item.at_end for item in differences(first)) or any(item.at_start for item in differences(second))
 
 
-def _runs(takes: list[_Take]) -> Iterator[list[_Take]]:
+def _group_runs(takes: list[_Take]) -> Iterator[list[_Take]]:
     """Good takes that follow each other in the script stay together, and any other stands alone."""
     run: list[_Take] = []
     for take in takes:
@@ -168,9 +168,9 @@ def _runs(takes: list[_Take]) -> Iterator[list[_Take]]:
     yield from [run] if run else []
 
 
-def _pieces(run: list[_Take], script: ReferenceText, lengths: Lengths, is_reliable: bool) -> Iterator[Piece]:
+def _cut_run(run: list[_Take], script: ReferenceText, lengths: Lengths, is_reliable: bool) -> Iterator[Piece]:
     if not run[0].is_good:
-        yield _held_back(run[0], script, lengths)
+        yield _hold_back(run[0], script, lengths)
         return
     spans, passages = [take.span for take in run], [take.passage or range(0) for take in run]
     worth = [
@@ -181,17 +181,17 @@ def _pieces(run: list[_Take], script: ReferenceText, lengths: Lengths, is_reliab
         start, stop = passages[group[0]].start, passages[group[-1]].stop
         # A recogniser that mishears much can find a clause, but not the one word at which a cut falls.
         is_sure = is_reliable or (script.break_before(start) and script.break_before(stop))
-        yield piece(
-            join_segments(spans, group), lengths, script.spelt(range(start, stop)), fault=None if is_sure else _UNSURE
+        yield make_piece(
+            join_segments(spans, group), lengths, script.spell(range(start, stop)), fault=None if is_sure else _UNSURE
         )
 
 
-def _held_back(take: _Take, script: ReferenceText, lengths: Lengths) -> Piece:
+def _hold_back(take: _Take, script: ReferenceText, lengths: Lengths) -> Piece:
     if take.passage:
-        return piece(take.span, lengths, script.spelt(take.passage), fault="It is read again later")
+        return make_piece(take.span, lengths, script.spell(take.passage), fault="It is read again later")
     if take.other_language:
-        return piece(take.span, lengths, take.heard, fault=f"It sounds like {languages.name(take.other_language)}")
+        return make_piece(take.span, lengths, take.heard, fault=f"It sounds like {languages.name(take.other_language)}")
     if take.own:
         fault = f'It differs from the script. Heard: "{words.shortened(take.heard, 300)}"'
-        return piece(take.span, lengths, script.spelt(take.shared or take.own), fault=fault)
-    return piece(take.span, lengths, take.heard, fault="It is not in the script, so its text is what was heard")
+        return make_piece(take.span, lengths, script.spell(take.shared or take.own), fault=fault)
+    return make_piece(take.span, lengths, take.heard, fault="It is not in the script, so its text is what was heard")

@@ -27,14 +27,14 @@ _WORD_UNSPOKEN = ("rt", "Fallback", "moveFrom")
 
 
 def read_script(path: Path, encoding: str | None) -> str:
-    text = unify_line_ends(_decoded(path, encoding).text).replace(BOM, "")
+    text = unify_line_ends(_decode(path, encoding).text).replace(BOM, "")
     lines = unicodedata.normalize("NFC", text).split("\n")
-    return "\n".join(subtitles.spoken_lines(lines) if subtitles.has_cues(lines) else _without_times(lines))
+    return "\n".join(subtitles.read_spoken_lines(lines) if subtitles.has_cues(lines) else _strip_times(lines))
 
 
 def require_sure_letters(path: Path, encoding: str | None) -> None:
     """A wrong code page can change only the accents, and the words would still match what is heard."""
-    script = _decoded(path, encoding)
+    script = _decode(path, encoding)
     if script.rivals:
         raise DatacheckError(
             f"{words.shown(path)} is not UTF-8. Is it {script.encoding} or {script.rivals[0]}? Save it as UTF-8, or"
@@ -52,20 +52,20 @@ def how_to_save(path: Path, recording: Path) -> str:
     return f"it is {what} in a format that is not read. To use it as the script, save it as {recording.stem}{suffix}"
 
 
-def _without_times(lines: list[str]) -> list[str]:
+def _strip_times(lines: list[str]) -> list[str]:
     """A transcript that was copied from a video's page has a time before each line."""
     bare = [_TIME.sub("", line) for line in lines]
     is_timed = sum(len(rest) < len(line) for rest, line in zip(bare, lines, strict=True)) > 1
     return [rest for rest, line in zip(bare, lines, strict=True) if rest or not line] if is_timed else lines
 
 
-def _decoded(path: Path, encoding: str | None) -> Decoded:
+def _decode(path: Path, encoding: str | None) -> Decoded:
     if path.suffix.lower() == ".docx":
-        return Decoded(_word_text(path))
+        return Decoded(_read_word_document(path))
     return decode(storage.read_bytes(path, "script", limits.CONFIG_BYTES), path, encoding)
 
 
-def _word_text(path: Path) -> str:
+def _read_word_document(path: Path) -> str:
     data = io.BytesIO(storage.read_bytes(path, "script", limits.STORED_BYTES))
     try:
         with zipfile.ZipFile(data) as archive, archive.open("word/document.xml") as member:
@@ -74,12 +74,12 @@ def _word_text(path: Path) -> str:
         raise DatacheckError(
             f"{words.shown(path)} is damaged, has a password, or is not a Word document. Save it as {path.stem}.txt."
         ) from error
-    return "".join(_word_characters(document)).strip()
+    return "".join(_read_word_element(document)).strip()
 
 
-def _word_characters(element: ElementTree.Element) -> Iterator[str]:
+def _read_word_element(element: ElementTree.Element) -> Iterator[str]:
     name = element.tag.rpartition("}")[2]
     if name not in _WORD_UNSPOKEN:
         yield (element.text or "") if name == "t" else _WORD_CHARACTERS.get(name, "")
         for child in element:
-            yield from _word_characters(child)
+            yield from _read_word_element(child)

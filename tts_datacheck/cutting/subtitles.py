@@ -16,28 +16,28 @@ def has_cues(lines: list[str]) -> bool:
     return any(map(_TIMES.match, lines))
 
 
-def spoken_lines(lines: list[str]) -> list[str]:
+def read_spoken_lines(lines: list[str]) -> list[str]:
     """Automatic captions roll: a cue begins with what the one before it ended with. Each word is taken once."""
-    cues = [text for cue in _cues(lines) if (text := "\n".join(filter(None, map(_spoken, cue))))]
-    repeated = [_repeated(before, cue) for before, cue in pairwise(["", *cues])]
+    cues = [text for cue in _read_cues(lines) if (text := "\n".join(filter(None, map(_strip_unspoken, cue))))]
+    repeated = [_count_repeated(before, cue) for before, cue in pairwise(["", *cues])]
     repeats = sum(map(bool, repeated))
     if any(map(_TIMED_WORD.search, lines)) or repeats >= max(_FEWEST_REPEATS, len(cues) / 2):
         cues = [cue[length:] for cue, length in zip(cues, repeated, strict=True)]
     return [line.strip() for cue in cues for line in cue.split("\n") if line.strip()]
 
 
-def _spoken(line: str) -> str:
+def _strip_unspoken(line: str) -> str:
     return " ".join(_NOT_SPOKEN.sub("", html.unescape(_MARKUP.sub("", line))).split())
 
 
-def _repeated(before: str, cue: str) -> int:
+def _count_repeated(before: str, cue: str) -> int:
     """How many characters at its start are the last lines of the cue before. A line may have grown since."""
     lines = before.split("\n")
     endings = ("\n".join(lines[first:]) for first in range(len(lines)))
     return next((len(ending) for ending in endings if re.match(rf"{re.escape(ending)}(?![a-z])", cue)), 0)
 
 
-def _cues(lines: list[str]) -> Iterator[list[str]]:
+def _read_cues(lines: list[str]) -> Iterator[list[str]]:
     """The lines after each pair of times, without the next cue's number or name."""
     cue: list[str] = []
     inside = False

@@ -1,6 +1,6 @@
 """Asks the recogniser about the pieces of one recording, and remembers its answers.
 
-The recording must have a stretch of sound.
+The recording must have a segment of sound.
 """
 
 import contextlib
@@ -78,16 +78,16 @@ class Transcriber:
     @property
     def language(self) -> str:
         """The one in which it listens. It may be a guess."""
-        return self.stated_language or self._detected()[0]
+        return self.stated_language or self._detect_language()[0]
 
     @property
     def known_language(self) -> str | None:
-        return self.language if self.stated_language or self._detected()[1] >= reliability.LEAST_ODDS else None
+        return self.language if self.stated_language or self._detect_language()[1] >= reliability.LEAST_ODDS else None
 
     @property
     def other_language(self) -> str | None:
         """What the recording as a whole plainly sounds like, if that is not the language that was stated."""
-        heard, odds = self._detected()
+        heard, odds = self._detect_language()
         return heard if heard != self.language and odds >= _PLAIN_ODDS and self.is_reliable_in(heard) else None
 
     @property
@@ -103,7 +103,7 @@ class Transcriber:
             return self.loader.recogniser.transcribe(clips, self.language, digits)
 
         keys = [f"{span.start} {span.end} {self.language} {digits}" for span in spans]
-        return self._recalled(self.cache.heard, keys, ask)
+        return self._recall(self.cache.heard, keys, ask)
 
     def confirm(self, claims: Sequence[tuple[Segment, str, str]]) -> list[bool]:
         """For each segment, with a text and what was heard in it: whether it says exactly that text."""
@@ -118,20 +118,20 @@ class Transcriber:
             return self.loader.recogniser.score_words(clips, texts, self.language)
 
         keys = [f"{span.start} {span.end} {self.language} {text}" for span, text in asked]
-        return self._recalled(self.cache.scores, keys, ask)
+        return self._recall(self.cache.scores, keys, ask)
 
-    def _detected(self) -> tuple[str, float]:
+    def _detect_language(self) -> tuple[str, float]:
         def ask(_: list[int]) -> list[tuple[str, float]]:
-            spans = cut_at_pauses(self.recording.stretches, Lengths(), _PAUSE_FOR_LANGUAGE)
+            spans = cut_at_pauses(self.recording.segments, Lengths(), _PAUSE_FOR_LANGUAGE)
             longest = sorted(spans, key=lambda span: span.start - span.end)[:_PIECES_FOR_LANGUAGE]
             total: Counter[str] = Counter()
             for odds in self.loader.recogniser.languages(list(map(self.recording.read, longest))):
                 total.update(odds)
             return [(language, odds / len(longest)) for language, odds in total.most_common(1)]
 
-        return self._recalled(self.cache.languages, ["all"], ask)[0]
+        return self._recall(self.cache.languages, ["all"], ask)[0]
 
-    def _recalled(
+    def _recall(
         self, known: dict[str, Answer], keys: list[str], ask: Callable[[list[int]], list[Answer]]
     ) -> list[Answer]:
         if new := [at for at, key in enumerate(keys) if key not in known]:

@@ -79,7 +79,7 @@ class Cluster:
         if self.client.status == "running" and self.threads:
             self._last_worker_seen = time.monotonic()
         elif time.monotonic() - self._last_worker_seen > _WAIT_FOR_WORKERS_SECONDS:
-            raise _lost(self.address)
+            raise _explain_loss(self.address)
 
     @contextmanager
     def failures_explained(self) -> Iterator[None]:
@@ -89,10 +89,10 @@ class Cluster:
         try:
             yield
         except (KilledWorker, CommClosedError, CancelledError) as error:
-            raise _lost(self.address) from error
+            raise _explain_loss(self.address) from error
 
 
-def _lost(address: str) -> DatacheckError:
+def _explain_loss(address: str) -> DatacheckError:
     return DatacheckError(
         f"The Dask cluster at {address} stopped working. What was measured is kept: run the command again."
     )

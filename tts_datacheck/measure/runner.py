@@ -103,8 +103,8 @@ class Prober(ExitStack):
             skipped = inputs.select(pl.when(applies).then(pl.lit(SKIPPED, columns.STATUS)).alias(status))
             return columns.completed(skipped, probe.fills)
         if "stamp" not in inputs.columns:
-            return self._uncached(probe, inputs.select(key))
-        facts = self._cached(probe, inputs.filter(applies).unique(key, maintain_order=True))
+            return self._run_uncached(probe, inputs.select(key))
+        facts = self._run_cached(probe, inputs.filter(applies).unique(key, maintain_order=True))
         facts = facts.with_columns(pl.lit(MEASURED_WELL, columns.STATUS).alias(status))
         aligned = inputs.select(key).join(facts, on=key, how="left", nulls_equal=True, maintain_order="left")
         return aligned.select(*probe.fills, pl.when(applies).then(pl.col(status).fill_null(FAILED)))
@@ -114,9 +114,9 @@ class Prober(ExitStack):
     ) -> Generator[tuple[Item, Result], None, None]:
         """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`."""
         finished = self._in_parallel(partial(executors.for_each, function), items, files)
-        return self._reported(label, len(items), finished)
+        return self._report(label, len(items), finished)
 
-    def _reported(
+    def _report(
         self, label: str, total: int, finished: Finished[Item, Result], done: int = 0
     ) -> Generator[tuple[Item, Result], None, None]:
         self.workspace.stop_if_cancelled()
@@ -128,13 +128,13 @@ class Prober(ExitStack):
                 self.workspace.on_progress(Progress(label=label, done=done, total=total))
                 self.workspace.stop_if_cancelled()
 
-    def _uncached(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
+    def _run_uncached(self, probe: Probe, inputs: pl.DataFrame) -> pl.DataFrame:
         """For a probe that costs microseconds, unless the storage is slow. Slices keep the memory small."""
         frames, done, total = [], 0, inputs.to_series().count()
         for part in inputs.iter_slices(_ROWS_PER_FRAME):
             rows = part.rows()
             wanted = [row for row in dict.fromkeys(rows) if row[0] is not None]
-            found = dict(self._reported(probe.label, total, self._in_turn(probe.run, wanted), done))
+            found = dict(self._report(probe.label, total, self._in_turn(probe.run, wanted), done))
             facts = pl.DataFrame([found.get(row) or {} for row in rows], schema=dict(probe.fills))
             status = [None if row[0] is None else FAILED if found[row] is None else MEASURED_WELL for row in rows]
             frames.append(columns.stacked([facts.with_columns(pl.Series(probe.status, status, columns.STATUS))]))
@@ -142,7 +142,7 @@ class Prober(ExitStack):
         self.workspace.on_progress(Progress(label=probe.label, done=total, total=total))
         return columns.stacked(frames)
 
-    def _cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
+    def _run_cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
         key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"
         schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.fills, "stamp": pl.String})
         cache = Cache(self.cache_folder, name, probe.inputs) if self.cache_folder else None
@@ -168,7 +168,7 @@ class Prober(ExitStack):
         saved, rows = time.monotonic(), needed.select(probe.inputs).rows()
         finished = self._in_parallel(probe.run, rows, [row[0] for row in rows], is_model=probe.cost == "model")
         try:
-            with closing(self._reported(probe.label, len(rows), finished)) as results:
+            with closing(self._report(probe.label, len(rows), finished)) as results:
                 for row, facts in results:
                     fresh[row] = facts
                     if time.monotonic() - saved > _SAVE_EVERY_SECONDS:

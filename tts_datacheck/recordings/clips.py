@@ -18,12 +18,12 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.passages import ReferenceText
-from tts_datacheck.cutting.pieces import Piece, Recording, at_rests, find_pauses
-from tts_datacheck.cutting.scripted import by_script
+from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
+from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.scripts import read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.recordings.find import Source
-from tts_datacheck.recordings.script_choice import spoken_script
+from tts_datacheck.recordings.script_choice import choose_script
 from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
@@ -81,9 +81,9 @@ class Cutter:
         cuts = earlier if earlier and earlier.made_from == made_from else None
         if cuts and all(self.place(piece).exists() for piece in cuts.pieces):
             return cuts
-        with self._decoded() as track:
+        with self._decode() as track:
             if cuts is None:
-                cuts = self._chosen(track, made_from)
+                cuts = self._choose_cuts(track, made_from)
                 self._clear(earlier, cuts)
                 storage.write_record(record, cuts)
             self._write(track, cuts)
@@ -96,7 +96,7 @@ class Cutter:
         return self.source.audio.fingerprint(), _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
     @contextmanager
-    def _decoded(self) -> Iterator[Track]:
+    def _decode(self) -> Iterator[Track]:
         watch = self._watch("Reading")
         with ExitStack() as stack:
             try:
@@ -107,17 +107,17 @@ class Cutter:
             watch(1)
             yield track
 
-    def _chosen(self, track: Track, made_from: tuple[str, str]) -> Cuts:
+    def _choose_cuts(self, track: Track, made_from: tuple[str, str]) -> Cuts:
         watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
         recording, seconds = find_pauses(track, self.recipe.needs_text, watch), track.seconds
         if not self.recipe.needs_text:
-            speech = find_pauses(track, True, watch).stretches if self.recipe.hears_speech else []
+            speech = find_pauses(track, True, watch).segments if self.recipe.hears_speech else []
             watch(1)
-            return Cuts(made_from, seconds, list(at_rests(recording, lengths, speech)))
+            return Cuts(made_from, seconds, list(cut_at_rests(recording, lengths, speech)))
         watch(1)
-        if not recording.stretches:
+        if not recording.segments:
             return Cuts(made_from, seconds, [])
-        transcriber = self._transcriber(recording, made_from[0])
+        transcriber = self._make_transcriber(recording, made_from[0])
         try:
             self.require_language(transcriber.known_language)
         except DatacheckError as error:
@@ -125,18 +125,18 @@ class Cutter:
         cuts = Cuts(made_from, seconds, [], language=transcriber.known_language, is_reliable=transcriber.is_reliable)
         if not self.source.scripts:
             return replace(cuts, pieces=draft_pieces(transcriber, lengths))
-        path, script = self._script(transcriber)
-        pieces, unspoken = by_script(transcriber, script, lengths)
+        path, script = self._choose_script(transcriber)
+        pieces, unspoken = cut_by_script(transcriber, script, lengths)
         return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))
 
-    def _script(self, transcriber: Transcriber) -> tuple[Path, ReferenceText]:
+    def _choose_script(self, transcriber: Transcriber) -> tuple[Path, ReferenceText]:
         encoding = self.loader.prober.options.encoding
         scripts = {path: ReferenceText(read_script(path, encoding)) for path in self.source.scripts}
-        path = spoken_script(transcriber, scripts, self.source.path)
+        path = choose_script(transcriber, scripts, self.source.path)
         require_sure_letters(path, encoding)
         return path, scripts[path]
 
-    def _transcriber(self, recording: Recording, stamp: str) -> Transcriber:
+    def _make_transcriber(self, recording: Recording, stamp: str) -> Transcriber:
         prober = self.loader.prober
         name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
         cache = prober.cache_folder and prober.cache_folder / "heard" / name

@@ -38,9 +38,9 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
         files = [path for path in map(Path, listable) if _is_shown(path.name)]
     else:
         files, unlistable = [target, *filter(_is_script, folder.iterdir())], []
-    faults = {path: _fault(path) for path in files if not _is_script(path)}
+    faults = {path: _find_fault(path) for path in files if not _is_script(path)}
     recordings = [path for path, fault in faults.items() if not fault]
-    found = _scripts_of(recordings, list(filter(_is_script, files)))
+    found = _match_scripts(recordings, list(filter(_is_script, files)))
     passed_over = {path: fault for path, fault in faults.items() if fault}
     if target.is_dir():
         strays = set(filter(_is_script, files)).difference(*found.values())
@@ -74,7 +74,7 @@ def _is_shown(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in _SYSTEM_FILES
 
 
-def _fault(path: Path) -> str | None:
+def _find_fault(path: Path) -> str | None:
     try:
         with AudioSource(str(path)).open() as sound:
             hours = (sound.samples or 0) / sound.rate / 3600
@@ -95,7 +95,7 @@ def _unread(texts: list[Path]) -> tuple[Path, ...]:
     return tuple(path for path in texts if path.suffix.lower() in scripts.UNREAD)
 
 
-def _scripts_of(recordings: list[Path], texts: list[Path]) -> dict[Path, list[Path]]:
+def _match_scripts(recordings: list[Path], texts: list[Path]) -> dict[Path, list[Path]]:
     """For talk.mp4, the best first: talk.txt, talk.mp4.txt, or talk.en.vtt as downloaders name it, in any case."""
     by_stem: dict[str, list[Path]] = {_stem(path): [] for path in recordings}
     for path in sorted(texts, key=lambda path: (len(path.stem), _TEXT_SUFFIXES.index(path.suffix.lower()), path)):

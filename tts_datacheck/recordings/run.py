@@ -21,7 +21,7 @@ from tts_datacheck.recordings import review, summary
 from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip, Prepared
-from tts_datacheck.recordings.script_choice import with_usable_scripts
+from tts_datacheck.recordings.script_choice import keep_usable_scripts
 from tts_datacheck.recordings.speakers import choose_sources, require_one_voice
 from tts_datacheck.repair import decisions, journal
 from tts_datacheck.repair.output import OutFiles, Output
@@ -140,7 +140,7 @@ def _with_scripts(
         texts = (path for source in sources for path in (*source.scripts, *source.documents))
         passed_over |= dict.fromkeys(texts, "this trainer needs no text")
         return [replace(source, scripts=()) for source in sources]
-    usable = [with_usable_scripts(source, encoding) for source in sources]
+    usable = [keep_usable_scripts(source, encoding) for source in sources]
     for source, checked in zip(sources, usable, strict=True):
         passed_over |= {path: "it holds no words" for path in source.scripts if path not in checked.scripts}
     return usable

@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.3  # of the letters that were heard; a translation has few of t
 _AS_GOOD = 0.9
 
 
-def with_usable_scripts(source: Source, encoding: str | None) -> Source:
+def keep_usable_scripts(source: Source, encoding: str | None) -> Source:
     """Drops its empty scripts. What has to be asked about the others is asked here, before any work."""
     scripts = tuple(path for path in source.scripts if spelling.letters(read_script(path, encoding)))
     if source.documents and not scripts:
@@ -33,12 +33,12 @@ def with_usable_scripts(source: Source, encoding: str | None) -> Source:
     return replace(source, scripts=scripts)
 
 
-def spoken_script(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText], recording: Path) -> Path:
+def choose_script(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText], recording: Path) -> Path:
     """By the words that are heard, or else by the language in a file's name. `scripts` are in order of preference."""
     if len(scripts) == 1:
         return next(iter(scripts))
-    heard = _sample(transcriber)
-    shares = {path: _share_in(script, heard) for path, script in scripts.items()}
+    heard = _transcribe_sample(transcriber)
+    shares = {path: _measure_share(script, heard) for path, script in scripts.items()}
     if (best := max(shares.values())) >= _LEAST_SHARE:
         return next(path for path, share in shares.items() if share >= _AS_GOOD * best)
     tagged = [path for path in scripts if languages.code(Path(path.stem).suffix[1:]) == transcriber.known_language]
@@ -50,14 +50,14 @@ def spoken_script(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText
     )
 
 
-def _sample(transcriber: Transcriber) -> list[str]:
+def _transcribe_sample(transcriber: Transcriber) -> list[str]:
     """The letters of pieces from all over the recording. One in another language would come out translated."""
-    spans = cut_at_pauses(transcriber.recording.stretches, Lengths(), _PAUSE)
+    spans = cut_at_pauses(transcriber.recording.segments, Lengths(), _PAUSE)
     said = transcriber.transcribe(spans[:: len(spans) // _PIECES + 1], digits=True)
     return [spelling.letters(item.text) for item in said if not item.other_language]
 
 
-def _share_in(script: ReferenceText, heard: list[str]) -> float:
+def _measure_share(script: ReferenceText, heard: list[str]) -> float:
     matched, expected = 0, 0
     for letters in heard:
         if passage := script.locate(letters, expected):

@@ -16,12 +16,12 @@ from tts_datacheck.audio.transcode import decode_track
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.dividing import NoDivisionError, divide, heard_starts, texts_from
+from tts_datacheck.cutting.dividing import NoDivisionError, divide, divide_text, find_first_words
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, find_pauses
-from tts_datacheck.cutting.sentences import sentence_at
+from tts_datacheck.cutting.sentences import find_sentence
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.models import ModelUnavailableError
@@ -86,7 +86,7 @@ class Divider:
 
     def divide_at_pauses(self, audio: str, transcript: str, longest: float) -> list[Piece]:
         with decode_track(AudioSource(audio), None, self.draft.staging, self._watch) as track:
-            return divide(self._transcriber(track, audio), transcript, longest)
+            return divide(self._make_transcriber(track, audio), transcript, longest)
 
     def share_text(self, pieces: Sequence[AudioSource], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
@@ -98,16 +98,18 @@ class Divider:
             if pieces[-1].start >= end:
                 raise UnusableError(f"a piece from {pieces[-1].start:g} s would be empty")
             track = whole.between(start, end)
-            stretches = find_pauses(track, False, self._watch).stretches
-            heard = self._heard_starts(track, audio, script, [0, *cuts, end - start])
-        starts = [word or sentence_at(script, stretches, cut) for word, cut in zip(heard, cuts, strict=True)]
-        return texts_from(script, starts)
+            segments = find_pauses(track, False, self._watch).segments
+            heard = self._find_first_words(track, audio, script, [0, *cuts, end - start])
+        starts = [word or find_sentence(script, segments, cut) for word, cut in zip(heard, cuts, strict=True)]
+        return divide_text(script, starts)
 
-    def _heard_starts(self, track: Track, audio: str, script: ReferenceText, times: list[float]) -> list[int | None]:
+    def _find_first_words(
+        self, track: Track, audio: str, script: ReferenceText, times: list[float]
+    ) -> list[int | None]:
         parts = [Segment(round(start * PER_SECOND), round(end * PER_SECOND), 0) for start, end in pairwise(times)]
-        if self._has_recogniser and (transcriber := self._transcriber(track, audio)).recording.stretches:
+        if self._has_recogniser and (transcriber := self._make_transcriber(track, audio)).recording.segments:
             with contextlib.suppress(NoDivisionError):
-                return heard_starts(transcriber, script, parts)
+                return find_first_words(transcriber, script, parts)
         return [None] * (len(parts) - 1)
 
     @cached_property
@@ -118,7 +120,7 @@ class Divider:
             return False
         return True
 
-    def _transcriber(self, track: Track, audio: str) -> Transcriber:
+    def _make_transcriber(self, track: Track, audio: str) -> Transcriber:
         """In the row's own language, or else in that of --language."""
         rows = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))
         tags = rows["language"].drop_nulls()

@@ -53,14 +53,16 @@ def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -
     unheard = "Listened to the sound, but it was not checked whether the words are right."
     if not rows["spoken_text"].count():
         return Listened(rows=rows, remark=unheard, not_checked=lacking)
-    if why := _without_recogniser(prober):
+    if why := _explain_lack(prober):
         return Listened(rows=rows, remark=unheard, not_checked=(*lacking, f"The words. {why.rstrip('.')}"))
-    rows = _with_faults(_with_shifts(_unless_beyond_model(_heard(rows, prober))))
+    rows = _with_faults(_with_shifts(_unless_beyond_model(_check_words(rows, prober))))
     checked = rows.select(_VERDICT.is_in([TranscriptMatch.FITS, TranscriptMatch.OTHER_LANGUAGE, *MISFITS]).sum()).item()
     remark = f"Listened to the words of {words.count(checked, 'clip')}"
     if sources:
         remark += f", against {words.some(sources, 2)}: the phonemes themselves were not checked"
-    return Listened(rows=rows, remark=f"{remark}." if checked else unheard, not_checked=(*lacking, *_left_out(rows)))
+    return Listened(
+        rows=rows, remark=f"{remark}." if checked else unheard, not_checked=(*lacking, *_name_unchecked(rows))
+    )
 
 
 def word_gates(state: Walk) -> None:
@@ -84,7 +86,7 @@ def _with_raw_texts(
     """Also the lists that the texts came from, and a word on the rows that are in none."""
     if not spoken.is_notation(rows.filter(_TEXT.is_not_null())):
         return rows, [], ()
-    raw = spoken.raw_texts(rows, [split.path for split in setup.splits if split.path], context)
+    raw = spoken.find_raw_texts(rows, [split.path for split in setup.splits if split.path], context)
     count = (rows["spoken_text"].is_not_null() & raw["text"].is_null()).sum()
     sources = [words.shown(Path(source)) for source in raw["source"].drop_nulls().unique(maintain_order=True)]
     rows = rows.with_columns(spoken_text=pl.when(_TEXT.is_not_null()).then(raw["text"]))
@@ -95,7 +97,7 @@ def _with_raw_texts(
     return rows, sources, (lacking,) if count else ()
 
 
-def _without_recogniser(prober: Prober) -> str:
+def _explain_lack(prober: Prober) -> str:
     if prober not in _LACKING:
         try:
             models.obtain(prober.options.model, prober.workspace)
@@ -105,7 +107,7 @@ def _without_recogniser(prober: Prober) -> str:
     return _LACKING[prober]
 
 
-def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+def _check_words(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     model, asked = prober.options.model, languages.code(prober.options.language or "")
     stated = pl.coalesce(pl.lit(codes(rows["language"])), pl.lit(asked, pl.String))
     inputs = rows.select(
@@ -119,7 +121,7 @@ def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         model=pl.lit(models.name_for_workers(model)),
         weights=pl.lit(models.identity(model)),
     )
-    inputs = inputs.with_columns(_LANGUAGE.fill_null(pl.lit(_detected_language(inputs, prober), pl.String)))
+    inputs = inputs.with_columns(_LANGUAGE.fill_null(pl.lit(_detect_language(inputs, prober), pl.String)))
     inputs = inputs.with_columns(audio=pl.when(_LANGUAGE.is_not_null()).then("audio"))
     inputs = inputs.sort("seconds", descending=True)  # clips of like length are heard together
     heard = prober.measure(WORDS, inputs.select(*WORDS.inputs, "stamp"))
@@ -128,7 +130,7 @@ def _heard(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
     return rows.join(heard, on="row", how="left", maintain_order="left")
 
 
-def _detected_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
+def _detect_language(inputs: pl.DataFrame, prober: Prober) -> str | None:
     """Of the rows that give no sign of theirs. A row in another one is noticed later, at a greater cost."""
     unknown = inputs.filter(pl.col("audio").is_not_null() & _LANGUAGE.is_null())
     longer = unknown.filter(pl.col("seconds") >= pl.col("seconds").median())
@@ -191,7 +193,7 @@ def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _left_out(rows: pl.DataFrame) -> Iterator[str]:
+def _name_unchecked(rows: pl.DataFrame) -> Iterator[str]:
     is_long = pl.col("seconds") > LONGEST_SECONDS
     for where, why in (
         (is_long, f"of over {LONGEST_SECONDS} s"),

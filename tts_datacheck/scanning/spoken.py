@@ -34,7 +34,7 @@ def is_notation(rows: pl.DataFrame) -> bool:
     return are_phonemes(texts) or (texts.select(noted.mean()).item() or 0) > 0.5
 
 
-def raw_texts(rows: pl.DataFrame, lists: Sequence[Path], context: Context) -> pl.DataFrame:
+def find_raw_texts(rows: pl.DataFrame, lists: Sequence[Path], context: Context) -> pl.DataFrame:
     """For each row, its `text` in a plain list near one of `lists`, and that `source`."""
     wanted = rows.select("path", name=_CLIP_NAME)
     found = wanted.with_columns(text=pl.lit(None, pl.String), source=pl.lit(None, pl.String)).select("text", "source")

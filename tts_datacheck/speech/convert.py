@@ -19,7 +19,7 @@ _TIMESTAMP_SECONDS = 0.02
 
 def convert(source: Path, target: Path) -> None:
     try:
-        spec = _described(source)
+        spec = _make_spec(source)
         # Read from the file one by one, so that the weights are in memory once and not twice.
         with safe_open(source / WEIGHTS, "numpy") as file:
             weights = _Weights(file)
@@ -37,7 +37,7 @@ def convert(source: Path, target: Path) -> None:
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
 
 
-def _described(source: Path) -> Any:
+def _make_spec(source: Path) -> Any:
     """A model of the right shape, with its vocabulary and without its weights."""
     shape, decoding = (json.loads((source / name).read_bytes()) for name in ("config.json", "generation_config.json"))
     spec = WhisperSpec(

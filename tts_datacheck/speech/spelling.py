@@ -43,12 +43,12 @@ def word_gap(language: str) -> str:
     return "" if language in ("zh", "ja") else " "
 
 
-def pieces(text: str) -> list[Token]:
+def tokenize(text: str) -> list[Token]:
     found = (Token(letters=letters(match[0]), start=match.start(), end=match.end()) for match in _PIECE.finditer(text))
     return [piece for piece in found if piece.letters]
 
 
-def joined(stretch: tuple[Token, ...]) -> str:
+def join_letters(stretch: tuple[Token, ...]) -> str:
     return "".join(piece.letters for piece in stretch)
 
 
@@ -59,13 +59,13 @@ def distance(given: str, heard: str) -> float:
 
 def differences(given: str, heard: str, bridged: int = 0) -> list[Difference]:
     """Two that only `bridged` letters keep apart are one: so short a match between mishearings is often chance."""
-    ours, theirs = pieces(given), pieces(heard)
+    ours, theirs = tokenize(given), tokenize(heard)
     steps = Levenshtein.opcodes([piece.letters for piece in ours], [piece.letters for piece in theirs])
     same = [
         step
         for number, step in enumerate(steps)
         if step.tag == "equal"
-        and (number in (0, len(steps) - 1) or len(joined(tuple(ours[step.src_start : step.src_end]))) > bridged)
+        and (number in (0, len(steps) - 1) or len(join_letters(tuple(ours[step.src_start : step.src_end]))) > bridged)
     ]
     places = [*(piece.start for piece in theirs), theirs[-1].end if theirs else 0]
     starts = [(0, 0), *((step.src_end, step.dest_end) for step in same)]
@@ -80,4 +80,4 @@ def differences(given: str, heard: str, bridged: int = 0) -> list[Difference]:
         )
         for start, end in zip(starts, ends, strict=True)
     )
-    return [difference for difference in found if joined(difference.given) != joined(difference.heard)]
+    return [difference for difference in found if join_letters(difference.given) != join_letters(difference.heard)]

@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 from tts_datacheck.speech import spelling
 from tts_datacheck.speech.probes import TranscriptMatch
 from tts_datacheck.speech.recogniser import Batch, Heard, WordScores
-from tts_datacheck.speech.spelling import Difference, Token, joined
+from tts_datacheck.speech.spelling import Difference, Token, join_letters
 
 FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
@@ -99,7 +99,7 @@ class _Trial:
 
         They are also shown to Whisper first. That makes a rare name likely, and does not help a word that is not said.
         """
-        ours, theirs = joined(difference.given), joined(difference.heard)
+        ours, theirs = join_letters(difference.given), join_letters(difference.heard)
         if Levenshtein.distance(ours, theirs) < max(_FEWEST_EDITS, _LEAST_SHARE * max(len(ours), len(theirs))):
             return False
         words = _stretch(self.given, difference.given)
@@ -110,7 +110,7 @@ class _Trial:
     def _unwritten_end(self, difference: Difference) -> Difference | None:
         """Words heard before the transcript's first or after its last. Whisper skips those readily, so less tells."""
         words = _stretch(self.given, difference.given)
-        given = tuple(spelling.pieces(self.given))
+        given = tuple(spelling.tokenize(self.given))
         for at_start, is_there in ((True, difference.at_start), (False, difference.at_end)):
             outer = _outer(difference, at_start) if is_there else ()
             if not outer or _has_number(self.given, given[:1] if at_start else given[-1:]):  # "$5" ends in "dollars"
@@ -141,12 +141,12 @@ class _Trial:
 
 def _outer(difference: Difference, at_start: bool) -> tuple[Token, ...]:
     """The heard words at one end without which the rest is clearly nearer to the given ones."""
-    heard, given = difference.heard, joined(difference.given)
+    heard, given = difference.heard, join_letters(difference.given)
     if not given:
         return heard
 
     def edits(count: int) -> int:
-        return Levenshtein.distance(given, joined(heard[count:] if at_start else heard[: len(heard) - count]))
+        return Levenshtein.distance(given, join_letters(heard[count:] if at_start else heard[: len(heard) - count]))
 
     count = min(range(len(heard)), key=edits, default=0)
     if edits(0) - edits(count) < 2 or edits(count) > len(given) / 2:
@@ -175,14 +175,14 @@ def is_only_misheard(given: str, heard: str, scores: WordScores) -> bool:
         return False
     for difference in spelling.differences(given, heard):
         start = len(spelling.letters(given[: difference.given[0].start])) if difference.given else 0
-        own = by_letter[start : start + len(joined(difference.given))]
+        own = by_letter[start : start + len(join_letters(difference.given))]
         if _is_real(difference, min(own or by_letter)):  # a word that the text lacks makes the next one unlikely
             return False
     return True
 
 
 def _is_real(difference: Difference, score: float) -> bool:
-    given, heard = joined(difference.given), joined(difference.heard)
+    given, heard = join_letters(difference.given), join_letters(difference.heard)
     if not heard:
         return score < _UNSAID
     if not given:
@@ -197,7 +197,7 @@ def _is_real(difference: Difference, score: float) -> bool:
 
 def _hides_a_word(difference: Difference) -> bool:
     """Beside a word that was misheard a little, one was heard that the text does not have."""
-    given, heard = joined(difference.given), difference.heard
-    edits = Levenshtein.distance(given, joined(heard))
-    without = min(Levenshtein.distance(given, joined(rest)) for rest in (heard[1:], heard[:-1]))
+    given, heard = join_letters(difference.given), difference.heard
+    edits = Levenshtein.distance(given, join_letters(heard))
+    without = min(Levenshtein.distance(given, join_letters(rest)) for rest in (heard[1:], heard[:-1]))
     return without <= min(edits - 2, len(given) / 3)

@@ -58,7 +58,7 @@ def read_array(file: BinaryIO, torch_format: bool) -> Array:
         raise BrokenArrayError("UnpicklingError") from None
 
 
-def _checked_shape(shape: object) -> tuple[int, ...]:
+def _check_shape(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, tuple) or len(shape) > limits.ARRAY_DIMENSIONS:
         raise OpaqueArrayError
     if not all(type(side) is int and 0 <= side < 2**40 for side in shape):
@@ -90,7 +90,7 @@ def _read_npy(file: BinaryIO, size: int) -> Array:
         raise BrokenArrayError("ValueError") from None
     except TypeError:  # numpy lets it through from a header with odd keys, but it is no proof against the file
         raise OpaqueArrayError from None
-    shape, start = _checked_shape(sides), file.tell()
+    shape, start = _check_shape(sides), file.tell()
     if dtype.kind == "O":
         return _read_object_array(file.read(min(size, limits.PICKLE_BYTES)), shape, size)
     if dtype.kind not in "biuf":
@@ -100,11 +100,11 @@ def _read_npy(file: BinaryIO, size: int) -> Array:
         raise BrokenArrayError("ValueError")
     read = _reader(file, start, length)
     if fortran_order:
-        return Array(shape, dtype.name, lambda: _viewed(read(), dtype, shape[::-1]).T)
-    return Array(shape, dtype.name, lambda: _viewed(read(), dtype, shape))
+        return Array(shape, dtype.name, lambda: _view(read(), dtype, shape[::-1]).T)
+    return Array(shape, dtype.name, lambda: _view(read(), dtype, shape))
 
 
-def _viewed(data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+def _view(data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     import numpy as np
 
     try:
@@ -152,7 +152,7 @@ class _Tensor:
                 "torch._utils _rebuild_tensor_v2",
                 (Call("persistent", (_, str(kind), str(key), *_)), int(offset), shape, strides, *_),
             ) if (storage := kind.removeprefix("torch ").removesuffix("Storage")) in STORAGES:
-                tensor = cls(storage, key, _checked_shape((offset,))[0], _checked_shape(shape), _checked_shape(strides))
+                tensor = cls(storage, key, _check_shape((offset,))[0], _check_shape(shape), _check_shape(strides))
                 if len(tensor.shape) == len(tensor.strides):
                     return tensor
         raise OpaqueArrayError

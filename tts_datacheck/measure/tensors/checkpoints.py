@@ -93,8 +93,8 @@ def _shape(node: object) -> Shape | None:
             pass
         case _:
             return None
-    is_sound = len(shape) <= limits.ARRAY_DIMENSIONS and all(type(side) is int and 0 <= side < 2**40 for side in shape)
-    return shape if is_sound else None
+    is_valid = len(shape) <= limits.ARRAY_DIMENSIONS and all(type(side) is int and 0 <= side < 2**40 for side in shape)
+    return shape if is_valid else None
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -118,10 +118,10 @@ def _read(path: Path, stamp: storage.Stamp) -> Checkpoint:
         if start.startswith(b"\x80"):
             return _read_legacy(file, size)
     raises = "SafetensorError" if path.suffix == ".safetensors" else "UnpicklingError" if size else "EOFError"
-    raise BrokenCheckpointError(_recognised(start, path), raises)
+    raise BrokenCheckpointError(_recognise_damage(start, path), raises)
 
 
-def _recognised(start: bytes, path: Path) -> Damage:
+def _recognise_damage(start: bytes, path: Path) -> Damage:
     if start.startswith(b"version https://git-lfs"):
         return Damage.POINTER
     if re.match(
