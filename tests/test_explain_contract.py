@@ -10,8 +10,10 @@ import pytest
 import tts_datacheck
 from tests.builders import CASES, build_case, keywords, read_case
 from tts_datacheck.diagnose.explain import confirmed, explain
+from tts_datacheck.diagnose.known_errors import known_errors, likely_errors
 from tts_datacheck.diagnose.logs import failures
 from tts_datacheck.diagnose.matching import matches
+from tts_datacheck.rules import RULES
 from tts_datacheck.trainers import stock_gates
 
 if sys.version_info >= (3, 11):
@@ -141,3 +143,10 @@ def test_the_real_trainers_message_is_explained_and_its_set_confirms_it(name):
     log = next(filter(explain, logs if error else [message]))
     first = confirmed(explain(log), log, scan)[0]
     assert (first.id in rules, bool(first.findings)) == (True, True), log
+
+
+def test_every_known_error_has_valid_patterns_and_names_real_rules():
+    for error in (*known_errors(), *likely_errors()):
+        for pattern in (error.pattern, error.within, error.outside, error.innermost, error.goes_on, error.after):
+            assert "<<" not in re.compile(pattern).pattern
+        assert RULES.keys() >= set(error.confirmed_by)

@@ -18,12 +18,12 @@ from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import Finding
-from tts_datacheck.diagnose import error_table, interpreter, machine
+from tts_datacheck.diagnose import interpreter, machine
 from tts_datacheck.diagnose.interpreter import Interpreter
+from tts_datacheck.diagnose.known_errors import machine_error
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
 from tts_datacheck.scanning.pipeline import Prediction
-from tts_datacheck.trainers.known_errors import KnownError
 
 _WINDOWS_PATH_LIMIT = 259
 _ALIGNMENT = "monotonic_align"
@@ -84,8 +84,9 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(environment)), asked.versions)
 
 
-def _finding(cause: KnownError, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
+def _finding(name: str, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
     """The wording is `explain`'s, unless there is something more exact to say."""
+    cause = machine_error(name)
     then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
     advice = f"{cause.advice} The patch does that." if cause.patched else cause.advice
     return Finding(
@@ -102,15 +103,15 @@ def _finding(cause: KnownError, raises: str | None, certain: bool = True, messag
 
 
 def _applies(fault: SourceFault, environment: Environment) -> bool:
-    if fault.cause is error_table.LIBUV_UNAVAILABLE and environment.here and os.environ.get("USE_LIBUV") == "0":
+    if fault.cause == "libuv-unavailable" and environment.here and os.environ.get("USE_LIBUV") == "0":
         return False
     return fault.since is None or environment.python.has(*fault.since) is not False
 
 
 def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator[Finding]:
     for _, group in groupby(
-        sorted(faults, key=lambda fault: (fault.cause.id, fault.source.name, fault.line)),
-        lambda fault: (fault.cause.id, fault.source.name),
+        sorted(faults, key=lambda fault: (fault.cause, fault.source.name, fault.line)),
+        lambda fault: (fault.cause, fault.source.name),
     ):
         first, *others = group
         version = python.versions.get(first.since[0]) if first.since else None
@@ -122,9 +123,9 @@ def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator
             else f" Your {first.since[0]}'s version is not known."
         )
         certain = bool(version or not first.since) and first.cause not in (
-            error_table.LOCALE_ENCODING,
-            error_table.TOO_MANY_WORKERS,
-            error_table.NUMPY_ALIAS,
+            "locale-encoding",
+            "too-many-workers",
+            "numpy-alias",
         )
         lines = tuple(dict.fromkeys(fault.line for fault in (first, *others)))
         yield replace(
@@ -150,7 +151,7 @@ def _locale_faults(environment: Environment) -> Iterator[SourceFault]:
                 and _may_be_misread(environment, subject)
             ):
                 yield SourceFault(
-                    error_table.LOCALE_ENCODING,
+                    "locale-encoding",
                     "UnicodeDecodeError",
                     source,
                     call.lineno,
@@ -180,7 +181,7 @@ def _worker_faults(environment: Environment) -> Iterator[SourceFault]:
             each = max(room // len(loaders), 1)
             for node in (node for node, count in loaders if count > each):
                 yield SourceFault(
-                    error_table.TOO_MANY_WORKERS, "OSError", source, node.lineno, ((*source.span(node), str(each)),)
+                    "too-many-workers", "OSError", source, node.lineno, ((*source.span(node), str(each)),)
                 )
 
 
@@ -188,7 +189,7 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
     python = environment.python
     if python.missing:
         yield _finding(
-            error_table.MISSING_PACKAGE,
+            "missing-package",
             "ModuleNotFoundError",
             message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.",
         )
@@ -196,7 +197,7 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
         return
     if python.torch_error and "torch" not in python.missing:
         yield _finding(
-            error_table.NO_CUDA,
+            "no-cuda",
             None,
             message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.",
         )
@@ -206,7 +207,7 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
             for source in environment.scripts.sources
         )
         yield _finding(
-            error_table.NO_CUDA,
+            "no-cuda",
             "AssertionError" if needed else None,
             needed,
             f"torch {python.versions.get('torch')} sees no CUDA GPU.",
@@ -216,13 +217,13 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
             f"You plan for {environment.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ"
             f" from a scan with --gpus {environment.gpus}."
         )
-        yield _finding(error_table.TOO_FEW_GPUS, None, message=message)
+        yield _finding("too-few-gpus", None, message=message)
     if cards := python.unsupported_gpus():
         message = f"torch {python.versions.get('torch')} was built without code for {words.some(cards)}."
-        yield _finding(error_table.GPU_UNSUPPORTED, "RuntimeError", message=message)
+        yield _finding("gpu-unsupported", "RuntimeError", message=message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
-        yield _finding(error_table.ZLUDA_LIMITS, None, False, message)
+        yield _finding("zluda-limits", None, False, message)
 
 
 def _tool_findings(environment: Environment) -> Iterator[Finding]:
@@ -239,20 +240,20 @@ def _tool_findings(environment: Environment) -> Iterator[Finding]:
         )
         if at_import or not cleaned:
             yield _finding(
-                error_table.ESPEAK_MISSING,
+                "espeak-missing",
                 "RuntimeError",
                 at_import or environment.dataset is not None,
                 more="" if at_import else " It is needed unless the text is already cleaned.",
             )
     if "ffmpeg" in environment.scripts.packages and not machine.has_ffmpeg(environment.root, environment.python.path):
-        yield _finding(error_table.FFMPEG_MISSING, "FileNotFoundError")
+        yield _finding("ffmpeg-missing", "FileNotFoundError")
 
 
 def _alignment_findings(environment: Environment) -> Iterator[Finding]:
     folders = (environment.root / _ALIGNMENT, *(source.path.parent for source in environment.scripts.sources))
     for folder in dict.fromkeys(folder for folder in folders if folder.name == _ALIGNMENT):
         if (folder / "core.pyx").is_file() and not _is_built(folder, environment):
-            yield replace(_finding(error_table.ALIGNMENT_UNBUILT, "ModuleNotFoundError"), file=words.shown(folder))
+            yield replace(_finding("alignment-unbuilt", "ModuleNotFoundError"), file=words.shown(folder))
 
 
 def _is_built(folder: Path, environment: Environment) -> bool:
@@ -274,7 +275,7 @@ def _data_findings(environment: Environment) -> Iterator[Finding]:
     if environment.platform == "windows" and not machine.allows_long_paths():
         for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
             finding = _finding(
-                error_table.PATH_TOO_LONG,
+                "path-too-long",
                 "FileNotFoundError",
                 environment.here,
                 more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.",
@@ -296,7 +297,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
         .rows()
     )
     if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
-        yield _finding(error_table.CACHE_PERMISSION, "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
+        yield _finding("cache-permission", "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
     by_disk: dict[int, tuple[str, int]] = {}
     for folder, size in folders:
         first, total = by_disk.get(os.stat(folder).st_dev, (folder, 0))
@@ -307,7 +308,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
                 f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has"
                 f" {words.size(free)} free."
             )
-            yield _finding(error_table.CACHE_ROOM, "RuntimeError", message=message)
+            yield _finding("cache-room", "RuntimeError", message=message)
 
 
 def _not_checked(environment: Environment) -> Iterator[str]:

@@ -10,7 +10,6 @@ import polars as pl
 from tts_datacheck.core.results import Finding, Scan, named_by
 from tts_datacheck.diagnose.error_details import PATH
 from tts_datacheck.rules import audio, checkpoints, config, features, is_of, lists, speakers, text
-from tts_datacheck.trainers.known_errors import BAD_LINES
 
 _BARE_PATH = (
     r"(?:^\w+: (?=.*SR doesn't)|got \d+ from |absolute path \(row \d+\): |not found: )"
@@ -151,6 +150,9 @@ def _has_sizes(message: str, finding: Finding, rows: pl.DataFrame) -> bool | Non
     return None if sizes is None else _has_word(finding.summary.replace(",", ""), sizes[1])
 
 
+_BAD_LINES = tuple(
+    rule.name for rule in (lists.wrong_columns, lists.blank_line, lists.non_data_line, lists.wrong_separator)
+)
 _NOT_BY_NAME = (lists.blank_line, lists.non_data_line, audio.unusable_name)
 _Test = Callable[[str, Finding, pl.DataFrame], bool | None]
 _BY_RULE: dict[str, tuple[_Test, ...]] = {
@@ -163,5 +165,5 @@ _BY_RULE: dict[str, tuple[_Test, ...]] = {
     checkpoints.checkpoint_mismatch.name: (_has_sizes,),
     audio.wrong_rate.name: (_has_rates,),
     features.wrong_feature_shape.name: (_has_width,),
-    **dict.fromkeys(BAD_LINES, (_has_columns,)),
+    **dict.fromkeys(_BAD_LINES, (_has_columns,)),
 }

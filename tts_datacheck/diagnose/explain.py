@@ -8,18 +8,17 @@ from typing import Any
 
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Finding, Gate, Scan
-from tts_datacheck.diagnose import error_table, matching
-from tts_datacheck.diagnose.by_place import BY_PLACE
+from tts_datacheck.diagnose import matching
 from tts_datacheck.diagnose.error_details import describe_details
 from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
-from tts_datacheck.diagnose.general_errors import GENERAL_ERRORS
+from tts_datacheck.diagnose.known_errors import KnownError, PrintedLine, known_errors, likely_errors
 from tts_datacheck.diagnose.logs import PRELUDE_LENGTH, Failure, failures, plain_text
 from tts_datacheck.diagnose.matching import GateMatch
 from tts_datacheck.repair.repairs import CURED_BY
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
-from tts_datacheck.trainers.known_errors import KnownError, PrintedLine
 
 SCAN = "datacheck scan --config YOUR_CONFIG"
+DOCTOR = "datacheck doctor --python YOUR_PYTHON"
 _MOST_CAUSES = 4
 _LAST_LINES = 10
 _IN_THE_SET = ("data", "config")
@@ -38,6 +37,15 @@ _COMMONEST: tuple[AnyRule, ...] = (
     features.stale_cache,
     features.stale_feature,
     config.inconsistent_keys,
+)
+_DIVERGENCE = KnownError(
+    "divergence",
+    "training",
+    "",
+    "The model's weights were already NaN when this step began, so the failing batch is not the culprit. After the "
+    "first epoch every row has been seen, which leaves numerical divergence. No scan of the data predicts that.",
+    "Resume from the last good checkpoint with a lower learning rate, and consider clipping gradients.",
+    certain=False,
 )
 
 
@@ -111,7 +119,7 @@ def _unknown(clues: Sequence[_Clue]) -> list[_Clue]:
 
 
 def _from_signs(text: str, sign: PrintedLine) -> Iterator[_Clue]:
-    for item in error_table.KNOWN_ERRORS:
+    for item in known_errors():
         match = re.search(item.pattern, text, re.MULTILINE) if item.sign is sign else None
         if match and item.may_follow(text[max(match.start() - PRELUDE_LENGTH, 0) : match.start()]):
             line = " ".join(match.group().split())
@@ -120,7 +128,7 @@ def _from_signs(text: str, sign: PrintedLine) -> Iterator[_Clue]:
 
 def _bare_message(text: str) -> _Clue | None:
     """A message that was pasted, or printed by a web page, without the name of its exception."""
-    items = [item for item in error_table.KNOWN_ERRORS if item.certain and not item.sign]
+    items = [item for item in known_errors() if item.certain and not item.sign]
     for line in text.rstrip().split("\n")[-_LAST_LINES:]:
         if item := next((item for item in items if matching.fits(item, Failure("", line, (), None))), None):
             return _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
@@ -129,13 +137,13 @@ def _bare_message(text: str) -> _Clue | None:
 
 def _holds_a_sign(failure: Failure) -> bool:
     """Such an exception says no more than that sign does."""
-    signs = (item for item in error_table.KNOWN_ERRORS if item.sign in (PrintedLine.FAILURE, PrintedLine.ECHO))
+    signs = (item for item in known_errors() if item.sign in (PrintedLine.FAILURE, PrintedLine.ECHO))
     return any(re.search(item.pattern, str(failure)) and item.may_follow(failure.prelude) for item in signs)
 
 
 def _from_failure(failure: Failure) -> _Clue:
     gates = tuple(matching.matches(failure))
-    item = next((item for item in error_table.KNOWN_ERRORS if not item.sign and matching.fits(item, failure)), None)
+    item = next((item for item in known_errors() if not item.sign and matching.fits(item, failure)), None)
     if item:
         return replace(_as_known(item, failure), gates=gates if item.kind in _IN_THE_SET or not item.certain else ())
     causes = _from_gates(failure, gates)
@@ -144,7 +152,7 @@ def _from_failure(failure: Failure) -> _Clue:
 
 
 def _last_resort(failure: Failure) -> _Clue:
-    items = (*GENERAL_ERRORS, *BY_PLACE) if matching.may_be_about_speech(failure) and not failure.was_handled else ()
+    items = likely_errors() if matching.may_be_about_speech(failure) and not failure.was_handled else ()
     item = next((item for item in items if matching.fits(item, failure)), None)
     return _as_known(item, failure) if item else _Clue(str(failure), failure)
 
@@ -155,7 +163,7 @@ def _as_known(item: KnownError, failure: Failure) -> _Clue:
 
 
 def _from_known(item: KnownError, error: str, sequel: str = "") -> Cause:
-    command = {"machine": error_table.DOCTOR, "data": SCAN}.get(item.kind)
+    command = {"machine": DOCTOR, "data": SCAN}.get(item.kind)
     advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
     summary = " ".join([item.summary, *describe_details(item.id, f"{error} {sequel}")])
     return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
@@ -219,7 +227,7 @@ def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
         " that, within the first epoch of a run."
     )
     data = replace(data, certain=False, summary=summary)
-    divergence = _from_known(error_table.DIVERGENCE, str(failure))
+    divergence = _from_known(_DIVERGENCE, str(failure))
     if failure.epoch is None:
         unknown = f"{divergence.summary} The log does not show the epoch: if it was the first, suspect the data."
         return [replace(divergence, summary=unknown, command=SCAN), data]

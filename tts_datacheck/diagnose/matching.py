@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from tts_datacheck.core.results import Check, Crash, Gate
-from tts_datacheck.diagnose.general_errors import READS_ROWS
+from tts_datacheck.diagnose.known_errors import KnownError, shared_pattern
 from tts_datacheck.diagnose.logs import Failure
 from tts_datacheck.rules import RULES, audio, batches, features, is_of, lists, splits
 from tts_datacheck.trainers import TRAINERS, stock_gates
 from tts_datacheck.trainers.base import Trainer
-from tts_datacheck.trainers.known_errors import PREPARING, KnownError
 
 # Messages that any program can raise, so that they say nothing without the function that raised them.
 _ORDINARY = re.compile(
@@ -96,7 +95,12 @@ def is_from_trainer(failure: Failure) -> bool:
 
 def may_be_about_speech(failure: Failure) -> bool:
     """A last line that was pasted alone is taken to be a trainer's."""
-    return not failure.frames or is_from_trainer(failure) or failure.has_frame(PREPARING) or failure.has_frame(_TRAINS)
+    return (
+        not failure.frames
+        or is_from_trainer(failure)
+        or failure.has_frame(shared_pattern("prepares"))
+        or failure.has_frame(_TRAINS)
+    )
 
 
 def _named_in(failure: Failure) -> list[Trainer]:
@@ -159,4 +163,4 @@ def _is_out_of_place(check: Check, failure: Failure) -> bool:
         return not re.search(r"(?i)\.(txt|[ct]sv|list|jsonl|cleaned)'", failure.message)
     if is_of(check, audio.missing_audio):
         return not re.search(r"(?i)\.(wav|flac|mp3|ogg)", failure.message) and not re.search(_OPENS_CLIPS, place)
-    return "values to unpack" in failure.message and not re.search(READS_ROWS, place)
+    return "values to unpack" in failure.message and not re.search(shared_pattern("reads rows"), place)

@@ -10,9 +10,7 @@ from tts_datacheck.config.checkout import PythonFile, read_source
 from tts_datacheck.core import patches, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import THIS_PLATFORM
-from tts_datacheck.diagnose import error_table
 from tts_datacheck.diagnose.scripts import entry_points
-from tts_datacheck.trainers.known_errors import KnownError
 
 Splice = tuple[int, int, str]  # bytes from, bytes to, and what takes their place
 
@@ -28,7 +26,7 @@ _LIBROSA_ARGUMENTS = {
 
 @dataclass(frozen=True)
 class SourceFault:
-    cause: KnownError
+    cause: str  # an id in errors/machine.toml
     raises: str
     source: PythonFile
     line: int
@@ -51,7 +49,7 @@ def faults_in(source: PythonFile, platform: str) -> Iterator[SourceFault]:
             and _full_name(node.value, aliases) == "numpy"
         ):
             yield SourceFault(
-                error_table.NUMPY_ALIAS,
+                "numpy-alias",
                 "AttributeError",
                 source,
                 node.lineno,
@@ -125,14 +123,14 @@ def _process_group(source: PythonFile, call: ast.Call, platform: str) -> Iterato
             else '"gloo"'
         )
         yield SourceFault(
-            error_table.NCCL_UNAVAILABLE, "RuntimeError", source, backend.lineno, ((*source.span(backend), either),)
+            "nccl-unavailable", "RuntimeError", source, backend.lineno, ((*source.span(backend), either),)
         )
     from_environment = method is None or (isinstance(method, ast.Constant) and method.value == "env://")
     if platform == "windows" and from_environment and b"USE_LIBUV" not in source.data and (call.args or call.keywords):
         cure = '"env://?use_libuv=False"'
         splice = (*source.span(method), cure) if method else appended(source, call, f"init_method={cure}")
         yield SourceFault(
-            error_table.LIBUV_UNAVAILABLE,
+            "libuv-unavailable",
             "RuntimeError",
             source,
             (method or call).lineno,
@@ -148,9 +146,7 @@ def _port(source: PythonFile, node: ast.Assign) -> Iterator[SourceFault]:
                 isinstance(port, str) and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536
             ):
                 raises = "ValueError" if isinstance(port, str) else "TypeError"
-                yield SourceFault(
-                    error_table.INVALID_PORT, raises, source, node.lineno, ((*source.span(node.value), '"29500"'),)
-                )
+                yield SourceFault("invalid-port", raises, source, node.lineno, ((*source.span(node.value), '"29500"'),))
 
 
 def _library_call(source: PythonFile, call: ast.Call, name: str, aliases: dict[str, str]) -> Iterator[SourceFault]:
@@ -163,23 +159,19 @@ def _library_call(source: PythonFile, call: ast.Call, name: str, aliases: dict[s
             appended(source, call, "return_complex=True"),
             (end, end, ")"),
         )
-        yield SourceFault(
-            error_table.STFT_RETURN_COMPLEX, "RuntimeError", source, call.lineno, splices, ("torch", (2, 0))
-        )
+        yield SourceFault("stft-return-complex", "RuntimeError", source, call.lineno, splices, ("torch", (2, 0)))
     elif named := [
         (item, key)
         for item, key in zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False)
         if key
     ]:
         inserts = tuple((_opening(source, call, item), _opening(source, call, item), f"{key}=") for item, key in named)
-        yield SourceFault(
-            error_table.LIBROSA_POSITIONAL, "TypeError", source, call.lineno, inserts, ("librosa", (0, 10))
-        )
+        yield SourceFault("librosa-positional", "TypeError", source, call.lineno, inserts, ("librosa", (0, 10)))
     elif name.endswith(".tostring_rgb") and isinstance(call.func, ast.Attribute):
         numpy = next((alias for alias, module in aliases.items() if module == "numpy"), '__import__("numpy")')
         cure = f"{numpy}.asarray({_text(source, call.func.value)}.buffer_rgba())[..., :3].tobytes()"
         yield SourceFault(
-            error_table.MATPLOTLIB_TOSTRING_RGB,
+            "matplotlib-tostring-rgb",
             "AttributeError",
             source,
             call.lineno,
@@ -209,9 +201,7 @@ def _fromstring(source: PythonFile, call: ast.Call, separator: ast.keyword | Non
     if separator:
         start = source.span(separator.value)[0]
         splices.append((source.data.rindex(b",", 0, start), source.span(separator.value)[1], ""))
-    yield SourceFault(
-        error_table.NUMPY_FROMSTRING, "ValueError", source, call.lineno, tuple(splices), ("numpy", (2, 3))
-    )
+    yield SourceFault("numpy-fromstring", "ValueError", source, call.lineno, tuple(splices), ("numpy", (2, 3)))
 
 
 def as_patch(faults: Iterable[SourceFault]) -> bytes:
