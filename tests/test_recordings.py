@@ -11,6 +11,7 @@ import pytest
 import soundfile
 
 import tts_datacheck
+from sample_data.synthesise import SENTENCES
 from tests.builders import RATE, tree, write
 from tests.recorded import band, record, room, song, under
 from tts_datacheck import DatacheckError
@@ -69,6 +70,34 @@ def test_a_note_without_a_rest_is_set_aside_whole():
         ["It runs for 35 s without a pause to cut at"],
     )
     assert "held-back-clip" in {finding.rule for finding in result.review.findings}
+
+
+def add_uneven_noise(path, parts):
+    """A room 31 dB under the voice, whose noise sinks far lower for a moment in each pause."""
+    signal = soundfile.read(path)[0]
+    loud = np.percentile(signal[: len(signal) // 350 * 350].reshape(-1, 350).std(axis=1), 95)
+    noise = np.random.default_rng(2).normal(0, loud * 10 ** (-31 / 20), len(signal))
+    for part in parts:
+        noise[round((part.end + 0.1) * RATE) : round((part.end + 0.2) * RATE)] /= 10
+    write(path, signal + noise)
+
+
+def test_speech_in_uneven_noise_is_cut_at_its_short_pauses():
+    parts = record("rec/talk.wav", *SENTENCES[:12], pause=0.3)
+    clean = soundfile.read("rec/talk.wav")[0]
+    add_uneven_noise("rec/talk.wav", parts)
+    result = prepare(trainer="rvc")
+    assert parts[-1].end > 30 and not result.held_back
+    assert [part for clip in result.clips for part in under(clip, parts)] == parts
+    for cut in (round(clip.end * RATE) for clip in result.clips[:-1]):
+        assert clean[cut - RATE // 50 : cut + RATE // 50].std() < 0.003  # between sentences, or at a comma
+
+
+def test_a_soft_passage_of_a_long_note_is_no_rest():
+    note = song(35)
+    note[3 * RATE : 5 * RATE] *= 10 ** (-30 / 20)
+    record("rec/song.wav", song(5), note, pause=1.5)
+    assert [clip.reason for clip in prepare().held_back] == ["It runs for 35 s without a pause to cut at"]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ _SHORTEST_SOUND = 3
 _MARGIN = 14  # keeps the faint start and end of a word, which pass for silence
 _SPEECH, _SURELY_SPEECH = 0.35, 0.7
 _FLOOR_FRAMES = 1250
+_SURELY_QUIET_DB, _QUIET_IN_UNEVEN_NOISE_DB = 28, 25  # under the loud level
+_CLEAR_PITCH = 0.9
 
 Mask = NDArray[np.bool_]
 
@@ -77,15 +79,30 @@ def find_segments(heard: Contour) -> list[Segment]:
         return []
     loud = _find_loud_level(levels)
     sound = levels > np.clip(_find_floor(levels) + 5, loud - 35, loud - 10)
-    surely_quiet = levels < loud - 28
+    surely_quiet = levels < loud - _SURELY_QUIET_DB
     if heard.speech is not None:
         speech = _is_speech(heard.speech, levels > loud - 8)
         sound, surely_quiet = sound & speech, surely_quiet | ~speech
-    runs = [(start, end) for start, end in _find_runs(sound, surely_quiet) if end - start >= _SHORTEST_SOUND]
+    runs = _find_runs(sound, surely_quiet)
     if heard.speech is not None:
         near = scipy.ndimage.maximum_filter1d(heard.speech, int(PER_SECOND))
         runs = [(start, end) for start, end in runs if near[start:end].max() > _SURELY_SPEECH]
-    return _add_margins(runs, scipy.ndimage.uniform_filter1d(levels, 3))
+    return _add_margins(runs, levels)
+
+
+def find_segments_in_uneven_noise(blocks: Iterable[Samples]) -> list[Segment]:
+    """For where a room's noise swings so far over its floor that `find_segments` takes the pauses for sound.
+
+    A pause is then what lies far under the voice and has no pitch, so that a soft note is never one.
+    """
+    measured = [
+        (_measure_levels(block), _measure_clarity(block.reshape(-1, 2 * FRAME)).repeat(2))
+        for block in _regroup_in_frames(blocks)
+    ]
+    levels, clarity = map(np.concatenate, zip(*measured, strict=True))
+    loud = _find_loud_level(levels)
+    sound = (levels > loud - _QUIET_IN_UNEVEN_NOISE_DB) | (clarity > _CLEAR_PITCH)
+    return _add_margins(_find_runs(sound, levels < loud - _SURELY_QUIET_DB), levels)
 
 
 def _find_loud_level(levels: Samples) -> Samples:
@@ -120,13 +137,15 @@ def _find_runs(sound: Mask, surely_quiet: Mask) -> list[tuple[int, int]]:
     is_deep = quiet_so_far[starts[1:]] - quiet_so_far[ends[:-1]] >= _SHORTEST_PAUSE // 2
     pauses = np.flatnonzero(gaps >= np.where(is_deep, _SHORTEST_PAUSE, _SHORTEST_PAUSE_IN_NOISE))
     firsts, lasts = np.r_[starts[:1], starts[pauses + 1]], np.r_[ends[pauses], ends[-1:]]
-    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
+    runs = zip(firsts.tolist(), lasts.tolist(), strict=True)
+    return [(start, end) for start, end in runs if end - start >= _SHORTEST_SOUND]
 
 
 def _add_margins(runs: list[tuple[int, int]], levels: Samples) -> list[Segment]:
     """Two neighbours share a short pause at its quietest point."""
     if not runs:
         return []
+    levels = scipy.ndimage.uniform_filter1d(levels, 3)
     found, start = [], max(runs[0][0] - _MARGIN, 0)
     for (_, ends), (resumes, _) in pairwise(runs):
         quarter = (resumes - ends) // 4
@@ -144,7 +163,7 @@ def is_voice(samples: Samples) -> bool:
     if len(inner) < PER_SECOND or (inner < loud - 20).mean() > 0.08:
         return True
     windows = np.lib.stride_tricks.sliding_window_view(samples, 2 * FRAME)[::FRAME][levels[:-1] > loud - 15]
-    return bool((_measure_clarity(windows) > 0.9).mean() > 0.45)
+    return bool((_measure_clarity(windows) > _CLEAR_PITCH).mean() > 0.45)
 
 
 def _measure_clarity(windows: Samples) -> Samples:

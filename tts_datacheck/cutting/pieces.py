@@ -24,10 +24,13 @@ class Recording:
     track: Track
     segments: list[Segment]
 
-    def read(self, segment: Segment) -> Samples:
+    def blocks(self, segment: Segment) -> Iterator[Samples]:
         """At `pauses.RATE`."""
         part = self.track.between(segment.start / PER_SECOND, segment.end / PER_SECOND)
-        return np.concatenate(list(resample(part.blocks(), part.rate, pauses.RATE)))
+        return resample(part.blocks(), part.rate, pauses.RATE)
+
+    def read(self, segment: Segment) -> Samples:
+        return np.concatenate(list(self.blocks(segment)))
 
 
 def find_pauses(track: Track, hears_speech: bool, watch: Watch) -> Recording:
@@ -70,8 +73,17 @@ def cut_at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segmen
     """For a trainer that needs no text. The model that found `speech` loses sung notes, so it is only a last resort."""
     for span in cut_at_pauses(recording.segments, lengths, _REST):
         whole = make_piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
-        spoken = _within(span, speech) if whole.fault else []
-        yield from [make_piece(part, lengths) for part in cut_at_pauses(spoken, lengths, _REST)] or [whole]
+        finer = _within(span, speech) if whole.fault else []
+        if not finer and whole.fault != NO_VOICE and whole.end - whole.start > lengths.limit:
+            finer = _search_again(recording, span)
+        yield from [make_piece(part, lengths) for part in cut_at_pauses(finer, lengths, _REST)] or [whole]
+
+
+def _search_again(recording: Recording, span: Segment) -> list[Segment]:
+    """For a voice that seems never to pause. Empty if it really does not."""
+    found = pauses.find_segments_in_uneven_noise(recording.blocks(span))
+    moved = [replace(item, start=span.start + item.start, end=span.start + item.end) for item in found]
+    return _within(span, moved) if len(moved) > 1 else []
 
 
 def _within(span: Segment, segments: Sequence[Segment]) -> list[Segment]:
