@@ -62,6 +62,22 @@ def test_clips_of_other_rates_and_channels_are_joined_in_the_trainers_format(vit
     assert (info.samplerate, info.channels, round(info.duration, 2), len(listed(repair))) == (RATE, 1, 2.05, 7)
 
 
+def test_each_piece_has_its_own_words_in_both_of_ljspeechs_text_columns():
+    for name in "ab":
+        write(f"wavs/{name}.wav", speech(3))
+    Path("metadata.csv").write_text("a|Dr. Lee came.|Doctor Lee came.\nb|Mr. Ray left.|Mister Ray left.\n")
+    decisions = decide(
+        {"path": "a", "text": "Doctor Lee came.", "new_text": "Doctor Lee", "splits": [{"at": 2, "text": "came."}]},
+        {"path": "b", "text": "Mister Ray left.", "end": 2},
+    )
+    repair = tts_datacheck.fix("metadata.csv", trainer="piper", decisions=decisions)
+    assert [texts for _, *texts in listed(repair)] == [
+        ["Doctor Lee", "Doctor Lee"],
+        ["came.", "came."],
+        ["Mr. Ray left.", "Mister Ray left."],
+    ]
+
+
 def test_a_cut_that_fails_leaves_the_clip_with_its_whole_text(vits):
     repair = vits.fix(decisions=decide(row(vits, 1) | {"new_text": "this", "splits": [{"at": 9, "text": "is"}]}))
     assert ("|".join(listed(repair)[0]), repair.failed_conversions) == (vits.rows[0], 1)

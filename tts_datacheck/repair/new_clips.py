@@ -54,9 +54,15 @@ def tabulate(clips: Sequence[WrittenClip]) -> pl.DataFrame:
 
 
 def replace_rows(draft: Draft, replaced: pl.Expr, clips: pl.DataFrame) -> None:
-    """The `replaced` rows go. Each clip takes the place of its `row`, and that row's columns where it has none."""
-    inherited = draft.rows.drop(name for name in clips.columns if name != "row")
-    new = inherited.join(clips, on="row", maintain_order="left_right")
+    """The `replaced` rows go. Each clip takes the place of its `row`, and that row's columns where it has none.
+
+    It has the row's words too, unless it has an `own_text`.
+    """
+    inherited = draft.rows.drop((name for name in clips.columns if name != "row"), strict=False)
+    new = inherited.join(columns.completed(clips, {"own_text": pl.String}), on="row", maintain_order="left_right")
+    own = pl.when(pl.col("own_text").ne_missing(pl.col("text"))).then("own_text")
+    # LJSpeech's tables have the text twice: as it is written, and as it is said.
+    new = new.with_columns(pl.coalesce(own, name).alias(name) for name in ("text", "written") if name in new)
     new = new.with_columns(path=draft.setup.training.format.listed(draft.context, pl.col("audio")))
     rows = pl.concat([draft.rows.filter(~replaced), new.select(draft.rows.columns)]).sort("row", maintain_order=True)
     if clips["row"].is_duplicated().any():  # findings name rows by number, and samplers order them by it

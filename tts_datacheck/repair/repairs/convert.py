@@ -155,17 +155,12 @@ def _take_copies(draft: Draft, copies: pl.DataFrame, renamed: pl.Series) -> None
     form, original = draft.setup.training.format, pl.col("original_audio")
     is_copied = pl.col("audio").is_in(copies["original_audio"].implode()) & pl.col("split").is_in(draft.editable)
     is_copied = is_copied.fill_null(False)
-    # LJSpeech's tables have the text twice: as it is written, and as it is said.
-    texts = [name for name in ("text", "written") if name in draft.rows]
-    rows = draft.rows.filter(is_copied).select("row", "id", "origin", "line", "path", "original_audio", *texts)
+    rows = draft.rows.filter(is_copied).select("row", "id", "origin", "line", "path", "original_audio")
     rows = rows.join(copies, on="original_audio", maintain_order="left_right")
     draft.log(rows, Action.CONVERT, pl.col("steps"), pl.col("path"), as_listed(pl.col("audio"), draft.context.root))
     keeps_name = original.str.to_lowercase().str.ends_with(".wav") | (form.naming is Naming.KEY)
     is_movable = keeps_name & ~pl.col("is_piece") & ~original.is_in(renamed.implode()) & (not form.names_clips)
-    rows = rows.with_columns(
-        *(pl.coalesce("own_text", name).alias(name) for name in texts), path_in_place=pl.when(is_movable).then("path")
-    )
-    replace_rows(draft, is_copied, rows.drop("own_text", "steps"))
+    replace_rows(draft, is_copied, rows.with_columns(path_in_place=pl.when(is_movable).then("path")))
     _name_invalidated(draft, int(rows["invalidated"].sum()))
 
 

@@ -183,7 +183,7 @@ def _take_pieces(draft: Draft, reasons: dict[int, str], made: list[tuple[_NewRow
     draft.log(old, Action.CUT, pl.col("row").replace_strict(reasons, return_dtype=pl.String), pl.col("path"))
     clips = tabulate([clip for _, clip in made]).with_columns(
         row=pl.Series([piece.row["row"] for piece, _ in made], dtype=pl.Int32),
-        text=pl.Series([piece.text for piece, _ in made], dtype=pl.String),
+        own_text=pl.Series([piece.text for piece, _ in made], dtype=pl.String),
         path_in_place=pl.lit(None, pl.String),
         invalidated=True,
         is_piece=True,
