@@ -55,6 +55,13 @@ class Track:
         last = self.length if end is None else min(round(end * self.rate), self.length)
         return self.cut(round(start * self.rate), last)
 
+    def excerpt(self, start: float, end: float | None) -> "Track":
+        """As `between`, for times that a user gave."""
+        part = self.between(start, end)
+        if part.length <= 0:
+            raise UnusableError(f"a piece from {start:g} s would be empty")
+        return part
+
     def with_change(self, note: str) -> "Track":
         return replace(self, changes=(*self.changes, note))
 

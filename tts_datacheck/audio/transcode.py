@@ -13,10 +13,10 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from tts_datacheck.audio.decode import OpenAudio, Samples
+from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError, store
-from tts_datacheck.core import limits
+from tts_datacheck.core import limits, storage
 
 _SCRATCH_IN_MEMORY = 32 * limits.MIB
 _MOST_NAN = 0.01
@@ -50,14 +50,18 @@ def open_scratch(folder: Path | None) -> IO[bytes]:
 def decode_track(
     source: AudioSource, rate: int | None, folder: Path | None, watch: Watch = _unwatched
 ) -> Iterator[Track]:
-    """All that a source holds, in mono. Without a `rate` it keeps its own."""
-    survey = _survey(source, lambda share: watch(share / 2))
-    rate = rate or survey.rate
+    """All that a source holds, in mono. Without a `rate` it keeps its own. Raises `UnusableError`."""
     with open_scratch(folder) as scratch:
-        mono = _read_mono(source, survey, lambda share: watch((1 + share) / 2))
-        track = store(resample(mono, survey.rate, rate), rate, scratch)
+        try:
+            survey = _survey(source, lambda share: watch(share / 2))
+            rate = rate or survey.rate
+            mono = _read_mono(source, survey, lambda share: watch((1 + share) / 2))
+            track = store(resample(mono, survey.rate, rate), rate, scratch)
+        except DECODE_ERRORS as error:
+            raise UnusableError(storage.reason(error)) from error
         if abs(track.length - survey.samples * rate / survey.rate) > 2:
             raise UnusableError("its copy came out at another length")
+        watch(1)
         yield replace(track, is_cut_off=survey.is_cut_off, conversions=tuple(_name_conversions(survey, rate)))
 
 

@@ -21,6 +21,8 @@ _MOST_EDITS = 0.6  # phonemes are about 0.45 from their spelling, and another te
 _DOUBTED = -100.0
 _UNCLEAR = "it is not clear which words are said before each cut"
 _LONGEST_HEARD = 28 * PER_SECOND  # the recogniser would ignore what comes after its window
+_LEAD = 1.3  # how much longer a sentence's pause must be than any other that could be taken for it
+_SLACK_SECONDS, _SLACK_SHARE = 0.35, 0.1  # how far a reader strays from an even pace; the share is of the shorter side
 
 
 class NoDivisionError(Exception):
@@ -61,9 +63,7 @@ def divide_text(script: ReferenceText, starts: Sequence[int | None]) -> tuple[st
 def find_first_words(transcriber: Transcriber, script: ReferenceText, parts: Sequence[Segment]) -> list[int | None]:
     """The first word of each part but the first, if one is clearly the best."""
     windows = [_cut_into_windows(part) for part in parts]
-    said = iter(
-        transcriber.transcribe([span for own in windows for span in own], digits=any(map(str.isdigit, script.letters)))
-    )
+    said = iter(transcriber.transcribe([span for own in windows for span in own], digits=script.has_digits))
     heard = ["".join(spelling.letters(next(said).text) for _ in own) for own in windows]
     if not script.words or Levenshtein.normalized_distance(script.letters, "".join(heard)) > _MOST_EDITS:
         raise NoDivisionError("what is heard is not the transcript")
@@ -107,3 +107,25 @@ def _pick_clear_best(
     # A reader pauses at a mark, so one counts for an edit.
     merit = bool(script.break_before(word)) - edits
     return word if all(merit - (bool(script.break_before(other)) - more) >= 2 for more, other in others) else None
+
+
+def find_sentence(script: ReferenceText, segments: Sequence[Segment], cut: float) -> int | None:
+    """The first word after a cut, without a recogniser. Pace must pair its pause with one sentence's end alone."""
+    pause = next((at for at in range(len(segments) - 1) if _is_in_pause(segments, at, cut)), None)
+    if pause is None:
+        return None
+    # Times count speech alone, in which letters come at a nearly even pace.
+    *pauses, total = accumulate((item.end - item.start) / PER_SECOND for item in segments)
+    words = range(1, len(script.words))
+    marks = {word: total * script.edges[word] / len(script.letters) for word in words if script.break_before(word)}
+    slack = _SLACK_SECONDS + _SLACK_SHARE * min(pauses[pause], total - pauses[pause])
+    near = [word for word, time in marks.items() if abs(time - pauses[pause]) < 2 * slack]
+    if len(near) != 1 or script.break_before(near[0]) < 2 or abs(marks[near[0]] - pauses[pause]) > slack:
+        return None
+    rivals = (at for at, time in enumerate(pauses) if at != pause and abs(time - marks[near[0]]) < 2 * slack)
+    return near[0] if all(segments[pause].pause > _LEAD * segments[at].pause for at in rivals) else None
+
+
+def _is_in_pause(segments: Sequence[Segment], at: int, cut: float) -> bool:
+    middle = (segments[at].end + segments[at + 1].start) / 2 / PER_SECOND
+    return abs(cut - middle) <= segments[at].pause / 2 + 0.05

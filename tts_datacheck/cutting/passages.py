@@ -30,6 +30,7 @@ class ReferenceText:
     def __init__(self, text: str) -> None:
         self.text, self.words = text, spelling.tokenize(text)
         self.letters = "".join(word.letters for word in self.words)
+        self.has_digits = any(map(str.isdigit, self.letters))
         self.edges = [0, *accumulate(len(word.letters) for word in self.words)]
         bare = [_WORD.search(text, word.start, word.end) for word in self.words]
         spans = [

@@ -59,7 +59,7 @@ def cut_by_script(transcriber: Transcriber, script: ReferenceText, lengths: Leng
 
 def _match(groups: list[range], transcriber: Transcriber, script: ReferenceText) -> list[_Take]:
     spans = [join_segments(transcriber.recording.segments, group) for group in groups]
-    said = transcriber.transcribe(spans, digits=any(map(str.isdigit, script.letters)))
+    said = transcriber.transcribe(spans, digits=script.has_digits)
     # An accent can sound like a language that the recogniser hardly knows, and the script is the better witness.
     other_language = [
         item.other_language if item.other_language and transcriber.is_reliable_in(item.other_language) else None

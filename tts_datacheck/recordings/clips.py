@@ -2,8 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,16 +10,13 @@ import xxhash
 from msgspec.structs import replace
 
 from tts_datacheck.audio import transcode
-from tts_datacheck.audio.decode import DECODE_ERRORS
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import draft_pieces
-from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
 from tts_datacheck.cutting.scripted import cut_by_script
-from tts_datacheck.cutting.scripts import read_script, require_sure_letters
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import choose_script
@@ -81,7 +77,8 @@ class Cutter:
         cuts = earlier if earlier and earlier.made_from == made_from else None
         if cuts and all(self.place(piece).exists() for piece in cuts.pieces):
             return cuts
-        with self._decode() as track:
+        reading = self._watch("Reading")
+        with transcode.decode_track(self.source.audio, self.recipe.audio.rate, self.out, reading) as track:
             if cuts is None:
                 cuts = self._choose_cuts(track, made_from)
                 self._clear(earlier, cuts)
@@ -94,18 +91,6 @@ class Cutter:
         way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
         scripts = [(path.name, " ".join(map(str, storage.stamp(path) or ()))) for path in self.source.scripts]
         return self.source.audio.fingerprint(), _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
-
-    @contextmanager
-    def _decode(self) -> Iterator[Track]:
-        watch = self._watch("Reading")
-        with ExitStack() as stack:
-            try:
-                decoding = transcode.decode_track(self.source.audio, self.recipe.audio.rate, self.out, watch)
-                track = stack.enter_context(decoding)
-            except DECODE_ERRORS as error:
-                raise UnusableError(storage.reason(error)) from error
-            watch(1)
-            yield track
 
     def _choose_cuts(self, track: Track, made_from: tuple[str, str]) -> Cuts:
         watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
@@ -125,16 +110,9 @@ class Cutter:
         cuts = Cuts(made_from, seconds, [], language=transcriber.known_language, is_reliable=transcriber.is_reliable)
         if not self.source.scripts:
             return replace(cuts, pieces=draft_pieces(transcriber, lengths))
-        path, script = self._choose_script(transcriber)
+        path, script = choose_script(transcriber, self.source, self.loader.prober.options.encoding)
         pieces, unspoken = cut_by_script(transcriber, script, lengths)
         return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))
-
-    def _choose_script(self, transcriber: Transcriber) -> tuple[Path, ReferenceText]:
-        encoding = self.loader.prober.options.encoding
-        scripts = {path: ReferenceText(read_script(path, encoding)) for path in self.source.scripts}
-        path = choose_script(transcriber, scripts, self.source.path)
-        require_sure_letters(path, encoding)
-        return path, scripts[path]
 
     def _make_transcriber(self, recording: Recording, stamp: str) -> Transcriber:
         prober = self.loader.prober

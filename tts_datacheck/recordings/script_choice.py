@@ -33,7 +33,14 @@ def keep_usable_scripts(source: Source, encoding: str | None) -> Source:
     return replace(source, scripts=scripts)
 
 
-def choose_script(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText], recording: Path) -> Path:
+def choose_script(transcriber: Transcriber, source: Source, encoding: str | None) -> tuple[Path, ReferenceText]:
+    scripts = {path: ReferenceText(read_script(path, encoding)) for path in source.scripts}
+    path = _find_spoken(transcriber, scripts, source.path)
+    require_sure_letters(path, encoding)
+    return path, scripts[path]
+
+
+def _find_spoken(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText], recording: Path) -> Path:
     """By the words that are heard, or else by the language in a file's name. `scripts` are in order of preference."""
     if len(scripts) == 1:
         return next(iter(scripts))

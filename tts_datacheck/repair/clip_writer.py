@@ -50,10 +50,7 @@ def _make_clips(job: Job) -> Iterator[WrittenClip]:
 
 
 def _cut_out(sources: Sequence[AudioSource], files: dict[AudioSource, Track]) -> list[Track]:
-    parts = [files[source.whole].between(source.start, source.end) for source in sources]
-    for source, part in zip(sources, parts, strict=True):
-        if part.length <= 0:
-            raise UnusableError(f"a piece from {source.start:g} s would be empty")
+    parts = [files[source.whole].excerpt(source.start, source.end) for source in sources]
     if len(sources) == 1 and sources[0].is_whole and parts[0].is_cut_off:  # a copy's new header would hide that
         raise UnusableError("it ends before its header says that it should")
     return parts

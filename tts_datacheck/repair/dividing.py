@@ -9,19 +9,17 @@ from itertools import pairwise
 
 import polars as pl
 
-from tts_datacheck.audio.decode import DECODE_ERRORS
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.audio.transcode import decode_track
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.dividing import NoDivisionError, divide, divide_text, find_first_words
+from tts_datacheck.cutting.dividing import NoDivisionError, divide, divide_text, find_first_words, find_sentence
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, find_pauses
-from tts_datacheck.cutting.sentences import find_sentence
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.measure.models import ModelUnavailableError
@@ -67,7 +65,7 @@ def divide_clips(draft: Draft, clips: pl.DataFrame) -> dict[str, list[Piece]]:
             if len(texts) > 1:
                 raise NoDivisionError("its rows have different transcripts")
             found[audio] = divider.divide_at_pauses(audio, texts[0], longest)
-        except (NoDivisionError, UnusableError, *DECODE_ERRORS) as error:
+        except (NoDivisionError, UnusableError) as error:
             failed[str(error)].append(words.shown(audio))
     workspace.on_progress(Progress(label="Listening to long clips", done=clips.height, total=clips.height))
     draft.todo += [f"Did not split {words.some(paths, 3)}: {why}." for why, paths in failed.items()]
@@ -90,27 +88,22 @@ class Divider:
 
     def share_text(self, pieces: Sequence[AudioSource], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
-        audio, start, script = pieces[0].path, pieces[0].start, ReferenceText(transcript)
-        cuts = [piece.start - start for piece in pieces[1:]]
-        with decode_track(AudioSource(audio), None, self.draft.staging, self._watch) as whole:
-            seconds = whole.seconds
-            end = min(pieces[-1].end or seconds, seconds)
-            if pieces[-1].start >= end:
-                raise UnusableError(f"a piece from {pieces[-1].start:g} s would be empty")
-            track = whole.between(start, end)
+        first, last, script = pieces[0], pieces[-1], ReferenceText(transcript)
+        cuts = [piece.start - first.start for piece in pieces[1:]]
+        with decode_track(first.whole, None, self.draft.staging, self._watch) as whole:
+            whole.excerpt(last.start, last.end)  # refuses a cut past the end
+            track = whole.between(first.start, last.end)
             segments = find_pauses(track, False, self._watch).segments
-            heard = self._find_first_words(track, audio, script, [0, *cuts, end - start])
+            heard = self._find_first_words(track, first.path, script, cuts)
         starts = [word or find_sentence(script, segments, cut) for word, cut in zip(heard, cuts, strict=True)]
         return divide_text(script, starts)
 
-    def _find_first_words(
-        self, track: Track, audio: str, script: ReferenceText, times: list[float]
-    ) -> list[int | None]:
-        parts = [Segment(round(start * PER_SECOND), round(end * PER_SECOND), 0) for start, end in pairwise(times)]
+    def _find_first_words(self, track: Track, audio: str, script: ReferenceText, cuts: list[float]) -> list[int | None]:
+        edges = [round(time * PER_SECOND) for time in (0, *cuts, track.seconds)]
         if self._has_recogniser and (transcriber := self._make_transcriber(track, audio)).recording.segments:
             with contextlib.suppress(NoDivisionError):
-                return find_first_words(transcriber, script, parts)
-        return [None] * (len(parts) - 1)
+                return find_first_words(transcriber, script, [Segment(*ends, 0) for ends in pairwise(edges)])
+        return [None] * len(cuts)
 
     @cached_property
     def _has_recogniser(self) -> bool:

@@ -67,7 +67,6 @@ def cut_clips(draft: Draft) -> None:
 
 def _plan_chains(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Row], list[_NewRow]]]:
     """The chains in which the words of every piece are known."""
-    from tts_datacheck.audio.decode import DECODE_ERRORS
     from tts_datacheck.audio.track import UnusableError
     from tts_datacheck.cutting.dividing import NoDivisionError
     from tts_datacheck.repair.dividing import Divider
@@ -79,7 +78,7 @@ def _plan_chains(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Ro
         except NoDivisionError as error:
             _correct_whole_texts(draft, chain, cuts)
             _leave_whole(draft, chain, f"{error}. In review, click the first word of each piece")
-        except (UnusableError, *DECODE_ERRORS) as error:
+        except UnusableError as error:
             _leave_whole(draft, chain, storage.reason(error))
 
 
