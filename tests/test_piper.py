@@ -104,3 +104,9 @@ def test_a_list_that_names_no_trainer_says_what_each_would_do(datacheck):
 def test_a_name_that_begins_one_file_suggests_it():
     write_list("c{number}_|{text}", "wavs/c{number}_mic1.wav")
     assert f"c0_ is missing. If it is wavs{os.sep}c0_mic1.wav, correct the list.".replace("\\", "/") in fix().todo
+
+
+def test_speakers_are_named_in_the_order_of_the_list():
+    write_list("c{number}|{number}|{text}")
+    (finding,) = (item for item in scan().findings if item.rule == "speaker-count")
+    assert "(0, 1, 2" in finding.message

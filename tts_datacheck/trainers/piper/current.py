@@ -245,8 +245,9 @@ def _speaker_steps(settings: _Settings) -> Iterator[Step]:
         yield crashes(speakers.missing_speaker(unnamed, "speaker in a second column"), _NO_SPEAKER)
 
     def count(state: Walk) -> None:
-        names = metadata.speaker_names(state) if settings.speakers > 1 else state.rows["speaker"].drop_nulls().unique()
-        check = speakers.speaker_count(list(names), _SPEAKERS, settings.speakers)
+        labels = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
+        names = metadata.speaker_names(state) if settings.speakers > 1 else labels
+        check = speakers.speaker_count(names, _SPEAKERS, settings.speakers)
         if len(names) > max(settings.speakers, 1):
             blends = damages(check, "The trainer ignores their names, and blends them into one voice.")
             state.meet(crashes(check, _MORE_SPEAKERS) if settings.speakers > 1 else blends)
