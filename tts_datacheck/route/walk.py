@@ -198,6 +198,21 @@ def only(where: pl.Expr | bool, check: Check) -> Check:
     return check if where is True else replace(check, where=where if check.where is True else check.where & where)
 
 
+def idle(gate: Gate) -> Gate:
+    """Keep a gate on the route though it cannot fire, as `explain` and `rules` read the routes."""
+    return replace(gate, check=replace(gate.check, where=False))
+
+
+def passes_on(error: pl.Expr, moment: str, *checks: Check) -> Step:
+    """A crash with whichever exception a library raises for the row. `error` holds its name."""
+
+    def step(state: Walk) -> None:
+        for exception in state.rows.select(error.drop_nulls().unique(maintain_order=True)).to_series():
+            state.follow(crashes(only(error == exception, check), Crash(exception, moment)) for check in checks)
+
+    return step
+
+
 def as_whole(where: pl.Expr, check: Check) -> Check:
     """Make a check about the set depend on its rows."""
     return replace(check, where=where, whole=True)

@@ -75,6 +75,4 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
             context = Context(ScanOptions(script=script), nowhere, config)
             setup = trainer.setup(context)
             routes = (step for split in setup.splits for step in (*split.load(context).gates, *split.route))
-            yield from (
-                (trainer, step) for step in (*setup.resolved.gates, *routes, *trainer.crashes) if isinstance(step, Gate)
-            )
+            yield from ((trainer, step) for step in (*setup.resolved.gates, *routes) if isinstance(step, Gate))

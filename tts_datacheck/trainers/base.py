@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.config.checkout import BoundarySite
 from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
-from tts_datacheck.core.results import Edit, Gate, Setting
+from tts_datacheck.core.results import Edit, Setting
 from tts_datacheck.formats.base import Contents, Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
@@ -315,7 +315,6 @@ class Trainer:
     # For a trainer that takes its settings on its command line, and needs no config: one of them, as KEY=VALUE.
     example_flag: str = ""
     only_flags: tuple[str, ...] = ()  # settings that no config can hold, for a trainer that needs one
-    crashes: tuple[Gate, ...] = ()  # for `explain`: those that only some inputs put on the route
 
     @property
     def takes_flags(self) -> bool:

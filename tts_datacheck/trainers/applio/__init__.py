@@ -9,8 +9,7 @@ from tts_datacheck.trainers.base import SINGING, Amount, Detect, Fit, Setup, Tra
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import STRICT, CheckpointLoader, CheckpointPlan, Objects, Reaction
 from tts_datacheck.trainers.checkpoints.expect import number
-from tts_datacheck.trainers.settings.reader import NOT_JSON
-from tts_datacheck.trainers.steps import generators, lists, unit_lists
+from tts_datacheck.trainers.steps import generators, unit_lists
 from tts_datacheck.trainers.steps.generators import NO_PRETRAINED
 
 
@@ -89,6 +88,5 @@ APPLIO = Trainer(
         own_config=unit_lists.own_config,
     ),
     only_flags=(training.BATCH_SIZE, training.VOCODER),
-    crashes=(NOT_JSON, *lists.CRASHES, *training.CRASHES),
     needs_text=False,
 )

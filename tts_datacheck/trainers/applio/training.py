@@ -20,7 +20,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import Buckets, length_counts, outgrows_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, only, unchecked, warns
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
@@ -69,7 +69,6 @@ _FIXED_PLACE = (
     " from logs/<name>."
 )
 _LIST_IS_REMADE = f'Start training with the command below or "Start Training". {_STEP} would write the list anew.'
-CRASHES = (crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS),)
 
 
 @dataclass(frozen=True)
@@ -236,6 +235,7 @@ def _route(settings: _Settings) -> Iterator[Step]:
     yield from _speaker_steps(settings.speakers)
     for check in (audio.non_finite_audio(), *map(features.non_finite, settings.loader.features)):
         yield _non_finite_step(check, settings)
+    yield idle(crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS))
 
 
 def _first_slice(state: Walk, settings: _Settings) -> None:

@@ -17,9 +17,9 @@ from tts_datacheck.trainers import style_bert_vits2
 from tts_datacheck.trainers.base import Detect, Fit, Launch, Setup, Trainer
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import CheckpointPlan
-from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, generators, lists
+from tts_datacheck.trainers.steps import caches, generators
 from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps
 
@@ -119,5 +119,4 @@ BERT_VITS2 = Trainer(
         marks=("bert_gen.py", "default_config.yml"),
         traces="bert.vits",
     ),
-    crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES),
 )

@@ -8,8 +8,8 @@ from tts_datacheck.config.read import Config
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.trainers.base import Amount, Detect, Fit, Lengths, Trainer
-from tts_datacheck.trainers.coqui import characters, checkpoint, dataset, formatters, vits, xtts
-from tts_datacheck.trainers.steps import lists, tables
+from tts_datacheck.trainers.coqui import checkpoint, dataset, formatters, vits, xtts
+from tts_datacheck.trainers.steps import tables
 
 _UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
 _DATA_KEYS = ("datasets.0.meta_file_train", "datasets.0.path")
@@ -79,7 +79,6 @@ COQUI_VITS = Trainer(
         own_config=_repairs_config,
     ),
     example_flag="datasets.0.formatter=ljspeech",
-    crashes=(*lists.CRASHES, *characters.CRASHES, *dataset.CRASHES, *vits.CRASHES),
 )
 COQUI_XTTS = Trainer(
     name="coqui-xtts",
@@ -105,5 +104,4 @@ COQUI_XTTS = Trainer(
     ),
     aliases=("xtts", "xtts-v2"),
     example_flag="datasets.0.language=en",
-    crashes=(*lists.CRASHES, *dataset.CRASHES, *xtts.CRASHES),
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.results import TRAIN, Crash, Edit, Origin
+from tts_datacheck.core.results import TRAIN, Crash, Edit, Gate, Origin
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.rules import config, text
@@ -24,16 +24,7 @@ _LISTED_CLEANERS = Crash("TypeError", AT_START, says="attribute name must be str
 _NO_PHONEMISER = Crash("ValueError", AT_START, says="No phonemizer found for language")
 _REPEATED = Crash("AssertionError", AT_START, says="There are duplicate characters in the character set")
 _NO_CHARACTERS = Crash("TypeError", AT_START, says="'NoneType' object is not iterable", inside="_create_vocab")
-_TWICE = config.inconsistent_keys(
-    "A symbol stands twice under characters", "Take it out of the letters or the punctuations.", True
-)
 _A_CLEANER, _A_LANGUAGE = "one cleaner's name, such as english_cleaners", "a language such as en-us or de"
-CRASHES = (
-    crashes(config.wrong_value("text_cleaner", [], _A_CLEANER), _LISTED_CLEANERS),
-    crashes(config.wrong_value("phoneme_language", None, _A_LANGUAGE), _NO_PHONEMISER),
-    crashes(config.wrong_value("characters.characters", None, "a text, as must punctuations"), _NO_CHARACTERS),
-    crashes(replace(_TWICE, general=str(_TWICE.summary)), _REPEATED),
-)
 # Bounds on the phonemes for one letter, and on the characters that one digit or abbreviation is spelt out with.
 _FEWEST_PHONEMES, _MOST_PHONEMES, _MOST_SPELT_OUT = 0.7, 1.5, 15
 
@@ -84,14 +75,19 @@ class Characters:
         name = reader.text("text_cleaner", usual_cleaner)
         is_list = isinstance(reader.context.given("text_cleaner"), list)
         exists = name in (*_CLEANERS, "chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
-        check = config.wrong_value("text_cleaner", name, _A_CLEANER, not exists)
-        reader.add(crashes(check, _LISTED_CLEANERS if is_list else _NO_CLEANER), "text_cleaner")
+        reader.refuse(_NO_CLEANER, "text_cleaner", name, _A_CLEANER, not exists and not is_list)
+        reader.refuse(_LISTED_CLEANERS, "text_cleaner", name, _A_CLEANER, not exists and is_list)
         uses_phonemes, has_blanks = reader.boolean("use_phonemes", False), reader.boolean("add_blank", True)
-        is_stock = not isinstance(reader.value("characters", None, required=False, shown=False), dict)
+        is_stock = not isinstance(reader.peek("characters"), dict)
         vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
         reader.note("symbols", f"{len(vocabulary or ())} symbols", Origin.DEFAULT if is_stock else Origin.CONFIG)
         if uses_phonemes:
             _check_phonemiser(reader, vocabulary)
+        else:
+            reader.refuse(_NO_PHONEMISER, "phoneme_language", None, _A_LANGUAGE, False)
+        if is_stock:
+            reader.refuse(_NO_CHARACTERS, "characters.characters", None, "a text, as must punctuations", False)
+            reader.add(_repeated(False))
         return cls(
             cleaner_name=name,
             cleaner=_CLEANERS.get(name),
@@ -184,8 +180,14 @@ def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str,
     marks = tuple(filter(None, (given("pad", "<PAD>"), given("eos"), given("bos"), given("blank"))))
     vocabulary = (*marks, *letters, *given("punctuations"))
     is_repeated = bool(is_unique) and len(set(vocabulary)) < len(vocabulary)
-    reader.add(crashes(replace(_TWICE, where=is_repeated), _REPEATED), "characters")
+    reader.add(_repeated(is_repeated), "characters")
     return vocabulary, given("blank")
+
+
+def _repeated(applies: bool) -> Gate:
+    summary = "A symbol stands twice under characters"
+    check = config.inconsistent_keys(summary, "Take it out of the letters or the punctuations.", applies)
+    return crashes(replace(check, general=summary), _REPEATED)
 
 
 def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
@@ -194,8 +196,7 @@ def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None
     plain = (language or reader.context.options.language or "").lower().replace("_", "-")
     right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
     is_wrong = not phonemiser and language not in known and not (language == plain and right)
-    check = config.wrong_value("phoneme_language", language, _A_LANGUAGE, is_wrong, right)
-    reader.add(crashes(check, _NO_PHONEMISER), "phoneme_language")
+    reader.refuse(_NO_PHONEMISER, "phoneme_language", language, _A_LANGUAGE, is_wrong, right)
     lacks_ipa = vocabulary is not None and language != "ko-kr" and not set(vocabulary) & set("əɛɔŋʃ")
     summary = "use_phonemes is true, but the config's characters hold no phonetic symbols"
     check = config.inconsistent_keys(

@@ -34,18 +34,6 @@ _NO_SAMPLES = Crash("AssertionError", AT_START, says="No training samples found"
 _NONE_TO_HOLD_OUT = Crash("AssertionError", AT_START, says="You do not have enough samples for the evaluation set")
 _NO_FORMATTER = Crash("ValueError", AT_START, says="formatter not found. If it is a custom")
 _OTHER_DRIVE = Crash("ValueError", AT_START, says="path is on mount", inside="add_extra_keys")
-_FEW_ROWS = f"Raise {_SHARE}, or name a list of evaluation rows as meta_file_val."
-_ELSEWHERE = ("Clips are on another drive than their list", "Keep the lists, the clips and --out on one drive.")
-_NO_CLIPS = (
-    "The formatter finds no row with a clip: the names in the list match no file",
-    "Check the dataset's path and formatter, and that the names have the ending .wav where the formatter wants it.",
-)
-CRASHES = (
-    *formatters.CRASHES,
-    crashes(batches.nothing_to_train(*_NO_CLIPS), _NO_SAMPLES),
-    crashes(batches.nothing_to_train(*_ELSEWHERE), _OTHER_DRIVE),
-    crashes(config.inconsistent_keys(f"{_SHARE} holds out no row", _FEW_ROWS, True), _NONE_TO_HOLD_OUT),
-)
 
 
 @dataclass(frozen=True)
@@ -79,8 +67,8 @@ class DatasetConfig:
         validation = reader.text(f"{prefix}.meta_file_val")
         if is_assumed and not validation and training.name == DEMO_LISTS[0] and (base / DEMO_LISTS[1]).is_file():
             validation = DEMO_LISTS[1]
-        ignored = reader.value(f"{prefix}.ignored_speakers", None, required=False, shown=False)
-        most = reader.value("eval_split_max_size", None, required=False, shown=False)
+        ignored = reader.peek(f"{prefix}.ignored_speakers")
+        most = reader.peek("eval_split_max_size")
         return cls(
             context=context,
             prefix=prefix,
@@ -125,10 +113,14 @@ class DatasetConfig:
 
     def _steps(self) -> Iterator[Step]:
         yield from formatters.steps(self.form)
-        if drive := self.form.base.drive.lower():
-            elsewhere = ~pl.col("audio").str.to_lowercase().str.starts_with(drive.replace("\\", "/"))
-            yield crashes(batches.nothing_to_train(*_ELSEWHERE, elsewhere.any()), _OTHER_DRIVE)
-        yield self._sort_samples
+        drive = self.form.base.drive.lower().replace("\\", "/")
+        elsewhere = (~pl.col("audio").str.to_lowercase().str.starts_with(drive)).any() if drive else False
+        advice = "Keep the lists, the clips and --out on one drive."
+        yield crashes(
+            batches.nothing_to_train("Clips are on another drive than their list", advice, elsewhere), _OTHER_DRIVE
+        )
+        yield from (self._sort_samples, self._no_samples(False))
+        yield crashes(config.inconsistent_keys(f"{_SHARE} holds out no row", "Raise it.", False), _NONE_TO_HOLD_OUT)
         if self.count > 1:
             yield unchecked(f"The datasets other than {self.prefix}, and so the steps: scan each list by its name")
 
@@ -139,11 +131,14 @@ class DatasetConfig:
         if state.split == VALIDATION:
             return
         samples = state.rows.with_columns(speaker=speaker).filter(SAMPLE)
-        advice = f"Check {self.prefix}.path and {self.prefix}.formatter."
-        nothing = batches.nothing_to_train("The formatter finds no row with a clip", advice, samples.is_empty())
-        state.meet(crashes(nothing, _NO_SAMPLES))
+        state.meet(self._no_samples(samples.is_empty()))
         if samples.height and not self.validation:
             state.rows = state.rows.with_columns(held_out=pl.col("row").is_in(self._hold_out(state, samples)))
+
+    def _no_samples(self, applies: bool) -> Gate:
+        advice = f"Check {self.prefix}.path and {self.prefix}.formatter, and whether the names need the ending .wav."
+        summary = "The formatter finds no row with a clip: the names in the list match no file"
+        return crashes(batches.nothing_to_train(summary, advice, applies), _NO_SAMPLES)
 
     def _hold_out(self, state: Walk, samples: pl.DataFrame) -> list[int]:
         rows, speakers = samples.height, samples["speaker"].n_unique()
@@ -220,10 +215,7 @@ def _training_list(reader: SettingsReader, prefix: str) -> tuple[Path, Path]:
     context, key = reader.context, f"{prefix}.meta_file_train"
     base, name, target = context.resolve(reader.text(f"{prefix}.path")), reader.text(key), context.target
     if base and not os.path.isdir(base) and not context.source_format and (home := _moved_to(context, name)):
-        check = config.wrong_value(
-            f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home)
-        )
-        reader.add(crashes(check, NO_FILE), f"{prefix}.path")
+        reader.refuse(NO_FILE, f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home))
         return home, _below(context, home, name) or home
     if target and (context.source_format or not target.is_dir()):
         if name and not (
@@ -255,8 +247,7 @@ def _formatter(reader: SettingsReader, key: str, path: Path) -> str:
         )
     name = formatters.likeliest(reader.context, path)
     reader.note(key, name, Origin.COLUMNS)
-    check = config.wrong_value(key, "", "the name of a formatter", bool(reader.config), name)
-    reader.add(crashes(check, _NO_FORMATTER), key)
+    reader.refuse(_NO_FORMATTER, key, "", "the name of a formatter", bool(reader.config), name)
     return name
 
 

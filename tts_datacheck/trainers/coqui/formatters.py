@@ -14,7 +14,7 @@ from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, drops, only, stops
+from tts_datacheck.route.walk import Step, crashes, drops, idle, only, stops
 from tts_datacheck.rules import audio
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.steps.tables import (
@@ -40,11 +40,6 @@ _NO_COLUMN = Crash("IndexError", AT_START, "list index out of range", f"formatte
 _NO_HEADER = Crash("AssertionError", AT_START, says="^$", inside="formatters.py:coqui")
 _NO_ROWS = Crash("IndexError", AT_START, says="list index out of range", inside="formatters.py:coqui")
 _HEADER = "audio_file|text|speaker_name"
-CRASHES = (
-    crashes(rules.too_few_columns("name|text|text"), _NO_COLUMN),
-    crashes(rules.wrong_header(_HEADER), _NO_HEADER),
-    crashes(rules.empty_list("list", "Add rows below its header."), _NO_ROWS),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +54,13 @@ class _Coqui(HeadedList):
         return CELLS.list.get(places["audio_file"], null_on_oob=True), CELLS.list.get(places["text"], null_on_oob=True)
 
     def header_gates(self, source: Lines) -> Iterator[Gate]:
-        if not (source.lines.slice(1) != "").any():
-            yield crashes(replace(rules.empty_list("list", "Add rows below its header."), where=True), _NO_ROWS)
-        elif not {"audio_file", "text"} <= set(first_line(source)):
-            yield crashes(rules.wrong_header(_HEADER, source.lines[0].startswith(BOM + "audio_file")), _NO_HEADER)
+        is_empty, is_marked = (
+            not (source.lines.slice(1) != "").any(),
+            source.lines.head(1).str.starts_with(BOM + "audio_file").any(),
+        )
+        yield crashes(replace(rules.empty_list("list", "Add rows below its header."), where=is_empty), _NO_ROWS)
+        lacks_names = not is_empty and not {"audio_file", "text"} <= set(first_line(source))
+        yield crashes(only(lacks_names, rules.wrong_header(_HEADER, is_marked)), _NO_HEADER)
 
 
 def named(name: str, base: Path) -> PickedColumns:
@@ -93,6 +91,7 @@ def steps(form: PickedColumns) -> Iterator[Step]:
         summary = f"Clips do not end in {form.suffix}, which the formatter adds to each name"
         yield drops(replace(audio.not_wav(), summary=summary, where=misnamed))
         return
+    yield idle(crashes(rules.too_few_columns("name|text|text"), _NO_COLUMN))
     yield from quote_steps()
     then = "The formatter leaves them out, with one count in the log."
     names_the_folder = CELLS.list.first().eq_missing("")  # which exists

@@ -41,8 +41,7 @@ class PhonemeCache:
     def read(cls, reader: SettingsReader, dataset: DatasetConfig, characters: Characters) -> "PhonemeCache":
         listed = reader.text(KEY)
         must = "a folder, as use_phonemes is true"
-        check = config.wrong_value(KEY, None, must, characters.uses_phonemes and not listed, "phoneme_cache")
-        reader.add(crashes(check, _NO_PATH), KEY)
+        reader.refuse(_NO_PATH, KEY, None, must, characters.uses_phonemes and not listed, "phoneme_cache")
         return cls(dataset, characters, listed, reader.text(f"{dataset.prefix}.dataset_name"))
 
     @property

@@ -14,7 +14,7 @@ from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import ceil_div
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, notes, only, unchecked, warns
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, idle, notes, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, config, speakers, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import AudioFormat, Needs, Setup
@@ -36,17 +36,6 @@ _NO_STAND_IN = Crash("IndexError", "as it runs out of other rows", "list index o
 _UNPADDED = Crash("RuntimeError", "when a batch has no longer clip", "Padding size should be less", "wav_to_spec")
 _NO_BATCH = Crash("AssertionError", AT_START, says=r"len\(DataLoader\) returns 0")
 _HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be equal to the hop length")
-CRASHES = (
-    crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN),
-    crashes(
-        batches.nothing_to_train(
-            "No training row, or no evaluation row, is left once absent files and the limits on length have had theirs",
-            "Scan the list to see which, and why.",
-        ),
-        _NO_SAMPLES_LEFT,
-    ),
-    crashes(splits.empty_validation(), _NO_SAMPLES_LEFT),
-)
 
 
 @dataclass(frozen=True)
@@ -108,14 +97,14 @@ def _cleaner_for(language: str | None) -> str:
 
 def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
     def most(key: str) -> float:
-        is_open = reader.value(key, math.inf, required=False, shown=False) in (math.inf, None)
+        is_open = reader.peek(key, math.inf) in (math.inf, None)
         return math.inf if is_open else reader.number(key, math.inf, required=False)
 
     def least(key: str) -> float:
         return reader.number(key, 1, required=False, least=0)
 
     def quiet(key: str) -> object:
-        return reader.value(key, None, required=False, shown=False)
+        return reader.peek(key)
 
     embeddings = (_SPEAKERS, "use_speaker_embedding", "model_args.use_d_vector_file", "use_d_vector_file")
     settings = _Settings(
@@ -149,7 +138,7 @@ def _has_line_end(dataset: DatasetConfig) -> pl.Expr:
 
 def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
     yield from _start_up_steps(dataset, settings)
-    yield dataset.check_evaluation
+    yield from (dataset.check_evaluation, idle(crashes(splits.empty_validation(), _NO_SAMPLES_LEFT)))
     yield dataset.form.column_gate()
     is_blank = TEXT_AS_READ.str.strip_chars() == ""
     check = replace(text.empty_text(), where=is_blank & (pl.col("text").str.strip_chars() == ""), detail=None)
@@ -157,6 +146,7 @@ def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_
     yield from cache.characters.steps(is_new_set)
     yield from cache.steps()
     yield lambda state: _replace_long_texts(state, settings)
+    yield idle(crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN))
     yield from _audio_steps(settings)
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
     if isinstance(dataset.form, HeadedList):

@@ -14,8 +14,8 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import ceil_div
-from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchecked
-from tts_datacheck.rules import audio, batches, config, splits, text
+from tts_datacheck.route.walk import Step, crashes, damages, drops, idle, only, unchecked
+from tts_datacheck.rules import audio, batches, splits, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup, Voices
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
@@ -38,14 +38,6 @@ _NO_POSITION = Crash(
 )
 _NO_MODEL = Crash("FileNotFoundError", AT_START, says=r"\.pth'", inside=r"load_fsspec|gpt_trainer.py:__init__")
 _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
-CRASHES = (
-    crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED),
-    crashes(
-        replace(splits.empty_validation(advice=_CAUSES), general="The trainer rejects every evaluation row"),
-        _EMPTY_LOADER,
-    ),
-    crashes(config.wrong_value(_DVAE, "", "the path of the release's dvae.pth"), _NO_DVAE),
-)
 
 
 @dataclass(frozen=True)
@@ -73,8 +65,8 @@ def setup(context: Context) -> Setup:
     for key in (_DVAE, "model_args.xtts_checkpoint"):
         path = context.resolve(reader.text(key))
         is_absent = path is not None and "://" not in reader.text(key) and not os.path.exists(path)
-        check = config.wrong_value(key, reader.text(key), "a file that exists", is_absent)
-        reader.add(crashes(check, _NO_MODEL), key)
+        reader.refuse(_NO_MODEL, key, reader.text(key), "a file that exists", is_absent)
+    reader.refuse(_NO_DVAE, _DVAE, "", "the path of the release's dvae.pth", False)  # the written script sets it
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         length = TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32)
@@ -106,9 +98,7 @@ def _language(reader: SettingsReader, dataset: DatasetConfig) -> str:
     if not language and dataset.is_assumed:
         reader.note(key, right, "--language" if reader.context.options.language else "the rows")
         return right or ""
-    reader.add(
-        crashes(config.wrong_value(key, language, f"one of {', '.join(LANGUAGES)}", True, right), _ALL_REJECTED), key
-    )
+    reader.refuse(_ALL_REJECTED, key, language, f"one of {', '.join(LANGUAGES)}", True, right)
     return language
 
 
@@ -124,6 +114,9 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
     if is_open:
         yield unchecked("The characters and tokens, as the language is not known: name it with --language")
     yield dataset.check_evaluation
+    no_evaluation = replace(splits.empty_validation(advice=_CAUSES), general="The trainer rejects every evaluation row")
+    yield idle(crashes(no_evaluation, _EMPTY_LOADER))
+    yield idle(crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED))
     if settings.language.partition("-")[0] not in LANGUAGES and not is_open:
         named = settings.language or (dataset.language if dataset.is_assumed else "")
         check = replace(text.unknown_language(LANGUAGES), where=USED, detail=pl.lit(f'"{named}"'))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import SINGING, Amount, Detect, Fit, Trainer
-from tts_datacheck.trainers.ddsp_svc import checkpoint, folders, route, settings, stages
+from tts_datacheck.trainers.ddsp_svc import checkpoint, folders, settings, stages
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
@@ -56,6 +56,5 @@ DDSP_SVC = Trainer(
     ),
     aliases=("ddsp",),
     first_config=lambda corpus: next(corpus.root.glob(settings.TEMPLATE), None),
-    crashes=route.CRASHES,
     needs_text=False,
 )

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
@@ -59,11 +58,6 @@ _NAN = Crash("ValueError", "when a crop holds one", says=r"\[x\] nan \w*loss")
 _UNDECODABLE = Crash("NoBackendError", "when it opens such a file", says="^$")
 _NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is not finite")
 _REMAKE = f"Run {STEP} again."
-CRASHES = (
-    *keys.CRASHES,
-    crashes(feature_rules.missing_step(Path(shifts.FILE), STEP, "", True), folders.NO_TABLE),
-    crashes(speakers.speaker_folder(2, keys.SPEAKERS, pl.lit(True)), _BAD_SPEAKER),
-)
 
 
 def derive(rows: pl.DataFrame, prober: Prober, form: ClipFolder) -> pl.DataFrame:
@@ -117,9 +111,9 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
     yield crashes(audio.missing_audio(), NO_FILE)
     if not (settings.counts_frames and form.has_features):
         yield from audio_steps.decoder_steps(_UNDECODABLE)
-    if settings.speakers > 1:
-        outside = ~pl.col("speaker_id").is_between(1, settings.speakers).fill_null(False)
-        yield crashes(speakers.speaker_folder(settings.speakers, keys.SPEAKERS, outside), _BAD_SPEAKER)
+    outside = ~pl.col("speaker_id").is_between(1, settings.speakers).fill_null(False)
+    check = speakers.speaker_folder(max(settings.speakers, 2), keys.SPEAKERS, outside)
+    yield crashes(only(settings.speakers > 1, check), _BAD_SPEAKER)
     if not form.has_features:
         yield crashes(audio.non_finite_audio(), _NOT_FINITE)
         yield drops(audio.silent_audio(), "Preprocessing finds no pitch in them, and moves them into the folder skip.")

@@ -32,7 +32,6 @@ _ENCODER_WIDTHS = {
 _UNKNOWN_MODEL = Crash("ValueError", AT_START, says=r"\[x\] Unknown Model")
 _NO_MODEL_FILE = Crash("FileNotFoundError", AT_START, says=r"model_\d+\.pt", inside="load_model")
 _RENAME = "Rename a pretrained model to model_0.pt, or move it out of that folder."
-CRASHES = (crashes(replace(features.missing_step(Path("model_0.pt"), "", "", True), advice=_RENAME), _NO_MODEL_FILE),)
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,7 @@ class DdspSettings:
 
 def read_settings(reader: SettingsReader) -> DdspSettings:
     root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
-    check = config.wrong_value("model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
-    reader.add(crashes(check, _UNKNOWN_MODEL), "model.type")
+    reader.refuse(_UNKNOWN_MODEL, "model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
     is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
     settings = DdspSettings(
         rate=reader.integer("data.sampling_rate", 44100),
@@ -102,21 +100,13 @@ def _read_endings(reader: SettingsReader) -> tuple[str, ...]:
     endings = reader.value(ENDINGS, ["wav"])
     given = endings if isinstance(endings, list) else [endings or "wav"]
     meant = [str(ending).lstrip("*.") for ending in given]
-    check = config.wrong_value(
+    reader.refuse(
+        IS_NONE if endings is None else Crash("ValueError", AT_START, says="num_samples should be a positive integer"),
         ENDINGS,
         endings,
         "a list of endings without dots",
         not any(map(given.__contains__, meant)) or given is not endings,
         meant or ["wav"],
-    )
-    reader.add(
-        crashes(
-            check,
-            IS_NONE
-            if endings is None
-            else Crash("ValueError", AT_START, says="num_samples should be a positive integer"),
-        ),
-        ENDINGS,
     )
     return tuple(meant or ["wav"])
 
@@ -128,22 +118,16 @@ def named_folder(reader: SettingsReader, key: str, default: str) -> Path:
 
 def _check_checkpoints(reader: SettingsReader) -> None:
     """Any .pt file makes it load model_<the highest number>.pt, and 0 if no name holds a number."""
-    folder = reader.context.resolve(reader.value("env.expdir", "", required=False, shown=False))
+    folder = reader.context.resolve(reader.peek("env.expdir", ""))
     files = sorted(folder.rglob("*.pt")) if folder and os.path.isdir(folder) else []
-    if (
-        folder
-        and files
-        and not any(re.fullmatch(r"model_\d+\.pt", path.relative_to(folder).as_posix()) for path in files)
-    ):
-        check = replace(
-            features.missing_step(folder / "model_0.pt", "", f", though {words.shown(files[0])} does", True),
-            advice=_RENAME,
-        )
-        reader.add(crashes(check, _NO_MODEL_FILE))
+    is_named = any(file.parent == folder and re.fullmatch(r"model_\d+\.pt", file.name) for file in files)
+    why = f", though {words.shown(files[0])} does" if files else ""
+    check = features.missing_step((folder or Path()) / "model_0.pt", "", why, bool(files) and not is_named)
+    reader.add(crashes(replace(check, advice=_RENAME), _NO_MODEL_FILE))
 
 
 def _check_vocoder(reader: SettingsReader, settings: DdspSettings) -> None:
-    model = reader.context.resolve(reader.value("vocoder.ckpt", "", required=False, shown=False))
+    model = reader.context.resolve(reader.peek("vocoder.ckpt", ""))
     if model is None or not settings.has_mels:
         return
     try:

@@ -13,12 +13,11 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step
+from tts_datacheck.route.walk import Step, idle
 from tts_datacheck.trainers.base import Detect, Fit, Lengths, Needs, Setup, Split, Trainer, Voices
-from tts_datacheck.trainers.f5 import checkpoint, lists, prepared, training, vocabulary
-from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, VOCABULARY_CRASHES, F5Project
+from tts_datacheck.trainers.f5 import checkpoint, lists, prepared, training
+from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import lists as list_steps
 from tts_datacheck.trainers.steps import tables
 
 _NO_KEY = Crash("ConfigAttributeError", AT_START, says="is not in struct|Missing key")
@@ -62,6 +61,7 @@ def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...])
             yield project.staleness(on_page).compare_list
         if project.is_home and not on_page and os.path.isfile(project.folder / "vocab.txt"):
             yield project.staleness(on_page).once_rewritten
+        yield idle(prepared.FEW_DURATIONS)  # of the set that this list will become
         yield from then
 
     return form.split(context, TRAIN, path, "the dataset's name", route(), _OUTPUT)
@@ -120,12 +120,4 @@ F5_TTS = Trainer(
     aliases=("f5", "f5tts"),
     scripts=(_COMMAND_LINE, _PAGE),
     example_flag="batch_size_per_gpu=1600",
-    crashes=(
-        *list_steps.CRASHES,
-        *lists.CRASHES,
-        *prepared.CRASHES,
-        *VOCABULARY_CRASHES,
-        *vocabulary.CRASHES,
-        *training.CRASHES,
-    ),
 )

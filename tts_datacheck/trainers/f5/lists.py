@@ -25,6 +25,7 @@ from tts_datacheck.trainers.steps.tables import (
     NamedClips,
     PickedColumns,
     as_csv_reads,
+    first_line,
     quote_steps,
 )
 
@@ -39,10 +40,6 @@ _SAMPLES = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
 _IS_WIDE = (CELLS.list.len() > 2).fill_null(False)
 _SKIPS = "The preparation skips them, with one printed line."
 _NOTHING = batches.nothing_to_train("No row has a usable clip", "Check the list's paths.", ~USED.any())
-_NOT_CSV_CHECK = replace(
-    rules.wrong_header(_HEADER), summary="The list's name does not end in .csv", advice="Rename it.", lines=()
-)
-CRASHES = (crashes(rules.wrong_header(_HEADER), _NO_HEADER), crashes(_NOT_CSV_CHECK, _NOT_CSV))
 
 
 def _without_mark(source: Lines) -> Lines:
@@ -73,11 +70,11 @@ class CsvList(HeadedList):
         return locate(names.to_frame().select(pl.when(allowed).then(name)).to_series(), self.base, context.platform)
 
     def header_gates(self, source: Lines) -> Iterator[Gate]:
-        if source.path.suffix.lower() != ".csv":
-            yield crashes(_NOT_CSV_CHECK, _NOT_CSV)
-        first = self.cells(replace(source, lines=source.lines.head(1)))["cells"].to_list() if len(source.lines) else []
-        if first and [cell.strip() for cell in (first[0] or [])[:2]] != _HEADER.split("|"):
-            yield crashes(rules.wrong_header(_HEADER), _NO_HEADER)
+        check = rules.wrong_header(_HEADER)
+        misnamed = replace(check, summary="The list's name does not end in .csv", advice="Rename it.", lines=())
+        yield crashes(only(source.path.suffix.lower() != ".csv", misnamed), _NOT_CSV)
+        names = [cell.strip() for cell in first_line(_without_mark(source))[:2]]
+        yield crashes(only(len(source.lines) > 0 and names != _HEADER.split("|"), check), _NO_HEADER)
 
     def name(self, path: Path, original: Path | None) -> pl.Expr:
         return pl.col("audio")

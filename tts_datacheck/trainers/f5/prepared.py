@@ -26,9 +26,11 @@ from tts_datacheck.trainers.steps.tables import AS_READ
 
 ROWS, DURATIONS = "raw.arrow", "duration.json"
 TOLERANCE = 0.05  # seconds, by which two libraries' lengths for one compressed file may differ
-_FEW_DURATIONS = Crash("IndexError", AT_START, says="list index out of range", inside="get_frame_len")
 _AGAIN = "Run the preparation again."
-CRASHES = (crashes(features.bad_table(f"{DURATIONS} has fewer entries than {ROWS}", _AGAIN, True), _FEW_DURATIONS),)
+FEW_DURATIONS = crashes(
+    features.bad_table(f"{DURATIONS} has fewer entries than {ROWS}", _AGAIN, True),
+    Crash("IndexError", AT_START, says="list index out of range", inside="get_frame_len"),
+)
 
 
 def is_prepared(folder: Path) -> bool:
@@ -85,7 +87,7 @@ class PreparedSet(Format):
             exception = "JSONDecodeError" if os.path.exists(path / DURATIONS) else "FileNotFoundError"
             gates: tuple[Step, ...] = (crashes(check, Crash(exception, AT_START)),)
         else:
-            gates = CRASHES if len(durations) < rows.height else ()
+            gates = (FEW_DURATIONS,) if len(durations) < rows.height else ()
         return Loaded(columns.completed(rows, {**columns.LISTED, **AS_READ}), gates)
 
 

@@ -26,8 +26,6 @@ _SWITCHES = ("finetune", "log_samples", "bnb_optimizer")
 _NO_VOCABULARY = Crash("ValueError", AT_START, says="Custom tokenizer selected, but no tokenizer_path")
 _ABSENT_VOCABULARY = Crash("FileNotFoundError", AT_START, says="No such file", inside="get_tokenizer")
 _OTHER_SIZE = Crash("RuntimeError", AT_START, says=r"size mismatch for \S*text_embed")
-_A_VOCABULARY = config.wrong_value("tokenizer_path", "", "the path of a vocab.txt")
-VOCABULARY_CRASHES = (crashes(_A_VOCABULARY, _NO_VOCABULARY), crashes(_A_VOCABULARY, _ABSENT_VOCABULARY))
 _PRESS = "Press Prepare on the Gradio page, as training never reads the list."
 
 
@@ -48,8 +46,13 @@ class F5Project:
         name = reader.text(key_of(reader, "dataset_name"))
         key = key_of(reader, "tokenizer")
         tokenizer = reader.text(key, parts[2] if parts else "pinyin")
-        check = config.wrong_value(key, tokenizer, "pinyin, char or custom", tokenizer not in _TOKENIZERS)
-        reader.add(crashes(check, Crash("SystemExit", AT_START, says="--tokenizer: invalid choice")), key)
+        reader.refuse(
+            Crash("SystemExit", AT_START, says="--tokenizer: invalid choice"),
+            key,
+            tokenizer,
+            "pinyin, char or custom",
+            tokenizer not in _TOKENIZERS,
+        )
         is_home = bool(home and (parts or is_prepared(home)) and name in ("", parts[1] if parts else ""))
         name = name or (parts[1] if parts else _unused(context.root, "voice"))
         folder = home if home and is_home else context.root / "data" / f"{name}_{tokenizer}"
@@ -131,13 +134,13 @@ def _vocabulary(reader: SettingsReader, tokenizer: str, folder: Path) -> Vocabul
     context, key = reader.context, key_of(reader, "tokenizer_path")
     named = context.resolve(reader.text(key))
     path = next(filter(os.path.isfile, (folder / "vocab.txt", context.root / PUBLISHED_FILE)), None)
-    if tokenizer == "custom":
-        is_absent = not (named and os.path.isfile(named))
-        right = words.relative(path, context.root) if path and not named else None
-        check = config.wrong_value(key, reader.text(key), "the path of a vocab.txt", is_absent, right)
-        reader.add(crashes(check, _ABSENT_VOCABULARY if named else _NO_VOCABULARY), key)
-        path = named or path
-    vocabulary = Vocabulary.read(context, path, needs_space_first=tokenizer != "custom")
+    is_custom, must = tokenizer == "custom", "the path of a vocab.txt"
+    right = words.relative(path, context.root) if path else None
+    reader.refuse(_NO_VOCABULARY, key, reader.text(key), must, is_custom and not named, right)
+    reader.refuse(
+        _ABSENT_VOCABULARY, key, reader.text(key), must, is_custom and bool(named and not os.path.isfile(named))
+    )
+    vocabulary = Vocabulary.read(context, named if is_custom and named else path, needs_space_first=not is_custom)
     origin = words.shown(vocabulary.path) if vocabulary.path else Origin.DEFAULT
     reader.note("symbols", words.count(vocabulary.size, "token"), origin)
     return vocabulary

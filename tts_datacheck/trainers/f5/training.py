@@ -12,7 +12,7 @@ from tts_datacheck.core.results import Batching, Crash, Edit, Gate, Origin
 from tts_datacheck.route.moments import AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import ceil_div
 from tts_datacheck.route.shuffle import torch_permutations
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, warns
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, idle, only, warns
 from tts_datacheck.rules import audio, batches, config, text
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
@@ -33,12 +33,6 @@ _NO_FILE = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="da
 _ADVICE = "batch_size_per_gpu counts frames, 93.75 a second, and not clips. Raise it, use fewer GPUs, or add clips."
 _OTHER_BATCHING = Crash("ValueError", AT_START, says="batch_size_type must be either")
 _NO_SUCH_BATCHING = Crash("SystemExit", AT_START, says="--batch_size_type: invalid choice")
-CRASHES = (
-    crashes(config.wrong_value("batch_size_type", "", "frame or sample"), _NO_SUCH_BATCHING),
-    crashes(batches.nothing_to_train("There are fewer batches than GPUs, or none at all", _ADVICE), _NO_STEPS),
-    crashes(text.empty_text(), _EMPTY_TEXT),
-    crashes(audio.missing_audio(), _NO_FILE),
-)
 
 
 def key_of(reader: SettingsReader, option: str) -> str:
@@ -65,8 +59,9 @@ class TrainingSettings:
 
         key = key_of(reader, "batch_size_type")
         kind = reader.text(key, "frame")
-        check = config.wrong_value(key, kind, "frame or sample", kind not in ("frame", "sample"))
-        reader.add(crashes(check, _OTHER_BATCHING if reader.config else _NO_SUCH_BATCHING), key)
+        is_unknown = kind not in ("frame", "sample")
+        reader.refuse(_OTHER_BATCHING, key, kind, "frame or sample", is_unknown and bool(reader.config))
+        reader.refuse(_NO_SUCH_BATCHING, "batch_size_type", kind, "frame or sample", is_unknown and not reader.config)
         mel, size, most_rows = (
             "model.mel_spec",
             integer("batch_size_per_gpu", _USUAL_FRAMES),
@@ -110,6 +105,9 @@ class TrainingSettings:
         yield drops(batches.under_seconds(_STORED, _SHORTEST, "the least that the trainer takes"), then)
         yield drops(batches.over_seconds(_STORED, _LONGEST), then)
         yield self._count_steps
+        yield idle(
+            crashes(batches.nothing_to_train("There are fewer batches than GPUs, or none at all", _ADVICE), _NO_STEPS)
+        )
         yield crashes(audio.missing_audio(), _NO_FILE)
         yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
         yield damages(audio.non_finite_audio(), "The loss turns into NaN, with no error.")

@@ -14,7 +14,7 @@ from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import NOT_UTF8
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, damages
+from tts_datacheck.route.walk import Step, crashes, damages, only
 from tts_datacheck.rules import text
 from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
 
@@ -25,12 +25,12 @@ PLAIN_MARKS = {";": ",", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": 
 _NO_SPACE = Crash("KeyError", AT_START, says="^' '$", inside="get_tokenizer")
 _LATE_SPACE = Crash("AssertionError", AT_START, says="make sure space is of idx 0")
 _SPACE_FIRST = "Save it as UTF-8 without a byte order mark, with one space on its first line and on no other."
-CRASHES = (
-    crashes(
-        text.broken_vocabulary(None, "has no line with only a space, or starts with a BOM", _SPACE_FIRST), _NO_SPACE
-    ),
-    crashes(text.broken_vocabulary(None, "has the space on another line than its first", _SPACE_FIRST), _LATE_SPACE),
-)
+
+
+def _space_gates(path: Path | None, ids: dict[str, int]) -> tuple[Step, ...]:
+    what = "starts with a byte order mark" if f"{BOM} " in ids else "does not have the space on its first line alone"
+    check = text.broken_vocabulary(path, what, _SPACE_FIRST)
+    return crashes(only(" " not in ids, check), _NO_SPACE), crashes(only(ids.get(" ", 0) != 0, check), _LATE_SPACE)
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,18 @@ class Vocabulary:
     @classmethod
     def read(cls, context: Context, path: Path | None, needs_space_first: bool) -> "Vocabulary":
         if path is None or not os.path.isfile(path):
-            return cls(None, dict.fromkeys((*stock_symbols(SYMBOLS), "a1"), 0), PUBLISHED_TOKENS)
+            return cls(
+                None, dict.fromkeys((*stock_symbols(SYMBOLS), "a1"), 0), PUBLISHED_TOKENS, _space_gates(None, {" ": 0})
+            )
         source = context.lines(path)
         tokens = source.lines.to_list()
         if tokens and not source.ends_last_line:  # the loader cuts one character off every line
             tokens[-1] = tokens[-1][:-1]
         ids = {token: number for number, token in enumerate(tokens)}
-        gates = []
         if source.decoded.encoding != "utf-8":
-            gates.append(crashes(text.broken_vocabulary(path, "is not saved as UTF-8", "Save it so."), NOT_UTF8))
-        elif needs_space_first and ids.get(" ") != 0:
-            is_marked = f"{BOM} " in ids
-            what = "starts with a byte order mark" if is_marked else "does not have the space on its first line alone"
-            check = text.broken_vocabulary(path, what, _SPACE_FIRST)
-            gates.append(crashes(check, _LATE_SPACE if " " in ids else _NO_SPACE))
-        return cls(path, ids, len(ids), tuple(gates))
+            check = text.broken_vocabulary(path, "is not saved as UTF-8", "Save it so.")
+            return cls(path, ids, len(ids), (crashes(check, NOT_UTF8),))
+        return cls(path, ids, len(ids), _space_gates(path, ids if needs_space_first else {" ": 0}))
 
     @property
     def is_published(self) -> bool:

@@ -101,32 +101,21 @@ def _read_mixing(reader: SettingsReader) -> float:
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
     swing = reader.number(key, 10, least=0)
-    reader.add(
-        crashes(
-            config.wrong_value(key, swing, "above 0", swing == 0, 1),
-            Crash("ValueError", "at the first row", says="low >= high", inside="snr_mix"),
-        ),
+    reader.refuse(
+        Crash("ValueError", "at the first row", says="low >= high", inside="snr_mix"),
         key,
+        swing,
+        "above 0",
+        swing == 0,
+        1,
     )
     key = f"{_ARGS}.snr_range"
     span = reader.value(key, [-5, 20])
     usable = isinstance(span, list) and len(span) == 2 and all(type(end) is int for end in span) and span[0] <= span[1]
-    reader.add(
-        crashes(
-            config.wrong_value(key, span, "two rising whole numbers", not usable),
-            Crash("AssertionError", AT_START, says="SNR"),
-        ),
-        key,
-    )
+    reader.refuse(Crash("AssertionError", AT_START, says="SNR"), key, span, "two rising whole numbers", not usable)
     key = f"{_ARGS}.reverb_proportion"
     share = reader.number(key, 0.75, least=0)
-    reader.add(
-        crashes(
-            config.wrong_value(key, share, "between 0 and 1", share > 1),
-            Crash("AssertionError", AT_START, says="reverb"),
-        ),
-        key,
-    )
+    reader.refuse(Crash("AssertionError", AT_START, says="reverb"), key, share, "between 0 and 1", share > 1)
     return share
 
 
@@ -136,13 +125,7 @@ def _read_batches(reader: SettingsReader) -> _Batches:
         reader.batch_size(key, 32, required=False),
         reader.integer("model.args.num_groups_in_drop_band", 0, required=False, least=0),
     )
-    reader.add(
-        crashes(
-            config.wrong_value(key, size, f"over num_groups_in_drop_band, {groups}", size <= groups, groups + 1),
-            _DROP_BAND,
-        ),
-        key,
-    )
+    reader.refuse(_DROP_BAND, key, size, f"over num_groups_in_drop_band, {groups}", size <= groups, groups + 1)
     return _Batches(size, reader.gpus(), reader.boolean(f"{_LOADER}.drop_last", reader.config is None), groups)
 
 
@@ -168,11 +151,9 @@ def _locale_encoding(decoded: Decoded) -> Gate:
 
 
 def _loading() -> Iterator[Step]:
-    yield crashes(list_rules.blank_line(), Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
-    for check in (list_rules.non_data_line(), list_rules.wrong_separator(), list_rules.wrong_columns("path")):
-        yield crashes(check, _NO_FILE)
-    yield crashes(list_rules.byte_order_mark(), _NO_FILE)
-    yield crashes(list_rules.stray_characters(), _NO_FILE)
+    blank, *others = lists.line_checks("path")
+    yield crashes(blank, Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
+    yield from (crashes(check, _NO_FILE) for check in (*others, *lists.name_checks()))
     yield lists.NO_JUNK
     yield crashes(audio.missing_audio(), _NO_FILE)
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
@@ -274,6 +255,5 @@ FULLSUBNET = Trainer(
         code=(r"dataset_(train|validation)\.py:.*", ".*:(_(train|validation)_epoch|drop_band|subsample|snr_mix)"),
         data_keys=tuple(f"{_ARGS}.{name}" for name in _LISTS.values()),
     ),
-    crashes=lists.CRASHES,
     needs_text=False,
 )

@@ -16,7 +16,7 @@ from tts_datacheck.formats.base import Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Step, crashes, damages, unchecked
-from tts_datacheck.rules import audio, config, splits
+from tts_datacheck.rules import audio, splits
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
@@ -38,7 +38,7 @@ def split(reader: SettingsReader) -> Split:
     context, rate = reader.context, reader.integer(f"{ARGS}.sr", 16000)
     listed = reader.value(_KEY, MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
-        reader.add(crashes(config.wrong_value(_KEY, listed, "a list of folders", right=[listed]), _NO_CLIPS), _KEY)
+        reader.refuse(_NO_CLIPS, _KEY, listed, "a list of folders", right=[listed])
     entries = (
         [entry for entry in listed if isinstance(entry, str)]
         if isinstance(listed, list)

@@ -6,7 +6,6 @@ from pathlib import Path
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Amount, Detect, Fit, Lengths, Setup, Trainer
 from tts_datacheck.trainers.gpt_sovits import checkpoint, experiment, raw_list, s1, s2
-from tts_datacheck.trainers.settings.reader import NOT_JSON
 
 _UPSTREAM, _COMMIT = "RVC-Boss/GPT-SoVITS", "48b1a01"
 _MARKS = ("GPT_SoVITS/s2_train.py",)
@@ -58,7 +57,6 @@ S1 = Trainer(
         code=(r"s1_train\w*\.py:.*", ".*:init_batch"),
         data_keys=s1.PATH_KEYS,
     ),
-    crashes=s1.CRASHES,
 )
 S2 = Trainer(
     name="gpt-sovits-s2",
@@ -82,5 +80,4 @@ S2 = Trainer(
         data_keys=(s2.FOLDER_KEY,),
         own_config=lambda target: target / "config.json",
     ),
-    crashes=(NOT_JSON, *s2.CRASHES),
 )

@@ -32,11 +32,7 @@ _STEPS_TO_LEARN = 5
 _SEMANTIC = pl.col("semantic")
 _SECONDS = (_SEMANTIC.str.count_matches(" ", literal=True) + 1) / _TOKENS_A_SECOND
 _NO_TABLE = Crash("FileNotFoundError", AT_START, says="2-name2text|6-name2semantic")
-_EMPTY_TABLE = crashes(
-    feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", True),
-    Crash("EmptyDataError", AT_START, says="No columns to parse from file", inside="dataset.py:__init__"),
-)
-CRASHES = (_EMPTY_TABLE,)
+_EMPTY_TABLE = Crash("EmptyDataError", AT_START, says="No columns to parse from file", inside="dataset.py:__init__")
 
 
 @dataclass(frozen=True)
@@ -113,8 +109,9 @@ def _no_semantic_table(semantic: Path) -> Step:
 def _unmerged_gates(context: Context, semantic: Path) -> Iterator[Step]:
     if _has_tokens(semantic):
         yield from experiment.table_gates(context, semantic, STEP_TOKENS, _NO_TABLE)
-    if os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any():
-        yield _EMPTY_TABLE
+    is_empty = os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any()
+    check = feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", is_empty)
+    yield crashes(check, _EMPTY_TABLE)
 
 
 def _has_tokens(semantic: Path) -> bool:

@@ -9,12 +9,12 @@ import polars as pl
 
 from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core.columns import ON_DISK, USED
-from tts_datacheck.core.results import Crash, Edit
+from tts_datacheck.core.results import Crash, Edit, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import ceil_div, outgrows_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, warns
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, idle, only, warns
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules import lists as list_rules
@@ -41,7 +41,6 @@ _PRO_SPEAKER_WIDTH, _PRO_PLUS_DECODER_WIDTH = 1024, 768
 _ABSENT = Crash("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
 _FOLDERS = {experiment.AUDIO: "path5", "4-cnhubert": "path4", "7-sv_cn": "path7"}  # with the loader's name for each
 _KL_LOSS = Crash("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
-CRASHES = (crashes(features.stale(HUBERT, pl.lit(0), pl.lit(0), pl.lit(True)), _KL_LOSS),)
 _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place."
 
 
@@ -181,6 +180,7 @@ def _loading(settings: SovitsSettings) -> Iterator[Step]:
     for check in (audio.non_finite_audio(), *map(features.non_finite, settings.needed)):
         yield damages(check, "Steps that hold one give a NaN loss.")
     yield from audio_steps.spoken_text_steps()
+    yield from (idle(step) for step in _batch_steps(settings, 1) if isinstance(step, Gate))
     yield lambda state: state.follow(
         _batch_steps(settings, ceil_div(settings.sampler.buckets.batch_size, state.copies))
     )

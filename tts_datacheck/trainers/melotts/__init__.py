@@ -31,9 +31,9 @@ from tts_datacheck.trainers.checkpoints.base import (
     MisfitKind,
     Start,
 )
-from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import features, generators, lists
+from tts_datacheck.trainers.steps import features, generators
 from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps
 
@@ -155,5 +155,4 @@ MELOTTS = Trainer(
         marks=("melo/train.sh", "init_downloads.py"),
         traces=r"melo(tts)?/",
     ),
-    crashes=(NOT_JSON, *lists.CRASHES),
 )

@@ -6,7 +6,6 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer
 from tts_datacheck.trainers.piper import checkpoint, current, older
-from tts_datacheck.trainers.steps import lists
 
 
 def setup(context: Context) -> Setup:
@@ -46,5 +45,4 @@ PIPER = Trainer(
     aliases=("piper1", "piper-tts"),
     scripts=(current.SCRIPT, older.SCRIPT),
     example_flag="data.audio_dir=wavs",
-    crashes=(*lists.CRASHES, *current.CRASHES, *older.CRASHES),
 )

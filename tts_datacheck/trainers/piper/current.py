@@ -10,13 +10,13 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.options import setting_text
-from tts_datacheck.core.results import Batching, Crash, Edit, Origin
+from tts_datacheck.core.results import Batching, Crash, Edit, Gate, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.samplers import fills_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, notes, only, stops, warns
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, notes, only, stops, warns
 from tts_datacheck.rules import audio, batches, config, speakers, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import Launch, Needs, Setup
@@ -24,6 +24,7 @@ from tts_datacheck.trainers.piper import cache, metadata, voices
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.lists import line_checks
 from tts_datacheck.trainers.steps.tables import quote_steps
 from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, OUTSIDE_EMBEDDING, Symbols, stock_symbols
 
@@ -49,19 +50,6 @@ _FOR_A_SCORE = "set so that there is a quality score, which needs test rows and 
 _FOLDER = Crash("IsADirectoryError", _PREPARING, says="Is a directory", inside=_IN_PREPARATION)
 _NOT_IDS = Crash("ValueError", _PREPARING, says="invalid literal for int", inside=_IN_PREPARATION)
 _LARGE_ID = Crash("AssertionError", _PREPARING, says="must be greater than max phoneme id")
-
-CRASHES = (
-    crashes(
-        text.bad_numbers("phoneme ids", pl.lit(True), "are not whole numbers", "the program that made them"), _NOT_IDS
-    ),
-    crashes(
-        text.bad_numbers("phoneme ids", pl.lit(True), "reach data.num_symbols", "the program that made them"), _LARGE_ID
-    ),
-    crashes(speakers.speaker_count(["a", "b"], _SPEAKERS, 1), _MORE_SPEAKERS),
-    crashes(speakers.missing_speaker(pl.lit(True), "speaker in a second column"), _NO_SPEAKER),
-    crashes(batches.under_seconds(pl.col("seconds"), 0.372, "less than one training segment"), _SHORT_BATCH),
-    crashes(config.wrong_value("data.num_test_examples", 0, _FOR_A_SCORE), _NO_SCORE),
-)
 
 
 @dataclass(frozen=True)
@@ -142,14 +130,14 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         batch_size=reader.batch_size("data.batch_size", 32, required=False),
         validation_share=min(reader.number("data.validation_split", 0.1, required=False, least=0), 1),
         test_rows=reader.integer("data.num_test_examples", 5, required=False, least=0),
-        scorer=str(reader.value("model.mos_metric", "utmos", required=False, shown=False)).lower(),
+        scorer=str(reader.peek("model.mos_metric", "utmos")).lower(),
         speakers=reader.integer(_SPEAKERS, 1, required=False, least=0),
         symbol_count=reader.integer("data.num_symbols", 256, required=False),
         has_ids=reader.text("data.dataset_type") == "phoneme_ids",
         symbols=Symbols(stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None,
         trims=reader.boolean("data.trim_silence", True),
     )
-    rates = reader.value("model.upsample_rates", [8, 8, 4], required=False, shown=False)
+    rates = reader.peek("model.upsample_rates", [8, 8, 4])
     product = math.prod(sizes(rates))
     summary = f"model.upsample_rates multiply to {product}, but model.hop_length is {settings.hop}"
     reader.add(crashes(config.inconsistent_keys(summary, "Make them agree.", product != settings.hop), _HOP))
@@ -175,16 +163,16 @@ def _check_voice(reader: SettingsReader, settings: _Settings) -> None:
     spellings = (name.replace("_", "-"), name.replace("_", "-").partition("-")[0])
     right = next((spelling for spelling in spellings if spelling in known), None)
     must = "a voice of espeak-ng, such as en-us or de"
-    check = config.wrong_value(_VOICE, voice, must, bool(voice) and name not in known, right)
-    reader.add(crashes(check, _UNKNOWN_VOICE), _VOICE)
+    reader.refuse(_UNKNOWN_VOICE, _VOICE, voice, must, bool(voice) and name not in known, right)
     too_few = settings.symbol_count <= _STRESS_ID and not reader.text("data.phonemes_path")
-    check = config.wrong_value("data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256)
-    reader.add(crashes(check, OUTSIDE_EMBEDDING), "data.num_symbols")
+    reader.refuse(
+        OUTSIDE_EMBEDDING, "data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256
+    )
 
 
 def _one_gpu(reader: SettingsReader) -> Step:
     """Only the first process prepares the data, and the others then lack what it worked out."""
-    devices = reader.value("trainer.devices", "auto", required=False, shown=False)
+    devices = reader.peek("trainer.devices", "auto")
     chosen = len(devices) if isinstance(devices, list) else devices if type(devices) is int and devices > 0 else None
     gpus = chosen or reader.gpus()
     summary, advice = f"Piper would train on {gpus} GPUs, and works on only one", "Add --trainer.devices 1."
@@ -234,36 +222,41 @@ def _route(settings: _Settings, stored: cache.UtteranceCache, hint: str) -> Iter
     yield from _decoding_steps(settings)
     yield from stored.steps()
     yield lambda state: _split_and_batch(state, settings)
+    yield from map(idle, _batch_gates(settings, 0))
 
 
 def _speaker_steps(settings: _Settings) -> Iterator[Step]:
-    if settings.speakers > 1:
-        for check in metadata.form_checks("name|speaker|text")[:3]:
-            yield crashes(only(metadata.CELL_COUNT < 3, check), _NO_SPEAKER)
-        unnamed = pl.col("is_row") & pl.col("form").ne_missing("separator")
-        unnamed &= (metadata.CELL_COUNT < 3).fill_null(pl.col("speaker").is_null() & USED)
-        yield crashes(speakers.missing_speaker(unnamed, "speaker in a second column"), _NO_SPEAKER)
+    has_several, is_short = settings.speakers > 1, metadata.CELL_COUNT < 3
+    for check in line_checks("name|speaker|text")[:3] if has_several else ():
+        yield crashes(only(is_short, check), _NO_SPEAKER)
+    unnamed = pl.col("is_row") & pl.col("form").ne_missing("separator")
+    unnamed &= is_short.fill_null(pl.col("speaker").is_null() & USED)
+    yield crashes(only(has_several, speakers.missing_speaker(unnamed, "speaker in a second column")), _NO_SPEAKER)
+
+    def too_many(names: list[str]) -> Gate:
+        check = only(
+            len(names) > max(settings.speakers, 1), speakers.speaker_count(names, _SPEAKERS, settings.speakers)
+        )
+        return crashes(check, _MORE_SPEAKERS)
 
     def count(state: Walk) -> None:
-        labels = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
-        names = metadata.speaker_names(state) if settings.speakers > 1 else labels
-        check = speakers.speaker_count(names, _SPEAKERS, settings.speakers)
-        if len(names) > max(settings.speakers, 1):
-            blends = damages(check, "The trainer ignores their names, and blends them into one voice.")
-            state.meet(crashes(check, _MORE_SPEAKERS) if settings.speakers > 1 else blends)
+        labels = metadata.SPEAKER_AS_READ if has_several else pl.col("speaker")
+        gate = too_many(state.rows.select(labels.drop_nulls().unique(maintain_order=True)).to_series().to_list())
+        blends = damages(gate.check, "The trainer ignores their names, and blends them into one voice.")
+        state.meet(gate if has_several else blends)
 
-    yield count
+    yield from (count, too_many([]))
 
 
 def _token_steps(settings: _Settings) -> Iterator[Step]:
-    if settings.has_ids:
-        ids = pl.col("phones").str.extract_all(r"\S+").list.eval(pl.element().cast(pl.Int64, strict=False))
-        step = "the program that made them"
-        wrong = ids.list.eval(pl.element().is_null()).list.any() | (ids.list.len() == 0) | pl.col("phones").is_null()
-        yield crashes(text.bad_numbers("phoneme ids", wrong, "are not whole numbers", step), _NOT_IDS)
+    ids = pl.col("phones").str.extract_all(r"\S+").list.eval(pl.element().cast(pl.Int64, strict=False))
+    wrong = ids.list.eval(pl.element().is_null()).list.any() | (ids.list.len() == 0) | pl.col("phones").is_null()
+    for where, how, raises in (
+        (wrong, "are not whole numbers", _NOT_IDS),
+        (ids.list.max() >= settings.symbol_count, "reach data.num_symbols", _LARGE_ID),
+    ):
         yield crashes(
-            text.bad_numbers("phoneme ids", ids.list.max() >= settings.symbol_count, "reach data.num_symbols", step),
-            _LARGE_ID,
+            only(settings.has_ids, text.bad_numbers("phoneme ids", where, how, "the program that made them")), raises
         )
     if settings.symbols:
         yield from settings.symbols.skipped("The trainer leaves them out, with one line in its log")
@@ -290,11 +283,11 @@ def _split_and_batch(state: Walk, settings: _Settings) -> None:
     state.batching = Batching(
         training // size if training > size else min(training, 1), starts=training > 0, rows=training
     )
-    state.follow(_short_clip_steps(settings, validation % size == 1))
-    state.follow(_score_steps(settings, validation))
+    state.follow(_batch_gates(settings, validation))
 
 
-def _short_clip_steps(settings: _Settings, one_validates_alone: bool) -> Iterator[Step]:
+def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[Gate]:
+    one_validates_alone = validation_rows % settings.batch_size == 1
     is_short = pl.col("spec_frames") * settings.hop < settings.segment
     check = batches.under_seconds(pl.col("seconds"), settings.segment / settings.rate, "less than one training segment")
     fatal = fills_batch(is_short, settings.batch_size)
@@ -302,9 +295,6 @@ def _short_clip_steps(settings: _Settings, one_validates_alone: bool) -> Iterato
     risk = "If the draw leaves one alone in the last validation batch, the trainer stops with RuntimeError."
     check = replace(check, where=is_short & ~fatal & USED)
     yield warns(check, risk) if one_validates_alone else notes(check, "Beside a longer clip they do no harm.")
-
-
-def _score_steps(settings: _Settings, validation_rows: int) -> Iterator[Step]:
     for key, value, wrong, right in (
         ("data.num_test_examples", 0, settings.test_rows == 0, 1),
         ("model.mos_metric", "none", settings.scorer in ("none", ""), "utmos"),

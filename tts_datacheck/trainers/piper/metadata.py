@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import TRAIN, Check, Gate
+from tts_datacheck.core.results import TRAIN, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.formats.delimited import column_doubts, write_lines
@@ -17,11 +17,12 @@ from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
 from tts_datacheck.formats.paths import as_listed, locate
 from tts_datacheck.formats.table_columns import table_layout
-from tts_datacheck.route.walk import Step, Walk, damages, drops, only, stops
+from tts_datacheck.route.walk import Step, damages, drops, only, stops
 from tts_datacheck.rules import audio, text
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.lists import line_checks, name_checks
 from tts_datacheck.trainers.steps.tables import (
     AS_READ,
     AS_SAVED,
@@ -99,14 +100,10 @@ class Metadata(PickedColumns):
         return {path: write_lines(rows, map(escaped, cells))}
 
 
-def form_checks(form: str) -> list[Check]:
-    return [rules.blank_line(), rules.non_data_line(), rules.wrong_separator(), rules.wrong_columns(form)]
-
-
 def lookup_steps(hint: str) -> Iterator[Step]:
     """A line whose first cell names no file is skipped, whatever the reason."""
     misread = USED & (~pl.col("path_intact") | ~pl.col("is_row"))
-    for check in (*form_checks("name|text"), rules.byte_order_mark(), rules.stray_characters()):
+    for check in (*line_checks("name|text"), *name_checks()):
         yield lists.skips(only(misread, check))
     yield stops(misread, "filtered")
     yield drops(replace(audio.missing_audio(), advice=f"{hint} {audio.missing_audio().advice}".strip()), _SKIPS)
@@ -117,7 +114,3 @@ def text_steps() -> Iterator[Step]:
     check = replace(rules.wrong_columns("name|text, with the transcript last"), where=other_column | pl.col("unclear"))
     yield damages(check, "The trainer takes the last column for the transcript, whatever it holds.")
     yield damages(text.empty_text(), "The trainer learns them as speech without words.")
-
-
-def speaker_names(state: Walk) -> list[str]:
-    return state.rows.select(SPEAKER_AS_READ.drop_nulls().unique(maintain_order=True)).to_series().to_list()

@@ -8,15 +8,16 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.core.results import Crash, Edit, Gate, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, stops, unchecked
+from tts_datacheck.route.walk import Step, crashes, damages, drops, idle, only, stops, unchecked
 from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
 from tts_datacheck.trainers.piper import metadata, voices
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
+from tts_datacheck.trainers.steps.lists import line_checks
 from tts_datacheck.trainers.steps.raw import plain_derive
 from tts_datacheck.trainers.steps.tables import quote_steps
 
@@ -25,7 +26,6 @@ _SINGLE, _WORKERS, _VOICE = "single-speaker", "max-workers", "language"
 _FEW_COLUMNS = Crash("AssertionError", AT_START, says="Not enough columns")
 _NO_ROWS = Crash("AssertionError", AT_START, says="No utterances found")
 _FEW_ROWS = Crash("ValueError", AT_START, says="n must be at least one")
-CRASHES = (crashes(batches.fewer_rows_than_workers(10, 8, Edit.of(_WORKERS, 1)), _FEW_ROWS),)
 
 
 def is_meant(context: Context) -> bool:
@@ -59,7 +59,7 @@ def setup(context: Context) -> Setup:
 
 def _route(is_single: bool, workers: int) -> Iterator[Step]:
     yield from quote_steps()
-    for check in metadata.form_checks("name|text"):
+    for check in line_checks("name|text"):
         yield crashes(only(metadata.CELL_COUNT < 2, check), _FEW_COLUMNS)
     yield stops(metadata.CELL_COUNT < 2)
     yield from metadata.lookup_steps("")
@@ -67,7 +67,8 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
         only(pl.col("bytes") == 0, audio.unreadable_audio()), "Preprocessing skips them, with a line in its log."
     )
     yield crashes(batches.nothing_to_train("No row finds its audio", "Put the clips into wav/.", ~USED.any()), _NO_ROWS)
-    yield lambda state: _share_among(state, workers)
+    yield lambda state: state.meet(_shared_among(state.rows.select(USED.sum()).item(), workers))
+    yield idle(_shared_among(10, 8))
     for check in (
         only(pl.col("bytes") > 0, audio.unreadable_audio()),
         audio.decoding_fails(),
@@ -82,10 +83,9 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     yield unchecked("Training itself, as the data is not yet preprocessed")
 
 
-def _share_among(state: Walk, workers: int) -> None:
-    rows = state.rows.select(USED.sum()).item()
+def _shared_among(rows: int, workers: int) -> Gate:
     edit = Edit.of(_WORKERS, rows // 2) if rows > 1 else None
-    state.meet(crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS))
+    return crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS)
 
 
 def _launch(reader: SettingsReader, path: Path, voice: str | None, is_single: bool, workers: int, rate: int) -> Launch:

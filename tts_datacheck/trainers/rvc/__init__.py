@@ -52,7 +52,7 @@ from tts_datacheck.trainers.checkpoints.base import (
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.settings.acoustics import read_acoustics
-from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, features, generators, lists, unit_lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
@@ -295,6 +295,5 @@ RVC = Trainer(
         data_keys=(),
         own_config=unit_lists.own_config,
     ),
-    crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES),
     needs_text=False,
 )

@@ -42,6 +42,7 @@ _MODEL_KEYS: dict[str, Any] = {
     "model.upsample_initial_channel": 512,
 }
 _NO_ARGUMENT = Crash("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
+_NOT_JSON = Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
 _SIZE_MISMATCH = Crash(
     "RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="train_and_evaluate"
 )
@@ -107,6 +108,7 @@ def read_acoustics(
         lowest=reader.number("data.mel_fmin", 0.0, least=0),
         highest=highest if type(highest) in (int, float) and 0 < highest < 1e7 else None,
     )
+    reader.add(crashes(rules.config_syntax("", False), _NOT_JSON))
     reader.require(training_keys)
     reader.require(_MODEL_KEYS, _NO_ARGUMENT)
     _check_transform(reader, acoustics)
@@ -116,22 +118,22 @@ def read_acoustics(
 
 def _check_transform(reader: SettingsReader, acoustics: Acoustics) -> None:
     whole_frames = max(acoustics.segment_frames, 1) * acoustics.hop
-    check = rules.wrong_value(
+    reader.refuse(
+        _SIZE_MISMATCH,
         "train.segment_size",
         acoustics.segment,
         f"a multiple of the hop length, {acoustics.hop}",
         acoustics.segment != whole_frames,
         whole_frames,
     )
-    reader.add(crashes(check, _SIZE_MISMATCH), "train.segment_size")
-    check = rules.wrong_value(
+    reader.refuse(
+        Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft"),
         "data.win_length",
         acoustics.window,
         f"at most filter_length, {acoustics.fft}",
         acoustics.window > acoustics.fft,
         acoustics.fft,
     )
-    reader.add(crashes(check, Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")), "data.win_length")
     check = rules.inconsistent_keys(
         f"filter_length ({acoustics.fft}) less hop_length ({acoustics.hop}) must be an even number, 0 or more",
         "Use a pair such as 1024 and 256.",
@@ -146,12 +148,8 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
     rates, kernels = (reader.config.get(key) if reader.config else None for key in keys)
     for key, sizes in zip(keys, (rates, kernels), strict=True):
         if sizes is not None and not _are_sizes(sizes):
-            reader.add(
-                crashes(
-                    rules.wrong_value(key, sizes, "a list of whole numbers above 0"),
-                    Crash("TypeError", AT_START, says=WRONG_TYPE.says),
-                ),
-                key,
+            reader.refuse(
+                Crash("TypeError", AT_START, says=WRONG_TYPE.says), key, sizes, "a list of whole numbers above 0"
             )
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop
     summary = f"The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}"
@@ -164,12 +162,7 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
     if _are_sizes(rates) and _are_sizes(kernels):
         fitting = [kernel + (kernel - rate) % 2 for rate, kernel in zip(rates, kernels, strict=False)]
         must = "made of sizes that each exceed their upsample rate by an even number"
-        reader.add(
-            crashes(
-                rules.wrong_value(keys[1], kernels, must, fitting != kernels[: len(fitting)], fitting), _SIZE_MISMATCH
-            ),
-            keys[1],
-        )
+        reader.refuse(_SIZE_MISMATCH, keys[1], kernels, must, fitting != kernels[: len(fitting)], fitting)
 
 
 def _are_sizes(value: object) -> TypeGuard[list[int]]:

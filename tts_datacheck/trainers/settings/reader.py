@@ -11,7 +11,7 @@ from tts_datacheck.core import limits
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
 from tts_datacheck.formats.context import Context
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, notes, warns
+from tts_datacheck.route.walk import Step, crashes, idle, notes, warns
 from tts_datacheck.rules import config as rules
 from tts_datacheck.trainers.base import ResolvedSettings
 
@@ -23,8 +23,7 @@ WRONG_TYPE = Crash(
 )
 _ZERO = Crash("ZeroDivisionError", WRONG_TYPE.when, says="by zero", inside="_filter|_create_buckets")
 _NEGATIVE = Crash("RuntimeError", WRONG_TYPE.when, says="negative dimension|expected hop_length > 0|expected 0 < n_fft")
-_A_NUMBER = rules.wrong_value("Each size and rate in the config", 0, "a number over zero, without quotes")
-NUMBER_CRASHES = tuple(crashes(_A_NUMBER, raises) for raises in (WRONG_TYPE, _ZERO, _NEGATIVE))
+NUMBER_CRASHES = (WRONG_TYPE, _ZERO, _NEGATIVE)
 DEFAULT = Origin.DEFAULT
 # What forks call these. Where the usual key is absent, the value still says what the data should be like.
 _OTHER_NAMES = {
@@ -34,7 +33,6 @@ _OTHER_NAMES = {
     "data.mel_fmin": "data.f_min",
     "data.mel_fmax": "data.f_max",
 }
-NOT_JSON = crashes(rules.config_syntax(""), Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*"))
 
 
 class SettingsReader:
@@ -61,18 +59,24 @@ class SettingsReader:
     def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:
         """A gate about the config, placed at the line of `key`."""
         if not self.context.is_configured:
-            gate = replace(gate, check=replace(gate.check, where=False))
+            gate = idle(gate)
         elif self.config and key is not None and gate.check.where:
             line = self.config.line_of(tuple(key.split(".")) if isinstance(key, str) else key)
             gate = replace(gate, check=replace(gate.check, lines=(line,) if line else ()))
         self._gates.append(gate)
+
+    def refuse(
+        self, raises: Crash, key: str, value: object, must: str, wrong: bool = True, right: object = None
+    ) -> None:
+        """The trainer stops if this value is `wrong`. A repair sets the `right` one."""
+        self.add(crashes(rules.wrong_value(key, value, must, wrong, right), raises), key)
 
     def require(self, usual: Mapping[str, Any], raises: Crash | None = None) -> None:
         """Keys that must be there, though the prediction does not use them. `usual` has the shipped values."""
         for key, value in usual.items():
             found = self._fetch(key, value, raises or self.missing)
             if type(value) in (int, float) and isinstance(found, str):
-                self.add(crashes(rules.wrong_value(key, found, "a number", right=_number(found)), WRONG_TYPE), key)
+                self.refuse(WRONG_TYPE, key, found, "a number", right=_number(found))
 
     def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
         found = self._fetch(key, default, self.missing if required else None)
@@ -80,6 +84,10 @@ class SettingsReader:
             given = Origin.SET_FLAG if key in self.context.options.settings else Origin.CONFIG
             self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else given)
         return default if found is MISSING else found
+
+    def peek(self, key: str, default: Any = None) -> Any:
+        """An optional value that is not shown among the settings."""
+        return self.value(key, default, required=False, shown=False)
 
     def text(self, key: str, default: str = "") -> str:
         """For an optional name or path. One that looks like a number is still text to the trainer's command line."""
@@ -101,18 +109,18 @@ class SettingsReader:
         if number is None or not least <= number < limits.CONFIG_NUMBER + 1:
             wrong = _ZERO if number == 0 else _NEGATIVE
             must = "a number above 0" if least > 0 else "a number, 0 or more"
-            self.add(crashes(rules.wrong_value(key, value, must), raises if number is None else wrong), key)
+            self.refuse(raises if number is None else wrong, key, value, must)
             self.note(key, default, Origin.UNUSABLE)
             return default
         if isinstance(value, str):
-            self.add(crashes(rules.wrong_value(key, value, "a number, without quotes", right=number), raises), key)
+            self.refuse(raises, key, value, "a number, without quotes", right=number)
         return number
 
     def integer(self, key: str, default: int, required: bool = True, least: int = 1) -> int:
         number = self.number(key, default, required, least)
         if isinstance(number, float):
             right = int(number) if number.is_integer() else None
-            self.add(crashes(rules.wrong_value(key, number, "a whole number", right=right), WRONG_TYPE), key)
+            self.refuse(WRONG_TYPE, key, number, "a whole number", right=right)
         return int(number)
 
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
@@ -139,7 +147,7 @@ class SettingsReader:
         if isinstance(table, dict) and all(type(number) is int and abs(number) < 2**31 for number in table.values()):
             return {str(name): number for name, number in table.items()}
         if required:
-            self.add(crashes(rules.wrong_value(key, table, 'a table such as {"anna": 0}'), WRONG_TYPE), key)
+            self.refuse(WRONG_TYPE, key, table, 'a table such as {"anna": 0}')
         return {}
 
     def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:

@@ -16,7 +16,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import marks_longest_in_batch, plain_batches
 from tts_datacheck.route.walk import Step, crashes, damages, only, unchecked, warns
-from tts_datacheck.rules import audio, batches, config, speakers, splits
+from tts_datacheck.rules import audio, batches, speakers, splits
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.base import (
@@ -37,7 +37,7 @@ from tts_datacheck.trainers.checkpoints import expect
 from tts_datacheck.trainers.checkpoints.base import RESETS, TAKES_WHAT_FITS, CheckpointPlan, MisfitKind
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, features, generators, lists
 from tts_datacheck.trainers.steps.raw import configured_rate, raw_folder, raw_setup
@@ -104,8 +104,14 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     reader.require({"train.all_in_mem": False, "train.vol_aug": False, "train.use_sr": True, "train.max_speclen": 512})
     reader.require({"data.unit_interpolate_mode": "nearest"})
     port = reader.value("train.port", "8001", shown=False)
-    check = config.wrong_value("train.port", port, "in quotes", not isinstance(port, str), str(port))
-    reader.add(crashes(check, Crash("TypeError", AT_START, says="str expected, not int")), "train.port")
+    reader.refuse(
+        Crash("TypeError", AT_START, says="str expected, not int"),
+        "train.port",
+        port,
+        "in quotes",
+        not isinstance(port, str),
+        str(port),
+    )
     count, table = reader.integer("model.n_speakers", 200), reader.table("spk")
     return _Settings(
         acoustics,
@@ -130,8 +136,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(settings.acoustics.divisor)
     yield audio_steps.too_short_to_pad(settings.acoustics)
-    yield from caches.cache_name_steps()
-    yield caches.broken_cache_step
+    yield from caches.loading_steps()
     yield from _speaker_steps(settings.speakers)
     yield from _feature_steps(settings)
     yield from _length_steps(settings)
@@ -273,6 +278,5 @@ SO_VITS_SVC = Trainer(
         marks=(_STEP,),
         traces="so.vits.svc",
     ),
-    crashes=(NOT_JSON, *lists.CRASHES, *audio_steps.SCIPY_CRASHES, *caches.CRASHES),
     needs_text=False,
 )

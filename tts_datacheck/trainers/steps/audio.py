@@ -9,7 +9,7 @@ from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import Buckets, fills_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, only, unchecked, warns
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, only, passes_on, unchecked, warns
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.settings.acoustics import Acoustics
@@ -66,7 +66,10 @@ def unopenable_steps() -> Iterator[Step]:
 def wav_reader_steps() -> Iterator[Step]:
     """For trainers that read audio with scipy, which takes plain WAV and nothing else."""
     yield from unopenable_steps()
-    yield _wav_errors
+    yield passes_on(pl.col("wav_error"), AT_THE_ROW, audio.unreadable_audio(), audio.not_wav(), audio.broken_header())
+    for exception, says in _WAV_ERRORS.items():
+        usual = audio.not_wav() if exception == "ValueError" else audio.broken_header()
+        yield idle(crashes(usual, Crash(exception, AT_THE_ROW, says, inside="load_wav_to_torch")))
     garbled = only(pl.col("wav_error").is_null(), audio.broken_header())
     yield damages(only(pl.col("samples") > 0, garbled), "The trainer reads noise from them, with no error.")
     yield crashes(only(_LOOKS_EMPTY, garbled), _NO_SAMPLES)
@@ -75,22 +78,6 @@ def wav_reader_steps() -> Iterator[Step]:
         " and 1.5.2, which VITS pins, raises ValueError",
         READS_AS_WAV & ((pl.col("sample_type") == "PCM_24") | pl.col("is_rf64")),
     )
-
-
-def _wav_error(exception: str) -> Crash:
-    return Crash(exception, AT_THE_ROW, says=_WAV_ERRORS[exception], inside="load_wav_to_torch")
-
-
-SCIPY_CRASHES = tuple(
-    crashes(audio.not_wav() if name == "ValueError" else audio.broken_header(), _wav_error(name))
-    for name in _WAV_ERRORS
-)
-
-
-def _wav_errors(state: Walk) -> None:
-    for exception in state.rows["wav_error"].drop_nulls().unique(maintain_order=True):
-        for check in (audio.unreadable_audio(), audio.not_wav(), audio.broken_header()):
-            state.meet(crashes(only(pl.col("wav_error") == exception, check), _wav_error(exception)))
 
 
 def soundfile_steps(undecodable: Crash) -> Iterator[Step]:

@@ -59,7 +59,7 @@ def _boundaries(
     reader: SettingsReader, script: str, site: BoundarySite | None, stock: tuple[int, ...]
 ) -> tuple[int, ...]:
     context = reader.context
-    stored = reader.value(BOUNDARIES_KEY, None, required=False, shown=False)
+    stored = reader.peek(BOUNDARIES_KEY)
     if stored is not None and not are_boundaries(stored):
         reader.add(
             warns(config.wrong_value(BOUNDARIES_KEY, stored, "rising whole numbers"), "It is not used here."),

@@ -13,7 +13,7 @@ from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import outgrows_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, only, unchecked
+from tts_datacheck.route.walk import Step, crashes, damages, idle, only, passes_on, unchecked
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.steps.audio import COLLATE, SLICING, STEREO_PADDING
@@ -24,14 +24,7 @@ CACHED_FRAMES = dimension("cache", 1)
 FRAMES = pl.coalesce(CACHED_FRAMES, "spec_frames")
 _UNPICKLED_AUDIO = Crash("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
 _NO_PARENT = Crash("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
-CRASHES = tuple(
-    crashes(features.broken_cache(), Crash(exception, AT_THE_ROW, says, inside="get_audio"))
-    for exception, says in (
-        ("EOFError", ""),
-        ("RuntimeError", "PytorchStreamReader|unexpected EOF"),
-        ("OSError", "Invalid argument"),
-    )
-)
+_LOADING_ERRORS = {"EOFError": "", "RuntimeError": "PytorchStreamReader|unexpected EOF", "OSError": "Invalid argument"}
 _WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
 
 
@@ -95,17 +88,13 @@ def non_finite_cache() -> Check:
     return features.stale_cache("hold NaN", pl.col("cache_non_finite") & ~(pl.col("non_finite") > 0).fill_null(False))
 
 
-def broken_cache_step(state: Walk) -> None:
-    for exception in state.rows["cache_error"].drop_nulls().unique(maintain_order=True):
-        state.meet(
-            crashes(only(pl.col("cache_error") == exception, features.broken_cache()), Crash(exception, AT_THE_ROW))
-        )
-
-
-def cache_name_steps() -> Iterator[Step]:
+def loading_steps() -> Iterator[Step]:
     name = only(READS_AS_WAV, audio.unusable_name())
     yield crashes(only(audio.NO_WAV_IN_PATH, name), _UNPICKLED_AUDIO, "It takes the audio for its own cache.")
     yield crashes(only(audio.WAV_IN_FOLDER, name), _NO_PARENT)
+    yield passes_on(pl.col("cache_error"), AT_THE_ROW, features.broken_cache())
+    for exception, says in _LOADING_ERRORS.items():
+        yield idle(crashes(features.broken_cache(), Crash(exception, AT_THE_ROW, says, inside="get_audio")))
 
 
 def stereo_steps() -> Iterator[Step]:

@@ -7,7 +7,7 @@ import polars as pl
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.walk import Step, Walk, crashes, only, unchecked
+from tts_datacheck.route.walk import Step, crashes, only, passes_on, unchecked
 from tts_datacheck.rules import features as rules
 from tts_datacheck.trainers.base import Feature
 
@@ -39,12 +39,6 @@ def opaque(feature: Feature) -> Step:
 
 def loading_steps(feature: Feature) -> Iterator[Step]:
     """For a loader that catches nothing."""
-    error = pl.col(f"{feature.name}_error")
-
-    def load_errors(state: Walk) -> None:
-        for exception in state.rows.select(error.drop_nulls().unique(maintain_order=True)).to_series():
-            state.meet(crashes(only(error == exception, broken(feature)), Crash(exception, AT_THE_ROW)))
-
     yield crashes(missing(feature), Crash("FileNotFoundError", AT_THE_ROW, says=r"\.(npy|pt)'"))
-    yield load_errors
+    yield passes_on(pl.col(f"{feature.name}_error"), AT_THE_ROW, broken(feature))
     yield opaque(feature)

@@ -10,18 +10,16 @@ import polars as pl
 
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import words
-from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
 from tts_datacheck.formats.base import absent
 from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import NO_FILE, FileList, needs_utf8
+from tts_datacheck.formats.delimited import NO_FILE, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, drops, notes, only, stops, unchecked, warns
+from tts_datacheck.route.walk import Step, crashes, drops, idle, notes, only, stops, unchecked, warns
 from tts_datacheck.rules import audio, is_of, splits
-from tts_datacheck.rules import config as config_rules
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.rules.wording import FIX
 from tts_datacheck.trainers.base import Split
@@ -33,7 +31,6 @@ NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|da
 # The clips of LJSpeech and VCTK, which trainers' sample lists name.
 _STOCK_CLIP = re.compile(r"(^|/)(LJ\d{3}-\d{4}|p\d{3}_\d{3}(_mic\d)?)\.wav$")
 LISTS = ("data.training_files", "data.validation_files")
-CRASHES = (crashes(rules.missing_list(Path(), "a key"), NO_LIST), needs_utf8(Decoded("")))
 NO_JUNK = stops(~pl.col("is_row"))
 
 
@@ -53,17 +50,21 @@ def list_split(
     """`key` is where the config names the list."""
     output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
     split = Split(name=name, format=form, path=path, route=tuple(route), output=output, config_key=key)
-    fields = form.layout.fields
+    missing = crashes(rules.missing_list(path or Path(), key), NO_LIST)
+
+    def without_rows(*gates: Step) -> Split:
+        return replace(split, absence=absent(*gates, *form.idle_gates(context), fields=form.layout.fields))
+
     if source_format := format_of_split(context, name, path):
         return replace(split, source_format=source_format)
     if path is None:
         why = "the config names none" if context.config else "no config names one"
-        return replace(split, absence=absent(unchecked(f"The {name} list, as {why}"), fields=fields))
+        return without_rows(unchecked(f"The {name} list, as {why}"), idle(missing))
     if not os.path.exists(path):
-        return replace(split, absence=absent(crashes(rules.missing_list(path, key), NO_LIST), fields=fields))
+        return without_rows(missing)
     if name == VALIDATION and _is_left_over(context, form, path):
         gate = Gate(splits.stock_validation(path, key), "crash", "The trainer stops when it cannot load them.")
-        return replace(split, path=None, absence=absent(gate, fields=fields))
+        return replace(without_rows(gate), path=None)
     return split
 
 
@@ -115,7 +116,7 @@ def named_list(
     named = reader.value(key, MISSING if is_target else "", required=given is None, shown=False)
     path = reader.context.resolve(os.path.expanduser(named) if expands_home and isinstance(named, str) else named)
     if given is None and path is None and reader.config and reader.config.has(key):
-        reader.add(crashes(config_rules.wrong_value(key, named, "the path of a list"), NO_LIST), key)
+        reader.refuse(NO_LIST, key, named, "the path of a list")
     if given is None and path and (moved := _moved_list(reader.context, path)):
         advice = f"It now lies at {words.shown(moved)}. Point {key} there, as {FIX} does."
         check = replace(
@@ -139,15 +140,14 @@ def _moved_list(context: Context, named: Path) -> Path | None:
     return next(filter(os.path.isfile, places), None)
 
 
-def _form_checks(layout: Layout, hint: str) -> list[Check]:
-    return [
-        rules.blank_line(),
-        rules.non_data_line(),
-        rules.wrong_separator(),
-        rules.wrong_columns(str(layout), hint),
-        rules.byte_order_mark(),
-        rules.stray_characters(),
-    ]
+def line_checks(form: str, hint: str = "") -> list[Check]:
+    """Why a line may split into other columns than `form` shows."""
+    return [rules.blank_line(), rules.non_data_line(), rules.wrong_separator(), rules.wrong_columns(form, hint)]
+
+
+def name_checks() -> list[Check]:
+    """Why a line that splits well may still name another clip than was meant."""
+    return [rules.byte_order_mark(), rules.stray_characters()]
 
 
 def _count_fits(layout: Layout) -> pl.Expr:
@@ -156,14 +156,14 @@ def _count_fits(layout: Layout) -> pl.Expr:
 
 def column_steps(layout: Layout, react: Reaction, hint: str = "") -> Iterator[Step]:
     """Lines that split into the wrong number of columns."""
-    for check in _form_checks(layout, hint)[:4]:
+    for check in line_checks(str(layout), hint):
         yield react(only(~_count_fits(layout), check))
 
 
 def path_steps(layout: Layout, react: Reaction) -> Iterator[Step]:
     """Lines that split well, but leave the trainer with a path that is not the one meant."""
     misread = ~pl.col("path_intact") | ~pl.col("is_row")
-    for check in _form_checks(layout, ""):
+    for check in (*line_checks(str(layout)), *name_checks()):
         yield react(only(_count_fits(layout) & misread, check))
     yield notes(rules.padding(), "The trainer takes them for part of the text.")
 

@@ -14,7 +14,7 @@ from tts_datacheck.formats.layout import Layout
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import fills_batch, outgrows_batch
 from tts_datacheck.route.walk import Step, crashes, damages, only
-from tts_datacheck.rules import audio, batches, config, speakers, text
+from tts_datacheck.rules import audio, batches, speakers, text
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.base import (
     AudioFormat,
@@ -153,15 +153,15 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
 def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
     reader.known.add(("model", "use_mel_posterior_encoder"))
     key = "data.use_mel_posterior_encoder"
-    mel = bool(reader.value(key, False, required=False, shown=False))
+    mel = bool(reader.peek(key, False))
     other_bins = Crash("RuntimeError", AT_FIRST_STEP, says=r"to have 1025 channels, but got \d{2,3} channels")
-    reader.add(crashes(config.wrong_value(key, mel, "false", mel, False), other_bins), key)
+    reader.refuse(other_bins, key, mel, "false", mel, False)
     key = "model.use_duration_discriminator"
-    used = reader.value(key, False, required=False, shown=False)
+    used = reader.peek(key, False)
     raises = Crash(
         "UnboundLocalError", no_discriminator, says="local variable '(net_dur_disc|loss_dur_disc_all|optim_dur_disc)'"
     )
-    reader.add(crashes(config.wrong_value(key, used, "true", used is not True, True), raises), key)
+    reader.refuse(raises, key, used, "true", used is not True, True)
 
 
 def _with_edited_languages(reader: SettingsReader, variant: Variant) -> Variant:

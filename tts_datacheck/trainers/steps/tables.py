@@ -27,6 +27,7 @@ from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.base import Split
+from tts_datacheck.trainers.steps.lists import line_checks, name_checks
 
 HEADER_NAMES = {"path": "audio_file", "text": "text", "speaker": "speaker_name"}
 # `record` counts the reader's rows, and is null for a line that an open quotation mark swallowed.
@@ -89,7 +90,8 @@ class PickedColumns(Delimited):
         split = Split(name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format)
         if source_format or (path and os.path.isfile(path)):
             return split
-        missing = absent(crashes(rules.missing_list(path or Path(output), key), NO_FILE))
+        no_list = crashes(rules.missing_list(path or Path(output), key), NO_FILE)
+        missing = absent(no_list, *self.idle_gates(context))
         return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
 
     @abstractmethod
@@ -152,13 +154,9 @@ class PickedColumns(Delimited):
 
     def form_checks(self) -> list[Check]:
         return [
-            rules.blank_line(),
-            rules.non_data_line(),
-            rules.wrong_separator(),
-            rules.wrong_columns(self.shape),
+            *line_checks(self.shape),
             rules.too_few_columns(self.shape),
-            rules.byte_order_mark(),
-            rules.stray_characters(),
+            *name_checks(),
             rules.path_form(self.naming_rule),
         ]
 

@@ -7,7 +7,6 @@ from tts_datacheck.config.read import read_config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer
-from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.phoneme_lists import CLIP_LENGTHS
 from tts_datacheck.trainers.style_bert_vits2 import checkpoint, esd, preprocessing, training
@@ -24,7 +23,11 @@ def setup(context: Context) -> Setup:
     is_raw = target and (target.name == esd.LIST or sum(len(row) == 4 for row in sample) * 2 > len(sample))
     if target and context.resolve(context.given(lists.LISTS[0])) == target:
         is_raw = False
-    return preprocessing.setup(context, target) if context.source_format or is_raw else training.setup(context, target)
+    return (
+        preprocessing.setup(context, target)
+        if context.source_format or is_raw
+        else training.setup(context, target, preprocessing.IDLE_GATES)
+    )
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
@@ -74,5 +77,4 @@ STYLE_BERT_VITS2 = Trainer(
     ),
     aliases=("sbv2",),
     only_flags=training.SWITCHES,
-    crashes=(*lists.CRASHES, *audio_steps.SCIPY_CRASHES, *training.CRASHES, *preprocessing.CRASHES),
 )

@@ -15,7 +15,7 @@ from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
-from tts_datacheck.route.walk import Step, as_whole, crashes, damages, drops, notes, only, warns
+from tts_datacheck.route.walk import Step, as_whole, crashes, damages, drops, idle, notes, only, warns
 from tts_datacheck.rules import audio, batches, config, features, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup
@@ -33,9 +33,12 @@ _TOO_FEW = Crash("ValueError", _IN_TEXT_STEP, says="Sample larger than populatio
 _LOGGED = "Preprocessing writes them to text_error.log, and goes on without them."
 _NOT_FOUND = 'Preprocessing logs "Audio not found", and goes on without them.'
 _UNDER_ITS_ROWS = "under each speaker's number of rows"
-CRASHES = (
-    crashes(list_rules.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES),
-    crashes(config.wrong_value("val_per_lang", 0, _UNDER_ITS_ROWS), _TOO_FEW),
+
+
+# A log of the preprocessing is explained from the route of training, which is the one that is listed.
+IDLE_GATES = (
+    idle(crashes(list_rules.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES)),
+    idle(crashes(config.wrong_value("val_per_lang", 0, _UNDER_ITS_ROWS), _TOO_FEW)),
 )
 
 
@@ -43,7 +46,7 @@ def setup(context: Context, target: Path | None) -> Setup:
     reader = SettingsReader(replace(context, config=None))
     home = None if context.source_format or target is None else target.parent
     name = home.name if home else _new_name(context)
-    chosen = reader.value("use_jp_extra", context.given(training.JP_EXTRA), required=False, shown=False)
+    chosen = reader.peek("use_jp_extra", context.given(training.JP_EXTRA))
     on_error, held_out = reader.text("yomi_error", "skip"), reader.integer("val_per_lang", 0, required=False, least=0)
     batch_size = reader.batch_size("batch_size", 2, required=False)
     route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))

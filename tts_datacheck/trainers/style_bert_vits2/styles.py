@@ -1,5 +1,6 @@
 """Style vectors. Before it opens a list, the script averages every .npy under wavs, be it listed or not."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Crash
 from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, unchecked
+from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, unchecked
 from tts_datacheck.rules import batches
 from tts_datacheck.rules import features as rules
 from tts_datacheck.rules.features import dimension, rank
@@ -29,7 +30,6 @@ _NO_VECTOR = replace(
     general=f"There is no style vector under wavs: {STYLE.step} failed, or the lists are empty. {_LOST_ROWS}",
     advice=f"Scan esd.list, whose names must count from wavs and end in .wav. Then run {STYLE.step} again.",
 )
-CRASHES = (crashes(_NO_VECTOR, NO_ARRAYS), crashes(OTHER_SIZE, _MIXED))
 
 
 def _repair_list(home: Path | None) -> str:
@@ -45,7 +45,12 @@ def nothing_listed(home: Path | None) -> Step:
     return damages(check, "Every epoch has 0 steps, and the trainer saves a final model with no error.")
 
 
-def check_folder(state: Walk, home: Path | None) -> None:
+def folder_steps(home: Path | None) -> Iterator[Step]:
+    yield lambda state: _check_folder(state, home)
+    yield from (idle(crashes(_NO_VECTOR, NO_ARRAYS)), idle(crashes(OTHER_SIZE, _MIXED)))
+
+
+def _check_folder(state: Walk, home: Path | None) -> None:
     if home is None or state.prober is None:
         return state.follow([unchecked("The style vectors that are averaged, as no wavs folder lies beside the list")])
     folder = home / WAVS

@@ -1,7 +1,7 @@
 """`train_ms_jp_extra.py` and `train_ms.py`, which share a loader."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.steps.text import read_symbols
 from tts_datacheck.trainers.style_bert_vits2 import styles
-from tts_datacheck.trainers.style_bert_vits2.config import INVALID, PydanticReader
+from tts_datacheck.trainers.style_bert_vits2.config import PydanticReader
 
 SCRIPTS = JP_SCRIPT, PLAIN_SCRIPT = ("train_ms_jp_extra.py", "train_ms.py")
 SWITCHES = _NO_STYLES, _NO_BUCKETS, _NO_VALIDATION = ("skip_default_style", "not_use_custom_batch_sampler", "speedup")
@@ -49,11 +49,6 @@ _NO_EPOCH = Crash("AttributeError", "before the first step", says="has no attrib
 _NO_SPEAKERS = Crash("ValueError", AT_START, says="n_speakers must be > 0")
 _SPLINE = Crash("RuntimeError", "a step later", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
 _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from esd.list, without this repair."
-_OTHER_SCRIPT = replace(
-    config.inconsistent_keys("", f"Train with {JP_SCRIPT}: in the web UI, tick the JP-Extra box.", True),
-    general=f"A JP-Extra config was given to {PLAIN_SCRIPT}. It needs {JP_SCRIPT}, or the web UI's JP-Extra box",
-)
-CRASHES = (crashes(_OTHER_SCRIPT, _NO_DISCRIMINATOR), crashes(config.config_syntax(""), INVALID), *styles.CRASHES)
 
 
 @dataclass(frozen=True)
@@ -66,7 +61,7 @@ class _Settings:
     home: Path | None  # the folder that the script is given with -m
 
 
-def setup(context: Context, target: Path | None) -> Setup:
+def setup(context: Context, target: Path | None, earlier: Iterable[Step]) -> Setup:
     reader = PydanticReader(replace(context, target=target))
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
@@ -86,7 +81,7 @@ def setup(context: Context, target: Path | None) -> Setup:
             needs, text_limit_key=None, validation=Validation(least=0, usual=0), features=(VARIANT.bert, styles.STYLE)
         ),
         launch=Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
-        resolved=reader.finish(),
+        resolved=reader.finish(*earlier),
         sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
         script=script,
     )
@@ -129,11 +124,12 @@ def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no
     right = JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT
     summary = f"{JP_EXTRA} is {str(is_jp_extra).lower()}, which {script} cannot train with"
     advice = f"Train with {right}. In the web UI, {'tick' if is_jp_extra else 'untick'} the JP-Extra box."
-    raises = _NO_DISCRIMINATOR if is_jp_extra and not judges else audio_steps.COLLATE
-    reader.add(crashes(config.inconsistent_keys(summary, advice, script != right), raises), JP_EXTRA)
+    check, lacks_judge = config.inconsistent_keys(summary, advice, script != right), is_jp_extra and not judges
+    general = f"A JP-Extra config was given to {PLAIN_SCRIPT}. It needs {JP_SCRIPT}, or the web UI's JP-Extra box"
+    reader.add(crashes(only(lacks_judge, replace(check, general=general)), _NO_DISCRIMINATOR), JP_EXTRA)
+    reader.add(crashes(only(not lacks_judge, check), audio_steps.COLLATE), JP_EXTRA)
     is_plain = script == right == PLAIN_SCRIPT
-    check = config.wrong_value(_DISCRIMINATOR, judges, f"true for {PLAIN_SCRIPT}", is_plain and not judges, True)
-    reader.add(crashes(check, _NO_DISCRIMINATOR), _DISCRIMINATOR)
+    reader.refuse(_NO_DISCRIMINATOR, _DISCRIMINATOR, judges, f"true for {PLAIN_SCRIPT}", is_plain and not judges, True)
     check = config.wrong_value(_NO_BUCKETS, True, f"off for {PLAIN_SCRIPT}", is_plain and has_no_buckets, False)
     reader.add(crashes(check, _NO_EPOCH))
 
@@ -170,7 +166,7 @@ def _check_pretrained(reader: SettingsReader, home: Path | None, is_jp_extra: bo
 def _training(settings: _Settings) -> Iterator[Step]:
     common, buckets = settings.shared, settings.shared.sampler.buckets
     if _NO_STYLES not in settings.switches:
-        yield lambda state: styles.check_folder(state, settings.home)
+        yield from styles.folder_steps(settings.home)
     yield from shared.start_up(common)
     if _NO_BUCKETS in settings.switches:
         yield plain_batches(buckets.batch_size, buckets.gpus, drop_last=True)

@@ -121,18 +121,18 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     script = flag or (_SECOND if two_stage else _FINE_TUNE)
     reader.note("script", script, Origin.SCRIPT_FLAG if flag else Origin.KEYS_UNLESS_NAMED)
     batch_size = reader.batch_size("batch_size", 10, required=False)
-    check = config.wrong_value("batch_size", batch_size, "2 or more", batch_size == 1 and script != _FIRST, 2)
-    reader.add(
-        crashes(
-            check,
-            Crash(
-                "IndexError",
-                AT_FIRST_STEP,
-                says="Dimension out of range",
-                inside="models.py:F0Ntrain|models.py:forward",
-            ),
+    reader.refuse(
+        Crash(
+            "IndexError",
+            AT_FIRST_STEP,
+            says="Dimension out of range",
+            inside="models.py:F0Ntrain|models.py:forward",
         ),
         "batch_size",
+        batch_size,
+        "2 or more",
+        batch_size == 1 and script != _FIRST,
+        2,
     )
     longest = reader.integer("max_len", 200, required=False)
     reader.add(
@@ -150,10 +150,11 @@ def _check_sections(reader: SettingsReader, script: str) -> None:
     needed = ("loss_params", "optimizer_params", *(() if script == _FIRST else ("slmadv_params",)))
     absent = tuple(name for name in needed if reader.config and not reader.config.has(name))
     check = replace(config.missing_key((), absent), advice="Copy what is absent from the trainer's config in Configs/.")
-    if len(absent) == 1 or reader.context.source(script):
-        reader.add(crashes(check, _NO_SECTION))
-    else:
-        reader.add(warns(check, "If this is the whole config, the trainer stops with KeyError at start-up."))
+    is_whole = len(absent) == 1 or bool(reader.context.source(script))
+    reader.add(crashes(only(is_whole, check), _NO_SECTION))
+    reader.add(
+        warns(only(not is_whole, check), "If this is the whole config, the trainer stops with KeyError at start-up.")
+    )
 
 
 def _canonical_int(label: str) -> int | None:
@@ -295,5 +296,4 @@ STYLETTS2 = Trainer(
         base_key="data_params.root_path",
     ),
     scripts=_SCRIPTS,
-    crashes=(*lists.CRASHES, crashes(config.missing_key((), ("loss_params",)), _NO_SECTION)),
 )

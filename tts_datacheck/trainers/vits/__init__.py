@@ -38,7 +38,7 @@ from tts_datacheck.trainers.base import (
 )
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
-from tts_datacheck.trainers.settings.reader import NOT_JSON, NUMBER_CRASHES, SettingsReader
+from tts_datacheck.trainers.settings.reader import NUMBER_CRASHES, SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
@@ -78,10 +78,7 @@ _EMPTY_TEXTS = Crash(
     "RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size"
 )
 _NO_SPEAKER_TABLE = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'emb_g'")
-_SPEAKERS_TWICE = crashes(
-    config.unexpected_key(("model.n_speakers",)),
-    Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'"),
-)
+_SPEAKERS_TWICE = Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
 _NO_CONDITIONING = Crash("AttributeError", AT_FIRST_STEP, says="has no attribute 'cond(_layer)?'")
 
 
@@ -140,8 +137,7 @@ def _loading(settings: VitsSettings) -> Iterator[Step]:
     yield crashes(audio.wrong_rate(settings.acoustics.rate), _WRONG_RATE, "Its message names no file.")
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(settings.acoustics.divisor)
-    yield from caches.cache_name_steps()
-    yield caches.broken_cache_step
+    yield from caches.loading_steps()
     yield from audio_steps.spoken_text_steps()
 
 
@@ -230,6 +226,8 @@ def read_settings(
         acoustics = replace(acoustics, rate=_commonest_rate(context, files.training) or acoustics.rate)
         reader.note("data.sampling_rate", acoustics.rate, Origin.CLIPS)
     reader.require({"train.eval_interval": 1000})
+    for raises in NUMBER_CRASHES:
+        reader.refuse(raises, "Each size and rate in the config", 0, "a number over zero, without quotes", False)
     sampler = read_sampler(
         reader,
         (_script_in_checkout(context, script, (SINGLE, MULTI)),),
@@ -327,13 +325,14 @@ def _speaker_count(reader: SettingsReader, script: str) -> int | None:
     if reader.config is None or script == SINGLE:
         return None
     unconditioned = count > 1 and not reader.integer("model.gin_channels", 0, required=False, least=0)
-    lone = config.wrong_value(key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
-    reader.add(crashes(lone, _NO_SPEAKER_TABLE), key)
+    reader.refuse(_NO_SPEAKER_TABLE, key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
     summary = "Several speakers need model.gin_channels, which the config lacks"
     check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, Edit.of("model.gin_channels", 256))
     reader.add(crashes(replace(check, general=summary), _NO_CONDITIONING), key)
-    if reader.config.has(key) and reader.config.has("model.n_speakers"):
-        reader.add(_SPEAKERS_TWICE, "model.n_speakers")
+    is_twice = reader.config.has(key) and reader.config.has("model.n_speakers")
+    reader.add(
+        crashes(only(is_twice, config.unexpected_key(("model.n_speakers",))), _SPEAKERS_TWICE), "model.n_speakers"
+    )
     return count
 
 
@@ -350,7 +349,6 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     return Fit.LIKELY if fitting * 2 > len(sample) else Fit.RELATIVE if fitting else Fit.NO
 
 
-CRASHES = (NOT_JSON, *NUMBER_CRASHES, _SPEAKERS_TWICE, *lists.CRASHES, *audio_steps.SCIPY_CRASHES, *caches.CRASHES)
 VITS = Trainer(
     name="vits",
     title="VITS",
@@ -376,5 +374,4 @@ VITS = Trainer(
     scripts=(SINGLE, MULTI),
     takes_phonemes=True,
     first_config=first_config.values,
-    crashes=CRASHES,
 )

@@ -8,8 +8,7 @@ import polars as pl
 
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Crash
-from tts_datacheck.route.walk import Step, crashes, unchecked
-from tts_datacheck.rules import config as rules
+from tts_datacheck.route.walk import Step, unchecked
 from tts_datacheck.trainers.settings.reader import SettingsReader
 
 _KEY = "data.text_cleaners"
@@ -49,15 +48,12 @@ def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     unknown = Cleaning(pl.lit(None, pl.String), exact=False)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         right = [names] if isinstance(names, str) else None
-        reader.add(crashes(rules.wrong_value(_KEY, names, "a list of names", right=right), _NO_CLEANER), _KEY)
+        reader.refuse(_NO_CLEANER, _KEY, names, "a list of names", right=right)
         return unknown
     defined = _defined_cleaners(reader)
     must = f"among the trainer's cleaners ({', '.join(stock)}). If your checkout has more, name it with --root"
     wrong = not set(names) <= (defined or {*stock, *_HELPERS})
-    reader.add(
-        crashes(rules.wrong_value(_KEY, names, "defined in text/cleaners.py" if defined else must, wrong), _NO_CLEANER),
-        _KEY,
-    )
+    reader.refuse(_NO_CLEANER, _KEY, names, "defined in text/cleaners.py" if defined else must, wrong)
     if reader.config is None or len(names) > 1:
         return unknown
     if not names or names[0] in _EXACT:

@@ -1,6 +1,7 @@
 """VITS2. It differs from VITS in its config, and in a multi-speaker loader that hides faults."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -46,31 +47,30 @@ def setup(context: Context) -> Setup:
 
 def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool) -> None:
     key, mels = "data.n_mel_channels", settings.acoustics.mels
-    reader.add(
-        crashes(
-            config.wrong_value(key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80), _WRONG_CHANNELS
-        ),
-        key,
-    )
-    if reader.value("model.use_transformer_flows", False, required=False, shown=False) == 1:
-        _require_choice(reader, "model.transformer_flow_type", _FLOWS)
-    conditioned = reader.value("model.use_spk_conditioned_encoder", False, required=False, shown=False) == 1
+    reader.refuse(_WRONG_CHANNELS, key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80)
+    _require_choice(reader, "model.transformer_flow_type", _FLOWS, reader.peek("model.use_transformer_flows") == 1)
+    conditioned = reader.peek("model.use_spk_conditioned_encoder", False) == 1
     if settings.script == vits.MULTI:
         key = "model.use_spk_conditioned_encoder"
-        check = config.wrong_value(
-            key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False
+        reader.refuse(
+            Crash("ValueError", AT_START, says="n_speakers must be > 0"),
+            key,
+            True,
+            "false when n_speakers is 0",
+            conditioned and settings.n_speakers == 0,
+            False,
         )
-        reader.add(crashes(check, Crash("ValueError", AT_START, says="n_speakers must be > 0")), key)
-    elif reader.value("model.use_duration_discriminator", False, required=False, shown=False) == 1:
+    elif reader.peek("model.use_duration_discriminator", False) == 1:
         _require_choice(reader, "model.duration_discriminator_type", _DISCRIMINATORS)
         if reader.integer("data.n_speakers", 0, least=0):
             reader.require({"model.gin_channels": 0})
 
 
-def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...]) -> None:
-    value = reader.value(key, choices[0])
+def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...], is_used: bool = True) -> None:
+    value = reader.value(key, choices[0]) if is_used else choices[0]
     check = config.wrong_value(key, value, f"one of {', '.join(choices)}", value not in choices)
-    reader.add(crashes(check, _NO_SUCH_CHOICE), key)
+    general = "The key that it names must be one of those values"
+    reader.add(crashes(replace(check, general=general), _NO_SUCH_CHOICE), key)
 
 
 def _forgiving_start_up(settings: vits.VitsSettings) -> Iterator[Step]:
@@ -116,9 +116,9 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
 
 
 def _first_config(corpus: Corpus) -> dict[str, Any]:
-    config = first_config.values(corpus)
-    config["data"] |= {"use_mel_posterior_encoder": True, "add_blank": False}
-    config["model"] |= {
+    values = first_config.values(corpus)
+    values["data"] |= {"use_mel_posterior_encoder": True, "add_blank": False}
+    values["model"] |= {
         "use_mel_posterior_encoder": True,
         "use_transformer_flows": True,
         "transformer_flow_type": "pre_conv",
@@ -126,7 +126,7 @@ def _first_config(corpus: Corpus) -> dict[str, Any]:
         "use_noise_scaled_mas": True,
         "use_duration_discriminator": True,
     }
-    return config
+    return values
 
 
 VITS2 = Trainer(
@@ -147,8 +147,4 @@ VITS2 = Trainer(
     scripts=(vits.SINGLE, vits.MULTI),
     takes_phonemes=True,
     first_config=_first_config,
-    crashes=(
-        *vits.CRASHES,
-        crashes(config.wrong_value("The key that it names", "", "one of those values"), _NO_SUCH_CHOICE),
-    ),
 )

@@ -37,7 +37,7 @@ from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, CheckpointLoader, CheckpointPlan, Start
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
-from tts_datacheck.trainers.settings.reader import NOT_JSON, SettingsReader
+from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import generators, lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
@@ -267,5 +267,4 @@ VITS_FAST = Trainer(
         traces="finetune_speaker|vits.fast",
         code=(r"finetune_speaker\w*\.py:.*",),
     ),
-    crashes=(NOT_JSON, *lists.CRASHES),
 )
