@@ -1,8 +1,10 @@
 """Names for clips that are gathered into one folder."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from collections.abc import Callable, Iterable
+from itertools import count
+from pathlib import Path, PurePosixPath
 
 from tts_datacheck.formats.paths import folded
 
@@ -25,3 +27,9 @@ class FreeNames:
     @staticmethod
     def _key(name: PurePosixPath) -> str:
         return folded(str(name.parent / name.stem))
+
+
+def unused_name(stem: str, places: Callable[[str], Iterable[Path | None]], first: int = 1) -> str:
+    """The first of `stem`, `stem-2` and so on, from the number `first`, none of whose `places` exists."""
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(first))
+    return next(name for name in names if not any(map(os.path.lexists, filter(None, places(name)))))

@@ -1,7 +1,7 @@
 """The formats of a plain corpus, which belongs to no trainer."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -89,7 +89,11 @@ def _with_paths(form: Format, context: Context, rows: pl.DataFrame, *gates: Gate
 
 def commonest_rate(context: Context) -> int | None:
     """Among the target's first clips."""
-    rates = Counter(probe_header(clip).get("rate") for clip in islice(_first_clips(context), _CLIPS_PROBED))
+    return commonest_rate_of(_first_clips(context))
+
+
+def commonest_rate_of(clips: Iterable[str]) -> int | None:
+    rates = Counter(probe_header(clip).get("rate") for clip in islice(clips, _CLIPS_PROBED))
     return next((rate for rate, _ in rates.most_common() if rate), None)
 
 

@@ -192,6 +192,9 @@ class Stage(Enum):
     TRAINING = "training"
 
 
+RAW_STAGE = Setting("stage", Stage.RAW.value, "the form of the data")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     """One trainer, set up for one dataset. The first split is the training set."""
@@ -232,6 +235,11 @@ class Fit(IntEnum):
     CERTAIN = 3
 
 
+def mostly(sample: Sequence[list[str]], fits: Callable[[list[str]], bool]) -> bool:
+    """Whether over half of a list's first rows fit."""
+    return 2 * sum(map(fits, sample)) > len(sample)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Detect:
     """How a trainer is told from the others."""
@@ -258,6 +266,11 @@ class Detect:
         if any(all(map(config.has, group)) for group in self.keys):
             return Fit.CERTAIN
         return self.config(config) if self.config else Fit.NO
+
+
+def config_beside(target: Path) -> Path:
+    """For a trainer that keeps config.json in the folder of its list."""
+    return (target if target.is_dir() else target.parent) / "config.json"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from tts_datacheck.formats.context import Context
 from tts_datacheck.trainers.applio import recordings, training
-from tts_datacheck.trainers.base import SINGING, Amount, Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.base import SINGING, Amount, Detect, Fit, Setup, Trainer, config_beside
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import STRICT, CheckpointLoader, CheckpointPlan, Objects, Reaction
 from tts_datacheck.trainers.checkpoints.expect import number
-from tts_datacheck.trainers.steps import generators, unit_lists
+from tts_datacheck.trainers.steps import generators
 from tts_datacheck.trainers.steps.generators import NO_PRETRAINED
 
 
@@ -85,7 +85,7 @@ APPLIO = Trainer(
         marks=(training.SCRIPT,),
         traces=r"applio|rvc/train/",
         data_keys=(),
-        own_config=unit_lists.own_config,
+        own_config=config_beside,
     ),
     only_flags=(training.BATCH_SIZE, training.VOCODER),
     needs_text=False,

@@ -1,10 +1,8 @@
 """The folder that "Preprocess Dataset" takes. It mixes to mono, resamples and cuts the recordings itself."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -17,16 +15,17 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Loaded
 from tts_datacheck.formats.clips import SpeakerFolders
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.names import unused_name
 from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
 from tts_datacheck.route.walk import Step, drops, notes, only, warns
 from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers.applio import training
-from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers
+from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers, Stage
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import unit_lists
-from tts_datacheck.trainers.steps.raw import RAW_STAGE, plain_derive, raw_folder, raw_setup
+from tts_datacheck.trainers.steps.raw import plain_derive, raw_folder, raw_setup
 from tts_datacheck.trainers.steps.text import with_speaker_ids
 
 _FOLDER = "dataset"
@@ -76,8 +75,8 @@ def setup(context: Context) -> Setup:
     options = ("--cut-preprocess", cutting, "--normalization-mode", normalising, *chunks)
     launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
     needs = Needs(audio=AudioFormat(rate), speakers=Speakers(count=training.STOCK_SPEAKERS))
-    plain, resolved = raw_setup(context, replace(split, route=route), needs, "", _derive), reader.finish()
-    return replace(plain, launch=launch, resolved=replace(resolved, settings=(RAW_STAGE, *resolved.settings)))
+    plain = raw_setup(context, replace(split, route=route), needs, "", _derive)
+    return replace(plain, launch=launch, resolved=reader.finish(stage=Stage.RAW))
 
 
 def _derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
@@ -132,8 +131,7 @@ def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tu
         "" if context.source_format else (context.target or Path()).stem
     )  # a conversion's list has no name of the user's
     stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    name = next(name for name in names if not os.path.lexists(context.root / "logs" / name))
+    name = unused_name(stem, lambda name: [context.root / "logs" / name])
     folder, at = absolute(context.options.out or DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)
     slicing = words.command([*training.command("preprocess", name), "--dataset-path", folder, *at, *options])
     extracting = words.command([*training.command("extract", name), *at, "--gpu", 0])

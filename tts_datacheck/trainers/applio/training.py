@@ -16,7 +16,6 @@ from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, Origin
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.plain import commonest_rate
-from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import Buckets, length_counts, outgrows_batch
@@ -24,14 +23,14 @@ from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, only, u
 from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import AudioFormat, Caches, Feature, Launch, Needs, Sampler, Setup, Speakers
+from tts_datacheck.trainers.base import Feature, Launch, Sampler, Setup, Speakers
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.settings.acoustics import TRAINING_KEYS, Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, features, lists, unit_lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, with_speaker_ids
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING
 from tts_datacheck.trainers.steps.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
 
 SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
@@ -85,22 +84,13 @@ def setup(context: Context) -> Setup:
     file = unit_lists.list_of(context)
     reader = SettingsReader(context)
     settings = _read_settings(reader, file.parent if file else context.root)
-    acoustics, cache = settings.loader.acoustics, settings.loader.cache
-
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return cache.measure(with_speaker_ids(rows.with_columns(**acoustics.lengths(bytes_per_sample=3))), prober)
-
+    acoustics = settings.loader.acoustics
     name, arguments = _name(context, file), training_arguments(reader, acoustics.rate, settings.sampler.buckets)
     is_given = context.options.batch_size or context.given(BATCH_SIZE)
     return Setup(
         splits=(lists.list_split(context, FileList(layout=LAYOUT), TRAIN, file, "", _route(settings), LIST),),
-        derive=derive,
-        needs=Needs(
-            audio=AudioFormat(acoustics.rate, "FLOAT"),
-            speakers=Speakers(count=settings.speakers or STOCK_SPEAKERS),
-            features=settings.loader.features,
-            caches=Caches((".spec.pt",), cache.transform.bins),
-        ),
+        derive=settings.loader.derive,
+        needs=settings.loader.needs(Speakers(count=settings.speakers or STOCK_SPEAKERS)),
         launch=Launch(
             command=(*command("train", name), *arguments),
             inner_command=_script_command(name, acoustics.rate, settings.sampler.buckets, reader.text(VOCODER)),
@@ -161,14 +151,9 @@ def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
     acoustics = read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
     if sliced_at in _TEMPLATES:
         reader.add(Gate(_outdated_config(acoustics.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
+    batch_size, seconds = read_batch_size(reader), unit_lists.frame_seconds(acoustics)
     sampler = read_sampler(
-        reader,
-        (SCRIPT,),
-        ("rvc/train/data_utils.py",),
-        batch_size=read_batch_size(reader),
-        gpus=reader.gpus(),
-        frame_seconds=acoustics.frame_seconds * 3 / 4,
-        stock=BOUNDARIES,
+        reader, (SCRIPT,), batch_size, seconds, loaders=("rvc/train/data_utils.py",), stock=BOUNDARIES
     )
     cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=None)
     return _Settings(

@@ -9,7 +9,6 @@ import polars as pl
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.results import Crash
 from tts_datacheck.formats.context import Context
-from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.walk import Step, crashes, warns
 from tts_datacheck.rules import audio, speakers, splits
@@ -35,14 +34,9 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     settings = shared.read_settings(reader, _VARIANT, no_discriminator="in the first step's log")
     scaled = reader.boolean("train.bf16_run", False)
-    cache = caches.SpectrogramCache(".spec.pt", settings.acoustics.spectrogram(), settings.acoustics.divisor)
-
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return cache.measure(shared.derive_text(settings, rows.with_columns(**settings.acoustics.lengths())), prober)
-
     return Setup(
-        splits=settings.files.splits(shared.FORMAT, _training(settings, cache, scaled), _validation(settings, cache)),
-        derive=derive,
+        splits=settings.files.splits(shared.FORMAT, _training(settings, scaled), _validation(settings)),
+        derive=settings.derive,
         needs=shared.needs(settings, audio_steps.format_for(settings.acoustics)),
         launch=Launch(("python", "train_ms.py", "-c", "{config}")),
         resolved=reader.finish(),
@@ -60,22 +54,22 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     yield from shared.clip_steps(settings.acoustics)
 
 
-def _training(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache, scaled: bool) -> Iterator[Step]:
+def _training(settings: shared.PhonemeSettings, scaled: bool) -> Iterator[Step]:
     acoustics, buckets = settings.acoustics, settings.sampler.buckets
     yield from shared.start_up(settings)
     yield from bucket_steps(settings.sampler)
     yield from _loading(settings, buckets.batch_size)
-    yield from cache.steps(buckets.batch_size)
+    yield from settings.cache.steps(buckets.batch_size)
     yield from shared.model_steps(acoustics, buckets.batch_size)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield from audio_steps.non_finite_steps(check, buckets, scaled, stochastic=True)
 
 
-def _validation(settings: shared.PhonemeSettings, cache: caches.SpectrogramCache) -> Iterator[Step]:
+def _validation(settings: shared.PhonemeSettings) -> Iterator[Step]:
     yield from shared.start_up(settings)
     yield warns(splits.empty_validation(), "The trainer runs, but makes no previews.")
     yield from _loading(settings, batch_size=1)
-    yield from cache.wrong_content()
+    yield from settings.cache.wrong_content()
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:

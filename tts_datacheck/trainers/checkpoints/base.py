@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+from typing import Concatenate, ParamSpec
 
 from tts_datacheck.core.results import Check, Crash, Effect, Gate, Severity
 from tts_datacheck.measure.tensors.checkpoints import Checkpoint, Shape
@@ -104,6 +105,14 @@ class Weights:
 
 
 Expectation = Callable[[Weights], Iterable[Misfit]]
+Arguments = ParamSpec("Arguments")
+
+
+def expectation(
+    misfits: Callable[Concatenate[Weights, Arguments], Iterable[Misfit]],
+) -> Callable[Arguments, Expectation]:
+    """Let a function be given all its arguments now, and the weights once the file is read."""
+    return lambda *arguments, **keywords: lambda weights: misfits(weights, *arguments, **keywords)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.checkpoints.base import Expectation, Misfit, MisfitKind, Weights
+from tts_datacheck.trainers.checkpoints.base import Expectation, Misfit, MisfitKind, Weights, expectation
 
 Kernels = tuple[int, ...]
 
@@ -19,7 +19,9 @@ def number(context: Context, key: str, default: int | None = None) -> int | None
     return value if type(value) is int else None
 
 
+@expectation
 def side(
+    weights: Weights,
     tensor: str,
     axis: int,
     wanted: int | None,
@@ -27,15 +29,11 @@ def side(
     setting: str,
     kind: MisfitKind = MisfitKind.SIZE,
     spare: int = 0,
-) -> Expectation:
+) -> Iterator[Misfit]:
     """`noun` has {} for the number. `spare` rows are the model's own, and no user counts them."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        found = weights.side(tensor, axis)
-        if found is not None and wanted is not None and found - spare != wanted:
-            yield Misfit(kind, f"has {noun.format(found - spare)}, but {setting} {wanted}")
-
-    return misfits
+    found = weights.side(tensor, axis)
+    if found is not None and wanted is not None and found - spare != wanted:
+        yield Misfit(kind, f"has {noun.format(found - spare)}, but {setting} {wanted}")
 
 
 def width(context: Context, tensor: str, axis: int, key: str, noun: str = "") -> Expectation:
@@ -46,97 +44,76 @@ def symbols(tensor: str, wanted: int | None, setting: str, spare: int = 0) -> Ex
     return side(tensor, 0, wanted, "{} symbols", setting, MisfitKind.SYMBOLS, spare)
 
 
-def speakers(tensor: str, wanted: int | None, key: str, fewest: int = 1) -> Expectation:
+@expectation
+def speakers(weights: Weights, tensor: str, wanted: int | None, key: str, fewest: int = 1) -> Iterator[Misfit]:
     """A model for under `fewest` speakers has no table."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        found = weights.side(tensor, 0)
-        if wanted is None or (found or 0) == (wanted if wanted >= fewest else 0):
-            return
-        if found is None and (fewest == 1 or weights.has("dec.cond.")):
-            return  # a model for several speakers, published without its table
-        if found is None:
-            yield Misfit(MisfitKind.ABSENT, f"is for 1 speaker and has no table of speakers, but {key} is {wanted}")
-        else:
-            kind = MisfitKind.SPEAKERS if wanted >= fewest else MisfitKind.EXTRA
-            yield Misfit(kind, f"has {words.count(found, 'speaker')}, but {key} is {wanted}")
-
-    return misfits
+    found = weights.side(tensor, 0)
+    if wanted is None or (found or 0) == (wanted if wanted >= fewest else 0):
+        return
+    if found is None and (fewest == 1 or weights.has("dec.cond.")):
+        return  # a model for several speakers, published without its table
+    if found is None:
+        yield Misfit(MisfitKind.ABSENT, f"is for 1 speaker and has no table of speakers, but {key} is {wanted}")
+    else:
+        kind = MisfitKind.SPEAKERS if wanted >= fewest else MisfitKind.EXTRA
+        yield Misfit(kind, f"has {words.count(found, 'speaker')}, but {key} is {wanted}")
 
 
-def part(prefix: str, wanted: bool | None, what: str, setting: str) -> Expectation:
+@expectation
+def part(weights: Weights, prefix: str, wanted: bool | None, what: str, setting: str) -> Iterator[Misfit]:
     """`setting` says what the trainer is set to, and follows "but"."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        if wanted is not None and weights.has(prefix) != wanted:
-            found = f"has no {what}" if wanted else f"has a {what}"
-            yield Misfit(MisfitKind.ABSENT if wanted else MisfitKind.EXTRA, f"{found}, but {setting}")
-
-    return misfits
+    if wanted is not None and weights.has(prefix) != wanted:
+        found = f"has no {what}" if wanted else f"has a {what}"
+        yield Misfit(MisfitKind.ABSENT if wanted else MisfitKind.EXTRA, f"{found}, but {setting}")
 
 
-def model(*prefixes: str, what: str = "this trainer's model") -> Expectation:
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        if weights.has("discriminators.") and not any(map(weights.has, prefixes)):
-            yield Misfit(
-                MisfitKind.ALIEN, "is a discriminator (D), but the generator (G) belongs here", "Swap the two."
-            )
-        elif not any(map(weights.has, prefixes)):
-            yield Misfit(
-                MisfitKind.ALIEN, f"has none of the weights of {what}", "Use one that was made by this trainer."
-            )
-
-    return misfits
+@expectation
+def model(weights: Weights, *prefixes: str, what: str = "this trainer's model") -> Iterator[Misfit]:
+    if weights.has("discriminators.") and not any(map(weights.has, prefixes)):
+        yield Misfit(MisfitKind.ALIEN, "is a discriminator (D), but the generator (G) belongs here", "Swap the two.")
+    elif not any(map(weights.has, prefixes)):
+        yield Misfit(MisfitKind.ALIEN, f"has none of the weights of {what}", "Use one that was made by this trainer.")
 
 
-def spectrum(tensor: str, fft: int | None, key: str, mels: int | None = None) -> Expectation:
+@expectation
+def spectrum(weights: Weights, tensor: str, fft: int | None, key: str, mels: int | None = None) -> Iterator[Misfit]:
     """The posterior encoder reads the bins of a spectrogram or, with `mels`, its mel bands."""
 
     def described(inputs: int) -> str:
         return f"an FFT of {2 * (inputs - 1)} ({inputs} bins)" if inputs % 2 else f"{inputs} mel bands"
 
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        found, wanted = weights.side(tensor, 1), mels or (fft and fft // 2 + 1)
-        if found and wanted and found != wanted:
-            yield Misfit(MisfitKind.SIZE, f"was made for {described(found)}, but {key} gives {described(wanted)}")
-
-    return misfits
+    found, wanted = weights.side(tensor, 1), mels or (fft and fft // 2 + 1)
+    if found and wanted and found != wanted:
+        yield Misfit(MisfitKind.SIZE, f"was made for {described(found)}, but {key} gives {described(wanted)}")
 
 
 def kernels_of(weights: Weights, layers: str, tensor: str = "weight") -> Kernels:
     return tuple(filter(None, takewhile(bool, (weights.side(f"{layers}.{index}.{tensor}", 2) for index in count()))))
 
 
-def upsampling(layers: str, wanted: object, key: str, purpose: str, usual: Mapping[Kernels, str]) -> Expectation:
+@expectation
+def upsampling(
+    weights: Weights, layers: str, wanted: object, key: str, purpose: str, usual: Mapping[Kernels, str]
+) -> Iterator[Misfit]:
     """A checkpoint does not hold its hop. It holds the decoder's kernels, which `usual` turns into words."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        found = kernels_of(weights, layers)
-        if found and isinstance(wanted, list | tuple) and found != tuple(wanted):
-            made_for = f", as is usual for {usual[found]}" if found in usual else ""
-            asked = f"{words.shortened(str(list(wanted)))}{f', for {purpose}' if purpose else ''}"
-            yield Misfit(MisfitKind.SIZE, f"upsamples with kernels {list(found)}{made_for}, but {key} is {asked}")
-
-    return misfits
+    found = kernels_of(weights, layers)
+    if found and isinstance(wanted, list | tuple) and found != tuple(wanted):
+        made_for = f", as is usual for {usual[found]}" if found in usual else ""
+        asked = f"{words.shortened(str(list(wanted)))}{f', for {purpose}' if purpose else ''}"
+        yield Misfit(MisfitKind.SIZE, f"upsamples with kernels {list(found)}{made_for}, but {key} is {asked}")
 
 
-def recorded(place: tuple[str, ...], wanted: int | None, noun: str, key: str) -> Expectation:
+@expectation
+def recorded(weights: Weights, place: tuple[str, ...], wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
     """A setting that the trainer saved beside the weights."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        yield from other_setting(weights.file.get(*place), wanted, noun, key)
-
-    return misfits
+    yield from other_setting(weights.file.get(*place), wanted, noun, key)
 
 
-def noted_beside(context: Context, key: str, noun: str) -> Expectation:
+@expectation
+def noted_beside(weights: Weights, context: Context, key: str, noun: str) -> Iterator[Misfit]:
     """A setting in the config.json that a run leaves with its checkpoints, and that is published with them."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        found = config_value(weights.path.with_name("config.json"), key)
-        yield from other_setting(found, number(context, key), f"{noun}, says the config.json beside it", key)
-
-    return misfits
+    found = config_value(weights.path.with_name("config.json"), key)
+    yield from other_setting(found, number(context, key), f"{noun}, says the config.json beside it", key)
 
 
 def config_value(path: Path, key: str) -> Any:

@@ -17,6 +17,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     Reaction,
     Start,
     Weights,
+    expectation,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.coqui.characters import Characters
@@ -54,16 +55,13 @@ def vits(context: Context, setup: Setup) -> CheckpointPlan:
     return CheckpointPlan(pretrained=Start(path, _RESTORED, expects), keys=(_RESTORE,))
 
 
-def _same_letters(context: Context) -> Expectation:
+@expectation
+def _same_letters(weights: Weights, context: Context) -> Iterator[Misfit]:
     """Two tables of one size load into each other."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        saved, own = weights.file.get("config", "characters", "characters"), context.given("characters.characters")
-        if isinstance(saved, str) and isinstance(own, str) and len(saved) == len(own) and set(saved) != set(own):
-            difference = f"has other characters than the config, though both have {len(own)}"
-            yield Misfit(MisfitKind.SETTING, difference, "Copy `characters` from the checkpoint's config.", _SCRAMBLED)
-
-    return misfits
+    saved, own = weights.file.get("config", "characters", "characters"), context.given("characters.characters")
+    if isinstance(saved, str) and isinstance(own, str) and len(saved) == len(own) and set(saved) != set(own):
+        difference = f"has other characters than the config, though both have {len(own)}"
+        yield Misfit(MisfitKind.SETTING, difference, "Copy `characters` from the checkpoint's config.", _SCRAMBLED)
 
 
 def xtts(context: Context, setup: Setup) -> CheckpointPlan:

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +12,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ, USED
 from tts_datacheck.core.results import Check, Crash, Edit
+from tts_datacheck.formats.names import unused_name
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.walk import Step, crashes, damages, warns
@@ -52,9 +52,7 @@ class PhonemeCache:
     @property
     def fresh(self) -> Edit:
         stem = re.sub(r"-\d{1,3}$", "", Path(self.listed).as_posix())
-        names = (f"{stem}-{number}" for number in count(2))
-        resolve = self.dataset.context.resolve
-        return Edit.of(KEY, next(name for name in names if not os.path.lexists(resolve(name) or "")))
+        return Edit.of(KEY, unused_name(stem, lambda name: [self.dataset.context.resolve(name)], first=2))
 
     def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         paths = pl.Series(

@@ -21,9 +21,10 @@ from tts_datacheck.trainers.base import AudioFormat, Needs, Setup
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings.reader import BatchSize, Gpus, Limit, SettingsReader, setting
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps.tables import AS_SAVED, CELLS, LACKS_TEXT, MISREAD, HeadedList, NamedClips
+from tts_datacheck.trainers.steps.text import length_of
 
 _TEXT_LIMIT, _SPEAKERS = "max_text_len", "model_args.use_speaker_embedding"
 _CHARACTERS = pl.col("characters")
@@ -38,17 +39,19 @@ _NO_BATCH = Crash("AssertionError", AT_START, says=r"len\(DataLoader\) returns 0
 _HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be equal to the hop length")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Settings:
     rate: int
-    hop: int
-    fft: int
-    batch_size: int
-    eval_batch_size: int
-    gpus: int
-    workers: int
-    samples: tuple[float, float]  # the least and the most of a clip
-    characters: tuple[float, float]
+    hop: int = setting("audio.hop_length", 256)
+    fft: int = setting("audio.fft_size", 1024)
+    batch_size: BatchSize = setting("batch_size", 32)
+    eval_batch_size: int = setting("eval_batch_size", 16)
+    gpus: Gpus
+    workers: int = setting("num_loader_workers", 0, least=0)
+    fewest_samples: float = setting("min_audio_len", 1, least=0)
+    most_samples: Limit = setting("max_audio_len", math.inf)
+    fewest_characters: float = setting("min_text_len", 1, least=0)
+    most_characters: Limit = setting(_TEXT_LIMIT, math.inf)
     drops_last: bool
     knows_speakers: bool
 
@@ -70,7 +73,7 @@ def setup(context: Context) -> Setup:
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         rows = cache.measure(characters.measure(rows), prober).with_columns(
-            characters=TEXT_AS_READ.str.len_chars().cast(pl.Int32) + _has_line_end(dataset),
+            characters=length_of(TEXT_AS_READ) + _has_line_end(dataset),
             spec_frames=pl.col("samples") // settings.hop,
         )
         return rows.with_columns(text_length=pl.max_horizontal(_CHARACTERS, "most_tokens"))
@@ -96,32 +99,15 @@ def _cleaner_for(language: str | None) -> str:
 
 
 def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
-    def most(key: str) -> float:
-        is_open = reader.peek(key, math.inf) in (math.inf, None)
-        return math.inf if is_open else reader.number(key, math.inf, required=False)
-
-    def least(key: str) -> float:
-        return reader.number(key, 1, required=False, least=0)
-
-    def quiet(key: str) -> object:
-        return reader.peek(key)
-
     embeddings = (_SPEAKERS, "use_speaker_embedding", "model_args.use_d_vector_file", "use_d_vector_file")
-    settings = _Settings(
+    settings = reader.read(
+        _Settings,
         rate=reader.sample_rate("audio.sample_rate", usual_rate),
-        hop=reader.integer("audio.hop_length", 256, required=False),
-        fft=reader.integer("audio.fft_size", 1024, required=False),
-        batch_size=reader.batch_size("batch_size", 32, required=False),
-        eval_batch_size=reader.integer("eval_batch_size", 16, required=False),
-        gpus=reader.gpus(),
-        workers=reader.integer("num_loader_workers", 0, required=False, least=0),
-        samples=(least("min_audio_len"), most("max_audio_len")),
-        characters=(least("min_text_len"), most(_TEXT_LIMIT)),
-        drops_last=bool(quiet("use_weighted_sampler") and quiet("weighted_sampler_attrs")),
-        knows_speakers=any([quiet(key) for key in embeddings]),  # noqa: C419 - each key has to be read
+        drops_last=bool(reader.peek("use_weighted_sampler") and reader.peek("weighted_sampler_attrs")),
+        knows_speakers=any([reader.peek(key) for key in embeddings]),  # noqa: C419 - each key has to be read
     )
-    key, encoder_rate = "model_args.upsample_rates_decoder", quiet("model_args.encoder_sample_rate")
-    rates = quiet(key) or [8, 8, 2, 2]
+    key, encoder_rate = "model_args.upsample_rates_decoder", reader.peek("model_args.encoder_sample_rate")
+    rates = reader.peek(key) or [8, 8, 2, 2]
     if isinstance(rates, list) and all(type(rate) is int for rate in rates) and not encoder_rate:
         summary = f"{key} multiply to {math.prod(rates)}, but audio.hop_length is {settings.hop}"
         check = config.inconsistent_keys(summary, "Make them agree.", math.prod(rates) != settings.hop)
@@ -163,7 +149,8 @@ def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Ste
     yield drops(replace(audio.not_wav(), summary="Files are not named .wav, .flac or .mp3", where=is_refused), _SKIPS)
     if isinstance(dataset.form, HeadedList):
         yield crashes(only(LACKS_TEXT, list_rules.wrong_columns(dataset.form.shape)), _NO_TEXT)
-    (fewest, most), (shortest, longest) = settings.characters, settings.samples
+    fewest, most = settings.fewest_characters, settings.most_characters
+    shortest, longest = settings.fewest_samples, settings.most_samples
     counts = "The trainer leaves them out, with one count in its log."
     detail = pl.format("{} characters", _CHARACTERS)
     yield drops(replace(text.empty_text(int(fewest)), where=fewest > _CHARACTERS, detail=detail), counts)
@@ -188,7 +175,7 @@ def _count_batched(state: Walk) -> None:
 
 def _replace_long_texts(state: Walk, settings: _Settings) -> None:
     """Each takes the next usable row at a counter that starts at the second shortest clip, and never goes back."""
-    most, tokens = settings.characters[1], pl.col("tokens")
+    most, tokens = settings.most_characters, pl.col("tokens")
     if most == math.inf:
         return
     is_long = USED & (tokens > most)

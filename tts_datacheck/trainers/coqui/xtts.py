@@ -21,9 +21,10 @@ from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup, Voice
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, XttsVocabulary
 from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings.reader import Gpus, SettingsReader, setting
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, lifted_if_most
+from tts_datacheck.trainers.steps.text import length_of
 
 _LONGEST, _DVAE, _SCRIPT = "model_args.max_wav_length", "model_args.dvae_checkpoint", "train_xtts.py"
 _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions for
@@ -40,26 +41,23 @@ _NO_MODEL = Crash("FileNotFoundError", AT_START, says=r"\.pth'", inside=r"load_f
 _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Settings:
-    rate: int
+    rate: int = setting("audio.sample_rate", 22050)
     batch_size: int
-    gpus: int
-    most_samples: int
-    most_tokens: int
+    gpus: Gpus
+    most_samples: int = setting(_LONGEST, 255995)
+    most_tokens: int = setting("model_args.max_text_length", 200)
     language: str
 
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     dataset = DatasetConfig.read(reader, _EMPTY_LOADER)
-    settings = _Settings(
-        rate=reader.integer("audio.sample_rate", 22050, required=False),
-        batch_size=reader.batch_size("batch_size", 32 if context.config else 3, required=False),
-        gpus=reader.gpus(),
-        most_samples=reader.integer(_LONGEST, 255995, required=False),
-        most_tokens=reader.integer("model_args.max_text_length", 200, required=False),
-        language=_language(reader, dataset),
+    settings = reader.read(
+        _Settings,
+        batch_size=lambda: reader.batch_size("batch_size", 32 if context.config else 3, required=False),
+        language=lambda: _language(reader, dataset),
     )
     vocabulary = XttsVocabulary.read(reader, settings.language.partition("-")[0])
     for key in (_DVAE, "model_args.xtts_checkpoint"):
@@ -69,7 +67,7 @@ def setup(context: Context) -> Setup:
     reader.refuse(_NO_DVAE, _DVAE, "", "the path of the release's dvae.pth", False)  # the written script sets it
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        length = TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32)
+        length = length_of(TEXT_AS_READ.str.strip_chars())
         return vocabulary.measure(rows.with_columns(text_length=length))
 
     key = f"{dataset.prefix}.language"

@@ -12,12 +12,12 @@ from tts_datacheck.trainers.checkpoints.base import (
     PARTS,
     CheckpointLoader,
     CheckpointPlan,
-    Expectation,
     Misfit,
     MisfitKind,
     Reaction,
     Start,
     Weights,
+    expectation,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
@@ -55,11 +55,8 @@ def plan(context: Context, setup: Setup) -> CheckpointPlan:
     return CheckpointPlan(pretrained=Start(path, _LOADER, expects if is_reflow else ()) if path else None)
 
 
-def _buffer(context: Context, name: str, noun: str) -> Expectation:
+@expectation
+def _buffer(weights: Weights, context: Context, name: str, noun: str) -> Iterator[Misfit]:
     """The model keeps these settings as tensors, so loading replaces them."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        found = read_number(weights.path, weights.file.get("model", f"ddsp_model.{name}"))
-        yield from expect.other_setting(found, number(context, f"data.{name}"), noun, f"data.{name}")
-
-    return misfits
+    found = read_number(weights.path, weights.file.get("model", f"ddsp_model.{name}"))
+    yield from expect.other_setting(found, number(context, f"data.{name}"), noun, f"data.{name}")

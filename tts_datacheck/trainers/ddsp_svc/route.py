@@ -38,13 +38,13 @@ from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import features
+from tts_datacheck.trainers.steps.lists import NO_SAMPLES
 
 _MARGIN = 0.1  # seconds that a clip needs beyond one crop
 _SHORTEST_CROP = 1.0  # that a repair would choose
 _LONGEST_RUN = 990  # of short clips, each of which takes a level of Python's 1,000
 _SLACK_FRAMES = 2
 _VALIDATING = "at the first validation, which train.interval_val sets"
-_NO_ROWS = Crash("ValueError", AT_START, says="num_samples should be a positive integer")
 _BAD_SPEAKER = Crash("ValueError", AT_START, says="spk_id must be a positive integer from 1 to n_spk")
 _ENDLESS = Crash("RecursionError", "at the first batch", "maximum recursion depth", "data_loaders.py:__getitem__")
 _NO_SCORES = Crash("ZeroDivisionError", _VALIDATING, says="division by zero", inside="solver.py:test")
@@ -138,7 +138,7 @@ def training(context: Context, form: ClipFolder) -> Iterator[Step]:
     settings, short = form.settings, _is_short(form)
     yield from _start_up(form)
     advice = f"Put them under the folder audio of {keys.TRAIN_PATH}, with an ending that {keys.ENDINGS} has."
-    yield crashes(batches.nothing_to_train("There are no training clips", advice, ~USED.any()), _NO_ROWS)
+    yield crashes(batches.nothing_to_train("There are no training clips", advice, ~USED.any()), NO_SAMPLES)
     yield plain_batches(settings.batch_size)
     yield lambda state: _voices(state, settings, is_meant=bool(context.source_format))
     yield lambda state: _fit_the_config(state, context, form)

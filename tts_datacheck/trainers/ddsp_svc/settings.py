@@ -12,7 +12,8 @@ from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import crashes
 from tts_datacheck.rules import config, features
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings.reader import BatchSize, SettingsReader, setting
+from tts_datacheck.trainers.steps.lists import NO_SAMPLES
 
 TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"
 SPEAKERS, WIDTH, ENDINGS = "model.n_spk", "data.encoder_out_channels", "data.extensions"
@@ -34,16 +35,16 @@ _NO_MODEL_FILE = Crash("FileNotFoundError", AT_START, says=r"model_\d+\.pt", ins
 _RENAME = "Rename a pretrained model to model_0.pt, or move it out of that folder."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DdspSettings:
-    rate: int
-    block: int
-    duration: float
+    rate: int = setting("data.sampling_rate", 44100, required=True)
+    block: int = setting("data.block_size", 512, required=True)
+    duration: float = setting(DURATION, 2, required=True)
     endings: tuple[str, ...]
-    encoder: str
-    width: int
+    encoder: str = setting("data.encoder", "")
+    width: int = setting(WIDTH, 768)
     speakers: int
-    batch_size: int
+    batch_size: BatchSize = setting("train.batch_size", 48, required=True)
     script: str
     caches_all: bool
     counts_frames: bool  # as branch 6.1 does, which never opens the audio
@@ -76,20 +77,15 @@ def read_settings(reader: SettingsReader) -> DdspSettings:
     root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
     reader.refuse(_UNKNOWN_MODEL, "model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
     is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
-    settings = DdspSettings(
-        rate=reader.integer("data.sampling_rate", 44100),
-        block=reader.integer("data.block_size", 512),
-        duration=reader.number(DURATION, 2),
-        endings=_read_endings(reader),
-        encoder=reader.text("data.encoder"),
-        width=reader.integer(WIDTH, 768, required=False),
-        speakers=reader.integer(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
-        batch_size=reader.batch_size("train.batch_size", 48),
+    settings = reader.read(
+        DdspSettings,
+        endings=lambda: _read_endings(reader),
+        speakers=lambda: reader.integer(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
         script=SCRIPTS.get(str(model), SCRIPTS["RectifiedFlow"]),
-        caches_all=reader.boolean("train.cache_all_data", reader.config is None),
+        caches_all=lambda: reader.boolean("train.cache_all_data", reader.config is None),
         counts_frames=is_later or (reader.context.given("model.n_aux_layers") is not None and model == "RectifiedFlow"),
     )
-    reader.known |= {tuple(key.split(".")) for key in (SPEAKERS, "model.n_aux_layers")}
+    reader.accept(SPEAKERS, "model.n_aux_layers")
     reader.note("branch", "6.1" if settings.counts_frames else "master", "the config's keys and the checkout")
     _check_checkpoints(reader)
     _check_vocoder(reader, settings)
@@ -100,14 +96,9 @@ def _read_endings(reader: SettingsReader) -> tuple[str, ...]:
     endings = reader.value(ENDINGS, ["wav"])
     given = endings if isinstance(endings, list) else [endings or "wav"]
     meant = [str(ending).lstrip("*.") for ending in given]
-    reader.refuse(
-        IS_NONE if endings is None else Crash("ValueError", AT_START, says="num_samples should be a positive integer"),
-        ENDINGS,
-        endings,
-        "a list of endings without dots",
-        not any(map(given.__contains__, meant)) or given is not endings,
-        meant or ["wav"],
-    )
+    is_wrong = not any(map(given.__contains__, meant)) or given is not endings
+    raises = IS_NONE if endings is None else NO_SAMPLES
+    reader.refuse(raises, ENDINGS, endings, "a list of endings without dots", is_wrong, meant or ["wav"])
     return tuple(meant or ["wav"])
 
 

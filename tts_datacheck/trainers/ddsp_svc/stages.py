@@ -1,7 +1,6 @@
 """Which folders are meant, whether they are preprocessed, and how the user goes on from there."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import words
@@ -21,7 +20,6 @@ from tts_datacheck.trainers.ddsp_svc import folders, route
 from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
 from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps.raw import RAW_STAGE
 
 
 def setup(context: Context) -> Setup:
@@ -38,7 +36,7 @@ def setup(context: Context) -> Setup:
             training / settings.features[0], STEP, ", as nothing is preprocessed", True
         )
         reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else route.NO_FEATURE))
-    resolved = reader.finish()
+    stage = Stage.TRAINING if has_features else Stage.RAW
     return Setup(
         splits=(
             Split(
@@ -67,8 +65,8 @@ def setup(context: Context) -> Setup:
             validation=Validation(least=1, usual=2),
         ),
         launch=_launch(context, form),
-        stage=Stage.TRAINING if has_features else Stage.RAW,
-        resolved=resolved if has_features else replace(resolved, settings=(RAW_STAGE, *resolved.settings)),
+        stage=stage,
+        resolved=reader.finish(stage=stage),
     )
 
 

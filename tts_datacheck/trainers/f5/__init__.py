@@ -19,6 +19,7 @@ from tts_datacheck.trainers.f5 import checkpoint, lists, prepared, training
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import tables
+from tts_datacheck.trainers.steps.text import length_of
 
 _NO_KEY = Crash("ConfigAttributeError", AT_START, says="is not in struct|Missing key")
 
@@ -27,16 +28,15 @@ _COMMAND_LINE, _PAGE, _OUTPUT = "prepare_csv_wavs.py", "finetune_gradio.py", "me
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context, _NO_KEY)
-    on_page = context.options.script == _PAGE if context.options.script else _is_page_list(context)
-    script = _PAGE if on_page else _COMMAND_LINE
-    reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.COLUMNS_UNLESS_NAMED)
+    script = reader.script(_PAGE if _is_page_list(context) else _COMMAND_LINE, Origin.COLUMNS_UNLESS_NAMED)
+    on_page = script == _PAGE
     project, loop = F5Project.read(reader), training.TrainingSettings.read(reader)
     target = context.target or project.folder
     then = (*loop.steps(), *project.vocabulary.steps())
     is_prepared = target.is_dir() and prepared.is_prepared(target)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(text_length=TEXT_AS_READ.str.strip_chars().str.len_chars().cast(pl.Int32))
+        rows = rows.with_columns(text_length=length_of(TEXT_AS_READ.str.strip_chars()))
         return project.vocabulary.measure(loop.measure(rows))
 
     return Setup(

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import Crash, Edit, Origin
+from tts_datacheck.formats.names import unused_name
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, warns
 from tts_datacheck.rules import config
@@ -120,14 +120,10 @@ def _flag(key: str, value: object) -> tuple[str, ...]:
 
 
 def _unused(root: Path, name: str) -> str:
-    stem = re.sub(r"-\d{1,3}$", "", name)
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    def folders(item: str) -> tuple[Path, ...]:
+        return (root / "ckpts" / item, *(root / f"data/{item}_{tokenizer}" for tokenizer in _TOKENIZERS))
 
-    def is_free(item: str) -> bool:
-        folders = (f"ckpts/{item}", *(f"data/{item}_{tokenizer}" for tokenizer in _TOKENIZERS))
-        return not any(os.path.lexists(root / folder) for folder in folders)
-
-    return next(filter(is_free, names))
+    return unused_name(re.sub(r"-\d{1,3}$", "", name), folders)
 
 
 def _vocabulary(reader: SettingsReader, tokenizer: str, folder: Path) -> Vocabulary:

@@ -16,7 +16,7 @@ from tts_datacheck.formats.delimited import NOT_UTF8
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, damages, only
 from tts_datacheck.rules import text
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, stock_symbols
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, length_of, stock_symbols
 
 PUBLISHED_TOKENS, PUBLISHED_FILE = 2545, "data/Emilia_ZH_EN_pinyin/vocab.txt"
 CHINESE = "[\u3400-\u9fff]"  # which the preparation turns into pinyin
@@ -74,7 +74,7 @@ class Vocabulary:
         rows = self.symbols.by_character(rows, said, True, lambda count: count)
         outside = [token for token, number in self.ids.items() if number >= self.size and len(token) == 1]
         is_outside = said.str.contains_any(outside) if outside else pl.lit(False)
-        return rows.with_columns(tokens=said.str.len_chars().cast(pl.Int32), has_late_token=is_outside)
+        return rows.with_columns(tokens=length_of(said), has_late_token=is_outside)
 
     def steps(self) -> Iterator[Step]:
         check = text.broken_vocabulary(

@@ -59,7 +59,8 @@ class _Batches:
 
 
 def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, _ARGUMENTS, known=["acoustics.sr", f"{_LOADER}.num_workers"])
+    reader = SettingsReader(context, _ARGUMENTS)
+    reader.accept("acoustics.sr", f"{_LOADER}.num_workers")
     rate = reader.integer(f"{_ARGS}.sr", 16000)
     reverb = _read_mixing(reader)
     batching = _read_batches(reader)

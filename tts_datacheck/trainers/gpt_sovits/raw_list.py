@@ -15,6 +15,7 @@ from tts_datacheck.route.walk import Step, damages, drops, notes, only, unchecke
 from tts_datacheck.rules import audio, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import (
+    RAW_STAGE,
     Launch,
     Needs,
     ResolvedSettings,
@@ -25,7 +26,7 @@ from tts_datacheck.trainers.gpt_sovits import s2
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.raw import RAW_STAGE, plain_derive
+from tts_datacheck.trainers.steps.raw import plain_derive
 
 _LAYOUT = Layout(("path", "speaker", "language", "text"), trims=False)
 _LANGUAGES = ("ZH", "JA", "EN", "KO", "YUE", "zh", "ja", "jp", "JP", "en", "En", "ko", "Ko", "yue", "Yue")
@@ -39,7 +40,7 @@ _NEXT = (
 
 def setup(context: Context) -> Setup:
     # The UI fills in the keys that a template lacks, so a config gives values here and no faults.
-    reader = SettingsReader(context, known=["version"])
+    reader = SettingsReader(context)
     settings = s2.read_settings(reader, None)
     size = 44 + 2 * resampled(settings.acoustics.rate)
 

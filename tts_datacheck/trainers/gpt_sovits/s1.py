@@ -21,7 +21,7 @@ from tts_datacheck.rules.features import dimension
 from tts_datacheck.trainers.base import Launch, Setup
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import BERT, SEMANTIC, STEP_TOKENS
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings.reader import BatchSize, Gpus, SettingsReader, setting
 from tts_datacheck.trainers.steps import features
 from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols
 
@@ -35,13 +35,14 @@ _NO_TABLE = Crash("FileNotFoundError", AT_START, says="2-name2text|6-name2semant
 _EMPTY_TABLE = Crash("EmptyDataError", AT_START, says="No columns to parse from file", inside="dataset.py:__init__")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Settings:
-    batch_size: int
-    halved: bool  # under DPO
-    gpus: int
-    longest: float
-    vocabulary: int
+    batch_size: BatchSize = setting("train.batch_size", 8, required=True)
+    halved: bool = setting("train.if_dpo", False)
+    gpus: Gpus
+    longest: float = setting("data.max_sec", 54, required=True)
+    vocabulary: int = setting("model.vocab_size", 1025, required=True)
+
     symbols: Symbols
 
     def steps(self, entries: int, batch_size: int) -> int:
@@ -52,14 +53,7 @@ class _Settings:
 def _read_settings(reader: SettingsReader) -> _Settings:
     version = "v1" if reader.value("model.phoneme_vocab_size", 732, shown=False) == 512 else "v2"
     reader.require({"data.pad_val": 1024, "data.num_workers": 4})
-    return _Settings(
-        reader.batch_size("train.batch_size", 8),
-        reader.boolean("train.if_dpo", False),
-        reader.gpus(),
-        reader.number("data.max_sec", 54),
-        reader.integer("model.vocab_size", 1025),
-        experiment.version_symbols(reader, version),
-    )
+    return reader.read(_Settings, symbols=lambda: experiment.version_symbols(reader, version))
 
 
 def setup(context: Context) -> Setup:

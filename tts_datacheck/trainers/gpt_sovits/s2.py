@@ -60,6 +60,7 @@ def _likely_version(config: Config | None, folder: Path | None) -> str:
 
 
 def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings:
+    reader.accept("version")
     acoustics = read_acoustics(reader, USUAL)
     version = reader.value("model.version", _likely_version(reader.config, folder))
     numbers = reader.value("train.gpu_numbers", "0", shown=False)
@@ -67,10 +68,10 @@ def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings
     sampler = read_sampler(
         reader,
         ("GPT_SoVITS/s2_train_v3_lora.py" if late else "GPT_SoVITS/s2_train.py",),
-        ("GPT_SoVITS/module/data_utils.py",),
-        batch_size=reader.batch_size("train.batch_size", 32),
+        reader.batch_size("train.batch_size", 32),
+        acoustics.frame_seconds,
+        loaders=("GPT_SoVITS/module/data_utils.py",),
         gpus=reader.gpus(len(str(numbers).split("-")) if reader.config else None),
-        frame_seconds=acoustics.frame_seconds,
         stock=(32, *range(300, 1001 if late else 1901, 100)),
     )
     return SovitsSettings(
@@ -82,7 +83,7 @@ def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings
 
 
 def setup(context: Context, other_stage: Step | None) -> Setup:
-    reader = SettingsReader(context, known=["version"])
+    reader = SettingsReader(context)
     named = reader.value(FOLDER_KEY, MISSING if context.target is None else f"logs/{context.target.name}", shown=False)
     configured = context.resolve(named)
     folder = experiment.folder_of(context, configured)

@@ -13,7 +13,7 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START, AT_THE_ROW
 from tts_datacheck.route.walk import Step, as_whole, crashes, damages, halt
-from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.rules import audio, batches, speakers, splits
 from tts_datacheck.trainers.base import (
     AudioFormat,
     Detect,
@@ -36,6 +36,7 @@ from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import features, generators
 from tts_datacheck.trainers.steps import phoneme_lists as shared
 from tts_datacheck.trainers.steps.buckets import bucket_steps
+from tts_datacheck.trainers.steps.text import MISALIGNED
 
 _VARIANT = shared.Variant(
     symbols=Path(__file__).with_name("symbols.json"),
@@ -107,7 +108,7 @@ def _training(settings: shared.PhonemeSettings) -> Iterator[Step]:
     yield from bucket_steps(settings.sampler)
     yield from _swallowed(_loading(settings, batch_size), then)
     yield from _swallowed(audio_steps.segment_steps(pl.col("spec_frames"), settings.acoustics, batch_size), then)
-    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield MISALIGNED
 
 
 def _validation(settings: shared.PhonemeSettings) -> Iterator[Step]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +12,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import TEXT_AS_READ
 from tts_datacheck.core.results import Check, Crash, Edit
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.names import unused_name
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
@@ -83,8 +83,7 @@ class UtteranceCache:
         return is_copy | ((surplus if self.trims else surplus.abs()) > 1)
 
     def _stale(self, what: str, where: pl.Expr) -> Check:
-        names = (f"{Path(self.listed).as_posix()}-{number}" for number in count(2))
-        fresh = next(name for name in names if not os.path.lexists(self.context.resolve(name) or ""))
+        fresh = unused_name(Path(self.listed).as_posix(), lambda name: [self.context.resolve(name)], first=2)
         return features.stale_cache_folder(what, words.shown(self.folder or Path()), Edit.of(KEY, fresh), where)
 
 

@@ -19,6 +19,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     Reaction,
     Start,
     Weights,
+    expectation,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.piper import current, older
@@ -102,20 +103,17 @@ def _generation(weights: Weights) -> Iterator[Misfit]:
         )
 
 
-def _saved_settings(context: Context, sample: list[list[str]]) -> Expectation:
+@expectation
+def _saved_settings(weights: Weights, context: Context, sample: list[list[str]]) -> Iterator[Misfit]:
     """They replace those of the command line, which matters where the user chose one."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        for name, noun in _NOUNS.items():
-            chosen = context.given(f"model.{name}") or (name == "sample_rate" and context.options.sample_rate)
-            for misfit in expect.recorded((_SAVED, name), _setting(context, name), noun, f"model.{name}")(weights):
-                yield replace(misfit, advice=_WARM_ADVICE, reaction=_OVERRIDES if chosen else _DECIDES)
-        found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
-        if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
-            difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
-            yield Misfit(MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
-
-    return misfits
+    for name, noun in _NOUNS.items():
+        chosen = context.given(f"model.{name}") or (name == "sample_rate" and context.options.sample_rate)
+        for misfit in expect.recorded((_SAVED, name), _setting(context, name), noun, f"model.{name}")(weights):
+            yield replace(misfit, advice=_WARM_ADVICE, reaction=_OVERRIDES if chosen else _DECIDES)
+    found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
+    if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
+        difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
+        yield Misfit(MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
 
 
 def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> Reaction:
@@ -126,11 +124,9 @@ def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> Reaction
     return Reaction("crash", "It takes the checkpoint's number, which the list does not fit.", "AssertionError")
 
 
-def _epochs(context: Context) -> Expectation:
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        last, most = weights.file.get("epoch"), number(context, "trainer.max_epochs")
-        if type(last) is int and most is not None and 0 <= most <= last + 1 < 2**31:
-            difference = f"has trained for {words.count(last + 1, 'epoch')}, but trainer.max_epochs is {most}"
-            yield Misfit(MisfitKind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")
-
-    return misfits
+@expectation
+def _epochs(weights: Weights, context: Context) -> Iterator[Misfit]:
+    last, most = weights.file.get("epoch"), number(context, "trainer.max_epochs")
+    if type(last) is int and most is not None and 0 <= most <= last + 1 < 2**31:
+        difference = f"has trained for {words.count(last + 1, 'epoch')}, but trainer.max_epochs is {most}"
+        yield Misfit(MisfitKind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")

@@ -22,11 +22,11 @@ from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import Launch, Needs, Setup
 from tts_datacheck.trainers.piper import cache, metadata, voices
 from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings.reader import BatchSize, SampleRate, SettingsReader, setting
 from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.lists import line_checks
+from tts_datacheck.trainers.steps.lists import NO_SAMPLES, line_checks
 from tts_datacheck.trainers.steps.tables import quote_steps
-from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, OUTSIDE_EMBEDDING, Symbols, stock_symbols
+from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, OUTSIDE_EMBEDDING, Symbols, length_of, stock_symbols
 
 SCRIPT = "piper.train"
 LIST, AUDIO, _SPEAKERS = "data.csv_path", "data.audio_dir", "model.num_speakers"
@@ -40,7 +40,6 @@ _IN_PREPARATION = "dataset.py:prepare_data"
 _EMPTY_LINE = Crash("IndexError", _PREPARING, says="list index out of range", inside=_IN_PREPARATION)
 _NO_SPEAKER = Crash("AssertionError", AT_START, says="Expected CSV columns for multi-speaker")
 _MORE_SPEAKERS = Crash("AssertionError", AT_START, says="More speakers in metadata than num_speakers")
-_NO_ROWS = Crash("ValueError", AT_START, says="num_samples should be a positive integer")
 _UNKNOWN_VOICE = Crash("RuntimeError", _PREPARING, says="Failed to set voice")
 _SHORT_BATCH = Crash("RuntimeError", "when a batch has no longer clip", says=r"size of tensor a \(\d{4,5}\) must match")
 _NO_SCORE = Crash("MisconfigurationException", "after the first epoch", says="monitor='val_mos'")
@@ -52,25 +51,29 @@ _NOT_IDS = Crash("ValueError", _PREPARING, says="invalid literal for int", insid
 _LARGE_ID = Crash("AssertionError", _PREPARING, says="must be greater than max phoneme id")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Settings:
-    rate: int
-    hop: int
-    fft: int
-    segment: int
-    batch_size: int
-    validation_share: float
-    test_rows: int
+    rate: SampleRate = setting("model.sample_rate", 22050)
+    hop: int = setting("model.hop_length", 256)
+    fft: int = setting("model.filter_length", 1024)
+    segment: int = setting("model.segment_size", 8192)
+    batch_size: BatchSize = setting("data.batch_size", 32)
+    validation_share: float = setting("data.validation_split", 0.1, least=0)
+    test_rows: int = setting("data.num_test_examples", 5, least=0)
+    speakers: int = setting(_SPEAKERS, 1, least=0)
+    symbol_count: int = setting("data.num_symbols", 256)
+    dataset_type: str = setting("data.dataset_type", "")
+    trims: bool = setting("data.trim_silence", True)
     scorer: str
-    speakers: int
-    symbol_count: int
-    has_ids: bool
     symbols: Symbols | None  # if the transcripts are phonemes already
-    trims: bool
+
+    @property
+    def has_ids(self) -> bool:
+        return self.dataset_type == "phoneme_ids"
 
     def sizes(self, rows: int) -> tuple[int, int]:
         """Of the training and the validation part."""
-        validation = int(rows * self.validation_share)
+        validation = int(rows * min(self.validation_share, 1))
         return rows - validation - min(self.test_rows, max(0, rows - validation - 1)), validation
 
 
@@ -100,7 +103,7 @@ def setup(context: Context) -> Setup:
         number = (pl.col("row").first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
         rows = rows.with_columns(
             spec_frames=resampled(settings.rate) // settings.hop,
-            text_length=pl.col("text").str.strip_chars().str.len_chars().cast(pl.Int32),
+            text_length=length_of(pl.col("text").str.strip_chars()),
             speaker_id=pl.when(settings.speakers > 1).then(number),
         )
         return stored.measure(_with_tokens(rows, settings), prober)
@@ -122,21 +125,8 @@ def setup(context: Context) -> Setup:
 
 def _read_settings(reader: SettingsReader) -> _Settings:
     takes_phonemes = reader.text("data.phoneme_type", "espeak") == "text" and not reader.text("data.phonemes_path")
-    settings = _Settings(
-        rate=reader.sample_rate("model.sample_rate", 22050),
-        hop=reader.integer("model.hop_length", 256, required=False),
-        fft=reader.integer("model.filter_length", 1024, required=False),
-        segment=reader.integer("model.segment_size", 8192, required=False),
-        batch_size=reader.batch_size("data.batch_size", 32, required=False),
-        validation_share=min(reader.number("data.validation_split", 0.1, required=False, least=0), 1),
-        test_rows=reader.integer("data.num_test_examples", 5, required=False, least=0),
-        scorer=str(reader.peek("model.mos_metric", "utmos")).lower(),
-        speakers=reader.integer(_SPEAKERS, 1, required=False, least=0),
-        symbol_count=reader.integer("data.num_symbols", 256, required=False),
-        has_ids=reader.text("data.dataset_type") == "phoneme_ids",
-        symbols=Symbols(stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None,
-        trims=reader.boolean("data.trim_silence", True),
-    )
+    symbols = Symbols(stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None
+    settings = reader.read(_Settings, scorer=str(reader.peek("model.mos_metric", "utmos")).lower(), symbols=symbols)
     rates = reader.peek("model.upsample_rates", [8, 8, 4])
     product = math.prod(sizes(rates))
     summary = f"model.upsample_rates multiply to {product}, but model.hop_length is {settings.hop}"
@@ -216,7 +206,7 @@ def _route(settings: _Settings, stored: cache.UtteranceCache, hint: str) -> Iter
     yield stops((metadata.CELL_COUNT == 0) | nameless)
     yield from metadata.lookup_steps(hint)
     nothing = batches.nothing_to_train("No row finds its audio", hint or "Check the list's first column.", ~USED.any())
-    yield crashes(nothing, _NO_ROWS)
+    yield crashes(nothing, NO_SAMPLES)
     yield from metadata.text_steps()
     yield from _token_steps(settings)
     yield from _decoding_steps(settings)
@@ -317,7 +307,7 @@ def _required_flags(context: Context, path: Path | None) -> dict[str, object]:
 def _launch(reader: SettingsReader, path: Path | None, required: dict[str, object]) -> Launch:
     context = reader.context
     values = {key: value for key, value in required.items() if context.given(key) is None}
-    reader.known |= {tuple(key.split(".")) for key in required}
+    reader.accept(*required)
     if required[_VOICE] is None:
         return voices.without_command(_VOICE)
     values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}

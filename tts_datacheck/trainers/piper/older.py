@@ -37,7 +37,7 @@ def is_meant(context: Context) -> bool:
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
-    reader.note("script", SCRIPT, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
+    reader.script(SCRIPT, Origin.KEYS_UNLESS_NAMED)
     path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / "metadata.csv"
     is_single = reader.boolean(_SINGLE, False)
     workers = reader.integer(_WORKERS, os.cpu_count() or 1, required=False)

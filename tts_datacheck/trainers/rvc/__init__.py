@@ -19,7 +19,6 @@ from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import FileList, needs_utf8
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Step, crashes, damages, only, warns
 from tts_datacheck.rules import audio, speakers
 from tts_datacheck.rules.features import dimension, rank
@@ -28,7 +27,6 @@ from tts_datacheck.trainers.base import (
     SINGING,
     Amount,
     AudioFormat,
-    Caches,
     Detect,
     Feature,
     Fit,
@@ -39,6 +37,7 @@ from tts_datacheck.trainers.base import (
     Speakers,
     Trainer,
     Voices,
+    config_beside,
 )
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import (
@@ -58,11 +57,12 @@ from tts_datacheck.trainers.steps import caches, features, generators, lists, un
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.steps.generators import NO_PRETRAINED
 from tts_datacheck.trainers.steps.raw import raw_folder, raw_setup
-from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING, with_speaker_ids
+from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, OUTSIDE_EMBEDDING
 from tts_datacheck.trainers.steps.unit_lists import MUTE
 
 _WITHOUT_PITCH = Layout(("path", "feature_path", "speaker"))
 _FOLDER = "dataset"
+_SCRIPTS = ("train/train.py", "infer/modules/train/train.py")
 _STEP = 'the web UI\'s "Feature extraction"'
 _UNITS = Feature("units", "HuBERT feature", _STEP, listed="feature_path")
 _COARSE = Feature("coarse", "coarse pitch track (2a_f0)", _STEP, listed="f0_path")
@@ -97,21 +97,11 @@ def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
     settings = _read_settings(reader, file)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return settings.loader.cache.measure(
-            with_speaker_ids(rows.with_columns(**settings.loader.acoustics.lengths(bytes_per_sample=3))), prober
-        )
-
     form = FileList(layout=settings.layout, encoding_gate=_any_code_page, names_clips=False)
     return Setup(
         splits=(lists.list_split(context, form, TRAIN, file, "", _route(settings), "filelist.txt"),),
-        derive=derive,
-        needs=Needs(
-            audio=AudioFormat(settings.loader.acoustics.rate, "FLOAT"),
-            speakers=Speakers("model.spk_embed_dim", settings.n_speakers),
-            features=settings.loader.features,
-            caches=Caches((".spec.pt",), settings.loader.cache.transform.bins),
-        ),
+        derive=settings.loader.derive,
+        needs=settings.loader.needs(Speakers("model.spk_embed_dim", settings.n_speakers)),
         launch=_launch(_command(context, settings, file)),
         resolved=reader.finish(),
         sampler=settings.sampler,
@@ -166,15 +156,16 @@ def _read_settings(reader: SettingsReader, file: Path | None) -> _Settings:
     reader.note("pitch", "on" if layout == unit_lists.LAYOUT else "off", "the list's columns")
     acoustics = read_acoustics(reader, unit_lists.USUAL, wrong_rate="ValueError")
     batch_size, gpus = reader.batch_size("train.batch_size", 4, required=False), reader.gpus()
+    loaders, stock = ("train/data_utils.py", "infer/lib/train/data_utils.py"), tuple(range(100, 1000, 100))
+    # The script multiplies by the number of GPUs, and the sampler does so again.
     sampler = read_sampler(
         reader,
-        ("train/train.py", "infer/modules/train/train.py"),
-        ("train/data_utils.py", "infer/lib/train/data_utils.py"),
-        # The script multiplies by the number of GPUs, and the sampler does so again.
-        batch_size=batch_size * gpus,
+        _SCRIPTS,
+        batch_size * gpus,
+        unit_lists.frame_seconds(acoustics),
+        loaders=loaders,
         gpus=gpus,
-        frame_seconds=acoustics.frame_seconds * 3 / 4,
-        stock=tuple(range(100, 1000, 100)),
+        stock=stock,
     )
     cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=1.0)
     loader = unit_lists.UnitLoader(acoustics, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
@@ -285,7 +276,7 @@ RVC = Trainer(
     config_keys=Path(__file__).with_name("keys.json"),
     amount=Amount("The trainer's FAQ recommends 10 to 50 minutes, or 5 of a very clean and distinct voice", minutes=10),
     clip_lengths=SINGING,
-    programs=("train/train.py", "infer/modules/train/train.py"),
+    programs=_SCRIPTS,
     detect=Detect(
         keys=[["model.spk_embed_dim"]],
         not_keys=["data.training_files", applio.training.WIDTH],
@@ -293,7 +284,7 @@ RVC = Trainer(
         marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
         traces=r"retrieval.based|\brvc|infer/(lib|modules)/train",
         data_keys=(),
-        own_config=unit_lists.own_config,
+        own_config=config_beside,
     ),
     needs_text=False,
 )

@@ -1,9 +1,9 @@
 """Reads a trainer's settings, noting where each came from and what the trainer would trip over."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import field, fields, replace
+from typing import TYPE_CHECKING, Any, NewType, TypeVar, get_type_hints
 
 from tts_datacheck.config.keys import KeyDifferences, nearly
 from tts_datacheck.config.read import MISSING
@@ -13,7 +13,11 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.route.moments import AT_START
 from tts_datacheck.route.walk import Step, crashes, idle, notes, warns
 from tts_datacheck.rules import config as rules
-from tts_datacheck.trainers.base import ResolvedSettings
+from tts_datacheck.trainers.base import RAW_STAGE, ResolvedSettings, Stage
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 
 NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
 WRONG_TYPE = Crash(
@@ -35,23 +39,66 @@ _OTHER_NAMES = {
 }
 
 
+# Kinds of setting beside int, float, bool and str. A flag of datacheck's overrides the first three.
+BatchSize = NewType("BatchSize", int)
+SampleRate = NewType("SampleRate", int)
+Gpus = NewType("Gpus", int)  # takes no `setting`, as only --gpus gives it
+Limit = NewType("Limit", float)  # an upper one, which None or infinity lifts
+Declared = TypeVar("Declared", bound="DataclassInstance")
+
+
+def setting(key: str, default: object, *, required: bool = False, least: float | None = None) -> Any:
+    """Declare a field of a dataclass for `SettingsReader.read`. Its annotation says what kind of value it takes."""
+    options = {"required": required} if least is None else {"required": required, "least": least}
+    return field(metadata={"key": key, "default": default, **options})
+
+
 class SettingsReader:
     """Every getter returns a usable value, so that one scan can go on to show the other faults."""
 
-    def __init__(
-        self,
-        context: Context,
-        missing: Crash = NO_ATTRIBUTE,
-        known: Collection[str] = (),
-    ) -> None:
-        """`known` are keys that look misplaced or misspelt, and are not."""
+    def __init__(self, context: Context, missing: Crash = NO_ATTRIBUTE) -> None:
+        """`missing` is what the trainer raises for an absent key."""
         self.context, self.config = context, context.config
         self.missing = missing
-        self.known = {tuple(key.split(".")) for key in known}
+        self.known: set[tuple[str, ...]] = set()
         self.settings: list[Setting] = []
         self._gates: list[Gate] = []
         self._absent: list[tuple[str, Any, Crash | None]] = []
         self._optional: list[str] = []
+
+    def read(self, kind: type[Declared], **others: object) -> Declared:
+        """Fill in the fields in their order, which is the order they are shown in.
+
+        `others` are those that are no plain `setting`: each a value, or a function that reads it in its turn.
+        """
+        getters: dict[object, Callable[..., object]] = {
+            int: self.integer,
+            float: self.number,
+            bool: self.boolean,
+            str: self.text,
+            BatchSize: self.batch_size,
+            SampleRate: self.sample_rate,
+            Gpus: self.gpus,
+            Limit: self.limit,
+        }
+        types = get_type_hints(kind)
+
+        def value_of(name: str, declared: Mapping[str, object]) -> object:
+            if name not in others:
+                return getters[types[name]](**declared)
+            return other() if callable(other := others[name]) else other
+
+        return kind(**{item.name: value_of(item.name, item.metadata) for item in fields(kind)})
+
+    def accept(self, *keys: str) -> None:
+        """Keys of the trainer's own, which would otherwise look misplaced or misspelt."""
+        self.known |= {tuple(key.split(".")) for key in keys}
+
+    def script(self, likeliest: str, origin: str) -> str:
+        """The script that --script names, or else the likeliest."""
+        flag = self.context.options.script
+        self.note("script", flag or likeliest, Origin.SCRIPT_FLAG if flag else origin)
+        return flag or likeliest
 
     def note(self, name: str, value: object, origin: str) -> None:
         self.settings = [*(item for item in self.settings if item.name != name), Setting(name, value, origin)]
@@ -89,9 +136,9 @@ class SettingsReader:
         """An optional value that is not shown among the settings."""
         return self.value(key, default, required=False, shown=False)
 
-    def text(self, key: str, default: str = "") -> str:
+    def text(self, key: str, default: str = "", required: bool = False) -> str:
         """For an optional name or path. One that looks like a number is still text to the trainer's command line."""
-        value = self.value(key, default, required=False, shown=bool(default or self.context.given(key)))
+        value = self.value(key, default, required, shown=bool(default or self.context.given(key)))
         return default if value is None else str(value)
 
     def boolean(self, key: str, default: bool, required: bool = False) -> bool:
@@ -123,14 +170,17 @@ class SettingsReader:
             self.refuse(WRONG_TYPE, key, number, "a whole number", right=right)
         return int(number)
 
+    def limit(self, key: str, default: float, required: bool = False) -> float:
+        return math.inf if self.peek(key, default) in (math.inf, None) else self.number(key, default, required)
+
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
         size = self.integer(key, default, required)
         if self.context.options.batch_size:
             self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
 
-    def sample_rate(self, key: str, default: int) -> int:
-        rate = self.integer(key, default, required=False)
+    def sample_rate(self, key: str, default: int, required: bool = False) -> int:
+        rate = self.integer(key, default, required)
         if self.context.options.sample_rate:
             self.note(key, self.context.options.sample_rate, Origin.SAMPLE_RATE_FLAG)
         return self.context.options.sample_rate or rate
@@ -151,7 +201,7 @@ class SettingsReader:
         return {}
 
     def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:
-        self.known.add(tuple(key.split(".")))
+        self.accept(key)
         value = self.context.given(key, MISSING)
         if value is MISSING and self.config and key not in (absent[0] for absent in self._absent):
             self._absent.append((key, default, raises))
@@ -166,12 +216,11 @@ class SettingsReader:
         absent = (key for key, _, raises in self._absent if raises)
         return self.context.keys.key_differences(self.config.keys() if self.config else (), self.known, absent)
 
-    def finish(self, *more: Step) -> ResolvedSettings:
+    def finish(self, *more: Step, stage: Stage = Stage.TRAINING) -> ResolvedSettings:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         gates = (*self._config_gates(), *more)
-        return ResolvedSettings(
-            tuple(self.settings), gates, self._key_differences(), frozenset(map(".".join, self.known))
-        )
+        settings = (RAW_STAGE, *self.settings) if stage is Stage.RAW else tuple(self.settings)
+        return ResolvedSettings(settings, gates, self._key_differences(), frozenset(map(".".join, self.known)))
 
     def _config_gates(self) -> tuple[Step, ...]:
         if self.config is None:

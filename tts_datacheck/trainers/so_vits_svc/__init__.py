@@ -32,6 +32,7 @@ from tts_datacheck.trainers.base import (
     Speakers,
     Trainer,
     Validation,
+    mostly,
 )
 from tts_datacheck.trainers.checkpoints import expect
 from tts_datacheck.trainers.checkpoints.base import RESETS, TAKES_WHAT_FITS, CheckpointPlan, MisfitKind
@@ -237,7 +238,7 @@ def _validation(settings: _Settings) -> Iterator[Step]:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
-    bare = sum(len(row) == 1 for row in sample) * 2 > len(sample)
+    bare = mostly(sample, lambda row: len(row) == 1)
     return Fit.LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else Fit.NO
 
 

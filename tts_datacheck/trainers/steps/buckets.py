@@ -26,15 +26,16 @@ _WASTE_WORTH_A_NOTE = 0.3
 def read_sampler(
     reader: SettingsReader,
     scripts: tuple[str, ...],
-    loaders: tuple[str, ...],
-    *,
     batch_size: int,
-    gpus: int,
     frame_seconds: float,
+    *,
+    loaders: tuple[str, ...] = ("data_utils.py",),
+    gpus: int | None = None,
     stock: tuple[int, ...] = VITS_BOUNDARIES,
     empty: str = "pruned",
 ) -> Sampler:
     """`scripts` and `loaders` are the places in a checkout where the training script and the sampler may be."""
+    gpus = gpus or reader.gpus()
     script, loader = reader.context.source(*scripts), reader.context.source(*loaders)
     site = find_boundaries(script) if script else None
     policy = find_empty_bucket_policy(loader) if loader else None

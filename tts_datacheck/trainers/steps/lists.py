@@ -28,6 +28,7 @@ from tts_datacheck.trainers.settings.reader import SettingsReader
 Reaction = Callable[[Check], Gate]
 UNPACKING = Crash("ValueError", AT_START, says="(not enough|too many) values to unpack")
 NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|dataset_train.py:__init__")
+NO_SAMPLES = Crash("ValueError", AT_START, says="num_samples should be a positive integer")  # from torch's sampler
 # The clips of LJSpeech and VCTK, which trainers' sample lists name.
 _STOCK_CLIP = re.compile(r"(^|/)(LJ\d{3}-\d{4}|p\d{3}_\d{3}(_mic\d)?)\.wav$")
 LISTS = ("data.training_files", "data.validation_files")

@@ -11,6 +11,7 @@ from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import fills_batch, outgrows_batch
 from tts_datacheck.route.walk import Step, crashes, damages, only
@@ -28,6 +29,7 @@ from tts_datacheck.trainers.base import (
     Setup,
     Speakers,
     Validation,
+    mostly,
 )
 from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
 from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
@@ -38,9 +40,11 @@ from tts_datacheck.trainers.steps.audio import COLLATE
 from tts_datacheck.trainers.steps.buckets import read_sampler
 from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
 from tts_datacheck.trainers.steps.text import (
+    MISALIGNED,
     OUTSIDE_EMBEDDING,
     UNKNOWN_SYMBOL,
     Symbols,
+    length_of,
     read_symbols,
     with_blanks,
     with_speaker_ids,
@@ -85,6 +89,14 @@ class PhonemeSettings:
     add_blank: bool
     speakers: Speakers | None
 
+    @property
+    def cache(self) -> caches.SpectrogramCache:
+        return caches.SpectrogramCache(".spec.pt", self.acoustics.spectrogram(), self.acoustics.divisor)
+
+    def derive(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        """For a loader that caches spectrograms, and does not resample."""
+        return self.cache.measure(derive_text(self, rows.with_columns(**self.acoustics.lengths())), prober)
+
 
 def bert_feature(step: str) -> Feature:
     """Preprocessing also takes `.WAV`, though training does not."""
@@ -115,7 +127,7 @@ def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
     """For a corpus, or a four-column list that no config claims to train on."""
     sample = context.sample(context.target)
     named = context.resolve(context.config.get(lists.LISTS[0])) if context.config else None
-    raw = sum(len(row) == 4 for row in sample) * 2 > len(sample) and named != context.target
+    raw = mostly(sample, lambda row: len(row) == 4) and named != context.target
     if not (context.source_format or raw):
         return None
     step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
@@ -136,12 +148,7 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
         files,
         acoustics,
         read_sampler(
-            reader,
-            variant.files(variant.script),
-            loaders,
-            batch_size=batch_size,
-            gpus=gpus,
-            frame_seconds=acoustics.frame_seconds,
+            reader, variant.files(variant.script), batch_size, acoustics.frame_seconds, loaders=loaders, gpus=gpus
         ),
         read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
         read_symbols(reader, variant.symbols, *variant.files("text/symbols.py")),
@@ -151,7 +158,7 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
 
 
 def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
-    reader.known.add(("model", "use_mel_posterior_encoder"))
+    reader.accept("model.use_mel_posterior_encoder")
     key = "data.use_mel_posterior_encoder"
     mel = bool(reader.peek(key, False))
     other_bins = Crash("RuntimeError", AT_FIRST_STEP, says=r"to have 1025 channels, but got \d{2,3} channels")
@@ -258,14 +265,14 @@ def model_steps(acoustics: Acoustics, batch_size: int) -> Iterator[Step]:
         Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
     )
     yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
-    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield MISALIGNED
 
 
 def derive_text(settings: PhonemeSettings, rows: pl.DataFrame) -> pl.DataFrame:
     tokens = with_blanks(settings.add_blank)
     tones = pl.col("tones").str.split(" ").list.eval(pl.element().cast(pl.Int32, strict=False))
     rows = settings.symbols.by_word(rows, tokens).with_columns(
-        text_length=pl.col("phones").str.len_chars().cast(pl.Int32),
+        text_length=length_of(pl.col("phones")),
         tone_tokens=pl.when(pl.col("tones").str.contains(_NUMBERS)).then(tokens(tones.list.len().cast(pl.Int32))),
         highest_tone=tones.list.max(),
         lowest_tone=tones.list.min(),
@@ -286,7 +293,7 @@ def needs(settings: PhonemeSettings, acoustics: AudioFormat, cache_bins: int = 0
 
 
 def data_fit(target: Path, sample: list[list[str]], raw_name: str) -> Fit:
-    if sum(len(row) == 7 for row in sample) * 2 > len(sample):
+    if mostly(sample, lambda row: len(row) == 7):
         return Fit.LIKELY
-    raw = sum(len(row) == 4 for row in sample) * 2 > len(sample)
+    raw = mostly(sample, lambda row: len(row) == 4)
     return (Fit.CERTAIN if target.name == raw_name else Fit.RELATIVE) if raw else Fit.NO

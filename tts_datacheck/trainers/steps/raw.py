@@ -15,6 +15,7 @@ from tts_datacheck.route.walk import Step, damages, only, unchecked, warns
 from tts_datacheck.rules import audio, batches, text
 from tts_datacheck.rules import lists as list_rules
 from tts_datacheck.trainers.base import (
+    RAW_STAGE,
     Launch,
     Needs,
     ResolvedSettings,
@@ -23,8 +24,8 @@ from tts_datacheck.trainers.base import (
     Stage,
 )
 from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.steps.text import length_of
 
-RAW_STAGE = Setting("stage", Stage.RAW.value, "the form of the data")
 HAS_TEXT = pl.col("text").is_not_null()
 
 
@@ -54,7 +55,7 @@ def clip_steps() -> Iterator[Step]:
 
 
 def plain_derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-    return rows.with_columns(text_length=pl.col("text").str.strip_chars().str.len_chars().cast(pl.Int32))
+    return rows.with_columns(text_length=length_of(pl.col("text").str.strip_chars()))
 
 
 def raw_setup(

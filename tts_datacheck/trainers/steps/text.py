@@ -30,6 +30,11 @@ _ACCENTS_FOR_QUOTES = set("`´^")
 _PHONEME_MARKS = set("↑↓→#=*~′")  # tones, pitch and stress, as the cleaners of VITS's forks write them
 
 
+MISALIGNED = damages(
+    rules.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error."
+)
+
+
 @dataclass(frozen=True)
 class Symbols:
     table: frozenset[str]
@@ -100,6 +105,10 @@ def _escaped(characters: Iterable[str]) -> str:
 def _distinct(rows: pl.DataFrame) -> pl.Expr:
     unknown = pl.col("unknown_symbols")
     return unknown.list.unique(maintain_order=True) if rows.select(unknown.list.len().sum()).item() else unknown
+
+
+def length_of(text: pl.Expr) -> pl.Expr:
+    return text.str.len_chars().cast(pl.Int32)
 
 
 def with_blanks(add_blank: bool) -> Callable[[pl.Expr], pl.Expr]:

@@ -13,16 +13,17 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import NO_FILE
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.plain import commonest_rate
+from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.walk import Step, crashes, damages, drops, only, warns
 from tts_datacheck.rules import audio
 from tts_datacheck.rules import features as feature_rules
 from tts_datacheck.rules.features import dimension
-from tts_datacheck.trainers.base import Feature
+from tts_datacheck.trainers.base import AudioFormat, Caches, Feature, Needs, Speakers
 from tts_datacheck.trainers.settings.acoustics import Acoustics
 from tts_datacheck.trainers.steps import caches, features, lists
 from tts_datacheck.trainers.steps.audio import SLICING
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING
+from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, with_speaker_ids
 
 LAYOUT = Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
 USUAL = Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
@@ -50,6 +51,16 @@ class UnitLoader:
     def _frames(self) -> pl.Expr:
         """At another rate the lengths cannot agree, and converting the clip cures both."""
         return pl.when(pl.col("rate") == self.acoustics.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
+
+    def derive(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        lengths = self.acoustics.lengths(bytes_per_sample=3)
+        return self.cache.measure(with_speaker_ids(rows.with_columns(**lengths)), prober)
+
+    def needs(self, speakers: Speakers) -> Needs:
+        stored = Caches((".spec.pt",), self.cache.transform.bins)
+        return Needs(
+            audio=AudioFormat(self.acoustics.rate, "FLOAT"), speakers=speakers, features=self.features, caches=stored
+        )
 
     def start_up(self, layout: Layout, title: str) -> Iterator[Step]:
         units = self.units
@@ -104,13 +115,14 @@ class UnitLoader:
             yield crashes(check, OUTSIDE_EMBEDDING)
 
 
+def frame_seconds(acoustics: Acoustics) -> float:
+    """Of the sampler, which takes three bytes for a sample of four."""
+    return acoustics.frame_seconds * 3 / 4
+
+
 def list_of(context: Context) -> Path | None:
     place = context.target or (context.config.path.parent if context.config else None)
     return place / "filelist.txt" if place and place.is_dir() else place
-
-
-def own_config(target: Path) -> Path:
-    return (target if target.is_dir() else target.parent) / "config.json"
 
 
 def rate_to_train_at(context: Context, title: str, configured: object) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer, config_beside, mostly
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.phoneme_lists import CLIP_LENGTHS
 from tts_datacheck.trainers.style_bert_vits2 import checkpoint, esd, preprocessing, training
@@ -20,7 +20,7 @@ def setup(context: Context) -> Setup:
         is_prepared = os.path.exists(target / training.LIST) or not os.path.exists(target / esd.LIST)
         target = target / (training.LIST if is_prepared else esd.LIST)
     sample = context.sample(target)
-    is_raw = target and (target.name == esd.LIST or sum(len(row) == 4 for row in sample) * 2 > len(sample))
+    is_raw = target and (target.name == esd.LIST or mostly(sample, lambda row: len(row) == 4))
     if target and context.resolve(context.given(lists.LISTS[0])) == target:
         is_raw = False
     return (
@@ -38,22 +38,18 @@ def data_fit(target: Path, sample: list[list[str]]) -> Fit:
     if not target.is_dir() and target.suffix != ".list" and not any(len(row) in (4, 7) for row in sample):
         return Fit.NO
     try:
-        config = read_config(own_config(target))
+        config = read_config(config_beside(target))
         return Fit.CERTAIN if any(all(map(config.has, group)) for group in KEYS) else Fit.NO
     except DatacheckError:
         checkout = home.parent.parent
     if os.path.isfile(checkout / "bert_gen.py"):
         return Fit.CERTAIN if os.path.isfile(checkout / training.STYLE_STEP) else Fit.NO
     # The parent's rows name whole paths.
-    counts_from_inside = sum(os.path.isfile(checkout / row[0]) or os.path.isabs(row[0]) for row in sample) * 2 <= len(
-        sample
-    )
+    counts_from_inside = not mostly(
+        sample, lambda row: os.path.isfile(checkout / row[0]) or os.path.isabs(row[0])
+    ) 
     is_raw = (home / esd.RAW).is_dir() and os.path.isfile(home / esd.LIST) and counts_from_inside
     return Fit.CERTAIN if is_raw or (any(home.glob("wavs/*.wav.npy")) and any(home.glob("wavs/*.bert.pt"))) else Fit.NO
-
-
-def own_config(target: Path) -> Path:
-    return (target if target.is_dir() else target.parent) / "config.json"
 
 
 STYLE_BERT_VITS2 = Trainer(
@@ -73,7 +69,7 @@ STYLE_BERT_VITS2 = Trainer(
         data=data_fit,
         marks=(training.STYLE_STEP, "style_bert_vits2"),
         traces=r"style.bert.vits|train_ms_jp_extra|default_style\.py",
-        own_config=own_config,
+        own_config=config_beside,
     ),
     aliases=("sbv2",),
     only_flags=training.SWITCHES,

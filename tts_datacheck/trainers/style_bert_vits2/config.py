@@ -26,7 +26,7 @@ class PydanticReader(SettingsReader):
         for key, default in usual.items():
             if type(default) in (int, float) and isinstance(self.value(key, default, shown=False), str):
                 self.number(key, default)
-            self.known.add(tuple(key.split(".")))
+            self.accept(key)
 
     def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:
         is_type = gate.raises and gate.raises.exception in ("TypeError", "JSONDecodeError")

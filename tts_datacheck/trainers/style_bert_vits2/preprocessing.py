@@ -1,9 +1,7 @@
 """From esd.list to the lists, as the web UI runs it. It converts any audio itself."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -15,14 +13,15 @@ from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.names import unused_name
 from tts_datacheck.route.walk import Step, as_whole, crashes, damages, drops, idle, notes, only, warns
 from tts_datacheck.rules import audio, batches, config, features, text
 from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup
+from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Stage
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.phoneme_lists import RAW_LAYOUT, USUAL
-from tts_datacheck.trainers.steps.raw import RAW_STAGE, raw_setup
+from tts_datacheck.trainers.steps.raw import raw_setup
 from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
 _SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps
@@ -45,27 +44,22 @@ IDLE_GATES = (
 def setup(context: Context, target: Path | None) -> Setup:
     reader = SettingsReader(replace(context, config=None))
     home = None if context.source_format or target is None else target.parent
-    name = home.name if home else _new_name(context)
+    name = home.name if home else unused_name("voice", lambda name: [context.root / "Data" / name])
     chosen = reader.peek("use_jp_extra", context.given(training.JP_EXTRA))
     on_error, held_out = reader.text("yomi_error", "skip"), reader.integer("val_per_lang", 0, required=False, least=0)
     batch_size = reader.batch_size("batch_size", 2, required=False)
     route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))
     form = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
     split = lists.list_split(context, form, TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
-    plain, resolved = raw_setup(context, split, Needs(), ""), reader.finish()
+
     options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
     is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
     return replace(
-        plain,
+        raw_setup(context, split, Needs(), ""),
         needs=Needs(audio=AudioFormat(USUAL.rate), languages=_LANGUAGES),
         launch=_launch(context, name, home, is_jp_extra, options),
-        resolved=replace(resolved, settings=(RAW_STAGE, *resolved.settings)),
+        resolved=reader.finish(stage=Stage.RAW),
     )
-
-
-def _new_name(context: Context) -> str:
-    names = (f"voice-{number}" if number > 1 else "voice" for number in count(1))
-    return next(name for name in names if not os.path.lexists(context.root / "Data" / name))
 
 
 def _is_japanese(context: Context, target: Path | None) -> bool:

@@ -11,7 +11,6 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Check, Crash, Gate, Origin
 from tts_datacheck.formats.context import Context
-from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import plain_batches
 from tts_datacheck.route.walk import Step, crashes, damages, only, stops, warns
@@ -54,7 +53,6 @@ _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from
 @dataclass(frozen=True)
 class _Settings:
     shared: shared.PhonemeSettings
-    cache: caches.SpectrogramCache
     is_jp_extra: bool
     scaled: bool
     switches: tuple[str, ...]  # those of the script's own that are on
@@ -66,17 +64,12 @@ def setup(context: Context, target: Path | None, earlier: Iterable[Step]) -> Set
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return settings.cache.measure(
-            shared.derive_text(common, rows.with_columns(**common.acoustics.lengths())), prober
-        )
-
-    needs = shared.needs(common, audio_steps.format_for(common.acoustics), settings.cache.transform.bins)
+    needs = shared.needs(common, audio_steps.format_for(common.acoustics), settings.shared.cache.transform.bins)
     home = context.named(settings.home) if settings.home else f"Data/{reader.text('model_name', 'NAME')}"
     switches = (f"--{name}" for name in settings.switches)
     return Setup(
         splits=common.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
-        derive=derive,
+        derive=common.derive,
         needs=replace(
             needs, text_limit_key=None, validation=Validation(least=0, usual=0), features=(VARIANT.bert, styles.STYLE)
         ),
@@ -91,23 +84,15 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     context, files = reader.context, lists.TwoLists.read(reader)
     acoustics = read_acoustics(reader, shared.USUAL)
     is_jp_extra = reader.boolean(JP_EXTRA, context.config is None and context.options.script != PLAIN_SCRIPT)
-    script = context.options.script or (JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT)
-    reader.note("script", script, Origin.SCRIPT_FLAG if context.options.script else Origin.KEYS_UNLESS_NAMED)
+    script = reader.script(JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT, Origin.KEYS_UNLESS_NAMED)
     switches = tuple(name for name in SWITCHES if reader.value(name, False, shown=bool(context.given(name))))
     _check_script(reader, script, is_jp_extra, _NO_BUCKETS in switches)
-    batch_size, gpus = reader.batch_size("train.batch_size", VARIANT.batch_size), reader.gpus()
+    batch_size = reader.batch_size("train.batch_size", VARIANT.batch_size)
     common = shared.PhonemeSettings(
         VARIANT,
         files,
         acoustics,
-        read_sampler(
-            reader,
-            (script,),
-            ("data_utils.py",),
-            batch_size=batch_size,
-            gpus=gpus,
-            frame_seconds=acoustics.frame_seconds,
-        ),
+        read_sampler(reader, (script,), batch_size, acoustics.frame_seconds),
         TextLimits(0, VARIANT.text_limit),
         read_symbols(reader, VARIANT.symbols, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
         reader.boolean("data.add_blank", True),
@@ -115,8 +100,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     )
     home = _home(reader, files.training)
     _check_pretrained(reader, home, is_jp_extra)
-    cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), acoustics.divisor)
-    return _Settings(common, cache, is_jp_extra, reader.boolean("train.bf16_run", False), switches, home)
+    return _Settings(common, is_jp_extra, reader.boolean("train.bf16_run", False), switches, home)
 
 
 def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no_buckets: bool) -> None:
@@ -173,7 +157,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
     else:
         yield from bucket_steps(common.sampler, too_few=styles.nothing_listed(settings.home))
     yield from _loading(settings, buckets.batch_size)
-    yield from settings.cache.steps(buckets.batch_size)
+    yield from settings.shared.cache.steps(buckets.batch_size)
     yield from shared.model_steps(common.acoustics, buckets.batch_size)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield damages(check, "Every step that holds one is skipped.") if settings.scaled else _stops_the_spline(check)
@@ -185,7 +169,7 @@ def _validation(settings: _Settings) -> Iterator[Step]:
         yield stops(pl.lit(True))
     yield from shared.start_up(settings.shared)
     yield from _loading(settings, 1)
-    yield from settings.cache.wrong_content()
+    yield from settings.shared.cache.wrong_content()
 
 
 def _stops_the_spline(check: Check) -> Gate:

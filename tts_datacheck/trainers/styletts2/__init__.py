@@ -31,12 +31,20 @@ from tts_datacheck.trainers.base import (
     Speakers,
     Trainer,
     Validation,
+    mostly,
 )
 from tts_datacheck.trainers.settings.acoustics import resampled
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.text import NOT_A_NUMBER, Symbols, python_int, read_symbols, with_speaker_ids
+from tts_datacheck.trainers.steps.text import (
+    NOT_A_NUMBER,
+    Symbols,
+    length_of,
+    python_int,
+    read_symbols,
+    with_speaker_ids,
+)
 from tts_datacheck.trainers.styletts2 import checkpoint
 
 _FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
@@ -81,7 +89,7 @@ def setup(context: Context) -> Setup:
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         frames = ((_SAMPLES + _PADDING) // _HOP + 1) // 2 * 2
-        rows = rows.with_columns(spec_frames=frames, text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32))
+        rows = rows.with_columns(spec_frames=frames, text_length=length_of(TEXT_AS_READ))
         return with_speaker_ids(
             settings.symbols.by_character(rows, TEXT_AS_READ, True, lambda count: count + 2), _canonical_int
         )
@@ -117,9 +125,8 @@ def _reminders(context: Context) -> Iterator[str]:
 
 
 def _read_settings(reader: SettingsReader) -> _Settings:
-    flag, two_stage = reader.context.options.script, reader.config is not None and reader.config.has("epochs_2nd")
-    script = flag or (_SECOND if two_stage else _FINE_TUNE)
-    reader.note("script", script, Origin.SCRIPT_FLAG if flag else Origin.KEYS_UNLESS_NAMED)
+    has_two_stages = reader.config is not None and reader.config.has("epochs_2nd")
+    script = reader.script(_SECOND if has_two_stages else _FINE_TUNE, Origin.KEYS_UNLESS_NAMED)
     batch_size = reader.batch_size("batch_size", 10, required=False)
     reader.refuse(
         Crash(
@@ -270,8 +277,8 @@ def _validation(settings: _Settings) -> Iterator[Step]:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
-    fitting = sum(len(row) == 3 and row[2].strip().isdigit() and not row[1].strip().isdigit() for row in sample)
-    return Fit.LIKELY if fitting * 2 > len(sample) else Fit.NO
+    fits = mostly(sample, lambda row: len(row) == 3 and row[2].strip().isdigit() and not row[1].strip().isdigit())
+    return Fit.LIKELY if fits else Fit.NO
 
 
 STYLETTS2 = Trainer(

@@ -15,6 +15,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     Reaction,
     Start,
     Weights,
+    expectation,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 
@@ -62,14 +63,11 @@ def _saved_in_parallel(weights: Weights) -> Iterator[Misfit]:
         )
 
 
-def _speakers(several: object) -> Expectation:
+@expectation
+def _speakers(weights: Weights, several: object) -> Iterator[Misfit]:
     """Only the style diffusion differs, and the first stage does not train that."""
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        block = "diffusion.unet.blocks.0.attention.norm."
-        if isinstance(several, bool) and weights.has(block) and weights.has(f"{block}fc.") != several:
-            made_for = "one speaker" if several else "several speakers"
-            difference = f"was made for {made_for}, but model_params.multispeaker is {str(several).lower()}"
-            yield Misfit(MisfitKind.ABSENT, difference)
-
-    return misfits
+    block = "diffusion.unet.blocks.0.attention.norm."
+    if isinstance(several, bool) and weights.has(block) and weights.has(f"{block}fc.") != several:
+        made_for = "one speaker" if several else "several speakers"
+        difference = f"was made for {made_for}, but model_params.multispeaker is {str(several).lower()}"
+        yield Misfit(MisfitKind.ABSENT, difference)

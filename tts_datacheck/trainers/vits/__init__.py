@@ -2,13 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.checkout import find_boundaries, limits_characters, skips_unknown_symbols
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import TEXT_AS_READ
@@ -17,6 +16,7 @@ from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.layout import Layout
+from tts_datacheck.formats.plain import commonest_rate_of
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import fills_batch, only_first_batch
@@ -43,11 +43,13 @@ from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import caches, lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.steps.text import (
+    MISALIGNED,
     NOT_A_NUMBER,
     OUTSIDE_EMBEDDING,
     UNKNOWN_SYMBOL,
     Symbols,
     as_symbols,
+    length_of,
     read_symbols,
     with_blanks,
     with_speaker_ids,
@@ -102,6 +104,13 @@ class VitsSettings:
     def layout(self) -> Layout:
         return Layout(("path", "speaker", "text") if self.script == MULTI else ("path", "text"))
 
+    def derive(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+        rows = rows.with_columns(**self.acoustics.lengths(), text_length=length_of(TEXT_AS_READ))
+        tokens = with_blanks(self.add_blank) if self.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
+        rows = self.symbols.by_character(rows, self.cleaning.text, self.skips_unknown, tokens)
+        rows = with_speaker_ids(rows) if self.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String))
+        return self.cache.measure(rows, prober)
+
 
 def setup(context: Context) -> Setup:
     reader = SettingsReader(context)
@@ -119,11 +128,13 @@ def start_up(settings: VitsSettings) -> Iterator[Step]:
     return lists.unpacked(settings.layout, settings.limits.steps(), COLUMNS_HINT)
 
 
-def speaker_steps(count: int | None) -> Iterator[Step]:
+def speaker_steps(count: int, has_table: bool) -> Iterator[Step]:
     yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
-    yield crashes(
-        only((count or 0) > 1, speakers.speaker_out_of_range(count or 0, "data.n_speakers")), OUTSIDE_EMBEDDING
-    )
+    yield crashes(only(has_table, speakers.speaker_out_of_range(count, "data.n_speakers")), OUTSIDE_EMBEDDING)
+
+
+def blends_speakers(count: int | None) -> Step:
+    return damages(speakers.speakers_ignored("data.n_speakers", count == 0), "The trainer blends them into one voice.")
 
 
 def _loading(settings: VitsSettings) -> Iterator[Step]:
@@ -132,7 +143,8 @@ def _loading(settings: VitsSettings) -> Iterator[Step]:
         yield from settings.symbols.skipped()
     else:
         yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
-    yield from speaker_steps(settings.n_speakers)
+    count = settings.n_speakers or 0
+    yield from speaker_steps(count, has_table=count > 1)
     yield from audio_steps.wav_reader_steps()
     yield crashes(audio.wrong_rate(settings.acoustics.rate), _WRONG_RATE, "Its message names no file.")
     yield from caches.stereo_steps()
@@ -147,12 +159,9 @@ def learning(settings: VitsSettings) -> Iterator[Step]:
     yield from _loading(settings)
     yield from settings.cache.steps(buckets.batch_size)
     yield from audio_steps.segment_steps(caches.FRAMES, settings.acoustics, buckets.batch_size)
-    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
+    yield MISALIGNED
     yield crashes(only(fills_batch(pl.col("tokens") == 0, buckets.batch_size), text.no_tokens()), _EMPTY_TEXTS)
-    yield damages(
-        speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0),
-        "The trainer blends them into one voice.",
-    )
+    yield blends_speakers(settings.n_speakers)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield from audio_steps.non_finite_steps(check, buckets, settings.loss_scaling, settings.stochastic_durations)
 
@@ -172,7 +181,7 @@ def with_routes(
 ) -> Setup:
     return Setup(
         splits=settings.files.splits(FileList(layout=settings.layout), training, validation),
-        derive=_deriver(settings),
+        derive=settings.derive,
         needs=Needs(
             audio=audio_steps.format_for(settings.acoustics),
             symbols=settings.symbols.for_repair,
@@ -200,21 +209,6 @@ def _only_english(context: Context) -> OneLanguage | None:
     return OneLanguage(None, ("en",), implied=None if context.has_first_config else "en", otherwise=advice)
 
 
-def _deriver(settings: VitsSettings) -> Callable[[pl.DataFrame, Prober], pl.DataFrame]:
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(
-            **settings.acoustics.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32)
-        )
-        tokens = with_blanks(settings.add_blank) if settings.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
-        rows = settings.symbols.by_character(rows, settings.cleaning.text, settings.skips_unknown, tokens)
-        return settings.cache.measure(
-            with_speaker_ids(rows) if settings.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String)),
-            prober,
-        )
-
-    return derive
-
-
 def read_settings(
     reader: SettingsReader, cleaners: tuple[str, ...], skips_unknown: bool, mel: bool = False
 ) -> VitsSettings:
@@ -223,20 +217,14 @@ def read_settings(
     script = _script(reader, files.training)
     acoustics = read_acoustics(reader, USUAL, wrong_rate="IndexError")
     if context.config is None and not context.source_format:
-        acoustics = replace(acoustics, rate=_commonest_rate(context, files.training) or acoustics.rate)
+        clips = (str(context.root / row[0]) for row in context.sample(files.training))
+        acoustics = replace(acoustics, rate=commonest_rate_of(clips) or acoustics.rate)
         reader.note("data.sampling_rate", acoustics.rate, Origin.CLIPS)
     reader.require({"train.eval_interval": 1000})
     for raises in NUMBER_CRASHES:
         reader.refuse(raises, "Each size and rate in the config", 0, "a number over zero, without quotes", False)
-    sampler = read_sampler(
-        reader,
-        (_script_in_checkout(context, script, (SINGLE, MULTI)),),
-        ("data_utils.py",),
-        batch_size=reader.batch_size("train.batch_size", 64),
-        gpus=reader.gpus(),
-        frame_seconds=acoustics.frame_seconds,
-        empty="first-crashes",
-    )
+    scripts, batch_size = (_script_in_checkout(context, script),), reader.batch_size("train.batch_size", 64)
+    sampler = read_sampler(reader, scripts, batch_size, acoustics.frame_seconds, empty="first-crashes")
     cleaning = read_cleaning(reader, cleaners)
     if context.given("data.cleaned_text") and _has_plain_spelling(context):
         summary = "data.cleaned_text is true, but a plain corpus holds raw text"
@@ -280,33 +268,23 @@ def _text_limits(reader: SettingsReader, script: str) -> TextLimits:
 def _script(reader: SettingsReader, training: Path | None) -> str:
     """The script decides the number of columns, so the list gives it away."""
     context = reader.context
-    if context.options.script:
-        script, origin = context.options.script, Origin.SCRIPT_FLAG
-    elif context.source_format:
+    if context.source_format:
         voices = context.corpus().rows["speaker"].drop_nulls().n_unique()
-        script, origin = MULTI if voices > 1 else SINGLE, Origin.SPEAKERS
-    else:
-        sample = context.sample(training)
-        widths, middle = Counter(map(len, sample)), [row[1] for row in sample if len(row) == 3]
-        hinted = bool(context.config and context.config.get("data.n_speakers"))
-        multi = widths[3] >= widths[2] if hinted else widths[3] > widths[2] and not are_transcripts(middle)
-        script, origin = MULTI if multi else SINGLE, Origin.COLUMNS_UNLESS_NAMED
-    reader.note("script", script, origin)
-    return script
+        return reader.script(MULTI if voices > 1 else SINGLE, Origin.SPEAKERS)
+    sample = context.sample(training)
+    widths, middle = Counter(map(len, sample)), [row[1] for row in sample if len(row) == 3]
+    hinted = bool(context.config and context.config.get("data.n_speakers"))
+    multi = widths[3] >= widths[2] if hinted else widths[3] > widths[2] and not are_transcripts(middle)
+    return reader.script(MULTI if multi else SINGLE, Origin.COLUMNS_UNLESS_NAMED)
 
 
-def _script_in_checkout(context: Context, script: str, stock: tuple[str, ...]) -> str:
-    """`script`, unless the checkout has none of the `stock` ones, and just one other that makes a sampler."""
-    if any(os.path.exists(context.root / name) for name in stock):
+def _script_in_checkout(context: Context, script: str) -> str:
+    """`script`, unless the checkout has neither of the stock ones, and just one other that makes a sampler."""
+    if any(os.path.exists(context.root / name) for name in (SINGLE, MULTI)):
         return script
     names = sorted(path.name for path in context.root.glob("train*.py"))[:_MOST_SCRIPTS]
     training = [name for name in names if (source := context.source(name)) and find_boundaries(source)]
     return training[0] if len(training) == 1 else script
-
-
-def _commonest_rate(context: Context, training: Path | None) -> int | None:
-    rates = Counter(probe_header(str(context.root / row[0])).get("rate") for row in context.sample(training)[:50])
-    return next((rate for rate, _ in rates.most_common() if rate), None)
 
 
 def _symbols(reader: SettingsReader) -> Symbols:

@@ -12,11 +12,11 @@ from tts_datacheck.trainers.checkpoints.base import (
     SIZES,
     CheckpointLoader,
     CheckpointPlan,
-    Expectation,
     Misfit,
     MisfitKind,
     Reaction,
     Weights,
+    expectation,
 )
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.steps import generators
@@ -64,23 +64,20 @@ def _own_folders(context: Context) -> Iterator[Path]:
             yield folder
 
 
-def _layout(context: Context) -> Expectation:
+@expectation
+def _layout(weights: Weights, context: Context) -> Iterator[Misfit]:
     """Settings that change the number of parameters, on which the optimizer fails before any size is compared."""
     sdp, flows = context.given("model.use_sdp", True), context.given("model.use_transformer_flows")
     layers = number(context, "model.n_layers")
-
-    def misfits(weights: Weights) -> Iterator[Misfit]:
-        if isinstance(sdp, bool) and weights.has("dp."):
-            setting = f"model.use_sdp is {str(sdp).lower()}"
-            yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
-        attends = any(name.startswith("flow.") and "attn_layers." in name for name in weights.shapes)
-        if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
-            found = f"has {'' if attends else 'no '}transformers in its flows"
-            difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
-            yield Misfit(MisfitKind.ABSENT if flows else MisfitKind.EXTRA, difference)
-        depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
-        if depth and layers and depth != layers:
-            difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
-            yield Misfit(MisfitKind.ABSENT if depth < layers else MisfitKind.EXTRA, difference)
-
-    return misfits
+    if isinstance(sdp, bool) and weights.has("dp."):
+        setting = f"model.use_sdp is {str(sdp).lower()}"
+        yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
+    attends = any(name.startswith("flow.") and "attn_layers." in name for name in weights.shapes)
+    if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
+        found = f"has {'' if attends else 'no '}transformers in its flows"
+        difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
+        yield Misfit(MisfitKind.ABSENT if flows else MisfitKind.EXTRA, difference)
+    depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
+    if depth and layers and depth != layers:
+        difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
+        yield Misfit(MisfitKind.ABSENT if depth < layers else MisfitKind.EXTRA, difference)

@@ -16,7 +16,7 @@ from tts_datacheck.route.samplers import LENGTH, borrow_lengths
 from tts_datacheck.route.walk import Step, crashes, damages, drops, only
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.trainers import vits
-from tts_datacheck.trainers.base import Corpus, Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers.base import Corpus, Detect, Fit, Setup, Trainer, mostly
 from tts_datacheck.trainers.settings.reader import SettingsReader
 from tts_datacheck.trainers.steps import lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps
@@ -112,7 +112,7 @@ def config_fit(settings: Config) -> Fit:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> Fit:
-    return Fit.RELATIVE if sum(len(row) in (2, 3) for row in sample) * 2 > len(sample) else Fit.NO
+    return Fit.RELATIVE if mostly(sample, lambda row: len(row) in (2, 3)) else Fit.NO
 
 
 def _first_config(corpus: Corpus) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import only_first_batch
 from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchecked
-from tts_datacheck.rules import audio, batches, speakers, splits, text
+from tts_datacheck.rules import audio, batches, splits, text
 from tts_datacheck.trainers import vits
 from tts_datacheck.trainers.base import (
     Amount,
@@ -42,14 +42,7 @@ from tts_datacheck.trainers.steps import audio as audio_steps
 from tts_datacheck.trainers.steps import generators, lists
 from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
-from tts_datacheck.trainers.steps.text import (
-    NOT_A_NUMBER,
-    OUTSIDE_EMBEDDING,
-    Symbols,
-    as_symbols,
-    with_blanks,
-    with_speaker_ids,
-)
+from tts_datacheck.trainers.steps.text import MISALIGNED, Symbols, as_symbols, length_of, with_blanks, with_speaker_ids
 
 _SCRIPT = "finetune_speaker_v2.py"
 _LAYOUT = Layout(("path", "speaker", "text"))
@@ -84,9 +77,7 @@ def setup(context: Context) -> Setup:
     add_blank = reader.boolean("data.add_blank", True, required=True)
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(
-            **settings.acoustics.lengths(), text_length=TEXT_AS_READ.str.len_chars().cast(pl.Int32)
-        )
+        rows = rows.with_columns(**settings.acoustics.lengths(), text_length=length_of(TEXT_AS_READ))
         if settings.symbols and settings.cleaned:
             rows = settings.symbols.by_character(rows, TEXT_AS_READ, True, with_blanks(add_blank))
         return with_speaker_ids(rows)
@@ -126,7 +117,7 @@ def _raw_setup(context: Context) -> Setup:
 
     def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         spoken = pl.col("text").str.replace_all(_TAG, "").str.strip_chars()
-        return rows.with_columns(text_length=spoken.str.len_chars().cast(pl.Int32))
+        return rows.with_columns(text_length=length_of(spoken))
 
     split = raw_list(context, _LAYOUT, "short_character_anno.txt", steps)
     return raw_setup(context, split, Needs(audio=AudioFormat(configured_rate(context, 22050))), _PREPROCESS, derive)
@@ -149,17 +140,10 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     table = as_symbols(reader.config.get("symbols")) if reader.config else None
     if table:
         reader.note("symbols", words.count(len(table), "symbol"), Origin.CONFIG)
-    batch_size, gpus = reader.batch_size("train.batch_size", 16), reader.gpus()
+
     return _Settings(
         acoustics,
-        read_sampler(
-            reader,
-            (_SCRIPT,),
-            ("data_utils.py",),
-            batch_size=batch_size,
-            gpus=gpus,
-            frame_seconds=acoustics.frame_seconds,
-        ),
+        read_sampler(reader, (_SCRIPT,), reader.batch_size("train.batch_size", 16), acoustics.frame_seconds),
         read_text_limits(reader, 190, "data_utils.py"),
         Symbols(table, "symbols in the config") if table else None,
         reader.boolean("data.cleaned_text", reader.config is None),
@@ -174,11 +158,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
         yield from settings.symbols.skipped()
     else:
         yield unchecked("Symbols, as the table is in the config")
-    yield crashes(speakers.speaker_not_a_number(), NOT_A_NUMBER)
-    yield crashes(
-        only(settings.n_speakers > 0, speakers.speaker_out_of_range(settings.n_speakers, "data.n_speakers")),
-        OUTSIDE_EMBEDDING,
-    )
+    yield from vits.speaker_steps(settings.n_speakers, has_table=settings.n_speakers > 0)
     yield from audio_steps.decoder_steps(
         Crash("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening")
     )
@@ -198,11 +178,8 @@ def _training(settings: _Settings) -> Iterator[Step]:
     yield from _loading(settings)
     short = batches.under_segment(pl.col("spec_frames"), acoustics.segment_frames, acoustics.frame_seconds)
     yield damages(short, 'The trainer prints "?" and learns from padding.')
-    yield damages(text.more_tokens_than_frames(), "Some tokens get no frame, so the alignment is wrong, with no error.")
-    yield damages(
-        speakers.speakers_ignored("data.n_speakers", settings.n_speakers == 0),
-        "The trainer blends them into one voice.",
-    )
+    yield MISALIGNED
+    yield vits.blends_speakers(settings.n_speakers)
     yield from audio_steps.non_finite_steps(
         audio.non_finite_audio(), settings.sampler.buckets, settings.loss_scaling, True, first_epoch=0
     )
