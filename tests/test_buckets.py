@@ -11,7 +11,7 @@ from tts_datacheck.repair.rebucket import best_boundaries
 from tts_datacheck.route.samplers import Buckets, expected_longest
 from tts_datacheck.route.shuffle import torch_permutations
 from tts_datacheck.route.walk import walk
-from tts_datacheck.trainers.steps.buckets import VITS_BOUNDARIES
+from tts_datacheck.trainers.shared.buckets import VITS_BOUNDARIES
 
 BATCH, GPUS = st.integers(1, 6), st.integers(1, 3)
 

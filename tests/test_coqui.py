@@ -14,7 +14,7 @@ import tts_datacheck
 from tests.builders import build_case, edit_json, faults, keywords, lines_of, speech, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.trainers.coqui import characters
-from tts_datacheck.trainers.steps.text import stock_symbols
+from tts_datacheck.trainers.shared.texts import stock_symbols
 
 HEADER = "audio_file|text|speaker_name"
 WORDS = "the cat sat."

@@ -8,7 +8,7 @@ import tts_datacheck
 from tests.builders import build_case, lines_of, tree
 from tts_datacheck.rules.text import replacement
 from tts_datacheck.trainers import vits as vits_trainer
-from tts_datacheck.trainers.steps.text import stock_symbols
+from tts_datacheck.trainers.shared.texts import stock_symbols
 
 IPA = "ðə dˈoːɹ ɪz ɹˈɛd."
 

@@ -139,7 +139,7 @@ def waste():
     import tts_datacheck
     from tts_datacheck.repair.rebucket import best_boundaries
     from tts_datacheck.route.samplers import Buckets, length_counts
-    from tts_datacheck.trainers.steps.buckets import VITS_BOUNDARIES
+    from tts_datacheck.trainers.shared.buckets import VITS_BOUNDARIES
 
     rows = tts_datacheck.scan(config="million.json", quick=True).rows
     start = time.perf_counter()

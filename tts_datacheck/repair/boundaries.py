@@ -6,7 +6,7 @@ from pathlib import Path
 from tts_datacheck.core import patches
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.trainers.base import Sampler, Stage
-from tts_datacheck.trainers.steps.buckets import BOUNDARIES_KEY
+from tts_datacheck.trainers.shared.buckets import BOUNDARIES_KEY
 
 
 @dataclass(frozen=True)

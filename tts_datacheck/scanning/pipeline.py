@@ -26,7 +26,7 @@ from tts_datacheck.scanning.listening import listen, word_gates
 from tts_datacheck.scanning.preferences import Preferences, read_preferences
 from tts_datacheck.trainers.base import Setup, Split, Stage
 from tts_datacheck.trainers.checkpoints.judge import with_checkpoint
-from tts_datacheck.trainers.steps.audio import file_steps
+from tts_datacheck.trainers.shared.audio_steps import file_steps
 
 
 @dataclass(frozen=True)

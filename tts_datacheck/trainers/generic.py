@@ -5,31 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import IS_EXCERPT, USED
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Setting
-from tts_datacheck.formats.base import Loaded
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import needs_utf8
-from tts_datacheck.formats.filelist import Lines
-from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainTable
+from tts_datacheck.core.columns import IS_EXCERPT
+from tts_datacheck.core.results import Setting
+from tts_datacheck.formats.plain import Manifest, PlainTable
 from tts_datacheck.formats.table import lacks_bars
-from tts_datacheck.formats.table_columns import table_layout
-from tts_datacheck.route.walk import Step, Walk, notes, only, warns
 from tts_datacheck.rules import audio, lists, splits
-from tts_datacheck.trainers.base import (
-    Amount,
-    AudioFormat,
-    Detect,
-    Needs,
-    ResolvedSettings,
-    Setup,
-    Split,
-    Stage,
-    Trainer,
-)
-from tts_datacheck.trainers.steps.raw import NO_CLIPS, clip_steps, plain_derive, unusable
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import Step, notes, only, warns
 
 _NO_TRAINER = (
     "No trainer was named, so only what all of them need was checked: that the clips can be read, how they sound, and"
@@ -39,7 +21,7 @@ _NO_TRAINER = (
 
 @dataclass(frozen=True, kw_only=True)
 class _SavedTable(PlainTable):
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         loaded, source = super().read(context, path), context.lines(path)
         separated = replace(lists.wrong_separator(), where=lacks_bars(source))
         then = "Trainers that read a metadata.csv without a header split it at bars."
@@ -48,74 +30,80 @@ class _SavedTable(PlainTable):
 
 @dataclass(frozen=True, kw_only=True)
 class _SavedManifest(Manifest):
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         loaded = super().read(context, path)
         return replace(loaded, gates=(*loaded.gates, _not_utf8(context.lines(path))))
 
 
-def _not_utf8(source: Lines) -> Step:
+def _not_utf8(source: kit.Lines) -> Step:
     """`fix` changes this although no row is at fault, so the scan has to name it."""
-    return warns(needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
+    return warns(kit.needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
 
 
-def setup(context: Context) -> Setup:
+def setup(context: kit.Context) -> kit.Setup:
     target, validation, rate = context.target, context.options.val, context.options.sample_rate
     if target is None:
-        raise DatacheckError("Name the corpus to check: a metadata.csv, a JSON Lines manifest or a folder of audio.")
-    found = [_split(context, TRAIN, target, NO_CLIPS)]
+        raise kit.DatacheckError(
+            "Name the corpus to check: a metadata.csv, a JSON Lines manifest or a folder of audio."
+        )
+    found = [_split(context, kit.TRAIN, target, kit.NO_CLIPS)]
     if validation:
         empty = splits.empty_validation(advice="Move a few rows into it, or leave out --val.")
-        split = _split(context, VALIDATION, validation, replace(unusable(empty), then="Most trainers stop on that."))
+        split = _split(
+            context, kit.VALIDATION, validation, replace(kit.unusable(empty), then="Most trainers stop on that.")
+        )
         found.append(replace(split, output=f"validation{Path(split.output).suffix}"))
-    return Setup(
+    return kit.Setup(
         splits=tuple(found),
-        derive=plain_derive,
-        needs=Needs(audio=AudioFormat(rate), converts_all=rate is not None),
-        stage=Stage.PLAIN,
-        resolved=ResolvedSettings((Setting("form", _described(context, target), "the data"),)),
+        derive=kit.plain_derive,
+        needs=kit.Needs(audio=kit.AudioFormat(rate), converts_all=rate is not None),
+        stage=kit.Stage.PLAIN,
+        resolved=kit.ResolvedSettings((Setting("form", _described(context, target), "the data"),)),
         exempt=IS_EXCERPT,
         remarks=(_NO_TRAINER,),
     )
 
 
-def _split(context: Context, name: str, path: Path, if_empty: Step) -> Split:
-    route = (unusable(_unreadable_lines(context, path)), if_empty, *clip_steps(), _mixed_formats)
-    split = Split(name=name, format=_SavedManifest(), path=path, route=route, output="manifest.jsonl")
+def _split(context: kit.Context, name: str, path: Path, if_empty: Step) -> kit.Split:
+    route = (kit.unusable(_unreadable_lines(context, path)), if_empty, *kit.clip_steps(), _mixed_formats)
+    split = kit.Split(name=name, format=_SavedManifest(), path=path, route=route, output="manifest.jsonl")
     if path.is_dir():
-        return replace(split, source_format=AudioFolder())
+        return replace(split, source_format=kit.AudioFolder())
     if context.lines(path).is_json_array:
         return replace(split, output="manifest.json")
-    return split if is_manifest(context.lines(path)) else replace(split, format=_SavedTable(), output="metadata.csv")
+    return (
+        split if kit.is_manifest(context.lines(path)) else replace(split, format=_SavedTable(), output="metadata.csv")
+    )
 
 
-def _unreadable_lines(context: Context, path: Path) -> Check:
+def _unreadable_lines(context: kit.Context, path: Path) -> kit.Check:
     check = lists.wrong_columns(_described(context, path))
-    if path.is_dir() or not is_manifest(context.lines(path)):
+    if path.is_dir() or not kit.is_manifest(context.lines(path)):
         return check
     advice = "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the }."
     return replace(check, advice=advice, detail=pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}"))
 
 
-def _described(context: Context, path: Path) -> str:
+def _described(context: kit.Context, path: Path) -> str:
     if path.is_dir():
         return "a folder of audio"
     source = context.lines(path)
-    return '{"audio_filepath": ..., "text": ...}' if is_manifest(source) else str(table_layout(source))
+    return '{"audio_filepath": ..., "text": ...}' if kit.is_manifest(source) else str(kit.table_layout(source))
 
 
-def _mixed_formats(state: Walk) -> None:
-    rates = state.rows.filter(USED).group_by("rate").len().drop_nulls().sort("len", "rate")["rate"]
+def _mixed_formats(state: kit.Walk) -> None:
+    rates = state.rows.filter(kit.USED).group_by("rate").len().drop_nulls().sort("len", "rate")["rate"]
     if len(rates) > 1:
         state.meet(warns(audio.mixed_rates(rates[-1]), "Most trainers need one rate."))
-    state.meet(notes(only(USED, audio.not_mono()), "Most trainers need mono."))
+    state.meet(notes(only(kit.USED, audio.not_mono()), "Most trainers need mono."))
 
 
-GENERIC = Trainer(
+GENERIC = kit.Trainer(
     name="generic",
     title="a plain corpus",
     upstream="",
     commit="",
     setup=setup,
-    amount=Amount("Name a trainer with --trainer to see how much it asks for"),
-    detect=Detect(data_keys=()),
+    amount=kit.Amount("Name a trainer with --trainer to see how much it asks for"),
+    detect=kit.Detect(data_keys=()),
 )

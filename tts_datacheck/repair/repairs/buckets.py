@@ -11,7 +11,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import is_more_than_a_note, repair
 from tts_datacheck.route.samplers import length_counts
 from tts_datacheck.rules import batches
-from tts_datacheck.trainers.steps.buckets import BOUNDARIES_KEY
+from tts_datacheck.trainers.shared.buckets import BOUNDARIES_KEY
 
 _NO_BUCKETS = "this trainer has no buckets at this stage, so --rebucket has nothing to do"
 

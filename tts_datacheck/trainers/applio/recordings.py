@@ -8,25 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import IS_AUDIO, USED
-from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.core.results import Gate
-from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.base import Loaded
-from tts_datacheck.formats.clips import SpeakerFolders
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.names import unused_name
-from tts_datacheck.formats.plain import AudioFolder
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.samplers import Buckets
-from tts_datacheck.route.walk import Step, drops, notes, only, warns
+from tts_datacheck.core.columns import IS_AUDIO
 from tts_datacheck.rules import audio, batches, speakers
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import training
-from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers, Stage
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import unit_lists
-from tts_datacheck.trainers.steps.raw import plain_derive, raw_folder, raw_setup
-from tts_datacheck.trainers.steps.text import with_speaker_ids
+from tts_datacheck.trainers.kit import Step, drops, notes, only, warns
+from tts_datacheck.trainers.shared import unit_lists
 
 _FOLDER = "dataset"
 _TAKEN = r"(?i)\.(wav|mp3|flac|ogg)$"
@@ -35,22 +22,22 @@ _SHORTEST, _LONGEST = 0.382, 6.757  # the float slices that the sampler keeps
 _LOST = "Preprocessing prints one error, leaves them out and goes on."
 
 
-def _is_as_given(context: Context) -> bool:
+def _is_as_given(context: kit.Context) -> bool:
     """Whether the target is a folder that the user could give to the preprocessing as it is."""
-    return context.source_format is None or isinstance(context.source_format, AudioFolder)
+    return context.source_format is None or isinstance(context.source_format, kit.AudioFolder)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _NumberedFolders(SpeakerFolders):
+class _NumberedFolders(kit.SpeakerFolders):
     """Clips at the top are speaker 0, and any other is numbered by the folder that it lies in."""
 
-    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+    def adopt(self, context: kit.Context, corpus: kit.Loaded) -> kit.Loaded:
         if _is_as_given(context) and context.target:
             corpus = _by_folder(corpus, context.target)
         return super().adopt(context, replace(corpus, rows=corpus.rows.with_columns(pl.col("speaker").fill_null("0"))))
 
 
-def _by_folder(corpus: Loaded, top: Path) -> Loaded:
+def _by_folder(corpus: kit.Loaded, top: Path) -> kit.Loaded:
     """Whoever numbered a subfolder, and has none deeper, meant it as Applio does, and needs no question."""
     inside = pl.col("audio").str.strip_prefix(f"{top.as_posix()}/")
     rows = corpus.rows.with_columns(speaker=inside.str.extract(r"([^/]+)/[^/]*$"), meant_speaker="speaker")
@@ -58,33 +45,33 @@ def _by_folder(corpus: Loaded, top: Path) -> Loaded:
     if not rows.select(is_flat & pl.col("speaker").str.contains(r"^\d{1,2}$").any()).item():
         return replace(corpus, rows=rows)
     doubt = speakers.unsure_speakers.name
-    gates = (step for step in corpus.gates if not (isinstance(step, Gate) and step.check.rule == doubt))
+    gates = (step for step in corpus.gates if not (isinstance(step, kit.Gate) and step.check.rule == doubt))
     return replace(corpus, rows=rows, gates=tuple(gates))
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(replace(context, config=None))
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(replace(context, config=None))
     rate = unit_lists.rate_to_train_at(context, "Applio", context.given(training.RATE))
     cutting = reader.text("cut_preprocess", "Automatic").capitalize()
     normalising = reader.text("normalization_mode", "post")
     chunk = reader.number("chunk_len", 3.0, required=False)
-    split = raw_folder(context, _NumberedFolders(folder=_FOLDER))
+    split = kit.raw_folder(context, _NumberedFolders(folder=_FOLDER))
     route = (*split.route, *_intake(context), *_decoding(normalising != "none"), *_lengths(cutting, chunk))
-    buckets = Buckets(training.BOUNDARIES, training.read_batch_size(reader), reader.gpus(), "pruned")
+    buckets = kit.Buckets(training.BOUNDARIES, training.read_batch_size(reader), reader.gpus(), "pruned")
     chunks = ("--chunk-len", f"{chunk:.1f}") if cutting == "Simple" else ()
     options = ("--cut-preprocess", cutting, "--normalization-mode", normalising, *chunks)
     launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
-    needs = Needs(audio=AudioFormat(rate), speakers=Speakers(count=training.STOCK_SPEAKERS))
-    plain = raw_setup(context, replace(split, route=route), needs, "", _derive)
-    return replace(plain, launch=launch, resolved=reader.finish(stage=Stage.RAW))
+    needs = kit.Needs(audio=kit.AudioFormat(rate), speakers=kit.Speakers(count=training.STOCK_SPEAKERS))
+    plain = kit.raw_setup(context, replace(split, route=route), needs, "", _derive)
+    return replace(plain, launch=launch, resolved=reader.finish(stage=kit.Stage.RAW))
 
 
-def _derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-    return with_speaker_ids(plain_derive(rows, prober))
+def _derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+    return kit.with_speaker_ids(kit.plain_derive(rows, prober))
 
 
-def _intake(context: Context) -> Iterator[Step]:
-    def lost(gate: Gate) -> Gate:
+def _intake(context: kit.Context) -> Iterator[Step]:
+    def lost(gate: kit.Gate) -> kit.Gate:
         return gate if _is_as_given(context) else notes(gate.check)
 
     summary = "Files end in something other than .wav, .mp3, .flac or .ogg"
@@ -95,9 +82,9 @@ def _intake(context: Context) -> Iterator[Step]:
     yield lost(drops(replace(named, advice=advice), "Preprocessing skips a subfolder whose name is not a number."))
     beyond = speakers.speaker_out_of_range(training.STOCK_SPEAKERS, "The pretrained model's number of speakers")
     advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
-    yield Gate(replace(beyond, advice=advice), "crash", "Training will stop with IndexError.")
+    yield kit.Gate(replace(beyond, advice=advice), "crash", "Training will stop with IndexError.")
     number = pl.col("speaker_id")
-    gaps = number.is_between(number.filter(USED).n_unique(), training.STOCK_SPEAKERS - 1)
+    gaps = number.is_between(number.filter(kit.USED).n_unique(), training.STOCK_SPEAKERS - 1)
     check = replace(
         beyond, summary="Speakers' folders are not numbered from 0 without gaps", advice="Renumber them.", where=gaps
     )
@@ -105,7 +92,7 @@ def _intake(context: Context) -> Iterator[Step]:
 
 
 def _decoding(normalises: bool) -> Iterator[Step]:
-    beyond_libsndfile = replace(audio.not_wav(), where=USED & IS_AUDIO & ~pl.col("decodes"))
+    beyond_libsndfile = replace(audio.not_wav(), where=kit.USED & IS_AUDIO & ~pl.col("decodes"))
     for check in (audio.unreadable_audio(), audio.decoding_fails(), beyond_libsndfile, audio.non_finite_audio()):
         yield drops(check, _LOST)
     yield drops(only(normalises, audio.over_full_scale(_LOUDEST)), _LOST)
@@ -120,19 +107,19 @@ def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
     if cutting == "Skip":
         advice = 'Choose "Automatic" cutting, or cut them into shorter clips.'
         yield drops(replace(batches.over_seconds(seconds, _LONGEST), advice=advice))
-    total = seconds.filter(USED).sum()
+    total = seconds.filter(kit.USED).sum()
     little = batches.nothing_to_train("There is under half a minute of audio", "Add recordings.", total < 30)
     yield warns(little, "The trainer needs three batches, and may end with a message that there is not enough data.")
 
 
-def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tuple[str, ...]) -> Launch:
+def _launch(context: kit.Context, rate: int, options: tuple[str, ...], arguments: tuple[str, ...]) -> kit.Launch:
     """Under a name that is new: nothing is ever cleared, so an old one keeps its slices, features and config."""
     given = (
         "" if context.source_format else (context.target or Path()).stem
     )  # a conversion's list has no name of the user's
     stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
-    name = unused_name(stem, lambda name: [context.root / "logs" / name])
-    folder, at = absolute(context.options.out or DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)
+    name = kit.unused_name(stem, lambda name: [context.root / "logs" / name])
+    folder, at = kit.absolute(context.options.out or kit.DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)
     slicing = words.command([*training.command("preprocess", name), "--dataset-path", folder, *at, *options])
     extracting = words.command([*training.command("extract", name), *at, "--gpu", 0])
     step = (
@@ -140,4 +127,4 @@ def _launch(context: Context, rate: int, options: tuple[str, ...], arguments: tu
         f' dataset path, and click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:'
         f"\n  {slicing}\n  {extracting}"
     )
-    return Launch((*training.command("train", name), *arguments), reminders=(step,))
+    return kit.Launch((*training.command("train", name), *arguments), reminders=(step,))

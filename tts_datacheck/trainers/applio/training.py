@@ -8,30 +8,15 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.audio.header import probe_header
-from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import ON_DISK, USED
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList
-from tts_datacheck.formats.plain import commonest_rate
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
-from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.samplers import Buckets, length_counts, outgrows_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, only, unchecked, warns
-from tts_datacheck.rules import audio, batches, config, speakers
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import Feature, Launch, Sampler, Setup, Speakers
+from tts_datacheck.route.samplers import length_counts
+from tts_datacheck.rules import audio, batches, config, features, speakers
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
-from tts_datacheck.trainers.settings.acoustics import TRAINING_KEYS, Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists, unit_lists
-from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING
-from tts_datacheck.trainers.steps.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, only, warns
+from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, list_steps, unit_lists
+from tts_datacheck.trainers.shared.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
 
 SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
 RATE, WIDTH, BATCH_SIZE, VOCODER = "data.sample_rate", "model.text_enc_hidden_dim", "batch_size", "vocoder"
@@ -40,12 +25,12 @@ STOCK_SPEAKERS = 109
 _STOCK_VOCODER = "HiFi-GAN"
 _FEWEST_STEPS, _LARGEST_BATCH = 3, 50
 _STEP = '"Extract Features"'
-_UNITS = Feature("units", "feature in extracted", _STEP, listed="feature_path")
+_UNITS = kit.Feature("units", "feature in extracted", _STEP, listed="feature_path")
 _TRACKS = (
-    Feature("coarse", "coarse pitch track (f0)", _STEP, listed="f0_path"),
-    Feature("hertz", "pitch track (f0_voiced)", _STEP, listed="f0nsf_path"),
+    kit.Feature("coarse", "coarse pitch track (f0)", _STEP, listed="f0_path"),
+    kit.Feature("hertz", "pitch track (f0_voiced)", _STEP, listed="f0nsf_path"),
 )
-_KEYS = {key: value for key, value in TRAINING_KEYS.items() if key not in ("train.epochs", "train.log_interval")}
+_KEYS = {key: value for key, value in kit.TRAINING_KEYS.items() if key not in ("train.epochs", "train.log_interval")}
 _TEMPLATE_KEYS = (
     RATE, "data.hop_length", "data.filter_length", "data.win_length", "data.n_mel_channels", "train.segment_size",
     "model.upsample_rates", "model.upsample_kernel_sizes",
@@ -74,24 +59,26 @@ _LIST_IS_REMADE = f'Start training with the command below or "Start Training". {
 class _Settings:
     folder: Path
     loader: unit_lists.UnitLoader
-    sampler: Sampler
+    sampler: kit.Sampler
     width: int
     speakers: int | None  # None if a checkpoint decides that cannot be read
     skips_bad_steps: bool
 
 
-def setup(context: Context) -> Setup:
+def setup(context: kit.Context) -> kit.Setup:
     file = unit_lists.list_of(context)
-    reader = SettingsReader(context)
+    reader = kit.SettingsReader(context)
     settings = _read_settings(reader, file.parent if file else context.root)
     acoustics = settings.loader.acoustics
     name, arguments = _name(context, file), training_arguments(reader, acoustics.rate, settings.sampler.buckets)
     is_given = context.options.batch_size or context.given(BATCH_SIZE)
-    return Setup(
-        splits=(lists.list_split(context, FileList(layout=LAYOUT), TRAIN, file, "", _route(settings), LIST),),
+    return kit.Setup(
+        splits=(
+            list_steps.list_split(context, kit.FileList(layout=LAYOUT), kit.TRAIN, file, "", _route(settings), LIST),
+        ),
         derive=settings.loader.derive,
-        needs=settings.loader.needs(Speakers(count=settings.speakers or STOCK_SPEAKERS)),
-        launch=Launch(
+        needs=settings.loader.needs(kit.Speakers(count=settings.speakers or STOCK_SPEAKERS)),
+        launch=kit.Launch(
             command=(*command("train", name), *arguments),
             inner_command=_script_command(name, acoustics.rate, settings.sampler.buckets, reader.text(VOCODER)),
             reminders=(_LIST_IS_REMADE,),
@@ -108,7 +95,7 @@ def command(step: str, name: str) -> tuple[str, ...]:
     return ("python", "core.py", step, "--model-name", name)
 
 
-def training_arguments(reader: SettingsReader, rate: int, buckets: Buckets) -> tuple[str, ...]:
+def training_arguments(reader: kit.SettingsReader, rate: int, buckets: kit.Buckets) -> tuple[str, ...]:
     values = {"--sample-rate": rate, "--batch-size": buckets.batch_size, "--save-every-epoch": 10, "--total-epoch": 200}
     others = {"--gpu": "-".join(map(str, range(buckets.gpus)))} if buckets.gpus > 1 else {}
     others |= {"--vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
@@ -119,40 +106,42 @@ def training_arguments(reader: SettingsReader, rate: int, buckets: Buckets) -> t
     return tuple(arguments)
 
 
-def _script_command(name: str, rate: int, buckets: Buckets, vocoder: str) -> tuple[str, ...]:
+def _script_command(name: str, rate: int, buckets: kit.Buckets, vocoder: str) -> tuple[str, ...]:
     """What core.py starts, here without pretrained files and with every switch off."""
     gpus = "-".join(map(str, range(buckets.gpus)))
     values = (name, 10, 200, None, None, gpus, buckets.batch_size, rate, *[False] * 4, vocoder or _STOCK_VOCODER, False)
     return ("python", SCRIPT, *map(str, values))
 
 
-def read_batch_size(reader: SettingsReader) -> int:
+def read_batch_size(reader: kit.SettingsReader) -> int:
     """A repair lowers it as a setting, which therefore goes before the flag."""
     size, flag = reader.integer(BATCH_SIZE, 4, required=False), reader.context.options.batch_size
     if flag is None or BATCH_SIZE in reader.context.options.settings:
         return size
-    reader.note(BATCH_SIZE, flag, Origin.BATCH_SIZE_FLAG)
+    reader.note(BATCH_SIZE, flag, kit.Origin.BATCH_SIZE_FLAG)
     return flag
 
 
-def _name(context: Context, file: Path | None) -> str:
+def _name(context: kit.Context, file: Path | None) -> str:
     """A repair's copy of the list still names the features in the experiment's folder."""
     folders = (Path(row[1]).parent.parent for row in context.sample(file) if len(row) == len(LAYOUT.fields))
     named = (folder for folder in (*([file.parent] if file else ()), *folders) if folder.parent.name == "logs")
     return next((folder.name for folder in named if not folder.name.startswith("mute")), "NAME")
 
 
-def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
-    sliced_at = commonest_rate(replace(reader.context, target=folder / SLICES)) if (folder / SLICES).is_dir() else None
+def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
+    sliced_at = (
+        kit.commonest_rate(replace(reader.context, target=folder / SLICES)) if (folder / SLICES).is_dir() else None
+    )
     usual = unit_lists.USUAL
     if reader.config is None and sliced_at in _TEMPLATES:
         rate, hop, fft, window, mels, segment, *_ = _TEMPLATES[sliced_at]
-        usual = Acoustics(rate, hop, fft, window, segment, mels=mels)
-    acoustics = read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
+        usual = kit.Acoustics(rate, hop, fft, window, segment, mels=mels)
+    acoustics = kit.read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
     if sliced_at in _TEMPLATES:
-        reader.add(Gate(_outdated_config(acoustics.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
+        reader.add(kit.Gate(_outdated_config(acoustics.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
     batch_size, seconds = read_batch_size(reader), unit_lists.frame_seconds(acoustics)
-    sampler = read_sampler(
+    sampler = kit.read_sampler(
         reader, (SCRIPT,), batch_size, seconds, loaders=("rvc/train/data_utils.py",), stock=BOUNDARIES
     )
     cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=None)
@@ -166,14 +155,14 @@ def _read_settings(reader: SettingsReader, folder: Path) -> _Settings:
     )
 
 
-def _outdated_config(configured: int, sliced_at: int) -> Check:
+def _outdated_config(configured: int, sliced_at: int) -> kit.Check:
     summary = f"The slices are at {sliced_at} Hz, but the config is for {configured} Hz"
     advice = f"Extraction never replaces a config. Delete it and run {_STEP} again, or let `datacheck fix` correct it."
-    edits = map(Edit.of, _TEMPLATE_KEYS, _TEMPLATES[sliced_at])
+    edits = map(kit.Edit.of, _TEMPLATE_KEYS, _TEMPLATES[sliced_at])
     return config.inconsistent_keys(summary, advice, configured != sliced_at, *edits)
 
 
-def _pretrained(reader: SettingsReader, rate: int) -> Path | None:
+def _pretrained(reader: kit.SettingsReader, rate: int) -> Path | None:
     """The generator of --checkpoint, or the stock one, which the trainer takes only with its discriminator."""
     root = reader.context.root
     if named := find.named(reader.context):
@@ -182,13 +171,13 @@ def _pretrained(reader: SettingsReader, rate: int) -> Path | None:
     files = [folder / f"f0{network}{rate // 1000}k.pth" for network in "GD"]
     absent = next((file for file in files if not os.path.isfile(file)), None)
     step = "`python core.py prerequisites`"
-    check = feature_rules.missing_step(absent or folder, step, "", bool(absent) and os.path.isfile(root / SCRIPT))
+    check = features.missing_step(absent or folder, step, "", bool(absent) and os.path.isfile(root / SCRIPT))
     then = "Unless you choose pretrained files of your own, the trainer starts from nothing, with no warning."
     reader.add(warns(check, then))
     return None if absent else files[0]
 
 
-def _speaker_count(reader: SettingsReader, folder: Path, pretrained: Path | None) -> int | None:
+def _speaker_count(reader: kit.SettingsReader, folder: Path, pretrained: Path | None) -> int | None:
     count, counted = reader.integer("model.spk_embed_dim", STOCK_SPEAKERS), _stored(folder / "model_info.json")
     if generator := find.newest(folder, "G_*.pth") or pretrained:
         try:
@@ -205,25 +194,25 @@ def _speaker_count(reader: SettingsReader, folder: Path, pretrained: Path | None
 def _stored(path: Path) -> dict[str, object]:
     """The trainer does without these files if it cannot read them."""
     try:
-        return read_config(path).data
-    except DatacheckError:
+        return kit.read_config(path).data
+    except kit.DatacheckError:
         return {}
 
 
 def _route(settings: _Settings) -> Iterator[Step]:
     yield lambda state: _first_slice(state, settings)
     yield from settings.loader.start_up(LAYOUT, "Applio")
-    yield from bucket_steps(settings.sampler, too_few=lambda state: _count_steps(state, settings.sampler.buckets))
+    yield from kit.bucket_steps(settings.sampler, too_few=lambda state: _count_steps(state, settings.sampler.buckets))
     yield from _feature_steps(settings)
     yield from _audio_steps(settings.loader)
     yield from _length_steps(settings.loader, settings.sampler.buckets.batch_size)
     yield from _speaker_steps(settings.speakers)
-    for check in (audio.non_finite_audio(), *map(features.non_finite, settings.loader.features)):
+    for check in (audio.non_finite_audio(), *map(feature_steps.non_finite, settings.loader.features)):
         yield _non_finite_step(check, settings)
-    yield idle(crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS))
+    yield kit.idle(crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS))
 
 
-def _first_slice(state: Walk, settings: _Settings) -> None:
+def _first_slice(state: kit.Walk, settings: _Settings) -> None:
     """The script tries the rate of whichever slice the system lists first, be it in the list or not."""
     rate, first = settings.loader.acoustics.rate, next((settings.folder / SLICES).glob("[!.]*.wav"), None)
     if first is None or state.rows.select(((pl.col("rate") != rate) & ~MUTE).mean()).item() == 1:
@@ -233,32 +222,34 @@ def _first_slice(state: Walk, settings: _Settings) -> None:
     summary = f"The first file in {SLICES}, {first.name}, is at {found} Hz, and the config is for {rate} Hz"
     advice = "`datacheck fix` converts it." if len(listed) else "Move it out of that folder: the list does not name it."
     check = replace(audio.wrong_rate(rate), summary=summary, advice=advice, where=found not in (None, rate))
-    state.meet(Gate(check, "crash", _BLAMES_THE_MODEL))
+    state.meet(kit.Gate(check, "crash", _BLAMES_THE_MODEL))
 
 
-def _count_steps(state: Walk, buckets: Buckets) -> None:
+def _count_steps(state: kit.Walk, buckets: kit.Buckets) -> None:
     rows, steps = state.rows, state.batching.steps if state.batching else 0
-    if steps >= _FEWEST_STEPS or rows.select((USED & ~ON_DISK).any()).item():
+    if steps >= _FEWEST_STEPS or rows.select((kit.USED & ~kit.ON_DISK).any()).item():
         return
     state.batching = state.batching and replace(state.batching, starts=False)
-    if rows.select((USED & ~MUTE).any()).item():
+    if rows.select((kit.USED & ~MUTE).any()).item():
         counts, sizes = length_counts(rows), range(min(buckets.batch_size, _LARGEST_BATCH), 0, -1)
         enough = (size for size in sizes if replace(buckets, batch_size=size).epoch(counts).steps >= _FEWEST_STEPS)
-        check = batches.too_few_steps(steps, _FEWEST_STEPS, next((Edit.of(BATCH_SIZE, size) for size in enough), None))
+        check = batches.too_few_steps(
+            steps, _FEWEST_STEPS, next((kit.Edit.of(BATCH_SIZE, size) for size in enough), None)
+        )
     elif rows.is_empty():
         advice = f"Run {_STEP} again, and read its console: it reports success even if it fails."
         check = batches.nothing_to_train("The list is empty", advice)
     else:
         advice = 'Cure what leaves the rows out. For long recordings, preprocess again with "Automatic" cutting.'
         check = batches.nothing_to_train("No row with a voice reaches a batch", advice)
-    state.meet(Gate(check, "crash", _NOT_ENOUGH))
+    state.meet(kit.Gate(check, "crash", _NOT_ENOUGH))
 
 
 def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.loader.features:
-        yield from features.loading_steps(feature)
-    wrong = (rank("units") != 2) | (dimension("units", 1) != settings.width)
-    yield crashes(features.wrong_shape(_UNITS, f"[frames, {settings.width}] as {WIDTH} says", wrong), _OTHER_WIDTH)
+        yield from feature_steps.loading_steps(feature)
+    wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
+    yield crashes(feature_steps.wrong_shape(_UNITS, f"[frames, {settings.width}] as {WIDTH} says", wrong), _OTHER_WIDTH)
     yield from settings.loader.coarse_steps()
 
 
@@ -276,7 +267,7 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
 def _length_steps(loader: unit_lists.UnitLoader, batch_size: int) -> Iterator[Step]:
     """Everything is cut to the shorter of units and spectrogram. If both are stale, that can exceed the audio."""
     acoustics, seen = loader.acoustics, pl.min_horizontal(UNIT_FRAMES, caches.FRAMES)
-    fatal = outgrows_batch(seen, pl.col("spec_frames"), batch_size) | (seen <= acoustics.segment_frames - 3)
+    fatal = kit.outgrows_batch(seen, pl.col("spec_frames"), batch_size) | (seen <= acoustics.segment_frames - 3)
     yield crashes(only(fatal, loader.cache.wrong_length()), audio_steps.SLICING)
     yield damages(only(~fatal, loader.cache.wrong_length()), "The trainer learns from them in place of the audio.")
     yield from loader.length_steps()
@@ -295,20 +286,20 @@ def _speaker_steps(count: int | None) -> Iterator[Step]:
     yield damages(only(several, named), "The trainer prints a message, and learns them all as speaker 0.")
     yield warns(only(~several, named), "The trainer prints a message for each, and takes them for speaker 0.")
     if count is None:
-        yield unchecked(
+        yield kit.unchecked(
             "Speaker numbers, as the checkpoint cannot be read",
             pl.col("speaker_id") > 0,
         )
     else:
         advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
         check = replace(speakers.speaker_out_of_range(count, "The model's number of speakers"), advice=advice)
-        yield crashes(check, OUTSIDE_EMBEDDING)
+        yield crashes(check, kit.OUTSIDE_EMBEDDING)
 
 
-def _non_finite_step(check: Check, settings: _Settings) -> Step:
+def _non_finite_step(check: kit.Check, settings: _Settings) -> Step:
     """If the very first loss is NaN, so are all later ones, and the script never has a lowest one to print."""
 
-    def step(state: Walk) -> None:
+    def step(state: kit.Walk) -> None:
         if settings.skips_bad_steps:
             return state.meet(damages(check, "Every step that holds one is skipped."))
         matters = state.rows.select(pl.any_horizontal(check.where).any()).item()

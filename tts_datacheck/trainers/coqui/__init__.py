@@ -4,52 +4,49 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from tts_datacheck.config.read import Config
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.trainers.base import Amount, Detect, Fit, Lengths, Trainer
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui import checkpoint, dataset, formatters, vits, xtts
-from tts_datacheck.trainers.steps import tables
+from tts_datacheck.trainers.shared import tables
 
 _UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
 _DATA_KEYS = ("datasets.0.meta_file_train", "datasets.0.path")
 
 
-def _is_config_of(model: str, *own_keys: str) -> Callable[[Config], Fit]:
+def _is_config_of(model: str, *own_keys: str) -> Callable[[kit.Config], kit.Fit]:
     """Settings from a script name no model."""
 
-    def fit(config: Config) -> Fit:
+    def fit(config: kit.Config) -> kit.Fit:
         named = config.get("model")
         is_own = named.lower() == model if isinstance(named, str) else any(map(config.has, own_keys))
-        return Fit.CERTAIN if is_own and isinstance(config.get("datasets", []), list) else Fit.NO
+        return kit.Fit.CERTAIN if is_own and isinstance(config.get("datasets", []), list) else kit.Fit.NO
 
     return fit
 
 
-def _own_list(context: Context) -> Fit:
+def _own_list(context: kit.Context) -> kit.Fit:
     """A table is Coqui's if a formatter is named for it, or if it is plainly meant for one."""
     target = context.target
-    if target is None or not os.path.isfile(target) or is_manifest(source := context.lines(target)):
-        return Fit.NO
+    if target is None or not os.path.isfile(target) or kit.is_manifest(source := context.lines(target)):
+        return kit.Fit.NO
     formatter = str(context.given("datasets.0.formatter") or "").lower()
     if formatter == "coqui" or tables.has_header(source):
         is_named = target.name == Path(str(context.given(_DATA_KEYS[0], target.name))).name
-        return Fit.LIKELY if is_named or tables.has_header(source) else Fit.NO
+        return kit.Fit.LIKELY if is_named or tables.has_header(source) else kit.Fit.NO
     has_names = source.dialect.separator == "|" and not source.dialect.header
-    return Fit.LIKELY if formatter or (has_names and os.path.isdir(target.parent / "wavs")) else Fit.NO
+    return kit.Fit.LIKELY if formatter or (has_names and os.path.isdir(target.parent / "wavs")) else kit.Fit.NO
 
 
 def _is_demo_output(folder: Path) -> bool:
     return all(os.path.isfile(folder / name) for name in dataset.DEMO_LISTS)
 
 
-def _own_xtts_list(context: Context) -> Fit:
+def _own_xtts_list(context: kit.Context) -> kit.Fit:
     fit, target = _own_list(context), context.target
     is_demo = fit and target and target.name == dataset.DEMO_LISTS[0] and _is_demo_output(target.parent)
-    return Fit.CERTAIN if is_demo and target and tables.has_header(context.lines(target)) else fit
+    return kit.Fit.CERTAIN if is_demo and target and tables.has_header(context.lines(target)) else fit
 
 
-def _evident_settings(context: Context) -> dict[str, object]:
+def _evident_settings(context: kit.Context) -> dict[str, object]:
     return {"datasets.0.formatter": formatters.likeliest(context, context.target)}
 
 
@@ -57,7 +54,7 @@ def _repairs_config(target: Path) -> Path | None:
     return target.parent / "config.json" if os.path.isfile(target.parent / "fix.json") else None
 
 
-COQUI_VITS = Trainer(
+COQUI_VITS = kit.Trainer(
     name="coqui-vits",
     installed_programs=("TTS/bin/train_tts.py",),
     title="Coqui VITS",
@@ -66,8 +63,8 @@ COQUI_VITS = Trainer(
     setup=vits.setup,
     checkpoints=checkpoint.vits,
     config_keys=Path(__file__).with_name("vits_keys.json"),
-    amount=Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
-    detect=Detect(
+    amount=kit.Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
+    detect=kit.Detect(
         config=_is_config_of("vits", "phoneme_cache_path", "text_cleaner", "max_audio_len"),
         own_corpus=_own_list,
         evident_settings=_evident_settings,
@@ -80,7 +77,7 @@ COQUI_VITS = Trainer(
     ),
     example_flag="datasets.0.formatter=ljspeech",
 )
-COQUI_XTTS = Trainer(
+COQUI_XTTS = kit.Trainer(
     name="coqui-xtts",
     installed_programs=("TTS/demos/xtts_ft_demo/utils/gpt_train.py",),
     title="Coqui XTTS",
@@ -89,11 +86,11 @@ COQUI_XTTS = Trainer(
     setup=xtts.setup,
     checkpoints=checkpoint.xtts,
     config_keys=Path(__file__).with_name("xtts_keys.json"),
-    amount=Amount("The trainer's fine-tuning demo asks for at least 2 minutes", minutes=2),
-    clip_lengths=Lengths(limit=11.0),  # its demo skips longer ones
-    detect=Detect(
+    amount=kit.Amount("The trainer's fine-tuning demo asks for at least 2 minutes", minutes=2),
+    clip_lengths=kit.Lengths(limit=11.0),  # its demo skips longer ones
+    detect=kit.Detect(
         config=_is_config_of("xtts", "model_args.tokenizer_file", "model_args.max_wav_length"),
-        data=lambda target, sample: Fit.CERTAIN if _is_demo_output(target) else Fit.NO,
+        data=lambda target, sample: kit.Fit.CERTAIN if _is_demo_output(target) else kit.Fit.NO,
         own_corpus=_own_xtts_list,
         marks=("TTS/tts/layers/xtts",),
         traces=r"TTS/(tts/(datasets|layers/xtts)|demos/xtts)|gpt_train|xtts",

@@ -8,13 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.results import TRAIN, Crash, Edit, Gate, Origin
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, unchecked
 from tts_datacheck.rules import config, text
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, Symbols, stock_symbols
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
 
 _PUNCTUATION = "!'(),-.:;? "
 PHONEMES = Path(__file__).with_name("phonemes.json")
@@ -71,7 +67,7 @@ class Characters:
     is_stock: bool
 
     @classmethod
-    def read(cls, reader: SettingsReader, usual_cleaner: str) -> "Characters":
+    def read(cls, reader: kit.SettingsReader, usual_cleaner: str) -> "Characters":
         name = reader.text("text_cleaner", usual_cleaner)
         is_list = isinstance(reader.context.given("text_cleaner"), list)
         exists = name in (*_CLEANERS, "chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
@@ -80,7 +76,9 @@ class Characters:
         uses_phonemes, has_blanks = reader.boolean("use_phonemes", False), reader.boolean("add_blank", True)
         is_stock = not isinstance(reader.peek("characters"), dict)
         vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
-        reader.note("symbols", f"{len(vocabulary or ())} symbols", Origin.DEFAULT if is_stock else Origin.CONFIG)
+        reader.note(
+            "symbols", f"{len(vocabulary or ())} symbols", kit.Origin.DEFAULT if is_stock else kit.Origin.CONFIG
+        )
         if uses_phonemes:
             _check_phonemiser(reader, vocabulary)
         else:
@@ -100,13 +98,13 @@ class Characters:
         )
 
     @property
-    def symbols(self) -> Symbols:
+    def symbols(self) -> kit.Symbols:
         is_known = self.cleaner is not None and self.vocabulary is not None and not self.uses_phonemes
-        return Symbols(frozenset(self.vocabulary or ()), "the config's characters", checked=is_known)
+        return kit.Symbols(frozenset(self.vocabulary or ()), "the config's characters", checked=is_known)
 
     @property
     def cleaned(self) -> pl.Expr:
-        said = TEXT_AS_READ.fill_null("")
+        said = kit.TEXT_AS_READ.fill_null("")
         if self.cleaner_name == "basic_turkish_cleaners":
             said = said.str.replace_all("I", "\u0131")
         return self.cleaner(said) if self.cleaner else said
@@ -116,7 +114,7 @@ class Characters:
         rows = self.symbols.by_character(rows, self.cleaned, True, lambda count: count)
         least = most = pl.col("tokens")
         if self.uses_phonemes or (self.cleaner and self.cleaner.spelt_out):
-            most = most + _MOST_SPELT_OUT * TEXT_AS_READ.str.count_matches(r"[0-9&£$¥]|(?i)\b[a-z]{1,4}\.")
+            most = most + _MOST_SPELT_OUT * kit.TEXT_AS_READ.str.count_matches(r"[0-9&£$¥]|(?i)\b[a-z]{1,4}\.")
         if self.uses_phonemes:
             least, most = self.cleaned.str.count_matches(r"[\w ]") * _FEWEST_PHONEMES, most * _MOST_PHONEMES
         return rows.with_columns(tokens=self._with_extras(least), most_tokens=self._with_extras(most))
@@ -127,36 +125,36 @@ class Characters:
 
     def steps(self, is_new_set: bool) -> Iterator[Step]:
         if not (self.uses_phonemes or self.symbols.checked):
-            yield unchecked("The characters, as the config's cleaner or characters_class is not modelled")
+            yield kit.unchecked("The characters, as the config's cleaner or characters_class is not modelled")
         lost, *harmless = self.symbols.skipped(_DISCARDS)
         yield self._with_own_letters(is_new_set) if self.is_stock and self.symbols.checked else lost
         yield from harmless
 
-    def _with_own_letters(self, is_new_set: bool) -> Callable[[Walk], None]:
+    def _with_own_letters(self, is_new_set: bool) -> Callable[[kit.Walk], None]:
         """The default set is English. Where it does not suit the corpus, it is the set that is wrong."""
 
-        def step(state: Walk) -> None:
+        def step(state: kit.Walk) -> None:
             check = self.symbols.unknown()
             lacking = pl.concat_list(text.ANY_SYMBOLS.column, text.SOUND_MARKS.column)
             found = state.rows.select(lacking.explode().drop_nulls().unique()).to_series()
             letters = sorted(symbol for symbol in found if unicodedata.category(symbol)[0] in "LM")
-            share = state.rows.filter(USED).select(lacking.list.join("").str.contains(r"\p{L}").mean()).item()
-            if letters and state.split == TRAIN and (is_new_set or (share or 0) > 0.25):
+            share = state.rows.filter(kit.USED).select(lacking.list.join("").str.contains(r"\p{L}").mean()).item()
+            if letters and state.split == kit.TRAIN and (is_new_set or (share or 0) > 0.25):
                 values = {"characters": string.ascii_letters + "".join(letters), "punctuations": _PUNCTUATION}
                 values |= {"pad": "<PAD>", "eos": "<EOS>", "bos": "<BOS>", "blank": "<BLNK>"}
                 advice = "Add the letters to the config's characters, as `datacheck fix` does. Spell out the rest."
-                check = replace(check, advice=advice, edits=(Edit.of("characters", values),))
+                check = replace(check, advice=advice, edits=(kit.Edit.of("characters", values),))
             state.meet(damages(check, f"{_DISCARDS}, so text and audio no longer match."))
 
         return step
 
 
 def _stock(uses_phonemes: bool) -> tuple[tuple[str, ...], str]:
-    letters = stock_symbols(PHONEMES) if uses_phonemes else string.ascii_letters
+    letters = kit.stock_symbols(PHONEMES) if uses_phonemes else string.ascii_letters
     return ("<PAD>", "<EOS>", "<BOS>", "<BLNK>", *sorted(letters), *_PUNCTUATION), "<BLNK>"
 
 
-def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str, ...] | None, str]:
+def _configured(reader: kit.SettingsReader, uses_phonemes: bool) -> tuple[tuple[str, ...] | None, str]:
     """The vocabulary, and its blank."""
 
     def given(name: str, default: str = "") -> str:
@@ -184,15 +182,24 @@ def _configured(reader: SettingsReader, uses_phonemes: bool) -> tuple[tuple[str,
     return vocabulary, given("blank")
 
 
-def _repeated(applies: bool) -> Gate:
+def _repeated(applies: bool) -> kit.Gate:
     summary = "A symbol stands twice under characters"
     check = config.inconsistent_keys(summary, "Take it out of the letters or the punctuations.", applies)
     return crashes(replace(check, general=summary), _REPEATED)
 
 
-def _check_phonemiser(reader: SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
+def _check_phonemiser(reader: kit.SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
     language, phonemiser = reader.text("phoneme_language"), reader.text("phonemizer")
-    known = stock_symbols(ESPEAK_VOICES) | {"ja-jp", "ko-kr", "zh-cn", "de-de", "es-es", "it-it", "cs-cz", "ru-ru"}
+    known = kit.stock_symbols(kit.ESPEAK_VOICES) | {
+        "ja-jp",
+        "ko-kr",
+        "zh-cn",
+        "de-de",
+        "es-es",
+        "it-it",
+        "cs-cz",
+        "ru-ru",
+    }
     plain = (language or reader.context.options.language or "").lower().replace("_", "-")
     right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
     is_wrong = not phonemiser and language not in known and not (language == plain and right)

@@ -10,22 +10,12 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import setting_text
-from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Crash, Edit, Gate, Origin
 from tts_datacheck.formats import language as spoken
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import NO_FILE
-from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, unchecked, warns
-from tts_datacheck.rules import batches, config, splits
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import Launch, Split, Validation
+from tts_datacheck.rules import batches, config, lists, splits
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui import formatters
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps.tables import HeadedList, PickedColumns
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, warns
+from tts_datacheck.trainers.shared.tables import HeadedList, PickedColumns
 
 DEMO_LISTS = ("metadata_train.csv", "metadata_eval.csv")
 SAMPLE, HELD_OUT = pl.col("is_sample"), pl.col("held_out")  # of the formatter; for evaluation
@@ -40,7 +30,7 @@ _OTHER_DRIVE = Crash("ValueError", AT_START, says="path is on mount", inside="ad
 class DatasetConfig:
     """One item of the config's `datasets`."""
 
-    context: Context
+    context: kit.Context
     prefix: str
     formatter: str
     form: PickedColumns
@@ -55,7 +45,7 @@ class DatasetConfig:
     empty_loader: Crash  # what the model raises for a loader without rows
 
     @classmethod
-    def read(cls, reader: SettingsReader, empty_loader: Crash) -> "DatasetConfig":
+    def read(cls, reader: kit.SettingsReader, empty_loader: Crash) -> "DatasetConfig":
         context = reader.context
         listed = context.given("datasets")
         count = max(len(listed), 1) if isinstance(listed, list) else 1
@@ -86,17 +76,17 @@ class DatasetConfig:
         )
 
     @property
-    def needs_validation(self) -> Validation | None:
-        return Validation(1, 10) if self.validation else None
+    def needs_validation(self) -> kit.Validation | None:
+        return kit.Validation(1, 10) if self.validation else None
 
     @property
     def language(self) -> str | None:
         """The set's own, for a setting that the user left out."""
         return spoken.of_list(self.context, self.training)
 
-    def splits(self, route: Callable[[], Iterable[Step]]) -> tuple[Split, ...]:
+    def splits(self, route: Callable[[], Iterable[Step]]) -> tuple[kit.Split, ...]:
         """`route` is the model's loader. It starts with the columns `SAMPLE` and `HELD_OUT`."""
-        parts = ((TRAIN, self.training, "meta_file_train"), (VALIDATION, self.validation, "meta_file_val"))
+        parts = ((kit.TRAIN, self.training, "meta_file_train"), (kit.VALIDATION, self.validation, "meta_file_val"))
         return tuple(
             self.form.split(self.context, name, path, f"{self.prefix}.{key}", (*self._steps(), *route()), output)
             for (name, path, key), output in zip(parts, self._outputs(), strict=True)
@@ -107,7 +97,7 @@ class DatasetConfig:
         """The lists keep their names where they can, so that a script needs only the new folder."""
         training = "metadata.csv" if self.context.source_format else self.training.name
         validation = self.validation.name if self.validation else ""
-        if format_of_split(self.context, VALIDATION, self.validation):
+        if kit.format_of_split(self.context, kit.VALIDATION, self.validation):
             validation = training
         return training, f"eval_{training}" if validation.lower() == training.lower() else validation
 
@@ -122,48 +112,48 @@ class DatasetConfig:
         yield from (self._sort_samples, self._no_samples(False))
         yield crashes(config.inconsistent_keys(f"{_SHARE} holds out no row", "Raise it.", False), _NONE_TO_HOLD_OUT)
         if self.count > 1:
-            yield unchecked(f"The datasets other than {self.prefix}, and so the steps: scan each list by its name")
+            yield kit.unchecked(f"The datasets other than {self.prefix}, and so the steps: scan each list by its name")
 
-    def _sort_samples(self, state: Walk) -> None:
+    def _sort_samples(self, state: kit.Walk) -> None:
         speaker = pl.col("speaker") if isinstance(self.form, HeadedList) else pl.lit(None, pl.String)
         state.stop(speaker.is_in(self.ignored_speakers), "unused")
-        state.rows = state.rows.with_columns(is_sample=USED, held_out=state.split == VALIDATION)
-        if state.split == VALIDATION:
+        state.rows = state.rows.with_columns(is_sample=kit.USED, held_out=state.split == kit.VALIDATION)
+        if state.split == kit.VALIDATION:
             return
         samples = state.rows.with_columns(speaker=speaker).filter(SAMPLE)
         state.meet(self._no_samples(samples.is_empty()))
         if samples.height and not self.validation:
             state.rows = state.rows.with_columns(held_out=pl.col("row").is_in(self._hold_out(state, samples)))
 
-    def _no_samples(self, applies: bool) -> Gate:
+    def _no_samples(self, applies: bool) -> kit.Gate:
         advice = f"Check {self.prefix}.path and {self.prefix}.formatter, and whether the names need the ending .wav."
         summary = "The formatter finds no row with a clip: the names in the list match no file"
         return crashes(batches.nothing_to_train(summary, advice, applies), _NO_SAMPLES)
 
-    def _hold_out(self, state: Walk, samples: pl.DataFrame) -> list[int]:
+    def _hold_out(self, state: kit.Walk, samples: pl.DataFrame) -> list[int]:
         rows, speakers = samples.height, samples["speaker"].n_unique()
         size = int(self.share) if self.share > 1 else min(int(rows * self.share), self.most_held_out or rows)
         if 0 < size <= rows - speakers:
             return samples["row"].gather(_drawn(samples["speaker"].to_list(), size)).to_list()
         share = max(math.ceil(100.5 / rows), 10 if rows - speakers > rows // 10 else 1) / 100
-        edits = (Edit.of(_SHARE, share),) if rows > speakers else ()
+        edits = (kit.Edit.of(_SHARE, share),) if rows > speakers else ()
         advice = f"Set {_SHARE} to {share}, as `datacheck fix` does." if edits else "Add clips."
         amount = words.count(size, "row") if size else "none"
         summary = f"{_SHARE} is {self.share}, which holds out {amount} of {rows:,} for evaluation"
         check = config.inconsistent_keys(summary, advice, True, *edits)
         if size and speakers > 1:
-            state.meet(Gate(check, "crash", "The trainer spares each speaker's last row, and searches for ever."))
+            state.meet(kit.Gate(check, "crash", "The trainer spares each speaker's last row, and searches for ever."))
         else:
             state.meet(crashes(check, self.empty_loader if size else _NONE_TO_HOLD_OUT))
         return []
 
-    def check_evaluation(self, state: Walk) -> None:
+    def check_evaluation(self, state: kit.Walk) -> None:
         """The step that follows the loader's filters."""
-        has_some, is_left = state.rows.select(HELD_OUT.any(), (HELD_OUT & USED).any().alias("left")).row(0)
-        if not self.evaluates or self.count > 1 or is_left or not (has_some or state.split == VALIDATION):
+        has_some, is_left = state.rows.select(HELD_OUT.any(), (HELD_OUT & kit.USED).any().alias("left")).row(0)
+        if not self.evaluates or self.count > 1 or is_left or not (has_some or state.split == kit.VALIDATION):
             return
         check = replace(splits.empty_validation(), where=True)
-        if state.split == TRAIN:
+        if state.split == kit.TRAIN:
             lines = words.some(state.rows.filter(HELD_OUT)["line"])
             summary = f"None of the rows that are held out for evaluation is usable (line {lines})"
             check = replace(check, summary=summary, advice="Cure those rows, as `datacheck fix` does.")
@@ -172,63 +162,67 @@ class DatasetConfig:
     def batches(self, counted: pl.Expr, steps: Callable[[int], int]) -> Step:
         """`steps` is given the number of training rows that are `counted`."""
 
-        def step(state: Walk) -> None:
-            if state.split == TRAIN:
+        def step(state: kit.Walk) -> None:
+            if state.split == kit.TRAIN:
                 state.stop(HELD_OUT, "unused")
                 rows = state.rows.select((counted & ~HELD_OUT).sum()).item()
-                state.batching = Batching(steps(rows), starts=steps(rows) > 0) if self.count == 1 else None
+                state.batching = kit.Batching(steps(rows), starts=steps(rows) > 0) if self.count == 1 else None
 
         return step
 
-    def launch(self, command: Iterable[str], new_config: Mapping[str, object], *edits: Edit) -> Launch:
+    def launch(self, command: Iterable[str], new_config: Mapping[str, object], *edits: kit.Edit) -> kit.Launch:
         """Under --out, the dataset's path is that folder."""
         training, validation = self._outputs()
 
-        def config_edits(out: str) -> tuple[Edit, ...]:
+        def config_edits(out: str) -> tuple[kit.Edit, ...]:
             values = {"formatter": self.formatter, "path": out, "meta_file_train": training}
             values |= {"meta_file_val": validation} if validation else {}
-            return (*(Edit.of(f"{self.prefix}.{key}", value) for key, value in values.items()), *edits)
+            return (*(kit.Edit.of(f"{self.prefix}.{key}", value) for key, value in values.items()), *edits)
 
         given = self.context.options.settings
-        flags = (part for key, value in given.items() for part in (f"--coqpit.{key}", setting_text(value)))
-        return Launch((*command, *flags), config_edits=config_edits, new_config={**new_config, "output_path": "runs"})
+        flags = (part for key, value in given.items() for part in (f"--coqpit.{key}", kit.setting_text(value)))
+        return kit.Launch(
+            (*command, *flags), config_edits=config_edits, new_config={**new_config, "output_path": "runs"}
+        )
 
 
-def flag_edits(reader: SettingsReader) -> Iterator[Edit]:
+def flag_edits(reader: kit.SettingsReader) -> Iterator[kit.Edit]:
     """What --batch-size and --sample-rate said, for the config that a repair writes."""
-    flags = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
-    return (Edit.of(item.name, item.value) for item in reader.settings if item.origin in flags)
+    flags = (kit.Origin.BATCH_SIZE_FLAG, kit.Origin.SAMPLE_RATE_FLAG)
+    return (kit.Edit.of(item.name, item.value) for item in reader.settings if item.origin in flags)
 
 
-def _below(context: Context, base: Path, name: object) -> Path | None:
+def _below(context: kit.Context, base: Path, name: object) -> Path | None:
     return replace(context, root=base).resolve(name)
 
 
-def _is_target(context: Context, prefix: str) -> bool:
+def _is_target(context: kit.Context, prefix: str) -> bool:
     base = context.resolve(context.given(f"{prefix}.path")) or context.root
     path = _below(context, base, context.given(f"{prefix}.meta_file_train"))
     return bool(path and context.target) and os.path.realpath(path or "") == os.path.realpath(context.target or "")
 
 
-def _training_list(reader: SettingsReader, prefix: str) -> tuple[Path, Path]:
+def _training_list(reader: kit.SettingsReader, prefix: str) -> tuple[Path, Path]:
     """The dataset's path, and its list."""
     context, key = reader.context, f"{prefix}.meta_file_train"
     base, name, target = context.resolve(reader.text(f"{prefix}.path")), reader.text(key), context.target
     if base and not os.path.isdir(base) and not context.source_format and (home := _moved_to(context, name)):
-        reader.refuse(NO_FILE, f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home))
+        reader.refuse(
+            kit.NO_FILE, f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home)
+        )
         return home, _below(context, home, name) or home
     if target and (context.source_format or not target.is_dir()):
         if name and not (
             context.source_format or _is_target(context, prefix) or (base is None and name == target.name)
         ):
-            reader.add(warns(list_rules.other_list(key, name, target, True), "The trainer reads the config's."), key)
+            reader.add(warns(lists.other_list(key, name, target, True), "The trainer reads the config's."), key)
         return base or (target if target.is_dir() else target.parent), target
     base = base or target or context.root
     usual = DEMO_LISTS[0] if (base / DEMO_LISTS[0]).is_file() else "metadata.csv"
     return base, _below(context, base, name) or base / usual
 
 
-def _moved_to(context: Context, name: str) -> Path | None:
+def _moved_to(context: kit.Context, name: str) -> Path | None:
     """Where the dataset's list now lies: with the target, or else beside the config."""
     near = context.target or (context.config.path if context.config else None)
     home = near and (near if near.is_dir() else near.parent)
@@ -236,17 +230,17 @@ def _moved_to(context: Context, name: str) -> Path | None:
     return home if is_there else None
 
 
-def _formatter(reader: SettingsReader, key: str, path: Path) -> str:
+def _formatter(reader: kit.SettingsReader, key: str, path: Path) -> str:
     name = reader.text(key).lower()
     if name in formatters.NAMES:
         return name
     if name:
-        raise DatacheckError(
+        raise kit.DatacheckError(
             f"{key} is {words.shortened(name)}, but datacheck models only {', '.join(formatters.NAMES)}. To check the"
             " list with one of those, name it with --set."
         )
     name = formatters.likeliest(reader.context, path)
-    reader.note(key, name, Origin.COLUMNS)
+    reader.note(key, name, kit.Origin.COLUMNS)
     reader.refuse(_NO_FORMATTER, key, "", "the name of a formatter", bool(reader.config), name)
     return name
 

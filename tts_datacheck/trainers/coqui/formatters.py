@@ -6,18 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK, USED
-from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.dialect import looks_like_audio
-from tts_datacheck.formats.filelist import Lines
-from tts_datacheck.formats.paths import locate
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, drops, idle, only, stops
-from tts_datacheck.rules import audio
-from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers.steps.tables import (
+from tts_datacheck.rules import audio, lists
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, drops, only
+from tts_datacheck.trainers.shared.tables import (
     CELLS,
     LACKS_TEXT,
     MISREAD,
@@ -44,23 +37,23 @@ _HEADER = "audio_file|text|speaker_name"
 
 @dataclass(frozen=True, kw_only=True)
 class _Coqui(HeadedList):
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
-        return locate(names, self.base, context.platform)
+    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+        return kit.locate(names, self.base, context.platform)
 
-    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         fields = self.layout(source).fields
         places = {"audio_file": fields.index("path"), "text": fields.index("text")}
         places |= {name: place for place, name in enumerate(first_line(source))}
         return CELLS.list.get(places["audio_file"], null_on_oob=True), CELLS.list.get(places["text"], null_on_oob=True)
 
-    def header_gates(self, source: Lines) -> Iterator[Gate]:
+    def header_gates(self, source: kit.Lines) -> Iterator[kit.Gate]:
         is_empty, is_marked = (
             not (source.lines.slice(1) != "").any(),
-            source.lines.head(1).str.starts_with(BOM + "audio_file").any(),
+            source.lines.head(1).str.starts_with(kit.BOM + "audio_file").any(),
         )
-        yield crashes(replace(rules.empty_list("list", "Add rows below its header."), where=is_empty), _NO_ROWS)
+        yield crashes(replace(lists.empty_list("list", "Add rows below its header."), where=is_empty), _NO_ROWS)
         lacks_names = not is_empty and not {"audio_file", "text"} <= set(first_line(source))
-        yield crashes(only(lacks_names, rules.wrong_header(_HEADER, is_marked)), _NO_HEADER)
+        yield crashes(only(lacks_names, lists.wrong_header(_HEADER, is_marked)), _NO_HEADER)
 
 
 def named(name: str, base: Path) -> PickedColumns:
@@ -72,7 +65,7 @@ def named(name: str, base: Path) -> PickedColumns:
     return NamedClips(base=base, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at)
 
 
-def likeliest(context: Context, path: Path | None) -> str:
+def likeliest(context: kit.Context, path: Path | None) -> str:
     """Only `coqui` can name any clip, and a speaker."""
     sample = [] if context.source_format else context.sample(path)
     if not (path and sample) or context.lines(path).dialect.header:
@@ -85,15 +78,15 @@ def steps(form: PickedColumns) -> Iterator[Step]:
     """The rows that are still in use after these are the formatter's samples."""
     if isinstance(form, NamedClips):
         yield from (crashes(only(LACKS_TEXT, check), _NO_COLUMN) for check in form.form_checks())
-        yield stops(LACKS_TEXT & ~pl.col("is_row"))
+        yield kit.stops(LACKS_TEXT & ~pl.col("is_row"))
         # Only a repair gets here: it has found a clip that no name can lead to.
-        misnamed = ON_DISK & pl.col("path_intact") & ~pl.col("audio").str.ends_with(form.suffix)
+        misnamed = kit.ON_DISK & pl.col("path_intact") & ~pl.col("audio").str.ends_with(form.suffix)
         summary = f"Clips do not end in {form.suffix}, which the formatter adds to each name"
         yield drops(replace(audio.not_wav(), summary=summary, where=misnamed))
         return
-    yield idle(crashes(rules.too_few_columns("name|text|text"), _NO_COLUMN))
+    yield kit.idle(crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN))
     yield from quote_steps()
     then = "The formatter leaves them out, with one count in the log."
     names_the_folder = CELLS.list.first().eq_missing("")  # which exists
     yield from form.skipping_steps(MISREAD & ~names_the_folder, then)
-    yield drops(only(USED & ~MISREAD, audio.missing_audio()), then)
+    yield drops(only(kit.USED & ~MISREAD, audio.missing_audio()), then)

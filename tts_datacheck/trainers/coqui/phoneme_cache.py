@@ -10,16 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.results import Check, Crash, Edit
-from tts_datacheck.formats.names import unused_name
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.walk import Step, crashes, damages, warns
 from tts_datacheck.rules import config, features
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.dataset import DatasetConfig
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, warns
 
 KEY = "phoneme_cache_path"
 _COPYING_SECONDS = 600  # a set that was copied or unpacked has all its dates close together
@@ -38,7 +33,7 @@ class PhonemeCache:
     dataset_name: str
 
     @classmethod
-    def read(cls, reader: SettingsReader, dataset: DatasetConfig, characters: Characters) -> "PhonemeCache":
+    def read(cls, reader: kit.SettingsReader, dataset: DatasetConfig, characters: Characters) -> "PhonemeCache":
         listed = reader.text(KEY)
         must = "a folder, as use_phonemes is true"
         reader.refuse(_NO_PATH, KEY, None, must, characters.uses_phonemes and not listed, "phoneme_cache")
@@ -50,11 +45,11 @@ class PhonemeCache:
         return path if self.characters.uses_phonemes and path and os.path.isdir(path) else None
 
     @property
-    def fresh(self) -> Edit:
+    def fresh(self) -> kit.Edit:
         stem = re.sub(r"-\d{1,3}$", "", Path(self.listed).as_posix())
-        return Edit.of(KEY, unused_name(stem, lambda name: [self.dataset.context.resolve(name)], first=2))
+        return kit.Edit.of(KEY, kit.unused_name(stem, lambda name: [self.dataset.context.resolve(name)], first=2))
 
-    def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def measure(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         paths = pl.Series(
             list(map(self._path, rows["audio"])) if self.folder else [None] * rows.height, dtype=pl.String
         )
@@ -100,7 +95,7 @@ class PhonemeCache:
     def steps(self) -> Iterator[Step]:
         if self.characters.uses_phonemes and not self.listed:
             check = config.inconsistent_keys("The phonemes have no folder to be kept in", f"Set {KEY}.", True)
-            yield crashes(replace(check, where=USED), _NO_PATH)
+            yield crashes(replace(check, where=kit.USED), _NO_PATH)
         error = pl.col("cached_error")
         yield crashes(self._stale("empty files", error == "EOFError"), _EMPTY)
         yield crashes(self._stale("files that are cut off", error != "EOFError"), _CUT_OFF)
@@ -121,10 +116,10 @@ class PhonemeCache:
         cached, said = pl.col("cached_text"), self.characters.cleaned
         marks = "".join(mark for mark in ",?!" if mark in (self.characters.vocabulary or ())) or "\ufffd"
         has_same_marks = cached.str.extract_all(f"[{marks}]") == said.str.extract_all(f"[{marks}]")
-        is_plain = TEXT_AS_READ.str.contains(r"^[\p{Latin}\p{Cyrillic}\p{Greek} ,.?!;:'\x22-]*$")
+        is_plain = kit.TEXT_AS_READ.str.contains(r"^[\p{Latin}\p{Cyrillic}\p{Greek} ,.?!;:'\x22-]*$")
         was_corrected = pl.col("rewritten") & ~pl.col("raw").str.contains(pl.col("text"), literal=True)
         differs = cached.str.contains("\ufffd") | (is_plain & ~(has_same_marks & pl.col("cache_fits")))
         return cached.is_not_null() & (differs | was_corrected)
 
-    def _stale(self, what: str, where: pl.Expr) -> Check:
+    def _stale(self, what: str, where: pl.Expr) -> kit.Check:
         return features.stale_cache_folder(what, words.shown(self.folder or Path()), self.fresh, where)

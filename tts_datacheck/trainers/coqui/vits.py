@@ -7,24 +7,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tts_datacheck.core import languages
-from tts_datacheck.core.columns import ON_DISK, TEXT_AS_READ, USED
-from tts_datacheck.core.results import TRAIN, Crash, Edit
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.plain import commonest_rate
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import ceil_div
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, idle, notes, only, unchecked, warns
-from tts_datacheck.rules import audio, batches, config, speakers, splits, text
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import AudioFormat, Needs, Setup
+from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
-from tts_datacheck.trainers.settings.reader import BatchSize, Gpus, Limit, SettingsReader, setting
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.tables import AS_SAVED, CELLS, LACKS_TEXT, MISREAD, HeadedList, NamedClips
-from tts_datacheck.trainers.steps.text import length_of
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, notes, only, warns
+from tts_datacheck.trainers.shared import audio_steps
+from tts_datacheck.trainers.shared.tables import AS_SAVED, CELLS, LACKS_TEXT, MISREAD, HeadedList, NamedClips
 
 _TEXT_LIMIT, _SPEAKERS = "max_text_len", "model_args.use_speaker_embedding"
 _CHARACTERS = pl.col("characters")
@@ -42,49 +32,49 @@ _HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
     rate: int
-    hop: int = setting("audio.hop_length", 256)
-    fft: int = setting("audio.fft_size", 1024)
-    batch_size: BatchSize = setting("batch_size", 32)
-    eval_batch_size: int = setting("eval_batch_size", 16)
-    gpus: Gpus
-    workers: int = setting("num_loader_workers", 0, least=0)
-    fewest_samples: float = setting("min_audio_len", 1, least=0)
-    most_samples: Limit = setting("max_audio_len", math.inf)
-    fewest_characters: float = setting("min_text_len", 1, least=0)
-    most_characters: Limit = setting(_TEXT_LIMIT, math.inf)
+    hop: int = kit.setting("audio.hop_length", 256)
+    fft: int = kit.setting("audio.fft_size", 1024)
+    batch_size: kit.BatchSize = kit.setting("batch_size", 32)
+    eval_batch_size: int = kit.setting("eval_batch_size", 16)
+    gpus: kit.Gpus
+    workers: int = kit.setting("num_loader_workers", 0, least=0)
+    fewest_samples: float = kit.setting("min_audio_len", 1, least=0)
+    most_samples: kit.Limit = kit.setting("max_audio_len", math.inf)
+    fewest_characters: float = kit.setting("min_text_len", 1, least=0)
+    most_characters: kit.Limit = kit.setting(_TEXT_LIMIT, math.inf)
     drops_last: bool
     knows_speakers: bool
 
     def steps(self, rows: int) -> int:
         if self.drops_last:
-            return ceil_div(rows // self.batch_size, self.gpus)
-        return ceil_div(ceil_div(rows, self.gpus), self.batch_size)
+            return kit.ceil_div(rows // self.batch_size, self.gpus)
+        return kit.ceil_div(kit.ceil_div(rows, self.gpus), self.batch_size)
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context)
     dataset = DatasetConfig.read(reader, _NO_SAMPLES_LEFT)
     # What a new config gets, where a corpus is converted and nothing is said.
     is_new_set = bool(context.source_format) and context.config is None
     cleaner = _cleaner_for(dataset.language) if is_new_set else ""
-    rate = min(commonest_rate(context) or 22050, 22050) if is_new_set else 22050
+    rate = min(kit.commonest_rate(context) or 22050, 22050) if is_new_set else 22050
     settings, characters = _read_settings(reader, rate), Characters.read(reader, cleaner)
     cache = PhonemeCache.read(reader, dataset, characters)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         rows = cache.measure(characters.measure(rows), prober).with_columns(
-            characters=length_of(TEXT_AS_READ) + _has_line_end(dataset),
+            characters=kit.length_of(kit.TEXT_AS_READ) + _has_line_end(dataset),
             spec_frames=pl.col("samples") // settings.hop,
         )
         return rows.with_columns(text_length=pl.max_horizontal(_CHARACTERS, "most_tokens"))
 
     new_config = {"model": "vits", "audio.sample_rate": settings.rate, "text_cleaner": cleaner or None}
     edits = (*flag_edits(reader), *([cache.fresh] if cache.folder else []))
-    return Setup(
+    return kit.Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, cache, is_new_set)),
         derive=derive,
-        needs=Needs(
-            audio=AudioFormat(settings.rate),
+        needs=kit.Needs(
+            audio=kit.AudioFormat(settings.rate),
             symbols=characters.symbols.for_repair,
             text_limit_key=_TEXT_LIMIT,
             validation=dataset.needs_validation,
@@ -98,7 +88,7 @@ def _cleaner_for(language: str | None) -> str:
     return "english_cleaners" if languages.code(language or "") == "en" else "multilingual_cleaners"
 
 
-def _read_settings(reader: SettingsReader, usual_rate: int) -> _Settings:
+def _read_settings(reader: kit.SettingsReader, usual_rate: int) -> _Settings:
     embeddings = (_SPEAKERS, "use_speaker_embedding", "model_args.use_d_vector_file", "use_d_vector_file")
     settings = reader.read(
         _Settings,
@@ -124,15 +114,15 @@ def _has_line_end(dataset: DatasetConfig) -> pl.Expr:
 
 def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
     yield from _start_up_steps(dataset, settings)
-    yield from (dataset.check_evaluation, idle(crashes(splits.empty_validation(), _NO_SAMPLES_LEFT)))
+    yield from (dataset.check_evaluation, kit.idle(crashes(splits.empty_validation(), _NO_SAMPLES_LEFT)))
     yield dataset.form.column_gate()
-    is_blank = TEXT_AS_READ.str.strip_chars() == ""
+    is_blank = kit.TEXT_AS_READ.str.strip_chars() == ""
     check = replace(text.empty_text(), where=is_blank & (pl.col("text").str.strip_chars() == ""), detail=None)
     yield damages(check, "The trainer learns them as speech without words.")
     yield from cache.characters.steps(is_new_set)
     yield from cache.steps()
     yield lambda state: _replace_long_texts(state, settings)
-    yield idle(crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN))
+    yield kit.idle(crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN))
     yield from _audio_steps(settings)
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
     if isinstance(dataset.form, HeadedList):
@@ -145,10 +135,10 @@ def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Ste
     yield from dataset.form.skipping_steps(MISREAD, _SKIPS)
     yield drops(audio.missing_audio(), _SKIPS)
     yield drops(audio.unreadable_audio(), _SKIPS)
-    is_refused = ON_DISK & ~pl.col("audio").str.contains(r"(?i)\.(wav|flac|mp3)$")
+    is_refused = kit.ON_DISK & ~pl.col("audio").str.contains(r"(?i)\.(wav|flac|mp3)$")
     yield drops(replace(audio.not_wav(), summary="Files are not named .wav, .flac or .mp3", where=is_refused), _SKIPS)
     if isinstance(dataset.form, HeadedList):
-        yield crashes(only(LACKS_TEXT, list_rules.wrong_columns(dataset.form.shape)), _NO_TEXT)
+        yield crashes(only(LACKS_TEXT, lists.wrong_columns(dataset.form.shape)), _NO_TEXT)
     fewest, most = settings.fewest_characters, settings.most_characters
     shortest, longest = settings.fewest_samples, settings.most_samples
     counts = "The trainer leaves them out, with one count in its log."
@@ -165,30 +155,34 @@ def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Ste
     advice = f"{check.advice} Or raise max_audio_len, which counts samples."
     yield drops(replace(check, where=samples > longest, advice=advice), counts)
     yield _count_batched
-    is_emptied = (SAMPLE & ~HELD_OUT).any() & ~(USED & ~HELD_OUT).any() & (dataset.count == 1)
+    is_emptied = (SAMPLE & ~HELD_OUT).any() & ~(kit.USED & ~HELD_OUT).any() & (dataset.count == 1)
     yield crashes(batches.nothing_to_train("No training row is left", "Cure the others.", is_emptied), _NO_SAMPLES_LEFT)
 
 
-def _count_batched(state: Walk) -> None:
-    state.rows = state.rows.with_columns(is_batched=USED)
+def _count_batched(state: kit.Walk) -> None:
+    state.rows = state.rows.with_columns(is_batched=kit.USED)
 
 
-def _replace_long_texts(state: Walk, settings: _Settings) -> None:
+def _replace_long_texts(state: kit.Walk, settings: _Settings) -> None:
     """Each takes the next usable row at a counter that starts at the second shortest clip, and never goes back."""
     most, tokens = settings.most_characters, pl.col("tokens")
     if most == math.inf:
         return
-    is_long = USED & (tokens > most)
+    is_long = kit.USED & (tokens > most)
     summary = f"Texts have more tokens than {_TEXT_LIMIT} of {most:g}, which the trainer applies to those too"
     check = text.text_too_long(int(most), _TEXT_LIMIT)
     check = replace(check, summary=summary, where=is_long, detail=pl.format("{} tokens", tokens))
-    state.rows = state.rows.with_columns(is_shortest=pl.when(USED).then("samples").rank("ordinal").over(HELD_OUT) == 1)
-    stand_ins = (USED & ~is_long & ~pl.col("is_shortest")).sum().over(HELD_OUT) * max(settings.workers, 1)
+    state.rows = state.rows.with_columns(
+        is_shortest=pl.when(kit.USED).then("samples").rank("ordinal").over(HELD_OUT) == 1
+    )
+    stand_ins = (kit.USED & ~is_long & ~pl.col("is_shortest")).sum().over(HELD_OUT) * max(settings.workers, 1)
     state.meet(crashes(only(is_long.sum().over(HELD_OUT) > stand_ins, check), _NO_STAND_IN))
     later = "" if settings.workers else " After some epochs it runs out of them, and stops with IndexError."
     state.meet(drops(check, f"The trainer silently takes other rows in their place.{later}"))
-    is_near = USED & (pl.col("most_tokens") > most)
-    state.follow([unchecked(f"Whether texts stay within {_TEXT_LIMIT} once they are spelt out or phonemes", is_near)])
+    is_near = kit.USED & (pl.col("most_tokens") > most)
+    state.follow(
+        [kit.unchecked(f"Whether texts stay within {_TEXT_LIMIT} once they are spelt out or phonemes", is_near)]
+    )
 
 
 def _audio_steps(settings: _Settings) -> Iterator[Step]:
@@ -201,27 +195,27 @@ def _audio_steps(settings: _Settings) -> Iterator[Step]:
     padding = (settings.fft - settings.hop) // 2
     is_tiny = pl.col("samples") <= padding
     size = pl.when(HELD_OUT).then(settings.eval_batch_size).otherwise(settings.batch_size)
-    fills_batch = (is_tiny & USED).sum().over(HELD_OUT) >= pl.min_horizontal(size, USED.sum().over(HELD_OUT))
+    fills_batch = (is_tiny & kit.USED).sum().over(HELD_OUT) >= pl.min_horizontal(size, kit.USED.sum().over(HELD_OUT))
     check = batches.under_seconds(pl.col("seconds"), padding / settings.rate, "too little for a spectrogram")
     yield crashes(replace(check, where=is_tiny & fills_batch), _UNPADDED)
-    yield notes(replace(check, where=is_tiny & ~fills_batch & USED), "Beside a longer clip they stop nothing.")
+    yield notes(replace(check, where=is_tiny & ~fills_batch & kit.USED), "Beside a longer clip they stop nothing.")
 
 
-def _blend_speakers(state: Walk, settings: _Settings, is_new_set: bool) -> None:
+def _blend_speakers(state: kit.Walk, settings: _Settings, is_new_set: bool) -> None:
     names = state.rows["speaker"].drop_nulls().n_unique()
-    if names > 1 and state.split == TRAIN and not settings.knows_speakers:
+    if names > 1 and state.split == kit.TRAIN and not settings.knows_speakers:
         check = replace(
             speakers.speakers_ignored(_SPEAKERS, True),
             summary=f"The list names {names:,} speakers, but {_SPEAKERS} is not true",
             advice="Set it to true, unless one voice is meant.",
-            edits=(Edit.of(_SPEAKERS, True),) if is_new_set else (),
+            edits=(kit.Edit.of(_SPEAKERS, True),) if is_new_set else (),
         )
         state.meet(warns(check, "The trainer blends them into one voice."))
 
 
-def _fill_a_batch(state: Walk, settings: _Settings) -> None:
+def _fill_a_batch(state: kit.Walk, settings: _Settings) -> None:
     rows = state.rows.select((pl.col("is_batched") & ~HELD_OUT).sum()).item()
     if settings.drops_last and 0 < rows < settings.batch_size:
         summary = f"The weighted sampler makes only whole batches of {settings.batch_size}, and has {rows} rows"
-        check = config.inconsistent_keys(summary, "Lower batch_size.", True, Edit.of("batch_size", rows))
+        check = config.inconsistent_keys(summary, "Lower batch_size.", True, kit.Edit.of("batch_size", rows))
         state.meet(crashes(check, _NO_BATCH))

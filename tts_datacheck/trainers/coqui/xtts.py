@@ -8,23 +8,13 @@ from importlib import resources
 import polars as pl
 
 from tts_datacheck.core import languages
-from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.results import Crash, Edit
-from tts_datacheck.formats.context import Context
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import ceil_div
-from tts_datacheck.route.walk import Step, crashes, damages, drops, idle, only, unchecked
-from tts_datacheck.rules import audio, batches, splits, text
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import Launch, Needs, OneLanguage, Setup, Voices
+from tts_datacheck.rules import audio, batches, lists, splits, text
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, XttsVocabulary
-from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import Gpus, SettingsReader, setting
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.tables import LACKS_TEXT, MISREAD, HeadedList, lifted_if_most
-from tts_datacheck.trainers.steps.text import length_of
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.shared import audio_steps
+from tts_datacheck.trainers.shared.tables import LACKS_TEXT, MISREAD, HeadedList, lifted_if_most
 
 _LONGEST, _DVAE, _SCRIPT = "model_args.max_wav_length", "model_args.dvae_checkpoint", "train_xtts.py"
 _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions for
@@ -32,7 +22,9 @@ _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions 
 _FEWEST_USABLE = 0.005
 _REJECTS = "The trainer rejects them silently, and draws other rows instead."
 _EMPTY_LOADER = Crash("AssertionError", "when it builds that loader", says=r"len\(DataLoader\) returns 0")
-_ALL_REJECTED = Crash("RecursionError", AT_FIRST_STEP, says="maximum recursion depth", inside="dataset.py:__getitem__")
+_ALL_REJECTED = Crash(
+    "RecursionError", kit.AT_FIRST_STEP, says="maximum recursion depth", inside="dataset.py:__getitem__"
+)
 _NO_DVAE = Crash("RuntimeError", AT_START, says=r"You need to specify config\.model_args\.dvae_checkpoint")
 _NO_POSITION = Crash(
     "IndexError", f"{AT_THE_ROW} (on a GPU: a device-side assert)", "index out of range in self", "gpt.py:forward"
@@ -43,16 +35,16 @@ _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language t
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
-    rate: int = setting("audio.sample_rate", 22050)
+    rate: int = kit.setting("audio.sample_rate", 22050)
     batch_size: int
-    gpus: Gpus
-    most_samples: int = setting(_LONGEST, 255995)
-    most_tokens: int = setting("model_args.max_text_length", 200)
+    gpus: kit.Gpus
+    most_samples: int = kit.setting(_LONGEST, 255995)
+    most_tokens: int = kit.setting("model_args.max_text_length", 200)
     language: str
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context)
     dataset = DatasetConfig.read(reader, _EMPTY_LOADER)
     settings = reader.read(
         _Settings,
@@ -66,19 +58,19 @@ def setup(context: Context) -> Setup:
         reader.refuse(_NO_MODEL, key, reader.text(key), "a file that exists", is_absent)
     reader.refuse(_NO_DVAE, _DVAE, "", "the path of the release's dvae.pth", False)  # the written script sets it
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        length = length_of(TEXT_AS_READ.str.strip_chars())
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+        length = kit.length_of(kit.TEXT_AS_READ.str.strip_chars())
         return vocabulary.measure(rows.with_columns(text_length=length))
 
     key = f"{dataset.prefix}.language"
-    return Setup(
+    return kit.Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, vocabulary)),
         derive=derive,
-        needs=Needs(
+        needs=kit.Needs(
             resamples_to=settings.rate,
-            voices=Voices.FROM_CLIP,
+            voices=kit.Voices.FROM_CLIP,
             symbols=vocabulary.symbols.for_repair,
-            one_language=OneLanguage(key, LANGUAGES, reader.text(key)),
+            one_language=kit.OneLanguage(key, LANGUAGES, reader.text(key)),
             validation=dataset.needs_validation,
         ),
         launch=_launch(reader, dataset, settings),
@@ -86,7 +78,7 @@ def setup(context: Context) -> Setup:
     )
 
 
-def _language(reader: SettingsReader, dataset: DatasetConfig) -> str:
+def _language(reader: kit.SettingsReader, dataset: DatasetConfig) -> str:
     """Empty if nothing describes the dataset, and its language is not plain or is not one of XTTS's."""
     key = f"{dataset.prefix}.language"
     language = reader.text(key)
@@ -106,52 +98,52 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
         yield drops(check, _REJECTS)
     yield from _length_steps(settings)
     yield drops(only(pl.col("text").str.strip_chars() == "", text.empty_text()), _REJECTS)
-    yield drops(only(pl.col("text_length") == 0, list_rules.too_few_columns(dataset.form.shape)), _REJECTS)
+    yield drops(only(pl.col("text_length") == 0, lists.too_few_columns(dataset.form.shape)), _REJECTS)
     yield from vocabulary.steps(settings.most_tokens, _REJECTS)
     is_open = dataset.is_assumed and not settings.language and not dataset.language
     if is_open:
-        yield unchecked("The characters and tokens, as the language is not known: name it with --language")
+        yield kit.unchecked("The characters and tokens, as the language is not known: name it with --language")
     yield dataset.check_evaluation
     no_evaluation = replace(splits.empty_validation(advice=_CAUSES), general="The trainer rejects every evaluation row")
-    yield idle(crashes(no_evaluation, _EMPTY_LOADER))
-    yield idle(crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED))
+    yield kit.idle(crashes(no_evaluation, _EMPTY_LOADER))
+    yield kit.idle(crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED))
     if settings.language.partition("-")[0] not in LANGUAGES and not is_open:
         named = settings.language or (dataset.language if dataset.is_assumed else "")
-        check = replace(text.unknown_language(LANGUAGES), where=USED, detail=pl.lit(f'"{named}"'))
+        check = replace(text.unknown_language(LANGUAGES), where=kit.USED, detail=pl.lit(f'"{named}"'))
         yield drops(replace(check, advice=f"Set {dataset.prefix}.language."), _REJECTS)
     else:
-        usable, drawn = (USED & ~HELD_OUT).sum(), (SAMPLE & ~HELD_OUT).sum()
+        usable, drawn = (kit.USED & ~HELD_OUT).sum(), (SAMPLE & ~HELD_OUT).sum()
         is_hopeless = (usable < _FEWEST_USABLE * drawn) & (dataset.count == 1)
         check = batches.nothing_to_train("The trainer rejects all rows, or nearly all", "Cure those.", is_hopeless)
         yield crashes(check, _ALL_REJECTED)
     if isinstance(dataset.form, HeadedList):
-        check = only(LACKS_TEXT, list_rules.wrong_columns(dataset.form.shape))
+        check = only(LACKS_TEXT, lists.wrong_columns(dataset.form.shape))
         yield damages(check, 'The trainer learns them as the word "None".')
     yield dataset.form.column_gate()
-    yield crashes(only(USED, text.too_many_tokens(_MOST_TOKENS)), _NO_POSITION)
+    yield crashes(only(kit.USED, text.too_many_tokens(_MOST_TOKENS)), _NO_POSITION)
     yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     yield damages(audio.non_finite_audio(), "The trainer learns from NaN, with no error.")
     yield from audio_steps.spoken_text_steps()
-    yield dataset.batches(SAMPLE, lambda rows: ceil_div(ceil_div(rows, settings.gpus), settings.batch_size))
+    yield dataset.batches(SAMPLE, lambda rows: kit.ceil_div(kit.ceil_div(rows, settings.gpus), settings.batch_size))
 
 
 def _length_steps(settings: _Settings) -> Iterator[Step]:
-    samples = pl.coalesce(resampled(settings.rate), pl.when(pl.col("container") == "WAV").then(0))
+    samples = pl.coalesce(kit.resampled(settings.rate), pl.when(pl.col("container") == "WAV").then(0))
     seconds = pl.col("seconds")
     check = batches.under_seconds(seconds, 0.5, "the least that the trainer takes")
     yield drops(replace(check, where=2 * samples < settings.rate), _REJECTS)
 
-    def lift(rows: pl.DataFrame) -> Edit | None:
+    def lift(rows: pl.DataFrame) -> kit.Edit | None:
         longest = rows.select(samples.filter(samples <= _MOST_SAMPLES).max()).item()
-        return Edit.of(_LONGEST, longest) if longest else None
+        return kit.Edit.of(_LONGEST, longest) if longest else None
 
     check = batches.over_seconds(seconds, settings.most_samples / settings.rate)
     yield lifted_if_most(drops(replace(check, where=samples > settings.most_samples), _REJECTS), lift)
     check = batches.over_seconds(seconds, _MOST_SAMPLES / settings.rate)
-    yield crashes(replace(check, where=USED & (samples > _MOST_SAMPLES)), _NO_POSITION)
+    yield crashes(replace(check, where=kit.USED & (samples > _MOST_SAMPLES)), _NO_POSITION)
 
 
-def _launch(reader: SettingsReader, dataset: DatasetConfig, settings: _Settings) -> Launch:
+def _launch(reader: kit.SettingsReader, dataset: DatasetConfig, settings: _Settings) -> kit.Launch:
     """Coqui has no command that trains XTTS from a config, so a repair writes the few lines that do."""
     new_config = {
         "model": "xtts",

@@ -8,13 +8,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tts_datacheck.core import limits, storage
-from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.results import Crash
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, drops, unchecked
 from tts_datacheck.rules import config, text
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps.text import Symbols
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, drops
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -33,7 +29,7 @@ class XttsVocabulary:
     tokenizer: "Tokenizer | None"
 
     @classmethod
-    def read(cls, reader: SettingsReader, language: str) -> "XttsVocabulary":
+    def read(cls, reader: kit.SettingsReader, language: str) -> "XttsVocabulary":
         from tokenizers import Tokenizer
 
         path, tokenizer = reader.context.resolve(reader.text(KEY)), None
@@ -49,13 +45,13 @@ class XttsVocabulary:
         return cls(language, tokenizer if language in LANGUAGES and language not in _TRANSLITERATED else None)
 
     @property
-    def symbols(self) -> Symbols:
+    def symbols(self) -> kit.Symbols:
         table = frozenset({*self.tokenizer.get_vocab(), " ", '"'} if self.tokenizer else ())
-        return Symbols(table, "vocab.json and the model", checked=self.tokenizer is not None)
+        return kit.Symbols(table, "vocab.json and the model", checked=self.tokenizer is not None)
 
     def measure(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`tokens` leaves out what the trainer spells out in words, and `most_tokens` allows for it."""
-        said = TEXT_AS_READ.fill_null("").str.replace_all('"', "")
+        said = kit.TEXT_AS_READ.fill_null("").str.replace_all('"', "")
         said = (said.str.replace_all("İ", "i") if self.language == "tr" else said).str.to_lowercase()
         more = _MOST_FOR_A_DIGIT * said.str.count_matches("[0-9&@%#$£°€]")
         more += _MOST_FOR_AN_ABBREVIATION * said.str.count_matches(r"\b\p{L}{1,4}\.")
@@ -81,8 +77,12 @@ class XttsVocabulary:
         yield drops(self.symbols.unknown(), then)
         if self.language in _TRANSLITERATED:
             package = _TRANSLITERATED[self.language]
-            yield unchecked(f"The texts, which {package} first turns into Latin letters. Without it, all are rejected")
+            yield kit.unchecked(
+                f"The texts, which {package} first turns into Latin letters. Without it, all are rejected"
+            )
         elif self.language in LANGUAGES:
             if self.tokenizer is None:
-                yield unchecked(f"Whether the vocabulary has every character: name it with --set {KEY}=vocab.json")
-            yield unchecked(f"Whether long texts stay within {most} tokens", USED & (pl.col("most_tokens") > most))
+                yield kit.unchecked(f"Whether the vocabulary has every character: name it with --set {KEY}=vocab.json")
+            yield kit.unchecked(
+                f"Whether long texts stay within {most} tokens", kit.USED & (pl.col("most_tokens") > most)
+            )

@@ -4,27 +4,26 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import SINGING, Amount, Detect, Fit, Trainer
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import checkpoint, folders, settings, stages
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     home = folders.training_folder(target)
     is_near = home is not None and target in (home, home.parent, home / folders.AUDIO)
-    return Fit.CERTAIN if home and is_near and folders.is_prepared(home) else Fit.NO
+    return kit.Fit.CERTAIN if home and is_near and folders.is_prepared(home) else kit.Fit.NO
 
 
-def _own_corpus(context: Context) -> Fit:
+def _own_corpus(context: kit.Context) -> kit.Fit:
     """Others call a folder train/audio too, but those have transcripts, or do not lie in `data`."""
     home = folders.training_folder(context.target) if context.target else None
     if home is None:
-        return Fit.NO
+        return kit.Fit.NO
     if home.parts[-2:] != ("data", "train"):
-        return Fit.LIKELY
+        return kit.Fit.LIKELY
     near = (path for folder in (home.parent, home, home / folders.AUDIO) for path in folder.glob("*.*"))
     has_texts = any(path.suffix in (".txt", ".lab", ".csv", ".tsv", ".json", ".jsonl") for path in near)
-    return Fit.LIKELY if has_texts else Fit.CERTAIN
+    return kit.Fit.LIKELY if has_texts else kit.Fit.CERTAIN
 
 
 def _own_config(target: Path) -> Path | None:
@@ -33,7 +32,7 @@ def _own_config(target: Path) -> Path | None:
     return next(filter(os.path.isfile, places), None)
 
 
-DDSP_SVC = Trainer(
+DDSP_SVC = kit.Trainer(
     name="ddsp-svc",
     title="DDSP-SVC",
     upstream="yxlllc/DDSP-SVC",
@@ -41,10 +40,10 @@ DDSP_SVC = Trainer(
     setup=stages.setup,
     checkpoints=checkpoint.plan,
     config_keys=Path(__file__).with_name("keys.json"),
-    amount=Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
-    clip_lengths=replace(SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
+    amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
+    clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
     programs=tuple(dict.fromkeys(settings.SCRIPTS.values())),
-    detect=Detect(
+    detect=kit.Detect(
         keys=[["data.block_size", settings.TRAIN_PATH], ["data.block_size", settings.VALID_PATH]],
         data=data_fit,
         own_corpus=_own_corpus,

@@ -9,16 +9,11 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from tts_datacheck.core import columns
-from tts_datacheck.core.results import TRAIN, Crash
-from tts_datacheck.formats.base import Contents, Format, Loaded
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.formats.names import FreeNames
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import crashes, warns
 from tts_datacheck.rules import features, lists
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import shifts
 from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
+from tts_datacheck.trainers.kit import AT_START, Crash, crashes, warns
 
 AUDIO, STEP = "audio", "preprocess.py"
 NO_TABLE = Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy")
@@ -49,7 +44,7 @@ def number_as_read(clip: pl.Expr) -> pl.Expr:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClipFolder(Format):
+class ClipFolder(kit.Format):
     settings: DdspSettings
     has_features: bool
     folder: str | None = "data"
@@ -59,12 +54,12 @@ class ClipFolder(Format):
         """Letter case counts, on every system."""
         return pl.any_horizontal(name.str.ends_with(f".{ending}") for ending in self.settings.endings)
 
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         """Rows are numbered as the loader sorts them. A clip that it skips has the number 0."""
         names = sorted(_names(path / AUDIO), key=lambda name: name.replace("/", _separator(context)))
         clip, top = pl.col("clip"), pl.col("clip").str.extract(r"^([^/]*)/")
         taken, stem = self.is_taken(clip), clip.str.replace(r"\.[^./]*$", "")
-        is_lost = clip.str.contains(AUDIO_NAME) & ~taken.any().over(stem)
+        is_lost = clip.str.contains(kit.AUDIO_NAME) & ~taken.any().over(stem)
         rows = pl.DataFrame({"clip": names}, {"clip": pl.String}).filter(taken | is_lost)
         audio = pl.lit(f"{(path / AUDIO).as_posix()}/") + clip
         rows = rows.with_columns(
@@ -79,27 +74,27 @@ class ClipFolder(Format):
             path_intact=True,
         )
         rows = columns.completed(rows, {**columns.LISTED, **OWN_COLUMNS})
-        return self._with_shifts(context, rows, path / shifts.FILE) if self._has_table else Loaded(rows)
+        return self._with_shifts(context, rows, path / shifts.FILE) if self._has_table else kit.Loaded(rows)
 
     @property
     def _has_table(self) -> bool:
         return self.has_features and self.settings.has_mels
 
-    def _with_shifts(self, context: Context, rows: pl.DataFrame, file: Path) -> Loaded:
+    def _with_shifts(self, context: kit.Context, rows: pl.DataFrame, file: Path) -> kit.Loaded:
         if not os.path.isfile(file):
             missing = features.missing_step(file, STEP, ", which is written once the whole folder is done", True)
-            return Loaded(rows, (crashes(missing, NO_TABLE),))
+            return kit.Loaded(rows, (crashes(missing, NO_TABLE),))
         table = shifts.read_shifts(file)
         if table is None:
             broken = features.bad_table(f"{shifts.FILE} cannot be loaded", f"Run {STEP} again.", True)
             exception = "UnpicklingError" if file.stat().st_size else "EOFError"
-            return Loaded(rows, (crashes(replace(broken, file=file), Crash(exception, AT_START)),))
+            return kit.Loaded(rows, (crashes(replace(broken, file=file), Crash(exception, AT_START)),))
         either = {name.replace("\\", "/"): shift for name, shift in table.items()}
         as_read = pl.col("clip").str.replace_all("/", _separator(context), literal=True)
         shift = pl.col("clip").replace_strict(either, default=None, return_dtype=pl.Float64)
-        return Loaded(rows.with_columns(shift=shift, shift_misnamed=~as_read.is_in(list(table))))
+        return kit.Loaded(rows.with_columns(shift=shift, shift_misnamed=~as_read.is_in(list(table))))
 
-    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+    def adopt(self, context: kit.Context, corpus: kit.Loaded) -> kit.Loaded:
         """Several speakers get the numbers from 1, and keep their names in those of their folders."""
         speaker = pl.col("speaker")
         number = pl.when(speaker.is_not_null()).then(pl.col("line").first().over(speaker)).rank("dense").cast(pl.String)
@@ -113,12 +108,12 @@ class ClipFolder(Format):
         not_yet = warns(lists.plain_corpus("the folders data/train/audio and data/val/audio", True))
         return replace(corpus, rows=columns.completed(rows, OWN_COLUMNS), gates=(not_yet, *corpus.gates))
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
         """The folder is the list, so what is not among the rows has to leave it."""
         before = self.read(context, path).rows if path == original else None
         rows = rows.filter(columns.ON_DISK).with_columns(wish=self._wish())
         stays = (pl.col("audio") == pl.lit(f"{path.as_posix()}/{AUDIO}/") + pl.col("wish")).fill_null(False)
-        free = FreeNames(rows.filter(stays)["wish"])
+        free = kit.FreeNames(rows.filter(stays)["wish"])
         files: dict[Path, bytes | Path | None] = {}
         if before is not None:
             taken = before.filter(pl.col("line") > 0)["clip"]
@@ -132,7 +127,7 @@ class ClipFolder(Format):
                     del files[place]
             if row["shift"] is not None:
                 table[name.replace("/", _separator(context))] = row["shift"]
-        if self._has_table and (table or TRAIN not in rows["split"]):  # validation needs the file, and no entry
+        if self._has_table and (table or kit.TRAIN not in rows["split"]):  # validation needs the file, and no entry
             files[path / shifts.FILE] = shifts.write_shifts(table)
         return files
 
@@ -159,7 +154,7 @@ class ClipFolder(Format):
             yield from (pair for pair in zip(sources, places, strict=True) if os.path.isfile(pair[0]))
 
 
-def _separator(context: Context) -> str:
+def _separator(context: kit.Context) -> str:
     return "\\" if context.platform == "windows" else "/"
 
 

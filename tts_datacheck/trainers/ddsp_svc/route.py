@@ -6,39 +6,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Check, Crash, Edit, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import NO_FILE
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import plain_batches
-from tts_datacheck.route.walk import (
-    Step,
-    Walk,
-    as_whole,
-    crashes,
-    damages,
-    drops,
-    notes,
-    only,
-    stops,
-    unchecked,
-    walk,
-    warns,
-)
-from tts_datacheck.rules import audio, batches, config, speakers, splits
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import Feature
+from tts_datacheck.rules import audio, batches, config, features, speakers, splits
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import folders, shifts
 from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
 from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
-from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import features
-from tts_datacheck.trainers.steps.lists import NO_SAMPLES
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, notes, only, warns
+from tts_datacheck.trainers.shared import audio_steps, feature_steps
+from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES
 
 _MARGIN = 0.1  # seconds that a clip needs beyond one crop
 _SHORTEST_CROP = 1.0  # that a repair would choose
@@ -53,18 +29,18 @@ _SHORT_CROP = Crash(
     "RuntimeError", "sooner or later, as it crops at random", "stack expects each tensor to be equal size"
 )
 _UNEVEN = Crash("RuntimeError", _VALIDATING, says="size of tensor a .* must match", inside="solver.py:test")
-OTHER_WIDTH = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input\[.*\] to have \d+ channels")
+OTHER_WIDTH = Crash("RuntimeError", kit.AT_FIRST_STEP, says=r"expected input\[.*\] to have \d+ channels")
 _NAN = Crash("ValueError", "when a crop holds one", says=r"\[x\] nan \w*loss")
 _UNDECODABLE = Crash("NoBackendError", "when it opens such a file", says="^$")
 _NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is not finite")
 _REMAKE = f"Run {STEP} again."
 
 
-def derive(rows: pl.DataFrame, prober: Prober, form: ClipFolder) -> pl.DataFrame:
+def derive(rows: pl.DataFrame, prober: kit.Prober, form: ClipFolder) -> pl.DataFrame:
     settings = form.settings
     number = pl.when("rewritten").then(pl.col("speaker").cast(pl.Int64, strict=False))
     rows = rows.with_columns(
-        spec_frames=resampled(settings.rate) // settings.block,
+        spec_frames=kit.resampled(settings.rate) // settings.block,
         speaker_id=number.otherwise(folders.number_as_read(pl.col("clip"))) if settings.speakers > 1 else "speaker_id",
     )
     for kind in settings.features if form.has_features else ():
@@ -72,12 +48,12 @@ def derive(rows: pl.DataFrame, prober: Prober, form: ClipFolder) -> pl.DataFrame
     return rows
 
 
-def _feature(kind: str) -> Feature:
-    return Feature(kind, f"file in {kind}", STEP)
+def _feature(kind: str) -> kit.Feature:
+    return kit.Feature(kind, f"file in {kind}", STEP)
 
 
 def _shortest_feature(settings: DdspSettings) -> pl.Expr:
-    return pl.min_horizontal(dimension(kind, 0) for kind in settings.features)
+    return pl.min_horizontal(kit.dimension(kind, 0) for kind in settings.features)
 
 
 def _is_short(form: ClipFolder) -> pl.Expr:
@@ -87,7 +63,7 @@ def _is_short(form: ClipFolder) -> pl.Expr:
     return (_shortest_feature(settings) if form.has_features else pl.col("spec_frames")) < settings.crop
 
 
-def _too_short(form: ClipFolder) -> Check:
+def _too_short(form: ClipFolder) -> kit.Check:
     settings = form.settings
     least, why = (settings.duration, "") if settings.counts_frames else (settings.duration + _MARGIN, " and 0.1 s more")
     return replace(
@@ -104,11 +80,9 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
     advice = f"Add their ending there, and run {STEP}."
     ignored = replace(audio.not_wav(), summary=summary, where=~form.is_taken(pl.col("audio")), detail=None)
     if form.has_features:  # a copy would have no features
-        ignored = replace(
-            feature_rules.missing_row("", "", ~form.is_taken(pl.col("audio"))), summary=summary, advice=advice
-        )
+        ignored = replace(features.missing_row("", "", ~form.is_taken(pl.col("audio"))), summary=summary, advice=advice)
     yield drops(ignored)
-    yield crashes(audio.missing_audio(), NO_FILE)
+    yield crashes(audio.missing_audio(), kit.NO_FILE)
     if not (settings.counts_frames and form.has_features):
         yield from audio_steps.decoder_steps(_UNDECODABLE)
     outside = ~pl.col("speaker_id").is_between(1, settings.speakers).fill_null(False)
@@ -122,41 +96,41 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
     yield _new_clips(lacks_all)
     for kind in settings.features:
         is_lazy = kind not in ("f0", "volume", "aug_vol") and not (settings.caches_all or settings.counts_frames)
-        missing, *others = features.loading_steps(_feature(kind))
-        assert isinstance(missing, Gate)
+        missing, *others = feature_steps.loading_steps(_feature(kind))
+        assert isinstance(missing, kit.Gate)
         is_opened = ~lacks_all & ~_is_short(form) if is_lazy else ~lacks_all
         yield crashes(only(is_opened, missing.check), replace(NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
         yield from others
 
 
-def _new_clips(lacks_all: pl.Expr) -> Gate:
-    check = replace(features.missing(_feature("f0")), summary="Clips have no features", detail=None)
+def _new_clips(lacks_all: pl.Expr) -> kit.Gate:
+    check = replace(feature_steps.missing(_feature("f0")), summary="Clips have no features", detail=None)
     return crashes(only(lacks_all, check), NO_FEATURE, "They were probably added after preprocessing.")
 
 
-def training(context: Context, form: ClipFolder) -> Iterator[Step]:
+def training(context: kit.Context, form: ClipFolder) -> Iterator[Step]:
     settings, short = form.settings, _is_short(form)
     yield from _start_up(form)
     advice = f"Put them under the folder audio of {keys.TRAIN_PATH}, with an ending that {keys.ENDINGS} has."
-    yield crashes(batches.nothing_to_train("There are no training clips", advice, ~USED.any()), NO_SAMPLES)
-    yield plain_batches(settings.batch_size)
+    yield crashes(batches.nothing_to_train("There are no training clips", advice, ~kit.USED.any()), NO_SAMPLES)
+    yield kit.plain_batches(settings.batch_size)
     yield lambda state: _voices(state, settings, is_meant=bool(context.source_format))
     yield lambda state: _fit_the_config(state, context, form)
-    run = short.filter(USED).rle().struct
-    endless = short.filter(USED).all() | (run.field("len").filter(run.field("value")).max() >= _LONGEST_RUN)
+    run = short.filter(kit.USED).rle().struct
+    endless = short.filter(kit.USED).all() | (run.field("len").filter(run.field("value")).max() >= _LONGEST_RUN)
     yield crashes(only(endless.fill_null(False), _too_short(form)), _ENDLESS, "It looks for a longer clip for ever.")
-    yield stops(endless.fill_null(False) & short, "filtered")
+    yield kit.stops(endless.fill_null(False) & short, "filtered")
     yield drops(_too_short(form), "The trainer takes the next longer clip in their place, with no warning.")
     if form.has_features:
         yield from _shift_steps(settings)
         yield from _crop_steps(settings)
         yield from _model_steps(settings)
     else:
-        yield unchecked("Training itself, as the data is not yet preprocessed")
+        yield kit.unchecked("Training itself, as the data is not yet preprocessed")
     yield warns(audio.truncated_audio())
 
 
-def _voices(state: Walk, settings: DdspSettings, is_meant: bool) -> None:
+def _voices(state: kit.Walk, settings: DdspSettings, is_meant: bool) -> None:
     """A corpus names its speakers. Subfolders of the user's own may be no more than their order."""
     names = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
     if (count := len(names)) > max(settings.speakers, 1) and settings.speakers <= 1:
@@ -168,9 +142,9 @@ def _voices(state: Walk, settings: DdspSettings, is_meant: bool) -> None:
         )
 
 
-def _fit_the_config(state: Walk, context: Context, form: ClipFolder) -> None:
+def _fit_the_config(state: kit.Walk, context: kit.Context, form: ClipFolder) -> None:
     """Where most rows are at fault, it is the config that is. That is a finding about no split."""
-    settings, rows, gates = form.settings, state.rows.filter(USED), []
+    settings, rows, gates = form.settings, state.rows.filter(kit.USED), []
     short, usual = rows.select(_is_short(form).mean(), pl.col("seconds").quantile(0.1, "lower").alias("usual")).row(0)
     if short and short > 0.5 and usual:
         fitting = next(
@@ -179,10 +153,13 @@ def _fit_the_config(state: Walk, context: Context, form: ClipFolder) -> None:
         summary = f"{keys.DURATION} is {settings.duration:g}, which {short:.0%} of the clips are too short for"
         advice = f"Cut longer clips, or set it to {fitting:g}, as `datacheck fix` does."
         applies = _SHORTEST_CROP <= fitting < settings.duration
-        gates.append(warns(config.inconsistent_keys(summary, advice, applies, Edit.of(keys.DURATION, fitting))))
-    if form.has_features and rows.select((dimension("units", 1) == pl.lit(settings.encoder_width)).mean()).item() == 1:
+        gates.append(warns(config.inconsistent_keys(summary, advice, applies, kit.Edit.of(keys.DURATION, fitting))))
+    if (
+        form.has_features
+        and rows.select((kit.dimension("units", 1) == pl.lit(settings.encoder_width)).mean()).item() == 1
+    ):
         gates.append(crashes(settings.other_width(), OTHER_WIDTH))
-    state.findings += walk(None, context.config.path if context.config else None, rows.clear(), gates).findings
+    state.findings += kit.walk(None, context.config.path if context.config else None, rows.clear(), gates).findings
 
 
 def _shift_steps(settings: DdspSettings) -> Iterator[Step]:
@@ -190,15 +167,15 @@ def _shift_steps(settings: DdspSettings) -> Iterator[Step]:
         return
     has_table = pl.col("shift_misnamed").is_not_null() | pl.col("rewritten")
     lacking = has_table & pl.col("shift").is_null() & (pl.col("f0_state") == "ok")
-    yield crashes(replace(feature_rules.missing_row(shifts.FILE, STEP, lacking), advice=_REMAKE), folders.NO_SHIFT)
+    yield crashes(replace(features.missing_row(shifts.FILE, STEP, lacking), advice=_REMAKE), folders.NO_SHIFT)
     misnamed = pl.col("shift_misnamed") & pl.col("shift").is_not_null() & ~pl.col("rewritten")
     summary = f"{shifts.FILE} names clips with the slashes of another system"
-    yield crashes(feature_rules.bad_table(summary, "`datacheck fix` writes it anew.", misnamed), folders.NO_SHIFT)
+    yield crashes(features.bad_table(summary, "`datacheck fix` writes it anew.", misnamed), folders.NO_SHIFT)
 
 
-def _stale(settings: DdspSettings, where: pl.Expr) -> Check:
+def _stale(settings: DdspSettings, where: pl.Expr) -> kit.Check:
     found, frames = _shortest_feature(settings), pl.col("spec_frames")
-    check = feature_rules.stale_feature("", STEP, found, frames, where & ((found - frames).abs() > _SLACK_FRAMES))
+    check = features.stale_feature("", STEP, found, frames, where & ((found - frames).abs() > _SLACK_FRAMES))
     return replace(check, summary="The features do not fit the clip's length", advice=_REMAKE)
 
 
@@ -211,22 +188,22 @@ def _crop_steps(settings: DdspSettings) -> Iterator[Step]:
 
 
 def _model_steps(settings: DdspSettings) -> Iterator[Step]:
-    wrong = (rank("units") != 2) | (dimension("units", 1) != settings.width)
-    check = features.wrong_shape(_feature("units"), f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
+    wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
+    check = feature_steps.wrong_shape(_feature("units"), f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
     yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), OTHER_WIDTH)
     for kind in settings.features:
-        yield crashes(replace(features.non_finite(_feature(kind)), advice=_REMAKE), _NAN)
+        yield crashes(replace(feature_steps.non_finite(_feature(kind)), advice=_REMAKE), _NAN)
 
 
 def validation(form: ClipFolder) -> Iterator[Step]:
     settings, short = form.settings, _is_short(form)
     yield from _start_up(form)
-    yield crashes(as_whole(~USED.any(), splits.empty_validation()), _NO_SCORES)
-    yield crashes(only(short.filter(USED).all(), _too_short(form)), replace(_ENDLESS, when=_VALIDATING))
-    yield stops(short.filter(USED).all() & short, "filtered")
+    yield crashes(kit.as_whole(~kit.USED.any(), splits.empty_validation()), _NO_SCORES)
+    yield crashes(only(short.filter(kit.USED).all(), _too_short(form)), replace(_ENDLESS, when=_VALIDATING))
+    yield kit.stops(short.filter(kit.USED).all() & short, "filtered")
     yield drops(_too_short(form))
     if form.has_features:
         is_longer = (_shortest_feature(settings) < pl.col("spec_frames")) & (not settings.counts_frames)
         yield crashes(_stale(settings, is_longer), _UNEVEN)
         yield damages(_stale(settings, ~is_longer), "")
-        yield from (step for step in _model_steps(settings) if isinstance(step, Gate) and step.raises != _NAN)
+        yield from (step for step in _model_steps(settings) if isinstance(step, kit.Gate) and step.raises != _NAN)

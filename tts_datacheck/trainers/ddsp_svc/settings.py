@@ -5,15 +5,11 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tts_datacheck.config.read import MISSING, read_config
 from tts_datacheck.core import words
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import Check, Crash, Edit
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import crashes
 from tts_datacheck.rules import config, features
-from tts_datacheck.trainers.settings.reader import BatchSize, SettingsReader, setting
-from tts_datacheck.trainers.steps.lists import NO_SAMPLES
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, crashes
+from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES
 
 TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"
 SPEAKERS, WIDTH, ENDINGS = "model.n_spk", "data.encoder_out_channels", "data.extensions"
@@ -37,14 +33,14 @@ _RENAME = "Rename a pretrained model to model_0.pt, or move it out of that folde
 
 @dataclass(frozen=True, kw_only=True)
 class DdspSettings:
-    rate: int = setting("data.sampling_rate", 44100, required=True)
-    block: int = setting("data.block_size", 512, required=True)
-    duration: float = setting(DURATION, 2, required=True)
+    rate: int = kit.setting("data.sampling_rate", 44100, required=True)
+    block: int = kit.setting("data.block_size", 512, required=True)
+    duration: float = kit.setting(DURATION, 2, required=True)
     endings: tuple[str, ...]
-    encoder: str = setting("data.encoder", "")
-    width: int = setting(WIDTH, 768)
+    encoder: str = kit.setting("data.encoder", "")
+    width: int = kit.setting(WIDTH, 768)
     speakers: int
-    batch_size: BatchSize = setting("train.batch_size", 48, required=True)
+    batch_size: kit.BatchSize = kit.setting("train.batch_size", 48, required=True)
     script: str
     caches_all: bool
     counts_frames: bool  # as branch 6.1 does, which never opens the audio
@@ -66,14 +62,14 @@ class DdspSettings:
     def encoder_width(self) -> int | None:
         return _ENCODER_WIDTHS.get(self.encoder)
 
-    def other_width(self) -> Check:
+    def other_width(self) -> kit.Check:
         summary = f"The encoder {self.encoder} makes units {self.encoder_width} wide, but {WIDTH} is {self.width}"
         advice = f"Set it to {self.encoder_width}, as `datacheck fix` does. A pretrained model must be as wide."
         differs = self.encoder_width not in (None, self.width)
-        return config.inconsistent_keys(summary, advice, differs, Edit.of(WIDTH, self.encoder_width))
+        return config.inconsistent_keys(summary, advice, differs, kit.Edit.of(WIDTH, self.encoder_width))
 
 
-def read_settings(reader: SettingsReader) -> DdspSettings:
+def read_settings(reader: kit.SettingsReader) -> DdspSettings:
     root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
     reader.refuse(_UNKNOWN_MODEL, "model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
     is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
@@ -92,7 +88,7 @@ def read_settings(reader: SettingsReader) -> DdspSettings:
     return settings
 
 
-def _read_endings(reader: SettingsReader) -> tuple[str, ...]:
+def _read_endings(reader: kit.SettingsReader) -> tuple[str, ...]:
     endings = reader.value(ENDINGS, ["wav"])
     given = endings if isinstance(endings, list) else [endings or "wav"]
     meant = [str(ending).lstrip("*.") for ending in given]
@@ -102,12 +98,12 @@ def _read_endings(reader: SettingsReader) -> tuple[str, ...]:
     return tuple(meant or ["wav"])
 
 
-def named_folder(reader: SettingsReader, key: str, default: str) -> Path:
-    named = reader.value(key, MISSING if reader.context.target else default, reader.context.target is None, False)
+def named_folder(reader: kit.SettingsReader, key: str, default: str) -> Path:
+    named = reader.value(key, kit.MISSING if reader.context.target else default, reader.context.target is None, False)
     return reader.context.resolve(named) or reader.context.root / default
 
 
-def _check_checkpoints(reader: SettingsReader) -> None:
+def _check_checkpoints(reader: kit.SettingsReader) -> None:
     """Any .pt file makes it load model_<the highest number>.pt, and 0 if no name holds a number."""
     folder = reader.context.resolve(reader.peek("env.expdir", ""))
     files = sorted(folder.rglob("*.pt")) if folder and os.path.isdir(folder) else []
@@ -117,13 +113,13 @@ def _check_checkpoints(reader: SettingsReader) -> None:
     reader.add(crashes(replace(check, advice=_RENAME), _NO_MODEL_FILE))
 
 
-def _check_vocoder(reader: SettingsReader, settings: DdspSettings) -> None:
+def _check_vocoder(reader: kit.SettingsReader, settings: DdspSettings) -> None:
     model = reader.context.resolve(reader.peek("vocoder.ckpt", ""))
     if model is None or not settings.has_mels:
         return
     try:
-        vocoder = read_config(model.parent / "config.json")
-    except DatacheckError:
+        vocoder = kit.read_config(model.parent / "config.json")
+    except kit.DatacheckError:
         return
     rate, block = vocoder.get("sampling_rate", settings.rate), vocoder.get("hop_size", settings.block)
     summary = (

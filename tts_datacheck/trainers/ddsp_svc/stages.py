@@ -4,43 +4,32 @@ import os
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.core.results import TRAIN, VALIDATION
-from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.route.walk import (
-    crashes,
-    warns,
-)
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Speakers, Split, Stage, Validation
+from tts_datacheck.rules import features, lists
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import folders, route
 from tts_datacheck.trainers.ddsp_svc import settings as keys
-from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.kit import crashes, warns
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, keys.IS_NONE)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context, keys.IS_NONE)
     settings, (training, validation) = keys.read_settings(reader), _folders(reader)
     # With only a config, the question is what training will do now.
     is_raw = bool(context.source_format or (context.target and not folders.is_prepared(training)))
     has_features = not is_raw and (folders.is_prepared(training) or not os.path.isdir(training / folders.AUDIO))
-    form = ClipFolder(settings=settings, has_features=has_features)
+    form = folders.ClipFolder(settings=settings, has_features=has_features)
     if not has_features:
         reader.add(crashes(settings.other_width(), route.OTHER_WIDTH), keys.WIDTH)
     if not (is_raw or has_features):
-        never_ran = feature_rules.missing_step(
-            training / settings.features[0], STEP, ", as nothing is preprocessed", True
+        never_ran = features.missing_step(
+            training / settings.features[0], folders.STEP, ", as nothing is preprocessed", True
         )
         reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else route.NO_FEATURE))
-    stage = Stage.TRAINING if has_features else Stage.RAW
-    return Setup(
+    stage = kit.Stage.TRAINING if has_features else kit.Stage.RAW
+    return kit.Setup(
         splits=(
-            Split(
-                name=TRAIN,
+            kit.Split(
+                name=kit.TRAIN,
                 format=form,
                 path=context.target if context.source_format else training,
                 route=tuple(route.training(context, form)),
@@ -48,21 +37,21 @@ def setup(context: Context) -> Setup:
                 config_key=keys.TRAIN_PATH,
                 source_format=context.source_format,
             ),
-            Split(
-                name=VALIDATION,
+            kit.Split(
+                name=kit.VALIDATION,
                 format=form,
                 path=context.options.val if context.source_format else validation,
-                source_format=format_of_split(context, VALIDATION, context.options.val),
+                source_format=kit.format_of_split(context, kit.VALIDATION, context.options.val),
                 route=tuple(route.validation(form)),
                 output="data/val",
                 config_key=keys.VALID_PATH,
             ),
         ),
         derive=lambda rows, prober: route.derive(rows, prober, form),
-        needs=Needs(
-            audio=AudioFormat(settings.rate),
-            speakers=Speakers(keys.SPEAKERS, settings.speakers, first=1),
-            validation=Validation(least=1, usual=2),
+        needs=kit.Needs(
+            audio=kit.AudioFormat(settings.rate),
+            speakers=kit.Speakers(keys.SPEAKERS, settings.speakers, first=1),
+            validation=kit.Validation(least=1, usual=2),
         ),
         launch=_launch(context, form),
         stage=stage,
@@ -70,28 +59,28 @@ def setup(context: Context) -> Setup:
     )
 
 
-def _folders(reader: SettingsReader) -> tuple[Path, Path]:
+def _folders(reader: kit.SettingsReader) -> tuple[Path, Path]:
     context = reader.context
     training = keys.named_folder(reader, keys.TRAIN_PATH, "data/train")
     validation = keys.named_folder(reader, keys.VALID_PATH, "data/val")
     given = folders.training_folder(context.target) if context.target and not context.source_format else None
     if given and not (os.path.isdir(training) and os.path.samefile(given, training)):
-        other = list_rules.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
+        other = lists.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
         reader.add(warns(other, "The trainer reads the config's."), keys.TRAIN_PATH)
         training, validation = given, given.parent / "val"
     return training, (context.options.val and folders.training_folder(context.options.val)) or validation
 
 
-def _launch(context: Context, form: ClipFolder) -> Launch:
+def _launch(context: kit.Context, form: folders.ClipFolder) -> kit.Launch:
     named = "{config}" if context.config else keys.TEMPLATE
     train = ("python", form.settings.script, "-c", named)
-    steps = () if form.has_features else (f"Before you train, run in the checkout: `python {STEP} -c {named}`",)
+    steps = () if form.has_features else (f"Before you train, run in the checkout: `python {folders.STEP} -c {named}`",)
     if context.config:
-        return Launch(train, reminders=steps)
-    written = absolute(context.options.out or DEFAULT_OUT) / "data"
+        return kit.Launch(train, reminders=steps)
+    written = kit.absolute(context.options.out or kit.DEFAULT_OUT) / "data"
     pointing = (
         f"First of all, set {keys.TRAIN_PATH} in {named} to {(written / 'train').as_posix()}, and {keys.VALID_PATH}"
         f" to {(written / 'val').as_posix()}. If the clips lie in a numbered folder for each speaker, set"
         f" {keys.SPEAKERS} to their number. With --config, `datacheck fix` writes all that for you."
     )
-    return Launch(train, reminders=steps, reminders_unless_applied=(pointing,))
+    return kit.Launch(train, reminders=steps, reminders_unless_applied=(pointing,))

@@ -7,49 +7,41 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import TRAIN, Crash, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, idle
-from tts_datacheck.trainers.base import Detect, Fit, Lengths, Needs, Setup, Split, Trainer, Voices
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.f5 import checkpoint, lists, prepared, training
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import tables
-from tts_datacheck.trainers.steps.text import length_of
+from tts_datacheck.trainers.kit import AT_START, Crash, Step
+from tts_datacheck.trainers.shared import tables
 
 _NO_KEY = Crash("ConfigAttributeError", AT_START, says="is not in struct|Missing key")
 
 _COMMAND_LINE, _PAGE, _OUTPUT = "prepare_csv_wavs.py", "finetune_gradio.py", "metadata.csv"
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, _NO_KEY)
-    script = reader.script(_PAGE if _is_page_list(context) else _COMMAND_LINE, Origin.COLUMNS_UNLESS_NAMED)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context, _NO_KEY)
+    script = reader.script(_PAGE if _is_page_list(context) else _COMMAND_LINE, kit.Origin.COLUMNS_UNLESS_NAMED)
     on_page = script == _PAGE
     project, loop = F5Project.read(reader), training.TrainingSettings.read(reader)
     target = context.target or project.folder
     then = (*loop.steps(), *project.vocabulary.steps())
     is_prepared = target.is_dir() and prepared.is_prepared(target)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(text_length=length_of(TEXT_AS_READ.str.strip_chars()))
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+        rows = rows.with_columns(text_length=kit.length_of(kit.TEXT_AS_READ.str.strip_chars()))
         return project.vocabulary.measure(loop.measure(rows))
 
-    return Setup(
+    return kit.Setup(
         splits=(_prepared_set(project, target, then) if is_prepared else _list(project, target, on_page, then),),
         derive=derive,
-        needs=Needs(voices=Voices.FROM_CLIP, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
+        needs=kit.Needs(voices=kit.Voices.FROM_CLIP, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
         launch=project.launch(on_page),
         resolved=reader.finish(*project.gates()),
         script=script,
     )
 
 
-def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> Split:
+def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> kit.Split:
     context = project.reader.context
     path = path if context.target else path / _OUTPUT
     form = lists.PageList(base=path.parent) if on_page else lists.CsvList(base=path.parent)
@@ -61,44 +53,44 @@ def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...])
             yield project.staleness(on_page).compare_list
         if project.is_home and not on_page and os.path.isfile(project.folder / "vocab.txt"):
             yield project.staleness(on_page).once_rewritten
-        yield idle(prepared.FEW_DURATIONS)  # of the set that this list will become
+        yield kit.idle(prepared.FEW_DURATIONS)  # of the set that this list will become
         yield from then
 
-    return form.split(context, TRAIN, path, "the dataset's name", route(), _OUTPUT)
+    return form.split(context, kit.TRAIN, path, "the dataset's name", route(), _OUTPUT)
 
 
-def _prepared_set(project: F5Project, folder: Path, then: tuple[Step, ...]) -> Split:
+def _prepared_set(project: F5Project, folder: Path, then: tuple[Step, ...]) -> kit.Split:
     staleness = replace(project.staleness(on_page=False), folder=folder)
     is_renewed = project.folder != folder and not prepared.is_prepared(project.folder)
     route = (*staleness.own_steps(), *(() if is_renewed else (staleness.once_rewritten,)), *then)
     form = prepared.ListFromPrepared(base=folder)
-    return Split(
-        name=TRAIN, format=form, path=folder, route=route, output=_OUTPUT, source_format=prepared.PreparedSet()
+    return kit.Split(
+        name=kit.TRAIN, format=form, path=folder, route=route, output=_OUTPUT, source_format=prepared.PreparedSet()
     )
 
 
-def _is_page_list(context: Context) -> bool:
+def _is_page_list(context: kit.Context) -> bool:
     target = context.target
     if target is None or target.name != _OUTPUT or not os.path.isfile(target):
         return False
     return bool(FOLDER_NAME.fullmatch(target.parent.name)) and not tables.has_header(context.lines(target))
 
 
-def _own_list(context: Context) -> Fit:
+def _own_list(context: kit.Context) -> kit.Fit:
     """Coqui's header is the same, but its paths are seldom absolute."""
     target = context.target
-    if target is None or not os.path.isfile(target) or is_manifest(source := context.lines(target)):
-        return Fit.NO
+    if target is None or not os.path.isfile(target) or kit.is_manifest(source := context.lines(target)):
+        return kit.Fit.NO
     if FOLDER_NAME.fullmatch(target.parent.name) and target.parent.parent.name == "data":
-        return Fit.CERTAIN
+        return kit.Fit.CERTAIN
     are_absolute = bool(source.sample) and all(os.path.isabs(row[0]) for row in source.sample[:3])
     if tables.has_header(source):
-        return Fit.CERTAIN if are_absolute and len(source.dialect.header) == 2 else Fit.LIKELY
+        return kit.Fit.CERTAIN if are_absolute and len(source.dialect.header) == 2 else kit.Fit.LIKELY
     is_meant = context.options.script == _PAGE or _is_page_list(context)
-    return Fit.LIKELY if is_meant or (are_absolute and source.dialect.separator == "|") else Fit.NO
+    return kit.Fit.LIKELY if is_meant or (are_absolute and source.dialect.separator == "|") else kit.Fit.NO
 
 
-F5_TTS = Trainer(
+F5_TTS = kit.Trainer(
     name="f5-tts",
     installed_programs=("src/f5_tts/train/finetune_cli.py",),
     title="F5-TTS",
@@ -107,10 +99,10 @@ F5_TTS = Trainer(
     setup=setup,
     checkpoints=checkpoint.plan,
     config_keys=Path(__file__).with_name("keys.json"),
-    clip_lengths=Lengths(shortest=1.0, good=3.0, longest=15.0),
-    detect=Detect(
+    clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),
+    detect=kit.Detect(
         keys=[["datasets.batch_size_type"], ["batch_size_per_gpu"]],
-        data=lambda target, sample: Fit.CERTAIN if prepared.is_prepared(target) else Fit.NO,
+        data=lambda target, sample: kit.Fit.CERTAIN if prepared.is_prepared(target) else kit.Fit.NO,
         own_corpus=_own_list,
         marks=(SCRIPTS,),
         traces=r"f5[_-]tts",

@@ -7,16 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.filelist import Lines
-from tts_datacheck.formats.paths import locate
-from tts_datacheck.route.walk import Step, crashes, drops, only, stops
-from tts_datacheck.rules import audio, batches, text
-from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers.steps.tables import (
+from tts_datacheck.rules import audio, batches, lists, text
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import Crash, Step, crashes, drops, only
+from tts_datacheck.trainers.shared.tables import (
     AS_SAVED,
     CELLS,
     LACKS_TEXT,
@@ -39,16 +33,16 @@ _NO_SUFFIX = Crash("TypeError", _PREPARING, says="not NoneType", inside="create_
 _SAMPLES = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
 _IS_WIDE = (CELLS.list.len() > 2).fill_null(False)
 _SKIPS = "The preparation skips them, with one printed line."
-_NOTHING = batches.nothing_to_train("No row has a usable clip", "Check the list's paths.", ~USED.any())
+_NOTHING = batches.nothing_to_train("No row has a usable clip", "Check the list's paths.", ~kit.USED.any())
 
 
-def _without_mark(source: Lines) -> Lines:
+def _without_mark(source: kit.Lines) -> kit.Lines:
     """Both readers allow a byte order mark at the start."""
     first, rest = source.lines.head(1), source.lines.slice(1)
-    return replace(source, lines=pl.concat([first.str.strip_prefix(BOM), rest]))
+    return replace(source, lines=pl.concat([first.str.strip_prefix(kit.BOM), rest]))
 
 
-def _is_absolute(names: pl.Expr, context: Context) -> pl.Expr:
+def _is_absolute(names: pl.Expr, context: kit.Context) -> pl.Expr:
     return names.str.contains(r"^([A-Za-z]:[/\\]|[/\\]{2})" if context.platform == "windows" else "^/")
 
 
@@ -57,20 +51,20 @@ class CsvList(HeadedList):
     shape: str = _HEADER
     naming_rule: str = "takes only absolute paths"
 
-    def cells(self, source: Lines) -> pl.DataFrame:
+    def cells(self, source: kit.Lines) -> pl.DataFrame:
         return as_csv_reads(_without_mark(source).lines)
 
-    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         name, said = super().picked(source)
         return name.str.strip_chars(), said.str.strip_chars()
 
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
         name = pl.col("path").str.replace(r"^~[/\\]", Path.home().as_posix().replace("$", "$$") + "/")
         allowed = _is_absolute(name, context) | name.str.starts_with("/") & (os.name != "nt")
-        return locate(names.to_frame().select(pl.when(allowed).then(name)).to_series(), self.base, context.platform)
+        return kit.locate(names.to_frame().select(pl.when(allowed).then(name)).to_series(), self.base, context.platform)
 
-    def header_gates(self, source: Lines) -> Iterator[Gate]:
-        check = rules.wrong_header(_HEADER)
+    def header_gates(self, source: kit.Lines) -> Iterator[kit.Gate]:
+        check = lists.wrong_header(_HEADER)
         misnamed = replace(check, summary="The list's name does not end in .csv", advice="Rename it.", lines=())
         yield crashes(only(source.path.suffix.lower() != ".csv", misnamed), _NOT_CSV)
         names = [cell.strip() for cell in first_line(_without_mark(source))[:2]]
@@ -87,14 +81,14 @@ class PageList(NamedClips):
     suffix: str = ""
     keeps_columns: bool = False
 
-    def cells(self, source: Lines) -> pl.DataFrame:
+    def cells(self, source: kit.Lines) -> pl.DataFrame:
         return super().cells(_without_mark(source))
 
-    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+    def rows(self, context: kit.Context, source: kit.Lines) -> pl.DataFrame:
         form = pl.when(_IS_WIDE & pl.col("is_row")).then(pl.lit("columns")).otherwise("form")
         return super().rows(context, source).with_columns(form=form)
 
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
         def with_suffix(name: str | None, path: str | None) -> str | None:
             if name is None or path is None or name.endswith(_PAGE_SUFFIXES):
                 return path
@@ -104,15 +98,15 @@ class PageList(NamedClips):
         return pl.Series(list(map(with_suffix, names, super().opened(context, names))), dtype=pl.String)
 
 
-def csv_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
+def csv_steps(context: kit.Context, form: PickedColumns) -> Iterator[Step]:
     yield from quote_steps()
     name = CELLS.list.first().str.strip_chars()
     yield from form.skipping_steps(
         LACKS_TEXT | (AS_SAVED & name.eq_missing("")), "The preparation skips them silently."
     )
-    is_relative = AS_SAVED & USED & MISREAD & ~_is_absolute(name, context)
+    is_relative = AS_SAVED & kit.USED & MISREAD & ~_is_absolute(name, context)
     yield from (crashes(only(is_relative, check), _RELATIVE) for check in form.form_checks())
-    yield stops(is_relative & ~pl.col("is_row"))
+    yield kit.stops(is_relative & ~pl.col("is_row"))
     yield from form.skipping_steps(MISREAD & ~is_relative.fill_null(False), _SKIPS)
     yield from _file_steps(_SKIPS)
     check = batches.under_seconds(pl.col("seconds"), 0.3, "and hold no samples")
@@ -120,12 +114,12 @@ def csv_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
     yield crashes(_NOTHING, _NO_ROWS)
 
 
-def page_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
+def page_steps(context: kit.Context, form: PickedColumns) -> Iterator[Step]:
     silently, lists_them = "The page skips them silently.", "The page leaves them out, and lists them."
     yield from form.skipping_steps(LACKS_TEXT | (AS_SAVED & _IS_WIDE), silently)
     name = CELLS.list.first()
     is_bare = AS_SAVED & _is_absolute(name, context) & ~name.str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
-    check = rules.path_form("takes an absolute path only with its extension")
+    check = lists.path_form("takes an absolute path only with its extension")
     yield crashes(replace(check, where=is_bare), _NO_SUFFIX)
     yield from form.skipping_steps(MISREAD & ~is_bare.fill_null(False), lists_them)
     yield from _file_steps(lists_them)
@@ -135,7 +129,7 @@ def page_steps(context: Context, form: PickedColumns) -> Iterator[Step]:
     yield drops(batches.under_seconds(seconds, 1, "the least that the page takes"), lists_them)
     yield drops(batches.over_seconds(seconds, 30), lists_them)
     yield drops(replace(text.empty_text(3), where=pl.coalesce("text_as_read", "text").str.len_chars() < 3), lists_them)
-    yield Gate(_NOTHING, "crash", 'The page says "No audio files found", whatever the cause.')
+    yield kit.Gate(_NOTHING, "crash", 'The page says "No audio files found", whatever the cause.')
 
 
 def _file_steps(then: str) -> Iterator[Step]:

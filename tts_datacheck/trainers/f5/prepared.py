@@ -11,18 +11,12 @@ import msgspec
 import polars as pl
 
 from tts_datacheck.core import columns, limits, storage, words
-from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import Check, Crash, Edit
-from tts_datacheck.formats.base import Contents, Format, Loaded
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.paths import locate
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, damages
 from tts_datacheck.rules import features
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.f5.lists import CsvList
 from tts_datacheck.trainers.f5.vocabulary import CHINESE, PLAIN_MARKS
-from tts_datacheck.trainers.steps.tables import AS_READ
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
+from tts_datacheck.trainers.shared.tables import AS_READ
 
 ROWS, DURATIONS = "raw.arrow", "duration.json"
 TOLERANCE = 0.05  # seconds, by which two libraries' lengths for one compressed file may differ
@@ -49,7 +43,7 @@ def read_rows(folder: Path) -> pl.DataFrame:
             prepared_seconds=pl.col("duration").cast(pl.Float64),
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise DatacheckError(f"{words.shown(folder / ROWS)} is damaged, or is not F5-TTS's. {_AGAIN}") from None
+        raise kit.DatacheckError(f"{words.shown(folder / ROWS)} is damaged, or is not F5-TTS's. {_AGAIN}") from None
     joined = pl.col("prepared_tokens").list.join("")
     return rows.with_columns(text=joined, has_pinyin=joined.str.len_chars() > pl.col("prepared_tokens").list.len())
 
@@ -62,21 +56,21 @@ def _read_durations(folder: Path) -> list[float] | None:
     try:
         data = storage.read_bytes(folder / DURATIONS, "list of durations", limits.LIST_BYTES)
         return msgspec.convert(json.loads(data), _Durations, strict=False).duration
-    except (DatacheckError, ValueError, msgspec.ValidationError, RecursionError):
+    except (kit.DatacheckError, ValueError, msgspec.ValidationError, RecursionError):
         return None
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreparedSet(Format):
+class PreparedSet(kit.Format):
     """It is only read. A line is a row's place in it."""
 
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         rows, durations = read_rows(path), _read_durations(path)
         listed = pl.Series((durations or [])[: rows.height], dtype=pl.Float64)
         rows = rows.with_columns(
             line=pl.int_range(1, pl.len() + 1, dtype=pl.Int32),
             raw=pl.format("{}|{}", "path", "text"),
-            audio=locate(rows["path"], context.root, context.platform),
+            audio=kit.locate(rows["path"], context.root, context.platform),
             batched_seconds=listed.extend_constant(None, rows.height - len(listed)),
             is_row=True,
             unclear=False,
@@ -88,19 +82,19 @@ class PreparedSet(Format):
             gates: tuple[Step, ...] = (crashes(check, Crash(exception, AT_START)),)
         else:
             gates = (FEW_DURATIONS,) if len(durations) < rows.height else ()
-        return Loaded(columns.completed(rows, {**columns.LISTED, **AS_READ}), gates)
+        return kit.Loaded(columns.completed(rows, {**columns.LISTED, **AS_READ}), gates)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ListFromPrepared(CsvList):
     """A repair turns a prepared set back into a list."""
 
-    def adopt(self, context: Context, corpus: Loaded) -> Loaded:
+    def adopt(self, context: kit.Context, corpus: kit.Loaded) -> kit.Loaded:
         return corpus
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
         if rows["has_pinyin"].any():
-            raise DatacheckError(
+            raise kit.DatacheckError(
                 "This set holds pinyin, which cannot be turned back into Chinese text. Repair the list that it was"
                 " prepared from."
             )
@@ -112,11 +106,11 @@ class Staleness:
     """Training never reads the list, so any change needs a new preparation. `renewal` leads to an unused folder."""
 
     folder: Path
-    renewal: tuple[Edit, ...]
+    renewal: tuple[kit.Edit, ...]
     advice: str
 
-    def _check(self, what: str, where: pl.Expr | bool) -> Check:
-        check = features.stale_cache_folder(what, words.shown(self.folder), Edit(()), pl.lit(True))
+    def _check(self, what: str, where: pl.Expr | bool) -> kit.Check:
+        check = features.stale_cache_folder(what, words.shown(self.folder), kit.Edit(()), pl.lit(True))
         summary = f"The prepared set in {words.shown(self.folder)} holds {what}"
         return replace(check, summary=summary, advice=self.advice, where=where, edits=self.renewal)
 
@@ -127,11 +121,11 @@ class Staleness:
         then = "The trainer batches and filters them by the old length."
         yield damages(self._check("durations that are not the clips'", off > TOLERANCE), then)
 
-    def compare_list(self, state: Walk) -> None:
+    def compare_list(self, state: kit.Walk) -> None:
         """The step that follows the preparation's filters."""
         stored = read_rows(self.folder).with_columns(key=_key(pl.col("path")), prepared_text=_letters(pl.col("text")))
         stored = stored.select("key", "prepared_text", "prepared_seconds", "has_pinyin")
-        listed = state.rows.select("fate", "samples", "rate", key=_key(pl.col("audio")), said=TEXT_AS_READ)
+        listed = state.rows.select("fate", "samples", "rate", key=_key(pl.col("audio")), said=kit.TEXT_AS_READ)
         # The same clip may be listed twice, so each is paired with its namesake of the same rank.
         rank = pl.int_range(pl.len()).over("key").alias("rank")
         pairs = listed.with_columns(rank).join(
@@ -142,14 +136,14 @@ class Staleness:
             (pl.col("prepared_seconds") - pl.col("samples") / pl.col("rate")).abs() > TOLERANCE
         )
         differs |= is_comparable & (_letters(pl.col("said").str.replace_many(PLAIN_MARKS)) != pl.col("prepared_text"))
-        stale = pairs.select((USED & differs).fill_null(False)).to_series()
+        stale = pairs.select((kit.USED & differs).fill_null(False)).to_series()
         then = "Training reads only that, and never the list."
         state.meet(damages(self._check("another text or length for these rows, or lacks them", pl.lit(stale)), then))
-        surplus = stored.height - pairs.filter(USED)["prepared_seconds"].count()
+        surplus = stored.height - pairs.filter(kit.USED)["prepared_seconds"].count()
         if surplus > 0 and not stale.any():
             state.meet(damages(self._check(f"{words.count(surplus, 'row')} that the list no longer has", True), then))
 
-    def once_rewritten(self, state: Walk) -> None:
+    def once_rewritten(self, state: kit.Walk) -> None:
         """A list that is written elsewhere has no prepared set beside it."""
         if state.rows["rewritten"].any():
             state.meet(damages(self._check("the rows as they were before the repair", True), ""))

@@ -7,17 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.options import setting_text
-from tts_datacheck.core.results import Crash, Edit, Origin
-from tts_datacheck.formats.names import unused_name
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, warns
 from tts_datacheck.rules import config
-from tts_datacheck.trainers.base import Launch
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.f5.prepared import Staleness, is_prepared
 from tts_datacheck.trainers.f5.training import key_of
 from tts_datacheck.trainers.f5.vocabulary import PUBLISHED_FILE, PUBLISHED_TOKENS, Vocabulary
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, warns
 
 SCRIPTS = "src/f5_tts/train"
 FOLDER_NAME = re.compile(r"(.+)_(pinyin|char|custom)")
@@ -31,7 +26,7 @@ _PRESS = "Press Prepare on the Gradio page, as training never reads the list."
 
 @dataclass(frozen=True)
 class F5Project:
-    reader: SettingsReader
+    reader: kit.SettingsReader
     name: str
     tokenizer: str
     folder: Path
@@ -39,7 +34,7 @@ class F5Project:
     vocabulary: Vocabulary
 
     @classmethod
-    def read(cls, reader: SettingsReader) -> "F5Project":
+    def read(cls, reader: kit.SettingsReader) -> "F5Project":
         context, target = reader.context, reader.context.target
         home = target and (target if target.is_dir() else target.parent)
         parts = FOLDER_NAME.fullmatch(home.name) if home else None
@@ -78,21 +73,21 @@ class F5Project:
         values = {"dataset_name": _unused(self.reader.context.root, self.name)}
         if self.vocabulary.path and not self.vocabulary.is_published:  # the preparation would replace it
             values |= {"tokenizer": "custom", "tokenizer_path": self.vocabulary.path.as_posix()}
-        edits = tuple(Edit.of(key_of(self.reader, option), value) for option, value in values.items())
+        edits = tuple(kit.Edit.of(key_of(self.reader, option), value) for option, value in values.items())
         advice = "Prepare the list again. `datacheck fix` gives the commands for that, under a new name."
         return Staleness(self.folder, edits, advice)
 
-    def launch(self, on_page: bool) -> Launch:
+    def launch(self, on_page: bool) -> kit.Launch:
         context = self.reader.context
         if on_page:
             reminder = "The page reads only its project's metadata.csv: add --apply, or copy this list there."
-            return Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
+            return kit.Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
         paths = ((context.target or self.folder / "metadata.csv").as_posix(), words.relative(self.folder, context.root))
         prepare = words.command(["python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths])
         reminders = [] if is_prepared(self.folder) else [f"Prepare the list, in F5-TTS's folder:\n  {prepare}"]
         if not (self.reader.config or self._can_finetune):
             reminders.append("This trains from random weights. To fine-tune, add --finetune --pretrain CHECKPOINT.")
-        return Launch(self._command(), tuple(reminders))
+        return kit.Launch(self._command(), tuple(reminders))
 
     @property
     def _can_finetune(self) -> bool:
@@ -103,10 +98,10 @@ class F5Project:
         context, gpus = self.reader.context, self.reader.context.options.gpus
         start = ("accelerate", "launch", *(("--num_processes", str(gpus)) if gpus and gpus > 1 else ()))
         values = dict(context.options.settings)
-        values |= {item.name: item.value for item in self.reader.settings if item.origin is Origin.BATCH_SIZE_FLAG}
+        values |= {item.name: item.value for item in self.reader.settings if item.origin is kit.Origin.BATCH_SIZE_FLAG}
         if saved := self.reader.config:
             where = ("--config-path", saved.path.parent.as_posix(), "--config-name", saved.path.name)
-            return (*start, f"{SCRIPTS}/train.py", *where, *(f"++{k}={setting_text(v)}" for k, v in values.items()))
+            return (*start, f"{SCRIPTS}/train.py", *where, *(f"++{k}={kit.setting_text(v)}" for k, v in values.items()))
         checkpoint = {"pretrain": context.options.checkpoint.as_posix()} if context.options.checkpoint else {}
         usual = {"dataset_name": self.name, "tokenizer": self.tokenizer, "finetune": self._can_finetune, **checkpoint}
         flags = (part for key, value in (usual | values).items() for part in _flag(key, value))
@@ -116,17 +111,17 @@ class F5Project:
 def _flag(key: str, value: object) -> tuple[str, ...]:
     if value is None or (key in _SWITCHES and not value):
         return ()
-    return (f"--{key}",) if key in _SWITCHES else (f"--{key}", setting_text(value))
+    return (f"--{key}",) if key in _SWITCHES else (f"--{key}", kit.setting_text(value))
 
 
 def _unused(root: Path, name: str) -> str:
     def folders(item: str) -> tuple[Path, ...]:
         return (root / "ckpts" / item, *(root / f"data/{item}_{tokenizer}" for tokenizer in _TOKENIZERS))
 
-    return unused_name(re.sub(r"-\d{1,3}$", "", name), folders)
+    return kit.unused_name(re.sub(r"-\d{1,3}$", "", name), folders)
 
 
-def _vocabulary(reader: SettingsReader, tokenizer: str, folder: Path) -> Vocabulary:
+def _vocabulary(reader: kit.SettingsReader, tokenizer: str, folder: Path) -> Vocabulary:
     context, key = reader.context, key_of(reader, "tokenizer_path")
     named = context.resolve(reader.text(key))
     path = next(filter(os.path.isfile, (folder / "vocab.txt", context.root / PUBLISHED_FILE)), None)
@@ -137,6 +132,6 @@ def _vocabulary(reader: SettingsReader, tokenizer: str, folder: Path) -> Vocabul
         _ABSENT_VOCABULARY, key, reader.text(key), must, is_custom and bool(named and not os.path.isfile(named))
     )
     vocabulary = Vocabulary.read(context, named if is_custom and named else path, needs_space_first=not is_custom)
-    origin = words.shown(vocabulary.path) if vocabulary.path else Origin.DEFAULT
+    origin = words.shown(vocabulary.path) if vocabulary.path else kit.Origin.DEFAULT
     reader.note("symbols", words.count(vocabulary.size, "token"), origin)
     return vocabulary

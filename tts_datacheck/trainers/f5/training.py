@@ -7,16 +7,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Batching, Crash, Edit, Gate, Origin
-from tts_datacheck.route.moments import AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import ceil_div
 from tts_datacheck.route.shuffle import torch_permutations
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, idle, only, warns
 from tts_datacheck.rules import audio, batches, config, text
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.tables import lifted_if_most
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.shared import audio_steps
+from tts_datacheck.trainers.shared.tables import lifted_if_most
 
 _SHORTEST, _LONGEST, _USUAL_FRAMES, _FRAMES_A_SECOND, _SEED = 0.3, 30, 3200, 93.75, 666
 # Each option of finetune_cli.py, with its key in the YAML of train.py.
@@ -35,13 +31,13 @@ _OTHER_BATCHING = Crash("ValueError", AT_START, says="batch_size_type must be ei
 _NO_SUCH_BATCHING = Crash("SystemExit", AT_START, says="--batch_size_type: invalid choice")
 
 
-def key_of(reader: SettingsReader, option: str) -> str:
+def key_of(reader: kit.SettingsReader, option: str) -> str:
     return _IN_YAML[option] if reader.config else option
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    reader: SettingsReader
+    reader: kit.SettingsReader
     size: int  # of a batch, in frames or in rows
     by_frames: bool
     most_rows: int
@@ -53,7 +49,7 @@ class TrainingSettings:
     accumulation: int
 
     @classmethod
-    def read(cls, reader: SettingsReader) -> "TrainingSettings":
+    def read(cls, reader: kit.SettingsReader) -> "TrainingSettings":
         def integer(option: str, default: int, least: int = 1) -> int:
             return reader.integer(key_of(reader, option), default, required=bool(reader.config), least=least)
 
@@ -71,7 +67,7 @@ class TrainingSettings:
             means_rows = kind != "sample" and flag < _FRAMES_A_SECOND
             size, most_rows = (size, flag) if means_rows else (flag, most_rows)
             reader.note(
-                key_of(reader, "max_samples" if means_rows else "batch_size_per_gpu"), flag, Origin.BATCH_SIZE_FLAG
+                key_of(reader, "max_samples" if means_rows else "batch_size_per_gpu"), flag, kit.Origin.BATCH_SIZE_FLAG
             )
         return cls(
             reader=reader,
@@ -94,8 +90,8 @@ class TrainingSettings:
         rows = rows.with_columns(**{name: pl.coalesce(stored.get(name), seconds) for name in names})
         return rows.with_columns(spec_frames=(seconds * self.rate // self.hop + 1).cast(pl.Int64))
 
-    def _edit(self, option: str, value: int) -> Edit:
-        return Edit.of(key_of(self.reader, option), value)
+    def _edit(self, option: str, value: int) -> kit.Edit:
+        return kit.Edit.of(key_of(self.reader, option), value)
 
     def steps(self) -> Iterator[Step]:
         yield self._form_batches
@@ -105,7 +101,7 @@ class TrainingSettings:
         yield drops(batches.under_seconds(_STORED, _SHORTEST, "the least that the trainer takes"), then)
         yield drops(batches.over_seconds(_STORED, _LONGEST), then)
         yield self._count_steps
-        yield idle(
+        yield kit.idle(
             crashes(batches.nothing_to_train("There are fewer batches than GPUs, or none at all", _ADVICE), _NO_STEPS)
         )
         yield crashes(audio.missing_audio(), _NO_FILE)
@@ -123,16 +119,16 @@ class TrainingSettings:
         summary = f"Clips are longer than a whole batch: {key} is {self.size} frames, or {seconds:.3g} s"
         gate = drops(replace(check, summary=summary, where=frames > self.size))
 
-        def lift(rows: pl.DataFrame) -> Edit | None:
+        def lift(rows: pl.DataFrame) -> kit.Edit | None:
             longest = rows.select(frames.filter(_BATCHED <= _LONGEST).max()).item()
             was_meant_as_rows = self.size < _FRAMES_A_SECOND
-            return longest and Edit.of(key, _USUAL_FRAMES if was_meant_as_rows else math.ceil(longest))
+            return longest and kit.Edit.of(key, _USUAL_FRAMES if was_meant_as_rows else math.ceil(longest))
 
         yield lifted_if_most(gate, lift)
 
-    def _form_batches(self, state: Walk) -> None:
+    def _form_batches(self, state: kit.Walk) -> None:
         """Rows outside the limits on duration keep their places."""
-        rows = state.rows.filter(USED).sort(_BATCHED, maintain_order=True).select("row", _BATCHED.fill_null(0))
+        rows = state.rows.filter(kit.USED).sort(_BATCHED, maintain_order=True).select("row", _BATCHED.fill_null(0))
         numbers: dict[int, int] = {}
         leaders: list[int] = []
         filled, count = math.inf, 0
@@ -147,25 +143,25 @@ class TrainingSettings:
         state.rows = state.rows.with_columns(
             batch=pl.col("row").replace_strict(numbers, default=None, return_dtype=pl.Int32),
             leads_batch=pl.col("row").is_in(leaders),
-            is_prepared=USED,
+            is_prepared=kit.USED,
         ).rechunk()  # on one thread, Polars 1.x panics at formatting this frame's chunks
 
-    def _count_steps(self, state: Walk) -> None:
+    def _count_steps(self, state: kit.Walk) -> None:
         count, rows, usable, prepared = state.rows.select(
-            pl.col("leads_batch").sum(), pl.col("batch").count(), USED.any(), pl.col("is_prepared").any()
+            pl.col("leads_batch").sum(), pl.col("batch").count(), kit.USED.any(), pl.col("is_prepared").any()
         ).row(0)
-        steps = count // self.gpus if self.by_frames else ceil_div(count, self.gpus)
-        state.batching = Batching(steps, starts=steps > 0)
+        steps = count // self.gpus if self.by_frames else kit.ceil_div(count, self.gpus)
+        state.batching = kit.Batching(steps, starts=steps > 0)
         if prepared and not steps:
             state.meet(self._no_steps(count, rows))
         elif prepared and not usable:
             summary = f"No clip lasts from {_SHORTEST} to {_LONGEST} s"
             check = batches.nothing_to_train(summary, "Cut or join them.")
-            state.meet(Gate(check, "crash", "The loader looks for one for ever."))
+            state.meet(kit.Gate(check, "crash", "The loader looks for one for ever."))
         elif steps:
             state.follow((self._lost_batches(count), self._warm_up(steps)))
 
-    def _no_steps(self, count: int, rows: int) -> Gate:
+    def _no_steps(self, count: int, rows: int) -> kit.Gate:
         if not count:
             return crashes(batches.nothing_to_train("No clip fits into a batch", _ADVICE), _NO_STEPS)
         edits = (self._edit("max_samples", rows // self.gpus),) if rows >= self.gpus else ()
@@ -173,17 +169,17 @@ class TrainingSettings:
         summary = f"The rows fill {count} of the {self.gpus} batches that one step on {self.gpus} GPUs takes"
         return crashes(config.inconsistent_keys(summary, advice, True, *edits), _NO_STEPS)
 
-    def _lost_batches(self, count: int) -> Gate:
+    def _lost_batches(self, count: int) -> kit.Gate:
         left_over = count % self.gpus if self.by_frames else 0
         lost = torch_permutations(_SEED)(count)[count - left_over :] if left_over else []
         advice = "Change the batch size until the number of batches is a multiple of the GPUs."
-        check = batches.lost_tail(USED & pl.col("batch").is_in(lost), advice, ())
+        check = batches.lost_tail(kit.USED & pl.col("batch").is_in(lost), advice, ())
         return warns(check, "That is so with accelerate 1.16, which keeps the epoch from the sampler.")
 
-    def _warm_up(self, steps: int) -> Gate:
+    def _warm_up(self, steps: int) -> kit.Gate:
         """A value that the user chose is theirs to change."""
-        updates, edit = ceil_div(steps, self.accumulation) * self.epochs, self._edit("num_warmup_updates", 0)
-        is_default = any(item.name == edit.name and item.origin is Origin.DEFAULT for item in self.reader.settings)
+        updates, edit = kit.ceil_div(steps, self.accumulation) * self.epochs, self._edit("num_warmup_updates", 0)
+        is_default = any(item.name == edit.name and item.origin is kit.Origin.DEFAULT for item in self.reader.settings)
         summary = f"The whole run has {words.count(updates, 'update')}, but the warm-up takes {self.warm_up:,}"
         edits = (replace(edit, value=updates // 10),) if is_default else ()
         check = config.inconsistent_keys(

@@ -8,15 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import Crash
-from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import NOT_UTF8
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, damages, only
 from tts_datacheck.rules import text
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols, length_of, stock_symbols
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, only
 
 PUBLISHED_TOKENS, PUBLISHED_FILE = 2545, "data/Emilia_ZH_EN_pinyin/vocab.txt"
 CHINESE = "[\u3400-\u9fff]"  # which the preparation turns into pinyin
@@ -28,7 +23,9 @@ _SPACE_FIRST = "Save it as UTF-8 without a byte order mark, with one space on it
 
 
 def _space_gates(path: Path | None, ids: dict[str, int]) -> tuple[Step, ...]:
-    what = "starts with a byte order mark" if f"{BOM} " in ids else "does not have the space on its first line alone"
+    what = (
+        "starts with a byte order mark" if f"{kit.BOM} " in ids else "does not have the space on its first line alone"
+    )
     check = text.broken_vocabulary(path, what, _SPACE_FIRST)
     return crashes(only(" " not in ids, check), _NO_SPACE), crashes(only(ids.get(" ", 0) != 0, check), _LATE_SPACE)
 
@@ -41,10 +38,13 @@ class Vocabulary:
     gates: tuple[Step, ...] = ()
 
     @classmethod
-    def read(cls, context: Context, path: Path | None, needs_space_first: bool) -> "Vocabulary":
+    def read(cls, context: kit.Context, path: Path | None, needs_space_first: bool) -> "Vocabulary":
         if path is None or not os.path.isfile(path):
             return cls(
-                None, dict.fromkeys((*stock_symbols(SYMBOLS), "a1"), 0), PUBLISHED_TOKENS, _space_gates(None, {" ": 0})
+                None,
+                dict.fromkeys((*kit.stock_symbols(SYMBOLS), "a1"), 0),
+                PUBLISHED_TOKENS,
+                _space_gates(None, {" ": 0}),
             )
         source = context.lines(path)
         tokens = source.lines.to_list()
@@ -58,15 +58,15 @@ class Vocabulary:
 
     @property
     def is_published(self) -> bool:
-        return self.size == PUBLISHED_TOKENS and stock_symbols(SYMBOLS) <= set(self.ids)
+        return self.size == PUBLISHED_TOKENS and kit.stock_symbols(SYMBOLS) <= set(self.ids)
 
     @property
-    def symbols(self) -> Symbols:
+    def symbols(self) -> kit.Symbols:
         home = f"{words.shown(self.path) if self.path else 'vocab.txt'} (the Gradio page also grows the checkpoint)"
-        return Symbols(frozenset((*self.ids, " ")), home)
+        return kit.Symbols(frozenset((*self.ids, " ")), home)
 
     def measure(self, rows: pl.DataFrame) -> pl.DataFrame:
-        said = TEXT_AS_READ.str.strip_chars().str.replace_many(PLAIN_MARKS)
+        said = kit.TEXT_AS_READ.str.strip_chars().str.replace_many(PLAIN_MARKS)
         said = said.str.replace_all(CHINESE, "  ") if any(name in self.ids for name in ("a1", "de")) else said
         if "prepared_tokens" in rows.columns:  # a syllable of pinyin is one token
             letters = pl.col("prepared_tokens").list.eval(pl.element().str.replace(r"^[a-z]{1,6}[0-9]?$", " ", n=1))
@@ -74,12 +74,12 @@ class Vocabulary:
         rows = self.symbols.by_character(rows, said, True, lambda count: count)
         outside = [token for token, number in self.ids.items() if number >= self.size and len(token) == 1]
         is_outside = said.str.contains_any(outside) if outside else pl.lit(False)
-        return rows.with_columns(tokens=length_of(said), has_late_token=is_outside)
+        return rows.with_columns(tokens=kit.length_of(said), has_late_token=is_outside)
 
     def steps(self) -> Iterator[Step]:
         check = text.broken_vocabulary(
             self.path, "repeats lines, so its last ids lie outside the model", "Remove them."
         )
-        yield crashes(replace(check, where=pl.col("has_late_token"), file=None), OUTSIDE_EMBEDDING)
+        yield crashes(replace(check, where=pl.col("has_late_token"), file=None), kit.OUTSIDE_EMBEDDING)
         yield from self.symbols.skipped("The trainer takes each for a space, with no warning")
         yield damages(text.more_tokens_than_frames(), "The trainer cuts the text off, with no error.")

@@ -7,35 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.decoding import Decoded
-from tts_datacheck.core.results import TRAIN, Crash, Edit, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList, needs_utf8
-from tts_datacheck.formats.layout import Layout
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import ceil_div, plain_batches, rows_in_whole_batches
-from tts_datacheck.route.walk import Step, Walk, as_whole, crashes, drops, only, stops, warns
-from tts_datacheck.rules import audio, batches, config
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import (
-    Amount,
-    AudioFormat,
-    Detect,
-    Launch,
-    Needs,
-    Setup,
-    Split,
-    Trainer,
-)
+from tts_datacheck.route.samplers import rows_in_whole_batches
+from tts_datacheck.rules import audio, batches, config, lists
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.fullsubnet import validation
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import lists
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, drops, only, warns
+from tts_datacheck.trainers.shared import audio_steps, list_steps
 
-_LAYOUT = Layout(("path",), trims=False)
+_LAYOUT = kit.Layout(("path",), trims=False)
 _ARGS, _LOADER = "train_dataset.args", "train_dataset.dataloader"
-_LISTS = {TRAIN: "clean_dataset", "noise": "noise_dataset", "rir": "rir_dataset"}
+_LISTS = {kit.TRAIN: "clean_dataset", "noise": "noise_dataset", "rir": "rir_dataset"}
 _OTHER_ARGUMENTS: dict[str, Any] = {
     "silence_length": 0.2,
     "target_dB_FS": -25,
@@ -47,7 +28,7 @@ _OTHER_ARGUMENTS: dict[str, Any] = {
 }
 _ARGUMENTS = Crash("TypeError", AT_START, says=r"__init__\(\) (missing|got an unexpected keyword)")
 _NO_FILE = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
-_DROP_BAND = Crash("AssertionError", AT_FIRST_STEP, says="batch size should larger than the num_groups")
+_DROP_BAND = Crash("AssertionError", kit.AT_FIRST_STEP, says="batch size should larger than the num_groups")
 
 
 @dataclass(frozen=True)
@@ -58,24 +39,24 @@ class _Batches:
     groups: int  # a batch must have more rows than this
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, _ARGUMENTS)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context, _ARGUMENTS)
     reader.accept("acoustics.sr", f"{_LOADER}.num_workers")
     rate = reader.integer(f"{_ARGS}.sr", 16000)
     reverb = _read_mixing(reader)
     batching = _read_batches(reader)
     routes = {
-        TRAIN: _clean(batching),
+        kit.TRAIN: _clean(batching),
         "noise": _drawn_at_random("noise list", True),
         "rir": _drawn_at_random("list of room responses", reverb > 0),
     }
     splits = (*(_split(reader, name, route) for name, route in routes.items()), validation.split(reader))
     _refuse_extra_arguments(reader)
-    return Setup(
+    return kit.Setup(
         splits=splits,
         derive=validation.with_twins,
-        needs=Needs(audio=AudioFormat(rate), converts_all=bool(context.source_format)),
-        launch=Launch(
+        needs=kit.Needs(audio=kit.AudioFormat(rate), converts_all=bool(context.source_format)),
+        launch=kit.Launch(
             ("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
             config_edits=lambda out: _trainer_path_from_root(context),
         ),
@@ -83,21 +64,25 @@ def setup(context: Context) -> Setup:
     )
 
 
-def _split(reader: SettingsReader, name: str, route: Iterator[Step]) -> Split:
+def _split(reader: kit.SettingsReader, name: str, route: Iterator[Step]) -> kit.Split:
     key = f"{_ARGS}.{_LISTS[name]}"
-    file = lists.named_list(
-        reader, key, reader.context.target if name == TRAIN else None, is_target=name == TRAIN, expands_home=True
+    file = list_steps.named_list(
+        reader,
+        key,
+        reader.context.target if name == kit.TRAIN else None,
+        is_target=name == kit.TRAIN,
+        expands_home=True,
     )
     offset = reader.integer(f"{key}_offset", 0, least=0)
     limit = reader.value(f"{key}_limit", False, shown=False)
     index = pl.int_range(pl.len())
     unread = (index < offset) | (index >= offset + limit if type(limit) is int and 0 < limit < 2**31 else False)
-    form = FileList(layout=_LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
-    split = lists.list_split(reader.context, form, name, file, key, (stops(unread), *route))
-    return replace(split, output="clean.txt") if name == TRAIN else replace(split, is_speech=False)
+    form = kit.FileList(layout=_LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
+    split = list_steps.list_split(reader.context, form, name, file, key, (kit.stops(unread), *route))
+    return replace(split, output="clean.txt") if name == kit.TRAIN else replace(split, is_speech=False)
 
 
-def _read_mixing(reader: SettingsReader) -> float:
+def _read_mixing(reader: kit.SettingsReader) -> float:
     """Returns the share of clips that get reverb."""
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
@@ -120,7 +105,7 @@ def _read_mixing(reader: SettingsReader) -> float:
     return share
 
 
-def _read_batches(reader: SettingsReader) -> _Batches:
+def _read_batches(reader: kit.SettingsReader) -> _Batches:
     key = f"{_LOADER}.batch_size"
     size, groups = (
         reader.batch_size(key, 32, required=False),
@@ -130,7 +115,7 @@ def _read_batches(reader: SettingsReader) -> _Batches:
     return _Batches(size, reader.gpus(), reader.boolean(f"{_LOADER}.drop_last", reader.config is None), groups)
 
 
-def _refuse_extra_arguments(reader: SettingsReader) -> None:
+def _refuse_extra_arguments(reader: kit.SettingsReader) -> None:
     for table in (_ARGS, validation.ARGS):
         given = reader.config.get(table) if reader.config else None
         keys = (
@@ -146,16 +131,16 @@ def _refuse_extra_arguments(reader: SettingsReader) -> None:
         )
 
 
-def _locale_encoding(decoded: Decoded) -> Gate:
-    gate = needs_utf8(decoded)
+def _locale_encoding(decoded: kit.Decoded) -> kit.Gate:
+    gate = kit.needs_utf8(decoded)
     return gate if decoded.encoding.startswith("utf") else warns(gate.check, "That works only under the same locale.")
 
 
 def _loading() -> Iterator[Step]:
-    blank, *others = lists.line_checks("path")
+    blank, *others = list_steps.line_checks("path")
     yield crashes(blank, Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
-    yield from (crashes(check, _NO_FILE) for check in (*others, *lists.name_checks()))
-    yield lists.NO_JUNK
+    yield from (crashes(check, _NO_FILE) for check in (*others, *list_steps.name_checks()))
+    yield list_steps.NO_JUNK
     yield crashes(audio.missing_audio(), _NO_FILE)
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
@@ -164,8 +149,8 @@ def _loading() -> Iterator[Step]:
 
 
 def _clean(batching: _Batches) -> Iterator[Step]:
-    yield plain_batches(batching.size, batching.gpus, batching.drop_last)
-    each = (USED.sum() + batching.gpus - 1) // batching.gpus
+    yield kit.plain_batches(batching.size, batching.gpus, batching.drop_last)
+    each = (kit.USED.sum() + batching.gpus - 1) // batching.gpus
     why = f"There are fewer rows than one batch of {batching.size} for each of {batching.gpus} GPUs"
     few = batches.nothing_to_train(
         why, "Lower the batch size, use fewer GPUs, or add clips.", each < (batching.size if batching.drop_last else 1)
@@ -180,23 +165,23 @@ def _clean(batching: _Batches) -> Iterator[Step]:
     )
 
 
-def _last_batch(state: Walk, batching: _Batches) -> None:
+def _last_batch(state: kit.Walk, batching: _Batches) -> None:
     """The sampler's epoch is never set, so every epoch has the same order and the same last batch."""
-    listed = state.rows.filter(USED)["row"]
-    tail = ceil_div(len(listed), batching.gpus) % batching.size
+    listed = state.rows.filter(kit.USED)["row"]
+    tail = kit.ceil_div(len(listed), batching.gpus) % batching.size
     key = f"{_LOADER}.drop_last"
     if not tail or (len(listed) <= (batching.size - 1) * batching.gpus and batching.drop_last):
         return
     if not batching.drop_last:
         summary = f"The last batch has {tail} rows, and needs over {batching.groups}"
         small = config.inconsistent_keys(
-            summary, f"Set {key} to true.", tail <= batching.groups < batching.size, Edit.of(key, True)
+            summary, f"Set {key} to true.", tail <= batching.groups < batching.size, kit.Edit.of(key, True)
         )
         state.meet(crashes(small, replace(_DROP_BAND, when="at the end of the first epoch")))
         return
     trained = listed.gather(rows_in_whole_batches(len(listed), batching.size, batching.gpus))
     lost = ~pl.col("row").is_in(trained.implode()) & pl.col("is_row")
-    edits = _keeping_the_tail(ceil_div(len(listed), batching.gpus), batching)
+    edits = _keeping_the_tail(kit.ceil_div(len(listed), batching.gpus), batching)
     settings = " and ".join(f"{edit.key[-1]} to {str(edit.value).lower()}" for edit in edits)
     advice = (
         f"Set {settings}, as `datacheck fix` does." if edits else "Choose a batch size that divides the number of rows."
@@ -204,18 +189,18 @@ def _last_batch(state: Walk, batching: _Batches) -> None:
     state.meet(drops(batches.lost_tail(lost, advice, edits), fate="unused"))
 
 
-def _keeping_the_tail(each: int, batching: _Batches) -> tuple[Edit, ...]:
+def _keeping_the_tail(each: int, batching: _Batches) -> tuple[kit.Edit, ...]:
     """A short last batch must have more rows than there are groups. Only a large loss is worth another batch size."""
-    keep = Edit.of(f"{_LOADER}.drop_last", False)
+    keep = kit.Edit.of(f"{_LOADER}.drop_last", False)
     if each % batching.size > batching.groups:
         return (keep,)
     sizes = (*range(batching.size - 1, batching.groups, -1), batching.size + 1, batching.size + 2) if each < 20 else ()
     size = next((size for size in sizes if each % size == 0 or each % size > batching.groups), None)
-    return (Edit.of(f"{_LOADER}.batch_size", size), keep) if size else ()
+    return (kit.Edit.of(f"{_LOADER}.batch_size", size), keep) if size else ()
 
 
 def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
-    empty = as_whole(~USED.any(), list_rules.empty_list(what, "Add recordings to it."))
+    empty = kit.as_whole(~kit.USED.any(), lists.empty_list(what, "Add recordings to it."))
     yield crashes(
         only(needed, empty),
         Crash(
@@ -226,30 +211,32 @@ def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
         ),
     )
     if not needed:
-        yield stops(pl.lit(True))
+        yield kit.stops(pl.lit(True))
     yield from _loading()
 
 
-def _trainer_path_from_root(context: Context) -> tuple[Edit, ...]:
+def _trainer_path_from_root(context: kit.Context) -> tuple[kit.Edit, ...]:
     """The trainer's class is imported from the config's own folder, which a moved config would lose."""
     path = context.config.get("trainer.path") if context.config else None
     if context.config is None or not isinstance(path, str) or path.count(".") != 1:
         return ()
     folder = context.config.path.parent
     inside = folder != context.root and folder.is_relative_to(context.root)
-    return (Edit.of("trainer.path", ".".join((*folder.relative_to(context.root).parts, path))),) if inside else ()
+    return (kit.Edit.of("trainer.path", ".".join((*folder.relative_to(context.root).parts, path))),) if inside else ()
 
 
-FULLSUBNET = Trainer(
+FULLSUBNET = kit.Trainer(
     name="fullsubnet",
     title="FullSubNet",
     upstream="Audio-WestlakeU/FullSubNet",
     commit="e974483",
     setup=setup,
     config_keys=Path(__file__).with_name("keys.json"),
-    amount=Amount("The trainer's documentation names no amount, and trains on 65,000 clips of 30 s from many speakers"),
+    amount=kit.Amount(
+        "The trainer's documentation names no amount, and trains on 65,000 clips of 30 s from many speakers"
+    ),
     programs=("train.py", "../train.py", "recipes/dns_interspeech_2020/train.py"),
-    detect=Detect(
+    detect=kit.Detect(
         keys=[[_ARGS, validation.ARGS], [f"{_ARGS}.clean_dataset"]],
         marks=("dataset_validation.py",),
         traces="fullsubnet|audio_zen",

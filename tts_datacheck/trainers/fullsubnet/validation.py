@@ -8,18 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import columns, words
-from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import VALIDATION, Crash
-from tts_datacheck.formats.base import Format, Loaded, absent
-from tts_datacheck.formats.context import Context
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.walk import Step, crashes, damages, unchecked
 from tts_datacheck.rules import audio, splits
-from tts_datacheck.trainers.base import Split
-from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import Crash, Step, crashes, damages
 
 ARGS = "validation_dataset.args"
 _KEY = f"{ARGS}.dataset_dir_list"
@@ -34,9 +26,9 @@ _ARRANGE = (
 )
 
 
-def split(reader: SettingsReader) -> Split:
+def split(reader: kit.SettingsReader) -> kit.Split:
     context, rate = reader.context, reader.integer(f"{ARGS}.sr", 16000)
-    listed = reader.value(_KEY, MISSING if reader.config else [], shown=False)
+    listed = reader.value(_KEY, kit.MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
         reader.refuse(_NO_CLIPS, _KEY, listed, "a list of folders", right=[listed])
     entries = (
@@ -48,9 +40,9 @@ def split(reader: SettingsReader) -> Split:
     )
     given = None if context.options.val == context.target else context.options.val  # clean speech cannot validate it
     folders = [given] if given else [context.root / os.path.expanduser(entry) for entry in entries]
-    unnamed = absent(unchecked("The validation folders, as no config names them"))
-    return Split(
-        name=VALIDATION,
+    unnamed = kit.absent(kit.unchecked("The validation folders, as no config names them"))
+    return kit.Split(
+        name=kit.VALIDATION,
         format=_NoisyFolders(folders=tuple(folders)),
         path=context.config.path if context.config else given,
         route=tuple(_route(folders, rate)),
@@ -69,14 +61,14 @@ def _noisy_clips(folder: Path) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _NoisyFolders(Format):
+class _NoisyFolders(kit.Format):
     folders: tuple[Path, ...]
 
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         clips = pl.Series("audio", [clip for folder in self.folders for clip in _noisy_clips(folder)], pl.String)
         listed = self.listed(context, pl.col("audio"))
         rows = clips.to_frame().with_columns(path=listed, line=pl.lit(0, pl.Int32), is_row=True)
-        return Loaded(columns.completed(rows, columns.LISTED))
+        return kit.Loaded(columns.completed(rows, columns.LISTED))
 
 
 def _why_empty(folder: Path) -> str:
@@ -89,9 +81,9 @@ def _why_empty(folder: Path) -> str:
     return f"{words.shown(folder)}/noisy has no file with a plain audio extension"
 
 
-def with_twins(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+def with_twins(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
     parts = pl.col("audio").str.extract_groups(r"^(.*)/noisy/(?:[^/]*_)?([^/_]*)$").struct
-    twin = pl.when(pl.col("split") == VALIDATION).then(parts.field("1") + "/clean/clean_fileid_" + parts.field("2"))
+    twin = pl.when(pl.col("split") == kit.VALIDATION).then(parts.field("1") + "/clean/clean_fileid_" + parts.field("2"))
     twins = prober.audio(rows.select(audio=twin))
     return rows.with_columns(
         twins[name].alias(f"twin_{name}") for name in ("audio", "state", "channels", "rate", "samples", "peak")
@@ -142,7 +134,7 @@ def _pair_steps(rate: int) -> Iterator[Step]:
             Crash("AssertionError", _WHEN, inside="_validation_epoch"),
         ),
         (
-            resampled(rate) != twin_samples,
+            kit.resampled(rate) != twin_samples,
             pl.lit("their lengths differ"),
             Crash("AssertionError", _WHEN, inside="_validation_epoch"),
         ),
@@ -157,4 +149,6 @@ def _pair_steps(rate: int) -> Iterator[Step]:
         advice = (
             "A noisy clip x_<id>.wav needs a mono twin clean/clean_fileid_<id>.wav, of the same length to the sample."
         )
-        yield crashes(splits.bad_twin(pl.when(ON_DISK & _KIND.is_in(_SCORED) & where).then(problem), advice), raises)
+        yield crashes(
+            splits.bad_twin(pl.when(kit.ON_DISK & _KIND.is_in(_SCORED) & where).then(problem), advice), raises
+        )

@@ -3,42 +3,41 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Amount, Detect, Fit, Lengths, Setup, Trainer
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.gpt_sovits import checkpoint, experiment, raw_list, s1, s2
 
 _UPSTREAM, _COMMIT = "RVC-Boss/GPT-SoVITS", "48b1a01"
 _MARKS = ("GPT_SoVITS/s2_train.py",)
-_AMOUNT = Amount("The trainer's README says that 1 minute is enough for fine-tuning", minutes=1)
-_CLIP_LENGTHS = Lengths(good=3.0)  # a clip of 3 to 10 s can serve as the reference too
+_AMOUNT = kit.Amount("The trainer's README says that 1 minute is enough for fine-tuning", minutes=1)
+_CLIP_LENGTHS = kit.Lengths(good=3.0)  # a clip of 3 to 10 s can serve as the reference too
 
 
-def _is_raw(context: Context) -> bool:
+def _is_raw(context: kit.Context) -> bool:
     target = context.target
     return bool(context.source_format) or (
         target is not None and target.is_file() and not experiment.is_experiment(target)
     )
 
 
-def _setup_s1(context: Context) -> Setup:
+def _setup_s1(context: kit.Context) -> kit.Setup:
     return raw_list.setup(replace(context, config=None)) if _is_raw(context) else s1.setup(context)
 
 
-def _setup_s2(context: Context) -> Setup:
+def _setup_s2(context: kit.Context) -> kit.Setup:
     if _is_raw(context):
         return raw_list.setup(context)
     both = context.options.config is None and context.options.trainer is None
     return s2.setup(context, s1.on_the_side(context) if both else None)
 
 
-def _data_fit(target: Path, sample: list[list[str]]) -> Fit:
+def _data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     if experiment.is_experiment(target):
-        return Fit.CERTAIN
+        return kit.Fit.CERTAIN
     raw = sum(len(row) == 4 and len(row[2].strip()) <= 10 for row in sample)
-    return Fit.LIKELY if raw * 2 > len(sample) else Fit.RELATIVE if raw else Fit.NO
+    return kit.Fit.LIKELY if raw * 2 > len(sample) else kit.Fit.RELATIVE if raw else kit.Fit.NO
 
 
-S1 = Trainer(
+S1 = kit.Trainer(
     name="gpt-sovits-s1",
     title="GPT-SoVITS (GPT stage)",
     upstream=_UPSTREAM,
@@ -50,7 +49,7 @@ S1 = Trainer(
     clip_lengths=_CLIP_LENGTHS,
     programs=("GPT_SoVITS/s1_train.py", "s1_train.py"),
     aliases=("gpt-sovits",),
-    detect=Detect(
+    detect=kit.Detect(
         keys=[["train_semantic_path"], ["train_phoneme_path"], ["model.EOS"]],
         marks=_MARKS,
         traces=r"s1_train|\bAR/",
@@ -58,7 +57,7 @@ S1 = Trainer(
         data_keys=s1.PATH_KEYS,
     ),
 )
-S2 = Trainer(
+S2 = kit.Trainer(
     name="gpt-sovits-s2",
     title="GPT-SoVITS (SoVITS stage)",
     upstream=_UPSTREAM,
@@ -70,7 +69,7 @@ S2 = Trainer(
     clip_lengths=_CLIP_LENGTHS,
     programs=("GPT_SoVITS/s2_train.py", "s2_train.py"),
     aliases=("gpt-sovits",),
-    detect=Detect(
+    detect=kit.Detect(
         keys=[["s2_ckpt_dir"], ["content_module"], ["model.semantic_frame_rate"]],
         not_keys=["data.training_files"],
         data=_data_fit,

@@ -8,19 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns
-from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import TRAIN, Crash
-from tts_datacheck.formats.base import Format, Loaded, Naming, absent
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import needs_utf8, write_list
-from tts_datacheck.formats.layout import Layout
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, damages, drops, halt, warns
 from tts_datacheck.rules import features, lists
-from tts_datacheck.trainers.base import AudioFormat, Feature, MadeFrom, Needs, Split
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps.lists import NO_JUNK
-from tts_datacheck.trainers.steps.text import Symbols, read_symbols
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, warns
+from tts_datacheck.trainers.shared.list_steps import NO_JUNK
 
 TABLE, SEMANTIC, AUDIO = "2-name2text.txt", "6-name2semantic.tsv", "5-wav32k"
 SEMANTIC_HEADER = "item_name\tsemantic_audio"
@@ -29,13 +20,13 @@ STEP_TEXT = "step 1A (text)"
 STEP_AUDIO = "step 1B (speech features)"
 STEP_TOKENS = "step 1C (semantic tokens)"
 NO_ROWS = Crash("ZeroDivisionError", AT_START, says="division by zero", inside="data_utils.py:__init__|init_batch")
-_LAYOUT = Layout(("path", "phones", "word2ph", "text"))
+_LAYOUT = kit.Layout(("path", "phones", "word2ph", "text"))
 _SIGNS = (TABLE, "2-name2text-0.txt", "3-bert", "4-cnhubert", AUDIO, SEMANTIC)
 
 
-def _feature(name: str, what: str, folder: str, step: str, made_from: MadeFrom) -> Feature:
+def _feature(name: str, what: str, folder: str, step: str, made_from: kit.MadeFrom) -> kit.Feature:
     place = f"{folder}/${{1}}.pt"
-    return Feature(
+    return kit.Feature(
         name,
         f"{what} in {folder}",
         step,
@@ -45,9 +36,9 @@ def _feature(name: str, what: str, folder: str, step: str, made_from: MadeFrom) 
     )
 
 
-BERT = _feature("bert", "BERT feature", "3-bert", STEP_TEXT, MadeFrom.TEXT)
-HUBERT = _feature("hubert", "HuBERT feature", "4-cnhubert", STEP_AUDIO, MadeFrom.SOUND)
-VOICE = _feature("voice", "speaker vector", "7-sv_cn", STEP_AUDIO, MadeFrom.SPEAKER)
+BERT = _feature("bert", "BERT feature", "3-bert", STEP_TEXT, kit.MadeFrom.TEXT)
+HUBERT = _feature("hubert", "HuBERT feature", "4-cnhubert", STEP_AUDIO, kit.MadeFrom.SOUND)
+VOICE = _feature("voice", "speaker vector", "7-sv_cn", STEP_AUDIO, kit.MadeFrom.SPEAKER)
 FEATURES = (BERT, HUBERT, VOICE)
 
 
@@ -55,7 +46,7 @@ def is_experiment(target: Path) -> bool:
     return target.name in (TABLE, SEMANTIC) or any(os.path.exists(target / name) for name in _SIGNS)
 
 
-def folder_of(context: Context, configured: Path | None) -> Path:
+def folder_of(context: kit.Context, configured: Path | None) -> Path:
     target = context.target
     return (
         (target if target.is_dir() or not target.exists() else target.parent)
@@ -64,10 +55,10 @@ def folder_of(context: Context, configured: Path | None) -> Path:
     )
 
 
-def version_symbols(reader: SettingsReader, version: object) -> Symbols:
+def version_symbols(reader: kit.SettingsReader, version: object) -> kit.Symbols:
     if version == "v1":
-        return read_symbols(reader, Path(__file__).with_name("v1_symbols.json"), "GPT_SoVITS/text/symbols.py")
-    return read_symbols(reader, Path(__file__).with_name("v2_symbols.json"), "GPT_SoVITS/text/symbols2.py")
+        return kit.read_symbols(reader, Path(__file__).with_name("v1_symbols.json"), "GPT_SoVITS/text/symbols.py")
+    return kit.read_symbols(reader, Path(__file__).with_name("v2_symbols.json"), "GPT_SoVITS/text/symbols2.py")
 
 
 def copies_for(rows: int) -> int:
@@ -81,17 +72,17 @@ def parts_of(table: Path) -> list[Path]:
     return [] if os.path.exists(table) else sorted(parts, key=lambda path: (len(path.name), path.name))
 
 
-def read_joined(context: Context, table: Path) -> pl.Series | None:
+def read_joined(context: kit.Context, table: Path) -> pl.Series | None:
     files = [table] if os.path.exists(table) else parts_of(table)
     return pl.concat([context.lines(file).lines for file in files]) if files else None
 
 
-def table_gates(context: Context, table: Path, step: str, raises: Crash) -> Iterator[Step]:
+def table_gates(context: kit.Context, table: Path, step: str, raises: Crash) -> Iterator[Step]:
     parts = [part.name for part in parts_of(table)]
     yield crashes(features.unmerged_parts(table, parts, bool(parts)), raises)
     yield crashes(features.missing_step(table, step, _cause(table), not parts and not os.path.exists(table)), raises)
     if os.path.exists(table):
-        yield needs_utf8(context.lines(table).decoded)
+        yield kit.needs_utf8(context.lines(table).decoded)
 
 
 def _cause(table: Path) -> str:
@@ -109,39 +100,39 @@ def _cause(table: Path) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment(Format):
+class Experiment(kit.Format):
     """Its list is the table of phonemes. The table of semantic tokens is joined to that by the clip's name."""
 
     semantic: Path
     if_absent: Crash
-    naming: Naming = Naming.KEY
+    naming: kit.Naming = kit.Naming.KEY
     folder: str | None = COPY
     names_clips: bool = False
 
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         gates = tuple(table_gates(context, path, STEP_TEXT, self.if_absent))
         lines = read_joined(context, path)
         if lines is None:
-            nothing = absent(*gates)
+            nothing = kit.absent(*gates)
             return replace(nothing, rows=_with_semantic_tokens(nothing.rows, None, joined=False))
         tokens = read_joined(context, self.semantic)
         rows = _with_semantic_tokens(_parse(lines, path.parent), tokens, joined=not os.path.exists(self.semantic))
         unlisted = sorted(set(_names(path.parent / AUDIO)) - set(rows["path"]))
         then = "The trainer leaves them out silently."
-        return Loaded(rows, (*gates, warns(features.unlisted_clips(unlisted, path.name, STEP_TEXT), then)))
+        return kit.Loaded(rows, (*gates, warns(features.unlisted_clips(unlisted, path.name, STEP_TEXT), then)))
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
-        files, tokens = {path: write_list(rows, _LAYOUT, "\t")}, rows.filter(pl.col("semantic").is_not_null())
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
+        files, tokens = {path: kit.write_list(rows, _LAYOUT, "\t")}, rows.filter(pl.col("semantic").is_not_null())
         if tokens.height or os.path.exists(self.semantic):
-            table = write_list(tokens.drop("unclear"), Layout(("path", "semantic")), "\t")
+            table = kit.write_list(tokens.drop("unclear"), kit.Layout(("path", "semantic")), "\t")
             files[self.semantic if path == original else path.with_name(SEMANTIC)] = f"{SEMANTIC_HEADER}\n{table}"
         return files
 
     def place(self) -> pl.Expr:
         return pl.lit(f"{COPY}/{AUDIO}/")
 
-    def split(self, table: Path, route: Iterable[Step]) -> Split:
-        return Split(name=TRAIN, format=self, path=table, route=tuple(route), output=f"{COPY}/{TABLE}")
+    def split(self, table: Path, route: Iterable[Step]) -> kit.Split:
+        return kit.Split(name=kit.TRAIN, format=self, path=table, route=tuple(route), output=f"{COPY}/{TABLE}")
 
 
 def _names(folder: Path) -> list[str]:
@@ -156,13 +147,16 @@ def _parse(lines: pl.Series, folder: Path) -> pl.DataFrame:
     rows = lines.str.split_exact("\t", 3).struct.rename_fields(list(_LAYOUT.fields)).struct.unnest()
     rows = rows.with_columns(raw=lines, line=pl.int_range(1, len(lines) + 1, dtype=pl.Int32))
     rows = rows.with_columns(
-        field_count=(raw.str.count_matches("\t") + 1).cast(pl.Int32), is_row=raw.str.strip_chars(f" \t{BOM}") != ""
+        field_count=(raw.str.count_matches("\t") + 1).cast(pl.Int32), is_row=raw.str.strip_chars(f" \t{kit.BOM}") != ""
     )
     unclear = pl.col("is_row") & (pl.col("field_count") != 4)
     form = (
-        pl.when(unclear).then(pl.lit("columns")).when(pl.col("is_row") & key.str.starts_with(BOM)).then(pl.lit("bom"))
+        pl.when(unclear)
+        .then(pl.lit("columns"))
+        .when(pl.col("is_row") & key.str.starts_with(kit.BOM))
+        .then(pl.lit("bom"))
     )
-    rows = rows.with_columns(unclear=unclear, form=form, path=pl.when("is_row").then(key.str.strip_prefix(BOM)))
+    rows = rows.with_columns(unclear=unclear, form=form, path=pl.when("is_row").then(key.str.strip_prefix(kit.BOM)))
     # The trainer matches keys against a folder's listing, which holds no slashes.
     audio = pl.lit(f"{folder.as_posix()}/{AUDIO}/") + key.str.replace_all(r"[/\\]", "\0")
     return columns.completed(rows.with_columns(audio=audio), columns.LISTED)
@@ -172,7 +166,10 @@ def _with_semantic_tokens(rows: pl.DataFrame, lines: pl.Series | None, joined: b
     """pandas takes the first line for a header, whatever it holds. Parts have no header yet."""
     lines = pl.Series([], dtype=pl.String) if lines is None else lines.filter(lines != "")
     table = (
-        lines.str.strip_prefix(BOM).str.split_exact("\t", 1).struct.rename_fields(["path", "semantic"]).struct.unnest()
+        lines.str.strip_prefix(kit.BOM)
+        .str.split_exact("\t", 1)
+        .struct.rename_fields(["path", "semantic"])
+        .struct.unnest()
     )
     table = table.with_columns(taken_for_header=(pl.int_range(pl.len()) == 0) & (not joined))
     table = table.group_by("path").agg(
@@ -201,9 +198,9 @@ def row_steps() -> Iterator[Step]:
 def until_it_exists(exists: bool, steps: Iterator[Step]) -> Iterator[Step]:
     """Without a step's output every row lacks it, which is one fault and not one for each row."""
     if not exists:
-        yield halt
+        yield kit.halt
     yield from steps
 
 
-def needs(rate: int = 32000) -> Needs:
-    return Needs(audio=AudioFormat(rate), features=FEATURES)
+def needs(rate: int = 32000) -> kit.Needs:
+    return kit.Needs(audio=kit.AudioFormat(rate), features=FEATURES)

@@ -5,30 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from tts_datacheck.core.results import TRAIN
-from tts_datacheck.formats.base import Naming
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList
-from tts_datacheck.formats.layout import Layout
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.walk import Step, damages, drops, notes, only, unchecked
-from tts_datacheck.rules import audio, text
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import (
-    RAW_STAGE,
-    Launch,
-    Needs,
-    ResolvedSettings,
-    Setup,
-    Stage,
-)
+from tts_datacheck.rules import audio, lists, text
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.gpt_sovits import s2
-from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.raw import plain_derive
+from tts_datacheck.trainers.kit import Step, damages, drops, notes, only
+from tts_datacheck.trainers.shared import list_steps
 
-_LAYOUT = Layout(("path", "speaker", "language", "text"), trims=False)
+_LAYOUT = kit.Layout(("path", "speaker", "language", "text"), trims=False)
 _LANGUAGES = ("ZH", "JA", "EN", "KO", "YUE", "zh", "ja", "jp", "JP", "en", "En", "ko", "Ko", "yue", "Yue")
 _LOUDEST = 2.2
 _LOST = "Preprocessing prints a message, leaves them out and goes on."
@@ -38,36 +21,38 @@ _NEXT = (
 )
 
 
-def setup(context: Context) -> Setup:
+def setup(context: kit.Context) -> kit.Setup:
     # The UI fills in the keys that a template lacks, so a config gives values here and no faults.
-    reader = SettingsReader(context)
+    reader = kit.SettingsReader(context)
     settings = s2.read_settings(reader, None)
-    size = 44 + 2 * resampled(settings.acoustics.rate)
+    size = 44 + 2 * kit.resampled(settings.acoustics.rate)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         lengths = settings.acoustics.lengths(resamples=True) | {"sampler_length": size // (2 * settings.acoustics.hop)}
-        return plain_derive(rows.with_columns(**lengths), prober)
+        return kit.plain_derive(rows.with_columns(**lengths), prober)
 
-    form = FileList(layout=_LAYOUT, naming=Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
-    return Setup(
-        splits=(lists.list_split(context, form, TRAIN, context.target, "", _route(settings, size), "train.list"),),
+    form = kit.FileList(layout=_LAYOUT, naming=kit.Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
+    return kit.Setup(
+        splits=(
+            list_steps.list_split(context, form, kit.TRAIN, context.target, "", _route(settings, size), "train.list"),
+        ),
         derive=derive,
-        needs=Needs(resamples_to=settings.acoustics.rate, languages=_LANGUAGES),
-        launch=Launch(reminders=(_NEXT,)),
-        stage=Stage.RAW,
-        resolved=ResolvedSettings((RAW_STAGE, *reader.settings)),
+        needs=kit.Needs(resamples_to=settings.acoustics.rate, languages=_LANGUAGES),
+        launch=kit.Launch(reminders=(_NEXT,)),
+        stage=kit.Stage.RAW,
+        resolved=kit.ResolvedSettings((kit.RAW_STAGE, *reader.settings)),
         sampler=settings.sampler,
     )
 
 
 def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:
-    yield from lists.column_steps(_LAYOUT, lambda check: replace(lists.skips(check), then=_LOST))
-    yield drops(list_rules.byte_order_mark(), _LOST)
-    yield notes(list_rules.stray_characters(), "Preprocessing removes most of them.")
-    yield lists.NO_JUNK
+    yield from list_steps.column_steps(_LAYOUT, lambda check: replace(list_steps.skips(check), then=_LOST))
+    yield drops(lists.byte_order_mark(), _LOST)
+    yield notes(lists.stray_characters(), "Preprocessing removes most of them.")
+    yield list_steps.NO_JUNK
     yield drops(text.unknown_language(_LANGUAGES), _LOST)
     padded_language = pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language")
-    yield drops(only(padded_language, list_rules.padding()), _LOST)
+    yield drops(only(padded_language, lists.padding()), _LOST)
     yield drops(text.empty_text(), "They get no phonemes, so training leaves them out.")
     for check in (
         audio.missing_audio(),
@@ -83,4 +68,4 @@ def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     yield damages(audio.truncated_audio(), "The trainer learns the whole transcript from what is left.")
     yield s2.repeat_small_set
     yield from s2.length_steps(settings, size)
-    yield unchecked("Phonemes and features, which preprocessing has yet to make. Scan logs/<name> afterwards")
+    yield kit.unchecked("Phonemes and features, which preprocessing has yet to make. Scan logs/<name> afterwards")

@@ -7,23 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Batching, Crash, Edit
-from tts_datacheck.formats.base import Loaded
-from tts_datacheck.formats.context import Context
-from tts_datacheck.route.moments import AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import ceil_div
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, only, walk
-from tts_datacheck.rules import batches, is_of, lists, text
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules.features import dimension
-from tts_datacheck.trainers.base import Launch, Setup
+from tts_datacheck.rules import batches, features, is_of, lists, text
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import BERT, SEMANTIC, STEP_TOKENS
-from tts_datacheck.trainers.settings.reader import BatchSize, Gpus, SettingsReader, setting
-from tts_datacheck.trainers.steps import features
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, Symbols
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.shared import feature_steps
 
 PATH_KEYS = ("train_phoneme_path", "train_semantic_path")
 _TOKENS_A_SECOND = 25
@@ -37,40 +26,40 @@ _EMPTY_TABLE = Crash("EmptyDataError", AT_START, says="No columns to parse from 
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
-    batch_size: BatchSize = setting("train.batch_size", 8, required=True)
-    halved: bool = setting("train.if_dpo", False)
-    gpus: Gpus
-    longest: float = setting("data.max_sec", 54, required=True)
-    vocabulary: int = setting("model.vocab_size", 1025, required=True)
+    batch_size: kit.BatchSize = kit.setting("train.batch_size", 8, required=True)
+    halved: bool = kit.setting("train.if_dpo", False)
+    gpus: kit.Gpus
+    longest: float = kit.setting("data.max_sec", 54, required=True)
+    vocabulary: int = kit.setting("model.vocab_size", 1025, required=True)
 
-    symbols: Symbols
+    symbols: kit.Symbols
 
     def steps(self, entries: int, batch_size: int) -> int:
         size = max(1, min(batch_size // 2 if self.halved else batch_size, entries // 4))
-        return ceil_div(ceil_div(entries, self.gpus), size)
+        return kit.ceil_div(kit.ceil_div(entries, self.gpus), size)
 
 
-def _read_settings(reader: SettingsReader) -> _Settings:
+def _read_settings(reader: kit.SettingsReader) -> _Settings:
     version = "v1" if reader.value("model.phoneme_vocab_size", 732, shown=False) == 512 else "v2"
     reader.require({"data.pad_val": 1024, "data.num_workers": 4})
     return reader.read(_Settings, symbols=lambda: experiment.version_symbols(reader, version))
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context, Crash("KeyError", AT_START, says="'train_(semantic|phoneme)_path'"))
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context, Crash("KeyError", AT_START, says="'train_(semantic|phoneme)_path'"))
     table, semantic = _tables(reader)
     settings = _read_settings(reader)
     names = dict(zip(PATH_KEYS, (experiment.TABLE, SEMANTIC), strict=True))
-    return Setup(
+    return kit.Setup(
         splits=(_BothTables(semantic=semantic, if_absent=_NO_TABLE).split(table, _route(settings, semantic)),),
         derive=lambda rows, prober: _derive(settings, rows),
         needs=experiment.needs(),
-        launch=Launch(
+        launch=kit.Launch(
             ("python", "GPT_SoVITS/s1_train.py", "--config_file", "{config}"),
             reminders_unless_applied=(
                 "The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",
             ),
-            config_edits=lambda out: tuple(Edit.of(key, f"{out}/{experiment.COPY}/{names[key]}") for key in names),
+            config_edits=lambda out: tuple(kit.Edit.of(key, f"{out}/{experiment.COPY}/{names[key]}") for key in names),
         ),
         resolved=reader.finish(_no_semantic_table(semantic)),
     )
@@ -78,17 +67,17 @@ def setup(context: Context) -> Setup:
 
 @dataclass(frozen=True, kw_only=True)
 class _BothTables(experiment.Experiment):
-    def read(self, context: Context, path: Path) -> Loaded:
+    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         loaded = super().read(context, path)
         return replace(loaded, gates=(*loaded.gates, *_unmerged_gates(context, self.semantic)))
 
 
-def _tables(reader: SettingsReader) -> tuple[Path, Path]:
+def _tables(reader: kit.SettingsReader) -> tuple[Path, Path]:
     context = reader.context
     folder = experiment.folder_of(context, None)
     usual = (folder / experiment.TABLE, folder / SEMANTIC)
     named = [
-        context.resolve(reader.value(key, path.as_posix() if context.target else MISSING, shown=False))
+        context.resolve(reader.value(key, path.as_posix() if context.target else kit.MISSING, shown=False))
         for key, path in zip(PATH_KEYS, usual, strict=True)
     ]
     if context.target and not (named[0] and os.path.realpath(named[0].parent) == os.path.realpath(folder)):
@@ -97,14 +86,14 @@ def _tables(reader: SettingsReader) -> tuple[Path, Path]:
 
 
 def _no_semantic_table(semantic: Path) -> Step:
-    return crashes(feature_rules.missing_step(semantic, STEP_TOKENS, "", not _has_tokens(semantic)), _NO_TABLE)
+    return crashes(features.missing_step(semantic, STEP_TOKENS, "", not _has_tokens(semantic)), _NO_TABLE)
 
 
-def _unmerged_gates(context: Context, semantic: Path) -> Iterator[Step]:
+def _unmerged_gates(context: kit.Context, semantic: Path) -> Iterator[Step]:
     if _has_tokens(semantic):
         yield from experiment.table_gates(context, semantic, STEP_TOKENS, _NO_TABLE)
     is_empty = os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any()
-    check = feature_rules.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", is_empty)
+    check = features.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", is_empty)
     yield crashes(check, _EMPTY_TABLE)
 
 
@@ -131,20 +120,20 @@ def _route(settings: _Settings, semantic: Path) -> Iterator[Step]:
 def _with_tokens(settings: _Settings) -> Iterator[Step]:
     yield from _filters(settings)
     advice = f"Read the console output of {STEP_TOKENS}, and run it again."
-    yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~USED.any()), experiment.NO_ROWS)
+    yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~kit.USED.any()), experiment.NO_ROWS)
     yield lambda state: _batches(state, settings)
     highest = _SEMANTIC.str.split(" ").list.eval(pl.element().cast(pl.Int64, strict=False)).list.max()
     yield crashes(
-        feature_rules.bad_feature_values(
+        features.bad_feature_values(
             "row of semantic tokens", STEP_TOKENS, "numbers over the vocabulary", highest >= settings.vocabulary
         ),
-        OUTSIDE_EMBEDDING,
+        kit.OUTSIDE_EMBEDDING,
     )
     yield from _bert_steps()
 
 
 def _filters(settings: _Settings) -> Iterator[Step]:
-    header = feature_rules.bad_table(
+    header = features.bad_table(
         f"{SEMANTIC} has no header, so its first row is taken for one",
         "`datacheck fix` adds it.",
         pl.col("taken_for_header"),
@@ -152,15 +141,15 @@ def _filters(settings: _Settings) -> Iterator[Step]:
     yield drops(header)
     numeric = pl.col("path").filter(_SEMANTIC.is_not_null()).str.contains(r"^\d+$").all() & _SEMANTIC.is_not_null()
     yield drops(
-        feature_rules.bad_feature_values(
+        features.bad_feature_values(
             "name of every clip",
             "preprocessing on renamed clips",
             "only digits, which pandas reads as numbers",
             numeric,
         )
     )
-    yield drops(feature_rules.missing_row(SEMANTIC, STEP_TOKENS, _SEMANTIC.is_null()))
-    malformed = feature_rules.bad_feature_values(
+    yield drops(features.missing_row(SEMANTIC, STEP_TOKENS, _SEMANTIC.is_null()))
+    malformed = features.bad_feature_values(
         "row of semantic tokens",
         STEP_TOKENS,
         "no tokens, or text that is none",
@@ -180,16 +169,16 @@ def _filters(settings: _Settings) -> Iterator[Step]:
     yield drops(only(_SEMANTIC != "", text.phoneme_rate(_SECONDS, 3, 25)))
 
 
-def _batches(state: Walk, settings: _Settings) -> None:
-    entries = state.rows.select(pl.col("semantic_lines").filter(USED).sum()).item()
+def _batches(state: kit.Walk, settings: _Settings) -> None:
+    entries = state.rows.select(pl.col("semantic_lines").filter(kit.USED).sum()).item()
     if not entries:
         return
     entries *= experiment.copies_for(entries)
     steps = settings.steps(entries, settings.batch_size)
-    state.batching = Batching(steps)
+    state.batching = kit.Batching(steps)
     sizes = range(min(settings.batch_size, entries), 0, -1) if steps < _STEPS_TO_LEARN else ()
     size = next((size for size in sizes if settings.steps(entries, size) >= _STEPS_TO_LEARN), None)
-    check = batches.never_learns(steps, _STEPS_TO_LEARN, Edit.of("train.batch_size", size) if size else None)
+    check = batches.never_learns(steps, _STEPS_TO_LEARN, kit.Edit.of("train.batch_size", size) if size else None)
     state.meet(damages(check, "Training runs and saves checkpoints, but the model never changes."))
 
 
@@ -197,30 +186,30 @@ def _bert_steps() -> Iterator[Step]:
     # Cantonese rows have word2ph too, but no BERT feature; their phonemes start with Y.
     chinese = (pl.col("word2ph") != "None") & ~pl.col("phones").str.contains(r"(^| )Y[a-z]")
     yield damages(
-        only(chinese, feature_rules.missing_feature(BERT.name, BERT.what, BERT.step)),
+        only(chinese, features.missing_feature(BERT.name, BERT.what, BERT.step)),
         "The trainer uses zeros, with no warning.",
     )
-    yield from list(features.loading_steps(BERT))[1:]
-    found, tokens = dimension("bert", -1), pl.col("tokens")
+    yield from list(feature_steps.loading_steps(BERT))[1:]
+    found, tokens = kit.dimension("bert", -1), pl.col("tokens")
     yield crashes(
-        features.stale(BERT, found, tokens, found != tokens),
+        feature_steps.stale(BERT, found, tokens, found != tokens),
         Crash("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"),
     )
     yield crashes(
-        features.wrong_shape(BERT, "[1024, phonemes]", dimension("bert", 0) != 1024),
+        feature_steps.wrong_shape(BERT, "[1024, phonemes]", kit.dimension("bert", 0) != 1024),
         Crash("RuntimeError", AT_THE_ROW, says="expanded size of the tensor", inside="dataset.py:collate"),
     )
 
 
-def on_the_side(context: Context) -> Step:
+def on_the_side(context: kit.Context) -> Step:
     """Check this stage too, on its defaults, while the rows go through the other."""
     context = replace(context, config=None)
-    settings, semantic = _read_settings(SettingsReader(context)), experiment.folder_of(context, None) / SEMANTIC
+    settings, semantic = _read_settings(kit.SettingsReader(context)), experiment.folder_of(context, None) / SEMANTIC
 
-    def step(state: Walk) -> None:
+    def step(state: kit.Walk) -> None:
         steps = (_no_semantic_table(semantic), *_unmerged_gates(context, semantic), *_route(settings, semantic))
-        side = walk(state.split, state.file, _derive(settings, state.rows), steps)
-        shared = (lists.wrong_columns, lists.byte_order_mark, feature_rules.repeated_key, feature_rules.superseded_row)
+        side = kit.walk(state.split, state.file, _derive(settings, state.rows), steps)
+        shared = (lists.wrong_columns, lists.byte_order_mark, features.repeated_key, features.superseded_row)
         state.findings += [
             replace(item, message=f"GPT stage: {item.message}") for item in side.findings if not is_of(item, *shared)
         ]

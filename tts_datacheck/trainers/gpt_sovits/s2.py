@@ -7,35 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING, Config
-from tts_datacheck.core.columns import ON_DISK, USED
-from tts_datacheck.core.results import Crash, Edit, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.samplers import ceil_div, outgrows_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, idle, only, warns
-from tts_datacheck.rules import audio, batches
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import (
-    Feature,
-    Launch,
-    Sampler,
-    Setup,
-)
+from tts_datacheck.rules import audio, batches, features, lists
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE, until_it_exists
-from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import features
-from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.steps.text import Symbols
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.shared import audio_steps, feature_steps
 
 FOLDER_KEY = "data.exp_dir"
-USUAL = Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
+USUAL = kit.Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
 _PRO_VERSIONS = ("v2Pro", "v2ProPlus")
 _PRO_SPEAKER_WIDTH, _PRO_PLUS_DECODER_WIDTH = 1024, 768
 _ABSENT = Crash("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
@@ -46,26 +26,26 @@ _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place
 
 @dataclass(frozen=True)
 class SovitsSettings:
-    acoustics: Acoustics
-    sampler: Sampler
-    symbols: Symbols
-    needed: tuple[Feature, ...]
+    acoustics: kit.Acoustics
+    sampler: kit.Sampler
+    symbols: kit.Symbols
+    needed: tuple[kit.Feature, ...]
 
 
-def _likely_version(config: Config | None, folder: Path | None) -> str:
+def _likely_version(config: kit.Config | None, folder: Path | None) -> str:
     """The shipped templates name no version, but those of the Pro models have wider layers."""
     if config and config.get("model.gin_channels") == _PRO_SPEAKER_WIDTH:
         return "v2ProPlus" if config.get("model.upsample_initial_channel") == _PRO_PLUS_DECODER_WIDTH else "v2Pro"
     return "v2Pro" if folder is not None and os.path.isdir(folder / "7-sv_cn") else "v2"
 
 
-def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings:
+def read_settings(reader: kit.SettingsReader, folder: Path | None) -> SovitsSettings:
     reader.accept("version")
-    acoustics = read_acoustics(reader, USUAL)
+    acoustics = kit.read_acoustics(reader, USUAL)
     version = reader.value("model.version", _likely_version(reader.config, folder))
     numbers = reader.value("train.gpu_numbers", "0", shown=False)
     late = version in ("v3", "v4")
-    sampler = read_sampler(
+    sampler = kit.read_sampler(
         reader,
         ("GPT_SoVITS/s2_train_v3_lora.py" if late else "GPT_SoVITS/s2_train.py",),
         reader.batch_size("train.batch_size", 32),
@@ -82,14 +62,16 @@ def read_settings(reader: SettingsReader, folder: Path | None) -> SovitsSettings
     )
 
 
-def setup(context: Context, other_stage: Step | None) -> Setup:
-    reader = SettingsReader(context)
-    named = reader.value(FOLDER_KEY, MISSING if context.target is None else f"logs/{context.target.name}", shown=False)
+def setup(context: kit.Context, other_stage: Step | None) -> kit.Setup:
+    reader = kit.SettingsReader(context)
+    named = reader.value(
+        FOLDER_KEY, kit.MISSING if context.target is None else f"logs/{context.target.name}", shown=False
+    )
     configured = context.resolve(named)
     folder = experiment.folder_of(context, configured)
     elsewhere = configured is not None and os.path.realpath(configured) != os.path.realpath(folder)
     reader.add(
-        warns(list_rules.other_list(FOLDER_KEY, str(named), folder, elsewhere), "The trainer reads the config's."),
+        warns(lists.other_list(FOLDER_KEY, str(named), folder, elsewhere), "The trainer reads the config's."),
         FOLDER_KEY,
     )
     settings = read_settings(reader, folder)
@@ -98,28 +80,28 @@ def setup(context: Context, other_stage: Step | None) -> Setup:
     side = (other_stage,) if other_stage else ()
     route = (*side, *experiment.row_steps(), *until_it_exists(not lacking, _route(settings)))
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         return settings.symbols.by_word(
             rows.with_columns(**settings.acoustics.lengths(resamples=True)), lambda count: count
         )
 
     absent = [
         crashes(
-            feature_rules.missing_step(path, STEP_AUDIO, "", path in lacking),
+            features.missing_step(path, STEP_AUDIO, "", path in lacking),
             replace(_ABSENT, code=_FOLDERS[path.name]),
         )
         for path in (folder / name for name in _FOLDERS)
     ]
-    return Setup(
+    return kit.Setup(
         splits=(experiment.Experiment(semantic=semantic, if_absent=_ABSENT).split(table, route),),
         derive=derive,
         needs=experiment.needs(settings.acoustics.rate),
-        launch=Launch(
+        launch=kit.Launch(
             ("python", settings.sampler.script, "--config", "{config}"),
             reminders_unless_applied=(
                 "The web UI trains from logs/<name>. To use it, put the repair there with --apply.",
             ),
-            config_edits=lambda out: (Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
+            config_edits=lambda out: (kit.Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
         ),
         resolved=reader.finish(*absent),
         sampler=settings.sampler,
@@ -134,10 +116,10 @@ def _route(settings: SovitsSettings) -> Iterator[Step]:
     advice = f"Run {STEP_AUDIO} again. It skips a clip that is missing, silent or far too loud."
     yield drops(replace(audio.missing_audio(), advice=advice))
     for feature in settings.needed:
-        yield drops(features.missing(feature))
+        yield drops(feature_steps.missing(feature))
     advice = "Read the console output of steps 1A and 1B. Both must run on the same list."
     yield crashes(
-        batches.nothing_to_train("No clip has a text, audio and features", advice, ~USED.any()), experiment.NO_ROWS
+        batches.nothing_to_train("No clip has a text, audio and features", advice, ~kit.USED.any()), experiment.NO_ROWS
     )
     yield repeat_small_set
     yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
@@ -145,8 +127,8 @@ def _route(settings: SovitsSettings) -> Iterator[Step]:
     yield from _loading(settings)
 
 
-def repeat_small_set(state: Walk) -> None:
-    rows = state.rows.select(USED.sum()).item()
+def repeat_small_set(state: kit.Walk) -> None:
+    rows = state.rows.select(kit.USED.sum()).item()
     state.copies = experiment.copies_for(rows)
     state.rows = state.rows.with_columns(copies=state.copies if rows else 0)
 
@@ -156,43 +138,52 @@ def length_steps(settings: SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     seconds = size / settings.acoustics.rate / 2
     yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
     yield drops(batches.over_seconds(seconds, 54 - 1e-9))
-    left, repeated = USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
+    left, repeated = kit.USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
     yield crashes(
         batches.nothing_to_train("No row passes the filters", "Cure what leaves the rows out.", repeated & (left <= 1)),
         replace(_ABSENT, code=r"len\("),
     )
-    yield lambda state: state.follow(bucket_steps(settings.sampler) if state.rows.select(USED.any()).item() else ())
+    yield lambda state: state.follow(
+        kit.bucket_steps(settings.sampler) if state.rows.select(kit.USED.any()).item() else ()
+    )
 
 
 def _loading(settings: SovitsSettings) -> Iterator[Step]:
-    for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(features.broken, settings.needed)):
+    for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(feature_steps.broken, settings.needed)):
         yield damages(check, _ZEROS)
-    yield features.opaque(HUBERT)
+    yield feature_steps.opaque(HUBERT)
     yield crashes(
-        features.wrong_shape(HUBERT, "[1, 768, frames]", rank("hubert") != 3),
+        feature_steps.wrong_shape(HUBERT, "[1, 768, frames]", kit.rank("hubert") != 3),
         Crash("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"),
     )
     yield crashes(
-        features.wrong_shape(HUBERT, "[1, 768, frames]", (rank("hubert") == 3) & (dimension("hubert", 1) != 768)),
+        feature_steps.wrong_shape(
+            HUBERT, "[1, 768, frames]", (kit.rank("hubert") == 3) & (kit.dimension("hubert", 1) != 768)
+        ),
         audio_steps.COLLATE,
     )
     if VOICE in settings.needed:
-        yield crashes(features.wrong_shape(VOICE, "[1, 20480]", dimension("voice", -1) != 20480), audio_steps.COLLATE)
-    for check in (audio.non_finite_audio(), *map(features.non_finite, settings.needed)):
+        yield crashes(
+            feature_steps.wrong_shape(VOICE, "[1, 20480]", kit.dimension("voice", -1) != 20480), audio_steps.COLLATE
+        )
+    for check in (audio.non_finite_audio(), *map(feature_steps.non_finite, settings.needed)):
         yield damages(check, "Steps that hold one give a NaN loss.")
     yield from audio_steps.spoken_text_steps()
-    yield from (idle(step) for step in _batch_steps(settings, 1) if isinstance(step, Gate))
+    yield from (kit.idle(step) for step in _batch_steps(settings, 1) if isinstance(step, kit.Gate))
     yield lambda state: state.follow(
-        _batch_steps(settings, ceil_div(settings.sampler.buckets.batch_size, state.copies))
+        _batch_steps(settings, kit.ceil_div(settings.sampler.buckets.batch_size, state.copies))
     )
 
 
 def _batch_steps(settings: SovitsSettings, distinct_rows: int) -> Iterator[Step]:
     """If the lengths differ, the loader appends a frame. A batch fails if its longest of each, halved, disagree."""
-    frames, found = pl.col("spec_frames"), pl.when(ON_DISK & (rank("hubert") == 3)).then(dimension("hubert", 2))
+    frames, found = (
+        pl.col("spec_frames"),
+        pl.when(kit.ON_DISK & (kit.rank("hubert") == 3)).then(kit.dimension("hubert", 2)),
+    )
     padded = pl.when(found == frames).then(found).otherwise(found + 1)
-    stale = features.stale(HUBERT, found, frames, padded // 2 != frames // 2)
-    shows = outgrows_batch(padded // 2, frames // 2, distinct_rows) | outgrows_batch(
+    stale = feature_steps.stale(HUBERT, found, frames, padded // 2 != frames // 2)
+    shows = kit.outgrows_batch(padded // 2, frames // 2, distinct_rows) | kit.outgrows_batch(
         frames // 2, padded // 2, distinct_rows
     )
     yield crashes(only(shows, stale), _KL_LOSS)

@@ -6,39 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import Config
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_START, AT_THE_ROW
-from tts_datacheck.route.walk import Step, as_whole, crashes, damages, halt
 from tts_datacheck.rules import audio, batches, speakers, splits
-from tts_datacheck.trainers.base import (
-    AudioFormat,
-    Detect,
-    Fit,
-    Launch,
-    Setup,
-    Trainer,
-)
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
-from tts_datacheck.trainers.checkpoints.base import (
-    RESETS,
-    TAKES_WHAT_FITS,
-    CheckpointLoader,
-    CheckpointPlan,
-    MisfitKind,
-    Start,
-)
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import features, generators
-from tts_datacheck.trainers.steps import phoneme_lists as shared
-from tts_datacheck.trainers.steps.buckets import bucket_steps
-from tts_datacheck.trainers.steps.text import MISALIGNED
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages
+from tts_datacheck.trainers.shared import audio_steps, bert_lists, feature_steps, generators
 
-_VARIANT = shared.Variant(
+_VARIANT = bert_lists.Variant(
     symbols=Path(__file__).with_name("symbols.json"),
     folders=("melo/", ""),
     script="train.py",
@@ -46,27 +20,29 @@ _VARIANT = shared.Variant(
     text_limit=300,
     tone_offsets={"ZH": 0, "ZH_MIX_EN": 0, "JP": 6, "EN": 7, "KR": 11, "ES": 12, "SP": 12, "FR": 13},
     tone_count=16,
-    bert=shared.bert_feature("preprocess_text.py"),
+    bert=bert_lists.bert_feature("preprocess_text.py"),
     raw_list="metadata.list",
 )
 _NO_LENGTHS = Crash("ValueError", AT_START, says=r"min\(\) (arg|iterable argument) is (an )?empty", inside="_filter")
 
 
-def setup(context: Context) -> Setup:
-    if raw := shared.before_preprocessing(context, _VARIANT):
+def setup(context: kit.Context) -> kit.Setup:
+    if raw := bert_lists.before_preprocessing(context, _VARIANT):
         return raw
-    reader = SettingsReader(context)
-    settings = shared.read_settings(reader, _VARIANT, no_discriminator=AT_START)
+    reader = kit.SettingsReader(context)
+    settings = bert_lists.read_settings(reader, _VARIANT, no_discriminator=AT_START)
     reader.require({"train.fp16_run": False})
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        return shared.derive_text(settings, rows.with_columns(**settings.acoustics.lengths(resamples=True)))
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+        return bert_lists.derive_text(settings, rows.with_columns(**settings.acoustics.lengths(resamples=True)))
 
-    return Setup(
-        splits=settings.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
+    return kit.Setup(
+        splits=settings.files.splits(bert_lists.FORMAT, _training(settings), _validation(settings)),
         derive=derive,
-        needs=shared.needs(settings, AudioFormat(settings.acoustics.rate), settings.acoustics.spectrogram().bins),
-        launch=Launch(
+        needs=bert_lists.needs(
+            settings, kit.AudioFormat(settings.acoustics.rate), settings.acoustics.spectrogram().bins
+        ),
+        launch=kit.Launch(
             ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
             inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
         ),
@@ -77,20 +53,20 @@ def setup(context: Context) -> Setup:
 
 def _swallowed(steps: Iterator[Step], then: str) -> Iterator[Step]:
     for step in steps:
-        yield replace(step, then=then) if isinstance(step, Gate) and step.raises else step
+        yield replace(step, then=then) if isinstance(step, kit.Gate) and step.raises else step
 
 
-def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step]:
+def _loading(settings: bert_lists.PhonemeSettings, batch_size: int) -> Iterator[Step]:
     bert, tokens = settings.variant.bert, pl.col("tokens")
-    yield from shared.text_steps(settings, batch_size)
+    yield from bert_lists.text_steps(settings, batch_size)
     if settings.speakers:
         yield damages(
             speakers.unknown_speaker(settings.speakers.table, "data.spk2id"),
             "The trainer learns them as speaker 0, with no warning.",
         )
     width = pl.when(pl.col("language") == "ZH").then(1024).otherwise(768)
-    yield from shared.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
-    stale = features.stale(bert, shared.BERT_LENGTH, tokens, tokens != shared.BERT_LENGTH)
+    yield from bert_lists.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
+    stale = feature_steps.stale(bert, bert_lists.BERT_LENGTH, tokens, tokens != bert_lists.BERT_LENGTH)
     yield crashes(stale, Crash("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
@@ -98,49 +74,49 @@ def _loading(settings: shared.PhonemeSettings, batch_size: int) -> Iterator[Step
     yield from audio_steps.spoken_text_steps()
 
 
-def _training(settings: shared.PhonemeSettings) -> Iterator[Step]:
+def _training(settings: bert_lists.PhonemeSettings) -> Iterator[Step]:
     batch_size, then = settings.sampler.buckets.batch_size, "It prints that, gives up the epoch, and starts the next."
-    yield from shared.start_up(settings)
+    yield from bert_lists.start_up(settings)
     nothing = batches.nothing_to_train("No row passes the text filter", "Cure what leaves the rows out.")
-    yield crashes(as_whole(~USED.any(), nothing), _NO_LENGTHS)
-    yield lambda state: None if state.rows.select(USED.any()).item() else halt(state)
+    yield crashes(kit.as_whole(~kit.USED.any(), nothing), _NO_LENGTHS)
+    yield lambda state: None if state.rows.select(kit.USED.any()).item() else kit.halt(state)
     # It converts audio as it loads, but buckets it by the size that the file has before.
-    yield from bucket_steps(settings.sampler)
+    yield from kit.bucket_steps(settings.sampler)
     yield from _swallowed(_loading(settings, batch_size), then)
     yield from _swallowed(audio_steps.segment_steps(pl.col("spec_frames"), settings.acoustics, batch_size), then)
-    yield MISALIGNED
+    yield kit.MISALIGNED
 
 
-def _validation(settings: shared.PhonemeSettings) -> Iterator[Step]:
-    yield from shared.start_up(settings)
+def _validation(settings: bert_lists.PhonemeSettings) -> Iterator[Step]:
+    yield from bert_lists.start_up(settings)
     yield crashes(splits.empty_validation(), _NO_LENGTHS)
     yield from _swallowed(
         _loading(settings, batch_size=1), "It prints that and starts over, so it never saves a checkpoint."
     )
 
 
-def config_fit(config: Config) -> Fit:
+def config_fit(config: kit.Config) -> kit.Fit:
     if not config.has("data.spk2id"):
-        return Fit.NO
-    return Fit.CERTAIN if config.has("model.n_layers_trans_flow") or config.has("num_tones") else Fit.RELATIVE
+        return kit.Fit.NO
+    return kit.Fit.CERTAIN if config.has("model.n_layers_trans_flow") or config.has("num_tones") else kit.Fit.RELATIVE
 
 
-_LOADER = CheckpointLoader(
-    reactions={**TAKES_WHAT_FITS, MisfitKind.SYMBOLS: replace(RESETS, effect="advice")},
+_LOADER = kit.CheckpointLoader(
+    reactions={**kit.TAKES_WHAT_FITS, kit.MisfitKind.SYMBOLS: replace(kit.RESETS, effect="advice")},
     on_no_file=generators.NO_FILE,
 )
 
 
-def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """Its pretrained model is downloaded at the start. A run's own checkpoints are then loaded over it."""
     expects = [generators.table(context, 219), generators.voices(context), *generators.generator(context)]
     if path := find.named(context) or context.resolve(context.given("pretrain_G")):
-        return CheckpointPlan(pretrained=Start(path, _LOADER, tuple(expects)), keys=("pretrain_G",))
+        return kit.CheckpointPlan(pretrained=kit.Start(path, _LOADER, tuple(expects)), keys=("pretrain_G",))
     folder = context.root / "logs" / context.config.path.parent.name if context.config else None
     return generators.in_folder(context, folder, generators.skipping_optimizer(context), expects)
 
 
-MELOTTS = Trainer(
+MELOTTS = kit.Trainer(
     name="melotts",
     title="MeloTTS",
     upstream="myshell-ai/MeloTTS",
@@ -148,11 +124,11 @@ MELOTTS = Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     config_keys=Path(__file__).with_name("keys.json"),
-    clip_lengths=shared.CLIP_LENGTHS,
+    clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=("train.py", "melo/train.py"),
-    detect=Detect(
+    detect=kit.Detect(
         config=config_fit,
-        data=lambda target, sample: shared.data_fit(target, sample, _VARIANT.raw_list),
+        data=lambda target, sample: bert_lists.data_fit(target, sample, _VARIANT.raw_list),
         marks=("melo/train.sh", "init_downloads.py"),
         traces=r"melo(tts)?/",
     ),

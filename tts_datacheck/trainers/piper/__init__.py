@@ -2,37 +2,35 @@
 
 import os
 
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.trainers.base import Amount, Detect, Fit, Setup, Trainer
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.piper import checkpoint, current, older
 
 
-def setup(context: Context) -> Setup:
+def setup(context: kit.Context) -> kit.Setup:
     return older.setup(context) if older.is_meant(context) else current.setup(context)
 
 
-def _own_corpus(context: Context) -> Fit:
+def _own_corpus(context: kit.Context) -> kit.Fit:
     """The list by itself proves nothing, but a cache of numbered rows beside it does."""
     target = context.target
-    if target is None or not os.path.isfile(target) or is_manifest(context.lines(target)):
-        return Fit.NO
+    if target is None or not os.path.isfile(target) or kit.is_manifest(context.lines(target)):
+        return kit.Fit.NO
     header = context.lines(target).dialect.header
     if None in header and header[-1] != "text":
-        return Fit.NO  # to keep such columns, a repair would have to put them where Piper looks for the speaker
-    return Fit.CERTAIN if any(target.parent.glob("*cache*/1_*.phonemes.pt")) else Fit.LIKELY
+        return kit.Fit.NO  # to keep such columns, a repair would have to put them where Piper looks for the speaker
+    return kit.Fit.CERTAIN if any(target.parent.glob("*cache*/1_*.phonemes.pt")) else kit.Fit.LIKELY
 
 
-PIPER = Trainer(
+PIPER = kit.Trainer(
     name="piper",
     title="Piper",
     upstream="OHF-Voice/piper1-gpl",
     commit="b275826",
     setup=setup,
     checkpoints=checkpoint.plan,
-    amount=Amount("The trainer's documentation names no amount, and recommends starting from a checkpoint"),
+    amount=kit.Amount("The trainer's documentation names no amount, and recommends starting from a checkpoint"),
     programs=("src/piper/train/__main__.py", older.PROGRAM),
-    detect=Detect(
+    detect=kit.Detect(
         keys=[[current.LIST], ["data.espeak_voice"], ["data.voice_name"]],
         own_corpus=_own_corpus,
         evident_settings=current.evident_settings,

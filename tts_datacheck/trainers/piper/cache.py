@@ -9,16 +9,10 @@ import polars as pl
 from pathvalidate import sanitize_filename
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import Check, Crash, Edit
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.names import unused_name
 from tts_datacheck.measure import probes
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.walk import Step, crashes, damages, warns
 from tts_datacheck.rules import features
-from tts_datacheck.rules.features import dimension
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, warns
 from tts_datacheck.trainers.piper.metadata import RECORD
 
 KEY = "data.cache_dir"
@@ -32,7 +26,7 @@ _OTHER_BINS = Crash("RuntimeError", "when it batches such a row", "expanded size
 
 @dataclass(frozen=True)
 class UtteranceCache:
-    context: Context
+    context: kit.Context
     listed: str
     samples: pl.Expr  # of each clip at the model's rate, before trimming
     bins: int
@@ -43,7 +37,7 @@ class UtteranceCache:
         path = self.context.resolve(self.listed)
         return path if path and os.path.isdir(path) else None
 
-    def measure(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def measure(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         stems = pl.Series(list(self._stems(rows)) if self.folder else [None] * rows.height, dtype=pl.String)
         for name, suffix in _TENSORS.items():
             rows = prober.feature(rows, name, pl.lit(stems) + suffix)
@@ -56,16 +50,16 @@ class UtteranceCache:
     def _stems(self, rows: pl.DataFrame) -> Iterator[str | None]:
         folder = (self.folder or Path()).as_posix()
         prefix = pl.concat_str(RECORD, "speaker_id", separator="_", ignore_nulls=True)
-        for start, text in rows.select(prefix, TEXT_AS_READ.alias("said")).iter_rows():
+        for start, text in rows.select(prefix, kit.TEXT_AS_READ.alias("said")).iter_rows():
             yield None if text is None else f"{folder}/{f'{start}_{sanitize_filename(text)}'[:_NAME_LENGTH]}"
 
     def steps(self) -> Iterator[Step]:
         error = pl.coalesce(f"{name}_error" for name in _TENSORS)
         yield crashes(self._stale("empty files", error == "EOFError"), _BROKEN)
         yield crashes(self._stale("files that are cut off", error != "EOFError"), _DAMAGED)
-        other_bins = dimension("cached_spectrogram", 0) != self.bins
+        other_bins = kit.dimension("cached_spectrogram", 0) != self.bins
         yield crashes(self._stale("spectrograms of another FFT size", other_bins), _OTHER_BINS)
-        older_text = (pl.col("cached_ids_state") == "ok") & (pl.col("cached_text") != TEXT_AS_READ)
+        older_text = (pl.col("cached_ids_state") == "ok") & (pl.col("cached_text") != kit.TEXT_AS_READ)
         yield damages(
             self._stale("the phonemes of an older transcript", older_text), "The trainer learns the old text."
         )
@@ -78,13 +72,13 @@ class UtteranceCache:
 
     def _other_audio(self) -> pl.Expr:
         """Trimming can only shorten a clip. A repair's copy is never the clip that was cached."""
-        surplus = dimension("cached_audio", 0) - self.samples
+        surplus = kit.dimension("cached_audio", 0) - self.samples
         is_copy = surplus.is_not_null() & (pl.col("audio") != pl.col("original_audio"))
         return is_copy | ((surplus if self.trims else surplus.abs()) > 1)
 
-    def _stale(self, what: str, where: pl.Expr) -> Check:
-        fresh = unused_name(Path(self.listed).as_posix(), lambda name: [self.context.resolve(name)], first=2)
-        return features.stale_cache_folder(what, words.shown(self.folder or Path()), Edit.of(KEY, fresh), where)
+    def _stale(self, what: str, where: pl.Expr) -> kit.Check:
+        fresh = kit.unused_name(Path(self.listed).as_posix(), lambda name: [self.context.resolve(name)], first=2)
+        return features.stale_cache_folder(what, words.shown(self.folder or Path()), kit.Edit.of(KEY, fresh), where)
 
 
 def _read(path: str) -> str | None:

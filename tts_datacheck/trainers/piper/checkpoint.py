@@ -4,88 +4,73 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tts_datacheck.core import words
-from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.checkpoints.base import (
-    NEW_SPEAKERS,
-    STRICT,
-    CheckpointLoader,
-    CheckpointPlan,
-    Expectation,
-    Misfit,
-    MisfitKind,
-    Objects,
-    Reaction,
-    Start,
-    Weights,
-    expectation,
-)
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.piper import current, older
-from tts_datacheck.trainers.steps import generators
+from tts_datacheck.trainers.shared import generators
 
 _RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
 _OLDER_RESUME = "resume_from_checkpoint"
 _SAVED, _SPEAKERS = "hyper_parameters", "model.num_speakers"
 _WARM_ADVICE = f"Give it as --{_WARM} instead, which copies the weights that fit and keeps your settings."
-_OVERRIDES = Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
-_DECIDES = Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
-_NO_STEPS = Reaction("damage", "Piper ends without a single step.")
-_SKIPS = Reaction("advice", "Piper copies the weights that fit, and silently starts the others from nothing.")
-_RESUMED = CheckpointLoader(
+_OVERRIDES = kit.Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
+_DECIDES = kit.Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
+_NO_STEPS = kit.Reaction("damage", "Piper ends without a single step.")
+_SKIPS = kit.Reaction("advice", "Piper copies the weights that fit, and silently starts the others from nothing.")
+_RESUMED = kit.CheckpointLoader(
     weights=("state_dict",),
     needs=("optimizer_states", "lr_schedulers"),
-    reactions={**STRICT, MisfitKind.SETTING: _OVERRIDES, MisfitKind.FINISHED: _NO_STEPS},
-    objects=Objects.REFUSED,
+    reactions={**kit.STRICT, kit.MisfitKind.SETTING: _OVERRIDES, kit.MisfitKind.FINISHED: _NO_STEPS},
+    objects=kit.Objects.REFUSED,
     objects_advice=_WARM_ADVICE,
 )
-_WARM_START = CheckpointLoader(
+_WARM_START = kit.CheckpointLoader(
     weights=("state_dict",),
     reactions={
-        **dict.fromkeys(STRICT, _SKIPS),
-        MisfitKind.ALIEN: replace(_SKIPS, effect="damage"),
-        MisfitKind.SPEAKERS: NEW_SPEAKERS,
+        **dict.fromkeys(kit.STRICT, _SKIPS),
+        kit.MisfitKind.ALIEN: replace(_SKIPS, effect="damage"),
+        kit.MisfitKind.SPEAKERS: kit.NEW_SPEAKERS,
     },
-    objects=Objects.LOADED,
+    objects=kit.Objects.LOADED,
 )
-_OLDER = CheckpointLoader(weights=("state_dict",), reactions=STRICT)
+_OLDER = kit.CheckpointLoader(weights=("state_dict",), reactions=kit.STRICT)
 _MODEL = expect.model("model_g.")
 _DEFAULTS = {"sample_rate": 22050, "hop_length": 256, "filter_length": 1024, "num_speakers": 1}
 _NOUNS = {"sample_rate": "{} Hz", "hop_length": "a hop of {}", "filter_length": "an FFT of {}"}
 
 
-def plan(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     keys = (_RESUME, _WARM, _WARM_VOCODER, _OLDER_RESUME, "trainer.max_epochs")
     way = next((key for key in keys[:-1] if context.given(key)), _RESUME)
     path = find.named(context) or context.resolve(context.given(way))
     if path is None:
-        return CheckpointPlan()
+        return kit.CheckpointPlan()
     if setup.script == older.SCRIPT:
-        return CheckpointPlan(pretrained=Start(path, _OLDER, (_MODEL,)), keys=keys)
+        return kit.CheckpointPlan(pretrained=kit.Start(path, _OLDER, (_MODEL,)), keys=keys)
     symbols = expect.symbols(
         f"model_g.{generators.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is"
     )
     if way in (_RESUME, _OLDER_RESUME):
-        expects: tuple[Expectation, ...] = (
+        expects: tuple[kit.Expectation, ...] = (
             _MODEL,
             _generation,
             symbols,
             _saved_settings(context, context.sample(setup.training.path)),
             _epochs(context),
         )
-        return CheckpointPlan(pretrained=Start(path, _RESUMED, expects), keys=keys)
+        return kit.CheckpointPlan(pretrained=kit.Start(path, _RESUMED, expects), keys=keys)
     voices = expect.speakers(f"model_g.{generators.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
     expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
-    return CheckpointPlan(pretrained=Start(path, _WARM_START, expects), keys=keys)
+    return kit.CheckpointPlan(pretrained=kit.Start(path, _WARM_START, expects), keys=keys)
 
 
-def _setting(context: Context, name: str) -> int | None:
+def _setting(context: kit.Context, name: str) -> int | None:
     flag = context.options.sample_rate if name == "sample_rate" else None
     return flag or number(context, f"model.{name}", _DEFAULTS[name])
 
 
-def _vocoder(context: Context) -> Iterator[Expectation]:
+def _vocoder(context: kit.Context) -> Iterator[kit.Expectation]:
     key = "model.upsample_kernel_sizes"
     qualities = {(16, 16, 8): "low and medium quality", (16, 16, 4, 4): "high quality"}
     yield expect.upsampling(
@@ -95,16 +80,16 @@ def _vocoder(context: Context) -> Iterator[Expectation]:
         yield expect.recorded((_SAVED, name), _setting(context, name), noun, f"model.{name}")
 
 
-def _generation(weights: Weights) -> Iterator[Misfit]:
+def _generation(weights: kit.Weights) -> Iterator[kit.Misfit]:
     if weights.file.get(_SAVED, "sample_bytes") is not None:
-        refusal = Reaction("crash", "It does not know the setting model.sample_bytes.", "SystemExit")
-        yield Misfit(
-            MisfitKind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal
+        refusal = kit.Reaction("crash", "It does not know the setting model.sample_bytes.", "SystemExit")
+        yield kit.Misfit(
+            kit.MisfitKind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal
         )
 
 
-@expectation
-def _saved_settings(weights: Weights, context: Context, sample: list[list[str]]) -> Iterator[Misfit]:
+@kit.expectation
+def _saved_settings(weights: kit.Weights, context: kit.Context, sample: list[list[str]]) -> Iterator[kit.Misfit]:
     """They replace those of the command line, which matters where the user chose one."""
     for name, noun in _NOUNS.items():
         chosen = context.given(f"model.{name}") or (name == "sample_rate" and context.options.sample_rate)
@@ -113,20 +98,20 @@ def _saved_settings(weights: Weights, context: Context, sample: list[list[str]])
     found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
     if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
         difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
-        yield Misfit(MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
+        yield kit.Misfit(kit.MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
 
 
-def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> Reaction:
+def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> kit.Reaction:
     if found == 1:
         return replace(_OVERRIDES, then=f"{_OVERRIDES.then} That blends the speakers into one voice.")
     if all(len(row) > 2 for row in sample) and len({row[1] for row in sample}) <= found:
         return _DECIDES if wanted > 1 else _OVERRIDES
-    return Reaction("crash", "It takes the checkpoint's number, which the list does not fit.", "AssertionError")
+    return kit.Reaction("crash", "It takes the checkpoint's number, which the list does not fit.", "AssertionError")
 
 
-@expectation
-def _epochs(weights: Weights, context: Context) -> Iterator[Misfit]:
+@kit.expectation
+def _epochs(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Misfit]:
     last, most = weights.file.get("epoch"), number(context, "trainer.max_epochs")
     if type(last) is int and most is not None and 0 <= most <= last + 1 < 2**31:
         difference = f"has trained for {words.count(last + 1, 'epoch')}, but trainer.max_epochs is {most}"
-        yield Misfit(MisfitKind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")
+        yield kit.Misfit(kit.MisfitKind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")

@@ -8,25 +8,13 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import TEXT_AS_READ, USED
-from tts_datacheck.core.options import setting_text
-from tts_datacheck.core.results import Batching, Crash, Edit, Gate, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.corpus import Finder
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.samplers import fills_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, notes, only, stops, warns
-from tts_datacheck.rules import audio, batches, config, speakers, text
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import Launch, Needs, Setup
+from tts_datacheck.rules import audio, batches, config, lists, speakers, text
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, notes, only, warns
 from tts_datacheck.trainers.piper import cache, metadata, voices
-from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import BatchSize, SampleRate, SettingsReader, setting
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.lists import NO_SAMPLES, line_checks
-from tts_datacheck.trainers.steps.tables import quote_steps
-from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, OUTSIDE_EMBEDDING, Symbols, length_of, stock_symbols
+from tts_datacheck.trainers.shared import audio_steps
+from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES, line_checks
+from tts_datacheck.trainers.shared.tables import quote_steps
 
 SCRIPT = "piper.train"
 LIST, AUDIO, _SPEAKERS = "data.csv_path", "data.audio_dir", "model.num_speakers"
@@ -34,7 +22,7 @@ _VOICE = "data.espeak_voice"
 SYMBOLS = Path(__file__).with_name("symbols.json")
 _STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
 _PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
-_FLAGS = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
+_FLAGS = (kit.Origin.BATCH_SIZE_FLAG, kit.Origin.SAMPLE_RATE_FLAG)
 _PREPARING = "while it prepares the data"
 _IN_PREPARATION = "dataset.py:prepare_data"
 _EMPTY_LINE = Crash("IndexError", _PREPARING, says="list index out of range", inside=_IN_PREPARATION)
@@ -53,19 +41,19 @@ _LARGE_ID = Crash("AssertionError", _PREPARING, says="must be greater than max p
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
-    rate: SampleRate = setting("model.sample_rate", 22050)
-    hop: int = setting("model.hop_length", 256)
-    fft: int = setting("model.filter_length", 1024)
-    segment: int = setting("model.segment_size", 8192)
-    batch_size: BatchSize = setting("data.batch_size", 32)
-    validation_share: float = setting("data.validation_split", 0.1, least=0)
-    test_rows: int = setting("data.num_test_examples", 5, least=0)
-    speakers: int = setting(_SPEAKERS, 1, least=0)
-    symbol_count: int = setting("data.num_symbols", 256)
-    dataset_type: str = setting("data.dataset_type", "")
-    trims: bool = setting("data.trim_silence", True)
+    rate: kit.SampleRate = kit.setting("model.sample_rate", 22050)
+    hop: int = kit.setting("model.hop_length", 256)
+    fft: int = kit.setting("model.filter_length", 1024)
+    segment: int = kit.setting("model.segment_size", 8192)
+    batch_size: kit.BatchSize = kit.setting("data.batch_size", 32)
+    validation_share: float = kit.setting("data.validation_split", 0.1, least=0)
+    test_rows: int = kit.setting("data.num_test_examples", 5, least=0)
+    speakers: int = kit.setting(_SPEAKERS, 1, least=0)
+    symbol_count: int = kit.setting("data.num_symbols", 256)
+    dataset_type: str = kit.setting("data.dataset_type", "")
+    trims: bool = kit.setting("data.trim_silence", True)
     scorer: str
-    symbols: Symbols | None  # if the transcripts are phonemes already
+    symbols: kit.Symbols | None  # if the transcripts are phonemes already
 
     @property
     def has_ids(self) -> bool:
@@ -77,8 +65,8 @@ class _Settings:
         return rows - validation - min(self.test_rows, max(0, rows - validation - 1)), validation
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(
         context, Crash("SystemExit", AT_START, says=r"data\.\w+\W+ is required|are required: \W*data\.")
     )
     listed = context.resolve(reader.text(LIST))
@@ -96,24 +84,24 @@ def setup(context: Context) -> Setup:
     listed_cache = reader.text(cache.KEY) or str(required[cache.KEY])
     symbols = settings.symbols.table if settings.symbols else None
     stored = cache.UtteranceCache(
-        context, listed_cache, resampled(settings.rate), settings.fft // 2 + 1, settings.trims
+        context, listed_cache, kit.resampled(settings.rate), settings.fft // 2 + 1, settings.trims
     )
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         number = (pl.col("row").first().over(metadata.SPEAKER_AS_READ).rank("dense") - 1).cast(pl.Int64)
         rows = rows.with_columns(
-            spec_frames=resampled(settings.rate) // settings.hop,
-            text_length=length_of(pl.col("text").str.strip_chars()),
+            spec_frames=kit.resampled(settings.rate) // settings.hop,
+            text_length=kit.length_of(pl.col("text").str.strip_chars()),
             speaker_id=pl.when(settings.speakers > 1).then(number),
         )
         return stored.measure(_with_tokens(rows, settings), prober)
 
     split = form.training(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path)))
-    needs = Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
+    needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     if _uses_espeak(reader, settings):
         needs = replace(needs, one_language=voices.setting(_VOICE, reader.text(_VOICE)))
         required[_VOICE] = reader.text(_VOICE) or voices.of_set(context, split)
-    return Setup(
+    return kit.Setup(
         splits=(split,),
         derive=derive,
         needs=needs,
@@ -123,9 +111,9 @@ def setup(context: Context) -> Setup:
     )
 
 
-def _read_settings(reader: SettingsReader) -> _Settings:
+def _read_settings(reader: kit.SettingsReader) -> _Settings:
     takes_phonemes = reader.text("data.phoneme_type", "espeak") == "text" and not reader.text("data.phonemes_path")
-    symbols = Symbols(stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None
+    symbols = kit.Symbols(kit.stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None
     settings = reader.read(_Settings, scorer=str(reader.peek("model.mos_metric", "utmos")).lower(), symbols=symbols)
     rates = reader.peek("model.upsample_rates", [8, 8, 4])
     product = math.prod(sizes(rates))
@@ -141,32 +129,32 @@ def sizes(value: object) -> list[int]:
     return [int(size) for size in str(value).translate(dict.fromkeys(b"[](),", " ")).split() if size.isdecimal()]
 
 
-def _uses_espeak(reader: SettingsReader, settings: _Settings) -> bool:
+def _uses_espeak(reader: kit.SettingsReader, settings: _Settings) -> bool:
     return not settings.has_ids and reader.text("data.phoneme_type", "espeak") == "espeak"
 
 
-def _check_voice(reader: SettingsReader, settings: _Settings) -> None:
+def _check_voice(reader: kit.SettingsReader, settings: _Settings) -> None:
     voice = reader.text(_VOICE)
     if not _uses_espeak(reader, settings):
         return
-    known, name = stock_symbols(ESPEAK_VOICES), voice.lower().partition("+")[0].rpartition("/")[2]
+    known, name = kit.stock_symbols(kit.ESPEAK_VOICES), voice.lower().partition("+")[0].rpartition("/")[2]
     spellings = (name.replace("_", "-"), name.replace("_", "-").partition("-")[0])
     right = next((spelling for spelling in spellings if spelling in known), None)
     must = "a voice of espeak-ng, such as en-us or de"
     reader.refuse(_UNKNOWN_VOICE, _VOICE, voice, must, bool(voice) and name not in known, right)
     too_few = settings.symbol_count <= _STRESS_ID and not reader.text("data.phonemes_path")
     reader.refuse(
-        OUTSIDE_EMBEDDING, "data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256
+        kit.OUTSIDE_EMBEDDING, "data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256
     )
 
 
-def _one_gpu(reader: SettingsReader) -> Step:
+def _one_gpu(reader: kit.SettingsReader) -> Step:
     """Only the first process prepares the data, and the others then lack what it worked out."""
     devices = reader.peek("trainer.devices", "auto")
     chosen = len(devices) if isinstance(devices, list) else devices if type(devices) is int and devices > 0 else None
     gpus = chosen or reader.gpus()
     summary, advice = f"Piper would train on {gpus} GPUs, and works on only one", "Add --trainer.devices 1."
-    check = config.inconsistent_keys(summary, advice, gpus > 1, Edit.of("trainer.devices", 1))
+    check = config.inconsistent_keys(summary, advice, gpus > 1, kit.Edit.of("trainer.devices", 1))
     return crashes(check, _SECOND_GPU)
 
 
@@ -174,24 +162,28 @@ def _with_tokens(rows: pl.DataFrame, settings: _Settings) -> pl.DataFrame:
     if settings.has_ids:
         return rows.with_columns(tokens=pl.col("phones").str.count_matches(r"\S+").cast(pl.Int32))
     if settings.symbols:
-        return settings.symbols.by_character(rows, TEXT_AS_READ.str.normalize("NFD"), True, lambda count: 2 * count + 3)
+        return settings.symbols.by_character(
+            rows, kit.TEXT_AS_READ.str.normalize("NFD"), True, lambda count: 2 * count + 3
+        )
     phonemes = (pl.col("text").str.count_matches(r"[\w ]") * _PHONEMES_A_LETTER).cast(pl.Int32)
     return rows.with_columns(tokens=2 * phonemes + 3)
 
 
-def _audio_elsewhere(context: Context, path: Path | None, base: Path | None) -> Path | None:
+def _audio_elsewhere(context: kit.Context, path: Path | None, base: Path | None) -> Path | None:
     """The commonest fault by far: the clips are in wavs/, and Piper looks beside the list."""
     names = [row[0] for row in context.sample(path)[:20]]
-    folders = Finder.near(path, context.root).folders if path else ()
-    return next((Path(one) for one in folders if Path(one) != base and any(map(Finder((one,)).exists, names))), None)
+    folders = kit.Finder.near(path, context.root).folders if path else ()
+    return next(
+        (Path(one) for one in folders if Path(one) != base and any(map(kit.Finder((one,)).exists, names))), None
+    )
 
 
-def _audio_hint(context: Context, form: metadata.Metadata, path: Path | None) -> str:
+def _audio_hint(context: kit.Context, form: metadata.Metadata, path: Path | None) -> str:
     folder = _audio_elsewhere(context, path, form.base)
     return f"Piper looks in {words.shown(form.base)}: set {AUDIO} to {words.shown(folder)}." if folder else ""
 
 
-def evident_settings(context: Context) -> dict[str, object]:
+def evident_settings(context: kit.Context) -> dict[str, object]:
     path = context.target
     folder = _audio_elsewhere(context, path, path.parent) if path else None
     return {AUDIO: words.relative(folder, context.root)} if folder else {}
@@ -200,19 +192,21 @@ def evident_settings(context: Context) -> dict[str, object]:
 def _route(settings: _Settings, stored: cache.UtteranceCache, hint: str) -> Iterator[Step]:
     yield from quote_steps()
     yield from _speaker_steps(settings)
-    yield crashes(only(metadata.CELL_COUNT == 0, list_rules.blank_line()), _EMPTY_LINE)
+    yield crashes(only(metadata.CELL_COUNT == 0, lists.blank_line()), _EMPTY_LINE)
     nameless = (metadata.CELL_COUNT > 0) & (pl.col("cells").list.first() == "")
-    yield crashes(replace(list_rules.wrong_columns("name|text"), where=nameless), _FOLDER)
-    yield stops((metadata.CELL_COUNT == 0) | nameless)
+    yield crashes(replace(lists.wrong_columns("name|text"), where=nameless), _FOLDER)
+    yield kit.stops((metadata.CELL_COUNT == 0) | nameless)
     yield from metadata.lookup_steps(hint)
-    nothing = batches.nothing_to_train("No row finds its audio", hint or "Check the list's first column.", ~USED.any())
+    nothing = batches.nothing_to_train(
+        "No row finds its audio", hint or "Check the list's first column.", ~kit.USED.any()
+    )
     yield crashes(nothing, NO_SAMPLES)
     yield from metadata.text_steps()
     yield from _token_steps(settings)
     yield from _decoding_steps(settings)
     yield from stored.steps()
     yield lambda state: _split_and_batch(state, settings)
-    yield from map(idle, _batch_gates(settings, 0))
+    yield from map(kit.idle, _batch_gates(settings, 0))
 
 
 def _speaker_steps(settings: _Settings) -> Iterator[Step]:
@@ -220,16 +214,16 @@ def _speaker_steps(settings: _Settings) -> Iterator[Step]:
     for check in line_checks("name|speaker|text")[:3] if has_several else ():
         yield crashes(only(is_short, check), _NO_SPEAKER)
     unnamed = pl.col("is_row") & pl.col("form").ne_missing("separator")
-    unnamed &= is_short.fill_null(pl.col("speaker").is_null() & USED)
+    unnamed &= is_short.fill_null(pl.col("speaker").is_null() & kit.USED)
     yield crashes(only(has_several, speakers.missing_speaker(unnamed, "speaker in a second column")), _NO_SPEAKER)
 
-    def too_many(names: list[str]) -> Gate:
+    def too_many(names: list[str]) -> kit.Gate:
         check = only(
             len(names) > max(settings.speakers, 1), speakers.speaker_count(names, _SPEAKERS, settings.speakers)
         )
         return crashes(check, _MORE_SPEAKERS)
 
-    def count(state: Walk) -> None:
+    def count(state: kit.Walk) -> None:
         labels = metadata.SPEAKER_AS_READ if has_several else pl.col("speaker")
         gate = too_many(state.rows.select(labels.drop_nulls().unique(maintain_order=True)).to_series().to_list())
         blends = damages(gate.check, "The trainer ignores their names, and blends them into one voice.")
@@ -257,33 +251,35 @@ def _decoding_steps(settings: _Settings) -> Iterator[Step]:
     empty, folder = pl.col("bytes") == 0, pl.col("state") == "folder"
     yield crashes(only(empty & ~folder, audio.unreadable_audio()), Crash("EOFError", _PREPARING, "^$", _IN_PREPARATION))
     yield crashes(only(folder, audio.unreadable_audio()), _FOLDER)
-    yield stops(empty | folder)
+    yield kit.stops(empty | folder)
     yield from audio_steps.decoder_steps(Crash("NoBackendError", _PREPARING, says="^$"))
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", _PREPARING, says="Audio buffer is not finite"))
     least = ((settings.fft - settings.hop) // 2 + 0.5) / settings.rate
-    unpadded = batches.under_seconds(resampled(settings.rate) / settings.rate, least, "too little for a spectrogram")
+    unpadded = batches.under_seconds(
+        kit.resampled(settings.rate) / settings.rate, least, "too little for a spectrogram"
+    )
     yield crashes(unpadded, Crash("RuntimeError", _PREPARING, "Padding size should be less", "spectrogram_torch"))
     yield from audio_steps.spoken_text_steps()
 
 
-def _split_and_batch(state: Walk, settings: _Settings) -> None:
+def _split_and_batch(state: kit.Walk, settings: _Settings) -> None:
     """The parts are drawn at random, so their sizes are known and their members are not."""
-    training, validation = settings.sizes(state.rows.select(USED.sum()).item())
+    training, validation = settings.sizes(state.rows.select(kit.USED.sum()).item())
     size = settings.batch_size
-    state.batching = Batching(
+    state.batching = kit.Batching(
         training // size if training > size else min(training, 1), starts=training > 0, rows=training
     )
     state.follow(_batch_gates(settings, validation))
 
 
-def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[Gate]:
+def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[kit.Gate]:
     one_validates_alone = validation_rows % settings.batch_size == 1
     is_short = pl.col("spec_frames") * settings.hop < settings.segment
     check = batches.under_seconds(pl.col("seconds"), settings.segment / settings.rate, "less than one training segment")
-    fatal = fills_batch(is_short, settings.batch_size)
+    fatal = kit.fills_batch(is_short, settings.batch_size)
     yield crashes(replace(check, where=fatal), _SHORT_BATCH)
     risk = "If the draw leaves one alone in the last validation batch, the trainer stops with RuntimeError."
-    check = replace(check, where=is_short & ~fatal & USED)
+    check = replace(check, where=is_short & ~fatal & kit.USED)
     yield warns(check, risk) if one_validates_alone else notes(check, "Beside a longer clip they do no harm.")
     for key, value, wrong, right in (
         ("data.num_test_examples", 0, settings.test_rows == 0, 1),
@@ -292,7 +288,7 @@ def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[Gate]:
         yield crashes(config.wrong_value(key, value, _FOR_A_SCORE, wrong and validation_rows > 0, right), _NO_SCORE)
 
 
-def _required_flags(context: Context, path: Path | None) -> dict[str, object]:
+def _required_flags(context: kit.Context, path: Path | None) -> dict[str, object]:
     """A value for each setting that Piper requires, in case the user left it out."""
     beside = path.parent if path else context.root
     return {
@@ -304,7 +300,7 @@ def _required_flags(context: Context, path: Path | None) -> dict[str, object]:
     }
 
 
-def _launch(reader: SettingsReader, path: Path | None, required: dict[str, object]) -> Launch:
+def _launch(reader: kit.SettingsReader, path: Path | None, required: dict[str, object]) -> kit.Launch:
     context = reader.context
     values = {key: value for key, value in required.items() if context.given(key) is None}
     reader.accept(*required)
@@ -312,7 +308,7 @@ def _launch(reader: SettingsReader, path: Path | None, required: dict[str, objec
         return voices.without_command(_VOICE)
     values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}
     values |= {item.name: item.value for item in reader.settings if item.origin in _FLAGS}
-    flags = (part for key, value in values.items() for part in (f"--{key}", setting_text(value)))
+    flags = (part for key, value in values.items() for part in (f"--{key}", kit.setting_text(value)))
     reminders = ["Piper downloads a quality scorer in its first epoch, and stops if it cannot."]
     stored = ("--config", "{config}") if context.config else ()
-    return Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), tuple(reminders))
+    return kit.Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), tuple(reminders))

@@ -8,22 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import TRAIN, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.corpus import Finder
-from tts_datacheck.formats.delimited import column_doubts, write_lines
-from tts_datacheck.formats.filelist import Lines
-from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
-from tts_datacheck.formats.paths import as_listed, locate
-from tts_datacheck.formats.table_columns import table_layout
-from tts_datacheck.route.walk import Step, damages, drops, only, stops
-from tts_datacheck.rules import audio, text
-from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers.base import Split
-from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.lists import line_checks, name_checks
-from tts_datacheck.trainers.steps.tables import (
+from tts_datacheck.rules import audio, lists, text
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import Step, damages, drops, only
+from tts_datacheck.trainers.shared import list_steps
+from tts_datacheck.trainers.shared.tables import (
     AS_READ,
     AS_SAVED,
     CELLS,
@@ -49,37 +38,37 @@ class Metadata(PickedColumns):
     has_speakers: bool = False
     has_ids: bool = False  # a column of phoneme ids follows the transcript
 
-    def training(self, context: Context, path: Path | None, key: str, route: Iterator[Step]) -> Split:
-        return replace(self.split(context, TRAIN, path, key, route, "metadata.csv"), config_key=key)
+    def training(self, context: kit.Context, path: Path | None, key: str, route: Iterator[Step]) -> kit.Split:
+        return replace(self.split(context, kit.TRAIN, path, key, route, "metadata.csv"), config_key=key)
 
-    def cells(self, source: Lines) -> pl.DataFrame:
+    def cells(self, source: kit.Lines) -> pl.DataFrame:
         return as_csv_reads(source.lines)
 
-    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         return CELLS.list.first(), CELLS.list.get(-1 - self.has_ids, null_on_oob=True)
 
     def form(self) -> pl.Expr:
         is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
         return pl.when(is_escaped).then(None).otherwise("form")
 
-    def with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
+    def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
         return rows.with_columns(audio=self.opened(context, rows["path"]))
 
-    def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
-        return () if self.has_speakers or self.has_ids else column_doubts(source, "speaker")
+    def gates(self, context: kit.Context, source: kit.Lines, rows: pl.DataFrame) -> Iterable[kit.Gate]:
+        return () if self.has_speakers or self.has_ids else kit.column_doubts(source, "speaker")
 
-    def layout(self, source: Lines) -> Layout:
+    def layout(self, source: kit.Lines) -> kit.Layout:
         first, last = ("path", "speaker")[: 1 + self.has_speakers], ("text", "phones")[: 1 + self.has_ids]
         between = range(len(first), source.dialect.width - len(last))
         if source.dialect.header or not (self.has_speakers or self.has_ids) or source.dialect.width < 3:
-            return replace(table_layout(source), trims=False)
-        return Layout((*first, *map(other_field, between), *last), trims=False)
+            return replace(kit.table_layout(source), trims=False)
+        return kit.Layout((*first, *map(kit.other_field, between), *last), trims=False)
 
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
         """A name is tried as it is, then with `.wav`. A clip that is nowhere gets its likeliest path."""
         folders = (self.base, *([self.base / self.subfolder] if self.subfolder else []))
-        places = [locate(names + suffix, folder, context.platform) for folder in folders for suffix in ("", ".wav")]
-        likeliest = places[0].zip_with(names.str.contains(AUDIO_NAME).fill_null(True), places[1])
+        places = [kit.locate(names + suffix, folder, context.platform) for folder in folders for suffix in ("", ".wav")]
+        likeliest = places[0].zip_with(names.str.contains(kit.AUDIO_NAME).fill_null(True), places[1])
         found = [
             next((path for path in paths if path and os.path.exists(path)), None) for paths in zip(*places, strict=True)
         ]
@@ -89,28 +78,28 @@ class Metadata(PickedColumns):
         rows = columns.completed(rows.with_columns(pl.col("text").fill_null("")), AS_READ)
         return rows.with_columns(record=pl.int_range(1, pl.len() + 1))
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         """Every column is kept, since the trainer skips those between the speaker and the transcript."""
         stays = self.is_named or path.parent == self.base
-        name = pl.col("path") if stays else as_listed(pl.col("audio"), path.parent)
+        name = pl.col("path") if stays else kit.as_listed(pl.col("audio"), path.parent)
         fields = self.layout(context.lines(original)).fields if original else ()
         speaker = ["speaker"] if rows["speaker"].count() or self.has_speakers else []
         between = [field for field in fields if field not in ("path", "speaker", "text", "phones")]
         cells = [name, *map(pl.col, (*speaker, *between, "text", *(["phones"] if self.has_ids else [])))]
-        return {path: write_lines(rows, map(escaped, cells))}
+        return {path: kit.write_lines(rows, map(escaped, cells))}
 
 
 def lookup_steps(hint: str) -> Iterator[Step]:
     """A line whose first cell names no file is skipped, whatever the reason."""
-    misread = USED & (~pl.col("path_intact") | ~pl.col("is_row"))
-    for check in (*line_checks("name|text"), *name_checks()):
-        yield lists.skips(only(misread, check))
-    yield stops(misread, "filtered")
+    misread = kit.USED & (~pl.col("path_intact") | ~pl.col("is_row"))
+    for check in (*list_steps.line_checks("name|text"), *list_steps.name_checks()):
+        yield list_steps.skips(only(misread, check))
+    yield kit.stops(misread, "filtered")
     yield drops(replace(audio.missing_audio(), advice=f"{hint} {audio.missing_audio().advice}".strip()), _SKIPS)
 
 
 def text_steps() -> Iterator[Step]:
-    other_column = USED & ~pl.col("joined") & READS_OTHER_TEXT
-    check = replace(rules.wrong_columns("name|text, with the transcript last"), where=other_column | pl.col("unclear"))
+    other_column = kit.USED & ~pl.col("joined") & READS_OTHER_TEXT
+    check = replace(lists.wrong_columns("name|text, with the transcript last"), where=other_column | pl.col("unclear"))
     yield damages(check, "The trainer takes the last column for the transcript, whatever it holds.")
     yield damages(text.empty_text(), "The trainer learns them as speech without words.")

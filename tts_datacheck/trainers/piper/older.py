@@ -7,19 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Crash, Edit, Gate, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, damages, drops, idle, only, stops, unchecked
 from tts_datacheck.rules import audio, batches, config, speakers
-from tts_datacheck.trainers.base import Launch, Needs, Setup, Stage
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.piper import metadata, voices
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps.lists import line_checks
-from tts_datacheck.trainers.steps.raw import plain_derive
-from tts_datacheck.trainers.steps.tables import quote_steps
+from tts_datacheck.trainers.shared import audio_steps
+from tts_datacheck.trainers.shared.list_steps import line_checks
+from tts_datacheck.trainers.shared.tables import quote_steps
 
 SCRIPT, PROGRAM = "piper_train", "src/python/piper_train/preprocess.py"
 _SINGLE, _WORKERS, _VOICE = "single-speaker", "max-workers", "language"
@@ -28,16 +22,16 @@ _NO_ROWS = Crash("AssertionError", AT_START, says="No utterances found")
 _FEW_ROWS = Crash("ValueError", AT_START, says="n must be at least one")
 
 
-def is_meant(context: Context) -> bool:
+def is_meant(context: kit.Context) -> bool:
     if context.options.script:
         return context.options.script == SCRIPT
     has_its_keys = any(context.given(key) is not None for key in (_SINGLE, _WORKERS, "dataset-format", "input-dir"))
     return has_its_keys or any(os.path.exists(context.root / name) for name in (PROGRAM, SCRIPT))
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context)
-    reader.script(SCRIPT, Origin.KEYS_UNLESS_NAMED)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context)
+    reader.script(SCRIPT, kit.Origin.KEYS_UNLESS_NAMED)
     path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / "metadata.csv"
     is_single = reader.boolean(_SINGLE, False)
     workers = reader.integer(_WORKERS, os.cpu_count() or 1, required=False)
@@ -46,12 +40,12 @@ def setup(context: Context) -> Setup:
     is_named = path.name == "metadata.csv" or bool(context.source_format)
     check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
     split = form.training(context, path, "", _route(is_single, workers))
-    return Setup(
+    return kit.Setup(
         splits=(split,),
-        derive=plain_derive,
-        needs=Needs(resamples_to=rate, one_language=voices.setting(_VOICE, reader.text(_VOICE))),
+        derive=kit.plain_derive,
+        needs=kit.Needs(resamples_to=rate, one_language=voices.setting(_VOICE, reader.text(_VOICE))),
         launch=_launch(reader, path, reader.text(_VOICE) or voices.of_set(context, split), is_single, workers, rate),
-        stage=Stage.RAW,
+        stage=kit.Stage.RAW,
         resolved=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
         script=SCRIPT,
     )
@@ -61,14 +55,16 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     yield from quote_steps()
     for check in line_checks("name|text"):
         yield crashes(only(metadata.CELL_COUNT < 2, check), _FEW_COLUMNS)
-    yield stops(metadata.CELL_COUNT < 2)
+    yield kit.stops(metadata.CELL_COUNT < 2)
     yield from metadata.lookup_steps("")
     yield drops(
         only(pl.col("bytes") == 0, audio.unreadable_audio()), "Preprocessing skips them, with a line in its log."
     )
-    yield crashes(batches.nothing_to_train("No row finds its audio", "Put the clips into wav/.", ~USED.any()), _NO_ROWS)
-    yield lambda state: state.meet(_shared_among(state.rows.select(USED.sum()).item(), workers))
-    yield idle(_shared_among(10, 8))
+    yield crashes(
+        batches.nothing_to_train("No row finds its audio", "Put the clips into wav/.", ~kit.USED.any()), _NO_ROWS
+    )
+    yield lambda state: state.meet(_shared_among(state.rows.select(kit.USED.sum()).item(), workers))
+    yield kit.idle(_shared_among(10, 8))
     for check in (
         only(pl.col("bytes") > 0, audio.unreadable_audio()),
         audio.decoding_fails(),
@@ -76,19 +72,21 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     ):
         yield drops(check, "Preprocessing logs an error, and skips them.")
     yield from metadata.text_steps()
-    is_sentence = pl.col("speaker").is_null() & (pl.col("cells").list.len() > 2) & USED
-    check = speakers.text_taken_for_speaker(is_sentence.sum() > 1, Edit.of(_SINGLE, True))
+    is_sentence = pl.col("speaker").is_null() & (pl.col("cells").list.len() > 2) & kit.USED
+    check = speakers.text_taken_for_speaker(is_sentence.sum() > 1, kit.Edit.of(_SINGLE, True))
     yield damages(only(not is_single, check), "The model gets one speaker for each sentence.")
     yield from audio_steps.spoken_text_steps()
-    yield unchecked("Training itself, as the data is not yet preprocessed")
+    yield kit.unchecked("Training itself, as the data is not yet preprocessed")
 
 
-def _shared_among(rows: int, workers: int) -> Gate:
-    edit = Edit.of(_WORKERS, rows // 2) if rows > 1 else None
+def _shared_among(rows: int, workers: int) -> kit.Gate:
+    edit = kit.Edit.of(_WORKERS, rows // 2) if rows > 1 else None
     return crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS)
 
 
-def _launch(reader: SettingsReader, path: Path, voice: str | None, is_single: bool, workers: int, rate: int) -> Launch:
+def _launch(
+    reader: kit.SettingsReader, path: Path, voice: str | None, is_single: bool, workers: int, rate: int
+) -> kit.Launch:
     values = {
         _VOICE: voice or "",
         "input-dir": words.relative(path.parent, reader.context.root),
@@ -101,4 +99,4 @@ def _launch(reader: SettingsReader, path: Path, voice: str | None, is_single: bo
         return voices.without_command(_VOICE)
     flags = [part for key, value in values.items() for part in (f"--{key}", value)] + [f"--{_SINGLE}"] * is_single
     reminder = "Preprocessing caches audio by its path. If a clip has changed, delete cache/ in --output-dir first."
-    return Launch(("python", "-m", f"{SCRIPT}.preprocess", *flags), (reminder,))
+    return kit.Launch(("python", "-m", f"{SCRIPT}.preprocess", *flags), (reminder,))

@@ -4,28 +4,26 @@ from functools import cache
 
 from tts_datacheck.core import languages
 from tts_datacheck.formats import language as spoken
-from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Launch, OneLanguage, Split
-from tts_datacheck.trainers.steps.text import ESPEAK_VOICES, stock_symbols
+from tts_datacheck.trainers import kit
 
 AMERICAN = "en-us"  # Piper's own English voices and checkpoints mostly are, and eSpeak's plain `en` is British
 
 
-def setting(key: str, given: str) -> OneLanguage:
-    return OneLanguage(key, _voices(), given)
+def setting(key: str, given: str) -> kit.OneLanguage:
+    return kit.OneLanguage(key, _voices(), given)
 
 
-def of_set(context: Context, training: Split) -> str | None:
+def of_set(context: kit.Context, training: kit.Split) -> str | None:
     language = spoken.of_list(context, training.path)
     return languages.among(language, _voices()) if language else None
 
 
-def without_command(key: str) -> Launch:
+def without_command(key: str) -> kit.Launch:
     ask = f"For the training command, name the language with --language, or a voice of eSpeak NG with --set {key}=NAME."
-    return Launch(reminders=(ask,))
+    return kit.Launch(reminders=(ask,))
 
 
 @cache
 def _voices() -> tuple[str, ...]:
     """A language's plain voice comes before those of its regions."""
-    return (AMERICAN, *sorted(stock_symbols(ESPEAK_VOICES), key=lambda voice: (len(voice), voice)))
+    return (AMERICAN, *sorted(kit.stock_symbols(kit.ESPEAK_VOICES), key=lambda voice: (len(voice), voice)))

@@ -6,51 +6,20 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
-from tts_datacheck.core.results import Crash
-from tts_datacheck.formats.clips import SpeakerFolders
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList
-from tts_datacheck.formats.layout import Layout
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import marks_longest_in_batch, plain_batches
-from tts_datacheck.route.walk import Step, crashes, damages, only, unchecked, warns
-from tts_datacheck.rules import audio, batches, speakers, splits
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import (
-    SINGING,
-    AudioFormat,
-    Caches,
-    Detect,
-    Feature,
-    Fit,
-    Launch,
-    Needs,
-    Setup,
-    Speakers,
-    Trainer,
-    Validation,
-    mostly,
-)
+from tts_datacheck.route.samplers import marks_longest_in_batch
+from tts_datacheck.rules import audio, batches, features, speakers, splits
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect
-from tts_datacheck.trainers.checkpoints.base import RESETS, TAKES_WHAT_FITS, CheckpointPlan, MisfitKind
-from tts_datacheck.trainers.checkpoints.expect import number
-from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, generators, lists
-from tts_datacheck.trainers.steps.raw import configured_rate, raw_folder, raw_setup
-from tts_datacheck.trainers.steps.text import OUTSIDE_EMBEDDING, with_speaker_ids
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
+from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, generators, list_steps
 
-_LAYOUT = Layout(("path",), ignores_extra=True)
-_USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=10240)
+_LAYOUT = kit.Layout(("path",), ignores_extra=True)
+_USUAL = kit.Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=10240)
 _STEP = "preprocess_hubert_f0.py"
-_UNITS = Feature("units", "content feature (.soft.pt)", _STEP, lambda path: path + ".soft.pt")
-_F0 = Feature("f0", "pitch track (.f0.npy)", _STEP, lambda path: path + ".f0.npy")
-_VOLUME = Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: path + ".vol.npy")
-_F0_FRAMES = dimension("f0", 1)
+_UNITS = kit.Feature("units", "content feature (.soft.pt)", _STEP, lambda path: path + ".soft.pt")
+_F0 = kit.Feature("f0", "pitch track (.f0.npy)", _STEP, lambda path: path + ".f0.npy")
+_VOLUME = kit.Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: path + ".vol.npy")
+_F0_FRAMES = kit.dimension("f0", 1)
 _FRAMES = pl.min_horizontal(_F0_FRAMES, caches.FRAMES)
 _NO_FILE = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
 _LENGTHS_DISAGREE = Crash("AssertionError", AT_THE_ROW, inside="get_audio")
@@ -59,46 +28,50 @@ _PREPROCESS = f"Move dataset_raw into the checkout, then run resample.py, prepro
 
 @dataclass(frozen=True)
 class _Settings:
-    acoustics: Acoustics
+    acoustics: kit.Acoustics
     batch_size: int
-    speakers: Speakers | None
+    speakers: kit.Speakers | None
     ssl_dim: int
-    features: tuple[Feature, ...]
+    features: tuple[kit.Feature, ...]
     predicts_pitch: bool
     cache: caches.SpectrogramCache
 
 
-def setup(context: Context) -> Setup:
+def setup(context: kit.Context) -> kit.Setup:
     if context.source_format:
-        needs = Needs(audio=AudioFormat(configured_rate(context, 44100)))
-        return raw_setup(context, raw_folder(context, SpeakerFolders(folder="dataset_raw")), needs, _PREPROCESS)
-    reader = SettingsReader(context)
-    files = lists.TwoLists.read(reader)
+        needs = kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 44100)))
+        return kit.raw_setup(
+            context, kit.raw_folder(context, kit.SpeakerFolders(folder="dataset_raw")), needs, _PREPROCESS
+        )
+    reader = kit.SettingsReader(context)
+    files = list_steps.TwoLists.read(reader)
     settings = _read_settings(reader)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         speaker = pl.col("path").str.extract(r"([^/\\]*)[/\\][^/\\]*$")
         rows = rows.with_columns(spec_frames=settings.acoustics.lengths()["spec_frames"], speaker=speaker)
-        rows = with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
+        rows = kit.with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
         return settings.cache.measure(rows, prober)
 
-    return Setup(
-        splits=files.splits(FileList(layout=_LAYOUT, either_slash=True), _training(settings), _validation(settings)),
+    return kit.Setup(
+        splits=files.splits(
+            kit.FileList(layout=_LAYOUT, either_slash=True), _training(settings), _validation(settings)
+        ),
         derive=derive,
-        needs=Needs(
+        needs=kit.Needs(
             audio=audio_steps.format_for(settings.acoustics),
             speakers=settings.speakers,
-            validation=Validation(least=1, usual=2),
+            validation=kit.Validation(least=1, usual=2),
             features=settings.features,
-            caches=Caches((".spec.pt",), settings.cache.transform.bins),
+            caches=kit.Caches((".spec.pt",), settings.cache.transform.bins),
         ),
-        launch=Launch(("python", "train.py", "-c", "{config}", "-m", "44k")),
+        launch=kit.Launch(("python", "train.py", "-c", "{config}", "-m", "44k")),
         resolved=reader.finish(),
     )
 
 
-def _read_settings(reader: SettingsReader) -> _Settings:
-    acoustics = read_acoustics(reader, _USUAL, wrong_rate="ValueError")
+def _read_settings(reader: kit.SettingsReader) -> _Settings:
+    acoustics = kit.read_acoustics(reader, _USUAL, wrong_rate="ValueError")
     reader.require(
         {"train.eval_interval": 800, "train.fp16_run": False, "train.half_type": "fp16", "train.warmup_epochs": 0}
     )
@@ -117,7 +90,9 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     return _Settings(
         acoustics,
         reader.batch_size("train.batch_size", 6),
-        Speakers("model.n_speakers", count, "spk", table, by_name=True, from_folder=True) if reader.config else None,
+        kit.Speakers("model.n_speakers", count, "spk", table, by_name=True, from_folder=True)
+        if reader.config
+        else None,
         reader.integer("model.ssl_dim", 768),
         (_UNITS, _F0, _VOLUME) if reader.boolean("model.vol_embedding", False, required=True) else (_UNITS, _F0),
         reader.boolean("model.use_automatic_f0_prediction", True),
@@ -126,8 +101,8 @@ def _read_settings(reader: SettingsReader) -> _Settings:
 
 
 def _loading(settings: _Settings) -> Iterator[Step]:
-    yield from lists.path_steps(_LAYOUT, lists.crash_with(_NO_FILE))
-    yield lists.NO_JUNK
+    yield from list_steps.path_steps(_LAYOUT, list_steps.crash_with(_NO_FILE))
+    yield list_steps.NO_JUNK
     yield crashes(audio.missing_audio(), _NO_FILE)
     yield from audio_steps.wav_reader_steps()
     yield crashes(
@@ -146,27 +121,29 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield warns(audio.truncated_audio())
 
 
-def _speaker_steps(known: Speakers | None) -> Iterator[Step]:
-    no_folder = speakers.missing_speaker(ON_DISK & pl.col("speaker").is_null(), "folder named after the speaker")
+def _speaker_steps(known: kit.Speakers | None) -> Iterator[Step]:
+    no_folder = speakers.missing_speaker(kit.ON_DISK & pl.col("speaker").is_null(), "folder named after the speaker")
     yield crashes(no_folder, Crash("IndexError", AT_THE_ROW, says="list index out of range", inside="get_audio"))
     table, count = (known.table, known.count) if known else ({}, 0)
     unknown = Crash(
         "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
     )
     yield crashes(
-        only(ON_DISK if known else False, speakers.unknown_speaker(table, "spk")),
+        only(kit.ON_DISK if known else False, speakers.unknown_speaker(table, "spk")),
         unknown,
         "A clip's folder names its speaker.",
     )
-    yield crashes(only(known is not None, speakers.speaker_out_of_range(count, "model.n_speakers")), OUTSIDE_EMBEDDING)
+    yield crashes(
+        only(known is not None, speakers.speaker_out_of_range(count, "model.n_speakers")), kit.OUTSIDE_EMBEDDING
+    )
     if known is None:
-        yield unchecked("Speaker folders, as their table is in the config")
+        yield kit.unchecked("Speaker folders, as their table is in the config")
 
 
 def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.features:
-        yield from features.loading_steps(feature)
-    wrong_width = ~rank("units").is_between(2, 3) | (dimension("units", -2) != settings.ssl_dim)
+        yield from feature_steps.loading_steps(feature)
+    wrong_width = ~kit.rank("units").is_between(2, 3) | (kit.dimension("units", -2) != settings.ssl_dim)
     other_encoder = Crash(
         "RuntimeError",
         AT_THE_ROW,
@@ -174,29 +151,29 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
         inside="models.py:forward|data_utils.py:__call__",
     )
     yield crashes(
-        features.wrong_shape(_UNITS, f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width),
+        feature_steps.wrong_shape(_UNITS, f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width),
         other_encoder,
     )
-    not_a_pair = (rank("f0") != 2) | (dimension("f0", 0) != 2)
+    not_a_pair = (kit.rank("f0") != 2) | (kit.dimension("f0", 0) != 2)
     yield crashes(
-        features.wrong_shape(_F0, "[2, frames]", not_a_pair),
+        feature_steps.wrong_shape(_F0, "[2, frames]", not_a_pair),
         Crash("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"),
     )
-    yield damages(features.non_finite(_UNITS), "The model's weights turn into NaN, with no error.")
+    yield damages(feature_steps.non_finite(_UNITS), "The model's weights turn into NaN, with no error.")
     if settings.predicts_pitch:
         yield crashes(
-            features.non_finite(_F0),
+            feature_steps.non_finite(_F0),
             Crash("SystemExit", AT_THE_ROW, inside="normalize_f0"),
             "It prints nothing, and its exit status is 0.",
         )
     else:
-        yield damages(features.non_finite(_F0), "The model's weights turn into NaN, with no error.")
+        yield damages(feature_steps.non_finite(_F0), "The model's weights turn into NaN, with no error.")
 
 
 def _length_steps(settings: _Settings) -> Iterator[Step]:
     """At another rate the lengths cannot agree, and converting the clip cures both."""
     hop, own = settings.acoustics.hop, pl.col("spec_frames")
-    comparable = READS_AS_WAV & (pl.col("rate") == settings.acoustics.rate)
+    comparable = kit.READS_AS_WAV & (pl.col("rate") == settings.acoustics.rate)
     disagree = comparable & (
         ((_F0_FRAMES - caches.FRAMES).abs() >= 3) | ((pl.col("samples") - _FRAMES * hop).abs() >= 3 * hop)
     )
@@ -204,17 +181,18 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
     yield settings.cache.wrong_bins()
     yield crashes(only(disagree & cache_at_fault, settings.cache.wrong_length()), _LENGTHS_DISAGREE)
     yield crashes(
-        features.stale(_F0, _F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()), _LENGTHS_DISAGREE
+        feature_steps.stale(_F0, _F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()),
+        _LENGTHS_DISAGREE,
     )
     yield warns(
-        feature_rules.stale_cache("are of other audio than their clips", pl.col("cache_differs")),
+        features.stale_cache("are of other audio than their clips", pl.col("cache_differs")),
         "The trainer uses them as they are.",
     )
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
     acoustics = settings.acoustics
-    yield plain_batches(settings.batch_size)
+    yield kit.plain_batches(settings.batch_size)
     empty = batches.nothing_to_train(
         "The training list is empty",
         "Run preprocess_flist_config.py. It sends each speaker's first two clips to validation.",
@@ -237,21 +215,21 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     yield from _loading(settings)
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> Fit:
-    bare = mostly(sample, lambda row: len(row) == 1)
-    return Fit.LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else Fit.NO
+def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
+    bare = kit.mostly(sample, lambda row: len(row) == 1)
+    return kit.Fit.LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else kit.Fit.NO
 
 
 _LOADER = replace(
-    generators.RESUMES, reactions={**TAKES_WHAT_FITS, MisfitKind.ABSENT: replace(RESETS, effect="advice")}
+    generators.RESUMES, reactions={**kit.TAKES_WHAT_FITS, kit.MisfitKind.ABSENT: replace(kit.RESETS, effect="advice")}
 )
 
 
-def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     volume = context.given("model.vol_embedding")
     expects = [
         expect.width(context, "pre.weight", 1, "model.ssl_dim", "features {} wide"),
-        expect.speakers(generators.SPEAKERS, number(context, "model.n_speakers"), "model.n_speakers"),
+        expect.speakers(generators.SPEAKERS, expect.number(context, "model.n_speakers"), "model.n_speakers"),
         expect.part(
             "emb_vol.",
             volume if isinstance(volume, bool) else None,
@@ -263,7 +241,7 @@ def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
     return generators.in_folder(context, context.root / "logs" / "44k", _LOADER, expects)
 
 
-SO_VITS_SVC = Trainer(
+SO_VITS_SVC = kit.Trainer(
     name="so-vits-svc",
     title="so-vits-svc",
     upstream="svc-develop-team/so-vits-svc",
@@ -271,9 +249,9 @@ SO_VITS_SVC = Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     config_keys=Path(__file__).with_name("keys.json"),
-    clip_lengths=SINGING,
+    clip_lengths=kit.SINGING,
     programs=("train.py",),
-    detect=Detect(
+    detect=kit.Detect(
         keys=[["spk", "data.training_files"], ["model.ssl_dim", "train.max_speclen"]],
         data=data_fit,
         marks=(_STEP,),

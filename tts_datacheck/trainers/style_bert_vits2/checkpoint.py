@@ -2,20 +2,20 @@
 
 import os
 
-from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, SIZES, CheckpointLoader, CheckpointPlan, Reaction, Start
-from tts_datacheck.trainers.steps import generators
+from tts_datacheck.trainers.shared import generators
 
-_GOES_ON = Reaction("damage", "The trainer only warns, and starts without these weights.")
-_HALF_LOADED = Reaction("damage", "The trainer only warns, and leaves those layers and the discriminators untrained.")
-_PRETRAINED = CheckpointLoader(
-    weights=(), reactions={**NOT_STRICT, **dict.fromkeys(SIZES, _HALF_LOADED)}, on_error=_GOES_ON
+_GOES_ON = kit.Reaction("damage", "The trainer only warns, and starts without these weights.")
+_HALF_LOADED = kit.Reaction(
+    "damage", "The trainer only warns, and leaves those layers and the discriminators untrained."
+)
+_PRETRAINED = kit.CheckpointLoader(
+    weights=(), reactions={**kit.NOT_STRICT, **dict.fromkeys(kit.SIZES, _HALF_LOADED)}, on_error=_GOES_ON
 )
 
 
-def plan(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     is_extra = context.given("data.use_jp_extra")
     expects = (
         generators.voices(context),
@@ -31,9 +31,9 @@ def plan(context: Context, setup: Setup) -> CheckpointPlan:
     resumes = generators.FORGIVING if context.given("train.skip_optimizer") else generators.RESUMES
     folder = next(filter(os.path.isdir, (home / "models" for home in find.homes(context, setup))), None)
     earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
-    resumed = Start(earlier, resumes, expects) if earlier else None
+    resumed = kit.Start(earlier, resumes, expects) if earlier else None
     if named and named.suffix == ".pth":
-        return CheckpointPlan(resumed, Start(named, resumes, expects))
+        return kit.CheckpointPlan(resumed, kit.Start(named, resumes, expects))
     path = named or (folder / "G_0.safetensors" if folder else None)
     partners = find.discriminator_of(path) if path and not named else ()
-    return CheckpointPlan(resumed, Start(path, _PRETRAINED, expects, partners) if path else None)
+    return kit.CheckpointPlan(resumed, kit.Start(path, _PRETRAINED, expects, partners) if path else None)

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash
 
 INVALID = Crash("ValidationError", AT_START, says=r"validation errors? for HyperParameters")
 
 
-class PydanticReader(SettingsReader):
+class PydanticReader(kit.SettingsReader):
     def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
         found = super().value(key, default, required=False, shown=shown)
         if isinstance(found, str) and isinstance(default, int | float):
@@ -28,6 +27,6 @@ class PydanticReader(SettingsReader):
                 self.number(key, default)
             self.accept(key)
 
-    def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:
+    def add(self, gate: kit.Gate, key: str | tuple[str, ...] | None = None) -> None:
         is_type = gate.raises and gate.raises.exception in ("TypeError", "JSONDecodeError")
         super().add(replace(gate, raises=INVALID) if is_type else gate, key)

@@ -7,14 +7,8 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.formats.base import Contents
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList, write_list
-from tts_datacheck.formats.filelist import Lines, parse
-from tts_datacheck.formats.layout import AUDIO_NAME
-from tts_datacheck.formats.names import FreeNames
 from tts_datacheck.formats.paths import folded, walk_files
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.style_bert_vits2.styles import WAVS
 
 LIST, RAW = "esd.list", "raw"
@@ -22,12 +16,12 @@ MISNAMED = "a name that does not count from wavs, or does not end in .wav"
 
 
 def _as_wav(name: str) -> str:
-    return re.sub(AUDIO_NAME, "", name) + ".wav"
+    return re.sub(kit.AUDIO_NAME, "", name) + ".wav"
 
 
 @dataclass(frozen=True, kw_only=True)
-class EsdList(FileList):
-    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+class EsdList(kit.FileList):
+    def rows(self, context: kit.Context, source: kit.Lines) -> pl.DataFrame:
         home = source.path.parent
         spelling = str if context.platform == "linux" else lambda name: folded(name.replace("\\", "/"))
         sources = {spelling(_as_wav(name)): file for name, file in _clips(home).items()}
@@ -40,7 +34,7 @@ class EsdList(FileList):
             inside = re.sub(rf"^(.*/)?({WAVS}|{RAW})/", "", name.replace("\\", "/"))
             return sources.get(spelling(_as_wav(inside)))
 
-        rows = parse(source, self.layout, lambda name: as_meant(name) is not None)
+        rows = kit.parse(source, self.layout, lambda name: as_meant(name) is not None)
         names = rows["path"]
         found, meant = (
             pl.Series([name and find(name) for name in names], dtype=pl.String) for find in (as_trainer, as_meant)
@@ -50,25 +44,25 @@ class EsdList(FileList):
             form=pl.coalesce("form", pl.when(found.is_null() & meant.is_not_null()).then(pl.lit(MISNAMED))),
         )
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
         """Subfolders are kept, as each becomes a style. A clip from elsewhere is copied into raw."""
         own = {file: name for name, file in _clips(original.parent).items()} if original else {}
         staying = own if path == original else {}
-        free, copies = FreeNames(staying.values()), dict[Path, Path]()
+        free, copies = kit.FreeNames(staying.values()), dict[Path, Path]()
         names = []
-        for listed, audio, original_audio, exists in rows.select("path", "audio", "original_audio", ON_DISK).rows():
+        for listed, audio, original_audio, exists in rows.select("path", "audio", "original_audio", kit.ON_DISK).rows():
             name = staying.get(audio)
             if name is None and exists:
                 name = free.take(PurePosixPath(own.get(original_audio, "")).parent / os.path.basename(audio))
                 copies[path.parent / RAW / name] = Path(audio)
             names.append(_as_wav(name) if name else listed)
-        return {**copies, path: write_list(rows.with_columns(path=pl.Series(names, dtype=pl.String)), self.layout)}
+        return {**copies, path: kit.write_list(rows.with_columns(path=pl.Series(names, dtype=pl.String)), self.layout)}
 
 
 def _clips(home: Path) -> dict[str, str]:
     """By their names inside raw or wavs. Resampling replaces what lies in wavs, so raw comes last."""
     found: dict[str, str] = {}
     for folder in (home / WAVS, home / RAW):
-        files = (file for file in sorted(walk_files(folder)) if re.search(AUDIO_NAME, file))
+        files = (file for file in sorted(walk_files(folder)) if re.search(kit.AUDIO_NAME, file))
         found |= {file.removeprefix(f"{folder.as_posix()}/"): file for file in files}
     return found

@@ -7,21 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import ON_DISK, USED
-from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
-from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats import language as spoken
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.names import unused_name
-from tts_datacheck.route.walk import Step, as_whole, crashes, damages, drops, idle, notes, only, warns
-from tts_datacheck.rules import audio, batches, config, features, text
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import AudioFormat, Launch, Needs, Setup, Stage
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.phoneme_lists import RAW_LAYOUT, USUAL
-from tts_datacheck.trainers.steps.raw import raw_setup
+from tts_datacheck.rules import audio, batches, config, features, lists, text
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, drops, notes, only, warns
+from tts_datacheck.trainers.shared import list_steps
+from tts_datacheck.trainers.shared.bert_lists import RAW_LAYOUT, USUAL
 from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
 _SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps
@@ -36,33 +27,33 @@ _UNDER_ITS_ROWS = "under each speaker's number of rows"
 
 # A log of the preprocessing is explained from the route of training, which is the one that is listed.
 IDLE_GATES = (
-    idle(crashes(list_rules.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES)),
-    idle(crashes(config.wrong_value("val_per_lang", 0, _UNDER_ITS_ROWS), _TOO_FEW)),
+    kit.idle(crashes(lists.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES)),
+    kit.idle(crashes(config.wrong_value("val_per_lang", 0, _UNDER_ITS_ROWS), _TOO_FEW)),
 )
 
 
-def setup(context: Context, target: Path | None) -> Setup:
-    reader = SettingsReader(replace(context, config=None))
+def setup(context: kit.Context, target: Path | None) -> kit.Setup:
+    reader = kit.SettingsReader(replace(context, config=None))
     home = None if context.source_format or target is None else target.parent
-    name = home.name if home else unused_name("voice", lambda name: [context.root / "Data" / name])
+    name = home.name if home else kit.unused_name("voice", lambda name: [context.root / "Data" / name])
     chosen = reader.peek("use_jp_extra", context.given(training.JP_EXTRA))
     on_error, held_out = reader.text("yomi_error", "skip"), reader.integer("val_per_lang", 0, required=False, least=0)
     batch_size = reader.batch_size("batch_size", 2, required=False)
     route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))
     form = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
-    split = lists.list_split(context, form, TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
+    split = list_steps.list_split(context, form, kit.TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
 
     options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
     is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
     return replace(
-        raw_setup(context, split, Needs(), ""),
-        needs=Needs(audio=AudioFormat(USUAL.rate), languages=_LANGUAGES),
+        kit.raw_setup(context, split, kit.Needs(), ""),
+        needs=kit.Needs(audio=kit.AudioFormat(USUAL.rate), languages=_LANGUAGES),
         launch=_launch(context, name, home, is_jp_extra, options),
-        resolved=reader.finish(stage=Stage.RAW),
+        resolved=reader.finish(stage=kit.Stage.RAW),
     )
 
 
-def _is_japanese(context: Context, target: Path | None) -> bool:
+def _is_japanese(context: kit.Context, target: Path | None) -> bool:
     """JP-Extra suits only a set that is Japanese throughout."""
     if context.source_format:
         each = spoken.codes(spoken.of_each_row(context.corpus().rows, context.options.language))
@@ -73,17 +64,17 @@ def _is_japanese(context: Context, target: Path | None) -> bool:
 
 
 def _text_steps(on_error: str, is_jp_extra: object) -> Iterator[Step]:
-    def rejected(check: Check) -> Gate:
+    def rejected(check: kit.Check) -> kit.Gate:
         if on_error != "skip":
             return crashes(check, _BAD_LINES)
-        gate = lists.skips(check)
+        gate = list_steps.skips(check)
         return replace(gate, then=_LOGGED) if gate.effect == "drop" else gate
 
-    yield from lists.column_steps(RAW_LAYOUT, rejected)
-    yield from lists.path_steps(RAW_LAYOUT, lambda check: replace(lists.skips(check), then=_NOT_FOUND))
-    yield lists.NO_JUNK
+    yield from list_steps.column_steps(RAW_LAYOUT, rejected)
+    yield from list_steps.path_steps(RAW_LAYOUT, lambda check: replace(list_steps.skips(check), then=_NOT_FOUND))
+    yield list_steps.NO_JUNK
     padded = ~pl.col("rewritten") & (pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language"))
-    yield rejected(only(padded, list_rules.padding()))
+    yield rejected(only(padded, lists.padding()))
     yield rejected(text.unknown_language(_LANGUAGES))
     if is_jp_extra is None:
         advice = "Untick the JP-Extra box of the web UI, which is ticked at first."
@@ -101,20 +92,20 @@ def _clip_steps() -> Iterator[Step]:
     yield drops(replace(audio.missing_audio(), advice=f"Put them into {esd.RAW}, or take the rows out."), _NOT_FOUND)
     for check in (audio.unreadable_audio(), audio.non_finite_audio()):
         yield drops(check, "Resampling skips them with a warning, and their rows are then left out.")
-    repeated = ON_DISK & USED & ~pl.when(USED).then("audio").is_first_distinct()
+    repeated = kit.ON_DISK & kit.USED & ~pl.when(kit.USED).then("audio").is_first_distinct()
     check = replace(features.superseded_row(repeated), summary="Rows name the clip of an earlier row")
     yield drops(check, "Preprocessing keeps only the first.")
 
 
 def _list_steps(held_out: int) -> Iterator[Step]:
-    nothing = batches.nothing_to_train("No row is left", "Cure what leaves the rows out.", ~USED.any())
+    nothing = batches.nothing_to_train("No row is left", "Cure what leaves the rows out.", ~kit.USED.any())
     yield crashes(
         nothing, replace(styles.NO_ARRAYS, when="when training starts"), "The preprocessing itself reports success."
     )
-    fewest = USED.sum().over("speaker").filter(USED).min()
+    fewest = kit.USED.sum().over("speaker").filter(kit.USED).min()
     check = config.wrong_value("val_per_lang", held_out, _UNDER_ITS_ROWS)
-    yield crashes(as_whole(fewest < held_out, check), _TOO_FEW)
-    yield damages(as_whole(fewest == held_out, check), "A speaker is left without a training row.")
+    yield crashes(kit.as_whole(fewest < held_out, check), _TOO_FEW)
+    yield damages(kit.as_whole(fewest == held_out, check), "A speaker is left without a training row.")
     seconds = pl.col("seconds")
     yield drops(batches.under_seconds(seconds, _SHORTEST, "too short for the sampler's first bucket"))
     yield drops(batches.over_seconds(seconds, _LONGEST))
@@ -133,18 +124,20 @@ def _stale_caches(home: Path | None) -> Iterator[Step]:
         yield warns(check, "Preprocessing keeps them, and the trainer would learn from them.")
 
 
-def _launch(context: Context, name: str, home: Path | None, is_jp_extra: bool, options: tuple[object, ...]) -> Launch:
+def _launch(
+    context: kit.Context, name: str, home: Path | None, is_jp_extra: bool, options: tuple[object, ...]
+) -> kit.Launch:
     script, folder = training.JP_SCRIPT if is_jp_extra else training.PLAIN_SCRIPT, f"Data/{name}"
     command = ["python", "preprocess_all.py", "-m", name, *options, *(["--use_jp_extra"] if is_jp_extra else [])]
-    written = words.shown(absolute(context.options.out or DEFAULT_OUT) / folder)
+    written = words.shown(kit.absolute(context.options.out or kit.DEFAULT_OUT) / folder)
     step = (
         f"Preprocess in the web UI, with the model name {name} and the JP-Extra box"
         f" {'ticked' if is_jp_extra else 'unticked'}. Or run, in the checkout:\n  {words.command(command)}"
     )
     train = ("python", script, "-c", f"{folder}/config.json", "-m", folder)
     if home is None:
-        return Launch(train, reminders=(f"Move {written} into the checkout's Data folder.", step))
+        return kit.Launch(train, reminders=(f"Move {written} into the checkout's Data folder.", step))
     kept = f"First delete the .spec.pt and .bert.pt files in {folder}/{styles.WAVS}, or they outlive the repair."
     first = f"Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}."
     steps = (kept, step) if any(_stale_caches(home)) else (step,)
-    return Launch(train, reminders=steps, reminders_unless_applied=(first,))
+    return kit.Launch(train, reminders=steps, reminders_unless_applied=(first,))

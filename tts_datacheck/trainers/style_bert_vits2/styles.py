@@ -7,26 +7,21 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import USED
-from tts_datacheck.core.results import Crash
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, unchecked
-from tts_datacheck.rules import batches
-from tts_datacheck.rules import features as rules
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import Feature
-from tts_datacheck.trainers.steps import features
+from tts_datacheck.rules import batches, features
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
+from tts_datacheck.trainers.shared import feature_steps
 
 WAVS = "wavs"
-STYLE = Feature("style", "style vector (.wav.npy)", "style_gen.py", lambda path: path + ".npy")
-_MISFIT = (rank(STYLE.name) != 1) | (dimension(STYLE.name, 0) != 256)
-OTHER_SIZE = features.wrong_shape(STYLE, "[256]", _MISFIT)
+STYLE = kit.Feature("style", "style vector (.wav.npy)", "style_gen.py", lambda path: path + ".npy")
+_MISFIT = (kit.rank(STYLE.name) != 1) | (kit.dimension(STYLE.name, 0) != 256)
+OTHER_SIZE = feature_steps.wrong_shape(STYLE, "[256]", _MISFIT)
 NO_ARRAYS = Crash("ValueError", AT_START, says="need at least one array to concatenate", inside=r"default_style\.py")
 _MIXED = Crash("ValueError", AT_START, says="all the input array", inside=r"default_style\.py")
 _EITHER = "It averages every .npy file there, whether or not a list names it."
 _LOST_ROWS = "The text step drops each row of esd.list whose file it does not find, and succeeds even if none is left."
 _NO_VECTOR = replace(
-    rules.missing_step(Path(WAVS), STYLE.step, "", True),
+    features.missing_step(Path(WAVS), STYLE.step, "", True),
     general=f"There is no style vector under wavs: {STYLE.step} failed, or the lists are empty. {_LOST_ROWS}",
     advice=f"Scan esd.list, whose names must count from wavs and end in .wav. Then run {STYLE.step} again.",
 )
@@ -41,18 +36,20 @@ def nothing_listed(home: Path | None) -> Step:
     def advice(rows: pl.DataFrame) -> str:
         return "Cure what leaves the rows out." if rows.height else _repair_list(home)
 
-    check = replace(batches.nothing_to_train("No row reaches a batch", "", ~USED.any()), advice=advice)
+    check = replace(batches.nothing_to_train("No row reaches a batch", "", ~kit.USED.any()), advice=advice)
     return damages(check, "Every epoch has 0 steps, and the trainer saves a final model with no error.")
 
 
 def folder_steps(home: Path | None) -> Iterator[Step]:
     yield lambda state: _check_folder(state, home)
-    yield from (idle(crashes(_NO_VECTOR, NO_ARRAYS)), idle(crashes(OTHER_SIZE, _MIXED)))
+    yield from (kit.idle(crashes(_NO_VECTOR, NO_ARRAYS)), kit.idle(crashes(OTHER_SIZE, _MIXED)))
 
 
-def _check_folder(state: Walk, home: Path | None) -> None:
+def _check_folder(state: kit.Walk, home: Path | None) -> None:
     if home is None or state.prober is None:
-        return state.follow([unchecked("The style vectors that are averaged, as no wavs folder lies beside the list")])
+        return state.follow(
+            [kit.unchecked("The style vectors that are averaged, as no wavs folder lies beside the list")]
+        )
     folder = home / WAVS
     files = pl.DataFrame({"file": [path.as_posix() for path in folder.rglob("*.npy")]}, {"file": pl.String})
     if files.is_empty():
@@ -66,6 +63,8 @@ def _check_folder(state: Walk, home: Path | None) -> None:
         faults.append(("cannot be loaded", broken, Crash(str(exception), AT_START)))
     for what, faulty, raises in faults:
         names = words.some(map(words.shown, faulty["file"]), 3)
-        check = rules.stray_files(f"Files under {words.shown(folder)} {what}: {names}", STYLE.step, faulty.height > 0)
+        check = features.stray_files(
+            f"Files under {words.shown(folder)} {what}: {names}", STYLE.step, faulty.height > 0
+        )
         state.meet(crashes(replace(check, file=folder), raises, _EITHER))
     return None

@@ -8,24 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import Check, Crash, Gate, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.route.moments import AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import plain_batches
-from tts_datacheck.route.walk import Step, crashes, damages, only, stops, warns
-from tts_datacheck.rules import audio, config, is_of, speakers, text
-from tts_datacheck.rules import features as feature_rules
-from tts_datacheck.rules.features import dimension
-from tts_datacheck.trainers.base import Feature, Launch, Setup, Speakers, Validation
-from tts_datacheck.trainers.settings.acoustics import read_acoustics
-from tts_datacheck.trainers.settings.limits import TextLimits
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists
-from tts_datacheck.trainers.steps import phoneme_lists as shared
-from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.steps.text import read_symbols
+from tts_datacheck.rules import audio, config, features, is_of, speakers, text
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
+from tts_datacheck.trainers.shared import audio_steps, bert_lists, caches, feature_steps, list_steps
 from tts_datacheck.trainers.style_bert_vits2 import styles
 from tts_datacheck.trainers.style_bert_vits2.config import PydanticReader
 
@@ -33,7 +19,7 @@ SCRIPTS = JP_SCRIPT, PLAIN_SCRIPT = ("train_ms_jp_extra.py", "train_ms.py")
 SWITCHES = _NO_STYLES, _NO_BUCKETS, _NO_VALIDATION = ("skip_default_style", "not_use_custom_batch_sampler", "speedup")
 JP_EXTRA, LIST, STYLE_STEP = "data.use_jp_extra", "train.list", styles.STYLE.step
 # The parent's filter on a text's length is commented out.
-VARIANT = replace(shared.PARENT, script=JP_SCRIPT, batch_size=2, text_limit=2**31 - 1)
+VARIANT = replace(bert_lists.PARENT, script=JP_SCRIPT, batch_size=2, text_limit=2**31 - 1)
 NOT_JAPANESE = replace(
     text.unknown_language(("JP",)),
     summary="Rows are not Japanese, and the model is JP-Extra",
@@ -52,49 +38,52 @@ _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from
 
 @dataclass(frozen=True)
 class _Settings:
-    shared: shared.PhonemeSettings
+    shared: bert_lists.PhonemeSettings
     is_jp_extra: bool
     scaled: bool
     switches: tuple[str, ...]  # those of the script's own that are on
     home: Path | None  # the folder that the script is given with -m
 
 
-def setup(context: Context, target: Path | None, earlier: Iterable[Step]) -> Setup:
+def setup(context: kit.Context, target: Path | None, earlier: Iterable[Step]) -> kit.Setup:
     reader = PydanticReader(replace(context, target=target))
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
 
-    needs = shared.needs(common, audio_steps.format_for(common.acoustics), settings.shared.cache.transform.bins)
+    needs = bert_lists.needs(common, audio_steps.format_for(common.acoustics), settings.shared.cache.transform.bins)
     home = context.named(settings.home) if settings.home else f"Data/{reader.text('model_name', 'NAME')}"
     switches = (f"--{name}" for name in settings.switches)
-    return Setup(
-        splits=common.files.splits(shared.FORMAT, _training(settings), _validation(settings)),
+    return kit.Setup(
+        splits=common.files.splits(bert_lists.FORMAT, _training(settings), _validation(settings)),
         derive=common.derive,
         needs=replace(
-            needs, text_limit_key=None, validation=Validation(least=0, usual=0), features=(VARIANT.bert, styles.STYLE)
+            needs,
+            text_limit_key=None,
+            validation=kit.Validation(least=0, usual=0),
+            features=(VARIANT.bert, styles.STYLE),
         ),
-        launch=Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
+        launch=kit.Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
         resolved=reader.finish(*earlier),
         sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
         script=script,
     )
 
 
-def _read_settings(reader: SettingsReader) -> _Settings:
-    context, files = reader.context, lists.TwoLists.read(reader)
-    acoustics = read_acoustics(reader, shared.USUAL)
+def _read_settings(reader: kit.SettingsReader) -> _Settings:
+    context, files = reader.context, list_steps.TwoLists.read(reader)
+    acoustics = kit.read_acoustics(reader, bert_lists.USUAL)
     is_jp_extra = reader.boolean(JP_EXTRA, context.config is None and context.options.script != PLAIN_SCRIPT)
-    script = reader.script(JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT, Origin.KEYS_UNLESS_NAMED)
+    script = reader.script(JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT, kit.Origin.KEYS_UNLESS_NAMED)
     switches = tuple(name for name in SWITCHES if reader.value(name, False, shown=bool(context.given(name))))
     _check_script(reader, script, is_jp_extra, _NO_BUCKETS in switches)
     batch_size = reader.batch_size("train.batch_size", VARIANT.batch_size)
-    common = shared.PhonemeSettings(
+    common = bert_lists.PhonemeSettings(
         VARIANT,
         files,
         acoustics,
-        read_sampler(reader, (script,), batch_size, acoustics.frame_seconds),
-        TextLimits(0, VARIANT.text_limit),
-        read_symbols(reader, VARIANT.symbols, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
+        kit.read_sampler(reader, (script,), batch_size, acoustics.frame_seconds),
+        kit.TextLimits(0, VARIANT.text_limit),
+        kit.read_symbols(reader, VARIANT.symbols, "style_bert_vits2/nlp/symbols.py", constant="SYMBOLS"),
         reader.boolean("data.add_blank", True),
         _read_speakers(reader),
     )
@@ -103,7 +92,7 @@ def _read_settings(reader: SettingsReader) -> _Settings:
     return _Settings(common, is_jp_extra, reader.boolean("train.bf16_run", False), switches, home)
 
 
-def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no_buckets: bool) -> None:
+def _check_script(reader: kit.SettingsReader, script: str, is_jp_extra: bool, has_no_buckets: bool) -> None:
     judges = reader.value(_DISCRIMINATOR, False, shown=False) is True
     right = JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT
     summary = f"{JP_EXTRA} is {str(is_jp_extra).lower()}, which {script} cannot train with"
@@ -118,14 +107,14 @@ def _check_script(reader: SettingsReader, script: str, is_jp_extra: bool, has_no
     reader.add(crashes(check, _NO_EPOCH))
 
 
-def _read_speakers(reader: SettingsReader) -> Speakers | None:
+def _read_speakers(reader: kit.SettingsReader) -> kit.Speakers | None:
     count, table = reader.integer("data.n_speakers", 1, least=0), reader.table("data.spk2id")
     check = config.wrong_value("data.n_speakers", count, "1 or more", count == 0, len(table) or None)
     reader.add(crashes(only(bool(table), check), _NO_SPEAKERS), "data.n_speakers")
-    return Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None
+    return kit.Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None
 
 
-def _home(reader: SettingsReader, training: Path | None) -> Path | None:
+def _home(reader: kit.SettingsReader, training: Path | None) -> Path | None:
     """Beside the list. A repair's list lies elsewhere, and then the model's name or its clips tell."""
     context = reader.context
     clips = (context.resolve(row[0]) for row in context.sample(training))
@@ -134,7 +123,7 @@ def _home(reader: SettingsReader, training: Path | None) -> Path | None:
     return next((folder for folder in near if folder and os.path.isdir(folder / styles.WAVS)), None)
 
 
-def _check_pretrained(reader: SettingsReader, home: Path | None, is_jp_extra: bool) -> None:
+def _check_pretrained(reader: kit.SettingsReader, home: Path | None, is_jp_extra: bool) -> None:
     if home is None or not os.path.isfile(reader.context.root / STYLE_STEP) or any(home.glob("models/G_*.pth")):
         return
     absent = home / f"models/{'WD' if is_jp_extra else 'DUR'}_0.safetensors"  # G_0 and D_0 are judged as checkpoints
@@ -143,7 +132,7 @@ def _check_pretrained(reader: SettingsReader, home: Path | None, is_jp_extra: bo
         advice = (
             f"Copy the files of {source}, which `python initialize.py` downloads, into {words.shown(absent.parent)}."
         )
-        check = replace(feature_rules.missing_step(absent, "step 1", "", True), advice=advice)
+        check = replace(features.missing_step(absent, "step 1", "", True), advice=advice)
         reader.add(warns(check, "The trainer logs a warning, and starts from nothing where a file is absent."))
 
 
@@ -151,14 +140,14 @@ def _training(settings: _Settings) -> Iterator[Step]:
     common, buckets = settings.shared, settings.shared.sampler.buckets
     if _NO_STYLES not in settings.switches:
         yield from styles.folder_steps(settings.home)
-    yield from shared.start_up(common)
+    yield from bert_lists.start_up(common)
     if _NO_BUCKETS in settings.switches:
-        yield plain_batches(buckets.batch_size, buckets.gpus, drop_last=True)
+        yield kit.plain_batches(buckets.batch_size, buckets.gpus, drop_last=True)
     else:
-        yield from bucket_steps(common.sampler, too_few=styles.nothing_listed(settings.home))
+        yield from kit.bucket_steps(common.sampler, too_few=styles.nothing_listed(settings.home))
     yield from _loading(settings, buckets.batch_size)
     yield from settings.shared.cache.steps(buckets.batch_size)
-    yield from shared.model_steps(common.acoustics, buckets.batch_size)
+    yield from bert_lists.model_steps(common.acoustics, buckets.batch_size)
     for check in (audio.non_finite_audio(), caches.non_finite_cache()):
         yield damages(check, "Every step that holds one is skipped.") if settings.scaled else _stops_the_spline(check)
 
@@ -166,13 +155,13 @@ def _training(settings: _Settings) -> Iterator[Step]:
 def _validation(settings: _Settings) -> Iterator[Step]:
     """It may be empty. Its clips are first loaded at train.eval_interval, before that step's checkpoint is saved."""
     if _NO_VALIDATION in settings.switches:
-        yield stops(pl.lit(True))
-    yield from shared.start_up(settings.shared)
+        yield kit.stops(pl.lit(True))
+    yield from bert_lists.start_up(settings.shared)
     yield from _loading(settings, 1)
     yield from settings.shared.cache.wrong_content()
 
 
-def _stops_the_spline(check: Check) -> Gate:
+def _stops_the_spline(check: kit.Check) -> kit.Gate:
     return crashes(check, _SPLINE, "The model's weights have then turned into NaN.")
 
 
@@ -180,25 +169,25 @@ def _loading(settings: _Settings, batch_size: int) -> Iterator[Step]:
     common, bert = settings.shared, VARIANT.bert
     unread = NOT_JAPANESE.where if settings.is_jp_extra else False
     is_read = pl.any_horizontal(unread).not_()
-    yield from shared.text_steps(common, batch_size)
-    width = pl.when(is_read).then(1024).otherwise(dimension(bert.name, 0))
-    yield from _as_one_step(bert, shared.bert_steps(bert, width, "1024", "bert_ori", _stops_the_spline))
-    yield from shared.bert_length_steps(bert, batch_size, is_read)
+    yield from bert_lists.text_steps(common, batch_size)
+    width = pl.when(is_read).then(1024).otherwise(kit.dimension(bert.name, 0))
+    yield from _as_one_step(bert, bert_lists.bert_steps(bert, width, "1024", "bert_ori", _stops_the_spline))
+    yield from bert_lists.bert_length_steps(bert, batch_size, is_read)
     yield damages(only(settings.is_jp_extra, NOT_JAPANESE), ZERO_FEATURES)
-    yield from shared.clip_steps(common.acoustics)
+    yield from bert_lists.clip_steps(common.acoustics)
     if common.speakers:
         yield crashes(speakers.unknown_speaker(common.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
-    yield from _as_one_step(styles.STYLE, features.loading_steps(styles.STYLE))
+    yield from _as_one_step(styles.STYLE, feature_steps.loading_steps(styles.STYLE))
     yield crashes(styles.OTHER_SIZE, audio_steps.COLLATE)
-    yield _stops_the_spline(features.non_finite(styles.STYLE))
+    yield _stops_the_spline(feature_steps.non_finite(styles.STYLE))
 
 
-def _as_one_step(feature: Feature, steps: Iterator[Step]) -> Iterator[Step]:
+def _as_one_step(feature: kit.Feature, steps: Iterator[Step]) -> Iterator[Step]:
     """Where no row has the feature, the fault is the step's, and setting rows aside is no cure."""
     never_made = (pl.col(f"{feature.name}_state") != "ok").all()
     for step in steps:
-        if isinstance(step, Gate) and is_of(step.check, feature_rules.missing_feature):
+        if isinstance(step, kit.Gate) and is_of(step.check, features.missing_feature):
             yield replace(step, check=only(~never_made, step.check))
-            yield replace(step, check=feature_rules.step_not_run(feature.what, feature.step, ON_DISK & never_made))
+            yield replace(step, check=features.step_not_run(feature.what, feature.step, kit.ON_DISK & never_made))
         else:
             yield step

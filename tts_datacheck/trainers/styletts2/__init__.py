@@ -7,53 +7,19 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING
-from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.decoding import Decoded
-from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList, needs_utf8
-from tts_datacheck.formats.layout import Layout
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import plain_batches
-from tts_datacheck.route.walk import Step, crashes, damages, notes, only, warns
-from tts_datacheck.rules import audio, batches, config, speakers, splits, text
-from tts_datacheck.rules import lists as list_rules
-from tts_datacheck.trainers.base import (
-    Amount,
-    AudioFormat,
-    Detect,
-    Fit,
-    Launch,
-    Needs,
-    Setup,
-    Speakers,
-    Trainer,
-    Validation,
-    mostly,
-)
-from tts_datacheck.trainers.settings.acoustics import resampled
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.text import (
-    NOT_A_NUMBER,
-    Symbols,
-    length_of,
-    python_int,
-    read_symbols,
-    with_speaker_ids,
-)
+from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, notes, only, warns
+from tts_datacheck.trainers.shared import audio_steps, list_steps
 from tts_datacheck.trainers.styletts2 import checkpoint
 
 _FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
-_LAYOUT = Layout(("path", "text", "speaker"), last_optional=True)
+_LAYOUT = kit.Layout(("path", "text", "speaker"), last_optional=True)
 _LISTS = ("data_params.train_data", "data_params.val_data")
 _OOD = "data_params.OOD_data"
 # The loader ignores preprocess_params: these are written in it.
 _RATE, _HOP, _PADDING = 24000, 300, 10000
-_SAMPLES = resampled(_RATE)
+_SAMPLES = kit.resampled(_RATE)
 # Under the first, the style encoder's kernel does not fit. Under the second, a training clip has under 80 frames.
 _ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
 _BERT_POSITIONS = 512
@@ -74,47 +40,47 @@ SYMBOLS = Path(__file__).with_name("symbols.json")
 class _Settings:
     script: str
     batch_size: int
-    symbols: Symbols
+    symbols: kit.Symbols
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(
         context, Crash("KeyError", AT_START, says="'(train_data|val_data|root_path|min_length|OOD_data)'")
     )
-    files = lists.TwoLists.read(reader, _LISTS)
+    files = list_steps.TwoLists.read(reader, _LISTS)
     base = context.resolve(reader.value("data_params.root_path", "")) or context.root
     settings = _read_settings(reader)
     _check_ood_texts(reader)
     _check_sections(reader, settings.script)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         frames = ((_SAMPLES + _PADDING) // _HOP + 1) // 2 * 2
-        rows = rows.with_columns(spec_frames=frames, text_length=length_of(TEXT_AS_READ))
-        return with_speaker_ids(
-            settings.symbols.by_character(rows, TEXT_AS_READ, True, lambda count: count + 2), _canonical_int
+        rows = rows.with_columns(spec_frames=frames, text_length=kit.length_of(kit.TEXT_AS_READ))
+        return kit.with_speaker_ids(
+            settings.symbols.by_character(rows, kit.TEXT_AS_READ, True, lambda count: count + 2), _canonical_int
         )
 
-    form = FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
-    return Setup(
+    form = kit.FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
+    return kit.Setup(
         splits=files.splits(form, _training(settings), _validation(settings)),
         derive=derive,
-        needs=Needs(
-            audio=AudioFormat(_RATE),
+        needs=kit.Needs(
+            audio=kit.AudioFormat(_RATE),
             converts_all=bool(context.source_format),
             symbols=settings.symbols.for_repair,
             phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
             wants_phonemes=True,
-            speakers=Speakers(),
+            speakers=kit.Speakers(),
             fewest_rows=settings.batch_size,
-            validation=Validation(least=1 if settings.script == _FIRST else 2, usual=100),
+            validation=kit.Validation(least=1 if settings.script == _FIRST else 2, usual=100),
         ),
-        launch=Launch(("python", settings.script, "--config_path", "{config}"), tuple(_reminders(context))),
+        launch=kit.Launch(("python", settings.script, "--config_path", "{config}"), tuple(_reminders(context))),
         resolved=reader.finish(),
         script=settings.script,
     )
 
 
-def _reminders(context: Context) -> Iterator[str]:
+def _reminders(context: kit.Context) -> Iterator[str]:
     if context.source_format and not text.are_phonemes(context.corpus().rows):
         yield "StyleTTS2 trains on phonemes: run the texts through a phonemiser first."
     if context.source_format and not context.config:
@@ -124,14 +90,14 @@ def _reminders(context: Context) -> Iterator[str]:
         )
 
 
-def _read_settings(reader: SettingsReader) -> _Settings:
+def _read_settings(reader: kit.SettingsReader) -> _Settings:
     has_two_stages = reader.config is not None and reader.config.has("epochs_2nd")
-    script = reader.script(_SECOND if has_two_stages else _FINE_TUNE, Origin.KEYS_UNLESS_NAMED)
+    script = reader.script(_SECOND if has_two_stages else _FINE_TUNE, kit.Origin.KEYS_UNLESS_NAMED)
     batch_size = reader.batch_size("batch_size", 10, required=False)
     reader.refuse(
         Crash(
             "IndexError",
-            AT_FIRST_STEP,
+            kit.AT_FIRST_STEP,
             says="Dimension out of range",
             inside="models.py:F0Ntrain|models.py:forward",
         ),
@@ -149,10 +115,10 @@ def _read_settings(reader: SettingsReader) -> _Settings:
         ),
         "max_len",
     )
-    return _Settings(script, batch_size, read_symbols(reader, SYMBOLS, "meldataset.py"))
+    return _Settings(script, batch_size, kit.read_symbols(reader, SYMBOLS, "meldataset.py"))
 
 
-def _check_sections(reader: SettingsReader, script: str) -> None:
+def _check_sections(reader: kit.SettingsReader, script: str) -> None:
     """A config that lacks several may be only the part that the user lays over a shipped one."""
     needed = ("loss_params", "optimizer_params", *(() if script == _FIRST else ("slmadv_params",)))
     absent = tuple(name for name in needed if reader.config and not reader.config.has(name))
@@ -166,30 +132,30 @@ def _check_sections(reader: SettingsReader, script: str) -> None:
 
 def _canonical_int(label: str) -> int | None:
     """The number is turned back into text to find the speaker's other clips, so `007` finds none."""
-    number = python_int(label)
+    number = kit.python_int(label)
     return number if str(number) == label else None
 
 
-def _ignores_bad_bytes(decoded: Decoded) -> Gate:
-    check = needs_utf8(decoded).check
+def _ignores_bad_bytes(decoded: kit.Decoded) -> kit.Gate:
+    check = kit.needs_utf8(decoded).check
     if decoded.encoding.startswith(("utf-16", "utf-32")):
         return crashes(check, audio_steps.UNOPENED)
     return damages(check, "The trainer drops the bytes that it cannot read, with no warning.")
 
 
-def _check_ood_texts(reader: SettingsReader) -> None:
+def _check_ood_texts(reader: kit.SettingsReader) -> None:
     """Every item draws a random line, though never the last, until one is long enough."""
     least = int(reader.number("data_params.min_length", 50, least=0))
-    path = reader.context.resolve(reader.value(_OOD, MISSING if reader.config else "", shown=False))
+    path = reader.context.resolve(reader.value(_OOD, kit.MISSING if reader.config else "", shown=False))
     found = path is not None and os.path.isfile(path)
     if path and not found:
-        reader.add(crashes(list_rules.missing_list(path, _OOD), lists.NO_LIST))
+        reader.add(crashes(lists.missing_list(path, _OOD), list_steps.NO_LIST))
     lines = reader.context.lines(path).lines if path and found else pl.Series([], dtype=pl.String)
     column = int(len(lines) > 0 and ".wav" in lines[0].split("|")[0])
     texts = (lines + "\n").str.split("|").list.get(column, null_on_oob=True)
     advice = "Give it at least two lines of phonemes, such as the OOD_texts.txt that comes with the trainer."
 
-    def fault(summary: str, applies: bool, *edits: Edit) -> Check:
+    def fault(summary: str, applies: bool, *edits: kit.Edit) -> kit.Check:
         return replace(
             config.inconsistent_keys(f"The OOD text file {summary}", advice, found and applies, *edits),
             file=path,
@@ -212,19 +178,19 @@ def _check_ood_texts(reader: SettingsReader) -> None:
     endless = fault(
         f"has no line of min_length ({least}) but its last",
         0 < longest < least,
-        Edit.of("data_params.min_length", longest),
+        kit.Edit.of("data_params.min_length", longest),
     )
-    reader.add(Gate(endless, "crash", "The trainer hangs for ever, with no message."))
+    reader.add(kit.Gate(endless, "crash", "The trainer hangs for ever, with no message."))
 
 
 def _loading(settings: _Settings) -> Iterator[Step]:
-    yield from lists.column_steps(_LAYOUT, lists.crash_with(replace(lists.UNPACKING, when=AT_THE_ROW)))
-    yield from lists.path_steps(_LAYOUT, lists.crash_with(audio_steps.UNOPENED))
-    yield lists.NO_JUNK
+    yield from list_steps.column_steps(_LAYOUT, list_steps.crash_with(replace(list_steps.UNPACKING, when=AT_THE_ROW)))
+    yield from list_steps.path_steps(_LAYOUT, list_steps.crash_with(audio_steps.UNOPENED))
+    yield list_steps.NO_JUNK
     yield crashes(audio.missing_audio(), audio_steps.UNOPENED)
     yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     is_name = pl.col("speaker").str.contains(r"[^\d\s+_-]")
-    yield crashes(only(is_name, speakers.speaker_not_a_number()), NOT_A_NUMBER)
+    yield crashes(only(is_name, speakers.speaker_not_a_number()), kit.NOT_A_NUMBER)
     yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
     unnamed = pl.col("speaker").is_null() & ~pl.col("unclear") & pl.col("is_row") & ~(pl.col("speaker") == "0").any()
     yield crashes(speakers.missing_speaker(unnamed, "speaker number in a third column"), _NO_SAMPLE)
@@ -235,12 +201,12 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield from audio_steps.spoken_text_steps()
 
 
-def _short(samples: int, why: str) -> Check:
+def _short(samples: int, why: str) -> kit.Check:
     return batches.under_seconds(_SAMPLES / _RATE, (samples - 0.5) / _RATE, why)
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
-    yield plain_batches(settings.batch_size, drop_last=True)
+    yield kit.plain_batches(settings.batch_size, drop_last=True)
     few = batches.nothing_to_train(
         f"There are fewer rows than one batch of {settings.batch_size}",
         "Lower batch_size, or add clips.",
@@ -276,12 +242,12 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     yield damages(only(~fatal, short), "")
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> Fit:
-    fits = mostly(sample, lambda row: len(row) == 3 and row[2].strip().isdigit() and not row[1].strip().isdigit())
-    return Fit.LIKELY if fits else Fit.NO
+def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
+    fits = kit.mostly(sample, lambda row: len(row) == 3 and row[2].strip().isdigit() and not row[1].strip().isdigit())
+    return kit.Fit.LIKELY if fits else kit.Fit.NO
 
 
-STYLETTS2 = Trainer(
+STYLETTS2 = kit.Trainer(
     name="styletts2",
     title="StyleTTS2",
     upstream="yl4579/StyleTTS2",
@@ -289,11 +255,11 @@ STYLETTS2 = Trainer(
     setup=setup,
     checkpoints=checkpoint.plan,
     config_keys=Path(__file__).with_name("keys.json"),
-    amount=Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
+    amount=kit.Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
     takes_phonemes=True,
     first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), None),
     programs=_SCRIPTS,
-    detect=Detect(
+    detect=kit.Detect(
         keys=[[_OOD], ["data_params", "PLBERT_dir"], ["data_params", "ASR_path"]],
         data=data_fit,
         marks=("train_second.py",),

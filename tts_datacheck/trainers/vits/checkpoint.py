@@ -4,36 +4,23 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect
-from tts_datacheck.trainers.checkpoints.base import (
-    PARTS,
-    SIZES,
-    CheckpointLoader,
-    CheckpointPlan,
-    Misfit,
-    MisfitKind,
-    Reaction,
-    Weights,
-    expectation,
-)
-from tts_datacheck.trainers.checkpoints.expect import number
-from tts_datacheck.trainers.steps import generators
+from tts_datacheck.trainers.shared import generators
 
-_HALF_LOADED = Reaction(
+_HALF_LOADED = kit.Reaction(
     "damage", "The trainer hides the error, and starts at epoch 1 with those layers and the discriminator untrained."
 )
-_VITS = CheckpointLoader(
+_VITS = kit.CheckpointLoader(
     needs=generators.COUNTERS,
     needs_filled=("optimizer",),
-    reactions={**dict.fromkeys(PARTS, generators.STARTS_OVER), **dict.fromkeys(SIZES, _HALF_LOADED)},
+    reactions={**dict.fromkeys(kit.PARTS, generators.STARTS_OVER), **dict.fromkeys(kit.SIZES, _HALF_LOADED)},
     with_optimizer=generators.OPTIMIZER_FIRST,
     on_error=generators.STARTS_OVER,
 )
 
 
-def plan(context: Context, setup: Setup) -> CheckpointPlan:
+def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     expects = [
         generators.table(context, 178, context.given("symbols")),
         *generators.generator(context, generators.mels(context)),
@@ -46,7 +33,7 @@ def plan(context: Context, setup: Setup) -> CheckpointPlan:
     return generators.in_folder(context, _run_folder(context), _VITS, expects)
 
 
-def _run_folder(context: Context) -> Path | None:
+def _run_folder(context: kit.Context) -> Path | None:
     """The -m of the command is not known. A folder in logs/ is this run's unless its config names another list."""
     if context.config is None:
         return None
@@ -56,7 +43,7 @@ def _run_folder(context: Context) -> Path | None:
     return folders[0] if len(folders) == 1 else None
 
 
-def _own_folders(context: Context) -> Iterator[Path]:
+def _own_folders(context: kit.Context) -> Iterator[Path]:
     key = "data.training_files"
     for folder in {path.parent for path in context.root.glob("logs/*/G_*.pth")}:
         copy = folder / "config.json"
@@ -64,11 +51,11 @@ def _own_folders(context: Context) -> Iterator[Path]:
             yield folder
 
 
-@expectation
-def _layout(weights: Weights, context: Context) -> Iterator[Misfit]:
+@kit.expectation
+def _layout(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Misfit]:
     """Settings that change the number of parameters, on which the optimizer fails before any size is compared."""
     sdp, flows = context.given("model.use_sdp", True), context.given("model.use_transformer_flows")
-    layers = number(context, "model.n_layers")
+    layers = expect.number(context, "model.n_layers")
     if isinstance(sdp, bool) and weights.has("dp."):
         setting = f"model.use_sdp is {str(sdp).lower()}"
         yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
@@ -76,8 +63,8 @@ def _layout(weights: Weights, context: Context) -> Iterator[Misfit]:
     if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
         found = f"has {'' if attends else 'no '}transformers in its flows"
         difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
-        yield Misfit(MisfitKind.ABSENT if flows else MisfitKind.EXTRA, difference)
+        yield kit.Misfit(kit.MisfitKind.ABSENT if flows else kit.MisfitKind.EXTRA, difference)
     depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
     if depth and layers and depth != layers:
         difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
-        yield Misfit(MisfitKind.ABSENT if depth < layers else MisfitKind.EXTRA, difference)
+        yield kit.Misfit(kit.MisfitKind.ABSENT if depth < layers else kit.MisfitKind.EXTRA, difference)

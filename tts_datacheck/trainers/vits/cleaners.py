@@ -6,19 +6,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import Crash
-from tts_datacheck.route.walk import Step, unchecked
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import Crash, Step
 
 _KEY = "data.text_cleaners"
-_TIDY = TEXT_AS_READ.str.to_lowercase().str.replace_all(r"[\s\x1c-\x1f]+", " ")
-_EXACT = {"basic_cleaners": _TIDY, "lowercase": TEXT_AS_READ.str.to_lowercase()}
+_TIDY = kit.TEXT_AS_READ.str.to_lowercase().str.replace_all(r"[\s\x1c-\x1f]+", " ")
+_EXACT = {"basic_cleaners": _TIDY, "lowercase": kit.TEXT_AS_READ.str.to_lowercase()}
 # Of what these give, only the part that is certain to come through unchanged.
 _PARTIAL = {
     "transliteration_cleaners": _TIDY.str.replace_all(r"[^\x00-\x7f]", ""),
-    "english_cleaners2": TEXT_AS_READ.str.replace_all(r"[^()\[\]{}]", ""),
-    "english_cleaners3": TEXT_AS_READ.str.replace_all(r"[^()\[\]{}]", ""),
+    "english_cleaners2": kit.TEXT_AS_READ.str.replace_all(r"[^()\[\]{}]", ""),
+    "english_cleaners3": kit.TEXT_AS_READ.str.replace_all(r"[^()\[\]{}]", ""),
 }
 _HELPERS = ("expand_abbreviations", "lowercase", "collapse_whitespace", "convert_to_ascii")
 STOCK_CLEANERS = ("basic_cleaners", "transliteration_cleaners", "english_cleaners", "english_cleaners2")
@@ -35,16 +33,16 @@ class Cleaning:
 
     def steps(self) -> Iterator[Step]:
         if not self.exact:
-            yield unchecked(
+            yield kit.unchecked(
                 "Most symbols, and tokens against frames: the trainer's cleaners change the text as it loads"
             )
 
 
-def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
+def read_cleaning(reader: kit.SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     names = reader.value(_KEY, ["english_cleaners2"])
     if reader.boolean("data.cleaned_text", False):
         english = "english_cleaners" in str(names) and not reader.context.source_format
-        return Cleaning(TEXT_AS_READ, exact=True, wants_phonemes=english)
+        return Cleaning(kit.TEXT_AS_READ, exact=True, wants_phonemes=english)
     unknown = Cleaning(pl.lit(None, pl.String), exact=False)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         right = [names] if isinstance(names, str) else None
@@ -57,11 +55,11 @@ def read_cleaning(reader: SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     if reader.config is None or len(names) > 1:
         return unknown
     if not names or names[0] in _EXACT:
-        return Cleaning(_EXACT[names[0]] if names else TEXT_AS_READ, exact=True)
+        return Cleaning(_EXACT[names[0]] if names else kit.TEXT_AS_READ, exact=True)
     return Cleaning(_PARTIAL.get(names[0], unknown.text), exact=False)
 
 
-def _defined_cleaners(reader: SettingsReader) -> set[str]:
+def _defined_cleaners(reader: kit.SettingsReader) -> set[str]:
     source = reader.context.source("text/cleaners.py")
     nodes = list(ast.walk(source.tree)) if source else []
     defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tts_datacheck.trainers.base import Corpus
+from tts_datacheck.trainers import kit
 
 
-def values(corpus: Corpus) -> dict[str, Any]:
+def values(corpus: kit.Corpus) -> dict[str, Any]:
     several = corpus.speakers > 1
     train = {"log_interval": 200, "eval_interval": 1000, "seed": 1234, "epochs": 10000, "batch_size": 16}
     train |= {"segment_size": 8192, "c_mel": 45, "c_kl": 1}

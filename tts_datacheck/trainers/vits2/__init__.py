@@ -8,18 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck.config.read import Config
-from tts_datacheck.core.results import Crash
-from tts_datacheck.formats.context import Context
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
 from tts_datacheck.route.samplers import LENGTH, borrow_lengths
-from tts_datacheck.route.walk import Step, crashes, damages, drops, only
 from tts_datacheck.rules import audio, batches, config
-from tts_datacheck.trainers import vits
-from tts_datacheck.trainers.base import Corpus, Detect, Fit, Setup, Trainer, mostly
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.buckets import bucket_steps
+from tts_datacheck.trainers import kit, vits
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.vits import first_config
 from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS
 
@@ -27,11 +20,11 @@ _MEL_POSTERIOR = "model.use_mel_posterior_encoder"
 _FLOWS = ("pre_conv", "pre_conv2", "fft", "mono_layer_inter_residual", "mono_layer_post_residual")
 _DISCRIMINATORS = ("dur_disc_1", "dur_disc_2")
 _NO_SUCH_CHOICE = Crash("AssertionError", AT_START, says="_type must be one of")
-_WRONG_CHANNELS = Crash("RuntimeError", AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
+_WRONG_CHANNELS = Crash("RuntimeError", kit.AT_FIRST_STEP, says=r"expected input.* to have 80 channels")
 
 
-def setup(context: Context) -> Setup:
-    reader = SettingsReader(context)
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context)
     mel = (
         reader.value(_MEL_POSTERIOR, bool(context.config and context.config.get("data.use_mel_posterior_encoder"))) == 1
     )
@@ -45,7 +38,7 @@ def setup(context: Context) -> Setup:
     return vits.with_routes(reader, settings, _multi_speaker_training(settings, shortest), validation)
 
 
-def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool) -> None:
+def _check_model(reader: kit.SettingsReader, settings: vits.VitsSettings, mel: bool) -> None:
     key, mels = "data.n_mel_channels", settings.acoustics.mels
     reader.refuse(_WRONG_CHANNELS, key, mels, "80 with the mel posterior encoder", mel and mels != 80, 80)
     _require_choice(reader, "model.transformer_flow_type", _FLOWS, reader.peek("model.use_transformer_flows") == 1)
@@ -66,7 +59,7 @@ def _check_model(reader: SettingsReader, settings: vits.VitsSettings, mel: bool)
             reader.require({"model.gin_channels": 0})
 
 
-def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...], is_used: bool = True) -> None:
+def _require_choice(reader: kit.SettingsReader, key: str, choices: tuple[str, ...], is_used: bool = True) -> None:
     value = reader.value(key, choices[0]) if is_used else choices[0]
     check = config.wrong_value(key, value, f"one of {', '.join(choices)}", value not in choices)
     general = "The key that it names must be one of those values"
@@ -74,9 +67,9 @@ def _require_choice(reader: SettingsReader, key: str, choices: tuple[str, ...], 
 
 
 def _forgiving_start_up(settings: vits.VitsSettings) -> Iterator[Step]:
-    yield from lists.column_steps(settings.layout, lists.crash_with(lists.UNPACKING), vits.COLUMNS_HINT)
-    yield from lists.path_steps(settings.layout, lists.skips)
-    yield lists.NO_JUNK
+    yield from list_steps.column_steps(settings.layout, list_steps.crash_with(list_steps.UNPACKING), vits.COLUMNS_HINT)
+    yield from list_steps.path_steps(settings.layout, list_steps.skips)
+    yield list_steps.NO_JUNK
     yield drops(audio.missing_audio())
     yield drops(only(pl.col("state").is_in(["folder", "special"]), audio.unreadable_audio()))
     yield from settings.limits.steps()
@@ -95,27 +88,31 @@ def _multi_speaker_training(settings: vits.VitsSettings, shortest: int) -> Itera
         own * settings.sampler.frame_seconds, shortest * settings.sampler.frame_seconds, "the config's min_audio_len"
     )
     yield drops(only(lost, too_short), fate="unbucketed")
-    yield from bucket_steps(settings.sampler, own, lost)
+    yield from kit.bucket_steps(settings.sampler, own, lost)
     yield from vits.learning(settings)
 
 
-def _has_own_keys(settings: Config) -> bool:
+def _has_own_keys(settings: kit.Config) -> bool:
     return any(map(settings.has, vits.VITS2_KEYS))
 
 
-def config_fit(settings: Config) -> Fit:
+def config_fit(settings: kit.Config) -> kit.Fit:
     if settings.has("data.spk2id") or settings.has("data.use_jp_extra"):
-        return Fit.NO
+        return kit.Fit.NO
     if not (settings.has("data.text_cleaners") or _has_own_keys(settings)):
-        return Fit.NO
-    return Fit.CERTAIN if _has_own_keys(settings) and not settings.has("model.gen_istft_hop_size") else Fit.RELATIVE
+        return kit.Fit.NO
+    return (
+        kit.Fit.CERTAIN
+        if _has_own_keys(settings) and not settings.has("model.gen_istft_hop_size")
+        else kit.Fit.RELATIVE
+    )
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> Fit:
-    return Fit.RELATIVE if mostly(sample, lambda row: len(row) in (2, 3)) else Fit.NO
+def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
+    return kit.Fit.RELATIVE if kit.mostly(sample, lambda row: len(row) in (2, 3)) else kit.Fit.NO
 
 
-def _first_config(corpus: Corpus) -> dict[str, Any]:
+def _first_config(corpus: kit.Corpus) -> dict[str, Any]:
     values = first_config.values(corpus)
     values["data"] |= {"use_mel_posterior_encoder": True, "add_blank": False}
     values["model"] |= {
@@ -129,7 +126,7 @@ def _first_config(corpus: Corpus) -> dict[str, Any]:
     return values
 
 
-VITS2 = Trainer(
+VITS2 = kit.Trainer(
     name="vits2",
     title="VITS2",
     upstream="p0p4k/vits2_pytorch",
@@ -139,7 +136,7 @@ VITS2 = Trainer(
     config_keys=Path(__file__).with_name("keys.json"),
     amount=vits.VITS.amount,
     programs=(vits.SINGLE, vits.MULTI),
-    detect=Detect(
+    detect=kit.Detect(
         config=config_fit,
         data=data_fit,
         marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),

@@ -6,46 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.config.read import MISSING, Config
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import TEXT_AS_READ
-from tts_datacheck.core.results import Crash, Edit, Origin
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList
-from tts_datacheck.formats.layout import WHITESPACE, Layout
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.samplers import only_first_batch
-from tts_datacheck.route.walk import Step, crashes, damages, drops, only, unchecked
+from tts_datacheck.formats.layout import WHITESPACE
 from tts_datacheck.rules import audio, batches, splits, text
-from tts_datacheck.trainers import vits
-from tts_datacheck.trainers.base import (
-    Amount,
-    AudioFormat,
-    Detect,
-    Fit,
-    Launch,
-    Lengths,
-    Needs,
-    Sampler,
-    Setup,
-    Speakers,
-    Trainer,
-    Validation,
-)
+from tts_datacheck.trainers import kit, vits
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.checkpoints.base import NOT_STRICT, CheckpointLoader, CheckpointPlan, Start
-from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import generators, lists
-from tts_datacheck.trainers.steps.buckets import bucket_steps, read_sampler
-from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
-from tts_datacheck.trainers.steps.text import MISALIGNED, Symbols, as_symbols, length_of, with_blanks, with_speaker_ids
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.shared import audio_steps, generators, list_steps
 
 _SCRIPT = "finetune_speaker_v2.py"
-_LAYOUT = Layout(("path", "speaker", "text"))
+_LAYOUT = kit.Layout(("path", "speaker", "text"))
 _PREPROCESS = (
     "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run"
     " preprocess_v2.py."
@@ -57,53 +27,53 @@ _RAW_TEXT = Crash("TypeError", "at the first row", says=r"text_to_sequence\(\) m
 
 @dataclass(frozen=True)
 class _Settings:
-    acoustics: Acoustics
-    sampler: Sampler
-    limits: TextLimits
-    symbols: Symbols | None
+    acoustics: kit.Acoustics
+    sampler: kit.Sampler
+    limits: kit.TextLimits
+    symbols: kit.Symbols | None
     cleaned: bool
     n_speakers: int
     loss_scaling: bool
 
 
-def setup(context: Context) -> Setup:
+def setup(context: kit.Context) -> kit.Setup:
     if context.source_format or (
         context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
     ):
         return _raw_setup(context)
-    reader = SettingsReader(context)
-    files = lists.TwoLists.read(reader)
+    reader = kit.SettingsReader(context)
+    files = list_steps.TwoLists.read(reader)
     settings = _read_settings(reader)
     add_blank = reader.boolean("data.add_blank", True, required=True)
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
-        rows = rows.with_columns(**settings.acoustics.lengths(), text_length=length_of(TEXT_AS_READ))
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+        rows = rows.with_columns(**settings.acoustics.lengths(), text_length=kit.length_of(kit.TEXT_AS_READ))
         if settings.symbols and settings.cleaned:
-            rows = settings.symbols.by_character(rows, TEXT_AS_READ, True, with_blanks(add_blank))
-        return with_speaker_ids(rows)
+            rows = settings.symbols.by_character(rows, kit.TEXT_AS_READ, True, kit.with_blanks(add_blank))
+        return kit.with_speaker_ids(rows)
 
     table = reader.table("speakers", required=False)
-    return Setup(
-        splits=files.splits(FileList(layout=_LAYOUT), _training(settings), _validation(settings)),
+    return kit.Setup(
+        splits=files.splits(kit.FileList(layout=_LAYOUT), _training(settings), _validation(settings)),
         derive=derive,
-        needs=Needs(
-            audio=AudioFormat(settings.acoustics.rate),
+        needs=kit.Needs(
+            audio=kit.AudioFormat(settings.acoustics.rate),
             symbols=settings.symbols.for_repair if settings.symbols else None,
             phonemiser="the trainer's preprocess_v2.py",
-            text_limit_key=TEXT_LIMIT,
-            speakers=Speakers("data.n_speakers", settings.n_speakers, "speakers", table),
-            validation=Validation(least=1, usual=1),
+            text_limit_key=kit.TEXT_LIMIT,
+            speakers=kit.Speakers("data.n_speakers", settings.n_speakers, "speakers", table),
+            validation=kit.Validation(least=1, usual=1),
         ),
-        launch=Launch(("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL")),
+        launch=kit.Launch(("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL")),
         resolved=reader.finish(),
         sampler=settings.sampler,
         repeats_are_normal=True,
     )
 
 
-def _raw_setup(context: Context) -> Setup:
+def _raw_setup(context: kit.Context) -> kit.Setup:
     """preprocess_v2.py measures a text as it stands in the file, and then its cleaners take the tags away."""
-    length = TEXT_AS_READ.str.len_chars() + _line_end_lengths(context)
+    length = kit.TEXT_AS_READ.str.len_chars() + _line_end_lengths(context)
     too_long = replace(
         text.text_too_long(_MOST_RAW_CHARACTERS, ""),
         where=length > _MOST_RAW_CHARACTERS,
@@ -115,15 +85,17 @@ def _raw_setup(context: Context) -> Setup:
         drops(text.empty_text(), "Nothing is left once the language tags are gone, so training leaves them out."),
     )
 
-    def derive(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         spoken = pl.col("text").str.replace_all(_TAG, "").str.strip_chars()
-        return rows.with_columns(text_length=length_of(spoken))
+        return rows.with_columns(text_length=kit.length_of(spoken))
 
-    split = raw_list(context, _LAYOUT, "short_character_anno.txt", steps)
-    return raw_setup(context, split, Needs(audio=AudioFormat(configured_rate(context, 22050))), _PREPROCESS, derive)
+    split = kit.raw_list(context, _LAYOUT, "short_character_anno.txt", steps)
+    return kit.raw_setup(
+        context, split, kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 22050))), _PREPROCESS, derive
+    )
 
 
-def _line_end_lengths(context: Context) -> pl.Expr:
+def _line_end_lengths(context: kit.Context) -> pl.Expr:
     """The spaces and the line break after each text. `fix` writes a line break alone."""
     if context.source_format or context.target is None:
         return pl.lit(1)
@@ -134,18 +106,18 @@ def _line_end_lengths(context: Context) -> pl.Expr:
     return pl.when("rewritten").then(1).otherwise(as_saved)
 
 
-def _read_settings(reader: SettingsReader) -> _Settings:
-    acoustics = read_acoustics(reader, vits.USUAL)
-    reader.require({"train.eval_interval": 100, "data.text_cleaners": ["cjke_cleaners2"], "symbols": MISSING})
-    table = as_symbols(reader.config.get("symbols")) if reader.config else None
+def _read_settings(reader: kit.SettingsReader) -> _Settings:
+    acoustics = kit.read_acoustics(reader, vits.USUAL)
+    reader.require({"train.eval_interval": 100, "data.text_cleaners": ["cjke_cleaners2"], "symbols": kit.MISSING})
+    table = kit.as_symbols(reader.config.get("symbols")) if reader.config else None
     if table:
-        reader.note("symbols", words.count(len(table), "symbol"), Origin.CONFIG)
+        reader.note("symbols", words.count(len(table), "symbol"), kit.Origin.CONFIG)
 
     return _Settings(
         acoustics,
-        read_sampler(reader, (_SCRIPT,), reader.batch_size("train.batch_size", 16), acoustics.frame_seconds),
-        read_text_limits(reader, 190, "data_utils.py"),
-        Symbols(table, "symbols in the config") if table else None,
+        kit.read_sampler(reader, (_SCRIPT,), reader.batch_size("train.batch_size", 16), acoustics.frame_seconds),
+        kit.read_text_limits(reader, 190, "data_utils.py"),
+        kit.Symbols(table, "symbols in the config") if table else None,
         reader.boolean("data.cleaned_text", reader.config is None),
         reader.integer("data.n_speakers", 999, least=0),
         reader.boolean("train.fp16_run", True, required=True),
@@ -153,11 +125,11 @@ def _read_settings(reader: SettingsReader) -> _Settings:
 
 
 def _loading(settings: _Settings) -> Iterator[Step]:
-    yield crashes(only(not settings.cleaned, text.raw_text(Edit.of("data.cleaned_text", True))), _RAW_TEXT)
+    yield crashes(only(not settings.cleaned, text.raw_text(kit.Edit.of("data.cleaned_text", True))), _RAW_TEXT)
     if settings.symbols:
         yield from settings.symbols.skipped()
     else:
-        yield unchecked("Symbols, as the table is in the config")
+        yield kit.unchecked("Symbols, as the table is in the config")
     yield from vits.speaker_steps(settings.n_speakers, has_table=settings.n_speakers > 0)
     yield from audio_steps.decoder_steps(
         Crash("RuntimeError", AT_THE_ROW, says="Failed to open the input|Error opening")
@@ -173,12 +145,12 @@ def _loading(settings: _Settings) -> Iterator[Step]:
 
 def _training(settings: _Settings) -> Iterator[Step]:
     acoustics = settings.acoustics
-    yield from lists.unpacked(_LAYOUT, settings.limits.steps())
-    yield from bucket_steps(settings.sampler)
+    yield from list_steps.unpacked(_LAYOUT, settings.limits.steps())
+    yield from kit.bucket_steps(settings.sampler)
     yield from _loading(settings)
     short = batches.under_segment(pl.col("spec_frames"), acoustics.segment_frames, acoustics.frame_seconds)
     yield damages(short, 'The trainer prints "?" and learns from padding.')
-    yield MISALIGNED
+    yield kit.MISALIGNED
     yield vits.blends_speakers(settings.n_speakers)
     yield from audio_steps.non_finite_steps(
         audio.non_finite_audio(), settings.sampler.buckets, settings.loss_scaling, True, first_epoch=0
@@ -186,46 +158,46 @@ def _training(settings: _Settings) -> Iterator[Step]:
 
 
 def _validation(settings: _Settings) -> Iterator[Step]:
-    yield from lists.unpacked(_LAYOUT, settings.limits.steps())
+    yield from list_steps.unpacked(_LAYOUT, settings.limits.steps())
     yield crashes(splits.empty_validation(), vits.NO_VALIDATION_BATCH)
-    yield only_first_batch(settings.sampler.buckets.batch_size)
+    yield kit.only_first_batch(settings.sampler.buckets.batch_size)
     yield from _loading(settings)
 
 
-def config_fit(config: Config) -> Fit:
+def config_fit(config: kit.Config) -> kit.Fit:
     if not (config.has("symbols") and config.has("data.text_cleaners")) or config.has("data.spk2id"):
-        return Fit.NO
+        return kit.Fit.NO
     return (
-        Fit.CERTAIN
+        kit.Fit.CERTAIN
         if isinstance(config.get("speakers"), dict) or "final_annotation" in str(config.get("data.training_files"))
-        else Fit.RELATIVE
+        else kit.Fit.RELATIVE
     )
 
 
-def data_fit(target: Path, sample: list[list[str]]) -> Fit:
+def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     if not any(len(row) == 3 for row in sample):
-        return Fit.NO
-    return Fit.CERTAIN if "final_annotation" in target.name or "character_anno" in target.name else Fit.RELATIVE
+        return kit.Fit.NO
+    return kit.Fit.CERTAIN if "final_annotation" in target.name or "character_anno" in target.name else kit.Fit.RELATIVE
 
 
-_LOADER = CheckpointLoader(
+_LOADER = kit.CheckpointLoader(
     needs=generators.COUNTERS,
-    reactions=NOT_STRICT,
+    reactions=kit.NOT_STRICT,
     on_no_file=generators.NO_FILE,
 )
 
 
-def _checkpoints(context: Context, setup: Setup) -> CheckpointPlan:
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     listed = context.given("symbols")
     symbols = expect.symbols(generators.SYMBOLS, len(listed) if isinstance(listed, list) else None, "the config has")
     expects = (symbols, *generators.generator(context))  # a table of speakers of any size is accepted
     path = find.named(context) or context.root / "pretrained_models" / "G_0.pth"
-    return CheckpointPlan(
-        pretrained=Start(path, _LOADER, expects, () if find.named(context) else find.discriminator_of(path))
+    return kit.CheckpointPlan(
+        pretrained=kit.Start(path, _LOADER, expects, () if find.named(context) else find.discriminator_of(path))
     )
 
 
-VITS_FAST = Trainer(
+VITS_FAST = kit.Trainer(
     name="vits-fast",
     title="VITS-fast",
     upstream="Plachtaa/VITS-fast-fine-tuning",
@@ -233,11 +205,11 @@ VITS_FAST = Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     config_keys=Path(__file__).with_name("keys.json"),
-    amount=Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
-    clip_lengths=Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
+    amount=kit.Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
+    clip_lengths=kit.Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
     tags_languages=True,
     programs=(_SCRIPT,),
-    detect=Detect(
+    detect=kit.Detect(
         config=config_fit,
         data=data_fit,
         marks=(_SCRIPT,),

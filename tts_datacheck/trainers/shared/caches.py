@@ -16,7 +16,7 @@ from tts_datacheck.route.samplers import outgrows_batch
 from tts_datacheck.route.walk import Step, crashes, damages, idle, only, passes_on, unchecked
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.steps.audio import COLLATE, SLICING, STEREO_PADDING
+from tts_datacheck.trainers.shared.audio_steps import COLLATE, SLICING, STEREO_PADDING
 
 CACHED = pl.col("cache_shape").is_not_null()
 CACHED_FRAMES = dimension("cache", 1)

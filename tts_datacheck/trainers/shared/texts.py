@@ -1,4 +1,4 @@
-"""Symbol tables, and turning text into tokens and speakers into numbers as trainers do."""
+"""Symbol tables, limits on length, and turning text into tokens and speakers into numbers as trainers do."""
 
 import json
 import re
@@ -9,14 +9,16 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.config.checkout import find_getattr_default
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.walk import Step, damages, notes, only, warns
+from tts_datacheck.route.walk import Step, damages, drops, notes, only, unchecked, warns
 from tts_datacheck.rules import text as rules
-from tts_datacheck.trainers.settings.reader import DEFAULT, SettingsReader
+from tts_datacheck.trainers.settings import DEFAULT, SettingsReader
 
 ESPEAK_VOICES = Path(__file__).with_name("espeak_voices.json")
+TEXT_LIMIT = "data.max_text_len"
 UNKNOWN_SYMBOL = Crash("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
 NOT_A_NUMBER = Crash("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
 OUTSIDE_EMBEDDING = Crash(
@@ -155,3 +157,31 @@ def with_speaker_ids(rows: pl.DataFrame, number: Callable[[str], int | None] = p
     return rows.with_columns(
         speaker_id=pl.col("speaker").replace_strict(labels, numbers, default=None, return_dtype=pl.Int64)
     )
+
+
+@dataclass(frozen=True)
+class TextLimits:
+    least: int
+    most: int
+    what: str = "Transcripts"
+    checked: bool = True
+
+    def steps(self) -> Iterator[Step]:
+        yield drops(rules.empty_text(self.least))
+        if self.checked:
+            yield drops(rules.text_too_long(self.most, TEXT_LIMIT, self.what))
+        else:
+            yield unchecked("The text limit, as the checkout's loader has none, or counts in a way of its own")
+
+
+def read_text_limits(reader: SettingsReader, most: int, *loaders: str, what: str = "Transcripts") -> TextLimits:
+    """People edit the fallbacks in the loader too."""
+    source = reader.context.source(*loaders)
+    values = []
+    for key, stock in (("data.min_text_len", 1), (TEXT_LIMIT, most)):
+        edited = find_getattr_default(source.tree, key.removeprefix("data.")) if source else None
+        fallback = edited if type(edited) is int and 0 <= edited < 2**31 else stock
+        values.append(int(reader.number(key, fallback, required=False, least=0)))
+        if source and fallback != stock and not (reader.config and reader.config.has(key)):
+            reader.note(key, fallback, f"checkout, {source.name}")
+    return TextLimits(values[0], values[1], what)

@@ -23,7 +23,7 @@ from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.rules.wording import FIX
 from tts_datacheck.trainers.base import Split
-from tts_datacheck.trainers.settings.reader import SettingsReader
+from tts_datacheck.trainers.settings import SettingsReader
 
 Reaction = Callable[[Check], Gate]
 UNPACKING = Crash("ValueError", AT_START, says="(not enough|too many) values to unpack")

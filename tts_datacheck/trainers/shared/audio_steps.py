@@ -12,7 +12,7 @@ from tts_datacheck.route.samplers import Buckets, fills_batch
 from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, only, passes_on, unchecked, warns
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.trainers.base import AudioFormat
-from tts_datacheck.trainers.settings.acoustics import Acoustics
+from tts_datacheck.trainers.shared.acoustics import Acoustics
 
 STEREO_PADDING = Crash(
     "NotImplementedError",

@@ -6,58 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK
-from tts_datacheck.core.results import Check, Crash, Gate
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.delimited import FileList
-from tts_datacheck.formats.layout import Layout
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
-from tts_datacheck.route.samplers import fills_batch, outgrows_batch
-from tts_datacheck.route.walk import Step, crashes, damages, only
 from tts_datacheck.rules import audio, batches, speakers, text
-from tts_datacheck.rules.features import dimension, rank
-from tts_datacheck.trainers.base import (
-    AudioFormat,
-    Caches,
-    Feature,
-    Fit,
-    Lengths,
-    MadeFrom,
-    Needs,
-    Sampler,
-    Setup,
-    Speakers,
-    Validation,
-    mostly,
-)
-from tts_datacheck.trainers.settings.acoustics import Acoustics, read_acoustics
-from tts_datacheck.trainers.settings.limits import TEXT_LIMIT, TextLimits, read_text_limits
-from tts_datacheck.trainers.settings.reader import SettingsReader
-from tts_datacheck.trainers.steps import audio as audio_steps
-from tts_datacheck.trainers.steps import caches, features, lists
-from tts_datacheck.trainers.steps.audio import COLLATE
-from tts_datacheck.trainers.steps.buckets import read_sampler
-from tts_datacheck.trainers.steps.raw import configured_rate, raw_list, raw_setup
-from tts_datacheck.trainers.steps.text import (
-    MISALIGNED,
-    OUTSIDE_EMBEDDING,
-    UNKNOWN_SYMBOL,
-    Symbols,
-    length_of,
-    read_symbols,
-    with_blanks,
-    with_speaker_ids,
-)
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only
+from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, list_steps
 
-LAYOUT = Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
-FORMAT = FileList(layout=LAYOUT)
-RAW_LAYOUT = Layout(LAYOUT.fields[:4])
-USUAL = Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
-CLIP_LENGTHS = Lengths(limit=11.6)  # the top of the buckets, which clips reach only after preprocessing
+LAYOUT = kit.Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
+FORMAT = kit.FileList(layout=LAYOUT)
+RAW_LAYOUT = kit.Layout(LAYOUT.fields[:4])
+USUAL = kit.Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
+CLIP_LENGTHS = kit.Lengths(limit=11.6)  # the top of the buckets, which clips reach only after preprocessing
 _PREPROCESS = "preprocess_text.py"
 _NUMBERS = r"^[^\S ]*[+-]?\d+[^\S ]*( [^\S ]*[+-]?\d+[^\S ]*)*$"
-BERT_LENGTH = dimension("bert", 1)
+BERT_LENGTH = kit.dimension("bert", 1)
 
 
 @dataclass(frozen=True)
@@ -71,7 +32,7 @@ class Variant:
     text_limit: int
     tone_offsets: Mapping[str, int]
     tone_count: int
-    bert: Feature
+    bert: kit.Feature
     raw_list: str
 
     def files(self, name: str) -> tuple[str, ...]:
@@ -81,31 +42,31 @@ class Variant:
 @dataclass(frozen=True)
 class PhonemeSettings:
     variant: Variant
-    files: lists.TwoLists
-    acoustics: Acoustics
-    sampler: Sampler
-    limits: TextLimits
-    symbols: Symbols
+    files: list_steps.TwoLists
+    acoustics: kit.Acoustics
+    sampler: kit.Sampler
+    limits: kit.TextLimits
+    symbols: kit.Symbols
     add_blank: bool
-    speakers: Speakers | None
+    speakers: kit.Speakers | None
 
     @property
     def cache(self) -> caches.SpectrogramCache:
         return caches.SpectrogramCache(".spec.pt", self.acoustics.spectrogram(), self.acoustics.divisor)
 
-    def derive(self, rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
+    def derive(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         """For a loader that caches spectrograms, and does not resample."""
         return self.cache.measure(derive_text(self, rows.with_columns(**self.acoustics.lengths())), prober)
 
 
-def bert_feature(step: str) -> Feature:
+def bert_feature(step: str) -> kit.Feature:
     """Preprocessing also takes `.WAV`, though training does not."""
-    return Feature(
+    return kit.Feature(
         "bert",
         "BERT feature",
         step,
         lambda path: caches.with_suffix(path.str.replace(r"\.WAV$", ".wav"), ".bert.pt"),
-        made_from=MadeFrom.TEXT,
+        made_from=kit.MadeFrom.TEXT,
     )
 
 
@@ -123,21 +84,21 @@ PARENT = Variant(
 )
 
 
-def before_preprocessing(context: Context, variant: Variant) -> Setup | None:
+def before_preprocessing(context: kit.Context, variant: Variant) -> kit.Setup | None:
     """For a corpus, or a four-column list that no config claims to train on."""
     sample = context.sample(context.target)
-    named = context.resolve(context.config.get(lists.LISTS[0])) if context.config else None
-    raw = mostly(sample, lambda row: len(row) == 4) and named != context.target
+    named = context.resolve(context.config.get(list_steps.LISTS[0])) if context.config else None
+    raw = kit.mostly(sample, lambda row: len(row) == 4) and named != context.target
     if not (context.source_format or raw):
         return None
     step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
-    needs = Needs(audio=AudioFormat(configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))
-    return raw_setup(context, raw_list(context, RAW_LAYOUT, variant.raw_list), needs, step)
+    needs = kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))
+    return kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs, step)
 
 
-def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:
-    files = lists.TwoLists.read(reader)
-    acoustics = read_acoustics(reader, USUAL, wrong_rate="ValueError")
+def read_settings(reader: kit.SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:
+    files = list_steps.TwoLists.read(reader)
+    acoustics = kit.read_acoustics(reader, USUAL, wrong_rate="ValueError")
     reader.require({"train.eval_interval": 1000})
     _check_switches(reader, no_discriminator)
     loaders = variant.files("data_utils.py")
@@ -147,21 +108,21 @@ def read_settings(reader: SettingsReader, variant: Variant, no_discriminator: st
         _with_edited_languages(reader, variant),
         files,
         acoustics,
-        read_sampler(
+        kit.read_sampler(
             reader, variant.files(variant.script), batch_size, acoustics.frame_seconds, loaders=loaders, gpus=gpus
         ),
-        read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
-        read_symbols(reader, variant.symbols, *variant.files("text/symbols.py")),
+        kit.read_text_limits(reader, variant.text_limit, *loaders, what="Phoneme columns, spaces included,"),
+        kit.read_symbols(reader, variant.symbols, *variant.files("text/symbols.py")),
         reader.boolean("data.add_blank", True, required=True),
-        Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None,
+        kit.Speakers("data.n_speakers", count, "data.spk2id", table, by_name=True) if reader.config else None,
     )
 
 
-def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
+def _check_switches(reader: kit.SettingsReader, no_discriminator: str) -> None:
     reader.accept("model.use_mel_posterior_encoder")
     key = "data.use_mel_posterior_encoder"
     mel = bool(reader.peek(key, False))
-    other_bins = Crash("RuntimeError", AT_FIRST_STEP, says=r"to have 1025 channels, but got \d{2,3} channels")
+    other_bins = Crash("RuntimeError", kit.AT_FIRST_STEP, says=r"to have 1025 channels, but got \d{2,3} channels")
     reader.refuse(other_bins, key, mel, "false", mel, False)
     key = "model.use_duration_discriminator"
     used = reader.peek(key, False)
@@ -171,7 +132,7 @@ def _check_switches(reader: SettingsReader, no_discriminator: str) -> None:
     reader.refuse(raises, key, used, "true", used is not True, True)
 
 
-def _with_edited_languages(reader: SettingsReader, variant: Variant) -> Variant:
+def _with_edited_languages(reader: kit.SettingsReader, variant: Variant) -> Variant:
     source = reader.context.source(*variant.files("text/symbols.py"))
     names = source.constants() if source else {}
     offsets, count = names.get("language_tone_start_map"), names.get("num_tones")
@@ -193,60 +154,64 @@ def start_up(settings: PhonemeSettings) -> Iterator[Step]:
         for column in ("tones", "word2ph")
     )
     hint = f"{_PREPROCESS} makes them from a four-column list."
-    return lists.unpacked(LAYOUT, (*settings.limits.steps(), *numbers), hint)
+    return list_steps.unpacked(LAYOUT, (*settings.limits.steps(), *numbers), hint)
 
 
 def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
     variant, tones, tokens = settings.variant, pl.col("tone_tokens"), pl.col("tokens")
-    yield crashes(settings.symbols.unknown(), UNKNOWN_SYMBOL)
+    yield crashes(settings.symbols.unknown(), kit.UNKNOWN_SYMBOL)
     yield crashes(
         text.unknown_language(tuple(variant.tone_offsets)),
         Crash("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"),
     )
     misfit = text.bad_numbers("tones", tones != tokens, "are not as many as the phonemes", _PREPROCESS)
-    yield crashes(only(outgrows_batch(tones, tokens, batch_size), misfit), COLLATE)
+    yield crashes(only(kit.outgrows_batch(tones, tokens, batch_size), misfit), audio_steps.COLLATE)
     yield damages(
-        only(~outgrows_batch(tones, tokens, batch_size), misfit),
+        only(~kit.outgrows_batch(tones, tokens, batch_size), misfit),
         "The trainer pads or ignores the difference, with no error.",
     )
     offset = pl.col("language").replace_strict(dict(variant.tone_offsets), default=None, return_dtype=pl.Int64)
     outside = (pl.col("highest_tone") + offset >= variant.tone_count) | (pl.col("lowest_tone") + offset < 0)
-    yield crashes(text.bad_numbers("tones", outside, "lie outside the model's table", _PREPROCESS), OUTSIDE_EMBEDDING)
+    yield crashes(
+        text.bad_numbers("tones", outside, "lie outside the model's table", _PREPROCESS), kit.OUTSIDE_EMBEDDING
+    )
     if settings.speakers:
-        yield crashes(speakers.speaker_out_of_range(settings.speakers.count, "data.n_speakers"), OUTSIDE_EMBEDDING)
+        yield crashes(speakers.speaker_out_of_range(settings.speakers.count, "data.n_speakers"), kit.OUTSIDE_EMBEDDING)
 
 
-def _poisons_weights(check: Check) -> Gate:
+def _poisons_weights(check: kit.Check) -> kit.Gate:
     return damages(check, "The model's weights turn into NaN.")
 
 
 def bert_steps(
-    bert: Feature, width: pl.Expr, described: str, variable: str, on_nan: lists.Reaction = _poisons_weights
+    bert: kit.Feature, width: pl.Expr, described: str, variable: str, on_nan: list_steps.Reaction = _poisons_weights
 ) -> Iterator[Step]:
     """The loader catches whatever goes wrong, and then uses a variable that it never set."""
     unloaded = Crash("UnboundLocalError", AT_THE_ROW, says=f"local variable '{variable}'")
-    misnamed = ON_DISK & (audio.NO_WAV_IN_PATH | audio.WAV_IN_FOLDER)
+    misnamed = kit.ON_DISK & (audio.NO_WAV_IN_PATH | audio.WAV_IN_FOLDER)
     yield crashes(audio.unusable_name(), unloaded)
-    yield crashes(only(~misnamed, features.missing(bert)), unloaded)
-    yield crashes(only(~misnamed, features.broken(bert)), unloaded)
-    yield features.opaque(bert)
+    yield crashes(only(~misnamed, feature_steps.missing(bert)), unloaded)
+    yield crashes(only(~misnamed, feature_steps.broken(bert)), unloaded)
+    yield feature_steps.opaque(bert)
     yield crashes(
-        features.wrong_shape(bert, f"[{described}, tokens]", (rank("bert") != 2) | (dimension("bert", 0) != width)),
-        COLLATE,
+        feature_steps.wrong_shape(
+            bert, f"[{described}, tokens]", (kit.rank("bert") != 2) | (kit.dimension("bert", 0) != width)
+        ),
+        audio_steps.COLLATE,
     )
-    yield on_nan(features.non_finite(bert))
+    yield on_nan(feature_steps.non_finite(bert))
 
 
-def bert_length_steps(bert: Feature, batch_size: int, used: pl.Expr | bool = True) -> Iterator[Step]:
+def bert_length_steps(bert: kit.Feature, batch_size: int, used: pl.Expr | bool = True) -> Iterator[Step]:
     """For a loader that logs a feature of the wrong length, and goes on with it."""
     tokens = pl.col("tokens")
-    stale = only(used, features.stale(bert, BERT_LENGTH, tokens, tokens != BERT_LENGTH))
-    overruns = outgrows_batch(BERT_LENGTH, tokens, batch_size)
-    yield crashes(only(overruns, stale), COLLATE)
+    stale = only(used, feature_steps.stale(bert, BERT_LENGTH, tokens, tokens != BERT_LENGTH))
+    overruns = kit.outgrows_batch(BERT_LENGTH, tokens, batch_size)
+    yield crashes(only(overruns, stale), audio_steps.COLLATE)
     yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")
 
 
-def clip_steps(acoustics: Acoustics) -> Iterator[Step]:
+def clip_steps(acoustics: kit.Acoustics) -> Iterator[Step]:
     """For a loader that reads with scipy, and does not resample."""
     yield from audio_steps.wav_reader_steps()
     yield crashes(audio.wrong_rate(acoustics.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target"))
@@ -256,44 +221,44 @@ def clip_steps(acoustics: Acoustics) -> Iterator[Step]:
     yield from audio_steps.spoken_text_steps()
 
 
-def model_steps(acoustics: Acoustics, batch_size: int) -> Iterator[Step]:
+def model_steps(acoustics: kit.Acoustics, batch_size: int) -> Iterator[Step]:
     """For a model that gathers its segments, and lets a short clip borrow a longer one's padding."""
     short = batches.under_segment(caches.FRAMES, acoustics.segment_frames, acoustics.frame_seconds)
-    alone = fills_batch(acoustics.segment_frames > caches.FRAMES, batch_size)
+    alone = kit.fills_batch(acoustics.segment_frames > caches.FRAMES, batch_size)
     yield crashes(
         only(alone, short),
         Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
     )
     yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
-    yield MISALIGNED
+    yield kit.MISALIGNED
 
 
 def derive_text(settings: PhonemeSettings, rows: pl.DataFrame) -> pl.DataFrame:
-    tokens = with_blanks(settings.add_blank)
+    tokens = kit.with_blanks(settings.add_blank)
     tones = pl.col("tones").str.split(" ").list.eval(pl.element().cast(pl.Int32, strict=False))
     rows = settings.symbols.by_word(rows, tokens).with_columns(
-        text_length=length_of(pl.col("phones")),
+        text_length=kit.length_of(pl.col("phones")),
         tone_tokens=pl.when(pl.col("tones").str.contains(_NUMBERS)).then(tokens(tones.list.len().cast(pl.Int32))),
         highest_tone=tones.list.max(),
         lowest_tone=tones.list.min(),
     )
-    return with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
+    return kit.with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
 
 
-def needs(settings: PhonemeSettings, acoustics: AudioFormat, cache_bins: int = 0) -> Needs:
-    return Needs(
+def needs(settings: PhonemeSettings, acoustics: kit.AudioFormat, cache_bins: int = 0) -> kit.Needs:
+    return kit.Needs(
         audio=acoustics,
         languages=tuple(settings.variant.tone_offsets),
-        text_limit_key=TEXT_LIMIT,
+        text_limit_key=kit.TEXT_LIMIT,
         speakers=settings.speakers,
-        validation=Validation(least=1, usual=4),
+        validation=kit.Validation(least=1, usual=4),
         features=(settings.variant.bert,),
-        caches=Caches((".spec.pt",), cache_bins),
+        caches=kit.Caches((".spec.pt",), cache_bins),
     )
 
 
-def data_fit(target: Path, sample: list[list[str]], raw_name: str) -> Fit:
-    if mostly(sample, lambda row: len(row) == 7):
-        return Fit.LIKELY
-    raw = mostly(sample, lambda row: len(row) == 4)
-    return (Fit.CERTAIN if target.name == raw_name else Fit.RELATIVE) if raw else Fit.NO
+def data_fit(target: Path, sample: list[list[str]], raw_name: str) -> kit.Fit:
+    if kit.mostly(sample, lambda row: len(row) == 7):
+        return kit.Fit.LIKELY
+    raw = kit.mostly(sample, lambda row: len(row) == 4)
+    return (kit.Fit.CERTAIN if target.name == raw_name else kit.Fit.RELATIVE) if raw else kit.Fit.NO

@@ -10,24 +10,13 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns
-from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate
-from tts_datacheck.formats.base import Contents, absent
-from tts_datacheck.formats.context import Context
-from tts_datacheck.formats.corpus import Finder
-from tts_datacheck.formats.delimited import NO_FILE, Delimited, column_doubts, write_lines
+from tts_datacheck.formats.delimited import Delimited
 from tts_datacheck.formats.dialect import cells as split_line
-from tts_datacheck.formats.filelist import Lines, parse
-from tts_datacheck.formats.layout import Layout, other_field
-from tts_datacheck.formats.paths import as_listed, locate
-from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.formats.table import with_spoken_text
-from tts_datacheck.formats.table_columns import table_layout
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers.base import Split
-from tts_datacheck.trainers.steps.lists import line_checks, name_checks
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, notes, only
+from tts_datacheck.trainers.shared.list_steps import line_checks, name_checks
 
 HEADER_NAMES = {"path": "audio_file", "text": "text", "speaker": "speaker_name"}
 # `record` counts the reader's rows, and is null for a line that an open quotation mark swallowed.
@@ -84,40 +73,42 @@ class PickedColumns(Delimited):
         return self.shape
 
     def split(
-        self, context: Context, name: str, path: Path | None, key: str, route: Iterable[Step], output: str
-    ) -> Split:
-        source_format = format_of_split(context, name, path)
-        split = Split(name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format)
+        self, context: kit.Context, name: str, path: Path | None, key: str, route: Iterable[Step], output: str
+    ) -> kit.Split:
+        source_format = kit.format_of_split(context, name, path)
+        split = kit.Split(
+            name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format
+        )
         if source_format or (path and os.path.isfile(path)):
             return split
-        no_list = crashes(rules.missing_list(path or Path(output), key), NO_FILE)
-        missing = absent(no_list, *self.idle_gates(context))
+        no_list = crashes(rules.missing_list(path or Path(output), key), kit.NO_FILE)
+        missing = kit.absent(no_list, *self.idle_gates(context))
         return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
 
     @abstractmethod
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
         """The path that the trainer makes of each name. Null where it refuses the name."""
 
-    def cells(self, source: Lines) -> pl.DataFrame:
+    def cells(self, source: kit.Lines) -> pl.DataFrame:
         return split_at_bars(source.lines)
 
-    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         """The name and the transcript, as the trainer reads them."""
         return CELLS.list.first(), CELLS.list.get(self.text_at, null_on_oob=True)
 
-    def layout(self, source: Lines) -> Layout:
+    def layout(self, source: kit.Lines) -> kit.Layout:
         if 0 < len(source.dialect.header) < source.dialect.width:  # the header does not account for the rows
             source = replace(source, dialect=replace(source.dialect, header=()))
-        layout = table_layout(source)
+        layout = kit.table_layout(source)
         fields = layout.fields if "text" in layout.fields else (*layout.fields, "text")
         if fields[self.text_at :][:1] == ("written",):
-            fields = ("path", "text", *map(other_field, range(2, len(fields))))
+            fields = ("path", "text", *map(kit.other_field, range(2, len(fields))))
         is_optional = layout.last_optional or fields[-1] not in ("path", "text")
-        return Layout(fields, trims=False, last_optional=is_optional)
+        return kit.Layout(fields, trims=False, last_optional=is_optional)
 
-    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
-        finder = Finder.near(source.path, self.base)
-        rows = with_spoken_text(parse(source, self.layout(source), finder.exists))
+    def rows(self, context: kit.Context, source: kit.Lines) -> pl.DataFrame:
+        finder = kit.Finder.near(source.path, self.base)
+        rows = with_spoken_text(kit.parse(source, self.layout(source), finder.exists))
         name, text = self.picked(source)
         rows = rows.hstack(self.cells(source)) if rows.height else columns.completed(rows, AS_READ)
         rows = rows.with_columns(path_intact=name.eq_missing(pl.col("path")), text_as_read=text)
@@ -129,7 +120,7 @@ class PickedColumns(Delimited):
         is_short = (_TEXT_AS_READ.fill_null("") == "") & (_TEXT != "") & _FORM.is_null()
         return pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
 
-    def with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
+    def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
         """A name can plainly mean a clip that the trainer does not arrive at."""
         opened, finder = self.opened(context, rows["path"]), finder.settled_on(rows["path"].to_list())
         meant = [
@@ -147,12 +138,12 @@ class PickedColumns(Delimited):
         text = _TEXT.fill_null("")
         return columns.completed(rows.with_columns(text, text_as_read=pl.when(~pl.col("unclear")).then(text)), AS_READ)
 
-    def other_fields(self, context: Context, original: Path | None) -> list[str]:
+    def other_fields(self, context: kit.Context, original: Path | None) -> list[str]:
         """The columns that the trainer skips, and a repair keeps."""
         fields = self.layout(context.lines(original)).fields if original and os.path.isfile(original) else ()
         return [field for field in fields if field not in ("path", "text")]
 
-    def form_checks(self) -> list[Check]:
+    def form_checks(self) -> list[kit.Check]:
         return [
             *line_checks(self.shape),
             rules.too_few_columns(self.shape),
@@ -165,9 +156,9 @@ class PickedColumns(Delimited):
         for check in self.form_checks():
             yield drops(only(columns.USED & where & pl.col("is_row"), check), then)
             yield notes(only(columns.USED & where & ~pl.col("is_row"), check), "The trainer skips them.")
-        yield stops(where, "filtered")
+        yield kit.stops(where, "filtered")
 
-    def column_gate(self) -> Gate:
+    def column_gate(self) -> kit.Gate:
         check = replace(rules.wrong_columns(self.shape), where=READS_OTHER_TEXT & ~pl.col("joined").fill_null(False))
         return damages(check, "The trainer takes one column for the whole transcript, whatever it holds.")
 
@@ -185,63 +176,63 @@ class NamedClips(PickedColumns):
     suffix: str = ".wav"
     keeps_columns: bool = True
 
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
-        return locate(names + self.suffix, self.base / self.subfolder, context.platform)
+    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+        return kit.locate(names + self.suffix, self.base / self.subfolder, context.platform)
 
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
         return self.base / self.subfolder
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
         base = self.base if path == original else path.parent
-        name = as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
+        name = kit.as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
         others = list(map(pl.col, self.other_fields(context, original))) if self.keeps_columns else []
         before = [cell.fill_null(_TEXT) for cell in (*others, _TEXT)][: self.text_at - 1]
         cells = (name, *before, _TEXT, *others[len(before) :])
-        return {path: write_lines(rows, (cell.fill_null("").str.replace_all(r"[\r\n|]+", " ") for cell in cells))}
+        return {path: kit.write_lines(rows, (cell.fill_null("").str.replace_all(r"[\r\n|]+", " ") for cell in cells))}
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeadedList(PickedColumns):
     """Python's `csv` with bars, under a header that names `audio_file` and `text`."""
 
-    def cells(self, source: Lines) -> pl.DataFrame:
+    def cells(self, source: kit.Lines) -> pl.DataFrame:
         return as_csv_reads(source.lines)
 
     @abstractmethod
-    def header_gates(self, source: Lines) -> Iterator[Gate]: ...
+    def header_gates(self, source: kit.Lines) -> Iterator[kit.Gate]: ...
 
-    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+    def rows(self, context: kit.Context, source: kit.Lines) -> pl.DataFrame:
         return super().rows(context, source).filter((pl.col("line") > 1) | pl.col("is_row"))
 
-    def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
-        return (*self.header_gates(source), *column_doubts(source, "speaker"))
+    def gates(self, context: kit.Context, source: kit.Lines, rows: pl.DataFrame) -> Iterable[kit.Gate]:
+        return (*self.header_gates(source), *kit.column_doubts(source, "speaker"))
 
     def name(self, path: Path, original: Path | None) -> pl.Expr:
-        return as_listed(pl.col("audio"), self.base if path == original else path.parent)
+        return kit.as_listed(pl.col("audio"), self.base if path == original else path.parent)
 
-    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
         speaker = ["speaker"] if rows["speaker"].count() else []
         others = list(dict.fromkeys((*speaker, *self.other_fields(context, original))))
         names = (_saved_names(context.lines(original)) if original and os.path.isfile(original) else {}) | HEADER_NAMES
         header = "|".join(names.get(field, field) for field in ("path", "text", *others))
         cells = (self.name(path, original), _TEXT, *map(pl.col, others))
-        return {path: f"{header}\n{write_lines(rows, map(escaped, cells))}"}
+        return {path: f"{header}\n{kit.write_lines(rows, map(escaped, cells))}"}
 
 
-def _saved_names(source: Lines) -> dict[str, str]:
+def _saved_names(source: kit.Lines) -> dict[str, str]:
     dialect = source.dialect
-    header = source.lines[dialect.header_line - 1].removeprefix(BOM) if dialect.header_line else ""
+    header = source.lines[dialect.header_line - 1].removeprefix(kit.BOM) if dialect.header_line else ""
     return dict(zip(dialect.fields, split_line(header, dialect.separator), strict=False)) if header else {}
 
 
-def first_line(source: Lines) -> list[str]:
+def first_line(source: kit.Lines) -> list[str]:
     """Its cells, as Python's `csv` reads them."""
     return list(as_csv_reads(source.lines.head(1))["cells"].to_list()[0] or ()) if len(source.lines) else []
 
 
-def has_header(source: Lines) -> bool:
+def has_header(source: kit.Lines) -> bool:
     """Whether the list is meant to be a `HeadedList`, well formed or not."""
-    return {"audio_file", "text"} <= {cell.strip(f" {BOM}") for cell in first_line(source)}
+    return {"audio_file", "text"} <= {cell.strip(f" {kit.BOM}") for cell in first_line(source)}
 
 
 def quote_steps() -> Iterator[Step]:
@@ -250,16 +241,16 @@ def quote_steps() -> Iterator[Step]:
     yield crashes(rules.open_quote(joined & swallowed & ~pl.col("joined").shift().fill_null(False)), _OVERLONG)
     yield damages(rules.open_quote(joined & ~swallowed), "The trainer learns the lines below as part of this text.")
     yield drops(rules.open_quote(joined & swallowed & pl.col("is_row")), "These lines vanish into an earlier text.")
-    yield stops(joined & swallowed, "filtered")
+    yield kit.stops(joined & swallowed, "filtered")
 
 
-def lifted_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Step:
+def lifted_if_most(gate: kit.Gate, edit: Callable[[pl.DataFrame], kit.Edit | None]) -> Step:
     """A limit that shuts out a few rows is meant, and one that shuts out most is not. `edit` is given those rows."""
 
-    def step(state: Walk) -> None:
+    def step(state: kit.Walk) -> None:
         rows = state.rows.filter(columns.USED)
         picked = rows.filter(gate.check.where)
-        cure = edit(picked) if state.split == TRAIN and 2 * picked.height > rows.height else None
+        cure = edit(picked) if state.split == kit.TRAIN and 2 * picked.height > rows.height else None
         if cure is None:
             return state.meet(gate)
         advice = f"Set {cure.name} to {cure.value}, as `datacheck fix` does. Or: {gate.check.advice}"

@@ -13,7 +13,7 @@ from tts_datacheck.route.samplers import LENGTH, Buckets
 from tts_datacheck.route.walk import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.trainers.base import Sampler
-from tts_datacheck.trainers.settings.reader import DEFAULT, SettingsReader
+from tts_datacheck.trainers.settings import DEFAULT, SettingsReader
 
 BOUNDARIES_KEY = "data.boundaries"
 VITS_BOUNDARIES = (32, 300, 400, 500, 600, 700, 800, 900, 1000)

@@ -13,7 +13,7 @@ from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
 from tts_datacheck.route.walk import crashes
 from tts_datacheck.rules import config as rules
-from tts_datacheck.trainers.settings.reader import WRONG_TYPE, SettingsReader
+from tts_datacheck.trainers.settings import WRONG_TYPE, SettingsReader
 
 TRAINING_KEYS: dict[str, Any] = {
     "train.log_interval": 200,

@@ -12,8 +12,7 @@ from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Step, damages, only, unchecked, warns
-from tts_datacheck.rules import audio, batches, text
-from tts_datacheck.rules import lists as list_rules
+from tts_datacheck.rules import audio, batches, lists, text
 from tts_datacheck.trainers.base import (
     RAW_STAGE,
     Launch,
@@ -23,8 +22,8 @@ from tts_datacheck.trainers.base import (
     Split,
     Stage,
 )
-from tts_datacheck.trainers.steps import lists
-from tts_datacheck.trainers.steps.text import length_of
+from tts_datacheck.trainers.shared import list_steps
+from tts_datacheck.trainers.shared.texts import length_of
 
 HAS_TEXT = pl.col("text").is_not_null()
 
@@ -39,7 +38,7 @@ NO_CLIPS = unusable(
 
 
 def clip_steps() -> Iterator[Step]:
-    yield lists.NO_JUNK
+    yield list_steps.NO_JUNK
     for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
         yield unusable(check)
     yield unusable(batches.under_seconds(pl.col("seconds"), 0.05, "too little to hold a sound"))
@@ -82,13 +81,13 @@ def raw_setup(
 
 
 def raw_list(context: Context, layout: Layout, output: str, filters: Iterable[Step] = ()) -> Split:
-    route = (*lists.column_steps(layout, unusable), *lists.path_steps(layout, unusable), NO_CLIPS, *filters)
+    route = (*list_steps.column_steps(layout, unusable), *list_steps.path_steps(layout, unusable), NO_CLIPS, *filters)
     form = FileList(layout=layout, lone_speaker="speaker")
-    return lists.list_split(context, form, TRAIN, context.target, "", route, output)
+    return list_steps.list_split(context, form, TRAIN, context.target, "", route, output)
 
 
 def raw_folder(context: Context, form: Format) -> Split:
-    route = (unusable(list_rules.wrong_columns("id|text")), NO_CLIPS)
+    route = (unusable(lists.wrong_columns("id|text")), NO_CLIPS)
     return Split(name=TRAIN, format=form, path=context.target, route=route, source_format=context.source_format)
 
 

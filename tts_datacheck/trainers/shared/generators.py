@@ -4,20 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.formats.context import Context
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.checkpoints.base import (
-    PARTS,
-    SIZES,
-    STALE_OPTIMIZER,
-    TAKES_WHAT_FITS,
-    CheckpointLoader,
-    CheckpointPlan,
-    Expectation,
-    Reaction,
-    Start,
-)
-from tts_datacheck.trainers.checkpoints.expect import number
 
 SYMBOLS, SPEAKERS = "enc_p.emb.weight", "emb_g.weight"
 FEATURES = "enc_p.emb_phone.weight"
@@ -36,28 +24,28 @@ RATES = {
     (24, 20, 4, 4): "48000 Hz",
     (16, 16, 4, 4, 4): "version 1 at 32000 or 48000 Hz",
 }
-STARTS_OVER = Reaction("damage", "The trainer hides the error, and starts at epoch 1 without these weights.")
-NO_PRETRAINED = Reaction("damage", "The trainer then starts from nothing, which takes far more data and time.")
-NO_FILE = Reaction("crash", exception="AssertionError")
-BACK_TO_PRETRAINED = Reaction(
+STARTS_OVER = kit.Reaction("damage", "The trainer hides the error, and starts at epoch 1 without these weights.")
+NO_PRETRAINED = kit.Reaction("damage", "The trainer then starts from nothing, which takes far more data and time.")
+NO_FILE = kit.Reaction("crash", exception="AssertionError")
+BACK_TO_PRETRAINED = kit.Reaction(
     "damage", "The trainer hides the error, and starts again at epoch 1, from its pretrained model if it has one."
 )
 # The optimizer is loaded first, and compares only the number of parameters.
-OPTIMIZER_FIRST = {**dict.fromkeys(PARTS, STARTS_OVER), **dict.fromkeys(SIZES, STALE_OPTIMIZER)}
-FORGIVING = CheckpointLoader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
+OPTIMIZER_FIRST = {**dict.fromkeys(kit.PARTS, STARTS_OVER), **dict.fromkeys(kit.SIZES, kit.STALE_OPTIMIZER)}
+FORGIVING = kit.CheckpointLoader(needs=COUNTERS, reactions=kit.TAKES_WHAT_FITS, on_error=STARTS_OVER)
 RESUMES = replace(FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
 
 
 def generator(
-    context: Context, bands: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
-) -> list[Expectation]:
+    context: kit.Context, bands: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
+) -> list[kit.Expectation]:
     """What the whole family has in common. Give `rate` where users choose that, and the hop follows from it."""
-    hop = number(context, "data.hop_length")
+    hop = expect.number(context, "data.hop_length")
     purpose = f"{rate} Hz" if rate else f"a hop of {hop}" if hop else ""
     kernels, fft = "model.upsample_kernel_sizes", "data.filter_length"
     return [
         expect.model("enc_p.", "enc_q.", "dec.", "emb_g."),
-        expect.spectrum("enc_q.pre.weight", number(context, fft), "the config" if bands else fft, bands),
+        expect.spectrum("enc_q.pre.weight", expect.number(context, fft), "the config" if bands else fft, bands),
         expect.upsampling("dec.ups", context.given(kernels), kernels, purpose, hops),
         expect.width(context, "enc_q.pre.weight", 0, "model.hidden_channels"),
         expect.width(context, "dec.conv_pre.weight", 0, "model.upsample_initial_channel"),
@@ -67,7 +55,7 @@ def generator(
     ]
 
 
-def table(context: Context, stock: int, copied: object = None) -> Expectation:
+def table(context: kit.Context, stock: int, copied: object = None) -> kit.Expectation:
     """A symbol that is listed twice has two rows. Some forks have `copied` their table into the config."""
     source = context.source(_TABLE)
     listed = source.constants().get("symbols") if source else copied
@@ -76,42 +64,44 @@ def table(context: Context, stock: int, copied: object = None) -> Expectation:
     return expect.symbols(SYMBOLS, None if source else stock, f"the stock {_TABLE} has")
 
 
-def voices(context: Context, fewest: int = 1) -> Expectation:
-    return expect.speakers(SPEAKERS, number(context, "data.n_speakers"), "data.n_speakers", fewest)
+def voices(context: kit.Context, fewest: int = 1) -> kit.Expectation:
+    return expect.speakers(SPEAKERS, expect.number(context, "data.n_speakers"), "data.n_speakers", fewest)
 
 
-def mels(context: Context) -> int | None:
+def mels(context: kit.Context) -> int | None:
     uses_mels = context.given("model.use_mel_posterior_encoder") is True
     return 80 if uses_mels else None
 
 
 def in_folder(
-    context: Context, folder: Path | None, loader: CheckpointLoader, expects: list[Expectation]
-) -> CheckpointPlan:
+    context: kit.Context, folder: Path | None, loader: kit.CheckpointLoader, expects: list[kit.Expectation]
+) -> kit.CheckpointPlan:
     """For trainers whose one way to fine-tune is to resume from files that the user puts into the run's folder."""
     if path := find.named(context):
-        return CheckpointPlan(pretrained=Start(path, loader, tuple(expects)))
+        return kit.CheckpointPlan(pretrained=kit.Start(path, loader, tuple(expects)))
     if (path := find.newest(folder, "G_*.pth")) is None:
-        return CheckpointPlan()
+        return kit.CheckpointPlan()
     partners = tuple(filter(None, [find.newest(folder, "D_*.pth")])) or find.discriminator_of(path)
-    return CheckpointPlan(Start(path, loader, tuple(expects), partners))
+    return kit.CheckpointPlan(kit.Start(path, loader, tuple(expects), partners))
 
 
-def skipping_optimizer(context: Context) -> CheckpointLoader:
+def skipping_optimizer(context: kit.Context) -> kit.CheckpointLoader:
     return FORGIVING if context.given("train.skip_optimizer", True) else RESUMES
 
 
-def resumed(folders: Iterator[Path], loader: CheckpointLoader, expects: tuple[Expectation, ...]) -> Start | None:
+def resumed(
+    folders: Iterator[Path], loader: kit.CheckpointLoader, expects: tuple[kit.Expectation, ...]
+) -> kit.Start | None:
     """The discriminator is loaded first, so without one there is no resuming."""
     for folder in folders:
         if (generator := find.newest(folder, "G_*.pth")) and (discriminator := find.newest(folder, "D_*.pth")):
-            return Start(generator, loader, expects, (discriminator,))
+            return kit.Start(generator, loader, expects, (discriminator,))
     return None
 
 
 def pretrained(
-    context: Context, usual: Path | None, loader: CheckpointLoader, expects: tuple[Expectation, ...]
-) -> Start | None:
+    context: kit.Context, usual: Path | None, loader: kit.CheckpointLoader, expects: tuple[kit.Expectation, ...]
+) -> kit.Start | None:
     if path := find.named(context):
-        return Start(path, loader, expects)
-    return Start(usual, loader, expects, find.discriminator_of(usual)) if usual else None
+        return kit.Start(path, loader, expects)
+    return kit.Start(usual, loader, expects, find.discriminator_of(usual)) if usual else None

@@ -1,0 +1,123 @@
+"""What a trainer's module is written with. docs/extending.md has an example.
+
+A trainer imports the words of a route by name (`crashes`, `drops`, `only`, `Crash`, `Step`), and takes the rest as
+`kit.Name`. The rules are in `tts_datacheck.rules`, and steps that trainers have in common in `shared/`.
+"""
+
+from tts_datacheck.config.read import MISSING, Config, read_config
+from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV, TEXT_AS_READ, USED
+from tts_datacheck.core.decoding import BOM, Decoded
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, setting_text
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.formats.base import Contents, Format, Loaded, Naming, absent
+from tts_datacheck.formats.clips import SpeakerFolders
+from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.corpus import Finder
+from tts_datacheck.formats.delimited import NO_FILE, FileList, column_doubts, needs_utf8, write_lines, write_list
+from tts_datacheck.formats.filelist import Lines, parse
+from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.names import FreeNames, unused_name
+from tts_datacheck.formats.paths import as_listed, locate
+from tts_datacheck.formats.plain import AudioFolder, commonest_rate, format_of_split
+from tts_datacheck.formats.table_columns import table_layout
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
+from tts_datacheck.route.samplers import Buckets, ceil_div, fills_batch, only_first_batch, outgrows_batch, plain_batches
+from tts_datacheck.route.walk import (
+    Step,
+    Walk,
+    as_whole,
+    crashes,
+    damages,
+    drops,
+    halt,
+    idle,
+    notes,
+    only,
+    stops,
+    unchecked,
+    walk,
+    warns,
+)
+from tts_datacheck.rules.features import dimension, rank
+from tts_datacheck.trainers.base import (
+    RAW_STAGE,
+    SINGING,
+    Amount,
+    AudioFormat,
+    Caches,
+    Corpus,
+    Detect,
+    Feature,
+    Fit,
+    Launch,
+    Lengths,
+    MadeFrom,
+    Needs,
+    OneLanguage,
+    ResolvedSettings,
+    Sampler,
+    Setup,
+    Speakers,
+    Split,
+    Stage,
+    Trainer,
+    Validation,
+    Voices,
+    config_beside,
+    mostly,
+)
+from tts_datacheck.trainers.checkpoints.base import (
+    NEW_SPEAKERS,
+    NOT_STRICT,
+    PARTS,
+    RESETS,
+    SIZES,
+    STALE_OPTIMIZER,
+    STRICT,
+    TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
+    Expectation,
+    Misfit,
+    MisfitKind,
+    Objects,
+    Reaction,
+    Start,
+    Weights,
+    expectation,
+)
+from tts_datacheck.trainers.settings import NUMBER_CRASHES, BatchSize, Gpus, Limit, SampleRate, SettingsReader, setting
+from tts_datacheck.trainers.shared.acoustics import TRAINING_KEYS, Acoustics, read_acoustics, resampled
+from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
+from tts_datacheck.trainers.shared.raw import (
+    NO_CLIPS,
+    clip_steps,
+    configured_rate,
+    plain_derive,
+    raw_folder,
+    raw_list,
+    raw_setup,
+    unusable,
+)
+from tts_datacheck.trainers.shared.texts import (
+    ESPEAK_VOICES,
+    MISALIGNED,
+    NOT_A_NUMBER,
+    OUTSIDE_EMBEDDING,
+    TEXT_LIMIT,
+    UNKNOWN_SYMBOL,
+    Symbols,
+    TextLimits,
+    as_symbols,
+    length_of,
+    python_int,
+    read_symbols,
+    read_text_limits,
+    stock_symbols,
+    with_blanks,
+    with_speaker_ids,
+)

@@ -1,1 +1,0 @@
-"""Reading a trainer's settings from flags, its checkout and its config, and noting where each came from."""

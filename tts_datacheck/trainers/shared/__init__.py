@@ -1,0 +1,1 @@
+"""What several trainers share, because their own code does."""

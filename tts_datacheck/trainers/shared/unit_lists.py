@@ -1,0 +1,124 @@
+"""The lists of RVC and Applio, whose rows name a clip, its speech units, two pitch tracks and a speaker."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.rules import audio, features
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.shared import caches, feature_steps, list_steps
+from tts_datacheck.trainers.shared.audio_steps import SLICING
+
+LAYOUT = kit.Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
+USUAL = kit.Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
+RATES = (32000, 40000, 48000)
+MUTE = pl.col("path").str.contains(r"[/\\]mute(_spin(-v2)?)?[/\\]")
+_MOST_FRAMES = 900
+UNIT_FRAMES = (2 * kit.dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
+# The encoder's window and stride lose up to four frames, and pitch trackers round differently.
+_SLACK_FRAMES = 6
+_OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
+
+
+@dataclass(frozen=True)
+class UnitLoader:
+    acoustics: kit.Acoustics
+    cache: caches.SpectrogramCache
+    units: kit.Feature
+    tracks: tuple[kit.Feature, ...]  # the coarse one, then the one in Hz; none for a model without pitch
+
+    @property
+    def features(self) -> tuple[kit.Feature, ...]:
+        return (self.units, *self.tracks)
+
+    @property
+    def _frames(self) -> pl.Expr:
+        """At another rate the lengths cannot agree, and converting the clip cures both."""
+        return pl.when(pl.col("rate") == self.acoustics.rate).then(pl.col("spec_frames").clip(upper_bound=_MOST_FRAMES))
+
+    def derive(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+        lengths = self.acoustics.lengths(bytes_per_sample=3)
+        return self.cache.measure(kit.with_speaker_ids(rows.with_columns(**lengths)), prober)
+
+    def needs(self, speakers: kit.Speakers) -> kit.Needs:
+        stored = kit.Caches((".spec.pt",), self.cache.transform.bins)
+        return kit.Needs(
+            audio=kit.AudioFormat(self.acoustics.rate, "FLOAT"),
+            speakers=speakers,
+            features=self.features,
+            caches=stored,
+        )
+
+    def start_up(self, layout: kit.Layout, title: str) -> Iterator[Step]:
+        units = self.units
+        yield from list_steps.column_steps(layout, list_steps.crash_with(list_steps.UNPACKING))
+        yield drops(only(pl.col("feature_path") == "", features.missing_feature(units.name, units.what, units.step)))
+        yield from list_steps.path_steps(layout, list_steps.crash_with(kit.NO_FILE))
+        yield list_steps.NO_JUNK
+        yield crashes(only(~MUTE, audio.missing_audio()), kit.NO_FILE)
+        restore = f"Restore logs/mute from the {title} download. The web UI adds these rows to every list."
+        yield crashes(only(MUTE, replace(audio.missing_audio(), advice=restore)), kit.NO_FILE)
+
+    def rate_steps(self) -> Iterator[Step]:
+        """The silence is the trainer's own file, which other experiments use too, so it is never converted."""
+        check = audio.wrong_rate(self.acoustics.rate)
+        yield crashes(only(~MUTE, check), _OTHER_RATE)
+        summary = f"The rows of silence name a file that is not at {self.acoustics.rate} Hz"
+        advice = f"Choose {self.acoustics.rate} Hz in the web UI, which then lists the right one."
+        listed = features.stale_feature("", "", pl.col("rate"), pl.lit(self.acoustics.rate), MUTE & check.where)
+        yield crashes(replace(listed, summary=summary, advice=advice, detail=check.detail), _OTHER_RATE)
+
+    def cache_name_steps(self, readable: pl.Expr, overwritten: Crash) -> Iterator[Step]:
+        lost = replace(audio.overwrites_audio(), where=readable & audio.NO_WAV_IN_PATH)
+        yield crashes(lost, overwritten, "By then a spectrogram has replaced the recording.")
+        no_folder = Crash("FileNotFoundError", AT_THE_ROW, says=r"\.spec\.pt.*[/\\]")
+        yield crashes(only(readable & audio.WAV_IN_FOLDER, audio.unusable_name()), no_folder)
+
+    def sound_steps(self) -> Iterator[Step]:
+        yield warns(only(~MUTE, audio.silent_audio()), "They teach the model nothing.")
+        yield warns(audio.truncated_audio())
+
+    def short_units(self) -> kit.Check:
+        return feature_steps.stale(self.units, UNIT_FRAMES, self._frames, self._frames - _SLACK_FRAMES > UNIT_FRAMES)
+
+    def long_units(self) -> kit.Check:
+        return feature_steps.stale(
+            self.units, UNIT_FRAMES, self._frames, self._frames + 2 * _SLACK_FRAMES < UNIT_FRAMES
+        )
+
+    def length_steps(self) -> Iterator[Step]:
+        fatal = self.acoustics.segment_frames - 3 >= UNIT_FRAMES
+        yield crashes(only(fatal, self.short_units()), SLICING)
+        yield damages(only(~fatal, self.short_units()), "The trainer cuts the audio to match, with no warning.")
+        for track in self.tracks:
+            length = kit.dimension(track.name, 0)
+            short = feature_steps.stale(track, length, self._frames, length < self._frames - _SLACK_FRAMES)
+            yield damages(short, "The trainer pads it with zeros.")
+
+    def coarse_steps(self) -> Iterator[Step]:
+        outside = (pl.col("coarse_most") > 255) | (pl.col("coarse_least") < 0)
+        for track in self.tracks[:1]:
+            check = features.bad_feature_values(track.what, track.step, "numbers outside 0 to 255", outside)
+            yield crashes(check, kit.OUTSIDE_EMBEDDING)
+
+
+def frame_seconds(acoustics: kit.Acoustics) -> float:
+    """Of the sampler, which takes three bytes for a sample of four."""
+    return acoustics.frame_seconds * 3 / 4
+
+
+def list_of(context: kit.Context) -> Path | None:
+    place = context.target or (context.config.path.parent if context.config else None)
+    return place / "filelist.txt" if place and place.is_dir() else place
+
+
+def rate_to_train_at(context: kit.Context, title: str, configured: object) -> int:
+    """For recordings: their own rate if it is on offer, the highest for any above that, and else the usual one."""
+    if context.options.sample_rate not in (None, *RATES):
+        raise kit.DatacheckError(f"{title} trains at {words.some(RATES)} Hz. Give one of these with --sample-rate.")
+    wishes = (context.options.sample_rate, configured, min(kit.commonest_rate(context) or USUAL.rate, max(RATES)))
+    return next((rate for wish in wishes for rate in RATES if rate == wish), USUAL.rate)

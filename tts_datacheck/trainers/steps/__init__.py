@@ -1,1 +1,0 @@
-"""Steps of a route that several trainers share, because their own code does."""
