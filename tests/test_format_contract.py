@@ -15,7 +15,7 @@ from tts_datacheck.formats.base import Format
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.delimited import Delimited, FileList
 from tts_datacheck.formats.layout import Layout
-from tts_datacheck.formats.plain import Manifest, PlainTable
+from tts_datacheck.formats.plain import FORMATS, Manifest, PlainFormat, PlainTable
 from tts_datacheck.trainers import TRAINERS
 
 SAVED = {
@@ -78,7 +78,8 @@ def test_a_folder_of_clips_reads_back_from_its_repair(trainer):
 
 def test_no_shared_format_is_left_out():
     """A trainer's own format is covered by its healthy case."""
-    forms = {*Format.__subclasses__(), *Delimited.__subclasses__()} - {Delimited}
+    forms = {*Format.__subclasses__(), *Delimited.__subclasses__(), *map(type, FORMATS.values())}
+    forms -= {Delimited, PlainFormat}
     shared = {form for form in forms if form.__module__.startswith("tts_datacheck.formats")}
     listless = {form.__name__ for form in shared - {type(form) for form, _ in SAVED.values()}}
     assert listless == {"AudioFolder", "SpeakerFolders"}

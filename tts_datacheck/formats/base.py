@@ -45,9 +45,9 @@ class Format(ABC):
     base: Path | None = None  # what listed paths count from, if not the root
     naming: Naming = Naming.PATH
     folder: str | None = None  # if the trainer is given a folder and not a list: its name under --out
-    names_clips: bool = (
-        True  # if not, the trainer or its page lists a folder, and only a clip's own place will do for its copy
-    )
+    # If not, the trainer or its page lists a folder, and only a clip's own place will do for its copy.
+    names_clips: bool = True
+    is_opaque: bool = False  # it is no list of lines and no folder of clips, so nothing else looks inside
 
     @abstractmethod
     def read(self, context: Context, path: Path) -> Loaded: ...

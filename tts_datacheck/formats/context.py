@@ -82,9 +82,14 @@ class Context:
             self.files.corpora[self.target] = self.source_format.read(self, self.target)
         return self.files.corpora[self.target]
 
+    def is_opaque(self, path: Path) -> bool:
+        """Whether only its own format can read this."""
+        is_corpus = path in (self.target, self.options.val)
+        return is_corpus and self.source_format is not None and self.source_format.is_opaque
+
     def sample(self, path: Path | None) -> list[list[str]]:
         """The cells of a list's first rows. Nothing, if it is no list."""
-        return self.lines(path).sample if path and os.path.isfile(path) else []
+        return self.lines(path).sample if path and os.path.isfile(path) and not self.is_opaque(path) else []
 
     def source(self, *names: str) -> PythonFile | None:
         """The first of these files that the checkout has."""

@@ -1,7 +1,9 @@
 """The formats of a plain corpus, which belongs to no trainer."""
 
+import json
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -9,12 +11,15 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.audio.header import probe_header
+from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import TRAIN, Gate
 from tts_datacheck.formats.base import Format, Loaded
 from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import home_of_names
 from tts_datacheck.formats.delimited import column_doubts, encoding_doubt
-from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.formats.dialect import Dialect, looks_like_audio
+from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.folder import read_folder
 from tts_datacheck.formats.folder_names import folders_of, unsure_owner, with_split_of_folders
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
@@ -27,26 +32,64 @@ _CLIPS_PROBED = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class AudioFolder(Format):
+class PlainFormat(Format):
+    """A layout of a corpus. docs/extending.md has an example."""
+
+    name: str
+    output: str = ""  # what a repair calls the file under --out. Without it, the repair is written as a manifest
+    is_opaque: bool = True
+
+    @abstractmethod
+    def recognise(self, context: Context, path: Path) -> bool: ...
+
+    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
+        return home_of_names(rows, path)
+
+    def from_records(self, context: Context, path: Path, records: Iterable[Mapping[str, object]]) -> Loaded:
+        """For `read`: the rows of records that have the keys of a manifest, such as path, text and speaker."""
+        lines = pl.Series("raw", [json.dumps(dict(record)) for record in records], pl.String)
+        listing = path / self.name if path.is_dir() else path  # names count from beside it
+        return self._loaded(context, read_manifest(Lines(listing, lines, Decoded(""), Dialect()), context.root))
+
+    def _loaded(self, context: Context, rows: pl.DataFrame, *gates: Gate) -> Loaded:
+        if not context.origins:  # a conversion's own manifest has said all that is known
+            rows = with_split_of_folders(rows)
+        if context.options.one_speaker:
+            rows = rows.with_columns(speaker=pl.lit(None, pl.String))
+        return Loaded(rows.with_columns(path=self.listed(context, pl.col("audio"))), gates)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AudioFolder(PlainFormat):
     """It is only read: a repair lists its clips in a manifest."""
+
+    name: str = "folder"
+    is_opaque: bool = False
+
+    def recognise(self, context: Context, path: Path) -> bool:
+        return path.is_dir()
 
     def read(self, context: Context, path: Path) -> Loaded:
         options = context.options
         rows, saved = read_folder(path, options.out, options.encoding)
         owner = None if options.one_speaker else unsure_owner(path, folders_of(rows["raw"], path))
         doubt = warns(unsure_speakers(owner, rows["speaker"].drop_nulls().unique(maintain_order=True)))
-        return _with_paths(self, context, rows, encoding_doubt(saved), doubt)
+        return self._loaded(context, rows, encoding_doubt(saved), doubt)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlainTable(Format):
-    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
-        return home_of_names(rows, path)
+class PlainTable(PlainFormat):
+    name: str = "table"
+    output: str = "metadata.csv"
+    is_opaque: bool = False
+
+    def recognise(self, context: Context, path: Path) -> bool:
+        return True
 
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
         doubts = (encoding_doubt(source.decoded), *column_doubts(source, "speaker", "language", "text"))
-        return _with_paths(self, context, read_table(source, context.root), *doubts)
+        return self._loaded(context, read_table(source, context.root), *doubts)
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         assert original, "a table keeps the columns that it was saved with"
@@ -54,37 +97,36 @@ class PlainTable(Format):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Manifest(Format):
-    def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
-        return home_of_names(rows, path)
+class Manifest(PlainFormat):
+    name: str = "manifest"
+    output: str = "manifest.jsonl"
+    is_opaque: bool = False
+
+    def recognise(self, context: Context, path: Path) -> bool:
+        return is_manifest(context.lines(path))
 
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
-        return _with_paths(self, context, read_manifest(source, context.root), encoding_doubt(source.decoded))
+        return self._loaded(context, read_manifest(source, context.root), encoding_doubt(source.decoded))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         return {path: write_manifest(rows, path == original, context.lines(original) if original else None)}
 
 
-def plain_format(context: Context, path: Path) -> Format:
-    if path.is_dir():
-        return AudioFolder()
-    return Manifest() if is_manifest(context.lines(path)) else PlainTable()
+BUILT_IN = (PlainTable(), Manifest(), AudioFolder())
+FORMATS = Registry("tts_datacheck.formats", PlainFormat, f"{__name__}:BUILT_IN")  # type: ignore[type-abstract]
+
+
+def recognise(context: Context, path: Path) -> PlainFormat:
+    """The latest format is asked first: so plug-ins come before the built-in ones, and a table is the last resort."""
+    return next(form for form in reversed(list(FORMATS.values())) if form.recognise(context, path))
 
 
 def format_of_split(context: Context, name: str, path: Path | None) -> Format | None:
     """What a list is in, if that is not the trainer's own format. The --val of a corpus is a corpus too."""
     if name == TRAIN or not context.source_format or path == context.target:
         return context.source_format
-    return plain_format(context, path) if path and path == context.options.val else None
-
-
-def _with_paths(form: Format, context: Context, rows: pl.DataFrame, *gates: Gate) -> Loaded:
-    if not context.origins:  # a conversion's own manifest has said all that is known
-        rows = with_split_of_folders(rows)
-    if context.options.one_speaker:
-        rows = rows.with_columns(speaker=pl.lit(None, pl.String))
-    return Loaded(rows.with_columns(path=form.listed(context, pl.col("audio"))), gates)
+    return recognise(context, path) if path and path == context.options.val else None
 
 
 def commonest_rate(context: Context) -> int | None:
@@ -101,6 +143,8 @@ def _first_clips(context: Context) -> Iterator[str]:
     target = context.target
     if target is None:
         return iter(())
+    if context.is_opaque(target):
+        return filter(None, context.corpus().rows["audio"])
     if target.is_dir():
         return filter(looks_like_audio, walk_files(target, context.options.out))
     source = context.lines(target)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, ParamSpec
 
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import Check, Finding
 
 Arguments = ParamSpec("Arguments")
@@ -24,28 +25,33 @@ class Rule(Generic[Arguments]):
     thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
     symptom: str  # for `explain`: what in an exception's message tells this defect from a commoner one
     needs_listen: bool = False
+    harm: str = ""  # what the defect does to any model. With it, every scan checks the rule, given the thresholds
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
         return replace(self.build(*arguments, **keywords), rule=self.name)
 
 
 AnyRule = Rule[...]
-RULES: dict[str, AnyRule] = {}
+RULES: Registry[AnyRule] = Registry("tts_datacheck.rules", Rule, "tts_datacheck.rules.built_in:RULES")
 
 
 def rule(
-    *, name: str = "", thresholds: Thresholds | None = None, symptom: str = "", needs_listen: bool = False
+    *,
+    name: str = "",
+    thresholds: Thresholds | None = None,
+    symptom: str = "",
+    needs_listen: bool = False,
+    harm: str = "",
 ) -> Callable[[Callable[Arguments, Check]], Rule[Arguments]]:
-    """Register a function under its own name. Several that describe one defect share a `name`."""
+    """Make a rule of a function, under its own name. Several that describe one defect share a `name`."""
 
-    def register(function: Callable[Arguments, Check]) -> Rule[Arguments]:
+    def make(function: Callable[Arguments, Check]) -> Rule[Arguments]:
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
-        made = Rule(key, function.__module__.rpartition(".")[2], doc, function, thresholds or {}, symptom, needs_listen)
-        RULES[key] = replace(RULES[key], doc=f"{RULES[key].doc} {doc}") if key in RULES else made
-        return made
+        subject = function.__module__.rpartition(".")[2]
+        return Rule(key, subject, doc, function, thresholds or {}, symptom, needs_listen, harm)
 
-    return register
+    return make
 
 
 def default_thresholds() -> Thresholds:

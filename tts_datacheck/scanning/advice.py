@@ -10,7 +10,7 @@ from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.similarity import with_similarity
 from tts_datacheck.route.walk import Step, Walk, notes, only, warns
-from tts_datacheck.rules import acoustics, quality, speakers, splits, text
+from tts_datacheck.rules import RULES, acoustics, quality, speakers, splits, text
 from tts_datacheck.rules.registry import Thresholds
 from tts_datacheck.trainers.base import Setup
 
@@ -49,6 +49,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         meant(quality.repeated_audio()), "They weigh more than other rows."
     )
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
+    yield from (warns(meant(rule(limits)), rule.harm) for rule in RULES.values() if rule.harm)
     yield lambda state: state.follow(_acoustic_steps(setup, limits) if probes.ACOUSTICS.status in state.rows else ())
     yield lambda state: _spelling(state, setup)
     if split == VALIDATION:

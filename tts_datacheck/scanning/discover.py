@@ -14,7 +14,7 @@ from tts_datacheck.formats.context import Context, FileCache
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.paths import walk_files
-from tts_datacheck.formats.plain import plain_format
+from tts_datacheck.formats.plain import recognise
 from tts_datacheck.formats.table import has_excerpts, has_ids
 from tts_datacheck.formats.unsupported import refuse_list
 from tts_datacheck.scanning import datasets
@@ -113,13 +113,14 @@ def _with_form(context: Context) -> Context:
     target = context.target
     if target is None:
         return replace(context, source_format=None)
-    is_nobodys = False
-    if target.is_file():
+    form = recognise(context, target)
+    is_nobodys = form.is_opaque
+    if target.is_file() and not is_nobodys:
         source = context.lines(target)
         refuse_list(target, source.dialect.names, [row[0] for row in source.sample if len(row) == 1])
         is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
     is_foreign = is_nobodys or (_is_corpus(context) and not _owners(context))
-    return replace(context, source_format=plain_format(context, target) if is_foreign else None)
+    return replace(context, source_format=form if is_foreign else None)
 
 
 def _is_corpus(context: Context) -> bool:
@@ -143,7 +144,7 @@ def _is_corpus(context: Context) -> bool:
 def _with_list_in_folder(context: Context) -> tuple[Context, list[str]]:
     """A folder stands for its one list, unless that names few of its clips. A folder of datasets is refused."""
     folder = context.target
-    if not (context.source_format and folder and folder.is_dir()):
+    if not (context.source_format and folder and folder.is_dir()) or context.is_opaque(folder):
         return context, []
     found = datasets.find_datasets(folder, context.options.out)
     wants_audio = bool(context.options.trainer) and not named(context.options.trainer or "")[0].needs_text

@@ -1,4 +1,4 @@
-"""One module for each upstream repository. docs/architecture.md says how to add one."""
+"""One package for each upstream repository, with all its facts. docs/extending.md says how to add one."""
 
 import os
 from collections.abc import Iterator
@@ -7,53 +7,12 @@ from pathlib import Path
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import Gate
 from tts_datacheck.formats.context import Context
-from tts_datacheck.trainers import (
-    applio,
-    bert_vits2,
-    coqui,
-    ddsp_svc,
-    f5,
-    fullsubnet,
-    generic,
-    gpt_sovits,
-    melotts,
-    piper,
-    rvc,
-    so_vits_svc,
-    style_bert_vits2,
-    styletts2,
-    vits,
-    vits2,
-    vits_fast,
-)
 from tts_datacheck.trainers.base import Trainer
 
-TRAINERS: dict[str, Trainer] = {
-    trainer.name: trainer
-    for trainer in (
-        vits.VITS,
-        vits2.VITS2,
-        vits_fast.VITS_FAST,
-        bert_vits2.BERT_VITS2,
-        melotts.MELOTTS,
-        so_vits_svc.SO_VITS_SVC,
-        gpt_sovits.S1,
-        gpt_sovits.S2,
-        rvc.RVC,
-        styletts2.STYLETTS2,
-        fullsubnet.FULLSUBNET,
-        piper.PIPER,
-        coqui.COQUI_VITS,
-        coqui.COQUI_XTTS,
-        f5.F5_TTS,
-        applio.APPLIO,
-        style_bert_vits2.STYLE_BERT_VITS2,
-        ddsp_svc.DDSP_SVC,
-        generic.GENERIC,
-    )
-}
+TRAINERS = Registry("tts_datacheck.trainers", Trainer, "tts_datacheck.trainers.built_in:TRAINERS")
 
 
 def named(name: str) -> list[Trainer]:

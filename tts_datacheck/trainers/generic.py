@@ -7,7 +7,7 @@ import polars as pl
 
 from tts_datacheck.core.columns import IS_EXCERPT
 from tts_datacheck.core.results import Setting
-from tts_datacheck.formats.plain import Manifest, PlainTable
+from tts_datacheck.formats.plain import Manifest, PlainTable, recognise
 from tts_datacheck.formats.table import lacks_bars
 from tts_datacheck.rules import audio, lists, splits
 from tts_datacheck.trainers import kit
@@ -35,6 +35,9 @@ class _SavedManifest(Manifest):
         return replace(loaded, gates=(*loaded.gates, _not_utf8(context.lines(path))))
 
 
+_AS_SAVED: dict[str, kit.Format] = {form.name: form for form in (_SavedTable(), _SavedManifest())}
+
+
 def _not_utf8(source: kit.Lines) -> Step:
     """`fix` changes this although no row is at fault, so the scan has to name it."""
     return warns(kit.needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
@@ -52,7 +55,7 @@ def setup(context: kit.Context) -> kit.Setup:
         split = _split(
             context, kit.VALIDATION, validation, replace(kit.unusable(empty), then="Most trainers stop on that.")
         )
-        found.append(replace(split, output=f"validation{Path(split.output).suffix}"))
+        found.append(replace(split, output=f"validation{''.join(Path(split.output).suffixes)}"))
     return kit.Setup(
         splits=tuple(found),
         derive=kit.plain_derive,
@@ -65,30 +68,35 @@ def setup(context: kit.Context) -> kit.Setup:
 
 
 def _split(context: kit.Context, name: str, path: Path, if_empty: Step) -> kit.Split:
+    form = recognise(context, path)
     route = (kit.unusable(_unreadable_lines(context, path)), if_empty, *kit.clip_steps(), _mixed_formats)
-    split = kit.Split(name=name, format=_SavedManifest(), path=path, route=route, output="manifest.jsonl")
-    if path.is_dir():
-        return replace(split, source_format=kit.AudioFolder())
-    if context.lines(path).is_json_array:
-        return replace(split, output="manifest.json")
-    return (
-        split if kit.is_manifest(context.lines(path)) else replace(split, format=_SavedTable(), output="metadata.csv")
-    )
+    if not form.output:
+        return kit.Split(
+            name=name, format=Manifest(), path=path, route=route, output=Manifest.output, source_format=form
+        )
+    is_array = isinstance(form, Manifest) and context.lines(path).is_json_array
+    output = "manifest.json" if is_array else form.output
+    return kit.Split(name=name, format=_AS_SAVED.get(form.name, form), path=path, route=route, output=output)
 
 
 def _unreadable_lines(context: kit.Context, path: Path) -> kit.Check:
     check = lists.wrong_columns(_described(context, path))
-    if path.is_dir() or not kit.is_manifest(context.lines(path)):
+    if not isinstance(recognise(context, path), Manifest):
         return check
     advice = "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the }."
     return replace(check, advice=advice, detail=pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}"))
 
 
 def _described(context: kit.Context, path: Path) -> str:
-    if path.is_dir():
-        return "a folder of audio"
-    source = context.lines(path)
-    return '{"audio_filepath": ..., "text": ...}' if kit.is_manifest(source) else str(kit.table_layout(source))
+    match recognise(context, path):
+        case kit.AudioFolder():
+            return "a folder of audio"
+        case Manifest():
+            return '{"audio_filepath": ..., "text": ...}'
+        case PlainTable():
+            return str(kit.table_layout(context.lines(path)))
+        case other:
+            return other.name
 
 
 def _mixed_formats(state: kit.Walk) -> None:

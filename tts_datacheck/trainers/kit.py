@@ -21,7 +21,7 @@ from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.names import FreeNames, unused_name
 from tts_datacheck.formats.paths import as_listed, locate
-from tts_datacheck.formats.plain import AudioFolder, commonest_rate, format_of_split
+from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainFormat, commonest_rate, format_of_split
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
