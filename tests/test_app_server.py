@@ -17,8 +17,8 @@ from starlette.responses import Response
 from tests.builders import VitsSet, build_case, speech, tree, write
 from tts_datacheck.app import forms, shortcut
 from tts_datacheck.app.guard import Guard
-from tts_datacheck.app.survey import survey
 from tts_datacheck.repair import journal
+from tts_datacheck.scanning.survey import survey
 
 
 @pytest.fixture

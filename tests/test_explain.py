@@ -307,5 +307,5 @@ def test_a_bare_assertion_in_a_notebook_is_not_recognised(place, datacheck):
 
 def test_explain_and_doctor_name_no_trainer():
     package = Path(tts_datacheck.__file__).parent
-    for path in (*package.glob("diagnose/*.py"), package / "cli/explain.py", package / "cli/doctor.py"):
+    for path in (*package.glob("diagnose/*.py"), package / "report/diagnosis.py"):
         assert not re.search(r"(?i)vits|melo|\brvc|styletts|fullsubnet|piper", path.read_text(encoding="utf-8")), path

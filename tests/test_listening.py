@@ -19,7 +19,8 @@ import tts_datacheck
 from sample_data.synthesise import SENTENCES
 from tests.builders import RATE, lines_of, write
 from tests.voice import phonemes, spoken
-from tts_datacheck import DatacheckError, api
+from tts_datacheck import DatacheckError
+from tts_datacheck.api.run import run_scan
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import runner
@@ -211,9 +212,7 @@ def test_a_stopped_run_keeps_what_it_heard(heard, monkeypatch):
         cancelled=lambda: any(done),
     )
     with pytest.raises(CancelledError):
-        api.run_scan(
-            ScanOptions(target=Path("list.txt"), listen=True, model="tiny", out=Path("out"), jobs=1), workspace
-        )
+        run_scan(ScanOptions(target=Path("list.txt"), listen=True, model="tiny", out=Path("out"), jobs=1), workspace)
     heard.clear()
     assert scan().rows["heard"].null_count() == 0
     assert len(heard) == 2

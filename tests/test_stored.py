@@ -15,9 +15,9 @@ import pytest
 import tts_datacheck
 from tests.builders import TESTS, speech, tree, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.cli import last_scan
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.repair.output import Output
+from tts_datacheck.scanning import last_scan
 from tts_datacheck.scanning.preferences import read_preferences
 
 OUT = Path("datacheck-out")

@@ -9,11 +9,11 @@ from urllib.parse import quote
 import jinja2
 from starlette.responses import HTMLResponse
 
+from tts_datacheck.api import Workspace, sets
+from tts_datacheck.api.sets import page as report
 from tts_datacheck.app import forms
 from tts_datacheck.app.project import Project
 from tts_datacheck.app.session import Session
-from tts_datacheck.core.workspace import Workspace
-from tts_datacheck.report import page as report
 
 # By the name in their address.
 BUNDLES = {
@@ -60,5 +60,5 @@ def _environment() -> jinja2.Environment:
     environment = report.environment(load=asset)
     environment.filters["prose"] = jinja2.pass_context(lambda context, text: forms.prose(text, context.get("here")))
     environment.filters["address"] = lambda path: quote(os.fsencode(path))
-    environment.globals["forms"] = forms
+    environment.globals |= {"forms": forms, "sets": sets, "survey": sets.survey}
     return environment

@@ -7,13 +7,8 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import DEFAULT_OUT
-from tts_datacheck.scanning.discover import is_checkout
-from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.base import Trainer
+from tts_datacheck.api import DEFAULT_OUT, DatacheckError
 
-_LEVELS_UP = 4
 _MOST_FOLDERS = 500
 
 
@@ -47,17 +42,6 @@ def usual_folders() -> dict[str, Path]:
         "Downloads": platformdirs.user_downloads_path(),
     }
     return {name: path for name, path in (folders | drives).items() if os.path.isdir(path)}
-
-
-def checkout_around(target: Path) -> tuple[Path, Trainer] | None:
-    folders = target.parents[:_LEVELS_UP]
-    return next(((folder, item) for folder in folders for item in TRAINERS.values() if is_checkout(item, folder)), None)
-
-
-def starting_folder(target: Path) -> Path:
-    """Where a user of the command line would stand."""
-    around = checkout_around(target)
-    return around[0] if around else target.parent
 
 
 def out_for(target: Path, from_recordings: bool) -> Path:

@@ -1,37 +1,18 @@
 """A set that is open in the app: its options, its latest results, and the work on it."""
 
-import itertools
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from tts_datacheck import api
-from tts_datacheck.app.decision_file import DecisionFile
+from tts_datacheck.api import DatacheckError, FixOptions, ScanOptions, Workspace, sets, storage
+from tts_datacheck.api.sets import Checked, DecisionFile, Fix
 from tts_datacheck.app.jobs import Job
-from tts_datacheck.app.places import starting_folder
-from tts_datacheck.core import storage
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import FixOptions, ScanOptions
-from tts_datacheck.core.results import Fix, Scan
-from tts_datacheck.core.workspace import Workspace
-from tts_datacheck.diagnose.source_faults import mention
-from tts_datacheck.recordings.result import Prepared
-from tts_datacheck.repair import journal
-from tts_datacheck.repair.decisions import write_decisions
-from tts_datacheck.repair.outcome import launch_command
-from tts_datacheck.repair.repairs import buckets
-from tts_datacheck.report import table
-from tts_datacheck.rules import findings_of
-from tts_datacheck.scanning.discover import discover
 
 RECORD = "datacheck-app.json"
-# Firefox cannot scroll through a taller table.
-_MOST_ROWS, _MOST_BYTES = 500_000, 200_000_000
-_NUMBERS = itertools.count(1)
 
 
 class Choices(storage.Record, frozen=True):
@@ -44,28 +25,11 @@ class Choices(storage.Record, frozen=True):
     from_recordings: bool = False  # the target is to be cut into clips first
 
 
-@dataclass(frozen=True)
-class Checked:
-    """The user's files as they now are. Every decision is about these rows."""
-
-    scan: Scan
-    options: ScanOptions  # to repair with
-    decision_file: DecisionFile
-    can_apply: bool = False
-    command: tuple[str, ...] = ()  # that trains on the set as it is
-    prepared: Prepared | None = None
-    number: int = field(default_factory=_NUMBERS.__next__)
-
-    @cached_property
-    def table(self) -> table.Packed:
-        return table.pack(self.scan, True, None, _MOST_ROWS, _MOST_BYTES)
-
-
 class Project:
     def __init__(self, name: str, out: Path, choices: Choices) -> None:
         assert choices.options.target
         self.name, self.out, self.choices, self.target = name, out, choices, choices.options.target
-        self.folder = starting_folder(self.target)  # what paths in messages count from
+        self.folder = sets.survey.starting_folder(self.target)  # what paths in messages count from
         self.checked: Checked | None = None
         self.fix: Fix | None = None  # the latest repair or plan
         self.written: Fix | None = None  # the latest repair
@@ -139,29 +103,13 @@ class Project:
 
     def _check(self) -> None:
         options = replace(self.choices.options, out=self.out)
-        self.checked = self._prepared(options) if self.choices.from_recordings else self._scanned(options)
-        scan = self.checked.scan
-        if findings_of((item for item in scan.findings if not item.unconfirmed), *buckets.rebucket.rules):
+        if self.choices.from_recordings:
+            self.checked = sets.check_recordings(options, self.choices.repair.speaker, self.out, self.workspace)
+        else:
+            self.folder = sets.root_of(options, self.workspace)
+            self.checked = sets.check_set(options, self.out, self.workspace)
+        if self.checked.needs_buckets:
             self._choose(repair=replace(self.choices.repair, rebucket=True))
-
-    def _scanned(self, options: ScanOptions) -> Checked:
-        with self.workspace.entered(), api.explained():
-            found = discover(options)
-        self.folder = found.context.root
-        scan = api.run_scan(options, self.workspace)
-        with self.workspace.entered(), api.explained():
-            setup, config = found.trainer.setup(found.context), found.context.config
-            command = launch_command(setup.launch, config.path if config else None, found.context)
-            scan = replace(scan, remarks=(*scan.remarks, *mention(scan.root, options.platform)))
-        return Checked(
-            scan, options, DecisionFile.of(self.out), setup.can_apply, () if scan.before_training else command
-        )
-
-    def _prepared(self, options: ScanOptions) -> Checked:
-        """The review has the clips and texts as they were cut, which no later repair changes."""
-        prepared = api.run_prepare(options, FixOptions(speaker=self.choices.repair.speaker), self.workspace)
-        rows = prepared.review.rows.update(prepared.before.rows.select("text", "audio", path="audio"), on="path")
-        return Checked(replace(prepared.review, rows=rows), options, DecisionFile.of(self.out), prepared=prepared)
 
     def _repair(self, options: FixOptions) -> None:
         checked = self.require_checked()
@@ -172,11 +120,8 @@ class Project:
         if self._recuts(earlier):
             self.checked = None
             self._check()
-        # The user may go on deciding in another tab, so the repair reads a copy.
-        stamp, given = checked.decision_file.stamp, self.out / "decisions-given.json"
-        write_decisions(given, checked.decision_file.read())
-        run = api.run_prepare if checked.prepared else api.run_fix
-        self.fix = run(checked.options, replace(options, decisions=given), self.workspace)
+        stamp = checked.decision_file.stamp
+        self.fix = sets.repair_set(checked, options, self.out, self.workspace)
         self._decisions_of_fix = DecisionFile.of(self.out).stamp if self.fix.applied else stamp
         if not self.fix.dry_run:
             self.written, self._decisions_written = self.fix, self._decisions_of_fix
@@ -191,6 +136,3 @@ class Project:
         self.checked = self.fix = self.written = None
         DecisionFile.of(self.out).take_over(undone)
         self._check()
-
-    def repairs_in_place(self) -> int:
-        return len(journal.runs(self.out))

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
-import polars as pl
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -15,20 +14,11 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from tts_datacheck.app import forms, pages, places, playback, survey
-from tts_datacheck.app.decision_file import Patch
-from tts_datacheck.app.jobs import in_sentences
+from tts_datacheck.api import DatacheckError, ScanOptions, Workspace, describe_failure, limits, sets
+from tts_datacheck.api.sets import Patch, survey
+from tts_datacheck.app import forms, pages, places
 from tts_datacheck.app.project import Project
 from tts_datacheck.app.session import Recent, Session, recent_sets, remembered
-from tts_datacheck.core import limits
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.workspace import Workspace
-from tts_datacheck.diagnose import explain
-from tts_datacheck.measure.runner import Prober
-from tts_datacheck.repair import journal
-from tts_datacheck.report import page as report
-from tts_datacheck.report import table
 
 _ROUTES: list[Route] = []
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -71,8 +61,8 @@ def route(method: str, path: str, as_page: bool = False) -> Callable[[Handler], 
                 return JSONResponse({"error": f"The page sent something that cannot be used: {error}."}, 400)
             except BaseException as error:  # Polars' panics are not Exceptions
                 if as_page:
-                    return pages.render("trouble.html", visit.session, status=400, failure=in_sentences(error))
-                return JSONResponse({"error": forms.prose(" ".join(in_sentences(error))).striptags()}, 400)
+                    return pages.render("trouble.html", visit.session, status=400, failure=describe_failure(error))
+                return JSONResponse({"error": forms.prose(" ".join(describe_failure(error))).striptags()}, 400)
 
         async def endpoint(request: Request) -> Response:
             if int(request.headers.get("content-length", 0)) > limits.STORED_BYTES:
@@ -118,7 +108,7 @@ def choose(visit: Visit) -> Response:
         folder = folder if folder.is_dir() else folder.parent
         inside = places.subfolders(folder)
     except (DatacheckError, OSError) as error:
-        failure = in_sentences(error)
+        failure = describe_failure(error)
     values: dict[str, Any] = {
         "folder": folder,
         "inside": inside,
@@ -138,7 +128,7 @@ def found(visit: Visit) -> Response:
     earlier = {
         item.path: remembered(Recent(item.path, item.kind is survey.CandidateKind.RECORDINGS)) for item in candidates
     }
-    return pages.render("found.html", visit.session, place=place, candidates=candidates, earlier=earlier, survey=survey)
+    return pages.render("found.html", visit.session, place=place, candidates=candidates, earlier=earlier)
 
 
 @route("POST", "/open")
@@ -168,11 +158,9 @@ def explain_log(visit: Visit) -> Response:
     log, project = visit.form.get("log", ""), visit.project if visit.parameters else None
     if not 0 < len(log.strip()) <= limits.LOG_BYTES:
         raise DatacheckError("Paste the last part of what the trainer printed, with the error in it.")
-    causes = explain.explain(log)
-    if project and project.checked:
-        with project.workspace.entered():
-            causes = explain.confirmed(causes, log, project.checked.scan)
-    page = pages.render("causes.html", visit.session, project, causes=causes, last_error=explain.last_error(log))
+    with (project.workspace if project else Workspace()).entered():
+        found = sets.explain_log(log, project.checked if project else None)
+    page = pages.render("causes.html", visit.session, project, **found)
     return JSONResponse({"answer": bytes(page.body).decode()})
 
 
@@ -186,7 +174,7 @@ def _show(
     if job:
         return pages.render("working.html", visit.session, project, job=job, **shared)
     with project.workspace.entered():
-        shared |= {"undoable": project.repairs_in_place(), "cut_off": journal.unfinished(project.out)}
+        shared |= sets.repairs_in_place(project.out)
         if checked is None and step != "settings":
             return pages.render("unchecked.html", visit.session, project, **shared)
         return pages.render(
@@ -196,38 +184,21 @@ def _show(
 
 @route("GET", "/set/{name}/check", as_page=True)
 def show_check(visit: Visit) -> Response:
-    def values(project: Project) -> dict[str, Any]:
-        scan = project.require_checked().scan
-        to_hear = (at for at, item in enumerate(scan.findings) if item.severity != "note" and item.hits.height)
-        return {
-            "charts": report.charts_of(scan, None),
-            "playable": table.playable(scan),
-            "to_hear": next(to_hear, None),
-        }
-
-    return _show(visit, "check", "check.html", values)
+    return _show(visit, "check", "check.html", lambda project: project.require_checked().overview())
 
 
 @route("GET", "/set/{name}/review", as_page=True)
 def show_review(visit: Visit) -> Response:
     def values(project: Project) -> dict[str, Any]:
         checked = project.require_checked()
-        facts = report.review_facts(checked.scan) | {
+        facts = sets.page.review_facts(checked.scan) | {
             "decision_file": checked.decision_file.path.parent.name,
             "fillsWindow": True,
         }
-        return {"page": facts | {"aside": _set_aside(project), "aboutAside": "The last repair left it out."}}
+        aside = checked.set_aside_by(project.fix) if project.fix and not project.fix.applied else {}
+        return {"page": facts | {"aside": aside, "aboutAside": "The last repair left it out."}}
 
     return _show(visit, "review", "rows.html", values)
-
-
-def _set_aside(project: Project) -> dict[int, str]:
-    """By row, why the latest repair or its plan leaves it out."""
-    if not project.fix or project.fix.applied:
-        return {}
-    aside = table.with_reasons(project.fix).rows.drop_nulls("aside").select("audio", "text", "aside")
-    rows = project.require_checked().scan.rows.join(aside, on=("audio", "text"), nulls_equal=True)
-    return dict(rows.select("row", "aside").rows())
 
 
 @route("GET", "/set/{name}/repair", as_page=True)
@@ -302,21 +273,14 @@ def decide(visit: Visit) -> Response:
 @route("GET", "/set/{name}/audio/{check:int}/{row:int}")
 def audio(visit: Visit) -> Response:
     """By a row's number, so that no request can name a file."""
-    checked, row = visit.project.require_checked(), min(visit.parameters["row"], 2**31 - 1)
+    checked = visit.project.require_checked()
     if checked.number != visit.parameters["check"]:
         raise DatacheckError("The set was checked again. Reload this page.")
-    rows = checked.scan.rows.select("row", "audio", "seconds", "peak").filter(
-        pl.col("row") == row, pl.col("seconds") > 0
-    )
-    if rows.is_empty():
-        raise DatacheckError("There is no sound to play.")
-    return Response(playback.as_wav(*rows.row(0)[1:]), media_type="audio/wav")
+    return Response(checked.sound(visit.parameters["row"]), media_type="audio/wav")
 
 
 @route("GET", "/set/{name}/report.html", as_page=True)
 def offline_report(visit: Visit) -> Response:
     project = visit.project
-    checked = project.require_checked()
-    workspace = Workspace(cwd=project.folder)
-    with workspace.entered(), Prober(checked.options, workspace) as prober:
-        return FileResponse(report.write_report(checked.scan, project.out, prober), filename="datacheck-report.html")
+    path = sets.write_report(project.require_checked(), project.out, Workspace(cwd=project.folder))
+    return FileResponse(path, filename="datacheck-report.html")

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import uvicorn
 
+from tts_datacheck.api import DatacheckError, storage
 from tts_datacheck.app.guard import HOST, Guard
 from tts_datacheck.app.routes import application
 from tts_datacheck.app.session import Session
-from tts_datacheck.core import storage
-from tts_datacheck.core.errors import DatacheckError
 
 
 def serve(folder: Path | None, port: int, open_browser: bool, announce: Callable[[str], None]) -> None:

@@ -9,11 +9,9 @@ from pathlib import Path
 import msgspec
 import xxhash
 
+from tts_datacheck.api import DatacheckError, ScanOptions, storage
 from tts_datacheck.app import places
 from tts_datacheck.app.project import RECORD, Choices, Project
-from tts_datacheck.core import storage
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import ScanOptions
 
 _MOST_RECENT = 8
 

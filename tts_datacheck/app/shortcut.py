@@ -7,9 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tts_datacheck.core import storage
-from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import THIS_PLATFORM
+from tts_datacheck.api import THIS_PLATFORM, DatacheckError, storage
 
 _ICON = Path(__file__).parent / "assets" / "icon.svg"
 _MODULE = "tts_datacheck"

@@ -1,4 +1,4 @@
-"""The command line. Heavy modules are imported inside the commands, so that `--help` is instant."""
+"""The command line."""
 
 import contextlib
 import gc
@@ -8,10 +8,9 @@ import sys
 
 import click
 
-from tts_datacheck.cli import app, common, doctor, explain, fix, prepare, rules, scan, try_, undo
-from tts_datacheck.core import words
-from tts_datacheck.core.errors import DatacheckError, ListingError
-from tts_datacheck.core.version import __version__
+from tts_datacheck.api import DatacheckError, __version__, describe_failure, warn
+from tts_datacheck.cli.commands import app, doctor, explain, fix, prepare, rules, scan, undo
+from tts_datacheck.cli.try_ import try_
 
 COULD_NOT_RUN, INTERRUPTED = 2, 130
 
@@ -27,9 +26,8 @@ def datacheck() -> None:
     """
 
 
-for _command in (app.app, scan.scan, fix.fix, prepare.prepare, undo.undo, explain.explain, doctor.doctor, rules.rules):
+for _command in (app, scan, fix, prepare, undo, explain, doctor, rules, try_):
     datacheck.add_command(_command)
-datacheck.add_command(try_.try_)
 
 
 def run() -> int:
@@ -63,22 +61,15 @@ def main(arguments: list[str] | None = None) -> int:
     except click.ClickException as error:
         error.show()
         return COULD_NOT_RUN
-    except ListingError as error:
-        common.warn(*error.lines)
-        return COULD_NOT_RUN
-    except DatacheckError as error:
-        return _fail(str(error), COULD_NOT_RUN)
     except (click.Abort, KeyboardInterrupt):
-        return _fail("Stopped. What was measured is kept, so the next run carries on from here.", INTERRUPTED)
-    except MemoryError:
-        return _fail("Ran out of memory. Close other programs, or try --jobs 1.", COULD_NOT_RUN)
+        warn("Stopped. What was measured is kept, so the next run carries on from here.")
+        return INTERRUPTED
     except BaseException as error:  # Polars' panics are not Exceptions
-        if isinstance(error, SystemExit) or os.environ.get("DATACHECK_DEBUG"):
+        is_bug = not isinstance(error, DatacheckError | MemoryError)
+        if isinstance(error, SystemExit) or (is_bug and os.environ.get("DATACHECK_DEBUG")):
             raise
-        bug = words.shortened(f"{type(error).__name__}: {error}", 300)
-        return _fail(
-            f"This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.", COULD_NOT_RUN
-        )
+        warn(*describe_failure(error))
+        return COULD_NOT_RUN
 
 
 def _suit_to_paths(stream: io.TextIOWrapper, arguments: str) -> None:
@@ -87,8 +78,3 @@ def _suit_to_paths(stream: io.TextIOWrapper, arguments: str) -> None:
         arguments += os.getcwd()
     can_spell = arguments.encode(stream.encoding, "replace").decode(stream.encoding) == arguments
     stream.reconfigure(encoding=None if can_spell else "utf-8", errors="backslashreplace")
-
-
-def _fail(message: str, code: int) -> int:
-    common.warn(message)
-    return code

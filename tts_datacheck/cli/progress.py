@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tts_datacheck.core.workspace import Progress, Workspace
+from tts_datacheck.api import Progress, Workspace
 
 
 class _Bar:

@@ -1,15 +1,19 @@
-"""What the user asked for. Free of heavy imports, so that `--help` can use it."""
+"""What the user can ask for. The command line, the app and Python all take their options from here.
+
+It is free of heavy imports, so that `--help` can use it.
+"""
 
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from enum import Enum, auto
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tts_datacheck.core import limits
+from tts_datacheck.core import limits, words
 from tts_datacheck.core.errors import DatacheckError
 
 DEFAULT_OUT = Path("datacheck-out")
@@ -17,111 +21,306 @@ DEFAULT_OUT = Path("datacheck-out")
 COPIES_FOLDER, BACKUPS_FOLDER = "datacheck-audio", "datacheck-backups"
 PLATFORMS = ("windows", "linux", "macos")
 THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
-_PATHS = ("target", "config", "root", "val", "out", "decisions", "checkpoint")
-_SEQUENCES = ("boundaries", "ignore", "drop", "columns")
-Options = TypeVar("Options", bound="_Options")
+AnyOptions = TypeVar("AnyOptions", bound="Options")
+
+
+class Kind(Enum):
+    TEXT = "text"
+    PATH = "a path"
+    INTEGER = "a whole number"
+    NUMBER = "a number"
+    INTEGERS = "whole numbers"
+    NAMES = "names"
+    SETTINGS = "settings"
+    SWITCH = "yes or no"
+
+
+class Scope(Enum):
+    """How long a value holds, once it is given."""
+
+    RUN = auto()  # it says how one run goes about its work
+    SET = auto()  # until another set is named
+    TRAINER = auto()  # also for the trainer's other sets
 
 
 @dataclass(frozen=True)
-class _Options:
+class Option:
+    kind: Kind
+    label: str  # in the app
+    help: str
+    metavar: str = ""
+    otherwise: str = ""  # what happens without it
+    least: float | None = None
+    most: float | None = None
+    choices: tuple[str, ...] = ()
+    scope: Scope = Scope.TRAINER
+    flags: tuple[str, ...] = ()  # if not its name
+
+    def field(self, default: object = None) -> Any:
+        if self.kind is Kind.SETTINGS:
+            return field(default_factory=dict, hash=False, metadata={"option": self})
+        empty = {Kind.SWITCH: False, Kind.NAMES: ()}.get(self.kind)
+        return field(default=empty if default is None else default, metadata={"option": self})
+
+    def flag(self, name: str) -> str:
+        return self.flags[0] if self.flags else f"--{name.replace('_', '-')}"
+
+    def read(self, text: str, called: str) -> object:
+        """The value of what was typed. `called` is the option's name where it was typed."""
+        parts = text.replace(",", " ").strip("[] ").split()
+        try:
+            match self.kind:
+                case Kind.INTEGER:
+                    return int(text)
+                case Kind.NUMBER:
+                    return float(text)
+                case Kind.INTEGERS:
+                    return tuple(map(int, parts))
+        except ValueError:
+            raise DatacheckError(f"{called} takes {self.kind.value}, and not {words.shortened(text)}.") from None
+        if self.kind is Kind.SETTINGS:
+            return parse_settings(filter(str.strip, text.splitlines()))
+        return {Kind.NAMES: tuple(parts), Kind.SWITCH: True}.get(self.kind, text.strip())
+
+    def convert(self, value: Any) -> object:
+        """From what a caller in Python may give."""
+        match self.kind:
+            case Kind.PATH:
+                return Path(value)
+            case Kind.INTEGERS | Kind.NAMES:
+                return (value,) if isinstance(value, str) else tuple(value)
+            case Kind.SETTINGS:
+                return {key: os.fspath(item) if isinstance(item, os.PathLike) else item for key, item in value.items()}
+        return value
+
+    def check(self, value: Any, flag: str) -> None:
+        if self.choices and value not in self.choices:
+            raise DatacheckError(f"{flag} must be one of {', '.join(self.choices)}.")
+        if self.least is not None and self.most is not None and not self.least <= value <= self.most:
+            raise DatacheckError(f"{flag} takes {self.least} to {self.most}, not {value}.")
+        if self.least is not None and not self.least <= value < limits.CONFIG_NUMBER:
+            raise DatacheckError(f"{flag} must be {self.least} or more, not {value}.")
+
+
+@dataclass(frozen=True)
+class Options:
     @classmethod
-    def of(cls: type[Options], values: Mapping[str, Any]) -> Options:
+    def declared(cls) -> dict[str, Option]:
+        return {item.name: item.metadata["option"] for item in fields(cls)}
+
+    @classmethod
+    def of(cls: type[AnyOptions], values: Mapping[str, Any]) -> AnyOptions:
         """From a function's or a command's arguments, of which it takes its own."""
-        given = {item.name: values[item.name] for item in fields(cls) if values.get(item.name) is not None}
-        given |= {name: Path(given[name]) for name in _PATHS if name in given}
-        given |= {
-            name: (given[name],) if isinstance(given[name], str) else tuple(given[name])
-            for name in _SEQUENCES
-            if name in given
+        given = {
+            name: item.convert(values[name]) for name, item in cls.declared().items() if values.get(name) is not None
         }
         if str(given.get("language")).lower() in ("", "auto", "mix"):
             del given["language"]
-        if "settings" in given:
-            given["settings"] = {key: _plain(value) for key, value in given["settings"].items()}
         return cls(**given)
 
+    def __post_init__(self) -> None:
+        for name, option in self.declared().items():
+            if getattr(self, name) is not None:
+                option.check(getattr(self, name), option.flag(name))
+
+    def as_flags(self) -> Iterator[str]:
+        """As they are typed, without those that have their default."""
+        defaults = type(self)()
+        for name, option in self.declared().items():
+            if (value := getattr(self, name)) != getattr(defaults, name):
+                yield from _as_typed(option, option.flag(name), value)
+
+
+def _as_typed(option: Option, flag: str, value: Any) -> list[str]:
+    match option.kind:
+        case Kind.SWITCH:
+            return [flag if value else flag.replace("--", "--no-")]
+        case Kind.NAMES:
+            return [part for item in value for part in (flag, item)]
+        case Kind.SETTINGS:
+            return [part for key, item in value.items() for part in (flag, f"{key}={setting_text(item)}")]
+        case Kind.INTEGERS:
+            return [flag, ",".join(map(str, value))]
+    return [flag, words.shown(value) if option.kind is Kind.PATH else str(value)]
+
 
 @dataclass(frozen=True)
-class ScanOptions(_Options):
-    """The flags that `scan` and `fix` share. None means: work it out."""
+class ScanOptions(Options):
+    """What describes a dataset and its trainer. None means: work it out."""
 
-    target: Path | None = None
-    config: Path | None = None
-    trainer: str | None = None
-    script: str | None = None
-    settings: Mapping[str, object] = field(default_factory=dict, hash=False)  # --set, by the trainer's own names
-    root: Path | None = None
-    val: Path | None = None
-    min_val: int | None = None
-    gpus: int | None = None
-    batch_size: int | None = None
-    sample_rate: int | None = None
-    boundaries: tuple[int, ...] | None = None
-    platform: str | None = None
-    encoding: str | None = None
-    ignore: tuple[str, ...] = ()
-    quick: bool = False
-    pitch: bool = False
-    jobs: int | None = None
-    scheduler: str | None = None
-    cache: bool = True
-    out: Path | None = None
-    checkpoint: Path | None = None
-    listen: bool = False
-    language: str | None = None
-    model: str | None = None  # the recogniser's name, or its folder
-    columns: tuple[str, ...] = ()  # of a table, in the place of a header
-    one_speaker: bool = False  # whatever a corpus's folders or labels say
+    target: Path | None = Option(Kind.PATH, "Dataset", "A list or a folder.", scope=Scope.SET).field()
+    config: Path | None = Option(
+        Kind.PATH, "Config file", "The config that you give the trainer.", "FILE", flags=("--config", "-c")
+    ).field()
+    trainer: str | None = Option(Kind.TEXT, "Trainer", "The program that will train.", "NAME", "detected").field()
+    script: str | None = Option(
+        Kind.TEXT, "Training script", "The training script, such as train_ms.py.", "NAME", "detected"
+    ).field()
+    settings: Mapping[str, object] = Option(
+        Kind.SETTINGS,
+        "Trainer's own settings",
+        "A setting by the trainer's own name, such as data.batch_size=8.",
+        "KEY=VALUE",
+        flags=("--set",),
+    ).field()
+    root: Path | None = Option(
+        Kind.PATH, "Trainer's folder", "The folder in which the trainer starts, usually its checkout.", "DIR"
+    ).field()
+    val: Path | None = Option(
+        Kind.PATH, "Validation list", "The validation list, if not the config's.", "FILE", scope=Scope.SET
+    ).field()
+    min_val: int | None = Option(
+        Kind.INTEGER, "Fewest validation rows", "How many validation rows you want at least.", least=0
+    ).field()
+    gpus: int | None = Option(
+        Kind.INTEGER, "Number of GPUs", "How many GPUs will train.", otherwise="1", least=1
+    ).field()
+    batch_size: int | None = Option(Kind.INTEGER, "Batch size", "The batch size, if not the config's.", least=1).field()
+    sample_rate: int | None = Option(
+        Kind.INTEGER, "Sample rate", "The rate in Hz, where no config gives it.", "HZ", least=4000, most=192_000
+    ).field()
+    boundaries: tuple[int, ...] | None = Option(
+        Kind.INTEGERS, "Bucket boundaries", "The buckets' boundaries, if not the trainer's.", "32,300,..."
+    ).field()
+    platform: str | None = Option(
+        Kind.TEXT, "System that trains", "The system that will train, if not this one.", choices=PLATFORMS
+    ).field()
+    encoding: str | None = Option(
+        Kind.TEXT,
+        "Text encoding",
+        "The code page of files that are not UTF-8, such as gbk.",
+        "NAME",
+        "detected",
+        scope=Scope.SET,
+    ).field()
+    ignore: tuple[str, ...] = Option(
+        Kind.NAMES, "Rules to leave out", "Leave out these rules, such as clipping.", "RULE"
+    ).field()
+    quick: bool = Option(Kind.SWITCH, "Quick", "Read only the files' headers.", scope=Scope.RUN).field()
+    pitch: bool = Option(Kind.SWITCH, "Measure pitch", "Measure each speaker's pitch range.", scope=Scope.RUN).field()
+    jobs: int | None = Option(
+        Kind.INTEGER,
+        "Files at once",
+        "How many files to read at once.",
+        "N",
+        "one for each core",
+        least=1,
+        scope=Scope.RUN,
+    ).field()
+    scheduler: str | None = Option(
+        Kind.TEXT, "Cluster", "Measure and convert on this Dask cluster.", "ADDRESS", scope=Scope.RUN
+    ).field()
+    cache: bool = Option(Kind.SWITCH, "Cache", "Keep measurements for the next run.", scope=Scope.RUN).field(True)
+    out: Path | None = Option(
+        Kind.PATH, DEFAULT_OUT.name, "Where datacheck writes.", "DIR", DEFAULT_OUT.name, scope=Scope.RUN
+    ).field()
+    checkpoint: Path | None = Option(
+        Kind.PATH, "Model to start from", "The weights to start from.", "FILE", "the trainer's choice"
+    ).field()
+    listen: bool = Option(
+        Kind.SWITCH,
+        "Listen to the clips",
+        "Check the words, the voice and the room too. It is slower, and downloads a model once.",
+    ).field()
+    language: str | None = Option(
+        Kind.TEXT, "Language", "The language spoken.", "en|zh|...", "detected", scope=Scope.SET
+    ).field()
+    model: str | None = Option(
+        Kind.TEXT, "Speech model", "The Whisper model that listens, such as small.", "NAME_OR_FOLDER"
+    ).field()
+    columns: tuple[str, ...] = Option(
+        Kind.NAMES,
+        "Columns",
+        "What each column of a table holds: path, text, speaker, language or other.",
+        "path,text,...",
+        scope=Scope.SET,
+    ).field()
+    one_speaker: bool = Option(
+        Kind.SWITCH, "All one person", "A new set is one person's, whatever its folders or labels.", scope=Scope.SET
+    ).field()
 
     def __post_init__(self) -> None:
-        for name, least in (("gpus", 1), ("batch_size", 1), ("jobs", 1), ("min_val", 0)):
-            value = getattr(self, name)
-            if value is not None and not least <= value < limits.CONFIG_NUMBER:
-                raise DatacheckError(f"--{name.replace('_', '-')} must be {least} or more, not {value}.")
-        if self.sample_rate is not None and not 4000 <= self.sample_rate <= 192_000:
-            raise DatacheckError(f"--sample-rate takes 4000 to 192000 Hz, such as 48000, not {self.sample_rate}.")
+        super().__post_init__()
         if self.boundaries is not None and not are_boundaries(self.boundaries):
             raise DatacheckError("--boundaries takes two or more rising whole numbers, such as 32,300,400.")
-        if self.platform not in (None, *PLATFORMS):
-            raise DatacheckError(f"--platform must be one of {', '.join(PLATFORMS)}.")
-        if self.quick and (flag := "--pitch" if self.pitch else "--listen" if self.listen else None):
+        if self.quick and (self.pitch or self.listen):
+            flag = "--pitch" if self.pitch else "--listen"
             raise DatacheckError(f"{flag} has to decode the audio, which --quick skips. Leave one of them out.")
-        if self.encoding is not None:
-            try:
-                "a".encode(self.encoding)
-            except (LookupError, ValueError):
-                raise DatacheckError(f"Unknown --encoding {self.encoding}. Try gbk, cp932, cp949 or cp1251.") from None
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            raise DatacheckError(f"Unknown --encoding {self.encoding}. Try gbk, cp932, cp949 or cp1251.") from None
 
 
 @dataclass(frozen=True)
-class FixOptions(_Options):
-    """The flags of `fix` alone."""
+class FixOptions(Options):
+    """What a repair is to do, beyond curing faults."""
 
-    speaker: str | None = None  # the only one whose rows are kept
-    rebucket: bool = False
-    max_frames: int | None = None
-    dry_run: bool = False
-    apply: bool = False
-    decisions: Path | None = None
-    trim_silence: bool = False
-    normalize_loudness: float | None = None
-    split_long: bool = False
-    dedupe: bool = False
-    resplit: bool = False
-    drop: tuple[str, ...] = ()
-    allow_large_drop: bool = False
-    seed: int = 1234
-    to: str | None = None  # the trainer to convert for
-    unshift: bool = False
-    relink: bool = False
+    speaker: str | None = Option(Kind.TEXT, "Only this speaker", "Keep only this speaker's rows.", "NAME").field()
+    rebucket: bool = Option(
+        Kind.SWITCH, "Fit the buckets to my clips", "Find bucket boundaries that fit your clips' lengths."
+    ).field()
+    max_frames: int | None = Option(
+        Kind.INTEGER,
+        "Longest clip, in frames",
+        "Let longer clips into the new buckets. They need more GPU memory.",
+        least=1,
+    ).field()
+    dry_run: bool = Option(Kind.SWITCH, "Plan", "Show the plan and the disk space that it needs.").field()
+    apply: bool = Option(
+        Kind.SWITCH, "Put it in place", "Put the repair in place, after a backup. `datacheck undo` restores it."
+    ).field()
+    decisions: Path | None = Option(
+        Kind.PATH, "Decisions", "Apply the marks and corrections saved from the report.", "FILE"
+    ).field()
+    trim_silence: bool = Option(Kind.SWITCH, "Trim silence", "Trim silence from the ends of clips.").field()
+    normalize_loudness: float | None = Option(
+        Kind.NUMBER, "Loudness", "Bring clips to this loudness, such as -23.", "LUFS", least=-60, most=-5
+    ).field()
+    split_long: bool = Option(
+        Kind.SWITCH, "Cut long clips", "Cut clips over 15 s, or the trainer's limit, at pauses."
+    ).field()
+    dedupe: bool = Option(Kind.SWITCH, "Remove duplicates", "Keep one of the rows that have the same audio.").field()
+    resplit: bool = Option(
+        Kind.SWITCH, "Draw a new validation set", "Draw a new validation set, by speaker and with no leak."
+    ).field()
+    drop: tuple[str, ...] = Option(
+        Kind.NAMES, "Drop these", "Set aside the rows that these rules flag.", "RULE"
+    ).field()
+    allow_large_drop: bool = Option(
+        Kind.SWITCH, "Allow most rows to go", "Allow more than half of the rows to be set aside."
+    ).field()
+    seed: int = Option(Kind.INTEGER, "Seed", "For drawing validation rows.", otherwise="1234").field(1234)
+    to: str | None = Option(
+        Kind.TEXT,
+        "Convert for another trainer",
+        "Convert the set for this trainer. `generic` writes a NeMo manifest.",
+        "TRAINER",
+    ).field()
+    unshift: bool = Option(
+        Kind.SWITCH, "Unshift", "With --listen: move a run of shifted transcripts back to their clips."
+    ).field()
+    relink: bool = Option(
+        Kind.SWITCH,
+        "Take clips from other folders",
+        "For a missing clip, also take a lone file of its name in another folder.",
+    ).field()
 
     def __post_init__(self) -> None:
-        if self.max_frames is not None and not (self.rebucket and 0 < self.max_frames < limits.CONFIG_NUMBER):
-            raise DatacheckError("--max-frames takes a positive number, and goes with --rebucket.")
+        super().__post_init__()
+        if self.max_frames is not None and not self.rebucket:
+            raise DatacheckError("--max-frames goes with --rebucket.")
         if self.to and self.apply:
             raise DatacheckError("--to makes a new set and leaves yours as it is, so leave out --apply.")
-        if self.normalize_loudness is not None and not -60 <= self.normalize_loudness <= -5:
-            raise DatacheckError("--normalize-loudness takes LUFS between -60 and -5, such as -23.")
+
+
+@dataclass(frozen=True)
+class ReportOptions(Options):
+    audio: bool = Option(Kind.SWITCH, "Audio", "--no-audio makes a report that is safe to share.").field(True)
+    export: Path | None = Option(
+        Kind.PATH, "Export", "Write every row with its measurements, as .csv or .parquet.", "FILE"
+    ).field()
+    strict: bool = Option(Kind.SWITCH, "Strict", "Exit with 1 on warnings too.").field()
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
@@ -147,10 +346,6 @@ def _setting_value(text: str) -> object:
 def setting_text(value: object) -> str:
     """As it is typed after `--set KEY=`."""
     return value if isinstance(value, str) and _setting_value(value) == value else json.dumps(value, ensure_ascii=False)
-
-
-def _plain(value: object) -> object:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def are_boundaries(value: object) -> bool:

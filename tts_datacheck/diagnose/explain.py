@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from tts_datacheck.core import words
+from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import Check, Finding, Gate, Scan
 from tts_datacheck.diagnose import matching
 from tts_datacheck.diagnose.error_details import describe_details
@@ -17,8 +18,7 @@ from tts_datacheck.diagnose.matching import GateMatch
 from tts_datacheck.repair.repairs import CURED_BY
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features, is_of, lists, speakers, splits
 
-SCAN = "datacheck scan --config YOUR_CONFIG"
-DOCTOR = "datacheck doctor --python YOUR_PYTHON"
+_SCAN, _DOCTOR = ("scan",), ("doctor",)
 _MOST_CAUSES = 4
 _LAST_LINES = 10
 _IN_THE_SET = ("data", "config")
@@ -56,12 +56,19 @@ class Cause:
     certain: bool
     summary: str
     advice: str
-    command: str | None
+    next_step: tuple[str, ...]  # the words after `datacheck`, if a command helps
     error: str | None  # the line of the log that points to it
     findings: tuple[Finding, ...] = ()  # those of the scan that confirm it
+    dataset: tuple[str, ...] = ("--config", "YOUR_CONFIG")  # the flags that name it
+
+    @property
+    def command(self) -> str | None:
+        arguments = ("--python", "YOUR_PYTHON") if self.next_step == _DOCTOR else self.dataset
+        return words.command(["datacheck", *self.next_step, *arguments]) if self.next_step else None
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"findings": [finding.to_json() for finding in self.findings]}
+        names = ("id", "kind", "certain", "summary", "advice", "command", "error")
+        return {name: getattr(self, name) for name in names} | {"findings": [item.to_json() for item in self.findings]}
 
 
 @dataclass(frozen=True)
@@ -163,7 +170,7 @@ def _as_known(item: KnownError, failure: Failure) -> _Clue:
 
 
 def _from_known(item: KnownError, error: str, sequel: str = "") -> Cause:
-    command = {"machine": DOCTOR, "data": SCAN}.get(item.kind)
+    command = {"machine": _DOCTOR, "data": _SCAN}.get(item.kind, ())
     advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
     summary = " ".join([item.summary, *describe_details(item.id, f"{error} {sequel}")])
     return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
@@ -185,9 +192,9 @@ def _commonness(check: Check) -> int:
     return next((rank for rank, rule in enumerate(_COMMONEST) if is_of(check, rule)), len(_COMMONEST))
 
 
-def _fix_command(rule: str) -> str | None:
+def _fix_command(rule: str) -> tuple[str, ...]:
     repair = CURED_BY.get(rule)
-    return " ".join(filter(None, ["datacheck fix", repair.flag, "--config YOUR_CONFIG"])) if repair else None
+    return ("fix", *FixOptions.of({repair.option: True}).as_flags()) if repair else ()
 
 
 def _in_general(check: Check) -> str:
@@ -215,7 +222,7 @@ def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
         certain,
         " ".join([_in_general(check), *describe_details(rule.name, f"{failure} {failure.sequel}")]),
         advice or f"{then} `datacheck fix` repairs what it can.",
-        _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].flag else SCAN,
+        _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].option else _SCAN,
         words.shortened(str(failure), 300),
     )
 
@@ -230,7 +237,7 @@ def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
     divergence = _from_known(_DIVERGENCE, str(failure))
     if failure.epoch is None:
         unknown = f"{divergence.summary} The log does not show the epoch: if it was the first, suspect the data."
-        return [replace(divergence, summary=unknown, command=SCAN), data]
+        return [replace(divergence, summary=unknown, next_step=_SCAN), data]
     return (
         [data, divergence]
         if failure.epoch <= 1

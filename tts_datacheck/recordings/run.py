@@ -5,13 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from tts_datacheck.audio.track import UnusableError
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
-from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions, setting_text
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.cutting.lengths import wanted_by
@@ -33,10 +32,6 @@ from tts_datacheck.trainers.base import Setup, Voices
 
 _MANIFEST = "clips.jsonl"
 _FILES_NAMED = 20
-_REPEATED = (
-    "trainer", "config", "root", "language", "model", "sample_rate", "encoding", "batch_size", "gpus", "min_val",
-    "checkpoint", "script", "platform", "out",
-)  # fmt: skip
 
 
 def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Prepared:
@@ -97,19 +92,9 @@ def _repaired(clips: list[Clip], options: ScanOptions, fix_options: FixOptions, 
 
 def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str, ...]:
     """The same again, with what the report saves."""
-    given = {name: getattr(options, name) for name in _REPEATED if getattr(options, name) is not None}
-    given |= {name: value for name in ("normalize_loudness", "speaker") if (value := getattr(fix_options, name))}
-    flags = [(f"--{name.replace('_', '-')}", value) for name, value in given.items()]
-    flags += [("--set", f"{key}={setting_text(value)}") for key, value in options.settings.items()]
-    flags += [("--ignore", rule) for rule in options.ignore]
-    answers = {
-        "--listen": options.listen,
-        "--one-speaker": options.one_speaker,
-        "--allow-large-drop": fix_options.allow_large_drop,
-    }
-    switches = [flag for flag, is_given in answers.items() if is_given]
-    parts = (options.target, *chain(*flags), *switches, "--decisions", "decisions.json")
-    return ("datacheck", "prepare", *(words.shown(part) if isinstance(part, Path) else str(part) for part in parts))
+    of_the_set = replace(options, target=None, jobs=None, scheduler=None, cache=True, pitch=False)
+    flags = (*of_the_set.as_flags(), *replace(fix_options, decisions=Path("decisions.json")).as_flags())
+    return ("datacheck", "prepare", words.shown(options.target or "."), *flags)
 
 
 def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:

@@ -18,7 +18,7 @@ class Repair:
     run: Callable[[Draft], None]
     cures: Mapping[str, Sequence[AnyRule]]  # what users are told that `fix` does, and for which rules
     done: Mapping[Action, Done]
-    flag: str  # without which it cures nothing
+    option: str  # of `FixOptions`, without which it cures nothing
     suspect: str  # the likely cause, if most rows would be set aside under its rules
     is_offered: Callable[[Finding], bool]  # whether a scan recommends `fix` for this finding
 
@@ -42,14 +42,16 @@ def repair(
     *,
     cures: Mapping[str, Sequence[AnyRule]] | None = None,
     done: Mapping[Action, Done] | None = None,
-    flag: str = "",
+    option: str = "",
     suspect: str = "",
     is_offered: Callable[[Finding], bool] = harms,
 ) -> Callable[[Callable[[Draft], None]], Repair]:
     """It runs once it has a place in `repairs.ORDER`."""
 
     def register(run: Callable[[Draft], None]) -> Repair:
-        made = Repair(run=run, cures=cures or {}, done=done or {}, flag=flag, suspect=suspect, is_offered=is_offered)
+        made = Repair(
+            run=run, cures=cures or {}, done=done or {}, option=option, suspect=suspect, is_offered=is_offered
+        )
         CURED_BY.update({rule.name: made for rule in made.rules})
         return made
 

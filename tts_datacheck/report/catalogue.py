@@ -75,6 +75,15 @@ def show(screen: Screen, entry: RuleEntry) -> None:
     screen.paragraph(entry.fix, "  datacheck fix: ")
 
 
+def show_all(screen: Screen, entries: list[RuleEntry]) -> None:
+    for subject, group in groupby(entries, lambda entry: entry.subject):
+        screen.line((subject, "bold"))
+        for entry in group:
+            screen.paragraph(entry.description.split(". ")[0].rstrip(".") + ".", f"  {entry.name:<25}")
+    screen.line()
+    screen.line("`datacheck rules RULE` says more, and --ignore RULE leaves one out.")
+
+
 def markdown() -> str:
     lines = [
         "# Rules",

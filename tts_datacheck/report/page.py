@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import resources
@@ -19,7 +19,7 @@ from markupsafe import Markup, escape
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import FixOptions
+from tts_datacheck.core.options import FixOptions, ReportOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
@@ -108,21 +108,16 @@ def _without(hidden: re.Pattern[str] | None, text: str) -> str:
 def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixOptions | None) -> str:
     """The same repair again, with the decisions. The dataset's own options come from the last scan."""
     if command := getattr(result, "review_command", None):
-        return words.command([*command, *([] if with_audio else ["--no-audio"])])
-    if isinstance(result, Fix):
-        options = replace(asked or FixOptions(rebucket=bool(result.boundaries)), dry_run=False, apply=result.applied)
-    else:
-        options = FixOptions(rebucket="--rebucket" in (repairs.next_command(result, out) or "").split())
-    flags = [*_flags(replace(options, decisions=Path("decisions.json"))), *([] if with_audio else ["--no-audio"])]
-    return words.command(["datacheck", "fix", *flags, *repairs.out_arguments(out)])
-
-
-def _flags(options: FixOptions) -> Iterator[object]:
-    for name, value in vars(options).items():
-        if value != getattr(FixOptions(), name):
-            flag = f"--{name.replace('_', '-')}"
-            for item in value if isinstance(value, tuple) else [value]:
-                yield from [flag] if item is True else [flag, item]
+        return words.command([*command, *ReportOptions(with_audio).as_flags()])
+    options = (
+        replace(asked or FixOptions(), dry_run=False, apply=result.applied)
+        if isinstance(result, Fix)
+        else repairs.suggested_fix(result)
+    )
+    flags = replace(options, decisions=Path("decisions.json")).as_flags()
+    return words.command(
+        ["datacheck", "fix", *flags, *ReportOptions(with_audio).as_flags(), *repairs.out_arguments(out)]
+    )
 
 
 def _decided(path: Path, hidden: re.Pattern[str] | None) -> list[dict[str, Any]]:

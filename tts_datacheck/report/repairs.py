@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT
+from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.repair.repairs import CURED_BY, DONE
@@ -42,14 +42,16 @@ def out_arguments(out: Path) -> list[str]:
     return [] if absolute(out) == absolute(DEFAULT_OUT) else ["--out", words.shown(out)]
 
 
+def suggested_fix(scan: Scan) -> FixOptions:
+    needed = (CURED_BY[item.rule].option for item in scan.findings if item.rule in CURED_BY and not item.unconfirmed)
+    return FixOptions.of(dict.fromkeys(needed, True) if curable(scan) else {})
+
+
 def next_command(scan: Scan, out: Path) -> str | None:
     """A bare `fix` takes the arguments of the last scan."""
     if not curable(scan):
         return None
-    flags = dict.fromkeys(
-        CURED_BY[item.rule].flag for item in scan.findings if item.rule in CURED_BY and not item.unconfirmed
-    )
-    return words.command(["datacheck", "fix", *filter(None, flags), *out_arguments(out)])
+    return words.command(["datacheck", "fix", *suggested_fix(scan).as_flags(), *out_arguments(out)])
 
 
 def change_lines(fix: Fix) -> list[str]:

@@ -21,6 +21,10 @@ def _styled(text: str, style: str) -> str:
     return click.style(text, colour, bold="bold" in names or None, dim="dim" in names or None) if names else text
 
 
+def warn(*lines: str) -> None:
+    click.echo("datacheck: " + "\n  ".join(map(words.printable, lines)), err=True)
+
+
 class Screen:
     def __init__(self) -> None:
         terminal = sys.stdout is not None and sys.stdout.isatty()

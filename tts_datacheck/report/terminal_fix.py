@@ -47,6 +47,13 @@ def show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) ->
         )
 
 
+def show_undone(screen: Screen, paths: list[Path]) -> None:
+    restored = [words.shown(path) for path in paths if path.exists()]
+    screen.line(f"Restored {words.count(len(restored), 'file')}: {words.some(restored) or 'none'}.")
+    if made := len(paths) - len(restored):
+        screen.line(f"Removed {words.count(made, 'file')} that the repair had made.")
+
+
 def _files(screen: Screen, fix: Fix, out: Path) -> None:
     names = ", ".join(
         words.shown(path) for path in (fix.target, fix.validation, fix.config, fix.patched_script) if path

@@ -1,21 +1,51 @@
 """The training command of a trainer that datacheck knows, for users whose web UI builds it for them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.core.workspace import absolute
+from tts_datacheck.scanning import last_scan
 from tts_datacheck.scanning.datasets import find_datasets
 from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers.base import Stage
-from tts_datacheck.trial.invocation import split_python
+from tts_datacheck.trial.invocation import Invocation, found_python, named_python, split_python
+from tts_datacheck.trial.result import Trial
 
 _GIVE_IT = (
     "Give it after two dashes, as in `datacheck try -- train.py -c config.json`. A web UI prints it as it starts."
 )
+
+
+def work_out(options: ScanOptions, out: Path, typed: Sequence[str], python: str | None) -> Invocation:
+    """What to run. Without a typed command, that of the config, the last scan or the only experiment."""
+    leading, command = split_python(typed)
+    python, root = python or leading, absolute(options.root or ".")
+    is_as_typed = bool(python and command)
+    if not command:
+        if not options.config and (out / last_scan.NAME).exists():
+            options = last_scan.recall(options, out)
+        elif not options.config:
+            options = replace(options, target=only_experiment(root, out))
+        command, root = usual_command(options)
+    program = named_python(python, root) if python else found_python(root)
+    return Invocation(python=program, command=command, root=root, gpus=options.gpus or 1, is_as_typed=is_as_typed)
+
+
+def remember_lists(result: Trial, options: ScanOptions, out: Path) -> None:
+    """So that a bare `fix` repairs these lists. A scan of the same list knew more, and is left as it is."""
+    files, root = result.scan.files, result.scan.root
+    if TRAIN not in files:
+        return
+    if (out / last_scan.NAME).exists() and files[TRAIN] in _lists_of(last_scan.recall(ScanOptions(), out)):
+        return
+    tried = replace(options, target=files[TRAIN], val=files.get(VALIDATION), root=root)
+    last_scan.remember(_as_scanned(tried, result.configs), root, out)
 
 
 def only_experiment(root: Path, out: Path) -> Path:
@@ -49,7 +79,7 @@ def usual_command(options: ScanOptions) -> tuple[tuple[str, ...], Path]:
     return command, context.root
 
 
-def as_scanned(options: ScanOptions, configs: Iterable[Path]) -> ScanOptions:
+def _as_scanned(options: ScanOptions, configs: Iterable[Path]) -> ScanOptions:
     """With the config among these that belongs to a known trainer, if any does, so that `fix` can go on from here."""
     for config in configs:
         try:
@@ -60,7 +90,7 @@ def as_scanned(options: ScanOptions, configs: Iterable[Path]) -> ScanOptions:
     return options
 
 
-def lists_of(options: ScanOptions) -> list[Path]:
+def _lists_of(options: ScanOptions) -> list[Path]:
     """Those that a scan with these options reads, if it still can."""
     try:
         found = discover(options)

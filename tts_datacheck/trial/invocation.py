@@ -25,6 +25,7 @@ class Invocation:
     gpus: int = 1
     limit: int | None = None  # rows to load from each loader
     patience: float = PATIENCE  # seconds for one row
+    is_as_typed: bool = True  # the user gave both the Python and the command
 
     def __post_init__(self) -> None:
         if not self.root.is_dir():

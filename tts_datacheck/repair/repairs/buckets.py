@@ -41,7 +41,7 @@ def open_limits(draft: Draft) -> None:
         ]
     },
     done={Action.REBUCKET: lambda changes: [f"Boundaries: {changes[0].after}"]},
-    flag="--rebucket",
+    option="rebucket",
     is_offered=is_more_than_a_note,
 )
 def rebucket(draft: Draft) -> None:

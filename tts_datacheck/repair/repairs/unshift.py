@@ -17,7 +17,7 @@ from tts_datacheck.trainers.base import MadeFrom
         ]
     },
     done={Action.MOVE_TEXT: counted("Moved {} back to the right clips", "transcript")},
-    flag="--unshift",
+    option="unshift",
     is_offered=is_more_than_a_note,
 )
 def unshift(draft: Draft) -> None:

@@ -7,12 +7,14 @@ from typing import Any
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.options import ScanOptions, Scope
+from tts_datacheck.trainers import TRAINERS
 
 NAME = "last-scan.json"
-# These say how one run goes about its work. Every other option describes the dataset, and is remembered.
-_OF_ONE_RUN = ("quick", "pitch", "jobs", "scheduler", "cache", "out")
-_OF_ONE_SET = ("target", "val", "language", "encoding", "columns", "one_speaker")
+_OF_ONE_RUN, _OF_ONE_SET = (
+    [name for name, option in ScanOptions.declared().items() if option.scope is scope]
+    for scope in (Scope.RUN, Scope.SET)
+)
 
 
 class LastScan(storage.Record, frozen=True):
@@ -66,8 +68,6 @@ def _names_another_set(settings: Mapping[str, object], scanned: Mapping[str, Any
 
 def _data_keys() -> dict[str, bool]:
     """The settings that name a trainer's data, each with whether it names the training list."""
-    from tts_datacheck.trainers import TRAINERS
-
     return {key: not index for trainer in TRAINERS.values() for index, key in enumerate(trainer.detect.data_keys)}
 
 

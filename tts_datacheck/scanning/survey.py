@@ -8,7 +8,6 @@ from enum import Enum
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from tts_datacheck.app.places import checkout_around, starting_folder
 from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
@@ -19,12 +18,12 @@ from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.paths import walk_folders
 from tts_datacheck.scanning.datasets import FoundDataset, experiment_of, find_datasets
-from tts_datacheck.scanning.discover import discover
+from tts_datacheck.scanning.discover import discover, is_checkout
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Trainer
 
 MOST_SHOWN = 40
-_LEVELS_DOWN = 3
+_LEVELS_DOWN, _LEVELS_UP = 3, 4
 _MOST_FOLDERS, _MOST_CONFIGS, _CLIPS_PROBED = 5000, 200, 3
 _LONGEST_CLIP_SECONDS = 40
 _VIDEO_SUFFIXES = (".mkv", ".mov", ".avi", ".flv", ".wmv", ".m4v")
@@ -66,6 +65,17 @@ def survey(place: Path) -> list[Candidate]:
         if sounds and len(found) <= MOST_SHOWN and (parent == place or not _is_listed(sounds, listed)):
             found.append(_audio(parent, sounds))
     return [*_speakers(place, found), *found]
+
+
+def checkout_around(target: Path) -> tuple[Path, Trainer] | None:
+    folders = target.parents[:_LEVELS_UP]
+    return next(((folder, item) for folder in folders for item in TRAINERS.values() if is_checkout(item, folder)), None)
+
+
+def starting_folder(target: Path) -> Path:
+    """Where a user of the command line would stand."""
+    around = checkout_around(target)
+    return around[0] if around else target.parent
 
 
 def _has_sound(path: Path) -> bool:

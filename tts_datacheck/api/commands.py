@@ -1,0 +1,215 @@
+"""What each command does in a terminal. Each imports its own part of the engine, and no other."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tts_datacheck import api
+from tts_datacheck.api import explained
+from tts_datacheck.api.run import run_fix, run_prepare, run_scan, run_try
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ReportOptions, ScanOptions
+from tts_datacheck.core.results import SCHEMA_VERSION, Finding, Fix, Scan
+from tts_datacheck.core.workspace import Workspace, absolute
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.report import export
+from tts_datacheck.report.screen import Screen, warn
+from tts_datacheck.scanning import last_scan
+
+if TYPE_CHECKING:
+    from tts_datacheck.trial.invocation import Invocation as Invocation
+
+_DOCTORS_PATCH = "doctor.patch"
+
+
+@dataclass(frozen=True)
+class Answer:
+    to_json: Callable[[], dict[str, Any]]
+    show: Callable[[Screen], None]
+    exit_code: int = 0
+
+    def print(self) -> None:
+        self.show(Screen())
+
+
+@dataclass(frozen=True)
+class Request:
+    """It checks at once what would otherwise fail only after the work is done."""
+
+    options: ScanOptions
+    repair: FixOptions
+    report: ReportOptions
+    workspace: Workspace
+
+    def __post_init__(self) -> None:
+        if self.report.export:
+            export.check_destination(self.report.export)
+        if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
+            raise DatacheckError(f"--out {words.shown(self.out)} is a file, or lies inside one. Name a folder.")
+
+    @property
+    def out(self) -> Path:
+        return self.options.out or DEFAULT_OUT
+
+    def write_report(self, result: Scan | Fix, scan: Scan) -> Path:
+        """And the export. Returns the report's path."""
+        from tts_datacheck.report.page import write_report
+
+        with explained(), Prober(replace(self.options, scheduler=None), self.workspace) as prober:
+            if self.report.export:
+                export.export(scan, self.report.export)
+            return write_report(
+                result, self.out, None if self.options.quick else prober, self.report.audio, self.repair
+            )
+
+    def remember(self, options: ScanOptions, root: Path) -> None:
+        with explained():
+            last_scan.remember(options, root, self.out)
+
+    def exit_code(self, findings: Iterable[Finding]) -> int:
+        failing = ("error", "warning") if self.report.strict else ("error",)
+        return int(any(item.severity in failing for item in findings))
+
+
+def scan(request: Request) -> Answer:
+    from tts_datacheck.diagnose.source_faults import mention
+    from tts_datacheck.repair.journal import unfinished
+    from tts_datacheck.report.terminal import show_scan
+
+    result, report = run_scan(request.options, request.workspace), None
+    result = replace(result, remarks=(*result.remarks, *mention(result.root, request.options.platform)))
+    try:
+        with explained():
+            if warning := unfinished(request.out):
+                warn(warning)
+        report = request.write_report(result, result)
+        request.remember(request.options, result.root)
+    except DatacheckError as error:
+        if request.out != DEFAULT_OUT or request.report.export:
+            raise
+        warn(f"No report was written. {error}")  # the verdict is still worth having
+    show = partial(show_scan, scan=result, out=request.out, report=report)
+    return Answer(result.to_json, show, request.exit_code(result.findings))
+
+
+def fix(request: Request) -> Answer:
+    from tts_datacheck.report.terminal_fix import show_fix
+
+    options = request.options
+    if options.target is None and options.config is None:
+        options = last_scan.recall(options, request.out)
+        if request.repair.speaker:  # the later answer holds
+            options = replace(options, one_speaker=request.options.one_speaker)
+    result = run_fix(options, request.repair, request.workspace)
+    try:
+        request.remember(options, result.before.root)
+        report = request.write_report(result, result.after)
+    except BaseException:
+        if result.applied:
+            undo = words.command(["datacheck", "undo", "--out", words.shown(request.out)])
+            warn(f"The repair is in place, but has no report. `{undo}` restores the originals.")
+        raise
+    code = 1 if result.failed_conversions else request.exit_code(result.after.findings)
+    return Answer(result.to_json, partial(show_fix, fix=result, out=request.out, report=report), code)
+
+
+def prepare(request: Request) -> Answer:
+    from tts_datacheck.report.prepared import show_prepared
+
+    result = run_prepare(request.options, request.repair, request.workspace)
+    request.remember(
+        replace(request.options, target=result.manifest, trainer=None, one_speaker=False), result.after.root
+    )
+    report = request.write_report(result.for_review(), result.after)
+    code = 1 if result.failed_conversions or not result.clips else request.exit_code(result.after.findings)
+    return Answer(result.to_json, partial(show_prepared, result=result, out=request.out, report=report), code)
+
+
+def undo(request: Request, folder: Path | None) -> Answer:
+    from tts_datacheck.report.terminal_fix import show_undone
+
+    paths = api.undo(request.out, folder=folder)
+    return Answer(partial(_document, restored=list(map(words.shown, paths))), partial(show_undone, paths=paths))
+
+
+def explain(request: Request, log: bytes) -> Answer:
+    from tts_datacheck.diagnose import explain, logs
+    from tts_datacheck.report.diagnosis import show_causes
+
+    text, options = logs.decode_log(log), request.options
+    causes = explain.explain(text)
+    if options.config:
+        causes = explain.confirmed(causes, text, run_scan(options, request.workspace))
+        causes = [replace(cause, dataset=tuple(options.as_flags())) for cause in causes]
+    unknown = explain.last_error(text)
+    if any(cause.error == unknown for cause in causes):  # the scan explained it
+        unknown = None
+    to_json = partial(_document, causes=[cause.to_json() for cause in causes], not_recognised=unknown)
+    return Answer(to_json, partial(show_causes, causes=causes, last_error=unknown), 0 if causes else 1)
+
+
+def doctor(request: Request, python: str | None) -> Answer:
+    from tts_datacheck.diagnose.doctor import examine
+    from tts_datacheck.report.diagnosis import show_diagnosis
+    from tts_datacheck.scanning import pipeline
+
+    options = replace(request.options, quick=True, out=None)
+    with explained(), Prober(options) as prober:
+        dataset = pipeline.scan(options, prober) if options.config else None
+        root = absolute(options.root or (dataset.scan.root if dataset else "."))
+        found = examine(root, python, options.platform, options.gpus or 1, dataset)
+        patch = request.out / _DOCTORS_PATCH if found.patch else None
+        if patch:
+            storage.write_bytes(patch, found.patch)
+    document = _document(
+        findings=[finding.to_json() for finding in found.findings],
+        patch=words.shown(patch) if patch else None,
+        not_checked=found.not_checked,
+        versions=found.versions,
+    )
+    show = partial(show_diagnosis, diagnosis=found, root=root, patch=patch)
+    return Answer(lambda: document, show, request.exit_code(found.findings))
+
+
+def try_(
+    request: Request, typed: Sequence[str], python: str | None, limit: int | None, patience: float,
+    agree: "Callable[[Invocation], None]",
+) -> Answer:  # fmt: skip
+    """`agree` raises if the user does not want that to be run."""
+    from tts_datacheck.report.trial import show_trial
+    from tts_datacheck.trial import command
+
+    with explained():
+        invocation = replace(
+            command.work_out(request.options, request.out, typed, python), limit=limit, patience=patience
+        )
+        agree(invocation)
+    result = run_try(invocation, request.options, request.workspace)
+    report = request.write_report(result.scan, result.scan)
+    with explained():
+        command.remember_lists(result, request.options, request.out)
+    show = partial(show_trial, result=result, out=request.out, report=report)
+    return Answer(result.to_json, show, request.exit_code(result.findings))
+
+
+def rules(name: str | None) -> Answer:
+    from tts_datacheck.report import catalogue
+    from tts_datacheck.rules import require_known
+
+    require_known([name] if name else [])
+    entries = [entry for entry in catalogue.entries() if name in (None, entry.name)]
+    show = partial(catalogue.show, entry=entries[0]) if name else partial(catalogue.show_all, entries=entries)
+    return Answer(partial(_document, rules=list(map(vars, entries))), show)
+
+
+def rules_as_markdown() -> str:
+    from tts_datacheck.report import catalogue
+
+    return catalogue.markdown()
+
+
+def _document(**values: object) -> dict[str, Any]:
+    return {"schema": SCHEMA_VERSION, **values}

@@ -1,0 +1,64 @@
+"""What `explain` and `doctor` found, on one screen."""
+
+from pathlib import Path
+
+from tts_datacheck.core import words
+from tts_datacheck.diagnose.doctor import Diagnosis
+from tts_datacheck.diagnose.explain import Cause
+from tts_datacheck.report.screen import Screen
+from tts_datacheck.report.terminal import show_by_rule
+
+
+def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> None:
+    if not causes:
+        screen.line(("Not recognised.", "bold"))
+        screen.paragraph(
+            f"The last error in the log is: {last_error}"
+            if last_error
+            else "The log holds no Python error. Is it the whole output?"
+        )
+        screen.paragraph("`datacheck scan` checks the data, and `datacheck doctor` the machine.")
+    for index, cause in enumerate(causes):
+        same_error = index > 0 and cause.error == causes[index - 1].error
+        if index:
+            screen.line()
+        if not same_error:
+            screen.paragraph(cause.error or "", "In the log: ", "dim")
+        label = "Cause" if cause.certain else "Or" if same_error else "Likely cause"
+        kind = f"{cause.kind}, confirmed by a scan" if cause.findings else cause.kind
+        screen.line((f"{label}: {cause.id}", "bold"), (f" ({kind})", "dim"))
+        screen.paragraph(cause.summary, "  ")
+        screen.paragraph(cause.advice, "  > ", "cyan")
+        if cause.command and not (same_error and cause.command == causes[index - 1].command):
+            screen.line("  Next: ", (cause.command, "bold cyan"))
+    if causes and last_error:
+        screen.line()
+        screen.paragraph(last_error, "Not recognised: ", "bold")
+
+
+def show_diagnosis(screen: Screen, diagnosis: Diagnosis, root: Path, patch: Path | None) -> None:
+    errors, warnings = (
+        {item.rule for item in diagnosis.findings if item.severity == severity} for severity in ("error", "warning")
+    )
+    sentence = (
+        f"{words.count(len(errors), 'fault')} will stop the trainer."
+        if errors
+        else "Nothing was found that is sure to stop the trainer."
+    )
+    if warnings:
+        sentence += f" {words.count(len(warnings), 'thing')} might."
+    screen.line((sentence, "bold red" if errors else "bold"))
+    screen.paragraph(
+        ", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version), style="dim"
+    )
+    show_by_rule(screen, diagnosis.findings)
+    screen.line()
+    for item in diagnosis.not_checked:
+        screen.paragraph(f"{item}.", "Not checked: ", "dim")
+    if patch:
+        command = (
+            ["git", "apply", words.shown(patch)]
+            if root == Path.cwd()
+            else ["git", "-C", words.shown(root), "apply", patch.absolute().as_posix()]
+        )
+        screen.line(("Next: ", "bold"), (words.command(command), "bold cyan"))
