@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tts_datacheck.core.messages import Joined, Message, Plural
 from tts_datacheck.core.workspace import working_folder
 
 # Control codes, line and direction overrides, the byte order mark, and bytes that were not UTF-8.
@@ -16,8 +17,9 @@ _NOTES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
 _PLAIN_ON_WINDOWS = re.compile(r"[\w./\\:=+-]+")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, noun: str) -> Message:
+    """Such as "3 rows". A catalogue has an entry for each noun."""
+    return Plural(f"{{count:,}} {noun}", f"{{count:,}} {noun}s", number)
 
 
 def duration(seconds: float) -> str:
@@ -39,11 +41,11 @@ def size(byte_count: float) -> str:
     return f"{byte_count:.0f} bytes"
 
 
-def some(items: Iterable[object], most: int = 5) -> str:
+def some(items: Iterable[object], most: int = 5) -> Message:
     """The first few items, and how many more there are."""
-    listed = [str(item) for item in items]
-    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
+    listed = list(items)
+    first = Joined(", ", listed[:most])
+    return Message("{first} and {count:,} more", first=first, count=len(listed) - most) if listed[most:] else first
 
 
 def shortened(text: str, most: int = 60) -> str:

@@ -1,0 +1,87 @@
+"""Sentences with their values, so that each interface can word them in the user's language.
+
+A sentence without values is a plain string, and is its own key in a catalogue.
+"""
+
+from collections.abc import Iterable, Mapping
+from gettext import NullTranslations
+from typing import Any
+
+
+class Message(str):
+    """It is its English text, as JSON and the written files have it.
+
+    A value is never translated unless it is a `Message` too, since it may be the user's own text.
+    """
+
+    template: str
+    values: Mapping[str, object]
+
+    def __new__(cls, template: str, /, **values: object) -> "Message":
+        message = super().__new__(cls, template.format(**values))
+        message.template, message.values = template, values
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, object]]:
+        return (self.template,), dict(self.values)
+
+    def translated(self, catalogue: NullTranslations) -> str:
+        return self._form(catalogue).format(**{name: _value(value, catalogue) for name, value in self.values.items()})
+
+    def _form(self, catalogue: NullTranslations) -> str:
+        return catalogue.gettext(self.template)
+
+
+class Plural(Message):
+    """A sentence whose form depends on its `count`."""
+
+    forms: tuple[str, str]
+    number: int
+
+    def __new__(cls, one: str, many: str, /, count: int, **values: object) -> "Plural":
+        template, values = one if count == 1 else many, values | {"count": count}
+        message = str.__new__(cls, template.format(**values))
+        message.template, message.values, message.forms, message.number = template, values, (one, many), count
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, object]]:
+        return self.forms, dict(self.values)
+
+    def _form(self, catalogue: NullTranslations) -> str:
+        return catalogue.ngettext(*self.forms, self.number)
+
+
+class Joined(Message):
+    """Values with a separator between them, which a language may have its own of."""
+
+    parts: tuple[object, ...]
+
+    def __new__(cls, separator: str, parts: Iterable[object], /) -> "Joined":
+        parts = tuple(parts)
+        message = str.__new__(cls, separator.join(map(str, parts)))
+        message.template, message.values, message.parts = separator, {}, parts
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, object]]:
+        return (self.template, self.parts), {}
+
+    def translated(self, catalogue: NullTranslations) -> str:
+        return self._form(catalogue).join(str(_value(part, catalogue)) for part in self.parts)
+
+
+def sentences(*parts: str | None) -> Message:
+    """Whole sentences of ours, one after the other. Empty ones are left out."""
+    return Joined(" ", (as_message(part) for part in parts if part))
+
+
+def as_message(text: str) -> Message:
+    """For a fixed sentence of ours that becomes a value of another."""
+    return text if isinstance(text, Message) else Message(text.replace("{", "{{").replace("}", "}}"))
+
+
+def translate(text: str, catalogue: NullTranslations) -> str:
+    return as_message(text).translated(catalogue)
+
+
+def _value(value: object, catalogue: NullTranslations) -> object:
+    return value.translated(catalogue) if isinstance(value, Message) else value
