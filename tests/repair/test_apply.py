@@ -16,7 +16,7 @@ import pytest
 import tts_datacheck
 from tests import test_cases
 from tests.builders import CASES, TESTS, VitsSet, build_case, edit_json, keywords, lines_of, speech, tree, write
-from tests.test_checkout import SCRIPT
+from tests.config.test_checkout import SCRIPT
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.repair import journal

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.test_explain import AUDIO, DRESSINGS, traceback
+from tests.diagnose.test_explain import AUDIO, DRESSINGS, traceback
 from tts_datacheck.diagnose.explain import explain
 from tts_datacheck.diagnose.logs import decode_log
 

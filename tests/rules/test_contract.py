@@ -96,5 +96,5 @@ def test_a_rule_that_no_other_test_shows_fires(rule):
 
 def test_every_rule_is_expected_by_some_test():
     """A new rule needs a test of its own, or a dataset above."""
-    code = "".join(path.read_text(encoding="utf-8") for path in TESTS.glob("test_*.py"))
+    code = "".join(path.read_text(encoding="utf-8") for path in TESTS.rglob("test_*.py"))
     assert set(RULES) - set(re.findall(r'"([a-z0-9-]+)"', re.sub(r"ignore=\[.*?\]", "", code))) == set()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, build_case, keywords, read_case, tree
+from tests.builders import CASES, TESTS, build_case, keywords, read_case, tree
 from tts_datacheck.trainers import TRAINERS
 
 VERDICTS = {"crash": "crash", "trains-damaged": "damaged", "trains": "ok"}
@@ -92,7 +92,7 @@ def test_a_repair_in_place_cures_the_users_own_command_and_is_undone(name, datac
 @pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "generic"])
 def test_every_trainer_has_cases_and_a_place_in_the_docs(trainer):
     assert f"{trainer}/healthy" in CASES
-    assert TRAINERS[trainer].commit in (Path(__file__).parents[1] / "docs/trainers.md").read_text(encoding="utf-8")
+    assert TRAINERS[trainer].commit in (TESTS.parent / "docs/trainers.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("folder", ["rules", "route", "report"])

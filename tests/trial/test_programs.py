@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.builders import speech, write
-from tests.test_try_guards import guarded, withheld
+from tests.trial.test_guards import guarded, withheld
 from tts_datacheck.trial.guest.programs import UnknownCommandError, file_arguments, pipeline
 
 needs_programs = pytest.mark.skipif(not (shutil.which("sox") and shutil.which("ffmpeg")), reason="needs sox and ffmpeg")

@@ -8,7 +8,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import build_case, keywords
-from tests.test_explain import AUDIO, traceback
+from tests.diagnose.test_explain import AUDIO, traceback
 from tts_datacheck.diagnose.explain import confirmed, explain
 
 ABSENT = "FileNotFoundError: [Errno 2] No such file or directory: "

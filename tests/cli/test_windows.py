@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import faults, speech, tree, write
-from tests.test_cli import SCAN, in_a_process
+from tests.cli.test_commands import SCAN, in_a_process
 from tts_datacheck import DatacheckError
 from tts_datacheck.core import storage
 

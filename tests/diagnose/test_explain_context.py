@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.test_explain import traceback
+from tests.diagnose.test_explain import traceback
 from tts_datacheck.app.pages import _environment
 from tts_datacheck.diagnose.explain import explain, last_error
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_explain import traceback
+from tests.diagnose.test_explain import traceback
 from tts_datacheck.diagnose.explain import explain, last_error
 
 ABSENT = "FileNotFoundError: [Errno 2] No such file or directory: "
