@@ -14,9 +14,9 @@ import polars as pl
 import pytest
 
 import tts_datacheck
-from tests import test_cases
 from tests.builders import CASES, TESTS, VitsSet, build_case, edit_json, keywords, lines_of, speech, tree, write
 from tests.config.test_checkout import SCRIPT
+from tests.trainers import test_cases
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.repair import journal
