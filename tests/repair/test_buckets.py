@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tts_datacheck.repair.rebucket import best_boundaries
-from tts_datacheck.route.samplers import Buckets, expected_longest
-from tts_datacheck.route.shuffle import torch_permutations
+from tts_datacheck.route.samplers import Buckets, expected_longest, torch_permutations
 from tts_datacheck.route.walk import walk
 from tts_datacheck.trainers.shared.buckets import VITS_BOUNDARIES
 

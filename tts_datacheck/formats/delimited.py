@@ -18,8 +18,7 @@ from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.formats.table_columns import guessed_column
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import crashes, idle, warns
+from tts_datacheck.route.walk import AT_START, crashes, idle, warns
 from tts_datacheck.rules import lists as rules
 
 NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")

@@ -1,6 +1,7 @@
 """What the samplers do with the rows that reach them."""
 
-from collections.abc import Sequence
+import random
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import exp, lgamma
@@ -9,7 +10,6 @@ import polars as pl
 
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Batching, Bucket
-from tts_datacheck.route.shuffle import python_order, torch_permutations
 from tts_datacheck.route.walk import Step, Walk
 
 LENGTH = pl.col("sampler_length")
@@ -17,6 +17,31 @@ LENGTH = pl.col("sampler_length")
 
 def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
+
+
+def python_order(count: int, seed: int = 1234) -> list[int]:
+    """Which item ends up at each place after `random.shuffle`."""
+    order = list(range(count))
+    random.Random(seed).shuffle(order)
+    return order
+
+
+def torch_permutations(seed: int) -> Callable[[int], list[int]]:
+    """`torch.randperm` on a seeded CPU generator: Fisher-Yates on a Mersenne Twister, seeded the classic way."""
+    state = [seed & 0xFFFFFFFF]
+    for index in range(1, 624):
+        state.append((1812433253 * (state[-1] ^ state[-1] >> 30) + index) & 0xFFFFFFFF)
+    twister = random.Random()
+    twister.setstate((3, (*state, 624), None))
+
+    def permutation(count: int) -> list[int]:
+        order = list(range(count))
+        for place in range(count - 1):
+            other = place + twister.getrandbits(32) % (count - place)
+            order[place], order[other] = order[other], order[place]
+        return order
+
+    return permutation
 
 
 @dataclass(frozen=True)

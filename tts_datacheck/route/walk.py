@@ -14,6 +14,12 @@ from tts_datacheck.measure.runner import Prober
 _LARGE_DROP = 0.1
 
 
+# When in a run a trainer stops, in the words of a finding.
+AT_START = "at start-up"
+AT_FIRST_STEP = "at the first step"
+AT_THE_ROW = "when it loads such a row"
+
+
 @dataclass
 class Walk:
     """One list on its way through a trainer. A row is still on the way while its fate is "used"."""

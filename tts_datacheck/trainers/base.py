@@ -1,6 +1,6 @@
 """What a trainer's module hands to the scan and to the repair."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from pathlib import Path
@@ -10,12 +10,14 @@ import polars as pl
 from tts_datacheck.config.checkout import BoundarySite
 from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
-from tts_datacheck.core.results import Edit, Setting
+from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.results import Check, Crash, Edit, Setting
 from tts_datacheck.formats.base import Contents, Format, Loaded, absent
 from tts_datacheck.formats.context import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
-from tts_datacheck.route.walk import Step
+from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, only, passes_on, unchecked
+from tts_datacheck.rules import features
 from tts_datacheck.trainers.checkpoints.base import CheckpointPlan
 
 
@@ -77,6 +79,31 @@ class Feature:
     beside: Callable[[pl.Expr], pl.Expr] | None = None
     listed: str | None = None
     made_from: MadeFrom = MadeFrom.SOUND
+
+    def missing(self) -> Check:
+        """A row whose audio is missing has that one fault, and not one more for each feature."""
+        return only(ON_DISK, features.missing_feature(self.name, self.what, self.step))
+
+    def broken(self) -> Check:
+        return features.broken_feature(self.name, self.what, self.step)
+
+    def wrong_shape(self, want: str, wrong: pl.Expr) -> Check:
+        return features.wrong_feature_shape(self.name, self.what, self.step, want, wrong)
+
+    def stale(self, found: pl.Expr, want: pl.Expr, wrong: pl.Expr) -> Check:
+        return features.stale_feature(self.what, self.step, found, want, wrong)
+
+    def non_finite(self) -> Check:
+        return features.bad_feature_values(self.what, self.step, "NaN", pl.col(f"{self.name}_non_finite"))
+
+    def opaque(self) -> Step:
+        return unchecked(f"The {self.what}, where it is not one plain array", pl.col(f"{self.name}_opaque"))
+
+    def loading_steps(self) -> Iterator[Step]:
+        """For a loader that catches nothing."""
+        yield crashes(self.missing(), Crash("FileNotFoundError", AT_THE_ROW, says=r"\.(npy|pt)'"))
+        yield passes_on(pl.col(f"{self.name}_error"), AT_THE_ROW, self.broken())
+        yield self.opaque()
 
 
 @dataclass(frozen=True)
@@ -233,6 +260,9 @@ class Fit(IntEnum):
     RELATIVE = 1
     LIKELY = 2
     CERTAIN = 3
+
+    def when(self, applies: object) -> "Fit":
+        return self if applies else Fit.NO
 
 
 def mostly(sample: Sequence[list[str]], fits: Callable[[list[str]], bool]) -> bool:

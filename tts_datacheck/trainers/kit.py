@@ -19,14 +19,15 @@ from tts_datacheck.formats.delimited import NO_FILE, FileList, column_doubts, ne
 from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.formats.names import FreeNames, unused_name
-from tts_datacheck.formats.paths import as_listed, locate
+from tts_datacheck.formats.paths import FreeNames, as_listed, locate, unused_name
 from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainFormat, commonest_rate, format_of_split
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START, AT_THE_ROW
 from tts_datacheck.route.samplers import Buckets, ceil_div, fills_batch, only_first_batch, outgrows_batch, plain_batches
 from tts_datacheck.route.walk import (
+    AT_FIRST_STEP,
+    AT_START,
+    AT_THE_ROW,
     Step,
     Walk,
     as_whole,
@@ -106,6 +107,7 @@ from tts_datacheck.trainers.shared.raw import (
 from tts_datacheck.trainers.shared.texts import (
     ESPEAK_VOICES,
     MISALIGNED,
+    NO_SUCH_SPEAKER,
     NOT_A_NUMBER,
     OUTSIDE_EMBEDDING,
     TEXT_LIMIT,

@@ -7,8 +7,7 @@ import polars as pl
 
 from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.diagnose.explain import explain
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, damages, drops, notes, unchecked, warns
+from tts_datacheck.route.walk import AT_START, Step, crashes, damages, drops, notes, unchecked, warns
 from tts_datacheck.rules import audio, batches, loader, splits
 from tts_datacheck.trial.events import Fault
 from tts_datacheck.trial.tracing import Traced

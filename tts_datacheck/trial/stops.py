@@ -13,8 +13,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.diagnose.explain import Cause
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import crashes, warns
+from tts_datacheck.route.walk import AT_START, crashes, warns
 from tts_datacheck.rules import loader
 from tts_datacheck.trial.events import Ending, Error, Seen
 from tts_datacheck.trial.invocation import Invocation

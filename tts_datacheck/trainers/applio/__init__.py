@@ -18,13 +18,13 @@ def _own_corpus(context: kit.Context) -> kit.Fit:
     folder = context.target
     if folder is None or folder.parent.parts[-2:] != ("assets", "datasets") or not os.path.isdir(folder):
         return kit.Fit.NO
-    return kit.Fit.CERTAIN if os.path.isfile(folder.parents[2] / training.SCRIPT) else kit.Fit.NO
+    return kit.Fit.CERTAIN.when(os.path.isfile(folder.parents[2] / training.SCRIPT))
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     folder = target.parent if target.name == training.LIST else target
     listed = any(len(row) == 5 and training.SLICES in row[0] for row in sample)
-    return kit.Fit.CERTAIN if listed or os.path.isdir(folder / training.SLICES) else kit.Fit.NO
+    return kit.Fit.CERTAIN.when(listed or os.path.isdir(folder / training.SLICES))
 
 
 _EXITS = kit.Reaction(

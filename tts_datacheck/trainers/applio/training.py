@@ -15,7 +15,7 @@ from tts_datacheck.rules import audio, batches, config, features, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, list_steps, unit_lists
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps, unit_lists
 from tts_datacheck.trainers.shared.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
 
 SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
@@ -207,7 +207,7 @@ def _route(settings: _Settings) -> Iterator[Step]:
     yield from _audio_steps(settings.loader)
     yield from _length_steps(settings.loader, settings.sampler.buckets.batch_size)
     yield from _speaker_steps(settings.speakers)
-    for check in (audio.non_finite_audio(), *map(feature_steps.non_finite, settings.loader.features)):
+    for check in (audio.non_finite_audio(), *map(kit.Feature.non_finite, settings.loader.features)):
         yield _non_finite_step(check, settings)
     yield kit.idle(crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS))
 
@@ -247,9 +247,9 @@ def _count_steps(state: kit.Walk, buckets: kit.Buckets) -> None:
 
 def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.loader.features:
-        yield from feature_steps.loading_steps(feature)
+        yield from feature.loading_steps()
     wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
-    yield crashes(feature_steps.wrong_shape(_UNITS, f"[frames, {settings.width}] as {WIDTH} says", wrong), _OTHER_WIDTH)
+    yield crashes(_UNITS.wrong_shape(f"[frames, {settings.width}] as {WIDTH} says", wrong), _OTHER_WIDTH)
     yield from settings.loader.coarse_steps()
 
 
@@ -261,7 +261,7 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     yield from loader.cache_name_steps(pl.col("decodes"), replace(_UNDECODABLE, when="at its second visit"))
     yield loader.cache.wrong_bins()
     yield from loader.cache.wrong_content()
-    yield from loader.sound_steps()
+    yield from audio_steps.voice_steps(~MUTE)
 
 
 def _length_steps(loader: unit_lists.UnitLoader, batch_size: int) -> Iterator[Step]:

@@ -9,13 +9,10 @@ import polars as pl
 from tts_datacheck.rules import audio, speakers, splits
 from tts_datacheck.trainers import kit, style_bert_vits2
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, warns
+from tts_datacheck.trainers.kit import Step, crashes, warns
 from tts_datacheck.trainers.shared import audio_steps, bert_lists, caches, generators
 
 _VARIANT = bert_lists.PARENT
-_NO_SUCH_SPEAKER = Crash(
-    "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
-)
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -38,7 +35,7 @@ def _loading(settings: bert_lists.PhonemeSettings, batch_size: int) -> Iterator[
     bert = settings.variant.bert
     yield from bert_lists.text_steps(settings, batch_size)
     if settings.speakers:
-        yield crashes(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
+        yield crashes(speakers.unknown_speaker(settings.speakers.table, "data.spk2id"), kit.NO_SUCH_SPEAKER)
     yield from bert_lists.bert_steps(bert, pl.lit(1024), "1024", "bert_ori")
     yield from bert_lists.bert_length_steps(bert, batch_size)
     yield from bert_lists.clip_steps(settings.acoustics)

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec
 
 from tts_datacheck.core.results import Check, Crash, Effect, Gate, Severity
 from tts_datacheck.measure.tensors.checkpoints import Checkpoint, Shape
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
+from tts_datacheck.route.walk import AT_FIRST_STEP, AT_START
 
 
 class MisfitKind(Enum):
@@ -86,6 +86,9 @@ class CheckpointLoader:
     on_no_file: Reaction | None = None  # if that differs
     objects: Objects = Objects.LEFT_TO_TORCH
     objects_advice: str = "If you trust the file, set the environment variable TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1."
+
+    def start(self, path: Path | None, expects: Iterable["Expectation"] = (), *partners: Path | None) -> "Start | None":
+        return Start(path, self, tuple(expects), tuple(filter(None, partners))) if path else None
 
 
 @dataclass(frozen=True)

@@ -18,22 +18,21 @@ def _is_config_of(model: str, *own_keys: str) -> Callable[[kit.Config], kit.Fit]
     def fit(config: kit.Config) -> kit.Fit:
         named = config.get("model")
         is_own = named.lower() == model if isinstance(named, str) else any(map(config.has, own_keys))
-        return kit.Fit.CERTAIN if is_own and isinstance(config.get("datasets", []), list) else kit.Fit.NO
+        return kit.Fit.CERTAIN.when(is_own and isinstance(config.get("datasets", []), list))
 
     return fit
 
 
 def _own_list(context: kit.Context) -> kit.Fit:
     """A table is Coqui's if a formatter is named for it, or if it is plainly meant for one."""
-    target = context.target
-    if target is None or not os.path.isfile(target) or kit.is_manifest(source := context.lines(target)):
+    if (source := tables.table_of(context)) is None:
         return kit.Fit.NO
     formatter = str(context.given("datasets.0.formatter") or "").lower()
     if formatter == "coqui" or tables.has_header(source):
-        is_named = target.name == Path(str(context.given(_DATA_KEYS[0], target.name))).name
-        return kit.Fit.LIKELY if is_named or tables.has_header(source) else kit.Fit.NO
+        is_named = source.path.name == Path(str(context.given(_DATA_KEYS[0], source.path.name))).name
+        return kit.Fit.LIKELY.when(is_named or tables.has_header(source))
     has_names = source.dialect.separator == "|" and not source.dialect.header
-    return kit.Fit.LIKELY if formatter or (has_names and os.path.isdir(target.parent / "wavs")) else kit.Fit.NO
+    return kit.Fit.LIKELY.when(formatter or (has_names and os.path.isdir(source.path.parent / "wavs")))
 
 
 def _is_demo_output(folder: Path) -> bool:
@@ -90,7 +89,7 @@ COQUI_XTTS = kit.Trainer(
     clip_lengths=kit.Lengths(limit=11.0),  # its demo skips longer ones
     detect=kit.Detect(
         config=_is_config_of("xtts", "model_args.tokenizer_file", "model_args.max_wav_length"),
-        data=lambda target, sample: kit.Fit.CERTAIN if _is_demo_output(target) else kit.Fit.NO,
+        data=lambda target, sample: kit.Fit.CERTAIN.when(_is_demo_output(target)),
         own_corpus=_own_xtts_list,
         marks=("TTS/tts/layers/xtts",),
         traces=r"TTS/(tts/(datasets|layers/xtts)|demos/xtts)|gpt_train|xtts",

@@ -61,7 +61,7 @@ def xtts(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         expect.model("gpt.", "xtts.gpt."),
         *(item for prefix in ("gpt", "xtts.gpt") for item in _gpt(context, prefix, tokens)),
     )
-    return kit.CheckpointPlan(pretrained=kit.Start(path, _XTTS, expects, (dvae,) if dvae else ()) if path else None)
+    return kit.CheckpointPlan(pretrained=_XTTS.start(path, expects, dvae))
 
 
 def _gpt(context: kit.Context, prefix: str, tokens: int | None) -> Iterator[kit.Expectation]:

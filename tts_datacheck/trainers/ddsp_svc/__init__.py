@@ -1,17 +1,99 @@
 """DDSP-SVC. It has no list: every clip in a folder is a row."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from tts_datacheck.core import words
+from tts_datacheck.measure.tensors.checkpoints import read_number
+from tts_datacheck.rules import features, lists
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.ddsp_svc import checkpoint, folders, settings, stages
+from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.ddsp_svc import folders, route
+from tts_datacheck.trainers.ddsp_svc import settings as keys
+from tts_datacheck.trainers.kit import crashes, warns
+
+
+def setup(context: kit.Context) -> kit.Setup:
+    reader = kit.SettingsReader(context, keys.IS_NONE)
+    settings, (training, validation) = keys.read_settings(reader), _folders(reader)
+    # With only a config, the question is what training will do now.
+    is_raw = bool(context.source_format or (context.target and not folders.is_prepared(training)))
+    has_features = not is_raw and (folders.is_prepared(training) or not os.path.isdir(training / folders.AUDIO))
+    form = folders.ClipFolder(settings=settings, has_features=has_features)
+    if not has_features:
+        reader.add(crashes(settings.other_width(), route.OTHER_WIDTH), keys.WIDTH)
+    if not (is_raw or has_features):
+        never_ran = features.missing_step(
+            training / settings.features[0], folders.STEP, ", as nothing is preprocessed", True
+        )
+        reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else route.NO_FEATURE))
+    stage = kit.Stage.TRAINING if has_features else kit.Stage.RAW
+    return kit.Setup(
+        splits=(
+            kit.Split(
+                name=kit.TRAIN,
+                format=form,
+                path=context.target if context.source_format else training,
+                route=tuple(route.training(context, form)),
+                output="data/train",
+                config_key=keys.TRAIN_PATH,
+                source_format=context.source_format,
+            ),
+            kit.Split(
+                name=kit.VALIDATION,
+                format=form,
+                path=context.options.val if context.source_format else validation,
+                source_format=kit.format_of_split(context, kit.VALIDATION, context.options.val),
+                route=tuple(route.validation(form)),
+                output="data/val",
+                config_key=keys.VALID_PATH,
+            ),
+        ),
+        derive=lambda rows, prober: route.derive(rows, prober, form),
+        needs=kit.Needs(
+            audio=kit.AudioFormat(settings.rate),
+            speakers=kit.Speakers(keys.SPEAKERS, settings.speakers, first=1),
+            validation=kit.Validation(least=1, usual=2),
+        ),
+        launch=_launch(context, form),
+        stage=stage,
+        resolved=reader.finish(stage=stage),
+    )
+
+
+def _folders(reader: kit.SettingsReader) -> tuple[Path, Path]:
+    context = reader.context
+    training = keys.named_folder(reader, keys.TRAIN_PATH, "data/train")
+    validation = keys.named_folder(reader, keys.VALID_PATH, "data/val")
+    given = folders.training_folder(context.target) if context.target and not context.source_format else None
+    if given and not (os.path.isdir(training) and os.path.samefile(given, training)):
+        other = lists.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
+        reader.add(warns(other, "The trainer reads the config's."), keys.TRAIN_PATH)
+        training, validation = given, given.parent / "val"
+    return training, (context.options.val and folders.training_folder(context.options.val)) or validation
+
+
+def _launch(context: kit.Context, form: folders.ClipFolder) -> kit.Launch:
+    named = "{config}" if context.config else keys.TEMPLATE
+    train = ("python", form.settings.script, "-c", named)
+    steps = () if form.has_features else (f"Before you train, run in the checkout: `python {folders.STEP} -c {named}`",)
+    if context.config:
+        return kit.Launch(train, reminders=steps)
+    written = kit.absolute(context.options.out or kit.DEFAULT_OUT) / "data"
+    pointing = (
+        f"First of all, set {keys.TRAIN_PATH} in {named} to {(written / 'train').as_posix()}, and {keys.VALID_PATH}"
+        f" to {(written / 'val').as_posix()}. If the clips lie in a numbered folder for each speaker, set"
+        f" {keys.SPEAKERS} to their number. With --config, `datacheck fix` writes all that for you."
+    )
+    return kit.Launch(train, reminders=steps, reminders_unless_applied=(pointing,))
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     home = folders.training_folder(target)
     is_near = home is not None and target in (home, home.parent, home / folders.AUDIO)
-    return kit.Fit.CERTAIN if home and is_near and folders.is_prepared(home) else kit.Fit.NO
+    return kit.Fit.CERTAIN.when(home and is_near and folders.is_prepared(home))
 
 
 def _own_corpus(context: kit.Context) -> kit.Fit:
@@ -32,28 +114,70 @@ def _own_config(target: Path) -> Path | None:
     return next(filter(os.path.isfile, places), None)
 
 
+_CONTROL = "ddsp_model.unit2ctrl"
+_LOADER = kit.CheckpointLoader(
+    needs=("global_step",),
+    reactions={
+        **kit.NOT_STRICT,
+        kit.MisfitKind.ABSENT: kit.NEW_SPEAKERS,
+        kit.MisfitKind.EXTRA: kit.NEW_SPEAKERS,
+        kit.MisfitKind.SETTING: kit.Reaction(
+            "damage", "The synthesiser silently takes the checkpoint's value, unlike the data."
+        ),
+    },
+    with_optimizer=dict.fromkeys(kit.PARTS, kit.Reaction("crash", "The optimizer does not fit either.", "ValueError")),
+)
+
+
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
+    """It loads model_N.pt from env.expdir, and model_0.pt if it sees any other .pt there."""
+    folder = context.resolve(context.given("env.expdir"))
+    earlier = find.newest(folder, "model_[0-9]*.pt")
+    if folder and not earlier and find.newest(folder, "**/*.pt"):
+        earlier = folder / "model_0.pt"
+    path = find.named(context) or earlier
+    expects = (
+        expect.model("ddsp_model.", "reflow_model."),
+        expect.width(context, f"{_CONTROL}.stack.0.weight", 1, "data.encoder_out_channels", "features {} wide"),
+        expect.speakers(f"{_CONTROL}.spk_embed.weight", expect.number(context, "model.n_spk"), "model.n_spk", fewest=2),
+        expect.width(context, "ddsp_model.window", 0, "model.win_length"),
+        expect.width(context, "reflow_model.velocity_fn.input_projection.weight", 0, "model.n_chans"),
+        _buffer(context, "sampling_rate", "{} Hz"),
+        _buffer(context, "block_size", "a hop of {}"),
+    )
+    is_reflow = context.given("model.type", "RectifiedFlow") == "RectifiedFlow"
+    return kit.CheckpointPlan(pretrained=_LOADER.start(path, expects if is_reflow else ()))
+
+
+@kit.expectation
+def _buffer(weights: kit.Weights, context: kit.Context, name: str, noun: str) -> Iterator[kit.Misfit]:
+    """The model keeps these settings as tensors, so loading replaces them."""
+    found = read_number(weights.path, weights.file.get("model", f"ddsp_model.{name}"))
+    yield from expect.other_setting(found, expect.number(context, f"data.{name}"), noun, f"data.{name}")
+
+
 DDSP_SVC = kit.Trainer(
     name="ddsp-svc",
     title="DDSP-SVC",
     upstream="yxlllc/DDSP-SVC",
     commit="88f157c",
-    setup=stages.setup,
-    checkpoints=checkpoint.plan,
+    setup=setup,
+    checkpoints=_checkpoints,
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
     clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
-    programs=tuple(dict.fromkeys(settings.SCRIPTS.values())),
+    programs=tuple(dict.fromkeys(keys.SCRIPTS.values())),
     detect=kit.Detect(
-        keys=[["data.block_size", settings.TRAIN_PATH], ["data.block_size", settings.VALID_PATH]],
+        keys=[["data.block_size", keys.TRAIN_PATH], ["data.block_size", keys.VALID_PATH]],
         data=data_fit,
         own_corpus=_own_corpus,
         marks=("train_reflow.py", "ddsp/vocoder.py"),
         traces=r"ddsp.svc|train_reflow\.py|reflow/",
         code=(r"data_loaders\.py:(get_data_loaders|get_data)",),
-        data_keys=(settings.TRAIN_PATH, settings.VALID_PATH),
+        data_keys=(keys.TRAIN_PATH, keys.VALID_PATH),
         own_config=_own_config,
     ),
     aliases=("ddsp",),
-    first_config=lambda corpus: next(corpus.root.glob(settings.TEMPLATE), None),
+    first_config=lambda corpus: next(corpus.root.glob(keys.TEMPLATE), None),
     needs_text=False,
 )

@@ -13,7 +13,7 @@ from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.ddsp_svc.folders import STEP, ClipFolder
 from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, notes, only, warns
-from tts_datacheck.trainers.shared import audio_steps, feature_steps
+from tts_datacheck.trainers.shared import audio_steps
 from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES
 
 _MARGIN = 0.1  # seconds that a clip needs beyond one crop
@@ -96,7 +96,7 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
     yield _new_clips(lacks_all)
     for kind in settings.features:
         is_lazy = kind not in ("f0", "volume", "aug_vol") and not (settings.caches_all or settings.counts_frames)
-        missing, *others = feature_steps.loading_steps(_feature(kind))
+        missing, *others = _feature(kind).loading_steps()
         assert isinstance(missing, kit.Gate)
         is_opened = ~lacks_all & ~_is_short(form) if is_lazy else ~lacks_all
         yield crashes(only(is_opened, missing.check), replace(NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
@@ -104,7 +104,7 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
 
 
 def _new_clips(lacks_all: pl.Expr) -> kit.Gate:
-    check = replace(feature_steps.missing(_feature("f0")), summary="Clips have no features", detail=None)
+    check = replace(_feature("f0").missing(), summary="Clips have no features", detail=None)
     return crashes(only(lacks_all, check), NO_FEATURE, "They were probably added after preprocessing.")
 
 
@@ -189,10 +189,10 @@ def _crop_steps(settings: DdspSettings) -> Iterator[Step]:
 
 def _model_steps(settings: DdspSettings) -> Iterator[Step]:
     wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
-    check = feature_steps.wrong_shape(_feature("units"), f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
+    check = _feature("units").wrong_shape(f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
     yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), OTHER_WIDTH)
     for kind in settings.features:
-        yield crashes(replace(feature_steps.non_finite(_feature(kind)), advice=_REMAKE), _NAN)
+        yield crashes(replace(_feature(kind).non_finite(), advice=_REMAKE), _NAN)
 
 
 def validation(form: ClipFolder) -> Iterator[Step]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.f5 import checkpoint, lists, prepared, training
+from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.f5 import lists, prepared, training
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
 from tts_datacheck.trainers.kit import AT_START, Crash, Step
 from tts_datacheck.trainers.shared import tables
@@ -78,16 +79,53 @@ def _is_page_list(context: kit.Context) -> bool:
 
 def _own_list(context: kit.Context) -> kit.Fit:
     """Coqui's header is the same, but its paths are seldom absolute."""
-    target = context.target
-    if target is None or not os.path.isfile(target) or kit.is_manifest(source := context.lines(target)):
+    if (source := tables.table_of(context)) is None:
         return kit.Fit.NO
-    if FOLDER_NAME.fullmatch(target.parent.name) and target.parent.parent.name == "data":
+    if FOLDER_NAME.fullmatch(source.path.parent.name) and source.path.parent.parent.name == "data":
         return kit.Fit.CERTAIN
     are_absolute = bool(source.sample) and all(os.path.isabs(row[0]) for row in source.sample[:3])
     if tables.has_header(source):
         return kit.Fit.CERTAIN if are_absolute and len(source.dialect.header) == 2 else kit.Fit.LIKELY
     is_meant = context.options.script == _PAGE or _is_page_list(context)
-    return kit.Fit.LIKELY if is_meant or (are_absolute and source.dialect.separator == "|") else kit.Fit.NO
+    return kit.Fit.LIKELY.when(is_meant or (are_absolute and source.dialect.separator == "|"))
+
+
+_TORCH = kit.CheckpointLoader(
+    weights=("ema_model_state_dict",),
+    reactions=kit.STRICT,
+    objects=kit.Objects.REFUSED,
+    objects_advice="Use a checkpoint that holds weights alone.",
+)
+_MODEL = "ema_model.transformer"
+
+
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
+    """It copies its pretrained model to ckpts/NAME, and loads the best that it then finds there."""
+    project = F5Project.read(kit.SettingsReader(context))
+    folder = None if context.config else context.root / "ckpts" / project.name
+    expects = _expects(context, project.vocabulary.size)
+
+    def start(path: Path | None) -> kit.Start | None:
+        is_bare = path and path.suffix == ".safetensors"
+        return kit.Start(path, replace(_TORCH, weights=()) if is_bare else _TORCH, expects) if path else None
+
+    earlier = find.newest(folder, "model_last.pt") or find.newest(folder, "model_*.pt")
+    chosen = find.named(context) or context.resolve(context.given("pretrain"))
+    return kit.CheckpointPlan(
+        start(earlier), start(chosen or find.newest(folder, "pretrained_*")), keys=("pretrain", "exp_name")
+    )
+
+
+def _expects(context: kit.Context, tokens: int) -> tuple[kit.Expectation, ...]:
+    """F5TTS_Base and F5TTS_v1_Base have the same tensors, so nothing tells them apart."""
+    name = context.given("model.backbone", "DiT") if context.config else context.given("exp_name", "F5TTS_v1_Base")
+    width = expect.number(context, "model.arch.dim") if context.config else 1024
+    return (
+        expect.model(f"{_MODEL}."),
+        expect.symbols(f"{_MODEL}.text_embed.text_embed.weight", tokens, "the vocabulary has", spare=1),
+        expect.part(f"{_MODEL}.layers.", name in ("E2TTS_Base", "UNetT"), "U-Net, as E2-TTS has", f"you train {name}"),
+        expect.side(f"{_MODEL}.proj_out.weight", 1, width, "layers {} wide", f"those of {name} are"),
+    )
 
 
 F5_TTS = kit.Trainer(
@@ -97,12 +135,12 @@ F5_TTS = kit.Trainer(
     upstream="SWivid/F5-TTS",
     commit="2ae2c9b",
     setup=setup,
-    checkpoints=checkpoint.plan,
+    checkpoints=_checkpoints,
     config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),
     detect=kit.Detect(
         keys=[["datasets.batch_size_type"], ["batch_size_per_gpu"]],
-        data=lambda target, sample: kit.Fit.CERTAIN if prepared.is_prepared(target) else kit.Fit.NO,
+        data=lambda target, sample: kit.Fit.CERTAIN.when(prepared.is_prepared(target)),
         own_corpus=_own_list,
         marks=(SCRIPTS,),
         traces=r"f5[_-]tts",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.route.shuffle import torch_permutations
+from tts_datacheck.route.samplers import torch_permutations
 from tts_datacheck.rules import audio, batches, config, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns

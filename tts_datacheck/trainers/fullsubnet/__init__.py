@@ -27,7 +27,6 @@ _OTHER_ARGUMENTS: dict[str, Any] = {
     "num_workers": 36,
 }
 _ARGUMENTS = Crash("TypeError", AT_START, says=r"__init__\(\) (missing|got an unexpected keyword)")
-_NO_FILE = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
 _DROP_BAND = Crash("AssertionError", kit.AT_FIRST_STEP, says="batch size should larger than the num_groups")
 
 
@@ -139,13 +138,12 @@ def _locale_encoding(decoded: kit.Decoded) -> kit.Gate:
 def _loading() -> Iterator[Step]:
     blank, *others = list_steps.line_checks("path")
     yield crashes(blank, Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
-    yield from (crashes(check, _NO_FILE) for check in (*others, *list_steps.name_checks()))
+    yield from (crashes(check, audio_steps.NO_CLIP) for check in (*others, *list_steps.name_checks()))
     yield list_steps.NO_JUNK
-    yield crashes(audio.missing_audio(), _NO_FILE)
+    yield crashes(audio.missing_audio(), audio_steps.NO_CLIP)
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
-    yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
-    yield warns(audio.silent_audio(), "They teach the model nothing.")
-    yield warns(audio.truncated_audio())
+    yield crashes(audio.non_finite_audio(), audio_steps.NOT_FINITE)
+    yield from audio_steps.voice_steps()
 
 
 def _clean(batching: _Batches) -> Iterator[Step]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.gpt_sovits import checkpoint, experiment, raw_list, s1, s2
+from tts_datacheck.trainers.gpt_sovits import experiment, raw_list, s1, s2
 
 _UPSTREAM, _COMMIT = "RVC-Boss/GPT-SoVITS", "48b1a01"
 _MARKS = ("GPT_SoVITS/s2_train.py",)
@@ -43,7 +43,7 @@ S1 = kit.Trainer(
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=_setup_s1,
-    checkpoints=checkpoint.s1,
+    checkpoints=s1.checkpoints,
     config_keys=Path(__file__).with_name("s1_keys.json"),
     amount=_AMOUNT,
     clip_lengths=_CLIP_LENGTHS,
@@ -63,7 +63,7 @@ S2 = kit.Trainer(
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=_setup_s2,
-    checkpoints=checkpoint.s2,
+    checkpoints=s2.checkpoints,
     config_keys=Path(__file__).with_name("s2_keys.json"),
     amount=_AMOUNT,
     clip_lengths=_CLIP_LENGTHS,

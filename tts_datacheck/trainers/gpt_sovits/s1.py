@@ -9,10 +9,10 @@ import polars as pl
 
 from tts_datacheck.rules import batches, features, is_of, lists, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import BERT, SEMANTIC, STEP_TOKENS
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only
-from tts_datacheck.trainers.shared import feature_steps
 
 PATH_KEYS = ("train_phoneme_path", "train_semantic_path")
 _TOKENS_A_SECOND = 25
@@ -189,14 +189,14 @@ def _bert_steps() -> Iterator[Step]:
         only(chinese, features.missing_feature(BERT.name, BERT.what, BERT.step)),
         "The trainer uses zeros, with no warning.",
     )
-    yield from list(feature_steps.loading_steps(BERT))[1:]
+    yield from list(BERT.loading_steps())[1:]
     found, tokens = kit.dimension("bert", -1), pl.col("tokens")
     yield crashes(
-        feature_steps.stale(BERT, found, tokens, found != tokens),
+        BERT.stale(found, tokens, found != tokens),
         Crash("AssertionError", AT_THE_ROW, inside="dataset.py:__getitem__"),
     )
     yield crashes(
-        feature_steps.wrong_shape(BERT, "[1024, phonemes]", kit.dimension("bert", 0) != 1024),
+        BERT.wrong_shape("[1024, phonemes]", kit.dimension("bert", 0) != 1024),
         Crash("RuntimeError", AT_THE_ROW, says="expanded size of the tensor", inside="dataset.py:collate"),
     )
 
@@ -218,3 +218,24 @@ def on_the_side(context: kit.Context) -> Step:
         )
 
     return step
+
+
+_PRETRAINED = kit.CheckpointLoader(weights=("weight",), reactions=kit.STRICT, objects=kit.Objects.LOADED)
+_RESUMED = replace(_PRETRAINED, weights=("state_dict",))
+
+
+def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
+    """It resumes from its own folder, or else loads the pretrained model that the config names."""
+    key = "model.phoneme_vocab_size"
+    expects = (
+        expect.model("model.ar_", "model.h.", what="the first stage (GPT)"),
+        expect.symbols("model.ar_text_embedding.word_embeddings.weight", expect.number(context, key), f"{key} is"),
+        expect.width(context, "model.ar_audio_embedding.word_embeddings.weight", 0, "model.vocab_size"),
+        expect.width(context, "model.ar_text_embedding.word_embeddings.weight", 1, "model.embedding_dim"),
+    )
+    earlier = find.newest(context.resolve(context.given("output_dir")), "ckpt/epoch=*-step=*.ckpt")
+    path = find.named(context) or context.resolve(context.given("pretrained_s1"))
+    return kit.CheckpointPlan(
+        _RESUMED.start(earlier, expects),
+        _PRETRAINED.start(path, expects),
+    )

@@ -9,10 +9,11 @@ import polars as pl
 
 from tts_datacheck.rules import audio, batches, features, lists
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE, until_it_exists
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
-from tts_datacheck.trainers.shared import audio_steps, feature_steps
+from tts_datacheck.trainers.shared import audio_steps, generators
 
 FOLDER_KEY = "data.exp_dir"
 USUAL = kit.Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
@@ -116,7 +117,7 @@ def _route(settings: SovitsSettings) -> Iterator[Step]:
     advice = f"Run {STEP_AUDIO} again. It skips a clip that is missing, silent or far too loud."
     yield drops(replace(audio.missing_audio(), advice=advice))
     for feature in settings.needed:
-        yield drops(feature_steps.missing(feature))
+        yield drops(feature.missing())
     advice = "Read the console output of steps 1A and 1B. Both must run on the same list."
     yield crashes(
         batches.nothing_to_train("No clip has a text, audio and features", advice, ~kit.USED.any()), experiment.NO_ROWS
@@ -149,24 +150,20 @@ def length_steps(settings: SovitsSettings, size: pl.Expr) -> Iterator[Step]:
 
 
 def _loading(settings: SovitsSettings) -> Iterator[Step]:
-    for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(feature_steps.broken, settings.needed)):
+    for check in (audio.unreadable_audio(), audio.decoding_fails(), *map(kit.Feature.broken, settings.needed)):
         yield damages(check, _ZEROS)
-    yield feature_steps.opaque(HUBERT)
+    yield HUBERT.opaque()
     yield crashes(
-        feature_steps.wrong_shape(HUBERT, "[1, 768, frames]", kit.rank("hubert") != 3),
+        HUBERT.wrong_shape("[1, 768, frames]", kit.rank("hubert") != 3),
         Crash("IndexError", AT_THE_ROW, says="Dimension out of range", inside="data_utils.py:__call__"),
     )
     yield crashes(
-        feature_steps.wrong_shape(
-            HUBERT, "[1, 768, frames]", (kit.rank("hubert") == 3) & (kit.dimension("hubert", 1) != 768)
-        ),
+        HUBERT.wrong_shape("[1, 768, frames]", (kit.rank("hubert") == 3) & (kit.dimension("hubert", 1) != 768)),
         audio_steps.COLLATE,
     )
     if VOICE in settings.needed:
-        yield crashes(
-            feature_steps.wrong_shape(VOICE, "[1, 20480]", kit.dimension("voice", -1) != 20480), audio_steps.COLLATE
-        )
-    for check in (audio.non_finite_audio(), *map(feature_steps.non_finite, settings.needed)):
+        yield crashes(VOICE.wrong_shape("[1, 20480]", kit.dimension("voice", -1) != 20480), audio_steps.COLLATE)
+    for check in (audio.non_finite_audio(), *map(kit.Feature.non_finite, settings.needed)):
         yield damages(check, "Steps that hold one give a NaN loss.")
     yield from audio_steps.spoken_text_steps()
     yield from (kit.idle(step) for step in _batch_steps(settings, 1) if isinstance(step, kit.Gate))
@@ -182,10 +179,51 @@ def _batch_steps(settings: SovitsSettings, distinct_rows: int) -> Iterator[Step]
         pl.when(kit.ON_DISK & (kit.rank("hubert") == 3)).then(kit.dimension("hubert", 2)),
     )
     padded = pl.when(found == frames).then(found).otherwise(found + 1)
-    stale = feature_steps.stale(HUBERT, found, frames, padded // 2 != frames // 2)
+    stale = HUBERT.stale(found, frames, padded // 2 != frames // 2)
     shows = kit.outgrows_batch(padded // 2, frames // 2, distinct_rows) | kit.outgrows_batch(
         frames // 2, padded // 2, distinct_rows
     )
     yield crashes(only(shows, stale), _KL_LOSS)
     yield damages(only(~shows, stale), "Padding hides that, and the trainer learns from the misfit feature.")
     yield from audio_steps.segment_steps(frames, settings.acoustics, distinct_rows)
+
+
+_PRETRAINED = kit.CheckpointLoader(
+    weights=("weight",), reactions=kit.NOT_STRICT, on_no_file=generators.NO_PRETRAINED, objects=kit.Objects.LOADED
+)
+_RESUMED = replace(
+    generators.RESUMES,
+    with_optimizer={**generators.OPTIMIZER_FIRST, **dict.fromkeys(kit.PARTS, generators.BACK_TO_PRETRAINED)},
+    on_error=generators.BACK_TO_PRETRAINED,
+    objects=kit.Objects.LOADED,
+)
+_DECODERS: dict[tuple[int, ...], str] = {(16, 16, 8, 2, 2): "v1, v2 and v2Pro", (20, 16, 8, 2, 2): "v2ProPlus"}
+
+
+def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
+    """It resumes from its own folder, or else loads the pretrained model that the config names."""
+    version = context.given("model.version")
+    expects = _expects(context, version)
+    folder = context.resolve(context.given("data.exp_dir"))
+    earlier = generators.resumed(iter([folder / f"logs_s2_{version}"] if folder else []), _RESUMED, expects)
+    path = find.named(context) or context.resolve(context.given("train.pretrained_s2G"))
+    partner = None if find.named(context) or version in ("v3", "v4") else context.given("train.pretrained_s2D")
+
+    return kit.CheckpointPlan(earlier, _PRETRAINED.start(path, expects, context.resolve(partner)))
+
+
+def _expects(context: kit.Context, version: object) -> tuple[kit.Expectation, ...]:
+    if version not in ("v1", "v2", "v3", "v4", *_PRO_VERSIONS):
+        return tuple(generators.generator(context, hops=_DECODERS))
+    setting, is_late = f"model.version is {version}", version in ("v3", "v4")
+    common = (
+        expect.symbols("enc_p.text_embedding.weight", 322 if version == "v1" else 732, f"{setting}, which has"),
+        expect.part("cfm.", is_late, "flow-matching decoder (v3 and v4)", setting),
+    )
+    if is_late:
+        return (expect.model("enc_p.", "cfm."), *common)
+    return (
+        *common,
+        expect.part("sv_emb.", version in _PRO_VERSIONS, "voice embedding (v2Pro and v2ProPlus)", setting),
+        *generators.generator(context, hops=_DECODERS),
+    )

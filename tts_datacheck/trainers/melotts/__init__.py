@@ -10,7 +10,7 @@ from tts_datacheck.rules import audio, batches, speakers, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages
-from tts_datacheck.trainers.shared import audio_steps, bert_lists, feature_steps, generators
+from tts_datacheck.trainers.shared import audio_steps, bert_lists, generators
 
 _VARIANT = bert_lists.Variant(
     symbols=Path(__file__).with_name("symbols.json"),
@@ -66,10 +66,10 @@ def _loading(settings: bert_lists.PhonemeSettings, batch_size: int) -> Iterator[
         )
     width = pl.when(pl.col("language") == "ZH").then(1024).otherwise(768)
     yield from bert_lists.bert_steps(bert, width, "768 (1024 for ZH)", "bert")
-    stale = feature_steps.stale(bert, bert_lists.BERT_LENGTH, tokens, tokens != bert_lists.BERT_LENGTH)
+    stale = bert.stale(bert_lists.BERT_LENGTH, tokens, tokens != bert_lists.BERT_LENGTH)
     yield crashes(stale, Crash("TypeError", AT_THE_ROW, says=r"get_bert\(\) missing 1 required"))
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
-    yield crashes(audio.non_finite_audio(), Crash("ParameterError", AT_THE_ROW, says="not finite everywhere"))
+    yield crashes(audio.non_finite_audio(), audio_steps.NOT_FINITE)
     yield audio_steps.too_short_to_pad(settings.acoustics, pl.col("seconds"))
     yield from audio_steps.spoken_text_steps()
 

@@ -1,9 +1,8 @@
 """Piper, whose two generations read one kind of list."""
 
-import os
-
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.piper import checkpoint, current, older
+from tts_datacheck.trainers.shared import tables
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -12,13 +11,12 @@ def setup(context: kit.Context) -> kit.Setup:
 
 def _own_corpus(context: kit.Context) -> kit.Fit:
     """The list by itself proves nothing, but a cache of numbered rows beside it does."""
-    target = context.target
-    if target is None or not os.path.isfile(target) or kit.is_manifest(context.lines(target)):
+    if (source := tables.table_of(context)) is None:
         return kit.Fit.NO
-    header = context.lines(target).dialect.header
+    header = source.dialect.header
     if None in header and header[-1] != "text":
         return kit.Fit.NO  # to keep such columns, a repair would have to put them where Piper looks for the speaker
-    return kit.Fit.CERTAIN if any(target.parent.glob("*cache*/1_*.phonemes.pt")) else kit.Fit.LIKELY
+    return kit.Fit.CERTAIN if any(source.path.parent.glob("*cache*/1_*.phonemes.pt")) else kit.Fit.LIKELY
 
 
 PIPER = kit.Trainer(

@@ -15,7 +15,8 @@ from tts_datacheck.rules import audio, speakers
 from tts_datacheck.trainers import applio, kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, generators, list_steps, unit_lists
+from tts_datacheck.trainers.shared import audio_steps, caches, generators, list_steps, unit_lists
+from tts_datacheck.trainers.shared.unit_lists import MUTE
 
 _WITHOUT_PITCH = kit.Layout(("path", "feature_path", "speaker"))
 _FOLDER = "dataset"
@@ -161,21 +162,19 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     yield damages(loader.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
     yield from loader.cache.wrong_content()
     yield damages(audio.non_finite_audio(), "The model's output turns into NaN, with no error.")
-    yield from loader.sound_steps()
+    yield from audio_steps.voice_steps(~MUTE)
 
 
 def _feature_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     for feature in loader.features:
-        yield from feature_steps.loading_steps(feature)
-        yield damages(feature_steps.non_finite(feature), "The model's output turns into NaN, with no error.")
+        yield from feature.loading_steps()
+        yield damages(feature.non_finite(), "The model's output turns into NaN, with no error.")
     width = kit.dimension("units", 1)
     usual = (
         pl.when((width.filter(kit.USED) == 256).sum() > (width.filter(kit.USED) == 768).sum()).then(256).otherwise(768)
     )
     yield crashes(
-        feature_steps.wrong_shape(
-            _UNITS, "[frames, 768] (v1: 256) like the others", (kit.rank("units") != 2) | (width != usual)
-        ),
+        _UNITS.wrong_shape("[frames, 768] (v1: 256) like the others", (kit.rank("units") != 2) | (width != usual)),
         audio_steps.COLLATE,
     )
     yield from loader.length_steps()
@@ -188,10 +187,8 @@ def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
         return kit.Fit.NO
     if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
         return kit.Fit.CERTAIN
-    return (
-        kit.Fit.CERTAIN
-        if any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample)
-        else kit.Fit.NO
+    return kit.Fit.CERTAIN.when(
+        any(len(row) in (3, 5) and row[1].endswith(".npy") and row[-1].strip().isdigit() for row in sample)
     )
 
 

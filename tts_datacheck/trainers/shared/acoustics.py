@@ -10,8 +10,7 @@ import polars as pl
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.results import Crash
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
-from tts_datacheck.route.moments import AT_FIRST_STEP, AT_START
-from tts_datacheck.route.walk import crashes
+from tts_datacheck.route.walk import AT_FIRST_STEP, AT_START, crashes
 from tts_datacheck.rules import config as rules
 from tts_datacheck.trainers.settings import WRONG_TYPE, SettingsReader
 

@@ -7,9 +7,8 @@ import polars as pl
 
 from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash, Gate
-from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import Buckets, fills_batch
-from tts_datacheck.route.walk import Step, Walk, crashes, damages, idle, only, passes_on, unchecked, warns
+from tts_datacheck.route.walk import AT_THE_ROW, Step, Walk, crashes, damages, idle, only, passes_on, unchecked, warns
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
@@ -34,6 +33,8 @@ SLICING = Crash(
 )
 UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
 NO_BACKEND = Crash("NoBackendError", AT_THE_ROW, says="^$")
+NOT_FINITE = Crash("ParameterError", AT_THE_ROW, says="not finite everywhere")  # from librosa
+NO_CLIP = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
 _SPLINE = Crash("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
 _SPLINE_IN_VALIDATION = Crash(
     "AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline"
@@ -132,6 +133,12 @@ def format_for(acoustics: Acoustics) -> AudioFormat:
     return AudioFormat(
         acoustics.rate, "FLOAT" if acoustics.divisor < 256 else "PCM_16" if acoustics.divisor < 2**23 else "PCM_32"
     )
+
+
+def voice_steps(where: pl.Expr | bool = True) -> Iterator[Step]:
+    """For trainers that learn no transcript."""
+    yield warns(only(where, audio.silent_audio()), "They teach the model nothing.")
+    yield warns(audio.truncated_audio())
 
 
 def spoken_text_steps() -> Iterator[Step]:

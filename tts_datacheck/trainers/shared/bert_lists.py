@@ -9,7 +9,7 @@ import polars as pl
 from tts_datacheck.rules import audio, batches, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only
-from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, list_steps
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 LAYOUT = kit.Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
 FORMAT = kit.FileList(layout=LAYOUT)
@@ -190,22 +190,20 @@ def bert_steps(
     unloaded = Crash("UnboundLocalError", AT_THE_ROW, says=f"local variable '{variable}'")
     misnamed = kit.ON_DISK & (audio.NO_WAV_IN_PATH | audio.WAV_IN_FOLDER)
     yield crashes(audio.unusable_name(), unloaded)
-    yield crashes(only(~misnamed, feature_steps.missing(bert)), unloaded)
-    yield crashes(only(~misnamed, feature_steps.broken(bert)), unloaded)
-    yield feature_steps.opaque(bert)
+    yield crashes(only(~misnamed, bert.missing()), unloaded)
+    yield crashes(only(~misnamed, bert.broken()), unloaded)
+    yield bert.opaque()
     yield crashes(
-        feature_steps.wrong_shape(
-            bert, f"[{described}, tokens]", (kit.rank("bert") != 2) | (kit.dimension("bert", 0) != width)
-        ),
+        bert.wrong_shape(f"[{described}, tokens]", (kit.rank("bert") != 2) | (kit.dimension("bert", 0) != width)),
         audio_steps.COLLATE,
     )
-    yield on_nan(feature_steps.non_finite(bert))
+    yield on_nan(bert.non_finite())
 
 
 def bert_length_steps(bert: kit.Feature, batch_size: int, used: pl.Expr | bool = True) -> Iterator[Step]:
     """For a loader that logs a feature of the wrong length, and goes on with it."""
     tokens = pl.col("tokens")
-    stale = only(used, feature_steps.stale(bert, BERT_LENGTH, tokens, tokens != BERT_LENGTH))
+    stale = only(used, bert.stale(BERT_LENGTH, tokens, tokens != BERT_LENGTH))
     overruns = kit.outgrows_batch(BERT_LENGTH, tokens, batch_size)
     yield crashes(only(overruns, stale), audio_steps.COLLATE)
     yield damages(only(~overruns, stale), "The trainer logs it, and learns from the misfit feature.")

@@ -11,9 +11,8 @@ from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.route.moments import AT_THE_ROW
 from tts_datacheck.route.samplers import outgrows_batch
-from tts_datacheck.route.walk import Step, crashes, damages, idle, only, passes_on, unchecked
+from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, damages, idle, only, passes_on, unchecked
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.shared.audio_steps import COLLATE, SLICING, STEREO_PADDING

@@ -17,8 +17,7 @@ from tts_datacheck.formats.delimited import NO_FILE, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.route.moments import AT_START
-from tts_datacheck.route.walk import Step, crashes, drops, idle, notes, only, stops, unchecked, warns
+from tts_datacheck.route.walk import AT_START, Step, crashes, drops, idle, notes, only, stops, unchecked, warns
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.rules.wording import FIX

@@ -225,6 +225,12 @@ def _saved_names(source: kit.Lines) -> dict[str, str]:
     return dict(zip(dialect.fields, split_line(header, dialect.separator), strict=False)) if header else {}
 
 
+def table_of(context: kit.Context) -> kit.Lines | None:
+    """The target, if it is a delimited list."""
+    source = context.lines(context.target) if context.target and os.path.isfile(context.target) else None
+    return None if source is None or kit.is_manifest(source) else source
+
+
 def first_line(source: kit.Lines) -> list[str]:
     """Its cells, as Python's `csv` reads them."""
     return list(as_csv_reads(source.lines.head(1))["cells"].to_list()[0] or ()) if len(source.lines) else []

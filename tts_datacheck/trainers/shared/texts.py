@@ -12,8 +12,7 @@ import polars as pl
 from tts_datacheck.config.checkout import find_getattr_default
 from tts_datacheck.core import words
 from tts_datacheck.core.results import Check, Crash
-from tts_datacheck.route.moments import AT_THE_ROW
-from tts_datacheck.route.walk import Step, damages, drops, notes, only, unchecked, warns
+from tts_datacheck.route.walk import AT_THE_ROW, Step, damages, drops, notes, only, unchecked, warns
 from tts_datacheck.rules import text as rules
 from tts_datacheck.trainers.settings import DEFAULT, SettingsReader
 
@@ -21,6 +20,9 @@ ESPEAK_VOICES = Path(__file__).with_name("espeak_voices.json")
 TEXT_LIMIT = "data.max_text_len"
 UNKNOWN_SYMBOL = Crash("KeyError", AT_THE_ROW, says="^['\"]", inside=r"(cleaned_)?text_to_sequence")
 NOT_A_NUMBER = Crash("ValueError", AT_THE_ROW, says="invalid literal for int", inside="get_sid|_load_tensor")
+NO_SUCH_SPEAKER = Crash(
+    "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
+)
 OUTSIDE_EMBEDDING = Crash(
     "IndexError",
     "when it meets such a row (on a GPU: a device-side assert)",

@@ -9,8 +9,8 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.rules import audio, features
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
-from tts_datacheck.trainers.shared import caches, feature_steps, list_steps
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.shared import caches, list_steps
 from tts_datacheck.trainers.shared.audio_steps import SLICING
 
 LAYOUT = kit.Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
@@ -78,17 +78,11 @@ class UnitLoader:
         no_folder = Crash("FileNotFoundError", AT_THE_ROW, says=r"\.spec\.pt.*[/\\]")
         yield crashes(only(readable & audio.WAV_IN_FOLDER, audio.unusable_name()), no_folder)
 
-    def sound_steps(self) -> Iterator[Step]:
-        yield warns(only(~MUTE, audio.silent_audio()), "They teach the model nothing.")
-        yield warns(audio.truncated_audio())
-
     def short_units(self) -> kit.Check:
-        return feature_steps.stale(self.units, UNIT_FRAMES, self._frames, self._frames - _SLACK_FRAMES > UNIT_FRAMES)
+        return self.units.stale(UNIT_FRAMES, self._frames, self._frames - _SLACK_FRAMES > UNIT_FRAMES)
 
     def long_units(self) -> kit.Check:
-        return feature_steps.stale(
-            self.units, UNIT_FRAMES, self._frames, self._frames + 2 * _SLACK_FRAMES < UNIT_FRAMES
-        )
+        return self.units.stale(UNIT_FRAMES, self._frames, self._frames + 2 * _SLACK_FRAMES < UNIT_FRAMES)
 
     def length_steps(self) -> Iterator[Step]:
         fatal = self.acoustics.segment_frames - 3 >= UNIT_FRAMES
@@ -96,7 +90,7 @@ class UnitLoader:
         yield damages(only(~fatal, self.short_units()), "The trainer cuts the audio to match, with no warning.")
         for track in self.tracks:
             length = kit.dimension(track.name, 0)
-            short = feature_steps.stale(track, length, self._frames, length < self._frames - _SLACK_FRAMES)
+            short = track.stale(length, self._frames, length < self._frames - _SLACK_FRAMES)
             yield damages(short, "The trainer pads it with zeros.")
 
     def coarse_steps(self) -> Iterator[Step]:

@@ -11,7 +11,7 @@ from tts_datacheck.rules import audio, batches, features, speakers, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, caches, feature_steps, generators, list_steps
+from tts_datacheck.trainers.shared import audio_steps, caches, generators, list_steps
 
 _LAYOUT = kit.Layout(("path",), ignores_extra=True)
 _USUAL = kit.Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=10240)
@@ -21,7 +21,6 @@ _F0 = kit.Feature("f0", "pitch track (.f0.npy)", _STEP, lambda path: path + ".f0
 _VOLUME = kit.Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: path + ".vol.npy")
 _F0_FRAMES = kit.dimension("f0", 1)
 _FRAMES = pl.min_horizontal(_F0_FRAMES, caches.FRAMES)
-_NO_FILE = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
 _LENGTHS_DISAGREE = Crash("AssertionError", AT_THE_ROW, inside="get_audio")
 _PREPROCESS = f"Move dataset_raw into the checkout, then run resample.py, preprocess_flist_config.py and {_STEP}."
 
@@ -101,9 +100,9 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
 
 
 def _loading(settings: _Settings) -> Iterator[Step]:
-    yield from list_steps.path_steps(_LAYOUT, list_steps.crash_with(_NO_FILE))
+    yield from list_steps.path_steps(_LAYOUT, list_steps.crash_with(audio_steps.NO_CLIP))
     yield list_steps.NO_JUNK
-    yield crashes(audio.missing_audio(), _NO_FILE)
+    yield crashes(audio.missing_audio(), audio_steps.NO_CLIP)
     yield from audio_steps.wav_reader_steps()
     yield crashes(
         audio.wrong_rate(settings.acoustics.rate),
@@ -117,32 +116,23 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield from _feature_steps(settings)
     yield from _length_steps(settings)
     yield damages(audio.non_finite_audio(), "The model's weights turn into NaN.")
-    yield warns(audio.silent_audio(), "They teach the model nothing.")
-    yield warns(audio.truncated_audio())
+    yield from audio_steps.voice_steps()
 
 
 def _speaker_steps(known: kit.Speakers | None) -> Iterator[Step]:
     no_folder = speakers.missing_speaker(kit.ON_DISK & pl.col("speaker").is_null(), "folder named after the speaker")
     yield crashes(no_folder, Crash("IndexError", AT_THE_ROW, says="list index out of range", inside="get_audio"))
-    table, count = (known.table, known.count) if known else ({}, 0)
-    unknown = Crash(
-        "AttributeError", AT_THE_ROW, says="'HParams' object has no attribute", inside="utils.py:__getitem__"
-    )
-    yield crashes(
-        only(kit.ON_DISK if known else False, speakers.unknown_speaker(table, "spk")),
-        unknown,
-        "A clip's folder names its speaker.",
-    )
-    yield crashes(
-        only(known is not None, speakers.speaker_out_of_range(count, "model.n_speakers")), kit.OUTSIDE_EMBEDDING
-    )
     if known is None:
         yield kit.unchecked("Speaker folders, as their table is in the config")
+        return
+    unknown = only(kit.ON_DISK, speakers.unknown_speaker(known.table, "spk"))
+    yield crashes(unknown, kit.NO_SUCH_SPEAKER, "A clip's folder names its speaker.")
+    yield crashes(speakers.speaker_out_of_range(known.count, "model.n_speakers"), kit.OUTSIDE_EMBEDDING)
 
 
 def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.features:
-        yield from feature_steps.loading_steps(feature)
+        yield from feature.loading_steps()
     wrong_width = ~kit.rank("units").is_between(2, 3) | (kit.dimension("units", -2) != settings.ssl_dim)
     other_encoder = Crash(
         "RuntimeError",
@@ -151,23 +141,23 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
         inside="models.py:forward|data_utils.py:__call__",
     )
     yield crashes(
-        feature_steps.wrong_shape(_UNITS, f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width),
+        _UNITS.wrong_shape(f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width),
         other_encoder,
     )
     not_a_pair = (kit.rank("f0") != 2) | (kit.dimension("f0", 0) != 2)
     yield crashes(
-        feature_steps.wrong_shape(_F0, "[2, frames]", not_a_pair),
+        _F0.wrong_shape("[2, frames]", not_a_pair),
         Crash("ValueError", AT_THE_ROW, says="too many values to unpack", inside="get_audio"),
     )
-    yield damages(feature_steps.non_finite(_UNITS), "The model's weights turn into NaN, with no error.")
+    yield damages(_UNITS.non_finite(), "The model's weights turn into NaN, with no error.")
     if settings.predicts_pitch:
         yield crashes(
-            feature_steps.non_finite(_F0),
+            _F0.non_finite(),
             Crash("SystemExit", AT_THE_ROW, inside="normalize_f0"),
             "It prints nothing, and its exit status is 0.",
         )
     else:
-        yield damages(feature_steps.non_finite(_F0), "The model's weights turn into NaN, with no error.")
+        yield damages(_F0.non_finite(), "The model's weights turn into NaN, with no error.")
 
 
 def _length_steps(settings: _Settings) -> Iterator[Step]:
@@ -181,7 +171,7 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
     yield settings.cache.wrong_bins()
     yield crashes(only(disagree & cache_at_fault, settings.cache.wrong_length()), _LENGTHS_DISAGREE)
     yield crashes(
-        feature_steps.stale(_F0, _F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()),
+        _F0.stale(_F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()),
         _LENGTHS_DISAGREE,
     )
     yield warns(
@@ -217,7 +207,7 @@ def _validation(settings: _Settings) -> Iterator[Step]:
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     bare = kit.mostly(sample, lambda row: len(row) == 1)
-    return kit.Fit.LIKELY if bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample) else kit.Fit.NO
+    return kit.Fit.LIKELY.when(bare and any("dataset/44k" in row[0].replace("\\", "/") for row in sample))
 
 
 _LOADER = replace(

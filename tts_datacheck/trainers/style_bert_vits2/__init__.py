@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.shared import list_steps
+from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.shared import generators, list_steps
 from tts_datacheck.trainers.shared.bert_lists import CLIP_LENGTHS
-from tts_datacheck.trainers.style_bert_vits2 import checkpoint, esd, preprocessing, training
+from tts_datacheck.trainers.style_bert_vits2 import esd, preprocessing, training
 
 KEYS = ([training.JP_EXTRA], ["model_name", "data.spk2id", "train.freeze_style"], ["data.style2id"])
 
@@ -36,19 +37,49 @@ def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
         return kit.Fit.NO
     try:
         config = kit.read_config(kit.config_beside(target))
-        return kit.Fit.CERTAIN if any(all(map(config.has, group)) for group in KEYS) else kit.Fit.NO
+        return kit.Fit.CERTAIN.when(any(all(map(config.has, group)) for group in KEYS))
     except kit.DatacheckError:
         checkout = home.parent.parent
     if os.path.isfile(checkout / "bert_gen.py"):
-        return kit.Fit.CERTAIN if os.path.isfile(checkout / training.STYLE_STEP) else kit.Fit.NO
+        return kit.Fit.CERTAIN.when(os.path.isfile(checkout / training.STYLE_STEP))
     # The parent's rows name whole paths.
     counts_from_inside = not kit.mostly(sample, lambda row: os.path.isfile(checkout / row[0]) or os.path.isabs(row[0]))
     is_raw = (home / esd.RAW).is_dir() and os.path.isfile(home / esd.LIST) and counts_from_inside
-    return (
-        kit.Fit.CERTAIN
-        if is_raw or (any(home.glob("wavs/*.wav.npy")) and any(home.glob("wavs/*.bert.pt")))
-        else kit.Fit.NO
+    return kit.Fit.CERTAIN.when(is_raw or (any(home.glob("wavs/*.wav.npy")) and any(home.glob("wavs/*.bert.pt"))))
+
+
+_GOES_ON = kit.Reaction("damage", "The trainer only warns, and starts without these weights.")
+_HALF_LOADED = kit.Reaction(
+    "damage", "The trainer only warns, and leaves those layers and the discriminators untrained."
+)
+_PRETRAINED = kit.CheckpointLoader(
+    weights=(), reactions={**kit.NOT_STRICT, **dict.fromkeys(kit.SIZES, _HALF_LOADED)}, on_error=_GOES_ON
+)
+
+
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
+    """It resumes from any G_*.pth in the model's folder, and else loads G_0.safetensors there."""
+    is_extra = context.given("data.use_jp_extra")
+    expects = (
+        generators.voices(context),
+        expect.symbols(generators.SYMBOLS, 112, "this version has"),
+        expect.part(
+            "enc_p.en_bert_proj.",
+            not is_extra if isinstance(is_extra, bool) else None,
+            "layer for English (JP-Extra has none)",
+            f"data.use_jp_extra is {str(is_extra).lower()}",
+        ),
+        *generators.generator(context, generators.mels(context)),
     )
+    resumes = generators.FORGIVING if context.given("train.skip_optimizer") else generators.RESUMES
+    folder = next(filter(os.path.isdir, (home / "models" for home in find.homes(context, setup))), None)
+    earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
+    resumed = resumes.start(earlier, expects)
+    if named and named.suffix == ".pth":
+        return kit.CheckpointPlan(resumed, kit.Start(named, resumes, expects))
+    path = named or (folder / "G_0.safetensors" if folder else None)
+    partners = find.discriminator_of(path) if path and not named else ()
+    return kit.CheckpointPlan(resumed, _PRETRAINED.start(path, expects, *partners))
 
 
 STYLE_BERT_VITS2 = kit.Trainer(
@@ -57,7 +88,7 @@ STYLE_BERT_VITS2 = kit.Trainer(
     upstream="litagin02/Style-Bert-VITS2",
     commit="66de777",
     setup=setup,
-    checkpoints=checkpoint.plan,
+    checkpoints=_checkpoints,
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's FAQ sets no least amount, but reports that a few minutes can do"),
     clip_lengths=CLIP_LENGTHS,

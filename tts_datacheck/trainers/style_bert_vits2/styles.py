@@ -10,12 +10,11 @@ from tts_datacheck.core import words
 from tts_datacheck.rules import batches, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
-from tts_datacheck.trainers.shared import feature_steps
 
 WAVS = "wavs"
 STYLE = kit.Feature("style", "style vector (.wav.npy)", "style_gen.py", lambda path: path + ".npy")
 _MISFIT = (kit.rank(STYLE.name) != 1) | (kit.dimension(STYLE.name, 0) != 256)
-OTHER_SIZE = feature_steps.wrong_shape(STYLE, "[256]", _MISFIT)
+OTHER_SIZE = STYLE.wrong_shape("[256]", _MISFIT)
 NO_ARRAYS = Crash("ValueError", AT_START, says="need at least one array to concatenate", inside=r"default_style\.py")
 _MIXED = Crash("ValueError", AT_START, says="all the input array", inside=r"default_style\.py")
 _EITHER = "It averages every .npy file there, whether or not a list names it."

@@ -1,9 +1,11 @@
 """`train_ms_jp_extra.py` and `train_ms.py`, which share a loader."""
 
+import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,9 +13,8 @@ from tts_datacheck.core import words
 from tts_datacheck.rules import audio, config, features, is_of, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, bert_lists, caches, feature_steps, list_steps
+from tts_datacheck.trainers.shared import audio_steps, bert_lists, caches, list_steps
 from tts_datacheck.trainers.style_bert_vits2 import styles
-from tts_datacheck.trainers.style_bert_vits2.config import PydanticReader
 
 SCRIPTS = JP_SCRIPT, PLAIN_SCRIPT = ("train_ms_jp_extra.py", "train_ms.py")
 SWITCHES = _NO_STYLES, _NO_BUCKETS, _NO_VALIDATION = ("skip_default_style", "not_use_custom_batch_sampler", "speedup")
@@ -36,6 +37,32 @@ _SPLINE = Crash("RuntimeError", "a step later", says=r"numel\(\) == 0", inside="
 _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from esd.list, without this repair."
 
 
+_INVALID = Crash("ValidationError", AT_START, says=r"validation errors? for HyperParameters")
+
+
+class _PydanticReader(kit.SettingsReader):
+    """As pydantic reads the config: an absent key takes its default, and a number or a switch may be in quotes."""
+
+    def value(self, key: str, default: Any, required: bool = True, shown: bool = True) -> Any:
+        found = super().value(key, default, required=False, shown=shown)
+        if isinstance(found, str) and isinstance(default, int | float):
+            try:
+                found = json.loads(found.lower())
+            except (ValueError, RecursionError):
+                return found
+        return int(found) if type(default) is int and isinstance(found, float) and found.is_integer() else found
+
+    def require(self, usual: Mapping[str, Any], raises: Crash | None = None) -> None:
+        for key, default in usual.items():
+            if type(default) in (int, float) and isinstance(self.value(key, default, shown=False), str):
+                self.number(key, default)
+            self.accept(key)
+
+    def add(self, gate: kit.Gate, key: str | tuple[str, ...] | None = None) -> None:
+        is_type = gate.raises and gate.raises.exception in ("TypeError", "JSONDecodeError")
+        super().add(replace(gate, raises=_INVALID) if is_type else gate, key)
+
+
 @dataclass(frozen=True)
 class _Settings:
     shared: bert_lists.PhonemeSettings
@@ -46,7 +73,7 @@ class _Settings:
 
 
 def setup(context: kit.Context, target: Path | None, earlier: Iterable[Step]) -> kit.Setup:
-    reader = PydanticReader(replace(context, target=target))
+    reader = _PydanticReader(replace(context, target=target))
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
 
@@ -177,9 +204,9 @@ def _loading(settings: _Settings, batch_size: int) -> Iterator[Step]:
     yield from bert_lists.clip_steps(common.acoustics)
     if common.speakers:
         yield crashes(speakers.unknown_speaker(common.speakers.table, "data.spk2id"), _NO_SUCH_SPEAKER)
-    yield from _as_one_step(styles.STYLE, feature_steps.loading_steps(styles.STYLE))
+    yield from _as_one_step(styles.STYLE, styles.STYLE.loading_steps())
     yield crashes(styles.OTHER_SIZE, audio_steps.COLLATE)
-    yield _stops_the_spline(feature_steps.non_finite(styles.STYLE))
+    yield _stops_the_spline(styles.STYLE.non_finite())
 
 
 def _as_one_step(feature: kit.Feature, steps: Iterator[Step]) -> Iterator[Step]:

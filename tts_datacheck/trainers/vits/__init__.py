@@ -1,10 +1,12 @@
 """VITS, and any fork of it that has no module of its own. Its descendants import what they left unchanged."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -15,7 +17,7 @@ from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
-from tts_datacheck.trainers.vits import checkpoint, first_config
+from tts_datacheck.trainers.vits import checkpoint
 from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 
 SINGLE, MULTI = "train.py", "train_ms.py"
@@ -290,6 +292,15 @@ def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     return kit.Fit.LIKELY if fitting * 2 > len(sample) else kit.Fit.RELATIVE if fitting else kit.Fit.NO
 
 
+def first_config(corpus: kit.Corpus) -> dict[str, Any]:
+    """For a set that comes from another trainer. The values are the paper's."""
+    values: dict[str, Any] = json.loads(Path(__file__).with_name("first_config.json").read_text(encoding="utf-8"))
+    values["data"]["cleaned_text"] = corpus.has_phonemes
+    if corpus.speakers > 1:
+        values["data"]["n_speakers"], values["model"]["gin_channels"] = corpus.speakers, 256
+    return values
+
+
 VITS = kit.Trainer(
     name="vits",
     title="VITS",
@@ -314,5 +325,5 @@ VITS = kit.Trainer(
     ),
     scripts=(SINGLE, MULTI),
     takes_phonemes=True,
-    first_config=first_config.values,
+    first_config=first_config,
 )

@@ -13,7 +13,6 @@ from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.trainers import kit, vits
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import list_steps
-from tts_datacheck.trainers.vits import first_config
 from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS
 
 _MEL_POSTERIOR = "model.use_mel_posterior_encoder"
@@ -109,11 +108,11 @@ def config_fit(settings: kit.Config) -> kit.Fit:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
-    return kit.Fit.RELATIVE if kit.mostly(sample, lambda row: len(row) in (2, 3)) else kit.Fit.NO
+    return kit.Fit.RELATIVE.when(kit.mostly(sample, lambda row: len(row) in (2, 3)))
 
 
 def _first_config(corpus: kit.Corpus) -> dict[str, Any]:
-    values = first_config.values(corpus)
+    values = vits.first_config(corpus)
     values["data"] |= {"use_mel_posterior_encoder": True, "add_blank": False}
     values["model"] |= {
         "use_mel_posterior_encoder": True,
