@@ -168,7 +168,7 @@ def cells(line: str, separator: str) -> list[str]:
 def separator_of(line: str) -> str | None:
     """The separator that follows the audio's name."""
     matches = [match.group(1) for match in _AFTER_PATH.finditer(line)]
-    return "|" if "|" in matches else matches[0] if matches else None
+    return "|" if "|" in matches else next(iter(matches), None)
 
 
 def looks_like_audio(cell: str) -> bool:

@@ -124,4 +124,6 @@ def _form(line: str, separator: str, fields: dict[str, str], layout: Layout) -> 
             return "bom"
         return "stray" if dialects.clean_path(as_read[0]) == fields["path"] else "columns"
     meant, as_read = list(fields.values()), as_read[: len(fields)]
-    return None if meant == as_read else "columns" if sorted(meant) == sorted(as_read) else "padding"
+    if meant == as_read:
+        return None
+    return "columns" if sorted(meant) == sorted(as_read) else "padding"

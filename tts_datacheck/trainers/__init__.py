@@ -29,8 +29,8 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
     # No file is read: nothing can lie under the null device.
     nowhere = Path(os.devnull, "checkout")
     config = Config(nowhere / "config.json", "json", "", {})
-    for trainer in TRAINERS.values():
-        for script in trainer.scripts or (None,) * bool(trainer.upstream):
+    for trainer in (item for item in TRAINERS.values() if item.upstream):
+        for script in trainer.scripts or (None,):
             context = Context(ScanOptions(script=script), nowhere, config)
             setup = trainer.setup(context)
             routes = (step for split in setup.splits for step in (*split.load(context).gates, *split.route))

@@ -270,6 +270,11 @@ def mostly(sample: Sequence[list[str]], fits: Callable[[list[str]], bool]) -> bo
     return 2 * sum(map(fits, sample)) > len(sample)
 
 
+def fit_by_share(sample: Sequence[list[str]], fits: Callable[[list[str]], bool]) -> Fit:
+    """Likely if most of a list's first rows fit, and a relative if only some do."""
+    return Fit.LIKELY if mostly(sample, fits) else Fit.RELATIVE.when(any(map(fits, sample)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Detect:
     """How a trainer is told from the others."""

@@ -69,6 +69,7 @@ from tts_datacheck.trainers.base import (
     Validation,
     Voices,
     config_beside,
+    fit_by_share,
     mostly,
 )
 from tts_datacheck.trainers.checkpoints.base import (

@@ -186,8 +186,8 @@ class SettingsReader:
 
     def gpus(self, configured: int | None = None) -> int:
         flag = self.context.options.gpus
-        origin = Origin.GPUS_FLAG if flag else Origin.CONFIG if configured else Origin.ASSUMED
-        self.note("gpus", flag or configured or 1, origin)
+        origin = Origin.CONFIG if configured else Origin.ASSUMED
+        self.note("gpus", flag or configured or 1, Origin.GPUS_FLAG if flag else origin)
         return flag or configured or 1
 
     def table(self, key: str, required: bool = True) -> dict[str, int]:

@@ -51,7 +51,7 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
         raise DatacheckError(f"The checkpoint {words.shown(named)} is no file. Name a .pth, .ckpt or .safetensors.")
     starts = (trainer.checkpoints or _unmodelled)(context, setup)
     is_named = named and starts.resumed and os.path.realpath(named) == os.path.realpath(starts.resumed.path)
-    start = starts.resumed if is_named else starts.pretrained if named else starts.resumed or starts.pretrained
+    start = starts.pretrained if named and not is_named else starts.resumed or starts.pretrained
     if start is None:
         return setup
     resolved = setup.resolved

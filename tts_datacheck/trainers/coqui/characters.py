@@ -92,7 +92,7 @@ class Characters:
             vocabulary=vocabulary,
             blank=vocabulary.index(blank) if has_blanks and vocabulary and blank in vocabulary else None,
             has_blanks=has_blanks,
-            ends=2 * reader.boolean("enable_eos_bos_chars", False),
+            ends=2 if reader.boolean("enable_eos_bos_chars", False) else 0,
             uses_phonemes=uses_phonemes,
             is_stock=is_stock,
         )

@@ -41,13 +41,8 @@ class F5Project:
         name = reader.text(key_of(reader, "dataset_name"))
         key = key_of(reader, "tokenizer")
         tokenizer = reader.text(key, parts[2] if parts else "pinyin")
-        reader.refuse(
-            Crash("SystemExit", AT_START, says="--tokenizer: invalid choice"),
-            key,
-            tokenizer,
-            "pinyin, char or custom",
-            tokenizer not in _TOKENIZERS,
-        )
+        raises = Crash("SystemExit", AT_START, says="--tokenizer: invalid choice")
+        reader.refuse(raises, key, tokenizer, "pinyin, char or custom", tokenizer not in _TOKENIZERS)
         is_home = bool(home and (parts or is_prepared(home)) and name in ("", parts[1] if parts else ""))
         name = name or (parts[1] if parts else _unused(context.root, "voice"))
         folder = home if home and is_home else context.root / "data" / f"{name}_{tokenizer}"

@@ -86,14 +86,8 @@ def _read_mixing(reader: kit.SettingsReader) -> float:
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
     swing = reader.number(key, 10, least=0)
-    reader.refuse(
-        Crash("ValueError", "at the first row", says="low >= high", inside="snr_mix"),
-        key,
-        swing,
-        "above 0",
-        swing == 0,
-        1,
-    )
+    raises = Crash("ValueError", "at the first row", says="low >= high", inside="snr_mix")
+    reader.refuse(raises, key, swing, "above 0", swing == 0, 1)
     key = f"{_ARGS}.snr_range"
     span = reader.value(key, [-5, 20])
     usable = isinstance(span, list) and len(span) == 2 and all(type(end) is int for end in span) and span[0] <= span[1]

@@ -31,13 +31,7 @@ def split(reader: kit.SettingsReader) -> kit.Split:
     listed = reader.value(_KEY, kit.MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
         reader.refuse(_NO_CLIPS, _KEY, listed, "a list of folders", right=[listed])
-    entries = (
-        [entry for entry in listed if isinstance(entry, str)]
-        if isinstance(listed, list)
-        else [listed]
-        if isinstance(listed, str)
-        else []
-    )
+    entries = [entry for entry in (listed if isinstance(listed, list) else [listed]) if isinstance(entry, str)]
     given = None if context.options.val == context.target else context.options.val  # clean speech cannot validate it
     folders = [given] if given else [context.root / os.path.expanduser(entry) for entry in entries]
     unnamed = kit.absent(kit.unchecked("The validation folders, as no config names them"))

@@ -33,8 +33,7 @@ def _setup_s2(context: kit.Context) -> kit.Setup:
 def _data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     if experiment.is_experiment(target):
         return kit.Fit.CERTAIN
-    raw = sum(len(row) == 4 and len(row[2].strip()) <= 10 for row in sample)
-    return kit.Fit.LIKELY if raw * 2 > len(sample) else kit.Fit.RELATIVE if raw else kit.Fit.NO
+    return kit.fit_by_share(sample, lambda row: len(row) == 4 and len(row[2].strip()) <= 10)
 
 
 S1 = kit.Trainer(

@@ -48,11 +48,9 @@ def is_experiment(target: Path) -> bool:
 
 def folder_of(context: kit.Context, configured: Path | None) -> Path:
     target = context.target
-    return (
-        (target if target.is_dir() or not target.exists() else target.parent)
-        if target
-        else configured or context.root / "logs" / "?"
-    )
+    if target is None:
+        return configured or context.root / "logs" / "?"
+    return target if target.is_dir() or not target.exists() else target.parent
 
 
 def version_symbols(reader: kit.SettingsReader, version: object) -> kit.Symbols:

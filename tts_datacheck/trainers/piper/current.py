@@ -151,8 +151,8 @@ def _check_voice(reader: kit.SettingsReader, settings: _Settings) -> None:
 def _one_gpu(reader: kit.SettingsReader) -> Step:
     """Only the first process prepares the data, and the others then lack what it worked out."""
     devices = reader.peek("trainer.devices", "auto")
-    chosen = len(devices) if isinstance(devices, list) else devices if type(devices) is int and devices > 0 else None
-    gpus = chosen or reader.gpus()
+    chosen = len(devices) if isinstance(devices, list) else devices
+    gpus = chosen if type(chosen) is int and chosen > 0 else reader.gpus()
     summary, advice = f"Piper would train on {gpus} GPUs, and works on only one", "Add --trainer.devices 1."
     check = config.inconsistent_keys(summary, advice, gpus > 1, kit.Edit.of("trainer.devices", 1))
     return crashes(check, _SECOND_GPU)

@@ -97,6 +97,7 @@ def _launch(
     }
     if voice is None:
         return voices.without_command(_VOICE)
-    flags = [part for key, value in values.items() for part in (f"--{key}", value)] + [f"--{_SINGLE}"] * is_single
+    flags = [part for key, value in values.items() for part in (f"--{key}", value)]
+    flags += [f"--{_SINGLE}"] if is_single else []
     reminder = "Preprocessing caches audio by its path. If a clip has changed, delete cache/ in --output-dir first."
     return kit.Launch(("python", "-m", f"{SCRIPT}.preprocess", *flags), (reminder,))

@@ -117,22 +117,11 @@ def read_acoustics(
 
 def _check_transform(reader: SettingsReader, acoustics: Acoustics) -> None:
     whole_frames = max(acoustics.segment_frames, 1) * acoustics.hop
-    reader.refuse(
-        _SIZE_MISMATCH,
-        "train.segment_size",
-        acoustics.segment,
-        f"a multiple of the hop length, {acoustics.hop}",
-        acoustics.segment != whole_frames,
-        whole_frames,
-    )
-    reader.refuse(
-        Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft"),
-        "data.win_length",
-        acoustics.window,
-        f"at most filter_length, {acoustics.fft}",
-        acoustics.window > acoustics.fft,
-        acoustics.fft,
-    )
+    must, is_ragged = f"a multiple of the hop length, {acoustics.hop}", acoustics.segment != whole_frames
+    reader.refuse(_SIZE_MISMATCH, "train.segment_size", acoustics.segment, must, is_ragged, whole_frames)
+    raises = Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")
+    window, fft = acoustics.window, acoustics.fft
+    reader.refuse(raises, "data.win_length", window, f"at most filter_length, {fft}", window > fft, fft)
     check = rules.inconsistent_keys(
         f"filter_length ({acoustics.fft}) less hop_length ({acoustics.hop}) must be an even number, 0 or more",
         "Use a pair such as 1024 and 256.",

@@ -130,9 +130,8 @@ def level_gate(divisor: float, where: pl.Expr | bool = True) -> Step:
 
 def format_for(acoustics: Acoustics) -> AudioFormat:
     """The sample type that the config's `max_wav_value` suits."""
-    return AudioFormat(
-        acoustics.rate, "FLOAT" if acoustics.divisor < 256 else "PCM_16" if acoustics.divisor < 2**23 else "PCM_32"
-    )
+    integer = "PCM_16" if acoustics.divisor < 2**23 else "PCM_32"
+    return AudioFormat(acoustics.rate, "FLOAT" if acoustics.divisor < 256 else integer)
 
 
 def voice_steps(where: pl.Expr | bool = True) -> Iterator[Step]:

@@ -258,5 +258,5 @@ def needs(settings: PhonemeSettings, acoustics: kit.AudioFormat, cache_bins: int
 def data_fit(target: Path, sample: list[list[str]], raw_name: str) -> kit.Fit:
     if kit.mostly(sample, lambda row: len(row) == 7):
         return kit.Fit.LIKELY
-    raw = kit.mostly(sample, lambda row: len(row) == 4)
-    return (kit.Fit.CERTAIN if target.name == raw_name else kit.Fit.RELATIVE) if raw else kit.Fit.NO
+    fit = kit.Fit.CERTAIN if target.name == raw_name else kit.Fit.RELATIVE
+    return fit.when(kit.mostly(sample, lambda row: len(row) == 4))

@@ -41,7 +41,8 @@ def generator(
 ) -> list[kit.Expectation]:
     """What the whole family has in common. Give `rate` where users choose that, and the hop follows from it."""
     hop = expect.number(context, "data.hop_length")
-    purpose = f"{rate} Hz" if rate else f"a hop of {hop}" if hop else ""
+    for_hop = f"a hop of {hop}" if hop else ""
+    purpose = f"{rate} Hz" if rate else for_hop
     kernels, fft = "model.upsample_kernel_sizes", "data.filter_length"
     return [
         expect.model("enc_p.", "enc_q.", "dec.", "emb_g."),

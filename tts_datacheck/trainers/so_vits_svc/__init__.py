@@ -77,14 +77,8 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
     reader.require({"train.all_in_mem": False, "train.vol_aug": False, "train.use_sr": True, "train.max_speclen": 512})
     reader.require({"data.unit_interpolate_mode": "nearest"})
     port = reader.value("train.port", "8001", shown=False)
-    reader.refuse(
-        Crash("TypeError", AT_START, says="str expected, not int"),
-        "train.port",
-        port,
-        "in quotes",
-        not isinstance(port, str),
-        str(port),
-    )
+    raises = Crash("TypeError", AT_START, says="str expected, not int")
+    reader.refuse(raises, "train.port", port, "in quotes", not isinstance(port, str), str(port))
     count, table = reader.integer("model.n_speakers", 200), reader.table("spk")
     return _Settings(
         acoustics,

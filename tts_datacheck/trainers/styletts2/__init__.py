@@ -94,27 +94,13 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
     has_two_stages = reader.config is not None and reader.config.has("epochs_2nd")
     script = reader.script(_SECOND if has_two_stages else _FINE_TUNE, kit.Origin.KEYS_UNLESS_NAMED)
     batch_size = reader.batch_size("batch_size", 10, required=False)
-    reader.refuse(
-        Crash(
-            "IndexError",
-            kit.AT_FIRST_STEP,
-            says="Dimension out of range",
-            inside="models.py:F0Ntrain|models.py:forward",
-        ),
-        "batch_size",
-        batch_size,
-        "2 or more",
-        batch_size == 1 and script != _FIRST,
-        2,
+    raises = Crash(
+        "IndexError", kit.AT_FIRST_STEP, says="Dimension out of range", inside="models.py:F0Ntrain|models.py:forward"
     )
+    reader.refuse(raises, "batch_size", batch_size, "2 or more", batch_size == 1 and script != _FIRST, 2)
     longest = reader.integer("max_len", 200, required=False)
-    reader.add(
-        damages(
-            config.wrong_value("max_len", longest, "80 or more", longest < 80, 80),
-            "The trainer skips every batch, with no warning.",
-        ),
-        "max_len",
-    )
+    check = config.wrong_value("max_len", longest, "80 or more", longest < 80, 80)
+    reader.add(damages(check, "The trainer skips every batch, with no warning."), "max_len")
     return _Settings(script, batch_size, kit.read_symbols(reader, SYMBOLS, "meldataset.py"))
 
 
@@ -162,18 +148,12 @@ def _check_ood_texts(reader: kit.SettingsReader) -> None:
             general=f"The OOD text file {summary}",
         )
 
-    reader.add(
-        crashes(
-            fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()),
-            Crash("IndexError", AT_START, "list index out of range", "meldataset.py:__init__"),
-        )
+    no_column = Crash("IndexError", AT_START, "list index out of range", "meldataset.py:__init__")
+    reader.add(crashes(fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()), no_column))
+    no_choice = Crash(
+        "ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__"
     )
-    reader.add(
-        crashes(
-            fault("has only one line", len(lines) == 1),
-            Crash("ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__"),
-        )
-    )
+    reader.add(crashes(fault("has only one line", len(lines) == 1), no_choice))
     longest = pl.select(pl.lit(texts.head(-1)).str.len_chars().max()).item() or 0
     endless = fault(
         f"has no line of min_length ({least}) but its last",

@@ -288,8 +288,7 @@ def config_fit(config: kit.Config) -> kit.Fit:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
-    fitting = sum(len(row) == 2 or (len(row) == 3 and not row[2].strip().isdigit()) for row in sample)
-    return kit.Fit.LIKELY if fitting * 2 > len(sample) else kit.Fit.RELATIVE if fitting else kit.Fit.NO
+    return kit.fit_by_share(sample, lambda row: len(row) == 2 or (len(row) == 3 and not row[2].strip().isdigit()))
 
 
 def first_config(corpus: kit.Corpus) -> dict[str, Any]:

@@ -44,14 +44,8 @@ def _check_model(reader: kit.SettingsReader, settings: vits.VitsSettings, mel: b
     conditioned = reader.peek("model.use_spk_conditioned_encoder", False) == 1
     if settings.script == vits.MULTI:
         key = "model.use_spk_conditioned_encoder"
-        reader.refuse(
-            Crash("ValueError", AT_START, says="n_speakers must be > 0"),
-            key,
-            True,
-            "false when n_speakers is 0",
-            conditioned and settings.n_speakers == 0,
-            False,
-        )
+        raises = Crash("ValueError", AT_START, says="n_speakers must be > 0")
+        reader.refuse(raises, key, True, "false when n_speakers is 0", conditioned and settings.n_speakers == 0, False)
     elif reader.peek("model.use_duration_discriminator", False) == 1:
         _require_choice(reader, "model.duration_discriminator_type", _DISCRIMINATORS)
         if reader.integer("data.n_speakers", 0, least=0):
