@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 import tts_datacheck
 from tests.builders import CASES, build_case, keywords, speech, write
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.formats.base import Format
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, Format
 from tts_datacheck.formats.delimited import Delimited, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.plain import FORMATS, Manifest, PlainFormat, PlainTable

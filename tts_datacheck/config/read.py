@@ -159,7 +159,8 @@ def _check_size(data: object) -> None:
     pending, seen = [(data, 0)], 0
     while pending:
         value, depth = pending.pop()
-        children = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
+        inner = list(value.values()) if isinstance(value, dict) else value
+        children = inner if isinstance(inner, list | tuple) else []
         seen += len(children)
         if depth > limits.CONFIG_DEPTH:
             raise RecursionError

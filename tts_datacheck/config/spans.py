@@ -69,7 +69,9 @@ def _addition(
 
 
 def _members(value: object) -> dict[str, object]:
-    pairs = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    pairs = value.items() if isinstance(value, dict) else ()
     return {str(name): member for name, member in pairs}
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.results import Gate
-from tts_datacheck.formats.base import Format, Loaded
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, Format, Loaded
 from tts_datacheck.formats.delimited import filled
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.plain import AudioFolder

@@ -11,8 +11,7 @@ import polars as pl
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.base import Contents, Format, Loaded
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Contents, Context, Format, Loaded
 from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout

@@ -14,8 +14,7 @@ from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import TRAIN, Gate
-from tts_datacheck.formats.base import Format, Loaded
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, Format, Loaded
 from tts_datacheck.formats.corpus import home_of_names
 from tts_datacheck.formats.delimited import column_doubts, encoding_doubt
 from tts_datacheck.formats.dialect import Dialect, looks_like_audio

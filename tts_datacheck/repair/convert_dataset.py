@@ -12,7 +12,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix, Scan
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.formats.context import Context, FileCache
+from tts_datacheck.formats.base import Context, FileCache
 from tts_datacheck.formats.plain import Manifest
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair import carried, questions

@@ -11,7 +11,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.output import Output, StagedClip

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.folder import read_folder

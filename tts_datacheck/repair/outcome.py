@@ -12,8 +12,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.base import Naming
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, Naming
 from tts_datacheck.repair import out_files, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.draft import Draft

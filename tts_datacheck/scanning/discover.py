@@ -10,7 +10,7 @@ from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.formats.context import Context, FileCache
+from tts_datacheck.formats.base import Context, FileCache
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.paths import walk_files

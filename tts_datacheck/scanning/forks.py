@@ -12,7 +12,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.rules import RULES, AnyRule, audio, checkpoints, config, features, findings_of, is_of, lists, text

@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import columns, languages, words
 from tts_datacheck.core.results import Scan
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.language import codes
 from tts_datacheck.formats.plain_language import east_asian_languages
 from tts_datacheck.measure.models import ModelUnavailableError

@@ -11,8 +11,7 @@ from tts_datacheck.core.columns import ON_DISK, USED, stacked
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Gate, Scan, Setting, Training
 from tts_datacheck.core.workspace import working_folder
-from tts_datacheck.formats.base import Loaded, Naming
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, Loaded, Naming
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns

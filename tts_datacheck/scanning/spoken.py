@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.delimited import before_cleaning
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.table_columns import table_layout

@@ -9,7 +9,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import Gate
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.base import Trainer
 
 TRAINERS = Registry("tts_datacheck.trainers", Trainer, "tts_datacheck.trainers.built_in:TRAINERS")

@@ -12,8 +12,7 @@ from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Check, Crash, Edit, Setting
-from tts_datacheck.formats.base import Contents, Format, Loaded, absent
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
 from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, only, passes_on, unchecked

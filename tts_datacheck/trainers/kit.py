@@ -11,16 +11,15 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import DEFAULT_OUT, setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.base import Contents, Format, Loaded, Naming, absent
+from tts_datacheck.formats.base import Contents, Context, Format, Loaded, Naming, absent
 from tts_datacheck.formats.clips import SpeakerFolders
-from tts_datacheck.formats.context import Context
 from tts_datacheck.formats.corpus import Finder
 from tts_datacheck.formats.delimited import NO_FILE, FileList, column_doubts, needs_utf8, write_lines, write_list
 from tts_datacheck.formats.filelist import Lines, parse
 from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.paths import FreeNames, as_listed, locate, unused_name
-from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainFormat, commonest_rate, format_of_split
+from tts_datacheck.formats.plain import AudioFolder, commonest_rate, format_of_split
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets, ceil_div, fills_batch, only_first_batch, outgrows_batch, plain_batches

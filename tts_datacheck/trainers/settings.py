@@ -9,7 +9,7 @@ from tts_datacheck.config.keys import KeyDifferences, nearly
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import limits
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.route.walk import AT_START, Step, crashes, idle, notes, warns
 from tts_datacheck.rules import config as rules
 from tts_datacheck.trainers.base import RAW_STAGE, ResolvedSettings, Stage

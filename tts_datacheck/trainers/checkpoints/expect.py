@@ -8,7 +8,7 @@ from typing import Any
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.checkpoints.base import Expectation, Misfit, MisfitKind, Weights, expectation
 
 Kernels = tuple[int, ...]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.base import Setup
 
 

@@ -10,7 +10,7 @@ from typing import get_args
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Effect, Setting
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context
 from tts_datacheck.measure.tensors.checkpoints import (
     BrokenCheckpointError,
     Checkpoint,

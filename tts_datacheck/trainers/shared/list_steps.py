@@ -11,8 +11,7 @@ import polars as pl
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import words
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
-from tts_datacheck.formats.base import absent
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, absent
 from tts_datacheck.formats.delimited import NO_FILE, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files

@@ -6,8 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from tts_datacheck.core.results import TRAIN, Check, Gate, Origin, Setting
-from tts_datacheck.formats.base import Format
-from tts_datacheck.formats.context import Context
+from tts_datacheck.formats.base import Context, Format
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.measure.runner import Prober
