@@ -1,10 +1,11 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.builders import VitsSet
+from tests.builders import TESTS, VitsSet
 from tests.serving import App
 from tts_datacheck.cli import main
 
@@ -12,6 +13,13 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture, mark in (("browser", pytest.mark.browser), ("torch_python", pytest.mark.torch)):
+            if fixture in item.fixturenames:
+                item.add_marker(mark)
 
 
 @dataclass
@@ -52,6 +60,16 @@ def app(tmp_path_factory):
     running = App(tmp_path_factory.mktemp("home"))
     yield running
     running.kill()
+
+
+@pytest.fixture
+def torch_python():
+    environment = TESTS.parent / ".venv" / "torch"
+    python = os.environ.get("DATACHECK_TORCH_PYTHON") or (environment.exists() and environment)
+    if not python:
+        assert not os.environ.get("DATACHECK_NEEDS_TORCH"), f"{environment} does not exist"
+        pytest.skip("There is no Python with torch. docs/try.md says how to make one.")
+    return python
 
 
 @pytest.fixture

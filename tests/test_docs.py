@@ -1,9 +1,6 @@
 """The manual holds together."""
 
-import json
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -23,18 +20,3 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
-
-
-def test_every_rule_in_the_source_has_its_page_whatever_was_imported():
-    """In a process of its own, since this one has imported everything."""
-    names = set()
-    for path in (TESTS.parent / "tts_datacheck").rglob("*.py"):
-        for given, function in re.findall(
-            r"(?ms)^@rule\((.*?)\)(?:  #[^\n]*)?\ndef (\w+)", path.read_text(encoding="utf-8")
-        ):
-            shared = re.search(r'\bname="(.+?)"', given)
-            names.add(shared[1] if shared else function.replace("_", "-"))
-    command = [sys.executable, "-c", "from tts_datacheck.cli import run; run()", "rules", "--json"]
-    listed = json.loads(subprocess.run(command, capture_output=True, check=True, cwd=TESTS.parent).stdout)["rules"]
-    in_manual = re.findall(r"(?m)^\| `([\w-]+)`", (TESTS.parent / "docs/rules.md").read_text(encoding="utf-8"))
-    assert {rule["name"] for rule in listed} == set(in_manual) == names

@@ -20,6 +20,7 @@ from tts_datacheck.cutting import transcriber
 from tts_datacheck.speech import models, reliability, spelling
 from tts_datacheck.speech.recogniser import Batch, Recogniser
 
+pytestmark = pytest.mark.model
 SAID = [SENTENCES[number] for number in (4, 8, 11, 14, 15, 18)]
 
 

@@ -1,100 +1,113 @@
-"""Every rule of the registry fires in some test."""
+"""Every rule of the registry is run on a set that breaks it, and does what the manual says."""
 
+import csv
+import json
 import re
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tts_datacheck
-from tests.builders import TESTS, VitsSet, build_case, speech, write
+from tests.builders import TESTS, VitsSet, speech, write
+from tests.recorded import band, record
+from tests.rules import examples
+from tests.speech import test_listening as listening
+from tts_datacheck import DatacheckError
 from tts_datacheck.rules import RULES
 
-RECORDED = {
-    "bad-table": "gpt-sovits-s1/semantic-header-missing",
-    "bad-twin": "fullsubnet/validation-clean-name",
-    "broken-feature": "gpt-sovits-s2/corrupt-hubert-becomes-zeros",
-    "empty-bucket": "rvc/healthy",
-    "lost-to-shift": "vits2/multi-short-clip-shifts-lengths",
-    "missing-speaker": "styletts2/missing-speaker-column",
-    "never-learns": "gpt-sovits-s1/optimizer-never-steps",
-    "phoneme-rate": "gpt-sovits-s1/phoneme-rate-drops",
-    "raw-text": "vits-fast/raw-text-flag",
-    "shifts-lengths": "vits2/multi-short-clip-shifts-lengths",
-    "unlisted-clips": "gpt-sovits-s2/no-name-in-common",
-    "wasteful-buckets": "vits2/healthy",
+MANUAL = dict(re.findall(r"(?m)^\| `([\w-]+)` \| .+ \| (.+) \|$", (TESTS.parent / "docs/rules.md").read_text("utf-8")))
+WORDS = {"wrong-transcript", "shifted-transcripts", "invented-transcript"}
+PREPARED = {"draft-transcript", "held-back-clip"}
+SET_ASIDE = {
+    "bad-stretch": ("piper", {"offset": 9, "duration": 1}),
+    "missing-language": ("gpt-sovits", {"text": "Ka."}),
+    "no-validation-list": ("gpt-sovits", {"split": "dev"}),
 }
+TRIED = {name for name, rule in RULES.items() if rule.subject == "loader"}
 
 
-def recorded(name):
-    case = build_case(name)
-    return tts_datacheck.scan(case["target"], case["config"], gpus=case["gpus"])
+def fired(scan):
+    return {finding.rule for finding in scan.findings}
 
 
-def clips_at(*rates, **options):
-    for seed, rate in enumerate(rates):
-        write(f"voice/{seed}.wav", speech(2, seed), rate)
-    return tts_datacheck.scan("voice", **options)
+def test_every_rule_has_a_set_below_and_a_row_in_the_manual():
+    assert RULES.keys() == MANUAL.keys() == {*examples.SCANNED, *WORDS, *PREPARED, *SET_ASIDE, *TRIED, "lost-sidecars"}
 
 
-def a_float_clip_at_the_integer_scale():
-    write("a.wav", speech(2) * 32768, subtype="FLOAT")
-    Path("voice.list").write_text("a.wav|me|EN|One.\n")
-    return tts_datacheck.scan("voice.list")
+@pytest.mark.parametrize("rule", examples.SCANNED)
+def test_a_rule_fires_and_can_be_ignored(rule):
+    options = examples.SCANNED[rule]()
+    assert rule in fired(tts_datacheck.scan(**options))
+    is_never_ignored = rule == "nothing-to-train"  # no set without a clip passes
+    assert (rule in fired(tts_datacheck.scan(**options, ignore=[rule]))) == is_never_ignored
 
 
-def a_name_twice(change):
-    case = build_case("gpt-sovits-s2/healthy")
-    table = Path("logs/voice/2-name2text.txt")
-    lines = table.read_text(encoding="utf-8").splitlines()
-    name, phones, *rest = lines[0].split("\t")
-    table.write_text("\n".join([*lines, "\t".join([name, change(phones), *rest])]) + "\n", encoding="utf-8")
-    return tts_datacheck.scan(case["target"], case["config"])
+@pytest.mark.parametrize("rule", [name for name in examples.MADE if not MANUAL[name].startswith("Nothing")])
+def test_fix_does_about_a_rule_what_the_manual_says(rule):
+    """The recorded cases are repaired in a test of their own."""
+    options = examples.MADE[rule]()
+    if MANUAL[rule].startswith("Asks"):
+        with pytest.raises(DatacheckError, match="Nothing was written"):
+            tts_datacheck.fix(**options)
+    else:
+        assert rule not in fired(tts_datacheck.fix(**options, allow_large_drop=True).after)
 
 
-def a_copy_of_the_list():
-    vits = VitsSet(Path.cwd())
-    vits.write(vits.rows, "copy.txt")
-    return tts_datacheck.scan("copy.txt", "config.json")
+@pytest.mark.parametrize("rule", SET_ASIDE)
+def test_a_conversion_sets_a_row_aside(rule):
+    (trainer, odd), rows = SET_ASIDE[rule], []
+    for number in range(4):
+        write(f"{number}.wav", speech(3, number))
+        rows.append({"audio_filepath": f"{number}.wav", "duration": 3, "text": "今天的天气真的很好。"})
+    Path("set.jsonl").write_text("\n".join(map(json.dumps, [*rows[1:], rows[0] | odd])))
+    with tts_datacheck.fix("set.jsonl", to=trainer).set_aside.open(encoding="utf-8-sig") as file:
+        assert [row["rule"] for row in csv.DictReader(file)] == [rule]
 
 
-def a_space_after_every_bar():
-    vits = VitsSet(Path.cwd())
-    vits.write([row.replace("|", "| ") for row in vits.rows])
-    return vits.scan()
+def test_a_changed_clip_loses_a_forks_files(vits):
+    Path("data_utils.py").write_text('def emotion(path):\n    return load(path + ".emo.npy")\n')
+    for name in ("train.py", "models.py", "wavs/1.wav.emo.npy"):
+        Path(name).write_text("# the fork's")
+    write("wavs/1.wav", np.pad(speech(), 16000))
+    assert "lost-sidecars" in fired(vits.fix(trim_silence=True).after)
 
 
-def a_text_of_unknown_symbols():
-    vits = VitsSet(Path.cwd())
-    vits.configure(train__batch_size=1, data__add_blank=False)
-    vits.set_row(1, "wavs/1.wav|你好")
-    return vits.scan()
+@pytest.mark.model
+def test_the_rules_of_words_fire():
+    said = listening.SAID
+    listening.make(
+        [*said[1:5], said[4], said[5], "Seven purple elephants were dancing.", f"{said[7]} Thanks for watching!"]
+    )
+    assert fired(listening.scan()) >= WORDS
 
 
-def a_pointer_in_place_of_a_clip():
-    Path("a.wav").write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 44144\n")
-    return tts_datacheck.scan(".")
+@pytest.mark.model
+def test_the_rules_of_prepared_recordings_fire():
+    record("rec/talk.wav", listening.SAID[0], listening.SAID[1], pause=0.8)
+    assert "draft-transcript" in fired(tts_datacheck.prepare("rec", trainer="f5-tts", model="tiny").after)
+    record("songs/band.wav", listening.SAID[0], band(9), pause=2)
+    assert "held-back-clip" in fired(tts_datacheck.prepare("songs", trainer="rvc", listen=True, model="tiny").review)
 
 
-MADE = {
-    "lfs-pointer": a_pointer_in_place_of_a_clip,
-    "mixed-rates": lambda: clips_at(22050, 22050, 16000),
-    "no-tokens": a_text_of_unknown_symbols,
-    "other-list": a_copy_of_the_list,
-    "over-full-scale": a_float_clip_at_the_integer_scale,
-    "padding": a_space_after_every_bar,
-    "plain-corpus": lambda: clips_at(22050, trainer="vits"),
-    "repeated-key": lambda: a_name_twice(lambda phones: f"{phones} ."),
-    "superseded-row": lambda: a_name_twice(lambda phones: phones),
-}
+def test_the_rules_of_a_trial_run_fire(torch_python, datacheck):
+    def tried(*arguments):
+        found = datacheck("try", "--json", "--python", torch_python, *arguments).json["findings"]
+        return {finding["rule"] for finding in found}
 
-
-@pytest.mark.parametrize("rule", [*RECORDED, *MADE])
-def test_a_rule_that_no_other_test_shows_fires(rule):
-    scan = recorded(RECORDED[rule]) if rule in RECORDED else MADE[rule]()
-    assert rule in {finding.rule for finding in scan.findings}
-
-
-def test_every_rule_is_expected_by_some_test():
-    """A new rule needs a test of its own, or a dataset above."""
-    code = "".join(path.read_text(encoding="utf-8") for path in TESTS.rglob("test_*.py"))
-    assert set(RULES) - set(re.findall(r'"([a-z0-9-]+)"', re.sub(r"ignore=\[.*?\]", "", code))) == set()
+    shutil.copytree(TESTS / "toy_trainers", ".", dirs_exist_ok=True)
+    data, train = VitsSet(Path.cwd(), rows=24), ("--", "train.py", "-c", "config.json")
+    write("wavs/1.wav", speech(), 16000)
+    write("wavs/3.wav", np.stack([speech(), speech()], axis=1))
+    write("wavs/4.wav", np.zeros(22050))
+    for line, text in enumerate(("long " * 30, "nan.", "loud.", "complain.", "hang."), 5):
+        data.set_row(line, f"wavs/{line}.wav|{text}")
+    seen = tried("--patience", 4, *train)
+    Path("metadata.csv").write_text("id,text\n" + "".join(f"{number},words\n" for number in range(11, 21)))
+    seen |= tried("--platform", "windows", "--", "late_validation.py")
+    for number in range(1, 25):
+        write(f"wavs/{number}.wav", speech(3), 44100)
+    seen |= tried(*train)
+    Path("wavs/1.wav").unlink()
+    assert seen | tried(*train) >= TRIED

@@ -30,6 +30,7 @@ from tts_datacheck.speech.recogniser import Heard, Recogniser
 from tts_datacheck.speech.shifts import find_shifts
 from tts_datacheck.speech.transcript_check import judge
 
+pytestmark = pytest.mark.model
 SAID = [SENTENCES[number] for number in (4, 5, 8, 11, 14, 15, 16, 18)]
 RULES = {"wrong-transcript", "shifted-transcripts", "invented-transcript", "wrong-language"}
 

@@ -14,17 +14,12 @@ TRAIN = ("train.py", "-c", "config.json")
 
 
 @pytest.fixture
-def run(datacheck):
-    environment = TESTS.parent / ".venv" / "torch"
-    python = os.environ.get("DATACHECK_TORCH_PYTHON") or (environment.exists() and environment)
-    if not python:
-        assert not os.environ.get("DATACHECK_NEEDS_TORCH"), f"{environment} does not exist"
-        pytest.skip("There is no Python with torch. docs/try.md says how to make one.")
+def run(datacheck, torch_python):
     shutil.copytree(TESTS / "toy_trainers", ".", dirs_exist_ok=True)
 
     def try_(*arguments):
         before = tree()
-        result = datacheck("try", "--python", python, *arguments)
+        result = datacheck("try", "--python", torch_python, *arguments)
         assert tree() == before
         return result
 
