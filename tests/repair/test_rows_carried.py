@@ -1,6 +1,7 @@
 """Every row keeps its own sound, words, speaker and split."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -177,6 +178,7 @@ def test_language_tags_are_no_words(longer):
         ("Long/01 Long/02 Minh/01", "Long Long Minh"),
         ("Ana/poems Ana/Emma", "poems Emma"),
         ("dataset/en/Ana dataset/en/Cy dataset/de/Bo", "Ana Cy Bo"),
+        ("clean/Ana clean/Bo Kim/01", "Ana Bo Kim"),
         ("female male", "female male"),
         ("wavs wavs", "None None"),
     ],
@@ -283,3 +285,16 @@ def test_arrays_in_another_folder_are_no_error_where_nothing_shows_a_fork(longer
 def test_a_key_that_is_spelt_exactly_wins(longer):
     records = [{"audio": f"wavs/{n}.wav", "Text": "a note", "text": "the clip."} for n in range(1, 9)]
     assert set(tts_datacheck.scan(manifest(records)).rows["text"]) == {"the clip."}
+
+
+@pytest.mark.parametrize("trainer", ["rvc", "applio", "so-vits-svc", "ddsp-svc", "style-bert-vits2"])
+@pytest.mark.parametrize("again", ["trainer", "to"])
+def test_a_set_that_is_repaired_where_it_was_written_keeps_its_clips(trainer, again, longer):
+    first = tts_datacheck.fix("train.txt", to=trainer, resplit=True, language="en")
+    second = tts_datacheck.fix(first.target, first.config, **{again: trainer}, resplit=bool(first.validation), seed=7)
+    assert sum(map(os.path.isfile, second.after.rows["audio"])) == first.after.rows.height == 8
+
+
+def test_a_written_set_is_converted_into_its_own_folder(longer):
+    first = tts_datacheck.fix("train.txt", to="rvc")
+    assert tts_datacheck.fix(first.target, to="applio").after.training.rows_trained == 8

@@ -22,7 +22,8 @@ from tts_datacheck.formats.filelist import Lines, read_lines
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.route.walk import Step
 
-# What each file is to hold: text, bytes or a copy of another file. None takes a file of the original set away.
+# What each file is to hold: text, bytes or a copy of another file. A file that stays is a copy of itself,
+# and None takes a file of the original set away.
 Contents = Mapping[Path, str | bytes | Path | None]
 
 

@@ -136,11 +136,15 @@ def _below_material(paths: list[Folders]) -> list[Folders]:
     def is_material(name: str) -> bool:
         return _is_material(_words(name))
 
+    def below(names: Folders) -> Folders:
+        inner = tuple(dropwhile(is_material, names)) or names
+        return inner if only_material_holds or any(word[1:] for name in inner[:1] for word in _words(name)) else names
+
     level = shared_start(filter(None, set(paths)))
     rest = {own: own[level:] or own[-1:] for own in set(paths)}
-    below = {own: tuple(dropwhile(is_material, names)) or names for own, names in rest.items()}
     only_material_holds = all(is_material(names[0]) for names in rest.values() if names[1:])
-    chosen = below if only_material_holds and len({names[0] for names in below.values() if names}) > 1 else rest
+    skipped = {own: below(names) for own, names in rest.items()}
+    chosen = skipped if len({names[0] for names in skipped.values() if names}) > 1 else rest
     return [chosen[own] for own in paths]
 
 

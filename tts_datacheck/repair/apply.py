@@ -111,7 +111,7 @@ def _list_operations(draft: Draft, rows: pl.DataFrame, places: dict[str, Path]) 
     for split in draft.lists:
         files = list_contents(draft, split, rows, places[split.name])
         if places[split.name] != split.path or _is_changed(split, list(files), draft, rows):
-            operations += [_operation(path, content) for path, content in files.items()]
+            operations += [_operation(path, content) for path, content in files.items() if content != path]
     return sorted(operations, key=lambda item: item.content is None)
 
 

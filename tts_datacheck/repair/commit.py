@@ -9,7 +9,7 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.repair import journal
-from tts_datacheck.repair.out_files import LOGS
+from tts_datacheck.repair.out_files import CHANGES, LOGS, SET_ASIDE
 from tts_datacheck.repair.output import Output
 from tts_datacheck.repair.plan import Plan
 
@@ -20,7 +20,7 @@ def commit(plan: Plan, output: Output, workspace: Workspace) -> Iterator[list[Pa
     require_unchanged = partial(_require_unchanged, plan, output.folder)
     require_unchanged()
     output.require_free()
-    output.keep_applied_logs(LOGS)
+    output.keep_applied_logs((SET_ASIDE, CHANGES))
     output.write(plan.under_out)
     if plan.in_place is None:
         yield []

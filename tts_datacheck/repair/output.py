@@ -105,12 +105,12 @@ class Output:
         self._save()
         for folder in {*wanted.folders, *(path.parent for path in wanted.clips)}:
             folder.mkdir(parents=True, exist_ok=True)
-        for path in (*wanted.caches, *outdated):
-            path.unlink(missing_ok=True)
         for path, clip in wanted.clips.items():
             storage.replace(clip.staged, path)
         for path, content in changed.items():
             storage.put(path, content)
+        for path in (*wanted.caches, *outdated):  # last, as one may have been copied from
+            path.unlink(missing_ok=True)
         self.owned |= {self._name(path): _stamp(path) for path in (*wanted.clips, *changed)}
         for name in set(map(self._name, wanted.outdated)) - self._needed:
             self.owned.pop(name, None)

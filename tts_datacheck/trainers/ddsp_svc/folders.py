@@ -121,10 +121,7 @@ class ClipFolder(kit.Format):
         table = {}
         for row in rows.with_columns(stays=stays).iter_rows(named=True):
             name = row["wish"] if row["stays"] else free.take(PurePosixPath(row["wish"]))
-            for source, place in self._copies(row, path, name):
-                files[place] = source
-                if source == place:
-                    del files[place]
+            files |= {place: source for source, place in self._copies(row, path, name)}
             if row["shift"] is not None:
                 table[name.replace("/", _separator(context))] = row["shift"]
         if self._has_table and (table or kit.TRAIN not in rows["split"]):  # validation needs the file, and no entry

@@ -52,7 +52,9 @@ class EsdList(kit.FileList):
         names = []
         for listed, audio, original_audio, exists in rows.select("path", "audio", "original_audio", kit.ON_DISK).rows():
             name = staying.get(audio)
-            if name is None and exists:
+            if name:
+                copies[Path(audio)] = Path(audio)
+            elif exists:
                 name = free.take(PurePosixPath(own.get(original_audio, "")).parent / os.path.basename(audio))
                 copies[path.parent / RAW / name] = Path(audio)
             names.append(_as_wav(name) if name else listed)
