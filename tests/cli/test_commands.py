@@ -205,3 +205,7 @@ def test_the_decoders_own_complaints_stay_off_the_terminal_and_datachecks_do_not
     quiet = in_a_process("-m", "tts_datacheck", *SCAN, DATACHECK_DEBUG="")
     assert (quiet.returncode, quiet.stderr) == (1, b"")
     assert b"absent.txt" in in_a_process("-m", "tts_datacheck", "scan", "absent.txt", DATACHECK_DEBUG="").stderr
+
+
+def test_a_setting_may_span_lines(datacheck, vits):
+    assert datacheck(*SCAN, "--set", "data.boundaries=[32,\n900]", "--json").json["training"]["boundaries"] == [32, 900]

@@ -20,6 +20,7 @@ from tts_datacheck.core.options import (
     Option,
     ReportOptions,
     ScanOptions,
+    parse_settings,
     setting_text,
 )
 from tts_datacheck.core.version import __version__
@@ -31,9 +32,30 @@ if TYPE_CHECKING:
     from tts_datacheck.recordings.result import Prepared
 
 __all__ = [
-    "DEFAULT_OUT", "THIS_PLATFORM", "DatacheckError", "FixOptions", "Kind", "Message", "Option", "Progress",
-    "ReportOptions", "ScanOptions", "Workspace", "__version__", "describe_failure", "explained", "fix", "limits",
-    "prepare", "scan", "setting_text", "storage", "undo", "warn", "words",
+    "DEFAULT_OUT",
+    "THIS_PLATFORM",
+    "DatacheckError",
+    "FixOptions",
+    "Kind",
+    "Message",
+    "Option",
+    "Progress",
+    "ReportOptions",
+    "ScanOptions",
+    "Workspace",
+    "__version__",
+    "describe_failure",
+    "explained",
+    "fix",
+    "limits",
+    "parse_settings",
+    "prepare",
+    "scan",
+    "setting_text",
+    "storage",
+    "undo",
+    "warn",
+    "words",
 ]  # fmt: skip
 
 PathLike = str | os.PathLike[str]

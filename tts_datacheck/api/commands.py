@@ -47,7 +47,7 @@ class Request:
     def __post_init__(self) -> None:
         if self.report.export:
             export.check_destination(self.report.export)
-        if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
+        if self.options.out and any(path.exists() and not path.is_dir() for path in (self.out, *self.out.parents)):
             raise DatacheckError(f"--out {words.shown(self.out)} is a file, or lies inside one. Name a folder.")
 
     @property

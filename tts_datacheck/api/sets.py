@@ -23,7 +23,8 @@ from tts_datacheck.repair import journal
 from tts_datacheck.repair.decision_file import DecisionFile, Patch
 from tts_datacheck.repair.decisions import write_decisions
 from tts_datacheck.repair.outcome import launch_command
-from tts_datacheck.report import page, playback, repairs, table
+from tts_datacheck.repair.repairs import buckets
+from tts_datacheck.report import page, playback, table
 from tts_datacheck.rules import audio, findings_of
 from tts_datacheck.scanning import survey
 from tts_datacheck.scanning.discover import discover
@@ -58,7 +59,7 @@ class Checked:
 
     @property
     def needs_buckets(self) -> bool:
-        return repairs.suggested_fix(self.scan).rebucket
+        return bool(findings_of((item for item in self.scan.findings if not item.unconfirmed), *buckets.rebucket.rules))
 
     @property
     def idle_options(self) -> set[str]:

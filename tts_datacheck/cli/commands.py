@@ -12,7 +12,7 @@ from tts_datacheck.cli.options import PATH, request, tell, with_options
 
 _OF_REPORT = tuple(api.ReportOptions.declared())
 # They work as in `fix`, but a first set has no use for them.
-_SELDOM_PREPARED_WITH = ("script", "val", "boundaries", "scheduler", "pitch", "export", "platform", "columns")
+_SELDOM_PREPARED_WITH = ("script", "val", "boundaries", "scheduler", "pitch", "export", "platform")
 
 
 @click.command(short_help="Say what the trainer will do with a dataset.")

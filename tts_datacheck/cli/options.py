@@ -61,10 +61,12 @@ def _traits(name: str, option: Option) -> dict[str, Any]:
 
 
 def _read(option: Option, context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]) -> object:
-    """Names and settings add up when a flag is repeated. Of any other, the last holds."""
-    if not typed:
-        return None
-    return option.read("\n".join(typed) if option.kind in (Kind.NAMES, Kind.SETTINGS) else typed[-1], parameter.opts[0])
+    """Settings and rules add up when a flag is repeated. Of any other, the last holds."""
+    if option.kind is Kind.SETTINGS:
+        return api.parse_settings(typed)
+    if option.kind is Kind.NAMES and parameter.name != "columns":
+        return option.read(",".join(typed), parameter.opts[0])
+    return option.read(typed[-1], parameter.opts[0]) if typed else None
 
 
 def request(flags: dict[str, Any]) -> "Request":

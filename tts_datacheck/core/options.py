@@ -135,11 +135,9 @@ def _as_typed(option: Option, flag: str, value: Any) -> list[str]:
     match option.kind:
         case Kind.SWITCH:
             return [flag if value else flag.replace("--", "--no-")]
-        case Kind.NAMES:
-            return [part for item in value for part in (flag, item)]
         case Kind.SETTINGS:
             return [part for key, item in value.items() for part in (flag, f"{key}={setting_text(item)}")]
-        case Kind.INTEGERS:
+        case Kind.INTEGERS | Kind.NAMES:
             return [flag, ",".join(map(str, value))]
     return [flag, words.shown(value) if option.kind is Kind.PATH else str(value)]
 

@@ -138,7 +138,10 @@ def write_record(path: Path, record: Record) -> None:
 
 
 def encode_record(record: Record) -> bytes:
-    return json.dumps({"version": record.version} | msgspec.to_builtins(record, enc_hook=str), indent=1).encode()
+    return json.dumps(
+        {"version": record.version} | msgspec.to_builtins(record, enc_hook=lambda value: str(os.fspath(value))),
+        indent=1,
+    ).encode()
 
 
 def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:

@@ -38,6 +38,8 @@ def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
         record = _record(entry) or {}
         keys = {field: _key(record, field) for field in _KEYS}
         fields = {field: _as_text(_value(record[key])) for field, key in keys.items() if key}
+        if record.get("held_back") is True:
+            fields["review_reason"] = "true"
         if _keys(tuple(record))["text"]:
             fields.setdefault("text", "")
         rows.append({"line": number, "raw": entry, **fields, "is_row": _is_row(entry), "unclear": "path" not in fields})

@@ -127,8 +127,7 @@ class DatasetConfig:
 
     def _no_samples(self, applies: bool) -> kit.Gate:
         advice = f"Check {self.prefix}.path and {self.prefix}.formatter, and whether the names need the ending .wav."
-        summary = "The formatter finds no row with a clip: the names in the list match no file"
-        return crashes(batches.nothing_to_train(summary, advice, applies), _NO_SAMPLES)
+        return crashes(batches.nothing_to_train("The formatter finds no row with a clip", advice, applies), _NO_SAMPLES)
 
     def _hold_out(self, state: kit.Walk, samples: pl.DataFrame) -> list[int]:
         rows, speakers = samples.height, samples["speaker"].n_unique()

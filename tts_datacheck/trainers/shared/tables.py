@@ -79,7 +79,7 @@ class PickedColumns(Delimited):
         split = kit.Split(
             name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format
         )
-        if source_format or (path and os.path.isfile(path)):
+        if source_format or (path and os.path.exists(path)):
             return split
         no_list = crashes(rules.missing_list(path or Path(output), key), kit.NO_FILE)
         missing = kit.absent(no_list, *self.idle_gates(context))
