@@ -71,7 +71,7 @@ class Walk:
             self.rows = self.prober.provide(self.rows, names)
         answers = self.rows.select(check.where).to_series()
         # A check is null for a row if its answer turns on a value that is missing. That is no pass, and no fault.
-        unknown = self._was_skipped(names, check.whole or answers.is_null())
+        unknown = (check.whole or answers.has_nulls()) and self._was_skipped(names, check.whole or answers.is_null())
         if unknown:
             self.skipped_rules[check.rule] = self.skipped_rules.get(check.rule) or gate.effect != "advice"
         if not check.whole:
@@ -85,6 +85,8 @@ class Walk:
         return any(((self.rows[status] == columns.SKIPPED) & where).any() for status in statuses)
 
     def _meet_rows(self, gate: Gate, answers: pl.Series) -> None:
+        if answers.null_count() == len(answers) or not answers.any():  # most gates end here, without a query
+            return
         picked = answers.fill_null(False)
         if "excused" in self.rows:
             picked &= ~self.rows["excused"]
