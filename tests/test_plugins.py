@@ -103,11 +103,12 @@ def test_a_trainer_is_detected_predicted_repaired_for_and_explained(datacheck):
     ("module", "source", "reason"),
     [
         ("studio_rules", "import no_such_library", "ModuleNotFoundError"),
+        ("studio_rules", EXAMPLES["studio_rules.py"].replace("limits: Thresholds", ""), "takes one argument"),
         ("studio_format", "PACKED = 'packed'", "must be a PlainFormat"),
         ("studio_trainer", "def broken(:", "SyntaxError"),
         ("studio_trainer", EXAMPLES["studio_trainer.py"].replace('"tiny-tts",', '"vits",'), "vits is taken"),
     ],
-    ids=["import", "type", "syntax", "name"],
+    ids=["import", "arguments", "type", "syntax", "name"],
 )
 def test_a_broken_plug_in_is_named_without_a_traceback(datacheck, installed, module, source, reason):
     write_list()

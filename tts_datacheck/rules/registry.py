@@ -4,6 +4,7 @@ import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, ParamSpec
 
 from tts_datacheck.core.errors import DatacheckError
@@ -28,7 +29,15 @@ class Rule(Generic[Arguments]):
     harm: str = ""  # what the defect does to any model. With it, every scan checks the rule, given the thresholds
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Check:
+        if not (arguments or keywords):
+            return self._as_it_is
         return replace(self.build(*arguments, **keywords), rule=self.name)
+
+    @cached_property
+    def _as_it_is(self) -> Check:
+        """A repair sets its trainer up many times, and building an expression costs more than running it."""
+        build: Callable[..., Check] = self.build
+        return replace(build(), rule=self.name)
 
 
 AnyRule = Rule[...]
@@ -46,6 +55,8 @@ def rule(
     """Make a rule of a function, under its own name. Several that describe one defect share a `name`."""
 
     def make(function: Callable[Arguments, Check]) -> Rule[Arguments]:
+        if harm and len(inspect.signature(function).parameters) != 1:
+            raise TypeError("a rule with a harm takes one argument, its thresholds")
         key = name or function.__name__.replace("_", "-")
         doc = " ".join((inspect.getdoc(function) or "").split())
         subject = function.__module__.rpartition(".")[2]
