@@ -1,13 +1,23 @@
 """Messages keep their templates and values, so that they can be translated."""
 
+import ast
 import copy
 import gettext
 import pickle
+import re
+import string
+from functools import cache
+from pathlib import Path
 
 import pytest
 
+import tts_datacheck
+from tests.builders import CASES, build_case, keywords
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, Plural, sentences, translate
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, Plural, sentences, translate, values_in
+from tts_datacheck.report import enough, repairs, summary
+from tts_datacheck.report.screen import Screen
 
 
 class Catalogue(gettext.NullTranslations):
@@ -30,3 +40,127 @@ def test_a_message_is_its_english_text():
 @pytest.mark.parametrize("carried", [SAID, copy.deepcopy(SAID), pickle.loads(pickle.dumps(SAID))])
 def test_our_words_are_translated_and_the_users_are_not(carried):
     assert translate(carried, Catalogue()) == "2 Zeilen hat Done.、{b}. Fertig."
+
+
+def test_a_message_gives_its_values_whatever_its_wording():
+    assert list(values_in(SAID)) == ["Done.", "{b}", 2]
+
+
+def test_an_error_and_the_screen_keep_the_message(capsys):
+    Screen(Catalogue()).paragraph(DatacheckError(SAID).message, "Done.")
+    assert capsys.readouterr().out == "Fertig.2 Zeilen hat Done.、{b}. Fertig.\n"
+
+
+PACKAGE = Path(tts_datacheck.__file__).parent
+PROSE = re.compile(r"[A-Za-z]{2} | [A-Za-z]{2}")
+# By file, a part of the text in it that is put together for a program, or in Python's own words.
+NOT_SENTENCES = {
+    "__init__.py": "has no attribute",
+    "api/__init__.py": "unexpected keyword",
+    "app/shortcut.py": "",
+    "diagnose/source_faults.py": "is_nccl_available",
+    "report/page.py": "use strict",
+    "trainers/shared/bert_lists.py": "local variable",
+    "trial/tracing.py": "item {index}",
+}
+
+
+@cache
+def nodes():
+    """The guest runs in the trainer's Python, where there is no catalogue."""
+    paths = [path for path in PACKAGE.rglob("*.py") if "guest" not in path.parts]
+    trees = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in paths}
+    return [(name, node) for name, tree in trees.items() for node in ast.walk(tree)]
+
+
+def is_text(node):
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def called(node):
+    return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else None
+
+
+def is_prose(node):
+    if isinstance(node, ast.IfExp):
+        return is_prose(node.body) or is_prose(node.orelse)
+    return called(node) in ("Message", "Plural", "sentences") or (is_text(node) and PROSE.search(node.value))
+
+
+def pieces(node):
+    """What the node joins into one text, if it does."""
+    if isinstance(node, ast.JoinedStr):
+        return [getattr(part, "value", part) if isinstance(part, ast.FormattedValue) else part for part in node.values]
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mult | ast.Mod):
+        return [node.left, node.right]
+    if isinstance(node, ast.AugAssign):
+        return [node.value]
+    return [node.func.value] if called(node) in ("format", "join") and isinstance(node.func, ast.Attribute) else []
+
+
+def test_no_sentence_is_joined_from_pieces():
+    joined = [(name, node.lineno, ast.unparse(node)) for name, node in nodes() if any(map(is_prose, pieces(node)))]
+    assert not [
+        (name, line, code)
+        for name, line, code in joined
+        if name not in NOT_SENTENCES or NOT_SENTENCES[name] not in code
+    ]
+
+
+def test_each_message_names_its_values():
+    given_anyway = {"Message": set(), "Plural": {"count"}, "with_details": {"details"}}
+    given_anyway |= dict.fromkeys(("DatacheckError", "ModelUnavailableError"), frozenset())
+    for name, node in nodes():
+        if called(node) in given_anyway and is_text(node.args[0]):
+            templates = [argument.value for argument in node.args if is_text(argument)]
+            named = {field for text in templates for _, field, _, _ in string.Formatter().parse(text)} - {None}
+            assert named - given_anyway[called(node)] == {item.arg for item in node.keywords}, (name, node.lineno)
+            assert all(re.fullmatch("[a-z_]+", field) for field in named), (name, node.lineno)
+
+
+@cache
+def literals():
+    return {node.value for _, node in nodes() if is_text(node)}
+
+
+class Marking(gettext.NullTranslations):
+    """Marks what it is asked for, and notes any words that a translator would not find in the source."""
+
+    def __init__(self):
+        super().__init__()
+        self.unknown = set()
+
+    def gettext(self, message):
+        if PROSE.search(message) and message not in literals():
+            self.unknown.add(message)
+        return f"«{message}»"
+
+    def ngettext(self, one, many, number):
+        noun = one.removeprefix("{count:,} ")  # `words.count` has an entry for each noun
+        self.gettext(noun if noun in literals() else one)
+        return f"«{one if number == 1 else many}»"
+
+
+def said_of(scan):
+    yield from (summary.verdict_sentence(scan), summary.next_words(scan), repairs.outlook(scan))
+    yield from (*scan.remarks, *scan.not_checked)
+    yield from (text for finding in scan.findings for text in (finding.message, finding.advice))
+    if scan.enough:
+        yield enough.in_brief(scan.enough)
+
+
+@pytest.mark.parametrize("name", CASES[::8])
+def test_all_that_a_scan_and_a_repair_say_can_be_translated(name):
+    case = build_case(name)
+    scan = tts_datacheck.scan(case["target"], case["config"], **keywords(case))
+    fix = tts_datacheck.fix(case["target"], case["config"], **keywords(case), rebucket=True)
+    catalogue = Marking()
+    details = [
+        detail for item in (*scan.findings, *fix.after.findings) if item.row_ids for detail in item.hits["detail"]
+    ]
+    for text in (*said_of(scan), *said_of(fix.after), *fix.todo, *repairs.change_lines(fix), repairs.fix_sentence(fix)):
+        assert re.sub("[«»]", "", translate(text, catalogue)) == text
+        # A phrase of ours that is a plain value would stay in English.
+        plain = {value for value in values_in(text) if isinstance(value, str) and PROSE.search(value)}
+        assert plain & literals() <= {scan.title, *details}, text
+    assert not catalogue.unknown

@@ -40,7 +40,7 @@ def test_the_terminal_and_the_report_say_it(two_speakers, datacheck):
     report = Path("datacheck-out/report.html").read_text("utf-8")
     assert "Usable speech: ben: 0.5 of 0.7 min (3 clips); anna: 1.2 min (7 clips)." in said
     assert "0.5 of 0.7 min (3 clips), too little" in report
-    assert all("so 1 of 2 speakers have too little" in text for text in (said, report))
+    assert all("So 1 of 2 speakers have too little" in text for text in (said, report))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tts_datacheck.api.failures import describe_failure, explained
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Joined, Message, as_message, sentences
 from tts_datacheck.core.options import (
     DEFAULT_OUT,
     THIS_PLATFORM,
@@ -32,30 +32,9 @@ if TYPE_CHECKING:
     from tts_datacheck.recordings.result import Prepared
 
 __all__ = [
-    "DEFAULT_OUT",
-    "THIS_PLATFORM",
-    "DatacheckError",
-    "FixOptions",
-    "Kind",
-    "Message",
-    "Option",
-    "Progress",
-    "ReportOptions",
-    "ScanOptions",
-    "Workspace",
-    "__version__",
-    "describe_failure",
-    "explained",
-    "fix",
-    "limits",
-    "parse_settings",
-    "prepare",
-    "scan",
-    "setting_text",
-    "storage",
-    "undo",
-    "warn",
-    "words",
+    "DEFAULT_OUT", "THIS_PLATFORM", "DatacheckError", "FixOptions", "Joined", "Kind", "Message", "Option", "Progress",
+    "ReportOptions", "ScanOptions", "Workspace", "__version__", "as_message", "describe_failure", "explained", "fix",
+    "limits", "parse_settings", "prepare", "scan", "sentences", "setting_text", "storage", "undo", "warn", "words",
 ]  # fmt: skip
 
 PathLike = str | os.PathLike[str]

@@ -11,6 +11,7 @@ from tts_datacheck.api import explained
 from tts_datacheck.api.run import run_fix, run_prepare, run_scan, run_try
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ReportOptions, ScanOptions
 from tts_datacheck.core.results import SCHEMA_VERSION, Finding, Fix, Scan
 from tts_datacheck.core.workspace import Workspace, absolute
@@ -48,7 +49,7 @@ class Request:
         if self.report.export:
             export.check_destination(self.report.export)
         if self.options.out and any(path.exists() and not path.is_dir() for path in (self.out, *self.out.parents)):
-            raise DatacheckError(f"--out {words.shown(self.out)} is a file, or lies inside one. Name a folder.")
+            raise DatacheckError("--out {out} is a file, or lies inside one. Name a folder.", out=words.shown(self.out))
 
     @property
     def out(self) -> Path:
@@ -90,7 +91,7 @@ def scan(request: Request) -> Answer:
     except DatacheckError as error:
         if request.out != DEFAULT_OUT or request.report.export:
             raise
-        warn(f"No report was written. {error}")  # the verdict is still worth having
+        warn(sentences("No report was written.", error.message))  # the verdict is still worth having
     show = partial(show_scan, scan=result, out=request.out, report=report)
     return Answer(result.to_json, show, request.exit_code(result.findings))
 
@@ -110,7 +111,9 @@ def fix(request: Request) -> Answer:
     except BaseException:
         if result.applied:
             undo = words.command(["datacheck", "undo", "--out", words.shown(request.out)])
-            warn(f"The repair is in place, but has no report. `{undo}` restores the originals.")
+            warn(
+                Message("The repair is in place, but has no report. `{command}` restores the originals.", command=undo)
+            )
         raise
     code = 1 if result.failed_conversions else request.exit_code(result.after.findings)
     return Answer(result.to_json, partial(show_fix, fix=result, out=request.out, report=report), code)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.messages import Message
 
 
 @contextmanager
@@ -21,14 +22,18 @@ def explained() -> Iterator[None]:
 
 def _of_a_file(error: OSError) -> str:
     is_named = isinstance(error.filename, str | bytes | Path)
-    file = words.shown(os.fsdecode(error.filename)) if is_named else "a file"
-    return f"Cannot use {file}: {storage.reason(error)}. Check the free space and permissions, or choose another --out."
+    file = words.shown(os.fsdecode(error.filename)) if is_named else Message("a file")
+    return Message(
+        "Cannot use {file}: {reason}. Check the free space and permissions, or choose another --out.",
+        file=file,
+        reason=storage.reason(error),
+    )
 
 
 def describe_failure(error: BaseException) -> tuple[str, ...]:
     """A sentence, and perhaps a list below it."""
     if isinstance(error, DatacheckError):
-        return error.lines if isinstance(error, ListingError) else (str(error),)
+        return error.lines if isinstance(error, ListingError) else (error.message,)
     if isinstance(error, OSError):
         return (_of_a_file(error),)
     if isinstance(error, MemoryError):
@@ -36,4 +41,6 @@ def describe_failure(error: BaseException) -> tuple[str, ...]:
     if os.environ.get("DATACHECK_DEBUG"):
         logging.error("A bug", exc_info=error)
     bug = words.shortened(f"{type(error).__name__}: {error}", 300)
-    return (f"This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.",)
+    return (
+        Message("This is a bug in datacheck ({bug}). Please report it; DATACHECK_DEBUG=1 shows the details.", bug=bug),
+    )

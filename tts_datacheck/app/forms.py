@@ -7,7 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup, escape
 
-from tts_datacheck.api import FixOptions, Kind, Option, ScanOptions, setting_text, words
+from tts_datacheck.api import FixOptions, Joined, Kind, Message, Option, ScanOptions, setting_text, words
 from tts_datacheck.api.sets import LANGUAGES, TRAINER_TITLES
 from tts_datacheck.app.places import typed_path
 
@@ -112,6 +112,7 @@ def prose(text: str, address: str | None = None) -> Markup:
         flags = [
             control(*_FLAGS[flag]) for flag in arguments if flag in _FLAGS and command == "fix" and flag != "--out"
         ]
-        return control(*_COMMANDS[command]) + (f" with {' and '.join(flags)}" if flags else "")
+        button = control(*_COMMANDS[command])
+        return Message("{button} with {switches}", switches=Joined(" and ", flags), button=button) if flags else button
 
     return Markup(_COMMAND_OR_FLAG.sub(reworded, str(escape(words.printable(text)))))

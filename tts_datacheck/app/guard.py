@@ -6,6 +6,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tts_datacheck import api
+
 HOST = "127.0.0.1"
 _HEADERS = {
     "Content-Security-Policy": (
@@ -40,7 +42,7 @@ class Guard:
         headers = Headers(scope=scope)
         host, given = headers.get("host", ""), scope["path"].removeprefix("/").partition("/")[0].encode()
         if host.partition(":")[0] != HOST:
-            return PlainTextResponse(f"datacheck answers only at {HOST}.", 403)
+            return PlainTextResponse(api.Message("datacheck answers only at {host}.", host=HOST), 403)
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return PlainTextResponse("datacheck does not answer other sites.", 403)
         if self.ticket and secrets.compare_digest(given, self.ticket.encode()):

@@ -19,7 +19,7 @@ def typed_path(text: str, folder: Path | None = None) -> Path:
         raise DatacheckError("Type the path of a folder, or choose one from the list.")
     path = Path(os.path.abspath((folder or Path.cwd()) / os.path.expanduser(text)))
     if not os.path.exists(path):
-        raise DatacheckError(f"There is nothing at {path}. Check the spelling.")
+        raise DatacheckError("There is nothing at {path}. Check the spelling.", path=path)
     return path
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from tts_datacheck import api
-from tts_datacheck.api import DatacheckError, FixOptions, ScanOptions, Workspace, sets, storage
+from tts_datacheck.api import DatacheckError, FixOptions, ScanOptions, Workspace, as_message, sets, storage
 from tts_datacheck.api.sets import Checked, DecisionFile, Fix
 from tts_datacheck.app.jobs import Job
 
@@ -88,7 +88,8 @@ class Project:
     def _start(self, job: Job, work: Callable[[], None]) -> None:
         with self._starting:
             if self.running:
-                raise DatacheckError(f"Wait for this to finish, or stop it: {self.running.title.lower()}.")
+                title = as_message(self.running.title)
+                raise DatacheckError("Wait for this to finish, or stop it: {title}.", title=title)
             self.job = job
         job.start(work)
 

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from tts_datacheck.api import DatacheckError, ScanOptions, Workspace, describe_failure, limits, sets
+from tts_datacheck.api import DatacheckError, Message, ScanOptions, Workspace, describe_failure, limits, sentences, sets
 from tts_datacheck.api.sets import Patch, survey
 from tts_datacheck.app import forms, pages, places
 from tts_datacheck.app.project import Project
@@ -58,11 +58,13 @@ def route(method: str, path: str, as_page: bool = False) -> Callable[[Handler], 
             try:
                 return handler(visit)
             except msgspec.DecodeError as error:
-                return JSONResponse({"error": f"The page sent something that cannot be used: {error}."}, 400)
+                return JSONResponse(
+                    {"error": Message("The page sent something that cannot be used: {error}.", error=error)}, 400
+                )
             except BaseException as error:  # Polars' panics are not Exceptions
                 if as_page:
                     return pages.render("trouble.html", visit.session, status=400, failure=describe_failure(error))
-                return JSONResponse({"error": forms.prose(" ".join(describe_failure(error))).striptags()}, 400)
+                return JSONResponse({"error": forms.prose(sentences(*describe_failure(error))).striptags()}, 400)
 
         async def endpoint(request: Request) -> Response:
             if int(request.headers.get("content-length", 0)) > limits.STORED_BYTES:

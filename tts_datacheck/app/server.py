@@ -23,7 +23,9 @@ def serve(folder: Path | None, port: int, open_browser: bool, announce: Callable
         listener = socket.create_server((HOST, port))
     except OSError as error:
         reason = storage.reason(OSError(error.errno, os.strerror(error.errno or 0)))
-        raise DatacheckError(f"Cannot use port {port}: {reason}. Leave --port out, to take a free one.") from error
+        raise DatacheckError(
+            "Cannot use port {port}: {reason}. Leave --port out, to take a free one.", port=port, reason=reason
+        ) from error
     key, origin = secrets.token_urlsafe(24), f"http://{HOST}:{listener.getsockname()[1]}"
     session = Session(base=f"/{key}", folder=folder, quit=lambda: setattr(server, "should_exit", True))
     guard = Guard(application(session), key)

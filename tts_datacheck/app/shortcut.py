@@ -20,7 +20,7 @@ def make_shortcut(folder: Path | None) -> list[Path]:
     paths = [place / name for place in (platformdirs.user_desktop_path(), *menu)]
     for path in paths:
         if path.exists() and _MODULE.encode() not in path.read_bytes():
-            raise DatacheckError(f"{path} exists, and datacheck did not write it. Rename it, and try again.")
+            raise DatacheckError("{path} exists, and datacheck did not write it. Rename it, and try again.", path=path)
         storage.write_bytes(path, text.encode("utf-8", "surrogateescape"))
         path.chmod(0o755)
     return paths

@@ -6,6 +6,7 @@ import struct
 from dataclasses import dataclass
 
 from tts_datacheck.core import limits
+from tts_datacheck.core.messages import Message
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 _GUID_TAILS = {
@@ -217,7 +218,7 @@ class _Walker:
         if wav.tag == PCM and (wav.bits in range(1, 9) or width in (3, 5, 6, 7)):
             return width
         if wav.bits > 64 or (wav.tag == FLOAT and wav.bits not in (32, 64)):
-            raise WavError(f"it has {wav.bits}-bit samples")
+            raise WavError(Message("it has {bits}-bit samples", bits=wav.bits))
         if width not in ((1, 2, 4, 8) if wav.tag == PCM else (2, 4, 8, 16)):
             raise WavError("its header gives the wrong block size", "TypeError")
         return width

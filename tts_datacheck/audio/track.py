@@ -7,6 +7,7 @@ from typing import IO, ClassVar
 import numpy as np
 
 from tts_datacheck.audio.decode import Samples
+from tts_datacheck.core.messages import Message
 
 _SAMPLE_BYTES = 4
 _FULL_SCALE = 32767 / 32768
@@ -59,7 +60,7 @@ class Track:
         """As `between`, for times that a user gave."""
         part = self.between(start, end)
         if part.length <= 0:
-            raise UnusableError(f"a piece from {start:g} s would be empty")
+            raise UnusableError(Message("a piece from {start:g} s would be empty", start=start))
         return part
 
     def with_change(self, note: str) -> "Track":

@@ -17,6 +17,7 @@ from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError, store
 from tts_datacheck.core import limits, storage
+from tts_datacheck.core.messages import Message
 
 _SCRATCH_IN_MEMORY = 32 * limits.MIB
 _MOST_NAN = 0.01
@@ -111,7 +112,7 @@ def _name_conversions(survey: _Survey, rate: int) -> Iterator[str]:
     if survey.channels > 1:
         yield "mixed to mono" if survey.kept_channel is None else "loudest channel kept, as a mix would weaken it"
     if rate != survey.rate:
-        yield f"{survey.rate} to {rate} Hz"
+        yield Message("{old} to {new} Hz", old=survey.rate, new=rate)
 
 
 def _find_holes(channels: Samples) -> NDArray[np.bool_]:

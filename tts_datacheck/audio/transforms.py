@@ -10,6 +10,7 @@ import numpy as np
 from tts_datacheck.audio.compiling import alone_at_first
 from tts_datacheck.audio.loudness import LoudnessMeter
 from tts_datacheck.audio.track import Track, UnusableError
+from tts_datacheck.core.messages import Message
 
 # Both run on the workers, so each is a module's function, or a `partial` of one.
 Transform = Callable[[Track], Track]  # says what it did, if anything, by `Track.with_change`
@@ -37,7 +38,8 @@ def trim(track: Track) -> Track:
     trimmed = track.length - (end - start)
     if trimmed <= margin:
         return track
-    return track.cut(start, end).with_change(f"{trimmed / track.rate:.2f} s of silence trimmed")
+    change = Message("{seconds:.2f} s of silence trimmed", seconds=trimmed / track.rate)
+    return track.cut(start, end).with_change(change)
 
 
 def normalize(track: Track, lufs: float) -> Track:
@@ -50,7 +52,8 @@ def normalize(track: Track, lufs: float) -> Track:
     decibels = 20 * math.log10(gain)
     if abs(decibels) <= 0.1:
         return track
-    return replace(track, gain=track.gain * gain).with_change(f"level changed by {decibels:+.1f} dB")
+    change = Message("level changed by {decibels:+.1f} dB", decibels=decibels)
+    return replace(track, gain=track.gain * gain).with_change(change)
 
 
 def _measure_loudness(track: Track) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tts_datacheck import api
-from tts_datacheck.api import DatacheckError, limits, storage, words
+from tts_datacheck.api import DatacheckError, Message, limits, storage, words
 from tts_datacheck.cli.options import PATH, request, tell, with_options
 
 _OF_REPORT = tuple(api.ReportOptions.declared())
@@ -87,9 +87,8 @@ def _read_log(log: Path) -> bytes:
         return storage.read_bytes(log, "log", limits.LOG_BYTES)
     data = sys.stdin.buffer.read(limits.LOG_BYTES + 1)
     if len(data) > limits.LOG_BYTES:
-        raise DatacheckError(
-            f"The log is over the limit of {limits.LOG_BYTES // limits.MIB} MiB. Give only its last part."
-        )
+        limit = limits.LOG_BYTES // limits.MIB
+        raise DatacheckError("The log is over the limit of {limit} MiB. Give only its last part.", limit=limit)
     return data
 
 
@@ -137,7 +136,9 @@ def app(folder: Path | None, port: int, no_browser: bool, shortcut: bool) -> int
     folder = folder and typed_path(str(folder))
     if shortcut:
         with api.explained():
-            click.echo(words.printable(f"Double-click {make_shortcut(folder)[0]} to open datacheck."))
+            click.echo(
+                words.printable(Message("Double-click {path} to open datacheck.", path=make_shortcut(folder)[0]))
+            )
     else:
         serve(folder, port, not no_browser, _announce)
     return 0

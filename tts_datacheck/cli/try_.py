@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tts_datacheck.api import DatacheckError, warn, words
+from tts_datacheck.api import DatacheckError, Message, warn, words
 from tts_datacheck.cli.options import request, tell, with_options
 
 if TYPE_CHECKING:
@@ -54,9 +54,9 @@ def _confirm(invocation: "Invocation", is_agreed: bool) -> None:
         return
     warn(
         _WARNING,
-        f"Python:  {invocation.python}",
-        f"Command: {words.command(invocation.command)}",
-        f"Folder:  {invocation.root}",
+        Message("Python:  {path}", path=invocation.python),
+        Message("Command: {command}", command=words.command(invocation.command)),
+        Message("Folder:  {path}", path=invocation.root),
     )
     try:
         is_agreed = is_agreed or click.confirm("Run it?", err=True)

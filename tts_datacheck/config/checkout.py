@@ -74,8 +74,9 @@ def read_source(root: Path, name: str) -> PythonFile | None:
             warnings.simplefilter("ignore")  # the script's own invalid escapes
             return PythonFile(path, name, data, ast.parse(data))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        where = f" at line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
-        raise DatacheckError(f"{name} is not valid Python{where}") from None
+        if isinstance(error, SyntaxError) and error.lineno:
+            raise DatacheckError("{name} is not valid Python at line {line}", line=error.lineno, name=name) from None
+        raise DatacheckError("{name} is not valid Python", name=name) from None
 
 
 def calls(scope: ast.AST, suffix: str) -> Iterator[ast.Call]:

@@ -12,6 +12,7 @@ from typing import Any
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.decoding import BOM, decode, unify_line_ends
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Edit
 
 MISSING: Any = object()
@@ -121,7 +122,9 @@ def _put(section: Any, name: str, value: object) -> None:
     elif int(name) == len(section):
         section.append(value)
     else:
-        raise DatacheckError(f"A setting names item {name} of a list that has {len(section)}. Items count from 0.")
+        raise DatacheckError(
+            "A setting names item {name} of a list that has {count}. Items count from 0.", name=name, count=len(section)
+        )
 
 
 def read_config(path: Path, encoding: str | None = None) -> Config:
@@ -132,13 +135,17 @@ def read_config(path: Path, encoding: str | None = None) -> Config:
         data, flaws = {"json": _parse_json, "yaml": _parse_yaml, "toml": _parse_toml}[syntax](text)
         _check_size(data)
     except RecursionError:
-        raise _unreadable(path, syntax, f"it nests over {limits.CONFIG_DEPTH} levels deep") from None
+        raise _unreadable(
+            path, syntax, Message("it nests over {limit} levels deep", limit=limits.CONFIG_DEPTH)
+        ) from None
     except ValueError as error:
-        raise _unreadable(path, syntax, str(error)) from None
+        raise _unreadable(path, syntax, error.args[0] if len(error.args) == 1 else str(error)) from None
     if not isinstance(data, dict):
         raise _unreadable(path, syntax, "it holds no settings")
     if decoded.encoding.startswith(("utf-16", "utf-32")):
-        flaws.insert(0, Flaw(f"it is saved as {decoded.encoding.upper()}", 1, "UnicodeDecodeError"))
+        flaws.insert(
+            0, Flaw(Message("it is saved as {encoding}", encoding=decoded.encoding.upper()), 1, "UnicodeDecodeError")
+        )
     elif decoded.text.startswith(BOM) and syntax != "yaml":
         raises = "JSONDecodeError" if syntax == "json" else "TomlDecodeError"
         flaws.insert(0, Flaw("it starts with a byte order mark", 1, raises))
@@ -149,8 +156,11 @@ def read_config(path: Path, encoding: str | None = None) -> Config:
 
 def _unreadable(path: Path, syntax: str, why: str) -> DatacheckError:
     return DatacheckError(
-        f"Cannot read {words.shown(path)} as a {syntax.upper()} config: {why}. "
-        "Correct it, or give --config the file that you give the trainer."
+        "Cannot read {path} as a {syntax} config: {reason}. Correct it, or give --config the file that you give the"
+        " trainer.",
+        path=words.shown(path),
+        syntax=syntax.upper(),
+        reason=as_message(why),
     )
 
 
@@ -165,13 +175,15 @@ def _check_size(data: object) -> None:
         if depth > limits.CONFIG_DEPTH:
             raise RecursionError
         if seen > limits.CONFIG_VALUES:
-            raise ValueError(f"it expands to over {limits.CONFIG_VALUES:,} values")
+            raise ValueError(Message("it expands to over {limit:,} values", limit=limits.CONFIG_VALUES))
         pending += [(child, depth + 1) for child in children]
 
 
 def _check_length(text: str) -> None:
     if len(text) > limits.SLOW_CONFIG_BYTES:
-        raise ValueError(f"only valid JSON may be over {limits.SLOW_CONFIG_BYTES // limits.KIB} KiB")
+        raise ValueError(
+            Message("only valid JSON may be over {limit} KiB", limit=limits.SLOW_CONFIG_BYTES // limits.KIB)
+        )
 
 
 def _parse_json(text: str) -> tuple[object, list[Flaw]]:
@@ -182,7 +194,7 @@ def _parse_json(text: str) -> tuple[object, list[Flaw]]:
         for key, value in pairs:
             if key in values and values[key] != value and len(flaws) < 20:
                 line = text.count("\n", 0, max(text.rfind(f'"{key}"'), 0)) + 1
-                flaws.append(Flaw(f'"{key}" is given twice, and only the last counts', line))
+                flaws.append(Flaw(Message('"{key}" is given twice, and only the last counts', key=key), line))
             values[key] = value
         return values
 
@@ -229,7 +241,7 @@ def _parse_json5(text: str) -> object:
         what = (
             "a bracket or a quotation mark is left open" if isinstance(error, pyjson5.Json5EOF) else "this is not JSON"
         )
-        raise ValueError(f"line {line}: {what}") from None
+        raise ValueError(Message("line {line}: {reason}", line=line, reason=as_message(what))) from None
 
 
 def as_strict_json(text: str) -> str:
@@ -251,7 +263,7 @@ def _json_mistake(error: json.JSONDecodeError) -> str:
         return "JSON allows no comments"
     if rest.startswith(("}", "]", ",")):
         return "JSON allows no comma before a closing bracket"
-    return f"it is not strict JSON ({error.msg})"
+    return Message("it is not strict JSON ({reason})", reason=error.msg)
 
 
 def _parse_yaml(text: str) -> tuple[object, list[Flaw]]:
@@ -263,7 +275,9 @@ def _parse_yaml(text: str) -> tuple[object, list[Flaw]]:
         return yaml.safe_load(text) if _yaml_is_small(root) else None, _repeated_yaml_keys(root)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"line {mark.line + 1 if mark else 1}: {getattr(error, 'problem', error)}") from None
+        raise ValueError(
+            Message("line {line}: {reason}", line=mark.line + 1 if mark else 1, reason=getattr(error, "problem", error))
+        ) from None
     except (AttributeError, KeyError, IndexError, TypeError, OverflowError):  # PyYAML lets these out for a bad tag
         raise ValueError("a value does not fit its type") from None
 
@@ -277,7 +291,7 @@ def _yaml_is_small(root: Any) -> bool:
             seen += len(children)
             pending += [node for child in children for node in (child if isinstance(child, tuple) else (child,))]
         if seen > limits.CONFIG_VALUES:
-            raise ValueError(f"it expands to over {limits.CONFIG_VALUES:,} values")
+            raise ValueError(Message("it expands to over {limit:,} values", limit=limits.CONFIG_VALUES))
     return root is not None
 
 
@@ -287,7 +301,11 @@ def _repeated_yaml_keys(node: Any) -> list[Flaw]:
     flaws, seen = [], set()
     for key, value in node.value:
         if str(key.value) in seen:
-            flaws.append(Flaw(f'"{key.value}" is given twice, and only the last counts', key.start_mark.line + 1))
+            flaws.append(
+                Flaw(
+                    Message('"{key}" is given twice, and only the last counts', key=key.value), key.start_mark.line + 1
+                )
+            )
         seen.add(str(key.value))
         flaws += _repeated_yaml_keys(value)
     return flaws[:20]

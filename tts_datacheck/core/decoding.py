@@ -69,7 +69,7 @@ def _detect(data: bytes, path: Path, named: str | None) -> tuple[str, tuple[str,
     results = chardet.detect_all(data, ignore_threshold=True, include_encodings=candidates, compat_names=False)
     fits = {_AS_ON_WINDOWS.get(name, name): item["confidence"] for item in results if (name := item["encoding"])}
     if not fits:
-        raise DatacheckError(f"{words.shown(path)} is not a text file. Is it the right file?")
+        raise DatacheckError("{path} is not a text file. Is it the right file?", path=words.shown(path))
     best = next(iter(fits))
     if best in _WIDE:
         return best, ()
@@ -100,8 +100,11 @@ def _strictly(data: bytes, encoding: str, path: Path, first_line: int = 1) -> st
     except UnicodeError as error:
         line = data[: getattr(error, "start", 0)].count(b"\n") + first_line
         raise DatacheckError(
-            f"Line {line} of {words.shown(path)} is not valid {encoding}. "
-            "Save the file as UTF-8, or name its encoding with --encoding."
+            "Line {line} of {path} is not valid {encoding}. Save the file as UTF-8, or name its encoding with"
+            " --encoding.",
+            line=line,
+            path=words.shown(path),
+            encoding=encoding,
         ) from None
 
 

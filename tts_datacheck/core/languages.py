@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from tts_datacheck.core.messages import Message
+
 QUESTION = "Which language is spoken? The transcripts do not show it. Name it with --language, as in --language de."
 USUAL_CODE = re.compile(r"(?i)(en|zh|ja|jp|ko|kr|yue|de|fr|es|it|pt|ru)([-_]\w\w)?")
 # Most lists name one of these, and then need not wait for Babel's tables.
@@ -40,7 +42,9 @@ def code_in_list(label: str) -> str | None:
 
 
 def name(language: str) -> str:
-    return _names("en").get({"tl": "fil", "jw": "jv"}.get(language, language), f'the language "{language}"')
+    return _names("en").get(
+        {"tl": "fil", "jw": "jv"}.get(language, language), Message('the language "{language}"', language=language)
+    )
 
 
 def offered() -> list[str]:

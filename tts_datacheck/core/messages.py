@@ -1,9 +1,10 @@
 """Sentences with their values, so that each interface can word them in the user's language.
 
-A sentence without values is a plain string, and is its own key in a catalogue.
+A sentence without values is a plain string, and is its own key in a catalogue. A value is a name, a number, a list,
+a noun phrase or a whole clause, and never the rest of a sentence: write each variant of a sentence in full.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from gettext import NullTranslations
 from typing import Any
 
@@ -71,7 +72,17 @@ class Joined(Message):
 
 def sentences(*parts: str | None) -> Message:
     """Whole sentences of ours, one after the other. Empty ones are left out."""
-    return Joined(" ", (as_message(part) for part in parts if part))
+    return phrases(" ", parts)
+
+
+def phrases(separator: str, parts: Iterable[str | None]) -> Message:
+    """A list of our own words, where `Joined` lists the user's. Empty ones are left out."""
+    return Joined(separator, (as_message(part) for part in parts if part))
+
+
+def as_sentence(text: str) -> Message:
+    """Add the full stop to a summary, or to another text that is written without one."""
+    return Message("{text}.", text=as_message(text))
 
 
 def as_message(text: str) -> Message:
@@ -81,6 +92,13 @@ def as_message(text: str) -> Message:
 
 def translate(text: str, catalogue: NullTranslations) -> str:
     return as_message(text).translated(catalogue)
+
+
+def values_in(text: str) -> Iterator[object]:
+    """The names and numbers that a message speaks of, whatever its wording."""
+    message = as_message(text)
+    for value in message.parts if isinstance(message, Joined) else message.values.values():
+        yield from values_in(value) if isinstance(value, Message) else [value]
 
 
 def _value(value: object, catalogue: NullTranslations) -> object:

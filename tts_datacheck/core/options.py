@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from tts_datacheck.core import limits, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import as_message
 
 DEFAULT_OUT = Path("datacheck-out")
 # What --apply leaves with the set.
@@ -77,7 +78,10 @@ class Option:
                 case Kind.INTEGERS:
                     return tuple(map(int, parts))
         except ValueError:
-            raise DatacheckError(f"{called} takes {self.kind.value}, and not {words.shortened(text)}.") from None
+            kind, text = as_message(self.kind.value), words.shortened(text)
+            raise DatacheckError(
+                "{option} takes {kind}, and not {text}.", option=as_message(called), kind=kind, text=text
+            ) from None
         if self.kind is Kind.SETTINGS:
             return parse_settings(filter(str.strip, text.splitlines()))
         return {Kind.NAMES: tuple(parts), Kind.SWITCH: True}.get(self.kind, text.strip())
@@ -95,11 +99,16 @@ class Option:
 
     def check(self, value: Any, flag: str) -> None:
         if self.choices and value not in self.choices:
-            raise DatacheckError(f"{flag} must be one of {', '.join(self.choices)}.")
+            raise DatacheckError("{flag} must be one of {choices}.", flag=flag, choices=", ".join(self.choices))
         if self.least is not None and self.most is not None and not self.least <= value <= self.most:
-            raise DatacheckError(f"{flag} takes {self.least} to {self.most}, not {value}.")
+            least, most = self.least, self.most
+            raise DatacheckError(
+                "{flag} takes {least} to {most}, not {value}.", flag=flag, least=least, most=most, value=value
+            )
         if self.least is not None and not self.least <= value < limits.CONFIG_NUMBER:
-            raise DatacheckError(f"{flag} must be {self.least} or more, not {value}.")
+            raise DatacheckError(
+                "{flag} must be {least} or more, not {value}.", flag=flag, least=self.least, value=value
+            )
 
 
 @dataclass(frozen=True)
@@ -243,11 +252,15 @@ class ScanOptions(Options):
             raise DatacheckError("--boundaries takes two or more rising whole numbers, such as 32,300,400.")
         if self.quick and (self.pitch or self.listen):
             flag = "--pitch" if self.pitch else "--listen"
-            raise DatacheckError(f"{flag} has to decode the audio, which --quick skips. Leave one of them out.")
+            raise DatacheckError(
+                "{flag} has to decode the audio, which --quick skips. Leave one of them out.", flag=flag
+            )
         try:
             "a".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, ValueError):
-            raise DatacheckError(f"Unknown --encoding {self.encoding}. Try gbk, cp932, cp949 or cp1251.") from None
+            raise DatacheckError(
+                "Unknown --encoding {encoding}. Try gbk, cp932, cp949 or cp1251.", encoding=self.encoding
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -328,7 +341,9 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
         key, equals, text = assignment.partition("=")
         key = key.strip().lstrip("-+")
         if not equals or not all(key.split(".")) or key.count(".") >= limits.CONFIG_DEPTH:
-            raise DatacheckError(f"--set takes KEY=VALUE, such as data.batch_size=8, and not {assignment}.")
+            raise DatacheckError(
+                "--set takes KEY=VALUE, such as data.batch_size=8, and not {assignment}.", assignment=assignment
+            )
         settings[key] = _setting_value(text.strip())
     return settings
 

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -46,7 +47,7 @@ class Registry(Mapping[str, Item], Generic[Item]):
         for point in sorted(others, key=lambda point: point.name):
             for item in self._load(point):
                 if item.name in items:
-                    raise _broken(point, f"The name {item.name} is taken.")
+                    raise _broken(point, Message("The name {name} is taken.", name=item.name))
                 items[item.name] = item
         return items
 
@@ -54,10 +55,17 @@ class Registry(Mapping[str, Item], Generic[Item]):
         try:
             found = point.load()
         except Exception as error:  # another package's code can raise anything
-            raise _broken(point, f"Importing {point.value} raised {type(error).__name__} ({error}).") from error
+            target, exception = point.value, type(error).__name__
+            raise _broken(
+                point,
+                Message(
+                    "Importing {target} raised {exception} ({error}).", target=target, exception=exception, error=error
+                ),
+            ) from error
         items = found if isinstance(found, tuple) else (found,)
         if not all(isinstance(item, self.kind) for item in items):
-            raise _broken(point, f"{point.value} must be a {self.kind.__name__}, or a tuple of them.")
+            target, kind = point.value, self.kind.__name__
+            raise _broken(point, Message("{target} must be a {kind}, or a tuple of them.", target=target, kind=kind))
         return items
 
 
@@ -71,4 +79,5 @@ def _installed() -> Any:
 
 def _broken(point: "EntryPoint", reason: str) -> DatacheckError:
     package = point.dist.name if point.dist else point.module
-    return DatacheckError(f"The plug-in {point.name} cannot be used. {reason} Update or uninstall {package}.")
+    unusable = Message("The plug-in {name} cannot be used.", name=point.name)
+    return DatacheckError(sentences(unusable, reason, Message("Update or uninstall {package}.", package=package)))

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 
 SCHEMA_VERSION = 1
 TRAIN = "train"
@@ -54,19 +55,22 @@ class Check:
     lines: tuple[int, ...] = ()
     edits: tuple[Edit, ...] = ()
     general: str = ""  # the fault without this set's values, where the rule's own description is too broad
+    general_advice: str = ""  # likewise
+    particulars: Wording = ""  # they follow the summary, except where a row's own detail does
+    keys: tuple[str, ...] = ()  # of the config, where one rule covers many
     rule: str = ""
 
 
 @dataclass(frozen=True)
 class Crash:
-    """An exception as a trainer raises it.
+    """An exception as a trainer raises it. `when` is the template of a whole sentence.
 
     For `explain`, the patterns match its message, the `function` or `file.py:function` that raises it, and that
     function's line of code. Without any, it is too common an exception to tell anything from.
     """
 
     exception: str
-    when: str = ""
+    when: str = "The trainer stops with {exception}."
     says: str = ""
     inside: str = ""
     code: str = ""
@@ -104,6 +108,8 @@ class Finding:
     unreached: bool = field(default=False, repr=False)
     # What is wrong, without the count of rows or what the trainer then does.
     summary: str = field(default="", repr=False)
+    headline: str = field(default="", repr=False)  # the summary without its particulars
+    keys: tuple[str, ...] = field(default=(), repr=False)
     # It would be a fault for the modelled trainer, but this looks like a fork. No repair acts on it.
     unconfirmed: bool = field(default=False, repr=False)
 
@@ -354,3 +360,8 @@ def named_by(findings: Iterable[Finding]) -> pl.Expr:
     """True for the rows that any of the findings is about."""
     ids = [finding.hits["row"] for finding in findings if finding.hits.height]
     return pl.col("row").is_in(pl.concat(ids).implode()) if ids else pl.lit(False)
+
+
+def worded(wording: Wording, rows: pl.DataFrame | None = None) -> Message:
+    """What a check says of these rows, if it turns on any."""
+    return as_message(wording if isinstance(wording, str) else wording(pl.DataFrame() if rows is None else rows))

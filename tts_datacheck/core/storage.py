@@ -15,6 +15,7 @@ import msgspec
 
 from tts_datacheck.core import limits, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message, sentences
 
 # O_NONBLOCK keeps a FIFO from blocking the open. Windows has no such flag, and no such files.
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -43,13 +44,17 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
     try:
         with open_regular(path) as file:
             if os.fstat(file.fileno()).st_size > limit:
-                raise DatacheckError(
-                    f"The {what} {words.shown(path)} is over the limit of {limit // limits.MIB} MiB. "
-                    "Is it the right file?"
-                )
+                problem = "The {what} {path} is over the limit of {limit} MiB. Is it the right file?"
+                raise DatacheckError(problem, what=as_message(what), path=words.shown(path), limit=limit // limits.MIB)
             return file.read()
     except (OSError, ValueError) as error:
-        raise DatacheckError(f"Cannot read the {what} {words.shown(path)}: {reason(error)}.") from error
+        cannot = Message(
+            "Cannot read the {what} {path}: {reason}.",
+            what=as_message(what),
+            path=words.shown(path),
+            reason=reason(error),
+        )
+        raise DatacheckError(cannot) from error
 
 
 def stamp(path: str | Path, follow_links: bool = True) -> Stamp:
@@ -60,9 +65,13 @@ def stamp(path: str | Path, follow_links: bool = True) -> Stamp:
     return status.st_size, status.st_mtime_ns
 
 
-def reason(error: Exception) -> str:
+def reason(error: Exception) -> Message:
+    """Why something failed, as a clause. Ours are written so, and a library's is made into one."""
+    text = getattr(error, "strerror", None) or (error.args[0] if len(error.args) == 1 else None)
+    if isinstance(text, Message):
+        return text
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return text[0].lower() + text[1:].rstrip(".")
+    return as_message(text[0].lower() + text[1:].rstrip("."))
 
 
 @contextmanager
@@ -92,7 +101,8 @@ def replace(source: Path, destination: Path) -> None:
                 raise
             if pause is None:
                 raise DatacheckError(
-                    f"{words.shown(destination)} is open in another program, or is read-only. Close it, and try again."
+                    "{path} is open in another program, or is read-only. Close it, and try again.",
+                    path=words.shown(destination),
                 ) from error
             time.sleep(pause)
 
@@ -149,10 +159,11 @@ def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
         # msgspec's own parser refuses the lone surrogates that stand for a file name which is not UTF-8.
         fields = json.loads(read_bytes(path, kind.WHAT, limits.STORED_BYTES))
         if msgspec.convert(fields, _Versioned).version > kind.NEWEST:
-            raise DatacheckError(f"{words.shown(path)} was written by a newer datacheck. Upgrade to open it.")
+            raise DatacheckError("{path} was written by a newer datacheck. Upgrade to open it.", path=words.shown(path))
         return msgspec.convert(fields, kind, dec_hook=lambda wanted, value: Path(value) if wanted is Path else value)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        cause = words.shortened(reason(error), 200)
-        raise DatacheckError(
-            f"{words.shown(path)} is damaged, or is not a {kind.WHAT} ({cause}). {kind.ADVICE}"
-        ) from None
+        what, cause = as_message(kind.WHAT), words.shortened(reason(error), 200)
+        damaged = Message(
+            "{path} is damaged, or is not a {what} ({cause}).", path=words.shown(path), what=what, cause=cause
+        )
+        raise DatacheckError(sentences(damaged, kind.ADVICE)) from None

@@ -24,21 +24,23 @@ def count(number: int, noun: str) -> Message:
 
 def duration(seconds: float) -> str:
     if seconds < 90:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+        return Message("{seconds:.1f} s", seconds=seconds)
+    if seconds < 5400:
+        return Message("{minutes:.1f} min", minutes=seconds / 60)
+    return Message("{hours:,.1f} h", hours=seconds / 3600)
 
 
 def pitch(hertz: float) -> str:
     """With the nearest note, which singers know better."""
     octave, step = divmod(round(12 * math.log2(hertz / 440)) + 57, 12)
-    return f"{hertz:.0f} Hz ({_NOTES[step]}{octave})"
+    return Message("{hertz:.0f} Hz ({note})", hertz=hertz, note=f"{_NOTES[step]}{octave}")
 
 
 def size(byte_count: float) -> str:
     for unit, factor in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if byte_count >= factor:
             return f"{byte_count / factor:,.1f} {unit}"
-    return f"{byte_count:.0f} bytes"
+    return Message("{count:.0f} bytes", count=byte_count)
 
 
 def some(items: Iterable[object], most: int = 5) -> Message:

@@ -4,6 +4,7 @@ import math
 import re
 
 from tts_datacheck.core import languages
+from tts_datacheck.core.messages import Message
 from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, make_piece
@@ -37,9 +38,11 @@ def _find_language_fault(transcriber: Transcriber, said: Heard) -> str | None:
     if not transcriber.known_language:
         return "Its language is not clear, so its text is a guess"
     if not transcriber.is_reliable:
-        return f"The recogniser is not reliable in {languages.name(transcriber.language)}, so its text is a guess"
+        language = languages.name(transcriber.language)
+        return Message("The recogniser is not reliable in {language}, so its text is a guess", language=language)
     if other := said.other_language or transcriber.other_language:
-        return f"It sounds like {languages.name(other)}, not {languages.name(transcriber.language)}"
+        heard, expected = languages.name(other), languages.name(transcriber.language)
+        return Message("It sounds like {heard}, not {expected}", heard=heard, expected=expected)
     return None
 
 

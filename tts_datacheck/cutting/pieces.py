@@ -9,6 +9,7 @@ import numpy as np
 from tts_datacheck.audio.decode import Samples
 from tts_datacheck.audio.track import Track
 from tts_datacheck.audio.transcode import Watch, resample
+from tts_datacheck.core.messages import Message
 from tts_datacheck.cutting import pauses
 from tts_datacheck.cutting.lengths import cut_at_pauses
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment, is_voice
@@ -63,9 +64,9 @@ def make_piece(
 ) -> Piece:
     start, end = round(segment.start / PER_SECOND, 3), round(segment.end / PER_SECOND, 3)
     if end - start > lengths.limit:
-        fault = fault or f"It runs for {end - start:.0f} s without a pause to cut at"
+        fault = fault or Message("It runs for {seconds:.0f} s without a pause to cut at", seconds=end - start)
     if end - start < lengths.shortest:
-        fault = fault or f"It is under {lengths.shortest:g} s long, with long pauses around it"
+        fault = fault or Message("It is under {seconds:g} s long, with long pauses around it", seconds=lengths.shortest)
     return Piece(start, end, text, confidence, fault)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from tts_datacheck.core import languages, words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.cutting.lengths import group_at_pauses, group_segments, join_segments
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
@@ -190,8 +191,9 @@ def _hold_back(take: _Take, script: ReferenceText, lengths: Lengths) -> Piece:
     if take.passage:
         return make_piece(take.span, lengths, script.spell(take.passage), fault="It is read again later")
     if take.other_language:
-        return make_piece(take.span, lengths, take.heard, fault=f"It sounds like {languages.name(take.other_language)}")
+        fault = Message("It sounds like {language}", language=languages.name(take.other_language))
+        return make_piece(take.span, lengths, take.heard, fault=fault)
     if take.own:
-        fault = f'It differs from the script. Heard: "{words.shortened(take.heard, 300)}"'
+        fault = Message('It differs from the script. Heard: "{heard}"', heard=words.shortened(take.heard, 300))
         return make_piece(take.span, lengths, script.spell(take.shared or take.own), fault=fault)
     return make_piece(take.span, lengths, take.heard, fault="It is not in the script, so its text is what was heard")

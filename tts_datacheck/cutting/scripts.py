@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.decoding import BOM, Decoded, decode, unify_line_ends
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.cutting import subtitles
 
 SUFFIXES = (".txt", ".docx", ".srt", ".vtt")  # of scripts that fit equally well, the first is taken
@@ -37,19 +38,29 @@ def require_sure_letters(path: Path, encoding: str | None) -> None:
     script = _decode(path, encoding)
     if script.rivals:
         raise DatacheckError(
-            f"{words.shown(path)} is not UTF-8. Is it {script.encoding} or {script.rivals[0]}? Save it as UTF-8, or"
-            f" name its code page, as in --encoding {script.encoding}."
+            "{path} is not UTF-8. Is it {encoding} or {other}? Save it as UTF-8, or name its code page, as in"
+            " --encoding {encoding}.",
+            path=words.shown(path),
+            encoding=script.encoding,
+            other=script.rivals[0],
         )
     before, lost, _ = unify_line_ends(script.text).partition("\N{REPLACEMENT CHARACTER}")
     if lost:
         line = before.count("\n") + 1
-        raise DatacheckError(f"Line {line} of {words.shown(path)} has a damaged letter. Correct it, and save as UTF-8.")
+        raise DatacheckError(
+            "Line {line} of {path} has a damaged letter. Correct it, and save as UTF-8.",
+            line=line,
+            path=words.shown(path),
+        )
 
 
 def how_to_save(path: Path, recording: Path) -> str:
     """For a file that is `UNREAD`."""
     what, suffix = UNREAD[path.suffix.lower()]
-    return f"it is {what} in a format that is not read. To use it as the script, save it as {recording.stem}{suffix}"
+    kind, name = as_message(what), recording.stem + suffix
+    return Message(
+        "it is {kind} in a format that is not read. To use it as the script, save it as {name}", kind=kind, name=name
+    )
 
 
 def _strip_times(lines: list[str]) -> list[str]:
@@ -72,7 +83,9 @@ def _read_word_document(path: Path) -> str:
             document = ElementTree.fromstring(member.read(limits.LOG_BYTES))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ElementTree.ParseError) as error:
         raise DatacheckError(
-            f"{words.shown(path)} is damaged, has a password, or is not a Word document. Save it as {path.stem}.txt."
+            "{path} is damaged, has a password, or is not a Word document. Save it as {stem}.txt.",
+            path=words.shown(path),
+            stem=path.stem,
         ) from error
     return "".join(_read_word_element(document)).strip()
 

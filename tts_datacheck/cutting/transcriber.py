@@ -48,7 +48,9 @@ class LazyRecogniser:
     def recogniser(self) -> Recogniser:
         recogniser, asked = Recogniser(self.obtain(), min(self.prober.workers, 4)), self.prober.options.language
         if (code := languages.code(asked or "")) and not recogniser.knows(code):
-            raise DatacheckError(f"The recogniser does not know --language {asked}. Give a code such as en, de or zh.")
+            raise DatacheckError(
+                "The recogniser does not know --language {language}. Give a code such as en, de or zh.", language=asked
+            )
         return recogniser
 
 

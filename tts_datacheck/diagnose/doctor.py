@@ -16,6 +16,7 @@ from tts_datacheck.config.checkout import PythonFile, calls
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import Finding
 from tts_datacheck.diagnose import interpreter, machine
@@ -58,12 +59,13 @@ class Diagnosis:
 
 def examine(root: Path, python: str | None, platform: str | None, gpus: int, dataset: Prediction | None) -> Diagnosis:
     if not root.is_dir():
-        raise DatacheckError(f"--root {words.shown(root)} is not a folder.")
+        raise DatacheckError("--root {root} is not a folder.", root=words.shown(root))
     scripts = read_scripts(root)
     if not (scripts.sources or scripts.unparsed or python or dataset):
         raise DatacheckError(
-            f"There is nothing to check: {words.shown(root)} has no training script. Name the trainer's folder with"
-            " --root, or its Python with --python."
+            "There is nothing to check: {root} has no training script. Name the trainer's folder with --root, or its"
+            " Python with --python.",
+            root=words.shown(root),
         )
     asked = interpreter.ask(python, scripts.required, interpreter.TIME_LIMIT) if python else Interpreter()
     environment = Environment(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
@@ -87,8 +89,10 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
 def _finding(name: str, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
     """The wording is `explain`'s, unless there is something more exact to say."""
     cause = machine_error(name)
-    then = f" The trainer {'stops' if certain else 'would stop'} with {raises}." if raises else ""
-    advice = f"{cause.advice} The patch does that." if cause.patched else cause.advice
+    then = Message("The trainer would stop with {exception}.", exception=raises)
+    if certain:
+        then = Message("The trainer stops with {exception}.", exception=raises)
+    advice = sentences(cause.advice, "The patch does that." if cause.patched else "")
     return Finding(
         cause.id,
         "crash" if certain else "advice",
@@ -97,7 +101,7 @@ def _finding(name: str, raises: str | None, certain: bool = True, message: str =
         None,
         (),
         raises,
-        f"{message or cause.summary}{more}{then}",
+        sentences(message or cause.summary, more, then if raises else ""),
         advice,
     )
 
@@ -115,13 +119,9 @@ def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator
     ):
         first, *others = group
         version = python.versions.get(first.since[0]) if first.since else None
-        more = (
-            ""
-            if not first.since
-            else f" Yours is {version}."
-            if version
-            else f" Your {first.since[0]}'s version is not known."
-        )
+        more = Message("Yours is {version}.", version=version) if version else ""
+        if first.since and not version:
+            more = Message("Your {package}'s version is not known.", package=first.since[0])
         certain = bool(version or not first.since) and first.cause not in (
             "locale-encoding",
             "too-many-workers",
@@ -187,39 +187,39 @@ def _worker_faults(environment: Environment) -> Iterator[SourceFault]:
 
 def _python_findings(environment: Environment) -> Iterator[Finding]:
     python = environment.python
+    path, version = python.path, python.versions.get("torch")
     if python.missing:
-        yield _finding(
-            "missing-package",
-            "ModuleNotFoundError",
-            message=f"{python.path} lacks packages that the checkout imports: {words.some(python.missing, 12)}.",
+        packages = words.some(python.missing, 12)
+        message: str = Message(
+            "{path} lacks packages that the checkout imports: {packages}.", path=path, packages=packages
         )
+        yield _finding("missing-package", "ModuleNotFoundError", message=message)
     if not environment.here:
         return
     if python.torch_error and "torch" not in python.missing:
+        error = words.shortened(python.torch_error, 200)
         yield _finding(
-            "no-cuda",
-            None,
-            message=f"torch does not load in {python.path}: {words.shortened(python.torch_error, 200)}.",
+            "no-cuda", None, message=Message("torch does not load in {path}: {error}.", path=path, error=error)
         )
     elif python.gpus == []:
         needed = any(
             b"assert torch.cuda.is_available()" in source.data or b"set_device(" in source.data
             for source in environment.scripts.sources
         )
-        yield _finding(
-            "no-cuda",
-            "AssertionError" if needed else None,
-            needed,
-            f"torch {python.versions.get('torch')} sees no CUDA GPU.",
-        )
+        message = Message("torch {version} sees no CUDA GPU.", version=version)
+        yield _finding("no-cuda", "AssertionError" if needed else None, needed, message)
     elif python.gpus and len(python.gpus) < environment.gpus:
-        message = (
-            f"You plan for {environment.gpus} GPUs, but torch sees {len(python.gpus)}. Buckets and steps will differ"
-            f" from a scan with --gpus {environment.gpus}."
+        message = Message(
+            "You plan for {gpus} GPUs, but torch sees {count}. Buckets and steps will differ from a scan with --gpus"
+            " {gpus}.",
+            gpus=environment.gpus,
+            count=len(python.gpus),
         )
         yield _finding("too-few-gpus", None, message=message)
     if cards := python.unsupported_gpus():
-        message = f"torch {python.versions.get('torch')} was built without code for {words.some(cards)}."
+        message = Message(
+            "torch {version} was built without code for {cards}.", cards=words.some(cards), version=version
+        )
         yield _finding("gpu-unsupported", "RuntimeError", message=message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
@@ -243,7 +243,7 @@ def _tool_findings(environment: Environment) -> Iterator[Finding]:
                 "espeak-missing",
                 "RuntimeError",
                 at_import or environment.dataset is not None,
-                more="" if at_import else " It is needed unless the text is already cleaned.",
+                more="" if at_import else "It is needed unless the text is already cleaned.",
             )
     if "ffmpeg" in environment.scripts.packages and not machine.has_ffmpeg(environment.root, environment.python.path):
         yield _finding("ffmpeg-missing", "FileNotFoundError")
@@ -278,7 +278,7 @@ def _data_findings(environment: Environment) -> Iterator[Finding]:
                 "path-too-long",
                 "FileNotFoundError",
                 environment.here,
-                more=f" That holds for {words.count(long.height, 'row')}, with this folder's path.",
+                more=Message("That holds for {rows}, with this folder's path.", rows=words.count(long.height, "row")),
             )
             yield replace(finding, file=words.shown(environment.dataset.scan.files[split]), lines=tuple(long["line"]))
     if environment.here and caches.bins:
@@ -297,32 +297,42 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
         .rows()
     )
     if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
-        yield _finding("cache-permission", "RuntimeError", more=f" Closed: {words.some(closed, 3)}.")
+        yield _finding(
+            "cache-permission", "RuntimeError", more=Message("Closed: {folders}.", folders=words.some(closed, 3))
+        )
     by_disk: dict[int, tuple[str, int]] = {}
     for folder, size in folders:
         first, total = by_disk.get(os.stat(folder).st_dev, (folder, 0))
         by_disk[os.stat(folder).st_dev] = (first, total + size)
     for folder, size in by_disk.values():
         if size > (free := shutil.disk_usage(folder).free):
-            message = (
-                f"Spectrogram caches will take {words.size(size)}, but the disk of {words.shown(folder)} has"
-                f" {words.size(free)} free."
+            message = Message(
+                "Spectrogram caches will take {size}, but the disk of {folder} has {free} free.",
+                size=words.size(size),
+                folder=words.shown(folder),
+                free=words.size(free),
             )
             yield _finding("cache-room", "RuntimeError", message=message)
 
 
 def _not_checked(environment: Environment) -> Iterator[str]:
     if not environment.scripts.sources:
-        yield f"The checkout, as {words.shown(environment.root)} has no training script. Name it with --root"
+        yield Message(
+            "The checkout, as {root} has no training script. Name it with --root", root=words.shown(environment.root)
+        )
     yield from environment.scripts.unparsed
     if environment.python.path is None:
         yield "Library versions, packages and GPUs. Name the trainer's Python with --python"
     if environment.here and (seconds := environment.python.timed_out_after):
-        yield (
-            f"Whether torch loads and sees a GPU is not known, as it did not answer within {seconds:g} s. Its first"
-            " start can be slow, so try again"
+        yield Message(
+            "Whether torch loads and sees a GPU is not known, as it did not answer within {seconds:g} s. Its first"
+            " start can be slow, so try again",
+            seconds=seconds,
         )
     if not environment.here:
-        yield f"GPUs, memory, disk and programs, as training is on another machine ({environment.platform})"
+        yield Message(
+            "GPUs, memory, disk and programs, as training is on another machine ({platform})",
+            platform=environment.platform,
+        )
     if environment.dataset is None:
         yield "Path lengths, and room for spectrogram caches. Give --config"

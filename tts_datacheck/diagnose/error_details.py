@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.rules import audio, batches, checkpoints, config, features, lists, speakers, text
 
 # What a tensor's sides count, by the end of its name.
+_LONGEST = 250  # characters of a value that is taken from the log
 _MEANINGS = {
     r"emb_g|spk_emb|speaker_emb": "the number of speakers",
     r"emb_l\b|language_emb": "the number of languages",
@@ -23,11 +25,18 @@ _SIZE_MISMATCH = (
 )
 
 
+def _unknown_symbol(match: re.Match[str]) -> str:
+    return Message("The symbol is {symbol}.", symbol=words.symbol_name(words.shortened(match[2], _LONGEST)))
+
+
 def _size_mismatch(match: re.Match[str]) -> str:
     name, saved, wanted = match[1], match[2].split(", "), match[3].split(", ")
     found, needed = next(((a, b) for a, b in zip(saved, wanted, strict=False) if a != b), (match[2], match[3]))
-    meaning = next((f" That is {what}." for pattern, what in _MEANINGS.items() if re.search(pattern, name)), "")
-    return f"In {name} the checkpoint has {found}, and the config {needed}.{meaning}"
+    sizes = Message(
+        "In {name} the checkpoint has {found}, and the config {needed}.", name=name, found=found, needed=needed
+    )
+    meaning = next((what for pattern, what in _MEANINGS.items() if re.search(pattern, name)), None)
+    return sentences(sizes, Message("That is {meaning}.", meaning=as_message(meaning))) if meaning else sizes
 
 
 # The second group is the path, as Python's repr writes it.
@@ -35,20 +44,31 @@ PATH = (
     r"(?:(?:Errno|WinError) \d+\][^:]*:|Error opening|repo_name':|model_id:|can't open file|open the input|audio file)"
     r""" (['"])(.*?)\1(?![\w'"])"""
 )
+# A template takes its values from the pattern's named groups.
 Reading = tuple[str, str | Callable[[re.Match[str]], str]]
+_RATES = "A clip is at {found} Hz, and the config at {wanted} Hz."
 _ANY_CAUSE: tuple[Reading, ...] = (
-    (r"No module named '?([\w.]*\w)", r"It is \1."),
-    (r"Cannot read: (.{1,80}?) in:", r"It is \1."),
-    (r"(?:not covered in transcriptions:|\(-\)) (\[[^\]]+\])", r"No label has \1."),
-    (r"\(\+\) (\[[^\]]+\])", r"The dictionary lacks \1."),
-    (r"^SystemExit: (.{1,250})", r"It says: \1"),
-    (r"'?([^\s':]{1,80})'?(?:: (?:command )?not found| is not recognized| 不是内部| は、内部)", r"It is \1."),
-    (r"cannot import name '(\w+)' from '([\w.]+)'", r"\2 has no \1."),
-    (r"Unsupported global: GLOBAL ([\w.]+)", r"This one holds \1."),
-    (r"Resource (\w+) not found", r"""It is \1: python -c "import nltk; nltk.download('\1')"."""),
-    (r"((?:NVIDIA|Tesla|GeForce|Quadro)[\w -]{1,60}) with CUDA capability (sm_\d+)", r"The card is \1 (\2)."),
-    (r"Tried to allocate ([\d.]+ \w+).{0,40}?([\d.]+ GiB)", r"The GPU has \2 in all."),
-    (PATH, lambda match: f"The path is {match[2].replace(chr(92) * 2, chr(92))}"),
+    (r"No module named '?(?P<name>[\w.]*\w)", "It is {name}."),
+    (r"Cannot read: (?P<name>.{1,80}?) in:", "It is {name}."),
+    (r"(?:not covered in transcriptions:|\(-\)) (?P<phonemes>\[[^\]]+\])", "No label has {phonemes}."),
+    (r"\(\+\) (?P<phonemes>\[[^\]]+\])", "The dictionary lacks {phonemes}."),
+    (r"^SystemExit: (?P<text>.{1,250})", "It says: {text}"),
+    (
+        r"'?(?P<name>[^\s':]{1,80})'?(?:: (?:command )?not found| is not recognized| 不是内部| は、内部)",
+        "It is {name}.",
+    ),
+    (r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'", "{module} has no {name}."),
+    (r"Unsupported global: GLOBAL (?P<name>[\w.]+)", "This one holds {name}."),
+    (r"Resource (?P<name>\w+) not found", """It is {name}: python -c "import nltk; nltk.download('{name}')"."""),
+    (
+        r"(?P<card>(?:NVIDIA|Tesla|GeForce|Quadro)[\w -]{1,60}) with CUDA capability (?P<capability>sm_\d+)",
+        "The card is {card} ({capability}).",
+    ),
+    (r"Tried to allocate [\d.]+ \w+.{0,40}?(?P<memory>[\d.]+ GiB)", "The GPU has {memory} in all."),
+    (
+        PATH,
+        lambda match: Message("The path is {path}.", path=words.shortened(match[2].replace("\\\\", "\\"), _LONGEST)),
+    ),
 )
 _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
     checkpoints.checkpoint_mismatch.name: (
@@ -58,35 +78,52 @@ _BY_CAUSE: dict[str, tuple[Reading, ...]] = {
             r'key\(s\) in state_dict: "[\w.]*(emb_g|\.cond)\.weight',
             "One is for several speakers, and the other for one.",
         ),
-        (r'Missing key\(s\) in state_dict: "([\w.]+)"', r"It lacks \1."),
-        (r'Unexpected key\(s\) in state_dict: "([\w.]+)"', r"It has \1, which the model has not."),
-        (r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\)", r"It has \1 where the config has \2."),
+        (r'Missing key\(s\) in state_dict: "(?P<key>[\w.]+)"', "It lacks {key}."),
+        (r'Unexpected key\(s\) in state_dict: "(?P<key>[\w.]+)"', "It has {key}, which the model has not."),
+        (
+            r"tensor a \((?P<found>\d+)\) must match the size of tensor b \((?P<wanted>\d+)\)",
+            "It has {found} where the config has {wanted}.",
+        ),
     ),
     audio.wrong_rate.name: (
-        (r"(\d+) SR doesn't match target (\d+)", r"A clip is at \1 Hz, and the config at \2 Hz."),
-        (r"AssertionError: (\d+) vs (\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
-        (r"sample rate \((\d+)[^(]*\((\d+)", r"A clip is at \2 Hz, and the config at \1 Hz."),
+        (r"(?P<found>\d+) SR doesn't match target (?P<wanted>\d+)", _RATES),
+        (r"AssertionError: (?P<wanted>\d+) vs (?P<found>\d+)", _RATES),
+        (r"sample rate \((?P<wanted>\d+)[^(]*\((?P<found>\d+)", _RATES),
     ),
-    audio.not_mono.name: ((r"\[(2, [\d, ]+|[\d, ]+, 2)\]", r"The 2 in [\1] is its two channels (stereo)."),),
+    audio.not_mono.name: (
+        (r"(?P<shape>\[(2, [\d, ]+|[\d, ]+, 2)\])", "The 2 in {shape} is its two channels (stereo)."),
+    ),
     batches.under_seconds.name: (
-        (r"tensor \((\d+)\) must match the existing size \((\d+)\)", r"One has \2 where \1 are needed."),
-        (r"padding \((\d+), \d+\).*input \[[\d, ]*?(\d+)\]", r"One has \2 samples, and needs more than \1."),
+        (
+            r"tensor \((?P<needed>\d+)\) must match the existing size \((?P<found>\d+)\)",
+            "One has {found} where {needed} are needed.",
+        ),
+        (
+            r"padding \((?P<needed>\d+), \d+\).*input \[[\d, ]*?(?P<found>\d+)\]",
+            "One has {found} samples, and needs more than {needed}.",
+        ),
     ),
-    text.too_many_tokens.name: ((r"tensor(?: a)? \((\d+)\) must match", r"This one has \1."),),
-    text.more_tokens_than_frames.name: ((r"a \((\d+)\) must match .* b \((\d+)\)", r"The lengths are \1 and \2."),),
-    text.unknown_symbol.name: (
-        (r"""KeyError: (['"])(.+)\1""", lambda match: f"The symbol is {words.symbol_name(match[2])}."),
+    text.too_many_tokens.name: ((r"tensor(?: a)? \((?P<count>\d+)\) must match", "This one has {count}."),),
+    text.more_tokens_than_frames.name: (
+        (r"a \((?P<one>\d+)\) must match .* b \((?P<other>\d+)\)", "The lengths are {one} and {other}."),
     ),
-    lists.wrong_header.name: ((r"KeyError: '(\w+)'", r"The column is \1."),),
-    speakers.speaker_not_a_number.name: ((r"base 10: ('.*')", r"The row has \1."),),
-    speakers.unknown_speaker.name: ((r"(?:KeyError:|has no attribute) ('.*')", r"The speaker is \1."),),
-    config.missing_key.name: ((r"(?:KeyError:|has no attribute) '(\w+)'", r"The key is \1."),),
+    text.unknown_symbol.name: ((r"""KeyError: (['"])(.+)\1""", _unknown_symbol),),
+    lists.wrong_header.name: ((r"KeyError: '(?P<name>\w+)'", "The column is {name}."),),
+    speakers.speaker_not_a_number.name: ((r"base 10: (?P<speaker>'.*')", "The row has {speaker}."),),
+    speakers.unknown_speaker.name: ((r"(?:KeyError:|has no attribute) (?P<name>'.*')", "The speaker is {name}."),),
+    config.missing_key.name: ((r"(?:KeyError:|has no attribute) '(?P<key>\w+)'", "The key is {key}."),),
     features.wrong_feature_shape.name: (
-        (r"to have (\d+) channels, but got (\d+)", r"The features are \2 wide, and the model takes \1."),
+        (
+            r"to have (?P<wanted>\d+) channels, but got (?P<found>\d+)",
+            "The features are {found} wide, and the model takes {wanted}.",
+        ),
     ),
     lists.wrong_columns.name: (
-        (r"expected (\d+), got (\d+)", r"The trainer wants \1 columns, and a line has \2."),
-        (r"too many values to unpack \(expected (\d+)", r"The trainer wants \1 columns, and a line has more."),
+        (r"expected (?P<want>\d+), got (?P<found>\d+)", "The trainer wants {want} columns, and a line has {found}."),
+        (
+            r"too many values to unpack \(expected (?P<want>\d+)",
+            "The trainer wants {want} columns, and a line has more.",
+        ),
     ),
 }
 
@@ -95,5 +132,6 @@ def describe_details(cause: str, message: str) -> Iterator[str]:
     """One sentence at most."""
     for pattern, wording in (*_BY_CAUSE.get(cause, ()), *_ANY_CAUSE):
         if match := re.search(pattern, message):
-            yield words.shortened(match.expand(wording) if isinstance(wording, str) else wording(match), 300)
+            values = {name: words.shortened(value, _LONGEST) for name, value in match.groupdict().items()}
+            yield Message(wording, **values) if isinstance(wording, str) else wording(match)
             return

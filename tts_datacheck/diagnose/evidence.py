@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
+from tts_datacheck.core.messages import values_in
 from tts_datacheck.core.results import Finding, Scan, named_by
 from tts_datacheck.diagnose.error_details import PATH
 from tts_datacheck.rules import audio, checkpoints, config, features, is_of, lists, speakers, text
@@ -59,7 +60,7 @@ def _has_file(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None
     if not logged.name:
         return False
     if not finding.hits.height:
-        is_named = _has_word(f"{finding.summary} {finding.file}", logged.name)
+        is_named = _has_word(_values(finding, finding.file), logged.name)
         # A setting can make a whole step fail, and then the log names a file that the finding does not.
         return is_named or (None if is_of(finding, config.inconsistent_keys) else False)
     return any(_is_file_of(logged, _as_path(path), detail) for path, detail in _files(finding, rows))
@@ -92,8 +93,12 @@ def _is_file_of(logged: PurePosixPath, path: PurePosixPath, detail: str) -> bool
     return logged.parts[-depth:] == path.parts[-depth:] and not names_another
 
 
-def _has_word(sentence: str, word: str) -> bool:
-    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-]|\.\w)", sentence))
+def _values(finding: Finding, *others: object) -> str:
+    return " ".join(map(str, (*values_in(finding.summary), *others)))
+
+
+def _has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-]|\.\w)", text))
 
 
 def _quoted(message: str) -> str | None:
@@ -119,14 +124,14 @@ def _has_key(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
     key = _quoted(message)
     if key is None:
         return None
-    return _has_word(finding.summary.replace(".", " "), key) or any(key in edit.key for edit in finding.edits)
+    return any(key in name.split(".") for name in finding.keys)
 
 
 def _has_rates(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
     rates = re.findall(r"(?<![\w/\\.-])(\d{4,6})(?![\w/\\-]|\.\w)", message)
     if len(rates) != 2:
         return None
-    found = {*re.findall(r"\d+", finding.summary), *map(str, rows["rate"].drop_nulls())}
+    found = {*re.findall(r"\d+", _values(finding)), *map(str, rows["rate"].drop_nulls())}
     return found.issuperset(rates)
 
 
@@ -141,13 +146,13 @@ def _has_columns(message: str, finding: Finding, rows: pl.DataFrame) -> bool | N
 def _has_width(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
     width = re.search(r"but got (\d+) channels", message)
     details = finding.hits["detail"].drop_nulls() if finding.hits.height else ()
-    return None if width is None else _has_word(" ".join([finding.summary, *details]), width[1])
+    return None if width is None else _has_word(_values(finding, *details), width[1])
 
 
 def _has_sizes(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
     """Only a count stands in a finding as it does in a tensor's shape."""
     sizes = re.search(r"(?:emb_g|spk_embed|\bemb)\.weight: copying a param with shape \D+(\d+)", message)
-    return None if sizes is None else _has_word(finding.summary.replace(",", ""), sizes[1])
+    return None if sizes is None else _has_word(_values(finding), sizes[1])
 
 
 _BAD_LINES = tuple(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, Plural, as_sentence, sentences
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import Check, Finding, Gate, Scan
 from tts_datacheck.diagnose import matching
@@ -171,8 +172,8 @@ def _as_known(item: KnownError, failure: Failure) -> _Clue:
 
 def _from_known(item: KnownError, error: str, sequel: str = "") -> Cause:
     command = {"machine": _DOCTOR, "data": _SCAN}.get(item.kind, ())
-    advice = f"{item.advice} `datacheck doctor` writes that as a patch." if item.patched else item.advice
-    summary = " ".join([item.summary, *describe_details(item.id, f"{error} {sequel}")])
+    advice = sentences(item.advice, "`datacheck doctor` writes that as a patch." if item.patched else "")
+    summary = sentences(item.summary, *describe_details(item.id, f"{error} {sequel}"))
     return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
 
 
@@ -199,29 +200,26 @@ def _fix_command(rule: str) -> tuple[str, ...]:
 
 def _in_general(check: Check) -> str:
     """Without the values of the stock config, from which the gate was built."""
-    is_broad = is_of(check, batches.nothing_to_train, config.inconsistent_keys)  # each gate means its own thing
-    if is_broad and isinstance(check.summary, str) and not re.search(r"\d", check.summary):
-        return f"{check.summary}."
-    return f"{check.general}." if check.general else RULES[check.rule].doc
+    return as_sentence(check.general) if check.general else RULES[check.rule].doc
 
 
 def _from_match(match: GateMatch, failure: Failure, is_alone: bool) -> Cause:
     if match.is_its_log:
         return _from_gate(match.gate, failure, certain=is_alone and match.score >= 2)
-    return _from_gate(replace(match.gate, check=replace(match.gate.check, advice="")), failure, certain=False)
+    check = replace(match.gate.check, advice="", general_advice="")
+    return _from_gate(replace(match.gate, check=check), failure, certain=False)
 
 
 def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
     check, rule = gate.check, RULES[gate.check.rule]
     advice = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
-    advice = advice.partition(" It has: ")[0]  # what follows is the stock config's, and not the user's
     then = "A scan names the key and its line." if rule.subject == "config" else "A scan names the rows."
     return Cause(
         rule.name,
         "config" if rule.subject == "config" else "data",
         certain,
-        " ".join([_in_general(check), *describe_details(rule.name, f"{failure} {failure.sequel}")]),
-        advice or f"{then} `datacheck fix` repairs what it can.",
+        sentences(_in_general(check), *describe_details(rule.name, f"{failure} {failure.sequel}")),
+        check.general_advice or advice or sentences(then, "`datacheck fix` repairs what it can."),
         _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].option else _SCAN,
         words.shortened(str(failure), 300),
     )
@@ -236,20 +234,20 @@ def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
     data = replace(data, certain=False, summary=summary)
     divergence = _from_known(_DIVERGENCE, str(failure))
     if failure.epoch is None:
-        unknown = f"{divergence.summary} The log does not show the epoch: if it was the first, suspect the data."
-        return [replace(divergence, summary=unknown, next_step=_SCAN), data]
-    return (
-        [data, divergence]
-        if failure.epoch <= 1
-        else [replace(divergence, summary=f"{divergence.summary} This was epoch {failure.epoch}.")]
-    )
+        unknown = "The log does not show the epoch: if it was the first, suspect the data."
+        return [replace(divergence, summary=sentences(divergence.summary, unknown), next_step=_SCAN), data]
+    if failure.epoch <= 1:
+        return [data, divergence]
+    epoch = Message("This was epoch {epoch}.", epoch=failure.epoch)
+    return [replace(divergence, summary=sentences(divergence.summary, epoch))]
 
 
 def _behind_red_herring(failure: Failure) -> _Clue:
     gate = next(gate for _, gate, _ in matching.crash_gates() if is_of(gate.check, batches.empty_first_bucket))
     cause = _from_gate(gate, failure, certain=False)
-    summary = (
-        f"This error is a side effect; the real one follows it in the full log. Most often it is this: {cause.summary}"
+    summary = Message(
+        "This error is a side effect; the real one follows it in the full log. Most often it is this: {cause}",
+        cause=cause.summary,
     )
     return _Clue(str(failure), None, (replace(cause, summary=summary),), (cause.id,))
 
@@ -279,12 +277,11 @@ def _explains(finding: Finding, clue: _Clue, scan: Scan) -> bool:
         return finding.rule in clue.rules
     # NaN weights fail in the next step or in validation, whichever comes first.
     is_predicted = finding.raises == clue.failure.exception or is_of(finding, audio.non_finite_audio)
-    if finding.rule in clue.rules and _has_same_key(finding, clue.message):  # a row that is dropped raises nothing
+    if finding.rule in clue.rules and _has_same_key(finding, clue):  # a row that is dropped raises nothing
         return is_predicted or evidence is Evidence.FOR or (finding.raises is None and finding.effect != "drop")
     gates = (match.gate for match in clue.gates if match.trainer.name == scan.trainer)
     if is_predicted and any(
-        gate.check.rule == finding.rule and _has_same_key(finding, f"{gate.check.summary} {clue.message}")
-        for gate in gates
+        gate.check.rule == finding.rule and _has_same_key(finding, clue, *gate.check.keys) for gate in gates
     ):
         return True
     # A path tells by itself. A symbol does so only where no traceback puts the error elsewhere.
@@ -293,9 +290,11 @@ def _explains(finding: Finding, clue: _Clue, scan: Scan) -> bool:
     return is_predicted and is_open and evidence is Evidence.FOR and not is_placed_elsewhere
 
 
-def _has_same_key(finding: Finding, said: str) -> bool:
+def _has_same_key(finding: Finding, clue: _Clue, *of_gate: str) -> bool:
     """One rule covers many keys of a config, so there the key must be the same too."""
-    keys, named = set(_KEY.findall(finding.summary)), set(_KEY.findall(said))
+    keys, named = (
+        {key for name in names for key in _KEY.findall(name)} for names in (finding.keys, (clue.message, *of_gate))
+    )
     is_about_keys = is_of(finding, config.wrong_value, config.inconsistent_keys) and keys and named
     return not is_about_keys or not keys.isdisjoint(named)
 
@@ -305,18 +304,18 @@ def _unproven(cause: Cause, faults: list[Finding]) -> Cause:
         remark = "The scan finds a fault of this kind, but not the one that the log shows."
     else:
         remark = "The scan finds no such fault in the files as they are now."
-    return replace(cause, certain=False, summary=f"{cause.summary.removesuffix('.')}. {remark}")
+    return replace(cause, certain=False, summary=sentences(cause.summary, remark))
 
 
 def _from_findings(findings: list[Finding], clue: _Clue) -> Cause:
     first, rule = findings[0], RULES[findings[0].rule]
-    noun = "lines" if len(first.lines) > 1 else "line"
-    where = f" See {first.file}, {noun} {words.some(first.lines, 10)}." if first.lines else ""
+    file, lines = first.file, words.some(first.lines, 10)
+    where = Plural("See {file}, line {lines}.", "See {file}, lines {lines}.", len(first.lines), file=file, lines=lines)
     return Cause(
         rule.name,
         "config" if rule.subject == "config" else "data",
         True,
-        first.message + where,
+        sentences(first.message, where if first.lines else ""),
         first.advice,
         _fix_command(rule.name),
         words.shortened(clue.message, 300),

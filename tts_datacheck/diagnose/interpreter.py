@@ -12,6 +12,7 @@ from typing import Any
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 
 TIME_LIMIT = 45
 # It must run on Python 3.6. It answers in several lines, so that the first survives a torch that hangs or crashes.
@@ -84,8 +85,9 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
     path = shutil.which(python)
     if path is None:
         raise DatacheckError(
-            f"--python {python} is not a program. Name the python that runs the trainer, such as"
-            " venv/Scripts/python.exe."
+            "--python {python} is not a program. Name the python that runs the trainer, such as"
+            " venv/Scripts/python.exe.",
+            python=python,
         )
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     timed_out = False
@@ -102,15 +104,17 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
                 stderr=subprocess.DEVNULL,
                 timeout=seconds,
             )
-            failure = "it ended without an answer"
+            failure = Message("it ended without an answer")
         except subprocess.TimeoutExpired:
-            failure, timed_out = f"it did not answer within {seconds:g} s", True
+            failure, timed_out = Message("it did not answer within {seconds:g} s", seconds=seconds), True
         except OSError as error:
             failure = storage.reason(error)
         answer.seek(0)
         facts = _facts(answer.read(2**20))
     if "versions" not in facts:
-        raise DatacheckError(f"Cannot ask {python} about itself: {failure}. Is it the trainer's Python?")
+        raise DatacheckError(
+            "Cannot ask {python} about itself: {failure}. Is it the trainer's Python?", python=python, failure=failure
+        )
     reason = facts.pop("torch_error", None)
     if "gpus" not in facts:
         facts |= {"timed_out_after": seconds} if timed_out and not reason else {"torch_error": reason or failure}

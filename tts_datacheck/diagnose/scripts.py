@@ -50,7 +50,7 @@ def read_scripts(root: Path) -> Scripts:
         try:
             source = read_source(root, current.name)
         except DatacheckError as error:
-            scripts.unparsed.append(str(error))
+            scripts.unparsed.append(error.message)
             continue
         if source:
             scripts.sources.append(source)

@@ -9,6 +9,7 @@ from pathlib import Path
 from tts_datacheck.config.checkout import PythonFile, read_source
 from tts_datacheck.core import patches, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.diagnose.scripts import entry_points
 
@@ -246,7 +247,8 @@ def mention(root: Path, platform: str | None) -> Iterator[str]:
                 *(["--platform", platform] if platform else []),
             ]
         )
-        yield (
-            f"Apart from the data, lines of the checkout may fail on this machine ({words.some(places, 3)})."
-            f" `{command}` checks them."
+        yield Message(
+            "Apart from the data, lines of the checkout may fail on this machine ({places}). `{command}` checks them.",
+            places=words.some(places, 3),
+            command=command,
         )

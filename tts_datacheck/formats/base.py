@@ -17,6 +17,7 @@ from tts_datacheck.config.keys import OwnKeys
 from tts_datacheck.config.read import Config, as_config
 from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
 from tts_datacheck.formats.filelist import Lines, read_lines
 from tts_datacheck.formats.paths import as_listed
@@ -134,7 +135,7 @@ class Context:
                 self.files.sources[path] = read_source(self.root, name)
             except DatacheckError as error:
                 self.files.sources[path] = None
-                self.files.unparsed.append(f"Edits to the checkout, as {error}")
+                self.files.unparsed.append(Message("Edits to the checkout, as {reason}", reason=error.message))
         return self.files.sources[path]
 
     def named(self, path: Path) -> str:

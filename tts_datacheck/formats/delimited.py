@@ -10,6 +10,7 @@ import polars as pl
 
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash, Gate
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded
 from tts_datacheck.formats.dialect import Dialect
@@ -75,7 +76,7 @@ class Delimited(Format):
 
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         rows = self.completed(corpus.rows).with_columns(path=self.listed(context, pl.col("audio")))
-        not_yet = crashes(rules.plain_corpus(f"a list of {self.row_form}", True), NO_FILE)
+        not_yet = crashes(rules.plain_corpus(Message("a list of {form}", form=self.row_form), True), NO_FILE)
         return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
 
 

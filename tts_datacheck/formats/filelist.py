@@ -54,8 +54,10 @@ class Lines:
         are_known = all(field or name in others for field, name in zip(dialect.header, dialect.names, strict=True))
         if "path" not in dialect.header or len(names) < dialect.width or not are_known:
             raise DatacheckError(
-                f"--columns needs a name for each of the {dialect.width} columns of {words.shown(self.path)}, and one"
-                " of them is path. The others are text, speaker, language, split, start, end or other."
+                "--columns needs a name for each of the {width} columns of {path}, and one of them is path. The others"
+                " are text, speaker, language, split, start, end or other.",
+                width=dialect.width,
+                path=words.shown(self.path),
             )
         return replace(self, dialect=dialect)
 
@@ -87,8 +89,10 @@ def read_lines(path: Path, encoding: str | None = None) -> Lines:
     overlong = (lines.str.len_chars() > limits.LINE_CHARACTERS).arg_true()
     if len(overlong):
         raise DatacheckError(
-            f"Line {overlong[0] + 1} of {words.shown(path)} is over the limit of "
-            f"{limits.LINE_CHARACTERS:,} characters. Is it the right file?"
+            "Line {line} of {path} is over the limit of {limit:,} characters. Is it the right file?",
+            line=overlong[0] + 1,
+            path=words.shown(path),
+            limit=limits.LINE_CHARACTERS,
         )
     return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()), *ends)
 

@@ -26,8 +26,9 @@ def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[
     files, unlistable = files_in(folder, skip)
     if broken := [path for path in unlistable if re.search(AUDIO_NAME, path)]:
         raise DatacheckError(
-            f"No list can name {words.some((words.printable(words.shown(path)) for path in broken), 3)}, as the name"
-            " has broken letters. Rename it, or unpack its zip again with the right code page."
+            "No list can name {paths}, as the name has broken letters. Rename it, or unpack its zip again with the"
+            " right code page.",
+            paths=words.some((words.printable(words.shown(path)) for path in broken), 3),
         )
     clips = [path for path in files if re.search(AUDIO_NAME, path)]
     if not clips:

@@ -67,7 +67,9 @@ def _entries(source: Lines) -> list[str]:
     try:
         items = json.loads("\n".join(line.lstrip(EDGES) if _is_row(line) else "" for line in source.lines))
     except (ValueError, RecursionError) as error:
-        raise DatacheckError(f"{words.shown(source.path)} starts as a JSON array, but is not one: {error}.") from None
+        raise DatacheckError(
+            "{path} starts as a JSON array, but is not one: {error}.", path=words.shown(source.path), error=error
+        ) from None
     return [_encodable(json.dumps(item, ensure_ascii=False)) for item in items]
 
 

@@ -68,7 +68,9 @@ def walk_folders(folder: Path, skip: Path | None = None) -> Iterator[tuple[str, 
             continue
         if parent.count(os.sep) - str(folder).count(os.sep) > limits.FOLDER_DEPTH:
             raise DatacheckError(
-                f"The folders in {words.shown(folder)} nest over {limits.FOLDER_DEPTH} deep. Is it the right one?"
+                "The folders in {folder} nest over {limit} deep. Is it the right one?",
+                folder=words.shown(folder),
+                limit=limits.FOLDER_DEPTH,
             )
         seen.add(real)
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in (*_NOT_DATA, *_OWN_FOLDERS))

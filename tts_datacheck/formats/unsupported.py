@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message, sentences
 
 _EXPORT = "Export its clips to a folder, with a metadata.csv of name|text."
 _UNPACK = "Unpack it, and name the list or the folder that comes out."
@@ -34,20 +35,20 @@ _ID_AND_PATH = re.compile(r"([^\s/\\|,;]+) +(?:[A-Za-z]:|\S*)[/\\]")
 def refuse_binary(path: Path, data: bytes) -> None:
     for signature, what, advice in _SIGNATURES:
         if re.match(signature, data[:_HEAD_BYTES], re.DOTALL):
-            raise _refusal(path, f"is {what}", advice)
+            raise _refusal(path, what, advice)
 
 
 def refuse_list(path: Path, header: Iterable[str], first_cells: list[str]) -> None:
     if {"ph_seq", "ph_dur"} & set(header):
-        raise _refusal(path, f"is {_DIFFSINGER[0]}", _DIFFSINGER[1])
+        raise _refusal(path, *_DIFFSINGER)
     is_in_kaldi_folder = path.name in ("text", "utt2spk", "segments") and os.path.isfile(path.with_name("wav.scp"))
     if is_in_kaldi_folder or _start_with_ids(first_cells, path.parent):
-        raise _refusal(path, f"is a list of {_KALDI[0]}", _KALDI[1])
+        raise _refusal(path, Message("a list of {folder}", folder=as_message(_KALDI[0])), _KALDI[1])
 
 
 def refuse_folder_without_clips(folder: Path, files: list[str]) -> None:
     if any(os.path.basename(file) == "wav.scp" for file in files):
-        raise _refusal(folder, f"is {_KALDI[0]}", _KALDI[1])
+        raise _refusal(folder, *_KALDI)
     for file in map(Path, filter(_SHARD.search, files)):
         with file.open("rb") as shard:
             refuse_binary(file, shard.read(_HEAD_BYTES))
@@ -59,5 +60,6 @@ def _start_with_ids(cells: list[str], folder: Path) -> bool:
     return len(ids) > 1 and 2 * len(ids) > len(cells)
 
 
-def _refusal(path: Path, fact: str, advice: str) -> DatacheckError:
-    return DatacheckError(f"{words.shown(path)} {fact}, which datacheck does not read. {advice}")
+def _refusal(path: Path, kind: str, advice: str) -> DatacheckError:
+    refusal = Message("{path} is {kind}, which datacheck does not read.", path=words.shown(path), kind=as_message(kind))
+    return DatacheckError(sentences(refusal, advice))

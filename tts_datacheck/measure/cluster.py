@@ -14,6 +14,7 @@ from typing import Any
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.version import __version__
 
 _CONNECT_SECONDS = 4
@@ -56,12 +57,16 @@ class Cluster:
             self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except (TimeoutError, asyncio.TimeoutError):  # two classes before Python 3.11
             raise DatacheckError(
-                f"The Dask scheduler at {self.address} has no workers. Start some with: dask worker {self.address}"
+                "The Dask scheduler at {address} has no workers. Start some with: dask worker {address}",
+                address=self.address,
             ) from None
         for worker, version in self.client.run(_version, on_error="return").items():
             if version != __version__:
-                has = f"datacheck {version}" if isinstance(version, str) else "no usable datacheck"
-                raise DatacheckError(f"The worker {worker} has {has}. Install version {__version__} on every worker.")
+                found = Message("The worker {worker} has no usable datacheck.", worker=worker)
+                if isinstance(version, str):
+                    found = Message("The worker {worker} has datacheck {version}.", worker=worker, version=version)
+                install = Message("Install version {version} on every worker.", version=__version__)
+                raise DatacheckError(sentences(found, install))
 
     def require_files(self, paths: Sequence[str]) -> None:
         """A sample from across the set, by size. A worker with other files would give wrong results, not errors."""
@@ -70,8 +75,10 @@ class Cluster:
         for worker, theirs in self.client.run(_sizes, sample, on_error="ignore").items():
             if unseen := [path for path, here, there in zip(sample, ours, theirs, strict=True) if here != there]:
                 raise DatacheckError(
-                    f"The worker {worker} does not see {words.shown(unseen[0])} as this machine does. Mount the data,"
-                    " and --out, at the same path on every worker."
+                    "The worker {worker} does not see {path} as this machine does. Mount the data, and --out, at the"
+                    " same path on every worker.",
+                    worker=worker,
+                    path=words.shown(unseen[0]),
                 )
 
     def require_workers(self) -> None:
@@ -94,7 +101,8 @@ class Cluster:
 
 def _explain_loss(address: str) -> DatacheckError:
     return DatacheckError(
-        f"The Dask cluster at {address} stopped working. What was measured is kept: run the command again."
+        "The Dask cluster at {address} stopped working. What was measured is kept: run the command again.",
+        address=address,
     )
 
 
@@ -113,7 +121,8 @@ def connect(address: str) -> Iterator[Cluster]:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, asyncio.TimeoutError):
         raise DatacheckError(
-            f"No Dask scheduler answers at {address}. Check the address, which looks like tcp://host:8786."
+            "No Dask scheduler answers at {address}. Check the address, which looks like tcp://host:8786.",
+            address=address,
         ) from None
     with client:
         cluster = Cluster(client, address)

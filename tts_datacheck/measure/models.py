@@ -15,6 +15,7 @@ from typing import Any
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.workspace import Progress, Workspace
 
 WEIGHTS = "model.safetensors"
@@ -64,8 +65,10 @@ def keep(name: str, make: Callable[[Path, Path], object], workspace: Workspace) 
                 shutil.rmtree(staging, ignore_errors=True)
     except OSError as error:
         raise ModelUnavailableError(
-            f"The model cannot be stored in {words.shown(folder.parent)}: {storage.reason(error)}. "
-            "Make room there, or set HF_HOME to a folder on another disk."
+            "The model cannot be stored in {folder}: {reason}. Make room there, or set HF_HOME to a folder on another"
+            " disk.",
+            folder=words.shown(folder.parent),
+            reason=storage.reason(error),
         ) from error
     return folder
 
@@ -127,7 +130,11 @@ def _download(model: PublishedModel, folder: Path, workspace: Workspace) -> Path
         url = hub.hf_hub_url(model.repository, model.files[-1], revision=model.revision)
         megabytes = model.megabytes or (hub.get_hf_file_metadata(url).size or 0) // _MEGABYTE
         _require_room(folder, round(megabytes * _ROOM_NEEDED))
-        label = f"Fetching {model.repository} from huggingface.co, once ({megabytes:,} MB)"
+        label = Message(
+            "Fetching {repository} from huggingface.co, once ({megabytes:,} MB)",
+            repository=model.repository,
+            megabytes=megabytes,
+        )
 
         def report(done: int) -> None:
             workspace.stop_if_cancelled()
@@ -148,19 +155,26 @@ def _download(model: PublishedModel, folder: Path, workspace: Workspace) -> Path
 def _require_room(folder: Path, megabytes: int) -> None:
     free = shutil.disk_usage(folder).free // _MEGABYTE
     if free < megabytes:
-        raise OSError(errno.ENOSPC, f"it needs {megabytes:,} MB, and {free:,} MB are free")
+        raise OSError(
+            errno.ENOSPC, Message("it needs {megabytes:,} MB, and {free:,} MB are free", megabytes=megabytes, free=free)
+        )
 
 
 def _explain_failure(model: PublishedModel, error: Exception) -> ModelUnavailableError:
     refused = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None) in (401, 403, 404)
     if refused:
-        cause = f"huggingface.co has no public model {model.repository} with a {model.files[-1]}. Check the name."
-    else:
-        cause = (
-            f"The model {model.repository} could not be fetched: huggingface.co could not be reached. "
-            "Check the connection, or set HF_ENDPOINT to a mirror."
+        cause = Message(
+            "huggingface.co has no public model {repository} with a {file}. Check the name.",
+            repository=model.repository,
+            file=model.files[-1],
         )
-    return ModelUnavailableError(f"{cause} {model.advice}".strip())
+    else:
+        cause = Message(
+            "The model {repository} could not be fetched: huggingface.co could not be reached. Check the connection, or"
+            " set HF_ENDPOINT to a mirror.",
+            repository=model.repository,
+        )
+    return ModelUnavailableError(sentences(cause, model.advice))
 
 
 def _make_bar(on_bytes: Callable[[int], None]) -> Any:

@@ -13,6 +13,7 @@ from tts_datacheck.audio import transcode
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
@@ -93,7 +94,7 @@ class Cutter:
         return self.source.audio.fingerprint(), _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
     def _choose_cuts(self, track: Track, made_from: tuple[str, str]) -> Cuts:
-        watch, lengths = self._watch("Finding pauses in"), self.recipe.lengths
+        watch, lengths = self._watch("Finding pauses in {name}"), self.recipe.lengths
         recording, seconds = find_pauses(track, self.recipe.needs_text, watch), track.seconds
         if not self.recipe.needs_text:
             speech = find_pauses(track, True, watch).segments if self.recipe.hears_speech else []
@@ -106,7 +107,9 @@ class Cutter:
         try:
             self.require_language(transcriber.known_language)
         except DatacheckError as error:
-            raise UnusableError(f"{error} If the language was misheard, name it with --language") from error
+            raise UnusableError(
+                sentences(error.message, "If the language was misheard, name it with --language")
+            ) from error
         cuts = Cuts(made_from, seconds, [], language=transcriber.known_language, is_reliable=transcriber.is_reliable)
         if not self.source.scripts:
             return replace(cuts, pieces=draft_pieces(transcriber, lengths))
@@ -118,7 +121,7 @@ class Cutter:
         prober = self.loader.prober
         name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
         cache = prober.cache_folder and prober.cache_folder / "heard" / name
-        return Transcriber(self.loader, recording, self._watch("Listening to"), prober.options.language, cache)
+        return Transcriber(self.loader, recording, self._watch("Listening to {name}"), prober.options.language, cache)
 
     def _clear(self, earlier: Cuts | None, cuts: Cuts) -> None:
         """After a change to the script alone, most clips stay as they are."""
@@ -128,7 +131,7 @@ class Cutter:
                 path.unlink(missing_ok=True)
 
     def _write(self, track: Track, cuts: Cuts) -> None:
-        watch = self._watch("Writing the clips of")
+        watch = self._watch("Writing the clips of {name}")
         for number, piece in enumerate(cuts.pieces):
             watch(number / len(cuts.pieces))
             if not self.place(piece).exists():
@@ -137,8 +140,8 @@ class Cutter:
                 storage.write_bytes(self.place(piece), wav.getvalue())
         watch(1)
 
-    def _watch(self, doing: str) -> transcode.Watch:
-        workspace, label = self.loader.prober.workspace, f"{doing} {words.printable(self.source.name)}"
+    def _watch(self, template: str) -> transcode.Watch:
+        workspace, label = self.loader.prober.workspace, Message(template, name=words.printable(self.source.name))
 
         def watch(share: float) -> None:
             workspace.stop_if_cancelled()

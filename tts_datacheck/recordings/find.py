@@ -8,6 +8,7 @@ from tts_datacheck.audio.decode import DECODE_ERRORS
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.cutting import scripts
 from tts_datacheck.formats.folder_names import folders_of, speakers_in
 from tts_datacheck.formats.paths import files_in, folded
@@ -63,11 +64,13 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
 
 def _refuse_unfit(target: Path, out: Path) -> None:
     if not os.path.exists(target):
-        raise DatacheckError(f"{words.shown(target)} does not exist. Paths count from the current folder.")
+        raise DatacheckError("{path} does not exist. Paths count from the current folder.", path=words.shown(target))
     if os.path.realpath(target) == os.path.realpath(out):
-        raise DatacheckError(f"--out {words.shown(out)} is the folder of the recordings. Choose another --out.")
+        raise DatacheckError("--out {out} is the folder of the recordings. Choose another --out.", out=words.shown(out))
     if target.is_file() and _is_script(target):
-        raise DatacheckError(f"{words.shown(target)} is a script. Name its recording, or the folder with both.")
+        raise DatacheckError(
+            "{path} is a script. Name its recording, or the folder with both.", path=words.shown(target)
+        )
 
 
 def _is_shown(name: str) -> bool:
@@ -83,7 +86,11 @@ def _find_fault(path: Path) -> str | None:
     except DECODE_ERRORS:
         return "it holds no sound that can be decoded"
     if hours > limits.RECORDING_HOURS:
-        return f"it lasts {hours:,.1f} hours, and the limit is {limits.RECORDING_HOURS}. Cut it into parts first"
+        return Message(
+            "it lasts {hours:,.1f} hours, and the limit is {limit}. Cut it into parts first",
+            hours=hours,
+            limit=limits.RECORDING_HOURS,
+        )
     return None
 
 

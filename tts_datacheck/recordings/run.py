@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from tts_datacheck.audio.track import UnusableError
-from tts_datacheck.core import words
+from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import absolute
@@ -36,7 +37,9 @@ _FILES_NAMED = 20
 
 def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Prepared:
     if options.target is None or not (options.trainer or options.config):
-        raise DatacheckError(f"Name the recordings, and with --trainer one of: {', '.join(TRAINERS)}.")
+        raise DatacheckError(
+            "Name the recordings, and with --trainer one of: {trainers}.", trainers=", ".join(TRAINERS)
+        )
     if fix_options.decisions:
         decisions.read_decisions(fix_options.decisions)  # a wrong name should not wait for an hour of work
     target, out = absolute(options.target), absolute(options.out or DEFAULT_OUT)
@@ -98,8 +101,12 @@ def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str,
 
 
 def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:
-    named = [f"{words.shown(path)}: {why}" for path, why in passed_over.items()][:_FILES_NAMED]
-    return ListingError(f"There is nothing to cut in {words.shown(target)}. Name audio or video of a voice.", *named)
+    named = [
+        Message("{path}: {reason}", path=words.shown(path), reason=as_message(why)) for path, why in passed_over.items()
+    ][:_FILES_NAMED]
+    return ListingError(
+        Message("There is nothing to cut in {path}. Name audio or video of a voice.", path=words.shown(target)), *named
+    )
 
 
 def _recipe(options: ScanOptions, sources: list[Source]) -> tuple[Recipe, Found, Setup]:
@@ -137,7 +144,7 @@ def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter
         try:
             cuts = cutter.cut()
         except UnusableError as error:
-            passed_over[cutter.source.path] = str(error)
+            passed_over[cutter.source.path] = storage.reason(error)
             continue
         if cuts.pieces:
             done[cutter] = cuts
@@ -150,7 +157,9 @@ def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter
 def _unused_scripts(cutters: list[Cutter], done: dict[Cutter, Cuts]) -> dict[Path, str]:
     used = {cutter.source.path.with_name(cuts.script) for cutter, cuts in done.items() if cuts.script}
     return {
-        path: f"{done[cutter].script} is the script" if cutter in done else "its recording gave no clip"
+        path: Message("{script} is the script", script=done[cutter].script)
+        if cutter in done
+        else "its recording gave no clip"
         for cutter in cutters
         for path in cutter.source.scripts
         if path not in used

@@ -25,8 +25,11 @@ def keep_usable_scripts(source: Source, encoding: str | None) -> Source:
     if source.documents and not scripts:
         document = source.documents[0]
         raise DatacheckError(
-            f"Is {words.shown(document)} the script of {source.path.name}? It cannot be used, as"
-            f" {how_to_save(document, source.path)}. If it is not the script, move it away."
+            "Is {document} the script of {name}? It cannot be used, as {reason}. If it is not the script, move it"
+            " away.",
+            document=words.shown(document),
+            name=source.path.name,
+            reason=how_to_save(document, source.path),
         )
     if len(scripts) == 1:
         require_sure_letters(scripts[0], encoding)
@@ -52,8 +55,10 @@ def _find_spoken(transcriber: Transcriber, scripts: Mapping[Path, ReferenceText]
     if tagged and transcriber.known_language:
         return tagged[0]
     raise DatacheckError(
-        f"Which is the script of {words.shown(recording)}: {words.some((path.name for path in scripts), 20)}? None fits"
-        " what is heard. Name the spoken language with --language, or move the other files away."
+        "Which is the script of {recording}: {scripts}? None fits what is heard. Name the spoken language with"
+        " --language, or move the other files away.",
+        recording=words.shown(recording),
+        scripts=words.some((path.name for path in scripts), 20),
     )
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import as_sentence, sentences
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import Check
+from tts_datacheck.core.results import Check, worded
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.folder_names import unsure_owner
 from tts_datacheck.recordings.find import Source
@@ -36,7 +37,7 @@ def require_one_voice(sources: list[Source], options: ScanOptions) -> None:
 
 def _ask(check: Check, options: ScanOptions) -> None:
     if check.where is True and check.rule not in options.ignore:
-        raise DatacheckError(f"{check.summary}. {check.advice}")
+        raise DatacheckError(sentences(as_sentence(worded(check.summary)), worded(check.advice)))
 
 
 def _names(sources: list[Source]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tts_datacheck.core import storage
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import BACKUPS_FOLDER
 from tts_datacheck.formats.paths import walk_folders
 
@@ -21,7 +22,7 @@ class _Place:
 
 class Applied(storage.Record, frozen=True):
     WHAT = "record of where repairs were put in place"
-    ADVICE = f"Delete it. The backups themselves are in the set's {BACKUPS_FOLDER} folder."
+    ADVICE = Message("Delete it. The backups themselves are in the set's {name} folder.", name=BACKUPS_FOLDER)
     out: Path
     folders: tuple[_Place, ...]  # the latest last
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tts_datacheck.core import patches
+from tts_datacheck.core.messages import Message
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.trainers.base import Sampler, Stage
 from tts_datacheck.trainers.shared.buckets import BOUNDARIES_KEY
@@ -42,8 +43,8 @@ def _edit(sampler: Sampler, literal: tuple[int, ...] | None) -> ScriptEdit:
             else f'getattr({site.settings_name if site else sampler.settings_name}.data, "boundaries", {written})'
         )
 
-    where = f"{sampler.script}, line {site.node.lineno}" if site else sampler.script
-    instruction = f"In {where}, replace\n    {old}\nwith\n    {replacement(old)}"
+    place = Message("{script}, line {line}", script=sampler.script, line=site.node.lineno) if site else sampler.script
+    instruction = Message("In {place}, replace\n    {old}\nwith\n    {new}", new=replacement(old), place=place, old=old)
     if site is None:
         return ScriptEdit(instruction)
     data, (start, end) = site.source.data, site.source.span(site.node)

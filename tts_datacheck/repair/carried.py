@@ -8,6 +8,7 @@ import polars as pl
 
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.delimited import FileList, before_cleaning
 from tts_datacheck.formats.filelist import parse
@@ -60,8 +61,8 @@ def _with_fitting_texts(rows: pl.DataFrame, source: Dataset, before: Prediction,
     """Phonemes stay only where the trainer takes them and the training list has them. Otherwise all get words."""
     if trainer.upstream and not (rows["text"].str.strip_chars() != "").any():
         raise DatacheckError(
-            f"This set has no transcripts, and {trainer.title} needs one for each clip. `datacheck prepare` can write"
-            " them."
+            "This set has no transcripts, and {title} needs one for each clip. `datacheck prepare` can write them.",
+            title=trainer.title,
         )
     if trainer.takes_phonemes and are_phonemes(rows.filter(split=TRAIN)):
         return rows
@@ -80,10 +81,12 @@ def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.Dat
     name = words.shown(split.path or "")
     if split.name == TRAIN:
         raise DatacheckError(
-            f"{name} holds phonemes, and {trainer.title} needs the words as they are spelt. Convert the list that the"
-            " phonemes were made from."
+            "{name} holds phonemes, and {title} needs the words as they are spelt. Convert the list that the phonemes"
+            " were made from.",
+            name=name,
+            title=trainer.title,
         )
-    reason = pl.lit(f"{name} holds phonemes, and the list of its words was not found")
+    reason = pl.lit(Message("{name} holds phonemes, and the list of its words was not found", name=name))
     return rows.with_columns(pl.col("review_reason").fill_null(pl.when(pl.col("split") == split.name).then(reason)))
 
 
@@ -93,7 +96,7 @@ def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:
         return {}
     lines = source.found.context.lines(raw)
     if lines.decoded.rivals:
-        raise DatacheckError(f"The code page of {words.shown(raw)} is not sure. Name it with --encoding.")
+        raise DatacheckError("The code page of {path} is not sure. Name it with --encoding.", path=words.shown(raw))
     return dict(parse(lines, split.format.layout)["path", "text"].drop_nulls().rows())
 
 

@@ -15,6 +15,7 @@ from tts_datacheck.audio.decode import DECODE_ERRORS, describe_soundfile
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError, store
 from tts_datacheck.core import storage
+from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.audio.signal import measure_sound
 from tts_datacheck.repair.jobs import Job, NewClip, Outcome, WrittenClip
 
@@ -33,7 +34,9 @@ def run_job(job: Job) -> Outcome:
                 clip.staged.unlink()
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise  # no fault of the clip, whose row would be set aside for it
-        return Outcome(error="there is not enough memory" if isinstance(error, MemoryError) else storage.reason(error))
+        return Outcome(
+            error=Message("there is not enough memory") if isinstance(error, MemoryError) else storage.reason(error)
+        )
 
 
 def _make_clips(job: Job) -> Iterator[WrittenClip]:
@@ -63,7 +66,7 @@ def _finish(track: Track, clip: NewClip, job: Job) -> Iterator[WrittenClip]:
     if len(parts) > 1:
         for number, part in enumerate(parts, 1):
             place = f"{clip.place.removesuffix('.wav')}_part{number:03d}.wav"
-            yield _write(part.with_change(f"cut into {len(parts)} pieces"), place, job)
+            yield _write(part.with_change(Message("cut into {count} pieces", count=len(parts))), place, job)
     elif clip.needed or track.changes:
         yield _write(track, clip.place, job)
 
@@ -85,5 +88,5 @@ def _write(track: Track, place: str, job: Job) -> WrittenClip:
                 shutil.copyfileobj(file, copy)
     facts |= {"state": "ok", "bytes": size, "container": "WAV", "sample_type": job.sample_type, "decodes": True}
     facts |= {"rate": track.rate, "channels": 1, "samples": track.length}
-    steps = (*track.conversions, f"{_TYPE_NAMES[job.sample_type]} WAV", *track.changes)
+    steps = (*track.conversions, Message("{sample_type} WAV", sample_type=_TYPE_NAMES[job.sample_type]), *track.changes)
     return WrittenClip(place=place, staged=staged, facts=facts, steps=steps, is_changed=bool(track.changes))

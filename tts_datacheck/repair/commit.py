@@ -35,5 +35,6 @@ def _require_unchanged(plan: Plan, out: Path) -> None:
     for path, stamp in plan.stamps.items():
         if storage.stamp(path) != stamp and not path.is_relative_to(out):
             raise DatacheckError(
-                f"{words.shown(path)} changed while the repair ran, so your files were left as they are. Run it again."
+                "{path} changed while the repair ran, so your files were left as they are. Run it again.",
+                path=words.shown(path),
             )

@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix, Scan
 from tts_datacheck.core.workspace import absolute, working_folder
@@ -69,7 +70,11 @@ class Conversion:
         """The user started from their own set, and not from the manifest."""
         into = self.trainer.title if self.trainer.upstream else "NeMo"
         clips = words.count(repair.after.rows.height, "clip")
-        whole = Change(Action.CONVERT_SET, f"Listed {clips} for {into}", words.shown(self.scan.files[TRAIN]))
+        whole = Change(
+            Action.CONVERT_SET,
+            Message("Listed {clips} for {title}", title=into, clips=clips),
+            words.shown(self.scan.files[TRAIN]),
+        )
         others = (change for change in repair.changes if change.action is not Action.REWRITE)
         return replace(repair, before=self.scan, changes=(whole, *others))
 

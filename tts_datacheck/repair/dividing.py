@@ -12,8 +12,9 @@ import polars as pl
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.audio.transcode import decode_track
-from tts_datacheck.core import languages, words
+from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.workspace import Progress
 from tts_datacheck.cutting.dividing import NoDivisionError, divide, divide_text, find_first_words, find_sentence
 from tts_datacheck.cutting.lengths import wanted_by
@@ -66,9 +67,12 @@ def divide_clips(draft: Draft, clips: pl.DataFrame) -> dict[str, list[Piece]]:
                 raise NoDivisionError("its rows have different transcripts")
             found[audio] = divider.divide_at_pauses(audio, texts[0], longest)
         except (NoDivisionError, UnusableError) as error:
-            failed[str(error)].append(words.shown(audio))
+            failed[storage.reason(error)].append(words.shown(audio))
     workspace.on_progress(Progress(label="Listening to long clips", done=clips.height, total=clips.height))
-    draft.todo += [f"Did not split {words.some(paths, 3)}: {why}." for why, paths in failed.items()]
+    draft.todo += [
+        Message("Did not split {paths}: {reason}.", paths=words.some(paths, 3), reason=why)
+        for why, paths in failed.items()
+    ]
     return found
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
 from tts_datacheck.formats.base import Context
@@ -209,6 +210,10 @@ class Draft:
             self.aside = pl.concat([self.aside, leaving.select(*_ASIDE)])
             self.rows = self.rows.filter(~picked)
         return leaving.height
+
+    def say_how_to_bring_back(self, count: int, rule: str, advice: str) -> None:
+        rows, advice = words.count(count, "row"), as_message(advice)
+        self.todo.append(Message("To bring back {rows} ({rule}): {advice}", rows=rows, rule=rule, advice=advice))
 
     def watch(self, clips: Iterable[str]) -> None:
         """Before they are copied. A new take that is saved meanwhile stops the repair."""

@@ -19,6 +19,7 @@ import msgspec
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import COPIES_FOLDER
 from tts_datacheck.repair import backups
 
@@ -103,13 +104,16 @@ def locked(path: Path, what: str) -> Iterator[None]:
     try:
         lock = FileLock(path, timeout=0, mode=0o666).acquire()
     except Timeout:
-        raise DatacheckError(f"Another datacheck is working on {what}. Wait for it to finish, and try again.") from None
+        raise DatacheckError(
+            "Another datacheck is working on {place}. Wait for it to finish, and try again.", place=what
+        ) from None
     except (OSError, NotImplementedError) as error:
         if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
             raise
         raise DatacheckError(
-            f"The drive that holds {words.shown(path.parent)} cannot lock files, as is so of some network drives, and"
-            " two repairs at once could damage your set. Keep the set and --out on a local disk."
+            "The drive that holds {folder} cannot lock files, as is so of some network drives, and two repairs at once"
+            " could damage your set. Keep the set and --out on a local disk.",
+            folder=words.shown(path.parent),
         ) from error
     with lock:
         yield
@@ -164,9 +168,10 @@ def unfinished(out: Path) -> str | None:
     """What to tell the user, if a run was cut off."""
     if any(run.journal.state is not State.APPLIED for run in runs(out)):
         undo = words.command(["datacheck", "undo", "--out", words.shown(out)])
-        return (
-            f"An earlier --apply or undo was cut off part of the way. Nothing is lost: run `{undo}` to restore the"
-            " originals."
+        return Message(
+            "An earlier --apply or undo was cut off part of the way. Nothing is lost: run `{command}` to restore the"
+            " originals.",
+            command=undo,
         )
     return None
 
@@ -180,7 +185,7 @@ def applying(out: Path, transaction: Transaction, stop_if_cancelled: Callable[[]
         return
     pending = [(item, before, after) for item, before, after in pending if before != after or item.derived]
     # Runs with different --out can aim at one set, so the set has a lock of its own.
-    with locked(transaction.backups / LOCK, "this dataset"):
+    with locked(transaction.backups / LOCK, Message("this dataset")):
         backups.remember(out, transaction.backups)
         if warning := unfinished(out):
             raise DatacheckError(warning)
@@ -210,13 +215,15 @@ def _rolled_back_on_error(run: Run, out: Path) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        cause = f": {storage.reason(error)}" if isinstance(error, OSError) else ""
+        failed = "Cannot put the repair in place."
+        if isinstance(error, OSError):
+            failed = Message("Cannot put the repair in place: {reason}.", reason=storage.reason(error))
         try:
             _restore(run, [Path(entry.path) for entry in run.journal.entries])
         except (OSError, KeyboardInterrupt):
-            raise DatacheckError(f"Cannot put the repair in place{cause}. {unfinished(out) or ''}") from error
-        if cause:
-            raise DatacheckError(f"Cannot put the repair in place{cause}. Your files are as they were.") from error
+            raise DatacheckError(sentences(failed, unfinished(out))) from error
+        if isinstance(error, OSError):
+            raise DatacheckError(sentences(failed, "Your files are as they were.")) from error
         raise
 
 
@@ -235,7 +242,9 @@ def _back_up(run: Run, transaction: Transaction, stop_if_cancelled: Callable[[],
         if not isinstance(error, OSError):
             raise
         raise DatacheckError(
-            f"Cannot write the backup in {words.shown(run.folder)}: {storage.reason(error)}. Nothing was changed."
+            "Cannot write the backup in {folder}: {reason}. Nothing was changed.",
+            folder=words.shown(run.folder),
+            reason=storage.reason(error),
         ) from error
 
 
@@ -245,17 +254,21 @@ def undo(run: Run) -> list[Path]:
     for index, (entry, path) in enumerate(zip(run.journal.entries, paths, strict=True)):
         if entry.before and not entry.derived and (gone := [folder for folder in path.parents if not folder.is_dir()]):
             raise DatacheckError(
-                f"The repair was made in {words.shown(gone[-1])}, which is no longer there, so nothing was undone. If"
-                " you moved or renamed that folder, put it back, and undo again."
+                "The repair was made in {folder}, which is no longer there, so nothing was undone. If you moved or"
+                " renamed that folder, put it back, and undo again.",
+                folder=words.shown(gone[-1]),
             )
         current = _digest(path)
         if current not in (entry.before, entry.after, None) and not entry.derived:
             raise DatacheckError(
-                f"{words.shown(path)} has changed since the repair, so nothing was undone. Move it away to keep your"
-                " changes, and undo again."
+                "{path} has changed since the repair, so nothing was undone. Move it away to keep your changes, and"
+                " undo again.",
+                path=words.shown(path),
             )
         if entry.before not in (None, current) and _digest(run.backup(index)) != entry.before:
-            raise DatacheckError(f"The backup of {words.shown(path)} is missing or damaged, so nothing was undone.")
+            raise DatacheckError(
+                "The backup of {path} is missing or damaged, so nothing was undone.", path=words.shown(path)
+            )
     run.save(State.UNDOING)
     return _restore(run, paths)
 

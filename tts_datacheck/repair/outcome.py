@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.workspace import absolute
@@ -112,27 +113,29 @@ def _todo(
     """What only the user can do."""
     if edit and not (applied and edit.path):
         why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
-        ways = (
-            f"\nOr run `{words.command(['git', 'apply', words.relative(patch, after.root)])}` in the checkout, or add"
-            " --apply."
-            if patch
-            else ""
-        )
-        yield f"{why}\n{edit.instruction}{ways}"
+        command = words.command(["git", "apply", words.relative(patch, after.root)]) if patch else None
+        other_ways = Message("Or run `{command}` in the checkout, or add --apply.", command=command) if command else ""
+        yield phrases("\n", (why, edit.instruction, other_ways))
     yield from draft.todo
     yield from _remaining(after)
     if draft.is_fork and not (draft.refused or applied):
         yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."
     if not draft.refused:
         named = words.command([draft.context.named(config)]) if config else "{config}"
-        yield from (reminder.replace("{config}", named) for reminder in launch.reminders)
+        yield from (_with_config(as_message(reminder), named) for reminder in launch.reminders)
         yield from () if applied else launch.reminders_unless_applied
+
+
+def _with_config(reminder: Message, config: str) -> Message:
+    if reminder.values.get("config") != "{config}":
+        return reminder
+    return Message(reminder.template, **{**reminder.values, "config": config})
 
 
 def _remaining(scan: Scan) -> Iterator[str]:
     """A leak is often meant, so no repair cures it unasked."""
     left = (item for item in scan.findings if item.effect != "advice" or is_of(item, splits.validation_leak))
-    return (f"{finding.message} {finding.advice}" for finding in left)
+    return (sentences(finding.message, finding.advice) for finding in left)
 
 
 def nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions, why: str | None) -> Fix:

@@ -92,7 +92,9 @@ class Output:
         paths = (*wanted.clips, *changed, *self._outdated(wanted))
         for folder in {path.parent for path in paths}:
             if not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(self.folder)):
-                raise DatacheckError(f"{words.shown(folder)} leads out of --out through a link. Choose another --out.")
+                raise DatacheckError(
+                    "{folder} leads out of --out through a link. Choose another --out.", folder=words.shown(folder)
+                )
         for path in filter(os.path.lexists, paths):
             self._require_own(path)
         return changed
@@ -142,9 +144,13 @@ class Output:
 
     def _require_own(self, path: Path) -> None:
         if self._name(path) in self._needed:
-            raise DatacheckError(f"A list that --apply put in place uses {words.shown(path)}. Choose another --out.")
+            raise DatacheckError(
+                "A list that --apply put in place uses {path}. Choose another --out.", path=words.shown(path)
+            )
         if self._name(path) not in self.owned:
-            raise DatacheckError(f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out.")
+            raise DatacheckError(
+                "{path} exists, and datacheck did not write it. Choose another --out.", path=words.shown(path)
+            )
 
     def _keep_earlier(self, paths: Iterable[Path], worth_keeping: Iterable[Path]) -> None:
         """Those that the user edited, or gave as input."""

@@ -6,6 +6,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_sentence, sentences
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.formats.manifest import is_manifest
@@ -51,10 +52,13 @@ def _unfit(dataset: Dataset, before: Prediction, fits: pl.Expr) -> str | None:
         others = source.lines.filter(~pl.int_range(1, len(source.lines) + 1, eager=True).is_in(fitting.implode()))
         unfit = sum(1 for line in others if line.strip(_EMPTY) and not is_comment(line.strip(EDGES)))
         if unfit > max(len(fitting), _FEW_LINES):
-            return (
-                f"Nothing was written, as {unfit:,} of the {unfit + len(fitting):,} lines of {words.shown(source.path)}"
-                " are not in a form that is understood. It is probably for another trainer or script: check --config,"
-                " --trainer and --script, or name its columns with --columns."
+            return Message(
+                "Nothing was written, as {unfit:,} of the {total:,} lines of {path} are not in a form that is"
+                " understood. It is probably for another trainer or script: check --config, --trainer and --script, or"
+                " name its columns with --columns.",
+                unfit=unfit,
+                total=unfit + len(fitting),
+                path=words.shown(source.path),
             )
     return None
 
@@ -71,23 +75,33 @@ def has_sentences_for_speakers(dataset: Dataset) -> bool:
 def ask(scan: Scan, *rules: AnyRule) -> None:
     if finding := next(iter(findings_of(scan.findings, *rules)), None):
         # Speakers are the whole set's, and in a conversion the file at hand is not the user's.
-        where = "" if is_of(finding, speakers.several_voices) else f"In {finding.file}: "
-        raise DatacheckError(f"Nothing was written. {where}{finding.summary}. {finding.advice}")
+        fault = as_sentence(finding.summary)
+        if not is_of(finding, speakers.several_voices):
+            fault = Message("In {file}: {fault}", file=finding.file, fault=fault)
+        raise DatacheckError(sentences("Nothing was written.", fault, finding.advice))
 
 
 def _refuse_misplaced_columns(dataset: Dataset) -> None:
     """Durations and scores are nobody's words, and neither they nor sentences are anybody's name."""
     if has_sentences_for_speakers(dataset):
-        raise _columns_question("speakers would be sentences", dataset.rows["speaker"].drop_nulls()[0])
-    for field, what in (("text", "transcripts"), ("speaker", "speakers")):
+        example = words.shortened(dataset.rows["speaker"].drop_nulls()[0])
+        raise _ask_columns(
+            Message('Nothing was written, as the speakers would be sentences such as "{example}".', example=example)
+        )
+    for field, column in (("text", Message("transcripts")), ("speaker", Message("speakers"))):
         values = dataset.rows[field].drop_nulls()
         numbers = values.filter(values.str.contains(_FRACTIONS))
         if 2 * len(numbers) > len(values):
-            raise _columns_question(f"{what} would be numbers", numbers[0])
+            example = words.shortened(numbers[0])
+            raise _ask_columns(
+                Message(
+                    'Nothing was written, as the {column} would be numbers such as "{example}".',
+                    column=column,
+                    example=example,
+                )
+            )
 
 
-def _columns_question(fault: str, example: str) -> DatacheckError:
-    return DatacheckError(
-        f'Nothing was written, as the {fault} such as "{words.shortened(example)}". What do the columns hold? Name'
-        " them with --columns, as in --columns path,other,text."
-    )
+def _ask_columns(fault: str) -> DatacheckError:
+    question = "What do the columns hold? Name them with --columns, as in --columns path,other,text."
+    return DatacheckError(sentences(fault, question))

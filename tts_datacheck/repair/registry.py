@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Action, Change, Finding
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.rules import AnyRule
@@ -58,6 +59,6 @@ def repair(
     return register
 
 
-def counted(sentence: str, noun: str) -> Done:
-    """One line, with the number of changes in the place of `{}`."""
-    return lambda changes: [sentence.format(words.count(len(changes), noun))]
+def counted(template: str, noun: str) -> Done:
+    """One line, whose placeholder is the plural of the noun's last word, and stands for the number of changes."""
+    return lambda changes: [Message(template, **{f"{noun.split()[-1]}s": words.count(len(changes), noun)})]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import BACKUPS_FOLDER
 from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.repair import backups, journal
@@ -15,10 +16,11 @@ def undo(out: Path, folder: Path | None) -> list[Path]:
     """The last run that was made with `out`, or on the set in `folder`. Earlier runs stay, for further undos."""
     with journal.locked(out / journal.LOCK, words.shown(out)) if out.is_dir() else contextlib.nullcontext():
         home = (_last_in(folder) if folder else _last_of(out)).folder.parent
-        with journal.locked(home / journal.LOCK, "this dataset"):
+        with journal.locked(home / journal.LOCK, Message("this dataset")):
             run = journal.runs_in(home)[-1]
             if not (folder or _was_made_with(run, out)):
-                raise _choice(f"The set's last repair had another --out than {words.shown(out)}. To undo that:", [run])
+                why = Message("The set's last repair had another --out than {out}. To undo that:", out=words.shown(out))
+                raise _choice(why, [run])
             return journal.undo(run)
 
 
@@ -37,14 +39,17 @@ def _last_of(out: Path) -> Run:
     if own := [run for run in near if _was_made_with(run, out)]:
         return max(own, key=lambda run: run.journal.started)
     if near:
-        raise _choice(f"No repair was put in place with --out {words.shown(out)}. To undo another:", near)
+        raise _choice(
+            Message("No repair was put in place with --out {out}. To undo another:", out=words.shown(out)), near
+        )
     if gone:
         raise DatacheckError(
-            f"The backups were in {words.shown(gone[0])}, which is no longer there, so nothing was undone. If you moved"
-            " the set, name its folder: datacheck undo FOLDER"
+            "The backups were in {folder}, which is no longer there, so nothing was undone. If you moved the set, name"
+            " its folder: datacheck undo FOLDER",
+            folder=words.shown(gone[0]),
         )
     raise DatacheckError(
-        f"There is nothing to undo in {words.shown(out)}. Name the set's folder, as in `datacheck undo FOLDER`."
+        "There is nothing to undo in {out}. Name the set's folder, as in `datacheck undo FOLDER`.", out=words.shown(out)
     )
 
 
@@ -52,9 +57,9 @@ def _last_in(folder: Path) -> Run:
     own = journal.runs_in(folder if folder.name == BACKUPS_FOLDER else folder / BACKUPS_FOLDER)
     near = own[-1:] or _last_runs(folder)
     if not near:
-        raise DatacheckError(f"There is nothing to undo in {folder}.")
+        raise DatacheckError("There is nothing to undo in {folder}.", folder=folder)
     if near[1:]:
-        raise _choice(f"{words.shown(folder)} holds several repaired sets. Name one:", near)
+        raise _choice(Message("{folder} holds several repaired sets. Name one:", folder=words.shown(folder)), near)
     return near[0]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import Origin, Scan
 from tts_datacheck.report import summary
@@ -11,7 +12,10 @@ HEADING = "The list does not say which trainer it is for. With their usual setti
 
 
 def lines(candidates: Sequence[Scan]) -> list[str]:
-    return [f"{_flags(scan)}: {summary.verdict_sentence(scan)}{_first_fault(scan)}" for scan in candidates]
+    verdicts = (
+        Message("{flags}: {verdict}", flags=_flags(scan), verdict=summary.verdict_sentence(scan)) for scan in candidates
+    )
+    return list(map(sentences, verdicts, map(_first_fault, candidates)))
 
 
 def _flags(scan: Scan) -> str:
@@ -24,4 +28,8 @@ def _first_fault(scan: Scan) -> str:
     """One that names rows is nearer to the cause than one about the whole set."""
     faults = [item for item in scan.findings if item.effect != "advice"]
     first = next((item for item in faults if item.lines), next(iter(faults), None))
-    return f" {first.summary or first.message} ({first.rule})." if first else ""
+    return (
+        Message("{summary} ({rule}).", summary=as_message(first.summary or first.message), rule=first.rule)
+        if first
+        else ""
+    )

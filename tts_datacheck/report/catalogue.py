@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
 
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.repair.repairs import ORDER
 from tts_datacheck.report.screen import Screen
 from tts_datacheck.rules import RULES
@@ -42,9 +43,8 @@ def entries() -> list[RuleEntry]:
     effects: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for trainer, gate in stock_gates():
         if gate.effect != "advice":
-            effects[gate.check.rule][f"crash with {gate.raises.exception}" if gate.raises else gate.effect][
-                trainer.name
-            ] = None
+            effect = Message("crash with {exception}", exception=gate.raises.exception) if gate.raises else gate.effect
+            effects[gate.check.rule][effect][trainer.name] = None
     # A subject without a title of its own comes last, so that no rule is ever left out.
     titles = _SUBJECTS | {
         rule.subject: rule.subject.title() for rule in RULES.values() if rule.subject not in _SUBJECTS
@@ -69,9 +69,11 @@ def show(screen: Screen, entry: RuleEntry) -> None:
     screen.paragraph(entry.description, "  ")
     screen.line()
     for effect, trainers in entry.effects.items():
-        screen.paragraph(", ".join(trainers), f"  {effect}: ")
+        screen.paragraph(", ".join(trainers), Message("  {effect}: ", effect=as_message(effect)))
     for name, value in entry.thresholds.items():
-        screen.line(f"  Threshold, under [thresholds] in datacheck.toml: {name} = {value:g}")
+        screen.line(
+            Message("  Threshold, under [thresholds] in datacheck.toml: {name} = {value:g}", name=name, value=value)
+        )
     screen.paragraph(entry.fix, "  datacheck fix: ")
 
 
@@ -79,7 +81,7 @@ def show_all(screen: Screen, entries: list[RuleEntry]) -> None:
     for subject, group in groupby(entries, lambda entry: entry.subject):
         screen.line((subject, "bold"))
         for entry in group:
-            screen.paragraph(entry.description.split(". ")[0].rstrip(".") + ".", f"  {entry.name:<25}")
+            screen.paragraph(RULES[entry.name].brief, f"  {entry.name:<25}")
     screen.line()
     screen.line("`datacheck rules RULE` says more, and --ignore RULE leaves one out.")
 

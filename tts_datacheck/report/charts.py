@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, Scan, named_by
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 508, 22, 186
@@ -99,7 +100,8 @@ def _histogram(
     width = (limits[1] - limits[0]) / bins
     for index, total, odd in table.rows():
         low = limits[0] + index * width
-        label = f"{low:.1f} to {low + width:.1f} {unit}: {words.count(total, 'row')}"
+        high, counted = low + width, words.count(total, "row")
+        label = Message("{low:.1f} to {high:.1f} {unit}: {rows}", rows=counted, low=low, high=high, unit=unit)
         picks = {"label": label, "ranges": {column: _span(index, *limits, bins)}}
         for kind, start, end in (("good", 0, total - odd), ("odd", total - odd, total)):
             if end > start:
@@ -170,9 +172,12 @@ def bucket_fill(scan: Scan) -> Chart | None:
     chart.legend = {"good": "rows", "faint": "repeats"}
     y, slot = chart.y_axis(max(bucket.rows + bucket.repeats for bucket in buckets)), (RIGHT - LEFT) / len(buckets)
     for index, bucket in enumerate(buckets):
-        label = (
-            f"{bucket.low * seconds:.1f} to {bucket.high * seconds:.1f} s: {words.count(bucket.rows, 'row')},"
-            f" {words.count(bucket.repeats, 'repeat')}"
+        label = Message(
+            "{low:.1f} to {high:.1f} s: {rows}, {repeats}",
+            low=bucket.low * seconds,
+            high=bucket.high * seconds,
+            rows=words.count(bucket.rows, "row"),
+            repeats=words.count(bucket.repeats, "repeat"),
         )
         picks = {
             "label": label,
@@ -215,7 +220,12 @@ def text_against_duration(scan: Scan) -> Chart | None:
     fullest = cells.select(pl.col("total").max()).item()
     for across, up, total, odd in cells.sort("odd", "seconds", "text_length").rows():
         seconds, characters = (across + 0.5) * longest / 56, (up + 0.5) * wordiest / 24
-        label = f"about {seconds:.1f} s and {characters:.0f} characters: {words.count(total, 'row')}"
+        label = Message(
+            "about {seconds:.1f} s and {characters:.0f} characters: {rows}",
+            seconds=seconds,
+            characters=characters,
+            rows=words.count(total, "row"),
+        )
         picks = {
             "label": label,
             "ranges": {"seconds": _span(across, 0, longest, 56), "text_length": _span(up, 0, wordiest, 24)},
@@ -255,12 +265,20 @@ def speakers(scan: Scan) -> Chart | None:
     table = scan.speakers.drop_nulls("speaker")
     if table.height < 2:
         return None
-    rest = f" The {_MOST_SPEAKERS} largest of {table.height:,} are shown." * (table.height > _MOST_SPEAKERS)
-    chart = Chart("speakers", "Speakers", f"How much audio each speaker has.{rest}", "speaker", "minutes")
+    caption = "How much audio each speaker has."
+    if table.height > _MOST_SPEAKERS:
+        rest = Message("The {shown} largest of {total:,} are shown.", shown=_MOST_SPEAKERS, total=table.height)
+        caption = sentences(caption, rest)
+    chart = Chart("speakers", "Speakers", caption, "speaker", "minutes")
     top = table.head(_MOST_SPEAKERS).select("speaker", "rows", "seconds").rows()
     y, slot = chart.y_axis(top[0][2] / 60, whole=False), (RIGHT - LEFT) / len(top)
     for index, (name, rows, seconds) in enumerate(top):
-        label = f"speaker {words.shortened(name, 40)}: {words.count(rows, 'row')}, {words.duration(seconds)}"
+        label = Message(
+            "speaker {name}: {rows}, {duration}",
+            name=words.shortened(name, 40),
+            rows=words.count(rows, "row"),
+            duration=words.duration(seconds),
+        )
         height = max(BOTTOM - y(seconds / 60), 1.5)
         chart.marks.append(
             Mark(

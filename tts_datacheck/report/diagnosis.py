@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message, as_sentence, sentences
 from tts_datacheck.diagnose.doctor import Diagnosis
 from tts_datacheck.diagnose.explain import Cause
 from tts_datacheck.report.screen import Screen
@@ -13,7 +14,7 @@ def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> 
     if not causes:
         screen.line(("Not recognised.", "bold"))
         screen.paragraph(
-            f"The last error in the log is: {last_error}"
+            Message("The last error in the log is: {error}", error=last_error)
             if last_error
             else "The log holds no Python error. Is it the whole output?"
         )
@@ -24,9 +25,9 @@ def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> 
             screen.line()
         if not same_error:
             screen.paragraph(cause.error or "", "In the log: ", "dim")
-        label = "Cause" if cause.certain else "Or" if same_error else "Likely cause"
-        kind = f"{cause.kind}, confirmed by a scan" if cause.findings else cause.kind
-        screen.line((f"{label}: {cause.id}", "bold"), (f" ({kind})", "dim"))
+        label = as_message("Cause" if cause.certain else "Or" if same_error else "Likely cause")
+        kind = Message("{kind}, confirmed by a scan", kind=as_message(cause.kind)) if cause.findings else cause.kind
+        screen.line((label, "bold"), (f": {cause.id}", "bold"), (f" ({screen.worded(kind)})", "dim"))
         screen.paragraph(cause.summary, "  ")
         screen.paragraph(cause.advice, "  > ", "cyan")
         if cause.command and not (same_error and cause.command == causes[index - 1].command):
@@ -41,12 +42,12 @@ def show_diagnosis(screen: Screen, diagnosis: Diagnosis, root: Path, patch: Path
         {item.rule for item in diagnosis.findings if item.severity == severity} for severity in ("error", "warning")
     )
     sentence = (
-        f"{words.count(len(errors), 'fault')} will stop the trainer."
+        Message("{faults} will stop the trainer.", faults=words.count(len(errors), "fault"))
         if errors
         else "Nothing was found that is sure to stop the trainer."
     )
     if warnings:
-        sentence += f" {words.count(len(warnings), 'thing')} might."
+        sentence = sentences(sentence, Message("{things} might.", things=words.count(len(warnings), "thing")))
     screen.line((sentence, "bold red" if errors else "bold"))
     screen.paragraph(
         ", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version), style="dim"
@@ -54,7 +55,7 @@ def show_diagnosis(screen: Screen, diagnosis: Diagnosis, root: Path, patch: Path
     show_by_rule(screen, diagnosis.findings)
     screen.line()
     for item in diagnosis.not_checked:
-        screen.paragraph(f"{item}.", "Not checked: ", "dim")
+        screen.paragraph(as_sentence(item), "Not checked: ", "dim")
     if patch:
         command = (
             ["git", "apply", words.shown(patch)]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Joined, Message, as_sentence, sentences
 from tts_datacheck.core.results import BatchFit, Enough
 
 _MOST_NAMED = 4
@@ -11,14 +12,14 @@ _MOST_NAMED = 4
 def in_brief(enough: Enough) -> str:
     """The speakers with the least come first."""
     speakers = enough.speakers.head(_MOST_NAMED).to_dicts()
-    amounts = [f"{name(item)}: {amount(item)}" for item in speakers] if speakers[1:] else list(map(amount, speakers))
+    amounts = [Joined(": ", (name(item), amount(item))) if speakers[1:] else amount(item) for item in speakers]
     if others := enough.speakers.height - len(speakers):
-        amounts.append(f"{others:,} more in the report")
-    return f"{'; '.join(amounts)}. {judgement(enough)}"
+        amounts.append(Message("{count:,} more in the report", count=others))
+    return sentences(as_sentence(Joined("; ", amounts)), judgement(enough))
 
 
 def name(speaker: dict[str, Any]) -> str:
-    return words.shortened(speaker["speaker"] or "unnamed", 30)
+    return words.shortened(speaker["speaker"] or Message("unnamed"), 30)
 
 
 def amount(speaker: dict[str, Any]) -> str:
@@ -26,23 +27,32 @@ def amount(speaker: dict[str, Any]) -> str:
     if speaker["minutes"] is None:  # the trainer reads no audio
         return clips
     usable, listed = (f"{speaker[key]:,.1f}" for key in ("minutes", "listed_minutes"))
-    return f"{usable}{'' if usable == listed else f' of {listed}'} min ({clips})"
+    if usable == listed:
+        return Message("{usable} min ({clips})", usable=usable, clips=clips)
+    return Message("{usable} of {listed} min ({clips})", usable=usable, listed=listed, clips=clips)
 
 
 def judgement(enough: Enough) -> str:
+    return sentences(as_sentence(enough.documentation), _speakers(enough), _batch(enough.batch) if enough.batch else "")
+
+
+def _speakers(enough: Enough) -> str:
     reached, short = enough.speakers["enough"], enough.speakers["enough"].not_().sum()
     if not reached.count():
-        verdict = ""
-    elif len(reached) == 1:
-        verdict = ", so this is too little" if short else ", so this is enough"
-    else:
-        verdict = f", so {short:,} of {len(reached):,} speakers have too little" if short else ", so each has enough"
-    return f"{enough.documentation}{verdict}. {_batch(enough.batch) if enough.batch else ''}".strip()
+        return ""
+    if len(reached) == 1:
+        return "So this is too little." if short else "So this is enough."
+    if short:
+        return Message("So {count:,} of {total:,} speakers have too little.", count=short, total=len(reached))
+    return "So each has enough."
 
 
 def _batch(fit: BatchFit) -> str:
-    rows = words.count(fit.rows, "row")
+    size, rows, better = fit.size, words.count(fit.rows, "row"), fit.better_size
     if fit.suits:
-        return f"Batch size {fit.size} suits {rows}."
-    remedy = f"{fit.better_size} would suit" if fit.better_size else "add clips"
-    return f"Batch size {fit.size} is large for {rows}: {remedy}."
+        return Message("Batch size {size} suits {rows}.", size=size, rows=rows)
+    if better:
+        return Message(
+            "Batch size {size} is large for {rows}: {better} would suit.", size=size, rows=rows, better=better
+        )
+    return Message("Batch size {size} is large for {rows}: add clips.", size=size, rows=rows)

@@ -41,10 +41,10 @@ _OWN_COLUMNS = {"fate", "findings"}
 
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
-        raise DatacheckError(f"--export takes a name that ends in .csv or .parquet, not {words.shown(path)}.")
+        raise DatacheckError("--export takes a name that ends in .csv or .parquet, not {path}.", path=words.shown(path))
     if os.path.isfile(path) and os.path.getsize(path) and not _is_an_export(path):
         raise DatacheckError(
-            f"--export would overwrite {words.shown(path)}, which is no earlier export. Choose another name."
+            "--export would overwrite {path}, which is no earlier export. Choose another name.", path=words.shown(path)
         )
 
 
@@ -61,7 +61,8 @@ def _is_an_export(path: Path) -> bool:
 def export(scan: Scan, path: Path) -> None:
     if any(os.path.realpath(path) == os.path.realpath(file) for file in scan.files.values()):
         raise DatacheckError(
-            f"--export would overwrite {words.shown(path)}, which is part of the dataset. Choose another name."
+            "--export would overwrite {path}, which is part of the dataset. Choose another name.",
+            path=words.shown(path),
         )
     hits = [item.hits.select("row", findings=pl.lit(item.rule)) for item in scan.findings if item.hits.height]
     rules = (

@@ -135,7 +135,9 @@ def _refuse_strangers(path: Path) -> None:
         with storage.open_regular(path) as file:
             head = file.read(400)
         if head and _SIGNATURE not in head:
-            raise DatacheckError(f"{words.shown(path)} exists, and datacheck did not write it. Choose another --out.")
+            raise DatacheckError(
+                "{path} exists, and datacheck did not write it. Choose another --out.", path=words.shown(path)
+            )
 
 
 def asset(name: str) -> str:

@@ -21,7 +21,7 @@ def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
     """Whole, in mono, and no louder than full scale: nobody should hear a level fault at its level."""
     if seconds > _MOST_HOURS * 3600:
         raise DatacheckError(
-            f"This clip is over {_MOST_HOURS} hours long. Prepare it as a recording, which cuts it up."
+            "This clip is over {hours} hours long. Prepare it as a recording, which cuts it up.", hours=_MOST_HOURS
         )
     buffer, divisor = io.BytesIO(), np.float32(max(peak or 1, 1))
     try:
@@ -32,5 +32,5 @@ def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
                 for block in resample((mix_down(piece) / divisor for piece in pieces), clip.rate, rate):
                     wav.write(block.clip(-1, 1))
     except (OSError, *DECODE_ERRORS) as error:
-        raise DatacheckError(f"This clip cannot be played: {storage.reason(error)}.") from error
+        raise DatacheckError("This clip cannot be played: {reason}.", reason=storage.reason(error)) from error
     return buffer.getvalue()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.recordings.result import Prepared
 from tts_datacheck.report import repairs
 from tts_datacheck.report.screen import Screen
@@ -23,7 +24,8 @@ def show_prepared(screen: Screen, result: Prepared, out: Path, report: Path) -> 
     for path, reason in result.passed_over.items():
         by_reason[reason].append(words.shown(path))
     for reason, paths in by_reason.items():
-        screen.paragraph(f"Skipped {words.some(paths, 20)}: {reason}", "  - ", "yellow")
+        skipped = Message("Skipped {paths}: {reason}", paths=words.some(paths, 20), reason=as_message(reason))
+        screen.paragraph(skipped, "  - ", "yellow")
     # The drafts are the first thing that is left for the user, and need no second mention.
     findings = tuple(item for item in result.after.findings if item.rule != review.draft_transcript.name)
     rest = replace(result, after=replace(result.after, findings=findings))

@@ -4,11 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_sentence, sentences
 from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.repair.repairs import CURED_BY, DONE
-from tts_datacheck.report.summary import next_words, verdict_sentence
+from tts_datacheck.report.summary import holds_out, next_words, trained_rows, verdict_sentence
 from tts_datacheck.rules import batches, findings_of
 
 
@@ -33,9 +34,10 @@ def outlook(scan: Scan) -> str:
         return "It needs a repair first." if curable(scan) else next_words(scan)
     cured, wrong = sum(item in faults for item in curable(scan)), len(faults)
     if wrong == 1:
-        return f"One thing is wrong. {'The repair handles it' if cured else 'It is for you to put right'}."
-    handled = {0: "They are for you to put right", wrong: "The repair handles them all"}
-    return f"{wrong} things are wrong. {handled.get(cured, f'The repair handles {cured} of them')}."
+        return sentences("One thing is wrong.", "The repair handles it." if cured else "It is for you to put right.")
+    handled = {0: "They are for you to put right.", wrong: "The repair handles them all."}
+    some = Message("The repair handles {count} of them.", count=cured)
+    return sentences(Message("{count} things are wrong.", count=wrong), handled.get(cured, some))
 
 
 def out_arguments(out: Path) -> list[str]:
@@ -60,7 +62,7 @@ def change_lines(fix: Fix) -> list[str]:
         by_action[change.action].append(change)
     lines = [line for action, changes in by_action.items() for line in DONE[action](changes)]
     if fix.failed_conversions:
-        lines.append(f"Failed to convert {words.count(fix.failed_conversions, 'clip')}")
+        lines.append(Message("Failed to convert {clips}", clips=words.count(fix.failed_conversions, "clip")))
     return lines
 
 
@@ -68,16 +70,22 @@ def changed_files(fix: Fix) -> str:
     """The user's own, and then the folder that the lists now need."""
     own = [words.shown(path) for path in fix.changed if COPIES_FOLDER not in path.parts]
     homes = {parent for path in fix.changed for parent in path.parents if parent.name == COPIES_FOLDER}
-    notes = (f" Keep {words.shown(home)}: it holds the converted clips, and yours are unchanged." for home in homes)
-    return f"{words.some(own)}.{''.join(notes)}"
+    notes = (
+        Message("Keep {folder}: it holds the converted clips, and yours are unchanged.", folder=words.shown(home))
+        for home in homes
+    )
+    return sentences(as_sentence(words.some(own)), *notes)
 
 
 def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
-    sentence = verdict_sentence(fix.after, with_exceptions)
-    needs_edit = fix.awaits_script_edit or findings_of(fix.after.findings, batches.needs_patch)
-    if fix.after.verdict == "ok" and needs_edit:
-        return f"{sentence[:-1]}, once its script is patched."
-    return sentence
+    scan, sentence = fix.after, verdict_sentence(fix.after, with_exceptions)
+    if scan.verdict != "ok" or not (fix.awaits_script_edit or findings_of(scan.findings, batches.needs_patch)):
+        return sentence
+    if scan.certain and not scan.before_training and not holds_out(scan):
+        return Message(
+            "{title} will train on {rows}, once its script is patched.", title=scan.title, rows=trained_rows(scan)
+        )
+    return sentences(sentence, "That holds once its script is patched.")
 
 
 def train_command(fix: Fix) -> str | None:

@@ -5,10 +5,12 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
+from gettext import NullTranslations
 
 import click
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import translate
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
 _NARROWEST, _WIDEST = 40, 120
@@ -26,7 +28,8 @@ def warn(*lines: str) -> None:
 
 
 class Screen:
-    def __init__(self) -> None:
+    def __init__(self, catalogue: NullTranslations | None = None) -> None:
+        self.catalogue = catalogue or NullTranslations()
         terminal = sys.stdout is not None and sys.stdout.isatty()
         self.colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         if self.colour and sys.platform == "win32":
@@ -35,32 +38,42 @@ class Screen:
             colorama.just_fix_windows_console()  # the classic console shows colour codes raw until it is asked
         self.width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) if terminal else _WIDEST
 
+    def worded(self, text: str, most: int = sys.maxsize) -> str:
+        """In the user's language. Only then can it be cut short."""
+        return words.shortened(translate(text, self.catalogue) if text else "", most)
+
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """One unbroken line, as a command needs. A pair is text with its style."""
         styled = ((piece, "") if isinstance(piece, str) else piece for piece in pieces)
-        line = "".join(_styled(words.printable(text), style if self.colour else "") for text, style in styled)
-        click.echo(line)
+        self._write(*((self.worded(text), style) for text, style in styled))
 
-    def paragraph(self, text: str, first: str = "", style: str = "") -> None:
+    def paragraph(self, text: str, first: str = "", style: str = "", most: int = sys.maxsize) -> None:
         """Wrapped, and indented under `first`."""
-        wrapper = textwrap.TextWrapper(
-            self.width - 1, first, " " * len(first), break_long_words=False, break_on_hyphens=False
-        )
-        for line in wrapper.wrap(words.printable(text)):
-            self.line((line, style))
+        self._wrap(self.worded(text, most), self.worded(first), style)
 
-    def steps(self, text: str, first: str) -> None:
+    def steps(self, text: str, first: str, most: int) -> None:
         """A paragraph whose indented lines are code, and stay whole."""
-        for index, part in enumerate(text.split("\n")):
+        for index, part in enumerate(self.worded(text, most).split("\n")):
             lead = first if index == 0 else " " * len(first)
-            self.line(lead, (part, "cyan")) if part.startswith(" ") else self.paragraph(part, lead)
+            self._write((lead, ""), (part, "cyan")) if part.startswith(" ") else self._wrap(part, lead, "")
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
         """The first column is set left, and the others right."""
+        header, *rows = (list(map(self.worded, row)) for row in (header, *rows))
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         for row, style in zip((header, *rows), ("dim", *(styles or [""] * len(rows))), strict=True):
             cells = (
                 cell.rjust(width) if index else cell.ljust(width)
                 for index, (cell, width) in enumerate(zip(row, widths, strict=True))
             )
-            self.line(("  " + "   ".join(cells).rstrip(), style))
+            self._write(("  " + "   ".join(cells).rstrip(), style))
+
+    def _wrap(self, text: str, first: str, style: str) -> None:
+        wrapper = textwrap.TextWrapper(
+            self.width - 1, first, " " * len(first), break_long_words=False, break_on_hyphens=False
+        )
+        for line in wrapper.wrap(words.printable(text)):
+            self._write((line, style))
+
+    def _write(self, *pieces: tuple[str, str]) -> None:
+        click.echo("".join(_styled(words.printable(text), style if self.colour else "") for text, style in pieces))

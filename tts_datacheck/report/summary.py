@@ -7,8 +7,35 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
+from tts_datacheck.core.messages import Message, phrases, sentences
 from tts_datacheck.core.results import TRAIN, Finding, Scan, named_by
 from tts_datacheck.rules import batches, findings_of
+
+_ON_A_FORK = {
+    "ok": "No sure fault was found.",
+    "crash": "The errors below are likely to stop it too.",
+    "damaged": "It is likely to leave out or misread the rows below.",
+}
+# By whether the scan is certain, and whether the trainer holds rows out.
+_WILL_TRAIN = {
+    (True, False): "{title} will train on {rows}.",
+    (True, True): "{title} will train on {rows}, and hold out the rest to check itself.",
+    (False, False): "As far as was checked, {title} will train on {rows}.",
+    (False, True): "As far as was checked, {title} will train on {rows}, and hold out the rest to check itself.",
+}
+# By whether rows are skipped, and whether rows hold wrong data.
+_TRAINS_BUT = {
+    (True, False): "{title} trains, but skips {skipped:,} of {total:,} rows.",
+    (False, True): "{title} trains, but learns from wrong data in {wrong:,} of {total:,} rows.",
+    (
+        True,
+        True,
+    ): (
+        "{title} trains, but skips {skipped:,} of {total:,} rows and learns from wrong data in {wrong:,} of"
+        " {total:,} rows."
+    ),
+    (False, False): "{title} trains, but not as you mean it to.",
+}
 
 
 @dataclass(frozen=True)
@@ -21,46 +48,64 @@ class FunnelStage:
 
 def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
     """In proportion, as in "trains, but skips 8 of 12,500 rows", and no surer than the scan is."""
+    title = scan.title
     if scan.before_training:
         return _verdict_before_training(scan)
-    if why := "; ".join(scan.fork_signs):
-        found = "No sure fault was found" if scan.verdict == "ok" else _faults_on_a_fork(scan)
-        return f"Unsure, as this looks like a fork, and not {scan.title} itself: {why}. {found}."
+    if signs := phrases("; ", scan.fork_signs):
+        unsure = Message(
+            "Unsure, as this looks like a fork, and not {title} itself: {signs}.", title=title, signs=signs
+        )
+        return sentences(unsure, _ON_A_FORK[scan.verdict])
     if crashes := [item for item in scan.findings if item.effect == "crash"]:
-        raised = list(dict.fromkeys(item.raises for item in crashes if item.raises and with_exceptions))
-        return f"{scan.title} will crash{f' ({words.some(raised, 2)})' if raised else ''}."
+        if exceptions := words.some(
+            dict.fromkeys(item.raises for item in crashes if item.raises and with_exceptions), 2
+        ):
+            return Message("{title} will crash ({exceptions}).", title=title, exceptions=exceptions)
+        return Message("{title} will crash.", title=title)
     if scan.verdict == "ok":
-        return f"{'' if scan.certain else 'As far as was checked, '}{scan.title} will train on {_all(scan)}."
+        return Message(_WILL_TRAIN[scan.certain, holds_out(scan)], title=title, rows=trained_rows(scan))
     if not scan.training.rows_trained or findings_of(scan.findings, batches.never_learns):
-        return f"{scan.title} will run, but learn nothing."
-    counts = {"skips": _rows(scan, "drop"), "learns from wrong data in": _rows(scan, "damage")}
-    harms = (f"{harm} {count:,} of {scan.training.rows:,} rows" for harm, count in counts.items() if count)
-    return f"{scan.title} trains, but {' and '.join(harms) or 'not as you mean it to'}."
+        return Message("{title} will run, but learn nothing.", title=title)
+    skipped, wrong = _rows(scan, "drop"), _rows(scan, "damage")
+    template = _TRAINS_BUT[bool(skipped), bool(wrong)]
+    return Message(template, title=title, skipped=skipped, wrong=wrong, total=scan.training.rows)
 
 
-def _all(scan: Scan) -> str:
+def trained_rows(scan: Scan) -> str:
     trained, total = scan.training.rows_trained, scan.training.rows
     if trained == total > 1:
-        return f"all {total:,} rows"
-    holds_out = scan.batching is not None and scan.batching.rows is not None and trained < total
-    return f"{trained:,} of {words.count(total, 'row')}{', and hold out the rest to check itself' * holds_out}"
+        return Message("all {total:,} rows", total=total)
+    return Message("{trained:,} of {rows}", rows=words.count(total, "row"), trained=trained)
 
 
-def _faults_on_a_fork(scan: Scan) -> str:
-    if scan.verdict == "crash":
-        return "The errors below are likely to stop it too"
-    return "It is likely to leave out or misread the rows below"
+def holds_out(scan: Scan) -> bool:
+    """Whether the trainer keeps some training rows back, to validate on."""
+    draws_its_own = scan.batching is not None and scan.batching.rows is not None
+    return draws_its_own and scan.training.rows_trained < scan.training.rows
 
 
 def _verdict_before_training(scan: Scan) -> str:
-    total, faulty = words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
-    goal = "to train on" if scan.trainer == "generic" else f"for the preprocessing of {scan.title}"
-    if failing := [item.title for item in scan.candidates if item.verdict == "crash" and scan.verdict == "ok"]:
-        return f"The files of {total} are valid, but {words.some(failing, 5)} would crash on this list as it is."
+    title, rows, faulty = scan.title, words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
+    is_generic = scan.trainer == "generic"
     if scan.verdict == "ok":
-        unknown = "a trainer can use them" if scan.trainer == "generic" else f"{scan.title} can train on them"
-        return f"No fault was found in the files of {total}. Whether {unknown} was not checked."
-    return f"{faulty:,} of {total} are not fit {goal}." if faulty else f"The data is not ready {goal}."
+        if trainers := words.some(item.title for item in scan.candidates if item.verdict == "crash"):
+            return Message(
+                "The files of {rows} are valid, but {trainers} would crash on this list as it is.",
+                rows=rows,
+                trainers=trainers,
+            )
+        unknown = Message("Whether {title} can train on them was not checked.", title=title)
+        valid = Message("No fault was found in the files of {rows}.", rows=rows)
+        return sentences(valid, "Whether a trainer can use them was not checked." if is_generic else unknown)
+    if is_generic and faulty:
+        return Message("{faulty:,} of {rows} are not fit to train on.", faulty=faulty, rows=rows)
+    if faulty:
+        return Message(
+            "{faulty:,} of {rows} are not fit for the preprocessing of {title}.", faulty=faulty, rows=rows, title=title
+        )
+    if is_generic:
+        return Message("The data is not ready to train on.")
+    return Message("The data is not ready for the preprocessing of {title}.", title=title)
 
 
 def _rows(scan: Scan, *effects: str) -> int:
@@ -93,16 +138,16 @@ def next_words(scan: Scan) -> str:
     if scan.candidates:
         return "Name your trainer with --trainer to see its findings. `datacheck fix --to TRAINER` converts the list."
     if any(item.severity == "warning" for item in scan.findings):
-        sentences = ["No error was found, but read the warnings before you train."]
+        advice = ["No error was found, but read the warnings before you train."]
     else:
-        sentences = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
+        advice = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
     if scan.trainer == "generic":
-        sentences.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
+        advice.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
     elif scan.before_training:
-        sentences.append("To check lengths, symbols and batches too, scan again after preprocessing.")
+        advice.append("To check lengths, symbols and batches too, scan again after preprocessing.")
     elif scan.fork_signs:
-        sentences.append("`datacheck try` shows what the fork itself does.")
-    return " ".join(sentences)
+        advice.append("`datacheck try` shows what the fork itself does.")
+    return sentences(*advice)
 
 
 def place(finding: Finding, line: int | None) -> str:

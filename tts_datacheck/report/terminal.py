@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Joined, Message, Plural, as_message, as_sentence, sentences
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.report import candidates, enough, repairs, summary
 from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
@@ -46,25 +47,37 @@ def _candidates(screen: Screen, scan: Scan) -> None:
 
 def _rows_line(scan: Scan) -> str:
     training, last = scan.training, summary.stages(scan)[-1]
-    name = f"{words.shown(scan.files[TRAIN])}: " if TRAIN in scan.files else ""
-    listed = f"{name}{words.count(training.rows, 'row')} listed ({words.duration(training.seconds)})"
-    if scan.before_training:  # the headline counts the rows at fault, and none is trained on yet
-        return f"{listed}."
-    if scan.fork_signs:
-        return f"{listed}. Buckets and steps, here and in the report, are those of {scan.title}."
-    steps = "" if training.steps_per_epoch is None else f"; {words.count(training.steps_per_epoch, 'step')} an epoch"
-    return f"{listed}, {last.rows:,} {last.label}{steps}."
+    facts = [
+        Message(
+            "{rows} listed ({duration})",
+            rows=words.count(training.rows, "row"),
+            duration=words.duration(training.seconds),
+        )
+    ]
+    # Before training, the headline counts the rows at fault, and none is trained on yet.
+    if not (scan.before_training or scan.fork_signs):
+        facts = [Joined(", ", (*facts, Message("{count:,} {stage}", count=last.rows, stage=as_message(last.label))))]
+        if training.steps_per_epoch is not None:
+            facts.append(Message("{steps} an epoch", steps=words.count(training.steps_per_epoch, "step")))
+    line = as_sentence(Joined("; ", facts))
+    if scan.fork_signs and not scan.before_training:
+        line = sentences(
+            line, Message("Buckets and steps, here and in the report, are those of {title}.", title=scan.title)
+        )
+    return Joined(": ", (words.shown(scan.files[TRAIN]), line)) if TRAIN in scan.files else line
 
 
 def _settings_line(scan: Scan) -> str:
     pieces = []
     for item in scan.settings:
-        name, origin = item.name.rpartition(".")[2], _BRIEF_ORIGINS.get(item.origin, item.origin)
-        if name == "boundaries":
-            pieces.append(f"boundaries from {'the ' if origin is Origin.DEFAULT else ''}{origin}")
+        name, origin = item.name.rpartition(".")[2], as_message(_BRIEF_ORIGINS.get(item.origin, item.origin))
+        if name == "boundaries" and item.origin is Origin.DEFAULT:
+            pieces.append(Message("boundaries from the trainer's default"))
+        elif name == "boundaries":
+            pieces.append(Message("boundaries from {origin}", origin=origin))
         elif name in ("script", "batch_size", "gpus"):
-            pieces.append(f"{name} {item.value} ({origin})")
-    return f"Using {', '.join(pieces)}." if pieces else ""
+            pieces.append(Message("{name} {value} ({origin})", value=item.value, name=name, origin=origin))
+    return Message("Using {settings}.", settings=Joined(", ", pieces)) if pieces else ""
 
 
 def _bucket_table(screen: Screen, scan: Scan) -> None:
@@ -79,7 +92,7 @@ def _bucket_table(screen: Screen, scan: Scan) -> None:
             f"{item.rows:,}",
             f"{item.repeats:,}",
             f"{item.steps:,}",
-            ("#" * -(-item.rows * 20 // most) or "empty").ljust(20),
+            ("#" * -(-item.rows * 20 // most) or screen.worded("empty")).ljust(20),
         )
         for item in buckets[:_MOST_BUCKETS]
     ]
@@ -90,7 +103,7 @@ def _bucket_table(screen: Screen, scan: Scan) -> None:
         ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]],
     )
     if len(buckets) > _MOST_BUCKETS:
-        screen.line((f"  and {len(buckets) - _MOST_BUCKETS} more in the report", "dim"))
+        screen.line((Message("  and {count} more in the report", count=len(buckets) - _MOST_BUCKETS), "dim"))
 
 
 def _pitch_table(screen: Screen, scan: Scan) -> None:
@@ -120,23 +133,26 @@ def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
     notes = [item for item in findings if item.severity == "note"]
     for label, items in (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", notes)):
         if items:
-            screen.paragraph(by_name(items), label)
+            screen.paragraph(by_name(screen, items), label)
 
 
-def by_name(findings: Sequence[Finding]) -> str:
+def by_name(screen: Screen, findings: Sequence[Finding]) -> str:
     """Each in a few words, with its rule for `datacheck rules` and --ignore."""
-    return " ".join(dict.fromkeys(map(_in_few_words, findings)))
+    return sentences(*dict.fromkeys(_in_few_words(screen, finding) for finding in findings))
 
 
-def _in_few_words(finding: Finding) -> str:
-    rows = f"{words.count(finding.hits.height, 'row')}, " if finding.hits.height else ""
-    return (
-        f"{textwrap.shorten(finding.summary or finding.message, _FEW_WORDS, placeholder='...')} ({rows}{finding.rule})."
-    )
+def _in_few_words(screen: Screen, finding: Finding) -> str:
+    brief = textwrap.shorten(screen.worded(finding.summary or finding.message), _FEW_WORDS, placeholder="...")
+    rows = [words.count(finding.hits.height, "row")] if finding.hits.height else []
+    return Message("{summary} ({rule}).", summary=brief, rule=Joined(", ", (*rows, finding.rule)))
 
 
 def _heading(screen: Screen, finding: Finding, where: str) -> None:
-    screen.line((f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]), (finding.rule, "bold"), (where, "dim"))
+    screen.line(
+        (f"{screen.worded(finding.severity)}: ", SEVERITY_STYLES[finding.severity]),
+        (finding.rule, "bold"),
+        (where, "dim"),
+    )
     screen.paragraph(finding.message, "  ")
 
 
@@ -162,7 +178,7 @@ def _brief(screen: Screen, finding: Finding) -> None:
     """Without the advice where that is to run the next command."""
     _heading(screen, finding, f"  {_places(finding)}")
     if not (finding.hits.height or finding.edits or finding.split) or not repairs.is_curable(finding):
-        screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
+        screen.paragraph(finding.advice, "  > ", "cyan", LONGEST_ADVICE)
 
 
 def _finding(screen: Screen, finding: Finding) -> None:
@@ -178,13 +194,13 @@ def _finding(screen: Screen, finding: Finding) -> None:
         )
     if finding.hits.height > _EXAMPLES:
         rest = finding.hits["line"][_EXAMPLES:].sort()
-        more = f"{'line' if len(rest) == 1 else 'lines'} {words.some(rest, 8)}" if rest[0] else f"{len(rest):,} more"
-        screen.line((f"    also {more}", "dim"))
-    screen.paragraph(words.shortened(finding.advice, LONGEST_ADVICE), "  > ", "cyan")
+        lines = Plural("also line {lines}", "also lines {lines}", len(rest), lines=words.some(rest, 8))
+        screen.line("    ", (lines if rest[0] else Message("also {count:,} more", count=len(rest)), "dim"))
+    screen.paragraph(finding.advice, "  > ", "cyan", LONGEST_ADVICE)
 
 
 def footer(screen: Screen, scan: Scan, report: Path | None) -> None:
     for item in scan.not_checked:
-        screen.paragraph(f"{item}.", "Not checked: ", "dim")
+        screen.paragraph(as_sentence(item), "Not checked: ", "dim")
     if report:
         screen.line("Report: ", words.shown(report))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.report import repairs, summary
@@ -22,7 +23,7 @@ def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
     screen.line()
     screen.line(("Would do:" if fix.dry_run else "Done:", "bold"))
     for line in repairs.change_lines(fix) or ["Nothing needed changing"]:
-        screen.paragraph(words.shortened(line, LONGEST_ADVICE), "  - ")
+        screen.paragraph(line, "  - ", most=LONGEST_ADVICE)
     show_next_steps(screen, fix, out, report)
 
 
@@ -31,27 +32,26 @@ def show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) ->
         screen.line()
         screen.line(("Left for you:", "bold"))
         for number, item in enumerate(fix.todo, 1):
-            screen.steps(words.shortened(item, 4 * LONGEST_ADVICE), f"  {number}. ")
+            screen.steps(item, f"  {number}. ", 4 * LONGEST_ADVICE)
     screen.line()
     if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
-        screen.paragraph(by_name(advice), "Still worth a look: ")
+        screen.paragraph(by_name(screen, advice), "Still worth a look: ")
     _files(screen, fix, out)
     footer(screen, fix.after, report)
     if command := repairs.train_command(fix):
-        screen.line(
-            (
-                f"Then train{'' if fix.after.root == working_folder() else f', in {words.shown(fix.after.root)}'}: ",
-                "bold",
-            ),
-            (command, "bold cyan"),
+        root = fix.after.root
+        label = (
+            "Then train: " if root == working_folder() else Message("Then train, in {root}: ", root=words.shown(root))
         )
+        screen.line((label, "bold"), (command, "bold cyan"))
 
 
 def show_undone(screen: Screen, paths: list[Path]) -> None:
     restored = [words.shown(path) for path in paths if path.exists()]
-    screen.line(f"Restored {words.count(len(restored), 'file')}: {words.some(restored) or 'none'}.")
+    files, names = words.count(len(restored), "file"), words.some(restored) or Message("none")
+    screen.line(Message("Restored {files}: {names}.", files=files, names=names))
     if made := len(paths) - len(restored):
-        screen.line(f"Removed {words.count(made, 'file')} that the repair had made.")
+        screen.line(Message("Removed {files} that the repair had made.", files=words.count(made, "file")))
 
 
 def _files(screen: Screen, fix: Fix, out: Path) -> None:
@@ -59,9 +59,11 @@ def _files(screen: Screen, fix: Fix, out: Path) -> None:
         words.shown(path) for path in (fix.target, fix.validation, fix.config, fix.patched_script) if path
     )
     if fix.dry_run:
+        size = words.size(fix.disk_bytes)
         screen.paragraph(
-            f"This was a dry run, which wrote only the report. The repair needs {words.size(fix.disk_bytes)} of disk"
-            " space."
+            Message(
+                "This was a dry run, which wrote only the report. The repair needs {size} of disk space.", size=size
+            )
         )
     elif fix.applied and not fix.changed:
         screen.paragraph("None of your files had to change.")
@@ -71,4 +73,4 @@ def _files(screen: Screen, fix: Fix, out: Path) -> None:
             "To restore the originals: ", (words.command(["datacheck", "undo", *repairs.out_arguments(out)]), "cyan")
         )
     elif fix.set_aside:
-        screen.paragraph(f"{names}. Your own files are unchanged.", "Written: ")
+        screen.paragraph(Message("{names}. Your own files are unchanged.", names=names), "Written: ")

@@ -3,11 +3,17 @@
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Joined, Message, as_message, sentences
 from tts_datacheck.report import repairs, summary, terminal
 from tts_datacheck.report.screen import Screen
 from tts_datacheck.trial.result import LoaderSummary, Trial
 
-_VERBS = {"overwrite": "overwritten", "change": "changed", "remove": "deleted", "move": "moved"}
+_WOULD_HAVE = {
+    "overwrite": "A real start would have overwritten {paths}.",
+    "change": "A real start would have changed {paths}.",
+    "remove": "A real start would have deleted {paths}.",
+    "move": "A real start would have moved {paths}.",
+}
 
 
 def show_trial(screen: Screen, result: Trial, out: Path, report: Path) -> None:
@@ -24,25 +30,26 @@ def show_trial(screen: Screen, result: Trial, out: Path, report: Path) -> None:
 
 
 def _loader_line(loader: LoaderSummary) -> str:
-    facts = [
-        words.count(number, noun) + rest
-        for number, noun, rest in (
-            (loader.rows, "row", " listed"),
-            (loader.items, "item", " in the dataset"),
-            (loader.loaded, "item", " tried"),
-            (loader.steps, "step", " an epoch"),
+    facts = (
+        Message(template, count=words.count(number, noun))
+        for number, noun, template in (
+            (loader.rows, "row", "{count} listed"),
+            (loader.items, "item", "{count} in the dataset"),
+            (loader.loaded, "item", "{count} tried"),
+            (loader.steps, "step", "{count} an epoch"),
         )
         if number is not None
-    ]
-    return f"{loader.list or 'No list'} ({loader.split}): {', '.join(facts)}."
+    )
+    name, split = loader.list or Message("No list"), as_message(loader.split)
+    return Message("{name} ({split}): {facts}.", facts=Joined(", ", facts), name=name, split=split)
 
 
 def _withheld_line(result: Trial) -> str:
-    parts = [
-        f"{verb} {words.some(paths, 3)}"
-        for action, verb in _VERBS.items()
+    said = [
+        Message(template, paths=words.some(paths, 3))
+        for action, template in _WOULD_HAVE.items()
         if (paths := [change.path for change in result.withheld if change.action == action])
     ]
     if created := sum(change.action == "create" for change in result.withheld):
-        parts.append(f"made {words.count(created, 'new file')}")
-    return f"a real start would have {'; '.join(parts)}." if parts else ""
+        said.append(Message("A real start would have made {files}.", files=words.count(created, "new file")))
+    return sentences(*said)

@@ -7,17 +7,28 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, words
-from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Finding, Gate, Severity, Wording
+from tts_datacheck.core.messages import Message, as_message, as_sentence, sentences
+from tts_datacheck.core.results import (
+    TRAIN,
+    VALIDATION,
+    Batching,
+    Check,
+    Crash,
+    Finding,
+    Gate,
+    Severity,
+    worded,
+)
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
 
 _LARGE_DROP = 0.1
 
 
-# When in a run a trainer stops, in the words of a finding.
-AT_START = "at start-up"
-AT_FIRST_STEP = "at the first step"
-AT_THE_ROW = "when it loads such a row"
+# When in a run a trainer stops, as templates for `Crash.when`.
+AT_START = "The trainer stops with {exception} at start-up."
+AT_FIRST_STEP = "The trainer stops with {exception} at the first step."
+AT_THE_ROW = "The trainer stops with {exception} when it loads such a row."
 
 
 @dataclass
@@ -57,7 +68,7 @@ class Walk:
 
     def leave_unchecked(self, what: str, where: pl.Expr) -> None:
         if count := self.rows.select(where.sum()).item():
-            self.gaps.append(f"{what} ({words.count(count, 'row')})")
+            self.gaps.append(Message("{subject} ({rows})", subject=as_message(what), rows=words.count(count, "row")))
             self.not_checked.append(self.gaps[-1])
 
     def meet(self, gate: Gate) -> None:
@@ -122,10 +133,14 @@ class Walk:
 
     def _finding(self, gate: Gate, subject: pl.DataFrame, hit: pl.DataFrame | None) -> Finding:
         check, file = gate.check, gate.check.file or self.file
-        summary, counted = _worded(check.summary, subject), ""
+        headline = summary = worded(check.summary, subject)
+        if check.particulars:
+            summary = Message("{fault}: {particulars}", fault=headline, particulars=_particulars(check, subject))
+        fault = as_sentence(summary)
         lines, hits = check.lines, pl.DataFrame()
         if hit is not None:
-            counted = f" ({words.count(hit.height, 'row' if hit['is_row'].all() else 'line')})"
+            rows = words.count(hit.height, "row") if hit["is_row"].all() else words.count(hit.height, "line")
+            fault = Message("{summary} ({rows}).", summary=summary, rows=rows)
             lines = tuple(hit["line"].filter(hit["line"] > 0))
             hits = hit.select("row", "line", "path", "detail", "badness")
             hits = hits.sort("badness", descending=True, nulls_last=True, maintain_order=True)
@@ -138,11 +153,13 @@ class Walk:
             file=words.shown(file) if file else None,
             lines=lines,
             raises=gate.raises.exception if gate.raises else None,
-            message=f"{summary}{counted}. {consequence(gate)}".strip(),
-            advice=_worded(check.advice, subject),
+            message=sentences(fault, consequence(gate)),
+            advice=worded(check.advice, subject),
             hits=hits,
             edits=check.edits,
             summary=summary,
+            headline=headline,
+            keys=check.keys,
         )
 
 
@@ -169,13 +186,15 @@ def _count_unmeasured(state: Walk) -> None:
             feature = f"{status.rsplit('_', 2)[0]}_path"
             paths = state.rows[feature if feature in state.rows else "audio"].filter(failed).unique(maintain_order=True)
             names = words.some(map(words.shown, paths), 3)
-            state.leave_unchecked(f"Files that could not be read or measured: {names}", pl.lit(failed))
+            state.leave_unchecked(
+                Message("Files that could not be read or measured: {names}", names=names), pl.lit(failed)
+            )
     if decisive := [rule for rule, decides in state.skipped_rules.items() if decides]:
         state.gaps.append(skipped_by_quick(decisive))
 
 
 def skipped_by_quick(rules: Iterable[str]) -> str:
-    return f"What needs the samples, because of --quick: {', '.join(rules)}"
+    return Message("What needs the samples, because of --quick: {rules}", rules=", ".join(rules))
 
 
 def crashes(check: Check, raises: Crash, then: str = "") -> Gate:
@@ -253,8 +272,9 @@ def consequence(gate: Gate) -> str:
     if gate.raises is None:
         return gate.then
     exception = {"error": "struct.error"}.get(gate.raises.exception, gate.raises.exception)
-    return f"{f'The trainer stops with {exception} {gate.raises.when}'.strip()}. {gate.then}".strip()
+    return sentences(Message(gate.raises.when, exception=exception), gate.then)
 
 
-def _worded(wording: Wording, rows: pl.DataFrame) -> str:
-    return wording if isinstance(wording, str) else wording(rows)
+def _particulars(check: Check, rows: pl.DataFrame) -> str:
+    """Unlike a summary, they may be another program's words, and so are not looked up in a catalogue."""
+    return check.particulars if isinstance(check.particulars, str) else check.particulars(rows)

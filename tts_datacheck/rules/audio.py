@@ -6,11 +6,12 @@ import polars as pl
 
 from tts_datacheck.core.columns import IS_AUDIO as IS_AUDIO
 from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX, with_details
+from tts_datacheck.rules.wording import commonest, with_details
 
-_CONVERTS = f"{FIX} converts them into copies."
+_CONVERTS = "`datacheck fix` converts them into copies."
 _TYPE = pl.col("sample_type")
 _TYPE_NAMES = {
     "PCM_U8": "8-bit",
@@ -33,7 +34,9 @@ _COMPRESSED = (pl.col("container") != "WAV") | ~_TYPE.is_in(list(_FULL_SCALES))
 @rule()
 def missing_audio() -> Check:
     """No file has this path. It counts from the folder in which the trainer starts, not from the list's folder."""
-    advice = f"{FIX} looks for files that have moved. If the trainer starts in another folder, name it with --root."
+    advice = (
+        "`datacheck fix` looks for files that have moved. If the trainer starts in another folder, name it with --root."
+    )
     return Check("Audio files are missing", advice, pl.col("state") == "missing")
 
 
@@ -45,7 +48,7 @@ def unreadable_audio() -> Check:
     detail = pl.col("state").replace_strict(states, default=content)
     where = pl.col("state").is_in(list(states)) | (ON_DISK & ~IS_AUDIO)
     advice = "Restore the files or their permissions, or take the rows out."
-    return Check(with_details("Files cannot be read as audio: {}"), advice, where, detail=detail)
+    return Check("Files cannot be read as audio", advice, where, detail=detail, particulars=commonest)
 
 
 @rule()
@@ -65,15 +68,15 @@ def decoding_fails() -> Check:
 def not_wav() -> Check:
     """The file is MP3, FLAC or another compressed format, whatever its name says. Renaming does not convert it."""
     detail = pl.when(pl.col("container") == "WAV").then(_TYPE).otherwise("container")
-    return Check(with_details("Files are {}, not plain WAV"), _CONVERTS, IS_AUDIO & _COMPRESSED, detail=detail)
+    return Check(with_details("Files are {details}, not plain WAV"), _CONVERTS, IS_AUDIO & _COMPRESSED, detail=detail)
 
 
 @rule()
 def broken_header() -> Check:
     """The WAV header is wrong, as after a recorder was killed. Players forgive that; the trainer's reader does not."""
     where = pl.col("header_fault").is_not_null() & IS_AUDIO & ~_COMPRESSED
-    advice = f"{FIX} writes copies with a valid header."
-    return Check(with_details("WAV headers are broken: {}"), advice, where, detail=pl.col("header_fault"))
+    advice = "`datacheck fix` writes copies with a valid header."
+    return Check("WAV headers are broken", advice, where, detail=pl.col("header_fault"), particulars=commonest)
 
 
 @rule(name="broken-header")
@@ -82,7 +85,7 @@ def understated_length(where: pl.Expr) -> Check:
     read, held = ((pl.col(name) / pl.col("rate")).round(2) for name in ("samples", "held_samples"))
     return Check(
         "Files hold more sound than their headers say",
-        f"{FIX} writes whole copies.",
+        "`datacheck fix` writes whole copies.",
         where,
         detail=pl.format("{} s by the header, {} s in the file", read, held),
         badness=held - read,
@@ -92,14 +95,14 @@ def understated_length(where: pl.Expr) -> Check:
 @rule()
 def wrong_rate(want: int) -> Check:
     """The clip's sample rate is not the one that the trainer is set to."""
-    summary = with_details(f"Clips are at {{}}, but the trainer expects {want} Hz")
+    summary = with_details("Clips are at {details}, but the trainer expects {rate} Hz", rate=want)
     return Check(summary, _CONVERTS, pl.col("rate") != want, detail=pl.format("{} Hz", "rate"))
 
 
 @rule()
 def mixed_rates(usual: int) -> Check:
     """The clips of a plain corpus do not all have one sample rate."""
-    summary = with_details(f"Clips are at {{}}, and most others at {usual} Hz")
+    summary = with_details("Clips are at {details}, and most others at {rate} Hz", rate=usual)
     advice = "`datacheck fix --trainer NAME` converts them all to that trainer's rate."
     return Check(summary, advice, pl.col("rate") != usual, detail=pl.format("{} Hz", "rate"))
 
@@ -108,7 +111,7 @@ def mixed_rates(usual: int) -> Check:
 def not_mono(most: int = 1) -> Check:
     """The clip has more channels than the trainer can load."""
     detail = pl.when(pl.col("channels") == 2).then(pl.lit("stereo")).otherwise(pl.format("{}-channel", "channels"))
-    return Check(with_details("Clips are {}, not mono"), _CONVERTS, pl.col("channels") > most, detail=detail)
+    return Check(with_details("Clips are {details}, not mono"), _CONVERTS, pl.col("channels") > most, detail=detail)
 
 
 @rule()
@@ -123,13 +126,13 @@ def wrong_sample_type(divisor: float) -> Check:
     direction = pl.when(level > 1).then(pl.lit("loud")).otherwise(pl.lit("quiet"))
     detail = pl.format("{} ({}x too {})", _TYPE.replace(_TYPE_NAMES), times, direction)
     where = READS_AS_WAV & (~level.is_between(0.25, 4) | (_TYPE == "PCM_U8"))
-    return Check(with_details("Samples are {}"), _CONVERTS, where, detail=detail)
+    return Check(with_details("Samples are {details}"), _CONVERTS, where, detail=detail)
 
 
 @rule()
 def non_finite_audio() -> Check:
     """A float file holds NaN or infinite samples. One is enough to turn a model's weights into NaN."""
-    advice = f"Export the clips again. {FIX} bridges gaps of up to 5 ms, and sets other clips aside."
+    advice = "Export the clips again. `datacheck fix` bridges gaps of up to 5 ms, and sets other clips aside."
     count = pl.col("non_finite")
     return Check(
         "Clips hold NaN or infinite samples", advice, count > 0, detail=pl.format("{} samples", count), badness=count
@@ -145,8 +148,11 @@ def silent_audio() -> Check:
 @rule()
 def over_full_scale(most: float) -> Check:
     """A float file goes far over full scale."""
-    detail = pl.format("peak {}", pl.col("peak").round(1))
-    return Check(f"Clips peak over {most} times full scale", _CONVERTS, pl.col("peak") > most, detail=detail)
+    summary, detail = (
+        Message("Clips peak over {most} times full scale", most=most),
+        pl.format("peak {}", pl.col("peak").round(1)),
+    )
+    return Check(summary, _CONVERTS, pl.col("peak") > most, detail=detail)
 
 
 @rule()
@@ -167,15 +173,15 @@ def unusable_name() -> Check:
     """The trainer names a clip's other files by replacing every lower-case `.wav` in its path. That goes wrong for
     `.WAV`, for other extensions, and inside a folder whose name holds `.wav`."""
     detail = pl.when(WAV_IN_FOLDER).then(pl.lit(".wav in a folder's name")).otherwise(pl.lit("no lower-case .wav"))
-    advice = f"Rename them, or let {FIX} use copies with plain names."
-    summary = with_details("Paths have {}, which the trainer needs to name a clip's other files")
+    advice = "Rename them, or let `datacheck fix` use copies with plain names."
+    summary = with_details("Paths have {details}, which the trainer needs to name a clip's other files")
     return Check(summary, advice, ON_DISK & (WAV_IN_FOLDER | NO_WAV_IN_PATH), detail=detail)
 
 
 @rule(symptom=r"b'\\x80")
 def overwrites_audio() -> Check:
     """The path has no lower-case `.wav`, so the trainer's cache gets the recording's own name and replaces it."""
-    advice = f"Do not start training. Rename the files to end in .wav, or let {FIX} use copies."
+    advice = "Do not start training. Rename the files to end in .wav, or let `datacheck fix` use copies."
     return Check(
         "RECORDINGS WILL BE OVERWRITTEN, as their paths have no lower-case .wav", advice, READS_AS_WAV & NO_WAV_IN_PATH
     )
@@ -186,7 +192,7 @@ def same_base_name() -> Check:
     """Two clips in different folders have one file name, and the trainer tells clips apart by that name alone."""
     name = pl.col("path").str.extract(r"([^/\\]*)$")
     where = ON_DISK & (pl.col("audio").filter(ON_DISK).n_unique().over(name) > 1)
-    return Check("Different clips share a file name", f"Rename them, or let {FIX} use copies.", where)
+    return Check("Different clips share a file name", "Rename them, or let `datacheck fix` use copies.", where)
 
 
 NO_WAV_IN_PATH = ~pl.col("path").str.contains(".wav", literal=True)
@@ -203,5 +209,5 @@ def bad_stretch() -> Check:
 def stale_copy(originals: Mapping[str, str]) -> Check:
     """The row names a copy that `fix --apply` converted, and its original has been replaced or edited since."""
     original = pl.col("audio").replace_strict(originals, default=None, return_dtype=pl.String)
-    advice = f"{FIX} goes back to the originals, and converts them again if they need it."
+    advice = "`datacheck fix` goes back to the originals, and converts them again if they need it."
     return Check("Clips have changed since they were converted", advice, original.is_not_null(), detail=original)

@@ -1,15 +1,17 @@
 """Lengths, buckets and batches."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX, SECONDS
+from tts_datacheck.rules.wording import SECONDS
 
 _JOIN = "Join them to a neighbouring clip, or take the rows out."
 _CUT = "Cut them into shorter clips."
-_REBUCKET = "`datacheck fix --rebucket`"
 
 
 def _counted_as(length: pl.Expr) -> pl.Expr:
@@ -20,8 +22,11 @@ def _counted_as(length: pl.Expr) -> pl.Expr:
 def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     """The clip is too short for the trainer. A sampler leaves out whatever is not over its first boundary, and
     takes the length from the file's size, so a compressed or low-rate file counts as shorter than it is."""
-    summary = (
-        f"Clips are too short for the first bucket, which starts above {lowest} frames ({lowest * frame_seconds:.2f} s)"
+    seconds = lowest * frame_seconds
+    summary = Message(
+        "Clips are too short for the first bucket, which starts above {frames} frames ({seconds:.2f} s)",
+        frames=lowest,
+        seconds=seconds,
     )
     return Check(summary, _JOIN, length <= lowest, detail=_counted_as(length), badness=-length)
 
@@ -29,15 +34,20 @@ def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
 @rule(name="too-short")
 def under_segment(frames: pl.Expr, segment: int, frame_seconds: float) -> Check:
     """Each step also cuts a segment of fixed length out of every clip, which a shorter clip cannot supply."""
-    summary = f"Clips are shorter than one training segment of {segment} frames ({segment * frame_seconds:.2f} s)"
+    seconds = segment * frame_seconds
+    summary = Message(
+        "Clips are shorter than one training segment of {frames} frames ({seconds:.2f} s)",
+        frames=segment,
+        seconds=seconds,
+    )
     advice = "Join them to a neighbouring clip, take the rows out, or lower train.segment_size."
     return Check(summary, advice, frames < segment, detail=pl.format("{} frames", frames), badness=-frames)
 
 
 @rule(name="too-short")
-def under_seconds(seconds: pl.Expr, least: float, why: str) -> Check:
+def under_seconds(seconds: pl.Expr, least: float, template: str) -> Check:
     """Some trainers have a least duration of their own."""
-    return Check(f"Clips are under {least:.3g} s, {why}", _JOIN, seconds < least, detail=SECONDS, badness=-seconds)
+    return Check(Message(template, seconds=least), _JOIN, seconds < least, detail=SECONDS, badness=-seconds)
 
 
 @rule(name="too-long")
@@ -48,15 +58,22 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
     def advice(rows: pl.DataFrame) -> str:
         fits = (pl.col("seconds") <= highest * frame_seconds).fill_null(False)
         misjudged, longest = rows.select(fits.sum(), length.filter(~fits).max().alias("longest")).row(0)
-        convert = (
-            f"The sampler goes by file size, so it misjudges {words.count(misjudged, 'clip')} in another format,"
-            f" which {FIX} converts. "
+        clips = words.count(misjudged, "clip")
+        convert = Message(
+            "The sampler goes by file size, so it misjudges {clips} in another format, which `datacheck fix` converts.",
+            clips=clips,
         )
-        cut = f"{_CUT} If the GPU has memory to spare, `datacheck fix --rebucket --max-frames {longest}` lets them in."
-        return (convert * bool(misjudged) + cut * bool(longest)).strip()
+        admit = Message(
+            "If the GPU has memory to spare, `datacheck fix --rebucket --max-frames {longest}` lets them in.",
+            longest=longest,
+        )
+        return sentences(convert if misjudged else "", *((_CUT, admit) if longest else ()))
 
-    summary = (
-        f"Clips are too long for the last bucket, which ends at {highest} frames ({highest * frame_seconds:.1f} s)"
+    seconds = highest * frame_seconds
+    summary = Message(
+        "Clips are too long for the last bucket, which ends at {frames} frames ({seconds:.1f} s)",
+        frames=highest,
+        seconds=seconds,
     )
     return Check(summary, advice, length > highest, detail=_counted_as(length), badness=length)
 
@@ -64,23 +81,34 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
 @rule(name="too-long")
 def over_seconds(seconds: pl.Expr, most: float) -> Check:
     """Some trainers have a greatest duration of their own."""
-    return Check(f"Clips are over the limit of {most:.3g} s", _CUT, seconds > most, detail=SECONDS, badness=seconds)
+    summary = Message("Clips are over the limit of {seconds:.3g} s", seconds=most)
+    return Check(summary, _CUT, seconds > most, detail=SECONDS, badness=seconds)
 
 
 @rule()
 def empty_first_bucket(low: int, high: int, frame_seconds: float) -> Check:
     """No clip falls into the sampler's first bucket. The sampler removes every other empty bucket, but keeps this
     one and divides by its size. The boundaries are written in the training script, so no config cures it alone."""
-    span = f"{low * frame_seconds:.2f} to {high * frame_seconds:.2f} s"
-    summary = f"No clip falls into the first bucket, which takes {low + 1} to {high} frames ({span})"
-    advice = f"{_REBUCKET} finds boundaries that fit your clips, and the one-line edit that makes the trainer use them."
+    span = Message("{low:.2f} to {high:.2f} s", low=low * frame_seconds, high=high * frame_seconds)
+    summary = Message(
+        "No clip falls into the first bucket, which takes {low} to {high} frames ({span})",
+        low=low + 1,
+        high=high,
+        span=span,
+    )
+    advice = (
+        "`datacheck fix --rebucket` finds boundaries that fit your clips, and the one-line edit that makes the"
+        " trainer use them."
+    )
     return Check(summary, advice)
 
 
 @rule()
-def empty_bucket(spans: list[str]) -> Check:
+def empty_bucket(spans: Sequence[str]) -> Check:
     """A bucket has no clips, and the sampler copes with that."""
-    summary = f"{words.count(len(spans), 'bucket')} without clips (frames {words.some(spans)})"
+    summary = Message(
+        "{buckets} without clips (frames {spans})", buckets=words.count(len(spans), "bucket"), spans=words.some(spans)
+    )
     return Check(summary, "Nothing needs doing.", bool(spans))
 
 
@@ -88,21 +116,30 @@ def empty_bucket(spans: list[str]) -> Check:
 def wasteful_buckets(waste: float, repeats: int, rows: int) -> Check:
     """Buckets are filled up to whole batches by repeating their clips. In a small set that weighs some clips far
     more than others, and spends time on repeats."""
-    summary = f"{waste:.0%} of each epoch goes into padding and {words.count(repeats, 'repeat')} of the {rows:,} rows"
-    return Check(summary, f"{_REBUCKET} finds boundaries that waste less.")
+    summary = Message(
+        "{waste:.0%} of each epoch goes into padding and {repeats} of the {rows:,} rows",
+        repeats=words.count(repeats, "repeat"),
+        waste=waste,
+        rows=rows,
+    )
+    return Check(summary, "`datacheck fix --rebucket` finds boundaries that waste less.")
 
 
 @rule()
 def needs_patch(script: str, applies: bool) -> Check:
     """The boundaries come from `data.boundaries`, a key that the stock training script does not read."""
-    summary = f"This prediction uses data.boundaries, which {script} reads only once it is patched"
-    return Check(summary, f"Make the one-line edit that {_REBUCKET} gives, if you have not yet.", applies)
+    summary = Message(
+        "This prediction uses data.boundaries, which {script} reads only once it is patched", script=script
+    )
+    return Check(summary, "Make the one-line edit that `datacheck fix --rebucket` gives, if you have not yet.", applies)
 
 
 @rule()
 def unpatched_script(script: str, applies: bool) -> Check:
     """The config has `data.boundaries`, but the training script in the checkout still has its own."""
-    summary = f"The config has data.boundaries, but {script} still uses the boundaries written in it"
+    summary = Message(
+        "The config has data.boundaries, but {script} still uses the boundaries written in it", script=script
+    )
     return Check(summary, "Apply the patch, or let `datacheck fix --rebucket --apply` do so.", applies)
 
 
@@ -112,7 +149,7 @@ def shifts_lengths(where: pl.Expr) -> Check:
     by another row's length."""
     return Check(
         "Very short clips put the sampler's lengths out of step",
-        f"Take them out, as {FIX} does.",
+        "Take them out, as `datacheck fix` does.",
         where,
         detail=SECONDS,
     )
@@ -125,9 +162,9 @@ def lost_to_shift(where: pl.Expr) -> Check:
 
 
 @rule()
-def nothing_to_train(why: str, advice: str, where: pl.Expr | bool = True) -> Check:
+def nothing_to_train(why: str, advice: str, where: pl.Expr | bool = True, general: str = "") -> Check:
     """No batch can be made: every row is left out, or there are fewer rows than one batch takes."""
-    return Check(why, advice, where, whole=True, general=why.partition(" of ")[0])
+    return Check(why, advice, where, whole=True, general=general or why)
 
 
 @rule()
@@ -139,8 +176,13 @@ def lost_tail(where: pl.Expr, advice: str, edits: tuple[Edit, ...]) -> Check:
 @rule()
 def never_learns(steps: int, least: int, edit: Edit | None) -> Check:
     """The trainer updates its weights only after several steps of one epoch, and an epoch has fewer."""
-    summary = f"An epoch has {words.count(steps, 'step')}, but the weights are first updated at step {least} of each"
-    advice = f"Lower the batch size to {edit.value} or less." if edit else "Use fewer GPUs, or add clips."
+    epoch = words.count(steps, "step")
+    summary = Message(
+        "An epoch has {steps}, but the weights are first updated at step {least} of each", steps=epoch, least=least
+    )
+    advice = "Use fewer GPUs, or add clips."
+    if edit:
+        advice = Message("Lower the batch size to {size} or less.", size=edit.value)
     return Check(summary, advice, steps < least, edits=(edit,) if edit else ())
 
 
@@ -148,8 +190,14 @@ def never_learns(steps: int, least: int, edit: Edit | None) -> Check:
 def fewer_rows_than_workers(rows: int, workers: int, edit: Edit | None) -> Check:
     """Preprocessing gives each worker two shares of the rows, and a share cannot be empty. Minutes of audio play no
     part. Without a setting there is a worker for each core of the machine that runs it."""
-    summary = f"{words.count(rows, 'row')} cannot be shared among {workers} workers, which need two each"
-    advice = f"Set --{edit.key[-1]} to {edit.value} or less." if edit else "Add clips."
+    summary = Message(
+        "{rows} cannot be shared among {workers} workers, which need two each",
+        rows=words.count(rows, "row"),
+        workers=workers,
+    )
+    advice = (
+        Message("Set --{flag} to {workers} or less.", flag=edit.key[-1], workers=edit.value) if edit else "Add clips."
+    )
     general = "There are fewer rows than twice the number of workers"
     return Check(summary, advice, 0 < rows < 2 * workers, edits=(edit,) if edit else (), general=general)
 
@@ -157,6 +205,10 @@ def fewer_rows_than_workers(rows: int, workers: int, edit: Edit | None) -> Check
 @rule()
 def too_few_steps(steps: int, least: int, edit: Edit | None) -> Check:
     """The trainer refuses to start unless an epoch has a few steps."""
-    summary = f"An epoch has {words.count(steps, 'step')}, and the trainer wants {least}"
-    advice = f"Lower the batch size to {edit.value}, as the command from {FIX} does." if edit else "Add clips."
+    summary = Message(
+        "An epoch has {steps}, and the trainer wants {least}", steps=words.count(steps, "step"), least=least
+    )
+    advice = "Add clips."
+    if edit:
+        advice = Message("Lower the batch size to {size}, as the command from `datacheck fix` does.", size=edit.value)
     return Check(summary, advice, steps < least, edits=(edit,) if edit else ())

@@ -5,6 +5,7 @@ import pkgutil
 from dataclasses import replace
 
 from tts_datacheck import rules
+from tts_datacheck.core.messages import sentences
 from tts_datacheck.rules.registry import AnyRule, Rule
 
 
@@ -15,7 +16,7 @@ def _collect() -> tuple[AnyRule, ...]:
         for item in vars(importlib.import_module(f"{rules.__name__}.{module.name}")).values():
             if isinstance(item, Rule) and item.subject == module.name:
                 first = found.get(item.name)
-                found[item.name] = replace(first, doc=f"{first.doc} {item.doc}") if first else item
+                found[item.name] = replace(first, doc=sentences(first.doc, item.doc)) if first else item
     return tuple(found.values())
 
 

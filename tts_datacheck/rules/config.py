@@ -3,9 +3,9 @@
 import json
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message, sentences, values_in
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX
 
 
 def _value(value: object) -> str:
@@ -15,55 +15,72 @@ def _value(value: object) -> str:
 @rule()
 def config_syntax(what: str, applies: bool = True) -> Check:
     """The config has a comment, a trailing comma, a single backslash in a path, a byte order mark or a repeated key."""
-    return Check(f"The config is not well formed: {what}", f"Correct it, or use the config that {FIX} writes.", applies)
+    summary = Message("The config is not well formed: {fault}", fault=as_message(what))
+    return Check(summary, "Correct it, or use the config that `datacheck fix` writes.", applies)
 
 
 @rule()
 def missing_key(edits: tuple[Edit, ...], unknown: tuple[str, ...] = ()) -> Check:
     """A key that the trainer needs is not in the config."""
-    names = [".".join(edit.key) for edit in edits] + list(unknown)
+    keys = (*(edit.name for edit in edits), *unknown)
     usual = words.some(f"{'.'.join(edit.key)} = {_value(edit.value)}" for edit in edits)
-    advice = f"Add {usual}, as {FIX} does. " if edits else ""
-    advice += f"Set {words.some(unknown)} yourself." if unknown else ""
-    return Check(f"The config lacks {words.some(names)}", advice.strip(), bool(names), edits=edits)
+    advice = sentences(
+        Message("Add {settings}, as `datacheck fix` does.", settings=usual) if edits else "",
+        Message("Set {keys} yourself.", keys=words.some(unknown)) if unknown else "",
+    )
+    return Check(Message("The config lacks {keys}", keys=words.some(keys)), advice, bool(keys), edits=edits, keys=keys)
 
 
 @rule()
 def misplaced_key(found: tuple[str, ...], key: str, value: object) -> Check:
     """A key is in a section where the trainer never looks. The trainer says nothing, and keeps its default."""
-    place = f'under "{found[0]}"' if len(found) > 1 else "at the top level"
-    summary = f"{found[-1]} is {place}, but the trainer reads it only as {key}"
-    return Check(summary, f"Move it there. {FIX} copies it there.", edits=(Edit.of(key, value),))
+    section, name = found[0], found[-1]
+    summary = Message("{name} is at the top level, but the trainer reads it only as {key}", name=name, key=key)
+    if len(found) > 1:
+        summary = Message(
+            '{name} is under "{section}", but the trainer reads it only as {key}', name=name, section=section, key=key
+        )
+    return Check(summary, "Move it there. `datacheck fix` copies it there.", edits=(Edit.of(key, value),))
 
 
 @rule()
 def misspelt_key(found: tuple[str, ...], key: str, value: object) -> Check:
     """A key is unknown to the trainer, and nearly matches one that the config lacks."""
-    summary = f"The trainer has no key {'.'.join(found)}; it reads {key}"
-    return Check(summary, f"Rename it. {FIX} adds the right name beside it.", edits=(Edit.of(key, value),))
+    summary = Message("The trainer has no key {found}; it reads {key}", found=".".join(found), key=key)
+    return Check(summary, "Rename it. `datacheck fix` adds the right name beside it.", edits=(Edit.of(key, value),))
 
 
 @rule()
 def unexpected_key(keys: tuple[str, ...]) -> Check:
     """The trainer passes a whole section on as arguments, and one of its keys is not accepted."""
-    return Check(f"The trainer does not accept {words.some(keys)}", "Remove it from the config.", bool(keys))
+    summary = Message("The trainer does not accept {keys}", keys=words.some(keys))
+    return Check(summary, "Remove it from the config.", bool(keys))
 
 
 @rule()
-def wrong_value(key: str, value: object, must: str, wrong: bool = True, right: object = None) -> Check:
+def wrong_value(
+    key: str, value: object, must: str, wrong: bool = True, right: object = None, limit: int | None = None
+) -> Check:
     """A value is of the wrong type, such as a number in quotes, or is one that the trainer cannot work with."""
-    advice = "Correct it in the config." if right is None else f"Set it to {_value(right)}, as {FIX} does."
-    edits = () if right is None else (Edit.of(key, right),)
-    return Check(
-        f"{key} is {_value(value)}, but must be {must}",
-        advice,
-        wrong,
-        edits=edits,
-        general=f"{key} must be {must.partition(', ')[0] if must[-1].isdigit() else must}",
-    )
+    advice, edits = "Correct it in the config.", tuple[Edit, ...]()
+    if right is not None:
+        advice = Message("Set it to {value}, as `datacheck fix` does.", value=_value(right))
+        edits = (Edit.of(key, right),)
+    summary = Message("{key} is {value}, but must be {allowed}", value=_value(value), allowed=as_message(must), key=key)
+    if limit is not None:
+        summary = Message(
+            "{key} is {value}, but must be {allowed}, {limit}",
+            value=_value(value),
+            allowed=as_message(must),
+            key=key,
+            limit=limit,
+        )
+    general = Message("{key} must be {allowed}", allowed=as_message(must), key=key)
+    return Check(summary, advice, wrong, edits=edits, general=general, keys=(key,))
 
 
 @rule()
-def inconsistent_keys(summary: str, advice: str, wrong: bool, *edits: Edit) -> Check:
+def inconsistent_keys(summary: str, advice: str, wrong: bool, *edits: Edit, keys: tuple[str, ...] = ()) -> Check:
     """Two settings that must agree do not, such as the hop length and the decoder's upsampling."""
-    return Check(summary, advice, wrong, edits=edits)
+    has_numbers = any(isinstance(value, int | float) for value in values_in(summary))
+    return Check(summary, advice, wrong, edits=edits, general="" if has_numbers else summary, keys=keys)

@@ -6,11 +6,15 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX, with_details
+from tts_datacheck.rules.wording import with_details
 
-_DELETE = f"Delete those cache files, and the trainer makes them again. {FIX} uses copies of the clips that have none."
+_DELETE = (
+    "Delete those cache files, and the trainer makes them again. `datacheck fix` uses copies of the clips that have"
+    " none."
+)
 
 
 def dimension(name: str, index: int) -> pl.Expr:
@@ -31,36 +35,43 @@ def _shape(name: str) -> pl.Expr:
 
 
 def _remake(step: str) -> str:
-    return f"Delete those files, then run {step} again: it does not replace a file that exists."
+    return Message(
+        "Delete those files, then run {step} again: it does not replace a file that exists.", step=as_message(step)
+    )
 
 
 @rule()
-def missing_step(path: Path, step: str, cause: str, missing: bool) -> Check:
+def missing_step(path: Path, step: str, missing: bool, summary: str = "") -> Check:
     """A file or folder that a preprocessing step should have made is not there. Such steps often fail silently."""
+    name, step = path.name, as_message(step)
+    summary = summary or Message("{path} does not exist", path=words.shown(path))
+    general = Message(
+        "Preprocessing never made {name} in the experiment folder: {step} failed silently, did not run, or ran under"
+        " another name",
+        name=name,
+        step=step,
+    )
     return Check(
-        f"{words.shown(path)} does not exist{cause}",
-        f"Run {step}, and read its console output.",
-        missing,
-        file=path,
-        general=(
-            f"Preprocessing never made {path.name} in the experiment folder: {step} failed silently, did not run, or"
-            " ran under another name"
-        ),
+        summary, Message("Run {step}, and read its console output.", step=step), missing, file=path, general=general
     )
 
 
 @rule()
 def unmerged_parts(path: Path, parts: list[str], applies: bool) -> Check:
     """Preprocessing wrote its results in parts, and the step that joins them never ran."""
-    summary = f"{words.shown(path)} does not exist: its parts ({words.some(parts)}) were never joined"
-    return Check(summary, f"{FIX} joins them.", applies, file=path)
+    summary = Message(
+        "{path} does not exist: its parts ({parts}) were never joined", path=words.shown(path), parts=words.some(parts)
+    )
+    return Check(summary, "`datacheck fix` joins them.", applies, file=path)
 
 
 @rule()
 def unlisted_clips(names: list[str], table: str, step: str) -> Check:
     """Preprocessing made audio or features for a clip, but no row of text, so the trainer never uses it."""
-    summary = f"{table} has no row for {words.count(len(names), 'clip')}: {words.some(names)}"
-    return Check(summary, f"Check their language and text in your list, and run {step} again.", bool(names))
+    clips = words.count(len(names), "clip")
+    summary = Message("{table} has no row for {clips}: {names}", names=words.some(names), table=table, clips=clips)
+    advice = Message("Check their language and text in your list, and run {step} again.", step=as_message(step))
+    return Check(summary, advice, bool(names))
 
 
 @rule()
@@ -72,7 +83,8 @@ def bad_table(summary: str, advice: str, where: pl.Expr | bool) -> Check:
 @rule()
 def repeated_key(where: pl.Expr, step: str) -> Check:
     """Two rows of a table have one name and different texts, as two clips in different folders had one file name."""
-    return Check("Rows share a name", f"Rename the clips, and run {step} and the later steps in a new folder.", where)
+    advice = Message("Rename the clips, and run {step} and the later steps in a new folder.", step=as_message(step))
+    return Check("Rows share a name", advice, where)
 
 
 @rule()
@@ -83,28 +95,30 @@ def superseded_row(where: pl.Expr) -> Check:
 
 @rule(name="missing-feature")
 def missing_row(table: str, step: str, where: pl.Expr) -> Check:
-    """Something that preprocessing should have made for the row is not there: its line in a table,"""
-    return Check(f"Rows have no line in {table}", f"Delete that file, and run {step} again.", where)
+    """Something that preprocessing should have made for the row is not there. It may be the row's line in a table."""
+    advice = Message("Delete that file, and run {step} again.", step=as_message(step))
+    return Check(Message("Rows have no line in {table}", table=table), advice, where)
 
 
 @rule()
 def missing_feature(name: str, what: str, step: str) -> Check:
-    """or a feature file."""
-    return Check(f"Rows have no {what}", f"Run {step} again.", pl.col(f"{name}_state") != "ok", detail=_file(name))
+    """It may be a feature file."""
+    summary = Message("Rows have no {feature}", feature=as_message(what))
+    advice = Message("Run {step} again.", step=as_message(step))
+    return Check(summary, advice, pl.col(f"{name}_state") != "ok", detail=_file(name))
 
 
 @rule()
 def broken_feature(name: str, what: str, step: str) -> Check:
     """A feature file is empty, cut off, or not of the format that its name promises."""
-    return Check(
-        f"The {what} cannot be loaded", _remake(step), pl.col(f"{name}_error").is_not_null(), detail=_file(name)
-    )
+    summary = Message("The {feature} cannot be loaded", feature=as_message(what))
+    return Check(summary, _remake(step), pl.col(f"{name}_error").is_not_null(), detail=_file(name))
 
 
 @rule()
 def wrong_feature_shape(name: str, what: str, step: str, want: str, wrong: pl.Expr) -> Check:
     """A feature has another width or rank than the model takes, as when another encoder made it."""
-    summary = with_details(f"The {what} has the shape {{}}, not {want}")
+    summary = with_details("The {feature} has the shape {details}, not {shape}", feature=as_message(what), shape=want)
     return Check(summary, _remake(step), wrong, detail=_shape(name))
 
 
@@ -112,22 +126,22 @@ def wrong_feature_shape(name: str, what: str, step: str, want: str, wrong: pl.Ex
 def stale_feature(what: str, step: str, found: pl.Expr, want: pl.Expr, wrong: pl.Expr) -> Check:
     """A feature's length does not fit the row. The clip or its text was changed after preprocessing."""
     detail = pl.format("length {}, where {} fits", found, want)
-    return Check(
-        f"The {what} does not fit the row's length", _remake(step), wrong, detail=detail, badness=(found - want).abs()
-    )
+    summary = Message("The {feature} does not fit the row's length", feature=as_message(what))
+    return Check(summary, _remake(step), wrong, detail=detail, badness=(found - want).abs())
 
 
 @rule()
 def bad_feature_values(what: str, step: str, problem: str, where: pl.Expr) -> Check:
     """A feature holds NaN, or numbers outside the model's table."""
-    return Check(f"The {what} holds {problem}", _remake(step), where)
+    summary = Message("The {feature} holds {numbers}", feature=as_message(what), numbers=as_message(problem))
+    return Check(summary, _remake(step), where)
 
 
 @rule()
-def stale_cache(how: str, where: pl.Expr) -> Check:
+def stale_cache(summary: str, where: pl.Expr) -> Check:
     """The trainer stores a spectrogram beside each clip, and trusts it ever after. This one was made from other
     audio, or with other settings."""
-    return Check(f"Cached spectrograms {how}", _DELETE, where, detail=_file("cache"))
+    return Check(summary, _DELETE, where, detail=_file("cache"))
 
 
 @rule()
@@ -141,24 +155,32 @@ def broken_cache() -> Check:
 @rule()
 def stale_cache_folder(what: str, folder: str, fresh: Edit, where: pl.Expr) -> Check:
     """The trainer keeps its work in a folder, under names that stay the same when a clip or a text is changed."""
-    advice = f"Delete {folder}, or set {'.'.join(fresh.key)} to a new folder, as the command from {FIX} does."
-    return Check(f"The cache holds {what}", advice, where, edits=(fresh,))
+    key = fresh.name
+    advice = Message(
+        "Delete {folder}, or set {key} to a new folder, as the command from `datacheck fix` does.",
+        folder=folder,
+        key=key,
+    )
+    return Check(Message("The cache holds {contents}", contents=as_message(what)), advice, where, edits=(fresh,))
 
 
 @rule(name="missing-step")
 def step_not_run(what: str, step: str, where: pl.Expr) -> Check:
     """Or no row at all has the feature that it makes."""
-    return Check(f"No row has a {what}", f"Run {step}, and read its console output.", where)
+    advice = Message("Run {step}, and read its console output.", step=as_message(step))
+    return Check(Message("No row has a {feature}", feature=as_message(what)), advice, where)
 
 
 @rule()
 def stray_files(summary: str, step: str, applies: bool) -> Check:
     """The trainer loads every file of a kind in a folder, so one that is faulty stops it even if no row names it."""
-    return Check(summary, f"Delete those files, then run {step} again.", applies)
+    return Check(summary, Message("Delete those files, then run {step} again.", step=as_message(step)), applies)
 
 
 @rule()
 def lost_sidecars(paths: Sequence[str]) -> Check:
     """A repair changed the sound of clips beside which a fork keeps files of its own, so those no longer fit."""
-    summary = f"Clips whose sound was changed lack the files that lay beside them: {words.some(paths, 3)}"
+    summary = Message(
+        "Clips whose sound was changed lack the files that lay beside them: {paths}", paths=words.some(paths, 3)
+    )
     return Check(summary, "Run the fork's step that makes them, on the repaired lists.")

@@ -3,6 +3,7 @@
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import commonest
@@ -28,15 +29,14 @@ def wrong_transcript(where: pl.Expr) -> Check:
 @rule(needs_listen=True)
 def shifted_transcripts(run: int, offset: int) -> Check:
     """A run of rows have the transcripts of their neighbours, as when a line was lost or added. Needs --listen."""
-    way = f"{words.count(abs(offset), 'line')} too {'low' if offset > 0 else 'high'}"
+    lines = words.count(abs(offset), "line")
+    summary = Message("A run of transcripts stands {lines} too high", lines=lines)
+    if offset > 0:
+        summary = Message("A run of transcripts stands {lines} too low", lines=lines)
     place = pl.format("its text is on line {}", "text_line").fill_null("its text is lost")
     advice = "`datacheck fix --unshift` moves them back. Look for a line that was lost or added where the run starts."
-    return Check(
-        f"A run of transcripts stands {way}",
-        advice,
-        pl.col("shift") == run,
-        detail=pl.concat_str(place, _HEARD, separator="; ", ignore_nulls=True),
-    )
+    detail = pl.concat_str(place, _HEARD, separator="; ", ignore_nulls=True)
+    return Check(summary, advice, pl.col("shift") == run, detail=detail)
 
 
 @rule(needs_listen=True)
@@ -53,8 +53,9 @@ def wrong_language(where: pl.Expr) -> Check:
     """The speech is in another language than its row, --language or the rest of the set says. That needs --listen."""
     advice = "Correct the rows' language or --language, or use `datacheck fix --drop wrong-language`."
     return Check(
-        lambda rows: f"Clips are spoken in another language than expected: {commonest(rows, 'words_fault')}",
+        "Clips are spoken in another language than expected",
         advice,
         where,
         detail=pl.concat_str(_FAULT, _HEARD, separator="; ", ignore_nulls=True),
+        particulars=lambda rows: commonest(rows, "words_fault"),
     )

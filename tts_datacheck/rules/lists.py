@@ -6,57 +6,82 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Joined, Message, Plural, as_message, sentences
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX
 
 FORM = pl.col("form")
 _RAW = pl.col("raw").str.head(80)
-_REWRITES = f"{FIX} writes the list without them."
+_REWRITES = "`datacheck fix` writes the list without them."
 
 
 @rule()
 def missing_list(path: Path, key: str, missing: bool = True) -> Check:
     """A list that the config names is not there. Its path counts from the folder in which the trainer starts."""
-    advice = f"Correct {key} in the config, or name the folder in which the trainer starts with --root."
-    return Check(f"The list {words.shown(path)} does not exist", advice, missing, file=path)
+    advice = Message(
+        "Correct {key} in the config, or name the folder in which the trainer starts with --root.", key=key
+    )
+    return Check(Message("The list {path} does not exist", path=words.shown(path)), advice, missing, file=path)
 
 
 @rule()
 def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
     """The list that was scanned is not the one that the config names, so the trainer will read another."""
-    summary = f"The config's {key} is {named}, but this scan is of {words.shown(scanned)}"
-    return Check(summary, f"Point {key} at the list that you mean to train on, as {FIX} does.", differs)
+    summary = Message(
+        "The config's {key} is {named}, but this scan is of {path}", path=words.shown(scanned), key=key, named=named
+    )
+    advice = Message("Point {key} at the list that you mean to train on, as `datacheck fix` does.", key=key)
+    return Check(summary, advice, differs)
 
 
 @rule(symptom="(?!)")  # none: it looks like any missing file
 def plain_corpus(form: str, applies: bool) -> Check:
     """The data is a plain corpus, such as LJSpeech's metadata.csv, and not yet in the form that the trainer reads."""
-    return Check(f"This is a plain corpus, but the trainer reads {form}", f"{FIX} converts it.", applies)
+    summary = Message("This is a plain corpus, but the trainer reads {form}", form=as_message(form))
+    return Check(summary, "`datacheck fix` converts it.", applies)
 
 
 @rule()
 def clips_in_subfolders(folder: Path) -> Check:
     """Clips lie in subfolders of a folder of which the trainer lists only the top."""
     nested = pl.col("audio").str.strip_prefix(folder.as_posix().rstrip("/") + "/").str.contains("/", literal=True)
-    return Check("Clips lie in subfolders", f"{FIX} copies them all into one folder.", nested)
+    return Check("Clips lie in subfolders", "`datacheck fix` copies them all into one folder.", nested)
 
 
 @rule()
 def wrong_encoding(encoding: str, lines: tuple[int, ...], wrong: bool = True) -> Check:
     """The list is not saved as UTF-8. Notepad's "Unicode" and "ANSI", and Excel's plain CSV, are not."""
-    subject = f"{words.count(len(lines), 'line')} of the list" if lines else "The list"
-    summary = f"{subject} {'are' if len(lines) > 1 else 'is'} saved as {encoding.upper()}, not UTF-8"
-    if encoding == "utf-8-damaged":
-        summary = f"{subject} {'have' if len(lines) > 1 else 'has'} stray bytes, which are not UTF-8"
-    return Check(summary, f"Save it as UTF-8, as {FIX} does.", wrong, lines=lines)
+    name, is_damaged = encoding.upper(), encoding == "utf-8-damaged"
+    if lines and is_damaged:
+        summary: str = Plural(
+            "{count:,} line of the list has stray bytes, which are not UTF-8",
+            "{count:,} lines of the list have stray bytes, which are not UTF-8",
+            len(lines),
+        )
+    elif lines:
+        summary = Plural(
+            "{count:,} line of the list is saved as {encoding}, not UTF-8",
+            "{count:,} lines of the list are saved as {encoding}, not UTF-8",
+            len(lines),
+            encoding=name,
+        )
+    elif is_damaged:
+        summary = "The list has stray bytes, which are not UTF-8"
+    else:
+        summary = Message("The list is saved as {encoding}, not UTF-8", encoding=name)
+    return Check(summary, "Save it as UTF-8, as `datacheck fix` does.", wrong, lines=lines)
 
 
 @rule()
 def unsure_encoding(chosen: str, rivals: tuple[str, ...]) -> Check:
     """The text is in a Windows code page, and there is too little of it to tell which. `fix` asks before it writes."""
-    summary = f"The text was read as {chosen}, but {' or '.join(rivals)} would fit as well"
-    advice = f"Which is it? If the report shows the transcripts rightly, add --encoding {chosen}. Or save it as UTF-8."
+    summary = Message(
+        "The text was read as {chosen}, but {rivals} would fit as well", chosen=chosen, rivals=Joined(" or ", rivals)
+    )
+    advice = Message(
+        "Which is it? If the report shows the transcripts rightly, add --encoding {chosen}. Or save it as UTF-8.",
+        chosen=chosen,
+    )
     return Check(summary, advice, bool(rivals))
 
 
@@ -69,8 +94,12 @@ def unsure_column(fields: Sequence[str], field: str, values: Sequence[str]) -> C
     without = ["other" if name == field else name for name in named]
     if "text" not in without:
         without[fields.index("written")] = "text"
-    summary = f"Column {fields.index(field) + 1} holds {shown}, which may or may not be the {field}"
-    advice = f"Is it? If so, add --columns {','.join(named)}. If not, add --columns {','.join(without)}."
+    number, role = fields.index(field) + 1, as_message(field)
+    summary = Message(
+        "Column {number} holds {examples}, which may or may not be the {role}", examples=shown, number=number, role=role
+    )
+    yes, no = ",".join(named), ",".join(without)
+    advice = Message("Is it? If so, add --columns {yes}. If not, add --columns {no}.", yes=yes, no=no)
     return Check(summary, advice)
 
 
@@ -90,7 +119,7 @@ def non_data_line() -> Check:
 def wrong_separator() -> Check:
     """Columns are separated by tabs, commas or semicolons, as a spreadsheet saves them, and not by bars."""
     summary = "Columns are separated by tabs, commas or semicolons, not by |"
-    return Check(summary, f"{FIX} writes them with bars.", FORM == "separator", detail=_RAW)
+    return Check(summary, "`datacheck fix` writes them with bars.", FORM == "separator", detail=_RAW)
 
 
 @rule(symptom=r"unpack (?!.*got 1\))")
@@ -99,39 +128,43 @@ def wrong_columns(form: str, hint: str = "") -> Check:
 
     def advice(rows: pl.DataFrame) -> str:
         if not rows["unclear"].any():
-            return f"Remove the extra bars, as {FIX} does."
-        return f"Give each line exactly these columns. {hint}".strip()
+            return "Remove the extra bars, as `datacheck fix` does."
+        return sentences("Give each line exactly these columns.", hint)
 
     detail = pl.format("{} columns: {}", "field_count", _RAW)
-    return Check(f"Lines are not of the form {form}", advice, FORM == "columns", detail=detail)
+    return Check(
+        Message("Lines are not of the form {form}", form=as_message(form)), advice, FORM == "columns", detail=detail
+    )
 
 
 @rule()
 def too_few_columns(form: str) -> Check:
     """A line has its transcript, but the trainer looks for it in a later column, which is absent or empty."""
-    summary, advice = f"Lines have no transcript in the last column of {form}", f"Repeat it there, as {FIX} does."
-    return Check(summary, advice, FORM == "short", detail=_RAW)
+    summary = Message("Lines have no transcript in the last column of {form}", form=as_message(form))
+    return Check(summary, "Repeat it there, as `datacheck fix` does.", FORM == "short", detail=_RAW)
 
 
 @rule()
 def wrong_header(header: str, has_mark: bool = False) -> Check:
     """The trainer finds its columns by the names in the first line. That line is absent, or is not exactly so."""
-    summary = "An invisible byte order mark hides the header" if has_mark else f"The first line is not {header}"
-    return Check(summary, f"Start the list with that header and no byte order mark, as {FIX} does.", lines=(1,))
+    summary = "An invisible byte order mark hides the header"
+    if not has_mark:
+        summary = Message("The first line is not {header}", header=header)
+    advice = "Start the list with that header and no byte order mark, as `datacheck fix` does."
+    return Check(summary, advice, lines=(1,))
 
 
 @rule()
-def path_form(how: str) -> Check:
+def path_form(summary: str) -> Check:
     """A row names its clip in another way than the trainer wants: with or without its extension or its folder, or by a
     relative path."""
-    summary = f"Names do not lead to their clips, as the trainer {how}"
-    return Check(summary, f"{FIX} writes them in that form.", FORM == "path", detail=pl.col("path"))
+    return Check(summary, "`datacheck fix` writes them in that form.", FORM == "path", detail=pl.col("path"))
 
 
 @rule(symptom=r"\ufeff|\\ufeff")
 def byte_order_mark() -> Check:
     """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""
-    advice = f'Save the list as "UTF-8", not "UTF-8 with BOM", as {FIX} does.'
+    advice = 'Save the list as "UTF-8", not "UTF-8 with BOM", as `datacheck fix` does.'
     return Check("An invisible byte order mark (U+FEFF) is part of the path", advice, FORM == "bom")
 
 
@@ -152,9 +185,11 @@ def padding() -> Check:
 @rule()
 def stale_cleaned_list(raw: Path, only_raw: int, only_cleaned: int) -> Check:
     """A `.cleaned` list names other clips than the list that it was made from, so later edits never reach training."""
-    summary = (
-        f"This list no longer matches {words.shown(raw)}: it lacks {only_raw:,} of that list's clips, "
-        f"and has {only_cleaned:,} others"
+    summary = Message(
+        "This list no longer matches {raw}: it lacks {lacking:,} of that list's clips, and has {extra:,} others",
+        raw=words.shown(raw),
+        lacking=only_raw,
+        extra=only_cleaned,
     )
     return Check(summary, "Run the text preprocessing again.", bool(only_raw or only_cleaned))
 
@@ -162,12 +197,12 @@ def stale_cleaned_list(raw: Path, only_raw: int, only_cleaned: int) -> Check:
 @rule()
 def empty_list(what: str, advice: str) -> Check:
     """A list that the trainer needs has no rows."""
-    return Check(f"The {what} has no rows", advice, pl.len() == 0, whole=True)
+    return Check(Message("The {list} has no rows", list=as_message(what)), advice, pl.len() == 0, whole=True)
 
 
 @rule()
 def open_quote(where: pl.Expr) -> Check:
     """A column starts with a quotation mark that its line does not close. A CSV reader then takes the lines that
     follow, up to the next such mark, for the rest of that column."""
-    advice = f"Close the quotation on its own line. {FIX} keeps the marks, and escapes them."
+    advice = "Close the quotation on its own line. `datacheck fix` keeps the marks, and escapes them."
     return Check("A quotation mark that is left open joins lines into one", advice, where, detail=_RAW)

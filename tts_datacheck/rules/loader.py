@@ -6,51 +6,56 @@ import polars as pl
 
 from tts_datacheck.core.results import Check, Wording
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX, commonest
-
-_OR_FIX = f"or let {FIX} set the rows aside."
+from tts_datacheck.rules.wording import commonest
 
 
-def _observed(summary: Wording, advice: Wording, seen: pl.Expr) -> Check:
-    return Check(summary, advice, seen.is_not_null(), detail=seen)
+def _observed(summary: str, advice: str, seen: pl.Expr, particulars: Wording = "") -> Check:
+    return Check(summary, advice, seen.is_not_null(), detail=seen, particulars=particulars)
 
 
-def _with_error(summary: str) -> Wording:
-    """The first in full, as a row's detail is cut short on the screen."""
-    return lambda rows: f"{summary}: {rows['detail'][0]}"
+def _first_error(rows: pl.DataFrame) -> str:
+    """In full, as a row's detail is cut short on the screen."""
+    return str(rows["detail"][0])
 
 
 @rule()
 def loader_raises(seen: pl.Expr) -> Check:
     """In a trial run, the trainer's own dataset raised an exception, or ended Python, while it loaded the row."""
-    return _observed(_with_error("Loading fails"), f"Repair or make again what the error names, {_OR_FIX}", seen)
+    advice = "Repair or make again what the error names, or let `datacheck fix` set the rows aside."
+    return _observed("Loading fails", advice, seen, _first_error)
 
 
 @rule()
 def nothing_loads(seen: pl.Expr, cause: str) -> Check:
     """In a trial run, every training row raised an exception, so the rows are hardly to blame."""
     advice = cause or "Look at the config, the preprocessing and the installed packages before the rows."
-    return _observed(_with_error("No training row loads"), advice, seen)
+    return _observed("No training row loads", advice, seen, _first_error)
 
 
 @rule()
 def loader_hangs(seen: pl.Expr) -> Check:
     """In a trial run, the row was still loading when the time for one row was up."""
-    advice = f"If they are only slow, raise --patience. Otherwise check their files, {_OR_FIX}"
+    advice = (
+        "If they are only slow, raise --patience. Otherwise check their files, or let `datacheck fix` set the rows"
+        " aside."
+    )
     return _observed("Loading does not end", advice, seen)
 
 
 @rule()
 def unbatchable(seen: pl.Expr) -> Check:
     """In a trial run, the row loaded, but the trainer's collate function failed to join it to others in a batch."""
-    advice = f"Look for another number of channels, or features from other settings. Make them again, {_OR_FIX}"
-    return _observed(_with_error("Rows load, but do not fit into a batch with others"), advice, seen)
+    advice = (
+        "Look for another number of channels, or features from other settings. Make them again, or let `datacheck"
+        " fix` set the rows aside."
+    )
+    return _observed("Rows load, but do not fit into a batch with others", advice, seen, _first_error)
 
 
 @rule(name="unbatchable")
 def batches_fail(error: str) -> Check:
     """It is also given when batches fail, and no single row is to blame."""
-    return Check(f"Batches cannot be put together: {error}", "Check the config and the preprocessing.")
+    return Check("Batches cannot be put together", "Check the config and the preprocessing.", particulars=error)
 
 
 @rule()
@@ -58,27 +63,34 @@ def never_loaded(seen: pl.Expr) -> Check:
     """In a trial run, the row reached no batch on any GPU in any epoch: the dataset filtered it out, the sampler never
     picked it, or another row was loaded in its place."""
     advice = "The usual causes are a clip or a text that is too short or too long, and a missing file."
-    return _observed(lambda rows: f"Rows reach no batch: {commonest(rows)}", advice, seen)
+    return _observed("Rows reach no batch", advice, seen, commonest)
 
 
 @rule()
 def non_finite_item(seen: pl.Expr) -> Check:
     """In a trial run, the loader returned NaN or infinity for the row."""
-    return _observed("The loader returns NaN or infinity", f"Make the clips and their features again, {_OR_FIX}", seen)
+    advice = "Make the clips and their features again, or let `datacheck fix` set the rows aside."
+    return _observed("The loader returns NaN or infinity", advice, seen)
 
 
 @rule()
 def silent_item(seen: pl.Expr) -> Check:
     """In a trial run, the loader returned silence for the row. The clip is silent, or is read at the wrong scale, or
     the loader hid an error behind zeros."""
-    advice = f"If the clips do have sound, check their sample format and their features. Repair them, {_OR_FIX}"
+    advice = (
+        "If the clips do have sound, check their sample format and their features. Repair them, or let `datacheck"
+        " fix` set the rows aside."
+    )
     return _observed("The loader returns silence", advice, seen)
 
 
 @rule()
 def unscaled_item(seen: pl.Expr) -> Check:
     """In a trial run, the loader returned samples far beyond full scale, as when it takes 16-bit numbers for floats."""
-    advice = f"Save the clips in the sample format that the trainer's own preprocessing writes, {_OR_FIX}"
+    advice = (
+        "Save the clips in the sample format that the trainer's own preprocessing writes, or let `datacheck fix` set"
+        " the rows aside."
+    )
     return _observed("The loader returns samples far beyond full scale", advice, seen)
 
 
@@ -92,14 +104,14 @@ def loader_prints(seen: pl.Expr) -> Check:
 def sampler_fails(error: str) -> Check:
     """In a trial run, the trainer's sampler raised an exception or never finished, so no batch was made."""
     advice = "Most often a range of lengths has no clip, or there are too few rows. `datacheck scan` shows the lengths."
-    return Check(f"The sampler fails: {error}", advice)
+    return Check("The sampler fails", advice, particulars=error)
 
 
 @rule()
 def unpicklable_loader(error: str) -> Check:
     """On Windows and macOS the dataset and the collate function are pickled for each worker, and these cannot be."""
     advice = "Set the loader's num_workers to 0, or move that function to the top level of its file."
-    return Check(f"The loader cannot be sent to its workers: {error}", advice)
+    return Check("The loader cannot be sent to its workers", advice, particulars=error)
 
 
 @rule()

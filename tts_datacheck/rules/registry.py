@@ -2,12 +2,14 @@
 
 import difflib
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, ParamSpec
 
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import Check, Finding
 
@@ -22,6 +24,7 @@ class Rule(Generic[Arguments]):
     name: str
     subject: str
     doc: str
+    brief: str  # the docstring's first sentence
     build: Callable[Arguments, Check]
     thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
     symptom: str  # for `explain`: what in an exception's message tells this defect from a commoner one
@@ -58,9 +61,11 @@ def rule(
         if harm and len(inspect.signature(function).parameters) != 1:
             raise TypeError("a rule with a harm takes one argument, its thresholds")
         key = name or function.__name__.replace("_", "-")
-        doc = " ".join((inspect.getdoc(function) or "").split())
+        brief, *rest = re.split(r"(?<=\.) ", " ".join((inspect.getdoc(function) or "").split()), maxsplit=1)
         subject = function.__module__.rpartition(".")[2]
-        return Rule(key, subject, doc, function, thresholds or {}, symptom, needs_listen, harm)
+        return Rule(
+            key, subject, sentences(brief, *rest), brief, function, thresholds or {}, symptom, needs_listen, harm
+        )
 
     return make
 
@@ -81,11 +86,13 @@ def require_known(names: Iterable[str]) -> None:
     for name in names:
         if name not in RULES:
             near = difflib.get_close_matches(name, RULES, 1)
-            hint = f" Did you mean {near[0]}?" if near else ""
-            raise DatacheckError(f"There is no rule named {name}.{hint} `datacheck rules` lists them.")
+            hint = Message("Did you mean {name}?", name=near[0]) if near else ""
+            raise DatacheckError(
+                sentences(Message("There is no rule named {name}.", name=name), hint, "`datacheck rules` lists them.")
+            )
 
 
 def require_checked(dropped: Iterable[str], listen: bool) -> None:
     for name in dropped:
         if RULES[name].needs_listen and not listen:
-            raise DatacheckError(f"{name} is only checked with --listen. Add that, to use --drop {name}.")
+            raise DatacheckError("{name} is only checked with --listen. Add that, to use --drop {name}.", name=name)

@@ -5,9 +5,10 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX, with_details
+from tts_datacheck.rules.wording import commonest
 
 KEPT = ((pl.col("fate") != "filtered") & pl.col("is_row")).sum()
 
@@ -19,17 +20,29 @@ def empty_validation(least: int = 1, advice: str = "", why: str = "") -> Check:
     def summary(rows: pl.DataFrame) -> str:
         kept = rows.select(KEPT).item()
         if kept:
-            return f"The validation set has {words.count(kept, 'row')}, and the trainer needs {least}"
-        return f"The validation set is empty{why or (' once it is filtered' if rows.height else '')}"
+            return Message(
+                "The validation set has {rows}, and the trainer needs {least}",
+                rows=words.count(kept, "row"),
+                least=least,
+            )
+        if why:
+            return Message("The validation set is empty: {reason}", reason=as_message(why))
+        return "The validation set is empty once it is filtered" if rows.height else "The validation set is empty"
 
-    return Check(summary, advice or f"{FIX} moves a few training rows into it.", least > KEPT, whole=True)
+    return Check(summary, advice or "`datacheck fix` moves a few training rows into it.", least > KEPT, whole=True)
 
 
 @rule()
 def stock_validation(path: Path, key: str) -> Check:
     """The config still names the validation list that the trainer ships, whose clips are of another corpus."""
-    summary = f"The config's {key} is the trainer's sample list {words.shown(path)}, and none of its clips are here"
-    return Check(summary, f"{FIX} draws a validation list from your own rows, and leaves that file alone.", file=path)
+    summary = Message(
+        "The config's {key} is the trainer's sample list {path}, and none of its clips are here",
+        key=key,
+        path=words.shown(path),
+    )
+    return Check(
+        summary, "`datacheck fix` draws a validation list from your own rows, and leaves that file alone.", file=path
+    )
 
 
 @rule()
@@ -38,9 +51,10 @@ def small_validation(least: int, want: int) -> Check:
     set. `--min-val` sets another size."""
 
     def summary(rows: pl.DataFrame) -> str:
-        return f"The validation set has {words.count(rows.select(KEPT).item(), 'row')}, where {want} would be usual"
+        kept = words.count(rows.select(KEPT).item(), "row")
+        return Message("The validation set has {rows}, where {usual} would be usual", rows=kept, usual=want)
 
-    advice = f"`datacheck fix --min-val {want}` tops it up from the training rows."
+    advice = Message("`datacheck fix --min-val {count}` tops it up from the training rows.", count=want)
     return Check(summary, advice, KEPT.is_between(least, want - 1), whole=True)
 
 
@@ -67,4 +81,4 @@ def validation_layout(summary: str, advice: str, where: pl.Expr, whole: bool = F
 @rule()
 def bad_twin(problem: pl.Expr, advice: str) -> Check:
     """A noisy validation clip is scored against a clean twin, which is missing or does not match it."""
-    return Check(with_details("Validation pairs are unusable: {}"), advice, problem.is_not_null(), detail=problem)
+    return Check("Validation pairs are unusable", advice, problem.is_not_null(), detail=problem, particulars=commonest)

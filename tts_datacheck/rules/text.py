@@ -8,9 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import languages, words
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import FIX, quoted, with_details
+from tts_datacheck.rules.wording import quoted, with_details
 
 _LENGTH = pl.col("text_length")
 _TOKENS = pl.col("tokens")
@@ -74,13 +75,23 @@ class SymbolKind:
     """Symbols that a trainer lacks, by what it costs to leave them out."""
 
     column: str
-    what: str
+    summary: str
     advice: str
 
 
-ANY_SYMBOLS = SymbolKind("unknown_symbols", "symbols", "Spell them out, or add them to")
-SOUND_MARKS = SymbolKind("unknown_sound_marks", "marks of pronunciation", "Keep the rows, and add the symbols to")
-SILENT_MARKS = SymbolKind("unknown_silent_marks", "punctuation", "Nothing has to change. To keep it, add it to")
+ANY_SYMBOLS = SymbolKind(
+    "unknown_symbols", "Texts hold symbols that the trainer lacks", "Spell them out, or add them to {table}: {symbols}."
+)
+SOUND_MARKS = SymbolKind(
+    "unknown_sound_marks",
+    "Texts hold marks of pronunciation that the trainer lacks",
+    "Keep the rows, and add the symbols to {table}: {symbols}.",
+)
+SILENT_MARKS = SymbolKind(
+    "unknown_silent_marks",
+    "Texts hold punctuation that the trainer lacks",
+    "Nothing has to change. To keep it, add it to {table}: {symbols}.",
+)
 
 
 def is_spoken(symbol: str) -> bool:
@@ -116,7 +127,9 @@ def replacement(symbol: str, table: frozenset[str]) -> str | None:
 @rule()
 def empty_text(least: int = 1) -> Check:
     """The transcript is empty, or under the trainer's least length."""
-    summary = "Transcripts are empty" if least <= 1 else f"Transcripts are under {least} characters"
+    summary = (
+        "Transcripts are empty" if least <= 1 else Message("Transcripts are under {least} characters", least=least)
+    )
     return Check(summary, "Write the transcripts, or take the rows out.", least > _LENGTH, detail=_CHARACTERS)
 
 
@@ -133,20 +146,21 @@ def text_too_long(most: int, key: str, what: str = "Transcripts") -> Check:
     """The text is over the trainer's limit, which counts the characters of the column as it is written."""
 
     def advice(rows: pl.DataFrame) -> str:
-        return f"Set {key} to {rows.select(_LENGTH.max()).item()}. {FIX} raises it as far as the audio fits."
+        length = rows.select(_LENGTH.max()).item()
+        return Message(
+            "Set {key} to {length}. `datacheck fix` raises it as far as the audio fits.", key=key, length=length
+        )
 
-    return Check(
-        f"{what} are over the limit of {most} characters", advice, most < _LENGTH, detail=_CHARACTERS, badness=_LENGTH
-    )
+    summary = Message("{texts} are over the limit of {most} characters", texts=as_message(what), most=most)
+    return Check(summary, advice, most < _LENGTH, detail=_CHARACTERS, badness=_LENGTH)
 
 
 @rule()
 def too_many_tokens(most: int) -> Check:
     """The text has more symbols than the model has positions for. No setting raises that."""
     detail = pl.format("{} symbols", _TOKENS)
-    return Check(
-        f"Texts have over {most} symbols", "Cut the clips and their texts in two.", most < _TOKENS, detail=detail
-    )
+    summary = Message("Texts have over {most} symbols", most=most)
+    return Check(summary, "Cut the clips and their texts in two.", most < _TOKENS, detail=detail)
 
 
 @rule()
@@ -159,24 +173,25 @@ def unknown_symbol(table: str, hint: str = "", kind: SymbolKind = ANY_SYMBOLS) -
         counts = rows.select(unknown.explode()).group_by(kind.column, maintain_order=True).len()
         return counts.sort("len", descending=True, maintain_order=True).rows()
 
-    def summary(rows: pl.DataFrame) -> str:
-        return (
-            f"Texts hold {kind.what} that the trainer lacks:"
-            f" {words.some(words.symbol_name(name) for name, _ in counted(rows))}"
-        )
+    def symbols(rows: pl.DataFrame) -> str:
+        return words.some(words.symbol_name(name) for name, _ in counted(rows))
 
     def advice(rows: pl.DataFrame) -> str:
-        listed = (f"{words.symbol_name(name)} in {words.count(count, 'row')}" for name, count in counted(rows))
-        return f"{kind.advice} {table}: {words.some(listed, 200)}. {hint}".strip()
+        listed = (
+            Message("{symbol} in {rows}", symbol=words.symbol_name(name), rows=words.count(count, "row"))
+            for name, count in counted(rows)
+        )
+        return sentences(Message(kind.advice, table=as_message(table), symbols=words.some(listed, 200)), hint)
 
     detail = pl.format('"{}"', unknown.list.head(12).list.join('" "'))
-    return Check(summary, advice, unknown.list.len() > 0, detail=detail, badness=unknown.list.len())
+    count = unknown.list.len()
+    return Check(kind.summary, advice, count > 0, detail=detail, badness=count, particulars=symbols)
 
 
 @rule()
-def broken_vocabulary(path: Path | None, what: str, advice: str) -> Check:
+def broken_vocabulary(path: Path | None, summary: str, advice: str) -> Check:
     """The file that lists the trainer's tokens, one a line, is not in the form that it needs."""
-    return Check(f"The vocabulary {what}", advice, file=path)
+    return Check(summary, advice, file=path)
 
 
 @rule()
@@ -184,7 +199,8 @@ def not_phonemes(step: str) -> Check:
     """A row is in plain spelling, where the other rows or the trainer's model have phonemes."""
     text = pl.col("text")
     where = ~text.str.contains(PHONETIC) & text.str.contains(SPELT_OUT)
-    return Check("Texts are plain spelling, not phonemes", f"Turn them into phonemes with {step}.", where, detail=text)
+    advice = Message("Turn them into phonemes with {step}.", step=as_message(step))
+    return Check("Texts are plain spelling, not phonemes", advice, where, detail=text)
 
 
 @rule()
@@ -211,16 +227,19 @@ def more_tokens_than_frames() -> Check:
 def phoneme_rate(seconds: pl.Expr, least: float, most: float) -> Check:
     """The trainer keeps only rows whose phonemes a second lie within fixed limits."""
     rate = _TOKENS / seconds
-    summary = f"Rows have under {least:g} or over {most:g} phonemes a second"
+    summary = Message("Rows have under {least:g} or over {most:g} phonemes a second", least=least, most=most)
     return Check(summary, _CHECK, ~rate.is_between(least, most), detail=pl.format("{} a second", rate.round(1)))
 
 
 @rule()
 def unknown_language(known: Collection[str]) -> Check:
     """The language code is not one of the trainer's. Letter case and spaces count."""
-    advice = f"It has {', '.join(known)}. {FIX} corrects case and spelling. Take out rows in any other language."
+    advice = Message(
+        "It has {languages}. `datacheck fix` corrects case and spelling. Take out rows in any other language.",
+        languages=", ".join(known),
+    )
     where = ~pl.col("language").is_in(list(known))
-    return Check(with_details("The trainer has no language {}"), advice, where, detail=quoted("language"))
+    return Check(with_details("The trainer has no language {details}"), advice, where, detail=quoted("language"))
 
 
 @rule(name="wrong-language")
@@ -229,8 +248,8 @@ def wrong_script(label: pl.Expr, labels: Iterable[str]) -> Check:
 
     English sentences count too, under a language that is not written in Latin letters.
     """
-    summary = with_details("Transcripts are not in the script of their language, {}")
-    advice = f"Correct the language. {FIX} does so for a row whose text is plainly in another."
+    summary = with_details("Transcripts are not in the script of their language, {details}")
+    advice = "Correct the language. `datacheck fix` does so for a row whose text is plainly in another."
     return Check(summary, advice, is_in_another_script(label, labels), detail=pl.format('"{}"', label))
 
 
@@ -241,21 +260,22 @@ def missing_language() -> Check:
 
 
 @rule()
-def bad_numbers(column: str, where: pl.Expr, what: str, step: str) -> Check:
+def bad_numbers(summary: str, where: pl.Expr, step: str) -> Check:
     """A column of numbers that preprocessing wrote, such as the tones, is malformed or does not fit the phonemes."""
-    return Check(f"The {column} {what}", f"Run {step} again.", where)
+    return Check(summary, Message("Run {step} again.", step=as_message(step)), where)
 
 
 @rule()
 def raw_text(edit: Edit) -> Check:
     """The config says that the text is not yet cleaned, and the trainer's code for that case is broken."""
     key = ".".join(edit.key)
-    advice = f"Clean the text with the trainer's preprocessing, and set {key} to true."
-    return Check(f"{key} is not true", advice, pl.col("is_row"), edits=(edit,))
+    advice = Message("Clean the text with the trainer's preprocessing, and set {key} to true.", key=key)
+    return Check(Message("{key} is not true", key=key), advice, pl.col("is_row"), edits=(edit,))
 
 
 @rule(thresholds={"rare_symbol_rows": 2})
 def rare_symbol(symbols: list[str], most_rows: int, where: pl.Expr) -> Check:
     """A letter or phoneme occurs in so few rows that the model can hardly learn it. It is often a slip."""
-    summary = f"Symbols occur in at most {words.count(most_rows, 'row')}: {words.some(map(words.symbol_name, symbols))}"
-    return Check(summary, "Correct them if they are slips, or record more clips that have them.", where)
+    summary = Message("Symbols occur in at most {rows}", rows=words.count(most_rows, "row"))
+    advice = "Correct them if they are slips, or record more clips that have them."
+    return Check(summary, advice, where, particulars=words.some(map(words.symbol_name, symbols)))

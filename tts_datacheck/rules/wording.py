@@ -5,8 +5,8 @@ from collections.abc import Callable
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 
-FIX = "`datacheck fix`"
 SECONDS = pl.format("{} s", pl.col("seconds").round(2))
 
 
@@ -18,9 +18,9 @@ def commonest(rows: pl.DataFrame, column: str = "detail", most: int = 3) -> str:
     return words.some((words.shortened(str(value)) for value in counts[column]), most)
 
 
-def with_details(template: str) -> Callable[[pl.DataFrame], str]:
-    """A summary whose `{}` stands for the commonest details of the rows."""
-    return lambda rows: template.replace("{}", commonest(rows), 1)
+def with_details(template: str, /, **values: object) -> Callable[[pl.DataFrame], str]:
+    """A summary whose `{details}` stands for the commonest details of the rows."""
+    return lambda rows: Message(template, details=commonest(rows), **values)
 
 
 def quoted(column: str) -> pl.Expr:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tts_datacheck.config.keys import nearly
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Scan
 from tts_datacheck.route.walk import Walk
 from tts_datacheck.scanning.discover import Found
@@ -34,6 +35,10 @@ def _meant_by(key: str, setup: Setup) -> str | None:
 
 
 def _about_unused(unused: Mapping[str, str | None]) -> Iterator[str]:
-    yield from (f"--set {key} changed nothing. Did you mean {meant}?" for key, meant in unused.items() if meant)
+    yield from (
+        Message("--set {key} changed nothing. Did you mean {meant}?", key=key, meant=meant)
+        for key, meant in unused.items()
+        if meant
+    )
     if others := [key for key, meant in unused.items() if not meant]:
-        yield f"These settings have no bearing on this check: {words.some(others)}."
+        yield Message("These settings have no bearing on this check: {keys}.", keys=words.some(others))

@@ -8,6 +8,7 @@ from pathlib import Path
 from tts_datacheck.config.read import Config, as_config, read_config
 from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.messages import Joined, Message, sentences
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.base import Context, FileCache
@@ -39,8 +40,8 @@ class Found:
 
 class AmbiguousError(DatacheckError):
     def __init__(self, trainers: list[Trainer]) -> None:
-        names = " or ".join(trainer.name for trainer in trainers)
-        super().__init__(f"This could be for {names}. Say which with --trainer, or give --config.")
+        names = Joined(" or ", (trainer.name for trainer in trainers))
+        super().__init__(Message("This could be for {names}. Say which with --trainer, or give --config.", names=names))
         self.trainers = trainers
 
 
@@ -57,8 +58,9 @@ def discover(options: ScanOptions) -> Found:
     context = replace(context, root=root)
     trainer = _choose(context)
     if options.script and options.script not in trainer.scripts:
-        choices = f"Use {' or '.join(trainer.scripts)}." if trainer.scripts else "It has only one."
-        raise DatacheckError(f"{trainer.title} has no script {options.script} to choose. {choices}")
+        absent = Message("{title} has no script {script} to choose.", title=trainer.title, script=options.script)
+        choices = Message("Use {scripts}.", scripts=Joined(" or ", trainer.scripts))
+        raise DatacheckError(sentences(absent, choices if trainer.scripts else "It has only one."))
     keys = trainer.own_keys(root)
     context = replace(context, config=config or _own_config(trainer, context), keys=keys)
     _refuse_two_lists(trainer, context)
@@ -88,23 +90,29 @@ def _validated(options: ScanOptions) -> ScanOptions:
     if options.trainer and len(meant := named(options.trainer)) == 1:
         options = replace(options, trainer=meant[0].name)
     if options.language and not languages.code(options.language):
-        raise DatacheckError(f"--language {options.language} is no language. Give its code, such as en, zh or de.")
+        raise DatacheckError(
+            "--language {language} is no language. Give its code, such as en, zh or de.", language=options.language
+        )
     if options.root and not os.path.isdir(absolute(options.root)):
-        raise DatacheckError(f"--root {words.shown(options.root)} is not a folder.")
+        raise DatacheckError("--root {root} is not a folder.", root=words.shown(options.root))
     paths = {name: getattr(options, name) for name in ("target", "config", "val", "checkpoint", "root", "out")}
     for name in ("target", "config", "val", "checkpoint"):
         if paths[name] and not os.path.exists(absolute(paths[name])):
             if not (options.root and os.path.exists(absolute(options.root / paths[name]))):
-                raise DatacheckError(f"{words.shown(paths[name])} does not exist. Paths count from the current folder.")
+                raise DatacheckError(
+                    "{path} does not exist. Paths count from the current folder.", path=words.shown(paths[name])
+                )
             paths[name] = options.root / paths[name]
     return replace(options, **{name: absolute(path) for name, path in paths.items() if path})  # type: ignore[arg-type]
 
 
 def _target(target: Path | None) -> Path | None:
     if target and target.suffix.lower() in (".yaml", ".yml", ".toml"):
-        raise DatacheckError(f"{words.shown(target)} is a config. Give it with --config.")
+        raise DatacheckError("{path} is a config. Give it with --config.", path=words.shown(target))
     if target and target.is_file() and looks_like_audio(target.name):
-        raise DatacheckError(f"{words.shown(target)} is one clip. Name the list that it is in, or its folder.")
+        raise DatacheckError(
+            "{path} is one clip. Name the list that it is in, or its folder.", path=words.shown(target)
+        )
     return target / "metadata.csv" if target and (target / "metadata.csv").is_file() else target
 
 
@@ -136,7 +144,7 @@ def _is_corpus(context: Context) -> bool:
     if None in source.dialect.header[: source.dialect.width]:
         return True  # columns that no trainer reads: a repair makes a new list, and leaves the table whole
     if target.suffix.lower() == ".json":
-        raise DatacheckError(f"{words.shown(target)} looks like a config. Give it with --config.")
+        raise DatacheckError("{path} looks like a config. Give it with --config.", path=words.shown(target))
     is_table = target.name.lower().startswith("metadata") or "speaker" in source.dialect.header
     return context.config is None and target.suffix.lower() == ".csv" and is_table
 
@@ -150,16 +158,26 @@ def _with_list_in_folder(context: Context) -> tuple[Context, list[str]]:
     wants_audio = bool(context.options.trainer) and not named(context.options.trainer or "")[0].needs_text
     if any(item.experiment_of for item in found) or (len(found) > 1 and not wants_audio):
         commands = [item.command for item in found[:_DATASETS_NAMED]]
-        rest = [f"and {len(found) - _DATASETS_NAMED:,} more"] if len(found) > _DATASETS_NAMED else []
-        headline = f"{words.shown(folder)} is not a dataset itself, but holds {len(found):,}. Name the one to check:"
+        rest = (
+            [Message("and {count:,} more", count=len(found) - _DATASETS_NAMED)] if len(found) > _DATASETS_NAMED else []
+        )
+        headline = Message(
+            "{folder} is not a dataset itself, but holds {count:,}. Name the one to check:",
+            folder=words.shown(folder),
+            count=len(found),
+        )
         raise ListingError(headline, *commands, *rest)
     if wants_audio or not found:
         return context, []
     listed = found[0].path
     clips = sum(map(looks_like_audio, walk_files(folder, context.options.out)))
     if 2 * len(context.lines(listed).lines) < clips and not context.lines(listed).is_json_array:
-        return context, [f"Only the audio was read. To check the list in this folder, run `{found[0].command}`."]
-    remark = f"{words.shown(listed)} was taken for the folder's list."
+        return context, [
+            Message(
+                "Only the audio was read. To check the list in this folder, run `{command}`.", command=found[0].command
+            )
+        ]
+    remark = Message("{path} was taken for the folder's list.", path=words.shown(listed))
     return _with_form(replace(context, target=listed, source_format=None)), [remark]
 
 
@@ -175,7 +193,9 @@ def _refuse_two_lists(trainer: Trainer, context: Context) -> None:
         and not context.source_format
         and not named.samefile(target)
     ):
-        raise DatacheckError(f"--set {key} names another list than {words.shown(target)}. Leave one of them out.")
+        raise DatacheckError(
+            "--set {key} names another list than {path}. Leave one of them out.", key=key, path=words.shown(target)
+        )
 
 
 def _is_assumed(trainer: Trainer, context: Context) -> bool:
@@ -201,9 +221,11 @@ def _meant(context: Context) -> list[tuple[int, Trainer]]:
         return [(Fit.CERTAIN, candidates[-1])]  # a family's last stage reads all that the others do
     if context.config and not fits:
         raise DatacheckError(
-            f"{words.shown(context.config.path)} is not the config of a trainer that datacheck knows. Is it the"
-            " file that you give the trainer? If so, name its nearest relative with --trainer:"
-            f" {', '.join(TRAINERS)}. `datacheck try` checks any trainer, by running its own loader."
+            "{path} is not the config of a trainer that datacheck knows. Is it the file that you give the trainer? If"
+            " so, name its nearest relative with --trainer: {trainers}. `datacheck try` checks any trainer, by running"
+            " its own loader.",
+            path=words.shown(context.config.path),
+            trainers=", ".join(TRAINERS),
         )
     return [item for item in fits if name or context.config or item[0] == Fit.CERTAIN]
 
@@ -286,11 +308,18 @@ def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
 
 def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[str]:
     if context.root != working_folder() and root_origin != "--root":
-        yield f"Paths do not resolve from here, so the trainer is taken to start in {words.shown(context.root)}."
+        yield Message(
+            "Paths do not resolve from here, so the trainer is taken to start in {root}.",
+            root=words.shown(context.root),
+        )
     if trainer.name == "generic":
         return
     if not context.is_configured:
-        chosen = "" if context.options.trainer else ", going by the data's form,"
-        flags = f"Give your own with --set, as in --set {trainer.example_flag}."
-        way = flags if trainer.takes_flags else "--config makes this exact."
-        yield f"No config was given, so the defaults of {trainer.title}{chosen} were assumed. {way}"
+        title = trainer.title
+        assumed = Message(
+            "No config was given, so the defaults of {title}, going by the data's form, were assumed.", title=title
+        )
+        if context.options.trainer:
+            assumed = Message("No config was given, so the defaults of {title} were assumed.", title=title)
+        flags = Message("Give your own with --set, as in --set {example}.", example=trainer.example_flag)
+        yield sentences(assumed, flags if trainer.takes_flags else "--config makes this exact.")

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.core.workspace import absolute
@@ -58,11 +59,13 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
             findings.append(_as_doubt(finding, scan.title))
         else:
             unjudged.append(finding.rule)
-    left_out = f" ({', '.join(dict.fromkeys(unjudged))})" if unjudged else ""
+    unknown = "The fork's own keys, columns, features and limits"
+    if rules := ", ".join(dict.fromkeys(unjudged)):
+        unknown = Message("The fork's own keys, columns, features and limits ({rules})", rules=rules)
     return replace(
         scan,
         findings=tuple(sorted(findings, key=Finding.rank)),
-        not_checked=(f"The fork's own keys, columns, features and limits{left_out}", *scan.not_checked),
+        not_checked=(unknown, *scan.not_checked),
         remarks=(*scan.remarks, _TRY_IT),
         fork_signs=tuple(sign.reason for sign in signs),
         certain=False,
@@ -87,11 +90,17 @@ def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bo
     is_loose = context.config and trainer.detect.config_fit(context.config) <= Fit.RELATIVE
     if keys.point_to_a_fork:
         if keys.absent:
-            yield ForkSign(f"the config lacks {words.some(keys.absent, 3)}", own_loader=True)
+            yield ForkSign(Message("the config lacks {keys}", keys=words.some(keys.absent, 3)), own_loader=True)
         if keys.unknown:
-            yield ForkSign(f"the config has {words.some(keys.unknown, 3)}, which {trainer.title} never reads")
+            yield ForkSign(
+                Message(
+                    "the config has {keys}, which {title} never reads",
+                    keys=words.some(keys.unknown, 3),
+                    title=trainer.title,
+                )
+            )
     elif is_loose and not (keys.absent or context.options.trainer or in_checkout):
-        yield ForkSign(f"the config is only loosely like {trainer.title}'s")
+        yield ForkSign(Message("the config is only loosely like {title}'s", title=trainer.title))
 
 
 def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[ForkSign]:
@@ -102,15 +111,25 @@ def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: 
         return  # an installed package, which users start from scripts of their own
     if not any(os.path.isfile(root / name) for name in trainer.programs):
         if script := next(_training_scripts(root), None):
-            yield ForkSign(f"the checkout has {script}, and no {trainer.programs[0]}")
+            yield ForkSign(
+                Message("the checkout has {script}, and no {program}", script=script, program=trainer.programs[0])
+            )
     elif not in_checkout and all(os.path.isfile(root / name) for name in ("data_utils.py", "models.py")):
-        yield ForkSign(f"the checkout lacks {trainer.detect.marks[0]}, which {trainer.title}'s has")
+        yield ForkSign(
+            Message("the checkout lacks {file}, which {title}'s has", file=trainer.detect.marks[0], title=trainer.title)
+        )
     if setup.sampler and (loader := context.source("data_utils.py")):
         beside = (pl.select(item.beside(pl.lit("clip.wav"))).item() for item in setup.needs.features if item.beside)
         known = (*_OPTIONAL_SIDECARS, *beside)
         for suffix in dict.fromkeys(_SIDECAR.findall(loader.data.decode("latin-1"))):
             if not any(name.endswith(suffix) for name in known):
-                yield ForkSign(f"the checkout's loader reads {suffix} files, which {trainer.title}'s does not")
+                yield ForkSign(
+                    Message(
+                        "the checkout's loader reads {suffix} files, which {title}'s does not",
+                        suffix=suffix,
+                        title=trainer.title,
+                    )
+                )
 
 
 def _training_scripts(root: Path) -> Iterator[str]:
@@ -135,7 +154,7 @@ def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[ForkSign]:
         cells = zip(*(line.split("|") for line in alike["raw"].head(_SAMPLE_ROWS)), strict=False)
         filled = [column for column in cells if any(map(str.strip, column))]
         if len(filled) > most and sum(map(are_transcripts, filled)) < 2:
-            yield ForkSign(f"the rows have {len(filled)} columns", own_loader=True)
+            yield ForkSign(Message("the rows have {count} columns", count=len(filled)), own_loader=True)
 
 
 def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding], out: Path) -> Iterator[ForkSign]:
@@ -144,7 +163,7 @@ def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Findin
     if is_fatal and not rows["audio"].str.starts_with(f"{out.as_posix()}/").any():
         for feature in setup.needs.features:
             if feature.beside and (rows[f"{feature.name}_state"] == "missing").all():
-                yield ForkSign(f"no row has a {feature.what}", own_loader=True)
+                yield ForkSign(Message("no row has a {feature}", feature=as_message(feature.what)), own_loader=True)
 
 
 def holds_for_any_trainer(finding: Finding) -> bool:
@@ -180,10 +199,12 @@ def _as_doubt(finding: Finding, title: str) -> Finding:
         effect="advice",
         severity="note" if finding.severity == "note" else "warning",
         raises=None,
-        message=f"If the fork is like {title} in this: {finding.message}",
-        advice=(
-            f"On a fork, a repair leaves this alone. If you train with {title} itself, name its checkout with --root,"
-            f" and then this holds: {finding.advice}"
+        message=Message("If the fork is like {title} in this: {message}", title=title, message=finding.message),
+        advice=Message(
+            "On a fork, a repair leaves this alone. If you train with {title} itself, name its checkout with --root,"
+            " and then this holds: {advice}",
+            title=title,
+            advice=finding.advice,
         ),
         edits=(),
         unreached=False,

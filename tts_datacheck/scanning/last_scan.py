@@ -37,8 +37,8 @@ def recall(given: ScanOptions, out: Path) -> ScanOptions:
     """The stored arguments, under any that were given now."""
     if not (out / NAME).exists():
         raise DatacheckError(
-            f"There is no scan in {words.shown(out)} to go by. Run `datacheck scan` first, or name the list and"
-            " --config."
+            "There is no scan in {out} to go by. Run `datacheck scan` first, or name the list and --config.",
+            out=words.shown(out),
         )
     last = storage.read_record(out / NAME, LastScan)
     stored, defaults = vars(last.arguments), vars(ScanOptions())

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from tts_datacheck.core import columns, languages, words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.language import codes
@@ -54,15 +55,20 @@ def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -
     if not rows["spoken_text"].count():
         return Listened(rows=rows, remark=unheard, not_checked=lacking)
     if why := _explain_lack(prober):
-        return Listened(rows=rows, remark=unheard, not_checked=(*lacking, f"The words. {why.rstrip('.')}"))
+        return Listened(
+            rows=rows, remark=unheard, not_checked=(*lacking, sentences("The words.", why, "The rest was checked"))
+        )
     rows = _with_faults(_with_shifts(_unless_beyond_model(_check_words(rows, prober))))
     checked = rows.select(_VERDICT.is_in([TranscriptMatch.FITS, TranscriptMatch.OTHER_LANGUAGE, *MISFITS]).sum()).item()
-    remark = f"Listened to the words of {words.count(checked, 'clip')}"
+    clips, lists = words.count(checked, "clip"), words.some(sources, 2)
+    remark = Message("Listened to the words of {clips}.", clips=clips)
     if sources:
-        remark += f", against {words.some(sources, 2)}: the phonemes themselves were not checked"
-    return Listened(
-        rows=rows, remark=f"{remark}." if checked else unheard, not_checked=(*lacking, *_name_unchecked(rows))
-    )
+        remark = Message(
+            "Listened to the words of {clips}, against {lists}: the phonemes themselves were not checked.",
+            clips=clips,
+            lists=lists,
+        )
+    return Listened(rows=rows, remark=remark if checked else unheard, not_checked=(*lacking, *_name_unchecked(rows)))
 
 
 def word_gates(state: Walk) -> None:
@@ -90,9 +96,9 @@ def _with_raw_texts(
     count = (rows["spoken_text"].is_not_null() & raw["text"].is_null()).sum()
     sources = [words.shown(Path(source)) for source in raw["source"].drop_nulls().unique(maintain_order=True)]
     rows = rows.with_columns(spoken_text=pl.when(_TEXT.is_not_null()).then(raw["text"]))
-    lacking = (
-        f"The words of {words.count(int(count), 'row')}, which hold phonemes. "
-        "Put the list with their plain text beside this one"
+    lacking = Message(
+        "The words of {rows}, which hold phonemes. Put the list with their plain text beside this one",
+        rows=words.count(int(count), "row"),
     )
     return rows, sources, (lacking,) if count else ()
 
@@ -103,7 +109,7 @@ def _explain_lack(prober: Prober) -> str:
             models.obtain(prober.options.model, prober.workspace)
             _LACKING[prober] = ""
         except ModelUnavailableError as error:
-            _LACKING[prober] = str(error)
+            _LACKING[prober] = error.message
     return _LACKING[prober]
 
 
@@ -195,16 +201,26 @@ def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _name_unchecked(rows: pl.DataFrame) -> Iterator[str]:
     is_long = pl.col("seconds") > LONGEST_SECONDS
-    for where, why in (
-        (is_long, f"of over {LONGEST_SECONDS} s"),
-        (~is_long & _LANGUAGE.is_null(), "whose language is not clear (name it with --language)"),
-        (~is_long & _LANGUAGE.is_not_null() & _VERDICT.is_null(), "that could not be decoded"),
-        ((_VERDICT == TranscriptMatch.UNCLEAR) & pl.col("shift").is_null(), "that the recogniser could not make out"),
+    is_unclear = (_VERDICT == TranscriptMatch.UNCLEAR) & pl.col("shift").is_null()
+    for where, template in (
+        (is_long, "The words of {clips} of over {seconds} s: {paths}"),
+        (
+            ~is_long & _LANGUAGE.is_null(),
+            "The words of {clips} whose language is not clear (name it with --language): {paths}",
+        ),
+        (
+            ~is_long & _LANGUAGE.is_not_null() & _VERDICT.is_null(),
+            "The words of {clips} that could not be decoded: {paths}",
+        ),
+        (is_unclear, "The words of {clips} that the recogniser could not make out: {paths}"),
     ):
-        left = rows.filter(_TEXT.is_not_null() & where)
-        if left.height:
-            yield f"The words of {words.count(left.height, 'clip')} {why}: {words.some(left['path'], 3)}"
+        if paths := rows.filter(_TEXT.is_not_null() & where)["path"].to_list():
+            clips = words.count(len(paths), "clip")
+            yield Message(template, clips=clips, seconds=LONGEST_SECONDS, paths=words.some(paths, 3))
     unknown = rows.filter(_VERDICT == TranscriptMatch.UNKNOWN_LANGUAGE)
-    for language, count in unknown.group_by(pl.coalesce("heard_language", _LANGUAGE), maintain_order=True).len().rows():
-        clips = f"{words.count(count, 'clip')} in {languages.name(language)}"
-        yield f"The words of {clips}, in which this model is not reliable. {reliability.advice(language)}"
+    for code, count in unknown.group_by(pl.coalesce("heard_language", _LANGUAGE), maintain_order=True).len().rows():
+        clips, language = words.count(count, "clip"), languages.name(code)
+        unreliable = Message(
+            "The words of {clips} in {language}, in which this model is not reliable.", clips=clips, language=language
+        )
+        yield sentences(unreliable, reliability.advice(code))

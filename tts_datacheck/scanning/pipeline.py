@@ -8,6 +8,7 @@ import polars as pl
 from tts_datacheck.config.read import Config
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK, USED, stacked
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Gate, Scan, Setting, Training
 from tts_datacheck.core.workspace import working_folder
@@ -214,7 +215,7 @@ def _not_checked(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
         yield from state.not_checked
     yield from dataset.found.context.files.unparsed
     if dataset.ignored:
-        yield f"Ignored, as you asked: {', '.join(dict.fromkeys(dataset.ignored))}"
+        yield Message("Ignored, as you asked: {rules}", rules=", ".join(dict.fromkeys(dataset.ignored)))
 
 
 def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:

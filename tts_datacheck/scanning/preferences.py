@@ -27,25 +27,36 @@ def read_preferences(*folders: Path) -> Preferences:
     config = read_config(path)
     _refuse_unknown(path, list(config.data), ["version", "ignore", "thresholds"])
     if config.get("version", VERSION) != VERSION:
-        raise DatacheckError(f"{words.shown(path)} is for a newer datacheck. Upgrade, or set version = {VERSION}.")
+        raise DatacheckError(
+            "{path} is for a newer datacheck. Upgrade, or set version = {version}.",
+            path=words.shown(path),
+            version=VERSION,
+        )
     ignore = config.get("ignore", [])
     if not isinstance(ignore, list) or not all(isinstance(name, str) for name in ignore):
-        raise DatacheckError(f'In {words.shown(path)}, ignore must be a list of rules, such as ["noisy"].')
+        raise DatacheckError('In {path}, ignore must be a list of rules, such as ["noisy"].', path=words.shown(path))
     return Preferences(_thresholds(config), tuple(ignore), path)
 
 
 def _thresholds(config: Config) -> Thresholds:
     values = config.get("thresholds", {})
     if not isinstance(values, dict):
-        raise DatacheckError(f"In {words.shown(config.path)}, thresholds must be a table: [thresholds].")
+        raise DatacheckError("In {path}, thresholds must be a table: [thresholds].", path=words.shown(config.path))
     _refuse_unknown(config.path, list(values), list(default_thresholds()))
     for name, value in values.items():
         if type(value) not in (int, float) or not 0 <= value < 1e9:
-            raise DatacheckError(f"In {words.shown(config.path)}, {name} must be a number, 0 or more.")
+            raise DatacheckError(
+                "In {path}, {name} must be a number, 0 or more.", path=words.shown(config.path), name=name
+            )
     return {**default_thresholds(), **values}
 
 
 def _refuse_unknown(path: Path, names: list[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
-            raise DatacheckError(f"{words.shown(path)} has an unknown key, {name}. The keys are: {', '.join(known)}.")
+            raise DatacheckError(
+                "{path} has an unknown key, {name}. The keys are: {keys}.",
+                path=words.shown(path),
+                name=name,
+                keys=", ".join(known),
+            )

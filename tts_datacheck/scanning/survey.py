@@ -12,6 +12,7 @@ from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import DEFAULT_OUT, ScanOptions
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.formats.dialect import looks_like_audio
@@ -174,4 +175,4 @@ def _speakers(place: Path, found: list[Candidate]) -> list[Candidate]:
         item.kind in (CandidateKind.LIST, CandidateKind.EXPERIMENT) or item.path == place for item in found
     ):
         return []
-    return [replace(below[0], path=place, size=f"{len(below):,} folders, one for each speaker")]
+    return [replace(below[0], path=place, size=Message("{count:,} folders, one for each speaker", count=len(below)))]

@@ -28,8 +28,9 @@ def convert(source: Path, target: Path) -> None:
         spec.validate()
     except (SafetensorError, KeyError, ValueError) as error:
         raise DatacheckError(
-            f"{words.shown(source)} is damaged, or is not a Whisper model "
-            f"({words.shortened(storage.reason(error), 200)}). Delete it, and fetch it again."
+            "{path} is damaged, or is not a Whisper model ({reason}). Delete it, and fetch it again.",
+            path=words.shown(source),
+            reason=words.shortened(storage.reason(error), 200),
         ) from error
     spec.optimize(quantization="int8")
     target.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ import xxhash
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.workspace import Workspace, absolute
 from tts_datacheck.measure.models import WEIGHTS, ModelUnavailableError, PublishedModel, keep
 
@@ -17,7 +18,9 @@ CONVERTED_FILES = ("config.json", "vocabulary.json", "tokenizer.json", "model.bi
 _EXTRA = ("anyascii", "ctranslate2", "faster_whisper", "huggingface_hub", "safetensors")
 _HUB_WORD = r"[._-]*[^\W_][\w.-]*"
 _whisper = partial(
-    PublishedModel, files=SOURCE_FILES, advice=f"--model also takes a folder that holds {', '.join(SOURCE_FILES)}."
+    PublishedModel,
+    files=SOURCE_FILES,
+    advice=Message("--model also takes a folder that holds {files}.", files=", ".join(SOURCE_FILES)),
 )
 PINNED = {
     size: _whisper(repository=f"openai/whisper-{size}", revision=revision, megabytes=megabytes)
@@ -34,8 +37,8 @@ def obtain(model: str | None, workspace: Workspace) -> Path:
     """The folder of the model that `--model` names, ready for `Recogniser`."""
     if not all(map(find_spec, _EXTRA)):
         raise ModelUnavailableError(
-            "Recognising speech needs the extra [listen]. In datacheck's folder, run: "
-            'python -m pip install ".[listen]"'
+            "Recognising speech needs the extra [listen]. In datacheck's folder, run "
+            '`python -m pip install ".[listen]"`.'
         )
     source = locate(model)
     if isinstance(source, PublishedModel):
@@ -44,8 +47,10 @@ def obtain(model: str | None, workspace: Workspace) -> Path:
         return source
     if lacking := [name for name in SOURCE_FILES if not (source / name).is_file()]:
         raise DatacheckError(
-            f"--model {words.shown(source)} is not a Whisper model: it lacks {', '.join(lacking)}. "
-            "Copy them from the model's page, such as huggingface.co/openai/whisper-base."
+            "--model {path} is not a Whisper model: it lacks {lacking}. Copy them from the model's page, such as"
+            " huggingface.co/openai/whisper-base.",
+            path=words.shown(source),
+            lacking=", ".join(lacking),
         )
     name = f"folder-{xxhash.xxh3_64_hexdigest(identity(model).encode(errors='replace'))}"
     return keep(name, lambda _, target: _convert(source, target), workspace)
@@ -63,8 +68,10 @@ def locate(model: str | None) -> PublishedModel | Path:
         return _whisper(repository=f"openai/whisper-{'large-v3-turbo' if size == 'turbo' else size}")
     if not re.fullmatch(f"{_HUB_WORD}/{_HUB_WORD}", name):
         raise DatacheckError(
-            f"--model {words.shortened(name)} is neither a folder nor a model's name. Try {', '.join(PINNED)}, "
-            "or a name on huggingface.co, such as openai/whisper-medium."
+            "--model {name} is neither a folder nor a model's name. Try {sizes}, or a name on huggingface.co, such as"
+            " openai/whisper-medium.",
+            name=words.shortened(name),
+            sizes=", ".join(PINNED),
         )
     return _whisper(repository=name)
 

@@ -71,7 +71,9 @@ class Recogniser:
         except (OSError, KeyError, ValueError, RuntimeError, MemoryError) as error:
             cause = words.shortened(storage.reason(error), 200)
             raise DatacheckError(
-                f"The recogniser in {words.shown(folder)} does not load ({cause}). Delete it, and fetch it again."
+                "The recogniser in {folder} does not load ({cause}). Delete it, and fetch it again.",
+                folder=words.shown(folder),
+                cause=cause,
             ) from error
         self.log_mel = FeatureExtractor(feature_size=self.model.n_mels)
 

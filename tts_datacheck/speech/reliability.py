@@ -1,5 +1,7 @@
 """In which languages a Whisper of each size can be believed, by its published error rates."""
 
+from tts_datacheck.core.messages import Message
+
 WELL_HEARD = ("de", "en", "es", "fr", "ja", "ko", "pt", "zh")  # the default model was measured in these
 LEAST_ODDS = 0.6  # under this, a detected language is a guess; in doubt, Whisper tends to say English
 # The width of its layers tells a model's size, whatever its name or folder.
@@ -66,9 +68,6 @@ def reliable_sizes(language: str) -> list[str]:
 
 
 def advice(language: str) -> str:
-    sizes = reliable_sizes(language)
-    return (
-        f"That needs --model {sizes[0]} or a larger one"
-        if sizes
-        else "No size of Whisper is known to be reliable in it"
-    )
+    if sizes := reliable_sizes(language):
+        return Message("That needs --model {size} or a larger one", size=sizes[0])
+    return Message("No size of Whisper is known to be reliable in it")

@@ -20,7 +20,9 @@ def named(name: str) -> list[Trainer]:
     spelt = name.strip().lower().replace("_", "-")
     found = [trainer for trainer in TRAINERS.values() if spelt in (trainer.name, *trainer.aliases)]
     if not found:
-        raise DatacheckError(f"There is no trainer named {name}. Choose from: {', '.join(TRAINERS)}.")
+        raise DatacheckError(
+            "There is no trainer named {name}. Choose from: {trainers}.", name=name, trainers=", ".join(TRAINERS)
+        )
     return found
 
 

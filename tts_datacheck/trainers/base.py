@@ -11,6 +11,7 @@ from tts_datacheck.config.checkout import BoundarySite
 from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Check, Crash, Edit, Setting
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.measure.runner import Prober
@@ -96,7 +97,8 @@ class Feature:
         return features.bad_feature_values(self.what, self.step, "NaN", pl.col(f"{self.name}_non_finite"))
 
     def opaque(self) -> Step:
-        return unchecked(f"The {self.what}, where it is not one plain array", pl.col(f"{self.name}_opaque"))
+        what = Message("The {feature}, where it is not one plain array", feature=as_message(self.what))
+        return unchecked(what, pl.col(f"{self.name}_opaque"))
 
     def loading_steps(self) -> Iterator[Step]:
         """For a loader that catches nothing."""
@@ -192,7 +194,7 @@ class Launch:
     """How the user goes on from a repair."""
 
     command: tuple[str, ...] = ()  # "{config}" stands for the config's path
-    reminders: tuple[str, ...] = ()  # may hold "{config}" too
+    reminders: tuple[str, ...] = ()  # a `Message` whose `config` is "{config}" gets the repaired config's path
     reminders_unless_applied: tuple[str, ...] = ()
     inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
     # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.

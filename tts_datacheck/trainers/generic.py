@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.columns import IS_EXCERPT
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Setting
 from tts_datacheck.formats.plain import Manifest, PlainTable, recognise
 from tts_datacheck.formats.table import lacks_bars
@@ -108,7 +109,7 @@ def _mixed_formats(state: kit.Walk) -> None:
 
 GENERIC = kit.Trainer(
     name="generic",
-    title="a plain corpus",
+    title=Message("a plain corpus"),
     upstream="",
     commit="",
     setup=setup,

@@ -8,8 +8,9 @@ from tts_datacheck.config.read import MISSING, Config, read_config
 from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV, TEXT_AS_READ, USED
 from tts_datacheck.core.decoding import BOM, Decoded
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import DEFAULT_OUT, setting_text
-from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin, worded
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, Naming, absent
 from tts_datacheck.formats.clips import SpeakerFolders

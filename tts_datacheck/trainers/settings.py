@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NewType, TypeVar, get_type_hints
 from tts_datacheck.config.keys import KeyDifferences, nearly
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import limits
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
 from tts_datacheck.formats.base import Context
 from tts_datacheck.route.walk import AT_START, Step, crashes, idle, notes, warns
@@ -18,10 +19,14 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 
-NO_ATTRIBUTE = Crash("AttributeError", "as soon as it needs the key", says=r"'(Infer)?HParams' object has no attribute")
+NO_ATTRIBUTE = Crash(
+    "AttributeError",
+    "The trainer stops with {exception} as soon as it needs the key.",
+    says=r"'(Infer)?HParams' object has no attribute",
+)
 WRONG_TYPE = Crash(
     "TypeError",
-    "as soon as it uses the value",
+    "The trainer stops with {exception} as soon as it uses the value.",
     says=r"'str' and '(int|float)'|'(int|float)' and 'str'|'(str|float)' object cannot be interpreted as an integer",
 )
 _ZERO = Crash("ZeroDivisionError", WRONG_TYPE.when, says="by zero", inside="_filter|_create_buckets")
@@ -112,10 +117,17 @@ class SettingsReader:
         self._gates.append(gate)
 
     def refuse(
-        self, raises: Crash, key: str, value: object, must: str, wrong: bool = True, right: object = None
+        self,
+        raises: Crash,
+        key: str,
+        value: object,
+        must: str,
+        wrong: bool = True,
+        right: object = None,
+        limit: int | None = None,
     ) -> None:
         """The trainer stops if this value is `wrong`. A repair sets the `right` one."""
-        self.add(crashes(rules.wrong_value(key, value, must, wrong, right), raises), key)
+        self.add(crashes(rules.wrong_value(key, value, must, wrong, right, limit), raises), key)
 
     def require(self, usual: Mapping[str, Any], raises: Crash | None = None) -> None:
         """Keys that must be there, though the prediction does not use them. `usual` has the shipped values."""
@@ -267,8 +279,9 @@ class SettingsReader:
             found = self._misplaced(key) if self.config.has(key) else None
             if found and self.config.get(found) != self.config.get(key):
                 check = rules.misplaced_key(found, key, self.config.get(key))
-                advice = f"Keep only {key}, with the value that you mean."
-                self.add(notes(replace(check, advice=advice, edits=()), f"It uses {self.config.get(key)}."), found)
+                advice = Message("Keep only {key}, with the value that you mean.", key=key)
+                uses = Message("It uses {value}.", value=self.config.get(key))
+                self.add(notes(replace(check, advice=advice, edits=()), uses), found)
 
     def _syntax_gates(self) -> list[Gate]:
         assert self.config

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.core.workspace import absolute
@@ -54,7 +55,9 @@ def only_experiment(root: Path, out: Path) -> Path:
         scans = (words.command(["datacheck", "scan", words.shown(path)]) for path in found)
         raise ListingError("There are several experiments here. Scan the one to try, then try again:", *scans)
     if not found:
-        raise DatacheckError(f"The training command is needed. {_GIVE_IT} Or give --config, and it is worked out.")
+        raise DatacheckError(
+            sentences("The training command is needed.", _GIVE_IT, "Or give --config, and it is worked out.")
+        )
     return found[0]
 
 
@@ -64,18 +67,20 @@ def usual_command(options: ScanOptions) -> tuple[tuple[str, ...], Path]:
     trainer, context = found.trainer, found.context
     setup = trainer.setup(context)
     if setup.stage is Stage.RAW:
-        raise DatacheckError(f"This set is not ready for the loader of {trainer.title}. Run its preprocessing first.")
+        raise DatacheckError(
+            "This set is not ready for the loader of {title}. Run its preprocessing first.", title=trainer.title
+        )
     command = setup.launch.inner_command or setup.launch.command
     if not command or setup.stage is Stage.PLAIN or ("{config}" in command and not context.config):
-        raise DatacheckError(f"The training command for this set cannot be worked out. {_GIVE_IT}")
+        raise DatacheckError(sentences("The training command for this set cannot be worked out.", _GIVE_IT))
     config = words.relative(context.config.path, context.root) if context.config else ""
     command = split_python([config if word == "{config}" else word for word in command])[1]
     script = next((word for word in command if word.endswith(".py")), None)
     if script and not os.path.isfile(context.root / script):
-        raise DatacheckError(
-            f"{trainer.title} starts with {script}, which is not in {words.shown(context.root)}. Name the trainer's"
-            f" folder with --root. For a fork, the command is needed. {_GIVE_IT}"
-        )
+        title, root = trainer.title, words.shown(context.root)
+        absent = Message("{title} starts with {script}, which is not in {root}.", title=title, script=script, root=root)
+        advice = "Name the trainer's folder with --root. For a fork, the command is needed."
+        raise DatacheckError(sentences(absent, advice, _GIVE_IT))
     return command, context.root
 
 

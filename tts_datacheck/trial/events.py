@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
@@ -21,7 +22,8 @@ class Error(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         message = words.shortened(" ".join(self.message.split()), 300)
-        return f"{self.name}{f': {message}' if message else ''}{f' (at {self.at})' if self.at else ''}"
+        error = f"{self.name}: {message}" if message else self.name
+        return Message("{error} (at {place})", place=self.at, error=error) if self.at else error
 
 
 class Event(msgspec.Struct, frozen=True, tag_field="event", tag=str.lower):

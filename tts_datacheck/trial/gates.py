@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
 from tts_datacheck.diagnose.explain import explain
 from tts_datacheck.route.walk import AT_START, Step, crashes, damages, drops, notes, unchecked, warns
@@ -12,7 +13,7 @@ from tts_datacheck.rules import audio, batches, loader, splits
 from tts_datacheck.trial.events import Fault
 from tts_datacheck.trial.tracing import Traced
 
-_AT_A_ROW = "when it reaches one of them"
+_AT_A_ROW = "The trainer stops with {exception} when it reaches one of them."
 # RVC and its forks add silent rows on purpose.
 _IS_MEANT_SILENT = pl.col("path").str.contains(r"(?i)(^|[/\\_])(mute|silence)")
 
@@ -28,11 +29,14 @@ def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
         is_it, raises = pl.when(pl.col("exception") == name), Crash(name, _AT_A_ROW)
         if nothing_loads:
             cause = _cause_in_the_machine(rows.filter(exception=name)["raised"].drop_nulls().head(1))
-            yield crashes(loader.nothing_loads(is_it.then("raised"), cause), Crash(name, "at its first batch"))
+            yield crashes(
+                loader.nothing_loads(is_it.then("raised"), cause),
+                Crash(name, "The trainer stops with {exception} at its first batch."),
+            )
         else:
             yield crashes(loader.loader_raises(is_it.then("raised")), raises)
         yield crashes(loader.unbatchable(is_it.then("unbatchable")), raises)
-    yield Gate(loader.loader_hangs(pl.col("hung")), "crash", f"Training stands still {_AT_A_ROW}.")
+    yield Gate(loader.loader_hangs(pl.col("hung")), "crash", "Training stands still when it reaches one of them.")
     overwrites = replace(audio.overwrites_audio(), where=pl.col("overwritten").is_not_null())
     yield Gate(overwrites, "crash", "The trial run held that back.")
     yield damages(
@@ -44,12 +48,12 @@ def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
     yield damages(loader.unscaled_item(pl.col("too_loud")), "The model learns from that.")
     yield warns(loader.loader_prints(pl.col("printed")), "The trainer goes on.")
     for refusal in rows["refused"].drop_nulls().unique(maintain_order=True):
-        yield unchecked(f"{refusal}, which loading needs", pl.col("refused") == refusal)
+        yield unchecked(Message("{refusal}, which loading needs", refusal=refusal), pl.col("refused") == refusal)
 
 
 def _cause_in_the_machine(errors: Iterable[str]) -> str:
     causes = (cause for error in errors for cause in explain(error) if cause.kind == "machine")
-    return next((f"{cause.summary} {cause.advice}" for cause in causes), "")
+    return next((sentences(cause.summary, cause.advice) for cause in causes), "")
 
 
 def of_loader(traced: Traced, platform: str) -> Iterator[Step]:
@@ -68,9 +72,11 @@ def of_loader(traced: Traced, platform: str) -> Iterator[Step]:
 
 
 def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:
-    error = str(fault.error or "it does not end")
+    error = str(fault.error) if fault.error else Message("it does not end")
     if fault.error and fault.error.refusal:
-        yield unchecked(f"{fault.error.refusal}, which the {fault.stage} needs")
+        yield unchecked(
+            Message("{refusal}, which the {stage} needs", refusal=fault.error.refusal, stage=as_message(fault.stage))
+        )
     elif fault.stage != "pickle":
         yield _crash((loader.sampler_fails if fault.stage == "sampler" else loader.batches_fail)(error), fault)
     elif platform != "linux":
@@ -80,4 +86,10 @@ def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:
 def _crash(check: Check, fault: Fault) -> Gate:
     if fault.error is None:
         return Gate(check, "crash", "Training stands still.")
-    return crashes(check, Crash(fault.error.name, "at such a batch" if fault.stage == "collate" else AT_START))
+    return crashes(
+        check,
+        Crash(
+            fault.error.name,
+            "The trainer stops with {exception} at such a batch." if fault.stage == "collate" else AT_START,
+        ),
+    )

@@ -29,14 +29,17 @@ class Invocation:
 
     def __post_init__(self) -> None:
         if not self.root.is_dir():
-            raise DatacheckError(f"--root {words.shown(self.root)} is not a folder.")
+            raise DatacheckError("--root {root} is not a folder.", root=words.shown(self.root))
         for name in ("gpus", "limit", "patience"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1e6:
-                raise DatacheckError(f"--{name} takes a number above 0 and under a million, not {value:g}.")
+                raise DatacheckError(
+                    "--{flag} takes a number above 0 and under a million, not {value:g}.", flag=name, value=value
+                )
         if _SHELLS.fullmatch(os.path.basename(self.command[0]).removesuffix(".exe")):
             raise DatacheckError(
-                f"A trial run cannot follow {self.command[0]}, which would start real training. Open the script, and"
-                " give its line with python, torchrun or accelerate instead."
+                "A trial run cannot follow {command}, which would start real training. Open the script, and give its"
+                " line with python, torchrun or accelerate instead.",
+                command=self.command[0],
             )
 
     @property
@@ -60,7 +63,8 @@ def named_python(name: str, root: Path) -> Path:
     if found := next(filter(None, map(shutil.which, places)), None):
         return Path(os.path.abspath(found))
     raise DatacheckError(
-        f"--python {name} is not a program. Name the python that runs the trainer, such as venv/Scripts/python.exe."
+        "--python {name} is not a program. Name the python that runs the trainer, such as venv/Scripts/python.exe.",
+        name=name,
     )
 
 
@@ -71,8 +75,9 @@ def found_python(root: Path) -> Path:
         if (python := next(pythons, None)) and any(any(folder.glob(pattern)) for pattern in _TORCH):
             return python
     raise DatacheckError(
-        f"No Python with torch was found in {words.shown(root)}, beside it or on the PATH. Name the one that runs the"
-        " trainer, as in --python venv/Scripts/python.exe."
+        "No Python with torch was found in {root}, beside it or on the PATH. Name the one that runs the trainer, as in"
+        " --python venv/Scripts/python.exe.",
+        root=words.shown(root),
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.dialect import is_header, looks_like_audio
@@ -122,7 +123,7 @@ def _marks_of(item: Item, said: str) -> Marks:
     if item.flaw in _LEFT_OUT:
         return marks | {"left_out": _LEFT_OUT[item.flaw]}
     if item.flaw:
-        return marks | {_FLAWS[item.flaw]: said and f"it prints: {said}"}
+        return marks | {_FLAWS[item.flaw]: said and Message("it prints: {said}", said=said)}
     return marks | ({"printed": said} if said else {})
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, storage, words
+from tts_datacheck.core.messages import Joined, Message, as_message
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import TRAIN, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.diagnose.explain import explain
@@ -115,17 +116,28 @@ def _not_checked(invocation: Invocation, ending: Ending, loaders: Sequence[Trace
     if not loaders:
         yield "The rows, as the trainer stopped before it had a loader"
     for loader in loaders:
-        seen, name = loader.seen, f"the {'training' if loader.split == TRAIN else 'validation'} loader"
+        seen, name = (
+            loader.seen,
+            as_message("the training loader" if loader.split == TRAIN else "the validation loader"),
+        )
         missed = seen.plan.distinct - len(seen.items)
-        if missed > 0 or seen.plan.size is None:
-            why = "because of --limit" if invocation.limit else "as the walk had to stop early"
-            yield f"{words.count(missed, 'item') if missed > 0 else 'Any further items'} of {name}, {why}"
+        items = words.count(missed, "item") if missed > 0 else Message("Any further items")
+        if (missed > 0 or seen.plan.size is None) and invocation.limit:
+            yield Message("{items} of {loader}, because of --limit", loader=name, items=items)
+        elif missed > 0 or seen.plan.size is None:
+            yield Message("{items} of {loader}, as the walk had to stop early", loader=name, items=items)
         if loader.table and not loader.is_complete:
-            yield f"Whether {name} leaves rows out, as not all of its items could be traced to lines"
+            yield Message(
+                "Whether {loader} leaves rows out, as not all of its items could be traced to lines", loader=name
+            )
         if loader.split == TRAIN and seen.plan.gpus != invocation.gpus:
-            yield f"The steps on {invocation.gpus} GPUs: the sampler shares its batches among {seen.plan.gpus}"
+            yield Message(
+                "The steps on {gpus} GPUs: the sampler shares its batches among {count}",
+                gpus=invocation.gpus,
+                count=seen.plan.gpus,
+            )
     if ending.error and ending.error.refusal and ending.stage != "epoch":
-        yield f"Any later loader. {ending.error.refusal}, and the trainer stopped on that"
+        yield Message("Any later loader. {refusal}, and the trainer stopped on that", refusal=ending.error.refusal)
     yield _BLIND_SPOTS
 
 
@@ -153,11 +165,10 @@ def _record(result: Trial, found: Marked) -> trial_results.TrialResults:
     faults: dict[int, dict[int, trial_results.TrialRow]] = {number: {} for number in range(len(found.tables))}
     for finding in findings_of(result.findings, *set_aside_trial_faults.rules):
         if finding.hits.height and set_aside_trial_faults.is_offered(finding):
+            fault = Message("In a trial run: {fault}", fault=as_message(finding.headline))
             hits = finding.hits.join(found.rows.select("row", "table", "audio", "read", "left_out"), on="row")
             for hit in hits.iter_rows(named=True):
-                reason = ": ".join(
-                    filter(None, (f"In a trial run: {finding.summary.partition(': ')[0]}", hit["detail"]))
-                )
+                reason = Joined(": ", filter(None, (fault, hit["detail"])))
                 files = {path: trial_results.stamp(path) for path in (hit["audio"], *(hit["read"] or ()))}
                 row = trial_results.TrialRow(hit["line"], finding.rule, reason, hit["left_out"] is not None, files)
                 faults[hit["table"]].setdefault(row.line, row)

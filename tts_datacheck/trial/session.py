@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.workspace import Progress, Workspace
 from tts_datacheck.trial.events import Ending, Error, Item, Seen, decode_event
 from tts_datacheck.trial.guest.channel import TrialJob
@@ -50,8 +51,10 @@ def observe(invocation: Invocation, workspace: Workspace) -> Seen:
         with log.open("rb") as file:
             seen.log = file.read(limits.LOG_BYTES)
     if not seen.has_started:
-        said = words.shortened(seen.printed().rpartition("\n")[2], 200) or "it printed nothing"
-        raise DatacheckError(f"{words.shown(invocation.python)} cannot do a trial run ({said}). Is it a Python?")
+        said = words.shortened(seen.printed().rpartition("\n")[2], 200) or Message("it printed nothing")
+        raise DatacheckError(
+            "{python} cannot do a trial run ({said}). Is it a Python?", python=words.shown(invocation.python), said=said
+        )
     return seen
 
 
@@ -73,7 +76,9 @@ def _start(invocation: Invocation, scratch: Path, events: Path, output: BinaryIO
             stderr=output,
         )
     except OSError as error:
-        raise DatacheckError(f"Cannot start {words.shown(invocation.python)}: {storage.reason(error)}.") from error
+        raise DatacheckError(
+            "Cannot start {python}: {reason}.", python=words.shown(invocation.python), reason=storage.reason(error)
+        ) from error
 
 
 def _follow(process: "subprocess.Popen[bytes]", events: BinaryIO, invocation: Invocation, workspace: Workspace) -> Seen:
@@ -98,7 +103,7 @@ def _with_last_words(seen: Seen, code: int | None) -> Seen:
     """Native code can end Python, or stall it, with no event. `code` is None for a stall."""
     loader = seen.walking
     if loader and loader.loading is not None:
-        error = None if code is None else Error("Fatal error", f"Python ended with code {code}")
+        error = None if code is None else Error("Fatal error", Message("Python ended with code {code}", code=code))
         loader.items[loader.loading] = Item(loader.loading, error=error, flaw=None if error else "hung")
     if seen.ending is None:
         seen.ending = Ending("died", "epoch" if seen.loaders else "start", str(code))
@@ -115,7 +120,7 @@ class _Meter:
     def show(self, seen: Seen) -> None:
         loader = seen.walking
         if loader and len(loader.items) < loader.plan.planned:
-            label = f"Loader {len(seen.loaders)}"
+            label = Message("Loader {number}", number=len(seen.loaders))
             now = Progress(label=label, done=len(loader.items), total=loader.plan.planned, unit="rows")
         elif not seen.loaders:  # of unknown length
             now = Progress(

@@ -5,12 +5,14 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.diagnose.explain import Cause
 from tts_datacheck.route.walk import AT_START, crashes, warns
@@ -35,25 +37,33 @@ def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocatio
     title, said = invocation.title, _last_words(seen, ending)
     if ending.how == "unusable":
         raise DatacheckError(
-            f"Cannot run that command: {ending.status}. It starts in {words.shown(invocation.root)}, and --root names"
-            " another folder."
+            "Cannot run that command: {status}. It starts in {root}, and --root names another folder.",
+            status=ending.status,
+            root=words.shown(invocation.root),
         )
     if seen.loaders:
         return
     if ending.error and ending.error.refusal:
         raise DatacheckError(
-            f"{ending.error.refusal}, and {title} stopped on that (at {ending.error.at}). If it downloads something,"
-            " start it once for real, stop it, and try again."
+            "{refusal}, and {title} stopped on that (at {place}). If it downloads something, start it once for real,"
+            " stop it, and try again.",
+            refusal=ending.error.refusal,
+            title=title,
+            place=ending.error.at,
         )
     if ending.how == "quit" and _OF_USAGE.search(seen.printed()):
-        raise DatacheckError(f"{title} does not accept these arguments. It says: {said}")
+        raise DatacheckError("{title} does not accept these arguments. It says: {said}", title=title, said=said)
     if not has_failed(ending):
-        refused = f" A trial run does not {words.some(seen.refused, 2)}, which it asked for." if seen.refused else ""
-        last = f" Its last words: {said}" if said else ""
         raise DatacheckError(
-            f"{title} made no DataLoader of torch's, so there is nothing to check. Is it the script that"
-            f" trains, and has it been started for real once?{refused}{last}"
-            f" All its output is in {words.shown(log)}."
+            sentences(
+                Message("{title} made no DataLoader of torch's, so there is nothing to check.", title=title),
+                "Is it the script that trains, and has it been started for real once?",
+                Message("A trial run does not {refused}, which it asked for.", refused=words.some(seen.refused, 2))
+                if seen.refused
+                else "",
+                Message("Its last words: {said}", said=said) if said else "",
+                Message("All its output is in {log}.", log=words.shown(log)),
+            )
         )
 
 
@@ -63,8 +73,9 @@ def refuse_if_files_changed(paths: Iterable[str | Path | None], since: float) ->
     files = (path for path in dict.fromkeys(paths) if path and os.path.isfile(path))
     if changed := [words.shown(path) for path in files if since < os.path.getmtime(path) <= now]:
         raise DatacheckError(
-            f"Files changed during the trial run: {words.some(changed, 3)}. If no other program did that, the trainer"
-            " wrote them through a library that a trial run cannot hold back. Restore them, and try it on a copy."
+            "Files changed during the trial run: {paths}. If no other program did that, the trainer wrote them through"
+            " a library that a trial run cannot hold back. Restore them, and try it on a copy.",
+            paths=words.some(changed, 3),
         )
 
 
@@ -72,8 +83,9 @@ def refuse_if_no_row_was_checked(rows: pl.DataFrame) -> None:
     refusals = rows.filter("was_loaded")["refused"]
     if refusals.len() and not refusals.null_count():
         raise DatacheckError(
-            f"No row could be checked. {refusals[0]}, which loading needs. `datacheck scan` checks the set without the"
-            " trainer."
+            "No row could be checked. {refusal}, which loading needs. `datacheck scan` checks the set without the"
+            " trainer.",
+            refusal=refusals[0],
         )
 
 
@@ -83,16 +95,22 @@ def stop_gates(
     error = ending.error
     if not has_failed(ending) or (error and error.refusal):
         return []
-    advice = [f"{'' if cause.certain else 'Likely cause: '}{cause.summary} {cause.advice}" for cause in causes[:1]]
-    if seen.refused:
-        advice.append(f"The trial run did not let it {words.some(seen.refused, 2)}, which may be the cause.")
-    advice.append(f"All its output is in {words.shown(log)}.")
-    said = _last_words(seen, ending)
-    what = str(error) if error else f"The trainer quits with status {ending.status}{f': {said}' if said else ''}"
-    check = loader.start_up_crash(what.rstrip("."), " ".join(advice), *_place(error, tables))
+    advice = [_as_advice(cause) for cause in causes[:1]]
+    if refused := words.some(seen.refused, 2):
+        advice.append(Message("The trial run did not let it {refused}, which may be the cause.", refused=refused))
+    advice.append(Message("All its output is in {log}.", log=words.shown(log)))
+    status, said = ending.status, _last_words(seen, ending).rstrip(".")
+    what = str(error).rstrip(".") if error else Message("The trainer quits with status {status}", status=status)
+    check = loader.start_up_crash(what, sentences(*advice), *_place(error, tables))
+    check = replace(check, particulars="" if error else said)
     if ending.stage == "model":
         return [warns(check, "That came after its loader, and may be due to the trial run's lack of a GPU.")]
     return [crashes(check, Crash(error.name, AT_START)) if error else _ends(check)]
+
+
+def _as_advice(cause: Cause) -> str:
+    summary = cause.summary if cause.certain else Message("Likely cause: {cause}", cause=as_message(cause.summary))
+    return sentences(summary, cause.advice)
 
 
 def _ends(check: Check) -> Gate:

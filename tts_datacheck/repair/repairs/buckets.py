@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit
 from tts_datacheck.repair.boundaries import is_stored
 from tts_datacheck.repair.draft import Draft
@@ -13,10 +14,10 @@ from tts_datacheck.route.samplers import length_counts
 from tts_datacheck.rules import batches
 from tts_datacheck.trainers.shared.buckets import BOUNDARIES_KEY
 
-_NO_BUCKETS = "this trainer has no buckets at this stage, so --rebucket has nothing to do"
+_NO_BUCKETS = "This trainer has no buckets at this stage, so --rebucket has nothing to do"
 
 
-@repair(done={Action.NO_BUCKETS: lambda changes: [_NO_BUCKETS.capitalize()]})
+@repair(done={Action.NO_BUCKETS: lambda changes: [_NO_BUCKETS]})
 def open_limits(draft: Draft) -> None:
     """One wide bucket until the rows are settled, so that no row is judged by boundaries that are about to go."""
     if not draft.options.rebucket:
@@ -28,7 +29,7 @@ def open_limits(draft: Draft) -> None:
     current = sampler.buckets.boundaries
     highest = draft.options.max_frames or max(current[-1], 0 if draft.context.options.boundaries else sampler.stock[-1])
     if highest <= current[0]:
-        raise DatacheckError(f"--max-frames must be over the first boundary, {current[0]}.")
+        raise DatacheckError("--max-frames must be over the first boundary, {frames}.", frames=current[0])
     draft.use_boundaries((current[0], highest))
 
 
@@ -40,7 +41,7 @@ def open_limits(draft: Draft) -> None:
             batches.unpatched_script,
         ]
     },
-    done={Action.REBUCKET: lambda changes: [f"Boundaries: {changes[0].after}"]},
+    done={Action.REBUCKET: lambda changes: [Message("Boundaries: {boundaries}", boundaries=changes[0].after)]},
     option="rebucket",
     is_offered=is_more_than_a_note,
 )
@@ -57,12 +58,15 @@ def rebucket(draft: Draft) -> None:
         return
     buckets = sampler.buckets
     boundaries = best_boundaries(counts, sampler.stock, buckets.boundaries[0], buckets.batch_size, buckets.gpus)
-    reason = (
-        f"no bucket is empty, and the least is wasted at a batch of {buckets.batch_size * buckets.gpus} rows a step"
+    reason = Message(
+        "no bucket is empty, and the least is wasted at a batch of {size} rows a step",
+        size=buckets.batch_size * buckets.gpus,
     )
     if replace(buckets, boundaries=boundaries).epoch(counts).steps < buckets.fewest_steps:
         boundaries = (*(edge for edge in sampler.stock if edge < buckets.boundaries[-1]), buckets.boundaries[-1])
-        reason = f"boundaries that waste less would leave under {buckets.fewest_steps} steps in an epoch"
+        reason = Message(
+            "boundaries that waste less would leave under {steps} steps in an epoch", steps=buckets.fewest_steps
+        )
     draft.use_boundaries(boundaries)
     if is_stored(draft):
         draft.edit(Edit.of(BOUNDARIES_KEY, list(boundaries)), reason)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Action, Edit, Finding, Origin
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
@@ -39,8 +40,12 @@ def store_flags(draft: Draft) -> None:
         ],
     },
     done={
-        Action.EDIT_CONFIG: lambda changes: [f"Config: set {change.after}" for change in changes],
-        Action.EDIT_COMMAND: lambda changes: [f"Training command: set {change.after}" for change in changes],
+        Action.EDIT_CONFIG: lambda changes: [
+            Message("Config: set {setting}", setting=change.after) for change in changes
+        ],
+        Action.EDIT_COMMAND: lambda changes: [
+            Message("Training command: set {setting}", setting=change.after) for change in changes
+        ],
     },
     is_offered=lambda finding: bool(finding.edits),
 )

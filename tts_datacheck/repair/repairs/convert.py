@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
@@ -46,7 +47,7 @@ _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, 
             features.broken_cache,
         ],
     },
-    done={Action.CONVERT: counted("Wrote {}", "converted clip")},
+    done={Action.CONVERT: counted("Wrote {clips}", "converted clip")},
 )
 def convert_audio(draft: Draft) -> None:
     from tts_datacheck.repair.dividing import divide_clips
@@ -135,7 +136,10 @@ def _report_failures(draft: Draft, outcomes: dict[str, Outcome]) -> None:
         if outcome.error:
             draft.failed_conversions += 1
             failed[outcome.error].append(words.shown(source))
-    draft.todo += [f"Could not convert {words.some(paths, 3)}: {error}." for error, paths in failed.items()]
+    draft.todo += [
+        Message("Could not convert {paths}: {reason}.", paths=words.some(paths, 3), reason=error)
+        for error, paths in failed.items()
+    ]
 
 
 def _tabulate_copies(outcomes: dict[str, Outcome], pieces: "dict[str, list[Piece]]") -> pl.DataFrame:
@@ -167,9 +171,13 @@ def _take_copies(draft: Draft, copies: pl.DataFrame, renamed: pl.Series) -> None
 def _name_invalidated(draft: Draft, count: int) -> None:
     stale = [feature for feature in draft.setup.needs.features if feature.made_from is MadeFrom.SOUND]
     if count and stale:
-        steps = " and ".join(dict.fromkeys(feature.step for feature in stale))
-        where = " The written list says where they now lie." if draft.setup.training.format.names_clips else ""
-        draft.todo.append(
-            f"The sound of {words.count(count, 'clip')} changed, so run {steps} to remake their"
-            f" {words.some(item.what for item in stale)}.{where}"
+        clips, steps = words.count(count, "clip"), phrases(" and ", dict.fromkeys(feature.step for feature in stale))
+        features = words.some(as_message(feature.what) for feature in stale)
+        remake = Message(
+            "The sound of {clips} changed, so run {steps} to remake their {features}.",
+            clips=clips,
+            steps=steps,
+            features=features,
         )
+        where = "The written list says where they now lie." if draft.setup.training.format.names_clips else ""
+        draft.todo.append(sentences(remake, where))

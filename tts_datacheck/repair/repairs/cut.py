@@ -10,6 +10,7 @@ import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, storage, words
+from tts_datacheck.core.messages import Message, phrases, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed
@@ -37,7 +38,7 @@ class _NewRow:
     sources: list[AudioSource]
 
 
-@repair(done={Action.CUT: counted("Trimmed, split or joined {}, as you decided", "clip")})
+@repair(done={Action.CUT: counted("Trimmed, split or joined {clips}, as you decided", "clip")})
 def cut_clips(draft: Draft) -> None:
     cuts, draft.cuts = draft.cuts, {}
     if not cuts:
@@ -77,7 +78,7 @@ def _plan_chains(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Ro
             yield chain, _plan_chain(chain, cuts, divider)
         except NoDivisionError as error:
             _correct_whole_texts(draft, chain, cuts)
-            _leave_whole(draft, chain, f"{error}. In review, click the first word of each piece")
+            _leave_whole(draft, chain, storage.reason(error), "In review, click the first word of each piece.")
         except UnusableError as error:
             _leave_whole(draft, chain, storage.reason(error))
 
@@ -91,9 +92,10 @@ def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[Place, Cut])
             draft.change("text", text, Action.CORRECT_TEXT, "You corrected it")
 
 
-def _leave_whole(draft: Draft, chain: list[Row], why: str) -> None:
+def _leave_whole(draft: Draft, chain: list[Row], reason: str, advice: str = "") -> None:
     draft.failed_conversions += 1
-    draft.todo.append(f"Could not cut {words.some(words.shown(row['original_audio']) for row in chain)}: {why}.")
+    paths = words.some(words.shown(row["original_audio"]) for row in chain)
+    draft.todo.append(sentences(Message("Could not cut {paths}: {reason}.", paths=paths, reason=reason), advice))
 
 
 def _find_chains(draft: Draft, cuts: dict[Place, Cut]) -> list[list[Row]]:
@@ -106,7 +108,9 @@ def _find_chains(draft: Draft, cuts: dict[Place, Cut]) -> list[list[Row]]:
         if (before := cuts[place].joins) in rows and before < place and before not in follower:
             follower[before] = place
         elif cuts[place].decision.joins:
-            draft.todo.append(f"{rows[place]['path']} was not joined, as the clip before it is no longer there.")
+            draft.todo.append(
+                Message("{path} was not joined, as the clip before it is no longer there.", path=rows[place]["path"])
+            )
     chains, following = [], set(follower.values())
     for place in (place for place in rows if place not in following):
         chain = [rows[place]]
@@ -193,8 +197,8 @@ def _take_pieces(draft: Draft, reasons: dict[int, str], made: list[tuple[_NewRow
 
 def _reason(decision: Decision) -> str:
     done = {
-        "trimmed it": decision.start or decision.end,
-        f"split it into {len(decision.splits) + 1}": decision.splits,
-        "joined it to the one before": decision.joins,
+        "You trimmed it": decision.start or decision.end,
+        Message("You split it into {count}", count=len(decision.splits) + 1): decision.splits,
+        "You joined it to the one before": decision.joins,
     }
-    return f"You {' and '.join(what for what, was in done.items() if was) or 'joined the next one to it'}"
+    return phrases(". ", (what for what, was in done.items() if was)) or "You joined the next one to it"

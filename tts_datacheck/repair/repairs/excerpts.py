@@ -7,7 +7,8 @@ import polars as pl
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import limits, words
 from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK
-from tts_datacheck.core.results import Action
+from tts_datacheck.core.messages import Message, as_message, sentences
+from tts_datacheck.core.results import Action, worded
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
@@ -25,12 +26,12 @@ _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
 
 @repair(
     cures={"Sets the row aside.": [audio.bad_stretch]},
-    done={Action.EXTRACT: counted("Cut {} out of longer recordings", "clip")},
+    done={Action.EXTRACT: counted("Cut {clips} out of longer recordings", "clip")},
 )
 def cut_excerpts(draft: Draft) -> None:
     if "start" not in draft.rows or not draft.dataset.found.trainer.upstream:
         return
-    _set_aside(draft, _IS_DUE & ~_IS_INSIDE.fill_null(False), str(audio.bad_stretch().summary))
+    _set_aside(draft, _IS_DUE & ~_IS_INSIDE.fill_null(False), worded(audio.bad_stretch().summary))
     due = draft.rows.filter(_IS_DUE & ~_IS_WHOLE)
     if due.is_empty():
         return
@@ -40,7 +41,9 @@ def cut_excerpts(draft: Draft) -> None:
     made: list[tuple[int, WrittenClip]] = []
     for rows, outcome in zip(recordings, outcomes, strict=True):
         if outcome.error:
-            reason = f"{words.shown(rows['audio'][0])} could not be cut: {outcome.error}"
+            reason = Message(
+                "{path} could not be cut: {reason}", path=words.shown(rows["audio"][0]), reason=outcome.error
+            )
             _set_aside(draft, pl.col("row").is_in(rows["row"].implode()), reason)
         else:
             made += zip(rows["row"], outcome.clips, strict=True)
@@ -53,7 +56,8 @@ def cut_excerpts(draft: Draft) -> None:
 
 def _set_aside(draft: Draft, where: pl.Expr, reason: str) -> None:
     if count := draft.set_aside(where, audio.bad_stretch.name, reason):
-        draft.todo.append(f"{reason} ({words.count(count, 'row')}). {audio.bad_stretch().advice}")
+        fault = Message("{summary} ({rows}).", summary=as_message(reason), rows=words.count(count, "row"))
+        draft.todo.append(sentences(fault, worded(audio.bad_stretch().advice)))
 
 
 def _name_clips(draft: Draft, rows: pl.DataFrame) -> pl.Series:

@@ -6,7 +6,8 @@ import polars as pl
 
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import Action, Edit
+from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.results import Action, Edit, worded
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.formats.plain_language import MOST, language_of_each
 from tts_datacheck.repair.draft import Draft
@@ -27,7 +28,7 @@ _LANGUAGES_NAMED = 20
         ],
         "Before preprocessing, gives the row the language that its text plainly is.": [text.wrong_script],
     },
-    done={Action.CORRECT_LANGUAGE: counted("Corrected the language of {}", "row")},
+    done={Action.CORRECT_LANGUAGE: counted("Corrected the language of {rows}", "row")},
     suspect=WRONG_SYMBOLS,
 )
 def correct_languages(draft: Draft) -> None:
@@ -51,10 +52,11 @@ def require_supported(needs: Needs, title: str, language: str | None) -> None:
     known = needs.languages or (one.known if one and not one.given else ())
     if language and known and not languages.among(language, known):
         names = dict.fromkeys(languages.name(code) for word in known if (code := languages.code(word)))
-        raise DatacheckError(
-            f"{title} cannot train on {languages.name(languages.code(language) or language)}. It reads"
-            f" {words.some(names, _LANGUAGES_NAMED)}. {one.otherwise if one else OneLanguage.otherwise}"
+        name, others = languages.name(languages.code(language) or language), words.some(names, _LANGUAGES_NAMED)
+        refusal = Message(
+            "{title} cannot train on {language}. It reads {others}.", language=name, title=title, others=others
         )
+        raise DatacheckError(sentences(refusal, one.otherwise if one else OneLanguage.otherwise))
 
 
 def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
@@ -69,7 +71,11 @@ def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
         raise _question(spoken.of_each_row(draft.rows, None))
     if asked and languages.code(asked) != languages.code(language):
         draft.todo.append(
-            f"--language {asked} was not used, as every row names {language}. If they are wrong, correct them."
+            Message(
+                "--language {asked} was not used, as every row names {language}. If they are wrong, correct them.",
+                asked=asked,
+                language=language,
+            )
         )
     if text.wrong_script.name not in draft.dataset.ignored:
         _set_other_languages_aside(draft, language)
@@ -83,7 +89,10 @@ def _set_other_languages_aside(draft: Draft, language: str) -> None:
     others = (each != code).fill_null(False)
     if not asked and others.any() and others.sum() + each.null_count() > (1 - MOST) * len(each):
         raise _question(each)
-    reason = f"The row is not in {languages.name(code or language)}, and the trainer reads all rows in one language"
+    reason = Message(
+        "The row is not in {language}, and the trainer reads all rows in one language",
+        language=languages.name(code or language),
+    )
     draft.set_aside(pl.lit(others) & ~pl.col("kept"), text.wrong_script.name, reason)
 
 
@@ -102,8 +111,8 @@ def _name_languages(draft: Draft, known: Sequence[str]) -> None:
         )
     draft.rows = draft.rows.with_columns(language=spelt.fill_null(each))
     unknown = text.missing_language()
-    if count := draft.set_aside(_LANGUAGE.is_null() & ~pl.col("unclear"), unknown.rule, str(unknown.summary)):
-        draft.todo.append(f"To bring back {words.count(count, 'row')} ({unknown.rule}): {unknown.advice}")
+    if count := draft.set_aside(_LANGUAGE.is_null() & ~pl.col("unclear"), unknown.rule, worded(unknown.summary)):
+        draft.say_how_to_bring_back(count, unknown.rule, worded(unknown.advice))
 
 
 def _correct_by_script(draft: Draft, known: Sequence[str]) -> None:
@@ -130,6 +139,8 @@ def _question(labels: pl.Series) -> DatacheckError:
     if len(found) < 2:
         return DatacheckError(languages.QUESTION)
     return DatacheckError(
-        f"The rows are in {words.some(map(languages.name, found))}, and the trainer reads all in one language. Which"
-        f" is to train? Name it with --language, as in --language {found[0]}."
+        "The rows are in {languages}, and the trainer reads all in one language. Which is to train? Name it with"
+        " --language, as in --language {code}.",
+        languages=words.some(map(languages.name, found)),
+        code=found[0],
     )

@@ -5,7 +5,8 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.results import TRAIN, VALIDATION, worded
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
 from tts_datacheck.rules import quality, splits
@@ -47,5 +48,6 @@ def keep_validation_out(draft: Draft) -> None:
         return
     check = splits.no_validation_list()
     strays = (pl.col("split") == TRAIN) & (pl.col("listed_split") == VALIDATION) & ~pl.col("kept")
-    if "listed_split" in draft.rows and (count := draft.set_aside(strays, check.rule, str(check.summary))):
-        draft.todo.append(f"Your {words.count(count, 'validation row')} stayed out of training. {check.advice}")
+    if "listed_split" in draft.rows and (count := draft.set_aside(strays, check.rule, worded(check.summary))):
+        left_out = Message("Your {rows} stayed out of training.", rows=words.count(count, "validation row"))
+        draft.todo.append(sentences(left_out, worded(check.advice)))

@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import MEASURED, ON_DISK
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Joined, Message
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats import originals
 from tts_datacheck.formats.base import Naming
@@ -33,7 +34,7 @@ _SOUGHT = pl.coalesce("audio", "path")  # a trainer can refuse a name before it 
             audio.missing_audio
         ]
     },
-    done={Action.RELINK: counted("Found {} that had moved", "file")},
+    done={Action.RELINK: counted("Found {files} that had moved", "file")},
     suspect=(
         "If the files have other names than the list says, correct the list. Otherwise the root is probably wrong:"
         " name the folder in which the trainer starts with --root."
@@ -86,7 +87,8 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
         lost.filter(~pl.col("sought").is_in(list(found)))["path", "sought"].head(_MOST_SUGGESTIONS).rows()
     ):
         if sought in namesakes:
-            draft.todo.append(f"{path} is missing. If it is {words.shown(namesakes[sought])}, add --relink.")
+            guess = words.shown(namesakes[sought])
+            draft.todo.append(Message("{path} is missing. If it is {guess}, add --relink.", path=path, guess=guess))
         else:
             _suggest(draft, path, index.suggestions(sought), taken)
 
@@ -108,7 +110,8 @@ def _unrivalled(namesakes: dict[str, str], texts: Texts, used: Texts) -> dict[st
 
 def _suggest(draft: Draft, path: str, guesses: list[str], taken: Collection[str]) -> None:
     if free := [words.shown(guess) for guess in guesses if os.path.normpath(guess) not in taken]:
-        draft.todo.append(f"{path} is missing. If it is {' or '.join(free[:3])}, correct the list.")
+        guess = Joined(" or ", free[:3])
+        draft.todo.append(Message("{path} is missing. If it is {guess}, correct the list.", path=path, guess=guess))
 
 
 def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:

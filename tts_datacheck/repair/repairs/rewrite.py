@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import VALIDATION, Action, Change
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
@@ -46,10 +47,13 @@ _FORMS = {
         ],
     },
     done={
-        Action.REWRITE: lambda changes: [f"Put right: {reason}" for reason in dict.fromkeys(c.reason for c in changes)],
+        Action.REWRITE: lambda changes: [
+            Message("Put right: {fault}", fault=as_message(reason))
+            for reason in dict.fromkeys(c.reason for c in changes)
+        ],
         Action.CONVERT_SET: lambda changes: [change.reason for change in changes],
-        Action.REMOVE_LINE: counted("Removed {} that held no row", "line"),
-        Action.REPAIR_LINE: counted("Repaired the form of {}", "row"),
+        Action.REMOVE_LINE: counted("Removed {lines} that held no row", "line"),
+        Action.REPAIR_LINE: counted("Repaired the form of {rows}", "row"),
     },
     suspect="The list is probably for another trainer or script: check --config, --trainer and --script.",
     is_offered=is_more_than_a_note,

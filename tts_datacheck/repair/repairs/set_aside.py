@@ -3,6 +3,7 @@
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, Action, Finding
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
@@ -42,7 +43,7 @@ _WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text
         ],
         "Sets the row aside, and names the step to run again.": _MADE_BY_A_STEP,
     },
-    done={Action.SET_ASIDE: counted("Set aside {} (see set-aside.csv)", "row")},
+    done={Action.SET_ASIDE: counted("Set aside {rows} (see set-aside.csv)", "row")},
 )
 def set_aside(draft: Draft) -> None:
     """More than half points to a wrong root or config, and then no row is set aside."""
@@ -63,14 +64,17 @@ def set_aside(draft: Draft) -> None:
         return
     if spared := [item.rule for item in _row_faults(draft) if _is_spared(draft, item)]:
         draft.todo.append(
-            f"No row was set aside for {words.some(dict.fromkeys(spared))}, as it is not known that your trainer has"
-            f" these limits of {draft.before.title}. If it has, add --trainer {draft.before.trainer}."
+            Message(
+                "No row was set aside for {rules}, as it is not known that your trainer has these limits of {title}. If"
+                " it has, add --trainer {trainer}.",
+                rules=words.some(dict.fromkeys(spared)),
+                title=draft.before.title,
+                trainer=draft.before.trainer,
+            )
         )
     for finding in causes:
         if is_of(finding, *_WORTH_DOING):
-            draft.todo.append(
-                f"To bring back {words.count(finding.hits.height, 'row')} ({finding.rule}): {finding.advice}"
-            )
+            draft.say_how_to_bring_back(finding.hits.height, finding.rule, finding.advice)
 
 
 def _row_faults(draft: Draft) -> list[Finding]:
@@ -101,7 +105,7 @@ def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False)
     detail = pl.col("row").replace_strict(
         finding.hits["row"], finding.hits["detail"], default=None, return_dtype=pl.String
     )
-    reason = pl.concat_str(pl.lit(finding.summary.partition(": ")[0]), detail, separator=": ", ignore_nulls=True)
+    reason = pl.concat_str(pl.lit(finding.headline), detail, separator=": ", ignore_nulls=True)
     return draft.set_aside(where & ~pl.col("kept") if spare_kept else where, finding.rule, reason)
 
 
@@ -137,7 +141,10 @@ def _refusal(lost: pl.DataFrame, total: int) -> str:
     if any(rule == item.name for item in _MADE_BY_A_STEP):
         suspect = "Preprocessing probably failed, or was run with another config."
     suspect = suspect or "The config probably does not belong to this data: check --config."
-    return (
-        f"No row was set aside, because {lost.height:,} of {total:,} would have gone, most of them for {rule}."
-        f" {suspect} If they really should go, add --allow-large-drop."
+    refusal = Message(
+        "No row was set aside, because {count:,} of {total:,} would have gone, most of them for {rule}.",
+        count=lost.height,
+        total=total,
+        rule=rule,
     )
+    return sentences(refusal, suspect, "If they really should go, add --allow-large-drop.")

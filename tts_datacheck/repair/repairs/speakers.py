@@ -5,6 +5,7 @@ from itertools import count
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Action, Edit
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.paths import folded
@@ -47,7 +48,9 @@ def keep_chosen_speaker(draft: Draft) -> None:
     elif asked := draft.options.speaker:
         name = speakers.chosen(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
         others = pl.col("speaker").ne_missing(name) & ~pl.col("kept")
-        draft.set_aside(others, speakers.several_voices.name, f"Only {name} was chosen, with --speaker")
+        draft.set_aside(
+            others, speakers.several_voices.name, Message("Only {name} was chosen, with --speaker", name=name)
+        )
     elif findings_of(draft.before.findings, speakers.several_voices):
         ask(draft.judge().scan, speakers.several_voices)  # one name's spellings have become one since
 
@@ -74,8 +77,8 @@ def _merge_speakers(draft: Draft) -> None:
         ]
     },
     done={
-        Action.CORRECT_SPEAKER: counted("Corrected the speaker of {}", "row"),
-        Action.RENUMBER_SPEAKER: counted("Renumbered the speaker of {} (see speakers.json)", "row"),
+        Action.CORRECT_SPEAKER: counted("Corrected the speaker of {rows}", "row"),
+        Action.RENUMBER_SPEAKER: counted("Renumbered the speaker of {rows} (see speakers.json)", "row"),
     },
 )
 def correct_speakers(draft: Draft) -> None:
@@ -98,7 +101,8 @@ def correct_speakers(draft: Draft) -> None:
         {*numbers, *(draft.judge().scan.rows["speaker_id"].drop_nulls() if scheme.by_name else taken)}, default=0
     )
     if scheme.count_key and scheme.count + scheme.first <= highest < 2**20 and (highest or scheme.count):
-        draft.edit(Edit.of(scheme.count_key, highest + 1 - scheme.first), f"speakers are numbered up to {highest}")
+        reason = Message("speakers are numbered up to {highest}", highest=highest)
+        draft.edit(Edit.of(scheme.count_key, highest + 1 - scheme.first), reason)
 
 
 def _add_names(draft: Draft, scheme: Speakers, labels: list[str], free: Iterator[int]) -> list[int]:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
@@ -19,7 +20,7 @@ WRONG_SYMBOLS = (
         "Uses a plain equivalent if there is one, and else sets the row aside. A mark that the trainer merely skips"
         " stays, and so does its row.": [text.unknown_symbol]
     },
-    done={Action.REPLACE_SYMBOL: counted("Replaced a symbol with its plain equivalent {}", "time")},
+    done={Action.REPLACE_SYMBOL: counted("Replaced a symbol with its plain equivalent {times}", "time")},
     suspect=WRONG_SYMBOLS,
 )
 def replace_symbols(draft: Draft) -> None:
@@ -39,4 +40,5 @@ def replace_symbols(draft: Draft) -> None:
         if (plain := replacement(symbol, table)) is not None:
             # Unlike `replace_all`, this reads no `$` in the replacement as a group.
             replaced = pl.when(pl.col("row").is_in(rows)).then(pl.col("text").str.replace_many({symbol: plain}))
-            draft.change("text", replaced, Action.REPLACE_SYMBOL, f"the trainer lacks {words.symbol_name(symbol)}")
+            reason = Message("the trainer lacks {symbol}", symbol=words.symbol_name(symbol))
+            draft.change("text", replaced, Action.REPLACE_SYMBOL, reason)

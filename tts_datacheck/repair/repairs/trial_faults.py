@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from tts_datacheck.core import storage, words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action, named_by
 from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.draft import Draft
@@ -39,7 +40,10 @@ def set_aside_trial_faults(draft: Draft) -> None:
         name = words.shown(found.path)
         changed = [file for file, digest in record.configs.items() if trial_results.digest(file) != digest]
         if changed := [name] if trial_results.digest(found.path) != found.digest else list(map(words.shown, changed)):
-            draft.todo.append(f"The last trial run of {name} was not used, as {changed[0]} has changed since. {_AGAIN}")
+            unused = Message(
+                "The last trial run of {name} was not used, as {file} has changed since.", file=changed[0], name=name
+            )
+            draft.todo.append(sentences(unused, _AGAIN))
         else:
             _set_aside(draft, split, found)
 
@@ -62,9 +66,14 @@ def _set_aside(draft: Draft, split: str, found: trial_results.TrialList) -> None
     listed = int((draft.before.rows["split"] == split).sum())
     if 2 * len(sure) > listed and not draft.options.allow_large_drop:
         draft.todo.append(
-            f"The trial run found fault with {len(sure):,} of the {listed:,} rows of {name}, and none was set aside for"
-            " that. The config or the preprocessing is the likelier cause. If they really should go, add"
-            " --allow-large-drop."
+            Message(
+                "The trial run found fault with {count:,} of the {total:,} rows of {name}, and none was set aside for"
+                " that. The config or the preprocessing is the likelier cause. If they really should go, add"
+                " --allow-large-drop.",
+                count=len(sure),
+                total=listed,
+                name=name,
+            )
         )
         return
     for rule in dict.fromkeys(row.rule for row in sure):
@@ -72,10 +81,13 @@ def _set_aside(draft: Draft, split: str, found: trial_results.TrialList) -> None
         reason = pl.col("line").replace_strict(reasons, default=None, return_dtype=pl.String)
         draft.set_aside(in_list & reason.is_not_null(), rule, reason)
     if unsure := len(waiting) - len(sure):
-        draft.todo.append(
-            f"Kept {words.count(unsure, 'row')} of {name} that the trial run found, as a repair or a change since then"
-            f" may have cured them. {_AGAIN}"
+        rows = words.count(unsure, "row")
+        kept = Message(
+            "Kept {rows} of {name} that the trial run found, as a repair or a change since then may have cured them.",
+            rows=rows,
+            name=name,
         )
+        draft.todo.append(sentences(kept, _AGAIN))
 
 
 def _repaired_lines(draft: Draft, split: str) -> set[int | None]:

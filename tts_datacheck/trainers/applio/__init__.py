@@ -52,7 +52,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     rate = expect.number(context, "data.sample_rate")
     expects = (
         *generators.generator(context, hops=generators.RATES, rate=rate),
-        expect.width(context, generators.FEATURES, 1, "model.text_enc_hidden_dim", "features {} wide"),
+        expect.width(context, generators.FEATURES, 1, "model.text_enc_hidden_dim", "features {found} wide"),
         expect.part("enc_p.emb_pitch.", True, "pitch embedding", "Applio always trains with pitch"),
     )
     vocoder = str(context.given("vocoder", "HiFi-GAN")).lower()

@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import IS_AUDIO
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import training
@@ -78,9 +79,13 @@ def _intake(context: kit.Context) -> Iterator[Step]:
     ignored = replace(audio.not_wav(), summary=summary, where=~pl.col("audio").str.contains(_TAKEN), detail=None)
     yield lost(drops(ignored, "Preprocessing skips them silently."))
     named = speakers.speaker_not_a_number()
-    advice = f"If they are all of one voice, move the clips to the top of the folder. Else {named.advice}"
+    advice = (
+        "If they are all of one voice, move the clips to the top of the folder. Else `datacheck fix` numbers the"
+        " speakers, and writes down who is who."
+    )
     yield lost(drops(replace(named, advice=advice), "Preprocessing skips a subfolder whose name is not a number."))
-    beyond = speakers.speaker_out_of_range(training.STOCK_SPEAKERS, "The pretrained model's number of speakers")
+    limit = Message("The pretrained model's number of speakers")
+    beyond = speakers.speaker_out_of_range(training.STOCK_SPEAKERS, limit)
     advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
     yield kit.Gate(replace(beyond, advice=advice), "crash", "Training will stop with IndexError.")
     number = pl.col("speaker_id")
@@ -102,8 +107,15 @@ def _decoding(normalises: bool) -> Iterator[Step]:
 def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
     seconds = pl.col("seconds")
     if cutting == "Simple":
-        yield drops(batches.under_seconds(seconds, chunk, "less than one whole chunk"), "They yield no slice.")
-    yield drops(batches.under_seconds(seconds, _SHORTEST, "too short for the sampler's first bucket"))
+        yield drops(
+            batches.under_seconds(seconds, chunk, "Clips are under {seconds:.3g} s, less than one whole chunk"),
+            "They yield no slice.",
+        )
+    yield drops(
+        batches.under_seconds(
+            seconds, _SHORTEST, "Clips are under {seconds:.3g} s, too short for the sampler's first bucket"
+        )
+    )
     if cutting == "Skip":
         advice = 'Choose "Automatic" cutting, or cut them into shorter clips.'
         yield drops(replace(batches.over_seconds(seconds, _LONGEST), advice=advice))
@@ -122,9 +134,12 @@ def _launch(context: kit.Context, rate: int, options: tuple[str, ...], arguments
     folder, at = kit.absolute(context.options.out or kit.DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)
     slicing = words.command([*training.command("preprocess", name), "--dataset-path", folder, *at, *options])
     extracting = words.command([*training.command("extract", name), *at, "--gpu", 0])
-    step = (
-        f"In the web UI, give a new model name, choose {rate} as the sampling rate and {folder.as_posix()} as the"
-        f' dataset path, and click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:'
-        f"\n  {slicing}\n  {extracting}"
+    step = Message(
+        "In the web UI, give a new model name, choose {rate} as the sampling rate and {folder} as the dataset path, and"
+        ' click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:\n  {slicing}\n  {extracting}',
+        rate=rate,
+        folder=folder.as_posix(),
+        slicing=slicing,
+        extracting=extracting,
     )
     return kit.Launch((*training.command("train", name), *arguments), reminders=(step,))

@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.route.samplers import length_counts
 from tts_datacheck.rules import audio, batches, config, features, speakers
@@ -24,7 +25,7 @@ BOUNDARIES = (50, *range(100, 1000, 100))
 STOCK_SPEAKERS = 109
 _STOCK_VOCODER = "HiFi-GAN"
 _FEWEST_STEPS, _LARGEST_BATCH = 3, 50
-_STEP = '"Extract Features"'
+_STEP = Message('"Extract Features"')
 _UNITS = kit.Feature("units", "feature in extracted", _STEP, listed="feature_path")
 _TRACKS = (
     kit.Feature("coarse", "coarse pitch track (f0)", _STEP, listed="f0_path"),
@@ -43,7 +44,11 @@ _TEMPLATES = {
     48000: (48000, 480, 2048, 2048, 128, 17280, [12, 10, 2, 2], [24, 20, 4, 4]),
 }
 _UNDECODABLE = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="load_wav_to_torch")
-_NO_LOWEST_LOSS = Crash("AttributeError", "at the end of the first epoch", "'float' object has no attribute 'detach'")
+_NO_LOWEST_LOSS = Crash(
+    "AttributeError",
+    "The trainer stops with {exception} at the end of the first epoch.",
+    "'float' object has no attribute 'detach'",
+)
 _OTHER_WIDTH = Crash("RuntimeError", AT_THE_ROW, says="mat1 and mat2 shapes cannot be multiplied", inside="encoders.py")
 _BLAMES_THE_MODEL = "The trainer ends at start-up, with a message that blames the pretrained model."
 _NOT_ENOUGH = 'The trainer prints "Not enough data present in the training set" and ends. The web UI reports success.'
@@ -52,7 +57,9 @@ _FIXED_PLACE = (
     "Before you train, put the repair in place with `datacheck fix --apply`: Applio reads its list and config only"
     " from logs/<name>."
 )
-_LIST_IS_REMADE = f'Start training with the command below or "Start Training". {_STEP} would write the list anew.'
+_LIST_IS_REMADE = Message(
+    'Start training with the command below or "Start Training". {step} would write the list anew.', step=_STEP
+)
 
 
 @dataclass(frozen=True)
@@ -156,8 +163,13 @@ def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
 
 
 def _outdated_config(configured: int, sliced_at: int) -> kit.Check:
-    summary = f"The slices are at {sliced_at} Hz, but the config is for {configured} Hz"
-    advice = f"Extraction never replaces a config. Delete it and run {_STEP} again, or let `datacheck fix` correct it."
+    summary = Message(
+        "The slices are at {found} Hz, but the config is for {wanted} Hz", found=sliced_at, wanted=configured
+    )
+    advice = Message(
+        "Extraction never replaces a config. Delete it and run {step} again, or let `datacheck fix` correct it.",
+        step=_STEP,
+    )
     edits = map(kit.Edit.of, _TEMPLATE_KEYS, _TEMPLATES[sliced_at])
     return config.inconsistent_keys(summary, advice, configured != sliced_at, *edits)
 
@@ -171,7 +183,7 @@ def _pretrained(reader: kit.SettingsReader, rate: int) -> Path | None:
     files = [folder / f"f0{network}{rate // 1000}k.pth" for network in "GD"]
     absent = next((file for file in files if not os.path.isfile(file)), None)
     step = "`python core.py prerequisites`"
-    check = features.missing_step(absent or folder, step, "", bool(absent) and os.path.isfile(root / SCRIPT))
+    check = features.missing_step(absent or folder, step, bool(absent) and os.path.isfile(root / SCRIPT))
     then = "Unless you choose pretrained files of your own, the trainer starts from nothing, with no warning."
     reader.add(warns(check, then))
     return None if absent else files[0]
@@ -219,7 +231,13 @@ def _first_slice(state: kit.Walk, settings: _Settings) -> None:
         return
     listed = state.rows.filter(pl.col("original_audio") == first.as_posix())["rate"]
     found = listed[0] if len(listed) else probe_header(first.as_posix()).get("rate")
-    summary = f"The first file in {SLICES}, {first.name}, is at {found} Hz, and the config is for {rate} Hz"
+    summary = Message(
+        "The first file in {folder}, {name}, is at {found} Hz, and the config is for {rate} Hz",
+        folder=SLICES,
+        name=first.name,
+        found=found,
+        rate=rate,
+    )
     advice = "`datacheck fix` converts it." if len(listed) else "Move it out of that folder: the list does not name it."
     check = replace(audio.wrong_rate(rate), summary=summary, advice=advice, where=found not in (None, rate))
     state.meet(kit.Gate(check, "crash", _BLAMES_THE_MODEL))
@@ -237,7 +255,9 @@ def _count_steps(state: kit.Walk, buckets: kit.Buckets) -> None:
             steps, _FEWEST_STEPS, next((kit.Edit.of(BATCH_SIZE, size) for size in enough), None)
         )
     elif rows.is_empty():
-        advice = f"Run {_STEP} again, and read its console: it reports success even if it fails."
+        advice: str = Message(
+            "Run {step} again, and read its console: it reports success even if it fails.", step=_STEP
+        )
         check = batches.nothing_to_train("The list is empty", advice)
     else:
         advice = 'Cure what leaves the rows out. For long recordings, preprocess again with "Automatic" cutting.'
@@ -249,7 +269,8 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
     for feature in settings.loader.features:
         yield from feature.loading_steps()
     wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
-    yield crashes(_UNITS.wrong_shape(f"[frames, {settings.width}] as {WIDTH} says", wrong), _OTHER_WIDTH)
+    shape = Message("[frames, {width}] as {key} says", width=settings.width, key=WIDTH)
+    yield crashes(_UNITS.wrong_shape(shape, wrong), _OTHER_WIDTH)
     yield from settings.loader.coarse_steps()
 
 
@@ -258,7 +279,9 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     yield from loader.rate_steps()
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(1.0, pl.col("integer_scale"))
-    yield from loader.cache_name_steps(pl.col("decodes"), replace(_UNDECODABLE, when="at its second visit"))
+    yield from loader.cache_name_steps(
+        pl.col("decodes"), replace(_UNDECODABLE, when="The trainer stops with {exception} at its second visit.")
+    )
     yield loader.cache.wrong_bins()
     yield from loader.cache.wrong_content()
     yield from audio_steps.voice_steps(~MUTE)
@@ -292,7 +315,7 @@ def _speaker_steps(count: int | None) -> Iterator[Step]:
         )
     else:
         advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
-        check = replace(speakers.speaker_out_of_range(count, "The model's number of speakers"), advice=advice)
+        check = replace(speakers.speaker_out_of_range(count, Message("The model's number of speakers")), advice=advice)
         yield crashes(check, kit.OUTSIDE_EMBEDDING)
 
 

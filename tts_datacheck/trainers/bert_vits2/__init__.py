@@ -19,7 +19,9 @@ def setup(context: kit.Context) -> kit.Setup:
     if raw := bert_lists.before_preprocessing(context, _VARIANT):
         return raw
     reader = kit.SettingsReader(context)
-    settings = bert_lists.read_settings(reader, _VARIANT, no_discriminator="in the first step's log")
+    settings = bert_lists.read_settings(
+        reader, _VARIANT, no_discriminator="The trainer stops with {exception} in the first step's log."
+    )
     scaled = reader.boolean("train.bf16_run", False)
     return kit.Setup(
         splits=settings.files.splits(bert_lists.FORMAT, _training(settings, scaled), _validation(settings)),
@@ -80,7 +82,9 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     expects = [
         generators.table(context, 112),
         generators.voices(context),
-        expect.side("enc_p.ja_bert_proj.weight", 1, 1024, "Japanese BERT features {} wide", "this version's are"),
+        expect.side(
+            "enc_p.ja_bert_proj.weight", 1, 1024, "Japanese BERT features {found} wide", "this version's are 1024"
+        ),
         *generators.generator(context, generators.mels(context)),
     ]
     return generators.in_folder(

@@ -27,7 +27,7 @@ class MisfitKind(Enum):
 @dataclass(frozen=True)
 class Misfit:
     kind: MisfitKind
-    difference: str  # follows "The checkpoint"
+    difference: str  # a sentence without its full stop
     advice: str = ""
     reaction: "Reaction | None" = None  # where it is not the loader's usual one for the kind
 
@@ -98,6 +98,10 @@ class Weights:
     path: Path
     file: Checkpoint
     shapes: Mapping[str, Shape]
+
+    @property
+    def name(self) -> str:
+        return self.path.name
 
     def side(self, tensor: str, axis: int) -> int | None:
         shape = self.shapes.get(tensor, ())

@@ -8,6 +8,7 @@ from typing import Any
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.checkpoints.base import Expectation, Misfit, MisfitKind, Weights, expectation
 
@@ -30,18 +31,31 @@ def side(
     kind: MisfitKind = MisfitKind.SIZE,
     spare: int = 0,
 ) -> Iterator[Misfit]:
-    """`noun` has {} for the number. `spare` rows are the model's own, and no user counts them."""
+    """`noun` is a template of `found`, and `setting` a clause. `spare` rows are the model's own, and not counted."""
     found = weights.side(tensor, axis)
     if found is not None and wanted is not None and found - spare != wanted:
-        yield Misfit(kind, f"has {noun.format(found - spare)}, but {setting} {wanted}")
+        yield Misfit(kind, _has(weights, Message(noun, found=found - spare), as_message(setting)))
 
 
-def width(context: Context, tensor: str, axis: int, key: str, noun: str = "") -> Expectation:
-    return side(tensor, axis, number(context, key), noun or f"{key.rpartition('.')[2]} {{}}", f"{key} is")
+def _has(weights: Weights, contents: str, setting: str) -> str:
+    return Message(
+        "The checkpoint {name} has {contents}, but {setting}", name=weights.name, contents=contents, setting=setting
+    )
+
+
+def _is(key: str, value: object) -> str:
+    return Message("{key} is {value}", key=key, value=value)
+
+
+def width(
+    context: Context, tensor: str, axis: int, key: str, noun: str = "", kind: MisfitKind = MisfitKind.SIZE
+) -> Expectation:
+    wanted = number(context, key)
+    return side(tensor, axis, wanted, noun or f"{key.rpartition('.')[2]} {{found}}", _is(key, wanted), kind)
 
 
 def symbols(tensor: str, wanted: int | None, setting: str, spare: int = 0) -> Expectation:
-    return side(tensor, 0, wanted, "{} symbols", setting, MisfitKind.SYMBOLS, spare)
+    return side(tensor, 0, wanted, "{found} symbols", setting, MisfitKind.SYMBOLS, spare)
 
 
 @expectation
@@ -53,26 +67,43 @@ def speakers(weights: Weights, tensor: str, wanted: int | None, key: str, fewest
     if found is None and (fewest == 1 or weights.has("dec.cond.")):
         return  # a model for several speakers, published without its table
     if found is None:
-        yield Misfit(MisfitKind.ABSENT, f"is for 1 speaker and has no table of speakers, but {key} is {wanted}")
+        contents = Message(
+            "The checkpoint {name} is for 1 speaker and has no table of speakers, but {key} is {wanted}",
+            name=weights.name,
+            key=key,
+            wanted=wanted,
+        )
+        yield Misfit(MisfitKind.ABSENT, contents)
     else:
         kind = MisfitKind.SPEAKERS if wanted >= fewest else MisfitKind.EXTRA
-        yield Misfit(kind, f"has {words.count(found, 'speaker')}, but {key} is {wanted}")
+        yield Misfit(kind, _has(weights, words.count(found, "speaker"), _is(key, wanted)))
 
 
 @expectation
 def part(weights: Weights, prefix: str, wanted: bool | None, what: str, setting: str) -> Iterator[Misfit]:
-    """`setting` says what the trainer is set to, and follows "but"."""
-    if wanted is not None and weights.has(prefix) != wanted:
-        found = f"has no {what}" if wanted else f"has a {what}"
-        yield Misfit(MisfitKind.ABSENT if wanted else MisfitKind.EXTRA, f"{found}, but {setting}")
+    """`setting` is a clause that says what the trainer is set to."""
+    name, part, setting = weights.name, as_message(what), as_message(setting)
+    if wanted and not weights.has(prefix):
+        yield Misfit(
+            MisfitKind.ABSENT,
+            Message("The checkpoint {name} has no {part}, but {setting}", name=name, part=part, setting=setting),
+        )
+    elif wanted is False and weights.has(prefix):
+        yield Misfit(
+            MisfitKind.EXTRA,
+            Message("The checkpoint {name} has a {part}, but {setting}", name=name, part=part, setting=setting),
+        )
 
 
 @expectation
 def model(weights: Weights, *prefixes: str, what: str = "this trainer's model") -> Iterator[Misfit]:
+    name = weights.name
     if weights.has("discriminators.") and not any(map(weights.has, prefixes)):
-        yield Misfit(MisfitKind.ALIEN, "is a discriminator (D), but the generator (G) belongs here", "Swap the two.")
+        swapped = Message("The checkpoint {name} is a discriminator (D), but the generator (G) belongs here", name=name)
+        yield Misfit(MisfitKind.ALIEN, swapped, "Swap the two.")
     elif not any(map(weights.has, prefixes)):
-        yield Misfit(MisfitKind.ALIEN, f"has none of the weights of {what}", "Use one that was made by this trainer.")
+        alien = Message("The checkpoint {name} has none of the weights of {model}", model=as_message(what), name=name)
+        yield Misfit(MisfitKind.ALIEN, alien, "Use one that was made by this trainer.")
 
 
 @expectation
@@ -80,11 +111,23 @@ def spectrum(weights: Weights, tensor: str, fft: int | None, key: str, mels: int
     """The posterior encoder reads the bins of a spectrogram or, with `mels`, its mel bands."""
 
     def described(inputs: int) -> str:
-        return f"an FFT of {2 * (inputs - 1)} ({inputs} bins)" if inputs % 2 else f"{inputs} mel bands"
+        if inputs % 2:
+            return Message("an FFT of {size} ({bins} bins)", size=2 * (inputs - 1), bins=inputs)
+        return Message("{count} mel bands", count=inputs)
 
     found, wanted = weights.side(tensor, 1), mels or (fft and fft // 2 + 1)
     if found and wanted and found != wanted:
-        yield Misfit(MisfitKind.SIZE, f"was made for {described(found)}, but {key} gives {described(wanted)}")
+        setting = Message("{key} gives {spectrum}", spectrum=described(wanted), key=key)
+        yield Misfit(MisfitKind.SIZE, _made_for(weights, described(found), setting))
+
+
+def _made_for(weights: Weights, purpose: str, setting: str) -> str:
+    return Message(
+        "The checkpoint {name} was made for {purpose}, but {setting}",
+        name=weights.name,
+        purpose=purpose,
+        setting=setting,
+    )
 
 
 def kernels_of(weights: Weights, layers: str, tensor: str = "weight") -> Kernels:
@@ -98,22 +141,45 @@ def upsampling(
     """A checkpoint does not hold its hop. It holds the decoder's kernels, which `usual` turns into words."""
     found = kernels_of(weights, layers)
     if found and isinstance(wanted, list | tuple) and found != tuple(wanted):
-        made_for = f", as is usual for {usual[found]}" if found in usual else ""
-        asked = f"{words.shortened(str(list(wanted)))}{f', for {purpose}' if purpose else ''}"
-        yield Misfit(MisfitKind.SIZE, f"upsamples with kernels {list(found)}{made_for}, but {key} is {asked}")
+        template = "The checkpoint {name} upsamples with kernels {found}, but {setting}"
+        if found in usual:
+            template = "The checkpoint {name} upsamples with kernels {found}, as is usual for {usual}, but {setting}"
+        value = words.shortened(str(list(wanted)))
+        setting = (
+            Message("{key} is {value}, for {purpose}", key=key, value=value, purpose=purpose)
+            if purpose
+            else _is(key, value)
+        )
+        values = {
+            "name": weights.name,
+            "found": list(found),
+            "usual": as_message(usual.get(found, "")),
+            "setting": setting,
+        }
+        yield Misfit(MisfitKind.SIZE, Message(template, **values))
 
 
 @expectation
 def recorded(weights: Weights, place: tuple[str, ...], wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
     """A setting that the trainer saved beside the weights."""
-    yield from other_setting(weights.file.get(*place), wanted, noun, key)
+    yield from other_setting(weights, weights.file.get(*place), wanted, noun, key)
 
 
 @expectation
 def noted_beside(weights: Weights, context: Context, key: str, noun: str) -> Iterator[Misfit]:
     """A setting in the config.json that a run leaves with its checkpoints, and that is published with them."""
     found = config_value(weights.path.with_name("config.json"), key)
-    yield from other_setting(found, number(context, key), f"{noun}, says the config.json beside it", key)
+    wanted, name = number(context, key), weights.name
+    if _differs(found, wanted):
+        purpose = Message(noun, found=found)
+        difference = Message(
+            "The checkpoint {name} was made for {purpose}, says the config.json beside it, but {key} is {wanted}",
+            name=name,
+            purpose=purpose,
+            key=key,
+            wanted=wanted,
+        )
+        yield Misfit(MisfitKind.SETTING, difference)
 
 
 def config_value(path: Path, key: str) -> Any:
@@ -123,6 +189,10 @@ def config_value(path: Path, key: str) -> Any:
         return None
 
 
-def other_setting(found: object, wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
-    if type(found) is int and 0 <= found < 2**31 and wanted is not None and found != wanted:
-        yield Misfit(MisfitKind.SETTING, f"was made for {noun.format(found)}, but {key} is {wanted}")
+def other_setting(weights: Weights, found: object, wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
+    if _differs(found, wanted):
+        yield Misfit(MisfitKind.SETTING, _made_for(weights, Message(noun, found=found), _is(key, wanted)))
+
+
+def _differs(found: object, wanted: int | None) -> bool:
+    return type(found) is int and 0 <= found < 2**31 and wanted is not None and found != wanted

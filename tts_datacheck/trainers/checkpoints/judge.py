@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from tts_datacheck.core import words
+from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Effect, Setting
 from tts_datacheck.formats.base import Context
 from tts_datacheck.measure.tensors.checkpoints import (
@@ -48,7 +49,9 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
     """Adds the checkpoint to the settings, and its faults to the gates about them."""
     named = find.named(context)
     if named and not os.path.isfile(named):
-        raise DatacheckError(f"The checkpoint {words.shown(named)} is no file. Name a .pth, .ckpt or .safetensors.")
+        raise DatacheckError(
+            "The checkpoint {path} is no file. Name a .pth, .ckpt or .safetensors.", path=words.shown(named)
+        )
     starts = (trainer.checkpoints or _unmodelled)(context, setup)
     is_named = named and starts.resumed and os.path.realpath(named) == os.path.realpath(starts.resumed.path)
     start = starts.pretrained if named and not is_named else starts.resumed or starts.pretrained
@@ -78,7 +81,7 @@ def _steps(start: Start, starts: CheckpointPlan, trainer: Trainer, context: Cont
     if starts.resumed and start is not starts.resumed:
         yield warns(rules.unused_checkpoint(start.path, starts.resumed.path), "The trainer resumes from that.")
     if find.named(context) and not (start.expects and context.is_configured):
-        yield unchecked(f"Whether {start.path.name} fits the model, whose settings are not known")
+        yield unchecked(Message("Whether {name} fits the model, whose settings are not known", name=start.path.name))
 
 
 def _start_steps(start: Start, in_checkout: bool) -> Iterator[Step]:
@@ -98,7 +101,9 @@ def _file_steps(path: Path, start: Start) -> Iterator[Step]:
     except BrokenCheckpointError as error:
         yield start.loader.on_error.gate(rules.broken_checkpoint(path, error.damage), error.raises)
     except OpaqueCheckpointError as error:
-        yield unchecked(f"The checkpoint {words.shown(path)}: {error}")
+        yield unchecked(
+            Message("The checkpoint {path}: {reason}", path=words.shown(path), reason=storage.reason(error))
+        )
     else:
         if path == start.path:
             yield from _object_steps(path, checkpoint, start.loader)
@@ -108,8 +113,9 @@ def _file_steps(path: Path, start: Start) -> Iterator[Step]:
 def _object_steps(path: Path, checkpoint: Checkpoint, loader: CheckpointLoader) -> Iterator[Step]:
     if loader.objects is not Objects.LOADED and (classes := checkpoint.foreign_classes()):
         gate = loader.on_error.gate(rules.refused_checkpoint(path, classes, loader.objects_advice), "UnpicklingError")
-        refused = loader.objects is Objects.REFUSED
-        yield gate if refused else warns(gate.check, f"That matters from torch 2.6 on. {consequence(gate)}")
+        if loader.objects is not Objects.REFUSED:
+            gate = warns(gate.check, sentences("That matters from torch 2.6 on.", consequence(gate)))
+        yield gate
 
 
 def _content_steps(checkpoint: Checkpoint, start: Start) -> Iterator[Step]:
@@ -125,7 +131,7 @@ def _content_steps(checkpoint: Checkpoint, start: Start) -> Iterator[Step]:
     if lacking:
         yield loader.on_error.gate(rules.incomplete_checkpoint(start.path, lacking), "KeyError")
     if misfits:
-        advice = " ".join(dict.fromkeys(misfit.advice or _USUAL_ADVICE for misfit in misfits))
+        advice = sentences(*dict.fromkeys(misfit.advice or _USUAL_ADVICE for misfit in misfits))
         check = rules.checkpoint_mismatch(start.path, [misfit.difference for misfit in misfits], advice)
         reaction = loader.on_error if lacking else _reaction(loader, checkpoint, misfits)
         is_harmless = reaction.effect == "advice" and reaction.severity == "note"

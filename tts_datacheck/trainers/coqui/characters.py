@@ -8,13 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import config, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
 
 _PUNCTUATION = "!'(),-.:;? "
 PHONEMES = Path(__file__).with_name("phonemes.json")
-_DISCARDS = "The trainer discards them, with one entry in its log for each"
+_DISCARDS = "The trainer discards them, with one entry in its log for each."
 _NO_CLEANER = Crash("AttributeError", AT_START, says=r"module 'TTS\.tts\.utils\.text\.cleaners' has no attribute")
 _LISTED_CLEANERS = Crash("TypeError", AT_START, says="attribute name must be string", inside="init_from_config")
 _NO_PHONEMISER = Crash("ValueError", AT_START, says="No phonemizer found for language")
@@ -77,7 +78,9 @@ class Characters:
         is_stock = not isinstance(reader.peek("characters"), dict)
         vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
         reader.note(
-            "symbols", f"{len(vocabulary or ())} symbols", kit.Origin.DEFAULT if is_stock else kit.Origin.CONFIG
+            "symbols",
+            Message("{count} symbols", count=len(vocabulary or ())),
+            kit.Origin.DEFAULT if is_stock else kit.Origin.CONFIG,
         )
         if uses_phonemes:
             _check_phonemiser(reader, vocabulary)
@@ -144,7 +147,7 @@ class Characters:
                 values |= {"pad": "<PAD>", "eos": "<EOS>", "bos": "<BOS>", "blank": "<BLNK>"}
                 advice = "Add the letters to the config's characters, as `datacheck fix` does. Spell out the rest."
                 check = replace(check, advice=advice, edits=(kit.Edit.of("characters", values),))
-            state.meet(damages(check, f"{_DISCARDS}, so text and audio no longer match."))
+            state.meet(damages(check, sentences(_DISCARDS, "So text and audio no longer match.")))
 
         return step
 
@@ -185,7 +188,7 @@ def _configured(reader: kit.SettingsReader, uses_phonemes: bool) -> tuple[tuple[
 def _repeated(applies: bool) -> kit.Gate:
     summary = "A symbol stands twice under characters"
     check = config.inconsistent_keys(summary, "Take it out of the letters or the punctuations.", applies)
-    return crashes(replace(check, general=summary), _REPEATED)
+    return crashes(check, _REPEATED)
 
 
 def _check_phonemiser(reader: kit.SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
@@ -207,6 +210,6 @@ def _check_phonemiser(reader: kit.SettingsReader, vocabulary: tuple[str, ...] | 
     lacks_ipa = vocabulary is not None and language != "ko-kr" and not set(vocabulary) & set("əɛɔŋʃ")
     summary = "use_phonemes is true, but the config's characters hold no phonetic symbols"
     check = config.inconsistent_keys(
-        summary, "Remove characters from the config, or set use_phonemes false.", lacks_ipa
+        summary, "Remove characters from the config, or set use_phonemes false.", lacks_ipa, keys=("use_phonemes",)
     )
     reader.add(damages(check, "The trainer discards most of each text."), "characters")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.coqui.characters import Characters
@@ -25,17 +26,22 @@ def vits(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         context.options.sample_rate or expect.number(context, "audio.sample_rate"),
         expect.number(context, "audio.hop_length"),
     )
+    count = len(vocabulary) if vocabulary else None
     expects = (
         expect.model("text_encoder.", "waveform_decoder."),
-        expect.symbols("text_encoder.emb.weight", len(vocabulary) if vocabulary else None, "the config has"),
+        expect.symbols("text_encoder.emb.weight", count, Message("the config has {count}", count=count)),
         expect.spectrum("posterior_encoder.pre.weight", expect.number(context, "audio.fft_size"), "audio.fft_size"),
         expect.upsampling(
-            "waveform_decoder.ups", context.given(_KERNELS), _KERNELS, f"a hop of {hop}" if hop else "", HOPS
+            "waveform_decoder.ups",
+            context.given(_KERNELS),
+            _KERNELS,
+            Message("a hop of {hop}", hop=hop) if hop else "",
+            HOPS,
         ),
         expect.width(context, "text_encoder.emb.weight", 1, "model_args.hidden_channels"),
         expect.speakers("emb_g.weight", expect.number(context, _SPEAKERS) or None, _SPEAKERS),
-        expect.recorded(("config", "audio", "sample_rate"), rate, "{} Hz", "audio.sample_rate"),
-        expect.recorded(("config", "audio", "hop_length"), hop, "a hop of {}", "audio.hop_length"),
+        expect.recorded(("config", "audio", "sample_rate"), rate, "{found} Hz", "audio.sample_rate"),
+        expect.recorded(("config", "audio", "hop_length"), hop, "a hop of {found}", "audio.hop_length"),
         _same_letters(context),
     )
     return kit.CheckpointPlan(pretrained=kit.Start(path, _RESTORED, expects), keys=(_RESTORE,))
@@ -46,10 +52,13 @@ def _same_letters(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Mi
     """Two tables of one size load into each other."""
     saved, own = weights.file.get("config", "characters", "characters"), context.given("characters.characters")
     if isinstance(saved, str) and isinstance(own, str) and len(saved) == len(own) and set(saved) != set(own):
-        difference = f"has other characters than the config, though both have {len(own)}"
-        yield kit.Misfit(
-            kit.MisfitKind.SETTING, difference, "Copy `characters` from the checkpoint's config.", _SCRAMBLED
+        difference = Message(
+            "The checkpoint {name} has other characters than the config, though both have {count}",
+            name=weights.name,
+            count=len(own),
         )
+        advice = "Copy `characters` from the checkpoint's config."
+        yield kit.Misfit(kit.MisfitKind.SETTING, difference, advice, _SCRAMBLED)
 
 
 def xtts(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
@@ -65,9 +74,13 @@ def xtts(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
 
 
 def _gpt(context: kit.Context, prefix: str, tokens: int | None) -> Iterator[kit.Expectation]:
-    yield expect.symbols(f"{prefix}.text_embedding.weight", tokens, "vocab.json has")
+    yield expect.symbols(f"{prefix}.text_embedding.weight", tokens, Message("vocab.json has {tokens}", tokens=tokens))
     yield expect.width(
-        context, f"{prefix}.mel_embedding.weight", 0, "model_args.gpt_num_audio_tokens", "{} audio tokens (v2 has 1026)"
+        context,
+        f"{prefix}.mel_embedding.weight",
+        0,
+        "model_args.gpt_num_audio_tokens",
+        "{found} audio tokens (v2 has 1026)",
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.rules import batches, config, lists, splits
 from tts_datacheck.trainers import kit
@@ -110,9 +111,15 @@ class DatasetConfig:
             batches.nothing_to_train("Clips are on another drive than their list", advice, elsewhere), _OTHER_DRIVE
         )
         yield from (self._sort_samples, self._no_samples(False))
-        yield crashes(config.inconsistent_keys(f"{_SHARE} holds out no row", "Raise it.", False), _NONE_TO_HOLD_OUT)
+        no_share = config.inconsistent_keys(
+            Message("{key} holds out no row", key=_SHARE), "Raise it.", False, keys=(_SHARE,)
+        )
+        yield crashes(no_share, _NONE_TO_HOLD_OUT)
         if self.count > 1:
-            yield kit.unchecked(f"The datasets other than {self.prefix}, and so the steps: scan each list by its name")
+            what = Message(
+                "The datasets other than {prefix}, and so the steps: scan each list by its name", prefix=self.prefix
+            )
+            yield kit.unchecked(what)
 
     def _sort_samples(self, state: kit.Walk) -> None:
         speaker = pl.col("speaker") if isinstance(self.form, HeadedList) else pl.lit(None, pl.String)
@@ -126,7 +133,10 @@ class DatasetConfig:
             state.rows = state.rows.with_columns(held_out=pl.col("row").is_in(self._hold_out(state, samples)))
 
     def _no_samples(self, applies: bool) -> kit.Gate:
-        advice = f"Check {self.prefix}.path and {self.prefix}.formatter, and whether the names need the ending .wav."
+        advice = Message(
+            "Check {prefix}.path and {prefix}.formatter, and whether the names need the ending .wav.",
+            prefix=self.prefix,
+        )
         return crashes(batches.nothing_to_train("The formatter finds no row with a clip", advice, applies), _NO_SAMPLES)
 
     def _hold_out(self, state: kit.Walk, samples: pl.DataFrame) -> list[int]:
@@ -136,10 +146,18 @@ class DatasetConfig:
             return samples["row"].gather(_drawn(samples["speaker"].to_list(), size)).to_list()
         share = max(math.ceil(100.5 / rows), 10 if rows - speakers > rows // 10 else 1) / 100
         edits = (kit.Edit.of(_SHARE, share),) if rows > speakers else ()
-        advice = f"Set {_SHARE} to {share}, as `datacheck fix` does." if edits else "Add clips."
-        amount = words.count(size, "row") if size else "none"
-        summary = f"{_SHARE} is {self.share}, which holds out {amount} of {rows:,} for evaluation"
-        check = config.inconsistent_keys(summary, advice, True, *edits)
+        key, amount = _SHARE, words.count(size, "row") if size else Message("none")
+        advice = (
+            Message("Set {key} to {share}, as `datacheck fix` does.", key=key, share=share) if edits else "Add clips."
+        )
+        summary = Message(
+            "{key} is {share}, which holds out {amount} of {rows:,} for evaluation",
+            share=self.share,
+            key=key,
+            amount=amount,
+            rows=rows,
+        )
+        check = config.inconsistent_keys(summary, advice, True, *edits, keys=(key,))
         if size and speakers > 1:
             state.meet(kit.Gate(check, "crash", "The trainer spares each speaker's last row, and searches for ever."))
         else:
@@ -154,7 +172,7 @@ class DatasetConfig:
         check = replace(splits.empty_validation(), where=True)
         if state.split == kit.TRAIN:
             lines = words.some(state.rows.filter(HELD_OUT)["line"])
-            summary = f"None of the rows that are held out for evaluation is usable (line {lines})"
+            summary = Message("None of the rows that are held out for evaluation is usable (line {lines})", lines=lines)
             check = replace(check, summary=summary, advice="Cure those rows, as `datacheck fix` does.")
         state.meet(crashes(check, self.empty_loader))
 
@@ -235,8 +253,11 @@ def _formatter(reader: kit.SettingsReader, key: str, path: Path) -> str:
         return name
     if name:
         raise kit.DatacheckError(
-            f"{key} is {words.shortened(name)}, but datacheck models only {', '.join(formatters.NAMES)}. To check the"
-            " list with one of those, name it with --set."
+            "{key} is {name}, but datacheck models only {names}. To check the list with one of those, name it with"
+            " --set.",
+            key=key,
+            name=words.shortened(name),
+            names=", ".join(formatters.NAMES),
         )
     name = formatters.likeliest(reader.context, path)
     reader.note(key, name, kit.Origin.COLUMNS)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.rules import audio, lists
 from tts_datacheck.trainers import kit
@@ -58,9 +59,17 @@ class _Coqui(HeadedList):
 
 def named(name: str, base: Path) -> PickedColumns:
     if name == "coqui":
-        return _Coqui(base=base, shape=_HEADER, naming_rule="takes a whole path, which counts from the dataset's path")
+        return _Coqui(
+            base=base,
+            shape=_HEADER,
+            naming_rule=(
+                "Names do not lead to their clips, as the trainer takes a whole path, which counts from the"
+                " dataset's path"
+            ),
+        )
     subfolder, suffix, text_at = _BY_NAME[name]
-    rule = f"opens {Path(subfolder, 'NAME').as_posix()}{suffix} in the dataset's path"
+    path = Path(subfolder, "NAME").as_posix() + suffix
+    rule = Message("Names do not lead to their clips, as the trainer opens {path} in the dataset's path", path=path)
     shape = "name" + "|text" * text_at
     return NamedClips(base=base, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at)
 
@@ -81,7 +90,7 @@ def steps(form: PickedColumns) -> Iterator[Step]:
         yield kit.stops(LACKS_TEXT & ~pl.col("is_row"))
         # Only a repair gets here: it has found a clip that no name can lead to.
         misnamed = kit.ON_DISK & pl.col("path_intact") & ~pl.col("audio").str.ends_with(form.suffix)
-        summary = f"Clips do not end in {form.suffix}, which the formatter adds to each name"
+        summary = Message("Clips do not end in {suffix}, which the formatter adds to each name", suffix=form.suffix)
         yield drops(replace(audio.not_wav(), summary=summary, where=misnamed))
         return
     yield kit.idle(crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN))

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.characters import Characters
@@ -94,7 +95,9 @@ class PhonemeCache:
 
     def steps(self) -> Iterator[Step]:
         if self.characters.uses_phonemes and not self.listed:
-            check = config.inconsistent_keys("The phonemes have no folder to be kept in", f"Set {KEY}.", True)
+            check = config.inconsistent_keys(
+                "The phonemes have no folder to be kept in", Message("Set {key}.", key=KEY), True
+            )
             yield crashes(replace(check, where=kit.USED), _NO_PATH)
         error = pl.col("cached_error")
         yield crashes(self._stale("empty files", error == "EOFError"), _EMPTY)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tts_datacheck.core import languages
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.characters import Characters
@@ -19,12 +20,29 @@ from tts_datacheck.trainers.shared.tables import AS_SAVED, CELLS, LACKS_TEXT, MI
 _TEXT_LIMIT, _SPEAKERS = "max_text_len", "model_args.use_speaker_embedding"
 _CHARACTERS = pl.col("characters")
 _SKIPS = "The trainer skips them, with one line in its log."
-_NO_SAMPLES_LEFT = Crash("RuntimeError", "when it builds that loader", says="No samples left")
+_NO_SAMPLES_LEFT = Crash(
+    "RuntimeError", "The trainer stops with {exception} when it builds that loader.", says="No samples left"
+)
 _NO_TEXT = Crash("TypeError", AT_START, says="object of type 'NoneType' has no len", inside="_compute_lengths")
 _OVER_FULL_SCALE = Crash("AssertionError", AT_THE_ROW, says="^$", inside="vits.py:load_audio")
-_STEREO = Crash("RuntimeError", "when it batches such a row", "expanded size of the tensor", "vits.py:collate_fn")
-_NO_STAND_IN = Crash("IndexError", "as it runs out of other rows", "list index out of range", "vits.py:__getitem__")
-_UNPADDED = Crash("RuntimeError", "when a batch has no longer clip", "Padding size should be less", "wav_to_spec")
+_STEREO = Crash(
+    "RuntimeError",
+    "The trainer stops with {exception} when it batches such a row.",
+    "expanded size of the tensor",
+    "vits.py:collate_fn",
+)
+_NO_STAND_IN = Crash(
+    "IndexError",
+    "The trainer stops with {exception} as it runs out of other rows.",
+    "list index out of range",
+    "vits.py:__getitem__",
+)
+_UNPADDED = Crash(
+    "RuntimeError",
+    "The trainer stops with {exception} when a batch has no longer clip.",
+    "Padding size should be less",
+    "wav_to_spec",
+)
 _NO_BATCH = Crash("AssertionError", AT_START, says=r"len\(DataLoader\) returns 0")
 _HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be equal to the hop length")
 
@@ -99,8 +117,15 @@ def _read_settings(reader: kit.SettingsReader, usual_rate: int) -> _Settings:
     key, encoder_rate = "model_args.upsample_rates_decoder", reader.peek("model_args.encoder_sample_rate")
     rates = reader.peek(key) or [8, 8, 2, 2]
     if isinstance(rates, list) and all(type(rate) is int for rate in rates) and not encoder_rate:
-        summary = f"{key} multiply to {math.prod(rates)}, but audio.hop_length is {settings.hop}"
-        check = config.inconsistent_keys(summary, "Make them agree.", math.prod(rates) != settings.hop)
+        summary = Message(
+            "{key} multiply to {product}, but audio.hop_length is {hop}",
+            key=key,
+            product=math.prod(rates),
+            hop=settings.hop,
+        )
+        check = config.inconsistent_keys(
+            summary, "Make them agree.", math.prod(rates) != settings.hop, keys=(key, "audio.hop_length")
+        )
         reader.add(crashes(check, _HOP), "audio.hop_length")
     return settings
 
@@ -149,10 +174,12 @@ def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Ste
             replace(text.text_too_long(int(most), _TEXT_LIMIT), where=most < _CHARACTERS, detail=detail), counts
         )
     samples = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
-    check = batches.under_seconds(pl.col("seconds"), shortest / settings.rate, "the limit of min_audio_len")
+    check = batches.under_seconds(
+        pl.col("seconds"), shortest / settings.rate, "Clips are under {seconds:.3g} s, the limit of min_audio_len"
+    )
     yield drops(replace(check, where=samples < shortest), counts)
     check = batches.over_seconds(pl.col("seconds"), longest / settings.rate)
-    advice = f"{check.advice} Or raise max_audio_len, which counts samples."
+    advice = sentences(kit.worded(check.advice), "Or raise max_audio_len, which counts samples.")
     yield drops(replace(check, where=samples > longest, advice=advice), counts)
     yield _count_batched
     is_emptied = (SAMPLE & ~HELD_OUT).any() & ~(kit.USED & ~HELD_OUT).any() & (dataset.count == 1)
@@ -169,7 +196,11 @@ def _replace_long_texts(state: kit.Walk, settings: _Settings) -> None:
     if most == math.inf:
         return
     is_long = kit.USED & (tokens > most)
-    summary = f"Texts have more tokens than {_TEXT_LIMIT} of {most:g}, which the trainer applies to those too"
+    summary = Message(
+        "Texts have more tokens than {key} of {most:g}, which the trainer applies to those too",
+        key=_TEXT_LIMIT,
+        most=most,
+    )
     check = text.text_too_long(int(most), _TEXT_LIMIT)
     check = replace(check, summary=summary, where=is_long, detail=pl.format("{} tokens", tokens))
     state.rows = state.rows.with_columns(
@@ -177,12 +208,11 @@ def _replace_long_texts(state: kit.Walk, settings: _Settings) -> None:
     )
     stand_ins = (kit.USED & ~is_long & ~pl.col("is_shortest")).sum().over(HELD_OUT) * max(settings.workers, 1)
     state.meet(crashes(only(is_long.sum().over(HELD_OUT) > stand_ins, check), _NO_STAND_IN))
-    later = "" if settings.workers else " After some epochs it runs out of them, and stops with IndexError."
-    state.meet(drops(check, f"The trainer silently takes other rows in their place.{later}"))
+    later = "" if settings.workers else "After some epochs it runs out of them, and stops with IndexError."
+    state.meet(drops(check, sentences("The trainer silently takes other rows in their place.", later)))
     is_near = kit.USED & (pl.col("most_tokens") > most)
-    state.follow(
-        [kit.unchecked(f"Whether texts stay within {_TEXT_LIMIT} once they are spelt out or phonemes", is_near)]
-    )
+    unknown = Message("Whether texts stay within {key} once they are spelt out or phonemes", key=_TEXT_LIMIT)
+    state.follow([kit.unchecked(unknown, is_near)])
 
 
 def _audio_steps(settings: _Settings) -> Iterator[Step]:
@@ -196,7 +226,9 @@ def _audio_steps(settings: _Settings) -> Iterator[Step]:
     is_tiny = pl.col("samples") <= padding
     size = pl.when(HELD_OUT).then(settings.eval_batch_size).otherwise(settings.batch_size)
     fills_batch = (is_tiny & kit.USED).sum().over(HELD_OUT) >= pl.min_horizontal(size, kit.USED.sum().over(HELD_OUT))
-    check = batches.under_seconds(pl.col("seconds"), padding / settings.rate, "too little for a spectrogram")
+    check = batches.under_seconds(
+        pl.col("seconds"), padding / settings.rate, "Clips are under {seconds:.3g} s, too little for a spectrogram"
+    )
     yield crashes(replace(check, where=is_tiny & fills_batch), _UNPADDED)
     yield notes(replace(check, where=is_tiny & ~fills_batch & kit.USED), "Beside a longer clip they stop nothing.")
 
@@ -206,7 +238,7 @@ def _blend_speakers(state: kit.Walk, settings: _Settings, is_new_set: bool) -> N
     if names > 1 and state.split == kit.TRAIN and not settings.knows_speakers:
         check = replace(
             speakers.speakers_ignored(_SPEAKERS, True),
-            summary=f"The list names {names:,} speakers, but {_SPEAKERS} is not true",
+            summary=Message("The list names {count:,} speakers, but {key} is not true", count=names, key=_SPEAKERS),
             advice="Set it to true, unless one voice is meant.",
             edits=(kit.Edit.of(_SPEAKERS, True),) if is_new_set else (),
         )
@@ -216,6 +248,10 @@ def _blend_speakers(state: kit.Walk, settings: _Settings, is_new_set: bool) -> N
 def _fill_a_batch(state: kit.Walk, settings: _Settings) -> None:
     rows = state.rows.select((pl.col("is_batched") & ~HELD_OUT).sum()).item()
     if settings.drops_last and 0 < rows < settings.batch_size:
-        summary = f"The weighted sampler makes only whole batches of {settings.batch_size}, and has {rows} rows"
+        summary = Message(
+            "The weighted sampler makes only whole batches of {size}, and has {rows} rows",
+            size=settings.batch_size,
+            rows=rows,
+        )
         check = config.inconsistent_keys(summary, "Lower batch_size.", True, kit.Edit.of("batch_size", rows))
         state.meet(crashes(check, _NO_BATCH))

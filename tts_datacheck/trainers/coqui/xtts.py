@@ -8,11 +8,12 @@ from importlib import resources
 import polars as pl
 
 from tts_datacheck.core import languages
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, lists, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, XttsVocabulary
-from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import audio_steps
 from tts_datacheck.trainers.shared.tables import LACKS_TEXT, MISREAD, HeadedList, lifted_if_most
 
@@ -21,13 +22,20 @@ _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions 
 # Each rejection is one more nested call, of the thousand that Python allows.
 _FEWEST_USABLE = 0.005
 _REJECTS = "The trainer rejects them silently, and draws other rows instead."
-_EMPTY_LOADER = Crash("AssertionError", "when it builds that loader", says=r"len\(DataLoader\) returns 0")
+_EMPTY_LOADER = Crash(
+    "AssertionError",
+    "The trainer stops with {exception} when it builds that loader.",
+    says=r"len\(DataLoader\) returns 0",
+)
 _ALL_REJECTED = Crash(
     "RecursionError", kit.AT_FIRST_STEP, says="maximum recursion depth", inside="dataset.py:__getitem__"
 )
 _NO_DVAE = Crash("RuntimeError", AT_START, says=r"You need to specify config\.model_args\.dvae_checkpoint")
 _NO_POSITION = Crash(
-    "IndexError", f"{AT_THE_ROW} (on a GPU: a device-side assert)", "index out of range in self", "gpt.py:forward"
+    "IndexError",
+    "The trainer stops with {exception} when it loads such a row (on a GPU: a device-side assert).",
+    "index out of range in self",
+    "gpt.py:forward",
 )
 _NO_MODEL = Crash("FileNotFoundError", AT_START, says=r"\.pth'", inside=r"load_fsspec|gpt_trainer.py:__init__")
 _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
@@ -88,7 +96,9 @@ def _language(reader: kit.SettingsReader, dataset: DatasetConfig) -> str:
     if not language and dataset.is_assumed:
         reader.note(key, right, "--language" if reader.context.options.language else "the rows")
         return right or ""
-    reader.refuse(_ALL_REJECTED, key, language, f"one of {', '.join(LANGUAGES)}", True, right)
+    reader.refuse(
+        _ALL_REJECTED, key, language, Message("one of {languages}", languages=", ".join(LANGUAGES)), True, right
+    )
     return language
 
 
@@ -110,7 +120,7 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
     if settings.language.partition("-")[0] not in LANGUAGES and not is_open:
         named = settings.language or (dataset.language if dataset.is_assumed else "")
         check = replace(text.unknown_language(LANGUAGES), where=kit.USED, detail=pl.lit(f'"{named}"'))
-        yield drops(replace(check, advice=f"Set {dataset.prefix}.language."), _REJECTS)
+        yield drops(replace(check, advice=Message("Set {prefix}.language.", prefix=dataset.prefix)), _REJECTS)
     else:
         usable, drawn = (kit.USED & ~HELD_OUT).sum(), (SAMPLE & ~HELD_OUT).sum()
         is_hopeless = (usable < _FEWEST_USABLE * drawn) & (dataset.count == 1)
@@ -130,7 +140,7 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
 def _length_steps(settings: _Settings) -> Iterator[Step]:
     samples = pl.coalesce(kit.resampled(settings.rate), pl.when(pl.col("container") == "WAV").then(0))
     seconds = pl.col("seconds")
-    check = batches.under_seconds(seconds, 0.5, "the least that the trainer takes")
+    check = batches.under_seconds(seconds, 0.5, "Clips are under {seconds:.3g} s, the least that the trainer takes")
     yield drops(replace(check, where=2 * samples < settings.rate), _REJECTS)
 
     def lift(rows: pl.DataFrame) -> kit.Edit | None:

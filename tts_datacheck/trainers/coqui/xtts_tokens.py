@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tts_datacheck.core import limits, storage
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, drops
@@ -72,17 +73,23 @@ class XttsVocabulary:
         return rows.with_columns(tokens, lacking, most_tokens=pl.lit(tokens) + more)
 
     def steps(self, most: int, then: str) -> Iterator[Step]:
-        summary = f"Texts have over {most} tokens, the limit of model_args.max_text_length"
+        summary = Message("Texts have over {most} tokens, the limit of model_args.max_text_length", most=most)
         yield drops(replace(text.too_many_tokens(most), summary=summary), then)
         yield drops(self.symbols.unknown(), then)
         if self.language in _TRANSLITERATED:
             package = _TRANSLITERATED[self.language]
             yield kit.unchecked(
-                f"The texts, which {package} first turns into Latin letters. Without it, all are rejected"
+                Message(
+                    "The texts, which {package} first turns into Latin letters. Without it, all are rejected",
+                    package=package,
+                )
             )
         elif self.language in LANGUAGES:
             if self.tokenizer is None:
-                yield kit.unchecked(f"Whether the vocabulary has every character: name it with --set {KEY}=vocab.json")
+                yield kit.unchecked(
+                    Message("Whether the vocabulary has every character: name it with --set {key}=vocab.json", key=KEY)
+                )
             yield kit.unchecked(
-                f"Whether long texts stay within {most} tokens", kit.USED & (pl.col("most_tokens") > most)
+                Message("Whether long texts stay within {most} tokens", most=most),
+                kit.USED & (pl.col("most_tokens") > most),
             )

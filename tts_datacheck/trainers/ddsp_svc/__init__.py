@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.tensors.checkpoints import read_number
 from tts_datacheck.rules import features, lists
 from tts_datacheck.trainers import kit
@@ -25,9 +26,9 @@ def setup(context: kit.Context) -> kit.Setup:
     if not has_features:
         reader.add(crashes(settings.other_width(), route.OTHER_WIDTH), keys.WIDTH)
     if not (is_raw or has_features):
-        never_ran = features.missing_step(
-            training / settings.features[0], folders.STEP, ", as nothing is preprocessed", True
-        )
+        path = training / settings.features[0]
+        summary = Message("{path} does not exist, as nothing is preprocessed", path=words.shown(path))
+        never_ran = features.missing_step(path, folders.STEP, True, summary)
         reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else route.NO_FEATURE))
     stage = kit.Stage.TRAINING if has_features else kit.Stage.RAW
     return kit.Setup(
@@ -78,14 +79,23 @@ def _folders(reader: kit.SettingsReader) -> tuple[Path, Path]:
 def _launch(context: kit.Context, form: folders.ClipFolder) -> kit.Launch:
     named = "{config}" if context.config else keys.TEMPLATE
     train = ("python", form.settings.script, "-c", named)
-    steps = () if form.has_features else (f"Before you train, run in the checkout: `python {folders.STEP} -c {named}`",)
+    step = Message(
+        "Before you train, run in the checkout: `python {script} -c {config}`", script=folders.STEP, config=named
+    )
+    steps = () if form.has_features else (step,)
     if context.config:
         return kit.Launch(train, reminders=steps)
     written = kit.absolute(context.options.out or kit.DEFAULT_OUT) / "data"
-    pointing = (
-        f"First of all, set {keys.TRAIN_PATH} in {named} to {(written / 'train').as_posix()}, and {keys.VALID_PATH}"
-        f" to {(written / 'val').as_posix()}. If the clips lie in a numbered folder for each speaker, set"
-        f" {keys.SPEAKERS} to their number. With --config, `datacheck fix` writes all that for you."
+    pointing = Message(
+        "First of all, set {training_key} in {config} to {training}, and {validation_key} to {validation}. If the clips"
+        " lie in a numbered folder for each speaker, set {speakers_key} to their number. With --config, `datacheck fix`"
+        " writes all that for you.",
+        training_key=keys.TRAIN_PATH,
+        config=named,
+        training=(written / "train").as_posix(),
+        validation_key=keys.VALID_PATH,
+        validation=(written / "val").as_posix(),
+        speakers_key=keys.SPEAKERS,
     )
     return kit.Launch(train, reminders=steps, reminders_unless_applied=(pointing,))
 
@@ -138,12 +148,12 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     path = find.named(context) or earlier
     expects = (
         expect.model("ddsp_model.", "reflow_model."),
-        expect.width(context, f"{_CONTROL}.stack.0.weight", 1, "data.encoder_out_channels", "features {} wide"),
+        expect.width(context, f"{_CONTROL}.stack.0.weight", 1, "data.encoder_out_channels", "features {found} wide"),
         expect.speakers(f"{_CONTROL}.spk_embed.weight", expect.number(context, "model.n_spk"), "model.n_spk", fewest=2),
         expect.width(context, "ddsp_model.window", 0, "model.win_length"),
         expect.width(context, "reflow_model.velocity_fn.input_projection.weight", 0, "model.n_chans"),
-        _buffer(context, "sampling_rate", "{} Hz"),
-        _buffer(context, "block_size", "a hop of {}"),
+        _buffer(context, "sampling_rate", "{found} Hz"),
+        _buffer(context, "block_size", "a hop of {found}"),
     )
     is_reflow = context.given("model.type", "RectifiedFlow") == "RectifiedFlow"
     return kit.CheckpointPlan(pretrained=_LOADER.start(path, expects if is_reflow else ()))
@@ -153,7 +163,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
 def _buffer(weights: kit.Weights, context: kit.Context, name: str, noun: str) -> Iterator[kit.Misfit]:
     """The model keeps these settings as tensors, so loading replaces them."""
     found = read_number(weights.path, weights.file.get("model", f"ddsp_model.{name}"))
-    yield from expect.other_setting(found, expect.number(context, f"data.{name}"), noun, f"data.{name}")
+    yield from expect.other_setting(weights, found, expect.number(context, f"data.{name}"), noun, f"data.{name}")
 
 
 DDSP_SVC = kit.Trainer(

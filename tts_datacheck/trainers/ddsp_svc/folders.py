@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from tts_datacheck.core import columns
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import features, lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import shifts
@@ -17,7 +18,11 @@ from tts_datacheck.trainers.kit import AT_START, Crash, crashes, warns
 
 AUDIO, STEP = "audio", "preprocess.py"
 NO_TABLE = Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy")
-NO_SHIFT = Crash("KeyError", "on half of its visits to such a row", inside="data_loaders.py:get_data")
+NO_SHIFT = Crash(
+    "KeyError",
+    "The trainer stops with {exception} on half of its visits to such a row.",
+    inside="data_loaders.py:get_data",
+)
 # `clip` is the name under `audio`, which `home` holds. `shift` is null if the table lacks the clip.
 OWN_COLUMNS: columns.Schema = {"home": pl.String, "clip": pl.String, "shift": pl.Float64, "shift_misnamed": pl.Boolean}
 _FOLDER_TOKEN = r"^([^_-]*)"
@@ -82,11 +87,16 @@ class ClipFolder(kit.Format):
 
     def _with_shifts(self, context: kit.Context, rows: pl.DataFrame, file: Path) -> kit.Loaded:
         if not os.path.isfile(file):
-            missing = features.missing_step(file, STEP, ", which is written once the whole folder is done", True)
+            summary = Message(
+                "{path} does not exist, which is written once the whole folder is done", path=words.shown(file)
+            )
+            missing = features.missing_step(file, STEP, True, summary)
             return kit.Loaded(rows, (crashes(missing, NO_TABLE),))
         table = shifts.read_shifts(file)
         if table is None:
-            broken = features.bad_table(f"{shifts.FILE} cannot be loaded", f"Run {STEP} again.", True)
+            broken = features.bad_table(
+                Message("{file} cannot be loaded", file=shifts.FILE), Message("Run {step} again.", step=STEP), True
+            )
             exception = "UnpicklingError" if file.stat().st_size else "EOFError"
             return kit.Loaded(rows, (crashes(replace(broken, file=file), Crash(exception, AT_START)),))
         either = {name.replace("\\", "/"): shift for name, shift in table.items()}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, config, features, speakers, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import folders, shifts
@@ -20,20 +21,29 @@ _MARGIN = 0.1  # seconds that a clip needs beyond one crop
 _SHORTEST_CROP = 1.0  # that a repair would choose
 _LONGEST_RUN = 990  # of short clips, each of which takes a level of Python's 1,000
 _SLACK_FRAMES = 2
-_VALIDATING = "at the first validation, which train.interval_val sets"
+_VALIDATING = "The trainer stops with {exception} at the first validation, which train.interval_val sets."
 _BAD_SPEAKER = Crash("ValueError", AT_START, says="spk_id must be a positive integer from 1 to n_spk")
-_ENDLESS = Crash("RecursionError", "at the first batch", "maximum recursion depth", "data_loaders.py:__getitem__")
+_ENDLESS = Crash(
+    "RecursionError",
+    "The trainer stops with {exception} at the first batch.",
+    "maximum recursion depth",
+    "data_loaders.py:__getitem__",
+)
 _NO_SCORES = Crash("ZeroDivisionError", _VALIDATING, says="division by zero", inside="solver.py:test")
 NO_FEATURE = Crash("FileNotFoundError", AT_START, r"[/\\](f0|volume|aug_vol|mel|aug_mel|units)[/\\].*\.npy'")
 _SHORT_CROP = Crash(
-    "RuntimeError", "sooner or later, as it crops at random", "stack expects each tensor to be equal size"
+    "RuntimeError",
+    "The trainer stops with {exception} sooner or later, as it crops at random.",
+    "stack expects each tensor to be equal size",
 )
 _UNEVEN = Crash("RuntimeError", _VALIDATING, says="size of tensor a .* must match", inside="solver.py:test")
 OTHER_WIDTH = Crash("RuntimeError", kit.AT_FIRST_STEP, says=r"expected input\[.*\] to have \d+ channels")
-_NAN = Crash("ValueError", "when a crop holds one", says=r"\[x\] nan \w*loss")
-_UNDECODABLE = Crash("NoBackendError", "when it opens such a file", says="^$")
-_NOT_FINITE = Crash("ParameterError", "in preprocessing", says="Audio buffer is not finite")
-_REMAKE = f"Run {STEP} again."
+_NAN = Crash("ValueError", "The trainer stops with {exception} when a crop holds one.", says=r"\[x\] nan \w*loss")
+_UNDECODABLE = Crash("NoBackendError", "The trainer stops with {exception} when it opens such a file.", says="^$")
+_NOT_FINITE = Crash(
+    "ParameterError", "The trainer stops with {exception} in preprocessing.", says="Audio buffer is not finite"
+)
+_REMAKE = Message("Run {step} again.", step=STEP)
 
 
 def derive(rows: pl.DataFrame, prober: kit.Prober, form: ClipFolder) -> pl.DataFrame:
@@ -49,7 +59,7 @@ def derive(rows: pl.DataFrame, prober: kit.Prober, form: ClipFolder) -> pl.DataF
 
 
 def _feature(kind: str) -> kit.Feature:
-    return kit.Feature(kind, f"file in {kind}", STEP)
+    return kit.Feature(kind, Message("file in {folder}", folder=kind), STEP)
 
 
 def _shortest_feature(settings: DdspSettings) -> pl.Expr:
@@ -65,19 +75,29 @@ def _is_short(form: ClipFolder) -> pl.Expr:
 
 def _too_short(form: ClipFolder) -> kit.Check:
     settings = form.settings
-    least, why = (settings.duration, "") if settings.counts_frames else (settings.duration + _MARGIN, " and 0.1 s more")
+    key, seconds = keys.DURATION, settings.duration + (0 if settings.counts_frames else _MARGIN)
+    summary = Message("Clips are under {seconds:.3g} s, which is {key} and 0.1 s more", seconds=seconds, key=key)
+    if settings.counts_frames:
+        summary = Message("Clips are under {seconds:.3g} s, which is {key}", seconds=seconds, key=key)
     return replace(
-        batches.under_seconds(pl.col("seconds"), least, f"which is {keys.DURATION}{why}"),
+        batches.under_seconds(pl.col("seconds"), seconds, ""),
+        summary=summary,
         where=_is_short(form),
-        advice=f"Cut longer clips, or lower {keys.DURATION}.",
-        general=f"All training or all validation clips are under {keys.DURATION} + 0.1 s, which is 2.1 s as shipped",
+        advice=Message("Cut longer clips, or lower {key}.", key=key),
+        general=Message(
+            "All training or all validation clips are under {key} + 0.1 s, which is 2.1 s as shipped", key=key
+        ),
     )
 
 
 def _start_up(form: ClipFolder) -> Iterator[Step]:
     settings = form.settings
-    summary = f"Files have an ending that is not among {keys.ENDINGS} ({', '.join(settings.endings)}), in that case"
-    advice = f"Add their ending there, and run {STEP}."
+    summary = Message(
+        "Files have an ending that is not among {key} ({endings}), in that case",
+        key=keys.ENDINGS,
+        endings=", ".join(settings.endings),
+    )
+    advice = Message("Add their ending there, and run {step}.", step=STEP)
     ignored = replace(audio.not_wav(), summary=summary, where=~form.is_taken(pl.col("audio")), detail=None)
     if form.has_features:  # a copy would have no features
         ignored = replace(features.missing_row("", "", ~form.is_taken(pl.col("audio"))), summary=summary, advice=advice)
@@ -111,7 +131,11 @@ def _new_clips(lacks_all: pl.Expr) -> kit.Gate:
 def training(context: kit.Context, form: ClipFolder) -> Iterator[Step]:
     settings, short = form.settings, _is_short(form)
     yield from _start_up(form)
-    advice = f"Put them under the folder audio of {keys.TRAIN_PATH}, with an ending that {keys.ENDINGS} has."
+    advice = Message(
+        "Put them under the folder audio of {path_key}, with an ending that {endings_key} has.",
+        path_key=keys.TRAIN_PATH,
+        endings_key=keys.ENDINGS,
+    )
     yield crashes(batches.nothing_to_train("There are no training clips", advice, ~kit.USED.any()), NO_SAMPLES)
     yield kit.plain_batches(settings.batch_size)
     yield lambda state: _voices(state, settings, is_meant=bool(context.source_format))
@@ -135,8 +159,13 @@ def _voices(state: kit.Walk, settings: DdspSettings, is_meant: bool) -> None:
     names = state.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list()
     if (count := len(names)) > max(settings.speakers, 1) and settings.speakers <= 1:
         check, then = speakers.speaker_count(names, keys.SPEAKERS, settings.speakers), "They are learnt as one voice."
-        advice = f"If they are different voices, name the folders 1, 2 and so on, and set {keys.SPEAKERS} to {count}."
-        summary = f"The clips lie in {count} folders, but {keys.SPEAKERS} is {settings.speakers}"
+        advice = Message(
+            "If they are different voices, name the folders 1, 2 and so on, and set {key} to {count}.",
+            key=keys.SPEAKERS,
+            count=count,
+        )
+        key, value = keys.SPEAKERS, settings.speakers
+        summary = Message("The clips lie in {count} folders, but {key} is {value}", count=count, key=key, value=value)
         state.meet(
             warns(check, then) if is_meant else notes(replace(check, summary=summary, advice=advice, edits=()), then)
         )
@@ -150,8 +179,14 @@ def _fit_the_config(state: kit.Walk, context: kit.Context, form: ClipFolder) -> 
         fitting = next(
             tenths / 10 for tenths in range(math.floor(usual * 10), -2, -1) if tenths / 10 + _MARGIN <= usual
         )
-        summary = f"{keys.DURATION} is {settings.duration:g}, which {short:.0%} of the clips are too short for"
-        advice = f"Cut longer clips, or set it to {fitting:g}, as `datacheck fix` does."
+        key, seconds = keys.DURATION, settings.duration
+        summary = Message(
+            "{key} is {seconds:g}, which {share:.0%} of the clips are too short for",
+            share=short,
+            key=key,
+            seconds=seconds,
+        )
+        advice = Message("Cut longer clips, or set it to {seconds:g}, as `datacheck fix` does.", seconds=fitting)
         applies = _SHORTEST_CROP <= fitting < settings.duration
         gates.append(warns(config.inconsistent_keys(summary, advice, applies, kit.Edit.of(keys.DURATION, fitting))))
     if (
@@ -169,7 +204,7 @@ def _shift_steps(settings: DdspSettings) -> Iterator[Step]:
     lacking = has_table & pl.col("shift").is_null() & (pl.col("f0_state") == "ok")
     yield crashes(replace(features.missing_row(shifts.FILE, STEP, lacking), advice=_REMAKE), folders.NO_SHIFT)
     misnamed = pl.col("shift_misnamed") & pl.col("shift").is_not_null() & ~pl.col("rewritten")
-    summary = f"{shifts.FILE} names clips with the slashes of another system"
+    summary = Message("{file} names clips with the slashes of another system", file=shifts.FILE)
     yield crashes(features.bad_table(summary, "`datacheck fix` writes it anew.", misnamed), folders.NO_SHIFT)
 
 
@@ -189,8 +224,9 @@ def _crop_steps(settings: DdspSettings) -> Iterator[Step]:
 
 def _model_steps(settings: DdspSettings) -> Iterator[Step]:
     wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
-    check = _feature("units").wrong_shape(f"[frames, {settings.width}] as {keys.WIDTH} says", wrong)
-    yield crashes(replace(check, advice=f"Correct {keys.WIDTH}, or run {STEP} again."), OTHER_WIDTH)
+    shape = Message("[frames, {width}] as {key} says", width=settings.width, key=keys.WIDTH)
+    advice = Message("Correct {key}, or run {step} again.", key=keys.WIDTH, step=STEP)
+    yield crashes(replace(_feature("units").wrong_shape(shape, wrong), advice=advice), OTHER_WIDTH)
     for kind in settings.features:
         yield crashes(replace(_feature(kind).non_finite(), advice=_REMAKE), _NAN)
 

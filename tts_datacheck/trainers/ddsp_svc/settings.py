@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, crashes
@@ -14,7 +15,9 @@ from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES
 TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"
 SPEAKERS, WIDTH, ENDINGS = "model.n_spk", "data.encoder_out_channels", "data.extensions"
 TEMPLATE = "configs/reflow.yaml"
-IS_NONE = Crash("TypeError", "as soon as it needs the key", says=r"'NoneType'|not NoneType")
+IS_NONE = Crash(
+    "TypeError", "The trainer stops with {exception} as soon as it needs the key.", says=r"'NoneType'|not NoneType"
+)
 _PLAIN_SCRIPT = "train.py"
 SCRIPTS = {
     "RectifiedFlow": "train_reflow.py",
@@ -63,15 +66,23 @@ class DdspSettings:
         return _ENCODER_WIDTHS.get(self.encoder)
 
     def other_width(self) -> kit.Check:
-        summary = f"The encoder {self.encoder} makes units {self.encoder_width} wide, but {WIDTH} is {self.width}"
-        advice = f"Set it to {self.encoder_width}, as `datacheck fix` does. A pretrained model must be as wide."
+        encoder, width, key, value = self.encoder, self.encoder_width, WIDTH, self.width
+        summary = Message(
+            "The encoder {encoder} makes units {width} wide, but {key} is {value}",
+            encoder=encoder,
+            width=width,
+            key=key,
+            value=value,
+        )
+        advice = Message("Set it to {width}, as `datacheck fix` does. A pretrained model must be as wide.", width=width)
         differs = self.encoder_width not in (None, self.width)
-        return config.inconsistent_keys(summary, advice, differs, kit.Edit.of(WIDTH, self.encoder_width))
+        return config.inconsistent_keys(summary, advice, differs, kit.Edit.of(WIDTH, width), keys=(key,))
 
 
 def read_settings(reader: kit.SettingsReader) -> DdspSettings:
     root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
-    reader.refuse(_UNKNOWN_MODEL, "model.type", model, f"one of {', '.join(SCRIPTS)}", str(model) not in SCRIPTS)
+    must = Message("one of {choices}", choices=", ".join(SCRIPTS))
+    reader.refuse(_UNKNOWN_MODEL, "model.type", model, must, str(model) not in SCRIPTS)
     is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
     settings = reader.read(
         DdspSettings,
@@ -108,8 +119,13 @@ def _check_checkpoints(reader: kit.SettingsReader) -> None:
     folder = reader.context.resolve(reader.peek("env.expdir", ""))
     files = sorted(folder.rglob("*.pt")) if folder and os.path.isdir(folder) else []
     is_named = any(file.parent == folder and re.fullmatch(r"model_\d+\.pt", file.name) for file in files)
-    why = f", though {words.shown(files[0])} does" if files else ""
-    check = features.missing_step((folder or Path()) / "model_0.pt", "", why, bool(files) and not is_named)
+    path = (folder or Path()) / "model_0.pt"
+    summary = (
+        Message("{path} does not exist, though {other} does", path=words.shown(path), other=words.shown(files[0]))
+        if files
+        else ""
+    )
+    check = features.missing_step(path, "", bool(files) and not is_named, summary)
     reader.add(crashes(replace(check, advice=_RENAME), _NO_MODEL_FILE))
 
 
@@ -122,8 +138,12 @@ def _check_vocoder(reader: kit.SettingsReader, settings: DdspSettings) -> None:
     except kit.DatacheckError:
         return
     rate, block = vocoder.get("sampling_rate", settings.rate), vocoder.get("hop_size", settings.block)
-    summary = (
-        f"The vocoder is for {rate} Hz and blocks of {block}, but the config has {settings.rate} and {settings.block}"
+    summary = Message(
+        "The vocoder is for {rate} Hz and blocks of {block}, but the config has {config_rate} and {config_block}",
+        rate=rate,
+        block=block,
+        config_rate=settings.rate,
+        config_block=settings.block,
     )
     advice = "Set data.sampling_rate and data.block_size to the vocoder's, and run preprocess.py again."
     check = config.inconsistent_keys(summary, advice, (rate, block) != (settings.rate, settings.block))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.f5 import lists, prepared, training
@@ -122,9 +123,25 @@ def _expects(context: kit.Context, tokens: int) -> tuple[kit.Expectation, ...]:
     width = expect.number(context, "model.arch.dim") if context.config else 1024
     return (
         expect.model(f"{_MODEL}."),
-        expect.symbols(f"{_MODEL}.text_embed.text_embed.weight", tokens, "the vocabulary has", spare=1),
-        expect.part(f"{_MODEL}.layers.", name in ("E2TTS_Base", "UNetT"), "U-Net, as E2-TTS has", f"you train {name}"),
-        expect.side(f"{_MODEL}.proj_out.weight", 1, width, "layers {} wide", f"those of {name} are"),
+        expect.symbols(
+            f"{_MODEL}.text_embed.text_embed.weight",
+            tokens,
+            Message("the vocabulary has {tokens}", tokens=tokens),
+            spare=1,
+        ),
+        expect.part(
+            f"{_MODEL}.layers.",
+            name in ("E2TTS_Base", "UNetT"),
+            "U-Net, as E2-TTS has",
+            Message("you train {name}", name=name),
+        ),
+        expect.side(
+            f"{_MODEL}.proj_out.weight",
+            1,
+            width,
+            "layers {found} wide",
+            Message("those of {name} are {width}", name=name, width=width),
+        ),
     )
 
 

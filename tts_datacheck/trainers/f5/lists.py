@@ -23,7 +23,7 @@ from tts_datacheck.trainers.shared.tables import (
     quote_steps,
 )
 
-_PREPARING, _HEADER = "in its preparation", "audio_file|text"
+_PREPARING, _HEADER = "The trainer stops with {exception} in its preparation.", "audio_file|text"
 _PAGE_SUFFIXES = (".wav", ".mp3", ".aac", ".flac", ".m4a", ".alac", ".ogg", ".aiff", ".wma", ".amr")
 _NO_HEADER = Crash("ValueError", _PREPARING, says="CSV header must be")
 _NOT_CSV = Crash("ValueError", _PREPARING, says=r"input must be a \.csv file")
@@ -49,7 +49,7 @@ def _is_absolute(names: pl.Expr, context: kit.Context) -> pl.Expr:
 @dataclass(frozen=True, kw_only=True)
 class CsvList(HeadedList):
     shape: str = _HEADER
-    naming_rule: str = "takes only absolute paths"
+    naming_rule: str = "Names do not lead to their clips, as the trainer takes only absolute paths"
 
     def cells(self, source: kit.Lines) -> pl.DataFrame:
         return as_csv_reads(_without_mark(source).lines)
@@ -77,7 +77,7 @@ class CsvList(HeadedList):
 @dataclass(frozen=True, kw_only=True)
 class PageList(NamedClips):
     shape: str = "name|text"
-    naming_rule: str = "looks for each name in wavs/"
+    naming_rule: str = "Names do not lead to their clips, as the trainer looks for each name in wavs/"
     suffix: str = ""
     keeps_columns: bool = False
 
@@ -109,7 +109,7 @@ def csv_steps(context: kit.Context, form: PickedColumns) -> Iterator[Step]:
     yield kit.stops(is_relative & ~pl.col("is_row"))
     yield from form.skipping_steps(MISREAD & ~is_relative.fill_null(False), _SKIPS)
     yield from _file_steps(_SKIPS)
-    check = batches.under_seconds(pl.col("seconds"), 0.3, "and hold no samples")
+    check = batches.under_seconds(pl.col("seconds"), 0.3, "Clips are under {seconds:.3g} s, and hold no samples")
     yield drops(replace(check, where=_SAMPLES == 0), _SKIPS)
     yield crashes(_NOTHING, _NO_ROWS)
 
@@ -119,14 +119,18 @@ def page_steps(context: kit.Context, form: PickedColumns) -> Iterator[Step]:
     yield from form.skipping_steps(LACKS_TEXT | (AS_SAVED & _IS_WIDE), silently)
     name = CELLS.list.first()
     is_bare = AS_SAVED & _is_absolute(name, context) & ~name.str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
-    check = lists.path_form("takes an absolute path only with its extension")
+    check = lists.path_form(
+        "Names do not lead to their clips, as the trainer takes an absolute path only with its extension"
+    )
     yield crashes(replace(check, where=is_bare), _NO_SUFFIX)
     yield from form.skipping_steps(MISREAD & ~is_bare.fill_null(False), lists_them)
     yield from _file_steps(lists_them)
     is_refused = pl.col("rewritten") & ~pl.col("audio").str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
     yield drops(replace(audio.not_wav(), summary="The page does not know the files' extension", where=is_refused))
     seconds = pl.coalesce(_SAMPLES / pl.col("rate"), "seconds")
-    yield drops(batches.under_seconds(seconds, 1, "the least that the page takes"), lists_them)
+    yield drops(
+        batches.under_seconds(seconds, 1, "Clips are under {seconds:.3g} s, the least that the page takes"), lists_them
+    )
     yield drops(batches.over_seconds(seconds, 30), lists_them)
     yield drops(replace(text.empty_text(3), where=pl.coalesce("text_as_read", "text").str.len_chars() < 3), lists_them)
     yield kit.Gate(_NOTHING, "crash", 'The page says "No audio files found", whatever the cause.')

@@ -11,6 +11,7 @@ import msgspec
 import polars as pl
 
 from tts_datacheck.core import columns, limits, storage, words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.f5.lists import CsvList
@@ -22,7 +23,7 @@ ROWS, DURATIONS = "raw.arrow", "duration.json"
 TOLERANCE = 0.05  # seconds, by which two libraries' lengths for one compressed file may differ
 _AGAIN = "Run the preparation again."
 FEW_DURATIONS = crashes(
-    features.bad_table(f"{DURATIONS} has fewer entries than {ROWS}", _AGAIN, True),
+    features.bad_table(Message("{file} has fewer entries than {other}", file=DURATIONS, other=ROWS), _AGAIN, True),
     Crash("IndexError", AT_START, says="list index out of range", inside="get_frame_len"),
 )
 
@@ -43,7 +44,8 @@ def read_rows(folder: Path) -> pl.DataFrame:
             prepared_seconds=pl.col("duration").cast(pl.Float64),
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise kit.DatacheckError(f"{words.shown(folder / ROWS)} is damaged, or is not F5-TTS's. {_AGAIN}") from None
+        damaged = Message("{path} is damaged, or is not F5-TTS's.", path=words.shown(folder / ROWS))
+        raise kit.DatacheckError(sentences(damaged, _AGAIN)) from None
     joined = pl.col("prepared_tokens").list.join("")
     return rows.with_columns(text=joined, has_pinyin=joined.str.len_chars() > pl.col("prepared_tokens").list.len())
 
@@ -77,7 +79,7 @@ class PreparedSet(kit.Format):
             path_intact=True,
         )
         if durations is None:
-            check = features.bad_table(f"{DURATIONS} is missing or damaged", _AGAIN, True)
+            check = features.bad_table(Message("{file} is missing or damaged", file=DURATIONS), _AGAIN, True)
             exception = "JSONDecodeError" if os.path.exists(path / DURATIONS) else "FileNotFoundError"
             gates: tuple[Step, ...] = (crashes(check, Crash(exception, AT_START)),)
         else:
@@ -109,9 +111,9 @@ class Staleness:
     renewal: tuple[kit.Edit, ...]
     advice: str
 
-    def _check(self, what: str, where: pl.Expr | bool) -> kit.Check:
-        check = features.stale_cache_folder(what, words.shown(self.folder), kit.Edit(()), pl.lit(True))
-        summary = f"The prepared set in {words.shown(self.folder)} holds {what}"
+    def _check(self, template: str, where: pl.Expr | bool, **values: object) -> kit.Check:
+        summary = Message(template, folder=words.shown(self.folder), **values)
+        check = features.stale_cache_folder("", words.shown(self.folder), kit.Edit(()), pl.lit(True))
         return replace(check, summary=summary, advice=self.advice, where=where, edits=self.renewal)
 
     def own_steps(self) -> Iterator[Step]:
@@ -119,7 +121,9 @@ class Staleness:
         seconds = pl.col("samples") / pl.col("rate")
         off = pl.max_horizontal((pl.col(name) - seconds).abs() for name in ("prepared_seconds", "batched_seconds"))
         then = "The trainer batches and filters them by the old length."
-        yield damages(self._check("durations that are not the clips'", off > TOLERANCE), then)
+        yield damages(
+            self._check("The prepared set in {folder} holds durations that are not the clips'", off > TOLERANCE), then
+        )
 
     def compare_list(self, state: kit.Walk) -> None:
         """The step that follows the preparation's filters."""
@@ -138,15 +142,18 @@ class Staleness:
         differs |= is_comparable & (_letters(pl.col("said").str.replace_many(PLAIN_MARKS)) != pl.col("prepared_text"))
         stale = pairs.select((kit.USED & differs).fill_null(False)).to_series()
         then = "Training reads only that, and never the list."
-        state.meet(damages(self._check("another text or length for these rows, or lacks them", pl.lit(stale)), then))
+        other = "The prepared set in {folder} holds another text or length for these rows, or lacks them"
+        state.meet(damages(self._check(other, pl.lit(stale)), then))
         surplus = stored.height - pairs.filter(kit.USED)["prepared_seconds"].count()
         if surplus > 0 and not stale.any():
-            state.meet(damages(self._check(f"{words.count(surplus, 'row')} that the list no longer has", True), then))
+            more = "The prepared set in {folder} holds {rows} that the list no longer has"
+            state.meet(damages(self._check(more, True, rows=words.count(surplus, "row")), then))
 
     def once_rewritten(self, state: kit.Walk) -> None:
         """A list that is written elsewhere has no prepared set beside it."""
         if state.rows["rewritten"].any():
-            state.meet(damages(self._check("the rows as they were before the repair", True), ""))
+            older = "The prepared set in {folder} holds the rows as they were before the repair"
+            state.meet(damages(self._check(older, True), ""))
 
 
 def _key(path: pl.Expr) -> pl.Expr:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.f5.prepared import Staleness, is_prepared
@@ -52,11 +53,15 @@ class F5Project:
         yield from self.vocabulary.gates
         context, runs = self.reader.context, self.reader.context.root / "ckpts" / self.name
         has_run = not self.reader.config and any(runs.glob("model_*.pt"))
-        summary = f"{words.shown(runs)} holds an earlier run"
+        summary = Message("{folder} holds an earlier run", folder=words.shown(runs))
         check = config.inconsistent_keys(summary, "To start afresh, choose another dataset_name.", has_run)
         yield warns(check, "The trainer resumes it whatever checkpoint is named, and trains nothing if it is finished.")
         loads_published = context.given("finetune") and not (context.given("pretrain") or any(runs.glob("*.pt")))
-        summary = f"The vocabulary has {self.vocabulary.size:,} tokens, and the published model {PUBLISHED_TOKENS:,}"
+        summary = Message(
+            "The vocabulary has {size:,} tokens, and the published model {published:,}",
+            size=self.vocabulary.size,
+            published=PUBLISHED_TOKENS,
+        )
         advice = "Prepare without --pretrain, or extend the vocabulary on the Gradio page, which grows the model too."
         is_other = bool(loads_published) and self.vocabulary.size != PUBLISHED_TOKENS
         yield crashes(config.inconsistent_keys(summary, advice, is_other), _OTHER_SIZE)
@@ -79,7 +84,9 @@ class F5Project:
             return kit.Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
         paths = ((context.target or self.folder / "metadata.csv").as_posix(), words.relative(self.folder, context.root))
         prepare = words.command(["python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths])
-        reminders = [] if is_prepared(self.folder) else [f"Prepare the list, in F5-TTS's folder:\n  {prepare}"]
+        reminders: list[str] = []
+        if not is_prepared(self.folder):
+            reminders.append(Message("Prepare the list, in F5-TTS's folder:\n  {command}", command=prepare))
         if not (self.reader.config or self._can_finetune):
             reminders.append("This trains from random weights. To fine-tune, add --finetune --pretrain CHECKPOINT.")
         return kit.Launch(self._command(), tuple(reminders))

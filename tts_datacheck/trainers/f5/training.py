@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.route.samplers import torch_permutations
 from tts_datacheck.rules import audio, batches, config, text
 from tts_datacheck.trainers import kit
@@ -98,7 +99,12 @@ class TrainingSettings:
         if self.by_frames:
             yield from self._budget_steps()
         then = "The trainer silently loads the next usable row in their place."
-        yield drops(batches.under_seconds(_STORED, _SHORTEST, "the least that the trainer takes"), then)
+        yield drops(
+            batches.under_seconds(
+                _STORED, _SHORTEST, "Clips are under {seconds:.3g} s, the least that the trainer takes"
+            ),
+            then,
+        )
         yield drops(batches.over_seconds(_STORED, _LONGEST), then)
         yield self._count_steps
         yield kit.idle(
@@ -116,8 +122,10 @@ class TrainingSettings:
         key, frames = key_of(self.reader, "batch_size_per_gpu"), _BATCHED * self.rate / self.hop
         seconds = self.size * self.hop / self.rate
         check = batches.over_seconds(_BATCHED, seconds)
-        summary = f"Clips are longer than a whole batch: {key} is {self.size} frames, or {seconds:.3g} s"
-        gate = drops(replace(check, summary=summary, where=frames > self.size))
+        size = self.size
+        summary = "Clips are longer than a whole batch"
+        budget = Message("{key} is {size} frames, or {seconds:.3g} s", key=key, size=size, seconds=seconds)
+        gate = drops(replace(check, summary=summary, particulars=budget, where=frames > self.size))
 
         def lift(rows: pl.DataFrame) -> kit.Edit | None:
             longest = rows.select(frames.filter(_BATCHED <= _LONGEST).max()).item()
@@ -155,7 +163,7 @@ class TrainingSettings:
         if prepared and not steps:
             state.meet(self._no_steps(count, rows))
         elif prepared and not usable:
-            summary = f"No clip lasts from {_SHORTEST} to {_LONGEST} s"
+            summary = Message("No clip lasts from {shortest} to {longest} s", shortest=_SHORTEST, longest=_LONGEST)
             check = batches.nothing_to_train(summary, "Cut or join them.")
             state.meet(kit.Gate(check, "crash", "The loader looks for one for ever."))
         elif steps:
@@ -165,8 +173,14 @@ class TrainingSettings:
         if not count:
             return crashes(batches.nothing_to_train("No clip fits into a batch", _ADVICE), _NO_STEPS)
         edits = (self._edit("max_samples", rows // self.gpus),) if rows >= self.gpus else ()
-        advice = f"Set {edits[0].name} to {edits[0].value}, or use fewer GPUs." if edits else "Use fewer GPUs."
-        summary = f"The rows fill {count} of the {self.gpus} batches that one step on {self.gpus} GPUs takes"
+        advice = "Use fewer GPUs."
+        if edits:
+            advice = Message("Set {key} to {value}, or use fewer GPUs.", key=edits[0].name, value=edits[0].value)
+        summary = Message(
+            "The rows fill {count} of the {gpus} batches that one step on {gpus} GPUs takes",
+            count=count,
+            gpus=self.gpus,
+        )
         return crashes(config.inconsistent_keys(summary, advice, True, *edits), _NO_STEPS)
 
     def _lost_batches(self, count: int) -> kit.Gate:
@@ -180,9 +194,12 @@ class TrainingSettings:
         """A value that the user chose is theirs to change."""
         updates, edit = kit.ceil_div(steps, self.accumulation) * self.epochs, self._edit("num_warmup_updates", 0)
         is_default = any(item.name == edit.name and item.origin is kit.Origin.DEFAULT for item in self.reader.settings)
-        summary = f"The whole run has {words.count(updates, 'update')}, but the warm-up takes {self.warm_up:,}"
-        edits = (replace(edit, value=updates // 10),) if is_default else ()
-        check = config.inconsistent_keys(
-            summary, f"Set {edit.name} to {updates // 10}.", self.warm_up > updates, *edits
+        summary = Message(
+            "The whole run has {updates}, but the warm-up takes {warm_up:,}",
+            updates=words.count(updates, "update"),
+            warm_up=self.warm_up,
         )
+        edits = (replace(edit, value=updates // 10),) if is_default else ()
+        advice = Message("Set {key} to {value}.", key=edit.name, value=updates // 10)
+        check = config.inconsistent_keys(summary, advice, self.warm_up > updates, *edits)
         return warns(check, "The learning rate never reaches its value.")

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.delimited import NOT_UTF8
 from tts_datacheck.rules import text
 from tts_datacheck.trainers import kit
@@ -23,10 +24,10 @@ _SPACE_FIRST = "Save it as UTF-8 without a byte order mark, with one space on it
 
 
 def _space_gates(path: Path | None, ids: dict[str, int]) -> tuple[Step, ...]:
-    what = (
-        "starts with a byte order mark" if f"{kit.BOM} " in ids else "does not have the space on its first line alone"
-    )
-    check = text.broken_vocabulary(path, what, _SPACE_FIRST)
+    summary = "The vocabulary does not have the space on its first line alone"
+    if f"{kit.BOM} " in ids:
+        summary = "The vocabulary starts with a byte order mark"
+    check = text.broken_vocabulary(path, summary, _SPACE_FIRST)
     return crashes(only(" " not in ids, check), _NO_SPACE), crashes(only(ids.get(" ", 0) != 0, check), _LATE_SPACE)
 
 
@@ -52,7 +53,7 @@ class Vocabulary:
             tokens[-1] = tokens[-1][:-1]
         ids = {token: number for number, token in enumerate(tokens)}
         if source.decoded.encoding != "utf-8":
-            check = text.broken_vocabulary(path, "is not saved as UTF-8", "Save it so.")
+            check = text.broken_vocabulary(path, "The vocabulary is not saved as UTF-8", "Save it so.")
             return cls(path, ids, len(ids), (crashes(check, NOT_UTF8),))
         return cls(path, ids, len(ids), _space_gates(path, ids if needs_space_first else {" ": 0}))
 
@@ -62,7 +63,10 @@ class Vocabulary:
 
     @property
     def symbols(self) -> kit.Symbols:
-        home = f"{words.shown(self.path) if self.path else 'vocab.txt'} (the Gradio page also grows the checkpoint)"
+        home = Message(
+            "{path} (the Gradio page also grows the checkpoint)",
+            path=words.shown(self.path) if self.path else "vocab.txt",
+        )
         return kit.Symbols(frozenset((*self.ids, " ")), home)
 
     def measure(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -78,8 +82,8 @@ class Vocabulary:
 
     def steps(self) -> Iterator[Step]:
         check = text.broken_vocabulary(
-            self.path, "repeats lines, so its last ids lie outside the model", "Remove them."
+            self.path, "The vocabulary repeats lines, so its last ids lie outside the model", "Remove them."
         )
         yield crashes(replace(check, where=pl.col("has_late_token"), file=None), kit.OUTSIDE_EMBEDDING)
-        yield from self.symbols.skipped("The trainer takes each for a space, with no warning")
+        yield from self.symbols.skipped("The trainer takes each for a space, with no warning.")
         yield damages(text.more_tokens_than_frames(), "The trainer cuts the text off, with no error.")

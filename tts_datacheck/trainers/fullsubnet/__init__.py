@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, phrases
 from tts_datacheck.route.samplers import rows_in_whole_batches
 from tts_datacheck.rules import audio, batches, config, lists
 from tts_datacheck.trainers import kit
@@ -86,7 +87,9 @@ def _read_mixing(reader: kit.SettingsReader) -> float:
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
     swing = reader.number(key, 10, least=0)
-    raises = Crash("ValueError", "at the first row", says="low >= high", inside="snr_mix")
+    raises = Crash(
+        "ValueError", "The trainer stops with {exception} at the first row.", says="low >= high", inside="snr_mix"
+    )
     reader.refuse(raises, key, swing, "above 0", swing == 0, 1)
     key = f"{_ARGS}.snr_range"
     span = reader.value(key, [-5, 20])
@@ -104,7 +107,7 @@ def _read_batches(reader: kit.SettingsReader) -> _Batches:
         reader.batch_size(key, 32, required=False),
         reader.integer("model.args.num_groups_in_drop_band", 0, required=False, least=0),
     )
-    reader.refuse(_DROP_BAND, key, size, f"over num_groups_in_drop_band, {groups}", size <= groups, groups + 1)
+    reader.refuse(_DROP_BAND, key, size, "over num_groups_in_drop_band", size <= groups, groups + 1, limit=groups)
     return _Batches(size, reader.gpus(), reader.boolean(f"{_LOADER}.drop_last", reader.config is None), groups)
 
 
@@ -143,12 +146,18 @@ def _loading() -> Iterator[Step]:
 def _clean(batching: _Batches) -> Iterator[Step]:
     yield kit.plain_batches(batching.size, batching.gpus, batching.drop_last)
     each = (kit.USED.sum() + batching.gpus - 1) // batching.gpus
-    why = f"There are fewer rows than one batch of {batching.size} for each of {batching.gpus} GPUs"
-    few = batches.nothing_to_train(
-        why, "Lower the batch size, use fewer GPUs, or add clips.", each < (batching.size if batching.drop_last else 1)
-    )
+    size, gpus = batching.size, batching.gpus
+    why = Message("There are fewer rows than one batch of {size} for each of {gpus} GPUs", size=size, gpus=gpus)
+    advice, is_few = "Lower the batch size, use fewer GPUs, or add clips.", each < (size if batching.drop_last else 1)
+    few = batches.nothing_to_train(why, advice, is_few, general="There are fewer rows than one batch")
     yield crashes(
-        few, Crash("ZeroDivisionError", "at the end of the first epoch", says="by zero", inside="_train_epoch")
+        few,
+        Crash(
+            "ZeroDivisionError",
+            "The trainer stops with {exception} at the end of the first epoch.",
+            says="by zero",
+            inside="_train_epoch",
+        ),
     )
     yield lambda state: _last_batch(state, batching)
     yield from _loading()
@@ -165,19 +174,26 @@ def _last_batch(state: kit.Walk, batching: _Batches) -> None:
     if not tail or (len(listed) <= (batching.size - 1) * batching.gpus and batching.drop_last):
         return
     if not batching.drop_last:
-        summary = f"The last batch has {tail} rows, and needs over {batching.groups}"
-        small = config.inconsistent_keys(
-            summary, f"Set {key} to true.", tail <= batching.groups < batching.size, kit.Edit.of(key, True)
+        summary = Message(
+            "The last batch has {count} rows, and needs over {groups}", count=tail, groups=batching.groups
         )
-        state.meet(crashes(small, replace(_DROP_BAND, when="at the end of the first epoch")))
+        is_small = tail <= batching.groups < batching.size
+        small = config.inconsistent_keys(
+            summary, Message("Set {key} to true.", key=key), is_small, kit.Edit.of(key, True)
+        )
+        state.meet(
+            crashes(
+                small, replace(_DROP_BAND, when="The trainer stops with {exception} at the end of the first epoch.")
+            )
+        )
         return
     trained = listed.gather(rows_in_whole_batches(len(listed), batching.size, batching.gpus))
     lost = ~pl.col("row").is_in(trained.implode()) & pl.col("is_row")
     edits = _keeping_the_tail(kit.ceil_div(len(listed), batching.gpus), batching)
-    settings = " and ".join(f"{edit.key[-1]} to {str(edit.value).lower()}" for edit in edits)
-    advice = (
-        f"Set {settings}, as `datacheck fix` does." if edits else "Choose a batch size that divides the number of rows."
-    )
+    settings = (Message("{key} to {value}", key=edit.key[-1], value=str(edit.value).lower()) for edit in edits)
+    advice = "Choose a batch size that divides the number of rows."
+    if edits:
+        advice = Message("Set {settings}, as `datacheck fix` does.", settings=phrases(" and ", settings))
     state.meet(drops(batches.lost_tail(lost, advice, edits), fate="unused"))
 
 
@@ -197,7 +213,7 @@ def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
         only(needed, empty),
         Crash(
             "IndexError",
-            "at the first row",
+            "The trainer stops with {exception} at the first row.",
             says="Cannot choose from an empty sequence|list index out of range",
             inside="_random_select_from|_select_noise_y",
         ),

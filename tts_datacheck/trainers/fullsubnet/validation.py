@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns, words
+from tts_datacheck.core.messages import Message, phrases, sentences
 from tts_datacheck.rules import audio, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages
@@ -19,7 +20,7 @@ _EXTENSIONS = ("aac", "au", "flac", "m4a", "mp3", "ogg", "wav")
 _SCORED = ("with_reverb", "no_reverb")
 _HALF_SUPPORTED = ("dns_2_emotion", "dns_2_singing", "dns_2_non_english")
 _KIND = pl.col("audio").str.extract(r"([^/]*)/[^/]*/[^/]*$")
-_WHEN = "at the first validation, after whole epochs of training"
+_WHEN = "The trainer stops with {exception} at the first validation, after whole epochs of training."
 _ARRANGE = (
     "Keep noisy clips in with_reverb/noisy or no_reverb/noisy, and their twins as clean/clean_fileid_<id>.wav beside"
     " that."
@@ -67,12 +68,12 @@ class _NoisyFolders(kit.Format):
 
 def _why_empty(folder: Path) -> str:
     if not os.path.isdir(folder):
-        return f"{words.shown(folder)} does not exist"
+        return Message("{folder} does not exist", folder=words.shown(folder))
     if not os.path.isdir(folder / "noisy"):
-        return f"{words.shown(folder)} has no folder named noisy"
+        return Message("{folder} has no folder named noisy", folder=words.shown(folder))
     if "[" in str(folder):
-        return f"the brackets in {words.shown(folder)} hide its files from the trainer's search"
-    return f"{words.shown(folder)}/noisy has no file with a plain audio extension"
+        return Message("the brackets in {folder} hide its files from the trainer's search", folder=words.shown(folder))
+    return Message("{folder}/noisy has no file with a plain audio extension", folder=words.shown(folder))
 
 
 def with_twins(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
@@ -88,8 +89,9 @@ _NO_CLIPS = Crash("ZeroDivisionError", _WHEN, says="by zero", inside="_validatio
 
 
 def _route(folders: list[Path], rate: int) -> Iterator[Step]:
-    why = f": {'; '.join(map(_why_empty, folders[:3])) or 'the config lists no folder'}"
-    yield crashes(splits.empty_validation(advice=f"Correct {_KEY}. {_ARRANGE}", why=why), _NO_CLIPS)
+    why = phrases("; ", map(_why_empty, folders[:3])) or "the config lists no folder"
+    advice = sentences(Message("Correct {key}.", key=_KEY), _ARRANGE)
+    yield crashes(splits.empty_validation(advice=advice, why=why), _NO_CLIPS)
     misplaced = splits.validation_layout(
         "Noisy clips are not two levels under with_reverb or no_reverb",
         _ARRANGE,
@@ -104,7 +106,7 @@ def _route(folders: list[Path], rate: int) -> Iterator[Step]:
     )
     only_dry = splits.validation_layout(
         "No validation folder is named with_reverb",
-        f"Add one to {_KEY}.",
+        Message("Add one to {key}.", key=_KEY),
         (_KIND == "no_reverb").any() & ~(_KIND == "with_reverb").any(),
         whole=True,
     )

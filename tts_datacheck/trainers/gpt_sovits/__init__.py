@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.gpt_sovits import experiment, raw_list, s1, s2
 
@@ -38,7 +39,7 @@ def _data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
 
 S1 = kit.Trainer(
     name="gpt-sovits-s1",
-    title="GPT-SoVITS (GPT stage)",
+    title=Message("GPT-SoVITS (GPT stage)"),
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=_setup_s1,
@@ -58,7 +59,7 @@ S1 = kit.Trainer(
 )
 S2 = kit.Trainer(
     name="gpt-sovits-s2",
-    title="GPT-SoVITS (SoVITS stage)",
+    title=Message("GPT-SoVITS (SoVITS stage)"),
     upstream=_UPSTREAM,
     commit=_COMMIT,
     setup=_setup_s2,

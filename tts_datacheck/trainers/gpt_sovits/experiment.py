@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import columns
+from tts_datacheck.core import columns, words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.rules import features, lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, warns
@@ -28,7 +29,7 @@ def _feature(name: str, what: str, folder: str, step: str, made_from: kit.MadeFr
     place = f"{folder}/${{1}}.pt"
     return kit.Feature(
         name,
-        f"{what} in {folder}",
+        Message("{feature} in {folder}", feature=as_message(what), folder=folder),
         step,
         lambda audio: audio.str.replace(f"{AUDIO}/([^/]*)$", place),
         None,
@@ -78,23 +79,28 @@ def read_joined(context: kit.Context, table: Path) -> pl.Series | None:
 def table_gates(context: kit.Context, table: Path, step: str, raises: Crash) -> Iterator[Step]:
     parts = [part.name for part in parts_of(table)]
     yield crashes(features.unmerged_parts(table, parts, bool(parts)), raises)
-    yield crashes(features.missing_step(table, step, _cause(table), not parts and not os.path.exists(table)), raises)
+    yield crashes(
+        features.missing_step(table, step, not parts and not os.path.exists(table), _why_absent(table)), raises
+    )
     if os.path.exists(table):
         yield kit.needs_utf8(context.lines(table).decoded)
 
 
-def _cause(table: Path) -> str:
-    folder = table.parent
+def _why_absent(table: Path) -> str:
+    folder, path = table.parent, words.shown(table)
     if not os.path.isdir(folder) or not any(os.path.exists(folder / name) for name in _SIGNS):
-        return (
-            ", and nothing was preprocessed there: the experiment's name may not be the one that you preprocessed under"
+        return Message(
+            "{path} does not exist, and nothing was preprocessed there: the experiment's name may not be the one that"
+            " you preprocessed under",
+            path=path,
         )
     if table.name == TABLE and os.path.isdir(folder / "3-bert"):
-        return (
-            ": the step started and died, most often for want of the BERT model, or over a list that is absent or not"
-            " UTF-8"
+        return Message(
+            "{path} does not exist: the step started and died, most often for want of the BERT model, or over a list"
+            " that is absent or not UTF-8",
+            path=path,
         )
-    return ": the step never ran, or died at its start"
+    return Message("{path} does not exist: the step never ran, or died at its start", path=path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,7 +187,11 @@ def _with_semantic_tokens(rows: pl.DataFrame, lines: pl.Series | None, joined: b
 def row_steps() -> Iterator[Step]:
     """How both stages read the table: into a dictionary, so that of two lines with one key the last wins."""
     yield NO_JUNK
-    yield drops(lists.wrong_columns("name, phonemes, word2ph and text between tabs", f"Run {STEP_TEXT} again."))
+    form, advice = (
+        Message("name, phonemes, word2ph and text between tabs"),
+        Message("Run {step} again.", step=as_message(STEP_TEXT)),
+    )
+    yield drops(lists.wrong_columns(form, advice))
     yield drops(lists.byte_order_mark())
     key = pl.when(columns.USED).then("path")
     repeated = key.is_not_null() & key.is_duplicated()

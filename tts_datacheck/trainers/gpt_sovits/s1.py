@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.rules import batches, features, is_of, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
@@ -86,14 +87,15 @@ def _tables(reader: kit.SettingsReader) -> tuple[Path, Path]:
 
 
 def _no_semantic_table(semantic: Path) -> Step:
-    return crashes(features.missing_step(semantic, STEP_TOKENS, "", not _has_tokens(semantic)), _NO_TABLE)
+    return crashes(features.missing_step(semantic, STEP_TOKENS, not _has_tokens(semantic)), _NO_TABLE)
 
 
 def _unmerged_gates(context: kit.Context, semantic: Path) -> Iterator[Step]:
     if _has_tokens(semantic):
         yield from experiment.table_gates(context, semantic, STEP_TOKENS, _NO_TABLE)
     is_empty = os.path.isfile(semantic) and not (context.lines(semantic).lines.str.strip_chars() != "").any()
-    check = features.bad_table(f"{SEMANTIC} is empty", f"Delete it and run {STEP_TOKENS} again.", is_empty)
+    advice = Message("Delete it and run {step} again.", step=as_message(STEP_TOKENS))
+    check = features.bad_table(Message("{file} is empty", file=SEMANTIC), advice, is_empty)
     yield crashes(check, _EMPTY_TABLE)
 
 
@@ -119,7 +121,7 @@ def _route(settings: _Settings, semantic: Path) -> Iterator[Step]:
 
 def _with_tokens(settings: _Settings) -> Iterator[Step]:
     yield from _filters(settings)
-    advice = f"Read the console output of {STEP_TOKENS}, and run it again."
+    advice = Message("Read the console output of {step}, and run it again.", step=as_message(STEP_TOKENS))
     yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~kit.USED.any()), experiment.NO_ROWS)
     yield lambda state: _batches(state, settings)
     highest = _SEMANTIC.str.split(" ").list.eval(pl.element().cast(pl.Int64, strict=False)).list.max()
@@ -134,7 +136,7 @@ def _with_tokens(settings: _Settings) -> Iterator[Step]:
 
 def _filters(settings: _Settings) -> Iterator[Step]:
     header = features.bad_table(
-        f"{SEMANTIC} has no header, so its first row is taken for one",
+        Message("{file} has no header, so its first row is taken for one", file=SEMANTIC),
         "`datacheck fix` adds it.",
         pl.col("taken_for_header"),
     )
@@ -211,10 +213,13 @@ def on_the_side(context: kit.Context) -> Step:
         side = kit.walk(state.split, state.file, _derive(settings, state.rows), steps)
         shared = (lists.wrong_columns, lists.byte_order_mark, features.repeated_key, features.superseded_row)
         state.findings += [
-            replace(item, message=f"GPT stage: {item.message}") for item in side.findings if not is_of(item, *shared)
+            replace(item, message=Message("GPT stage: {message}", message=item.message))
+            for item in side.findings
+            if not is_of(item, *shared)
         ]
+        size = settings.batch_size
         state.not_checked.append(
-            f"The GPT stage's own config: its defaults were used, with batch size {settings.batch_size}"
+            Message("The GPT stage's own config: its defaults were used, with batch size {size}", size=size)
         )
 
     return step
@@ -229,7 +234,9 @@ def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     key = "model.phoneme_vocab_size"
     expects = (
         expect.model("model.ar_", "model.h.", what="the first stage (GPT)"),
-        expect.symbols("model.ar_text_embedding.word_embeddings.weight", expect.number(context, key), f"{key} is"),
+        expect.width(
+            context, "model.ar_text_embedding.word_embeddings.weight", 0, key, "{found} symbols", kit.MisfitKind.SYMBOLS
+        ),
         expect.width(context, "model.ar_audio_embedding.word_embeddings.weight", 0, "model.vocab_size"),
         expect.width(context, "model.ar_text_embedding.word_embeddings.weight", 1, "model.embedding_dim"),
     )

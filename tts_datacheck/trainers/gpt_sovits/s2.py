@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.rules import audio, batches, features, lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
@@ -19,7 +20,13 @@ FOLDER_KEY = "data.exp_dir"
 USUAL = kit.Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
 _PRO_VERSIONS = ("v2Pro", "v2ProPlus")
 _PRO_SPEAKER_WIDTH, _PRO_PLUS_DECODER_WIDTH = 1024, 768
-_ABSENT = Crash("AssertionError", "at start-up, with no message", "^$", "data_utils.py:__init__", code="path2")
+_ABSENT = Crash(
+    "AssertionError",
+    "The trainer stops with {exception} at start-up, with no message.",
+    "^$",
+    "data_utils.py:__init__",
+    code="path2",
+)
 _FOLDERS = {experiment.AUDIO: "path5", "4-cnhubert": "path4", "7-sv_cn": "path7"}  # with the loader's name for each
 _KL_LOSS = Crash("RuntimeError", AT_THE_ROW, says="size of tensor a .* must match", inside="kl_loss")
 _ZEROS = "The trainer prints a traceback, and learns 2 s of zeros in their place."
@@ -87,10 +94,7 @@ def setup(context: kit.Context, other_stage: Step | None) -> kit.Setup:
         )
 
     absent = [
-        crashes(
-            features.missing_step(path, STEP_AUDIO, "", path in lacking),
-            replace(_ABSENT, code=_FOLDERS[path.name]),
-        )
+        crashes(features.missing_step(path, STEP_AUDIO, path in lacking), replace(_ABSENT, code=_FOLDERS[path.name]))
         for path in (folder / name for name in _FOLDERS)
     ]
     return kit.Setup(
@@ -114,7 +118,9 @@ def _lacking_folders(folder: Path, settings: SovitsSettings) -> list[Path]:
 
 
 def _route(settings: SovitsSettings) -> Iterator[Step]:
-    advice = f"Run {STEP_AUDIO} again. It skips a clip that is missing, silent or far too loud."
+    advice: str = Message(
+        "Run {step} again. It skips a clip that is missing, silent or far too loud.", step=as_message(STEP_AUDIO)
+    )
     yield drops(replace(audio.missing_audio(), advice=advice))
     for feature in settings.needed:
         yield drops(feature.missing())
@@ -137,7 +143,7 @@ def repeat_small_set(state: kit.Walk) -> None:
 def length_steps(settings: SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     """Durations come from the file's size, header included."""
     seconds = size / settings.acoustics.rate / 2
-    yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "the trainer's least"))
+    yield drops(batches.under_seconds(seconds, 0.6 + 1e-9, "Clips are under {seconds:.3g} s, the trainer's least"))
     yield drops(batches.over_seconds(seconds, 54 - 1e-9))
     left, repeated = kit.USED.sum() * pl.col("copies").max(), pl.col("copies").max() > 0
     yield crashes(
@@ -215,9 +221,14 @@ def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
 def _expects(context: kit.Context, version: object) -> tuple[kit.Expectation, ...]:
     if version not in ("v1", "v2", "v3", "v4", *_PRO_VERSIONS):
         return tuple(generators.generator(context, hops=_DECODERS))
-    setting, is_late = f"model.version is {version}", version in ("v3", "v4")
+    setting, is_late = Message("model.version is {version}", version=version), version in ("v3", "v4")
+    count = 322 if version == "v1" else 732
     common = (
-        expect.symbols("enc_p.text_embedding.weight", 322 if version == "v1" else 732, f"{setting}, which has"),
+        expect.symbols(
+            "enc_p.text_embedding.weight",
+            count,
+            Message("model.version is {version}, which has {count}", version=version, count=count),
+        ),
         expect.part("cfm.", is_late, "flow-matching decoder (v3 and v4)", setting),
     )
     if is_late:

@@ -21,7 +21,12 @@ _TENSORS = {"cached_ids": ".phonemes.pt", "cached_audio": ".audio.pt", "cached_s
 _COPYING_SECONDS = 600  # a set that was copied or unpacked has all its dates close together
 _BROKEN = Crash("EOFError", AT_THE_ROW, inside="dataset.py:__getitem__")
 _DAMAGED = Crash("RuntimeError", AT_THE_ROW, says="PytorchStreamReader", inside="dataset.py:__getitem__")
-_OTHER_BINS = Crash("RuntimeError", "when it batches such a row", "expanded size of the tensor", "dataset.py:__call__")
+_OTHER_BINS = Crash(
+    "RuntimeError",
+    "The trainer stops with {exception} when it batches such a row.",
+    "expanded size of the tensor",
+    "dataset.py:__call__",
+)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.expect import number
@@ -13,7 +14,9 @@ from tts_datacheck.trainers.shared import generators
 _RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
 _OLDER_RESUME = "resume_from_checkpoint"
 _SAVED, _SPEAKERS = "hyper_parameters", "model.num_speakers"
-_WARM_ADVICE = f"Give it as --{_WARM} instead, which copies the weights that fit and keeps your settings."
+_WARM_ADVICE = Message(
+    "Give it as --{flag} instead, which copies the weights that fit and keeps your settings.", flag=_WARM
+)
 _OVERRIDES = kit.Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
 _DECIDES = kit.Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
 _NO_STEPS = kit.Reaction("damage", "Piper ends without a single step.")
@@ -37,7 +40,7 @@ _WARM_START = kit.CheckpointLoader(
 _OLDER = kit.CheckpointLoader(weights=("state_dict",), reactions=kit.STRICT)
 _MODEL = expect.model("model_g.")
 _DEFAULTS = {"sample_rate": 22050, "hop_length": 256, "filter_length": 1024, "num_speakers": 1}
-_NOUNS = {"sample_rate": "{} Hz", "hop_length": "a hop of {}", "filter_length": "an FFT of {}"}
+_NOUNS = {"sample_rate": "{found} Hz", "hop_length": "a hop of {found}", "filter_length": "an FFT of {found}"}
 
 
 def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
@@ -48,9 +51,8 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         return kit.CheckpointPlan()
     if setup.script == older.SCRIPT:
         return kit.CheckpointPlan(pretrained=kit.Start(path, _OLDER, (_MODEL,)), keys=keys)
-    symbols = expect.symbols(
-        f"model_g.{generators.SYMBOLS}", number(context, "data.num_symbols", 256), "data.num_symbols is"
-    )
+    key, count = "data.num_symbols", number(context, "data.num_symbols", 256)
+    symbols = expect.symbols(f"model_g.{generators.SYMBOLS}", count, Message("{key} is {value}", value=count, key=key))
     if way in (_RESUME, _OLDER_RESUME):
         expects: tuple[kit.Expectation, ...] = (
             _MODEL,
@@ -83,9 +85,10 @@ def _vocoder(context: kit.Context) -> Iterator[kit.Expectation]:
 def _generation(weights: kit.Weights) -> Iterator[kit.Misfit]:
     if weights.file.get(_SAVED, "sample_bytes") is not None:
         refusal = kit.Reaction("crash", "It does not know the setting model.sample_bytes.", "SystemExit")
-        yield kit.Misfit(
-            kit.MisfitKind.SETTING, "was made by the older rhasspy/piper, but this is piper1", _WARM_ADVICE, refusal
+        difference = Message(
+            "The checkpoint {name} was made by the older rhasspy/piper, but this is piper1", name=weights.name
         )
+        yield kit.Misfit(kit.MisfitKind.SETTING, difference, _WARM_ADVICE, refusal)
 
 
 @kit.expectation
@@ -97,13 +100,20 @@ def _saved_settings(weights: kit.Weights, context: kit.Context, sample: list[lis
             yield replace(misfit, advice=_WARM_ADVICE, reaction=_OVERRIDES if chosen else _DECIDES)
     found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
     if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
-        difference = f"has {words.count(found, 'speaker')}, but {_SPEAKERS} is {wanted}"
+        name, speakers, key = weights.name, words.count(found, "speaker"), _SPEAKERS
+        difference = Message(
+            "The checkpoint {name} has {speakers}, but {key} is {wanted}",
+            name=name,
+            speakers=speakers,
+            key=key,
+            wanted=wanted,
+        )
         yield kit.Misfit(kit.MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
 
 
 def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> kit.Reaction:
     if found == 1:
-        return replace(_OVERRIDES, then=f"{_OVERRIDES.then} That blends the speakers into one voice.")
+        return replace(_OVERRIDES, then=sentences(_OVERRIDES.then, "That blends the speakers into one voice."))
     if all(len(row) > 2 for row in sample) and len({row[1] for row in sample}) <= found:
         return _DECIDES if wanted > 1 else _OVERRIDES
     return kit.Reaction("crash", "It takes the checkpoint's number, which the list does not fit.", "AssertionError")
@@ -113,5 +123,12 @@ def _with_speakers(found: int, wanted: int, sample: list[list[str]]) -> kit.Reac
 def _epochs(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Misfit]:
     last, most = weights.file.get("epoch"), number(context, "trainer.max_epochs")
     if type(last) is int and most is not None and 0 <= most <= last + 1 < 2**31:
-        difference = f"has trained for {words.count(last + 1, 'epoch')}, but trainer.max_epochs is {most}"
-        yield kit.Misfit(kit.MisfitKind.FINISHED, difference, f"The count goes on: add your epochs to {last + 1}.")
+        name, epochs = weights.name, words.count(last + 1, "epoch")
+        difference = Message(
+            "The checkpoint {name} has trained for {epochs}, but trainer.max_epochs is {most}",
+            name=name,
+            epochs=epochs,
+            most=most,
+        )
+        advice = Message("The count goes on: add your epochs to {count}.", count=last + 1)
+        yield kit.Misfit(kit.MisfitKind.FINISHED, difference, advice)

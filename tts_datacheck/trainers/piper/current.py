@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, config, lists, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, notes, only, warns
@@ -23,14 +24,20 @@ SYMBOLS = Path(__file__).with_name("symbols.json")
 _STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
 _PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
 _FLAGS = (kit.Origin.BATCH_SIZE_FLAG, kit.Origin.SAMPLE_RATE_FLAG)
-_PREPARING = "while it prepares the data"
+_PREPARING = "The trainer stops with {exception} while it prepares the data."
 _IN_PREPARATION = "dataset.py:prepare_data"
 _EMPTY_LINE = Crash("IndexError", _PREPARING, says="list index out of range", inside=_IN_PREPARATION)
 _NO_SPEAKER = Crash("AssertionError", AT_START, says="Expected CSV columns for multi-speaker")
 _MORE_SPEAKERS = Crash("AssertionError", AT_START, says="More speakers in metadata than num_speakers")
 _UNKNOWN_VOICE = Crash("RuntimeError", _PREPARING, says="Failed to set voice")
-_SHORT_BATCH = Crash("RuntimeError", "when a batch has no longer clip", says=r"size of tensor a \(\d{4,5}\) must match")
-_NO_SCORE = Crash("MisconfigurationException", "after the first epoch", says="monitor='val_mos'")
+_SHORT_BATCH = Crash(
+    "RuntimeError",
+    "The trainer stops with {exception} when a batch has no longer clip.",
+    says=r"size of tensor a \(\d{4,5}\) must match",
+)
+_NO_SCORE = Crash(
+    "MisconfigurationException", "The trainer stops with {exception} after the first epoch.", says="monitor='val_mos'"
+)
 _SECOND_GPU = Crash("AssertionError", AT_START, says="^$", inside="dataset.py:setup")
 _HOP = Crash("ValueError", AT_START, says="Upsample rates do not match hop length")
 _FOR_A_SCORE = "set so that there is a quality score, which needs test rows and a scorer that can be downloaded"
@@ -117,8 +124,11 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
     settings = reader.read(_Settings, scorer=str(reader.peek("model.mos_metric", "utmos")).lower(), symbols=symbols)
     rates = reader.peek("model.upsample_rates", [8, 8, 4])
     product = math.prod(sizes(rates))
-    summary = f"model.upsample_rates multiply to {product}, but model.hop_length is {settings.hop}"
-    reader.add(crashes(config.inconsistent_keys(summary, "Make them agree.", product != settings.hop), _HOP))
+    summary = Message(
+        "model.upsample_rates multiply to {product}, but model.hop_length is {hop}", product=product, hop=settings.hop
+    )
+    keys = ("model.upsample_rates", "model.hop_length")
+    reader.add(crashes(config.inconsistent_keys(summary, "Make them agree.", product != settings.hop, keys=keys), _HOP))
     refused = config.misspelt_key(("data", "data_type"), "data.dataset_type", reader.text("data.data_type"))
     reader.add(crashes(only(bool(reader.text("data.data_type")), refused), reader.missing))
     return settings
@@ -153,7 +163,10 @@ def _one_gpu(reader: kit.SettingsReader) -> Step:
     devices = reader.peek("trainer.devices", "auto")
     chosen = len(devices) if isinstance(devices, list) else devices
     gpus = chosen if type(chosen) is int and chosen > 0 else reader.gpus()
-    summary, advice = f"Piper would train on {gpus} GPUs, and works on only one", "Add --trainer.devices 1."
+    summary, advice = (
+        Message("Piper would train on {gpus} GPUs, and works on only one", gpus=gpus),
+        "Add --trainer.devices 1.",
+    )
     check = config.inconsistent_keys(summary, advice, gpus > 1, kit.Edit.of("trainer.devices", 1))
     return crashes(check, _SECOND_GPU)
 
@@ -180,7 +193,10 @@ def _audio_elsewhere(context: kit.Context, path: Path | None, base: Path | None)
 
 def _audio_hint(context: kit.Context, form: metadata.Metadata, path: Path | None) -> str:
     folder = _audio_elsewhere(context, path, form.base)
-    return f"Piper looks in {words.shown(form.base)}: set {AUDIO} to {words.shown(folder)}." if folder else ""
+    if not folder:
+        return ""
+    base = words.shown(form.base)
+    return Message("Piper looks in {base}: set {key} to {folder}.", key=AUDIO, folder=words.shown(folder), base=base)
 
 
 def evident_settings(context: kit.Context) -> dict[str, object]:
@@ -235,15 +251,13 @@ def _speaker_steps(settings: _Settings) -> Iterator[Step]:
 def _token_steps(settings: _Settings) -> Iterator[Step]:
     ids = pl.col("phones").str.extract_all(r"\S+").list.eval(pl.element().cast(pl.Int64, strict=False))
     wrong = ids.list.eval(pl.element().is_null()).list.any() | (ids.list.len() == 0) | pl.col("phones").is_null()
-    for where, how, raises in (
-        (wrong, "are not whole numbers", _NOT_IDS),
-        (ids.list.max() >= settings.symbol_count, "reach data.num_symbols", _LARGE_ID),
+    for where, summary, raises in (
+        (wrong, "The phoneme ids are not whole numbers", _NOT_IDS),
+        (ids.list.max() >= settings.symbol_count, "The phoneme ids reach data.num_symbols", _LARGE_ID),
     ):
-        yield crashes(
-            only(settings.has_ids, text.bad_numbers("phoneme ids", where, how, "the program that made them")), raises
-        )
+        yield crashes(only(settings.has_ids, text.bad_numbers(summary, where, "the program that made them")), raises)
     if settings.symbols:
-        yield from settings.symbols.skipped("The trainer leaves them out, with one line in its log")
+        yield from settings.symbols.skipped("The trainer leaves them out, with one line in its log.")
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
 
 
@@ -256,7 +270,9 @@ def _decoding_steps(settings: _Settings) -> Iterator[Step]:
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", _PREPARING, says="Audio buffer is not finite"))
     least = ((settings.fft - settings.hop) // 2 + 0.5) / settings.rate
     unpadded = batches.under_seconds(
-        kit.resampled(settings.rate) / settings.rate, least, "too little for a spectrogram"
+        kit.resampled(settings.rate) / settings.rate,
+        least,
+        "Clips are under {seconds:.3g} s, too little for a spectrogram",
     )
     yield crashes(unpadded, Crash("RuntimeError", _PREPARING, "Padding size should be less", "spectrogram_torch"))
     yield from audio_steps.spoken_text_steps()
@@ -275,7 +291,11 @@ def _split_and_batch(state: kit.Walk, settings: _Settings) -> None:
 def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[kit.Gate]:
     one_validates_alone = validation_rows % settings.batch_size == 1
     is_short = pl.col("spec_frames") * settings.hop < settings.segment
-    check = batches.under_seconds(pl.col("seconds"), settings.segment / settings.rate, "less than one training segment")
+    check = batches.under_seconds(
+        pl.col("seconds"),
+        settings.segment / settings.rate,
+        "Clips are under {seconds:.3g} s, less than one training segment",
+    )
     fatal = kit.fills_batch(is_short, settings.batch_size)
     yield crashes(replace(check, where=fatal), _SHORT_BATCH)
     risk = "If the draw leaves one alone in the last validation batch, the trainer stops with RuntimeError."

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns
+from tts_datacheck.core.messages import sentences
 from tts_datacheck.rules import audio, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Step, damages, drops, only
@@ -95,7 +96,8 @@ def lookup_steps(hint: str) -> Iterator[Step]:
     for check in (*list_steps.line_checks("name|text"), *list_steps.name_checks()):
         yield list_steps.skips(only(misread, check))
     yield kit.stops(misread, "filtered")
-    yield drops(replace(audio.missing_audio(), advice=f"{hint} {audio.missing_audio().advice}".strip()), _SKIPS)
+    missing = audio.missing_audio()
+    yield drops(replace(missing, advice=sentences(hint, kit.worded(missing.advice))), _SKIPS)
 
 
 def text_steps() -> Iterator[Step]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, config, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
@@ -38,7 +39,9 @@ def setup(context: kit.Context) -> kit.Setup:
     rate = reader.sample_rate("sample-rate", 22050)
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
     is_named = path.name == "metadata.csv" or bool(context.source_format)
-    check = config.inconsistent_keys(f"The list is named {path.name}", "Name it metadata.csv.", not is_named)
+    check = config.inconsistent_keys(
+        Message("The list is named {name}", name=path.name), "Name it metadata.csv.", not is_named
+    )
     split = form.training(context, path, "", _route(is_single, workers))
     return kit.Setup(
         splits=(split,),

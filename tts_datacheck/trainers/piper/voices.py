@@ -3,6 +3,7 @@
 from functools import cache
 
 from tts_datacheck.core import languages
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.trainers import kit
 
@@ -19,7 +20,10 @@ def of_set(context: kit.Context, training: kit.Split) -> str | None:
 
 
 def without_command(key: str) -> kit.Launch:
-    ask = f"For the training command, name the language with --language, or a voice of eSpeak NG with --set {key}=NAME."
+    ask = Message(
+        "For the training command, name the language with --language, or a voice of eSpeak NG with --set {key}=NAME.",
+        key=key,
+    )
     return kit.Launch(reminders=(ask,))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.rules import audio, speakers
 from tts_datacheck.trainers import applio, kit
@@ -27,7 +28,6 @@ _COARSE = kit.Feature("coarse", "coarse pitch track (2a_f0)", _STEP, listed="f0_
 _HERTZ = kit.Feature("hertz", "pitch track (2b-f0nsf)", _STEP, listed="f0nsf_path")
 _UI_REWRITES = (
     "RVC's web UI rewrites filelist.txt whenever it starts training. If only audio changed, train from it as usual."
-    " If rows were set aside, that would bring them back, so"
 )
 # As a script, train/train.py would shadow its own package. The last is Mangio's, and that of RVC until 2023.
 _LAUNCHERS = {
@@ -71,10 +71,12 @@ def setup(context: kit.Context) -> kit.Setup:
 def _raw_setup(context: kit.Context) -> kit.Setup:
     rate = unit_lists.rate_to_train_at(context, "RVC", context.given("data.sampling_rate"))
     folder = kit.absolute(context.options.out or kit.DEFAULT_OUT) / _FOLDER
-    step = (
-        f"The clips are at {rate // 1000} kHz; --sample-rate names another. In the web UI's Train tab, give a new"
-        f" experiment name, choose {rate // 1000}k as the sample rate and {folder.as_posix()} as the training folder,"
-        ' and click "Process data", "Feature extraction" and "Train model".'
+    step = Message(
+        "The clips are at {rate} kHz; --sample-rate names another. In the web UI's Train tab, give a new experiment"
+        ' name, choose {rate}k as the sample rate and {folder} as the training folder, and click "Process data",'
+        ' "Feature extraction" and "Train model".',
+        rate=rate // 1000,
+        folder=folder.as_posix(),
     )
     needs = kit.Needs(audio=kit.AudioFormat(rate), voices=kit.Voices.ONE)
     return kit.raw_setup(context, kit.raw_folder(context, FlatFolder(folder=_FOLDER)), needs, step)
@@ -88,12 +90,18 @@ def _command(context: kit.Context, settings: _Settings, file: Path | None) -> tu
 
 
 def _launch(command: tuple[str, ...]) -> kit.Launch:
-    how = "run the training command that the web UI prints in its console."
-    if command:
-        how = f"run this in the checkout, with your own number of epochs after -te:\n  {words.command(command)}"
-    return kit.Launch(
-        inner_command=command, reminders=(f"{_UI_REWRITES} {how}",), reminders_unless_applied=(_FIXED_PLACE,)
+    how = (
+        "If rows were set aside, that would bring them back, so run the training command that the web UI prints in"
+        " its console."
     )
+    if command:
+        how = Message(
+            "If rows were set aside, that would bring them back, so run this in the checkout, with your own number of"
+            " epochs after -te:\n  {command}",
+            command=words.command(command),
+        )
+    reminder = sentences(_UI_REWRITES, how)
+    return kit.Launch(inner_command=command, reminders=(reminder,), reminders_unless_applied=(_FIXED_PLACE,))
 
 
 def _arguments(context: kit.Context, settings: _Settings, file: Path) -> Iterator[object]:
@@ -156,7 +164,9 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     yield from loader.rate_steps()
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(1.0, ~unit_lists.MUTE)
-    overwritten = Crash("ValueError", "at its second visit", says="File format .* not understood")
+    overwritten = Crash(
+        "ValueError", "The trainer stops with {exception} at its second visit.", says="File format .* not understood"
+    )
     yield from loader.cache_name_steps(kit.READS_AS_WAV, overwritten)
     yield loader.cache.wrong_bins()
     yield damages(loader.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
@@ -211,10 +221,17 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     match = re.search("3_feature(256|768)", "|".join(row))
     width, pitch = int(match[1]) if match else None, {3: False, 5: True}.get(len(row))
     rate = expect.number(context, "data.sampling_rate")
+    files = "the list has pitch files" if pitch else "the list has no pitch files"
     expects = (
         *generators.generator(context, hops=generators.RATES, rate=rate),
-        expect.side(generators.FEATURES, 1, width, "features {} wide (v1 has 256, and v2 768)", "the list's are"),
-        expect.part("enc_p.emb_pitch.", pitch, "pitch embedding", f"the list has {'' if pitch else 'no '}pitch files"),
+        expect.side(
+            generators.FEATURES,
+            1,
+            width,
+            "features {found} wide (v1 has 256, and v2 768)",
+            Message("the list's are {width}", width=width),
+        ),
+        expect.part("enc_p.emb_pitch.", pitch, "pitch embedding", files),
         expect.speakers(generators.SPEAKERS, expect.number(context, "model.spk_embed_dim"), "model.spk_embed_dim"),
     )
     usual = None

@@ -8,6 +8,7 @@ from typing import Any, TypeGuard
 import polars as pl
 
 from tts_datacheck.config.read import MISSING
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.route.walk import AT_FIRST_STEP, AT_START, crashes
@@ -94,7 +95,9 @@ def read_acoustics(
     training_keys: Mapping[str, Any] = TRAINING_KEYS,
 ) -> Acoustics:
     """`usual` has the values of the trainer's own template."""
-    rate = reader.number(rate_key, usual.rate, least=1, raises=Crash(wrong_rate, "at the first row"))
+    rate = reader.number(
+        rate_key, usual.rate, least=1, raises=Crash(wrong_rate, "The trainer stops with {exception} at the first row.")
+    )
     highest = reader.value("data.mel_fmax", None, shown=False)
     acoustics = Acoustics(
         rate=int(rate),
@@ -117,15 +120,19 @@ def read_acoustics(
 
 def _check_transform(reader: SettingsReader, acoustics: Acoustics) -> None:
     whole_frames = max(acoustics.segment_frames, 1) * acoustics.hop
-    must, is_ragged = f"a multiple of the hop length, {acoustics.hop}", acoustics.segment != whole_frames
-    reader.refuse(_SIZE_MISMATCH, "train.segment_size", acoustics.segment, must, is_ragged, whole_frames)
+    must, is_ragged = "a multiple of the hop length", acoustics.segment != whole_frames
+    reader.refuse(
+        _SIZE_MISMATCH, "train.segment_size", acoustics.segment, must, is_ragged, whole_frames, limit=acoustics.hop
+    )
     raises = Crash("RuntimeError", AT_FIRST_STEP, says="win_length <= n_fft")
     window, fft = acoustics.window, acoustics.fft
-    reader.refuse(raises, "data.win_length", window, f"at most filter_length, {fft}", window > fft, fft)
+    reader.refuse(raises, "data.win_length", window, "at most filter_length", window > fft, fft, limit=fft)
+    hop = acoustics.hop
     check = rules.inconsistent_keys(
-        f"filter_length ({acoustics.fft}) less hop_length ({acoustics.hop}) must be an even number, 0 or more",
+        Message("filter_length ({fft}) less hop_length ({hop}) must be an even number, 0 or more", fft=fft, hop=hop),
         "Use a pair such as 1024 and 256.",
-        (acoustics.fft - acoustics.hop) % 2 == 1 or acoustics.fft < acoustics.hop,
+        (fft - hop) % 2 == 1 or fft < hop,
+        keys=("data.filter_length", "data.hop_length"),
     )
     reader.add(crashes(check, _SIZE_MISMATCH), "data.filter_length")
 
@@ -140,10 +147,16 @@ def _check_upsampling(reader: SettingsReader, hop: int) -> None:
                 Crash("TypeError", AT_START, says=WRONG_TYPE.says), key, sizes, "a list of whole numbers above 0"
             )
     factor = math.prod(rates) * _inverse_stft_factor(reader) if _are_sizes(rates) else hop
-    summary = f"The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}"
-    advice = f"Either set hop_length to {factor}, or use upsample_rates whose product is {hop}."
+    summary = Message(
+        "The decoder upsamples {factor} times (model.upsample_rates), but data.hop_length is {hop}",
+        factor=factor,
+        hop=hop,
+    )
+    advice = Message(
+        "Either set hop_length to {factor}, or use upsample_rates whose product is {hop}.", factor=factor, hop=hop
+    )
     check = replace(
-        rules.inconsistent_keys(summary, advice, factor != hop),
+        rules.inconsistent_keys(summary, advice, factor != hop, keys=("model.upsample_rates", "data.hop_length")),
         general="The product of model.upsample_rates must equal data.hop_length",
     )
     reader.add(crashes(check, _SIZE_MISMATCH), keys[0])

@@ -21,13 +21,13 @@ STEREO_PADDING = Crash(
 )
 COLLATE = Crash(
     "RuntimeError",
-    "when it batches such a row",
+    "The trainer stops with {exception} when it batches such a row.",
     says=r"expand\(|expanded size of the tensor",
     inside="data_utils.py:__call__",
 )
 SLICING = Crash(
     "RuntimeError",
-    "sooner or later, as it cuts segments at random",
+    "The trainer stops with {exception} sooner or later, as it cuts segments at random.",
     says="expanded size of the tensor",
     inside="slice_(pitch_)?segments",
 )
@@ -35,9 +35,17 @@ UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exceptio
 NO_BACKEND = Crash("NoBackendError", AT_THE_ROW, says="^$")
 NOT_FINITE = Crash("ParameterError", AT_THE_ROW, says="not finite everywhere")  # from librosa
 NO_CLIP = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
-_SPLINE = Crash("RuntimeError", "within the first epoch", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
+_SPLINE = Crash(
+    "RuntimeError",
+    "The trainer stops with {exception} within the first epoch.",
+    says=r"numel\(\) == 0",
+    inside="rational_quadratic_spline",
+)
 _SPLINE_IN_VALIDATION = Crash(
-    "AssertionError", "at the first validation", says="^$", inside="rational_quadratic_spline"
+    "AssertionError",
+    "The trainer stops with {exception} at the first validation.",
+    says="^$",
+    inside="rational_quadratic_spline",
 )
 _LOOKS_EMPTY = pl.col("samples").is_null() & (pl.col("container") == "WAV")
 _BEYOND_LIBSNDFILE = IS_AUDIO & ~pl.col("decodes") & ~_LOOKS_EMPTY
@@ -157,7 +165,9 @@ def segment_steps(frames: pl.Expr, acoustics: Acoustics, batch_size: int) -> Ite
 def too_short_to_pad(acoustics: Acoustics, seconds: pl.Expr | None = None) -> Step:
     least = (acoustics.spectrogram().padding + 0.5) / acoustics.rate
     check = batches.under_seconds(
-        pl.col("samples") / acoustics.rate if seconds is None else seconds, least, "too little for a spectrogram"
+        pl.col("samples") / acoustics.rate if seconds is None else seconds,
+        least,
+        "Clips are under {seconds:.3g} s, too little for a spectrogram",
     )
     return crashes(
         check,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.rules import audio, batches, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only
@@ -91,7 +92,10 @@ def before_preprocessing(context: kit.Context, variant: Variant) -> kit.Setup | 
     raw = kit.mostly(sample, lambda row: len(row) == 4) and named != context.target
     if not (context.source_format or raw):
         return None
-    step = f"Run the trainer's preprocessing on this list: {_PREPROCESS} makes the phonemes and the validation split."
+    step = Message(
+        "Run the trainer's preprocessing on this list: {step} makes the phonemes and the validation split.",
+        step=_PREPROCESS,
+    )
     needs = kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))
     return kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs, step)
 
@@ -148,12 +152,15 @@ def _with_edited_languages(reader: kit.SettingsReader, variant: Variant) -> Vari
 
 def start_up(settings: PhonemeSettings) -> Iterator[Step]:
     unparsed = Crash("ValueError", AT_START, says="invalid literal for int", inside="_filter")
-    how = "are not whole numbers between single spaces"
+    summaries = {
+        name: Message("The {column} are not whole numbers between single spaces", column=name)
+        for name in ("tones", "word2ph")
+    }
     numbers = (
-        crashes(text.bad_numbers(column, ~pl.col(column).str.contains(_NUMBERS), how, _PREPROCESS), unparsed)
-        for column in ("tones", "word2ph")
+        crashes(text.bad_numbers(summary, ~pl.col(column).str.contains(_NUMBERS), _PREPROCESS), unparsed)
+        for column, summary in summaries.items()
     )
-    hint = f"{_PREPROCESS} makes them from a four-column list."
+    hint = Message("{step} makes them from a four-column list.", step=_PREPROCESS)
     return list_steps.unpacked(LAYOUT, (*settings.limits.steps(), *numbers), hint)
 
 
@@ -164,7 +171,7 @@ def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
         text.unknown_language(tuple(variant.tone_offsets)),
         Crash("KeyError", AT_THE_ROW, "^'[A-Za-z_]{2,9}'$", "cleaned_text_to_sequence", code="language"),
     )
-    misfit = text.bad_numbers("tones", tones != tokens, "are not as many as the phonemes", _PREPROCESS)
+    misfit = text.bad_numbers("The tones are not as many as the phonemes", tones != tokens, _PREPROCESS)
     yield crashes(only(kit.outgrows_batch(tones, tokens, batch_size), misfit), audio_steps.COLLATE)
     yield damages(
         only(~kit.outgrows_batch(tones, tokens, batch_size), misfit),
@@ -173,7 +180,7 @@ def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:
     offset = pl.col("language").replace_strict(dict(variant.tone_offsets), default=None, return_dtype=pl.Int64)
     outside = (pl.col("highest_tone") + offset >= variant.tone_count) | (pl.col("lowest_tone") + offset < 0)
     yield crashes(
-        text.bad_numbers("tones", outside, "lie outside the model's table", _PREPROCESS), kit.OUTSIDE_EMBEDDING
+        text.bad_numbers("The tones lie outside the model's table", outside, _PREPROCESS), kit.OUTSIDE_EMBEDDING
     )
     if settings.speakers:
         yield crashes(speakers.speaker_out_of_range(settings.speakers.count, "data.n_speakers"), kit.OUTSIDE_EMBEDDING)
@@ -193,9 +200,9 @@ def bert_steps(
     yield crashes(only(~misnamed, bert.missing()), unloaded)
     yield crashes(only(~misnamed, bert.broken()), unloaded)
     yield bert.opaque()
+    is_other = (kit.rank("bert") != 2) | (kit.dimension("bert", 0) != width)
     yield crashes(
-        bert.wrong_shape(f"[{described}, tokens]", (kit.rank("bert") != 2) | (kit.dimension("bert", 0) != width)),
-        audio_steps.COLLATE,
+        bert.wrong_shape(Message("[{width}, tokens]", width=as_message(described)), is_other), audio_steps.COLLATE
     )
     yield on_nan(bert.non_finite())
 
@@ -225,7 +232,12 @@ def model_steps(acoustics: kit.Acoustics, batch_size: int) -> Iterator[Step]:
     alone = kit.fills_batch(acoustics.segment_frames > caches.FRAMES, batch_size)
     yield crashes(
         only(alone, short),
-        Crash("RuntimeError", "when they fill a batch", says="is out of bounds for dimension", inside="slice_segments"),
+        Crash(
+            "RuntimeError",
+            "The trainer stops with {exception} when they fill a batch.",
+            says="is out of bounds for dimension",
+            inside="slice_segments",
+        ),
     )
     yield damages(only(~alone, short), "The trainer learns the padding as part of them.")
     yield kit.MISALIGNED

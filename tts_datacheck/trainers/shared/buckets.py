@@ -7,6 +7,7 @@ import polars as pl
 
 from tts_datacheck.config.checkout import BoundarySite, find_boundaries, find_empty_bucket_policy
 from tts_datacheck.core.columns import USED
+from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import are_boundaries
 from tts_datacheck.core.results import Crash, Origin
 from tts_datacheck.route.samplers import LENGTH, Buckets
@@ -18,7 +19,10 @@ from tts_datacheck.trainers.settings import DEFAULT, SettingsReader
 BOUNDARIES_KEY = "data.boundaries"
 VITS_BOUNDARIES = (32, 300, 400, 500, 600, 700, 800, 900, 1000)
 EMPTY_FIRST_BUCKET = Crash(
-    "ZeroDivisionError", "before the first step", says="(division|modulo) (or modulo )?by zero", inside="__iter__"
+    "ZeroDivisionError",
+    "The trainer stops with {exception} before the first step.",
+    says="(division|modulo) (or modulo )?by zero",
+    inside="__iter__",
 )
 _WASTE_WORTH_A_NOTE = 0.3
 
@@ -83,7 +87,7 @@ def _boundaries(
         boundaries, origin = stock, DEFAULT
         if site:
             context.files.unparsed.append(
-                f"The boundaries in {script}, which are computed. Give them with --boundaries"
+                Message("The boundaries in {script}, which are computed. Give them with --boundaries", script=script)
             )
     reader.note("boundaries", list(boundaries), origin)
     return boundaries
@@ -122,7 +126,7 @@ def _remark_on_buckets(state: Walk, buckets: Buckets) -> None:
     if not filled or state.batching is None:
         return
     spans = [
-        f"{low + 1} to {high}"
+        Message("{low} to {high}", low=low + 1, high=high)
         for index, (low, high) in enumerate(pairwise(buckets.boundaries))
         if index not in filled and (index or buckets.empty != "first-crashes")
     ]

@@ -61,16 +61,20 @@ class SpectrogramCache:
         return (rank("cache") == 2) & (dimension("cache", 0) == self.transform.bins)
 
     def wrong_bins(self) -> Step:
-        return crashes(features.stale_cache("were made with another FFT size", ~self._fits()), COLLATE)
+        return crashes(
+            features.stale_cache("Cached spectrograms were made with another FFT size", ~self._fits()), COLLATE
+        )
 
     def wrong_length(self) -> Check:
         return features.stale_cache(
-            "have another length than their clips", self._fits() & (pl.col("spec_frames") != CACHED_FRAMES)
+            "Cached spectrograms have another length than their clips",
+            self._fits() & (pl.col("spec_frames") != CACHED_FRAMES),
         )
 
     def wrong_content(self) -> Iterator[Step]:
         yield damages(
-            features.stale_cache("are of other audio than their clips", pl.col("cache_differs")), _WRONG_TARGET
+            features.stale_cache("Cached spectrograms are of other audio than their clips", pl.col("cache_differs")),
+            _WRONG_TARGET,
         )
         yield unchecked("Spectrogram caches that are not one plain tensor", pl.col("cache_opaque"))
 
@@ -84,7 +88,9 @@ class SpectrogramCache:
 
 
 def non_finite_cache() -> Check:
-    return features.stale_cache("hold NaN", pl.col("cache_non_finite") & ~(pl.col("non_finite") > 0).fill_null(False))
+    return features.stale_cache(
+        "Cached spectrograms hold NaN", pl.col("cache_non_finite") & ~(pl.col("non_finite") > 0).fill_null(False)
+    )
 
 
 def loading_steps() -> Iterator[Step]:

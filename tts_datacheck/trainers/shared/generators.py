@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 
@@ -41,18 +42,20 @@ def generator(
 ) -> list[kit.Expectation]:
     """What the whole family has in common. Give `rate` where users choose that, and the hop follows from it."""
     hop = expect.number(context, "data.hop_length")
-    for_hop = f"a hop of {hop}" if hop else ""
-    purpose = f"{rate} Hz" if rate else for_hop
+    for_hop = Message("a hop of {hop}", hop=hop) if hop else ""
+    purpose = Message("{rate} Hz", rate=rate) if rate else for_hop
     kernels, fft = "model.upsample_kernel_sizes", "data.filter_length"
     return [
         expect.model("enc_p.", "enc_q.", "dec.", "emb_g."),
-        expect.spectrum("enc_q.pre.weight", expect.number(context, fft), "the config" if bands else fft, bands),
+        expect.spectrum(
+            "enc_q.pre.weight", expect.number(context, fft), Message("the config") if bands else fft, bands
+        ),
         expect.upsampling("dec.ups", context.given(kernels), kernels, purpose, hops),
         expect.width(context, "enc_q.pre.weight", 0, "model.hidden_channels"),
         expect.width(context, "dec.conv_pre.weight", 0, "model.upsample_initial_channel"),
         expect.width(context, "dec.cond.weight", 1, "model.gin_channels"),
-        expect.noted_beside(context, "data.sampling_rate", "{} Hz"),
-        expect.noted_beside(context, "data.hop_length", "a hop of {}"),
+        expect.noted_beside(context, "data.sampling_rate", "{found} Hz"),
+        expect.noted_beside(context, "data.hop_length", "a hop of {found}"),
     ]
 
 
@@ -61,8 +64,16 @@ def table(context: kit.Context, stock: int, copied: object = None) -> kit.Expect
     source = context.source(_TABLE)
     listed = source.constants().get("symbols") if source else copied
     if isinstance(listed, list | tuple | str):
-        return expect.symbols(SYMBOLS, len(listed), f"{_TABLE} has" if source else "the config has")
-    return expect.symbols(SYMBOLS, None if source else stock, f"the stock {_TABLE} has")
+        count = len(listed)
+        setting = (
+            Message("{file} has {count}", file=_TABLE, count=count)
+            if source
+            else Message("the config has {count}", count=count)
+        )
+        return expect.symbols(SYMBOLS, count, setting)
+    return expect.symbols(
+        SYMBOLS, None if source else stock, Message("the stock {file} has {count}", file=_TABLE, count=stock)
+    )
 
 
 def voices(context: kit.Context, fewest: int = 1) -> kit.Expectation:

@@ -10,6 +10,7 @@ import polars as pl
 
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
 from tts_datacheck.formats.base import Context, absent
 from tts_datacheck.formats.delimited import NO_FILE, FileList
@@ -19,7 +20,6 @@ from tts_datacheck.formats.plain import format_of_split
 from tts_datacheck.route.walk import AT_START, Step, crashes, drops, idle, notes, only, stops, unchecked, warns
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.rules.wording import FIX
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.settings import SettingsReader
 
@@ -57,8 +57,10 @@ def list_split(
     if source_format := format_of_split(context, name, path):
         return replace(split, source_format=source_format)
     if path is None:
-        why = "the config names none" if context.config else "no config names one"
-        return without_rows(unchecked(f"The {name} list, as {why}"), idle(missing))
+        what = Message("The {split} list, as no config names one", split=as_message(name))
+        if context.config:
+            what = Message("The {split} list, as the config names none", split=as_message(name))
+        return without_rows(unchecked(what), idle(missing))
     if not os.path.exists(path):
         return without_rows(missing)
     if name == VALIDATION and _is_left_over(context, form, path):
@@ -117,7 +119,9 @@ def named_list(
     if given is None and path is None and reader.config and reader.config.has(key):
         reader.refuse(NO_LIST, key, named, "the path of a list")
     if given is None and path and (moved := _moved_list(reader.context, path)):
-        advice = f"It now lies at {words.shown(moved)}. Point {key} there, as {FIX} does."
+        advice = Message(
+            "It now lies at {path}. Point {key} there, as `datacheck fix` does.", path=words.shown(moved), key=key
+        )
         check = replace(
             rules.missing_list(path, key), advice=advice, edits=(Edit.of(key, reader.context.named(moved)),)
         )

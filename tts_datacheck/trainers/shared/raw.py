@@ -40,7 +40,9 @@ def clip_steps() -> Iterator[Step]:
     yield list_steps.NO_JUNK
     for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
         yield unusable(check)
-    yield unusable(batches.under_seconds(pl.col("seconds"), 0.05, "too little to hold a sound"))
+    yield unusable(
+        batches.under_seconds(pl.col("seconds"), 0.05, "Clips are under {seconds:.3g} s, too little to hold a sound")
+    )
     yield warns(audio.broken_header(), "Many trainers cannot load them.")
     yield damages(audio.non_finite_audio(), "They turn a model's weights into NaN.")
     yield damages(text.empty_text(), "A model would learn them as speech without words.")

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import columns
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.delimited import Delimited
 from tts_datacheck.formats.dialect import cells as split_line
 from tts_datacheck.formats.table import with_spoken_text
@@ -65,7 +66,7 @@ class PickedColumns(Delimited):
 
     base: Path
     shape: str  # a row, as users are shown it
-    naming_rule: str = ""  # how the trainer gets from a name to a file
+    naming_rule: str = "Names do not lead to their clips"  # with how the trainer gets from a name to a file
     text_at: int = 1
 
     @property
@@ -259,7 +260,10 @@ def lifted_if_most(gate: kit.Gate, edit: Callable[[pl.DataFrame], kit.Edit | Non
         cure = edit(picked) if state.split == kit.TRAIN and 2 * picked.height > rows.height else None
         if cure is None:
             return state.meet(gate)
-        advice = f"Set {cure.name} to {cure.value}, as `datacheck fix` does. Or: {gate.check.advice}"
+        key, value, other = cure.name, cure.value, kit.worded(gate.check.advice, picked)
+        advice = Message(
+            "Set {key} to {value}, as `datacheck fix` does. Or: {advice}", advice=other, key=key, value=value
+        )
         return state.meet(replace(gate, check=replace(gate.check, advice=advice, edits=(cure,))))
 
     return step

@@ -11,6 +11,7 @@ import polars as pl
 
 from tts_datacheck.config.checkout import find_getattr_default
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Check, Crash
 from tts_datacheck.route.walk import AT_THE_ROW, Step, damages, drops, notes, only, unchecked, warns
 from tts_datacheck.rules import text as rules
@@ -25,7 +26,7 @@ NO_SUCH_SPEAKER = Crash(
 )
 OUTSIDE_EMBEDDING = Crash(
     "IndexError",
-    "when it meets such a row (on a GPU: a device-side assert)",
+    "The trainer stops with {exception} when it meets such a row (on a GPU: a device-side assert).",
     says="index out of range in self",
     inside="models.py:(forward|infer)",
 )
@@ -50,11 +51,13 @@ class Symbols:
         hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
         return only(self.checked, rules.unknown_symbol(self.home, hint, kind))
 
-    def skipped(self, how: str = "The trainer removes them silently") -> Iterator[Step]:
+    def skipped(self, how: str = "The trainer removes them silently.") -> Iterator[Step]:
         """For a trainer that leaves unknown characters out, and rows that went through `by_character`."""
-        yield damages(self.unknown(), f"{how}, so text and audio no longer match.")
-        yield warns(self.unknown(rules.SOUND_MARKS), f"{how}, so it cannot tell those sounds from the plain ones.")
-        yield notes(self.unknown(rules.SILENT_MARKS), f"{how}, and nothing that is spoken is lost.")
+        yield damages(self.unknown(), sentences(how, "So text and audio no longer match."))
+        yield warns(
+            self.unknown(rules.SOUND_MARKS), sentences(how, "So it cannot tell those sounds from the plain ones.")
+        )
+        yield notes(self.unknown(rules.SILENT_MARKS), sentences(how, "Nothing that is spoken is lost."))
 
     @property
     def for_repair(self) -> frozenset[str] | None:
@@ -134,7 +137,7 @@ def read_symbols(reader: SettingsReader, stock: Path, *files: str, constant: str
     source = reader.context.source(*files)
     table = as_symbols(source.constants().get(constant)) if source else None
     if source and table is None:
-        reader.context.files.unparsed.append(f"The symbols, as {source.name} computes them")
+        reader.context.files.unparsed.append(Message("The symbols, as {name} computes them", name=source.name))
         return Symbols(stock_symbols(stock), source.name, assumed=True, checked=False)
     symbols = Symbols(table or stock_symbols(stock), source.name if source else files[0], assumed=table is None)
     reader.note(

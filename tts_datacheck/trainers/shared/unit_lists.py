@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
@@ -60,15 +61,17 @@ class UnitLoader:
         yield from list_steps.path_steps(layout, list_steps.crash_with(kit.NO_FILE))
         yield list_steps.NO_JUNK
         yield crashes(only(~MUTE, audio.missing_audio()), kit.NO_FILE)
-        restore = f"Restore logs/mute from the {title} download. The web UI adds these rows to every list."
+        restore = Message(
+            "Restore logs/mute from the {title} download. The web UI adds these rows to every list.", title=title
+        )
         yield crashes(only(MUTE, replace(audio.missing_audio(), advice=restore)), kit.NO_FILE)
 
     def rate_steps(self) -> Iterator[Step]:
         """The silence is the trainer's own file, which other experiments use too, so it is never converted."""
         check = audio.wrong_rate(self.acoustics.rate)
         yield crashes(only(~MUTE, check), _OTHER_RATE)
-        summary = f"The rows of silence name a file that is not at {self.acoustics.rate} Hz"
-        advice = f"Choose {self.acoustics.rate} Hz in the web UI, which then lists the right one."
+        summary = Message("The rows of silence name a file that is not at {rate} Hz", rate=self.acoustics.rate)
+        advice = Message("Choose {rate} Hz in the web UI, which then lists the right one.", rate=self.acoustics.rate)
         listed = features.stale_feature("", "", pl.col("rate"), pl.lit(self.acoustics.rate), MUTE & check.where)
         yield crashes(replace(listed, summary=summary, advice=advice, detail=check.detail), _OTHER_RATE)
 
@@ -113,6 +116,8 @@ def list_of(context: kit.Context) -> Path | None:
 def rate_to_train_at(context: kit.Context, title: str, configured: object) -> int:
     """For recordings: their own rate if it is on offer, the highest for any above that, and else the usual one."""
     if context.options.sample_rate not in (None, *RATES):
-        raise kit.DatacheckError(f"{title} trains at {words.some(RATES)} Hz. Give one of these with --sample-rate.")
+        raise kit.DatacheckError(
+            "{title} trains at {rates} Hz. Give one of these with --sample-rate.", title=title, rates=words.some(RATES)
+        )
     wishes = (context.options.sample_rate, configured, min(kit.commonest_rate(context) or USUAL.rate, max(RATES)))
     return next((rate for wish in wishes for rate in RATES if rate == wish), USUAL.rate)

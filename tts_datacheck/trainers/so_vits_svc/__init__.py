@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.route.samplers import marks_longest_in_batch
 from tts_datacheck.rules import audio, batches, features, speakers, splits
 from tts_datacheck.trainers import kit
@@ -22,7 +23,9 @@ _VOLUME = kit.Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: p
 _F0_FRAMES = kit.dimension("f0", 1)
 _FRAMES = pl.min_horizontal(_F0_FRAMES, caches.FRAMES)
 _LENGTHS_DISAGREE = Crash("AssertionError", AT_THE_ROW, inside="get_audio")
-_PREPROCESS = f"Move dataset_raw into the checkout, then run resample.py, preprocess_flist_config.py and {_STEP}."
+_PREPROCESS = Message(
+    "Move dataset_raw into the checkout, then run resample.py, preprocess_flist_config.py and {step}.", step=_STEP
+)
 
 
 @dataclass(frozen=True)
@@ -134,10 +137,8 @@ def _feature_steps(settings: _Settings) -> Iterator[Step]:
         says=r"expected input.* to have \d+ channels|expanded size of the tensor",
         inside="models.py:forward|data_utils.py:__call__",
     )
-    yield crashes(
-        _UNITS.wrong_shape(f"[1, {settings.ssl_dim}, frames] as model.ssl_dim says", wrong_width),
-        other_encoder,
-    )
+    shape = Message("[1, {width}, frames] as model.ssl_dim says", width=settings.ssl_dim)
+    yield crashes(_UNITS.wrong_shape(shape, wrong_width), other_encoder)
     not_a_pair = (kit.rank("f0") != 2) | (kit.dimension("f0", 0) != 2)
     yield crashes(
         _F0.wrong_shape("[2, frames]", not_a_pair),
@@ -169,7 +170,7 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
         _LENGTHS_DISAGREE,
     )
     yield warns(
-        features.stale_cache("are of other audio than their clips", pl.col("cache_differs")),
+        features.stale_cache("Cached spectrograms are of other audio than their clips", pl.col("cache_differs")),
         "The trainer uses them as they are.",
     )
 
@@ -194,7 +195,11 @@ def _training(settings: _Settings) -> Iterator[Step]:
 def _validation(settings: _Settings) -> Iterator[Step]:
     yield crashes(
         splits.empty_validation(),
-        Crash("UnboundLocalError", "at the first step, before any checkpoint", says="local variable 'y_hat_mel'"),
+        Crash(
+            "UnboundLocalError",
+            "The trainer stops with {exception} at the first step, before any checkpoint.",
+            says="local variable 'y_hat_mel'",
+        ),
     )
     yield from _loading(settings)
 
@@ -212,13 +217,13 @@ _LOADER = replace(
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     volume = context.given("model.vol_embedding")
     expects = [
-        expect.width(context, "pre.weight", 1, "model.ssl_dim", "features {} wide"),
+        expect.width(context, "pre.weight", 1, "model.ssl_dim", "features {found} wide"),
         expect.speakers(generators.SPEAKERS, expect.number(context, "model.n_speakers"), "model.n_speakers"),
         expect.part(
             "emb_vol.",
             volume if isinstance(volume, bool) else None,
             "volume embedding",
-            f"model.vol_embedding is {str(volume).lower()}",
+            Message("model.vol_embedding is {value}", value=str(volume).lower()),
         ),
         *generators.generator(context),
     ]

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.shared import generators, list_steps
@@ -62,12 +63,12 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     is_extra = context.given("data.use_jp_extra")
     expects = (
         generators.voices(context),
-        expect.symbols(generators.SYMBOLS, 112, "this version has"),
+        expect.symbols(generators.SYMBOLS, 112, "this version has 112"),
         expect.part(
             "enc_p.en_bert_proj.",
             not is_extra if isinstance(is_extra, bool) else None,
             "layer for English (JP-Extra has none)",
-            f"data.use_jp_extra is {str(is_extra).lower()}",
+            Message("data.use_jp_extra is {value}", value=str(is_extra).lower()),
         ),
         *generators.generator(context, generators.mels(context)),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.rules import audio, batches, config, features, lists, text
 from tts_datacheck.trainers import kit
@@ -17,7 +18,7 @@ from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
 _SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps
 _LANGUAGES = tuple(training.VARIANT.tone_offsets)
-_IN_TEXT_STEP = "in the text step"
+_IN_TEXT_STEP = "The trainer stops with {exception} in the text step."
 _BAD_LINES = Crash("Exception", _IN_TEXT_STEP, says=r"An error occurred in \d+ lines", inside="preprocess_text.py")
 _TOO_FEW = Crash("ValueError", _IN_TEXT_STEP, says="Sample larger than population", inside="preprocess_text.py")
 _LOGGED = "Preprocessing writes them to text_error.log, and goes on without them."
@@ -89,7 +90,10 @@ def _clip_steps() -> Iterator[Step]:
     advice = "Write a.wav for raw/a.mp3, as `datacheck fix` does."
     misnamed = replace(audio.missing_audio(), summary=summary, advice=advice, where=pl.col("form") == esd.MISNAMED)
     yield drops(misnamed, _NOT_FOUND)
-    yield drops(replace(audio.missing_audio(), advice=f"Put them into {esd.RAW}, or take the rows out."), _NOT_FOUND)
+    yield drops(
+        replace(audio.missing_audio(), advice=Message("Put them into {folder}, or take the rows out.", folder=esd.RAW)),
+        _NOT_FOUND,
+    )
     for check in (audio.unreadable_audio(), audio.non_finite_audio()):
         yield drops(check, "Resampling skips them with a warning, and their rows are then left out.")
     repeated = kit.ON_DISK & kit.USED & ~pl.when(kit.USED).then("audio").is_first_distinct()
@@ -100,27 +104,31 @@ def _clip_steps() -> Iterator[Step]:
 def _list_steps(held_out: int) -> Iterator[Step]:
     nothing = batches.nothing_to_train("No row is left", "Cure what leaves the rows out.", ~kit.USED.any())
     yield crashes(
-        nothing, replace(styles.NO_ARRAYS, when="when training starts"), "The preprocessing itself reports success."
+        nothing,
+        replace(styles.NO_ARRAYS, when="The trainer stops with {exception} when training starts."),
+        "The preprocessing itself reports success.",
     )
     fewest = kit.USED.sum().over("speaker").filter(kit.USED).min()
     check = config.wrong_value("val_per_lang", held_out, _UNDER_ITS_ROWS)
     yield crashes(kit.as_whole(fewest < held_out, check), _TOO_FEW)
     yield damages(kit.as_whole(fewest == held_out, check), "A speaker is left without a training row.")
     seconds = pl.col("seconds")
-    yield drops(batches.under_seconds(seconds, _SHORTEST, "too short for the sampler's first bucket"))
+    yield drops(
+        batches.under_seconds(
+            seconds, _SHORTEST, "Clips are under {seconds:.3g} s, too short for the sampler's first bucket"
+        )
+    )
     yield drops(batches.over_seconds(seconds, _LONGEST))
 
 
 def _stale_caches(home: Path | None) -> Iterator[Step]:
     """No step clears them, and a BERT feature is kept if its text has as many phonemes as before."""
     if home and any(any(home.glob(f"{styles.WAVS}/**/*{suffix}")) for suffix in (".spec.pt", ".bert.pt")):
-        check = replace(
-            features.stale_cache("", pl.lit(True)),
-            summary=f"{words.shown(home / styles.WAVS)} holds spectrograms or BERT features of an earlier run",
-            advice="If you have changed clips or texts since, delete its .spec.pt and .bert.pt files first.",
-            where=True,
-            detail=None,
+        summary = Message(
+            "{folder} holds spectrograms or BERT features of an earlier run", folder=words.shown(home / styles.WAVS)
         )
+        advice = "If you have changed clips or texts since, delete its .spec.pt and .bert.pt files first."
+        check = replace(features.stale_cache(summary, pl.lit(True)), advice=advice, where=True, detail=None)
         yield warns(check, "Preprocessing keeps them, and the trainer would learn from them.")
 
 
@@ -130,14 +138,26 @@ def _launch(
     script, folder = training.JP_SCRIPT if is_jp_extra else training.PLAIN_SCRIPT, f"Data/{name}"
     command = ["python", "preprocess_all.py", "-m", name, *options, *(["--use_jp_extra"] if is_jp_extra else [])]
     written = words.shown(kit.absolute(context.options.out or kit.DEFAULT_OUT) / folder)
-    step = (
-        f"Preprocess in the web UI, with the model name {name} and the JP-Extra box"
-        f" {'ticked' if is_jp_extra else 'unticked'}. Or run, in the checkout:\n  {words.command(command)}"
+    template = "Preprocess in the web UI, with the model name {name} and the JP-Extra box unticked."
+    if is_jp_extra:
+        template = "Preprocess in the web UI, with the model name {name} and the JP-Extra box ticked."
+    step = sentences(
+        Message(template, name=name), Message("Or run, in the checkout:\n  {command}", command=words.command(command))
     )
     train = ("python", script, "-c", f"{folder}/config.json", "-m", folder)
     if home is None:
-        return kit.Launch(train, reminders=(f"Move {written} into the checkout's Data folder.", step))
-    kept = f"First delete the .spec.pt and .bert.pt files in {folder}/{styles.WAVS}, or they outlive the repair."
-    first = f"Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}."
+        return kit.Launch(
+            train, reminders=(Message("Move {written} into the checkout's Data folder.", written=written), step)
+        )
+    kept = Message(
+        "First delete the .spec.pt and .bert.pt files in {folder}/{wavs}, or they outlive the repair.",
+        folder=folder,
+        wavs=styles.WAVS,
+    )
+    first = Message(
+        "Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}.",
+        written=written,
+        folder=folder,
+    )
     steps = (kept, step) if any(_stale_caches(home)) else (step,)
     return kit.Launch(train, reminders=steps, reminders_unless_applied=(first,))

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, as_sentence, phrases, sentences
 from tts_datacheck.rules import batches, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
@@ -18,17 +19,27 @@ OTHER_SIZE = STYLE.wrong_shape("[256]", _MISFIT)
 NO_ARRAYS = Crash("ValueError", AT_START, says="need at least one array to concatenate", inside=r"default_style\.py")
 _MIXED = Crash("ValueError", AT_START, says="all the input array", inside=r"default_style\.py")
 _EITHER = "It averages every .npy file there, whether or not a list names it."
-_LOST_ROWS = "The text step drops each row of esd.list whose file it does not find, and succeeds even if none is left."
+_LOST_ROWS = "The text step drops each row of esd.list whose file it does not find, and succeeds even if none is left"
 _NO_VECTOR = replace(
-    features.missing_step(Path(WAVS), STYLE.step, "", True),
-    general=f"There is no style vector under wavs: {STYLE.step} failed, or the lists are empty. {_LOST_ROWS}",
-    advice=f"Scan esd.list, whose names must count from wavs and end in .wav. Then run {STYLE.step} again.",
+    features.missing_step(Path(WAVS), STYLE.step, True),
+    general=phrases(
+        " ",
+        (
+            Message("There is no style vector under wavs: {step} failed, or the lists are empty.", step=STYLE.step),
+            _LOST_ROWS,
+        ),
+    ),
+    advice=Message(
+        "Scan esd.list, whose names must count from wavs and end in .wav. Then run {step} again.", step=STYLE.step
+    ),
 )
 
 
-def _repair_list(home: Path | None) -> str:
+def _repair_list(home: Path | None) -> Message:
     command = words.command(["datacheck", "fix", words.shown(home / "esd.list") if home else "esd.list"])
-    return f"{_LOST_ROWS} `{command}` finds out why, and corrects the names."
+    return sentences(
+        as_sentence(_LOST_ROWS), Message("`{command}` finds out why, and corrects the names.", command=command)
+    )
 
 
 def nothing_listed(home: Path | None) -> Step:
@@ -52,18 +63,19 @@ def _check_folder(state: kit.Walk, home: Path | None) -> None:
     folder = home / WAVS
     files = pl.DataFrame({"file": [path.as_posix() for path in folder.rglob("*.npy")]}, {"file": pl.String})
     if files.is_empty():
-        advice = f"Run {STYLE.step}, and read its console output." if state.rows.height else _repair_list(home)
-        summary = f"{words.shown(folder)} holds no style vector"
+        advice = Message("Run {step}, and read its console output.", step=STYLE.step)
+        advice = advice if state.rows.height else _repair_list(home)
+        summary = Message("{folder} holds no style vector", folder=words.shown(folder))
         return state.meet(crashes(replace(_NO_VECTOR, summary=summary, advice=advice, file=folder), NO_ARRAYS))
     files = state.prober.feature(files, STYLE.name, pl.col("file"))
     misfits = files.filter(_MISFIT & (pl.col("style_shape").drop_nulls().n_unique() > 1))
-    faults = [("have another shape than [256]", misfits, _MIXED)]
+    faults = [("Files under {folder} have another shape than [256]: {names}", misfits, _MIXED)]
     for (exception,), broken in files.drop_nulls("style_error").group_by("style_error", maintain_order=True):
-        faults.append(("cannot be loaded", broken, Crash(str(exception), AT_START)))
-    for what, faulty, raises in faults:
+        faults.append(("Files under {folder} cannot be loaded: {names}", broken, Crash(str(exception), AT_START)))
+    for template, faulty, raises in faults:
         names = words.some(map(words.shown, faulty["file"]), 3)
         check = features.stray_files(
-            f"Files under {words.shown(folder)} {what}: {names}", STYLE.step, faulty.height > 0
+            Message(template, folder=words.shown(folder), names=names), STYLE.step, faulty.height > 0
         )
         state.meet(crashes(replace(check, file=folder), raises, _EITHER))
     return None

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import audio, config, features, is_of, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
@@ -31,9 +32,16 @@ ZERO_FEATURES = "The trainer gives them BERT features of all zeros, with no erro
 _DISCRIMINATOR = "model.use_duration_discriminator"
 _NO_SUCH_SPEAKER = Crash("KeyError", AT_THE_ROW, says="^'", inside="get_audio_text_speaker_pair", code="spk_map")
 _NO_DISCRIMINATOR = Crash("UnboundLocalError", AT_START, says="local variable 'net_dur_disc'")
-_NO_EPOCH = Crash("AttributeError", "before the first step", says="has no attribute 'set_epoch'")
+_NO_EPOCH = Crash(
+    "AttributeError", "The trainer stops with {exception} before the first step.", says="has no attribute 'set_epoch'"
+)
 _NO_SPEAKERS = Crash("ValueError", AT_START, says="n_speakers must be > 0")
-_SPLINE = Crash("RuntimeError", "a step later", says=r"numel\(\) == 0", inside="rational_quadratic_spline")
+_SPLINE = Crash(
+    "RuntimeError",
+    "The trainer stops with {exception} a step later.",
+    says=r"numel\(\) == 0",
+    inside="rational_quadratic_spline",
+)
 _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from esd.list, without this repair."
 
 
@@ -122,15 +130,28 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
 def _check_script(reader: kit.SettingsReader, script: str, is_jp_extra: bool, has_no_buckets: bool) -> None:
     judges = reader.value(_DISCRIMINATOR, False, shown=False) is True
     right = JP_SCRIPT if is_jp_extra else PLAIN_SCRIPT
-    summary = f"{JP_EXTRA} is {str(is_jp_extra).lower()}, which {script} cannot train with"
-    advice = f"Train with {right}. In the web UI, {'tick' if is_jp_extra else 'untick'} the JP-Extra box."
-    check, lacks_judge = config.inconsistent_keys(summary, advice, script != right), is_jp_extra and not judges
-    general = f"A JP-Extra config was given to {PLAIN_SCRIPT}. It needs {JP_SCRIPT}, or the web UI's JP-Extra box"
+    summary = Message(
+        "{key} is {value}, which {script} cannot train with",
+        key=JP_EXTRA,
+        value=str(is_jp_extra).lower(),
+        script=script,
+    )
+    box = "In the web UI, tick the JP-Extra box." if is_jp_extra else "In the web UI, untick the JP-Extra box."
+    advice = sentences(Message("Train with {script}.", script=right), box)
+    check = config.inconsistent_keys(summary, advice, script != right, keys=(JP_EXTRA, script))
+    lacks_judge = is_jp_extra and not judges
+    general = Message(
+        "A JP-Extra config was given to {script}. It needs {other}, or the web UI's JP-Extra box",
+        script=PLAIN_SCRIPT,
+        other=JP_SCRIPT,
+    )
     reader.add(crashes(only(lacks_judge, replace(check, general=general)), _NO_DISCRIMINATOR), JP_EXTRA)
     reader.add(crashes(only(not lacks_judge, check), audio_steps.COLLATE), JP_EXTRA)
     is_plain = script == right == PLAIN_SCRIPT
-    reader.refuse(_NO_DISCRIMINATOR, _DISCRIMINATOR, judges, f"true for {PLAIN_SCRIPT}", is_plain and not judges, True)
-    check = config.wrong_value(_NO_BUCKETS, True, f"off for {PLAIN_SCRIPT}", is_plain and has_no_buckets, False)
+    must = Message("true for {script}", script=PLAIN_SCRIPT)
+    reader.refuse(_NO_DISCRIMINATOR, _DISCRIMINATOR, judges, must, is_plain and not judges, True)
+    must = Message("off for {script}", script=PLAIN_SCRIPT)
+    check = config.wrong_value(_NO_BUCKETS, True, must, is_plain and has_no_buckets, False)
     reader.add(crashes(check, _NO_EPOCH))
 
 
@@ -156,10 +177,12 @@ def _check_pretrained(reader: kit.SettingsReader, home: Path | None, is_jp_extra
     absent = home / f"models/{'WD' if is_jp_extra else 'DUR'}_0.safetensors"  # G_0 and D_0 are judged as checkpoints
     if not os.path.isfile(absent):
         source = "pretrained_jp_extra" if is_jp_extra else "pretrained"
-        advice = (
-            f"Copy the files of {source}, which `python initialize.py` downloads, into {words.shown(absent.parent)}."
+        advice = Message(
+            "Copy the files of {source}, which `python initialize.py` downloads, into {folder}.",
+            source=source,
+            folder=words.shown(absent.parent),
         )
-        check = replace(features.missing_step(absent, "step 1", "", True), advice=advice)
+        check = replace(features.missing_step(absent, "step 1", True), advice=advice)
         reader.add(warns(check, "The trainer logs a warning, and starts from nothing where a file is absent."))
 
 

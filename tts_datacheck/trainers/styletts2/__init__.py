@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core.messages import Joined, Message
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
@@ -28,7 +29,7 @@ _TOO_FEW_FRAMES = Crash("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\
 _NO_SAMPLE = Crash("ValueError", AT_THE_ROW, says="a must be greater than 0")
 _NO_VALIDATION = Crash(
     "ZeroDivisionError",
-    "after the first epoch, before any checkpoint",
+    "The trainer stops with {exception} after the first epoch, before any checkpoint.",
     says="by zero",
     inside=r"train_(finetune|first|second)\w*.py:main",
 )
@@ -84,9 +85,12 @@ def _reminders(context: kit.Context) -> Iterator[str]:
     if context.source_format and not text.are_phonemes(context.corpus().rows):
         yield "StyleTTS2 trains on phonemes: run the texts through a phonemiser first."
     if context.source_format and not context.config:
-        yield (
-            f"In the checkout's {_TEMPLATE}, set {' and '.join(_LISTS)} to these lists, and data_params.root_path to"
-            f' "". Then run `python {_FINE_TUNE} --config_path {_TEMPLATE}`.'
+        yield Message(
+            'In the checkout\'s {file}, set {lists} to these lists, and data_params.root_path to "". Then run'
+            " `python {script} --config_path {file}`.",
+            file=_TEMPLATE,
+            lists=Joined(" and ", _LISTS),
+            script=_FINE_TUNE,
         )
 
 
@@ -142,21 +146,23 @@ def _check_ood_texts(reader: kit.SettingsReader) -> None:
     advice = "Give it at least two lines of phonemes, such as the OOD_texts.txt that comes with the trainer."
 
     def fault(summary: str, applies: bool, *edits: kit.Edit) -> kit.Check:
-        return replace(
-            config.inconsistent_keys(f"The OOD text file {summary}", advice, found and applies, *edits),
-            file=path,
-            general=f"The OOD text file {summary}",
-        )
+        keys = tuple(edit.name for edit in edits)
+        check = config.inconsistent_keys(summary, advice, found and applies, *edits, keys=keys)
+        return replace(check, file=path, general=summary)
 
     no_column = Crash("IndexError", AT_START, "list index out of range", "meldataset.py:__init__")
-    reader.add(crashes(fault("is empty, or has lines without a text", not len(lines) or texts.has_nulls()), no_column))
+    is_empty = not len(lines) or texts.has_nulls()
+    reader.add(crashes(fault("The OOD text file is empty, or has lines without a text", is_empty), no_column))
     no_choice = Crash(
-        "ValueError", "at the first row", says="low >= high|high <= 0", inside="meldataset.py:__getitem__"
+        "ValueError",
+        "The trainer stops with {exception} at the first row.",
+        says="low >= high|high <= 0",
+        inside="meldataset.py:__getitem__",
     )
-    reader.add(crashes(fault("has only one line", len(lines) == 1), no_choice))
+    reader.add(crashes(fault("The OOD text file has only one line", len(lines) == 1), no_choice))
     longest = pl.select(pl.lit(texts.head(-1)).str.len_chars().max()).item() or 0
     endless = fault(
-        f"has no line of min_length ({least}) but its last",
+        Message("The OOD text file has no line of min_length ({least}) but its last", least=least),
         0 < longest < least,
         kit.Edit.of("data_params.min_length", longest),
     )
@@ -174,33 +180,34 @@ def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
     unnamed = pl.col("speaker").is_null() & ~pl.col("unclear") & pl.col("is_row") & ~(pl.col("speaker") == "0").any()
     yield crashes(speakers.missing_speaker(unnamed, "speaker number in a third column"), _NO_SAMPLE)
-    yield from settings.symbols.skipped("The trainer prints the text and removes them")
+    yield from settings.symbols.skipped("The trainer prints the text and removes them.")
     yield crashes(audio.not_mono(most=2), Crash("ValueError", AT_THE_ROW, says="same number of dimensions"))
     yield notes(only(pl.col("channels") == 2, audio.not_mono()), "The trainer uses the left channel alone.")
     yield damages(audio.non_finite_audio(), "The loss turns into NaN.")
     yield from audio_steps.spoken_text_steps()
 
 
-def _short(samples: int, why: str) -> kit.Check:
-    return batches.under_seconds(_SAMPLES / _RATE, (samples - 0.5) / _RATE, why)
+def _short(samples: int, template: str) -> kit.Check:
+    return batches.under_seconds(_SAMPLES / _RATE, (samples - 0.5) / _RATE, template)
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
     yield kit.plain_batches(settings.batch_size, drop_last=True)
     few = batches.nothing_to_train(
-        f"There are fewer rows than one batch of {settings.batch_size}",
+        Message("There are fewer rows than one batch of {size}", size=settings.batch_size),
         "Lower batch_size, or add clips.",
         pl.len() < settings.batch_size,
+        general="There are fewer rows than one batch",
     )
     yield damages(few, "Every epoch has 0 steps, and the trainer raises no error.")
     yield from _loading(settings)
     raises = (0 if settings.script == _FIRST else _ENCODER_SAMPLES) > _SAMPLES
     yield crashes(
-        only(raises, _short(_ENCODER_SAMPLES, "too little for the style encoder")),
+        only(raises, _short(_ENCODER_SAMPLES, "Clips are under {seconds:.3g} s, too little for the style encoder")),
         _TOO_FEW_FRAMES,
     )
     yield damages(
-        only(~raises, _short(_BATCH_SAMPLES, "too little for a training clip")),
+        only(~raises, _short(_BATCH_SAMPLES, "Clips are under {seconds:.3g} s, too little for a training clip")),
         "The trainer skips every batch that holds one, with no warning.",
     )
     too_long = only(settings.script != _FIRST, text.too_many_tokens(_BERT_POSITIONS))
@@ -212,12 +219,18 @@ def _validation(settings: _Settings) -> Iterator[Step]:
     swallows = settings.script != _FIRST
     yield crashes(splits.empty_validation(2 if swallows else 1), _NO_VALIDATION)
     yield from _loading(settings)
-    short = _short(_BATCH_SAMPLES if swallows else _ENCODER_SAMPLES, "too little for the style encoder")
+    short = _short(
+        _BATCH_SAMPLES if swallows else _ENCODER_SAMPLES,
+        "Clips are under {seconds:.3g} s, too little for the style encoder",
+    )
     batch = pl.int_range(pl.len()) // settings.batch_size
     every_batch_fails = ((_SAMPLES < _ENCODER_SAMPLES).any().over(batch) | (pl.len().over(batch) == 1)).all()
     fatal = every_batch_fails & (_SAMPLES < _ENCODER_SAMPLES) if swallows else pl.lit(True)
     yield crashes(
-        only(fatal, short), _NO_VALIDATION if swallows else replace(_TOO_FEW_FRAMES, when="after the first epoch")
+        only(fatal, short),
+        _NO_VALIDATION
+        if swallows
+        else replace(_TOO_FEW_FRAMES, when="The trainer stops with {exception} after the first epoch."),
     )
     yield damages(only(~fatal, short), "")
 
@@ -244,7 +257,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     kernels = f"{_DECODER}.upsample_kernel_sizes"
     expects: tuple[kit.Expectation, ...] = (
         expect.model("text_encoder.", "decoder."),
-        expect.symbols(_SYMBOLS, expect.number(context, "model_params.n_token"), "model_params.n_token is"),
+        expect.width(context, _SYMBOLS, 0, "model_params.n_token", "{found} symbols", kit.MisfitKind.SYMBOLS),
         expect.width(context, _SYMBOLS, 1, "model_params.hidden_dim"),
         expect.width(context, "style_encoder.unshared.weight", 0, "model_params.style_dim"),
         expect.upsampling(
@@ -267,7 +280,11 @@ def _saved_in_parallel(weights: kit.Weights) -> Iterator[kit.Misfit]:
     if names and not any(name.startswith("module.") for name in names):
         yield kit.Misfit(
             kit.MisfitKind.ALIEN,
-            'was saved by the first stage on one GPU, so its names lack the "module." that this script looks for',
+            Message(
+                'The checkpoint {name} was saved by the first stage on one GPU, so its names lack the "module." that'
+                " this script looks for",
+                name=weights.name,
+            ),
             'In load_checkpoint of models.py, put "module." before each name of a network that is wrapped.',
         )
 
@@ -277,8 +294,14 @@ def _speakers(weights: kit.Weights, several: object) -> Iterator[kit.Misfit]:
     """Only the style diffusion differs, and the first stage does not train that."""
     block = "diffusion.unet.blocks.0.attention.norm."
     if isinstance(several, bool) and weights.has(block) and weights.has(f"{block}fc.") != several:
-        made_for = "one speaker" if several else "several speakers"
-        difference = f"was made for {made_for}, but model_params.multispeaker is {str(several).lower()}"
+        name = weights.name
+        difference = Message(
+            "The checkpoint {name} was made for several speakers, but model_params.multispeaker is false", name=name
+        )
+        if several:
+            difference = Message(
+                "The checkpoint {name} was made for one speaker, but model_params.multispeaker is true", name=name
+            )
         yield kit.Misfit(kit.MisfitKind.ABSENT, difference)
 
 

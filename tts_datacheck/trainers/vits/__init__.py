@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from tts_datacheck.config.checkout import find_boundaries, limits_characters, skips_unknown_symbols
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.plain import commonest_rate_of
 from tts_datacheck.rules import audio, config, speakers, splits, text
@@ -21,7 +22,7 @@ from tts_datacheck.trainers.vits import checkpoint
 from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 
 SINGLE, MULTI = "train.py", "train_ms.py"
-COLUMNS_HINT = f"{SINGLE} takes two, and {MULTI} three."
+COLUMNS_HINT = Message("{single} takes two, and {multi} three.", single=SINGLE, multi=MULTI)
 VITS2_KEYS = tuple(
     f"model.{name}"
     for name in ("use_mel_posterior_encoder", "use_transformer_flows", "use_noise_scaled_mas", "transformer_flow_type")
@@ -31,7 +32,7 @@ _MOST_SCRIPTS = 20
 SYMBOLS = Path(__file__).with_name("symbols.json")
 NO_VALIDATION_BATCH = Crash(
     "UnboundLocalError",
-    "after the first step, before any checkpoint",
+    "The trainer stops with {exception} after the first step, before any checkpoint.",
     says="local variable '(x|x_lengths)'",
     inside="evaluate",
 )
@@ -40,7 +41,9 @@ _WRONG_RATE = Crash(
     "IndexError", AT_THE_ROW, says="Replacement index 2 out of range|tuple index out of range", inside="get_audio"
 )
 _EMPTY_TEXTS = Crash(
-    "RuntimeError", "when they fill a batch", says="Kernel size can't be greater than actual input size"
+    "RuntimeError",
+    "The trainer stops with {exception} when they fill a batch.",
+    says="Kernel size can't be greater than actual input size",
 )
 _NO_SPEAKER_TABLE = Crash("AttributeError", kit.AT_FIRST_STEP, says="has no attribute 'emb_g'")
 _SPEAKERS_TWICE = Crash("TypeError", AT_START, says="multiple values for keyword argument 'n_speakers'")
@@ -193,9 +196,8 @@ def read_settings(
     cleaning = read_cleaning(reader, cleaners)
     if context.given("data.cleaned_text") and _has_plain_spelling(context):
         summary = "data.cleaned_text is true, but a plain corpus holds raw text"
-        reader.add(
-            warns(config.inconsistent_keys(summary, "Set it to false.", True, kit.Edit.of("data.cleaned_text", False)))
-        )
+        edit = kit.Edit.of("data.cleaned_text", False)
+        reader.add(warns(config.inconsistent_keys(summary, "Set it to false.", True, edit, keys=(edit.name,))))
     module = context.source("text/__init__.py")
     function = (
         "cleaned_text_to_sequence" if context.config and context.config.get("data.cleaned_text") else "text_to_sequence"
@@ -257,7 +259,7 @@ def _symbols(reader: kit.SettingsReader) -> kit.Symbols:
     symbols = kit.read_symbols(reader, SYMBOLS, "text/symbols.py")
     copied = kit.as_symbols(reader.config.get("symbols")) if reader.config else None
     if symbols.assumed and copied:
-        reader.note("symbols", f"{len(copied)} symbols", kit.Origin.CONFIG)
+        reader.note("symbols", Message("{count} symbols", count=len(copied)), kit.Origin.CONFIG)
         return replace(symbols, table=copied, checked=True)
     return symbols
 
@@ -268,10 +270,12 @@ def _speaker_count(reader: kit.SettingsReader, script: str) -> int | None:
     if reader.config is None or script == SINGLE:
         return None
     unconditioned = count > 1 and not reader.integer("model.gin_channels", 0, required=False, least=0)
-    reader.refuse(_NO_SPEAKER_TABLE, key, count, f"2 or more for {MULTI}, even with one speaker", count == 1, right=2)
+    must = Message("2 or more for {script}, even with one speaker", script=MULTI)
+    reader.refuse(_NO_SPEAKER_TABLE, key, count, must, count == 1, right=2)
     summary = "Several speakers need model.gin_channels, which the config lacks"
-    check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, kit.Edit.of("model.gin_channels", 256))
-    reader.add(crashes(replace(check, general=summary), _NO_CONDITIONING), key)
+    edit = kit.Edit.of("model.gin_channels", 256)
+    check = config.inconsistent_keys(summary, "Set it to 256.", unconditioned, edit, keys=(edit.name,))
+    reader.add(crashes(check, _NO_CONDITIONING), key)
     is_twice = reader.config.has(key) and reader.config.has("model.n_speakers")
     reader.add(
         crashes(only(is_twice, config.unexpected_key(("model.n_speakers",))), _SPEAKERS_TWICE), "model.n_speakers"

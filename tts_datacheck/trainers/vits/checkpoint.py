@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect
 from tts_datacheck.trainers.shared import generators
@@ -57,14 +58,26 @@ def _layout(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Misfit]:
     sdp, flows = context.given("model.use_sdp", True), context.given("model.use_transformer_flows")
     layers = expect.number(context, "model.n_layers")
     if isinstance(sdp, bool) and weights.has("dp."):
-        setting = f"model.use_sdp is {str(sdp).lower()}"
+        setting = Message("model.use_sdp is {value}", value=str(sdp).lower())
         yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
     attends = any(name.startswith("flow.") and "attn_layers." in name for name in weights.shapes)
     if isinstance(flows, bool) and weights.has("flow.") and attends != flows:
-        found = f"has {'' if attends else 'no '}transformers in its flows"
-        difference = f"{found}, but model.use_transformer_flows is {str(flows).lower()}"
+        difference = Message(
+            "The checkpoint {name} has transformers in its flows, but model.use_transformer_flows is false",
+            name=weights.name,
+        )
+        if flows:
+            difference = Message(
+                "The checkpoint {name} has no transformers in its flows, but model.use_transformer_flows is true",
+                name=weights.name,
+            )
         yield kit.Misfit(kit.MisfitKind.ABSENT if flows else kit.MisfitKind.EXTRA, difference)
     depth = len(expect.kernels_of(weights, "enc_p.encoder.ffn_layers", "conv_1.weight"))
     if depth and layers and depth != layers:
-        difference = f"has a text encoder of {depth} layers, but model.n_layers is {layers}"
+        difference = Message(
+            "The checkpoint {name} has a text encoder of {depth} layers, but model.n_layers is {layers}",
+            name=weights.name,
+            depth=depth,
+            layers=layers,
+        )
         yield kit.Misfit(kit.MisfitKind.ABSENT if depth < layers else kit.MisfitKind.EXTRA, difference)

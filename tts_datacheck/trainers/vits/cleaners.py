@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Crash, Step
 
@@ -20,7 +21,11 @@ _PARTIAL = {
 }
 _HELPERS = ("expand_abbreviations", "lowercase", "collapse_whitespace", "convert_to_ascii")
 STOCK_CLEANERS = ("basic_cleaners", "transliteration_cleaners", "english_cleaners", "english_cleaners2")
-_NO_CLEANER = Crash("AttributeError", "at the first row", says=r"module 'text\.cleaners' has no attribute")
+_NO_CLEANER = Crash(
+    "AttributeError",
+    "The trainer stops with {exception} at the first row.",
+    says=r"module 'text\.cleaners' has no attribute",
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,9 @@ def read_cleaning(reader: kit.SettingsReader, stock: tuple[str, ...]) -> Cleanin
         reader.refuse(_NO_CLEANER, _KEY, names, "a list of names", right=right)
         return unknown
     defined = _defined_cleaners(reader)
-    must = f"among the trainer's cleaners ({', '.join(stock)}). If your checkout has more, name it with --root"
+    must = Message(
+        "among the trainer's cleaners ({stock}). If your checkout has more, name it with --root", stock=", ".join(stock)
+    )
     wrong = not set(names) <= (defined or {*stock, *_HELPERS})
     reader.refuse(_NO_CLEANER, _KEY, names, "defined in text/cleaners.py" if defined else must, wrong)
     if reader.config is None or len(names) > 1:

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.route.samplers import LENGTH, borrow_lengths
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.trainers import kit, vits
@@ -54,7 +55,9 @@ def _check_model(reader: kit.SettingsReader, settings: vits.VitsSettings, mel: b
 
 def _require_choice(reader: kit.SettingsReader, key: str, choices: tuple[str, ...], is_used: bool = True) -> None:
     value = reader.value(key, choices[0]) if is_used else choices[0]
-    check = config.wrong_value(key, value, f"one of {', '.join(choices)}", value not in choices)
+    check = config.wrong_value(
+        key, value, Message("one of {choices}", choices=", ".join(choices)), value not in choices
+    )
     general = "The key that it names must be one of those values"
     reader.add(crashes(replace(check, general=general), _NO_SUCH_CHOICE), key)
 
@@ -78,7 +81,9 @@ def _multi_speaker_training(settings: vits.VitsSettings, shortest: int) -> Itera
     lost = LENGTH.is_null() | ~buckets.holds(LENGTH)
     yield drops(batches.lost_to_shift(lost & buckets.holds(own) & (own >= shortest)), fate="unbucketed")
     too_short = batches.under_seconds(
-        own * settings.sampler.frame_seconds, shortest * settings.sampler.frame_seconds, "the config's min_audio_len"
+        own * settings.sampler.frame_seconds,
+        shortest * settings.sampler.frame_seconds,
+        "Clips are under {seconds:.3g} s, the config's min_audio_len",
     )
     yield drops(only(lost, too_short), fate="unbucketed")
     yield from kit.bucket_steps(settings.sampler, own, lost)

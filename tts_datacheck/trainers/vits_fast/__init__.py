@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.layout import WHITESPACE
 from tts_datacheck.rules import audio, batches, splits, text
 from tts_datacheck.trainers import kit, vits
@@ -22,7 +23,9 @@ _PREPROCESS = (
 )
 _MOST_RAW_CHARACTERS = 150
 _TAG = r"\[(ZH|JA|EN|KO)\]"
-_RAW_TEXT = Crash("TypeError", "at the first row", says=r"text_to_sequence\(\) missing 1 required")
+_RAW_TEXT = Crash(
+    "TypeError", "The trainer stops with {exception} at the first row.", says=r"text_to_sequence\(\) missing 1 required"
+)
 
 
 @dataclass(frozen=True)
@@ -189,7 +192,8 @@ _LOADER = kit.CheckpointLoader(
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     listed = context.given("symbols")
-    symbols = expect.symbols(generators.SYMBOLS, len(listed) if isinstance(listed, list) else None, "the config has")
+    count = len(listed) if isinstance(listed, list) else None
+    symbols = expect.symbols(generators.SYMBOLS, count, Message("the config has {count}", count=count))
     expects = (symbols, *generators.generator(context))  # a table of speakers of any size is accepted
     path = find.named(context) or context.root / "pretrained_models" / "G_0.pth"
     return kit.CheckpointPlan(
