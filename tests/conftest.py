@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # as the program does
 
 
 def pytest_collection_modifyitems(items):
@@ -42,6 +44,7 @@ class Run:
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DATACHECK_DEBUG", "1")  # so that a bug fails as itself, and not as exit code 2
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # no test cuts the power
 
 
 @pytest.fixture
