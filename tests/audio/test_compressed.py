@@ -18,7 +18,7 @@ from tts_datacheck.audio import transcode, transforms
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.audio.track import Track
 from tts_datacheck.repair.clip_writer import run_job
-from tts_datacheck.repair.jobs import Job, NewClip
+from tts_datacheck.repair.jobs import ClipJob, NewClip
 
 VOICE = speech(6)
 ID3 = b"ID3\x03\0\0\0\0\0\x0a" + bytes(10)
@@ -119,7 +119,7 @@ def test_a_silent_m4a_is_found():
 def copy_of(source, **options):
     Path("staging").mkdir(exist_ok=True)
     clip = NewClip(sources=[AudioSource(source)], place="copy.wav", **options)
-    outcome = run_job(Job(clips=[clip], rate=RATE, sample_type="PCM_16", staging=Path("staging")))
+    outcome = run_job(ClipJob(clips=[clip], rate=RATE, sample_type="PCM_16", staging=Path("staging")))
     for written in outcome.clips:
         written.staged.replace(written.place)
     return outcome

@@ -17,29 +17,29 @@ from tts_datacheck.audio.track import Track, UnusableError, store
 from tts_datacheck.core import storage
 from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.audio.signal import measure_sound
-from tts_datacheck.repair.jobs import Job, NewClip, Outcome, WrittenClip
+from tts_datacheck.repair.jobs import ClipJob, ClipResult, NewClip, WrittenClip
 
 _TYPE_NAMES = {"PCM_16": "16-bit", "PCM_32": "32-bit", "FLOAT": "float"}
 
 
-def run_job(job: Job) -> Outcome:
+def run_job(job: ClipJob) -> ClipResult:
     written: list[WrittenClip] = []
     try:
         for clip in _make_clips(job):
             written.append(clip)
-        return Outcome(written)
+        return ClipResult(written)
     except (UnusableError, OSError, MemoryError, *DECODE_ERRORS) as error:  # one bad clip must not stop the repair
         for clip in written if job.staging else ():
             with suppress(OSError):
                 clip.staged.unlink()
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise  # no fault of the clip, whose row would be set aside for it
-        return Outcome(
+        return ClipResult(
             error=Message("there is not enough memory") if isinstance(error, MemoryError) else storage.reason(error)
         )
 
 
-def _make_clips(job: Job) -> Iterator[WrittenClip]:
+def _make_clips(job: ClipJob) -> Iterator[WrittenClip]:
     with ExitStack() as stack:
         files, rate = dict[AudioSource, Track](), job.rate
         for file in dict.fromkeys(source.whole for clip in job.clips for source in clip.sources):
@@ -59,7 +59,7 @@ def _cut_out(sources: Sequence[AudioSource], files: dict[AudioSource, Track]) ->
     return parts
 
 
-def _finish(track: Track, clip: NewClip, job: Job) -> Iterator[WrittenClip]:
+def _finish(track: Track, clip: NewClip, job: ClipJob) -> Iterator[WrittenClip]:
     for transform in clip.transforms:
         track = transform(track)
     parts = clip.split(track) if clip.split else [track]
@@ -71,7 +71,7 @@ def _finish(track: Track, clip: NewClip, job: Job) -> Iterator[WrittenClip]:
         yield _write(track, clip.place, job)
 
 
-def _write(track: Track, place: str, job: Job) -> WrittenClip:
+def _write(track: Track, place: str, job: ClipJob) -> WrittenClip:
     """The copy is read back and measured before it is kept."""
     staged = (job.staging or Path()) / f"{secrets.token_hex(8)}.wav"
     with transcode.open_scratch(job.staging) as file:

@@ -15,7 +15,6 @@ from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-Place = tuple[str, int]  # a row's list and line, which no repair changes
 
 
 class RowKey(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -69,7 +68,7 @@ class Cut:
     """A decision on a clip's sound, once its row is found."""
 
     decision: Decision
-    joins: Place | None
+    joins: int | None  # the id of the row before it
 
 
 def read_decisions(path: Path) -> list[Decision]:
@@ -143,9 +142,9 @@ def _ends(path: str) -> Iterator[str]:
 
 def _note_cuts(draft: Draft, matched: list[tuple[int, Decision]], joined: dict[RowKey, int | None]) -> None:
     if cuts := [(row, item) for row, item in matched if item.cuts and item.mark != "drop"]:
-        places = {row: (origin, line) for row, origin, line in draft.rows.select("row", "origin", "line").iter_rows()}
+        ids = dict(draft.rows["row", "id"].rows())
         for row, item in cuts:
-            draft.cuts[places[row]] = Cut(item, places.get(joined[item.joins]) if item.joins else None)
+            draft.cuts[ids[row]] = Cut(item, ids.get(joined[item.joins]) if item.joins else None)
 
 
 def _match(decision: Decision, rows: list[tuple[int, str | None, str]]) -> int | None:

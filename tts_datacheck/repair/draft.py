@@ -49,7 +49,7 @@ class Draft:
     files: dict[str, str]  # each input list, as users see its path
     editable: tuple[str, ...]  # the parts that a repair can rewrite
     edits: dict[tuple[str, ...], tuple[Edit, str]] = field(default_factory=dict)
-    cuts: "dict[tuple[str, int], Cut]" = field(default_factory=dict)  # still to be made, by origin and line
+    cuts: "dict[int, Cut]" = field(default_factory=dict)  # still to be made, by the rows' ids
     changes: list[Change] = field(default_factory=list)
     todo: list[str] = field(default_factory=list)
     aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
@@ -73,6 +73,7 @@ class Draft:
         output: Output,
         staging: Path | None,
         decisions: "list[Decision]",
+        origins: pl.DataFrame | None,
     ) -> "Draft":
         setup = before.setup
         rows = dataset.rows.with_columns(
@@ -94,6 +95,7 @@ class Draft:
             options=options,
             files=files,
             editable=editable,
+            origins=origins,
         )
 
     @property

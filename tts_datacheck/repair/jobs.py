@@ -23,7 +23,7 @@ class NewClip:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Job:
+class ClipJob:
     """Clips that share files, so that each file is decoded once. All of them are written, or none."""
 
     clips: Sequence[NewClip]
@@ -42,6 +42,6 @@ class WrittenClip:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ClipResult:
     clips: list[WrittenClip] = field(default_factory=list)
     error: str | None = None

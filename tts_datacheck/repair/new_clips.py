@@ -10,7 +10,7 @@ from tts_datacheck.core import columns
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.jobs import Job, NewClip, Outcome, WrittenClip
+from tts_datacheck.repair.jobs import ClipJob, ClipResult, NewClip, WrittenClip
 from tts_datacheck.repair.output import StagedClip
 
 if TYPE_CHECKING:
@@ -31,12 +31,14 @@ def choose_transforms(options: FixOptions) -> dict["Transform", pl.Expr]:
     return chosen
 
 
-def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -> list[Outcome]:
+def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -> list[ClipResult]:
     """One outcome for each group. Its clips are in the trainer's format, and wait for the commit."""
     from tts_datacheck.repair.clip_writer import run_job
 
     want = draft.setup.needs.audio
-    jobs = [Job(clips=clips, rate=want.rate, sample_type=want.sample_type, staging=draft.staging) for clips in groups]
+    jobs = [
+        ClipJob(clips=clips, rate=want.rate, sample_type=want.sample_type, staging=draft.staging) for clips in groups
+    ]
     files = list(dict.fromkeys(source.path for clips in groups for clip in clips for source in clip.sources))
     if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
         (draft.staging / "shared").touch()

@@ -63,8 +63,7 @@ class _Run:
         audio = (path for path in dataset.rows["audio"].drop_nulls() if path.startswith(self.out.as_posix()))
         inputs = (*_input_files(dataset), *(path for path in audio if "\0" not in path))
         output = Output(self.out, dataset.found.context.root, inputs)
-        draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.reviewed)
-        draft.origins = origins
+        draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.reviewed, origins)
         plan = make_plan(draft)
         if options.dry_run:
             output.check(plan.under_out)

@@ -16,7 +16,7 @@ from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.jobs import NewClip, Outcome
+from tts_datacheck.repair.jobs import ClipResult, NewClip
 from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of
@@ -130,7 +130,7 @@ def _plan_copy(draft: Draft, clip: dict[str, Any], pieces: "list[Piece]") -> New
     return copy
 
 
-def _report_failures(draft: Draft, outcomes: dict[str, Outcome]) -> None:
+def _report_failures(draft: Draft, outcomes: dict[str, ClipResult]) -> None:
     failed: dict[str, list[str]] = defaultdict(list)
     for source, outcome in outcomes.items():
         if outcome.error:
@@ -142,7 +142,7 @@ def _report_failures(draft: Draft, outcomes: dict[str, Outcome]) -> None:
     ]
 
 
-def _tabulate_copies(outcomes: dict[str, Outcome], pieces: "dict[str, list[Piece]]") -> pl.DataFrame:
+def _tabulate_copies(outcomes: dict[str, ClipResult], pieces: "dict[str, list[Piece]]") -> pl.DataFrame:
     """Only the parts of a transcribed clip have an `own_text`."""
     made = [(source, at, clip) for source, outcome in outcomes.items() for at, clip in enumerate(outcome.clips)]
     texts = [pieces[source][at].text if source in pieces else None for source, at, _ in made]

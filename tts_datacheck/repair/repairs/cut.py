@@ -15,7 +15,7 @@ from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.repair.clip_paths import destinations
-from tts_datacheck.repair.decisions import Cut, Decision, Place, tidy
+from tts_datacheck.repair.decisions import Cut, Decision, tidy
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import NewClip, WrittenClip
 from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from tts_datacheck.repair.dividing import Divider
 
 Row = dict[str, Any]
-_PLACE = pl.format("{}:{}", "origin", "line")
 _WITHOUT_SPACES = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]$")
 
 
@@ -66,7 +65,7 @@ def cut_clips(draft: Draft) -> None:
         _take_pieces(draft, {row["row"]: _reason(_decision(row, cuts)) for row in replaced}, made)
 
 
-def _plan_chains(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Row], list[_NewRow]]]:
+def _plan_chains(draft: Draft, cuts: dict[int, Cut]) -> Iterator[tuple[list[Row], list[_NewRow]]]:
     """The chains in which the words of every piece are known."""
     from tts_datacheck.audio.track import UnusableError
     from tts_datacheck.cutting.dividing import NoDivisionError
@@ -83,7 +82,7 @@ def _plan_chains(draft: Draft, cuts: dict[Place, Cut]) -> Iterator[tuple[list[Ro
             _leave_whole(draft, chain, storage.reason(error))
 
 
-def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[Place, Cut]) -> None:
+def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[int, Cut]) -> None:
     """A correction that was not shared out among the pieces is true of the uncut clip too."""
     for row in chain:
         own = _decision(row, cuts)
@@ -98,38 +97,34 @@ def _leave_whole(draft: Draft, chain: list[Row], reason: str, advice: str = "") 
     draft.todo.append(sentences(Message("Could not cut {paths}: {reason}.", paths=paths, reason=reason), advice))
 
 
-def _find_chains(draft: Draft, cuts: dict[Place, Cut]) -> list[list[Row]]:
+def _find_chains(draft: Draft, cuts: dict[int, Cut]) -> list[list[Row]]:
     """Each clip that joins no other, followed by those that are added to its end."""
-    named = [f"{origin}:{line}" for origin, line in (*cuts, *filter(None, (cut.joins for cut in cuts.values())))]
-    found = draft.rows.filter(_PLACE.is_in(named) & columns.ON_DISK & pl.col("split").is_in(draft.editable))
-    rows = {_place(row): row for row in found.iter_rows(named=True)}
-    follower: dict[Place, Place] = {}
-    for place in filter(cuts.__contains__, rows):
-        if (before := cuts[place].joins) in rows and before < place and before not in follower:
-            follower[before] = place
-        elif cuts[place].decision.joins:
-            draft.todo.append(
-                Message("{path} was not joined, as the clip before it is no longer there.", path=rows[place]["path"])
-            )
+    named = [*cuts, *(cut.joins for cut in cuts.values() if cut.joins is not None)]
+    found = draft.rows.filter(pl.col("id").is_in(named) & columns.ON_DISK & pl.col("split").is_in(draft.editable))
+    rows = {row["id"]: row for row in found.iter_rows(named=True)}
+    follower: dict[int, int] = {}
+    for own in filter(cuts.__contains__, rows):
+        before = cuts[own].joins
+        if before is not None and before in rows and before < own and before not in follower:
+            follower[before] = own
+        elif cuts[own].decision.joins:
+            path = rows[own]["path"]
+            draft.todo.append(Message("{path} was not joined, as the clip before it is no longer there.", path=path))
     chains, following = [], set(follower.values())
-    for place in (place for place in rows if place not in following):
-        chain = [rows[place]]
-        while (last := _place(chain[-1])) in follower:
-            chain.append(rows[follower[last]])
-        own = _decision(chain[0], cuts)
-        chains += [chain] if chain[1:] or own.start or own.end or own.splits else []
+    for first in (row for row in rows.values() if row["id"] not in following):
+        chain, decision = [first], _decision(first, cuts)
+        while chain[-1]["id"] in follower:
+            chain.append(rows[follower[chain[-1]["id"]]])
+        if chain[1:] or decision.start or decision.end or decision.splits:
+            chains.append(chain)
     return chains
 
 
-def _place(row: Row) -> Place:
-    return row["origin"], row["line"]
+def _decision(row: Row, cuts: dict[int, Cut]) -> Decision:
+    return cuts[row["id"]].decision if row["id"] in cuts else Decision(row["path"])
 
 
-def _decision(row: Row, cuts: dict[Place, Cut]) -> Decision:
-    return cuts[_place(row)].decision if _place(row) in cuts else Decision(row["path"])
-
-
-def _plan_chain(chain: list[Row], cuts: dict[Place, Cut], divider: "Divider") -> list[_NewRow]:
+def _plan_chain(chain: list[Row], cuts: dict[int, Cut], divider: "Divider") -> list[_NewRow]:
     pieces: list[_NewRow] = []
     for row in chain:
         first, *rest = _plan_row(row, _decision(row, cuts), divider)
@@ -192,7 +187,7 @@ def _take_pieces(draft: Draft, reasons: dict[int, str], made: list[tuple[_NewRow
         is_piece=True,
     )
     # A clip that --split-long has cut is several rows by now.
-    replace_rows(draft, _PLACE.is_in(old.select(_PLACE).to_series().implode()), clips)
+    replace_rows(draft, pl.col("id").is_in(old["id"].implode()), clips)
 
 
 def _reason(decision: Decision) -> str:
