@@ -13,12 +13,11 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash, Gate
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded
-from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.formats.table_columns import guessed_column
-from tts_datacheck.route.walk import AT_START, crashes, idle, warns
+from tts_datacheck.route.walk import AT_START, crashes, warns
 from tts_datacheck.rules import lists as rules
 
 NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
@@ -68,11 +67,6 @@ class Delimited(Format):
         source = context.lines(path)
         rows, saved = self.rows(context, source), source.decoded
         return Loaded(rows, (self.encoding_gate(saved), encoding_doubt(saved), *self.gates(context, source, rows)))
-
-    def idle_gates(self, context: Context) -> Iterator[Gate]:
-        """For a list that is not there: the gates that reading it would bring."""
-        empty = Lines(Path(), pl.Series("raw", [], pl.String), Decoded(""), Dialect())
-        return map(idle, (self.encoding_gate(empty.decoded), *self.gates(context, empty, pl.DataFrame())))
 
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         rows = self.completed(corpus.rows).with_columns(path=self.listed(context, pl.col("audio")))

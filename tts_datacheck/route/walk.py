@@ -1,6 +1,6 @@
 """A trainer is an ordered route of steps. Walking it marks rows and collects findings; it deletes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from tts_datacheck.core.results import (
 )
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.rules import AnyRule
 
 _LARGE_DROP = 0.1
 
@@ -225,19 +226,38 @@ def only(where: pl.Expr | bool, check: Check) -> Check:
     return check if where is True else replace(check, where=where if check.where is True else check.where & where)
 
 
-def idle(gate: Gate) -> Gate:
-    """Keep a gate on the route though it cannot fire, as `explain` and `rules` read the routes."""
-    return replace(gate, check=replace(gate.check, where=False))
+@dataclass(frozen=True)
+class Computed:
+    """A step that works its gates out from the rows. It declares them too, as `explain` and `rules` walk no rows."""
+
+    run: Callable[[Walk], None]
+    declares: Iterable[Step]
+
+    def __call__(self, state: Walk) -> None:
+        self.run(state)
 
 
-def passes_on(error: pl.Expr, moment: str, *checks: Check) -> Step:
+def may_crash(rule: AnyRule, raises: Crash, general: str = "", advice: str = "", keys: tuple[str, ...] = ()) -> Gate:
+    """Declare a crash whose check cannot be built without a set's own values. The words are those for `explain`."""
+    return crashes(Check(general, advice, False, general=general, keys=keys, rule=rule.name), raises)
+
+
+def gates_in(steps: Iterable[Step]) -> Iterator[Gate]:
+    for step in steps:
+        if isinstance(step, Gate):
+            yield step
+        elif isinstance(step, Computed):
+            yield from gates_in(step.declares)
+
+
+def passes_on(error: pl.Expr, moment: str, *checks: Check, usual: Iterable[Gate] = ()) -> Step:
     """A crash with whichever exception a library raises for the row. `error` holds its name."""
 
     def step(state: Walk) -> None:
         for exception in state.rows.select(error.drop_nulls().unique(maintain_order=True)).to_series():
             state.follow(crashes(only(error == exception, check), Crash(exception, moment)) for check in checks)
 
-    return step
+    return Computed(step, usual)
 
 
 def as_whole(where: pl.Expr, check: Check) -> Check:

@@ -198,8 +198,7 @@ def fewer_rows_than_workers(rows: int, workers: int, edit: Edit | None) -> Check
     advice = (
         Message("Set --{flag} to {workers} or less.", flag=edit.key[-1], workers=edit.value) if edit else "Add clips."
     )
-    general = "There are fewer rows than twice the number of workers"
-    return Check(summary, advice, 0 < rows < 2 * workers, edits=(edit,) if edit else (), general=general)
+    return Check(summary, advice, 0 < rows < 2 * workers, edits=(edit,) if edit else ())
 
 
 @rule()

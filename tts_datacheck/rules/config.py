@@ -75,8 +75,11 @@ def wrong_value(
             key=key,
             limit=limit,
         )
-    general = Message("{key} must be {allowed}", allowed=as_message(must), key=key)
-    return Check(summary, advice, wrong, edits=edits, general=general, keys=(key,))
+    return Check(summary, advice, wrong, edits=edits, general=describe_allowed(key, must), keys=(key,))
+
+
+def describe_allowed(key: str, must: str) -> str:
+    return Message("{key} must be {allowed}", allowed=as_message(must), key=key)
 
 
 @rule()

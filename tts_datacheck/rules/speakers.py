@@ -143,9 +143,11 @@ def speaker_count(names: Collection[str], key: str, count: int) -> Check:
         value=count,
         key=key,
     )
-    advice = Message("Correct any misspelt names, then set {key} to their number, as `datacheck fix` does.", key=key)
-    general = Message("The list has more speakers than {key}", key=key)
-    return Check(summary, advice, edits=(Edit.of(key, len(names)),), general=general)
+    return Check(summary, advise_counting(key), edits=(Edit.of(key, len(names)),))
+
+
+def advise_counting(key: str) -> str:
+    return Message("Correct any misspelt names, then set {key} to their number, as `datacheck fix` does.", key=key)
 
 
 @rule()

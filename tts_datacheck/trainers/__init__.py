@@ -4,13 +4,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from tts_datacheck.config.read import Config
+from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.plugins import Registry
 from tts_datacheck.core.results import Gate
 from tts_datacheck.formats.base import Context
-from tts_datacheck.trainers.base import Trainer
+from tts_datacheck.formats.delimited import Delimited
+from tts_datacheck.formats.dialect import Dialect
+from tts_datacheck.formats.filelist import Lines
+from tts_datacheck.route.walk import Step, gates_in
+from tts_datacheck.trainers.base import Setup, Trainer
 
 TRAINERS = Registry("tts_datacheck.trainers", Trainer, "tts_datacheck.trainers.built_in:TRAINERS")
 
@@ -32,8 +39,19 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
     nowhere = Path(os.devnull, "checkout")
     config = Config(nowhere / "config.json", "json", "", {})
     for trainer in (item for item in TRAINERS.values() if item.upstream):
+        yield from ((trainer, gate) for gate in trainer.other_gates)
         for script in trainer.scripts or (None,):
             context = Context(ScanOptions(script=script), nowhere, config)
-            setup = trainer.setup(context)
-            routes = (step for split in setup.splits for step in (*split.load(context).gates, *split.route))
-            yield from ((trainer, step) for step in (*setup.resolved.gates, *routes) if isinstance(step, Gate))
+            yield from ((trainer, gate) for gate in gates_in(_stock_steps(trainer.setup(context), context)))
+
+
+def _stock_steps(setup: Setup, context: Context) -> Iterator[Step]:
+    """Each list both as one that is absent, and as one that is empty."""
+    yield from setup.resolved.gates
+    empty = context.root / "empty"
+    context.files.lists[empty] = Lines(empty, pl.Series("raw", [], pl.String), Decoded(""), Dialect())
+    for split in setup.splits:
+        yield from split.load(context).gates
+        if isinstance(split.format, Delimited):
+            yield from split.format.read(context, empty).gates
+        yield from split.route

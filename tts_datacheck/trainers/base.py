@@ -12,7 +12,7 @@ from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.messages import Message, as_message
-from tts_datacheck.core.results import Check, Crash, Edit, Setting
+from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
@@ -350,6 +350,7 @@ class Trainer:
     detect: Detect
     checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
     config_keys: Path | None = None  # a JSON file for `OwnKeys`, by which its forks are told from it
+    other_gates: tuple[Gate, ...] = ()  # for `explain` and `rules`: those of stages and settings other than the default
     amount: Amount = Amount("The trainer's documentation names no amount")
     clip_lengths: Lengths = Lengths()
     aliases: tuple[str, ...] = ()  # several trainers may share one

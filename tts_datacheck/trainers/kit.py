@@ -28,6 +28,7 @@ from tts_datacheck.route.walk import (
     AT_FIRST_STEP,
     AT_START,
     AT_THE_ROW,
+    Computed,
     Step,
     Walk,
     as_whole,
@@ -35,7 +36,7 @@ from tts_datacheck.route.walk import (
     damages,
     drops,
     halt,
-    idle,
+    may_crash,
     notes,
     only,
     stops,
@@ -92,8 +93,8 @@ from tts_datacheck.trainers.checkpoints.base import (
     Weights,
     expectation,
 )
-from tts_datacheck.trainers.settings import NUMBER_CRASHES, BatchSize, Gpus, Limit, SampleRate, SettingsReader, setting
-from tts_datacheck.trainers.shared.acoustics import TRAINING_KEYS, Acoustics, read_acoustics, resampled
+from tts_datacheck.trainers.settings import SettingsReader, may_refuse
+from tts_datacheck.trainers.shared.acoustics import NOT_JSON, TRAINING_KEYS, Acoustics, read_acoustics, resampled
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.shared.raw import (
     NO_CLIPS,

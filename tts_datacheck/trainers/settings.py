@@ -1,9 +1,9 @@
 """Reads a trainer's settings, noting where each came from and what the trainer would trip over."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import field, fields, replace
-from typing import TYPE_CHECKING, Any, NewType, TypeVar, get_type_hints
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 from tts_datacheck.config.keys import KeyDifferences, nearly
 from tts_datacheck.config.read import MISSING
@@ -11,13 +11,9 @@ from tts_datacheck.core import limits
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
 from tts_datacheck.formats.base import Context
-from tts_datacheck.route.walk import AT_START, Step, crashes, idle, notes, warns
+from tts_datacheck.route.walk import AT_START, Step, crashes, may_crash, notes, warns
 from tts_datacheck.rules import config as rules
 from tts_datacheck.trainers.base import RAW_STAGE, ResolvedSettings, Stage
-
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
 
 NO_ATTRIBUTE = Crash(
     "AttributeError",
@@ -31,7 +27,10 @@ WRONG_TYPE = Crash(
 )
 _ZERO = Crash("ZeroDivisionError", WRONG_TYPE.when, says="by zero", inside="_filter|_create_buckets")
 _NEGATIVE = Crash("RuntimeError", WRONG_TYPE.when, says="negative dimension|expected hop_length > 0|expected 0 < n_fft")
-NUMBER_CRASHES = (WRONG_TYPE, _ZERO, _NEGATIVE)
+BAD_NUMBERS = tuple(
+    may_crash(rules.wrong_value, raises, "Each size and rate in the config must be a number over zero, without quotes")
+    for raises in (WRONG_TYPE, _ZERO, _NEGATIVE)
+)
 DEFAULT = Origin.DEFAULT
 # What forks call these. Where the usual key is absent, the value still says what the data should be like.
 _OTHER_NAMES = {
@@ -43,25 +42,16 @@ _OTHER_NAMES = {
 }
 
 
-# Kinds of setting beside int, float, bool and str. A flag of datacheck's overrides the first three.
-BatchSize = NewType("BatchSize", int)
-SampleRate = NewType("SampleRate", int)
-Gpus = NewType("Gpus", int)  # takes no `setting`, as only --gpus gives it
-Limit = NewType("Limit", float)  # an upper one, which None or infinity lifts
-Declared = TypeVar("Declared", bound="DataclassInstance")
-
-
-def setting(key: str, default: object, *, required: bool = False, least: float | None = None) -> Any:
-    """Declare a field of a dataclass for `SettingsReader.read`. Its annotation says what kind of value it takes."""
-    options = {"required": required} if least is None else {"required": required, "least": least}
-    return field(metadata={"key": key, "default": default, **options})
+def may_refuse(raises: Crash, key: str, must: str) -> Gate:
+    """Declare what `SettingsReader.refuse` says only under some settings."""
+    return may_crash(rules.wrong_value, raises, rules.describe_allowed(key, must), keys=(key,))
 
 
 class SettingsReader:
     """Every getter returns a usable value, so that one scan can go on to show the other faults."""
 
-    def __init__(self, context: Context, missing: Crash = NO_ATTRIBUTE) -> None:
-        """`missing` is what the trainer raises for an absent key."""
+    def __init__(self, context: Context, missing: Crash | None = NO_ATTRIBUTE) -> None:
+        """`missing` is what the trainer raises for an absent key. It is None if every key has a default."""
         self.context, self.config = context, context.config
         self.missing = missing
         self.known: set[tuple[str, ...]] = set()
@@ -69,30 +59,6 @@ class SettingsReader:
         self._gates: list[Gate] = []
         self._absent: list[tuple[str, Any, Crash | None]] = []
         self._optional: list[str] = []
-
-    def read(self, kind: type[Declared], **others: object) -> Declared:
-        """Fill in the fields in their order, which is the order they are shown in.
-
-        `others` are those that are no plain `setting`: each a value, or a function that reads it in its turn.
-        """
-        getters: dict[object, Callable[..., object]] = {
-            int: self.integer,
-            float: self.number,
-            bool: self.boolean,
-            str: self.text,
-            BatchSize: self.batch_size,
-            SampleRate: self.sample_rate,
-            Gpus: self.gpus,
-            Limit: self.limit,
-        }
-        types = get_type_hints(kind)
-
-        def value_of(name: str, declared: Mapping[str, object]) -> object:
-            if name not in others:
-                return getters[types[name]](**declared)
-            return other() if callable(other := others[name]) else other
-
-        return kind(**{item.name: value_of(item.name, item.metadata) for item in fields(kind)})
 
     def accept(self, *keys: str) -> None:
         """Keys of the trainer's own, which would otherwise look misplaced or misspelt."""
@@ -109,9 +75,7 @@ class SettingsReader:
 
     def add(self, gate: Gate, key: str | tuple[str, ...] | None = None) -> None:
         """A gate about the config, placed at the line of `key`."""
-        if not self.context.is_configured:
-            gate = idle(gate)
-        elif self.config and key is not None and gate.check.where:
+        if self.config and key is not None and gate.check.where:
             line = self.config.line_of(tuple(key.split(".")) if isinstance(key, str) else key)
             gate = replace(gate, check=replace(gate.check, lines=(line,) if line else ()))
         self._gates.append(gate)
@@ -181,8 +145,9 @@ class SettingsReader:
             self.refuse(WRONG_TYPE, key, number, "a whole number", right=right)
         return int(number)
 
-    def limit(self, key: str, default: float, required: bool = False) -> float:
-        return math.inf if self.peek(key, default) in (math.inf, None) else self.number(key, default, required)
+    def limit(self, key: str, default: float) -> float:
+        """An upper limit, which None or infinity lifts."""
+        return math.inf if self.peek(key, default) in (math.inf, None) else self.number(key, default, required=False)
 
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
         size = self.integer(key, default, required)
@@ -190,8 +155,8 @@ class SettingsReader:
             self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
 
-    def sample_rate(self, key: str, default: int, required: bool = False) -> int:
-        rate = self.integer(key, default, required)
+    def sample_rate(self, key: str, default: int) -> int:
+        rate = self.integer(key, default, required=False)
         if self.context.options.sample_rate:
             self.note(key, self.context.options.sample_rate, Origin.SAMPLE_RATE_FLAG)
         return self.context.options.sample_rate or rate
@@ -201,6 +166,11 @@ class SettingsReader:
         origin = Origin.CONFIG if configured else Origin.ASSUMED
         self.note("gpus", flag or configured or 1, Origin.GPUS_FLAG if flag else origin)
         return flag or configured or 1
+
+    def from_flags(self) -> dict[str, object]:
+        """The settings that --batch-size and --sample-rate gave, which a repair has to pass on to the trainer."""
+        flags = (Origin.BATCH_SIZE_FLAG, Origin.SAMPLE_RATE_FLAG)
+        return {item.name: item.value for item in self.settings if item.origin in flags}
 
     def table(self, key: str, required: bool = True) -> dict[str, int]:
         """Names with their numbers."""

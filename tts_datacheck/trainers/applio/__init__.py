@@ -72,6 +72,7 @@ APPLIO = kit.Trainer(
     commit="b9c0ccb",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's guide asks for 10 to 30 minutes", minutes=10),
     clip_lengths=kit.SINGING,

@@ -12,7 +12,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
 from tts_datacheck.route.samplers import length_counts
-from tts_datacheck.rules import audio, batches, config, features, speakers
+from tts_datacheck.rules import audio, batches, config, features, is_of, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, only, warns
@@ -221,7 +221,6 @@ def _route(settings: _Settings) -> Iterator[Step]:
     yield from _speaker_steps(settings.speakers)
     for check in (audio.non_finite_audio(), *map(kit.Feature.non_finite, settings.loader.features)):
         yield _non_finite_step(check, settings)
-    yield kit.idle(crashes(audio.non_finite_audio(), _NO_LOWEST_LOSS))
 
 
 def _first_slice(state: kit.Walk, settings: _Settings) -> None:
@@ -331,4 +330,4 @@ def _non_finite_step(check: kit.Check, settings: _Settings) -> Step:
         then = "The model's weights turn into NaN, with no error."
         return state.meet(damages(only(~pl.col("row").is_in(first), check), then))
 
-    return step
+    return kit.Computed(step, [crashes(check, _NO_LOWEST_LOSS)] if is_of(check, audio.non_finite_audio) else [])

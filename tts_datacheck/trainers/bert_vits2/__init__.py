@@ -99,6 +99,7 @@ BERT_VITS2 = kit.Trainer(
     commit="8f7fbd8",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=_VARIANT.files(_VARIANT.script),

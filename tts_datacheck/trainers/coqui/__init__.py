@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.coqui import checkpoint, dataset, formatters, vits, xtts
+from tts_datacheck.trainers.coqui import characters, checkpoint, dataset, formatters, vits, xtts
 from tts_datacheck.trainers.shared import tables
 
 _UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
@@ -61,6 +61,7 @@ COQUI_VITS = kit.Trainer(
     commit=_COMMIT,
     setup=vits.setup,
     checkpoints=checkpoint.vits,
+    other_gates=(*characters.OTHER_GATES, *formatters.OTHER_GATES),
     config_keys=Path(__file__).with_name("vits_keys.json"),
     amount=kit.Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
     detect=kit.Detect(
@@ -84,6 +85,7 @@ COQUI_XTTS = kit.Trainer(
     commit=_COMMIT,
     setup=xtts.setup,
     checkpoints=checkpoint.xtts,
+    other_gates=(*xtts.OTHER_GATES, *formatters.OTHER_GATES),
     config_keys=Path(__file__).with_name("xtts_keys.json"),
     amount=kit.Amount("The trainer's fine-tuning demo asks for at least 2 minutes", minutes=2),
     clip_lengths=kit.Lengths(limit=11.0),  # its demo skips longer ones

@@ -22,6 +22,14 @@ _NO_PHONEMISER = Crash("ValueError", AT_START, says="No phonemizer found for lan
 _REPEATED = Crash("AssertionError", AT_START, says="There are duplicate characters in the character set")
 _NO_CHARACTERS = Crash("TypeError", AT_START, says="'NoneType' object is not iterable", inside="_create_vocab")
 _A_CLEANER, _A_LANGUAGE = "one cleaner's name, such as english_cleaners", "a language such as en-us or de"
+_OTHER_LANGUAGES = {"ja-jp", "ko-kr", "zh-cn", "de-de", "es-es", "it-it", "cs-cz", "ru-ru"}  # than eSpeak's
+_TWICE = "A symbol stands twice under characters"
+# For a config with phonemes, or with characters of its own.
+OTHER_GATES = (
+    kit.may_refuse(_NO_PHONEMISER, "phoneme_language", _A_LANGUAGE),
+    kit.may_refuse(_NO_CHARACTERS, "characters.characters", "a text, as must punctuations"),
+    kit.may_crash(config.inconsistent_keys, _REPEATED, _TWICE),
+)
 # Bounds on the phonemes for one letter, and on the characters that one digit or abbreviation is spelt out with.
 _FEWEST_PHONEMES, _MOST_PHONEMES, _MOST_SPELT_OUT = 0.7, 1.5, 15
 
@@ -84,11 +92,6 @@ class Characters:
         )
         if uses_phonemes:
             _check_phonemiser(reader, vocabulary)
-        else:
-            reader.refuse(_NO_PHONEMISER, "phoneme_language", None, _A_LANGUAGE, False)
-        if is_stock:
-            reader.refuse(_NO_CHARACTERS, "characters.characters", None, "a text, as must punctuations", False)
-            reader.add(_repeated(False))
         return cls(
             cleaner_name=name,
             cleaner=_CLEANERS.get(name),
@@ -181,28 +184,14 @@ def _configured(reader: kit.SettingsReader, uses_phonemes: bool) -> tuple[tuple[
     marks = tuple(filter(None, (given("pad", "<PAD>"), given("eos"), given("bos"), given("blank"))))
     vocabulary = (*marks, *letters, *given("punctuations"))
     is_repeated = bool(is_unique) and len(set(vocabulary)) < len(vocabulary)
-    reader.add(_repeated(is_repeated), "characters")
+    check = config.inconsistent_keys(_TWICE, "Take it out of the letters or the punctuations.", is_repeated)
+    reader.add(crashes(check, _REPEATED), "characters")
     return vocabulary, given("blank")
-
-
-def _repeated(applies: bool) -> kit.Gate:
-    summary = "A symbol stands twice under characters"
-    check = config.inconsistent_keys(summary, "Take it out of the letters or the punctuations.", applies)
-    return crashes(check, _REPEATED)
 
 
 def _check_phonemiser(reader: kit.SettingsReader, vocabulary: tuple[str, ...] | None) -> None:
     language, phonemiser = reader.text("phoneme_language"), reader.text("phonemizer")
-    known = kit.stock_symbols(kit.ESPEAK_VOICES) | {
-        "ja-jp",
-        "ko-kr",
-        "zh-cn",
-        "de-de",
-        "es-es",
-        "it-it",
-        "cs-cz",
-        "ru-ru",
-    }
+    known = kit.stock_symbols(kit.ESPEAK_VOICES) | _OTHER_LANGUAGES
     plain = (language or reader.context.options.language or "").lower().replace("_", "-")
     right = next((name for name in (plain, plain.partition("-")[0]) if name in known), None)
     is_wrong = not phonemiser and language not in known and not (language == plain and right)

@@ -68,7 +68,7 @@ class DatasetConfig:
             training=training,
             validation=context.options.val or _below(context, base, validation),
             count=count,
-            share=reader.number(_SHARE, 0.01, required=False, least=0),
+            share=reader.number(_SHARE, 0.01, least=0),
             most_held_out=most // count if type(most) is int and most > 0 else 0,
             ignored_speakers=tuple(map(str, ignored)) if isinstance(ignored, list) else (),
             evaluates=reader.boolean("run_eval", True),
@@ -89,7 +89,7 @@ class DatasetConfig:
         """`route` is the model's loader. It starts with the columns `SAMPLE` and `HELD_OUT`."""
         parts = ((kit.TRAIN, self.training, "meta_file_train"), (kit.VALIDATION, self.validation, "meta_file_val"))
         return tuple(
-            self.form.split(self.context, name, path, f"{self.prefix}.{key}", (*self._steps(), *route()), output)
+            self.form.split(self.context, name, path, f"{self.prefix}.{key}", (*self._steps(name), *route()), output)
             for (name, path, key), output in zip(parts, self._outputs(), strict=True)
             if path
         )
@@ -102,7 +102,7 @@ class DatasetConfig:
             validation = training
         return training, f"eval_{training}" if validation.lower() == training.lower() else validation
 
-    def _steps(self) -> Iterator[Step]:
+    def _steps(self, split: str) -> Iterator[Step]:
         yield from formatters.steps(self.form)
         drive = self.form.base.drive.lower().replace("\\", "/")
         elsewhere = (~pl.col("audio").str.to_lowercase().str.starts_with(drive)).any() if drive else False
@@ -110,11 +110,15 @@ class DatasetConfig:
         yield crashes(
             batches.nothing_to_train("Clips are on another drive than their list", advice, elsewhere), _OTHER_DRIVE
         )
-        yield from (self._sort_samples, self._no_samples(False))
-        no_share = config.inconsistent_keys(
-            Message("{key} holds out no row", key=_SHARE), "Raise it.", False, keys=(_SHARE,)
+        none_held_out = Message("{key} holds out no row", key=_SHARE)
+        declared = kit.may_crash(config.inconsistent_keys, _NONE_TO_HOLD_OUT, none_held_out, keys=(_SHARE,))
+        yield kit.Computed(self._sort_samples, [declared])
+        advice = Message(
+            "Check {prefix}.path and {prefix}.formatter, and whether the names need the ending .wav.",
+            prefix=self.prefix,
         )
-        yield crashes(no_share, _NONE_TO_HOLD_OUT)
+        nothing = batches.nothing_to_train("The formatter finds no row with a clip", advice, ~SAMPLE.any())
+        yield crashes(kit.only(split == kit.TRAIN, nothing), _NO_SAMPLES)
         if self.count > 1:
             what = Message(
                 "The datasets other than {prefix}, and so the steps: scan each list by its name", prefix=self.prefix
@@ -128,16 +132,8 @@ class DatasetConfig:
         if state.split == kit.VALIDATION:
             return
         samples = state.rows.with_columns(speaker=speaker).filter(SAMPLE)
-        state.meet(self._no_samples(samples.is_empty()))
         if samples.height and not self.validation:
             state.rows = state.rows.with_columns(held_out=pl.col("row").is_in(self._hold_out(state, samples)))
-
-    def _no_samples(self, applies: bool) -> kit.Gate:
-        advice = Message(
-            "Check {prefix}.path and {prefix}.formatter, and whether the names need the ending .wav.",
-            prefix=self.prefix,
-        )
-        return crashes(batches.nothing_to_train("The formatter finds no row with a clip", advice, applies), _NO_SAMPLES)
 
     def _hold_out(self, state: kit.Walk, samples: pl.DataFrame) -> list[int]:
         rows, speakers = samples.height, samples["speaker"].n_unique()
@@ -164,8 +160,11 @@ class DatasetConfig:
             state.meet(crashes(check, self.empty_loader if size else _NONE_TO_HOLD_OUT))
         return []
 
-    def check_evaluation(self, state: kit.Walk) -> None:
-        """The step that follows the loader's filters."""
+    def evaluation_step(self, declared: kit.Check) -> Step:
+        """It follows the loader's filters. `declared` has the model's own words for `explain`."""
+        return kit.Computed(self._check_evaluation, [crashes(declared, self.empty_loader)])
+
+    def _check_evaluation(self, state: kit.Walk) -> None:
         has_some, is_left = state.rows.select(HELD_OUT.any(), (HELD_OUT & kit.USED).any().alias("left")).row(0)
         if not self.evaluates or self.count > 1 or is_left or not (has_some or state.split == kit.VALIDATION):
             return
@@ -204,9 +203,7 @@ class DatasetConfig:
 
 
 def flag_edits(reader: kit.SettingsReader) -> Iterator[kit.Edit]:
-    """What --batch-size and --sample-rate said, for the config that a repair writes."""
-    flags = (kit.Origin.BATCH_SIZE_FLAG, kit.Origin.SAMPLE_RATE_FLAG)
-    return (kit.Edit.of(item.name, item.value) for item in reader.settings if item.origin in flags)
+    return (kit.Edit.of(key, value) for key, value in reader.from_flags().items())
 
 
 def _below(context: kit.Context, base: Path, name: object) -> Path | None:

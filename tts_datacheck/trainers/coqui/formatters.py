@@ -33,6 +33,7 @@ NAMES = ("coqui", *_BY_NAME)
 _NO_COLUMN = Crash("IndexError", AT_START, "list index out of range", f"formatters.py:({'|'.join(_BY_NAME)})")
 _NO_HEADER = Crash("AssertionError", AT_START, says="^$", inside="formatters.py:coqui")
 _NO_ROWS = Crash("IndexError", AT_START, says="list index out of range", inside="formatters.py:coqui")
+OTHER_GATES = (crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN),)  # of those that go by name
 _HEADER = "audio_file|text|speaker_name"
 
 
@@ -93,7 +94,6 @@ def steps(form: PickedColumns) -> Iterator[Step]:
         summary = Message("Clips do not end in {suffix}, which the formatter adds to each name", suffix=form.suffix)
         yield drops(replace(audio.not_wav(), summary=summary, where=misnamed))
         return
-    yield kit.idle(crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN))
     yield from quote_steps()
     then = "The formatter leaves them out, with one count in the log."
     names_the_folder = CELLS.list.first().eq_missing("")  # which exists

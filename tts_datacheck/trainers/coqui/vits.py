@@ -50,16 +50,16 @@ _HOP = Crash("AssertionError", AT_START, says="Product of upsample rates must be
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
     rate: int
-    hop: int = kit.setting("audio.hop_length", 256)
-    fft: int = kit.setting("audio.fft_size", 1024)
-    batch_size: kit.BatchSize = kit.setting("batch_size", 32)
-    eval_batch_size: int = kit.setting("eval_batch_size", 16)
-    gpus: kit.Gpus
-    workers: int = kit.setting("num_loader_workers", 0, least=0)
-    fewest_samples: float = kit.setting("min_audio_len", 1, least=0)
-    most_samples: kit.Limit = kit.setting("max_audio_len", math.inf)
-    fewest_characters: float = kit.setting("min_text_len", 1, least=0)
-    most_characters: kit.Limit = kit.setting(_TEXT_LIMIT, math.inf)
+    hop: int
+    fft: int
+    batch_size: int
+    eval_batch_size: int
+    gpus: int
+    workers: int
+    fewest_samples: float
+    most_samples: float
+    fewest_characters: float
+    most_characters: float
     drops_last: bool
     knows_speakers: bool
 
@@ -70,7 +70,7 @@ class _Settings:
 
 
 def setup(context: kit.Context) -> kit.Setup:
-    reader = kit.SettingsReader(context)
+    reader = kit.SettingsReader(context, missing=None)
     dataset = DatasetConfig.read(reader, _NO_SAMPLES_LEFT)
     # What a new config gets, where a corpus is converted and nothing is said.
     is_new_set = bool(context.source_format) and context.config is None
@@ -108,11 +108,20 @@ def _cleaner_for(language: str | None) -> str:
 
 def _read_settings(reader: kit.SettingsReader, usual_rate: int) -> _Settings:
     embeddings = (_SPEAKERS, "use_speaker_embedding", "model_args.use_d_vector_file", "use_d_vector_file")
-    settings = reader.read(
-        _Settings,
+    settings = _Settings(
         rate=reader.sample_rate("audio.sample_rate", usual_rate),
         drops_last=bool(reader.peek("use_weighted_sampler") and reader.peek("weighted_sampler_attrs")),
         knows_speakers=any([reader.peek(key) for key in embeddings]),  # noqa: C419 - each key has to be read
+        hop=reader.integer("audio.hop_length", 256),
+        fft=reader.integer("audio.fft_size", 1024),
+        batch_size=reader.batch_size("batch_size", 32),
+        eval_batch_size=reader.integer("eval_batch_size", 16),
+        gpus=reader.gpus(),
+        workers=reader.integer("num_loader_workers", 0, least=0),
+        fewest_samples=reader.number("min_audio_len", 1, least=0),
+        most_samples=reader.limit("max_audio_len", math.inf),
+        fewest_characters=reader.number("min_text_len", 1, least=0),
+        most_characters=reader.limit(_TEXT_LIMIT, math.inf),
     )
     key, encoder_rate = "model_args.upsample_rates_decoder", reader.peek("model_args.encoder_sample_rate")
     rates = reader.peek(key) or [8, 8, 2, 2]
@@ -139,15 +148,15 @@ def _has_line_end(dataset: DatasetConfig) -> pl.Expr:
 
 def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
     yield from _start_up_steps(dataset, settings)
-    yield from (dataset.check_evaluation, kit.idle(crashes(splits.empty_validation(), _NO_SAMPLES_LEFT)))
+    yield dataset.evaluation_step(splits.empty_validation())
     yield dataset.form.column_gate()
     is_blank = kit.TEXT_AS_READ.str.strip_chars() == ""
     check = replace(text.empty_text(), where=is_blank & (pl.col("text").str.strip_chars() == ""), detail=None)
     yield damages(check, "The trainer learns them as speech without words.")
     yield from cache.characters.steps(is_new_set)
     yield from cache.steps()
-    yield lambda state: _replace_long_texts(state, settings)
-    yield kit.idle(crashes(text.text_too_long(325, _TEXT_LIMIT, "Texts, once they are tokens,"), _NO_STAND_IN))
+    declared = kit.may_crash(text.text_too_long, _NO_STAND_IN)
+    yield kit.Computed(lambda state: _replace_long_texts(state, settings), [declared])
     yield from _audio_steps(settings)
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
     if isinstance(dataset.form, HeadedList):

@@ -39,32 +39,38 @@ _NO_POSITION = Crash(
 )
 _NO_MODEL = Crash("FileNotFoundError", AT_START, says=r"\.pth'", inside=r"load_fsspec|gpt_trainer.py:__init__")
 _CAUSES = "The usual causes are clips over 11.6 s, wrong paths, and a language that is not set. A scan says which."
+OTHER_GATES = (
+    kit.may_refuse(_NO_DVAE, _DVAE, "the path of the release's dvae.pth"),  # the script that a repair writes sets it
+    kit.may_crash(batches.nothing_to_train, _ALL_REJECTED, "The trainer rejects every row", _CAUSES),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
-    rate: int = kit.setting("audio.sample_rate", 22050)
+    rate: int
     batch_size: int
-    gpus: kit.Gpus
-    most_samples: int = kit.setting(_LONGEST, 255995)
-    most_tokens: int = kit.setting("model_args.max_text_length", 200)
+    gpus: int
+    most_samples: int
+    most_tokens: int
     language: str
 
 
 def setup(context: kit.Context) -> kit.Setup:
-    reader = kit.SettingsReader(context)
+    reader = kit.SettingsReader(context, missing=None)
     dataset = DatasetConfig.read(reader, _EMPTY_LOADER)
-    settings = reader.read(
-        _Settings,
-        batch_size=lambda: reader.batch_size("batch_size", 32 if context.config else 3, required=False),
-        language=lambda: _language(reader, dataset),
+    settings = _Settings(
+        rate=reader.integer("audio.sample_rate", 22050),
+        batch_size=reader.batch_size("batch_size", 32 if context.config else 3),
+        gpus=reader.gpus(),
+        most_samples=reader.integer(_LONGEST, 255995),
+        most_tokens=reader.integer("model_args.max_text_length", 200),
+        language=_language(reader, dataset),
     )
     vocabulary = XttsVocabulary.read(reader, settings.language.partition("-")[0])
     for key in (_DVAE, "model_args.xtts_checkpoint"):
         path = context.resolve(reader.text(key))
         is_absent = path is not None and "://" not in reader.text(key) and not os.path.exists(path)
         reader.refuse(_NO_MODEL, key, reader.text(key), "a file that exists", is_absent)
-    reader.refuse(_NO_DVAE, _DVAE, "", "the path of the release's dvae.pth", False)  # the written script sets it
 
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         length = kit.length_of(kit.TEXT_AS_READ.str.strip_chars())
@@ -113,10 +119,8 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
     is_open = dataset.is_assumed and not settings.language and not dataset.language
     if is_open:
         yield kit.unchecked("The characters and tokens, as the language is not known: name it with --language")
-    yield dataset.check_evaluation
     no_evaluation = replace(splits.empty_validation(advice=_CAUSES), general="The trainer rejects every evaluation row")
-    yield kit.idle(crashes(no_evaluation, _EMPTY_LOADER))
-    yield kit.idle(crashes(batches.nothing_to_train("The trainer rejects every row", _CAUSES), _ALL_REJECTED))
+    yield dataset.evaluation_step(no_evaluation)
     if settings.language.partition("-")[0] not in LANGUAGES and not is_open:
         named = settings.language or (dataset.language if dataset.is_assumed else "")
         check = replace(text.unknown_language(LANGUAGES), where=kit.USED, detail=pl.lit(f'"{named}"'))

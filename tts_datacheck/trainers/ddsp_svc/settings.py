@@ -36,14 +36,14 @@ _RENAME = "Rename a pretrained model to model_0.pt, or move it out of that folde
 
 @dataclass(frozen=True, kw_only=True)
 class DdspSettings:
-    rate: int = kit.setting("data.sampling_rate", 44100, required=True)
-    block: int = kit.setting("data.block_size", 512, required=True)
-    duration: float = kit.setting(DURATION, 2, required=True)
+    rate: int
+    block: int
+    duration: float
     endings: tuple[str, ...]
-    encoder: str = kit.setting("data.encoder", "")
-    width: int = kit.setting(WIDTH, 768)
+    encoder: str
+    width: int
     speakers: int
-    batch_size: kit.BatchSize = kit.setting("train.batch_size", 48, required=True)
+    batch_size: int
     script: str
     caches_all: bool
     counts_frames: bool  # as branch 6.1 does, which never opens the audio
@@ -84,12 +84,17 @@ def read_settings(reader: kit.SettingsReader) -> DdspSettings:
     must = Message("one of {choices}", choices=", ".join(SCRIPTS))
     reader.refuse(_UNKNOWN_MODEL, "model.type", model, must, str(model) not in SCRIPTS)
     is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
-    settings = reader.read(
-        DdspSettings,
-        endings=lambda: _read_endings(reader),
-        speakers=lambda: reader.integer(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
+    settings = DdspSettings(
+        rate=reader.integer("data.sampling_rate", 44100),
+        block=reader.integer("data.block_size", 512),
+        duration=reader.number(DURATION, 2),
+        endings=_read_endings(reader),
+        encoder=reader.text("data.encoder"),
+        width=reader.integer(WIDTH, 768, required=False),
+        speakers=reader.integer(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
+        batch_size=reader.batch_size("train.batch_size", 48),
         script=SCRIPTS.get(str(model), SCRIPTS["RectifiedFlow"]),
-        caches_all=lambda: reader.boolean("train.cache_all_data", reader.config is None),
+        caches_all=reader.boolean("train.cache_all_data", reader.config is None),
         counts_frames=is_later or (reader.context.given("model.n_aux_layers") is not None and model == "RectifiedFlow"),
     )
     reader.accept(SPEAKERS, "model.n_aux_layers")

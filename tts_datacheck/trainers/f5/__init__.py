@@ -55,7 +55,6 @@ def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...])
             yield project.staleness(on_page).compare_list
         if project.is_home and not on_page and os.path.isfile(project.folder / "vocab.txt"):
             yield project.staleness(on_page).once_rewritten
-        yield kit.idle(prepared.FEW_DURATIONS)  # of the set that this list will become
         yield from then
 
     return form.split(context, kit.TRAIN, path, "the dataset's name", route(), _OUTPUT)
@@ -153,6 +152,7 @@ F5_TTS = kit.Trainer(
     commit="2ae2c9b",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(prepared.FEW_DURATIONS,),
     config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),
     detect=kit.Detect(

@@ -100,7 +100,7 @@ class F5Project:
         context, gpus = self.reader.context, self.reader.context.options.gpus
         start = ("accelerate", "launch", *(("--num_processes", str(gpus)) if gpus and gpus > 1 else ()))
         values = dict(context.options.settings)
-        values |= {item.name: item.value for item in self.reader.settings if item.origin is kit.Origin.BATCH_SIZE_FLAG}
+        values |= self.reader.from_flags()
         if saved := self.reader.config:
             where = ("--config-path", saved.path.parent.as_posix(), "--config-name", saved.path.name)
             return (*start, f"{SCRIPTS}/train.py", *where, *(f"++{k}={kit.setting_text(v)}" for k, v in values.items()))

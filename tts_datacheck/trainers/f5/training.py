@@ -106,10 +106,8 @@ class TrainingSettings:
             then,
         )
         yield drops(batches.over_seconds(_STORED, _LONGEST), then)
-        yield self._count_steps
-        yield kit.idle(
-            crashes(batches.nothing_to_train("There are fewer batches than GPUs, or none at all", _ADVICE), _NO_STEPS)
-        )
+        few = "There are fewer batches than GPUs, or none at all"
+        yield kit.Computed(self._count_steps, [kit.may_crash(batches.nothing_to_train, _NO_STEPS, few, _ADVICE)])
         yield crashes(audio.missing_audio(), _NO_FILE)
         yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
         yield damages(audio.non_finite_audio(), "The loss turns into NaN, with no error.")

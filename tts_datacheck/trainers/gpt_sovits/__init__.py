@@ -64,6 +64,7 @@ S2 = kit.Trainer(
     commit=_COMMIT,
     setup=_setup_s2,
     checkpoints=s2.checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("s2_keys.json"),
     amount=_AMOUNT,
     clip_lengths=_CLIP_LENGTHS,

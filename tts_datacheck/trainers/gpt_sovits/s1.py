@@ -27,12 +27,11 @@ _EMPTY_TABLE = Crash("EmptyDataError", AT_START, says="No columns to parse from 
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
-    batch_size: kit.BatchSize = kit.setting("train.batch_size", 8, required=True)
-    halved: bool = kit.setting("train.if_dpo", False)
-    gpus: kit.Gpus
-    longest: float = kit.setting("data.max_sec", 54, required=True)
-    vocabulary: int = kit.setting("model.vocab_size", 1025, required=True)
-
+    batch_size: int
+    halved: bool
+    gpus: int
+    longest: float
+    vocabulary: int
     symbols: kit.Symbols
 
     def steps(self, entries: int, batch_size: int) -> int:
@@ -43,7 +42,14 @@ class _Settings:
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
     version = "v1" if reader.value("model.phoneme_vocab_size", 732, shown=False) == 512 else "v2"
     reader.require({"data.pad_val": 1024, "data.num_workers": 4})
-    return reader.read(_Settings, symbols=lambda: experiment.version_symbols(reader, version))
+    return _Settings(
+        batch_size=reader.batch_size("train.batch_size", 8),
+        halved=reader.boolean("train.if_dpo", False),
+        gpus=reader.gpus(),
+        longest=reader.number("data.max_sec", 54),
+        vocabulary=reader.integer("model.vocab_size", 1025),
+        symbols=experiment.version_symbols(reader, version),
+    )
 
 
 def setup(context: kit.Context) -> kit.Setup:

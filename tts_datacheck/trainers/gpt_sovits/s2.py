@@ -172,9 +172,10 @@ def _loading(settings: SovitsSettings) -> Iterator[Step]:
     for check in (audio.non_finite_audio(), *map(kit.Feature.non_finite, settings.needed)):
         yield damages(check, "Steps that hold one give a NaN loss.")
     yield from audio_steps.spoken_text_steps()
-    yield from (kit.idle(step) for step in _batch_steps(settings, 1) if isinstance(step, kit.Gate))
-    yield lambda state: state.follow(
-        _batch_steps(settings, kit.ceil_div(settings.sampler.buckets.batch_size, state.copies))
+    size = settings.sampler.buckets.batch_size
+    yield kit.Computed(
+        lambda state: state.follow(_batch_steps(settings, kit.ceil_div(size, state.copies))),
+        declares=_batch_steps(settings, size),
     )
 
 

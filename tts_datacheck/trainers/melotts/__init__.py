@@ -123,6 +123,7 @@ MELOTTS = kit.Trainer(
     commit="2091453",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=("train.py", "melo/train.py"),

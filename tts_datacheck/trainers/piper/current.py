@@ -23,7 +23,6 @@ _VOICE = "data.espeak_voice"
 SYMBOLS = Path(__file__).with_name("symbols.json")
 _STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
 _PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
-_FLAGS = (kit.Origin.BATCH_SIZE_FLAG, kit.Origin.SAMPLE_RATE_FLAG)
 _PREPARING = "The trainer stops with {exception} while it prepares the data."
 _IN_PREPARATION = "dataset.py:prepare_data"
 _EMPTY_LINE = Crash("IndexError", _PREPARING, says="list index out of range", inside=_IN_PREPARATION)
@@ -41,6 +40,7 @@ _NO_SCORE = Crash(
 _SECOND_GPU = Crash("AssertionError", AT_START, says="^$", inside="dataset.py:setup")
 _HOP = Crash("ValueError", AT_START, says="Upsample rates do not match hop length")
 _FOR_A_SCORE = "set so that there is a quality score, which needs test rows and a scorer that can be downloaded"
+_REQUIRED = Crash("SystemExit", AT_START, says=r"data\.\w+\W+ is required|are required: \W*data\.")
 _FOLDER = Crash("IsADirectoryError", _PREPARING, says="Is a directory", inside=_IN_PREPARATION)
 _NOT_IDS = Crash("ValueError", _PREPARING, says="invalid literal for int", inside=_IN_PREPARATION)
 _LARGE_ID = Crash("AssertionError", _PREPARING, says="must be greater than max phoneme id")
@@ -48,34 +48,27 @@ _LARGE_ID = Crash("AssertionError", _PREPARING, says="must be greater than max p
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
-    rate: kit.SampleRate = kit.setting("model.sample_rate", 22050)
-    hop: int = kit.setting("model.hop_length", 256)
-    fft: int = kit.setting("model.filter_length", 1024)
-    segment: int = kit.setting("model.segment_size", 8192)
-    batch_size: kit.BatchSize = kit.setting("data.batch_size", 32)
-    validation_share: float = kit.setting("data.validation_split", 0.1, least=0)
-    test_rows: int = kit.setting("data.num_test_examples", 5, least=0)
-    speakers: int = kit.setting(_SPEAKERS, 1, least=0)
-    symbol_count: int = kit.setting("data.num_symbols", 256)
-    dataset_type: str = kit.setting("data.dataset_type", "")
-    trims: bool = kit.setting("data.trim_silence", True)
+    rate: int
+    hop: int
+    fft: int
+    segment: int
+    batch_size: int
+    validation_share: float
+    test_rows: int
+    speakers: int
+    symbol_count: int
+    has_ids: bool
+    trims: bool
     scorer: str
     symbols: kit.Symbols | None  # if the transcripts are phonemes already
 
     @property
-    def has_ids(self) -> bool:
-        return self.dataset_type == "phoneme_ids"
-
-    def sizes(self, rows: int) -> tuple[int, int]:
-        """Of the training and the validation part."""
-        validation = int(rows * min(self.validation_share, 1))
-        return rows - validation - min(self.test_rows, max(0, rows - validation - 1)), validation
+    def validation_rows(self) -> pl.Expr:
+        return (kit.USED.sum() * min(self.validation_share, 1)).cast(pl.Int64)
 
 
 def setup(context: kit.Context) -> kit.Setup:
-    reader = kit.SettingsReader(
-        context, Crash("SystemExit", AT_START, says=r"data\.\w+\W+ is required|are required: \W*data\.")
-    )
+    reader = kit.SettingsReader(context, missing=None)
     listed = context.resolve(reader.text(LIST))
     path = context.target or listed
     settings, named = _read_settings(reader), context.resolve(reader.text(AUDIO))
@@ -121,7 +114,21 @@ def setup(context: kit.Context) -> kit.Setup:
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
     takes_phonemes = reader.text("data.phoneme_type", "espeak") == "text" and not reader.text("data.phonemes_path")
     symbols = kit.Symbols(kit.stock_symbols(SYMBOLS), "a map named by data.phonemes_path") if takes_phonemes else None
-    settings = reader.read(_Settings, scorer=str(reader.peek("model.mos_metric", "utmos")).lower(), symbols=symbols)
+    settings = _Settings(
+        scorer=str(reader.peek("model.mos_metric", "utmos")).lower(),
+        rate=reader.sample_rate("model.sample_rate", 22050),
+        hop=reader.integer("model.hop_length", 256),
+        fft=reader.integer("model.filter_length", 1024),
+        segment=reader.integer("model.segment_size", 8192),
+        batch_size=reader.batch_size("data.batch_size", 32),
+        validation_share=reader.number("data.validation_split", 0.1, least=0),
+        test_rows=reader.integer("data.num_test_examples", 5, least=0),
+        speakers=reader.integer(_SPEAKERS, 1, least=0),
+        symbol_count=reader.integer("data.num_symbols", 256),
+        has_ids=reader.text("data.dataset_type") == "phoneme_ids",
+        trims=reader.boolean("data.trim_silence", True),
+        symbols=symbols,
+    )
     rates = reader.peek("model.upsample_rates", [8, 8, 4])
     product = math.prod(sizes(rates))
     summary = Message(
@@ -130,7 +137,7 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
     keys = ("model.upsample_rates", "model.hop_length")
     reader.add(crashes(config.inconsistent_keys(summary, "Make them agree.", product != settings.hop, keys=keys), _HOP))
     refused = config.misspelt_key(("data", "data_type"), "data.dataset_type", reader.text("data.data_type"))
-    reader.add(crashes(only(bool(reader.text("data.data_type")), refused), reader.missing))
+    reader.add(crashes(only(bool(reader.text("data.data_type")), refused), _REQUIRED))
     return settings
 
 
@@ -222,7 +229,7 @@ def _route(settings: _Settings, stored: cache.UtteranceCache, hint: str) -> Iter
     yield from _decoding_steps(settings)
     yield from stored.steps()
     yield lambda state: _split_and_batch(state, settings)
-    yield from map(kit.idle, _batch_gates(settings, 0))
+    yield from _batch_gates(settings)
 
 
 def _speaker_steps(settings: _Settings) -> Iterator[Step]:
@@ -233,19 +240,18 @@ def _speaker_steps(settings: _Settings) -> Iterator[Step]:
     unnamed &= is_short.fill_null(pl.col("speaker").is_null() & kit.USED)
     yield crashes(only(has_several, speakers.missing_speaker(unnamed, "speaker in a second column")), _NO_SPEAKER)
 
-    def too_many(names: list[str]) -> kit.Gate:
+    def count(state: kit.Walk) -> None:
+        labels = metadata.SPEAKER_AS_READ if has_several else pl.col("speaker")
+        names = state.rows.select(labels.drop_nulls().unique(maintain_order=True)).to_series().to_list()
         check = only(
             len(names) > max(settings.speakers, 1), speakers.speaker_count(names, _SPEAKERS, settings.speakers)
         )
-        return crashes(check, _MORE_SPEAKERS)
+        blends = damages(check, "The trainer ignores their names, and blends them into one voice.")
+        state.meet(crashes(check, _MORE_SPEAKERS) if has_several else blends)
 
-    def count(state: kit.Walk) -> None:
-        labels = metadata.SPEAKER_AS_READ if has_several else pl.col("speaker")
-        gate = too_many(state.rows.select(labels.drop_nulls().unique(maintain_order=True)).to_series().to_list())
-        blends = damages(gate.check, "The trainer ignores their names, and blends them into one voice.")
-        state.meet(gate if has_several else blends)
-
-    yield from (count, too_many([]))
+    general = Message("The list has more speakers than {key}", key=_SPEAKERS)
+    advice = speakers.advise_counting(_SPEAKERS)
+    yield kit.Computed(count, [kit.may_crash(speakers.speaker_count, _MORE_SPEAKERS, general, advice)])
 
 
 def _token_steps(settings: _Settings) -> Iterator[Step]:
@@ -280,16 +286,16 @@ def _decoding_steps(settings: _Settings) -> Iterator[Step]:
 
 def _split_and_batch(state: kit.Walk, settings: _Settings) -> None:
     """The parts are drawn at random, so their sizes are known and their members are not."""
-    training, validation = settings.sizes(state.rows.select(kit.USED.sum()).item())
+    rest = state.rows.select(kit.USED.sum() - settings.validation_rows).item()
+    training = rest - min(settings.test_rows, max(0, rest - 1))
     size = settings.batch_size
     state.batching = kit.Batching(
         training // size if training > size else min(training, 1), starts=training > 0, rows=training
     )
-    state.follow(_batch_gates(settings, validation))
 
 
-def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[kit.Gate]:
-    one_validates_alone = validation_rows % settings.batch_size == 1
+def _batch_gates(settings: _Settings) -> Iterator[kit.Gate]:
+    one_validates_alone = settings.validation_rows % settings.batch_size == 1
     is_short = pl.col("spec_frames") * settings.hop < settings.segment
     check = batches.under_seconds(
         pl.col("seconds"),
@@ -300,12 +306,14 @@ def _batch_gates(settings: _Settings, validation_rows: int) -> Iterator[kit.Gate
     yield crashes(replace(check, where=fatal), _SHORT_BATCH)
     risk = "If the draw leaves one alone in the last validation batch, the trainer stops with RuntimeError."
     check = replace(check, where=is_short & ~fatal & kit.USED)
-    yield warns(check, risk) if one_validates_alone else notes(check, "Beside a longer clip they do no harm.")
+    yield warns(only(one_validates_alone, check), risk)
+    yield notes(only(~one_validates_alone, check), "Beside a longer clip they do no harm.")
     for key, value, wrong, right in (
         ("data.num_test_examples", 0, settings.test_rows == 0, 1),
         ("model.mos_metric", "none", settings.scorer in ("none", ""), "utmos"),
     ):
-        yield crashes(config.wrong_value(key, value, _FOR_A_SCORE, wrong and validation_rows > 0, right), _NO_SCORE)
+        check = config.wrong_value(key, value, _FOR_A_SCORE, right=right)
+        yield crashes(only(wrong, kit.as_whole(settings.validation_rows > 0, check)), _NO_SCORE)
 
 
 def _required_flags(context: kit.Context, path: Path | None) -> dict[str, object]:
@@ -327,7 +335,7 @@ def _launch(reader: kit.SettingsReader, path: Path | None, required: dict[str, o
     if required[_VOICE] is None:
         return voices.without_command(_VOICE)
     values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}
-    values |= {item.name: item.value for item in reader.settings if item.origin in _FLAGS}
+    values |= reader.from_flags()
     flags = (part for key, value in values.items() for part in (f"--{key}", kit.setting_text(value)))
     reminders = ["Piper downloads a quality scorer in its first epoch, and stops if it cannot."]
     stored = ("--config", "{config}") if context.config else ()

@@ -66,8 +66,9 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     yield crashes(
         batches.nothing_to_train("No row finds its audio", "Put the clips into wav/.", ~kit.USED.any()), _NO_ROWS
     )
-    yield lambda state: state.meet(_shared_among(state.rows.select(kit.USED.sum()).item(), workers))
-    yield kit.idle(_shared_among(10, 8))
+    few = "There are fewer rows than twice the number of workers"
+    declared = kit.may_crash(batches.fewer_rows_than_workers, _FEW_ROWS, few, "Lower --max-workers, or add clips.")
+    yield kit.Computed(lambda state: _share_among(state, workers), [declared])
     for check in (
         only(pl.col("bytes") > 0, audio.unreadable_audio()),
         audio.decoding_fails(),
@@ -82,9 +83,10 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     yield kit.unchecked("Training itself, as the data is not yet preprocessed")
 
 
-def _shared_among(rows: int, workers: int) -> kit.Gate:
+def _share_among(state: kit.Walk, workers: int) -> None:
+    rows = state.rows.select(kit.USED.sum()).item()
     edit = kit.Edit.of(_WORKERS, rows // 2) if rows > 1 else None
-    return crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS)
+    state.meet(crashes(batches.fewer_rows_than_workers(rows, workers, edit), _FEW_ROWS))
 
 
 def _launch(

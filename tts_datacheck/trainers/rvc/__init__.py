@@ -251,6 +251,7 @@ RVC = kit.Trainer(
     commit="4338f12",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount(
         "The trainer's FAQ recommends 10 to 50 minutes, or 5 of a very clean and distinct voice", minutes=10

@@ -11,7 +11,7 @@ from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
-from tts_datacheck.route.walk import AT_FIRST_STEP, AT_START, crashes
+from tts_datacheck.route.walk import AT_FIRST_STEP, AT_START, crashes, may_crash
 from tts_datacheck.rules import config as rules
 from tts_datacheck.trainers.settings import WRONG_TYPE, SettingsReader
 
@@ -42,7 +42,8 @@ _MODEL_KEYS: dict[str, Any] = {
     "model.upsample_initial_channel": 512,
 }
 _NO_ARGUMENT = Crash("TypeError", AT_START, says=r"__init__\(\) missing \d+ required positional")
-_NOT_JSON = Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*")
+# The config's own faults name only the exception, and `explain` needs its place.
+NOT_JSON = may_crash(rules.config_syntax, Crash("JSONDecodeError", AT_START, inside=r"get_hparams\w*"))
 _SIZE_MISMATCH = Crash(
     "RuntimeError", AT_FIRST_STEP, says=r"size of tensor a .* must match", inside="train_and_evaluate"
 )
@@ -110,7 +111,6 @@ def read_acoustics(
         lowest=reader.number("data.mel_fmin", 0.0, least=0),
         highest=highest if type(highest) in (int, float) and 0 < highest < 1e7 else None,
     )
-    reader.add(crashes(rules.config_syntax("", False), _NOT_JSON))
     reader.require(training_keys)
     reader.require(_MODEL_KEYS, _NO_ARGUMENT)
     _check_transform(reader, acoustics)

@@ -8,7 +8,7 @@ import polars as pl
 from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.route.samplers import Buckets, fills_batch
-from tts_datacheck.route.walk import AT_THE_ROW, Step, Walk, crashes, damages, idle, only, passes_on, unchecked, warns
+from tts_datacheck.route.walk import AT_THE_ROW, Step, Walk, crashes, damages, only, passes_on, unchecked, warns
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
@@ -75,10 +75,15 @@ def unopenable_steps() -> Iterator[Step]:
 def wav_reader_steps() -> Iterator[Step]:
     """For trainers that read audio with scipy, which takes plain WAV and nothing else."""
     yield from unopenable_steps()
-    yield passes_on(pl.col("wav_error"), AT_THE_ROW, audio.unreadable_audio(), audio.not_wav(), audio.broken_header())
-    for exception, says in _WAV_ERRORS.items():
-        usual = audio.not_wav() if exception == "ValueError" else audio.broken_header()
-        yield idle(crashes(usual, Crash(exception, AT_THE_ROW, says, inside="load_wav_to_torch")))
+    usual = (
+        crashes(
+            audio.not_wav() if exception == "ValueError" else audio.broken_header(),
+            Crash(exception, AT_THE_ROW, says, inside="load_wav_to_torch"),
+        )
+        for exception, says in _WAV_ERRORS.items()
+    )
+    checks = (audio.unreadable_audio(), audio.not_wav(), audio.broken_header())
+    yield passes_on(pl.col("wav_error"), AT_THE_ROW, *checks, usual=usual)
     garbled = only(pl.col("wav_error").is_null(), audio.broken_header())
     yield damages(only(pl.col("samples") > 0, garbled), "The trainer reads noise from them, with no error.")
     yield crashes(only(_LOOKS_EMPTY, garbled), _NO_SAMPLES)

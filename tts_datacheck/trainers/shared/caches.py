@@ -12,7 +12,7 @@ from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import outgrows_batch
-from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, damages, idle, only, passes_on, unchecked
+from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, damages, only, passes_on, unchecked
 from tts_datacheck.rules import audio, features
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.shared.audio_steps import COLLATE, SLICING, STEREO_PADDING
@@ -97,9 +97,9 @@ def loading_steps() -> Iterator[Step]:
     name = only(READS_AS_WAV, audio.unusable_name())
     yield crashes(only(audio.NO_WAV_IN_PATH, name), _UNPICKLED_AUDIO, "It takes the audio for its own cache.")
     yield crashes(only(audio.WAV_IN_FOLDER, name), _NO_PARENT)
-    yield passes_on(pl.col("cache_error"), AT_THE_ROW, features.broken_cache())
-    for exception, says in _LOADING_ERRORS.items():
-        yield idle(crashes(features.broken_cache(), Crash(exception, AT_THE_ROW, says, inside="get_audio")))
+    broken = features.broken_cache()
+    usual = (crashes(broken, Crash(name, AT_THE_ROW, says, "get_audio")) for name, says in _LOADING_ERRORS.items())
+    yield passes_on(pl.col("cache_error"), AT_THE_ROW, broken, usual=usual)
 
 
 def stereo_steps() -> Iterator[Step]:

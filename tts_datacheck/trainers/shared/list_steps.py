@@ -17,7 +17,7 @@ from tts_datacheck.formats.delimited import NO_FILE, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.route.walk import AT_START, Step, crashes, drops, idle, notes, only, stops, unchecked, warns
+from tts_datacheck.route.walk import AT_START, Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.base import Split
@@ -49,10 +49,10 @@ def list_split(
     """`key` is where the config names the list."""
     output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
     split = Split(name=name, format=form, path=path, route=tuple(route), output=output, config_key=key)
-    missing = crashes(rules.missing_list(path or Path(), key), NO_LIST)
+    missing = crashes(rules.missing_list(path or Path(), key, missing=path is not None), NO_LIST)
 
     def without_rows(*gates: Step) -> Split:
-        return replace(split, absence=absent(*gates, *form.idle_gates(context), fields=form.layout.fields))
+        return replace(split, absence=absent(*gates, fields=form.layout.fields))
 
     if source_format := format_of_split(context, name, path):
         return replace(split, source_format=source_format)
@@ -60,7 +60,7 @@ def list_split(
         what = Message("The {split} list, as no config names one", split=as_message(name))
         if context.config:
             what = Message("The {split} list, as the config names none", split=as_message(name))
-        return without_rows(unchecked(what), idle(missing))
+        return without_rows(unchecked(what), missing)
     if not os.path.exists(path):
         return without_rows(missing)
     if name == VALIDATION and _is_left_over(context, form, path):

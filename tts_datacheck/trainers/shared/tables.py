@@ -83,7 +83,7 @@ class PickedColumns(Delimited):
         if source_format or (path and os.path.exists(path)):
             return split
         no_list = crashes(rules.missing_list(path or Path(output), key), kit.NO_FILE)
-        missing = kit.absent(no_list, *self.idle_gates(context))
+        missing = kit.absent(no_list)
         return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
 
     @abstractmethod

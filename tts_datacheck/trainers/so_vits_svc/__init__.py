@@ -237,6 +237,7 @@ SO_VITS_SVC = kit.Trainer(
     commit="730930d",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=kit.SINGING,
     programs=("train.py",),

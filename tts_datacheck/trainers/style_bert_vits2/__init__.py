@@ -22,11 +22,7 @@ def setup(context: kit.Context) -> kit.Setup:
     is_raw = target and (target.name == esd.LIST or kit.mostly(sample, lambda row: len(row) == 4))
     if target and context.resolve(context.given(list_steps.LISTS[0])) == target:
         is_raw = False
-    return (
-        preprocessing.setup(context, target)
-        if context.source_format or is_raw
-        else training.setup(context, target, preprocessing.IDLE_GATES)
-    )
+    return preprocessing.setup(context, target) if context.source_format or is_raw else training.setup(context, target)
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
@@ -90,6 +86,7 @@ STYLE_BERT_VITS2 = kit.Trainer(
     commit="66de777",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(training.NOT_JSON, *preprocessing.GATES),
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's FAQ sets no least amount, but reports that a few minutes can do"),
     clip_lengths=CLIP_LENGTHS,

@@ -24,12 +24,9 @@ _TOO_FEW = Crash("ValueError", _IN_TEXT_STEP, says="Sample larger than populatio
 _LOGGED = "Preprocessing writes them to text_error.log, and goes on without them."
 _NOT_FOUND = 'Preprocessing logs "Audio not found", and goes on without them.'
 _UNDER_ITS_ROWS = "under each speaker's number of rows"
-
-
-# A log of the preprocessing is explained from the route of training, which is the one that is listed.
-IDLE_GATES = (
-    kit.idle(crashes(lists.wrong_columns(str(RAW_LAYOUT)), _BAD_LINES)),
-    kit.idle(crashes(config.wrong_value("val_per_lang", 0, _UNDER_ITS_ROWS), _TOO_FEW)),
+GATES = (
+    kit.may_crash(lists.wrong_columns, _BAD_LINES),
+    kit.may_refuse(_TOO_FEW, "val_per_lang", _UNDER_ITS_ROWS),
 )
 
 

@@ -1,6 +1,5 @@
 """Style vectors. Before it opens a list, the script averages every .npy under wavs, be it listed or not."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,9 +49,9 @@ def nothing_listed(home: Path | None) -> Step:
     return damages(check, "Every epoch has 0 steps, and the trainer saves a final model with no error.")
 
 
-def folder_steps(home: Path | None) -> Iterator[Step]:
-    yield lambda state: _check_folder(state, home)
-    yield from (kit.idle(crashes(_NO_VECTOR, NO_ARRAYS)), kit.idle(crashes(OTHER_SIZE, _MIXED)))
+def folder_step(home: Path | None) -> Step:
+    declared = (crashes(_NO_VECTOR, NO_ARRAYS), crashes(OTHER_SIZE, _MIXED))
+    return kit.Computed(lambda state: _check_folder(state, home), declared)
 
 
 def _check_folder(state: kit.Walk, home: Path | None) -> None:

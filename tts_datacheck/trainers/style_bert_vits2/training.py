@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,7 @@ _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from
 
 
 _INVALID = Crash("ValidationError", AT_START, says=r"validation errors? for HyperParameters")
+NOT_JSON = replace(kit.NOT_JSON, raises=_INVALID)
 
 
 class _PydanticReader(kit.SettingsReader):
@@ -80,7 +81,7 @@ class _Settings:
     home: Path | None  # the folder that the script is given with -m
 
 
-def setup(context: kit.Context, target: Path | None, earlier: Iterable[Step]) -> kit.Setup:
+def setup(context: kit.Context, target: Path | None) -> kit.Setup:
     reader = _PydanticReader(replace(context, target=target))
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
@@ -98,7 +99,7 @@ def setup(context: kit.Context, target: Path | None, earlier: Iterable[Step]) ->
             features=(VARIANT.bert, styles.STYLE),
         ),
         launch=kit.Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
-        resolved=reader.finish(*earlier),
+        resolved=reader.finish(),
         sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
         script=script,
     )
@@ -189,7 +190,7 @@ def _check_pretrained(reader: kit.SettingsReader, home: Path | None, is_jp_extra
 def _training(settings: _Settings) -> Iterator[Step]:
     common, buckets = settings.shared, settings.shared.sampler.buckets
     if _NO_STYLES not in settings.switches:
-        yield from styles.folder_steps(settings.home)
+        yield styles.folder_step(settings.home)
     yield from bert_lists.start_up(common)
     if _NO_BUCKETS in settings.switches:
         yield kit.plain_batches(buckets.batch_size, buckets.gpus, drop_last=True)

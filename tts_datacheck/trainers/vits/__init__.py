@@ -17,6 +17,7 @@ from tts_datacheck.formats.plain import commonest_rate_of
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
+from tts_datacheck.trainers.settings import BAD_NUMBERS
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 from tts_datacheck.trainers.vits import checkpoint
 from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
@@ -189,8 +190,6 @@ def read_settings(
         acoustics = replace(acoustics, rate=commonest_rate_of(clips) or acoustics.rate)
         reader.note("data.sampling_rate", acoustics.rate, kit.Origin.CLIPS)
     reader.require({"train.eval_interval": 1000})
-    for raises in kit.NUMBER_CRASHES:
-        reader.refuse(raises, "Each size and rate in the config", 0, "a number over zero, without quotes", False)
     scripts, batch_size = (_script_in_checkout(context, script),), reader.batch_size("train.batch_size", 64)
     sampler = kit.read_sampler(reader, scripts, batch_size, acoustics.frame_seconds, empty="first-crashes")
     cleaning = read_cleaning(reader, cleaners)
@@ -311,6 +310,7 @@ VITS = kit.Trainer(
     commit="2e561ba",
     setup=setup,
     checkpoints=checkpoint.plan,
+    other_gates=(kit.NOT_JSON, *BAD_NUMBERS),
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount(
         "The trainer's documentation names no amount, and trains from scratch on LJ Speech, which is 24 hours"

@@ -131,6 +131,7 @@ VITS2 = kit.Trainer(
     commit="1f4f379",
     setup=setup,
     checkpoints=vits.VITS.checkpoints,
+    other_gates=vits.VITS.other_gates,
     config_keys=Path(__file__).with_name("keys.json"),
     amount=vits.VITS.amount,
     programs=(vits.SINGLE, vits.MULTI),

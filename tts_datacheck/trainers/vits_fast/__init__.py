@@ -208,6 +208,7 @@ VITS_FAST = kit.Trainer(
     commit="8d341c7",
     setup=setup,
     checkpoints=_checkpoints,
+    other_gates=(kit.NOT_JSON,),
     config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
     clip_lengths=kit.Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
