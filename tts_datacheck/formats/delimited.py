@@ -12,12 +12,12 @@ from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash, Gate
-from tts_datacheck.formats.base import Contents, Context, Format, Loaded
+from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.formats.table_columns import guessed_column
-from tts_datacheck.route.walk import AT_START, crashes, warns
+from tts_datacheck.route.walk import AT_START, Step, crashes, warns
 from tts_datacheck.rules import lists as rules
 
 NOT_UTF8 = Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")
@@ -62,6 +62,10 @@ class Delimited(Format):
     @abstractmethod
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Rows of another format, with the columns that this one would have read."""
+
+    @abstractmethod
+    def stand_in(self, *gates: Step) -> Loaded:
+        """For a list that is not there."""
 
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
@@ -108,6 +112,9 @@ class FileList(Delimited):
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         return filled(rows, self.layout, self.lone_speaker)
+
+    def stand_in(self, *gates: Step) -> Loaded:
+        return absent(*gates, fields=self.layout.fields)
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         return {path: write_list(rows, self.layout)}

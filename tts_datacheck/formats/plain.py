@@ -13,18 +13,20 @@ import polars as pl
 from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.plugins import Registry
-from tts_datacheck.core.results import TRAIN, Gate
+from tts_datacheck.core.results import TRAIN, Check, Gate
 from tts_datacheck.formats.base import Context, Format, Loaded
 from tts_datacheck.formats.corpus import home_of_names
-from tts_datacheck.formats.delimited import column_doubts, encoding_doubt
+from tts_datacheck.formats.delimited import column_doubts, encoding_doubt, needs_utf8
 from tts_datacheck.formats.dialect import Dialect, looks_like_audio
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.folder import read_folder
 from tts_datacheck.formats.folder_names import folders_of, unsure_owner, with_split_of_folders
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
-from tts_datacheck.formats.table import read_table, write_table
+from tts_datacheck.formats.table import lacks_bars, read_table, write_table
+from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.route.walk import warns
+from tts_datacheck.rules import lists
 from tts_datacheck.rules.speakers import unsure_speakers
 
 _CLIPS_PROBED = 50
@@ -40,6 +42,21 @@ class PlainFormat(Format):
 
     @abstractmethod
     def recognise(self, context: Context, path: Path) -> bool: ...
+
+    def describe(self, context: Context, path: Path) -> str:
+        """Its form, as users are shown it."""
+        return self.name
+
+    def name_output(self, context: Context, path: Path) -> str:
+        return self.output
+
+    def check_lines(self, context: Context, path: Path) -> Check:
+        """For lines that cannot be made out."""
+        return lists.wrong_columns(self.describe(context, path))
+
+    def saving_gates(self, context: Context, path: Path) -> Iterator[Gate]:
+        """What a repair changes in this file although no row is at fault, so that a scan has to name it."""
+        return iter(())
 
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
         return home_of_names(rows, path)
@@ -68,6 +85,9 @@ class AudioFolder(PlainFormat):
     def recognise(self, context: Context, path: Path) -> bool:
         return path.is_dir()
 
+    def describe(self, context: Context, path: Path) -> str:
+        return "a folder of audio"
+
     def read(self, context: Context, path: Path) -> Loaded:
         options = context.options
         rows, saved = read_folder(path, options.out, options.encoding)
@@ -84,6 +104,15 @@ class PlainTable(PlainFormat):
 
     def recognise(self, context: Context, path: Path) -> bool:
         return True
+
+    def describe(self, context: Context, path: Path) -> str:
+        return str(table_layout(context.lines(path)))
+
+    def saving_gates(self, context: Context, path: Path) -> Iterator[Gate]:
+        source = context.lines(path)
+        yield _prefers_utf8(source)
+        separated = replace(lists.wrong_separator(), where=lacks_bars(source))
+        yield warns(separated, "Trainers that read a metadata.csv without a header split it at bars.")
 
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
@@ -104,12 +133,32 @@ class Manifest(PlainFormat):
     def recognise(self, context: Context, path: Path) -> bool:
         return is_manifest(context.lines(path))
 
+    def describe(self, context: Context, path: Path) -> str:
+        return '{"audio_filepath": ..., "text": ...}'
+
+    def name_output(self, context: Context, path: Path) -> str:
+        return "manifest.json" if context.lines(path).is_json_array else self.output
+
+    def check_lines(self, context: Context, path: Path) -> Check:
+        advice = (
+            "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the }."
+        )
+        ends = pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}")
+        return replace(super().check_lines(context, path), advice=advice, detail=ends)
+
+    def saving_gates(self, context: Context, path: Path) -> Iterator[Gate]:
+        yield _prefers_utf8(context.lines(path))
+
     def read(self, context: Context, path: Path) -> Loaded:
         source = context.lines(path)
         return self._loaded(context, read_manifest(source, context.root), encoding_doubt(source.decoded))
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         return {path: write_manifest(rows, path == original, context.lines(original) if original else None)}
+
+
+def _prefers_utf8(source: Lines) -> Gate:
+    return warns(needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
 
 
 BUILT_IN = (PlainTable(), Manifest(), AudioFolder())

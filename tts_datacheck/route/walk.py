@@ -276,7 +276,7 @@ def halt(state: Walk) -> None:
     state.halted = True
 
 
-def unchecked(what: str, where: pl.Expr | None = None) -> Step:
+def unchecked(what: str, where: pl.Expr | None = None) -> Callable[[Walk], None]:
     """Unknown is not a pass: say what could not be checked."""
 
     def step(state: Walk) -> None:

@@ -42,7 +42,7 @@ def find_datasets(folder: Path, skip: Path | None = None) -> list[FoundDataset]:
         trainer = experiment_of(here)
         if trainer or MANIFEST in names or len(here.relative_to(folder).parts) >= _LEVELS_DOWN:
             subfolders.clear()
-        if trainer and not here.name.startswith("mute"):  # RVC ships logs/mute, which looks like an experiment
+        if trainer and not trainer.detect.is_shipped(here):
             found.append(FoundDataset(here, trainer))
         elif not trainer and MANIFEST not in names:
             candidates += (here / name for name in _possible_lists(names))

@@ -21,6 +21,7 @@ from tts_datacheck.formats.unsupported import refuse_list
 from tts_datacheck.scanning import datasets
 from tts_datacheck.trainers import TRAINERS, named
 from tts_datacheck.trainers.base import Fit, Trainer
+from tts_datacheck.trainers.generic import GENERIC
 
 MANIFEST = datasets.MANIFEST
 _LEVELS_UP = 4
@@ -237,7 +238,7 @@ def _ranked(context: Context) -> list[tuple[int, Trainer]]:
         sample = context.sample(context.target)
         by_form = ((int(trainer.detect.data(context.target, sample)), trainer) for trainer in TRAINERS.values())
         fits = _owners(context) or list(by_form)
-    return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(Fit.CERTAIN, TRAINERS["generic"])]
+    return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(Fit.CERTAIN, GENERIC)]
 
 
 def _choose(context: Context) -> Trainer:
@@ -312,7 +313,7 @@ def _remarks(trainer: Trainer, context: Context, root_origin: str) -> Iterator[s
             "Paths do not resolve from here, so the trainer is taken to start in {root}.",
             root=words.shown(context.root),
         )
-    if trainer.name == "generic":
+    if trainer is GENERIC:
         return
     if not context.is_configured:
         title = trainer.title

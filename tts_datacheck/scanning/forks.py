@@ -17,13 +17,14 @@ from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.rules import RULES, AnyRule, audio, checkpoints, config, features, findings_of, is_of, lists, text
+from tts_datacheck.scanning.discover import is_checkout
 from tts_datacheck.trainers.base import Fit, Setup, Trainer
+from tts_datacheck.trainers.shared.caches import OPTIONAL_SUFFIXES
 
 _FEWEST_ROWS, _SAMPLE_ROWS, _MOST = 3, 50, 0.6
 _TRAINING_SCRIPT = re.compile(r"(?!.*split)(\w+_)?(train|trainer|finetune)(_\w+)?\.py")
 _SIDECAR = re.compile(r"""["'](?:\.wav)?((?:\.\w+){1,2}\.(?:npy|pt))["']""")
 _TRY_IT = "To be sure, run the fork's own loader over every row: `datacheck try -- YOUR TRAINING COMMAND`."
-_OPTIONAL_SIDECARS = (".spec.pt", ".mel.pt", ".vol.npy")
 # Faults of the files themselves, whoever reads them.
 _HOLD_FOR_ANY_TRAINER: tuple[AnyRule, ...] = (
     audio.missing_audio, audio.unreadable_audio, audio.non_finite_audio, audio.silent_audio, audio.truncated_audio,
@@ -73,7 +74,7 @@ def allow_for_a_fork(scan: Scan, trainer: Trainer, context: Context, setup: Setu
 
 
 def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iterator[ForkSign]:
-    in_checkout = any(os.path.exists(context.root / mark) for mark in trainer.detect.marks)
+    in_checkout = is_checkout(trainer, context.root)
     signs = [*_in_config(trainer, context, setup, in_checkout), *_in_checkout(trainer, context, setup, in_checkout)]
     yield from signs
     rows = scan.rows.filter(pl.col("split") == TRAIN)
@@ -120,7 +121,7 @@ def _in_checkout(trainer: Trainer, context: Context, setup: Setup, in_checkout: 
         )
     if setup.sampler and (loader := context.source("data_utils.py")):
         beside = (pl.select(item.beside(pl.lit("clip.wav"))).item() for item in setup.needs.features if item.beside)
-        known = (*_OPTIONAL_SIDECARS, *beside)
+        known = (*OPTIONAL_SUFFIXES, *beside)
         for suffix in dict.fromkeys(_SIDECAR.findall(loader.data.decode("latin-1"))):
             if not any(name.endswith(suffix) for name in known):
                 yield ForkSign(

@@ -1,7 +1,8 @@
 """What a trainer's module hands to the scan and to the repair."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Split:
     config_key: str = ""  # the key that names `path`
     source_format: Format | None = None  # what `path` is in now, if that is not the trainer's own format
     absence: Loaded | None = None  # stands in for a list that is not there
+    file_gates: Callable[[], Iterable[Step]] = tuple  # about how it is saved, beyond those of the format
     is_speech: bool = True  # noise and room responses get no advice on sound
 
     def load(self, context: Context) -> Loaded:
@@ -43,7 +45,8 @@ class Split:
             return self.format.adopt(
                 context, context.corpus() if is_target else self.source_format.read(context, self.path)
             )
-        return self.format.read(context, self.path)
+        loaded = self.format.read(context, self.path)
+        return replace(loaded, gates=(*loaded.gates, *self.file_gates()))
 
     @property
     def is_editable(self) -> bool:
@@ -238,6 +241,7 @@ class Setup:
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
     repeats_are_normal: bool = False
+    own: object = None  # whatever of its settings the trainer's `checkpoints` needs
 
     @property
     def reads_config(self) -> bool:
@@ -292,8 +296,9 @@ class Detect:
     marks: tuple[str, ...] = ()  # files that only its checkout has
     traces: str = ""  # a pattern for the paths in its tracebacks
     code: tuple[str, ...] = ()  # patterns for "file.py:function" of frames that it has, and an ancestor has not
-    data_keys: tuple[str, ...] = ("data.training_files", "data.validation_files")
+    data_keys: tuple[str, ...] = ()  # those of the config that name its data, the training set first
     base_key: str | None = None  # a folder in the config that listed paths count from
+    is_shipped: Callable[[Path], bool] = lambda folder: False  # it comes with the trainer, and only looks like a set
     own_config: Callable[[Path], Path | None] = lambda target: None  # where it keeps its config with the data
 
     def config_fit(self, config: Config) -> Fit:
@@ -329,11 +334,11 @@ class Amount:
 
 @dataclass(frozen=True)
 class Lengths:
-    """In seconds. Clips are cut to lie between `good` and `longest`."""
+    """In seconds. Clips are cut to lie in the ideal range. These names go into those of `prepare`'s folders."""
 
     shortest: float = 0.8  # under this, a clip is set aside
-    good: float = 2.0
-    longest: float = 10.0
+    good: float = 2.0  # the start of the ideal range
+    longest: float = 10.0  # its end, which is no limit
     limit: float = 15.0  # over this, a clip without a pause is set aside, and `fix --split-long` cuts one
 
 
@@ -349,7 +354,6 @@ class Trainer:
     setup: Callable[[Context], Setup]
     detect: Detect
     checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
-    config_keys: Path | None = None  # a JSON file for `OwnKeys`, by which its forks are told from it
     other_gates: tuple[Gate, ...] = ()  # for `explain` and `rules`: those of stages and settings other than the default
     amount: Amount = Amount("The trainer's documentation names no amount")
     clip_lengths: Lengths = Lengths()
@@ -371,4 +375,7 @@ class Trainer:
         return bool(self.example_flag)
 
     def own_keys(self, root: Path) -> OwnKeys:
-        return OwnKeys.of(self.config_keys, root, self.programs)
+        """Its forks are told from it by the keys in NAME.keys.json, if that lies beside the module of `setup`."""
+        module = getattr(inspect.getmodule(self.setup), "__file__", None)
+        file = Path(module).with_name(f"{self.name}.keys.json") if module else None
+        return OwnKeys.of(file if file and file.is_file() else None, root, self.programs)

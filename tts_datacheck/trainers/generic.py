@@ -1,16 +1,13 @@
 """Data that has no trainer yet."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import polars as pl
 
 from tts_datacheck.core.columns import IS_EXCERPT
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Setting
-from tts_datacheck.formats.plain import Manifest, PlainTable, recognise
-from tts_datacheck.formats.table import lacks_bars
-from tts_datacheck.rules import audio, lists, splits
+from tts_datacheck.formats.plain import Manifest, recognise
+from tts_datacheck.rules import audio, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Step, notes, only, warns
 
@@ -18,30 +15,6 @@ _NO_TRAINER = (
     "No trainer was named, so only what all of them need was checked: that the clips can be read, how they sound, and"
     " that no transcript is empty. The clips' lengths and the amount of speech were not judged. --trainer names one."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class _SavedTable(PlainTable):
-    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
-        loaded, source = super().read(context, path), context.lines(path)
-        separated = replace(lists.wrong_separator(), where=lacks_bars(source))
-        then = "Trainers that read a metadata.csv without a header split it at bars."
-        return replace(loaded, gates=(*loaded.gates, _not_utf8(source), warns(separated, then)))
-
-
-@dataclass(frozen=True, kw_only=True)
-class _SavedManifest(Manifest):
-    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
-        loaded = super().read(context, path)
-        return replace(loaded, gates=(*loaded.gates, _not_utf8(context.lines(path))))
-
-
-_AS_SAVED: dict[str, kit.Format] = {form.name: form for form in (_SavedTable(), _SavedManifest())}
-
-
-def _not_utf8(source: kit.Lines) -> Step:
-    """`fix` changes this although no row is at fault, so the scan has to name it."""
-    return warns(kit.needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -62,7 +35,9 @@ def setup(context: kit.Context) -> kit.Setup:
         derive=kit.plain_derive,
         needs=kit.Needs(audio=kit.AudioFormat(rate), converts_all=rate is not None),
         stage=kit.Stage.PLAIN,
-        resolved=kit.ResolvedSettings((Setting("form", _described(context, target), "the data"),)),
+        resolved=kit.ResolvedSettings(
+            (Setting("form", recognise(context, target).describe(context, target), "the data"),)
+        ),
         exempt=IS_EXCERPT,
         remarks=(_NO_TRAINER,),
     )
@@ -70,34 +45,13 @@ def setup(context: kit.Context) -> kit.Setup:
 
 def _split(context: kit.Context, name: str, path: Path, if_empty: Step) -> kit.Split:
     form = recognise(context, path)
-    route = (kit.unusable(_unreadable_lines(context, path)), if_empty, *kit.clip_steps(), _mixed_formats)
+    route = (kit.unusable(form.check_lines(context, path)), if_empty, *kit.clip_steps(), _mixed_formats)
     if not form.output:
         return kit.Split(
             name=name, format=Manifest(), path=path, route=route, output=Manifest.output, source_format=form
         )
-    is_array = isinstance(form, Manifest) and context.lines(path).is_json_array
-    output = "manifest.json" if is_array else form.output
-    return kit.Split(name=name, format=_AS_SAVED.get(form.name, form), path=path, route=route, output=output)
-
-
-def _unreadable_lines(context: kit.Context, path: Path) -> kit.Check:
-    check = lists.wrong_columns(_described(context, path))
-    if not isinstance(recognise(context, path), Manifest):
-        return check
-    advice = "Write each as valid JSON that names its clip: on one line, in double quotes, with no comma before the }."
-    return replace(check, advice=advice, detail=pl.col("raw").str.replace(r"^(.{40}).{4,}(.{30})$", "${1}...${2}"))
-
-
-def _described(context: kit.Context, path: Path) -> str:
-    match recognise(context, path):
-        case kit.AudioFolder():
-            return "a folder of audio"
-        case Manifest():
-            return '{"audio_filepath": ..., "text": ...}'
-        case PlainTable():
-            return str(kit.table_layout(context.lines(path)))
-        case other:
-            return other.name
+    split = kit.Split(name=name, format=form, path=path, route=route, output=form.name_output(context, path))
+    return replace(split, file_gates=lambda: form.saving_gates(context, path))
 
 
 def _mixed_formats(state: kit.Walk) -> None:
@@ -114,5 +68,5 @@ GENERIC = kit.Trainer(
     commit="",
     setup=setup,
     amount=kit.Amount("Name a trainer with --trainer to see how much it asks for"),
-    detect=kit.Detect(data_keys=()),
+    detect=kit.Detect(),
 )

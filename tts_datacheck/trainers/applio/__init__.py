@@ -1,12 +1,13 @@
 """Applio, a descendant of RVC with a loader, a sampler and a preprocessing of its own."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import recordings, training
-from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.shared import generators
+from tts_datacheck.trainers.checkpoints import expect, find, generators
+from tts_datacheck.trainers.rvc import unit_lists
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -50,19 +51,13 @@ _RESUMED = kit.CheckpointLoader(
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """It takes the number of speakers from the checkpoint, so that cannot differ."""
     rate = expect.number(context, "data.sample_rate")
-    expects = (
-        *generators.generator(context, hops=generators.RATES, rate=rate),
-        expect.width(context, generators.FEATURES, 1, "model.text_enc_hidden_dim", "features {found} wide"),
-        expect.part("enc_p.emb_pitch.", True, "pitch embedding", "Applio always trains with pitch"),
-    )
+    width = expect.width(context, unit_lists.FEATURES, 1, training.WIDTH, "features {found} wide")
+    pitch = expect.part("enc_p.emb_pitch.", True, "pitch embedding", "Applio always trains with pitch")
     vocoder = str(context.given("vocoder", "HiFi-GAN")).lower()
     usual = context.root / "rvc/models/pretraineds" / vocoder / f"f0G{rate // 1000}k.pth" if rate else None
-    usual = find.existing([usual] if usual else [])  # the trainer's own module says if it is absent
-    return kit.CheckpointPlan(
-        generators.resumed(find.homes(context, setup), _RESUMED, expects),
-        generators.pretrained(context, usual, _PRETRAINED, expects),
-        keys=("vocoder",),
-    )
+    usual = find.existing(usual)  # the trainer's own module says if it is absent
+    plan = unit_lists.plan_checkpoints(context, setup, (_RESUMED, _PRETRAINED), rate, usual, width, pitch)
+    return replace(plan, keys=("vocoder",))
 
 
 APPLIO = kit.Trainer(
@@ -73,7 +68,6 @@ APPLIO = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's guide asks for 10 to 30 minutes", minutes=10),
     clip_lengths=kit.SINGING,
     programs=(training.SCRIPT,),
@@ -83,7 +77,7 @@ APPLIO = kit.Trainer(
         own_corpus=_own_corpus,
         marks=(training.SCRIPT,),
         traces=r"applio|rvc/train/",
-        data_keys=(),
+        is_shipped=unit_lists.is_mute_folder,
         own_config=kit.config_beside,
     ),
     only_flags=(training.BATCH_SIZE, training.VOCODER),

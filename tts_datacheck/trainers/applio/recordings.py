@@ -14,7 +14,7 @@ from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import training
 from tts_datacheck.trainers.kit import Step, drops, notes, only, warns
-from tts_datacheck.trainers.shared import unit_lists
+from tts_datacheck.trainers.rvc import unit_lists
 
 _FOLDER = "dataset"
 _TAKEN = r"(?i)\.(wav|mp3|flac|ogg)$"

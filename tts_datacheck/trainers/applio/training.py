@@ -16,8 +16,9 @@ from tts_datacheck.rules import audio, batches, config, features, is_of, speaker
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, caches, list_steps, unit_lists
-from tts_datacheck.trainers.shared.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
+from tts_datacheck.trainers.rvc import unit_lists
+from tts_datacheck.trainers.rvc.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
 RATE, WIDTH, BATCH_SIZE, VOCODER = "data.sample_rate", "model.text_enc_hidden_dim", "batch_size", "vocoder"
@@ -66,7 +67,6 @@ _LIST_IS_REMADE = Message(
 class _Settings:
     folder: Path
     loader: unit_lists.UnitLoader
-    sampler: kit.Sampler
     width: int
     speakers: int | None  # None if a checkpoint decides that cannot be read
     skips_bad_steps: bool
@@ -76,26 +76,18 @@ def setup(context: kit.Context) -> kit.Setup:
     file = unit_lists.list_of(context)
     reader = kit.SettingsReader(context)
     settings = _read_settings(reader, file.parent if file else context.root)
-    acoustics = settings.loader.acoustics
-    name, arguments = _name(context, file), training_arguments(reader, acoustics.rate, settings.sampler.buckets)
-    is_given = context.options.batch_size or context.given(BATCH_SIZE)
-    return kit.Setup(
-        splits=(
-            list_steps.list_split(context, kit.FileList(layout=LAYOUT), kit.TRAIN, file, "", _route(settings), LIST),
-        ),
-        derive=settings.loader.derive,
-        needs=settings.loader.needs(kit.Speakers(count=settings.speakers or STOCK_SPEAKERS)),
-        launch=kit.Launch(
-            command=(*command("train", name), *arguments),
-            inner_command=_script_command(name, acoustics.rate, settings.sampler.buckets, reader.text(VOCODER)),
-            reminders=(_LIST_IS_REMADE,),
-            reminders_unless_applied=(_FIXED_PLACE,),
-        ),
-        resolved=reader.finish(),
-        sampler=settings.sampler,
-        exempt=MUTE,
-        remarks=() if is_given else (_ASSUMED_BATCH,),
+    rate, buckets = settings.loader.acoustics.rate, settings.loader.sampler.buckets
+    name, arguments = _name(context, file), training_arguments(reader, rate, buckets)
+    split = list_steps.list_split(context, kit.FileList(layout=LAYOUT), kit.TRAIN, file, "", _route(settings), LIST)
+    launch = kit.Launch(
+        command=(*command("train", name), *arguments),
+        inner_command=_script_command(name, rate, buckets, reader.text(VOCODER)),
+        reminders=(_LIST_IS_REMADE,),
+        reminders_unless_applied=(_FIXED_PLACE,),
     )
+    remarks = () if context.options.batch_size or context.given(BATCH_SIZE) else (_ASSUMED_BATCH,)
+    speakers = kit.Speakers(count=settings.speakers or STOCK_SPEAKERS)
+    return settings.loader.build_setup(reader, split, speakers, launch, *remarks)
 
 
 def command(step: str, name: str) -> tuple[str, ...]:
@@ -108,7 +100,7 @@ def training_arguments(reader: kit.SettingsReader, rate: int, buckets: kit.Bucke
     others |= {"--vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
     arguments = [str(part) for pair in (*values.items(), *others.items()) for part in pair]
     if generator := find.named(reader.context):
-        partner = next(iter(find.discriminator_of(generator)), "None")
+        partner = find.discriminator_of(generator)
         arguments += ["--custom-pretrained", "--g-pretrained-path", str(generator), "--d-pretrained-path", str(partner)]
     return tuple(arguments)
 
@@ -133,7 +125,7 @@ def _name(context: kit.Context, file: Path | None) -> str:
     """A repair's copy of the list still names the features in the experiment's folder."""
     folders = (Path(row[1]).parent.parent for row in context.sample(file) if len(row) == len(LAYOUT.fields))
     named = (folder for folder in (*([file.parent] if file else ()), *folders) if folder.parent.name == "logs")
-    return next((folder.name for folder in named if not folder.name.startswith("mute")), "NAME")
+    return next((folder.name for folder in named if not unit_lists.is_mute_folder(folder)), "NAME")
 
 
 def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
@@ -151,11 +143,10 @@ def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
     sampler = kit.read_sampler(
         reader, (SCRIPT,), batch_size, seconds, loaders=("rvc/train/data_utils.py",), stock=BOUNDARIES
     )
-    cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=None)
+    sampler = replace(sampler, buckets=replace(sampler.buckets, fewest_steps=_FEWEST_STEPS), settings_name="config")
     return _Settings(
         folder,
-        unit_lists.UnitLoader(acoustics, cache, _UNITS, _TRACKS),
-        replace(sampler, buckets=replace(sampler.buckets, fewest_steps=_FEWEST_STEPS), settings_name="config"),
+        unit_lists.UnitLoader(acoustics, sampler, divisor=None, units=_UNITS, tracks=_TRACKS),
         reader.integer(WIDTH, 768, required=False),
         _speaker_count(reader, folder, _pretrained(reader, acoustics.rate)),
         _stored(reader.context.root / "assets/config.json").get("precision") == "fp16",
@@ -212,14 +203,15 @@ def _stored(path: Path) -> dict[str, object]:
 
 
 def _route(settings: _Settings) -> Iterator[Step]:
+    loader = settings.loader
     yield lambda state: _first_slice(state, settings)
-    yield from settings.loader.start_up(LAYOUT, "Applio")
-    yield from kit.bucket_steps(settings.sampler, too_few=lambda state: _count_steps(state, settings.sampler.buckets))
+    yield from loader.start_up("Applio")
+    yield from kit.bucket_steps(loader.sampler, too_few=lambda state: _count_steps(state, loader.sampler.buckets))
     yield from _feature_steps(settings)
-    yield from _audio_steps(settings.loader)
-    yield from _length_steps(settings.loader, settings.sampler.buckets.batch_size)
+    yield from _audio_steps(loader)
+    yield from _length_steps(loader, loader.sampler.buckets.batch_size)
     yield from _speaker_steps(settings.speakers)
-    for check in (audio.non_finite_audio(), *map(kit.Feature.non_finite, settings.loader.features)):
+    for check in (audio.non_finite_audio(), *map(kit.Feature.non_finite, loader.features)):
         yield _non_finite_step(check, settings)
 
 
@@ -325,7 +317,7 @@ def _non_finite_step(check: kit.Check, settings: _Settings) -> Step:
         if settings.skips_bad_steps:
             return state.meet(damages(check, "Every step that holds one is skipped."))
         matters = state.rows.select(pl.any_horizontal(check.where).any()).item()
-        first = settings.sampler.buckets.first_step(state.rows, 1, loader_shuffles=False) if matters else []
+        first = settings.loader.sampler.buckets.first_step(state.rows, 1, loader_shuffles=False) if matters else []
         state.meet(crashes(only(pl.col("row").is_in(first), check), _NO_LOWEST_LOSS))
         then = "The model's weights turn into NaN, with no error."
         return state.meet(damages(only(~pl.col("row").is_in(first), check), then))

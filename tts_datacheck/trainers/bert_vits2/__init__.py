@@ -7,12 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.rules import audio, speakers, splits
-from tts_datacheck.trainers import kit, style_bert_vits2
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers import TRAINERS, kit
+from tts_datacheck.trainers.bert_vits2 import bert_lists
+from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.kit import Step, crashes, warns
-from tts_datacheck.trainers.shared import audio_steps, bert_lists, caches, generators
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 _VARIANT = bert_lists.PARENT
+_DESCENDANT = "style-bert-vits2"  # by name, as it imports this package
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -23,14 +25,8 @@ def setup(context: kit.Context) -> kit.Setup:
         reader, _VARIANT, no_discriminator="The trainer stops with {exception} in the first step's log."
     )
     scaled = reader.boolean("train.bf16_run", False)
-    return kit.Setup(
-        splits=settings.files.splits(bert_lists.FORMAT, _training(settings, scaled), _validation(settings)),
-        derive=settings.derive,
-        needs=bert_lists.needs(settings, audio_steps.format_for(settings.acoustics)),
-        launch=kit.Launch(("python", "train_ms.py", "-c", "{config}")),
-        resolved=reader.finish(),
-        sampler=settings.sampler,
-    )
+    launch, stored = kit.Launch(("python", "train_ms.py", "-c", "{config}")), kit.Caches((".spec.pt",))
+    return settings.build_setup(reader, _training(settings, scaled), _validation(settings), launch, caches=stored)
 
 
 def _loading(settings: bert_lists.PhonemeSettings, batch_size: int) -> Iterator[Step]:
@@ -62,15 +58,13 @@ def _validation(settings: bert_lists.PhonemeSettings) -> Iterator[Step]:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
-    return (
-        kit.Fit.NO
-        if style_bert_vits2.data_fit(target, sample)
-        else bert_lists.data_fit(target, sample, _VARIANT.raw_list)
-    )
+    if TRAINERS[_DESCENDANT].detect.data(target, sample):
+        return kit.Fit.NO
+    return bert_lists.data_fit(target, sample, _VARIANT.raw_list)
 
 
 def config_fit(config: kit.Config) -> kit.Fit:
-    if style_bert_vits2.STYLE_BERT_VITS2.detect.config_fit(config):
+    if TRAINERS[_DESCENDANT].detect.config_fit(config):
         return kit.Fit.NO
     if not config.has("data.spk2id") or config.has("model.n_layers_trans_flow") or config.has("num_tones"):
         return kit.Fit.NO
@@ -100,12 +94,12 @@ BERT_VITS2 = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
-    config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=_VARIANT.files(_VARIANT.script),
     detect=kit.Detect(
         config=config_fit,
         data=data_fit,
+        data_keys=list_steps.LISTS,
         marks=("bert_gen.py", "default_config.yml"),
         traces="bert.vits",
     ),

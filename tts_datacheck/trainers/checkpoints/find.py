@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from tts_datacheck.core.workspace import absolute
@@ -24,8 +24,8 @@ def newest(folder: Path | None, pattern: str) -> Path | None:
     return max(paths, key=lambda path: [int(digits) for digits in re.findall(r"\d+", path.name)], default=None)
 
 
-def existing(paths: Iterable[Path]) -> Path | None:
-    return next(filter(os.path.isfile, paths), None)
+def existing(path: Path | None) -> Path | None:
+    return path if path and os.path.isfile(path) else None
 
 
 def homes(context: Context, setup: Setup) -> Iterator[Path]:
@@ -36,7 +36,9 @@ def homes(context: Context, setup: Setup) -> Iterator[Path]:
         yield from list(path.parents)[:2] if path else ()
 
 
-def discriminator_of(generator: Path) -> tuple[Path, ...]:
+def discriminator_of(generator: Path | None) -> Path | None:
     """The file beside it that is named alike, with D for G."""
+    if generator is None:
+        return None
     name, changed = re.subn(r"^(f0|s2)?G", r"\1D", generator.name)
-    return (generator.with_name(name),) if changed else ()
+    return generator.with_name(name) if changed else None

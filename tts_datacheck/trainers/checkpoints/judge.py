@@ -71,8 +71,7 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
 
 
 def _unmodelled(context: Context, setup: Setup) -> CheckpointPlan:
-    named = find.named(context)
-    return CheckpointPlan(pretrained=Start(named, _ANY) if named else None)
+    return CheckpointPlan(pretrained=_ANY.start(find.named(context)))
 
 
 def _steps(start: Start, starts: CheckpointPlan, trainer: Trainer, context: Context) -> Iterator[Step]:

@@ -62,7 +62,6 @@ COQUI_VITS = kit.Trainer(
     setup=vits.setup,
     checkpoints=checkpoint.vits,
     other_gates=(*characters.OTHER_GATES, *formatters.OTHER_GATES),
-    config_keys=Path(__file__).with_name("vits_keys.json"),
     amount=kit.Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
     detect=kit.Detect(
         config=_is_config_of("vits", "phoneme_cache_path", "text_cleaner", "max_audio_len"),
@@ -86,7 +85,6 @@ COQUI_XTTS = kit.Trainer(
     setup=xtts.setup,
     checkpoints=checkpoint.xtts,
     other_gates=(*xtts.OTHER_GATES, *formatters.OTHER_GATES),
-    config_keys=Path(__file__).with_name("xtts_keys.json"),
     amount=kit.Amount("The trainer's fine-tuning demo asks for at least 2 minutes", minutes=2),
     clip_lengths=kit.Lengths(limit=11.0),  # its demo skips longer ones
     detect=kit.Detect(

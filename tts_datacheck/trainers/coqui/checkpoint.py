@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints.generators import HOPS
 from tts_datacheck.trainers.coqui.characters import Characters
-from tts_datacheck.trainers.coqui.xtts_tokens import KEY as TOKENIZER
-from tts_datacheck.trainers.shared.generators import HOPS
+from tts_datacheck.trainers.coqui.xtts_tokens import XttsVocabulary
 
 # Coqui tells torch of its own classes, so objects in its checkpoints are no fault.
 _RESTORED = kit.CheckpointLoader(needs=("step", "epoch"), reactions=kit.TAKES_WHAT_FITS, objects=kit.Objects.LOADED)
@@ -21,7 +21,8 @@ def vits(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     path = find.named(context) or context.resolve(context.options.settings.get(_RESTORE))
     if path is None:
         return kit.CheckpointPlan()
-    vocabulary = Characters.read(kit.SettingsReader(context), "").vocabulary if context.config else None
+    assert isinstance(setup.own, Characters)
+    vocabulary = setup.own.vocabulary if context.config else None
     rate, hop = (
         context.options.sample_rate or expect.number(context, "audio.sample_rate"),
         expect.number(context, "audio.hop_length"),
@@ -44,7 +45,7 @@ def vits(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         expect.recorded(("config", "audio", "hop_length"), hop, "a hop of {found}", "audio.hop_length"),
         _same_letters(context),
     )
-    return kit.CheckpointPlan(pretrained=kit.Start(path, _RESTORED, expects), keys=(_RESTORE,))
+    return kit.CheckpointPlan(pretrained=_RESTORED.start(path, expects), keys=(_RESTORE,))
 
 
 @kit.expectation
@@ -64,8 +65,9 @@ def _same_letters(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Mi
 def xtts(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """The trainer's own module says if a file of the release is absent."""
     configured = (context.resolve(context.given(f"model_args.{name}_checkpoint")) for name in ("xtts", "dvae"))
-    model, dvae = (find.existing([path] if path else []) for path in configured)
-    path, tokens = find.named(context) or model, _token_count(context)
+    model, dvae = map(find.existing, configured)
+    assert isinstance(setup.own, XttsVocabulary)
+    path, tokens = find.named(context) or model, setup.own.size
     expects = (
         expect.model("gpt.", "xtts.gpt."),
         *(item for prefix in ("gpt", "xtts.gpt") for item in _gpt(context, prefix, tokens)),
@@ -82,13 +84,3 @@ def _gpt(context: kit.Context, prefix: str, tokens: int | None) -> Iterator[kit.
         "model_args.gpt_num_audio_tokens",
         "{found} audio tokens (v2 has 1026)",
     )
-
-
-def _token_count(context: kit.Context) -> int | None:
-    from tokenizers import Tokenizer
-
-    path = find.existing(filter(None, [context.resolve(context.given(TOKENIZER))]))
-    try:
-        return max(Tokenizer.from_buffer(path.read_bytes()).get_vocab().values()) + 1 if path else None
-    except (OSError, ValueError):
-        return None

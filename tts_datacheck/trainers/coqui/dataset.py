@@ -16,6 +16,7 @@ from tts_datacheck.rules import batches, config, lists, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui import formatters
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, warns
+from tts_datacheck.trainers.shared.list_steps import delimited_split
 from tts_datacheck.trainers.shared.tables import HeadedList, PickedColumns
 
 DEMO_LISTS = ("metadata_train.csv", "metadata_eval.csv")
@@ -89,7 +90,9 @@ class DatasetConfig:
         """`route` is the model's loader. It starts with the columns `SAMPLE` and `HELD_OUT`."""
         parts = ((kit.TRAIN, self.training, "meta_file_train"), (kit.VALIDATION, self.validation, "meta_file_val"))
         return tuple(
-            self.form.split(self.context, name, path, f"{self.prefix}.{key}", (*self._steps(name), *route()), output)
+            delimited_split(
+                self.context, self.form, name, path, f"{self.prefix}.{key}", (*self._steps(name), *route()), output
+            )
             for (name, path, key), output in zip(parts, self._outputs(), strict=True)
             if path
         )

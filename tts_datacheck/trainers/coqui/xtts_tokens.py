@@ -27,7 +27,7 @@ _UNKNOWN = 1  # the id; the one below it is the stop token, which is refused too
 @dataclass(frozen=True)
 class XttsVocabulary:
     language: str
-    tokenizer: "Tokenizer | None"
+    saved: "Tokenizer | None"
 
     @classmethod
     def read(cls, reader: kit.SettingsReader, language: str) -> "XttsVocabulary":
@@ -43,7 +43,17 @@ class XttsVocabulary:
         check = config.wrong_value(KEY, reader.text(KEY), "the model's vocab.json", bool(path) and not tokenizer)
         unread = Crash("Exception", AT_START, r"os error \d|at line \d+ column \d+", "tokenizer.py:__init__")
         reader.add(crashes(check, unread), KEY)
-        return cls(language, tokenizer if language in LANGUAGES and language not in _TRANSLITERATED else None)
+        return cls(language, tokenizer)
+
+    @property
+    def tokenizer(self) -> "Tokenizer | None":
+        """The saved one, where it is given the text much as it is written."""
+        return self.saved if self.language in LANGUAGES and self.language not in _TRANSLITERATED else None
+
+    @property
+    def size(self) -> int | None:
+        ids = self.saved.get_vocab().values() if self.saved else ()
+        return max(ids) + 1 if ids else None
 
     @property
     def symbols(self) -> kit.Symbols:

@@ -173,7 +173,6 @@ DDSP_SVC = kit.Trainer(
     commit="88f157c",
     setup=setup,
     checkpoints=_checkpoints,
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
     clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
     programs=tuple(dict.fromkeys(keys.SCRIPTS.values())),

@@ -14,6 +14,7 @@ from tts_datacheck.trainers.f5 import lists, prepared, training
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
 from tts_datacheck.trainers.kit import AT_START, Crash, Step
 from tts_datacheck.trainers.shared import tables
+from tts_datacheck.trainers.shared.list_steps import delimited_split
 
 _NO_KEY = Crash("ConfigAttributeError", AT_START, says="is not in struct|Missing key")
 
@@ -40,6 +41,7 @@ def setup(context: kit.Context) -> kit.Setup:
         launch=project.launch(on_page),
         resolved=reader.finish(*project.gates()),
         script=script,
+        own=project,
     )
 
 
@@ -57,7 +59,7 @@ def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...])
             yield project.staleness(on_page).once_rewritten
         yield from then
 
-    return form.split(context, kit.TRAIN, path, "the dataset's name", route(), _OUTPUT)
+    return delimited_split(context, form, kit.TRAIN, path, "the dataset's name", route(), _OUTPUT)
 
 
 def _prepared_set(project: F5Project, folder: Path, then: tuple[Step, ...]) -> kit.Split:
@@ -101,13 +103,14 @@ _MODEL = "ema_model.transformer"
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """It copies its pretrained model to ckpts/NAME, and loads the best that it then finds there."""
-    project = F5Project.read(kit.SettingsReader(context))
+    project = setup.own
+    assert isinstance(project, F5Project)
     folder = None if context.config else context.root / "ckpts" / project.name
     expects = _expects(context, project.vocabulary.size)
 
     def start(path: Path | None) -> kit.Start | None:
         is_bare = path and path.suffix == ".safetensors"
-        return kit.Start(path, replace(_TORCH, weights=()) if is_bare else _TORCH, expects) if path else None
+        return (replace(_TORCH, weights=()) if is_bare else _TORCH).start(path, expects)
 
     earlier = find.newest(folder, "model_last.pt") or find.newest(folder, "model_*.pt")
     chosen = find.named(context) or context.resolve(context.given("pretrain"))
@@ -153,7 +156,6 @@ F5_TTS = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(prepared.FEW_DURATIONS,),
-    config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),
     detect=kit.Detect(
         keys=[["datasets.batch_size_type"], ["batch_size_per_gpu"]],
@@ -162,7 +164,6 @@ F5_TTS = kit.Trainer(
         marks=(SCRIPTS,),
         traces=r"f5[_-]tts",
         code=(r"prepare_csv_wavs\.py:\w+", r"finetune_(cli|gradio)\.py:\w+"),
-        data_keys=(),
     ),
     aliases=("f5", "f5tts"),
     scripts=(_COMMAND_LINE, _PAGE),

@@ -18,7 +18,6 @@ from tts_datacheck.trainers.shared.tables import (
     HeadedList,
     NamedClips,
     PickedColumns,
-    as_csv_reads,
     first_line,
     quote_steps,
 )
@@ -52,7 +51,7 @@ class CsvList(HeadedList):
     naming_rule: str = "Names do not lead to their clips, as the trainer takes only absolute paths"
 
     def cells(self, source: kit.Lines) -> pl.DataFrame:
-        return as_csv_reads(_without_mark(source).lines)
+        return super().cells(_without_mark(source))
 
     def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         name, said = super().picked(source)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -239,7 +238,6 @@ FULLSUBNET = kit.Trainer(
     upstream="Audio-WestlakeU/FullSubNet",
     commit="e974483",
     setup=setup,
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount(
         "The trainer's documentation names no amount, and trains on 65,000 clips of 30 s from many speakers"
     ),

@@ -57,8 +57,9 @@ def setup(context: kit.Context) -> kit.Setup:
     table, semantic = _tables(reader)
     settings = _read_settings(reader)
     names = dict(zip(PATH_KEYS, (experiment.TABLE, SEMANTIC), strict=True))
+    split = experiment.Experiment(semantic=semantic, if_absent=_NO_TABLE).split(table, _route(settings, semantic))
     return kit.Setup(
-        splits=(_BothTables(semantic=semantic, if_absent=_NO_TABLE).split(table, _route(settings, semantic)),),
+        splits=(replace(split, file_gates=lambda: _unmerged_gates(context, semantic)),),
         derive=lambda rows, prober: _derive(settings, rows),
         needs=experiment.needs(),
         launch=kit.Launch(
@@ -70,13 +71,6 @@ def setup(context: kit.Context) -> kit.Setup:
         ),
         resolved=reader.finish(_no_semantic_table(semantic)),
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class _BothTables(experiment.Experiment):
-    def read(self, context: kit.Context, path: Path) -> kit.Loaded:
-        loaded = super().read(context, path)
-        return replace(loaded, gates=(*loaded.gates, *_unmerged_gates(context, self.semantic)))
 
 
 def _tables(reader: kit.SettingsReader) -> tuple[Path, Path]:

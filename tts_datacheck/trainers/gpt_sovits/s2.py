@@ -10,11 +10,11 @@ import polars as pl
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.rules import audio, batches, features, lists
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE, until_it_exists
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
-from tts_datacheck.trainers.shared import audio_steps, generators
+from tts_datacheck.trainers.shared import audio_steps
 
 FOLDER_KEY = "data.exp_dir"
 USUAL = kit.Acoustics(rate=32000, hop=640, fft=2048, window=2048, segment=20480, mels=128)
@@ -212,7 +212,7 @@ def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     version = context.given("model.version")
     expects = _expects(context, version)
     folder = context.resolve(context.given("data.exp_dir"))
-    earlier = generators.resumed(iter([folder / f"logs_s2_{version}"] if folder else []), _RESUMED, expects)
+    earlier = generators.resumed([folder / f"logs_s2_{version}"] if folder else [], _RESUMED, expects)
     path = find.named(context) or context.resolve(context.given("train.pretrained_s2G"))
     partner = None if find.named(context) or version in ("v3", "v4") else context.given("train.pretrained_s2D")
 

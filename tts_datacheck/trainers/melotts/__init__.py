@@ -8,9 +8,10 @@ import polars as pl
 
 from tts_datacheck.rules import audio, batches, speakers, splits
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import find
+from tts_datacheck.trainers.bert_vits2 import bert_lists
+from tts_datacheck.trainers.checkpoints import find, generators
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages
-from tts_datacheck.trainers.shared import audio_steps, bert_lists, generators
+from tts_datacheck.trainers.shared import audio_steps, list_steps
 
 _VARIANT = bert_lists.Variant(
     symbols=Path(__file__).with_name("symbols.json"),
@@ -36,19 +37,13 @@ def setup(context: kit.Context) -> kit.Setup:
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         return bert_lists.derive_text(settings, rows.with_columns(**settings.acoustics.lengths(resamples=True)))
 
-    return kit.Setup(
-        splits=settings.files.splits(bert_lists.FORMAT, _training(settings), _validation(settings)),
-        derive=derive,
-        needs=bert_lists.needs(
-            settings, kit.AudioFormat(settings.acoustics.rate), settings.acoustics.spectrogram().bins
-        ),
-        launch=kit.Launch(
-            ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
-            inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
-        ),
-        resolved=reader.finish(),
-        sampler=settings.sampler,
+    launch = kit.Launch(
+        ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
+        inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
     )
+    clips = kit.AudioFormat(settings.acoustics.rate)
+    inherited = settings.build_setup(reader, _training(settings), _validation(settings), launch, audio=clips)
+    return replace(inherited, derive=derive)
 
 
 def _swallowed(steps: Iterator[Step], then: str) -> Iterator[Step]:
@@ -111,7 +106,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """Its pretrained model is downloaded at the start. A run's own checkpoints are then loaded over it."""
     expects = [generators.table(context, 219), generators.voices(context), *generators.generator(context)]
     if path := find.named(context) or context.resolve(context.given("pretrain_G")):
-        return kit.CheckpointPlan(pretrained=kit.Start(path, _LOADER, tuple(expects)), keys=("pretrain_G",))
+        return kit.CheckpointPlan(pretrained=_LOADER.start(path, expects), keys=("pretrain_G",))
     folder = context.root / "logs" / context.config.path.parent.name if context.config else None
     return generators.in_folder(context, folder, generators.skipping_optimizer(context), expects)
 
@@ -124,12 +119,12 @@ MELOTTS = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
-    config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=("train.py", "melo/train.py"),
     detect=kit.Detect(
         config=config_fit,
         data=lambda target, sample: bert_lists.data_fit(target, sample, _VARIANT.raw_list),
+        data_keys=list_steps.LISTS,
         marks=("melo/train.sh", "init_downloads.py"),
         traces=r"melo(tts)?/",
     ),

@@ -6,10 +6,9 @@ from dataclasses import replace
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.piper import current, older
-from tts_datacheck.trainers.shared import generators
 
 _RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
 _OLDER_RESUME = "resume_from_checkpoint"
@@ -50,7 +49,7 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     if path is None:
         return kit.CheckpointPlan()
     if setup.script == older.SCRIPT:
-        return kit.CheckpointPlan(pretrained=kit.Start(path, _OLDER, (_MODEL,)), keys=keys)
+        return kit.CheckpointPlan(pretrained=_OLDER.start(path, [_MODEL]), keys=keys)
     key, count = "data.num_symbols", number(context, "data.num_symbols", 256)
     symbols = expect.symbols(f"model_g.{generators.SYMBOLS}", count, Message("{key} is {value}", value=count, key=key))
     if way in (_RESUME, _OLDER_RESUME):
@@ -61,10 +60,10 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
             _saved_settings(context, context.sample(setup.training.path)),
             _epochs(context),
         )
-        return kit.CheckpointPlan(pretrained=kit.Start(path, _RESUMED, expects), keys=keys)
+        return kit.CheckpointPlan(pretrained=_RESUMED.start(path, expects), keys=keys)
     voices = expect.speakers(f"model_g.{generators.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
     expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
-    return kit.CheckpointPlan(pretrained=kit.Start(path, _WARM_START, expects), keys=keys)
+    return kit.CheckpointPlan(pretrained=_WARM_START.start(path, expects), keys=keys)
 
 
 def _setting(context: kit.Context, name: str) -> int | None:

@@ -14,7 +14,7 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, notes, only, warns
 from tts_datacheck.trainers.piper import cache, metadata, voices
 from tts_datacheck.trainers.shared import audio_steps
-from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES, line_checks
+from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES, delimited_split, line_checks
 from tts_datacheck.trainers.shared.tables import quote_steps
 
 SCRIPT = "piper.train"
@@ -96,7 +96,8 @@ def setup(context: kit.Context) -> kit.Setup:
         )
         return stored.measure(_with_tokens(rows, settings), prober)
 
-    split = form.training(context, path, LIST, _route(settings, stored, _audio_hint(context, form, path)))
+    route = _route(settings, stored, _audio_hint(context, form, path))
+    split = replace(delimited_split(context, form, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
     needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     if _uses_espeak(reader, settings):
         needs = replace(needs, one_language=voices.setting(_VOICE, reader.text(_VOICE)))

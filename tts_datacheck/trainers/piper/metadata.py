@@ -17,15 +17,18 @@ from tts_datacheck.trainers.shared.tables import (
     AS_READ,
     AS_SAVED,
     CELLS,
+    CSV,
+    MISREAD,
     READS_OTHER_TEXT,
+    Arranged,
     PickedColumns,
-    as_csv_reads,
-    escaped,
+    Quoting,
 )
 
 RECORD = pl.when(AS_SAVED).then("record").otherwise(pl.int_range(1, pl.len() + 1))
 CELL_COUNT = pl.when(AS_SAVED).then(CELLS.list.len())
 SPEAKER_AS_READ = pl.when(AS_SAVED).then(CELLS.list.get(1, null_on_oob=True)).otherwise("speaker")
+FILE = "metadata.csv"
 _SKIPS = "The trainer skips them, with one line in its log."
 
 
@@ -34,26 +37,19 @@ class Metadata(PickedColumns):
     """`base` is the folder of the audio, which is the list's own unless it `is_named`."""
 
     shape: str = "name|text"
+    quoting: Quoting = CSV
     is_named: bool = False
     subfolder: str | None = None  # looked into if a clip is not in `base`
     has_speakers: bool = False
     has_ids: bool = False  # a column of phoneme ids follows the transcript
 
-    def training(self, context: kit.Context, path: Path | None, key: str, route: Iterator[Step]) -> kit.Split:
-        return replace(self.split(context, kit.TRAIN, path, key, route, "metadata.csv"), config_key=key)
-
-    def cells(self, source: kit.Lines) -> pl.DataFrame:
-        return as_csv_reads(source.lines)
-
     def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         return CELLS.list.first(), CELLS.list.get(-1 - self.has_ids, null_on_oob=True)
 
-    def form(self) -> pl.Expr:
-        is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
-        return pl.when(is_escaped).then(None).otherwise("form")
-
     def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
-        return rows.with_columns(audio=self.opened(context, rows["path"]))
+        is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
+        form = pl.when(is_escaped).then(None).otherwise("form")
+        return rows.with_columns(form=form, audio=self.opened(context, rows["path"]))
 
     def gates(self, context: kit.Context, source: kit.Lines, rows: pl.DataFrame) -> Iterable[kit.Gate]:
         return () if self.has_speakers or self.has_ids else kit.column_doubts(source, "speaker")
@@ -79,20 +75,19 @@ class Metadata(PickedColumns):
         rows = columns.completed(rows.with_columns(pl.col("text").fill_null("")), AS_READ)
         return rows.with_columns(record=pl.int_range(1, pl.len() + 1))
 
-    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
+    def arrange(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
         """Every column is kept, since the trainer skips those between the speaker and the transcript."""
         stays = self.is_named or path.parent == self.base
         name = pl.col("path") if stays else kit.as_listed(pl.col("audio"), path.parent)
         fields = self.layout(context.lines(original)).fields if original else ()
         speaker = ["speaker"] if rows["speaker"].count() or self.has_speakers else []
         between = [field for field in fields if field not in ("path", "speaker", "text", "phones")]
-        cells = [name, *map(pl.col, (*speaker, *between, "text", *(["phones"] if self.has_ids else [])))]
-        return {path: kit.write_lines(rows, map(escaped, cells))}
+        return "", [name, *map(pl.col, (*speaker, *between, "text", *(["phones"] if self.has_ids else [])))]
 
 
 def lookup_steps(hint: str) -> Iterator[Step]:
     """A line whose first cell names no file is skipped, whatever the reason."""
-    misread = kit.USED & (~pl.col("path_intact") | ~pl.col("is_row"))
+    misread = kit.USED & MISREAD
     for check in (*list_steps.line_checks("name|text"), *list_steps.name_checks()):
         yield list_steps.skips(only(misread, check))
     yield kit.stops(misread, "filtered")

@@ -13,7 +13,7 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.piper import metadata, voices
 from tts_datacheck.trainers.shared import audio_steps
-from tts_datacheck.trainers.shared.list_steps import line_checks
+from tts_datacheck.trainers.shared.list_steps import delimited_split, line_checks
 from tts_datacheck.trainers.shared.tables import quote_steps
 
 SCRIPT, PROGRAM = "piper_train", "src/python/piper_train/preprocess.py"
@@ -33,16 +33,16 @@ def is_meant(context: kit.Context) -> bool:
 def setup(context: kit.Context) -> kit.Setup:
     reader = kit.SettingsReader(context)
     reader.script(SCRIPT, kit.Origin.KEYS_UNLESS_NAMED)
-    path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / "metadata.csv"
+    path = context.target or (context.resolve(reader.text("input-dir")) or context.root) / metadata.FILE
     is_single = reader.boolean(_SINGLE, False)
     workers = reader.integer(_WORKERS, os.cpu_count() or 1, required=False)
     rate = reader.sample_rate("sample-rate", 22050)
     form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
-    is_named = path.name == "metadata.csv" or bool(context.source_format)
+    is_named = path.name == metadata.FILE or bool(context.source_format)
     check = config.inconsistent_keys(
         Message("The list is named {name}", name=path.name), "Name it metadata.csv.", not is_named
     )
-    split = form.training(context, path, "", _route(is_single, workers))
+    split = delimited_split(context, form, kit.TRAIN, path, "", _route(is_single, workers), metadata.FILE)
     return kit.Setup(
         splits=(split,),
         derive=kit.plain_derive,

@@ -4,7 +4,6 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -13,13 +12,13 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.rules import audio, speakers
-from tts_datacheck.trainers import applio, kit
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers import TRAINERS, kit
+from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, caches, generators, list_steps, unit_lists
-from tts_datacheck.trainers.shared.unit_lists import MUTE
+from tts_datacheck.trainers.rvc import unit_lists
+from tts_datacheck.trainers.rvc.unit_lists import MUTE
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
-_WITHOUT_PITCH = kit.Layout(("path", "feature_path", "speaker"))
 _FOLDER = "dataset"
 _SCRIPTS = ("train/train.py", "infer/modules/train/train.py")
 _STEP = 'the web UI\'s "Feature extraction"'
@@ -39,33 +38,16 @@ _BATCH_SIZE = "RVC takes its batch size from the UI or -bs. If that is not the c
 _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck fix --apply` puts them there."
 
 
-@dataclass(frozen=True)
-class _Settings:
-    layout: kit.Layout
-    loader: unit_lists.UnitLoader
-    sampler: kit.Sampler
-    n_speakers: int
-    batch_size: int
-
-
 def setup(context: kit.Context) -> kit.Setup:
     if context.source_format:
         return _raw_setup(context)
     file = unit_lists.list_of(context)
     reader = kit.SettingsReader(context)
-    settings = _read_settings(reader, file)
-
-    form = kit.FileList(layout=settings.layout, encoding_gate=_any_code_page, names_clips=False)
-    return kit.Setup(
-        splits=(list_steps.list_split(context, form, kit.TRAIN, file, "", _route(settings), "filelist.txt"),),
-        derive=settings.loader.derive,
-        needs=settings.loader.needs(kit.Speakers("model.spk_embed_dim", settings.n_speakers)),
-        launch=_launch(_command(context, settings, file)),
-        resolved=reader.finish(),
-        sampler=settings.sampler,
-        exempt=unit_lists.MUTE,
-        remarks=() if context.options.batch_size else (_BATCH_SIZE,),
-    )
+    loader, count = _read_loader(reader, file), reader.integer("model.spk_embed_dim", 109)
+    form = kit.FileList(layout=loader.layout, encoding_gate=_any_code_page, names_clips=False)
+    split = list_steps.list_split(context, form, kit.TRAIN, file, "", _route(loader, count), "filelist.txt")
+    launch, remarks = _launch(_command(context, loader, file)), () if context.options.batch_size else (_BATCH_SIZE,)
+    return loader.build_setup(reader, split, kit.Speakers("model.spk_embed_dim", count), launch, *remarks)
 
 
 def _raw_setup(context: kit.Context) -> kit.Setup:
@@ -82,11 +64,11 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
     return kit.raw_setup(context, kit.raw_folder(context, FlatFolder(folder=_FOLDER)), needs, step)
 
 
-def _command(context: kit.Context, settings: _Settings, file: Path | None) -> tuple[str, ...]:
+def _command(context: kit.Context, loader: unit_lists.UnitLoader, file: Path | None) -> tuple[str, ...]:
     launcher = next((start for script, start in _LAUNCHERS.items() if (context.root / script).is_file()), None)
     if launcher is None or file is None or file.parent.parent.name != "logs":
         return ()
-    return ("python", *launcher, "-e", file.parent.name, *map(str, _arguments(context, settings, file)))
+    return ("python", *launcher, "-e", file.parent.name, *map(str, _arguments(context, loader, file)))
 
 
 def _launch(command: tuple[str, ...]) -> kit.Launch:
@@ -104,10 +86,11 @@ def _launch(command: tuple[str, ...]) -> kit.Launch:
     return kit.Launch(inner_command=command, reminders=(reminder,), reminders_unless_applied=(_FIXED_PLACE,))
 
 
-def _arguments(context: kit.Context, settings: _Settings, file: Path) -> Iterator[object]:
-    rate, pitch = f"{settings.loader.acoustics.rate // 1000}k", settings.layout == unit_lists.LAYOUT
+def _arguments(context: kit.Context, loader: unit_lists.UnitLoader, file: Path) -> Iterator[object]:
+    rate, pitch = f"{loader.acoustics.rate // 1000}k", bool(loader.tracks)
+    batch_size = loader.sampler.buckets.batch_size // loader.sampler.buckets.gpus
     is_v1 = any("3_feature256" in cell for row in context.sample(file)[:1] for cell in row)
-    yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", settings.batch_size)
+    yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", batch_size)
     yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1)
     for flag, network in (("-pg", "G"), ("-pd", "D")):
         name = f"{'pretrained' if is_v1 else 'pretrained_v2'}/{'f0' if pitch else ''}{network}{rate}.pth"
@@ -118,26 +101,17 @@ def _arguments(context: kit.Context, settings: _Settings, file: Path) -> Iterato
         yield from ("-li", 200)  # Mangio requires a log interval
 
 
-def _read_settings(reader: kit.SettingsReader, file: Path | None) -> _Settings:
+def _read_loader(reader: kit.SettingsReader, file: Path | None) -> unit_lists.UnitLoader:
     widths = Counter(map(len, reader.context.sample(file)))
-    layout = _WITHOUT_PITCH if widths[3] > widths[5] else unit_lists.LAYOUT
-    reader.note("pitch", "on" if layout == unit_lists.LAYOUT else "off", "the list's columns")
+    tracks = () if widths[3] > widths[5] else (_COARSE, _HERTZ)
+    reader.note("pitch", "on" if tracks else "off", "the list's columns")
     acoustics = kit.read_acoustics(reader, unit_lists.USUAL, wrong_rate="ValueError")
     batch_size, gpus = reader.batch_size("train.batch_size", 4, required=False), reader.gpus()
     loaders, stock = ("train/data_utils.py", "infer/lib/train/data_utils.py"), tuple(range(100, 1000, 100))
     # The script multiplies by the number of GPUs, and the sampler does so again.
-    sampler = kit.read_sampler(
-        reader,
-        _SCRIPTS,
-        batch_size * gpus,
-        unit_lists.frame_seconds(acoustics),
-        loaders=loaders,
-        gpus=gpus,
-        stock=stock,
-    )
-    cache = caches.SpectrogramCache(".spec.pt", acoustics.spectrogram(), divisor=1.0)
-    loader = unit_lists.UnitLoader(acoustics, cache, _UNITS, (_COARSE, _HERTZ) if layout == unit_lists.LAYOUT else ())
-    return _Settings(layout, loader, sampler, reader.integer("model.spk_embed_dim", 109), batch_size)
+    size, seconds = batch_size * gpus, unit_lists.frame_seconds(acoustics)
+    sampler = kit.read_sampler(reader, _SCRIPTS, size, seconds, loaders=loaders, gpus=gpus, stock=stock)
+    return unit_lists.UnitLoader(acoustics, sampler, divisor=1.0, units=_UNITS, tracks=tracks)
 
 
 def _any_code_page(decoded: kit.Decoded) -> kit.Gate:
@@ -150,13 +124,13 @@ def _any_code_page(decoded: kit.Decoded) -> kit.Gate:
     )
 
 
-def _route(settings: _Settings) -> Iterator[Step]:
-    yield from settings.loader.start_up(settings.layout, "RVC")
-    yield from kit.bucket_steps(settings.sampler)
-    yield from _audio_steps(settings.loader)
-    yield from _feature_steps(settings.loader)
+def _route(loader: unit_lists.UnitLoader, count: int) -> Iterator[Step]:
+    yield from loader.start_up("RVC")
+    yield from kit.bucket_steps(loader.sampler)
+    yield from _audio_steps(loader)
+    yield from _feature_steps(loader)
     yield crashes(speakers.speaker_not_a_number(), kit.NOT_A_NUMBER)
-    yield crashes(speakers.speaker_out_of_range(settings.n_speakers, "model.spk_embed_dim"), kit.OUTSIDE_EMBEDDING)
+    yield crashes(speakers.speaker_out_of_range(count, "model.spk_embed_dim"), kit.OUTSIDE_EMBEDDING)
 
 
 def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
@@ -193,7 +167,7 @@ def _feature_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
-    if applio.data_fit(target, sample):
+    if TRAINERS["applio"].detect.data(target, sample):  # by name, as a descendant imports this package
         return kit.Fit.NO
     if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
         return kit.Fit.CERTAIN
@@ -223,9 +197,8 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     rate = expect.number(context, "data.sampling_rate")
     files = "the list has pitch files" if pitch else "the list has no pitch files"
     expects = (
-        *generators.generator(context, hops=generators.RATES, rate=rate),
         expect.side(
-            generators.FEATURES,
+            unit_lists.FEATURES,
             1,
             width,
             "features {found} wide (v1 has 256, and v2 768)",
@@ -237,11 +210,8 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     usual = None
     if rate and width:
         name = f"pretrained{'' if width == 256 else '_v2'}/{'f0' if pitch else ''}G{rate // 1000}k.pth"
-        usual = find.existing([context.root / name]) or context.root / "assets" / name
-    return kit.CheckpointPlan(
-        generators.resumed(find.homes(context, setup), _RESUMED, expects),
-        generators.pretrained(context, usual, _PRETRAINED, expects),
-    )
+        usual = find.existing(context.root / name) or context.root / "assets" / name
+    return unit_lists.plan_checkpoints(context, setup, (_RESUMED, _PRETRAINED), rate, usual, *expects)
 
 
 RVC = kit.Trainer(
@@ -252,7 +222,6 @@ RVC = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount(
         "The trainer's FAQ recommends 10 to 50 minutes, or 5 of a very clean and distinct voice", minutes=10
     ),
@@ -260,11 +229,11 @@ RVC = kit.Trainer(
     programs=_SCRIPTS,
     detect=kit.Detect(
         keys=[["model.spk_embed_dim"]],
-        not_keys=["data.training_files", applio.training.WIDTH],
+        not_keys=["data.training_files", "model.text_enc_hidden_dim"],
         data=data_fit,
         marks=("train/dataset/extract_hubert_feature.py", "infer/modules/train/train.py"),
         traces=r"retrieval.based|\brvc|infer/(lib|modules)/train",
-        data_keys=(),
+        is_shipped=unit_lists.is_mute_folder,
         own_config=kit.config_beside,
     ),
     needs_text=False,

@@ -12,12 +12,12 @@ from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
-from tts_datacheck.formats.base import Context, absent
-from tts_datacheck.formats.delimited import NO_FILE, FileList
+from tts_datacheck.formats.base import Context
+from tts_datacheck.formats.delimited import NO_FILE, Delimited, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.route.walk import AT_START, Step, crashes, drops, notes, only, stops, unchecked, warns
+from tts_datacheck.route.walk import AT_START, Computed, Step, crashes, drops, notes, only, stops, unchecked, warns
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.base import Split
@@ -43,29 +43,41 @@ def skips(check: Check) -> Gate:
     return notes(check, "The trainer skips them.") if is_junk else drops(check)
 
 
+def delimited_split(
+    context: Context,
+    form: Delimited,
+    name: str,
+    path: Path | None,
+    key: str,
+    route: Iterable[Step],
+    output: str,
+    no_list: Crash = NO_FILE,
+) -> Split:
+    """`key` is the setting that names the list, and `no_list` what the trainer raises without the file."""
+    source_format = format_of_split(context, name, path)
+    split = Split(name=name, format=form, path=path, route=tuple(route), output=output, source_format=source_format)
+    if source_format or (path and os.path.exists(path)):
+        return split
+    return replace(split, absence=form.stand_in(crashes(rules.missing_list(path or Path(output), key), no_list)))
+
+
 def list_split(
     context: Context, form: FileList, name: str, path: Path | None, key: str, route: Iterable[Step], output: str = ""
 ) -> Split:
-    """`key` is where the config names the list."""
+    """For a list that the config names under `key`, if at all. A repair points that key at its own."""
     output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
-    split = Split(name=name, format=form, path=path, route=tuple(route), output=output, config_key=key)
-    missing = crashes(rules.missing_list(path or Path(), key, missing=path is not None), NO_LIST)
-
-    def without_rows(*gates: Step) -> Split:
-        return replace(split, absence=absent(*gates, fields=form.layout.fields))
-
-    if source_format := format_of_split(context, name, path):
-        return replace(split, source_format=source_format)
+    split = replace(delimited_split(context, form, name, path, key, route, output, NO_LIST), config_key=key)
+    if split.source_format:
+        return split
     if path is None:
         what = Message("The {split} list, as no config names one", split=as_message(name))
         if context.config:
             what = Message("The {split} list, as the config names none", split=as_message(name))
-        return without_rows(unchecked(what), missing)
-    if not os.path.exists(path):
-        return without_rows(missing)
-    if name == VALIDATION and _is_left_over(context, form, path):
+        unnamed = Computed(unchecked(what), declares=split.load(context).gates)
+        return replace(split, absence=form.stand_in(unnamed))
+    if name == VALIDATION and not split.absence and _is_left_over(context, form, path):
         gate = Gate(splits.stock_validation(path, key), "crash", "The trainer stops when it cannot load them.")
-        return replace(without_rows(gate), path=None)
+        return replace(split, absence=form.stand_in(gate), path=None)
     return split
 
 

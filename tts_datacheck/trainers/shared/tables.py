@@ -3,25 +3,34 @@
 import csv
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core import columns
+from tts_datacheck.core.decoding import BOM
 from tts_datacheck.core.messages import Message
-from tts_datacheck.formats.delimited import Delimited
+from tts_datacheck.core.results import TRAIN, Check, Crash, Edit, Gate, worded
+from tts_datacheck.formats.base import Contents, Context, Loaded, absent
+from tts_datacheck.formats.corpus import Finder
+from tts_datacheck.formats.delimited import Delimited, column_doubts, write_lines
 from tts_datacheck.formats.dialect import cells as split_line
+from tts_datacheck.formats.filelist import Lines, parse
+from tts_datacheck.formats.layout import Layout, other_field
+from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.paths import as_listed, locate
 from tts_datacheck.formats.table import with_spoken_text
+from tts_datacheck.formats.table_columns import table_layout
+from tts_datacheck.route.walk import AT_START, Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.rules import lists as rules
-from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, notes, only
 from tts_datacheck.trainers.shared.list_steps import line_checks, name_checks
 
 HEADER_NAMES = {"path": "audio_file", "text": "text", "speaker": "speaker_name"}
 # `record` counts the reader's rows, and is null for a line that an open quotation mark swallowed.
 AS_READ: columns.Schema = {"record": pl.Int32, "cells": pl.List(pl.String), "joined": pl.Boolean}
+Arranged = tuple[str, Sequence[pl.Expr]]  # the header, if there is one, and the cells of a row
 CELLS, AS_SAVED = pl.col("cells"), ~pl.col("rewritten")
 _OVERLONG = Crash("Error", AT_START, says="field larger than field limit")
 MISREAD = ~pl.col("path_intact") | ~pl.col("is_row")
@@ -33,21 +42,25 @@ READS_OTHER_TEXT = _TEXT_AS_READ.is_not_null() & _TEXT_AS_READ.str.replace_all(_
 )
 
 
-def escaped(cell: pl.Expr) -> pl.Expr:
+def _flatten(cell: pl.Expr) -> pl.Expr:
+    return cell.fill_null("").str.replace_all(r"[\r\n|]+", " ")
+
+
+def _escape(cell: pl.Expr) -> pl.Expr:
     """A quotation mark is special only at the start of a cell."""
-    cell = cell.fill_null("").str.replace_all(r"[\r\n|]+", " ")
+    cell = _flatten(cell)
     quoted = pl.format('"{}"', cell.str.replace_all('"', '""', literal=True))
     return pl.when(cell.str.starts_with('"')).then(quoted).otherwise(cell)
 
 
-def split_at_bars(lines: pl.Series) -> pl.DataFrame:
+def _split_at_bars(lines: pl.Series) -> pl.DataFrame:
     cells = pl.when(pl.lit(lines) != "").then(pl.lit(lines).str.split("|")).otherwise([])
     return pl.select(record=pl.int_range(1, len(lines) + 1, dtype=pl.Int32), cells=cells, joined=False)
 
 
-def as_csv_reads(lines: pl.Series) -> pl.DataFrame:
+def _split_as_csv(lines: pl.Series) -> pl.DataFrame:
     if not lines.str.contains(r'(^|\|)"').any():
-        return split_at_bars(lines)
+        return _split_at_bars(lines)
     found: list[tuple[int | None, list[str] | None, bool]] = []
     reader = csv.reader(lines + "\n", delimiter="|")
     try:
@@ -60,6 +73,17 @@ def as_csv_reads(lines: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(found, schema=dict(AS_READ), orient="row")
 
 
+@dataclass(frozen=True)
+class Quoting:
+    """How a trainer splits lines into `AS_READ`, and so how a cell has to be written for it."""
+
+    split: Callable[[pl.Series], pl.DataFrame]
+    escape: Callable[[pl.Expr], pl.Expr]
+
+
+UNQUOTED, CSV = Quoting(_split_at_bars, _flatten), Quoting(_split_as_csv, _escape)
+
+
 @dataclass(frozen=True, kw_only=True)
 class PickedColumns(Delimited):
     """`base` is what names count from. A list that is written elsewhere names its clips from there."""
@@ -68,61 +92,48 @@ class PickedColumns(Delimited):
     shape: str  # a row, as users are shown it
     naming_rule: str = "Names do not lead to their clips"  # with how the trainer gets from a name to a file
     text_at: int = 1
+    quoting: Quoting = UNQUOTED
 
     @property
     def row_form(self) -> str:
         return self.shape
 
-    def split(
-        self, context: kit.Context, name: str, path: Path | None, key: str, route: Iterable[Step], output: str
-    ) -> kit.Split:
-        source_format = kit.format_of_split(context, name, path)
-        split = kit.Split(
-            name=name, format=self, path=path, route=tuple(route), output=output, source_format=source_format
-        )
-        if source_format or (path and os.path.exists(path)):
-            return split
-        no_list = crashes(rules.missing_list(path or Path(output), key), kit.NO_FILE)
-        missing = kit.absent(no_list)
-        return replace(split, absence=replace(missing, rows=columns.completed(missing.rows, AS_READ)))
+    def stand_in(self, *gates: Step) -> Loaded:
+        nothing = absent(*gates)
+        return replace(nothing, rows=columns.completed(nothing.rows, AS_READ))
 
     @abstractmethod
-    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
         """The path that the trainer makes of each name. Null where it refuses the name."""
 
-    def cells(self, source: kit.Lines) -> pl.DataFrame:
-        return split_at_bars(source.lines)
+    def cells(self, source: Lines) -> pl.DataFrame:
+        return self.quoting.split(source.lines)
 
-    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
+    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
         """The name and the transcript, as the trainer reads them."""
         return CELLS.list.first(), CELLS.list.get(self.text_at, null_on_oob=True)
 
-    def layout(self, source: kit.Lines) -> kit.Layout:
+    def layout(self, source: Lines) -> Layout:
         if 0 < len(source.dialect.header) < source.dialect.width:  # the header does not account for the rows
             source = replace(source, dialect=replace(source.dialect, header=()))
-        layout = kit.table_layout(source)
+        layout = table_layout(source)
         fields = layout.fields if "text" in layout.fields else (*layout.fields, "text")
         if fields[self.text_at :][:1] == ("written",):
-            fields = ("path", "text", *map(kit.other_field, range(2, len(fields))))
+            fields = ("path", "text", *map(other_field, range(2, len(fields))))
         is_optional = layout.last_optional or fields[-1] not in ("path", "text")
-        return kit.Layout(fields, trims=False, last_optional=is_optional)
+        return Layout(fields, trims=False, last_optional=is_optional)
 
-    def rows(self, context: kit.Context, source: kit.Lines) -> pl.DataFrame:
-        finder = kit.Finder.near(source.path, self.base)
-        rows = with_spoken_text(kit.parse(source, self.layout(source), finder.exists))
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
+        finder = Finder.near(source.path, self.base)
+        rows = with_spoken_text(parse(source, self.layout(source), finder.exists))
         name, text = self.picked(source)
         rows = rows.hstack(self.cells(source)) if rows.height else columns.completed(rows, AS_READ)
         rows = rows.with_columns(path_intact=name.eq_missing(pl.col("path")), text_as_read=text)
-        return self.with_audio(context, rows.with_columns(form=self.form()), finder)
+        return self.with_audio(context, rows, finder)
 
-    def form(self) -> pl.Expr:
-        """Why a line is not in the trainer's form, now that it is known what the trainer makes of it."""
-        is_read_rightly = pl.col("path_intact") & (_TEXT_AS_READ.str.strip_chars() == _TEXT.str.strip_chars())
-        is_short = (_TEXT_AS_READ.fill_null("") == "") & (_TEXT != "") & _FORM.is_null()
-        return pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
-
-    def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
-        """A name can plainly mean a clip that the trainer does not arrive at."""
+    def with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
+        """Add each row's clip and its fault of form. A name can plainly mean a clip that the trainer does not find."""
+        rows = rows.with_columns(form=_fault_as_read())
         opened, finder = self.opened(context, rows["path"]), finder.settled_on(rows["path"].to_list())
         meant = [
             finder.find(name) if name and (path is None or (_is_absent(path) and finder.exists(name))) else None
@@ -139,12 +150,21 @@ class PickedColumns(Delimited):
         text = _TEXT.fill_null("")
         return columns.completed(rows.with_columns(text, text_as_read=pl.when(~pl.col("unclear")).then(text)), AS_READ)
 
-    def other_fields(self, context: kit.Context, original: Path | None) -> list[str]:
+    def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
+        header, cells = self.arrange(context, rows, path, original)
+        lines = write_lines(rows, map(self.quoting.escape, cells))
+        return {path: f"{header}\n{lines}" if header else lines}
+
+    @abstractmethod
+    def arrange(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
+        """What `write` writes."""
+
+    def other_fields(self, context: Context, original: Path | None) -> list[str]:
         """The columns that the trainer skips, and a repair keeps."""
         fields = self.layout(context.lines(original)).fields if original and os.path.isfile(original) else ()
         return [field for field in fields if field not in ("path", "text")]
 
-    def form_checks(self) -> list[kit.Check]:
+    def form_checks(self) -> list[Check]:
         return [
             *line_checks(self.shape),
             rules.too_few_columns(self.shape),
@@ -157,11 +177,18 @@ class PickedColumns(Delimited):
         for check in self.form_checks():
             yield drops(only(columns.USED & where & pl.col("is_row"), check), then)
             yield notes(only(columns.USED & where & ~pl.col("is_row"), check), "The trainer skips them.")
-        yield kit.stops(where, "filtered")
+        yield stops(where, "filtered")
 
-    def column_gate(self) -> kit.Gate:
+    def column_gate(self) -> Gate:
         check = replace(rules.wrong_columns(self.shape), where=READS_OTHER_TEXT & ~pl.col("joined").fill_null(False))
         return damages(check, "The trainer takes one column for the whole transcript, whatever it holds.")
+
+
+def _fault_as_read() -> pl.Expr:
+    """Why a line is not in the trainer's form, now that it is known what the trainer makes of it."""
+    is_read_rightly = pl.col("path_intact") & (_TEXT_AS_READ.str.strip_chars() == _TEXT.str.strip_chars())
+    is_short = (_TEXT_AS_READ.fill_null("") == "") & (_TEXT != "") & _FORM.is_null()
+    return pl.when(is_read_rightly).then(None).when(is_short).then(pl.lit("short")).otherwise(_FORM)
 
 
 def _is_absent(path: str) -> bool:
@@ -177,69 +204,66 @@ class NamedClips(PickedColumns):
     suffix: str = ".wav"
     keeps_columns: bool = True
 
-    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
-        return kit.locate(names + self.suffix, self.base / self.subfolder, context.platform)
+    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+        return locate(names + self.suffix, self.base / self.subfolder, context.platform)
 
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
         return self.base / self.subfolder
 
-    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
+    def arrange(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
         base = self.base if path == original else path.parent
-        name = kit.as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
+        name = as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
         others = list(map(pl.col, self.other_fields(context, original))) if self.keeps_columns else []
         before = [cell.fill_null(_TEXT) for cell in (*others, _TEXT)][: self.text_at - 1]
-        cells = (name, *before, _TEXT, *others[len(before) :])
-        return {path: kit.write_lines(rows, (cell.fill_null("").str.replace_all(r"[\r\n|]+", " ") for cell in cells))}
+        return "", (name, *before, _TEXT, *others[len(before) :])
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeadedList(PickedColumns):
     """Python's `csv` with bars, under a header that names `audio_file` and `text`."""
 
-    def cells(self, source: kit.Lines) -> pl.DataFrame:
-        return as_csv_reads(source.lines)
+    quoting: Quoting = CSV
 
     @abstractmethod
-    def header_gates(self, source: kit.Lines) -> Iterator[kit.Gate]: ...
+    def header_gates(self, source: Lines) -> Iterator[Gate]: ...
 
-    def rows(self, context: kit.Context, source: kit.Lines) -> pl.DataFrame:
+    def rows(self, context: Context, source: Lines) -> pl.DataFrame:
         return super().rows(context, source).filter((pl.col("line") > 1) | pl.col("is_row"))
 
-    def gates(self, context: kit.Context, source: kit.Lines, rows: pl.DataFrame) -> Iterable[kit.Gate]:
-        return (*self.header_gates(source), *kit.column_doubts(source, "speaker"))
+    def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
+        return (*self.header_gates(source), *column_doubts(source, "speaker"))
 
     def name(self, path: Path, original: Path | None) -> pl.Expr:
-        return kit.as_listed(pl.col("audio"), self.base if path == original else path.parent)
+        return as_listed(pl.col("audio"), self.base if path == original else path.parent)
 
-    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
+    def arrange(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
         speaker = ["speaker"] if rows["speaker"].count() else []
         others = list(dict.fromkeys((*speaker, *self.other_fields(context, original))))
         names = (_saved_names(context.lines(original)) if original and os.path.isfile(original) else {}) | HEADER_NAMES
         header = "|".join(names.get(field, field) for field in ("path", "text", *others))
-        cells = (self.name(path, original), _TEXT, *map(pl.col, others))
-        return {path: f"{header}\n{kit.write_lines(rows, map(escaped, cells))}"}
+        return header, (self.name(path, original), _TEXT, *map(pl.col, others))
 
 
-def _saved_names(source: kit.Lines) -> dict[str, str]:
+def _saved_names(source: Lines) -> dict[str, str]:
     dialect = source.dialect
-    header = source.lines[dialect.header_line - 1].removeprefix(kit.BOM) if dialect.header_line else ""
+    header = source.lines[dialect.header_line - 1].removeprefix(BOM) if dialect.header_line else ""
     return dict(zip(dialect.fields, split_line(header, dialect.separator), strict=False)) if header else {}
 
 
-def table_of(context: kit.Context) -> kit.Lines | None:
+def table_of(context: Context) -> Lines | None:
     """The target, if it is a delimited list."""
     source = context.lines(context.target) if context.target and os.path.isfile(context.target) else None
-    return None if source is None or kit.is_manifest(source) else source
+    return None if source is None or is_manifest(source) else source
 
 
-def first_line(source: kit.Lines) -> list[str]:
+def first_line(source: Lines) -> list[str]:
     """Its cells, as Python's `csv` reads them."""
-    return list(as_csv_reads(source.lines.head(1))["cells"].to_list()[0] or ()) if len(source.lines) else []
+    return list(_split_as_csv(source.lines.head(1))["cells"].to_list()[0] or ()) if len(source.lines) else []
 
 
-def has_header(source: kit.Lines) -> bool:
+def has_header(source: Lines) -> bool:
     """Whether the list is meant to be a `HeadedList`, well formed or not."""
-    return {"audio_file", "text"} <= {cell.strip(f" {kit.BOM}") for cell in first_line(source)}
+    return {"audio_file", "text"} <= {cell.strip(f" {BOM}") for cell in first_line(source)}
 
 
 def quote_steps() -> Iterator[Step]:
@@ -248,19 +272,19 @@ def quote_steps() -> Iterator[Step]:
     yield crashes(rules.open_quote(joined & swallowed & ~pl.col("joined").shift().fill_null(False)), _OVERLONG)
     yield damages(rules.open_quote(joined & ~swallowed), "The trainer learns the lines below as part of this text.")
     yield drops(rules.open_quote(joined & swallowed & pl.col("is_row")), "These lines vanish into an earlier text.")
-    yield kit.stops(joined & swallowed, "filtered")
+    yield stops(joined & swallowed, "filtered")
 
 
-def lifted_if_most(gate: kit.Gate, edit: Callable[[pl.DataFrame], kit.Edit | None]) -> Step:
+def lifted_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Step:
     """A limit that shuts out a few rows is meant, and one that shuts out most is not. `edit` is given those rows."""
 
-    def step(state: kit.Walk) -> None:
+    def step(state: Walk) -> None:
         rows = state.rows.filter(columns.USED)
         picked = rows.filter(gate.check.where)
-        cure = edit(picked) if state.split == kit.TRAIN and 2 * picked.height > rows.height else None
+        cure = edit(picked) if state.split == TRAIN and 2 * picked.height > rows.height else None
         if cure is None:
             return state.meet(gate)
-        key, value, other = cure.name, cure.value, kit.worded(gate.check.advice, picked)
+        key, value, other = cure.name, cure.value, worded(gate.check.advice, picked)
         advice = Message(
             "Set {key} to {value}, as `datacheck fix` does. Or: {advice}", advice=other, key=key, value=value
         )

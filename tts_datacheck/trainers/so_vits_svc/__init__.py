@@ -10,9 +10,9 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.route.samplers import marks_longest_in_batch
 from tts_datacheck.rules import audio, batches, features, speakers, splits
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect
+from tts_datacheck.trainers.checkpoints import expect, generators
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, caches, generators, list_steps
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 _LAYOUT = kit.Layout(("path",), ignores_extra=True)
 _USUAL = kit.Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=10240)
@@ -238,12 +238,12 @@ SO_VITS_SVC = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
-    config_keys=Path(__file__).with_name("keys.json"),
     clip_lengths=kit.SINGING,
     programs=("train.py",),
     detect=kit.Detect(
         keys=[["spk", "data.training_files"], ["model.ssl_dim", "train.max_speclen"]],
         data=data_fit,
+        data_keys=list_steps.LISTS,
         marks=(_STEP,),
         traces="so.vits.svc",
     ),

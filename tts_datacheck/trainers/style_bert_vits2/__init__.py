@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.shared import generators, list_steps
-from tts_datacheck.trainers.shared.bert_lists import CLIP_LENGTHS
+from tts_datacheck.trainers.bert_vits2.bert_lists import CLIP_LENGTHS
+from tts_datacheck.trainers.checkpoints import expect, find, generators
+from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.style_bert_vits2 import esd, preprocessing, training
 
 KEYS = ([training.JP_EXTRA], ["model_name", "data.spk2id", "train.freeze_style"], ["data.style2id"])
@@ -73,10 +73,9 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
     resumed = resumes.start(earlier, expects)
     if named and named.suffix == ".pth":
-        return kit.CheckpointPlan(resumed, kit.Start(named, resumes, expects))
-    path = named or (folder / "G_0.safetensors" if folder else None)
-    partners = find.discriminator_of(path) if path and not named else ()
-    return kit.CheckpointPlan(resumed, _PRETRAINED.start(path, expects, *partners))
+        return kit.CheckpointPlan(resumed, resumes.start(named, expects))
+    usual = folder / "G_0.safetensors" if folder else None
+    return kit.CheckpointPlan(resumed, generators.start_from(context, usual, _PRETRAINED, expects))
 
 
 STYLE_BERT_VITS2 = kit.Trainer(
@@ -87,7 +86,6 @@ STYLE_BERT_VITS2 = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(training.NOT_JSON, *preprocessing.GATES),
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's FAQ sets no least amount, but reports that a few minutes can do"),
     clip_lengths=CLIP_LENGTHS,
     programs=training.SCRIPTS,
@@ -95,6 +93,7 @@ STYLE_BERT_VITS2 = kit.Trainer(
     detect=kit.Detect(
         keys=KEYS,
         data=data_fit,
+        data_keys=list_steps.LISTS,
         marks=(training.STYLE_STEP, "style_bert_vits2"),
         traces=r"style.bert.vits|train_ms_jp_extra|default_style\.py",
         own_config=kit.config_beside,

@@ -11,9 +11,9 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.formats import language as spoken
 from tts_datacheck.rules import audio, batches, config, features, lists, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.bert_vits2.bert_lists import RAW_LAYOUT, USUAL
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, drops, notes, only, warns
 from tts_datacheck.trainers.shared import list_steps
-from tts_datacheck.trainers.shared.bert_lists import RAW_LAYOUT, USUAL
 from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
 _SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps

@@ -13,8 +13,9 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import audio, config, features, is_of, speakers, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.bert_vits2 import bert_lists
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, bert_lists, caches, list_steps
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 from tts_datacheck.trainers.style_bert_vits2 import styles
 
 SCRIPTS = JP_SCRIPT, PLAIN_SCRIPT = ("train_ms_jp_extra.py", "train_ms.py")
@@ -85,24 +86,18 @@ def setup(context: kit.Context, target: Path | None) -> kit.Setup:
     reader = _PydanticReader(replace(context, target=target))
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
-
-    needs = bert_lists.needs(common, audio_steps.format_for(common.acoustics), settings.shared.cache.transform.bins)
     home = context.named(settings.home) if settings.home else f"Data/{reader.text('model_name', 'NAME')}"
     switches = (f"--{name}" for name in settings.switches)
-    return kit.Setup(
-        splits=common.files.splits(bert_lists.FORMAT, _training(settings), _validation(settings)),
-        derive=common.derive,
-        needs=replace(
-            needs,
-            text_limit_key=None,
-            validation=kit.Validation(least=0, usual=0),
-            features=(VARIANT.bert, styles.STYLE),
-        ),
-        launch=kit.Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
-        resolved=reader.finish(),
-        sampler=None if _NO_BUCKETS in settings.switches else common.sampler,
-        script=script,
+    inherited = common.build_setup(
+        reader,
+        _training(settings),
+        _validation(settings),
+        kit.Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
+        text_limit_key=None,
+        validation=kit.Validation(least=0, usual=0),
+        features=(VARIANT.bert, styles.STYLE),
     )
+    return replace(inherited, sampler=None if _NO_BUCKETS in settings.switches else common.sampler, script=script)
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:

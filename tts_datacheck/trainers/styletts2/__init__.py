@@ -312,7 +312,6 @@ STYLETTS2 = kit.Trainer(
     commit="5cedc71",
     setup=setup,
     checkpoints=_checkpoints,
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
     takes_phonemes=True,
     first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), None),

@@ -311,7 +311,6 @@ VITS = kit.Trainer(
     setup=setup,
     checkpoints=checkpoint.plan,
     other_gates=(kit.NOT_JSON, *BAD_NUMBERS),
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount(
         "The trainer's documentation names no amount, and trains from scratch on LJ Speech, which is 24 hours"
     ),
@@ -319,6 +318,7 @@ VITS = kit.Trainer(
     detect=kit.Detect(
         config=config_fit,
         data=data_fit,
+        data_keys=list_steps.LISTS,
         marks=("configs/ljs_base.json", "configs/vctk_base.json"),
         code=(
             r"(data_utils|mel_processing|train_ms)\.py:.*|train\.py:(run|evaluate)",

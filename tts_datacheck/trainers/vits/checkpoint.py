@@ -6,8 +6,7 @@ from pathlib import Path
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect
-from tts_datacheck.trainers.shared import generators
+from tts_datacheck.trainers.checkpoints import expect, generators
 
 _HALF_LOADED = kit.Reaction(
     "damage", "The trainer hides the error, and starts at epoch 1 with those layers and the discriminator untrained."

@@ -132,12 +132,12 @@ VITS2 = kit.Trainer(
     setup=setup,
     checkpoints=vits.VITS.checkpoints,
     other_gates=vits.VITS.other_gates,
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=vits.VITS.amount,
     programs=(vits.SINGLE, vits.MULTI),
     detect=kit.Detect(
         config=config_fit,
         data=data_fit,
+        data_keys=list_steps.LISTS,
         marks=("configs/vits2_ljs_base.json", "configs/vits2_vctk_base.json", "preprocess_audio.py"),
     ),
     scripts=(vits.SINGLE, vits.MULTI),

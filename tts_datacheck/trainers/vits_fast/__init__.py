@@ -11,9 +11,9 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.layout import WHITESPACE
 from tts_datacheck.rules import audio, batches, splits, text
 from tts_datacheck.trainers import kit, vits
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints import expect, generators
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
-from tts_datacheck.trainers.shared import audio_steps, generators, list_steps
+from tts_datacheck.trainers.shared import audio_steps, list_steps
 
 _SCRIPT = "finetune_speaker_v2.py"
 _LAYOUT = kit.Layout(("path", "speaker", "text"))
@@ -195,10 +195,8 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     count = len(listed) if isinstance(listed, list) else None
     symbols = expect.symbols(generators.SYMBOLS, count, Message("the config has {count}", count=count))
     expects = (symbols, *generators.generator(context))  # a table of speakers of any size is accepted
-    path = find.named(context) or context.root / "pretrained_models" / "G_0.pth"
-    return kit.CheckpointPlan(
-        pretrained=kit.Start(path, _LOADER, expects, () if find.named(context) else find.discriminator_of(path))
-    )
+    usual = context.root / "pretrained_models" / "G_0.pth"
+    return kit.CheckpointPlan(pretrained=generators.start_from(context, usual, _LOADER, expects))
 
 
 VITS_FAST = kit.Trainer(
@@ -209,7 +207,6 @@ VITS_FAST = kit.Trainer(
     setup=setup,
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
-    config_keys=Path(__file__).with_name("keys.json"),
     amount=kit.Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
     clip_lengths=kit.Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
     tags_languages=True,
@@ -217,6 +214,7 @@ VITS_FAST = kit.Trainer(
     detect=kit.Detect(
         config=config_fit,
         data=data_fit,
+        data_keys=list_steps.LISTS,
         marks=(_SCRIPT,),
         traces="finetune_speaker|vits.fast",
         code=(r"finetune_speaker\w*\.py:.*",),

@@ -1,15 +1,25 @@
 """VITS and the descendants that kept its G_*.pth and D_*.pth."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core.messages import Message
-from tts_datacheck.trainers import kit
+from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints.base import (
+    PARTS,
+    SIZES,
+    STALE_OPTIMIZER,
+    TAKES_WHAT_FITS,
+    CheckpointLoader,
+    CheckpointPlan,
+    Expectation,
+    Reaction,
+    Start,
+)
 
 SYMBOLS, SPEAKERS = "enc_p.emb.weight", "emb_g.weight"
-FEATURES = "enc_p.emb_phone.weight"
 _TABLE = "text/symbols.py"
 COUNTERS = ("iteration", "learning_rate")
 HOPS = {
@@ -18,28 +28,21 @@ HOPS = {
     (16, 16, 8, 2, 2): "a hop of 512",
     (16, 16, 4, 4, 4): "a hop of 512",
 }
-RATES = {
-    (20, 12, 4, 4): "24000 Hz",
-    (20, 16, 4, 4): "32000 Hz",
-    (16, 16, 4, 4): "40000 Hz",
-    (24, 20, 4, 4): "48000 Hz",
-    (16, 16, 4, 4, 4): "version 1 at 32000 or 48000 Hz",
-}
-STARTS_OVER = kit.Reaction("damage", "The trainer hides the error, and starts at epoch 1 without these weights.")
-NO_PRETRAINED = kit.Reaction("damage", "The trainer then starts from nothing, which takes far more data and time.")
-NO_FILE = kit.Reaction("crash", exception="AssertionError")
-BACK_TO_PRETRAINED = kit.Reaction(
+STARTS_OVER = Reaction("damage", "The trainer hides the error, and starts at epoch 1 without these weights.")
+NO_PRETRAINED = Reaction("damage", "The trainer then starts from nothing, which takes far more data and time.")
+NO_FILE = Reaction("crash", exception="AssertionError")
+BACK_TO_PRETRAINED = Reaction(
     "damage", "The trainer hides the error, and starts again at epoch 1, from its pretrained model if it has one."
 )
 # The optimizer is loaded first, and compares only the number of parameters.
-OPTIMIZER_FIRST = {**dict.fromkeys(kit.PARTS, STARTS_OVER), **dict.fromkeys(kit.SIZES, kit.STALE_OPTIMIZER)}
-FORGIVING = kit.CheckpointLoader(needs=COUNTERS, reactions=kit.TAKES_WHAT_FITS, on_error=STARTS_OVER)
+OPTIMIZER_FIRST = {**dict.fromkeys(PARTS, STARTS_OVER), **dict.fromkeys(SIZES, STALE_OPTIMIZER)}
+FORGIVING = CheckpointLoader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error=STARTS_OVER)
 RESUMES = replace(FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
 
 
 def generator(
-    context: kit.Context, bands: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
-) -> list[kit.Expectation]:
+    context: Context, bands: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
+) -> list[Expectation]:
     """What the whole family has in common. Give `rate` where users choose that, and the hop follows from it."""
     hop = expect.number(context, "data.hop_length")
     for_hop = Message("a hop of {hop}", hop=hop) if hop else ""
@@ -59,7 +62,7 @@ def generator(
     ]
 
 
-def table(context: kit.Context, stock: int, copied: object = None) -> kit.Expectation:
+def table(context: Context, stock: int, copied: object = None) -> Expectation:
     """A symbol that is listed twice has two rows. Some forks have `copied` their table into the config."""
     source = context.source(_TABLE)
     listed = source.constants().get("symbols") if source else copied
@@ -76,44 +79,41 @@ def table(context: kit.Context, stock: int, copied: object = None) -> kit.Expect
     )
 
 
-def voices(context: kit.Context, fewest: int = 1) -> kit.Expectation:
+def voices(context: Context, fewest: int = 1) -> Expectation:
     return expect.speakers(SPEAKERS, expect.number(context, "data.n_speakers"), "data.n_speakers", fewest)
 
 
-def mels(context: kit.Context) -> int | None:
+def mels(context: Context) -> int | None:
     uses_mels = context.given("model.use_mel_posterior_encoder") is True
     return 80 if uses_mels else None
 
 
 def in_folder(
-    context: kit.Context, folder: Path | None, loader: kit.CheckpointLoader, expects: list[kit.Expectation]
-) -> kit.CheckpointPlan:
+    context: Context, folder: Path | None, loader: CheckpointLoader, expects: list[Expectation]
+) -> CheckpointPlan:
     """For trainers whose one way to fine-tune is to resume from files that the user puts into the run's folder."""
     if path := find.named(context):
-        return kit.CheckpointPlan(pretrained=kit.Start(path, loader, tuple(expects)))
-    if (path := find.newest(folder, "G_*.pth")) is None:
-        return kit.CheckpointPlan()
-    partners = tuple(filter(None, [find.newest(folder, "D_*.pth")])) or find.discriminator_of(path)
-    return kit.CheckpointPlan(kit.Start(path, loader, tuple(expects), partners))
+        return CheckpointPlan(pretrained=loader.start(path, expects))
+    path = find.newest(folder, "G_*.pth")
+    return CheckpointPlan(loader.start(path, expects, find.newest(folder, "D_*.pth") or find.discriminator_of(path)))
 
 
-def skipping_optimizer(context: kit.Context) -> kit.CheckpointLoader:
+def skipping_optimizer(context: Context) -> CheckpointLoader:
     return FORGIVING if context.given("train.skip_optimizer", True) else RESUMES
 
 
-def resumed(
-    folders: Iterator[Path], loader: kit.CheckpointLoader, expects: tuple[kit.Expectation, ...]
-) -> kit.Start | None:
+def resumed(folders: Iterable[Path], loader: CheckpointLoader, expects: tuple[Expectation, ...]) -> Start | None:
     """The discriminator is loaded first, so without one there is no resuming."""
     for folder in folders:
         if (generator := find.newest(folder, "G_*.pth")) and (discriminator := find.newest(folder, "D_*.pth")):
-            return kit.Start(generator, loader, expects, (discriminator,))
+            return loader.start(generator, expects, discriminator)
     return None
 
 
-def pretrained(
-    context: kit.Context, usual: Path | None, loader: kit.CheckpointLoader, expects: tuple[kit.Expectation, ...]
-) -> kit.Start | None:
+def start_from(
+    context: Context, usual: Path | None, loader: CheckpointLoader, expects: Iterable[Expectation]
+) -> Start | None:
+    """The file of --checkpoint, or else the `usual` one with its discriminator."""
     if path := find.named(context):
-        return kit.Start(path, loader, expects)
-    return kit.Start(usual, loader, expects, find.discriminator_of(usual)) if usual else None
+        return loader.start(path, expects)
+    return loader.start(usual, expects, find.discriminator_of(usual))

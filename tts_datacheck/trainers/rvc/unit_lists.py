@@ -1,4 +1,4 @@
-"""The lists of RVC and Applio, whose rows name a clip, its speech units, two pitch tracks and a speaker."""
+"""RVC's loader, which Applio inherits. Rows name a clip, its speech units, two pitch tracks and a speaker."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, features
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import find, generators
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import caches, list_steps
 from tts_datacheck.trainers.shared.audio_steps import SLICING
@@ -18,6 +19,14 @@ LAYOUT = kit.Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker")
 USUAL = kit.Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
 RATES = (32000, 40000, 48000)
 MUTE = pl.col("path").str.contains(r"[/\\]mute(_spin(-v2)?)?[/\\]")
+FEATURES = "enc_p.emb_phone.weight"
+_DECODERS = {
+    (20, 12, 4, 4): "24000 Hz",
+    (20, 16, 4, 4): "32000 Hz",
+    (16, 16, 4, 4): "40000 Hz",
+    (24, 20, 4, 4): "48000 Hz",
+    (16, 16, 4, 4, 4): "version 1 at 32000 or 48000 Hz",
+}
 _MOST_FRAMES = 900
 UNIT_FRAMES = (2 * kit.dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
 # The encoder's window and stride lose up to four frames, and pitch trackers round differently.
@@ -28,9 +37,18 @@ _OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
 @dataclass(frozen=True)
 class UnitLoader:
     acoustics: kit.Acoustics
-    cache: caches.SpectrogramCache
+    sampler: kit.Sampler
+    divisor: float | None  # of the samples, as `SpectrogramCache` takes it
     units: kit.Feature
     tracks: tuple[kit.Feature, ...]  # the coarse one, then the one in Hz; none for a model without pitch
+
+    @property
+    def cache(self) -> caches.SpectrogramCache:
+        return caches.SpectrogramCache(".spec.pt", self.acoustics.spectrogram(), self.divisor)
+
+    @property
+    def layout(self) -> kit.Layout:
+        return LAYOUT if self.tracks else kit.Layout(("path", "feature_path", "speaker"))
 
     @property
     def features(self) -> tuple[kit.Feature, ...]:
@@ -45,17 +63,28 @@ class UnitLoader:
         lengths = self.acoustics.lengths(bytes_per_sample=3)
         return self.cache.measure(kit.with_speaker_ids(rows.with_columns(**lengths)), prober)
 
-    def needs(self, speakers: kit.Speakers) -> kit.Needs:
-        stored = kit.Caches((".spec.pt",), self.cache.transform.bins)
-        return kit.Needs(
+    def build_setup(
+        self, reader: kit.SettingsReader, split: kit.Split, speakers: kit.Speakers, launch: kit.Launch, *remarks: str
+    ) -> kit.Setup:
+        needs = kit.Needs(
             audio=kit.AudioFormat(self.acoustics.rate, "FLOAT"),
             speakers=speakers,
             features=self.features,
-            caches=stored,
+            caches=kit.Caches((".spec.pt",), self.cache.transform.bins),
+        )
+        return kit.Setup(
+            splits=(split,),
+            derive=self.derive,
+            needs=needs,
+            launch=launch,
+            resolved=reader.finish(),
+            sampler=self.sampler,
+            exempt=MUTE,
+            remarks=remarks,
         )
 
-    def start_up(self, layout: kit.Layout, title: str) -> Iterator[Step]:
-        units = self.units
+    def start_up(self, title: str) -> Iterator[Step]:
+        units, layout = self.units, self.layout
         yield from list_steps.column_steps(layout, list_steps.crash_with(list_steps.UNPACKING))
         yield drops(only(pl.col("feature_path") == "", features.missing_feature(units.name, units.what, units.step)))
         yield from list_steps.path_steps(layout, list_steps.crash_with(kit.NO_FILE))
@@ -121,3 +150,23 @@ def rate_to_train_at(context: kit.Context, title: str, configured: object) -> in
         )
     wishes = (context.options.sample_rate, configured, min(kit.commonest_rate(context) or USUAL.rate, max(RATES)))
     return next((rate for wish in wishes for rate in RATES if rate == wish), USUAL.rate)
+
+
+def is_mute_folder(folder: Path) -> bool:
+    """The silence that comes with the trainer lies in logs/, and is laid out as an experiment."""
+    return folder.name.startswith("mute")
+
+
+def plan_checkpoints(
+    context: kit.Context,
+    setup: kit.Setup,
+    loaders: tuple[kit.CheckpointLoader, kit.CheckpointLoader],
+    rate: int | None,
+    usual: Path | None,
+    *own: kit.Expectation,
+) -> kit.CheckpointPlan:
+    """The first of `loaders` resumes a run, and the second loads the file of --checkpoint, or else the `usual` one."""
+    resuming, pretrained = loaders
+    expects = (*generators.generator(context, hops=_DECODERS, rate=rate), *own)
+    earlier = generators.resumed(find.homes(context, setup), resuming, expects)
+    return kit.CheckpointPlan(earlier, generators.start_from(context, usual, pretrained, expects))

@@ -1,8 +1,9 @@
-"""The seven-column lists and BERT features that Bert-VITS2 and its descendants share."""
+"""Bert-VITS2's loader, with its seven-column lists and BERT features. Its descendants inherit it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -13,7 +14,6 @@ from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashe
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 LAYOUT = kit.Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
-FORMAT = kit.FileList(layout=LAYOUT)
 RAW_LAYOUT = kit.Layout(LAYOUT.fields[:4])
 USUAL = kit.Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
 CLIP_LENGTHS = kit.Lengths(limit=11.6)  # the top of the buckets, which clips reach only after preprocessing
@@ -59,6 +59,34 @@ class PhonemeSettings:
         """For a loader that caches spectrograms, and does not resample."""
         return self.cache.measure(derive_text(self, rows.with_columns(**self.acoustics.lengths())), prober)
 
+    def build_setup(
+        self,
+        reader: kit.SettingsReader,
+        training: Iterable[Step],
+        validation: Iterable[Step],
+        launch: kit.Launch,
+        /,
+        **needs: Any,
+    ) -> kit.Setup:
+        """`needs` are those in which a descendant differs."""
+        usual = kit.Needs(
+            audio=audio_steps.format_for(self.acoustics),
+            languages=tuple(self.variant.tone_offsets),
+            text_limit_key=kit.TEXT_LIMIT,
+            speakers=self.speakers,
+            validation=kit.Validation(least=1, usual=4),
+            features=(self.variant.bert,),
+            caches=kit.Caches((".spec.pt",), self.cache.transform.bins),
+        )
+        return kit.Setup(
+            splits=self.files.splits(kit.FileList(layout=LAYOUT), training, validation),
+            derive=self.derive,
+            needs=replace(usual, **needs),
+            launch=launch,
+            resolved=reader.finish(),
+            sampler=self.sampler,
+        )
+
 
 def bert_feature(step: str) -> kit.Feature:
     """Preprocessing also takes `.WAV`, though training does not."""
@@ -73,7 +101,7 @@ def bert_feature(step: str) -> kit.Feature:
 
 # Bert-VITS2's own, from which its descendants depart.
 PARENT = Variant(
-    symbols=Path(__file__).with_name("bert_symbols.json"),
+    symbols=Path(__file__).with_name("symbols.json"),
     folders=("",),
     script="train_ms.py",
     batch_size=16,
@@ -253,18 +281,6 @@ def derive_text(settings: PhonemeSettings, rows: pl.DataFrame) -> pl.DataFrame:
         lowest_tone=tones.list.min(),
     )
     return kit.with_speaker_ids(rows, settings.speakers.table.get) if settings.speakers else rows
-
-
-def needs(settings: PhonemeSettings, acoustics: kit.AudioFormat, cache_bins: int = 0) -> kit.Needs:
-    return kit.Needs(
-        audio=acoustics,
-        languages=tuple(settings.variant.tone_offsets),
-        text_limit_key=kit.TEXT_LIMIT,
-        speakers=settings.speakers,
-        validation=kit.Validation(least=1, usual=4),
-        features=(settings.variant.bert,),
-        caches=kit.Caches((".spec.pt",), cache_bins),
-    )
 
 
 def data_fit(target: Path, sample: list[list[str]], raw_name: str) -> kit.Fit:
