@@ -120,7 +120,8 @@ def test_what_the_trainers_python_says(facts, rule, datacheck):
 def test_a_real_python_is_asked_and_nothing_of_the_checkout_is_imported():
     Path("numpy.py").write_text("open('imported', 'w')")
     asked = interpreter.ask(sys.executable, ["numpy", "no_such_package"])
-    assert (asked.has("numpy", (1, 20)), asked.missing, Path("imported").exists()) == (True, ["no_such_package"], False)
+    assert asked.is_older("numpy", 99, 0) and not asked.is_older("numpy", 1, 20)
+    assert (asked.missing, Path("imported").exists()) == (["no_such_package"], False)
 
 
 @needs_posix

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import string
 import sys
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import pytest
 
 import tts_datacheck
 from tests.builders import CASES, build_case, keywords, read_case
-from tts_datacheck.diagnose.explain import confirmed, explain
-from tts_datacheck.diagnose.known_errors import known_errors, likely_errors
+from tts_datacheck.diagnose.explain import confirm, explain
+from tts_datacheck.diagnose.known_errors import expand, known_errors, likely_errors, read_data
 from tts_datacheck.diagnose.logs import failures
 from tts_datacheck.diagnose.matching import matches
 from tts_datacheck.rules import RULES
@@ -141,7 +142,7 @@ def test_the_real_trainers_message_is_explained_and_its_set_confirms_it(name):
         and re.search(gate.raises.says, message)
     ]
     log = next(filter(explain, logs if error else [message]))
-    first = confirmed(explain(log), log, scan)[0]
+    first = confirm(explain(log), log, scan)[0]
     assert (first.id in rules, bool(first.findings)) == (True, True), log
 
 
@@ -150,3 +151,10 @@ def test_every_known_error_has_valid_patterns_and_names_real_rules():
         for pattern in (error.pattern, error.within, error.outside, error.innermost, error.goes_on, error.after):
             assert "<<" not in re.compile(pattern).pattern
         assert RULES.keys() >= set(error.confirmed_by)
+
+
+def test_each_detail_is_of_a_rule_and_finds_the_values_that_it_names():
+    for detail in read_data("details")["detail"]:
+        named = {field for _, field, _, _ in string.Formatter().parse(detail["says"])} - {None}
+        assert named == set(re.compile(expand(detail["pattern"])).groupindex), detail
+        assert detail.keys() - {"cause"} == {"pattern", "says"} and detail.get("cause") in (None, *RULES), detail

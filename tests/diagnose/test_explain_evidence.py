@@ -9,7 +9,7 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, keywords
 from tests.diagnose.test_explain import AUDIO, traceback
-from tts_datacheck.diagnose.explain import confirmed, explain
+from tts_datacheck.diagnose.explain import confirm, explain
 
 ABSENT = "FileNotFoundError: [Errno 2] No such file or directory: "
 FILTER, SYMBOLS = "data_utils.py:_filter", "text/__init__.py:cleaned_text_to_sequence"
@@ -58,7 +58,7 @@ LOGS = [
 def test_a_set_confirms_only_its_own_message(name, frames, error, is_its_fault):
     case, log = build_case(name), traceback(frames, error)
     scan = tts_datacheck.scan(case["target"], case["config"], **keywords(case))
-    assert any(cause.findings for cause in confirmed(explain(log), log, scan)) == is_its_fault
+    assert any(cause.findings for cause in confirm(explain(log), log, scan)) == is_its_fault
 
 
 def test_a_mistyped_config_stays_the_cause_beside_a_missing_clip(vits, datacheck):

@@ -145,7 +145,7 @@ def explain(request: Request, log: bytes) -> Answer:
     text, options = logs.decode_log(log), request.options
     causes = explain.explain(text)
     if options.config:
-        causes = explain.confirmed(causes, text, run_scan(options, request.workspace))
+        causes = explain.confirm(causes, text, run_scan(options, request.workspace))
         causes = [replace(cause, dataset=tuple(options.as_flags())) for cause in causes]
     unknown = explain.last_error(text)
     if any(cause.error == unknown for cause in causes):  # the scan explained it

@@ -130,7 +130,7 @@ def repairs_in_place(out: Path) -> dict[str, Any]:
 
 def explain_log(log: str, checked: Checked | None) -> dict[str, Any]:
     causes = explain.explain(log)
-    causes = explain.confirmed(causes, log, checked.scan) if checked else causes
+    causes = explain.confirm(causes, log, checked.scan) if checked else causes
     return {"causes": causes, "last_error": explain.last_error(log)}
 
 

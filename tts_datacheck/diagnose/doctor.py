@@ -19,11 +19,11 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import Finding
-from tts_datacheck.diagnose import interpreter, machine
+from tts_datacheck.diagnose import interpreter, machine, source_faults
 from tts_datacheck.diagnose.interpreter import Interpreter
 from tts_datacheck.diagnose.known_errors import machine_error
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
-from tts_datacheck.diagnose.source_faults import SourceFault, appended, argument, as_patch, faults_in
+from tts_datacheck.diagnose.source_faults import SourceFault, add_argument, argument, constant, substitute
 from tts_datacheck.scanning.pipeline import Prediction
 
 _WINDOWS_PATH_LIMIT = 259
@@ -69,68 +69,51 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
         )
     asked = interpreter.ask(python, scripts.required, interpreter.TIME_LIMIT) if python else Interpreter()
     environment = Environment(root, platform or THIS_PLATFORM, gpus, scripts, asked, dataset)
-    faults = [
-        fault
-        for source in scripts.sources
-        for fault in faults_in(source, environment.platform)
-        if _applies(fault, environment)
-    ]
-    faults += [*_locale_faults(environment), *_worker_faults(environment)]
+    faults = [*_line_faults(environment), *_locale_faults(environment), *_worker_faults(environment)]
     findings = [
         *_source_findings(faults, asked),
         *_python_findings(environment),
+        *_alignment_findings(environment),
         *_tool_findings(environment),
         *_data_findings(environment),
     ]
     findings.sort(key=lambda finding: finding.severity != "error")
-    return Diagnosis(tuple(findings), as_patch(faults), tuple(_not_checked(environment)), asked.versions)
+    return Diagnosis(tuple(findings), source_faults.as_patch(faults), tuple(_not_checked(environment)), asked.versions)
 
 
-def _finding(name: str, raises: str | None, certain: bool = True, message: str = "", more: str = "") -> Finding:
+def _finding(name: str, message: str = "", more: str = "", certain: bool = True, raises: str | None = None) -> Finding:
     """The wording is `explain`'s, unless there is something more exact to say."""
     cause = machine_error(name)
-    then = Message("The trainer would stop with {exception}.", exception=raises)
-    if certain:
-        then = Message("The trainer stops with {exception}.", exception=raises)
+    certain, raises = certain and not cause.may_pass, raises or cause.raises
+    then = "The trainer stops with {exception}." if certain else "The trainer would stop with {exception}."
+    message = sentences(message or cause.summary, more, Message(then, exception=raises) if raises else "")
     advice = sentences(cause.advice, "The patch does that." if cause.patched else "")
-    return Finding(
-        cause.id,
-        "crash" if certain else "advice",
-        "error" if certain else "warning",
-        None,
-        None,
-        (),
-        raises,
-        sentences(message or cause.summary, more, then if raises else ""),
-        advice,
-    )
+    finding = Finding(cause.id, "crash", "error", None, None, (), raises, message, advice)
+    return finding if certain else replace(finding, effect="advice", severity="warning")
 
 
-def _applies(fault: SourceFault, environment: Environment) -> bool:
-    if fault.cause == "libuv-unavailable" and environment.here and os.environ.get("USE_LIBUV") == "0":
-        return False
-    return fault.since is None or environment.python.has(*fault.since) is not False
+def _line_faults(environment: Environment) -> Iterator[SourceFault]:
+    """Without those that this Python and its variables are known to get by."""
+    avoids_libuv = environment.here and os.environ.get("USE_LIBUV") == "0"
+    for source in environment.scripts.sources:
+        for fault in source_faults.faults_in(source, environment.platform):
+            since = machine_error(fault.cause).since
+            is_too_old = since and environment.python.is_older(*since)
+            if not (is_too_old or (avoids_libuv and fault.cause == "libuv-unavailable")):
+                yield fault
 
 
 def _source_findings(faults: list[SourceFault], python: Interpreter) -> Iterator[Finding]:
-    for _, group in groupby(
-        sorted(faults, key=lambda fault: (fault.cause, fault.source.name, fault.line)),
-        lambda fault: (fault.cause, fault.source.name),
-    ):
-        first, *others = group
-        version = python.versions.get(first.since[0]) if first.since else None
-        more = Message("Yours is {version}.", version=version) if version else ""
-        if first.since and not version:
-            more = Message("Your {package}'s version is not known.", package=first.since[0])
-        certain = bool(version or not first.since) and first.cause not in (
-            "locale-encoding",
-            "too-many-workers",
-            "numpy-alias",
-        )
-        lines = tuple(dict.fromkeys(fault.line for fault in (first, *others)))
-        yield replace(
-            _finding(first.cause, first.raises, certain, more=more), file=words.shown(first.source.path), lines=lines
-        )
+    ordered = sorted(faults, key=lambda fault: (fault.cause, fault.source.name, fault.node.lineno))
+    for (cause, path), group in groupby(ordered, lambda fault: (fault.cause, fault.source.path)):
+        alike, more, certain = list(group), "", True
+        if since := machine_error(cause).since:
+            if version := python.versions.get(since[0]):
+                more = Message("Yours is {version}.", version=version)
+            else:
+                more, certain = Message("Your {package}'s version is not known.", package=since[0]), False
+        finding = _finding(cause, more=more, certain=certain, raises=alike[0].raises)
+        yield replace(finding, file=words.shown(path), lines=tuple(dict.fromkeys(fault.node.lineno for fault in alike)))
 
 
 def _locale_faults(environment: Environment) -> Iterator[SourceFault]:
@@ -140,23 +123,15 @@ def _locale_faults(environment: Environment) -> Iterator[SourceFault]:
         return
     for source in environment.scripts.sources:
         for call in calls(source.tree, "open"):
-            mode, subject = argument(call, "mode", 1), ast.unparse(call.args[0]) if call.args else ""
-            reads_text = mode is None or (isinstance(mode, ast.Constant) and mode.value in ("r", "rt"))
-            if (
-                isinstance(call.func, ast.Name)
-                and call.func.id == "open"
-                and reads_text
-                and not argument(call, "encoding", 3)
-                and _OPENS_DATA.search(subject)
-                and _may_be_misread(environment, subject)
-            ):
-                yield SourceFault(
-                    "locale-encoding",
-                    "UnicodeDecodeError",
-                    source,
-                    call.lineno,
-                    (appended(source, call, 'encoding="utf-8"'),),
-                )
+            subject = ast.unparse(call.args[0]) if call.args else ""
+            if _reads_in_locale(call) and _OPENS_DATA.search(subject) and _may_be_misread(environment, subject):
+                yield SourceFault("locale-encoding", source, call, [add_argument(source, call, 'encoding="utf-8"')])
+
+
+def _reads_in_locale(call: ast.Call) -> bool:
+    mode = argument(call, "mode", 1)
+    reads_text = mode is None or constant(mode) in ("r", "rt")
+    return ast.unparse(call.func) == "open" and reads_text and not argument(call, "encoding", 3)
 
 
 def _may_be_misread(environment: Environment, subject: str) -> bool:
@@ -180,9 +155,7 @@ def _worker_faults(environment: Environment) -> Iterator[SourceFault]:
         if sum(count for _, count in loaders) > max(room, 2 * len(loaders)):
             each = max(room // len(loaders), 1)
             for node in (node for node, count in loaders if count > each):
-                yield SourceFault(
-                    "too-many-workers", "OSError", source, node.lineno, ((*source.span(node), str(each)),)
-                )
+                yield SourceFault("too-many-workers", source, node, [substitute(source, node, str(each))])
 
 
 def _python_findings(environment: Environment) -> Iterator[Finding]:
@@ -190,24 +163,17 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
     path, version = python.path, python.versions.get("torch")
     if python.missing:
         packages = words.some(python.missing, 12)
-        message: str = Message(
-            "{path} lacks packages that the checkout imports: {packages}.", path=path, packages=packages
-        )
-        yield _finding("missing-package", "ModuleNotFoundError", message=message)
+        lacks = Message("{path} lacks packages that the checkout imports: {packages}.", path=path, packages=packages)
+        yield _finding("missing-package", lacks)
     if not environment.here:
         return
     if python.torch_error and "torch" not in python.missing:
         error = words.shortened(python.torch_error, 200)
-        yield _finding(
-            "no-cuda", None, message=Message("torch does not load in {path}: {error}.", path=path, error=error)
-        )
+        yield _finding("no-cuda", Message("torch does not load in {path}: {error}.", path=path, error=error))
     elif python.gpus == []:
-        needed = any(
-            b"assert torch.cuda.is_available()" in source.data or b"set_device(" in source.data
-            for source in environment.scripts.sources
-        )
+        needed = environment.scripts.contains(b"assert torch.cuda.is_available()", b"set_device(")
         message = Message("torch {version} sees no CUDA GPU.", version=version)
-        yield _finding("no-cuda", "AssertionError" if needed else None, needed, message)
+        yield _finding("no-cuda", message, certain=needed, raises="AssertionError" if needed else None)
     elif python.gpus and len(python.gpus) < environment.gpus:
         message = Message(
             "You plan for {gpus} GPUs, but torch sees {count}. Buckets and steps will differ from a scan with --gpus"
@@ -215,45 +181,35 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
             gpus=environment.gpus,
             count=len(python.gpus),
         )
-        yield _finding("too-few-gpus", None, message=message)
-    if cards := python.unsupported_gpus():
-        message = Message(
-            "torch {version} was built without code for {cards}.", cards=words.some(cards), version=version
-        )
-        yield _finding("gpu-unsupported", "RuntimeError", message=message)
+        yield _finding("too-few-gpus", message)
+    if cards := words.some(python.unsupported_gpus()):
+        message = Message("torch {version} was built without code for {cards}.", cards=cards, version=version)
+        yield _finding("gpu-unsupported", message)
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
-        message = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
-        yield _finding("zluda-limits", None, False, message)
+        limits = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
+        yield _finding("zluda-limits", limits)
 
 
 def _tool_findings(environment: Environment) -> Iterator[Finding]:
-    yield from _alignment_findings(environment)
     if not environment.here:
         return
-    if "phonemizer" in environment.scripts.packages and not machine.has_espeak():
-        top_level = (
-            node for source in environment.scripts.sources for node in source.tree.body if isinstance(node, ast.Assign)
-        )
-        at_import = any(any(calls(node, "EspeakBackend")) for node in top_level)
-        cleaned = (
-            environment.dataset and environment.dataset.config and environment.dataset.config.get("data.cleaned_text")
-        )
-        if at_import or not cleaned:
-            yield _finding(
-                "espeak-missing",
-                "RuntimeError",
-                at_import or environment.dataset is not None,
-                more="" if at_import else "It is needed unless the text is already cleaned.",
-            )
-    if "ffmpeg" in environment.scripts.packages and not machine.has_ffmpeg(environment.root, environment.python.path):
-        yield _finding("ffmpeg-missing", "FileNotFoundError")
+    scripts, dataset = environment.scripts, environment.dataset
+    if "phonemizer" in scripts.packages and not machine.has_espeak():
+        top_level = (node for source in scripts.sources for node in source.tree.body if isinstance(node, ast.Assign))
+        if any(any(calls(node, "EspeakBackend")) for node in top_level):
+            yield _finding("espeak-missing")
+        elif not (dataset and dataset.config and dataset.config.get("data.cleaned_text")):
+            unless = "It is needed unless the text is already cleaned."
+            yield _finding("espeak-missing", more=unless, certain=dataset is not None)
+    if "ffmpeg" in scripts.packages and not machine.has_ffmpeg(environment.root, environment.python.path):
+        yield _finding("ffmpeg-missing")
 
 
 def _alignment_findings(environment: Environment) -> Iterator[Finding]:
     folders = (environment.root / _ALIGNMENT, *(source.path.parent for source in environment.scripts.sources))
     for folder in dict.fromkeys(folder for folder in folders if folder.name == _ALIGNMENT):
         if (folder / "core.pyx").is_file() and not _is_built(folder, environment):
-            yield replace(_finding("alignment-unbuilt", "ModuleNotFoundError"), file=words.shown(folder))
+            yield replace(_finding("alignment-unbuilt"), file=words.shown(folder))
 
 
 def _is_built(folder: Path, environment: Environment) -> bool:
@@ -274,32 +230,19 @@ def _data_findings(environment: Environment) -> Iterator[Finding]:
     longest = pl.col("audio").str.len_chars() + max((len(suffix) - 4 for suffix in caches.suffixes), default=0)
     if environment.platform == "windows" and not machine.allows_long_paths():
         for (split,), long in rows.filter(longest > _WINDOWS_PATH_LIMIT).partition_by("split", as_dict=True).items():
-            finding = _finding(
-                "path-too-long",
-                "FileNotFoundError",
-                environment.here,
-                more=Message("That holds for {rows}, with this folder's path.", rows=words.count(long.height, "row")),
-            )
+            more = Message("That holds for {rows}, with this folder's path.", rows=words.count(long.height, "row"))
+            finding = _finding("path-too-long", more=more, certain=environment.here)
             yield replace(finding, file=words.shown(environment.dataset.scan.files[split]), lines=tuple(long["line"]))
     if environment.here and caches.bins:
-        uncached = rows.filter(USED & ON_DISK)
-        yield from _cache_findings(
-            uncached.filter(pl.col("cache_state").ne_missing("ok")) if "cache_state" in rows.columns else uncached,
-            caches.bins,
-        )
+        has_no_cache = pl.col("cache_state").ne_missing("ok") if "cache_state" in rows.columns else True
+        yield from _cache_findings(rows.filter(USED & ON_DISK & has_no_cache), caches.bins)
 
 
 def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
-    folders = (
-        rows.group_by(folder=pl.col("audio").str.replace(r"/[^/]*$", ""))
-        .agg(pl.col("spec_frames").sum() * bins * 4)
-        .sort("folder")
-        .rows()
-    )
+    by_folder = rows.group_by(folder=pl.col("audio").str.replace(r"/[^/]*$", ""))
+    folders = by_folder.agg(pl.col("spec_frames").sum() * bins * 4).sort("folder").rows()
     if closed := [words.shown(folder) for folder, _ in folders if not os.access(folder, os.W_OK)]:
-        yield _finding(
-            "cache-permission", "RuntimeError", more=Message("Closed: {folders}.", folders=words.some(closed, 3))
-        )
+        yield _finding("cache-permission", more=Message("Closed: {folders}.", folders=words.some(closed, 3)))
     by_disk: dict[int, tuple[str, int]] = {}
     for folder, size in folders:
         first, total = by_disk.get(os.stat(folder).st_dev, (folder, 0))
@@ -312,7 +255,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
                 folder=words.shown(folder),
                 free=words.size(free),
             )
-            yield _finding("cache-room", "RuntimeError", message=message)
+            yield _finding("cache-room", message)
 
 
 def _not_checked(environment: Environment) -> Iterator[str]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.core.messages import values_in
 from tts_datacheck.core.results import Finding, Scan, named_by
-from tts_datacheck.diagnose.error_details import PATH
+from tts_datacheck.diagnose.known_errors import shared_pattern
 from tts_datacheck.rules import audio, checkpoints, config, features, is_of, lists, speakers, text
 
 _BARE_PATH = (
@@ -28,20 +28,20 @@ class Evidence(Enum):
 
 def weigh(message: str, finding: Finding, scan: Scan) -> Evidence:
     rows = scan.rows.filter(named_by([finding]))
-    answers = [test(message, finding, rows) for test in (_has_file, *_BY_RULE.get(finding.rule, ()))]
+    answers = [test(message, finding, rows) for test in (_has_file, _BY_RULE.get(finding.rule)) if test]
     if False in answers:
         return Evidence.AGAINST
     return Evidence.FOR if True in answers else Evidence.NONE
 
 
 def named_path(message: str) -> str | None:
-    if quoted := re.search(PATH, message):
-        return _unescaped(quoted[2])
+    if quoted := re.search(shared_pattern("quoted path"), message):
+        return _unescape(quoted["path"])
     bare = re.search(_BARE_PATH, message)
     return bare[1] if bare else None
 
 
-def _unescaped(written: str) -> str:
+def _unescape(written: str) -> str:
     return re.sub(_ESCAPE, lambda escape: escape[0].encode().decode("unicode_escape"), written)
 
 
@@ -101,19 +101,19 @@ def _has_word(text: str, word: str) -> bool:
     return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-]|\.\w)", text))
 
 
-def _quoted(message: str) -> str | None:
+def _find_quoted(message: str) -> str | None:
     found = re.search(_QUOTED, message)
-    return _unescaped(found[1][1:-1]) if found else None
+    return _unescape(found[1][1:-1]) if found else None
 
 
 def _has_symbol(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
-    symbol = _quoted(message)
+    symbol = _find_quoted(message)
     return None if symbol is None else rows["unknown_symbols"].list.contains(symbol).any()
 
 
 def _has_cell(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
     """A speaker, language or number, which stands in the row's line or names its folder."""
-    value = _quoted(message)
+    value = _find_quoted(message)
     if value is None:
         return None
     cells = rows.select(pl.concat_str("raw", "speaker", separator="|", ignore_nulls=True)).to_series()
@@ -121,10 +121,8 @@ def _has_cell(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None
 
 
 def _has_key(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
-    key = _quoted(message)
-    if key is None:
-        return None
-    return any(key in name.split(".") for name in finding.keys)
+    key = _find_quoted(message)
+    return None if key is None else any(key in name.split(".") for name in finding.keys)
 
 
 def _has_rates(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None:
@@ -160,15 +158,15 @@ _BAD_LINES = tuple(
 )
 _NOT_BY_NAME = (lists.blank_line, lists.non_data_line, audio.unusable_name)
 _Test = Callable[[str, Finding, pl.DataFrame], bool | None]
-_BY_RULE: dict[str, tuple[_Test, ...]] = {
-    text.unknown_symbol.name: (_has_symbol,),
-    text.unknown_language.name: (_has_cell,),
-    text.bad_numbers.name: (_has_cell,),
-    speakers.unknown_speaker.name: (_has_cell,),
-    speakers.speaker_not_a_number.name: (_has_cell,),
-    config.missing_key.name: (_has_key,),
-    checkpoints.checkpoint_mismatch.name: (_has_sizes,),
-    audio.wrong_rate.name: (_has_rates,),
-    features.wrong_feature_shape.name: (_has_width,),
-    **dict.fromkeys(_BAD_LINES, (_has_columns,)),
+_BY_RULE: dict[str, _Test] = {
+    text.unknown_symbol.name: _has_symbol,
+    text.unknown_language.name: _has_cell,
+    text.bad_numbers.name: _has_cell,
+    speakers.unknown_speaker.name: _has_cell,
+    speakers.speaker_not_a_number.name: _has_cell,
+    config.missing_key.name: _has_key,
+    checkpoints.checkpoint_mismatch.name: _has_sizes,
+    audio.wrong_rate.name: _has_rates,
+    features.wrong_feature_shape.name: _has_width,
+    **dict.fromkeys(_BAD_LINES, _has_columns),
 }

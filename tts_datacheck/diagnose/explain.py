@@ -9,7 +9,7 @@ from typing import Any
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, Plural, as_sentence, sentences
 from tts_datacheck.core.options import FixOptions
-from tts_datacheck.core.results import Check, Finding, Gate, Scan
+from tts_datacheck.core.results import Check, Finding, Scan
 from tts_datacheck.diagnose import matching
 from tts_datacheck.diagnose.error_details import describe_details
 from tts_datacheck.diagnose.evidence import Evidence, named_path, weigh
@@ -21,7 +21,7 @@ from tts_datacheck.rules import RULES, AnyRule, audio, batches, config, features
 
 _SCAN, _DOCTOR = ("scan",), ("doctor",)
 _MOST_CAUSES = 4
-_LAST_LINES = 10
+_LAST_LINES, _LONGEST_ERROR = 10, 300
 _IN_THE_SET = ("data", "config")
 _RED_HERRING = r"has no attribute '_(shutdown|workers_status)'"
 # What a page that was closed, or a process that ends, leaves in a log.
@@ -91,7 +91,7 @@ def explain(log: str) -> list[Cause]:
 def last_error(log: str) -> str | None:
     """The last error that has no cause, if there is one."""
     unknown = _unknown(_clues(log))
-    return words.shortened(unknown[-1].message, 300) if unknown else None
+    return words.shortened(unknown[-1].message, _LONGEST_ERROR) if unknown else None
 
 
 def _distinct(causes: list[Cause]) -> list[Cause]:
@@ -130,8 +130,7 @@ def _from_signs(text: str, sign: PrintedLine) -> Iterator[_Clue]:
     for item in known_errors():
         match = re.search(item.pattern, text, re.MULTILINE) if item.sign is sign else None
         if match and item.may_follow(text[max(match.start() - PRELUDE_LENGTH, 0) : match.start()]):
-            line = " ".join(match.group().split())
-            yield _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
+            yield _from_known(item, " ".join(match.group().split()))
 
 
 def _bare_message(text: str) -> _Clue | None:
@@ -139,7 +138,7 @@ def _bare_message(text: str) -> _Clue | None:
     items = [item for item in known_errors() if item.certain and not item.sign]
     for line in text.rstrip().split("\n")[-_LAST_LINES:]:
         if item := next((item for item in items if matching.fits(item, Failure("", line, (), None))), None):
-            return _Clue(line, None, (_from_known(item, line),), (item.id, *item.confirmed_by))
+            return _from_known(item, line)
     return None
 
 
@@ -153,7 +152,8 @@ def _from_failure(failure: Failure) -> _Clue:
     gates = tuple(matching.matches(failure))
     item = next((item for item in known_errors() if not item.sign and matching.fits(item, failure)), None)
     if item:
-        return replace(_as_known(item, failure), gates=gates if item.kind in _IN_THE_SET or not item.certain else ())
+        clue = _from_known(item, str(failure), failure)
+        return replace(clue, gates=gates) if item.kind in _IN_THE_SET or not item.certain else clue
     causes = _from_gates(failure, gates)
     is_in_the_set = any(cause.kind in _IN_THE_SET for cause in causes)
     return _Clue(str(failure), failure, tuple(causes), gates=gates if is_in_the_set else ())
@@ -162,19 +162,22 @@ def _from_failure(failure: Failure) -> _Clue:
 def _last_resort(failure: Failure) -> _Clue:
     items = likely_errors() if matching.may_be_about_speech(failure) and not failure.was_handled else ()
     item = next((item for item in items if matching.fits(item, failure)), None)
-    return _as_known(item, failure) if item else _Clue(str(failure), failure)
+    return _from_known(item, str(failure), failure) if item else _Clue(str(failure), failure)
 
 
-def _as_known(item: KnownError, failure: Failure) -> _Clue:
-    cause = _from_known(item, str(failure), failure.sequel)
-    return _Clue(str(failure), failure, (cause,), (item.id, *item.confirmed_by))
-
-
-def _from_known(item: KnownError, error: str, sequel: str = "") -> Cause:
+def _from_known(item: KnownError, message: str, failure: Failure | None = None) -> _Clue:
     command = {"machine": _DOCTOR, "data": _SCAN}.get(item.kind, ())
     advice = sentences(item.advice, "`datacheck doctor` writes that as a patch." if item.patched else "")
-    summary = sentences(item.summary, *describe_details(item.id, f"{error} {sequel}"))
-    return Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(error, 300))
+    summary = sentences(item.summary, describe_details(item.id, f"{message} {failure.sequel if failure else ''}"))
+    cause = Cause(item.id, item.kind, item.certain, summary, advice, command, words.shortened(message, _LONGEST_ERROR))
+    return _Clue(message, failure, (cause,), (item.id, *item.confirmed_by))
+
+
+def _from_rule(name: str, message: str, summary: str, advice: str) -> Cause:
+    """As it stands until a scan confirms it."""
+    kind = "config" if RULES[name].subject == "config" else "data"
+    command = _fix_command(name) if name in CURED_BY and CURED_BY[name].option else _SCAN
+    return Cause(name, kind, False, summary, advice, command, words.shortened(message, _LONGEST_ERROR))
 
 
 def _from_gates(failure: Failure, gates: tuple[GateMatch, ...]) -> list[Cause]:
@@ -198,31 +201,21 @@ def _fix_command(rule: str) -> tuple[str, ...]:
     return ("fix", *FixOptions.of({repair.option: True}).as_flags()) if repair else ()
 
 
-def _in_general(check: Check) -> str:
-    """Without the values of the stock config, from which the gate was built."""
-    return as_sentence(check.general) if check.general else RULES[check.rule].doc
-
-
 def _from_match(match: GateMatch, failure: Failure, is_alone: bool) -> Cause:
     if match.is_its_log:
-        return _from_gate(match.gate, failure, certain=is_alone and match.score >= 2)
-    check = replace(match.gate.check, advice="", general_advice="")
-    return _from_gate(replace(match.gate, check=check), failure, certain=False)
+        return replace(_from_check(match.gate.check, failure), certain=is_alone and match.score >= 2)
+    return _from_check(replace(match.gate.check, advice="", general_advice=""), failure)
 
 
-def _from_gate(gate: Gate, failure: Failure, certain: bool) -> Cause:
-    check, rule = gate.check, RULES[gate.check.rule]
-    advice = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
+def _from_check(check: Check, failure: Failure) -> Cause:
+    """In general words, without the values of the stock config from which the check was built."""
+    rule = RULES[check.rule]
+    fault = as_sentence(check.general) if check.general else rule.doc
+    summary = sentences(fault, describe_details(rule.name, f"{failure} {failure.sequel}"))
+    own = check.advice if isinstance(check.advice, str) and rule.subject != "config" else ""
     then = "A scan names the key and its line." if rule.subject == "config" else "A scan names the rows."
-    return Cause(
-        rule.name,
-        "config" if rule.subject == "config" else "data",
-        certain,
-        sentences(_in_general(check), *describe_details(rule.name, f"{failure} {failure.sequel}")),
-        check.general_advice or advice or sentences(then, "`datacheck fix` repairs what it can."),
-        _fix_command(rule.name) if rule.name in CURED_BY and CURED_BY[rule.name].option else _SCAN,
-        words.shortened(str(failure), 300),
-    )
+    advice = check.general_advice or own or sentences(then, "`datacheck fix` repairs what it can.")
+    return _from_rule(rule.name, str(failure), summary, advice)
 
 
 def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
@@ -232,7 +225,7 @@ def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
         " that, within the first epoch of a run."
     )
     data = replace(data, certain=False, summary=summary)
-    divergence = _from_known(_DIVERGENCE, str(failure))
+    (divergence,) = _from_known(_DIVERGENCE, str(failure)).causes
     if failure.epoch is None:
         unknown = "The log does not show the epoch: if it was the first, suspect the data."
         return [replace(divergence, summary=sentences(divergence.summary, unknown), next_step=_SCAN), data]
@@ -244,7 +237,7 @@ def _nan_weights(failure: Failure, data: Cause) -> list[Cause]:
 
 def _behind_red_herring(failure: Failure) -> _Clue:
     gate = next(gate for _, gate, _ in matching.crash_gates() if is_of(gate.check, batches.empty_first_bucket))
-    cause = _from_gate(gate, failure, certain=False)
+    cause = _from_check(gate.check, failure)
     summary = Message(
         "This error is a side effect; the real one follows it in the full log. Most often it is this: {cause}",
         cause=cause.summary,
@@ -252,7 +245,7 @@ def _behind_red_herring(failure: Failure) -> _Clue:
     return _Clue(str(failure), None, (replace(cause, summary=summary),), (cause.id,))
 
 
-def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
+def confirm(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
     """Compare the causes with a scan of the set, which can name the rows or rule a cause out."""
     faults = [finding for finding in scan.findings if finding.effect != "advice"]
     proven: list[Cause] = []
@@ -263,7 +256,7 @@ def confirmed(causes: list[Cause], log: str, scan: Scan) -> list[Cause]:
             proven.append(_from_findings([finding for finding in hits if finding.rule == rule], clue))
         settled += clue.causes if hits else ()
     rest = [cause for cause in causes if cause not in settled]
-    unproven = [_unproven(cause, faults) for cause in rest if cause.id in RULES and cause.kind in _IN_THE_SET]
+    unproven = [_mark_unproven(cause, faults) for cause in rest if cause.id in RULES and cause.kind in _IN_THE_SET]
     others = [cause for cause in rest if cause.id not in RULES or cause.kind not in _IN_THE_SET]
     return _distinct([*proven, *others, *unproven])
 
@@ -299,7 +292,7 @@ def _has_same_key(finding: Finding, clue: _Clue, *of_gate: str) -> bool:
     return not is_about_keys or not keys.isdisjoint(named)
 
 
-def _unproven(cause: Cause, faults: list[Finding]) -> Cause:
+def _mark_unproven(cause: Cause, faults: list[Finding]) -> Cause:
     if any(finding.rule == cause.id for finding in faults):
         remark = "The scan finds a fault of this kind, but not the one that the log shows."
     else:
@@ -308,16 +301,8 @@ def _unproven(cause: Cause, faults: list[Finding]) -> Cause:
 
 
 def _from_findings(findings: list[Finding], clue: _Clue) -> Cause:
-    first, rule = findings[0], RULES[findings[0].rule]
+    first = findings[0]
     file, lines = first.file, words.some(first.lines, 10)
     where = Plural("See {file}, line {lines}.", "See {file}, lines {lines}.", len(first.lines), file=file, lines=lines)
-    return Cause(
-        rule.name,
-        "config" if rule.subject == "config" else "data",
-        True,
-        sentences(first.message, where if first.lines else ""),
-        first.advice,
-        _fix_command(rule.name),
-        words.shortened(clue.message, 300),
-        tuple(findings),
-    )
+    cause = _from_rule(first.rule, clue.message, sentences(first.message, where if first.lines else ""), first.advice)
+    return replace(cause, certain=True, next_step=_fix_command(first.rule), findings=tuple(findings))

@@ -1,5 +1,6 @@
 """Asks the trainer's own Python about itself, in a subprocess with a time limit."""
 
+import contextlib
 import json
 import os
 import re
@@ -75,9 +76,10 @@ class Interpreter:
             and not any((a, b) <= (major, minor) and (kind == "compute" or a == major) for kind, a, b in built)
         ]
 
-    def has(self, package: str, least: tuple[int, int]) -> bool | None:
+    def is_older(self, package: str, *least: int) -> bool:
+        """False if the version is not known."""
         numbers = re.match(r"(\d+)\.(\d+)", self.versions.get(package) or "")
-        return tuple(map(int, numbers.groups())) >= least if numbers else None
+        return numbers is not None and tuple(map(int, numbers.groups())) < least
 
 
 def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Interpreter:
@@ -124,8 +126,6 @@ def ask(python: str, imports: Iterable[str], seconds: float = TIME_LIMIT) -> Int
 def _facts(output: bytes) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for line in re.findall(rb"datacheck:(\{.*\})", output):
-        try:
+        with contextlib.suppress(ValueError):
             facts |= json.loads(line)
-        except ValueError:
-            continue
     return {name: value for name, value in facts.items() if name in Interpreter.__dataclass_fields__ and name != "path"}

@@ -36,7 +36,6 @@ class KnownError(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     advice: str
     certain: bool = True
     sign: PrintedLine | None = None
-    patched: bool = False  # `doctor` writes the advice as a patch
     within: str = ""  # some frame must match this, as "path:function code"
     outside: str = ""  # and none this
     innermost: str = ""  # the last frame in the trainer's own code must match this
@@ -44,6 +43,11 @@ class KnownError(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     after: str = ""  # the lines before it must match this
     not_after: str = ""  # and not this
     confirmed_by: tuple[str, ...] = ()  # rules besides `id` under which a scan reports this failure
+    # For the failures that `doctor` foresees.
+    raises: str | None = None
+    since: tuple[str, int, int] | None = None  # the package and version from which it fails
+    may_pass: bool = False  # a run can get by without meeting it
+    patched: bool = False  # `doctor` writes the advice as a patch
 
     def may_follow(self, prelude: str) -> bool:
         return bool(re.search(self.after, prelude)) and not (self.not_after and re.search(self.not_after, prelude))
@@ -66,22 +70,23 @@ def machine_error(name: str) -> KnownError:
 
 
 def shared_pattern(name: str) -> str:
-    return _as_pattern(_read("shared")[name])
+    return expand(read_data("shared")[name])
 
 
 def _read_table(name: str) -> Iterator[KnownError]:
     wording: dict[str, str] = {}
-    for entry in _read(name)["error"]:
+    for entry in read_data(name)["error"]:
         wording |= {key: entry[key] for key in ("summary", "advice") if key in entry}
-        patterns = {key: _as_pattern(entry[key]) for key in _PATTERNS if key in entry}
+        patterns = {key: expand(entry[key]) for key in _PATTERNS if key in entry}
         yield msgspec.convert(entry | wording | patterns, KnownError)
 
 
-def _as_pattern(written: str | list[str]) -> str:
+def expand(written: str | list[str]) -> str:
+    """One pattern, with the shared parts that it names."""
     pattern = written if isinstance(written, str) else "|".join(written)
     return re.sub("<<([a-z ]+)>>", lambda part: shared_pattern(part[1]), pattern)
 
 
 @cache
-def _read(name: str) -> Any:
+def read_data(name: str) -> Any:
     return msgspec.toml.decode((resources.files("tts_datacheck.diagnose") / "errors" / f"{name}.toml").read_bytes())

@@ -22,6 +22,9 @@ class Scripts:
     required: set[str] = field(default_factory=set)  # those of them that are imported whatever the settings
     unparsed: list[str] = field(default_factory=list)
 
+    def contains(self, *snippets: bytes) -> bool:
+        return any(snippet in source.data for source in self.sources for snippet in snippets)
+
 
 def entry_points(root: Path) -> list[str]:
     """Where any trainer has its script, and the variants that forks put beside it."""

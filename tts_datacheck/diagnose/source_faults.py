@@ -2,8 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from tts_datacheck.config.checkout import PythonFile, read_source
@@ -28,38 +29,26 @@ _LIBROSA_ARGUMENTS = {
 @dataclass(frozen=True)
 class SourceFault:
     cause: str  # an id in errors/machine.toml
-    raises: str
     source: PythonFile
-    line: int
-    splices: tuple[Splice, ...]
-    since: tuple[str, tuple[int, int]] | None = None  # the package and version from which it fails
+    node: ast.expr | ast.stmt
+    cure: Sequence[Splice]
+    raises: str | None = None  # if not the cause's usual exception
 
 
 def faults_in(source: PythonFile, platform: str) -> Iterator[SourceFault]:
     aliases = _aliases(source)
-    for node in _unguarded(source.tree):
+    for node in _walk_unguarded(source.tree):
         if isinstance(node, ast.Call):
             name = _full_name(node.func, aliases)
             yield from _process_group(source, node, platform) if name.endswith("init_process_group") else ()
             yield from _library_call(source, node, name, aliases)
         elif isinstance(node, ast.Assign):
             yield from _port(source, node)
-        elif (
-            isinstance(node, ast.Attribute)
-            and node.attr in ("float", "int", "complex", "object")
-            and _full_name(node.value, aliases) == "numpy"
-        ):
-            yield SourceFault(
-                "numpy-alias",
-                "AttributeError",
-                source,
-                node.lineno,
-                ((*source.span(node), node.attr),),
-                ("numpy", (1, 24)),
-            )
+        elif isinstance(node, ast.Attribute) and _is_numpy_alias(node, aliases):
+            yield SourceFault("numpy-alias", source, node, [substitute(source, node, node.attr)])
 
 
-def _unguarded(tree: ast.AST) -> Iterator[ast.AST]:
+def _walk_unguarded(tree: ast.AST) -> Iterator[ast.AST]:
     """Every node, but for fallbacks: the author has thought of other versions and systems there."""
     pending = [tree]
     while pending:
@@ -91,11 +80,18 @@ def _full_name(node: ast.expr, aliases: dict[str, str]) -> str:
     return ".".join([aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?", *parts])
 
 
+def _is_numpy_alias(node: ast.Attribute, aliases: dict[str, str]) -> bool:
+    return node.attr in ("float", "int", "complex", "object") and _full_name(node.value, aliases) == "numpy"
+
+
 def argument(call: ast.Call, name: str, position: int) -> ast.expr | None:
-    return next(
-        (item.value for item in call.keywords if item.arg == name),
-        call.args[position] if position < len(call.args) else None,
-    )
+    named = (item.value for item in call.keywords if item.arg == name)
+    return next(chain(named, call.args[position:]), None)
+
+
+def constant(node: ast.expr | None) -> object:
+    """None for anything that has to be worked out."""
+    return node.value if isinstance(node, ast.Constant) else None
 
 
 def _text(source: PythonFile, node: ast.expr) -> str:
@@ -103,82 +99,60 @@ def _text(source: PythonFile, node: ast.expr) -> str:
     return source.data[slice(*source.span(node))].decode("latin-1")
 
 
-def appended(source: PythonFile, call: ast.Call, text: str) -> Splice:
-    """One more argument, after the last."""
+def substitute(source: PythonFile, node: ast.expr, text: str) -> Splice:
+    return (*source.span(node), text)
+
+
+def add_argument(source: PythonFile, call: ast.Call, text: str) -> Splice:
     end = max(source.span(node)[1] for node in (*call.args, *(item.value for item in call.keywords)))
     closing = source.span(call)[1] - 1
-    bare = source.data[end:closing].strip() in (b"", b",") or b")" not in source.data[end:closing]
-    return (
-        (end, end, f", {text}")
-        if bare
-        else (closing, closing, text if source.data[:closing].rstrip().endswith(b",") else f", {text}")
-    )
+    if b")" not in source.data[end:closing]:  # the last argument has no brackets of its own
+        return end, end, f", {text}"
+    return closing, closing, text if source.data[:closing].rstrip().endswith(b",") else f", {text}"
 
 
 def _process_group(source: PythonFile, call: ast.Call, platform: str) -> Iterator[SourceFault]:
     backend, method = argument(call, "backend", 0), argument(call, "init_method", 1)
-    if platform != "linux" and isinstance(backend, ast.Constant) and backend.value == "nccl":
-        either = (
-            f'"nccl" if {_text(source, call.func.value)}.is_nccl_available() else "gloo"'
-            if isinstance(call.func, ast.Attribute)
-            else '"gloo"'
-        )
-        yield SourceFault(
-            "nccl-unavailable", "RuntimeError", source, backend.lineno, ((*source.span(backend), either),)
-        )
-    from_environment = method is None or (isinstance(method, ast.Constant) and method.value == "env://")
+    if platform != "linux" and backend and constant(backend) == "nccl":
+        either = '"gloo"'
+        if isinstance(call.func, ast.Attribute):
+            either = f'"nccl" if {_text(source, call.func.value)}.is_nccl_available() else "gloo"'
+        yield SourceFault("nccl-unavailable", source, backend, [substitute(source, backend, either)])
+    from_environment = method is None or constant(method) == "env://"
     if platform == "windows" and from_environment and b"USE_LIBUV" not in source.data and (call.args or call.keywords):
         cure = '"env://?use_libuv=False"'
-        splice = (*source.span(method), cure) if method else appended(source, call, f"init_method={cure}")
-        yield SourceFault(
-            "libuv-unavailable",
-            "RuntimeError",
-            source,
-            (method or call).lineno,
-            (splice,),
-            ("torch", (2, 4)),
-        )
+        splice = substitute(source, method, cure) if method else add_argument(source, call, f"init_method={cure}")
+        yield SourceFault("libuv-unavailable", source, method or call, [splice])
 
 
 def _port(source: PythonFile, node: ast.Assign) -> Iterator[SourceFault]:
     match node:
         case ast.Assign([ast.Subscript(slice=ast.Constant("MASTER_PORT"))], ast.Constant(port)):
-            if not (
-                isinstance(port, str) and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536
-            ):
-                raises = "ValueError" if isinstance(port, str) else "TypeError"
-                yield SourceFault("invalid-port", raises, source, node.lineno, ((*source.span(node.value), '"29500"'),))
+            cure = [substitute(source, node.value, '"29500"')]
+            if not isinstance(port, str):
+                yield SourceFault("invalid-port", source, node, cure, "TypeError")
+            elif not (re.fullmatch("[0-9]{1,5}", port) and int(port) < 65536):
+                yield SourceFault("invalid-port", source, node, cure)
 
 
 def _library_call(source: PythonFile, call: ast.Call, name: str, aliases: dict[str, str]) -> Iterator[SourceFault]:
     (start, end), keywords = source.span(call), {item.arg: item for item in call.keywords}
     if None in keywords or any(isinstance(item, ast.Starred) for item in call.args):
         return
+    positional = zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False)
     if name == "torch.stft" and "return_complex" not in keywords and 0 < len(call.args) < 10:
-        splices = (
+        cure = [
             (start, start, "torch.view_as_real("),
-            appended(source, call, "return_complex=True"),
+            add_argument(source, call, "return_complex=True"),
             (end, end, ")"),
-        )
-        yield SourceFault("stft-return-complex", "RuntimeError", source, call.lineno, splices, ("torch", (2, 0)))
-    elif named := [
-        (item, key)
-        for item, key in zip(call.args, _LIBROSA_ARGUMENTS.get(name.replace(".core.", "."), ()), strict=False)
-        if key
-    ]:
-        inserts = tuple((_opening(source, call, item), _opening(source, call, item), f"{key}=") for item, key in named)
-        yield SourceFault("librosa-positional", "TypeError", source, call.lineno, inserts, ("librosa", (0, 10)))
+        ]
+        yield SourceFault("stft-return-complex", source, call, cure)
+    elif named := {_opening(source, call, item): key for item, key in positional if key}:
+        yield SourceFault("librosa-positional", source, call, [(at, at, f"{key}=") for at, key in named.items()])
     elif name.endswith(".tostring_rgb") and isinstance(call.func, ast.Attribute):
         numpy = next((alias for alias, module in aliases.items() if module == "numpy"), '__import__("numpy")')
-        cure = f"{numpy}.asarray({_text(source, call.func.value)}.buffer_rgba())[..., :3].tobytes()"
-        yield SourceFault(
-            "matplotlib-tostring-rgb",
-            "AttributeError",
-            source,
-            call.lineno,
-            ((start, end, cure),),
-            ("matplotlib", (3, 10)),
-        )
+        pixels = f"{numpy}.asarray({_text(source, call.func.value)}.buffer_rgba())[..., :3].tobytes()"
+        yield SourceFault("matplotlib-tostring-rgb", source, call, [(start, end, pixels)])
     elif name == "numpy.fromstring" and isinstance(call.func, ast.Attribute):
         yield from _fromstring(source, call, keywords.get("sep"))
 
@@ -193,29 +167,27 @@ def _opening(source: PythonFile, call: ast.Call, item: ast.expr) -> int:
 
 
 def _fromstring(source: PythonFile, call: ast.Call, separator: ast.keyword | None) -> Iterator[SourceFault]:
-    if len(call.args) > 3 or (
-        separator and not (isinstance(separator.value, ast.Constant) and separator.value.value == "")
-    ):
+    if len(call.args) > 3 or (separator and constant(separator.value) != ""):
         return  # it reads text, which still works
     end = source.span(call.func)[1]
     splices = [(end - len("fromstring"), end, "frombuffer")]
     if separator:
         start = source.span(separator.value)[0]
         splices.append((source.data.rindex(b",", 0, start), source.span(separator.value)[1], ""))
-    yield SourceFault("numpy-fromstring", "ValueError", source, call.lineno, tuple(splices), ("numpy", (2, 3)))
+    yield SourceFault("numpy-fromstring", source, call, splices)
 
 
 def as_patch(faults: Iterable[SourceFault]) -> bytes:
     by_file: dict[str, tuple[PythonFile, list[Splice]]] = {}
     for fault in faults:
-        by_file.setdefault(fault.source.name, (fault.source, []))[1].extend(fault.splices)
+        by_file.setdefault(fault.source.name, (fault.source, []))[1].extend(fault.cure)
     return b"".join(
-        patches.unified(name, source.data, _spliced(source.data, splices))
+        patches.unified(name, source.data, _splice(source.data, splices))
         for name, (source, splices) in sorted(by_file.items())
     )
 
 
-def _spliced(data: bytes, splices: list[Splice]) -> bytes:
+def _splice(data: bytes, splices: list[Splice]) -> bytes:
     pieces, done = [], 0
     for start, end, text in sorted(splices, key=lambda splice: splice[:2]):
         if start >= done:  # of two that overlap, the next `doctor` finds the other
@@ -232,23 +204,14 @@ def mention(root: Path, platform: str | None) -> Iterator[str]:
             source = read_source(root, name)
         except DatacheckError:
             continue
-        places += [
-            f"{name}:{line}"
-            for line in sorted(
-                fault.line for fault in (faults_in(source, platform or THIS_PLATFORM) if source else ())
-            )[:1]
-        ]
+        faults = faults_in(source, platform or THIS_PLATFORM) if source else ()
+        if line := min((fault.node.lineno for fault in faults), default=None):
+            places.append(f"{name}:{line}")
     if places:
-        command = words.command(
-            [
-                "datacheck",
-                "doctor",
-                *(["--root", words.shown(root)] if root != Path.cwd() else []),
-                *(["--platform", platform] if platform else []),
-            ]
-        )
+        flags = ["--root", words.shown(root)] if root != Path.cwd() else []
+        flags += ["--platform", platform] if platform else []
         yield Message(
             "Apart from the data, lines of the checkout may fail on this machine ({places}). `{command}` checks them.",
             places=words.some(places, 3),
-            command=command,
+            command=words.command(["datacheck", "doctor", *flags]),
         )
