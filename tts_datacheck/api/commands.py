@@ -120,7 +120,7 @@ def fix(request: Request) -> Answer:
 
 
 def prepare(request: Request) -> Answer:
-    from tts_datacheck.report.prepared import show_prepared
+    from tts_datacheck.report.terminal_fix import show_prepared
 
     result = run_prepare(request.options, request.repair, request.workspace)
     request.remember(
@@ -182,7 +182,7 @@ def try_(
     agree: "Callable[[Invocation], None]",
 ) -> Answer:  # fmt: skip
     """`agree` raises if the user does not want that to be run."""
-    from tts_datacheck.report.trial import show_trial
+    from tts_datacheck.report.terminal import show_trial
     from tts_datacheck.trial import command
 
     with explained():

@@ -21,7 +21,7 @@ Repaired = TypeVar("Repaired", bound=Fix)
 
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.report.candidates import lines
+    from tts_datacheck.report.summary import candidate_line
     from tts_datacheck.scanning import candidates, pipeline
     from tts_datacheck.scanning.discover import AmbiguousError
 
@@ -30,7 +30,9 @@ def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
         try:
             dataset = pipeline.load(options, prober)
         except AmbiguousError as error:
-            raise ListingError(str(error), *lines(candidates.scans_by(error.trainers, options, prober))) from None
+            raise ListingError(
+                str(error), *map(candidate_line, candidates.scans_by(error.trainers, options, prober))
+            ) from None
         return replace(pipeline.judge(dataset, prober).scan, candidates=candidates.of_a_table(dataset.found, prober))
 
 

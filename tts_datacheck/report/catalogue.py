@@ -26,6 +26,10 @@ _SUBJECTS = {
     "review": "Prepared recordings",
     "loader": "Seen in a trial run",
 }
+_INTRODUCTION = """# Rules
+
+A rule names a defect. Its effect depends on the trainer: `datacheck rules RULE` lists that, and `--ignore RULE` leaves
+a rule out. This page is made from the rules' docstrings by `datacheck rules --markdown > docs/rules.md`."""
 _WHAT_FIX_DOES = {rule.name: does for item in ORDER for does, rules in item.cures.items() for rule in rules}
 
 
@@ -87,15 +91,7 @@ def show_all(screen: Screen, entries: list[RuleEntry]) -> None:
 
 
 def markdown() -> str:
-    lines = [
-        "# Rules",
-        "",
-        (
-            "A rule names a defect. Its effect depends on the trainer: `datacheck rules RULE` lists that, and `--ignore"
-            " RULE` leaves"
-        ),
-        "a rule out. This page is made from the rules' docstrings by `datacheck rules --markdown > docs/rules.md`.",
-    ]
+    lines = [_INTRODUCTION]
     for subject, group in groupby(entries(), lambda entry: entry.subject):
         lines += ["", f"## {subject}", "", "| Rule | Meaning | What `fix` does |", "|---|---|---|"]
         lines += [f"| `{entry.name}` | {entry.description} | {entry.fix} |" for entry in group]

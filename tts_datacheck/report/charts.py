@@ -11,10 +11,10 @@ from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, Scan, named_by
+from tts_datacheck.rules import batches, findings_of, quality, text
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 508, 22, 186
 _BINS, _MOST_SPEAKERS = 46, 10
-_MISFITS = ("speech-rate-outlier", "more-tokens-than-frames", "phoneme-rate")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,9 @@ class Chart:
     y_ticks: list[tuple[float, str]] = field(default_factory=list)
     boundaries: list[tuple[float, str]] = field(default_factory=list)
     empty_span: tuple[float, float] | None = None
+
+    def add(self, shape: tuple[float, float, float, float | None], kind: str, label: str, **picks: Any) -> None:
+        self.marks.append(Mark(*shape, kind, label, {"label": label, **picks}))
 
     def x_axis(self, low: float, high: float) -> Callable[[float], float]:
         scale = _scale(low, high, LEFT, RIGHT)
@@ -102,20 +105,10 @@ def _histogram(
         low = limits[0] + index * width
         high, counted = low + width, words.count(total, "row")
         label = Message("{low:.1f} to {high:.1f} {unit}: {rows}", rows=counted, low=low, high=high, unit=unit)
-        picks = {"label": label, "ranges": {column: _span(index, *limits, bins)}}
         for kind, start, end in (("good", 0, total - odd), ("odd", total - odd, total)):
             if end > start:
-                chart.marks.append(
-                    Mark(
-                        x(low) + 0.5,
-                        y(end),
-                        x(low + width) - x(low) - 1,
-                        max(y(start) - y(end), 1.5),
-                        kind,
-                        label,
-                        picks,
-                    )
-                )
+                bar = x(low) + 0.5, y(end), x(high) - x(low) - 1, max(y(start) - y(end), 1.5)
+                chart.add(bar, kind, label, ranges={column: _span(index, *limits, bins)})
     return x
 
 
@@ -134,26 +127,21 @@ def lengths(scan: Scan, limit: float, title: str = "Clip lengths") -> Chart | No
     rows = _training(scan, length=length_of(scan), odd=~USED)
     if rows.is_empty():
         return None
-    caption = (
-        "The trainer sorts clips into buckets of similar length, and trains on one bucket at a time. The dashed lines"
-        " are the buckets' edges, in frames."
-    )
-    seconds = scan.frame_seconds
-    chart = Chart(
-        "lengths",
-        title,
-        caption if seconds else "How long the training clips are.",
-        "seconds, as the trainer counts them" if seconds else "seconds",
-        "rows",
-    )
+    chart = Chart("lengths", title, "How long the training clips are.", "seconds", "rows")
     chart.legend = {"good": "kept", "odd": "left out"}
+    if seconds := scan.frame_seconds:
+        chart.x_label = "seconds, as the trainer counts them"
+        chart.caption = (
+            "The trainer sorts clips into buckets of similar length, and trains on one bucket at a time. The dashed"
+            " lines are the buckets' edges, in frames."
+        )
     x = _histogram(chart, rows, "length", (0, limit), "s")
     labelled = -math.inf
     for edge in (edge for edge in scan.stock_boundaries if seconds and edge * seconds <= limit):
         place = x(edge * (seconds or 0))
         chart.boundaries.append((place, str(edge) if place - labelled > 26 else ""))
         labelled = place if chart.boundaries[-1][1] else labelled
-    if any(item.rule == "empty-first-bucket" for item in scan.findings) and len(chart.boundaries) > 1:
+    if findings_of(scan.findings, batches.empty_first_bucket) and len(chart.boundaries) > 1:
         chart.empty_span = (chart.boundaries[0][0], chart.boundaries[1][0])
     return chart
 
@@ -162,13 +150,8 @@ def bucket_fill(scan: Scan) -> Chart | None:
     buckets, seconds = (scan.batching.buckets if scan.batching else None) or (), scan.frame_seconds or 0
     if not any(bucket.rows for bucket in buckets):
         return None
-    chart = Chart(
-        "buckets",
-        "Bucket fill",
-        "Each bucket is filled up to whole batches by repeating its own clips. Fewer repeats are better.",
-        "bucket, up to seconds",
-        "rows an epoch",
-    )
+    caption = "Each bucket is filled up to whole batches by repeating its own clips. Fewer repeats are better."
+    chart = Chart("buckets", "Bucket fill", caption, "bucket, up to seconds", "rows an epoch")
     chart.legend = {"good": "rows", "faint": "repeats"}
     y, slot = chart.y_axis(max(bucket.rows + bucket.repeats for bucket in buckets)), (RIGHT - LEFT) / len(buckets)
     for index, bucket in enumerate(buckets):
@@ -179,35 +162,22 @@ def bucket_fill(scan: Scan) -> Chart | None:
             rows=words.count(bucket.rows, "row"),
             repeats=words.count(bucket.repeats, "repeat"),
         )
-        picks = {
-            "label": label,
-            "ranges": {"length": [(bucket.low + 0.5) * seconds, (bucket.high + 0.5) * seconds]},
-            "equals": {"fate": "used"},
-        }
+        ranges = {"length": [(bucket.low + 0.5) * seconds, (bucket.high + 0.5) * seconds]}
         for kind, start, end in (("good", 0, bucket.rows), ("faint", bucket.rows, bucket.rows + bucket.repeats)):
-            chart.marks.append(
-                Mark(LEFT + (index + 0.15) * slot, y(end), 0.7 * slot, y(start) - y(end), kind, label, picks)
-            )
+            bar = LEFT + (index + 0.15) * slot, y(end), 0.7 * slot, y(start) - y(end)
+            chart.add(bar, kind, label, ranges=ranges, equals={"fate": "used"})
         if index % (len(buckets) // 12 + 1) == 0:
             chart.x_ticks.append((LEFT + (index + 0.5) * slot, f"{bucket.high * seconds:.1f}"))
     return chart
 
 
-def _flagged(scan: Scan, *rules: str) -> pl.Expr:
-    return named_by(item for item in scan.findings if item.rule in rules)
-
-
 def text_against_duration(scan: Scan) -> Chart | None:
-    rows = _training(scan, seconds=pl.col("seconds"), text_length=pl.col("text_length"), odd=_flagged(scan, *_MISFITS))
+    misfits = findings_of(scan.findings, quality.speech_rate_outlier, text.more_tokens_than_frames, text.phoneme_rate)
+    rows = _training(scan, seconds=pl.col("seconds"), text_length=pl.col("text_length"), odd=named_by(misfits))
     if rows.is_empty():
         return None
-    chart = Chart(
-        "pace",
-        "Text against duration",
-        "Clips of one voice lie along a line. One far from it may have the wrong transcript.",
-        "seconds",
-        "characters",
-    )
+    caption = "Clips of one voice lie along a line. One far from it may have the wrong transcript."
+    chart = Chart("pace", "Text against duration", caption, "seconds", "characters")
     chart.legend = {"good": "fits", "odd": "does not fit"}
     longest, wordiest = (
         max(rows.select(pl.min_horizontal(pl.col(name).max(), 3 * pl.col(name).quantile(0.98))).item(), 1) * 1.05
@@ -226,35 +196,19 @@ def text_against_duration(scan: Scan) -> Chart | None:
             characters=characters,
             rows=words.count(total, "row"),
         )
-        picks = {
-            "label": label,
-            "ranges": {"seconds": _span(across, 0, longest, 56), "text_length": _span(up, 0, wordiest, 24)},
-        }
-        chart.marks.append(
-            Mark(
-                x(seconds),
-                y(characters),
-                4 if odd else round(2.2 + 2 * math.sqrt(total / fullest), 1),
-                None,
-                "odd" if odd else "good",
-                label,
-                picks,
-            )
-        )
+        ranges = {"seconds": _span(across, 0, longest, 56), "text_length": _span(up, 0, wordiest, 24)}
+        radius = 4 if odd else round(2.2 + 2 * math.sqrt(total / fullest), 1)
+        chart.add((x(seconds), y(characters), radius, None), "odd" if odd else "good", label, ranges=ranges)
     return chart
 
 
 def loudness(scan: Scan) -> Chart | None:
-    rows = _training(scan, loudness=pl.col("loudness"), odd=_flagged(scan, "loudness-outlier"))
+    outliers = findings_of(scan.findings, quality.loudness_outlier)
+    rows = _training(scan, loudness=pl.col("loudness"), odd=named_by(outliers))
     if rows.is_empty():
         return None
-    chart = Chart(
-        "loudness",
-        "Loudness",
-        "How loud the clips sound. One narrow heap is best.",
-        "LUFS: louder to the right",
-        "rows",
-    )
+    caption = "How loud the clips sound. One narrow heap is best."
+    chart = Chart("loudness", "Loudness", caption, "LUFS: louder to the right", "rows")
     chart.legend = {"good": "usual", "odd": "stands out"}
     quietest, loudest = rows.select(low=pl.col("loudness").min(), high=pl.col("loudness").max()).row(0)
     _histogram(chart, rows, "loudness", (math.floor(quietest) - 2, math.ceil(loudest) + 2), "LUFS")
@@ -280,16 +234,7 @@ def speakers(scan: Scan) -> Chart | None:
             duration=words.duration(seconds),
         )
         height = max(BOTTOM - y(seconds / 60), 1.5)
-        chart.marks.append(
-            Mark(
-                LEFT + (index + 0.15) * slot,
-                BOTTOM - height,
-                0.7 * slot,
-                height,
-                "good",
-                label,
-                {"label": label, "equals": {"speaker": name}},
-            )
-        )
+        bar = LEFT + (index + 0.15) * slot, BOTTOM - height, 0.7 * slot, height
+        chart.add(bar, "good", label, equals={"speaker": name})
         chart.x_ticks.append((LEFT + (index + 0.5) * slot, words.shortened(name, max(int(slot / 7), 6))))
     return chart

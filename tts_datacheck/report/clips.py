@@ -52,7 +52,7 @@ _MP3 = Probe(
 )
 
 
-def embedded_clips(scan: Scan, prober: Prober) -> dict[int, str]:
+def embed_clips(scan: Scan, prober: Prober) -> dict[int, str]:
     """By row, each whole: the worst of each finding, in turns so that every finding gets one. A small set is all in."""
     rows = scan.rows.select("row", "seconds", "stamp", "audio").filter(scan.rows["samples"] > 0)
     if rows["seconds"].sum() > _BUDGET_SECONDS:

@@ -3,21 +3,18 @@
 from pathlib import Path
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, as_message, as_sentence, sentences
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.diagnose.doctor import Diagnosis
 from tts_datacheck.diagnose.explain import Cause
+from tts_datacheck.report.findings import show_by_rule
 from tts_datacheck.report.screen import Screen
-from tts_datacheck.report.terminal import show_by_rule
 
 
 def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> None:
     if not causes:
         screen.line(("Not recognised.", "bold"))
-        screen.paragraph(
-            Message("The last error in the log is: {error}", error=last_error)
-            if last_error
-            else "The log holds no Python error. Is it the whole output?"
-        )
+        last = Message("The last error in the log is: {error}", error=last_error)
+        screen.paragraph(last if last_error else "The log holds no Python error. Is it the whole output?")
         screen.paragraph("`datacheck scan` checks the data, and `datacheck doctor` the machine.")
     for index, cause in enumerate(causes):
         same_error = index > 0 and cause.error == causes[index - 1].error
@@ -25,11 +22,12 @@ def show_causes(screen: Screen, causes: list[Cause], last_error: str | None) -> 
             screen.line()
         if not same_error:
             screen.paragraph(cause.error or "", "In the log: ", "dim")
-        label = as_message("Cause" if cause.certain else "Or" if same_error else "Likely cause")
+        unsure = "Or" if same_error else "Likely cause"
+        label = "Cause" if cause.certain else unsure
         kind = Message("{kind}, confirmed by a scan", kind=as_message(cause.kind)) if cause.findings else cause.kind
-        screen.line((label, "bold"), (f": {cause.id}", "bold"), (f" ({screen.worded(kind)})", "dim"))
+        screen.line((label, "bold"), (f": {cause.id}", "bold"), (f" ({screen.word(kind)})", "dim"))
         screen.paragraph(cause.summary, "  ")
-        screen.paragraph(cause.advice, "  > ", "cyan")
+        screen.advice(cause.advice)
         if cause.command and not (same_error and cause.command == causes[index - 1].command):
             screen.line("  Next: ", (cause.command, "bold cyan"))
     if causes and last_error:
@@ -41,25 +39,15 @@ def show_diagnosis(screen: Screen, diagnosis: Diagnosis, root: Path, patch: Path
     errors, warnings = (
         {item.rule for item in diagnosis.findings if item.severity == severity} for severity in ("error", "warning")
     )
-    sentence = (
-        Message("{faults} will stop the trainer.", faults=words.count(len(errors), "fault"))
-        if errors
-        else "Nothing was found that is sure to stop the trainer."
-    )
-    if warnings:
-        sentence = sentences(sentence, Message("{things} might.", things=words.count(len(warnings), "thing")))
-    screen.line((sentence, "bold red" if errors else "bold"))
-    screen.paragraph(
-        ", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version), style="dim"
-    )
+    sure = Message("{faults} will stop the trainer.", faults=words.count(len(errors), "fault"))
+    unsure = Message("{things} might.", things=words.count(len(warnings), "thing")) if warnings else ""
+    headline = sentences(sure if errors else "Nothing was found that is sure to stop the trainer.", unsure)
+    screen.line((headline, "bold red" if errors else "bold"))
+    screen.remarks([", ".join(f"{name} {version}" for name, version in diagnosis.versions.items() if version)])
     show_by_rule(screen, diagnosis.findings)
     screen.line()
-    for item in diagnosis.not_checked:
-        screen.paragraph(as_sentence(item), "Not checked: ", "dim")
-    if patch:
-        command = (
-            ["git", "apply", words.shown(patch)]
-            if root == Path.cwd()
-            else ["git", "-C", words.shown(root), "apply", patch.absolute().as_posix()]
-        )
-        screen.line(("Next: ", "bold"), (words.command(command), "bold cyan"))
+    screen.not_checked(diagnosis.not_checked)
+    if patch and root == Path.cwd():
+        screen.command(words.command(["git", "apply", words.shown(patch)]))
+    elif patch:
+        screen.command(words.command(["git", "-C", words.shown(root), "apply", patch.absolute().as_posix()]))

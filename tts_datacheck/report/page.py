@@ -23,8 +23,8 @@ from tts_datacheck.core.options import FixOptions, ReportOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.report import candidates, charts, enough, repairs, summary, table
-from tts_datacheck.report.clips import embedded_clips
+from tts_datacheck.report import charts, enough, repairs, summary, table
+from tts_datacheck.report.clips import embed_clips
 from tts_datacheck.rules import RULES
 from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
 
@@ -55,29 +55,26 @@ def write_report(
         "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
         "rootUrl": _url_of(scan.root, out) if with_audio else None,
         "onWindows": os.name == "nt",
-        "clips": embedded_clips(listed, prober) if prober and with_audio else {},
-        "decided": _decided(asked.decisions, hidden) if asked and asked.decisions else [],
+        "clips": embed_clips(listed, prober) if prober and with_audio else {},
+        "decided": _read_decided(asked.decisions, hidden) if asked and asked.decisions else [],
         "inPlace": in_place,
         # A repair cuts the user's own clips, and a time in a copy of one may be another time in it.
         "canCut": scan.can_cut and (in_place or not fix),
         "aboutAside": "To bring it back, run datacheck undo first." if in_place else _BRINGING_BACK,
     }
-    html = (
-        environment(hidden)
-        .get_template("page.html")
-        .render(
-            scan=scan,
-            fix=fix,
-            out=out,
-            charts=charts_of(scan, fix),
-            table=table.pack(listed, with_audio, hidden),
-            playable=table.playable(scan) if with_audio else (),
-            page=page,
-            decisions_command=_review_command(result, out, with_audio, asked),
-            style=_Verbatim(asset("report.css")),
-            script=_Verbatim(script),
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+    template = environment(hidden).get_template("page.html")
+    html = template.render(
+        scan=scan,
+        fix=fix,
+        out=out,
+        charts=charts_of(scan, fix),
+        table=table.pack(listed, with_audio, hidden),
+        playable=table.playable(scan) if with_audio else (),
+        page=page,
+        decisions_command=_review_command(result, out, with_audio, asked),
+        style=_Verbatim(asset("report.css")),
+        script=_Verbatim(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     storage.write_bytes(path, html.encode("utf-8", "replace"))
     return path
@@ -109,18 +106,17 @@ def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixO
     """The same repair again, with the decisions. The dataset's own options come from the last scan."""
     if command := getattr(result, "review_command", None):
         return words.command([*command, *ReportOptions(with_audio).as_flags()])
-    options = (
-        replace(asked or FixOptions(), dry_run=False, apply=result.applied)
-        if isinstance(result, Fix)
-        else repairs.suggested_fix(result)
-    )
+    if isinstance(result, Fix):
+        options = replace(asked or FixOptions(), dry_run=False, apply=result.applied)
+    else:
+        options = repairs.suggested_fix(result)
     flags = replace(options, decisions=Path("decisions.json")).as_flags()
     return words.command(
         ["datacheck", "fix", *flags, *ReportOptions(with_audio).as_flags(), *repairs.out_arguments(out)]
     )
 
 
-def _decided(path: Path, hidden: re.Pattern[str] | None) -> list[dict[str, Any]]:
+def _read_decided(path: Path, hidden: re.Pattern[str] | None) -> list[dict[str, Any]]:
     """The page saves these again with the new ones, so that rounds of review add up in any browser."""
     from tts_datacheck.repair.decisions import read_decisions  # a scan has no use for the repairs
 
@@ -170,7 +166,7 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(r"`((?:datacheck|git apply)[^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _marked(text: str) -> Markup:
+def _mark_differences(text: str) -> Markup:
     """Listening puts the words that differ in ⟦ ⟧."""
     return Markup(re.sub("⟦(.*?)⟧", lambda match: f"<mark>{match[1] or '…'}</mark>", escape(words.printable(text))))
 
@@ -191,14 +187,17 @@ def environment(hidden: re.Pattern[str] | None = None, load: Callable[[str], str
         undefined=jinja2.StrictUndefined,
         finalize=shown,
     )
-    made.filters |= {"prose": lambda text: _prose(words.printable(text)), "marked": _marked, "number": "{:,}".format}
+    made.filters |= {
+        "prose": lambda text: _prose(words.printable(text)),
+        "marked": _mark_differences,
+        "number": "{:,}".format,
+    }
     made.filters["verbatim"] = _Verbatim
     made.globals |= {
         "words": words,
         "enough": enough,
         "summary": summary,
         "repairs": repairs,
-        "other_trainers": candidates,
         "rules": RULES,
         "version": __version__,
         "frame": charts,

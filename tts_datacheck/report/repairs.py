@@ -89,11 +89,8 @@ def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
 
 
 def train_command(fix: Fix) -> str | None:
-    return (
-        words.command(fix.train_command)
-        if fix.train_command and fix.after.verdict != "crash" and not fix.dry_run
-        else None
-    )
+    can_train = fix.train_command and fix.after.verdict != "crash" and not fix.dry_run
+    return words.command(fix.train_command) if can_train else None
 
 
 def comparison(fix: Fix) -> list[tuple[str, str, str]]:

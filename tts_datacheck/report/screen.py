@@ -4,19 +4,21 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from gettext import NullTranslations
 
 import click
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import translate
+from tts_datacheck.core.messages import as_sentence, translate
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
+VERDICT_COLOURS = {"crash": "red", "damaged": "yellow", "ok": "green"}
+VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
 _NARROWEST, _WIDEST = 40, 120
 
 
-def _styled(text: str, style: str) -> str:
+def _style(text: str, style: str) -> str:
     """`style` has up to one colour, and "bold" or "dim"."""
     names = style.split()
     colour = next((name for name in names if name not in ("bold", "dim")), None)
@@ -38,28 +40,50 @@ class Screen:
             colorama.just_fix_windows_console()  # the classic console shows colour codes raw until it is asked
         self.width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) if terminal else _WIDEST
 
-    def worded(self, text: str, most: int = sys.maxsize) -> str:
+    def word(self, text: str, most: int = sys.maxsize) -> str:
         """In the user's language. Only then can it be cut short."""
         return words.shortened(translate(text, self.catalogue) if text else "", most)
 
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """One unbroken line, as a command needs. A pair is text with its style."""
         styled = ((piece, "") if isinstance(piece, str) else piece for piece in pieces)
-        self._write(*((self.worded(text), style) for text, style in styled))
+        self._write(*((self.word(text), style) for text, style in styled))
 
     def paragraph(self, text: str, first: str = "", style: str = "", most: int = sys.maxsize) -> None:
         """Wrapped, and indented under `first`."""
-        self._wrap(self.worded(text, most), self.worded(first), style)
+        self._wrap(self.word(text, most), self.word(first), style)
+
+    def heading(self, text: str) -> None:
+        self.line()
+        self.line((text, "bold"))
+
+    def remarks(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.paragraph(text, style="dim")
+
+    def not_checked(self, subjects: Iterable[str]) -> None:
+        for subject in subjects:
+            self.paragraph(as_sentence(subject), "Not checked: ", "dim")
+
+    def advice(self, text: str, most: int = sys.maxsize) -> None:
+        self.paragraph(text, "  > ", "cyan", most)
+
+    def command(self, command: str, label: str = "Next: ") -> None:
+        self.line((label, "bold"), (command, "bold cyan"))
 
     def steps(self, text: str, first: str, most: int) -> None:
         """A paragraph whose indented lines are code, and stay whole."""
-        for index, part in enumerate(self.worded(text, most).split("\n")):
+        for index, part in enumerate(self.word(text, most).split("\n")):
             lead = first if index == 0 else " " * len(first)
-            self._write((lead, ""), (part, "cyan")) if part.startswith(" ") else self._wrap(part, lead, "")
+            if part.startswith(" "):
+                self._write((lead, ""), (part, "cyan"))
+            else:
+                self._wrap(part, lead, "")
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
-        """The first column is set left, and the others right."""
-        header, *rows = (list(map(self.worded, row)) for row in (header, *rows))
+        """After a blank line. The first column is set left, and the others right."""
+        self.line()
+        header, *rows = (list(map(self.word, row)) for row in (header, *rows))
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         for row, style in zip((header, *rows), ("dim", *(styles or [""] * len(rows))), strict=True):
             cells = (
@@ -76,4 +100,4 @@ class Screen:
             self._write((line, style))
 
     def _write(self, *pieces: tuple[str, str]) -> None:
-        click.echo("".join(_styled(words.printable(text), style if self.colour else "") for text, style in pieces))
+        click.echo("".join(_style(words.printable(text), style if self.colour else "") for text, style in pieces))

@@ -7,9 +7,11 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
-from tts_datacheck.core.messages import Message, phrases, sentences
-from tts_datacheck.core.results import TRAIN, Finding, Scan, named_by
+from tts_datacheck.core.messages import Message, as_message, phrases, sentences
+from tts_datacheck.core.options import setting_text
+from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan, named_by
 from tts_datacheck.rules import batches, findings_of
+from tts_datacheck.trainers import TRAINERS
 
 _ON_A_FORK = {
     "ok": "No sure fault was found.",
@@ -23,19 +25,17 @@ _WILL_TRAIN = {
     (False, False): "As far as was checked, {title} will train on {rows}.",
     (False, True): "As far as was checked, {title} will train on {rows}, and hold out the rest to check itself.",
 }
+_SKIPS_AND_MISREADS = (
+    "{title} trains, but skips {skipped:,} of {total:,} rows and learns from wrong data in {wrong:,} of {total:,} rows."
+)
 # By whether rows are skipped, and whether rows hold wrong data.
 _TRAINS_BUT = {
     (True, False): "{title} trains, but skips {skipped:,} of {total:,} rows.",
     (False, True): "{title} trains, but learns from wrong data in {wrong:,} of {total:,} rows.",
-    (
-        True,
-        True,
-    ): (
-        "{title} trains, but skips {skipped:,} of {total:,} rows and learns from wrong data in {wrong:,} of"
-        " {total:,} rows."
-    ),
+    (True, True): _SKIPS_AND_MISREADS,
     (False, False): "{title} trains, but not as you mean it to.",
 }
+CANDIDATES_HEADING = "The list does not say which trainer it is for. With their usual settings:"
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,8 @@ def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
         )
         return sentences(unsure, _ON_A_FORK[scan.verdict])
     if crashes := [item for item in scan.findings if item.effect == "crash"]:
-        if exceptions := words.some(
-            dict.fromkeys(item.raises for item in crashes if item.raises and with_exceptions), 2
-        ):
+        exceptions = words.some(dict.fromkeys(item.raises for item in crashes if item.raises), 2)
+        if exceptions and with_exceptions:
             return Message("{title} will crash ({exceptions}).", title=title, exceptions=exceptions)
         return Message("{title} will crash.", title=title)
     if scan.verdict == "ok":
@@ -78,6 +77,11 @@ def trained_rows(scan: Scan) -> str:
     return Message("{trained:,} of {rows}", rows=words.count(total, "row"), trained=trained)
 
 
+def has_trainer(scan: Scan) -> bool:
+    """If not, only the checks that hold for any trainer were made."""
+    return bool(TRAINERS[scan.trainer].upstream)
+
+
 def holds_out(scan: Scan) -> bool:
     """Whether the trainer keeps some training rows back, to validate on."""
     draws_its_own = scan.batching is not None and scan.batching.rows is not None
@@ -86,7 +90,7 @@ def holds_out(scan: Scan) -> bool:
 
 def _verdict_before_training(scan: Scan) -> str:
     title, rows, faulty = scan.title, words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
-    is_generic = scan.trainer == "generic"
+    is_generic = not has_trainer(scan)
     if scan.verdict == "ok":
         if trainers := words.some(item.title for item in scan.candidates if item.verdict == "crash"):
             return Message(
@@ -141,7 +145,7 @@ def next_words(scan: Scan) -> str:
         advice = ["No error was found, but read the warnings before you train."]
     else:
         advice = ["Nothing has to be repaired." if scan.certain else "What was checked needs no repair."]
-    if scan.trainer == "generic":
+    if not has_trainer(scan):
         advice.append("To check lengths, symbols and batches too, name your trainer with --trainer and --config.")
     elif scan.before_training:
         advice.append("To check lengths, symbols and batches too, scan again after preprocessing.")
@@ -150,7 +154,26 @@ def next_words(scan: Scan) -> str:
     return sentences(*advice)
 
 
-def place(finding: Finding, line: int | None) -> str:
+def place(finding: Finding, line: int | None = None) -> str:
     """`file:line`. The rows of a folder have no line to open."""
     file = finding.file or ""
     return f"{file}:{line}" if line and not Path(file).is_dir() else file
+
+
+def candidate_line(scan: Scan) -> str:
+    """What one of the trainers that a list could belong to would do with it."""
+    verdict = Message("{flags}: {verdict}", flags=_trainer_flags(scan), verdict=verdict_sentence(scan))
+    # A fault that names rows is nearer to the cause than one about the whole set.
+    first = min(
+        (item for item in scan.findings if item.effect != "advice"), key=lambda item: not item.lines, default=None
+    )
+    if first is None:
+        return verdict
+    fault = as_message(first.summary or first.message)
+    return sentences(verdict, Message("{summary} ({rule}).", summary=fault, rule=first.rule))
+
+
+def _trainer_flags(scan: Scan) -> str:
+    given = (item for item in scan.settings if item.origin is Origin.SET_FLAG)
+    settings = (part for item in given for part in ("--set", f"{item.name}={setting_text(item.value)}"))
+    return words.command(["--trainer", scan.trainer, *settings])

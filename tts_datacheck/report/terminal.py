@@ -1,20 +1,26 @@
-"""A scan or a repair on one screen. The report and --json have the rest."""
+"""A scan or a trial run on one screen. The report and --json have the rest."""
 
-import textwrap
-from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Joined, Message, Plural, as_message, as_sentence, sentences
-from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
-from tts_datacheck.report import candidates, enough, repairs, summary
-from tts_datacheck.report.screen import SEVERITY_STYLES, Screen
+from tts_datacheck.core.messages import Joined, Message, as_message, as_sentence, sentences
+from tts_datacheck.core.results import TRAIN, Origin, Scan
+from tts_datacheck.report import enough, repairs, summary
+from tts_datacheck.report.findings import show_findings, show_footer
+from tts_datacheck.report.screen import VERDICT_COLOURS, VERDICT_STYLES, Screen
 
-VERDICT_STYLES = {"crash": "bold red", "damaged": "bold yellow", "ok": "bold green"}
-_MOST_BUCKETS, _MOST_WARNINGS, _MOST_IN_FULL, _MOST_SPEAKERS, LONGEST_ADVICE = 10, 4, 4, 8, 330
-_FEW_WORDS, _EXAMPLES = 120, 3
+if TYPE_CHECKING:
+    from tts_datacheck.trial.result import LoaderSummary, Trial
+
+_MOST_BUCKETS, _MOST_SPEAKERS = 10, 8
 _BRIEF_ORIGINS: dict[str, str] = {Origin.COLUMNS_UNLESS_NAMED: Origin.COLUMNS, Origin.KEYS_UNLESS_NAMED: Origin.KEYS}
+_WOULD_HAVE = {
+    "overwrite": "A real start would have overwritten {paths}.",
+    "change": "A real start would have changed {paths}.",
+    "remove": "A real start would have deleted {paths}.",
+    "move": "A real start would have moved {paths}.",
+}
 
 
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
@@ -23,47 +29,41 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     screen.paragraph(_rows_line(scan))
     if scan.enough and scan.enough.speakers.height:
         screen.paragraph(enough.in_brief(scan.enough), "Usable speech: ")
-    screen.paragraph(_settings_line(scan), style="dim")
-    for remark in scan.remarks:
-        screen.paragraph(remark, style="dim")
+    screen.remarks((_settings_line(scan), *scan.remarks))
     _candidates(screen, scan)
     _bucket_table(screen, scan)
     _pitch_table(screen, scan)
     show_findings(screen, scan.findings)
-    footer(screen, scan, report)
+    show_footer(screen, scan, report)
     if command := repairs.next_command(scan, out):
-        screen.line(("Next: ", "bold"), (command, "bold cyan"))
+        screen.command(command)
     else:
         screen.paragraph(summary.next_words(scan))
 
 
 def _candidates(screen: Screen, scan: Scan) -> None:
     if scan.candidates:
-        screen.line()
-        screen.line((candidates.HEADING, "bold"))
-    for candidate, line in zip(scan.candidates, candidates.lines(scan.candidates), strict=True):
-        screen.paragraph(line, "  - ", VERDICT_STYLES[candidate.verdict].removeprefix("bold "))
+        screen.heading(summary.CANDIDATES_HEADING)
+    for candidate in scan.candidates:
+        screen.paragraph(summary.candidate_line(candidate), "  - ", VERDICT_COLOURS[candidate.verdict])
 
 
 def _rows_line(scan: Scan) -> str:
     training, last = scan.training, summary.stages(scan)[-1]
-    facts = [
-        Message(
-            "{rows} listed ({duration})",
-            rows=words.count(training.rows, "row"),
-            duration=words.duration(training.seconds),
-        )
-    ]
-    # Before training, the headline counts the rows at fault, and none is trained on yet.
-    if not (scan.before_training or scan.fork_signs):
-        facts = [Joined(", ", (*facts, Message("{count:,} {stage}", count=last.rows, stage=as_message(last.label))))]
+    rows, duration = words.count(training.rows, "row"), words.duration(training.seconds)
+    listed = Message("{rows} listed ({duration})", rows=rows, duration=duration)
+    if scan.before_training:  # the headline counts the rows at fault, and none is trained on yet
+        line = as_sentence(listed)
+    elif scan.fork_signs:
+        whose = Message("Buckets and steps, here and in the report, are those of {title}.", title=scan.title)
+        line = sentences(as_sentence(listed), whose)
+    else:
+        facts: list[str] = [
+            Joined(", ", (listed, Message("{count:,} {stage}", count=last.rows, stage=as_message(last.label))))
+        ]
         if training.steps_per_epoch is not None:
             facts.append(Message("{steps} an epoch", steps=words.count(training.steps_per_epoch, "step")))
-    line = as_sentence(Joined("; ", facts))
-    if scan.fork_signs and not scan.before_training:
-        line = sentences(
-            line, Message("Buckets and steps, here and in the report, are those of {title}.", title=scan.title)
-        )
+        line = as_sentence(Joined("; ", facts))
     return Joined(": ", (words.shown(scan.files[TRAIN]), line)) if TRAIN in scan.files else line
 
 
@@ -92,115 +92,60 @@ def _bucket_table(screen: Screen, scan: Scan) -> None:
             f"{item.rows:,}",
             f"{item.repeats:,}",
             f"{item.steps:,}",
-            ("#" * -(-item.rows * 20 // most) or screen.worded("empty")).ljust(20),
+            ("#" * -(-item.rows * 20 // most) or screen.word("empty")).ljust(20),
         )
         for item in buckets[:_MOST_BUCKETS]
     ]
-    screen.line()
-    screen.table(
-        ("bucket, frames", "seconds", "rows", "repeats", "steps", ""),
-        rows,
-        ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]],
-    )
+    styles = ["" if item.rows else "red" for item in buckets[:_MOST_BUCKETS]]
+    screen.table(("bucket, frames", "seconds", "rows", "repeats", "steps", ""), rows, styles)
     if len(buckets) > _MOST_BUCKETS:
         screen.line((Message("  and {count} more in the report", count=len(buckets) - _MOST_BUCKETS), "dim"))
 
 
 def _pitch_table(screen: Screen, scan: Scan) -> None:
-    singers = (
-        scan.speakers.drop_nulls("pitch_median")
-        .head(_MOST_SPEAKERS)
-        .select("speaker", "pitch_low", "pitch_median", "pitch_high")
-    )
-    if singers.height:
-        screen.line()
-        rows = [
-            (words.shortened(name or "all clips", 30), *map(words.pitch, pitches)) for name, *pitches in singers.rows()
-        ]
+    singers = scan.speakers.drop_nulls("pitch_median").select("speaker", "pitch_low", "pitch_median", "pitch_high")
+    rows = [
+        (words.shortened(name or "all clips", 30), *map(words.pitch, own))
+        for name, *own in singers.head(_MOST_SPEAKERS).rows()
+    ]
+    if rows:
         screen.table(("pitch", "low", "middle", "high"), rows)
 
 
-def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
-    """Errors and the first warnings in full, and the rest by name."""
-    warnings = [item for item in findings if item.severity == "warning"]
-    full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
-    show = _finding if len(full) <= _MOST_IN_FULL else _brief
-    for index, finding in enumerate(full):
-        if show is _finding or index == 0:
-            screen.line()
-        show(screen, finding)
-    screen.line()
-    notes = [item for item in findings if item.severity == "note"]
-    for label, items in (("More warnings: ", warnings[_MOST_WARNINGS:]), ("Notes: ", notes)):
-        if items:
-            screen.paragraph(by_name(screen, items), label)
+def show_trial(screen: Screen, result: "Trial", out: Path, report: Path) -> None:
+    scan = result.scan
+    screen.paragraph(summary.verdict_sentence(scan), style=VERDICT_STYLES[scan.verdict])
+    for loader in result.loaders:
+        screen.paragraph(_loader_line(loader))
+    show_findings(screen, scan.findings)
+    if held_back := _withheld_line(result):
+        screen.paragraph(held_back, "Held back: ")
+    show_footer(screen, scan, report)
+    if command := repairs.next_command(scan, out):
+        screen.command(command)
 
 
-def by_name(screen: Screen, findings: Sequence[Finding]) -> str:
-    """Each in a few words, with its rule for `datacheck rules` and --ignore."""
-    return sentences(*dict.fromkeys(_in_few_words(screen, finding) for finding in findings))
-
-
-def _in_few_words(screen: Screen, finding: Finding) -> str:
-    brief = textwrap.shorten(screen.worded(finding.summary or finding.message), _FEW_WORDS, placeholder="...")
-    rows = [words.count(finding.hits.height, "row")] if finding.hits.height else []
-    return Message("{summary} ({rule}).", summary=brief, rule=Joined(", ", (*rows, finding.rule)))
-
-
-def _heading(screen: Screen, finding: Finding, where: str) -> None:
-    screen.line(
-        (f"{screen.worded(finding.severity)}: ", SEVERITY_STYLES[finding.severity]),
-        (finding.rule, "bold"),
-        (where, "dim"),
-    )
-    screen.paragraph(finding.message, "  ")
-
-
-def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
-    """One entry for a fault that recurs in several files."""
-    for _, group in groupby(findings, lambda finding: finding.rule):
-        first, *others = group
-        places = (f"{item.file}:{words.some(item.lines)}".rstrip(":") for item in (first, *others) if item.file)
-        screen.line()
-        _heading(screen, first, f"  {'  '.join(places)}")
-        screen.paragraph(first.advice, "  > ", "cyan")
-
-
-def _places(finding: Finding) -> str:
-    """The lines of a list, or the clips of a folder."""
-    first = summary.place(finding, finding.lines[0] if finding.lines else None)
-    if first == finding.file and finding.hits.height:
-        return words.some([words.shortened(path, 60) for path in finding.hits["path"].drop_nulls()], 2) or first
-    return f"{first}, {words.some(finding.lines[1:], 7)}" if finding.lines[1:] else first
-
-
-def _brief(screen: Screen, finding: Finding) -> None:
-    """Without the advice where that is to run the next command."""
-    _heading(screen, finding, f"  {_places(finding)}")
-    if not (finding.hits.height or finding.edits or finding.split) or not repairs.is_curable(finding):
-        screen.paragraph(finding.advice, "  > ", "cyan", LONGEST_ADVICE)
-
-
-def _finding(screen: Screen, finding: Finding) -> None:
-    where = "" if finding.hits.height else f"  {summary.place(finding, finding.lines[0] if finding.lines else None)}"
-    _heading(screen, finding, where)
-    for line, path, detail in (
-        finding.hits.head(_EXAMPLES).select("line", "path", "detail").rows() if finding.hits.height else ()
-    ):
-        place = summary.place(finding, line)
-        screen.line(
-            ("  " if place == finding.file else f"    {place}", "dim"),
-            *(f"  {words.shortened(text, 90)}" for text in (path, detail) if text),
+def _loader_line(loader: "LoaderSummary") -> str:
+    facts = (
+        Message(template, count=words.count(number, noun))
+        for number, noun, template in (
+            (loader.rows, "row", "{count} listed"),
+            (loader.items, "item", "{count} in the dataset"),
+            (loader.loaded, "item", "{count} tried"),
+            (loader.steps, "step", "{count} an epoch"),
         )
-    if finding.hits.height > _EXAMPLES:
-        rest = finding.hits["line"][_EXAMPLES:].sort()
-        lines = Plural("also line {lines}", "also lines {lines}", len(rest), lines=words.some(rest, 8))
-        screen.line("    ", (lines if rest[0] else Message("also {count:,} more", count=len(rest)), "dim"))
-    screen.paragraph(finding.advice, "  > ", "cyan", LONGEST_ADVICE)
+        if number is not None
+    )
+    name, split = loader.list or Message("No list"), as_message(loader.split)
+    return Message("{name} ({split}): {facts}.", facts=Joined(", ", facts), name=name, split=split)
 
 
-def footer(screen: Screen, scan: Scan, report: Path | None) -> None:
-    for item in scan.not_checked:
-        screen.paragraph(as_sentence(item), "Not checked: ", "dim")
-    if report:
-        screen.line("Report: ", words.shown(report))
+def _withheld_line(result: "Trial") -> str:
+    said = [
+        Message(template, paths=words.some(paths, 3))
+        for action, template in _WOULD_HAVE.items()
+        if (paths := [change.path for change in result.withheld if change.action == action])
+    ]
+    if created := sum(change.action == "create" for change in result.withheld):
+        said.append(Message("A real start would have made {files}.", files=words.count(created, "new file")))
+    return sentences(*said)

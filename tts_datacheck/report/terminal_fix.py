@@ -1,49 +1,47 @@
-"""A repair on one screen."""
+"""A repair, `prepare` or `undo` on one screen."""
 
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Fix
 from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.report import repairs, summary
-from tts_datacheck.report.screen import Screen
-from tts_datacheck.report.terminal import LONGEST_ADVICE, VERDICT_STYLES, by_name, footer
+from tts_datacheck.report.findings import LONGEST_ADVICE, by_name, show_footer
+from tts_datacheck.report.screen import VERDICT_COLOURS, VERDICT_STYLES, Screen
+from tts_datacheck.rules import review
+
+if TYPE_CHECKING:
+    from tts_datacheck.recordings.result import Prepared
 
 
 def show_fix(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
-    screen.paragraph(
-        summary.verdict_sentence(fix.before), "Before: ", VERDICT_STYLES[fix.before.verdict].removeprefix("bold ")
-    )
+    screen.paragraph(summary.verdict_sentence(fix.before), "Before: ", VERDICT_COLOURS[fix.before.verdict])
     screen.paragraph(repairs.fix_sentence(fix), "After:  ", VERDICT_STYLES[fix.after.verdict])
-    for remark in fix.before.remarks:
-        screen.paragraph(remark, style="dim")
-    screen.line()
+    screen.remarks(fix.before.remarks)
     screen.table(("", "before", "after"), repairs.comparison(fix))
-    screen.line()
-    screen.line(("Would do:" if fix.dry_run else "Done:", "bold"))
+    screen.heading("Would do:" if fix.dry_run else "Done:")
     for line in repairs.change_lines(fix) or ["Nothing needed changing"]:
         screen.paragraph(line, "  - ", most=LONGEST_ADVICE)
-    show_next_steps(screen, fix, out, report)
+    _show_next_steps(screen, fix, out, report)
 
 
-def show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
+def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -> None:
     if fix.todo:
-        screen.line()
-        screen.line(("Left for you:", "bold"))
+        screen.heading("Left for you:")
         for number, item in enumerate(fix.todo, 1):
             screen.steps(item, f"  {number}. ", 4 * LONGEST_ADVICE)
     screen.line()
     if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
         screen.paragraph(by_name(screen, advice), "Still worth a look: ")
-    _files(screen, fix, out)
-    footer(screen, fix.after, report)
+    _show_files(screen, fix, out)
+    show_footer(screen, fix.after, report)
     if command := repairs.train_command(fix):
-        root = fix.after.root
-        label = (
-            "Then train: " if root == working_folder() else Message("Then train, in {root}: ", root=words.shown(root))
-        )
-        screen.line((label, "bold"), (command, "bold cyan"))
+        elsewhere = Message("Then train, in {root}: ", root=words.shown(fix.after.root))
+        screen.command(command, "Then train: " if fix.after.root == working_folder() else elsewhere)
 
 
 def show_undone(screen: Screen, paths: list[Path]) -> None:
@@ -54,23 +52,37 @@ def show_undone(screen: Screen, paths: list[Path]) -> None:
         screen.line(Message("Removed {files} that the repair had made.", files=words.count(made, "file")))
 
 
-def _files(screen: Screen, fix: Fix, out: Path) -> None:
-    names = ", ".join(
-        words.shown(path) for path in (fix.target, fix.validation, fix.config, fix.patched_script) if path
-    )
+def _show_files(screen: Screen, fix: Fix, out: Path) -> None:
     if fix.dry_run:
-        size = words.size(fix.disk_bytes)
-        screen.paragraph(
-            Message(
-                "This was a dry run, which wrote only the report. The repair needs {size} of disk space.", size=size
-            )
-        )
+        needs = "This was a dry run, which wrote only the report. The repair needs {size} of disk space."
+        screen.paragraph(Message(needs, size=words.size(fix.disk_bytes)))
     elif fix.applied and not fix.changed:
         screen.paragraph("None of your files had to change.")
     elif fix.applied:
         screen.paragraph(repairs.changed_files(fix), "The set is repaired in place: ")
-        screen.line(
-            "To restore the originals: ", (words.command(["datacheck", "undo", *repairs.out_arguments(out)]), "cyan")
-        )
+        undo = words.command(["datacheck", "undo", *repairs.out_arguments(out)])
+        screen.line("To restore the originals: ", (undo, "cyan"))
     elif fix.set_aside:
+        names = ", ".join(map(words.shown, filter(None, (fix.target, fix.validation, fix.config, fix.patched_script))))
         screen.paragraph(Message("{names}. Your own files are unchanged.", names=names), "Written: ")
+
+
+def show_prepared(screen: Screen, result: "Prepared", out: Path, report: Path) -> None:
+    if result.clips:
+        screen.paragraph(repairs.fix_sentence(result), style=VERDICT_STYLES[result.after.verdict])
+        screen.remarks(result.after.remarks)
+    else:
+        screen.paragraph("Every clip was set aside, so there is nothing to train on yet.", style="bold red")
+    screen.heading("Done:")
+    for line in repairs.change_lines(result.as_told()):
+        screen.paragraph(line, "  - ")
+    by_reason = defaultdict(list)
+    for path, reason in result.passed_over.items():
+        by_reason[reason].append(words.shown(path))
+    for reason, paths in by_reason.items():
+        skipped = Message("Skipped {paths}: {reason}", paths=words.some(paths, 20), reason=as_message(reason))
+        screen.paragraph(skipped, "  - ", "yellow")
+    # The drafts are the first thing that is left for the user, and need no second mention.
+    findings = tuple(item for item in result.after.findings if item.rule != review.draft_transcript.name)
+    rest = replace(result, after=replace(result.after, findings=findings))
+    _show_next_steps(screen, rest if result.clips else replace(rest, set_aside=None), out, report)
