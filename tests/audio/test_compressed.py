@@ -174,15 +174,17 @@ def test_memory_does_not_grow_with_length_and_blocks_leave_no_mark(monkeypatch):
 
 @pytest.mark.parametrize(("start", "end"), [(0, 1.5), (1.25, 4), (2.5, None), (5, 60)])
 @pytest.mark.parametrize("name", ["joined.mp3", "wavpack.wv"])
-def test_a_stretch_opens_as_those_samples_of_its_file(name, start, end):
+def test_a_stretch_is_those_samples_of_its_file(name, start, end):
     Path(name).write_bytes(FILES[name]())
     source = pickle.loads(pickle.dumps(AudioSource(name, start, end)))
-    whole, rate = source.whole.read(60)
-    with source.open() as audio:
+    with source.whole.open() as audio:
         blocks = list(audio.blocks(1000))
     assert {len(block) for block in blocks[:-1]} == {1000}
-    assert np.array_equal(np.concatenate(blocks), whole[round(start * rate) : end and round(end * rate)])
-    assert source.fingerprint() != source.whole.fingerprint()
+    with transcode.decode_track(source.whole, None, None) as track:
+        whole, part = track.read(0, track.length), track.excerpt(source.start, source.end)
+        assert np.array_equal(
+            part.read(0, part.length), whole[round(start * track.rate) : end and round(end * track.rate)]
+        )
 
 
 def test_a_files_fingerprint_is_what_records_of_cuts_have_stored():

@@ -8,7 +8,7 @@ import pytest
 from sample_data.synthesise import SENTENCES
 from tts_datacheck.scanning import spoken
 from tts_datacheck.speech import spelling
-from tts_datacheck.speech.invented import INVENTED
+from tts_datacheck.speech.reliability import INVENTED
 from tts_datacheck.speech.shifts import find_shifts
 
 

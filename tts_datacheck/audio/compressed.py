@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from tts_datacheck.audio.decode import OpenAudio, Samples, UndecodableError, regroup
+from tts_datacheck.audio.decode import OpenAudio, Samples, UndecodableError
 
 # FFmpeg's name for each format that may be opened, and ours. None is a playlist or refers to other files.
 _CONTAINERS = {"mov": "M4A", "matroska": "WEBM", "asf": "WMA", "wv": "WAVPACK"} | {
@@ -71,7 +71,7 @@ def _describe(opened: Any, rate: int | None) -> OpenAudio:
         channels=len(first.layout.channels),
         samples=round(seconds * rate) if seconds else None,
         length_guessed=not has_length,
-        blocks=lambda size: regroup(_convert_frames(chain([first], frames), first.layout, rate), size),
+        blocks=lambda size: _regroup(_convert_frames(chain([first], frames), first.layout, rate), size),
     )
 
 
@@ -109,3 +109,18 @@ def _convert_frames(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[S
         for frame in chain(alike, [None]):
             for packed in resampler.resample(frame):
                 yield np.asarray(packed.to_ndarray(), np.float32).reshape(-1, channels)
+
+
+def _regroup(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:
+    """Into blocks of `size` samples, but for the last."""
+    held: list[Samples] = []
+    count = 0
+    for array in arrays:
+        held.append(array)
+        count += len(array)
+        while count >= size:
+            joined = np.concatenate(held)
+            held, count = [joined[size:].copy()], count - size
+            yield joined[:size]
+    if count:
+        yield np.concatenate(held)

@@ -4,7 +4,6 @@ import io
 import mmap
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -50,31 +49,11 @@ class OpenAudio:
             raise UndecodableError("it holds no samples")
         return samples
 
-    def between(self, start: float, end: float | None) -> "OpenAudio":
-        """In seconds. What comes before is decoded and dropped, as compressed audio cannot seek to the sample."""
-        first, last = round(start * self.rate), sys.maxsize if end is None else round(end * self.rate)
 
-        def parts(size: int) -> Iterator[Samples]:
-            for at, block in zip(range(0, last, size), self.blocks(size), strict=False):
-                yield block[max(first - at, 0) : last - at]
-
-        samples = None if self.samples is None else max(min(self.samples, last) - first, 0)
-        return replace(self, samples=samples, blocks=lambda size: regroup(parts(size), size))
-
-
-def regroup(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:
-    """Into blocks of `size` samples, but for the last."""
-    held: list[Samples] = []
-    count = 0
-    for array in arrays:
-        held.append(array)
-        count += len(array)
-        while count >= size:
-            joined = np.concatenate(held)
-            held, count = [joined[size:].copy()], count - size
-            yield joined[:size]
-    if count:
-        yield np.concatenate(held)
+def to_finite_mono(samples: Samples) -> Samples:
+    """For listening, where a fault in the samples must not spread."""
+    mono: Samples = np.nan_to_num(samples, posinf=0, neginf=0).mean(axis=1)
+    return mono
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Where audio is stored. Everything outside this package opens it through an `AudioSource`."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,17 +28,15 @@ class AudioSource:
         return not self.start and self.end is None
 
     def fingerprint(self) -> str:
-        """Changes when the audio is saved again, but not when its folder is moved. Records store it."""
-        parts = [*(storage.stamp(self.path) or ()), *(() if self.is_whole else (self.start, self.end))]
-        return " ".join(map(str, parts))
+        """Changes when the file is saved again, but not when its folder is moved. Records store it."""
+        return " ".join(map(str, storage.stamp(self.path) or ()))
 
-    @contextmanager
-    def open(self) -> Iterator["OpenAudio"]:
+    def open(self) -> AbstractContextManager["OpenAudio"]:
         """Raises `OSError` where the storage fails, and one of `DECODE_ERRORS` where the audio is at fault."""
         from tts_datacheck.audio.decode import open_file
 
-        with open_file(self.path) as audio:
-            yield audio if self.is_whole else audio.between(self.start, self.end)
+        assert self.is_whole, "a stretch is cut from the file's `Track`"
+        return open_file(self.path)
 
     def open_as_trainers_do(self) -> AbstractContextManager[Any]:
         """The whole file as a `SoundFile`, which can seek, and may return less than `open` does."""
@@ -50,3 +48,18 @@ class AudioSource:
         """Its first samples in all channels, and their rate."""
         with self.open() as audio:
             return audio.read(most_seconds), audio.rate
+
+
+def measure_start(
+    path: str, seconds: int, measure: "Callable[[Samples, int], dict[str, Any]]"
+) -> dict[str, Any] | None:
+    """For a probe: `measure` is given the first `seconds` and their rate. None after an I/O failure, which may pass."""
+    from tts_datacheck.audio.decode import DECODE_ERRORS
+
+    try:
+        samples, rate = AudioSource(path).read(seconds)
+    except OSError:
+        return None
+    except DECODE_ERRORS:
+        return {}
+    return measure(samples, rate)

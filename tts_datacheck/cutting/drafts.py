@@ -10,8 +10,8 @@ from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, make_piece
 from tts_datacheck.cutting.transcriber import Transcriber
 from tts_datacheck.speech import spelling
-from tts_datacheck.speech.invented import INVENTED
 from tts_datacheck.speech.recogniser import Heard
+from tts_datacheck.speech.reliability import INVENTED
 from tts_datacheck.trainers.base import Lengths
 
 _PAUSE = 0.45  # a sentence seldom ends with less, and longer clips are heard better

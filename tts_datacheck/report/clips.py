@@ -1,10 +1,7 @@
 """The clips that a report carries inside itself, so that they play wherever it is sent."""
 
-import base64
-import io
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Any
 
 import polars as pl
 
@@ -16,30 +13,6 @@ from tts_datacheck.report.table import EXAMPLES
 # At about 8 kB a second in the page, this is the report's budget of 2 MB for audio.
 _BUDGET_SECONDS = 240
 _MOST_SET_ASIDE = 20
-_MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
-
-
-def probe_mp3(path: str) -> dict[str, Any] | None:
-    import numpy as np
-    import soundfile
-    import soxr
-
-    from tts_datacheck.audio.decode import DECODE_ERRORS
-    from tts_datacheck.audio.source import AudioSource
-
-    buffer = io.BytesIO()
-    try:
-        samples, rate = AudioSource(path).read(_BUDGET_SECONDS)
-        signal = np.nan_to_num(samples, posinf=0, neginf=0).mean(axis=1)
-        playable = next((choice for choice in _MP3_RATES if choice >= rate), _MP3_RATES[-1])
-        signal = signal / max(float(np.abs(signal).max()), 1.0)  # nobody should hear a level fault at its level
-        signal = signal if playable == rate else soxr.resample(signal, rate, playable)
-        soundfile.write(buffer, signal, playable, format="MP3", compression_level=0.5, bitrate_mode="VARIABLE")
-    except OSError:
-        return None
-    except DECODE_ERRORS:
-        return {}
-    return {"mp3": base64.b64encode(buffer.getvalue()).decode()}
 
 
 _MP3 = Probe(
@@ -48,7 +21,7 @@ _MP3 = Probe(
     label="Packing clips",
     cost="decode",
     fills={"mp3": pl.String},
-    run=each_row("report.clips:probe_mp3"),
+    run=each_row("report.playback:probe_mp3"),
 )
 
 

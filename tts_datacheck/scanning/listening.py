@@ -19,8 +19,8 @@ from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
 from tts_datacheck.speech import models, reliability
-from tts_datacheck.speech.invented import INVENTED
 from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, MISFITS, WORDS, TranscriptMatch
+from tts_datacheck.speech.reliability import INVENTED
 from tts_datacheck.trainers.base import Setup
 
 _VERDICT, _TEXT, _LANGUAGE = pl.col("words_verdict"), pl.col("spoken_text"), pl.col("spoken_language")

@@ -12,14 +12,14 @@ import numpy as np
 import soxr
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-from tts_datacheck.audio.decode import DECODE_ERRORS, Samples
+from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, to_finite_mono
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.measure.probes import MODEL_THREADS, Facts
 from tts_datacheck.speech import models, spelling
-from tts_datacheck.speech.invented import INVENTED
 from tts_datacheck.speech.probes import LONGEST_SECONDS, TranscriptMatch
 from tts_datacheck.speech.recogniser import RATE, Batch, Heard, Recogniser, likeliest
+from tts_datacheck.speech.reliability import INVENTED
 from tts_datacheck.speech.transcript_check import FAR, Judged, judge
 
 _SECONDS_FOR_LANGUAGE = 6
@@ -85,10 +85,10 @@ def _examine(recogniser: Recogniser, claims: Sequence[Claim]) -> list[Judged]:
         _unless_unreliable(recogniser, claim, _unless_silent(claim, item))
         for claim, item in zip(claims, judged, strict=True)
     ]
-    doubted = [at for at, item in enumerate(judged) if not _is_settled(item)]
-    digits = [claims[at].has_digits or judged[at].heard.loops for at in doubted]  # being denied them can cause a loop
-    again = _transcribe(recogniser, [claims[at] for at in doubted], digits, LONGEST_SECONDS)
-    for at, second in zip(doubted, again, strict=True):
+    unsettled = [at for at, item in enumerate(judged) if not _is_settled(item)]
+    digits = [claims[at].has_digits or judged[at].heard.loops for at in unsettled]  # being denied them can cause a loop
+    again = _transcribe(recogniser, [claims[at] for at in unsettled], digits, LONGEST_SECONDS)
+    for at, second in zip(unsettled, again, strict=True):
         judged[at] = _unless_unreliable(recogniser, claims[at], second)
     return judged
 
@@ -165,7 +165,7 @@ def _read(path: str, seconds: int) -> Samples | None:
         samples, rate = AudioSource(path).read(seconds)
     except (OSError, *DECODE_ERRORS):
         return None
-    mono = np.nan_to_num(samples, posinf=0, neginf=0).mean(axis=1)
+    mono = to_finite_mono(samples)
     # Whisper hears a very quiet clip badly, and a float file may be on the 16-bit scale.
     peak = float(np.abs(mono).max(initial=0))
     clip: Samples = soxr.resample(mono / peak / 2 if peak > 1 or 0 < peak < 0.05 else mono, rate, RATE)

@@ -6,9 +6,9 @@ import numpy as np
 import soxr
 
 from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.source import measure_start
 from tts_datacheck.measure.audio import fingerprint, room, timbre
 from tts_datacheck.measure.audio.frames import Spectra
-from tts_datacheck.measure.audio.reading import measure_start
 
 _MOST_SECONDS = 30
 _LEAST_SECONDS = 0.7

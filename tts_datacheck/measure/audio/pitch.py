@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tts_datacheck.audio.compiling import alone_at_first
 from tts_datacheck.audio.decode import Samples
-from tts_datacheck.measure.audio.reading import measure_start
+from tts_datacheck.audio.source import measure_start
 
 _RATE, _FRAME, _HOP = 16_000, 1024, 320
 _LOWEST, _HIGHEST = 55.0, 1500.0  # A1 to above a soprano's F6
