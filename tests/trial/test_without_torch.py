@@ -19,7 +19,7 @@ from tts_datacheck.repair import trial_results
 from tts_datacheck.trial.command import only_experiment, usual_command
 from tts_datacheck.trial.events import Loader, Planned, SeenLoader
 from tts_datacheck.trial.guest.sampling import sample
-from tts_datacheck.trial.invocation import found_python
+from tts_datacheck.trial.invocation import find_python
 from tts_datacheck.trial.stops import refuse_if_files_changed
 from tts_datacheck.trial.tables import read_tables
 from tts_datacheck.trial.tracing import trace
@@ -71,14 +71,14 @@ def test_a_crash_after_a_hidden_refusal_names_the_refusal(datacheck):
 def test_a_text_that_swallowed_the_next_line_is_traced_to_its_own():
     Path("metadata.csv").write_text('a|The first.\nb|"An open one\nc|ends here" at last\nd|The last.\n')
     held = (["The first."], ["An open one\nc|ends here at last"], ["The last."])
-    [traced] = trace([SeenLoader(Loader("Clips", ""), Planned(size=3, held=held))], read_tables(["metadata.csv"]))
+    [traced] = trace([SeenLoader(Loader(""), Planned(size=3, held=held))], read_tables(["metadata.csv"]))
     assert traced.is_complete and [rows[0].line for rows in traced.rows.values()] == [1, 2, 4]
 
 
 def test_a_vocabulary_is_not_taken_for_the_list():
     Path("vocab.txt").write_text("\n".join(" !,.0123456789"))
     held = tuple([f"/clips/{number}.wav"] for number in range(1, 9))
-    [traced] = trace([SeenLoader(Loader("Clips", ""), Planned(size=8, held=held))], read_tables(["vocab.txt"]))
+    [traced] = trace([SeenLoader(Loader(""), Planned(size=8, held=held))], read_tables(["vocab.txt"]))
     assert traced.table is None
 
 
@@ -114,7 +114,7 @@ def test_what_was_worked_out_runs_only_after_a_yes(datacheck, vits, monkeypatch,
 )
 def test_the_python_that_has_torch_is_found(tmp_path, python, torch):
     touch("rvc/a-venv-without-it/bin/python", python, f"{torch}/__init__.py")
-    assert found_python(tmp_path / "rvc") == tmp_path / python
+    assert find_python(tmp_path / "rvc") == tmp_path / python
 
 
 def test_the_command_of_a_web_ui_is_worked_out(tmp_path):
@@ -147,7 +147,7 @@ def test_a_scan_of_a_fork_proposes_a_trial_run(datacheck, vits):
 def test_items_are_traced_to_their_lines(name, row, held):
     Path(name).write_text("".join(row.format(line) + "\n" for line in range(1, 7)), "utf-8-sig", newline="\r\n")
     Path("vocabulary.txt").write_text("a\nb\nc\n")
-    seen = SeenLoader(Loader("Clips", ""), Planned(size=3, held=tuple([held.format(line), "0"] for line in (5, 2, 3))))
+    seen = SeenLoader(Loader(""), Planned(size=3, held=tuple([held.format(line), "0"] for line in (5, 2, 3))))
     [loader] = trace([seen], read_tables(["vocabulary.txt", name]))
     assert [row.line for index in range(3) for row in loader.rows[index]] == [5, 2, 3]
 
@@ -156,16 +156,14 @@ def test_a_short_list_with_the_same_speakers_is_not_taken_for_the_loaders_own():
     Path("train.txt").write_text("".join(f"{line}.wav|{line % 2}\n" for line in range(1, 9)))
     Path("val.txt").write_text("a.wav|0\nb.wav|1\n")
     held = tuple([f"{line}.wav", str(line % 2)] for line in range(1, 9))
-    [loader] = trace(
-        [SeenLoader(Loader("Clips", ""), Planned(size=8, held=held))], read_tables(["val.txt", "train.txt"])
-    )
+    [loader] = trace([SeenLoader(Loader(""), Planned(size=8, held=held))], read_tables(["val.txt", "train.txt"]))
     assert [table.path.name for table in loader.tables] == ["train.txt"]
 
 
 def test_an_item_that_is_a_blank_line_is_traced_to_it():
     Path("train.txt").write_text("a.wav\n\nb.wav\n")
     plan = Planned(size=3, held=(["b.wav"], [""], ["a.wav"]))
-    [loader] = trace([SeenLoader(Loader("Clips", ""), plan)], read_tables(["train.txt"]))
+    [loader] = trace([SeenLoader(Loader(""), plan)], read_tables(["train.txt"]))
     assert [loader.rows[index][0].line for index in range(3)] == [3, 2, 1]
 
 

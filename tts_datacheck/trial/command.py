@@ -15,7 +15,7 @@ from tts_datacheck.scanning import last_scan
 from tts_datacheck.scanning.datasets import find_datasets
 from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers.base import Stage
-from tts_datacheck.trial.invocation import Invocation, found_python, named_python, split_python
+from tts_datacheck.trial.invocation import Invocation, find_python, locate_python, split_python
 from tts_datacheck.trial.result import Trial
 
 _GIVE_IT = (
@@ -34,7 +34,7 @@ def work_out(options: ScanOptions, out: Path, typed: Sequence[str], python: str 
         elif not options.config:
             options = replace(options, target=only_experiment(root, out))
         command, root = usual_command(options)
-    program = named_python(python, root) if python else found_python(root)
+    program = locate_python(python, root) if python else find_python(root)
     return Invocation(python=program, command=command, root=root, gpus=options.gpus or 1, is_as_typed=is_as_typed)
 
 

@@ -10,6 +10,7 @@ import msgspec
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 
+_CLEAN_EXITS = ("0", "None")
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
 
@@ -19,6 +20,10 @@ class Error(msgspec.Struct, frozen=True):
     at: str = ""
     filename: str | None = None
     refusal: str | None = None  # set if the trial run's own guards caused it
+
+    def as_clause(self) -> "Error":
+        """Without the full stop that the trainer may have put."""
+        return msgspec.structs.replace(self, message=self.message.rstrip().rstrip("."))
 
     def __str__(self) -> str:
         message = words.shortened(" ".join(self.message.split()), 300)
@@ -39,7 +44,7 @@ class Read(Event, frozen=True):
 
 
 class Withheld(Event, frozen=True):
-    action: str
+    action: str  # create, overwrite, change, remove or move
     path: str
 
 
@@ -48,7 +53,6 @@ class Refused(Event, frozen=True):
 
 
 class Loader(Event, frozen=True):
-    dataset: str
     code: str  # the innermost lines that made it
 
 
@@ -94,6 +98,11 @@ class Ending(Event, frozen=True):
     error: Error | None = None
     output: int | None = None
 
+    @property
+    def has_failed(self) -> bool:
+        """The epoch without batches is the trial run's doing, so whatever comes of it says nothing."""
+        return self.how != "stopped" and self.stage != "epoch" and self.status not in _CLEAN_EXITS
+
 
 _Any = Started | Read | Withheld | Refused | Loader | Planned | Loading | Item | Fault | Walked | Ending
 
@@ -114,6 +123,21 @@ class SeenLoader:
     loading: int | None = None
     is_walked: bool = False
 
+    def note(self, event: Event) -> None:
+        match event:
+            case Planned():
+                self.plan = event
+            case Loading(index):
+                self.loading = index
+            case Item(index):
+                self.loading = None
+                if index not in self.items or event.error or event.flaw:
+                    self.items[index] = event
+            case Fault():
+                self.faults.append(event)
+            case Walked():
+                self.is_walked = True
+
 
 @dataclass
 class Seen:
@@ -122,7 +146,7 @@ class Seen:
     withheld: dict[Withheld, None] = field(default_factory=dict)
     refused: dict[str, None] = field(default_factory=dict)
     loaders: list[SeenLoader] = field(default_factory=list)
-    ending: Ending | None = None
+    ending: Ending = field(default_factory=lambda: Ending("died"))  # unless the guest reports another
     log: bytes = b""
 
     @property
@@ -131,6 +155,10 @@ class Seen:
 
     def printed(self, start: int = 0, end: int | None = None) -> str:
         return self.log[start:end].decode("utf-8", "replace").strip()
+
+    @property
+    def last_words(self) -> str:
+        return words.shortened(self.printed(0, self.ending.output).rpartition("\n")[2].strip(), 300)
 
     def note(self, event: Event) -> None:
         match event:
@@ -147,20 +175,4 @@ class Seen:
             case Ending():
                 self.ending = event
             case _:
-                _note_of_loader(self.loaders[-1], event)
-
-
-def _note_of_loader(loader: SeenLoader, event: Event) -> None:
-    match event:
-        case Planned():
-            loader.plan = event
-        case Loading(index):
-            loader.loading = index
-        case Item(index):
-            loader.loading = None
-            if index not in loader.items or event.error or event.flaw:
-                loader.items[index] = event
-        case Fault():
-            loader.faults.append(event)
-        case Walked():
-            loader.is_walked = True
+                self.loaders[-1].note(event)

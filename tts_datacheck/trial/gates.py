@@ -14,6 +14,8 @@ from tts_datacheck.trial.events import Fault
 from tts_datacheck.trial.tracing import Traced
 
 _AT_A_ROW = "The trainer stops with {exception} when it reaches one of them."
+_AT_ONCE = "The trainer stops with {exception} at its first batch."
+_AT_A_BATCH = "The trainer stops with {exception} at such a batch."
 # RVC and its forks add silent rows on purpose.
 _IS_MEANT_SILENT = pl.col("path").str.contains(r"(?i)(^|[/\\_])(mute|silence)")
 
@@ -29,19 +31,15 @@ def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
         is_it, raises = pl.when(pl.col("exception") == name), Crash(name, _AT_A_ROW)
         if nothing_loads:
             cause = _cause_in_the_machine(rows.filter(exception=name)["raised"].drop_nulls().head(1))
-            yield crashes(
-                loader.nothing_loads(is_it.then("raised"), cause),
-                Crash(name, "The trainer stops with {exception} at its first batch."),
-            )
+            yield crashes(loader.nothing_loads(is_it.then("raised"), cause), Crash(name, _AT_ONCE))
         else:
             yield crashes(loader.loader_raises(is_it.then("raised")), raises)
         yield crashes(loader.unbatchable(is_it.then("unbatchable")), raises)
     yield Gate(loader.loader_hangs(pl.col("hung")), "crash", "Training stands still when it reaches one of them.")
     overwrites = replace(audio.overwrites_audio(), where=pl.col("overwritten").is_not_null())
     yield Gate(overwrites, "crash", "The trial run held that back.")
-    yield damages(
-        loader.non_finite_item(pl.col("not_finite")), "One such row can turn the loss and the weights to NaN."
-    )
+    not_finite = loader.non_finite_item(pl.col("not_finite"))
+    yield damages(not_finite, "One such row can turn the loss and the weights to NaN.")
     yield damages(loader.silent_item(pl.when(~_IS_MEANT_SILENT).then("silent")), "The model learns from that.")
     meant = replace(loader.silent_item(pl.when(_IS_MEANT_SILENT).then("silent")), advice="Nothing has to be done.")
     yield notes(meant, "Their names say that this is meant.")
@@ -74,9 +72,8 @@ def of_loader(traced: Traced, platform: str) -> Iterator[Step]:
 def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:
     error = str(fault.error) if fault.error else Message("it does not end")
     if fault.error and fault.error.refusal:
-        yield unchecked(
-            Message("{refusal}, which the {stage} needs", refusal=fault.error.refusal, stage=as_message(fault.stage))
-        )
+        refusal, stage = fault.error.refusal, as_message(fault.stage)
+        yield unchecked(Message("{refusal}, which the {stage} needs", refusal=refusal, stage=stage))
     elif fault.stage != "pickle":
         yield _crash((loader.sampler_fails if fault.stage == "sampler" else loader.batches_fail)(error), fault)
     elif platform != "linux":
@@ -86,10 +83,4 @@ def _of_fault(fault: Fault, platform: str) -> Iterator[Step]:
 def _crash(check: Check, fault: Fault) -> Gate:
     if fault.error is None:
         return Gate(check, "crash", "Training stands still.")
-    return crashes(
-        check,
-        Crash(
-            fault.error.name,
-            "The trainer stops with {exception} at such a batch." if fault.stage == "collate" else AT_START,
-        ),
-    )
+    return crashes(check, Crash(fault.error.name, _AT_A_BATCH if fault.stage == "collate" else AT_START))

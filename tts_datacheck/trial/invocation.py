@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.trial.guest.programs import is_python, program_of
 
 PATIENCE = 60.0
-_PYTHON = re.compile(r"(py|python[\d.]*w?)(\.exe)?", re.IGNORECASE)
 _IN_AN_ENVIRONMENT = ("python.exe", "Scripts/python.exe", "bin/python")
 _TORCH = ("[Ll]ib/site-packages/torch", "lib/python*/site-packages/torch")
-_SHELLS = re.compile(r"(ba|z)?sh|cmd|powershell|pwsh|.*\.(sh|bat|cmd|ps1)", re.IGNORECASE)
+_SHELLS = re.compile(r"(ba|z)?sh|cmd|powershell|pwsh|.*\.(sh|bat|cmd|ps1)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class Invocation:
                 raise DatacheckError(
                     "--{flag} takes a number above 0 and under a million, not {value:g}.", flag=name, value=value
                 )
-        if _SHELLS.fullmatch(os.path.basename(self.command[0]).removesuffix(".exe")):
+        if _SHELLS.fullmatch(program_of(list(self.command))):
             raise DatacheckError(
                 "A trial run cannot follow {command}, which would start real training. Open the script, and give its"
                 " line with python, torchrun or accelerate instead.",
@@ -52,12 +52,12 @@ class Invocation:
 
 def split_python(command: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
     """A command may begin with its Python. A bare `python` names none in particular."""
-    if command and _PYTHON.fullmatch(os.path.basename(command[0])):
+    if command and is_python(command[0]):
         return command[0] if os.path.dirname(command[0]) else None, tuple(command[1:])
     return None, tuple(command)
 
 
-def named_python(name: str, root: Path) -> Path:
+def locate_python(name: str, root: Path) -> Path:
     """A link is not followed, as a venv's Python is a link to one without its packages."""
     places = [name, str(root / name), *(str(root / name / inside) for inside in _IN_AN_ENVIRONMENT)]
     if found := next(filter(None, map(shutil.which, places)), None):
@@ -68,7 +68,7 @@ def named_python(name: str, root: Path) -> Path:
     )
 
 
-def found_python(root: Path) -> Path:
+def find_python(root: Path) -> Path:
     """The first with torch: in the trainer's folder, as in a portable bundle, then the active one, then beside it."""
     for folder in _environments(root):
         pythons = (folder / inside for inside in _IN_AN_ENVIRONMENT if os.path.isfile(folder / inside))

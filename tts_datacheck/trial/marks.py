@@ -30,11 +30,7 @@ _LEFT_OUT = {"nothing": "the dataset returns nothing for them", "replaced": _REP
 _UNREACHED = "the sampler never picks them"
 _SCHEMA: columns.Schema = {
     "table": pl.Int32,
-    "split": pl.String,
-    "line": pl.Int32,
-    "raw": pl.String,
-    "path": pl.String,
-    "text": pl.String,
+    **{name: columns.ALL[name] for name in ("split", "line", "raw", "path", "text")},
     "read": pl.List(pl.String),  # null if it was not loaded
     **dict.fromkeys(_MARKS, pl.String),
 }
@@ -58,7 +54,7 @@ def mark_rows(seen: Seen, loaders: Sequence[Traced], root: Path) -> Marked:
                 marks[row] |= found
                 read[row] += loader.seen.items[index].read
     splits = _splits(loaders)
-    for row, why in _never_reached(loaders, splits):
+    for row, why in _find_left_out(loaders, splits):
         marks[row]["left_out"] = why
     by_split = sorted(loaders, key=lambda loader: loader.split != TRAIN)
     tables = list(dict.fromkeys(table for loader in by_split for table in loader.tables))
@@ -70,27 +66,21 @@ def mark_rows(seen: Seen, loaders: Sequence[Traced], root: Path) -> Marked:
             for row in table.rows
             if row in splits or not _is_title(row, table)
         ]
-    return Marked(tables, _completed(pl.DataFrame(records, dict(_SCHEMA)), root))
+    return Marked(tables, _complete(pl.DataFrame(records, dict(_SCHEMA)), root))
 
 
 def _splits(loaders: Sequence[Traced]) -> dict[Row, str]:
     """Of the rows that some dataset holds."""
     splits = {row: VALIDATION for loader in loaders for row in loader.spare}
     for loader in sorted(loaders, key=lambda loader: loader.split == TRAIN):
-        unreached = set(loader.seen.plan.unreached)
-        for index, rows in loader.rows.items():
-            splits |= {row: loader.split for row in rows if index not in unreached or row not in splits}
+        splits |= {row: loader.split for row in loader.held if row in loader.reached or row not in splits}
     return splits
 
 
-def _never_reached(loaders: Sequence[Traced], held: dict[Row, str]) -> Iterator[tuple[Row, str]]:
-    reached = set()
+def _find_left_out(loaders: Sequence[Traced], held: dict[Row, str]) -> Iterator[tuple[Row, str]]:
+    reached = {row for loader in loaders for row in loader.reached}
     for loader in loaders:
-        unreached = set(loader.seen.plan.unreached)
-        reached |= {row for index, rows in loader.rows.items() if index not in unreached for row in rows}
-    for loader in loaders:
-        missed = (row for index in loader.seen.plan.unreached for row in loader.rows[index])
-        yield from ((row, _UNREACHED) for row in missed if row not in reached)
+        yield from ((row, _UNREACHED) for row in loader.held if row not in reached)
         for table in loader.tables:
             if all(other.is_complete for other in loaders if table in other.tables):
                 yield from ((row, _FILTERED) for row in table.rows if row not in held)
@@ -110,7 +100,7 @@ def _marks_of_items(seen: Seen, loader: Traced) -> Iterator[tuple[int, Marks]]:
             continue
         said = "" if is_routine else words.shortened(" ".join(printed.get(index, "").split()), 200)
         yield index, _marks_of(item, said)
-    yield from ((index, {"left_out": _REPLACED}) for index in _replaced(loader))
+    yield from ((index, {"left_out": _REPLACED}) for index in _find_replaced(loader))
     for fault in loader.seen.faults:
         found = _failure("unbatchable", fault.error) if fault.error else {"not_finite": "once it is in a batch"}
         yield from ((index, found) for index in fault.items)
@@ -123,7 +113,7 @@ def _marks_of(item: Item, said: str) -> Marks:
     if item.flaw in _LEFT_OUT:
         return marks | {"left_out": _LEFT_OUT[item.flaw]}
     if item.flaw:
-        return marks | {_FLAWS[item.flaw]: said and Message("it prints: {said}", said=said)}
+        return marks | {_FLAWS[item.flaw]: Message("it prints: {said}", said=said) if said else ""}
     return marks | ({"printed": said} if said else {})
 
 
@@ -131,7 +121,7 @@ def _failure(mark: str, error: Error) -> Marks:
     return {"refused": error.refusal} if error.refusal else {mark: str(error), "exception": error.name}
 
 
-def _replaced(loader: Traced) -> list[int]:
+def _find_replaced(loader: Traced) -> list[int]:
     """Items for which only other rows' files were opened, in a loader that opens an item's own as a rule."""
     opened = {index: loader.rows_read_for(index) for index, item in loader.seen.items.items() if not item.error}
     strays = [index for index, rows in opened.items() if rows and rows.isdisjoint(loader.rows[index])]
@@ -159,7 +149,7 @@ def _fields(row: Row, read: list[str] | None, root: Path) -> dict[str, object]:
     }
 
 
-def _completed(rows: pl.DataFrame, root: Path) -> pl.DataFrame:
+def _complete(rows: pl.DataFrame, root: Path) -> pl.DataFrame:
     return rows.with_columns(
         row=pl.int_range(pl.len(), dtype=pl.Int32),
         audio=locate(rows["path"], root, THIS_PLATFORM),

@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from tts_datacheck.core import words
 from tts_datacheck.core.results import SCHEMA_VERSION, Finding, Scan, Verdict
 from tts_datacheck.diagnose.explain import Cause
+from tts_datacheck.trial.events import Withheld
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,17 +22,11 @@ class LoaderSummary:
     steps: int | None  # of one GPU in one epoch
 
 
-@dataclass(frozen=True)
-class WithheldChange:
-    action: str  # create, overwrite, change, remove or move
-    path: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     scan: Scan  # in the form that the reports take
     loaders: tuple[LoaderSummary, ...]
-    withheld: tuple[WithheldChange, ...]
+    withheld: tuple[Withheld, ...]
     refused: tuple[str, ...]
     causes: tuple[Cause, ...]  # of a crash at start-up
     log: Path
@@ -49,7 +46,7 @@ class Trial:
             "verdict": self.verdict,
             "findings": [finding.to_json() for finding in self.findings],
             "loaders": [dict(vars(loader)) for loader in self.loaders],
-            "withheld": [dict(vars(change)) for change in self.withheld],
+            "withheld": list(map(msgspec.structs.asdict, self.withheld)),
             "refused": list(self.refused),
             "causes": [cause.to_json() for cause in self.causes],
             "not_checked": list(self.scan.not_checked),

@@ -11,7 +11,7 @@ import polars as pl
 from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.messages import Joined, Message, as_message
 from tts_datacheck.core.options import THIS_PLATFORM
-from tts_datacheck.core.results import TRAIN, Batching, Finding, Scan, Setting, Training
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
 from tts_datacheck.diagnose.explain import explain
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair import trial_results
@@ -20,14 +20,19 @@ from tts_datacheck.route.walk import Walk, walk
 from tts_datacheck.rules import findings_of
 from tts_datacheck.scanning.advice import speaker_table
 from tts_datacheck.trial import gates, stops
-from tts_datacheck.trial.events import Ending, Seen
+from tts_datacheck.trial.events import Ending, Seen, Withheld
 from tts_datacheck.trial.invocation import Invocation
 from tts_datacheck.trial.marks import Marked, mark_rows
-from tts_datacheck.trial.result import LoaderSummary, Trial, WithheldChange
+from tts_datacheck.trial.result import LoaderSummary, Trial
 from tts_datacheck.trial.session import observe
 from tts_datacheck.trial.tables import CONFIG_SUFFIXES, read_tables
 from tts_datacheck.trial.tracing import Traced, trace
 
+_LOADERS = {TRAIN: "the training loader", VALIDATION: "the validation loader"}
+_BEYOND_LIMIT = "{items} of {loader}, because of --limit"
+_STOPPED_EARLY = "{items} of {loader}, as the walk had to stop early"
+_UNTRACED = "Whether {loader} leaves rows out, as not all of its items could be traced to lines"
+_OTHER_GPUS = "The steps on {gpus} GPUs: the sampler shares its batches among {count}"
 _BLIND_SPOTS = (
     "The model and the training loop, and whatever the loader accepts silently, such as a wrong sample rate."
     " `datacheck scan` covers those"
@@ -41,9 +46,7 @@ def run_trial(invocation: Invocation, out: Path, prober: Prober) -> Trial:
     began = time.time()
     seen = observe(invocation, prober.workspace)
     storage.write_bytes(log, seen.log)
-    ending = seen.ending
-    assert ending, "the session supplies one"
-    stops.refuse_if_nothing_was_seen(seen, ending, invocation, log)
+    stops.refuse_if_nothing_was_seen(seen, invocation, log)
     tables = read_tables(seen.read)
     loaders = trace(seen.loaders, tables)
     found = mark_rows(seen, loaders, invocation.root)
@@ -51,15 +54,15 @@ def run_trial(invocation: Invocation, out: Path, prober: Prober) -> Trial:
     stops.refuse_if_no_row_was_checked(found.rows)
     rows = prober.audio(found.rows)
     found = replace(found, rows=rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate")))
-    causes = explain(seen.printed(0, ending.output)) if stops.has_failed(ending) else []
+    causes = explain(seen.printed(0, seen.ending.output)) if seen.ending.has_failed else []
     walks = [
-        walk(None, None, found.rows.clear(), stops.stop_gates(seen, ending, causes, tables, log)),
+        walk(None, None, found.rows.clear(), stops.stop_gates(seen, causes, tables, log)),
         *_walks(found, loaders, prober.options.platform or THIS_PLATFORM),
     ]
     result = Trial(
-        scan=_scan(invocation, loaders, walks, tuple(_not_checked(invocation, ending, loaders))),
+        scan=_scan(invocation, loaders, walks, tuple(_not_checked(invocation, seen.ending, loaders))),
         loaders=tuple(_summary(loader, found) for loader in loaders),
-        withheld=tuple(_withheld(seen)),
+        withheld=tuple(_list_withheld(seen)),
         refused=tuple(seen.refused),
         causes=tuple(causes),
         log=log,
@@ -116,26 +119,14 @@ def _not_checked(invocation: Invocation, ending: Ending, loaders: Sequence[Trace
     if not loaders:
         yield "The rows, as the trainer stopped before it had a loader"
     for loader in loaders:
-        seen, name = (
-            loader.seen,
-            as_message("the training loader" if loader.split == TRAIN else "the validation loader"),
-        )
-        missed = seen.plan.distinct - len(seen.items)
-        items = words.count(missed, "item") if missed > 0 else Message("Any further items")
-        if (missed > 0 or seen.plan.size is None) and invocation.limit:
-            yield Message("{items} of {loader}, because of --limit", loader=name, items=items)
-        elif missed > 0 or seen.plan.size is None:
-            yield Message("{items} of {loader}, as the walk had to stop early", loader=name, items=items)
+        plan, name = loader.seen.plan, as_message(_LOADERS[loader.split])
+        if (missed := plan.distinct - len(loader.seen.items)) > 0 or plan.size is None:
+            items = words.count(missed, "item") if missed > 0 else Message("Any further items")
+            yield Message(_BEYOND_LIMIT if invocation.limit else _STOPPED_EARLY, items=items, loader=name)
         if loader.table and not loader.is_complete:
-            yield Message(
-                "Whether {loader} leaves rows out, as not all of its items could be traced to lines", loader=name
-            )
-        if loader.split == TRAIN and seen.plan.gpus != invocation.gpus:
-            yield Message(
-                "The steps on {gpus} GPUs: the sampler shares its batches among {count}",
-                gpus=invocation.gpus,
-                count=seen.plan.gpus,
-            )
+            yield Message(_UNTRACED, loader=name)
+        if loader.split == TRAIN and plan.gpus != invocation.gpus:
+            yield Message(_OTHER_GPUS, gpus=invocation.gpus, count=plan.gpus)
     if ending.error and ending.error.refusal and ending.stage != "epoch":
         yield Message("Any later loader. {refusal}, and the trainer stopped on that", refusal=ending.error.refusal)
     yield _BLIND_SPOTS
@@ -153,12 +144,12 @@ def _summary(loader: Traced, found: Marked) -> LoaderSummary:
     )
 
 
-def _withheld(seen: Seen) -> Iterator[WithheldChange]:
+def _list_withheld(seen: Seen) -> Iterator[Withheld]:
     """Without the caches of libraries, and without what the trainer would have made and then changed itself."""
     for change in seen.withheld:
         is_cache = not {"__pycache__", ".cache", ".config"}.isdisjoint(Path(change.path).parts)
         if not is_cache and (change.action == "create") != os.path.lexists(change.path):
-            yield WithheldChange(change.action, words.shown(change.path))
+            yield Withheld(change.action, words.shown(change.path))
 
 
 def _record(result: Trial, found: Marked) -> trial_results.TrialResults:

@@ -6,7 +6,7 @@ import os
 import subprocess
 import tempfile
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -96,16 +96,16 @@ def _follow(process: "subprocess.Popen[bytes]", events: BinaryIO, invocation: In
         is_stuck = seen.loaders and time.monotonic() - last_heard > _PATIENCES * invocation.patience + _GRACE_SECONDS
         if process.returncode is not None or is_stuck:
             meter.finish()
-            return _with_last_words(seen, process.returncode)
+            return _explain_silence(seen, process.returncode)
 
 
-def _with_last_words(seen: Seen, code: int | None) -> Seen:
+def _explain_silence(seen: Seen, code: int | None) -> Seen:
     """Native code can end Python, or stall it, with no event. `code` is None for a stall."""
     loader = seen.walking
     if loader and loader.loading is not None:
         error = None if code is None else Error("Fatal error", Message("Python ended with code {code}", code=code))
         loader.items[loader.loading] = Item(loader.loading, error=error, flaw=None if error else "hung")
-    if seen.ending is None:
+    if seen.ending.how == "died":
         seen.ending = Ending("died", "epoch" if seen.loaders else "start", str(code))
     return seen
 
@@ -123,9 +123,8 @@ class _Meter:
             label = Message("Loader {number}", number=len(seen.loaders))
             now = Progress(label=label, done=len(loader.items), total=loader.plan.planned, unit="rows")
         elif not seen.loaders:  # of unknown length
-            now = Progress(
-                label="Starting the trainer", done=int(time.monotonic() - self._began) + 1, total=0, unit="s"
-            )
+            seconds = int(time.monotonic() - self._began) + 1
+            now = Progress(label="Starting the trainer", done=seconds, total=0, unit="s")
         else:
             self.finish()
             return
@@ -137,5 +136,5 @@ class _Meter:
     def finish(self) -> None:
         if last := self._last:
             total = last.total or last.done
-            self._report(Progress(label=last.label, done=total, total=total, unit=last.unit))
+            self._report(replace(last, done=total, total=total))
         self._last = None

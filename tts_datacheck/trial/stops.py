@@ -13,28 +13,22 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message, sentences
-from tts_datacheck.core.results import Check, Crash, Gate
+from tts_datacheck.core.results import Crash, Gate
 from tts_datacheck.diagnose.explain import Cause
 from tts_datacheck.route.walk import AT_START, crashes, warns
 from tts_datacheck.rules import loader
-from tts_datacheck.trial.events import Ending, Error, Seen
+from tts_datacheck.trial.events import Error, Seen
 from tts_datacheck.trial.invocation import Invocation
 from tts_datacheck.trial.tables import SeenList
 
 LOG = "try.log"
 _OF_COLUMNS = re.compile("values to unpack|list index out of range|positional argument")
 _OF_USAGE = re.compile(r"(?im)^usage:[\s\S]*error: ")
-_CLEAN_EXITS = ("0", "None")
 
 
-def has_failed(ending: Ending) -> bool:
-    """The epoch without batches is the trial run's doing, so whatever comes of it says nothing."""
-    return ending.how != "stopped" and ending.stage != "epoch" and ending.status not in _CLEAN_EXITS
-
-
-def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocation, log: Path) -> None:
+def refuse_if_nothing_was_seen(seen: Seen, invocation: Invocation, log: Path) -> None:
     """These are no verdict on the trainer."""
-    title, said = invocation.title, _last_words(seen, ending)
+    title, ending, said = invocation.title, seen.ending, seen.last_words
     if ending.how == "unusable":
         raise DatacheckError(
             "Cannot run that command: {status}. It starts in {root}, and --root names another folder.",
@@ -53,14 +47,13 @@ def refuse_if_nothing_was_seen(seen: Seen, ending: Ending, invocation: Invocatio
         )
     if ending.how == "quit" and _OF_USAGE.search(seen.printed()):
         raise DatacheckError("{title} does not accept these arguments. It says: {said}", title=title, said=said)
-    if not has_failed(ending):
+    if not ending.has_failed:
+        asked = Message("A trial run does not {refused}, which it asked for.", refused=words.some(seen.refused, 2))
         raise DatacheckError(
             sentences(
                 Message("{title} made no DataLoader of torch's, so there is nothing to check.", title=title),
                 "Is it the script that trains, and has it been started for real once?",
-                Message("A trial run does not {refused}, which it asked for.", refused=words.some(seen.refused, 2))
-                if seen.refused
-                else "",
+                asked if seen.refused else "",
                 Message("Its last words: {said}", said=said) if said else "",
                 Message("All its output is in {log}.", log=words.shown(log)),
             )
@@ -89,23 +82,22 @@ def refuse_if_no_row_was_checked(rows: pl.DataFrame) -> None:
         )
 
 
-def stop_gates(
-    seen: Seen, ending: Ending, causes: Sequence[Cause], tables: Sequence[SeenList], log: Path
-) -> list[Gate]:
-    error = ending.error
-    if not has_failed(ending) or (error and error.refusal):
+def stop_gates(seen: Seen, causes: Sequence[Cause], tables: Sequence[SeenList], log: Path) -> list[Gate]:
+    ending, error = seen.ending, seen.ending.error
+    if not ending.has_failed or (error and error.refusal):
         return []
     advice = [_as_advice(cause) for cause in causes[:1]]
     if refused := words.some(seen.refused, 2):
         advice.append(Message("The trial run did not let it {refused}, which may be the cause.", refused=refused))
     advice.append(Message("All its output is in {log}.", log=words.shown(log)))
-    status, said = ending.status, _last_words(seen, ending).rstrip(".")
-    what = str(error).rstrip(".") if error else Message("The trainer quits with status {status}", status=status)
-    check = loader.start_up_crash(what, sentences(*advice), *_place(error, tables))
-    check = replace(check, particulars="" if error else said)
+    if error:
+        check = loader.start_up_crash(str(error.as_clause()), sentences(*advice), *_place(error, tables))
+    else:
+        quits = Message("The trainer quits with status {status}", status=ending.status)
+        check = replace(loader.start_up_crash(quits, sentences(*advice)), particulars=seen.last_words.rstrip("."))
     if ending.stage == "model":
         return [warns(check, "That came after its loader, and may be due to the trial run's lack of a GPU.")]
-    return [crashes(check, Crash(error.name, AT_START)) if error else _ends(check)]
+    return [crashes(check, Crash(error.name, AT_START)) if error else Gate(check, "crash", "No training takes place.")]
 
 
 def _as_advice(cause: Cause) -> str:
@@ -113,18 +105,10 @@ def _as_advice(cause: Cause) -> str:
     return sentences(summary, cause.advice)
 
 
-def _ends(check: Check) -> Gate:
-    return Gate(check, "crash", "No training takes place.")
-
-
-def _last_words(seen: Seen, ending: Ending) -> str:
-    return words.shortened(seen.printed(0, ending.output).rpartition("\n")[2].strip(), 300)
-
-
-def _place(error: Error | None, tables: Sequence[SeenList]) -> tuple[Path | None, tuple[int, ...]]:
+def _place(error: Error, tables: Sequence[SeenList]) -> tuple[Path | None, tuple[int, ...]]:
     """The list that was read last is the likeliest."""
     for table in reversed(tables):
-        if error and table.lists_clips and (lines := tuple(sorted(_lines(error, table)))):
+        if table.lists_clips and (lines := tuple(sorted(_lines(error, table)))):
             return table.path, lines
     return None, ()
 

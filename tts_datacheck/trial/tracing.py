@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.trial.events import SeenLoader
@@ -28,6 +29,16 @@ class Traced:
     def table(self) -> SeenList | None:
         return next((table for table in self.tables if table.path), None)
 
+    @property
+    def held(self) -> list[Row]:
+        return [row for rows in self.rows.values() for row in rows]
+
+    @cached_property
+    def reached(self) -> set[Row]:
+        """The rows of the items that the sampler picks."""
+        unreached = set(self.seen.plan.unreached)
+        return {row for index, rows in self.rows.items() if index not in unreached for row in rows}
+
     def rows_read_for(self, index: int) -> set[Row]:
         finders = [finder for finder in self.tables.values() if finder]
         matches = (finder.find([path]) for finder in finders for path in self.seen.items[index].read)
@@ -35,7 +46,7 @@ class Traced:
 
 
 def trace(loaders: Sequence[SeenLoader], tables: Sequence[SeenList]) -> list[Traced]:
-    traced = [_traced(loader, tables) for loader in loaders]
+    traced = [_trace_loader(loader, tables) for loader in loaders]
     if traced:
         max(traced, key=_likeness_to_training).split = TRAIN
     unclaimed = [table for table in tables if table.lists_clips and not any(table in item.tables for item in traced)]
@@ -60,7 +71,7 @@ def _likeness_to_training(item: Traced) -> tuple[bool, bool, int]:
     )
 
 
-def _traced(loader: SeenLoader, tables: Sequence[SeenList]) -> Traced:
+def _trace_loader(loader: SeenLoader, tables: Sequence[SeenList]) -> Traced:
     traced = Traced(loader)
     held = {index: _with_cells(strings) for index, strings in enumerate(loader.plan.held)}
     _claim(traced, held, tables)

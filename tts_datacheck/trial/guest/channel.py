@@ -62,7 +62,7 @@ def is_own(path: str) -> bool:
     return path.startswith(_OWN_FOLDER)
 
 
-def described(error: BaseException) -> dict[str, Any]:
+def describe_error(error: BaseException) -> dict[str, Any]:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_own(frame.filename)]
     last = ([frame for frame in frames if not is_installed(frame.filename)] or frames)[-1:]
     filename = getattr(error, "filename", None)

@@ -17,7 +17,7 @@ from typing import Any, Callable, Iterator
 from .overlay import Overlay, failure, mode_of
 
 Function = Callable[..., Any]
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _LOOKING = ((os, "stat lstat access chdir"), (os.path, "exists lexists isdir isfile islink"))
 _ATTRIBUTES = "chmod lchmod chown lchown utime chflags setxattr removexattr"
 
@@ -109,7 +109,7 @@ class FileHooks:
     def _open_descriptor(self, original: Function, path: Any, flags: int, *rest: Any, **options: Any) -> Any:
         if options.get("dir_fd") is not None:
             place = path
-        elif not flags & _WRITING:
+        elif not flags & WRITING:
             place = self.for_reading(path)
         elif self._is_folder(path):  # a file without a name
             place = self.overlay.scratch
@@ -138,31 +138,33 @@ class FileHooks:
         return original(path)
 
     def _make_folder(self, original: Function, path: Any, *rest: Any, **options: Any) -> None:
-        self.overlay.make_folder(_required(path))
+        self.overlay.make_folder(_require_path(path))
 
     def _remove(self, original: Function, path: Any, **options: Any) -> None:
-        self.overlay.remove(_required(path))
+        self.overlay.remove(_require_path(path))
 
     def _remove_folder(self, original: Function, path: Any, **options: Any) -> None:
-        if self.overlay.names(_required(path)):
+        if self.overlay.names(_require_path(path)):
             raise failure(errno.ENOTEMPTY, path)
-        self.overlay.remove(_required(path))
+        self.overlay.remove(_require_path(path))
 
     def _remove_tree(self, original: Function, path: Any, ignore_errors: bool = False, *rest: Any, **_: Any) -> None:
         if self._is_folder(path) or not ignore_errors:
-            self.overlay.remove(_required(path))
+            self.overlay.remove(_require_path(path))
 
     def _move(self, original: Function, src: Any, dst: Any, **options: Any) -> None:
-        self.overlay.move(_required(src), _required(dst))
+        self.overlay.move(_require_path(src), _require_path(dst))
 
     def _link(self, original: Function, src: Any, dst: Any, *rest: Any, **options: Any) -> None:
-        self.overlay.link(os.fsdecode(src) if original.__name__ == "symlink" else _required(src), _required(dst))
+        self.overlay.link(
+            os.fsdecode(src) if original.__name__ == "symlink" else _require_path(src), _require_path(dst)
+        )
 
     def _truncate(self, original: Function, path: Any, length: int) -> None:
         original(self.for_writing(path, keep=True), length)
 
 
-def _required(file: Any) -> str:
+def _require_path(file: Any) -> str:
     path = absolute(file)
     if path is None:
         raise failure(errno.ENOENT, file)

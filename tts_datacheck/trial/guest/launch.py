@@ -1,29 +1,29 @@
-"""Runs a command in this process, as Python itself or a launcher would have."""
+"""Runs a command as Python or a launcher would, but all in this process: the guards would not follow it elsewhere."""
 
 from __future__ import annotations
 
-import importlib.abc
+import concurrent.futures
 import importlib.metadata
 import importlib.util
+import multiprocessing.context
+import multiprocessing.dummy
+import multiprocessing.pool
+import multiprocessing.process
 import os
 import re
 import runpy
 import sys
-from typing import Any, Callable, Iterable
+import threading
+from typing import Any, Callable
 
-from .programs import program_of
+from .programs import is_python, program_of
 
 _LAUNCHERS = ("torchrun", "accelerate", "deepspeed")
 _LAUNCHER_MODULES = ("torch.distributed.run", "torch.distributed.launch", "accelerate.commands.launch")
-_PYTHON = re.compile(r"py|python[\d.]*w?")
 
 
 class NoProgramError(Exception):
     """The command names nothing that this Python can run."""
-
-
-def is_python(word: str) -> bool:
-    return bool(_PYTHON.fullmatch(program_of([word])))
 
 
 def starts_a_trainer(words: list[str]) -> bool:
@@ -85,46 +85,44 @@ def _installed_program(name: str) -> Any:
     raise NoProgramError(f"{name} is neither a Python script nor a program that is installed in this Python")
 
 
-class AfterImport(importlib.abc.MetaPathFinder):
-    """Patches a module once the trainer has imported it, since scripts set variables before they do."""
-
-    def __init__(self, patches: Iterable[tuple[str, Callable[[Any], None]]]) -> None:
-        self._patches = list(patches)
-        self._finding: set[str] = set()
-
-    def install(self) -> None:
-        sys.meta_path.insert(0, self)
-        for name in {name for name, _ in self._patches} & sys.modules.keys():
-            self._patch(sys.modules[name])
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name in self._finding or all(name != wanted for wanted, _ in self._patches):
-            return None
-        self._finding.add(name)
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self._finding.discard(name)
-        if spec and spec.loader:
-            spec.loader = _PatchingLoader(spec.loader, self._patch)
-        return spec
-
-    def _patch(self, module: Any) -> None:
-        for name, patch in self._patches:
-            if name == module.__name__:
-                patch(module)
-
-
-class _PatchingLoader:
-    """A loader may serve many modules, as that of a zip file does, so it is wrapped and not changed."""
-
-    def __init__(self, loader: Any, patch: Callable[[Any], None]) -> None:
-        self._loader, self._patch = loader, patch
+class _Manager:
+    """Within one process, plain containers are shared already."""
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
+        return getattr(multiprocessing.dummy, name)
 
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        self._patch(module)
+    def __enter__(self) -> _Manager:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        pass
+
+
+def _pool(processes: int | None = None, initializer: Any = None, initargs: Any = (), *rest: Any, **_: Any) -> Any:
+    return multiprocessing.pool.ThreadPool(1, initializer, initargs)
+
+
+class _Executor(concurrent.futures.ThreadPoolExecutor):
+    def __init__(
+        self, max_workers: Any = None, mp_context: Any = None, initializer: Any = None, initargs: Any = (), **_: Any
+    ) -> None:
+        super().__init__(1, initializer=initializer, initargs=initargs)
+
+
+def keep_in_one_process(run_rank: Callable[[Callable[[], None]], None]) -> None:
+    """`run_rank` is given the body of each process that the trainer starts and waits for."""
+
+    def start(process: Any) -> None:
+        if process.daemon:  # a helper, which may never return
+            threading.Thread(target=process.run, daemon=True).start()
+        else:
+            run_rank(process.run)
+
+    process: Any = multiprocessing.process.BaseProcess
+    process.start = start
+    process.join = process.terminate = process.kill = lambda *arguments, **options: None
+    process.exitcode = 0
+    for name, stand_in in (("Pool", _pool), ("Manager", _Manager)):
+        setattr(multiprocessing.context.BaseContext, name, staticmethod(stand_in))
+        setattr(multiprocessing, name, stand_in)
+    vars(concurrent.futures)["ProcessPoolExecutor"] = _Executor

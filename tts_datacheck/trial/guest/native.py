@@ -1,9 +1,12 @@
-"""Libraries that open files from native code, past Python's own functions. Each is handed the overlay's place."""
+"""Patches libraries as they are imported. Those that open files from native code are handed the overlay's place."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+import importlib.abc
+import importlib.util
+import sys
+from typing import Any, Callable, Iterable
 
 from .files import FileHooks, Function
 
@@ -46,7 +49,7 @@ def _patch(files: FileHooks, openers: list[Any], module: Any) -> None:
         *owners, name = dotted.split(".")
         owner = functools.reduce(lambda found, part: getattr(found, part, None), owners, module)
         if owner is not None and hasattr(owner, name):  # each release has some of these
-            opener = _redirected(files, getattr(owner, name), *signature)
+            opener = _redirect(files, getattr(owner, name), *signature)
             setattr(owner, name, staticmethod(opener) if owners and signature[0] == 0 else opener)
 
 
@@ -56,7 +59,7 @@ def _as_letters(mode: object) -> str:
     return "r+" if mode else ""
 
 
-def _redirected(
+def _redirect(
     files: FileHooks, original: Function, index: int, name: str, mode_name: str | None, usual: str
 ) -> Function:
     @functools.wraps(original)
@@ -75,3 +78,48 @@ def _redirected(
         return original(*arguments, **options)
 
     return opener
+
+
+class AfterImport(importlib.abc.MetaPathFinder):
+    """Patches a module once the trainer has imported it, since scripts set variables before they do."""
+
+    def __init__(self, patches: Iterable[tuple[str, Callable[[Any], None]]]) -> None:
+        self._patches = list(patches)
+        self._finding: set[str] = set()
+
+    def install(self) -> None:
+        sys.meta_path.insert(0, self)
+        for name in {name for name, _ in self._patches} & sys.modules.keys():
+            self._patch(sys.modules[name])
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name in self._finding or all(name != wanted for wanted, _ in self._patches):
+            return None
+        self._finding.add(name)
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self._finding.discard(name)
+        if spec and spec.loader:
+            spec.loader = _PatchingLoader(spec.loader, self._patch)
+        return spec
+
+    def _patch(self, module: Any) -> None:
+        for name, patch in self._patches:
+            if name == module.__name__:
+                patch(module)
+
+
+class _PatchingLoader:
+    """A loader may serve many modules, as that of a zip file does, so it is wrapped and not changed."""
+
+    def __init__(self, loader: Any, patch: Callable[[Any], None]) -> None:
+        self._loader, self._patch = loader, patch
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._patch(module)

@@ -73,13 +73,15 @@ class Overlay:
             raise failure(errno.EISDIR, path)
         if not mode:
             self._require_folder_of(path)
-        if self.is_free(place) and not place.startswith(self._nowhere):
+        if self._is_ready(place):
             return place
-        stand_in = self._stand_in("overwrite" if mode and not keep else "change" if mode else "create", path)
-        if keep and mode:
+        if not mode:
+            return self._stand_in("create", path)
+        stand_in = self._stand_in("change" if keep else "overwrite", path)
+        if keep:
             with FileIO(place) as old, FileIO(stand_in, "w") as new:
                 shutil.copyfileobj(old, new)
-        elif mode:
+        else:
             FileIO(stand_in, "w").close()
         return stand_in
 
@@ -88,8 +90,7 @@ class Overlay:
         if mode_of(place):
             raise failure(errno.EEXIST, path)
         self._require_folder_of(path)
-        is_ready = self.is_free(place) and not place.startswith(self._nowhere)
-        mkdir(place if is_ready else self._stand_in("create", path))
+        mkdir(place if self._is_ready(place) else self._stand_in("create", path))
 
     def remove(self, path: str) -> None:
         place = self._existing(path)
@@ -126,6 +127,10 @@ class Overlay:
             unlink(place)
             folder, name = os.path.split(os.path.normcase(path))
             self._changes.get(folder, {}).pop(name, None)
+
+    def _is_ready(self, place: str) -> bool:
+        """Whether it needs no stand-in."""
+        return self.is_free(place) and not place.startswith(self._nowhere)
 
     def _existing(self, path: str) -> str:
         place = self.place(path)

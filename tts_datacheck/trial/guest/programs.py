@@ -73,8 +73,13 @@ class FileArguments:
     written: list[int] = field(default_factory=list)
 
 
+def is_line(command: Any) -> bool:
+    """As opposed to a list of words."""
+    return isinstance(command, (str, bytes, os.PathLike))
+
+
 def words_of(command: Any) -> list[str]:
-    if isinstance(command, (str, bytes, os.PathLike)):
+    if is_line(command):
         try:
             return [word.strip('"') for word in shlex.split(os.fsdecode(command), posix=os.name != "nt")]
         except ValueError as error:  # an open quotation
@@ -84,6 +89,10 @@ def words_of(command: Any) -> list[str]:
 
 def program_of(words: list[str]) -> str:
     return re.sub(r"\.exe$", "", os.path.basename(words[0]).lower()) if words else ""
+
+
+def is_python(word: str) -> bool:
+    return bool(re.fullmatch(r"py|python[\d.]*w?", program_of([word])))
 
 
 def pipeline(line: str) -> list[list[str]]:

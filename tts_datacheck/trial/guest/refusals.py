@@ -14,8 +14,8 @@ from typing import Any, Callable, Iterator
 
 from . import programs
 from .channel import Channel, RefusedError
-from .files import FileHooks, absolute, replace
-from .programs import UnknownCommandError
+from .files import WRITING, FileHooks, absolute, replace
+from .programs import UnknownCommandError, is_line
 
 _NETWORK = re.compile(r"socket\.(connect|bind|send|getaddrinfo|gethostby|getnameinfo)")
 _PROCESSES = ("os.exec", "os.spawn", "os.fork", "os.forkpty", "os.kill", "os.killpg", "os.startfile")
@@ -41,7 +41,7 @@ class Refusals:
             process._child_created = False  # its finaliser asks
             call = inspect.signature(start).bind(process, *given, **options)
             how = {name: call.arguments.get(name) for name in ("shell", "executable", "cwd")}
-            call.arguments["args"] = self._allowed(call.arguments["args"], **how)
+            call.arguments["args"] = self._vet(call.arguments["args"], **how)
             with self._starting():
                 start(*call.args, **call.kwargs)
 
@@ -66,22 +66,21 @@ class Refusals:
 
     def _system(self, original: Callable[[Any], int], command: Any) -> int:
         try:
-            self._allowed(command, shell=True)
+            self._vet(command, shell=True)
         except RefusedError:
             return 1  # as for any command that fails
         with self._starting():
             return original(command)
 
-    def _allowed(self, args: Any, shell: Any, executable: Any = None, cwd: Any = None) -> Any:
+    def _vet(self, args: Any, shell: Any, executable: Any = None, cwd: Any = None) -> Any:
         """The command to run in its place. The arguments are Popen's."""
-        is_line = isinstance(args, (str, bytes, os.PathLike))
         folder = os.fsdecode(cwd or ".")
         commands: list[list[str]] = []
         try:
             commands = _commands(args, shell)
             if executable and not shell:
                 raise UnknownCommandError
-            if not (shell or is_line):
+            if not (shell or is_line(args)):
                 return self._with_places(commands[0], folder)
             for words in commands:
                 self._require_no_places(words, folder)
@@ -112,7 +111,7 @@ class Refusals:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         """The backstop, for code that holds a function from before the patches."""
         if event == "open":
-            changed = arguments[:1] if arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC) else ()
+            changed = arguments[:1] if arguments[2] & WRITING else ()
         elif event == "sqlite3.connect":
             changed = () if _NO_DATABASE.match(os.fsdecode(arguments[0])) else arguments[:1]
         elif _NETWORK.match(event):
@@ -128,16 +127,15 @@ class Refusals:
 
 def _commands(args: Any, shell: bool) -> list[list[str]]:
     """What Popen would run: several commands, if a shell joins them by pipes."""
-    is_line = isinstance(args, (str, bytes, os.PathLike))
     if not shell:
-        return [[os.fsdecode(args)] if is_line and os.name != "nt" else programs.words_of(args)]
-    if is_line:
+        return [[os.fsdecode(args)] if is_line(args) and os.name != "nt" else programs.words_of(args)]
+    if is_line(args):
         return programs.pipeline(os.fsdecode(args))
     words = programs.words_of(args)
     return programs.pipeline(subprocess.list2cmdline(words) if os.name == "nt" else words[0])
 
 
 def _name_of(args: Any) -> str:
-    if not isinstance(args, (str, bytes, os.PathLike)):
+    if not is_line(args):
         return programs.program_of(programs.words_of(args))
     return programs.program_of([word.strip('"') for word in re.findall(r'"[^"]*"|\S+', os.fsdecode(args))])

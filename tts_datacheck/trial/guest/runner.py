@@ -12,11 +12,10 @@ import traceback
 from os import _exit as leave  # trainers swallow exceptions, so nothing less would stop them
 from typing import Any, Callable, Iterator, NoReturn
 
-from . import devices, landlock, launch, lightning, native
-from .channel import Channel, TrialJob, described, is_installed, is_own, output_size
+from . import devices, landlock, launch, native
+from .channel import Channel, TrialJob, describe_error, is_installed, is_own, output_size
 from .files import FileHooks
 from .overlay import Overlay
-from .processes import keep_in_one_process
 from .refusals import Refusals
 from .walk import Walker
 
@@ -43,9 +42,9 @@ class TrainerRunner:
         self._files.on_read = self._note_read
         self._files.install()
         Refusals(self._files, self._channel, self._follow).install()
-        keep_in_one_process(self._run_rank)
-        frameworks = ((name, functools.partial(lightning.take_over, self._finish)) for name in lightning.MODULES)
-        launch.AfterImport([*native.patches(self._files).items(), ("torch", self._patch), *frameworks]).install()
+        launch.keep_in_one_process(self._run_rank)
+        lightning = ((name, functools.partial(devices.take_over_lightning, self._finish)) for name in devices.LIGHTNING)
+        native.AfterImport([*native.patches(self._files).items(), ("torch", self._patch), *lightning]).install()
         vars(os)["_exit"] = self._quit
         self._channel.send("started")
         self._run_command(self._job.command)
@@ -72,7 +71,7 @@ class TrainerRunner:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_own(frame.filename)]
             lines = [*traceback.format_list(frames), *traceback.format_exception_only(type(error), error)]
             print("Traceback (most recent call last):\n", *lines, sep="", file=sys.__stderr__)
-            self._end("raised", error=described(error))
+            self._end("raised", error=describe_error(error))
         if len(self._loaders) > known:
             self._quit(0)
 
@@ -80,13 +79,14 @@ class TrainerRunner:
         """Coqui and others catch an exception, print it and quit."""
         if self._is_walking:
             raise SystemExit(status)  # the fault of one item
-        self._end("quit", status=str(status), error=described(caught) if isinstance(caught, Exception) else None)
+        self._end("quit", status=str(status), error=describe_error(caught) if isinstance(caught, Exception) else None)
 
     def _finish(self) -> NoReturn:
         self._end("stopped")
 
     def _end(self, how: str, **facts: Any) -> NoReturn:
-        stage = "epoch" if self._iterated else "model" if self._walked else "start"
+        before_epoch = "model" if self._walked else "start"
+        stage = "epoch" if self._iterated else before_epoch
         self._channel.send("ending", how=how, stage=stage, output=output_size(), **facts)
         try:
             self._walk()

@@ -8,14 +8,14 @@ import threading
 from dataclasses import dataclass
 from typing import Any, Callable
 
-from .channel import described
+from .channel import describe_error
 from .devices import making_tensors_on_cpu
 
 _STACK_BYTES = 64 << 20  # so that endless recursion ends in RecursionError, as on a main thread
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Attempt:
     value: Any = None
     error: dict[str, Any] | None = None
     hung: bool = False
@@ -34,23 +34,23 @@ class Timeout:
         self._seconds = seconds
         self._worker: _Worker | None = None
 
-    def attempt(self, function: Callable[..., Any], *arguments: Any, times: float = 1) -> Outcome:
+    def attempt(self, function: Callable[..., Any], *arguments: Any, times: float = 1) -> Attempt:
         worker = self._worker = self._worker or _Worker()
         worker.tasks.put(lambda: function(*arguments))
         try:
-            return worker.outcomes.get(timeout=self._seconds * times)
+            return worker.attempts.get(timeout=self._seconds * times)
         except queue.Empty:
             # This ends a busy loop. A thread that waits in native code is left to wait.
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(worker.ident or 0), ctypes.py_object(_Abandoned))
             self._worker = None
-            return Outcome(hung=True)
+            return Attempt(hung=True)
 
 
 class _Worker(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.tasks: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
-        self.outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self.attempts: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
         usual = threading.stack_size(_STACK_BYTES)
         self.start()
         threading.stack_size(usual)
@@ -59,8 +59,8 @@ class _Worker(threading.Thread):
         with making_tensors_on_cpu():
             while True:
                 try:
-                    self.outcomes.put(Outcome(self.tasks.get()()))
+                    self.attempts.put(Attempt(self.tasks.get()()))
                 except _Abandoned:
                     return
                 except BaseException as error:
-                    self.outcomes.put(Outcome(error=described(error)))
+                    self.attempts.put(Attempt(error=describe_error(error)))

@@ -12,12 +12,11 @@ import warnings
 from types import SimpleNamespace
 from typing import Any, Callable, Iterator
 
-from . import values
 from .channel import Channel, TrialJob, is_installed, output_size
 from .files import FileHooks
-from .item_keys import item_keys, twins
+from .items import find_flaw, find_twins, has_nan, item_keys
 from .sampling import Sampling, sample
-from .timeout import Outcome, Timeout
+from .timeout import Attempt, Timeout
 
 _MOST_HANGS = 3
 _MOST_PEERS = 5
@@ -44,7 +43,7 @@ class Walker:
         is_stream = isinstance(loader.dataset, sys.modules["torch.utils.data"].IterableDataset)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            self.channel.send("loader", dataset=type(loader.dataset).__name__, code=code)
+            self.channel.send("loader", code=code)
             (_StreamWalk if is_stream else _IndexedWalk)(self, loader).run()
             self.channel.send("walked")
         self.files.on_read, self.files.on_write = listeners
@@ -82,13 +81,14 @@ class _Walk:
             self.attempt(self.loader.worker_init_fn, 0)
             workers._worker_info = None
 
-    def load(self, index: int, fetch: Callable[[], Any]) -> Outcome:
+    def load(self, index: int, fetch: Callable[[], Any]) -> Attempt:
         self.walker.tidy()
         self.send("loading", index=index)
         before = output_size()
         outcome = self.attempt(fetch, times=1 if self.loaded else _FIRST_TIME)
         self.loaded, self.hangs = self.loaded + 1, self.hangs + outcome.hung
         if outcome.value is not _END:
+            hang = "hung" if outcome.hung else None
             read = [path for path in dict.fromkeys(self.walker.read) if not is_installed(path)]
             self.send(
                 "item",
@@ -97,7 +97,7 @@ class _Walk:
                 overwritten=[path for path in self.walker.written if path in read],
                 output=[before, output_size()],
                 error=outcome.error,
-                flaw="hung" if outcome.hung else None if outcome.error else self.flaw(outcome.value, fetch),
+                flaw=hang if outcome.failed else self.flaw(outcome.value, fetch),
                 is_by_chance=outcome.error is not None and self.loads_again(fetch),
             )
         return outcome
@@ -106,9 +106,9 @@ class _Walk:
         return False
 
     def flaw(self, item: Any, fetch: Callable[[], Any]) -> str | None:
-        return self.attempt(values.flaw, item).value  # type: ignore[no-any-return]
+        return self.attempt(find_flaw, item).value  # type: ignore[no-any-return]
 
-    def collate(self, items: list[Any]) -> Outcome:
+    def collate(self, items: list[Any]) -> Attempt:
         """Each time with copies of the containers, since some collate functions change them."""
         copies = [item.copy() if isinstance(item, (dict, list)) else item for item in items]
         return self.attempt(self.loader.collate_fn, copies if self.loader.batch_sampler is not None else copies[0])
@@ -142,7 +142,7 @@ def _lazily(dataset: Any) -> Iterator[Any]:
     yield from dataset
 
 
-def _numbered(batches: list[list[Any]], first_of: dict[int, int], size: int) -> Iterator[list[tuple[int, Any]]]:
+def _number_items(batches: list[list[Any]], first_of: dict[int, int], size: int) -> Iterator[list[tuple[int, Any]]]:
     """Each item's number with its key; they differ for keys that are no numbers. Batches of repeats are left out."""
     others = itertools.count(size)
     known: set[int] = set()
@@ -176,7 +176,7 @@ class _IndexedWalk(_Walk):
             self.send("fault", stage="sampler", error=sampled.error)
         sampling = sampled.value or Sampling([[index] for index in range(size)], None, [])
         held, spare = self.attempt(item_keys, self.dataset, times=_FIRST_TIME).value or ([], [])
-        batches = list(_numbered(sampling.batches, self.attempt(twins, self.dataset, held).value or {}, size))
+        batches = list(_number_items(sampling.batches, self.attempt(find_twins, self.dataset, held).value or {}, size))
         total, limit = len({index for batch in batches for index, _ in batch}), self.walker.job.limit
         if limit and limit < total:  # spread out, as a list or a sampler is often sorted by length
             count = -(-len(batches) * limit // total)
@@ -206,9 +206,9 @@ class _IndexedWalk(_Walk):
             return
         if len(self._peers) < _MOST_PEERS:
             self._peers += [item for item in items.values() if item is not None][:2]
-        if values.has_nan(outcome.value):
+        if has_nan(outcome.value):
             for index, item in items.items():
-                if not values.has_nan(item) and values.has_nan(self.collate([item]).value):
+                if not has_nan(item) and has_nan(self.collate([item]).value):
                     self.send("fault", stage="batch values", items=[index])
 
     def _items(self, batch: list[tuple[int, Any]]) -> dict[int, Any]:

@@ -1,17 +1,21 @@
-"""The strings that a dataset holds for each item, such as its path. They lead back to a line of a list."""
+"""Looks into items: for the strings that lead back to a line of a list, and for what is wrong with their numbers."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
+import sys
 from numbers import Number
 from typing import Any, Iterator, Mapping
 
-_MOST_PARTS, _DEEPEST, _LONGEST = 16, 3, 400
+_MOST_PARTS, _DEEPEST_STRING, _LONGEST = 16, 3, 400
+_SHORTEST_WAVE = 4000  # samples; a track of pitch or energy is shorter
+_SILENT, _LOUDEST = 1e-3, 4  # peaks, where full scale is 1
+_DEEPEST_FLOAT = 4
 
 
-def twins(dataset: Any, held: list[list[str]]) -> dict[int, int]:
+def find_twins(dataset: Any, held: list[list[str]]) -> dict[int, int]:
     """For each item that repeats another, the first of its kind. Numbers count too, as they may be a clip's start."""
     if len(set(map(tuple, held))) == len(held):
         return {}
@@ -36,8 +40,13 @@ def item_keys(dataset: Any, numbers: bool = False) -> tuple[list[list[str]], lis
         with contextlib.suppress(Exception):  # most attributes are no table
             if not isinstance(value, str) and len(value) == size:
                 for strings, entry in zip(held, _entries(value)):
-                    strings.extend(_strings(entry, _DEEPEST, numbers))
+                    strings.extend(_strings(entry, _DEEPEST_STRING, numbers))
     return held, []
+
+
+def _is_sequence(value: Any) -> bool:
+    """An array counts only if it can hold strings."""
+    return isinstance(value, (list, tuple)) or getattr(getattr(value, "dtype", None), "kind", "") in ("U", "O")
 
 
 def _entries(table: Any) -> Any:
@@ -45,7 +54,7 @@ def _entries(table: Any) -> Any:
         return [table[index] for index in range(len(table))] if 0 in table else ()
     if hasattr(table, "itertuples"):  # pandas
         return table.itertuples()
-    if isinstance(table, (list, tuple)) or getattr(getattr(table, "dtype", None), "kind", "") in ("U", "O"):
+    if _is_sequence(table):
         return table
     if hasattr(table, "column_names"):  # Hugging Face's, whose other columns may decode audio
         names = [name for name, kind in table.features.items() if getattr(kind, "dtype", "") == "string"]
@@ -67,7 +76,45 @@ def _strings(value: Any, depth: int, numbers: bool) -> Iterator[str]:
 def _parts(value: Any) -> Any:
     if isinstance(value, Mapping):
         return value.values()
-    if isinstance(value, (list, tuple)) or getattr(getattr(value, "dtype", None), "kind", "") in ("U", "O"):
+    if _is_sequence(value):
         is_tokens = len(value) > _MOST_PARTS
         return () if is_tokens else value
     return getattr(value, "__dict__", {}).values()
+
+
+def _floats(value: Any, depth: int = _DEEPEST_FLOAT) -> Iterator[Any]:
+    """Without single numbers, as a lone NaN stands for "none" in XTTS."""
+    torch = sys.modules["torch"]
+    if torch.is_tensor(value):
+        if value.is_floating_point() and value.numel() > 1:
+            yield value.detach()
+    elif type(value).__name__ in ("ndarray", "memmap"):
+        if value.dtype.kind == "f" and value.size > 1:
+            yield torch.from_numpy(value.astype("float32"))
+    elif depth and not isinstance(value, (str, bytes, int, float)):
+        named = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+        for part in value if isinstance(value, (list, tuple)) else named.values():
+            yield from _floats(part, depth - 1)
+
+
+def has_nan(batch: Any) -> bool:
+    """Infinity is no fault in a batch, as masks and padding use it."""
+    return any(bool((tensor != tensor).any()) for tensor in _floats(batch))
+
+
+def find_flaw(item: Any) -> str | None:
+    if item is None:
+        return "nothing"
+    tensors = list(_floats(item))
+    if not all(bool(sys.modules["torch"].isfinite(tensor.float()).all()) for tensor in tensors):
+        return "not finite"
+    waves = [tensor for tensor in tensors if _SHORTEST_WAVE <= tensor.numel() == max(tensor.shape)]
+    if waves:
+        wave = max(waves, key=lambda tensor: tensor.numel()).float()
+        peak = float((wave - wave.mean()).abs().max())
+        if peak > _LOUDEST:
+            return "too loud"
+        return "silent" if peak < _SILENT else None
+    # One flat table among others is often meant, as for a language that the row is not in.
+    tables = [tensor.float() for tensor in tensors if tensor.numel() > max(tensor.shape, default=1)]
+    return "silent" if tables and all(table.min() == table.max() for table in tables) else None
