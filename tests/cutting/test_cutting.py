@@ -143,7 +143,7 @@ def test_a_pause_is_found_at_any_level_and_a_consonants_closure_is_none(block, g
     signal = np.concatenate([room(1), song(1), room(0.08), song(1), room(0.3), song(1), room(1)]) * gain + offset
     signal = soxr.resample(signal, RATE, pauses.RATE).astype(np.float32)[100:-100]
     found = pauses.find_segments(
-        pauses.measure_contour(np.split(signal, range(block, len(signal), block)), hears_speech=False)
+        pauses.measure_contour(np.split(signal, range(block, len(signal), block)), detects_speech=False)
     )
     ((first, second),) = pairwise(found)
     assert 3.08 < first.end / PER_SECOND <= second.start / PER_SECOND < 3.38

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
+_STATES = {stat.S_IFREG: "ok", stat.S_IFDIR: "folder"}
 _MOST_FORMS = 100
 _INLINE_CHARACTERS = 12  # Polars needs no buffer for a string this short
 _POINTER = b"version https://git-lfs.github.com/spec/"
@@ -43,13 +44,8 @@ def probe_header(path: str) -> Facts:
 
 
 def describe(path: str, status: os.stat_result) -> Facts:
-    mode = status.st_mode
-    state = "ok" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
-    return {
-        "state": "pointer" if _is_pointer(path, status) else state,
-        "bytes": status.st_size,
-        "stamp": _stamp(status),
-    }
+    state = "pointer" if _is_pointer(path, status) else _STATES.get(stat.S_IFMT(status.st_mode), "special")
+    return {"state": state, "bytes": status.st_size, "stamp": _stamp(status)}
 
 
 def _is_pointer(path: str, status: os.stat_result) -> bool:
@@ -82,10 +78,8 @@ def _stamp(status: os.stat_result) -> str:
 def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
     head = os.read(descriptor, HEAD_BYTES)
     # Most files of a set have one plain header, apart from its two sizes.
-    form, has_plain_sizes = (
-        head[8:40],
-        len(head) >= _PLAIN.size and _PLAIN.unpack_from(head) == (b"RIFF", size - 8, b"data", size - 44),
-    )
+    form = head[8:40]
+    has_plain_sizes = len(head) >= _PLAIN.size and _PLAIN.unpack_from(head) == (b"RIFF", size - 8, b"data", size - 44)
     if has_plain_sizes and (known := _plain_forms.get(form)) and (size - 44) % known[0] == 0:
         return {**known[1], "samples": (size - 44) // known[0]}
     wav = read_wav(descriptor, size, head)

@@ -44,18 +44,18 @@ class Contour:
     speech: Samples | None = None
 
 
-def measure_contour(blocks: Iterable[Samples], hears_speech: bool) -> Contour:
+def measure_contour(blocks: Iterable[Samples], detects_speech: bool) -> Contour:
     levels, speech = [np.zeros(0, np.float32)], [np.zeros(0, np.float32)]
     before = np.zeros(_WARM_UP, np.float32)
     for block in _regroup_in_frames(blocks):
         levels.append(_measure_levels(block))
-        if hears_speech:
+        if detects_speech:
             from faster_whisper.vad import get_vad_model
 
             warmed = np.concatenate([before, block])
             before = warmed[-_WARM_UP:].copy()
             speech.append(get_vad_model()(warmed).ravel()[_WARM_UP // _SILERO_FRAME :].repeat(2))
-    return Contour(np.concatenate(levels), np.concatenate(speech) if hears_speech else None)
+    return Contour(np.concatenate(levels), np.concatenate(speech) if detects_speech else None)
 
 
 def _regroup_in_frames(blocks: Iterable[Samples]) -> Iterator[Samples]:

@@ -34,7 +34,7 @@ class Recording:
         return np.concatenate(list(self.blocks(segment)))
 
 
-def find_pauses(track: Track, hears_speech: bool, watch: Watch) -> Recording:
+def find_pauses(track: Track, detects_speech: bool, watch: Watch) -> Recording:
     size = _BLOCK_SECONDS * track.rate
 
     def read(start: int) -> Samples:
@@ -42,7 +42,7 @@ def find_pauses(track: Track, hears_speech: bool, watch: Watch) -> Recording:
         return track.read(start, min(start + size, track.length))
 
     blocks = resample(map(read, range(0, track.length, size)), track.rate, pauses.RATE)
-    return Recording(track, pauses.find_segments(pauses.measure_contour(blocks, hears_speech)))
+    return Recording(track, pauses.find_segments(pauses.measure_contour(blocks, detects_speech)))
 
 
 class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -73,9 +73,10 @@ def make_piece(
 def cut_at_rests(recording: Recording, lengths: Lengths, speech: Sequence[Segment]) -> Iterator[Piece]:
     """For a trainer that needs no text. The model that found `speech` loses sung notes, so it is only a last resort."""
     for span in cut_at_pauses(recording.segments, lengths, _REST):
-        whole = make_piece(span, lengths, fault=None if _has_voice(recording, span, lengths) else NO_VOICE)
+        has_voice = _has_voice(recording, span, lengths)
+        whole = make_piece(span, lengths, fault=None if has_voice else NO_VOICE)
         finer = _within(span, speech) if whole.fault else []
-        if not finer and whole.fault != NO_VOICE and whole.end - whole.start > lengths.limit:
+        if not finer and has_voice and whole.end - whole.start > lengths.limit:
             finer = _search_again(recording, span)
         yield from [make_piece(part, lengths) for part in cut_at_pauses(finer, lengths, _REST)] or [whole]
 

@@ -17,7 +17,7 @@ from tts_datacheck.trainers.base import Lengths
 # The pieces are short, so that a slip spoils few words.
 _PAUSE, _GOOD_SECONDS = 0.22, 1.2
 _ROUNDS = 3
-_LONGEST_DOUBTED_PAUSE = 0.35
+_LONGEST_BLURRED_PAUSE = 0.35
 _MOST_LETTERS_MISSED = 40
 _TAKES_APART = 12  # the most pieces between two takes of a passage
 _WORTH_OF_BREAK = (-1.5, -0.6, 1.0)  # of a cut within a clause, after one, and after a sentence
@@ -141,7 +141,7 @@ def _undo_blurred_cuts(takes: list[_Take], script: ReferenceText, lengths: Lengt
         return
     group, start = takes[0].group, takes[0].span.start
     for first, second in pairwise(takes):
-        fits = second.span.end - start <= lengths.limit * PER_SECOND and first.span.pause < _LONGEST_DOUBTED_PAUSE
+        fits = second.span.end - start <= lengths.limit * PER_SECOND and first.span.pause < _LONGEST_BLURRED_PAUSE
         if fits and not (first.passage and second.passage) and _is_blurred(first, second, script):
             group = range(group.start, second.group.stop)
         else:

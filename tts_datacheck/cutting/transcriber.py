@@ -109,9 +109,9 @@ class Transcriber:
 
     def confirm(self, claims: Sequence[tuple[Segment, str, str]]) -> list[bool]:
         """For each segment, with a text and what was heard in it: whether it says exactly that text."""
-        doubted = [(span, text, heard) for span, text, heard in claims if letters(text) != letters(heard)]
-        scores = self._score([(span, strip_typography(text)) for span, text, _ in doubted])
-        wrong = {claim for claim, own in zip(doubted, scores, strict=True) if not is_only_misheard(*claim[1:], own)}
+        differing = [(span, text, heard) for span, text, heard in claims if letters(text) != letters(heard)]
+        scores = self._score([(span, strip_typography(text)) for span, text, _ in differing])
+        wrong = {claim for claim, own in zip(differing, scores, strict=True) if not is_only_misheard(*claim[1:], own)}
         return [claim not in wrong for claim in claims]
 
     def _score(self, asked: Sequence[tuple[Segment, str]]) -> list[WordScores]:

@@ -26,10 +26,8 @@ def _speaker_distance(clips: pl.DataFrame) -> pl.Series:
         if (scores := speaker_distance(own["timbre"].to_list())) is not None:
             scored.append(own.with_columns(speaker_distance=scores))
     key = ["speaker", "digest"]
-    scores_by_key = pl.concat(scored).select(*key, "speaker_distance")
-    return clips.select(key).join(scores_by_key, key, "left", nulls_equal=True, maintain_order="left")[
-        "speaker_distance"
-    ]
+    by_key = pl.concat(scored).select(*key, "speaker_distance")
+    return clips.select(key).join(by_key, key, "left", nulls_equal=True, maintain_order="left")["speaker_distance"]
 
 
 def _recordings(clips: pl.DataFrame) -> pl.Series:

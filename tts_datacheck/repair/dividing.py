@@ -16,8 +16,8 @@ from tts_datacheck.core import languages, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.workspace import Progress
-from tts_datacheck.cutting.dividing import NoDivisionError, divide, divide_text, find_first_words, find_sentence
 from tts_datacheck.cutting.lengths import wanted_by
+from tts_datacheck.cutting.long_clips import NoDivisionError, divide, divide_text, find_first_words, find_sentence
 from tts_datacheck.cutting.passages import ReferenceText
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, find_pauses

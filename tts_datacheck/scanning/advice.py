@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
-from tts_datacheck.core.results import TRAIN, VALIDATION, Check
+from tts_datacheck.core.columns import PITCH
+from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.similarity import with_similarity
@@ -22,17 +24,23 @@ _SYMBOL_SAMPLE = 300
 def with_comparisons(rows: pl.DataFrame, setup: Setup, prober: Prober) -> pl.DataFrame:
     """Add what compares each row with the others, across all lists."""
     if prober.options.listen:
-        voiced = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
-        rows = with_similarity(
-            rows, voiced if setup.exempt is None else voiced & ~setup.exempt.fill_null(False), prober
-        )
+        rows = with_similarity(rows, is_speech(setup), prober)
     return quality.with_statistics(rows)
 
 
-def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:
-    def meant(check: Check) -> Check:
-        return check if setup.exempt is None else only(~setup.exempt.fill_null(False), check)
+def is_speech(setup: Setup) -> pl.Expr:
+    """True for the rows that are meant to hold a voice."""
+    is_voiced = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
+    return is_voiced & _is_judged(setup)
 
+
+def _is_judged(setup: Setup) -> pl.Expr | bool:
+    return True if setup.exempt is None else ~setup.exempt.fill_null(False)
+
+
+def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]:
+    meant = partial(only, _is_judged(setup))
+    repeats = notes if setup.repeats_are_normal else warns
     yield warns(meant(quality.clipping(limits)), "The model learns the distortion.")
     yield warns(meant(quality.dc_offset(limits)), "That wastes headroom, and can click where speech starts.")
     yield warns(meant(quality.long_silence(limits)), "The model learns to fall silent, and alignment suffers.")
@@ -45,9 +53,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield warns(
         meant(quality.speech_rate_outlier(limits)), "If they belong to other clips, the model learns to mumble or skip."
     )
-    yield (notes if setup.repeats_are_normal else warns)(
-        meant(quality.repeated_audio()), "They weigh more than other rows."
-    )
+    yield repeats(meant(quality.repeated_audio()), "They weigh more than other rows.")
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
     yield from (warns(meant(rule(limits)), rule.harm) for rule in RULES.values() if rule.harm)
     yield lambda state: state.follow(_acoustic_steps(setup, limits) if probes.ACOUSTICS.status in state.rows else ())
@@ -64,15 +70,12 @@ def _acoustic_steps(setup: Setup, limits: Thresholds) -> Iterator[Step]:
         yield warns(acoustics.other_voice(limits), "The model blends them into the speaker's voice.")
     yield warns(acoustics.background_sound(limits), "The model learns it as part of the voice.")
     yield warns(acoustics.reverb(limits), "The voice will sound distant and smeared.")
-    yield (notes if setup.repeats_are_normal else warns)(
-        acoustics.near_duplicate(), "Those recordings weigh more than the others."
-    )
+    repeats = notes if setup.repeats_are_normal else warns
+    yield repeats(acoustics.near_duplicate(), "Those recordings weigh more than the others.")
 
 
 def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
-    wanted = rows.select("speaker", "seconds", "loudness", "pitch_low", "pitch_median", "pitch_high").filter(
-        rows["is_row"]
-    )
+    wanted = rows.select("speaker", "seconds", "loudness", *PITCH).filter(rows["is_row"])
     table = wanted.group_by("speaker").agg(
         rows=pl.len(),
         seconds=pl.col("seconds").sum().round(2),

@@ -12,7 +12,7 @@ from tts_datacheck.trainers.base import Setup
 _FEWEST_BATCHES, _SMALLEST_BATCH = 4, 4
 
 
-def enough(scan: Scan, setup: Setup) -> Enough:
+def measure_amount(scan: Scan, setup: Setup) -> Enough:
     """A training clip is usable if it reaches the model without a fault. It counts once, however often it is listed."""
     amount, rows = TRAINERS[scan.trainer].amount, scan.rows
     meant = pl.col("split") == TRAIN

@@ -43,7 +43,7 @@ def recall(given: ScanOptions, out: Path) -> ScanOptions:
     last = storage.read_record(out / NAME, LastScan)
     stored, defaults = vars(last.arguments), vars(ScanOptions())
     arguments: dict[str, Any] = stored | {
-        name: _followed(path, last.folder, out) for name, path in _paths(stored).items()
+        name: _follow_move(path, last.folder, out) for name, path in _paths(stored).items()
     }
     if _names_another_set(given.settings, arguments):
         kept = {key: value for key, value in last.arguments.settings.items() if key not in _data_keys()}
@@ -75,7 +75,7 @@ def _paths(arguments: dict[str, Any]) -> dict[str, Path]:
     return {name: value for name, value in arguments.items() if isinstance(value, Path)}
 
 
-def _followed(path: Path, old_out: Path, out: Path) -> Path:
+def _follow_move(path: Path, old_out: Path, out: Path) -> Path:
     """In a project that was moved or copied with its --out, the files meant are the ones that came along."""
     try:
         moved = Path(os.path.abspath(out / os.path.relpath(path, old_out)))

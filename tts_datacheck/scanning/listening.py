@@ -18,6 +18,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
+from tts_datacheck.scanning.advice import is_speech
 from tts_datacheck.speech import models, reliability
 from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, MISFITS, WORDS, TranscriptMatch
 from tts_datacheck.speech.reliability import INVENTED
@@ -37,7 +38,7 @@ class Listened:
     remark: str = "It was not checked whether the words and the voice are right. For that, use --listen."
     not_checked: tuple[str, ...] = ()  # all advice, so none of it makes the verdict less certain
 
-    def told_in(self, scan: Scan) -> Scan:
+    def add_to(self, scan: Scan) -> Scan:
         return replace(scan, remarks=(*scan.remarks, self.remark), not_checked=(*scan.not_checked, *self.not_checked))
 
 
@@ -45,8 +46,7 @@ def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -
     """Add what is heard in each row that has a transcript."""
     if not prober.options.listen:
         return Listened(rows=rows)
-    eligible = columns.IS_AUDIO & pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
-    eligible &= pl.col("text").str.contains(r"\w") & (True if setup.exempt is None else ~setup.exempt.fill_null(False))
+    eligible = columns.IS_AUDIO & is_speech(setup) & pl.col("text").str.contains(r"\w")
     rows = rows.with_columns(spoken_text=pl.when(eligible).then("text"))
     if not rows["spoken_text"].count():
         return Listened(rows=rows, remark="Listened to the sound. There are no transcripts to check.")
@@ -201,17 +201,12 @@ def _with_faults(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _name_unchecked(rows: pl.DataFrame) -> Iterator[str]:
     is_long = pl.col("seconds") > LONGEST_SECONDS
+    is_unknown, is_broken = ~is_long & _LANGUAGE.is_null(), ~is_long & _LANGUAGE.is_not_null() & _VERDICT.is_null()
     is_unclear = (_VERDICT == TranscriptMatch.UNCLEAR) & pl.col("shift").is_null()
     for where, template in (
         (is_long, "The words of {clips} of over {seconds} s: {paths}"),
-        (
-            ~is_long & _LANGUAGE.is_null(),
-            "The words of {clips} whose language is not clear (name it with --language): {paths}",
-        ),
-        (
-            ~is_long & _LANGUAGE.is_not_null() & _VERDICT.is_null(),
-            "The words of {clips} that could not be decoded: {paths}",
-        ),
+        (is_unknown, "The words of {clips} whose language is not clear (name it with --language): {paths}"),
+        (is_broken, "The words of {clips} that could not be decoded: {paths}"),
         (is_unclear, "The words of {clips} that the recogniser could not make out: {paths}"),
     ):
         if paths := rows.filter(_TEXT.is_not_null() & where)["path"].to_list():

@@ -20,7 +20,7 @@ from tts_datacheck.rules import batches, require_known, splits
 from tts_datacheck.scanning.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
 from tts_datacheck.scanning.certainty import with_certainty
 from tts_datacheck.scanning.discover import Found, discover
-from tts_datacheck.scanning.enough import enough
+from tts_datacheck.scanning.enough import measure_amount
 from tts_datacheck.scanning.labels import label_steps
 from tts_datacheck.scanning.listening import listen, word_gates
 from tts_datacheck.scanning.preferences import Preferences, read_preferences
@@ -62,19 +62,15 @@ def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset
 def load_found(found: Found, prober: Prober) -> Dataset:
     preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
     require_known((*found.context.options.ignore, *preferences.ignore))
-    loaded = _loaded(found.trainer.setup(found.context), found.context)
+    loaded = _load_splits(found.trainer.setup(found.context), found.context)
     rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
     number = pl.int_range(pl.len(), dtype=pl.Int32)
     rows = rows.with_columns(row=number, id=number, original_audio="audio", rewritten=False)
-    return Dataset(
-        found,
-        preferences,
-        prober.audio(rows),
-        {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()},
-    )
+    without_rows = {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()}
+    return Dataset(found, preferences, prober.audio(rows), without_rows)
 
 
-def _loaded(setup: Setup, context: Context) -> dict[str, Loaded]:
+def _load_splits(setup: Setup, context: Context) -> dict[str, Loaded]:
     """A corpus that is its own validation list is read once, and shared out."""
     is_shared = context.source_format and any(split.path == setup.training.path for split in setup.splits[1:])
     if not is_shared:
@@ -88,7 +84,7 @@ def _loaded(setup: Setup, context: Context) -> dict[str, Loaded]:
 def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Prediction:
     context = dataset.found.context
     setup = with_checkpoint(dataset.found.trainer.setup(context), dataset.found.trainer, context)
-    rows = _derived(dataset.rows, setup, context, prober)
+    rows = _derive(dataset.rows, setup, context, prober)
     if with_advice:
         listened = listen(with_comparisons(rows, setup, prober), setup, context, prober)
         rows = listened.rows
@@ -99,7 +95,7 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
     result = _never_of_nothing(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks))
     if with_advice:
-        result = listened.told_in(replace(result, enough=enough(result, setup)))
+        result = listened.add_to(replace(result, enough=measure_amount(result, setup)))
     return Prediction(setup, result, context.config)
 
 
@@ -107,16 +103,13 @@ def _never_of_nothing(scan: Scan) -> Scan:
     """No trainer, stage or fork passes a set in which no clip was found."""
     training = pl.col("split") == TRAIN
     has_something = ON_DISK | (pl.col("semantic").is_not_null() if "semantic" in scan.rows else False)
-    if (
-        any(item.severity == "error" for item in scan.findings)
-        or scan.rows.select((training & has_something).any()).item()
-    ):
+    has_error = any(item.severity == "error" for item in scan.findings)
+    if has_error or scan.rows.select((training & has_something).any()).item():
         return scan
     summary = "No row leads to a clip" if scan.training.rows else "The list has no rows"
     advice = "Check that this is the right file, that each row starts with its clip, and that --root is right."
-    found = walk(
-        TRAIN, scan.files.get(TRAIN), scan.rows.clear(), [Gate(batches.nothing_to_train(summary, advice), "crash")]
-    )
+    gate = Gate(batches.nothing_to_train(summary, advice), "crash")
+    found = walk(TRAIN, scan.files.get(TRAIN), scan.rows.clear(), [gate])
     return replace(scan, findings=(*found.findings, *scan.findings))
 
 
@@ -128,7 +121,7 @@ def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     return rows[places]
 
 
-def _derived(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> pl.DataFrame:
+def _derive(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> pl.DataFrame:
     rows = rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate"))
     for feature in setup.needs.features:
         if feature.beside:
@@ -192,19 +185,16 @@ def _can_cut(setup: Setup, rows: pl.DataFrame) -> bool:
 
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
-    usable = USED & pl.col("is_row") & (ON_DISK if batching is None else True)
-    listed, seconds, used = rows.select(
-        pl.col("is_row").sum(), pl.col("seconds").sum(), usable.sum().alias("used")
-    ).row(0)
-    used = used if batching is None or batching.rows is None else batching.rows
-    has_buckets = batching is not None and batching.buckets is not None
-    return Training(
-        rows=listed,
-        seconds=round(seconds, 2),
-        rows_trained=used if batching is None or batching.starts else 0,
-        buckets=[bucket.rows for bucket in batching.buckets or ()] if batching and has_buckets else None,
-        boundaries=list(batching.boundaries or ()) if batching and has_buckets else None,
-        steps_per_epoch=batching.steps if batching else None,
+    listed, seconds = rows.select(pl.col("is_row").sum(), pl.col("seconds").sum()).row(0)
+    used = USED & pl.col("is_row")
+    if batching is None:
+        return Training(listed, round(seconds, 2), rows.select((used & ON_DISK).sum()).item(), None, None, None)
+    trained = rows.select(used.sum()).item() if batching.rows is None else batching.rows
+    training = Training(listed, round(seconds, 2), trained if batching.starts else 0, None, None, batching.steps)
+    if batching.buckets is None:
+        return training
+    return replace(
+        training, buckets=[item.rows for item in batching.buckets], boundaries=list(batching.boundaries or ())
     )
 
 
@@ -220,8 +210,8 @@ def _not_checked(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
 
 def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:
     found, options = dataset.found, dataset.found.context.options
-    origin = "--trainer" if options.trainer else "the config's keys" if found.context.config else "the data's form"
-    yield Setting("trainer", found.trainer.name, origin)
+    told_by = "the config's keys" if found.context.config else "the data's form"
+    yield Setting("trainer", found.trainer.name, "--trainer" if options.trainer else told_by)
     yield Setting("root", words.shown(found.context.root), found.root_origin)
     yield Setting("platform", found.context.platform, "--platform" if options.platform else "this machine")
     yield from (replace(setting, value=_plain(setting.value)) for setting in setup.resolved.settings)

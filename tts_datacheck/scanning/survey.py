@@ -86,8 +86,9 @@ def _has_sound(path: Path) -> bool:
 def _files_by_folder(folder: Path) -> Iterator[tuple[Path, list[str]]]:
     for name, subfolders, files in islice(walk_folders(folder), _MOST_FOLDERS):
         parent = Path(name)
-        is_closed = parent != folder and (parent.name == DEFAULT_OUT.name or experiment_of(parent))
-        if is_closed or len(parent.relative_to(folder).parts) >= _LEVELS_DOWN or experiment_of(parent):
+        is_experiment = experiment_of(parent) is not None
+        is_closed = parent != folder and (parent.name == DEFAULT_OUT.name or is_experiment)
+        if is_closed or is_experiment or len(parent.relative_to(folder).parts) >= _LEVELS_DOWN:
             subfolders.clear()
         if not is_closed:
             yield parent, sorted(file for file in files if not file.startswith("."))
@@ -106,25 +107,25 @@ def _named_by(config: Config) -> list[Path]:
     """Its lists, with the training list first."""
     fitting = max(TRAINERS.values(), key=lambda trainer: trainer.detect.config_fit(config))
     names = [name.replace("\\", "/") for key in fitting.detect.data_keys if isinstance(name := config.get(key), str)]
-    root = next((root for root in config.path.parents[:4] if names and os.path.exists(root / names[0])), None)
+    root = next((root for root in config.path.parents[:_LEVELS_UP] if names and os.path.exists(root / names[0])), None)
     return [Path(os.path.normpath(root / name)) for name in names] if root else []
 
 
 def _dataset(dataset: FoundDataset, named: dict[Path, list[Path]]) -> Candidate:
     path = dataset.path
     own = [config for config, lists in named.items() if lists[:1] == [path]]
-    config = own[0] if len(own) == 1 else None
-    trainer = _trainer_of(path, config or next(iter(own), None)) or dataset.experiment_of
+    config, is_sure = next(iter(own), None), len(own) == 1
+    trainer = _trainer_of(path, config) or dataset.experiment_of
     if dataset.experiment_of:
-        return Candidate(path=path, kind=CandidateKind.EXPERIMENT, trainer=trainer, config=config)
-    asks = not config and not (trainer and trainer.takes_flags)
+        return Candidate(path=path, kind=CandidateKind.EXPERIMENT, trainer=trainer, config=config if is_sure else None)
+    asks = not is_sure and not (trainer and trainer.takes_flags)
     return Candidate(
         path=path,
         kind=CandidateKind.LIST,
         size=_rows_in(path),
         trainer=trainer if own else None,
         likely=trainer or _around(path),
-        config=config or next(iter(own), None),
+        config=config,
         configs=tuple(own or named) if asks else (),
     )
 
@@ -171,8 +172,7 @@ def _audio(path: Path, sounds: list[Path]) -> Candidate:
 def _speakers(place: Path, found: list[Candidate]) -> list[Candidate]:
     """A folder of folders of audio is one set, with a speaker in each."""
     below = [item for item in found if item.path.parent == place]
-    if len(below) < 2 or any(
-        item.kind in (CandidateKind.LIST, CandidateKind.EXPERIMENT) or item.path == place for item in found
-    ):
+    has_set = any(item.kind in (CandidateKind.LIST, CandidateKind.EXPERIMENT) or item.path == place for item in found)
+    if len(below) < 2 or has_set:
         return []
     return [replace(below[0], path=place, size=Message("{count:,} folders, one for each speaker", count=len(below)))]

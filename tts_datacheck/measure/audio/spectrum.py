@@ -7,6 +7,7 @@ import numpy as np
 
 from tts_datacheck.audio.decode import Samples
 
+_FRAME_LENGTHS = {11_999: 512, 24_000: 1024}  # by the highest rate
 _FRAMES_PER_PIECE = 24
 _FEWEST_FRAMES, _MOST_FRAMES = 4, 480
 _RECHECK_UNDER_DB = 22
@@ -65,7 +66,7 @@ def _snr(cells: Samples, means: Samples) -> float:
 class SpectrumMeter:
     def __init__(self, rate: int) -> None:
         self.rate = rate
-        self.length = 512 if rate < 12_000 else 1024 if rate <= 24_000 else 2048
+        self.length = next((length for highest, length in _FRAME_LENGTHS.items() if rate <= highest), 2048)
         self.spectra: list[Samples] = []
         self.first: Samples = np.zeros(0, np.float32)
         self.pieces, self.stride = 0, 1

@@ -68,7 +68,7 @@ def cut_clips(draft: Draft) -> None:
 def _plan_chains(draft: Draft, cuts: dict[int, Cut]) -> Iterator[tuple[list[Row], list[_NewRow]]]:
     """The chains in which the words of every piece are known."""
     from tts_datacheck.audio.track import UnusableError
-    from tts_datacheck.cutting.dividing import NoDivisionError
+    from tts_datacheck.cutting.long_clips import NoDivisionError
     from tts_datacheck.repair.dividing import Divider
 
     divider = Divider(draft)

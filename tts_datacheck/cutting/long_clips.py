@@ -18,7 +18,7 @@ from tts_datacheck.trainers.base import Lengths
 _TRIES = 4
 _WORDS_TRIED = 4  # on each side of the first estimate
 _MOST_EDITS = 0.6  # phonemes are about 0.45 from their spelling, and another text 0.75
-_DOUBTED = -100.0
+_GIVEN_UP = -100.0
 _UNCLEAR = "it is not clear which words are said before each cut"
 _LONGEST_HEARD = 28 * PER_SECOND  # the recogniser would ignore what comes after its window
 _LEAD = 1.3  # how much longer a sentence's pause must be than any other that could be taken for it
@@ -44,8 +44,8 @@ def divide(transcriber: Transcriber, text: str, longest: float) -> list[Piece]:
         if len(parts) == 1 or any(part.end - part.start > longest * PER_SECOND for part in parts):
             raise NoDivisionError("there is no pause to cut at")
         starts = find_first_words(transcriber, script, parts)
-        if doubted := [group[-1] for group, start in zip(groups, starts, strict=False) if start is None]:
-            worth = [_DOUBTED if at in doubted else value for at, value in enumerate(worth)]
+        if unclear := [group[-1] for group, start in zip(groups, starts, strict=False) if start is None]:
+            worth = [_GIVEN_UP if at in unclear else value for at, value in enumerate(worth)]
             continue
         texts = zip(parts, divide_text(script, starts), strict=True)
         return [Piece(part.start / PER_SECOND, part.end / PER_SECOND, own) for part, own in texts]
