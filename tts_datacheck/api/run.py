@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.recordings.result import Prepared
     from tts_datacheck.trial.invocation import Invocation
-    from tts_datacheck.trial.result import Trial
+    from tts_datacheck.trial.run import Trial
 
 Repaired = TypeVar("Repaired", bound=Fix)
 

@@ -78,7 +78,7 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
         *_data_findings(environment),
     ]
     findings.sort(key=lambda finding: finding.severity != "error")
-    return Diagnosis(tuple(findings), source_faults.as_patch(faults), tuple(_not_checked(environment)), asked.versions)
+    return Diagnosis(tuple(findings), source_faults.as_patch(faults), tuple(_list_gaps(environment)), asked.versions)
 
 
 def _finding(name: str, message: str = "", more: str = "", certain: bool = True, raises: str | None = None) -> Finding:
@@ -258,7 +258,7 @@ def _cache_findings(rows: pl.DataFrame, bins: int) -> Iterator[Finding]:
             yield _finding("cache-room", message)
 
 
-def _not_checked(environment: Environment) -> Iterator[str]:
+def _list_gaps(environment: Environment) -> Iterator[str]:
     if not environment.scripts.sources:
         yield Message(
             "The checkout, as {root} has no training script. Name it with --root", root=words.shown(environment.root)

@@ -89,7 +89,7 @@ class Cluster:
             raise _explain_loss(self.address)
 
     @contextmanager
-    def failures_explained(self) -> Iterator[None]:
+    def explain_failures(self) -> Iterator[None]:
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
 

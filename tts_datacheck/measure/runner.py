@@ -25,7 +25,8 @@ Result = TypeVar("Result")
 Run = Callable[[Sequence[Item]], list[Result]]
 Finished = Generator[tuple[Sequence[Item], list[Result]], None, None]
 
-_TRIAL_FILES = 16
+SECONDS = pl.coalesce("held_samples", "samples") / pl.col("rate")  # of a row that has been through `Prober.audio`
+_FIRST_BATCH = 16
 _FILES_WORTH_PROCESSES = 500
 _FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
@@ -136,8 +137,9 @@ class Prober(ExitStack):
             wanted = [row for row in dict.fromkeys(rows) if row[0] is not None]
             found = dict(self._report(probe.label, total, self._in_turn(probe.run, wanted), done))
             facts = pl.DataFrame([found.get(row) or {} for row in rows], schema=dict(probe.fills))
-            status = [None if row[0] is None else FAILED if found[row] is None else MEASURED_WELL for row in rows]
-            frames.append(columns.stacked([facts.with_columns(pl.Series(probe.status, status, columns.STATUS))]))
+            statuses = {row: FAILED if result is None else MEASURED_WELL for row, result in found.items()}
+            status = pl.Series(probe.status, list(map(statuses.get, rows)), columns.STATUS)
+            frames.append(columns.stacked([facts.with_columns(status)]))
             done += part.to_series().count()
         self.workspace.on_progress(Progress(label=probe.label, done=total, total=total))
         return columns.stacked(frames)
@@ -180,13 +182,13 @@ class Prober(ExitStack):
 
     def _in_turn(self, run: Run[Item, Result], items: Sequence[Item]) -> Finished[Item, Result]:
         """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
-        start, step, waits = 0, _TRIAL_FILES, 0
+        start, step, waits = 0, _FIRST_BATCH, 0
         while start < len(items):
             batch, wall, cpu = items[start : start + step], time.perf_counter(), time.thread_time()
             results = run(batch)
             waited = time.perf_counter() - wall - (time.thread_time() - cpu) > _SLOW_SECONDS_PER_FILE * len(batch)
             yield batch, results
-            start, step, waits = start + step, _TRIAL_FILES if waited else min(step * 2, 512), (waits + 1) * waited
+            start, step, waits = start + step, _FIRST_BATCH if waited else min(step * 2, 512), (waits + 1) * waited
             if waits == 2:  # one wait may be another program's turn on the core
                 self._storage_is_slow = True
                 break
@@ -207,7 +209,7 @@ class Prober(ExitStack):
             executor = self._workers(len(items))
             yield from executors.map_batches(executor, run, _batches(items, self.workers, 32), 2 * self.workers)
             return
-        with self._cluster.failures_explained():
+        with self._cluster.explain_failures():
             self._cluster.require_files(files)
             threads = max(self._cluster.threads, 1)
             # Larger, as each task costs the scheduler milliseconds.

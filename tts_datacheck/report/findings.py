@@ -19,9 +19,9 @@ def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
     """Errors and the first warnings in full, and the rest by name."""
     warnings = [item for item in findings if item.severity == "warning"]
     full = [item for item in findings if item.severity == "error"] + warnings[:_MOST_WARNINGS]
-    show = _finding if len(full) <= _MOST_IN_FULL else _brief
+    show = _show_in_full if len(full) <= _MOST_IN_FULL else _show_briefly
     for index, finding in enumerate(full):
-        if show is _finding or index == 0:
+        if show is _show_in_full or index == 0:
             screen.line()
         show(screen, finding)
     screen.line()
@@ -42,7 +42,7 @@ def _in_few_words(screen: Screen, finding: Finding) -> str:
     return Message("{summary} ({rule}).", summary=brief, rule=Joined(", ", (*rows, finding.rule)))
 
 
-def _heading(screen: Screen, finding: Finding, where: str) -> None:
+def _show_heading(screen: Screen, finding: Finding, where: str) -> None:
     severity = f"{screen.word(finding.severity)}: ", SEVERITY_STYLES[finding.severity]
     screen.line(severity, (finding.rule, "bold"), (where, "dim"))
     screen.paragraph(finding.message, "  ")
@@ -54,7 +54,7 @@ def show_by_rule(screen: Screen, findings: Sequence[Finding]) -> None:
         first, *others = group
         places = (f"{item.file}:{words.some(item.lines)}".rstrip(":") for item in (first, *others) if item.file)
         screen.line()
-        _heading(screen, first, f"  {'  '.join(places)}")
+        _show_heading(screen, first, f"  {'  '.join(places)}")
         screen.advice(first.advice)
 
 
@@ -66,16 +66,16 @@ def _places(finding: Finding) -> str:
     return f"{first}, {words.some(finding.lines[1:], 7)}" if finding.lines[1:] else first
 
 
-def _brief(screen: Screen, finding: Finding) -> None:
+def _show_briefly(screen: Screen, finding: Finding) -> None:
     """Without the advice where that is to run the next command."""
-    _heading(screen, finding, f"  {_places(finding)}")
+    _show_heading(screen, finding, f"  {_places(finding)}")
     if not (finding.hits.height or finding.edits or finding.split) or not repairs.is_curable(finding):
         screen.advice(finding.advice, LONGEST_ADVICE)
 
 
-def _finding(screen: Screen, finding: Finding) -> None:
+def _show_in_full(screen: Screen, finding: Finding) -> None:
     where = "" if finding.hits.height else f"  {summary.place(finding, *finding.lines[:1])}"
-    _heading(screen, finding, where)
+    _show_heading(screen, finding, where)
     examples = finding.hits.head(_EXAMPLES).select("line", "path", "detail").rows() if finding.hits.height else []
     for line, path, detail in examples:
         place = summary.place(finding, line)

@@ -11,7 +11,7 @@ from tts_datacheck.report.findings import show_findings, show_footer
 from tts_datacheck.report.screen import VERDICT_COLOURS, VERDICT_STYLES, Screen
 
 if TYPE_CHECKING:
-    from tts_datacheck.trial.result import LoaderSummary, Trial
+    from tts_datacheck.trial.run import LoaderSummary, Trial
 
 _MOST_BUCKETS, _MOST_SPEAKERS = 10, 8
 _BRIEF_ORIGINS: dict[str, str] = {Origin.COLUMNS_UNLESS_NAMED: Origin.COLUMNS, Origin.KEYS_UNLESS_NAMED: Origin.KEYS}
@@ -30,9 +30,9 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
     if scan.enough and scan.enough.speakers.height:
         screen.paragraph(enough.in_brief(scan.enough), "Usable speech: ")
     screen.remarks((_settings_line(scan), *scan.remarks))
-    _candidates(screen, scan)
-    _bucket_table(screen, scan)
-    _pitch_table(screen, scan)
+    _show_candidates(screen, scan)
+    _show_buckets(screen, scan)
+    _show_pitches(screen, scan)
     show_findings(screen, scan.findings)
     show_footer(screen, scan, report)
     if command := repairs.next_command(scan, out):
@@ -41,7 +41,7 @@ def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> Non
         screen.paragraph(summary.next_words(scan))
 
 
-def _candidates(screen: Screen, scan: Scan) -> None:
+def _show_candidates(screen: Screen, scan: Scan) -> None:
     if scan.candidates:
         screen.heading(summary.CANDIDATES_HEADING)
     for candidate in scan.candidates:
@@ -80,7 +80,7 @@ def _settings_line(scan: Scan) -> str:
     return Message("Using {settings}.", settings=Joined(", ", pieces)) if pieces else ""
 
 
-def _bucket_table(screen: Screen, scan: Scan) -> None:
+def _show_buckets(screen: Screen, scan: Scan) -> None:
     buckets = scan.batching.buckets if scan.batching else None
     if not buckets or not any(bucket.rows for bucket in buckets):
         return
@@ -102,7 +102,7 @@ def _bucket_table(screen: Screen, scan: Scan) -> None:
         screen.line((Message("  and {count} more in the report", count=len(buckets) - _MOST_BUCKETS), "dim"))
 
 
-def _pitch_table(screen: Screen, scan: Scan) -> None:
+def _show_pitches(screen: Screen, scan: Scan) -> None:
     singers = scan.speakers.drop_nulls("pitch_median").select("speaker", "pitch_low", "pitch_median", "pitch_high")
     rows = [
         (words.shortened(name or "all clips", 30), *map(words.pitch, own))

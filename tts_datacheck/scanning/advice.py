@@ -57,12 +57,12 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
     yield from (warns(meant(rule(limits)), rule.harm) for rule in RULES.values() if rule.harm)
     yield lambda state: state.follow(_acoustic_steps(setup, limits) if probes.ACOUSTICS.status in state.rows else ())
-    yield lambda state: _spelling(state, setup)
+    yield lambda state: _check_spelling(state, setup)
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")
     if split == TRAIN:
-        yield lambda state: _speaker_balance(state, limits)
-        yield lambda state: _rare_symbols(state, limits)
+        yield lambda state: _check_balance(state, limits)
+        yield lambda state: _check_rare_symbols(state, limits)
 
 
 def _acoustic_steps(setup: Setup, limits: Thresholds) -> Iterator[Step]:
@@ -92,19 +92,19 @@ def phonemiser_of(rows: pl.DataFrame, setup: Setup) -> str | None:
     return setup.needs.phonemiser if setup.needs.wants_phonemes or text.are_phonemes(rows) else None
 
 
-def _spelling(state: Walk, setup: Setup) -> None:
+def _check_spelling(state: Walk, setup: Setup) -> None:
     if step := phonemiser_of(state.rows, setup):
         state.meet(warns(text.not_phonemes(step), "The trainer takes each letter for a sound, with no error."))
 
 
-def _speaker_balance(state: Walk, limits: Thresholds) -> None:
+def _check_balance(state: Walk, limits: Thresholds) -> None:
     table = state.rows.select("speaker", "seconds").drop_nulls().group_by("speaker").sum().sort("seconds", "speaker")
     if table.height > 1:
         small = table.filter(pl.col("seconds") * limits["speaker_ratio"] < pl.col("seconds").max())["speaker"]
         state.meet(notes(speakers.speaker_imbalance(small.to_list(), table["speaker"][-1], limits["speaker_ratio"])))
 
 
-def _rare_symbols(state: Walk, limits: Thresholds) -> None:
+def _check_rare_symbols(state: Walk, limits: Thresholds) -> None:
     """A sample gives the common symbols, so that only the rows with any other need taking apart."""
     by_word = state.rows["phones"].null_count() < state.rows.height
     texts = state.rows["phones"] if by_word else state.rows["text"]

@@ -14,7 +14,7 @@ from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Gat
 from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.base import Context, Loaded, Naming
 from tts_datacheck.formats.paths import locate
-from tts_datacheck.measure.runner import Prober
+from tts_datacheck.measure.runner import SECONDS, Prober
 from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.rules import batches, require_known, splits
 from tts_datacheck.scanning.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
@@ -93,13 +93,13 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
-    result = _never_of_nothing(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks))
+    result = _fail_if_empty(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks))
     if with_advice:
         result = listened.add_to(replace(result, enough=measure_amount(result, setup)))
     return Prediction(setup, result, context.config)
 
 
-def _never_of_nothing(scan: Scan) -> Scan:
+def _fail_if_empty(scan: Scan) -> Scan:
     """No trainer, stage or fork passes a set in which no clip was found."""
     training = pl.col("split") == TRAIN
     has_something = ON_DISK | (pl.col("semantic").is_not_null() if "semantic" in scan.rows else False)
@@ -122,7 +122,7 @@ def _rows_of(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _derive(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> pl.DataFrame:
-    rows = rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate"))
+    rows = rows.with_columns(seconds=SECONDS)
     for feature in setup.needs.features:
         if feature.beside:
             path = feature.beside(pl.col("original_audio"))
@@ -162,7 +162,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         trainer=found.trainer.name,
         training=_training(training.rows, training.batching),
         findings=tuple(sorted(findings, key=Finding.rank)),
-        not_checked=tuple(dict.fromkeys(_not_checked(dataset, walks))),
+        not_checked=tuple(dict.fromkeys(_list_gaps(dataset, walks))),
         settings=tuple(_settings(dataset, setup)),
         rows=rows,
         title=found.trainer.title,
@@ -198,7 +198,7 @@ def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:
     )
 
 
-def _not_checked(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
+def _list_gaps(dataset: Dataset, walks: list[Walk]) -> Iterator[str]:
     if skipped := dict.fromkeys(rule for state in walks for rule in state.skipped_rules):
         yield skipped_by_quick(skipped)
     for state in walks:

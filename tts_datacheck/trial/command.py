@@ -16,7 +16,7 @@ from tts_datacheck.scanning.datasets import find_datasets
 from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers.base import Stage
 from tts_datacheck.trial.invocation import Invocation, find_python, locate_python, split_python
-from tts_datacheck.trial.result import Trial
+from tts_datacheck.trial.run import Trial
 
 _GIVE_IT = (
     "Give it after two dashes, as in `datacheck try -- train.py -c config.json`. A web UI prints it as it starts."
@@ -46,7 +46,7 @@ def remember_lists(result: Trial, options: ScanOptions, out: Path) -> None:
     if (out / last_scan.NAME).exists() and files[TRAIN] in _lists_of(last_scan.recall(ScanOptions(), out)):
         return
     tried = replace(options, target=files[TRAIN], val=files.get(VALIDATION), root=root)
-    last_scan.remember(_as_scanned(tried, result.configs), root, out)
+    last_scan.remember(_add_config(tried, result.configs), root, out)
 
 
 def only_experiment(root: Path, out: Path) -> Path:
@@ -84,7 +84,7 @@ def usual_command(options: ScanOptions) -> tuple[tuple[str, ...], Path]:
     return command, context.root
 
 
-def _as_scanned(options: ScanOptions, configs: Iterable[Path]) -> ScanOptions:
+def _add_config(options: ScanOptions, configs: Iterable[Path]) -> ScanOptions:
     """With the config among these that belongs to a known trainer, if any does, so that `fix` can go on from here."""
     for config in configs:
         try:

@@ -1,16 +1,19 @@
 """What was seen, as the gates of a route, so that it is worded and weighed like a scan."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message, sentences
-from tts_datacheck.core.results import TRAIN, Check, Crash, Gate
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Gate
 from tts_datacheck.diagnose.explain import explain
-from tts_datacheck.route.walk import AT_START, Step, crashes, damages, drops, notes, unchecked, warns
+from tts_datacheck.route.walk import AT_START, Step, Walk, crashes, damages, drops, notes, unchecked, walk, warns
 from tts_datacheck.rules import audio, batches, loader, splits
-from tts_datacheck.trial.events import Fault
+from tts_datacheck.trial.events import Ending, Fault
+from tts_datacheck.trial.invocation import Invocation
+from tts_datacheck.trial.marks import Marked
 from tts_datacheck.trial.tracing import Traced
 
 _AT_A_ROW = "The trainer stops with {exception} when it reaches one of them."
@@ -18,14 +21,45 @@ _AT_ONCE = "The trainer stops with {exception} at its first batch."
 _AT_A_BATCH = "The trainer stops with {exception} at such a batch."
 # RVC and its forks add silent rows on purpose.
 _IS_MEANT_SILENT = pl.col("path").str.contains(r"(?i)(^|[/\\_])(mute|silence)")
+_LOADERS = {TRAIN: "the training loader", VALIDATION: "the validation loader"}
+_BEYOND_LIMIT = "{items} of {loader}, because of --limit"
+_STOPPED_EARLY = "{items} of {loader}, as the walk had to stop early"
+_UNTRACED = "Whether {loader} leaves rows out, as not all of its items could be traced to lines"
+_OTHER_GPUS = "The steps on {gpus} GPUs: the sampler shares its batches among {count}"
+_BLIND_SPOTS = (
+    "The model and the training loop, and whatever the loader accepts silently, such as a wrong sample rate."
+    " `datacheck scan` covers those"
+)
 
 
-def does_nothing_load(rows: pl.DataFrame) -> bool:
-    training = rows.filter("was_loaded", split=TRAIN)
-    return 1 < training["raised"].count() == training.height
+def walk_all(found: Marked, loaders: Sequence[Traced], platform: str) -> Iterator[Walk]:
+    loaded = found.rows.filter("was_loaded", split=TRAIN)
+    nothing_loads = 1 < loaded["raised"].count() == loaded.height
+    for (number, split), rows in found.rows.group_by("table", "split", maintain_order=True):
+        yield walk(split, found.tables[number].path, rows, _of_rows(rows, nothing_loads))
+    for traced in loaders:
+        path = traced.table.path if traced.table else None
+        yield walk(traced.split, path, found.rows.clear(), _of_loader(traced, platform))
 
 
-def of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
+def list_gaps(invocation: Invocation, ending: Ending, loaders: Sequence[Traced]) -> Iterator[str]:
+    if not loaders:
+        yield "The rows, as the trainer stopped before it had a loader"
+    for traced in loaders:
+        plan, name = traced.seen.plan, as_message(_LOADERS[traced.split])
+        if (missed := plan.distinct - len(traced.seen.items)) > 0 or plan.size is None:
+            items = words.count(missed, "item") if missed > 0 else Message("Any further items")
+            yield Message(_BEYOND_LIMIT if invocation.limit else _STOPPED_EARLY, items=items, loader=name)
+        if traced.table and not traced.is_complete:
+            yield Message(_UNTRACED, loader=name)
+        if traced.split == TRAIN and plan.gpus != invocation.gpus:
+            yield Message(_OTHER_GPUS, gpus=invocation.gpus, count=plan.gpus)
+    if ending.error and ending.error.refusal and ending.stage != "epoch":
+        yield Message("Any later loader. {refusal}, and the trainer stopped on that", refusal=ending.error.refusal)
+    yield _BLIND_SPOTS
+
+
+def _of_rows(rows: pl.DataFrame, nothing_loads: bool) -> Iterator[Step]:
     yield drops(loader.never_loaded(pl.col("left_out")))
     for name in rows["exception"].drop_nulls().unique(maintain_order=True):
         is_it, raises = pl.when(pl.col("exception") == name), Crash(name, _AT_A_ROW)
@@ -54,7 +88,7 @@ def _cause_in_the_machine(errors: Iterable[str]) -> str:
     return next((sentences(cause.summary, cause.advice) for cause in causes), "")
 
 
-def of_loader(traced: Traced, platform: str) -> Iterator[Step]:
+def _of_loader(traced: Traced, platform: str) -> Iterator[Step]:
     plan = traced.seen.plan
     of_no_row = (fault for fault in traced.seen.faults if not fault.items)
     for fault in {(fault.stage, fault.error and fault.error.name): fault for fault in of_no_row}.values():

@@ -3,40 +3,82 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import polars as pl
 
 from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.messages import Joined, Message, as_message
 from tts_datacheck.core.options import THIS_PLATFORM
-from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Scan, Setting, Training
-from tts_datacheck.diagnose.explain import explain
-from tts_datacheck.measure.runner import Prober
+from tts_datacheck.core.results import (
+    SCHEMA_VERSION,
+    TRAIN,
+    Batching,
+    Finding,
+    Scan,
+    Setting,
+    Training,
+    Verdict,
+)
+from tts_datacheck.diagnose.explain import Cause, explain
+from tts_datacheck.measure.runner import SECONDS, Prober
 from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.repairs.trial_faults import set_aside_trial_faults
 from tts_datacheck.route.walk import Walk, walk
 from tts_datacheck.rules import findings_of
 from tts_datacheck.scanning.advice import speaker_table
 from tts_datacheck.trial import gates, stops
-from tts_datacheck.trial.events import Ending, Seen, Withheld
+from tts_datacheck.trial.events import Seen, Withheld
 from tts_datacheck.trial.invocation import Invocation
 from tts_datacheck.trial.marks import Marked, mark_rows
-from tts_datacheck.trial.result import LoaderSummary, Trial
 from tts_datacheck.trial.session import observe
 from tts_datacheck.trial.tables import CONFIG_SUFFIXES, read_tables
 from tts_datacheck.trial.tracing import Traced, trace
 
-_LOADERS = {TRAIN: "the training loader", VALIDATION: "the validation loader"}
-_BEYOND_LIMIT = "{items} of {loader}, because of --limit"
-_STOPPED_EARLY = "{items} of {loader}, as the walk had to stop early"
-_UNTRACED = "Whether {loader} leaves rows out, as not all of its items could be traced to lines"
-_OTHER_GPUS = "The steps on {gpus} GPUs: the sampler shares its batches among {count}"
-_BLIND_SPOTS = (
-    "The model and the training loop, and whatever the loader accepts silently, such as a wrong sample rate."
-    " `datacheck scan` covers those"
-)
+
+@dataclass(frozen=True, kw_only=True)
+class LoaderSummary:
+    split: str
+    list: str | None  # None if its items come from no list, as with a folder
+    rows: int | None  # of that list
+    items: int | None  # of its dataset, which may filter or repeat rows
+    loaded: int
+    steps: int | None  # of one GPU in one epoch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    scan: Scan  # in the form that the reports take
+    loaders: tuple[LoaderSummary, ...]
+    withheld: tuple[Withheld, ...]
+    refused: tuple[str, ...]
+    causes: tuple[Cause, ...]  # of a crash at start-up
+    log: Path
+    configs: tuple[Path, ...] = field(repr=False)  # those that the trainer read
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.scan.verdict
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.scan.findings
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA_VERSION,
+            "verdict": self.verdict,
+            "findings": [finding.to_json() for finding in self.findings],
+            "loaders": [dict(vars(loader)) for loader in self.loaders],
+            "withheld": list(map(msgspec.structs.asdict, self.withheld)),
+            "refused": list(self.refused),
+            "causes": [cause.to_json() for cause in self.causes],
+            "not_checked": list(self.scan.not_checked),
+            "log": words.shown(self.log),
+        }
 
 
 def run_trial(invocation: Invocation, out: Path, prober: Prober) -> Trial:
@@ -53,51 +95,39 @@ def run_trial(invocation: Invocation, out: Path, prober: Prober) -> Trial:
     stops.refuse_if_files_changed([*found.rows["audio"], *(table.path for table in found.tables)], began)
     stops.refuse_if_no_row_was_checked(found.rows)
     rows = prober.audio(found.rows)
-    found = replace(found, rows=rows.with_columns(seconds=pl.coalesce("held_samples", "samples") / pl.col("rate")))
+    found = replace(found, rows=rows.with_columns(seconds=SECONDS))
     causes = explain(seen.printed(0, seen.ending.output)) if seen.ending.has_failed else []
     walks = [
         walk(None, None, found.rows.clear(), stops.stop_gates(seen, causes, tables, log)),
-        *_walks(found, loaders, prober.options.platform or THIS_PLATFORM),
+        *gates.walk_all(found, loaders, prober.options.platform or THIS_PLATFORM),
     ]
     result = Trial(
-        scan=_scan(invocation, loaders, walks, tuple(_not_checked(invocation, seen.ending, loaders))),
-        loaders=tuple(_summary(loader, found) for loader in loaders),
+        scan=_as_scan(invocation, loaders, walks, tuple(gates.list_gaps(invocation, seen.ending, loaders))),
+        loaders=tuple(_summarise(loader, found) for loader in loaders),
         withheld=tuple(_list_withheld(seen)),
         refused=tuple(seen.refused),
         causes=tuple(causes),
         log=log,
         configs=tuple(Path(path) for path in seen.read if path.lower().endswith(CONFIG_SUFFIXES)),
     )
-    storage.write_record(out / trial_results.NAME, _record(result, found))
+    storage.write_record(out / trial_results.NAME, _make_record(result, found))
     return result
 
 
-def _walks(found: Marked, loaders: Sequence[Traced], platform: str) -> Iterator[Walk]:
-    nothing_loads = gates.does_nothing_load(found.rows)
-    for (number, split), rows in found.rows.group_by("table", "split", maintain_order=True):
-        yield walk(split, found.tables[number].path, rows, gates.of_rows(rows, nothing_loads))
-    for loader in loaders:
-        path = loader.table.path if loader.table else None
-        yield walk(loader.split, path, found.rows.clear(), gates.of_loader(loader, platform))
-
-
-def _scan(invocation: Invocation, loaders: Sequence[Traced], walks: Sequence[Walk], gaps: tuple[str, ...]) -> Scan:
+def _as_scan(invocation: Invocation, loaders: Sequence[Traced], walks: Sequence[Walk], gaps: tuple[str, ...]) -> Scan:
     rows = columns.completed(pl.concat([state.rows for state in walks], how="diagonal_relaxed")).sort("row")
     training = rows.filter(split=TRAIN)
     steps = next((loader.seen.plan.steps for loader in loaders if loader.split == TRAIN), None)
     trained = 0 if steps == 0 else training.filter(columns.USED).height
     findings = sorted((finding for state in walks for finding in state.findings), key=Finding.rank)
+    command, root = words.command(invocation.command), words.shown(invocation.root)
+    settings = {"python": str(invocation.python), "command": command, "root": root, "gpus": invocation.gpus}
     return Scan(
         trainer="generic",
         training=Training(training.height, round(float(training["seconds"].sum()), 2), trained, None, None, steps),
         findings=tuple(map(_without_empty_details, findings)),
         not_checked=tuple(dict.fromkeys((*(item for state in walks for item in state.not_checked), *gaps))),
-        settings=(
-            Setting("python", str(invocation.python), "the trial run"),
-            Setting("command", words.command(invocation.command), "the trial run"),
-            Setting("root", words.shown(invocation.root), "the trial run"),
-            Setting("gpus", invocation.gpus, "the trial run"),
-        ),
+        settings=tuple(Setting(name, value, "the trial run") for name, value in settings.items()),
         rows=rows,
         title=invocation.title,
         files={item.split: item.table.path for item in reversed(loaders) if item.table and item.table.path},
@@ -115,24 +145,7 @@ def _without_empty_details(finding: Finding) -> Finding:
     return replace(finding, hits=hits.with_columns(pl.col("detail").replace("", None))) if hits.height else finding
 
 
-def _not_checked(invocation: Invocation, ending: Ending, loaders: Sequence[Traced]) -> Iterator[str]:
-    if not loaders:
-        yield "The rows, as the trainer stopped before it had a loader"
-    for loader in loaders:
-        plan, name = loader.seen.plan, as_message(_LOADERS[loader.split])
-        if (missed := plan.distinct - len(loader.seen.items)) > 0 or plan.size is None:
-            items = words.count(missed, "item") if missed > 0 else Message("Any further items")
-            yield Message(_BEYOND_LIMIT if invocation.limit else _STOPPED_EARLY, items=items, loader=name)
-        if loader.table and not loader.is_complete:
-            yield Message(_UNTRACED, loader=name)
-        if loader.split == TRAIN and plan.gpus != invocation.gpus:
-            yield Message(_OTHER_GPUS, gpus=invocation.gpus, count=plan.gpus)
-    if ending.error and ending.error.refusal and ending.stage != "epoch":
-        yield Message("Any later loader. {refusal}, and the trainer stopped on that", refusal=ending.error.refusal)
-    yield _BLIND_SPOTS
-
-
-def _summary(loader: Traced, found: Marked) -> LoaderSummary:
+def _summarise(loader: Traced, found: Marked) -> LoaderSummary:
     table = loader.table
     return LoaderSummary(
         split=loader.split,
@@ -152,7 +165,7 @@ def _list_withheld(seen: Seen) -> Iterator[Withheld]:
             yield Withheld(change.action, words.shown(change.path))
 
 
-def _record(result: Trial, found: Marked) -> trial_results.TrialResults:
+def _make_record(result: Trial, found: Marked) -> trial_results.TrialResults:
     faults: dict[int, dict[int, trial_results.TrialRow]] = {number: {} for number in range(len(found.tables))}
     for finding in findings_of(result.findings, *set_aside_trial_faults.rules):
         if finding.hits.height and set_aside_trial_faults.is_offered(finding):

@@ -58,10 +58,12 @@ def read_array(file: BinaryIO, torch_format: bool) -> Array:
         raise BrokenArrayError("UnpicklingError") from None
 
 
+def is_shape(sides: tuple[object, ...]) -> bool:
+    return len(sides) <= limits.ARRAY_DIMENSIONS and all(type(side) is int and 0 <= side < 2**40 for side in sides)
+
+
 def _check_shape(shape: object) -> tuple[int, ...]:
-    if not isinstance(shape, tuple) or len(shape) > limits.ARRAY_DIMENSIONS:
-        raise OpaqueArrayError
-    if not all(type(side) is int and 0 <= side < 2**40 for side in shape):
+    if not (isinstance(shape, tuple) and is_shape(shape)):
         raise OpaqueArrayError
     return shape
 

@@ -19,6 +19,7 @@ from tts_datacheck.measure.tensors.arrays import (
     BrokenArrayError,
     OpaqueArrayError,
     TorchArchive,
+    is_shape,
 )
 from tts_datacheck.measure.tensors.pickles import (
     Call,
@@ -88,13 +89,10 @@ def _tensors(node: object, depth: int) -> Iterator[tuple[str, Shape]]:
 def _shape(node: object) -> Shape | None:
     match node:
         case Call(str(name), (Call(_, (_, _, tuple(shape), *_)), *_)) if "_rebuild_parameter" in name:
-            pass
+            return shape if is_shape(shape) else None
         case Call(str(name), (_, _, tuple(shape), *_)) if "_rebuild_tensor" in name:
-            pass
-        case _:
-            return None
-    is_valid = len(shape) <= limits.ARRAY_DIMENSIONS and all(type(side) is int and 0 <= side < 2**40 for side in shape)
-    return shape if is_valid else None
+            return shape if is_shape(shape) else None
+    return None
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -117,11 +115,14 @@ def _read(path: Path, stamp: storage.Stamp) -> Checkpoint:
             return _read_safetensors(file, size)
         if start.startswith(b"\x80"):
             return _read_legacy(file, size)
-    raises = "SafetensorError" if path.suffix == ".safetensors" else "UnpicklingError" if size else "EOFError"
+    of_torch = "UnpicklingError" if size else "EOFError"
+    raises = "SafetensorError" if path.suffix == ".safetensors" else of_torch
     raise BrokenCheckpointError(_recognise_damage(start, path), raises)
 
 
 def _recognise_damage(start: bytes, path: Path) -> Damage:
+    if not start:
+        return Damage.EMPTY
     if start.startswith(b"version https://git-lfs"):
         return Damage.POINTER
     if re.match(
@@ -130,7 +131,7 @@ def _recognise_damage(start: bytes, path: Path) -> Damage:
         return Damage.WEB_PAGE
     if re.match(rb"0\d\x03\x04", start):
         return Damage.RELABELLED
-    return Damage.EMPTY if not start else Damage.EXPORT if path.suffix == ".onnx" else Damage.OTHER
+    return Damage.EXPORT if path.suffix == ".onnx" else Damage.OTHER
 
 
 def read_number(path: Path, tensor: object) -> int | None:
