@@ -97,7 +97,7 @@ def find_boundaries(script: PythonFile) -> BoundarySite | None:
 
 def _boundary_site(script: PythonFile, function: ast.FunctionDef, node: ast.expr) -> BoundarySite:
     earlier = [statement for statement in function.body if (statement.end_lineno or 0) < node.lineno]
-    fallback = _assigned(node, earlier)
+    fallback = _resolve_name(node, earlier)
     reads_config = "boundaries" in {getattr(part, "attr", getattr(part, "value", None)) for part in _leaves(fallback)}
     if reads_config and isinstance(fallback, ast.Call) and fallback.args:
         fallback = fallback.args[-1]
@@ -107,7 +107,7 @@ def _boundary_site(script: PythonFile, function: ast.FunctionDef, node: ast.expr
     return BoundarySite(script, node, tuple(value) if are_boundaries(value) else None, reads_config, settings_name)
 
 
-def _assigned(node: ast.expr, statements: list[ast.stmt]) -> ast.expr:
+def _resolve_name(node: ast.expr, statements: list[ast.stmt]) -> ast.expr:
     """What a plain name was last set to."""
     for statement in reversed(statements):
         match statement, node:

@@ -320,3 +320,11 @@ def _parse_toml(text: str) -> tuple[object, list[Flaw]]:
         return tomlkit.parse(text).unwrap(), []
     except TOMLKitError as error:
         raise ValueError(str(error)) from None
+
+
+def read_if_valid(path: Path) -> Config | None:
+    """For a file that the trainer does without, if it cannot read it."""
+    try:
+        return read_config(path)
+    except DatacheckError:
+        return None

@@ -18,7 +18,8 @@ from tts_datacheck.config.read import Config, as_config
 from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
-from tts_datacheck.core.options import THIS_PLATFORM, ScanOptions
+from tts_datacheck.core.options import DEFAULT_OUT, THIS_PLATFORM, ScanOptions
+from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.filelist import Lines, read_lines
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.route.walk import Step
@@ -86,6 +87,10 @@ class Context:
     @property
     def platform(self) -> str:
         return self.options.platform or THIS_PLATFORM
+
+    @property
+    def out(self) -> Path:
+        return absolute(self.options.out or DEFAULT_OUT)
 
     @property
     def is_configured(self) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from tts_datacheck.core.results import Gate
 from tts_datacheck.formats.base import Context, Format, Loaded
-from tts_datacheck.formats.delimited import filled
+from tts_datacheck.formats.delimited import fill_columns
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.route.walk import drops, warns
@@ -23,14 +23,16 @@ class SpeakerFolders(Format):
         return self.adopt(context, AudioFolder().read(context, path))
 
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
-        rows = filled(corpus.rows, Layout(("path", "speaker")), "speaker").with_columns(text=pl.lit(None, pl.String))
+        rows = fill_columns(corpus.rows, Layout(("path", "speaker")), "speaker").with_columns(
+            text=pl.lit(None, pl.String)
+        )
         if context.target is None or not context.target.is_dir():
             return replace(
                 corpus, rows=rows, gates=(warns(rules.plain_corpus("a folder of clips", True)), *corpus.gates)
             )
-        return replace(corpus, rows=rows, gates=(*self.misplaced(context.target, rows), *corpus.gates))
+        return replace(corpus, rows=rows, gates=(*self.find_misplaced(context.target, rows), *corpus.gates))
 
-    def misplaced(self, folder: Path, rows: pl.DataFrame) -> Iterator[Gate]:
+    def find_misplaced(self, folder: Path, rows: pl.DataFrame) -> Iterator[Gate]:
         return iter(())
 
     def place(self) -> pl.Expr:
@@ -41,7 +43,7 @@ class SpeakerFolders(Format):
 class FlatFolder(SpeakerFolders):
     """Only the top of the folder is listed."""
 
-    def misplaced(self, folder: Path, rows: pl.DataFrame) -> Iterator[Gate]:
+    def find_misplaced(self, folder: Path, rows: pl.DataFrame) -> Iterator[Gate]:
         nested = rules.clips_in_subfolders(folder)
         yield warns(rules.plain_corpus("one folder without subfolders", rows.select(nested.where).to_series().any()))
         yield drops(nested, "Preprocessing lists only the top of the folder, and leaves them out.")

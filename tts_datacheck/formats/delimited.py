@@ -31,6 +31,12 @@ def needs_utf8(decoded: Decoded) -> Gate:
     return crashes(check, NOT_UTF8)
 
 
+def needs_locale(decoded: Decoded) -> Gate:
+    """For a trainer that opens its list in the locale's encoding."""
+    gate = needs_utf8(decoded)
+    return gate if decoded.encoding.startswith("utf") else warns(gate.check, "That works only under the same locale.")
+
+
 def encoding_doubt(decoded: Decoded) -> Gate:
     return warns(rules.unsure_encoding(decoded.encoding, decoded.rivals))
 
@@ -47,9 +53,8 @@ class Delimited(Format):
 
     encoding_gate: Callable[[Decoded], Gate] = needs_utf8
 
-    @property
     @abstractmethod
-    def row_form(self) -> str:
+    def describe_row(self) -> str:
         """A row, as users are shown it."""
 
     @abstractmethod
@@ -60,7 +65,7 @@ class Delimited(Format):
         return ()
 
     @abstractmethod
-    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Rows of another format, with the columns that this one would have read."""
 
     @abstractmethod
@@ -73,8 +78,8 @@ class Delimited(Format):
         return Loaded(rows, (self.encoding_gate(saved), encoding_doubt(saved), *self.gates(context, source, rows)))
 
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
-        rows = self.completed(corpus.rows).with_columns(path=self.listed(context, pl.col("audio")))
-        not_yet = crashes(rules.plain_corpus(Message("a list of {form}", form=self.row_form), True), NO_FILE)
+        rows = self.complete(corpus.rows).with_columns(path=self.listed(context, pl.col("audio")))
+        not_yet = crashes(rules.plain_corpus(Message("a list of {form}", form=self.describe_row()), True), NO_FILE)
         return replace(corpus, rows=rows, gates=(not_yet, *corpus.gates))
 
 
@@ -87,8 +92,7 @@ class FileList(Delimited):
     expands_home: bool = False
     lone_speaker: str = "0"  # for rows that name none
 
-    @property
-    def row_form(self) -> str:
+    def describe_row(self) -> str:
         return str(self.layout)
 
     def rows(self, context: Context, source: Lines) -> pl.DataFrame:
@@ -101,7 +105,7 @@ class FileList(Delimited):
         return rows.with_columns(audio=self.locate(context, rows["path"]))
 
     def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
-        return _stale_cleaned(context, source.path, rows)
+        return _compare_with_raw(context, source.path, rows)
 
     def locate(self, context: Context, paths: pl.Series) -> pl.Series:
         if self.either_slash:
@@ -110,8 +114,8 @@ class FileList(Delimited):
             paths = paths.str.replace("^~/", Path.home().as_posix().replace("$", "$$") + "/")
         return locate(paths, self.base or context.root, context.platform)
 
-    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return filled(rows, self.layout, self.lone_speaker)
+    def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return fill_columns(rows, self.layout, self.lone_speaker)
 
     def stand_in(self, *gates: Step) -> Loaded:
         return absent(*gates, fields=self.layout.fields)
@@ -120,7 +124,7 @@ class FileList(Delimited):
         return {path: write_list(rows, self.layout)}
 
 
-def filled(rows: pl.DataFrame, layout: Layout, speaker: str) -> pl.DataFrame:
+def fill_columns(rows: pl.DataFrame, layout: Layout, speaker: str) -> pl.DataFrame:
     """With the columns that the layout needs and the rows lack. A speaker is filled in only if no row has one."""
     fallbacks = {"text": ""} if rows["speaker"].count() else {"text": "", "speaker": speaker}
     return rows.with_columns(
@@ -151,7 +155,7 @@ def before_cleaning(path: Path) -> Path | None:
     return raw if raw and raw.is_file() else None
 
 
-def _stale_cleaned(context: Context, file: Path, rows: pl.DataFrame) -> Iterator[Gate]:
+def _compare_with_raw(context: Context, file: Path, rows: pl.DataFrame) -> Iterator[Gate]:
     raw = before_cleaning(file)
     if raw is None:
         return

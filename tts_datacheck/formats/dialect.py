@@ -41,7 +41,7 @@ class Dialect:
     names: tuple[str, ...] = ()  # the header's own words, in lower case
     wrapper: str = ""  # what a spreadsheet split the lines at and padded them with, as it does not know bars
 
-    def unwrapped(self, line: str) -> str:
+    def unwrap(self, line: str) -> str:
         """As it was before a spreadsheet opened and saved it."""
         parsed = _csv_cells(line, self.wrapper) if self.wrapper else None
         return self.wrapper.join(parsed).rstrip(self.wrapper) if parsed else line
@@ -70,7 +70,7 @@ def sniff(lines: Sequence[str]) -> Dialect:
     """Judge a list by its first lines."""
     outer = Dialect(wrapper=_wrapper([text for line in lines if (text := line.strip(EDGES))]))
     return replace(
-        _sniff([outer.unwrapped(line.strip(EDGES)) for line in lines] if outer.wrapper else lines),
+        _sniff([outer.unwrap(line.strip(EDGES)) for line in lines] if outer.wrapper else lines),
         wrapper=outer.wrapper,
     )
 
@@ -115,7 +115,7 @@ def _sniff(lines: Sequence[str]) -> Dialect:
     if not headers or (not _header_fields(headers[-1][1]) and len(headers[-1][1]) < 3):
         return replace(dialect, header=_implied_header([row for _, row in rows]))
     named = replace(dialect.with_columns(headers[-1][1]), header_line=headers[-1][0])
-    return replace(named, header=_completed(named, [row for _, row in rows]))
+    return replace(named, header=_complete_header(named, [row for _, row in rows]))
 
 
 def are_transcripts(column: Sequence[str]) -> bool:
@@ -130,7 +130,7 @@ def _names_speakers(header: str, column: Sequence[str]) -> bool:
     return (header == "name" and repeats) or (header == "character" and (repeats or max(map(len, column)) > 1))
 
 
-def _completed(dialect: Dialect, rows: list[list[str]]) -> tuple[str | None, ...]:
+def _complete_header(dialect: Dialect, rows: list[list[str]]) -> tuple[str | None, ...]:
     """Two fields are plain without a known name: the only column of sentences, and the only one of names."""
     header = list(dialect.header)
     columns = enumerate(zip(*(row for row in rows if len(row) == len(header)), strict=True))

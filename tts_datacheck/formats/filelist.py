@@ -65,13 +65,13 @@ class Lines:
     def sample(self) -> list[list[str]]:
         """The cells of the first rows, with the path first."""
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
-        texts = (self.dialect.unwrapped(line.strip(dialects.EDGES)) for line in head)
+        texts = (self.dialect.unwrap(line.strip(dialects.EDGES)) for line in head)
         rows = (
             dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text)
         )
-        return list(map(self._tidied, rows))
+        return list(map(self._tidy, rows))
 
-    def _tidied(self, row: list[str]) -> list[str]:
+    def _tidy(self, row: list[str]) -> list[str]:
         header, width = self.dialect.header, self.dialect.width
         row = row if "".join(row[width:]).strip() else row[: max(width, 1)]
         index = header.index("path") if "path" in header[: len(row)] else 0
@@ -79,7 +79,7 @@ class Lines:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Lines:
-    decoded = _decoded(path, encoding)
+    decoded = _decode_file(path, encoding)
     pieces = [pl.Series("raw", piece, pl.String) for piece in _pieces(unify_line_ends(decoded.text))]
     lines = pl.concat(pieces) if pieces else pl.Series("raw", [], pl.String)
     first_end = re.search("\r\n?|\n", decoded.text)
@@ -97,7 +97,7 @@ def read_lines(path: Path, encoding: str | None = None) -> Lines:
     return Lines(path, lines, replace(decoded, text=""), dialects.sniff(lines.head(_SAMPLE_LINES).to_list()), *ends)
 
 
-def _decoded(path: Path, encoding: str | None) -> Decoded:
+def _decode_file(path: Path, encoding: str | None) -> Decoded:
     data = storage.read_bytes(path, "list", limits.LIST_BYTES)
     refuse_binary(path, data)
     return decode(data, path, encoding)
@@ -118,12 +118,12 @@ def parse(source: Lines, layout: Layout, exists: Callable[[str], bool] = lambda 
     odd = rows.filter(_is_odd(layout, source.dialect))
     if odd.is_empty():
         return rows
-    repaired = _repaired(odd, source, layout, exists)
+    repaired = _repair_lines(odd, source, layout, exists)
     return pl.concat([rows.join(odd.select("line"), on="line", how="anti"), repaired], how="diagonal").sort("line")
 
 
 def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
-    raw = _stripped(lines) if layout.trims else lines
+    raw = _strip(lines) if layout.trims else lines
     rows = _cells(raw, layout.fields).with_columns(
         raw=raw,
         line=pl.int_range(1, len(raw) + 1, dtype=pl.Int32),
@@ -135,7 +135,7 @@ def _as_the_trainer_reads(lines: pl.Series, layout: Layout) -> pl.DataFrame:
     return columns.completed(rows, columns.LISTED)
 
 
-def _stripped(lines: pl.Series) -> pl.Series:
+def _strip(lines: pl.Series) -> pl.Series:
     """The text is most of a list's memory, so it is copied only if it has to change."""
     is_padded = lines.str.contains(f"^[{WHITESPACE}]|[{WHITESPACE}]$")
     return lines.str.strip_chars(WHITESPACE) if is_padded.any() else lines
@@ -170,7 +170,7 @@ def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
     )
 
 
-def _repaired(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[str], bool]) -> pl.DataFrame:
+def _repair_lines(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[str], bool]) -> pl.DataFrame:
     raw = dict(zip(odd["line"], odd["raw"], strict=True))
     meanings: dict[int, Meaning] = {}
     for number in raw:

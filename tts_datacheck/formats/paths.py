@@ -43,6 +43,11 @@ def as_listed(path: pl.Expr, base: Path) -> pl.Expr:
     return path.str.strip_prefix(base.absolute().as_posix().rstrip("/") + "/")
 
 
+def folder_at(path: Path) -> Path:
+    """A folder itself, or the one that holds a file."""
+    return path if path.is_dir() else path.parent
+
+
 def walk_files(folder: Path, skip: Path | None = None) -> Iterator[str]:
     return filterfalse(_UNLISTABLE.search, _every_file(folder, skip))
 

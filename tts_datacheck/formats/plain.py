@@ -167,7 +167,7 @@ FORMATS = Registry("tts_datacheck.formats", PlainFormat, f"{__name__}:BUILT_IN")
 
 def recognise(context: Context, path: Path) -> PlainFormat:
     """The latest format is asked first: so plug-ins come before the built-in ones, and a table is the last resort."""
-    return next(form for form in reversed(list(FORMATS.values())) if form.recognise(context, path))
+    return next(plain for plain in reversed(list(FORMATS.values())) if plain.recognise(context, path))
 
 
 def format_of_split(context: Context, name: str, path: Path | None) -> Format | None:

@@ -29,6 +29,9 @@ _LARGE_DROP = 0.1
 # When in a run a trainer stops, as templates for `Crash.when`.
 AT_START = "The trainer stops with {exception} at start-up."
 AT_FIRST_STEP = "The trainer stops with {exception} at the first step."
+AT_FIRST_ROW = "The trainer stops with {exception} at the first row."
+AT_FIRST_EPOCH_END = "The trainer stops with {exception} at the end of the first epoch."
+AT_THE_BATCH = "The trainer stops with {exception} when it batches such a row."
 AT_THE_ROW = "The trainer stops with {exception} when it loads such a row."
 
 

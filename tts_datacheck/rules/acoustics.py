@@ -4,6 +4,7 @@ import polars as pl
 
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import Thresholds, rule
+from tts_datacheck.rules.wording import round_off
 
 # A shorter clip may hold no pause and no stop, in which a room or a background would show.
 _LONG_ENOUGH = pl.col("seconds") >= 2
@@ -18,10 +19,6 @@ def _echoes(limits: Thresholds) -> pl.Expr:
         & (limits["reverb_fall_db"] > _FALL)
         & (pl.col("steepest_rise") / _FALL).is_between(*_RISE_OVER_FALL)
     )
-
-
-def _whole(value: pl.Expr) -> pl.Expr:
-    return value.round().cast(pl.Int32, strict=False)
 
 
 @rule(thresholds={"voice_distance": 3.3}, needs_listen=True)
@@ -54,7 +51,7 @@ def background_sound(limits: Thresholds) -> Check:
         "Listen in the report. Separate the voice with a vocal remover, or use"
         " `datacheck fix --listen --drop background-sound`.",
         _LONG_ENOUGH & heard & ~_echoes(limits),
-        detail=pl.format("about {} dB under the voice", _whole(-level)),
+        detail=pl.format("about {} dB under the voice", round_off(-level)),
         badness=level,
     )
 
@@ -67,7 +64,7 @@ def reverb(limits: Thresholds) -> Check:
         "Listen in the report. Record them again nearer the microphone, remove the reverb, or use"
         " `datacheck fix --listen --drop reverb`.",
         _echoes(limits),
-        detail=pl.format("sound fades by {} dB in 80 ms, and by 25 or more in a dry room", _whole(_FALL)),
+        detail=pl.format("sound fades by {} dB in 80 ms, and by 25 or more in a dry room", round_off(_FALL)),
         badness=-_FALL,
     )
 

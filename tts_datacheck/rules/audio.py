@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tts_datacheck.core.columns import IS_AUDIO as IS_AUDIO
-from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
+from tts_datacheck.core.columns import IS_AUDIO, ON_DISK, READS_AS_WAV
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tts_datacheck.core import words
+from tts_datacheck.core.columns import USED
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
@@ -12,6 +13,10 @@ from tts_datacheck.rules.wording import SECONDS
 
 _JOIN = "Join them to a neighbouring clip, or take the rows out."
 _CUT = "Cut them into shorter clips."
+# Templates for `under_seconds` that several trainers use.
+NO_SPECTROGRAM = "Clips are under {seconds:.3g} s, too little for a spectrogram"
+NO_BUCKET = "Clips are under {seconds:.3g} s, too short for the sampler's first bucket"
+_UNDER_THE_LEAST = "Clips are under {seconds:.3g} s, the least that the trainer takes"
 
 
 def _counted_as(length: pl.Expr) -> pl.Expr:
@@ -22,11 +27,10 @@ def _counted_as(length: pl.Expr) -> pl.Expr:
 def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
     """The clip is too short for the trainer. A sampler leaves out whatever is not over its first boundary, and
     takes the length from the file's size, so a compressed or low-rate file counts as shorter than it is."""
-    seconds = lowest * frame_seconds
     summary = Message(
         "Clips are too short for the first bucket, which starts above {frames} frames ({seconds:.2f} s)",
         frames=lowest,
-        seconds=seconds,
+        seconds=lowest * frame_seconds,
     )
     return Check(summary, _JOIN, length <= lowest, detail=_counted_as(length), badness=-length)
 
@@ -34,18 +38,17 @@ def under_buckets(length: pl.Expr, lowest: int, frame_seconds: float) -> Check:
 @rule(name="too-short")
 def under_segment(frames: pl.Expr, segment: int, frame_seconds: float) -> Check:
     """Each step also cuts a segment of fixed length out of every clip, which a shorter clip cannot supply."""
-    seconds = segment * frame_seconds
     summary = Message(
         "Clips are shorter than one training segment of {frames} frames ({seconds:.2f} s)",
         frames=segment,
-        seconds=seconds,
+        seconds=segment * frame_seconds,
     )
     advice = "Join them to a neighbouring clip, take the rows out, or lower train.segment_size."
     return Check(summary, advice, frames < segment, detail=pl.format("{} frames", frames), badness=-frames)
 
 
 @rule(name="too-short")
-def under_seconds(seconds: pl.Expr, least: float, template: str) -> Check:
+def under_seconds(seconds: pl.Expr, least: float, template: str = _UNDER_THE_LEAST) -> Check:
     """Some trainers have a least duration of their own."""
     return Check(Message(template, seconds=least), _JOIN, seconds < least, detail=SECONDS, badness=-seconds)
 
@@ -69,11 +72,10 @@ def over_buckets(length: pl.Expr, highest: int, frame_seconds: float) -> Check:
         )
         return sentences(convert if misjudged else "", *((_CUT, admit) if longest else ()))
 
-    seconds = highest * frame_seconds
     summary = Message(
         "Clips are too long for the last bucket, which ends at {frames} frames ({seconds:.1f} s)",
         frames=highest,
-        seconds=seconds,
+        seconds=highest * frame_seconds,
     )
     return Check(summary, advice, length > highest, detail=_counted_as(length), badness=length)
 
@@ -165,6 +167,10 @@ def lost_to_shift(where: pl.Expr) -> Check:
 def nothing_to_train(why: str, advice: str, where: pl.Expr | bool = True, general: str = "") -> Check:
     """No batch can be made: every row is left out, or there are fewer rows than one batch takes."""
     return Check(why, advice, where, whole=True, general=general or why)
+
+
+def no_row_left(why: str, advice: str = "Cure what leaves the rows out.") -> Check:
+    return nothing_to_train(why, advice, ~USED.any())
 
 
 @rule()

@@ -23,7 +23,7 @@ def config_syntax(what: str, applies: bool = True) -> Check:
 def missing_key(edits: tuple[Edit, ...], unknown: tuple[str, ...] = ()) -> Check:
     """A key that the trainer needs is not in the config."""
     keys = (*(edit.name for edit in edits), *unknown)
-    usual = words.some(f"{'.'.join(edit.key)} = {_value(edit.value)}" for edit in edits)
+    usual = words.some(f"{edit.name} = {_value(edit.value)}" for edit in edits)
     advice = sentences(
         Message("Add {settings}, as `datacheck fix` does.", settings=usual) if edits else "",
         Message("Set {keys} yourself.", keys=words.some(unknown)) if unknown else "",

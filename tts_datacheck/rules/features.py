@@ -9,7 +9,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import with_details
+from tts_datacheck.rules.wording import advise_rerun, advise_run, with_details
 
 _DELETE = (
     "Delete those cache files, and the trainer makes them again. `datacheck fix` uses copies of the clips that have"
@@ -43,17 +43,14 @@ def _remake(step: str) -> str:
 @rule()
 def missing_step(path: Path, step: str, missing: bool, summary: str = "") -> Check:
     """A file or folder that a preprocessing step should have made is not there. Such steps often fail silently."""
-    name, step = path.name, as_message(step)
     summary = summary or Message("{path} does not exist", path=words.shown(path))
     general = Message(
         "Preprocessing never made {name} in the experiment folder: {step} failed silently, did not run, or ran under"
         " another name",
-        name=name,
-        step=step,
+        name=path.name,
+        step=as_message(step),
     )
-    return Check(
-        summary, Message("Run {step}, and read its console output.", step=step), missing, file=path, general=general
-    )
+    return Check(summary, advise_run(step), missing, file=path, general=general)
 
 
 @rule()
@@ -104,8 +101,7 @@ def missing_row(table: str, step: str, where: pl.Expr) -> Check:
 def missing_feature(name: str, what: str, step: str) -> Check:
     """It may be a feature file."""
     summary = Message("Rows have no {feature}", feature=as_message(what))
-    advice = Message("Run {step} again.", step=as_message(step))
-    return Check(summary, advice, pl.col(f"{name}_state") != "ok", detail=_file(name))
+    return Check(summary, advise_rerun(step), pl.col(f"{name}_state") != "ok", detail=_file(name))
 
 
 @rule()
@@ -155,11 +151,10 @@ def broken_cache() -> Check:
 @rule()
 def stale_cache_folder(what: str, folder: str, fresh: Edit, where: pl.Expr) -> Check:
     """The trainer keeps its work in a folder, under names that stay the same when a clip or a text is changed."""
-    key = fresh.name
     advice = Message(
         "Delete {folder}, or set {key} to a new folder, as the command from `datacheck fix` does.",
         folder=folder,
-        key=key,
+        key=fresh.name,
     )
     return Check(Message("The cache holds {contents}", contents=as_message(what)), advice, where, edits=(fresh,))
 
@@ -167,8 +162,7 @@ def stale_cache_folder(what: str, folder: str, fresh: Edit, where: pl.Expr) -> C
 @rule(name="missing-step")
 def step_not_run(what: str, step: str, where: pl.Expr) -> Check:
     """Or no row at all has the feature that it makes."""
-    advice = Message("Run {step}, and read its console output.", step=as_message(step))
-    return Check(Message("No row has a {feature}", feature=as_message(what)), advice, where)
+    return Check(Message("No row has a {feature}", feature=as_message(what)), advise_run(step), where)
 
 
 @rule()

@@ -35,9 +35,9 @@ def other_list(key: str, named: str, scanned: Path, differs: bool) -> Check:
 
 
 @rule(symptom="(?!)")  # none: it looks like any missing file
-def plain_corpus(form: str, applies: bool) -> Check:
+def plain_corpus(shape: str, applies: bool) -> Check:
     """The data is a plain corpus, such as LJSpeech's metadata.csv, and not yet in the form that the trainer reads."""
-    summary = Message("This is a plain corpus, but the trainer reads {form}", form=as_message(form))
+    summary = Message("This is a plain corpus, but the trainer reads {form}", form=as_message(shape))
     return Check(summary, "`datacheck fix` converts it.", applies)
 
 
@@ -123,7 +123,7 @@ def wrong_separator() -> Check:
 
 
 @rule(symptom=r"unpack (?!.*got 1\))")
-def wrong_columns(form: str, hint: str = "") -> Check:
+def wrong_columns(shape: str, hint: str = "") -> Check:
     """A line has too many or too few columns. A bar inside a transcript counts as a separator, even within quotes."""
 
     def advice(rows: pl.DataFrame) -> str:
@@ -133,14 +133,14 @@ def wrong_columns(form: str, hint: str = "") -> Check:
 
     detail = pl.format("{} columns: {}", "field_count", _RAW)
     return Check(
-        Message("Lines are not of the form {form}", form=as_message(form)), advice, FORM == "columns", detail=detail
+        Message("Lines are not of the form {form}", form=as_message(shape)), advice, FORM == "columns", detail=detail
     )
 
 
 @rule()
-def too_few_columns(form: str) -> Check:
+def too_few_columns(shape: str) -> Check:
     """A line has its transcript, but the trainer looks for it in a later column, which is absent or empty."""
-    summary = Message("Lines have no transcript in the last column of {form}", form=as_message(form))
+    summary = Message("Lines have no transcript in the last column of {form}", form=as_message(shape))
     return Check(summary, "Repeat it there, as `datacheck fix` does.", FORM == "short", detail=_RAW)
 
 

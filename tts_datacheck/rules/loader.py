@@ -9,7 +9,7 @@ from tts_datacheck.rules.registry import rule
 from tts_datacheck.rules.wording import commonest
 
 
-def _observed(summary: str, advice: str, seen: pl.Expr, particulars: Wording = "") -> Check:
+def _report(summary: str, advice: str, seen: pl.Expr, particulars: Wording = "") -> Check:
     return Check(summary, advice, seen.is_not_null(), detail=seen, particulars=particulars)
 
 
@@ -22,14 +22,14 @@ def _first_error(rows: pl.DataFrame) -> str:
 def loader_raises(seen: pl.Expr) -> Check:
     """In a trial run, the trainer's own dataset raised an exception, or ended Python, while it loaded the row."""
     advice = "Repair or make again what the error names, or let `datacheck fix` set the rows aside."
-    return _observed("Loading fails", advice, seen, _first_error)
+    return _report("Loading fails", advice, seen, _first_error)
 
 
 @rule()
 def nothing_loads(seen: pl.Expr, cause: str) -> Check:
     """In a trial run, every training row raised an exception, so the rows are hardly to blame."""
     advice = cause or "Look at the config, the preprocessing and the installed packages before the rows."
-    return _observed("No training row loads", advice, seen, _first_error)
+    return _report("No training row loads", advice, seen, _first_error)
 
 
 @rule()
@@ -39,7 +39,7 @@ def loader_hangs(seen: pl.Expr) -> Check:
         "If they are only slow, raise --patience. Otherwise check their files, or let `datacheck fix` set the rows"
         " aside."
     )
-    return _observed("Loading does not end", advice, seen)
+    return _report("Loading does not end", advice, seen)
 
 
 @rule()
@@ -49,7 +49,7 @@ def unbatchable(seen: pl.Expr) -> Check:
         "Look for another number of channels, or features from other settings. Make them again, or let `datacheck"
         " fix` set the rows aside."
     )
-    return _observed("Rows load, but do not fit into a batch with others", advice, seen, _first_error)
+    return _report("Rows load, but do not fit into a batch with others", advice, seen, _first_error)
 
 
 @rule(name="unbatchable")
@@ -63,14 +63,14 @@ def never_loaded(seen: pl.Expr) -> Check:
     """In a trial run, the row reached no batch on any GPU in any epoch: the dataset filtered it out, the sampler never
     picked it, or another row was loaded in its place."""
     advice = "The usual causes are a clip or a text that is too short or too long, and a missing file."
-    return _observed("Rows reach no batch", advice, seen, commonest)
+    return _report("Rows reach no batch", advice, seen, commonest)
 
 
 @rule()
 def non_finite_item(seen: pl.Expr) -> Check:
     """In a trial run, the loader returned NaN or infinity for the row."""
     advice = "Make the clips and their features again, or let `datacheck fix` set the rows aside."
-    return _observed("The loader returns NaN or infinity", advice, seen)
+    return _report("The loader returns NaN or infinity", advice, seen)
 
 
 @rule()
@@ -81,7 +81,7 @@ def silent_item(seen: pl.Expr) -> Check:
         "If the clips do have sound, check their sample format and their features. Repair them, or let `datacheck"
         " fix` set the rows aside."
     )
-    return _observed("The loader returns silence", advice, seen)
+    return _report("The loader returns silence", advice, seen)
 
 
 @rule()
@@ -91,13 +91,13 @@ def unscaled_item(seen: pl.Expr) -> Check:
         "Save the clips in the sample format that the trainer's own preprocessing writes, or let `datacheck fix` set"
         " the rows aside."
     )
-    return _observed("The loader returns samples far beyond full scale", advice, seen)
+    return _report("The loader returns samples far beyond full scale", advice, seen)
 
 
 @rule()
 def loader_prints(seen: pl.Expr) -> Check:
     """In a trial run, the loader printed something for a few rows, which is how many report an error that they hide."""
-    return _observed("The loader prints a message for these rows only", "Read it, and check the rows.", seen)
+    return _report("The loader prints a message for these rows only", "Read it, and check the rows.", seen)
 
 
 @rule()

@@ -6,6 +6,7 @@ from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
 from tts_datacheck.rules.registry import Thresholds, rule
+from tts_datacheck.rules.wording import round_off
 
 _AUDIBLE = ~SILENT
 # Pauses count half.
@@ -124,7 +125,7 @@ def loudness_outlier(limits: Thresholds) -> Check:
 def noisy(limits: Thresholds) -> Check:
     """Steady noise is loud against the voice. It is estimated from pauses and from the gaps between harmonics."""
     snr = pl.col("snr").cast(pl.Float64)
-    detail = pl.format("voice {} dB over the noise", snr.round().cast(pl.Int32, strict=False))
+    detail = pl.format("voice {} dB over the noise", round_off(snr))
     advice = "Listen to the worst in the report. Denoise them, or use `datacheck fix --drop noisy`."
     # A short clip may have no pause, and then its consonants pass for noise.
     seconds = pl.col("seconds")
@@ -137,7 +138,7 @@ def hum(limits: Thresholds) -> Check:
     """The mains hums behind the voice, at multiples of 50 or 60 Hz. It comes from a cable, a lamp or a power supply,
     so it is usually in every clip of a sitting."""
     level = pl.col("hum_level").cast(pl.Float64)
-    detail = pl.format("{} Hz, {} dB under the voice", "mains_hertz", (-level).round().cast(pl.Int32, strict=False))
+    detail = pl.format("{} Hz, {} dB under the voice", "mains_hertz", round_off(-level))
     advice = (
         "Take it out with a notch or hum filter in an audio editor, for the whole sitting. If only a few clips have it,"
         " use `datacheck fix --drop hum`."

@@ -4,6 +4,7 @@ import polars as pl
 
 from tts_datacheck.core.results import Check
 from tts_datacheck.rules.registry import rule
+from tts_datacheck.rules.wording import round_off
 
 
 @rule()
@@ -15,7 +16,7 @@ def draft_transcript() -> Check:
         "Listen and correct them in the report, where the least sure come first. A .txt, .srt or .vtt named as the"
         " recording would be used instead.",
         confidence.is_not_null(),
-        detail=pl.format("{}% sure", (100 * confidence).round().cast(pl.Int32)),
+        detail=pl.format("{}% sure", round_off(100 * confidence)),
         badness=1 - confidence,
     )
 

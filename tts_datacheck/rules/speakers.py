@@ -11,7 +11,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Joined, Message, as_message, sentences
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import commonest, quoted, with_details
+from tts_datacheck.rules.wording import commonest, quote, with_details
 
 _SPEAKER = pl.col("speaker")
 _ID = pl.col("speaker_id")
@@ -23,7 +23,7 @@ def speaker_not_a_number() -> Check:
     """The speaker column must hold a whole number, and holds a name or a number such as `1.0`."""
     where = _SPEAKER.is_not_null() & _ID.is_null()
     summary = "Speakers are not plain whole numbers"
-    return Check(summary, _RENUMBERS, where, detail=quoted("speaker"), particulars=commonest)
+    return Check(summary, _RENUMBERS, where, detail=quote("speaker"), particulars=commonest)
 
 
 @rule()
@@ -40,7 +40,7 @@ def unknown_speaker(known: Collection[str], key: str) -> Check:
     summary = with_details("The config's {key} has no speaker {details}", key=key)
     correct = Message("Correct the name, or add it to {key}, as `datacheck fix` does.", key=key)
     advice = sentences(correct, Message("It has: {names}.", names=words.some(known)) if known else "It has: nobody.")
-    return Check(summary, advice, ~_SPEAKER.is_in(list(known)), detail=quoted("speaker"), general_advice=correct)
+    return Check(summary, advice, ~_SPEAKER.is_in(list(known)), detail=quote("speaker"), general_advice=correct)
 
 
 @rule()
@@ -59,7 +59,7 @@ def similar_speakers(groups: Sequence[Sequence[str]]) -> Check:
     advice = "`datacheck fix` gives them one spelling. If they are different people, add --ignore similar-speakers."
     rarer = [name for group in groups for name in group[1:]]
     summary = "Speakers differ only in case or spaces"
-    return Check(summary, advice, _SPEAKER.is_in(rarer), detail=quoted("speaker"), particulars=names)
+    return Check(summary, advice, _SPEAKER.is_in(rarer), detail=quote("speaker"), particulars=names)
 
 
 def chosen(asked: str, names: Collection[str]) -> str:

@@ -11,7 +11,7 @@ from tts_datacheck.core import languages, words
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Check, Edit
 from tts_datacheck.rules.registry import rule
-from tts_datacheck.rules.wording import quoted, with_details
+from tts_datacheck.rules.wording import advise_rerun, quote, with_details
 
 _LENGTH = pl.col("text_length")
 _TOKENS = pl.col("tokens")
@@ -239,7 +239,7 @@ def unknown_language(known: Collection[str]) -> Check:
         languages=", ".join(known),
     )
     where = ~pl.col("language").is_in(list(known))
-    return Check(with_details("The trainer has no language {details}"), advice, where, detail=quoted("language"))
+    return Check(with_details("The trainer has no language {details}"), advice, where, detail=quote("language"))
 
 
 @rule(name="wrong-language")
@@ -262,15 +262,14 @@ def missing_language() -> Check:
 @rule()
 def bad_numbers(summary: str, where: pl.Expr, step: str) -> Check:
     """A column of numbers that preprocessing wrote, such as the tones, is malformed or does not fit the phonemes."""
-    return Check(summary, Message("Run {step} again.", step=as_message(step)), where)
+    return Check(summary, advise_rerun(step), where)
 
 
 @rule()
 def raw_text(edit: Edit) -> Check:
     """The config says that the text is not yet cleaned, and the trainer's code for that case is broken."""
-    key = ".".join(edit.key)
-    advice = Message("Clean the text with the trainer's preprocessing, and set {key} to true.", key=key)
-    return Check(Message("{key} is not true", key=key), advice, pl.col("is_row"), edits=(edit,))
+    advice = Message("Clean the text with the trainer's preprocessing, and set {key} to true.", key=edit.name)
+    return Check(Message("{key} is not true", key=edit.name), advice, pl.col("is_row"), edits=(edit,))
 
 
 @rule(thresholds={"rare_symbol_rows": 2})

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Message, as_message
 
 SECONDS = pl.format("{} s", pl.col("seconds").round(2))
 
@@ -23,5 +23,17 @@ def with_details(template: str, /, **values: object) -> Callable[[pl.DataFrame],
     return lambda rows: Message(template, details=commonest(rows), **values)
 
 
-def quoted(column: str) -> pl.Expr:
+def quote(column: str) -> pl.Expr:
     return pl.format('"{}"', pl.col(column))
+
+
+def advise_rerun(step: str) -> str:
+    return Message("Run {step} again.", step=as_message(step))
+
+
+def advise_run(step: str) -> str:
+    return Message("Run {step}, and read its console output.", step=as_message(step))
+
+
+def round_off(value: pl.Expr) -> pl.Expr:
+    return value.round().cast(pl.Int32, strict=False)

@@ -47,7 +47,7 @@ class AmbiguousError(DatacheckError):
 
 
 def discover(options: ScanOptions) -> Found:
-    options = _validated(options)
+    options = _validate(options)
     files = FileCache()
     config = read_watched(options.config, options, files) if options.config else None
     context = _with_form(
@@ -55,7 +55,7 @@ def discover(options: ScanOptions) -> Found:
     )
     context, overlooked = _with_list_in_folder(context)
     # A checkout tells relatives apart, and the root depends on the trainer, so the first choice is provisional.
-    root, origin = _root(_ranked(context)[0][1], context)
+    root, origin = _root(_rank(context)[0][1], context)
     context = replace(context, root=root)
     trainer = _choose(context)
     if options.script and options.script not in trainer.scripts:
@@ -82,7 +82,7 @@ def with_own_validation(context: Context) -> Context:
     return replace(context, options=replace(context.options, val=context.target))
 
 
-def _validated(options: ScanOptions) -> ScanOptions:
+def _validate(options: ScanOptions) -> ScanOptions:
     """With absolute paths that exist."""
     if options.target is None and options.config is None and not options.settings:
         raise DatacheckError(
@@ -122,14 +122,14 @@ def _with_form(context: Context) -> Context:
     target = context.target
     if target is None:
         return replace(context, source_format=None)
-    form = recognise(context, target)
-    is_nobodys = form.is_opaque
+    plain = recognise(context, target)
+    is_nobodys = plain.is_opaque
     if target.is_file() and not is_nobodys:
         source = context.lines(target)
         refuse_list(target, source.dialect.names, [row[0] for row in source.sample if len(row) == 1])
         is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
     is_foreign = is_nobodys or (_is_corpus(context) and not _owners(context))
-    return replace(context, source_format=form if is_foreign else None)
+    return replace(context, source_format=plain if is_foreign else None)
 
 
 def _is_corpus(context: Context) -> bool:
@@ -201,7 +201,7 @@ def _refuse_two_lists(trainer: Trainer, context: Context) -> None:
 
 def _is_assumed(trainer: Trainer, context: Context) -> bool:
     is_told = context.options.trainer or context.is_configured or is_checkout(trainer, context.root)
-    return not is_told and (Fit.CERTAIN, trainer) not in _ranked(context)
+    return not is_told and (Fit.CERTAIN, trainer) not in _rank(context)
 
 
 def _owners(context: Context) -> list[tuple[int, Trainer]]:
@@ -231,7 +231,7 @@ def _meant(context: Context) -> list[tuple[int, Trainer]]:
     return [item for item in fits if name or context.config or item[0] == Fit.CERTAIN]
 
 
-def _ranked(context: Context) -> list[tuple[int, Trainer]]:
+def _rank(context: Context) -> list[tuple[int, Trainer]]:
     """The trainers that fit, best first."""
     fits = _meant(context)
     if not fits and context.target and not context.source_format:
@@ -243,7 +243,7 @@ def _ranked(context: Context) -> list[tuple[int, Trainer]]:
 
 def _choose(context: Context) -> Trainer:
     scored = [
-        (fit + _CHECKOUT_WEIGHT * is_checkout(trainer, context.root), fit, trainer) for fit, trainer in _ranked(context)
+        (fit + _CHECKOUT_WEIGHT * is_checkout(trainer, context.root), fit, trainer) for fit, trainer in _rank(context)
     ]
     best = [item for item in scored if item[0] == max(score for score, _, _ in scored)]
     if len(best) > 1 and best[0][1] > Fit.RELATIVE:

@@ -10,9 +10,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
-from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
-from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
@@ -81,9 +79,9 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
     if rows.height >= _FEWEST_ROWS and not context.source_format:
         yield from _files_for_text(rows, context.root)
         if signs or not in_checkout:
-            if isinstance(form := setup.training.format, FileList):
-                yield from _extra_columns(rows, form.layout.counts[-1])
-            yield from _absent_features(rows, setup, scan.findings, absolute(context.options.out or DEFAULT_OUT))
+            if isinstance(list_format := setup.training.format, FileList):
+                yield from _extra_columns(rows, list_format.layout.counts[-1])
+            yield from _absent_features(rows, setup, scan.findings, context.out)
 
 
 def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[ForkSign]:

@@ -15,6 +15,7 @@ from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
+from tts_datacheck.formats.paths import folder_at
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
 from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, only, passes_on, unchecked
@@ -311,7 +312,7 @@ class Detect:
 
 def config_beside(target: Path) -> Path:
     """For a trainer that keeps config.json in the folder of its list."""
-    return (target if target.is_dir() else target.parent) / "config.json"
+    return folder_at(target) / "config.json"
 
 
 @dataclass(frozen=True)

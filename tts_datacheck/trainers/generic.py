@@ -10,6 +10,7 @@ from tts_datacheck.formats.plain import Manifest, recognise
 from tts_datacheck.rules import audio, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Step, notes, only, warns
+from tts_datacheck.trainers.shared.raw import EMPTY_SET, clip_steps, unusable
 
 _NO_TRAINER = (
     "No trainer was named, so only what all of them need was checked: that the clips can be read, how they sound, and"
@@ -23,11 +24,11 @@ def setup(context: kit.Context) -> kit.Setup:
         raise kit.DatacheckError(
             "Name the corpus to check: a metadata.csv, a JSON Lines manifest or a folder of audio."
         )
-    found = [_split(context, kit.TRAIN, target, kit.NO_CLIPS)]
+    found = [_split(context, kit.TRAIN, target, EMPTY_SET)]
     if validation:
         empty = splits.empty_validation(advice="Move a few rows into it, or leave out --val.")
         split = _split(
-            context, kit.VALIDATION, validation, replace(kit.unusable(empty), then="Most trainers stop on that.")
+            context, kit.VALIDATION, validation, replace(unusable(empty), then="Most trainers stop on that.")
         )
         found.append(replace(split, output=f"validation{''.join(Path(split.output).suffixes)}"))
     return kit.Setup(
@@ -44,14 +45,14 @@ def setup(context: kit.Context) -> kit.Setup:
 
 
 def _split(context: kit.Context, name: str, path: Path, if_empty: Step) -> kit.Split:
-    form = recognise(context, path)
-    route = (kit.unusable(form.check_lines(context, path)), if_empty, *kit.clip_steps(), _mixed_formats)
-    if not form.output:
+    plain = recognise(context, path)
+    route = (unusable(plain.check_lines(context, path)), if_empty, *clip_steps(), _mixed_formats)
+    if not plain.output:
         return kit.Split(
-            name=name, format=Manifest(), path=path, route=route, output=Manifest.output, source_format=form
+            name=name, format=Manifest(), path=path, route=route, output=Manifest.output, source_format=plain
         )
-    split = kit.Split(name=name, format=form, path=path, route=route, output=form.name_output(context, path))
-    return replace(split, file_gates=lambda: form.saving_gates(context, path))
+    split = kit.Split(name=name, format=plain, path=path, route=route, output=plain.name_output(context, path))
+    return replace(split, file_gates=lambda: plain.saving_gates(context, path))
 
 
 def _mixed_formats(state: kit.Walk) -> None:

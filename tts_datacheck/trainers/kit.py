@@ -4,29 +4,28 @@ A trainer imports the words of a route by name (`crashes`, `drops`, `only`, `Cra
 `kit.Name`. The rules are in `tts_datacheck.rules`, and steps that trainers have in common in `shared/`.
 """
 
-from tts_datacheck.config.read import MISSING, Config, read_config
+from tts_datacheck.config.read import MISSING, Config, read_if_valid
 from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV, TEXT_AS_READ, USED
 from tts_datacheck.core.decoding import BOM, Decoded
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.messages import Message, sentences
-from tts_datacheck.core.options import DEFAULT_OUT, setting_text
+from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin, worded
-from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, Naming, absent
 from tts_datacheck.formats.clips import SpeakerFolders
 from tts_datacheck.formats.corpus import Finder
-from tts_datacheck.formats.delimited import NO_FILE, FileList, column_doubts, needs_utf8, write_lines, write_list
-from tts_datacheck.formats.filelist import Lines, parse
-from tts_datacheck.formats.layout import AUDIO_NAME, Layout, other_field
-from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.formats.paths import FreeNames, as_listed, locate, unused_name
-from tts_datacheck.formats.plain import AudioFolder, commonest_rate, format_of_split
-from tts_datacheck.formats.table_columns import table_layout
+from tts_datacheck.formats.delimited import NO_FILE, FileList, needs_locale, needs_utf8, write_list
+from tts_datacheck.formats.filelist import Lines
+from tts_datacheck.formats.layout import AUDIO_NAME, Layout
+from tts_datacheck.formats.paths import FreeNames, folder_at, locate, unused_name
+from tts_datacheck.formats.plain import commonest_rate, format_of_split
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets, ceil_div, fills_batch, only_first_batch, outgrows_batch, plain_batches
 from tts_datacheck.route.walk import (
+    AT_FIRST_EPOCH_END,
+    AT_FIRST_ROW,
     AT_FIRST_STEP,
     AT_START,
+    AT_THE_BATCH,
     AT_THE_ROW,
     Computed,
     Step,
@@ -46,7 +45,6 @@ from tts_datacheck.route.walk import (
 )
 from tts_datacheck.rules.features import dimension, rank
 from tts_datacheck.trainers.base import (
-    RAW_STAGE,
     SINGING,
     Amount,
     AudioFormat,
@@ -79,7 +77,6 @@ from tts_datacheck.trainers.checkpoints.base import (
     PARTS,
     RESETS,
     SIZES,
-    STALE_OPTIMIZER,
     STRICT,
     TAKES_WHAT_FITS,
     CheckpointLoader,
@@ -89,22 +86,19 @@ from tts_datacheck.trainers.checkpoints.base import (
     MisfitKind,
     Objects,
     Reaction,
-    Start,
     Weights,
     expectation,
 )
 from tts_datacheck.trainers.settings import SettingsReader, may_refuse
-from tts_datacheck.trainers.shared.acoustics import NOT_JSON, TRAINING_KEYS, Acoustics, read_acoustics, resampled
+from tts_datacheck.trainers.shared.acoustics import NOT_JSON, Acoustics, read_acoustics, resampled
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.shared.raw import (
-    NO_CLIPS,
-    clip_steps,
+    NOT_PREPROCESSED,
     configured_rate,
     plain_derive,
     raw_folder,
     raw_list,
     raw_setup,
-    unusable,
 )
 from tts_datacheck.trainers.shared.texts import (
     ESPEAK_VOICES,
@@ -118,7 +112,6 @@ from tts_datacheck.trainers.shared.texts import (
     TextLimits,
     as_symbols,
     length_of,
-    python_int,
     read_symbols,
     read_text_limits,
     stock_symbols,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tts_datacheck.config.keys import KeyDifferences, nearly
@@ -13,6 +14,7 @@ from tts_datacheck.core.results import Check, Crash, Edit, Gate, Origin, Setting
 from tts_datacheck.formats.base import Context
 from tts_datacheck.route.walk import AT_START, Step, crashes, may_crash, notes, warns
 from tts_datacheck.rules import config as rules
+from tts_datacheck.rules import lists
 from tts_datacheck.trainers.base import RAW_STAGE, ResolvedSettings, Stage
 
 NO_ATTRIBUTE = Crash(
@@ -92,6 +94,10 @@ class SettingsReader:
     ) -> None:
         """The trainer stops if this value is `wrong`. A repair sets the `right` one."""
         self.add(crashes(rules.wrong_value(key, value, must, wrong, right, limit), raises), key)
+
+    def compare_list(self, key: str, named: str, scanned: Path, differs: bool = True) -> None:
+        """Warn if what is scanned is not what the config names."""
+        self.add(warns(lists.other_list(key, named, scanned, differs), "The trainer reads the config's."), key)
 
     def require(self, usual: Mapping[str, Any], raises: Crash | None = None) -> None:
         """Keys that must be there, though the prediction does not use them. `usual` has the shipped values."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, words
-from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
 from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
@@ -20,7 +20,6 @@ from tts_datacheck.repair.jobs import ClipResult, NewClip
 from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of
-from tts_datacheck.rules.audio import IS_AUDIO
 from tts_datacheck.trainers.base import AudioFormat, MadeFrom
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.columns import IS_AUDIO
 from tts_datacheck.core.messages import Message
+from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import training
@@ -25,7 +26,7 @@ _LOST = "Preprocessing prints one error, leaves them out and goes on."
 
 def _is_as_given(context: kit.Context) -> bool:
     """Whether the target is a folder that the user could give to the preprocessing as it is."""
-    return context.source_format is None or isinstance(context.source_format, kit.AudioFolder)
+    return context.source_format is None or isinstance(context.source_format, AudioFolder)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,8 +87,7 @@ def _intake(context: kit.Context) -> Iterator[Step]:
     yield lost(drops(replace(named, advice=advice), "Preprocessing skips a subfolder whose name is not a number."))
     limit = Message("The pretrained model's number of speakers")
     beyond = speakers.speaker_out_of_range(training.STOCK_SPEAKERS, limit)
-    advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
-    yield kit.Gate(replace(beyond, advice=advice), "crash", "Training will stop with IndexError.")
+    yield kit.Gate(replace(beyond, advice=training.NUMBERING), "crash", "Training will stop with IndexError.")
     number = pl.col("speaker_id")
     gaps = number.is_between(number.filter(kit.USED).n_unique(), training.STOCK_SPEAKERS - 1)
     check = replace(
@@ -111,11 +111,7 @@ def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
             batches.under_seconds(seconds, chunk, "Clips are under {seconds:.3g} s, less than one whole chunk"),
             "They yield no slice.",
         )
-    yield drops(
-        batches.under_seconds(
-            seconds, _SHORTEST, "Clips are under {seconds:.3g} s, too short for the sampler's first bucket"
-        )
-    )
+    yield drops(batches.under_seconds(seconds, _SHORTEST, batches.NO_BUCKET))
     if cutting == "Skip":
         advice = 'Choose "Automatic" cutting, or cut them into shorter clips.'
         yield drops(replace(batches.over_seconds(seconds, _LONGEST), advice=advice))
@@ -131,7 +127,7 @@ def _launch(context: kit.Context, rate: int, options: tuple[str, ...], arguments
     )  # a conversion's list has no name of the user's
     stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
     name = kit.unused_name(stem, lambda name: [context.root / "logs" / name])
-    folder, at = kit.absolute(context.options.out or kit.DEFAULT_OUT) / _FOLDER, ("--sample-rate", rate)
+    folder, at = context.out / _FOLDER, ("--sample-rate", rate)
     slicing = words.command([*training.command("preprocess", name), "--dataset-path", folder, *at, *options])
     extracting = words.command([*training.command("extract", name), *at, "--gpu", 0])
     step = Message(

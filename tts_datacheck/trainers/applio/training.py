@@ -15,10 +15,12 @@ from tts_datacheck.route.samplers import length_counts
 from tts_datacheck.rules import audio, batches, config, features, is_of, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find
+from tts_datacheck.trainers.checkpoints.expect import config_value
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.rvc import unit_lists
 from tts_datacheck.trainers.rvc.unit_lists import LAYOUT, MUTE, UNIT_FRAMES
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
+from tts_datacheck.trainers.shared.acoustics import TRAINING_KEYS
 
 SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
 RATE, WIDTH, BATCH_SIZE, VOCODER = "data.sample_rate", "model.text_enc_hidden_dim", "batch_size", "vocoder"
@@ -32,7 +34,7 @@ _TRACKS = (
     kit.Feature("coarse", "coarse pitch track (f0)", _STEP, listed="f0_path"),
     kit.Feature("hertz", "pitch track (f0_voiced)", _STEP, listed="f0nsf_path"),
 )
-_KEYS = {key: value for key, value in kit.TRAINING_KEYS.items() if key not in ("train.epochs", "train.log_interval")}
+_KEYS = {key: value for key, value in TRAINING_KEYS.items() if key not in ("train.epochs", "train.log_interval")}
 _TEMPLATE_KEYS = (
     RATE, "data.hop_length", "data.filter_length", "data.win_length", "data.n_mel_channels", "train.segment_size",
     "model.upsample_rates", "model.upsample_kernel_sizes",
@@ -47,12 +49,13 @@ _TEMPLATES = {
 _UNDECODABLE = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="load_wav_to_torch")
 _NO_LOWEST_LOSS = Crash(
     "AttributeError",
-    "The trainer stops with {exception} at the end of the first epoch.",
+    kit.AT_FIRST_EPOCH_END,
     "'float' object has no attribute 'detach'",
 )
 _OTHER_WIDTH = Crash("RuntimeError", AT_THE_ROW, says="mat1 and mat2 shapes cannot be multiplied", inside="encoders.py")
 _BLAMES_THE_MODEL = "The trainer ends at start-up, with a message that blames the pretrained model."
 _NOT_ENOUGH = 'The trainer prints "Not enough data present in the training set" and ends. The web UI reports success.'
+NUMBERING = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
 _ASSUMED_BATCH = "Applio takes its batch size from the web UI or its command. If that is not 4, give --batch-size."
 _FIXED_PLACE = (
     "Before you train, put the repair in place with `datacheck fix --apply`: Applio reads its list and config only"
@@ -148,8 +151,8 @@ def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
         folder,
         unit_lists.UnitLoader(acoustics, sampler, divisor=None, units=_UNITS, tracks=_TRACKS),
         reader.integer(WIDTH, 768, required=False),
-        _speaker_count(reader, folder, _pretrained(reader, acoustics.rate)),
-        _stored(reader.context.root / "assets/config.json").get("precision") == "fp16",
+        _speaker_count(reader, folder, _find_pretrained(reader, acoustics.rate)),
+        config_value(reader.context.root / "assets/config.json", "precision") == "fp16",
     )
 
 
@@ -165,7 +168,7 @@ def _outdated_config(configured: int, sliced_at: int) -> kit.Check:
     return config.inconsistent_keys(summary, advice, configured != sliced_at, *edits)
 
 
-def _pretrained(reader: kit.SettingsReader, rate: int) -> Path | None:
+def _find_pretrained(reader: kit.SettingsReader, rate: int) -> Path | None:
     """The generator of --checkpoint, or the stock one, which the trainer takes only with its discriminator."""
     root = reader.context.root
     if named := find.named(reader.context):
@@ -181,25 +184,25 @@ def _pretrained(reader: kit.SettingsReader, rate: int) -> Path | None:
 
 
 def _speaker_count(reader: kit.SettingsReader, folder: Path, pretrained: Path | None) -> int | None:
-    count, counted = reader.integer("model.spk_embed_dim", STOCK_SPEAKERS), _stored(folder / "model_info.json")
+    count, counted = (
+        reader.integer("model.spk_embed_dim", STOCK_SPEAKERS),
+        kit.read_if_valid(folder / "model_info.json"),
+    )
     if generator := find.newest(folder, "G_*.pth") or pretrained:
         try:
             count = read_checkpoint(generator).shapes("model")["emb_g.weight"][0]
         except (BrokenCheckpointError, OpaqueCheckpointError, LookupError):
             return None
         reader.note("speakers", count, words.shown(generator))
-    elif type(listed := counted.get("speakers_id")) is int and listed > 0 and "embedder_model" in counted:
+    elif (
+        counted
+        and type(listed := counted.get("speakers_id")) is int
+        and listed > 0
+        and "embedder_model" in counted.data
+    ):
         count = listed
         reader.note("speakers", count, "model_info.json, as no pretrained generator was found")
     return count
-
-
-def _stored(path: Path) -> dict[str, object]:
-    """The trainer does without these files if it cannot read them."""
-    try:
-        return kit.read_config(path).data
-    except kit.DatacheckError:
-        return {}
 
 
 def _route(settings: _Settings) -> Iterator[Step]:
@@ -305,9 +308,8 @@ def _speaker_steps(count: int | None) -> Iterator[Step]:
             pl.col("speaker_id") > 0,
         )
     else:
-        advice = "A subfolder's name becomes its speaker's number. `datacheck fix` numbers the speakers from 0."
-        check = replace(speakers.speaker_out_of_range(count, Message("The model's number of speakers")), advice=advice)
-        yield crashes(check, kit.OUTSIDE_EMBEDDING)
+        check = speakers.speaker_out_of_range(count, Message("The model's number of speakers"))
+        yield crashes(replace(check, advice=NUMBERING), kit.OUTSIDE_EMBEDDING)
 
 
 def _non_finite_step(check: kit.Check, settings: _Settings) -> Step:

@@ -1,6 +1,5 @@
 """Bert-VITS2."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -72,17 +71,16 @@ def config_fit(config: kit.Config) -> kit.Fit:
 
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
-    folders = (home / "models" for home in find.homes(context, setup))
     expects = [
-        generators.table(context, 112),
-        generators.voices(context),
+        generators.expect_symbols(context, 112),
+        generators.expect_speakers(context),
         expect.side(
             "enc_p.ja_bert_proj.weight", 1, 1024, "Japanese BERT features {found} wide", "this version's are 1024"
         ),
-        *generators.generator(context, generators.mels(context)),
+        *generators.expect_generator(context, generators.count_mels(context)),
     ]
-    return generators.in_folder(
-        context, next(filter(os.path.isdir, folders), None), generators.skipping_optimizer(context), expects
+    return generators.plan_in_folder(
+        context, find.subfolder(context, setup, "models"), generators.choose_loader(context), expects
     )
 
 

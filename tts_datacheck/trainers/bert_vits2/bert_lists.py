@@ -219,7 +219,7 @@ def _poisons_weights(check: kit.Check) -> kit.Gate:
 
 
 def bert_steps(
-    bert: kit.Feature, width: pl.Expr, described: str, variable: str, on_nan: list_steps.Reaction = _poisons_weights
+    bert: kit.Feature, width: pl.Expr, described: str, variable: str, on_nan: list_steps.GateMaker = _poisons_weights
 ) -> Iterator[Step]:
     """The loader catches whatever goes wrong, and then uses a variable that it never set."""
     unloaded = Crash("UnboundLocalError", AT_THE_ROW, says=f"local variable '{variable}'")

@@ -5,9 +5,8 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from tts_datacheck.config.read import read_config
+from tts_datacheck.config.read import read_if_valid
 from tts_datacheck.core import words
-from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.checkpoints.base import Expectation, Misfit, MisfitKind, Weights, expectation
@@ -34,16 +33,16 @@ def side(
     """`noun` is a template of `found`, and `setting` a clause. `spare` rows are the model's own, and not counted."""
     found = weights.side(tensor, axis)
     if found is not None and wanted is not None and found - spare != wanted:
-        yield Misfit(kind, _has(weights, Message(noun, found=found - spare), as_message(setting)))
+        yield Misfit(kind, describe_contents(weights, Message(noun, found=found - spare), as_message(setting)))
 
 
-def _has(weights: Weights, contents: str, setting: str) -> str:
+def describe_contents(weights: Weights, contents: str, setting: str) -> str:
     return Message(
         "The checkpoint {name} has {contents}, but {setting}", name=weights.name, contents=contents, setting=setting
     )
 
 
-def _is(key: str, value: object) -> str:
+def describe_setting(key: str, value: object) -> str:
     return Message("{key} is {value}", key=key, value=value)
 
 
@@ -51,7 +50,9 @@ def width(
     context: Context, tensor: str, axis: int, key: str, noun: str = "", kind: MisfitKind = MisfitKind.SIZE
 ) -> Expectation:
     wanted = number(context, key)
-    return side(tensor, axis, wanted, noun or f"{key.rpartition('.')[2]} {{found}}", _is(key, wanted), kind)
+    return side(
+        tensor, axis, wanted, noun or f"{key.rpartition('.')[2]} {{found}}", describe_setting(key, wanted), kind
+    )
 
 
 def symbols(tensor: str, wanted: int | None, setting: str, spare: int = 0) -> Expectation:
@@ -76,7 +77,7 @@ def speakers(weights: Weights, tensor: str, wanted: int | None, key: str, fewest
         yield Misfit(MisfitKind.ABSENT, contents)
     else:
         kind = MisfitKind.SPEAKERS if wanted >= fewest else MisfitKind.EXTRA
-        yield Misfit(kind, _has(weights, words.count(found, "speaker"), _is(key, wanted)))
+        yield Misfit(kind, describe_contents(weights, words.count(found, "speaker"), describe_setting(key, wanted)))
 
 
 @expectation
@@ -93,6 +94,14 @@ def part(weights: Weights, prefix: str, wanted: bool | None, what: str, setting:
             MisfitKind.EXTRA,
             Message("The checkpoint {name} has a {part}, but {setting}", name=name, part=part, setting=setting),
         )
+
+
+def switched_part(context: Context, prefix: str, key: str, what: str, has_it: bool = True) -> Expectation:
+    """A part that the model has if the config's switch is `has_it`."""
+    value = context.given(key)
+    return part(
+        prefix, value == has_it if isinstance(value, bool) else None, what, describe_setting(key, str(value).lower())
+    )
 
 
 @expectation
@@ -148,7 +157,7 @@ def upsampling(
         setting = (
             Message("{key} is {value}, for {purpose}", key=key, value=value, purpose=purpose)
             if purpose
-            else _is(key, value)
+            else describe_setting(key, value)
         )
         values = {
             "name": weights.name,
@@ -183,15 +192,13 @@ def noted_beside(weights: Weights, context: Context, key: str, noun: str) -> Ite
 
 
 def config_value(path: Path, key: str) -> Any:
-    try:
-        return read_config(path).get(key)
-    except DatacheckError:
-        return None
+    config = read_if_valid(path)
+    return config.get(key) if config else None
 
 
 def other_setting(weights: Weights, found: object, wanted: int | None, noun: str, key: str) -> Iterator[Misfit]:
     if _differs(found, wanted):
-        yield Misfit(MisfitKind.SETTING, _made_for(weights, Message(noun, found=found), _is(key, wanted)))
+        yield Misfit(MisfitKind.SETTING, _made_for(weights, Message(noun, found=found), describe_setting(key, wanted)))
 
 
 def _differs(found: object, wanted: int | None) -> bool:

@@ -36,6 +36,10 @@ def homes(context: Context, setup: Setup) -> Iterator[Path]:
         yield from list(path.parents)[:2] if path else ()
 
 
+def subfolder(context: Context, setup: Setup, name: str) -> Path | None:
+    return next(filter(os.path.isdir, (home / name for home in homes(context, setup))), None)
+
+
 def discriminator_of(generator: Path | None) -> Path | None:
     """The file beside it that is named alike, with D for G."""
     if generator is None:

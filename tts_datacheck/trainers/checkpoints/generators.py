@@ -30,7 +30,7 @@ HOPS = {
 }
 STARTS_OVER = Reaction("damage", "The trainer hides the error, and starts at epoch 1 without these weights.")
 NO_PRETRAINED = Reaction("damage", "The trainer then starts from nothing, which takes far more data and time.")
-NO_FILE = Reaction("crash", exception="AssertionError")
+ASSERTS_FILE = Reaction("crash", exception="AssertionError")
 BACK_TO_PRETRAINED = Reaction(
     "damage", "The trainer hides the error, and starts again at epoch 1, from its pretrained model if it has one."
 )
@@ -40,7 +40,7 @@ FORGIVING = CheckpointLoader(needs=COUNTERS, reactions=TAKES_WHAT_FITS, on_error
 RESUMES = replace(FORGIVING, needs=(*COUNTERS, "optimizer"), with_optimizer=OPTIMIZER_FIRST)
 
 
-def generator(
+def expect_generator(
     context: Context, bands: int | None = None, hops: Mapping[expect.Kernels, str] = HOPS, rate: int | None = None
 ) -> list[Expectation]:
     """What the whole family has in common. Give `rate` where users choose that, and the hop follows from it."""
@@ -62,7 +62,7 @@ def generator(
     ]
 
 
-def table(context: Context, stock: int, copied: object = None) -> Expectation:
+def expect_symbols(context: Context, stock: int, copied: object = None) -> Expectation:
     """A symbol that is listed twice has two rows. Some forks have `copied` their table into the config."""
     source = context.source(_TABLE)
     listed = source.constants().get("symbols") if source else copied
@@ -79,16 +79,16 @@ def table(context: Context, stock: int, copied: object = None) -> Expectation:
     )
 
 
-def voices(context: Context, fewest: int = 1) -> Expectation:
-    return expect.speakers(SPEAKERS, expect.number(context, "data.n_speakers"), "data.n_speakers", fewest)
+def expect_speakers(context: Context, key: str = "data.n_speakers", fewest: int = 1) -> Expectation:
+    return expect.speakers(SPEAKERS, expect.number(context, key), key, fewest)
 
 
-def mels(context: Context) -> int | None:
+def count_mels(context: Context) -> int | None:
     uses_mels = context.given("model.use_mel_posterior_encoder") is True
     return 80 if uses_mels else None
 
 
-def in_folder(
+def plan_in_folder(
     context: Context, folder: Path | None, loader: CheckpointLoader, expects: list[Expectation]
 ) -> CheckpointPlan:
     """For trainers whose one way to fine-tune is to resume from files that the user puts into the run's folder."""
@@ -98,11 +98,14 @@ def in_folder(
     return CheckpointPlan(loader.start(path, expects, find.newest(folder, "D_*.pth") or find.discriminator_of(path)))
 
 
-def skipping_optimizer(context: Context) -> CheckpointLoader:
-    return FORGIVING if context.given("train.skip_optimizer", True) else RESUMES
+def choose_loader(context: Context, skips_optimizer: bool = True) -> CheckpointLoader:
+    """`skips_optimizer` is the trainer's default."""
+    return FORGIVING if context.given("train.skip_optimizer", skips_optimizer) else RESUMES
 
 
-def resumed(folders: Iterable[Path], loader: CheckpointLoader, expects: tuple[Expectation, ...]) -> Start | None:
+def find_earlier_run(
+    folders: Iterable[Path], loader: CheckpointLoader, expects: tuple[Expectation, ...]
+) -> Start | None:
     """The discriminator is loaded first, so without one there is no resuming."""
     for folder in folders:
         if (generator := find.newest(folder, "G_*.pth")) and (discriminator := find.newest(folder, "D_*.pth")):

@@ -52,7 +52,7 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
         raise DatacheckError(
             "The checkpoint {path} is no file. Name a .pth, .ckpt or .safetensors.", path=words.shown(named)
         )
-    starts = (trainer.checkpoints or _unmodelled)(context, setup)
+    starts = (trainer.checkpoints or _plan_unmodelled)(context, setup)
     is_named = named and starts.resumed and os.path.realpath(named) == os.path.realpath(starts.resumed.path)
     start = starts.pretrained if named and not is_named else starts.resumed or starts.pretrained
     if start is None:
@@ -70,7 +70,7 @@ def with_checkpoint(setup: Setup, trainer: Trainer, context: Context) -> Setup:
     )
 
 
-def _unmodelled(context: Context, setup: Setup) -> CheckpointPlan:
+def _plan_unmodelled(context: Context, setup: Setup) -> CheckpointPlan:
     return CheckpointPlan(pretrained=_ANY.start(find.named(context)))
 
 

@@ -84,7 +84,7 @@ class Characters:
         reader.refuse(_LISTED_CLEANERS, "text_cleaner", name, _A_CLEANER, not exists and is_list)
         uses_phonemes, has_blanks = reader.boolean("use_phonemes", False), reader.boolean("add_blank", True)
         is_stock = not isinstance(reader.peek("characters"), dict)
-        vocabulary, blank = _stock(uses_phonemes) if is_stock else _configured(reader, uses_phonemes)
+        vocabulary, blank = _stock(uses_phonemes) if is_stock else _read_vocabulary(reader, uses_phonemes)
         reader.note(
             "symbols",
             Message("{count} symbols", count=len(vocabulary or ())),
@@ -117,7 +117,7 @@ class Characters:
 
     def measure(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`tokens` is the least that a row can have, and `most_tokens` the most. Mostly they are equal."""
-        rows = self.symbols.by_character(rows, self.cleaned, True, lambda count: count)
+        rows = self.symbols.by_character(rows, self.cleaned)
         least = most = pl.col("tokens")
         if self.uses_phonemes or (self.cleaner and self.cleaner.spelt_out):
             most = most + _MOST_SPELT_OUT * kit.TEXT_AS_READ.str.count_matches(r"[0-9&£$¥]|(?i)\b[a-z]{1,4}\.")
@@ -132,7 +132,7 @@ class Characters:
     def steps(self, is_new_set: bool) -> Iterator[Step]:
         if not (self.uses_phonemes or self.symbols.checked):
             yield kit.unchecked("The characters, as the config's cleaner or characters_class is not modelled")
-        lost, *harmless = self.symbols.skipped(_DISCARDS)
+        lost, *harmless = self.symbols.skipping_steps(_DISCARDS)
         yield self._with_own_letters(is_new_set) if self.is_stock and self.symbols.checked else lost
         yield from harmless
 
@@ -160,7 +160,7 @@ def _stock(uses_phonemes: bool) -> tuple[tuple[str, ...], str]:
     return ("<PAD>", "<EOS>", "<BOS>", "<BLNK>", *sorted(letters), *_PUNCTUATION), "<BLNK>"
 
 
-def _configured(reader: kit.SettingsReader, uses_phonemes: bool) -> tuple[tuple[str, ...] | None, str]:
+def _read_vocabulary(reader: kit.SettingsReader, uses_phonemes: bool) -> tuple[tuple[str, ...] | None, str]:
     """The vocabulary, and its blank."""
 
     def given(name: str, default: str = "") -> str:

@@ -12,10 +12,10 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.formats import language as spoken
-from tts_datacheck.rules import batches, config, lists, splits
+from tts_datacheck.rules import batches, config, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui import formatters
-from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, warns
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes
 from tts_datacheck.trainers.shared.list_steps import delimited_split
 from tts_datacheck.trainers.shared.tables import HeadedList, PickedColumns
 
@@ -35,7 +35,7 @@ class DatasetConfig:
     context: kit.Context
     prefix: str
     formatter: str
-    form: PickedColumns
+    table: PickedColumns
     training: Path
     validation: Path | None
     count: int  # of all datasets
@@ -65,7 +65,7 @@ class DatasetConfig:
             context=context,
             prefix=prefix,
             formatter=name,
-            form=formatters.named(name, base),
+            table=formatters.build_format(name, base),
             training=training,
             validation=context.options.val or _below(context, base, validation),
             count=count,
@@ -91,7 +91,7 @@ class DatasetConfig:
         parts = ((kit.TRAIN, self.training, "meta_file_train"), (kit.VALIDATION, self.validation, "meta_file_val"))
         return tuple(
             delimited_split(
-                self.context, self.form, name, path, f"{self.prefix}.{key}", (*self._steps(name), *route()), output
+                self.context, self.table, name, path, f"{self.prefix}.{key}", (*self._steps(name), *route()), output
             )
             for (name, path, key), output in zip(parts, self._outputs(), strict=True)
             if path
@@ -106,8 +106,8 @@ class DatasetConfig:
         return training, f"eval_{training}" if validation.lower() == training.lower() else validation
 
     def _steps(self, split: str) -> Iterator[Step]:
-        yield from formatters.steps(self.form)
-        drive = self.form.base.drive.lower().replace("\\", "/")
+        yield from formatters.steps(self.table)
+        drive = self.table.base.drive.lower().replace("\\", "/")
         elsewhere = (~pl.col("audio").str.to_lowercase().str.starts_with(drive)).any() if drive else False
         advice = "Keep the lists, the clips and --out on one drive."
         yield crashes(
@@ -129,7 +129,7 @@ class DatasetConfig:
             yield kit.unchecked(what)
 
     def _sort_samples(self, state: kit.Walk) -> None:
-        speaker = pl.col("speaker") if isinstance(self.form, HeadedList) else pl.lit(None, pl.String)
+        speaker = pl.col("speaker") if isinstance(self.table, HeadedList) else pl.lit(None, pl.String)
         state.stop(speaker.is_in(self.ignored_speakers), "unused")
         state.rows = state.rows.with_columns(is_sample=kit.USED, held_out=state.split == kit.VALIDATION)
         if state.split == kit.VALIDATION:
@@ -142,7 +142,7 @@ class DatasetConfig:
         rows, speakers = samples.height, samples["speaker"].n_unique()
         size = int(self.share) if self.share > 1 else min(int(rows * self.share), self.most_held_out or rows)
         if 0 < size <= rows - speakers:
-            return samples["row"].gather(_drawn(samples["speaker"].to_list(), size)).to_list()
+            return samples["row"].gather(_draw(samples["speaker"].to_list(), size)).to_list()
         share = max(math.ceil(100.5 / rows), 10 if rows - speakers > rows // 10 else 1) / 100
         edits = (kit.Edit.of(_SHARE, share),) if rows > speakers else ()
         key, amount = _SHARE, words.count(size, "row") if size else Message("none")
@@ -232,8 +232,8 @@ def _training_list(reader: kit.SettingsReader, prefix: str) -> tuple[Path, Path]
         if name and not (
             context.source_format or _is_target(context, prefix) or (base is None and name == target.name)
         ):
-            reader.add(warns(lists.other_list(key, name, target, True), "The trainer reads the config's."), key)
-        return base or (target if target.is_dir() else target.parent), target
+            reader.compare_list(key, name, target)
+        return base or kit.folder_at(target), target
     base = base or target or context.root
     usual = DEMO_LISTS[0] if (base / DEMO_LISTS[0]).is_file() else "metadata.csv"
     return base, _below(context, base, name) or base / usual
@@ -242,7 +242,7 @@ def _training_list(reader: kit.SettingsReader, prefix: str) -> tuple[Path, Path]
 def _moved_to(context: kit.Context, name: str) -> Path | None:
     """Where the dataset's list now lies: with the target, or else beside the config."""
     near = context.target or (context.config.path if context.config else None)
-    home = near and (near if near.is_dir() else near.parent)
+    home = near and kit.folder_at(near)
     is_there = home and name and (home / name).is_file() and context.target in (None, home, home / name)
     return home if is_there else None
 
@@ -265,7 +265,7 @@ def _formatter(reader: kit.SettingsReader, key: str, path: Path) -> str:
     return name
 
 
-def _drawn(speakers: list[str | None], size: int) -> list[int]:
+def _draw(speakers: list[str | None], size: int) -> list[int]:
     """The places that `split_dataset` picks. With several speakers, it spares each one's last row."""
     import numpy as np
 

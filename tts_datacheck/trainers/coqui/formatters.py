@@ -11,10 +11,10 @@ from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.rules import audio, lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, drops, only
+from tts_datacheck.trainers.shared.list_steps import MISREAD
 from tts_datacheck.trainers.shared.tables import (
     CELLS,
     LACKS_TEXT,
-    MISREAD,
     HeadedList,
     NamedClips,
     PickedColumns,
@@ -39,10 +39,10 @@ _HEADER = "audio_file|text|speaker_name"
 
 @dataclass(frozen=True, kw_only=True)
 class _Coqui(HeadedList):
-    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+    def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
         return kit.locate(names, self.base, context.platform)
 
-    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
+    def pick(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         fields = self.layout(source).fields
         places = {"audio_file": fields.index("path"), "text": fields.index("text")}
         places |= {name: place for place, name in enumerate(first_line(source))}
@@ -58,7 +58,7 @@ class _Coqui(HeadedList):
         yield crashes(only(lacks_names, lists.wrong_header(_HEADER, is_marked)), _NO_HEADER)
 
 
-def named(name: str, base: Path) -> PickedColumns:
+def build_format(name: str, base: Path) -> PickedColumns:
     if name == "coqui":
         return _Coqui(
             base=base,
@@ -84,18 +84,18 @@ def likeliest(context: kit.Context, path: Path | None) -> str:
     return "coqui" if 2 * paths > len(sample) else "ljspeech"
 
 
-def steps(form: PickedColumns) -> Iterator[Step]:
+def steps(table: PickedColumns) -> Iterator[Step]:
     """The rows that are still in use after these are the formatter's samples."""
-    if isinstance(form, NamedClips):
-        yield from (crashes(only(LACKS_TEXT, check), _NO_COLUMN) for check in form.form_checks())
+    if isinstance(table, NamedClips):
+        yield from (crashes(only(LACKS_TEXT, check), _NO_COLUMN) for check in table.form_checks())
         yield kit.stops(LACKS_TEXT & ~pl.col("is_row"))
         # Only a repair gets here: it has found a clip that no name can lead to.
-        misnamed = kit.ON_DISK & pl.col("path_intact") & ~pl.col("audio").str.ends_with(form.suffix)
-        summary = Message("Clips do not end in {suffix}, which the formatter adds to each name", suffix=form.suffix)
+        misnamed = kit.ON_DISK & pl.col("path_intact") & ~pl.col("audio").str.ends_with(table.suffix)
+        summary = Message("Clips do not end in {suffix}, which the formatter adds to each name", suffix=table.suffix)
         yield drops(replace(audio.not_wav(), summary=summary, where=misnamed))
         return
     yield from quote_steps()
     then = "The formatter leaves them out, with one count in the log."
     names_the_folder = CELLS.list.first().eq_missing("")  # which exists
-    yield from form.skipping_steps(MISREAD & ~names_the_folder, then)
+    yield from table.skipping_steps(MISREAD & ~names_the_folder, then)
     yield drops(only(kit.USED & ~MISREAD, audio.missing_audio()), then)

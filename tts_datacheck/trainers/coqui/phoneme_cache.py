@@ -68,7 +68,7 @@ class PhonemeCache:
 
     def _path(self, audio: str | None) -> str | None:
         try:
-            below = os.path.splitext(os.path.relpath(audio or "", self.dataset.form.base))[0]
+            below = os.path.splitext(os.path.relpath(audio or "", self.dataset.table.base))[0]
         except ValueError:  # no path, or one on another drive
             return None
         below = below.replace("/", "\\") if self.dataset.context.platform == "windows" else below.replace(os.sep, "/")

@@ -15,7 +15,8 @@ from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig
 from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, notes, only, warns
 from tts_datacheck.trainers.shared import audio_steps
-from tts_datacheck.trainers.shared.tables import AS_SAVED, CELLS, LACKS_TEXT, MISREAD, HeadedList, NamedClips
+from tts_datacheck.trainers.shared.list_steps import MISREAD
+from tts_datacheck.trainers.shared.tables import AS_SAVED, CELLS, LACKS_TEXT, HeadedList, NamedClips
 
 _TEXT_LIMIT, _SPEAKERS = "max_text_len", "model_args.use_speaker_embedding"
 _CHARACTERS = pl.col("characters")
@@ -27,7 +28,7 @@ _NO_TEXT = Crash("TypeError", AT_START, says="object of type 'NoneType' has no l
 _OVER_FULL_SCALE = Crash("AssertionError", AT_THE_ROW, says="^$", inside="vits.py:load_audio")
 _STEREO = Crash(
     "RuntimeError",
-    "The trainer stops with {exception} when it batches such a row.",
+    kit.AT_THE_BATCH,
     "expanded size of the tensor",
     "vits.py:collate_fn",
 )
@@ -142,15 +143,15 @@ def _read_settings(reader: kit.SettingsReader, usual_rate: int) -> _Settings:
 
 def _has_line_end(dataset: DatasetConfig) -> pl.Expr:
     """A formatter that splits lines itself leaves the line end in the last column, where it counts as a character."""
-    if not isinstance(dataset.form, NamedClips):
+    if not isinstance(dataset.table, NamedClips):
         return pl.lit(0)
-    return (~AS_SAVED | (CELLS.list.len() == dataset.form.text_at + 1)).fill_null(True).cast(pl.Int32)
+    return (~AS_SAVED | (CELLS.list.len() == dataset.table.text_at + 1)).fill_null(True).cast(pl.Int32)
 
 
 def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_new_set: bool) -> Iterator[Step]:
     yield from _start_up_steps(dataset, settings)
     yield dataset.evaluation_step(splits.empty_validation())
-    yield dataset.form.column_gate()
+    yield dataset.table.column_gate()
     is_blank = kit.TEXT_AS_READ.str.strip_chars() == ""
     check = replace(text.empty_text(), where=is_blank & (pl.col("text").str.strip_chars() == ""), detail=None)
     yield damages(check, "The trainer learns them as speech without words.")
@@ -160,20 +161,20 @@ def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_
     yield kit.Computed(lambda state: _replace_long_texts(state, settings), [declared])
     yield from _audio_steps(settings)
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
-    if isinstance(dataset.form, HeadedList):
+    if isinstance(dataset.table, HeadedList):
         yield lambda state: _blend_speakers(state, settings, is_new_set)
     yield dataset.batches(pl.col("is_batched"), settings.steps)
     yield lambda state: _fill_a_batch(state, settings)
 
 
 def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Step]:
-    yield from dataset.form.skipping_steps(MISREAD, _SKIPS)
+    yield from dataset.table.skipping_steps(MISREAD, _SKIPS)
     yield drops(audio.missing_audio(), _SKIPS)
     yield drops(audio.unreadable_audio(), _SKIPS)
     is_refused = kit.ON_DISK & ~pl.col("audio").str.contains(r"(?i)\.(wav|flac|mp3)$")
     yield drops(replace(audio.not_wav(), summary="Files are not named .wav, .flac or .mp3", where=is_refused), _SKIPS)
-    if isinstance(dataset.form, HeadedList):
-        yield crashes(only(LACKS_TEXT, lists.wrong_columns(dataset.form.shape)), _NO_TEXT)
+    if isinstance(dataset.table, HeadedList):
+        yield crashes(only(LACKS_TEXT, lists.wrong_columns(dataset.table.shape)), _NO_TEXT)
     fewest, most = settings.fewest_characters, settings.most_characters
     shortest, longest = settings.fewest_samples, settings.most_samples
     counts = "The trainer leaves them out, with one count in its log."
@@ -183,7 +184,7 @@ def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Ste
         yield drops(
             replace(text.text_too_long(int(most), _TEXT_LIMIT), where=most < _CHARACTERS, detail=detail), counts
         )
-    samples = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
+    samples = audio_steps.SAMPLES
     check = batches.under_seconds(
         pl.col("seconds"), shortest / settings.rate, "Clips are under {seconds:.3g} s, the limit of min_audio_len"
     )
@@ -236,9 +237,7 @@ def _audio_steps(settings: _Settings) -> Iterator[Step]:
     is_tiny = pl.col("samples") <= padding
     size = pl.when(HELD_OUT).then(settings.eval_batch_size).otherwise(settings.batch_size)
     fills_batch = (is_tiny & kit.USED).sum().over(HELD_OUT) >= pl.min_horizontal(size, kit.USED.sum().over(HELD_OUT))
-    check = batches.under_seconds(
-        pl.col("seconds"), padding / settings.rate, "Clips are under {seconds:.3g} s, too little for a spectrogram"
-    )
+    check = batches.under_seconds(pl.col("seconds"), padding / settings.rate, batches.NO_SPECTROGRAM)
     yield crashes(replace(check, where=is_tiny & fills_batch), _UNPADDED)
     yield notes(replace(check, where=is_tiny & ~fills_batch & kit.USED), "Beside a longer clip they stop nothing.")
 

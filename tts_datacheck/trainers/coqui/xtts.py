@@ -15,7 +15,8 @@ from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig
 from tts_datacheck.trainers.coqui.xtts_tokens import LANGUAGES, XttsVocabulary
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import audio_steps
-from tts_datacheck.trainers.shared.tables import LACKS_TEXT, MISREAD, HeadedList, lifted_if_most
+from tts_datacheck.trainers.shared.list_steps import MISREAD
+from tts_datacheck.trainers.shared.tables import LACKS_TEXT, HeadedList, lift_if_most
 
 _LONGEST, _DVAE, _SCRIPT = "model_args.max_wav_length", "model_args.dvae_checkpoint", "train_xtts.py"
 _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions for
@@ -110,12 +111,12 @@ def _language(reader: kit.SettingsReader, dataset: DatasetConfig) -> str:
 
 
 def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabulary) -> Iterator[Step]:
-    yield from dataset.form.skipping_steps(MISREAD, _REJECTS)
+    yield from dataset.table.skipping_steps(MISREAD, _REJECTS)
     for check in (audio.missing_audio(), audio.unreadable_audio(), audio.decoding_fails()):
         yield drops(check, _REJECTS)
     yield from _length_steps(settings)
     yield drops(only(pl.col("text").str.strip_chars() == "", text.empty_text()), _REJECTS)
-    yield drops(only(pl.col("text_length") == 0, lists.too_few_columns(dataset.form.shape)), _REJECTS)
+    yield drops(only(pl.col("text_length") == 0, lists.too_few_columns(dataset.table.shape)), _REJECTS)
     yield from vocabulary.steps(settings.most_tokens, _REJECTS)
     is_open = dataset.is_assumed and not settings.language and not dataset.language
     if is_open:
@@ -131,10 +132,10 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
         is_hopeless = (usable < _FEWEST_USABLE * drawn) & (dataset.count == 1)
         check = batches.nothing_to_train("The trainer rejects all rows, or nearly all", "Cure those.", is_hopeless)
         yield crashes(check, _ALL_REJECTED)
-    if isinstance(dataset.form, HeadedList):
-        check = only(LACKS_TEXT, lists.wrong_columns(dataset.form.shape))
+    if isinstance(dataset.table, HeadedList):
+        check = only(LACKS_TEXT, lists.wrong_columns(dataset.table.shape))
         yield damages(check, 'The trainer learns them as the word "None".')
-    yield dataset.form.column_gate()
+    yield dataset.table.column_gate()
     yield crashes(only(kit.USED, text.too_many_tokens(_MOST_TOKENS)), _NO_POSITION)
     yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     yield damages(audio.non_finite_audio(), "The trainer learns from NaN, with no error.")
@@ -145,7 +146,7 @@ def _route(dataset: DatasetConfig, settings: _Settings, vocabulary: XttsVocabula
 def _length_steps(settings: _Settings) -> Iterator[Step]:
     samples = pl.coalesce(kit.resampled(settings.rate), pl.when(pl.col("container") == "WAV").then(0))
     seconds = pl.col("seconds")
-    check = batches.under_seconds(seconds, 0.5, "Clips are under {seconds:.3g} s, the least that the trainer takes")
+    check = batches.under_seconds(seconds, 0.5)
     yield drops(replace(check, where=2 * samples < settings.rate), _REJECTS)
 
     def lift(rows: pl.DataFrame) -> kit.Edit | None:
@@ -153,7 +154,7 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
         return kit.Edit.of(_LONGEST, longest) if longest else None
 
     check = batches.over_seconds(seconds, settings.most_samples / settings.rate)
-    yield lifted_if_most(drops(replace(check, where=samples > settings.most_samples), _REJECTS), lift)
+    yield lift_if_most(drops(replace(check, where=samples > settings.most_samples), _REJECTS), lift)
     check = batches.over_seconds(seconds, _MOST_SAMPLES / settings.rate)
     yield crashes(replace(check, where=kit.USED & (samples > _MOST_SAMPLES)), _NO_POSITION)
 

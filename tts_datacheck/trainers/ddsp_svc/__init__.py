@@ -8,12 +8,12 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.tensors.checkpoints import read_number
-from tts_datacheck.rules import features, lists
+from tts_datacheck.rules import features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.ddsp_svc import folders, route
 from tts_datacheck.trainers.ddsp_svc import settings as keys
-from tts_datacheck.trainers.kit import crashes, warns
+from tts_datacheck.trainers.kit import crashes
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -22,43 +22,43 @@ def setup(context: kit.Context) -> kit.Setup:
     # With only a config, the question is what training will do now.
     is_raw = bool(context.source_format or (context.target and not folders.is_prepared(training)))
     has_features = not is_raw and (folders.is_prepared(training) or not os.path.isdir(training / folders.AUDIO))
-    form = folders.ClipFolder(settings=settings, has_features=has_features)
+    clips = folders.ClipFolder(settings=settings, has_features=has_features)
     if not has_features:
         reader.add(crashes(settings.other_width(), route.OTHER_WIDTH), keys.WIDTH)
     if not (is_raw or has_features):
         path = training / settings.features[0]
         summary = Message("{path} does not exist, as nothing is preprocessed", path=words.shown(path))
         never_ran = features.missing_step(path, folders.STEP, True, summary)
-        reader.add(crashes(never_ran, folders.NO_TABLE if settings.has_mels else route.NO_FEATURE))
+        reader.add(crashes(never_ran, keys.NO_TABLE if settings.has_mels else route.NO_FEATURE))
     stage = kit.Stage.TRAINING if has_features else kit.Stage.RAW
     return kit.Setup(
         splits=(
             kit.Split(
                 name=kit.TRAIN,
-                format=form,
+                format=clips,
                 path=context.target if context.source_format else training,
-                route=tuple(route.training(context, form)),
+                route=tuple(route.training(context, clips)),
                 output="data/train",
                 config_key=keys.TRAIN_PATH,
                 source_format=context.source_format,
             ),
             kit.Split(
                 name=kit.VALIDATION,
-                format=form,
+                format=clips,
                 path=context.options.val if context.source_format else validation,
                 source_format=kit.format_of_split(context, kit.VALIDATION, context.options.val),
-                route=tuple(route.validation(form)),
+                route=tuple(route.validation(clips)),
                 output="data/val",
                 config_key=keys.VALID_PATH,
             ),
         ),
-        derive=lambda rows, prober: route.derive(rows, prober, form),
+        derive=lambda rows, prober: route.derive(rows, prober, clips),
         needs=kit.Needs(
             audio=kit.AudioFormat(settings.rate),
             speakers=kit.Speakers(keys.SPEAKERS, settings.speakers, first=1),
             validation=kit.Validation(least=1, usual=2),
         ),
-        launch=_launch(context, form),
+        launch=_launch(context, clips),
         stage=stage,
         resolved=reader.finish(stage=stage),
     )
@@ -70,22 +70,21 @@ def _folders(reader: kit.SettingsReader) -> tuple[Path, Path]:
     validation = keys.named_folder(reader, keys.VALID_PATH, "data/val")
     given = folders.training_folder(context.target) if context.target and not context.source_format else None
     if given and not (os.path.isdir(training) and os.path.samefile(given, training)):
-        other = lists.other_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
-        reader.add(warns(other, "The trainer reads the config's."), keys.TRAIN_PATH)
+        reader.compare_list(keys.TRAIN_PATH, words.shown(training), given, context.config is not None)
         training, validation = given, given.parent / "val"
     return training, (context.options.val and folders.training_folder(context.options.val)) or validation
 
 
-def _launch(context: kit.Context, form: folders.ClipFolder) -> kit.Launch:
+def _launch(context: kit.Context, clips: folders.ClipFolder) -> kit.Launch:
     named = "{config}" if context.config else keys.TEMPLATE
-    train = ("python", form.settings.script, "-c", named)
+    train = ("python", clips.settings.script, "-c", named)
     step = Message(
         "Before you train, run in the checkout: `python {script} -c {config}`", script=folders.STEP, config=named
     )
-    steps = () if form.has_features else (step,)
+    steps = () if clips.has_features else (step,)
     if context.config:
         return kit.Launch(train, reminders=steps)
-    written = kit.absolute(context.options.out or kit.DEFAULT_OUT) / "data"
+    written = context.out / "data"
     pointing = Message(
         "First of all, set {training_key} in {config} to {training}, and {validation_key} to {validation}. If the clips"
         " lie in a numbered folder for each speaker, set {speakers_key} to their number. With --config, `datacheck fix`"

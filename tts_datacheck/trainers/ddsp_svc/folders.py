@@ -11,13 +11,13 @@ import polars as pl
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import features, lists
+from tts_datacheck.rules.wording import advise_rerun
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import shifts
-from tts_datacheck.trainers.ddsp_svc.settings import DdspSettings
+from tts_datacheck.trainers.ddsp_svc.settings import NO_TABLE, DdspSettings
 from tts_datacheck.trainers.kit import AT_START, Crash, crashes, warns
 
 AUDIO, STEP = "audio", "preprocess.py"
-NO_TABLE = Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy")
 NO_SHIFT = Crash(
     "KeyError",
     "The trainer stops with {exception} on half of its visits to such a row.",
@@ -94,9 +94,7 @@ class ClipFolder(kit.Format):
             return kit.Loaded(rows, (crashes(missing, NO_TABLE),))
         table = shifts.read_shifts(file)
         if table is None:
-            broken = features.bad_table(
-                Message("{file} cannot be loaded", file=shifts.FILE), Message("Run {step} again.", step=STEP), True
-            )
+            broken = features.bad_table(Message("{file} cannot be loaded", file=shifts.FILE), advise_rerun(STEP), True)
             exception = "UnpicklingError" if file.stat().st_size else "EOFError"
             return kit.Loaded(rows, (crashes(replace(broken, file=file), Crash(exception, AT_START)),))
         either = {name.replace("\\", "/"): shift for name, shift in table.items()}

@@ -8,6 +8,7 @@ import polars as pl
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, config, features, speakers, splits
+from tts_datacheck.rules.wording import advise_rerun
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.ddsp_svc import folders, shifts
 from tts_datacheck.trainers.ddsp_svc import settings as keys
@@ -43,17 +44,17 @@ _UNDECODABLE = Crash("NoBackendError", "The trainer stops with {exception} when 
 _NOT_FINITE = Crash(
     "ParameterError", "The trainer stops with {exception} in preprocessing.", says="Audio buffer is not finite"
 )
-_REMAKE = Message("Run {step} again.", step=STEP)
+_REMAKE = advise_rerun(STEP)
 
 
-def derive(rows: pl.DataFrame, prober: kit.Prober, form: ClipFolder) -> pl.DataFrame:
-    settings = form.settings
+def derive(rows: pl.DataFrame, prober: kit.Prober, clips: ClipFolder) -> pl.DataFrame:
+    settings = clips.settings
     number = pl.when("rewritten").then(pl.col("speaker").cast(pl.Int64, strict=False))
     rows = rows.with_columns(
         spec_frames=kit.resampled(settings.rate) // settings.block,
         speaker_id=number.otherwise(folders.number_as_read(pl.col("clip"))) if settings.speakers > 1 else "speaker_id",
     )
-    for kind in settings.features if form.has_features else ():
+    for kind in settings.features if clips.has_features else ():
         rows = prober.feature(rows, kind, folders.feature_path(kind))
     return rows
 
@@ -66,23 +67,23 @@ def _shortest_feature(settings: DdspSettings) -> pl.Expr:
     return pl.min_horizontal(kit.dimension(kind, 0) for kind in settings.features)
 
 
-def _is_short(form: ClipFolder) -> pl.Expr:
-    settings = form.settings
+def _is_short(clips: ClipFolder) -> pl.Expr:
+    settings = clips.settings
     if not settings.counts_frames:
         return pl.col("seconds") < settings.duration + _MARGIN
-    return (_shortest_feature(settings) if form.has_features else pl.col("spec_frames")) < settings.crop
+    return (_shortest_feature(settings) if clips.has_features else pl.col("spec_frames")) < settings.crop
 
 
-def _too_short(form: ClipFolder) -> kit.Check:
-    settings = form.settings
+def _too_short(clips: ClipFolder) -> kit.Check:
+    settings = clips.settings
     key, seconds = keys.DURATION, settings.duration + (0 if settings.counts_frames else _MARGIN)
     summary = Message("Clips are under {seconds:.3g} s, which is {key} and 0.1 s more", seconds=seconds, key=key)
     if settings.counts_frames:
         summary = Message("Clips are under {seconds:.3g} s, which is {key}", seconds=seconds, key=key)
     return replace(
-        batches.under_seconds(pl.col("seconds"), seconds, ""),
+        batches.under_seconds(pl.col("seconds"), seconds),
         summary=summary,
-        where=_is_short(form),
+        where=_is_short(clips),
         advice=Message("Cut longer clips, or lower {key}.", key=key),
         general=Message(
             "All training or all validation clips are under {key} + 0.1 s, which is 2.1 s as shipped", key=key
@@ -90,25 +91,27 @@ def _too_short(form: ClipFolder) -> kit.Check:
     )
 
 
-def _start_up(form: ClipFolder) -> Iterator[Step]:
-    settings = form.settings
+def _start_up(clips: ClipFolder) -> Iterator[Step]:
+    settings = clips.settings
     summary = Message(
         "Files have an ending that is not among {key} ({endings}), in that case",
         key=keys.ENDINGS,
         endings=", ".join(settings.endings),
     )
     advice = Message("Add their ending there, and run {step}.", step=STEP)
-    ignored = replace(audio.not_wav(), summary=summary, where=~form.is_taken(pl.col("audio")), detail=None)
-    if form.has_features:  # a copy would have no features
-        ignored = replace(features.missing_row("", "", ~form.is_taken(pl.col("audio"))), summary=summary, advice=advice)
+    ignored = replace(audio.not_wav(), summary=summary, where=~clips.is_taken(pl.col("audio")), detail=None)
+    if clips.has_features:  # a copy would have no features
+        ignored = replace(
+            features.missing_row("", "", ~clips.is_taken(pl.col("audio"))), summary=summary, advice=advice
+        )
     yield drops(ignored)
     yield crashes(audio.missing_audio(), kit.NO_FILE)
-    if not (settings.counts_frames and form.has_features):
+    if not (settings.counts_frames and clips.has_features):
         yield from audio_steps.decoder_steps(_UNDECODABLE)
     outside = ~pl.col("speaker_id").is_between(1, settings.speakers).fill_null(False)
     check = speakers.speaker_folder(max(settings.speakers, 2), keys.SPEAKERS, outside)
     yield crashes(only(settings.speakers > 1, check), _BAD_SPEAKER)
-    if not form.has_features:
+    if not clips.has_features:
         yield crashes(audio.non_finite_audio(), _NOT_FINITE)
         yield drops(audio.silent_audio(), "Preprocessing finds no pitch in them, and moves them into the folder skip.")
         return
@@ -118,7 +121,7 @@ def _start_up(form: ClipFolder) -> Iterator[Step]:
         is_lazy = kind not in ("f0", "volume", "aug_vol") and not (settings.caches_all or settings.counts_frames)
         missing, *others = _feature(kind).loading_steps()
         assert isinstance(missing, kit.Gate)
-        is_opened = ~lacks_all & ~_is_short(form) if is_lazy else ~lacks_all
+        is_opened = ~lacks_all & ~_is_short(clips) if is_lazy else ~lacks_all
         yield crashes(only(is_opened, missing.check), replace(NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
         yield from others
 
@@ -128,29 +131,29 @@ def _new_clips(lacks_all: pl.Expr) -> kit.Gate:
     return crashes(only(lacks_all, check), NO_FEATURE, "They were probably added after preprocessing.")
 
 
-def training(context: kit.Context, form: ClipFolder) -> Iterator[Step]:
-    settings, short = form.settings, _is_short(form)
-    yield from _start_up(form)
+def training(context: kit.Context, clips: ClipFolder) -> Iterator[Step]:
+    settings, short = clips.settings, _is_short(clips)
+    yield from _start_up(clips)
     advice = Message(
         "Put them under the folder audio of {path_key}, with an ending that {endings_key} has.",
         path_key=keys.TRAIN_PATH,
         endings_key=keys.ENDINGS,
     )
-    yield crashes(batches.nothing_to_train("There are no training clips", advice, ~kit.USED.any()), NO_SAMPLES)
+    yield crashes(batches.no_row_left("There are no training clips", advice), NO_SAMPLES)
     yield kit.plain_batches(settings.batch_size)
     yield lambda state: _voices(state, settings, is_meant=bool(context.source_format))
-    yield lambda state: _fit_the_config(state, context, form)
+    yield lambda state: _fit_the_config(state, context, clips)
     run = short.filter(kit.USED).rle().struct
     endless = short.filter(kit.USED).all() | (run.field("len").filter(run.field("value")).max() >= _LONGEST_RUN)
-    yield crashes(only(endless.fill_null(False), _too_short(form)), _ENDLESS, "It looks for a longer clip for ever.")
+    yield crashes(only(endless.fill_null(False), _too_short(clips)), _ENDLESS, "It looks for a longer clip for ever.")
     yield kit.stops(endless.fill_null(False) & short, "filtered")
-    yield drops(_too_short(form), "The trainer takes the next longer clip in their place, with no warning.")
-    if form.has_features:
+    yield drops(_too_short(clips), "The trainer takes the next longer clip in their place, with no warning.")
+    if clips.has_features:
         yield from _shift_steps(settings)
         yield from _crop_steps(settings)
         yield from _model_steps(settings)
     else:
-        yield kit.unchecked("Training itself, as the data is not yet preprocessed")
+        yield kit.NOT_PREPROCESSED
     yield warns(audio.truncated_audio())
 
 
@@ -171,10 +174,10 @@ def _voices(state: kit.Walk, settings: DdspSettings, is_meant: bool) -> None:
         )
 
 
-def _fit_the_config(state: kit.Walk, context: kit.Context, form: ClipFolder) -> None:
+def _fit_the_config(state: kit.Walk, context: kit.Context, clips: ClipFolder) -> None:
     """Where most rows are at fault, it is the config that is. That is a finding about no split."""
-    settings, rows, gates = form.settings, state.rows.filter(kit.USED), []
-    short, usual = rows.select(_is_short(form).mean(), pl.col("seconds").quantile(0.1, "lower").alias("usual")).row(0)
+    settings, rows, gates = clips.settings, state.rows.filter(kit.USED), []
+    short, usual = rows.select(_is_short(clips).mean(), pl.col("seconds").quantile(0.1, "lower").alias("usual")).row(0)
     if short and short > 0.5 and usual:
         fitting = next(
             tenths / 10 for tenths in range(math.floor(usual * 10), -2, -1) if tenths / 10 + _MARGIN <= usual
@@ -190,7 +193,7 @@ def _fit_the_config(state: kit.Walk, context: kit.Context, form: ClipFolder) -> 
         applies = _SHORTEST_CROP <= fitting < settings.duration
         gates.append(warns(config.inconsistent_keys(summary, advice, applies, kit.Edit.of(keys.DURATION, fitting))))
     if (
-        form.has_features
+        clips.has_features
         and rows.select((kit.dimension("units", 1) == pl.lit(settings.encoder_width)).mean()).item() == 1
     ):
         gates.append(crashes(settings.other_width(), OTHER_WIDTH))
@@ -231,14 +234,14 @@ def _model_steps(settings: DdspSettings) -> Iterator[Step]:
         yield crashes(replace(_feature(kind).non_finite(), advice=_REMAKE), _NAN)
 
 
-def validation(form: ClipFolder) -> Iterator[Step]:
-    settings, short = form.settings, _is_short(form)
-    yield from _start_up(form)
+def validation(clips: ClipFolder) -> Iterator[Step]:
+    settings, short = clips.settings, _is_short(clips)
+    yield from _start_up(clips)
     yield crashes(kit.as_whole(~kit.USED.any(), splits.empty_validation()), _NO_SCORES)
-    yield crashes(only(short.filter(kit.USED).all(), _too_short(form)), replace(_ENDLESS, when=_VALIDATING))
+    yield crashes(only(short.filter(kit.USED).all(), _too_short(clips)), replace(_ENDLESS, when=_VALIDATING))
     yield kit.stops(short.filter(kit.USED).all() & short, "filtered")
-    yield drops(_too_short(form))
-    if form.has_features:
+    yield drops(_too_short(clips))
+    if clips.has_features:
         is_longer = (_shortest_feature(settings) < pl.col("spec_frames")) & (not settings.counts_frames)
         yield crashes(_stale(settings, is_longer), _UNEVEN)
         yield damages(_stale(settings, ~is_longer), "")

@@ -29,6 +29,7 @@ _ENCODER_WIDTHS = {
     **dict.fromkeys(("hubertbase768", "hubertbase768l12", "contentvec768", "contentvec768l12"), 768),
     "hubertlarge1024l24": 1024,
 }
+NO_TABLE = Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy")
 _UNKNOWN_MODEL = Crash("ValueError", AT_START, says=r"\[x\] Unknown Model")
 _NO_MODEL_FILE = Crash("FileNotFoundError", AT_START, says=r"model_\d+\.pt", inside="load_model")
 _RENAME = "Rename a pretrained model to model_0.pt, or move it out of that folder."
@@ -136,11 +137,8 @@ def _check_checkpoints(reader: kit.SettingsReader) -> None:
 
 def _check_vocoder(reader: kit.SettingsReader, settings: DdspSettings) -> None:
     model = reader.context.resolve(reader.peek("vocoder.ckpt", ""))
-    if model is None or not settings.has_mels:
-        return
-    try:
-        vocoder = kit.read_config(model.parent / "config.json")
-    except kit.DatacheckError:
+    vocoder = kit.read_if_valid(model.parent / "config.json") if model and settings.has_mels else None
+    if vocoder is None:
         return
     rate, block = vocoder.get("sampling_rate", settings.rate), vocoder.get("hop_size", settings.block)
     summary = Message(
@@ -153,6 +151,4 @@ def _check_vocoder(reader: kit.SettingsReader, settings: DdspSettings) -> None:
     advice = "Set data.sampling_rate and data.block_size to the vocoder's, and run preprocess.py again."
     check = config.inconsistent_keys(summary, advice, (rate, block) != (settings.rate, settings.block))
     then = "Preprocessing prints one line, and writes no mel files."
-    reader.add(
-        crashes(check, Crash("FileNotFoundError", AT_START, says=r"pitch_aug_dict\.npy"), then), "data.sampling_rate"
-    )
+    reader.add(crashes(check, NO_TABLE, then), "data.sampling_rate")

@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints.base import Start
 from tts_datacheck.trainers.f5 import lists, prepared, training
 from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
 from tts_datacheck.trainers.kit import AT_START, Crash, Step
@@ -48,27 +49,27 @@ def setup(context: kit.Context) -> kit.Setup:
 def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> kit.Split:
     context = project.reader.context
     path = path if context.target else path / _OUTPUT
-    form = lists.PageList(base=path.parent) if on_page else lists.CsvList(base=path.parent)
+    table = lists.PageList(base=path.parent) if on_page else lists.CsvList(base=path.parent)
 
     def route() -> Iterator[Step]:
-        yield from (lists.page_steps if on_page else lists.csv_steps)(context, form)
-        yield form.column_gate()
+        yield from (lists.page_steps if on_page else lists.csv_steps)(context, table)
+        yield table.column_gate()
         if prepared.is_prepared(project.folder):
             yield project.staleness(on_page).compare_list
         if project.is_home and not on_page and os.path.isfile(project.folder / "vocab.txt"):
             yield project.staleness(on_page).once_rewritten
         yield from then
 
-    return delimited_split(context, form, kit.TRAIN, path, "the dataset's name", route(), _OUTPUT)
+    return delimited_split(context, table, kit.TRAIN, path, "the dataset's name", route(), _OUTPUT)
 
 
 def _prepared_set(project: F5Project, folder: Path, then: tuple[Step, ...]) -> kit.Split:
     staleness = replace(project.staleness(on_page=False), folder=folder)
     is_renewed = project.folder != folder and not prepared.is_prepared(project.folder)
     route = (*staleness.own_steps(), *(() if is_renewed else (staleness.once_rewritten,)), *then)
-    form = prepared.ListFromPrepared(base=folder)
+    table = prepared.ListFromPrepared(base=folder)
     return kit.Split(
-        name=kit.TRAIN, format=form, path=folder, route=route, output=_OUTPUT, source_format=prepared.PreparedSet()
+        name=kit.TRAIN, format=table, path=folder, route=route, output=_OUTPUT, source_format=prepared.PreparedSet()
     )
 
 
@@ -108,7 +109,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     folder = None if context.config else context.root / "ckpts" / project.name
     expects = _expects(context, project.vocabulary.size)
 
-    def start(path: Path | None) -> kit.Start | None:
+    def start(path: Path | None) -> Start | None:
         is_bare = path and path.suffix == ".safetensors"
         return (replace(_TORCH, weights=()) if is_bare else _TORCH).start(path, expects)
 

@@ -10,11 +10,12 @@ import polars as pl
 from tts_datacheck.rules import audio, batches, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Crash, Step, crashes, drops, only
+from tts_datacheck.trainers.shared.audio_steps import SAMPLES
+from tts_datacheck.trainers.shared.list_steps import MISREAD
 from tts_datacheck.trainers.shared.tables import (
     AS_SAVED,
     CELLS,
     LACKS_TEXT,
-    MISREAD,
     HeadedList,
     NamedClips,
     PickedColumns,
@@ -29,10 +30,9 @@ _NOT_CSV = Crash("ValueError", _PREPARING, says=r"input must be a \.csv file")
 _RELATIVE = Crash("ValueError", _PREPARING, says="audio_file must be an absolute path")
 _NO_ROWS = Crash("RuntimeError", _PREPARING, says="No valid rows found in CSV|No valid audio files were processed")
 _NO_SUFFIX = Crash("TypeError", _PREPARING, says="not NoneType", inside="create_metadata")
-_SAMPLES = pl.coalesce("samples", pl.when(pl.col("container") == "WAV").then(0))
 _IS_WIDE = (CELLS.list.len() > 2).fill_null(False)
 _SKIPS = "The preparation skips them, with one printed line."
-_NOTHING = batches.nothing_to_train("No row has a usable clip", "Check the list's paths.", ~kit.USED.any())
+_NOTHING = batches.no_row_left("No row has a usable clip", "Check the list's paths.")
 
 
 def _without_mark(source: kit.Lines) -> kit.Lines:
@@ -53,11 +53,11 @@ class CsvList(HeadedList):
     def cells(self, source: kit.Lines) -> pl.DataFrame:
         return super().cells(_without_mark(source))
 
-    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
-        name, said = super().picked(source)
+    def pick(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
+        name, said = super().pick(source)
         return name.str.strip_chars(), said.str.strip_chars()
 
-    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+    def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
         name = pl.col("path").str.replace(r"^~[/\\]", Path.home().as_posix().replace("$", "$$") + "/")
         allowed = _is_absolute(name, context) | name.str.starts_with("/") & (os.name != "nt")
         return kit.locate(names.to_frame().select(pl.when(allowed).then(name)).to_series(), self.base, context.platform)
@@ -87,46 +87,46 @@ class PageList(NamedClips):
         form = pl.when(_IS_WIDE & pl.col("is_row")).then(pl.lit("columns")).otherwise("form")
         return super().rows(context, source).with_columns(form=form)
 
-    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+    def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
         def with_suffix(name: str | None, path: str | None) -> str | None:
             if name is None or path is None or name.endswith(_PAGE_SUFFIXES):
                 return path
             found = (path + suffix for suffix in _PAGE_SUFFIXES if os.path.exists(path + suffix))
             return None if os.path.isabs(name) else next(found, f"{path}.wav")
 
-        return pl.Series(list(map(with_suffix, names, super().opened(context, names))), dtype=pl.String)
+        return pl.Series(list(map(with_suffix, names, super().locate_clips(context, names))), dtype=pl.String)
 
 
-def csv_steps(context: kit.Context, form: PickedColumns) -> Iterator[Step]:
+def csv_steps(context: kit.Context, table: PickedColumns) -> Iterator[Step]:
     yield from quote_steps()
     name = CELLS.list.first().str.strip_chars()
-    yield from form.skipping_steps(
+    yield from table.skipping_steps(
         LACKS_TEXT | (AS_SAVED & name.eq_missing("")), "The preparation skips them silently."
     )
     is_relative = AS_SAVED & kit.USED & MISREAD & ~_is_absolute(name, context)
-    yield from (crashes(only(is_relative, check), _RELATIVE) for check in form.form_checks())
+    yield from (crashes(only(is_relative, check), _RELATIVE) for check in table.form_checks())
     yield kit.stops(is_relative & ~pl.col("is_row"))
-    yield from form.skipping_steps(MISREAD & ~is_relative.fill_null(False), _SKIPS)
+    yield from table.skipping_steps(MISREAD & ~is_relative.fill_null(False), _SKIPS)
     yield from _file_steps(_SKIPS)
     check = batches.under_seconds(pl.col("seconds"), 0.3, "Clips are under {seconds:.3g} s, and hold no samples")
-    yield drops(replace(check, where=_SAMPLES == 0), _SKIPS)
+    yield drops(replace(check, where=SAMPLES == 0), _SKIPS)
     yield crashes(_NOTHING, _NO_ROWS)
 
 
-def page_steps(context: kit.Context, form: PickedColumns) -> Iterator[Step]:
+def page_steps(context: kit.Context, table: PickedColumns) -> Iterator[Step]:
     silently, lists_them = "The page skips them silently.", "The page leaves them out, and lists them."
-    yield from form.skipping_steps(LACKS_TEXT | (AS_SAVED & _IS_WIDE), silently)
+    yield from table.skipping_steps(LACKS_TEXT | (AS_SAVED & _IS_WIDE), silently)
     name = CELLS.list.first()
     is_bare = AS_SAVED & _is_absolute(name, context) & ~name.str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
     check = lists.path_form(
         "Names do not lead to their clips, as the trainer takes an absolute path only with its extension"
     )
     yield crashes(replace(check, where=is_bare), _NO_SUFFIX)
-    yield from form.skipping_steps(MISREAD & ~is_bare.fill_null(False), lists_them)
+    yield from table.skipping_steps(MISREAD & ~is_bare.fill_null(False), lists_them)
     yield from _file_steps(lists_them)
     is_refused = pl.col("rewritten") & ~pl.col("audio").str.contains(f"({'|'.join(_PAGE_SUFFIXES)})$")
     yield drops(replace(audio.not_wav(), summary="The page does not know the files' extension", where=is_refused))
-    seconds = pl.coalesce(_SAMPLES / pl.col("rate"), "seconds")
+    seconds = pl.coalesce(SAMPLES / pl.col("rate"), "seconds")
     yield drops(
         batches.under_seconds(seconds, 1, "Clips are under {seconds:.3g} s, the least that the page takes"), lists_them
     )

@@ -37,7 +37,7 @@ class F5Project:
     @classmethod
     def read(cls, reader: kit.SettingsReader) -> "F5Project":
         context, target = reader.context, reader.context.target
-        home = target and (target if target.is_dir() else target.parent)
+        home = target and kit.folder_at(target)
         parts = FOLDER_NAME.fullmatch(home.name) if home else None
         name = reader.text(key_of(reader, "dataset_name"))
         key = key_of(reader, "tokenizer")
@@ -45,7 +45,7 @@ class F5Project:
         raises = Crash("SystemExit", AT_START, says="--tokenizer: invalid choice")
         reader.refuse(raises, key, tokenizer, "pinyin, char or custom", tokenizer not in _TOKENIZERS)
         is_home = bool(home and (parts or is_prepared(home)) and name in ("", parts[1] if parts else ""))
-        name = name or (parts[1] if parts else _unused(context.root, "voice"))
+        name = name or (parts[1] if parts else _find_unused_name(context.root, "voice"))
         folder = home if home and is_home else context.root / "data" / f"{name}_{tokenizer}"
         return cls(reader, name, tokenizer, folder, is_home, _vocabulary(reader, tokenizer, folder))
 
@@ -70,7 +70,7 @@ class F5Project:
         """A new name also keeps the trainer from resuming a run on the old rows."""
         if on_page:
             return Staleness(self.folder, (), _PRESS)
-        values = {"dataset_name": _unused(self.reader.context.root, self.name)}
+        values = {"dataset_name": _find_unused_name(self.reader.context.root, self.name)}
         if self.vocabulary.path and not self.vocabulary.is_published:  # the preparation would replace it
             values |= {"tokenizer": "custom", "tokenizer_path": self.vocabulary.path.as_posix()}
         edits = tuple(kit.Edit.of(key_of(self.reader, option), value) for option, value in values.items())
@@ -116,7 +116,7 @@ def _flag(key: str, value: object) -> tuple[str, ...]:
     return (f"--{key}",) if key in _SWITCHES else (f"--{key}", kit.setting_text(value))
 
 
-def _unused(root: Path, name: str) -> str:
+def _find_unused_name(root: Path, name: str) -> str:
     def folders(item: str) -> tuple[Path, ...]:
         return (root / "ckpts" / item, *(root / f"data/{item}_{tokenizer}" for tokenizer in _TOKENIZERS))
 

@@ -13,7 +13,7 @@ from tts_datacheck.rules import audio, batches, config, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
 from tts_datacheck.trainers.shared import audio_steps
-from tts_datacheck.trainers.shared.tables import lifted_if_most
+from tts_datacheck.trainers.shared.tables import lift_if_most
 
 _SHORTEST, _LONGEST, _USUAL_FRAMES, _FRAMES_A_SECOND, _SEED = 0.3, 30, 3200, 93.75, 666
 # Each option of finetune_cli.py, with its key in the YAML of train.py.
@@ -26,7 +26,7 @@ _IN_YAML = {
 _BATCHED, _STORED = pl.col("batched_seconds"), pl.col("prepared_seconds")
 _NO_STEPS = Crash("ZeroDivisionError", AT_START, says="by zero", inside="trainer.py:train")
 _EMPTY_TEXT = Crash("RuntimeError", AT_THE_ROW, says=r"'indices' to have one of the following scalar types.*Float")
-_NO_FILE = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="dataset.py:__getitem__")
+_UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening", inside="dataset.py:__getitem__")
 _ADVICE = "batch_size_per_gpu counts frames, 93.75 a second, and not clips. Raise it, use fewer GPUs, or add clips."
 _OTHER_BATCHING = Crash("ValueError", AT_START, says="batch_size_type must be either")
 _NO_SUCH_BATCHING = Crash("SystemExit", AT_START, says="--batch_size_type: invalid choice")
@@ -100,15 +100,13 @@ class TrainingSettings:
             yield from self._budget_steps()
         then = "The trainer silently loads the next usable row in their place."
         yield drops(
-            batches.under_seconds(
-                _STORED, _SHORTEST, "Clips are under {seconds:.3g} s, the least that the trainer takes"
-            ),
+            batches.under_seconds(_STORED, _SHORTEST),
             then,
         )
         yield drops(batches.over_seconds(_STORED, _LONGEST), then)
         few = "There are fewer batches than GPUs, or none at all"
         yield kit.Computed(self._count_steps, [kit.may_crash(batches.nothing_to_train, _NO_STEPS, few, _ADVICE)])
-        yield crashes(audio.missing_audio(), _NO_FILE)
+        yield crashes(audio.missing_audio(), _UNOPENED)
         yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
         yield damages(audio.non_finite_audio(), "The loss turns into NaN, with no error.")
         yield from audio_steps.spoken_text_steps()
@@ -130,7 +128,7 @@ class TrainingSettings:
             was_meant_as_rows = self.size < _FRAMES_A_SECOND
             return longest and kit.Edit.of(key, _USUAL_FRAMES if was_meant_as_rows else math.ceil(longest))
 
-        yield lifted_if_most(gate, lift)
+        yield lift_if_most(gate, lift)
 
     def _form_batches(self, state: kit.Walk) -> None:
         """Rows outside the limits on duration keep their places."""

@@ -75,7 +75,7 @@ class Vocabulary:
         if "prepared_tokens" in rows.columns:  # a syllable of pinyin is one token
             letters = pl.col("prepared_tokens").list.eval(pl.element().str.replace(r"^[a-z]{1,6}[0-9]?$", " ", n=1))
             said = pl.when(pl.col("has_pinyin")).then(letters.list.join("")).otherwise(said)
-        rows = self.symbols.by_character(rows, said, True, lambda count: count)
+        rows = self.symbols.by_character(rows, said)
         outside = [token for token, number in self.ids.items() if number >= self.size and len(token) == 1]
         is_outside = said.str.contains_any(outside) if outside else pl.lit(False)
         return rows.with_columns(tokens=kit.length_of(said), has_late_token=is_outside)
@@ -85,5 +85,5 @@ class Vocabulary:
             self.path, "The vocabulary repeats lines, so its last ids lie outside the model", "Remove them."
         )
         yield crashes(replace(check, where=pl.col("has_late_token"), file=None), kit.OUTSIDE_EMBEDDING)
-        yield from self.symbols.skipped("The trainer takes each for a space, with no warning.")
+        yield from self.symbols.skipping_steps("The trainer takes each for a space, with no warning.")
         yield damages(text.more_tokens_than_frames(), "The trainer cuts the text off, with no error.")

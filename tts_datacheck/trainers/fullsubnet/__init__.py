@@ -11,7 +11,7 @@ from tts_datacheck.route.samplers import rows_in_whole_batches
 from tts_datacheck.rules import audio, batches, config, lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.fullsubnet import validation
-from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, drops, only, warns
+from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, drops, only
 from tts_datacheck.trainers.shared import audio_steps, list_steps
 
 _LAYOUT = kit.Layout(("path",), trims=False)
@@ -76,8 +76,8 @@ def _split(reader: kit.SettingsReader, name: str, route: Iterator[Step]) -> kit.
     limit = reader.value(f"{key}_limit", False, shown=False)
     index = pl.int_range(pl.len())
     unread = (index < offset) | (index >= offset + limit if type(limit) is int and 0 < limit < 2**31 else False)
-    form = kit.FileList(layout=_LAYOUT, expands_home=True, encoding_gate=_locale_encoding)
-    split = list_steps.list_split(reader.context, form, name, file, key, (kit.stops(unread), *route))
+    list_format = kit.FileList(layout=_LAYOUT, expands_home=True, encoding_gate=kit.needs_locale)
+    split = list_steps.list_split(reader.context, list_format, name, file, key, (kit.stops(unread), *route))
     return replace(split, output="clean.txt") if name == kit.TRAIN else replace(split, is_speech=False)
 
 
@@ -86,9 +86,7 @@ def _read_mixing(reader: kit.SettingsReader) -> float:
     reader.require({f"{_ARGS}.{name}": value for name, value in _OTHER_ARGUMENTS.items()})
     key = f"{_ARGS}.target_dB_FS_floating_value"
     swing = reader.number(key, 10, least=0)
-    raises = Crash(
-        "ValueError", "The trainer stops with {exception} at the first row.", says="low >= high", inside="snr_mix"
-    )
+    raises = Crash("ValueError", kit.AT_FIRST_ROW, says="low >= high", inside="snr_mix")
     reader.refuse(raises, key, swing, "above 0", swing == 0, 1)
     key = f"{_ARGS}.snr_range"
     span = reader.value(key, [-5, 20])
@@ -126,17 +124,12 @@ def _refuse_extra_arguments(reader: kit.SettingsReader) -> None:
         )
 
 
-def _locale_encoding(decoded: kit.Decoded) -> kit.Gate:
-    gate = kit.needs_utf8(decoded)
-    return gate if decoded.encoding.startswith("utf") else warns(gate.check, "That works only under the same locale.")
-
-
 def _loading() -> Iterator[Step]:
     blank, *others = list_steps.line_checks("path")
     yield crashes(blank, Crash("IsADirectoryError", AT_THE_ROW, says="Is a directory"))
-    yield from (crashes(check, audio_steps.NO_CLIP) for check in (*others, *list_steps.name_checks()))
+    yield from (crashes(check, audio_steps.CLIP_NOT_FOUND) for check in (*others, *list_steps.name_checks()))
     yield list_steps.NO_JUNK
-    yield crashes(audio.missing_audio(), audio_steps.NO_CLIP)
+    yield crashes(audio.missing_audio(), audio_steps.CLIP_NOT_FOUND)
     yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
     yield crashes(audio.non_finite_audio(), audio_steps.NOT_FINITE)
     yield from audio_steps.voice_steps()
@@ -153,7 +146,7 @@ def _clean(batching: _Batches) -> Iterator[Step]:
         few,
         Crash(
             "ZeroDivisionError",
-            "The trainer stops with {exception} at the end of the first epoch.",
+            kit.AT_FIRST_EPOCH_END,
             says="by zero",
             inside="_train_epoch",
         ),
@@ -180,11 +173,7 @@ def _last_batch(state: kit.Walk, batching: _Batches) -> None:
         small = config.inconsistent_keys(
             summary, Message("Set {key} to true.", key=key), is_small, kit.Edit.of(key, True)
         )
-        state.meet(
-            crashes(
-                small, replace(_DROP_BAND, when="The trainer stops with {exception} at the end of the first epoch.")
-            )
-        )
+        state.meet(crashes(small, replace(_DROP_BAND, when=kit.AT_FIRST_EPOCH_END)))
         return
     trained = listed.gather(rows_in_whole_batches(len(listed), batching.size, batching.gpus))
     lost = ~pl.col("row").is_in(trained.implode()) & pl.col("is_row")
@@ -212,7 +201,7 @@ def _drawn_at_random(what: str, needed: bool) -> Iterator[Step]:
         only(needed, empty),
         Crash(
             "IndexError",
-            "The trainer stops with {exception} at the first row.",
+            kit.AT_FIRST_ROW,
             says="Cannot choose from an empty sequence|list index out of range",
             inside="_random_select_from|_select_noise_y",
         ),

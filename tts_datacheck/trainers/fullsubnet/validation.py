@@ -31,7 +31,7 @@ def split(reader: kit.SettingsReader) -> kit.Split:
     context, rate = reader.context, reader.integer(f"{ARGS}.sr", 16000)
     listed = reader.value(_KEY, kit.MISSING if reader.config else [], shown=False)
     if isinstance(listed, str):
-        reader.refuse(_NO_CLIPS, _KEY, listed, "a list of folders", right=[listed])
+        reader.refuse(_NO_SCORES, _KEY, listed, "a list of folders", right=[listed])
     entries = [entry for entry in (listed if isinstance(listed, list) else [listed]) if isinstance(entry, str)]
     given = None if context.options.val == context.target else context.options.val  # clean speech cannot validate it
     folders = [given] if given else [context.root / os.path.expanduser(entry) for entry in entries]
@@ -85,13 +85,13 @@ def with_twins(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
     )
 
 
-_NO_CLIPS = Crash("ZeroDivisionError", _WHEN, says="by zero", inside="_validation_epoch")
+_NO_SCORES = Crash("ZeroDivisionError", _WHEN, says="by zero", inside="_validation_epoch")
 
 
 def _route(folders: list[Path], rate: int) -> Iterator[Step]:
     why = phrases("; ", map(_why_empty, folders[:3])) or "the config lists no folder"
     advice = sentences(Message("Correct {key}.", key=_KEY), _ARRANGE)
-    yield crashes(splits.empty_validation(advice=advice, why=why), _NO_CLIPS)
+    yield crashes(splits.empty_validation(advice=advice, why=why), _NO_SCORES)
     misplaced = splits.validation_layout(
         "Noisy clips are not two levels under with_reverb or no_reverb",
         _ARRANGE,

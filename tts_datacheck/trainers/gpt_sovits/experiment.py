@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.rules import features, lists
+from tts_datacheck.rules.wording import advise_rerun
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, warns
 from tts_datacheck.trainers.shared.list_steps import NO_JUNK
@@ -187,11 +188,8 @@ def _with_semantic_tokens(rows: pl.DataFrame, lines: pl.Series | None, joined: b
 def row_steps() -> Iterator[Step]:
     """How both stages read the table: into a dictionary, so that of two lines with one key the last wins."""
     yield NO_JUNK
-    form, advice = (
-        Message("name, phonemes, word2ph and text between tabs"),
-        Message("Run {step} again.", step=as_message(STEP_TEXT)),
-    )
-    yield drops(lists.wrong_columns(form, advice))
+    shape = Message("name, phonemes, word2ph and text between tabs")
+    yield drops(lists.wrong_columns(shape, advise_rerun(STEP_TEXT)))
     yield drops(lists.byte_order_mark())
     key = pl.when(columns.USED).then("path")
     repeated = key.is_not_null() & key.is_duplicated()
@@ -200,7 +198,7 @@ def row_steps() -> Iterator[Step]:
         features.repeated_key(repeated & differ, STEP_TEXT), "It keeps the first clip's audio and the last one's text."
     )
     yield drops(features.superseded_row(repeated & ~differ & ~key.is_last_distinct()), "The trainer uses the last.")
-    yield lambda state: state.stop(repeated & ~key.is_last_distinct(), "filtered")
+    yield kit.stops(repeated & ~key.is_last_distinct(), "filtered")
 
 
 def until_it_exists(exists: bool, steps: Iterator[Step]) -> Iterator[Step]:

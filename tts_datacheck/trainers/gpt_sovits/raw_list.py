@@ -7,6 +7,7 @@ import polars as pl
 
 from tts_datacheck.rules import audio, lists, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.base import RAW_STAGE
 from tts_datacheck.trainers.gpt_sovits import s2
 from tts_datacheck.trainers.kit import Step, damages, drops, notes, only
 from tts_datacheck.trainers.shared import list_steps
@@ -31,16 +32,18 @@ def setup(context: kit.Context) -> kit.Setup:
         lengths = settings.acoustics.lengths(resamples=True) | {"sampler_length": size // (2 * settings.acoustics.hop)}
         return kit.plain_derive(rows.with_columns(**lengths), prober)
 
-    form = kit.FileList(layout=_LAYOUT, naming=kit.Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
+    list_format = kit.FileList(layout=_LAYOUT, naming=kit.Naming.FILE_NAME, either_slash=True, lone_speaker="speaker")
     return kit.Setup(
         splits=(
-            list_steps.list_split(context, form, kit.TRAIN, context.target, "", _route(settings, size), "train.list"),
+            list_steps.list_split(
+                context, list_format, kit.TRAIN, context.target, "", _route(settings, size), "train.list"
+            ),
         ),
         derive=derive,
         needs=kit.Needs(resamples_to=settings.acoustics.rate, languages=_LANGUAGES),
         launch=kit.Launch(reminders=(_NEXT,)),
         stage=kit.Stage.RAW,
-        resolved=kit.ResolvedSettings((kit.RAW_STAGE, *reader.settings)),
+        resolved=kit.ResolvedSettings((RAW_STAGE, *reader.settings)),
         sampler=settings.sampler,
     )
 

@@ -111,7 +111,7 @@ def _derive(settings: _Settings, rows: pl.DataFrame) -> pl.DataFrame:
         taken_for_header=pl.col("taken_for_header") & ~rewritten,
         semantic_lines=pl.when(rewritten & _SEMANTIC.is_not_null()).then(1).otherwise("semantic_lines"),
     )
-    return settings.symbols.by_word(rows, lambda count: count)
+    return settings.symbols.by_word(rows)
 
 
 def _route(settings: _Settings, semantic: Path) -> Iterator[Step]:
@@ -122,7 +122,7 @@ def _route(settings: _Settings, semantic: Path) -> Iterator[Step]:
 def _with_tokens(settings: _Settings) -> Iterator[Step]:
     yield from _filters(settings)
     advice = Message("Read the console output of {step}, and run it again.", step=as_message(STEP_TOKENS))
-    yield crashes(batches.nothing_to_train("No row passes the filters", advice, ~kit.USED.any()), experiment.NO_ROWS)
+    yield crashes(batches.no_row_left("No row passes the filters", advice), experiment.NO_ROWS)
     yield lambda state: _batches(state, settings)
     highest = _SEMANTIC.str.split(" ").list.eval(pl.element().cast(pl.Int64, strict=False)).list.max()
     yield crashes(

@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.messages import Message, as_message
-from tts_datacheck.rules import audio, batches, features, lists
+from tts_datacheck.rules import audio, batches, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.gpt_sovits import experiment
 from tts_datacheck.trainers.gpt_sovits.experiment import HUBERT, STEP_AUDIO, VOICE, until_it_exists
-from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import audio_steps
 
 FOLDER_KEY = "data.exp_dir"
@@ -78,10 +78,7 @@ def setup(context: kit.Context, other_stage: Step | None) -> kit.Setup:
     configured = context.resolve(named)
     folder = experiment.folder_of(context, configured)
     elsewhere = configured is not None and os.path.realpath(configured) != os.path.realpath(folder)
-    reader.add(
-        warns(lists.other_list(FOLDER_KEY, str(named), folder, elsewhere), "The trainer reads the config's."),
-        FOLDER_KEY,
-    )
+    reader.compare_list(FOLDER_KEY, str(named), folder, elsewhere)
     settings = read_settings(reader, folder)
     table, semantic = folder / experiment.TABLE, folder / experiment.SEMANTIC
     lacking = _lacking_folders(folder, settings)
@@ -89,9 +86,7 @@ def setup(context: kit.Context, other_stage: Step | None) -> kit.Setup:
     route = (*side, *experiment.row_steps(), *until_it_exists(not lacking, _route(settings)))
 
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
-        return settings.symbols.by_word(
-            rows.with_columns(**settings.acoustics.lengths(resamples=True)), lambda count: count
-        )
+        return settings.symbols.by_word(rows.with_columns(**settings.acoustics.lengths(resamples=True)))
 
     absent = [
         crashes(features.missing_step(path, STEP_AUDIO, path in lacking), replace(_ABSENT, code=_FOLDERS[path.name]))
@@ -125,9 +120,7 @@ def _route(settings: SovitsSettings) -> Iterator[Step]:
     for feature in settings.needed:
         yield drops(feature.missing())
     advice = "Read the console output of steps 1A and 1B. Both must run on the same list."
-    yield crashes(
-        batches.nothing_to_train("No clip has a text, audio and features", advice, ~kit.USED.any()), experiment.NO_ROWS
-    )
+    yield crashes(batches.no_row_left("No clip has a text, audio and features", advice), experiment.NO_ROWS)
     yield repeat_small_set
     yield drops(settings.symbols.unknown(), "The trainer skips those rows.")
     yield from length_steps(settings, pl.col("bytes"))
@@ -212,7 +205,7 @@ def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     version = context.given("model.version")
     expects = _expects(context, version)
     folder = context.resolve(context.given("data.exp_dir"))
-    earlier = generators.resumed([folder / f"logs_s2_{version}"] if folder else [], _RESUMED, expects)
+    earlier = generators.find_earlier_run([folder / f"logs_s2_{version}"] if folder else [], _RESUMED, expects)
     path = find.named(context) or context.resolve(context.given("train.pretrained_s2G"))
     partner = None if find.named(context) or version in ("v3", "v4") else context.given("train.pretrained_s2D")
 
@@ -221,7 +214,7 @@ def checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
 
 def _expects(context: kit.Context, version: object) -> tuple[kit.Expectation, ...]:
     if version not in ("v1", "v2", "v3", "v4", *_PRO_VERSIONS):
-        return tuple(generators.generator(context, hops=_DECODERS))
+        return tuple(generators.expect_generator(context, hops=_DECODERS))
     setting, is_late = Message("model.version is {version}", version=version), version in ("v3", "v4")
     count = 322 if version == "v1" else 732
     common = (
@@ -237,5 +230,5 @@ def _expects(context: kit.Context, version: object) -> tuple[kit.Expectation, ..
     return (
         *common,
         expect.part("sv_emb.", version in _PRO_VERSIONS, "voice embedding (v2Pro and v2ProPlus)", setting),
-        *generators.generator(context, hops=_DECODERS),
+        *generators.expect_generator(context, hops=_DECODERS),
     )

@@ -46,7 +46,7 @@ def setup(context: kit.Context) -> kit.Setup:
     return replace(inherited, derive=derive)
 
 
-def _swallowed(steps: Iterator[Step], then: str) -> Iterator[Step]:
+def _swallow(steps: Iterator[Step], then: str) -> Iterator[Step]:
     for step in steps:
         yield replace(step, then=then) if isinstance(step, kit.Gate) and step.raises else step
 
@@ -72,20 +72,19 @@ def _loading(settings: bert_lists.PhonemeSettings, batch_size: int) -> Iterator[
 def _training(settings: bert_lists.PhonemeSettings) -> Iterator[Step]:
     batch_size, then = settings.sampler.buckets.batch_size, "It prints that, gives up the epoch, and starts the next."
     yield from bert_lists.start_up(settings)
-    nothing = batches.nothing_to_train("No row passes the text filter", "Cure what leaves the rows out.")
-    yield crashes(kit.as_whole(~kit.USED.any(), nothing), _NO_LENGTHS)
+    yield crashes(batches.no_row_left("No row passes the text filter"), _NO_LENGTHS)
     yield lambda state: None if state.rows.select(kit.USED.any()).item() else kit.halt(state)
     # It converts audio as it loads, but buckets it by the size that the file has before.
     yield from kit.bucket_steps(settings.sampler)
-    yield from _swallowed(_loading(settings, batch_size), then)
-    yield from _swallowed(audio_steps.segment_steps(pl.col("spec_frames"), settings.acoustics, batch_size), then)
+    yield from _swallow(_loading(settings, batch_size), then)
+    yield from _swallow(audio_steps.segment_steps(pl.col("spec_frames"), settings.acoustics, batch_size), then)
     yield kit.MISALIGNED
 
 
 def _validation(settings: bert_lists.PhonemeSettings) -> Iterator[Step]:
     yield from bert_lists.start_up(settings)
     yield crashes(splits.empty_validation(), _NO_LENGTHS)
-    yield from _swallowed(
+    yield from _swallow(
         _loading(settings, batch_size=1), "It prints that and starts over, so it never saves a checkpoint."
     )
 
@@ -98,17 +97,21 @@ def config_fit(config: kit.Config) -> kit.Fit:
 
 _LOADER = kit.CheckpointLoader(
     reactions={**kit.TAKES_WHAT_FITS, kit.MisfitKind.SYMBOLS: replace(kit.RESETS, effect="advice")},
-    on_no_file=generators.NO_FILE,
+    on_no_file=generators.ASSERTS_FILE,
 )
 
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """Its pretrained model is downloaded at the start. A run's own checkpoints are then loaded over it."""
-    expects = [generators.table(context, 219), generators.voices(context), *generators.generator(context)]
+    expects = [
+        generators.expect_symbols(context, 219),
+        generators.expect_speakers(context),
+        *generators.expect_generator(context),
+    ]
     if path := find.named(context) or context.resolve(context.given("pretrain_G")):
         return kit.CheckpointPlan(pretrained=_LOADER.start(path, expects), keys=("pretrain_G",))
     folder = context.root / "logs" / context.config.path.parent.name if context.config else None
-    return generators.in_folder(context, folder, generators.skipping_optimizer(context), expects)
+    return generators.plan_in_folder(context, folder, generators.choose_loader(context), expects)
 
 
 MELOTTS = kit.Trainer(

@@ -23,7 +23,7 @@ _BROKEN = Crash("EOFError", AT_THE_ROW, inside="dataset.py:__getitem__")
 _DAMAGED = Crash("RuntimeError", AT_THE_ROW, says="PytorchStreamReader", inside="dataset.py:__getitem__")
 _OTHER_BINS = Crash(
     "RuntimeError",
-    "The trainer stops with {exception} when it batches such a row.",
+    kit.AT_THE_BATCH,
     "expanded size of the tensor",
     "dataset.py:__call__",
 )

@@ -51,7 +51,7 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     if setup.script == older.SCRIPT:
         return kit.CheckpointPlan(pretrained=_OLDER.start(path, [_MODEL]), keys=keys)
     key, count = "data.num_symbols", number(context, "data.num_symbols", 256)
-    symbols = expect.symbols(f"model_g.{generators.SYMBOLS}", count, Message("{key} is {value}", value=count, key=key))
+    symbols = expect.symbols(f"model_g.{generators.SYMBOLS}", count, expect.describe_setting(key, count))
     if way in (_RESUME, _OLDER_RESUME):
         expects: tuple[kit.Expectation, ...] = (
             _MODEL,
@@ -99,14 +99,8 @@ def _saved_settings(weights: kit.Weights, context: kit.Context, sample: list[lis
             yield replace(misfit, advice=_WARM_ADVICE, reaction=_OVERRIDES if chosen else _DECIDES)
     found, wanted = weights.file.get(_SAVED, "num_speakers"), _setting(context, "num_speakers")
     if type(found) is int and wanted and 0 < found < 2**31 and found != wanted:
-        name, speakers, key = weights.name, words.count(found, "speaker"), _SPEAKERS
-        difference = Message(
-            "The checkpoint {name} has {speakers}, but {key} is {wanted}",
-            name=name,
-            speakers=speakers,
-            key=key,
-            wanted=wanted,
-        )
+        setting = expect.describe_setting(_SPEAKERS, wanted)
+        difference = expect.describe_contents(weights, words.count(found, "speaker"), setting)
         yield kit.Misfit(kit.MisfitKind.SETTING, difference, _WARM_ADVICE, _with_speakers(found, wanted, sample))
 
 

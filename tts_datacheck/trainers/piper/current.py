@@ -74,7 +74,7 @@ def setup(context: kit.Context) -> kit.Setup:
     settings, named = _read_settings(reader), context.resolve(reader.text(AUDIO))
     _check_voice(reader, settings)
     one_gpu = _one_gpu(reader)
-    form = metadata.Metadata(
+    table = metadata.Metadata(
         base=named or (path.parent if path else context.root),
         is_named=named is not None,
         has_speakers=settings.speakers > 1,
@@ -96,8 +96,8 @@ def setup(context: kit.Context) -> kit.Setup:
         )
         return stored.measure(_with_tokens(rows, settings), prober)
 
-    route = _route(settings, stored, _audio_hint(context, form, path))
-    split = replace(delimited_split(context, form, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
+    route = _route(settings, stored, _audio_hint(context, table, path))
+    split = replace(delimited_split(context, table, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
     needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     if _uses_espeak(reader, settings):
         needs = replace(needs, one_language=voices.setting(_VOICE, reader.text(_VOICE)))
@@ -183,9 +183,7 @@ def _with_tokens(rows: pl.DataFrame, settings: _Settings) -> pl.DataFrame:
     if settings.has_ids:
         return rows.with_columns(tokens=pl.col("phones").str.count_matches(r"\S+").cast(pl.Int32))
     if settings.symbols:
-        return settings.symbols.by_character(
-            rows, kit.TEXT_AS_READ.str.normalize("NFD"), True, lambda count: 2 * count + 3
-        )
+        return settings.symbols.by_character(rows, kit.TEXT_AS_READ.str.normalize("NFD"), lambda count: 2 * count + 3)
     phonemes = (pl.col("text").str.count_matches(r"[\w ]") * _PHONEMES_A_LETTER).cast(pl.Int32)
     return rows.with_columns(tokens=2 * phonemes + 3)
 
@@ -199,11 +197,11 @@ def _audio_elsewhere(context: kit.Context, path: Path | None, base: Path | None)
     )
 
 
-def _audio_hint(context: kit.Context, form: metadata.Metadata, path: Path | None) -> str:
-    folder = _audio_elsewhere(context, path, form.base)
+def _audio_hint(context: kit.Context, table: metadata.Metadata, path: Path | None) -> str:
+    folder = _audio_elsewhere(context, path, table.base)
     if not folder:
         return ""
-    base = words.shown(form.base)
+    base = words.shown(table.base)
     return Message("Piper looks in {base}: set {key} to {folder}.", key=AUDIO, folder=words.shown(folder), base=base)
 
 
@@ -221,9 +219,7 @@ def _route(settings: _Settings, stored: cache.UtteranceCache, hint: str) -> Iter
     yield crashes(replace(lists.wrong_columns("name|text"), where=nameless), _FOLDER)
     yield kit.stops((metadata.CELL_COUNT == 0) | nameless)
     yield from metadata.lookup_steps(hint)
-    nothing = batches.nothing_to_train(
-        "No row finds its audio", hint or "Check the list's first column.", ~kit.USED.any()
-    )
+    nothing = batches.no_row_left("No row finds its audio", hint or "Check the list's first column.")
     yield crashes(nothing, NO_SAMPLES)
     yield from metadata.text_steps()
     yield from _token_steps(settings)
@@ -264,7 +260,7 @@ def _token_steps(settings: _Settings) -> Iterator[Step]:
     ):
         yield crashes(only(settings.has_ids, text.bad_numbers(summary, where, "the program that made them")), raises)
     if settings.symbols:
-        yield from settings.symbols.skipped("The trainer leaves them out, with one line in its log.")
+        yield from settings.symbols.skipping_steps("The trainer leaves them out, with one line in its log.")
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
 
 
@@ -276,11 +272,7 @@ def _decoding_steps(settings: _Settings) -> Iterator[Step]:
     yield from audio_steps.decoder_steps(Crash("NoBackendError", _PREPARING, says="^$"))
     yield crashes(audio.non_finite_audio(), Crash("ParameterError", _PREPARING, says="Audio buffer is not finite"))
     least = ((settings.fft - settings.hop) // 2 + 0.5) / settings.rate
-    unpadded = batches.under_seconds(
-        kit.resampled(settings.rate) / settings.rate,
-        least,
-        "Clips are under {seconds:.3g} s, too little for a spectrogram",
-    )
+    unpadded = batches.under_seconds(kit.resampled(settings.rate) / settings.rate, least, batches.NO_SPECTROGRAM)
     yield crashes(unpadded, Crash("RuntimeError", _PREPARING, "Padding size should be less", "spectrogram_torch"))
     yield from audio_steps.spoken_text_steps()
 
@@ -338,6 +330,6 @@ def _launch(reader: kit.SettingsReader, path: Path | None, required: dict[str, o
     values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}
     values |= reader.from_flags()
     flags = (part for key, value in values.items() for part in (f"--{key}", kit.setting_text(value)))
-    reminders = ["Piper downloads a quality scorer in its first epoch, and stops if it cannot."]
+    reminder = "Piper downloads a quality scorer in its first epoch, and stops if it cannot."
     stored = ("--config", "{config}") if context.config else ()
-    return kit.Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), tuple(reminders))
+    return kit.Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), (reminder,))

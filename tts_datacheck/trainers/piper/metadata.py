@@ -9,16 +9,20 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.messages import sentences
+from tts_datacheck.formats.delimited import column_doubts
+from tts_datacheck.formats.layout import other_field
+from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules import audio, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Step, damages, drops, only
 from tts_datacheck.trainers.shared import list_steps
+from tts_datacheck.trainers.shared.list_steps import MISREAD
 from tts_datacheck.trainers.shared.tables import (
     AS_READ,
     AS_SAVED,
     CELLS,
     CSV,
-    MISREAD,
     READS_OTHER_TEXT,
     Arranged,
     PickedColumns,
@@ -43,25 +47,25 @@ class Metadata(PickedColumns):
     has_speakers: bool = False
     has_ids: bool = False  # a column of phoneme ids follows the transcript
 
-    def picked(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
+    def pick(self, source: kit.Lines) -> tuple[pl.Expr, pl.Expr]:
         return CELLS.list.first(), CELLS.list.get(-1 - self.has_ids, null_on_oob=True)
 
     def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
         is_escaped = pl.col("path_intact") & (pl.col("text_as_read") == pl.col("text")) & (pl.col("form") == "padding")
         form = pl.when(is_escaped).then(None).otherwise("form")
-        return rows.with_columns(form=form, audio=self.opened(context, rows["path"]))
+        return rows.with_columns(form=form, audio=self.locate_clips(context, rows["path"]))
 
     def gates(self, context: kit.Context, source: kit.Lines, rows: pl.DataFrame) -> Iterable[kit.Gate]:
-        return () if self.has_speakers or self.has_ids else kit.column_doubts(source, "speaker")
+        return () if self.has_speakers or self.has_ids else column_doubts(source, "speaker")
 
     def layout(self, source: kit.Lines) -> kit.Layout:
         first, last = ("path", "speaker")[: 1 + self.has_speakers], ("text", "phones")[: 1 + self.has_ids]
         between = range(len(first), source.dialect.width - len(last))
         if source.dialect.header or not (self.has_speakers or self.has_ids) or source.dialect.width < 3:
-            return replace(kit.table_layout(source), trims=False)
-        return kit.Layout((*first, *map(kit.other_field, between), *last), trims=False)
+            return replace(table_layout(source), trims=False)
+        return kit.Layout((*first, *map(other_field, between), *last), trims=False)
 
-    def opened(self, context: kit.Context, names: pl.Series) -> pl.Series:
+    def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
         """A name is tried as it is, then with `.wav`. A clip that is nowhere gets its likeliest path."""
         folders = (self.base, *([self.base / self.subfolder] if self.subfolder else []))
         places = [kit.locate(names + suffix, folder, context.platform) for folder in folders for suffix in ("", ".wav")]
@@ -71,14 +75,14 @@ class Metadata(PickedColumns):
         ]
         return pl.Series("audio", found, pl.String).fill_null(likeliest)
 
-    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = columns.completed(rows.with_columns(pl.col("text").fill_null("")), AS_READ)
         return rows.with_columns(record=pl.int_range(1, pl.len() + 1))
 
     def arrange(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
         """Every column is kept, since the trainer skips those between the speaker and the transcript."""
         stays = self.is_named or path.parent == self.base
-        name = pl.col("path") if stays else kit.as_listed(pl.col("audio"), path.parent)
+        name = pl.col("path") if stays else as_listed(pl.col("audio"), path.parent)
         fields = self.layout(context.lines(original)).fields if original else ()
         speaker = ["speaker"] if rows["speaker"].count() or self.has_speakers else []
         between = [field for field in fields if field not in ("path", "speaker", "text", "phones")]

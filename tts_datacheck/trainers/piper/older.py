@@ -37,12 +37,12 @@ def setup(context: kit.Context) -> kit.Setup:
     is_single = reader.boolean(_SINGLE, False)
     workers = reader.integer(_WORKERS, os.cpu_count() or 1, required=False)
     rate = reader.sample_rate("sample-rate", 22050)
-    form = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
+    table = metadata.Metadata(base=path.parent, subfolder="wav" if os.path.isdir(path.parent / "wav") else "wavs")
     is_named = path.name == metadata.FILE or bool(context.source_format)
     check = config.inconsistent_keys(
         Message("The list is named {name}", name=path.name), "Name it metadata.csv.", not is_named
     )
-    split = delimited_split(context, form, kit.TRAIN, path, "", _route(is_single, workers), metadata.FILE)
+    split = delimited_split(context, table, kit.TRAIN, path, "", _route(is_single, workers), metadata.FILE)
     return kit.Setup(
         splits=(split,),
         derive=kit.plain_derive,
@@ -63,9 +63,7 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     yield drops(
         only(pl.col("bytes") == 0, audio.unreadable_audio()), "Preprocessing skips them, with a line in its log."
     )
-    yield crashes(
-        batches.nothing_to_train("No row finds its audio", "Put the clips into wav/.", ~kit.USED.any()), _NO_ROWS
-    )
+    yield crashes(batches.no_row_left("No row finds its audio", "Put the clips into wav/."), _NO_ROWS)
     few = "There are fewer rows than twice the number of workers"
     declared = kit.may_crash(batches.fewer_rows_than_workers, _FEW_ROWS, few, "Lower --max-workers, or add clips.")
     yield kit.Computed(lambda state: _share_among(state, workers), [declared])
@@ -80,7 +78,7 @@ def _route(is_single: bool, workers: int) -> Iterator[Step]:
     check = speakers.text_taken_for_speaker(is_sentence.sum() > 1, kit.Edit.of(_SINGLE, True))
     yield damages(only(not is_single, check), "The model gets one speaker for each sentence.")
     yield from audio_steps.spoken_text_steps()
-    yield kit.unchecked("Training itself, as the data is not yet preprocessed")
+    yield kit.NOT_PREPROCESSED
 
 
 def _share_among(state: kit.Walk, workers: int) -> None:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.rules import audio, speakers
 from tts_datacheck.trainers import TRAINERS, kit
 from tts_datacheck.trainers.checkpoints import expect, find, generators
+from tts_datacheck.trainers.checkpoints.base import STALE_OPTIMIZER
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.rvc import unit_lists
 from tts_datacheck.trainers.rvc.unit_lists import MUTE
@@ -44,15 +46,15 @@ def setup(context: kit.Context) -> kit.Setup:
     file = unit_lists.list_of(context)
     reader = kit.SettingsReader(context)
     loader, count = _read_loader(reader, file), reader.integer("model.spk_embed_dim", 109)
-    form = kit.FileList(layout=loader.layout, encoding_gate=_any_code_page, names_clips=False)
-    split = list_steps.list_split(context, form, kit.TRAIN, file, "", _route(loader, count), "filelist.txt")
+    list_format = kit.FileList(layout=loader.layout, encoding_gate=_any_code_page, names_clips=False)
+    split = list_steps.list_split(context, list_format, kit.TRAIN, file, "", _route(loader, count), "filelist.txt")
     launch, remarks = _launch(_command(context, loader, file)), () if context.options.batch_size else (_BATCH_SIZE,)
     return loader.build_setup(reader, split, kit.Speakers("model.spk_embed_dim", count), launch, *remarks)
 
 
 def _raw_setup(context: kit.Context) -> kit.Setup:
     rate = unit_lists.rate_to_train_at(context, "RVC", context.given("data.sampling_rate"))
-    folder = kit.absolute(context.options.out or kit.DEFAULT_OUT) / _FOLDER
+    folder = context.out / _FOLDER
     step = Message(
         "The clips are at {rate} kHz; --sample-rate names another. In the web UI's Train tab, give a new experiment"
         ' name, choose {rate}k as the sample rate and {folder} as the training folder, and click "Process data",'
@@ -116,12 +118,8 @@ def _read_loader(reader: kit.SettingsReader, file: Path | None) -> unit_lists.Un
 
 def _any_code_page(decoded: kit.Decoded) -> kit.Gate:
     """It tries the locale's encoding, UTF-8 and GBK."""
-    gate = kit.needs_utf8(decoded)
-    return (
-        gate
-        if decoded.encoding.startswith("utf")
-        else warns(only(decoded.encoding != "gb18030", gate.check), "That works only under the same locale.")
-    )
+    gate = kit.needs_locale(decoded)
+    return replace(gate, check=only(decoded.encoding != "gb18030", gate.check))
 
 
 def _route(loader: unit_lists.UnitLoader, count: int) -> Iterator[Step]:
@@ -143,7 +141,7 @@ def _audio_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
     )
     yield from loader.cache_name_steps(kit.READS_AS_WAV, overwritten)
     yield loader.cache.wrong_bins()
-    yield damages(loader.cache.wrong_length(), "The trainer learns from them in place of the audio, with no error.")
+    yield damages(loader.cache.wrong_length(), caches.WRONG_TARGET)
     yield from loader.cache.wrong_content()
     yield damages(audio.non_finite_audio(), "The model's output turns into NaN, with no error.")
     yield from audio_steps.voice_steps(~MUTE)
@@ -183,7 +181,7 @@ _RESUMED = kit.CheckpointLoader(
     reactions=kit.TAKES_WHAT_FITS,
     with_optimizer={
         **dict.fromkeys(kit.PARTS, generators.BACK_TO_PRETRAINED),
-        **dict.fromkeys(kit.SIZES, kit.STALE_OPTIMIZER),
+        **dict.fromkeys(kit.SIZES, STALE_OPTIMIZER),
     },
     on_error=generators.BACK_TO_PRETRAINED,
 )
@@ -205,7 +203,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
             Message("the list's are {width}", width=width),
         ),
         expect.part("enc_p.emb_pitch.", pitch, "pitch embedding", files),
-        expect.speakers(generators.SPEAKERS, expect.number(context, "model.spk_embed_dim"), "model.spk_embed_dim"),
+        generators.expect_speakers(context, "model.spk_embed_dim"),
     )
     usual = None
     if rate and width:

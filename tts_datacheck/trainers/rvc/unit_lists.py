@@ -167,6 +167,6 @@ def plan_checkpoints(
 ) -> kit.CheckpointPlan:
     """The first of `loaders` resumes a run, and the second loads the file of --checkpoint, or else the `usual` one."""
     resuming, pretrained = loaders
-    expects = (*generators.generator(context, hops=_DECODERS, rate=rate), *own)
-    earlier = generators.resumed(find.homes(context, setup), resuming, expects)
+    expects = (*generators.expect_generator(context, hops=_DECODERS, rate=rate), *own)
+    earlier = generators.find_earlier_run(find.homes(context, setup), resuming, expects)
     return kit.CheckpointPlan(earlier, generators.start_from(context, usual, pretrained, expects))

@@ -11,7 +11,7 @@ from tts_datacheck.config.read import MISSING
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
-from tts_datacheck.route.walk import AT_FIRST_STEP, AT_START, crashes, may_crash
+from tts_datacheck.route.walk import AT_FIRST_ROW, AT_FIRST_STEP, AT_START, crashes, may_crash
 from tts_datacheck.rules import config as rules
 from tts_datacheck.trainers.settings import WRONG_TYPE, SettingsReader
 
@@ -96,9 +96,7 @@ def read_acoustics(
     training_keys: Mapping[str, Any] = TRAINING_KEYS,
 ) -> Acoustics:
     """`usual` has the values of the trainer's own template."""
-    rate = reader.number(
-        rate_key, usual.rate, least=1, raises=Crash(wrong_rate, "The trainer stops with {exception} at the first row.")
-    )
+    rate = reader.number(rate_key, usual.rate, least=1, raises=Crash(wrong_rate, AT_FIRST_ROW))
     highest = reader.value("data.mel_fmax", None, shown=False)
     acoustics = Acoustics(
         rate=int(rate),

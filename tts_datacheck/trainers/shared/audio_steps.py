@@ -8,7 +8,18 @@ import polars as pl
 from tts_datacheck.core.columns import IS_AUDIO, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash, Gate
 from tts_datacheck.route.samplers import Buckets, fills_batch
-from tts_datacheck.route.walk import AT_THE_ROW, Step, Walk, crashes, damages, only, passes_on, unchecked, warns
+from tts_datacheck.route.walk import (
+    AT_THE_BATCH,
+    AT_THE_ROW,
+    Step,
+    Walk,
+    crashes,
+    damages,
+    only,
+    passes_on,
+    unchecked,
+    warns,
+)
 from tts_datacheck.rules import audio, batches
 from tts_datacheck.trainers.base import AudioFormat
 from tts_datacheck.trainers.shared.acoustics import Acoustics
@@ -21,7 +32,7 @@ STEREO_PADDING = Crash(
 )
 COLLATE = Crash(
     "RuntimeError",
-    "The trainer stops with {exception} when it batches such a row.",
+    AT_THE_BATCH,
     says=r"expand\(|expanded size of the tensor",
     inside="data_utils.py:__call__",
 )
@@ -34,7 +45,7 @@ SLICING = Crash(
 UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
 NO_BACKEND = Crash("NoBackendError", AT_THE_ROW, says="^$")
 NOT_FINITE = Crash("ParameterError", AT_THE_ROW, says="not finite everywhere")  # from librosa
-NO_CLIP = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
+CLIP_NOT_FOUND = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")
 _SPLINE = Crash(
     "RuntimeError",
     "The trainer stops with {exception} within the first epoch.",
@@ -48,6 +59,7 @@ _SPLINE_IN_VALIDATION = Crash(
     inside="rational_quadratic_spline",
 )
 _LOOKS_EMPTY = pl.col("samples").is_null() & (pl.col("container") == "WAV")
+SAMPLES = pl.coalesce("samples", pl.when(_LOOKS_EMPTY).then(0))  # as a library counts them
 _BEYOND_LIBSNDFILE = IS_AUDIO & ~pl.col("decodes") & ~_LOOKS_EMPTY
 _NO_SAMPLES = Crash(
     "RuntimeError", AT_THE_ROW, says=r"numel\(\) == 0|tensor of 0 elements", inside=r"\w*spectrogram\w*"
@@ -170,9 +182,7 @@ def segment_steps(frames: pl.Expr, acoustics: Acoustics, batch_size: int) -> Ite
 def too_short_to_pad(acoustics: Acoustics, seconds: pl.Expr | None = None) -> Step:
     least = (acoustics.spectrogram().padding + 0.5) / acoustics.rate
     check = batches.under_seconds(
-        pl.col("samples") / acoustics.rate if seconds is None else seconds,
-        least,
-        "Clips are under {seconds:.3g} s, too little for a spectrogram",
+        pl.col("samples") / acoustics.rate if seconds is None else seconds, least, batches.NO_SPECTROGRAM
     )
     return crashes(
         check,

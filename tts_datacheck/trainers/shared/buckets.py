@@ -116,7 +116,7 @@ def bucket_steps(
         first = batches.empty_first_bucket(buckets.boundaries[0], buckets.boundaries[1], seconds)
         yield crashes(as_whole(~(pl.col("bucket") == 0).any() & ~unknown, first), EMPTY_FIRST_BUCKET)
     else:
-        nothing = batches.nothing_to_train("No row reaches a batch", "Cure what leaves the rows out.", ~USED.any())
+        nothing = batches.no_row_left("No row reaches a batch")
         yield too_few or damages(nothing, "Every epoch has 0 steps, and the trainer raises no error.")
     yield lambda state: _remark_on_buckets(state, buckets)
 

@@ -26,7 +26,10 @@ OPTIONAL_SUFFIXES = (".spec.pt", ".mel.pt", ".vol.npy")
 _UNPICKLED_AUDIO = Crash("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
 _NO_PARENT = Crash("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
 _LOADING_ERRORS = {"EOFError": "", "RuntimeError": "PytorchStreamReader|unexpected EOF", "OSError": "Invalid argument"}
-_WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
+WRONG_TARGET = "The trainer learns from them in place of the audio, with no error."
+OF_OTHER_AUDIO = features.stale_cache(
+    "Cached spectrograms are of other audio than their clips", pl.col("cache_differs")
+)
 
 
 def with_suffix(path: pl.Expr, suffix: str) -> pl.Expr:
@@ -74,10 +77,7 @@ class SpectrogramCache:
         )
 
     def wrong_content(self) -> Iterator[Step]:
-        yield damages(
-            features.stale_cache("Cached spectrograms are of other audio than their clips", pl.col("cache_differs")),
-            _WRONG_TARGET,
-        )
+        yield damages(OF_OTHER_AUDIO, WRONG_TARGET)
         yield unchecked("Spectrogram caches that are not one plain tensor", pl.col("cache_opaque"))
 
     def steps(self, batch_size: int | None) -> Iterator[Step]:
@@ -85,7 +85,7 @@ class SpectrogramCache:
         yield self.wrong_bins()
         overruns = outgrows_batch(CACHED_FRAMES, pl.col("spec_frames"), batch_size) if batch_size else pl.lit(False)
         yield crashes(only(overruns, self.wrong_length()), SLICING)
-        yield damages(only(~overruns, self.wrong_length()), _WRONG_TARGET)
+        yield damages(only(~overruns, self.wrong_length()), WRONG_TARGET)
         yield from self.wrong_content()
 
 

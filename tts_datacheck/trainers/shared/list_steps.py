@@ -17,23 +17,24 @@ from tts_datacheck.formats.delimited import NO_FILE, Delimited, FileList
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
-from tts_datacheck.route.walk import AT_START, Computed, Step, crashes, drops, notes, only, stops, unchecked, warns
+from tts_datacheck.route.walk import AT_START, Computed, Step, crashes, drops, notes, only, stops, unchecked
 from tts_datacheck.rules import audio, is_of, splits
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.base import Split
 from tts_datacheck.trainers.settings import SettingsReader
 
-Reaction = Callable[[Check], Gate]
+GateMaker = Callable[[Check], Gate]
 UNPACKING = Crash("ValueError", AT_START, says="(not enough|too many) values to unpack")
 NO_LIST = replace(NO_FILE, inside="load_filepaths_and_text|get_data_path_list|dataset_train.py:__init__")
 NO_SAMPLES = Crash("ValueError", AT_START, says="num_samples should be a positive integer")  # from torch's sampler
 # The clips of LJSpeech and VCTK, which trainers' sample lists name.
 _STOCK_CLIP = re.compile(r"(^|/)(LJ\d{3}-\d{4}|p\d{3}_\d{3}(_mic\d)?)\.wav$")
 LISTS = ("data.training_files", "data.validation_files")
+MISREAD = ~pl.col("path_intact") | ~pl.col("is_row")
 NO_JUNK = stops(~pl.col("is_row"))
 
 
-def crash_with(raises: Crash, then: str = "") -> Reaction:
+def crash_with(raises: Crash, then: str = "") -> GateMaker:
     return lambda check: crashes(check, raises, then)
 
 
@@ -45,7 +46,7 @@ def skips(check: Check) -> Gate:
 
 def delimited_split(
     context: Context,
-    form: Delimited,
+    list_format: Delimited,
     name: str,
     path: Path | None,
     key: str,
@@ -55,18 +56,26 @@ def delimited_split(
 ) -> Split:
     """`key` is the setting that names the list, and `no_list` what the trainer raises without the file."""
     source_format = format_of_split(context, name, path)
-    split = Split(name=name, format=form, path=path, route=tuple(route), output=output, source_format=source_format)
+    split = Split(
+        name=name, format=list_format, path=path, route=tuple(route), output=output, source_format=source_format
+    )
     if source_format or (path and os.path.exists(path)):
         return split
-    return replace(split, absence=form.stand_in(crashes(rules.missing_list(path or Path(output), key), no_list)))
+    return replace(split, absence=list_format.stand_in(crashes(rules.missing_list(path or Path(output), key), no_list)))
 
 
 def list_split(
-    context: Context, form: FileList, name: str, path: Path | None, key: str, route: Iterable[Step], output: str = ""
+    context: Context,
+    list_format: FileList,
+    name: str,
+    path: Path | None,
+    key: str,
+    route: Iterable[Step],
+    output: str = "",
 ) -> Split:
     """For a list that the config names under `key`, if at all. A repair points that key at its own."""
     output = output or ("val.txt" if name == VALIDATION else f"{name}.txt")
-    split = replace(delimited_split(context, form, name, path, key, route, output, NO_LIST), config_key=key)
+    split = replace(delimited_split(context, list_format, name, path, key, route, output, NO_LIST), config_key=key)
     if split.source_format:
         return split
     if path is None:
@@ -74,10 +83,10 @@ def list_split(
         if context.config:
             what = Message("The {split} list, as the config names none", split=as_message(name))
         unnamed = Computed(unchecked(what), declares=split.load(context).gates)
-        return replace(split, absence=form.stand_in(unnamed))
-    if name == VALIDATION and not split.absence and _is_left_over(context, form, path):
+        return replace(split, absence=list_format.stand_in(unnamed))
+    if name == VALIDATION and not split.absence and _is_left_over(context, list_format, path):
         gate = Gate(splits.stock_validation(path, key), "crash", "The trainer stops when it cannot load them.")
-        return replace(split, absence=form.stand_in(gate), path=None)
+        return replace(split, absence=list_format.stand_in(gate), path=None)
     return split
 
 
@@ -96,21 +105,23 @@ class TwoLists:
         training = named_list(reader, keys[0], context.target, is_target=True)
         return cls(context, keys, training, named_list(reader, keys[1], context.options.val))
 
-    def splits(self, form: FileList, training: Iterable[Step], validation: Iterable[Step]) -> tuple[Split, Split]:
+    def splits(
+        self, list_format: FileList, training: Iterable[Step], validation: Iterable[Step]
+    ) -> tuple[Split, Split]:
         return (
-            list_split(self.context, form, TRAIN, self.training, self.keys[0], training),
-            list_split(self.context, form, VALIDATION, self.validation, self.keys[1], validation),
+            list_split(self.context, list_format, TRAIN, self.training, self.keys[0], training),
+            list_split(self.context, list_format, VALIDATION, self.validation, self.keys[1], validation),
         )
 
 
-def _is_left_over(context: Context, form: FileList, validation: Path) -> bool:
+def _is_left_over(context: Context, list_format: FileList, validation: Path) -> bool:
     """Whether this is a sample list beside the user's own data, and not one whose clips have merely moved."""
 
     def is_stock_without_audio(file: Path) -> bool:
         paths = [row[0] for row in context.sample(file)]
         if not paths or not all(map(_STOCK_CLIP.search, paths)):
             return False
-        return not any(map(os.path.isfile, form.locate(context, pl.Series(paths))))
+        return not any(map(os.path.isfile, list_format.locate(context, pl.Series(paths))))
 
     if context.target is None or context.options.val or not is_stock_without_audio(validation):
         return False
@@ -141,7 +152,7 @@ def named_list(
         return moved
     if given and path and not reader.context.source_format:
         same = os.path.exists(path) and os.path.samefile(path, given)
-        reader.add(warns(rules.other_list(key, named, given, not same), "The trainer reads the config's."), key)
+        reader.compare_list(key, named, given, not same)
     return given or path
 
 
@@ -155,9 +166,9 @@ def _moved_list(context: Context, named: Path) -> Path | None:
     return next(filter(os.path.isfile, places), None)
 
 
-def line_checks(form: str, hint: str = "") -> list[Check]:
-    """Why a line may split into other columns than `form` shows."""
-    return [rules.blank_line(), rules.non_data_line(), rules.wrong_separator(), rules.wrong_columns(form, hint)]
+def line_checks(shape: str, hint: str = "") -> list[Check]:
+    """Why a line may split into other columns than `shape` shows."""
+    return [rules.blank_line(), rules.non_data_line(), rules.wrong_separator(), rules.wrong_columns(shape, hint)]
 
 
 def name_checks() -> list[Check]:
@@ -169,24 +180,28 @@ def _count_fits(layout: Layout) -> pl.Expr:
     return pl.col("field_count").is_between(layout.counts[0], layout.counts[-1]).fill_null(False)
 
 
-def column_steps(layout: Layout, react: Reaction, hint: str = "") -> Iterator[Step]:
+def column_steps(layout: Layout, react: GateMaker, hint: str = "") -> Iterator[Step]:
     """Lines that split into the wrong number of columns."""
     for check in line_checks(str(layout), hint):
         yield react(only(~_count_fits(layout), check))
 
 
-def path_steps(layout: Layout, react: Reaction) -> Iterator[Step]:
+def path_steps(layout: Layout, react: GateMaker) -> Iterator[Step]:
     """Lines that split well, but leave the trainer with a path that is not the one meant."""
-    misread = ~pl.col("path_intact") | ~pl.col("is_row")
     for check in (*line_checks(str(layout)), *name_checks()):
-        yield react(only(_count_fits(layout) & misread, check))
+        yield react(only(_count_fits(layout) & MISREAD, check))
     yield notes(rules.padding(), "The trainer takes them for part of the text.")
+
+
+def finding_steps(layout: Layout, raises: Crash) -> Iterator[Step]:
+    """For a trainer that stops at a path that leads to no file."""
+    yield from path_steps(layout, crash_with(raises))
+    yield NO_JUNK
+    yield crashes(audio.missing_audio(), raises)
 
 
 def unpacked(layout: Layout, filters: Iterable[Step], hint: str = "") -> Iterator[Step]:
     """The start-up that VITS handed down: unpack each line, filter by its text, and take the size of its file."""
     yield from column_steps(layout, crash_with(UNPACKING), hint)
     yield from filters
-    yield from path_steps(layout, crash_with(NO_FILE))
-    yield NO_JUNK
-    yield crashes(audio.missing_audio(), NO_FILE)
+    yield from finding_steps(layout, NO_FILE)

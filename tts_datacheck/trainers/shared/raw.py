@@ -25,13 +25,14 @@ from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.shared.texts import length_of
 
 HAS_TEXT = pl.col("text").is_not_null()
+NOT_PREPROCESSED = unchecked("Training itself, as the data is not yet preprocessed")
 
 
 def unusable(check: Check) -> Gate:
     return Gate(check, "crash", "No trainer can use them: it stops, or leaves them out.")
 
 
-NO_CLIPS = unusable(
+EMPTY_SET = unusable(
     batches.nothing_to_train("There are no clips", "Check the path that you gave.", ~pl.col("is_row").any())
 )
 
@@ -66,7 +67,7 @@ def raw_setup(
     derive: Callable[[pl.DataFrame, Prober], pl.DataFrame] = plain_derive,
 ) -> Setup:
     """For the input of a trainer's preprocessing. The route of `split` has only what is that trainer's own."""
-    route = [*split.route, *clip_steps(), unchecked("Training itself, as the data is not yet preprocessed")]
+    route = [*split.route, *clip_steps(), NOT_PREPROCESSED]
     if context.options.val not in (None, context.target):
         route.append(unchecked("The list given with --val, as preprocessing does not read one"))
     if needs.languages:
@@ -82,14 +83,14 @@ def raw_setup(
 
 
 def raw_list(context: Context, layout: Layout, output: str, filters: Iterable[Step] = ()) -> Split:
-    route = (*list_steps.column_steps(layout, unusable), *list_steps.path_steps(layout, unusable), NO_CLIPS, *filters)
-    form = FileList(layout=layout, lone_speaker="speaker")
-    return list_steps.list_split(context, form, TRAIN, context.target, "", route, output)
+    route = (*list_steps.column_steps(layout, unusable), *list_steps.path_steps(layout, unusable), EMPTY_SET, *filters)
+    list_format = FileList(layout=layout, lone_speaker="speaker")
+    return list_steps.list_split(context, list_format, TRAIN, context.target, "", route, output)
 
 
-def raw_folder(context: Context, form: Format) -> Split:
-    route = (unusable(lists.wrong_columns("id|text")), NO_CLIPS)
-    return Split(name=TRAIN, format=form, path=context.target, route=route, source_format=context.source_format)
+def raw_folder(context: Context, clips: Format) -> Split:
+    route = (unusable(lists.wrong_columns("id|text")), EMPTY_SET)
+    return Split(name=TRAIN, format=clips, path=context.target, route=route, source_format=context.source_format)
 
 
 def _rate_origin(context: Context) -> str:

@@ -33,7 +33,6 @@ AS_READ: columns.Schema = {"record": pl.Int32, "cells": pl.List(pl.String), "joi
 Arranged = tuple[str, Sequence[pl.Expr]]  # the header, if there is one, and the cells of a row
 CELLS, AS_SAVED = pl.col("cells"), ~pl.col("rewritten")
 _OVERLONG = Crash("Error", AT_START, says="field larger than field limit")
-MISREAD = ~pl.col("path_intact") | ~pl.col("is_row")
 LACKS_TEXT = pl.col("text_as_read").is_null() & (AS_SAVED | pl.col("unclear"))
 _FORM, _TEXT, _TEXT_AS_READ = pl.col("form"), pl.col("text"), pl.col("text_as_read")
 _QUOTES_AND_SPACES = r'["\s]'
@@ -94,8 +93,7 @@ class PickedColumns(Delimited):
     text_at: int = 1
     quoting: Quoting = UNQUOTED
 
-    @property
-    def row_form(self) -> str:
+    def describe_row(self) -> str:
         return self.shape
 
     def stand_in(self, *gates: Step) -> Loaded:
@@ -103,13 +101,13 @@ class PickedColumns(Delimited):
         return replace(nothing, rows=columns.completed(nothing.rows, AS_READ))
 
     @abstractmethod
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+    def locate_clips(self, context: Context, names: pl.Series) -> pl.Series:
         """The path that the trainer makes of each name. Null where it refuses the name."""
 
     def cells(self, source: Lines) -> pl.DataFrame:
         return self.quoting.split(source.lines)
 
-    def picked(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
+    def pick(self, source: Lines) -> tuple[pl.Expr, pl.Expr]:
         """The name and the transcript, as the trainer reads them."""
         return CELLS.list.first(), CELLS.list.get(self.text_at, null_on_oob=True)
 
@@ -126,7 +124,7 @@ class PickedColumns(Delimited):
     def rows(self, context: Context, source: Lines) -> pl.DataFrame:
         finder = Finder.near(source.path, self.base)
         rows = with_spoken_text(parse(source, self.layout(source), finder.exists))
-        name, text = self.picked(source)
+        name, text = self.pick(source)
         rows = rows.hstack(self.cells(source)) if rows.height else columns.completed(rows, AS_READ)
         rows = rows.with_columns(path_intact=name.eq_missing(pl.col("path")), text_as_read=text)
         return self.with_audio(context, rows, finder)
@@ -134,7 +132,7 @@ class PickedColumns(Delimited):
     def with_audio(self, context: Context, rows: pl.DataFrame, finder: Finder) -> pl.DataFrame:
         """Add each row's clip and its fault of form. A name can plainly mean a clip that the trainer does not find."""
         rows = rows.with_columns(form=_fault_as_read())
-        opened, finder = self.opened(context, rows["path"]), finder.settled_on(rows["path"].to_list())
+        opened, finder = self.locate_clips(context, rows["path"]), finder.settled_on(rows["path"].to_list())
         meant = [
             finder.find(name) if name and (path is None or (_is_absent(path) and finder.exists(name))) else None
             for name, path in zip(rows["path"], opened, strict=True)
@@ -146,7 +144,7 @@ class PickedColumns(Delimited):
             form=pl.when(found.is_not_null() & _FORM.is_null()).then(pl.lit("path")).otherwise(_FORM),
         )
 
-    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def complete(self, rows: pl.DataFrame) -> pl.DataFrame:
         text = _TEXT.fill_null("")
         return columns.completed(rows.with_columns(text, text_as_read=pl.when(~pl.col("unclear")).then(text)), AS_READ)
 
@@ -204,7 +202,7 @@ class NamedClips(PickedColumns):
     suffix: str = ".wav"
     keeps_columns: bool = True
 
-    def opened(self, context: Context, names: pl.Series) -> pl.Series:
+    def locate_clips(self, context: Context, names: pl.Series) -> pl.Series:
         return locate(names + self.suffix, self.base / self.subfolder, context.platform)
 
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
@@ -275,7 +273,7 @@ def quote_steps() -> Iterator[Step]:
     yield stops(joined & swallowed, "filtered")
 
 
-def lifted_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Step:
+def lift_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Step:
     """A limit that shuts out a few rows is meant, and one that shuts out most is not. `edit` is given those rows."""
 
     def step(state: Walk) -> None:

@@ -40,6 +40,13 @@ MISALIGNED = damages(
 )
 
 
+Tokens = Callable[[pl.Expr], pl.Expr]  # their number, from that of the symbols
+
+
+def _one_each(count: pl.Expr) -> pl.Expr:
+    return count
+
+
 @dataclass(frozen=True)
 class Symbols:
     table: frozenset[str]
@@ -51,7 +58,7 @@ class Symbols:
         hint = "If you have edited that table, name your checkout with --root." if self.assumed else ""
         return only(self.checked, rules.unknown_symbol(self.home, hint, kind))
 
-    def skipped(self, how: str = "The trainer removes them silently.") -> Iterator[Step]:
+    def skipping_steps(self, how: str = "The trainer removes them silently.") -> Iterator[Step]:
         """For a trainer that leaves unknown characters out, and rows that went through `by_character`."""
         yield damages(self.unknown(), sentences(how, "So text and audio no longer match."))
         yield warns(
@@ -64,10 +71,10 @@ class Symbols:
         return self.table if self.checked else None
 
     def by_character(
-        self, rows: pl.DataFrame, text: pl.Expr, skips: bool, tokens: Callable[[pl.Expr], pl.Expr]
+        self, rows: pl.DataFrame, text: pl.Expr, tokens: Tokens = _one_each, skips: bool = True
     ) -> pl.DataFrame:
         """One symbol a character. With `skips`, unknown ones make no token."""
-        known = _escaped(symbol for symbol in self.table if len(symbol) == 1)
+        known = _escape(symbol for symbol in self.table if len(symbol) == 1)
         pattern = f"[^{known}]" if known else "(?s)."
         rows = rows.with_columns(unknown_symbols=text.str.extract_all(pattern))
         count = text.str.len_chars() - (pl.col("unknown_symbols").list.len() if skips and self.checked else 0)
@@ -86,7 +93,7 @@ class Symbols:
             return unknown.list.filter(pl.element().is_in(sorted(symbols))) if found else unknown
 
         lost, silent = among(spoken), among(found - spoken - marks)
-        if " " in self.table and (gaps := _escaped(filter(rules.parts_words, found))):
+        if " " in self.table and (gaps := _escape(filter(rules.parts_words, found))):
             joins = text.str.extract_all(rf"\b[{gaps}]+\b").list.join("").str.extract_all("(?s).")
             lost, silent = (
                 pl.concat_list(lost, joins.list.unique(maintain_order=True)),
@@ -96,7 +103,7 @@ class Symbols:
             lost, among(marks).alias(rules.SOUND_MARKS.column), silent.alias(rules.SILENT_MARKS.column)
         )
 
-    def by_word(self, rows: pl.DataFrame, tokens: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    def by_word(self, rows: pl.DataFrame, tokens: Tokens = _one_each) -> pl.DataFrame:
         """Phonemes between single spaces. A double space makes an empty one, which no table has."""
         phones = pl.col("phones").str.split(" ")
         rows = rows.with_columns(
@@ -105,7 +112,7 @@ class Symbols:
         return rows.with_columns(_distinct(rows), tokens=tokens(phones.list.len().cast(pl.Int32)))
 
 
-def _escaped(characters: Iterable[str]) -> str:
+def _escape(characters: Iterable[str]) -> str:
     return "".join(f"\\x{{{ord(character):x}}}" for character in characters)
 
 
@@ -118,7 +125,7 @@ def length_of(text: pl.Expr) -> pl.Expr:
     return text.str.len_chars().cast(pl.Int32)
 
 
-def with_blanks(add_blank: bool) -> Callable[[pl.Expr], pl.Expr]:
+def with_blanks(add_blank: bool) -> Tokens:
     return lambda count: 2 * count + 1 if add_blank else count
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.route.samplers import marks_longest_in_batch
-from tts_datacheck.rules import audio, batches, features, speakers, splits
+from tts_datacheck.rules import audio, batches, speakers, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, generators
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
@@ -97,9 +97,7 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
 
 
 def _loading(settings: _Settings) -> Iterator[Step]:
-    yield from list_steps.path_steps(_LAYOUT, list_steps.crash_with(audio_steps.NO_CLIP))
-    yield list_steps.NO_JUNK
-    yield crashes(audio.missing_audio(), audio_steps.NO_CLIP)
+    yield from list_steps.finding_steps(_LAYOUT, audio_steps.CLIP_NOT_FOUND)
     yield from audio_steps.wav_reader_steps()
     yield crashes(
         audio.wrong_rate(settings.acoustics.rate),
@@ -169,10 +167,7 @@ def _length_steps(settings: _Settings) -> Iterator[Step]:
         _F0.stale(_F0_FRAMES, own, disagree & ~cache_at_fault & _F0_FRAMES.is_not_null()),
         _LENGTHS_DISAGREE,
     )
-    yield warns(
-        features.stale_cache("Cached spectrograms are of other audio than their clips", pl.col("cache_differs")),
-        "The trainer uses them as they are.",
-    )
+    yield warns(caches.OF_OTHER_AUDIO, "The trainer uses them as they are.")
 
 
 def _training(settings: _Settings) -> Iterator[Step]:
@@ -215,19 +210,13 @@ _LOADER = replace(
 
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
-    volume = context.given("model.vol_embedding")
     expects = [
         expect.width(context, "pre.weight", 1, "model.ssl_dim", "features {found} wide"),
-        expect.speakers(generators.SPEAKERS, expect.number(context, "model.n_speakers"), "model.n_speakers"),
-        expect.part(
-            "emb_vol.",
-            volume if isinstance(volume, bool) else None,
-            "volume embedding",
-            Message("model.vol_embedding is {value}", value=str(volume).lower()),
-        ),
-        *generators.generator(context),
+        generators.expect_speakers(context, "model.n_speakers"),
+        expect.switched_part(context, "emb_vol.", "model.vol_embedding", "volume embedding"),
+        *generators.expect_generator(context),
     ]
-    return generators.in_folder(context, context.root / "logs" / "44k", _LOADER, expects)
+    return generators.plan_in_folder(context, context.root / "logs" / "44k", _LOADER, expects)
 
 
 SO_VITS_SVC = kit.Trainer(

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.bert_vits2.bert_lists import CLIP_LENGTHS
 from tts_datacheck.trainers.checkpoints import expect, find, generators
@@ -27,16 +26,14 @@ def setup(context: kit.Context) -> kit.Setup:
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
     """Its parent has lists of the same names and columns, so the config, the checkout or the layout has to tell."""
-    home = target if target.is_dir() else target.parent
+    home = kit.folder_at(target)
     if target.is_dir() and not any(os.path.isfile(home / name) for name in (esd.LIST, training.LIST)):
         return kit.Fit.NO
     if not target.is_dir() and target.suffix != ".list" and not any(len(row) in (4, 7) for row in sample):
         return kit.Fit.NO
-    try:
-        config = kit.read_config(kit.config_beside(target))
+    if config := kit.read_if_valid(kit.config_beside(target)):
         return kit.Fit.CERTAIN.when(any(all(map(config.has, group)) for group in KEYS))
-    except kit.DatacheckError:
-        checkout = home.parent.parent
+    checkout = home.parent.parent
     if os.path.isfile(checkout / "bert_gen.py"):
         return kit.Fit.CERTAIN.when(os.path.isfile(checkout / training.STYLE_STEP))
     # The parent's rows name whole paths.
@@ -56,20 +53,16 @@ _PRETRAINED = kit.CheckpointLoader(
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """It resumes from any G_*.pth in the model's folder, and else loads G_0.safetensors there."""
-    is_extra = context.given("data.use_jp_extra")
     expects = (
-        generators.voices(context),
+        generators.expect_speakers(context),
         expect.symbols(generators.SYMBOLS, 112, "this version has 112"),
-        expect.part(
-            "enc_p.en_bert_proj.",
-            not is_extra if isinstance(is_extra, bool) else None,
-            "layer for English (JP-Extra has none)",
-            Message("data.use_jp_extra is {value}", value=str(is_extra).lower()),
+        expect.switched_part(
+            context, "enc_p.en_bert_proj.", training.JP_EXTRA, "layer for English (JP-Extra has none)", False
         ),
-        *generators.generator(context, generators.mels(context)),
+        *generators.expect_generator(context, generators.count_mels(context)),
     )
-    resumes = generators.FORGIVING if context.given("train.skip_optimizer") else generators.RESUMES
-    folder = next(filter(os.path.isdir, (home / "models" for home in find.homes(context, setup))), None)
+    resumes = generators.choose_loader(context, skips_optimizer=False)
+    folder = find.subfolder(context, setup, "models")
     earlier, named = find.newest(folder, "G_*.pth"), find.named(context)
     resumed = resumes.start(earlier, expects)
     if named and named.suffix == ".pth":

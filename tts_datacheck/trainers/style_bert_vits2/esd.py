@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.paths import folded, walk_files
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.style_bert_vits2.styles import WAVS
@@ -34,7 +35,7 @@ class EsdList(kit.FileList):
             inside = re.sub(rf"^(.*/)?({WAVS}|{RAW})/", "", name.replace("\\", "/"))
             return sources.get(spelling(_as_wav(inside)))
 
-        rows = kit.parse(source, self.layout, lambda name: as_meant(name) is not None)
+        rows = parse(source, self.layout, lambda name: as_meant(name) is not None)
         names = rows["path"]
         found, meant = (
             pl.Series([name and find(name) for name in names], dtype=pl.String) for find in (as_trainer, as_meant)

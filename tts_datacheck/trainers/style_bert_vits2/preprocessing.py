@@ -38,8 +38,10 @@ def setup(context: kit.Context, target: Path | None) -> kit.Setup:
     on_error, held_out = reader.text("yomi_error", "skip"), reader.integer("val_per_lang", 0, required=False, least=0)
     batch_size = reader.batch_size("batch_size", 2, required=False)
     route = (*_text_steps(on_error, chosen), *_clip_steps(), *_list_steps(held_out), *_stale_caches(home))
-    form = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
-    split = list_steps.list_split(context, form, kit.TRAIN, target, "", route, f"{form.folder}/{esd.LIST}")
+    list_format = esd.EsdList(layout=RAW_LAYOUT, lone_speaker=name, folder=f"Data/{name}")
+    split = list_steps.list_split(
+        context, list_format, kit.TRAIN, target, "", route, f"{list_format.folder}/{esd.LIST}"
+    )
 
     options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
     is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
@@ -62,18 +64,18 @@ def _is_japanese(context: kit.Context, target: Path | None) -> bool:
 
 
 def _text_steps(on_error: str, is_jp_extra: object) -> Iterator[Step]:
-    def rejected(check: kit.Check) -> kit.Gate:
+    def reject(check: kit.Check) -> kit.Gate:
         if on_error != "skip":
             return crashes(check, _BAD_LINES)
         gate = list_steps.skips(check)
         return replace(gate, then=_LOGGED) if gate.effect == "drop" else gate
 
-    yield from list_steps.column_steps(RAW_LAYOUT, rejected)
+    yield from list_steps.column_steps(RAW_LAYOUT, reject)
     yield from list_steps.path_steps(RAW_LAYOUT, lambda check: replace(list_steps.skips(check), then=_NOT_FOUND))
     yield list_steps.NO_JUNK
     padded = ~pl.col("rewritten") & (pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language"))
-    yield rejected(only(padded, lists.padding()))
-    yield rejected(text.unknown_language(_LANGUAGES))
+    yield reject(only(padded, lists.padding()))
+    yield reject(text.unknown_language(_LANGUAGES))
     if is_jp_extra is None:
         advice = "Untick the JP-Extra box of the web UI, which is ticked at first."
         check = replace(training.NOT_JAPANESE, summary="Rows are not Japanese", advice=advice)
@@ -99,7 +101,7 @@ def _clip_steps() -> Iterator[Step]:
 
 
 def _list_steps(held_out: int) -> Iterator[Step]:
-    nothing = batches.nothing_to_train("No row is left", "Cure what leaves the rows out.", ~kit.USED.any())
+    nothing = batches.no_row_left("No row is left")
     yield crashes(
         nothing,
         replace(styles.NO_ARRAYS, when="The trainer stops with {exception} when training starts."),
@@ -110,11 +112,7 @@ def _list_steps(held_out: int) -> Iterator[Step]:
     yield crashes(kit.as_whole(fewest < held_out, check), _TOO_FEW)
     yield damages(kit.as_whole(fewest == held_out, check), "A speaker is left without a training row.")
     seconds = pl.col("seconds")
-    yield drops(
-        batches.under_seconds(
-            seconds, _SHORTEST, "Clips are under {seconds:.3g} s, too short for the sampler's first bucket"
-        )
-    )
+    yield drops(batches.under_seconds(seconds, _SHORTEST, batches.NO_BUCKET))
     yield drops(batches.over_seconds(seconds, _LONGEST))
 
 
@@ -134,7 +132,7 @@ def _launch(
 ) -> kit.Launch:
     script, folder = training.JP_SCRIPT if is_jp_extra else training.PLAIN_SCRIPT, f"Data/{name}"
     command = ["python", "preprocess_all.py", "-m", name, *options, *(["--use_jp_extra"] if is_jp_extra else [])]
-    written = words.shown(kit.absolute(context.options.out or kit.DEFAULT_OUT) / folder)
+    written = words.shown(context.out / folder)
     template = "Preprocess in the web UI, with the model name {name} and the JP-Extra box unticked."
     if is_jp_extra:
         template = "Preprocess in the web UI, with the model name {name} and the JP-Extra box ticked."

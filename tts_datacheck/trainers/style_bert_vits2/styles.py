@@ -8,6 +8,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_sentence, phrases, sentences
 from tts_datacheck.rules import batches, features
+from tts_datacheck.rules.wording import advise_run
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
 
@@ -45,7 +46,7 @@ def nothing_listed(home: Path | None) -> Step:
     def advice(rows: pl.DataFrame) -> str:
         return "Cure what leaves the rows out." if rows.height else _repair_list(home)
 
-    check = replace(batches.nothing_to_train("No row reaches a batch", "", ~kit.USED.any()), advice=advice)
+    check = replace(batches.no_row_left("No row reaches a batch", ""), advice=advice)
     return damages(check, "Every epoch has 0 steps, and the trainer saves a final model with no error.")
 
 
@@ -62,7 +63,7 @@ def _check_folder(state: kit.Walk, home: Path | None) -> None:
     folder = home / WAVS
     files = pl.DataFrame({"file": [path.as_posix() for path in folder.rglob("*.npy")]}, {"file": pl.String})
     if files.is_empty():
-        advice = Message("Run {step}, and read its console output.", step=STYLE.step)
+        advice = advise_run(STYLE.step)
         advice = advice if state.rows.height else _repair_list(home)
         summary = Message("{folder} holds no style vector", folder=words.shown(folder))
         return state.meet(crashes(replace(_NO_VECTOR, summary=summary, advice=advice, file=folder), NO_ARRAYS))

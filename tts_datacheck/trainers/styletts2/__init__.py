@@ -13,6 +13,7 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, notes, only, warns
 from tts_datacheck.trainers.shared import audio_steps, list_steps
+from tts_datacheck.trainers.shared.texts import python_int
 
 _FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
 _LAYOUT = kit.Layout(("path", "text", "speaker"), last_optional=True)
@@ -58,12 +59,12 @@ def setup(context: kit.Context) -> kit.Setup:
         frames = ((_SAMPLES + _PADDING) // _HOP + 1) // 2 * 2
         rows = rows.with_columns(spec_frames=frames, text_length=kit.length_of(kit.TEXT_AS_READ))
         return kit.with_speaker_ids(
-            settings.symbols.by_character(rows, kit.TEXT_AS_READ, True, lambda count: count + 2), _canonical_int
+            settings.symbols.by_character(rows, kit.TEXT_AS_READ, lambda count: count + 2), _canonical_int
         )
 
-    form = kit.FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
+    list_format = kit.FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
     return kit.Setup(
-        splits=files.splits(form, _training(settings), _validation(settings)),
+        splits=files.splits(list_format, _training(settings), _validation(settings)),
         derive=derive,
         needs=kit.Needs(
             audio=kit.AudioFormat(_RATE),
@@ -122,7 +123,7 @@ def _check_sections(reader: kit.SettingsReader, script: str) -> None:
 
 def _canonical_int(label: str) -> int | None:
     """The number is turned back into text to find the speaker's other clips, so `007` finds none."""
-    number = kit.python_int(label)
+    number = python_int(label)
     return number if str(number) == label else None
 
 
@@ -155,7 +156,7 @@ def _check_ood_texts(reader: kit.SettingsReader) -> None:
     reader.add(crashes(fault("The OOD text file is empty, or has lines without a text", is_empty), no_column))
     no_choice = Crash(
         "ValueError",
-        "The trainer stops with {exception} at the first row.",
+        kit.AT_FIRST_ROW,
         says="low >= high|high <= 0",
         inside="meldataset.py:__getitem__",
     )
@@ -171,16 +172,14 @@ def _check_ood_texts(reader: kit.SettingsReader) -> None:
 
 def _loading(settings: _Settings) -> Iterator[Step]:
     yield from list_steps.column_steps(_LAYOUT, list_steps.crash_with(replace(list_steps.UNPACKING, when=AT_THE_ROW)))
-    yield from list_steps.path_steps(_LAYOUT, list_steps.crash_with(audio_steps.UNOPENED))
-    yield list_steps.NO_JUNK
-    yield crashes(audio.missing_audio(), audio_steps.UNOPENED)
+    yield from list_steps.finding_steps(_LAYOUT, audio_steps.UNOPENED)
     yield from audio_steps.decoder_steps(audio_steps.UNOPENED)
     is_name = pl.col("speaker").str.contains(r"[^\d\s+_-]")
     yield crashes(only(is_name, speakers.speaker_not_a_number()), kit.NOT_A_NUMBER)
     yield crashes(only(~is_name, speakers.speaker_not_a_number()), _NO_SAMPLE)
     unnamed = pl.col("speaker").is_null() & ~pl.col("unclear") & pl.col("is_row") & ~(pl.col("speaker") == "0").any()
     yield crashes(speakers.missing_speaker(unnamed, "speaker number in a third column"), _NO_SAMPLE)
-    yield from settings.symbols.skipped("The trainer prints the text and removes them.")
+    yield from settings.symbols.skipping_steps("The trainer prints the text and removes them.")
     yield crashes(audio.not_mono(most=2), Crash("ValueError", AT_THE_ROW, says="same number of dimensions"))
     yield notes(only(pl.col("channels") == 2, audio.not_mono()), "The trainer uses the left channel alone.")
     yield damages(audio.non_finite_audio(), "The loss turns into NaN.")

@@ -74,7 +74,7 @@ class VitsSettings:
     def derive(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         rows = rows.with_columns(**self.acoustics.lengths(), text_length=kit.length_of(kit.TEXT_AS_READ))
         tokens = kit.with_blanks(self.add_blank) if self.cleaning.exact else lambda count: pl.lit(None, pl.Int32)
-        rows = self.symbols.by_character(rows, self.cleaning.text, self.skips_unknown, tokens)
+        rows = self.symbols.by_character(rows, self.cleaning.text, tokens, self.skips_unknown)
         rows = (
             kit.with_speaker_ids(rows) if self.script == MULTI else rows.with_columns(speaker=pl.lit(None, pl.String))
         )
@@ -84,13 +84,13 @@ class VitsSettings:
 def setup(context: kit.Context) -> kit.Setup:
     reader = kit.SettingsReader(context)
     settings = read_settings(reader, STOCK_CLEANERS, skips_unknown=False)
-    return with_routes(reader, settings, training(settings), (*start_up(settings), *validating(settings)))
+    return with_routes(reader, settings, training(settings), (*start_up(settings), *validation_steps(settings)))
 
 
 def training(settings: VitsSettings) -> Iterator[Step]:
     yield from start_up(settings)
     yield from kit.bucket_steps(settings.sampler)
-    yield from learning(settings)
+    yield from learning_steps(settings)
 
 
 def start_up(settings: VitsSettings) -> Iterator[Step]:
@@ -109,7 +109,7 @@ def blends_speakers(count: int | None) -> Step:
 def _loading(settings: VitsSettings) -> Iterator[Step]:
     yield from settings.cleaning.steps()
     if settings.skips_unknown:
-        yield from settings.symbols.skipped()
+        yield from settings.symbols.skipping_steps()
     else:
         yield crashes(settings.symbols.unknown(), kit.UNKNOWN_SYMBOL)
     count = settings.n_speakers or 0
@@ -122,7 +122,7 @@ def _loading(settings: VitsSettings) -> Iterator[Step]:
     yield from audio_steps.spoken_text_steps()
 
 
-def learning(settings: VitsSettings) -> Iterator[Step]:
+def learning_steps(settings: VitsSettings) -> Iterator[Step]:
     """What becomes of the rows that the sampler draws."""
     buckets = settings.sampler.buckets
     yield from _loading(settings)
@@ -135,7 +135,7 @@ def learning(settings: VitsSettings) -> Iterator[Step]:
         yield from audio_steps.non_finite_steps(check, buckets, settings.loss_scaling, settings.stochastic_durations)
 
 
-def validating(settings: VitsSettings) -> Iterator[Step]:
+def validation_steps(settings: VitsSettings) -> Iterator[Step]:
     """Follows the start-up steps. There are no length limits here."""
     yield crashes(splits.empty_validation(), NO_VALIDATION_BATCH)
     yield kit.only_first_batch(settings.sampler.buckets.batch_size)

@@ -22,15 +22,15 @@ _VITS = kit.CheckpointLoader(
 
 def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     expects = [
-        generators.table(context, 178, context.given("symbols")),
-        *generators.generator(context, generators.mels(context)),
+        generators.expect_symbols(context, 178, context.given("symbols")),
+        *generators.expect_generator(context, generators.count_mels(context)),
         _layout(context),
     ]
     if setup.script == "train_ms.py":
-        expects.append(generators.voices(context, fewest=2))
+        expects.append(generators.expect_speakers(context, fewest=2))
     elif context.config:
         expects.append(expect.speakers(generators.SPEAKERS, 1, "the number of speakers of train.py", fewest=2))
-    return generators.in_folder(context, _run_folder(context), _VITS, expects)
+    return generators.plan_in_folder(context, _run_folder(context), _VITS, expects)
 
 
 def _run_folder(context: kit.Context) -> Path | None:
@@ -57,7 +57,7 @@ def _layout(weights: kit.Weights, context: kit.Context) -> Iterator[kit.Misfit]:
     sdp, flows = context.given("model.use_sdp", True), context.given("model.use_transformer_flows")
     layers = expect.number(context, "model.n_layers")
     if isinstance(sdp, bool) and weights.has("dp."):
-        setting = Message("model.use_sdp is {value}", value=str(sdp).lower())
+        setting = expect.describe_setting("model.use_sdp", str(sdp).lower())
         yield from expect.part("dp.flows.", sdp, "stochastic duration predictor", setting)(weights)
     attends = any(name.startswith("flow.") and "attn_layers." in name for name in weights.shapes)
     if isinstance(flows, bool) and weights.has("flow.") and attends != flows:

@@ -23,7 +23,7 @@ _HELPERS = ("expand_abbreviations", "lowercase", "collapse_whitespace", "convert
 STOCK_CLEANERS = ("basic_cleaners", "transliteration_cleaners", "english_cleaners", "english_cleaners2")
 _NO_CLEANER = Crash(
     "AttributeError",
-    "The trainer stops with {exception} at the first row.",
+    kit.AT_FIRST_ROW,
     says=r"module 'text\.cleaners' has no attribute",
 )
 

@@ -31,10 +31,10 @@ def setup(context: kit.Context) -> kit.Setup:
     settings = vits.read_settings(reader, (*STOCK_CLEANERS, "english_cleaners3"), skips_unknown=True, mel=mel)
     _check_model(reader, settings, mel)
     if settings.script == vits.SINGLE:
-        validation = chain(vits.start_up(settings), vits.validating(settings))
+        validation = chain(vits.start_up(settings), vits.validation_steps(settings))
         return vits.with_routes(reader, settings, vits.training(settings), validation)
     shortest = reader.integer("data.min_audio_len", 8192, required=False, least=0) // settings.acoustics.hop
-    validation = chain(_forgiving_start_up(settings), vits.validating(settings))
+    validation = chain(_forgiving_start_up(settings), vits.validation_steps(settings))
     return vits.with_routes(reader, settings, _multi_speaker_training(settings, shortest), validation)
 
 
@@ -87,7 +87,7 @@ def _multi_speaker_training(settings: vits.VitsSettings, shortest: int) -> Itera
     )
     yield drops(only(lost, too_short), fate="unbucketed")
     yield from kit.bucket_steps(settings.sampler, own, lost)
-    yield from vits.learning(settings)
+    yield from vits.learning_steps(settings)
 
 
 def _has_own_keys(settings: kit.Config) -> bool:

@@ -23,9 +23,7 @@ _PREPROCESS = (
 )
 _MOST_RAW_CHARACTERS = 150
 _TAG = r"\[(ZH|JA|EN|KO)\]"
-_RAW_TEXT = Crash(
-    "TypeError", "The trainer stops with {exception} at the first row.", says=r"text_to_sequence\(\) missing 1 required"
-)
+_RAW_TEXT = Crash("TypeError", kit.AT_FIRST_ROW, says=r"text_to_sequence\(\) missing 1 required")
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def setup(context: kit.Context) -> kit.Setup:
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         rows = rows.with_columns(**settings.acoustics.lengths(), text_length=kit.length_of(kit.TEXT_AS_READ))
         if settings.symbols and settings.cleaned:
-            rows = settings.symbols.by_character(rows, kit.TEXT_AS_READ, True, kit.with_blanks(add_blank))
+            rows = settings.symbols.by_character(rows, kit.TEXT_AS_READ, kit.with_blanks(add_blank))
         return kit.with_speaker_ids(rows)
 
     table = reader.table("speakers", required=False)
@@ -130,7 +128,7 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
 def _loading(settings: _Settings) -> Iterator[Step]:
     yield crashes(only(not settings.cleaned, text.raw_text(kit.Edit.of("data.cleaned_text", True))), _RAW_TEXT)
     if settings.symbols:
-        yield from settings.symbols.skipped()
+        yield from settings.symbols.skipping_steps()
     else:
         yield kit.unchecked("Symbols, as the table is in the config")
     yield from vits.speaker_steps(settings.n_speakers, has_table=settings.n_speakers > 0)
@@ -186,7 +184,7 @@ def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
 _LOADER = kit.CheckpointLoader(
     needs=generators.COUNTERS,
     reactions=kit.NOT_STRICT,
-    on_no_file=generators.NO_FILE,
+    on_no_file=generators.ASSERTS_FILE,
 )
 
 
@@ -194,7 +192,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     listed = context.given("symbols")
     count = len(listed) if isinstance(listed, list) else None
     symbols = expect.symbols(generators.SYMBOLS, count, Message("the config has {count}", count=count))
-    expects = (symbols, *generators.generator(context))  # a table of speakers of any size is accepted
+    expects = (symbols, *generators.expect_generator(context))  # a table of speakers of any size is accepted
     usual = context.root / "pretrained_models" / "G_0.pth"
     return kit.CheckpointPlan(pretrained=generators.start_from(context, usual, _LOADER, expects))
 
