@@ -60,7 +60,7 @@ NOT_SENTENCES = {
     "app/shortcut.py": "",
     "diagnose/source_faults.py": "is_nccl_available",
     "report/page.py": "use strict",
-    "trainers/shared/bert_lists.py": "local variable",
+    "trainers/bert_vits2/bert_lists.py": "local variable",
     "trial/tracing.py": "item {index}",
 }
 

@@ -10,7 +10,7 @@ import tts_datacheck
 from tests.builders import faults, lines_of, speech, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.core import languages
-from tts_datacheck.formats.plain_language import language_of_each
+from tts_datacheck.language.identification import language_of_each
 
 TEXTS = {
     "en": ["The rain fell all day, so we read at home.", "Tomorrow I take the first train.", "Good morning!"],

@@ -218,3 +218,8 @@ def test_a_forks_repair_guesses_no_command(vits):
     repair = vits.fix()
     assert repair.train_command == ()
     assert "a training command of its own" in repair.todo[0]
+
+
+def test_every_built_in_trainer_with_a_config_finds_its_keys():
+    """They are found by the trainer's name, so a misnamed file would silently hide every fork."""
+    assert {name for name, trainer in TRAINERS.items() if not trainer.own_keys(Path()).stock} == {"piper", "generic"}

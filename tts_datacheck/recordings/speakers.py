@@ -22,7 +22,7 @@ def choose_sources(
         return [replace(source, speaker=None) for source in sources], {}
     folders = [PurePosixPath(source.name).parts[:-1] for source in sources]
     _ask(speakers.unsure_speakers(unsure_owner(absolute(options.target or "."), folders), _names(sources)), options)
-    names = [speakers.chosen(asked, _names(sources))] if asked else _names(sources)
+    names = [speakers.choose_speaker(asked, _names(sources))] if asked else _names(sources)
     skipped = {
         source.path: "another speaker was chosen" if source.speaker else "it is in no speaker's folder. Move it to one"
         for source in sources

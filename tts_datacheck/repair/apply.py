@@ -12,7 +12,6 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
-from tts_datacheck.formats import originals
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.repair import settings, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit
@@ -20,6 +19,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.journal import Operation
 from tts_datacheck.repair.out_files import Written, final_rows, ids_by_clip, list_contents
 from tts_datacheck.repair.output import OutFiles
+from tts_datacheck.scanning import originals
 from tts_datacheck.trainers.base import MadeFrom, Setup, Split
 
 
@@ -78,7 +78,7 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, under_out: OutFiles) -> 
     )
     if sources := {places[copy]: clip for copy, clip in whole["audio", "original_audio"].rows()}:
         operations.append(
-            Operation(_real(home / originals.RECORD), storage.encode_record(originals.extended(home, sources)))
+            Operation(_real(home / originals.RECORD), storage.encode_record(originals.extend_record(home, sources)))
         )
     place = pl.col("audio").replace_strict(places, default=None, return_dtype=pl.String)
     listed = pl.when(place.is_not_null()).then(training.format.listed(draft.context, place))

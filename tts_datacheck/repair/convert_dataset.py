@@ -21,7 +21,7 @@ from tts_datacheck.rules.text import are_phonemes
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.discover import Found, is_checkout, read_watched, with_own_validation
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
-from tts_datacheck.trainers import named
+from tts_datacheck.trainers import find_trainers
 from tts_datacheck.trainers.base import Corpus, Fit, Trainer
 
 MANIFEST, CONFIG = "source/manifest.jsonl", "source/config.json"
@@ -80,7 +80,7 @@ class Conversion:
 
 
 def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
-    trainer = named(name)[-1]
+    trainer = find_trainers(name)[-1]
     for_source, for_target = _shared_out(options, trainer)
     source = pipeline.load(for_source, prober)
     before = pipeline.judge(source, prober)

@@ -62,7 +62,7 @@ def similar_speakers(groups: Sequence[Sequence[str]]) -> Check:
     return Check(summary, advice, _SPEAKER.is_in(rarer), detail=quote("speaker"), particulars=names)
 
 
-def chosen(asked: str, names: Collection[str]) -> str:
+def choose_speaker(asked: str, names: Collection[str]) -> str:
     """The speaker that --speaker means. A name that no row has would leave nothing to train on."""
     if found := [asked] if asked in names else [name for name in names if _spelling(name) == _spelling(asked)]:
         return found[0]
@@ -84,7 +84,7 @@ def _spelling(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def spelt_alike(labels: pl.Series) -> list[list[str]]:
+def group_spellings(labels: pl.Series) -> list[list[str]]:
     """Groups of names, each with its commonest spelling first. Trainers read " 1" as the number that it is."""
     groups = defaultdict(list)
     counts = labels.drop_nulls().to_frame("name").group_by("name", maintain_order=True).len()

@@ -19,7 +19,7 @@ from tts_datacheck.formats.plain import recognise
 from tts_datacheck.formats.table import has_excerpts, has_ids
 from tts_datacheck.formats.unsupported import refuse_list
 from tts_datacheck.scanning import datasets
-from tts_datacheck.trainers import TRAINERS, named
+from tts_datacheck.trainers import TRAINERS, find_trainers
 from tts_datacheck.trainers.base import Fit, Trainer
 from tts_datacheck.trainers.generic import GENERIC
 
@@ -88,7 +88,7 @@ def _validate(options: ScanOptions) -> ScanOptions:
         raise DatacheckError(
             "Name a list, a folder or a config: datacheck scan filelists/train.txt --config config.json"
         )
-    if options.trainer and len(meant := named(options.trainer)) == 1:
+    if options.trainer and len(meant := find_trainers(options.trainer)) == 1:
         options = replace(options, trainer=meant[0].name)
     if options.language and not languages.code(options.language):
         raise DatacheckError(
@@ -156,7 +156,7 @@ def _with_list_in_folder(context: Context) -> tuple[Context, list[str]]:
     if not (context.source_format and folder and folder.is_dir()) or context.is_opaque(folder):
         return context, []
     found = datasets.find_datasets(folder, context.options.out)
-    wants_audio = bool(context.options.trainer) and not named(context.options.trainer or "")[0].needs_text
+    wants_audio = bool(context.options.trainer) and not find_trainers(context.options.trainer or "")[0].needs_text
     if any(item.experiment_of for item in found) or (len(found) > 1 and not wants_audio):
         commands = [item.command for item in found[:_DATASETS_NAMED]]
         rest = (
@@ -214,7 +214,7 @@ def _owners(context: Context) -> list[tuple[int, Trainer]]:
 def _meant(context: Context) -> list[tuple[int, Trainer]]:
     """By --trainer, the config or --set."""
     name, config = context.options.trainer, context.config or as_config(context.options.settings)
-    candidates = named(name) if name else list(TRAINERS.values())
+    candidates = find_trainers(name) if name else list(TRAINERS.values())
     if len(candidates) == 1:
         return [(Fit.CERTAIN, candidates[0])]
     fits = [(int(fit), trainer) for trainer in candidates if (fit := trainer.detect.config_fit(config))]

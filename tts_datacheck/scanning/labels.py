@@ -7,9 +7,9 @@ import polars as pl
 
 from tts_datacheck.core.columns import USED
 from tts_datacheck.core.results import Check
-from tts_datacheck.formats import originals
 from tts_datacheck.route.walk import Step, Walk, damages, warns
 from tts_datacheck.rules import audio, speakers, text
+from tts_datacheck.scanning import originals
 from tts_datacheck.speech.probes import TranscriptMatch
 from tts_datacheck.trainers.base import Setup, Split, Stage, Voices
 
@@ -46,7 +46,7 @@ def _as_heard(check: Check, state: Walk) -> Check:
 
 
 def _check_spellings(state: Walk) -> None:
-    if groups := speakers.spelt_alike(state.rows["speaker"]):
+    if groups := speakers.group_spellings(state.rows["speaker"]):
         state.meet(warns(speakers.similar_speakers(groups), "Each spelling is learnt as a voice of its own."))
 
 
@@ -56,7 +56,7 @@ def _check_one_voice(state: Walk) -> None:
 
 
 def _check_copies(state: Walk) -> None:
-    if changed := originals.changed(state.rows["audio"]):
+    if changed := originals.find_changed(state.rows["audio"]):
         state.meet(warns(audio.stale_copy(changed), "The list still names copies of what they were."))
 
 

@@ -11,8 +11,8 @@ from tts_datacheck.core import columns, languages, words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.base import Context
-from tts_datacheck.formats.language import codes
-from tts_datacheck.formats.plain_language import east_asian_languages
+from tts_datacheck.language.identification import east_asian_languages
+from tts_datacheck.language.spoken import codes
 from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Walk, warns

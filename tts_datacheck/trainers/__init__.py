@@ -22,7 +22,7 @@ from tts_datacheck.trainers.base import Setup, Trainer
 TRAINERS = Registry("tts_datacheck.trainers", Trainer, "tts_datacheck.trainers.built_in:TRAINERS")
 
 
-def named(name: str) -> list[Trainer]:
+def find_trainers(name: str) -> list[Trainer]:
     """The trainers that a name or an alias stands for."""
     spelt = name.strip().lower().replace("_", "-")
     found = [trainer for trainer in TRAINERS.values() if spelt in (trainer.name, *trainer.aliases)]

@@ -8,8 +8,8 @@ from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action, Edit, worded
-from tts_datacheck.formats import language as spoken
-from tts_datacheck.formats.plain_language import MOST, language_of_each
+from tts_datacheck.language import spoken
+from tts_datacheck.language.identification import MOST, language_of_each
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.symbols import WRONG_SYMBOLS

@@ -12,7 +12,6 @@ from tts_datacheck.core.columns import MEASURED, ON_DISK
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Joined, Message
 from tts_datacheck.core.results import Action
-from tts_datacheck.formats import originals
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.repair import moves
@@ -20,6 +19,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.file_index import FileIndex, Likeness, parts
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
 from tts_datacheck.rules import audio
+from tts_datacheck.scanning import originals
 from tts_datacheck.trainers.base import Feature
 
 Texts = dict[str, str | None]  # by the clip's path
@@ -56,7 +56,7 @@ def relink(draft: Draft) -> None:
 @repair(cures={"Points the row at its original again.": [audio.stale_copy]}, is_offered=is_more_than_a_note)
 def return_to_originals(draft: Draft) -> None:
     if draft.findings(audio.stale_copy):
-        _take(draft, originals.changed(draft.rows["audio"]), "the original has changed since it was converted")
+        _take(draft, originals.find_changed(draft.rows["audio"]), "the original has changed since it was converted")
 
 
 def _roots(draft: Draft) -> list[Path]:

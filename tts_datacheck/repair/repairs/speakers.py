@@ -27,7 +27,7 @@ def unify_spellings(draft: Draft) -> None:
     scheme = draft.setup.needs.speakers or Speakers()
     if speakers.similar_speakers.name in draft.dataset.ignored or scheme.from_folder or scheme.table or draft.is_fork:
         return
-    groups = speakers.spelt_alike(draft.rows["speaker"])
+    groups = speakers.group_spellings(draft.rows["speaker"])
     usual = {name: group[0].strip() for group in groups for name in group}
     value = pl.col("speaker").replace_strict(usual, default=None, return_dtype=pl.String)
     draft.change("speaker", value, Action.CORRECT_SPEAKER, "other rows spell the name so")
@@ -46,7 +46,7 @@ def keep_chosen_speaker(draft: Draft) -> None:
     if draft.context.options.one_speaker:
         _merge_speakers(draft)
     elif asked := draft.options.speaker:
-        name = speakers.chosen(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
+        name = speakers.choose_speaker(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
         others = pl.col("speaker").ne_missing(name) & ~pl.col("kept")
         draft.set_aside(
             others, speakers.several_voices.name, Message("Only {name} was chosen, with --speaker", name=name)

@@ -189,7 +189,7 @@ def start_up(settings: PhonemeSettings) -> Iterator[Step]:
         for column, summary in summaries.items()
     )
     hint = Message("{step} makes them from a four-column list.", step=_PREPROCESS)
-    return list_steps.unpacked(LAYOUT, (*settings.limits.steps(), *numbers), hint)
+    return list_steps.unpacking_steps(LAYOUT, (*settings.limits.steps(), *numbers), hint)
 
 
 def text_steps(settings: PhonemeSettings, batch_size: int) -> Iterator[Step]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
-from tts_datacheck.formats import language as spoken
+from tts_datacheck.language import spoken
 from tts_datacheck.rules import batches, config, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui import formatters

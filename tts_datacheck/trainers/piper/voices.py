@@ -4,7 +4,7 @@ from functools import cache
 
 from tts_datacheck.core import languages
 from tts_datacheck.core.messages import Message
-from tts_datacheck.formats import language as spoken
+from tts_datacheck.language import spoken
 from tts_datacheck.trainers import kit
 
 AMERICAN = "en-us"  # Piper's own English voices and checkpoints mostly are, and eSpeak's plain `en` is British

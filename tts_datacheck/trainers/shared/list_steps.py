@@ -200,7 +200,7 @@ def finding_steps(layout: Layout, raises: Crash) -> Iterator[Step]:
     yield crashes(audio.missing_audio(), raises)
 
 
-def unpacked(layout: Layout, filters: Iterable[Step], hint: str = "") -> Iterator[Step]:
+def unpacking_steps(layout: Layout, filters: Iterable[Step], hint: str = "") -> Iterator[Step]:
     """The start-up that VITS handed down: unpack each line, filter by its text, and take the size of its file."""
     yield from column_steps(layout, crash_with(UNPACKING), hint)
     yield from filters

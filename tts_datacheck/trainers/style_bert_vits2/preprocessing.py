@@ -8,7 +8,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
-from tts_datacheck.formats import language as spoken
+from tts_datacheck.language import spoken
 from tts_datacheck.rules import audio, batches, config, features, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.bert_vits2.bert_lists import RAW_LAYOUT, USUAL

@@ -94,7 +94,7 @@ def training(settings: VitsSettings) -> Iterator[Step]:
 
 
 def start_up(settings: VitsSettings) -> Iterator[Step]:
-    return list_steps.unpacked(settings.layout, settings.limits.steps(), COLUMNS_HINT)
+    return list_steps.unpacking_steps(settings.layout, settings.limits.steps(), COLUMNS_HINT)
 
 
 def speaker_steps(count: int, has_table: bool) -> Iterator[Step]:

@@ -146,7 +146,7 @@ def _loading(settings: _Settings) -> Iterator[Step]:
 
 def _training(settings: _Settings) -> Iterator[Step]:
     acoustics = settings.acoustics
-    yield from list_steps.unpacked(_LAYOUT, settings.limits.steps())
+    yield from list_steps.unpacking_steps(_LAYOUT, settings.limits.steps())
     yield from kit.bucket_steps(settings.sampler)
     yield from _loading(settings)
     short = batches.under_segment(pl.col("spec_frames"), acoustics.segment_frames, acoustics.frame_seconds)
@@ -159,7 +159,7 @@ def _training(settings: _Settings) -> Iterator[Step]:
 
 
 def _validation(settings: _Settings) -> Iterator[Step]:
-    yield from list_steps.unpacked(_LAYOUT, settings.limits.steps())
+    yield from list_steps.unpacking_steps(_LAYOUT, settings.limits.steps())
     yield crashes(splits.empty_validation(), vits.NO_VALIDATION_BATCH)
     yield kit.only_first_batch(settings.sampler.buckets.batch_size)
     yield from _loading(settings)

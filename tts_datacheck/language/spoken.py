@@ -8,8 +8,8 @@ import polars as pl
 
 from tts_datacheck.core import languages
 from tts_datacheck.formats.base import Context
-from tts_datacheck.formats.plain_language import commonest_language, language_of_each, prevailing
 from tts_datacheck.formats.table import read_table
+from tts_datacheck.language.identification import commonest_language, language_of_each, prevailing
 from tts_datacheck.rules.text import is_in_another_script
 
 _SAMPLE_ROWS = 300

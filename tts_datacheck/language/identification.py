@@ -42,11 +42,11 @@ def language_of_each(texts: pl.Series) -> pl.Series:
 
 def _with_identified(rows: pl.DataFrame, among: frozenset[str] | None) -> pl.DataFrame:
     unread = rows.filter(pl.col("own").is_null(), script=_ALPHABET)["text"].unique()
-    found = {text: _identified(text) if among is None else _chosen(text, among) for text in unread}
+    found = {text: _identify(text) if among is None else _choose(text, among) for text in unread}
     return rows.with_columns(own=pl.coalesce("own", _TEXT.replace_strict(found, default=None, return_dtype=pl.String)))
 
 
-def _chosen(text: str, among: frozenset[str]) -> str | None:
+def _choose(text: str, among: frozenset[str]) -> str | None:
     """The likeliest language is enough, if the set is known to have it and its other languages are far behind."""
     (best, odds), *others = _identifier().rank(text)
     rivals = sum(value for language, value in others if language in among)
@@ -116,10 +116,10 @@ def _pooled_language(rows: pl.DataFrame) -> str | None:
     if 2 * texts.str.contains(ENGLISH).sum() > len(texts):  # which spares most scans half a second for the model
         return "en"
     spread = texts.gather_every(len(texts) // _POOLED_WORDS + 1)
-    return _identified(" ".join(list(dict.fromkeys(" ".join(spread).lower().split()))[:_POOLED_WORDS]))
+    return _identify(" ".join(list(dict.fromkeys(" ".join(spread).lower().split()))[:_POOLED_WORDS]))
 
 
-def _identified(text: str) -> str | None:
+def _identify(text: str) -> str | None:
     language, confidence = _identifier().classify(text)
     return str(language) if confidence >= _SURE and language != "zxx" else None
 

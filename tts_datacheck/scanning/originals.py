@@ -27,7 +27,7 @@ class Originals(storage.Record, frozen=True):
     copies: dict[str, Original]
 
 
-def extended(folder: Path, sources: Mapping[str, str]) -> Originals:
+def extend_record(folder: Path, sources: Mapping[str, str]) -> Originals:
     """The folder's record, with these copies and their originals. A copy of a copy has the first's."""
     known = _read(folder)
     by_path = {(folder / name).as_posix(): original for name, original in known.items()}
@@ -39,10 +39,10 @@ def extended(folder: Path, sources: Mapping[str, str]) -> Originals:
 
 
 def _original(clip: str, folder: Path) -> Original:
-    return Original(_named(clip, folder), storage.stamp(clip), _digest(clip))
+    return Original(_name_from(clip, folder), storage.stamp(clip), _digest(clip))
 
 
-def changed(audio: pl.Series) -> dict[str, str]:
+def find_changed(audio: pl.Series) -> dict[str, str]:
     """The copies among these clips whose originals have changed since, each with its original."""
     copies = audio.filter(audio.str.contains(f"/{COPIES_FOLDER}/", literal=True))
     found, listed = {}, set(copies)
@@ -59,7 +59,7 @@ def _read(folder: Path) -> dict[str, Original]:
     return storage.read_record(folder / RECORD, Originals).copies if (folder / RECORD).exists() else {}
 
 
-def _named(clip: str, folder: Path) -> str:
+def _name_from(clip: str, folder: Path) -> str:
     return Path(os.path.relpath(clip, folder)).as_posix() if Path(clip).drive == folder.drive else clip
 
 

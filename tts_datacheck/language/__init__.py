@@ -1,0 +1,1 @@
+"""Which language a set and each of its rows is in."""
