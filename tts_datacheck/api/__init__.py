@@ -32,10 +32,34 @@ if TYPE_CHECKING:
     from tts_datacheck.recordings.result import Prepared
 
 __all__ = [
-    "DEFAULT_OUT", "THIS_PLATFORM", "DatacheckError", "FixOptions", "Joined", "Kind", "Message", "Option", "Progress",
-    "ReportOptions", "ScanOptions", "Workspace", "__version__", "as_message", "describe_failure", "explained", "fix",
-    "limits", "parse_settings", "prepare", "scan", "sentences", "setting_text", "storage", "undo", "warn", "words",
-]  # fmt: skip
+    "DEFAULT_OUT",
+    "THIS_PLATFORM",
+    "DatacheckError",
+    "FixOptions",
+    "Joined",
+    "Kind",
+    "Message",
+    "Option",
+    "Progress",
+    "ReportOptions",
+    "ScanOptions",
+    "Workspace",
+    "__version__",
+    "as_message",
+    "describe_failure",
+    "explained",
+    "fix",
+    "limits",
+    "parse_settings",
+    "prepare",
+    "scan",
+    "sentences",
+    "setting_text",
+    "storage",
+    "undo",
+    "warn",
+    "words",
+]
 
 PathLike = str | os.PathLike[str]
 # The names of each command's options.

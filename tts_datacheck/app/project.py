@@ -89,7 +89,7 @@ class Project:
         with self._starting:
             if self.running:
                 title = as_message(self.running.title)
-                raise DatacheckError("Wait for this to finish, or stop it: {title}.", title=title)
+                raise DatacheckError("Other work is running ({title}). Wait for it to finish, or stop it.", title=title)
             self.job = job
         job.start(work)
 

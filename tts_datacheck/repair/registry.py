@@ -60,5 +60,5 @@ def repair(
 
 
 def counted(template: str, noun: str) -> Done:
-    """One line, whose placeholder is the plural of the noun's last word, and stands for the number of changes."""
-    return lambda changes: [Message(template, **{f"{noun.split()[-1]}s": words.count(len(changes), noun)})]
+    """One line, in which `{changed}` stands for the number of changes, with the noun."""
+    return lambda changes: [Message(template, changed=words.count(len(changes), noun))]

@@ -56,7 +56,7 @@ def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -
         return Listened(rows=rows, remark=unheard, not_checked=lacking)
     if why := _explain_lack(prober):
         return Listened(
-            rows=rows, remark=unheard, not_checked=(*lacking, sentences("The words.", why, "The rest was checked"))
+            rows=rows, remark=unheard, not_checked=(*lacking, sentences("The words.", why, "Scan again then"))
         )
     rows = _with_faults(_with_shifts(_unless_beyond_model(_check_words(rows, prober))))
     checked = rows.select(_VERDICT.is_in([TranscriptMatch.FITS, TranscriptMatch.OTHER_LANGUAGE, *MISFITS]).sum()).item()

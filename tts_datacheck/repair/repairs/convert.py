@@ -46,7 +46,7 @@ _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, 
             features.broken_cache,
         ],
     },
-    done={Action.CONVERT: counted("Wrote {clips}", "converted clip")},
+    done={Action.CONVERT: counted("Wrote {changed}", "converted clip")},
 )
 def convert_audio(draft: Draft) -> None:
     from tts_datacheck.repair.dividing import divide_clips

@@ -37,7 +37,7 @@ class _NewRow:
     sources: list[AudioSource]
 
 
-@repair(done={Action.CUT: counted("Trimmed, split or joined {clips}, as you decided", "clip")})
+@repair(done={Action.CUT: counted("Trimmed, split or joined {changed}, as you decided", "clip")})
 def cut_clips(draft: Draft) -> None:
     cuts, draft.cuts = draft.cuts, {}
     if not cuts:

@@ -10,6 +10,7 @@ from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Action, worded
 from tts_datacheck.formats.layout import AUDIO_NAME
+from tts_datacheck.measure.runner import SECONDS
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import NewClip, WrittenClip
@@ -17,7 +18,7 @@ from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabu
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import audio
 
-_START, _END, _LENGTH = pl.col("start"), pl.col("end"), pl.coalesce("held_samples", "samples") / pl.col("rate")
+_START, _END, _LENGTH = pl.col("start"), pl.col("end"), SECONDS
 _IS_DUE = IS_EXCERPT & ON_DISK & IS_AUDIO
 _IS_INSIDE = (_START >= 0) & (pl.min_horizontal(_END, _LENGTH) > _START)
 _IS_INSIDE &= _END.fill_null(0) <= _LENGTH + limits.LENGTH_SLACK_SECONDS
@@ -26,7 +27,7 @@ _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
 
 @repair(
     cures={"Sets the row aside.": [audio.bad_stretch]},
-    done={Action.EXTRACT: counted("Cut {clips} out of longer recordings", "clip")},
+    done={Action.EXTRACT: counted("Cut {changed} out of longer recordings", "clip")},
 )
 def cut_excerpts(draft: Draft) -> None:
     if "start" not in draft.rows or not draft.dataset.found.trainer.upstream:

@@ -28,7 +28,7 @@ _LANGUAGES_NAMED = 20
         ],
         "Before preprocessing, gives the row the language that its text plainly is.": [text.wrong_script],
     },
-    done={Action.CORRECT_LANGUAGE: counted("Corrected the language of {rows}", "row")},
+    done={Action.CORRECT_LANGUAGE: counted("Corrected the language of {changed}", "row")},
     suspect=WRONG_SYMBOLS,
 )
 def correct_languages(draft: Draft) -> None:

@@ -8,7 +8,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 
 
-@repair(done={Action.CORRECT_TEXT: counted("Corrected {transcripts}", "transcript")})
+@repair(done={Action.CORRECT_TEXT: counted("Corrected {changed}", "transcript")})
 def apply_review(draft: Draft) -> None:
     draft.decisions = apply_decisions(draft, draft.decisions)
 

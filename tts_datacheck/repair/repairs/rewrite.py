@@ -52,8 +52,8 @@ _FORMS = {
             for reason in dict.fromkeys(c.reason for c in changes)
         ],
         Action.CONVERT_SET: lambda changes: [change.reason for change in changes],
-        Action.REMOVE_LINE: counted("Removed {lines} that held no row", "line"),
-        Action.REPAIR_LINE: counted("Repaired the form of {rows}", "row"),
+        Action.REMOVE_LINE: counted("Removed {changed} that held no row", "line"),
+        Action.REPAIR_LINE: counted("Repaired the form of {changed}", "row"),
     },
     suspect="The list is probably for another trainer or script: check --config, --trainer and --script.",
     is_offered=is_more_than_a_note,

@@ -43,7 +43,7 @@ _WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text
         ],
         "Sets the row aside, and names the step to run again.": _MADE_BY_A_STEP,
     },
-    done={Action.SET_ASIDE: counted("Set aside {rows} (see set-aside.csv)", "row")},
+    done={Action.SET_ASIDE: counted("Set aside {changed} (see set-aside.csv)", "row")},
 )
 def set_aside(draft: Draft) -> None:
     """More than half points to a wrong root or config, and then no row is set aside."""

@@ -77,8 +77,8 @@ def _merge_speakers(draft: Draft) -> None:
         ]
     },
     done={
-        Action.CORRECT_SPEAKER: counted("Corrected the speaker of {rows}", "row"),
-        Action.RENUMBER_SPEAKER: counted("Renumbered the speaker of {rows} (see speakers.json)", "row"),
+        Action.CORRECT_SPEAKER: counted("Corrected the speaker of {changed}", "row"),
+        Action.RENUMBER_SPEAKER: counted("Renumbered the speaker of {changed} (see speakers.json)", "row"),
     },
 )
 def correct_speakers(draft: Draft) -> None:

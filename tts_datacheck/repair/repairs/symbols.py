@@ -20,7 +20,7 @@ WRONG_SYMBOLS = (
         "Uses a plain equivalent if there is one, and else sets the row aside. A mark that the trainer merely skips"
         " stays, and so does its row.": [text.unknown_symbol]
     },
-    done={Action.REPLACE_SYMBOL: counted("Replaced a symbol with its plain equivalent {times}", "time")},
+    done={Action.REPLACE_SYMBOL: counted("Replaced a symbol with its plain equivalent {changed}", "time")},
     suspect=WRONG_SYMBOLS,
 )
 def replace_symbols(draft: Draft) -> None:

@@ -16,7 +16,7 @@ from tts_datacheck.trainers.base import MadeFrom
             listening.shifted_transcripts
         ]
     },
-    done={Action.MOVE_TEXT: counted("Moved {transcripts} back to the right clips", "transcript")},
+    done={Action.MOVE_TEXT: counted("Moved {changed} back to the right clips", "transcript")},
     option="unshift",
     is_offered=is_more_than_a_note,
 )

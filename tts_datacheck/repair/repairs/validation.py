@@ -24,7 +24,7 @@ _ID = pl.col("row")
             splits.small_validation,
         ]
     },
-    done={Action.MOVE: counted("Moved {rows} between training and validation", "row")},
+    done={Action.MOVE: counted("Moved {changed} between training and validation", "row")},
 )
 def fill_validation(draft: Draft) -> None:
     if draft.refused:
