@@ -107,6 +107,10 @@ class Feature:
     def loading_steps(self) -> Iterator[Step]:
         """For a loader that catches nothing."""
         yield crashes(self.missing(), Crash("FileNotFoundError", AT_THE_ROW, says=r"\.(npy|pt)'"))
+        yield from self.reading_steps()
+
+    def reading_steps(self) -> Iterator[Step]:
+        """Those of a file that is there."""
         yield passes_on(pl.col(f"{self.name}_error"), AT_THE_ROW, self.broken())
         yield self.opaque()
 

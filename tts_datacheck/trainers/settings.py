@@ -33,7 +33,6 @@ BAD_NUMBERS = tuple(
     may_crash(rules.wrong_value, raises, "Each size and rate in the config must be a number over zero, without quotes")
     for raises in (WRONG_TYPE, _ZERO, _NEGATIVE)
 )
-DEFAULT = Origin.DEFAULT
 # What forks call these. Where the usual key is absent, the value still says what the data should be like.
 _OTHER_NAMES = {
     "data.sampling_rate": "data.sample_rate",
@@ -110,7 +109,7 @@ class SettingsReader:
         found = self._fetch(key, default, self.missing if required else None)
         if shown:
             given = Origin.SET_FLAG if key in self.context.options.settings else Origin.CONFIG
-            self.note(key, default if found is MISSING else found, DEFAULT if found is MISSING else given)
+            self.note(key, default if found is MISSING else found, Origin.DEFAULT if found is MISSING else given)
         return default if found is MISSING else found
 
     def peek(self, key: str, default: Any = None) -> Any:

@@ -64,7 +64,7 @@ def setup(context: kit.Context) -> kit.Setup:
     options = ("--cut-preprocess", cutting, "--normalization-mode", normalising, *chunks)
     launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
     needs = kit.Needs(audio=kit.AudioFormat(rate), speakers=kit.Speakers(count=training.STOCK_SPEAKERS))
-    plain = kit.raw_setup(context, replace(split, route=route), needs, "", _derive)
+    plain = kit.raw_setup(context, replace(split, route=route), needs, derive=_derive)
     return replace(plain, launch=launch, resolved=reader.finish(stage=kit.Stage.RAW))
 
 

@@ -101,9 +101,7 @@ def _start_up(clips: ClipFolder) -> Iterator[Step]:
     advice = Message("Add their ending there, and run {step}.", step=STEP)
     ignored = replace(audio.not_wav(), summary=summary, where=~clips.is_taken(pl.col("audio")), detail=None)
     if clips.has_features:  # a copy would have no features
-        ignored = replace(
-            features.missing_row("", "", ~clips.is_taken(pl.col("audio"))), summary=summary, advice=advice
-        )
+        ignored = replace(ignored, advice=advice, rule=features.missing_row.name)
     yield drops(ignored)
     yield crashes(audio.missing_audio(), kit.NO_FILE)
     if not (settings.counts_frames and clips.has_features):
@@ -119,11 +117,11 @@ def _start_up(clips: ClipFolder) -> Iterator[Step]:
     yield _new_clips(lacks_all)
     for kind in settings.features:
         is_lazy = kind not in ("f0", "volume", "aug_vol") and not (settings.caches_all or settings.counts_frames)
-        missing, *others = _feature(kind).loading_steps()
-        assert isinstance(missing, kit.Gate)
         is_opened = ~lacks_all & ~_is_short(clips) if is_lazy else ~lacks_all
-        yield crashes(only(is_opened, missing.check), replace(NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START))
-        yield from others
+        yield crashes(
+            only(is_opened, _feature(kind).missing()), replace(NO_FEATURE, when=AT_THE_ROW if is_lazy else AT_START)
+        )
+        yield from _feature(kind).reading_steps()
 
 
 def _new_clips(lacks_all: pl.Expr) -> kit.Gate:
@@ -151,7 +149,8 @@ def training(context: kit.Context, clips: ClipFolder) -> Iterator[Step]:
     if clips.has_features:
         yield from _shift_steps(settings)
         yield from _crop_steps(settings)
-        yield from _model_steps(settings)
+        yield _width_gate(settings)
+        yield from (crashes(replace(_feature(kind).non_finite(), advice=_REMAKE), _NAN) for kind in settings.features)
     else:
         yield kit.NOT_PREPROCESSED
     yield warns(audio.truncated_audio())
@@ -225,13 +224,11 @@ def _crop_steps(settings: DdspSettings) -> Iterator[Step]:
     yield damages(_stale(settings, ~overruns), "The trainer learns from the old features, with no warning.")
 
 
-def _model_steps(settings: DdspSettings) -> Iterator[Step]:
+def _width_gate(settings: DdspSettings) -> Step:
     wrong = (kit.rank("units") != 2) | (kit.dimension("units", 1) != settings.width)
     shape = Message("[frames, {width}] as {key} says", width=settings.width, key=keys.WIDTH)
     advice = Message("Correct {key}, or run {step} again.", key=keys.WIDTH, step=STEP)
-    yield crashes(replace(_feature("units").wrong_shape(shape, wrong), advice=advice), OTHER_WIDTH)
-    for kind in settings.features:
-        yield crashes(replace(_feature(kind).non_finite(), advice=_REMAKE), _NAN)
+    return crashes(replace(_feature("units").wrong_shape(shape, wrong), advice=advice), OTHER_WIDTH)
 
 
 def validation(clips: ClipFolder) -> Iterator[Step]:
@@ -245,4 +242,4 @@ def validation(clips: ClipFolder) -> Iterator[Step]:
         is_longer = (_shortest_feature(settings) < pl.col("spec_frames")) & (not settings.counts_frames)
         yield crashes(_stale(settings, is_longer), _UNEVEN)
         yield damages(_stale(settings, ~is_longer), "")
-        yield from (step for step in _model_steps(settings) if isinstance(step, kit.Gate) and step.raises != _NAN)
+        yield _width_gate(settings)

@@ -4,7 +4,7 @@ import io
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -113,8 +113,7 @@ class Staleness:
 
     def _check(self, template: str, where: pl.Expr | bool, **values: object) -> kit.Check:
         summary = Message(template, folder=words.shown(self.folder), **values)
-        check = features.stale_cache_folder("", words.shown(self.folder), kit.Edit(()), pl.lit(True))
-        return replace(check, summary=summary, advice=self.advice, where=where, edits=self.renewal)
+        return kit.Check(summary, self.advice, where, edits=self.renewal, rule=features.stale_cache_folder.name)
 
     def own_steps(self) -> Iterator[Step]:
         """For the rows of the prepared set itself."""

@@ -191,7 +191,7 @@ def _bert_steps() -> Iterator[Step]:
         only(chinese, features.missing_feature(BERT.name, BERT.what, BERT.step)),
         "The trainer uses zeros, with no warning.",
     )
-    yield from list(BERT.loading_steps())[1:]
+    yield from BERT.reading_steps()
     found, tokens = kit.dimension("bert", -1), pl.col("tokens")
     yield crashes(
         BERT.stale(found, tokens, found != tokens),

@@ -14,7 +14,7 @@ from tts_datacheck.route.samplers import LENGTH, Buckets
 from tts_datacheck.route.walk import Step, Walk, as_whole, crashes, damages, drops, notes, only, warns
 from tts_datacheck.rules import audio, batches, config
 from tts_datacheck.trainers.base import Sampler
-from tts_datacheck.trainers.settings import DEFAULT, SettingsReader
+from tts_datacheck.trainers.settings import SettingsReader
 
 BOUNDARIES_KEY = "data.boundaries"
 VITS_BOUNDARIES = (32, 300, 400, 500, 600, 700, 800, 900, 1000)
@@ -47,7 +47,7 @@ def read_sampler(
     reader.note(
         "empty first bucket",
         "crashes" if crashing else "is harmless",
-        f"checkout, {loader.name}" if loader and policy else DEFAULT,
+        f"checkout, {loader.name}" if loader and policy else Origin.DEFAULT,
     )
     name = script.name if script else scripts[0]
     boundaries = _boundaries(reader, name, site, stock)
@@ -84,7 +84,7 @@ def _boundaries(
             warns(batches.unpatched_script(script, bool(stored) and tuple(stored) != boundaries)), BOUNDARIES_KEY
         )
     else:
-        boundaries, origin = stock, DEFAULT
+        boundaries, origin = stock, Origin.DEFAULT
         if site:
             context.files.unparsed.append(
                 Message("The boundaries in {script}, which are computed. Give them with --boundaries", script=script)

@@ -63,7 +63,7 @@ def raw_setup(
     context: Context,
     split: Split,
     needs: Needs,
-    next_step: str,
+    *reminders: str,
     derive: Callable[[pl.DataFrame, Prober], pl.DataFrame] = plain_derive,
 ) -> Setup:
     """For the input of a trainer's preprocessing. The route of `split` has only what is that trainer's own."""
@@ -76,7 +76,7 @@ def raw_setup(
         splits=(replace(split, route=tuple(route)),),
         derive=derive,
         needs=replace(needs, converts_all=True),
-        launch=Launch(reminders=(next_step,)),
+        launch=Launch(reminders=reminders),
         stage=Stage.RAW,
         resolved=ResolvedSettings((RAW_STAGE, Setting("sample rate", needs.audio.rate, _rate_origin(context)))),
     )

@@ -12,10 +12,10 @@ import polars as pl
 from tts_datacheck.config.checkout import find_getattr_default
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
-from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.core.results import Check, Crash, Origin
 from tts_datacheck.route.walk import AT_THE_ROW, Step, damages, drops, notes, only, unchecked, warns
 from tts_datacheck.rules import text as rules
-from tts_datacheck.trainers.settings import DEFAULT, SettingsReader
+from tts_datacheck.trainers.settings import SettingsReader
 
 ESPEAK_VOICES = Path(__file__).with_name("espeak_voices.json")
 TEXT_LIMIT = "data.max_text_len"
@@ -147,11 +147,8 @@ def read_symbols(reader: SettingsReader, stock: Path, *files: str, constant: str
         reader.context.files.unparsed.append(Message("The symbols, as {name} computes them", name=source.name))
         return Symbols(stock_symbols(stock), source.name, assumed=True, checked=False)
     symbols = Symbols(table or stock_symbols(stock), source.name if source else files[0], assumed=table is None)
-    reader.note(
-        "symbols",
-        words.count(len(symbols.table), "symbol"),
-        DEFAULT if symbols.assumed else f"checkout, {symbols.home}",
-    )
+    origin = Origin.DEFAULT if symbols.assumed else f"checkout, {symbols.home}"
+    reader.note("symbols", words.count(len(symbols.table), "symbol"), origin)
     return symbols
 
 

@@ -46,7 +46,7 @@ def setup(context: kit.Context, target: Path | None) -> kit.Setup:
     options = ("-b", batch_size, "--yomi_error", on_error, *(("--val_per_lang", held_out) if held_out else ()))
     is_jp_extra = _is_japanese(context, target) if chosen is None else bool(chosen)
     return replace(
-        kit.raw_setup(context, split, kit.Needs(), ""),
+        kit.raw_setup(context, split, kit.Needs()),
         needs=kit.Needs(audio=kit.AudioFormat(USUAL.rate), languages=_LANGUAGES),
         launch=_launch(context, name, home, is_jp_extra, options),
         resolved=reader.finish(stage=kit.Stage.RAW),

@@ -92,7 +92,11 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
 
     split = kit.raw_list(context, _LAYOUT, "short_character_anno.txt", steps)
     return kit.raw_setup(
-        context, split, kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 22050))), _PREPROCESS, derive
+        context,
+        split,
+        kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 22050))),
+        _PREPROCESS,
+        derive=derive,
     )
 
 
