@@ -87,6 +87,11 @@ def test_every_crash_in_the_source_has_a_message_and_reaches_explain():
             assert (says or inside) and (exception, says, inside) in known, place
 
 
+def test_no_gate_has_a_gap_where_a_name_belongs():
+    texts = (text for _, gate in GATES for text in (gate.check.general, gate.check.advice) if isinstance(text, str))
+    assert [text for text in texts if "  " in text] == []
+
+
 def test_every_gates_message_is_explained_without_a_set():
     unknown = {}
     for trainer, gate in GATES:

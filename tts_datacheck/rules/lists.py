@@ -18,9 +18,11 @@ _REWRITES = "`datacheck fix` writes the list without them."
 @rule()
 def missing_list(path: Path, key: str) -> Check:
     """A list that the config names is not there. Its path counts from the folder in which the trainer starts."""
-    advice = Message(
-        "Correct {key} in the config, or name the folder in which the trainer starts with --root.", key=key
-    )
+    advice = "Check its path, or name the folder in which the trainer starts with --root."
+    if key:
+        advice = Message(
+            "Correct {key} in the config, or name the folder in which the trainer starts with --root.", key=key
+        )
     return Check(Message("The list {path} does not exist", path=words.shown(path)), advice, file=path)
 
 

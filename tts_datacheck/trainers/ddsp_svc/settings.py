@@ -131,8 +131,9 @@ def _check_checkpoints(reader: kit.SettingsReader) -> None:
         if files
         else ""
     )
-    check = features.missing_step(path, "", bool(files) and not is_named, summary)
-    reader.add(crashes(replace(check, advice=_RENAME), _NO_MODEL_FILE))
+    general = "env.expdir holds a .pt file, so the trainer loads a model_N.pt, and none has such a name"
+    check = kit.Check(summary, _RENAME, bool(files) and not is_named, file=path, general=general)
+    reader.add(crashes(replace(check, rule=features.missing_step.name), _NO_MODEL_FILE))
 
 
 def _check_vocoder(reader: kit.SettingsReader, settings: DdspSettings) -> None:
