@@ -21,7 +21,7 @@ CACHED = pl.col("cache_shape").is_not_null()
 CACHED_FRAMES = dimension("cache", 1)
 # What the model sees: the cache if there is one.
 FRAMES = pl.coalesce(CACHED_FRAMES, "spec_frames")
-# Loaders of this family name these in code that is switched off, so none of them is the sign of a fork.
+# A loader of this family may name any of these without needing it, so none is the sign of a fork.
 OPTIONAL_SUFFIXES = (".spec.pt", ".mel.pt", ".vol.npy")
 _UNPICKLED_AUDIO = Crash("IndexError", AT_THE_ROW, says="pop from empty list|stack underflow", inside="get_audio")
 _NO_PARENT = Crash("RuntimeError", AT_THE_ROW, says="Parent directory .* does not exist", inside="get_audio")
