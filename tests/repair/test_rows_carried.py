@@ -179,6 +179,8 @@ def test_language_tags_are_no_words(longer):
         ("Ana/poems Ana/Emma", "poems Emma"),
         ("dataset/en/Ana dataset/en/Cy dataset/de/Bo", "Ana Cy Bo"),
         ("clean/Ana clean/Bo Kim/01", "Ana Bo Kim"),
+        ("Kim/monday Song/monday Song/friday", "Kim Song Song"),
+        ("Kim/01 clean/李 clean/王", "Kim 李 王"),
         ("female male", "female male"),
         ("wavs wavs", "None None"),
     ],

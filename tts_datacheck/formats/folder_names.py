@@ -35,6 +35,7 @@ _PERSON = re.compile(
     r"speaker|spkr?|sp|singer|voice|person|actor|reader|narrator|user|char(acter)?|(fe)?male|(wo)?man|girl|boy|child|id"
     r"|说话人|角色|話者"
 )
+_ALSO_SURNAMES = ("Song", "Sung", "Long", "Short", "Good", "New", "Story", "Book")
 _ALSO_NAMES = ("Dev", "Val")
 
 Folders = tuple[str, ...]
@@ -136,15 +137,15 @@ def _below_material(paths: list[Folders]) -> list[Folders]:
     def is_material(name: str) -> bool:
         return _is_material(_words(name))
 
-    def below(names: Folders) -> Folders:
-        inner = tuple(dropwhile(is_material, names)) or names
-        return inner if only_material_holds or any(word[1:] for name in inner[:1] for word in _words(name)) else names
-
     level = shared_start(filter(None, set(paths)))
     rest = {own: own[level:] or own[-1:] for own in set(paths)}
-    only_material_holds = all(is_material(names[0]) for names in rest.values() if names[1:])
-    skipped = {own: below(names) for own, names in rest.items()}
-    chosen = skipped if len({names[0] for names in skipped.values() if names}) > 1 else rest
+    people_hold_folders = any(not is_material(names[0]) for names in rest.values() if names[1:])
+    kept = _ALSO_SURNAMES if people_hold_folders else ()
+    below = {
+        own: tuple(dropwhile(lambda name: is_material(name) and name not in kept, names)) or names
+        for own, names in rest.items()
+    }
+    chosen = below if len({names[0] for names in below.values() if names}) > 1 else rest
     return [chosen[own] for own in paths]
 
 
