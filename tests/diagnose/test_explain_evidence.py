@@ -73,3 +73,11 @@ def test_another_clip_than_the_logs_is_said_to_be_another(vits, datacheck):
     Path("log").write_text(traceback(FILTER, f"{ABSENT}'wavs/5.wav'"))
     cause = datacheck("explain", "log", "--config", "config.json", "--json").json["causes"][0]
     assert (cause["id"], cause["certain"], "not the one" in cause["summary"]) == ("missing-audio", False, True)
+
+
+def test_a_weighted_sampler_without_a_whole_batch_is_confirmed():
+    case = build_case("coqui-vits/healthy")
+    settings = {"use_weighted_sampler": True, "weighted_sampler_attrs": {"speaker_name": 1.0}, "batch_size": 64}
+    scan = tts_datacheck.scan(case["target"], case["config"], settings=settings)
+    log = "AssertionError:  ❗ len(DataLoader) returns 0. Make sure your dataset is not empty or len(dataset) > 0."
+    assert [(cause.id, cause.certain) for cause in confirm(explain(log), log, scan)] == [("inconsistent-keys", True)]

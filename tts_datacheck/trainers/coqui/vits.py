@@ -164,7 +164,8 @@ def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_
     if isinstance(dataset.table, HeadedList):
         yield lambda state: _blend_speakers(state, settings, is_new_set)
     yield dataset.batches(pl.col("is_batched"), settings.steps)
-    yield lambda state: _fill_a_batch(state, settings)
+    no_batch = kit.may_crash(config.inconsistent_keys, _NO_BATCH, "The weighted sampler has less than one whole batch")
+    yield kit.Computed(lambda state: _fill_a_batch(state, settings), [no_batch])
 
 
 def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Step]:

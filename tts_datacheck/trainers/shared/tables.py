@@ -23,7 +23,7 @@ from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.paths import as_listed, locate
 from tts_datacheck.formats.table import with_spoken_text
 from tts_datacheck.formats.table_columns import table_layout
-from tts_datacheck.route.walk import AT_START, Step, Walk, crashes, damages, drops, notes, only, stops
+from tts_datacheck.route.walk import AT_START, Computed, Step, Walk, crashes, damages, drops, notes, only, stops
 from tts_datacheck.rules import lists as rules
 from tts_datacheck.trainers.shared.list_steps import line_checks, name_checks
 
@@ -288,4 +288,4 @@ def lift_if_most(gate: Gate, edit: Callable[[pl.DataFrame], Edit | None]) -> Ste
         )
         return state.meet(replace(gate, check=replace(gate.check, advice=advice, edits=(cure,))))
 
-    return step
+    return Computed(step, [gate])
