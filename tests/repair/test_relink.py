@@ -188,3 +188,11 @@ def test_another_lists_spelling_of_a_speaker_does_not_stop_a_move():
     for name, folder, speaker in (("old", "gone", "ana"), ("new", "wavs", "Ana")):
         Path(f"{name}.list").write_text("".join(f"{folder}/arctic_a{n}.wav|{speaker}|EN|It is.\n" for n in range(8)))
     assert os.path.exists(paths(tts_datacheck.fix("old.list", trainer="gpt-sovits"))[0])
+
+
+def test_the_clip_of_a_row_that_was_dropped_is_not_suggested(vits):
+    os.rename("wavs/2.wav", "wavs/take-0002.wav")
+    vits.set_row(2, "wavs/take-0002.wav|it is dropped.")
+    vits.set_row(6, "wavs/take-0006.wav|it is gone.")
+    Path("decisions.json").write_text('{"version": 1, "rows": [{"path": "wavs/take-0002.wav", "mark": "drop"}]}')
+    assert not [line for line in vits.fix(decisions="decisions.json").todo if "take-0002" in line]

@@ -69,7 +69,9 @@ def _roots(draft: Draft) -> list[Path]:
 
 def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     texts, speakers = (dict(lost["sought", name].rows()) for name in ("text", "speaker"))
-    used = {os.path.normpath(path): text for path, text in draft.rows.filter(ON_DISK)["audio", "text"].rows()}
+    # A row that has been set aside still owns its clip.
+    listed = pl.concat(rows.filter(ON_DISK)["audio", "text"] for rows in (draft.before.rows, draft.rows))
+    used = {os.path.normpath(path): text for path, text in listed.rows()}
     namesakes = _unrivalled(index.namesakes(texts), texts, used)
     found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
     for moved in moves.moved_folders(namesakes, texts, used, _roots(draft)):
