@@ -9,7 +9,8 @@ import soundfile
 
 import tts_datacheck
 from tests.cases.build import build
-from tts_datacheck.core.options import parse_settings
+from tts_datacheck.api.run import run_scan
+from tts_datacheck.core.options import ScanOptions, parse_settings
 
 TESTS = Path(__file__).parent
 SAMPLE = TESTS.parent / "sample_data"
@@ -134,3 +135,8 @@ class VitsSet:
         return tts_datacheck.fix(
             self.root / "train.txt", self.root / "config.json", **{"out": self.root / "datacheck-out", **options}
         )
+
+
+def scan_with_values(target=None, config=None, **options):
+    """As the commands scan: the messages keep their values, which `explain` compares."""
+    return run_scan(ScanOptions.of({"target": target, "config": config, **options}))

@@ -10,12 +10,15 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import yaml
 
 import tts_datacheck
 from tests.builders import CASES, build_case, keywords
+from tts_datacheck.api.run import run_fix, run_scan
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, Plural, sentences, translate, values_in
+from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.report import enough, repairs, summary
 from tts_datacheck.report.screen import Screen
 
@@ -152,8 +155,8 @@ def said_of(scan):
 @pytest.mark.parametrize("name", CASES[::8])
 def test_all_that_a_scan_and_a_repair_say_can_be_translated(name):
     case = build_case(name)
-    scan = tts_datacheck.scan(case["target"], case["config"], **keywords(case))
-    fix = tts_datacheck.fix(case["target"], case["config"], **keywords(case), rebucket=True)
+    options = ScanOptions.of(case | keywords(case) | {"trainer": keywords(case).get("trainer")})
+    scan, fix = run_scan(options), run_fix(options, FixOptions(rebucket=True))
     catalogue = Marking()
     details = [
         detail for item in (*scan.findings, *fix.after.findings) if item.row_ids for detail in item.hits["detail"]
@@ -164,3 +167,10 @@ def test_all_that_a_scan_and_a_repair_say_can_be_translated(name):
         plain = {value for value in values_in(text) if isinstance(value, str) and PROSE.search(value)}
         assert plain & literals() <= {scan.title, *details}, text
     assert not catalogue.unknown
+
+
+def test_the_public_results_hold_plain_strings(vits):
+    vits.set_row(1, "wavs/gone.wav|it is gone.")
+    for result in (vits.scan().findings[0], vits.fix().after.findings[0]):
+        assert yaml.safe_load(yaml.safe_dump(result.to_json()))["message"] == result.message
+    assert {type(text) for text in (*vits.fix().todo, *vits.scan().not_checked)} <= {str}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
-from tests.builders import CASES, build_case, keywords, read_case
+from tests.builders import CASES, build_case, keywords, read_case, scan_with_values
 from tts_datacheck.diagnose.explain import confirm, explain
 from tts_datacheck.diagnose.known_errors import expand, known_errors, likely_errors, read_data
 from tts_datacheck.diagnose.logs import failures
@@ -137,7 +137,7 @@ def test_what_a_library_raises_for_a_damaged_file_is_explained(function, error, 
 def test_the_real_trainers_message_is_explained_and_its_set_confirms_it(name):
     case = build_case(name)
     error, message = case["observed"]["error"], (case["observed"]["message"] or "").replace("{root}", "/voice")
-    scan = tts_datacheck.scan(case["target"], case["config"], **keywords(case))
+    scan = scan_with_values(case["target"], case["config"], **keywords(case))
     rules = {finding.rule for finding in scan.findings if finding.effect == "crash" and finding.raises == error}
     logs = [
         log_of(trainer, gate, message)

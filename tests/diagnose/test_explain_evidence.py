@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-import tts_datacheck
-from tests.builders import build_case, keywords
+from tests.builders import build_case, keywords, scan_with_values
 from tests.diagnose.test_explain import AUDIO, traceback
 from tts_datacheck.diagnose.explain import confirm, explain
 
@@ -57,7 +56,7 @@ LOGS = [
 @pytest.mark.parametrize(("name", "frames", "error", "is_its_fault"), LOGS)
 def test_a_set_confirms_only_its_own_message(name, frames, error, is_its_fault):
     case, log = build_case(name), traceback(frames, error)
-    scan = tts_datacheck.scan(case["target"], case["config"], **keywords(case))
+    scan = scan_with_values(case["target"], case["config"], **keywords(case))
     assert any(cause.findings for cause in confirm(explain(log), log, scan)) == is_its_fault
 
 
@@ -78,6 +77,6 @@ def test_another_clip_than_the_logs_is_said_to_be_another(vits, datacheck):
 def test_a_weighted_sampler_without_a_whole_batch_is_confirmed():
     case = build_case("coqui-vits/healthy")
     settings = {"use_weighted_sampler": True, "weighted_sampler_attrs": {"speaker_name": 1.0}, "batch_size": 64}
-    scan = tts_datacheck.scan(case["target"], case["config"], settings=settings)
+    scan = scan_with_values(case["target"], case["config"], settings=settings)
     log = "AssertionError:  ❗ len(DataLoader) returns 0. Make sure your dataset is not empty or len(dataset) > 0."
     assert [(cause.id, cause.certain) for cause in confirm(explain(log), log, scan)] == [("inconsistent-keys", True)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tts_datacheck.api.failures import describe_failure, explained
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.messages import Joined, Message, as_message, sentences
+from tts_datacheck.core.messages import Joined, Message, as_message, in_english, sentences
 from tts_datacheck.core.options import (
     DEFAULT_OUT,
     THIS_PLATFORM,
@@ -82,7 +82,7 @@ def scan(
     """
     from tts_datacheck.api.run import run_scan
 
-    return run_scan(ScanOptions.of(_arguments(target, config, options, SCAN_OPTIONS)), workspace)
+    return in_english(run_scan(ScanOptions.of(_arguments(target, config, options, SCAN_OPTIONS)), workspace))
 
 
 def fix(
@@ -99,7 +99,7 @@ def fix(
     from tts_datacheck.api.run import run_fix
 
     arguments = _arguments(target, config, options, FIX_OPTIONS)
-    return run_fix(ScanOptions.of(arguments), FixOptions.of(arguments), workspace)
+    return in_english(run_fix(ScanOptions.of(arguments), FixOptions.of(arguments), workspace))
 
 
 def prepare(
@@ -112,7 +112,7 @@ def prepare(
     from tts_datacheck.api.run import run_prepare
 
     arguments = _arguments(recordings, config, options, PREPARE_OPTIONS)
-    return run_prepare(ScanOptions.of(arguments), FixOptions.of(arguments), workspace)
+    return in_english(run_prepare(ScanOptions.of(arguments), FixOptions.of(arguments), workspace))
 
 
 def undo(out: PathLike = DEFAULT_OUT, *, folder: PathLike | None = None) -> list[Path]:

@@ -5,8 +5,11 @@ a noun phrase or a whole clause, and never the rest of a sentence: write each va
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import is_dataclass, replace
 from gettext import NullTranslations
-from typing import Any
+from typing import Any, TypeVar, cast
+
+Result = TypeVar("Result")
 
 
 class Message(str):
@@ -99,6 +102,20 @@ def values_in(text: str) -> Iterator[object]:
     message = as_message(text)
     for value in message.parts if isinstance(message, Joined) else message.values.values():
         yield from values_in(value) if isinstance(value, Message) else [value]
+
+
+def in_english(result: Result) -> Result:
+    """With plain strings for the messages in it, as YAML and other libraries refuse a subclass of `str`."""
+    item: Any = result
+    if isinstance(item, Message):
+        item = str(item)
+    elif type(item) in (tuple, list):
+        item = type(item)(map(in_english, item))
+    elif type(item) is dict:
+        item = {key: in_english(value) for key, value in item.items()}
+    elif is_dataclass(item) and not isinstance(item, type):
+        item = replace(item, **in_english(vars(item)))
+    return cast(Result, item)
 
 
 def _value(value: object, catalogue: NullTranslations) -> object:

@@ -166,7 +166,7 @@ class ScanOptions(Options):
     settings: Mapping[str, object] = Option(
         Kind.SETTINGS,
         "Trainer's own settings",
-        "A setting by the trainer's own name, such as data.batch_size=8.",
+        "A setting by the trainer's own name, such as data.batch_size=8. There may be several.",
         "KEY=VALUE",
         flags=("--set",),
     ).field()
@@ -187,7 +187,7 @@ class ScanOptions(Options):
         Kind.INTEGER, "Sample rate", "The rate in Hz, where no config gives it.", "HZ", least=4000, most=192_000
     ).field()
     boundaries: tuple[int, ...] | None = Option(
-        Kind.INTEGERS, "Bucket boundaries", "The buckets' boundaries, if not the trainer's.", "32,300,..."
+        Kind.INTEGERS, "Bucket boundaries", "The buckets' boundaries, such as 32,300,400.", "32,300,..."
     ).field()
     platform: str | None = Option(
         Kind.TEXT, "System that trains", "The system that will train, if not this one.", choices=PLATFORMS
@@ -233,7 +233,7 @@ class ScanOptions(Options):
         Kind.TEXT, "Language", "The language spoken.", "en|zh|...", "detected", scope=Scope.SET
     ).field()
     model: str | None = Option(
-        Kind.TEXT, "Speech model", "The Whisper model that listens, such as small.", "NAME_OR_FOLDER"
+        Kind.TEXT, "Speech model", "The Whisper model, such as small, or its folder.", "NAME_OR_FOLDER"
     ).field()
     columns: tuple[str, ...] = Option(
         Kind.NAMES,
