@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 import pytest
+import soundfile
 from hypothesis import HealthCheck, settings
 
 from tests.builders import TESTS, VitsSet
@@ -44,7 +45,9 @@ class Run:
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DATACHECK_DEBUG", "1")  # so that a bug fails as itself, and not as exit code 2
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # no test cuts the power
+    # No test cuts the power, so none has to wait for the disk.
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(soundfile.SoundFile, "flush", lambda file: None)
 
 
 @pytest.fixture
