@@ -18,6 +18,11 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000)  # as the program does
 
 
+def pytest_configure(config):
+    for mark in ("browser: needs Chromium", "torch: needs a Python with torch", "model: downloads a model"):
+        config.addinivalue_line("markers", mark)
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         for fixture, mark in (("browser", pytest.mark.browser), ("torch_python", pytest.mark.torch)):
