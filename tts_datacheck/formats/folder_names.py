@@ -35,7 +35,7 @@ _PERSON = re.compile(
     r"speaker|spkr?|sp|singer|voice|person|actor|reader|narrator|user|char(acter)?|(fe)?male|(wo)?man|girl|boy|child|id"
     r"|说话人|角色|話者"
 )
-_ALSO_SURNAMES = ("Song", "Sung", "Long", "Short", "Good", "New", "Story", "Book")
+_ALSO_SURNAMES = ("song", "sung", "long")
 _ALSO_NAMES = ("Dev", "Val")
 
 Folders = tuple[str, ...]
@@ -137,14 +137,15 @@ def _below_material(paths: list[Folders]) -> list[Folders]:
     def is_material(name: str) -> bool:
         return _is_material(_words(name))
 
+    def skip_material(names: Folders) -> Folders:
+        inner = tuple(dropwhile(is_material, names)) or names
+        may_be_a_person = bool(names) and (names[0].casefold() in _ALSO_SURNAMES or not _words(inner[0]))
+        return names if people_hold_folders and may_be_a_person else inner
+
     level = shared_start(filter(None, set(paths)))
     rest = {own: own[level:] or own[-1:] for own in set(paths)}
     people_hold_folders = any(not is_material(names[0]) for names in rest.values() if names[1:])
-    kept = _ALSO_SURNAMES if people_hold_folders else ()
-    below = {
-        own: tuple(dropwhile(lambda name: is_material(name) and name not in kept, names)) or names
-        for own, names in rest.items()
-    }
+    below = {own: skip_material(names) for own, names in rest.items()}
     chosen = below if len({names[0] for names in below.values() if names}) > 1 else rest
     return [chosen[own] for own in paths]
 
