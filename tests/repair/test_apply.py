@@ -283,7 +283,7 @@ def test_apply_leaves_a_healthy_set_as_it_was_saved(case, datacheck):
     for form, saved_as in SAVED_AS.items():
         for name, data in texts.items():
             Path(name).write_bytes(data if name.endswith(".json") and "mark" in form else saved_as(data))
-        scan = datacheck("scan", *arguments, "--json").json
+        scan = datacheck("scan", *arguments, "--json", "--no-audio").json
         if all(item["effect"] == "advice" for item in scan["findings"]):
             before = dated_tree()
             assert datacheck("fix", "--apply", "--no-audio").code == 0

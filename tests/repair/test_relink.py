@@ -196,3 +196,10 @@ def test_the_clip_of_a_row_that_was_dropped_is_not_suggested(vits):
     vits.set_row(6, "wavs/take-0006.wav|it is gone.")
     Path("decisions.json").write_text('{"version": 1, "rows": [{"path": "wavs/take-0002.wav", "mark": "drop"}]}')
     assert not [line for line in vits.fix(decisions="decisions.json").todo if "take-0002" in line]
+
+
+def test_a_folder_has_moved_although_a_dropped_clip_stayed_behind(vits):
+    os.renames("wavs", "audio")
+    os.renames("audio/2.wav", "wavs/2.wav")
+    Path("decisions.json").write_text('{"version": 1, "rows": [{"path": "wavs/2.wav", "mark": "drop"}]}')
+    assert paths(vits.fix(decisions="decisions.json")) == [f"audio/{number}.wav" for number in (1, 3, 4, 5, 6, 7, 8)]

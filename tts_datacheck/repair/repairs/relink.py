@@ -74,7 +74,8 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     used = {os.path.normpath(path): text for path, text in listed.rows()}
     namesakes = _unrivalled(index.namesakes(texts), texts, used)
     found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
-    for moved in moves.moved_folders(namesakes, texts, used, _roots(draft)):
+    present = set(map(os.path.normpath, draft.rows.filter(ON_DISK)["audio"]))
+    for moved in moves.moved_folders(namesakes, texts, present, _roots(draft)):
         meant = pl.DataFrame(
             [(file, texts[path], speakers[path]) for path, file in moved.items()],
             dict.fromkeys(("audio", "text", "speaker"), pl.String),
