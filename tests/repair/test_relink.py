@@ -198,8 +198,31 @@ def test_the_clip_of_a_row_that_was_dropped_is_not_suggested(vits):
     assert not [line for line in vits.fix(decisions="decisions.json").todo if "take-0002" in line]
 
 
-def test_a_folder_has_moved_although_a_dropped_clip_stayed_behind(vits):
+def two_speakers(ana, bo):
+    rows = [f"{path}|{name}|Words of {name}, {path}." for name, own in (("ana", ana), ("bo", bo)) for path in own]
+    Path("list.txt").write_text("\n".join(rows))
+    return tts_datacheck.fix("list.txt", columns=["path", "speaker", "text"], speaker="ana", allow_large_drop=True)
+
+
+@pytest.mark.parametrize("lost", [1, 4])
+def test_a_folder_that_holds_another_speakers_clips_has_not_moved(lost):
+    others("cy", lost)
+    for number in range(5, 9):
+        write(f"wavs/{number}.wav", speech(1, number))
+    repair = two_speakers([f"wavs/{n}.wav" for n in range(1, lost + 1)], [f"wavs/{n}.wav" for n in range(5, 9)])
+    assert [change for change in repair.changes if change.action == "relink"] == []
+
+
+def test_a_clip_that_a_row_set_aside_also_seeks_is_not_taken():
+    others("wavs", 4)
+    repair = two_speakers(*([f"{name}/{number}.wav" for number in range(1, 5)] for name in ("ana", "bo")))
+    assert [change for change in repair.changes if change.action == "relink"] == []
+
+
+def test_a_folder_in_which_a_dropped_clip_stayed_is_only_suggested(vits):
     os.renames("wavs", "audio")
     os.renames("audio/2.wav", "wavs/2.wav")
     Path("decisions.json").write_text('{"version": 1, "rows": [{"path": "wavs/2.wav", "mark": "drop"}]}')
-    assert paths(vits.fix(decisions="decisions.json")) == [f"audio/{number}.wav" for number in (1, 3, 4, 5, 6, 7, 8)]
+    assert "add --relink" in vits.fix(decisions="decisions.json", allow_large_drop=True).todo[0]
+    relinked = vits.fix(decisions="decisions.json", relink=True)
+    assert paths(relinked) == [f"audio/{number}.wav" for number in (1, 3, 4, 5, 6, 7, 8)]

@@ -69,13 +69,15 @@ def _roots(draft: Draft) -> list[Path]:
 
 def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     texts, speakers = (dict(lost["sought", name].rows()) for name in ("text", "speaker"))
-    # A row that has been set aside still owns its clip.
+    # A row that has been set aside still owns its clip, or still seeks it.
     listed = pl.concat(rows.filter(ON_DISK)["audio", "text"] for rows in (draft.before.rows, draft.rows))
     used = {os.path.normpath(path): text for path, text in listed.rows()}
-    namesakes = _unrivalled(index.namesakes(texts), texts, used)
+    missing = draft.before.rows.filter(pl.col("state") == "missing")
+    seekers = dict(missing.select(_SOUGHT, "text").rows()) | texts
+    free = _unrivalled(index.namesakes(seekers), seekers, used)
+    namesakes = {path: file for path, file in free.items() if path in texts}
     found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
-    present = set(map(os.path.normpath, draft.rows.filter(ON_DISK)["audio"]))
-    for moved in moves.moved_folders(namesakes, texts, present, _roots(draft)):
+    for moved in moves.moved_folders(namesakes, texts, used, _roots(draft)):
         meant = pl.DataFrame(
             [(file, texts[path], speakers[path]) for path, file in moved.items()],
             dict.fromkeys(("audio", "text", "speaker"), pl.String),
