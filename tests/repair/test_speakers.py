@@ -8,7 +8,7 @@ import pytest
 import tts_datacheck
 from tests.builders import speech, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.formats.folder_names import unsure_owner
+from tts_datacheck.formats.folder_names import speakers_in, unsure_owner
 
 
 def clips(*folders, seconds=3):
@@ -27,7 +27,9 @@ def speakers(repair):
 def test_one_folders_subfolders_are_asked_about(options):
     source = clips("ana/poems", "ana/news")
     assert "unsure-speakers" in {finding.rule for finding in tts_datacheck.scan(source).findings}
-    with pytest.raises(DatacheckError, match=r"--ignore unsure-speakers\. If not, add --one-speaker"):
+    with pytest.raises(
+        DatacheckError, match=r"news, poems, add --speaker-level 2\. If it is all one person, add --one-speaker"
+    ):
         tts_datacheck.fix(source, **options)
     assert not list(Path("datacheck-out").rglob("*.wav"))
 
@@ -37,6 +39,7 @@ def test_one_folders_subfolders_are_asked_about(options):
     [
         ("set", {"one_speaker": True}, ["speaker"]),
         ("set/ana", {"one_speaker": True}, ["speaker"]),
+        ("set", {"speaker_level": 2}, ["news", "poems"]),
         ("set", {"ignore": ["unsure-speakers"]}, ["news", "poems"]),
     ],
 )
@@ -67,7 +70,7 @@ def test_a_speaker_that_no_row_has_is_refused():
         tts_datacheck.fix(clips("Ana", "Bo"), to="rvc", speaker="Cy")
 
 
-@pytest.mark.parametrize(("folders", "asked"), [(("Ana", "Bo"), "Whose"), (("ana/poems", "ana/news"), "Are they")])
+@pytest.mark.parametrize(("folders", "asked"), [(("Ana", "Bo"), "Whose"), (("ana/poems", "ana/news"), "Who speaks")])
 def test_prepare_asks_before_any_work(folders, asked):
     with pytest.raises(DatacheckError, match=asked):
         tts_datacheck.prepare(clips(*folders), trainer="rvc")
@@ -81,7 +84,7 @@ def test_prepare_cuts_only_the_chosen_speaker():
 
 @pytest.mark.parametrize("top", ["Watts", "ana_recordings"])
 def test_a_name_that_only_contains_such_a_word_is_asked_about(top):
-    with pytest.raises(DatacheckError, match="Are they"):
+    with pytest.raises(DatacheckError, match="Who speaks"):
         tts_datacheck.fix(clips(f"{top}/poems", f"{top}/news"))
 
 
@@ -108,7 +111,7 @@ def test_a_set_without_speakers_has_none_to_choose():
 
 @pytest.mark.parametrize("command", [tts_datacheck.fix, tts_datacheck.prepare])
 def test_subfolders_named_for_their_material_are_asked_about_in_the_folder_itself(command):
-    with pytest.raises(DatacheckError, match='"set" holds news, poems'):
+    with pytest.raises(DatacheckError, match="news, poems, add --speaker-level 1"):
         command(clips("poems", "news"), trainer="so-vits-svc")
 
 
@@ -141,6 +144,8 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "唱歌 说话",
         "Gedichte Nachrichten",
         "clean/Ana clean/Bo noisy/Ana",
+        "home/Ana home/Bo office/Cy",
+        "north/19 north/26 south/20",
     ],
 )
 def test_names_that_speak_against_people_are_asked_about(folders):
@@ -161,6 +166,12 @@ def test_names_that_speak_against_people_are_asked_about(folders):
         "19 26",
         "Newman Goodall",
         "派蒙 刻晴",
+        "Ana/01 Ana/02 Bo/01",
+        "Ana/ch1 Ana/ch2 Bo/ch1",
+        "Ana/poems Ana/news Bo/poems",
+        "19/198 19/227 26/495",
+        "female/Ana female/Bo",
+        "dataset/en/Ana dataset/en/Cy dataset/de/Bo",
     ],
 )
 def test_peoples_names_and_numbers_need_no_question(folders):
@@ -169,9 +180,9 @@ def test_peoples_names_and_numbers_need_no_question(folders):
 
 def test_people_inside_folders_of_material_stay_apart():
     source = clips("clean/Ana", "clean/Bo", "noisy/Ana", "noisy/Bo")
-    with pytest.raises(DatacheckError, match="holds Ana, Bo"):
+    with pytest.raises(DatacheckError, match="Ana, Bo, add --speaker-level 2"):
         tts_datacheck.fix(source, to="generic")
-    rows = tts_datacheck.fix(source, to="generic", ignore=["unsure-speakers"]).after.rows
+    rows = tts_datacheck.fix(source, to="generic", speaker_level=2).after.rows
     assert rows["speaker"].to_list() == [Path(path).parent.name for path in rows["audio"]]
 
 
@@ -194,8 +205,8 @@ def test_the_question_of_voices_names_no_file_of_ours():
     ("answer", "typed"),
     [
         ({"one_speaker": True}, "--one-speaker"),
-        ({"speaker": "poems", "ignore": ["unsure-speakers"]}, "--speaker poems"),
-        ({"ignore": ["unsure-speakers"]}, "--ignore unsure-speakers"),
+        ({"speaker": "poems", "speaker_level": 1}, "--speaker poems"),
+        ({"speaker_level": 1}, "--speaker-level 1"),
     ],
 )
 def test_the_command_after_a_review_repeats_the_answer(answer, typed):
@@ -216,7 +227,7 @@ def test_the_app_can_answer_whose_recordings_are_cut(app):
 
 @pytest.mark.parametrize("command", [tts_datacheck.fix, tts_datacheck.prepare])
 def test_choosing_a_speaker_does_not_say_that_the_other_folders_are_other_peoples(command):
-    with pytest.raises(DatacheckError, match="clips of its own"):
+    with pytest.raises(DatacheckError, match="Who speaks"):
         command(clips(".", "clean"), trainer="rvc", speaker="set")
 
 
@@ -233,12 +244,12 @@ def test_the_verdict_on_a_repaired_manifest_has_the_speakers_that_it_keeps():
 @pytest.mark.parametrize("command", [tts_datacheck.fix, tts_datacheck.prepare])
 @pytest.mark.parametrize("trainer", ["rvc", "so-vits-svc"])
 def test_a_folders_own_clips_beside_a_subfolder_are_asked_about(command, trainer):
-    with pytest.raises(DatacheckError, match=r'"set" holds .*retakes'):
+    with pytest.raises(DatacheckError, match="set, retakes, add --speaker-level 1"):
         command(clips(".", "retakes"), trainer=trainer)
 
 
 def test_a_folders_own_clips_bear_its_name_if_they_are_another_persons():
-    repair = tts_datacheck.fix(clips(".", "Bo"), to="gpt-sovits", ignore=["unsure-speakers"])
+    repair = tts_datacheck.fix(clips(".", "Bo"), to="gpt-sovits", speaker_level=1)
     assert (speakers(repair), repair.after.rows.height) == (["Bo", "set"], 8)
 
 
@@ -258,3 +269,46 @@ def test_rvc_takes_no_unnamed_rows_into_a_named_voice():
 def test_applios_own_folder_becomes_one_speakers():
     repair = tts_datacheck.fix(clips(".", "retakes"), trainer="applio", one_speaker=True)
     assert (speakers(repair), repair.after.rows.height) == (["0"], 8)
+
+
+@pytest.mark.parametrize(
+    ("folders", "level", "expected"),
+    [
+        ("clean/female/01 clean/male/01 noisy/female/01", 3, "female_01 male_01 female_01"),
+        ("clean/Ana clean/Cy Bo", 2, "Ana Cy Bo"),
+        ("clean/Ana clean/Cy Bo/wavs", 2, "Ana Cy Bo"),
+        ("clean/en/Ana clean/de/Bo", 3, "Ana Bo"),
+        ("Long/01 Long/02 Minh/01", 1, "Long Long Minh"),
+        ("Kim/monday Short/monday Short/friday", 1, "Kim Short Short"),
+        ("Kim/01 clean/李 clean/王", 2, "01 李 王"),
+        ("Kim/01 song/Ana song/Bo", 2, "01 Ana Bo"),
+        ("clean/19/198 clean/26/495 dirty/20/205", 2, "19 26 20"),
+        ("Happy Sad Val", 1, "Happy Sad Val"),
+    ],
+)
+def test_the_level_that_the_user_names_holds_the_speakers(folders, level, expected):
+    assert speakers_in(Path("set"), [item.split("/") for item in folders.split()], level) == expected.split()
+
+
+@pytest.mark.parametrize("options", [{"to": "generic"}, {"trainer": "so-vits-svc"}, {"trainer": "applio"}])
+@pytest.mark.parametrize(("level", "sizes"), [(1, [4, 8]), (2, [4, 4, 4])])
+def test_a_level_decides_which_clips_share_a_voice(options, level, sizes):
+    repair = tts_datacheck.fix(clips("north/3", "north/4", "south/5"), speaker_level=level, **options)
+    assert sorted(repair.after.rows["speaker"].value_counts()["count"]) == sizes
+
+
+def test_prepare_takes_the_level_too():
+    prepared = tts_datacheck.prepare(
+        clips("home/Ana", "home/Bo", "office/Ana", seconds=6), trainer="so-vits-svc", speaker_level=2
+    )
+    assert speakers(prepared) == ["Ana", "Bo"]
+
+
+def test_a_level_replaces_a_remembered_one_speaker(datacheck):
+    datacheck("fix", clips("poems", "news"), "--to", "generic", "--one-speaker")
+    assert len(datacheck("fix", "--to", "generic", "--speaker-level", "1", "--json").json["after"]["speakers"]) == 2
+
+
+def test_a_list_has_no_level(vits):
+    with pytest.raises(DatacheckError, match="is for a folder"):
+        vits.fix(speaker_level=1)

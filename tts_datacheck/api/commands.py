@@ -124,7 +124,8 @@ def prepare(request: Request) -> Answer:
 
     result = run_prepare(request.options, request.repair, request.workspace)
     request.remember(
-        replace(request.options, target=result.manifest, trainer=None, one_speaker=False), result.after.root
+        replace(request.options, target=result.manifest, trainer=None, one_speaker=False, speaker_level=None),
+        result.after.root,
     )
     report = request.write_report(result.for_review(), result.after)
     code = 1 if result.failed_conversions or not result.clips else request.exit_code(result.after.findings)

@@ -60,7 +60,9 @@ def _controls(names: str) -> tuple[Control, ...]:
 SETTINGS = {
     "The trainer": _controls("trainer config root checkpoint language batch_size gpus sample_rate settings"),
     "Listening": _controls("listen pitch model"),
-    "Seldom needed": _controls("val min_val script boundaries platform encoding columns one_speaker ignore jobs"),
+    "Seldom needed": _controls(
+        "val min_val script boundaries platform encoding columns one_speaker speaker_level ignore jobs"
+    ),
 }
 # Among the settings too, since recordings are not even cut until it is known whose voice is meant.
 SPEAKER = Control("speaker")

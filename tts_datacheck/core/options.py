@@ -245,11 +245,25 @@ class ScanOptions(Options):
     one_speaker: bool = Option(
         Kind.SWITCH, "All one person", "A new set is one person's, whatever its folders or labels.", scope=Scope.SET
     ).field()
+    speaker_level: int | None = Option(
+        Kind.INTEGER,
+        "Level of the speakers' folders",
+        "Which subfolders are people: 1 for those in the set's folder, 2 for those inside them.",
+        "N",
+        "detected",
+        least=1,
+        scope=Scope.SET,
+    ).field()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.boundaries is not None and not are_boundaries(self.boundaries):
             raise DatacheckError("--boundaries takes two or more rising whole numbers, such as 32,300,400.")
+        if self.one_speaker and self.speaker_level:
+            raise DatacheckError(
+                "--speaker-level names several speakers, but --one-speaker says that there is one. Give only one of"
+                " the two."
+            )
         if self.quick and (self.pitch or self.listen):
             flag = "--pitch" if self.pitch else "--listen"
             raise DatacheckError(

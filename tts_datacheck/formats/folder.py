@@ -21,7 +21,9 @@ _TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
 _TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
 
 
-def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[pl.DataFrame, Decoded]:
+def read_folder(
+    folder: Path, skip: Path | None, encoding: str | None, speaker_level: int | None = None
+) -> tuple[pl.DataFrame, Decoded]:
     """Rows are numbered in the order of their paths. They come with how their transcripts were saved."""
     files, unlistable = files_in(folder, skip)
     if broken := [path for path in unlistable if re.search(AUDIO_NAME, path)]:
@@ -39,7 +41,7 @@ def read_folder(folder: Path, skip: Path | None, encoding: str | None) -> tuple[
         "raw": clips,
         "path": clips,
         "text": texts,
-        "speaker": speakers_in(folder, folders),
+        "speaker": speakers_in(folder, folders, speaker_level),
         "said_split": splits_of(folders),
     }
     frame = pl.DataFrame(values, schema=dict.fromkeys(values, pl.String)).with_columns(

@@ -9,9 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import languages
-from tts_datacheck.core.results import VALIDATION
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.results import VALIDATION, Check
 from tts_datacheck.formats.paths import shared_start
 from tts_datacheck.formats.placement import TRAINING_NAME, VALIDATION_NAME
+from tts_datacheck.rules.speakers import unsure_speakers
 
 HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
 _SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
@@ -35,7 +37,6 @@ _PERSON = re.compile(
     r"speaker|spkr?|sp|singer|voice|person|actor|reader|narrator|user|char(acter)?|(fe)?male|(wo)?man|girl|boy|child|id"
     r"|说话人|角色|話者"
 )
-_ALSO_SURNAMES = ("song", "sung", "long")
 _ALSO_NAMES = ("Dev", "Val")
 
 Folders = tuple[str, ...]
@@ -47,18 +48,43 @@ def folders_of(files: Iterable[str | Path], top: Path) -> list[Folders]:
 
 def speakers_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
     """For each file's folders, the first name in which the files differ. `wavs`, `day1` and `train` are no names."""
-    return _first_differing(_below_groups(_below_material(_names(folders))))
+    return _first_differing(_without_groups(_names(folders)))
 
 
-def speakers_in(top: Path, folders: Sequence[Sequence[str]]) -> list[str | None]:
-    """As `speakers_of`, but clips that make up much of `top` itself bear its name. Mere strays have no speaker."""
-    speakers = speakers_of(folders)
+def speakers_in(top: Path, folders: Sequence[Sequence[str]], level: int | None = None) -> list[str | None]:
+    """At the level that the user named, or else as `speakers_of`.
+
+    Clips that make up much of `top` itself bear its name. Mere strays have no speaker.
+    """
+    speakers = _speakers_at(level, folders) if level else speakers_of(folders)
     return [name or top.name for name in speakers] if _has_own_clips(speakers) else speakers
+
+
+def _speakers_at(level: int, folders: Sequence[Sequence[str]]) -> list[str | None]:
+    """A clip that lies less deep, or in a `wavs` there, goes by the folder above."""
+    paths = [tuple(name for name in own[:level] if not HOLDS_CLIPS.fullmatch(name)) for own in folders]
+    grouped = [own[-2:] if own[1:] and _GROUP.fullmatch(own[-2]) else own[-1:] for own in paths]
+    return [own[0] if own else None for own in _below_groups(grouped)]
+
+
+def speakers_by_level(top: Path, folders: Sequence[Sequence[str]]) -> dict[int, list[str]]:
+    """The answers that the user can give: each level at which the folders name several people."""
+    answers: dict[int, list[str]] = {}
+    for level in range(1, max(map(len, folders), default=0) + 1):
+        names = list(dict.fromkeys(filter(None, speakers_in(top, folders, level))))
+        if len(names) > 1 and names not in answers.values():
+            answers[level] = names
+    return answers
 
 
 def _has_own_clips(speakers: list[str | None]) -> bool:
     others = set(filter(None, speakers))
     return None in speakers and bool(others) and (len(others) == 1 or 2 * speakers.count(None) >= len(speakers))
+
+
+def speaker_doubt(top: Path, folders: Sequence[Sequence[str]], options: ScanOptions) -> Check:
+    owner = None if options.one_speaker or options.speaker_level else unsure_owner(top, folders)
+    return unsure_speakers(owner, speakers_by_level(top, folders) if owner else {})
 
 
 def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
@@ -68,15 +94,37 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     """
     if _has_own_clips(speakers_of(folders)):
         return top.name
-    names = list(set(filter(None, _below_groups(_names(folders)))))
+    names = list(set(filter(None, _without_groups(_names(folders)))))
     if len(names) < 2:
         return None
     level = shared_start(names)
     owner = names[0][level - 1] if level else top.name
     labels = set(filter(None, _first_differing(names)))
-    if _has_material(labels) or _is_one_name_counted(labels):
+    if not _may_be_people(labels) or _hold_people(names, level):
         return owner
-    return owner if level and not _COLLECTION.fullmatch(owner) else None
+    return owner if level and not (_COLLECTION.fullmatch(owner) or _GROUP.fullmatch(owner)) else None
+
+
+def _may_be_people(names: set[str]) -> bool:
+    return len(names) > 1 and not (_has_material(names) or _is_one_name_counted(names))
+
+
+def _hold_people(paths: list[Folders], level: int) -> bool:
+    """Whether the folders at this level may only sort people, as `home` does in `home/Ana` and `home/Bo`.
+
+    Numbers that count from 1 are takes, and those under another number are LibriSpeech's chapters.
+    """
+    inside = defaultdict(set)
+    for own in paths:
+        for at in range(level + 1, len(own)):
+            if not (own[at].isdecimal() and own[at - 1].isdecimal()):
+                inside[own[:at]].add(own[at])
+    candidates = ({name for name in names if not _is_material(_words(name))} for names in inside.values())
+    return any(_may_be_people(names) and not _counts_takes(names) for names in candidates)
+
+
+def _counts_takes(names: set[str]) -> bool:
+    return all(map(str.isdecimal, names)) and min(map(int, names)) <= 1
 
 
 def _first_differing(names: Sequence[Folders]) -> list[str | None]:
@@ -131,23 +179,10 @@ def _without_moods(paths: set[Folders]) -> dict[Folders, Folders]:
     return {own: tuple(name for at, name in enumerate(own) if own[:at] not in moody) for own in paths}
 
 
-def _below_material(paths: list[Folders]) -> list[Folders]:
-    """`clean/Ana` and `noisy/Bo` are Ana's and Bo's. But `Song/01` beside `Kim/01` is a person's, as that is."""
-
-    def is_material(name: str) -> bool:
-        return _is_material(_words(name))
-
-    def skip_material(names: Folders) -> Folders:
-        inner = tuple(dropwhile(is_material, names)) or names
-        may_be_a_person = bool(names) and (names[0].casefold() in _ALSO_SURNAMES or not _words(inner[0]))
-        return names if people_hold_folders and may_be_a_person else inner
-
+def _without_groups(paths: list[Folders]) -> list[Folders]:
     level = shared_start(filter(None, set(paths)))
-    rest = {own: own[level:] or own[-1:] for own in set(paths)}
-    people_hold_folders = any(not is_material(names[0]) for names in rest.values() if names[1:])
-    below = {own: skip_material(names) for own, names in rest.items()}
-    chosen = below if len({names[0] for names in below.values() if names}) > 1 else rest
-    return [chosen[own] for own in paths]
+    below = _below_groups([own[level:] for own in paths])
+    return [(*own[:level], *rest) for own, rest in zip(paths, below, strict=True)]
 
 
 def _below_groups(paths: list[Folders]) -> list[Folders]:

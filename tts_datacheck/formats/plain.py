@@ -20,14 +20,13 @@ from tts_datacheck.formats.delimited import column_doubts, encoding_doubt, needs
 from tts_datacheck.formats.dialect import Dialect, looks_like_audio
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.folder import read_folder
-from tts_datacheck.formats.folder_names import folders_of, unsure_owner, with_split_of_folders
+from tts_datacheck.formats.folder_names import folders_of, speaker_doubt, with_split_of_folders
 from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import lacks_bars, read_table, write_table
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.route.walk import warns
 from tts_datacheck.rules import lists
-from tts_datacheck.rules.speakers import unsure_speakers
 
 _CLIPS_PROBED = 50
 
@@ -90,9 +89,8 @@ class AudioFolder(PlainFormat):
 
     def read(self, context: Context, path: Path) -> Loaded:
         options = context.options
-        rows, saved = read_folder(path, options.out, options.encoding)
-        owner = None if options.one_speaker else unsure_owner(path, folders_of(rows["raw"], path))
-        doubt = warns(unsure_speakers(owner, rows["speaker"].drop_nulls().unique(maintain_order=True)))
+        rows, saved = read_folder(path, options.out, options.encoding, options.speaker_level)
+        doubt = warns(speaker_doubt(path, folders_of(rows["raw"], path), options))
         return self._loaded(context, rows, encoding_doubt(saved), doubt)
 
 

@@ -30,7 +30,7 @@ class Source:
         return AudioSource(str(self.path))
 
 
-def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]]:
+def find_sources(target: Path, out: Path, speaker_level: int | None) -> tuple[list[Source], dict[Path, str]]:
     """With the files that are skipped, and why. Any file may be a recording: only opening it can tell."""
     _refuse_unfit(target, out)
     folder = target if target.is_dir() else target.parent
@@ -48,7 +48,7 @@ def find_sources(target: Path, out: Path) -> tuple[list[Source], dict[Path, str]
         passed_over |= dict.fromkeys(sorted(strays), "it is a text, and no recording has its name")
         passed_over |= {Path(words.printable(path)): "its name has broken letters. Rename it" for path in unlistable}
     passed_over |= {text: scripts.how_to_save(text, path) for path, own in found.items() for text in _unread(own)}
-    speakers = speakers_in(folder, folders_of(recordings, folder))
+    speakers = speakers_in(folder, folders_of(recordings, folder), speaker_level)
     sources = [
         Source(
             path=path,

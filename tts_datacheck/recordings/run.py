@@ -43,7 +43,7 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     if fix_options.decisions:
         decisions.read_decisions(fix_options.decisions)  # a wrong name should not wait for an hour of work
     target, out = absolute(options.target), absolute(options.out or DEFAULT_OUT)
-    sources, passed_over = find_sources(target, out)
+    sources, passed_over = find_sources(target, out, options.speaker_level)
     if not sources:
         raise _nothing_in(target, passed_over)
     sources, of_others = choose_sources(sources, options, fix_options.speaker)
@@ -65,7 +65,7 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
         Output(out, found.context.root, ()).write(OutFiles(files={out / _MANIFEST: manifest}))
     spoken = {cuts.language for cuts in done.values()}
     language = options.language or (spoken.pop() if len(spoken) == 1 else None)
-    for_repair = replace(options, target=out / _MANIFEST, trainer=None, language=language)
+    for_repair = replace(options, target=out / _MANIFEST, trainer=None, language=language, speaker_level=None)
     repair = _repaired(clips, for_repair, replace(fix_options, to=found.trainer.name), prober)
     kept, held = review.trace_clips(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))

@@ -8,7 +8,7 @@ from tts_datacheck.core.messages import as_sentence, sentences
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Check, worded
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.folder_names import unsure_owner
+from tts_datacheck.formats.folder_names import speaker_doubt
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.rules import speakers
 
@@ -21,7 +21,7 @@ def choose_sources(
     if options.one_speaker:
         return [replace(source, speaker=None) for source in sources], {}
     folders = [PurePosixPath(source.name).parts[:-1] for source in sources]
-    _ask(speakers.unsure_speakers(unsure_owner(absolute(options.target or "."), folders), _names(sources)), options)
+    _ask(speaker_doubt(absolute(options.target or "."), folders, options), options)
     names = [speakers.choose_speaker(asked, _names(sources))] if asked else _names(sources)
     skipped = {
         source.path: "another speaker was chosen" if source.speaker else "it is in no speaker's folder. Move it to one"

@@ -138,6 +138,7 @@ def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, Sc
         boundaries=None,
         encoding=None,
         columns=(),
+        speaker_level=None,
     )
     return source, target
 

@@ -84,6 +84,7 @@ def rescan(draft: Draft, written: Written) -> Prediction:
         columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.source_format else (),
         settings=written.flags,
         one_speaker=False,
+        speaker_level=None,
         root=context.root,
         trainer=asked.trainer if finds_own_config else draft.dataset.found.trainer.name,
         script=setup.script,

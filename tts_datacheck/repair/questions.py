@@ -10,6 +10,7 @@ from tts_datacheck.core.messages import Message, as_sentence, sentences
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.formats.manifest import is_manifest
+from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.rules import AnyRule, findings_of, is_of, lists, speakers
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Stage
@@ -23,6 +24,7 @@ _FEW_LINES = 3  # a title and a header above one row are no reason to doubt a li
 
 def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
     """A plain table that stays one keeps its columns, whatever they hold."""
+    _refuse_level_of_list(dataset)
     ask(before.scan, lists.unsure_encoding, speakers.unsure_speakers)
     if before.setup.stage is not Stage.PLAIN:
         ask(before.scan, lists.unsure_column)
@@ -31,6 +33,7 @@ def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
 
 
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
+    _refuse_level_of_list(source)
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
     ask(before.scan, lists.unsure_encoding, lists.unsure_column, speakers.unsure_speakers)
@@ -79,6 +82,12 @@ def ask(scan: Scan, *rules: AnyRule) -> None:
         if not is_of(finding, speakers.several_voices):
             fault = Message("In {file}: {fault}", file=finding.file, fault=fault)
         raise DatacheckError(sentences("Nothing was written.", fault, finding.advice))
+
+
+def _refuse_level_of_list(dataset: Dataset) -> None:
+    context = dataset.found.context
+    if context.options.speaker_level and not isinstance(context.source_format, AudioFolder):
+        raise DatacheckError("--speaker-level is for a folder of audio. This set has a list, which names its speakers.")
 
 
 def _refuse_misplaced_columns(dataset: Dataset) -> None:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
@@ -94,13 +94,19 @@ def group_spellings(labels: pl.Series) -> list[list[str]]:
 
 
 @rule()
-def unsure_speakers(owner: str | None, names: Iterable[str]) -> Check:
+def unsure_speakers(owner: str | None, answers: Mapping[int, Sequence[str]]) -> Check:
     """The clips' subfolders could be people, or one person's books or takes. `fix` asks first."""
-    inside = words.some((Message("clips of its own") if name == owner else name for name in names), 3)
-    summary = Message(
-        'The folder "{owner}" holds {inside}, which may or may not be different people', owner=owner, inside=inside
+    summary = Message('The subfolders of "{owner}" may or may not be different people', owner=owner)
+    levels = (
+        Message("If the people are {names}, add --speaker-level {level}.", names=words.some(names, 4), level=level)
+        for level, names in answers.items()
     )
-    advice = "Are they? If so, add --ignore unsure-speakers. If not, add --one-speaker."
+    advice = sentences(
+        "Who speaks?",
+        *levels,
+        "If it is all one person, add --one-speaker.",
+        "If none of this fits, give each person one folder, side by side.",
+    )
     return Check(summary, advice, owner is not None)
 
 

@@ -48,6 +48,8 @@ def recall(given: ScanOptions, out: Path) -> ScanOptions:
     if _names_another_set(given.settings, arguments):
         kept = {key: value for key, value in last.arguments.settings.items() if key not in _data_keys()}
         arguments = arguments | {name: defaults[name] for name in _OF_ONE_SET} | {"settings": kept}
+    if given.one_speaker or given.speaker_level:  # the later answer holds
+        arguments |= {"one_speaker": False, "speaker_level": None}
     for name, value in vars(given).items():
         if name in _OF_ONE_RUN or value != defaults[name]:
             arguments[name] = {**arguments[name], **value} if isinstance(value, Mapping) else value
