@@ -213,6 +213,12 @@ def test_a_folder_that_holds_another_speakers_clips_has_not_moved(lost):
     assert [change for change in repair.changes if change.action == "relink"] == []
 
 
+def test_a_few_namesakes_are_no_moved_folder_just_because_the_other_rows_left():
+    others("other/wavs2", 4)
+    repair = two_speakers([f"wavs/{n}.wav" for n in range(1, 5)], [f"wavs/{n}.wav" for n in range(5, 13)])
+    assert [change for change in repair.changes if change.action == "relink"] == []
+
+
 def test_a_clip_that_a_row_set_aside_also_seeks_is_not_taken():
     others("wavs", 4)
     repair = two_speakers(*([f"{name}/{number}.wav" for number in range(1, 5)] for name in ("ana", "bo")))

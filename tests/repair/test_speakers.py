@@ -146,6 +146,10 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "clean/Ana clean/Bo noisy/Ana",
         "home/Ana home/Bo office/Cy",
         "north/19 north/26 south/20",
+        "native/pupil_01 native/pupil_02 learner/pupil_03 learner/pupil_04",
+        "female/clean female/noisy male/clean male/noisy",
+        "en/Ana en/Bo de/Ana",
+        "2023/19 2023/26 2024/19",
     ],
 )
 def test_names_that_speak_against_people_are_asked_about(folders):
@@ -283,6 +287,7 @@ def test_applios_own_folder_becomes_one_speakers():
         ("Kim/01 clean/李 clean/王", 2, "01 李 王"),
         ("Kim/01 song/Ana song/Bo", 2, "01 Ana Bo"),
         ("clean/19/198 clean/26/495 dirty/20/205", 2, "19 26 20"),
+        ("en/Ana en/Bo de/Ana", 2, "Ana Bo Ana"),
         ("Happy Sad Val", 1, "Happy Sad Val"),
     ],
 )
@@ -307,6 +312,18 @@ def test_prepare_takes_the_level_too():
 def test_a_level_replaces_a_remembered_one_speaker(datacheck):
     datacheck("fix", clips("poems", "news"), "--to", "generic", "--one-speaker")
     assert len(datacheck("fix", "--to", "generic", "--speaker-level", "1", "--json").json["after"]["speakers"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("folders", "count"), [("Ana/poems Ana/news Bo/songs", 2), ("Ana/day1 Ana/day2", 1), ("day1 day2", 1)]
+)
+def test_applio_gets_one_speaker_for_a_person_with_several_folders(folders, count):
+    assert len(speakers(tts_datacheck.fix(clips(*folders.split()), trainer="applio"))) == count
+
+
+def test_a_level_that_the_folders_lack_is_refused():
+    with pytest.raises(DatacheckError, match="deeper than the folders go, which is 2"):
+        tts_datacheck.fix(clips("Ana/01", "Bo/01"), speaker_level=3)
 
 
 def test_a_list_has_no_level(vits):

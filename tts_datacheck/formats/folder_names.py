@@ -1,7 +1,7 @@
 """What the names of a set's folders say of its clips: who speaks, and which are for validation."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import languages
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import VALIDATION, Check
 from tts_datacheck.formats.paths import shared_start
@@ -35,8 +36,10 @@ _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _COUNTED = re.compile(r"(\D{2,}?)[-_ (]*((\d\d?|20\d\d)\)?)?")
 _PERSON = re.compile(
     r"speaker|spkr?|sp|singer|voice|person|actor|reader|narrator|user|char(acter)?|(fe)?male|(wo)?man|girl|boy|child|id"
-    r"|说话人|角色|話者"
+    r"|participant|subject|talker|student|informant|说话人|角色|話者"
 )
+_YEAR = re.compile(r"20[0-3]\d")
+_NUMBERED = re.compile(r"(\D*)(\d+)\)?")
 _ALSO_NAMES = ("Dev", "Val")
 
 Folders = tuple[str, ...]
@@ -56,6 +59,10 @@ def speakers_in(top: Path, folders: Sequence[Sequence[str]], level: int | None =
 
     Clips that make up much of `top` itself bear its name. Mere strays have no speaker.
     """
+    if level and level > (deepest := max(map(len, folders), default=level)):
+        raise DatacheckError(
+            "--speaker-level {level} is deeper than the folders go, which is {deepest}.", level=level, deepest=deepest
+        )
     speakers = _speakers_at(level, folders) if level else speakers_of(folders)
     return [name or top.name for name in speakers] if _has_own_clips(speakers) else speakers
 
@@ -94,7 +101,10 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     """
     if _has_own_clips(speakers_of(folders)):
         return top.name
-    names = list(set(filter(None, _without_groups(_names(folders)))))
+    with_groups = _names(folders)
+    if not all(map(_NUMBERED.fullmatch, _in_several_groups(with_groups))):  # one person in two languages, or two?
+        return top.name
+    names = list(set(filter(None, _without_groups(with_groups))))
     if len(names) < 2:
         return None
     level = shared_start(names)
@@ -106,13 +116,13 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
 
 
 def _may_be_people(names: set[str]) -> bool:
-    return len(names) > 1 and not (_has_material(names) or _is_one_name_counted(names))
+    return not (_has_material(names) or _is_one_name_counted(names) or all(map(_YEAR.fullmatch, names)))
 
 
 def _hold_people(paths: list[Folders], level: int) -> bool:
     """Whether the folders at this level may only sort people, as `home` does in `home/Ana` and `home/Bo`.
 
-    Numbers that count from 1 are takes, and those under another number are LibriSpeech's chapters.
+    Numbers under another number are LibriSpeech's chapters.
     """
     inside = defaultdict(set)
     for own in paths:
@@ -120,11 +130,16 @@ def _hold_people(paths: list[Folders], level: int) -> bool:
             if not (own[at].isdecimal() and own[at - 1].isdecimal()):
                 inside[own[:at]].add(own[at])
     candidates = ({name for name in names if not _is_material(_words(name))} for names in inside.values())
-    return any(_may_be_people(names) and not _counts_takes(names) for names in candidates)
+    return any(len(names) > 1 and not (_has_material(names) or _counts_takes(names)) for names in candidates)
 
 
 def _counts_takes(names: set[str]) -> bool:
-    return all(map(str.isdecimal, names)) and min(map(int, names)) <= 1
+    """Takes start from 1 in each folder, as `01` or `ch1`. People's numbers run on."""
+    numbered = [found for name in names if (found := _NUMBERED.fullmatch(name))]
+    if len(numbered) < len(names) or len({found[1] for found in numbered}) > 1:
+        return False
+    stem = numbered[0][1]
+    return min(int(found[2]) for found in numbered) <= 1 and (not stem or _is_one_name_counted(names))
 
 
 def _first_differing(names: Sequence[Folders]) -> list[str | None]:
@@ -187,11 +202,23 @@ def _without_groups(paths: list[Folders]) -> list[Folders]:
 
 def _below_groups(paths: list[Folders]) -> list[Folders]:
     """`female` or `en` is a speaker only if it holds no others, and a part of the name if `male` has a `01` too."""
-    below = {own: tuple(dropwhile(_GROUP.fullmatch, own)) or own for own in set(paths)}
-    whole = {own: own[: len(own) - len(names) + 1] for own, names in below.items()}
-    if len({names[-1:] for names in whole.values()}) < len(set(whole.values())):
-        below = {own: ("_".join(whole[own]), *names[1:]) if names else () for own, names in below.items()}
-    return [below[own] for own in paths]
+    parted = {own: _part_at_groups(own) for own in set(paths)}
+    if not any(map(_NUMBERED.fullmatch, _in_several_groups(paths))):
+        return [parted[own][1] for own in paths]
+    joined = {own: ("_".join((*groups, names[0])), *names[1:]) for own, (groups, names) in parted.items() if own}
+    return [joined.get(own, ()) for own in paths]
+
+
+def _part_at_groups(own: Folders) -> tuple[Folders, Folders]:
+    names = tuple(dropwhile(_GROUP.fullmatch, own)) or own
+    return own[: len(own) - len(names)], names
+
+
+def _in_several_groups(paths: list[Folders]) -> list[str]:
+    distinct = set(filter(None, paths))
+    level = shared_start(distinct)
+    places = {(groups, names[0]) for groups, names in (_part_at_groups(own[level:]) for own in distinct) if names}
+    return [name for name, count in Counter(name for _, name in places).items() if count > 1]
 
 
 def with_split_of_folders(rows: pl.DataFrame) -> pl.DataFrame:

@@ -77,7 +77,8 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     free = _unrivalled(index.namesakes(seekers), seekers, used)
     namesakes = {path: file for path, file in free.items() if path in texts}
     found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
-    for moved in moves.moved_folders(namesakes, texts, used, _roots(draft)):
+    folders = moves.moved_folders(free, seekers, used, _roots(draft))
+    for moved in filter(None, ({path: folder[path] for path in folder if path in texts} for folder in folders)):
         meant = pl.DataFrame(
             [(file, texts[path], speakers[path]) for path, file in moved.items()],
             dict.fromkeys(("audio", "text", "speaker"), pl.String),

@@ -35,13 +35,9 @@ def unify_spellings(draft: Draft) -> None:
 
 @repair()
 def separate_speakers(draft: Draft) -> None:
-    """A trainer that goes by the last folder takes `Ana/1` and `Bo/1` for one person."""
-    if "meant_speaker" not in draft.rows:
-        return
-    if draft.rows.select(_MEANT.n_unique().over("speaker").max() > 1).item():
-        draft.change("speaker", _MEANT, Action.CORRECT_SPEAKER, "the trainer would blend it with another")
-    elif draft.context.options.speaker_level:
-        draft.change("speaker", _MEANT, Action.CORRECT_SPEAKER, "--speaker-level names another folder")
+    """A trainer that goes by the last folder takes `Ana/1` and `Bo/1` for one person, and `Ana/2` for another."""
+    if "meant_speaker" in draft.rows:
+        draft.change("speaker", _MEANT, Action.CORRECT_SPEAKER, "another of its folders names the person")
 
 
 @repair(cures={"Asks whose voice, and sets the others' rows aside.": [speakers.several_voices]})

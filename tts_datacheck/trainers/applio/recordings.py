@@ -42,10 +42,10 @@ class _NumberedFolders(kit.SpeakerFolders):
 def _by_folder(corpus: kit.Loaded, top: Path) -> kit.Loaded:
     """Whoever numbered a subfolder, and has none deeper, meant it as Applio does, and needs no question."""
     inside = pl.col("audio").str.strip_prefix(f"{top.as_posix()}/")
-    rows = corpus.rows.with_columns(speaker=inside.str.extract(r"([^/]+)/[^/]*$"), meant_speaker="speaker")
+    rows = corpus.rows.with_columns(speaker=inside.str.extract(r"([^/]+)/[^/]*$"))
     is_flat = inside.str.count_matches("/").max() <= 1
     if not rows.select(is_flat & pl.col("speaker").str.contains(r"^\d{1,2}$").any()).item():
-        return replace(corpus, rows=rows)
+        return replace(corpus, rows=rows.with_columns(meant_speaker=corpus.rows["speaker"].fill_null("0")))
     doubt = speakers.unsure_speakers.name
     gates = (step for step in corpus.gates if not (isinstance(step, kit.Gate) and step.check.rule == doubt))
     return replace(corpus, rows=rows, gates=tuple(gates))
