@@ -401,3 +401,14 @@ def test_a_new_take_is_noticed_behind_a_copy_of_a_copy(broken):
     broken.fix(apply=True, normalize_loudness=-30)
     write("wavs/1.wav", speech(1.5, 40), 16000)
     assert lines_of(broken.scan(), "stale-copy") == [1]
+
+
+def test_a_list_that_was_moved_away_before_an_undo_keeps_its_clips(vits):
+    write("wavs/1.wav", speech(2, 1, 44100), 44100)
+    vits.fix(apply=True)
+    Path("train.txt").rename("mine.txt")
+    tts_datacheck.undo()
+    paths = [line.split("|")[0] for line in Path("mine.txt").read_text().splitlines()]
+    assert "datacheck-audio" in paths[0]
+    assert all(map(os.path.isfile, paths))
+    assert "datacheck-audio" not in Path("train.txt").read_text()

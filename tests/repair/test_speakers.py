@@ -9,6 +9,7 @@ import tts_datacheck
 from tests.builders import speech, write
 from tts_datacheck import DatacheckError
 from tts_datacheck.formats.folder_names import speakers_in, unsure_owner
+from tts_datacheck.scanning.survey import survey
 
 
 def clips(*folders, seconds=3):
@@ -329,3 +330,50 @@ def test_a_level_that_the_folders_lack_is_refused():
 def test_a_list_has_no_level(vits):
     with pytest.raises(DatacheckError, match="is for a folder"):
         vits.fix(speaker_level=1)
+
+
+@pytest.mark.parametrize(
+    ("folders", "count"),
+    [("train_wavs val_wavs", 1), ("wavs_train wavs_test", 1), ("Ana_train Ana_test", 1), ("dev/Ana test/Bo", 2)],
+)
+def test_a_folder_whose_name_holds_a_split_is_that_split(folders, count):
+    rows = tts_datacheck.fix(clips(*folders.split()), to="generic").after.rows
+    assert (rows["split"].to_list(), rows["speaker"].n_unique()) == (["train"] * 4 + ["validation"] * 4, count)
+
+
+def test_prepare_keeps_the_recordings_of_a_test_folder_out_of_training():
+    source = clips("Ana/train", "Ana/test", seconds=6)
+    assert {clip.source.parent.name for clip in tts_datacheck.prepare(source, trainer="rvc").clips} == {"train"}
+    assert len(tts_datacheck.prepare(source, trainer="rvc", resplit=True).clips) == 8
+
+
+def test_a_speaker_who_is_only_in_validation_needs_resplit():
+    source = clips("train/Ana", "dev/Bo")
+    with pytest.raises(DatacheckError, match="With --resplit"):
+        tts_datacheck.fix(source, to="rvc", speaker="Bo")
+    assert tts_datacheck.fix(source, to="rvc", speaker="Bo", resplit=True).after.rows.height == 4
+
+
+def test_a_validation_list_beside_a_raw_list_is_converted_too():
+    clips("Ana", "Bo")
+    rows = [
+        f"set/{name}/{4 * at + n}.wav|{name}|EN|This is the clip."
+        for at, name in enumerate(("Ana", "Bo"))
+        for n in range(4)
+    ]
+    Path("train.list").write_text("\n".join(rows[:6]))
+    Path("val.list").write_text("\n".join(rows[6:]))
+    rows = tts_datacheck.fix("train.list", val="val.list", to="generic").after.rows
+    assert (
+        rows["split", "speaker", "text"].rows()[5:]
+        == [("train", "Bo", "This is the clip.")] + [("validation", "Bo", "This is the clip.")] * 2
+    )
+    with pytest.raises(DatacheckError, match="rows of --val would be lost"):
+        tts_datacheck.fix("train.list", val="val.list", trainer="bert-vits2", to="generic")
+    assert any("--val" in line for line in tts_datacheck.fix("train.list", val="val.list", trainer="bert-vits2").todo)
+
+
+@pytest.mark.parametrize("folders", ["Ana/train Ana/test Bo/train", "dev/wav/Ana/x/1 dev/wav/Bo/y/2"])
+def test_the_app_offers_a_nested_corpus_whole(folders):
+    place = Path(clips(*folders.split())).resolve()
+    assert survey(place)[-1].path == place

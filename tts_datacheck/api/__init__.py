@@ -66,7 +66,7 @@ PathLike = str | os.PathLike[str]
 SCAN_OPTIONS = tuple(name for name in ScanOptions.declared() if name != "target")
 _OF_DATASET = tuple(name for name in SCAN_OPTIONS if name != "quick")
 FIX_OPTIONS = (*FixOptions.declared(), *_OF_DATASET)
-PREPARE_OPTIONS = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", *_OF_DATASET)
+PREPARE_OPTIONS = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", *_OF_DATASET)
 
 
 def scan(

@@ -40,6 +40,7 @@ _PERSON = re.compile(
 )
 _YEAR = re.compile(r"20[0-3]\d")
 _NUMBERED = re.compile(r"(\D*)(\d+)\)?")
+_SPLIT_WORD = re.compile(r"(?i)(?:^|[-_ ])(train(?:ing)?|val(?:id|idation)?|dev|eval|test)(?:set)?(?=$|[-_ ])")
 _ALSO_NAMES = ("Dev", "Val")
 
 Folders = tuple[str, ...]
@@ -69,7 +70,9 @@ def speakers_in(top: Path, folders: Sequence[Sequence[str]], level: int | None =
 
 def _speakers_at(level: int, folders: Sequence[Sequence[str]]) -> list[str | None]:
     """A clip that lies less deep, or in a `wavs` there, goes by the folder above."""
-    paths = [tuple(name for name in own[:level] if not HOLDS_CLIPS.fullmatch(name)) for own in folders]
+    parts = _split_words(folders)
+    above = ([parts[name][0] if name in parts else name for name in own[:level]] for own in folders)
+    paths = [tuple(name for name in own if not HOLDS_CLIPS.fullmatch(name)) for own in above]
     grouped = [own[-2:] if own[1:] and _GROUP.fullmatch(own[-2]) else own[-1:] for own in paths]
     return [own[0] if own else None for own in _below_groups(grouped)]
 
@@ -173,6 +176,7 @@ def _is_one_name_counted(names: set[str]) -> bool:
 
 def _names(folders: Sequence[Sequence[str]]) -> list[Folders]:
     """Of each file's folders, those that could be a person's."""
+    folders = _with_splits_apart(folders)
     splits = _split_folders(folders)
     named = {
         own: tuple(
@@ -241,8 +245,29 @@ def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:
     return training | set(filter(VALIDATION_NAME.fullmatch, names)).difference(() if training else _ALSO_NAMES)
 
 
+def _split_words(folders: Sequence[Sequence[str]]) -> dict[str, Folders]:
+    """Names such as `Ana_train` and `test_wavs`, each in its two parts. One kind alone may be a title."""
+    found = {name: word for name in {name for own in folders for name in own} if (word := _SPLIT_WORD.search(name))}
+    if len({bool(TRAINING_NAME.fullmatch(word[1])) for word in found.values()}) < 2:
+        return {}
+    return {
+        name: (name.replace(word[0], "", 1).strip("-_ "), word[1].lower())
+        for name, word in found.items()
+        if not (TRAINING_NAME.fullmatch(name) or VALIDATION_NAME.fullmatch(name))
+    }
+
+
+def _with_splits_apart(folders: Sequence[Sequence[str]]) -> list[Folders]:
+    parts = _split_words(folders)
+    return [tuple(part for name in own for part in parts.get(name, (name,))) for own in folders]
+
+
 def splits_of(folders: Sequence[Sequence[str]]) -> list[str | None]:
-    """A folder named `test` holds validation clips only if there are others to train on."""
+    """A folder named `test` holds validation clips only if there are others to train on, be it those of `dev`."""
+    folders = _with_splits_apart(folders)
     held_out = set(filter(VALIDATION_NAME.fullmatch, _split_folders(folders)))
-    named = [next((name for name in own if name in held_out), None) for own in folders]
-    return named if None in named else [None] * len(named)
+    for names in (held_out, {name for name in held_out if name.lower().startswith("test")}):
+        named = [next((name for name in own if name in names), None) for own in folders]
+        if None in named:
+            return named
+    return [None] * len(folders)

@@ -10,7 +10,7 @@ from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.cutting import scripts
-from tts_datacheck.formats.folder_names import folders_of, speakers_in
+from tts_datacheck.formats.folder_names import folders_of, speakers_in, splits_of
 from tts_datacheck.formats.paths import files_in, folded
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
@@ -22,6 +22,7 @@ class Source:
     path: Path
     name: str  # from the folder that the user named, so that it stays the same if that is moved
     speaker: str | None
+    split: str | None  # the name of its folder, if that is one of validation recordings
     scripts: tuple[Path, ...]  # in order of preference
     documents: tuple[Path, ...]  # those that have its name, in a format that is not read
 
@@ -48,16 +49,19 @@ def find_sources(target: Path, out: Path, speaker_level: int | None) -> tuple[li
         passed_over |= dict.fromkeys(sorted(strays), "it is a text, and no recording has its name")
         passed_over |= {Path(words.printable(path)): "its name has broken letters. Rename it" for path in unlistable}
     passed_over |= {text: scripts.how_to_save(text, path) for path, own in found.items() for text in _unread(own)}
-    speakers = speakers_in(folder, folders_of(recordings, folder), speaker_level)
+    folders = folders_of(recordings, folder)
     sources = [
         Source(
             path=path,
             name=words.relative(path, folder),
             speaker=speaker,
+            split=split,
             scripts=tuple(text for text in found[path] if text.suffix.lower() in scripts.SUFFIXES),
             documents=_unread(found[path]),
         )
-        for path, speaker in zip(recordings, speakers, strict=True)
+        for path, speaker, split in zip(
+            recordings, speakers_in(folder, folders, speaker_level), splits_of(folders), strict=True
+        )
     ]
     return sources, passed_over
 

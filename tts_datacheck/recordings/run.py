@@ -61,7 +61,8 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
         clips = list(_clips(done))
         if not clips:
             raise _nothing_in(target, passed_over)
-        manifest = "".join(_entry(clip, out) for clip in clips).encode("utf-8", "replace")
+        splits = {source.path: source.split for source in sources}
+        manifest = "".join(_entry(clip, splits[clip.source], out) for clip in clips).encode("utf-8", "replace")
         Output(out, found.context.root, ()).write(OutFiles(files={out / _MANIFEST: manifest}))
     spoken = {cuts.language for cuts in done.values()}
     language = options.language or (spoken.pop() if len(spoken) == 1 else None)
@@ -182,12 +183,13 @@ def _clips(done: dict[Cutter, Cuts]) -> Iterator[Clip]:
             )
 
 
-def _entry(clip: Clip, out: Path) -> str:
+def _entry(clip: Clip, split: str | None, out: Path) -> str:
     entry = {
         "audio_filepath": words.relative(clip.path, out),
         "text": clip.text,
         "speaker": clip.speaker,
         "language": clip.language and clip.language.upper(),
+        "split": split,
         "source": clip.source.as_posix(),
         "start": clip.start,
         "end": clip.end,

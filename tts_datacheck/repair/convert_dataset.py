@@ -84,7 +84,7 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
     for_source, for_target = _shared_out(options, trainer)
     source = pipeline.load(for_source, prober)
     before = pipeline.judge(source, prober)
-    if source.found.is_assumed and _is_misread(source):
+    if source.found.is_assumed and (_is_misread(source) or questions.skips_val(source, before)):
         source = pipeline.load(replace(for_source, trainer="generic"), prober)  # it is no trainer's list after all
         before = pipeline.judge(source, prober)
     questions.ask_before_conversion(source, before)

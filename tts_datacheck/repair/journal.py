@@ -10,7 +10,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -270,7 +270,14 @@ def undo(run: Run) -> list[Path]:
                 "The backup of {path} is missing or damaged, so nothing was undone.", path=words.shown(path)
             )
     run.save(State.UNDOING)
-    return _restore(run, paths)
+    return _restore(run, paths, _copies_still_needed(run, paths))
+
+
+def _copies_still_needed(run: Run, paths: list[Path]) -> set[Path]:
+    """A repaired list that was moved away, to keep the changes in it, still names the converted clips."""
+    own = (path for entry, path in zip(run.journal.entries, paths, strict=True) if entry.before and entry.after)
+    is_moved = any(not os.path.lexists(path) for path in own if COPIES_FOLDER not in path.parts)
+    return {path for path in paths if is_moved and COPIES_FOLDER in path.parts}
 
 
 def _places(run: Run) -> list[Path]:
@@ -282,11 +289,11 @@ def _places(run: Run) -> list[Path]:
     return moved if is_copy or any(map(os.path.lexists, moved)) else absolute
 
 
-def _restore(run: Run, paths: list[Path]) -> list[Path]:
+def _restore(run: Run, paths: list[Path], spared: Collection[Path] = ()) -> list[Path]:
     restored = []
     for index, (entry, path) in enumerate(zip(run.journal.entries, paths, strict=True)):
         current = _digest(path)
-        if current == entry.before:
+        if current == entry.before or path in spared:
             continue
         if current not in (entry.after, None):  # made again since, from the repaired audio
             _copy_whole(path, run.folder / "displaced" / run.backup(index).name)

@@ -14,7 +14,7 @@ from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context, Naming
-from tts_datacheck.repair import out_files, sidecars
+from tts_datacheck.repair import out_files, questions, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.out_files import Written
@@ -118,6 +118,8 @@ def _todo(
         other_ways = Message("Or run `{command}` in the checkout, or add --apply.", command=command) if command else ""
         yield phrases("\n", (why, edit.instruction, other_ways))
     yield from draft.todo
+    if questions.skips_val(draft.dataset, draft.judge()):
+        yield "The list given with --val was left as it is, as this trainer does not read one at this stage."
     yield from _remaining(after)
     if draft.is_fork and not (draft.refused or applied):
         yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."

@@ -7,7 +7,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_sentence, sentences
-from tts_datacheck.core.results import Scan
+from tts_datacheck.core.results import VALIDATION, Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.plain import AudioFolder
@@ -34,10 +34,21 @@ def ask_before_repair(dataset: Dataset, before: Prediction) -> None:
 
 def ask_before_conversion(source: Dataset, before: Prediction) -> None:
     _refuse_level_of_list(source)
+    if skips_val(source, before):
+        raise DatacheckError(
+            "{title} reads no validation list here, so the rows of --val would be lost. Add --trainer generic, or leave"
+            " out --val.",
+            title=before.scan.title,
+        )
     if why := _unfit(source, before, _FITS):
         raise DatacheckError(why)
     ask(before.scan, lists.unsure_encoding, lists.unsure_column, speakers.unsure_speakers)
     _refuse_misplaced_columns(source)
+
+
+def skips_val(dataset: Dataset, before: Prediction) -> bool:
+    context = dataset.found.context
+    return context.options.val not in (None, context.target) and VALIDATION not in before.scan.files
 
 
 def not_understood(dataset: Dataset, before: Prediction) -> str | None:

@@ -17,7 +17,7 @@ from tts_datacheck.core.options import DEFAULT_OUT, ScanOptions
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
-from tts_datacheck.formats.paths import walk_folders
+from tts_datacheck.formats.paths import walk_files, walk_folders
 from tts_datacheck.scanning.datasets import FoundDataset, experiment_of, find_datasets
 from tts_datacheck.scanning.discover import discover, is_checkout
 from tts_datacheck.trainers import TRAINERS
@@ -65,7 +65,7 @@ def survey(place: Path) -> list[Candidate]:
         sounds = [parent / name for name in names if _has_sound(parent / name)]
         if sounds and len(found) <= MOST_SHOWN and (parent == place or not _is_listed(sounds, listed)):
             found.append(_audio(parent, sounds))
-    return [*_speakers(place, found), *found]
+    return _with_whole(place, found)
 
 
 def checkout_around(target: Path) -> tuple[Path, Trainer] | None:
@@ -169,10 +169,14 @@ def _audio(path: Path, sounds: list[Path]) -> Candidate:
     return Candidate(path=path, kind=kind, size=words.count(len(sounds), "file"), likely=_around(path))
 
 
-def _speakers(place: Path, found: list[Candidate]) -> list[Candidate]:
-    """A folder of folders of audio is one set, with a speaker in each."""
+def _with_whole(place: Path, found: list[Candidate]) -> list[Candidate]:
+    """A folder of folders of audio is one set. It comes first if each of them looks like a speaker's."""
+    if any(item.kind in (CandidateKind.LIST, CandidateKind.EXPERIMENT) or item.path == place for item in found):
+        return found
     below = [item for item in found if item.path.parent == place]
-    has_set = any(item.kind in (CandidateKind.LIST, CandidateKind.EXPERIMENT) or item.path == place for item in found)
-    if len(below) < 2 or has_set:
-        return []
-    return [replace(below[0], path=place, size=Message("{count:,} folders, one for each speaker", count=len(below)))]
+    if below[1:]:
+        size = Message("{count:,} folders, one for each speaker", count=len(below))
+        return [replace(below[0], path=place, size=size), *found]
+    files = () if len(found) == 1 else map(Path, islice(walk_files(place), _MOST_FOLDERS))
+    sounds = list(filter(_has_sound, files))
+    return [*found, replace(_audio(place, sounds), size=Message("all its folders"))] if sounds else found

@@ -49,5 +49,7 @@ def keep_validation_out(draft: Draft) -> None:
     check = splits.no_validation_list()
     strays = (pl.col("split") == TRAIN) & (pl.col("listed_split") == VALIDATION) & ~pl.col("kept")
     if "listed_split" in draft.rows and (count := draft.set_aside(strays, check.rule, worded(check.summary))):
+        if draft.rows.is_empty():
+            raise DatacheckError("Only validation rows are left, so nothing would train. With --resplit, they do.")
         left_out = Message("Your {rows} stayed out of training.", rows=words.count(count, "validation row"))
         draft.todo.append(sentences(left_out, worded(check.advice)))
