@@ -404,7 +404,7 @@ def test_a_new_take_is_noticed_behind_a_copy_of_a_copy(broken):
 
 
 def test_a_list_that_was_moved_away_before_an_undo_keeps_its_clips(vits):
-    write("wavs/1.wav", speech(2, 1, 44100), 44100)
+    write("wavs/1.wav", speech(2, 1), 44100)
     vits.fix(apply=True)
     Path("train.txt").rename("mine.txt")
     tts_datacheck.undo()

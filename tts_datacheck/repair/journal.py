@@ -22,6 +22,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import COPIES_FOLDER
 from tts_datacheck.repair import backups
+from tts_datacheck.scanning.datasets import lists_in
 
 LOCK, _JOURNAL = ".lock", "journal.json"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
@@ -261,7 +262,7 @@ def undo(run: Run) -> list[Path]:
         current = _digest(path)
         if current not in (entry.before, entry.after, None) and not entry.derived:
             raise DatacheckError(
-                "{path} has changed since the repair, so nothing was undone. Move it away to keep your changes, and"
+                "{path} has changed since the repair, so nothing was undone. Rename it to keep your changes, and"
                 " undo again.",
                 path=words.shown(path),
             )
@@ -274,10 +275,12 @@ def undo(run: Run) -> list[Path]:
 
 
 def _copies_still_needed(run: Run, paths: list[Path]) -> set[Path]:
-    """A repaired list that was moved away, to keep the changes in it, still names the converted clips."""
-    own = (path for entry, path in zip(run.journal.entries, paths, strict=True) if entry.before and entry.after)
-    is_moved = any(not os.path.lexists(path) for path in own if COPIES_FOLDER not in path.parts)
-    return {path for path in paths if is_moved and COPIES_FOLDER in path.parts}
+    """A repaired list that was renamed, to keep the changes in it, still names the converted clips."""
+    copies = {path for path in paths if COPIES_FOLDER in path.parts}
+    own = {path for entry, path in zip(run.journal.entries, paths, strict=True) if entry.before and entry.after}
+    emptied = {path.parent for path in own - copies if not os.path.lexists(path)}
+    others = (path for folder in emptied for path in lists_in(folder) if path not in own)
+    return copies if any(COPIES_FOLDER.encode() in path.read_bytes() for path in others) else set()
 
 
 def _places(run: Run) -> list[Path]:
