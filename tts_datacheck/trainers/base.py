@@ -246,7 +246,9 @@ class Setup:
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
     repeats_are_normal: bool = False
-    own: object = None  # whatever of its settings the trainer's `checkpoints` needs
+    # For the trainer's `checkpoints`, where its config does not state them.
+    vocabulary_size: int | None = None
+    run_name: str = ""  # of the folder in which it saves them
 
     @property
     def reads_config(self) -> bool:

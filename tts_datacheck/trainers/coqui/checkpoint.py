@@ -6,8 +6,6 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.generators import HOPS
-from tts_datacheck.trainers.coqui.characters import Characters
-from tts_datacheck.trainers.coqui.xtts_tokens import XttsVocabulary
 
 # Coqui tells torch of its own classes, so objects in its checkpoints are no fault.
 _RESTORED = kit.CheckpointLoader(needs=("step", "epoch"), reactions=kit.TAKES_WHAT_FITS, objects=kit.Objects.LOADED)
@@ -21,13 +19,11 @@ def vits(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     path = find.named(context) or context.resolve(context.options.settings.get(_RESTORE))
     if path is None:
         return kit.CheckpointPlan()
-    assert isinstance(setup.own, Characters)
-    vocabulary = setup.own.vocabulary if context.config else None
     rate, hop = (
         context.options.sample_rate or expect.number(context, "audio.sample_rate"),
         expect.number(context, "audio.hop_length"),
     )
-    count = len(vocabulary) if vocabulary else None
+    count = setup.vocabulary_size if context.config else None
     expects = (
         expect.model("text_encoder.", "waveform_decoder."),
         expect.symbols("text_encoder.emb.weight", count, Message("the config has {count}", count=count)),
@@ -66,8 +62,7 @@ def xtts(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """The trainer's own module says if a file of the release is absent."""
     configured = (context.resolve(context.given(f"model_args.{name}_checkpoint")) for name in ("xtts", "dvae"))
     model, dvae = map(find.existing, configured)
-    assert isinstance(setup.own, XttsVocabulary)
-    path, tokens = find.named(context) or model, setup.own.size
+    path, tokens = find.named(context) or model, setup.vocabulary_size
     expects = (
         expect.model("gpt.", "xtts.gpt."),
         *(item for prefix in ("gpt", "xtts.gpt") for item in _gpt(context, prefix, tokens)),

@@ -100,7 +100,7 @@ def setup(context: kit.Context) -> kit.Setup:
         ),
         launch=dataset.launch(("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}"), new_config, *edits),
         resolved=reader.finish(),
-        own=characters,
+        vocabulary_size=len(characters.vocabulary) if characters.vocabulary else None,
     )
 
 

@@ -90,7 +90,7 @@ def setup(context: kit.Context) -> kit.Setup:
         ),
         launch=_launch(reader, dataset, settings),
         resolved=reader.finish(),
-        own=vocabulary,
+        vocabulary_size=vocabulary.size,
     )
 
 

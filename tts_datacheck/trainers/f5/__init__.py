@@ -42,7 +42,8 @@ def setup(context: kit.Context) -> kit.Setup:
         launch=project.launch(on_page),
         resolved=reader.finish(*project.gates()),
         script=script,
-        own=project,
+        vocabulary_size=project.vocabulary.size,
+        run_name=project.name,
     )
 
 
@@ -104,10 +105,8 @@ _MODEL = "ema_model.transformer"
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     """It copies its pretrained model to ckpts/NAME, and loads the best that it then finds there."""
-    project = setup.own
-    assert isinstance(project, F5Project)
-    folder = None if context.config else context.root / "ckpts" / project.name
-    expects = _expects(context, project.vocabulary.size)
+    folder = None if context.config else context.root / "ckpts" / setup.run_name
+    expects = _expects(context, setup.vocabulary_size)
 
     def start(path: Path | None) -> Start | None:
         is_bare = path and path.suffix == ".safetensors"
@@ -120,7 +119,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     )
 
 
-def _expects(context: kit.Context, tokens: int) -> tuple[kit.Expectation, ...]:
+def _expects(context: kit.Context, tokens: int | None) -> tuple[kit.Expectation, ...]:
     """F5TTS_Base and F5TTS_v1_Base have the same tensors, so nothing tells them apart."""
     name = context.given("model.backbone", "DiT") if context.config else context.given("exp_name", "F5TTS_v1_Base")
     width = expect.number(context, "model.arch.dim") if context.config else 1024
