@@ -1,6 +1,5 @@
 """What a trainer's module hands to the scan and to the repair."""
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
@@ -360,6 +359,7 @@ class Trainer:
     commit: str
     setup: Callable[[Context], Setup]
     detect: Detect
+    keys_file: Path | None = None  # its config's keys, by which its forks are told from it: see config/keys.py
     checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
     other_gates: tuple[Gate, ...] = ()  # for `explain` and `rules`: those of stages and settings other than the default
     amount: Amount = Amount("The trainer's documentation names no amount")
@@ -382,7 +382,4 @@ class Trainer:
         return bool(self.example_flag)
 
     def own_keys(self, root: Path) -> OwnKeys:
-        """Its forks are told from it by the keys in NAME.keys.json, if that lies beside the module of `setup`."""
-        module = getattr(inspect.getmodule(self.setup), "__file__", None)
-        file = Path(module).with_name(f"{self.name}.keys.json") if module else None
-        return OwnKeys.of(file if file and file.is_file() else None, root, self.programs)
+        return OwnKeys.of(self.keys_file, root, self.programs)

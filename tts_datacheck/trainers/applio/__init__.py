@@ -66,6 +66,7 @@ APPLIO = kit.Trainer(
     upstream="IAHispano/Applio",
     commit="b9c0ccb",
     setup=setup,
+    keys_file=Path(__file__).with_name("applio.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
     amount=kit.Amount("The trainer's guide asks for 10 to 30 minutes", minutes=10),

@@ -90,6 +90,7 @@ BERT_VITS2 = kit.Trainer(
     upstream="fishaudio/Bert-VITS2",
     commit="8f7fbd8",
     setup=setup,
+    keys_file=Path(__file__).with_name("bert-vits2.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
     clip_lengths=bert_lists.CLIP_LENGTHS,

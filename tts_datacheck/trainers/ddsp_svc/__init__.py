@@ -171,6 +171,7 @@ DDSP_SVC = kit.Trainer(
     upstream="yxlllc/DDSP-SVC",
     commit="88f157c",
     setup=setup,
+    keys_file=Path(__file__).with_name("ddsp-svc.keys.json"),
     checkpoints=_checkpoints,
     amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
     clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one

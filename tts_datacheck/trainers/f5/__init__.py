@@ -154,6 +154,7 @@ F5_TTS = kit.Trainer(
     upstream="SWivid/F5-TTS",
     commit="2ae2c9b",
     setup=setup,
+    keys_file=Path(__file__).with_name("f5-tts.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(prepared.FEW_DURATIONS,),
     clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -227,6 +228,7 @@ FULLSUBNET = kit.Trainer(
     upstream="Audio-WestlakeU/FullSubNet",
     commit="e974483",
     setup=setup,
+    keys_file=Path(__file__).with_name("fullsubnet.keys.json"),
     amount=kit.Amount(
         "The trainer's documentation names no amount, and trains on 65,000 clips of 30 s from many speakers"
     ),

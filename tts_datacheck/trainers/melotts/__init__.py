@@ -120,6 +120,7 @@ MELOTTS = kit.Trainer(
     upstream="myshell-ai/MeloTTS",
     commit="2091453",
     setup=setup,
+    keys_file=Path(__file__).with_name("melotts.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
     clip_lengths=bert_lists.CLIP_LENGTHS,

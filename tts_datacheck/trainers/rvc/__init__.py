@@ -218,6 +218,7 @@ RVC = kit.Trainer(
     upstream="RVC-Project/Retrieval-based-Voice-Conversion-WebUI",
     commit="4338f12",
     setup=setup,
+    keys_file=Path(__file__).with_name("rvc.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
     amount=kit.Amount(

@@ -225,6 +225,7 @@ SO_VITS_SVC = kit.Trainer(
     upstream="svc-develop-team/so-vits-svc",
     commit="730930d",
     setup=setup,
+    keys_file=Path(__file__).with_name("so-vits-svc.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
     clip_lengths=kit.SINGING,

@@ -77,6 +77,7 @@ STYLE_BERT_VITS2 = kit.Trainer(
     upstream="litagin02/Style-Bert-VITS2",
     commit="66de777",
     setup=setup,
+    keys_file=Path(__file__).with_name("style-bert-vits2.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(training.NOT_JSON, *preprocessing.GATES),
     amount=kit.Amount("The trainer's FAQ sets no least amount, but reports that a few minutes can do"),

@@ -310,6 +310,7 @@ STYLETTS2 = kit.Trainer(
     upstream="yl4579/StyleTTS2",
     commit="5cedc71",
     setup=setup,
+    keys_file=Path(__file__).with_name("styletts2.keys.json"),
     checkpoints=_checkpoints,
     amount=kit.Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
     takes_phonemes=True,

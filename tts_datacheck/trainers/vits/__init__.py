@@ -309,6 +309,7 @@ VITS = kit.Trainer(
     upstream="jaywalnut310/vits",
     commit="2e561ba",
     setup=setup,
+    keys_file=Path(__file__).with_name("vits.keys.json"),
     checkpoints=checkpoint.plan,
     other_gates=(kit.NOT_JSON, *BAD_NUMBERS),
     amount=kit.Amount(

@@ -130,6 +130,7 @@ VITS2 = kit.Trainer(
     upstream="p0p4k/vits2_pytorch",
     commit="1f4f379",
     setup=setup,
+    keys_file=Path(__file__).with_name("vits2.keys.json"),
     checkpoints=vits.VITS.checkpoints,
     other_gates=vits.VITS.other_gates,
     amount=vits.VITS.amount,

@@ -207,6 +207,7 @@ VITS_FAST = kit.Trainer(
     upstream="Plachtaa/VITS-fast-fine-tuning",
     commit="8d341c7",
     setup=setup,
+    keys_file=Path(__file__).with_name("vits-fast.keys.json"),
     checkpoints=_checkpoints,
     other_gates=(kit.NOT_JSON,),
     amount=kit.Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
