@@ -21,7 +21,7 @@ from tts_datacheck.rules.text import are_phonemes
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.discover import Found, is_checkout, read_watched, with_own_validation
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
-from tts_datacheck.trainers import find_trainers
+from tts_datacheck.trainers import config_fit, find_trainers
 from tts_datacheck.trainers.base import Corpus, Fit, Trainer
 
 MANIFEST, CONFIG = "source/manifest.jsonl", "source/config.json"
@@ -116,7 +116,7 @@ def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, Sc
     """A config or a root goes to the side that it fits. Without --trainer, every setting is for the new trainer."""
     root = absolute(options.root) if options.root else None
     config = absolute(options.config) if options.config and os.path.exists(absolute(options.config)) else None
-    fit = trainer.detect.config_fit(read_config(config, options.encoding)) if config else Fit.NO
+    fit = config_fit(trainer, read_config(config, options.encoding)) if config else Fit.NO
     takes_config, takes_root = bool(options.target) and fit >= Fit.LIKELY, bool(root and is_checkout(trainer, root))
     source = replace(
         options,

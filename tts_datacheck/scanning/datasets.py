@@ -13,7 +13,7 @@ from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.manifest import is_manifest, read_manifest
 from tts_datacheck.formats.paths import walk_folders
 from tts_datacheck.formats.table import has_ids
-from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers import TRAINERS, data_fit
 from tts_datacheck.trainers.base import Fit, Trainer
 
 MANIFEST = "fix.json"
@@ -57,7 +57,7 @@ def lists_in(folder: Path) -> list[Path]:
 
 
 def experiment_of(folder: Path) -> Trainer | None:
-    return next((trainer for trainer in TRAINERS.values() if trainer.detect.data(folder, []) == Fit.CERTAIN), None)
+    return next((trainer for trainer in TRAINERS.values() if data_fit(trainer, folder, []) == Fit.CERTAIN), None)
 
 
 def _possible_lists(names: list[str]) -> Iterator[str]:

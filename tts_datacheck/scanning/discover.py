@@ -19,7 +19,7 @@ from tts_datacheck.formats.plain import recognise
 from tts_datacheck.formats.table import has_excerpts, has_ids
 from tts_datacheck.formats.unsupported import refuse_list
 from tts_datacheck.scanning import datasets
-from tts_datacheck.trainers import TRAINERS, find_trainers
+from tts_datacheck.trainers import TRAINERS, config_fit, data_fit, find_trainers
 from tts_datacheck.trainers.base import Fit, Trainer
 from tts_datacheck.trainers.generic import GENERIC
 
@@ -217,7 +217,7 @@ def _meant(context: Context) -> list[tuple[int, Trainer]]:
     candidates = find_trainers(name) if name else list(TRAINERS.values())
     if len(candidates) == 1:
         return [(Fit.CERTAIN, candidates[0])]
-    fits = [(int(fit), trainer) for trainer in candidates if (fit := trainer.detect.config_fit(config))]
+    fits = [(int(fit), trainer) for trainer in candidates if (fit := config_fit(trainer, config))]
     if name and not fits:
         return [(Fit.CERTAIN, candidates[-1])]  # a family's last stage reads all that the others do
     if context.config and not fits:
@@ -236,7 +236,7 @@ def _rank(context: Context) -> list[tuple[int, Trainer]]:
     fits = _meant(context)
     if not fits and context.target and not context.source_format:
         sample = context.sample(context.target)
-        by_form = ((int(trainer.detect.data(context.target, sample)), trainer) for trainer in TRAINERS.values())
+        by_form = ((int(data_fit(trainer, context.target, sample)), trainer) for trainer in TRAINERS.values())
         fits = _owners(context) or list(by_form)
     return sorted((item for item in fits if item[0]), key=lambda item: -item[0]) or [(Fit.CERTAIN, GENERIC)]
 
@@ -261,7 +261,7 @@ def _own_config(trainer: Trainer, context: Context) -> Config | None:
     if path is None or not os.path.isfile(path):
         return None
     config = read_watched(path, context.options, context.files)
-    return config if trainer.detect.config_fit(config) else None
+    return config if config_fit(trainer, config) else None
 
 
 def _root(trainer: Trainer, context: Context) -> tuple[Path, str]:

@@ -16,6 +16,7 @@ from tts_datacheck.formats.delimited import FileList
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.rules import RULES, AnyRule, audio, checkpoints, config, features, findings_of, is_of, lists, text
 from tts_datacheck.scanning.discover import is_checkout
+from tts_datacheck.trainers import config_fit
 from tts_datacheck.trainers.base import Fit, Setup, Trainer
 from tts_datacheck.trainers.shared.caches import OPTIONAL_SUFFIXES
 
@@ -86,7 +87,7 @@ def _signs(scan: Scan, trainer: Trainer, context: Context, setup: Setup) -> Iter
 
 def _in_config(trainer: Trainer, context: Context, setup: Setup, in_checkout: bool) -> Iterator[ForkSign]:
     keys = setup.resolved.key_differences
-    is_loose = context.config and trainer.detect.config_fit(context.config) <= Fit.RELATIVE
+    is_loose = context.config and config_fit(trainer, context.config) <= Fit.RELATIVE
     if keys.point_to_a_fork:
         if keys.absent:
             yield ForkSign(Message("the config lacks {keys}", keys=words.some(keys.absent, 3)), own_loader=True)

@@ -20,7 +20,7 @@ from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.paths import walk_files, walk_folders
 from tts_datacheck.scanning.datasets import FoundDataset, experiment_of, find_datasets
 from tts_datacheck.scanning.discover import discover, is_checkout
-from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers import TRAINERS, config_fit
 from tts_datacheck.trainers.base import Trainer
 
 MOST_SHOWN = 40
@@ -99,13 +99,13 @@ def _configs(tree: dict[Path, list[str]]) -> Iterator[Config]:
     for path in islice((path for path in paths if path.suffix in (".json", ".yaml", ".yml", ".toml")), _MOST_CONFIGS):
         with contextlib.suppress(DatacheckError):
             config = read_config(path)
-            if any(trainer.detect.config_fit(config) for trainer in TRAINERS.values()):
+            if any(config_fit(trainer, config) for trainer in TRAINERS.values()):
                 yield config
 
 
 def _named_by(config: Config) -> list[Path]:
     """Its lists, with the training list first."""
-    fitting = max(TRAINERS.values(), key=lambda trainer: trainer.detect.config_fit(config))
+    fitting = max(TRAINERS.values(), key=lambda trainer: config_fit(trainer, config))
     names = [name.replace("\\", "/") for key in fitting.detect.data_keys if isinstance(name := config.get(key), str)]
     root = next((root for root in config.path.parents[:_LEVELS_UP] if names and os.path.exists(root / names[0])), None)
     return [Path(os.path.normpath(root / name)) for name in names] if root else []

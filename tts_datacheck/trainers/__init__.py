@@ -17,7 +17,7 @@ from tts_datacheck.formats.delimited import Delimited
 from tts_datacheck.formats.dialect import Dialect
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.route.walk import Step, gates_in
-from tts_datacheck.trainers.base import Setup, Trainer
+from tts_datacheck.trainers.base import Fit, Setup, Trainer
 
 TRAINERS = Registry("tts_datacheck.trainers", Trainer, "tts_datacheck.trainers.built_in:TRAINERS")
 
@@ -31,6 +31,24 @@ def find_trainers(name: str) -> list[Trainer]:
             "There is no trainer named {name}. Choose from: {trainers}.", name=name, trainers=", ".join(TRAINERS)
         )
     return found
+
+
+def config_fit(trainer: Trainer, config: Config) -> Fit:
+    """How well a config fits a trainer, unless it is a descendant's."""
+    if any(config_fit(child, config) for child in _children(trainer)):
+        return Fit.NO
+    return trainer.detect.config_fit(config)
+
+
+def data_fit(trainer: Trainer, target: Path, sample: list[list[str]]) -> Fit:
+    """How well a list or a folder fits a trainer, unless it is a descendant's."""
+    if any(data_fit(child, target, sample) for child in _children(trainer)):
+        return Fit.NO
+    return trainer.detect.data(target, sample)
+
+
+def _children(parent: Trainer) -> Iterator[Trainer]:
+    return (trainer for trainer in TRAINERS.values() if trainer.parent is parent)
 
 
 def stock_gates() -> Iterator[tuple[Trainer, Gate]]:

@@ -359,6 +359,7 @@ class Trainer:
     commit: str
     setup: Callable[[Context], Setup]
     detect: Detect
+    parent: "Trainer | None" = None  # a config or a set that fits both is this trainer's
     keys_file: Path | None = None  # its config's keys, by which its forks are told from it: see config/keys.py
     checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
     other_gates: tuple[Gate, ...] = ()  # for `explain` and `rules`: those of stages and settings other than the default

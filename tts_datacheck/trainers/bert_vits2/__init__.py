@@ -6,14 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.rules import audio, speakers, splits
-from tts_datacheck.trainers import TRAINERS, kit
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.bert_vits2 import bert_lists
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.kit import Step, crashes, warns
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 _VARIANT = bert_lists.PARENT
-_DESCENDANT = "style-bert-vits2"  # by name, as it imports this package
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -57,14 +56,10 @@ def _validation(settings: bert_lists.PhonemeSettings) -> Iterator[Step]:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
-    if TRAINERS[_DESCENDANT].detect.data(target, sample):
-        return kit.Fit.NO
     return bert_lists.data_fit(target, sample, _VARIANT.raw_list)
 
 
 def config_fit(config: kit.Config) -> kit.Fit:
-    if TRAINERS[_DESCENDANT].detect.config_fit(config):
-        return kit.Fit.NO
     if not config.has("data.spk2id") or config.has("model.n_layers_trans_flow") or config.has("num_tones"):
         return kit.Fit.NO
     return kit.Fit.CERTAIN if config.has("model.slm") or config.has("train.bf16_run") else kit.Fit.LIKELY

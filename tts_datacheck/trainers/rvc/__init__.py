@@ -13,7 +13,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.formats.clips import FlatFolder
 from tts_datacheck.rules import audio, speakers
-from tts_datacheck.trainers import TRAINERS, kit
+from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.checkpoints.base import STALE_OPTIMIZER
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, only, warns
@@ -165,8 +165,6 @@ def _feature_steps(loader: unit_lists.UnitLoader) -> Iterator[Step]:
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
-    if TRAINERS["applio"].detect.data(target, sample):  # by name, as a descendant imports this package
-        return kit.Fit.NO
     if (target / "0_gt_wavs").is_dir() or (target / "filelist.txt").is_file():
         return kit.Fit.CERTAIN
     return kit.Fit.CERTAIN.when(

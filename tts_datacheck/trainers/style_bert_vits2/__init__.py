@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.bert_vits2 import BERT_VITS2
 from tts_datacheck.trainers.bert_vits2.bert_lists import CLIP_LENGTHS
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.shared import list_steps
@@ -76,6 +77,7 @@ STYLE_BERT_VITS2 = kit.Trainer(
     title="Style-Bert-VITS2",
     upstream="litagin02/Style-Bert-VITS2",
     commit="66de777",
+    parent=BERT_VITS2,
     setup=setup,
     keys_file=Path(__file__).with_name("style-bert-vits2.keys.json"),
     checkpoints=_checkpoints,
