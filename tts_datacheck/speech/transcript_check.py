@@ -1,7 +1,11 @@
 """Whether a transcript is wrong, or the recogniser has misheard. Where the two differ, scores on the clip decide.
 
-`judge` is for a scan, where a false alarm accuses a good row. `is_only_misheard` is for cutting, and is stricter, since
-a false alarm there only asks for a review.
+Both checks find the differences alike, and weigh them by other evidence:
+
+- `judge` is for a scan, where a false alarm accuses a good row. It asks for proof of a fault: it scores a rival
+  sentence for each difference, and so needs the encoded clip at hand.
+- `is_only_misheard` is for cutting, where a false alarm only asks for a review. It asks for proof of a match, from one
+  scoring of the given text. That can be stored, so a run that is repeated does not encode the clip again.
 
 Scores are natural logarithms of probabilities. docs/listening.md says how the limits were set.
 """
@@ -22,7 +26,8 @@ FAR = 0.4  # share of the letters
 _UNLIKELY_MEAN, _MEAN_MARGIN = -3.0, 1.5
 _FEWEST_LETTERS_FOR_MEAN = 12  # a name alone is as unlikely as a wrong text
 _PHRASE_LETTERS, _HINTED_MARGIN = 24, 3.0  # a phrase of rare words can be too, until Whisper is shown it
-_FEWEST_EDITS, _LEAST_SHARE, _BRIDGED_LETTERS = 3, 0.4, 3
+_FEWEST_EDITS, _BRIDGED_LETTERS = 3, 3
+_UNLIKE_IN_A_SCAN, _UNLIKE_IN_CUTTING = 0.4, 0.5  # share of a difference's letters
 # How much likelier the heard words must be than the given ones. Whisper mishears English least.
 _MARGINS, _USUAL_MARGIN = {"en": 10.0, "ja": 16.0, "zh": 16.0}, 14.0
 # At an end, words stand against silence, which is harder to mishear than another word.
@@ -99,11 +104,10 @@ class _Trial:
 
         They are also shown to Whisper first. That makes a rare name likely, and does not help a word that is not said.
         """
-        ours, theirs = join_letters(difference.given), join_letters(difference.heard)
-        if Levenshtein.distance(ours, theirs) < max(_FEWEST_EDITS, _LEAST_SHARE * max(len(ours), len(theirs))):
+        if not _sounds_unlike(difference, _UNLIKE_IN_A_SCAN):
             return False
         words = _stretch(self.given, difference.given)
-        is_unspoken_end = not theirs and (difference.at_start or difference.at_end)
+        is_unspoken_end = not difference.heard and (difference.at_start or difference.at_end)
         margin = _MARGIN_UNSPOKEN_END if is_unspoken_end else _MARGINS.get(self.language, _USUAL_MARGIN)
         return self._lead(self.heard, self._heard_with(difference, words), words) > margin
 
@@ -137,6 +141,11 @@ class _Trial:
         """Each is closed with a full stop, which is unlikely if the speech goes on."""
         closed = [text.rstrip(_STOPS) + ("." if self.space else "。") for text in texts]
         return self.clip.scores(closed, self.language, hint)
+
+
+def _sounds_unlike(difference: Difference, least_share: float) -> bool:
+    given, heard = join_letters(difference.given), join_letters(difference.heard)
+    return Levenshtein.distance(given, heard) >= max(_FEWEST_EDITS, least_share * max(len(given), len(heard)))
 
 
 def _outer(difference: Difference, at_start: bool) -> tuple[Token, ...]:
@@ -191,8 +200,7 @@ def _is_real(difference: Difference, score: float) -> bool:
         return False  # a number has many readings
     if len(heard) - len(given) >= max(_LETTERS_OF_A_WORD + 1, len(given) / 2) or _hides_a_word(difference):
         return True
-    is_unlike = Levenshtein.distance(given, heard) >= max(3, max(len(given), len(heard)) / 2)
-    return score < (_WRONG if is_unlike else _SURELY_WRONG)
+    return score < (_WRONG if _sounds_unlike(difference, _UNLIKE_IN_CUTTING) else _SURELY_WRONG)
 
 
 def _hides_a_word(difference: Difference) -> bool:
