@@ -230,3 +230,17 @@ def test_a_file_that_changed_during_the_run_is_named():
         os.utime(name, (time.time() - age,) * 2)
     with pytest.raises(DatacheckError, match=r"trial run: new\.wav\. If"):
         refuse_if_files_changed(["old.wav", "new.wav", "dated-ahead.wav", "absent.wav", None], time.time() - 30)
+
+
+@pytest.mark.parametrize("keeps_lines", [False, True])
+@pytest.mark.parametrize("line", ["wavs/{0}.wav,Take {0}.", "wavs/{0}.wav;Take {0}.", "wavs/{0}.wav\tTake | {0}."])
+def test_a_list_is_split_as_a_scan_splits_it(line, keeps_lines):
+    lines = [line.format(name) for name in ("one", "two", "three")]
+    Path("train.txt").write_text("\n".join(lines), encoding="utf-8")
+    held = [[raw if keeps_lines else raw[: raw.index(".wav") + 4]] for raw in lines]
+    [loader] = trace([SeenLoader(Loader(""), Planned(size=3, held=held))], read_tables(["train.txt"]))
+    assert [(row.line, row.cells[0]) for row in loader.held] == [
+        (1, "wavs/one.wav"),
+        (2, "wavs/two.wav"),
+        (3, "wavs/three.wav"),
+    ]

@@ -132,9 +132,13 @@ def _read_table(path: Path) -> SeenList | None:
 
 
 def _cells(raw: str, source: Lines) -> list[str]:
+    """As a scan splits the list. The file may be none, and a comma in prose divides nothing."""
+    usual = source.dialect.separator
+    if dialect.separator_of(raw) == usual:
+        return dialect.cells(raw, usual)
     separator = next((mark for mark in "|\t" if mark in raw), None)
     if separator or source.path.suffix.lower() == ".csv":
-        return dialect.cells(raw, separator or source.dialect.separator)
+        return dialect.cells(raw, separator or usual)
     return [raw, *raw.split(maxsplit=1)] if " " in raw.strip() else [raw]  # Kaldi's `id path`, or a path with spaces
 
 

@@ -1,11 +1,12 @@
 """From the items of each loader to the rows of the lists, and which loader is the one that trains."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.formats import dialect
 from tts_datacheck.trial.events import SeenLoader
 from tts_datacheck.trial.tables import ColumnIndex, Row, SeenList
 
@@ -103,7 +104,14 @@ def _claim_blank_lines(traced: Traced, untraced: list[int]) -> None:
 
 def _with_cells(strings: list[str]) -> list[str]:
     """Some datasets keep whole lines, and after an open quotation mark a text holds the next lines too."""
-    return list(dict.fromkeys(cell for text in strings for cell in (text, *re.split("[|\t\n]", text))))
+    return list(dict.fromkeys(cell for text in strings for cell in _possible_cells(text)))
+
+
+def _possible_cells(text: str) -> Iterator[str]:
+    yield text
+    yield from re.split("[|\t\n]", text)
+    if separator := dialect.separator_of(text):
+        yield from dialect.cells(text, separator)
 
 
 def _claim(traced: Traced, clues: dict[int, list[str]], tables: Sequence[SeenList]) -> None:
