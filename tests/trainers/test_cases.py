@@ -8,8 +8,9 @@ import pytest
 
 import tts_datacheck
 from tests.builders import CASES, TESTS, build_case, keywords, read_case, tree
-from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers import TRAINERS, stock_gates
 
+LISTED_DROPS = {(trainer.name, gate.check.rule) for trainer, gate in stock_gates() if gate.effect == "drop"}
 VERDICTS = {"crash": "crash", "trains-damaged": "damaged", "trains": "ok"}
 # Only the user can cure these: by running a step again, arranging folders, or choosing between two settings.
 NEEDS_THE_USER = {
@@ -56,6 +57,7 @@ def test_the_scan_agrees_with_the_trainer(name, datacheck):
     assert lines >= set(seen["bad_lines"]) if crashed else lines == set(seen["bad_lines"])
     assert not crashed or seen["error"] in {finding["raises"] for finding in found}
     assert run.code == any(finding["severity"] == "error" for finding in found)
+    assert {(case["trainer"], finding["rule"]) for finding in found if finding["effect"] == "drop"} <= LISTED_DROPS
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -17,8 +17,8 @@ from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.formats.paths import folder_at
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
-from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, only, passes_on, unchecked
-from tts_datacheck.rules import features
+from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, drops, only, passes_on, unchecked
+from tts_datacheck.rules import AnyRule, features
 from tts_datacheck.trainers.checkpoints.base import CheckpointPlan
 
 
@@ -349,6 +349,11 @@ class Lengths:
 
 
 SINGING = Lengths(shortest=1.0, good=4.0, longest=15.0, limit=30.0)
+
+
+def may_drop(*rules: AnyRule) -> tuple[Gate, ...]:
+    """Declare drops for `datacheck rules`, where a default route does not show them."""
+    return tuple(drops(Check("", "", False, rule=rule.name)) for rule in rules)
 
 
 @dataclass(frozen=True, kw_only=True)

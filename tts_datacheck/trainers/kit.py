@@ -69,6 +69,7 @@ from tts_datacheck.trainers.base import (
     Voices,
     config_beside,
     fit_by_share,
+    may_drop,
     mostly,
 )
 from tts_datacheck.trainers.checkpoints.base import (

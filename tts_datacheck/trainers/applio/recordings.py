@@ -22,6 +22,10 @@ _TAKEN = r"(?i)\.(wav|mp3|flac|ogg)$"
 _LOUDEST = 2.5
 _SHORTEST, _LONGEST = 0.382, 6.757  # the float slices that the sampler keeps
 _LOST = "Preprocessing prints one error, leaves them out and goes on."
+GATES = (
+    *kit.may_drop(speakers.speaker_not_a_number, audio.not_wav),
+    *kit.may_drop(audio.non_finite_audio, audio.over_full_scale, audio.silent_audio),
+)
 
 
 def _is_as_given(context: kit.Context) -> bool:

@@ -33,7 +33,8 @@ NAMES = ("coqui", *_BY_NAME)
 _NO_COLUMN = Crash("IndexError", AT_START, "list index out of range", f"formatters.py:({'|'.join(_BY_NAME)})")
 _NO_HEADER = Crash("AssertionError", AT_START, says="^$", inside="formatters.py:coqui")
 _NO_ROWS = Crash("IndexError", AT_START, says="list index out of range", inside="formatters.py:coqui")
-OTHER_GATES = (crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN),)  # of those that go by name
+# Of those that go by name.
+OTHER_GATES = (crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN), *kit.may_drop(audio.not_wav))
 _HEADER = "audio_file|text|speaker_name"
 
 

@@ -157,8 +157,8 @@ def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_
     yield damages(check, "The trainer learns them as speech without words.")
     yield from cache.characters.steps(is_new_set)
     yield from cache.steps()
-    declared = kit.may_crash(text.text_too_long, _NO_STAND_IN)
-    yield kit.Computed(lambda state: _replace_long_texts(state, settings), [declared])
+    declared = (kit.may_crash(text.text_too_long, _NO_STAND_IN), *kit.may_drop(text.text_too_long))
+    yield kit.Computed(lambda state: _replace_long_texts(state, settings), declared)
     yield from _audio_steps(settings)
     yield damages(text.more_tokens_than_frames(), "The trainer raises no error, and learns a wrong alignment.")
     if isinstance(dataset.table, HeadedList):

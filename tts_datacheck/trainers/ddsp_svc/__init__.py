@@ -8,7 +8,7 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.tensors.checkpoints import read_number
-from tts_datacheck.rules import features
+from tts_datacheck.rules import audio, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.ddsp_svc import folders, route
@@ -173,6 +173,7 @@ DDSP_SVC = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("ddsp-svc.keys.json"),
     checkpoints=_checkpoints,
+    other_gates=kit.may_drop(audio.not_wav, audio.silent_audio),  # before there are features
     amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
     clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
     programs=tuple(dict.fromkeys(keys.SCRIPTS.values())),

@@ -152,7 +152,7 @@ def _clean(batching: _Batches) -> Iterator[Step]:
             inside="_train_epoch",
         ),
     )
-    yield lambda state: _last_batch(state, batching)
+    yield kit.Computed(lambda state: _last_batch(state, batching), kit.may_drop(batches.lost_tail))
     yield from _loading()
     yield crashes(
         audio.not_mono(), Crash("AssertionError", AT_THE_ROW, says="Only support 1D data|^$", inside="subsample")

@@ -20,6 +20,11 @@ _NEXT = (
     "Give this list to the web UI under a new experiment name, with the audio folder left blank, and run steps 1A"
     " to 1C."
 )
+_UNUSABLE_AUDIO = (audio.missing_audio, audio.unreadable_audio, audio.silent_audio, audio.non_finite_audio)
+GATES = (
+    *kit.may_drop(lists.wrong_separator, lists.padding, text.unknown_language, text.empty_text),
+    *kit.may_drop(*_UNUSABLE_AUDIO, audio.over_full_scale),
+)
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -57,14 +62,8 @@ def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     padded_language = pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language")
     yield drops(only(padded_language, lists.padding()), _LOST)
     yield drops(text.empty_text(), "They get no phonemes, so training leaves them out.")
-    for check in (
-        audio.missing_audio(),
-        audio.unreadable_audio(),
-        audio.silent_audio(),
-        audio.non_finite_audio(),
-        audio.over_full_scale(_LOUDEST),
-    ):
-        yield drops(check, _LOST)
+    yield from (drops(rule(), _LOST) for rule in _UNUSABLE_AUDIO)
+    yield drops(audio.over_full_scale(_LOUDEST), _LOST)
     yield damages(
         audio.same_base_name(), "Preprocessing keeps the first one's audio, and training uses the last one's text."
     )

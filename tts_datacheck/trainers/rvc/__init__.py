@@ -12,7 +12,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.formats.clips import FlatFolder
-from tts_datacheck.rules import audio, speakers
+from tts_datacheck.rules import audio, lists, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.checkpoints.base import STALE_OPTIMIZER
@@ -218,7 +218,7 @@ RVC = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("rvc.keys.json"),
     checkpoints=_checkpoints,
-    other_gates=(kit.NOT_JSON,),
+    other_gates=(kit.NOT_JSON, *kit.may_drop(lists.clips_in_subfolders)),
     amount=kit.Amount(
         "The trainer's FAQ recommends 10 to 50 minutes, or 5 of a very clean and distinct voice", minutes=10
     ),

@@ -27,6 +27,9 @@ _UNDER_ITS_ROWS = "under each speaker's number of rows"
 GATES = (
     kit.may_crash(lists.wrong_columns, _BAD_LINES),
     kit.may_refuse(_TOO_FEW, "val_per_lang", _UNDER_ITS_ROWS),
+    *kit.may_drop(lists.wrong_separator, lists.wrong_columns, lists.byte_order_mark, lists.stray_characters),
+    *kit.may_drop(lists.padding, text.unknown_language, features.superseded_row),
+    *kit.may_drop(audio.missing_audio, audio.non_finite_audio),
 )
 
 
