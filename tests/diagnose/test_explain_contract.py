@@ -15,7 +15,7 @@ from tts_datacheck.diagnose.known_errors import expand, known_errors, likely_err
 from tts_datacheck.diagnose.logs import failures
 from tts_datacheck.diagnose.matching import matches
 from tts_datacheck.rules import RULES
-from tts_datacheck.trainers import stock_gates
+from tts_datacheck.trainers import TRAINERS, stock_gates
 
 if sys.version_info >= (3, 11):
     from re import _parser as parser
@@ -163,3 +163,8 @@ def test_each_detail_is_of_a_rule_and_finds_the_values_that_it_names():
         named = {field for _, field, _, _ in string.Formatter().parse(detail["says"])} - {None}
         assert named == set(re.compile(expand(detail["pattern"])).groupindex), detail
         assert detail.keys() - {"cause"} == {"pattern", "says"} and detail.get("cause") in (None, *RULES), detail
+
+
+def test_each_file_of_errors_is_named_by_a_trainer():
+    named = {trainer.errors_file for trainer in TRAINERS.values()} - {None}
+    assert named == set(PACKAGE.glob("trainers/*/errors.toml"))

@@ -1,5 +1,6 @@
-"""The failures that no trainer's gates describe. They are listed in errors/*.toml, with the fields of `KnownError`.
+"""The failures that no trainer's gates describe. Each entry has the fields of `KnownError`.
 
+Those of one trainer are in its `errors_file`, and the others in errors/*.toml.
 A pattern may be a list of alternatives. An entry without a summary or advice has that of the entry before it.
 """
 
@@ -12,8 +13,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from tts_datacheck.trainers import TRAINERS
+
 # The first that fits an exception explains it, so what is known of one trainer comes before what holds for all.
-_TABLES = ("unmodelled", "preparation", "printed", "training", "text", "machine", "launching", "loading", "others")
+_FIRST = ("unmodelled", "printed")  # a file that is broken or absent is the cause of what a trainer prints next
+_SHARED = ("preparation", "training", "text", "machine", "launching", "loading", "others")
 _LAST_RESORT = ("general", "by-place")
 _PATTERNS = ("pattern", "within", "outside", "innermost", "goes_on", "after", "not_after")
 
@@ -55,27 +59,30 @@ class KnownError(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def known_errors() -> tuple[KnownError, ...]:
-    return tuple(error for name in _TABLES for error in _read_table(name))
+    files = dict.fromkeys(trainer.errors_file for trainer in TRAINERS.values() if trainer.errors_file)
+    own = (msgspec.toml.decode(file.read_bytes()) for file in files)
+    tables = (*map(read_data, _FIRST), *own, *map(read_data, _SHARED))
+    return tuple(error for table in tables for error in _errors_in(table))
 
 
 @cache
 def likely_errors() -> tuple[KnownError, ...]:
     """For an exception in a speech trainer's log that nothing else explains."""
-    return tuple(error for name in _LAST_RESORT for error in _read_table(name))
+    return tuple(error for name in _LAST_RESORT for error in _errors_in(read_data(name)))
 
 
 @cache
 def machine_error(name: str) -> KnownError:
-    return next(error for error in _read_table("machine") if error.id == name)
+    return next(error for error in _errors_in(read_data("machine")) if error.id == name)
 
 
 def shared_pattern(name: str) -> str:
     return expand(read_data("shared")[name])
 
 
-def _read_table(name: str) -> Iterator[KnownError]:
+def _errors_in(table: Any) -> Iterator[KnownError]:
     wording: dict[str, str] = {}
-    for entry in read_data(name)["error"]:
+    for entry in table["error"]:
         wording |= {key: entry[key] for key in ("summary", "advice") if key in entry}
         patterns = {key: expand(entry[key]) for key in _PATTERNS if key in entry}
         yield msgspec.convert(entry | wording | patterns, KnownError)

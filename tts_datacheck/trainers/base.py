@@ -368,6 +368,7 @@ class Trainer:
     keys_file: Path | None = None  # its config's keys, by which its forks are told from it: see config/keys.py
     checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
     other_gates: tuple[Gate, ...] = ()  # for `explain` and `rules`: those of stages and settings other than the default
+    errors_file: Path | None = None  # for `explain`: its failures that no gate describes. See diagnose/known_errors.py
     amount: Amount = Amount("The trainer's documentation names no amount")
     clip_lengths: Lengths = Lengths()
     aliases: tuple[str, ...] = ()  # several trainers may share one

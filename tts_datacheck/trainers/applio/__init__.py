@@ -69,6 +69,7 @@ APPLIO = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("applio.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON, *recordings.GATES),
     amount=kit.Amount("The trainer's guide asks for 10 to 30 minutes", minutes=10),
     clip_lengths=kit.SINGING,

@@ -87,6 +87,7 @@ BERT_VITS2 = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("bert-vits2.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON,),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=_VARIANT.files(_VARIANT.script),

@@ -62,6 +62,7 @@ COQUI_VITS = kit.Trainer(
     setup=vits.setup,
     keys_file=Path(__file__).with_name("coqui-vits.keys.json"),
     checkpoints=checkpoint.vits,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(*characters.OTHER_GATES, *formatters.OTHER_GATES),
     amount=kit.Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
     detect=kit.Detect(
@@ -86,6 +87,7 @@ COQUI_XTTS = kit.Trainer(
     setup=xtts.setup,
     keys_file=Path(__file__).with_name("coqui-xtts.keys.json"),
     checkpoints=checkpoint.xtts,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(*xtts.OTHER_GATES, *formatters.OTHER_GATES),
     amount=kit.Amount("The trainer's fine-tuning demo asks for at least 2 minutes", minutes=2),
     clip_lengths=kit.Lengths(limit=11.0),  # its demo skips longer ones

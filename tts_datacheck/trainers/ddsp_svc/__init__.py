@@ -173,6 +173,7 @@ DDSP_SVC = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("ddsp-svc.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=kit.may_drop(audio.not_wav, audio.silent_audio),  # before there are features
     amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
     clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one

@@ -156,6 +156,7 @@ F5_TTS = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("f5-tts.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(prepared.FEW_DURATIONS,),
     clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),
     detect=kit.Detect(

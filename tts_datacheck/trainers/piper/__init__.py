@@ -1,5 +1,7 @@
 """Piper, whose two generations read one kind of list."""
 
+from pathlib import Path
+
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.piper import checkpoint, current, older
 from tts_datacheck.trainers.shared import tables
@@ -26,6 +28,7 @@ PIPER = kit.Trainer(
     commit="b275826",
     setup=setup,
     checkpoints=checkpoint.plan,
+    errors_file=Path(__file__).with_name("errors.toml"),
     amount=kit.Amount("The trainer's documentation names no amount, and recommends starting from a checkpoint"),
     programs=("src/piper/train/__main__.py", older.PROGRAM),
     detect=kit.Detect(

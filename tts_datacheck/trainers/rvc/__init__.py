@@ -218,6 +218,7 @@ RVC = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("rvc.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON, *kit.may_drop(lists.clips_in_subfolders)),
     amount=kit.Amount(
         "The trainer's FAQ recommends 10 to 50 minutes, or 5 of a very clean and distinct voice", minutes=10

@@ -227,6 +227,7 @@ SO_VITS_SVC = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("so-vits-svc.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON,),
     clip_lengths=kit.SINGING,
     programs=("train.py",),

@@ -81,6 +81,7 @@ STYLE_BERT_VITS2 = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("style-bert-vits2.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(training.NOT_JSON, *preprocessing.GATES),
     amount=kit.Amount("The trainer's FAQ sets no least amount, but reports that a few minutes can do"),
     clip_lengths=CLIP_LENGTHS,

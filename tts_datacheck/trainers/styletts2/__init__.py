@@ -312,6 +312,7 @@ STYLETTS2 = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("styletts2.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     amount=kit.Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
     takes_phonemes=True,
     first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), None),

@@ -209,6 +209,7 @@ VITS_FAST = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("vits-fast.keys.json"),
     checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON,),
     amount=kit.Amount("The trainer's guide asks for at least 10 clips of each speaker, and recommends 20", clips=10),
     clip_lengths=kit.Lengths(longest=7.5, limit=11.6),  # it drops a text of over 150 characters
