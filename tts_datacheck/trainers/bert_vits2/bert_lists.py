@@ -247,7 +247,7 @@ def bert_length_steps(bert: kit.Feature, batch_size: int, used: pl.Expr | bool =
 def clip_steps(acoustics: kit.Acoustics) -> Iterator[Step]:
     """For a loader that reads with scipy, and does not resample."""
     yield from audio_steps.wav_reader_steps()
-    yield crashes(audio.wrong_rate(acoustics.rate), Crash("ValueError", AT_THE_ROW, says="SR doesn't match target"))
+    yield crashes(audio.wrong_rate(acoustics.rate), audio_steps.OTHER_RATE)
     yield from caches.stereo_steps()
     yield audio_steps.level_gate(acoustics.divisor)
     yield audio_steps.too_short_to_pad(acoustics)

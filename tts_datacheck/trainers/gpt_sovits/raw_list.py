@@ -59,8 +59,7 @@ def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:
     yield notes(lists.stray_characters(), "Preprocessing removes most of them.")
     yield list_steps.NO_JUNK
     yield drops(text.unknown_language(_LANGUAGES), _LOST)
-    padded_language = pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language")
-    yield drops(only(padded_language, lists.padding()), _LOST)
+    yield drops(only(list_steps.PADDED_LANGUAGE, lists.padding()), _LOST)
     yield drops(text.empty_text(), "They get no phonemes, so training leaves them out.")
     yield from (drops(rule(), _LOST) for rule in _UNUSABLE_AUDIO)
     yield drops(audio.over_full_scale(_LOUDEST), _LOST)

@@ -13,7 +13,7 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import find, generators
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import caches, list_steps
-from tts_datacheck.trainers.shared.audio_steps import SLICING
+from tts_datacheck.trainers.shared.audio_steps import OTHER_RATE, SLICING
 
 LAYOUT = kit.Layout(("path", "feature_path", "f0_path", "f0nsf_path", "speaker"))
 USUAL = kit.Acoustics(rate=40000, hop=400, fft=2048, window=2048, segment=12800, mels=125)
@@ -31,7 +31,6 @@ _MOST_FRAMES = 900
 UNIT_FRAMES = (2 * kit.dimension("units", 0)).clip(upper_bound=_MOST_FRAMES)
 # The encoder's window and stride lose up to four frames, and pitch trackers round differently.
 _SLACK_FRAMES = 6
-_OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
 
 
 @dataclass(frozen=True)
@@ -98,11 +97,11 @@ class UnitLoader:
     def rate_steps(self) -> Iterator[Step]:
         """The silence is the trainer's own file, which other experiments use too, so it is never converted."""
         check = audio.wrong_rate(self.acoustics.rate)
-        yield crashes(only(~MUTE, check), _OTHER_RATE)
+        yield crashes(only(~MUTE, check), OTHER_RATE)
         summary = Message("The rows of silence name a file that is not at {rate} Hz", rate=self.acoustics.rate)
         advice = Message("Choose {rate} Hz in the web UI, which then lists the right one.", rate=self.acoustics.rate)
         listed = features.stale_feature("", "", pl.col("rate"), pl.lit(self.acoustics.rate), MUTE & check.where)
-        yield crashes(replace(listed, summary=summary, advice=advice, detail=check.detail), _OTHER_RATE)
+        yield crashes(replace(listed, summary=summary, advice=advice, detail=check.detail), OTHER_RATE)
 
     def cache_name_steps(self, readable: pl.Expr, overwritten: Crash) -> Iterator[Step]:
         lost = replace(audio.overwrites_audio(), where=readable & audio.NO_WAV_IN_PATH)

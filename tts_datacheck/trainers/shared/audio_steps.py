@@ -43,6 +43,7 @@ SLICING = Crash(
     inside="slice_(pitch_)?segments",
 )
 UNOPENED = Crash("LibsndfileError", AT_THE_ROW, says="Error opening|^$|<exception str")
+OTHER_RATE = Crash("ValueError", AT_THE_ROW, says="SR doesn't match target")
 NO_BACKEND = Crash("NoBackendError", AT_THE_ROW, says="^$")
 NOT_FINITE = Crash("ParameterError", AT_THE_ROW, says="not finite everywhere")  # from librosa
 CLIP_NOT_FOUND = Crash("FileNotFoundError", AT_THE_ROW, says="No such file")

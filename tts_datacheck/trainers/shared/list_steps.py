@@ -31,6 +31,9 @@ NO_SAMPLES = Crash("ValueError", AT_START, says="num_samples should be a positiv
 _STOCK_CLIP = re.compile(r"(^|/)(LJ\d{3}-\d{4}|p\d{3}_\d{3}(_mic\d)?)\.wav$")
 LISTS = ("data.training_files", "data.validation_files")
 MISREAD = ~pl.col("path_intact") | ~pl.col("is_row")
+PADDED_LANGUAGE = pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col(
+    "language"
+)  # in the third column
 NO_JUNK = stops(~pl.col("is_row"))
 
 

@@ -76,7 +76,7 @@ def _text_steps(on_error: str, is_jp_extra: object) -> Iterator[Step]:
     yield from list_steps.column_steps(RAW_LAYOUT, reject)
     yield from list_steps.path_steps(RAW_LAYOUT, lambda check: replace(list_steps.skips(check), then=_NOT_FOUND))
     yield list_steps.NO_JUNK
-    padded = ~pl.col("rewritten") & (pl.col("raw").str.split("|").list.get(2, null_on_oob=True) != pl.col("language"))
+    padded = ~pl.col("rewritten") & list_steps.PADDED_LANGUAGE
     yield reject(only(padded, lists.padding()))
     yield reject(text.unknown_language(_LANGUAGES))
     if is_jp_extra is None:
