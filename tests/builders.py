@@ -1,7 +1,8 @@
 """Small datasets for tests."""
 
+import io
 import json
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -49,9 +50,13 @@ def _voice():
 
 def speech(seconds=1.0, seed=0):
     """A stretch of the sample's speech, another for each seed. It fades in and out, or it would count as cut off."""
-    stretch = np.resize(np.roll(_voice(), -seed * 7919), int(seconds * RATE))
-    from_edge = np.minimum(np.arange(len(stretch)), np.arange(len(stretch))[::-1])
-    return (stretch * np.minimum(from_edge / (RATE / 50), 1) ** 2).astype(stretch.dtype)
+    voice, count = _voice(), int(seconds * RATE)
+    stretch = voice.take(np.arange(count) + seed * 7919 % len(voice), mode="wrap")
+    fade = (np.arange(RATE // 50) / (RATE / 50)) ** 2
+    head, tail = fade[: (count + 1) // 2], fade[: count // 2]
+    stretch[: len(head)] *= head
+    stretch[::-1][: len(tail)] *= tail
+    return stretch
 
 
 def write(path, signal, rate=RATE, subtype="PCM_16", **keywords):
@@ -90,14 +95,22 @@ def edit_json(path, **changes):
     Path(path).write_text(json.dumps(document, indent=2), encoding="utf-8")
 
 
+@lru_cache(maxsize=256)
+def _vits_clip(number):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, speech(1 + number % 20 / 20, number), RATE, "PCM_16", format="WAV")
+    return buffer.getvalue()
+
+
 class VitsSet:
     """A healthy VITS2 set of eight training rows and two validation rows."""
 
     def __init__(self, root, rows=8):
         self.root = Path(root)
         self.rows = [f"wavs/{number}.wav|this is clip {'abcdefgh'[number % 8]}." for number in range(1, rows + 1)]
+        (self.root / "wavs").mkdir(parents=True, exist_ok=True)
         for number in range(1, rows + 3):
-            write(self.root / f"wavs/{number}.wav", speech(1 + number % 20 / 20, number))
+            (self.root / f"wavs/{number}.wav").write_bytes(_vits_clip(number))
         self.write(self.rows)
         self.write([f"wavs/{rows + 1}.wav|one to check.", f"wavs/{rows + 2}.wav|two to check."], "val.txt")
         (self.root / "config.json").write_bytes((SAMPLE / "config.json").read_bytes())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 import soundfile
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from tests.builders import TESTS, VitsSet
 from tests.serving import App
@@ -28,6 +29,11 @@ def pytest_collection_modifyitems(items):
         for fixture, mark in (("browser", pytest.mark.browser), ("torch_python", pytest.mark.torch)):
             if fixture in item.fixturenames:
                 item.add_marker(mark)
+
+
+def pytest_collection_finish():
+    threadpool_limits(1, "blas")  # as the program does: idle BLAS threads spin
+    gc.freeze()  # what is imported lives to the end, and each collection would go through it all again
 
 
 @dataclass

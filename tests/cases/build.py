@@ -4,6 +4,7 @@ Needs numpy and soundfile. The same case always gives the same samples.
 README.md beside this file describes the case format.
 """
 
+import io
 import json
 import math
 import pickle
@@ -12,6 +13,7 @@ import struct
 import sys
 import zipfile
 import zlib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +40,18 @@ def waveform(spec: Spec, seed: int) -> np.ndarray:
     return np.repeat(signal[:, None], spec.get("channels", 1), axis=1)
 
 
-def write_audio(path: Path, spec: Spec, seed: int) -> None:
+@lru_cache(maxsize=1024)
+def audio_file(spec_json: str, seed: int) -> bytes:
+    """Most clips are the same in all the cases of a trainer, so each is made once."""
+    spec, buffer = json.loads(spec_json), io.BytesIO()
     container = spec.get("format", "WAV")
     subtype = spec.get("subtype", {"MP3": "MPEG_LAYER_III", "OGG": "VORBIS"}.get(container, "PCM_16"))
-    soundfile.write(path, waveform(spec, seed), spec["rate"], subtype, format=container)
+    soundfile.write(buffer, waveform(spec, seed), spec["rate"], subtype, format=container)
+    data = bytearray(buffer.getvalue())
     if padding := spec.get("extra_chunk_bytes"):
-        data = bytearray(path.read_bytes() + b"JUNK" + struct.pack("<I", padding) + bytes(padding))
+        data += b"JUNK" + struct.pack("<I", padding) + bytes(padding)
         data[4:8] = struct.pack("<I", len(data) - 8)
-        path.write_bytes(data)
+    return bytes(data)
 
 
 def array(spec: Spec) -> np.ndarray:
@@ -88,7 +94,8 @@ def build(case: Spec, root: Path) -> None:
         path = root / spec["path"]
         path.parent.mkdir(parents=True, exist_ok=True)
         if "audio" in spec:
-            write_audio(path, spec["audio"], zlib.crc32(spec.get("same_as", spec["path"]).encode()))
+            seed = zlib.crc32(spec.get("same_as", spec["path"]).encode())
+            path.write_bytes(audio_file(json.dumps(spec["audio"]), seed))
         elif "text" in spec:
             text = spec["text"].replace("{root}", root.resolve().as_posix())
             path.write_bytes(text.encode(spec.get("encoding", "utf-8")))
