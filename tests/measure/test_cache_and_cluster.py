@@ -78,6 +78,7 @@ def test_runs_at_once_share_a_cache(vits):
 
 
 def test_worker_processes_measure_the_same_as_threads(vits, monkeypatch):
+    monkeypatch.setattr(probing, "_FILES_WORTH_THREADS", 0)
     monkeypatch.setattr(probing, "_FILES_WORTH_PROCESSES", 1)
     monkeypatch.setattr(probing, "_SLOW_SECONDS_PER_FILE", 1000)
     by_threads = vits.scan()

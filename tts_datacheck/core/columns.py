@@ -1,6 +1,7 @@
 """The row frame: one row per line of a list. Each group of columns has one writer."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import polars as pl
 
@@ -141,15 +142,30 @@ IS_AUDIO = pl.col("container").is_not_null()
 READS_AS_WAV = ON_DISK & pl.col("header_fault").is_null()
 TEXT_AS_READ = pl.coalesce("text_as_read", "text")
 
+_ROWS_WORTH_SPARING = 1000  # in fewer, empty columns take too little memory to be worth the queries
+
 
 def completed(rows: pl.DataFrame, schema: Schema = ALL) -> pl.DataFrame:
     """Add the columns that are missing, as nulls."""
-    missing = [pl.lit(None, kind).alias(name) for name, kind in schema.items() if name not in rows.columns]
-    return rows.with_columns(missing) if rows.width else pl.DataFrame(schema=schema)
+    present = set(rows.columns)
+    if not present:
+        return pl.DataFrame(schema=schema)
+    return rows.with_columns(nulls({name: kind for name, kind in schema.items() if name not in present}))
+
+
+def nulls(schema: Schema) -> list[pl.Expr]:
+    return [_null_column(name, kind) for name, kind in schema.items()]
+
+
+@cache
+def _null_column(name: str, kind: type[pl.DataType] | pl.DataType) -> pl.Expr:
+    return pl.lit(None, kind).alias(name)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """One after the other. A column without any value is added as one null, which takes no memory."""
+    if sum(frame.height for frame in frames) < _ROWS_WORTH_SPARING:
+        return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
     schema = pl.concat([frame.clear() for frame in frames], how="diagonal_relaxed").schema
     filled = {column.name for frame in frames for column in frame if column.count()} or set(schema)
     parts = [frame.select(name for name in frame.columns if name in filled) for frame in frames]

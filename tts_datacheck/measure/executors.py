@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice, starmap
 from pkgutil import resolve_name
 from typing import Any, TypeVar
@@ -111,8 +113,14 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def tuned_for_numpy() -> Iterator[None]:
+    keep_freed_memory()
+    with _blas_libraries(len(sys.modules)).limit(limits=1):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(modules_loaded: int) -> Any:
+    """The search reads the list of every loaded library, and only an import can add one."""
     from threadpoolctl import ThreadpoolController
 
-    keep_freed_memory()
-    with ThreadpoolController().select(user_api="blas").limit(limits=1):
-        yield
+    return ThreadpoolController().select(user_api="blas")

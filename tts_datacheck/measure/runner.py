@@ -1,5 +1,6 @@
 """Runs probes over files: each file once, from the cache where possible, in parallel where it pays."""
 
+import os
 import time
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Executor
@@ -27,6 +28,7 @@ Finished = Generator[tuple[Sequence[Item], list[Result]], None, None]
 
 SECONDS = pl.coalesce("held_samples", "samples") / pl.col("rate")  # of a row that has been through `Prober.audio`
 _FIRST_BATCH = 16
+_FILES_WORTH_THREADS, _BYTES_WORTH_THREADS, _SECONDS_WORTH_THREADS = 32, 1_000_000, 0.05
 _FILES_WORTH_PROCESSES = 500
 _FILES_WORTH_A_LISTING = 20
 _SLOW_SECONDS_PER_FILE = 0.0002
@@ -64,7 +66,7 @@ class Prober(ExitStack):
     def provide(self, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
         """Run the probes that fill columns of these names, if they have not run yet."""
         for probe in probes.OF_CLIPS:
-            if probe.status not in rows.columns and not probe.fills.keys().isdisjoint(names):
+            if not probe.fills.keys().isdisjoint(names) and probe.status not in rows.columns:
                 rows = self._with_probe(rows, probe)
         return rows
 
@@ -82,7 +84,7 @@ class Prober(ExitStack):
         facts = facts.with_columns(self.measure(probes.VALUES, arrays))
         if self.options.quick:
             facts = facts.with_columns(self.measure(probes.SHAPE, arrays))
-        return rows.with_columns(facts.rename(lambda column: f"{name}_{column}"))
+        return rows.with_columns(column.alias(f"{name}_{column.name}") for column in facts)
 
     def may_exist(self, paths: pl.Series, suffix: str) -> pl.Series:
         """False where a path's folder has no file with the suffix. One listing then saves a call for each row."""
@@ -100,13 +102,13 @@ class Prober(ExitStack):
         """
         key, status = list(probe.inputs), probe.status
         applies = pl.col(key[0]).is_not_null()
-        if (self.options.quick and probe.cost != "header") or not inputs.select(applies.any()).item():
-            skipped = inputs.select(pl.when(applies).then(pl.lit(SKIPPED, columns.STATUS)).alias(status))
-            return columns.completed(skipped, probe.fills)
+        if (self.options.quick and probe.cost != "header") or not inputs[key[0]].count():
+            skipped = pl.when(applies).then(pl.lit(SKIPPED, columns.STATUS)).alias(status)
+            return inputs.select(skipped, *columns.nulls(probe.fills))
         if "stamp" not in inputs.columns:
             return self._run_uncached(probe, inputs.select(key))
         facts = self._run_cached(probe, inputs.filter(applies).unique(key, maintain_order=True))
-        facts = facts.with_columns(pl.lit(MEASURED_WELL, columns.STATUS).alias(status))
+        facts = facts.drop("stamp").with_columns(pl.lit(MEASURED_WELL, columns.STATUS).alias(status))
         aligned = inputs.select(key).join(facts, on=key, how="left", nulls_equal=True, maintain_order="left")
         return aligned.select(*probe.fills, pl.when(applies).then(pl.col(status).fill_null(FAILED)))
 
@@ -139,22 +141,25 @@ class Prober(ExitStack):
             facts = pl.DataFrame([found.get(row) or {} for row in rows], schema=dict(probe.fills))
             statuses = {row: FAILED if result is None else MEASURED_WELL for row, result in found.items()}
             status = pl.Series(probe.status, list(map(statuses.get, rows)), columns.STATUS)
-            frames.append(columns.stacked([facts.with_columns(status)]))
+            frames.append(columns.stacked([facts.hstack([status])]))
             done += part.to_series().count()
         self.workspace.on_progress(Progress(label=probe.label, done=total, total=total))
         return columns.stacked(frames)
 
     def _run_cached(self, probe: Probe, wanted: pl.DataFrame) -> pl.DataFrame:
         key, name = [*probe.inputs, "stamp"], f"{probe.name}-{probe.version}"
-        schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.fills, "stamp": pl.String})
         cache = Cache(self.cache_folder, name, probe.inputs) if self.cache_folder else None
         if name not in self._known:
+            schema = pl.Schema({**wanted.select(probe.inputs).schema, **probe.fills, "stamp": pl.String})
             self._known[name] = cache.load(schema) if cache else pl.DataFrame(schema=schema)
-        needed = wanted.select(key).join(self._known[name], on=key, how="anti", nulls_equal=True, maintain_order="left")
-        if needed.height:
-            frames = [self._known[name], *self._run_and_save(probe, needed, cache)]
-            self._known[name] = pl.concat(frames).unique(probe.inputs, keep="last")
-        return self._known[name].join(wanted, on=key, how="semi", nulls_equal=True).drop("stamp")
+        known = self._known[name]
+        found = known.join(wanted, on=key, how="semi", nulls_equal=True) if known.height else known
+        if found.height == wanted.height:
+            return found
+        needed = wanted.select(key).join(found, on=key, how="anti", nulls_equal=True, maintain_order="left")
+        fresh = self._run_and_save(probe, needed, cache)
+        self._known[name] = pl.concat([known, *fresh]).unique(probe.inputs, keep="last")
+        return pl.concat([found, *fresh])
 
     def _run_and_save(self, probe: Probe, needed: pl.DataFrame, cache: Cache | None) -> list[pl.DataFrame]:
         frames: list[pl.DataFrame] = []
@@ -168,7 +173,7 @@ class Prober(ExitStack):
                     cache.add(frames[-1])
 
         saved, rows = time.monotonic(), needed.select(probe.inputs).rows()
-        finished = self._in_parallel(probe.run, rows, [row[0] for row in rows], is_model=probe.cost == "model")
+        finished = self._probe_all(probe, rows)
         try:
             with closing(self._report(probe.label, len(rows), finished)) as results:
                 for row, facts in results:
@@ -179,6 +184,18 @@ class Prober(ExitStack):
         finally:
             save()  # Ctrl-C keeps what was measured
         return frames
+
+    def _probe_all(self, probe: Probe, rows: list[tuple[Any, ...]]) -> Finished[tuple[Any, ...], Facts]:
+        """A few small files are measured here in less time than it takes to hand them to threads."""
+        is_model, done = probe.cost == "model", 0
+        if len(rows) < _FILES_WORTH_THREADS and not (self._cluster or is_model):
+            with executors.tuned_for_numpy():
+                deadline = time.monotonic() + _SECONDS_WORTH_THREADS
+                while done < len(rows) and time.monotonic() < deadline and _is_small(rows[done][0]):
+                    yield [rows[done]], probe.run([rows[done]])
+                    done += 1
+        if rest := rows[done:]:
+            yield from self._in_parallel(probe.run, rest, [row[0] for row in rest], is_model)
 
     def _in_turn(self, run: Run[Item, Result], items: Sequence[Item]) -> Finished[Item, Result]:
         """One at a time while that is quick. Once the time goes into waiting, many threads wait together."""
@@ -248,6 +265,13 @@ def compare_with_header(rows: pl.DataFrame) -> pl.DataFrame:
         samples=pl.when(guessed & ~pl.col("decode_failed")).then(returned).otherwise(header),
         signal_status=pl.when("decode_failed").then(pl.lit(FAILED, columns.STATUS)).otherwise("signal_status"),
     )
+
+
+def _is_small(path: str) -> bool:
+    try:
+        return os.path.getsize(path) < _BYTES_WORTH_THREADS
+    except (OSError, ValueError):
+        return False
 
 
 def _batches(items: Sequence[Item], workers: int, largest: int) -> Iterator[Sequence[Item]]:

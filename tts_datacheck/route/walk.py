@@ -24,6 +24,7 @@ from tts_datacheck.measure.runner import Prober
 from tts_datacheck.rules import AnyRule
 
 _LARGE_DROP = 0.1
+_ROWS_WORTH_OWN_QUERY = 10_000
 
 
 # When in a run a trainer stops, as templates for `Crash.when`.
@@ -52,13 +53,13 @@ class Walk:
     copies: int = 1  # how often the trainer repeats the whole list within an epoch
 
     def follow(self, steps: Iterable["Step"]) -> None:
-        for step in steps:
+        for stretch in _stretches(steps):
             if self.halted:
                 return
-            if isinstance(step, Gate):
-                self.meet(step)
+            if isinstance(stretch, list):
+                self.meet(*stretch)
             else:
-                step(self)
+                stretch(self)
 
     def stop(self, where: pl.Expr, fate: str) -> None:
         self.rows = self.rows.with_columns(fate=pl.when(columns.USED & where).then(pl.lit(fate)).otherwise("fate"))
@@ -75,29 +76,35 @@ class Walk:
             self.gaps.append(Message("{subject} ({rows})", subject=as_message(what), rows=words.count(count, "row")))
             self.not_checked.append(self.gaps[-1])
 
-    def meet(self, gate: Gate) -> None:
-        check = gate.check
-        if isinstance(check.where, bool):
-            if check.where:
-                self.findings.append(self._finding(gate, self.rows, None))
-            return
-        names = check.where.meta.root_names()
+    def meet(self, *gates: Gate) -> None:
+        """All are asked about the rows as they are now, so only the last may drop any."""
+        questions = [gate.check.where for gate in gates if isinstance(gate.check.where, pl.Expr)]
         if self.prober:
-            self.rows = self.prober.provide(self.rows, names)
-        answers = self.rows.select(check.where).to_series()
+            self.rows = self.prober.provide(self.rows, {name for item in questions for name in item.meta.root_names()})
+        answers = _ask(self.rows, questions)
+        for gate in gates:
+            if isinstance(gate.check.where, pl.Expr):
+                self._meet_answers(gate, gate.check.where, next(answers))
+            elif gate.check.where:
+                self.findings.append(self._finding(gate, self.rows, None))
+
+    def _meet_answers(self, gate: Gate, question: pl.Expr, answers: pl.Series) -> None:
+        check = gate.check
         # A check is null for a row if its answer turns on a value that is missing. That is no pass, and no fault.
-        unknown = (check.whole or answers.has_nulls()) and self._was_skipped(names, check.whole or answers.is_null())
+        unknown = (check.whole or answers.has_nulls()) and self._was_skipped(question, check.whole or answers.is_null())
         if unknown:
             self.skipped_rules[check.rule] = self.skipped_rules.get(check.rule) or gate.effect != "advice"
         if not check.whole:
             self._meet_rows(gate, answers)
-        elif not unknown and answers.item():
+        elif not unknown and answers[0]:
             self.findings.append(self._finding(gate, self.rows, None))
 
-    def _was_skipped(self, names: list[str], where: pl.Series | bool) -> bool:
-        """Whether a probe that fills any of these columns skipped one of these rows."""
-        statuses = probes.statuses(names, (name for name in self.rows.columns if name.endswith("_status")))
-        return any(((self.rows[status] == columns.SKIPPED) & where).any() for status in statuses)
+    def _was_skipped(self, question: pl.Expr, where: pl.Series | bool) -> bool:
+        """Whether a probe that fills any of the question's columns skipped one of these rows."""
+        present = (name for name in self.rows.columns if name.endswith("_status"))
+        statuses = probes.statuses(question.meta.root_names(), present)
+        filled = (column for status in statuses if (column := self.rows[status]).count())
+        return any(((column == columns.SKIPPED) & where).any() for column in filled)
 
     def _meet_rows(self, gate: Gate, answers: pl.Series) -> None:
         if answers.null_count() == len(answers) or not answers.any():  # most gates end here, without a query
@@ -170,6 +177,27 @@ class Walk:
 Step = Gate | Callable[[Walk], None]
 
 
+def _stretches(steps: Iterable[Step]) -> Iterator[list[Gate] | Callable[[Walk], None]]:
+    """The steps in their order, with neighbouring gates in one list as far as they see the same rows."""
+    gates: list[Gate] = []
+    for step in steps:
+        if isinstance(step, Gate):
+            gates.append(step)
+        if gates and (not isinstance(step, Gate) or step.effect == "drop"):
+            yield gates
+            gates = []
+        if not isinstance(step, Gate):
+            yield step
+    yield gates
+
+
+def _ask(rows: pl.DataFrame, questions: list[pl.Expr]) -> Iterator[pl.Series]:
+    """In a short list a query costs more than its rows, so one answers all. In a long one that would cost memory."""
+    if len(questions) > 1 and 0 < rows.height < _ROWS_WORTH_OWN_QUERY:
+        return iter(rows.select(item.alias(str(place)) for place, item in enumerate(questions)).get_columns())
+    return (rows.select(item).to_series() for item in questions)
+
+
 def walk(
     split: str | None, file: Path | None, rows: pl.DataFrame, steps: Iterable[Step], prober: Prober | None = None
 ) -> Walk:
@@ -185,8 +213,7 @@ def walk(
 def _count_unmeasured(state: Walk) -> None:
     """Whether or not a gate asked for the measurement."""
     for status in (name for name in state.rows.columns if name.endswith("_status")):
-        failed = state.rows[status] == columns.FAILED
-        if failed.any():
+        if state.rows[status].count() and (failed := state.rows[status] == columns.FAILED).any():
             feature = f"{status.rsplit('_', 2)[0]}_path"
             paths = state.rows[feature if feature in state.rows else "audio"].filter(failed).unique(maintain_order=True)
             names = words.some(map(words.shown, paths), 3)

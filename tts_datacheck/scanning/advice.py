@@ -98,6 +98,8 @@ def _check_spelling(state: Walk, setup: Setup) -> None:
 
 
 def _check_balance(state: Walk, limits: Thresholds) -> None:
+    if not state.rows["speaker"].count():
+        return
     table = state.rows.select("speaker", "seconds").drop_nulls().group_by("speaker").sum().sort("seconds", "speaker")
     if table.height > 1:
         small = table.filter(pl.col("seconds") * limits["speaker_ratio"] < pl.col("seconds").max())["speaker"]

@@ -10,6 +10,7 @@ from tts_datacheck.trainers.base import Setup
 
 # A rule of thumb: with fewer batches an epoch, every step sees much the same clips.
 _FEWEST_BATCHES, _SMALLEST_BATCH = 4, 4
+_ROWS_WORTH_STREAMING = 10_000  # it saves memory, but takes a while to start
 
 
 def measure_amount(scan: Scan, setup: Setup) -> Enough:
@@ -29,9 +30,9 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
         clips=pl.col("usable").sum(),
     )
     has, asked = ("clips", amount.clips) if amount.clips else ("minutes", amount.minutes)
-    table = speakers.with_columns(enough=pl.col(has) >= pl.lit(asked, pl.Float64)).sort("minutes", "speaker").collect()
+    table = speakers.with_columns(enough=pl.col(has) >= pl.lit(asked, pl.Float64)).sort("minutes", "speaker")
     return Enough(
-        speakers=table,
+        speakers=table.collect(engine="in-memory" if rows.height < _ROWS_WORTH_STREAMING else "auto"),
         documentation=amount.says,
         minutes_asked=amount.minutes,
         clips_asked=amount.clips,

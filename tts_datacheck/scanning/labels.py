@@ -46,7 +46,8 @@ def _as_heard(check: Check, state: Walk) -> Check:
 
 
 def _check_spellings(state: Walk) -> None:
-    if groups := speakers.group_spellings(state.rows["speaker"]):
+    names = state.rows["speaker"]
+    if names.count() and (groups := speakers.group_spellings(names)):
         state.meet(warns(speakers.similar_speakers(groups), "Each spelling is learnt as a voice of its own."))
 
 

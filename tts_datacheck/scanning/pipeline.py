@@ -37,6 +37,12 @@ class Dataset:
     preferences: Preferences
     rows: pl.DataFrame
     loaded: dict[str, Loaded]  # for each split, without its rows
+    loaded_with: tuple[Found, Setup]
+
+    def set_up(self) -> Setup:
+        """Anew only if a repair has changed what was found, as building the routes takes longer than walking them."""
+        found, setup = self.loaded_with
+        return setup if found is self.found else self.found.trainer.setup(self.found.context)
 
     @property
     def ignored(self) -> tuple[str, ...]:
@@ -62,12 +68,13 @@ def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset
 def load_found(found: Found, prober: Prober) -> Dataset:
     preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
     require_known((*found.context.options.ignore, *preferences.ignore))
-    loaded = _load_splits(found.trainer.setup(found.context), found.context)
+    setup = found.trainer.setup(found.context)
+    loaded = _load_splits(setup, found.context)
     rows = stacked([item.rows.with_columns(split=pl.lit(name)) for name, item in loaded.items()])
     number = pl.int_range(pl.len(), dtype=pl.Int32)
     rows = rows.with_columns(row=number, id=number, original_audio="audio", rewritten=False)
     without_rows = {name: replace(item, rows=item.rows.clear()) for name, item in loaded.items()}
-    return Dataset(found, preferences, prober.audio(rows), without_rows)
+    return Dataset(found, preferences, prober.audio(rows), without_rows, (found, setup))
 
 
 def _load_splits(setup: Setup, context: Context) -> dict[str, Loaded]:
@@ -83,7 +90,7 @@ def _load_splits(setup: Setup, context: Context) -> dict[str, Loaded]:
 
 def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Prediction:
     context = dataset.found.context
-    setup = with_checkpoint(dataset.found.trainer.setup(context), dataset.found.trainer, context)
+    setup = with_checkpoint(dataset.set_up(), dataset.found.trainer, context)
     rows = _derive(dataset.rows, setup, context, prober)
     if with_advice:
         listened = listen(with_comparisons(rows, setup, prober), setup, context, prober)
