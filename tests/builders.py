@@ -16,6 +16,7 @@ from tts_datacheck.core.options import ScanOptions, parse_settings
 TESTS = Path(__file__).parent
 SAMPLE = TESTS.parent / "sample_data"
 RATE = 22050
+RECORDS = ("cache", "project.json", ".written", ".project.lock", ".lock", ".datacheck-output")  # in --out
 CASES = sorted(path.relative_to(TESTS / "cases").as_posix()[:-5] for path in TESTS.glob("cases/*/*.json"))
 
 

@@ -15,9 +15,9 @@ import pytest
 import tts_datacheck
 from tests.builders import TESTS, speech, tree, write
 from tts_datacheck import DatacheckError
-from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.repair.output import Output
-from tts_datacheck.scanning import last_scan
+from tts_datacheck.core.options import FixOptions, ScanOptions
+from tts_datacheck.project import record, store
+from tts_datacheck.project.options import carry_on, to_keep
 from tts_datacheck.scanning.preferences import read_preferences
 
 OUT = Path("datacheck-out")
@@ -44,7 +44,7 @@ def test_the_journal_undoes():
 
 
 def test_the_last_scan_gives_every_argument(tmp_path):
-    assert last_scan.recall(ScanOptions(), OUT) == ScanOptions(
+    assert store.current(tmp_path / OUT).options == ScanOptions(
         target=tmp_path / "train.txt",
         config=tmp_path / "config.json",
         root=tmp_path,
@@ -58,9 +58,10 @@ def test_the_last_scan_gives_every_argument(tmp_path):
 
 
 def test_a_new_repair_owns_the_old_output_and_keeps_what_the_applied_list_needs(tmp_path, datacheck):
-    assert Output(tmp_path / OUT, tmp_path, []).protected == {(tmp_path / COPY).as_posix()}
-    log = (OUT / "set-aside.csv").read_bytes()
-    assert datacheck("fix", "--no-audio").code == 0
+    log, copy = (OUT / "set-aside.csv").read_bytes(), COPY.read_bytes()
+    assert datacheck("fix", "--no-audio", "--normalize-loudness", "-30").code == 0
+    assert COPY.read_bytes() == copy
+    assert {path.name for path in OUT.glob("*.json")} == {"config.json", "project.json"}
     assert (OUT / "set-aside.csv").read_bytes() == log
     assert tts_datacheck.scan(OUT / "train.txt", OUT / "config.json", quick=True).root == tmp_path
 
@@ -79,9 +80,10 @@ def test_the_preferences_hold():
 
 def test_every_option_of_the_dataset_is_remembered(tmp_path):
     given = ScanOptions(root=tmp_path, settings={"a.b": [1, "x"], "c": 0.5}, encoding="gbk", ignore=("noisy",), jobs=3)
-    last_scan.remember(given, tmp_path, OUT)
-    assert set(json.loads((OUT / last_scan.NAME).read_text())["arguments"]) == {item.name for item in fields(given)}
-    assert last_scan.recall(ScanOptions(settings={"c": 1}, ignore=("clipping",)), OUT) == ScanOptions(
+    record.write(record.Project(folder=tmp_path / OUT, options=to_keep(given, tmp_path)))
+    assert set(json.loads((OUT / record.NAME).read_text())["options"]) == {item.name for item in fields(given)}
+    now = ScanOptions(settings={"c": 1}, ignore=("clipping",))
+    assert carry_on(store.current(tmp_path / OUT), now, FixOptions())[0] == ScanOptions(
         root=tmp_path, settings={"a.b": [1, "x"], "c": 1}, encoding="gbk", ignore=("noisy", "clipping")
     )
 
@@ -92,7 +94,7 @@ def test_every_option_of_the_dataset_is_remembered(tmp_path):
         (BACKUP / "journal.json", '"applied"', '"done"', "$.state"),
         (BACKUP / "journal.json", '"derived": false', '"derived": 3', "original files are still beside it"),
         (OUT / "last-scan.json", '"gpus": 1', '"gpus": "one"', "$.arguments.gpus"),
-        (OUT / "last-scan.json", '"val": null', '"val": 3', "Run `datacheck scan` again"),
+        (OUT / "last-scan.json", '"val": null', '"val": 3', "run `datacheck scan` again"),
         (OUT / "fix.json", '"files": {', '"files": [', "is damaged"),
         (OUT / "fix.json", '"version": 1', '"version": 2', "newer datacheck"),
         ("decisions.json", '"drop"', '"delete"', "$.rows[0].mark"),

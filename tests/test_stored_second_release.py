@@ -13,11 +13,11 @@ import pytest
 
 import tts_datacheck
 from tests.builders import TESTS, speech, tree, write
-from tts_datacheck.app.project import Choices
 from tts_datacheck.app.session import Recents
 from tts_datacheck.core.storage import read_record
-from tts_datacheck.recordings.clips import Cuts
-from tts_datacheck.repair.decisions import read_decisions
+from tts_datacheck.project import store
+from tts_datacheck.project.decisions import read_patches
+from tts_datacheck.recordings.earlier_cuts import Cuts
 
 BACKUP = Path("datacheck-out/backups/0001")
 
@@ -49,8 +49,11 @@ def test_one_more_apply_moves_the_copies_in_with_the_set_and_both_runs_undo():
 
 
 def test_the_other_records_open(tmp_path):
-    (decision,) = read_decisions(Path("decisions.json"))
-    choices = read_record(Path("datacheck-app.json"), Choices)
+    (decision,) = (patch.decision for patch in read_patches(Path("decisions.json")))
+    for name in ("decisions.json", "datacheck-app.json"):
+        os.renames(name, f"app/train-txt/{name}")
+    choices = store.load(tmp_path / "app/train-txt")
+    assert choices.decisions == (decision,)
     assert (decision.path, decision.start, decision.end) == ("wavs/3.wav", 0.1, 1.0)
     assert (choices.options.language, choices.repair.rebucket) == ("de", True)
     assert [item.target for item in read_record(Path("recent.json"), Recents).sets] == [tmp_path / "train.txt"]

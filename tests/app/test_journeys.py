@@ -14,7 +14,7 @@ from tests.browsing import MARKUP, browser, choose, clips, plays, seek, watched_
 from tests.builders import TESTS, build_case, speech, tree, write
 from tests.serving import App
 
-DECISIONS = Path("datacheck-out/train-txt/decisions.json")
+PROJECT = Path("datacheck-out/train-txt/project.json")
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_rounds_of_review_and_repair_add_up_and_are_undone_in_turn(vits, app, ne
     page.fill("#text", "this.")
     saved(page)
     step(page, "Train")
-    expect(page.locator(".notice")).to_contain_text("latest decisions are not in this set yet")
+    expect(page.locator(".notice")).to_contain_text("latest decisions or changes are not in this set yet")
     step(page, "Repair")
     press(page, "Repair my files")
     page.click("#next")
@@ -154,7 +154,7 @@ def test_two_tabs_a_closed_tab_and_a_killed_server_lose_no_decision(vits, new_ta
         expect(page.locator("#decision-list li")).to_contain_text(["5.wavdrop", "2.wavkeepeditedfrom the other tab."])
         press(page, "Take back")
         saved(page)
-        assert [row["path"] for row in json.loads(DECISIONS.read_bytes())["rows"]] == ["wavs/2.wav"]
+        assert [row["path"] for row in json.loads(PROJECT.read_bytes())["decisions"]] == ["wavs/2.wav"]
         page.keyboard.press("Escape")
         press(page, "Quit")
         expect(page.locator("h1")).to_contain_text("has stopped")
@@ -293,8 +293,8 @@ def test_a_hundred_thousand_rows_are_reviewed_in_a_small_page(vits, app, new_tab
     choose(page, "last.wav")
     page.keyboard.press("k")
     saved(page)
-    assert len(json.loads(DECISIONS.read_bytes())["rows"]) == 40_952
+    assert len(json.loads(PROJECT.read_bytes())["decisions"]) == 40_952
     page.keyboard.press("z")
     page.keyboard.press("z")
     saved(page)
-    assert (json.loads(DECISIONS.read_bytes())["rows"], clips(page).count() < 50) == ([], True)
+    assert (json.loads(PROJECT.read_bytes())["decisions"], clips(page).count() < 50) == ([], True)

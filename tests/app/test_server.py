@@ -17,7 +17,7 @@ from starlette.responses import Response
 from tests.builders import VitsSet, build_case, speech, tree, write
 from tts_datacheck.app import forms, shortcut
 from tts_datacheck.app.guard import Guard
-from tts_datacheck.repair import journal
+from tts_datacheck.project import journal
 from tts_datacheck.scanning.survey import survey
 
 
@@ -26,10 +26,10 @@ def here(vits, app):
     return app.open(Path("train.txt").resolve(), config="config.json")
 
 
-def decide(app, here, row, decision_file="train-txt", **changes):
+def decide(app, here, row, repairs=0, **changes):
     path, text = row.split("|")
     patch = {"row": {"path": path, "text": text, "split": "train"}, "set": changes}
-    return app.request(f"{here}/decisions", {"decision_file": decision_file, "patches": [patch]})
+    return app.request(f"{here}/decisions", {"repairs": repairs, "patches": [patch]})
 
 
 def test_only_a_request_with_the_key_the_host_and_the_origin_is_answered(vits, app, here):
@@ -77,16 +77,11 @@ def test_audio_is_served_only_for_rows_and_whole_in_any_format(vits, app):
 def test_decisions_that_arrive_together_are_all_saved_and_the_command_line_reads_them(vits, app, here, datacheck):
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda row: decide(app, here, row, new_text="new.").status, vits.rows)) == {200}
-    decisions = "datacheck-out/train-txt/decisions.json"
-    repair = datacheck(
-        "fix", "train.txt", "--config", "config.json", "--decisions", decisions, "--out", "other", "--json"
-    )
+    repair = datacheck("fix", "train.txt", "--config", "config.json", "--json")
     assert Path(repair.json["target"]).read_text(encoding="utf-8").count("|new.") == 8
 
 
-@pytest.mark.parametrize(
-    "changes", [{"mark": "burn"}, {"start": -1}, {"splits": 3}, {"decision_file": "0001", "mark": "drop"}]
-)
+@pytest.mark.parametrize("changes", [{"mark": "burn"}, {"start": -1}, {"splits": 3}, {"repairs": 1, "mark": "drop"}])
 def test_a_decision_that_cannot_be_is_refused_and_harms_no_other(changes, vits, app, here):
     decide(app, here, vits.rows[0], mark="keep")
     assert decide(app, here, vits.rows[1], **changes).status == 400
@@ -98,8 +93,8 @@ def test_marks_to_keep_outlast_a_repair_and_later_decisions_outlast_its_undoing(
     app.request(f"{here}/repair", {"action": "apply"})
     app.wait(here)
     assert [(row["text"], row["mark"]) for row in app.json(f"{here}/decisions")["rows"]] == [("first.", "keep")]
-    decide(app, here, "wavs/1.wav|first.", "0001", new_text="second.")
-    decide(app, here, vits.rows[1], "0001", mark="drop")
+    decide(app, here, "wavs/1.wav|first.", 1, new_text="second.")
+    decide(app, here, vits.rows[1], 1, mark="drop")
     app.request(f"{here}/undo", {})
     app.wait(here)
     rows = [(row["text"], row.get("new_text"), row["mark"]) for row in app.json(f"{here}/decisions")["rows"]]
@@ -119,9 +114,9 @@ def test_a_repair_that_was_cut_off_is_offered_for_undoing(vits, app, here):
 
 
 def test_a_damaged_file_of_decisions_is_named_and_never_overwritten(vits, app, here):
-    path = Path("datacheck-out/train-txt/decisions.json")
+    path = Path("datacheck-out/train-txt/project.json")
     path.write_text("{")
-    assert "decisions.json is damaged" in json.loads(decide(app, here, vits.rows[0], mark="drop").body)["error"]
+    assert "project.json is damaged" in json.loads(decide(app, here, vits.rows[0], mark="drop").body)["error"]
     assert path.read_text() == "{"
 
 

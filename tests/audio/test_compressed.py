@@ -1,6 +1,7 @@
 """Compressed recordings are scanned and converted whole, and long ones in blocks."""
 
 import io
+import os
 import pickle
 import tracemalloc
 from functools import partial
@@ -187,7 +188,10 @@ def test_a_stretch_is_those_samples_of_its_file(name, start, end):
         )
 
 
-def test_a_files_fingerprint_is_what_records_of_cuts_have_stored():
+def test_a_files_fingerprint_follows_its_bytes_and_not_its_name_or_date():
     write("a.wav", VOICE)
-    status = Path("a.wav").stat()
-    assert AudioSource("a.wav").fingerprint() == f"{status.st_size} {status.st_mtime_ns}"
+    first, status = AudioSource("a.wav").fingerprint(), Path("a.wav").stat()
+    Path("a.wav").rename("b.wav")
+    write("a.wav", VOICE[::-1])
+    os.utime("a.wav", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert AudioSource("a.wav").fingerprint() != first == AudioSource("b.wav").fingerprint()

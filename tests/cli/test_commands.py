@@ -127,9 +127,10 @@ def test_a_last_scan_of_version_1_opens_and_a_newer_one_is_refused(vits, datache
         "arguments": {"target": "/old/train.txt", "config": "/old/config.json", "gpus": 2},
     }
     Path("datacheck-out/last-scan.json").write_text(json.dumps(record))
-    assert datacheck("fix").code == 0
-    Path("datacheck-out/last-scan.json").write_text(json.dumps(record | {"version": 2}))
-    assert "newer datacheck" in datacheck("fix").err
+    assert "--gpus 2" in datacheck("fix").text
+    Path("newer").mkdir()
+    Path("newer/last-scan.json").write_text(json.dumps(record | {"version": 2}))
+    assert "newer datacheck" in datacheck("fix", "--out", "newer").err
 
 
 def test_users_text_stays_text_in_the_terminal(vits, datacheck):

@@ -95,5 +95,5 @@ def test_the_same_exception_elsewhere_is_unknown(log):
 @pytest.mark.parametrize(("log", "shown"), [(NO_MEMORY + UNKNOWN, True), (UNKNOWN, True), (NO_MEMORY, False)])
 def test_the_app_names_an_unknown_error_beside_a_known_one(log, shown):
     page = _environment().get_template("causes.html")
-    html = page.render(causes=explain(log), last_error=last_error(log), project=None, base="", here=None)
+    html = page.render(causes=explain(log), last_error=last_error(log), opened=None, base="", here=None)
     assert ("Not recognised" in html, "NameError" in html) == (shown, shown)

@@ -99,7 +99,7 @@ def test_a_clip_that_is_set_aside_comes_back_by_the_command_in_the_report(datach
     first, second = result.review.rows.filter(split="set aside").select("path", "text", "split").to_dicts()
     decisions = [first | {"new_text": "When the fog lifted;"}, second | {"mark": "keep"}]
     Path("decisions.json").write_text(json.dumps({"version": 1, "rows": decisions}), encoding="utf-8")
-    again = datacheck(*result.review_command[1:], "--json").json
+    again = datacheck("fix", "--decisions", "decisions.json", "--json").json
     assert [clip["text"] for clip in again["clips"]] == [SAID[0], "When the fog lifted;", second["text"]]
     assert again["held_back"] == []
 

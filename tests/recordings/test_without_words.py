@@ -217,5 +217,5 @@ def test_when_every_clip_is_set_aside_the_report_still_lets_them_be_kept(datache
     result = prepare()
     rows = [{"path": path, "mark": "keep"} for path in result.review.rows["path"]]
     Path("decisions.json").write_text(json.dumps({"version": 1, "rows": rows}), encoding="utf-8")
-    again = datacheck(*result.review_command[1:], "--json").json
+    again = datacheck("fix", "--decisions", "decisions.json", "--json").json
     assert (len(again["clips"]), again["after"]["trainer"]) == (1, "applio")

@@ -19,7 +19,7 @@ from tests.config.test_checkout import SCRIPT
 from tests.trainers import test_cases
 from tts_datacheck import DatacheckError
 from tts_datacheck.core.workspace import CancelledError, Workspace
-from tts_datacheck.repair import journal
+from tts_datacheck.project import journal
 
 # Dies without any cleaning up, as after a power cut, at one rename once the backup has begun.
 KILLED = """

@@ -9,7 +9,7 @@ import soundfile
 
 import tts_datacheck
 from tests.builders import RATE, build_case, speech, tree, write
-from tts_datacheck.repair.decisions import Decision, read_decisions, write_decisions
+from tts_datacheck.project.decisions import Decision, read_patches
 
 
 def decide(*rows):
@@ -107,8 +107,7 @@ def test_clips_that_have_features_are_not_cut():
     assert (repair.changes, repair.todo[0][:15]) == ((), "No clip was cut")
 
 
-@pytest.mark.parametrize(("decision", "version"), [(Decision("a", mark="drop"), 1), (Decision("a", end=1.0), 2)])
-def test_only_a_file_with_cuts_has_the_version_that_the_first_release_refuses(decision, version):
-    write_decisions(Path("decisions.json"), [decision])
-    assert json.loads(Path("decisions.json").read_text())["version"] == version
-    assert read_decisions(Path("decisions.json")) == [decision]
+@pytest.mark.parametrize(("choices", "version"), [({"mark": "drop"}, 1), ({"end": 1.0}, 2), ({"piece": "1-5"}, 3)])
+def test_each_version_of_a_decisions_file_is_read(choices, version):
+    Path("decisions.json").write_text(json.dumps({"version": version, "rows": [{"path": "a", **choices}]}))
+    assert [patch.decision for patch in read_patches(Path("decisions.json"))] == [Decision("a", **choices)]

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tts_datacheck
-from tests.builders import RATE, VitsSet, faults, speech, tree, write
+from tests.builders import RATE, RECORDS, VitsSet, faults, speech, tree, write
 from tts_datacheck import DatacheckError
 
 
@@ -184,7 +184,7 @@ def test_setting_aside_over_half_is_refused_unless_allowed(vits):
 def test_a_dry_run_predicts_the_repair_and_writes_no_part_of_it(vits):
     write("wavs/1.wav", speech(), 16000)
     plan = vits.fix(rebucket=True, dry_run=True, apply=True)
-    assert os.listdir("datacheck-out") == ["cache"]
+    assert set(os.listdir("datacheck-out")) <= set(RECORDS)
     plan = vits.fix(rebucket=True, dry_run=True)
     repair = vits.fix(rebucket=True)
     assert (plan.changes, plan.after.training, plan.boundaries) == (
@@ -192,7 +192,7 @@ def test_a_dry_run_predicts_the_repair_and_writes_no_part_of_it(vits):
         repair.after.training,
         repair.boundaries,
     )
-    assert plan.disk_bytes == sum(map(len, tree("datacheck-out", skip=("cache", "fix.json")).values()))
+    assert plan.disk_bytes == sum(map(len, tree("datacheck-out", skip=RECORDS).values()))
 
 
 def test_no_path_leads_a_copy_out_of_out_or_onto_another(tmp_path):
@@ -228,9 +228,9 @@ def test_repairing_a_repair_in_place_changes_nothing(vits):
     write("wavs/1.wav", speech(), 16000)
     os.remove("wavs/2.wav")
     first = vits.fix(rebucket=True)
-    written = tree("datacheck-out", skip=("cache",))
+    written = tree("datacheck-out", skip=RECORDS)
     tts_datacheck.fix(first.target, first.config, rebucket=True)
-    assert tree("datacheck-out", skip=("cache",)) == written
+    assert tree("datacheck-out", skip=RECORDS) == written
 
 
 ROW_FAULTS = {

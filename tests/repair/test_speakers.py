@@ -100,9 +100,10 @@ def test_one_names_spellings_are_one_voice_unless_they_are_kept_apart():
         tts_datacheck.fix(source, to="rvc", ignore=["similar-speakers"])
 
 
-def test_a_chosen_speaker_is_not_carried_into_another_conversion(datacheck):
+def test_a_chosen_speaker_holds_until_the_options_are_reset(datacheck):
     datacheck("fix", clips("Ana", "Bo"), "--to", "rvc", "--speaker", "Ana")
-    assert datacheck("fix", "--to", "applio", "--json").json["after"]["training"]["rows"] == 8
+    assert datacheck("fix", "--to", "applio", "--json").json["after"]["training"]["rows"] == 4
+    assert datacheck("fix", "--reset", "--json").json["after"]["training"]["rows"] == 8
 
 
 def test_a_set_without_speakers_has_none_to_choose():
@@ -215,8 +216,8 @@ def test_the_question_of_voices_names_no_file_of_ours():
     ],
 )
 def test_the_command_after_a_review_repeats_the_answer(answer, typed):
-    prepared = tts_datacheck.prepare(clips("poems", "news", seconds=6), trainer="so-vits-svc", **answer)
-    assert typed in " ".join(prepared.review_command)
+    tts_datacheck.prepare(clips("poems", "news", seconds=6), trainer="so-vits-svc", **answer)
+    assert typed in " ".join(tts_datacheck.fix().options)
 
 
 def test_the_app_can_answer_whose_recordings_are_cut(app):
@@ -226,6 +227,8 @@ def test_the_app_can_answer_whose_recordings_are_cut(app):
     app.json(f"{here}/check", {"speaker": "Bo"})
     app.wait(here)
     assert 'id="verdict"' in app.request(f"{here}/check").body.decode()
+    app.json(f"{here}/repair", {"action": "copy"})
+    app.wait(here)
     (listed,) = Path().rglob("clips.jsonl")
     assert set(pl.read_ndjson(listed)["speaker"]) == {"Bo"}
 

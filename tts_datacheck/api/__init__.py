@@ -66,7 +66,7 @@ PathLike = str | os.PathLike[str]
 SCAN_OPTIONS = tuple(name for name in ScanOptions.declared() if name != "target")
 _OF_DATASET = tuple(name for name in SCAN_OPTIONS if name != "quick")
 FIX_OPTIONS = (*FixOptions.declared(), *_OF_DATASET)
-PREPARE_OPTIONS = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", *_OF_DATASET)
+PREPARE_OPTIONS = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", "reset", *_OF_DATASET)
 
 
 def scan(
@@ -93,6 +93,8 @@ def fix(
     **options: Any,
 ) -> "Fix":
     """Write a repaired set to `out`, and scan it. The originals change only with `apply`.
+
+    Without `target` and `config`, it carries on the set that was last worked on in `out`.
 
     The keywords are the flags of `datacheck fix`, such as `rebucket=True` or `to="piper"`.
     """

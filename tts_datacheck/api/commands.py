@@ -18,7 +18,6 @@ from tts_datacheck.core.workspace import Workspace, absolute
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import export
 from tts_datacheck.report.screen import Screen, warn
-from tts_datacheck.scanning import last_scan
 
 if TYPE_CHECKING:
     from tts_datacheck.trial.invocation import Invocation as Invocation
@@ -62,13 +61,7 @@ class Request:
         with explained(), Prober(replace(self.options, scheduler=None), self.workspace) as prober:
             if self.report.export:
                 export.export(scan, self.report.export)
-            return write_report(
-                result, self.out, None if self.options.quick else prober, self.report.audio, self.repair
-            )
-
-    def remember(self, options: ScanOptions, root: Path) -> None:
-        with explained():
-            last_scan.remember(options, root, self.out)
+            return write_report(result, self.out, None if self.options.quick else prober, self.report.audio)
 
     def exit_code(self, findings: Iterable[Finding]) -> int:
         failing = ("error", "warning") if self.report.strict else ("error",)
@@ -77,7 +70,8 @@ class Request:
 
 def scan(request: Request) -> Answer:
     from tts_datacheck.diagnose.source_faults import mention
-    from tts_datacheck.repair.journal import unfinished
+    from tts_datacheck.project import looking
+    from tts_datacheck.project.journal import unfinished
     from tts_datacheck.report.terminal import show_scan
 
     result, report = run_scan(request.options, request.workspace), None
@@ -86,8 +80,9 @@ def scan(request: Request) -> Answer:
         with explained():
             if warning := unfinished(request.out):
                 warn(warning)
+            if project := looking.remember_scan(result, request.options, absolute(request.out)):
+                result = looking.with_review(result, project)
         report = request.write_report(result, result)
-        request.remember(request.options, result.root)
     except DatacheckError as error:
         if request.out != DEFAULT_OUT or request.report.export:
             raise
@@ -97,16 +92,22 @@ def scan(request: Request) -> Answer:
 
 
 def fix(request: Request) -> Answer:
-    from tts_datacheck.report.terminal_fix import show_fix
+    return _tell_repair(run_fix(request.options, request.repair, request.workspace), request)
 
-    options = request.options
-    if options.target is None and options.config is None:
-        options = last_scan.recall(options, request.out)
-        if request.repair.speaker:  # the later answer holds
-            options = replace(options, one_speaker=request.options.one_speaker)
-    result = run_fix(options, request.repair, request.workspace)
+
+def prepare(request: Request) -> Answer:
+    return _tell_repair(run_prepare(request.options, request.repair, request.workspace), request)
+
+
+def _tell_repair(result: Fix, request: Request) -> Answer:
+    from tts_datacheck.recordings.result import Prepared
+    from tts_datacheck.report.terminal_fix import show_fix, show_prepared
+
+    if isinstance(result, Prepared):
+        report = request.write_report(result.for_review(), result.after)
+        code = 1 if result.failed_conversions or not result.clips else request.exit_code(result.after.findings)
+        return Answer(result.to_json, partial(show_prepared, result=result, out=request.out, report=report), code)
     try:
-        request.remember(options, result.before.root)
         report = request.write_report(result, result.after)
     except BaseException:
         if result.applied:
@@ -117,19 +118,6 @@ def fix(request: Request) -> Answer:
         raise
     code = 1 if result.failed_conversions else request.exit_code(result.after.findings)
     return Answer(result.to_json, partial(show_fix, fix=result, out=request.out, report=report), code)
-
-
-def prepare(request: Request) -> Answer:
-    from tts_datacheck.report.terminal_fix import show_prepared
-
-    result = run_prepare(request.options, request.repair, request.workspace)
-    request.remember(
-        replace(request.options, target=result.manifest, trainer=None, one_speaker=False, speaker_level=None),
-        result.after.root,
-    )
-    report = request.write_report(result.for_review(), result.after)
-    code = 1 if result.failed_conversions or not result.clips else request.exit_code(result.after.findings)
-    return Answer(result.to_json, partial(show_prepared, result=result, out=request.out, report=report), code)
 
 
 def undo(request: Request, folder: Path | None) -> Answer:

@@ -1,6 +1,7 @@
 """Runs the engine in the caller's workspace. It is imported late, so that a command loads only its own part."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -8,10 +9,11 @@ from tts_datacheck.api.failures import explained
 from tts_datacheck.core.errors import ListingError
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, Scan
-from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.core.workspace import Workspace, absolute
 
 if TYPE_CHECKING:
     from tts_datacheck.measure.runner import Prober
+    from tts_datacheck.project.record import Project
     from tts_datacheck.recordings.result import Prepared
     from tts_datacheck.trial.invocation import Invocation
     from tts_datacheck.trial.run import Trial
@@ -21,24 +23,47 @@ Repaired = TypeVar("Repaired", bound=Fix)
 
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
     from tts_datacheck.measure.runner import Prober
-    from tts_datacheck.report.summary import candidate_line
     from tts_datacheck.scanning import candidates, pipeline
-    from tts_datacheck.scanning.discover import AmbiguousError
 
     workspace = workspace or Workspace()
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
-        try:
+        with naming_rivals(options, prober):
             dataset = pipeline.load(options, prober)
-        except AmbiguousError as error:
-            raise ListingError(
-                str(error), *map(candidate_line, candidates.scans_by(error.trainers, options, prober))
-            ) from None
         return replace(pipeline.judge(dataset, prober).scan, candidates=candidates.of_a_table(dataset.found, prober))
 
 
-def run_fix(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> Fix:
+@contextmanager
+def naming_rivals(options: ScanOptions, prober: "Prober") -> Iterator[None]:
+    """Where several trainers fit, the question comes with the verdict of each."""
+    from tts_datacheck.report.summary import candidate_line
+    from tts_datacheck.scanning import candidates
+    from tts_datacheck.scanning.discover import AmbiguousError
+
+    try:
+        yield
+    except AmbiguousError as error:
+        raise ListingError(
+            str(error), *map(candidate_line, candidates.scans_by(error.trainers, options, prober))
+        ) from None
+
+
+def run_fix(
+    scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None, project: "Project | None" = None
+) -> Fix:
+    """Unless the set is named, it carries on this project, or else the current one."""
+    from tts_datacheck.project import store
+    from tts_datacheck.project.options import carry_on, names_its_set
     from tts_datacheck.repair.run import fix
 
+    if names_its_set(scan_options):
+        return _run_writing(fix, scan_options, options, workspace)
+    with (workspace or Workspace()).entered(), explained():
+        project = project or store.current(absolute(scan_options.out or DEFAULT_OUT))
+        scan_options, options = carry_on(project, scan_options, options)
+    if project.from_recordings:
+        return run_prepare(
+            replace(scan_options, trainer=options.to or scan_options.trainer), replace(options, to=None), workspace
+        )
     return _run_writing(fix, scan_options, options, workspace)
 
 
@@ -58,7 +83,6 @@ def _run_writing(
 
     workspace = workspace or Workspace()
     scan_options = replace(scan_options, out=workspace.cwd / (scan_options.out or DEFAULT_OUT))
-    options = replace(options, decisions=options.decisions and workspace.cwd / options.decisions)
     with workspace.entered(), explained(), Prober(scan_options, workspace) as prober:
         return run(scan_options, options, prober)
 

@@ -1,142 +1,197 @@
 """What the app does with a set, and what its pages are made of."""
 
-import itertools
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
+import xxhash
 
-from tts_datacheck.api import explained
-from tts_datacheck.api.run import run_fix, run_prepare, run_scan
+from tts_datacheck.api.checking import Checked, check, with_project
+from tts_datacheck.api.failures import explained
+from tts_datacheck.api.run import run_fix
 from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
 from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.diagnose import explain
-from tts_datacheck.diagnose.source_faults import mention
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.recordings.result import Prepared
-from tts_datacheck.repair import journal
-from tts_datacheck.repair.decision_file import DecisionFile, Patch
-from tts_datacheck.repair.decisions import write_decisions
-from tts_datacheck.repair.outcome import launch_command
+from tts_datacheck.project import journal, store
+from tts_datacheck.project.decisions import Patch, RowKey
+from tts_datacheck.project.matching import Decided
+from tts_datacheck.project.options import to_keep
+from tts_datacheck.project.record import Project
+from tts_datacheck.repair import undo as undoing
 from tts_datacheck.repair.repairs import buckets
-from tts_datacheck.report import page, playback, table
+from tts_datacheck.repair.rounds import Round
+from tts_datacheck.report import page, playback, repairs, table
 from tts_datacheck.rules import audio, findings_of
-from tts_datacheck.scanning import survey
-from tts_datacheck.scanning.discover import discover
+from tts_datacheck.scanning import nearby, survey
 from tts_datacheck.trainers import TRAINERS
 
-__all__ = ["DecisionFile", "Fix", "Patch", "Scan", "page", "survey"]
+__all__ = ["Checked", "Fix", "Patch", "Project", "RowKey", "Scan", "View", "check", "nearby", "page", "survey"]
 
 TRAINER_TITLES = {
     item.name: item.title for item in sorted(TRAINERS.values(), key=lambda item: item.title.casefold()) if item.upstream
 }
 LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
-# Firefox cannot scroll through a taller table.
-_MOST_ROWS, _MOST_BYTES = 500_000, 200_000_000
-_NUMBERS = itertools.count(1)
 
 
 @dataclass(frozen=True)
-class Checked:
-    """The user's files as they now are. Every decision is about these rows."""
+class View:
+    """A check that is still current, with the record as it now is. Each page is drawn from a new one."""
 
-    scan: Scan
-    options: ScanOptions  # to repair with
-    decision_file: DecisionFile
-    can_apply: bool = False
-    command: tuple[str, ...] = ()  # that trains on the set as it is
-    prepared: Prepared | None = None
-    number: int = field(default_factory=_NUMBERS.__next__)
+    checked: Checked
+    project: Project
 
     @cached_property
-    def table(self) -> table.Packed:
-        return table.pack(self.scan, True, None, _MOST_ROWS, _MOST_BYTES)
+    def round(self) -> Round:
+        return with_project(self.checked, self.project)
+
+    @cached_property
+    def decided(self) -> Decided:
+        return self.round.decided(self.checked.keys)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a plan or a build would now rest on."""
+        return self.round.digest(self.checked.source, self.checked.keys, self.decided)
 
     @property
-    def needs_buckets(self) -> bool:
-        return bool(findings_of((item for item in self.scan.findings if not item.unconfirmed), *buckets.rebucket.rules))
+    def written(self) -> Fix | None:
+        """What was written, unless the files, the options or the decisions have changed since."""
+        written, build = self.checked.written, self.round.build
+        if not (written and build):
+            return None
+        if build.in_place:
+            is_done = not (self.has_decisions_to_carry_out or self.checked.overrides_config)
+            return written if is_done and self.project.repair == build.repair else None
+        return written if build.built_from == self.digest else None
+
+    @property
+    def trained_on(self) -> Scan:
+        return self.written.after if self.written else self.checked.scan
+
+    @property
+    def has_decisions_to_carry_out(self) -> bool:
+        return any(item.choices != {"mark": "keep"} for item in self.decided.of_rows.values())
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the set that would be trained on lacks something that the user chose, or has since changed."""
+        if self.written:
+            return False
+        is_asked = self.project.repair != FixOptions() or self.checked.overrides_config or self.checked.prepared
+        return bool(self.checked.written or is_asked or self.has_decisions_to_carry_out)
+
+    @property
+    def options(self) -> FixOptions:
+        """Those chosen, and new buckets where they cure a fault."""
+        faults = (item for item in repairs.curable(self.checked.scan) if item.is_fault)
+        return (
+            replace(self.project.repair, rebucket=True)
+            if findings_of(faults, *buckets.rebucket.rules)
+            else self.project.repair
+        )
 
     @property
     def idle_options(self) -> set[str]:
         """Those of a repair that would do nothing for this set."""
-        scan = self.scan
+        scan = self.checked.scan
         fits = {
             "rebucket": scan.stock_boundaries,
             "max_frames": scan.stock_boundaries,
             "split_long": scan.can_cut and not scan.rows["text"].count(),
             "relink": findings_of(scan.findings, audio.missing_audio),
             "resplit": VALIDATION in scan.files or "listed_split" in scan.rows,
-            "to": not self.prepared,
+            "to": not self.checked.prepared,
         }
-        return {name for name, does_fit in fits.items() if not does_fit}
+        return {name for name, does_fit in fits.items() if not (does_fit or getattr(self.project.repair, name))}
 
     def overview(self) -> dict[str, Any]:
-        to_hear = (at for at, item in enumerate(self.scan.findings) if item.severity != "note" and item.hits.height)
-        charts = page.charts_of(self.scan, None)
-        return {"charts": charts, "playable": table.playable(self.scan), "to_hear": next(to_hear, None)}
+        scan = self.checked.scan
+        to_hear = (at for at, item in enumerate(scan.findings) if item.severity != "note" and item.hits.height)
+        return {"charts": page.charts_of(scan, None), "playable": table.playable(scan), "to_hear": next(to_hear, None)}
 
     def set_aside_by(self, fix: Fix) -> dict[int, str]:
         """By row, why this repair leaves it out."""
-        aside = table.with_reasons(fix).rows.drop_nulls("aside").select("audio", "text", "aside")
-        rows = self.scan.rows.join(aside, on=("audio", "text"), nulls_equal=True)
-        return dict(rows.select("row", "aside").rows())
+        aside = table.with_reasons(fix).rows.drop_nulls("aside").select("id", "aside")
+        return dict(self.checked.scan.rows.select("id", "row").join(aside, on="id").select("row", "aside").rows())
 
-    def sound(self, row: int) -> bytes:
-        rows = self.scan.rows.select("row", "audio", "seconds", "peak")
-        rows = rows.filter(pl.col("row") == min(row, 2**31 - 1), pl.col("seconds") > 0)
-        if rows.is_empty():
-            raise DatacheckError("There is no sound to play.")
-        return playback.as_wav(*rows.row(0)[1:])
+    def decide(self, patches: list[Patch]) -> Project:
+        with explained():
+            return store.update(
+                self.project, lambda project: self.round.with_decisions(project, self.checked.keys, patches)
+            )
+
+    def write_report(self, workspace: Workspace) -> Path:
+        """It is for saving elsewhere, so it names its clips and its set by their whole paths."""
+        scan = replace(self.checked.scan, review=self.round.review_state(self.checked.keys, self.decided))
+        with workspace.entered(), Prober(replace(self.project.options, out=self.project.folder), workspace) as prober:
+            return page.write_report(scan, self.project.folder, prober)
 
 
-def root_of(options: ScanOptions, workspace: Workspace) -> Path:
+def load(project: Project) -> Project:
+    """As it now is on disk. One that has been deleted starts again from its options."""
+    with explained():
+        stored = store.load(project.folder)
+    if stored and stored.id != project.id:
+        raise DatacheckError("Another set has taken this one's folder of output. Choose it again.")
+    return stored or msgspec.structs.replace(project, decisions=(), applied=(), builds={})
+
+
+def choose(project: Project, options: ScanOptions | None = None, repair: FixOptions | None = None) -> Project:
+    given = {"options": options, "repair": repair}
+    changes = {name: to_keep(item, project.folder) for name, item in given.items() if item}
+    with explained():
+        return store.update(project, lambda project: msgspec.structs.replace(project, **changes))
+
+
+def repair_set(project: Project, run: FixOptions, workspace: Workspace) -> Fix:
+    """`run` has the options of this run alone."""
+    return run_fix(ScanOptions(out=project.folder), run, workspace, project)
+
+
+def undo(project: Project, workspace: Workspace) -> None:
     with workspace.entered(), explained():
-        return discover(options).context.root
+        runs = _runs_of(project)
+        if not runs:
+            raise DatacheckError("There is nothing to undo.")
+        undoing.undo_run(runs[-1])
 
 
-def check_set(options: ScanOptions, out: Path, workspace: Workspace) -> Checked:
-    scan = run_scan(options, workspace)
-    with workspace.entered(), explained():
-        found = discover(options)
-        setup, config = found.trainer.setup(found.context), found.context.config
-        command = launch_command(setup.launch, config.path if config else None, found.context)
-        scan = replace(scan, remarks=(*scan.remarks, *mention(scan.root, options.platform)))
-    return Checked(scan, options, DecisionFile.of(out), setup.can_apply, () if scan.before_training else command)
+def repairs_in_place(project: Project) -> dict[str, Any]:
+    runs = _runs_of(project)
+    return {"undoable": len(runs), "cut_off": any(run.journal.state is not journal.State.APPLIED for run in runs)}
 
 
-def check_recordings(options: ScanOptions, speaker: str | None, out: Path, workspace: Workspace) -> Checked:
-    """The review has the clips and texts as they were cut, which no later repair changes."""
-    prepared = run_prepare(options, FixOptions(speaker=speaker), workspace)
-    rows = prepared.review.rows.update(prepared.before.rows.select("text", "audio", path="audio"), on="path")
-    return Checked(replace(prepared.review, rows=rows), options, DecisionFile.of(out), prepared=prepared)
+def _runs_of(project: Project) -> list[journal.Run]:
+    """One that was cut off may not have reached the record."""
+    recorded = [run for item in project.applied if (run := journal.run_in(item.folder))]
+    cut_off = (run for run in journal.runs(project.folder) if run.journal.state is not journal.State.APPLIED)
+    return [*recorded, *(run for run in cut_off if run not in recorded)]
 
 
-def repair_set(checked: Checked, options: FixOptions, out: Path, workspace: Workspace) -> Fix:
-    """The user may go on deciding in another tab, so the repair reads a copy of the decisions."""
-    given = out / "decisions-given.json"
-    write_decisions(given, checked.decision_file.read())
-    run = run_prepare if checked.prepared else run_fix
-    return run(checked.options, replace(options, decisions=given), workspace)
+def stamp_of(decisions: Iterable[object]) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(tuple(decisions)))
 
 
-def repairs_in_place(out: Path) -> dict[str, Any]:
-    return {"undoable": len(journal.runs(out)), "cut_off": journal.unfinished(out)}
+def sound(scan: Scan, row: int) -> bytes:
+    rows = scan.rows.select("row", "audio", "seconds", "peak")
+    rows = rows.filter(pl.col("row") == min(row, 2**31 - 1), pl.col("seconds") > 0)
+    if rows.is_empty():
+        raise DatacheckError("There is no sound to play.")
+    return playback.as_wav(*rows.row(0)[1:])
 
 
-def explain_log(log: str, checked: Checked | None) -> dict[str, Any]:
+def explain_log(log: str, scan: Scan | None) -> dict[str, Any]:
     causes = explain.explain(log)
-    causes = explain.confirm(causes, log, checked.scan) if checked else causes
+    causes = explain.confirm(causes, log, scan) if scan else causes
     return {"causes": causes, "last_error": explain.last_error(log)}
-
-
-def write_report(checked: Checked, out: Path, workspace: Workspace) -> Path:
-    with workspace.entered(), Prober(checked.options, workspace) as prober:
-        return page.write_report(checked.scan, out, prober)
 
 
 def settings_given(scan: Scan) -> list[str]:

@@ -92,8 +92,10 @@ def with_speaker(options: FixOptions, form: Form) -> FixOptions:
     return replace(options, speaker=form[SPEAKER.name].strip() or None) if SPEAKER.name in form else options
 
 
-def repair_options(form: Form, folder: Path) -> FixOptions:
-    options = FixOptions.of({item.name: item.read(form.get(item.name, ""), folder) for item in REPAIRS})
+def repair_options(stored: FixOptions, form: Form, folder: Path) -> FixOptions:
+    """An option for which the form has no control stays as it is."""
+    given = {item.name: item.read(form[item.name], folder) for item in REPAIRS if item.name in form}
+    options = FixOptions.of(vars(stored) | given)
     return replace(options, dry_run=form.get("action") not in ("copy", "apply"), apply=form.get("action") == "apply")
 
 

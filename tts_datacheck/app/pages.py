@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 from tts_datacheck.api import Workspace, sets
 from tts_datacheck.api.sets import page as report
 from tts_datacheck.app import forms
-from tts_datacheck.app.project import Project
+from tts_datacheck.app.open_set import OpenSet
 from tts_datacheck.app.session import Session
 
 # By the name in their address.
@@ -29,28 +29,28 @@ def asset(name: str) -> str:
     return own.read_text(encoding="utf-8") if own.is_file() else report.asset(name)
 
 
-def address(session: Session, project: Project) -> str:
-    return f"{session.base}/set/{project.name}"
+def address(session: Session, opened: OpenSet) -> str:
+    return f"{session.base}/set/{opened.name}"
 
 
-def state_of(project: Project) -> dict[str, Any]:
+def state_of(opened: OpenSet) -> dict[str, Any]:
     """What an open page asks for, to show progress and to learn that it is out of date."""
-    job, checked = project.running, project.checked
+    job, checked = opened.running, opened.checked
     return {
-        "job": project.job and project.job.number,
+        "job": opened.job and opened.job.number,
         "running": job is not None,
         "check": checked and checked.number,
-        "decisions": checked and checked.decision_file.stamp,
+        "decisions": checked and not job and sets.stamp_of(opened.project.decisions),
         "progress": job and job.progress and vars(job.progress),
     }
 
 
 def render(
-    template: str, session: Session, project: Project | None = None, status: int = 200, **values: Any
+    template: str, session: Session, opened: OpenSet | None = None, status: int = 200, **values: Any
 ) -> HTMLResponse:
-    here = project and address(session, project)
-    values = {"base": session.base, "project": project, "here": here, "state": None} | values
-    with (Workspace(cwd=project.folder) if project else Workspace()).entered():
+    here = opened and address(session, opened)
+    values = {"base": session.base, "opened": opened, "here": here, "state": None} | values
+    with (Workspace(cwd=opened.folder) if opened else Workspace()).entered():
         html = _environment().get_template(template).render(values)
     return HTMLResponse(html.encode("utf-8", "replace"), status)
 

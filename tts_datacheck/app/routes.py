@@ -15,12 +15,13 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from tts_datacheck.api import DatacheckError, Message, ScanOptions, Workspace, describe_failure, limits, sentences, sets
-from tts_datacheck.api.sets import Patch, survey
+from tts_datacheck.api.sets import Patch, RowKey, View, survey
 from tts_datacheck.app import forms, pages, places
-from tts_datacheck.app.project import Project
+from tts_datacheck.app.open_set import OpenSet
 from tts_datacheck.app.session import Recent, Session, recent_sets, remembered
 
 _ROUTES: list[Route] = []
+_STEPS = ("check", "review", "repair", "train")
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
@@ -38,13 +39,13 @@ class Visit:
         return msgspec.json.decode(self.body, type=dict[str, str])
 
     @property
-    def project(self) -> Project:
-        if self.parameters["name"] not in self.session.projects:
+    def opened(self) -> OpenSet:
+        if self.parameters["name"] not in self.session.sets:
             raise DatacheckError("This set is not open. Choose it again.")
-        return self.session.projects[self.parameters["name"]]
+        return self.session.sets[self.parameters["name"]]
 
-    def go(self, page: str, project: Project | None = None) -> Response:
-        return JSONResponse({"go": f"{pages.address(self.session, project or self.project)}/{page}"})
+    def go(self, page: str, opened: OpenSet | None = None) -> Response:
+        return JSONResponse({"go": f"{pages.address(self.session, opened or self.opened)}/{page}"})
 
 
 Handler = Callable[[Visit], Response]
@@ -151,53 +152,53 @@ def quit_app(visit: Visit) -> Response:
 @route("GET", "/explain", as_page=True)
 @route("GET", "/set/{name}/explain", as_page=True)
 def ask_for_log(visit: Visit) -> Response:
-    return pages.render("explain.html", visit.session, visit.project if visit.parameters else None)
+    return pages.render("explain.html", visit.session, visit.opened if visit.parameters else None)
 
 
 @route("POST", "/explain")
 @route("POST", "/set/{name}/explain")
 def explain_log(visit: Visit) -> Response:
-    log, project = visit.form.get("log", ""), visit.project if visit.parameters else None
+    log, opened = visit.form.get("log", ""), visit.opened if visit.parameters else None
     if not 0 < len(log.strip()) <= limits.LOG_BYTES:
         raise DatacheckError("Paste the last part of what the trainer printed, with the error in it.")
-    with (project.workspace if project else Workspace()).entered():
-        found = sets.explain_log(log, project.checked if project else None)
-    page = pages.render("causes.html", visit.session, project, **found)
+    view = opened.view() if opened else None
+    with (opened.workspace if opened else Workspace()).entered():
+        found = sets.explain_log(log, view.trained_on if view else None)
+    page = pages.render("causes.html", visit.session, opened, **found)
     return JSONResponse({"answer": bytes(page.body).decode()})
 
 
 def _show(
-    visit: Visit, step: str, template: str, values: Callable[[Project], dict[str, Any]] = lambda project: {}
+    visit: Visit, step: str, template: str, values: Callable[[View], dict[str, Any]] = lambda view: {}
 ) -> Response:
-    """A page of results, unless they are still to come."""
-    project = visit.project
-    state, job, checked = pages.state_of(project), project.running, project.checked
-    shared: dict[str, Any] = {"step": step, "state": state, "checked": checked, "failure": project.failure(step)}
-    if job:
-        return pages.render("working.html", visit.session, project, job=job, **shared)
-    with project.workspace.entered():
-        shared |= sets.repairs_in_place(project.out)
-        if checked is None and step != "settings":
-            return pages.render("unchecked.html", visit.session, project, **shared)
-        return pages.render(
-            template, visit.session, project, scan=checked and checked.scan, **shared, **values(project)
-        )
+    """A page of results, unless they are still to come or out of date."""
+    opened = visit.opened
+    shared: dict[str, Any] = {"step": step, "state": pages.state_of(opened), "failure": opened.failure(step)}
+    if job := opened.running:
+        return pages.render("working.html", visit.session, opened, job=job, **shared)
+    with opened.workspace.entered():
+        view, project = opened.view(), opened.project
+        shared |= sets.repairs_in_place(project) | {"project": project, "view": view}
+        if view:
+            shared |= {"checked": view.checked, "scan": view.checked.scan, **values(view)}
+        elif step == "settings":
+            shared |= {"checked": None, "scan": None}
+        else:
+            template = "unchecked.html"
+        return pages.render(template, visit.session, opened, **shared)
 
 
 @route("GET", "/set/{name}/check", as_page=True)
 def show_check(visit: Visit) -> Response:
-    return _show(visit, "check", "check.html", lambda project: project.require_checked().overview())
+    return _show(visit, "check", "check.html", View.overview)
 
 
 @route("GET", "/set/{name}/review", as_page=True)
 def show_review(visit: Visit) -> Response:
-    def values(project: Project) -> dict[str, Any]:
-        checked = project.require_checked()
-        facts = sets.page.review_facts(checked.scan) | {
-            "decision_file": checked.decision_file.path.parent.name,
-            "fillsWindow": True,
-        }
-        aside = checked.set_aside_by(project.fix) if project.fix and not project.fix.applied else {}
+    def values(view: View) -> dict[str, Any]:
+        planned = visit.opened.plan_for(view)
+        facts = sets.page.review_facts(view.checked.scan) | {"repairs": len(view.project.applied), "fillsWindow": True}
+        aside = view.set_aside_by(planned.fix) if planned and not planned.fix.applied else {}
         return {"page": facts | {"aside": aside, "aboutAside": "The last repair left it out."}}
 
     return _show(visit, "review", "rows.html", values)
@@ -205,7 +206,7 @@ def show_review(visit: Visit) -> Response:
 
 @route("GET", "/set/{name}/repair", as_page=True)
 def show_repair(visit: Visit) -> Response:
-    return _show(visit, "repair", "plan.html", lambda project: {"in_app": True})
+    return _show(visit, "repair", "plan.html", lambda view: {"in_app": True, "planned": visit.opened.plan_for(view)})
 
 
 @route("GET", "/set/{name}/train", as_page=True)
@@ -220,69 +221,77 @@ def show_settings(visit: Visit) -> Response:
 
 @route("GET", "/set/{name}/state")
 def state(visit: Visit) -> Response:
-    return JSONResponse(pages.state_of(visit.project))
+    """Looking at every file takes a while, so a page asks for that less often."""
+    opened = visit.opened
+    is_stale = "files" in visit.query and opened.checked and not opened.running and not opened.view()
+    return JSONResponse(pages.state_of(opened) | {"stale": bool(is_stale)})
 
 
 @route("POST", "/set/{name}/check")
 def check(visit: Visit) -> Response:
-    project = visit.project
-    options = ScanOptions.of(vars(project.choices.options) | forms.given_options(visit.form, project.folder))
-    project.check(options, forms.with_speaker(project.choices.repair, visit.form))
-    return visit.go("check")
+    opened, project = visit.opened, visit.opened.project
+    options = ScanOptions.of(vars(project.options) | forms.given_options(visit.form, opened.folder))
+    opened.check(options, forms.with_speaker(project.repair, visit.form))
+    return visit.go(visit.form["then"] if visit.form.get("then") in _STEPS else "check")
 
 
 @route("POST", "/set/{name}/repair")
 def repair(visit: Visit) -> Response:
-    visit.project.repair(forms.repair_options(visit.form, visit.project.folder))
+    opened = visit.opened
+    opened.repair(forms.repair_options(opened.project.repair, visit.form, opened.folder), visit.form.get("plan"))
     return visit.go("repair")
 
 
 @route("POST", "/set/{name}/undo")
 def undo(visit: Visit) -> Response:
-    visit.project.undo()
+    visit.opened.undo()
     return visit.go("check")
 
 
 @route("POST", "/set/{name}/stop")
 def stop(visit: Visit) -> Response:
-    if job := visit.project.running:
+    if job := visit.opened.running:
         job.cancelled.set()
     return JSONResponse({})
 
 
 @route("GET", "/set/{name}/decisions")
 def decisions(visit: Visit) -> Response:
-    decision_file = visit.project.require_checked().decision_file
-    return Response(
-        msgspec.json.encode({"stamp": decision_file.stamp, "rows": decision_file.read()}), media_type="application/json"
-    )
+    view = visit.opened.last_view()
+    answer = {"stamp": sets.stamp_of(view.project.decisions), "rows": view.decided.all}
+    return Response(msgspec.json.encode(answer), media_type="application/json")
+
+
+class _Patch(msgspec.Struct):
+    row: RowKey
+    set: dict[str, Any]
 
 
 class _Deciding(msgspec.Struct):
-    decision_file: str
-    patches: list[Patch]
+    repairs: int  # that were in place when the page was made
+    patches: list[_Patch]
 
 
 @route("POST", "/set/{name}/decisions")
 def decide(visit: Visit) -> Response:
-    given, job, checked = msgspec.json.decode(visit.body, type=_Deciding), visit.project.running, visit.project.checked
-    if (job and job.changes_files) or not checked or given.decision_file != checked.decision_file.path.parent.name:
+    given, job, view = msgspec.json.decode(visit.body, type=_Deciding), visit.opened.running, visit.opened.last_view()
+    if (job and job.changes_files) or given.repairs != len(view.project.applied):
         raise DatacheckError("Your files are being changed, or were, in another tab. Reload, and decide that again.")
-    before, after = checked.decision_file.change(given.patches)
-    return JSONResponse({"before": before, "after": after})
+    after = view.decide([Patch.of(item.row, item.set) for item in given.patches])
+    return JSONResponse({"before": sets.stamp_of(view.project.decisions), "after": sets.stamp_of(after.decisions)})
 
 
 @route("GET", "/set/{name}/audio/{check:int}/{row:int}")
 def audio(visit: Visit) -> Response:
     """By a row's number, so that no request can name a file."""
-    checked = visit.project.require_checked()
-    if checked.number != visit.parameters["check"]:
+    checked = visit.opened.checked
+    if checked is None or checked.number != visit.parameters["check"]:
         raise DatacheckError("The set was checked again. Reload this page.")
-    return Response(checked.sound(visit.parameters["row"]), media_type="audio/wav")
+    return Response(sets.sound(checked.scan, visit.parameters["row"]), media_type="audio/wav")
 
 
 @route("GET", "/set/{name}/report.html", as_page=True)
 def offline_report(visit: Visit) -> Response:
-    project = visit.project
-    path = sets.write_report(project.require_checked(), project.out, Workspace(cwd=project.folder))
-    return FileResponse(path, filename="datacheck-report.html")
+    if (view := visit.opened.view()) is None:
+        raise DatacheckError("Your files have changed. Check the set again, and then save its report.")
+    return FileResponse(view.write_report(Workspace(cwd=visit.opened.folder)), filename="datacheck-report.html")

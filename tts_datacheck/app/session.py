@@ -9,9 +9,10 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from tts_datacheck.api import DatacheckError, ScanOptions, storage
+from tts_datacheck.api import DatacheckError, ScanOptions, explained, storage
+from tts_datacheck.api.sets import Project, nearby
 from tts_datacheck.app import places
-from tts_datacheck.app.project import RECORD, Choices, Project
+from tts_datacheck.app.open_set import OpenSet
 
 _MOST_RECENT = 8
 
@@ -19,6 +20,10 @@ _MOST_RECENT = 8
 class Recent(msgspec.Struct, frozen=True):
     target: Path
     from_recordings: bool = False
+
+    @property
+    def out(self) -> Path:
+        return places.out_for(self.target, self.from_recordings)
 
 
 class Recents(storage.Record, frozen=True):
@@ -32,38 +37,33 @@ class Session:
     base: str  # the start of every address
     folder: Path | None  # given on the command line
     quit: Callable[[], None]
-    projects: dict[str, Project] = field(default_factory=dict)
+    sets: dict[str, OpenSet] = field(default_factory=dict)
 
-    def open(self, chosen: Recent, given: dict[str, object]) -> Project:
+    def open(self, chosen: Recent, given: dict[str, object]) -> OpenSet:
         """With what was chosen for it before, under the options that are `given` now. It starts the check."""
-        out = places.out_for(chosen.target, chosen.from_recordings)
-        name = xxhash.xxh64_hexdigest(os.fsencode(out))
-        choices = remembered(chosen) or Choices(
-            ScanOptions(target=chosen.target), from_recordings=chosen.from_recordings
-        )
-        project = self.projects.setdefault(name, Project(name, out, choices))
-        options = ScanOptions.of(vars(choices.options) | given)
-        if not project.running and not (project.checked and options == project.choices.options):
-            project.check(options)
+        with explained():
+            project = nearby.project_for(chosen.target, chosen.from_recordings, chosen.out)
+        name = xxhash.xxh64_hexdigest(os.fsencode(project.folder / project.id / chosen.target.name))
+        opened = self.sets.setdefault(name, OpenSet(name, project))
+        options = ScanOptions.of(vars(project.options) | given)
+        if not opened.running and not (opened.view() and options == opened.project.options):
+            opened.check(options)
         others = (item for item in recent_sets() if item != chosen)
         with contextlib.suppress(OSError):  # a convenience, which should not stop the work
             storage.write_record(places.recents_file(), Recents([chosen, *others][:_MOST_RECENT]))
-        return project
+        return opened
 
     def close(self) -> None:
         """A repair that is stopped rolls back, which must be let finish."""
-        jobs = [project.job for project in self.projects.values() if project.job]
+        jobs = [opened.job for opened in self.sets.values() if opened.job]
         for job in jobs:
             job.cancelled.set()
         for job in jobs:
             job.finished.wait()
 
 
-def remembered(chosen: Recent) -> Choices | None:
-    """Nothing for a set that has moved, as the paths in its options have not."""
-    path = places.out_for(chosen.target, chosen.from_recordings) / RECORD
-    choices = storage.read_record(path, Choices) if path.exists() else None
-    return choices if choices and choices.options.target == chosen.target else None
+def remembered(chosen: Recent) -> Project | None:
+    return nearby.opened_before(chosen.target, chosen.from_recordings, chosen.out)
 
 
 def recent_sets() -> list[Recent]:

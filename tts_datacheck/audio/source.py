@@ -28,8 +28,8 @@ class AudioSource:
         return not self.start and self.end is None
 
     def fingerprint(self) -> str:
-        """Changes when the file is saved again, but not when its folder is moved. Records store it."""
-        return " ".join(map(str, storage.stamp(self.path) or ()))
+        """Of its bytes, so it follows the file under any name. Records store it."""
+        return storage.digest(self.path)
 
     def open(self) -> AbstractContextManager["OpenAudio"]:
         """Raises `OSError` where the storage fails, and one of `DECODE_ERRORS` where the audio is at fault."""

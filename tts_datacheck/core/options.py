@@ -20,6 +20,7 @@ from tts_datacheck.core.messages import as_message
 DEFAULT_OUT = Path("datacheck-out")
 # What --apply leaves with the set.
 COPIES_FOLDER, BACKUPS_FOLDER = "datacheck-audio", "datacheck-backups"
+OWN_OUTPUT = ".datacheck-output"  # an empty file in each folder that holds a project
 PLATFORMS = ("windows", "linux", "macos")
 THIS_PLATFORM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 AnyOptions = TypeVar("AnyOptions", bound="Options")
@@ -291,12 +292,17 @@ class FixOptions(Options):
         "Let longer clips into the new buckets. They need more GPU memory.",
         least=1,
     ).field()
-    dry_run: bool = Option(Kind.SWITCH, "Plan", "Show the plan and the disk space that it needs.").field()
+    dry_run: bool = Option(
+        Kind.SWITCH, "Plan", "Show the plan and the disk space that it needs.", scope=Scope.RUN
+    ).field()
     apply: bool = Option(
-        Kind.SWITCH, "Put it in place", "Put the repair in place, after a backup. `datacheck undo` restores it."
+        Kind.SWITCH,
+        "Put it in place",
+        "Put the repair in place, after a backup. `datacheck undo` restores it.",
+        scope=Scope.RUN,
     ).field()
     decisions: Path | None = Option(
-        Kind.PATH, "Decisions", "Apply the marks and corrections saved from the report.", "FILE"
+        Kind.PATH, "Decisions", "Apply the marks and corrections saved from the report.", "FILE", scope=Scope.RUN
     ).field()
     trim_silence: bool = Option(Kind.SWITCH, "Trim silence", "Trim silence from the ends of clips.").field()
     normalize_loudness: float | None = Option(
@@ -313,7 +319,7 @@ class FixOptions(Options):
         Kind.NAMES, "Drop these", "Set aside the rows that these rules flag.", "RULE"
     ).field()
     allow_large_drop: bool = Option(
-        Kind.SWITCH, "Allow most rows to go", "Allow more than half of the rows to be set aside."
+        Kind.SWITCH, "Allow most rows to go", "Allow more than half of the rows to be set aside.", scope=Scope.RUN
     ).field()
     seed: int = Option(Kind.INTEGER, "Seed", "For drawing validation rows.", otherwise="1234").field(1234)
     to: str | None = Option(
@@ -330,11 +336,12 @@ class FixOptions(Options):
         "Take clips from other folders",
         "For a missing clip, also take a lone file of its name in another folder.",
     ).field()
+    reset: bool = Option(
+        Kind.SWITCH, "Forget my options", "Forget the options of earlier runs. Your decisions stay.", scope=Scope.RUN
+    ).field()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.max_frames is not None and not self.rebucket:
-            raise DatacheckError("--max-frames goes with --rebucket.")
         if self.to and self.apply:
             raise DatacheckError("--to makes a new set and leaves yours as it is, so leave out --apply.")
 

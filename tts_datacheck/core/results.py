@@ -219,6 +219,17 @@ class Enough:
 
 
 @dataclass(frozen=True)
+class ReviewState:
+    """What a page needs to carry a set's review on."""
+
+    keys: pl.DataFrame = field(compare=False)  # by `id`, what each of the user's own rows is known by
+    decisions: tuple[dict[str, Any], ...]
+    taken: tuple[str, ...]  # the ids of saved decisions that are among them
+    project: str
+    converted_for: str | None = None  # the trainer that a bare `fix` would write for, if not the set's own
+
+
+@dataclass(frozen=True)
 class Scan:
     """What the trainer will do with a dataset."""
 
@@ -246,6 +257,7 @@ class Scan:
     certain: bool = False
     enough: Enough | None = field(default=None, repr=False)  # None only between the steps of a repair
     candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
+    review: ReviewState | None = field(default=None, repr=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -332,6 +344,7 @@ class Fix:
     applied: bool = False
     settings: Mapping[str, object] = field(default_factory=dict)  # to scan `target` with, as --set takes them
     changed: tuple[Path, ...] = ()  # what --apply wrote or removed
+    options: tuple[str, ...] = ()  # those in force, as flags
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
     rows_set_aside: int = field(default=0, repr=False)
@@ -352,6 +365,7 @@ class Fix:
             "applied": self.applied,
             "changed": [words.shown(path) for path in self.changed],
             "settings": dict(self.settings),
+            "options": list(self.options),
             "after": self.after.to_json(),
         }
 

@@ -6,12 +6,13 @@ import secrets
 import shutil
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, ClassVar, TypeVar
+from typing import Any, BinaryIO, ClassVar, TypeVar
 
 import msgspec
+import xxhash
 
 from tts_datacheck.core import limits, words
 from tts_datacheck.core.errors import DatacheckError
@@ -63,6 +64,23 @@ def stamp(path: str | Path, follow_links: bool = True) -> Stamp:
     except (OSError, ValueError):
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def status(path: str | Path) -> str | None:
+    """It changes even if the file is replaced by one of the same size and date, and also when it is only copied."""
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino}"
+
+
+def digest(path: str | Path) -> str:
+    found = xxhash.xxh3_128()
+    with open_regular(path) as file:
+        while block := file.read(2**20):
+            found.update(block)
+    return found.hexdigest()
 
 
 def reason(error: Exception) -> Message:
@@ -148,19 +166,46 @@ def write_record(path: Path, record: Record) -> None:
 
 
 def encode_record(record: Record) -> bytes:
-    return json.dumps(
-        {"version": record.version} | msgspec.to_builtins(record, enc_hook=lambda value: str(os.fspath(value))),
-        indent=1,
-    ).encode()
+    return json.dumps({"version": record.version} | fields_of(record), indent=1).encode()
+
+
+def fields_of(value: object, name_path: Callable[[Path], str] = os.fspath) -> dict[str, Any]:
+    """A message is stored as its English text."""
+    fields: dict[str, Any] = msgspec.to_builtins(
+        value, enc_hook=lambda item: name_path(item) if isinstance(item, Path) else str(item)
+    )
+    return fields
+
+
+def write_fields(path: Path, fields: dict[str, Any]) -> None:
+    """Without indenting, which is too slow for a file that is written at every key."""
+    write_bytes(path, json.dumps(fields).encode(), durable=True)
 
 
 def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
-    try:
+    return convert_fields(path, read_fields(path, kind), kind)
+
+
+def read_fields(path: Path, kind: type[Record]) -> object:
+    with _naming_damage(path, kind):
         # msgspec's own parser refuses the lone surrogates that stand for a file name which is not UTF-8.
         fields = json.loads(read_bytes(path, kind.WHAT, limits.STORED_BYTES))
         if msgspec.convert(fields, _Versioned).version > kind.NEWEST:
             raise DatacheckError("{path} was written by a newer datacheck. Upgrade to open it.", path=words.shown(path))
-        return msgspec.convert(fields, kind, dec_hook=lambda wanted, value: Path(value) if wanted is Path else value)
+        return fields
+
+
+def convert_fields(
+    path: Path, fields: object, kind: type[AnyRecord], to_path: Callable[[str], Path] = Path
+) -> AnyRecord:
+    with _naming_damage(path, kind):
+        return msgspec.convert(fields, kind, dec_hook=lambda wanted, value: to_path(value) if wanted is Path else value)
+
+
+@contextmanager
+def _naming_damage(path: Path, kind: type[Record]) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         what, cause = as_message(kind.WHAT), words.shortened(reason(error), 200)
         damaged = Message(

@@ -13,13 +13,14 @@ import polars as pl
 
 from tts_datacheck.core import limits, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER, THIS_PLATFORM
+from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER, OWN_OUTPUT, THIS_PLATFORM
 
 _ABSOLUTE = r"^([A-Za-z]:)?[/\\]" if os.name == "nt" else "^/"
 # No file has this name, on any system.
 _UNREACHABLE = "\0"
+_EARLIER_RECORDS = ("last-scan.json", "datacheck-app.json")
 _NOT_DATA = frozenset(
-    {"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", "last-scan.json", "datacheck-app.json"}
+    {"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", OWN_OUTPUT, *_EARLIER_RECORDS}
 )
 _OWN_FOLDERS = (COPIES_FOLDER, BACKUPS_FOLDER)
 # A name that is not Unicode cannot be written into a list.

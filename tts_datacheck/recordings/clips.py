@@ -2,8 +2,10 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import xxhash
@@ -19,12 +21,13 @@ from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
+from tts_datacheck.project.decisions import Decision
+from tts_datacheck.recordings.earlier_cuts import FOLDER, RECORD, Cuts, EarlierCuts, keep_decided
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import choose_script
 from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
-_RECORD = "cuts.json"
 _METHOD = 2  # rises when texts that were made before can no longer be trusted
 
 
@@ -38,60 +41,70 @@ class Recipe:
     hears_speech: bool  # a model tells speech from other sound
 
 
-class Cuts(storage.Record, frozen=True):
-    """It is written before the clips, so a clip that is missing only has to be written."""
-
-    WHAT = "record of a recording's clips"
-    ADVICE = "Delete it, and the recording will be cut again."
-    made_from: tuple[str, str]  # these change with the recording, and with its script or the way of listening
-    seconds: float
-    pieces: list[Piece]
-    language: str | None = None  # if it is known
-    script: str | None = None  # the name of the one that was used
-    is_reliable: bool = True  # whether the recogniser is, in that language
-    unspoken: tuple[str, ...] = ()  # the script's passages that no good clip has
-
-
 @dataclass(frozen=True, eq=False)
 class Cutter:
     source: Source
     recipe: Recipe
-    out: Path
+    out: Path  # the build's folder
     loader: LazyRecogniser
     require_language: Callable[[str | None], None]  # raises for one that the trainer lacks
+    fingerprint: str  # the recording's
+    earlier: EarlierCuts
+    decisions: Sequence[Decision]  # on its clips
 
-    @property
+    @cached_property
     def folder(self) -> Path:
-        """Another trainer's clips get another folder, so that the list which was written for the first still plays."""
+        """A new take gets another, so that the list of the old one still plays until it is replaced."""
+        cuts = self.earlier.by_folder.get(self._first_folder)
+        is_free = cuts is None or self._is_of_this_take(cuts)
+        return self._first_folder if is_free else Path(f"{self._first_folder}-{self.fingerprint[:8]}")
+
+    @cached_property
+    def _first_folder(self) -> Path:
         stem = re.sub(r"[\W_]+", "_", self.source.path.stem)[:30].strip("_") or "clip"
-        return self.out / "clips" / f"{stem}-{_mark(self.source.name, self.recipe)}"
+        return self.out / FOLDER / f"{stem}-{_mark(self.source.name, self.recipe)}"
+
+    def _is_of_this_take(self, cuts: Cuts) -> bool:
+        """An earlier release knew a recording by its size and date."""
+        return cuts.made_from[0] in (self.fingerprint, " ".join(map(str, storage.stamp(self.source.path) or ())))
 
     def place(self, piece: Piece) -> Path:
         """By its start and length in milliseconds."""
-        start, length, folder = round(piece.start * 1000), round((piece.end - piece.start) * 1000), self.folder
-        return folder / f"{folder.name}-{start:08d}-{length}.wav"
+        start, length = round(piece.start * 1000), round((piece.end - piece.start) * 1000)
+        return self.folder / f"{self._first_folder.name}-{start:08d}-{length}.wav"
 
     def cut(self) -> Cuts:
         """Raises `UnusableError` for a file that cannot be read to its end."""
-        record, made_from = self.folder / _RECORD, self._made_from()
-        earlier = storage.read_record(record, Cuts) if record.exists() else None
-        cuts = earlier if earlier and earlier.made_from == made_from else None
-        if cuts and all(self.place(piece).exists() for piece in cuts.pieces):
-            return cuts
-        reading = self._watch("Reading")
-        with transcode.decode_track(self.source.audio, self.recipe.audio.rate, self.out, reading) as track:
-            if cuts is None:
-                cuts = self._choose_cuts(track, made_from)
-                self._clear(earlier, cuts)
-                storage.write_record(record, cuts)
-            self._write(track, cuts)
+        made_from, stored = self._made_from(), self.earlier.by_folder.get(self.folder)
+        with ExitStack() as stack:
+            decode = cache(lambda: stack.enter_context(self._decode()))
+            cuts = stored if stored and stored.made_from[1] == made_from[1] else self._choose_cuts(decode(), made_from)
+            pieces = keep_decided(
+                cuts.pieces, self.earlier.of(self.fingerprint), self.decisions, self.recipe.needs_text
+            )
+            cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
+            if cuts != stored:
+                storage.write_record(self.folder / RECORD, cuts)
+            if not all(self.place(piece).exists() for piece in cuts.pieces):
+                self._write(decode(), cuts)
         return cuts
+
+    def clear(self, cuts: Cuts) -> None:
+        """Once the new list is written, the clips of earlier cuts and takes are of no use."""
+        folders = [folder for folder in self.earlier.by_folder if str(folder).startswith(str(self._first_folder))]
+        clips = {path for folder in folders for path in folder.glob(f"{self._first_folder.name}-*-*.wav")}
+        for path in clips.difference(map(self.place, cuts.pieces)):
+            path.unlink(missing_ok=True)
+
+    def _decode(self) -> AbstractContextManager[Track]:
+        self.out.mkdir(parents=True, exist_ok=True)
+        return transcode.decode_track(self.source.audio, self.recipe.audio.rate, self.out, self._watch("Reading"))
 
     def _made_from(self) -> tuple[str, str]:
         options = self.loader.prober.options
         way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
-        scripts = [(path.name, " ".join(map(str, storage.stamp(path) or ()))) for path in self.source.scripts]
-        return self.source.audio.fingerprint(), _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
+        scripts = [(path.name, storage.digest(path)) for path in self.source.scripts]
+        return self.fingerprint, _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
     def _choose_cuts(self, track: Track, made_from: tuple[str, str]) -> Cuts:
         watch, lengths = self._watch("Finding pauses in {name}"), self.recipe.lengths
@@ -119,16 +132,9 @@ class Cutter:
 
     def _make_transcriber(self, recording: Recording, stamp: str) -> Transcriber:
         prober = self.loader.prober
-        name = f"{_mark(self.source.name, stamp, models.identity(prober.options.model), _METHOD)}.json"
+        name = f"{_mark(stamp, models.identity(prober.options.model), _METHOD)}.json"
         cache = prober.cache_folder and prober.cache_folder / "heard" / name
         return Transcriber(self.loader, recording, self._watch("Listening to {name}"), prober.options.language, cache)
-
-    def _clear(self, earlier: Cuts | None, cuts: Cuts) -> None:
-        """After a change to the script alone, most clips stay as they are."""
-        if earlier:
-            staying = set(map(self.place, cuts.pieces)) if earlier.made_from[0] == cuts.made_from[0] else set()
-            for path in set(map(self.place, earlier.pieces)) - staying:
-                path.unlink(missing_ok=True)
 
     def _write(self, track: Track, cuts: Cuts) -> None:
         watch = self._watch("Writing the clips of {name}")

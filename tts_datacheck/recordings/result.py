@@ -42,7 +42,6 @@ class Prepared(Fix):
     manifest: Path  # lists every clip, as a plain corpus
     # Internal, for the reports.
     summary: tuple[str, ...] = field(repr=False)
-    review_command: tuple[str, ...] = field(repr=False)
     review: Scan = field(repr=False)
 
     def for_review(self) -> Fix:

@@ -3,30 +3,40 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+
+import polars as pl
 
 from tts_datacheck.audio.track import UnusableError
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.messages import Message, as_message
-from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
-from tts_datacheck.core.results import Fix
+from tts_datacheck.core.options import FixOptions, ScanOptions
+from tts_datacheck.core.results import TRAIN, Fix
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.cutting.transcriber import LazyRecogniser
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.project import store
+from tts_datacheck.project.decisions import Decision
+from tts_datacheck.project.matching import NO_KEYS, decide
+from tts_datacheck.project.options import build_name
+from tts_datacheck.project.record import Project
 from tts_datacheck.recordings import review, summary
-from tts_datacheck.recordings.clips import Cuts, Cutter, Recipe
+from tts_datacheck.recordings.clips import Cutter, Recipe
+from tts_datacheck.recordings.earlier_cuts import Cuts, EarlierCuts, span_of
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.recordings.script_choice import keep_usable_scripts
 from tts_datacheck.recordings.speakers import choose_sources, require_one_voice
-from tts_datacheck.repair import decisions, journal
-from tts_datacheck.repair.output import OutFiles, Output
+from tts_datacheck.repair import convert_dataset
+from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.repair.repairs.languages import require_supported
-from tts_datacheck.repair.run import fix
+from tts_datacheck.repair.rounds import Round
+from tts_datacheck.repair.run import Builder, check_request, refuse_unfinished, sources_output, working_in
 from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Setup, Voices
@@ -35,14 +45,44 @@ _MANIFEST = "clips.jsonl"
 _FILES_NAMED = 20
 
 
+@dataclass(frozen=True, kw_only=True)
+class CutRecordings:
+    """Clips that lie in the build's folder, and are not yet listed for the trainer."""
+
+    round: Round
+    trainer: str
+    root: Path
+    cuts: dict[Cutter, Cuts]
+    passed_over: dict[Path, str]
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        return list(_clips(self.cuts))
+
+    @cached_property
+    def keys(self) -> pl.DataFrame:
+        """A clip is known by its place in its recording, whatever that is called."""
+        spans = [(cutter.fingerprint, *span_of(piece)) for cutter, cuts in self.cuts.items() for piece in cuts.pieces]
+        rows = [(clip.path.as_posix(), clip.text, *span) for clip, span in zip(self.clips, spans, strict=True)]
+        schema = dict.fromkeys(("path", "text", "sound"), pl.String) | dict.fromkeys(("offset", "seconds"), pl.Float64)
+        return pl.DataFrame(rows, schema, orient="row").with_columns(
+            id=pl.int_range(pl.len(), dtype=pl.Int32), audio="path", split=pl.lit(TRAIN), occurrence=0
+        )
+
+
 def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Prepared:
+    with cutting(options, fix_options, prober) as (cut, staging):
+        return write_set(cut, prober, staging)
+
+
+@contextmanager
+def cutting(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Iterator[tuple[CutRecordings, Path]]:
+    """The block has --out to itself, and a staging folder. No set that was written earlier has changed so far."""
     if options.target is None or not (options.trainer or options.config):
         raise DatacheckError(
             "Name the recordings, and with --trainer one of: {trainers}.", trainers=", ".join(TRAINERS)
         )
-    if fix_options.decisions:
-        decisions.read_decisions(fix_options.decisions)  # a wrong name should not wait for an hour of work
-    target, out = absolute(options.target), absolute(options.out or DEFAULT_OUT)
+    target, (out, given) = absolute(options.target), check_request(options, fix_options)
     sources, passed_over = find_sources(target, out, options.speaker_level)
     if not sources:
         raise _nothing_in(target, passed_over)
@@ -56,49 +96,86 @@ def prepare(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Pr
     sources = _with_scripts(sources, recipe, options.encoding, passed_over)
     if recipe.hears_speech:
         loader.obtain()
-    with journal.locked(out / journal.LOCK, words.shown(out)):
-        done = _cut_all([Cutter(source, recipe, out, loader, require_language) for source in sources], passed_over)
-        clips = list(_clips(done))
-        if not clips:
+    with ExitStack() as held:
+        staging = held.enter_context(working_in(out))
+        refuse_unfinished(out)
+        store.mark_as_own(out)
+        project, earlier, fingerprints = _find_project(out, target, options, sources)
+        if project.folder != out:
+            held.enter_context(working_in(project.folder))
+        name = build_name(found.trainer.name)
+        round_ = Round(project=project, name=name, scan_options=options, options=fix_options, given=given)
+        decisions = decide(NO_KEYS, project.decisions, round_.patches).all
+        cutters = [
+            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, _on(sound, decisions))
+            for source, sound in fingerprints.items()
+        ]
+        cuts = _cut_all(cutters, passed_over)
+        if not cuts:
             raise _nothing_in(target, passed_over)
-        splits = {source.path: source.split for source in sources}
-        manifest = "".join(_entry(clip, splits[clip.source], out) for clip in clips).encode("utf-8", "replace")
-        Output(out, found.context.root, ()).write(OutFiles(files={out / _MANIFEST: manifest}))
-    spoken = {cuts.language for cuts in done.values()}
-    language = options.language or (spoken.pop() if len(spoken) == 1 else None)
-    for_repair = replace(options, target=out / _MANIFEST, trainer=None, language=language, speaker_level=None)
-    repair = _repaired(clips, for_repair, replace(fix_options, to=found.trainer.name), prober)
+        yield (
+            CutRecordings(
+                round=round_, trainer=found.trainer.name, root=found.context.root, cuts=cuts, passed_over=passed_over
+            ),
+            staging,
+        )
+
+
+def _find_project(
+    out: Path, target: Path, options: ScanOptions, sources: list[Source]
+) -> tuple[Project, EarlierCuts, dict[Source, str]]:
+    """With the cuts that it has made, and each recording's fingerprint."""
+    by_name = store.project_of(out, target, options, (), from_recordings=True)
+    earlier = EarlierCuts.under(by_name.folder)
+    fingerprints = {source: earlier.fingerprint(source) for source in sources}
+    project = store.project_of(out, target, options, set(fingerprints.values()), from_recordings=True)
+    return project, earlier if project.folder == by_name.folder else EarlierCuts.under(project.folder), fingerprints
+
+
+def _on(sound: str, decisions: list[Decision]) -> list[Decision]:
+    return [item for item in decisions if item.sound == sound]
+
+
+def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
+    round_, clips = cut.round, cut.clips
+    with sources_output(round_, cut.root, ()) as output:
+        splits = {cutter.source.path: cutter.source.split for cutter in cut.cuts}
+        manifest = "".join(_entry(clip, splits[clip.source], output.folder) for clip in clips)
+        output.write(OutFiles(files={output.folder / _MANIFEST: manifest.encode("utf-8", "replace")}))
+        repair = _repaired(cut, output.folder / _MANIFEST, prober, None if round_.options.dry_run else staging)
+    for cutter, own in () if round_.options.dry_run else cut.cuts.items():
+        cutter.clear(own)
     kept, held = review.trace_clips(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
-    cuts = {cutter.source: cuts for cutter, cuts in done.items()}
+    cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
     todo = summary.todo(cuts, kept, review.find_unconfirmed(clips, held))
     return Prepared(
         **vars(replace(repair, todo=(*todo, *repair.todo))),
         clips=tuple(kept),
         held_back=tuple(held),
-        passed_over=passed_over,
-        manifest=out / _MANIFEST,
+        passed_over=cut.passed_over,
+        manifest=round_.folder / _MANIFEST,
         summary=tuple(summary.done(cuts, kept, held)),
-        review_command=_review_command(options, fix_options),
         review=review.with_held_back(repair, held),
     )
 
 
-def _repaired(clips: list[Clip], options: ScanOptions, fix_options: FixOptions, prober: Prober) -> Fix:
-    if fix_options.decisions or not all(clip.reason for clip in clips):
-        return fix(options, fix_options, prober)
+def _repaired(cut: CutRecordings, manifest: Path, prober: Prober, staging: Path | None) -> Fix:
+    asked, spoken = cut.round.scan_options, {cuts.language for cuts in cut.cuts.values()}
+    language = asked.language or (spoken.pop() if len(spoken) == 1 else None)
+    options = replace(asked, target=manifest, trainer=None, language=language, speaker_level=None)
+    if cut.round.decided(cut.keys).of_rows or not all(clip.reason for clip in cut.clips):
+        return _converted(cut, options, cut.trainer, prober, staging)
     # No trainer can be given an empty set, but the clips still need a report in which to be reviewed.
-    plain = ScanOptions(target=options.target, out=options.out)
-    repair = fix(plain, FixOptions(to="generic"), prober)
+    repair = _converted(cut, ScanOptions(target=manifest, out=asked.out), "generic", prober, staging)
     findings = tuple(replace(item, advice="Review the clips that are set aside.") for item in repair.after.findings)
     return replace(repair, after=replace(repair.after, findings=findings), todo=())
 
 
-def _review_command(options: ScanOptions, fix_options: FixOptions) -> tuple[str, ...]:
-    """The same again, with what the report saves."""
-    of_the_set = replace(options, target=None, jobs=None, scheduler=None, cache=True, pitch=False)
-    flags = (*of_the_set.as_flags(), *replace(fix_options, decisions=Path("decisions.json")).as_flags())
-    return ("datacheck", "prepare", words.shown(options.target or "."), *flags)
+def _converted(cut: CutRecordings, options: ScanOptions, trainer: str, prober: Prober, staging: Path | None) -> Fix:
+    dataset, before = convert_dataset.read_source(options, trainer, prober)
+    builder = Builder(cut.round, before.scan, cut.keys, prober, staging)
+    return builder.convert(convert_dataset.conversion(options, trainer, dataset, before))
 
 
 def _nothing_in(target: Path, passed_over: dict[Path, str]) -> DatacheckError:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.messages import Message, as_sentence, sentences
 from tts_datacheck.cutting.pieces import NO_VOICE
-from tts_datacheck.recordings.clips import Cuts
+from tts_datacheck.recordings.earlier_cuts import Cuts
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.result import Clip
 from tts_datacheck.speech import reliability

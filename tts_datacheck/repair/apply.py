@@ -13,10 +13,10 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.formats.base import Naming
+from tts_datacheck.project.journal import Operation
 from tts_datacheck.repair import settings, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.journal import Operation
 from tts_datacheck.repair.out_files import Written, final_rows, ids_by_clip, list_contents
 from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.scanning import originals

@@ -11,7 +11,7 @@ from tts_datacheck.config.read import read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix, Scan
+from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.base import Context, FileCache
 from tts_datacheck.formats.plain import Manifest
@@ -32,7 +32,7 @@ class Conversion:
     trainer: Trainer
     options: ScanOptions  # those that are meant for `trainer`
     source: Dataset
-    scan: Scan  # of the source, for its own trainer
+    before: Prediction  # of the source, for its own trainer
     origins: pl.DataFrame  # for each line of the manifest, the id, file, line and text of the user's own row
     files: dict[str, bytes]  # the manifest, and a first config if one is needed
 
@@ -50,7 +50,10 @@ class Conversion:
             read_watched(path, options, files) if path else None,
             folder / MANIFEST,
             source_format=Manifest(),
-            origins=(self.scan.root, *(path if path.is_dir() else path.parent for path in self.scan.files.values())),
+            origins=(
+                self.before.scan.root,
+                *(path if path.is_dir() else path.parent for path in self.before.scan.files.values()),
+            ),
             has_first_config=CONFIG in self.files,
             knows_root=is_checkout(self.trainer, root),
             keys=self.trainer.own_keys(root),
@@ -73,20 +76,25 @@ class Conversion:
         whole = Change(
             Action.CONVERT_SET,
             Message("Listed {clips} for {title}", title=into, clips=clips),
-            words.shown(self.scan.files[TRAIN]),
+            words.shown(self.before.scan.files[TRAIN]),
         )
         others = (change for change in repair.changes if change.action is not Action.REWRITE)
-        return replace(repair, before=self.scan, changes=(whole, *others))
+        return replace(repair, before=self.before.scan, changes=(whole, *others))
 
 
-def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
-    trainer = find_trainers(name)[-1]
-    for_source, for_target = _shared_out(options, trainer)
+def read_source(options: ScanOptions, name: str, prober: Prober) -> tuple[Dataset, Prediction]:
+    for_source, _ = _shared_out(options, find_trainers(name)[-1])
     source = pipeline.load(for_source, prober)
     before = pipeline.judge(source, prober)
     if source.found.is_assumed and (_is_misread(source) or questions.skips_val(source, before)):
         source = pipeline.load(replace(for_source, trainer="generic"), prober)  # it is no trainer's list after all
         before = pipeline.judge(source, prober)
+    return source, before
+
+
+def conversion(options: ScanOptions, name: str, source: Dataset, before: Prediction) -> Conversion:
+    trainer = find_trainers(name)[-1]
+    for_source, for_target = _shared_out(options, trainer)
     questions.ask_before_conversion(source, before)
     rows = carried.rows_of(source, before, trainer)
     settings = {key: value for key, value in options.settings.items() if key not in _read_by(before, for_source)}
@@ -103,9 +111,7 @@ def conversion(options: ScanOptions, name: str, prober: Prober) -> Conversion:
             files[CONFIG] = json.dumps(config, indent=2).encode()
     lists = {name: words.shown(path) for name, path in before.scan.files.items()}
     origins = rows.select("id", file=pl.col("split").replace_strict(lists, default=None), line="line", row="raw")
-    return Conversion(
-        trainer=trainer, options=for_target, source=source, scan=before.scan, origins=origins, files=files
-    )
+    return Conversion(trainer=trainer, options=for_target, source=source, before=before, origins=origins, files=files)
 
 
 def _is_misread(source: pipeline.Dataset) -> bool:

@@ -4,25 +4,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
-from tts_datacheck.core.options import FixOptions
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
+from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.project.decisions import Decision, Patch
+from tts_datacheck.project.matching import Decided
 from tts_datacheck.repair import trial_results
 from tts_datacheck.repair.output import Output, StagedClip
 from tts_datacheck.rules import AnyRule, findings_of
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Setup, Split
-
-if TYPE_CHECKING:
-    from tts_datacheck.repair.decisions import Cut, Decision
 
 _ASIDE = {
     "row": pl.Int32,
@@ -43,13 +42,15 @@ class Draft:
     before: Scan
     output: Output  # only to ask where a copy may go
     staging: Path | None  # None if clips are to be measured, and not kept
-    decisions: "list[Decision]"  # those that no row has matched yet
+    keys: pl.DataFrame  # what the user's own rows are known by
+    decided: Decided
     prober: Prober
     options: FixOptions
     files: dict[str, str]  # each input list, as users see its path
     editable: tuple[str, ...]  # the parts that a repair can rewrite
     edits: dict[tuple[str, ...], tuple[Edit, str]] = field(default_factory=dict)
-    cuts: "dict[int, Cut]" = field(default_factory=dict)  # still to be made, by the rows' ids
+    cuts: dict[int, Decision] = field(default_factory=dict)  # still to be made, by the rows' ids
+    found_late: list[Patch] = field(default_factory=list)  # they move decisions from copies to the user's own rows
     changes: list[Change] = field(default_factory=list)
     todo: list[str] = field(default_factory=list)
     aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
@@ -72,7 +73,8 @@ class Draft:
         options: FixOptions,
         output: Output,
         staging: Path | None,
-        decisions: "list[Decision]",
+        keys: pl.DataFrame,
+        decided: Decided,
         origins: pl.DataFrame | None,
     ) -> "Draft":
         setup = before.setup
@@ -81,6 +83,7 @@ class Draft:
             kept=False,  # the user marked it to keep
             invalidated=False,  # its sound was changed, so its features must be made again
             is_piece=False,  # its text is no longer that of its whole original
+            piece=pl.lit(None, pl.String),  # which one, if its original gave several or took in another
             path_in_place=pl.lit(None, pl.String),  # set if only its original's place will do for a copy
         )
         files = {part.name: words.shown(part.path) for part in setup.splits if part.path}
@@ -90,13 +93,19 @@ class Draft:
             before=before.scan,
             output=output,
             staging=staging,
-            decisions=decisions,
+            keys=keys,
+            decided=decided,
             prober=prober,
             options=options,
             files=files,
             editable=editable,
             origins=origins,
         )
+
+    @property
+    def out(self) -> Path:
+        """--out itself, which the builds of all its sets share."""
+        return absolute(self.prober.options.out or DEFAULT_OUT)
 
     @property
     def is_fork(self) -> bool:
@@ -107,7 +116,7 @@ class Draft:
     def is_assumed(self) -> bool:
         """The trainer is a guess, or stands in for a fork whose own loader has been run over this list."""
         found = self.dataset.found
-        is_tried = self.is_fork and trial_results.covers(self.output.folder, self.before.files.get(TRAIN))
+        is_tried = self.is_fork and trial_results.covers(self.out, self.before.files.get(TRAIN))
         return found.is_assumed or (is_tried and not found.context.options.trainer)
 
     @property

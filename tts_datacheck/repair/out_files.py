@@ -34,14 +34,16 @@ class Written:
     validation: Path | None
     config: Path | None
     flags: dict[str, object]
-    ids: Mapping[str, int]  # of the rows, by the clips that the trainer opens
+    ids: pl.DataFrame  # each row's `id` and `piece`, with the `audio` that the trainer opens and its `split`
 
 
-def ids_by_clip(rows: pl.DataFrame, files: Mapping[Path, object]) -> dict[str, int]:
+def ids_by_clip(rows: pl.DataFrame, files: Mapping[Path, object]) -> pl.DataFrame:
     """Also by the copies of those clips among `files`."""
-    ids = dict(rows.select("audio", "id").unique("audio").drop_nulls().rows())
-    sources = {path.as_posix(): source.as_posix() for path, source in files.items() if isinstance(source, Path)}
-    return ids | {copy: ids[source] for copy, source in sources.items() if source in ids}
+    ids = rows.select("audio", "split", "id", "piece")
+    pairs = [(path.as_posix(), source.as_posix()) for path, source in files.items() if isinstance(source, Path)]
+    copies = pl.DataFrame(pairs, dict.fromkeys(("copy", "audio"), pl.String), orient="row")
+    of_copies = ids.join(copies, on="audio", maintain_order="left").with_columns(audio="copy").drop("copy")
+    return pl.concat([ids, of_copies.filter(~pl.col("audio").is_in(ids["audio"].drop_nulls().implode()))])
 
 
 def list_contents(draft: Draft, split: Split, rows: pl.DataFrame, path: Path) -> dict[Path, bytes | Path | None]:

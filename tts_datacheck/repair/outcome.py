@@ -10,10 +10,12 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message, phrases, sentences
-from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
-from tts_datacheck.core.results import TRAIN, Fix, Scan
+from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
+from tts_datacheck.core.results import TRAIN, VALIDATION, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context, Naming
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.project.record import Build
 from tts_datacheck.repair import out_files, questions, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.draft import Draft
@@ -70,13 +72,12 @@ def launch_command(launch: Launch, config: Path | None, context: Context) -> tup
     return tuple(context.named(paths[part]) if part in paths else part for part in launch.command)
 
 
-def rescan(draft: Draft, written: Written) -> Prediction:
-    """What was written is scanned like anyone's files, on the understanding that the script gets its edit."""
+def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:
     context, setup = draft.dataset.found.context, draft.setup
     asked = context.options
     finds_own_config = setup.training.format.naming is Naming.KEY and asked.config is None
     own_validation = None if asked.val == context.target else asked.val
-    options = replace(
+    return replace(
         asked,
         target=written.target,
         config=None if finds_own_config else written.config,
@@ -91,9 +92,50 @@ def rescan(draft: Draft, written: Written) -> Prediction:
         boundaries=(None if is_stored(draft) else draft.chosen) if draft.chosen else asked.boundaries,
         out=None,
     )
-    found = pipeline.scan(options, draft.prober, patched=True)
-    ids = pl.col("audio").replace_strict(written.ids, default=None, return_dtype=pl.Int32)
-    return replace(found, scan=replace(found.scan, rows=found.scan.rows.with_columns(id=ids)))
+
+
+def rescan(options: ScanOptions, written: Written, prober: Prober) -> Prediction:
+    """What was written is scanned like anyone's files, on the understanding that the script gets its edit."""
+    found = pipeline.scan(options, prober, patched=True)
+    # Rows that share a clip are told apart by their order. A list that is its own validation list is read twice.
+    nth = pl.int_range(pl.len()).over("audio")
+    ids = written.ids.sort(pl.col("split") == VALIDATION, maintain_order=True).drop("split").with_columns(nth=nth)
+    last = pl.col("audio").replace_strict(
+        dict(ids.drop_nulls("audio")["audio", "nth"].rows()), default=0, return_dtype=pl.Int64
+    )
+    rows = found.scan.rows.drop("id").with_columns(nth=pl.min_horizontal(nth, last))
+    rows = rows.join(ids, on=("audio", "nth"), how="left", maintain_order="left").drop("nth")
+    return replace(found, scan=replace(found.scan, rows=rows))
+
+
+def as_recorded(build: Build, source: Scan, found: Prediction) -> Fix:
+    """An earlier repair, with a fresh scan of its files. The edit to the script is due until the script shows it."""
+    assert build.options and build.options.target
+    site = found.setup.sampler.site if found.setup.sampler else None
+    edit = None if site and site.reads_config else build.script_edit
+    return Fix(
+        target=build.options.target,
+        config=build.options.config,
+        boundaries=None,
+        patch=None,
+        changes=(),
+        before=source,
+        after=found.scan,
+        validation=build.options.val,
+        set_aside=None,
+        todo=(*filter(None, [edit]), *build.todo, *remaining(found.scan)),
+        disk_bytes=0,
+        applied=build.in_place,
+        train_command=build.command,
+        awaits_script_edit=edit is not None,
+    )
+
+
+def lasting_todo(plan: Plan, result: Fix) -> tuple[str, ...]:
+    """Those that no later scan can tell to be done, and so are recorded."""
+    passing = set(remaining(result.after))
+    first = 1 if plan.script_edit and result.awaits_script_edit else 0
+    return tuple(item for item in result.todo[first:] if item not in passing)
 
 
 def _with_origins_of(before: Scan, after: Scan) -> Scan:
@@ -120,7 +162,7 @@ def _todo(
     yield from draft.todo
     if questions.skips_val(draft.dataset, draft.judge()):
         yield "The list given with --val was left as it is, as this trainer does not read one at this stage."
-    yield from _remaining(after)
+    yield from remaining(after)
     if draft.is_fork and not (draft.refused or applied):
         yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."
     if not draft.refused:
@@ -135,7 +177,7 @@ def _with_config(reminder: Message, config: str) -> Message:
     return Message(reminder.template, **{**reminder.values, "config": config})
 
 
-def _remaining(scan: Scan) -> Iterator[str]:
+def remaining(scan: Scan) -> Iterator[str]:
     """A leak is often meant, so no repair cures it unasked."""
     left = (item for item in scan.findings if item.effect != "advice" or is_of(item, splits.validation_leak))
     return (sentences(finding.message, finding.advice) for finding in left)
@@ -155,7 +197,7 @@ def nothing_to_repair(dataset: Dataset, before: Prediction, options: FixOptions,
         after=before.scan,
         validation=None,
         set_aside=None,
-        todo=(*filter(None, [why]), *_remaining(before.scan)),
+        todo=(*filter(None, [why]), *remaining(before.scan)),
         disk_bytes=0,
         dry_run=options.dry_run,
     )

@@ -1,18 +1,19 @@
-"""The --out folder. A repair writes nowhere else, and replaces only what an earlier repair wrote."""
+"""A build's folder in --out. A repair writes nowhere else, and replaces only what an earlier repair wrote."""
 
 import filecmp
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.repair import journal
-from tts_datacheck.scanning.discover import MANIFEST, RepairRecord
+from tts_datacheck.project.journal import Run
+
+Owned = dict[str, storage.Stamp]  # by name, with their size and date once they were whole
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,18 @@ class OutFiles:
 
 
 class Output:
-    """The manifest lists the files that repairs wrote here, with their size and date once they were whole."""
+    """`owned` are the files that repairs wrote here, and `save` records them. `applied` are the set's runs in place."""
 
-    def __init__(self, folder: Path, root: Path, inputs: Iterable[str | Path]) -> None:
-        self.folder, self.root = folder, root
-        self.inputs = frozenset(map(os.path.realpath, inputs))
-        has_manifest = os.path.lexists(folder / MANIFEST)
-        self.owned = storage.read_record(folder / MANIFEST, RepairRecord).files if has_manifest else {}
-        self.applied = journal.runs(folder)
+    def __init__(
+        self,
+        folder: Path,
+        inputs: Iterable[str | Path],
+        owned: Owned,
+        applied: list[Run],
+        save: Callable[[Owned], None],
+    ) -> None:
+        self.folder, self.inputs = folder, frozenset(map(os.path.realpath, inputs))
+        self.owned, self.applied, self._save = owned, applied, save
         self._needed = {name for run in self.applied for name in run.needs(self.owned)}
 
     @property
@@ -99,12 +104,13 @@ class Output:
             self._require_own(path)
         return changed
 
-    def write(self, wanted: OutFiles) -> None:
-        """Files are recorded before they are written, so that a killed run leaves no strangers."""
+    def write(self, wanted: OutFiles, begin: Callable[[], None] = lambda: None) -> dict[Path, Path]:
+        """Returns the edited files that it kept aside. Each is recorded first, so a killed run leaves no strangers."""
         changed, outdated = self.check(wanted), self._outdated(wanted)
-        self._keep_earlier((*wanted.clips, *changed, *outdated), wanted.worth_keeping)
+        begin()
+        edited = self._keep_earlier((*wanted.clips, *changed, *outdated), wanted.worth_keeping)
         self.owned |= dict.fromkeys(map(self._name, (*wanted.clips, *changed)))
-        self._save()
+        self._save(self.owned)
         for folder in {*wanted.folders, *(path.parent for path in wanted.clips)}:
             folder.mkdir(parents=True, exist_ok=True)
         for path, clip in wanted.clips.items():
@@ -116,7 +122,8 @@ class Output:
         self.owned |= {self._name(path): _stamp(path) for path in (*wanted.clips, *changed)}
         for name in set(map(self._name, wanted.outdated)) - self._needed:
             self.owned.pop(name, None)
-        self._save()
+        self._save(self.owned)
+        return edited
 
     def _name(self, path: Path) -> str:
         return words.relative(path, self.folder)
@@ -152,18 +159,19 @@ class Output:
                 "{path} exists, and datacheck did not write it. Choose another --out.", path=words.shown(path)
             )
 
-    def _keep_earlier(self, paths: Iterable[Path], worth_keeping: Iterable[Path]) -> None:
-        """Those that the user edited, or gave as input."""
+    def _keep_earlier(self, paths: Iterable[Path], worth_keeping: Iterable[Path]) -> dict[Path, Path]:
+        """Those that the user edited, or gave as input. Returns the places of the first kind."""
         previous = self.folder / "previous" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{time.time_ns() % 10**6}"
         inputs = self.inputs.union(map(os.path.realpath, worth_keeping))
+        edited = {}
         for path in filter(os.path.lexists, paths):
-            if self.owned[self._name(path)] not in (None, _stamp(path)) or os.path.realpath(path) in inputs:
+            if self.owned[self._name(path)] not in (None, _stamp(path)):
+                edited[path] = previous / self._name(path)
+            if path in edited or os.path.realpath(path) in inputs:
                 kept = previous / self._name(path)
                 kept.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(path, kept, follow_symlinks=False)
-
-    def _save(self) -> None:
-        storage.write_record(self.folder / MANIFEST, RepairRecord(self.root, self.owned))
+        return edited
 
 
 def _stamp(path: Path) -> storage.Stamp:

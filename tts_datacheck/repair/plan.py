@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.results import Action, Change
+from tts_datacheck.project.journal import Operation
 from tts_datacheck.repair import apply, out_files, settings
 from tts_datacheck.repair.boundaries import ScriptEdit, script_edit
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.journal import Operation
 from tts_datacheck.repair.out_files import Written
 from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.repair.repairs import ORDER

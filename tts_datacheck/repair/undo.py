@@ -8,8 +8,9 @@ from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import BACKUPS_FOLDER
 from tts_datacheck.core.workspace import working_folder
-from tts_datacheck.repair import backups, journal
-from tts_datacheck.repair.journal import Run
+from tts_datacheck.project import backups, journal
+from tts_datacheck.project.journal import Run
+from tts_datacheck.scanning.datasets import lists_in
 
 
 def undo(out: Path, folder: Path | None) -> list[Path]:
@@ -21,7 +22,12 @@ def undo(out: Path, folder: Path | None) -> list[Path]:
             if not (folder or _was_made_with(run, out)):
                 why = Message("The set's last repair had another --out than {out}. To undo that:", out=words.shown(out))
                 raise _choice(why, [run])
-            return journal.undo(run)
+            return journal.undo(run, lists_in)
+
+
+def undo_run(run: Run) -> list[Path]:
+    with journal.locked(run.folder.parent / journal.LOCK, Message("this dataset")):
+        return journal.undo(run, lists_in)
 
 
 def _was_made_with(run: Run, out: Path) -> bool:

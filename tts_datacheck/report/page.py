@@ -1,6 +1,7 @@
 """The HTML report: one file, which asks nothing of the network."""
 
 import base64
+import copy
 import hashlib
 import os
 import re
@@ -13,7 +14,6 @@ from typing import Any
 from urllib.parse import quote
 
 import jinja2
-import msgspec
 import xxhash
 from markupsafe import Markup, escape
 
@@ -40,10 +40,8 @@ class _Verbatim(Markup):
     """Code or packed data, in which letters that spell the home folder mean something else."""
 
 
-def write_report(
-    result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True, asked: FixOptions | None = None
-) -> Path:
-    """Without a prober, no clip is embedded, and all play from disk. `asked` is what the repair was run with."""
+def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool = True) -> Path:
+    """Without a prober, no clip is embedded, and all play from disk."""
     path = out / NAME
     _refuse_strangers(path)
     scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
@@ -56,8 +54,7 @@ def write_report(
         "rootUrl": _url_of(scan.root, out) if with_audio else None,
         "onWindows": os.name == "nt",
         "clips": embed_clips(listed, prober) if prober and with_audio else {},
-        "decided": _read_decided(asked.decisions, hidden) if asked and asked.decisions else [],
-        "inPlace": in_place,
+        **_decided(scan, hidden),
         # A repair cuts the user's own clips, and a time in a copy of one may be another time in it.
         "canCut": scan.can_cut and (in_place or not fix),
         "aboutAside": "To bring it back, run datacheck undo first." if in_place else _BRINGING_BACK,
@@ -71,7 +68,7 @@ def write_report(
         table=table.pack(listed, with_audio, hidden),
         playable=table.playable(scan) if with_audio else (),
         page=page,
-        decisions_command=_review_command(result, out, with_audio, asked),
+        decisions_command=_review_command(result, out, with_audio),
         style=_Verbatim(asset("report.css")),
         script=_Verbatim(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -102,28 +99,23 @@ def _without(hidden: re.Pattern[str] | None, text: str) -> str:
     return hidden.sub("~", text) if hidden else text
 
 
-def _review_command(result: Scan | Fix, out: Path, with_audio: bool, asked: FixOptions | None) -> str:
-    """The same repair again, with the decisions. The dataset's own options come from the last scan."""
-    if command := getattr(result, "review_command", None):
-        return words.command([*command, *ReportOptions(with_audio).as_flags()])
-    if isinstance(result, Fix):
-        options = replace(asked or FixOptions(), dry_run=False, apply=result.applied)
-    else:
-        options = repairs.suggested_fix(result)
+def _review_command(result: Scan | Fix, out: Path, with_audio: bool) -> str:
+    """A bare `fix` has all that came before."""
+    options = FixOptions(apply=result.applied) if isinstance(result, Fix) else repairs.suggested_fix(result)
     flags = replace(options, decisions=Path("decisions.json")).as_flags()
     return words.command(
         ["datacheck", "fix", *flags, *ReportOptions(with_audio).as_flags(), *repairs.out_arguments(out)]
     )
 
 
-def _read_decided(path: Path, hidden: re.Pattern[str] | None) -> list[dict[str, Any]]:
-    """The page saves these again with the new ones, so that rounds of review add up in any browser."""
-    from tts_datacheck.repair.decisions import read_decisions  # a scan has no use for the repairs
-
-    entries = [{"round": 0} | msgspec.to_builtins(item) for item in read_decisions(path)]
+def _decided(scan: Scan, hidden: re.Pattern[str] | None) -> dict[str, Any]:
+    """The page shows the record's decisions, and saves them again, so that its file is whole by itself."""
+    if scan.review is None:
+        return {"decided": [], "taken": [], "project": None}
+    entries = copy.deepcopy(scan.review.decisions)
     for row in (*entries, *(entry["joins"] for entry in entries if "joins" in entry)):
         row["path"] = _without(hidden, row["path"])
-    return entries
+    return {"decided": entries, "taken": scan.review.taken, "project": scan.review.project}
 
 
 def _refuse_strangers(path: Path) -> None:

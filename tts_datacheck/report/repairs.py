@@ -9,7 +9,7 @@ from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.repair.repairs import CURED_BY, DONE
-from tts_datacheck.report.summary import holds_out, next_words, trained_rows, verdict_sentence
+from tts_datacheck.report.summary import has_trainer, holds_out, next_words, trained_rows, verdict_sentence
 from tts_datacheck.rules import batches, findings_of
 
 
@@ -50,10 +50,12 @@ def suggested_fix(scan: Scan) -> FixOptions:
 
 
 def next_command(scan: Scan, out: Path) -> str | None:
-    """A bare `fix` takes the arguments of the last scan."""
+    """A bare `fix` carries on from the scan. If the set was last converted, it has to be told to go back."""
     if not curable(scan):
         return None
-    return words.command(["datacheck", "fix", *suggested_fix(scan).as_flags(), *out_arguments(out)])
+    is_converted = scan.review and scan.review.converted_for and has_trainer(scan)
+    trainer = ("--trainer", scan.trainer) if is_converted else ()
+    return words.command(["datacheck", "fix", *trainer, *suggested_fix(scan).as_flags(), *out_arguments(out)])
 
 
 def change_lines(fix: Fix) -> list[str]:

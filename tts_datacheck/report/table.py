@@ -11,6 +11,7 @@ import polars as pl
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.project.matching import KEY_COLUMNS
 from tts_datacheck.report.charts import length_of
 
 SET_ASIDE = "set aside"  # the split of rows that are in no list
@@ -85,9 +86,9 @@ def _chosen(scan: Scan, most: int) -> pl.DataFrame:
 
 def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
     located = as_listed(pl.col("audio"), scan.root)
-    table = rows.select(
+    table = _with_keys(scan, rows).select(
         "row", "split", "line", "path", "text", "phones", "speaker", "text_length", "fate", "rate", "channels",
-        pl.col("^aside$"),
+        pl.col("^aside$", "^piece$", "^key_.*$"),
         *_heard(rows),
         pl.col("seconds", "loudness").round(4),
         pl.col("pitch_median").cast(pl.Float64).round(),
@@ -98,6 +99,23 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
     )  # fmt: skip
     filled = [name for name in table.columns if table[name].null_count() < table.height or name == "row"]
     return _as_json(table.select(filled))
+
+
+def _with_keys(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
+    """What a decision knows each row by: the user's own row, even if this is its copy. Null where that is as shown.
+
+    A corrected row has its own text, so that the page can show the correction as one, and take it back.
+    """
+    if scan.review is None:
+        return rows.with_columns(key_seconds=pl.col("seconds").round(3))
+    keys = scan.review.keys.select("id", pl.col(KEY_COLUMNS).name.prefix("key_"))
+    rows = rows.join(keys, on="id", how="left", maintain_order="left")
+    corrected = [item["path"] for item in scan.review.decisions if "new_text" in item and "piece" not in item]
+    is_corrected = pl.col("key_path").is_in(corrected) & (pl.col("piece").is_null() if "piece" in rows else True)
+    rows = rows.with_columns(text=pl.when(is_corrected).then("key_text").otherwise("text"))
+    return rows.with_columns(
+        pl.when(pl.col(f"key_{name}") != pl.col(name)).then(f"key_{name}") for name in ("path", "text", "split")
+    )
 
 
 def _heard(rows: pl.DataFrame) -> list[pl.Expr]:

@@ -37,6 +37,8 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
     screen.line()
     if advice := [item for item in fix.after.findings if item.effect == "advice" and item.severity == "warning"]:
         screen.paragraph(by_name(screen, advice), "Still worth a look: ")
+    if fix.options:
+        screen.paragraph(words.command(fix.options), "Options in force: ")
     _show_files(screen, fix, out)
     show_footer(screen, fix.after, report)
     if command := repairs.train_command(fix):

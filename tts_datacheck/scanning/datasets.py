@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.options import OWN_OUTPUT
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.manifest import is_manifest, read_manifest
@@ -16,7 +17,7 @@ from tts_datacheck.formats.table import has_ids
 from tts_datacheck.trainers import TRAINERS, data_fit
 from tts_datacheck.trainers.base import Fit, Trainer
 
-MANIFEST = "fix.json"
+_MARKS_OF_OUTPUT = frozenset((OWN_OUTPUT, "fix.json"))
 _LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".jsonl", ".json")
 _LEVELS_DOWN = 3
 _MOST_FILES_READ = 200
@@ -40,11 +41,12 @@ def find_datasets(folder: Path, skip: Path | None = None) -> list[FoundDataset]:
     for parent, subfolders, names in walk_folders(folder, skip):
         here = Path(parent)
         trainer = experiment_of(here)
-        if trainer or MANIFEST in names or len(here.relative_to(folder).parts) >= _LEVELS_DOWN:
+        is_ours = not _MARKS_OF_OUTPUT.isdisjoint(names)
+        if trainer or is_ours or len(here.relative_to(folder).parts) >= _LEVELS_DOWN:
             subfolders.clear()
         if trainer and not trainer.detect.is_shipped(here):
             found.append(FoundDataset(here, trainer))
-        elif not trainer and MANIFEST not in names:
+        elif not (trainer or is_ours):
             candidates += (here / name for name in _possible_lists(names))
     found += map(FoundDataset, filter(_lists_clips, candidates[:_MOST_FILES_READ]))
     return sorted(found, key=lambda dataset: dataset.path)

@@ -1,12 +1,13 @@
 """Works out the trainer, its config and its working directory from what the user gave."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_datacheck.config.read import Config, as_config, read_config
-from tts_datacheck.core import languages, storage, words
+from tts_datacheck.core import languages, words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.messages import Joined, Message, sentences
 from tts_datacheck.core.options import ScanOptions
@@ -18,12 +19,12 @@ from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import recognise
 from tts_datacheck.formats.table import has_excerpts, has_ids
 from tts_datacheck.formats.unsupported import refuse_list
+from tts_datacheck.project import store
 from tts_datacheck.scanning import datasets
 from tts_datacheck.trainers import TRAINERS, config_fit, data_fit, find_trainers
 from tts_datacheck.trainers.base import Fit, Trainer
 from tts_datacheck.trainers.generic import GENERIC
 
-MANIFEST = datasets.MANIFEST
 _LEVELS_UP = 4
 _PATHS_TRIED = 40
 _CHECKOUT_WEIGHT = 2
@@ -276,26 +277,16 @@ def _root(trainer: Trainer, context: Context) -> tuple[Path, str]:
 def _candidates(context: Context) -> Iterator[Path]:
     yield working_folder()
     for path in filter(None, (context.target, context.config.path if context.config else None)):
-        near = list(path.parents[:_LEVELS_UP])
-        yield from filter(None, map(_root_of_repair, near[:2]))
-        yield from near
+        yield from _root_of_repair(path)
+        yield from path.parents[:_LEVELS_UP]
 
 
-class RepairRecord(storage.Record, frozen=True):
-    """`files` are those that repairs wrote, with their size and date once they were whole."""
-
-    WHAT = "record of a repair"
-    ADVICE = "Choose another --out."
-    root: Path
-    files: dict[str, tuple[int, int] | None] = {}  # noqa: RUF012 - msgspec copies it
-
-
-def _root_of_repair(folder: Path) -> Path | None:
-    """A repaired list may lie anywhere, but its paths count from the root of the set that it came from."""
-    try:
-        return storage.read_record(folder / MANIFEST, RepairRecord).root
-    except DatacheckError:
-        return None
+def _root_of_repair(path: Path) -> Iterator[Path]:
+    """A written list may lie anywhere, but its paths count from where the trainer starts."""
+    for folder in path.parents[:_LEVELS_UP]:
+        with contextlib.suppress(DatacheckError):
+            if (project := store.load(folder)) and (name := project.build_holding(path)) is not None:
+                yield project.builds[name].root
 
 
 def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-import xxhash
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.options import COPIES_FOLDER
@@ -39,7 +38,7 @@ def extend_record(folder: Path, sources: Mapping[str, str]) -> Originals:
 
 
 def _original(clip: str, folder: Path) -> Original:
-    return Original(_name_from(clip, folder), storage.stamp(clip), _digest(clip))
+    return Original(_name_from(clip, folder), storage.stamp(clip), storage.digest(clip))
 
 
 def find_changed(audio: pl.Series) -> dict[str, str]:
@@ -50,7 +49,7 @@ def find_changed(audio: pl.Series) -> dict[str, str]:
         for name, original in _read(Path(folder)).items():
             path = Path(os.path.normpath(os.path.join(folder, original.path))).as_posix()
             is_touched = f"{folder}/{name}" in listed and storage.stamp(path) not in (None, original.stamp)
-            if is_touched and _digest(path) != original.digest:
+            if is_touched and storage.digest(path) != original.digest:
                 found[f"{folder}/{name}"] = path
     return found
 
@@ -61,11 +60,3 @@ def _read(folder: Path) -> dict[str, Original]:
 
 def _name_from(clip: str, folder: Path) -> str:
     return Path(os.path.relpath(clip, folder)).as_posix() if Path(clip).drive == folder.drive else clip
-
-
-def _digest(path: str) -> str:
-    digest = xxhash.xxh3_128()
-    with storage.open_regular(path) as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()

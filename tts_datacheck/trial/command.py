@@ -8,10 +8,12 @@ from pathlib import Path
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError, ListingError
 from tts_datacheck.core.messages import Message, sentences
-from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.scanning import last_scan
+from tts_datacheck.project import looking, store
+from tts_datacheck.project.options import build_name, carry_on
+from tts_datacheck.project.record import Project
 from tts_datacheck.scanning.datasets import find_datasets
 from tts_datacheck.scanning.discover import discover
 from tts_datacheck.trainers.base import Stage
@@ -29,8 +31,8 @@ def work_out(options: ScanOptions, out: Path, typed: Sequence[str], python: str 
     python, root = python or leading, absolute(options.root or ".")
     is_as_typed = bool(python and command)
     if not command:
-        if not options.config and (out / last_scan.NAME).exists():
-            options = last_scan.recall(options, out)
+        if not options.config and (project := store.find_current(absolute(out))):
+            options = _of_set(project, options)
         elif not options.config:
             options = replace(options, target=only_experiment(root, out))
         command, root = usual_command(options)
@@ -38,15 +40,24 @@ def work_out(options: ScanOptions, out: Path, typed: Sequence[str], python: str 
     return Invocation(python=program, command=command, root=root, gpus=options.gpus or 1, is_as_typed=is_as_typed)
 
 
+def _of_set(project: Project, given: ScanOptions) -> ScanOptions:
+    """Recordings, and a set that is converted, reach the trainer only as they were written."""
+    trainer = project.repair.to or (project.options.trainer if project.from_recordings else None)
+    build = project.builds.get(build_name(trainer)) if trainer else None
+    if build and build.options:
+        project = Project(folder=project.folder, options=build.options)
+    return carry_on(project, given, FixOptions())[0]
+
+
 def remember_lists(result: Trial, options: ScanOptions, out: Path) -> None:
     """So that a bare `fix` repairs these lists. A scan of the same list knew more, and is left as it is."""
     files, root = result.scan.files, result.scan.root
     if TRAIN not in files:
         return
-    if (out / last_scan.NAME).exists() and files[TRAIN] in _lists_of(last_scan.recall(ScanOptions(), out)):
+    if (project := store.find_current(absolute(out))) and files[TRAIN] in _lists_of(project.options):
         return
     tried = replace(options, target=files[TRAIN], val=files.get(VALIDATION), root=root)
-    last_scan.remember(_add_config(tried, result.configs), root, out)
+    looking.remember_scan(result.scan, _add_config(tried, result.configs), absolute(out))
 
 
 def only_experiment(root: Path, out: Path) -> Path:

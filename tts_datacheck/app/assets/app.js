@@ -2,7 +2,7 @@
 // Every page of the app. The server holds all state: a page sends its forms, and asks whether it is out of date.
 
 const GONE = "datacheck is not running. Start it again, and it carries on from what was saved.";
-const POLL_MS = { working: 250, idle: 1500 };
+const POLL_MS = { working: 250, idle: 1500, files: 10000 };
 
 function say(sentence) {
   Object.assign(byId("alert"), { textContent: sentence, hidden: !sentence });
@@ -57,17 +57,24 @@ function showProgress({ label, done, total, unit }) {
 const app = {
   // The review replaces these two.
   onState(state) {
-    if (state.job !== app.state.job || state.running !== app.state.running) location.reload();
+    if (state.stale || state.job !== app.state.job || state.running !== app.state.running) location.reload();
     else if (state.progress && byId("progress")) showProgress(state.progress);
-    else if (state.decisions !== app.state.decisions && document.body.matches(".repair-page, .train-page")) location.reload();
+    else if (state.decisions !== app.state.decisions && document.body.matches(".check-page, .repair-page, .train-page")) location.reload();
   },
   pick: (picks) => location.assign(`${app.here}/review#${encodeURIComponent(JSON.stringify(picks))}`),
   urlOfRow: (row) => `${app.here}/audio/${app.state.check}/${row}`,
 };
 
+// Only a page with results can be out of date. It asks at once when the user comes back from another window.
+function asksForFiles() {
+  if (!document.body.dataset.results || Date.now() < app.filesDue) return false;
+  app.filesDue = Date.now() + POLL_MS.files;
+  return true;
+}
+
 async function watch() {
   try {
-    const state = document.hidden ? null : await askJson(`${app.here}/state`);
+    const state = document.hidden ? null : await askJson(`${app.here}/state${asksForFiles() ? "?files=1" : ""}`);
     if (byId("alert").textContent === GONE) say("");
     if (state) await app.onState(state);
   } catch (error) {
@@ -82,6 +89,7 @@ document.addEventListener("DOMContentLoaded", () => {
   enliven((picks) => app.pick(picks), app.urlOfRow);
   byId("alert").onclick = () => say("");
   document.onsubmit = submit;
+  window.onfocus = () => { app.filesDue = 0; };
   window.onpageshow = () => document.body.classList.remove("busy");
   byId("options")?.addEventListener("input", () => byId("plan").classList.add("changed"));
   byId(location.hash.slice(1))?.focus();

@@ -25,7 +25,7 @@ class SavedDecisions extends Decisions {
   }
 
   send(patches) {
-    return askJson(`${app.here}/decisions`, { decision_file: page.decision_file, patches });
+    return askJson(`${app.here}/decisions`, { repairs: page.repairs, patches });
   }
 
   // One request at a time, so that they arrive in order. What fails is sent again with the next.
@@ -41,7 +41,7 @@ class SavedDecisions extends Decisions {
     } catch (error) {
       this.waiting = this.sending.concat(this.waiting);
       this.hasFailed = true;
-      say(`Not saved: ${counted(new Set(this.waiting.map(({ row }) => Decisions.key(row))).size, "decision")}. ${error.message}`);
+      say(`Not saved: ${counted(new Set(this.waiting.map(({ row }) => nameOf(row))).size, "decision")}. ${error.message}`);
     }
     this.sending = null;
     byId("saved").textContent = this.hasFailed ? "Not saved" : "Saved";
@@ -76,7 +76,7 @@ async function start() {
   await decisions.load();
   const table = new Table(rows, decisions, new ServedClips(rows));
   app.pick = (picks) => table.filter(picks);
-  app.onState = (state) => (state.check === app.state.check || decisions.waiting.length ? decisions.follow(state.decisions) : location.reload());
+  app.onState = (state) => ((state.check === app.state.check && !state.stale) || decisions.waiting.length ? decisions.follow(state.decisions) : location.reload());
   // The place in the table survives a reload.
   const place = `datacheck:${app.here}:${app.state.check}`;
   const last = JSON.parse(sessionStorage.getItem(place));

@@ -49,7 +49,7 @@ ORDER = (
     new_set.set_conflicts_aside,
     convert.convert_audio,
     cut.cut_clips,
-    review.apply_review_to_copies,
+    review.apply_review_to_pieces,
     symbols.replace_symbols,
     config.renew_cache,
     set_aside.set_aside,

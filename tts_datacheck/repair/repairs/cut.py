@@ -14,8 +14,8 @@ from tts_datacheck.core.messages import Message, phrases, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.project.decisions import Decision, tidy
 from tts_datacheck.repair.clip_paths import destinations
-from tts_datacheck.repair.decisions import Cut, Decision, tidy
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import NewClip, WrittenClip
 from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
@@ -42,9 +42,26 @@ def cut_clips(draft: Draft) -> None:
     cuts, draft.cuts = draft.cuts, {}
     if not cuts:
         return
-    if not draft.before.can_cut:
+    if draft.before.can_cut:
+        _make_cuts(draft, cuts)
+    else:
         draft.todo.append("No clip was cut, as features were made from them. Cut the clips before preprocessing.")
-        return
+    _restore_whole_texts(draft, cuts)
+
+
+def _restore_whole_texts(draft: Draft, cuts: dict[int, Decision]) -> None:
+    """A text that was shortened to go with a trim is not true of the whole clip."""
+    done = {change.row_id for change in draft.changes if change.action is Action.CUT}
+    trims = {own: item for own, item in cuts.items() if (item.start or item.end) and own not in done}
+    if texts := {own: item.text for own, item in trims.items() if item.new_text is not None}:
+        own_text = pl.col("id").replace_strict(texts, default=None, return_dtype=pl.String)
+        draft.rows = draft.rows.with_columns(text=pl.coalesce(own_text, "text"))
+        draft.changes = [
+            item for item in draft.changes if not (item.action is Action.CORRECT_TEXT and item.row_id in texts)
+        ]
+
+
+def _make_cuts(draft: Draft, cuts: dict[int, Decision]) -> None:
     worded = list(_plan_chains(draft, cuts))
     if not worded:
         return
@@ -65,7 +82,7 @@ def cut_clips(draft: Draft) -> None:
         _take_pieces(draft, {row["row"]: _reason(_decision(row, cuts)) for row in replaced}, made)
 
 
-def _plan_chains(draft: Draft, cuts: dict[int, Cut]) -> Iterator[tuple[list[Row], list[_NewRow]]]:
+def _plan_chains(draft: Draft, cuts: dict[int, Decision]) -> Iterator[tuple[list[Row], list[_NewRow]]]:
     """The chains in which the words of every piece are known."""
     from tts_datacheck.audio.track import UnusableError
     from tts_datacheck.cutting.long_clips import NoDivisionError
@@ -82,7 +99,7 @@ def _plan_chains(draft: Draft, cuts: dict[int, Cut]) -> Iterator[tuple[list[Row]
             _leave_whole(draft, chain, storage.reason(error))
 
 
-def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[int, Cut]) -> None:
+def _correct_whole_texts(draft: Draft, chain: list[Row], cuts: dict[int, Decision]) -> None:
     """A correction that was not shared out among the pieces is true of the uncut clip too."""
     for row in chain:
         own = _decision(row, cuts)
@@ -97,17 +114,18 @@ def _leave_whole(draft: Draft, chain: list[Row], reason: str, advice: str = "") 
     draft.todo.append(sentences(Message("Could not cut {paths}: {reason}.", paths=paths, reason=reason), advice))
 
 
-def _find_chains(draft: Draft, cuts: dict[int, Cut]) -> list[list[Row]]:
+def _find_chains(draft: Draft, cuts: dict[int, Decision]) -> list[list[Row]]:
     """Each clip that joins no other, followed by those that are added to its end."""
-    named = [*cuts, *(cut.joins for cut in cuts.values() if cut.joins is not None)]
+    joins = {own: draft.decided.joined.get(item.joins) for own, item in cuts.items() if item.joins}
+    named = [*cuts, *(own for own in joins.values() if own is not None)]
     found = draft.rows.filter(pl.col("id").is_in(named) & columns.ON_DISK & pl.col("split").is_in(draft.editable))
     rows = {row["id"]: row for row in found.iter_rows(named=True)}
     follower: dict[int, int] = {}
-    for own in filter(cuts.__contains__, rows):
-        before = cuts[own].joins
-        if before is not None and before in rows and before < own and before not in follower:
+    for own in filter(joins.__contains__, rows):
+        before = joins[own]
+        if before is not None and before in rows and before not in follower and before != _last_after(own, follower):
             follower[before] = own
-        elif cuts[own].decision.joins:
+        else:
             path = rows[own]["path"]
             draft.todo.append(Message("{path} was not joined, as the clip before it is no longer there.", path=path))
     chains, following = [], set(follower.values())
@@ -120,11 +138,18 @@ def _find_chains(draft: Draft, cuts: dict[int, Cut]) -> list[list[Row]]:
     return chains
 
 
-def _decision(row: Row, cuts: dict[int, Cut]) -> Decision:
-    return cuts[row["id"]].decision if row["id"] in cuts else Decision(row["path"])
+def _last_after(own: int, follower: dict[int, int]) -> int:
+    """The end of its chain, to which it cannot be added itself."""
+    while own in follower:
+        own = follower[own]
+    return own
 
 
-def _plan_chain(chain: list[Row], cuts: dict[int, Cut], divider: "Divider") -> list[_NewRow]:
+def _decision(row: Row, cuts: dict[int, Decision]) -> Decision:
+    return cuts.get(row["id"]) or Decision(row["path"])
+
+
+def _plan_chain(chain: list[Row], cuts: dict[int, Decision], divider: "Divider") -> list[_NewRow]:
     pieces: list[_NewRow] = []
     for row in chain:
         first, *rest = _plan_row(row, _decision(row, cuts), divider)

@@ -45,7 +45,7 @@ def relink(draft: Draft) -> None:
     lost = draft.rows.filter(draft.picked(draft.findings(audio.missing_audio)) & _SOUGHT.is_not_null())
     features = [item for item in draft.setup.needs.features if item.listed and "missing" in rows[f"{item.name}_state"]]
     if draft.setup.training.format.naming is not Naming.KEY and (lost.height or features):
-        index = FileIndex(_roots(draft), draft.context.options.out)
+        index = FileIndex(_roots(draft), draft.out)
         for feature in features:
             _relink_feature(draft, rows, feature, index)
         _relink_clips(draft, lost.with_columns(sought=_SOUGHT).unique("sought", maintain_order=True), index)

@@ -1,30 +1,106 @@
-"""Applies what the user marked and corrected in the report."""
+"""Carries out what the user marked and corrected in review, or typed into a written list."""
+
+from collections.abc import Mapping
+
+import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
-from tts_datacheck.core.results import Action
-from tts_datacheck.repair.decisions import apply_decisions
+from tts_datacheck.core.results import VALIDATION, Action
+from tts_datacheck.project.decisions import Decision, Patch, make_decision, tidy
+from tts_datacheck.project.matching import decide, key_of, keys_of
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
+
+_ROW = pl.col("row")
+_CORRECTED = "You corrected it"
 
 
 @repair(done={Action.CORRECT_TEXT: counted("Corrected {changed}", "transcript")})
 def apply_review(draft: Draft) -> None:
-    draft.decisions = apply_decisions(draft, draft.decisions)
+    whole = {own: item for (own, piece), item in draft.decided.of_rows.items() if piece is None}
+    rows = draft.rows.filter(pl.col("id").is_in(list(whole))) if whole else draft.rows.clear()
+    _carry_out(draft, {row: whole[own] for row, own in rows["row", "id"].rows()})
+    draft.cuts = {own: item for own, item in whole.items() if item.cuts and item.mark != "drop"}
 
 
 @repair()
-def apply_review_to_copies(draft: Draft) -> None:
-    """A repair's own report shows the repaired paths, so what matched no row at first may match one now."""
-    if unmatched := apply_decisions(draft, draft.decisions):
-        paths = words.some(item.path for item in unmatched)
-        draft.todo.append(
-            Message("No row matches your decisions on {paths}. Review them in the new report.", paths=paths)
-        )
-    if draft.cuts:
-        paths = words.some(cut.decision.path for cut in draft.cuts.values())
+def apply_review_to_pieces(draft: Draft) -> None:
+    """They exist only now. So do the copies, whose paths a scan of the written set shows."""
+    _label_pieces(draft)
+    of_pieces = {place: item for place, item in draft.decided.of_rows.items() if place[1]}
+    pieces = {(own, piece): row for row, own, piece in draft.rows.drop_nulls("piece")["row", "id", "piece"].rows()}
+    on_copies = _match_copies(draft)
+    _carry_out(draft, {pieces[place]: item for place, item in of_pieces.items() if place in pieces} | on_copies)
+    lost = [item for item in draft.decided.unmatched if Patch(item, tuple(item.choices)) not in draft.found_late]
+    if lost := [*lost, *(item for place, item in of_pieces.items() if place not in pieces)]:
         draft.todo.append(
             Message(
-                "These are copies, so they were not cut: {paths}. Cut your own clips, in a scan's report.", paths=paths
+                "No row matches your decisions on {paths}, as the clip or its text has changed since. Decide again in"
+                " review, where All decisions takes the old ones back.",
+                paths=words.some(dict.fromkeys(item.path for item in lost)),
             )
         )
+
+
+def _label_pieces(draft: Draft) -> None:
+    """By their order and length, so that another cut's is not taken for it. A trimmed clip is still the row."""
+    if not draft.rows["is_piece"].any():
+        return
+    has_others = (pl.len().over("id") > 1) | pl.col("id").is_in(list(draft.decided.joined.values()))
+    tenths = (pl.col("samples") / pl.col("rate") * 10).round().cast(pl.Int64)
+    label = pl.format("{}-{}", pl.int_range(1, pl.len() + 1).over("id"), tenths)
+    draft.rows = draft.rows.with_columns(piece=pl.when(pl.col("is_piece") & has_others).then(label))
+
+
+def _match_copies(draft: Draft) -> dict[int, Decision]:
+    """Each that is found is kept as a decision on the user's own row. A time in a copy may be another in that."""
+    waiting = [item for item in draft.decided.unmatched if not (item.cuts or item.piece)]
+    if not waiting:
+        return {}
+    keys = keys_of(draft.rows.with_columns(id="row", seconds=pl.col("samples") / pl.col("rate")))
+    found = decide(keys, waiting)
+    matched = {row: item for (row, _), item in found.of_rows.items()}
+    draft.found_late += [Patch(item, tuple(item.choices)) for item in waiting if item not in found.unmatched]
+    own = draft.rows.filter(_ROW.is_in(list(matched))).select("row", "id", "piece").join(draft.keys, on="id")
+    draft.found_late += [Patch(make_decision(key_of(row), matched[row["row"]].choices)) for row in own.to_dicts()]
+    return matched
+
+
+def _carry_out(draft: Draft, decisions: Mapping[int, Decision]) -> None:
+    """By the rows' numbers. A split clip keeps its whole text until its sound is cut too."""
+    if not decisions:
+        return
+    texts = {
+        row: tidy(item.new_text) for row, item in decisions.items() if item.new_text is not None and not item.splits
+    }
+    draft.change("text", _by_row(texts), Action.CORRECT_TEXT, _CORRECTED)
+    if texts and draft.rows["phones"].count():
+        draft.todo.append(
+            "This trainer learns from phonemes, which a corrected transcript does not change. Correct your raw list"
+            " too, and preprocess it again."
+        )
+    for column, action in (("speaker", Action.CORRECT_SPEAKER), ("language", Action.CORRECT_LANGUAGE)):
+        values = {row: value for row, item in decisions.items() if (value := item.choices.get(f"new_{column}"))}
+        draft.change(column, _by_row(values), action, _CORRECTED)
+    _move(draft, {row: item.new_split for row, item in decisions.items() if item.new_split})
+    kept = [row for row, item in decisions.items() if item.mark == "keep" or item.cuts]  # to cut a clip is to want it
+    dropped = [row for row, item in decisions.items() if item.mark == "drop"]
+    draft.rows = draft.rows.with_columns(kept=pl.col("kept") | _ROW.is_in(kept))
+    draft.set_aside(_ROW.is_in(dropped), "decision", "You marked it to drop")
+
+
+def _move(draft: Draft, splits: Mapping[int, str]) -> None:
+    if not splits:
+        return
+    if "listed_split" in draft.rows:
+        marked = _by_row(splits).replace_strict({VALIDATION: VALIDATION}, default=None)
+        draft.rows = draft.rows.with_columns(
+            listed_split=pl.when(_ROW.is_in(list(splits))).then(marked).otherwise("listed_split")
+        )
+    if VALIDATION in draft.editable:
+        draft.change("split", _by_row(splits), Action.MOVE, "you moved it")
+
+
+def _by_row(values: Mapping[int, str]) -> pl.Expr:
+    return _ROW.replace_strict(values, default=None, return_dtype=pl.String) if values else pl.lit(None, pl.String)

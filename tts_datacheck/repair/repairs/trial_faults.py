@@ -32,7 +32,7 @@ _SAME_ROW = (Action.SET_ASIDE, Action.MOVE)  # changes after which the loader wo
     is_offered=lambda finding: harms(finding) and bool(finding.lines),
 )
 def set_aside_trial_faults(draft: Draft) -> None:
-    path = draft.output.folder / trial_results.NAME
+    path = draft.out / trial_results.NAME
     if not path.exists():
         return
     record = storage.read_record(path, trial_results.TrialResults)

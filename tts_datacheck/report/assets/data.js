@@ -1,7 +1,8 @@
 // The rows. Users' text only ever reaches the page through textContent.
 
 const page = JSON.parse(byId("page").textContent);
-const IDENTITY = ["path", "text", "split"];
+const identityOf = ({ path, text = null, split = null, occurrence = 0, piece = null, sound = null, seconds = null, offset = null }) => ({ path, text, split, occurrence, piece, sound, seconds, offset });
+const nameOf = ({ path, text = null, split = null, occurrence = 0, piece = null }) => JSON.stringify([path, text, split, occurrence, piece]);
 
 function bytesOf(base64) {
   const text = atob(base64);
@@ -48,24 +49,26 @@ class Rows {
     return this.texts[index];
   }
 
-  // What a repair knows a row by. It leaves out the line, which changes when a list is reordered.
+  // What a repair knows a row by: the user's own row, and not its line, which changes when a list is reordered.
   identity(index) {
-    const [path, text, split] = IDENTITY.map((column) => this.get(column, index));
-    this.group();
-    return { path, text, split, occurrence: this.occurrences[index] };
+    const key = (column) => this.get(`key_${column}`, index);
+    const [path, text, split] = ["path", "text", "split"].map((column) => key(column) ?? this.get(column, index));
+    const occurrence = key("occurrence") ?? this.occurrence(index);
+    return { path: path ?? "", text, split, occurrence, piece: this.get("piece", index), sound: key("sound"), seconds: key("seconds"), offset: key("offset") };
   }
 
   find(identity) {
-    this.group();
-    return this.alike.get(IDENTITY.map((column) => identity[column]).join("\n"))?.[identity.occurrence ?? 0];
+    this.byName ??= new Map(this.columns.row.map((_, index) => [nameOf(this.identity(index)), index]));
+    return this.byName.get(nameOf(identity));
   }
 
-  group() {
-    this.alike ??= new Map();
-    this.occurrences ??= this.columns.row.map((_, index) => {
-      const key = IDENTITY.map((column) => this.get(column, index)).join("\n");
-      if (!this.alike.has(key)) this.alike.set(key, []);
-      return this.alike.get(key).push(index) - 1;
+  // Among rows that are alike, where the page was given no keys.
+  occurrence(index) {
+    const counts = new Map();
+    this.occurrences ??= this.columns.row.map((_, at) => {
+      const key = ["path", "text", "split"].map((column) => this.get(column, at)).join("\n");
+      return counts.set(key, (counts.get(key) ?? -1) + 1).get(key);
     });
+    return this.occurrences[index];
   }
 }

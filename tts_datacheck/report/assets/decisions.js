@@ -1,29 +1,24 @@
 // What the user has decided about the rows. A subclass says where that is kept, in `save`.
 
-const UNDECIDED = { mark: null, new_text: null, start: null, end: null, splits: [], joins: null };
+const UNDECIDED = { mark: null, new_text: null, start: null, end: null, splits: [], joins: null, new_speaker: null, new_language: null, new_split: null };
 
-const identityOf = ({ path, text = null, split = null, occurrence = 0 }) => ({ path, text, split, occurrence });
 const isCorrected = (entry) => typeof entry.new_text === "string";
 const isCut = (entry) => Boolean(entry.start || entry.end || entry.splits?.length || entry.joins);
 
 function inWords(entry) {
   const { mark, start, end, splits, joins } = entry;
   const isSplit = splits?.length > 0;
-  return [mark, isCorrected(entry) && !isSplit && "edited", (start || end) && "trim", isSplit && "split", joins && "join"].filter(Boolean);
+  return [mark, isCorrected(entry) && !isSplit && "edited", (start || end) && "trim", isSplit && "split", joins && "join", entry.new_speaker && "speaker", entry.new_language && "language", entry.new_split && "moved"].filter(Boolean);
 }
 
 class Decisions {
   constructor(rows) {
-    Object.assign(this, { rows, entries: new Map(), earlier: [], round: 0, history: [], onChange: () => {} });
-  }
-
-  static key(entry) {
-    return JSON.stringify(Object.values(identityOf(entry)));
+    Object.assign(this, { rows, entries: new Map(), history: [], onChange: () => {} });
   }
 
   take(entries) {
-    this.entries = new Map(entries.map((entry) => [Decisions.key(entry), entry]));
-    this.ofRow = new Map(entries.map((entry) => [this.rows.find(entry), this.entries.get(Decisions.key(entry))]));
+    this.entries = new Map(entries.map((entry) => [nameOf(entry), entry]));
+    this.ofRow = new Map(entries.map((entry) => [this.rows.find(entry), this.entries.get(nameOf(entry))]));
   }
 
   of(index) {
@@ -31,13 +26,13 @@ class Decisions {
   }
 
   all() {
-    return [...this.earlier, ...this.entries.values()];
+    return [...this.entries.values()];
   }
 
   // Each patch names a row, and the fields to set. Patches with the same `gesture`, such as typing, are undone together.
   change(patches, gesture) {
     const inverse = patches.map(({ row, set }) => {
-      const entry = { ...UNDECIDED, ...this.entries.get(Decisions.key(row)) };
+      const entry = { ...UNDECIDED, ...this.entries.get(nameOf(row)) };
       return { row, set: Object.fromEntries(Object.keys(set).map((name) => [name, entry[name]])) };
     });
     if (!gesture || gesture !== this.gesture) this.history.push(inverse);
@@ -46,10 +41,7 @@ class Decisions {
   }
 
   takeBack(entries) {
-    const going = new Set(entries);
-    const open = entries.filter((entry) => this.entries.get(Decisions.key(entry)) === entry);
-    this.earlier = this.earlier.filter((entry) => !going.has(entry));
-    this.change(open.map((entry) => ({ row: identityOf(entry), set: UNDECIDED })));
+    this.change(entries.map((entry) => ({ row: identityOf(entry), set: UNDECIDED })));
   }
 
   // Returns the first of the rows that changed back.
@@ -61,9 +53,15 @@ class Decisions {
   }
 
   apply(patches) {
+    this.merge(patches);
+    this.save(patches);
+    this.onChange();
+  }
+
+  merge(patches) {
     for (const { row, set } of patches) {
-      const [key, index] = [Decisions.key(row), this.rows.find(row)];
-      const entry = { ...row, ...this.entries.get(key), ...set, round: this.round };
+      const [key, index] = [nameOf(row), this.rows.find(row)];
+      const entry = { ...row, ...this.entries.get(key), ...set };
       if (inWords(entry).length) {
         this.entries.set(key, entry);
         this.ofRow.set(index, entry);
@@ -72,8 +70,6 @@ class Decisions {
         this.ofRow.delete(index);
       }
     }
-    this.save(patches);
-    this.onChange();
   }
 
   tally() {

@@ -9,47 +9,43 @@ class BrowserDecisions extends Decisions {
     window.onstorage = () => { this.load(); this.onChange(); };
   }
 
-  static whole(entry) {
-    return JSON.stringify([Decisions.key(entry), entry.round ?? 0, ...Object.keys(UNDECIDED).map((name) => entry[name] ?? UNDECIDED[name])]);
-  }
-
-  // The decisions that this report's repair was given have shaped its rows. They are saved again, ahead of the new ones.
+  // The set's own decisions, under those that this browser made since and no repair has yet been given.
   load() {
-    const { whole } = BrowserDecisions;
-    const saved = stored.get(page.dataset);
-    const withdrawn = new Set(saved?.withdrawn ?? []);
-    const given = page.decided.filter((entry) => !withdrawn.has(whole(entry)));
-    const settled = given.filter((entry) => inWords(entry).join() !== "keep");
-    const known = new Set(settled.map(whole));
-    this.take([...given, ...(Array.isArray(saved?.rows) ? saved.rows : [])].filter((entry) => !known.has(whole(entry))));
-    this.round = page.decided.reduce((next, entry) => Math.max(next, entry.round + 1), 0);
-    // After --apply the lists hold the rest, and only a mark to keep has anything left to do.
-    const asKept = (entry) => ({ ...identityOf(entry), text: entry.new_text ?? entry.text, mark: "keep", round: entry.round });
-    this.earlier = page.inPlace ? settled.filter((entry) => entry.mark === "keep" && !isCut(entry)).map(asKept) : settled;
-    byId("save").disabled = !this.all().length && !page.decided.length;
+    const [saved, taken] = [stored.get(page.dataset), new Set(page.taken)];
+    this.waiting = (Array.isArray(saved?.rows) ? saved.rows : []).filter((entry) => !taken.has(entry.id));
+    this.take(page.decided);
+    this.merge(this.waiting.map((entry) => ({ row: identityOf(entry), set: BrowserDecisions.choices(entry) })));
+    this.showSaving();
   }
 
-  // To keep a row that an earlier round dropped is to take that back.
-  change(patches, gesture) {
-    const kept = new Set(patches.filter(({ set }) => set.mark === "keep").map(({ row }) => row.path));
-    this.earlier = this.earlier.map((entry) => (entry.mark === "drop" && kept.has(entry.path) ? { ...entry, mark: null } : entry)).filter((entry) => inWords(entry).length);
-    super.change(patches, gesture);
+  static choices(entry) {
+    const names = Object.keys(UNDECIDED).filter((name) => name in entry || entry.cleared?.includes(name));
+    return Object.fromEntries(names.map((name) => [name, entry[name] ?? UNDECIDED[name]]));
   }
 
-  save() {
-    const present = new Set(page.decided.length ? this.all().map(BrowserDecisions.whole) : []);
-    const withdrawn = page.inPlace ? [] : page.decided.map(BrowserDecisions.whole).filter((entry) => !present.has(entry));
-    const survives = stored.set(page.dataset, { ...this.file(), withdrawn });
+  // A row has one entry, which gets a new id whenever it changes. A repair takes each id once.
+  save(patches) {
+    const waiting = new Map(this.waiting.map((entry) => [nameOf(entry), entry]));
+    const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
+    for (const { row, set } of patches) {
+      const choices = Object.entries({ ...BrowserDecisions.choices(waiting.get(nameOf(row)) ?? {}), ...set });
+      const isEmpty = ([, value]) => value === null || (Array.isArray(value) && !value.length);
+      const made = Object.fromEntries(choices.filter((choice) => !isEmpty(choice)));
+      waiting.set(nameOf(row), { ...row, ...made, cleared: choices.filter(isEmpty).map(([name]) => name), id });
+    }
+    this.waiting = [...waiting.values()];
+    const survives = stored.set(page.dataset, { version: 3, rows: this.waiting });
     byId("saved").textContent = survives ? "" : "This browser will forget them, so save before you close it.";
-    byId("save").disabled = !this.all().length && !page.decided.length;
+    this.showSaving();
   }
 
-  file() {
-    return { version: this.all().some(isCut) ? 2 : 1, rows: this.all() };
+  showSaving() {
+    byId("save").disabled = !this.waiting.length && !page.decided.length;
   }
 
   download() {
-    const file = new Blob([JSON.stringify(this.file(), null, 1)], { type: "application/json" });
+    const rows = [...page.decided.map((entry) => ({ ...entry, id: page.project })), ...this.waiting];
+    const file = new Blob([JSON.stringify({ version: 3, rows }, null, 1)], { type: "application/json" });
     element("a", "", "", { href: URL.createObjectURL(file), download: "decisions.json" }).click();
   }
 }

@@ -20,7 +20,9 @@ class Review {
     };
     this.keys = { " ": () => this.togglePlaying(), enter: () => byId("text").focus() };
     for (const [id, action] of Object.entries(actions)) byId(id).onclick = this.keys[byId(id).dataset.key.toLowerCase()] = action;
-    byId("text").oninput = ({ target }) => this.decide({ new_text: target.value }, `text ${this.index}`);
+    // To correct a row is to want it.
+    const wanted = () => (this.entry.mark === "drop" ? { mark: null } : {});
+    byId("text").oninput = ({ target }) => this.decide({ new_text: target.value, ...wanted() }, `text ${this.index}`);
   }
 
   get entry() {

@@ -21,8 +21,7 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import COPIES_FOLDER
-from tts_datacheck.repair import backups
-from tts_datacheck.scanning.datasets import lists_in
+from tts_datacheck.project import backups
 
 LOCK, _JOURNAL = ".lock", "journal.json"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
@@ -165,6 +164,16 @@ def runs_in(folder: Path) -> list[Run]:
     return [run for run in found if run.journal.state is not State.UNDONE]
 
 
+def run_in(folder: Path) -> Run | None:
+    """None if the user has deleted the backups."""
+    return Run(folder, storage.read_record(folder / _JOURNAL, Journal)) if (folder / _JOURNAL).exists() else None
+
+
+def is_undone(folder: Path) -> bool:
+    run = run_in(folder)
+    return run is not None and run.journal.state is State.UNDONE
+
+
 def unfinished(out: Path) -> str | None:
     """What to tell the user, if a run was cut off."""
     if any(run.journal.state is not State.APPLIED for run in runs(out)):
@@ -249,7 +258,7 @@ def _back_up(run: Run, transaction: Transaction, stop_if_cancelled: Callable[[],
         ) from error
 
 
-def undo(run: Run) -> list[Path]:
+def undo(run: Run, lists_in: Callable[[Path], list[Path]]) -> list[Path]:
     """Restore what the run changed, and return those files."""
     paths = _places(run)
     for index, (entry, path) in enumerate(zip(run.journal.entries, paths, strict=True)):
@@ -271,10 +280,10 @@ def undo(run: Run) -> list[Path]:
                 "The backup of {path} is missing or damaged, so nothing was undone.", path=words.shown(path)
             )
     run.save(State.UNDOING)
-    return _restore(run, paths, _copies_still_needed(run, paths))
+    return _restore(run, paths, _copies_still_needed(run, paths, lists_in))
 
 
-def _copies_still_needed(run: Run, paths: list[Path]) -> set[Path]:
+def _copies_still_needed(run: Run, paths: list[Path], lists_in: Callable[[Path], list[Path]]) -> set[Path]:
     """A repaired list that was renamed, to keep the changes in it, still names the converted clips."""
     copies = {path for path in paths if COPIES_FOLDER in path.parts}
     own = {path for entry, path in zip(run.journal.entries, paths, strict=True) if entry.before and entry.after}

@@ -1,0 +1,1 @@
+"""What a set remembers. What is written is a function of the user's files and this record."""

@@ -1,0 +1,77 @@
+"""Carries the decisions across --apply, which changes the rows that they are about, and back across its undoing."""
+
+from dataclasses import replace as replace_options
+from pathlib import Path
+
+import polars as pl
+from msgspec.structs import replace
+
+from tts_datacheck.core import storage
+from tts_datacheck.project import journal
+from tts_datacheck.project.decisions import Decision, RowKey, make_decision
+from tts_datacheck.project.matching import Decided, key_of
+from tts_datacheck.project.record import AppliedRun, Project
+
+_NAME = "rows.json"
+_SAME_SECONDS = 0.011
+
+
+class _ChangedRows(storage.Record, frozen=True):
+    WHAT = "record of the rows that a repair changed"
+    ADVICE = "Delete it. Decisions made since that repair may then not find their rows."
+    rows: list[tuple[RowKey, RowKey]]  # each as it now is, and as it was
+
+
+def after_apply(project: Project, run: Path, decided: Decided, before: pl.DataFrame, after: pl.DataFrame) -> Project:
+    """`before` and `after` are the rows' keys, with the same ids. Only a mark to keep has anything left to do."""
+    pairs = after.join(before, on="id", suffix="_before")
+    differs = pl.any_horizontal(
+        pl.col(name).ne_missing(pl.col(f"{name}_before")) for name in ("path", "text", "split", "occurrence", "sound")
+    )
+    kept = {row: item for row, item in decided.of_rows.items() if item.mark == "keep" or item.cuts}
+    changed, marks = [], []
+    for row in pairs.filter(differs | pl.col("id").is_in([row for row, _ in kept])).iter_rows(named=True):
+        earlier = {name.removesuffix("_before"): value for name, value in row.items() if name.endswith("_before")}
+        now = replace(key_of(row), piece=None)
+        changed.append((now, key_of(earlier | {"piece": row["piece"]})))
+        if any(kept[place].mark == "keep" for place in {(row["id"], None), (row["id"], row["piece"])} & kept.keys()):
+            marks.append(make_decision(now, {"mark": "keep"}))
+    storage.write_record(run / _NAME, _ChangedRows(changed))
+    done = set(decided.of_rows.values())
+    applied = AppliedRun(
+        folder=run, decisions=tuple(decided.of_rows.values()), given=project.given, options=project.options
+    )
+    left = (item for item in project.decisions if item not in done)
+    return replace(project, decisions=(*marks, *left), applied=(*project.applied, applied))
+
+
+def without_undone(project: Project) -> Project:
+    """The journals tell, so it holds however a run was undone, and whenever the process died."""
+    while project.applied and journal.is_undone(project.applied[-1].folder):
+        *rest, run = project.applied
+        earlier = _read_changes(run.folder)
+        since = (_as_before(item, earlier) for item in project.decisions)
+        options = project.options
+        if run.options:
+            options = replace_options(options, settings=run.options.settings, val=run.options.val)
+        builds = {name: replace(item, options=None) if item.in_place else item for name, item in project.builds.items()}
+        decisions = (*run.decisions, *since)
+        project = replace(project, decisions=decisions, applied=tuple(rest), options=options, builds=builds)
+    return project
+
+
+def _read_changes(run: Path) -> dict[object, RowKey]:
+    rows = storage.read_record(run / _NAME, _ChangedRows).rows if (run / _NAME).exists() else []
+    return {now.name: before for now, before in rows}
+
+
+def _as_before(decision: Decision, earlier: dict[object, RowKey]) -> Decision:
+    """A cut in a copy of another length says nothing of the original. It waits for that copy, with its text."""
+    key = earlier.get(replace(decision.key, piece=None).name)
+    choices = decision.choices | ({"joins": earlier.get(decision.joins.name, decision.joins)} if decision.joins else {})
+    if key is None:
+        return make_decision(decision.key, choices)
+    is_as_long = key.piece is None and abs((key.seconds or 0) - (decision.seconds or key.seconds or 0)) < _SAME_SECONDS
+    if is_as_long or not (decision.cuts or decision.piece):
+        return make_decision(replace(key, piece=key.piece or decision.piece), choices)
+    return decision

@@ -1,0 +1,152 @@
+"""Finds the row that each decision is about, in the set as it now is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision, tidy
+
+KEY_COLUMNS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset")
+_SAME_SECONDS = 0.011  # resampling and rounding move a clip's length a little
+NO_KEYS = pl.DataFrame(schema=dict.fromkeys(("path", "audio", "sound"), pl.String))
+_Rows = dict[int, RowKey]
+
+
+def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row's `id`, `audio` and key. A sound that several files have tells none of them."""
+    return rows.select(
+        "id",
+        "audio",
+        "path",
+        "text",
+        "split",
+        occurrence=pl.int_range(pl.len(), dtype=pl.Int32).over("path", "text", "split"),
+        sound=pl.when(pl.col("audio").n_unique().over("digest") == 1).then("digest"),
+        seconds=pl.col("seconds").round(3),
+        offset=pl.lit(None, pl.Float64),
+    )
+
+
+def key_of(row: dict[str, Any]) -> RowKey:
+    return RowKey(row["path"] or "", piece=row.get("piece"), **{name: row[name] for name in KEY_COLUMNS[1:]})
+
+
+@dataclass(frozen=True)
+class Decided:
+    """Every decision of a set. Those that found their rows have the keys that the rows now have."""
+
+    of_rows: dict[tuple[int, str | None], Decision] = field(default_factory=dict)  # by the row's id, and the piece
+    joined: dict[RowKey, int] = field(default_factory=dict)  # the ids of the rows that others are added to
+    unmatched: tuple[Decision, ...] = ()  # they are kept, as their rows may come back
+
+    @property
+    def all(self) -> list[Decision]:
+        return [*self.of_rows.values(), *self.unmatched]
+
+
+def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Patch] = ()) -> Decided:
+    """The patches follow the stored decisions, in order."""
+    changes = [*map(Patch, stored), *patches]
+    wanted = [key for patch in changes for key in (patch.decision, patch.decision.joins) if key]
+    finder, choices = _Finder(keys, wanted), dict[tuple[int, str | None], dict[str, Any]]()
+    unmatched: dict[object, Decision] = {}
+    for patch in changes:
+        decision = patch.decision
+        if decision.name in unmatched or (row := finder.find(decision, choices)) is None:
+            earlier = unmatched.get(decision.name)
+            unmatched[decision.name] = make_decision(decision.key, patch.onto(earlier.choices if earlier else {}))
+        else:
+            choices[row, decision.piece] = patch.onto(choices.get((row, decision.piece), {}))
+    joined = {}
+    for own in choices.values():
+        if "joins" in own and (row := finder.find(make_decision(own["joins"], {}), choices)) is not None:
+            own["joins"] = finder.rows[row]
+            joined[finder.rows[row]] = row
+    of_rows = {
+        (row, piece): make_decision(replace(finder.rows[row], piece=piece), own)
+        for (row, piece), own in choices.items()
+        if own
+    }
+    return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices))
+
+
+class _Finder:
+    """It holds only the rows that could be meant, as a set can have a million."""
+
+    def __init__(self, keys: pl.DataFrame, wanted: Sequence[RowKey]) -> None:
+        is_named = pl.col("path").is_in([key.path for key in wanted]) if wanted else pl.lit(False)
+        self.rows = {row["id"]: key_of(row) for row in keys.filter(is_named).iter_rows(named=True)}
+        self._unchanged: dict[RowKey, int] = {key: row for row, key in self.rows.items()}
+        self._by_name, self._by_sound = defaultdict[str, _Rows](dict), defaultdict[str, _Rows](dict)
+        if sought := [key for key in wanted if _whole(key) not in self._unchanged]:
+            self._index(keys, sought)
+
+    def _index(self, keys: pl.DataFrame, sought: Sequence[RowKey]) -> None:
+        is_named = pl.col("path").is_in([key.path for key in sought])
+        same_name = pl.col("audio").str.extract(r"([^/]*)$").is_in([PureWindowsPath(key.path).name for key in sought])
+        same_sound = pl.col("sound").is_in([key.sound for key in sought if key.sound])
+        for row in keys.filter(is_named | same_name | same_sound).iter_rows(named=True):
+            key = self.rows[row["id"]] = key_of(row)
+            self._by_sound[key.sound or ""][row["id"]] = key
+            for name in (key.path, *_spellings(row["audio"] or "")):
+                self._by_name[name][row["id"]] = key
+
+    def find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
+        if (unchanged := self._unchanged.get(_whole(decision))) is not None:
+            return unchanged
+        sounding = self._sounding(decision)
+        if decision.offset is not None and sounding:  # its text was only a draft, which another model words otherwise
+            return next(iter(sounding))
+        rows = sounding or self._named(decision)
+        if decision.cuts:  # its times are not those of another take
+            rows = {row: key for row, key in rows.items() if _lasts_as_long(key, decision)}
+        texts = {tidy(text) for text in (decision.text or "", decision.new_text) if text is not None}
+        alike = [row for row, key in rows.items() if not texts.isdisjoint(_texts(key, choices.get((row, None), {})))]
+        if same := [row for row in alike if rows[row].split == decision.split] or alike:
+            return same[decision.occurrence] if 0 <= decision.occurrence < len(same) else None
+        # The text has been edited since. A mark is about the clip, but a correction would undo that edit.
+        if len(rows) == 1 and decision.offset is None:
+            ((row, key),) = rows.items()
+            return row if key.offset is not None or (decision.new_text is None and not decision.splits) else None
+        return None
+
+    def _sounding(self, decision: Decision) -> _Rows:
+        rows = self._by_sound.get(decision.sound, {}) if decision.sound else {}
+        return {
+            row: key for row, key in rows.items() if key.offset == decision.offset and _lasts_as_long(key, decision)
+        }
+
+    def _named(self, decision: Decision) -> _Rows:
+        """A row that has this very path comes before one whose clip's path only ends so."""
+        path = PureWindowsPath(decision.path).name if decision.offset is not None else decision.path
+        rows = self._by_name.get(path, {})
+        return {row: key for row, key in rows.items() if key.path == path} or rows
+
+
+def _whole(key: RowKey) -> RowKey:
+    return RowKey(key.path, key.text, key.split, key.occurrence, None, key.sound, key.seconds, key.offset)
+
+
+def _lasts_as_long(key: RowKey, decision: Decision) -> bool:
+    return key.seconds is None or decision.seconds is None or abs(key.seconds - decision.seconds) < _SAME_SECONDS
+
+
+def _texts(key: RowKey, choices: dict[str, Any]) -> set[str]:
+    """A later decision may have been made on the corrected text."""
+    return {tidy(key.text or ""), tidy(choices.get("new_text", key.text or ""))}
+
+
+def _spellings(audio: str) -> Iterator[str]:
+    """The ways in which a list, or a report that hides the home folder, can have named it."""
+    yield audio
+    if audio.startswith(home := Path.home().as_posix()):
+        hidden = f"~{audio.removeprefix(home)}"
+        yield from (hidden, hidden.replace("/", "\\"))
+    parts = audio.split("/")
+    for start in range(1, len(parts)):
+        yield from ("/".join(parts[start:]), "\\".join(parts[start:]), "/".join([".", *parts[start:]]))

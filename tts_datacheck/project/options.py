@@ -1,0 +1,141 @@
+"""Which options a project keeps, and how those of a later call are added to them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from tts_datacheck.core.options import AnyOptions, FixOptions, ScanOptions, Scope
+from tts_datacheck.core.workspace import absolute, working_folder
+from tts_datacheck.project.record import Project
+from tts_datacheck.trainers import TRAINERS, find_trainers
+
+_WHO_SPEAKS = ("one_speaker", "speaker_level")
+_OF_ONE_TRAINER = ("checkpoint", "sample_rate")
+_OF_ITS_CHECKOUT = ("trainer", "config", "script", "settings", "boundaries")
+
+
+def to_keep(options: AnyOptions, root: Path) -> AnyOptions:
+    """Without those of one run, and with whole paths, so that the current folder no longer matters."""
+    kept = _without(options, *_names(options, Scope.RUN))
+    paths = {name: path for name, path in vars(kept).items() if isinstance(path, Path)}
+    whole = {name: absolute(path if absolute(path).exists() else root / path) for name, path in paths.items()}
+    return replace(kept, **whole)
+
+
+def with_root(options: ScanOptions, root: Path) -> ScanOptions:
+    """As they are kept. Where the paths resolved is part of that, for a later call from another folder."""
+    return to_keep(replace(options, root=options.root or root), root)
+
+
+def in_force(options: ScanOptions, repair: FixOptions) -> tuple[str, ...]:
+    """As flags. They leave out the set itself, and those of one run."""
+    root = None if options.root == working_folder() else options.root
+    own = (replace(options, target=None, root=root), repair)
+    return tuple(flag for item in own for flag in _without(item, *_names(item, Scope.RUN)).as_flags())
+
+
+def after_scan(project: Project, options: ScanOptions) -> Project:
+    """Once there is more than a scan to remember, a scan only adds to it."""
+    if project.is_blank:
+        return structs.replace(project, options=options)
+    stored = _for_trainer(project, project.options, options.trainer)
+    if options.one_speaker or options.speaker_level:
+        stored = _without(stored, *_WHO_SPEAKS)
+    return structs.replace(project, options=_added(stored, options))
+
+
+def carry_on(project: Project, options: ScanOptions, repair: FixOptions) -> tuple[ScanOptions, FixOptions]:
+    """The project's options, under those that are given now. Of two answers to one question, the later holds."""
+    stored, stored_repair = _after_reset(project) if repair.reset else (project.options, project.repair)
+    if _names_another_set(options.settings, stored):
+        settings = {key: value for key, value in stored.settings.items() if key not in _data_keys()}
+        stored = replace(_without(stored, *_names(stored, Scope.SET)), settings=settings)
+        stored_repair = FixOptions()
+    if options.one_speaker or options.speaker_level:
+        stored, stored_repair = _without(stored, *_WHO_SPEAKS), _without(stored_repair, "speaker")
+    if repair.speaker:
+        stored = _without(stored, "one_speaker")
+    if repair.apply or options.trainer:
+        stored_repair = _without(stored_repair, "to")
+    stored = _for_trainer(project, stored, repair.to or options.trainer)
+    return _added(stored, options), _added(stored_repair, repair)
+
+
+def with_repair(project: Project, repair: FixOptions) -> FixOptions:
+    return _added(project.repair, repair)
+
+
+def names_its_set(options: ScanOptions) -> bool:
+    """A trainer that takes only flags has its list named by one."""
+    has_list = any(is_first and key in options.settings for key, is_first in _data_keys().items())
+    return bool(options.target or options.config or (options.trainer and has_list))
+
+
+def _after_reset(project: Project) -> tuple[ScanOptions, FixOptions]:
+    """What says which set and which trainer are meant stays."""
+    kept = ("target", "config", "trainer", "root", "val", "encoding", "columns")
+    settings = {key: value for key, value in project.options.settings.items() if key in _data_keys()}
+    options = ScanOptions(settings=settings, **{name: getattr(project.options, name) for name in kept})
+    return options, FixOptions(to=project.repair.to)
+
+
+def build_name(trainer: str) -> str:
+    """A family's stages take one input."""
+    return find_trainers(trainer)[-1].name
+
+
+def _for_trainer(project: Project, stored: ScanOptions, wanted: str | None) -> ScanOptions:
+    """Without what was meant for the trainer that the set was last converted for."""
+    last = project.repair.to or stored.trainer
+    if not (wanted and last) or build_name(wanted) == build_name(last):
+        return stored
+    if project.from_recordings or (not project.repair.to and build_name(last) in project.builds):  # it is no trainer's
+        return _without(stored, *_OF_ONE_TRAINER, *_OF_ITS_CHECKOUT)
+    if project.repair.to:  # without --trainer, every setting was for the conversion
+        return _without(stored, *_OF_ONE_TRAINER, *(() if stored.trainer or not stored.target else ("settings",)))
+    return stored
+
+
+def _added(stored: AnyOptions, given: AnyOptions) -> AnyOptions:
+    """Settings and rules add up."""
+    defaults, values = type(given)(), dict[str, Any]()
+    for name, option in given.declared().items():
+        old, new = getattr(stored, name), getattr(given, name)
+        if isinstance(new, Mapping):
+            values[name] = {**old, **new}
+        elif name in ("ignore", "drop"):
+            values[name] = tuple(dict.fromkeys((*old, *new)))
+        else:
+            values[name] = new if option.scope is Scope.RUN or new != getattr(defaults, name) else old
+    return type(given)(**values)
+
+
+def _names(options: AnyOptions, scope: Scope) -> list[str]:
+    return [name for name, option in options.declared().items() if option.scope is scope]
+
+
+def _without(options: AnyOptions, *names: str) -> AnyOptions:
+    defaults = type(options)()
+    return replace(options, **{name: getattr(defaults, name) for name in names})
+
+
+def _names_another_set(settings: Mapping[str, object], scanned: ScanOptions) -> bool:
+    """By a list or an experiment other than the one that was scanned, or by a folder with its own list of that name."""
+    target = scanned.target
+    if target is None:
+        return False
+    for key, is_first in _data_keys().items() if settings else ():
+        path = (scanned.root or Path()) / str(settings[key]) if key in settings else None
+        if path and target.is_file() and path.is_dir():
+            path, is_first = path / target.name, True
+        if path and is_first and path.exists() and not (target.exists() and path.samefile(target)):
+            return True
+    return False
+
+
+def _data_keys() -> dict[str, bool]:
+    """The settings that name a trainer's data, each with whether it names the training list."""
+    return {key: not index for trainer in TRAINERS.values() for index, key in enumerate(trainer.detect.data_keys)}

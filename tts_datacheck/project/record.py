@@ -1,0 +1,105 @@
+"""project.json: a set's source, options and decisions, and what was written of it."""
+
+import os
+import secrets
+from pathlib import Path
+
+import msgspec
+
+from tts_datacheck.core import storage
+from tts_datacheck.core.options import FixOptions, ScanOptions
+from tts_datacheck.project.decisions import Decision
+
+NAME = "project.json"
+REPAIRED = "repaired"  # the build that keeps the set's own form. Any other is named for its trainer
+
+
+class Build(msgspec.Struct, frozen=True, kw_only=True):
+    """What was written for one trainer."""
+
+    folder: Path
+    root: Path  # where that trainer starts
+    files: dict[str, tuple[int, int] | None] = {}
+    options: ScanOptions | None = None  # that scan it; None until it is whole
+    command: tuple[str, ...] = ()
+    todo: tuple[str, ...] = ()  # without those that a scan of it finds
+    script_edit: str | None = None  # which the user has yet to make
+    repair: FixOptions = FixOptions()  # those that it was made with
+    in_place: bool = False  # the user's own files took its place
+    built_from: str = ""  # a digest of the source, the options and the decisions
+    rows: str | None = None  # the name of the table of its rows as they were written
+
+
+class AppliedRun(msgspec.Struct, frozen=True, kw_only=True):
+    """A repair that is in place. What it carried out is now in the user's files, and is due again once it is undone."""
+
+    folder: Path  # of its journal
+    decisions: tuple[Decision, ...] = ()
+    given: tuple[str, ...] = ()  # as in the project
+    options: ScanOptions | None = None  # from before it, if it changed them
+
+
+class Project(storage.Record, frozen=True, kw_only=True):
+    WHAT = "record of a set"
+    ADVICE = "It holds your decisions, so it was left as it is. Restore it from a copy, or move it away to start anew."
+    folder: Path  # in which it lies
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(6))
+    source: Path | None = None  # the user's training list, folder of clips, or recordings
+    from_recordings: bool = False
+    sounds: tuple[str, ...] = ()  # digests of some of its clips, by which it is known after a renaming
+    used_at: int = 0  # in nanoseconds. The latest set of an --out is the current one
+    options: ScanOptions = ScanOptions()
+    repair: FixOptions = FixOptions()
+    decisions: tuple[Decision, ...] = ()
+    taken: tuple[str, ...] = ()  # the ids of the patches that are among the decisions
+    given: tuple[str, ...] = ()  # the digests of the last file's patches that had no id
+    applied: tuple[AppliedRun, ...] = ()  # the oldest first
+    builds: dict[str, Build] = {}  # noqa: RUF012 - msgspec copies it
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has only been looked at."""
+        return not (self.decisions or self.applied or self.builds)
+
+    def folder_for(self, name: str) -> Path:
+        """The first build lies in the project's own folder, and leaves it to no other."""
+        if build := self.builds.get(name) or self.builds.get(""):
+            return build.folder
+        return self.folder / f"for-{name}" if self.builds else self.folder
+
+    def build_holding(self, path: Path) -> str | None:
+        """The build that wrote this list or folder."""
+        for name, build in self.builds.items():
+            if path.is_relative_to(build.folder):
+                inside = path.relative_to(build.folder).as_posix()
+                if inside in build.files or any(file.startswith(f"{inside}/") for file in build.files):
+                    return name
+        return None
+
+
+class _Whereabouts(storage.Record, frozen=True):
+    WHAT, ADVICE = Project.WHAT, Project.ADVICE
+    written_in: str
+
+
+def read(folder: Path) -> Project:
+    """Paths follow the folder if it has moved. They stay behind only where --out moved alone."""
+    fields = storage.read_fields(folder / NAME, Project)
+    earlier = Path(storage.convert_fields(folder / NAME, fields, _Whereabouts).written_in)
+    is_copy = earlier != folder and (earlier / NAME).exists()
+
+    def follow(path: str) -> Path:
+        moved, first = (Path(os.path.normpath(home / path)) for home in (folder, earlier))
+        is_own = moved.is_relative_to(folder)
+        return moved if is_own or is_copy or moved.exists() or not first.exists() else first
+
+    return storage.convert_fields(folder / NAME, fields, Project, follow)
+
+
+def write(project: Project) -> None:
+    def relative(path: Path) -> str:
+        return Path(os.path.relpath(path, project.folder) if path.drive == project.folder.drive else path).as_posix()
+
+    storage.write_fields(
+        project.folder / NAME, storage.fields_of(project, relative) | {"written_in": str(project.folder)}
+    )

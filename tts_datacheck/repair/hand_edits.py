@@ -1,0 +1,109 @@
+"""Reads what the user changed in a written set back as decisions, so that the next build keeps it."""
+
+import io
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tts_datacheck.core import storage
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.measure.runner import Prober
+from tts_datacheck.project.decisions import Patch, make_decision, tidy
+from tts_datacheck.project.matching import key_of
+from tts_datacheck.project.record import Build
+from tts_datacheck.scanning import pipeline
+
+_FOLDER = ".written"
+_COMPARED = ("text", "speaker", "language", "split")
+_STEM = pl.col("clip").str.extract(r"([^/]*?)(\.\w+)?$")
+
+
+@dataclass(frozen=True)
+class HandEdits:
+    patches: tuple[Patch, ...] = ()
+    understood: tuple[Path, ...] = ()  # the lists of which no change is lost
+
+
+def save_rows(folder: Path, written: pl.DataFrame, keys: pl.DataFrame, source: pl.DataFrame) -> str:
+    """Each row as it was written, with the key and the speaker of the user's own. Returns the table's name."""
+    own = keys.drop("audio").join(source.select("id", own_speaker="speaker"), on="id", how="left")
+    table = _as_written(written).with_columns(written["id", "piece"]).join(own, on="id", maintain_order="left")
+    name, data = f"{secrets.token_hex(6)}.parquet", io.BytesIO()
+    table.write_parquet(data)
+    for earlier in (folder / _FOLDER).glob("*.parquet"):
+        earlier.unlink()
+    storage.write_bytes(folder / _FOLDER / name, data.getvalue())
+    return name
+
+
+def read_back(build: Build) -> HandEdits:
+    """Nothing, if the set cannot be read: an edited file is then only kept aside."""
+    if not (build.rows and build.options):
+        return HandEdits()
+    options = replace(build.options, quick=True)
+    try:
+        then = pl.read_parquet((build.folder / _FOLDER / build.rows).read_bytes())
+        with Prober(options) as prober:
+            dataset = pipeline.load(options, prober)
+    except (DatacheckError, OSError, pl.exceptions.PolarsError):
+        return HandEdits()
+    lists, rows = dataset.found.context.files.lists, dataset.rows.filter("is_row")
+    if rows.is_empty() or any(source.decoded.rivals for source in lists.values()):
+        return HandEdits()
+    pairs, removed, added = _pair(then, _as_written(rows.filter(~pl.col("unclear"))))
+    # A row that is missing may be among those that were not made out. A folder may have been emptied to save space.
+    is_sure = added.is_empty() and not rows["unclear"].any() and (bool(lists) or 2 * removed.height <= then.height)
+    changes = [*_changes(pairs, then), *((row, {"mark": "drop"}) for row in removed.to_dicts() if is_sure)]
+    return HandEdits(tuple(_patch(build.rows, *change) for change in changes), tuple(lists) if is_sure else ())
+
+
+def _as_written(rows: pl.DataFrame) -> pl.DataFrame:
+    """A corpus that is one list marks its validation rows in it."""
+    listed = pl.col("listed_split") if "listed_split" in rows else None
+    rows = rows.with_columns(split=pl.coalesce(listed, "split"))
+    return rows.select(pl.col(*_COMPARED).name.prefix("written_"), clip="audio")
+
+
+def _pair(then: pl.DataFrame, now: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The rows that are in both, those that were removed, and those that were added.
+
+    Unchanged rows go first, as a clip can be in several. Last come those whose folder was changed.
+    """
+    same = [pl.col(f"written_{name}") for name in _COMPARED]
+    parent_and_stem = pl.concat_str(pl.col("clip").str.extract(r"([^/]*/)[^/]*$"), _STEM)
+    pairs = []
+    for alike in ([pl.col("clip"), *same], [pl.col("clip")], [parent_and_stem], [_STEM]):
+        mark = pl.concat_str((part.fill_null("") for part in alike), separator="\n")
+        then, now = (rows.with_columns(mark=mark, nth=pl.int_range(pl.len()).over(mark)) for rows in (then, now))
+        pairs.append(then.join(now, on=("mark", "nth"), suffix="_now", maintain_order="left"))
+        then, now = then.join(now, on=("mark", "nth"), how="anti"), now.join(then, on=("mark", "nth"), how="anti")
+    return pl.concat(pairs[1:]), then, now
+
+
+def _changes(pairs: pl.DataFrame, then: pl.DataFrame) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """A speaker's number stands for the name that the user's own set has for them."""
+    speakers = dict(then["written_speaker", "own_speaker"].drop_nulls().rows())
+    differs = pl.any_horizontal(
+        pl.col(f"written_{name}").ne_missing(pl.col(f"written_{name}_now")) for name in _COMPARED
+    )
+    for row in pairs.filter(differs).iter_rows(named=True):
+        now = {name: row[f"written_{name}_now"] for name in _COMPARED}
+        meant = {
+            "text": now["text"] and tidy(now["text"]),
+            "speaker": speakers.get(now["speaker"], now["speaker"]),
+            "language": now["language"],
+            "split": now["split"] if now["split"] in (TRAIN, VALIDATION) else None,
+        }
+        changed = (name for name in _COMPARED if now[name] != row[f"written_{name}"] and meant[name] is not None)
+        yield row, {f"new_{name}": meant[name] for name in changed}
+
+
+def _patch(table: str, row: dict[str, Any], choices: dict[str, Any]) -> Patch:
+    """The same edit of the same build has the same id, so it stays taken back once the user takes it back."""
+    patch = Patch(make_decision(key_of(row), choices))
+    return replace(patch, id=f"{table.removesuffix('.parquet')}-{patch.digest}")
