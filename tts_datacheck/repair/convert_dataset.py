@@ -69,8 +69,9 @@ class Conversion:
             return replace(context, options=replace(context.options, val=context.target))
         return with_own_validation(context)
 
-    def reported(self, repair: Fix) -> Fix:
-        """The user started from their own set, and not from the manifest."""
+    def reported(self, repair: Fix, folder: Path) -> Fix:
+        """The user started from their own set, and not from the manifest. `files` were read in this `folder`."""
+        repair = self._at_their_places(repair, folder)
         into = self.trainer.title if self.trainer.upstream else "NeMo"
         clips = words.count(repair.after.rows.height, "clip")
         whole = Change(
@@ -80,6 +81,18 @@ class Conversion:
         )
         others = (change for change in repair.changes if change.action is not Action.REWRITE)
         return replace(repair, before=self.before.scan, changes=(whole, *others))
+
+    def _at_their_places(self, repair: Fix, folder: Path) -> Fix:
+        """A dry run reads them from a temporary folder."""
+        places = {folder / name: (self.options.out or folder) / name for name in self.files}
+        shown: dict[str | None, str] = {words.shown(read): words.shown(place) for read, place in places.items()}
+        after = replace(
+            repair.after,
+            files={name: places.get(path, path) for name, path in repair.after.files.items()},
+            findings=tuple(replace(item, file=shown.get(item.file, item.file)) for item in repair.after.findings),
+        )
+        changes = tuple(replace(item, file=shown.get(item.file, item.file)) for item in repair.changes)
+        return replace(repair, after=after, changes=changes)
 
 
 def read_source(options: ScanOptions, name: str, prober: Prober) -> tuple[Dataset, Prediction]:

@@ -2,11 +2,13 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from typing import Any
 
+import msgspec
 import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
@@ -23,13 +25,16 @@ from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, find_pauses
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.formats.base import Naming
+from tts_datacheck.measure.memo import Memo, identify, make_key
 from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.rules import text
+from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import MadeFrom
 
 HAS_TRANSCRIPT = (pl.col("text").str.strip_chars() != "").fill_null(False)
 _ROOM_FOR_FAST_SPEECH = 0.85
+_DIVISIONS = "divisions-1"  # the number must rise whenever a clip would be divided otherwise
 
 
 def longest_seconds(draft: Draft) -> pl.Expr:
@@ -59,7 +64,6 @@ def divide_clips(draft: Draft, clips: pl.DataFrame) -> dict[str, list[Piece]]:
         return {}
     found, failed = {}, defaultdict(list)
     divider, workspace = Divider(draft), draft.prober.workspace
-    divider.loader.obtain()
     for done, (audio, texts, longest) in enumerate(clips.select("audio", "texts", "longest").rows()):
         workspace.on_progress(Progress(label="Listening to long clips", done=done, total=clips.height))
         try:
@@ -86,12 +90,40 @@ class Divider:
     def loader(self) -> LazyRecogniser:
         return LazyRecogniser(self.draft.prober)
 
+    @cached_property
+    def _memo(self) -> Memo:
+        return Memo(self.draft.prober, _DIVISIONS)
+
     def divide_at_pauses(self, audio: str, transcript: str, longest: float) -> list[Piece]:
-        with decode_track(AudioSource(audio), None, self.draft.staging, self._watch) as track:
-            return divide(self._make_transcriber(track, audio), transcript, longest)
+        work = partial(self._divide_at_pauses, audio, transcript, longest)
+        return msgspec.convert(self._recall(work, audio, transcript, longest), list[Piece])
 
     def share_text(self, pieces: Sequence[AudioSource], transcript: str) -> tuple[str, ...]:
         """For pieces that follow each other in one clip: by what is heard, or else by the ends of sentences."""
+        work, spans = partial(self._share_text, pieces, transcript), [(piece.start, piece.end) for piece in pieces]
+        return tuple(self._recall(work, pieces[0].path, transcript, spans, self._has_recogniser))
+
+    def _recall(self, work: Callable[[], object], audio: str, *question: object) -> Any:
+        """No clip is listened to twice, even if it could not be divided."""
+        options = self.draft.prober.options
+        way = (models.identity(options.model), options.language, self._find_languages(audio))
+        key = make_key(identify(self.draft.prober, [audio])[audio], way, question)
+        if (answer := self._memo.get(key)) is None:
+            try:
+                answer = {"parts": msgspec.to_builtins(work())}
+            except NoDivisionError as error:
+                answer = {"why_not": str(error)}
+            self._memo.add({key: answer})
+        if "why_not" in answer:
+            raise NoDivisionError(answer["why_not"])
+        return answer["parts"]
+
+    def _divide_at_pauses(self, audio: str, transcript: str, longest: float) -> list[Piece]:
+        self.loader.obtain()
+        with decode_track(AudioSource(audio), None, self.draft.staging, self._watch) as track:
+            return divide(self._make_transcriber(track, audio), transcript, longest)
+
+    def _share_text(self, pieces: Sequence[AudioSource], transcript: str) -> tuple[str, ...]:
         first, last, script = pieces[0], pieces[-1], ReferenceText(transcript)
         cuts = [piece.start - first.start for piece in pieces[1:]]
         with decode_track(first.whole, None, self.draft.staging, self._watch) as whole:
@@ -119,11 +151,14 @@ class Divider:
 
     def _make_transcriber(self, track: Track, audio: str) -> Transcriber:
         """In the row's own language, or else in that of --language."""
-        rows = self.draft.rows.filter((pl.col("audio") == audio) | (pl.col("original_audio") == audio))
-        tags = rows["language"].drop_nulls()
+        tags = self._find_languages(audio)
         own = next(filter(self.loader.recogniser.knows, filter(None, map(languages.code, tags))), None)
         recording = find_pauses(track, True, self._watch)
         return Transcriber(self.loader, recording, self._watch, own or self.draft.prober.options.language)
+
+    def _find_languages(self, audio: str) -> list[str]:
+        is_own = (pl.col("audio") == audio) | (pl.col("original_audio") == audio)
+        return self.draft.rows.select(pl.col("language").filter(is_own).drop_nulls()).to_series().to_list()
 
     def _watch(self, share: float) -> None:
         self.draft.prober.workspace.stop_if_cancelled()

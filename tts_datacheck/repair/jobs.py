@@ -31,11 +31,15 @@ class ClipJob:
     sample_type: str
     staging: Path | None  # None if the clips are to be measured, and not kept
 
+    @property
+    def files(self) -> list[str]:
+        return [source.path for clip in self.clips for source in clip.sources]
+
 
 @dataclass(frozen=True, kw_only=True)
 class WrittenClip:
     place: str
-    staged: Path
+    staged: Path  # its place, if an earlier build left it there
     facts: dict[str, Any]  # its measured columns
     steps: tuple[str, ...]  # what was done to it
     is_changed: bool  # in its sound, and not only in its format

@@ -10,6 +10,7 @@ from tts_datacheck.core import columns
 from tts_datacheck.core.options import FixOptions
 from tts_datacheck.measure.runner import compare_with_header
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.earlier_clips import EarlierClips
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, NewClip, WrittenClip
 from tts_datacheck.repair.output import StagedClip
 
@@ -33,20 +34,29 @@ def choose_transforms(options: FixOptions) -> dict["Transform", pl.Expr]:
 
 def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -> list[ClipResult]:
     """One outcome for each group. Its clips are in the trainer's format, and wait for the commit."""
-    from tts_datacheck.repair.clip_writer import run_job
-
     want = draft.setup.needs.audio
     jobs = [
         ClipJob(clips=clips, rate=want.rate, sample_type=want.sample_type, staging=draft.staging) for clips in groups
     ]
-    files = list(dict.fromkeys(source.path for clips in groups for clip in clips for source in clip.sources))
-    if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
-        (draft.staging / "shared").touch()
-        files.append(str(draft.staging / "shared"))
-    finished = dict(draft.prober.map(label, run_job, jobs, files))
+    earlier = EarlierClips(draft, jobs)
+    finished = earlier.recall()
+    if due := [job for job in jobs if job not in finished]:
+        made = _run_jobs(draft, label, due)
+        earlier.remember(made)
+        finished |= made
     for clip in (clip for job in jobs for clip in finished[job].clips):
         draft.clips[clip.place] = StagedClip(clip.staged, clip.facts["bytes"])
     return [finished[job] for job in jobs]
+
+
+def _run_jobs(draft: Draft, label: str, jobs: Sequence[ClipJob]) -> dict[ClipJob, ClipResult]:
+    from tts_datacheck.repair.clip_writer import run_job
+
+    files = list(dict.fromkeys(path for job in jobs for path in job.files))
+    if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
+        (draft.staging / "shared").touch()
+        files.append(str(draft.staging / "shared"))
+    return dict(draft.prober.map(label, run_job, jobs, files))
 
 
 def tabulate(clips: Sequence[WrittenClip]) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from tts_datacheck.core import storage, words
@@ -18,7 +19,7 @@ Owned = dict[str, storage.Stamp]  # by name, with their size and date once they 
 
 @dataclass(frozen=True)
 class StagedClip:
-    """A converted copy that waits for the commit."""
+    """A converted copy that waits for the commit, unless it is `staged` in its own place by an earlier build."""
 
     staged: Path
     size: int
@@ -34,6 +35,10 @@ class OutFiles:
     caches: tuple[Path, ...] = ()  # which a trainer may have made of earlier clips
     outdated: tuple[Path, ...] = ()  # removed if an earlier repair wrote them, as they would be mistaken for current
     worth_keeping: tuple[Path, ...] = ()  # if they are replaced
+
+    @cached_property
+    def new_clips(self) -> dict[Path, StagedClip]:
+        return {path: clip for path, clip in self.clips.items() if clip.staged != path}
 
     def count_bytes(self) -> int:
         return sum(map(self._size, {*self.clips, *self.files}))
@@ -71,6 +76,11 @@ class Output:
     def under(self, folder: str) -> Iterator[Path]:
         return (self.folder / name for name in self.owned if name.startswith(f"{folder}/"))
 
+    def is_untouched(self, path: str) -> bool:
+        """Whether a repair wrote it, and it still has that size and date."""
+        stamp = self.owned.get(path.removeprefix(f"{self.folder.as_posix()}/"))
+        return stamp is not None and stamp == _stamp(path)
+
     def applied_log(self, name: str) -> bytes:
         """A log as the last --apply left it. The lists no longer show what it tells."""
         places = (self.applied[-1].folder / name, self.folder / name) if self.applied else ()
@@ -92,9 +102,9 @@ class Output:
         changed = {
             path: content
             for path, content in wanted.files.items()
-            if (content != path and content in wanted.clips) or not self._holds(path, content)
+            if (content != path and content in wanted.new_clips) or not self._holds(path, content)
         }
-        paths = (*wanted.clips, *changed, *self._outdated(wanted))
+        paths = (*wanted.new_clips, *changed, *self._outdated(wanted))
         for folder in {path.parent for path in paths}:
             if not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(self.folder)):
                 raise DatacheckError(
@@ -108,18 +118,18 @@ class Output:
         """Returns the edited files that it kept aside. Each is recorded first, so a killed run leaves no strangers."""
         changed, outdated = self.check(wanted), self._outdated(wanted)
         begin()
-        edited = self._keep_earlier((*wanted.clips, *changed, *outdated), wanted.worth_keeping)
-        self.owned |= dict.fromkeys(map(self._name, (*wanted.clips, *changed)))
+        edited = self._keep_earlier((*wanted.new_clips, *changed, *outdated), wanted.worth_keeping)
+        self.owned |= dict.fromkeys(map(self._name, (*wanted.new_clips, *changed)))
         self._save(self.owned)
-        for folder in {*wanted.folders, *(path.parent for path in wanted.clips)}:
+        for folder in {*wanted.folders, *(path.parent for path in wanted.new_clips)}:
             folder.mkdir(parents=True, exist_ok=True)
-        for path, clip in wanted.clips.items():
+        for path, clip in wanted.new_clips.items():
             storage.replace(clip.staged, path)
         for path, content in changed.items():
             storage.put(path, content)
         for path in (*wanted.caches, *outdated):  # last, as one may have been copied from
             path.unlink(missing_ok=True)
-        self.owned |= {self._name(path): _stamp(path) for path in (*wanted.clips, *changed)}
+        self.owned |= {self._name(path): _stamp(path) for path in (*wanted.new_clips, *changed)}
         for name in set(map(self._name, wanted.outdated)) - self._needed:
             self.owned.pop(name, None)
         self._save(self.owned)
@@ -174,5 +184,5 @@ class Output:
         return edited
 
 
-def _stamp(path: Path) -> storage.Stamp:
+def _stamp(path: str | Path) -> storage.Stamp:
     return storage.stamp(path, follow_links=False)

@@ -115,7 +115,7 @@ class Builder:
         with sources_output(self.round, conversion.before.scan.root, _input_files(conversion.source)) as output:
             output.write(OutFiles(files={output.folder / name: data for name, data in conversion.files.items()}))
             converted = self.repair(conversion.load_from(output.folder, self.prober), origins=conversion.origins)
-        return conversion.reported(converted)
+        return conversion.reported(converted, output.folder)
 
     def repair(self, dataset: Dataset, before: Prediction | None = None, origins: pl.DataFrame | None = None) -> Fix:
         options, before = self.round.options, before or pipeline.judge(dataset, self.prober)
