@@ -47,7 +47,7 @@ def keep_validation_out(draft: Draft) -> None:
     if not draft.setup.training.source_format or not draft.dataset.found.trainer.upstream or draft.options.resplit:
         return
     check = splits.no_validation_list()
-    strays = (pl.col("split") == TRAIN) & (pl.col("listed_split") == VALIDATION) & ~pl.col("kept")
+    strays = (pl.col("split") == TRAIN) & (pl.col("listed_split") == VALIDATION)
     if "listed_split" in draft.rows and (count := draft.set_aside(strays, check.rule, worded(check.summary))):
         if draft.rows.is_empty():
             raise DatacheckError("Only validation rows are left, so nothing would train. With --resplit, they do.")

@@ -4,7 +4,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
-from tts_datacheck.core.results import TRAIN, Action, Finding
+from tts_datacheck.core.results import TRAIN, Action, Finding, named_by
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
 from tts_datacheck.rules import RULES, AnyRule, audio, batches, features, findings_of, is_of, quality, text
@@ -126,6 +126,15 @@ def _set_aside_requested(draft: Draft) -> None:
     for finding in scan.findings:
         if finding.rule in options.drop and not is_of(finding, duplicate) and finding.hits.height:
             _set_aside_finding(draft, finding, spare_kept=True)
+    if quality.clipping.name in options.drop:
+        _set_aside_clipped_originals(draft)
+
+
+def _set_aside_clipped_originals(draft: Draft) -> None:
+    """Resampling rounds the flat tops off, so a copy is no longer flagged, although it sounds the same."""
+    for finding in findings_of(draft.before.findings, quality.clipping):
+        ids = draft.before.rows.filter(named_by([finding]))["id"].implode()
+        draft.set_aside(pl.col("id").is_in(ids) & ~pl.col("kept") & ~pl.col("is_piece"), finding.rule, finding.headline)
 
 
 def _too_many(rows: pl.DataFrame, lost: pl.DataFrame) -> bool:

@@ -17,7 +17,7 @@ from tts_datacheck.trainers.base import Speakers
 
 _FEW_SPEAKERS = 8
 _MEANT = pl.col("meant_speaker")
-_MERGED = "All rows count as one person's, by --one-speaker. If that no longer holds, name the set again without it."
+_MERGED = "All rows count as one person's, by --one-speaker. If that no longer holds, add --reset."
 _NOT_MERGED = "--one-speaker was not used, as a repaired list keeps its speakers. It applies with --to."
 
 
@@ -47,7 +47,7 @@ def keep_chosen_speaker(draft: Draft) -> None:
         _merge_speakers(draft)
     elif asked := draft.options.speaker:
         name = speakers.choose_speaker(asked, draft.rows["speaker"].drop_nulls().unique(maintain_order=True).to_list())
-        others = pl.col("speaker").ne_missing(name) & ~pl.col("kept")
+        others = pl.col("speaker").ne_missing(name)
         draft.set_aside(
             others, speakers.several_voices.name, Message("Only {name} was chosen, with --speaker", name=name)
         )
