@@ -34,7 +34,8 @@ def scan(**flags: Any) -> int:
 def fix(**flags: Any) -> int:
     """Write a repaired copy of the lists and config to --out, and scan it. Rows are saved where they can be.
 
-    With neither TARGET nor --config, it repairs what was last scanned. Your files change only with --apply.
+    With neither TARGET nor --config, it carries on from the last scan or repair, and adds these options to that
+    one's. Your files change only with --apply.
     """
     from tts_datacheck.api import commands
 
