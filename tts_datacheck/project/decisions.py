@@ -85,6 +85,10 @@ class Patch:
         decision = msgspec.convert(msgspec.to_builtins(key) | values, Decision)
         return cls(decision, tuple(name for name in values if name not in decision.choices))
 
+    @classmethod
+    def taking_back(cls, decision: Decision) -> "Patch":
+        return cls(make_decision(decision.key, {}), tuple(decision.choices))
+
     @property
     def digest(self) -> str:
         return xxhash.xxh64_hexdigest(msgspec.json.encode(self.decision))

@@ -1,6 +1,8 @@
 """Carries the decisions across --apply, which changes the rows that they are about, and back across its undoing."""
 
+from collections.abc import Sequence
 from dataclasses import replace as replace_options
+from functools import reduce
 from pathlib import Path
 
 import polars as pl
@@ -8,12 +10,11 @@ from msgspec.structs import replace
 
 from tts_datacheck.core import storage
 from tts_datacheck.project import journal
-from tts_datacheck.project.decisions import Decision, RowKey, make_decision
-from tts_datacheck.project.matching import Decided, key_of
+from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision
+from tts_datacheck.project.matching import SAME_SECONDS, Decided, decide, key_of
 from tts_datacheck.project.record import AppliedRun, Project
 
 _NAME = "rows.json"
-_SAME_SECONDS = 0.011
 
 
 class _ChangedRows(storage.Record, frozen=True):
@@ -49,7 +50,7 @@ def without_undone(project: Project) -> Project:
     """The journals tell, so it holds however a run was undone, and whenever the process died."""
     while project.applied and journal.is_undone(project.applied[-1].folder):
         *rest, run = project.applied
-        earlier = _read_changes(run.folder)
+        earlier: dict[object, RowKey] = {now.name: before for now, before in _read_changes(run.folder)}
         since = (_as_before(item, earlier) for item in project.decisions)
         options = project.options
         if run.options:
@@ -60,9 +61,24 @@ def without_undone(project: Project) -> Project:
     return project
 
 
-def _read_changes(run: Path) -> dict[object, RowKey]:
-    rows = storage.read_record(run / _NAME, _ChangedRows).rows if (run / _NAME).exists() else []
-    return {now.name: before for now, before in rows}
+def decide_across(project: Project, keys: pl.DataFrame, patches: Sequence[Patch] = ()) -> Decided:
+    """A report or a written list from before a repair in place knows the rows as they were then."""
+    decided = decide(keys, project.decisions, patches)
+    waiting = [item for item in decided.unmatched if not item.cuts]
+    if not (waiting and project.applied):
+        return decided
+    later = [{before.name: now for now, before in _read_changes(run.folder)} for run in project.applied]
+    moves = []
+    for item in waiting:
+        key = reduce(lambda key, changes: changes.get(key.name, key), later, item.key)
+        moved = make_decision(key, item.choices)
+        if key != item.key and decide(keys, [moved]).of_rows:
+            moves += [Patch.taking_back(item), Patch(moved)]
+    return decide(keys, decided.all, moves)
+
+
+def _read_changes(run: Path) -> list[tuple[RowKey, RowKey]]:
+    return storage.read_record(run / _NAME, _ChangedRows).rows if (run / _NAME).exists() else []
 
 
 def _as_before(decision: Decision, earlier: dict[object, RowKey]) -> Decision:
@@ -71,7 +87,7 @@ def _as_before(decision: Decision, earlier: dict[object, RowKey]) -> Decision:
     choices = decision.choices | ({"joins": earlier.get(decision.joins.name, decision.joins)} if decision.joins else {})
     if key is None:
         return make_decision(decision.key, choices)
-    is_as_long = key.piece is None and abs((key.seconds or 0) - (decision.seconds or key.seconds or 0)) < _SAME_SECONDS
+    is_as_long = key.piece is None and abs((key.seconds or 0) - (decision.seconds or key.seconds or 0)) < SAME_SECONDS
     if is_as_long or not (decision.cuts or decision.piece):
         return make_decision(replace(key, piece=key.piece or decision.piece), choices)
     return decision

@@ -8,8 +8,8 @@ import polars as pl
 
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, ReviewState, Scan
-from tts_datacheck.project import store
-from tts_datacheck.project.matching import decide, keys_of
+from tts_datacheck.project import history, store
+from tts_datacheck.project.matching import keys_of
 from tts_datacheck.project.options import after_scan, with_root
 from tts_datacheck.project.record import Project
 
@@ -38,5 +38,5 @@ def with_source(project: Project, scan: Scan) -> Project:
 
 def with_review(scan: Scan, project: Project) -> Scan:
     keys = keys_of(scan.rows)
-    decisions = tuple(msgspec.to_builtins(decide(keys, project.decisions).all))
+    decisions = tuple(msgspec.to_builtins(history.decide_across(project, keys).all))
     return replace(scan, review=ReviewState(keys, decisions, project.taken, project.id, project.repair.to))

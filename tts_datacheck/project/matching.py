@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision, tidy
 
 KEY_COLUMNS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset")
-_SAME_SECONDS = 0.011  # resampling and rounding move a clip's length a little
+SAME_SECONDS = 0.011  # resampling and rounding move a clip's length a little
 NO_KEYS = pl.DataFrame(schema=dict.fromkeys(("path", "audio", "sound"), pl.String))
 _Rows = dict[int, RowKey]
 
@@ -55,13 +55,14 @@ def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Pat
     wanted = [key for patch in changes for key in (patch.decision, patch.decision.joins) if key]
     finder, choices = _Finder(keys, wanted), dict[tuple[int, str | None], dict[str, Any]]()
     unmatched: dict[object, Decision] = {}
-    for patch in changes:
+    for patch in (part for whole in changes for part in _in_parts(whole)):
         decision = patch.decision
-        if decision.name in unmatched or (row := finder.find(decision, choices)) is None:
+        row = finder.find(decision, choices)
+        if row is not None:
+            choices[row, decision.piece] = patch.onto(choices.get((row, decision.piece), {}))
+        if row is None or (decision.name in unmatched and patch.cleared):
             earlier = unmatched.get(decision.name)
             unmatched[decision.name] = make_decision(decision.key, patch.onto(earlier.choices if earlier else {}))
-        else:
-            choices[row, decision.piece] = patch.onto(choices.get((row, decision.piece), {}))
     joined = {}
     for own in choices.values():
         if "joins" in own and (row := finder.find(make_decision(own["joins"], {}), choices)) is not None:
@@ -73,6 +74,15 @@ def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Pat
         if own
     }
     return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices))
+
+
+def _in_parts(patch: Patch) -> list[Patch]:
+    """A mark holds for its clip even where the correction or the cut beside it no longer does."""
+    decision = patch.decision
+    if decision.mark is None or decision.choices.keys() == {"mark"}:
+        return [patch]
+    rest = replace(decision, mark=None)
+    return [Patch(rest, patch.cleared), Patch(make_decision(decision.key, {"mark": decision.mark}))]
 
 
 class _Finder:
@@ -133,7 +143,7 @@ def _whole(key: RowKey) -> RowKey:
 
 
 def _lasts_as_long(key: RowKey, decision: Decision) -> bool:
-    return key.seconds is None or decision.seconds is None or abs(key.seconds - decision.seconds) < _SAME_SECONDS
+    return key.seconds is None or decision.seconds is None or abs(key.seconds - decision.seconds) < SAME_SECONDS
 
 
 def _texts(key: RowKey, choices: dict[str, Any]) -> set[str]:

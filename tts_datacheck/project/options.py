@@ -76,7 +76,7 @@ def names_its_set(options: ScanOptions) -> bool:
 
 def _after_reset(project: Project) -> tuple[ScanOptions, FixOptions]:
     """What says which set and which trainer are meant stays."""
-    kept = ("target", "config", "trainer", "root", "val", "encoding", "columns")
+    kept = ("target", "config", "trainer", "root", "val", "encoding", "columns", "language")
     settings = {key: value for key, value in project.options.settings.items() if key in _data_keys()}
     options = ScanOptions(settings=settings, **{name: getattr(project.options, name) for name in kept})
     return options, FixOptions(to=project.repair.to)

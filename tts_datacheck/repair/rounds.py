@@ -15,7 +15,7 @@ from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import ReviewState, Scan
-from tts_datacheck.project import journal, options, store
+from tts_datacheck.project import history, journal, options, store
 from tts_datacheck.project.decisions import Patch
 from tts_datacheck.project.matching import KEY_COLUMNS, NO_KEYS, Decided, decide
 from tts_datacheck.project.record import Build, Project
@@ -59,7 +59,9 @@ class Round:
         return [patch for patch in offered if (patch.id or patch.digest) not in known]
 
     def decided(self, keys: pl.DataFrame) -> Decided:
-        return decide(keys, () if self.on_written_set else self.project.decisions, self.patches)
+        if self.on_written_set:
+            return decide(keys, (), self.patches)
+        return history.decide_across(self.project, keys, self.patches)
 
     def output(self, root: Path, inputs: Iterable[str | Path]) -> Output:
         def save(files: Owned) -> None:
@@ -79,7 +81,7 @@ class Round:
     def with_decisions(self, project: Project, keys: pl.DataFrame, more: Sequence[Patch]) -> Project:
         return replace(
             project,
-            decisions=tuple(decide(keys, project.decisions, (*self.patches, *more)).all),
+            decisions=tuple(history.decide_across(project, keys, (*self.patches, *more)).all),
             taken=tuple(dict.fromkeys((*project.taken, *(patch.id for patch in self.patches if patch.id)))),
             given=tuple(patch.digest for patch in self.given if not patch.id) or project.given,
         )

@@ -32,7 +32,7 @@ def apply_review_to_pieces(draft: Draft) -> None:
     pieces = {(own, piece): row for row, own, piece in draft.rows.drop_nulls("piece")["row", "id", "piece"].rows()}
     on_copies = _match_copies(draft)
     _carry_out(draft, {pieces[place]: item for place, item in of_pieces.items() if place in pieces} | on_copies)
-    lost = [item for item in draft.decided.unmatched if Patch(item, tuple(item.choices)) not in draft.found_late]
+    lost = [item for item in draft.decided.unmatched if Patch.taking_back(item) not in draft.found_late]
     if lost := [*lost, *(item for place, item in of_pieces.items() if place not in pieces)]:
         draft.todo.append(
             Message(
@@ -61,7 +61,7 @@ def _match_copies(draft: Draft) -> dict[int, Decision]:
     keys = keys_of(draft.rows.with_columns(id="row", seconds=pl.col("samples") / pl.col("rate")))
     found = decide(keys, waiting)
     matched = {row: item for (row, _), item in found.of_rows.items()}
-    draft.found_late += [Patch(item, tuple(item.choices)) for item in waiting if item not in found.unmatched]
+    draft.found_late += [Patch.taking_back(item) for item in waiting if item not in found.unmatched]
     own = draft.rows.filter(_ROW.is_in(list(matched))).select("row", "id", "piece").join(draft.keys, on="id")
     draft.found_late += [Patch(make_decision(key_of(row), matched[row["row"]].choices)) for row in own.to_dicts()]
     return matched

@@ -1,0 +1,144 @@
+"""A prepared set remembers too."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tts_datacheck
+from tests.builders import RATE, speech, tree, write
+from tests.project.reviewing import reported, save
+from tests.project.test_rounds import edit, no_recent_sets  # noqa: F401
+from tests.project.visitor import Visitor
+from tts_datacheck.audio import transcode
+from tts_datacheck.core.workspace import CancelledError, Workspace
+from tts_datacheck.cutting.pieces import Piece
+from tts_datacheck.project.decisions import Decision
+from tts_datacheck.recordings.earlier_cuts import Cuts, keep_decided
+
+PREPARE = ("prepare", "rec", "--trainer", "rvc", "--no-audio")
+
+
+def talk(path, first=0, gain=1, rate=RATE):
+    parts = (np.r_[(speech(6, seed) * gain).clip(-1, 1), np.zeros(RATE)] for seed in range(first, first + 6))
+    write(path, np.concatenate(list(parts)), rate)
+
+
+def spans(result):
+    return [(clip.start, clip.end) for clip in result.clips]
+
+
+def test_a_bare_fix_after_prepare_changes_the_set_that_the_trainer_reads():
+    talk("rec/a.wav")
+    talk("rec/b.wav", 6, gain=9, rate=40000)
+    first = tts_datacheck.prepare("rec", trainer="rvc")
+    count = len(list(first.target.glob("*.wav")))
+    second = tts_datacheck.fix(drop=["clipping"], allow_large_drop=True)
+    assert (second.target, {clip.source.name for clip in second.clips}) == (first.target, {"a.wav"})
+    assert len(list(first.target.glob("*.wav"))) == len(second.clips) < count
+
+
+@pytest.mark.parametrize(("old", "new", "target"), [("rec/a.wav", "rec/b.wav", "rec"), ("rec", "mine", "mine")])
+def test_a_decision_outlasts_a_renaming(old, new, target, datacheck):
+    talk("rec/a.wav")
+    datacheck(*PREPARE)
+    first = tts_datacheck.fix(decisions=save((reported()[1], {"mark": "drop"})))
+    os.rename(old, new)
+    second = tts_datacheck.prepare(target, trainer="rvc")
+    assert (second.target, spans(second), len(second.held_back)) == (first.target, spans(first), 1)
+    assert len(list(second.target.glob("*.wav"))) == len(second.clips)
+
+
+def test_the_app_finds_the_project_of_a_renamed_folder(tmp_path):
+    talk("rec/a.wav")
+    app = Visitor().open("rec", from_recordings="1", trainer="rvc", sample_rate="48000")
+    first = app.view.checked.keys.row(0, named=True)
+    app.post("decisions", repairs=0, patches=[{"row": {"path": first["path"]}, "set": {"mark": "drop"}}])
+    os.rename("rec", "mine")
+    view = Visitor().open("mine", from_recordings="1").view
+    assert (list(view.decided.of_rows), view.project.options.sample_rate) == ([(0, None)], 48000)
+
+
+def test_a_dropped_clip_stays_out_for_a_trainer_that_cuts_elsewhere(datacheck):
+    talk("rec/a.wav")
+    datacheck(*PREPARE)
+    first = tts_datacheck.fix(decisions=save((reported()[1], {"mark": "drop"})))
+    (gone,), written = first.held_back, tree(first.target)
+    second = tts_datacheck.fix(to="ddsp-svc")
+    assert all(end <= gone.start or start >= gone.end for start, end in spans(second))
+    assert (len(second.held_back), tree(first.target)) == (1, written)
+
+
+def test_earlier_cuts_stay_only_around_a_clip_that_was_decided_on():
+    old = [Piece(0, 4, "a"), Piece(4, 8, "b"), Piece(9, 12, "c"), Piece(12, 15, "d")]
+    new = [Piece(0, 8, "a b"), Piece(9, 15, "c d")]
+    decision = Decision("clip", sound="x", offset=4, seconds=4, new_text="bee")
+    assert keep_decided(new, [Cuts(("x", ""), 15, old)], [decision], needs_text=True) == [*old[:2], new[1]]
+
+
+def test_a_clip_with_words_that_has_part_of_a_dropped_one_without_waits_for_review():
+    new = [Piece(0, 6, "a"), Piece(6, 9, "b")]
+    decision = Decision("clip", sound="x", offset=0, seconds=4, mark="drop")
+    pieces = keep_decided(new, [Cuts(("x", ""), 9, [Piece(0, 4), Piece(4, 9)])], [decision], needs_text=True)
+    assert [bool(piece.fault) for piece in pieces] == [True, False]
+
+
+def test_a_recording_that_is_replaced_by_one_of_the_same_size_and_date_is_cut_again():
+    talk("rec/a.wav")
+    first, status = tts_datacheck.prepare("rec", trainer="rvc"), os.stat("rec/a.wav")
+    earlier = set(tree(first.target).values())
+    talk("other.wav", 20)
+    os.replace("other.wav", "rec/a.wav")
+    os.utime("rec/a.wav", ns=(status.st_atime_ns, status.st_mtime_ns))
+    second = tts_datacheck.prepare("rec", trainer="rvc")
+    assert earlier.isdisjoint(tree(second.target).values())
+    assert len(list(Path("datacheck-out/clips").rglob("*.wav"))) == len(second.clips)
+
+
+def test_a_copied_project_reads_its_recordings_but_cuts_nothing_again(tmp_path, monkeypatch):
+    talk("one/rec/a.wav")
+    tts_datacheck.prepare("one/rec", trainer="rvc", out="one/out")
+    shutil.copytree("one", "two", copy_function=shutil.copyfile)
+    monkeypatch.setattr(transcode, "decode_track", None)
+    assert tts_datacheck.fix(out="two/out").clips[0].source == tmp_path / "two/rec/a.wav"
+
+
+def test_the_clips_of_an_interrupted_run_inside_the_recordings_folder_are_no_recordings():
+    talk("rec/a.wav")
+    stops = Workspace(cancelled=lambda: any(Path("rec/mine").rglob("*.wav")))
+    with pytest.raises(CancelledError):
+        tts_datacheck.prepare("rec", trainer="rvc", out="rec/mine", workspace=stops)
+    assert {clip.source.name for clip in tts_datacheck.prepare("rec", trainer="rvc").clips} == {"a.wav"}
+
+
+def test_opening_a_prepared_set_leaves_it_as_it_was_written(datacheck):
+    talk("rec/a.wav")
+    datacheck(*PREPARE, "--normalize-loudness", "-30")
+    first = tts_datacheck.fix(decisions=save((reported()[1], {"mark": "drop"})))
+    written = tree(first.target)
+    assert Visitor().open("rec", from_recordings="1").view.written.target == first.target
+    talk("rec/b.wav", 6)
+    assert Visitor().open("rec", from_recordings="1").view.written is None
+    assert tree(first.target) == written
+
+
+@pytest.mark.model
+def test_a_transcript_typed_into_the_written_list_outlasts_a_new_recording_a_renaming_and_another_trainer():
+    from tests.recorded import record
+    from tests.recordings.test_with_words import SAID
+
+    record("rec/talk.wav", *SAID[:3])
+    first = tts_datacheck.prepare("rec", trainer="piper", model="tiny", language="en", jobs=1)
+    edit(first.target, first.clips[0].text, "Corrected by hand.")
+    record("rec/more.wav", SAID[4])
+    os.rename("rec/talk.wav", "rec/zebra.wav")
+    for to in (None, "f5-tts"):
+        (clip,) = (clip for clip in tts_datacheck.fix(to=to, jobs=1).clips if clip.text == "Corrected by hand.")
+        assert (clip.source.name, clip.start, clip.end, clip.draft) == (
+            "zebra.wav",
+            first.clips[0].start,
+            first.clips[0].end,
+            False,
+        )

@@ -1,0 +1,313 @@
+"""Each round of work adds to the one before."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tts_datacheck
+from tests.builders import VitsSet, build_case, keywords, speech, tree, write
+from tests.project.reviewing import reported, save
+from tests.project.visitor import Visitor
+from tts_datacheck.app import places
+
+SCAN = ("scan", "train.txt", "--config", "config.json", "--no-audio")
+FIX = ("fix", *SCAN[1:])
+
+
+@pytest.fixture(autouse=True)
+def no_recent_sets(tmp_path, monkeypatch):
+    monkeypatch.setattr(places, "recents_file", lambda: tmp_path / ".recent.json")
+
+
+def listed(path="datacheck-out/train.txt"):
+    return {Path(line.split("|")[0]).stem: line.split("|")[-1] for line in Path(path).read_text().splitlines()}
+
+
+def row_named(name):
+    return next(row for row in reported() if Path(row["path"]).stem == name)
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+def test_a_bare_fix_adds_to_the_last_and_lists_what_is_in_force(vits, datacheck):
+    write("wavs/3.wav", (speech(seed=3) * 6).clip(-1, 1) / 5)
+    datacheck(*FIX, "--drop", "clipping", "--allow-large-drop")
+    datacheck(*SCAN)
+    run = datacheck("fix", "--rebucket", "--no-audio")
+    assert "Options in force: --config config.json --rebucket --drop clipping" in run.text
+    assert "3" not in listed()
+    datacheck("fix", "--reset", "--no-audio")
+    assert "3" in listed()
+
+
+def test_a_named_set_takes_its_options_from_that_call_and_keeps_its_decisions(vits, datacheck):
+    datacheck(*FIX, "--rebucket")
+    datacheck("fix", "--decisions", save((row_named("2"), {"mark": "drop"})), "--no-audio")
+    assert (vits.fix().boundaries, "2" in listed()) == (None, False)
+
+
+def test_a_dry_run_leaves_its_options_and_decisions_out_of_the_record(vits, datacheck):
+    datacheck(*FIX)
+    datacheck("fix", "--rebucket", "--dry-run", "--decisions", save((row_named("2"), {"mark": "drop"})))
+    assert (tts_datacheck.fix().boundaries, "2" in listed()) == (None, True)
+
+
+def test_a_second_set_and_a_second_conversion_leave_the_first_in_place():
+    for name, seeds in (("A", range(4)), ("B", range(4, 8))):
+        for seed in seeds:
+            write(f"{name}/{seed}.wav", speech(2, seed))
+    first = tts_datacheck.fix("A", to="rvc")
+    written = tree(first.target), first.set_aside.read_bytes()
+    others = [tts_datacheck.fix("B", to="rvc"), tts_datacheck.fix("A", to="applio")]
+    assert (tree(first.target), first.set_aside.read_bytes()) == written
+    assert [sorted(path.stem for path in item.target.rglob("*.wav")) for item in others] == [list("4567"), list("0123")]
+    assert tts_datacheck.fix(to="rvc").target == first.target
+
+
+def test_a_scan_of_another_set_makes_it_the_current_one_and_one_of_the_written_set_does_not(vits, datacheck, tmp_path):
+    datacheck(*FIX, "--rebucket")
+    datacheck("scan", "--config", "datacheck-out/config.json", "--no-audio")
+    assert tts_datacheck.fix().before.files["train"] == tmp_path / "train.txt"
+    VitsSet(tmp_path / "other")
+    datacheck("scan", "other/train.txt", "--config", "other/config.json", "--no-audio")
+    second = tts_datacheck.fix()
+    assert (second.before.files["train"], second.boundaries) == (tmp_path / "other/train.txt", None)
+
+
+def test_the_advice_of_a_scan_leads_back_from_a_conversion(vits, datacheck):
+    write("wavs/1.wav", speech(), 16000)
+    datacheck(*FIX, "--to", "generic")
+    assert "Next: datacheck fix --trainer vits2" in datacheck(*SCAN).text
+    assert tts_datacheck.fix(trainer="vits2").after.trainer == "vits2"
+
+
+def test_a_corpus_goes_from_one_trainer_to_another_without_the_firsts_settings(vits):
+    Path("metadata.csv").write_text("".join(f"{number}|This is the clip of the day.\n" for number in range(1, 9)))
+    tts_datacheck.fix("metadata.csv", trainer="rvc", sample_rate=48000)
+    assert tts_datacheck.fix(to="vits").after.rows["text"].count() >= 8
+
+
+@pytest.mark.parametrize("trainer", ["piper", "coqui-vits"])
+def test_rounds_hold_on_a_set_with_converted_clips(trainer, datacheck):
+    for number in range(1, 9):
+        write(f"set/wavs/{number}.flac", speech(2, number), 16000, format="FLAC")
+    Path("set/metadata.csv").write_text(
+        "".join(f"{number}|This is the clip of day {'abcdefghi'[number]}.\n" for number in range(1, 9))
+    )
+    datacheck("fix", "set", "--to", trainer, "--no-audio")
+    for name, text in (("2", "It is the first."), ("3", "It is the second.")):
+        result = datacheck(
+            "fix", "--decisions", save((row_named(name), {"new_text": text})), "--no-audio", "--json"
+        ).json
+    assert not [line for line in result["todo"] if "No row matches" in line]
+    texts = tts_datacheck.fix().after.rows["text"].to_list()
+    assert {"It is the first.", "It is the second."} <= set(texts)
+
+
+@pytest.mark.parametrize("has_id", [True, False])
+def test_a_decision_that_was_put_in_place_is_not_carried_out_again(has_id, vits, datacheck):
+    vits.write([*vits.rows, vits.rows[0]])
+    datacheck(*SCAN)
+    save((row_named("1"), {"mark": "drop"}), (row_named("2"), {"new_text": "first."}))
+    if not has_id:
+        rows = json.loads(Path("decisions.json").read_text())["rows"]
+        Path("decisions.json").write_text(json.dumps({"version": 1, "rows": [row | {"id": None} for row in rows]}))
+    vits.fix(decisions="decisions.json", apply=True)
+    edit("train.txt", "first.", "this is clip c.")
+    repair = vits.fix(decisions="decisions.json", apply=True)
+    assert (listed("train.txt")["1"], listed("train.txt")["2"], repair.changed) == (
+        "this is clip b.",
+        "this is clip c.",
+        (),
+    )
+
+
+def test_a_report_from_before_a_repair_in_place_still_finds_its_rows(vits, datacheck):
+    write("wavs/1.wav", speech(), 16000)
+    datacheck(*SCAN)
+    row = row_named("1")
+    vits.fix(apply=True)
+    assert vits.fix(decisions=save((row, {"new_text": "late."}))).todo == ()
+    assert listed()["1"] == "late."
+
+
+def test_decisions_follow_clips_that_swap_their_names_and_a_reordered_list(vits, datacheck):
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("1"), {"mark": "drop"}), (row_named("4"), {"joins": row_named("3")["key"]})))
+    for old, new in (("1", "x"), ("2", "1"), ("x", "2")):
+        os.rename(f"wavs/{old}.wav", f"wavs/{new}.wav")
+    vits.write(["wavs/2.wav|this is clip b.", "wavs/1.wav|this is clip c.", *vits.rows[2:]][::-1])
+    assert vits.fix().todo == ()
+    assert {"this is clip c.", "this is clip d. this is clip e."} <= set(listed().values())
+    assert "this is clip b." not in listed().values()
+
+
+def test_a_drop_does_not_pass_to_the_twin_of_a_row_that_was_deleted(vits, datacheck):
+    shutil.copy("wavs/1.wav", "wavs/twin.wav")
+    vits.write([*vits.rows, "wavs/twin.wav|this is clip b."])
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("twin"), {"mark": "drop"})))
+    vits.write(vits.rows)
+    vits.fix()
+    assert "1" in listed()
+
+
+def test_a_mark_outlasts_an_edit_to_the_users_own_list_which_wins_over_a_correction(vits, datacheck):
+    datacheck(*SCAN)
+    vits.fix(
+        decisions=save((row_named("1"), {"mark": "drop", "new_text": "old."}), (row_named("2"), {"new_text": "old."}))
+    )
+    edit("train.txt", "clip b.", "mine.")
+    edit("train.txt", "clip c.", "mine too.")
+    assert "wavs/2.wav" in vits.fix().todo[0]
+    assert ("1" in listed(), listed()["2"]) == (False, "this is mine too.")
+
+
+def test_a_cut_and_its_text_apply_together_or_not_at_all(vits, datacheck):
+    write("wavs/1.wav", np.r_[np.zeros(22050), speech(2)])
+    datacheck(*FIX, "--trim-silence", "--apply")
+    vits.fix(decisions=save((row_named("1"), {"end": 1.0, "new_text": "this."})))
+    tts_datacheck.undo()
+    assert "No row matches" in vits.fix().todo[0]
+    assert listed()["1"] == "this is clip b."
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("2"), {"start": 50, "new_text": "this."})))
+    assert listed()["2"] == "this is clip c."
+
+
+def test_a_trim_of_a_converted_copy_holds_for_its_original_after_an_undo(vits, datacheck):
+    write("wavs/1.wav", speech(2), 16000)
+    datacheck(*FIX, "--apply")
+    vits.fix(decisions=save((row_named("1"), {"end": 1.0, "new_text": "this."})))
+    tts_datacheck.undo()
+    row = vits.fix().after.rows.row(0, named=True)
+    assert (row["text"], row["seconds"]) == ("this.", pytest.approx(1))
+
+
+def test_a_piece_of_a_split_clip_is_decided_on_by_itself(vits, datacheck):
+    write("wavs/1.wav", speech(3))
+    datacheck(*SCAN)
+    split = {"new_text": "this is", "splits": [{"at": 1.5, "text": "clip b."}]}
+    datacheck("fix", "--decisions", save((row_named("1"), split)), "--no-audio")
+    vits.fix(decisions=save((row_named("1_1500-end"), {"new_text": "clip bee."})))
+    assert tts_datacheck.fix(to="generic").after.rows["text"][:2].to_list() == ["this is", "clip bee."]
+
+
+def test_texts_speakers_and_rows_that_were_changed_in_the_written_list_are_kept(vits):
+    vits.with_speakers(["ana", "bo"] * 4)
+    vits.fix()
+    lines = Path("datacheck-out/train.txt").read_text().splitlines()
+    speaker = lines[0].split("|")[1]
+    lines[:3] = [f"wavs/1.wav|{speaker}|by hand.", f"wavs/2.wav|{speaker}|this is clip c."]
+    Path("datacheck-out/train.txt").write_text("\n".join(lines).replace("wavs/", "/content/wavs/"))
+    assert not [line for line in vits.fix().todo if "Your version" in line]
+    rows = tts_datacheck.fix(to="generic").after.rows
+    assert rows["text", "speaker"].rows()[:3] == [
+        ("by hand.", "ana"),
+        ("this is clip c.", "ana"),
+        ("this is clip e.", "bo"),
+    ]
+
+
+def test_an_edit_that_was_taken_back_stays_taken_back(vits, datacheck):
+    vits.fix()
+    edit("datacheck-out/train.txt", "clip b.", "by hand.")
+    datacheck("fix", "--to", "generic", "--no-audio")
+    tts_datacheck.fix(decisions=save((row_named("1"), {"new_text": None})))
+    assert tts_datacheck.fix().after.rows["text"][0] == "this is clip b."
+
+
+def test_a_clip_that_was_deleted_from_a_written_folder_is_dropped_but_an_emptied_folder_is_filled_again():
+    for seed in range(6):
+        write(f"A/{seed}.wav", speech(2, seed))
+    folder = tts_datacheck.fix("A", to="rvc").target
+    (folder / "2.wav").unlink()
+    assert tts_datacheck.fix().after.rows.height == 5
+    for name in "0134":
+        (folder / f"{name}.wav").unlink()
+    assert tts_datacheck.fix().after.rows.height == 5
+
+
+def test_an_edit_that_is_no_decision_is_kept_aside_and_named(vits):
+    vits.fix()
+    edit("datacheck-out/train.txt", "wavs/1.wav", "wavs/new.wav")
+    (line,) = vits.fix(normalize_loudness=-30).todo
+    assert "wavs/new.wav" in Path(line.rpartition(" ")[2].removesuffix(".")).read_text()
+    assert "1" in listed()
+
+
+def test_a_repair_of_the_written_set_adds_to_the_project(vits):
+    write("wavs/3.wav", (speech(seed=3) * 6).clip(-1, 1) / 5)
+    first = vits.fix()
+    tts_datacheck.fix(first.target, first.config, drop=["clipping"])
+    assert (tts_datacheck.fix().target, "3" in listed()) == (first.target, False)
+
+
+def test_a_clipped_clip_is_dropped_although_its_copy_no_longer_shows_it():
+    for seed in range(4):
+        write(f"A/{seed}.wav", (speech(2, seed) * 9).clip(-1, 1) if seed == 2 else speech(2, seed))
+    assert tts_datacheck.fix("A", to="so-vits-svc", drop=["clipping"]).after.rows.height == 3
+
+
+def test_a_mark_to_keep_moves_no_row_into_another_split_or_voice(vits, datacheck):
+    vits.with_speakers("01010101")
+    datacheck(*SCAN)
+    decisions = save((row_named("2"), {"mark": "keep"}), (row_named("9"), {"mark": "keep"}))
+    repair = vits.fix(decisions=decisions, to="rvc", speaker="0", allow_large_drop=True)
+    assert sorted(path.stem for path in repair.target.glob("*.wav")) == list("1357")
+
+
+def test_a_project_that_moves_or_is_copied_uses_the_files_that_came_along(tmp_path, monkeypatch, datacheck):
+    VitsSet(tmp_path / "one")
+    monkeypatch.chdir("one")
+    datacheck(*FIX, "--rebucket")
+    tts_datacheck.fix(decisions=save((row_named("2"), {"mark": "drop"})))
+    shutil.copytree(tmp_path / "one", tmp_path / "two")
+    first = tree(tmp_path / "one", skip=())
+    monkeypatch.chdir(tmp_path / "two")
+    repair = tts_datacheck.fix()
+    assert (repair.before.files["train"], bool(repair.boundaries)) == (tmp_path / "two/train.txt", True)
+    assert ("2" in listed(), tree(tmp_path / "one", skip=())) == (False, first)
+
+
+def test_a_renamed_list_keeps_its_project(vits, datacheck):
+    datacheck(*SCAN)
+    first = vits.fix(decisions=save((row_named("2"), {"mark": "drop"})))
+    os.rename("train.txt", "mine.txt")
+    assert (tts_datacheck.fix("mine.txt", "config.json").target, "2" in listed()) == (first.target, False)
+
+
+def test_the_app_goes_on_from_the_terminal_and_the_terminal_from_the_app(vits, datacheck):
+    datacheck(*FIX, "--rebucket")
+    tts_datacheck.fix(decisions=save((row_named("2"), {"mark": "drop"})))
+    app = Visitor().open("train.txt")
+    assert app.view.written.target == Path("datacheck-out/train.txt").resolve()
+    app.post("decisions", repairs=0, patches=[{"row": row_named("3")["key"], "set": {"mark": "drop"}}])
+    assert app.view.written is None
+    assert tts_datacheck.fix().boundaries
+    assert not {"2", "3"} & listed().keys()
+
+
+@pytest.mark.parametrize("damage", [b"", b"{", b'{"version": 1}', b'{"version": 9}', b"[]", b"\xff\xfe"])
+@pytest.mark.parametrize("command", [SCAN, FIX, ("fix",)])
+def test_a_damaged_record_is_named_and_never_overwritten(damage, command, vits, datacheck):
+    vits.fix()
+    Path("datacheck-out/project.json").write_bytes(damage)
+    written = tree("datacheck-out", skip=("cache",))
+    run = datacheck(*command)
+    assert "project.json" in run.err
+    assert (run.code, tree("datacheck-out", skip=("cache",))) == (0 if command == SCAN else 2, written)
+
+
+def test_the_settings_that_cured_a_set_in_place_hold():
+    case = build_case("piper/too-many-speakers")
+    first = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), apply=True)
+    assert (first.before.verdict, tts_datacheck.fix(dry_run=True).before.verdict) == ("crash", "ok")
