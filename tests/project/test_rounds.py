@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import tts_datacheck
-from tests.builders import VitsSet, build_case, keywords, speech, tree, write
+from tests.builders import VitsSet, build_case, edit_json, keywords, speech, tree, write
 from tests.project.reviewing import reported, save
 from tests.project.visitor import Visitor
 from tts_datacheck.app import places
+from tts_datacheck.config.read import read_config
 
 SCAN = ("scan", "train.txt", "--config", "config.json", "--no-audio")
 FIX = ("fix", *SCAN[1:])
@@ -242,6 +243,23 @@ def test_an_edit_that_is_no_decision_is_kept_aside_and_named(vits):
     (line,) = vits.fix(normalize_loudness=-30).todo
     assert "wavs/new.wav" in Path(line.rpartition(" ")[2].removesuffix(".")).read_text()
     assert "1" in listed()
+
+
+@pytest.mark.parametrize(
+    ("to", "key", "change"),
+    [
+        (None, "train.epochs", "train__epochs"),
+        ("vits", "train.batch_size", "train__batch_size"),
+        ("coqui-vits", "epochs", "epochs"),
+    ],
+)
+def test_a_value_that_was_changed_in_the_written_config_holds_for_that_trainer(to, key, change, vits):
+    config = vits.fix(to=to, language="en").config
+    edit_json(config, **{change: 3})
+    assert not [line for line in tts_datacheck.fix(trim_silence=True).todo if "Your version" in line]
+    tts_datacheck.fix(to="generic")
+    again = tts_datacheck.fix(**({"to": to} if to else {"trainer": "vits2"}))
+    assert (again.config, read_config(config).get(key)) == (config, 3)
 
 
 def test_a_repair_of_the_written_set_adds_to_the_project(vits):

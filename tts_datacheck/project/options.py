@@ -9,7 +9,7 @@ from msgspec import structs
 
 from tts_datacheck.core.options import AnyOptions, FixOptions, ScanOptions, Scope
 from tts_datacheck.core.workspace import absolute, working_folder
-from tts_datacheck.project.record import Project
+from tts_datacheck.project.record import REPAIRED, Build, Project
 from tts_datacheck.trainers import TRAINERS, find_trainers
 
 _WHO_SPEAKS = ("one_speaker", "speaker_level")
@@ -41,7 +41,7 @@ def after_scan(project: Project, options: ScanOptions) -> Project:
     """Once there is more than a scan to remember, a scan only adds to it."""
     if project.is_blank:
         return structs.replace(project, options=options)
-    stored = _for_trainer(project, project.options, options.trainer)
+    stored = _for_trainer(project, project.options, options, FixOptions())
     if options.one_speaker or options.speaker_level:
         stored = _without(stored, *_WHO_SPEAKS)
     return structs.replace(project, options=_added(stored, options))
@@ -60,7 +60,7 @@ def carry_on(project: Project, options: ScanOptions, repair: FixOptions) -> tupl
         stored = _without(stored, "one_speaker")
     if repair.apply or options.trainer:
         stored_repair = _without(stored_repair, "to")
-    stored = _for_trainer(project, stored, repair.to or options.trainer)
+    stored = _for_trainer(project, stored, options, repair)
     return _added(stored, options), _added(stored_repair, repair)
 
 
@@ -87,16 +87,27 @@ def build_name(trainer: str) -> str:
     return find_trainers(trainer)[-1].name
 
 
-def _for_trainer(project: Project, stored: ScanOptions, wanted: str | None) -> ScanOptions:
-    """Without what was meant for the trainer that the set was last converted for."""
-    last = project.repair.to or stored.trainer
+def build_in_use(project: Project, options: ScanOptions, repair: FixOptions) -> Build | None:
+    """The one that these options would write again. A set's own trainer has the repaired set."""
+    if repair.to:
+        return project.builds.get(build_name(repair.to))
+    converted = project.builds.get(build_name(options.trainer)) if options.trainer else None
+    return converted or project.builds.get(REPAIRED)
+
+
+def _for_trainer(project: Project, stored: ScanOptions, options: ScanOptions, repair: FixOptions) -> ScanOptions:
+    """With what was last meant for the trainer that is now wanted, in place of what was meant for another."""
+    wanted, last = repair.to or options.trainer, project.repair.to or stored.trainer
     if not (wanted and last) or build_name(wanted) == build_name(last):
         return stored
+    names: tuple[str, ...] = ()
     if project.from_recordings or (not project.repair.to and build_name(last) in project.builds):  # it is no trainer's
-        return _without(stored, *_OF_ONE_TRAINER, *_OF_ITS_CHECKOUT)
-    if project.repair.to:  # without --trainer, every setting was for the conversion
-        return _without(stored, *_OF_ONE_TRAINER, *(() if stored.trainer or not stored.target else ("settings",)))
-    return stored
+        names = (*_OF_ONE_TRAINER, *_OF_ITS_CHECKOUT)
+    elif project.repair.to:  # without --trainer, every setting was for the conversion
+        names = (*_OF_ONE_TRAINER, *(() if stored.trainer or not stored.target else ("settings",)))
+    build = build_in_use(project, options, repair)
+    earlier = (build.asked if build else None) or ScanOptions()
+    return replace(stored, **{name: getattr(earlier, name) for name in names})
 
 
 def _added(stored: AnyOptions, given: AnyOptions) -> AnyOptions:

@@ -21,6 +21,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True):
     root: Path  # where that trainer starts
     files: dict[str, tuple[int, int] | None] = {}
     options: ScanOptions | None = None  # that scan it; None until it is whole
+    asked: ScanOptions | None = None  # the project's, which come back with this trainer
     command: tuple[str, ...] = ()
     todo: tuple[str, ...] = ()  # without those that a scan of it finds
     script_edit: str | None = None  # which the user has yet to make

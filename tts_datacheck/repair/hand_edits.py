@@ -1,4 +1,4 @@
-"""Reads what the user changed in a written set back as decisions, so that the next build keeps it."""
+"""Reads what the user changed in a written set back as decisions and settings, so that the next build keeps it."""
 
 import io
 import secrets
@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from tts_datacheck.config.read import read_config
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
@@ -39,6 +40,44 @@ def save_rows(folder: Path, written: pl.DataFrame, keys: pl.DataFrame, source: p
         earlier.unlink()
     storage.write_bytes(folder / _FOLDER / name, data.getvalue())
     return name
+
+
+def save_config(folder: Path, config: Path | None) -> None:
+    for earlier in (folder / _FOLDER).glob("config.*"):
+        earlier.unlink()
+    if config and config.is_relative_to(folder):
+        storage.put(folder / _FOLDER / f"config{config.suffix}", config)
+
+
+def config_edits(build: Build) -> dict[str, object]:
+    """The values that the user changed in the written config, as --set takes them."""
+    config = build.options.config if build.options else None
+    return edits_to(config, build.folder) if config and config.is_relative_to(build.folder) else {}
+
+
+def edits_to(config: Path, folder: Path) -> dict[str, object]:
+    """Nothing, if it cannot be read: it is then only kept aside."""
+    try:
+        then, now = (
+            dict(_values(read_config(path).data)) for path in (folder / _FOLDER / f"config{config.suffix}", config)
+        )
+    except DatacheckError:
+        return {}
+    return {key: value for key, value in now.items() if key not in then or then[key] != value}
+
+
+def has_all_edits(config: Path, edited: Path, folder: Path) -> bool:
+    """Whether the new config has all that the user changed in the one before."""
+    edits, values = edits_to(edited, folder), dict(_values(read_config(config).data))
+    return bool(edits) and all(values.get(key) == value for key, value in edits.items())
+
+
+def _values(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in section.items():
+        if isinstance(value, dict):
+            yield from _values(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 def read_back(build: Build) -> HandEdits:

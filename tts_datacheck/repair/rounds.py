@@ -1,5 +1,6 @@
 """One round of work on a project: the decisions that it is given, the folder that it writes, and what it records."""
 
+import dataclasses
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -113,8 +114,10 @@ class Round:
 
         store.update(self.project, change)
 
-    def name_lost_edits(self, kept_aside: dict[Path, Path]) -> list[str]:
+    def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         understood = {path for edits in self._hand_edits for path in edits.understood}
+        if config and config in kept_aside and hand_edits.has_all_edits(config, kept_aside[config], self.folder):
+            understood.add(config)
         return [
             Message(
                 "Not all that you changed in {path} could be carried over. Your version is now {kept}.",
@@ -143,6 +146,13 @@ class Round:
         config = settings.config and storage.read_bytes(settings.config, "config", limits.CONFIG_BYTES)
         choices = [(place, item.choices) for place, item in sorted(decided.of_rows.items(), key=str)]
         return xxhash.xxh3_128_hexdigest(table.getvalue() + ascii((faults, chosen, config, choices)).encode())
+
+
+def options_to_carry_on(project: Project, given: ScanOptions, repair: FixOptions) -> tuple[ScanOptions, FixOptions]:
+    """A value that the user changed in the written config becomes a setting, under those that are given now."""
+    build = options.build_in_use(project, *options.carry_on(project, given, repair))
+    edits = hand_edits.config_edits(build) if build and not repair.reset else {}
+    return options.carry_on(project, dataclasses.replace(given, settings={**edits, **given.settings}), repair)
 
 
 def _build_of(project: Project, name: str) -> Build | None:

@@ -20,7 +20,7 @@ from tts_datacheck.project import history, journal, store
 from tts_datacheck.project.decisions import Patch, read_patches
 from tts_datacheck.project.looking import sounds_of
 from tts_datacheck.project.matching import decide, keys_of
-from tts_datacheck.project.options import build_name, in_force, to_keep
+from tts_datacheck.project.options import build_name, in_force, to_keep, with_root
 from tts_datacheck.project.record import REPAIRED, Project
 from tts_datacheck.repair import apply, convert_dataset, hand_edits, outcome, questions
 from tts_datacheck.repair.commit import commit
@@ -145,7 +145,7 @@ class Builder:
             self.round.begin_writing(self.keys, draft.found_late, self.source.root)
 
         with commit(plan, draft.output, draft.out, self.prober.workspace, begin) as done:
-            draft.todo += self.round.name_lost_edits(done.kept_aside)
+            draft.todo += self.round.name_lost_edits(done.kept_aside, plan.written.config)
             options = outcome.options_to_rescan(draft, plan.written)
             result = outcome.describe(draft, plan, outcome.rescan(options, plan.written, self.prober))
             result = self._told(replace(result, changed=done.changed), draft)
@@ -165,8 +165,10 @@ class Builder:
         """After --apply the trainer's input is the user's own, in which no edit has to be read back."""
         decided = decide(self.keys, draft.decided.all, draft.found_late)
         own = hand_edits.save_rows(self.round.folder, result.after.rows, self.keys, self.source.rows)
+        hand_edits.save_config(self.round.folder, None if result.applied else result.config)
         self.round.update_build(
             options=to_keep(options, result.after.root),
+            asked=with_root(self.round.scan_options, self.source.root),
             command=result.train_command,
             todo=outcome.lasting_todo(plan, result),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.awaits_script_edit else None,
