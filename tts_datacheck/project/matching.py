@@ -132,10 +132,11 @@ class _Finder:
         }
 
     def _named(self, decision: Decision) -> _Rows:
-        """A row that has this very path comes before one whose clip's path only ends so."""
-        path = PureWindowsPath(decision.path).name if decision.offset is not None else decision.path
-        rows = self._by_name.get(path, {})
-        return {row: key for row, key in rows.items() if key.path == path} or rows
+        """This very path comes before one that only ends so. A clip that `prepare` named needs no folder."""
+        rows = self._by_name.get(decision.path, {})
+        namesakes = self._by_name.get(PureWindowsPath(decision.path).name, {})
+        own = {row: key for row, key in rows.items() if key.path == decision.path}
+        return own or rows or {row: key for row, key in namesakes.items() if key.offset is not None}
 
 
 def _whole(key: RowKey) -> RowKey:

@@ -2,11 +2,11 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import xxhash
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pa
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.project.decisions import Decision
-from tts_datacheck.recordings.earlier_cuts import FOLDER, RECORD, Cuts, EarlierCuts, keep_decided
+from tts_datacheck.recordings.earlier_cuts import FOLDER, RECORD, Cuts, EarlierCuts, keep_decided, span_of
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import choose_script
 from tts_datacheck.speech import models
@@ -50,7 +50,7 @@ class Cutter:
     require_language: Callable[[str | None], None]  # raises for one that the trainer lacks
     fingerprint: str  # the recording's
     earlier: EarlierCuts
-    decisions: Sequence[Decision]  # on its clips
+    decisions: Sequence[Decision]  # of the whole set
 
     @cached_property
     def folder(self) -> Path:
@@ -66,7 +66,11 @@ class Cutter:
 
     def _is_of_this_take(self, cuts: Cuts) -> bool:
         """An earlier release knew a recording by its size and date."""
-        return cuts.made_from[0] in (self.fingerprint, " ".join(map(str, storage.stamp(self.source.path) or ())))
+        return cuts.made_from[0] in (self.fingerprint, self._size_and_date)
+
+    @cached_property
+    def _size_and_date(self) -> str:
+        return " ".join(map(str, storage.stamp(self.source.path) or ()))
 
     def place(self, piece: Piece) -> Path:
         """By its start and length in milliseconds."""
@@ -79,15 +83,23 @@ class Cutter:
         with ExitStack() as stack:
             decode = cache(lambda: stack.enter_context(self._decode()))
             cuts = stored if stored and stored.made_from[1] == made_from[1] else self._choose_cuts(decode(), made_from)
-            pieces = keep_decided(
-                cuts.pieces, self.earlier.of(self.fingerprint), self.decisions, self.recipe.needs_text
-            )
+            earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
+            pieces = keep_decided(cuts.pieces, earlier, list(self._own_decisions(stored)), self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
                 self._write(decode(), cuts)
         return cuts
+
+    def _own_decisions(self, stored: Cuts | None) -> Iterator[Decision]:
+        """One from a script, or from an earlier release, names its clip by the path alone."""
+        spans = {self.place(piece).name: span_of(piece) for piece in (stored.pieces if stored else ())}
+        for item in self.decisions:
+            if item.sound == self.fingerprint:
+                yield item
+            elif item.sound is None and (span := spans.get(PureWindowsPath(item.path).name)):
+                yield replace(item, offset=span[0], seconds=span[1])
 
     def clear(self, cuts: Cuts) -> None:
         """Once the new list is written, the clips of earlier cuts and takes are of no use."""

@@ -44,9 +44,6 @@ class EarlierCuts:
         known = (cuts.made_from[0] for cuts in self.by_folder.values() if cuts.status == status)
         return next(known, None) or source.audio.fingerprint()
 
-    def of(self, fingerprint: str) -> list[Cuts]:
-        return [cuts for cuts in self.by_folder.values() if cuts.made_from[0] == fingerprint]
-
 
 def span_of(piece: Piece) -> Span:
     return round(piece.start, 3), round(piece.end - piece.start, 3)

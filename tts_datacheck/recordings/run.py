@@ -21,7 +21,6 @@ from tts_datacheck.cutting.lengths import wanted_by
 from tts_datacheck.cutting.transcriber import LazyRecogniser
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import store
-from tts_datacheck.project.decisions import Decision
 from tts_datacheck.project.matching import NO_KEYS, decide
 from tts_datacheck.project.options import build_name
 from tts_datacheck.project.record import Project
@@ -107,7 +106,7 @@ def cutting(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> It
         round_ = Round(project=project, name=name, scan_options=options, options=fix_options, given=given)
         decisions = decide(NO_KEYS, project.decisions, round_.patches).all
         cutters = [
-            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, _on(sound, decisions))
+            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, decisions)
             for source, sound in fingerprints.items()
         ]
         cuts = _cut_all(cutters, passed_over)
@@ -130,10 +129,6 @@ def _find_project(
     fingerprints = {source: earlier.fingerprint(source) for source in sources}
     project = store.project_of(out, target, options, set(fingerprints.values()), from_recordings=True)
     return project, earlier if project.folder == by_name.folder else EarlierCuts.under(project.folder), fingerprints
-
-
-def _on(sound: str, decisions: list[Decision]) -> list[Decision]:
-    return [item for item in decisions if item.sound == sound]
 
 
 def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
