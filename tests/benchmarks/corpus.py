@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 
 SAMPLE = Path(__file__).parents[2] / "sample_data"
 RATE = 22050
@@ -112,6 +113,20 @@ def make_spoken(folder, clips):
     (folder / "all.txt").write_text("\n".join(texts), "utf-8")
 
 
+def make_rounds(folder):
+    """The first 1,000 clips at another rate, with phonemes and with words, and a recording that gives as many."""
+    rows = [line.split("|") for line in (folder / "small.txt").read_text("utf-8").splitlines()[:1000]]
+    rows = [(path.replace("wavs/", "rounds/"), text) for path, text in rows]
+    (folder / "rounds").mkdir(exist_ok=True)
+    for path, _ in rows:
+        clip = soundfile.read(folder / path.replace("rounds/", "wavs/"))[0]
+        soundfile.write(folder / path, soxr.resample(clip, RATE, 24000), 24000)
+    write_set(folder, "rounds", rows)
+    spelt = (f"{path}|{('the ferry left at noon ' * 9)[: len(text)].strip()}.\n" for path, text in rows)
+    (folder / "rounds-spelt.txt").write_text("".join(spelt))
+    write_recording(folder / "rounds.wav", 6600)
+
+
 def make_all(folder):
     if not (folder / "complete").exists():
         rows = make_corpus(folder)
@@ -123,3 +138,5 @@ def make_all(folder):
             make_toy(folder / f"toy-{size}", 500 * size)
             make_spoken(folder / f"spoken-{size}", 32 * size)
         (folder / "complete").touch()
+    if not (folder / "rounds.wav").exists():
+        make_rounds(folder)

@@ -44,6 +44,21 @@ def slow_storage(*arguments):
     sys.exit(main(list(arguments)))
 
 
+def row_keys():
+    """Five rows of the current set, as a decision names them."""
+    from pathlib import Path
+
+    import msgspec
+
+    from tts_datacheck.api.checking import check
+    from tts_datacheck.core.workspace import Workspace
+    from tts_datacheck.project import store
+    from tts_datacheck.project.matching import key_of
+
+    keys = check(store.current(Path("datacheck-out").absolute()), Workspace()).keys
+    print(msgspec.json.encode([key_of(row) for row in keys.slice(100, 5).to_dicts()]).decode())
+
+
 def cluster():
     """Two workers on loopback, until standard input closes."""
     from distributed import LocalCluster

@@ -130,6 +130,25 @@ def scaling():
         side_by_side({name: (*DATACHECK, *words, "--out", f"out-{size}") for (name, words), size in outs}, rounds=1)
 
 
+def rebuild():
+    """A build after one changed decision, with its report, on 1,000 clips."""
+    first_builds = {
+        "VITS, all at the wrong rate": ("fix", "--config", "rounds.json"),
+        "a folder to RVC": ("fix", "rounds", "--to", "rvc"),
+        "a list to Piper": ("fix", "rounds-spelt.txt", "--to", "piper", "--language", "en"),
+        "made by prepare, for RVC": ("prepare", "rounds.wav", "--trainer", "rvc"),
+    }
+    for name, words in first_builds.items():
+        shutil.rmtree("datacheck-out", ignore_errors=True)
+        first, times = measure((*DATACHECK, *words))[0], []
+        for key in json.loads(subprocess.check_output((*RIVAL, "row_keys"))):
+            Path("decisions.json").write_text(json.dumps({"version": 3, "rows": [key | {"mark": "drop"}]}))
+            times.append(measure((*DATACHECK, "fix", "--decisions", "decisions.json"))[0])
+        dropped = Path("datacheck-out/set-aside.csv").read_text(encoding="utf-8").count("You marked it to drop")
+        assert dropped == len(times)
+        print(f"  {name:<34}{statistics.median(times):7.2f} s, at most {max(times):.2f} s; first {first:.1f} s")
+
+
 def waste():
     """Padding and repeats with each way of choosing boundaries, and the time that ours takes."""
     import numpy as np
@@ -158,7 +177,7 @@ def waste():
 
 
 # `full` and `waste` load data into this process, whose size its children would inherit as their peak.
-PARTS = (quick, rescan, latency, million, long, dask, config, scaling, full, waste)
+PARTS = (quick, rescan, latency, million, long, dask, config, scaling, rebuild, full, waste)
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()

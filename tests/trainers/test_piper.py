@@ -110,3 +110,20 @@ def test_speakers_are_named_in_the_order_of_the_list():
     write_list("c{number}|{number}|{text}")
     (finding,) = (item for item in scan().findings if item.rule == "speaker-count")
     assert "(0, 1, 2" in finding.message
+
+
+def test_the_folder_of_the_clips_is_found_and_goes_into_the_command():
+    write_list()
+    found = tts_datacheck.scan("metadata.csv", trainer="piper")
+    assert (found.verdict, found.rows["state"].unique().to_list()) == ("ok", ["ok"])
+    assert {item.name: item.value for item in found.settings}["data.audio_dir"] == "wavs"
+    repair = tts_datacheck.fix("metadata.csv", trainer="piper")
+    assert (repair.after.verdict, flag(repair, "--data.audio_dir")) == ("ok", "wavs")
+    assert repair.target.read_bytes() == Path("metadata.csv").read_text().encode()
+
+
+def test_a_command_that_lacks_the_folder_of_the_clips_needs_only_that():
+    case = build_case("piper/audio-dir-not-given")
+    repair = tts_datacheck.fix(case["target"], **keywords(case))
+    assert [fault[:2] for fault in faults(repair.before)] == [("missing-key", "ValueError")]
+    assert ([change.after for change in repair.changes], repair.after.verdict) == (["data.audio_dir=wavs"], "ok")

@@ -80,6 +80,7 @@ class Context:
     origins: tuple[Path, ...] = ()  # where the set lay that the target was converted from
     has_first_config: bool = False  # the config is datacheck's own, made for a conversion
     patched: bool = False  # take the script to be patched, as `fix` does for what it wrote
+    destination: Path | None = None  # the folder into which a repair will write the lists, unless it replaces them
     knows_root: bool = True  # if not, the trainer may start anywhere, so what is written for it has whole paths
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
     files: FileCache = field(default_factory=FileCache, compare=False)
@@ -146,6 +147,10 @@ class Context:
     def named(self, path: Path) -> str:
         """As a config or a command of the trainer names it."""
         return words.relative(path, self.root) if self.knows_root else path.as_posix()
+
+    def once_written(self, path: Path, name: str) -> Path:
+        """Where a command has to look for this list, which a repair writes under that name."""
+        return self.destination / name if self.destination else path
 
     def resolve(self, listed: object) -> Path | None:
         """Where a path in the config leads."""

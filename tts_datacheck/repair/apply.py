@@ -22,6 +22,8 @@ from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.scanning import originals
 from tts_datacheck.trainers.base import MadeFrom, Setup, Split
 
+TIDYING = frozenset((Action.REMOVE_LINE, Action.REPAIR_LINE))
+
 
 def refuse_if_impossible(setup: Setup) -> None:
     if not setup.can_apply:
@@ -57,6 +59,13 @@ def list_operations(draft: Draft, edit: ScriptEdit | None, under_out: OutFiles) 
     flags = settings.final_flags(draft, places)
     written = Written(target, places.get(VALIDATION), config.path if config else None, flags, ids)
     return list({item.path: item for item in operations}.values()), written
+
+
+def leaves_lists(draft: Draft, edit: ScriptEdit | None, operations: list[Operation]) -> bool:
+    """Whether at most the config and the script are replaced."""
+    config = draft.dataset.found.context.config
+    others = (config.path if config else None, edit.path if edit else None)
+    return {item.path for item in operations} <= set(map(_real, filter(None, others)))
 
 
 def _beside_originals(draft: Draft, rows: pl.DataFrame, under_out: OutFiles) -> tuple[pl.DataFrame, list[Operation]]:
@@ -126,7 +135,7 @@ def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFram
     new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("original_audio"))
     actions = {change.action for change in draft.changes if change.file in names} - {Action.CONVERT}
     if draft.before.verdict == "ok":
-        actions -= {Action.REMOVE_LINE, Action.REPAIR_LINE}  # the trainer reads these lines as they are
+        actions -= TIDYING  # the trainer reads these lines as they are
     return (
         not all(map(os.path.exists, files))
         or not rows.filter((pl.col("split") == split.name) & new_here).is_empty()

@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, as_message
+from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
 from tts_datacheck.core.workspace import absolute
-from tts_datacheck.formats.base import Context
+from tts_datacheck.formats.base import Context, Naming
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project.decisions import Decision, Patch
 from tts_datacheck.project.matching import Decided
@@ -23,6 +23,7 @@ from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Setup, Split
 
+_UNDO_FIRST = "Before that, `datacheck undo` puts them back into your list."
 _ASIDE = {
     "row": pl.Int32,
     "id": pl.Int32,
@@ -59,6 +60,7 @@ class Draft:
     chosen: tuple[int, ...] | None = None  # the boundaries that --rebucket settled on
     supposed: Edit | None = None  # judged as if it were made, and never written
     clips: dict[str, StagedClip] = field(default_factory=dict)  # by their places under --out
+    records: dict[str, bytes] = field(default_factory=dict)  # for later builds, by their names under --out
     origins: pl.DataFrame | None = None  # in a conversion: the file, line and text of the user's own row, by its id
     failed_conversions: int = 0
     refused: bool = False
@@ -133,11 +135,18 @@ class Draft:
         context = self.dataset.found.context
         edits = [*(edit for edit, _ in self.edits.values()), *filter(None, [self.supposed])]
         config = replace(context.config, flaws=()).edited(edits) if context.config else None
-        boundaries, trainer = self.boundaries or context.options.boundaries, self.dataset.found.trainer.name
+        boundaries, trainer = self.boundaries or context.options.boundaries, self.name_trainer()
         given = context.options.settings
         settings = {**given, **{edit.name: edit.value for edit in edits if edit.name in given or self.is_flag(edit)}}
         options = replace(context.options, boundaries=boundaries, trainer=trainer, settings=settings)
-        return replace(context, config=config, options=options, patched=True)
+        destination = None if self.options.apply else self.output.folder
+        return replace(context, config=config, options=options, patched=True, destination=destination)
+
+    def name_trainer(self) -> str | None:
+        """For --trainer. An experiment that was named alone is checked for all its stages, and so is its repair."""
+        found, asked = self.dataset.found, self.dataset.found.context.options
+        is_experiment = self.dataset.loaded_with[1].training.format.naming is Naming.KEY and asked.config is None
+        return asked.trainer if is_experiment else found.trainer.name
 
     def is_flag(self, edit: Edit) -> bool:
         """Whether it goes into the training command, and not into a config."""
@@ -184,7 +193,7 @@ class Draft:
     def suppose(self, edit: Edit | None) -> None:
         self.supposed, self._judged = edit, None
 
-    def use_boundaries(self, boundaries: tuple[int, ...]) -> None:
+    def use_boundaries(self, boundaries: tuple[int, ...] | None) -> None:
         self.boundaries, self._judged = boundaries, None
 
     def log(
@@ -224,7 +233,8 @@ class Draft:
 
     def say_how_to_bring_back(self, count: int, rule: str, advice: str) -> None:
         rows, advice = words.count(count, "row"), as_message(advice)
-        self.todo.append(Message("To bring back {rows} ({rule}): {advice}", rows=rows, rule=rule, advice=advice))
+        cure = Message("To bring back {rows} ({rule}): {advice}", rows=rows, rule=rule, advice=advice)
+        self.todo.append(sentences(cure, _UNDO_FIRST) if self.options.apply else cure)
 
     def watch(self, clips: Iterable[str]) -> None:
         """Before they are copied. A new take that is saved meanwhile stops the repair."""

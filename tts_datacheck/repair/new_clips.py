@@ -28,7 +28,7 @@ def choose_transforms(options: FixOptions) -> dict["Transform", pl.Expr]:
     if options.trim_silence:
         chosen[transforms.trim] = pl.max_horizontal("leading_silence", "trailing_silence") > _SILENCE_WORTH_TRIMMING
     if (lufs := options.normalize_loudness) is not None:
-        chosen[partial(transforms.normalize, lufs=lufs)] = (pl.col("loudness") - lufs).abs() > 0.1
+        chosen[partial(transforms.normalize, lufs=float(lufs))] = (pl.col("loudness") - lufs).abs() > 0.1
     return chosen
 
 

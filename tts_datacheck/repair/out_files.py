@@ -109,6 +109,7 @@ def _config_name(draft: Draft, config: Config) -> str:
 
 def _extras(draft: Draft, edit: ScriptEdit | None) -> Iterator[tuple[str, bytes]]:
     yield from ((name, text.encode()) for name, text in draft.setup.launch.files.items())
+    yield from draft.records.items()
     if edit and edit.patch:
         yield PATCH, edit.patch
     if draft.speaker_map:

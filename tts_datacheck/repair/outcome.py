@@ -87,7 +87,7 @@ def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:
         one_speaker=False,
         speaker_level=None,
         root=context.root,
-        trainer=asked.trainer if finds_own_config else draft.dataset.found.trainer.name,
+        trainer=draft.name_trainer(),
         script=setup.script,
         boundaries=(None if is_stored(draft) else draft.chosen) if draft.chosen else asked.boundaries,
         out=None,

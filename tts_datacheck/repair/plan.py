@@ -14,6 +14,7 @@ from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.out_files import Written
 from tts_datacheck.repair.output import OutFiles
 from tts_datacheck.repair.repairs import ORDER
+from tts_datacheck.scanning.pipeline import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,7 @@ class Plan:
 
 
 def make_plan(draft: Draft) -> Plan:
+    as_saved = draft.dataset
     for repair in ORDER:
         repair.run(draft)
     _forget_unwritten_copies(draft)
@@ -55,10 +57,19 @@ def make_plan(draft: Draft) -> Plan:
     if draft.refused or not draft.options.apply:
         return plan
     operations, written = apply.list_operations(draft, edit, under_out)
+    if apply.leaves_lists(draft, edit, operations):
+        _keep_lists(draft, as_saved)
+        plan = replace(plan, changes=tuple(draft.changes))
     in_place = InPlace(operations=tuple(operations), backups=apply.backups_folder(draft.setup))
     backups = sum(os.path.getsize(item.path) for item in operations if os.path.isfile(item.path))
     second_copies = sum(clip.size for clip in draft.clips.values())
     return replace(plan, in_place=in_place, written=written, disk_bytes=plan.disk_bytes + backups + second_copies)
+
+
+def _keep_lists(draft: Draft, as_saved: Dataset) -> None:
+    """With the lines that the trainer only skips."""
+    draft.dataset, draft.rows = as_saved, as_saved.rows
+    draft.changes = [item for item in draft.changes if item.action not in apply.TIDYING]
 
 
 def _forget_unwritten_copies(draft: Draft) -> None:

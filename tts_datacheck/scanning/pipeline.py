@@ -172,7 +172,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         not_checked=tuple(dict.fromkeys(_list_gaps(dataset, walks))),
         settings=tuple(_settings(dataset, setup)),
         rows=rows,
-        title=found.trainer.title,
+        title=setup.title or found.trainer.title,
         files={split.name: split.path for split in setup.splits if split.path},
         batching=training.batching,
         stock_boundaries=setup.sampler.buckets.boundaries if setup.sampler else (),

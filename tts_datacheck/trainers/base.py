@@ -122,6 +122,19 @@ class Caches:
     bins: int = 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class CacheFolder:
+    """A folder in which the trainer keeps its work on the rows, and which a setting names."""
+
+    key: str
+    name: str  # that setting's value
+    exists: bool
+    renewal: tuple[Edit, ...]  # which lead to an unused one
+    settings: tuple[object, ...] = ()  # the values that its contents depend on, besides the rows
+    # The rows for which it may be stale although no check can tell, if no build has said what it was made of.
+    doubtful: pl.Expr = field(default_factory=lambda: pl.lit(False))
+
+
 @dataclass(frozen=True)
 class AudioFormat:
     """Mono WAV. Without a rate, a clip keeps its own."""
@@ -182,6 +195,7 @@ class Needs:
     validation: Validation | None = None
     features: tuple[Feature, ...] = ()
     caches: Caches = field(default_factory=Caches)
+    cache_folder: CacheFolder | None = None
 
 
 @dataclass(frozen=True)
@@ -242,6 +256,7 @@ class Setup:
     resolved: ResolvedSettings
     sampler: Sampler | None = None
     script: str | None = None
+    title: str = ""  # if the trainer's own would name only one of the stages that are checked
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
     repeats_are_normal: bool = False

@@ -48,6 +48,7 @@ from tts_datacheck.trainers.base import (
     SINGING,
     Amount,
     AudioFormat,
+    CacheFolder,
     Caches,
     Corpus,
     Detect,

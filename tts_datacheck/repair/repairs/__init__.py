@@ -6,6 +6,7 @@ Every scan loads these to say what `fix` would cure, so they import what needs n
 from tts_datacheck.repair.registry import CURED_BY
 from tts_datacheck.repair.repairs import (
     buckets,
+    cache_folder,
     config,
     convert,
     cut,
@@ -21,6 +22,7 @@ from tts_datacheck.repair.repairs import (
     symbols,
     text_limit,
     trial_faults,
+    twin_texts,
     unshift,
     validation,
 )
@@ -50,6 +52,7 @@ ORDER = (
     convert.convert_audio,
     cut.cut_clips,
     review.apply_review_to_pieces,
+    twin_texts.correct_twin_texts,
     symbols.replace_symbols,
     config.renew_cache,
     set_aside.set_aside,
@@ -58,6 +61,7 @@ ORDER = (
     text_limit.settle_text_limit,
     buckets.rebucket,
     config.fit_config_to_rows,
+    cache_folder.settle_cache,
 )
 DONE = {action: done for item in ORDER for action, done in item.done.items()}
 

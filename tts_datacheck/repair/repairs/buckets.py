@@ -67,7 +67,8 @@ def rebucket(draft: Draft) -> None:
         reason = Message(
             "boundaries that waste less would leave under {steps} steps in an epoch", steps=buckets.fewest_steps
         )
-    draft.use_boundaries(boundaries)
+    is_read_from_config = is_stored(draft) and not draft.dataset.found.context.options.boundaries
+    draft.use_boundaries(None if is_read_from_config else boundaries)
     if is_stored(draft):
         draft.edit(Edit.of(BOUNDARIES_KEY, list(boundaries)), reason)
     else:

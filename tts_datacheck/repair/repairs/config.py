@@ -50,7 +50,7 @@ def store_flags(draft: Draft) -> None:
     is_offered=lambda finding: bool(finding.edits),
 )
 def correct_config(draft: Draft) -> None:
-    saves_rows = (text.raw_text, text.unknown_symbol, batches.over_seconds)
+    saves_rows = (text.raw_text, text.unknown_symbol, batches.over_seconds, config.missing_key)
     _make_edits(draft, lambda finding: finding.split is None or is_of(finding, *saves_rows))
 
 

@@ -198,7 +198,7 @@ class DatasetConfig:
             values |= {"meta_file_val": validation} if validation else {}
             return (*(kit.Edit.of(f"{self.prefix}.{key}", value) for key, value in values.items()), *edits)
 
-        given = self.context.options.settings
+        given = {} if self.context.destination else self.context.options.settings  # the written config has them
         flags = (part for key, value in given.items() for part in (f"--coqpit.{key}", kit.setting_text(value)))
         return kit.Launch(
             (*command, *flags), config_edits=config_edits, new_config={**new_config, "output_path": "runs"}

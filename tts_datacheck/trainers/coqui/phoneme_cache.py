@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +15,11 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.coqui.characters import Characters
 from tts_datacheck.trainers.coqui.dataset import DatasetConfig
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, warns
+from tts_datacheck.trainers.shared.caches import next_folder
 
 KEY = "phoneme_cache_path"
 _COPYING_SECONDS = 600  # a set that was copied or unpacked has all its dates close together
+_SETTINGS = ("phonemizer", "phoneme_language", "text_cleaner", "characters", "add_blank", "enable_eos_bos_chars")
 _MOST_BYTES = 100_000
 _NO_PATH = Crash("TypeError", AT_THE_ROW, says="expected str, bytes or os.PathLike", inside="compute_or_load")
 _EMPTY = Crash("EOFError", AT_THE_ROW, says="No data left in file", inside="compute_or_load")
@@ -47,8 +48,21 @@ class PhonemeCache:
 
     @property
     def fresh(self) -> kit.Edit:
-        stem = re.sub(r"-\d{1,3}$", "", Path(self.listed).as_posix())
-        return kit.Edit.of(KEY, kit.unused_name(stem, lambda name: [self.dataset.context.resolve(name)], first=2))
+        return kit.Edit.of(KEY, next_folder(self.dataset.context, self.listed))
+
+    def describe(self) -> kit.CacheFolder | None:
+        """Its names count from the dataset's path, so they mean other clips once the lists lie elsewhere."""
+        context = self.dataset.context
+        if not (self.characters.uses_phonemes and self.listed):
+            return None
+        return kit.CacheFolder(
+            key=KEY,
+            name=self.listed,
+            exists=self.folder is not None,
+            renewal=(self.fresh,),
+            settings=tuple(map(context.given, _SETTINGS)),
+            doubtful=pl.lit(context.destination is not None),
+        )
 
     def measure(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         paths = pl.Series(

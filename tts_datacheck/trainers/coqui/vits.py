@@ -88,7 +88,7 @@ def setup(context: kit.Context) -> kit.Setup:
         return rows.with_columns(text_length=pl.max_horizontal(_CHARACTERS, "most_tokens"))
 
     new_config = {"model": "vits", "audio.sample_rate": settings.rate, "text_cleaner": cleaner or None}
-    edits = (*flag_edits(reader), *([cache.fresh] if cache.folder else []))
+    edits = tuple(flag_edits(reader))
     return kit.Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, cache, is_new_set)),
         derive=derive,
@@ -97,6 +97,7 @@ def setup(context: kit.Context) -> kit.Setup:
             symbols=characters.symbols.for_repair,
             text_limit_key=_TEXT_LIMIT,
             validation=dataset.needs_validation,
+            cache_folder=cache.describe(),
         ),
         launch=dataset.launch(("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}"), new_config, *edits),
         resolved=reader.finish(),

@@ -38,7 +38,12 @@ def setup(context: kit.Context) -> kit.Setup:
     return kit.Setup(
         splits=(_prepared_set(project, target, then) if is_prepared else _list(project, target, on_page, then),),
         derive=derive,
-        needs=kit.Needs(voices=kit.Voices.FROM_CLIP, resamples_to=loop.rate, symbols=project.vocabulary.symbols.table),
+        needs=kit.Needs(
+            voices=kit.Voices.FROM_CLIP,
+            resamples_to=loop.rate,
+            symbols=project.vocabulary.symbols.table,
+            cache_folder=None if on_page else project.describe_cache(),
+        ),
         launch=project.launch(on_page),
         resolved=reader.finish(*project.gates()),
         script=script,

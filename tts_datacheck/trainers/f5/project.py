@@ -77,12 +77,17 @@ class F5Project:
         advice = "Prepare the list again. `datacheck fix` gives the commands for that, under a new name."
         return Staleness(self.folder, edits, advice)
 
+    def describe_cache(self) -> kit.CacheFolder:
+        key, renewal = key_of(self.reader, "dataset_name"), self.staleness(on_page=False).renewal
+        return kit.CacheFolder(key=key, name=self.name, exists=is_prepared(self.folder), renewal=renewal)
+
     def launch(self, on_page: bool) -> kit.Launch:
         context = self.reader.context
         if on_page:
             reminder = "The page reads only its project's metadata.csv: add --apply, or copy this list there."
             return kit.Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
-        paths = ((context.target or self.folder / "metadata.csv").as_posix(), words.relative(self.folder, context.root))
+        listed = context.once_written(context.target or self.folder / "metadata.csv", "metadata.csv")
+        paths = (listed.as_posix(), words.relative(self.folder, context.root))
         prepare = words.command(["python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths])
         reminders: list[str] = []
         if not is_prepared(self.folder):

@@ -54,7 +54,8 @@ def setup(context: kit.Context) -> kit.Setup:
     _refuse_extra_arguments(reader)
     return kit.Setup(
         splits=splits,
-        derive=validation.with_twins,
+        # Its lists have no place for the texts of a converted set.
+        derive=lambda rows, prober: validation.with_twins(rows.with_columns(text=pl.lit(None, pl.String)), prober),
         needs=kit.Needs(audio=kit.AudioFormat(rate), converts_all=bool(context.source_format)),
         launch=kit.Launch(
             ("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),

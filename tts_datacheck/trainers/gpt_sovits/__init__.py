@@ -27,8 +27,9 @@ def _setup_s1(context: kit.Context) -> kit.Setup:
 def _setup_s2(context: kit.Context) -> kit.Setup:
     if _is_raw(context):
         return raw_list.setup(context)
-    both = context.options.config is None and context.options.trainer is None
-    return s2.setup(context, s1.on_the_side(context) if both else None)
+    if context.options.config or context.options.trainer:
+        return s2.setup(context, None)
+    return replace(s2.setup(context, s1.on_the_side(context)), title="GPT-SoVITS")
 
 
 def _data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:

@@ -122,9 +122,7 @@ class Experiment(kit.Format):
             return replace(nothing, rows=_with_semantic_tokens(nothing.rows, None, joined=False))
         tokens = read_joined(context, self.semantic)
         rows = _with_semantic_tokens(_parse(lines, path.parent), tokens, joined=not os.path.exists(self.semantic))
-        unlisted = sorted(set(_names(path.parent / AUDIO)) - set(rows["path"]))
-        then = "The trainer leaves them out silently."
-        return kit.Loaded(rows, (*gates, warns(features.unlisted_clips(unlisted, path.name, STEP_TEXT), then)))
+        return kit.Loaded(rows, gates)
 
     def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> dict[Path, str]:
         files, tokens = {path: kit.write_list(rows, _LAYOUT, "\t")}, rows.filter(pl.col("semantic").is_not_null())
@@ -136,8 +134,16 @@ class Experiment(kit.Format):
     def place(self) -> pl.Expr:
         return pl.lit(f"{COPY}/{AUDIO}/")
 
-    def split(self, table: Path, route: Iterable[Step]) -> kit.Split:
-        return kit.Split(name=kit.TRAIN, format=self, path=table, route=tuple(route), output=f"{COPY}/{TABLE}")
+    def split(self, context: kit.Context, table: Path, route: Iterable[Step]) -> kit.Split:
+        def name_unlisted(state: kit.Walk) -> None:
+            """A repair's copy of the experiment has only the clips of its rows."""
+            unlisted = set(() if context.destination else _names(table.parent / AUDIO)) - set(state.rows["path"])
+            check = features.unlisted_clips(sorted(unlisted), table.name, STEP_TEXT)
+            state.meet(warns(check, "The trainer leaves them out silently."))
+
+        return kit.Split(
+            name=kit.TRAIN, format=self, path=table, route=(name_unlisted, *route), output=f"{COPY}/{TABLE}"
+        )
 
 
 def _names(folder: Path) -> list[str]:

@@ -57,7 +57,9 @@ def setup(context: kit.Context) -> kit.Setup:
     table, semantic = _tables(reader)
     settings = _read_settings(reader)
     names = dict(zip(PATH_KEYS, (experiment.TABLE, SEMANTIC), strict=True))
-    split = experiment.Experiment(semantic=semantic, if_absent=_NO_TABLE).split(table, _route(settings, semantic))
+    split = experiment.Experiment(semantic=semantic, if_absent=_NO_TABLE).split(
+        context, table, _route(settings, semantic)
+    )
     return kit.Setup(
         splits=(replace(split, file_gates=lambda: _unmerged_gates(context, semantic)),),
         derive=lambda rows, prober: _derive(settings, rows),
@@ -86,7 +88,7 @@ def _tables(reader: kit.SettingsReader) -> tuple[Path, Path]:
     return named[0] or usual[0], named[1] or usual[1]
 
 
-def _no_semantic_table(semantic: Path) -> Step:
+def _no_semantic_table(semantic: Path) -> kit.Gate:
     return crashes(features.missing_step(semantic, STEP_TOKENS, not _has_tokens(semantic)), _NO_TABLE)
 
 
@@ -209,7 +211,8 @@ def on_the_side(context: kit.Context) -> Step:
     settings, semantic = _read_settings(kit.SettingsReader(context)), experiment.folder_of(context, None) / SEMANTIC
 
     def step(state: kit.Walk) -> None:
-        steps = (_no_semantic_table(semantic), *_unmerged_gates(context, semantic), *_route(settings, semantic))
+        not_yet = kit.warns(_no_semantic_table(semantic).check, "The SoVITS stage trains without it.")
+        steps = (not_yet, *_unmerged_gates(context, semantic), *_route(settings, semantic))
         side = kit.walk(state.split, state.file, _derive(settings, state.rows), steps)
         shared = (lists.wrong_columns, lists.byte_order_mark, features.repeated_key, features.superseded_row)
         state.findings += [

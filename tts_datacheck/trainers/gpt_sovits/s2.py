@@ -89,11 +89,16 @@ def setup(context: kit.Context, other_stage: Step | None) -> kit.Setup:
         return settings.symbols.by_word(rows.with_columns(**settings.acoustics.lengths(resamples=True)))
 
     absent = [
-        crashes(features.missing_step(path, STEP_AUDIO, path in lacking), replace(_ABSENT, code=_FOLDERS[path.name]))
+        crashes(
+            features.missing_step(
+                path, STEP_AUDIO, path in lacking, Message("The experiment has no folder {name}", name=path.name)
+            ),
+            replace(_ABSENT, code=_FOLDERS[path.name]),
+        )
         for path in (folder / name for name in _FOLDERS)
     ]
     return kit.Setup(
-        splits=(experiment.Experiment(semantic=semantic, if_absent=_ABSENT).split(table, route),),
+        splits=(experiment.Experiment(semantic=semantic, if_absent=_ABSENT).split(context, table, route),),
         derive=derive,
         needs=experiment.needs(settings.acoustics.rate),
         launch=kit.Launch(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -14,10 +15,16 @@ from tts_datacheck.rules import features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, warns
 from tts_datacheck.trainers.piper.metadata import RECORD
+from tts_datacheck.trainers.shared.caches import next_folder
 
 KEY = "data.cache_dir"
 _NAME_LENGTH = 50
 _TENSORS = {"cached_ids": ".phonemes.pt", "cached_audio": ".audio.pt", "cached_spectrogram": ".spec.pt"}
+_SETTINGS = (
+    *(f"model.{name}" for name in ("sample_rate", "filter_length", "hop_length", "win_length")),
+    *(f"data.{name}" for name in ("trim_silence", "keep_seconds_before_silence", "keep_seconds_after_silence")),
+    *(f"data.{name}" for name in ("phoneme_type", "phonemes_path", "dataset_type", "vowel_clusters")),
+)
 _COPYING_SECONDS = 600  # a set that was copied or unpacked has all its dates close together
 _BROKEN = Crash("EOFError", AT_THE_ROW, inside="dataset.py:__getitem__")
 _DAMAGED = Crash("RuntimeError", AT_THE_ROW, says="PytorchStreamReader", inside="dataset.py:__getitem__")
@@ -76,14 +83,30 @@ class UtteranceCache:
         yield warns(self._stale("audio that is older than the clips' files", newer), then)
 
     def _other_audio(self) -> pl.Expr:
-        """Trimming can only shorten a clip. A repair's copy is never the clip that was cached."""
+        """Trimming can only shorten a clip."""
         surplus = kit.dimension("cached_audio", 0) - self.samples
-        is_copy = surplus.is_not_null() & (pl.col("audio") != pl.col("original_audio"))
-        return is_copy | ((surplus if self.trims else surplus.abs()) > 1)
+        return (surplus if self.trims else surplus.abs()) > 1
 
     def _stale(self, what: str, where: pl.Expr) -> kit.Check:
-        fresh = kit.unused_name(Path(self.listed).as_posix(), lambda name: [self.context.resolve(name)], first=2)
-        return features.stale_cache_folder(what, words.shown(self.folder or Path()), kit.Edit.of(KEY, fresh), where)
+        return features.stale_cache_folder(what, words.shown(self.folder or Path()), self._fresh, where)
+
+    @cached_property
+    def _fresh(self) -> kit.Edit:
+        return kit.Edit.of(KEY, next_folder(self.context, self.listed))
+
+    def describe(self, voice: object) -> kit.CacheFolder:
+        """A row that has moved up may find the files of an earlier one with the same words."""
+        is_copy = pl.col("audio") != pl.col("original_audio")
+        is_newer = pl.col("clip_modified") > pl.col("cached_audio_modified")
+        has_moved = (pl.col("line") != RECORD) & pl.col("clip_modified").is_not_null()
+        return kit.CacheFolder(
+            key=KEY,
+            name=self.listed,
+            exists=self.folder is not None,
+            renewal=(self._fresh,),
+            settings=(voice, self.context.options.sample_rate, *map(self.context.given, _SETTINGS)),
+            doubtful=is_copy | is_newer | has_moved,
+        )
 
 
 def _read(path: str) -> str | None:

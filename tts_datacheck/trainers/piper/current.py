@@ -74,13 +74,18 @@ def setup(context: kit.Context) -> kit.Setup:
     settings, named = _read_settings(reader), context.resolve(reader.text(AUDIO))
     _check_voice(reader, settings)
     one_gpu = _one_gpu(reader)
+    found = None if named else _find_audio(context, path)
     table = metadata.Metadata(
-        base=named or (path.parent if path else context.root),
-        is_named=named is not None,
+        base=named or found or (path.parent if path else context.root),
+        is_named=bool(named or found),
         has_speakers=settings.speakers > 1,
         has_ids=settings.has_ids,
     )
-    required = _required_flags(context, path)
+    written = context.once_written(path or context.root / metadata.FILE, metadata.FILE)
+    required = _required_flags(context, written)
+    if found:
+        required[AUDIO] = words.relative(found, context.root)
+        reader.note(AUDIO, required[AUDIO], kit.Origin.CLIPS)
     listed_cache = reader.text(cache.KEY) or str(required[cache.KEY])
     symbols = settings.symbols.table if settings.symbols else None
     stored = cache.UtteranceCache(
@@ -96,7 +101,7 @@ def setup(context: kit.Context) -> kit.Setup:
         )
         return stored.measure(_with_tokens(rows, settings), prober)
 
-    route = _route(settings, stored, _audio_hint(context, table, path))
+    route = (*_audio_steps(context, found), *_route(settings, stored, _audio_hint(context, table, path)))
     split = replace(delimited_split(context, table, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
     needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     if _uses_espeak(reader, settings):
@@ -105,8 +110,8 @@ def setup(context: kit.Context) -> kit.Setup:
     return kit.Setup(
         splits=(split,),
         derive=derive,
-        needs=needs,
-        launch=_launch(reader, path, required),
+        needs=replace(needs, cache_folder=stored.describe(required[_VOICE])),
+        launch=_launch(reader, written, required),
         resolved=reader.finish(one_gpu),
         script=SCRIPT,
     )
@@ -195,6 +200,31 @@ def _audio_elsewhere(context: kit.Context, path: Path | None, base: Path | None)
     return next(
         (Path(one) for one in folders if Path(one) != base and any(map(kit.Finder((one,)).exists, names))), None
     )
+
+
+def _find_audio(context: kit.Context, path: Path | None) -> Path | None:
+    """The folder that has the clips, if none is beside the list."""
+    if path is None or context.source_format:
+        return None
+    beside = kit.Finder((path.parent.as_posix(),))
+    is_beside = any(beside.exists(row[0]) for row in context.sample(path))
+    return None if is_beside else _audio_elsewhere(context, path, path.parent)
+
+
+def _audio_steps(context: kit.Context, found: Path | None) -> Iterator[Step]:
+    """Our command names the folder. A user who gives a config or a cache has one of their own, which does not."""
+    folder = words.relative(found or context.root / "wavs", context.root)
+    check = replace(
+        config.missing_key((kit.Edit.of(AUDIO, folder),)),
+        general=Message("Piper looks for the clips beside the list, unless {key} names their folder", key=AUDIO),
+        summary=Message("The clips are in {folder}, where Piper looks only if {key} says so", folder=folder, key=AUDIO),
+        advice=Message(
+            "Train with --{key} {folder}, as the command from `datacheck fix` does.", key=AUDIO, folder=folder
+        ),
+    )
+    is_own = bool(context.config or context.given(cache.KEY))
+    yield crashes(replace(check, where=pl.col("is_row") if found and is_own else False), NO_SAMPLES)
+    yield notes(only(bool(found) and not is_own, check))
 
 
 def _audio_hint(context: kit.Context, table: metadata.Metadata, path: Path | None) -> str:
@@ -309,9 +339,9 @@ def _batch_gates(settings: _Settings) -> Iterator[kit.Gate]:
         yield crashes(only(wrong, kit.as_whole(settings.validation_rows > 0, check)), _NO_SCORE)
 
 
-def _required_flags(context: kit.Context, path: Path | None) -> dict[str, object]:
+def _required_flags(context: kit.Context, path: Path) -> dict[str, object]:
     """A value for each setting that Piper requires, in case the user left it out."""
-    beside = path.parent if path else context.root
+    beside = path.parent
     return {
         "data.voice_name": "voice",
         _VOICE: voices.AMERICAN,  # it is asked for even where eSpeak is not used
@@ -321,13 +351,13 @@ def _required_flags(context: kit.Context, path: Path | None) -> dict[str, object
     }
 
 
-def _launch(reader: kit.SettingsReader, path: Path | None, required: dict[str, object]) -> kit.Launch:
+def _launch(reader: kit.SettingsReader, path: Path, required: dict[str, object]) -> kit.Launch:
     context = reader.context
     values = {key: value for key, value in required.items() if context.given(key) is None}
     reader.accept(*required)
     if required[_VOICE] is None:
         return voices.without_command(_VOICE)
-    values |= {**context.options.settings, LIST: words.relative(path or Path(), context.root)}
+    values |= {**context.options.settings, LIST: words.relative(path, context.root)}
     values |= reader.from_flags()
     flags = (part for key, value in values.items() for part in (f"--{key}", kit.setting_text(value)))
     reminder = "Piper downloads a quality scorer in its first epoch, and stops if it cannot."

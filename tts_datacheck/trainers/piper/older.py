@@ -13,6 +13,7 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.piper import metadata, voices
 from tts_datacheck.trainers.shared import audio_steps
+from tts_datacheck.trainers.shared.caches import next_folder
 from tts_datacheck.trainers.shared.list_steps import delimited_split, line_checks
 from tts_datacheck.trainers.shared.tables import quote_steps
 
@@ -21,6 +22,7 @@ _SINGLE, _WORKERS, _VOICE = "single-speaker", "max-workers", "language"
 _FEW_COLUMNS = Crash("AssertionError", AT_START, says="Not enough columns")
 _NO_ROWS = Crash("AssertionError", AT_START, says="No utterances found")
 _FEW_ROWS = Crash("ValueError", AT_START, says="n must be at least one")
+_OUTPUT = "output-dir"
 
 
 def is_meant(context: kit.Context) -> bool:
@@ -46,11 +48,31 @@ def setup(context: kit.Context) -> kit.Setup:
     return kit.Setup(
         splits=(split,),
         derive=kit.plain_derive,
-        needs=kit.Needs(resamples_to=rate, one_language=voices.setting(_VOICE, reader.text(_VOICE))),
-        launch=_launch(reader, path, reader.text(_VOICE) or voices.of_set(context, split), is_single, workers, rate),
+        needs=kit.Needs(
+            resamples_to=rate,
+            one_language=voices.setting(_VOICE, reader.text(_VOICE)),
+            cache_folder=_describe_cache(reader),
+        ),
+        launch=_launch(
+            reader,
+            context.once_written(path, metadata.FILE),
+            reader.text(_VOICE) or voices.of_set(context, split),
+            is_single,
+            workers,
+            rate,
+        ),
         stage=kit.Stage.RAW,
         resolved=reader.finish(crashes(check, Crash("AssertionError", AT_START, says=r"Missing .*metadata\.csv"))),
         script=SCRIPT,
+    )
+
+
+def _describe_cache(reader: kit.SettingsReader) -> kit.CacheFolder:
+    """Preprocessing keeps each clip's audio in its output, by the clip's path."""
+    context, name = reader.context, reader.text(_OUTPUT, "training")
+    exists = os.path.isdir((context.resolve(name) or context.root) / "cache")
+    return kit.CacheFolder(
+        key=_OUTPUT, name=name, exists=exists, renewal=(kit.Edit.of(_OUTPUT, next_folder(context, name)),)
     )
 
 
@@ -93,7 +115,7 @@ def _launch(
     values = {
         _VOICE: voice or "",
         "input-dir": words.relative(path.parent, reader.context.root),
-        "output-dir": reader.text("output-dir", "training"),
+        _OUTPUT: reader.text(_OUTPUT, "training"),
         "dataset-format": reader.text("dataset-format", "ljspeech"),
         "sample-rate": str(rate),
         _WORKERS: str(workers),

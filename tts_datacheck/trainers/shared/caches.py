@@ -1,13 +1,17 @@
-"""Spectrograms that a trainer stores beside the audio, and trusts ever after."""
+"""What a trainer stores, and trusts ever after: above all, the spectrograms beside the audio."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV
 from tts_datacheck.core.results import Check, Crash
+from tts_datacheck.formats.base import Context
+from tts_datacheck.formats.paths import unused_name
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.audio.spectrogram import Spectrogram
 from tts_datacheck.measure.runner import Prober
@@ -37,6 +41,12 @@ def with_suffix(path: pl.Expr, suffix: str) -> pl.Expr:
     return path.str.replace_all(r"\.wav([^/]*)$", f"{suffix}${{1}}").str.replace_all(
         r"\.wav([^/]*)$", f"{suffix}${{1}}"
     )
+
+
+def next_folder(context: Context, listed: str) -> str:
+    """An unused name for a cache, numbered after the one that is `listed`."""
+    stem = re.sub(r"-\d{1,3}$", "", Path(listed).as_posix())
+    return unused_name(stem, lambda name: [context.resolve(name)], first=2)
 
 
 @dataclass(frozen=True)
