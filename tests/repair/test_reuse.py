@@ -9,6 +9,7 @@ import soundfile
 
 from tests.builders import RATE, speech, write
 from tts_datacheck.cutting.pieces import Piece
+from tts_datacheck.language import identification
 from tts_datacheck.repair import clip_writer, dividing
 
 
@@ -123,3 +124,12 @@ def test_a_long_clip_is_listened_to_once(vits, converted, monkeypatch):
     assert (heard, converted(), texts[0]) == (["this is clip b."], ["1.wav"], texts[1])
     vits.set_row(1, "wavs/1.wav|that is another.")
     assert "another." in vits.fix(split_long=True).after.rows["text"]
+
+
+def test_the_language_of_a_text_is_identified_once(vits, monkeypatch):
+    asked = []
+    monkeypatch.setattr(identification, "_identify", asked.append)
+    vits.write([f"wavs/{number}.wav|{'the ferry is late' if number > 1 else 'hurrah'}." for number in range(1, 9)])
+    for _ in range(2):
+        vits.fix(to="piper", language="en")
+    assert asked.count("hurrah.") == 1

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
 
 from tts_datacheck.rules.text import ENGLISH, HAN, HANGUL, KANA, are_phonemes, share_of
 
+Known = dict[str, str | None]  # what the model said of each text. It takes half a second to load
 MOST = 0.8  # of the rows, for a language to be the set's
 _SURE = 0.8  # under this, py3langid mistakes neighbours for each other; docs/known.md has the figures
 _SCRIPT_SHARE = 0.3
@@ -25,25 +27,33 @@ def commonest_language(texts: pl.Series) -> str | None:
     return prevailing(_by_script(texts)["language"])
 
 
-def language_of_each(texts: pl.Series) -> pl.Series:
+def language_of_each(texts: pl.Series, known: Known | None = None) -> pl.Series:
     """A row that says little is in the language of the others, unless the set mixes languages of its script."""
     rows = _by_script(texts)
     if are_phonemes(rows):
         return rows["language"]
     is_spelt, usual = _SCRIPT == _ALPHABET, pl.col("language")
     rows = rows.with_columns(own=pl.when(is_spelt & _TEXT.str.contains(ENGLISH) & (usual == "en")).then(usual))
-    rows = _with_identified(rows, None)
+    rows = _with_identified(rows, partial(_recall, {} if known is None else known))
     is_mixed = rows.select((pl.col("own") != usual).sum() > (1 - MOST) / 2 * is_spelt.sum()).item()
     found = frozenset(rows["own"].drop_nulls())
     if is_mixed or (len(found) > 1 and rows.select((is_spelt & usual.is_null()).any()).item()):
-        rows = _with_identified(rows, found).with_columns(language=pl.when(~is_spelt).then(usual))
+        rows = _with_identified(rows, partial(_choose, among=found)).with_columns(
+            language=pl.when(~is_spelt).then(usual)
+        )
     return rows.select(pl.coalesce("own", usual)).to_series()
 
 
-def _with_identified(rows: pl.DataFrame, among: frozenset[str] | None) -> pl.DataFrame:
+def _with_identified(rows: pl.DataFrame, identify: Callable[[str], str | None]) -> pl.DataFrame:
     unread = rows.filter(pl.col("own").is_null(), script=_ALPHABET)["text"].unique()
-    found = {text: _identify(text) if among is None else _choose(text, among) for text in unread}
+    found = {text: identify(text) for text in unread}
     return rows.with_columns(own=pl.coalesce("own", _TEXT.replace_strict(found, default=None, return_dtype=pl.String)))
+
+
+def _recall(known: Known, text: str) -> str | None:
+    if text not in known:
+        known[text] = _identify(text)
+    return known[text]
 
 
 def _choose(text: str, among: frozenset[str]) -> str | None:

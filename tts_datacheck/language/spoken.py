@@ -9,7 +9,7 @@ import polars as pl
 from tts_datacheck.core import languages
 from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.table import read_table
-from tts_datacheck.language.identification import commonest_language, language_of_each, prevailing
+from tts_datacheck.language.identification import Known, commonest_language, language_of_each, prevailing
 from tts_datacheck.rules.text import is_in_another_script
 
 _SAMPLE_ROWS = 300
@@ -17,12 +17,12 @@ _LABEL = pl.col("language")
 _SHARE_CHARACTERS = ("zh", "yue")
 
 
-def of_each_row(rows: pl.DataFrame, asked: str | None) -> pl.Series:
+def of_each_row(rows: pl.DataFrame, asked: str | None, known: Known | None = None) -> pl.Series:
     """As it was said, and null where it is not known."""
     own = _labels(rows)
     if not own.null_count():
         return own
-    plain = language_of_each(rows["text"])
+    plain = language_of_each(rows["text"], known)
     return own.fill_null(_as_asked(plain, asked) if asked else plain)
 
 

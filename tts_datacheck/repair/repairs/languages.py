@@ -10,6 +10,7 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action, Edit, worded
 from tts_datacheck.language import spoken
 from tts_datacheck.language.identification import MOST, language_of_each
+from tts_datacheck.measure.memo import Memo, make_key
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.repair.repairs.symbols import WRONG_SYMBOLS
@@ -83,9 +84,18 @@ def _settle_one_language(draft: Draft, setting: OneLanguage) -> None:
         draft.edit(Edit.of(setting.key, languages.among(language, setting.known)), "the language of the set")
 
 
+def _identify_rows(draft: Draft, asked: str | None) -> pl.Series:
+    memo, key = Memo(draft.prober, "languages-1"), make_key()
+    known = memo.get(key) or {}
+    count, each = len(known), spoken.of_each_row(draft.rows, asked, known)
+    if len(known) > count:
+        memo.add({key: known})
+    return each
+
+
 def _set_other_languages_aside(draft: Draft, language: str) -> None:
     asked, code = draft.context.options.language, languages.code(language)
-    each = spoken.codes(spoken.of_each_row(draft.rows, asked))
+    each = spoken.codes(_identify_rows(draft, asked))
     others = (each != code).fill_null(False)
     if not asked and others.any() and others.sum() + each.null_count() > (1 - MOST) * len(each):
         raise _question(each)
@@ -99,7 +109,7 @@ def _set_other_languages_aside(draft: Draft, language: str) -> None:
 def _name_languages(draft: Draft, known: Sequence[str]) -> None:
     """What a new list says of a row is no change to the user's own, and is not logged."""
     asked = draft.context.options.language
-    each = spoken.of_each_row(draft.rows, asked)
+    each = _identify_rows(draft, asked)
     if asked and text.wrong_script.name in draft.dataset.ignored:
         each = draft.rows["language"].fill_null(asked)
     if 2 * each.null_count() > len(each):
