@@ -124,7 +124,7 @@ def make_rounds(folder):
     write_set(folder, "rounds", rows)
     spelt = (f"{path}|{('the ferry left at noon ' * 9)[: len(text)].strip()}.\n" for path, text in rows)
     (folder / "rounds-spelt.txt").write_text("".join(spelt))
-    write_recording(folder / "rounds.wav", 6600)
+    write_recording(folder / "rounds.wav", 4620)
 
 
 def make_all(folder):

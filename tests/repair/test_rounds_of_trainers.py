@@ -104,7 +104,7 @@ def foretold(repair):
 
 @pytest.mark.parametrize("apply", [False, True])
 @pytest.mark.parametrize(
-    "name", [name for name in CASES if any(word in name for word in ("stale", "mixed-audio", "sv-folder"))]
+    "name", [name for name in CASES if any(word in name for word in ("stale", "mixed-audio", "sv-folder", "in-common"))]
 )
 def test_a_dry_run_foretells_the_result(name, apply):
     case = build_case(name)

@@ -139,7 +139,7 @@ class Draft:
         given = context.options.settings
         settings = {**given, **{edit.name: edit.value for edit in edits if edit.name in given or self.is_flag(edit)}}
         options = replace(context.options, boundaries=boundaries, trainer=trainer, settings=settings)
-        destination = None if self.options.apply else self.output.folder
+        destination = None if self.options.apply and not self.refused else self.output.folder
         return replace(context, config=config, options=options, patched=True, destination=destination)
 
     def name_trainer(self) -> str | None:
@@ -192,6 +192,11 @@ class Draft:
 
     def suppose(self, edit: Edit | None) -> None:
         self.supposed, self._judged = edit, None
+
+    def refuse(self, reason: str) -> None:
+        """The user's files then stay as they are, even with --apply."""
+        self.refused, self._judged = True, None
+        self.todo.insert(0, reason)
 
     def use_boundaries(self, boundaries: tuple[int, ...] | None) -> None:
         self.boundaries, self._judged = boundaries, None

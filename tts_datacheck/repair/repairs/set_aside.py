@@ -59,8 +59,7 @@ def set_aside(draft: Draft) -> None:
     lost = draft.aside.slice(start)
     if _too_many(snapshot.rows, lost) and not draft.options.allow_large_drop:
         draft.restore(snapshot)
-        draft.refused = True
-        draft.todo.insert(0, _refusal(lost, snapshot.rows.height))
+        draft.refuse(_refusal(lost, snapshot.rows.height))
         return
     if spared := [item.rule for item in _row_faults(draft) if _is_spared(draft, item)]:
         draft.todo.append(
