@@ -20,6 +20,7 @@ from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import looking, store
 from tts_datacheck.project.matching import keys_of
+from tts_datacheck.project.options import with_root
 from tts_datacheck.project.record import Build, Project
 from tts_datacheck.recordings import run as recordings
 from tts_datacheck.recordings.result import Prepared
@@ -89,13 +90,16 @@ class Checked:
     def is_current(self, project: Project) -> bool:
         """Whatever has been decided meanwhile."""
         then = self.round.project
-        is_same = (project.options, project.applied, project.builds) == (then.options, then.applied, then.builds)
+        options = [with_root(item.options, self.source.root) for item in (project, then)]  # as a plan records them
+        is_same = options[0] == options[1] and (project.applied, project.builds) == (then.applied, then.builds)
         is_for_same = (project.repair.to, project.repair.speaker) == (then.repair.to, then.repair.speaker)
         return is_same and is_for_same and self.basis.holds()
 
 
-def check(project: Project, workspace: Workspace) -> Checked:
-    options = replace(project.options, out=project.folder)
+def check(project: Project, workspace: Workspace, run: ScanOptions | None = None) -> Checked:
+    """`run` has the options that the record does not keep."""
+    run = run or ScanOptions()
+    options = replace(project.options, out=project.folder, pitch=run.pitch, jobs=run.jobs)
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
         look = _look_at_recordings if project.from_recordings else _look_at_set
         return look(project, options, prober)

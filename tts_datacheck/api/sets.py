@@ -1,12 +1,14 @@
 """What the app does with a set, and what its pages are made of."""
 
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import platformdirs
 import polars as pl
 import xxhash
 
@@ -31,13 +33,25 @@ from tts_datacheck.repair.rounds import Round
 from tts_datacheck.report import page, playback, repairs, table
 from tts_datacheck.rules import audio, findings_of
 from tts_datacheck.scanning import nearby, survey
-from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers import TRAINERS, find_trainers
 
 __all__ = ["Checked", "Fix", "Patch", "Project", "RowKey", "Scan", "View", "check", "nearby", "page", "survey"]
 
-TRAINER_TITLES = {
-    item.name: item.title for item in sorted(TRAINERS.values(), key=lambda item: item.title.casefold()) if item.upstream
-}
+
+def choice_of(name: str) -> str:
+    """Stages of one trainer take one input, so they are chosen together, by the alias that they share."""
+    aliases = TRAINERS[name].aliases if name in TRAINERS else ()
+    return next((alias for alias in aliases if len(find_trainers(alias)) > 1), name)
+
+
+def _titles() -> Iterator[tuple[str, str]]:
+    for item in sorted(TRAINERS.values(), key=lambda item: item.title.casefold()):
+        choice = choice_of(item.name)
+        if item.upstream:
+            yield choice, item.title if choice == item.name else item.upstream.rpartition("/")[2]
+
+
+TRAINER_TITLES = dict(_titles())
 LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
 
 
@@ -61,7 +75,7 @@ class View:
         """Of all that a plan or a build would now rest on."""
         return self.round.digest(self.checked.source, self.checked.keys, self.decided)
 
-    @property
+    @cached_property
     def written(self) -> Fix | None:
         """What was written, unless the files, the options or the decisions have changed since."""
         written, build = self.checked.written, self.round.build
@@ -69,12 +83,29 @@ class View:
             return None
         if build.in_place:
             is_done = not (self.has_decisions_to_carry_out or self.checked.overrides_config)
-            return written if is_done and self.project.repair == build.repair else None
+            as_they_are = replace(written, after=self.checked.scan, train_command=self.checked.command)
+            return as_they_are if is_done and self.project.repair == build.repair else None
         return written if build.built_from == self.digest else None
 
     @property
     def trained_on(self) -> Scan:
         return self.written.after if self.written else self.checked.scan
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return self.written.train_command if self.written else self.checked.command
+
+    @property
+    def script_edit(self) -> str | None:
+        """It is due even when the set that needs it has fallen behind."""
+        written = self.checked.written
+        return written.todo[0] if written and written.awaits_script_edit else None
+
+    @property
+    def todo(self) -> list[str]:
+        """Without the faults, which a page shows by themselves."""
+        recorded = self.round.build.todo if self.written and self.round.build else ()
+        return [*filter(None, [self.script_edit]), *recorded]
 
     @property
     def has_decisions_to_carry_out(self) -> bool:
@@ -114,8 +145,8 @@ class View:
 
     def overview(self) -> dict[str, Any]:
         scan = self.checked.scan
-        to_hear = (at for at, item in enumerate(scan.findings) if item.severity != "note" and item.hits.height)
-        return {"charts": page.charts_of(scan, None), "playable": table.playable(scan), "to_hear": next(to_hear, None)}
+        is_flagged = any(item.severity != "note" and item.hits.height for item in scan.findings)
+        return {"charts": page.charts_of(scan, None), "playable": table.playable(scan), "is_flagged": is_flagged}
 
     def set_aside_by(self, fix: Fix) -> dict[int, str]:
         """By row, why this repair leaves it out."""
@@ -128,11 +159,14 @@ class View:
                 self.project, lambda project: self.round.with_decisions(project, self.checked.keys, patches)
             )
 
-    def write_report(self, workspace: Workspace) -> Path:
-        """It is for saving elsewhere, so it names its clips and its set by their whole paths."""
+    def report(self) -> bytes:
+        """To be saved anywhere. It is made in an empty folder, from which every path is shown whole."""
         scan = replace(self.checked.scan, review=self.round.review_state(self.checked.keys, self.decided))
-        with workspace.entered(), Prober(replace(self.project.options, out=self.project.folder), workspace) as prober:
-            return page.write_report(scan, self.project.folder, prober)
+        options = replace(self.project.options, out=self.project.folder)
+        with tempfile.TemporaryDirectory() as folder:
+            workspace = Workspace(cwd=Path(folder))
+            with workspace.entered(), explained(), Prober(options, workspace) as prober:
+                return page.render_report(scan, self.project.folder, prober, True, platformdirs.user_downloads_path())
 
 
 def load(project: Project) -> Project:
@@ -152,7 +186,7 @@ def choose(project: Project, options: ScanOptions | None = None, repair: FixOpti
 
 
 def repair_set(project: Project, run: FixOptions, workspace: Workspace) -> Fix:
-    """`run` has the options of this run alone."""
+    """`run` adds to the record's options. A dry run leaves those as they are."""
     return run_fix(ScanOptions(out=project.folder), run, workspace, project)
 
 

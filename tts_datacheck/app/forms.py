@@ -67,7 +67,7 @@ SETTINGS = {
 # Among the settings too, since recordings are not even cut until it is known whose voice is meant.
 SPEAKER = Control("speaker")
 REPAIRS = _controls(
-    "rebucket trim_silence split_long relink speaker dedupe resplit allow_large_drop normalize_loudness max_frames to"
+    "to rebucket trim_silence split_long relink speaker dedupe resplit allow_large_drop normalize_loudness max_frames"
 )
 _SCAN_CONTROLS = [control for group in SETTINGS.values() for control in group]
 _PAGES = {
@@ -90,6 +90,16 @@ def given_options(form: Form, folder: Path) -> dict[str, object]:
 
 def with_speaker(options: FixOptions, form: Form) -> FixOptions:
     return replace(options, speaker=form[SPEAKER.name].strip() or None) if SPEAKER.name in form else options
+
+
+def in_force(options: FixOptions) -> list[Control]:
+    """Some were given in the terminal, and have no control."""
+    defaults = FixOptions()
+    return [Control(name) for name in options.declared() if getattr(options, name) != getattr(defaults, name)]
+
+
+def without(options: FixOptions, name: str) -> FixOptions:
+    return FixOptions.of(vars(options) | {name: None})
 
 
 def repair_options(stored: FixOptions, form: Form, folder: Path) -> FixOptions:

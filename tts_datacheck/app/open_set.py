@@ -2,26 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from tts_datacheck.api import DatacheckError, FixOptions, ScanOptions, Workspace, as_message, sets
-from tts_datacheck.api.sets import Checked, Fix, Project, View
+from tts_datacheck.api import DatacheckError, FixOptions, ScanOptions, Workspace, as_message, describe_failure, sets
+from tts_datacheck.api.outlook import Outlook, Planned
+from tts_datacheck.api.sets import Checked, Project, View
 from tts_datacheck.app.jobs import Job
 
 _CHANGED = "Your files or settings have changed since this page was made, so nothing was done. Reload it."
-
-
-@dataclass(frozen=True)
-class Planned:
-    """A plan or a repair, with what it rests on."""
-
-    fix: Fix
-    check: int
-    digest: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.check}-{self.digest}"
 
 
 class OpenSet:
@@ -58,9 +46,9 @@ class OpenSet:
             raise DatacheckError("Check the set first.")
         return View(self.checked, self.project)
 
-    def plan_for(self, view: View) -> Planned | None:
+    def outlook(self, view: View) -> Outlook:
         planned = self._planned
-        return planned if planned and (planned.check, planned.digest) == (view.checked.number, view.digest) else None
+        return Outlook(view, planned if planned and planned.check == view.checked.number else None)
 
     def failure(self, step: str) -> tuple[str, ...]:
         """Of the last work, on the page of its step."""
@@ -69,14 +57,14 @@ class OpenSet:
     def check(self, options: ScanOptions | None = None, repair: FixOptions | None = None) -> None:
         def work() -> None:
             self._opened = sets.choose(self.project, options, repair)
-            self._check()
+            self._look_ahead(self._check(options))
 
         self._start(Job("Preparing your recordings" if self._opened.from_recordings else "Checking your set"), work)
 
     def repair(self, options: FixOptions, plan: str | None) -> None:
         """`plan` names the one that the user saw."""
         view = self.view()
-        planned = view and self.plan_for(view)
+        planned = view and self.outlook(view).planned
         if not options.dry_run and (view is None or plan not in (None, planned and planned.name)):
             raise DatacheckError(_CHANGED)
         title = "Working out the repair" if options.dry_run else "Repairing your set"
@@ -85,7 +73,7 @@ class OpenSet:
     def undo(self) -> None:
         def work() -> None:
             sets.undo(self.project, self.workspace)
-            self._check()
+            self._look_ahead(self._check())
 
         self._start(Job("Restoring your files", changes_files=True), work)
 
@@ -97,18 +85,35 @@ class OpenSet:
             self.job = job
         job.start(work)
 
-    def _check(self) -> View:
+    def _check(self, run: ScanOptions | None = None) -> View:
         self.checked = None  # should this check fail, the last says nothing about the set
-        self.checked = sets.check(self.project, self.workspace)
+        self.checked = sets.check(self.project, self.workspace, run)
         self.folder = self.checked.source.root if not self.checked.prepared else self.folder
         return self.last_view()
+
+    def _look_ahead(self, view: View) -> None:
+        """So that Check promises only what the repair will do."""
+        if Outlook(view).needs_plan:
+            self._plan(view, replace(view.options, dry_run=True))
+
+    def _plan(self, view: View, options: FixOptions) -> None:
+        planned = Planned(check=view.checked.number, digest=view.digest, options=options)
+        try:
+            self._planned = replace(planned, fix=sets.repair_set(view.project, options, self.workspace))
+        except DatacheckError as error:
+            if self.workspace.cancelled():
+                raise
+            self._planned = replace(planned, refusal=describe_failure(error))
 
     def _repair(self, options: FixOptions) -> None:
         self._planned = None
         self._opened = sets.choose(self.project, repair=options)
         view = self.view() or self._check()
-        digest, run = view.digest, FixOptions(dry_run=options.dry_run, apply=options.apply)
-        fix = sets.repair_set(view.project, replace(run, allow_large_drop=options.allow_large_drop), self.workspace)
-        if not fix.dry_run:
-            view = self._check()
-        self._planned = Planned(fix, view.checked.number, view.digest if fix.applied else digest)
+        if options.dry_run:
+            self._plan(view, options)
+            return
+        digest, fix = view.digest, sets.repair_set(view.project, options, self.workspace)
+        view = self._check()
+        digest = view.digest if fix.applied else digest
+        options = replace(view.project.repair, allow_large_drop=options.allow_large_drop)
+        self._planned = Planned(check=view.checked.number, digest=digest, options=options, fix=fix)

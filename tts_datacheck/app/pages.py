@@ -10,6 +10,7 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from tts_datacheck.api import Workspace, sets
+from tts_datacheck.api.outlook import Next
 from tts_datacheck.api.sets import page as report
 from tts_datacheck.app import forms
 from tts_datacheck.app.open_set import OpenSet
@@ -60,5 +61,5 @@ def _environment() -> jinja2.Environment:
     environment = report.environment(load=asset)
     environment.filters["prose"] = jinja2.pass_context(lambda context, text: forms.prose(text, context.get("here")))
     environment.filters["address"] = lambda path: quote(os.fsencode(path))
-    environment.globals |= {"forms": forms, "sets": sets, "survey": sets.survey}
+    environment.globals |= {"forms": forms, "sets": sets, "survey": sets.survey, "Next": Next}
     return environment

@@ -1,6 +1,7 @@
 """The folders that the app starts from, lists and writes to."""
 
 import os
+import re
 import string
 from pathlib import Path
 
@@ -10,23 +11,35 @@ import xxhash
 from tts_datacheck.api import DEFAULT_OUT, DatacheckError
 
 _MOST_FOLDERS = 500
+_AROUND_A_PATH = string.whitespace + "\"'\u202a"  # Explorer's "Copy as path" adds quotation marks
 
 
 def typed_path(text: str, folder: Path | None = None) -> Path:
-    """Explorer's "Copy as path" adds quotation marks."""
-    text = text.strip().strip("\"'\u202a")
-    if not text:
+    if not text.strip(_AROUND_A_PATH):
         raise DatacheckError("Type the path of a folder, or choose one from the list.")
-    path = Path(os.path.abspath((folder or Path.cwd()) / os.path.expanduser(text)))
+    path = _whole(text, folder)
     if not os.path.exists(path):
         raise DatacheckError("There is nothing at {path}. Check the spelling.", path=path)
     return path
 
 
+def nearest_folder(text: str) -> Path:
+    """Above a path that was mistyped."""
+    return next(filter(os.path.isdir, _whole(text).parents), Path.home())
+
+
+def _whole(text: str, folder: Path | None = None) -> Path:
+    return Path(os.path.abspath((folder or Path.cwd()) / os.path.expanduser(text.strip(_AROUND_A_PATH))))
+
+
+def _in_counting_order(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())
+
+
 def subfolders(folder: Path) -> list[Path]:
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.startswith((".", "$")) and os.path.isdir(entry)]
-    return [folder / name for name in sorted(names, key=str.casefold)[:_MOST_FOLDERS]]
+    return [folder / name for name in sorted(names, key=_in_counting_order)[:_MOST_FOLDERS]]
 
 
 def usual_folders() -> dict[str, Path]:

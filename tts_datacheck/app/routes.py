@@ -1,17 +1,19 @@
 """The app's addresses. A GET shows a page and starts nothing. A POST takes JSON, and answers where to go next."""
 
+import contextlib
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 import msgspec
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from tts_datacheck.api import DatacheckError, Message, ScanOptions, Workspace, describe_failure, limits, sentences, sets
@@ -104,6 +106,7 @@ def start(visit: Visit) -> Response:
 def choose(visit: Visit) -> Response:
     folder, inside = Path.home(), []
     failure: tuple[str, ...] = ()
+    typed = visit.query.get("folder", "")
     try:
         folder = (
             places.typed_path(visit.query["folder"]) if "folder" in visit.query else visit.session.folder or Path.cwd()
@@ -111,9 +114,12 @@ def choose(visit: Visit) -> Response:
         folder = folder if folder.is_dir() else folder.parent
         inside = places.subfolders(folder)
     except (DatacheckError, OSError) as error:
-        failure = describe_failure(error)
+        failure, folder = describe_failure(error), places.nearest_folder(typed)
+        with contextlib.suppress(OSError):
+            inside = places.subfolders(folder)
     values: dict[str, Any] = {
         "folder": folder,
+        "typed": typed if failure else str(folder),
         "inside": inside,
         "usual": places.usual_folders(),
         "recent": recent_sets(),
@@ -180,7 +186,8 @@ def _show(
         view, project = opened.view(), opened.project
         shared |= sets.repairs_in_place(project) | {"project": project, "view": view}
         if view:
-            shared |= {"checked": view.checked, "scan": view.checked.scan, **values(view)}
+            shared |= {"checked": view.checked, "scan": view.checked.scan, "outlook": opened.outlook(view)}
+            shared |= values(view)
         elif step == "settings":
             shared |= {"checked": None, "scan": None}
         else:
@@ -196,17 +203,17 @@ def show_check(visit: Visit) -> Response:
 @route("GET", "/set/{name}/review", as_page=True)
 def show_review(visit: Visit) -> Response:
     def values(view: View) -> dict[str, Any]:
-        planned = visit.opened.plan_for(view)
+        plan = visit.opened.outlook(view).plan
         facts = sets.page.review_facts(view.checked.scan) | {"repairs": len(view.project.applied), "fillsWindow": True}
-        aside = view.set_aside_by(planned.fix) if planned and not planned.fix.applied else {}
-        return {"page": facts | {"aside": aside, "aboutAside": "The last repair left it out."}}
+        aside = view.set_aside_by(plan) if plan and not plan.applied else {}
+        return {"page": facts | {"aside": aside, "aboutAside": "The repair leaves it out."}}
 
     return _show(visit, "review", "rows.html", values)
 
 
 @route("GET", "/set/{name}/repair", as_page=True)
 def show_repair(visit: Visit) -> Response:
-    return _show(visit, "repair", "plan.html", lambda view: {"in_app": True, "planned": visit.opened.plan_for(view)})
+    return _show(visit, "repair", "plan.html", lambda view: {"in_app": True})
 
 
 @route("GET", "/set/{name}/train", as_page=True)
@@ -239,6 +246,13 @@ def check(visit: Visit) -> Response:
 def repair(visit: Visit) -> Response:
     opened = visit.opened
     opened.repair(forms.repair_options(opened.project.repair, visit.form, opened.folder), visit.form.get("plan"))
+    return visit.go("repair")
+
+
+@route("POST", "/set/{name}/forget")
+def forget(visit: Visit) -> Response:
+    opened = visit.opened
+    opened.check(repair=forms.without(opened.project.repair, visit.form.get("option", "")))
     return visit.go("repair")
 
 
@@ -294,4 +308,7 @@ def audio(visit: Visit) -> Response:
 def offline_report(visit: Visit) -> Response:
     if (view := visit.opened.view()) is None:
         raise DatacheckError("Your files have changed. Check the set again, and then save its report.")
-    return FileResponse(view.write_report(Workspace(cwd=visit.opened.folder)), filename="datacheck-report.html")
+    target = visit.opened.target
+    name = quote(os.fsencode(f"datacheck-{target.parent.name}-{target.name}.html"), safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
+    return Response(view.report(), media_type="text/html", headers=headers)

@@ -5,6 +5,7 @@ import copy
 import hashlib
 import os
 import re
+import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -44,14 +45,26 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
     """Without a prober, no clip is embedded, and all play from disk."""
     path = out / NAME
     _refuse_strangers(path)
+    storage.write_bytes(path, render_report(result, out, prober, with_audio))
+    return path
+
+
+def render_report(
+    result: Scan | Fix, out: Path, prober: Prober | None, with_audio: bool, downloads: Path | None = None
+) -> bytes:
+    """With `downloads`, the folder in which the browser saves, it is for keeping anywhere and not in `out`."""
     scan, fix = (result.after, result) if isinstance(result, Fix) else (result, None)
     hidden = None if with_audio else home_in_any_spelling(Path.home())
     listed = table.with_rows_set_aside(fix) if fix else scan
     script = '"use strict";\n' + "".join(map(asset, _SCRIPTS))
     in_place = bool(fix and fix.applied)
+    root_url = scan.root.as_uri() + "/" if downloads else _url_of(scan.root, out)
+    decisions = downloads / f"decisions-{secrets.token_hex(3)}.json" if downloads else Path("decisions.json")
     page = review_facts(scan, hidden) | {
         "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
-        "rootUrl": _url_of(scan.root, out) if with_audio else None,
+        "rootUrl": root_url if with_audio else None,
+        "decisionsFile": decisions.name,
+        "usesDownloads": downloads is not None,
         "onWindows": os.name == "nt",
         "clips": embed_clips(listed, prober) if prober and with_audio else {},
         **_decided(scan, hidden),
@@ -68,13 +81,12 @@ def write_report(result: Scan | Fix, out: Path, prober: Prober | None, with_audi
         table=table.pack(listed, with_audio, hidden),
         playable=table.playable(scan) if with_audio else (),
         page=page,
-        decisions_command=_review_command(result, out, with_audio),
+        decisions_command=_review_command(result, out, with_audio, decisions),
         style=_Verbatim(asset("report.css")),
         script=_Verbatim(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    storage.write_bytes(path, html.encode("utf-8", "replace"))
-    return path
+    return html.encode("utf-8", "replace")
 
 
 def review_facts(scan: Scan, hidden: re.Pattern[str] | None = None) -> dict[str, Any]:
@@ -99,10 +111,10 @@ def _without(hidden: re.Pattern[str] | None, text: str) -> str:
     return hidden.sub("~", text) if hidden else text
 
 
-def _review_command(result: Scan | Fix, out: Path, with_audio: bool) -> str:
+def _review_command(result: Scan | Fix, out: Path, with_audio: bool, decisions: Path) -> str:
     """A bare `fix` has all that came before."""
     options = FixOptions(apply=result.applied) if isinstance(result, Fix) else repairs.suggested_fix(result)
-    flags = replace(options, decisions=Path("decisions.json")).as_flags()
+    flags = replace(options, decisions=decisions).as_flags()
     return words.command(
         ["datacheck", "fix", *flags, *ReportOptions(with_audio).as_flags(), *repairs.out_arguments(out)]
     )

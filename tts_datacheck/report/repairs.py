@@ -1,6 +1,7 @@
 """What the terminal and the HTML report both say about a repair, and the command that starts one."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from tts_datacheck.core import words
@@ -27,17 +28,17 @@ def ranks(scan: Scan) -> list[str]:
     return [item.severity if item.effect == "advice" else "error" for item in scan.findings]
 
 
-def outlook(scan: Scan) -> str:
+def outlook(scan: Scan, handled: Sequence[Finding] = ()) -> str:
     """How much is wrong, and how much of that a repair handles."""
     faults = [item for item in scan.findings if item.effect != "advice"]
     if not faults:
-        return "It needs a repair first." if curable(scan) else next_words(scan)
-    cured, wrong = sum(item in faults for item in curable(scan)), len(faults)
+        return next_words(scan)
+    cured, wrong = sum(item in faults for item in handled), len(faults)
     if wrong == 1:
         return sentences("One thing is wrong.", "The repair handles it." if cured else "It is for you to put right.")
-    handled = {0: "They are for you to put right.", wrong: "The repair handles them all."}
+    shares = {0: "They are for you to put right.", wrong: "The repair handles them all."}
     some = Message("The repair handles {count} of them.", count=cured)
-    return sentences(Message("{count} things are wrong.", count=wrong), handled.get(cured, some))
+    return sentences(Message("{count} things are wrong.", count=wrong), shares.get(cured, some))
 
 
 def out_arguments(out: Path) -> list[str]:
@@ -80,8 +81,12 @@ def changed_files(fix: Fix) -> str:
 
 
 def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
-    scan, sentence = fix.after, verdict_sentence(fix.after, with_exceptions)
-    if scan.verdict != "ok" or not (fix.awaits_script_edit or findings_of(scan.findings, batches.needs_patch)):
+    return patched_sentence(fix.after, fix.awaits_script_edit, with_exceptions)
+
+
+def patched_sentence(scan: Scan, awaits_script_edit: bool, with_exceptions: bool) -> str:
+    sentence = verdict_sentence(scan, with_exceptions)
+    if scan.verdict != "ok" or not (awaits_script_edit or findings_of(scan.findings, batches.needs_patch)):
         return sentence
     if scan.certain and not scan.before_training and not holds_out(scan):
         return Message(

@@ -1,6 +1,6 @@
 """What the terminal and the HTML report both say first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -43,7 +43,8 @@ class FunnelStage:
     label: str
     rows: int
     seconds: float
-    fates: tuple[str, ...]  # of the rows that were lost on the way here
+    fate: str | None = None  # of the rows that were lost on the way here
+    left_out: int = 0  # those rows. The trainer holds out any others, and draws them itself
 
 
 def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
@@ -63,11 +64,18 @@ def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
         return Message("{title} will crash.", title=title)
     if scan.verdict == "ok":
         return Message(_WILL_TRAIN[scan.certain, holds_out(scan)], title=title, rows=trained_rows(scan))
-    if not scan.training.rows_trained or findings_of(scan.findings, batches.never_learns):
+    if is_unusable(scan):
         return Message("{title} will run, but learn nothing.", title=title)
     skipped, wrong = _rows(scan, "drop"), _rows(scan, "damage")
     template = _TRAINS_BUT[bool(skipped), bool(wrong)]
     return Message(template, title=title, skipped=skipped, wrong=wrong, total=scan.training.rows)
+
+
+def is_unusable(scan: Scan) -> bool:
+    """It crashes, or learns nothing."""
+    if scan.verdict != "damaged":
+        return scan.verdict == "crash"
+    return not scan.training.rows_trained or bool(findings_of(scan.findings, batches.never_learns))
 
 
 def trained_rows(scan: Scan) -> str:
@@ -121,9 +129,9 @@ def stages(scan: Scan) -> list[FunnelStage]:
     """Where the training rows go."""
     rows = scan.rows.select("split", "fate", "seconds").filter(pl.col("split") == TRAIN)
 
-    def stage(label: str, where: pl.Expr, *fates: str) -> FunnelStage:
+    def stage(label: str, where: pl.Expr, fate: str | None = None) -> FunnelStage:
         count, seconds = rows.filter(where).select(pl.len(), pl.col("seconds").sum()).row(0)
-        return FunnelStage(label, count, seconds, fates)
+        return FunnelStage(label, count, seconds, fate, rows.filter(pl.col("fate") == pl.lit(fate)).height)
 
     flow = [stage("listed", pl.lit(True)), stage("pass the filters", pl.col("fate") != "filtered", "filtered")]
     if scan.training.buckets is not None:
@@ -132,7 +140,7 @@ def stages(scan: Scan) -> list[FunnelStage]:
     label = "trained" if scan.batching else "usable"
     if scan.verdict == "crash" and not scan.before_training:
         label = "trained, once it runs" if trained.rows else "trained"
-    return [*flow, FunnelStage(label, scan.training.rows_trained, trained.seconds, trained.fates)]
+    return [*flow, replace(trained, label=label, rows=scan.training.rows_trained)]
 
 
 def next_words(scan: Scan) -> str:

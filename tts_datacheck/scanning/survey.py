@@ -25,8 +25,9 @@ from tts_datacheck.trainers.base import Trainer
 
 MOST_SHOWN = 40
 _LEVELS_DOWN, _LEVELS_UP = 3, 4
-_MOST_FOLDERS, _MOST_CONFIGS, _CLIPS_PROBED = 5000, 200, 3
+_MOST_FOLDERS, _MOST_CONFIGS, _CLIPS_PROBED, _PATHS_TRIED = 5000, 200, 3, 20
 _LONGEST_CLIP_SECONDS = 40
+_CLEANED = ".cleaned"  # what the VITS family's preprocessing adds to a list's name
 _VIDEO_SUFFIXES = (".mkv", ".mov", ".avi", ".flv", ".wmv", ".m4v")
 
 
@@ -46,6 +47,7 @@ class Candidate:
     likely: Trainer | None = None  # the answer to offer then
     config: Path | None = None
     configs: tuple[Path, ...] = ()  # to choose from, if none names this list
+    lacks_audio: bool = False  # as do the lists that come with a trainer
 
 
 def survey(place: Path) -> list[Candidate]:
@@ -54,18 +56,22 @@ def survey(place: Path) -> list[Candidate]:
         return [_audio(place, [place])]
     folder = place if place.is_dir() else starting_folder(place)
     tree = dict(_files_by_folder(folder))
-    datasets = find_datasets(folder) if place.is_dir() else [FoundDataset(place)]
+    datasets = [*find_datasets(folder), *_cleaned_lists(tree)] if place.is_dir() else [FoundDataset(place)]
     configs = list(_configs(tree))
     named = {config.path: _named_by(config) for config in configs}
     validation = {path for first, *rest in filter(None, named.values()) for path in rest if path != first}
+    validation |= {path.with_suffix("") for path in validation if path.suffix == _CLEANED}
     datasets = [item for item in datasets if item.path not in validation or item.path == place]
-    found = [_dataset(item, named) for item in datasets[: MOST_SHOWN + 1]]
+    unheard = {item.path for item in datasets if _lacks_audio(item.path)}
+    paired = {lists[0] for lists in named.values() if lists}
+    datasets.sort(key=lambda item: (item.path in unheard, item.path not in paired and not item.experiment_of))
+    found = [replace(_dataset(item, named), lacks_audio=item.path in unheard) for item in datasets[: MOST_SHOWN + 1]]
     listed = {clip for item in datasets[:MOST_SHOWN] for clip in _first_clips(item.path)}
     for parent, names in tree.items() if place.is_dir() else ():
         sounds = [parent / name for name in names if _has_sound(parent / name)]
         if sounds and len(found) <= MOST_SHOWN and (parent == place or not _is_listed(sounds, listed)):
             found.append(_audio(parent, sounds))
-    return _with_whole(place, found)
+    return sorted(_with_whole(place, found), key=lambda item: item.lacks_audio)
 
 
 def checkout_around(target: Path) -> tuple[Path, Trainer] | None:
@@ -81,6 +87,19 @@ def starting_folder(target: Path) -> Path:
 
 def _has_sound(path: Path) -> bool:
     return looks_like_audio(path.name) or path.suffix.lower() in _VIDEO_SUFFIXES
+
+
+def _cleaned_lists(tree: dict[Path, list[str]]) -> list[FoundDataset]:
+    return [FoundDataset(parent / name) for parent, names in tree.items() for name in names if name.endswith(_CLEANED)]
+
+
+def _lacks_audio(path: Path) -> bool:
+    """Whether it names clips by their paths, and none of the first is there."""
+    with contextlib.suppress(DatacheckError):
+        cells = [row[0].replace("\\", "/") for row in read_lines(path).sample] if path.is_file() else []
+        clips = [cell for cell in cells if looks_like_audio(cell) and "/" in cell][:_PATHS_TRIED]
+        return bool(clips) and not any(os.path.exists(root / clip) for root in path.parents[:_LEVELS_UP] for clip in clips)
+    return False
 
 
 def _files_by_folder(folder: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -117,7 +136,10 @@ def _dataset(dataset: FoundDataset, named: dict[Path, list[Path]]) -> Candidate:
     config, is_sure = next(iter(own), None), len(own) == 1
     trainer = _trainer_of(path, config) or dataset.experiment_of
     if dataset.experiment_of:
-        return Candidate(path=path, kind=CandidateKind.EXPERIMENT, trainer=trainer, config=config if is_sure else None)
+        # Its own config is found anyway, and to name one would narrow the check to that config's stage.
+        is_own = config == dataset.experiment_of.detect.own_config(path)
+        config = config if is_sure and not is_own else None
+        return Candidate(path=path, kind=CandidateKind.EXPERIMENT, trainer=trainer, config=config)
     asks = not is_sure and not (trainer and trainer.takes_flags)
     return Candidate(
         path=path,

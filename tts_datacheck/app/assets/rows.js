@@ -78,13 +78,16 @@ async function start() {
   app.pick = (picks) => table.filter(picks);
   app.onState = (state) => ((state.check === app.state.check && !state.stale) || decisions.waiting.length ? decisions.follow(state.decisions) : location.reload());
   // The place in the table survives a reload.
-  const place = `datacheck:${app.here}:${app.state.check}`;
+  const place = `datacheck:${app.here}`;
   const last = JSON.parse(sessionStorage.getItem(place));
   const picks = location.hash.startsWith("#%7B") ? JSON.parse(decodeURIComponent(location.hash.slice(1))) : null;
-  window.addEventListener("pagehide", () => sessionStorage.setItem(place, JSON.stringify({ picks: table.picks, index: table.review.index })));
+  window.addEventListener("pagehide", () => sessionStorage.setItem(place, JSON.stringify({ ...table.place, check: app.state.check })));
   history.replaceState(null, "", location.pathname);
-  table.filter(picks ?? last?.picks ?? null);
-  if (!picks) table.goTo(last?.index ?? table.shown[0]);
+  // After another check, the numbers of rows and findings are others.
+  const isSame = last?.check === app.state.check;
+  if (picks) table.filter(picks);
+  else if (last) table.returnTo(isSame ? last : { ...last, picks: null, index: null });
+  else table.goTo(table.shown[0]);
   table.focus();
   document.body.dataset.ready = "true";
 }

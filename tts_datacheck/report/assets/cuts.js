@@ -93,7 +93,7 @@ class Cuts {
     const startAt = (count) => this.setPieces(this.times, texts.with(owner, words.slice(0, count).join("").trim()).with(piece, words.slice(count).join("").trim()));
     const choice = element("p", "words", "", { dir: "auto" });
     choice.append(...words.map((word, count) => element("button", "link", word, { disabled: !count, style: "white-space: pre", onclick: () => startAt(count) })));
-    return words.length ? [element("p", "quiet", "Click its first word. Or the repair finds it by listening, and leaves the clip whole if it cannot."), choice] : [];
+    return words.length ? [element("p", "quiet", "Type its words, or click the first. Or the repair finds them by listening, and leaves the clip whole if it cannot."), choice] : [];
   }
 
   texts() {
@@ -120,6 +120,7 @@ class Cuts {
     const { index, entry } = this.review;
     const alike = (column) => this.rows.get(column, index - 1) === this.rows.get(column, index);
     if (entry.joins) return this.review.decide({ joins: null });
+    if (this.review.decisions.of(index - 1).mark === "drop") return this.review.note("You dropped the clip before this one. Keep it, and then join them.");
     if (index > 0 && alike("split") && alike("speaker") && this.rows.get("seconds", index - 1)) return this.review.decide({ joins: this.rows.identity(index - 1) });
     this.review.note("A clip joins the one before it in its list, which must play, and have the same speaker.");
   }
@@ -134,6 +135,20 @@ class Cuts {
     this.follow();
   }
 
+  // Words that the piece before it ends with move here, so that they are not said twice.
+  textBox(piece) {
+    let before;
+    const type = ({ target }) => {
+      const [owner, words] = [before.findLastIndex((text, at) => at < piece && text !== null), target.value.trim()];
+      const moves = before[piece] === null && words && before[owner].endsWith(words);
+      const texts = moves ? before.with(owner, before[owner].slice(0, -words.length).trim()) : before;
+      this.setPieces(this.times, texts.with(piece, words ? target.value : null), target);
+      target.parentElement.querySelectorAll(".quiet, .words").forEach((choice) => choice.remove());
+    };
+    const label = `Transcript of piece ${piece + 1}`;
+    return element("textarea", "", "", { value: this.texts()[piece] ?? "", rows: 2, dir: "auto", spellcheck: false, ariaLabel: label, placeholder: label, onfocus: () => { before = this.texts(); }, oninput: type });
+  }
+
   drawPieces() {
     const { start, end, splits } = this.span;
     const { entry } = this.review;
@@ -142,15 +157,20 @@ class Cuts {
       item.append(element("button", "link", "Undo", { onclick: undo }));
       return item;
     };
-    const pieces = splits.flatMap(({ at, text }, piece) => {
-      const type = (event) => this.setPieces(this.times, this.texts().with(piece + 1, event.target.value), event.target);
-      const box = element("textarea", "", "", { value: text, rows: 2, dir: "auto", spellcheck: false, ariaLabel: `Transcript of piece ${piece + 2}`, oninput: type });
-      return [line(`Piece ${piece + 2}, from ${at.toFixed(2)} s`, () => this.unsplit(piece)), ...(typeof text === "string" ? [box] : this.wordChoice(piece + 1))];
+    // The box comes first, so that Tab leads from one piece's text to the next.
+    const pieces = splits.map(({ at, text }, piece) => {
+      const part = element("div", "part");
+      if (this.owner(piece) >= 0) part.append(this.textBox(piece + 1));
+      part.append(line(`Piece ${piece + 2}, from ${at.toFixed(2)} s`, () => this.unsplit(piece)), ...(typeof text === "string" ? [] : this.wordChoice(piece + 1)));
+      return part;
     });
+    const isTrimmed = entry.start || entry.end;
+    const joinsDropped = entry.joins && this.review.decisions.of(this.rows.find(entry.joins)).mark === "drop";
     byId("pieces").replaceChildren(...[
       ...pieces,
-      (entry.start || entry.end) && line(`Keeps ${start.toFixed(2)} to ${end.toFixed(2)} s`, () => this.review.decide({ start: null, end: null })),
-      entry.joins && line(`Goes on the end of ${fileName(entry.joins.path)}`, () => this.join()),
+      isTrimmed && this.review.text && !isCorrected(entry) && element("p", "reminder", "Take out of the transcript any word that you trimmed away."),
+      isTrimmed && line(`Keeps ${start.toFixed(2)} to ${end.toFixed(2)} s`, () => this.review.decide({ start: null, end: null })),
+      entry.joins && line(`Goes on the end of ${fileName(entry.joins.path)}${joinsDropped ? ", which you dropped" : ""}`, () => this.join()),
     ].filter(Boolean));
   }
 }

@@ -31,6 +31,7 @@ class BrowserDecisions extends Decisions {
       const choices = Object.entries({ ...BrowserDecisions.choices(waiting.get(nameOf(row)) ?? {}), ...set });
       const isEmpty = ([, value]) => value === null || (Array.isArray(value) && !value.length);
       const made = Object.fromEntries(choices.filter((choice) => !isEmpty(choice)));
+      waiting.delete(nameOf(row)); // the newest comes last
       waiting.set(nameOf(row), { ...row, ...made, cleared: choices.filter(isEmpty).map(([name]) => name), id });
     }
     this.waiting = [...waiting.values()];
@@ -41,12 +42,17 @@ class BrowserDecisions extends Decisions {
 
   showSaving() {
     byId("save").disabled = !this.waiting.length && !page.decided.length;
+    // A browser renames a second file of one name, and the command would then read the first.
+    const newest = page.usesDownloads && this.waiting.at(-1)?.id.split("-")[0];
+    const [command, earlier] = [document.querySelector(".save code"), this.fileName ?? page.decisionsFile];
+    this.fileName = newest ? page.decisionsFile.replace(".", `-${newest}.`) : page.decisionsFile;
+    command.textContent = command.textContent.replace(earlier, this.fileName);
   }
 
   download() {
     const rows = [...page.decided.map((entry) => ({ ...entry, id: page.project })), ...this.waiting];
     const file = new Blob([JSON.stringify({ version: 3, rows }, null, 1)], { type: "application/json" });
-    element("a", "", "", { href: URL.createObjectURL(file), download: "decisions.json" }).click();
+    element("a", "", "", { href: URL.createObjectURL(file), download: this.fileName }).click();
   }
 }
 

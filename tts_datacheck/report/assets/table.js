@@ -23,8 +23,8 @@ class Table {
     byId("clear").onclick = () => this.filter(null);
     byId("undo").onclick = () => this.goTo(decisions.undo());
     for (const mark of ["keep", "drop"]) byId(`${mark}-all`).onclick = () => this.decideAll(() => ({ mark }));
-    byId("accept-all").onclick = () => this.decideAll((index) => this.review.heard(index) && { new_text: this.review.heard(index) });
-    for (const button of document.querySelectorAll("[data-sort]")) button.onclick = () => this.sortBy(button);
+    byId("accept-all").onclick = () => this.decideAll((index) => this.canAccept(index) && { new_text: this.review.heard(index) });
+    for (const button of document.querySelectorAll("[data-sort]")) button.onclick = () => this.sortBy(this.nextSorting(button.dataset.sort));
     this.refresh();
     this.showDecisions();
   }
@@ -52,6 +52,24 @@ class Table {
     if (index !== this.review.index) this.choose(index);
   }
 
+  // What the user typed is worth more than what was heard.
+  canAccept(index) {
+    return this.review.heard(index) && !isCorrected(this.decisions.of(index));
+  }
+
+  // What a reload has to bring back.
+  get place() {
+    return { picks: this.picks, search: byId("search").value, show: byId("show").value, sorting: this.sorting, index: this.review.index };
+  }
+
+  returnTo({ picks, search, show, sorting, index }) {
+    this.filter(picks);
+    byId("search").value = search;
+    byId("show").value = show;
+    this.sortBy(sorting);
+    this.choose(this.shown.includes(index) ? index : this.shown[0]);
+  }
+
   decideAll(changesOf) {
     const patches = this.shown.map((index) => ({ row: this.rows.identity(index), set: changesOf(index) }));
     this.decisions.change(patches.filter(({ set }) => set));
@@ -65,12 +83,14 @@ class Table {
     this.draw();
   }
 
-  sortBy(button) {
-    const column = button.dataset.sort;
-    const descending = this.sorting?.column === column ? !this.sorting.descending : ["flags", "mark"].includes(column);
-    this.sorting = { column, descending };
+  nextSorting(column) {
+    return { column, descending: this.sorting?.column === column ? !this.sorting.descending : ["flags", "mark"].includes(column) };
+  }
+
+  sortBy(sorting) {
+    this.sorting = sorting;
     for (const cell of document.querySelectorAll("[aria-sort]")) cell.removeAttribute("aria-sort");
-    button.parentElement.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    document.querySelector(`[data-sort="${sorting?.column}"]`)?.parentElement.setAttribute("aria-sort", sorting.descending ? "descending" : "ascending");
     this.refresh();
   }
 
@@ -83,7 +103,7 @@ class Table {
     byId("count").textContent = `${this.shown.length.toLocaleString("en")} of ${this.rows.length.toLocaleString("en")} rows`;
     byId("no-rows").hidden = this.shown.length > 0;
     byId("bulk").hidden = !this.shown.length || !(this.picks || words.length || kind !== "all");
-    byId("accept-all").hidden = byId("bulk").hidden || !this.shown.some((index) => this.review.heard(index));
+    byId("accept-all").hidden = byId("bulk").hidden || !this.shown.some((index) => this.canAccept(index));
     this.scroller.scrollTop = 0;
     this.draw();
   }
@@ -115,6 +135,7 @@ class Table {
   sortKey(column, index) {
     if (column === "flags") return this.rows.findings(index).reduce((sum, finding) => sum + WEIGHTS[finding.severity], 0);
     if (column === "mark") return this.markOf(index);
+    if (column === "path") return this.rows.get(column, index)?.toLowerCase().replace(/\d+/g, (number) => number.padStart(20, "0")) ?? null;
     return column === "line" ? index : this.rows.get(column, index);
   }
 
@@ -186,6 +207,7 @@ class Table {
 
   // A button that was reached with Tab keeps Space and Enter.
   hasKeys(target, key) {
+    if (target.closest("#pieces")) return false; // the user is at its words
     if (target.matches("button, a, input, summary") && [" ", "enter"].includes(key)) return false;
     return Boolean(target.closest("#review")) || (target === document.body && page.fillsWindow);
   }
