@@ -88,6 +88,15 @@ def given_options(form: Form, folder: Path) -> dict[str, object]:
     return {item.name: item.read(form[item.name], folder) for item in _SCAN_CONTROLS if item.name in form}
 
 
+def scan_options(stored: ScanOptions, form: Form, folder: Path) -> ScanOptions:
+    """A new batch size takes the place of one that a repair left among the trainer's own settings."""
+    options = ScanOptions.of(vars(stored) | given_options(form, folder))
+    if options.batch_size in (None, stored.batch_size):
+        return options
+    old = {key for key, value in stored.settings.items() if key.endswith("batch_size") and options.settings.get(key) == value}
+    return replace(options, settings={key: value for key, value in options.settings.items() if key not in old})
+
+
 def with_speaker(options: FixOptions, form: Form) -> FixOptions:
     return replace(options, speaker=form[SPEAKER.name].strip() or None) if SPEAKER.name in form else options
 

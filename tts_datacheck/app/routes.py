@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from tts_datacheck.api import DatacheckError, Message, ScanOptions, Workspace, describe_failure, limits, sentences, sets
+from tts_datacheck.api import DatacheckError, Message, Workspace, describe_failure, limits, sentences, sets
 from tts_datacheck.api.sets import Patch, RowKey, View, survey
 from tts_datacheck.app import forms, pages, places
 from tts_datacheck.app.open_set import OpenSet
@@ -237,7 +237,7 @@ def state(visit: Visit) -> Response:
 @route("POST", "/set/{name}/check")
 def check(visit: Visit) -> Response:
     opened, project = visit.opened, visit.opened.project
-    options = ScanOptions.of(vars(project.options) | forms.given_options(visit.form, opened.folder))
+    options = forms.scan_options(project.options, visit.form, opened.folder)
     opened.check(options, forms.with_speaker(project.repair, visit.form))
     return visit.go(visit.form["then"] if visit.form.get("then") in _STEPS else "check")
 
