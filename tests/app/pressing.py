@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from tests.builders import build_case, keywords
+from tts_datacheck.scanning.survey import survey
 
 _EMPTY = ("input", "img", "link", "meta", "br", "wbr")
 
@@ -23,9 +24,9 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
         if tag == "form":
-            self._form = self.forms[given.get("id")] = (given["action"], {})
+            self._form = self.forms[given.get("id")] = (given.get("action"), {})
         if tag == "select":
-            self._select = given["name"]
+            self._select = given.get("name")
         if tag == "option" and "selected" in given and self.step != "review":
             self._form[1][self._select] = given["value"]
         if tag == "input" and "name" in given and (given.get("type") != "checkbox" or "checked" in given):
@@ -70,7 +71,8 @@ def open_case(app, name, folder="."):
     form |= {"root": str(Path(folder).resolve())}
     if case.get("config"):
         form["config"] = str(Path(folder, case["config"]).resolve())
-    return app.open(Path(folder, case["target"]).resolve(), **form)
+    target = Path(folder, case["target"]) if case["target"] else survey(Path(folder).resolve())[0].path
+    return app.open(target.resolve(), **form)
 
 
 def follow_main_button(app, here, most=7):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -22,7 +23,7 @@ def new_tab(browser):  # noqa: F811
     pages, trouble = [], []
 
     def opened(address):
-        pages.append(watched_page(browser, trouble, ["http://127.0.0.1:"]))
+        pages.append(watched_page(browser, trouble, ["http://127.0.0.1:", "file:"]))
         pages[-1].goto(address)
         return pages[-1]
 
@@ -298,3 +299,65 @@ def test_a_hundred_thousand_rows_are_reviewed_in_a_small_page(vits, app, new_tab
     page.keyboard.press("z")
     saved(page)
     assert (json.loads(PROJECT.read_bytes())["decisions"], clips(page).count() < 50) == ([], True)
+
+
+def test_a_saved_report_plays_shows_the_decisions_and_its_command_works_anywhere(
+    vits, app, new_tab, datacheck, monkeypatch, tmp_path_factory
+):
+    write("wavs/8.wav", speech(250))  # too long to be packed into it
+    datacheck("scan", "train.txt", "--config", "config.json")
+    other_report = Path("datacheck-out/report.html").read_bytes()
+    page = checked(new_tab(app.address))
+    step(page, "Review")
+    page.keyboard.press("d")
+    saved(page)
+    step(page, "Check")
+    with page.expect_download() as download:
+        press(page, "Save a report")
+    assert download.value.suggested_filename == f"datacheck-{Path.cwd().name}-train.txt.html"
+    assert Path("datacheck-out/report.html").read_bytes() == other_report
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    download.value.save_as("saved.html")
+
+    page = new_tab(Path("saved.html").resolve().as_uri())
+    expect(page.locator("#decided")).to_have_text("0 to keep, 1 to drop, 0 corrected.")
+    for name in ("8.wav", "2.wav"):
+        choose(page, name)
+        assert plays(page)
+    for text in ("a first try.", "a second try."):
+        page.fill("#text", text)
+        with page.expect_download() as download:
+            page.click("#save")
+        command = shlex.split(page.inner_text(".save code"))
+        decisions = Path(command[command.index("--decisions") + 1])
+        assert (decisions.parts[-2:], decisions.exists()) == (("Downloads", download.value.suggested_filename), False)
+        download.value.save_as(decisions)
+        repair = datacheck(*command[1:], "--json").json
+        assert listed(repair["target"])[0] == ["wavs/2.wav", text]
+
+
+def test_review_opens_on_the_rows_that_were_clicked_and_a_reload_keeps_the_search(vits, app, new_tab):
+    write("wavs/3.wav", (speech(seed=3) * 6).clip(-1, 1) / 5)
+    write("wavs/5.wav", speech(seed=5) + 0.1)
+    page = checked(new_tab(app.address))
+    press(page, "Review the flagged clips")
+    expect(clips(page)).to_have_text(["3.wav", "5.wav"])
+    page.fill("#search", "clip f")
+    shown = clips(page).all_inner_texts()
+    page.reload()
+    expect(page.locator("#search")).to_have_value("clip f")
+    expect(clips(page)).to_have_text(shown)
+    write("wavs/7.wav", speech(20))
+    step(page, "Check")
+    press(page, "1 left out")
+    expect(clips(page)).to_have_text(["7.wav"])
+
+
+def test_the_transcript_is_in_view_in_a_low_window(vits, app, new_tab):
+    write("wavs/1.wav", np.stack([(speech() * 6).clip(-1, 1) / 5] * 2, axis=1), 16000)
+    page = new_tab(app.address)
+    page.set_viewport_size({"width": 1280, "height": 640})
+    step(checked(page), "Review")
+    choose(page, "1.wav")
+    text, marks = (page.locator(name).bounding_box() for name in ("#text", ".marks"))
+    assert text["y"] + text["height"] <= marks["y"] < 640 - marks["height"]

@@ -346,3 +346,54 @@ def test_no_badge_is_cut_off_and_no_setting_breaks_inside_a_word(vits, datacheck
 @pytest.mark.parametrize("spelt", [r"C:\Users\Ann", "C:/Users/Ann", r"c:\users/ANN", r"C:\\Users\\Ann"])
 def test_the_home_folder_is_found_in_every_spelling(spelt):
     assert home_in_any_spelling(PureWindowsPath(r"C:\Users\Ann")).sub("~", f"at {spelt}/a.wav") == "at ~/a.wav"
+
+
+def test_accepting_all_that_was_heard_spares_corrections(vits, opened):
+    scan = vits.scan()
+    rows = scan.rows.with_columns(spoken_text="text", heard=pl.lit("heard."), heard_marked=pl.lit("⟦heard.⟧"))
+    write_report(replace(scan, rows=rows), REPORT.parent, None)
+    page = opened()
+    choose(page, "1.wav")
+    page.fill("#text", "my own.")
+    page.select_option("#show", "train")
+    page.click("#accept-all")
+    expect(page.locator("#rows td.text")).to_have_text(["my own.", *["heard."] * 7])
+
+
+def test_after_a_split_tab_leads_to_the_next_pieces_text(vits, datacheck, opened):
+    datacheck(*SCAN)
+    page = opened()
+    choose(page, "3.wav")
+    seek(page, 0.5)
+    for key in ("s", "Enter", "Tab"):
+        page.keyboard.press(key)
+    page.keyboard.type("is clip d.")
+    (row,) = json.loads(Path(download(page)).read_bytes())["rows"]
+    assert (row["new_text"], row["splits"]) == ("this", [{"at": 0.5, "text": "is clip d."}])
+    assert not {"mark", "start", "end"} & row.keys()
+
+
+def test_a_trim_reminds_of_its_text_and_nothing_joins_a_dropped_clip(vits, datacheck, opened):
+    datacheck(*SCAN)
+    page = opened()
+    choose(page, "1.wav")
+    page.keyboard.press("d")
+    choose(page, "2.wav")
+    page.keyboard.press("j")
+    expect(page.locator("#audio-note")).to_contain_text("You dropped the clip before")
+    seek(page, 0.5)
+    page.keyboard.press("o")
+    expect(page.locator("#rows td.mark:not(:empty)")).to_have_text(["drop", "trim"])
+    expect(page.locator(".reminder")).to_be_visible()
+    page.fill("#text", "this.")
+    expect(page.locator(".reminder")).to_have_count(0)
+
+
+def test_clips_sort_in_counting_order_and_no_rows_are_an_empty_bar(vits, datacheck, opened):
+    datacheck(*SCAN, "--boundaries", "32,50,700")
+    page = opened()
+    page.click('[data-sort="path"]')
+    expect(clips(page)).to_have_text([f"{number}.wav" for number in range(1, 11)])
+    track = page.locator(".track").last
+    assert track.locator("div").bounding_box()["width"] == 0
+    expect(track).to_have_css("background-color", "rgb(223, 227, 234)")

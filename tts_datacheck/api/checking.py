@@ -13,7 +13,7 @@ from tts_datacheck.api.failures import explained
 from tts_datacheck.api.run import naming_rivals
 from tts_datacheck.core import storage
 from tts_datacheck.core.options import FixOptions, ScanOptions
-from tts_datacheck.core.results import Fix, Origin, Scan
+from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.diagnose.source_faults import mention
 from tts_datacheck.formats.paths import walk_files
@@ -140,6 +140,12 @@ def _overrides_config(dataset: Dataset, found: Prediction) -> bool:
     config = dataset.found.context.config
     if config is None or dataset.found.trainer.takes_flags:
         return False
+    context = dataset.found.context
+    lists = (split for split in found.setup.splits if split.name == VALIDATION and context.options.val)
+    if any(
+        split.config_key and context.resolve(config.as_saved.get(split.config_key)) != split.path for split in lists
+    ):
+        return True
     given = (item for item in found.setup.resolved.settings if item.origin in _OVERRIDES)
     own = (item for item in given if item.name not in dataset.found.trainer.only_flags)
     return any(config.as_saved.get(item.name) != item.value for item in own)

@@ -87,10 +87,13 @@ class Outlook:
         return Next.TRAIN if summary.has_trainer(self.view.trained_on) else Next.NAME_TRAINER
 
     @property
-    def own_faults(self) -> list[Finding]:
-        """Those that only the user can cure, and of them only what stops training, if anything does."""
-        faults = [item for item in self.at_best.findings if item.effect != "advice"] if self.at_best else []
-        return [item for item in faults if item.effect == "crash"] or faults
+    def own_steps(self) -> dict[str, list[Finding]]:
+        """The faults that only the user can cure, by what to do. One that names rows is nearer to the cause."""
+        faults = (item for item in self.at_best.findings if item.effect != "advice") if self.at_best else ()
+        steps: dict[str, list[Finding]] = {}
+        for item in sorted(faults, key=lambda item: not item.hits.height):
+            steps.setdefault(item.advice, []).append(item)
+        return steps
 
     @property
     def can_train(self) -> bool:

@@ -130,6 +130,13 @@ class View:
         )
 
     @property
+    def rate_key(self) -> str | None:
+        """Of the config that gives the sample rate. A new set has no config yet."""
+        given = (item.name for item in self.checked.scan.settings if item.origin in (Origin.CONFIG, Origin.SET_FLAG))
+        keys = (name for name in given if name.endswith(("sampling_rate", "sample_rate")))
+        return None if self.project.repair.to or self.checked.prepared else next(keys, None)
+
+    @property
     def idle_options(self) -> set[str]:
         """Those of a repair that would do nothing for this set."""
         scan = self.checked.scan

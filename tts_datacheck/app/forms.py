@@ -1,9 +1,12 @@
 """The options as controls: where each stands, how it is read, and how a message that names a flag points to it."""
 
+import html
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
@@ -88,13 +91,19 @@ def given_options(form: Form, folder: Path) -> dict[str, object]:
     return {item.name: item.read(form[item.name], folder) for item in _SCAN_CONTROLS if item.name in form}
 
 
-def scan_options(stored: ScanOptions, form: Form, folder: Path) -> ScanOptions:
-    """A new batch size takes the place of one that a repair left among the trainer's own settings."""
+def scan_options(stored: ScanOptions, form: Form, folder: Path, rate_key: str | None) -> ScanOptions:
+    """What is newly typed must win over the config's rate, and over a batch size that a repair set."""
     options = ScanOptions.of(vars(stored) | given_options(form, folder))
-    if options.batch_size in (None, stored.batch_size):
-        return options
-    old = {key for key, value in stored.settings.items() if key.endswith("batch_size") and options.settings.get(key) == value}
-    return replace(options, settings={key: value for key, value in options.settings.items() if key not in old})
+    settings = dict(options.settings)
+    if options.batch_size not in (None, stored.batch_size):
+        old = {
+            key for key, value in stored.settings.items() if key.endswith("batch_size") and settings.get(key) == value
+        }
+        settings = {key: value for key, value in settings.items() if key not in old}
+    if rate_key and options.sample_rate != stored.sample_rate:
+        settings.pop(rate_key, None)
+        settings |= {rate_key: options.sample_rate} if options.sample_rate else {}
+    return replace(options, settings=settings)
 
 
 def with_speaker(options: FixOptions, form: Form) -> FixOptions:
@@ -118,8 +127,11 @@ def repair_options(stored: FixOptions, form: Form, folder: Path) -> FixOptions:
     return replace(options, dry_run=form.get("action") not in ("copy", "apply"), apply=form.get("action") == "apply")
 
 
-def prose(text: str, address: str | None = None) -> Markup:
-    """The engine's messages name commands and flags. Here they name the controls, in the set at `address`."""
+def prose(text: str, address: str | None = None, folder: Path = Path()) -> Markup:
+    """The engine's messages name commands and flags. Here they name the controls, in the set at `address`.
+
+    Paths count from `folder`.
+    """
 
     def control(label: str, page: str) -> str:
         link = Markup('<a href="{}/{}">{}</a>').format(address, page, label)
@@ -132,6 +144,10 @@ def prose(text: str, address: str | None = None) -> Markup:
         program, command, *arguments = [*typed, "", ""]
         if program != "datacheck" or command not in _COMMANDS:
             return f"<code>{match[1]}</code>"
+        if address and len(typed) == 3 and not arguments[0].startswith("-"):  # another set, which has its own pages
+            path = quote(os.fsencode(folder / html.unescape(arguments[0]).strip("'\"")))
+            other = Markup('<a href="{}/../../found?folder={}">{}</a>').format(address, path, Markup(arguments[0]))
+            return Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other))
         flags = [
             control(*_FLAGS[flag]) for flag in arguments if flag in _FLAGS and command == "fix" and flag != "--out"
         ]

@@ -56,10 +56,16 @@ def render(
     return HTMLResponse(html.encode("utf-8", "replace"), status)
 
 
+@jinja2.pass_context
+def _prose(context: jinja2.runtime.Context, text: str) -> str:
+    opened = context.get("opened")
+    return forms.prose(text, context["here"], opened.folder) if opened else forms.prose(text)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = report.environment(load=asset)
-    environment.filters["prose"] = jinja2.pass_context(lambda context, text: forms.prose(text, context.get("here")))
+    environment.filters["prose"] = _prose
     environment.filters["address"] = lambda path: quote(os.fsencode(path))
     environment.globals |= {"forms": forms, "sets": sets, "survey": sets.survey, "Next": Next}
     return environment

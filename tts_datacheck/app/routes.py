@@ -237,7 +237,8 @@ def state(visit: Visit) -> Response:
 @route("POST", "/set/{name}/check")
 def check(visit: Visit) -> Response:
     opened, project = visit.opened, visit.opened.project
-    options = forms.scan_options(project.options, visit.form, opened.folder)
+    rate_key = opened.last_view().rate_key if opened.checked else None
+    options = forms.scan_options(project.options, visit.form, opened.folder, rate_key)
     opened.check(options, forms.with_speaker(project.repair, visit.form))
     return visit.go(visit.form["then"] if visit.form.get("then") in _STEPS else "check")
 

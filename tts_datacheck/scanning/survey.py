@@ -98,7 +98,9 @@ def _lacks_audio(path: Path) -> bool:
     with contextlib.suppress(DatacheckError):
         cells = [row[0].replace("\\", "/") for row in read_lines(path).sample] if path.is_file() else []
         clips = [cell for cell in cells if looks_like_audio(cell) and "/" in cell][:_PATHS_TRIED]
-        return bool(clips) and not any(os.path.exists(root / clip) for root in path.parents[:_LEVELS_UP] for clip in clips)
+        return bool(clips) and not any(
+            os.path.exists(root / clip) for root in path.parents[:_LEVELS_UP] for clip in clips
+        )
     return False
 
 

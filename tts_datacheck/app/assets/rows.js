@@ -81,7 +81,7 @@ async function start() {
   const place = `datacheck:${app.here}`;
   const last = JSON.parse(sessionStorage.getItem(place));
   const picks = location.hash.startsWith("#%7B") ? JSON.parse(decodeURIComponent(location.hash.slice(1))) : null;
-  window.addEventListener("pagehide", () => sessionStorage.setItem(place, JSON.stringify({ ...table.place, check: app.state.check })));
+  window.addEventListener("pagehide", () => app.isClosed || sessionStorage.setItem(place, JSON.stringify({ ...table.place, check: app.state.check })));
   history.replaceState(null, "", location.pathname);
   // After another check, the numbers of rows and findings are others.
   const isSame = last?.check === app.state.check;
