@@ -52,6 +52,10 @@ def command(app, here):
     return shlex.split(found[-1]) if found else None
 
 
+def written_set(app, here):
+    return Path(re.search("<code>(.*?)</code>", Page(app, here, "train").html)[1])
+
+
 def rows_set_aside(app, here):
     return list(json.loads(Page(app, here, "review").texts["page"])["aside"])
 
@@ -96,7 +100,7 @@ def test_looking_leaves_a_prepared_set_as_it_is_and_a_new_recording_puts_it_behi
     opening = {"from_recordings": "on", "trainer": "rvc"}
     here = app.open(Path("talk").resolve(), **opening)
     plan(app, here, normalize_loudness="-18").repair("copy")
-    folder = Path(Page(app, here, "train").text("code").split()[0])
+    folder = written_set(app, here)
     written = tree(folder)
     check_again(app, here)
     assert_all_say_it_is_written(restarted, restarted.open(Path("talk").resolve(), **opening))
@@ -184,7 +188,7 @@ def test_decisions_and_settings_outlast_a_renamed_folder_and_another_trainer(app
     here = app.open(Path("renamed/train.txt").resolve())
     assert Page(app, here, "settings").attributes["batch_size"]["value"] == "2"
     plan(app, here, to="piper").repair("copy")
-    written = Path(Page(app, here, "train").text("code").split()[0])
+    written = written_set(app, here)
     assert "|corrected." in written.read_text(encoding="utf-8")
 
 

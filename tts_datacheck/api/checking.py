@@ -132,23 +132,22 @@ def _look_at_set(project: Project, options: ScanOptions, prober: Prober) -> Chec
         written=written,
         can_apply=found.setup.can_apply,
         command=() if scan.before_training else command,
-        overrides_config=_overrides_config(dataset, found),
+        overrides_config=_overrides_config(dataset, found, command),
     )
 
 
-def _overrides_config(dataset: Dataset, found: Prediction) -> bool:
-    config = dataset.found.context.config
-    if config is None or dataset.found.trainer.takes_flags:
+def _overrides_config(dataset: Dataset, found: Prediction, command: tuple[str, ...]) -> bool:
+    """Whether the user gave a setting or a list that neither the config nor the command has."""
+    context, trainer = dataset.found.context, dataset.found.trainer
+    if context.config is None:
         return False
-    context = dataset.found.context
+    saved = context.config.as_saved
     lists = (split for split in found.setup.splits if split.name == VALIDATION and context.options.val)
-    if any(
-        split.config_key and context.resolve(config.as_saved.get(split.config_key)) != split.path for split in lists
-    ):
+    if any(split.config_key and context.resolve(saved.get(split.config_key)) != split.path for split in lists):
         return True
-    given = (item for item in found.setup.resolved.settings if item.origin in _OVERRIDES)
-    own = (item for item in given if item.name not in dataset.found.trainer.only_flags)
-    return any(config.as_saved.get(item.name) != item.value for item in own)
+    given = {item.name: item.value for item in found.setup.resolved.settings if item.origin in _OVERRIDES}
+    flags = {part.lstrip("-+").partition("=")[0] for part in command} | set(trainer.only_flags)
+    return any(saved.get(key) != value for key, value in (given | dict(context.options.settings)).items() if key not in flags)
 
 
 def _look_at_recordings(project: Project, options: ScanOptions, prober: Prober) -> Checked:

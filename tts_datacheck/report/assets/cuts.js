@@ -146,7 +146,7 @@ class Cuts {
       target.parentElement.querySelectorAll(".quiet, .words").forEach((choice) => choice.remove());
     };
     const label = `Transcript of piece ${piece + 1}`;
-    return element("textarea", "", "", { value: this.texts()[piece] ?? "", rows: 2, dir: "auto", spellcheck: false, ariaLabel: label, placeholder: label, onfocus: () => { before = this.texts(); }, oninput: type });
+    return element("textarea", "", "", { value: this.texts()[piece] ?? "", rows: 2, dir: "auto", spellcheck: false, ariaLabel: label, placeholder: label, onfocus: ({ target }) => { before = this.texts(); target.scrollIntoView({ block: "nearest" }); }, oninput: type });
   }
 
   drawPieces() {
