@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -213,7 +212,8 @@ def test_a_fault_that_only_the_user_can_cure_shows_its_step_on_every_page(app):
 
 def test_advice_to_repair_another_list_leads_to_that_list(app):
     page = Page(app, open_case(app, "style-bert-vits2/esd-names-not-found"), "check")
-    assert f'found?folder={quote(str(Path("Data/voice/esd.list").resolve()))}"' in page.html
+    link = re.search(r'href="[^"]*/(found\?[^"]*)">[^<]*esd.list<', page.html)[1]
+    assert f'value="{Path("Data/voice/esd.list").resolve()}"' in Page(app, app.base.rstrip("/"), link).html
 
 
 @pytest.mark.parametrize("case", ["gpt-sovits-s2/healthy", "applio/healthy"])
@@ -251,6 +251,19 @@ def test_a_failed_check_or_conversion_shows_no_old_result(app, here):
     assert "will train" in plan(app, here, to="", speaker="").text("verdict")
     Path("config.json").unlink()
     assert "verdict" not in check_again(app, here).attributes
+
+
+def test_a_typed_batch_size_reaches_a_trainer_that_takes_flags_beside_its_config(app):
+    here = open_case(app, "coqui-vits/healthy")
+    check_again(app, here, batch_size="3")
+    follow_main_button(app, here)
+    assert "--coqpit.batch_size 3" in shlex.join(command(app, here))
+
+
+def test_a_typed_batch_size_that_the_repair_improves_on_is_no_loop(app):
+    here = open_case(app, "fullsubnet/healthy")
+    check_again(app, here, batch_size="3")
+    assert "Train it in" in follow_main_button(app, here)[-1].text("h1")
 
 
 def test_a_validation_list_named_in_settings_gets_into_the_config(vits, app, here):

@@ -146,8 +146,9 @@ def _overrides_config(dataset: Dataset, found: Prediction, command: tuple[str, .
     if any(split.config_key and context.resolve(saved.get(split.config_key)) != split.path for split in lists):
         return True
     given = {item.name: item.value for item in found.setup.resolved.settings if item.origin in _OVERRIDES}
-    flags = {part.lstrip("-+").partition("=")[0] for part in command} | set(trainer.only_flags)
-    return any(saved.get(key) != value for key, value in (given | dict(context.options.settings)).items() if key not in flags)
+    given |= context.options.settings
+    lacking = (key for key, value in given.items() if saved.get(key) != value and key not in trainer.only_flags)
+    return not all(trainer.takes_flags and any(key in part for part in command) for key in lacking)
 
 
 def _look_at_recordings(project: Project, options: ScanOptions, prober: Prober) -> Checked:

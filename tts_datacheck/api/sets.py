@@ -52,6 +52,7 @@ def _titles() -> Iterator[tuple[str, str]]:
 
 
 TRAINER_TITLES = dict(_titles())
+_GIVEN = (Origin.CONFIG, Origin.SET_FLAG, Origin.BATCH_SIZE_FLAG)
 LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
 
 
@@ -130,11 +131,16 @@ class View:
         )
 
     @property
-    def rate_key(self) -> str | None:
-        """Of the config that gives the sample rate. A new set has no config yet."""
-        given = (item.name for item in self.checked.scan.settings if item.origin in (Origin.CONFIG, Origin.SET_FLAG))
-        keys = (name for name in given if name.endswith(("sampling_rate", "sample_rate")))
-        return None if self.project.repair.to or self.checked.prepared else next(keys, None)
+    def config_keys(self) -> dict[str, str]:
+        """By option, the config's key that would otherwise win in training. A new set has no config yet."""
+        scan = self.checked.scan
+        if self.project.repair.to or self.checked.prepared:
+            return {}
+        endings: dict[str, tuple[str, ...]] = {"sample_rate": ("sampling_rate", "sample_rate")}
+        if TRAINERS[scan.trainer].takes_flags:  # a repair stores no batch size for it
+            endings["batch_size"] = ("batch_size",)
+        given = [item.name for item in reversed(scan.settings) if item.origin in _GIVEN]
+        return {option: key for option, ends in endings.items() for key in given if key.rpartition(".")[2] in ends}
 
     @property
     def idle_options(self) -> set[str]:

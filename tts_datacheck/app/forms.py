@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -91,8 +91,8 @@ def given_options(form: Form, folder: Path) -> dict[str, object]:
     return {item.name: item.read(form[item.name], folder) for item in _SCAN_CONTROLS if item.name in form}
 
 
-def scan_options(stored: ScanOptions, form: Form, folder: Path, rate_key: str | None) -> ScanOptions:
-    """What is newly typed must win over the config's rate, and over a batch size that a repair set."""
+def scan_options(stored: ScanOptions, form: Form, folder: Path, config_keys: Mapping[str, str]) -> ScanOptions:
+    """What is newly typed must win over the config, and over a batch size that a repair set."""
     options = ScanOptions.of(vars(stored) | given_options(form, folder))
     settings = dict(options.settings)
     if options.batch_size not in (None, stored.batch_size):
@@ -100,9 +100,10 @@ def scan_options(stored: ScanOptions, form: Form, folder: Path, rate_key: str | 
             key for key, value in stored.settings.items() if key.endswith("batch_size") and settings.get(key) == value
         }
         settings = {key: value for key, value in settings.items() if key not in old}
-    if rate_key and options.sample_rate != stored.sample_rate:
-        settings.pop(rate_key, None)
-        settings |= {rate_key: options.sample_rate} if options.sample_rate else {}
+    for name, key in config_keys.items():
+        if (value := getattr(options, name)) != getattr(stored, name):
+            settings.pop(key, None)
+            settings |= {key: value} if value else {}
     return replace(options, settings=settings)
 
 
@@ -127,10 +128,10 @@ def repair_options(stored: FixOptions, form: Form, folder: Path) -> FixOptions:
     return replace(options, dry_run=form.get("action") not in ("copy", "apply"), apply=form.get("action") == "apply")
 
 
-def prose(text: str, address: str | None = None, folder: Path = Path()) -> Markup:
+def prose(text: str, address: str | None = None, folders: Sequence[Path] = ()) -> Markup:
     """The engine's messages name commands and flags. Here they name the controls, in the set at `address`.
 
-    Paths count from `folder`.
+    Paths count from one of `folders`.
     """
 
     def control(label: str, page: str) -> str:
@@ -144,8 +145,9 @@ def prose(text: str, address: str | None = None, folder: Path = Path()) -> Marku
         program, command, *arguments = [*typed, "", ""]
         if program != "datacheck" or command not in _COMMANDS:
             return f"<code>{match[1]}</code>"
-        if address and len(typed) == 3 and not arguments[0].startswith("-"):  # another set, which has its own pages
-            path = quote(os.fsencode(folder / html.unescape(arguments[0]).strip("'\"")))
+        if folders and len(typed) == 3 and not arguments[0].startswith("-"):  # another set, which has its own pages
+            places = (folder / html.unescape(arguments[0]).strip("'\"") for folder in folders)
+            path = quote(os.fsencode(next(filter(os.path.exists, places), folders[0])))
             other = Markup('<a href="{}/../../found?folder={}">{}</a>').format(address, path, Markup(arguments[0]))
             return Message("{button} on {path}", button=control(_COMMANDS[command][0], ""), path=str(other))
         flags = [

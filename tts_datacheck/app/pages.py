@@ -59,7 +59,7 @@ def render(
 @jinja2.pass_context
 def _prose(context: jinja2.runtime.Context, text: str) -> str:
     opened = context.get("opened")
-    return forms.prose(text, context["here"], opened.folder) if opened else forms.prose(text)
+    return forms.prose(text, context["here"], (opened.folder, opened.target.parent)) if opened else forms.prose(text)
 
 
 @cache

@@ -237,8 +237,8 @@ def state(visit: Visit) -> Response:
 @route("POST", "/set/{name}/check")
 def check(visit: Visit) -> Response:
     opened, project = visit.opened, visit.opened.project
-    rate_key = opened.last_view().rate_key if opened.checked else None
-    options = forms.scan_options(project.options, visit.form, opened.folder, rate_key)
+    config_keys = opened.last_view().config_keys if opened.checked else {}
+    options = forms.scan_options(project.options, visit.form, opened.folder, config_keys)
     opened.check(options, forms.with_speaker(project.repair, visit.form))
     return visit.go(visit.form["then"] if visit.form.get("then") in _STEPS else "check")
 
@@ -311,5 +311,5 @@ def offline_report(visit: Visit) -> Response:
         raise DatacheckError("Your files have changed. Check the set again, and then save its report.")
     target = visit.opened.target
     name = quote(os.fsencode(f"datacheck-{target.parent.name}-{target.name}.html"), safe="")
-    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
+    headers = {"Content-Disposition": f"attachment;filename*=utf-8''{name}"}
     return Response(view.report(), media_type="text/html", headers=headers)
