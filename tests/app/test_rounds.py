@@ -319,3 +319,11 @@ def test_rows_that_the_trainer_holds_out_are_not_called_left_out(app):
     here = open_case(app, "piper/healthy")
     page = check_again(app, here, settings="data.audio_dir=wavs\ndata.batch_size=2\ndata.num_test_examples=2")
     assert ("held out by the trainer" in page.html, "left out</button>" in page.html) == (True, False)
+
+
+def test_pipers_audio_folder_is_found_and_its_rows_stay_as_they_are(app):
+    build_case("piper/audio-dir-not-given")
+    originals = tree()
+    here = app.open(Path("metadata.csv").resolve(), trainer="piper")
+    follow_main_button(app, here)
+    assert ("--data.audio_dir wavs" in shlex.join(command(app, here)), tree()) == (True, originals)
