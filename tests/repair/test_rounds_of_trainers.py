@@ -117,6 +117,15 @@ def test_a_dry_run_foretells_the_result(name, apply):
 
 
 @pytest.mark.parametrize("apply", [False, True])
+@pytest.mark.parametrize("trainer", ["ddsp-svc", "gpt-sovits-s2", "so-vits-svc", "style-bert-vits2"])
+def test_a_dry_run_knows_that_a_changed_sound_loses_its_features(trainer, apply):
+    case = build_case(f"{trainer}/healthy")
+    options = keywords(case) | {"apply": apply, "normalize_loudness": -25}
+    plan, repair = (tts_datacheck.fix(case["target"], case["config"], **options, dry_run=dry) for dry in (True, False))
+    assert (foretold(plan), repair.after.verdict) == (foretold(repair), "crash")
+
+
+@pytest.mark.parametrize("apply", [False, True])
 def test_an_experiment_without_the_gpt_stages_tokens_trains_the_other_stage(apply):
     build_case("gpt-sovits-s2/stale-hubert-too-long")
     plan, repair = (tts_datacheck.fix("logs/voice", apply=apply, dry_run=is_dry) for is_dry in (True, False))

@@ -133,6 +133,8 @@ def _is_changed(split: Split, files: list[Path], draft: Draft, rows: pl.DataFram
     """A list that no repair touched is not written again, so it keeps its line ends, its spacing and its date."""
     names = {*map(words.shown, files), draft.files.get(split.name)}
     new_here = (pl.col("origin") != split.name) | (pl.col("audio") != pl.col("original_audio"))
+    if split.format.folder and split.format.naming is not Naming.KEY:  # it holds the features of the old sound too
+        new_here |= pl.col("invalidated")
     actions = {change.action for change in draft.changes if change.file in names} - {Action.CONVERT}
     if draft.before.verdict == "ok":
         actions -= TIDYING  # the trainer reads these lines as they are

@@ -43,6 +43,8 @@ def make_plan(draft: Draft) -> Plan:
     for repair in ORDER:
         repair.run(draft)
     _forget_unwritten_copies(draft)
+    if draft.rows["invalidated"].any():  # only now, so that no row is set aside for it
+        draft.rows = draft.rows.with_columns(leaves_features="invalidated")
     draft.changes[:0] = settings.changes(draft)
     edit = script_edit(draft)
     under_out, written = out_files.list_files(draft, edit)

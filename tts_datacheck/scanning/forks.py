@@ -10,6 +10,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
+from tts_datacheck.core.options import COPIES_FOLDER
 from tts_datacheck.core.results import TRAIN, Finding, Origin, Scan
 from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.delimited import FileList
@@ -160,7 +161,7 @@ def _extra_columns(rows: pl.DataFrame, most: int) -> Iterator[ForkSign]:
 def _absent_features(rows: pl.DataFrame, setup: Setup, findings: Sequence[Finding], out: Path) -> Iterator[ForkSign]:
     """A repair's own copies lack their features for a plainer reason."""
     is_fatal = any(item.effect == "crash" for item in findings_of(findings, features.missing_feature))
-    if is_fatal and not rows["audio"].str.starts_with(f"{out.as_posix()}/").any():
+    if is_fatal and not rows["audio"].str.contains_any([f"{out.as_posix()}/", f"/{COPIES_FOLDER}/"]).any():
         for feature in setup.needs.features:
             if feature.beside and (rows[f"{feature.name}_state"] == "missing").all():
                 yield ForkSign(Message("no row has a {feature}", feature=as_message(feature.what)), own_loader=True)

@@ -24,7 +24,7 @@ from tts_datacheck.scanning.enough import measure_amount
 from tts_datacheck.scanning.labels import label_steps
 from tts_datacheck.scanning.listening import listen, word_gates
 from tts_datacheck.scanning.preferences import Preferences, read_preferences
-from tts_datacheck.trainers.base import Setup, Split, Stage
+from tts_datacheck.trainers.base import Feature, MadeFrom, Setup, Split, Stage
 from tts_datacheck.trainers.checkpoints.judge import with_checkpoint
 from tts_datacheck.trainers.shared.audio_steps import file_steps
 
@@ -132,11 +132,18 @@ def _derive(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) 
     rows = rows.with_columns(seconds=SECONDS)
     for feature in setup.needs.features:
         if feature.beside:
-            path = feature.beside(pl.col("original_audio"))
+            path = feature.beside(_owner_of(feature, rows))
         else:
             path = pl.lit(locate(rows[feature.listed or ""], context.root, context.platform))
         rows = prober.feature(rows, feature.name, path)
     return setup.derive(rows, prober)
+
+
+def _owner_of(feature: Feature, rows: pl.DataFrame) -> pl.Expr:
+    """A repair's copy takes its original's features along, unless they were made from a sound that has changed."""
+    if "leaves_features" in rows and feature.made_from is MadeFrom.SOUND:
+        return pl.when("leaves_features").then("audio").otherwise("original_audio")
+    return pl.col("original_audio")
 
 
 def _steps(dataset: Dataset, setup: Setup, split: Split, training_rows: int, with_advice: bool) -> Iterator[Step]:

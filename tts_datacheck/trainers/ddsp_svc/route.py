@@ -54,8 +54,10 @@ def derive(rows: pl.DataFrame, prober: kit.Prober, clips: ClipFolder) -> pl.Data
         spec_frames=kit.resampled(settings.rate) // settings.block,
         speaker_id=number.otherwise(folders.number_as_read(pl.col("clip"))) if settings.speakers > 1 else "speaker_id",
     )
+    stays_behind = pl.col("leaves_features") if "leaves_features" in rows else pl.lit(False)
     for kind in settings.features if clips.has_features else ():
-        rows = prober.feature(rows, kind, folders.feature_path(kind))
+        beside_copy = pl.format("{}.{}.npy", "audio", pl.lit(kind))  # where there is none
+        rows = prober.feature(rows, kind, pl.when(stays_behind).then(beside_copy).otherwise(folders.feature_path(kind)))
     return rows
 
 
