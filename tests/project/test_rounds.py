@@ -325,7 +325,8 @@ def test_a_damaged_record_is_named_and_never_overwritten(damage, command, vits, 
     assert (run.code, tree("datacheck-out", skip=("cache",))) == (0 if command == SCAN else 2, written)
 
 
-def test_the_settings_that_cured_a_set_in_place_hold():
-    case = build_case("piper/too-many-speakers")
+@pytest.mark.parametrize("name", ["piper/too-many-speakers", "piper/stale-cache", "applio/not-enough-batches"])
+def test_the_settings_that_cured_a_set_in_place_hold(name):
+    case = build_case(name)
     first = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), apply=True)
-    assert (first.before.verdict, tts_datacheck.fix(dry_run=True).before.verdict) == ("crash", "ok")
+    assert first.before.verdict != tts_datacheck.fix(dry_run=True).before.verdict == "ok"

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,11 +19,12 @@ from tts_datacheck.diagnose.source_faults import mention
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import looking, store
-from tts_datacheck.project.matching import keys_of
+from tts_datacheck.project.matching import Decided, keys_of
 from tts_datacheck.project.options import with_root
 from tts_datacheck.project.record import Build, Project
-from tts_datacheck.recordings import run as recordings
+from tts_datacheck.recordings.cutting import cutting
 from tts_datacheck.recordings.result import Prepared
+from tts_datacheck.recordings.run import write_set
 from tts_datacheck.repair import outcome, run
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.report import table
@@ -96,6 +97,13 @@ class Checked:
         return is_same and is_for_same and self.basis.holds()
 
 
+class _Undecided(Round):
+    """For a review, which shows the clips as they were cut."""
+
+    def decided(self, keys: pl.DataFrame) -> Decided:
+        return Decided()
+
+
 def check(project: Project, workspace: Workspace, run: ScanOptions | None = None) -> Checked:
     """`run` has the options that the record does not keep."""
     run = run or ScanOptions()
@@ -122,7 +130,7 @@ def _look_at_set(project: Project, options: ScanOptions, prober: Prober) -> Chec
         scan,
         remarks=(*scan.remarks, *mention(scan.root, options.platform)),
         candidates=candidates.of_a_table(dataset.found, prober),
-        review=replace(round_.review_state(keys, round_.decided(keys)), decisions=()),
+        review=round_.review_state(keys, Decided()),
     )
     return Checked(
         round=round_,
@@ -154,13 +162,13 @@ def _overrides_config(dataset: Dataset, found: Prediction, command: tuple[str, .
 def _look_at_recordings(project: Project, options: ScanOptions, prober: Prober) -> Checked:
     """The review has the clips and texts as they were cut, which no decision changes."""
     only_look = FixOptions(speaker=project.repair.speaker, dry_run=True, allow_large_drop=True)
-    with recordings.cutting(options, only_look, prober) as (cut, staging):
-        undecided = replace(cut.round, on_written_set=True)
-        prepared = recordings.write_set(replace(cut, round=undecided), prober, staging)
+    with cutting(options, only_look, prober) as (cut, staging):
+        undecided = _Undecided(**{item.name: getattr(cut.round, item.name) for item in fields(Round)})
+        prepared = write_set(replace(cut, round=undecided), prober, staging)
     round_ = replace(cut.round, options=project.repair)
     written, scans = _scan_written(round_.build, prepared.before, prober)
     as_cut = prepared.before.rows.select("id", "text", "audio", path="audio")
-    review = replace(round_.review_state(cut.keys, round_.decided(cut.keys)), decisions=())
+    review = round_.review_state(cut.keys, Decided())
     scan = replace(prepared.review, rows=prepared.review.rows.update(as_cut, on="id"), review=review)
     return Checked(
         round=replace(round_, project=store.update(round_.project, lambda project: project)),

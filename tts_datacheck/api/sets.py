@@ -200,10 +200,7 @@ def choose(project: Project, options: ScanOptions | None = None, repair: FixOpti
 
 def repair_set(project: Project, run: FixOptions, workspace: Workspace) -> Fix:
     """`run` adds to the record's options. A dry run leaves those as they are."""
-    fix = run_fix(ScanOptions(out=project.folder), run, workspace, project)
-    if fix.applied and not fix.changed:  # it was cured by the command alone
-        choose(project, replace(load(project).options, settings=fix.settings))
-    return fix
+    return run_fix(ScanOptions(out=project.folder), run, workspace, project)
 
 
 def undo(project: Project, workspace: Workspace) -> None:

@@ -114,9 +114,6 @@ class OpenSet:
             return
         digest, fix = view.digest, sets.repair_set(view.project, options, self.workspace)
         view = self._check()
-        if fix.applied and view.checked.overrides_config:  # the repair gave the config a better value than was typed
-            self._opened = sets.choose(view.project, replace(view.project.options, batch_size=None))
-            view = self._check()
         digest = view.digest if fix.applied else digest
         options = replace(view.project.repair, allow_large_drop=options.allow_large_drop)
         self._planned = Planned(check=view.checked.number, digest=digest, options=options, fix=fix)

@@ -11,7 +11,7 @@ from tts_datacheck.core import storage
 from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.project import journal
 from tts_datacheck.project.decisions import Decision, read_patches, tidy
-from tts_datacheck.project.record import AppliedRun, Build, Project
+from tts_datacheck.project.record import UNNAMED, AppliedRun, Build, Project
 
 NAMES = _LAST_SCAN, _REPAIR, _APP = "last-scan.json", "fix.json", "datacheck-app.json"
 _DECISIONS = "decisions.json"
@@ -49,7 +49,7 @@ def migrate(folder: Path) -> Project:
     if (folder / _REPAIR).exists():
         repair = storage.read_record(folder / _REPAIR, _Repair)
         project = msgspec.structs.replace(
-            project, builds={"": Build(folder=folder, root=repair.root, files=repair.files)}
+            project, builds={UNNAMED: Build(folder=folder, root=repair.root, files=repair.files)}
         )
     if (folder / _APP).exists():
         project = _with_app(project, storage.read_record(folder / _APP, _App))

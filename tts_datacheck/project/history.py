@@ -15,6 +15,7 @@ from tts_datacheck.project.matching import SAME_SECONDS, Decided, decide, key_of
 from tts_datacheck.project.record import AppliedRun, Project
 
 _NAME = "rows.json"
+_CHANGED_BY_APPLY = ("settings", "val", "batch_size")
 
 
 class _ChangedRows(storage.Record, frozen=True):
@@ -54,7 +55,7 @@ def without_undone(project: Project) -> Project:
         since = (_as_before(item, earlier) for item in project.decisions)
         options = project.options
         if run.options:
-            options = replace_options(options, settings=run.options.settings, val=run.options.val)
+            options = replace_options(options, **{name: getattr(run.options, name) for name in _CHANGED_BY_APPLY})
         builds = {name: replace(item, options=None) if item.in_place else item for name, item in project.builds.items()}
         decisions = (*run.decisions, *since)
         project = replace(project, decisions=decisions, applied=tuple(rest), options=options, builds=builds)

@@ -2,16 +2,18 @@
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.options import FixOptions, ScanOptions
-from tts_datacheck.project.decisions import Decision
+from tts_datacheck.project.decisions import Decision, Patch
 
 NAME = "project.json"
 REPAIRED = "repaired"  # the build that keeps the set's own form. Any other is named for its trainer
+UNNAMED = ""  # an earlier release's, which the next build of any kind replaces
 
 
 class Build(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,9 +64,21 @@ class Project(storage.Record, frozen=True, kw_only=True):
         """Whether it has only been looked at."""
         return not (self.decisions or self.applied or self.builds)
 
+    def new_among(self, patches: Iterable[Patch]) -> list[Patch]:
+        """A report saves the project's own decisions again, under its id."""
+        known = {self.id, *self.taken, *self.given, *(item for run in self.applied for item in run.given)}
+        return [patch for patch in patches if (patch.id or patch.digest) not in known]
+
+    def build_named(self, name: str) -> Build | None:
+        return self.builds.get(name) or self.builds.get(UNNAMED)
+
+    def with_build(self, name: str, build: Build) -> "Project":
+        others = {other: item for other, item in self.builds.items() if other != UNNAMED}
+        return msgspec.structs.replace(self, builds=others | {name: build})
+
     def folder_for(self, name: str) -> Path:
         """The first build lies in the project's own folder, and leaves it to no other."""
-        if build := self.builds.get(name) or self.builds.get(""):
+        if build := self.build_named(name):
             return build.folder
         return self.folder / f"for-{name}" if self.builds else self.folder
 

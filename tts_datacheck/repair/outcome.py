@@ -16,7 +16,7 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context, Naming
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project.record import Build
-from tts_datacheck.repair import out_files, questions, sidecars
+from tts_datacheck.repair import out_files, questions, settings, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.out_files import Written
@@ -84,6 +84,7 @@ def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:
         val=None if written.config and written.validation else written.validation or own_validation,
         columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.source_format else (),
         settings=written.flags,
+        batch_size=None if settings.stores_batch_size(draft) else asked.batch_size,
         one_speaker=False,
         speaker_level=None,
         root=context.root,

@@ -7,7 +7,7 @@ from pathlib import Path
 from tts_datacheck.config.read import MISSING, Config, as_config
 from tts_datacheck.core import words
 from tts_datacheck.core.options import setting_text
-from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Edit
+from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Edit, Origin
 from tts_datacheck.repair.draft import Draft
 
 
@@ -35,6 +35,12 @@ def final_flags(draft: Draft, places: dict[str, Path]) -> dict[str, object]:
         }
     flags = dict(draft.context.options.settings)
     return flags | {edit.name: edit.value for edit in _pointers(draft, places) if edit.name in flags}
+
+
+def stores_batch_size(draft: Draft) -> bool:
+    """Whether the config now has the one that --batch-size gave, or a better one."""
+    given = {item.name for item in draft.before.settings if item.origin is Origin.BATCH_SIZE_FLAG}
+    return any(edit.name in given and not draft.is_flag(edit) for edit, _ in draft.edits.values())
 
 
 def _stored_config(draft: Draft) -> Config | None:
