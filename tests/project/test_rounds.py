@@ -218,6 +218,17 @@ def test_texts_speakers_and_rows_that_were_changed_in_the_written_list_are_kept(
     ]
 
 
+@pytest.mark.parametrize("column", [1, 2])
+def test_a_correction_in_either_text_column_is_kept(column, vits):
+    Path("metadata.csv").write_text("".join(f"{number}|Clip {number}.|Clip {number}.\n" for number in range(1, 9)))
+    target = tts_datacheck.fix("metadata.csv").target
+    first, *rest = target.read_text().splitlines()
+    cells = first.split("|")
+    cells[column] = "By hand."
+    target.write_text("\n".join(["|".join(cells), *rest]))
+    assert tts_datacheck.fix().target.read_text().splitlines()[0].endswith("|By hand.|By hand.")
+
+
 def test_an_edit_that_was_taken_back_stays_taken_back(vits, datacheck):
     vits.fix()
     edit("datacheck-out/train.txt", "clip b.", "by hand.")

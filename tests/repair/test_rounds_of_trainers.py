@@ -179,3 +179,9 @@ def test_the_dry_run_of_a_conversion_names_no_temporary_file(trainer, monkeypatc
     assert "fleeting" not in json.dumps(plan.to_json()) + str((plan.after.files, plan.after.remarks))
     repair = tts_datacheck.fix("metadata.csv", to=trainer, language="en")
     assert foretold(plan) == foretold(repair)
+
+
+def test_the_name_of_both_gpt_sovits_stages_checks_both():
+    target = build_case("gpt-sovits-s2/healthy")["target"]
+    assert tts_datacheck.scan(target, trainer="gpt-sovits").findings == tts_datacheck.scan(target).findings
+    assert tts_datacheck.fix(target, trainer="gpt-sovits").after.title == "GPT-SoVITS"

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -70,13 +71,19 @@ def write_table(source: Lines, root: Path, rows: pl.DataFrame, in_place: bool) -
             ]
             as_saved = bool(edits) and (old["unclear"] or (edits == [{}] and separator == source.dialect.separator))
             if not as_saved:
-                lines += [_line(((old | edit)[name] for name in layout.fields), separator) for edit in edits]
+                lines += [_line((_edited(old, edit)[name] for name in layout.fields), separator) for edit in edits]
                 continue
         elif old["form"] not in ("separator", "columns"):  # those continue a cell of the row above
             as_saved = True
         if as_saved:
             lines.append(line)
     return source.as_saved(lines)
+
+
+def _edited(old: dict[str, Any], edit: dict[str, str]) -> dict[str, Any]:
+    """Where a table has the same text twice, a trainer may read either."""
+    twin = {"written": edit["text"]} if "text" in edit and old.get("written") == old["text"] else {}
+    return old | edit | twin
 
 
 def _line(cells: Iterable[str | None], separator: str) -> str:

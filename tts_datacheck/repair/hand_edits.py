@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from tts_datacheck.config.read import read_config
-from tts_datacheck.core import storage
+from tts_datacheck.core import columns, storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.measure.runner import Prober
@@ -20,7 +20,7 @@ from tts_datacheck.project.record import Build
 from tts_datacheck.scanning import pipeline
 
 _FOLDER = ".written"
-_COMPARED = ("text", "speaker", "language", "split")
+_COMPARED = ("text", "written", "speaker", "language", "split")  # LJSpeech's tables have the text twice
 _STEM = pl.col("clip").str.extract(r"([^/]*?)(\.\w+)?$")
 
 
@@ -103,8 +103,8 @@ def read_back(build: Build) -> HandEdits:
 
 def _as_written(rows: pl.DataFrame) -> pl.DataFrame:
     """A corpus that is one list marks its validation rows in it."""
-    listed = pl.col("listed_split") if "listed_split" in rows else None
-    rows = rows.with_columns(split=pl.coalesce(listed, "split"))
+    rows = columns.completed(rows, dict.fromkeys(("listed_split", "written"), pl.String))
+    rows = rows.with_columns(split=pl.coalesce("listed_split", "split"))
     return rows.select(pl.col(*_COMPARED).name.prefix("written_"), clip="audio")
 
 
@@ -132,14 +132,15 @@ def _changes(pairs: pl.DataFrame, then: pl.DataFrame) -> Iterator[tuple[dict[str
     )
     for row in pairs.filter(differs).iter_rows(named=True):
         now = {name: row[f"written_{name}_now"] for name in _COMPARED}
+        changed = {name: value for name, value in now.items() if value not in (None, row[f"written_{name}"])}
+        text = changed.get("text", changed.get("written"))
         meant = {
-            "text": now["text"] and tidy(now["text"]),
-            "speaker": speakers.get(now["speaker"], now["speaker"]),
-            "language": now["language"],
-            "split": now["split"] if now["split"] in (TRAIN, VALIDATION) else None,
+            "new_text": None if text is None else tidy(text),
+            "new_speaker": speakers.get(changed.get("speaker"), changed.get("speaker")),
+            "new_language": changed.get("language"),
+            "new_split": changed["split"] if changed.get("split") in (TRAIN, VALIDATION) else None,
         }
-        changed = (name for name in _COMPARED if now[name] != row[f"written_{name}"] and meant[name] is not None)
-        yield row, {f"new_{name}": meant[name] for name in changed}
+        yield row, {name: value for name, value in meant.items() if value is not None}
 
 
 def _patch(table: str, row: dict[str, Any], choices: dict[str, Any]) -> Patch:

@@ -27,7 +27,7 @@ def _setup_s1(context: kit.Context) -> kit.Setup:
 def _setup_s2(context: kit.Context) -> kit.Setup:
     if _is_raw(context):
         return raw_list.setup(context)
-    if context.options.config or context.options.trainer:
+    if context.options.config or context.options.trainer == "gpt-sovits-s2":
         return s2.setup(context, None)
     return replace(s2.setup(context, s1.on_the_side(context)), title="GPT-SoVITS")
 
