@@ -341,3 +341,111 @@ def test_the_settings_that_cured_a_set_in_place_hold(name):
     case = build_case(name)
     first = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), apply=True)
     assert first.before.verdict != tts_datacheck.fix(dry_run=True).before.verdict == "ok"
+
+
+def test_a_drop_does_not_pass_to_another_clip_that_takes_its_name(vits, datacheck):
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("2"), {"mark": "drop"}), (row_named("3"), {"mark": "drop"})))
+    os.replace("wavs/8.wav", "wavs/2.wav")
+    vits.write([vits.rows[0], *vits.rows[2:7], vits.rows[7].replace("8", "2")])
+    write("wavs/3.wav", speech(2, 30))
+    retaken, unmatched = vits.fix().todo
+    assert ("wavs/3.wav" in retaken, "wavs/2.wav" in unmatched, {"2", "3"} & listed().keys()) == (True, True, {"2"})
+
+
+def test_a_drop_does_not_pass_to_the_last_of_two_like_rows(vits, datacheck):
+    vits.write([*vits.rows, vits.rows[0]])
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("1"), {"mark": "drop"})))
+    vits.write(vits.rows)
+    vits.fix()
+    assert "1" in listed()
+
+
+def test_the_voice_that_was_chosen_for_a_conversion_takes_no_row_from_the_users_list(vits):
+    vits.with_speakers("00000111")
+    vits.fix(to="rvc", speaker="0")
+    assert tts_datacheck.fix(apply=True).after.training.rows == 8
+
+
+def test_a_scans_settings_reach_only_the_repair_that_follows_it(vits, datacheck):
+    vits.fix()
+    datacheck(*SCAN, "--set", "data.sampling_rate=16000")
+    datacheck(*SCAN)
+    assert set(tts_datacheck.fix().after.rows["rate"]) == {22050}
+    shutil.copy("config.json", "new.json")
+    tts_datacheck.fix("train.txt", "new.json", dry_run=True)
+    assert tts_datacheck.fix().options == ("--config", "new.json")
+
+
+def test_an_undo_leaves_the_options_that_were_given_since(vits):
+    write("wavs/1.wav", speech(), 16000)
+    vits.fix(apply=True, batch_size=3)
+    tts_datacheck.fix(settings={"train.epochs": 5})
+    tts_datacheck.undo()
+    assert {"train.epochs=5", "--batch-size"} <= set(tts_datacheck.fix().options)
+
+
+def test_a_dropped_piece_stays_out_when_its_silence_is_trimmed(vits, datacheck):
+    write("wavs/1.wav", np.r_[speech(3), np.zeros(22050)])
+    datacheck(*SCAN)
+    split = {"new_text": "this is", "splits": [{"at": 1.5, "text": "clip b."}]}
+    datacheck("fix", "--decisions", save((row_named("1"), split)), "--no-audio")
+    vits.fix(decisions=save((row_named("1_1500-end"), {"mark": "drop"})))
+    assert (tts_datacheck.fix(trim_silence=True).todo, "clip b." in listed().values()) == ((), False)
+
+
+def test_a_decision_in_a_report_wins_over_an_earlier_edit_of_the_written_list(vits, datacheck):
+    vits.fix()
+    edit("datacheck-out/train.txt", "this is clip b.", "by hand.")
+    datacheck(*SCAN)
+    tts_datacheck.fix(decisions=save((row_named("1"), {"new_text": "in review."})))
+    assert listed()["1"] == "in review."
+
+
+def test_the_app_writes_a_set_again_whose_written_config_was_broken(vits):
+    vits.fix()
+    Path("datacheck-out/config.json").write_text("[")
+    app = Visitor().open("train.txt")
+    app.post("repair", action="copy")
+    assert app.view.written.after.verdict == "ok"
+
+
+def test_a_copy_with_new_dates_has_no_edits(tmp_path, monkeypatch, datacheck):
+    VitsSet(tmp_path / "one")
+    monkeypatch.chdir("one")
+    datacheck(*FIX, "--normalize-loudness", "-30")
+    shutil.copytree(tmp_path / "one", tmp_path / "two", copy_function=shutil.copyfile)
+    monkeypatch.chdir(tmp_path / "two")
+    assert tts_datacheck.fix(decisions=save((row_named("2"), {"mark": "drop"}))).todo == ()
+    assert not list(Path("datacheck-out/previous").rglob("*.wav"))
+
+
+def test_the_paths_in_a_written_config_become_no_settings(vits):
+    edit_json(vits.fix().config, data__training_files="/content/train.txt")
+    repair = tts_datacheck.fix()
+    assert ("--set" in repair.options, "Your version" in repair.todo[0]) == (False, True)
+
+
+def test_a_cut_that_failed_in_place_is_still_among_the_decisions(vits, datacheck):
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("1"), {"start": 50}), (row_named("2"), {"mark": "drop"})), apply=True)
+    assert "Could not cut" in tts_datacheck.fix().todo[0]
+
+
+def test_what_a_repair_of_the_written_set_dropped_by_a_rule_is_no_decision(vits):
+    write("wavs/3.wav", (speech(seed=3) * 6).clip(-1, 1) / 5)
+    first = vits.fix()
+    edit(first.target, "this is clip b.", "by hand.")
+    tts_datacheck.fix(first.target, first.config, drop=["clipping"])
+    tts_datacheck.fix(reset=True)
+    assert (listed()["1"], "3" in listed()) == ("by hand.", True)
+
+
+def test_a_record_cannot_lead_a_repair_out_of_its_folder(vits, datacheck):
+    vits.fix()
+    record = json.loads(Path("datacheck-out/project.json").read_text())
+    record["builds"]["repaired"] |= {"folder": "..", "files": {"train.txt": None}}
+    Path("datacheck-out/project.json").write_text(json.dumps(record))
+    originals = tree()
+    assert (datacheck("fix", "--rebucket").code, tree()) == (2, originals)

@@ -1,4 +1,4 @@
-"""Looks at a project as its files now are. It writes only caches, and what it finds knows when it is out of date."""
+"""Looks at a project as its files now are. It changes no written set, and what it finds knows when it is stale."""
 
 import itertools
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ from msgspec import structs
 from tts_datacheck.api.failures import explained
 from tts_datacheck.api.run import naming_rivals
 from tts_datacheck.core import storage
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
@@ -183,12 +184,15 @@ def _look_at_recordings(project: Project, options: ScanOptions, prober: Prober) 
 def _scan_written(
     build: Build | None, source: Scan, prober: Prober
 ) -> tuple[Fix | None, list[tuple[Dataset, Prediction]]]:
-    """A set that was deleted since is no longer written."""
-    if not (build and build.options and build.options.target and build.options.target.exists()):
+    """A set that was deleted or damaged since is no longer written."""
+    if not (build and build.options):
         return None, []
-    if build.options.config and not build.options.config.exists():
+    try:
+        dataset = pipeline.load(build.options, prober, patched=True)
+    except DatacheckError:
+        if prober.workspace.cancelled():
+            raise
         return None, []
-    dataset = pipeline.load(build.options, prober, patched=True)
     found = pipeline.judge(dataset, prober)
     return outcome.as_recorded(build, source, found), [(dataset, found)]
 

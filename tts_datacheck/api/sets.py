@@ -99,8 +99,7 @@ class View:
     @property
     def script_edit(self) -> str | None:
         """It is due even when the set that needs it has fallen behind."""
-        written = self.checked.written
-        return written.todo[0] if written and written.awaits_script_edit else None
+        return self.checked.written.script_edit if self.checked.written else None
 
     @property
     def todo(self) -> list[str]:
@@ -195,7 +194,7 @@ def choose(project: Project, options: ScanOptions | None = None, repair: FixOpti
     given = {"options": options, "repair": repair}
     changes = {name: to_keep(item, project.folder) for name, item in given.items() if item}
     with explained():
-        return store.update(project, lambda project: msgspec.structs.replace(project, **changes))
+        return store.update(project, lambda project: msgspec.structs.replace(project, **changes, scanned=None))
 
 
 def repair_set(project: Project, run: FixOptions, workspace: Workspace) -> Fix:

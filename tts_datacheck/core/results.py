@@ -350,7 +350,7 @@ class Fix:
     rows_set_aside: int = field(default=0, repr=False)
     patched_script: Path | None = field(default=None, repr=False)
     failed_conversions: int = field(default=0, repr=False)  # `todo` names each clip, and why
-    awaits_script_edit: bool = field(default=False, repr=False)
+    script_edit: str | None = field(default=None, repr=False)  # the item of `todo` that asks for one
 
     def to_json(self) -> dict[str, Any]:
         paths = {name: getattr(self, name) for name in ("target", "config", "patch", "validation", "set_aside")}

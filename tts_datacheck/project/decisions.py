@@ -24,6 +24,7 @@ class RowKey(msgspec.Struct, frozen=True, omit_defaults=True):
     sound: str | None = None  # a digest, by which a clip is found under another name
     seconds: float | None = None
     offset: float | None = None  # into the recording, if `prepare` cut it. `sound` is then the recording's
+    twins: int = 0  # how many other rows were alike
 
     @property
     def name(self) -> tuple[str, str | None, str | None, int, str | None]:

@@ -1,21 +1,21 @@
 """Carries the decisions across --apply, which changes the rows that they are about, and back across its undoing."""
 
-from collections.abc import Sequence
-from dataclasses import replace as replace_options
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
 
 from tts_datacheck.core import storage
+from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.project import journal
 from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision
 from tts_datacheck.project.matching import SAME_SECONDS, Decided, decide, key_of
 from tts_datacheck.project.record import AppliedRun, Project
 
 _NAME = "rows.json"
-_CHANGED_BY_APPLY = ("settings", "val", "batch_size")
 
 
 class _ChangedRows(storage.Record, frozen=True):
@@ -24,7 +24,9 @@ class _ChangedRows(storage.Record, frozen=True):
     rows: list[tuple[RowKey, RowKey]]  # each as it now is, and as it was
 
 
-def after_apply(project: Project, run: Path, decided: Decided, before: pl.DataFrame, after: pl.DataFrame) -> Project:
+def after_apply(
+    project: Project, run: AppliedRun, decided: Decided, before: pl.DataFrame, after: pl.DataFrame
+) -> Project:
     """`before` and `after` are the rows' keys, with the same ids. Only a mark to keep has anything left to do."""
     pairs = after.join(before, on="id", suffix="_before")
     differs = pl.any_horizontal(
@@ -38,11 +40,9 @@ def after_apply(project: Project, run: Path, decided: Decided, before: pl.DataFr
         changed.append((now, key_of(earlier | {"piece": row["piece"]})))
         if any(kept[place].mark == "keep" for place in {(row["id"], None), (row["id"], row["piece"])} & kept.keys()):
             marks.append(make_decision(now, {"mark": "keep"}))
-    storage.write_record(run / _NAME, _ChangedRows(changed))
+    storage.write_record(run.folder / _NAME, _ChangedRows(changed))
     done = set(decided.of_rows.values())
-    applied = AppliedRun(
-        folder=run, decisions=tuple(decided.of_rows.values()), given=project.given, options=project.options
-    )
+    applied = replace(run, decisions=tuple(decided.of_rows.values()), given=project.given)
     left = (item for item in project.decisions if item not in done)
     return replace(project, decisions=(*marks, *left), applied=(*project.applied, applied))
 
@@ -53,13 +53,23 @@ def without_undone(project: Project) -> Project:
         *rest, run = project.applied
         earlier: dict[object, RowKey] = {now.name: before for now, before in _read_changes(run.folder)}
         since = (_as_before(item, earlier) for item in project.decisions)
-        options = project.options
-        if run.options:
-            options = replace_options(options, **{name: getattr(run.options, name) for name in _CHANGED_BY_APPLY})
+        options = _reverted(project.options, *run.options) if run.options else project.options
         builds = {name: replace(item, options=None) if item.in_place else item for name, item in project.builds.items()}
         decisions = (*run.decisions, *since)
         project = replace(project, decisions=decisions, applied=tuple(rest), options=options, builds=builds)
     return project
+
+
+def _reverted(now: ScanOptions, before: ScanOptions, after: ScanOptions) -> ScanOptions:
+    """Only what the run changed, and the user has not changed since."""
+
+    def revert(own: Mapping[str, Any], old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+        names = {name for name in (*old, *new) if own.get(name) == new.get(name) != old.get(name)}
+        return {name: own[name] for name in own.keys() - names} | {name: old[name] for name in names & old.keys()}
+
+    values = revert(vars(now), vars(before), vars(after))
+    values["settings"] = revert(now.settings, before.settings, after.settings)
+    return ScanOptions(**values)
 
 
 def decide_across(project: Project, keys: pl.DataFrame, patches: Sequence[Patch] = ()) -> Decided:

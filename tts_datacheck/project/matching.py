@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision, tidy
 
-KEY_COLUMNS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset")
+KEY_COLUMNS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset", "twins")
 SAME_SECONDS = 0.011  # resampling and rounding move a clip's length a little
 NO_KEYS = pl.DataFrame(schema=dict.fromkeys(("path", "audio", "sound"), pl.String))
 _Rows = dict[int, RowKey]
@@ -29,6 +29,7 @@ def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
         sound=pl.when(pl.col("audio").n_unique().over("digest") == 1).then("digest"),
         seconds=pl.col("seconds").round(3),
         offset=pl.lit(None, pl.Float64),
+        twins=(pl.len().over("path", "text", "split") - 1).cast(pl.Int32),
     )
 
 
@@ -43,6 +44,7 @@ class Decided:
     of_rows: dict[tuple[int, str | None], Decision] = field(default_factory=dict)  # by the row's id, and the piece
     joined: dict[RowKey, int] = field(default_factory=dict)  # the ids of the rows that others are added to
     unmatched: tuple[Decision, ...] = ()  # they are kept, as their rows may come back
+    retaken: tuple[str, ...] = ()  # the paths of dropped rows whose clips now have another sound and length
 
     @property
     def all(self) -> list[Decision]:
@@ -55,11 +57,14 @@ def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Pat
     wanted = [key for patch in changes for key in (patch.decision, patch.decision.joins) if key]
     finder, choices = _Finder(keys, wanted), dict[tuple[int, str | None], dict[str, Any]]()
     unmatched: dict[object, Decision] = {}
+    retaken: dict[int, str] = {}
     for patch in (part for whole in changes for part in _in_parts(whole)):
         decision = patch.decision
         row = finder.find(decision, choices)
         if row is not None:
             choices[row, decision.piece] = patch.onto(choices.get((row, decision.piece), {}))
+        if row is not None and decision.mark == "drop" and _is_another_take(finder.rows[row], decision):
+            retaken[row] = decision.path
         if row is None or (decision.name in unmatched and patch.cleared):
             earlier = unmatched.get(decision.name)
             unmatched[decision.name] = make_decision(decision.key, patch.onto(earlier.choices if earlier else {}))
@@ -73,7 +78,7 @@ def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Pat
         for (row, piece), own in choices.items()
         if own
     }
-    return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices))
+    return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices), tuple(retaken.values()))
 
 
 def _in_parts(patch: Patch) -> list[Patch]:
@@ -91,7 +96,7 @@ class _Finder:
     def __init__(self, keys: pl.DataFrame, wanted: Sequence[RowKey]) -> None:
         is_named = pl.col("path").is_in([key.path for key in wanted]) if wanted else pl.lit(False)
         self.rows = {row["id"]: key_of(row) for row in keys.filter(is_named).iter_rows(named=True)}
-        self._unchanged: dict[RowKey, int] = {key: row for row, key in self.rows.items()}
+        self._unchanged: dict[RowKey, int] = {_whole(key): row for row, key in self.rows.items()}
         self._by_name, self._by_sound = defaultdict[str, _Rows](dict), defaultdict[str, _Rows](dict)
         if sought := [key for key in wanted if _whole(key) not in self._unchanged]:
             self._index(keys, sought)
@@ -107,6 +112,11 @@ class _Finder:
                 self._by_name[name][row["id"]] = key
 
     def find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
+        """Where one of a dropped row's twins has gone, it may be that row."""
+        row = self._find(decision, choices)
+        return None if row is None or (decision.mark == "drop" and self.rows[row].twins < decision.twins) else row
+
+    def _find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
         if (unchanged := self._unchanged.get(_whole(decision))) is not None:
             return unchanged
         sounding = self._sounding(decision)
@@ -120,10 +130,11 @@ class _Finder:
         if same := [row for row in alike if rows[row].split == decision.split] or alike:
             return same[decision.occurrence] if 0 <= decision.occurrence < len(same) else None
         # The text has been edited since. A mark is about the clip, but a correction would undo that edit.
-        if len(rows) == 1 and decision.offset is None:
-            ((row, key),) = rows.items()
-            return row if key.offset is not None or (decision.new_text is None and not decision.splits) else None
-        return None
+        if len(rows) != 1 or decision.offset is not None:
+            return None
+        ((row, key),) = rows.items()
+        is_of_text = key.offset is None and (decision.new_text is not None or decision.splits)
+        return None if is_of_text or _sounds_different(key, decision) else row
 
     def _sounding(self, decision: Decision) -> _Rows:
         rows = self._by_sound.get(decision.sound, {}) if decision.sound else {}
@@ -141,6 +152,15 @@ class _Finder:
 
 def _whole(key: RowKey) -> RowKey:
     return RowKey(key.path, key.text, key.split, key.occurrence, None, key.sound, key.seconds, key.offset)
+
+
+def _sounds_different(key: RowKey, decision: Decision) -> bool:
+    return bool(key.sound and decision.sound and key.sound != decision.sound) or not _lasts_as_long(key, decision)
+
+
+def _is_another_take(key: RowKey, decision: Decision) -> bool:
+    """A clip that was only cleaned or converted keeps its length."""
+    return key.offset is None and not _lasts_as_long(key, decision)
 
 
 def _lasts_as_long(key: RowKey, decision: Decision) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import AnyOptions, FixOptions, ScanOptions, Scope
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.project.record import REPAIRED, Build, Project
@@ -38,28 +39,35 @@ def in_force(options: ScanOptions, repair: FixOptions) -> tuple[str, ...]:
 
 
 def after_scan(project: Project, options: ScanOptions) -> Project:
-    """Once there is more than a scan to remember, a scan only adds to it."""
-    if project.is_blank:
-        return structs.replace(project, options=options)
-    stored = _for_trainer(project, project.options, options, FixOptions())
-    if options.one_speaker or options.speaker_level:
+    """Once there is more than a scan to remember, a scan changes none of it."""
+    return structs.replace(project, **{"options" if project.is_blank else "scanned": options})
+
+
+def with_last_scan(project: Project) -> Project:
+    """A repair that follows a scan is of the set as that saw it, and has the earlier options too."""
+    if project.scanned is None:
+        return project
+    stored = _for_trainer(project, project.options, project.scanned, FixOptions())
+    if project.scanned.one_speaker or project.scanned.speaker_level:
         stored = _without(stored, *_WHO_SPEAKS)
-    return structs.replace(project, options=_added(stored, options))
+    return structs.replace(project, options=_added(stored, project.scanned))
 
 
 def carry_on(project: Project, options: ScanOptions, repair: FixOptions) -> tuple[ScanOptions, FixOptions]:
     """The project's options, under those that are given now. Of two answers to one question, the later holds."""
     stored, stored_repair = _after_reset(project) if repair.reset else (project.options, project.repair)
     if _names_another_set(options.settings, stored):
-        settings = {key: value for key, value in stored.settings.items() if key not in _data_keys()}
-        stored = replace(_without(stored, *_names(stored, Scope.SET)), settings=settings)
+        stored = replace(_without(stored, *_names(stored, Scope.SET)), settings=without_paths(stored.settings))
         stored_repair = FixOptions()
     if options.one_speaker or options.speaker_level:
         stored, stored_repair = _without(stored, *_WHO_SPEAKS), _without(stored_repair, "speaker")
     if repair.speaker:
         stored = _without(stored, "one_speaker")
-    if repair.apply or options.trainer:
-        stored_repair = _without(stored_repair, "to")
+    if stored_repair.to and (repair.apply or options.trainer):  # one voice was chosen for the new set alone
+        own = project.builds.get(REPAIRED)
+        stored_repair = replace(stored_repair, to=None, speaker=own.repair.speaker if own else None)
+    if repair.apply and project.from_recordings:
+        raise DatacheckError("This set is cut from your recordings, which never change. Leave out --apply.")
     stored = _for_trainer(project, stored, options, repair)
     return _added(stored, options), _added(stored_repair, repair)
 
@@ -131,6 +139,11 @@ def _names(options: AnyOptions, scope: Scope) -> list[str]:
 def _without(options: AnyOptions, *names: str) -> AnyOptions:
     defaults = type(options)()
     return replace(options, **{name: getattr(defaults, name) for name in names})
+
+
+def without_paths(settings: Mapping[str, object]) -> dict[str, object]:
+    """A build names its own lists."""
+    return {key: value for key, value in settings.items() if key not in _data_keys()}
 
 
 def _names_another_set(settings: Mapping[str, object], scanned: ScanOptions) -> bool:

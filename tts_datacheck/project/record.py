@@ -7,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from tts_datacheck.core import storage
+from tts_datacheck.core import storage, words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.project.decisions import Decision, Patch
 
@@ -39,7 +41,7 @@ class AppliedRun(msgspec.Struct, frozen=True, kw_only=True):
     folder: Path  # of its journal
     decisions: tuple[Decision, ...] = ()
     given: tuple[str, ...] = ()  # as in the project
-    options: ScanOptions | None = None  # from before it, if it changed them
+    options: tuple[ScanOptions, ScanOptions] | None = None  # the project's, before and after
 
 
 class Project(storage.Record, frozen=True, kw_only=True):
@@ -52,6 +54,7 @@ class Project(storage.Record, frozen=True, kw_only=True):
     sounds: tuple[str, ...] = ()  # digests of some of its clips, by which it is known after a renaming
     used_at: int = 0  # in nanoseconds. The latest set of an --out is the current one
     options: ScanOptions = ScanOptions()
+    scanned: ScanOptions | None = None  # those of a scan since, which the next scan replaces and a repair takes
     repair: FixOptions = FixOptions()
     decisions: tuple[Decision, ...] = ()
     taken: tuple[str, ...] = ()  # the ids of the patches that are among the decisions
@@ -101,14 +104,20 @@ def read(folder: Path) -> Project:
     """Paths follow the folder if it has moved. They stay behind only where --out moved alone."""
     fields = storage.read_fields(folder / NAME, Project)
     earlier = Path(storage.convert_fields(folder / NAME, fields, _Whereabouts).written_in)
-    is_copy = earlier != folder and (earlier / NAME).exists()
+    is_copy = (earlier / NAME).exists() and not earlier.samefile(folder)
 
     def follow(path: str) -> Path:
         moved, first = (Path(os.path.normpath(home / path)) for home in (folder, earlier))
         is_own = moved.is_relative_to(folder)
         return moved if is_own or is_copy or moved.exists() or not first.exists() else first
 
-    return storage.convert_fields(folder / NAME, fields, Project, follow)
+    project = storage.convert_fields(folder / NAME, fields, Project, follow)
+    if project.folder != folder or not all(build.folder.is_relative_to(folder) for build in project.builds.values()):
+        leads_out = Message(
+            "{path} is damaged: it names a folder of output outside its own.", path=words.shown(folder / NAME)
+        )
+        raise DatacheckError(sentences(leads_out, Project.ADVICE))
+    return project
 
 
 def write(project: Project) -> None:

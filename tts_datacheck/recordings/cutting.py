@@ -61,7 +61,7 @@ class CutRecordings:
         rows = [(clip.path.as_posix(), clip.text, *span) for clip, span in zip(self.clips, spans, strict=True)]
         schema = dict.fromkeys(("path", "text", "sound"), pl.String) | dict.fromkeys(("offset", "seconds"), pl.Float64)
         return pl.DataFrame(rows, schema, orient="row").with_columns(
-            id=pl.int_range(pl.len(), dtype=pl.Int32), audio="path", split=pl.lit(TRAIN), occurrence=0
+            id=pl.int_range(pl.len(), dtype=pl.Int32), audio="path", split=pl.lit(TRAIN), occurrence=0, twins=0
         )
 
 

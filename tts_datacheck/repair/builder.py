@@ -10,12 +10,12 @@ import msgspec
 import polars as pl
 
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import Fix, Scan
+from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import history, store
 from tts_datacheck.project.matching import Decided, decide, keys_of
 from tts_datacheck.project.options import in_force, to_keep, with_root
-from tts_datacheck.project.record import Project
+from tts_datacheck.project.record import AppliedRun, Project
 from tts_datacheck.repair import apply, hand_edits, outcome, questions
 from tts_datacheck.repair.commit import commit
 from tts_datacheck.repair.convert_dataset import Conversion
@@ -77,12 +77,20 @@ class Builder:
             result = outcome.describe(draft, plan, outcome.rescan(options, plan.written, self.prober))
             result = self._told(replace(result, changed=done.changed), draft)
             if isinstance(self.round, RoundOnWrittenSet):
+                self.round.follow(result)
                 return result
             self._record(draft, plan, result, options)
             return self._after_apply(result, draft, done.run, options) if result.applied else result
 
     def _decided(self, draft: Draft) -> Decided:
         return decide(self.keys, draft.decided.all, draft.found_late) if draft.found_late else draft.decided
+
+    def _carried_out(self, draft: Draft) -> Decided:
+        """A cut that failed is still to be made."""
+        decided = self._decided(draft)
+        done = {change.row_id for change in draft.changes if change.action in (Action.CUT, Action.SET_ASIDE)}
+        rows = {place: item for place, item in decided.of_rows.items() if place[0] in done or not item.cuts}
+        return replace(decided, of_rows=rows)
 
     def _told(self, result: Fix, draft: Draft) -> Fix:
         """With the options in force, and what a report of it needs to carry the review on."""
@@ -96,10 +104,10 @@ class Builder:
         self.round.update_build(
             options=to_keep(options, result.after.root),
             asked=with_root(self.round.scan_options, root),
-            repair=replace(to_keep(self.round.options, root), speaker=None),
+            repair=to_keep(replace(self.round.options, speaker=None) if result.applied else self.round.options, root),
             command=result.train_command,
-            todo=outcome.lasting_todo(plan, result),
-            script_edit=plan.script_edit.instruction if plan.script_edit and result.awaits_script_edit else None,
+            todo=outcome.lasting_todo(result),
+            script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,
             built_from=self.round.digest(self.source, self.keys, self._decided(draft)),
             rows=None
             if result.applied
@@ -112,9 +120,10 @@ class Builder:
         pieces = keys_of(result.after.rows).with_columns(result.after.rows["piece"])
 
         def change(project: Project) -> Project:
-            if run:
-                project = history.after_apply(project, run, self._decided(draft), self.keys, pieces)
             kept = replace(project.options, settings=options.settings, val=options.val, batch_size=options.batch_size)
+            if run:
+                applied = AppliedRun(folder=run, options=(project.options, kept))
+                project = history.after_apply(project, applied, self._carried_out(draft), self.keys, pieces)
             return msgspec.structs.replace(project, options=kept, repair=replace(project.repair, speaker=None))
 
         now = replace(self.round, project=store.update(self.round.project, change), given=())

@@ -1,5 +1,6 @@
 """Reads what the user changed in a written set back as decisions and settings, so that the next build keeps it."""
 
+import contextlib
 import io
 import secrets
 from collections.abc import Iterator
@@ -34,12 +35,31 @@ def save_rows(folder: Path, written: pl.DataFrame, keys: pl.DataFrame, source: p
     """Each row as it was written, with the key and the speaker of the user's own. Returns the table's name."""
     own = keys.drop("audio").join(source.select("id", own_speaker="speaker"), on="id", how="left")
     table = _as_written(written).with_columns(written["id", "piece"]).join(own, on="id", maintain_order="left")
+    return _save_table(folder, table)
+
+
+def follow_rows(build: Build, written: pl.DataFrame) -> str | None:
+    """The table of a build that was repaired itself."""
+    if (then := _read_table(build)) is None:
+        return None
+    pairs = _pair(then, _as_written(written))[0]
+    now = [name for name in then.columns if f"{name}_now" in pairs]
+    return _save_table(build.folder, pairs.with_columns(**{name: f"{name}_now" for name in now}).select(then.columns))
+
+
+def _save_table(folder: Path, table: pl.DataFrame) -> str:
     name, data = f"{secrets.token_hex(6)}.parquet", io.BytesIO()
     table.write_parquet(data)
     for earlier in (folder / _FOLDER).glob("*.parquet"):
         earlier.unlink()
     storage.write_bytes(folder / _FOLDER / name, data.getvalue())
     return name
+
+
+def _read_table(build: Build) -> pl.DataFrame | None:
+    with contextlib.suppress(OSError, pl.exceptions.PolarsError):
+        return pl.read_parquet((build.folder / _FOLDER / build.rows).read_bytes()) if build.rows else None
+    return None
 
 
 def save_config(folder: Path, config: Path | None) -> None:
@@ -52,24 +72,23 @@ def save_config(folder: Path, config: Path | None) -> None:
 def config_edits(build: Build) -> dict[str, object]:
     """The values that the user changed in the written config, as --set takes them."""
     config = build.options.config if build.options else None
-    return edits_to(config, build.folder) if config and config.is_relative_to(build.folder) else {}
-
-
-def edits_to(config: Path, folder: Path) -> dict[str, object]:
-    """Nothing, if it cannot be read: it is then only kept aside."""
-    try:
-        then, now = (
-            dict(_values(read_config(path).data)) for path in (folder / _FOLDER / f"config{config.suffix}", config)
-        )
-    except DatacheckError:
-        return {}
-    return {key: value for key, value in now.items() if key not in then or then[key] != value}
+    return (_edits_to(config, build.folder) if config and config.is_relative_to(build.folder) else None) or {}
 
 
 def has_all_edits(config: Path, edited: Path, folder: Path) -> bool:
     """Whether the new config has all that the user changed in the one before."""
-    edits, values = edits_to(edited, folder), dict(_values(read_config(config).data))
-    return bool(edits) and all(values.get(key) == value for key, value in edits.items())
+    edits, values = _edits_to(edited, folder), dict(_values(read_config(config).data))
+    return edits is not None and all(values.get(key) == value for key, value in edits.items())
+
+
+def _edits_to(config: Path, folder: Path) -> dict[str, object] | None:
+    """None if it cannot be read."""
+    try:
+        as_written = folder / _FOLDER / f"config{config.suffix}"
+        then, now = (dict(_values(read_config(path).data)) for path in (as_written, config))
+    except DatacheckError:
+        return None
+    return {key: value for key, value in now.items() if key not in then or then[key] != value}
 
 
 def _values(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -82,14 +101,14 @@ def _values(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, ob
 
 def read_back(build: Build) -> HandEdits:
     """Nothing, if the set cannot be read: an edited file is then only kept aside."""
-    if not (build.rows and build.options):
+    then = _read_table(build)
+    if then is None or not (build.rows and build.options):
         return HandEdits()
     options = replace(build.options, quick=True)
     try:
-        then = pl.read_parquet((build.folder / _FOLDER / build.rows).read_bytes())
         with Prober(options) as prober:
             dataset = pipeline.load(options, prober)
-    except (DatacheckError, OSError, pl.exceptions.PolarsError):
+    except (DatacheckError, OSError):
         return HandEdits()
     lists, rows = dataset.found.context.files.lists, dataset.rows.filter("is_row")
     if rows.is_empty() or any(source.decoded.rivals for source in lists.values()):
@@ -121,7 +140,7 @@ def _pair(then: pl.DataFrame, now: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataF
         then, now = (rows.with_columns(mark=mark, nth=pl.int_range(pl.len()).over(mark)) for rows in (then, now))
         pairs.append(then.join(now, on=("mark", "nth"), suffix="_now", maintain_order="left"))
         then, now = then.join(now, on=("mark", "nth"), how="anti"), now.join(then, on=("mark", "nth"), how="anti")
-    return pl.concat(pairs[1:]), then, now
+    return pl.concat(pairs), then, now
 
 
 def _changes(pairs: pl.DataFrame, then: pl.DataFrame) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:

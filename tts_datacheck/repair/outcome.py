@@ -35,6 +35,8 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
     # Flags name the files, so such a command has to come from the files that were written.
     launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch
     applied = in_place and not dry_run
+    asked = _ask_for_edit(edit, patch, after.root) if edit and not (in_place and edit.path) else None
+    todo = (*filter(None, [asked]), *_todo(draft, after, launch, written.config, in_place))
     return Fix(
         target=written.target,
         config=written.config,
@@ -45,7 +47,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
         after=after,
         validation=written.validation,
         set_aside=out / out_files.SET_ASIDE,
-        todo=tuple(dict.fromkeys(_todo(draft, after, launch, written.config, edit, patch, in_place))),
+        todo=tuple(dict.fromkeys(todo)),
         disk_bytes=plan.disk_bytes,
         dry_run=dry_run,
         applied=applied,
@@ -53,7 +55,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
         train_command=launch_command(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
-        awaits_script_edit=bool(edit and not (in_place and edit.path)),
+        script_edit=asked,
         failed_conversions=draft.failed_conversions,
     )
 
@@ -128,15 +130,21 @@ def as_recorded(build: Build, source: Scan, found: Prediction) -> Fix:
         disk_bytes=0,
         applied=build.in_place,
         train_command=build.command,
-        awaits_script_edit=edit is not None,
+        script_edit=edit,
     )
 
 
-def lasting_todo(plan: Plan, result: Fix) -> tuple[str, ...]:
+def lasting_todo(result: Fix) -> tuple[str, ...]:
     """Those that no later scan can tell to be done, and so are recorded."""
-    passing = set(remaining(result.after))
-    first = 1 if plan.script_edit and result.awaits_script_edit else 0
-    return tuple(item for item in result.todo[first:] if item not in passing)
+    passing = {result.script_edit, *remaining(result.after)}
+    return tuple(item for item in result.todo if item not in passing)
+
+
+def _ask_for_edit(edit: ScriptEdit, patch: Path | None, root: Path) -> str:
+    why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
+    command = words.command(["git", "apply", words.relative(patch, root)]) if patch else None
+    other_ways = Message("Or run `{command}` in the checkout, or add --apply.", command=command) if command else ""
+    return phrases("\n", (why, edit.instruction, other_ways))
 
 
 def _with_origins_of(before: Scan, after: Scan) -> Scan:
@@ -145,21 +153,8 @@ def _with_origins_of(before: Scan, after: Scan) -> Scan:
     return replace(after, settings=tuple(earlier.get(item.name, item) for item in after.settings))
 
 
-def _todo(
-    draft: Draft,
-    after: Scan,
-    launch: Launch,
-    config: Path | None,
-    edit: ScriptEdit | None,
-    patch: Path | None,
-    applied: bool,
-) -> Iterator[str]:
+def _todo(draft: Draft, after: Scan, launch: Launch, config: Path | None, applied: bool) -> Iterator[str]:
     """What only the user can do."""
-    if edit and not (applied and edit.path):
-        why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
-        command = words.command(["git", "apply", words.relative(patch, after.root)]) if patch else None
-        other_ways = Message("Or run `{command}` in the checkout, or add --apply.", command=command) if command else ""
-        yield phrases("\n", (why, edit.instruction, other_ways))
     yield from draft.todo
     if questions.skips_val(draft.dataset, draft.judge()):
         yield "The list given with --val was left as it is, as this trainer does not read one at this stage."

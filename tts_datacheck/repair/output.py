@@ -118,7 +118,9 @@ class Output:
         """Returns the edited files that it kept aside. Each is recorded first, so a killed run leaves no strangers."""
         changed, outdated = self.check(wanted), self._outdated(wanted)
         begin()
-        edited = self._keep_earlier((*wanted.new_clips, *changed, *outdated), wanted.worth_keeping)
+        contents = {**{path: clip.staged for path, clip in wanted.new_clips.items()}, **changed}
+        replaced = (path for path, content in contents.items() if not self._is_only_redated(path, content, contents))
+        edited = self._keep_earlier((*replaced, *outdated), wanted.worth_keeping)
         self.owned |= dict.fromkeys(map(self._name, (*wanted.new_clips, *changed)))
         self._save(self.owned)
         for folder in {*wanted.folders, *(path.parent for path in wanted.new_clips)}:
@@ -168,6 +170,13 @@ class Output:
             raise DatacheckError(
                 "{path} exists, and datacheck did not write it. Choose another --out.", path=words.shown(path)
             )
+
+    def _is_only_redated(self, path: Path, content: bytes | Path, contents: Mapping[Path, bytes | Path]) -> bool:
+        """As a clip is in a copy of the project."""
+        if isinstance(content, bytes) or not path.is_file() or self.owned.get(self._name(path)) == _stamp(path):
+            return False
+        source = contents.get(content, content)
+        return isinstance(source, Path) and filecmp.cmp(path, source, False)
 
     def _keep_earlier(self, paths: Iterable[Path], worth_keeping: Iterable[Path]) -> dict[Path, Path]:
         """Those that the user edited, or gave as input. Returns the places of the first kind."""

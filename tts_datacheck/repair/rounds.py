@@ -15,13 +15,17 @@ from msgspec.structs import replace
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import FixOptions, ScanOptions
-from tts_datacheck.core.results import ReviewState, Scan
+from tts_datacheck.core.results import Fix, ReviewState, Scan
 from tts_datacheck.project import history, journal, options, store
 from tts_datacheck.project.decisions import Decision, Patch
 from tts_datacheck.project.matching import KEY_COLUMNS, NO_KEYS, Decided, decide
 from tts_datacheck.project.record import Build, Project
 from tts_datacheck.repair import hand_edits
+from tts_datacheck.repair.out_files import LOGS
 from tts_datacheck.repair.output import Output, Owned
+from tts_datacheck.repair.repairs import cache_folder
+
+_ONLY_FOR_READING = (*LOGS, cache_folder.RECORD)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +57,7 @@ class Round:
     @cached_property
     def patches(self) -> list[Patch]:
         """Those that are not yet among the decisions."""
-        offered = (*self.given, *(patch for edits in self._hand_edits for patch in edits.patches))
+        offered = (*(patch for edits in self._hand_edits for patch in edits.patches), *self.given)
         return self.project.new_among(offered)
 
     def decided(self, keys: pl.DataFrame) -> Decided:
@@ -98,9 +102,9 @@ class Round:
         store.update(self.project, change)
 
     def note_dry_run(self, root: Path) -> None:
-        """It makes its set the current one, as a scan does, and changes no option that the set has."""
+        """It counts as a scan."""
         kept = options.with_root(self.scan_options, root)
-        store.update(self.project, lambda project: replace(project, options=kept) if project.is_blank else project)
+        store.update(self.project, lambda project: options.after_scan(project, kept))
 
     def begin_writing(self, keys: pl.DataFrame, found_late: Sequence[Patch], root: Path) -> None:
         """The record comes first, as the files that hold the user's edits are about to be replaced."""
@@ -112,12 +116,13 @@ class Round:
                 "options": options.with_root(self.scan_options, root),
                 "repair": options.to_keep(self.options, root),
             }
-            return replace(self.with_decisions(project, keys, found_late), **kept)
+            return replace(self.with_decisions(project, keys, found_late), **kept, scanned=None)
 
         store.update(self.project, change)
 
     def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         understood = {path for edits in self._hand_edits for path in edits.understood}
+        understood |= {self.folder / name for name in _ONLY_FOR_READING}
         if config and config in kept_aside and hand_edits.has_all_edits(config, kept_aside[config], self.folder):
             understood.add(config)
         lost = "Not all that you changed in {path} could be carried over. Your version is now {kept}."
@@ -129,14 +134,10 @@ class Round:
 
 
 class RoundOnWrittenSet(Round):
-    """The user named what the project wrote. It has its decisions already, and a later round reads the changes."""
-
-    @cached_property
-    def _hand_edits(self) -> list[hand_edits.HandEdits]:
-        return []
+    """The user named what the project wrote. It has its decisions already, and this round's join the project's."""
 
     def decided(self, keys: pl.DataFrame) -> Decided:
-        return decide(keys, (), self.patches)
+        return decide(keys, (), self.project.new_among(self.given))
 
     def review_state(self, keys: pl.DataFrame, decided: Decided) -> None:
         return None
@@ -154,11 +155,16 @@ class RoundOnWrittenSet(Round):
     def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         return []
 
+    def follow(self, result: Fix) -> None:
+        """So that what this round changed is not taken for the user's own edits."""
+        if (build := self.build) and build.rows:
+            self.update_build(rows=hand_edits.follow_rows(build, result.after.rows))
+
 
 def options_to_carry_on(project: Project, given: ScanOptions, repair: FixOptions) -> tuple[ScanOptions, FixOptions]:
     """A value that the user changed in the written config becomes a setting, under those that are given now."""
     build = options.build_in_use(project, *options.carry_on(project, given, repair))
-    edits = hand_edits.config_edits(build) if build and not repair.reset else {}
+    edits = options.without_paths(hand_edits.config_edits(build)) if build and not repair.reset else {}
     return options.carry_on(project, dataclasses.replace(given, settings={**edits, **given.settings}), repair)
 
 

@@ -81,7 +81,7 @@ def changed_files(fix: Fix) -> str:
 
 
 def fix_sentence(fix: Fix, with_exceptions: bool = True) -> str:
-    return patched_sentence(fix.after, fix.awaits_script_edit, with_exceptions)
+    return patched_sentence(fix.after, bool(fix.script_edit), with_exceptions)
 
 
 def patched_sentence(scan: Scan, awaits_script_edit: bool, with_exceptions: bool) -> str:

@@ -14,7 +14,7 @@ from tts_datacheck.repair.registry import repair
 from tts_datacheck.repair.repairs.config import renew_cache
 from tts_datacheck.trainers.base import CacheFolder
 
-_RECORD = "caches.json"
+RECORD = "caches.json"
 
 
 class NamedCaches(storage.Record, frozen=True):
@@ -40,12 +40,12 @@ def settle_cache(draft: Draft) -> None:
     renew_cache.run(draft)  # it can still be damaged
     if cache := draft.setup.needs.cache_folder:
         others = {name: value for name, value in known.items() if name != cache.name}
-        draft.records[_RECORD] = storage.encode_record(NamedCaches(others | {cache.name: digest}))
+        draft.records[RECORD] = storage.encode_record(NamedCaches(others | {cache.name: digest}))
 
 
 def _read_record(draft: Draft) -> dict[str, str]:
     with contextlib.suppress(DatacheckError):
-        return storage.read_record(draft.output.folder / _RECORD, NamedCaches).digests
+        return storage.read_record(draft.output.folder / RECORD, NamedCaches).digests
     return {}
 
 

@@ -1,8 +1,10 @@
 """Carries out what the user marked and corrected in review, or typed into a written list."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
+import xxhash
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
@@ -22,6 +24,14 @@ def apply_review(draft: Draft) -> None:
     rows = draft.rows.filter(pl.col("id").is_in(list(whole))) if whole else draft.rows.clear()
     _carry_out(draft, {row: whole[own] for row, own in rows["row", "id"].rows()})
     draft.cuts = {own: item for own, item in whole.items() if item.cuts and item.mark != "drop"}
+    if retaken := draft.decided.retaken:
+        draft.todo.append(
+            Message(
+                "These clips have changed since you dropped them, and still stay out: {paths}. To use a new take, mark"
+                " it to keep.",
+                paths=words.some(retaken),
+            )
+        )
 
 
 @repair()
@@ -32,7 +42,8 @@ def apply_review_to_pieces(draft: Draft) -> None:
     pieces = {(own, piece): row for row, own, piece in draft.rows.drop_nulls("piece")["row", "id", "piece"].rows()}
     on_copies = _match_copies(draft)
     _carry_out(draft, {pieces[place]: item for place, item in of_pieces.items() if place in pieces} | on_copies)
-    lost = [item for item in draft.decided.unmatched if Patch.taking_back(item) not in draft.found_late]
+    found = set(draft.found_late)
+    lost = [item for item in draft.decided.unmatched if Patch.taking_back(item) not in found]
     if lost := [*lost, *(item for place, item in of_pieces.items() if place not in pieces)]:
         draft.todo.append(
             Message(
@@ -44,13 +55,19 @@ def apply_review_to_pieces(draft: Draft) -> None:
 
 
 def _label_pieces(draft: Draft) -> None:
-    """By their order and length, so that another cut's is not taken for it. A trimmed clip is still the row."""
+    """By their place, their words and the user's splits, so that a piece of another cut is not taken for one."""
     if not draft.rows["is_piece"].any():
         return
-    has_others = (pl.len().over("id") > 1) | pl.col("id").is_in(list(draft.decided.joined.values()))
-    tenths = (pl.col("samples") / pl.col("rate") * 10).round().cast(pl.Int64)
-    label = pl.format("{}-{}", pl.int_range(1, pl.len() + 1).over("id"), tenths)
-    draft.rows = draft.rows.with_columns(piece=pl.when(pl.col("is_piece") & has_others).then(label))
+    rows = draft.rows.with_columns(nth=pl.int_range(1, pl.len() + 1).over("id"), count=pl.len().over("id"))
+    is_whole_row = (pl.col("count") == 1) & ~pl.col("id").is_in(list(draft.decided.joined.values()))  # only trimmed
+    labels = {}
+    for row, own, nth, count, text in rows.filter("is_piece", ~is_whole_row)[
+        "row", "id", "nth", "count", "text"
+    ].rows():
+        decision = draft.decided.of_rows.get((own, None))
+        cut = ([split.at for split in decision.splits] if decision else [], re.sub(r"\W", "", text or ""))
+        labels[row] = f"{nth}/{count} {xxhash.xxh32_hexdigest(ascii(cut).encode())}"
+    draft.rows = draft.rows.with_columns(piece=_by_row(labels))
 
 
 def _match_copies(draft: Draft) -> dict[int, Decision]:
@@ -61,7 +78,7 @@ def _match_copies(draft: Draft) -> dict[int, Decision]:
     keys = keys_of(draft.rows.with_columns(id="row", seconds=pl.col("samples") / pl.col("rate")))
     found = decide(keys, waiting)
     matched = {row: item for (row, _), item in found.of_rows.items()}
-    draft.found_late += [Patch.taking_back(item) for item in waiting if item not in found.unmatched]
+    draft.found_late += map(Patch.taking_back, set(waiting).difference(found.unmatched))
     own = draft.rows.filter(_ROW.is_in(list(matched))).select("row", "id", "piece").join(draft.keys, on="id")
     draft.found_late += [Patch(make_decision(key_of(row), matched[row["row"]].choices)) for row in own.to_dicts()]
     return matched
