@@ -12,6 +12,7 @@ import tts_datacheck
 from tests.builders import VitsSet, build_case, edit_json, keywords, speech, tree, write
 from tests.project.reviewing import reported, save
 from tests.project.visitor import Visitor
+from tts_datacheck import DatacheckError
 from tts_datacheck.app import places
 from tts_datacheck.config.read import read_config
 
@@ -449,3 +450,60 @@ def test_a_record_cannot_lead_a_repair_out_of_its_folder(vits, datacheck):
     Path("datacheck-out/project.json").write_text(json.dumps(record))
     originals = tree()
     assert (datacheck("fix", "--rebucket").code, tree()) == (2, originals)
+
+
+def piper_list(name="metadata.csv", columns=1):
+    for number in range(1, 21):
+        write(f"wavs/{number}.wav", speech(2, number), 16000 if number == 1 else 22050)
+    Path(name).write_text("".join(f"{number}{'|This is the clip of the day.' * columns}\n" for number in range(1, 21)))
+
+
+@pytest.mark.model
+def test_a_set_that_was_listened_to_can_be_built_again():
+    piper_list()
+    first = tts_datacheck.fix("metadata.csv", trainer="piper", listen=True, model="tiny", language="en", jobs=1)
+    edit(first.target, "|This is", "|That is")
+    assert "That is the clip of the day." in tts_datacheck.fix(jobs=1).after.rows["text"]
+
+
+def test_the_app_finds_the_project_of_a_renamed_list_that_only_its_trainer_can_read():
+    piper_list()
+    app = Visitor().open("metadata.csv", trainer="piper")
+    app.post("decisions", repairs=0, patches=[{"row": {"path": "2"}, "set": {"mark": "drop"}}])
+    app.post("repair", action="apply")
+    app.post("decisions", repairs=1, patches=[{"row": {"path": "3"}, "set": {"mark": "drop"}}])
+    os.rename("metadata.csv", "voice.csv")
+    with pytest.raises(DatacheckError, match="again with the new name"):
+        tts_datacheck.fix()
+    assert [item.mark for item in Visitor().open("voice.csv").view.decided.of_rows.values()] == ["drop"]
+
+
+def test_the_app_shows_the_settings_that_no_command_or_config_has():
+    piper_list(columns=2)
+    app = Visitor().open("metadata.csv", trainer="coqui-vits", language="en")
+    app.post("repair", action="apply")
+    assert "eval_split_size=" in app.get("train")
+
+
+def test_a_bare_undo_restores_what_the_app_put_in_place(vits):
+    write("wavs/1.wav", speech(), 16000)
+    originals = tree(skip=("datacheck-out", ".recent.json"))
+    Visitor().open("train.txt", config="config.json").post("repair", action="apply")
+    tts_datacheck.undo()
+    assert tree(skip=("datacheck-out", "datacheck-backups", ".recent.json")) == originals
+
+
+def test_a_written_list_whose_paths_no_longer_lead_anywhere_is_not_up_to_date(tmp_path, monkeypatch):
+    (tmp_path / "one").mkdir()
+    monkeypatch.chdir("one")
+    piper_list()
+    tts_datacheck.fix("metadata.csv", trainer="piper", language="en")
+    monkeypatch.chdir(tmp_path)
+    os.rename("one", "two")
+    view = Visitor().open("two/metadata.csv").view
+    assert view.written is None or view.written.after.verdict == "ok"
+
+
+def test_values_from_the_written_config_that_are_put_in_place_are_not_called_lost(vits):
+    edit_json(vits.fix().config, train__epochs=7)
+    assert (tts_datacheck.fix(apply=True).todo, read_config(Path("config.json")).get("train.epochs")) == ((), 7)

@@ -210,9 +210,10 @@ class Journey(RuleBasedStateMachine):
         view = self.app.view
         options = view.round.build.options if view.written else view.project.options
         fresh = tts_datacheck.scan(**{name: value for name, value in vars(options).items() if name != "out"})
-        assert re.search(r'data-verdict="(\w+)"', pages["check"])[1] in (fresh.verdict, view.checked.scan.verdict)
+        shown = re.search(r'data-verdict="(\w+)"', pages["check"])[1]
+        assert shown == fresh.verdict or (shown == "unwritten" and not view.written)
         if 'class="card steps"' in pages["train"]:
-            assert fresh.verdict != "crash"
+            assert shown == fresh.verdict != "crash"
             self.check_rows(fresh.rows, is_converted=bool(self.to))
 
     # Outside.

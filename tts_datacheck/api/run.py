@@ -60,6 +60,7 @@ def run_fix(
         return _run_writing(fix, scan_options, options, workspace)
     with (workspace or Workspace()).entered(), explained():
         project = project or with_last_scan(store.current(absolute(scan_options.out or DEFAULT_OUT)))
+        store.require_its_set(project)
         scan_options, options = options_to_carry_on(project, scan_options, options)
     if project.from_recordings:
         return run_prepare(

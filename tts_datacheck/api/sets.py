@@ -17,6 +17,7 @@ from tts_datacheck.api.failures import explained
 from tts_datacheck.api.run import run_fix
 from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import phrases
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
 from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
@@ -86,7 +87,8 @@ class View:
             is_done = not (self.has_decisions_to_carry_out or self.checked.overrides_config)
             as_they_are = replace(written, after=self.checked.scan, train_command=self.checked.command)
             return as_they_are if is_done and self.project.repair == build.repair else None
-        return written if build.built_from == self.digest else None
+        is_whole = written.after.training.rows_trained >= build.rows_trained  # a list with whole paths may have moved
+        return written if build.built_from == self.digest and is_whole else None
 
     @property
     def trained_on(self) -> Scan:
@@ -105,7 +107,16 @@ class View:
     def todo(self) -> list[str]:
         """Without the faults, which a page shows by themselves."""
         recorded = self.round.build.todo if self.written and self.round.build else ()
-        return [*filter(None, [self.script_edit]), *recorded]
+        return [*filter(None, [self.script_edit, self._settings_to_give]), *recorded]
+
+    @property
+    def _settings_to_give(self) -> str | None:
+        """The verdict rests on them, and there is neither a command nor a config to hold them."""
+        config = self.written.config if self.written else self.project.options.config
+        given = settings_given(self.trained_on)
+        if self.command or config or not given:
+            return None
+        return phrases("\n    ", ("Give the trainer these settings:", *given))
 
     @property
     def has_decisions_to_carry_out(self) -> bool:

@@ -78,7 +78,7 @@ def with_repair(project: Project, repair: FixOptions) -> FixOptions:
 
 def names_its_set(options: ScanOptions) -> bool:
     """A trainer that takes only flags has its list named by one."""
-    has_list = any(is_first and key in options.settings for key, is_first in _data_keys().items())
+    has_list = without_list(options.settings) != options.settings
     return bool(options.target or options.config or (options.trainer and has_list))
 
 
@@ -139,6 +139,10 @@ def _names(options: AnyOptions, scope: Scope) -> list[str]:
 def _without(options: AnyOptions, *names: str) -> AnyOptions:
     defaults = type(options)()
     return replace(options, **{name: getattr(defaults, name) for name in names})
+
+
+def without_list(settings: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in settings.items() if not _data_keys().get(key)}
 
 
 def without_paths(settings: Mapping[str, object]) -> dict[str, object]:

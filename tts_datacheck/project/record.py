@@ -31,6 +31,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True):
     script_edit: str | None = None  # which the user has yet to make
     repair: FixOptions = FixOptions()  # those that it was made with
     in_place: bool = False  # the user's own files took its place
+    rows_trained: int = 0
     built_from: str = ""  # a digest of the source, the options and the decisions
     rows: str | None = None  # the name of the table of its rows as they were written
 

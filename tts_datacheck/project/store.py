@@ -76,6 +76,15 @@ def has_lost_its_set(project: Project) -> bool:
     return not os.path.exists(project.source or project.options.target or project.folder)
 
 
+def require_its_set(project: Project) -> None:
+    if has_lost_its_set(project):
+        raise DatacheckError(
+            "{path} is no longer there. If you renamed it, run your first command again with the new name: your"
+            " decisions will follow.",
+            path=words.shown(project.source or project.options.target or project.folder),
+        )
+
+
 def was_renamed(project: Project, sounds: Collection[str]) -> bool:
     """Whether these are the sounds of the set that it has lost."""
     shared = sum(sound in sounds for sound in project.sounds)

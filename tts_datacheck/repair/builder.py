@@ -108,6 +108,7 @@ class Builder:
             command=result.train_command,
             todo=outcome.lasting_todo(result),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,
+            rows_trained=result.after.training.rows_trained,
             built_from=self.round.digest(self.source, self.keys, self._decided(draft)),
             rows=None
             if result.applied

@@ -104,7 +104,7 @@ def read_back(build: Build) -> HandEdits:
     then = _read_table(build)
     if then is None or not (build.rows and build.options):
         return HandEdits()
-    options = replace(build.options, quick=True)
+    options = replace(build.options, quick=True, listen=False, pitch=False)
     try:
         with Prober(options) as prober:
             dataset = pipeline.load(options, prober)

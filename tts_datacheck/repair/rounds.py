@@ -123,8 +123,9 @@ class Round:
     def name_lost_edits(self, kept_aside: dict[Path, Path], config: Path | None) -> list[str]:
         understood = {path for edits in self._hand_edits for path in edits.understood}
         understood |= {self.folder / name for name in _ONLY_FOR_READING}
-        if config and config in kept_aside and hand_edits.has_all_edits(config, kept_aside[config], self.folder):
-            understood.add(config)
+        earlier = self.build.options.config if self.build and self.build.options else None
+        if config and earlier in kept_aside and hand_edits.has_all_edits(config, kept_aside[earlier], self.folder):
+            understood.add(earlier)
         lost = "Not all that you changed in {path} could be carried over. Your version is now {kept}."
         return [
             Message(lost, path=words.shown(path), kept=words.shown(kept))

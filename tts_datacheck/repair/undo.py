@@ -31,8 +31,9 @@ def undo_run(run: Run) -> list[Path]:
 
 
 def _was_made_with(run: Run, out: Path) -> bool:
-    """A run that does not say lies in its own --out."""
-    return backups.followed(run.journal.out or "", run.home) == out.resolve()
+    """A run that does not say lies in its own --out. The app's is a subfolder."""
+    made_with = backups.followed(run.journal.out or "", run.home)
+    return out.resolve() in (made_with, made_with.parent)
 
 
 def _last_of(out: Path) -> Run:

@@ -10,12 +10,13 @@ from msgspec import structs
 
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import DEFAULT_OUT, ScanOptions
+from tts_datacheck.core.options import DEFAULT_OUT
 from tts_datacheck.core.workspace import Workspace, working_folder
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import store
 from tts_datacheck.project.looking import sounds_of
+from tts_datacheck.project.options import without_list
 from tts_datacheck.project.record import Project
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.survey import starting_folder
@@ -32,9 +33,8 @@ def project_for(target: Path, from_recordings: bool, out: Path) -> Project:
     own = opened_before(target, from_recordings, out)
     if own and not own.is_blank:
         return _pointed_at(own, target)
-    if orphans := [item for item in _projects(target, from_recordings, out) if store.has_lost_its_set(item)]:
-        sounds = _sounds(target, from_recordings)
-        own = next((item for item in orphans if store.was_renamed(item, sounds)), own)
+    orphans = (item for item in _projects(target, from_recordings, out) if store.has_lost_its_set(item))
+    own = next((item for item in orphans if store.was_renamed(item, _sounds(_pointed_at(item, target)))), own)
     return _pointed_at(own or Project(folder=store.free_folder(out), from_recordings=from_recordings), target)
 
 
@@ -62,14 +62,19 @@ def _pointed_at(project: Project, target: Path) -> Project:
     paths = {name: path for name, path in vars(project.options).items() if isinstance(path, Path) and not path.exists()}
     moved = {name: Path(os.path.abspath(target / os.path.relpath(path, old))) for name, path in paths.items()}
     found = {name: path if path.exists() else None for name, path in moved.items()}
-    return structs.replace(project, options=replace(project.options, **found | {"target": target}))  # type: ignore[arg-type]
+    found |= {"target": target}
+    options = replace(project.options, settings=without_list(project.options.settings))
+    return structs.replace(project, options=replace(options, **found))  # type: ignore[arg-type]
 
 
-def _sounds(target: Path, from_recordings: bool) -> set[str]:
+def _sounds(project: Project) -> set[str]:
+    """Of its target, read as its options say. A trainer may need those to find the clips."""
+    target = project.options.target
+    assert target
     with contextlib.suppress(DatacheckError, OSError):
-        if from_recordings:
+        if project.from_recordings:
             return set(map(storage.digest, walk_files(target) if target.is_dir() else [str(target)]))
-        options = ScanOptions(target=target)
+        options = replace(project.options, listen=False, out=project.folder)
         with Workspace(cwd=starting_folder(target)).entered(), Prober(options) as prober:
             return sounds_of(pipeline.load(options, prober).rows)
     return set()

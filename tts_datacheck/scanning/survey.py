@@ -13,7 +13,7 @@ from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
-from tts_datacheck.core.options import DEFAULT_OUT, ScanOptions
+from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, ScanOptions
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
@@ -82,7 +82,9 @@ def checkout_around(target: Path) -> tuple[Path, Trainer] | None:
 def starting_folder(target: Path) -> Path:
     """Where a user of the command line would stand."""
     around = checkout_around(target)
-    return around[0] if around else target.parent
+    if around:
+        return around[0]
+    return target.parents[1] if target.parent.name == "logs" and experiment_of(target) else target.parent
 
 
 def _has_sound(path: Path) -> bool:
@@ -94,10 +96,12 @@ def _cleaned_lists(tree: dict[Path, list[str]]) -> list[FoundDataset]:
 
 
 def _lacks_audio(path: Path) -> bool:
-    """Whether it names clips by their paths, and none of the first is there."""
+    """Whether it names clips by their paths, and none of the first is there. Copies may count from another folder."""
     with contextlib.suppress(DatacheckError):
         cells = [row[0].replace("\\", "/") for row in read_lines(path).sample] if path.is_file() else []
-        clips = [cell for cell in cells if looks_like_audio(cell) and "/" in cell][:_PATHS_TRIED]
+        clips = [cell for cell in cells if looks_like_audio(cell) and "/" in cell and COPIES_FOLDER not in cell][
+            :_PATHS_TRIED
+        ]
         return bool(clips) and not any(
             os.path.exists(root / clip) for root in path.parents[:_LEVELS_UP] for clip in clips
         )

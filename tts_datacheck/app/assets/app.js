@@ -2,7 +2,7 @@
 // Every page of the app. The server holds all state: a page sends its forms, and asks whether it is out of date.
 
 const GONE = "datacheck is not running. Start it again, and it carries on from what was saved.";
-const POLL_MS = { working: 250, idle: 1500, files: 10000 };
+const POLL_MS = { working: 250, idle: 1500 };
 
 function say(sentence) {
   Object.assign(byId("alert"), { textContent: sentence, hidden: !sentence });
@@ -67,14 +67,20 @@ const app = {
 
 // Only a page with results can be out of date. It asks at once when the user comes back from another window.
 function asksForFiles() {
-  if (!document.body.dataset.results || Date.now() < app.filesDue) return false;
-  app.filesDue = Date.now() + POLL_MS.files;
-  return true;
+  return Boolean(document.body.dataset.results) && !(Date.now() < app.filesDue);
+}
+
+// Looking at every file takes at most a tenth of the time.
+async function askState() {
+  const [withFiles, start] = [asksForFiles(), Date.now()];
+  const state = await askJson(`${app.here}/state${withFiles ? "?files=1" : ""}`);
+  if (withFiles) app.filesDue = start + 10 * (Date.now() - start);
+  return state;
 }
 
 async function watch() {
   try {
-    const state = document.hidden ? null : await askJson(`${app.here}/state${asksForFiles() ? "?files=1" : ""}`);
+    const state = document.hidden ? null : await askState();
     if (byId("alert").textContent === GONE) say("");
     if (state) await app.onState(state);
   } catch (error) {

@@ -47,8 +47,8 @@ def apply_review_to_pieces(draft: Draft) -> None:
     if lost := [*lost, *(item for place, item in of_pieces.items() if place not in pieces)]:
         draft.todo.append(
             Message(
-                "No row matches your decisions on {paths}, as the clip or its text has changed since. Decide again in"
-                " review, where All decisions takes the old ones back.",
+                "No row matches your decisions on {paths}, as the clip or its text has changed since, or its repair was"
+                " undone. Decide again in review, where All decisions takes the old ones back.",
                 paths=words.some(dict.fromkeys(item.path for item in lost)),
             )
         )
