@@ -102,7 +102,7 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
 
     Those of `top`, or of a collection, are speakers by convention, unless their names speak against it.
     """
-    if _has_own_clips(speakers_of(folders)):
+    if _has_own_clips(speakers_of(folders)) or _has_unpaired_split_names(folders):
         return top.name
     with_groups = _names(folders)
     if not all(map(_NUMBERED.fullmatch, _in_several_groups(with_groups))):  # one person in two languages, or two?
@@ -246,15 +246,30 @@ def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:
 
 
 def _split_words(folders: Sequence[Sequence[str]]) -> dict[str, Folders]:
-    """Names such as `Ana_train` and `test_wavs`, each in its two parts. One kind alone may be a title."""
-    found = {name: word for name in {name for own in folders for name in own} if (word := _SPLIT_WORD.search(name))}
-    if len({bool(TRAINING_NAME.fullmatch(word[1])) for word in found.values()}) < 2:
-        return {}
+    """Names such as `Ana_train` and `test_wavs`, each in its two parts. One kind alone at a depth is a title."""
+    by_depth = defaultdict[int, dict[str, re.Match[str]]](dict)
+    for depth, name in {item for own in folders for item in enumerate(own)}:
+        if word := _SPLIT_WORD.search(name):
+            by_depth[depth][name] = word
+    both = (found for found in by_depth.values() if len({_is_training(word[1]) for word in found.values()}) > 1)
     return {
         name: (name.replace(word[0], "", 1).strip("-_ "), word[1].lower())
+        for found in both
         for name, word in found.items()
-        if not (TRAINING_NAME.fullmatch(name) or VALIDATION_NAME.fullmatch(name))
+        if not (_is_training(name) or VALIDATION_NAME.fullmatch(name))
     }
+
+
+def _is_training(name: str) -> bool:
+    return bool(TRAINING_NAME.fullmatch(name))
+
+
+def _has_unpaired_split_names(folders: Sequence[Sequence[str]]) -> bool:
+    """`Ana_test` beside `Ana_train` is Ana's. What is left of `test_unseen` or `train_10h` may be nobody."""
+    kinds = defaultdict(set)
+    for rest, word in _split_words(folders).values():
+        kinds[rest].add(_is_training(word))
+    return any(len(found) < 2 and not HOLDS_CLIPS.fullmatch(rest) for rest, found in kinds.items())
 
 
 def _with_splits_apart(folders: Sequence[Sequence[str]]) -> list[Folders]:
