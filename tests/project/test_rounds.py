@@ -507,3 +507,38 @@ def test_a_written_list_whose_paths_no_longer_lead_anywhere_is_not_up_to_date(tm
 def test_values_from_the_written_config_that_are_put_in_place_are_not_called_lost(vits):
     edit_json(vits.fix().config, train__epochs=7)
     assert (tts_datacheck.fix(apply=True).todo, read_config(Path("config.json")).get("train.epochs")) == ((), 7)
+
+
+@pytest.mark.parametrize("dry_run", [True, False])
+def test_a_conversions_settings_never_reach_the_users_own_config(dry_run, vits):
+    vits.fix()
+    original = Path("config.json").read_bytes()
+    tts_datacheck.fix(to="piper", language="en", settings={"data.batch_size": 2}, dry_run=dry_run)
+    tts_datacheck.fix(apply=True)
+    assert Path("config.json").read_bytes() == original
+
+
+def test_a_scans_settings_are_for_the_sets_own_trainer(vits, datacheck):
+    vits.fix(to="piper", language="en", sample_rate=16000)
+    datacheck(*SCAN, "--trainer", "vits2", "--set", "train.epochs=5")
+    options = tts_datacheck.fix(dry_run=True).options
+    assert ("16000" in options, "train.epochs=5" in options) == (True, False)
+    options = tts_datacheck.fix(trainer="vits2").options
+    assert ("16000" in options, "train.epochs=5" in options) == (False, True)
+
+
+def test_a_new_take_that_is_kept_is_not_said_to_stay_out(vits, datacheck):
+    datacheck(*SCAN)
+    vits.fix(decisions=save((row_named("3"), {"mark": "drop"})))
+    write("wavs/3.wav", speech(2, 30))
+    datacheck(*SCAN)
+    assert (vits.fix(decisions=save((row_named("3"), {"mark": "keep"}))).todo, "3" in listed()) == ((), True)
+
+
+def test_a_clip_stays_out_if_both_of_its_rows_were_dropped_and_one_is_deleted(vits, datacheck):
+    vits.write([*vits.rows, vits.rows[0]])
+    datacheck(*SCAN)
+    vits.fix(decisions=save(*((row, {"mark": "drop"}) for row in reported() if row["path"] == "wavs/1.wav")))
+    vits.write(vits.rows)
+    vits.fix()
+    assert "1" not in listed()

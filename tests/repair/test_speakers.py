@@ -152,6 +152,8 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "female/clean female/noisy male/clean male/noisy",
         "en/Ana en/Bo de/Ana",
         "2023/19 2023/26 2024/19",
+        "train/Ana train/Bo test_seen/Ana test_unseen/Cy",
+        "train_10h dev_1h",
     ],
 )
 def test_names_that_speak_against_people_are_asked_about(folders):
@@ -342,6 +344,22 @@ def test_a_list_has_no_level(vits):
 def test_a_folder_whose_name_holds_a_split_is_that_split(folders, count):
     rows = tts_datacheck.fix(clips(*folders.split()), to="generic").after.rows
     assert (rows["split"].to_list(), rows["speaker"].n_unique()) == (["train"] * 4 + ["validation"] * 4, count)
+
+
+def test_a_name_with_a_splits_word_below_a_split_is_a_persons():
+    rows = tts_datacheck.fix(clips("train/Ana", "train/Dev Patel"), to="generic").after.rows
+    assert set(rows["split", "speaker"].rows()) == {("train", "Ana"), ("train", "Dev Patel")}
+
+
+@pytest.mark.parametrize("trainer", ["applio", "so-vits-svc"])
+def test_a_clip_that_is_moved_to_another_speakers_written_folder_is_that_speakers(trainer):
+    folder = tts_datacheck.fix(clips("Ana", "Bo"), trainer=trainer).target
+    (one,), (other,) = folder.rglob("1.wav"), folder.rglob("5.wav")
+    one.rename(other.with_name("1.wav"))
+    for _ in range(2):
+        repair = tts_datacheck.fix()
+        assert sorted(repair.after.rows["speaker"].value_counts()["count"]) == [3, 5]
+        assert not [line for line in repair.todo if "Your version" in line]
 
 
 def test_prepare_keeps_the_recordings_of_a_test_folder_out_of_training():

@@ -52,14 +52,14 @@ def run_fix(
 ) -> Fix:
     """Unless the set is named, it carries on this project, or else the current one."""
     from tts_datacheck.project import store
-    from tts_datacheck.project.options import names_its_set, with_last_scan
+    from tts_datacheck.project.options import names_its_set
     from tts_datacheck.repair.rounds import options_to_carry_on
     from tts_datacheck.repair.run import fix
 
     if names_its_set(scan_options):
         return _run_writing(fix, scan_options, options, workspace)
     with (workspace or Workspace()).entered(), explained():
-        project = project or with_last_scan(store.current(absolute(scan_options.out or DEFAULT_OUT)))
+        project = project or store.current(absolute(scan_options.out or DEFAULT_OUT))
         store.require_its_set(project)
         scan_options, options = options_to_carry_on(project, scan_options, options)
     if project.from_recordings:

@@ -210,7 +210,7 @@ def choose(project: Project, options: ScanOptions | None = None, repair: FixOpti
 
 def repair_set(project: Project, run: FixOptions, workspace: Workspace) -> Fix:
     """`run` adds to the record's options. A dry run leaves those as they are."""
-    return run_fix(ScanOptions(out=project.folder), run, workspace, project)
+    return run_fix(ScanOptions(out=project.folder), run, workspace, msgspec.structs.replace(project, scanned=None))
 
 
 def undo(project: Project, workspace: Workspace) -> None:

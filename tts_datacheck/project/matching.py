@@ -1,6 +1,6 @@
 """Finds the row that each decision is about, in the set as it now is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -78,7 +78,8 @@ def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Pat
         for (row, piece), own in choices.items()
         if own
     }
-    return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices), tuple(retaken.values()))
+    still_out = tuple(path for row, path in retaken.items() if choices.get((row, None), {}).get("mark") == "drop")
+    return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices), still_out)
 
 
 def _in_parts(patch: Patch) -> list[Patch]:
@@ -94,6 +95,8 @@ class _Finder:
     """It holds only the rows that could be meant, as a set can have a million."""
 
     def __init__(self, keys: pl.DataFrame, wanted: Sequence[RowKey]) -> None:
+        dropped = {key.name for key in wanted if isinstance(key, Decision) and key.mark == "drop"}
+        self._dropped = Counter(name[:3] for name in dropped)
         is_named = pl.col("path").is_in([key.path for key in wanted]) if wanted else pl.lit(False)
         self.rows = {row["id"]: key_of(row) for row in keys.filter(is_named).iter_rows(named=True)}
         self._unchanged: dict[RowKey, int] = {_whole(key): row for row, key in self.rows.items()}
@@ -114,7 +117,8 @@ class _Finder:
     def find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
         """Where one of a dropped row's twins has gone, it may be that row."""
         row = self._find(decision, choices)
-        return None if row is None or (decision.mark == "drop" and self.rows[row].twins < decision.twins) else row
+        was_one_of_several = decision.mark == "drop" and self._dropped[decision.name[:3]] <= decision.twins
+        return None if row is None or (was_one_of_several and self.rows[row].twins < decision.twins) else row
 
     def _find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
         if (unchanged := self._unchanged.get(_whole(decision))) is not None:

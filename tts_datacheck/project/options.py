@@ -16,6 +16,7 @@ from tts_datacheck.trainers import TRAINERS, find_trainers
 _WHO_SPEAKS = ("one_speaker", "speaker_level")
 _OF_ONE_TRAINER = ("checkpoint", "sample_rate")
 _OF_ITS_CHECKOUT = ("trainer", "config", "script", "settings", "boundaries")
+_NOT_OF_THE_ROWS = (*_OF_ONE_TRAINER, "trainer", "root", "script", "settings", "boundaries", "batch_size", "min_val")
 
 
 def to_keep(options: AnyOptions, root: Path) -> AnyOptions:
@@ -43,33 +44,39 @@ def after_scan(project: Project, options: ScanOptions) -> Project:
     return structs.replace(project, **{"options" if project.is_blank else "scanned": options})
 
 
-def with_last_scan(project: Project) -> Project:
-    """A repair that follows a scan is of the set as that saw it, and has the earlier options too."""
-    if project.scanned is None:
-        return project
-    stored = _for_trainer(project, project.options, project.scanned, FixOptions())
-    if project.scanned.one_speaker or project.scanned.speaker_level:
-        stored = _without(stored, *_WHO_SPEAKS)
-    return structs.replace(project, options=_added(stored, project.scanned))
-
-
-def carry_on(project: Project, options: ScanOptions, repair: FixOptions) -> tuple[ScanOptions, FixOptions]:
-    """The project's options, under those that are given now. Of two answers to one question, the later holds."""
+def carry_on(
+    project: Project, options: ScanOptions, repair: FixOptions, edits: Mapping[str, object] | None = None
+) -> tuple[ScanOptions, FixOptions]:
+    """The project's options, under the `edits` to its written config, those of a scan since, and those given now."""
+    if repair.apply and project.from_recordings:
+        raise DatacheckError("This set is cut from your recordings, which never change. Leave out --apply.")
     stored, stored_repair = _after_reset(project) if repair.reset else (project.options, project.repair)
     if _names_another_set(options.settings, stored):
         stored = replace(_without(stored, *_names(stored, Scope.SET)), settings=without_paths(stored.settings))
         stored_repair = FixOptions()
-    if options.one_speaker or options.speaker_level:
-        stored, stored_repair = _without(stored, *_WHO_SPEAKS), _without(stored_repair, "speaker")
-    if repair.speaker:
-        stored = _without(stored, "one_speaker")
     if stored_repair.to and (repair.apply or options.trainer):  # one voice was chosen for the new set alone
         own = project.builds.get(REPAIRED)
         stored_repair = replace(stored_repair, to=None, speaker=own.repair.speaker if own else None)
-    if repair.apply and project.from_recordings:
-        raise DatacheckError("This set is cut from your recordings, which never change. Leave out --apply.")
-    stored = _for_trainer(project, stored, options, repair)
-    return _added(stored, options), _added(stored_repair, repair)
+    given = _after(_last_scan(project, stored_repair, repair), options, repair)
+    if given.one_speaker or given.speaker_level:
+        stored_repair = _without(stored_repair, "speaker")
+    repair = _added(stored_repair, repair)
+    stored = _for_trainer(project, stored, given, repair)
+    return _after(replace(stored, settings={**stored.settings, **(edits or {})}), given, repair), repair
+
+
+def _last_scan(project: Project, stored: FixOptions, given: FixOptions) -> ScanOptions:
+    """Its settings were for the set's own trainer, and so are not for the one that the set is converted for."""
+    if project.scanned is None or given.reset:
+        return ScanOptions()
+    return _without(project.scanned, *(_NOT_OF_THE_ROWS if stored.to else ()))
+
+
+def _after(earlier: ScanOptions, later: ScanOptions, repair: FixOptions) -> ScanOptions:
+    """Of two answers to who speaks, the later holds."""
+    if later.one_speaker or later.speaker_level:
+        earlier = _without(earlier, *_WHO_SPEAKS)
+    return _added(_without(earlier, "one_speaker") if repair.speaker else earlier, later)
 
 
 def with_repair(project: Project, repair: FixOptions) -> FixOptions:
@@ -105,17 +112,21 @@ def build_in_use(project: Project, options: ScanOptions, repair: FixOptions) -> 
 
 def _for_trainer(project: Project, stored: ScanOptions, options: ScanOptions, repair: FixOptions) -> ScanOptions:
     """With what was last meant for the trainer that is now wanted, in place of what was meant for another."""
-    wanted, last = repair.to or options.trainer, project.repair.to or stored.trainer
-    if not (wanted and last) or build_name(wanted) == build_name(last):
+    last = project.repair.to or stored.trainer
+    wanted = repair.to or options.trainer or (None if project.repair.to else last)
+    if last is None or (wanted and build_name(wanted) == build_name(last)):
         return stored
-    names: tuple[str, ...] = ()
-    if project.from_recordings or (not project.repair.to and build_name(last) in project.builds):  # it is no trainer's
-        names = (*_OF_ONE_TRAINER, *_OF_ITS_CHECKOUT)
-    elif project.repair.to:  # without --trainer, every setting was for the conversion
-        names = (*_OF_ONE_TRAINER, *(() if stored.trainer or not stored.target else ("settings",)))
     build = build_in_use(project, options, repair)
     earlier = (build.asked if build else None) or ScanOptions()
-    return replace(stored, **{name: getattr(earlier, name) for name in names})
+    if project.from_recordings or (not project.repair.to and build_name(last) in project.builds):  # it is no trainer's
+        return replace(stored, **{name: getattr(earlier, name) for name in (*_OF_ONE_TRAINER, *_OF_ITS_CHECKOUT)})
+    if not project.repair.to:
+        return stored
+    stored = replace(stored, **{name: getattr(earlier, name) for name in _OF_ONE_TRAINER})
+    if stored.trainer and find_trainers(stored.trainer)[-1].takes_flags:  # its settings say where the set is
+        return stored
+    lists = {key: value for key, value in stored.settings.items() if _data_keys().get(key)}
+    return replace(stored, settings={**earlier.settings, **lists})
 
 
 def _added(stored: AnyOptions, given: AnyOptions) -> AnyOptions:

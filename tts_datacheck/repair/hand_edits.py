@@ -29,6 +29,7 @@ _STEM = pl.col("clip").str.extract(r"([^/]*?)(\.\w+)?$")
 class HandEdits:
     patches: tuple[Patch, ...] = ()
     understood: tuple[Path, ...] = ()  # the lists of which no change is lost
+    moved: tuple[Path, ...] = ()  # clips of a written folder, in their new places
 
 
 def save_rows(folder: Path, written: pl.DataFrame, keys: pl.DataFrame, source: pl.DataFrame) -> str:
@@ -117,7 +118,9 @@ def read_back(build: Build) -> HandEdits:
     # A row that is missing may be among those that were not made out. A folder may have been emptied to save space.
     is_sure = added.is_empty() and not rows["unclear"].any() and (bool(lists) or 2 * removed.height <= then.height)
     changes = [*_changes(pairs, then), *((row, {"mark": "drop"}) for row in removed.to_dicts() if is_sure)]
-    return HandEdits(tuple(_patch(build.rows, *change) for change in changes), tuple(lists) if is_sure else ())
+    moved = [] if lists else pairs.filter(pl.col("clip") != pl.col("clip_now"))["clip_now"].to_list()
+    patches = tuple(_patch(build.rows, *change) for change in changes)
+    return HandEdits(patches, tuple(lists) if is_sure else (), tuple(map(Path, moved)))
 
 
 def _as_written(rows: pl.DataFrame) -> pl.DataFrame:

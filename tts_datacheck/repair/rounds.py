@@ -1,5 +1,6 @@
 """One round of work on a project: the decisions that it is given, the folder that it writes, and what it records."""
 
+import contextlib
 import dataclasses
 import io
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,7 @@ from tts_datacheck.repair.out_files import LOGS
 from tts_datacheck.repair.output import Output, Owned
 from tts_datacheck.repair.repairs import cache_folder
 
+_EDITED = (0, 0)  # a stamp that no file has
 _ONLY_FOR_READING = (*LOGS, cache_folder.RECORD)
 
 
@@ -46,8 +48,10 @@ class Round:
 
     @cached_property
     def _owned(self) -> Owned:
-        """The outputs of one round add to it in turn."""
-        return dict(self.build.files) if self.build else {}
+        """The outputs of one round add to it in turn. A clip that the user moved among them is still one of them."""
+        moved = (path for edits in self._hand_edits for path in edits.moved if path.is_relative_to(self.folder))
+        taken_over = dict.fromkeys((words.relative(path, self.folder) for path in moved), _EDITED)
+        return taken_over | self.build.files if self.build else {}
 
     @cached_property
     def _hand_edits(self) -> list[hand_edits.HandEdits]:
@@ -102,9 +106,16 @@ class Round:
         store.update(self.project, change)
 
     def note_dry_run(self, root: Path) -> None:
-        """It counts as a scan."""
-        kept = options.with_root(self.scan_options, root)
-        store.update(self.project, lambda project: options.after_scan(project, kept))
+        """It counts as a scan. A conversion's settings are for the other trainer, so they go only with that."""
+
+        def change(project: Project) -> Project:
+            if self.options.to and not project.is_blank:
+                return project
+            project = options.after_scan(project, options.with_root(self.scan_options, root))
+            return replace(project, repair=dataclasses.replace(project.repair, to=self.options.to or project.repair.to))
+
+        with contextlib.suppress(PermissionError):  # the plan is still worth having
+            store.update(self.project, change)
 
     def begin_writing(self, keys: pl.DataFrame, found_late: Sequence[Patch], root: Path) -> None:
         """The record comes first, as the files that hold the user's edits are about to be replaced."""
@@ -163,10 +174,10 @@ class RoundOnWrittenSet(Round):
 
 
 def options_to_carry_on(project: Project, given: ScanOptions, repair: FixOptions) -> tuple[ScanOptions, FixOptions]:
-    """A value that the user changed in the written config becomes a setting, under those that are given now."""
+    """A value that the user changed in the written config becomes a setting."""
     build = options.build_in_use(project, *options.carry_on(project, given, repair))
     edits = options.without_paths(hand_edits.config_edits(build)) if build and not repair.reset else {}
-    return options.carry_on(project, dataclasses.replace(given, settings={**edits, **given.settings}), repair)
+    return options.carry_on(project, given, repair, edits)
 
 
 def _without_joined_path(decision: Decision) -> dict[str, object]:

@@ -12,7 +12,7 @@ from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.project import looking, store
-from tts_datacheck.project.options import build_name, carry_on, with_last_scan
+from tts_datacheck.project.options import build_name, carry_on
 from tts_datacheck.project.record import Project
 from tts_datacheck.scanning.datasets import find_datasets
 from tts_datacheck.scanning.discover import discover
@@ -32,7 +32,7 @@ def work_out(options: ScanOptions, out: Path, typed: Sequence[str], python: str 
     is_as_typed = bool(python and command)
     if not command:
         if not options.config and (project := store.find_current(absolute(out))):
-            options = _of_set(with_last_scan(project), options)
+            options = _of_set(project, options)
         elif not options.config:
             options = replace(options, target=only_experiment(root, out))
         command, root = usual_command(options)
@@ -54,7 +54,7 @@ def remember_lists(result: Trial, options: ScanOptions, out: Path) -> None:
     files, root = result.scan.files, result.scan.root
     if TRAIN not in files:
         return
-    if (project := store.find_current(absolute(out))) and files[TRAIN] in _lists_of(with_last_scan(project).options):
+    if (project := store.find_current(absolute(out))) and files[TRAIN] in _lists_of(project.scanned or project.options):
         return
     tried = replace(options, target=files[TRAIN], val=files.get(VALIDATION), root=root)
     looking.remember_scan(result.scan, _add_config(tried, result.configs), absolute(out))

@@ -29,9 +29,9 @@ from tts_datacheck.repair.repairs import (
 
 ORDER = (
     rewrite.rewrite,
+    speakers.separate_speakers,
     review.apply_review,
     hold_back.hold_back,
-    speakers.separate_speakers,
     speakers.unify_spellings,
     speakers.keep_chosen_speaker,
     new_set.set_repeats_aside,
