@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 import tts_datacheck
 from tests.builders import RATE, speech, tree, write
@@ -16,7 +17,7 @@ from tts_datacheck.audio import transcode
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.cutting.pieces import Piece
 from tts_datacheck.project.decisions import Decision
-from tts_datacheck.recordings.earlier_cuts import Cuts, keep_decided
+from tts_datacheck.recordings.earlier_cuts import Cuts, hold_back_unwanted, keep_decided
 
 PREPARE = ("prepare", "rec", "--trainer", "rvc", "--no-audio")
 
@@ -82,7 +83,7 @@ def test_a_clip_with_words_that_has_part_of_a_dropped_one_without_waits_for_revi
     new = [Piece(0, 6, "a"), Piece(6, 9, "b")]
     decision = Decision("clip", sound="x", offset=0, seconds=4, mark="drop")
     pieces = keep_decided(new, [Cuts(("x", ""), 9, [Piece(0, 4), Piece(4, 9)])], [decision], needs_text=True)
-    assert [bool(piece.fault) for piece in pieces] == [True, False]
+    assert [bool(piece.fault) for piece in hold_back_unwanted(pieces, [decision])] == [True, False]
 
 
 def test_a_recording_that_is_replaced_by_one_of_the_same_size_and_date_is_cut_again():
@@ -142,3 +143,38 @@ def test_a_transcript_typed_into_the_written_list_outlasts_a_new_recording_a_ren
             first.clips[0].end,
             False,
         )
+
+
+def test_a_decision_outlasts_an_export_in_another_format(datacheck):
+    talk("rec/a.wav")
+    datacheck(*PREPARE)
+    first = tts_datacheck.fix(decisions=save((reported()[1], {"mark": "drop"})))
+    write("rec/a.flac", soundfile.read("rec/a.wav")[0] * 0.8, format="FLAC")
+    os.remove("rec/a.wav")
+    assert [clip.start for clip in tts_datacheck.fix().held_back] == [pytest.approx(first.held_back[0].start, abs=0.1)]
+
+
+def test_a_piece_that_was_dropped_is_in_the_report_and_comes_back_by_keep(datacheck):
+    talk("rec/a.wav")
+    datacheck(*PREPARE)
+    datacheck("fix", "--decisions", save((reported()[0], {"splits": [{"at": 3}]})), "--no-audio")
+    run = datacheck("fix", "--decisions", save((reported()[0], {"mark": "drop"})), "--no-audio", "--json")
+    (aside,) = (row for row in reported() if row["split"] == "set aside")
+    assert len(tts_datacheck.fix(decisions=save((aside, {"mark": "keep"}))).clips) == len(run.json["clips"]) + 1 == 7
+
+
+@pytest.mark.model
+def test_corrections_follow_a_padded_export_and_give_way_to_an_edited_script(datacheck):
+    from tests.recorded import record
+    from tests.recordings.test_with_words import SAID
+
+    record("rec/talk.wav", *SAID[:3], script=" ".join(SAID[:3]))
+    datacheck(
+        "prepare", "rec", "--trainer", "piper", "--model", "tiny", "--language", "en", "--no-audio", "--jobs", "1"
+    )
+    row = reported()[-1]
+    tts_datacheck.fix(decisions=save((row, {"new_text": "Corrected."})), jobs=1)
+    write("rec/talk.wav", np.r_[np.zeros(2 * RATE), soundfile.read("rec/talk.wav")[0]])
+    assert tts_datacheck.fix(jobs=1).clips[-1].text == "Corrected."
+    edit("rec/talk.txt", row["text"], row["text"][:-1] + "!")
+    assert tts_datacheck.fix(jobs=1).clips[-1].text == row["text"][:-1] + "!"

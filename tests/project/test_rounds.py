@@ -542,3 +542,12 @@ def test_a_clip_stays_out_if_both_of_its_rows_were_dropped_and_one_is_deleted(vi
     vits.write(vits.rows)
     vits.fix()
     assert "1" not in listed()
+
+
+def test_a_correction_of_phonemes_is_never_written_among_words(vits):
+    vits.write([f"wavs/{number}.wav|ðɪs ɪz ðə klˈɪp." for number in range(1, 9)], "train.txt.cleaned")
+    first = tts_datacheck.fix("train.txt.cleaned", "config.json")
+    first.target.write_text(first.target.read_text("utf-8").replace("ðɪs", "ðæt", 1), "utf-8")
+    repair = tts_datacheck.fix(to="piper", language="en")
+    assert repair.after.rows["text"].to_list() == [row.partition("|")[2] for row in vits.rows[1:]]
+    assert "corrected its phonemes" in repair.set_aside.read_text("utf-8")

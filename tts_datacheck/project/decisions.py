@@ -24,6 +24,8 @@ class RowKey(msgspec.Struct, frozen=True, omit_defaults=True):
     sound: str | None = None  # a digest, by which a clip is found under another name
     seconds: float | None = None
     offset: float | None = None  # into the recording, if `prepare` cut it. `sound` is then the recording's
+    recording: str | None = None  # its name without the extension, which stays when it is exported again
+    is_scripted: bool = False  # the text is from the user's script, and no draft
     twins: int = 0  # how many other rows were alike
 
     @property

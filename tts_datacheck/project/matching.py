@@ -11,10 +11,12 @@ from msgspec.structs import replace
 
 from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision, tidy
 
-KEY_COLUMNS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset", "twins")
+KEY_COLUMNS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset", "recording", "is_scripted", "twins")
 SAME_SECONDS = 0.011  # resampling and rounding move a clip's length a little
-NO_KEYS = pl.DataFrame(schema=dict.fromkeys(("path", "audio", "sound"), pl.String))
+_SAME_CUT_SECONDS, _SAME_WORDS_PERCENT = 0.1, 85  # of a clip, in a recording that was exported again
+NO_KEYS = pl.DataFrame(schema=dict.fromkeys(("path", "audio", "sound", "recording"), pl.String))
 _Rows = dict[int, RowKey]
+_Choices = dict[tuple[int, str | None], dict[str, Any]]  # by a row's id, and the piece
 
 
 def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
@@ -29,8 +31,17 @@ def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
         sound=pl.when(pl.col("audio").n_unique().over("digest") == 1).then("digest"),
         seconds=pl.col("seconds").round(3),
         offset=pl.lit(None, pl.Float64),
+        recording=pl.lit(None, pl.String),
+        is_scripted=False,
         twins=(pl.len().over("path", "text", "split") - 1).cast(pl.Int32),
     )
+
+
+def frame_of(keys: Sequence[RowKey]) -> pl.DataFrame:
+    """As `keys_of`, for clips that are in no list yet."""
+    columns = {name: [getattr(key, name) for key in keys] for name in KEY_COLUMNS}
+    rows = pl.DataFrame(columns, schema_overrides={"text": pl.String})
+    return rows.with_columns(id=pl.int_range(pl.len(), dtype=pl.Int32), audio="path")
 
 
 def key_of(row: dict[str, Any]) -> RowKey:
@@ -53,33 +64,60 @@ class Decided:
 
 def decide(keys: pl.DataFrame, stored: Iterable[Decision], patches: Iterable[Patch] = ()) -> Decided:
     """The patches follow the stored decisions, in order."""
-    changes = [*map(Patch, stored), *patches]
-    wanted = [key for patch in changes for key in (patch.decision, patch.decision.joins) if key]
-    finder, choices = _Finder(keys, wanted), dict[tuple[int, str | None], dict[str, Any]]()
-    unmatched: dict[object, Decision] = {}
-    retaken: dict[int, str] = {}
-    for patch in (part for whole in changes for part in _in_parts(whole)):
+    earlier, later = ([part for patch in given for part in _in_parts(patch)] for given in (map(Patch, stored), patches))
+    wanted = [key for patch in (*earlier, *later) for key in (patch.decision, patch.decision.joins) if key]
+    merger = _Merger(_Finder(keys, wanted))
+    for patch in earlier:
+        merger.add(patch)
+    for patch in later:
+        row = merger.add(patch)
+        if row is not None and patch.decision.mark == "keep" and not patch.decision.piece:
+            merger.keep_pieces(row)
+    return merger.finish()
+
+
+class _Merger:
+    """Gathers the choices of each row, whichever key they came under."""
+
+    def __init__(self, finder: "_Finder") -> None:
+        self._finder = finder
+        self._choices: _Choices = {}
+        self._pieces = defaultdict[int, set[str | None]](set)
+        self._unmatched: dict[object, Decision] = {}
+        self._retaken: dict[int, str] = {}
+
+    def add(self, patch: Patch) -> int | None:
+        """Returns the row's id."""
         decision = patch.decision
-        row = finder.find(decision, choices)
+        row = self._finder.find(decision, self._choices)
+        if row is None or (decision.name in self._unmatched and patch.cleared):
+            earlier = self._unmatched.get(decision.name)
+            self._unmatched[decision.name] = make_decision(decision.key, patch.onto(earlier.choices if earlier else {}))
         if row is not None:
-            choices[row, decision.piece] = patch.onto(choices.get((row, decision.piece), {}))
-        if row is not None and decision.mark == "drop" and _is_another_take(finder.rows[row], decision):
-            retaken[row] = decision.path
-        if row is None or (decision.name in unmatched and patch.cleared):
-            earlier = unmatched.get(decision.name)
-            unmatched[decision.name] = make_decision(decision.key, patch.onto(earlier.choices if earlier else {}))
-    joined = {}
-    for own in choices.values():
-        if "joins" in own and (row := finder.find(make_decision(own["joins"], {}), choices)) is not None:
-            own["joins"] = finder.rows[row]
-            joined[finder.rows[row]] = row
-    of_rows = {
-        (row, piece): make_decision(replace(finder.rows[row], piece=piece), own)
-        for (row, piece), own in choices.items()
-        if own
-    }
-    still_out = tuple(path for row, path in retaken.items() if choices.get((row, None), {}).get("mark") == "drop")
-    return Decided(of_rows, joined, tuple(item for item in unmatched.values() if item.choices), still_out)
+            self._choices[row, decision.piece] = patch.onto(self._choices.get((row, decision.piece), {}))
+            self._pieces[row].add(decision.piece)
+            if decision.mark == "drop" and _is_another_take(self._finder.rows[row], decision):
+                self._retaken[row] = decision.path
+        return row
+
+    def keep_pieces(self, row: int) -> None:
+        """A report shows a piece that was set aside as its whole row, so to keep that is to want the piece back."""
+        for piece in filter(None, self._pieces[row]):
+            self._choices[row, piece].pop("mark", None)
+
+    def finish(self) -> Decided:
+        rows, joined = self._finder.rows, {}
+        for own in (own for own in self._choices.values() if "joins" in own):
+            if (row := self._finder.find(make_decision(own["joins"], {}), self._choices)) is not None:
+                own["joins"], joined[rows[row]] = rows[row], row
+        of_rows = {
+            (row, piece): make_decision(replace(rows[row], piece=piece), own)
+            for (row, piece), own in self._choices.items()
+            if own
+        }
+        dropped = {row for (row, _), item in of_rows.items() if item.mark == "drop"}
+        retaken = tuple(path for row, path in self._retaken.items() if row in dropped)
+        return Decided(of_rows, joined, tuple(item for item in self._unmatched.values() if item.choices), retaken)
 
 
 def _in_parts(patch: Patch) -> list[Patch]:
@@ -108,24 +146,27 @@ class _Finder:
         is_named = pl.col("path").is_in([key.path for key in sought])
         same_name = pl.col("audio").str.extract(r"([^/]*)$").is_in([PureWindowsPath(key.path).name for key in sought])
         same_sound = pl.col("sound").is_in([key.sound for key in sought if key.sound])
-        for row in keys.filter(is_named | same_name | same_sound).iter_rows(named=True):
+        same_recording = pl.col("recording").is_in([key.recording for key in sought if key.recording])
+        for row in keys.filter(is_named | same_name | same_sound | same_recording).iter_rows(named=True):
             key = self.rows[row["id"]] = key_of(row)
             self._by_sound[key.sound or ""][row["id"]] = key
             for name in (key.path, *_spellings(row["audio"] or "")):
                 self._by_name[name][row["id"]] = key
 
-    def find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
+    def find(self, decision: Decision, choices: _Choices) -> int | None:
         """Where one of a dropped row's twins has gone, it may be that row."""
         row = self._find(decision, choices)
         was_one_of_several = decision.mark == "drop" and self._dropped[decision.name[:3]] <= decision.twins
         return None if row is None or (was_one_of_several and self.rows[row].twins < decision.twins) else row
 
-    def _find(self, decision: Decision, choices: dict[tuple[int, str | None], dict[str, Any]]) -> int | None:
+    def _find(self, decision: Decision, choices: _Choices) -> int | None:
         if (unchanged := self._unchanged.get(_whole(decision))) is not None:
             return unchanged
         sounding = self._sounding(decision)
-        if decision.offset is not None and sounding:  # its text was only a draft, which another model words otherwise
-            return next(iter(sounding))
+        if decision.offset is not None and (clips := sounding or self._exported_again(decision)):
+            row, key = next(iter(clips.items()))  # a draft may now be worded otherwise, but a script is the user's own
+            is_edited = key.is_scripted and decision.is_scripted and key.text not in (decision.text, decision.new_text)
+            return None if is_edited and decision.new_text is not None else row
         rows = sounding or self._named(decision)
         if decision.cuts:  # its times are not those of another take
             rows = {row: key for row, key in rows.items() if _lasts_as_long(key, decision)}
@@ -146,6 +187,23 @@ class _Finder:
             row: key for row, key in rows.items() if key.offset == decision.offset and _lasts_as_long(key, decision)
         }
 
+    def _exported_again(self, decision: Decision) -> _Rows:
+        """The one clip of the recording of that name that is as long, and has the same words or else the same place."""
+        from rapidfuzz import fuzz
+
+        def is_alike(key: RowKey) -> bool:
+            if key.text and decision.text:
+                return fuzz.ratio(key.text, decision.text) >= _SAME_WORDS_PERCENT
+            return abs((key.offset or 0) - (decision.offset or 0)) < _SAME_CUT_SECONDS
+
+        rows = {
+            row: key
+            for row, key in self.rows.items()
+            if decision.recording and key.recording == decision.recording and key.sound != decision.sound
+            if abs((key.seconds or 0) - (decision.seconds or 0)) < _SAME_CUT_SECONDS and is_alike(key)
+        }
+        return rows if len(rows) == 1 else {}
+
     def _named(self, decision: Decision) -> _Rows:
         """This very path comes before one that only ends so. A clip that `prepare` named needs no folder."""
         rows = self._by_name.get(decision.path, {})
@@ -163,8 +221,8 @@ def _sounds_different(key: RowKey, decision: Decision) -> bool:
 
 
 def _is_another_take(key: RowKey, decision: Decision) -> bool:
-    """A clip that was only cleaned or converted keeps its length."""
-    return key.offset is None and not _lasts_as_long(key, decision)
+    """A clip that was only cleaned or converted keeps its length. Of a recording's, that says too little."""
+    return not _lasts_as_long(key, decision) if key.offset is None else decision.sound not in (None, key.sound)
 
 
 def _lasts_as_long(key: RowKey, decision: Decision) -> bool:

@@ -22,7 +22,15 @@ from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pa
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.project.decisions import Decision
-from tts_datacheck.recordings.earlier_cuts import FOLDER, RECORD, Cuts, EarlierCuts, keep_decided, span_of
+from tts_datacheck.recordings.earlier_cuts import (
+    FOLDER,
+    RECORD,
+    Cuts,
+    EarlierCuts,
+    hold_back_unwanted,
+    keep_decided,
+    span_of,
+)
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.script_choice import choose_script
 from tts_datacheck.speech import models
@@ -83,14 +91,15 @@ class Cutter:
         with ExitStack() as stack:
             decode = cache(lambda: stack.enter_context(self._decode()))
             cuts = stored if stored and stored.made_from[1] == made_from[1] else self._choose_cuts(decode(), made_from)
+            decisions = list(self._own_decisions(stored))
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
-            pieces = keep_decided(cuts.pieces, earlier, list(self._own_decisions(stored)), self.recipe.needs_text)
+            pieces = keep_decided(cuts.pieces, earlier, decisions, self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
                 self._write(decode(), cuts)
-        return cuts
+        return replace(cuts, pieces=hold_back_unwanted(cuts.pieces, decisions))
 
     def _own_decisions(self, stored: Cuts | None) -> Iterator[Decision]:
         """One from a script, or from an earlier release, names its clip by the path alone."""

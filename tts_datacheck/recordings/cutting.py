@@ -1,6 +1,7 @@
 """Cuts all the recordings of a set, into its project's folder."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,10 +19,12 @@ from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import TRAIN
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.cutting.lengths import wanted_by
+from tts_datacheck.cutting.pieces import Piece
 from tts_datacheck.cutting.transcriber import LazyRecogniser
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import store
-from tts_datacheck.project.matching import NO_KEYS, decide
+from tts_datacheck.project.decisions import RowKey
+from tts_datacheck.project.matching import NO_KEYS, decide, frame_of
 from tts_datacheck.project.options import build_name
 from tts_datacheck.project.record import Project
 from tts_datacheck.recordings.clips import Cutter, Recipe
@@ -57,12 +60,22 @@ class CutRecordings:
     @cached_property
     def keys(self) -> pl.DataFrame:
         """A clip is known by its place in its recording, whatever that is called."""
-        spans = [(cutter.fingerprint, *span_of(piece)) for cutter, cuts in self.cuts.items() for piece in cuts.pieces]
-        rows = [(clip.path.as_posix(), clip.text, *span) for clip, span in zip(self.clips, spans, strict=True)]
-        schema = dict.fromkeys(("path", "text", "sound"), pl.String) | dict.fromkeys(("offset", "seconds"), pl.Float64)
-        return pl.DataFrame(rows, schema, orient="row").with_columns(
-            id=pl.int_range(pl.len(), dtype=pl.Int32), audio="path", split=pl.lit(TRAIN), occurrence=0, twins=0
-        )
+        keys = [_key_of(cutter, cuts, piece) for cutter, cuts in self.cuts.items() for piece in cuts.pieces]
+        return frame_of(keys)
+
+
+def _key_of(cutter: Cutter, cuts: Cuts, piece: Piece) -> RowKey:
+    offset, seconds = span_of(piece)
+    return RowKey(
+        cutter.place(piece).as_posix(),
+        piece.text,
+        TRAIN,
+        sound=cutter.fingerprint,
+        seconds=seconds,
+        offset=offset,
+        recording=words.printable(os.path.splitext(cutter.source.name)[0]),
+        is_scripted=bool(cuts.script) and piece.confidence is None and not piece.fault,
+    )
 
 
 @contextmanager

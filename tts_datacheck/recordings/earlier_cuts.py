@@ -59,6 +59,11 @@ def keep_decided(
         if not needs_text or all(piece.text is not None for piece in cuts.pieces):
             own = cuts.pieces if needs_text else [_without_text(piece) for piece in cuts.pieces]
             pieces = [piece for old, new in _overlapping(own, pieces) for piece in _choose(old, new, decided)]
+    return pieces
+
+
+def hold_back_unwanted(pieces: list[Piece], decisions: Sequence[Decision]) -> list[Piece]:
+    """Those that have part of a dropped or trimmed clip whose cuts could not stay."""
     spans = set(map(span_of, pieces))
     unwanted = [item for item in decisions if item.mark == "drop" or item.start or item.end]
     lost = [(item.offset or 0.0, item.seconds or 0.0) for item in unwanted if (item.offset, item.seconds) not in spans]

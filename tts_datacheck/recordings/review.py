@@ -49,17 +49,17 @@ def with_drafts(after: Scan, kept: Sequence[Clip]) -> Scan:
     return _with_findings(after, found)
 
 
-def with_held_back(fix: Fix, held: Sequence[Clip]) -> Scan:
-    """Rows go by the paths of the clips as they were cut, since the user's decisions will be applied to those."""
+def with_held_back(fix: Fix) -> Scan:
+    """Rows go by the paths of the clips as they were cut. One that lost only a piece is listed as set aside too."""
     before, after = fix.before.rows, fix.after.rows
     as_cut = pl.col("id").replace_strict(before["id"], before["audio"], default=_AUDIO)
-    reasons = {clip.path.as_posix(): clip.reason for clip in held}
-    aside = before.filter(_AUDIO.is_in(list(reasons))).with_columns(
+    reasons = {change.row_id: change.reason for change in fix.changes if change.action is Action.SET_ASIDE}
+    aside = before.filter(pl.col("id").is_in(list(reasons))).with_columns(
         row=pl.lit(after["row"].max() or 0) + 1 + pl.col("row"),
         path="audio",
         split=pl.lit("set aside"),
         fate=pl.lit("filtered"),
-        review_reason=_AUDIO.replace_strict(reasons, default=None, return_dtype=pl.String),
+        review_reason=pl.col("id").replace_strict(reasons, default=None, return_dtype=pl.String),
     )
     rows = pl.concat([after.with_columns(path=as_cut), aside], how="diagonal_relaxed")
     found = _met(warns(review.held_back_clip()), None, fix.before.files[TRAIN], aside)

@@ -42,8 +42,8 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
         held_back=tuple(held),
         passed_over=cut.passed_over,
         manifest=round_.folder / _MANIFEST,
-        summary=tuple(summary.done(cuts, kept, held)),
-        review=review.with_held_back(repair, held),
+        summary=tuple(summary.done(cuts, kept)),
+        review=review.with_held_back(repair),
     )
 
 

@@ -19,7 +19,7 @@ def _seconds(clips: Sequence[Clip]) -> float:
     return sum(clip.end - clip.start for clip in clips)
 
 
-def done(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]) -> Iterator[str]:
+def done(cuts: Mapping[Source, Cuts], kept: Sequence[Clip]) -> Iterator[str]:
     recorded, lengths = sum(item.seconds for item in cuts.values()), [clip.end - clip.start for clip in kept]
     recordings, duration = words.count(len(cuts), "recording"), words.duration(recorded)
     if kept:
@@ -34,7 +34,7 @@ def done(cuts: Mapping[Source, Cuts], kept: Sequence[Clip], held: Sequence[Clip]
         )
     else:
         yield Message("Cut {recordings} ({duration})", recordings=recordings, duration=duration)
-    if (rest := recorded - _seconds([*kept, *held])) >= 1:
+    if (rest := recorded - sum(piece.end - piece.start for item in cuts.values() for piece in item.pieces)) >= 1:
         yield Message("Left out {duration} without a voice", duration=words.duration(rest))
     if spoken := sorted({item.language for item in cuts.values() if item.language}):
         yield Message(

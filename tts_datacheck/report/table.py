@@ -11,7 +11,6 @@ import polars as pl
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.formats.paths import as_listed
-from tts_datacheck.project.matching import KEY_COLUMNS
 from tts_datacheck.report.charts import length_of
 
 SET_ASIDE = "set aside"  # the split of rows that are in no list
@@ -19,6 +18,7 @@ EXAMPLES = 4
 MOST_ROWS = 120_000
 # Of the page's 30 MB, after base64. Rows with very long texts would pass it before MOST_ROWS.
 _MOST_BYTES = 18_000_000
+_KEYS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset")  # those that a page hands back
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _with_keys(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     """
     if scan.review is None:
         return rows.with_columns(key_seconds=pl.col("seconds").round(3))
-    keys = scan.review.keys.select("id", pl.col(KEY_COLUMNS).name.prefix("key_"))
+    keys = scan.review.keys.select("id", pl.col(_KEYS).name.prefix("key_"))
     rows = rows.join(keys, on="id", how="left", maintain_order="left")
     corrected = [item["path"] for item in scan.review.decisions if "new_text" in item and "piece" not in item]
     is_corrected = pl.col("key_path").is_in(corrected) & (pl.col("piece").is_null() if "piece" in rows else True)
