@@ -53,7 +53,7 @@ def row_keys():
     from tts_datacheck.api.checking import check
     from tts_datacheck.core.workspace import Workspace
     from tts_datacheck.project import store
-    from tts_datacheck.project.matching import key_of
+    from tts_datacheck.project.keys import key_of
 
     keys = check(store.current(Path("datacheck-out").absolute()), Workspace()).keys
     print(msgspec.json.encode([key_of(row) for row in keys.slice(100, 5).to_dicts()]).decode())

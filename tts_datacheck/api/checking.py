@@ -20,7 +20,8 @@ from tts_datacheck.diagnose.source_faults import mention
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import looking, store
-from tts_datacheck.project.matching import Decided, keys_of
+from tts_datacheck.project.keys import keys_of
+from tts_datacheck.project.matching import Decided
 from tts_datacheck.project.options import with_root
 from tts_datacheck.project.record import Build, Project
 from tts_datacheck.recordings.cutting import cutting

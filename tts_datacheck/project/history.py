@@ -12,7 +12,9 @@ from tts_datacheck.core import storage
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.project import journal
 from tts_datacheck.project.decisions import Decision, Patch, RowKey, make_decision
-from tts_datacheck.project.matching import SAME_SECONDS, Decided, decide, key_of
+from tts_datacheck.project.finder import SAME_SECONDS
+from tts_datacheck.project.keys import key_of
+from tts_datacheck.project.matching import Decided, decide
 from tts_datacheck.project.record import AppliedRun, Project
 
 _NAME = "rows.json"

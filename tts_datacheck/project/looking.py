@@ -9,7 +9,7 @@ import polars as pl
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, ReviewState, Scan
 from tts_datacheck.project import history, store
-from tts_datacheck.project.matching import keys_of
+from tts_datacheck.project.keys import keys_of
 from tts_datacheck.project.options import after_scan, with_root
 from tts_datacheck.project.record import Project
 

@@ -24,7 +24,8 @@ from tts_datacheck.cutting.transcriber import LazyRecogniser
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import store
 from tts_datacheck.project.decisions import RowKey
-from tts_datacheck.project.matching import NO_KEYS, decide, frame_of
+from tts_datacheck.project.keys import NO_KEYS, frame_of
+from tts_datacheck.project.matching import decide
 from tts_datacheck.project.options import build_name
 from tts_datacheck.project.record import Project
 from tts_datacheck.recordings.clips import Cutter, Recipe

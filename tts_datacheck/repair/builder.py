@@ -13,7 +13,8 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import history, store
-from tts_datacheck.project.matching import Decided, decide, keys_of
+from tts_datacheck.project.keys import keys_of
+from tts_datacheck.project.matching import Decided, decide
 from tts_datacheck.project.options import in_force, to_keep, with_root
 from tts_datacheck.project.record import AppliedRun, Project
 from tts_datacheck.repair import apply, hand_edits, outcome, questions

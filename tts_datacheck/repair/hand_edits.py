@@ -16,7 +16,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project.decisions import Patch, make_decision, tidy
-from tts_datacheck.project.matching import key_of
+from tts_datacheck.project.keys import key_of
 from tts_datacheck.project.record import Build
 from tts_datacheck.scanning import pipeline
 

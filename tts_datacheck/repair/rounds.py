@@ -19,7 +19,8 @@ from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix, ReviewState, Scan
 from tts_datacheck.project import history, journal, options, store
 from tts_datacheck.project.decisions import Decision, Patch
-from tts_datacheck.project.matching import KEY_COLUMNS, NO_KEYS, Decided, decide
+from tts_datacheck.project.keys import KEY_COLUMNS, NO_KEYS
+from tts_datacheck.project.matching import Decided, decide
 from tts_datacheck.project.record import Build, Project
 from tts_datacheck.repair import hand_edits
 from tts_datacheck.repair.out_files import LOGS

@@ -14,8 +14,8 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import journal, store
 from tts_datacheck.project.decisions import Patch, read_patches
+from tts_datacheck.project.keys import keys_of
 from tts_datacheck.project.looking import sounds_of
-from tts_datacheck.project.matching import keys_of
 from tts_datacheck.project.options import build_name, to_keep
 from tts_datacheck.project.record import REPAIRED
 from tts_datacheck.repair import convert_dataset

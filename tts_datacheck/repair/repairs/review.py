@@ -10,7 +10,8 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import VALIDATION, Action
 from tts_datacheck.project.decisions import Decision, Patch, make_decision, tidy
-from tts_datacheck.project.matching import decide, key_of, keys_of
+from tts_datacheck.project.keys import key_of, keys_of
+from tts_datacheck.project.matching import decide
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules.text import PHONETIC, are_phonemes
