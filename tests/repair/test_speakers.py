@@ -179,6 +179,7 @@ def test_names_that_speak_against_people_are_asked_about(folders):
         "Ana/poems Ana/news Bo/poems",
         "19/198 19/227 26/495",
         "female/Ana female/Bo",
+        "Ana_train Ana_test Bo_train",
         "dataset/en/Ana dataset/en/Cy dataset/de/Bo",
     ],
 )
@@ -339,7 +340,15 @@ def test_a_list_has_no_level(vits):
 
 @pytest.mark.parametrize(
     ("folders", "count"),
-    [("train_wavs val_wavs", 1), ("wavs_train wavs_test", 1), ("Ana_train Ana_test", 1), ("dev/Ana test/Bo", 2)],
+    [
+        ("train_wavs val_wavs", 1),
+        ("wavs_train wavs_test", 1),
+        ("Ana_train Ana_test", 1),
+        ("dev/Ana test/Bo", 2),
+        ("train/Ana train/Ana_val", 1),
+        ("Ana/train Ana_test", 1),
+        ("train/Ana test/Ana_test", 1),
+    ],
 )
 def test_a_folder_whose_name_holds_a_split_is_that_split(folders, count):
     rows = tts_datacheck.fix(clips(*folders.split()), to="generic").after.rows

@@ -246,18 +246,20 @@ def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:
 
 
 def _split_words(folders: Sequence[Sequence[str]]) -> dict[str, Folders]:
-    """Names such as `Ana_train` and `test_wavs`, each in its two parts. One kind alone at a depth is a title."""
-    by_depth = defaultdict[int, dict[str, re.Match[str]]](dict)
-    for depth, name in {item for own in folders for item in enumerate(own)}:
-        if word := _SPLIT_WORD.search(name):
-            by_depth[depth][name] = word
-    both = (found for found in by_depth.values() if len({_is_training(word[1]) for word in found.values()}) > 1)
-    return {
-        name: (name.replace(word[0], "", 1).strip("-_ "), word[1].lower())
-        for found in both
-        for name, word in found.items()
-        if not (_is_training(name) or VALIDATION_NAME.fullmatch(name))
-    }
+    """Names such as `Ana_train` and `test_wavs`, each in its two parts.
+
+    `Dev Patel` is none: it has no sibling of the other kind, and no folder is named `Patel`.
+    """
+    places = {item for own in folders for item in enumerate(own)}
+    names = {name for _, name in places}
+    found = {place: word for place in places if (word := _SPLIT_WORD.search(place[1]))}
+    kinds = {(depth, _is_training(word[1])) for (depth, _), word in found.items()}
+    parts: dict[str, Folders] = {}
+    for (depth, name), word in found.items():
+        rest, has_other_kind = name.replace(word[0], "", 1).strip("-_ "), (depth, not _is_training(word[1])) in kinds
+        if (has_other_kind or rest in names) and not (_is_training(name) or VALIDATION_NAME.fullmatch(name)):
+            parts[name] = rest, word[1].lower()
+    return parts
 
 
 def _is_training(name: str) -> bool:
@@ -265,11 +267,10 @@ def _is_training(name: str) -> bool:
 
 
 def _has_unpaired_split_names(folders: Sequence[Sequence[str]]) -> bool:
-    """`Ana_test` beside `Ana_train` is Ana's. What is left of `test_unseen` or `train_10h` may be nobody."""
-    kinds = defaultdict(set)
-    for rest, word in _split_words(folders).values():
-        kinds[rest].add(_is_training(word))
-    return any(len(found) < 2 and not HOLDS_CLIPS.fullmatch(rest) for rest, found in kinds.items())
+    """`Ana_test` beside `Ana_train` is Ana's. What is left of `test_unseen` may be nobody."""
+    parts = _split_words(folders).values()
+    known = {name for own in folders for name in own} | {rest for rest, word in parts if _is_training(word)}
+    return any(rest not in known and not HOLDS_CLIPS.fullmatch(rest) for rest, _ in parts)
 
 
 def _with_splits_apart(folders: Sequence[Sequence[str]]) -> list[Folders]:
