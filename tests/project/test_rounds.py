@@ -551,3 +551,34 @@ def test_a_correction_of_phonemes_is_never_written_among_words(vits):
     repair = tts_datacheck.fix(to="piper", language="en")
     assert repair.after.rows["text"].to_list() == [row.partition("|")[2] for row in vits.rows[1:]]
     assert "corrected its phonemes" in repair.set_aside.read_text("utf-8")
+    Path("decisions.json").write_text(
+        '{"version": 1, "rows": [{"path": "wavs/1.wav", "text": "ðɪs ɪz ðə klˈɪp.", "new_text": "That is the clip."}]}',
+        "utf-8",
+    )
+    assert tts_datacheck.fix(decisions="decisions.json").after.rows["text"][0] == "That is the clip."
+    assert "That is the clip." not in tts_datacheck.fix(trainer="vits2").after.rows["text"]
+
+
+def test_an_edit_to_the_written_config_wins_over_an_earlier_dry_run(vits):
+    config = vits.fix(settings={"train.epochs": 5}).config
+    tts_datacheck.fix(dry_run=True)
+    edit_json(config, train__epochs=7)
+    assert read_config(tts_datacheck.fix().config).get("train.epochs") == 7
+
+
+@pytest.mark.parametrize("first", [SCAN, FIX])
+def test_a_configs_settings_stay_with_their_trainer_through_a_conversion_and_its_dry_run(first, vits, datacheck):
+    datacheck(*first, "--set", "train.epochs=5")
+    datacheck(*SCAN, "--set", "train.epochs=5")
+    assert "train.epochs=5" not in tts_datacheck.fix(to="piper", language="en", dry_run=True).options
+    assert tts_datacheck.fix().options == ("--config", "config.json", "--set", "train.epochs=5")
+    assert "train.epochs=5" not in tts_datacheck.fix(to="piper", language="en").options
+    assert "train.epochs=5" in tts_datacheck.fix(trainer="vits2").options
+
+
+def test_a_reset_is_of_the_set_as_it_was_last_scanned(vits, datacheck):
+    vits.fix(rebucket=True)
+    shutil.copy("config.json", "b.json")
+    os.rename("train.txt", "mine.txt")
+    datacheck("scan", "mine.txt", "--config", "b.json", "--no-audio")
+    assert tts_datacheck.fix(reset=True).options == ("--config", "b.json")

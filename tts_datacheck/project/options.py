@@ -47,10 +47,12 @@ def after_scan(project: Project, options: ScanOptions) -> Project:
 def carry_on(
     project: Project, options: ScanOptions, repair: FixOptions, edits: Mapping[str, object] | None = None
 ) -> tuple[ScanOptions, FixOptions]:
-    """The project's options, under the `edits` to its written config, those of a scan since, and those given now."""
+    """The project's options, under those of a scan since, the `edits` to its written config, and those given now."""
     if repair.apply and project.from_recordings:
         raise DatacheckError("This set is cut from your recordings, which never change. Leave out --apply.")
-    stored, stored_repair = _after_reset(project) if repair.reset else (project.options, project.repair)
+    stored, stored_repair = project.options, project.repair
+    if repair.reset:
+        stored, stored_repair = _of_the_set(stored), FixOptions(to=stored_repair.to)
     if _names_another_set(options.settings, stored):
         stored = replace(_without(stored, *_names(stored, Scope.SET)), settings=without_paths(stored.settings))
         stored_repair = FixOptions()
@@ -62,14 +64,29 @@ def carry_on(
         stored_repair = _without(stored_repair, "speaker")
     repair = _added(stored_repair, repair)
     stored = _for_trainer(project, stored, given, repair)
-    return _after(replace(stored, settings={**stored.settings, **(edits or {})}), given, repair), repair
+    merged = _after(stored, given, repair)
+    return replace(merged, settings={**merged.settings, **(edits or {}), **options.settings}), repair
 
 
 def _last_scan(project: Project, stored: FixOptions, given: FixOptions) -> ScanOptions:
     """Its settings were for the set's own trainer, and so are not for the one that the set is converted for."""
-    if project.scanned is None or given.reset:
-        return ScanOptions()
-    return _without(project.scanned, *(_NOT_OF_THE_ROWS if stored.to else ()))
+    scanned = project.scanned or ScanOptions()
+    scanned = _of_the_set(scanned) if given.reset else scanned
+    if stored.to:
+        return _without(scanned, *_NOT_OF_THE_ROWS)
+    return _without_config_values(scanned) if given.to else scanned
+
+
+def _without_config_values(options: ScanOptions) -> ScanOptions:
+    """Beside a config, a setting is one of its keys. Only those that name the lists matter to another trainer."""
+    if options.config is None:
+        return options
+    return replace(options, checkpoint=None, settings=_only_paths(options.settings))
+
+
+def for_own_trainer(options: ScanOptions) -> ScanOptions:
+    """Of a conversion's options. Without --trainer, every setting is for the other trainer."""
+    return _without(options, *_OF_ONE_TRAINER, *(() if options.trainer or not options.target else ("settings",)))
 
 
 def _after(earlier: ScanOptions, later: ScanOptions, repair: FixOptions) -> ScanOptions:
@@ -89,12 +106,14 @@ def names_its_set(options: ScanOptions) -> bool:
     return bool(options.target or options.config or (options.trainer and has_list))
 
 
-def _after_reset(project: Project) -> tuple[ScanOptions, FixOptions]:
-    """What says which set and which trainer are meant stays."""
+def _of_the_set(options: ScanOptions) -> ScanOptions:
+    """Those that say which set and which trainer are meant, and so outlast --reset."""
     kept = ("target", "config", "trainer", "root", "val", "encoding", "columns", "language")
-    settings = {key: value for key, value in project.options.settings.items() if key in _data_keys()}
-    options = ScanOptions(settings=settings, **{name: getattr(project.options, name) for name in kept})
-    return options, FixOptions(to=project.repair.to)
+    return ScanOptions(settings=_only_paths(options.settings), **{name: getattr(options, name) for name in kept})
+
+
+def _only_paths(settings: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in settings.items() if key in _data_keys()}
 
 
 def build_name(trainer: str) -> str:
@@ -114,14 +133,17 @@ def _for_trainer(project: Project, stored: ScanOptions, options: ScanOptions, re
     """With what was last meant for the trainer that is now wanted, in place of what was meant for another."""
     last = project.repair.to or stored.trainer
     wanted = repair.to or options.trainer or (None if project.repair.to else last)
-    if last is None or (wanted and build_name(wanted) == build_name(last)):
+    if (last is None and not repair.to) or (wanted and last and build_name(wanted) == build_name(last)):
         return stored
     build = build_in_use(project, options, repair)
     earlier = (build.asked if build else None) or ScanOptions()
-    if project.from_recordings or (not project.repair.to and build_name(last) in project.builds):  # it is no trainer's
+    if project.from_recordings or (
+        not project.repair.to and last and build_name(last) in project.builds
+    ):  # it is no trainer's
         return replace(stored, **{name: getattr(earlier, name) for name in (*_OF_ONE_TRAINER, *_OF_ITS_CHECKOUT)})
     if not project.repair.to:
-        return stored
+        own = _without_config_values(stored) if repair.to else stored
+        return replace(own, settings={**own.settings, **earlier.settings}) if repair.to else own
     stored = replace(stored, **{name: getattr(earlier, name) for name in _OF_ONE_TRAINER})
     if stored.trainer and find_trainers(stored.trainer)[-1].takes_flags:  # its settings say where the set is
         return stored

@@ -16,7 +16,7 @@ from tts_datacheck.project import history, store
 from tts_datacheck.project.keys import keys_of
 from tts_datacheck.project.matching import Decided, decide
 from tts_datacheck.project.options import in_force, to_keep, with_root
-from tts_datacheck.project.record import AppliedRun, Project
+from tts_datacheck.project.record import UNNAMED, AppliedRun, Project
 from tts_datacheck.repair import apply, hand_edits, outcome, questions
 from tts_datacheck.repair.commit import commit
 from tts_datacheck.repair.convert_dataset import Conversion
@@ -61,6 +61,7 @@ class Builder:
         output = self.round.output(dataset.found.context.root, (*_input_files(dataset), *audio))
         decided = self.round.decided(self.keys)
         draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.keys, decided, origins)
+        draft.was_converted = bool(self.round.project.builds.keys() - {self.round.name, UNNAMED})
         plan = make_plan(draft)
         if options.dry_run:
             output.check(plan.under_out)

@@ -107,13 +107,14 @@ class Round:
         store.update(self.project, change)
 
     def note_dry_run(self, root: Path) -> None:
-        """It counts as a scan. A conversion's settings are for the other trainer, so they go only with that."""
+        """It counts as a scan, but for the settings of a conversion, which are another trainer's."""
+        kept = options.with_root(self.scan_options, root)
 
         def change(project: Project) -> Project:
-            if self.options.to and not project.is_blank:
-                return project
-            project = options.after_scan(project, options.with_root(self.scan_options, root))
-            return replace(project, repair=dataclasses.replace(project.repair, to=self.options.to or project.repair.to))
+            if not self.options.to:
+                return options.after_scan(project, kept)
+            is_new = project.options == ScanOptions()
+            return replace(project, options=options.for_own_trainer(kept)) if is_new else project
 
         with contextlib.suppress(PermissionError):  # the plan is still worth having
             store.update(self.project, change)

@@ -14,7 +14,7 @@ from tts_datacheck.project.keys import key_of, keys_of
 from tts_datacheck.project.matching import decide
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
-from tts_datacheck.rules.text import PHONETIC, are_phonemes
+from tts_datacheck.rules.text import PHONETIC, SPELT_OUT, are_phonemes
 
 _ROW = pl.col("row")
 _CORRECTED = "You corrected it"
@@ -25,7 +25,7 @@ def apply_review(draft: Draft) -> None:
     whole = {own: item for (own, piece), item in draft.decided.of_rows.items() if piece is None}
     rows = draft.rows.filter(pl.col("id").is_in(list(whole))) if whole else draft.rows.clear()
     decisions = {row: whole[own] for row, own in rows["row", "id"].rows()}
-    _set_aside_corrected_phonemes(draft, decisions)
+    _set_aside_other_notation(draft, decisions)
     _carry_out(draft, decisions)
     draft.cuts = {own: item for own, item in whole.items() if item.cuts and item.mark != "drop"}
     if retaken := draft.decided.retaken:
@@ -58,13 +58,21 @@ def apply_review_to_pieces(draft: Draft) -> None:
         )
 
 
-def _set_aside_corrected_phonemes(draft: Draft, decisions: Mapping[int, Decision]) -> None:
-    """A conversion takes the words from the raw list. Those are then probably wrong, and phonemes are no words."""
-    texts = {row: [item.new_text, *(split.text for split in item.splits)] for row, item in decisions.items()}
-    rows = [row for row, own in texts.items() if any(text and re.search(PHONETIC, text) for text in own)]
-    if rows and draft.options.to and are_phonemes(draft.keys) and not are_phonemes(draft.rows):
+def _set_aside_other_notation(draft: Draft, decisions: Mapping[int, Decision]) -> None:
+    """A list of phonemes is converted with the words of its raw list. A correction of either is none of the other."""
+    if not (decisions and are_phonemes(draft.keys)):
+        return
+    texts = {
+        row: " ".join(filter(None, (item.new_text, *(split.text for split in item.splits))))
+        for row, item in decisions.items()
+    }
+    correction = _by_row(texts)
+    if draft.options.to and not are_phonemes(draft.rows):
         reason = "You corrected its phonemes, and this trainer needs words. Correct those in the report"
-        draft.set_aside(_ROW.is_in(rows), "decision", reason)
+        draft.set_aside(correction.str.contains(PHONETIC), "decision", reason)
+    elif draft.was_converted:
+        reason = "You corrected its words, and this trainer needs phonemes. Correct those in the report"
+        draft.set_aside(correction.str.contains(SPELT_OUT) & ~correction.str.contains(PHONETIC), "decision", reason)
 
 
 def _label_pieces(draft: Draft) -> None:
