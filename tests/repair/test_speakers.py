@@ -154,6 +154,8 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "2023/19 2023/26 2024/19",
         "train/Ana train/Bo test_seen/Ana test_unseen/Cy",
         "train_10h dev_1h",
+        "train_10h train_1h test_10h",
+        "Ana Bo Ana_test Cy_test",
     ],
 )
 def test_names_that_speak_against_people_are_asked_about(folders):

@@ -253,13 +253,14 @@ def _split_words(folders: Sequence[Sequence[str]]) -> dict[str, Folders]:
     places = {item for own in folders for item in enumerate(own)}
     names = {name for _, name in places}
     found = {place: word for place in places if (word := _SPLIT_WORD.search(place[1]))}
-    kinds = {(depth, _is_training(word[1])) for (depth, _), word in found.items()}
-    parts: dict[str, Folders] = {}
-    for (depth, name), word in found.items():
-        rest, has_other_kind = name.replace(word[0], "", 1).strip("-_ "), (depth, not _is_training(word[1])) in kinds
-        if (has_other_kind or rest in names) and not (_is_training(name) or VALIDATION_NAME.fullmatch(name)):
-            parts[name] = rest, word[1].lower()
-    return parts
+    parts = {place: (place[1].replace(word[0], "", 1).strip("-_ "), word[1].lower()) for place, word in found.items()}
+    kinds = Counter(depth for depth, _ in {(depth, _is_training(word)) for (depth, _), (_, word) in parts.items()})
+    depths = {depth for (depth, _), (rest, _) in parts.items() if kinds[depth] > 1 or rest in names}
+    return {
+        name: own
+        for (depth, name), own in parts.items()
+        if depth in depths and not (_is_training(name) or VALIDATION_NAME.fullmatch(name))
+    }
 
 
 def _is_training(name: str) -> bool:
@@ -268,9 +269,12 @@ def _is_training(name: str) -> bool:
 
 def _has_unpaired_split_names(folders: Sequence[Sequence[str]]) -> bool:
     """`Ana_test` beside `Ana_train` is Ana's. What is left of `test_unseen` may be nobody."""
-    parts = _split_words(folders).values()
-    known = {name for own in folders for name in own} | {rest for rest, word in parts if _is_training(word)}
-    return any(rest not in known and not HOLDS_CLIPS.fullmatch(rest) for rest, _ in parts)
+    parts = _split_words(folders)
+    trained = {rest: name for name, (rest, word) in parts.items() if _is_training(word)}
+    held_out = {rest for rest, word in parts.values() if not _is_training(word)}
+    people = {rest for rest, name in trained.items() if rest in held_out or name.startswith(rest)}  # as `Bo_train`
+    known = people.union(*folders)
+    return any(rest not in known and not HOLDS_CLIPS.fullmatch(rest) for rest, _ in parts.values())
 
 
 def _with_splits_apart(folders: Sequence[Sequence[str]]) -> list[Folders]:
