@@ -582,3 +582,17 @@ def test_a_reset_is_of_the_set_as_it_was_last_scanned(vits, datacheck):
     os.rename("train.txt", "mine.txt")
     datacheck("scan", "mine.txt", "--config", "b.json", "--no-audio")
     assert tts_datacheck.fix(reset=True).options == ("--config", "b.json")
+
+
+def test_a_first_dry_run_of_a_conversion_leaves_no_setting_for_the_users_config(vits):
+    original = Path("config.json").read_bytes()
+    tts_datacheck.fix(config="config.json", to="piper", language="en", settings={"data.batch_size": 8}, dry_run=True)
+    tts_datacheck.fix(apply=True)
+    assert Path("config.json").read_bytes() == original
+
+
+def test_a_scans_settings_come_back_after_a_conversion_that_followed_it_at_once(vits, datacheck):
+    datacheck(*SCAN, "--set", "data.sampling_rate=16000")
+    tts_datacheck.fix(to="piper", language="en")
+    tts_datacheck.fix(to="generic")
+    assert set(tts_datacheck.fix(trainer="vits2").after.rows["rate"]) == {16000}

@@ -129,7 +129,10 @@ class Round:
                 "options": options.with_root(self.scan_options, root),
                 "repair": options.to_keep(self.options, root),
             }
-            return replace(self.with_decisions(project, keys, found_late), **kept, scanned=None)
+            unconverted = options.before_conversion(project, self.options)
+            return replace(
+                self.with_decisions(project, keys, found_late), **kept, scanned=None, unconverted=unconverted
+            )
 
         store.update(self.project, change)
 
