@@ -591,8 +591,9 @@ def test_a_first_dry_run_of_a_conversion_leaves_no_setting_for_the_users_config(
     assert Path("config.json").read_bytes() == original
 
 
-def test_a_scans_settings_come_back_after_a_conversion_that_followed_it_at_once(vits, datacheck):
-    datacheck(*SCAN, "--set", "data.sampling_rate=16000")
+def test_a_setting_that_was_only_scanned_before_a_conversion_never_reaches_the_users_config(vits, datacheck):
+    original = Path("config.json").read_bytes()
+    datacheck(*SCAN, "--set", "train.epochs=5")
     tts_datacheck.fix(to="piper", language="en")
-    tts_datacheck.fix(to="generic")
-    assert set(tts_datacheck.fix(trainer="vits2").after.rows["rate"]) == {16000}
+    tts_datacheck.fix(reset=True, apply=True)
+    assert Path("config.json").read_bytes() == original

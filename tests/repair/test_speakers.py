@@ -357,9 +357,10 @@ def test_a_folder_whose_name_holds_a_split_is_that_split(folders, count):
     assert (rows["split"].to_list(), rows["speaker"].n_unique()) == (["train"] * 4 + ["validation"] * 4, count)
 
 
-def test_a_name_with_a_splits_word_below_a_split_is_a_persons():
-    rows = tts_datacheck.fix(clips("train/Ana", "train/Dev Patel"), to="generic").after.rows
-    assert set(rows["split", "speaker"].rows()) == {("train", "Ana"), ("train", "Dev Patel")}
+@pytest.mark.parametrize("folders", [("train/Ana", "train/Dev Patel"), ("Ana", "Dev Patel", "Ana_test")])
+def test_a_name_that_only_starts_with_a_splits_word_is_a_persons(folders):
+    rows = tts_datacheck.fix(clips(*folders), to="generic").after.rows
+    assert set(rows["split", "speaker"].rows()) - {("validation", "Ana")} == {("train", "Ana"), ("train", "Dev Patel")}
 
 
 @pytest.mark.parametrize("trainer", ["applio", "so-vits-svc"])

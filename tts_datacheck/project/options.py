@@ -90,15 +90,6 @@ def for_own_trainer(options: ScanOptions) -> ScanOptions:
     return replace(_without(options, *_OF_ONE_TRAINER), settings=settings)
 
 
-def before_conversion(project: Project, repair: FixOptions) -> ScanOptions | None:
-    """What `Project.unconverted` is to be, once a build with these options begins."""
-    if not repair.to:
-        return None
-    return (
-        project.unconverted if project.repair.to else _after(project.options, project.scanned or ScanOptions(), repair)
-    )
-
-
 def _after(earlier: ScanOptions, later: ScanOptions, repair: FixOptions) -> ScanOptions:
     """Of two answers to who speaks, the later holds."""
     if later.one_speaker or later.speaker_level:
@@ -154,8 +145,6 @@ def _for_trainer(project: Project, stored: ScanOptions, options: ScanOptions, re
     if not project.repair.to:
         own = _without_config_values(stored) if repair.to else stored
         return replace(own, settings={**own.settings, **earlier.settings}) if repair.to else own
-    if project.unconverted and not repair.to and build is project.builds.get(REPAIRED):
-        earlier = project.unconverted
     stored = replace(stored, **{name: getattr(earlier, name) for name in _OF_ONE_TRAINER})
     if stored.trainer and find_trainers(stored.trainer)[-1].takes_flags:  # its settings say where the set is
         return stored

@@ -56,7 +56,6 @@ class Project(storage.Record, frozen=True, kw_only=True):
     used_at: int = 0  # in nanoseconds. The latest set of an --out is the current one
     options: ScanOptions = ScanOptions()
     scanned: ScanOptions | None = None  # those of a scan since, which the next scan replaces and a repair takes
-    unconverted: ScanOptions | None = None  # those of the set's own trainer, while it is converted for another
     repair: FixOptions = FixOptions()
     decisions: tuple[Decision, ...] = ()
     taken: tuple[str, ...] = ()  # the ids of the patches that are among the decisions

@@ -129,10 +129,7 @@ class Round:
                 "options": options.with_root(self.scan_options, root),
                 "repair": options.to_keep(self.options, root),
             }
-            unconverted = options.before_conversion(project, self.options)
-            return replace(
-                self.with_decisions(project, keys, found_late), **kept, scanned=None, unconverted=unconverted
-            )
+            return replace(self.with_decisions(project, keys, found_late), **kept, scanned=None)
 
         store.update(self.project, change)
 
