@@ -597,3 +597,11 @@ def test_a_setting_that_was_only_scanned_before_a_conversion_never_reaches_the_u
     tts_datacheck.fix(to="piper", language="en")
     tts_datacheck.fix(reset=True, apply=True)
     assert Path("config.json").read_bytes() == original
+
+
+def test_the_report_of_a_set_without_words_knows_its_rows_by_the_users_own_texts(vits, datacheck):
+    datacheck(*FIX, "--to", "so-vits-svc")
+    row = row_named("7")
+    assert (row.get("text"), row["key"].get("text")) == (None, "this is clip h.")
+    tts_datacheck.fix(decisions=save((row, {"new_text": "better."})))
+    assert listed(tts_datacheck.fix(trainer="vits2").target)["7"] == "better."

@@ -114,7 +114,8 @@ def _with_keys(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     is_corrected = pl.col("key_path").is_in(corrected) & (pl.col("piece").is_null() if "piece" in rows else True)
     rows = rows.with_columns(text=pl.when(is_corrected).then("key_text").otherwise("text"))
     return rows.with_columns(
-        pl.when(pl.col(f"key_{name}") != pl.col(name)).then(f"key_{name}") for name in ("path", "text", "split")
+        pl.when(pl.col(f"key_{name}").ne_missing(pl.col(name))).then(f"key_{name}")
+        for name in ("path", "text", "split")
     )
 
 
