@@ -179,8 +179,10 @@ def _show(
 ) -> Response:
     """A page of results, unless they are still to come or out of date."""
     opened = visit.opened
-    shared: dict[str, Any] = {"step": step, "state": pages.state_of(opened), "failure": opened.failure(step)}
-    if job := opened.running:
+    job = opened.running  # asked once: results that said "running" would reload themselves under the user's click
+    state = pages.state_of(opened) | {"running": job is not None}
+    shared: dict[str, Any] = {"step": step, "state": state, "failure": opened.failure(step)}
+    if job:
         return pages.render("working.html", visit.session, opened, job=job, **shared)
     with opened.workspace.entered():
         view, project = opened.view(), opened.project
