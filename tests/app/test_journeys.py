@@ -108,7 +108,7 @@ def test_rounds_of_review_and_repair_add_up_and_are_undone_in_turn(vits, app, ne
     expect(page.locator(".notice")).to_contain_text("latest decisions or changes are not in this set yet")
     step(page, "Repair")
     press(page, "Repair my files")
-    page.click("#next")
+    press(page, "How to train")
     expect(page.locator(".steps")).to_contain_text("python train.py -c config.json -m my_voice")
     assert (listed()[2][1], soundfile.info(listed()[2][0]).duration) == ("this.", pytest.approx(1.25, abs=0.001))
 
@@ -180,7 +180,7 @@ def test_from_a_folder_of_clips_to_what_to_press_in_the_web_ui(app, new_tab):
     step(page, "Repair")
     assert page.locator("text=Repair my files").count() == 0
     press(page, "Write the repaired set")
-    page.click("#next")
+    press(page, "How to train")
     expect(page.locator(".steps")).to_contain_text('click "Process data"')
     assert sorted(path.name for path in Path(page.inner_text(".steps code")).iterdir()) == ["b.wav", "c.wav"]
 
@@ -199,7 +199,7 @@ def test_recordings_are_prepared_and_reviewed(app, new_tab):
     saved(page)
     step(page, "Repair")
     press(page, "Write the repaired set")
-    page.click("#next")
+    press(page, "How to train")
     assert len(list(Path(page.inner_text(".steps code")).iterdir())) == count - 1 > 2
     step(page, "Review")
     assert plays(page)  # the clip that was dropped
@@ -217,7 +217,7 @@ def test_a_set_is_converted_with_its_decisions(vits, app, new_tab):
     press(page, "Update the plan")
     expect(page.locator("#verdict")).to_contain_text("Piper")
     press(page, "Write the repaired set")
-    page.click("#next")
+    press(page, "How to train")
     rows = listed(page.inner_text(".steps code"))
     assert (rows[0][-1], len(rows)) == ("a better text.", 7)
 
