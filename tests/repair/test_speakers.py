@@ -156,6 +156,10 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "train_10h dev_1h",
         "train_10h train_1h test_10h",
         "Ana Bo Ana_test Cy_test",
+        "Ana test_Ana test_Bo",
+        "spk1 spk2 val_spk1 test_spk3",
+        "Ana Ana_test test_unseen",
+        "Ana Bo Ana_val Bo_test_noisy",
     ],
 )
 def test_names_that_speak_against_people_are_asked_about(folders):

@@ -255,11 +255,11 @@ def _split_words(folders: Sequence[Sequence[str]]) -> dict[str, Folders]:
     found = {place: word for place in places if (word := _SPLIT_WORD.search(place[1]))}
     parts = {place: (place[1].replace(word[0], "", 1).strip("-_ "), word[1].lower()) for place, word in found.items()}
     kinds = Counter(depth for depth, _ in {(depth, _is_training(word)) for (depth, _), (_, word) in parts.items()})
-    suffixed = {depth for (depth, _), (rest, _) in parts.items() if rest in names}  # as `Ana_test` beside `Ana`
+    paired = {depth for (depth, _), (rest, _) in parts.items() if rest in names}  # as `Ana_test` beside `Ana`
     return {
         name: own
         for (depth, name), own in parts.items()
-        if kinds[depth] > 1 or own[0] in names or (depth in suffixed and name.startswith(own[0]))
+        if kinds[depth] > 1 or own[0] in names or (depth in paired and name.partition(" ")[0] not in _ALSO_NAMES)
         if not (_is_training(name) or VALIDATION_NAME.fullmatch(name))
     }
 
