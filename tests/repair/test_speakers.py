@@ -160,6 +160,12 @@ def test_a_repaired_list_says_that_it_keeps_its_speakers(options, vits):
         "spk1 spk2 val_spk1 test_spk3",
         "Ana Ana_test test_unseen",
         "Ana Bo Ana_val Bo_test_noisy",
+        "Berlin/Ana Paris/Bo Rome/Ana",
+        "Berlin/Ana Paris/Ana",
+        "Berlin/Ana/01 Paris/Bo/01 Rome/Ana/wavs",
+        "session1/speaker1 session1/speaker2 session2/speaker1 session2/speaker2",
+        "episode_1/host episode_1/guest episode_2/host episode_2/guest",
+        "2024-01-05/A 2024-01-05/B 2024-02-09/A",
     ],
 )
 def test_names_that_speak_against_people_are_asked_about(folders):
@@ -187,6 +193,14 @@ def test_names_that_speak_against_people_are_asked_about(folders):
         "female/Ana female/Bo",
         "Ana_train Ana_test Bo_train",
         "dataset/en/Ana dataset/en/Cy dataset/de/Bo",
+        "Ana/vocals Bo/vocals",
+        "Ana/16k Bo/16k",
+        "Ana/22050 Ana/44100 Bo/22050",
+        "jvs001/wav24kHz16bit jvs002/wav24kHz16bit",
+        "day1/Ana day1/Bo day2/Ana",
+        "day1/p225 day1/p226 day2/p225",
+        "spk1/day1 spk1/day2 spk2/day1",
+        "train/spk1 train/spk2 test/spk1",
     ],
 )
 def test_peoples_names_and_numbers_need_no_question(folders):
@@ -361,7 +375,20 @@ def test_a_folder_whose_name_holds_a_split_is_that_split(folders, count):
     assert (rows["split"].to_list(), rows["speaker"].n_unique()) == (["train"] * 4 + ["validation"] * 4, count)
 
 
-@pytest.mark.parametrize("folders", [("train/Ana", "train/Dev Patel"), ("Ana", "Dev Patel", "Ana_test")])
+@pytest.mark.parametrize("folders", [("Dev Patel", "Dev Patel_test"), ("train_Dev Patel", "test_Dev Patel")])
+def test_a_person_whose_name_starts_with_a_splits_word_has_splits_too(folders):
+    rows = tts_datacheck.fix(clips("Ana", *folders), to="generic").after.rows
+    assert set(rows["split", "speaker"].rows()) == {
+        ("train", "Ana"),
+        ("train", "Dev Patel"),
+        ("validation", "Dev Patel"),
+    }
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [("train/Ana", "train/Dev Patel"), ("Ana", "Dev Patel", "Ana_test"), ("Ana_train", "Dev Patel", "Ana_test")],
+)
 def test_a_name_that_only_starts_with_a_splits_word_is_a_persons(folders):
     rows = tts_datacheck.fix(clips(*folders), to="generic").after.rows
     assert set(rows["split", "speaker"].rows()) - {("validation", "Ana")} == {("train", "Ana"), ("train", "Dev Patel")}

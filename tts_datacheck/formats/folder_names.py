@@ -38,7 +38,9 @@ _PERSON = re.compile(
     r"speaker|spkr?|sp|singer|voice|person|actor|reader|narrator|user|char(acter)?|(fe)?male|(wo)?man|girl|boy|child|id"
     r"|participant|subject|talker|student|informant|说话人|角色|話者"
 )
+_ROLE = re.compile(rf"{_PERSON.pattern}|host|guest|interviewe[er]|caller|agent|left|right|channel|[a-z]")
 _YEAR = re.compile(r"20[0-3]\d")
+_RATE = re.compile(r"(?i)(wavs?|flac|sr)?[-_ ]?(\d\d([._]\d+)?k(hz)?|\d\d[01][05]0(hz)?)([-_ ]?\d\dbit)?")
 _NUMBERED = re.compile(r"(\D*)(\d+)\)?")
 _SPLIT_WORD = re.compile(r"(?i)(?:^|[-_ ])(train(?:ing)?|val(?:id|idation)?|dev|eval|test)(?:set)?(?=$|[-_ ])")
 _ALSO_NAMES = ("Dev", "Val")
@@ -102,7 +104,7 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
 
     Those of `top`, or of a collection, are speakers by convention, unless their names speak against it.
     """
-    if _has_own_clips(speakers_of(folders)) or _has_unpaired_split_names(folders):
+    if _has_own_clips(speakers_of(folders)) or _has_unpaired_split_names(folders) or _has_roles_in_sessions(folders):
         return top.name
     with_groups = _names(folders)
     if not all(map(_NUMBERED.fullmatch, _in_several_groups(with_groups))):  # one person in two languages, or two?
@@ -125,15 +127,35 @@ def _may_be_people(names: set[str]) -> bool:
 def _hold_people(paths: list[Folders], level: int) -> bool:
     """Whether the folders at this level may only sort people, as `home` does in `home/Ana` and `home/Bo`.
 
-    Numbers under another number are LibriSpeech's chapters.
+    So may `home` and `office`, if each has an `Ana`. Numbers under another number are LibriSpeech's chapters.
     """
     inside = defaultdict(set)
     for own in paths:
         for at in range(level + 1, len(own)):
             if not (own[at].isdecimal() and own[at - 1].isdecimal()):
                 inside[own[:at]].add(own[at])
-    candidates = ({name for name in names if not _is_material(_words(name))} for names in inside.values())
-    return any(len(names) > 1 and not (_has_material(names) or _counts_takes(names)) for names in candidates)
+    people = {above: _people_among(names) for above, names in inside.items()}
+    places = {(above[level], name) for above, names in people.items() for name in names}
+    return any(len(names) > 1 for names in people.values()) or len(places) > len({name for _, name in places})
+
+
+def _people_among(names: set[str]) -> set[str]:
+    others = {name for name in names if not (_is_material(_words(name)) or _RATE.fullmatch(name))}
+    return set() if not others or _has_material(others) or _counts_takes(others) else others
+
+
+def _has_roles_in_sessions(folders: Sequence[Sequence[str]]) -> bool:
+    """The `speaker1` or `guest` of one session need not be that of the next."""
+    sessions = defaultdict(set)
+    for own, speaker in set(zip(_with_splits_apart(folders), speakers_of(folders), strict=True)):
+        if speaker in own and _is_role(speaker):
+            sessions[speaker].add(tuple(filter(_SESSION.fullmatch, own[: own.index(speaker)])))
+    return any(len(own) > 1 for own in sessions.values())
+
+
+def _is_role(name: str) -> bool:
+    """A corpus's own numbers, as in `p225`, go beyond those that one session needs."""
+    return all(map(_ROLE.fullmatch, _words(name))) and all(int(number) < 10 for number in re.findall(r"\d+", name))
 
 
 def _counts_takes(names: set[str]) -> bool:
@@ -248,20 +270,27 @@ def _split_folders(folders: Sequence[Sequence[str]]) -> set[str]:
 def _split_words(folders: Sequence[Sequence[str]]) -> dict[str, Folders]:
     """Names such as `Ana_train` and `test_wavs`, each in its two parts.
 
-    `Dev Patel` is none: it has no sibling of the other kind, and no folder is named `Patel`.
+    `Crash test` is none: it has no sibling of the other kind, and no folder is named `Crash`.
     """
     places = {item for own in folders for item in enumerate(own)}
     names = {name for _, name in places}
-    found = {place: word for place in places if (word := _SPLIT_WORD.search(place[1]))}
-    parts = {place: (place[1].replace(word[0], "", 1).strip("-_ "), word[1].lower()) for place, word in found.items()}
+    parts = {place: own for place in places if (own := _part_at_split(place[1]))}
+    rests = Counter(rest for rest, _ in set(parts.values()))
     kinds = Counter(depth for depth, _ in {(depth, _is_training(word)) for (depth, _), (_, word) in parts.items()})
     paired = {depth for (depth, _), (rest, _) in parts.items() if rest in names}  # as `Ana_test` beside `Ana`
     return {
-        name: own
-        for (depth, name), own in parts.items()
-        if kinds[depth] > 1 or own[0] in names or (depth in paired and name.partition(" ")[0] not in _ALSO_NAMES)
+        name: (rest, word)
+        for (depth, name), (rest, word) in parts.items()
+        if rest in names or kinds[depth] > 1 or depth in paired
+        if rest in names or rests[rest] > 1 or name not in (f"{first} {rest}" for first in _ALSO_NAMES)
         if not (_is_training(name) or VALIDATION_NAME.fullmatch(name))
     }
+
+
+def _part_at_split(name: str) -> tuple[str, str] | None:
+    """The rest, and the split's word. In `Dev Patel_test` that is not the first name."""
+    found = min(_SPLIT_WORD.finditer(name), key=lambda word: word[1] in _ALSO_NAMES, default=None)
+    return ((name[: found.start()] + name[found.end() :]).strip("-_ "), found[1].lower()) if found else None
 
 
 def _is_training(name: str) -> bool:
