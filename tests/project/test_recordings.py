@@ -154,6 +154,54 @@ def test_a_decision_outlasts_an_export_in_another_format(datacheck):
     assert [clip.start for clip in tts_datacheck.fix().held_back] == [pytest.approx(first.held_back[0].start, abs=0.1)]
 
 
+def said(seed):
+    """About six seconds that rise and fall as no other seed's do."""
+    syllables = np.random.default_rng(seed).integers(0, 1000, 28 + seed)
+    return np.concatenate([*(speech(0.2, own) for own in syllables), np.zeros(RATE)])
+
+
+def export(*seeds, lead=0.0, path="rec/a.wav", **keywords):
+    """Returns which seed is said at a time."""
+    parts = [np.zeros(int(lead * RATE)), *map(said, seeds)]
+    write(path, 0.7 * np.concatenate(parts), **keywords)
+    return lambda seconds: seeds[np.searchsorted(np.cumsum([len(part) for part in parts]), seconds * RATE) - 1]
+
+
+def trained(result, seed_at):
+    return list(dict.fromkeys(seed_at((clip.start + clip.end) / 2) for clip in result.clips))
+
+
+@pytest.mark.parametrize("choice", [{"mark": "drop"}, {"end": 3.5}])
+def test_what_was_unwanted_stays_out_of_each_export_in_which_it_has_moved(choice, datacheck):
+    export(0, 1, 2, 3, 4, 5)
+    datacheck(*PREPARE)
+    tts_datacheck.fix(decisions=save((reported()[2], choice)))
+    seed_at = export(1, 2, 3, 4, 5, lead=1.234)
+    for _ in range(2):
+        assert trained(tts_datacheck.fix(), seed_at) == [1, 3, 4, 5]
+    os.remove("rec/a.wav")
+    seed_at = export(7, 0, 1, 3, 2, 4, path="rec/a.mp3", subtype=None, format="MP3")
+    assert trained(tts_datacheck.fix(), seed_at) == [7, 0, 1, 3, 4]
+
+
+def test_a_dropped_clip_that_was_edited_out_holds_nothing_back(datacheck):
+    export(0, 1, 2, 3, 4, 5)
+    datacheck(*PREPARE)
+    tts_datacheck.fix(decisions=save((reported()[2], {"mark": "drop"})))
+    seed_at = export(0, 1, 3, 4, 5, lead=0.5)
+    assert trained(tts_datacheck.fix(), seed_at) == [0, 1, 3, 4, 5]
+
+
+def test_a_clip_that_waits_for_a_moved_drop_can_be_kept(datacheck):
+    export(0, 1, 2, 3, 4, 5)
+    datacheck(*PREPARE)
+    tts_datacheck.fix(decisions=save((reported()[2], {"mark": "drop"})))
+    export(0, 1, 2, 3, 4, 5, lead=2)
+    datacheck("fix", "--no-audio")
+    (aside,) = (row for row in reported() if row["split"] == "set aside")
+    assert len(tts_datacheck.fix(decisions=save((aside, {"mark": "keep"}))).clips) == 6
+
+
 def test_a_piece_that_was_dropped_is_in_the_report_and_comes_back_by_keep(datacheck):
     talk("rec/a.wav")
     datacheck(*PREPARE)

@@ -1,9 +1,10 @@
 """Cuts one recording into a folder of its own, unless an earlier run has done so."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
@@ -22,12 +23,17 @@ from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pa
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.project.decisions import Decision
+from tts_datacheck.recordings import new_takes
 from tts_datacheck.recordings.earlier_cuts import (
     FOLDER,
     RECORD,
     Cuts,
     EarlierCuts,
+    Span,
+    clip_id,
+    clip_name,
     hold_back_unwanted,
+    is_unwanted,
     keep_decided,
     span_of,
 )
@@ -37,6 +43,7 @@ from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
 _METHOD = 2  # rises when texts that were made before can no longer be trusted
+_SAME_LENGTH_SECONDS = 0.2  # an encoder pads a recording a little
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +88,12 @@ class Cutter:
         return " ".join(map(str, storage.stamp(self.source.path) or ()))
 
     def place(self, piece: Piece) -> Path:
-        """By its start and length in milliseconds."""
-        start, length = round(piece.start * 1000), round((piece.end - piece.start) * 1000)
-        return self.folder / f"{self._first_folder.name}-{start:08d}-{length}.wav"
+        return self.folder / clip_name(self._first_folder.name, span_of(piece))
+
+    @cached_property
+    def recording(self) -> str:
+        """Its name without the extension, which stays when it is exported again."""
+        return words.printable(os.path.splitext(self.source.name)[0])
 
     def cut(self) -> Cuts:
         """Raises `UnusableError` for a file that cannot be read to its end."""
@@ -95,6 +105,8 @@ class Cutter:
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
             pieces = keep_decided(cuts.pieces, earlier, decisions, self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
+            if sought := [item for item in self._unwanted_of_other_takes if clip_id(item) not in cuts.moved]:
+                cuts = replace(cuts, moved=cuts.moved | dict(self._locate(sought, decode())))
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
@@ -110,11 +122,31 @@ class Cutter:
             elif item.sound is None and (span := spans.get(PureWindowsPath(item.path).name)):
                 yield replace(item, offset=span[0], seconds=span[1])
 
+    @cached_property
+    def _unwanted_of_other_takes(self) -> list[Decision]:
+        own = (item for item in self.decisions if item.recording == self.recording and item.sound != self.fingerprint)
+        return list(filter(is_unwanted, own))
+
+    def _locate(self, sought: Sequence[Decision], track: Track) -> Iterator[tuple[str, list[Span]]]:
+        """One that is not heard is taken to be in its old place, if the recording is as long as it was."""
+        envelope = new_takes.envelope_of(track)
+        for item in sought:
+            spans: list[Span] = []
+            if clip := self.earlier.clip_of(item):
+                with suppress(UnusableError):
+                    spans = new_takes.locate(clip, envelope)
+            is_as_long = abs((self.earlier.seconds_of(item) or track.seconds) - track.seconds) < _SAME_LENGTH_SECONDS
+            if not spans and (is_as_long or not clip):
+                spans = [(item.offset or 0.0, item.seconds or 0.0)]
+            yield clip_id(item), spans
+
     def clear(self, cuts: Cuts) -> None:
-        """Once the new list is written, the clips of earlier cuts and takes are of no use."""
+        """Once the new list is written, the clips of earlier cuts are of no use, but to find unwanted ones again."""
         folders = [folder for folder in self.earlier.by_folder if str(folder).startswith(str(self._first_folder))]
         clips = {path for folder in folders for path in folder.glob(f"{self._first_folder.name}-*-*.wav")}
-        for path in clips.difference(map(self.place, cuts.pieces)):
+        for path in clips.difference(
+            map(self.place, cuts.pieces), map(self.earlier.clip_of, filter(is_unwanted, self.decisions))
+        ):
             path.unlink(missing_ok=True)
 
     def _decode(self) -> AbstractContextManager[Track]:

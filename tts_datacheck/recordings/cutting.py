@@ -1,7 +1,6 @@
 """Cuts all the recordings of a set, into its project's folder."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,7 +28,7 @@ from tts_datacheck.project.matching import decide
 from tts_datacheck.project.options import build_name
 from tts_datacheck.project.record import Project
 from tts_datacheck.recordings.clips import Cutter, Recipe
-from tts_datacheck.recordings.earlier_cuts import Cuts, EarlierCuts, span_of
+from tts_datacheck.recordings.earlier_cuts import Cuts, EarlierCuts, hold_back_moved, span_of
 from tts_datacheck.recordings.find import Source, find_sources
 from tts_datacheck.recordings.result import Clip
 from tts_datacheck.recordings.script_choice import keep_usable_scripts
@@ -61,8 +60,11 @@ class CutRecordings:
     @cached_property
     def keys(self) -> pl.DataFrame:
         """A clip is known by its place in its recording, whatever that is called."""
-        keys = [_key_of(cutter, cuts, piece) for cutter, cuts in self.cuts.items() for piece in cuts.pieces]
-        return frame_of(keys)
+        return _keys(self.cuts)
+
+
+def _keys(done: dict[Cutter, Cuts]) -> pl.DataFrame:
+    return frame_of([_key_of(cutter, cuts, piece) for cutter, cuts in done.items() for piece in cuts.pieces])
 
 
 def _key_of(cutter: Cutter, cuts: Cuts, piece: Piece) -> RowKey:
@@ -74,7 +76,7 @@ def _key_of(cutter: Cutter, cuts: Cuts, piece: Piece) -> RowKey:
         sound=cutter.fingerprint,
         seconds=seconds,
         offset=offset,
-        recording=words.printable(os.path.splitext(cutter.source.name)[0]),
+        recording=cutter.recording,
         is_scripted=bool(cuts.script) and piece.confidence is None and not piece.fault,
     )
 
@@ -117,6 +119,7 @@ def cutting(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> It
         cuts = _cut_all(cutters, passed_over)
         if not cuts:
             raise _nothing_in(target, passed_over)
+        cuts = _without_unwanted(cuts, round_)
         yield (
             CutRecordings(
                 round=round_, trainer=found.trainer.name, root=found.context.root, cuts=cuts, passed_over=passed_over
@@ -188,6 +191,13 @@ def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter
             passed_over[cutter.source.path] = "no speech is heard in it" if cutter.recipe.needs_text else "it is silent"
     passed_over |= _unused_scripts(cutters, done)
     return done
+
+
+def _without_unwanted(done: dict[Cutter, Cuts], round_: Round) -> dict[Cutter, Cuts]:
+    if not any(cuts.moved for cuts in done.values()):
+        return done
+    unmatched = round_.decided(_keys(done)).unmatched
+    return {cutter: hold_back_moved(cuts, unmatched) for cutter, cuts in done.items()}
 
 
 def _unused_scripts(cutters: list[Cutter], done: dict[Cutter, Cuts]) -> dict[Path, str]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import field
 from msgspec.structs import replace
 
 from tts_datacheck.core import storage
@@ -28,6 +29,7 @@ class Cuts(storage.Record, frozen=True):
     is_reliable: bool = True  # whether the recogniser is, in that language
     unspoken: tuple[str, ...] = ()  # the script's passages that no good clip has
     status: str | None = None  # the recording's on disk, which saves reading all of it to know it again
+    moved: dict[str, list[Span]] = field(default_factory=dict)  # where earlier takes' unwanted clips are, by `clip_id`
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,21 @@ class EarlierCuts:
         status = storage.status(source.path)
         known = (cuts.made_from[0] for cuts in self.by_folder.values() if cuts.status == status)
         return next(known, None) or source.audio.fingerprint()
+
+    def clip_of(self, decision: Decision) -> Path | None:
+        """The file that a decision was made on, if it is still there."""
+        folders = (folder for folder, cuts in self.by_folder.items() if cuts.made_from[0] == decision.sound)
+        pattern = clip_name("*", (decision.offset or 0.0, decision.seconds or 0.0))
+        return next((path for folder in folders for path in folder.glob(pattern)), None)
+
+    def seconds_of(self, decision: Decision) -> float | None:
+        """The length of the take that a decision was made on."""
+        return next((cuts.seconds for cuts in self.by_folder.values() if cuts.made_from[0] == decision.sound), None)
+
+
+def clip_name(stem: str, span: Span) -> str:
+    """By its start and length in milliseconds."""
+    return f"{stem}-{round(span[0] * 1000):08d}-{round(span[1] * 1000)}.wav"
 
 
 def span_of(piece: Piece) -> Span:
@@ -62,12 +79,29 @@ def keep_decided(
     return pieces
 
 
+def is_unwanted(decision: Decision) -> bool:
+    """Whether some of the clip's sound is not to train."""
+    return bool(decision.mark == "drop" or decision.start or decision.end)
+
+
+def clip_id(decision: Decision) -> str:
+    return f"{decision.sound} {decision.offset} {decision.seconds}"
+
+
 def hold_back_unwanted(pieces: list[Piece], decisions: Sequence[Decision]) -> list[Piece]:
     """Those that have part of a dropped or trimmed clip whose cuts could not stay."""
-    spans = set(map(span_of, pieces))
-    unwanted = [item for item in decisions if item.mark == "drop" or item.start or item.end]
-    lost = [(item.offset or 0.0, item.seconds or 0.0) for item in unwanted if (item.offset, item.seconds) not in spans]
-    return [_held_back(piece) if any(_overlaps(piece, span) for span in lost) else piece for piece in pieces]
+    unwanted = {(item.offset or 0.0, item.seconds or 0.0) for item in filter(is_unwanted, decisions)}
+    return _hold_back(pieces, unwanted.difference(map(span_of, pieces)))
+
+
+def hold_back_moved(cuts: Cuts, unmatched: Sequence[Decision]) -> Cuts:
+    """Those that have part of such a clip of an earlier take, which no clip of this one is taken for."""
+    spans = [span for item in filter(is_unwanted, unmatched) for span in cuts.moved.get(clip_id(item), ())]
+    return replace(cuts, pieces=_hold_back(cuts.pieces, spans))
+
+
+def _hold_back(pieces: list[Piece], spans: Collection[Span]) -> list[Piece]:
+    return [_held_back(piece) if any(_overlaps(piece, span) for span in spans) else piece for piece in pieces]
 
 
 def _without_text(piece: Piece) -> Piece:
