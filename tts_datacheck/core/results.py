@@ -347,6 +347,7 @@ class Fix:
     options: tuple[str, ...] = ()  # those in force, as flags
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
+    train_steps: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # they run once, before it
     rows_set_aside: int = field(default=0, repr=False)
     patched_script: Path | None = field(default=None, repr=False)
     failed_conversions: int = field(default=0, repr=False)  # `todo` names each clip, and why

@@ -53,6 +53,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
         applied=applied,
         settings=written.flags,
         train_command=launch_command(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
+        train_steps=launch_steps(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
         script_edit=asked,
@@ -67,11 +68,19 @@ def _can_launch(draft: Draft, launch: Launch) -> bool:
 
 
 def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
+    return _filled_in(launch.command, launch, config, context)
+
+
+def launch_steps(launch: Launch, config: Path | None, context: Context) -> tuple[tuple[str, ...], ...]:
+    return tuple(filter(None, (_filled_in(step, launch, config, context) for step in launch.steps)))
+
+
+def _filled_in(command: tuple[str, ...], launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
     if config is None:
-        return () if "{config}" in launch.command else launch.command
+        return () if "{config}" in command else command
     out = absolute(context.options.out or DEFAULT_OUT)
     paths = {"{config}": config, **{f"{{out}}/{name}": out / name for name in launch.files}}
-    return tuple(context.named(paths[part]) if part in paths else part for part in launch.command)
+    return tuple(context.named(paths[part]) if part in paths else part for part in command)
 
 
 def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:

@@ -42,6 +42,8 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
     _show_files(screen, fix, out)
     show_footer(screen, fix.after, report)
     if command := repairs.train_command(fix):
+        for step in fix.train_steps:
+            screen.command(words.command(step), "First: ")
         elsewhere = Message("Then train, in {root}: ", root=words.shown(fix.after.root))
         screen.command(command, "Then train: " if fix.after.root == working_folder() else elsewhere)
 

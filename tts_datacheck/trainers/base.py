@@ -215,6 +215,9 @@ class Launch:
     """How the user goes on from a repair."""
 
     command: tuple[str, ...] = ()  # "{config}" stands for the config's path
+    steps: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)  # commands that run once, before it
+    # Where the trainer insists on finding files in its own folder, each with the file or folder that belongs there.
+    places: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     reminders: tuple[str, ...] = ()  # a `Message` whose `config` is "{config}" gets the repaired config's path
     reminders_unless_applied: tuple[str, ...] = ()
     inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
@@ -351,6 +354,7 @@ class Amount:
     says: str
     minutes: float | None = None  # for each speaker, where the documentation gives a least or a usual figure
     clips: int | None = None
+    start: str = ""  # a sentence on the checkpoint that it recommends, if its command starts from none by itself
 
 
 @dataclass(frozen=True)
