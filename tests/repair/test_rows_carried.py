@@ -173,6 +173,7 @@ def test_language_tags_are_no_words(longer):
         ("video1/vocals video2/vocals", "video1 video2"),
         ("interview1/guest interview2/guest", "interview1 interview2"),
         ("clean/en/Ana clean/de/Bo", "Ana Bo"),
+        ("English/Ana German/Bo", "Ana Bo"),
         ("Long/01 Long/02 Minh/01", "Long Long Minh"),
         ("Ana/poems Ana/Emma", "poems Emma"),
         ("dataset/en/Ana dataset/en/Cy dataset/de/Bo", "Ana Cy Bo"),

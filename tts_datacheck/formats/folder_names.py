@@ -19,7 +19,11 @@ from tts_datacheck.rules.speakers import unsure_speakers
 HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)?|files|silence|trimmed))*")
 _SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
 _MOOD = re.compile(r"(?i)neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?")
-_GROUP = re.compile(rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men")
+_SEX = re.compile(r"(?i)(fe)?males?|(wo)?men")
+_GROUP = re.compile(
+    rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men|english|chinese|mandarin|cantonese|japanese|korean|german"
+    r"|french|spanish|italian|portuguese|russian|中文|英[文语語]|日[文语]|日本語"
+)
 _COLLECTION = re.compile(
     r"(?i)(my|raw|all|the)?[-_ ]?(data|datasets?|speakers|singers|voices|recordings|speech|raw|set|all|input|output"
     r"|sliced|samples|sounds|数据集?|データ)([-_ ]?(raw|\d+k?))?|.*(corpus|vctk|libri(tts|speech)|aishell|语料).*"
@@ -107,8 +111,8 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     if _has_own_clips(speakers_of(folders)) or _has_unpaired_split_names(folders) or _has_roles_in_sessions(folders):
         return top.name
     with_groups = _names(folders)
-    if not all(map(_NUMBERED.fullmatch, _in_several_groups(with_groups))):  # one person in two languages, or two?
-        return top.name
+    if (shared := _in_several_groups(with_groups)) and not _are_counted_by_sex(shared, with_groups):
+        return top.name  # one person in two languages, or two?
     names = list(set(filter(None, _without_groups(with_groups))))
     if len(names) < 2:
         return None
@@ -118,6 +122,11 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     if not _may_be_people(labels) or _hold_people(names, level):
         return owner
     return owner if level and not (_COLLECTION.fullmatch(owner) or _GROUP.fullmatch(owner)) else None
+
+
+def _are_counted_by_sex(names: list[str], paths: list[Folders]) -> bool:
+    groups = {name for own in set(paths) for name in own if _GROUP.fullmatch(name)}
+    return all(map(_NUMBERED.fullmatch, names)) and all(map(_SEX.fullmatch, groups))
 
 
 def _may_be_people(names: set[str]) -> bool:
@@ -140,7 +149,9 @@ def _hold_people(paths: list[Folders], level: int) -> bool:
 
 
 def _people_among(names: set[str]) -> set[str]:
-    others = {name for name in names if not (_is_material(_words(name)) or _RATE.fullmatch(name))}
+    others = {
+        name for name in names if not (_is_material(_words(name)) or _RATE.fullmatch(name) or _GROUP.fullmatch(name))
+    }
     return set() if not others or _has_material(others) or _counts_takes(others) else others
 
 
