@@ -185,6 +185,20 @@ def test_a_cut_and_its_text_apply_together_or_not_at_all(vits, datacheck):
     assert listed()["2"] == "this is clip c."
 
 
+@pytest.mark.parametrize("in_report", [False, True])
+def test_a_drop_of_a_converted_copy_that_is_read_only_after_an_undo_holds(in_report, vits, datacheck):
+    write("wavs/3.wav", speech(seed=3), 16000)
+    datacheck(*FIX, "--apply")
+    datacheck("fix", "--no-audio")
+    flags = ("--decisions", save((row_named("3"), {"mark": "drop"}))) if in_report else ()
+    if not in_report:
+        lines = Path("datacheck-out/train.txt").read_text().splitlines(keepends=True)
+        Path("datacheck-out/train.txt").write_text("".join(line for line in lines if "/3.wav" not in line))
+    datacheck("undo")
+    datacheck("fix", *flags, "--no-audio")
+    assert "3" not in listed()
+
+
 def test_a_trim_of_a_converted_copy_holds_for_its_original_after_an_undo(vits, datacheck):
     write("wavs/1.wav", speech(2), 16000)
     datacheck(*FIX, "--apply")

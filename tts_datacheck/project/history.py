@@ -53,12 +53,13 @@ def without_undone(project: Project) -> Project:
     """The journals tell, so it holds however a run was undone, and whenever the process died."""
     while project.applied and journal.is_undone(project.applied[-1].folder):
         *rest, run = project.applied
-        earlier: dict[object, RowKey] = {now.name: before for now, before in _read_changes(run.folder)}
+        earlier = _keys_before(run.folder)
         since = (_as_before(item, earlier) for item in project.decisions)
         options = _reverted(project.options, *run.options) if run.options else project.options
         builds = {name: replace(item, options=None) if item.in_place else item for name, item in project.builds.items()}
         decisions = (*run.decisions, *since)
         project = replace(project, decisions=decisions, applied=tuple(rest), options=options, builds=builds)
+        project = replace(project, undone=(*project.undone, run.folder))
     return project
 
 
@@ -75,19 +76,24 @@ def _reverted(now: ScanOptions, before: ScanOptions, after: ScanOptions) -> Scan
 
 
 def decide_across(project: Project, keys: pl.DataFrame, patches: Sequence[Patch] = ()) -> Decided:
-    """A report or a written list from before a repair in place knows the rows as they were then."""
+    """A report or a written list knows the rows as they were before a repair in place, or before it was undone."""
     decided = decide(keys, project.decisions, patches)
-    waiting = [item for item in decided.unmatched if not item.cuts]
-    if not (waiting and project.applied):
+    if not (decided.unmatched and (project.applied or project.undone)):
         return decided
+    earlier = list(map(_keys_before, project.undone))
     later = [{before.name: now for now, before in _read_changes(run.folder)} for run in project.applied]
     moves = []
-    for item in waiting:
-        key = reduce(lambda key, changes: changes.get(key.name, key), later, item.key)
-        moved = make_decision(key, item.choices)
+    for item in decided.unmatched:
+        back = reduce(_as_before, earlier, item)
+        key = back.key if back.cuts else reduce(lambda key, changes: changes.get(key.name, key), later, back.key)
+        moved = make_decision(key, back.choices)
         if key != item.key and decide(keys, [moved]).of_rows:
             moves += [Patch.taking_back(item), Patch(moved)]
-    return decide(keys, decided.all, moves)
+    return decide(keys, decided.all, moves) if moves else decided
+
+
+def _keys_before(run: Path) -> dict[object, RowKey]:
+    return {now.name: before for now, before in _read_changes(run)}
 
 
 def _read_changes(run: Path) -> list[tuple[RowKey, RowKey]]:

@@ -61,6 +61,7 @@ class Project(storage.Record, frozen=True, kw_only=True):
     taken: tuple[str, ...] = ()  # the ids of the patches that are among the decisions
     given: tuple[str, ...] = ()  # the digests of the last file's patches that had no id
     applied: tuple[AppliedRun, ...] = ()  # the oldest first
+    undone: tuple[Path, ...] = ()  # the folders of runs that are no longer in place, in the order of their undoing
     builds: dict[str, Build] = {}  # noqa: RUF012 - msgspec copies it
 
     @property
