@@ -14,7 +14,7 @@ def rows_of(html):
     columns = json.loads(gzip.decompress(base64.b64decode(packed)))["rows"]
     rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     for row in rows:
-        names = ("path", "text", "split", "occurrence", "piece", "sound", "seconds", "offset")
+        names = ("path", "text", "split", "occurrence", "piece", "sound", "seconds", "offset", "recording")
         own = {name: row.get(f"key_{name}") for name in names} | {"piece": row.get("piece")}
         shown = {name: row.get(name) for name in names[:3] if own[name] is None}
         row["key"] = {name: value for name, value in (own | shown).items() if value is not None}

@@ -184,6 +184,27 @@ def test_what_was_unwanted_stays_out_of_each_export_in_which_it_has_moved(choice
     assert trained(tts_datacheck.fix(), seed_at) == [7, 0, 1, 3, 4]
 
 
+@pytest.mark.parametrize("path", ["rec/a.flac", "rec/a_clean.flac"])
+@pytest.mark.parametrize("replaces", [False, True])
+def test_a_drop_holds_for_each_time_that_it_is_heard_in_a_new_file(path, replaces, datacheck):
+    export(0, 1, 2, 3, 4, 5)
+    datacheck(*PREPARE)
+    saved = save((reported()[2], {"mark": "drop"}))
+    seed_at = export(0, 2, 1, 2, 3, lead=1.3, path=path, format="FLAC")
+    if replaces:
+        os.remove("rec/a.wav")
+    result = tts_datacheck.fix(decisions=saved)
+    assert [seed_at(clip.start + 2) for clip in result.clips if clip.source.suffix == ".flac"] == [0, 1, 3]
+
+
+def test_a_drop_in_a_set_whose_clips_all_wait_leaves_the_others_to_review(datacheck):
+    noise = np.random.default_rng(0).normal(0, 0.1, 5 * RATE)
+    write("rec/a.wav", np.tile(np.r_[noise, np.zeros(2 * RATE)], 3))
+    datacheck(*PREPARE)
+    result = tts_datacheck.fix(decisions=save((reported()[0], {"mark": "drop"})))
+    assert (len(result.clips), len(result.held_back)) == (0, 3)
+
+
 def test_a_dropped_clip_that_was_edited_out_holds_nothing_back(datacheck):
     export(0, 1, 2, 3, 4, 5)
     datacheck(*PREPARE)

@@ -23,7 +23,6 @@ from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pa
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
 from tts_datacheck.project.decisions import Decision
-from tts_datacheck.recordings import new_takes
 from tts_datacheck.recordings.earlier_cuts import (
     FOLDER,
     RECORD,
@@ -38,6 +37,7 @@ from tts_datacheck.recordings.earlier_cuts import (
     span_of,
 )
 from tts_datacheck.recordings.find import Source
+from tts_datacheck.recordings.new_takes import Take
 from tts_datacheck.recordings.script_choice import choose_script
 from tts_datacheck.speech import models
 from tts_datacheck.trainers.base import AudioFormat, Lengths
@@ -105,8 +105,7 @@ class Cutter:
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
             pieces = keep_decided(cuts.pieces, earlier, decisions, self.recipe.needs_text)
             cuts = replace(cuts, made_from=made_from, pieces=pieces, status=storage.status(self.source.path))
-            if sought := [item for item in self._unwanted_of_other_takes if clip_id(item) not in cuts.moved]:
-                cuts = replace(cuts, moved=cuts.moved | dict(self._locate(sought, decode())))
+            cuts = replace(cuts, moved=self._find_unwanted(earlier, decode))
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
@@ -122,23 +121,27 @@ class Cutter:
             elif item.sound is None and (span := spans.get(PureWindowsPath(item.path).name)):
                 yield replace(item, offset=span[0], seconds=span[1])
 
-    @cached_property
-    def _unwanted_of_other_takes(self) -> list[Decision]:
-        own = (item for item in self.decisions if item.recording == self.recording and item.sound != self.fingerprint)
-        return list(filter(is_unwanted, own))
+    def _find_unwanted(self, earlier: Sequence[Cuts], decode: Callable[[], Track]) -> dict[str, list[Span]]:
+        """A take that was never cut may be an export of any recording, under another name."""
+        moved = {clip: spans for cuts in earlier for clip, spans in cuts.moved.items()}
+        others = (item for item in self.decisions if is_unwanted(item) and item.sound not in (None, self.fingerprint))
+        sought = [item for item in others if clip_id(item) not in moved and (self._is_namesake(item) or not earlier)]
+        if not sought:
+            return moved
+        take = Take(decode())
+        return moved | {clip_id(item): self._locate(item, take) for item in sought}
 
-    def _locate(self, sought: Sequence[Decision], track: Track) -> Iterator[tuple[str, list[Span]]]:
-        """One that is not heard is taken to be in its old place, if the recording is as long as it was."""
-        envelope = new_takes.envelope_of(track)
-        for item in sought:
-            spans: list[Span] = []
-            if clip := self.earlier.clip_of(item):
-                with suppress(UnusableError):
-                    spans = new_takes.locate(clip, envelope)
-            is_as_long = abs((self.earlier.seconds_of(item) or track.seconds) - track.seconds) < _SAME_LENGTH_SECONDS
-            if not spans and (is_as_long or not clip):
-                spans = [(item.offset or 0.0, item.seconds or 0.0)]
-            yield clip_id(item), spans
+    def _is_namesake(self, decision: Decision) -> bool:
+        return decision.recording == self.recording
+
+    def _locate(self, decision: Decision, take: Take) -> list[Span]:
+        """One that is not heard is taken to be in its old place, if the recording has its old name and length."""
+        clip, seconds = self.earlier.clip_of(decision), self.earlier.seconds_of(decision) or take.track.seconds
+        with suppress(UnusableError):
+            if clip and (spans := take.locate(clip)):
+                return spans
+        is_in_place = self._is_namesake(decision) and abs(seconds - take.track.seconds) < _SAME_LENGTH_SECONDS
+        return [(decision.offset or 0.0, decision.seconds or 0.0)] if is_in_place else []
 
     def clear(self, cuts: Cuts) -> None:
         """Once the new list is written, the clips of earlier cuts are of no use, but to find unwanted ones again."""

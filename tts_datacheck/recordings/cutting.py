@@ -194,10 +194,11 @@ def _cut_all(cutters: list[Cutter], passed_over: dict[Path, str]) -> dict[Cutter
 
 
 def _without_unwanted(done: dict[Cutter, Cuts], round_: Round) -> dict[Cutter, Cuts]:
-    if not any(cuts.moved for cuts in done.values()):
+    """A decision that has found its clip in a new take is then one of that take, and so holds nothing back."""
+    if not any(spans for cuts in done.values() for spans in cuts.moved.values()):
         return done
-    unmatched = round_.decided(_keys(done)).unmatched
-    return {cutter: hold_back_moved(cuts, unmatched) for cutter, cuts in done.items()}
+    decisions = round_.decided(_keys(done)).all
+    return {cutter: hold_back_moved(cuts, decisions) for cutter, cuts in done.items()}
 
 
 def _unused_scripts(cutters: list[Cutter], done: dict[Cutter, Cuts]) -> dict[Path, str]:

@@ -94,9 +94,9 @@ def hold_back_unwanted(pieces: list[Piece], decisions: Sequence[Decision]) -> li
     return _hold_back(pieces, unwanted.difference(map(span_of, pieces)))
 
 
-def hold_back_moved(cuts: Cuts, unmatched: Sequence[Decision]) -> Cuts:
-    """Those that have part of such a clip of an earlier take, which no clip of this one is taken for."""
-    spans = [span for item in filter(is_unwanted, unmatched) for span in cuts.moved.get(clip_id(item), ())]
+def hold_back_moved(cuts: Cuts, decisions: Sequence[Decision]) -> Cuts:
+    """Those that have part of such a clip of another take."""
+    spans = [span for item in filter(is_unwanted, decisions) for span in cuts.moved.get(clip_id(item), ())]
     return replace(cuts, pieces=_hold_back(cuts.pieces, spans))
 
 
@@ -131,4 +131,6 @@ def _overlaps(piece: Piece, span: Span) -> bool:
 
 
 def _held_back(piece: Piece) -> Piece:
-    return replace(piece, fault="It has part of a clip that you dropped or trimmed")
+    return replace(
+        piece, fault="It has part of a clip that you dropped or trimmed. To keep only some of it, trim it too"
+    )

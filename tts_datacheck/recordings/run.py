@@ -51,12 +51,19 @@ def _repaired(cut: CutRecordings, manifest: Path, prober: Prober, staging: Path 
     asked, spoken = cut.round.scan_options, {cuts.language for cuts in cut.cuts.values()}
     language = asked.language or (spoken.pop() if len(spoken) == 1 else None)
     options = replace(asked, target=manifest, trainer=None, language=language, speaker_level=None)
-    if cut.round.decided(cut.keys).of_rows or not all(clip.reason for clip in cut.clips):
+    if _has_usable_clip(cut):
         return _converted(cut, options, cut.trainer, prober, staging)
     # No trainer can be given an empty set, but the clips still need a report in which to be reviewed.
     repair = _converted(cut, ScanOptions(target=manifest, out=asked.out), "generic", prober, staging)
     findings = tuple(replace(item, advice="Review the clips that are set aside.") for item in repair.after.findings)
     return replace(repair, after=replace(repair.after, findings=findings), todo=())
+
+
+def _has_usable_clip(cut: CutRecordings) -> bool:
+    decided = cut.round.decided(cut.keys).of_rows
+    dropped = {row for (row, piece), item in decided.items() if item.mark == "drop" and not piece}
+    reviewed = {row for (row, _), item in decided.items() if item.mark == "keep" or item.new_text or item.cuts}
+    return any(row in reviewed or not clip.reason for row, clip in enumerate(cut.clips) if row not in dropped)
 
 
 def _converted(cut: CutRecordings, options: ScanOptions, trainer: str, prober: Prober, staging: Path | None) -> Fix:

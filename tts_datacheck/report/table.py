@@ -18,7 +18,7 @@ EXAMPLES = 4
 MOST_ROWS = 120_000
 # Of the page's 30 MB, after base64. Rows with very long texts would pass it before MOST_ROWS.
 _MOST_BYTES = 18_000_000
-_KEYS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset")  # those that a page hands back
+_KEYS = ("path", "text", "split", "occurrence", "sound", "seconds", "offset", "recording")  # a page hands them back
 
 
 @dataclass(frozen=True)

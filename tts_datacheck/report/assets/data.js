@@ -1,7 +1,7 @@
 // The rows. Users' text only ever reaches the page through textContent.
 
 const page = JSON.parse(byId("page").textContent);
-const identityOf = ({ path, text = null, split = null, occurrence = 0, piece = null, sound = null, seconds = null, offset = null }) => ({ path, text, split, occurrence, piece, sound, seconds, offset });
+const identityOf = ({ path, text = null, split = null, occurrence = 0, piece = null, sound = null, seconds = null, offset = null, recording = null }) => ({ path, text, split, occurrence, piece, sound, seconds, offset, recording });
 const nameOf = ({ path, text = null, split = null, occurrence = 0, piece = null }) => JSON.stringify([path, text, split, occurrence, piece]);
 
 function bytesOf(base64) {
@@ -54,7 +54,7 @@ class Rows {
     const key = (column) => this.get(`key_${column}`, index);
     const [path, text, split] = ["path", "text", "split"].map((column) => key(column) ?? this.get(column, index));
     const occurrence = key("occurrence") ?? this.occurrence(index);
-    return { path: path ?? "", text, split, occurrence, piece: this.get("piece", index), sound: key("sound"), seconds: key("seconds"), offset: key("offset") };
+    return { path: path ?? "", text, split, occurrence, piece: this.get("piece", index), sound: key("sound"), seconds: key("seconds"), offset: key("offset"), recording: key("recording") };
   }
 
   find(identity) {
