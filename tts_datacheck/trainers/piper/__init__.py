@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.piper import checkpoint, current, older
+from tts_datacheck.trainers.piper import checkpoint, current, launch, older
 from tts_datacheck.trainers.shared import tables
 
 
@@ -32,16 +32,16 @@ PIPER = kit.Trainer(
     amount=kit.Amount("The trainer's documentation names no amount, and recommends starting from a checkpoint"),
     programs=("src/piper/train/__main__.py", older.PROGRAM),
     detect=kit.Detect(
-        keys=[[current.LIST], ["data.espeak_voice"], ["data.voice_name"]],
+        keys=[[launch.LIST], ["data.espeak_voice"], ["data.voice_name"]],
         own_corpus=_own_corpus,
         evident_settings=current.evident_settings,
         marks=("src/piper/train", older.PROGRAM),
         traces=r"piper[/_.]train",
         code=(r"dataset\.py:prepare_data", r"preprocess\.py:(ljspeech_dataset|batched)"),
-        data_keys=(current.LIST, current.AUDIO),
-        base_key=current.AUDIO,
+        data_keys=(launch.LIST, launch.AUDIO),
+        base_key=launch.AUDIO,
     ),
     aliases=("piper1", "piper-tts"),
-    scripts=(current.SCRIPT, older.SCRIPT),
+    scripts=(launch.SCRIPT, older.SCRIPT),
     example_flag="data.audio_dir=wavs",
 )

@@ -12,14 +12,13 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, batches, config, lists, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, notes, only, warns
-from tts_datacheck.trainers.piper import cache, metadata, voices
+from tts_datacheck.trainers.piper import cache, launch, metadata, voices
+from tts_datacheck.trainers.piper.launch import AUDIO, LIST, SCRIPT, VOICE
 from tts_datacheck.trainers.shared import audio_steps
 from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES, delimited_split, line_checks
 from tts_datacheck.trainers.shared.tables import quote_steps
 
-SCRIPT = "piper.train"
-LIST, AUDIO, _SPEAKERS = "data.csv_path", "data.audio_dir", "model.num_speakers"
-_VOICE = "data.espeak_voice"
+_SPEAKERS = "model.num_speakers"
 SYMBOLS = Path(__file__).with_name("symbols.json")
 _STRESS_ID = 120  # of the stress mark, which espeak-ng puts into nearly every sentence
 _PHONEMES_A_LETTER = 0.8  # a low estimate, so that only a text that is surely too long is called so
@@ -82,7 +81,7 @@ def setup(context: kit.Context) -> kit.Setup:
         has_ids=settings.has_ids,
     )
     written = context.once_written(path or context.root / metadata.FILE, metadata.FILE)
-    required = _required_flags(context, written)
+    required = launch.required_flags(context, written)
     if found:
         required[AUDIO] = words.relative(found, context.root)
         reader.note(AUDIO, required[AUDIO], kit.Origin.CLIPS)
@@ -105,13 +104,13 @@ def setup(context: kit.Context) -> kit.Setup:
     split = replace(delimited_split(context, table, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
     needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     if _uses_espeak(reader, settings):
-        needs = replace(needs, one_language=voices.setting(_VOICE, reader.text(_VOICE)))
-        required[_VOICE] = reader.text(_VOICE) or voices.of_set(context, split)
+        needs = replace(needs, one_language=voices.setting(VOICE, reader.text(VOICE)))
+        required[VOICE] = reader.text(VOICE) or voices.of_set(context, split)
     return kit.Setup(
         splits=(split,),
         derive=derive,
-        needs=replace(needs, cache_folder=stored.describe(required[_VOICE])),
-        launch=_launch(reader, written, required),
+        needs=replace(needs, cache_folder=stored.describe(required[VOICE])),
+        launch=launch.command(reader, written, required),
         resolved=reader.finish(one_gpu),
         script=SCRIPT,
     )
@@ -157,14 +156,14 @@ def _uses_espeak(reader: kit.SettingsReader, settings: _Settings) -> bool:
 
 
 def _check_voice(reader: kit.SettingsReader, settings: _Settings) -> None:
-    voice = reader.text(_VOICE)
+    voice = reader.text(VOICE)
     if not _uses_espeak(reader, settings):
         return
     known, name = kit.stock_symbols(kit.ESPEAK_VOICES), voice.lower().partition("+")[0].rpartition("/")[2]
     spellings = (name.replace("_", "-"), name.replace("_", "-").partition("-")[0])
     right = next((spelling for spelling in spellings if spelling in known), None)
     must = "a voice of espeak-ng, such as en-us or de"
-    reader.refuse(_UNKNOWN_VOICE, _VOICE, voice, must, bool(voice) and name not in known, right)
+    reader.refuse(_UNKNOWN_VOICE, VOICE, voice, must, bool(voice) and name not in known, right)
     too_few = settings.symbol_count <= _STRESS_ID and not reader.text("data.phonemes_path")
     reader.refuse(
         kit.OUTSIDE_EMBEDDING, "data.num_symbols", settings.symbol_count, "above every phoneme's id", too_few, 256
@@ -337,29 +336,3 @@ def _batch_gates(settings: _Settings) -> Iterator[kit.Gate]:
     ):
         check = config.wrong_value(key, value, _FOR_A_SCORE, right=right)
         yield crashes(only(wrong, kit.as_whole(settings.validation_rows > 0, check)), _NO_SCORE)
-
-
-def _required_flags(context: kit.Context, path: Path) -> dict[str, object]:
-    """A value for each setting that Piper requires, in case the user left it out."""
-    beside = path.parent
-    return {
-        "data.voice_name": "voice",
-        _VOICE: voices.AMERICAN,  # it is asked for even where eSpeak is not used
-        cache.KEY: words.relative(beside / "piper-cache", context.root),
-        "data.config_path": words.relative(beside / "voice.onnx.json", context.root),
-        "trainer.devices": 1,
-    }
-
-
-def _launch(reader: kit.SettingsReader, path: Path, required: dict[str, object]) -> kit.Launch:
-    context = reader.context
-    values = {key: value for key, value in required.items() if context.given(key) is None}
-    reader.accept(*required)
-    if required[_VOICE] is None:
-        return voices.without_command(_VOICE)
-    values |= {**context.options.settings, LIST: words.relative(path, context.root)}
-    values |= reader.from_flags()
-    flags = (part for key, value in values.items() for part in (f"--{key}", kit.setting_text(value)))
-    reminder = "Piper downloads a quality scorer in its first epoch, and stops if it cannot."
-    stored = ("--config", "{config}") if context.config else ()
-    return kit.Launch(("python", "-m", SCRIPT, "fit", *stored, *flags), (reminder,))
