@@ -61,7 +61,9 @@ def _controls(names: str) -> tuple[Control, ...]:
 
 
 SETTINGS = {
-    "The trainer": _controls("trainer config root checkpoint language batch_size gpus sample_rate settings"),
+    "The trainer": _controls(
+        "trainer trainer_version config root checkpoint language batch_size gpus sample_rate settings"
+    ),
     "Listening": _controls("listen pitch model"),
     "Seldom needed": _controls(
         "val min_val script boundaries platform encoding columns one_speaker speaker_level ignore jobs"

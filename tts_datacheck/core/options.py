@@ -161,6 +161,9 @@ class ScanOptions(Options):
         Kind.PATH, "Config file", "The config that you give the trainer.", "FILE", flags=("--config", "-c")
     ).field()
     trainer: str | None = Option(Kind.TEXT, "Trainer", "The program that will train.", "NAME", "detected").field()
+    trainer_version: str | None = Option(
+        Kind.TEXT, "Trainer's version", "The trainer's release, such as 0.27.5.", "VERSION", "detected, or the newest"
+    ).field()
     script: str | None = Option(
         Kind.TEXT, "Training script", "The training script, such as train_ms.py.", "NAME", "detected"
     ).field()

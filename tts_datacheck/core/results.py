@@ -1,5 +1,6 @@
 """The values that pass between the stages. All are frozen."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -229,6 +230,31 @@ class ReviewState:
     converted_for: str | None = None  # the trainer that a bare `fix` would write for, if not the set's own
 
 
+class VersionOrigin(str, Enum):
+    GIVEN = "--trainer-version"
+    CHECKOUT = "the checkout"
+    PYTHON = "the trainer's Python"
+    ASSUMED = "assumed"
+
+    __str__ = str.__str__
+
+
+@dataclass(frozen=True)
+class Version:
+    """The trainer's: a release, a branch or a commit."""
+
+    name: str
+    origin: VersionOrigin
+    is_compared: bool
+
+    def is_before(self, release: str) -> bool:
+        """A branch or a commit is taken to be later than any release."""
+        own, other = (re.match(r"\d{1,9}(\.\d{1,9})+|\d{1,6}$", name) for name in (self.name, release))
+        if not (own and other):
+            return bool(own)
+        return [*map(int, f"{own[0]}.0.0".split("."))][:3] < [*map(int, f"{other[0]}.0.0".split("."))][:3]
+
+
 @dataclass(frozen=True)
 class Scan:
     """What the trainer will do with a dataset."""
@@ -255,6 +281,7 @@ class Scan:
     fork_signs: tuple[str, ...] = ()
     # The trainer is modelled, its settings were given, nothing points to a fork, and every row could be judged.
     certain: bool = False
+    version: Version | None = None  # None if no trainer was named
     enough: Enough | None = field(default=None, repr=False)  # None only between the steps of a repair
     candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
     review: ReviewState | None = field(default=None, repr=False)
@@ -268,6 +295,7 @@ class Scan:
         return {
             "schema": SCHEMA_VERSION,
             "trainer": self.trainer,
+            "version": self.version and self.version.name,
             "verdict": self.verdict,
             "certain": self.certain,
             "fork_signs": list(self.fork_signs),

@@ -19,6 +19,7 @@ from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import DEFAULT_OUT, THIS_PLATFORM, ScanOptions
+from tts_datacheck.core.results import Version
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.filelist import Lines, read_lines
 from tts_datacheck.formats.paths import as_listed
@@ -60,6 +61,7 @@ class FileCache:
     sources: dict[Path, PythonFile | None] = field(default_factory=dict)
     corpora: dict[Path, Loaded] = field(default_factory=dict)
     languages: dict[tuple[Path, str | None], str | None] = field(default_factory=dict)  # by list and --language
+    versions: dict[object, Version] = field(default_factory=dict)  # by a trainer's `Releases`
     unparsed: list[str] = field(default_factory=list)
     stamps: dict[Path, storage.Stamp] = field(default_factory=dict)  # from before each was first read
 

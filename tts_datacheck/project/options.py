@@ -14,7 +14,7 @@ from tts_datacheck.project.record import REPAIRED, Build, Project
 from tts_datacheck.trainers import TRAINERS, find_trainers
 
 _WHO_SPEAKS = ("one_speaker", "speaker_level")
-_OF_ONE_TRAINER = ("checkpoint", "sample_rate")
+_OF_ONE_TRAINER = ("checkpoint", "sample_rate", "trainer_version")
 _OF_ITS_CHECKOUT = ("trainer", "config", "script", "settings", "boundaries")
 _NOT_OF_THE_ROWS = (*_OF_ONE_TRAINER, "trainer", "root", "script", "settings", "boundaries", "batch_size", "min_val")
 

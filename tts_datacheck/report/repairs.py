@@ -10,7 +10,14 @@ from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, FixOptions
 from tts_datacheck.core.results import VALIDATION, Action, Change, Finding, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.repair.repairs import CURED_BY, DONE
-from tts_datacheck.report.summary import has_trainer, holds_out, next_words, trained_rows, verdict_sentence
+from tts_datacheck.report.summary import (
+    has_trainer,
+    holds_out,
+    next_words,
+    trained_rows,
+    verdict_sentence,
+    versioned_title,
+)
 from tts_datacheck.rules import batches, findings_of
 
 
@@ -90,7 +97,9 @@ def patched_sentence(scan: Scan, awaits_script_edit: bool, with_exceptions: bool
         return sentence
     if scan.certain and not scan.before_training and not holds_out(scan):
         return Message(
-            "{title} will train on {rows}, once its script is patched.", title=scan.title, rows=trained_rows(scan)
+            "{title} will train on {rows}, once its script is patched.",
+            title=versioned_title(scan),
+            rows=trained_rows(scan),
         )
     return sentences(sentence, "That holds once its script is patched.")
 

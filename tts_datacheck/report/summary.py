@@ -49,7 +49,7 @@ class FunnelStage:
 
 def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
     """In proportion, as in "trains, but skips 8 of 12,500 rows", and no surer than the scan is."""
-    title = scan.title
+    title = versioned_title(scan)
     if scan.before_training:
         return _verdict_before_training(scan)
     if signs := phrases("; ", scan.fork_signs):
@@ -69,6 +69,14 @@ def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
     skipped, wrong = _rows(scan, "drop"), _rows(scan, "damage")
     template = _TRAINS_BUT[bool(skipped), bool(wrong)]
     return Message(template, title=title, skipped=skipped, wrong=wrong, total=scan.training.rows)
+
+
+def versioned_title(scan: Scan) -> str:
+    """A trainer that has no releases is known by its name alone, until another commit turns up."""
+    version = scan.version
+    if version is None or version.name == TRAINERS[scan.trainer].commit:
+        return scan.title
+    return Message("{title} {version}", title=scan.title, version=version.name)
 
 
 def is_unusable(scan: Scan) -> bool:
@@ -97,7 +105,11 @@ def holds_out(scan: Scan) -> bool:
 
 
 def _verdict_before_training(scan: Scan) -> str:
-    title, rows, faulty = scan.title, words.count(scan.training.rows, "row"), _rows(scan, "crash", "drop", "damage")
+    title, rows, faulty = (
+        versioned_title(scan),
+        words.count(scan.training.rows, "row"),
+        _rows(scan, "crash", "drop", "damage"),
+    )
     is_generic = not has_trainer(scan)
     if scan.verdict == "ok":
         if trainers := words.some(item.title for item in scan.candidates if item.verdict == "crash"):

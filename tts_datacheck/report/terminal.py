@@ -75,6 +75,8 @@ def _settings_line(scan: Scan) -> str:
             pieces.append(Message("boundaries from the trainer's default"))
         elif name == "boundaries":
             pieces.append(Message("boundaries from {origin}", origin=origin))
+        elif name == "trainer_version":
+            pieces.append(Message("version {value} ({origin})", value=item.value, origin=origin))
         elif name in ("script", "batch_size", "gpus"):
             pieces.append(Message("{name} {value} ({origin})", value=item.value, name=name, origin=origin))
     return Message("Using {settings}.", settings=Joined(", ", pieces)) if pieces else ""

@@ -21,6 +21,13 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
     unused = {key: _meant_by(key, setup) for key in context.options.settings if _is_unused(key, found, setup)}
     certain = context.is_configured and not (scan.before_training or has_gaps or hides_faults or any(unused.values()))
     remarks = (*scan.remarks, *_about_unused(unused))
+    if scan.version and not scan.version.is_compared:
+        unknown = Message(
+            "What is different in {title} {version}, which was not compared with the versions that datacheck knows",
+            title=trainer.title,
+            version=scan.version.name,
+        )
+        scan, certain = replace(scan, not_checked=(unknown, *scan.not_checked)), False
     return allow_for_a_fork(replace(scan, certain=certain, remarks=remarks), trainer, context, setup)
 
 

@@ -180,6 +180,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         settings=tuple(_settings(dataset, setup)),
         rows=rows,
         title=setup.title or found.trainer.title,
+        version=found.trainer.version(context),
         files={split.name: split.path for split in setup.splits if split.path},
         batching=training.batching,
         stock_boundaries=setup.sampler.buckets.boundaries if setup.sampler else (),
@@ -226,6 +227,8 @@ def _settings(dataset: Dataset, setup: Setup) -> Iterator[Setting]:
     found, options = dataset.found, dataset.found.context.options
     told_by = "the config's keys" if found.context.config else "the data's form"
     yield Setting("trainer", found.trainer.name, "--trainer" if options.trainer else told_by)
+    if version := found.trainer.version(found.context):
+        yield Setting("trainer_version", version.name, version.origin)
     yield Setting("root", words.shown(found.context.root), found.root_origin)
     yield Setting("platform", found.context.platform, "--platform" if options.platform else "this machine")
     yield from (replace(setting, value=_plain(setting.value)) for setting in setup.resolved.settings)

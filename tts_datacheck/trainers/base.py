@@ -12,7 +12,7 @@ from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.messages import Message, as_message
-from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting
+from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting, Version
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.formats.paths import folder_at
 from tts_datacheck.measure.runner import Prober
@@ -20,6 +20,7 @@ from tts_datacheck.route.samplers import Buckets
 from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, drops, only, passes_on, unchecked
 from tts_datacheck.rules import AnyRule, features
 from tts_datacheck.trainers.checkpoints.base import CheckpointPlan
+from tts_datacheck.trainers.releases import Releases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -383,6 +384,7 @@ class Trainer:
     commit: str
     setup: Callable[[Context], Setup]
     detect: Detect
+    releases: Releases | None = None  # without any, `commit` is the one version that is known
     parent: "Trainer | None" = None  # a config or a set that fits both is this trainer's
     keys_file: Path | None = None  # its config's keys, by which its forks are told from it: see config/keys.py
     checkpoints: Callable[[Context, Setup], CheckpointPlan] | None = None  # which it starts from, and how it loads it
@@ -406,6 +408,9 @@ class Trainer:
     @property
     def takes_flags(self) -> bool:
         return bool(self.example_flag)
+
+    def version(self, context: Context) -> Version | None:
+        return (self.releases or Releases((self.commit,))).find(context) if self.commit else None
 
     def own_keys(self, root: Path) -> OwnKeys:
         return OwnKeys.of(self.keys_file, root, self.programs)

@@ -9,7 +9,7 @@ from tts_datacheck.core.columns import ON_DISK, READS_AS_WAV, TEXT_AS_READ, USED
 from tts_datacheck.core.decoding import BOM, Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import setting_text
-from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin, worded
+from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Check, Crash, Edit, Gate, Origin, Version, worded
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, Naming, absent
 from tts_datacheck.formats.clips import SpeakerFolders
 from tts_datacheck.formats.corpus import Finder
@@ -91,6 +91,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     Weights,
     expectation,
 )
+from tts_datacheck.trainers.releases import Releases, checked_out, stated_in
 from tts_datacheck.trainers.settings import SettingsReader, may_refuse
 from tts_datacheck.trainers.shared.acoustics import NOT_JSON, Acoustics, read_acoustics, resampled
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
