@@ -4,8 +4,11 @@ import ast
 import base64
 import json
 import os
+import runpy
 import string
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -291,3 +294,108 @@ def test_xtts_gets_a_higher_limit_only_where_most_clips_need_it():
     assert ast.parse(Path(repair.train_command[1]).read_text()).body
     case = build_case("coqui-xtts/clips-out-of-range")
     assert tts_datacheck.fix(case["target"], **keywords(case)).rows_set_aside == 3
+
+
+def opened(config):
+    """As the trainer joins them, in a release that insists on each clip's lying below the dataset's path."""
+    dataset = json.loads(Path(config).read_text())["datasets"][0]
+    names = [
+        row.partition("|")[0] for row in Path(dataset["path"], dataset["meta_file_train"]).read_text().splitlines()
+    ]
+    names = names[1:] if dataset["formatter"] == "coqui" else [f"wavs/{name}.wav" for name in names]
+    assert not any(map(os.path.isabs, (*names, dataset["path"], dataset["meta_file_train"])))
+    return dataset["path"], [Path(dataset["path"], name) for name in names]
+
+
+@pytest.mark.parametrize("make", [headed, ljspeech])
+@pytest.mark.parametrize("how", [{"trainer": "coqui-vits"}, {"to": "coqui-vits"}, {"to": "xtts"}])
+def test_a_repair_names_its_clips_from_the_datasets_path_and_can_be_moved(make, how, tmp_path, monkeypatch):
+    Path("project/voice").mkdir(parents=True)
+    monkeypatch.chdir("project/voice")
+    make()
+    write("wavs/3.wav", speech(), 16000)
+    monkeypatch.chdir("..")
+    repair = tts_datacheck.fix("voice/metadata.csv", language="en", **how)
+    assert repair.after.verdict == "ok"
+    monkeypatch.chdir(tmp_path)
+    Path("project").rename("moved")
+    monkeypatch.chdir("moved" / repair.after.root.relative_to(tmp_path / "project"))
+    home, clips = opened(tmp_path / "moved/datacheck-out/config.json")
+    assert [clip.is_file() for clip in clips] == [True] * 12
+    assert make is ljspeech or all(clip.resolve().is_relative_to(Path(home).resolve()) for clip in clips)
+    monkeypatch.chdir(tmp_path / "moved")
+    assert tts_datacheck.scan(config="datacheck-out/config.json").verdict == "ok"
+
+
+def test_a_set_whose_clips_are_all_converted_needs_only_its_own_folder():
+    headed()
+    repair = vits(run=tts_datacheck.fix, audio__sample_rate=16000)
+    assert opened(repair.config)[0] == "datacheck-out"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+@pytest.mark.parametrize("apply", [False, True])
+def test_names_lead_out_of_a_folder_that_is_a_link(apply):
+    ljspeech({3: f"{Path('far').absolute().as_posix()}|{WORDS}|{WORDS}"})
+    write("far.wav", speech())
+    Path("disk/deep").mkdir(parents=True)
+    Path("wavs").symlink_to(Path("wavs").rename("disk/deep/wavs"))
+    repair = vits(run=tts_datacheck.fix, apply=apply, datasets__0__path=".")
+    assert (repair.after.verdict, repair.after.training.rows) == ("ok", 12)
+
+
+@pytest.mark.parametrize(
+    ("version", "path", "lines"),
+    [("0.27.3", ".", []), ("0.27.4", ".", [3, 4]), ("0.28.0", ".", [3, 4]), (None, ".", [3, 4]), (None, "whole", [4])],
+)
+def test_a_whole_path_outside_the_datasets_stops_the_later_releases(version, path, lines, tmp_path, monkeypatch):
+    write("far.wav", speech())
+    Path("set").mkdir()
+    monkeypatch.chdir("set")
+    here = Path.cwd().as_posix()
+    headed({3: f"{here}/wavs/2.wav|{WORDS}|ann", 4: f"{tmp_path.as_posix()}/far.wav|{WORDS}|ann"})
+    settings = {"eval_split_size": 0.1, "datasets.0.path": here if path == "whole" else path}
+    given = {"trainer": "coqui-vits", "trainer_version": version, "settings": settings}
+    assert faults(tts_datacheck.scan("metadata.csv", **given)) == [("path-form", "ValueError", lines)] * bool(lines)
+    assert tts_datacheck.fix("metadata.csv", **given, apply=True).after.verdict == "ok"
+
+
+@pytest.mark.parametrize(("version", "certain"), [("0.27.5", True), ("0.29.0", False)])
+def test_the_verdict_names_the_installed_version(version, certain, datacheck):
+    case = build_case("coqui-vits/healthy")
+    Path(f".venv/lib/python3.12/site-packages/coqui_tts-{version}.dist-info").mkdir(parents=True)
+    found = datacheck("scan", "--config", case["config"], "--json").json
+    assert (found["version"], found["certain"]) == (version, certain)
+    assert f"Coqui VITS {version} will train" in datacheck("scan", "--config", case["config"]).text
+
+
+def test_the_original_package_stops_at_a_missing_clip():
+    ljspeech()
+    Path("wavs/3.wav").unlink()
+    assert faults(vits()) == [("missing-audio", "drop", [3])]
+    Path("venv/Lib/site-packages/TTS-0.22.0.dist-info").mkdir(parents=True)
+    assert faults(vits()) == [("missing-audio", "FileNotFoundError", [3])]
+
+
+def test_vits_is_restored_from_the_checkpoint():
+    Path("base.pth").touch()
+    by_flag = tts_datacheck.fix(ljspeech(), to="coqui-vits", checkpoint="base.pth", language="en")
+    by_setting = vits(run=tts_datacheck.fix, restore_path="base.pth")
+    for repair in (by_flag, by_setting):
+        assert (repair.train_command[-2], Path(repair.train_command[-1]).name) == ("--restore_path", "base.pth")
+
+
+@pytest.mark.parametrize("first", ["datasets", "config"])
+def test_the_xtts_script_fits_either_signature_of_the_loader(first, monkeypatch):
+    script, config = tts_datacheck.fix(ljspeech(), to="xtts", language="en").train_command[1:]
+    given, trainer = [], Mock()
+    loaders = {
+        "datasets": lambda datasets, **sizes: (given.append(datasets), []),
+        "config": lambda config, **sizes: (given.append(config.datasets), []),
+    }
+    for name in ("huggingface_hub", "trainer", "TTS.tts.layers.xtts.trainer.gpt_trainer"):
+        monkeypatch.setitem(sys.modules, name, trainer)
+    monkeypatch.setitem(sys.modules, "TTS.tts.datasets", Mock(load_tts_samples=loaders[first]))
+    monkeypatch.setattr(sys, "argv", [script, config])
+    runpy.run_path(script, run_name="__main__")
+    assert (given, trainer.Trainer().fit.call_count) == ([trainer.GPTTrainerConfig().datasets], 1)

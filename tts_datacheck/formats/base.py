@@ -179,6 +179,10 @@ class Format(ABC):
         """The files, if the list is to lie at `path`. The rows were read from `original`."""
         return {}
 
+    def for_lists_in(self, context: Context, rows: pl.DataFrame, folder: Path) -> "Format":
+        """The format to write with, where that depends on the rows of all splits."""
+        return self
+
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         """Take over rows that were read in another format, and fill in what this one needs."""
         return corpus

@@ -55,7 +55,7 @@ class Conversion:
                 *(path if path.is_dir() else path.parent for path in self.before.scan.files.values()),
             ),
             has_first_config=CONFIG in self.files,
-            knows_root=is_checkout(self.trainer, root),
+            knows_root=self.trainer.starts_anywhere or is_checkout(self.trainer, root),
             keys=self.trainer.own_keys(root),
             files=files,
         )
@@ -144,6 +144,7 @@ def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, Sc
         settings=options.settings if options.trainer or not options.target else {},
         sample_rate=None,
         checkpoint=None,
+        trainer_version=None,
     )
     target = replace(
         options,

@@ -14,7 +14,7 @@ from tts_datacheck.repair.draft import Draft
 def under_out(draft: Draft, places: dict[str, Path], out: Path) -> tuple[Config | None, dict[str, object]]:
     """The config that is written there, and what --set still has to say."""
     launch, context = draft.setup.launch, draft.context
-    edits = launch.config_edits(context.named(out))
+    edits = (*launch.config_edits(context.named(out)), *launch.edits_for_rows(draft.rows))
     if launch.new_config is None:
         return final_config(draft, places, edits), final_flags(draft, places)
     return (context.config or as_config({**launch.new_config, **context.options.settings})).edited(edits), {}

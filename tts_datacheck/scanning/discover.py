@@ -292,7 +292,8 @@ def _root_of_repair(path: Path) -> Iterator[Path]:
 def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
     """How many of the first clips, and of the config's own paths, open from this root."""
     paths = [context.resolve(context.given(key)) for key in trainer.detect.data_keys]
-    base = context.resolve(context.given(trainer.detect.base_key or "")) or context.root
+    usual = context.target.parent if trainer.starts_anywhere and context.target else context.root
+    base = context.resolve(context.given(trainer.detect.base_key or "")) or usual
     sample = context.sample(context.target or next(iter(paths), None))[:_PATHS_TRIED]
     clips = sum(os.path.isfile(base / row[0].replace("\\", "/")) for row in sample)
     return clips, sum(path is not None and os.path.exists(path) for path in paths)

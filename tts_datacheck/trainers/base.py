@@ -56,7 +56,8 @@ class Split:
     def write(self, context: Context, rows: pl.DataFrame, path: Path) -> Contents:
         """The files that hold this split's share of `rows`, if its list is to lie at `path`."""
         own = rows.filter(pl.col("split") == self.name)
-        return self.format.write(context, own, path, None if self.source_format else self.path)
+        written = self.format.for_lists_in(context, rows, path.parent)
+        return written.write(context, own, path, None if self.source_format else self.path)
 
 
 class Voices(Enum):
@@ -224,6 +225,7 @@ class Launch:
     inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
     # Edits that only the config under --out needs. It is given that folder, as the trainer would name it.
     config_edits: Callable[[str], tuple[Edit, ...]] = lambda out: ()
+    edits_for_rows: Callable[[pl.DataFrame], tuple[Edit, ...]] = lambda rows: ()  # likewise, given the final rows
     # For a trainer that is set up in a script: a repair writes these values and those of --set as a config.
     new_config: Mapping[str, object] | None = None
     files: Mapping[str, str] = field(default_factory=dict)  # for the command, in which "{out}" stands for --out
@@ -395,6 +397,7 @@ class Trainer:
     aliases: tuple[str, ...] = ()  # several trainers may share one
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
     installed_programs: tuple[str, ...] = ()  # for `doctor`: those of a trainer that most use without its checkout
+    starts_anywhere: bool = False  # it needs no checkout, so the paths in a new config can count from any root
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
     tags_languages: bool = False  # in its transcripts, as in [EN]Hello.[EN]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.coqui import characters, checkpoint, dataset, formatters, vits, xtts
+from tts_datacheck.trainers.coqui import characters, checkpoint, dataset, formatters, releases, vits, xtts
 from tts_datacheck.trainers.shared import tables
 
 _UPSTREAM, _COMMIT = "idiap/coqui-ai-TTS", "7cde79ec"
@@ -59,12 +59,19 @@ COQUI_VITS = kit.Trainer(
     title="Coqui VITS",
     upstream=_UPSTREAM,
     commit=_COMMIT,
+    releases=releases.RELEASES,
+    starts_anywhere=True,
     setup=vits.setup,
     keys_file=Path(__file__).with_name("coqui-vits.keys.json"),
     checkpoints=checkpoint.vits,
     errors_file=Path(__file__).with_name("errors.toml"),
-    other_gates=(*characters.OTHER_GATES, *formatters.OTHER_GATES),
-    amount=kit.Amount("The trainer's guide speaks of a couple of hours for fine-tuning", minutes=120),
+    other_gates=(*vits.OTHER_GATES, *characters.OTHER_GATES, *formatters.OTHER_GATES),
+    amount=kit.Amount(
+        "The trainer's guide speaks of a couple of hours for fine-tuning",
+        minutes=120,
+        start="Coqui's guide recommends fine-tuning one of its own models, which `tts --list_models` lists, such as"
+        " tts_models/en/ljspeech/vits.",
+    ),
     detect=kit.Detect(
         config=_is_config_of("vits", "phoneme_cache_path", "text_cleaner", "max_audio_len"),
         own_corpus=_own_list,
@@ -84,6 +91,8 @@ COQUI_XTTS = kit.Trainer(
     title="Coqui XTTS",
     upstream=_UPSTREAM,
     commit=_COMMIT,
+    releases=releases.RELEASES,
+    starts_anywhere=True,
     setup=xtts.setup,
     keys_file=Path(__file__).with_name("coqui-xtts.keys.json"),
     checkpoints=checkpoint.xtts,

@@ -1,22 +1,29 @@
 """Coqui's VITS, which starts from --restore_path, and XTTS, whose config names its files."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.generators import HOPS
+from tts_datacheck.trainers.coqui.dataset import RESTORE
 
 # Coqui tells torch of its own classes, so objects in its checkpoints are no fault.
 _RESTORED = kit.CheckpointLoader(needs=("step", "epoch"), reactions=kit.TAKES_WHAT_FITS, objects=kit.Objects.LOADED)
 _XTTS = kit.CheckpointLoader(reactions=kit.NOT_STRICT, objects=kit.Objects.LOADED)
 _SCRAMBLED = kit.Reaction("damage", "The trainer loads it with no warning, and each letter gets another's sound.")
-_RESTORE, _SPEAKERS, _KERNELS = "restore_path", "model_args.num_speakers", "model_args.upsample_kernel_sizes_decoder"
+_SPEAKERS, _KERNELS = "model_args.num_speakers", "model_args.upsample_kernel_sizes_decoder"
+
+
+def to_restore(context: kit.Context) -> Path | None:
+    """A config that a run has saved names the file that it once restored, which the trainer does not read again."""
+    given = context.options.settings.get(RESTORE) if context.given("github_branch") else context.given(RESTORE)
+    return find.named(context) or context.resolve(given)
 
 
 def vits(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
-    """A config that a run has saved names the file that it once restored, which the trainer does not read again."""
-    path = find.named(context) or context.resolve(context.options.settings.get(_RESTORE))
+    path = to_restore(context)
     if path is None:
         return kit.CheckpointPlan()
     rate, hop = (
@@ -41,7 +48,7 @@ def vits(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         expect.recorded(("config", "audio", "hop_length"), hop, "a hop of {found}", "audio.hop_length"),
         _same_letters(context),
     )
-    return kit.CheckpointPlan(pretrained=_RESTORED.start(path, expects), keys=(_RESTORE,))
+    return kit.CheckpointPlan(pretrained=_RESTORED.start(path, expects), keys=(RESTORE,))
 
 
 @kit.expectation

@@ -12,20 +12,22 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.language import spoken
-from tts_datacheck.rules import batches, config, splits
+from tts_datacheck.rules import batches, config, lists, splits
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.coqui import formatters
+from tts_datacheck.trainers.coqui import formatters, names, releases
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes
 from tts_datacheck.trainers.shared.list_steps import delimited_split
 from tts_datacheck.trainers.shared.tables import HeadedList, PickedColumns
 
 DEMO_LISTS = ("metadata_train.csv", "metadata_eval.csv")
 SAMPLE, HELD_OUT = pl.col("is_sample"), pl.col("held_out")  # of the formatter; for evaluation
+RESTORE = "restore_path"  # an argument of the trainer, and no key of its config
 _SHARE = "eval_split_size"
 _NO_SAMPLES = Crash("AssertionError", AT_START, says="No training samples found")
 _NONE_TO_HOLD_OUT = Crash("AssertionError", AT_START, says="You do not have enough samples for the evaluation set")
 _NO_FORMATTER = Crash("ValueError", AT_START, says="formatter not found. If it is a custom")
 _OTHER_DRIVE = Crash("ValueError", AT_START, says="path is on mount", inside="add_extra_keys")
+_OUTSIDE = Crash("ValueError", AT_START, says="is not in the subpath of", inside="add_extra_keys")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class DatasetConfig:
             context=context,
             prefix=prefix,
             formatter=name,
-            table=formatters.build_format(name, base),
+            table=formatters.build_format(name, base, _start_of_paths(context, prefix, base)),
             training=training,
             validation=context.options.val or _below(context, base, validation),
             count=count,
@@ -113,6 +115,12 @@ class DatasetConfig:
         yield crashes(
             batches.nothing_to_train("Clips are on another drive than their list", advice, elsewhere), _OTHER_DRIVE
         )
+        summary = Message("Clips are named by whole paths, which do not start with {prefix}.path", prefix=self.prefix)
+        outside = replace(lists.path_form(summary), advice="`datacheck fix` names them from that folder.")
+        yield crashes(kit.only(kit.USED & formatters.IS_OUTSIDE, outside), _OUTSIDE)
+        if releases.is_original(self.context) and isinstance(self.table, HeadedList):
+            is_odd = pl.col("raw").str.contains(r'(^|\|)"') | (pl.col("text").str.strip_chars().fill_null("") == "")
+            yield kit.unchecked("Quoted and empty cells, which this release reads with pandas", is_odd)
         none_held_out = Message("{key} holds out no row", key=_SHARE)
         declared = kit.may_crash(config.inconsistent_keys, _NONE_TO_HOLD_OUT, none_held_out, keys=(_SHARE,))
         yield kit.Computed(self._sort_samples, [declared])
@@ -190,23 +198,41 @@ class DatasetConfig:
         return step
 
     def launch(self, command: Iterable[str], new_config: Mapping[str, object], *edits: kit.Edit) -> kit.Launch:
-        """Under --out, the dataset's path is that folder."""
-        training, validation = self._outputs()
-
-        def config_edits(out: str) -> tuple[kit.Edit, ...]:
-            values = {"formatter": self.formatter, "path": out, "meta_file_train": training}
-            values |= {"meta_file_val": validation} if validation else {}
-            return (*(kit.Edit.of(f"{self.prefix}.{key}", value) for key, value in values.items()), *edits)
+        def place_lists(rows: pl.DataFrame) -> tuple[kit.Edit, ...]:
+            context = self.context
+            home = self.table.for_lists_in(context, rows, context.out).base
+            folder = names.reach(context, context.out, home)
+            path = names.reach(context, home, context.root) if context.knows_root else home.as_posix()
+            values = {"formatter": self.formatter, "path": path}
+            for key, name in zip(("meta_file_train", "meta_file_val"), self._outputs(), strict=True):
+                values |= {key: f"{folder}/{name}".removeprefix("./")} if name else {}
+            return tuple(kit.Edit.of(f"{self.prefix}.{key}", value) for key, value in values.items())
 
         given = {} if self.context.destination else self.context.options.settings  # the written config has them
-        flags = (part for key, value in given.items() for part in (f"--coqpit.{key}", kit.setting_text(value)))
+        flags = (
+            part
+            for key, value in given.items()
+            if key != RESTORE
+            for part in (f"--coqpit.{key}", kit.setting_text(value))
+        )
         return kit.Launch(
-            (*command, *flags), config_edits=config_edits, new_config={**new_config, "output_path": "runs"}
+            (*command, *flags),
+            config_edits=lambda out: edits,
+            edits_for_rows=place_lists,
+            new_config={**new_config, "output_path": "runs"},
         )
 
 
 def flag_edits(reader: kit.SettingsReader) -> Iterator[kit.Edit]:
     return (kit.Edit.of(key, value) for key, value in reader.from_flags().items())
+
+
+def _start_of_paths(context: kit.Context, prefix: str, base: Path) -> str | None:
+    """A script's path is taken to be a whole one. No whole path starts with one that is not."""
+    if not releases.wants_clips_inside(context):
+        return None
+    given = str(context.given(f"{prefix}.path", base))
+    return f"{base.as_posix().rstrip('/')}/" if os.path.isabs(given) else "\0"
 
 
 def _below(context: kit.Context, base: Path, name: object) -> Path | None:
@@ -223,6 +249,7 @@ def _training_list(reader: kit.SettingsReader, prefix: str) -> tuple[Path, Path]
     """The dataset's path, and its list."""
     context, key = reader.context, f"{prefix}.meta_file_train"
     base, name, target = context.resolve(reader.text(f"{prefix}.path")), reader.text(key), context.target
+    base = base and names.tidied(base)
     if base and not os.path.isdir(base) and not context.source_format and (home := _moved_to(context, name)):
         reader.refuse(
             kit.NO_FILE, f"{prefix}.path", reader.text(f"{prefix}.path"), "a folder", right=context.named(home)

@@ -1,5 +1,6 @@
 """Coqui's formatters, each of which turns one kind of list into samples."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.rules import audio, lists
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.coqui import names
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, drops, only
 from tts_datacheck.trainers.shared.list_steps import MISREAD
 from tts_datacheck.trainers.shared.tables import (
@@ -30,16 +32,71 @@ _BY_NAME = {
     "css10": ("", "", 1),
 }
 NAMES = ("coqui", *_BY_NAME)
-_NO_COLUMN = Crash("IndexError", AT_START, "list index out of range", f"formatters.py:({'|'.join(_BY_NAME)})")
+_NO_COLUMN = Crash(
+    "IndexError", AT_START, "list index out of range|expects 3 pipe", f"formatters.py:({'|'.join(_BY_NAME)})"
+)
 _NO_HEADER = Crash("AssertionError", AT_START, says="^$", inside="formatters.py:coqui")
 _NO_ROWS = Crash("IndexError", AT_START, says="list index out of range", inside="formatters.py:coqui")
 # Of those that go by name.
 OTHER_GATES = (crashes(lists.too_few_columns("name|text|text"), _NO_COLUMN), *kit.may_drop(audio.not_wav))
+_FORM = pl.col("form")
+IS_OUTSIDE = (_FORM == "path") & pl.col("path_intact")
 _HEADER = "audio_file|text|speaker_name"
 
 
+def _is_moved(context: kit.Context, folder: Path) -> bool:
+    """Whether lists there get a dataset's path of their own. Those that replace the user's keep theirs."""
+    replaces = context.target and context.target.parent == folder and not context.source_format
+    return folder == context.out and not replaces
+
+
 @dataclass(frozen=True, kw_only=True)
-class _Coqui(HeadedList):
+class _Based(PickedColumns):
+    """`base` is the dataset's path."""
+
+    start: str | None = None  # what a whole path has to begin with; None in a release that takes any
+
+    def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
+        rows, path = super().with_audio(context, rows, finder), pl.col("path")
+        if self.start is None:
+            return rows
+        is_windows = context.platform == "windows"
+        spelt = path.str.replace_all("\\", "/", literal=True).str.to_lowercase() if is_windows else path
+        is_whole = spelt.str.contains("^([a-z]:)?/" if is_windows else "^/") & pl.col("path_intact")
+        is_outside = is_whole & ~spelt.str.starts_with(self.start.lower() if is_windows else self.start)
+        return rows.with_columns(form=pl.when(is_outside & _FORM.is_null()).then(pl.lit("path")).otherwise(_FORM))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ByName(NamedClips, _Based):
+    def for_lists_in(self, context: kit.Context, rows: pl.DataFrame, folder: Path) -> PickedColumns:
+        """The user's dataset stays the path while its clips are used, so that they keep their names."""
+        own = self.base / self.subfolder
+        stays = os.path.isdir(own) and not os.path.islink(own) and not names.holds_all(folder, rows)
+        return replace(self, base=folder) if _is_moved(context, folder) and not stays else self
+
+    def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
+        return names.from_folder(rows, self.base / self.subfolder)
+
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
+        """`..` leads nowhere from a folder that is not there."""
+        marker = self.base / self.subfolder / ".keep"
+        is_needed = self.subfolder and (self.base == context.out or not os.path.isdir(marker.parent))
+        return {**super().write(context, rows, path, original), **({marker: ""} if is_needed else {})}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Coqui(HeadedList, _Based):
+    def for_lists_in(self, context: kit.Context, rows: pl.DataFrame, folder: Path) -> PickedColumns:
+        """The path is a folder that holds every clip, and that is likely to be moved as a whole."""
+        if not _is_moved(context, folder):
+            return self
+        homes = (folder, folder.parent, context.root, self.base, *context.origins)
+        return replace(self, base=next((home for home in homes if names.holds_all(home, rows)), folder))
+
+    def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
+        return names.from_folder(rows, self.base)
+
     def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
         return kit.locate(names, self.base, context.platform)
 
@@ -59,10 +116,11 @@ class _Coqui(HeadedList):
         yield crashes(only(lacks_names, lists.wrong_header(_HEADER, is_marked)), _NO_HEADER)
 
 
-def build_format(name: str, base: Path) -> PickedColumns:
+def build_format(name: str, base: Path, start: str | None) -> PickedColumns:
     if name == "coqui":
         return _Coqui(
             base=base,
+            start=start,
             shape=_HEADER,
             naming_rule=(
                 "Names do not lead to their clips, as the trainer takes a whole path, which counts from the"
@@ -73,7 +131,9 @@ def build_format(name: str, base: Path) -> PickedColumns:
     path = Path(subfolder, "NAME").as_posix() + suffix
     rule = Message("Names do not lead to their clips, as the trainer opens {path} in the dataset's path", path=path)
     shape = "name" + "|text" * text_at
-    return NamedClips(base=base, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at)
+    return _ByName(
+        base=base, start=start, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at
+    )
 
 
 def likeliest(context: kit.Context, path: Path | None) -> str:

@@ -10,8 +10,9 @@ from tts_datacheck.core import languages
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.coqui import checkpoint, releases
 from tts_datacheck.trainers.coqui.characters import Characters
-from tts_datacheck.trainers.coqui.dataset import HELD_OUT, SAMPLE, DatasetConfig, flag_edits
+from tts_datacheck.trainers.coqui.dataset import HELD_OUT, RESTORE, SAMPLE, DatasetConfig, flag_edits
 from tts_datacheck.trainers.coqui.phoneme_cache import PhonemeCache
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, notes, only, warns
 from tts_datacheck.trainers.shared import audio_steps
@@ -24,6 +25,9 @@ _SKIPS = "The trainer skips them, with one line in its log."
 _NO_SAMPLES_LEFT = Crash(
     "RuntimeError", "The trainer stops with {exception} when it builds that loader.", says="No samples left"
 )
+_NO_SIZE = Crash("FileNotFoundError", AT_START, inside="_compute_lengths")
+_UNDECODED = Crash("RuntimeError", AT_THE_ROW, says="Error opening|Failed to open", inside="vits.py:load_audio")
+OTHER_GATES = (crashes(audio.missing_audio(), _NO_SIZE), crashes(audio.unreadable_audio(), _UNDECODED))
 _NO_TEXT = Crash("TypeError", AT_START, says="object of type 'NoneType' has no len", inside="_compute_lengths")
 _OVER_FULL_SCALE = Crash("AssertionError", AT_THE_ROW, says="^$", inside="vits.py:load_audio")
 _STEREO = Crash(
@@ -99,10 +103,16 @@ def setup(context: kit.Context) -> kit.Setup:
             validation=dataset.needs_validation,
             cache_folder=cache.describe(),
         ),
-        launch=dataset.launch(("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}"), new_config, *edits),
+        launch=dataset.launch(_command(context), new_config, *edits),
         resolved=reader.finish(),
         vocabulary_size=len(characters.vocabulary) if characters.vocabulary else None,
     )
+
+
+def _command(context: kit.Context) -> tuple[str, ...]:
+    start = checkpoint.to_restore(context)
+    restore = (f"--{RESTORE}", context.named(start)) if start else ()
+    return ("python", "-m", "TTS.bin.train_tts", "--config_path", "{config}", *restore)
 
 
 def _cleaner_for(language: str | None) -> str:
@@ -169,12 +179,25 @@ def _route(dataset: DatasetConfig, settings: _Settings, cache: PhonemeCache, is_
     yield kit.Computed(lambda state: _fill_a_batch(state, settings), [no_batch])
 
 
-def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Step]:
+def _measuring(dataset: DatasetConfig) -> Iterator[Step]:
     yield from dataset.table.skipping_steps(MISREAD, _SKIPS)
     yield drops(audio.missing_audio(), _SKIPS)
     yield drops(audio.unreadable_audio(), _SKIPS)
     is_refused = kit.ON_DISK & ~pl.col("audio").str.contains(r"(?i)\.(wav|flac|mp3)$")
     yield drops(replace(audio.not_wav(), summary="Files are not named .wav, .flac or .mp3", where=is_refused), _SKIPS)
+
+
+def _measuring_by_size(settings: _Settings) -> Iterator[Step]:
+    """The original package opens no clip before it trains on it."""
+    yield crashes(only(kit.USED & MISREAD, lists.path_form("Names do not lead to their clips")), _NO_SIZE)
+    yield crashes(only(kit.USED & ~MISREAD, audio.missing_audio()), _NO_SIZE)
+    yield crashes(only(kit.USED, audio.unreadable_audio()), _UNDECODED)
+    if settings.fewest_samples > 1 or settings.most_samples < math.inf:
+        yield kit.unchecked("Which clips min_audio_len and max_audio_len leave out, as this release goes by their size")
+
+
+def _start_up_steps(dataset: DatasetConfig, settings: _Settings) -> Iterator[Step]:
+    yield from _measuring_by_size(settings) if releases.is_original(dataset.context) else _measuring(dataset)
     if isinstance(dataset.table, HeadedList):
         yield crashes(only(LACKS_TEXT, lists.wrong_columns(dataset.table.shape)), _NO_TEXT)
     fewest, most = settings.fewest_characters, settings.most_characters

@@ -69,7 +69,7 @@ class CsvList(HeadedList):
         names = [cell.strip() for cell in first_line(_without_mark(source))[:2]]
         yield crashes(only(len(source.lines) > 0 and names != _HEADER.split("|"), check), _NO_HEADER)
 
-    def name(self, path: Path, original: Path | None) -> pl.Expr:
+    def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
         return pl.col("audio")
 
 

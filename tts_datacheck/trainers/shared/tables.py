@@ -96,6 +96,9 @@ class PickedColumns(Delimited):
     def describe_row(self) -> str:
         return self.shape
 
+    def for_lists_in(self, context: Context, rows: pl.DataFrame, folder: Path) -> "PickedColumns":
+        return self
+
     def stand_in(self, *gates: Step) -> Loaded:
         nothing = absent(*gates)
         return replace(nothing, rows=columns.completed(nothing.rows, AS_READ))
@@ -208,9 +211,11 @@ class NamedClips(PickedColumns):
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
         return self.base / self.subfolder
 
+    def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
+        return as_listed(pl.col("audio"), (self.base if path == original else path.parent) / self.subfolder)
+
     def arrange(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
-        base = self.base if path == original else path.parent
-        name = as_listed(pl.col("audio"), base / self.subfolder).str.strip_suffix(self.suffix)
+        name = self.name(rows, path, original).str.strip_suffix(self.suffix)
         others = list(map(pl.col, self.other_fields(context, original))) if self.keeps_columns else []
         before = [cell.fill_null(_TEXT) for cell in (*others, _TEXT)][: self.text_at - 1]
         return "", (name, *before, _TEXT, *others[len(before) :])
@@ -231,7 +236,7 @@ class HeadedList(PickedColumns):
     def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
         return (*self.header_gates(source), *column_doubts(source, "speaker"))
 
-    def name(self, path: Path, original: Path | None) -> pl.Expr:
+    def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
         return as_listed(pl.col("audio"), self.base if path == original else path.parent)
 
     def arrange(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
@@ -239,7 +244,7 @@ class HeadedList(PickedColumns):
         others = list(dict.fromkeys((*speaker, *self.other_fields(context, original))))
         names = (_saved_names(context.lines(original)) if original and os.path.isfile(original) else {}) | HEADER_NAMES
         header = "|".join(names.get(field, field) for field in ("path", "text", *others))
-        return header, (self.name(path, original), _TEXT, *map(pl.col, others))
+        return header, (self.name(rows, path, original), _TEXT, *map(pl.col, others))
 
 
 def _saved_names(source: Lines) -> dict[str, str]:

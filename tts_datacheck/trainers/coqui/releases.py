@@ -1,0 +1,26 @@
+"""Coqui's releases: `TTS` up to 0.22.0, and `coqui-tts` since."""
+
+from tts_datacheck.trainers import kit
+
+
+def _in_checkout(context: kit.Context) -> str | None:
+    if not (context.root / "TTS/tts").is_dir():
+        return None
+    return kit.stated_in(context.root / "TTS/VERSION", r"^([\w.+]{1,40})") or kit.stated_in(
+        context.root / "pyproject.toml"
+    )
+
+
+RELEASES = kit.Releases(
+    ("0.22.0", "0.27.0", "0.27.1", "0.27.2", "0.27.3", "0.27.4", "0.27.5", "0.28.0"), _in_checkout, ("coqui-tts", "TTS")
+)
+
+
+def is_original(context: kit.Context) -> bool:
+    """Coqui's own package reads lists with pandas, and takes a file's size for its length."""
+    return RELEASES.find(context).is_before("0.22.1")
+
+
+def wants_clips_inside(context: kit.Context) -> bool:
+    """Whether each clip's path has to start with the dataset's, letter for letter."""
+    return not RELEASES.find(context).is_before("0.27.4")
