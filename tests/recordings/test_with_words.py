@@ -116,6 +116,12 @@ def test_subtitles_whose_times_are_off():
     assert len(result.clips) == 2
 
 
+def test_a_scripts_numbers_are_written_as_they_were_spoken():
+    said = [SENTENCES[13], SENTENCES[19]]
+    record("rec/talk.wav", *said, script=" ".join(said).replace("three", "3").replace("eight", "8"))
+    assert " ".join(clip.text for clip in prepare().clips) == " ".join(said)
+
+
 def test_without_a_script_the_texts_are_drafts_and_music_and_silence_are_left_out():
     parts = record("rec/talk.wav", band(6), SAID[1], room(20), SAID[2], SAID[4], pause=0.8)
     result = prepare()

@@ -279,6 +279,8 @@ SAVED_AS = {
 @pytest.mark.parametrize("case", [name for name in CASES if name.endswith("/healthy")])
 def test_apply_leaves_a_healthy_set_as_it_was_saved(case, datacheck):
     arguments = test_cases.arguments(build_case(case))
+    if case in ("vits/healthy", "vits2/healthy"):  # they were recorded in letters, of which a repair makes phonemes
+        arguments = [*arguments, "--ignore", "not-phonemes"]
     texts = {name: data for name, data in tree().items() if b"\0" not in data and name.count("/") < 3}
     for form, saved_as in SAVED_AS.items():
         for name, data in texts.items():

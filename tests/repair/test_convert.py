@@ -53,7 +53,7 @@ def test_every_trainers_set_converts_to_a_manifest_of_its_clips(name):
 def test_vits_gets_a_config_a_validation_list_and_paths_that_open_from_anywhere(monkeypatch):
     repair = tts_datacheck.fix(write_set(), to="vits2")
     config = json.loads(repair.config.read_text())
-    assert (config["data"]["n_speakers"], config["data"]["cleaned_text"]) == (2, False)
+    assert (config["data"]["n_speakers"], config["data"]["cleaned_text"]) == (2, True)
     assert repair.train_command[:4] == ("python", "train_ms.py", "-c", repair.config.as_posix())
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
@@ -114,5 +114,5 @@ def test_a_dry_run_writes_no_set_and_apply_is_refused(datacheck):
 
 
 def test_a_hyphen_in_words_that_are_yet_to_be_phonemised_costs_no_row():
-    repair = tts_datacheck.fix(write_set("forty-two cats"), to="styletts2")
-    assert (repair.rows_set_aside, repair.after.rows["text"].str.starts_with("forty two").all()) == (0, True)
+    repair = tts_datacheck.fix(write_set("forty-two cats"), to="styletts2", language="en")
+    assert (repair.rows_set_aside, repair.after.rows["words"].str.starts_with("forty-two").all()) == (0, True)

@@ -92,7 +92,11 @@ def test_a_language_that_is_spelt_with_a_schwa_is_not_taken_for_phonemes(vits):
     assert lines_of(vits.scan(), "not-phonemes") == []
 
 
-def test_a_corpus_in_spelling_is_not_ready_for_styletts2():
+def test_a_corpus_in_spelling_gets_phonemes_for_styletts2():
     case = build_case("styletts2/healthy")
     Path("metadata.csv").write_text("".join(f"c{number}|The door is red.\n" for number in range(1, 9)))
-    assert len(lines_of(tts_datacheck.fix("metadata.csv", case["config"]).after, "not-phonemes")) >= 6
+    after = tts_datacheck.fix("metadata.csv", case["config"], language="en").after
+    assert (
+        lines_of(after, "not-phonemes"),
+        after.rows.filter(split="train")["text"].str.ends_with("ɹˈɛd .").all(),
+    ) == ([], True)

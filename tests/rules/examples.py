@@ -9,6 +9,7 @@ import tts_datacheck
 from tests.builders import VitsSet, build_case, keywords, speech, write
 from tests.checkpoint_files import Instance, save
 from tests.config.test_checkout import SCRIPT
+from tests.repair import test_phonemes
 from tests.rules import test_acoustics, test_sound
 from tests.trainers import test_checkpoints as weights
 from tests.trainers import test_f5, test_piper
@@ -212,6 +213,7 @@ MADE = {
     "checkpoint-mismatch": lambda: checkpoint(weights.generator({weights.SYMBOLS: (68, 192)})),
     "clips-in-subfolders": lambda: folders("wavs", "wavs", trainer="rvc"),
     "config-syntax": lambda: vits(lambda data: substitute("config.json", "{", "{ // mine")),
+    "digits-in-text": lambda: row("wavs/1.wav|clip 12."),
     "duplicate-audio": lambda: vits(lambda data: data.set_row(1, data.rows[1])),
     "empty-list": lambda: case("fullsubnet/healthy", lambda: Path("lists/noise.txt").write_text("")),
     "fewer-rows-than-workers": lambda: older_piper("c{number}|{text}", 8),
@@ -223,6 +225,8 @@ MADE = {
     "lfs-pointer": lambda: vits(lambda data: Path("wavs/1.wav").write_text(POINTER)),
     "long-silence": lambda: clip(np.pad(test_sound.CLIP, 44100)),
     "lost-tail": lambda: case("fullsubnet/healthy", gpus=1, batch_size=3),
+    "markup-in-text": lambda: row("wavs/1.wav|hello {name}."),
+    "misread-script": test_phonemes.kanji_through_espeak,
     "missing-checkpoint": lambda: case("vits-fast/healthy", Path("finetune_speaker_v2.py").touch),
     "missing-list": lambda: vits(lambda data: Path("val.txt").unlink()),
     "misspelt-key": lambda: setting(data__hop_length=..., data__hop_lenght=256),
@@ -234,6 +238,7 @@ MADE = {
     "overwrites-audio": lambda: case("rvc/healthy", upper_case_ending),
     "padding": lambda: vits(lambda data: data.write([line.replace("|", "| ") for line in data.rows])),
     "plain-corpus": lambda: folders(".", trainer="vits"),
+    "rare-phoneme": test_phonemes.lacking_a_sound,
     "rare-symbol": lambda: vits(lambda data: data.write([*data.rows * 40, "wavs/1.wav|a quiz."])),
     "refused-checkpoint": lambda: checkpoint(weights.generator(weights.VITS, folder=Instance("pathlib.PosixPath"))),
     "repeated-key": lambda: case("gpt-sovits-s2/healthy", partial(a_name_twice, " .")),

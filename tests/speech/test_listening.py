@@ -24,7 +24,7 @@ from tts_datacheck.api.run import run_scan
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import CancelledError, Workspace
 from tts_datacheck.measure import runner
-from tts_datacheck.speech import models, reliability, worker
+from tts_datacheck.speech import models, numbers, reliability, worker
 from tts_datacheck.speech.probes import TranscriptMatch
 from tts_datacheck.speech.recogniser import Heard, Recogniser
 from tts_datacheck.speech.shifts import find_shifts
@@ -69,6 +69,36 @@ def heard(monkeypatch):
 
     monkeypatch.setattr(worker, "check_rows", counting)
     return names
+
+
+def test_a_number_is_offered_as_it_was_spoken_and_one_that_was_not_said_is_left():
+    write("wavs/0.wav", spoken(SENTENCES[13]))
+    texts = [f"[EN]{SENTENCES[13].replace('three', digits)}" for digits in ("3", "57")]
+    Path("list.txt").write_text("".join(f"wavs/0.wav|{text}\n" for text in texts))
+    result = scan(language="en")
+    assert (lines_of(result, "digits-in-text"), result.rows["heard"][0]) == ([1, 2], f"[EN]{SENTENCES[13]}")
+    assert ["⟦" in marked for marked in result.rows["heard_marked"]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("number", "language", "reading"),
+    [
+        ("1462", "en", "fourteen sixty-two"),
+        ("1,462", "en", "one thousand four hundred and sixty-two"),
+        ("1990s", "en", "nineteen nineties"),
+        ("21st", "en", "twenty-first"),
+        ("3.5", "en", "three point five"),
+        ("007", "en", "oh oh seven"),
+        ("$5", "en", "five dollars"),
+        ("5%", "en", "five percent"),
+        ("10:30", "en", "ten thirty"),
+        ("1962", "de", "neunzehnhundertzweiundsechzig"),
+        ("200", "es", "doscientas"),
+        ("2011", "zh", "二〇一一"),
+    ],
+)
+def test_a_number_has_the_readings_of_its_language(number, language, reading):
+    assert reading in numbers.list_readings(number, language)
 
 
 def test_right_transcripts_pass_however_they_are_written(heard):

@@ -22,6 +22,9 @@ _ALIASES = {
     "한국어": "ko",
 }
 _ALIASES |= {"nb": "no", "nob": "no", "no": "no", "tl": "tl", "fil": "tl", "jw": "jw", "jv": "jw"}
+_LATIN_AMERICA = "ar bo cl co cr cu do ec gt hn mx ni pa pe pr py sv us uy ve"
+# For a region that a trainer has no word of its own for.
+_NEAREST = {f"es-{region}": "es-419" for region in _LATIN_AMERICA.split()} | {"en-ca": "en-us", "en-ph": "en-us"}
 _NAMED_IN = ("ja", "zh", "en")
 
 
@@ -56,7 +59,7 @@ def among(label: str, known: Sequence[str]) -> str | None:
     """A trainer's own word for this language: with the label's region if it has that, and else its first."""
     language, spelt = code(label), label.strip().lower().replace("_", "-")
     own = {word.lower().replace("_", "-"): word for word in reversed(known)}
-    if "-" in spelt and (regional := own.get(spelt) or own.get(language or "")):
+    if "-" in spelt and (regional := own.get(spelt) or own.get(_NEAREST.get(spelt, "")) or own.get(language or "")):
         return regional
     return next((word for word in known if language and code(word) == language), None)
 

@@ -324,6 +324,7 @@ class Action(str, Enum):
     CORRECT_SPEAKER = "correct-speaker"
     RENUMBER_SPEAKER = "renumber-speaker"
     CORRECT_TEXT = "correct-text"
+    MAKE_PHONEMES = "make-phonemes"
     MOVE_TEXT = "move-text"
     CONVERT = "convert"
     CONVERT_SET = "convert-set"

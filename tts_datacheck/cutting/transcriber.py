@@ -17,10 +17,10 @@ import msgspec
 from tts_datacheck.core import languages, storage
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.cutting.lengths import cut_at_pauses
-from tts_datacheck.cutting.pauses import Segment
-from tts_datacheck.cutting.pieces import Recording
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
+from tts_datacheck.cutting.pieces import Piece, Recording
 from tts_datacheck.measure.runner import Prober
-from tts_datacheck.speech import models, reliability
+from tts_datacheck.speech import models, numbers, reliability
 from tts_datacheck.speech.recogniser import Heard, Recogniser, WordScores
 from tts_datacheck.speech.spelling import letters
 from tts_datacheck.speech.transcript_check import is_only_misheard, strip_typography
@@ -60,6 +60,7 @@ class TranscriptCache(storage.Record, frozen=True):
     languages: dict[str, tuple[str, float]] = msgspec.field(default_factory=dict)  # the likeliest, and its odds
     heard: dict[str, Heard] = msgspec.field(default_factory=dict)
     scores: dict[str, WordScores] = msgspec.field(default_factory=dict)
+    as_spoken: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 @dataclass
@@ -113,6 +114,23 @@ class Transcriber:
         scores = self._score([(span, strip_typography(text)) for span, text, _ in differing])
         wrong = {claim for claim, own in zip(differing, scores, strict=True) if not is_only_misheard(*claim[1:], own)}
         return [claim not in wrong for claim in claims]
+
+    def write_numbers_out(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """As they were spoken, in the pieces that say their text."""
+        asked = [item for item in pieces if not item.fault and numbers.has_numbers(item.text or "")]
+        if not (asked and self.is_reliable):
+            return list(pieces)
+
+        def spell(piece: Piece) -> str:
+            clip = self.recording.read(Segment(round(piece.start * PER_SECOND), round(piece.end * PER_SECOND), 0))
+            return numbers.unmarked(
+                numbers.mark_as_spoken(self.loader.recogniser, clip, piece.text or "", self.language)
+            )
+
+        keys = [f"{item.start} {item.end} {self.language} {item.text}" for item in asked]
+        texts = self._recall(self.cache.as_spoken, keys, lambda places: [spell(asked[at]) for at in places])
+        spelt = dict(zip(asked, texts, strict=True))
+        return [msgspec.structs.replace(item, text=spelt.get(item, item.text)) for item in pieces]
 
     def _score(self, asked: Sequence[tuple[Segment, str]]) -> list[WordScores]:
         def ask(places: list[int]) -> list[WordScores]:

@@ -1,6 +1,7 @@
 """A set's language: its rows' own, else --language, else what the text plainly is. There is no default."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tts_datacheck.rules.text import is_in_another_script
 
 _SAMPLE_ROWS = 300
 _LABEL = pl.col("language")
+_REGION = re.compile(r"^[A-Za-z]{2,3}[-_]\w")
 _SHARE_CHARACTERS = ("zh", "yue")
 
 
@@ -39,10 +41,18 @@ def of_rows(rows: pl.DataFrame, asked: str | None) -> str | None:
     own = _labels(rows).drop_nulls()
     named = {languages.code(label) for label in own.unique()}
     if asked and (languages.code(asked) in named or len(own) < rows.height or len(named) != 1):
-        return asked
+        return asked if _REGION.search(asked) else _with_region(asked, own)
     if len(own) * 2 > rows.height:
-        return prevailing(own) or prevailing(codes(own))
+        language = prevailing(own) or prevailing(codes(own))
+        return language and _with_region(language, own)
     return commonest_language(rows["text"].gather_every(rows.height // _SAMPLE_ROWS + 1))
+
+
+def _with_region(language: str, labels: pl.Series) -> str:
+    """As most of its rows name it, if they name a region."""
+    alike = labels.filter(codes(labels) == (languages.code(language) or "")).str.to_lowercase().str.replace("_", "-")
+    usual = alike.mode().sort()[0] if len(alike) else ""
+    return usual if _REGION.search(usual) and usual != language.lower().replace("_", "-") else language
 
 
 def of_list(context: Context, path: Path | None) -> str | None:

@@ -184,7 +184,7 @@ class Cutter:
             return replace(cuts, pieces=draft_pieces(transcriber, lengths))
         path, script = choose_script(transcriber, self.source, self.loader.prober.options.encoding)
         pieces, unspoken = cut_by_script(transcriber, script, lengths)
-        return replace(cuts, pieces=pieces, script=path.name, unspoken=tuple(unspoken))
+        return replace(cuts, pieces=transcriber.write_numbers_out(pieces), script=path.name, unspoken=tuple(unspoken))
 
     def _make_transcriber(self, recording: Recording, stamp: str) -> Transcriber:
         prober = self.loader.prober

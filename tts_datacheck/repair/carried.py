@@ -10,7 +10,7 @@ from tts_datacheck.core import columns, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION
-from tts_datacheck.formats.delimited import FileList, before_cleaning
+from tts_datacheck.formats.delimited import FileList, lists_of_words
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.rules.text import are_phonemes
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
@@ -65,7 +65,8 @@ def _with_fitting_texts(rows: pl.DataFrame, source: Dataset, before: Prediction,
             title=trainer.title,
         )
     if trainer.takes_phonemes and are_phonemes(rows.filter(split=TRAIN)):
-        return rows
+        # Phonemes that a repair made are made anew, as each trainer has its own way.
+        return rows.with_columns(text=pl.coalesce("words", _TEXT)) if "words" in rows.columns else rows
     for split in before.setup.splits:
         spelt = _spelt_texts(source, split)
         own = pl.col("split") == split.name
@@ -91,13 +92,15 @@ def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.Dat
 
 
 def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:
-    raw = before_cleaning(split.path) if split.path else None
-    if not (raw and isinstance(split.format, FileList) and "phones" not in split.format.layout.fields):
+    if not (split.path and isinstance(split.format, FileList) and "phones" not in split.format.layout.fields):
         return {}
-    lines = source.found.context.lines(raw)
-    if lines.decoded.rivals:
-        raise DatacheckError("The code page of {path} is not sure. Name it with --encoding.", path=words.shown(raw))
-    return dict(parse(lines, split.format.layout)["path", "text"].drop_nulls().rows())
+    spelt: dict[str, str] = {}
+    for raw in lists_of_words(split.path):
+        lines = source.found.context.lines(raw)
+        if lines.decoded.rivals:
+            raise DatacheckError("The code page of {path} is not sure. Name it with --encoding.", path=words.shown(raw))
+        spelt = dict(parse(lines, split.format.layout)["path", "text"].filter(_TEXT != "").drop_nulls().rows()) | spelt
+    return spelt
 
 
 def _without_tags(rows: pl.DataFrame) -> pl.DataFrame:

@@ -125,8 +125,8 @@ def read_back(build: Build) -> HandEdits:
 
 def _as_written(rows: pl.DataFrame) -> pl.DataFrame:
     """A corpus that is one list marks its validation rows in it."""
-    rows = columns.completed(rows, dict.fromkeys(("listed_split", "written"), pl.String))
-    rows = rows.with_columns(split=pl.coalesce("listed_split", "split"))
+    rows = columns.completed(rows, dict.fromkeys(("listed_split", "written", "words"), pl.String))
+    rows = rows.with_columns(split=pl.coalesce("listed_split", "split"), written=pl.coalesce("written", "words"))
     return rows.select(pl.col(*_COMPARED).name.prefix("written_"), clip="audio")
 
 

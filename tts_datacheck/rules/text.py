@@ -1,7 +1,7 @@
 """Transcripts, symbols, tones and languages."""
 
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.core import languages, words
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Check, Edit
-from tts_datacheck.rules.registry import rule
+from tts_datacheck.rules.registry import Thresholds, rule
 from tts_datacheck.rules.wording import advise_rerun, quote, with_details
 
 _LENGTH = pl.col("text_length")
@@ -31,7 +31,8 @@ _SOUND_OR_QUOTE = "ʼ´`′″"
 # Any of these shows that a row was phonemised. The report tests a correction with the same two patterns.
 PHONETIC = "[\u0250-\u02bb\u02bd-\u02ff\u1d00-\u1dbfæðŋθ↑↓→]"
 SPELT_OUT = r"(?:\p{L}\P{L}*){6}"
-_ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ↑↓→]"  # and not ə, ɛ or ŋ, with which some languages are spelt
+ONLY_IN_IPA = "[ˈˌːɪʊɹɾʃʌɑɐɚɜʁɕʂɯ↑↓→]"  # and not ə, ɛ or ŋ, with which some languages are spelt
+IS_SPELLING = ~pl.col("text").str.contains(PHONETIC) & pl.col("text").str.contains(SPELT_OUT)
 _PHONEME_SAMPLE = 2000
 HAN, KANA, HANGUL = r"\p{Han}", r"\p{Hiragana}\p{Katakana}", r"\p{Hangul}"
 # Besides Latin letters, which turn up in any language. One that is not here may be written in several scripts.
@@ -39,12 +40,33 @@ _SCRIPTS = {"zh": HAN, "yue": HAN, "ja": HAN + KANA, "ko": HANGUL, "ru": r"\p{Cy
 _SCRIPTS |= dict.fromkeys(("cs", "de", "en", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr"), "")
 _IS_LATIN = ~pl.col("text").str.contains(r"[\p{L}--[\p{Latin}\p{Common}]]")
 ENGLISH = r"(?i)\b(the|and|that|this|with|your|have|from|they|were|what|which|would)\b"
+NOT_READ_OUT = r"\[[^\]]*\]|<[^>]*>|【[^】]*】|\{[^}]*\}"  # [laughs], <breath>, [ZH] and {NAME}
+_MARKUP = (
+    r"\$?\{[^{}]*\}",  # placeholders
+    r"%(\d\$)?[sd]\b",
+    r"</?[\p{L}|][^<>]*>",
+    r"&(#\d+|#x[[:xdigit:]]+|[a-z]{2,6});",
+    r"\\[nrtN]",
+    r"\[[^\[\]]{1,40}\]",  # [laughs]
+    r"\*+\p{L}[^*]{0,40}\*+",
+    "[♪♫]+",
+)
+# What trainers take on purpose: a language's tag, eSpeak's own phonemes, and ARPAbet.
+_MEANT = (
+    r"\[(?i:zh|ja|jp|en|ko|kr|yue|sa|th|sh|gd|de|fr|es|it|pt|ru|[a-z]{2}-[a-z]{2})\]"
+    r"|\[\[.*?\]\]|\{[A-Z]{1,2}[012]?( [A-Z]{1,2}[012]?)+\}"
+)
+# Syllables of pinyin or Jyutping with their tones, and ARPAbet's vowels with their stress.
+_TONE_DIGITS = (
+    r"\b(?:(?:[b-df-hj-np-tw-z]{0,2}(?:[aeiouüv]{1,3}|i[r0]|E)(?:ng?|[mptkr])?|ng|m)[1-6])+\b"
+    r"|\b[AEIOU][AEHORWY][012]\b"
+)
 _LETTERS_IN_A_SYLLABLE = 3
 _OTHER_SCRIPT_SHARE = 0.4
 
 
 def are_phonemes(rows: pl.DataFrame) -> bool:
-    return bool((rows.select(pl.col("text").head(_PHONEME_SAMPLE).str.contains(_ONLY_IN_IPA).mean()).item() or 0) > 0.5)
+    return bool((rows.select(pl.col("text").head(_PHONEME_SAMPLE).str.contains(ONLY_IN_IPA).mean()).item() or 0) > 0.5)
 
 
 def share_of(letters: str) -> pl.Expr:
@@ -141,6 +163,36 @@ def garbled_text() -> Check:
     return Check("Transcripts have lost letters", advice, where, detail=pl.col("text"))
 
 
+def _words_of_row() -> pl.Expr:
+    """Those that its phonemes were made from, if it has such a column."""
+    return pl.coalesce("^words$", "text")
+
+
+@rule(harm="The trainer reads a number in one way or not at all, and the speaker may have said it in another.")
+def digits_in_text(limits: Thresholds) -> Check:
+    """A number is written in digits, which do not say how it was spoken: 1462 may be a year or a count. Tones in pinyin
+    and among phonemes do not count. With --listen, the report offers the words that were said."""
+    said = pl.when(_words_of_row().str.contains(r"\d")).then(_words_of_row())
+    bare = pl.when(~said.str.contains(ONLY_IN_IPA)).then(
+        said.str.replace_all("|".join((NOT_READ_OUT, *_MARKUP, _TONE_DIGITS)), " ")
+    )
+    advice = "Write them as they are spoken. With --listen, the report offers those words, and you can accept them all."
+    detail = bare.str.extract_all(r"\d+([.,:]\d+)*").list.join(", ")
+    return Check("Transcripts have numbers in digits", advice, bare.str.contains(r"\d"), detail=detail)
+
+
+@rule(harm="The trainer learns them as speech.")
+def markup_in_text(limits: Thresholds) -> Check:
+    """The transcript holds a placeholder, a tag or a note, such as {NAME}, <color=red> or [laughs]. A language's tag,
+    as in [EN], does not count."""
+    pattern = "|".join(_MARKUP)
+    marked = pl.when(_words_of_row().str.contains(pattern)).then(_words_of_row())
+    bare = pl.when(~marked.str.contains(ONLY_IN_IPA)).then(marked.str.replace_all(_MEANT, " "))
+    advice = "Write what is said in their place, or use `datacheck fix --drop markup-in-text`."
+    detail = bare.str.extract_all(pattern).list.join(" ")
+    return Check("Transcripts hold placeholders or tags", advice, bare.str.contains(pattern), detail=detail)
+
+
 @rule()
 def text_too_long(most: int, key: str, what: str = "Transcripts") -> Check:
     """The text is over the trainer's limit, which counts the characters of the column as it is written."""
@@ -197,10 +249,8 @@ def broken_vocabulary(path: Path | None, summary: str, advice: str) -> Check:
 @rule()
 def not_phonemes(step: str) -> Check:
     """A row is in plain spelling, where the other rows or the trainer's model have phonemes."""
-    text = pl.col("text")
-    where = ~text.str.contains(PHONETIC) & text.str.contains(SPELT_OUT)
     advice = Message("Turn them into phonemes with {step}.", step=as_message(step))
-    return Check("Texts are plain spelling, not phonemes", advice, where, detail=text)
+    return Check("Texts are plain spelling, not phonemes", advice, IS_SPELLING, detail=pl.col("text"))
 
 
 @rule()
@@ -254,6 +304,14 @@ def wrong_script(label: pl.Expr, labels: Iterable[str]) -> Check:
 
 
 @rule()
+def misread_script(language: str, where: pl.Expr, advice: str, *edits: Edit) -> Check:
+    """The text goes through a voice of eSpeak NG that cannot read its script: it says "Chinese letter" for each kanji,
+    leaves the vowels out of Hebrew, and does not find Thai's words or tones."""
+    summary = Message("eSpeak NG is to read {language}, and cannot", language=languages.name(language))
+    return Check(summary, advice, where, edits=edits)
+
+
+@rule()
 def missing_language() -> Check:
     """The row names no language, and its text does not plainly show one."""
     return Check("The language is not known", "Name it with --language.", pl.col("language").is_null())
@@ -278,3 +336,12 @@ def rare_symbol(symbols: list[str], most_rows: int, where: pl.Expr) -> Check:
     summary = Message("Symbols occur in at most {rows}", rows=words.count(most_rows, "row"))
     advice = "Correct them if they are slips, or record more clips that have them."
     return Check(summary, advice, where, particulars=words.some(map(words.symbol_name, symbols)))
+
+
+@rule()
+def rare_phoneme(examples: Mapping[str, str], most_rows: int) -> Check:
+    """A sound of the language is in very few rows, or in none, so the model will say it badly. This needs eSpeak NG,
+    and a trainer that learns from its phonemes."""
+    summary = Message("Sounds of the language are in at most {rows}", rows=words.count(most_rows, "row"))
+    named = (Message('{sound} as in "{word}"', sound=sound, word=word) for sound, word in examples.items())
+    return Check(summary, "Record some sentences that have them.", bool(examples), particulars=words.some(named, 12))

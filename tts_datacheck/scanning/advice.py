@@ -8,17 +8,19 @@ import polars as pl
 
 from tts_datacheck.core.columns import PITCH
 from tts_datacheck.core.results import TRAIN, VALIDATION
+from tts_datacheck.language.phonemes import Need, find_rare_sounds
 from tts_datacheck.measure import probes
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.measure.similarity import with_similarity
-from tts_datacheck.route.walk import Step, Walk, notes, only, warns
+from tts_datacheck.route.walk import Step, Walk, damages, notes, only, warns
 from tts_datacheck.rules import RULES, acoustics, quality, speakers, splits, text
 from tts_datacheck.rules.registry import Thresholds
+from tts_datacheck.scanning import spoken
 from tts_datacheck.trainers.base import Setup
 
 # In fewer rows, or in a script with thousands of characters, most symbols are rare.
 _FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
-_SYMBOL_SAMPLE = 300
+_SYMBOL_SAMPLE, _FEWEST_TEXTS_FOR_SOUNDS = 300, 25
 
 
 def with_comparisons(rows: pl.DataFrame, setup: Setup, prober: Prober) -> pl.DataFrame:
@@ -63,6 +65,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     if split == TRAIN:
         yield lambda state: _check_balance(state, limits)
         yield lambda state: _check_rare_symbols(state, limits)
+        yield lambda state: _check_rare_sounds(state, setup, limits)
 
 
 def _acoustic_steps(setup: Setup, limits: Thresholds) -> Iterator[Step]:
@@ -89,12 +92,15 @@ def speaker_table(rows: pl.DataFrame) -> pl.DataFrame:
 
 def phonemiser_of(rows: pl.DataFrame, setup: Setup) -> str | None:
     """The step that makes the texts, if the trainer wants phonemes or most rows hold them."""
-    return setup.needs.phonemiser if setup.needs.wants_phonemes or text.are_phonemes(rows) else None
+    step = "`datacheck fix`" if setup.needs.phonemes else setup.needs.phonemiser
+    return step if setup.needs.wants_phonemes or text.are_phonemes(rows) else None
 
 
 def _check_spelling(state: Walk, setup: Setup) -> None:
     if step := phonemiser_of(state.rows, setup):
-        state.meet(warns(text.not_phonemes(step), "The trainer takes each letter for a sound, with no error."))
+        is_needed = setup.needs.phonemes and setup.needs.phonemes.need is Need.ALWAYS
+        react = damages if is_needed and not spoken.is_notation(state.rows) else warns
+        state.meet(react(text.not_phonemes(step), "The trainer takes each letter for a sound, with no error."))
 
 
 def _check_balance(state: Walk, limits: Thresholds) -> None:
@@ -123,6 +129,16 @@ def _check_rare_symbols(state: Walk, limits: Thresholds) -> None:
         found = others.list.eval(pl.element().filter(pl.element().is_in(rare.implode())))
         check = text.rare_symbol(rare.to_list(), int(limits["rare_symbol_rows"]), pl.lit(found.list.len() > 0))
         state.meet(notes(replace(check, detail=pl.lit(found.list.join(" ")))))
+
+
+def _check_rare_sounds(state: Walk, setup: Setup, limits: Thresholds) -> None:
+    """The trainer's `derive` adds the column `phonemes`, unless the list holds them."""
+    rows, voice, most = state.rows, setup.needs.voice, int(limits["rare_symbol_rows"])
+    if not (voice and state.prober) or state.prober.options.quick or rows["text"].n_unique() < _FEWEST_TEXTS_FOR_SOUNDS:
+        return
+    phonemes = rows["phonemes" if "phonemes" in rows else "text"].drop_nulls()
+    if text.are_phonemes(phonemes.to_frame("text")):
+        state.meet(notes(text.rare_phoneme(find_rare_sounds(phonemes, voice, most, state.prober), most)))
 
 
 def _words(texts: pl.Series) -> pl.Series:

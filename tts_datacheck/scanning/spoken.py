@@ -9,7 +9,7 @@ import polars as pl
 
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context
-from tts_datacheck.formats.delimited import before_cleaning
+from tts_datacheck.formats.delimited import lists_of_words
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules.text import are_phonemes
@@ -57,7 +57,7 @@ def _look_up(wanted: pl.DataFrame, raw: pl.DataFrame, key: str) -> pl.Series:
 
 def _lists_near(lists: Sequence[Path], root: Path) -> Iterator[Path]:
     """First those that the trainers' own cleaning starts from."""
-    named = filter(None, map(before_cleaning, lists))
+    named = (raw for path in lists for raw in lists_of_words(path))
     folders = dict.fromkeys((*(path.parent for path in lists), root))
     beside = (
         path for folder in folders for path in sorted(folder.glob("*.*")) if path.suffix.lower() in _LIST_SUFFIXES

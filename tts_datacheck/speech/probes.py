@@ -53,5 +53,5 @@ WORDS = Probe(
         "heard_distance": pl.Float64,  # the share of letters in which it differs from the transcript
     },
     run=each_batch("speech.worker:check_rows"),
-    version=3,
+    version=4,
 )

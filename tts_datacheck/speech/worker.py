@@ -16,7 +16,7 @@ from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, to_finite_mono
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.measure.probes import MODEL_THREADS, Facts
-from tts_datacheck.speech import models, spelling
+from tts_datacheck.speech import models, numbers, spelling
 from tts_datacheck.speech.probes import LONGEST_SECONDS, TranscriptMatch
 from tts_datacheck.speech.recogniser import RATE, Batch, Heard, Recogniser, likeliest
 from tts_datacheck.speech.reliability import INVENTED
@@ -59,13 +59,17 @@ def check_rows(batch: Sequence[tuple[Any, ...]]) -> list[Facts]:
             claims[at] = Claim(clip=clip, text=spoken, language=language, is_language_stated=is_stated)
     for (at, claim), judged in zip(claims.items(), _examine(recogniser, list(claims.values())), strict=True):
         is_usable = bool(judged.heard.text) and not judged.heard.loops
-        results[at] = {
+        facts = {
             "words_verdict": judged.verdict.value,
             "heard": judged.heard.text if is_usable else None,
             "heard_marked": judged.marked if is_usable else None,
             "heard_language": judged.heard.language,
             "heard_distance": spelling.distance(claim.text, judged.heard.text),
         }
+        if judged.verdict is TranscriptMatch.FITS and numbers.has_numbers(text := batch[at][1]):
+            marked = numbers.mark_as_spoken(recogniser, claim.clip, text, judged.heard.language)
+            facts |= {"heard": numbers.unmarked(marked), "heard_marked": marked} if marked != text else {}
+        results[at] = facts
     return results
 
 

@@ -37,6 +37,7 @@ def store_flags(draft: Draft) -> None:
             config.wrong_value,
             config.inconsistent_keys,
             text.raw_text,
+            text.misread_script,
         ],
     },
     done={
@@ -50,7 +51,7 @@ def store_flags(draft: Draft) -> None:
     is_offered=lambda finding: bool(finding.edits),
 )
 def correct_config(draft: Draft) -> None:
-    saves_rows = (text.raw_text, text.unknown_symbol, batches.over_seconds, config.missing_key)
+    saves_rows = (text.raw_text, text.misread_script, text.unknown_symbol, batches.over_seconds, config.missing_key)
     _make_edits(draft, lambda finding: finding.split is None or is_of(finding, *saves_rows))
 
 

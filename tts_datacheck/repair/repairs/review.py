@@ -60,17 +60,20 @@ def apply_review_to_pieces(draft: Draft) -> None:
 
 def _set_aside_other_notation(draft: Draft, decisions: Mapping[int, Decision]) -> None:
     """A list of phonemes is converted with the words of its raw list. A correction of either is none of the other."""
-    if not (decisions and are_phonemes(draft.keys)):
+    if not decisions:
         return
     texts = {
         row: " ".join(filter(None, (item.new_text, *(split.text for split in item.splits))))
         for row, item in decisions.items()
     }
     correction = _by_row(texts)
-    if draft.options.to and not are_phonemes(draft.rows):
+    if draft.setup.needs.phonemes and (draft.context.source_format or draft.setup.needs.wants_phonemes):
+        return  # either will do, as it makes phonemes of words
+    has_phonemes = are_phonemes(draft.keys)
+    if (draft.options.to or draft.was_converted) and not are_phonemes(draft.rows):
         reason = "You corrected its phonemes, and this trainer needs words. Correct those in the report"
-        draft.set_aside(correction.str.contains(PHONETIC), "decision", reason)
-    elif draft.was_converted:
+        draft.set_aside(correction.str.contains(PHONETIC if has_phonemes else "[ˈˌ]"), "decision", reason)
+    elif has_phonemes and draft.was_converted and not draft.setup.needs.phonemes:
         reason = "You corrected its words, and this trainer needs phonemes. Correct those in the report"
         draft.set_aside(correction.str.contains(SPELT_OUT) & ~correction.str.contains(PHONETIC), "decision", reason)
 

@@ -79,6 +79,7 @@ def set_aside(draft: Draft) -> None:
 def _row_faults(draft: Draft) -> list[Finding]:
     """Garbled text trains, and so is only a warning. It is still nothing to write into a list."""
     faults = (item for item in draft.trusted() if item.is_fault or is_of(item, text.garbled_text))
+    faults = (item for item in faults if not is_of(item, text.misread_script))  # it is the settings that are wrong
     return [item for item in faults if item.hits.height and item.rule in CURED_BY]
 
 

@@ -7,6 +7,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
+from tts_datacheck.repair.repairs.phonemes import find_spelt
 from tts_datacheck.rules import text
 
 WRONG_SYMBOLS = (
@@ -28,7 +29,8 @@ def replace_symbols(draft: Draft) -> None:
     faults = [item for item in draft.findings(text.unknown_symbol) if item.is_fault]
     if table is None or not faults or draft.is_assumed:
         return
-    judged = draft.judge().scan.rows.filter(draft.picked(faults))
+    spelt = draft.rows["row"].filter(find_spelt(draft))  # their symbols are yet to be made
+    judged = draft.judge().scan.rows.filter(draft.picked(faults), ~pl.col("row").is_in(spelt.implode()))
     # A row that changes anyway gets its skipped marks in plain form too.
     kinds = [kind.column for kind in (text.ANY_SYMBOLS, text.SILENT_MARKS) if kind.column in judged.columns]
     at_fault = pl.concat([judged.select("row", symbol=kind).explode("symbol") for kind in kinds])

@@ -9,11 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.language.espeak import AMERICAN, Reading
 from tts_datacheck.rules import config, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
 
 _PUNCTUATION = "!'(),-.:;? "
+_KEPT_MARKS = ';:,.!?¡¿—…"«»“”'  # by its phonemiser
 PHONEMES = Path(__file__).with_name("phonemes.json")
 _DISCARDS = "The trainer discards them, with one entry in its log for each."
 _NO_CLEANER = Crash("AttributeError", AT_START, says=r"module 'TTS\.tts\.utils\.text\.cleaners' has no attribute")
@@ -74,6 +76,7 @@ class Characters:
     ends: int  # tokens for the start and the end
     uses_phonemes: bool
     is_stock: bool
+    voice: str | None = None  # of eSpeak NG, if that makes the phonemes
 
     @classmethod
     def read(cls, reader: kit.SettingsReader, usual_cleaner: str) -> "Characters":
@@ -101,6 +104,7 @@ class Characters:
             ends=2 if reader.boolean("enable_eos_bos_chars", False) else 0,
             uses_phonemes=uses_phonemes,
             is_stock=is_stock,
+            voice=_espeak_voice(reader) if uses_phonemes else None,
         )
 
     @property
@@ -124,6 +128,26 @@ class Characters:
         if self.uses_phonemes:
             least, most = self.cleaned.str.count_matches(r"[\w ]") * _FEWEST_PHONEMES, most * _MOST_PHONEMES
         return rows.with_columns(tokens=self._with_extras(least), most_tokens=self._with_extras(most))
+
+    def count_phonemes(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
+        """Closes that range, where eSpeak is at hand and the trainer's cache has not."""
+        if not (self.voice and self.cleaner and self.vocabulary):
+            return rows
+        rows = rows.with_columns(
+            phonemes=Reading(self.voice, _KEPT_MARKS).recall(rows.select(self.cleaned).to_series(), prober)
+        )
+        known = pl.col("phonemes").str.extract_all("(?s).").list.eval(pl.element().is_in(self.vocabulary)).list.sum()
+        is_open = (pl.col("tokens") != pl.col("most_tokens")) & ~kit.TEXT_AS_READ.str.contains(self._changed)
+        counted = pl.when(is_open).then(self._with_extras(known))
+        return rows.with_columns(pl.coalesce(counted, name).alias(name) for name in ("tokens", "most_tokens"))
+
+    @property
+    def _changed(self) -> str:
+        """A pattern for what the cleaner puts other words in place of. Such a row's count stays a range."""
+        spelt_out = self.cleaner and self.cleaner.spelt_out
+        if spelt_out == _ENGLISH:
+            return rf"{_ENGLISH}|(?i)\b(mrs?|drs?|st|co|jr|maj|gen|rev|lt|hon|sgt|capt|esq|ltd|col|ft)\."
+        return r"&|(?i)\b[a-z]{1,4}\.." if spelt_out else r"[^\s\S]"
 
     def _with_extras(self, count: pl.Expr) -> pl.Expr:
         count = count.cast(pl.Int32)
@@ -187,6 +211,15 @@ def _read_vocabulary(reader: kit.SettingsReader, uses_phonemes: bool) -> tuple[t
     check = config.inconsistent_keys(_TWICE, "Take it out of the letters or the punctuations.", is_repeated)
     reader.add(crashes(check, _REPEATED), "characters")
     return vocabulary, given("blank")
+
+
+def _espeak_voice(reader: kit.SettingsReader) -> str | None:
+    """Unless another phonemiser is named, eSpeak reads each of its languages but these."""
+    language, phonemiser = reader.text("phoneme_language"), reader.text("phonemizer")
+    is_default = not phonemiser and language not in (*_OTHER_LANGUAGES, "be", "bn")
+    if not (language and (is_default or phonemiser == "espeak")):
+        return None
+    return {"en": AMERICAN, "zh-cn": "cmn"}.get(language, language)
 
 
 def _check_phonemiser(reader: kit.SettingsReader, vocabulary: tuple[str, ...] | None) -> None:

@@ -85,7 +85,7 @@ def setup(context: kit.Context) -> kit.Setup:
     cache = PhonemeCache.read(reader, dataset, characters)
 
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
-        rows = cache.measure(characters.measure(rows), prober).with_columns(
+        rows = characters.count_phonemes(cache.measure(characters.measure(rows), prober), prober).with_columns(
             characters=kit.length_of(kit.TEXT_AS_READ) + _has_line_end(dataset),
             spec_frames=pl.col("samples") // settings.hop,
         )
@@ -99,6 +99,7 @@ def setup(context: kit.Context) -> kit.Setup:
         needs=kit.Needs(
             audio=kit.AudioFormat(settings.rate),
             symbols=characters.symbols.for_repair,
+            voice=characters.voice,
             text_limit_key=_TEXT_LIMIT,
             validation=dataset.needs_validation,
             cache_folder=cache.describe(),

@@ -98,19 +98,27 @@ def setup(context: kit.Context) -> kit.Setup:
             text_length=kit.length_of(pl.col("text").str.strip_chars()),
             speaker_id=pl.when(settings.speakers > 1).then(number),
         )
+        if voice:
+            rows = voices.with_phonemes(rows, voice, prober)
         return stored.measure(_with_tokens(rows, settings), prober)
 
     route = (*_audio_steps(context, found), *_route(settings, stored, _audio_hint(context, table, path)))
     split = replace(delimited_split(context, table, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
     needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
+    choice = voices.choose(reader, split, settings.has_ids)
+    split = replace(split, route=(*split.route, *choice.steps()))
+    voice = choice.voice if choice.uses_espeak else None
+    required |= choice.flags()
     if _uses_espeak(reader, settings):
-        needs = replace(needs, one_language=voices.setting(VOICE, reader.text(VOICE)))
-        required[VOICE] = reader.text(VOICE) or voices.of_set(context, split)
+        needs = replace(
+            needs, one_language=voices.setting(None if choice.is_ours else VOICE, reader.text(VOICE)), voice=voice
+        )
+    command = launch.command(reader, written, required)
     return kit.Setup(
         splits=(split,),
         derive=derive,
-        needs=replace(needs, cache_folder=stored.describe(required[VOICE])),
-        launch=launch.command(reader, written, required),
+        needs=replace(needs, cache_folder=stored.describe(choice.kind if choice.is_ours else required[VOICE])),
+        launch=replace(command, reminders=(*choice.reminders(), *command.reminders)),
         resolved=reader.finish(one_gpu),
         script=SCRIPT,
     )
@@ -189,7 +197,8 @@ def _with_tokens(rows: pl.DataFrame, settings: _Settings) -> pl.DataFrame:
     if settings.symbols:
         return settings.symbols.by_character(rows, kit.TEXT_AS_READ.str.normalize("NFD"), lambda count: 2 * count + 3)
     phonemes = (pl.col("text").str.count_matches(r"[\w ]") * _PHONEMES_A_LETTER).cast(pl.Int32)
-    return rows.with_columns(tokens=2 * phonemes + 3)
+    counted = voices.count_tokens(SYMBOLS) if "phonemes" in rows.columns else pl.lit(None)
+    return rows.with_columns(tokens=pl.coalesce(counted, 2 * phonemes + 3).cast(pl.Int32))
 
 
 def _audio_elsewhere(context: kit.Context, path: Path | None, base: Path | None) -> Path | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -45,8 +46,9 @@ def setup(context: kit.Context) -> kit.Setup:
         Message("The list is named {name}", name=path.name), "Name it metadata.csv.", not is_named
     )
     split = delimited_split(context, table, kit.TRAIN, path, "", _route(is_single, workers), metadata.FILE)
+    voice = reader.text(_VOICE) or voices.of_set(context, split)
     return kit.Setup(
-        splits=(split,),
+        splits=(replace(split, route=(*voices.misreading_steps(voice, can_change=False), *split.route)),),
         derive=kit.plain_derive,
         needs=kit.Needs(
             resamples_to=rate,
@@ -56,7 +58,7 @@ def setup(context: kit.Context) -> kit.Setup:
         launch=_launch(
             reader,
             context.once_written(path, metadata.FILE),
-            reader.text(_VOICE) or voices.of_set(context, split),
+            voice,
             is_single,
             workers,
             rate,

@@ -1,6 +1,7 @@
 """StyleTTS2. It resamples and pads, and skips whole batches silently."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.messages import Joined, Message
+from tts_datacheck.language.phonemes import Recipe
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, notes, only, warns
-from tts_datacheck.trainers.shared import audio_steps, list_steps
+from tts_datacheck.trainers.shared import audio_steps, list_steps, voices
 from tts_datacheck.trainers.shared.texts import python_int
 
 _FINE_TUNE, _FIRST, _SECOND = _SCRIPTS = ("train_finetune.py", "train_first.py", "train_second.py")
@@ -25,6 +27,7 @@ _SAMPLES = kit.resampled(_RATE)
 # Under the first, the style encoder's kernel does not fit. Under the second, a training clip has under 80 frames.
 _ENCODER_SAMPLES, _BATCH_SAMPLES = 9500, 14300
 _BERT_POSITIONS = 512
+_MARKS = re.escape(";:,.!?«»“”()[]{}")
 _NO_SECTION = Crash("KeyError", AT_START, says="'(loss|optimizer|slmadv)_params'")
 _TOO_FEW_FRAMES = Crash("RuntimeError", AT_THE_ROW, says=r"Kernel size: \(5 x 5\)|Kernel size can't be greater")
 _NO_SAMPLE = Crash("ValueError", AT_THE_ROW, says="a must be greater than 0")
@@ -70,8 +73,10 @@ def setup(context: kit.Context) -> kit.Setup:
             audio=kit.AudioFormat(_RATE),
             converts_all=bool(context.source_format),
             symbols=settings.symbols.for_repair,
-            phonemiser="the phonemizer package (espeak, with stress marks), as StyleTTS2's own lists were made",
             wants_phonemes=True,
+            phonemes=_RECIPE if "ˈ" in settings.symbols.table else None,
+            voice=voices.of_phonemes(context),
+            one_language=_one_language(context),
             speakers=kit.Speakers(),
             fewest_rows=settings.batch_size,
             validation=kit.Validation(least=1 if settings.script == _FIRST else 2, usual=100),
@@ -82,9 +87,25 @@ def setup(context: kit.Context) -> kit.Setup:
     )
 
 
+def _without_quotes(words: str) -> str:
+    return words.replace('"', "")
+
+
+def _with_marks_apart(phonemes: str) -> str:
+    """Inference parts them with NLTK's `word_tokenize`, and the trainer's own lists have them so."""
+    return " ".join(re.findall(rf"\.{{2,}}|[{_MARKS}]|[^\s{_MARKS}]+", phonemes))
+
+
+_RECIPE = Recipe(prepare_english=_without_quotes, prepare=_without_quotes, finish=_with_marks_apart)
+
+
+def _one_language(context: kit.Context) -> kit.OneLanguage | None:
+    rows = context.corpus().rows if context.source_format else None
+    has_words = rows is not None and rows["text"].str.contains(r"\p{L}").any() and not text.are_phonemes(rows)
+    return kit.OneLanguage(None, voices.well_read(), otherwise=voices.OTHERWISE) if has_words else None
+
+
 def _reminders(context: kit.Context) -> Iterator[str]:
-    if context.source_format and not text.are_phonemes(context.corpus().rows):
-        yield "StyleTTS2 trains on phonemes: run the texts through a phonemiser first."
     if context.source_format and not context.config:
         yield Message(
             'In the checkout\'s {file}, set {lists} to these lists, and data_params.root_path to "". Then run'

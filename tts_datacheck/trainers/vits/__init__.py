@@ -14,11 +14,12 @@ from tts_datacheck.config.checkout import find_boundaries, limits_characters, sk
 from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.plain import commonest_rate_of
+from tts_datacheck.language.espeak import AMERICAN
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.settings import BAD_NUMBERS
-from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
+from tts_datacheck.trainers.shared import audio_steps, caches, list_steps, voices
 from tts_datacheck.trainers.vits import checkpoint
 from tts_datacheck.trainers.vits.cleaners import STOCK_CLEANERS, Cleaning, read_cleaning
 
@@ -156,7 +157,9 @@ def with_routes(
             symbols=settings.symbols.for_repair,
             phonemiser="the trainer's preprocess.py",
             wants_phonemes=settings.cleaning.wants_phonemes,
-            one_language=_only_english(reader.context),
+            phonemes=settings.cleaning.recipe,
+            voice=voices.of_phonemes(reader.context, AMERICAN if settings.cleaning.wants_phonemes else None),
+            one_language=_one_language(reader.context, settings.cleaning),
             text_limit_key=kit.TEXT_LIMIT,
             speakers=kit.Speakers("data.n_speakers", settings.n_speakers or 0) if settings.script == MULTI else None,
             validation=kit.Validation(least=1, usual=100),
@@ -169,13 +172,15 @@ def with_routes(
     )
 
 
-def _only_english(context: kit.Context) -> kit.OneLanguage | None:
-    """The stock cleaners read any spelling as English. A config that `fix --to` made is no sign of English."""
+def _one_language(context: kit.Context, cleaning: Cleaning) -> kit.OneLanguage | None:
+    """The stock cleaners read any spelling as English, unless a repair makes the phonemes in their place."""
     cleaners = str(context.given("data.text_cleaners", "english_cleaners2"))
     if "english_cleaners" not in cleaners or not _has_plain_spelling(context):
         return None
+    if cleaning.recipe:
+        return kit.OneLanguage(None, voices.well_read(), implied=cleaning.recipe.implied, otherwise=voices.OTHERWISE)
     advice = "Convert a list of the set's phonemes, or give a --config whose data.text_cleaners read that language."
-    return kit.OneLanguage(None, ("en",), implied=None if context.has_first_config else "en", otherwise=advice)
+    return kit.OneLanguage(None, ("en",), implied="en", otherwise=advice)
 
 
 def read_settings(
@@ -193,7 +198,7 @@ def read_settings(
     scripts, batch_size = (_script_in_checkout(context, script),), reader.batch_size("train.batch_size", 64)
     sampler = kit.read_sampler(reader, scripts, batch_size, acoustics.frame_seconds, empty="first-crashes")
     cleaning = read_cleaning(reader, cleaners)
-    if context.given("data.cleaned_text") and _has_plain_spelling(context):
+    if context.given("data.cleaned_text") and not cleaning.recipe and _has_plain_spelling(context):
         summary = "data.cleaned_text is true, but a plain corpus holds raw text"
         edit = kit.Edit.of("data.cleaned_text", False)
         reader.add(warns(config.inconsistent_keys(summary, "Set it to false.", True, edit, keys=(edit.name,))))

@@ -1,16 +1,26 @@
 """What the stock text cleaners make of raw text, as far as that can be known without running them."""
 
 import ast
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
+from anyascii import anyascii
 
 from tts_datacheck.core.messages import Message
+from tts_datacheck.language.espeak import AMERICAN, Reading
+from tts_datacheck.language.phonemes import Need, Recipe
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Crash, Step
 
-_KEY = "data.text_cleaners"
+_KEY, _CLEANED = "data.text_cleaners", "data.cleaned_text"
+_ENGLISH = ("english_cleaners", "english_cleaners2", "english_cleaners3")
+# What those cleaners write out, in their own spelling.
+_IN_FULL = {"capt": "captain", "co": "company", "col": "colonel", "dr": "doctor", "drs": "doctors", "esq": "esquire"}
+_IN_FULL |= {"ft": "fort", "gen": "general", "hon": "honorable", "jr": "junior", "lt": "lieutenant", "ltd": "limited"}
+_IN_FULL |= {"maj": "major", "mr": "mister", "mrs": "misess", "rev": "reverend", "sgt": "sergeant", "st": "saint"}
+_SHORT_FORM = re.compile(rf"\b({'|'.join(_IN_FULL)})\.")
 _TIDY = kit.TEXT_AS_READ.str.to_lowercase().str.replace_all(r"[\s\x1c-\x1f]+", " ")
 _EXACT = {"basic_cleaners": _TIDY, "lowercase": kit.TEXT_AS_READ.str.to_lowercase()}
 # Of what these give, only the part that is certain to come through unchanged.
@@ -35,6 +45,7 @@ class Cleaning:
     text: pl.Expr
     exact: bool
     wants_phonemes: bool = False
+    recipe: Recipe | None = None
 
     def steps(self) -> Iterator[Step]:
         if not self.exact:
@@ -45,9 +56,41 @@ class Cleaning:
 
 def read_cleaning(reader: kit.SettingsReader, stock: tuple[str, ...]) -> Cleaning:
     names = reader.value(_KEY, ["english_cleaners2"])
-    if reader.boolean("data.cleaned_text", False):
-        english = "english_cleaners" in str(names) and not reader.context.source_format
-        return Cleaning(kit.TEXT_AS_READ, exact=True, wants_phonemes=english)
+    is_english = isinstance(names, list) and len(names) == 1 and names[0] in _ENGLISH
+    recipe = _recipe(reader.context, names[0]) if is_english and reader.config else None
+    if not reader.boolean(_CLEANED, False):
+        return replace(_read_cleaners(reader, names, stock), recipe=recipe)
+    if names == []:  # as a repair leaves it for another language
+        recipe = replace(_recipe(reader.context, _ENGLISH[1]), implied=None, need=Need.AS_OTHER_ROWS)
+    english = "english_cleaners" in str(names) and not reader.context.source_format
+    return Cleaning(kit.TEXT_AS_READ, exact=True, wants_phonemes=english, recipe=recipe)
+
+
+def _recipe(context: kit.Context, cleaner: str) -> Recipe:
+    """A config that `fix --to` made is no sign of English."""
+    is_bare = cleaner == _ENGLISH[0]
+    return Recipe(
+        reading=Reading(AMERICAN, marks="", with_stress=False) if is_bare else Reading(AMERICAN),
+        prepare_english=_as_english,
+        prepare=str.lower,
+        implied=None if context.has_first_config else "en",
+        edits=_take_phonemes,
+        need=Need.FOR_INFERENCE,
+    )
+
+
+def _as_english(text: str) -> str:
+    plain = (text if text.isascii() else anyascii(text.replace("—", "--"))).lower()
+    return _SHORT_FORM.sub(lambda found: _IN_FULL[found[1]], plain)
+
+
+def _take_phonemes(voice: str) -> tuple[kit.Edit, ...]:
+    """Without cleaners, inference takes phonemes as they are, and cannot read the words as American English."""
+    cleaned = kit.Edit.of(_CLEANED, True)
+    return (cleaned,) if voice == AMERICAN else (cleaned, kit.Edit.of(_KEY, []))
+
+
+def _read_cleaners(reader: kit.SettingsReader, names: object, stock: tuple[str, ...]) -> Cleaning:
     unknown = Cleaning(pl.lit(None, pl.String), exact=False)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         right = [names] if isinstance(names, str) else None
