@@ -70,8 +70,8 @@ NOT_SENTENCES = {
 
 @cache
 def nodes():
-    """The guest runs in the trainer's Python, where there is no catalogue."""
-    paths = [path for path in PACKAGE.rglob("*.py") if "guest" not in path.parts]
+    """The guest and start.py run in the trainer's Python, where there is no catalogue."""
+    paths = [path for path in PACKAGE.rglob("*.py") if "guest" not in path.parts and path.name != "start.py"]
     trees = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in paths}
     return [(name, node) for name, tree in trees.items() for node in ast.walk(tree)]
 

@@ -154,6 +154,20 @@ def test_the_alignment_module_espeak_and_ffmpeg(datacheck, monkeypatch):
     assert "alignment-unbuilt" not in found(datacheck("doctor", "--json"))
 
 
+@needs_posix
+def test_what_a_fresh_piper_lacks(datacheck):
+    for name in ("piper_tts-1.8.0.dist-info/RECORD", "jsonargparse-5.0.0.dist-info/RECORD", "piper/train/vits/mos.py"):
+        Path("site", name).parent.mkdir(parents=True)
+        Path("site", name).touch()
+    Path("site/lightning/pytorch").mkdir(parents=True)
+    Path("site/lightning/pytorch/cli.py").write_text("self.parser.add_instantiator(\n")
+    Path("train.py").unlink()
+    run = datacheck("doctor", "--python", python(folders=["site"]), "--json")
+    advice = {item["rule"]: item["advice"] for item in run.json["findings"]}
+    assert (found(run), found(run, "note")) == ({"package-version", "alignment-unbuilt"}, {"wrong-value"})
+    assert ("jsonargparse" in advice["package-version"], "git clone" in advice["alignment-unbuilt"]) == (True, True)
+
+
 def test_workers_against_memory(datacheck, monkeypatch):
     monkeypatch.setattr(machine, "memory_bytes", lambda: 2e9)
     assert "too-many-workers" in found(datacheck("doctor", "--json"), "warning")

@@ -499,6 +499,15 @@ def test_the_app_shows_the_settings_that_no_command_or_config_has():
     assert "eval_split_size=" in app.get("train")
 
 
+def test_a_clip_that_is_added_after_a_repair_in_place_is_still_due_the_sets_options(vits):
+    vits.fix(apply=True, normalize_loudness=-25)
+    app = Visitor().open("train.txt")
+    assert not app.view.is_behind
+    write("wavs/new.wav", speech(1.5, 77))
+    Path("train.txt").write_text(f"{Path('train.txt').read_text()}wavs/new.wav|this is new.\n")
+    assert app.open("train.txt").view.is_behind
+
+
 def test_a_bare_undo_restores_what_the_app_put_in_place(vits):
     write("wavs/1.wav", speech(), 16000)
     originals = tree(skip=("datacheck-out", ".recent.json"))

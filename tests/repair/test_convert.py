@@ -94,7 +94,7 @@ def test_a_config_goes_to_the_trainer_that_it_fits_and_so_does_a_setting():
     config = json.loads(repair.config.read_text())
     assert (config["train"]["epochs"], config["model"]["duration_discriminator_type"]) == (7, "dur_disc_1")
     piper = tts_datacheck.fix("list.txt", to="piper", settings={"data.espeak_voice": "de"}, out="other")
-    assert piper.settings == {"data.espeak_voice": "de", "model.num_speakers": 2}
+    assert piper.settings == {"data.espeak_voice": "de", "model.num_speakers": 2, "data.batch_size": 4}
 
 
 def test_a_faulty_row_is_set_aside_with_its_reason():

@@ -66,7 +66,8 @@ PathLike = str | os.PathLike[str]
 SCAN_OPTIONS = tuple(name for name in ScanOptions.declared() if name != "target")
 _OF_DATASET = tuple(name for name in SCAN_OPTIONS if name != "quick")
 FIX_OPTIONS = (*FixOptions.declared(), *_OF_DATASET)
-PREPARE_OPTIONS = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", "reset", *_OF_DATASET)
+_OF_PREPARING = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", "pack", "reset")
+PREPARE_OPTIONS = (*_OF_PREPARING, *_OF_DATASET)
 
 
 def scan(

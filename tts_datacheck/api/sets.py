@@ -19,16 +19,18 @@ from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import phrases
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
-from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
+from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan, folder_for
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.diagnose import explain
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import journal, store
 from tts_datacheck.project.decisions import Patch, RowKey
+from tts_datacheck.project.keys import digest_of_sounds
 from tts_datacheck.project.matching import Decided
 from tts_datacheck.project.options import to_keep
 from tts_datacheck.project.record import Project
 from tts_datacheck.repair import undo as undoing
+from tts_datacheck.repair.pack import archive
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.report import page, playback, repairs, table
@@ -53,6 +55,7 @@ def _titles() -> Iterator[tuple[str, str]]:
 
 
 TRAINER_TITLES = dict(_titles())
+_ARCHIVE = "set.zip"
 _GIVEN = (Origin.CONFIG, Origin.SET_FLAG, Origin.BATCH_SIZE_FLAG)
 LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}
 
@@ -86,7 +89,10 @@ class View:
         if build.in_place:
             is_done = not (self.has_decisions_to_carry_out or self.checked.overrides_config)
             as_they_are = replace(written, after=self.checked.scan, train_command=self.checked.command)
-            return as_they_are if is_done and self.project.repair == build.repair else None
+            has_new_clips = build.repair != FixOptions() and build.built_from != digest_of_sounds(
+                self.checked.scan.rows
+            )
+            return as_they_are if is_done and self.project.repair == build.repair and not has_new_clips else None
         is_whole = written.after.training.rows_trained >= build.rows_trained  # a list with whole paths may have moved
         return written if build.built_from == self.digest and is_whole else None
 
@@ -97,6 +103,24 @@ class View:
     @property
     def command(self) -> tuple[str, ...]:
         return self.written.train_command if self.written else self.checked.command
+
+    @property
+    def steps(self) -> tuple[tuple[str, ...], ...]:
+        return self.written.train_steps if self.written else ()
+
+    @property
+    def trainers_folder(self) -> Path | None:
+        return folder_for(self.command, self.trained_on.root)
+
+    def pack(self, workspace: Workspace) -> Path:
+        """The set that the page shows a command for."""
+        build, path = self.round.build, self.round.folder / _ARCHIVE
+        options = build.options if self.written and build and build.options else self.project.options
+        options = replace(options, out=self.project.folder)
+        with workspace.entered(), explained(), Prober(options, workspace) as prober:
+            archive.require_free(path)
+            archive.pack(options, prober, path)
+        return path
 
     @property
     def script_edit(self) -> str | None:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from tts_datacheck.api import DatacheckError, FixOptions, ScanOptions, Workspace, as_message, describe_failure, sets
 from tts_datacheck.api.outlook import Outlook, Planned
@@ -20,6 +21,7 @@ class OpenSet:
         self.checked: Checked | None = None  # it may be out of date, which `view` tells
         self.job: Job | None = None
         self._planned: Planned | None = None
+        self._packed: dict[tuple[int, str], Path] = {}  # the last archive, by its check and what that rested on
         self._starting = threading.Lock()
 
     @property
@@ -69,6 +71,20 @@ class OpenSet:
             raise DatacheckError(_CHANGED)
         title = "Working out the repair" if options.dry_run else "Repairing your set"
         self._start(Job(title, "repair", changes_files=options.apply), lambda: self._repair(options))
+
+    def pack(self) -> None:
+        view = self.view()
+        if view is None or not self.outlook(view).can_train:
+            raise DatacheckError(_CHANGED)
+
+        def work() -> None:
+            self._packed = {(view.checked.number, view.digest): view.pack(self.workspace)}
+
+        self._start(Job("Packing your set", "train"), work)
+
+    def archive(self, view: View) -> Path | None:
+        path = self._packed.get((view.checked.number, view.digest))
+        return path if path and path.is_file() else None
 
     def undo(self) -> None:
         def work() -> None:

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from tts_datacheck.api import DatacheckError, Message, Workspace, describe_failure, limits, sentences, sets
@@ -220,7 +220,21 @@ def show_repair(visit: Visit) -> Response:
 
 @route("GET", "/set/{name}/train", as_page=True)
 def show_training(visit: Visit) -> Response:
-    return _show(visit, "train", "train.html")
+    return _show(visit, "train", "train.html", lambda view: {"archive": visit.opened.archive(view)})
+
+
+@route("POST", "/set/{name}/pack")
+def pack(visit: Visit) -> Response:
+    visit.opened.pack()
+    return visit.go("train")
+
+
+@route("GET", "/set/{name}/set.zip", as_page=True)
+def save_archive(visit: Visit) -> Response:
+    view = visit.opened.view()
+    if not (view and (archive := visit.opened.archive(view))):
+        raise DatacheckError("Your files have changed. Check the set again, and then pack it.")
+    return FileResponse(archive, filename=archive.name)
 
 
 @route("GET", "/set/{name}/settings", as_page=True)

@@ -66,6 +66,16 @@ class Config:
             if isinstance(value, dict):
                 yield from ((str(name), str(inner)) for inner in value)
 
+    def values(self) -> Iterator[tuple[tuple[str, ...], object]]:
+        """Each plain value with its key, however deep it lies. An item of a list has its number for a name."""
+        waiting: list[tuple[tuple[str, ...], object]] = [((), self.data)]
+        for key, value in waiting:
+            if isinstance(value, dict | list):
+                items = value.items() if isinstance(value, dict) else enumerate(value)
+                waiting += [((*key, str(name)), item) for name, item in items]
+            else:
+                yield key, value
+
     def line_of(self, key: tuple[str, ...]) -> int | None:
         """Where a key is written: the first mention of its name after that of its section."""
         position = 0

@@ -339,6 +339,13 @@ class FixOptions(Options):
         "Take clips from other folders",
         "For a missing clip, also take a lone file of its name in another folder.",
     ).field()
+    pack: Path | None = Option(
+        Kind.PATH,
+        "Pack it for another machine",
+        "Also write one archive that trains wherever it is unpacked, as on Colab.",
+        "FILE.zip",
+        scope=Scope.RUN,
+    ).field()
     reset: bool = Option(
         Kind.SWITCH, "Forget my options", "Forget the options of earlier runs. Your decisions stay.", scope=Scope.RUN
     ).field()

@@ -1,7 +1,8 @@
 """The values that pass between the stages. All are frozen."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -374,6 +375,7 @@ class Fix:
     settings: Mapping[str, object] = field(default_factory=dict)  # to scan `target` with, as --set takes them
     changed: tuple[Path, ...] = ()  # what --apply wrote or removed
     options: tuple[str, ...] = ()  # those in force, as flags
+    pack: Path | None = None  # the archive
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
     train_steps: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # they run once, before it
@@ -382,8 +384,18 @@ class Fix:
     failed_conversions: int = field(default=0, repr=False)  # `todo` names each clip, and why
     script_edit: str | None = field(default=None, repr=False)  # the item of `todo` that asks for one
 
+    @property
+    def command(self) -> tuple[str, ...] | None:
+        """That trains on the written set, unless it would crash."""
+        return self.train_command if self.train_command and self.after.verdict != "crash" else None
+
+    @property
+    def cwd(self) -> Path | None:
+        return folder_for(self.command, self.after.root) if self.command else None
+
     def to_json(self) -> dict[str, Any]:
-        paths = {name: getattr(self, name) for name in ("target", "config", "patch", "validation", "set_aside")}
+        names = ("target", "config", "patch", "validation", "set_aside", "pack")
+        paths = {name: getattr(self, name) for name in names}
         return {
             "schema": SCHEMA_VERSION,
             **{name: words.shown(path) if path else None for name, path in paths.items()},
@@ -396,8 +408,21 @@ class Fix:
             "changed": [words.shown(path) for path in self.changed],
             "settings": dict(self.settings),
             "options": list(self.options),
+            "steps": [list(step) for step in self.train_steps if self.command],
+            "command": list(self.command) if self.command else None,
+            "cwd": str(self.cwd) if self.cwd else None,
             "after": self.after.to_json(),
         }
+
+
+def scripts_in(command: Sequence[str]) -> list[str]:
+    """Those that it looks for in the folder in which it starts."""
+    return [part for part in command if part.endswith((".py", ".sh")) and not os.path.isabs(part)]
+
+
+def folder_for(command: Sequence[str], root: Path) -> Path | None:
+    """Where the command starts. None if its script is not in the folder that the set's paths count from."""
+    return root if all(os.path.isfile(root / script) for script in scripts_in(command)[:1]) else None
 
 
 def named_by(findings: Iterable[Finding]) -> pl.Expr:

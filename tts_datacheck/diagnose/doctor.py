@@ -21,10 +21,11 @@ from tts_datacheck.core.options import THIS_PLATFORM
 from tts_datacheck.core.results import Finding
 from tts_datacheck.diagnose import interpreter, machine, source_faults
 from tts_datacheck.diagnose.interpreter import Interpreter
-from tts_datacheck.diagnose.known_errors import machine_error
+from tts_datacheck.diagnose.known_errors import known_errors, machine_error
 from tts_datacheck.diagnose.scripts import Scripts, read_scripts
 from tts_datacheck.diagnose.source_faults import SourceFault, add_argument, argument, constant, substitute
 from tts_datacheck.scanning.pipeline import Prediction
+from tts_datacheck.trainers import TRAINERS
 
 _WINDOWS_PATH_LIMIT = 259
 _ALIGNMENT = "monotonic_align"
@@ -73,6 +74,7 @@ def examine(root: Path, python: str | None, platform: str | None, gpus: int, dat
     findings = [
         *_source_findings(faults, asked),
         *_python_findings(environment),
+        *_installation_findings(asked),
         *_alignment_findings(environment),
         *_tool_findings(environment),
         *_data_findings(environment),
@@ -188,6 +190,17 @@ def _python_findings(environment: Environment) -> Iterator[Finding]:
     if any("ZLUDA" in name.upper() for name in python.gpus or ()):
         limits = "The GPU runs through ZLUDA, which lacks NCCL, and whose cuFFT (torch.stft) and cuDNN often fail."
         yield _finding("zluda-limits", limits)
+
+
+def _installation_findings(python: Interpreter) -> Iterator[Finding]:
+    folders = map(Path, python.folders)
+    for item in (item for folder in folders for trainer in TRAINERS.values() for item in trainer.foresee(folder)):
+        cause = next(known for known in known_errors() if re.search(known.pattern, item.error) and not known.within)
+        raises = item.error.partition(":")[0]
+        then = "The trainer stops with {exception}." if item.is_sure else "The trainer would stop with {exception}."
+        message = sentences(cause.summary, Message(then, exception=raises))
+        finding = Finding(cause.id, "crash", "error", None, None, (), raises, message, cause.advice)
+        yield finding if item.is_sure else replace(finding, effect="advice", severity="note")
 
 
 def _tool_findings(environment: Environment) -> Iterator[Finding]:

@@ -32,6 +32,7 @@ def version(name):
             return None
 say(
     encoding=locale.getpreferredencoding(False),
+    folders=[folder for folder in sys.path if folder],
     suffixes=importlib.machinery.EXTENSION_SUFFIXES,
     versions={name: version(name) for name in ("torch", "librosa", "numpy", "matplotlib")},
     missing=[name for name in sys.argv[1:] if name not in sys.modules and not importlib.util.find_spec(name)],
@@ -55,6 +56,7 @@ class Interpreter:
 
     path: str | None = None
     encoding: str | None = None
+    folders: list[str] = field(default_factory=list)  # from which it imports
     suffixes: list[str] | None = None
     versions: dict[str, str | None] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)

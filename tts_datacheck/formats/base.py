@@ -22,7 +22,7 @@ from tts_datacheck.core.options import DEFAULT_OUT, THIS_PLATFORM, ScanOptions
 from tts_datacheck.core.results import Version
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.filelist import Lines, read_lines
-from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.formats.paths import as_listed, as_reached
 from tts_datacheck.route.walk import Step
 
 # What each file is to hold: text, bytes or a copy of another file. A file that stays is a copy of itself,
@@ -149,6 +149,10 @@ class Context:
     def named(self, path: Path) -> str:
         """As a config or a command of the trainer names it."""
         return words.relative(path, self.root) if self.knows_root else path.as_posix()
+
+    def reached(self, audio: pl.Expr, folder: Path) -> pl.Expr:
+        """How a list in this folder names a clip, for a trainer that counts from the list."""
+        return as_reached(audio, folder, (self.root, *self.origins))
 
     def once_written(self, path: Path, name: str) -> Path:
         """Where a command has to look for this list, which a repair writes under that name."""

@@ -30,8 +30,11 @@ _UNLISTABLE = re.compile("[\n\r\ud800-\udfff]")
 def locate(paths: pl.Series, base: Path, platform: str) -> pl.Series:
     """Absolute paths that open here exactly if the listed ones open on `platform`."""
     path = pl.col("path").str.replace_all("\\", "/", literal=True) if platform == "windows" else pl.col("path")
-    prefix = pl.lit(base.absolute().as_posix().rstrip("/") + "/")
-    joined = pl.when(path.str.contains(_ABSOLUTE) | (path == "")).then(path).otherwise(prefix + path)
+    homes = _folders_above(base.absolute()) if paths.str.starts_with("../").any() else [("", base.absolute())]
+    ways = [
+        pl.when(path.str.starts_with(up)).then(_with_slash(folder) + path.str.slice(len(up))) for up, folder in homes
+    ]
+    joined = pl.when(path.str.contains(_ABSOLUTE) | (path == "")).then(path).otherwise(pl.coalesce(ways[::-1]))
     located = paths.to_frame("path").select(joined.alias("audio")).to_series()
     if platform == THIS_PLATFORM:
         return located
@@ -41,7 +44,29 @@ def locate(paths: pl.Series, base: Path, platform: str) -> pl.Series:
 
 def as_listed(path: pl.Expr, base: Path) -> pl.Expr:
     """How a list names an absolute path: from `base` if it lies inside, so that the set can still be moved."""
-    return path.str.strip_prefix(base.absolute().as_posix().rstrip("/") + "/")
+    return path.str.strip_prefix(_with_slash(base))
+
+
+def as_reached(path: pl.Expr, base: Path, tops: Sequence[Path]) -> pl.Expr:
+    """As `as_listed`, but with `..` for a path elsewhere in one of `tops`, which is likely to be moved as a whole."""
+    ways = (
+        pl.when(path.str.starts_with(_with_slash(folder))).then(up + as_listed(path, folder))
+        for up, folder in _folders_above(base)
+        if not up or any(map(folder.is_relative_to, tops))
+    )
+    return pl.coalesce(*ways, path)
+
+
+def _with_slash(folder: Path) -> str:
+    return folder.absolute().as_posix().rstrip("/") + "/"
+
+
+def _folders_above(base: Path) -> Iterator[tuple[str, Path]]:
+    """With the way there, starting from itself. `..` would lead elsewhere from a link."""
+    for depth, folder in enumerate((base, *base.parents)):
+        yield "../" * depth, folder
+        if os.path.islink(folder):
+            return
 
 
 def folder_at(path: Path) -> Path:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
+import xxhash
 
 from tts_datacheck.project.decisions import RowKey
 
@@ -27,6 +28,10 @@ def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
         is_scripted=False,
         twins=(pl.len().over("path", "text", "split") - 1).cast(pl.Int32),
     )
+
+
+def digest_of_sounds(rows: pl.DataFrame) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii(rows["digest"].sort().to_list()).encode())
 
 
 def frame_of(keys: Sequence[RowKey]) -> pl.DataFrame:

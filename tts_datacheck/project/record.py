@@ -27,12 +27,13 @@ class Build(msgspec.Struct, frozen=True, kw_only=True):
     options: ScanOptions | None = None  # that scan it; None until it is whole
     asked: ScanOptions | None = None  # the project's, which come back with this trainer
     command: tuple[str, ...] = ()
+    steps: tuple[tuple[str, ...], ...] = ()  # that run once, before it
     todo: tuple[str, ...] = ()  # without those that a scan of it finds
     script_edit: str | None = None  # which the user has yet to make
     repair: FixOptions = FixOptions()  # those that it was made with
     in_place: bool = False  # the user's own files took its place
     rows_trained: int = 0
-    built_from: str = ""  # a digest of the source, the options and the decisions
+    built_from: str = ""  # a digest of the source, the options and the decisions; in place, of the sounds it left
     rows: str | None = None  # the name of the table of its rows as they were written
 
 

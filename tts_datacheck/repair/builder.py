@@ -11,9 +11,10 @@ import polars as pl
 
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import Action, Fix, Scan
+from tts_datacheck.core.workspace import absolute
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import history, store
-from tts_datacheck.project.keys import keys_of
+from tts_datacheck.project.keys import digest_of_sounds, keys_of
 from tts_datacheck.project.matching import Decided, decide
 from tts_datacheck.project.options import in_force, to_keep, with_root
 from tts_datacheck.project.record import UNNAMED, AppliedRun, Project
@@ -22,6 +23,7 @@ from tts_datacheck.repair.commit import commit
 from tts_datacheck.repair.convert_dataset import Conversion
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.output import OutFiles, Output
+from tts_datacheck.repair.pack import archive
 from tts_datacheck.repair.plan import Plan, make_plan
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.rounds import Round, RoundOnWrittenSet
@@ -67,7 +69,15 @@ class Builder:
             output.check(plan.under_out)
             self.round.note_dry_run(self.source.root)
             return self._told(outcome.describe(draft, plan, draft.judge(with_advice=True)), draft)
-        return self._commit(draft, plan)
+        return self._packed(self._commit(draft, plan), outcome.options_to_rescan(draft, plan.written))
+
+    def _packed(self, result: Fix, options: ScanOptions) -> Fix:
+        if (name := self.round.options.pack) is None:
+            return result
+        if result.after.verdict == "crash":
+            return replace(result, todo=(*result.todo, "Nothing was packed, as the set would not train yet."))
+        archive.pack(options, self.prober, absolute(name))
+        return replace(result, pack=absolute(name))
 
     def _commit(self, draft: Draft, plan: Plan) -> Fix:
         def begin() -> None:
@@ -108,10 +118,13 @@ class Builder:
             asked=with_root(self.round.scan_options, root),
             repair=to_keep(replace(self.round.options, speaker=None) if result.applied else self.round.options, root),
             command=result.train_command,
+            steps=result.train_steps,
             todo=outcome.lasting_todo(result),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,
             rows_trained=result.after.training.rows_trained,
-            built_from=self.round.digest(self.source, self.keys, self._decided(draft)),
+            built_from=digest_of_sounds(result.after.rows)
+            if result.applied
+            else self.round.digest(self.source, self.keys, self._decided(draft)),
             rows=None
             if result.applied
             else hand_edits.save_rows(folder, result.after.rows, self.keys, self.source.rows),

@@ -24,7 +24,10 @@ from tts_datacheck.repair.plan import Plan
 from tts_datacheck.rules import is_of, splits
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
+from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Launch, Stage
+
+_SECONDS_FROM_SCRATCH = 5 * 3600  # a rule of thumb; LJ Speech, on which most models were tuned, has 24 hours
 
 
 def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
@@ -139,6 +142,7 @@ def as_recorded(build: Build, source: Scan, found: Prediction) -> Fix:
         disk_bytes=0,
         applied=build.in_place,
         train_command=build.command,
+        train_steps=build.steps,
         script_edit=edit,
     )
 
@@ -171,9 +175,21 @@ def _todo(draft: Draft, after: Scan, launch: Launch, config: Path | None, applie
     if draft.is_fork and not (draft.refused or applied):
         yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."
     if not draft.refused:
-        named = words.command([draft.context.named(config)]) if config else "{config}"
-        yield from (_with_config(as_message(reminder), named) for reminder in launch.reminders)
-        yield from () if applied else launch.reminders_unless_applied
+        yield from _recommend_start(after) if launch.command else ()
+        yield from reminders(launch, config, draft.context, applied)
+
+
+def reminders(launch: Launch, config: Path | None, context: Context, applied: bool) -> Iterator[str]:
+    named = words.command([context.named(config)]) if config else "{config}"
+    yield from (_with_config(as_message(reminder), named) for reminder in launch.reminders)
+    yield from () if applied else launch.reminders_unless_applied
+
+
+def _recommend_start(after: Scan) -> Iterator[str]:
+    start, seconds = TRAINERS[after.trainer].amount.start, after.training.seconds
+    if start and seconds < _SECONDS_FROM_SCRATCH and not any(item.name == "checkpoint" for item in after.settings):
+        little = Message("{length} is too little to train on from nothing.", length=words.duration(seconds))
+        yield sentences(little, start, "Name it with --checkpoint.")
 
 
 def _with_config(reminder: Message, config: str) -> Message:

@@ -20,6 +20,7 @@ from tts_datacheck.project.options import build_name, to_keep
 from tts_datacheck.project.record import REPAIRED
 from tts_datacheck.repair import convert_dataset
 from tts_datacheck.repair.builder import Builder
+from tts_datacheck.repair.pack import archive
 from tts_datacheck.repair.rounds import Round, RoundOnWrittenSet
 from tts_datacheck.rules import require_known
 from tts_datacheck.rules.registry import require_checked
@@ -60,6 +61,8 @@ def check_request(scan_options: ScanOptions, options: FixOptions) -> tuple[Path,
     require_checked(options.drop, scan_options.listen)
     if options.max_frames is not None and not options.rebucket:
         raise DatacheckError("--max-frames goes with --rebucket.")
+    if options.pack:
+        archive.require_free(absolute(options.pack))
     given = read_patches(absolute(options.decisions)) if options.decisions else []
     return absolute(scan_options.out or DEFAULT_OUT), given
 

@@ -105,8 +105,13 @@ def patched_sentence(scan: Scan, awaits_script_edit: bool, with_exceptions: bool
 
 
 def train_command(fix: Fix) -> str | None:
-    can_train = fix.train_command and fix.after.verdict != "crash" and not fix.dry_run
-    return words.command(fix.train_command) if can_train else None
+    return words.command(fix.command) if fix.command and not fix.dry_run else None
+
+
+def unknown_folder(title: str) -> str:
+    return Message(
+        "datacheck does not know where {title} is. Name its folder with --root, so that the paths fit it.", title=title
+    )
 
 
 def comparison(fix: Fix) -> list[tuple[str, str, str]]:

@@ -41,11 +41,25 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
         screen.paragraph(words.command(fix.options), "Options in force: ")
     _show_files(screen, fix, out)
     show_footer(screen, fix.after, report)
+    if fix.pack:
+        packed = "{path}. Unpack it on the machine that trains, and run start.py with the trainer's Python."
+        screen.paragraph(Message(packed, path=words.shown(fix.pack)), "Packed: ")
     if command := repairs.train_command(fix):
-        for step in fix.train_steps:
-            screen.command(words.command(step), "First: ")
-        elsewhere = Message("Then train, in {root}: ", root=words.shown(fix.after.root))
-        screen.command(command, "Then train: " if fix.after.root == working_folder() else elsewhere)
+        _show_commands(screen, fix, command)
+
+
+def _show_commands(screen: Screen, fix: Fix, command: str) -> None:
+    if fix.cwd is None:
+        screen.paragraph(repairs.unknown_folder(fix.after.title))
+        labels = Message("First, in the trainer's folder: "), Message("Then train, in the trainer's folder: ")
+    elif fix.cwd == working_folder():
+        labels = Message("First: "), Message("Then train: ")
+    else:
+        root = words.shown(fix.cwd)
+        labels = Message("First, in {root}: ", root=root), Message("Then train, in {root}: ", root=root)
+    for step in fix.train_steps:
+        screen.command(words.command(step), labels[0])
+    screen.command(command, labels[1])
 
 
 def show_undone(screen: Screen, paths: list[Path]) -> None:

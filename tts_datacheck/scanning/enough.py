@@ -36,11 +36,12 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
         documentation=amount.says,
         minutes_asked=amount.minutes,
         clips_asked=amount.clips,
-        batch=_batch_fit(setup, rows.select((USED & meant).sum()).item()),
+        batch=batch_fit(scan, setup),
     )
 
 
-def _batch_fit(setup: Setup, rows: int) -> BatchFit | None:
+def batch_fit(scan: Scan, setup: Setup) -> BatchFit | None:
+    rows = scan.rows.select((USED & (pl.col("split") == TRAIN)).sum()).item()
     values = {item.name.rpartition(".")[2]: item.value for item in setup.resolved.settings}
     size, gpus = values.get("batch_size"), values.get("gpus")
     if not rows or not isinstance(size, int) or size < 1:

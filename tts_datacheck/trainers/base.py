@@ -223,6 +223,7 @@ class Launch:
     steps: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)  # commands that run once, before it
     # Where the trainer insists on finding files in its own folder, each with the file or folder that belongs there.
     places: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
+    checkpoint_key: str = field(default="", kw_only=True)  # the setting in which a repair names --checkpoint
     reminders: tuple[str, ...] = ()  # a `Message` whose `config` is "{config}" gets the repaired config's path
     reminders_unless_applied: tuple[str, ...] = ()
     inner_command: tuple[str, ...] = ()  # for `try`: what a web UI or a shell script runs, if that is how users start
@@ -381,6 +382,14 @@ def may_drop(*rules: AnyRule) -> tuple[Gate, ...]:
     return tuple(drops(Check("", "", False, rule=rule.name)) for rule in rules)
 
 
+@dataclass(frozen=True)
+class Foreseen:
+    """An error that the trainer's Python has in store, as it would be printed. `explain` has the words for it."""
+
+    error: str
+    is_sure: bool = True
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trainer:
     name: str
@@ -401,6 +410,7 @@ class Trainer:
     programs: tuple[str, ...] = ()  # where its checkout may have a training script
     installed_programs: tuple[str, ...] = ()  # for `doctor`: those of a trainer that most use without its checkout
     starts_anywhere: bool = False  # it needs no checkout, so the paths in a new config can count from any root
+    foresee: Callable[[Path], Iterable[Foreseen]] = lambda packages: ()  # for `doctor`, in a site-packages folder
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
     tags_languages: bool = False  # in its transcripts, as in [EN]Hello.[EN]

@@ -54,6 +54,7 @@ from tts_datacheck.trainers.base import (
     Detect,
     Feature,
     Fit,
+    Foreseen,
     Launch,
     Lengths,
     MadeFrom,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.piper import checkpoint, current, launch, older
+from tts_datacheck.trainers.piper import checkpoint, current, installation, launch, older
 from tts_datacheck.trainers.shared import tables
 
 
@@ -26,10 +26,17 @@ PIPER = kit.Trainer(
     title="Piper",
     upstream="OHF-Voice/piper1-gpl",
     commit="b275826",
+    releases=installation.RELEASES,
+    foresee=installation.foresee,
+    starts_anywhere=True,
     setup=setup,
     checkpoints=checkpoint.plan,
     errors_file=Path(__file__).with_name("errors.toml"),
-    amount=kit.Amount("The trainer's documentation names no amount, and recommends starting from a checkpoint"),
+    amount=kit.Amount(
+        "The trainer's documentation names no amount, and recommends starting from a checkpoint",
+        start="Piper's documentation recommends a medium checkpoint of any language, from"
+        " https://huggingface.co/datasets/rhasspy/piper-checkpoints.",
+    ),
     programs=("src/piper/train/__main__.py", older.PROGRAM),
     detect=kit.Detect(
         keys=[[launch.LIST], ["data.espeak_voice"], ["data.voice_name"]],

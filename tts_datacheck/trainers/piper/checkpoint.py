@@ -9,12 +9,12 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.checkpoints.expect import number
 from tts_datacheck.trainers.piper import current, older
+from tts_datacheck.trainers.piper.launch import RESUME, WARM_START, WARM_VOCODER
 
-_RESUME, _WARM, _WARM_VOCODER = "ckpt_path", "model.warmstart_ckpt", "model.vocoder_warmstart_ckpt"
 _OLDER_RESUME = "resume_from_checkpoint"
 _SAVED, _SPEAKERS = "hyper_parameters", "model.num_speakers"
 _WARM_ADVICE = Message(
-    "Give it as --{flag} instead, which copies the weights that fit and keeps your settings.", flag=_WARM
+    "Give it as --{flag} instead, which copies the weights that fit and keeps your settings.", flag=WARM_START
 )
 _OVERRIDES = kit.Reaction("damage", "Piper silently trains with the checkpoint's settings in place of yours.")
 _DECIDES = kit.Reaction("advice", "Piper trains with the checkpoint's settings.", severity="note")
@@ -27,7 +27,7 @@ _RESUMED = kit.CheckpointLoader(
     objects=kit.Objects.REFUSED,
     objects_advice=_WARM_ADVICE,
 )
-_WARM_START = kit.CheckpointLoader(
+_WARMED = kit.CheckpointLoader(
     weights=("state_dict",),
     reactions={
         **dict.fromkeys(kit.STRICT, _SKIPS),
@@ -43,8 +43,8 @@ _NOUNS = {"sample_rate": "{found} Hz", "hop_length": "a hop of {found}", "filter
 
 
 def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
-    keys = (_RESUME, _WARM, _WARM_VOCODER, _OLDER_RESUME, "trainer.max_epochs")
-    way = next((key for key in keys[:-1] if context.given(key)), _RESUME)
+    keys = (RESUME, WARM_START, WARM_VOCODER, _OLDER_RESUME, "trainer.max_epochs")
+    way = next((key for key in keys[:-1] if context.given(key)), RESUME)
     path = find.named(context) or context.resolve(context.given(way))
     if path is None:
         return kit.CheckpointPlan()
@@ -52,7 +52,7 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         return kit.CheckpointPlan(pretrained=_OLDER.start(path, [_MODEL]), keys=keys)
     key, count = "data.num_symbols", number(context, "data.num_symbols", 256)
     symbols = expect.symbols(f"model_g.{generators.SYMBOLS}", count, expect.describe_setting(key, count))
-    if way in (_RESUME, _OLDER_RESUME):
+    if way in (RESUME, _OLDER_RESUME):
         expects: tuple[kit.Expectation, ...] = (
             _MODEL,
             _generation,
@@ -62,8 +62,8 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         )
         return kit.CheckpointPlan(pretrained=_RESUMED.start(path, expects), keys=keys)
     voices = expect.speakers(f"model_g.{generators.SPEAKERS}", number(context, _SPEAKERS, 1), _SPEAKERS, fewest=2)
-    expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == _WARM else ()))
-    return kit.CheckpointPlan(pretrained=_WARM_START.start(path, expects), keys=keys)
+    expects = (_MODEL, *_vocoder(context), *((symbols, voices) if way == WARM_START else ()))
+    return kit.CheckpointPlan(pretrained=_WARMED.start(path, expects), keys=keys)
 
 
 def _setting(context: kit.Context, name: str) -> int | None:

@@ -11,7 +11,6 @@ from tts_datacheck.core import columns
 from tts_datacheck.core.messages import sentences
 from tts_datacheck.formats.delimited import column_doubts
 from tts_datacheck.formats.layout import other_field
-from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules import audio, lists, text
 from tts_datacheck.trainers import kit
@@ -82,7 +81,7 @@ class Metadata(PickedColumns):
     def arrange(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Arranged:
         """Every column is kept, since the trainer skips those between the speaker and the transcript."""
         stays = self.is_named or path.parent == self.base
-        name = pl.col("path") if stays else as_listed(pl.col("audio"), path.parent)
+        name = pl.col("path") if stays else context.reached(pl.col("audio"), path.parent)
         fields = self.layout(context.lines(original)).fields if original else ()
         speaker = ["speaker"] if rows["speaker"].count() or self.has_speakers else []
         between = [field for field in fields if field not in ("path", "speaker", "text", "phones")]

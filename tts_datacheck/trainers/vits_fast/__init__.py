@@ -37,10 +37,15 @@ class _Settings:
     loss_scaling: bool
 
 
+def _is_raw(context: kit.Context) -> bool:
+    """Its speakers have names, which may be numerals too."""
+    if context.config is None and context.target and "character_anno" in context.target.name:
+        return True
+    return context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
+
+
 def setup(context: kit.Context) -> kit.Setup:
-    if context.source_format or (
-        context.config is None and not all(row[1].isdigit() for row in context.sample(context.target) if row[1:])
-    ):
+    if context.source_format or _is_raw(context):
         return _raw_setup(context)
     reader = kit.SettingsReader(context)
     files = list_steps.TwoLists.read(reader)

@@ -1,0 +1,186 @@
+"""`--pack`: the archive trains wherever it is unpacked."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import CASES, VitsSet, build_case, edit_json, keywords, speech, tree, write
+from tests.checkpoint_files import save
+from tests.project.visitor import Visitor
+from tests.repair.test_convert import write_set
+from tests.trainers.test_checkpoints import lightning
+from tts_datacheck import DatacheckError
+from tts_datacheck.trainers import TRAINERS
+
+# It stands in for any script of a trainer, and notes how it was started.
+NOTES = "import json, sys\nwith open('calls', 'a') as file:\n    print(json.dumps(sys.argv), file=file)\n"
+SAMPLER = (
+    "def DistributedBucketSampler(data, size, boundaries):\n    print(boundaries)\n"
+    "DistributedBucketSampler(None, 4, [32, 300,\n    400])\n"
+)
+
+
+@pytest.fixture(autouse=True)
+def at_home(tmp_path):
+    (tmp_path / "home").mkdir()
+    os.chdir(tmp_path / "home")
+
+
+@pytest.fixture
+def vits(at_home):
+    return VitsSet(Path.cwd())
+
+
+def travel(archive, name="遠い place"):
+    """To a machine that has nothing of the first."""
+    home = Path.cwd()
+    with zipfile.ZipFile(archive) as packed:
+        packed.extractall(home.parent / name)
+        assert not [item for item in packed.namelist() if home.as_posix().encode() in packed.read(item)]
+    os.chdir(home.parent)
+    shutil.rmtree(home)
+    return home.parent / name
+
+
+def record_of(place):
+    return json.loads((place / "start.json").read_text())
+
+
+def start(place, *arguments, cwd=None):
+    command = [sys.executable, "-I", place / "start.py", *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, encoding="utf-8", check=False)
+
+
+def only_set_paths(place):
+    (place / "start.json").write_text(json.dumps(record_of(place) | {"command": []}))
+    return start(place).stdout
+
+
+def checkout(*scripts, code=NOTES):
+    for script in scripts:
+        Path("trainer", script).parent.mkdir(parents=True, exist_ok=True)
+        Path("trainer", script).write_text(code)
+    return Path("trainer").resolve()
+
+
+def calls(folder):
+    return [json.loads(line) for line in (folder / "calls").read_text().splitlines()]
+
+
+def scan_unpacked(repair, place):
+    folder = place / record_of(place)["folder"]
+    target, _, val = only_set_paths(place).partition(" is ")[2].partition(".\n")[0].partition(", ")
+    config = next(iter(folder.glob("config.*")), None) or next(iter(folder.glob("*/config.*")), None)
+    settings = {key: value for key, value in repair.settings.items() if not key.endswith(("_dir", "_path"))}
+    given = {item.origin: item.value for item in repair.after.settings}
+    flags = {"batch_size": given.get("--batch-size"), "gpus": given.get("--gpus"), "trainer": repair.after.trainer}
+    return tts_datacheck.scan(
+        target, config, settings=settings, root=place, val=None if config else val or None, **flags
+    )
+
+
+def pack_case(name):
+    case = build_case(name)
+    return tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), pack="set.zip")
+
+
+def heard(scan):
+    return sorted(scan.rows.select("split", "digest", "text").rows(), key=str)
+
+
+@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "fullsubnet"])
+def test_a_conversion_arrives_whole(trainer):
+    repair = tts_datacheck.fix(write_set(), to=trainer, one_speaker=trainer == "rvc", pack="set.zip")
+    there = scan_unpacked(repair, travel(repair.pack))
+    assert (there.verdict, heard(there)) == ("ok", heard(repair.after))
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
+def test_a_trainers_own_set_arrives_with_its_features(name):
+    repair = pack_case(name)
+    there = scan_unpacked(repair, travel(repair.pack))
+    assert (there.verdict, there.training, heard(there)) == ("ok", repair.after.training, heard(repair.after))
+
+
+def test_the_trainer_starts_in_its_folder_with_further_arguments(vits):
+    place = travel(vits.fix(pack="set.zip").pack)
+    trainer = checkout("train.py")
+    assert "--trainer-folder FOLDER" in start(place).stderr
+    assert start(place, "--more", "1", cwd=trainer).returncode == 0
+    assert start(place, "--trainer-folder", "trainer").returncode == 0
+    first, second = calls(trainer)
+    assert first == [*second, "--more", "1"]
+    assert tts_datacheck.scan(config=first[2], root=trainer).verdict == "ok"
+
+
+def test_it_can_be_moved_again_and_keeps_what_was_edited(vits):
+    place = travel(vits.fix(pack="set.zip").pack)
+    only_set_paths(place)
+    edit_json(next(place.glob("*/config.json")), train__batch_size=3)
+    place = place.rename(place.with_name("elsewhere"))
+    only_set_paths(place)
+    files = tree(place)
+    only_set_paths(place)
+    scan = tts_datacheck.scan(config=next(place.glob("*/config.json")))
+    assert (scan.verdict, scan.enough.batch.size, tree(place)) == ("ok", 3, files)
+
+
+def test_new_buckets_reach_a_stock_script_which_stays_as_it_is(vits):
+    repair = vits.fix(rebucket=True, pack="set.zip")
+    place, trainer = travel(repair.pack), checkout("train.py", code=SAMPLER)
+    assert start(place, cwd=trainer).stdout.endswith(f"{repair.boundaries}\n")
+    assert (trainer / "train.py").read_text() == SAMPLER
+
+
+def test_a_trainer_with_only_a_page_gets_its_steps():
+    place = travel(tts_datacheck.fix(write_set(), to="rvc", one_speaker=True, pack="set.zip").pack)
+    run = start(place)
+    assert (run.returncode, (place / record_of(place)["folder"]).as_posix() in run.stdout) == (0, True)
+
+
+def test_the_checkpoint_comes_along():
+    save("base.ckpt", lightning())
+    weights = Path("base.ckpt").read_bytes()
+    place = travel(tts_datacheck.fix(write_set(), to="piper", checkpoint="base.ckpt", pack="set.zip").pack)
+    command = record_of(place)["command"]
+    assert (place / command[command.index("--model.warmstart_ckpt") + 1]).read_bytes() == weights
+
+
+def test_a_changed_set_is_unpacked_beside_the_caches_of_the_one_before():
+    def folder():
+        return json.loads(zipfile.ZipFile(tts_datacheck.fix(pack="set.zip").pack).read("start.json"))["folder"]
+
+    tts_datacheck.fix(write_set(), to="piper")
+    first, again = folder(), folder()
+    write("clips/1.wav", speech(3, 99))
+    assert first == again != folder()
+    assert tts_datacheck.fix().pack is None
+
+
+@pytest.mark.parametrize("name", ["mine.zip", "set.tar", "wavs"])
+def test_no_other_file_is_replaced(name, vits):
+    Path("mine.zip").write_bytes(b"mine")
+    with pytest.raises(DatacheckError, match="--pack"):
+        vits.fix(pack=name)
+    assert (Path("mine.zip").read_bytes(), Path("datacheck-out").exists()) == (b"mine", False)
+
+
+def test_a_set_that_would_crash_is_not_packed():
+    repair = pack_case("gpt-sovits-s2/v2pro-missing-sv-folder")
+    assert (repair.after.verdict, repair.pack, Path("set.zip").exists()) == ("crash", None, False)
+
+
+def test_the_app_packs_the_set_as_it_is(vits):
+    app = Visitor().open("train.txt", config="config.json")
+    app.post("pack")
+    assert "set.zip" in app.get("train")
+    place = travel(app.view.round.folder / "set.zip")
+    only_set_paths(place)
+    assert tts_datacheck.scan(config=next(place.glob("*/config.json"))).verdict == "ok"

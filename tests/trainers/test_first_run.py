@@ -1,0 +1,82 @@
+"""The printed command: where it runs, what it starts from, and a batch size that suits the set."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.checkpoint_files import save
+from tests.project.visitor import Visitor
+from tests.repair.test_convert import write_set
+from tests.trainers.test_checkpoints import lightning
+
+
+def flag(repair, name):
+    return repair.command[repair.command.index(name) + 1] if name in repair.command else None
+
+
+def batch_size(repair):
+    return repair.after.enough.batch.size
+
+
+@pytest.mark.parametrize(
+    ("given", "key"),
+    [
+        ({}, "--model.warmstart_ckpt"),
+        ({"trainer_version": "1.4.2"}, "--ckpt_path"),
+        ({"settings": {"model.vocoder_warmstart_ckpt": "other.ckpt"}}, "--model.vocoder_warmstart_ckpt"),
+    ],
+)
+def test_piper_starts_from_the_checkpoint(given, key):
+    save("base.ckpt", lightning())
+    repair = tts_datacheck.fix(write_set(), to="piper", checkpoint="base.ckpt", **given)
+    assert (flag(repair, key), any("--checkpoint" in line for line in repair.todo)) == ("base.ckpt", False)
+
+
+def test_a_small_set_without_a_checkpoint_is_told_of_one():
+    assert any("piper-checkpoints" in line for line in tts_datacheck.fix(write_set(), to="piper").todo)
+
+
+@pytest.mark.parametrize("trainer", ["piper", "coqui-vits", "vits2"])
+@pytest.mark.parametrize(("rows", "size"), [(10, 2), (24, 4), (40, 8)])
+def test_a_new_sets_batch_size_suits_it(trainer, rows, size):
+    assert batch_size(tts_datacheck.fix(write_set(rows=rows), to=trainer)) == size
+
+
+@pytest.mark.parametrize("given", [{"batch_size": 16}, {"settings": {"data.batch_size": 16}}])
+def test_the_users_batch_size_stays(given):
+    assert flag(tts_datacheck.fix(write_set(), to="piper", **given), "--data.batch_size") == "16"
+
+
+def test_the_batch_size_grows_with_the_set():
+    tts_datacheck.fix(write_set(), to="piper")
+    write_set(rows=40)
+    assert batch_size(tts_datacheck.fix()) == 8
+
+
+def test_the_json_has_the_command_and_its_folder_if_that_is_known(vits, datacheck):
+    told = datacheck("fix", "--config", "config.json", "--json").json
+    assert (told["command"][:2], told["cwd"]) == (["python", "train.py"], None)
+    assert 'id="unknown-folder"' in Visitor().open("train.txt").get("train")
+    Path("train.py").touch()
+    assert datacheck("fix", "--json").json["cwd"] == str(Path.cwd())
+    assert 'id="unknown-folder"' not in Visitor().open("train.txt").get("train")
+    assert datacheck("fix", "--to", "piper", "--language", "en", "--json").json["cwd"] == str(Path.cwd())
+
+
+def test_pipers_list_still_finds_its_clips_when_the_whole_folder_has_moved(tmp_path):
+    Path("first").mkdir()
+    os.chdir("first")
+    tts_datacheck.fix(write_set(), to="piper", one_speaker=True)
+    os.chdir(tmp_path)
+    os.rename("first", "second")
+    assert tts_datacheck.scan("second/datacheck-out/metadata.csv", trainer="piper").verdict == "ok"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_no_path_climbs_out_of_a_linked_folder():
+    Path("disk/deep").mkdir(parents=True)
+    os.symlink("disk/deep", "datacheck-out")
+    target = tts_datacheck.fix(write_set(), to="piper").target
+    assert all((target.parent / line.partition("|")[0]).exists() for line in target.read_text().splitlines())

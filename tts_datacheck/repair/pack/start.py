@@ -1,0 +1,167 @@
+"""Sets this set's paths for the place where it now lies, and starts the trainer.
+
+Run it with the trainer's Python. Further arguments go to the trainer:
+
+    python start.py [--trainer-folder FOLDER] [ARGUMENT ...]
+
+datacheck wrote it. It needs only the standard library of Python 3.8, and start.json beside it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import filecmp
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+RECORD = HERE / "start.json"
+
+
+class Pack:
+    def __init__(self) -> None:
+        self.record: dict[str, Any] = json.loads(RECORD.read_text(encoding="utf-8"))
+        self.name: str = self.record["folder"]  # every path in the set starts with it
+        self.place = (HERE / self.name).as_posix()
+
+    def note(self, **facts: object) -> None:
+        self.record.update(facts)
+        write(RECORD, json.dumps(self.record, indent=2).encode())
+
+    def placed(self, text: str) -> str:
+        return text.replace(self.name, self.place)
+
+    def set_paths(self) -> None:
+        """In place, so that the user's edits stay. An earlier place is noted first, so a run may stop anywhere."""
+        if self.record["files"] and set(self.place) & set('|"\t\n'):
+            sys.exit(f'No list can name {self.place}. Move it to a folder whose name has no | or ".')
+        self.note(places=sorted({*self.record["places"], self.place}, key=len, reverse=True))
+        for path in (HERE / name for name in self.record["files"]):
+            text = before = path.read_bytes().decode("utf-8", "surrogateescape")
+            for place in self.record["places"]:
+                text = text.replace(spelt(place, path), self.name)
+            text = text.replace(self.name, spelt(self.place, path))
+            if text != before:
+                write(path, text.encode("utf-8", "surrogateescape"))
+
+    def find_trainer(self, named: str | None) -> Path:
+        """A trainer that is installed as a package starts here."""
+        marks = self.record["marks"]
+        if not marks:
+            return HERE
+        near = [Path.cwd(), HERE, *HERE.parents]
+        for folder in [Path(named)] if named else near:
+            if all((folder / mark).exists() for mark in marks):
+                return folder.resolve()
+        again = shown([sys.executable, str(HERE / "start.py"), "--trainer-folder", "FOLDER"])
+        sys.exit(f"The folder of {self.record['title']}, with {' and '.join(marks)}, was not found. Name it:\n{again}")
+
+    def copy_into(self, trainer: Path) -> None:
+        """What the trainer looks for in its own folder. Another set's file there is never replaced."""
+        if str(trainer) not in self.record["copied"]:
+            for source, place in self.copies(trainer):
+                if place.exists() and not filecmp.cmp(source, place, shallow=False):
+                    sys.exit(f"{place} is of another set. Move that away, and start again.")
+            self.note(copied=[*self.record["copied"], str(trainer)])
+        for source, place in self.copies(trainer):
+            if not place.exists() or source.stat().st_mtime > place.stat().st_mtime:
+                place.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, place)
+
+    def copies(self, trainer: Path) -> list[tuple[Path, Path]]:
+        pairs = [(HERE / source, trainer / place) for place, source in self.record["copies"].items()]
+        inside = [(path, place / path.relative_to(source)) for source, place in pairs for path in source.rglob("*")]
+        return [(source, place) for source, place in pairs + inside if source.is_file()]
+
+    def with_boundaries(self, command: list[str], trainer: Path) -> list[str]:
+        """The script has its buckets in its code, so a copy with this set's runs in its place."""
+        script, boundaries = self.record["script"], self.record["boundaries"]
+        if script not in command:
+            return command
+        source = (trainer / script).read_bytes()
+        changed = replace_boundaries(source, boundaries)
+        if changed == source:
+            return command
+        copy = f"{script[:-3]}_datacheck.py"
+        write(trainer / copy, changed)
+        return [copy if part == script else part for part in command]
+
+    def run_steps(self, trainer: Path) -> None:
+        """Each once."""
+        for step in self.record["steps"]:
+            command = list(map(self.placed, step))
+            if [str(trainer), *command] not in self.record["done"]:
+                run(command, trainer)
+                self.note(done=[*self.record["done"], [str(trainer), *command]])
+
+
+def spelt(place: str, file: Path) -> str:
+    return json.dumps(place)[1:-1] if file.suffix in (".json", ".jsonl") else place
+
+
+def write(path: Path, data: bytes) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(data)
+    draft.replace(path)
+
+
+def replace_boundaries(source: bytes, boundaries: list[int]) -> bytes:
+    lines = source.splitlines(keepends=True)
+    for call in ast.walk(ast.parse(source)):
+        if isinstance(call, ast.Call) and "BucketSampler" in ast.dump(call.func):
+            for node in (*call.args, *(keyword.value for keyword in call.keywords)):
+                if isinstance(node, ast.List) and [getattr(item, "value", 0) for item in node.elts] != boundaries:
+                    start = sum(map(len, lines[: node.lineno - 1])) + node.col_offset
+                    end = sum(map(len, lines[: (node.end_lineno or 1) - 1])) + (node.end_col_offset or 0)
+                    return source[:start] + str(boundaries).encode() + source[end:]
+    return source
+
+
+def shown(command: list[str]) -> str:
+    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+
+
+def run(command: list[str], folder: Path) -> None:
+    """With this Python and its programs, reading lists as UTF-8 on Windows too."""
+    path = os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", "")))
+    program = sys.executable if command[0] == "python" else shutil.which(command[0], path=path)
+    if program is None:
+        sys.exit(f"{command[0]} was not found. Run start.py with the trainer's own Python.")
+    print(shown(command), flush=True)
+    environment = {"PYTHONUTF8": "1", **os.environ, "PATH": path}
+    if code := subprocess.run([program, *command[1:]], cwd=folder, env=environment, check=False).returncode:
+        raise SystemExit(code)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--trainer-folder")
+    own, further = parser.parse_known_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    pack = Pack()
+    pack.set_paths()
+    for note in pack.record["notes"]:
+        print(pack.placed(note), end="\n\n")
+    if pack.record["command"]:
+        trainer = pack.find_trainer(own.trainer_folder)
+        pack.copy_into(trainer)
+        pack.run_steps(trainer)
+        run([*pack.with_boundaries(list(map(pack.placed, pack.record["command"])), trainer), *further], trainer)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except FileNotFoundError as error:
+        sys.exit(f"{error.filename} is missing. Unpack the whole archive first.")
+    except OSError as error:
+        sys.exit(f"{error.filename}: {error.strerror}. Unpack the archive in a folder that you can write to.")
+    except KeyboardInterrupt:
+        sys.exit(130)
