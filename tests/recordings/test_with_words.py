@@ -202,7 +202,7 @@ def test_another_recordings_script_is_named_as_the_cause(datacheck):
 
 def test_what_the_repair_sets_aside_is_not_sent_for_listening():
     record("rec/talk.wav", SAID[1], SAID[2], SAID[5], script=f"{SAID[1]} ({SAID[2]}) {SAID[5]}", pause=1.5)
-    result = prepare(trainer="vits")
+    result = prepare(trainer="vits", ignore=["not-phonemes"])  # its cleaner then lets the brackets through
     assert [clip.text for clip in result.held_back] == [f"({SAID[2]})"]
     assert "unknown-symbol" in " ".join(result.todo) and "Listen to" not in " ".join(result.todo)
 

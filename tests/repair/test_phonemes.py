@@ -174,6 +174,11 @@ def test_piper_gets_the_languages_own_phonemes_and_the_regions_voice(language, t
     assert bool(kind) == any("pip install" in line and "piper-tts" in line for line in repair.todo)
 
 
+def test_a_release_of_piper_without_the_languages_type_does_not_pass():
+    after = tts_datacheck.fix(corpus("วันนี้อากาศดี"), to="piper", language="th", trainer_version="1.7.0").after
+    assert [item.raises for item in after.findings if item.effect == "crash"] == ["ValueError"]
+
+
 def kanji_through_espeak():
     corpus(JAPANESE)
     Path("metadata.csv").write_text("".join(f"wavs/{at}.wav|{JAPANESE}\n" for at in range(8)), encoding="utf-8")

@@ -106,6 +106,7 @@ def setup(context: kit.Context) -> kit.Setup:
     split = replace(delimited_split(context, table, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
     needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
     choice = voices.choose(reader, split, settings.has_ids)
+    voices.check_release(reader, choice)
     split = replace(split, route=(*split.route, *choice.steps()))
     voice = choice.voice if choice.uses_espeak else None
     required |= choice.flags()

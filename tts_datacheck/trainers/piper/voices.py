@@ -1,7 +1,7 @@
 """What turns Piper's texts into phonemes: a voice of eSpeak NG, or for four languages a phonemiser of its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -11,13 +11,15 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.language import spoken
 from tts_datacheck.language.espeak import AMERICAN as AMERICAN
 from tts_datacheck.language.espeak import Reading
-from tts_datacheck.rules import text
+from tts_datacheck.rules import config, text
 from tts_datacheck.rules.text import HAN
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.piper import installation
 from tts_datacheck.trainers.shared.voices import every
 
 _TYPE, _VOICE, _ESPEAK = "data.phoneme_type", "data.espeak_voice", "espeak"
 _MARKS = ",.;:!?"  # it keeps the one that ends each clause
+_NO_SUCH_TYPE = kit.Crash("ValueError", kit.AT_START, says="is not a valid PhonemeType")
 _SLACK = 1.05  # Piper has an eSpeak of its own, whose counts differ a little from another version's
 
 
@@ -66,6 +68,16 @@ class Choice:
         if self.uses_espeak:
             yield from misreading_steps(self.voice)
             yield _leave_near_limit_open
+
+
+def check_release(reader: kit.SettingsReader, choice: Choice) -> None:
+    since = next((own.since for own in _OWN_TYPES.values() if own.name == choice.kind), "")
+    is_lacking = bool(since) and installation.RELEASES.find(reader.context).is_before(since)
+    check = replace(
+        config.wrong_value(_TYPE, choice.kind, "a type that this release of Piper has", is_lacking),
+        advice=Message('Upgrade it: `pip install "piper-tts>={release}"`.', release=since or "1.8.0"),
+    )
+    reader.add(kit.crashes(check, _NO_SUCH_TYPE))
 
 
 def choose(reader: kit.SettingsReader, training: kit.Split, has_ids: bool) -> Choice:
