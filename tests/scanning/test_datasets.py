@@ -105,7 +105,7 @@ def test_a_corpus_under_a_stock_config_gives_its_own_validation_rows(case, stock
     stock = tts_datacheck.scan(config=config).files["validation"]
     stock.write_text(f"{stock_row}\n", encoding="utf-8")
     corpus("mine", clips=8, seconds=2)
-    repair = tts_datacheck.fix("mine", config, batch_size=2)
+    repair = tts_datacheck.fix("mine", config, batch_size=2, language="en")
     assert "stock-validation" in {finding.rule for finding in repair.before.findings}
     assert "missing-audio" not in {finding.rule for finding in repair.before.findings}
     drawn = repair.after.rows.filter(split="validation")["audio"]
