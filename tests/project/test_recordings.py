@@ -197,6 +197,26 @@ def test_a_drop_holds_for_each_time_that_it_is_heard_in_a_new_file(path, replace
     assert [seed_at(clip.start + 2) for clip in result.clips if clip.source.suffix == ".flac"] == [0, 1, 3]
 
 
+@pytest.mark.parametrize("path", ["rec/a.wav", "rec/a_clean.wav"])
+def test_a_drop_that_is_read_after_the_new_export_was_cut_holds(path, datacheck):
+    export(0, 1, 2, 3, 4, 5)
+    datacheck(*PREPARE)
+    saved = save((reported()[2], {"mark": "drop"}))
+    os.remove("rec/a.wav")
+    seed_at = export(0, 1, 2, 3, 4, 5, lead=0.4, path=path)
+    tts_datacheck.fix()
+    assert trained(tts_datacheck.fix(decisions=saved), seed_at) == [0, 1, 3, 4, 5]
+
+
+def test_the_drop_of_a_duplicate_spares_the_other_recording_when_that_is_exported_again(datacheck):
+    export(0, 1, 2)
+    export(3, 4, 2, path="rec/b.wav")
+    datacheck(*PREPARE)
+    tts_datacheck.fix(decisions=save((reported()[-1], {"mark": "drop"})))
+    export(0, 1, 2, lead=1)
+    assert len(tts_datacheck.fix().clips) == 5
+
+
 def test_a_drop_in_a_set_whose_clips_all_wait_leaves_the_others_to_review(datacheck):
     noise = np.random.default_rng(0).normal(0, 0.1, 5 * RATE)
     write("rec/a.wav", np.tile(np.r_[noise, np.zeros(2 * RATE)], 3))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile
+from itertools import dropwhile, filterfalse
 from pathlib import Path
 
 import polars as pl
@@ -20,9 +20,12 @@ HOLDS_CLIPS = re.compile(r"(?i)(wav|wave|audio|clip|flac|mp3)s?([-_ ]?(\d+k?(hz)
 _SESSION = re.compile(r"(?i)(day|session|chapter|part|take|episode|disc|track|song|book)[-_ ]?\d+|\d{4}-\d\d-\d\d")
 _MOOD = re.compile(r"(?i)neutral|normal|happy|sad|angry|surprised?|fear(ful)?|disgust(ed)?|calm|excited|whisper(ing)?")
 _SEX = re.compile(r"(?i)(fe)?males?|(wo)?men")
+_LANGUAGE_NAME = re.compile(
+    r"(?i)english|chinese|mandarin|cantonese|japanese|korean|german|french|spanish|italian|portuguese|russian"
+    r"|中文|英[文语語]|日[文语]|日本語"
+)
 _GROUP = re.compile(
-    rf"{languages.USUAL_CODE.pattern}|(fe)?males?|(wo)?men|english|chinese|mandarin|cantonese|japanese|korean|german"
-    r"|french|spanish|italian|portuguese|russian|中文|英[文语語]|日[文语]|日本語"
+    "|".join(item.pattern.removeprefix("(?i)") for item in (languages.USUAL_CODE, _SEX, _LANGUAGE_NAME)), re.IGNORECASE
 )
 _COLLECTION = re.compile(
     r"(?i)(my|raw|all|the)?[-_ ]?(data|datasets?|speakers|singers|voices|recordings|speech|raw|set|all|input|output"
@@ -113,6 +116,8 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     with_groups = _names(folders)
     if (shared := _in_several_groups(with_groups)) and not _are_counted_by_sex(shared, with_groups):
         return top.name  # one person in two languages, or two?
+    if _may_be_named_for_a_language(with_groups):
+        return top.name
     names = list(set(filter(None, _without_groups(with_groups))))
     if len(names) < 2:
         return None
@@ -124,8 +129,16 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
     return owner if level and not (_COLLECTION.fullmatch(owner) or _GROUP.fullmatch(owner)) else None
 
 
+def _may_be_named_for_a_language(paths: list[Folders]) -> bool:
+    """As `German/01` is beside `Maria/01`."""
+    level = shared_start(filter(None, set(paths)))
+    holds_folders = any(_LANGUAGE_NAME.fullmatch(own[level]) for own in set(paths) if own[level + 1 :])
+    return holds_folders and not all(_GROUP.fullmatch(own[level]) for own in set(paths) if own[level:])
+
+
 def _are_counted_by_sex(names: list[str], paths: list[Folders]) -> bool:
-    groups = {name for own in set(paths) for name in own if _GROUP.fullmatch(name)}
+    level = shared_start(filter(None, set(paths)))
+    groups = {name for own in set(paths) for name in own[level:] if _GROUP.fullmatch(name)}
     return all(map(_NUMBERED.fullmatch, names)) and all(map(_SEX.fullmatch, groups))
 
 
@@ -149,10 +162,13 @@ def _hold_people(paths: list[Folders], level: int) -> bool:
 
 
 def _people_among(names: set[str]) -> set[str]:
-    others = {
-        name for name in names if not (_is_material(_words(name)) or _RATE.fullmatch(name) or _GROUP.fullmatch(name))
-    }
+    others = set(filterfalse(_describes_clips, names))
     return set() if not others or _has_material(others) or _counts_takes(others) else others
+
+
+def _describes_clips(name: str) -> bool:
+    is_language = _GROUP.fullmatch(name) and not _SEX.fullmatch(name)
+    return bool(_is_material(_words(name)) or _RATE.fullmatch(name) or is_language)
 
 
 def _has_roles_in_sessions(folders: Sequence[Sequence[str]]) -> bool:

@@ -1,9 +1,8 @@
 """Cuts one recording into a folder of its own, unless an earlier run has done so."""
 
 import io
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -66,6 +65,7 @@ class Cutter:
     fingerprint: str  # the recording's
     earlier: EarlierCuts
     decisions: Sequence[Decision]  # of the whole set
+    recordings: Collection[str]  # the set's, as decisions name them
 
     @cached_property
     def folder(self) -> Path:
@@ -89,11 +89,6 @@ class Cutter:
 
     def place(self, piece: Piece) -> Path:
         return self.folder / clip_name(self._first_folder.name, span_of(piece))
-
-    @cached_property
-    def recording(self) -> str:
-        """Its name without the extension, which stays when it is exported again."""
-        return words.printable(os.path.splitext(self.source.name)[0])
 
     def cut(self) -> Cuts:
         """Raises `UnusableError` for a file that cannot be read to its end."""
@@ -122,25 +117,30 @@ class Cutter:
                 yield replace(item, offset=span[0], seconds=span[1])
 
     def _find_unwanted(self, earlier: Sequence[Cuts], decode: Callable[[], Track]) -> dict[str, list[Span]]:
-        """A take that was never cut may be an export of any recording, under another name."""
         moved = {clip: spans for cuts in earlier for clip, spans in cuts.moved.items()}
         others = (item for item in self.decisions if is_unwanted(item) and item.sound not in (None, self.fingerprint))
-        sought = [item for item in others if clip_id(item) not in moved and (self._is_namesake(item) or not earlier)]
+        sought = [item for item in others if clip_id(item) not in moved and self._may_hold(item, earlier)]
         if not sought:
             return moved
         take = Take(decode())
         return moved | {clip_id(item): self._locate(item, take) for item in sought}
 
+    def _may_hold(self, decision: Decision, earlier: Sequence[Cuts]) -> bool:
+        """An export can have another name: one that is new, or that has taken the place of the old one."""
+        is_new = not earlier and self._first_folder not in self.earlier.by_folder
+        return self._is_namesake(decision) or is_new or decision.recording not in self.recordings
+
     def _is_namesake(self, decision: Decision) -> bool:
-        return decision.recording == self.recording
+        return decision.recording == self.source.recording
 
     def _locate(self, decision: Decision, take: Take) -> list[Span]:
-        """One that is not heard is taken to be in its old place, if the recording has its old name and length."""
+        """In a namesake, one is in its old place if it cannot be sought, or is not heard and the length is the same."""
         clip, seconds = self.earlier.clip_of(decision), self.earlier.seconds_of(decision) or take.track.seconds
         with suppress(UnusableError):
             if clip and (spans := take.locate(clip)):
                 return spans
-        is_in_place = self._is_namesake(decision) and abs(seconds - take.track.seconds) < _SAME_LENGTH_SECONDS
+        is_as_long = abs(seconds - take.track.seconds) < _SAME_LENGTH_SECONDS
+        is_in_place = self._is_namesake(decision) and (is_as_long or not clip)
         return [(decision.offset or 0.0, decision.seconds or 0.0)] if is_in_place else []
 
     def clear(self, cuts: Cuts) -> None:

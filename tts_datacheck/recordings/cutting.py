@@ -76,7 +76,7 @@ def _key_of(cutter: Cutter, cuts: Cuts, piece: Piece) -> RowKey:
         sound=cutter.fingerprint,
         seconds=seconds,
         offset=offset,
-        recording=cutter.recording,
+        recording=cutter.source.recording,
         is_scripted=bool(cuts.script) and piece.confidence is None and not piece.fault,
     )
 
@@ -112,8 +112,9 @@ def cutting(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> It
         name = build_name(found.trainer.name)
         round_ = Round(project=project, name=name, scan_options=options, options=fix_options, given=given)
         decisions = decide(NO_KEYS, project.decisions, round_.patches).all
+        names = {source.recording for source in sources}
         cutters = [
-            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, decisions)
+            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, decisions, names)
             for source, sound in fingerprints.items()
         ]
         cuts = _cut_all(cutters, passed_over)

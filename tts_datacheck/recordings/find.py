@@ -27,6 +27,11 @@ class Source:
     documents: tuple[Path, ...]  # those that have its name, in a format that is not read
 
     @property
+    def recording(self) -> str:
+        """Its name without the extension, which stays when it is exported again."""
+        return words.printable(os.path.splitext(self.name)[0])
+
+    @property
     def audio(self) -> AudioSource:
         return AudioSource(str(self.path))
 
