@@ -125,7 +125,7 @@ def test_a_changed_list_is_shown_as_it_is_and_its_old_plan_is_refused(vits, app,
 @pytest.mark.parametrize(
     ("case", "flag", "value"),
     [
-        ("applio/not-enough-batches", "--batch-size", "4"),
+        ("applio/not-enough-batches", "--batch_size", "4"),
         ("piper/too-many-speakers", "--model.num_speakers", "2"),  # once "ann" is "Ann"
         ("piper/stale-cache", "--data.cache_dir", "cache-2"),
     ],

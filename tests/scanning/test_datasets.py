@@ -1,7 +1,6 @@
 """What was named is not quite the dataset, or is not yet preprocessed."""
 
 import os
-import shlex
 from pathlib import Path
 
 import pytest
@@ -90,8 +89,9 @@ def test_the_command_that_starts_rvc_fits_the_checkout(script, start):
     Path(script).parent.mkdir(exist_ok=True)
     Path(script).touch()
     os.remove("logs/voice/0_gt_wavs/0_1.wav")
-    (reminder,) = [item for item in tts_datacheck.fix("logs/voice").todo if "web UI rewrites" in item]
-    command = shlex.split(reminder.partition("\n")[2])
+    repair = tts_datacheck.fix("logs/voice")
+    assert sum("web UI rewrites" in item for item in repair.todo) == 1
+    command = list(repair.train_command)
     assert command[: len(start or []) + 3] == (["python", *start, "-e", "voice"] if start else [])
 
 

@@ -8,6 +8,8 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, edit_json, faults, speech, tree, write
 from tests.variations import Variation, put, substitute
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.trial.command import usual_command
 
 LIST, CONFIG = "logs/voice/filelist.txt", "logs/voice/config.json"
 
@@ -111,7 +113,7 @@ def test_a_healthy_experiment_is_recognised_and_left_as_it_is(target):
     originals = tree()
     repair = tts_datacheck.fix(target, batch_size=4, apply=True)
     assert (repair.before.trainer, repair.before.certain, repair.changes) == ("applio", True, ())
-    assert " ".join(repair.train_command).startswith("python core.py train --model-name voice --sample-rate 40000")
+    assert " ".join(repair.train_command).startswith("python core.py train --model_name voice --sample_rate 40000")
     assert tree() == originals
 
 
@@ -120,7 +122,7 @@ def test_too_few_steps_lower_the_batch_size_of_the_command_and_not_of_the_config
     originals = tree()
     repair = tts_datacheck.fix(LIST, batch_size=8, apply=True)
     assert (faults(repair.before), repair.after.training.steps_per_epoch) == ([("too-few-steps", "crash", [])], 3)
-    assert "--batch-size 4" in " ".join(repair.train_command)
+    assert "--batch_size 4" in " ".join(repair.train_command)
     assert tree() == originals
 
 
@@ -164,8 +166,14 @@ def test_recordings_are_taken_at_any_rate_and_what_is_skipped_comes_back_with_a_
     ]
     assert (repair.after.verdict, repair.after.training.rows_trained) == ("ok", 6)
     assert sorted(path.name for path in repair.target.iterdir()) == ["0", "1", "2", "7"]
-    assert "preprocess --model-name voice-2 " in repair.todo[-1]
-    assert repair.train_command[4:7] == ("voice-2", "--sample-rate", "48000")
+    assert repair.train_steps[0][2:7] == (
+        "preprocess",
+        "--model_name",
+        "voice-2",
+        "--dataset_path",
+        repair.target.as_posix(),
+    )
+    assert repair.train_command[4:7] == ("voice-2", "--sample_rate", "48000")
 
 
 @pytest.mark.parametrize(
@@ -191,3 +199,59 @@ def test_a_repair_for_rvc_names_a_rate_that_suits_the_recordings_and_the_buttons
     repair = tts_datacheck.fix("voice", trainer="rvc")
     assert repair.after.rows["rate"].to_list() == [chosen * 1000]
     assert all(part in repair.todo[-1] for part in (f"{chosen}k", repair.target.as_posix(), '"Process data"'))
+    assert ("switch the version" in repair.todo[-1]) == (chosen == 32)
+
+
+def checkout(version, flag="--model_name"):
+    put("rvc/train/train.py", text="")
+    put("core.py", text=f'parser.add_argument("{flag}")')
+    put("assets/config.json", text=f'{{\n  "version": "{version}"\n}}')
+
+
+@pytest.mark.parametrize(
+    ("flag", "version", "extracting", "start"),
+    [
+        (
+            "--model_name",
+            "3.6.4",
+            "--sample_rate 48000 --include_mutes 2",
+            "--custom_pretrained True --g_pretrained_path",
+        ),
+        ("--model-name", "3.6.4+", "--sample-rate 48000 --include-mutes 2", "--custom-pretrained --g-pretrained-path"),
+    ],
+)
+def test_the_commands_have_the_flags_of_the_checkout(flag, version, extracting, start):
+    checkout("3.6.4", flag)
+    recordings("a.wav")
+    put("G_base.pth", text="")
+    repair = tts_datacheck.fix("voice", trainer="applio", checkpoint="G_base.pth")
+    assert " ".join(repair.train_steps[1]) == f"python core.py extract {flag} voice {extracting} --gpu 0"
+    assert (repair.after.version.name, f"{start} G_base.pth" in " ".join(repair.train_command)) == (version, True)
+    assert repair.train_command[-1] == "rvc/models/pretraineds/hifi-gan/f0D48k.pth"
+
+
+@pytest.mark.parametrize(("version", "count"), [("3.6.2", 16), ("3.6.3", 16), ("3.6.4", 14)])
+def test_the_training_script_gets_as_many_arguments_as_its_release_reads(version, count):
+    build_case("applio/healthy")
+    checkout(version)
+    command, _ = usual_command(ScanOptions(target=Path("logs/voice")))
+    assert (len(command) - 1, command[-2]) == (count, "HiFi-GAN")
+
+
+def test_earlier_releases_multiply_the_batch_by_the_gpus():
+    build_case("applio/healthy")
+    earlier = tts_datacheck.fix("logs/voice", gpus=2, batch_size=1, trainer_version="3.6.2")
+    assert earlier.before.training == tts_datacheck.scan("logs/voice", gpus=2, batch_size=2).training
+    assert "--batch_size 1 " in " ".join(earlier.train_command)
+
+
+@pytest.mark.parametrize(
+    ("script", "version"), [("train/train.py", "2.3.260718"), ("infer/modules/train/train.py", "2.2.231006")]
+)
+def test_rvc_trains_on_every_gpu_and_from_the_checkpoint(script, version):
+    build_case("rvc/healthy")
+    for name in (script, "base/G_1.pth", "base/D_1.pth"):
+        put(name, text="")
+    repair = tts_datacheck.fix("logs/voice", gpus=2, checkpoint="base/G_1.pth")
+    assert repair.train_command[-6:] == ("-g", "0-1", "-pg", "base/G_1.pth", "-pd", "base/D_1.pth")
+    assert repair.after.version.name == version

@@ -316,7 +316,7 @@ def test_a_repair_names_its_clips_from_the_datasets_path_and_can_be_moved(make, 
     write("wavs/3.wav", speech(), 16000)
     monkeypatch.chdir("..")
     repair = tts_datacheck.fix("voice/metadata.csv", language="en", **how)
-    assert repair.after.verdict == "ok"
+    assert (repair.after.verdict, repair.after.rows["id"].null_count()) == ("ok", 0)
     monkeypatch.chdir(tmp_path)
     Path("project").rename("moved")
     monkeypatch.chdir("moved" / repair.after.root.relative_to(tmp_path / "project"))
@@ -383,6 +383,12 @@ def test_vits_is_restored_from_the_checkpoint():
     by_setting = vits(run=tts_datacheck.fix, restore_path="base.pth")
     for repair in (by_flag, by_setting):
         assert (repair.train_command[-2], Path(repair.train_command[-1]).name) == ("--restore_path", "base.pth")
+
+
+def test_the_xtts_config_names_the_checkpoint():
+    Path("base.pth").touch()
+    repair = tts_datacheck.fix(ljspeech(), to="xtts", checkpoint="base.pth", language="en")
+    assert json.loads(repair.config.read_text())["model_args"]["xtts_checkpoint"] == "base.pth"
 
 
 @pytest.mark.parametrize("first", ["datasets", "config"])

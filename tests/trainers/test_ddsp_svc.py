@@ -1,6 +1,8 @@
 """DDSP-SVC, beyond its recorded cases."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,6 @@ import yaml
 import tts_datacheck
 from tests.builders import build_case, faults, speech, tree, write
 from tests.variations import Variation, put, substitute
-from tts_datacheck.core import words
 from tts_datacheck.trainers.ddsp_svc.shifts import read_shifts, write_shifts
 
 CONFIG, TABLE = "configs/reflow.yaml", "pitch_aug_dict.npy"
@@ -170,7 +171,7 @@ def test_clips_of_two_seconds_are_caught_before_preprocessing_and_get_a_shorter_
     assert ("too-short", "RecursionError", [1, 2, 3, 4]) in faults(tts_datacheck.scan("data/train/audio"))
     repair = tts_datacheck.fix("data", f"case/{CONFIG}")
     assert (repair.after.verdict, yaml.safe_load(repair.config.read_text())["data"]["duration"]) == ("ok", 1.9)
-    assert f"`{words.command(['python', 'preprocess.py', '-c', repair.train_command[-1]])}`" in repair.todo[0]
+    assert repair.train_steps == (("python", "preprocess.py", "-c", repair.train_command[-1]),)
 
 
 def test_a_corpus_becomes_numbered_folders_and_the_checkouts_config_gets_room_for_them():
@@ -187,3 +188,30 @@ def test_a_corpus_with_transcripts_in_folders_of_the_same_names_is_not_taken_for
     write("data/train/audio/a.wav", speech(3))
     put("data/train/audio/a.txt", text="One.")
     assert tts_datacheck.scan("data/train/audio").trainer == "generic"
+
+
+def test_the_release_has_no_reflow_and_a_corpus_gets_its_own_config_and_script():
+    build_case("ddsp-svc/healthy")
+    for name in ("ddsp/vocoder.py", "train.py", "train_diff.py"):
+        put(name, text="")
+    assert faults(tts_datacheck.scan(config=CONFIG)) == [("wrong-value", "ValueError", [19])]
+    substitute(CONFIG, "RectifiedFlow", "DiffusionFast")
+    Path(CONFIG).rename("configs/diffusion-fast.yaml")
+    for seed in range(3):
+        write(f"voice/{seed}.wav", speech(3, seed))
+    repair = tts_datacheck.fix("voice", to="ddsp-svc")
+    assert (repair.after.version.name, repair.after.verdict) == ("5.0", "ok")
+    assert repair.train_command == ("python", "train_diff.py", "-c", "datacheck-out/config.yaml")
+
+
+@pytest.mark.parametrize("has_a_run", [False, True])
+def test_the_checkpoint_is_copied_to_where_the_trainer_loads_it_and_replaces_no_run(has_a_run):
+    build_case("ddsp-svc/healthy")
+    put("base.pt", text="base")
+    earlier = Path(yaml.safe_load(Path(CONFIG).read_text())["env"]["expdir"], "model_0.pt")
+    if has_a_run:
+        put(earlier.as_posix(), text="mine")
+    repair = tts_datacheck.fix(config=CONFIG, checkpoint="base.pt")
+    subprocess.run([sys.executable, *repair.train_steps[-1][1:]], check=True)
+    loaded = Path(yaml.safe_load(repair.config.read_text())["env"]["expdir"], "model_0.pt")
+    assert (loaded.read_text(), earlier.read_text()) == ("base", "mine" if has_a_run else "base")

@@ -1,6 +1,8 @@
 """F5-TTS, beyond its recorded cases."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +15,7 @@ from tts_datacheck import DatacheckError
 
 WORDS = "the cat sat"
 PROJECT = Path("data/mine_pinyin")
+PREPARE = "src/f5_tts/train/datasets/prepare_csv_wavs.py"
 LETTERS = " \n" + "".join(f"{letter}\n" for letter in "abcdefghijklmnopqrstuvwxyz")
 
 
@@ -106,8 +109,7 @@ def test_no_usable_clip_is_a_loop_and_no_exception():
 
 def test_a_repair_ends_with_the_preparation_and_a_warm_up_that_fits():
     repair = fix(listed())
-    assert f"prepare_csv_wavs.py {repair.target.as_posix()} data/voice_pinyin" in repair.todo[0].replace('"', "")
-    assert repair.todo[0].splitlines()[1].startswith("  python "), "only an indented line is printed unbroken"
+    assert repair.train_steps == (("python", PREPARE, repair.target.as_posix(), "data/voice_pinyin"),)
     assert repair.train_command[3:] == (
         "--dataset_name",
         "voice",
@@ -153,7 +155,7 @@ def test_a_prepared_set_is_checked_and_repaired_under_a_new_name_with_its_vocabu
     repair = fix(PROJECT)
     assert (repair.after.verdict, repair.after.training.rows) == ("ok", 7)
     assert (repair.settings["dataset_name"], repair.settings["tokenizer"]) == ("mine-2", "custom")
-    assert "data/mine-2_custom" in repair.todo[0]
+    assert repair.train_steps[0][-1] == "data/mine-2_custom"
     with pytest.raises(DatacheckError, match="--apply has no list"):
         tts_datacheck.fix(PROJECT, apply=True)
 
@@ -222,3 +224,25 @@ def test_the_yaml_of_train_py():
     repair = tts_datacheck.fix(listed(), "mine.yaml")
     assert (repair.before.trainer, repair.before.verdict, repair.after.verdict) == ("f5-tts", "crash", "ok")
     assert repair.train_command[-3:] == (repair.config.parent.as_posix(), "--config-name", "config.yaml")
+    started = tts_datacheck.fix(listed(), "mine.yaml", checkpoint=save([], "base.pt"))
+    assert "++ckpts.save_dir=ckpts/mine" in started.train_command
+    subprocess.run([sys.executable, *started.train_steps[-1][1:]], check=True)
+    assert Path("ckpts/mine/pretrained_base.pt").is_file()
+
+
+def test_an_earlier_release_prepares_a_folder_that_has_wavs():
+    Path(PREPARE).parent.mkdir(parents=True)
+    Path("pyproject.toml").write_text('[project]\nname = "f5-tts"\nversion = "1.1.15"\n')
+    clips()
+    save(["audio_file|text", *(f"wavs/{number}.wav|{WORDS}" for number in range(1, 9))])
+    repair = fix()
+    assert (faults(repair.before), repair.after.verdict, repair.train_steps[0][2]) == ([], "ok", "datacheck-out")
+    assert Path("datacheck-out/wavs").is_dir()
+    assert faults(scan(listed(name="other.csv"))) == [("wrong-header", "AssertionError", [])]
+
+
+def test_the_checkpoint_goes_before_a_setting():
+    settings = {"pretrain": "other.pt", "finetune": False}
+    repair = tts_datacheck.fix(listed(), trainer="f5-tts", settings=settings, checkpoint=save([], "base.pt"))
+    command = repair.train_command
+    assert ("--finetune" in command, Path(command[command.index("--pretrain") + 1]).name) == (True, "base.pt")

@@ -4,7 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
@@ -153,6 +153,10 @@ class Context:
     def reached(self, audio: pl.Expr, folder: Path) -> pl.Expr:
         """How a list in this folder names a clip, for a trainer that counts from the list."""
         return as_reached(audio, folder, (self.root, *self.origins))
+
+    def beside(self, script: str) -> "Context":
+        """For a command that runs where this script lies. If that is not the root, its paths have to be whole."""
+        return self if os.path.exists(self.root / script) else replace(self, knows_root=False)
 
     def once_written(self, path: Path, name: str) -> Path:
         """Where a command has to look for this list, which a repair writes under that name."""

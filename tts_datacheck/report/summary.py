@@ -54,7 +54,7 @@ def verdict_sentence(scan: Scan, with_exceptions: bool = True) -> str:
         return _verdict_before_training(scan)
     if signs := phrases("; ", scan.fork_signs):
         unsure = Message(
-            "Unsure, as this looks like a fork, and not {title} itself: {signs}.", title=title, signs=signs
+            "Unsure, as this looks like a fork, and not {title} itself: {signs}.", title=scan.title, signs=signs
         )
         return sentences(unsure, _ON_A_FORK[scan.verdict])
     if crashes := [item for item in scan.findings if item.effect == "crash"]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.applio import recordings, training
+from tts_datacheck.trainers.applio import recordings, releases, training
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.rvc import RVC, unit_lists
 
@@ -65,6 +65,7 @@ APPLIO = kit.Trainer(
     title="Applio",
     upstream="IAHispano/Applio",
     commit="b9c0ccb",
+    releases=releases.RELEASES,
     parent=RVC,
     setup=setup,
     keys_file=Path(__file__).with_name("applio.keys.json"),

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import words
 from tts_datacheck.core.columns import IS_AUDIO
 from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.applio import training
+from tts_datacheck.trainers.applio import releases, training
 from tts_datacheck.trainers.kit import Step, drops, notes, only, warns
 from tts_datacheck.trainers.rvc import unit_lists
 
@@ -63,10 +62,9 @@ def setup(context: kit.Context) -> kit.Setup:
     chunk = reader.number("chunk_len", 3.0, required=False)
     split = kit.raw_folder(context, _NumberedFolders(folder=_FOLDER))
     route = (*split.route, *_intake(context), *_decoding(normalising != "none"), *_lengths(cutting, chunk))
-    buckets = kit.Buckets(training.BOUNDARIES, training.read_batch_size(reader), reader.gpus(), "pruned")
-    chunks = ("--chunk-len", f"{chunk:.1f}") if cutting == "Simple" else ()
-    options = ("--cut-preprocess", cutting, "--normalization-mode", normalising, *chunks)
-    launch = _launch(context, rate, options, training.training_arguments(reader, rate, buckets))
+    slicing = {"cut_preprocess": cutting} | ({"chunk_len": f"{chunk:.1f}"} if cutting == "Simple" else {})
+    slicing |= {} if releases.is_before(context, "3.3.1") else {"normalization_mode": normalising}
+    launch = _launch(context, reader, rate, slicing)
     needs = kit.Needs(audio=kit.AudioFormat(rate), speakers=kit.Speakers(count=training.STOCK_SPEAKERS))
     plain = kit.raw_setup(context, replace(split, route=route), needs, derive=_derive)
     return replace(plain, launch=launch, resolved=reader.finish(stage=kit.Stage.RAW))
@@ -124,22 +122,26 @@ def _lengths(cutting: str, chunk: float) -> Iterator[Step]:
     yield warns(little, "The trainer needs three batches, and may end with a message that there is not enough data.")
 
 
-def _launch(context: kit.Context, rate: int, options: tuple[str, ...], arguments: tuple[str, ...]) -> kit.Launch:
+def _launch(context: kit.Context, reader: kit.SettingsReader, rate: int, slicing: dict[str, str]) -> kit.Launch:
     """Under a name that is new: nothing is ever cleared, so an old one keeps its slices, features and config."""
     given = (
         "" if context.source_format else (context.target or Path()).stem
     )  # a conversion's list has no name of the user's
     stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
     name = kit.unused_name(stem, lambda name: [context.root / "logs" / name])
-    folder, at = context.out / _FOLDER, ("--sample-rate", rate)
-    slicing = words.command([*training.command("preprocess", name), "--dataset-path", folder, *at, *options])
-    extracting = words.command([*training.command("extract", name), *at, "--gpu", 0])
-    step = Message(
-        "In the web UI, give a new model name, choose {rate} as the sampling rate and {folder} as the dataset path, and"
-        ' click "Preprocess Dataset" and "Extract Features". Or run, in the checkout:\n  {slicing}\n  {extracting}',
+    folder = context.out / _FOLDER
+    steps: dict[str, dict[str, object]] = {
+        "preprocess": {"dataset_path": context.beside(training.SCRIPT).named(folder), "sample_rate": rate, **slicing},
+        "extract": {"sample_rate": rate, "include_mutes": 2, "gpu": unit_lists.gpu_list(context)},
+    }
+    on_page = Message(
+        "To train in the web UI instead, give a new model name, choose {rate} as the sampling rate and {folder} as the"
+        ' dataset path, and click "Preprocess Dataset" and "Extract Features".',
         rate=rate,
         folder=folder.as_posix(),
-        slicing=slicing,
-        extracting=extracting,
     )
-    return kit.Launch((*training.command("train", name), *arguments), reminders=(step,))
+    return kit.Launch(
+        training.command(reader, name, rate, training.read_batch_size(reader)),
+        (on_page,),
+        steps=tuple(releases.core_command(context, step, name, values) for step, values in steps.items()),
+    )

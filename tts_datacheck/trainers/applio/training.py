@@ -14,6 +14,7 @@ from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, Opa
 from tts_datacheck.route.samplers import length_counts
 from tts_datacheck.rules import audio, batches, config, features, is_of, speakers
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.applio import releases
 from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.checkpoints.expect import config_value
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, only, warns
@@ -73,6 +74,7 @@ class _Settings:
     width: int
     speakers: int | None  # None if a checkpoint decides that cannot be read
     skips_bad_steps: bool
+    batch_factor: int
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -80,11 +82,15 @@ def setup(context: kit.Context) -> kit.Setup:
     reader = kit.SettingsReader(context)
     settings = _read_settings(reader, file.parent if file else context.root)
     rate, buckets = settings.loader.acoustics.rate, settings.loader.sampler.buckets
-    name, arguments = _name(context, file), training_arguments(reader, rate, buckets)
+    name, batch_size = (
+        unit_lists.experiment_name(context, file) or "NAME",
+        buckets.batch_size // _batch_factor(reader.context),
+    )
     split = list_steps.list_split(context, kit.FileList(layout=LAYOUT), kit.TRAIN, file, "", _route(settings), LIST)
     launch = kit.Launch(
-        command=(*command("train", name), *arguments),
-        inner_command=_script_command(name, rate, buckets, reader.text(VOCODER)),
+        command=command(reader, name, rate, batch_size),
+        inner_command=_script_command(reader, name, rate, batch_size),
+        places=unit_lists.places(context, name),
         reminders=(_LIST_IS_REMADE,),
         reminders_unless_applied=(_FIXED_PLACE,),
     )
@@ -93,26 +99,30 @@ def setup(context: kit.Context) -> kit.Setup:
     return settings.loader.build_setup(reader, split, speakers, launch, *remarks)
 
 
-def command(step: str, name: str) -> tuple[str, ...]:
-    return ("python", "core.py", step, "--model-name", name)
+def command(reader: kit.SettingsReader, name: str, rate: int, batch_size: int) -> tuple[str, ...]:
+    context = reader.context.beside(SCRIPT)
+    values: dict[str, object] = {"sample_rate": rate, "batch_size": batch_size, "save_every_epoch": 10}
+    values |= {"total_epoch": 200} | ({"gpu": unit_lists.gpu_list(context)} if reader.gpus() > 1 else {})
+    values |= {"vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
+    if generator := find.named(context):
+        stock = f"rvc/models/pretraineds/{(vocoder or _STOCK_VOCODER).lower()}/f0D{rate // 1000}k.pth"
+        partner = find.existing(find.discriminator_of(generator))
+        values |= {"custom_pretrained": True, "g_pretrained_path": context.named(generator)}
+        values |= {"d_pretrained_path": context.named(partner) if partner else stock}
+    return releases.core_command(context, "train", name, values)
 
 
-def training_arguments(reader: kit.SettingsReader, rate: int, buckets: kit.Buckets) -> tuple[str, ...]:
-    values = {"--sample-rate": rate, "--batch-size": buckets.batch_size, "--save-every-epoch": 10, "--total-epoch": 200}
-    others = {"--gpu": "-".join(map(str, range(buckets.gpus)))} if buckets.gpus > 1 else {}
-    others |= {"--vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
-    arguments = [str(part) for pair in (*values.items(), *others.items()) for part in pair]
-    if generator := find.named(reader.context):
-        partner = find.discriminator_of(generator)
-        arguments += ["--custom-pretrained", "--g-pretrained-path", str(generator), "--d-pretrained-path", str(partner)]
-    return tuple(arguments)
-
-
-def _script_command(name: str, rate: int, buckets: kit.Buckets, vocoder: str) -> tuple[str, ...]:
+def _script_command(reader: kit.SettingsReader, name: str, rate: int, batch_size: int) -> tuple[str, ...]:
     """What core.py starts, here without pretrained files and with every switch off."""
-    gpus = "-".join(map(str, range(buckets.gpus)))
-    values = (name, 10, 200, None, None, gpus, buckets.batch_size, rate, *[False] * 4, vocoder or _STOCK_VOCODER, False)
+    overtraining = (False, 50) if releases.is_before(reader.context, "3.6.4") else ()
+    switches = (False, False, False, *overtraining, False, reader.text(VOCODER) or _STOCK_VOCODER, False)
+    values = (name, 10, 200, None, None, unit_lists.gpu_list(reader.context), batch_size, rate, *switches)
     return ("python", SCRIPT, *map(str, values))
+
+
+def _batch_factor(context: kit.Context) -> int:
+    """Earlier releases multiply by the number of GPUs, and the sampler does so again."""
+    return (context.options.gpus or 1) if releases.is_before(context, "3.6.3") else 1
 
 
 def read_batch_size(reader: kit.SettingsReader) -> int:
@@ -122,13 +132,6 @@ def read_batch_size(reader: kit.SettingsReader) -> int:
         return size
     reader.note(BATCH_SIZE, flag, kit.Origin.BATCH_SIZE_FLAG)
     return flag
-
-
-def _name(context: kit.Context, file: Path | None) -> str:
-    """A repair's copy of the list still names the features in the experiment's folder."""
-    folders = (Path(row[1]).parent.parent for row in context.sample(file) if len(row) == len(LAYOUT.fields))
-    named = (folder for folder in (*([file.parent] if file else ()), *folders) if folder.parent.name == "logs")
-    return next((folder.name for folder in named if not unit_lists.is_mute_folder(folder)), "NAME")
 
 
 def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
@@ -142,7 +145,7 @@ def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
     acoustics = kit.read_acoustics(reader, usual, "ValueError", RATE, _KEYS)
     if sliced_at in _TEMPLATES:
         reader.add(kit.Gate(_outdated_config(acoustics.rate, sliced_at), "crash", _BLAMES_THE_MODEL), RATE)
-    batch_size, seconds = read_batch_size(reader), unit_lists.frame_seconds(acoustics)
+    batch_size, seconds = read_batch_size(reader) * _batch_factor(reader.context), unit_lists.frame_seconds(acoustics)
     sampler = kit.read_sampler(
         reader, (SCRIPT,), batch_size, seconds, loaders=("rvc/train/data_utils.py",), stock=BOUNDARIES
     )
@@ -153,6 +156,7 @@ def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:
         reader.integer(WIDTH, 768, required=False),
         _speaker_count(reader, folder, _find_pretrained(reader, acoustics.rate)),
         config_value(reader.context.root / "assets/config.json", "precision") == "fp16",
+        _batch_factor(reader.context),
     )
 
 
@@ -209,7 +213,7 @@ def _route(settings: _Settings) -> Iterator[Step]:
     loader = settings.loader
     yield lambda state: _first_slice(state, settings)
     yield from loader.start_up("Applio")
-    yield from kit.bucket_steps(loader.sampler, too_few=lambda state: _count_steps(state, loader.sampler.buckets))
+    yield from kit.bucket_steps(loader.sampler, too_few=lambda state: _count_steps(state, settings))
     yield from _feature_steps(settings)
     yield from _audio_steps(loader)
     yield from _length_steps(loader, loader.sampler.buckets.batch_size)
@@ -237,14 +241,17 @@ def _first_slice(state: kit.Walk, settings: _Settings) -> None:
     state.meet(kit.Gate(check, "crash", _BLAMES_THE_MODEL))
 
 
-def _count_steps(state: kit.Walk, buckets: kit.Buckets) -> None:
+def _count_steps(state: kit.Walk, settings: _Settings) -> None:
+    buckets, factor = settings.loader.sampler.buckets, settings.batch_factor
     rows, steps = state.rows, state.batching.steps if state.batching else 0
     if steps >= _FEWEST_STEPS or rows.select((kit.USED & ~kit.ON_DISK).any()).item():
         return
     state.batching = state.batching and replace(state.batching, starts=False)
     if rows.select((kit.USED & ~MUTE).any()).item():
-        counts, sizes = length_counts(rows), range(min(buckets.batch_size, _LARGEST_BATCH), 0, -1)
-        enough = (size for size in sizes if replace(buckets, batch_size=size).epoch(counts).steps >= _FEWEST_STEPS)
+        counts, sizes = length_counts(rows), range(min(buckets.batch_size // factor, _LARGEST_BATCH), 0, -1)
+        enough = (
+            size for size in sizes if replace(buckets, batch_size=size * factor).epoch(counts).steps >= _FEWEST_STEPS
+        )
         check = batches.too_few_steps(
             steps, _FEWEST_STEPS, next((kit.Edit.of(BATCH_SIZE, size) for size in enough), None)
         )

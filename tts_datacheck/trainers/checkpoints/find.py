@@ -9,10 +9,17 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.base import Setup
 
+_COPY = "import os,shutil,sys;os.makedirs(os.path.dirname(sys.argv[2]),exist_ok=True);shutil.copyfile(*sys.argv[1:])"
+
 
 def named(context: Context) -> Path | None:
     """The file of --checkpoint."""
     return absolute(context.options.checkpoint) if context.options.checkpoint else None
+
+
+def copying(context: Context, checkpoint: Path, place: str) -> tuple[str, ...]:
+    """A command for any system, for a trainer that loads only what lies in its run's folder."""
+    return ("python", "-c", _COPY, context.named(checkpoint), place)
 
 
 def newest(folder: Path | None, pattern: str) -> Path | None:

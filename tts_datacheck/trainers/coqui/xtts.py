@@ -19,6 +19,7 @@ from tts_datacheck.trainers.shared.list_steps import MISREAD
 from tts_datacheck.trainers.shared.tables import LACKS_TEXT, HeadedList, lift_if_most
 
 _LONGEST, _DVAE, _SCRIPT = "model_args.max_wav_length", "model_args.dvae_checkpoint", "train_xtts.py"
+_MODEL = "model_args.xtts_checkpoint"
 _MOST_SAMPLES, _MOST_TOKENS = 603 * 1024, 402  # that the network has positions for
 # Each rejection is one more nested call, of the thousand that Python allows.
 _FEWEST_USABLE = 0.005
@@ -68,7 +69,7 @@ def setup(context: kit.Context) -> kit.Setup:
         language=_language(reader, dataset),
     )
     vocabulary = XttsVocabulary.read(reader, settings.language.partition("-")[0])
-    for key in (_DVAE, "model_args.xtts_checkpoint"):
+    for key in (_DVAE, _MODEL):
         path = context.resolve(reader.text(key))
         is_absent = path is not None and "://" not in reader.text(key) and not os.path.exists(path)
         reader.refuse(_NO_MODEL, key, reader.text(key), "a file that exists", is_absent)
@@ -179,4 +180,6 @@ def _launch(reader: kit.SettingsReader, dataset: DatasetConfig, settings: _Setti
     script = (resources.files(__package__) / f"{_SCRIPT}.txt").read_text(encoding="utf-8")
     launch = dataset.launch(("python", f"{{out}}/{_SCRIPT}", "{config}"), new_config, *flag_edits(reader))
     reminder = "The training command downloads XTTS v2, about 2 GB, which Coqui licenses for non-commercial use only."
-    return replace(launch, files={_SCRIPT: script}, reminders=() if reader.text(_DVAE) else (reminder,))
+    return replace(
+        launch, checkpoint_key=_MODEL, files={_SCRIPT: script}, reminders=() if reader.text(_DVAE) else (reminder,)
+    )

@@ -11,7 +11,7 @@ from tts_datacheck.measure.tensors.checkpoints import read_number
 from tts_datacheck.rules import audio, features
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
-from tts_datacheck.trainers.ddsp_svc import folders, route
+from tts_datacheck.trainers.ddsp_svc import folders, releases, route
 from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.kit import crashes
 
@@ -76,14 +76,13 @@ def _folders(reader: kit.SettingsReader) -> tuple[Path, Path]:
 
 
 def _launch(context: kit.Context, clips: folders.ClipFolder) -> kit.Launch:
-    named = "{config}" if context.config else keys.TEMPLATE
+    named = "{config}" if context.config else keys.usual_files(context)[0]
     train = ("python", clips.settings.script, "-c", named)
-    step = Message(
-        "Before you train, run in the checkout: `python {script} -c {config}`", script=folders.STEP, config=named
-    )
-    steps = () if clips.has_features else (step,)
+    steps: tuple[tuple[str, ...], ...] = () if clips.has_features else (("python", folders.STEP, "-c", named),)
+    if (start := find.named(context)) and not (context.knows_root and keys.has_models(context)):
+        steps = (*steps, find.copying(context.beside(folders.STEP), start, f"{keys.run_folder(context)}/model_0.pt"))
     if context.config:
-        return kit.Launch(train, reminders=steps)
+        return kit.Launch(train, steps=steps)
     written = context.out / "data"
     pointing = Message(
         "First of all, set {training_key} in {config} to {training}, and {validation_key} to {validation}. If the clips"
@@ -96,7 +95,7 @@ def _launch(context: kit.Context, clips: folders.ClipFolder) -> kit.Launch:
         validation=(written / "val").as_posix(),
         speakers_key=keys.SPEAKERS,
     )
-    return kit.Launch(train, reminders=steps, reminders_unless_applied=(pointing,))
+    return kit.Launch(train, steps=steps, reminders_unless_applied=(pointing,))
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
@@ -170,12 +169,16 @@ DDSP_SVC = kit.Trainer(
     title="DDSP-SVC",
     upstream="yxlllc/DDSP-SVC",
     commit="88f157c",
+    releases=releases.RELEASES,
     setup=setup,
     keys_file=Path(__file__).with_name("ddsp-svc.keys.json"),
     checkpoints=_checkpoints,
     errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=kit.may_drop(audio.not_wav, audio.silent_audio),  # before there are features
-    amount=kit.Amount("The trainer's README recommends about 1,000 clips in all, of 2 s or more"),
+    amount=kit.Amount(
+        "The trainer's README recommends about 1,000 clips in all, of 2 s or more",
+        start="DDSP-SVC's README offers a pretrained model_0.pt for diffusion-fast.yaml on its release page.",
+    ),
     clip_lengths=replace(kit.SINGING, shortest=2.1),  # it trains on a neighbour in place of a shorter one
     programs=tuple(dict.fromkeys(keys.SCRIPTS.values())),
     detect=kit.Detect(
@@ -189,6 +192,6 @@ DDSP_SVC = kit.Trainer(
         own_config=_own_config,
     ),
     aliases=("ddsp",),
-    first_config=lambda corpus: next(corpus.root.glob(keys.TEMPLATE), None),
+    first_config=lambda corpus: next(filter(Path.is_file, map(corpus.root.joinpath, keys.TEMPLATES)), None),
     needs_text=False,
 )

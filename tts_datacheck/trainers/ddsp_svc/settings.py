@@ -1,5 +1,6 @@
 """DDSP-SVC's YAML config, in which an absent key is None."""
 
+import filecmp
 import os
 import re
 from dataclasses import dataclass, replace
@@ -9,18 +10,21 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config, features
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import find
+from tts_datacheck.trainers.ddsp_svc.releases import REFLOW, RELEASES
 from tts_datacheck.trainers.kit import AT_START, Crash, crashes
 from tts_datacheck.trainers.shared.list_steps import NO_SAMPLES
 
 TRAIN_PATH, VALID_PATH, DURATION = "data.train_path", "data.valid_path", "data.duration"
 SPEAKERS, WIDTH, ENDINGS = "model.n_spk", "data.encoder_out_channels", "data.extensions"
-TEMPLATE = "configs/reflow.yaml"
+RUN_FOLDER = "env.expdir"
+TEMPLATES = ("configs/reflow.yaml", "configs/diffusion-fast.yaml", "configs/diffusion-new.yaml")  # newest first
 IS_NONE = Crash(
     "TypeError", "The trainer stops with {exception} as soon as it needs the key.", says=r"'NoneType'|not NoneType"
 )
 _PLAIN_SCRIPT = "train.py"
 SCRIPTS = {
-    "RectifiedFlow": "train_reflow.py",
+    REFLOW: "train_reflow.py",
     **dict.fromkeys(("Diffusion", "DiffusionNew", "DiffusionFast"), "train_diff.py"),
     **dict.fromkeys(("Sins", "CombSub", "CombSubFast", "CombSubSuperFast"), _PLAIN_SCRIPT),
 }
@@ -80,11 +84,49 @@ class DdspSettings:
         return config.inconsistent_keys(summary, advice, differs, kit.Edit.of(WIDTH, width), keys=(key,))
 
 
+def _offered_models(version: kit.Version) -> tuple[str, ...]:
+    """The usual one first."""
+    if not version.is_before("6.0"):
+        return tuple(SCRIPTS) if version.is_before("6.1") else (REFLOW,)
+    return tuple(model for model in dict.fromkeys(("DiffusionFast", *SCRIPTS)) if model != REFLOW)
+
+
+def usual_files(context: kit.Context) -> tuple[str, str]:
+    """The config that the README starts from, and the run's folder that it names."""
+    is_release = RELEASES.find(context).is_before("6.0")
+    return (TEMPLATES[1], "exp/diffusion-test") if is_release else (TEMPLATES[0], "exp/reflow-test")
+
+
+def run_folder(context: kit.Context) -> str:
+    return str(context.given(RUN_FOLDER) or usual_files(context)[1])
+
+
+def has_models(context: kit.Context) -> bool:
+    return find.newest(context.resolve(run_folder(context)), "**/*.pt") is not None
+
+
+def _check_run_folder(reader: kit.SettingsReader) -> None:
+    """The trainer has no argument for a checkpoint: it loads the latest model in its run's folder."""
+    context, listed = reader.context, run_folder(reader.context)
+    if (start := find.named(context)) is None or not has_models(context):
+        return
+    folder = context.resolve(listed) or context.root
+    own = filter(None, (find.existing(folder / "model_0.pt"), find.newest(folder, "model_[0-9]*.pt")))
+    fresh = kit.unused_name(listed, lambda name: [context.resolve(name)])
+    summary = Message("{folder} holds another model than that of --checkpoint", folder=listed)
+    advice = Message("Set {key} to {folder}, as `datacheck fix` does.", key=RUN_FOLDER, folder=fresh)
+    is_other = not any(os.path.isfile(start) and filecmp.cmp(start, path) for path in own)
+    check = config.inconsistent_keys(summary, advice, is_other, kit.Edit.of(RUN_FOLDER, fresh))
+    reader.add(kit.warns(check, "The trainer goes on from that one."))
+
+
 def read_settings(reader: kit.SettingsReader) -> DdspSettings:
-    root, model = reader.context.root, reader.value("model.type", "RectifiedFlow")
-    must = Message("one of {choices}", choices=", ".join(SCRIPTS))
-    reader.refuse(_UNKNOWN_MODEL, "model.type", model, must, str(model) not in SCRIPTS)
-    is_later = os.path.isfile(root / "train_reflow.py") and not os.path.isfile(root / _PLAIN_SCRIPT)
+    version = RELEASES.find(reader.context)
+    offered = _offered_models(version)
+    model = reader.value("model.type", offered[0])
+    must = Message("one of {choices}", choices=", ".join(offered))
+    reader.refuse(_UNKNOWN_MODEL, "model.type", model, must, str(model) not in offered)
+    is_later = not version.is_before("6.1")
     settings = DdspSettings(
         rate=reader.integer("data.sampling_rate", 44100),
         block=reader.integer("data.block_size", 512),
@@ -94,13 +136,13 @@ def read_settings(reader: kit.SettingsReader) -> DdspSettings:
         width=reader.integer(WIDTH, 768, required=False),
         speakers=reader.integer(SPEAKERS, 1, required=False, least=0) if reader.context.given(SPEAKERS) else 1,
         batch_size=reader.batch_size("train.batch_size", 48),
-        script=SCRIPTS.get(str(model), SCRIPTS["RectifiedFlow"]),
+        script=SCRIPTS.get(str(model), SCRIPTS[offered[0]]),
         caches_all=reader.boolean("train.cache_all_data", reader.config is None),
-        counts_frames=is_later or (reader.context.given("model.n_aux_layers") is not None and model == "RectifiedFlow"),
+        counts_frames=is_later or (reader.context.given("model.n_aux_layers") is not None and model == REFLOW),
     )
     reader.accept(SPEAKERS, "model.n_aux_layers")
-    reader.note("branch", "6.1" if settings.counts_frames else "master", "the config's keys and the checkout")
     _check_checkpoints(reader)
+    _check_run_folder(reader)
     _check_vocoder(reader, settings)
     return settings
 

@@ -12,7 +12,8 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find
 from tts_datacheck.trainers.checkpoints.base import Start
 from tts_datacheck.trainers.f5 import lists, prepared, training
-from tts_datacheck.trainers.f5.project import FOLDER_NAME, SCRIPTS, F5Project
+from tts_datacheck.trainers.f5.project import FOLDER_NAME, F5Project
+from tts_datacheck.trainers.f5.releases import RELEASES, SCRIPTS, prepares_a_folder
 from tts_datacheck.trainers.kit import AT_START, Crash, Step
 from tts_datacheck.trainers.shared import tables
 from tts_datacheck.trainers.shared.list_steps import delimited_split
@@ -55,7 +56,8 @@ def setup(context: kit.Context) -> kit.Setup:
 def _list(project: F5Project, path: Path, on_page: bool, then: tuple[Step, ...]) -> kit.Split:
     context = project.reader.context
     path = path if context.target else path / _OUTPUT
-    table = lists.PageList(base=path.parent) if on_page else lists.CsvList(base=path.parent)
+    form = lists.PageList if on_page else lists.FolderList if prepares_a_folder(context) else lists.CsvList
+    table = form(base=path.parent)
 
     def route() -> Iterator[Step]:
         yield from (lists.page_steps if on_page else lists.csv_steps)(context, table)
@@ -158,11 +160,12 @@ F5_TTS = kit.Trainer(
     title="F5-TTS",
     upstream="SWivid/F5-TTS",
     commit="2ae2c9b",
+    releases=RELEASES,
     setup=setup,
     keys_file=Path(__file__).with_name("f5-tts.keys.json"),
     checkpoints=_checkpoints,
     errors_file=Path(__file__).with_name("errors.toml"),
-    other_gates=(prepared.FEW_DURATIONS,),
+    other_gates=(prepared.FEW_DURATIONS, *lists.OTHER_GATES),
     clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0),
     detect=kit.Detect(
         keys=[["datasets.batch_size_type"], ["batch_size_per_gpu"]],

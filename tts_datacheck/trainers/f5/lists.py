@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.rules import audio, batches, lists, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.f5.releases import prepares_a_folder
 from tts_datacheck.trainers.kit import Crash, Step, crashes, drops, only
 from tts_datacheck.trainers.shared.audio_steps import SAMPLES
 from tts_datacheck.trainers.shared.list_steps import MISREAD
@@ -30,6 +31,14 @@ _NOT_CSV = Crash("ValueError", _PREPARING, says=r"input must be a \.csv file")
 _RELATIVE = Crash("ValueError", _PREPARING, says="audio_file must be an absolute path")
 _NO_ROWS = Crash("RuntimeError", _PREPARING, says="No valid rows found in CSV|No valid audio files were processed")
 _NO_SUFFIX = Crash("TypeError", _PREPARING, says="not NoneType", inside="create_metadata")
+_NO_FOLDER = Crash("AssertionError", _PREPARING, says="not csv_wavs format")
+_NOT_LAID_OUT = replace(
+    lists.wrong_header(_HEADER),
+    summary="The list is not a metadata.csv beside a folder wavs",
+    advice="`datacheck fix` writes one that is.",
+    lines=(),
+)
+OTHER_GATES = (crashes(_NOT_LAID_OUT, _NO_FOLDER), *kit.may_drop(lists.wrong_header))
 _IS_WIDE = (CELLS.list.len() > 2).fill_null(False)
 _SKIPS = "The preparation skips them, with one printed line."
 _NOTHING = batches.no_row_left("No row has a usable clip", "Check the list's paths.")
@@ -72,6 +81,28 @@ class CsvList(HeadedList):
     def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
         return pl.col("audio")
 
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
+        """Earlier releases insist on a folder wavs/ beside the list, whatever it names."""
+        marker = path.with_name("wavs") / ".keep"
+        is_needed = prepares_a_folder(context) and (path.parent == context.out or not marker.parent.is_dir())
+        return {**super().write(context, rows, path, original), **({marker: ""} if is_needed else {})}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FolderList(CsvList):
+    """Up to 1.1.15, names count from the list's folder, and the first line is skipped whatever it holds."""
+
+    naming_rule: str = "Names do not lead to their clips, as the trainer takes paths from the list's folder"
+
+    def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
+        return kit.locate(names, self.base, context.platform)
+
+    def header_gates(self, source: kit.Lines) -> Iterator[kit.Gate]:
+        is_laid_out = source.path.name == "metadata.csv" and source.path.with_name("wavs").is_dir()
+        yield crashes(only(not is_laid_out, _NOT_LAID_OUT), _NO_FOLDER)
+        has_row_first = len(source.lines) > 0 and not source.dialect.header
+        yield drops(only(has_row_first, lists.wrong_header(_HEADER)), "The preparation skips the first row silently.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PageList(NamedClips):
@@ -103,7 +134,7 @@ def csv_steps(context: kit.Context, table: PickedColumns) -> Iterator[Step]:
     yield from table.skipping_steps(
         LACKS_TEXT | (AS_SAVED & name.eq_missing("")), "The preparation skips them silently."
     )
-    is_relative = AS_SAVED & kit.USED & MISREAD & ~_is_absolute(name, context)
+    is_relative = AS_SAVED & kit.USED & MISREAD & ~_is_absolute(name, context) & (not isinstance(table, FolderList))
     yield from (crashes(only(is_relative, check), _RELATIVE) for check in table.form_checks())
     yield kit.stops(is_relative & ~pl.col("is_row"))
     yield from table.skipping_steps(MISREAD & ~is_relative.fill_null(False), _SKIPS)

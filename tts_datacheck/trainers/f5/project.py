@@ -10,18 +10,20 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.f5.prepared import Staleness, is_prepared
+from tts_datacheck.trainers.f5.releases import SCRIPTS, prepares_a_folder
 from tts_datacheck.trainers.f5.training import key_of
 from tts_datacheck.trainers.f5.vocabulary import PUBLISHED_FILE, PUBLISHED_TOKENS, Vocabulary
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, warns
 
-SCRIPTS = "src/f5_tts/train"
 FOLDER_NAME = re.compile(r"(.+)_(pinyin|char|custom)")
 _TOKENIZERS = ("pinyin", "char", "custom")
 _SWITCHES = ("finetune", "log_samples", "bnb_optimizer")
 _NO_VOCABULARY = Crash("ValueError", AT_START, says="Custom tokenizer selected, but no tokenizer_path")
 _ABSENT_VOCABULARY = Crash("FileNotFoundError", AT_START, says="No such file", inside="get_tokenizer")
 _OTHER_SIZE = Crash("RuntimeError", AT_START, says=r"size mismatch for \S*text_embed")
+_FROM_NOTHING = "This trains from random weights. To fine-tune, name a model with --checkpoint."
 _PRESS = "Press Prepare on the Gradio page, as training never reads the list."
 
 
@@ -82,19 +84,25 @@ class F5Project:
         return kit.CacheFolder(key=key, name=self.name, exists=is_prepared(self.folder), renewal=renewal)
 
     def launch(self, on_page: bool) -> kit.Launch:
-        context = self.reader.context
+        context = self.reader.context.beside(SCRIPTS)
         if on_page:
             reminder = "The page reads only its project's metadata.csv: add --apply, or copy this list there."
             return kit.Launch(self._command() if self.is_home else (), (_PRESS,), (reminder,))
         listed = context.once_written(context.target or self.folder / "metadata.csv", "metadata.csv")
-        paths = (listed.as_posix(), words.relative(self.folder, context.root))
-        prepare = words.command(["python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths])
-        reminders: list[str] = []
-        if not is_prepared(self.folder):
-            reminders.append(Message("Prepare the list, in F5-TTS's folder:\n  {command}", command=prepare))
-        if not (self.reader.config or self._can_finetune):
-            reminders.append("This trains from random weights. To fine-tune, add --finetune --pretrain CHECKPOINT.")
-        return kit.Launch(self._command(), tuple(reminders))
+        source = listed.parent if prepares_a_folder(context) else listed
+        paths = (context.named(source), words.relative(self.folder, context.root))
+        preparing: tuple[str, ...] = ("python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths)
+        steps = [] if is_prepared(self.folder) else [preparing]
+        if self.reader.config and (start := find.named(context)):
+            steps.append(find.copying(context, start, f"{self._run_folder}/pretrained_{start.name}"))
+        reminders = () if self.reader.config or self._can_finetune else (_FROM_NOTHING,)
+        return kit.Launch(self._command(), reminders, steps=tuple(steps))
+
+    @property
+    def _run_folder(self) -> str:
+        """For train.py, which starts from a pretrained model only if that folder holds no run."""
+        root = self.reader.context.root
+        return f"ckpts/{kit.unused_name(self.name, lambda name: [root / 'ckpts' / name])}"
 
     @property
     def _can_finetune(self) -> bool:
@@ -102,15 +110,17 @@ class F5Project:
         return self.vocabulary.is_published or bool(context.given("pretrain") or context.options.checkpoint)
 
     def _command(self) -> tuple[str, ...]:
-        context, gpus = self.reader.context, self.reader.context.options.gpus
+        context, gpus = self.reader.context.beside(SCRIPTS), self.reader.context.options.gpus
         start = ("accelerate", "launch", *(("--num_processes", str(gpus)) if gpus and gpus > 1 else ()))
         values = dict(context.options.settings)
         values |= self.reader.from_flags()
         if saved := self.reader.config:
+            values |= {"ckpts.save_dir": self._run_folder} if context.options.checkpoint else {}
             where = ("--config-path", saved.path.parent.as_posix(), "--config-name", saved.path.name)
             return (*start, f"{SCRIPTS}/train.py", *where, *(f"++{k}={kit.setting_text(v)}" for k, v in values.items()))
-        checkpoint = {"pretrain": context.options.checkpoint.as_posix()} if context.options.checkpoint else {}
-        usual = {"dataset_name": self.name, "tokenizer": self.tokenizer, "finetune": self._can_finetune, **checkpoint}
+        if checkpoint := find.named(context):
+            values |= {"finetune": True, "pretrain": context.named(checkpoint)}
+        usual = {"dataset_name": self.name, "tokenizer": self.tokenizer, "finetune": self._can_finetune}
         flags = (part for key, value in (usual | values).items() for part in _flag(key, value))
         return (*start, f"{SCRIPTS}/finetune_cli.py", *flags)
 

@@ -30,6 +30,14 @@ _HERTZ = kit.Feature("hertz", "pitch track (2b-f0nsf)", _STEP, listed="f0nsf_pat
 _UI_REWRITES = (
     "RVC's web UI rewrites filelist.txt whenever it starts training. If only audio changed, train from it as usual."
 )
+_ITS_COMMAND = (
+    "If rows were set aside, that would bring them back, so run the training command that the web UI prints in its"
+    " console."
+)
+_OUR_COMMAND = (
+    "If rows were set aside, that would bring them back, so run the training command, with your own number of epochs"
+    " after -te."
+)
 # As a script, train/train.py would shadow its own package. The last is Mangio's, and that of RVC until 2023.
 _LAUNCHERS = {
     "train/train.py": ("-m", "train.train"),
@@ -37,7 +45,18 @@ _LAUNCHERS = {
     "train_nsf_sim_cache_sid_load_pretrain.py": ("train_nsf_sim_cache_sid_load_pretrain.py",),
 }
 _BATCH_SIZE = "RVC takes its batch size from the UI or -bs. If that is not the config's, give --batch-size."
+_HIDDEN_RATE = "The page offers 32k only after you switch the version to v1, and back to v2."
 _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck fix --apply` puts them there."
+
+
+def _in_checkout(context: kit.Context) -> str | None:
+    """It states no version, but each of the last three releases moved the training script."""
+    names = dict(zip(_LAUNCHERS, (*_COMPARED[::-1], "2.1"), strict=True))
+    return next((name for script, name in names.items() if (context.root / script).is_file()), None)
+
+
+_COMPARED = ("2.2.231006", "2.3.260718")
+RELEASES = kit.Releases(_COMPARED, _in_checkout)
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -46,46 +65,39 @@ def setup(context: kit.Context) -> kit.Setup:
     file = unit_lists.list_of(context)
     reader = kit.SettingsReader(context)
     loader, count = _read_loader(reader, file), reader.integer("model.spk_embed_dim", 109)
-    list_format = kit.FileList(layout=loader.layout, encoding_gate=_any_code_page, names_clips=False)
+    encoding_gate = kit.needs_utf8 if RELEASES.find(context).is_before("2.3") else _any_code_page
+    list_format = kit.FileList(layout=loader.layout, encoding_gate=encoding_gate, names_clips=False)
     split = list_steps.list_split(context, list_format, kit.TRAIN, file, "", _route(loader, count), "filelist.txt")
-    launch, remarks = _launch(_command(context, loader, file)), () if context.options.batch_size else (_BATCH_SIZE,)
+    launch, remarks = _launch(context, loader, file), () if context.options.batch_size else (_BATCH_SIZE,)
     return loader.build_setup(reader, split, kit.Speakers("model.spk_embed_dim", count), launch, *remarks)
 
 
 def _raw_setup(context: kit.Context) -> kit.Setup:
     rate = unit_lists.rate_to_train_at(context, "RVC", context.given("data.sampling_rate"))
     folder = context.out / _FOLDER
-    step = Message(
+    step: str = Message(
         "The clips are at {rate} kHz; --sample-rate names another. In the web UI's Train tab, give a new experiment"
         ' name, choose {rate}k as the sample rate and {folder} as the training folder, and click "Process data",'
         ' "Feature extraction" and "Train model".',
         rate=rate // 1000,
         folder=folder.as_posix(),
     )
+    step = sentences(step, _HIDDEN_RATE if rate == 32000 else "")
+    if generator := find.named(context):
+        choice = Message("Before you train, enter {path} as the pretrained base model G.", path=generator.as_posix())
+        step = sentences(step, choice)
     needs = kit.Needs(audio=kit.AudioFormat(rate), voices=kit.Voices.ONE)
     return kit.raw_setup(context, kit.raw_folder(context, FlatFolder(folder=_FOLDER)), needs, step)
 
 
-def _command(context: kit.Context, loader: unit_lists.UnitLoader, file: Path | None) -> tuple[str, ...]:
+def _launch(context: kit.Context, loader: unit_lists.UnitLoader, file: Path | None) -> kit.Launch:
     launcher = next((start for script, start in _LAUNCHERS.items() if (context.root / script).is_file()), None)
-    if launcher is None or file is None or file.parent.parent.name != "logs":
-        return ()
-    return ("python", *launcher, "-e", file.parent.name, *map(str, _arguments(context, loader, file)))
-
-
-def _launch(command: tuple[str, ...]) -> kit.Launch:
-    how = (
-        "If rows were set aside, that would bring them back, so run the training command that the web UI prints in"
-        " its console."
-    )
-    if command:
-        how = Message(
-            "If rows were set aside, that would bring them back, so run this in the checkout, with your own number of"
-            " epochs after -te:\n  {command}",
-            command=words.command(command),
-        )
-    reminder = sentences(_UI_REWRITES, how)
-    return kit.Launch(inner_command=command, reminders=(reminder,), reminders_unless_applied=(_FIXED_PLACE,))
+    name = unit_lists.experiment_name(context, file)
+    if launcher is None or file is None or name is None:
+        return kit.Launch((), (sentences(_UI_REWRITES, _ITS_COMMAND),), (_FIXED_PLACE,))
+    command = ("python", *launcher, "-e", name, *map(str, _arguments(context, loader, file)))
+    reminders = (sentences(_UI_REWRITES, _OUR_COMMAND),)
+    return kit.Launch(command, reminders, (_FIXED_PLACE,), places=unit_lists.places(context, name))
 
 
 def _arguments(context: kit.Context, loader: unit_lists.UnitLoader, file: Path) -> Iterator[object]:
@@ -93,11 +105,13 @@ def _arguments(context: kit.Context, loader: unit_lists.UnitLoader, file: Path) 
     batch_size = loader.sampler.buckets.batch_size // loader.sampler.buckets.gpus
     is_v1 = any("3_feature256" in cell for row in context.sample(file)[:1] for cell in row)
     yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", batch_size)
-    yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1)
-    for flag, network in (("-pg", "G"), ("-pd", "D")):
+    yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1, "-g", unit_lists.gpu_list(context))
+    generator = find.named(context)
+    for flag, network, own in (("-pg", "G", generator), ("-pd", "D", find.existing(find.discriminator_of(generator)))):
         name = f"{'pretrained' if is_v1 else 'pretrained_v2'}/{'f0' if pitch else ''}{network}{rate}.pth"
-        if found := next((path for path in (f"assets/{name}", name) if (context.root / path).is_file()), None):
-            yield from (flag, found)
+        stock = (context.root / path for path in (f"assets/{name}", name))
+        if found := own or next(filter(Path.is_file, stock), None):
+            yield from (flag, words.relative(found, context.root))
     parser = context.source("train/utils.py")
     if parser and any(isinstance(node, ast.Constant) and node.value == "-li" for node in ast.walk(parser.tree)):
         yield from ("-li", 200)  # Mangio requires a log interval
@@ -215,6 +229,7 @@ RVC = kit.Trainer(
     title="RVC",
     upstream="RVC-Project/Retrieval-based-Voice-Conversion-WebUI",
     commit="4338f12",
+    releases=RELEASES,
     setup=setup,
     keys_file=Path(__file__).with_name("rvc.keys.json"),
     checkpoints=_checkpoints,

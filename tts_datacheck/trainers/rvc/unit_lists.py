@@ -141,6 +141,21 @@ def list_of(context: kit.Context) -> Path | None:
     return place / "filelist.txt" if place and place.is_dir() else place
 
 
+def experiment_name(context: kit.Context, file: Path | None) -> str | None:
+    """A repair's copy of the list still names the features in the experiment's folder."""
+    folders = (Path(row[1]).parent.parent for row in context.sample(file) if len(row) in (3, 5))
+    named = (folder for folder in (*([file.parent] if file else ()), *folders) if folder.parent.name == "logs")
+    return next((folder.name for folder in named if not is_mute_folder(folder)), None)
+
+
+def places(context: kit.Context, name: str) -> dict[str, Path]:
+    return {f"logs/{name}/{file}": context.out / file for file in ("filelist.txt", "config.json")}
+
+
+def gpu_list(context: kit.Context) -> str:
+    return "-".join(map(str, range(context.options.gpus or 1)))
+
+
 def rate_to_train_at(context: kit.Context, title: str, configured: object) -> int:
     """For recordings: their own rate if it is on offer, the highest for any above that, and else the usual one."""
     if context.options.sample_rate not in (None, *RATES):
