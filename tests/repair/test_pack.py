@@ -139,6 +139,21 @@ def test_new_buckets_reach_a_stock_script_which_stays_as_it_is(vits):
     assert (trainer / "train.py").read_text() == SAMPLER
 
 
+def test_the_steps_before_training_run_once():
+    write_set()
+    place = travel(tts_datacheck.fix("clips", to="applio", pack="set.zip").pack)
+    trainer = checkout("core.py")
+    start(place, cwd=trainer), start(place, cwd=trainer)
+    assert [call[1] for call in calls(trainer)] == ["preprocess", "extract", "train", "train"]
+    assert len(list(next(Path(part) for part in calls(trainer)[0] if place.name in part).rglob("*.wav"))) == 24
+
+
+def test_the_words_come_along_beside_their_phonemes():
+    repair = tts_datacheck.fix(write_set(), to="vits", pack="set.zip")
+    there = scan_unpacked(repair, travel(repair.pack))
+    assert sorted(there.rows["words"]) == sorted(repair.after.rows["words"]) != sorted(there.rows["text"])
+
+
 def test_a_trainer_with_only_a_page_gets_its_steps():
     place = travel(tts_datacheck.fix(write_set(), to="rvc", one_speaker=True, pack="set.zip").pack)
     run = start(place)

@@ -96,9 +96,16 @@ def review_facts(scan: Scan, hidden: re.Pattern[str] | None = None) -> dict[str,
             {"rule": item.rule, "severity": item.severity, "message": _without(hidden, item.message)}
             for item in scan.findings
         ],
-        "phonemes": scan.phonemiser and {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT},
+        "phonemes": _about_phonemes(scan),
         "canCut": scan.can_cut,
     }
+
+
+def _about_phonemes(scan: Scan) -> dict[str, str] | None:
+    """For a warning where a correction is typed in words, which stay words."""
+    if scan.phonemiser is None or "words" in scan.rows:
+        return None
+    return {"step": scan.phonemiser, "marks": PHONETIC, "spelling": SPELT_OUT}
 
 
 def home_in_any_spelling(home: PurePath) -> re.Pattern[str] | None:

@@ -86,7 +86,7 @@ def _chosen(scan: Scan, most: int) -> pl.DataFrame:
 
 def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
     located = as_listed(pl.col("audio"), scan.root)
-    table = _with_keys(scan, rows).select(
+    table = _with_keys(scan, _as_words(rows)).select(
         "row", "split", "line", "path", "text", "phones", "speaker", "text_length", "fate", "rate", "channels",
         pl.col("^aside$", "^piece$", "^key_.*$"),
         *_heard(rows),
@@ -101,18 +101,25 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
     return _as_json(table.select(filled))
 
 
+def _as_words(rows: pl.DataFrame) -> pl.DataFrame:
+    """Phonemes that were made of words are reviewed as those, and made again after a correction."""
+    return rows.with_columns(listed_text="text", text=pl.coalesce("^words$", "text"))
+
+
 def _with_keys(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
     """What a decision knows each row by: the user's own row, even if this is its copy. Null where that is as shown.
 
     A corrected row has its own text, so that the page can show the correction as one, and take it back.
     """
     if scan.review is None:
-        return rows.with_columns(key_seconds=pl.col("seconds").round(3))
+        listed = pl.when(pl.col("listed_text") != pl.col("text")).then("listed_text")
+        return rows.with_columns(key_seconds=pl.col("seconds").round(3), key_text=listed)
     keys = scan.review.keys.select("id", pl.col(_KEYS).name.prefix("key_"))
     rows = rows.join(keys, on="id", how="left", maintain_order="left")
     corrected = [item["path"] for item in scan.review.decisions if "new_text" in item and "piece" not in item]
     is_corrected = pl.col("key_path").is_in(corrected) & (pl.col("piece").is_null() if "piece" in rows else True)
-    rows = rows.with_columns(text=pl.when(is_corrected).then("key_text").otherwise("text"))
+    is_made = pl.col("text").ne_missing(pl.col("listed_text")) & (pl.col("key_text") == pl.col("listed_text"))
+    rows = rows.with_columns(text=pl.when(is_corrected & ~is_made).then("key_text").otherwise("text"))
     return rows.with_columns(
         pl.when(pl.col(f"key_{name}").ne_missing(pl.col(name))).then(f"key_{name}")
         for name in ("path", "text", "split")
