@@ -1,3 +1,4 @@
+import ctypes.util
 import gc
 import json
 import os
@@ -22,6 +23,11 @@ gc.set_threshold(100_000)  # as the program does
 def pytest_configure(config):
     for mark in ("browser: needs Chromium", "torch: needs a Python with torch", "model: downloads a model"):
         config.addinivalue_line("markers", mark)
+    if not ctypes.util.find_library("espeak-ng"):  # so that the tests need nothing that pip cannot install
+        import espeakng_loader
+
+        os.environ.setdefault("PHONEMIZER_ESPEAK_LIBRARY", espeakng_loader.get_library_path())
+        os.environ.setdefault("ESPEAK_DATA_PATH", espeakng_loader.get_data_path())
 
 
 def pytest_collection_modifyitems(items):

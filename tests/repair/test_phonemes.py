@@ -9,6 +9,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import VitsSet, build_case, lines_of, speech, write
+from tests.project.reviewing import reported, save
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.language import espeak
@@ -105,7 +106,7 @@ def test_a_list_of_made_phonemes_is_converted_with_its_words():
 
 def test_without_the_extra_there_is_one_message_and_no_set(monkeypatch):
     monkeypatch.setitem(sys.modules, "phonemizer", None)
-    with pytest.raises(DatacheckError, match=r"tts-datacheck\[phonemes\].*eSpeak NG"):
+    with pytest.raises(DatacheckError, match=r"extra \[phonemes\].*eSpeak NG"):
         tts_datacheck.fix(corpus(ENGLISH), to="styletts2", language="en")
     assert not Path("datacheck-out/train.txt").exists()
     assert tts_datacheck.fix("set.jsonl", to="piper", language="en").after.verdict == "ok"
@@ -198,3 +199,13 @@ def test_styletts2_does_not_pass_on_letters():
     listed.write_text("".join(f"{row[0]}|The door is red, and you have the key.|{row[2]}\n" for row in rows))
     repair = tts_datacheck.fix(config=case["config"], language="en")
     assert (repair.before.verdict, repair.after.verdict) == ("damaged", "ok")
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_report_shows_the_words_and_takes_their_correction(in_place, datacheck):
+    spelt_vits()
+    datacheck("fix", "--config", "config.json", "--no-audio", *["--apply"] * in_place)
+    row = reported()[0]
+    assert row["text"] == "this is clip b."
+    after = tts_datacheck.fix(decisions=save((row, {"new_text": "the cat is red."}))).after
+    assert after.rows["words", "text"].row(0) == ("the cat is red.", "ðə kˈæt ɪz ɹˈɛd.")

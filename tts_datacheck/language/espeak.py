@@ -28,8 +28,9 @@ _SECONDS_TO_END = 2
 _KNOWN: WeakKeyDictionary[Prober, dict["Reading", pl.DataFrame]] = WeakKeyDictionary()  # a repair asks many times
 _WITHOUT: WeakSet[Prober] = WeakSet()
 _INSTALL = (
-    'Phonemes need `pip install "tts-datacheck[phonemes]"` and the program eSpeak NG: `apt install espeak-ng`, `brew'
-    " install espeak-ng`, or on Windows its installer, with its folder on PATH."
+    'Phonemes need the extra [phonemes]: in datacheck\'s folder, run `python -m pip install ".[phonemes]"`. They also'
+    " need the program eSpeak NG: `apt install espeak-ng`, `brew install espeak-ng`, or on Windows its installer, with"
+    " its folder on PATH."
 )
 _OWN_NAMES = {"en": "en-gb", "fr": "fr-fr"}  # phonemizer knows a voice by its first language
 
