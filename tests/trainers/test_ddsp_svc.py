@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -215,3 +216,15 @@ def test_the_checkpoint_is_copied_to_where_the_trainer_loads_it_and_replaces_no_
     subprocess.run([sys.executable, *repair.train_steps[-1][1:]], check=True)
     loaded = Path(yaml.safe_load(repair.config.read_text())["env"]["expdir"], "model_0.pt")
     assert (loaded.read_text(), earlier.read_text()) == ("base", "mine" if has_a_run else "base")
+
+
+def test_a_pack_without_a_config_puts_its_clips_where_the_stock_config_looks():
+    for seed in range(3):
+        write(f"voice/{seed}.wav", speech(3, seed))
+    tts_datacheck.fix("voice", to="ddsp-svc", pack="set.zip")
+    with zipfile.ZipFile("set.zip") as archive:
+        archive.extractall("checkout/set")
+    for script in ("preprocess.py", "train_diff.py"):
+        put(f"checkout/{script}", text="")
+    subprocess.run([sys.executable, "checkout/set/start.py"], check=True)
+    assert len(list(Path("checkout/data").glob("*/audio/**/*.wav"))) == 3

@@ -85,17 +85,20 @@ def _launch(context: kit.Context, clips: folders.ClipFolder) -> kit.Launch:
         return kit.Launch(train, steps=steps)
     written = context.out / "data"
     pointing = Message(
-        "First of all, set {training_key} in {config} to {training}, and {validation_key} to {validation}. If the clips"
-        " lie in a numbered folder for each speaker, set {speakers_key} to their number. With --config, `datacheck fix`"
-        " writes all that for you.",
+        "First of all, set {training_key} in {config} to {training}, and {validation_key} to {validation}. With"
+        " --config, `datacheck fix` writes that for you.",
         training_key=keys.TRAIN_PATH,
         config=named,
         training=(written / "train").as_posix(),
         validation_key=keys.VALID_PATH,
         validation=(written / "val").as_posix(),
-        speakers_key=keys.SPEAKERS,
     )
-    return kit.Launch(train, steps=steps, reminders_unless_applied=(pointing,))
+    counting = Message(
+        "If the clips lie in a numbered folder for each speaker, set {key} in {config} to their number.",
+        key=keys.SPEAKERS,
+        config=named,
+    )
+    return kit.Launch(train, (counting,), (pointing,), steps=steps, places={"data": written})
 
 
 def data_fit(target: Path, sample: list[list[str]]) -> kit.Fit:
