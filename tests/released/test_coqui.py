@@ -10,6 +10,7 @@ import pytest
 
 import tts_datacheck
 from tests.builders import speech, write
+from tests.repair.test_pack import only_set_paths, travel
 
 PYTHON = os.environ.get("DATACHECK_COQUI_PYTHON", "")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="DATACHECK_COQUI_PYTHON is not set")
@@ -51,3 +52,15 @@ def test_the_loader_makes_the_predicted_batches_after_the_project_has_moved(how,
     loaded, predicted = load(tmp_path / "moved/datacheck-out/config.json", root), repair.after.training
     assert (loaded["steps"], len(loaded["texts"])) == (predicted.steps_per_epoch, predicted.rows_trained)
     assert (len(set(loaded["texts"]) & set(TEXTS)), loaded["held_out"]) == (7, 1)
+
+
+def test_the_loader_reads_a_packed_set_elsewhere(tmp_path, monkeypatch):
+    for number in range(len(TEXTS)):
+        write(f"home/wavs/{number}.wav", speech(1.5, number))
+    Path("home/metadata.csv").write_text("".join(f"{number}|{text}\n" for number, text in enumerate(TEXTS)))
+    monkeypatch.chdir("home")
+    repair = tts_datacheck.fix("metadata.csv", to="coqui-vits", language="en", pack="set.zip")
+    place = travel(repair.pack)
+    only_set_paths(place)
+    loaded, predicted = load(next(place.glob("*/config.json")), place), repair.after.training
+    assert (loaded["steps"], len(loaded["texts"])) == (predicted.steps_per_epoch, predicted.rows_trained)

@@ -154,6 +154,26 @@ def test_the_words_come_along_beside_their_phonemes():
     assert sorted(there.rows["words"]) == sorted(repair.after.rows["words"]) != sorted(there.rows["text"])
 
 
+def test_rvc_finds_its_experiment_in_its_own_folder_and_loses_none_of_another_set():
+    case = build_case("rvc/healthy")
+    Path("train").mkdir()
+    Path("train/train.py").touch()
+    place = travel(tts_datacheck.fix(case["target"], case["config"], **keywords(case), pack="set.zip").pack)
+    trainer, other = checkout("train/train.py"), Path("trainer", case["target"])
+    other.parent.mkdir(parents=True)
+    other.write_text("another set")
+    assert ("another set" in start(place, cwd=trainer).stderr, other.read_text()) == (True, "another set")
+    other.unlink()
+    assert (start(place, cwd=trainer).returncode, len(calls(trainer))) == (0, 1)
+    assert tts_datacheck.scan(other, trainer="rvc", root=trainer, batch_size=2).verdict == "ok"
+
+
+def test_f5s_dataset_keeps_its_name():
+    repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
+    command = record_of(travel(repair.pack))["command"]
+    assert command[command.index("--dataset_name") + 1] == "ana"
+
+
 def test_a_trainer_with_only_a_page_gets_its_steps():
     place = travel(tts_datacheck.fix(write_set(), to="rvc", one_speaker=True, pack="set.zip").pack)
     run = start(place)

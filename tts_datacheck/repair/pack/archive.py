@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import xxhash
@@ -79,7 +80,7 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "title": trainer.title,
         "folder": folder.name,
         "notes": [where, *gathered.notes],
-        "marks": list(dict.fromkeys(script for own in gathered.commands for script in scripts_in(own))),
+        "marks": _find_marks(dataset, gathered),
         "copies": {
             place: source.as_posix() for place, source in launch.places.items() if source.is_relative_to(folder)
         },
@@ -92,6 +93,16 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "copied": [],
         "done": [],
     }
+
+
+def _find_marks(dataset: Dataset, gathered: Gathered) -> list[str]:
+    """The files that the commands run from the trainer's own folder."""
+    if dataset.found.trainer.starts_anywhere:
+        return []
+    named = (name for command in gathered.commands for flag, name in pairwise(command[:3]) if flag == "-m")
+    modules = (f"{name.replace('.', '/')}.py" for name in named)
+    own = (script for script in modules if os.path.isfile(dataset.found.context.root / script))
+    return list(dict.fromkeys((*(script for command in gathered.commands for script in scripts_in(command)), *own)))
 
 
 def _write(archive: Path, files: Mapping[str, bytes | Path], workspace: Workspace) -> None:

@@ -66,10 +66,11 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
 
 def _draft_in(folder: Path, dataset: Dataset, found: Prediction, prober: Prober) -> Draft:
     """The folder of the clips and the trainer's cache move too, where a setting names them."""
-    context, cache = dataset.found.context, found.setup.needs.cache_folder
-    base = dataset.found.trainer.detect.base_key
-    places = {key: place for key, place in ((base, folder), (cache and cache.key, folder / "cache")) if key}
-    given = {key: place.as_posix() for key, place in places.items() if context.given(key)}
+    context, trainer, cache = dataset.found.context, dataset.found.trainer, found.setup.needs.cache_folder
+    places = {trainer.detect.base_key: folder}
+    if cache and trainer.starts_anywhere:  # any other keeps it in its own folder, by a name
+        places[cache.key] = folder / "cache"
+    given = {key: place.as_posix() for key, place in places.items() if key and context.given(key)}
     context = replace(context, options=replace(context.options, out=folder), knows_root=False)
     dataset = replace(dataset, found=replace(dataset.found, context=context))
     output = Output(folder, (), {}, [], lambda files: None)
