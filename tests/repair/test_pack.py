@@ -168,6 +168,21 @@ def test_rvc_finds_its_experiment_in_its_own_folder_and_loses_none_of_another_se
     assert tts_datacheck.scan(other, trainer="rvc", root=trainer, batch_size=2).verdict == "ok"
 
 
+def test_two_singers_packs_never_share_the_trainers_folder():
+    places = []
+    for seed, name in enumerate(("ana", "bo")):
+        for number in range(6):
+            write(f"{name}/{name}{number}.wav", speech(3, 10 * seed + number))
+        with zipfile.ZipFile(tts_datacheck.fix(name, to="ddsp-svc", pack=f"{name}.zip").pack) as archive:
+            archive.extractall(place := Path(f"far/{name}").resolve())
+        places.append(place)
+    trainer = checkout(*record_of(place)["marks"])
+    assert [start(place, cwd=trainer).returncode for place in (*places, places[0])] == [0, 1, 0]
+    (trainer / "data").rename(trainer / "ana's data")
+    assert [start(place, cwd=trainer).returncode for place in places[::-1]] == [0, 1]
+    assert {path.stem[:2] for path in (trainer / "data").rglob("*.wav")} == {"bo"}
+
+
 def test_f5s_dataset_keeps_its_name():
     repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
     command = record_of(travel(repair.pack))["command"]

@@ -90,7 +90,6 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "boundaries": sampler.buckets.boundaries if sampler else None,
         # start.py notes here where the set has lain, and what it has done.
         "places": [],
-        "copied": [],
         "done": [],
     }
 

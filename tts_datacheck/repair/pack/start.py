@@ -23,6 +23,8 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 RECORD = HERE / "start.json"
+OWNERS = "datacheck-sets.json"  # in the trainer's folder: which set was copied to which place
+AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
 
 
 class Pack:
@@ -64,21 +66,20 @@ class Pack:
         sys.exit(f"The folder of {self.record['title']}, with {' and '.join(marks)}, was not found. Name it:\n{again}")
 
     def copy_into(self, trainer: Path) -> None:
-        """What the trainer looks for in its own folder. Another set's file there is never replaced."""
-        if str(trainer) not in self.record["copied"]:
-            for source, place in self.copies(trainer):
-                if place.exists() and not filecmp.cmp(source, place, shallow=False):
-                    sys.exit(f"{place} is of another set. Move that away, and start again.")
-            self.note(copied=[*self.record["copied"], str(trainer)])
-        for source, place in self.copies(trainer):
-            if not place.exists() or source.stat().st_mtime > place.stat().st_mtime:
-                place.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(source, place)
-
-    def copies(self, trainer: Path) -> list[tuple[Path, Path]]:
-        pairs = [(HERE / source, trainer / place) for place, source in self.record["copies"].items()]
-        inside = [(path, place / path.relative_to(source)) for source, place in pairs for path in source.rglob("*")]
-        return [(source, place) for source, place in pairs + inside if source.is_file()]
+        """What the trainer looks for in its own folder. Another set's files there are never replaced or added to."""
+        copies = {place: HERE / source for place, source in self.record["copies"].items()}
+        owners = json.loads((trainer / OWNERS).read_text()) if (trainer / OWNERS).exists() else {}
+        for place, source in copies.items():
+            if owners.get(place) != self.name and is_taken(trainer / place, source):
+                sys.exit(f"{trainer / place} is of another set. Move that away, and start again.")
+        if copies:
+            write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
+        for place, source in copies.items():
+            for file in files_of(source):
+                copy = trainer / place / file.relative_to(source)
+                if not copy.exists() or file.stat().st_mtime > copy.stat().st_mtime:
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(file, copy)
 
     def with_boundaries(self, command: list[str], trainer: Path) -> list[str]:
         """The script has its buckets in its code, so a copy with this set's runs in its place."""
@@ -100,6 +101,19 @@ class Pack:
             if [str(trainer), *command] not in self.record["done"]:
                 run(command, trainer)
                 self.note(done=[*self.record["done"], [str(trainer), *command]])
+
+
+def files_of(path: Path) -> list[Path]:
+    return [file for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+def is_taken(place: Path, source: Path) -> bool:
+    """Whether it holds another version of one of the set's files, or other clips."""
+    for file in files_of(place):
+        own = source / file.relative_to(place)
+        if not filecmp.cmp(own, file, shallow=False) if own.is_file() else file.suffix.lower() in AUDIO:
+            return True
+    return False
 
 
 def spelt(place: str, file: Path) -> str:
