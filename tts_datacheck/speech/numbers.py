@@ -29,6 +29,7 @@ _NUMBER = re.compile(
 )
 _WHOLE = re.compile(r"(\d{1,12}|\d{1,3}(?:[.,\xa0\u202f ]\d{3}){1,3})(st|nd|rd|th|s|e|er|re|ème|º|ª)?")
 _DECIMAL = re.compile(r"\d{1,9}[.,]\d{1,4}")
+_PRICE_OR_TIME = re.compile(r"\d+[.,:]\d\d?")  # also "three fifty", "one and a half" or "half past ten"
 _ORDINALS_END_IN_A_STOP = ("cs", "da", "de", "fi", "hu", "no", "pl", "tr")
 _MONEY = {"$": "dollar", "£": "pound", "€": "euro"}
 _MOST_READINGS, _MOST_NUMBERS = 24, 8
@@ -80,6 +81,8 @@ class _Listener:
         may_be_ordinal = self.language in _ORDINALS_END_IN_A_STOP and bool(re.match(r"\. \w", after))
         readings = list_readings(number, self.language, may_be_ordinal)
         if not readings or (number[0] in _MONEY and re.match(" [bm]illion", after)):  # the unit comes after that
+            return self._as_heard(number)
+        if _PRICE_OR_TIME.fullmatch(number) and not _has_any(self.in_words, readings):
             return self._as_heard(number)
         if not self._is_said(number, readings):
             return None
