@@ -130,7 +130,8 @@ def test_an_outdated_config_is_corrected_and_no_slice_is_converted():
     build_case("applio/stale-config-rate")
     repair = tts_datacheck.fix("logs/voice", batch_size=4)
     assert {change.action for change in repair.changes} == {"edit-config"}
-    assert (repair.after.verdict, "48000" in repair.train_command) == ("ok", True)
+    assert (repair.after.verdict, repair.command) == ("ok", None)  # it would read the config in logs/
+    assert "48000" in tts_datacheck.fix(apply=True).command
 
 
 def test_the_rate_of_a_slice_that_is_not_listed_can_stop_the_trainer():

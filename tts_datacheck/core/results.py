@@ -390,6 +390,10 @@ class Fix:
         return self.train_command if self.train_command and self.after.verdict != "crash" else None
 
     @property
+    def steps(self) -> tuple[tuple[str, ...], ...]:
+        return self.train_steps if self.command else ()
+
+    @property
     def cwd(self) -> Path | None:
         return folder_for(self.command, self.after.root) if self.command else None
 
@@ -408,7 +412,7 @@ class Fix:
             "changed": [words.shown(path) for path in self.changed],
             "settings": dict(self.settings),
             "options": list(self.options),
-            "steps": [list(step) for step in self.train_steps if self.command],
+            "steps": list(map(list, self.steps)),
             "command": list(self.command) if self.command else None,
             "cwd": str(self.cwd) if self.cwd else None,
             "after": self.after.to_json(),

@@ -38,6 +38,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
     # Flags name the files, so such a command has to come from the files that were written.
     launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch
     applied = in_place and not dry_run
+    can_launch = _can_launch(draft, launch) and (in_place or not _reads_other_files(plan, launch, after.root))
     asked = _ask_for_edit(edit, patch, after.root) if edit and not (in_place and edit.path) else None
     todo = (*filter(None, [asked]), *_todo(draft, after, launch, written.config, in_place))
     return Fix(
@@ -55,8 +56,8 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
         dry_run=dry_run,
         applied=applied,
         settings=written.flags,
-        train_command=launch_command(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
-        train_steps=launch_steps(launch, written.config, draft.context) if _can_launch(draft, launch) else (),
+        train_command=launch_command(launch, written.config, draft.context) if can_launch else (),
+        train_steps=launch_steps(launch, written.config, draft.context) if can_launch else (),
         rows_set_aside=draft.aside.height,
         patched_script=edit.path if edit and applied else None,
         script_edit=asked,
@@ -68,6 +69,11 @@ def _can_launch(draft: Draft, launch: Launch) -> bool:
     """A fork gets its relative's command only if it has that script."""
     scripts = (draft.context.root / part for part in launch.command[1:2] if part.endswith(".py"))
     return not draft.refused and (not draft.is_fork or all(map(os.path.isfile, scripts)))
+
+
+def _reads_other_files(plan: Plan, launch: Launch, root: Path) -> bool:
+    """Whether the trainer would find the unrepaired ones, in the only place where it looks."""
+    return bool(plan.changes) and any(os.path.isfile(root / place) for place in launch.places)
 
 
 def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:

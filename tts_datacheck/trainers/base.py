@@ -426,7 +426,10 @@ class Trainer:
         return bool(self.example_flag)
 
     def version(self, context: Context) -> Version | None:
-        return (self.releases or Releases((self.commit,))).find(context) if self.commit else None
+        if not self.commit:
+            return None
+        found = (self.releases or Releases((self.commit,))).find(context)
+        return replace(found, is_compared=True) if found.name.startswith(self.commit[:7]) else found
 
     def own_keys(self, root: Path) -> OwnKeys:
         return OwnKeys.of(self.keys_file, root, self.programs)
