@@ -1,6 +1,7 @@
 """Words become the phonemes that the trainer's inference would make, and stay beside them."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -75,7 +76,8 @@ def test_spelling_under_cleaned_text_becomes_phonemes_in_place_and_is_undone():
     spelt_vits()
     before = Path("train.txt").read_bytes()
     assert tts_datacheck.fix(config="config.json", apply=True).after.verdict == "ok"
-    assert (texts_of("train.txt")[0], Path("train.txt.words").read_bytes()) == ("ðɪs ɪz klˈɪp bˈiː.", before)
+    words = re.sub(rb"\|\w+\n", b"\n", Path("train.txt.words").read_bytes())
+    assert (texts_of("train.txt")[0], words) == ("ðɪs ɪz klˈɪp bˈiː.", before)
     assert not tts_datacheck.fix(config="config.json").changes
     tts_datacheck.undo()
     assert (Path("train.txt").read_bytes(), Path("train.txt.words").exists()) == (before, False)
@@ -209,3 +211,42 @@ def test_the_report_shows_the_words_and_takes_their_correction(in_place, datache
     assert row["text"] == "this is clip b."
     after = tts_datacheck.fix(decisions=save((row, {"new_text": "the cat is red."}))).after
     assert after.rows["words", "text"].row(0) == ("the cat is red.", "ðə kˈæt ɪz ɹˈɛd.")
+
+
+def retype(path, line, text):
+    rows = [row.split("|") for row in Path(path).read_text(encoding="utf-8").splitlines()]
+    rows[line - 1][1] = text
+    Path(path).write_text("".join(f"{'|'.join(row)}\n" for row in rows), encoding="utf-8")
+
+
+def test_edits_to_either_list_hold_once_the_phonemes_are_in_place():
+    spelt_vits().fix(apply=True)
+    retype("train.txt.words", 1, "the cat is red.")
+    retype("train.txt", 2, "the hen is red.")
+    retype("train.txt", 3, "ðə bˈiː ɪz ɹˈɛd.")
+    for to in (None, "vits2"):
+        texts = tts_datacheck.fix("train.txt", "config.json", to=to).after.rows["text"][:3].to_list()
+        assert texts == ["ðə kˈæt ɪz ɹˈɛd.", "ðə hˈɛn ɪz ɹˈɛd.", "ðə bˈiː ɪz ɹˈɛd."]
+    texts = tts_datacheck.fix("train.txt", "config.json", to="piper", language="en").after.rows["text"][:3].to_list()
+    assert texts == ["the cat is red.", "the hen is red.", "this is clip e."]
+
+
+def test_a_row_of_words_among_another_languages_phonemes_is_not_read_as_english():
+    data = spelt_vits()
+    data.write([f"wavs/{number}.wav|ɡˈuːtən tˈɑːk." for number in range(1, 8)] + ["wavs/8.wav|Guten Morgen."])
+    data.write(["wavs/9.wav|ɡˈuːtən tˈɑːk."], "val.txt")
+    assert "Guten Morgen." in data.fix().after.rows["text"]
+    assert data.fix(language="de").after.rows["text"][7].startswith("ɡˈuːtən m")
+
+
+def test_french_is_not_left_to_the_english_cleaner_where_no_phonemes_can_be_made(monkeypatch):
+    data = spelt_vits()
+    data.configure(data__cleaned_text=False)
+    data.write([f"wavs/{number}.wav|{FRENCH[:20]}" for number in range(1, 9)])
+    monkeypatch.setattr(espeak, "find_spec", lambda name: None)
+    with pytest.raises(DatacheckError, match="eSpeak NG"):
+        data.fix(language="fr")
+
+
+def test_turkish_keeps_its_dotless_i():
+    assert texts_of(tts_datacheck.fix(corpus("Işık çok güzel.", language="tr"), to="vits").target)[0].startswith("ɯʃ")

@@ -12,6 +12,7 @@ from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Crash, Gate
+from tts_datacheck.formats import words_list
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.formats.filelist import SURPLUS, Lines, parse
 from tts_datacheck.formats.layout import Layout
@@ -102,15 +103,8 @@ class FileList(Delimited):
             as_opened = pl.col("raw").str.extract(r"^([^|]*?)[ .]*\|")
             is_whole = (as_opened == pl.col("path")) & (pl.col("field_count") == len(self.layout.fields))
             rows = rows.with_columns(pl.col("path_intact") | is_whole.fill_null(False))
-        return self._with_words(context, source.path, rows).with_columns(audio=self.locate(context, rows["path"]))
-
-    def _with_words(self, context: Context, file: Path, rows: pl.DataFrame) -> pl.DataFrame:
-        """From the list that a repair keeps beside one whose phonemes it made."""
-        if not os.path.isfile(beside := _words_beside(file)):
-            return rows
-        said = parse(context.lines(beside), self.layout).select("path", words="text").drop_nulls()
-        said = said.filter(pl.col("words") != "").unique().unique("path", keep="none")
-        return rows.join(said, on="path", how="left", maintain_order="left")
+        rows = words_list.with_words(context, source.path, self.layout, rows)
+        return rows.with_columns(audio=self.locate(context, rows["path"]))
 
     def gates(self, context: Context, source: Lines, rows: pl.DataFrame) -> Iterable[Gate]:
         return _compare_with_raw(context, source.path, rows)
@@ -130,9 +124,8 @@ class FileList(Delimited):
 
     def write(self, context: Context, rows: pl.DataFrame, path: Path, original: Path | None) -> Contents:
         lists = {path: rows}
-        said = pl.coalesce("^words$", pl.lit(""))
-        if rows.select((said != "").any()).item() or os.path.isfile(_words_beside(path)):
-            lists[_words_beside(path)] = rows.with_columns(text=said)
+        if ("words" in rows and rows["words"].count()) or os.path.isfile(words_list.beside(path)):
+            lists[words_list.beside(path)] = words_list.as_rows(rows)
         return {place: write_list(own, self.layout) for place, own in lists.items()}
 
 
@@ -159,15 +152,6 @@ def write_lines(rows: pl.DataFrame, cells: Iterable[pl.Expr], separator: str = "
     if "unclear" in rows.columns:
         line = pl.when("unclear").then("raw").otherwise(line)
     return "".join(rows.select(line + "\n").to_series().str.join())
-
-
-def _words_beside(path: Path) -> Path:
-    return Path(f"{path}.words")
-
-
-def lists_of_words(path: Path) -> list[Path]:
-    """Those that a list of phonemes was made from, the one that counts first."""
-    return [raw for raw in (_words_beside(path), before_cleaning(path)) if raw and os.path.isfile(raw)]
 
 
 def before_cleaning(path: Path) -> Path | None:

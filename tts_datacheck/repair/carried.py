@@ -10,9 +10,9 @@ from tts_datacheck.core import columns, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION
-from tts_datacheck.formats.delimited import FileList, lists_of_words
+from tts_datacheck.formats.delimited import FileList, before_cleaning
 from tts_datacheck.formats.filelist import parse
-from tts_datacheck.rules.text import are_phonemes
+from tts_datacheck.rules.text import ONLY_IN_IPA, are_phonemes
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Split, Trainer
 
@@ -70,8 +70,10 @@ def _with_fitting_texts(rows: pl.DataFrame, source: Dataset, before: Prediction,
     for split in before.setup.splits:
         spelt = _spelt_texts(source, split)
         own = pl.col("split") == split.name
-        if spelt:
-            worded = pl.col("path").replace_strict(spelt, default="", return_dtype=pl.String)
+        if spelt or ("words" in rows and rows.filter(own)["words"].count()):
+            raw = pl.col("path").replace_strict(spelt, default=None, return_dtype=pl.String)
+            typed = pl.when(~_TEXT.str.contains(ONLY_IN_IPA)).then(_TEXT) if "words" in rows else None
+            worded = pl.coalesce("^words$", typed, raw, pl.lit(""))
             rows = rows.with_columns(text=pl.when(own).then(worded).otherwise(_TEXT))
         if are_phonemes(rows.filter(own)) and trainer.upstream:
             rows = _without_words(rows, split, trainer)
@@ -94,13 +96,12 @@ def _without_words(rows: pl.DataFrame, split: Split, trainer: Trainer) -> pl.Dat
 def _spelt_texts(source: Dataset, split: Split) -> dict[str, str]:
     if not (split.path and isinstance(split.format, FileList) and "phones" not in split.format.layout.fields):
         return {}
-    spelt: dict[str, str] = {}
-    for raw in lists_of_words(split.path):
-        lines = source.found.context.lines(raw)
-        if lines.decoded.rivals:
-            raise DatacheckError("The code page of {path} is not sure. Name it with --encoding.", path=words.shown(raw))
-        spelt = dict(parse(lines, split.format.layout)["path", "text"].filter(_TEXT != "").drop_nulls().rows()) | spelt
-    return spelt
+    if (raw := before_cleaning(split.path)) is None:
+        return {}
+    lines = source.found.context.lines(raw)
+    if lines.decoded.rivals:
+        raise DatacheckError("The code page of {path} is not sure. Name it with --encoding.", path=words.shown(raw))
+    return dict(parse(lines, split.format.layout)["path", "text"].drop_nulls().rows())
 
 
 def _without_tags(rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
+from tts_datacheck.core import columns
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context
-from tts_datacheck.formats.delimited import lists_of_words
+from tts_datacheck.formats.delimited import before_cleaning
 from tts_datacheck.formats.filelist import parse
 from tts_datacheck.formats.table_columns import table_layout
 from tts_datacheck.rules.text import are_phonemes
@@ -37,7 +38,7 @@ def is_notation(rows: pl.DataFrame) -> bool:
 def find_raw_texts(rows: pl.DataFrame, lists: Sequence[Path], context: Context) -> pl.DataFrame:
     """For each row, its `text` in a plain list near one of `lists`, and that `source`."""
     wanted = rows.select("path", name=_CLIP_NAME)
-    found = wanted.with_columns(text=pl.lit(None, pl.String), source=pl.lit(None, pl.String)).select("text", "source")
+    found = columns.completed(rows, {"words": pl.String}).select(text="words", source=pl.lit(None, pl.String))
     for path in islice(_lists_near(lists, context.root), _MOST_LISTS):
         if not found["text"].has_nulls():
             break
@@ -57,7 +58,7 @@ def _look_up(wanted: pl.DataFrame, raw: pl.DataFrame, key: str) -> pl.Series:
 
 def _lists_near(lists: Sequence[Path], root: Path) -> Iterator[Path]:
     """First those that the trainers' own cleaning starts from."""
-    named = (raw for path in lists for raw in lists_of_words(path))
+    named = filter(None, map(before_cleaning, lists))
     folders = dict.fromkeys((*(path.parent for path in lists), root))
     beside = (
         path for folder in folders for path in sorted(folder.glob("*.*")) if path.suffix.lower() in _LIST_SUFFIXES

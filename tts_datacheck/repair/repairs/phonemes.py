@@ -27,17 +27,20 @@ _WHY = "the trainer reads phonemes"
     done={Action.MAKE_PHONEMES: counted("Made the phonemes of {changed}", "transcript")},
 )
 def make_phonemes(draft: Draft) -> None:
+    if "has_new_words" in draft.rows:
+        edited = pl.when(pl.col("has_new_words") & ~_has_new_text(draft)).then("words")
+        draft.change("text", edited, Action.CORRECT_TEXT, "You corrected its words")
     if "words" in draft.rows:
         draft.rows = draft.rows.with_columns(words=pl.when(~_has_new_text(draft)).then("words"))
     recipe, spelt = draft.setup.needs.phonemes, find_spelt(draft)
     if recipe is None or not spelt.any():
         return
     try:
-        voice = _choose_voice(draft, recipe)
+        voice = _choose_voice(draft, recipe.implied if _is_most(spelt) else None)
         if _reads_phonemes(draft) or languages.code(voice) != "en":  # or else the trainer's own cleaner is right
             _make(draft, recipe, voice, spelt)
     except DatacheckError as error:
-        if 2 * spelt.sum() > len(spelt) and _reads_phonemes(draft):
+        if _is_most(spelt):
             raise
         draft.todo.append(error.message)
 
@@ -69,10 +72,15 @@ def _reads_phonemes(draft: Draft) -> bool:
     return bool(draft.setup.needs.wants_phonemes or draft.context.source_format or text.are_phonemes(draft.rows))
 
 
-def _choose_voice(draft: Draft, recipe: Recipe) -> str:
+def _is_most(spelt: pl.Series) -> bool:
+    return 2 * spelt.sum() > len(spelt)
+
+
+def _choose_voice(draft: Draft, implied: str | None) -> str:
+    """A config's cleaner implies nothing for phonemes that were made elsewhere."""
     rows = columns.completed(draft.rows, {"words": pl.String})
     said = rows.with_columns(text=pl.coalesce("words", pl.when(~_TEXT.str.contains(text.ONLY_IN_IPA)).then(_TEXT)))
-    language = spoken.of_rows(said.drop_nulls("text"), draft.context.options.language) or recipe.implied
+    language = spoken.of_rows(said.drop_nulls("text"), draft.context.options.language) or implied
     if language is None:
         raise DatacheckError(languages.QUESTION)
     if voice := languages.among(language, voices.well_read()):
@@ -95,7 +103,7 @@ def _make(draft: Draft, recipe: Recipe, voice: str, spelt: pl.Series) -> None:
         made = made.str.replace_many(stand_ins).str.replace_all(" +", " ").str.strip_chars()
     draft.rows = columns.completed(draft.rows, {"words": pl.String}).with_columns(words=pl.coalesce(said, "words"))
     draft.change("text", pl.lit(made), Action.MAKE_PHONEMES, _WHY)
-    if 2 * spelt.sum() > len(spelt):
+    if _is_most(spelt):
         for edit in recipe.edits(voice):
             draft.edit(edit, _WHY)
         draft.todo += _about_inference(voice, stand_ins) if voice != recipe.reading.voice else []

@@ -72,7 +72,6 @@ def _recipe(context: kit.Context, cleaner: str) -> Recipe:
     return Recipe(
         reading=Reading(AMERICAN, marks="", with_stress=False) if is_bare else Reading(AMERICAN),
         prepare_english=_as_english,
-        prepare=str.lower,
         implied=None if context.has_first_config else "en",
         edits=_take_phonemes,
         need=Need.FOR_INFERENCE,
