@@ -250,3 +250,14 @@ def test_french_is_not_left_to_the_english_cleaner_where_no_phonemes_can_be_made
 
 def test_turkish_keeps_its_dotless_i():
     assert texts_of(tts_datacheck.fix(corpus("Işık çok güzel.", language="tr"), to="vits").target)[0].startswith("ɯʃ")
+
+
+@pytest.mark.parametrize(("language", "said"), [("de", "Wurde er durch den Sturm geweckt?"), ("da", "Er det i maj?")])
+def test_no_sound_is_written_as_a_question_mark(language, said):
+    made = texts_of(tts_datacheck.fix(corpus(said, language=language), to="styletts2").target)[0]
+    assert (made.count("?"), made[-1]) == (1, "?")
+
+
+def test_mandarin_is_refused_rather_than_given_one_sign_for_two_tones():
+    with pytest.raises(DatacheckError, match="Chinese"):
+        tts_datacheck.fix(corpus("妈妈骂马吗？", language="zh"), to="styletts2")

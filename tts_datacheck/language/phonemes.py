@@ -19,6 +19,7 @@ _STAND_INS = dict(
     zip("\u0303\u032a\u031d\u031e\u030a\u0325\u0308\u032f\u0329^1234567", "NDRLVVXYSJABCEFGH", strict=True)
 )
 _STAND_INS |= {"ᵐ": "m", "ⁿ": "n", "ᵑ": "ŋ", "ᵝ": "β", "ε": "ɛ", "ɚ": "ə˞"}
+_UNNAMED = {"de": ("??", "ʊɐ"), "da": ("?", "ʔ")}  # eSpeak 1.51 has no IPA for the vowel of "durch", or the stød
 _UNSPOKEN = "-()[]{}#_\u0361"
 _AFFRICATES = {"tʃ": "ʧ", "dʒ": "ʤ"}
 _SOUND = r"[\p{Ll}\p{Lo}]"  # a model learns each character by itself, and marks are no sounds
@@ -44,6 +45,15 @@ class Recipe:
     implied: str | None = None  # the language that the user's settings suggest
     edits: Callable[[str], tuple[Edit, ...]] = lambda voice: ()  # which make the trainer read that voice's phonemes
     need: Need = Need.ALWAYS
+
+
+def name_all_sounds(phonemes: pl.Series, voice: str) -> tuple[pl.Series, dict[str, str]]:
+    """A question mark inside a word would train as punctuation. Returns what was replaced too."""
+    mark, sound = _UNNAMED.get(languages.code(voice) or "", ("", ""))
+    inside = rf"{re.escape(mark)}(\p{{L}})"
+    if not (mark and phonemes.str.contains(inside).any()):
+        return phonemes, {}
+    return phonemes.str.replace_all(inside, f"{sound}$1"), {mark: sound}
 
 
 def find_stand_ins(phonemes: pl.Series, table: frozenset[str]) -> dict[str, str]:

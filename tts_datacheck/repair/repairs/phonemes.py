@@ -11,7 +11,7 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.language import spoken
 from tts_datacheck.language.espeak import name_in_library
-from tts_datacheck.language.phonemes import Need, Recipe, find_stand_ins
+from tts_datacheck.language.phonemes import Need, Recipe, find_stand_ins, name_all_sounds
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import text
@@ -97,7 +97,8 @@ def _make(draft: Draft, recipe: Recipe, voice: str, spelt: pl.Series) -> None:
     said = draft.rows.select(pl.when(spelt).then(_TEXT)).to_series()
     prepare = recipe.prepare_english if languages.code(voice) == "en" else recipe.prepare
     reading = replace(recipe.reading, voice=voice)
-    made = _for_each(recipe.finish, reading.make(_for_each(prepare, said), draft.prober))
+    made, unnamed = name_all_sounds(reading.make(_for_each(prepare, said), draft.prober), voice)
+    made = _for_each(recipe.finish, made)
     stand_ins = find_stand_ins(made, table) if (table := draft.setup.needs.symbols) else {}
     if stand_ins:
         made = made.str.replace_many(stand_ins).str.replace_all(" +", " ").str.strip_chars()
@@ -106,7 +107,7 @@ def _make(draft: Draft, recipe: Recipe, voice: str, spelt: pl.Series) -> None:
     if _is_most(spelt):
         for edit in recipe.edits(voice):
             draft.edit(edit, _WHY)
-        draft.todo += _about_inference(voice, stand_ins) if voice != recipe.reading.voice else []
+        draft.todo += _about_inference(voice, unnamed | stand_ins) if voice != recipe.reading.voice else []
 
 
 def _for_each(change: Callable[[str], str], texts: pl.Series) -> pl.Series:
@@ -120,5 +121,5 @@ def _about_inference(voice: str, stand_ins: dict[str, str]) -> list[str]:
         voice=name_in_library(voice),
     )
     pairs = ", ".join(f'{words.symbol_name(symbol)} → "{other}"' for symbol, other in stand_ins.items())
-    also = Message("Replace what its table lacks, as the lists do: {pairs}.", pairs=pairs)
+    also = Message("Replace these, as the lists do: {pairs}.", pairs=pairs)
     return [sentences(how, also if pairs else "")]

@@ -9,7 +9,8 @@ from tts_datacheck.trainers.shared.texts import ESPEAK_VOICES, stock_symbols
 
 OTHERWISE = "Choose a trainer that reads it, such as piper or f5-tts, or bring a list of your own phonemes."
 # It says "Chinese letter" for each kanji, lacks the vowels that Hebrew leaves unwritten, and cannot part Thai words.
-_MISREAD = ("ja", "he", "th")
+# Its IPA has one sign for Mandarin's first and fourth tones.
+_MISREAD = ("ja", "he", "th", "zh")
 
 
 @cache
@@ -20,8 +21,7 @@ def every() -> tuple[str, ...]:
 
 @cache
 def well_read() -> tuple[str, ...]:
-    """The plain Mandarin voice reads the pinyin that it makes as English, and the other does not."""
-    return tuple(voice for voice in every() if languages.code(voice) not in _MISREAD and voice != "cmn")
+    return tuple(voice for voice in every() if languages.code(voice) not in _MISREAD)
 
 
 def of_phonemes(context: Context, implied: str | None = None) -> str | None:
