@@ -1,5 +1,6 @@
 """The printed command: where it runs, what it starts from, and a batch size that suits the set."""
 
+import json
 import os
 from pathlib import Path
 
@@ -47,6 +48,11 @@ def test_a_new_sets_batch_size_suits_it(trainer, rows, size):
 @pytest.mark.parametrize("given", [{"batch_size": 16}, {"settings": {"data.batch_size": 16}}])
 def test_the_users_batch_size_stays(given):
     assert flag(tts_datacheck.fix(write_set(), to="piper", **given), "--data.batch_size") == "16"
+
+
+def test_coquis_new_config_names_the_language_by_which_its_cleaners_go():
+    config = tts_datacheck.fix(write_set(), to="coqui-vits").config
+    assert json.loads(config.read_text())["datasets"][0]["language"] == "en"
 
 
 def test_the_batch_size_grows_with_the_set():

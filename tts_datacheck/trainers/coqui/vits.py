@@ -93,6 +93,9 @@ def setup(context: kit.Context) -> kit.Setup:
 
     new_config = {"model": "vits", "audio.sample_rate": settings.rate, "text_cleaner": cleaner or None}
     edits = tuple(flag_edits(reader))
+    key = f"{dataset.prefix}.language"  # the cleaners go by it since 0.28.0
+    if context.config is None and not context.given(key) and (language := languages.code(dataset.language or "")):
+        edits += (kit.Edit.of(key, language),)
     return kit.Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, cache, is_new_set)),
         derive=derive,
