@@ -30,7 +30,7 @@ sys.modules[name + ".core"] = core = types.ModuleType(name + ".core")
 core.maximum_path_c = maximum_path_c
 """
 # Validation would download a scorer.
-ONE_STEP = ("--trainer.max_epochs", "1", "--trainer.limit_train_batches", "1", "--data.validation_split", "0")
+ONE_STEP = ("--trainer.max_steps", "1", "--data.validation_split", "0")
 
 
 def test_a_packed_set_trains_a_step_elsewhere(datacheck, tmp_path):

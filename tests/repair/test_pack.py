@@ -183,6 +183,25 @@ def test_two_singers_packs_never_share_the_trainers_folder():
     assert {path.stem[:2] for path in (trainer / "data").rglob("*.wav")} == {"bo"}
 
 
+def test_rvc_is_packed_with_its_command_and_stock_weights_where_its_folder_is_not_known():
+    repair = pack_case("rvc/healthy")
+    record = record_of(travel(repair.pack))
+    assert (repair.cwd, record["marks"], len(record["copies"])) == (None, ["train/train.py"], 2)
+    assert record["command"][record["command"].index("-pg") + 1].startswith("assets/pretrained")
+
+
+@pytest.mark.parametrize("edits", [False, True])
+def test_pipers_cache_goes_once_the_list_is_edited_there(edits):
+    place = travel(tts_datacheck.fix(write_set(), to="piper", pack="set.zip").pack)
+    command = record_of(place)["command"]
+    only_set_paths(place)
+    (cache := place / command[command.index("--data.cache_dir") + 1]).mkdir()
+    (listed,) = place.glob("*/metadata.csv")
+    listed.write_text(listed.read_text().replace("rain a.", "snow." if edits else "rain a."))
+    only_set_paths(place)
+    assert cache.exists() != edits
+
+
 def test_f5s_dataset_keeps_its_name():
     repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
     command = record_of(travel(repair.pack))["command"]

@@ -19,7 +19,7 @@ from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import phrases
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
-from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan, folder_for
+from tts_datacheck.core.results import VALIDATION, Fix, Origin, Scan
 from tts_datacheck.core.workspace import Workspace
 from tts_datacheck.diagnose import explain
 from tts_datacheck.measure.runner import Prober
@@ -110,7 +110,7 @@ class View:
 
     @property
     def trainers_folder(self) -> Path | None:
-        return folder_for(self.command, self.trained_on.root)
+        return self.trained_on.folder_for(self.command)
 
     def pack(self, workspace: Workspace) -> Path:
         """The set that the page shows a command for."""

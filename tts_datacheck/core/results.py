@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -286,11 +286,24 @@ class Scan:
     enough: Enough | None = field(default=None, repr=False)  # None only between the steps of a repair
     candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
     review: ReviewState | None = field(default=None, repr=False)
+    starts_anywhere: bool = field(default=False, repr=False)  # the trainer is an installed package
 
     @property
     def verdict(self) -> Verdict:
         effects = {finding.effect for finding in self.findings}
         return "crash" if "crash" in effects else "damaged" if effects & {"drop", "damage"} else "ok"
+
+    def scripts_in(self, command: tuple[str, ...]) -> list[str]:
+        """Those that it runs from the trainer's own folder."""
+        if self.starts_anywhere:
+            return []
+        if command[1:2] == ("-m",):
+            return [f"{command[2].replace('.', '/')}.py"]
+        return [part for part in command if part.endswith((".py", ".sh")) and not os.path.isabs(part)]
+
+    def folder_for(self, command: tuple[str, ...]) -> Path | None:
+        """Where the command starts. None if its script is not in the folder that the set's paths count from."""
+        return self.root if all(os.path.isfile(self.root / name) for name in self.scripts_in(command)[:1]) else None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -395,7 +408,7 @@ class Fix:
 
     @property
     def cwd(self) -> Path | None:
-        return folder_for(self.command, self.after.root) if self.command else None
+        return self.after.folder_for(self.command) if self.command else None
 
     def to_json(self) -> dict[str, Any]:
         names = ("target", "config", "patch", "validation", "set_aside", "pack")
@@ -417,16 +430,6 @@ class Fix:
             "cwd": str(self.cwd) if self.cwd else None,
             "after": self.after.to_json(),
         }
-
-
-def scripts_in(command: Sequence[str]) -> list[str]:
-    """Those that it looks for in the folder in which it starts."""
-    return [part for part in command if part.endswith((".py", ".sh")) and not os.path.isabs(part)]
-
-
-def folder_for(command: Sequence[str], root: Path) -> Path | None:
-    """Where the command starts. None if its script is not in the folder that the set's paths count from."""
-    return root if all(os.path.isfile(root / script) for script in scripts_in(command)[:1]) else None
 
 
 def named_by(findings: Iterable[Finding]) -> pl.Expr:

@@ -73,7 +73,7 @@ class Conversion:
         """The user started from their own set, and not from the manifest. `files` were read in this `folder`."""
         repair = self._at_their_places(repair, folder)
         into = self.trainer.title if self.trainer.upstream else "NeMo"
-        clips = words.count(repair.after.rows.height, "clip")
+        clips = words.count(repair.after.rows.n_unique(("audio", "text")), "clip")
         whole = Change(
             Action.CONVERT_SET,
             Message("Listed {clips} for {title}", title=into, clips=clips),

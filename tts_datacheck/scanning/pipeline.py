@@ -190,6 +190,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         speakers=speaker_table(training.rows),
         before_training=setup.stage is not Stage.TRAINING,
         phonemiser=phonemiser_of(training.rows, setup),
+        starts_anywhere=found.trainer.starts_anywhere,
         can_cut=_can_cut(setup, rows),
     )
 

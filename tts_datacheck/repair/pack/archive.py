@@ -6,7 +6,6 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 
 import xxhash
@@ -15,7 +14,6 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import scripts_in
 from tts_datacheck.core.workspace import Progress, Workspace
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair.pack.gathering import Gathered, gather
@@ -80,10 +78,12 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "title": trainer.title,
         "folder": folder.name,
         "notes": [where, *gathered.notes],
-        "marks": _find_marks(dataset, gathered),
+        "marks": list(dict.fromkeys(name for own in gathered.commands for name in found.scan.scripts_in(own))),
         "copies": {
             place: source.as_posix() for place, source in launch.places.items() if source.is_relative_to(folder)
         },
+        "lists": [path.as_posix() for path in gathered.lists],
+        "cache": gathered.cache and gathered.cache.as_posix(),
         "steps": steps,
         "command": command,
         "script": sampler.script if sampler else None,
@@ -91,17 +91,8 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         # start.py notes here where the set has lain, and what it has done.
         "places": [],
         "done": [],
+        "digest": None,
     }
-
-
-def _find_marks(dataset: Dataset, gathered: Gathered) -> list[str]:
-    """The files that the commands run from the trainer's own folder."""
-    if dataset.found.trainer.starts_anywhere:
-        return []
-    named = (name for command in gathered.commands for flag, name in pairwise(command[:3]) if flag == "-m")
-    modules = (f"{name.replace('.', '/')}.py" for name in named)
-    own = (script for script in modules if os.path.isfile(dataset.found.context.root / script))
-    return list(dict.fromkeys((*(script for command in gathered.commands for script in scripts_in(command)), *own)))
 
 
 def _write(archive: Path, files: Mapping[str, bytes | Path], workspace: Workspace) -> None:

@@ -36,6 +36,7 @@ class Gathered:
     lists: tuple[Path, ...]  # or folders: what the trainer is given, the training set first
     commands: tuple[Command, ...]  # the last one trains
     launch: Launch
+    cache: Path | None  # the trainer's, if it lies with the set
     notes: tuple[str, ...]
 
 
@@ -60,8 +61,15 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
         lists=tuple(filter(None, (written.target, written.validation))),
         commands=commands,
         launch=launch,
+        cache=_own_cache(draft, folder),
         notes=tuple(notes),
     )
+
+
+def _own_cache(draft: Draft, folder: Path) -> Path | None:
+    cache = draft.setup.needs.cache_folder
+    path = draft.context.resolve(cache.name) if cache else None
+    return path if path and folder in path.parents else None
 
 
 def _draft_in(folder: Path, dataset: Dataset, found: Prediction, prober: Prober) -> Draft:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import argparse
 import ast
 import filecmp
+import hashlib
 import json
 import os
 import shlex
@@ -52,6 +53,18 @@ class Pack:
             text = text.replace(self.name, spelt(self.place, path))
             if text != before:
                 write(path, text.encode("utf-8", "surrogateescape"))
+
+    def forget_if_edited(self) -> None:
+        """A cache does not notice that a text or a clip has changed, and neither does a step that has run."""
+        cache = self.record["cache"] and HERE / self.record["cache"]
+        lists = [path.read_bytes() for path in (HERE / name for name in self.record["lists"]) if path.is_file()]
+        clips = sorted(path for path in files_of(HERE / self.name) if path.suffix.lower() in AUDIO)
+        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime) for path in clips]
+        digest = hashlib.sha256(ascii((lists, stamps)).encode()).hexdigest()
+        if digest != self.record["digest"]:
+            if cache:
+                shutil.rmtree(cache, ignore_errors=True)
+            self.note(digest=digest, done=[])
 
     def find_trainer(self, named: str | None) -> Path:
         """A trainer that is installed as a package starts here."""
@@ -161,6 +174,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     pack = Pack()
     pack.set_paths()
+    pack.forget_if_edited()
     for note in pack.record["notes"]:
         print(pack.placed(note), end="\n\n")
     if pack.record["command"]:

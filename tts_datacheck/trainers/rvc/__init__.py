@@ -92,8 +92,11 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
 
 def _launch(context: kit.Context, loader: unit_lists.UnitLoader, file: Path | None) -> kit.Launch:
     launcher = next((start for script, start in _LAUNCHERS.items() if (context.root / script).is_file()), None)
+    if launcher is None:
+        version = RELEASES.find(context)
+        launcher = list(_LAUNCHERS.values())[sum(map(version.is_before, ("2.3", "2.2")))]
     name = unit_lists.experiment_name(context, file)
-    if launcher is None or file is None or name is None:
+    if file is None or name is None:
         return kit.Launch((), (sentences(_UI_REWRITES, _ITS_COMMAND),), (_FIXED_PLACE,))
     command = ("python", *launcher, "-e", name, *map(str, _arguments(context, loader, file)))
     reminders = (sentences(_UI_REWRITES, _OUR_COMMAND),)
@@ -110,7 +113,8 @@ def _arguments(context: kit.Context, loader: unit_lists.UnitLoader, file: Path) 
     for flag, network, own in (("-pg", "G", generator), ("-pd", "D", find.existing(find.discriminator_of(generator)))):
         name = f"{'pretrained' if is_v1 else 'pretrained_v2'}/{'f0' if pitch else ''}{network}{rate}.pth"
         stock = (context.root / path for path in (f"assets/{name}", name))
-        if found := own or next(filter(Path.is_file, stock), None):
+        assumed = None if _in_checkout(context) else context.root / "assets" / name
+        if found := own or next(filter(Path.is_file, stock), assumed):
             yield from (flag, words.relative(found, context.root))
     parser = context.source("train/utils.py")
     if parser and any(isinstance(node, ast.Constant) and node.value == "-li" for node in ast.walk(parser.tree)):
