@@ -148,7 +148,7 @@ def test_names_that_preprocessing_would_not_find_are_corrected_in_place():
     assert faults(repair.before) == [("nothing-to-train", "ValueError", []), ("missing-audio", "drop", [1, 2, 3])]
     names = [row.partition("|")[0] for row in Path(ESD).read_text(encoding="utf-8").splitlines()]
     assert (names, repair.after.verdict) == (["a.wav", "calm/b.wav", "c.wav"], "ok")
-    assert "--use_jp_extra" in repair.todo[-1]
+    assert "--use_jp_extra" in repair.train_steps[0]
     assert repair.train_command[1] == "train_ms_jp_extra.py"
 
 

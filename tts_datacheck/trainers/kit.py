@@ -92,7 +92,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     Weights,
     expectation,
 )
-from tts_datacheck.trainers.releases import Releases, checked_out, stated_in
+from tts_datacheck.trainers.releases import Releases, checked_out, in_git, stated_in
 from tts_datacheck.trainers.settings import SettingsReader, may_refuse
 from tts_datacheck.trainers.shared.acoustics import NOT_JSON, Acoustics, read_acoustics, resampled
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler

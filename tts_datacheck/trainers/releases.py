@@ -75,6 +75,18 @@ def checked_out(root: Path) -> str | None:
     return tag or next(loose, head[:7])
 
 
+def in_git(*scripts: str) -> Callable[[Context], str | None]:
+    """For a trainer that states no version. The root is the top of its checkout, or the folder of one of `scripts`."""
+
+    def read(context: Context) -> str | None:
+        root = context.root
+        places = ((top, top / script) for top in (root, *list(root.parents)[:2]) for script in scripts)
+        tops = (top for top, script in places if root in (top, script.parent) and os.path.isfile(script))
+        return next(filter(None, map(checked_out, tops)), None)
+
+    return read
+
+
 def _package_folders(root: Path) -> Iterator[Path]:
     """Those of the Python that a command would get now, then of the ones near the root, then of our own."""
     yield from map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))

@@ -14,9 +14,12 @@ _SMALLEST_BATCH = 2  # for a set that is too small for any usual size
 
 @repair()
 def start_from_checkpoint(draft: Draft) -> None:
-    key, path = draft.setup.launch.checkpoint_key, find.named(draft.context)
+    launch, path = draft.setup.launch, find.named(draft.context)
+    key = launch.checkpoint_key
     if key and path and draft.context.resolve(draft.context.given(key)) != path:
         draft.edit(Edit.of(key, draft.context.named(path)), "--checkpoint")
+    for edit in launch.checkpoint_edits:
+        draft.edit(edit, "--checkpoint")
 
 
 @repair()

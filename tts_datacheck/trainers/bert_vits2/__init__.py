@@ -1,13 +1,14 @@
 """Bert-VITS2."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.rules import audio, speakers, splits
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.bert_vits2 import bert_lists
+from tts_datacheck.trainers.bert_vits2 import bert_lists, launch
 from tts_datacheck.trainers.checkpoints import expect, find, generators
 from tts_datacheck.trainers.kit import Step, crashes, warns
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
@@ -16,15 +17,16 @@ _VARIANT = bert_lists.PARENT
 
 
 def setup(context: kit.Context) -> kit.Setup:
-    if raw := bert_lists.before_preprocessing(context, _VARIANT):
+    if raw := bert_lists.before_preprocessing(context, _VARIANT, launch.raw):
         return raw
     reader = kit.SettingsReader(context)
     settings = bert_lists.read_settings(
         reader, _VARIANT, no_discriminator="The trainer stops with {exception} in the first step's log."
     )
     scaled = reader.boolean("train.bf16_run", False)
-    launch, stored = kit.Launch(("python", "train_ms.py", "-c", "{config}")), kit.Caches((".spec.pt",))
-    return settings.build_setup(reader, _training(settings, scaled), _validation(settings), launch, caches=stored)
+    routes, stored = (_training(settings, scaled), _validation(settings)), kit.Caches((".spec.pt",))
+    built = settings.build_setup(reader, *routes, kit.Launch(), caches=stored)
+    return replace(built, launch=launch.training(context, find.subfolder(context, built, "models")))
 
 
 def _loading(settings: bert_lists.PhonemeSettings, batch_size: int) -> Iterator[Step]:
@@ -84,11 +86,16 @@ BERT_VITS2 = kit.Trainer(
     title="Bert-VITS2",
     upstream="fishaudio/Bert-VITS2",
     commit="8f7fbd8",
+    releases=kit.Releases(("8f7fbd8", "2.3"), kit.in_git(_VARIANT.script)),
     setup=setup,
     keys_file=Path(__file__).with_name("bert-vits2.keys.json"),
     checkpoints=_checkpoints,
     errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON,),
+    amount=replace(
+        kit.Trainer.amount,
+        start="Its default_config.yml names the base model for 2.3, in Stardust_minus/Bert-VITS2 on OpenI.",
+    ),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=_VARIANT.files(_VARIANT.script),
     detect=kit.Detect(

@@ -1,6 +1,6 @@
 """Bert-VITS2's loader, with its seven-column lists and BERT features. Its descendants inherit it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ CLIP_LENGTHS = kit.Lengths(limit=11.6)  # the top of the buckets, which clips re
 _PREPROCESS = "preprocess_text.py"
 _NUMBERS = r"^[^\S ]*[+-]?\d+[^\S ]*( [^\S ]*[+-]?\d+[^\S ]*)*$"
 BERT_LENGTH = kit.dimension("bert", 1)
+RawLaunch = Callable[[kit.Context, Path], kit.Launch]  # given the list that preprocessing is to read
 
 
 @dataclass(frozen=True)
@@ -113,19 +114,21 @@ PARENT = Variant(
 )
 
 
-def before_preprocessing(context: kit.Context, variant: Variant) -> kit.Setup | None:
+def before_preprocessing(context: kit.Context, variant: Variant, launch: RawLaunch) -> kit.Setup | None:
     """For a corpus, or a four-column list that no config claims to train on."""
     sample = context.sample(context.target)
     named = context.resolve(context.config.get(list_steps.LISTS[0])) if context.config else None
     raw = kit.mostly(sample, lambda row: len(row) == 4) and named != context.target
     if not (context.source_format or raw):
         return None
-    step = Message(
-        "Run the trainer's preprocessing on this list: {step} makes the phonemes and the validation split.",
-        step=_PREPROCESS,
-    )
-    needs = kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 44100)), languages=tuple(variant.tone_offsets))
-    return kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs, step)
+    rate = kit.configured_rate(context, USUAL.rate)
+    needs = kit.Needs(audio=kit.AudioFormat(rate), languages=tuple(variant.tone_offsets))
+    setup = kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs)
+    commands = launch(context, context.once_written(context.target or context.out, variant.raw_list))
+    if rate != context.given("data.sampling_rate", USUAL.rate):
+        other = Message("Before training, set data.sampling_rate to {rate} in the config that it names.", rate=rate)
+        commands = replace(commands, reminders=(*commands.reminders, other))
+    return replace(setup, launch=commands)
 
 
 def read_settings(reader: kit.SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:

@@ -53,3 +53,12 @@ def discriminator_of(generator: Path | None) -> Path | None:
         return None
     name, changed = re.subn(r"^(f0|s2)?G", r"\1D", generator.name)
     return generator.with_name(name) if changed else None
+
+
+def with_partners(generator: Path | None) -> dict[str, Path]:
+    """By their parts: G, and those of the discriminators D, DUR and WD that lie beside it under like names."""
+    if generator is None:
+        return {}
+    names = {part: re.sub(r"(?<![A-Z])G(?=[_.\d]|v\d)", part, generator.name, count=1) for part in ("D", "DUR", "WD")}
+    beside = {part: generator.with_name(name) for part, name in names.items() if name != generator.name}
+    return {"G": generator, **{part: path for part, path in beside.items() if os.path.isfile(path)}}

@@ -1,5 +1,6 @@
 """FullSubNet, a speech enhancer. It mixes three lists as it trains, and validates from folders."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from tts_datacheck.core.messages import Message, phrases
 from tts_datacheck.route.samplers import rows_in_whole_batches
 from tts_datacheck.rules import audio, batches, config, lists
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import find, runs
 from tts_datacheck.trainers.fullsubnet import validation
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, drops, only
 from tts_datacheck.trainers.shared import audio_steps, list_steps
@@ -57,12 +59,29 @@ def setup(context: kit.Context) -> kit.Setup:
         # Its lists have no place for the texts of a converted set.
         derive=lambda rows, prober: validation.with_twins(rows.with_columns(text=pl.lit(None, pl.String)), prober),
         needs=kit.Needs(audio=kit.AudioFormat(rate), converts_all=bool(context.source_format)),
-        launch=kit.Launch(
-            ("torchrun", "--standalone", f"--nproc_per_node={batching.gpus}", "train.py", "-C", "{config}"),
-            config_edits=lambda out: _trainer_path_from_root(context),
-        ),
+        launch=_launch(context, batching.gpus),
         resolved=reader.finish(),
     )
+
+
+def _launch(context: kit.Context, gpus: int) -> kit.Launch:
+    """-P only switches the loading on: the trainer then takes the path from a key that no shipped config has."""
+    start = find.named(context)
+    preload = ("-P", context.named(start)) if start else ()
+    return kit.Launch(
+        ("torchrun", "--standalone", f"--nproc_per_node={gpus}", "train.py", "-C", "{config}", *preload),
+        checkpoint_key="preloaded_model_path",
+        config_edits=lambda out: (*_trainer_path_from_root(context), *_own_run(context)),
+    )
+
+
+def _own_run(context: kit.Context) -> tuple[kit.Edit, ...]:
+    """A run is named after its config, and every repaired config has one name."""
+    folder = context.given("meta.save_dir")
+    if not isinstance(folder, str):
+        return ()
+    shared = re.sub(r"(/my_voice-\w{6})?/*$", "", folder, count=1)
+    return (kit.Edit.of("meta.save_dir", f"{shared or '.'}/{runs.name(context)}"),)
 
 
 def _split(reader: kit.SettingsReader, name: str, route: Iterator[Step]) -> kit.Split:
@@ -228,6 +247,7 @@ FULLSUBNET = kit.Trainer(
     title="FullSubNet",
     upstream="Audio-WestlakeU/FullSubNet",
     commit="e974483",
+    releases=kit.Releases(("e974483", "0.2"), kit.in_git("recipes/dns_interspeech_2020/train.py")),
     setup=setup,
     keys_file=Path(__file__).with_name("fullsubnet.keys.json"),
     amount=kit.Amount(

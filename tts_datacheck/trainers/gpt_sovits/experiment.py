@@ -17,6 +17,9 @@ from tts_datacheck.trainers.shared.list_steps import NO_JUNK
 
 TABLE, SEMANTIC, AUDIO = "2-name2text.txt", "6-name2semantic.tsv", "5-wav32k"
 SEMANTIC_HEADER = "item_name\tsemantic_audio"
+RELEASE = "20250606v2pro"
+RELEASES = kit.Releases(("48b1a01", RELEASE), kit.in_git("GPT_SoVITS/s2_train.py"))
+_MAKE_FOLDER = "import os,sys;os.makedirs(sys.argv[1],exist_ok=True)"
 COPY = "experiment"
 STEP_TEXT = "step 1A (text)"
 STEP_AUDIO = "step 1B (speech features)"
@@ -212,6 +215,13 @@ def until_it_exists(exists: bool, steps: Iterator[Step]) -> Iterator[Step]:
     if not exists:
         yield kit.halt
     yield from steps
+
+
+def making_folder(context: kit.Context, key: str) -> tuple[tuple[str, ...], ...]:
+    """The web UI makes the folder of the finished weights, and training does not."""
+    name = context.given(key)
+    is_there = context.knows_root and os.path.isdir(context.resolve(name) or "")
+    return (("python", "-c", _MAKE_FOLDER, name),) if name and isinstance(name, str) and not is_there else ()
 
 
 def needs(rate: int = 32000) -> kit.Needs:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import audio, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.base import RAW_STAGE
+from tts_datacheck.trainers.checkpoints import find
 from tts_datacheck.trainers.gpt_sovits import s2
 from tts_datacheck.trainers.kit import Step, damages, drops, notes, only
 from tts_datacheck.trainers.shared import list_steps
@@ -46,11 +48,18 @@ def setup(context: kit.Context) -> kit.Setup:
         ),
         derive=derive,
         needs=kit.Needs(resamples_to=settings.acoustics.rate, languages=_LANGUAGES),
-        launch=kit.Launch(reminders=(_NEXT,)),
+        launch=kit.Launch(reminders=(_NEXT, *_starting(context))),
         stage=kit.Stage.RAW,
         resolved=kit.ResolvedSettings((RAW_STAGE, *reader.settings)),
         sampler=settings.sampler,
     )
+
+
+def _starting(context: kit.Context) -> Iterator[str]:
+    """The web UI has a field for each pretrained model."""
+    for part, path in find.with_partners(find.named(context)).items():
+        model = "GPT" if path.suffix == ".ckpt" else f"SoVITS-{part}"
+        yield Message("Before those steps, give {path} as its pretrained {model} model.", path=str(path), model=model)
 
 
 def _route(settings: s2.SovitsSettings, size: pl.Expr) -> Iterator[Step]:

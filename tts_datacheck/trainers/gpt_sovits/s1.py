@@ -22,6 +22,8 @@ _STEPS_TO_LEARN = 5
 _SEMANTIC = pl.col("semantic")
 _SECONDS = (_SEMANTIC.str.count_matches(" ", literal=True) + 1) / _TOKENS_A_SECOND
 _NO_TABLE = Crash("FileNotFoundError", AT_START, says="2-name2text|6-name2semantic")
+_ASSERTS_TABLE = Crash("AssertionError", AT_START, "^$", "dataset.py:__init__", code="path2")
+RELEASE_GATE = kit.may_crash(features.missing_step, _ASSERTS_TABLE)
 _EMPTY_TABLE = Crash("EmptyDataError", AT_START, says="No columns to parse from file", inside="dataset.py:__init__")
 
 
@@ -57,7 +59,7 @@ def setup(context: kit.Context) -> kit.Setup:
     table, semantic = _tables(reader)
     settings = _read_settings(reader)
     names = dict(zip(PATH_KEYS, (experiment.TABLE, SEMANTIC), strict=True))
-    split = experiment.Experiment(semantic=semantic, if_absent=_NO_TABLE).split(
+    split = experiment.Experiment(semantic=semantic, if_absent=_no_phoneme_table(context)).split(
         context, table, _route(settings, semantic)
     )
     return kit.Setup(
@@ -66,6 +68,8 @@ def setup(context: kit.Context) -> kit.Setup:
         needs=experiment.needs(),
         launch=kit.Launch(
             ("python", "GPT_SoVITS/s1_train.py", "--config_file", "{config}"),
+            steps=experiment.making_folder(context, "train.half_weights_save_dir"),
+            checkpoint_key="pretrained_s1",
             reminders_unless_applied=(
                 "The web UI trains from logs/<name>, with its own batch size. --apply puts the repair there.",
             ),
@@ -86,6 +90,12 @@ def _tables(reader: kit.SettingsReader) -> tuple[Path, Path]:
     if context.target and not (named[0] and os.path.realpath(named[0].parent) == os.path.realpath(folder)):
         return usual
     return named[0] or usual[0], named[1] or usual[1]
+
+
+def _no_phoneme_table(context: kit.Context) -> Crash:
+    asserts = kit.stated_in(context.root / "GPT_SoVITS/AR/data/dataset.py", r"^ +(assert) os.path.exists\(self.path2")
+    is_release = asserts or context.options.trainer_version == experiment.RELEASE
+    return _ASSERTS_TABLE if is_release else _NO_TABLE
 
 
 def _no_semantic_table(semantic: Path) -> kit.Gate:

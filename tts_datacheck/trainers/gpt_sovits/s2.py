@@ -103,14 +103,29 @@ def setup(context: kit.Context, other_stage: Step | None) -> kit.Setup:
         needs=experiment.needs(settings.acoustics.rate),
         launch=kit.Launch(
             ("python", settings.sampler.script, "--config", "{config}"),
+            steps=experiment.making_folder(context, "save_weight_dir"),
+            checkpoint_key="train.pretrained_s2G",
+            checkpoint_edits=_discriminator_edits(context),
             reminders_unless_applied=(
                 "The web UI trains from logs/<name>. To use it, put the repair there with --apply.",
             ),
-            config_edits=lambda out: (kit.Edit.of(FOLDER_KEY, f"{out}/{experiment.COPY}"),),
+            config_edits=lambda out: tuple(_folder_edits(context, f"{out}/{experiment.COPY}")),
         ),
         resolved=reader.finish(*absent),
         sampler=settings.sampler,
     )
+
+
+def _discriminator_edits(context: kit.Context) -> tuple[kit.Edit, ...]:
+    path = find.with_partners(find.named(context)).get("D")
+    return (kit.Edit.of("train.pretrained_s2D", context.named(path)),) if path else ()
+
+
+def _folder_edits(context: kit.Context, folder: str) -> Iterator[kit.Edit]:
+    """The trainer makes s2_ckpt_dir and copies its config there, but not the folder in which it saves."""
+    yield kit.Edit.of(FOLDER_KEY, folder)
+    if context.given("s2_ckpt_dir") and (version := context.given("model.version")):
+        yield kit.Edit.of("s2_ckpt_dir", f"{folder}/logs_s2_{version}")
 
 
 def _lacking_folders(folder: Path, settings: SovitsSettings) -> list[Path]:

@@ -1,5 +1,6 @@
 """MeloTTS. It converts audio as it loads, and swallows every error inside an epoch."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import polars as pl
 from tts_datacheck.rules import audio, batches, speakers, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.bert_vits2 import bert_lists
-from tts_datacheck.trainers.checkpoints import find, generators
+from tts_datacheck.trainers.checkpoints import find, generators, runs
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages
 from tts_datacheck.trainers.shared import audio_steps, list_steps
 
@@ -28,7 +29,7 @@ _NO_LENGTHS = Crash("ValueError", AT_START, says=r"min\(\) (arg|iterable argumen
 
 
 def setup(context: kit.Context) -> kit.Setup:
-    if raw := bert_lists.before_preprocessing(context, _VARIANT):
+    if raw := bert_lists.before_preprocessing(context, _VARIANT, _raw_launch):
         return raw
     reader = kit.SettingsReader(context)
     settings = bert_lists.read_settings(reader, _VARIANT, no_discriminator=AT_START)
@@ -37,13 +38,44 @@ def setup(context: kit.Context) -> kit.Setup:
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         return bert_lists.derive_text(settings, rows.with_columns(**settings.acoustics.lengths(resamples=True)))
 
-    launch = kit.Launch(
-        ("bash", "train.sh", "{config}", str(settings.sampler.buckets.gpus)),
-        inner_command=("torchrun", "train.py", "--c", "{config}", "--model", "my_voice"),
-    )
+    launch = kit.Launch(_command(context, "{config}", settings.sampler.buckets.gpus))
     clips = kit.AudioFormat(settings.acoustics.rate)
     inherited = settings.build_setup(reader, _training(settings), _validation(settings), launch, audio=clips)
     return replace(inherited, derive=derive)
+
+
+def _folder(context: kit.Context) -> str:
+    """Listed paths count from the root, so the scripts start there even if they lie below it."""
+    return "melo/" if context.knows_root and os.path.isfile(context.root / "melo/train.py") else ""
+
+
+def _earlier_run(context: kit.Context) -> Path | None:
+    """train.sh names a run after the folder of its config."""
+    folder = context.root / "logs" / context.config.path.parent.name if context.config else None
+    return folder if find.newest(folder, "G_*.pth") else runs.in_logs(context)
+
+
+def _command(context: kit.Context, config: str, gpus: int) -> tuple[str, ...]:
+    """What train.sh runs. That would give every repaired set one run, and passes no checkpoint on."""
+    script = f"{_folder(context)}train.py"
+    earlier = _earlier_run(context) if runs.may_resume(context) else None
+    name = earlier.name if earlier else runs.name(context)
+    command = ["torchrun", f"--nproc_per_node={gpus}", "--master_port=10902", script, "-c", config, "--model", name]
+    files = find.with_partners(find.named(context) or context.resolve(context.given("pretrain_G")))
+    for part, flag in {"G": "--pretrain_G", "D": "--pretrain_D", "DUR": "--pretrain_dur"}.items():
+        command += [flag, context.beside(script).named(files[part])] if part in files else []
+    return tuple(command)
+
+
+def _raw_launch(context: kit.Context, listed: Path) -> kit.Launch:
+    """Preprocessing writes the config beside the list."""
+    script = f"{_folder(context)}preprocess_text.py"
+    named = context.beside(script).named
+    template = named(context.config.path) if context.config else f"{_folder(context)}configs/config.json"
+    step = ("python", script, "--metadata", named(listed), "--config_path", template)
+    return kit.Launch(
+        _command(context, named(listed.with_name("config.json")), context.options.gpus or 1), steps=(step,)
+    )
 
 
 def _swallow(steps: Iterator[Step], then: str) -> Iterator[Step]:
@@ -110,8 +142,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     ]
     if path := find.named(context) or context.resolve(context.given("pretrain_G")):
         return kit.CheckpointPlan(pretrained=_LOADER.start(path, expects), keys=("pretrain_G",))
-    folder = context.root / "logs" / context.config.path.parent.name if context.config else None
-    return generators.plan_in_folder(context, folder, generators.choose_loader(context), expects)
+    return generators.plan_in_folder(context, _earlier_run(context), generators.choose_loader(context), expects)
 
 
 MELOTTS = kit.Trainer(
@@ -119,6 +150,7 @@ MELOTTS = kit.Trainer(
     title="MeloTTS",
     upstream="myshell-ai/MeloTTS",
     commit="2091453",
+    releases=kit.Releases(("2091453",), kit.in_git("melo/api.py")),  # its one release, 0.1.2, cannot train
     setup=setup,
     keys_file=Path(__file__).with_name("melotts.keys.json"),
     checkpoints=_checkpoints,

@@ -1,5 +1,6 @@
 """so-vits-svc. It has no filters and no buckets: every fault raises when its row is reached."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +10,8 @@ import polars as pl
 from tts_datacheck.core.messages import Message
 from tts_datacheck.route.samplers import marks_longest_in_batch
 from tts_datacheck.rules import audio, batches, speakers, splits
-from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, generators
+from tts_datacheck.trainers import kit, vits
+from tts_datacheck.trainers.checkpoints import expect, generators, runs
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
@@ -23,9 +24,8 @@ _VOLUME = kit.Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: p
 _F0_FRAMES = kit.dimension("f0", 1)
 _FRAMES = pl.min_horizontal(_F0_FRAMES, caches.FRAMES)
 _LENGTHS_DISAGREE = Crash("AssertionError", AT_THE_ROW, inside="get_audio")
-_PREPROCESS = Message(
-    "Move dataset_raw into the checkout, then run resample.py, preprocess_flist_config.py and {step}.", step=_STEP
-)
+_LISTING = "preprocess_flist_config.py"
+_CONFIG = "configs/config.json"  # where that writes it
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,7 @@ class _Settings:
 
 def setup(context: kit.Context) -> kit.Setup:
     if context.source_format:
-        needs = kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 44100)))
-        return kit.raw_setup(
-            context, kit.raw_folder(context, kit.SpeakerFolders(folder="dataset_raw")), needs, _PREPROCESS
-        )
+        return _raw_setup(context)
     reader = kit.SettingsReader(context)
     files = list_steps.TwoLists.read(reader)
     settings = _read_settings(reader)
@@ -67,9 +64,38 @@ def setup(context: kit.Context) -> kit.Setup:
             features=settings.features,
             caches=kit.Caches((".spec.pt",), settings.cache.transform.bins),
         ),
-        launch=kit.Launch(("python", "train.py", "-c", "{config}", "-m", "44k")),
+        launch=vits.launch_in_logs(context, "train.py", "spk"),
         resolved=reader.finish(),
     )
+
+
+def _raw_setup(context: kit.Context) -> kit.Setup:
+    rate = kit.configured_rate(context, _USUAL.rate)
+    split = kit.raw_folder(context, kit.SpeakerFolders(folder="dataset_raw"))
+    raw = kit.raw_setup(context, split, kit.Needs(audio=kit.AudioFormat(rate)))
+    return replace(raw, launch=_raw_launch(context.beside(_STEP)))
+
+
+def _raw_launch(context: kit.Context) -> kit.Launch:
+    """Preprocessing keeps the clips and features that it finds, so it gets an empty folder."""
+    out, name = context.destination or context.out, runs.name(context)
+    clips = context.named(out / kit.unused_name("44k", lambda name: [out / name]))
+    steps = (
+        ("python", "resample.py", "--in_dir", context.named(out / "dataset_raw"), "--out_dir2", clips),
+        ("python", _LISTING, "--source_dir", clips),
+        runs.keeping_lists(_CONFIG, f"logs/{name}"),
+        ("python", _STEP, "--in_dir", clips),
+        *runs.starting(context, f"logs/{name}"),
+    )
+    replaces = Message(
+        "{step} replaces {config} and the lists in filelists. Copy them first, if you still need them.",
+        step=_LISTING,
+        config=_CONFIG,
+    )
+    config = context.root / _CONFIG
+    is_used = context.knows_root and os.path.isfile(config) and os.path.getsize(config) > 0
+    command = ("python", "train.py", "-c", f"logs/{name}/config.json", "-m", name)
+    return kit.Launch(command, (replaces,) if is_used else (), steps=steps)
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
@@ -216,7 +242,7 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         expect.switched_part(context, "emb_vol.", "model.vol_embedding", "volume embedding"),
         *generators.expect_generator(context),
     ]
-    return generators.plan_in_folder(context, context.root / "logs" / "44k", _LOADER, expects)
+    return generators.plan_in_folder(context, runs.in_logs(context, "spk"), _LOADER, expects)
 
 
 SO_VITS_SVC = kit.Trainer(
@@ -224,11 +250,13 @@ SO_VITS_SVC = kit.Trainer(
     title="so-vits-svc",
     upstream="svc-develop-team/so-vits-svc",
     commit="730930d",
+    releases=kit.Releases(("578d938", "730930d"), kit.in_git(_STEP)),  # 4.1-Latest and 4.1-Stable
     setup=setup,
     keys_file=Path(__file__).with_name("so-vits-svc.keys.json"),
     checkpoints=_checkpoints,
     errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON,),
+    amount=replace(kit.Trainer.amount, start="Its README recommends a pretrained G_0.pth, with its D_0.pth beside it."),
     clip_lengths=kit.SINGING,
     programs=("train.py",),
     detect=kit.Detect(

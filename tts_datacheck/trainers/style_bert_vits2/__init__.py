@@ -72,12 +72,18 @@ def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     return kit.CheckpointPlan(resumed, generators.start_from(context, usual, _PRETRAINED, expects))
 
 
+def _in_checkout(context: kit.Context) -> str | None:
+    stated = kit.stated_in(context.root / "style_bert_vits2/constants.py", r'^VERSION = "([\w.]{1,40})"')
+    return kit.in_git(training.STYLE_STEP)(context) or stated
+
+
 STYLE_BERT_VITS2 = kit.Trainer(
     name="style-bert-vits2",
     title="Style-Bert-VITS2",
     upstream="litagin02/Style-Bert-VITS2",
     commit="66de777",
     parent=BERT_VITS2,
+    releases=kit.Releases(("66de777", "2.7.0"), _in_checkout),
     setup=setup,
     keys_file=Path(__file__).with_name("style-bert-vits2.keys.json"),
     checkpoints=_checkpoints,

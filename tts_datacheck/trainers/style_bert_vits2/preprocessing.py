@@ -7,11 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.messages import Message
 from tts_datacheck.language import spoken
 from tts_datacheck.rules import audio, batches, config, features, lists, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.bert_vits2.bert_lists import RAW_LAYOUT, USUAL
+from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, drops, notes, only, warns
 from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
@@ -133,29 +134,25 @@ def _stale_caches(home: Path | None) -> Iterator[Step]:
 def _launch(
     context: kit.Context, name: str, home: Path | None, is_jp_extra: bool, options: tuple[object, ...]
 ) -> kit.Launch:
+    written = (context.destination or context.out) / "Data" / name
+    is_new = home is None or not context.knows_root
+    if is_new:  # preprocessing would empty the models of an earlier run, and keep its features
+        name = kit.unused_name(runs.name(context), lambda name: [context.root / "Data" / name])
     script, folder = training.JP_SCRIPT if is_jp_extra else training.PLAIN_SCRIPT, f"Data/{name}"
-    command = ["python", "preprocess_all.py", "-m", name, *options, *(["--use_jp_extra"] if is_jp_extra else [])]
-    written = words.shown(context.out / folder)
-    template = "Preprocess in the web UI, with the model name {name} and the JP-Extra box unticked."
-    if is_jp_extra:
-        template = "Preprocess in the web UI, with the model name {name} and the JP-Extra box ticked."
-    step = sentences(
-        Message(template, name=name), Message("Or run, in the checkout:\n  {command}", command=words.command(command))
-    )
-    train = ("python", script, "-c", f"{folder}/config.json", "-m", folder)
-    if home is None:
-        return kit.Launch(
-            train, reminders=(Message("Move {written} into the checkout's Data folder.", written=written), step)
-        )
+    flags = (*map(str, options), *(["--use_jp_extra"] if is_jp_extra else []))
+    steps = (("python", "preprocess_all.py", "-m", name, *flags), *training.starting(context, folder))
     kept = Message(
         "First delete the .spec.pt and .bert.pt files in {folder}/{wavs}, or they outlive the repair.",
         folder=folder,
         wavs=styles.WAVS,
     )
-    first = Message(
-        "Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}.",
-        written=written,
-        folder=folder,
+    template = "Before all that, put the repair in place with `datacheck fix --apply`, or use {written} as {folder}."
+    if is_new:
+        template = "First copy {written} into the checkout, as {folder}."
+    return kit.Launch(
+        ("python", script, "-c", f"{folder}/config.json", "-m", folder),
+        reminders=(kept,) if not is_new and any(_stale_caches(home)) else (),
+        reminders_unless_applied=(Message(template, written=words.shown(written), folder=folder),),
+        steps=steps,
+        places={folder: written},
     )
-    steps = (kept, step) if any(_stale_caches(home)) else (step,)
-    return kit.Launch(train, reminders=steps, reminders_unless_applied=(first,))

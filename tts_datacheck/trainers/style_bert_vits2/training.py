@@ -14,6 +14,7 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.rules import audio, config, features, is_of, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.bert_vits2 import bert_lists
+from tts_datacheck.trainers.checkpoints import find, runs
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 from tts_datacheck.trainers.style_bert_vits2 import styles
@@ -44,6 +45,11 @@ _SPLINE = Crash(
     inside="rational_quadratic_spline",
 )
 _OVERWRITES = "Do not run the preprocessing again: it writes the lists anew from esd.list, without this repair."
+_COPY_STYLES = """import pathlib,shutil,sys
+source,wavs=map(pathlib.Path,sys.argv[1:])
+for path in source.rglob("*.wav.npy"):
+    folder=wavs if path.parent.name==wavs.name else wavs/path.parent.name
+    folder.mkdir(parents=True,exist_ok=True);shutil.copy(path,folder)"""
 
 
 _INVALID = Crash("ValidationError", AT_START, says=r"validation errors? for HyperParameters")
@@ -87,17 +93,39 @@ def setup(context: kit.Context, target: Path | None) -> kit.Setup:
     settings = _read_settings(reader)
     common, script = settings.shared, JP_SCRIPT if settings.is_jp_extra else PLAIN_SCRIPT
     home = context.named(settings.home) if settings.home else f"Data/{reader.text('model_name', 'NAME')}"
+    first: tuple[runs.Command, ...] = ()
+    if context.destination and not context.knows_root:  # a pack, for a checkout that has nothing of this model
+        home = f"Data/{runs.name(context)}"
+        first = _making_home(context.destination, home, settings.is_jp_extra)
     switches = (f"--{name}" for name in settings.switches)
+    command = ("python", script, "-c", "{config}", "-m", home, *switches)
+    is_fresh = not (context.knows_root and settings.home and any(settings.home.glob("models/G_*.pth")))
     inherited = common.build_setup(
         reader,
         _training(settings),
         _validation(settings),
-        kit.Launch(("python", script, "-c", "{config}", "-m", home, *switches), reminders=(_OVERWRITES,)),
+        kit.Launch(command, (_OVERWRITES,), steps=(*first, *starting(context, home)) if is_fresh else ()),
         text_limit_key=None,
         validation=kit.Validation(least=0, usual=0),
         features=(VARIANT.bert, styles.STYLE),
     )
     return replace(inherited, sampler=None if _NO_BUCKETS in settings.switches else common.sampler, script=script)
+
+
+def _making_home(packed: Path, home: str, is_jp_extra: bool) -> tuple[runs.Command, ...]:
+    """What preprocessing leaves there: the style vectors, each in its style's folder, and the stock weights."""
+    stock, parts = ("pretrained_jp_extra", ("G", "D", "WD")) if is_jp_extra else ("pretrained", ("G", "D", "DUR"))
+    weights = (runs.seeding(f"{stock}/{part}_0.safetensors", f"{home}/models/{part}_0.safetensors") for part in parts)
+    return (("python", "-c", _COPY_STYLES, packed.as_posix(), f"{home}/{styles.WAVS}"), *weights)
+
+
+def starting(context: kit.Context, home: str) -> tuple[runs.Command, ...]:
+    """A .safetensors takes the place of the model's copy of the stock weights, which training never writes."""
+    context, start = context.beside(STYLE_STEP), find.named(context)
+    if start is None or start.suffix != ".safetensors":
+        return runs.starting(context, f"{home}/models")
+    places = {path: f"{home}/models/{part}_0.safetensors" for part, path in find.with_partners(start).items()}
+    return tuple(find.copying(context, path, place) for path, place in places.items() if context.named(path) != place)
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:

@@ -12,7 +12,7 @@ from tts_datacheck.core.messages import Joined, Message
 from tts_datacheck.language.phonemes import Recipe
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints import expect, find, runs
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, notes, only, warns
 from tts_datacheck.trainers.shared import audio_steps, list_steps, voices
 from tts_datacheck.trainers.shared.texts import python_int
@@ -81,7 +81,7 @@ def setup(context: kit.Context) -> kit.Setup:
             fewest_rows=settings.batch_size,
             validation=kit.Validation(least=1 if settings.script == _FIRST else 2, usual=100),
         ),
-        launch=kit.Launch(("python", settings.script, "--config_path", "{config}"), tuple(_reminders(context))),
+        launch=_launch(context, settings.script),
         resolved=reader.finish(),
         script=settings.script,
     )
@@ -105,6 +105,31 @@ def _one_language(context: kit.Context) -> kit.OneLanguage | None:
     return kit.OneLanguage(None, voices.well_read(), otherwise=voices.OTHERWISE) if has_words else None
 
 
+def _launch(context: kit.Context, script: str) -> kit.Launch:
+    """The template's log_dir is every set's, and each run replaces the epochs that it finds there."""
+    is_new = context.source_format and script != _SECOND
+    folder = (kit.Edit.of("log_dir", f"Models/{runs.name(context)}"),) if is_new else ()
+    return kit.Launch(
+        ("python", script, "--config_path", "{config}"),
+        tuple(_reminders(context)),
+        checkpoint_edits=_checkpoint_edits(context, script),
+        config_edits=lambda out: folder,
+    )
+
+
+def _checkpoint_edits(context: kit.Context, script: str) -> tuple[kit.Edit, ...]:
+    """Both stages save every network, so only its name tells one of the first."""
+    path = find.named(context)
+    if path is None:
+        return ()
+    if script != _FIRST and re.search("1st|first_stage", path.name):
+        return (kit.Edit.of("first_stage_path", path.as_posix()), kit.Edit.of("second_stage_load_pretrained", False))
+    loads = () if script == _FIRST else (kit.Edit.of("second_stage_load_pretrained", True),)
+    if context.resolve(context.given("pretrained_model")) == path:
+        return loads
+    return (kit.Edit.of("pretrained_model", context.named(path)), kit.Edit.of("load_only_params", True), *loads)
+
+
 def _reminders(context: kit.Context) -> Iterator[str]:
     if context.source_format and not context.config:
         yield Message(
@@ -114,6 +139,9 @@ def _reminders(context: kit.Context) -> Iterator[str]:
             lists=Joined(" and ", _LISTS),
             script=_FINE_TUNE,
         )
+        if path := find.named(context):
+            yield Message("There, set pretrained_model to {path} too.", path=path.as_posix())
+        yield "Or name the checkout with --root, and the config and the command are written for you."
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
@@ -330,6 +358,7 @@ STYLETTS2 = kit.Trainer(
     title="StyleTTS2",
     upstream="yl4579/StyleTTS2",
     commit="5cedc71",
+    releases=kit.Releases(("5cedc71",), kit.in_git(*_SCRIPTS)),
     setup=setup,
     keys_file=Path(__file__).with_name("styletts2.keys.json"),
     checkpoints=_checkpoints,

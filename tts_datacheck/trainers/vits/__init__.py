@@ -17,6 +17,7 @@ from tts_datacheck.formats.plain import commonest_rate_of
 from tts_datacheck.language.espeak import AMERICAN
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
 from tts_datacheck.trainers.settings import BAD_NUMBERS
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps, voices
@@ -165,11 +166,18 @@ def with_routes(
             validation=kit.Validation(least=1, usual=100),
             caches=kit.Caches((".spec.pt", ".mel.pt"), settings.cache.transform.bins),
         ),
-        launch=kit.Launch(("python", settings.sampler.script, "-c", "{config}", "-m", "my_voice")),
+        launch=launch_in_logs(reader.context, settings.sampler.script),
         resolved=reader.finish(),
         sampler=settings.sampler,
         script=settings.script,
     )
+
+
+def launch_in_logs(context: kit.Context, script: str, *keys: str) -> kit.Launch:
+    """`keys` tell the sets of a trainer whose lists all have one name."""
+    name = runs.name_in_logs(context, *keys)
+    steps = runs.starting(context.beside(script), f"logs/{name}")
+    return kit.Launch(("python", script, "-c", "{config}", "-m", name), steps=steps)
 
 
 def _one_language(context: kit.Context, cleaning: Cleaning) -> kit.OneLanguage | None:
@@ -313,12 +321,14 @@ VITS = kit.Trainer(
     title="VITS",
     upstream="jaywalnut310/vits",
     commit="2e561ba",
+    releases=kit.Releases(("2e561ba",), kit.in_git(SINGLE, MULTI)),
     setup=setup,
     keys_file=Path(__file__).with_name("vits.keys.json"),
     checkpoints=checkpoint.plan,
     other_gates=(kit.NOT_JSON, *BAD_NUMBERS),
     amount=kit.Amount(
-        "The trainer's documentation names no amount, and trains from scratch on LJ Speech, which is 24 hours"
+        "The trainer's documentation names no amount, and trains from scratch on LJ Speech, which is 24 hours",
+        start="Its README links to pretrained models for LJ Speech and, with several speakers, for VCTK.",
     ),
     programs=(SINGLE, MULTI),
     detect=kit.Detect(

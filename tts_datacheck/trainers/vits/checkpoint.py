@@ -1,12 +1,10 @@
 """VITS and VITS2 resume from the G_*.pth in the run's folder, and hide any error in that."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, generators
+from tts_datacheck.trainers.checkpoints import expect, generators, runs
 
 _HALF_LOADED = kit.Reaction(
     "damage", "The trainer hides the error, and starts at epoch 1 with those layers and the discriminator untrained."
@@ -30,25 +28,7 @@ def plan(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
         expects.append(generators.expect_speakers(context, fewest=2))
     elif context.config:
         expects.append(expect.speakers(generators.SPEAKERS, 1, "the number of speakers of train.py", fewest=2))
-    return generators.plan_in_folder(context, _run_folder(context), _VITS, expects)
-
-
-def _run_folder(context: kit.Context) -> Path | None:
-    """The -m of the command is not known. A folder in logs/ is this run's unless its config names another list."""
-    if context.config is None:
-        return None
-    if context.config.path.parent.parent.name == "logs":
-        return context.config.path.parent
-    folders = list(_own_folders(context))
-    return folders[0] if len(folders) == 1 else None
-
-
-def _own_folders(context: kit.Context) -> Iterator[Path]:
-    key = "data.training_files"
-    for folder in {path.parent for path in context.root.glob("logs/*/G_*.pth")}:
-        copy = folder / "config.json"
-        if not os.path.exists(copy) or expect.config_value(copy, key) == context.given(key):
-            yield folder
+    return generators.plan_in_folder(context, runs.in_logs(context), _VITS, expects)
 
 
 @kit.expectation

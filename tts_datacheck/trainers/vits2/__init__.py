@@ -129,11 +129,14 @@ VITS2 = kit.Trainer(
     title="VITS2",
     upstream="p0p4k/vits2_pytorch",
     commit="1f4f379",
+    releases=kit.Releases(("1f4f379",), kit.in_git(vits.SINGLE, vits.MULTI)),
     setup=setup,
     keys_file=Path(__file__).with_name("vits2.keys.json"),
     checkpoints=vits.VITS.checkpoints,
     other_gates=vits.VITS.other_gates,
-    amount=vits.VITS.amount,
+    amount=replace(
+        vits.VITS.amount, start="Its README links to the checkpoint LJSpeech-no-sdp, which comes with its own config."
+    ),
     programs=(vits.SINGLE, vits.MULTI),
     detect=kit.Detect(
         config=config_fit,

@@ -1,5 +1,6 @@
 """VITS-fast-fine-tuning. It decodes with torchaudio, and checks little."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,15 +15,18 @@ from tts_datacheck.trainers import kit, vits
 from tts_datacheck.trainers.checkpoints import expect, generators
 from tts_datacheck.trainers.kit import AT_THE_ROW, Crash, Step, crashes, damages, drops, only
 from tts_datacheck.trainers.shared import audio_steps, list_steps
+from tts_datacheck.trainers.vits_fast import launch
 
-_SCRIPT = "finetune_speaker_v2.py"
+_SCRIPT = launch.SCRIPT
 _LAYOUT = kit.Layout(("path", "speaker", "text"))
-_PREPROCESS = (
-    "Put the list in the checkout as short_character_anno.txt, wrap each text in its language tags, and run"
-    " preprocess_v2.py."
-)
+_LANGUAGES = ("ZH", "JA", "EN", "KO")
 _MOST_RAW_CHARACTERS = 150
 _TAG = r"\[(ZH|JA|EN|KO)\]"
+_TAGGED = (
+    pl.when(pl.col("text").str.contains(_TAG))
+    .then("text")
+    .otherwise(pl.format("[{}]{}[{}]", pl.col("language").fill_null("EN"), "text", pl.col("language").fill_null("EN")))
+)
 _RAW_TEXT = Crash("TypeError", kit.AT_FIRST_ROW, says=r"text_to_sequence\(\) missing 1 required")
 
 
@@ -35,6 +39,14 @@ class _Settings:
     cleaned: bool
     n_speakers: int
     loss_scaling: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NewList(kit.FileList):
+    """The cleaners make phonemes only of what stands between language tags."""
+
+    def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
+        return super().write(context, rows.with_columns(text=_TAGGED), path, original)
 
 
 def _is_raw(context: kit.Context) -> bool:
@@ -70,7 +82,7 @@ def setup(context: kit.Context) -> kit.Setup:
             speakers=kit.Speakers("data.n_speakers", settings.n_speakers, "speakers", table),
             validation=kit.Validation(least=1, usual=1),
         ),
-        launch=kit.Launch(("python", _SCRIPT, "-c", "{config}", "-m", "OUTPUT_MODEL")),
+        launch=launch.training(context, "{config}"),
         resolved=reader.finish(),
         sampler=settings.sampler,
         repeats_are_normal=True,
@@ -79,7 +91,8 @@ def setup(context: kit.Context) -> kit.Setup:
 
 def _raw_setup(context: kit.Context) -> kit.Setup:
     """preprocess_v2.py measures a text as it stands in the file, and then its cleaners take the tags away."""
-    length = kit.TEXT_AS_READ.str.len_chars() + _line_end_lengths(context)
+    is_new = bool(context.source_format)
+    length = (_TAGGED if is_new else kit.TEXT_AS_READ).str.len_chars() + _line_end_lengths(context)
     too_long = replace(
         text.text_too_long(_MOST_RAW_CHARACTERS, ""),
         where=length > _MOST_RAW_CHARACTERS,
@@ -95,14 +108,13 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
         spoken = pl.col("text").str.replace_all(_TAG, "").str.strip_chars()
         return rows.with_columns(text_length=kit.length_of(spoken))
 
-    split = kit.raw_list(context, _LAYOUT, "short_character_anno.txt", steps)
-    return kit.raw_setup(
-        context,
-        split,
-        kit.Needs(audio=kit.AudioFormat(kit.configured_rate(context, 22050))),
-        _PREPROCESS,
-        derive=derive,
+    split = kit.raw_list(context, _LAYOUT, launch.RAW_LIST, steps)
+    split = replace(split, format=_NewList(layout=_LAYOUT, lone_speaker="speaker")) if is_new else split
+    needs = kit.Needs(
+        audio=kit.AudioFormat(kit.configured_rate(context, 22050)), languages=_LANGUAGES if is_new else ()
     )
+    has_tags = is_new or kit.mostly(context.sample(context.target), lambda row: bool(re.search(_TAG, row[-1])))
+    return replace(kit.raw_setup(context, split, needs, derive=derive), launch=launch.raw(context, has_tags))
 
 
 def _line_end_lengths(context: kit.Context) -> pl.Expr:
@@ -211,6 +223,7 @@ VITS_FAST = kit.Trainer(
     title="VITS-fast",
     upstream="Plachtaa/VITS-fast-fine-tuning",
     commit="8d341c7",
+    releases=kit.Releases(("8d341c7",), kit.in_git(_SCRIPT)),
     setup=setup,
     keys_file=Path(__file__).with_name("vits-fast.keys.json"),
     checkpoints=_checkpoints,

@@ -1,0 +1,225 @@
+"""The VITS family and its neighbours: the run's name, what it starts from, the steps before it, and the version."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tts_datacheck
+from tests.builders import VitsSet, build_case, edit_json, keywords
+from tests.checkpoint_files import save
+from tests.repair.test_convert import write_set
+from tests.repair.test_pack import NOTES, calls, checkout, start, travel
+from tests.trainers.test_checkpoints import generator
+from tts_datacheck.config.read import read_config
+from tts_datacheck.core.options import ScanOptions
+from tts_datacheck.formats.base import Context
+from tts_datacheck.trainers import TRAINERS
+
+WITH_A_RUN = ("vits", "vits2", "vits-fast", "bert-vits2", "melotts", "so-vits-svc", "style-bert-vits2")
+WEIGHTS = generator({"dec.cond.bias": (1,)}, None) | {"iteration": 70}
+LISTS = "{'data': {'training_files': 'train.txt', 'validation_files': 'val.txt'}}"
+
+
+@pytest.fixture(autouse=True)
+def at_home(tmp_path):
+    (tmp_path / "home").mkdir()
+    os.chdir(tmp_path / "home")
+
+
+def write(name, text=""):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+
+
+def flag(repair, *names):
+    return next(repair.command[repair.command.index(name) + 1] for name in names if name in repair.command)
+
+
+def run_of(repair):
+    return flag(repair, "-m", "--model")
+
+
+def run_own_steps(repair):
+    for step in (step for step in repair.train_steps if step[1] == "-c"):
+        subprocess.run([sys.executable, *step[1:]], check=True)
+
+
+def fix_case(name, **options):
+    case = build_case(f"{name}/healthy")
+    return tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), **options)
+
+
+@pytest.mark.parametrize("trainer", WITH_A_RUN)
+def test_a_set_keeps_its_run_and_a_second_set_gets_another(trainer):
+    first = run_of(tts_datacheck.fix(write_set(rows=12), to=trainer))
+    write_set(rows=13)
+    assert run_of(tts_datacheck.fix()) == first
+    Path("other").mkdir()
+    os.chdir("other")
+    assert run_of(tts_datacheck.fix(write_set(rows=12), to=trainer)) != first
+
+
+def test_the_users_own_run_goes_on_and_another_sets_does_not():
+    vits = VitsSet(Path.cwd())
+    write("logs/mine/G_1000.pth")
+    shutil.copy("config.json", "logs/mine")
+    assert run_of(vits.fix()) == "mine"
+    edit_json("logs/mine/config.json", data__training_files="other.txt")
+    assert run_of(vits.fix()) != "mine"
+
+
+@pytest.mark.parametrize(
+    ("trainer", "place"),
+    [
+        ("vits", "logs/{}/{}_0.pth"),
+        ("vits2", "logs/{}/{}_0.pth"),
+        ("so-vits-svc", "logs/{}/{}_0.pth"),
+        ("vits-fast", "{}/{}_latest.pth"),
+        ("bert-vits2", "{}/models/{}_0.pth"),
+        ("style-bert-vits2", "{}/models/{}_0.pth"),
+    ],
+)
+def test_the_checkpoint_and_its_discriminator_reach_the_run_and_replace_nothing(trainer, place):
+    for name in ("default_config.yml", "configs/config.json"):
+        write(name)
+    plain = run_of(fix_case(trainer))
+    for part in ("G", "D", "DUR", "WD"):
+        save(f"{part}_base.pth", {**WEIGHTS, "part": part})
+    repair = tts_datacheck.fix(checkpoint="G_base.pth")
+    run_own_steps(repair)
+    copies = {part: Path(place.format(run_of(repair), part)) for part in "GD"}
+    assert all(copy.read_bytes() == Path(f"{part}_base.pth").read_bytes() for part, copy in copies.items())
+    assert run_of(repair) != plain or trainer == "style-bert-vits2"
+    copies["G"].write_text("trained")
+    run_own_steps(repair)
+    assert copies["G"].read_text() == "trained"
+
+
+def test_bert_vits2_gets_all_its_discriminators_or_none():
+    for part in "GD":
+        save(f"{part}_base.pth", WEIGHTS)
+    places = (Path(step[-1]) for step in fix_case("bert-vits2", checkpoint="G_base.pth").train_steps)
+    assert [place.name for place in places if place.suffix == ".pth"] == ["G_0.pth"]
+
+
+def test_vits_fast_counts_its_epochs_on_from_the_checkpoint():
+    for part in "GD":
+        save(f"{part}_base.pth", WEIGHTS)
+    repair = fix_case("vits-fast", checkpoint="G_base.pth")
+    assert (flag(repair, "--cont"), flag(repair, "--max_epochs")) == ("True", "120")
+
+
+def test_melotts_is_given_the_checkpoint_by_its_flags():
+    for part in ("G", "DUR"):
+        save(f"{part}_base.pth", WEIGHTS)
+    repair = fix_case("melotts", checkpoint="G_base.pth")
+    assert [Path(flag(repair, name)).name for name in ("--pretrain_G", "--pretrain_dur")] == [
+        "G_base.pth",
+        "DUR_base.pth",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("trainer", "name", "values"),
+    [
+        ("gpt-sovits-s1", "a.ckpt", {"pretrained_s1": "a.ckpt"}),
+        ("gpt-sovits-s2", "s2G1.pth", {"train.pretrained_s2G": "s2G1.pth", "train.pretrained_s2D": "s2D1.pth"}),
+        ("fullsubnet", "a.tar", {"preloaded_model_path": "a.tar"}),
+        ("styletts2", "a.pth", {"pretrained_model": "a.pth", "second_stage_load_pretrained": True}),
+        ("styletts2", "epoch_1st_00010.pth", {"second_stage_load_pretrained": False}),
+    ],
+)
+def test_the_config_names_the_checkpoint(trainer, name, values):
+    for file in (name, "s2D1.pth"):
+        save(file, {})
+    config = read_config(fix_case(trainer, checkpoint=name).config)
+    assert {key: config.get(key) for key in values} == values
+
+
+def test_gpt_sovits_page_is_told_of_the_checkpoint():
+    save("a.ckpt", {})
+    assert any(
+        "a.ckpt as its pretrained GPT" in line
+        for line in tts_datacheck.fix(write_set(), to="gpt-sovits", checkpoint="a.ckpt").todo
+    )
+
+
+def test_styletts2_gets_a_config_and_a_folder_of_its_own_from_the_checkout():
+    case = build_case("styletts2/healthy")
+    write("Configs/config_ft.yml", Path(case["config"]).read_text())
+    write("train_second.py")
+    repair = tts_datacheck.fix(write_set(), to="styletts2", root=".")
+    assert repair.command[:2] == ("python", "train_finetune.py")
+    assert read_config(repair.config).get("log_dir").startswith("Models/my_voice-")
+
+
+def test_vits_fast_gets_its_language_tags():
+    lines = tts_datacheck.fix(write_set(), to="vits-fast").target.read_text().splitlines()
+    assert {(text[:4], text[-4:]) for text in (line.split("|")[2] for line in lines)} == {("[EN]", "[EN]")}
+
+
+def test_vits_fasts_list_is_put_in_place_and_an_earlier_one_is_kept():
+    write("short_character_anno.txt", "earlier")
+    repair = tts_datacheck.fix(write_set(), to="vits-fast")
+    subprocess.run([sys.executable, *repair.steps[0][1:]], check=True)
+    assert [path.read_text() for path in sorted(Path().glob("short_*"))] == [repair.target.read_text(), "earlier"]
+
+
+def test_a_pack_for_so_vits_svc_preprocesses_and_trains_on_lists_of_its_own():
+    place = travel(tts_datacheck.fix(write_set(), to="so-vits-svc", pack="set.zip").pack)
+    scripts = ["resample.py", "preprocess_flist_config.py", "preprocess_hubert_f0.py", "train.py"]
+    trainer = checkout(*scripts, code=f"{NOTES}json.dump({LISTS}, open('configs/config.json', 'w'))\n")
+    for name in ("configs/config.json", "train.txt", "val.txt"):
+        write(trainer / name)
+    assert start(place, cwd=trainer).returncode == 0
+    first, *_, last = calls(trainer)
+    listed = json.loads((trainer / last[2]).read_text())["data"]["training_files"]
+    assert [call[0] for call in calls(trainer)] == scripts
+    assert (Path(first[2]).is_dir(), Path(listed)) == (True, Path("logs", last[4], "train.txt"))
+
+
+def test_a_pack_for_style_bert_vits2_is_copied_to_where_preprocessing_looks():
+    place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
+    trainer = checkout("preprocess_all.py", "train_ms.py")
+    assert start(place, cwd=trainer).returncode == 0
+    assert (trainer / "Data" / calls(trainer)[0][2] / "esd.list").is_file()
+
+
+@pytest.mark.parametrize(
+    ("trainer", "script", "root"),
+    [
+        ("vits", "train.py", "."),
+        ("vits2", "train.py", "."),
+        ("vits-fast", "finetune_speaker_v2.py", "."),
+        ("bert-vits2", "train_ms.py", "."),
+        ("style-bert-vits2", "style_gen.py", "."),
+        ("melotts", "melo/api.py", "melo"),
+        ("so-vits-svc", "preprocess_hubert_f0.py", "."),
+        ("gpt-sovits-s1", "GPT_SoVITS/s2_train.py", "."),
+        ("styletts2", "train_first.py", "."),
+        ("fullsubnet", "recipes/dns_interspeech_2020/train.py", "recipes/dns_interspeech_2020"),
+    ],
+)
+def test_another_commit_is_not_compared_but_only_in_the_trainers_own_checkout(trainer, script, root):
+    def is_compared():
+        return TRAINERS[trainer].version(Context(ScanOptions(), Path(root).absolute())).is_compared
+
+    write(".git/HEAD", "f" * 40)
+    assert is_compared()
+    write(script)
+    assert not is_compared()
+    write(".git/HEAD", TRAINERS[trainer].commit.ljust(40, "0"))
+    assert is_compared()
+
+
+@pytest.mark.parametrize(("version", "raises"), [("20250606v2pro", "AssertionError"), ("48b1a01", "FileNotFoundError")])
+def test_gpt_sovits_release_asserts_that_its_phonemes_exist(version, raises):
+    case = build_case("gpt-sovits-s1/healthy")
+    os.remove("logs/voice/2-name2text.txt")
+    scan = tts_datacheck.scan(case["target"], case["config"], trainer_version=version)
+    assert [finding.raises for finding in scan.findings if finding.effect == "crash"] == [raises]

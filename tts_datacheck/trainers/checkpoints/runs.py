@@ -1,0 +1,79 @@
+"""The folder of a run: a name that no other set has, and the steps that put its first files there."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import xxhash
+
+from tts_datacheck.formats.base import Context
+from tts_datacheck.trainers.checkpoints import expect, find
+
+Command = tuple[str, ...]
+_LIST = "data.training_files"
+# They hold no quotes, which each shell would want spelt in its own way.
+_SEED = (
+    "import os,shutil,sys;a,b=sys.argv[1:];os.makedirs(os.path.dirname(os.path.abspath(b)),exist_ok=True);"
+    "os.path.exists(b) or shutil.copyfile(a,b)"
+)
+_KEEP_LISTS = (
+    "import json,pathlib,shutil,sys;a,b,table,*keys=sys.argv[1:];b=pathlib.Path(b);"
+    "b.parent.mkdir(parents=True,exist_ok=True);c=json.load(open(a));"
+    "c[table].update({k:shutil.copy(c[table][k],b.parent) for k in keys});b.write_text(json.dumps(c,indent=2))"
+)
+
+
+def name(context: Context) -> str:
+    """The same for each repair of a set. Another --checkpoint gets another, or the earlier run would be resumed."""
+    start = find.existing(find.named(context))
+    listed = context.target or (context.config and context.config.path)
+    own = (context.out, *context.origins[1:]) if context.origins else (listed,)
+    marks = (*map(str, own), start and (start.parent.name, start.name, os.path.getsize(start)))
+    return f"my_voice-{xxhash.xxh32_hexdigest(ascii(marks).encode())[:6]}"
+
+
+def may_resume(context: Context) -> bool:
+    """Whether a run that lies in the trainer's folder can be this set's, and is the one to go on with."""
+    listed = context.resolve(context.given(_LIST))
+    is_ours = context.source_format or (listed and listed.parent == context.destination)  # each set has that name
+    return context.knows_root and not (is_ours or find.named(context))
+
+
+def in_logs(context: Context, *keys: str) -> Path | None:
+    """A folder in logs/ is this set's unless its copy of the config names another list, or differs in `keys`."""
+    if context.config is None:
+        return None
+    if context.config.path.parent.parent.name == "logs":
+        return context.config.path.parent
+    folders = list(_own_folders(context, (_LIST, *keys)))
+    return folders[0] if len(folders) == 1 else None
+
+
+def _own_folders(context: Context, keys: tuple[str, ...]) -> Iterator[Path]:
+    for folder in {path.parent for path in context.root.glob("logs/*/G_*.pth")}:
+        copy = folder / "config.json"
+        is_given = (expect.config_value(copy, key) == context.given(key) for key in keys)
+        if all(is_given) if os.path.exists(copy) else not re.match("my_voice-", folder.name):
+            yield folder
+
+
+def name_in_logs(context: Context, *keys: str) -> str:
+    earlier = in_logs(context, *keys) if may_resume(context) else None
+    return earlier.name if earlier else name(context)
+
+
+def seeding(source: str, place: str) -> Command:
+    """A copy that replaces nothing, so it is safe in a run that has trained."""
+    return ("python", "-c", _SEED, source, place)
+
+
+def starting(context: Context, folder: str, step: str = "0") -> tuple[Command, ...]:
+    """For a trainer that resumes from its run's folder: --checkpoint goes there, with its discriminators."""
+    files = find.with_partners(find.named(context)).items()
+    return tuple(seeding(context.named(path), f"{folder}/{part}_{step}.pth") for part, path in files)
+
+
+def keeping_lists(config: str, folder: str) -> Command:
+    """Preprocessing writes every set's config and lists to one place, so the run gets copies of its own."""
+    return ("python", "-c", _KEEP_LISTS, config, f"{folder}/config.json", "data", "training_files", "validation_files")

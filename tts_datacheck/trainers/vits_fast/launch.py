@@ -1,0 +1,54 @@
+"""VITS-fast's commands."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from tts_datacheck.core.messages import Message
+from tts_datacheck.measure.tensors.checkpoints import BrokenCheckpointError, OpaqueCheckpointError, read_checkpoint
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import find, runs
+
+SCRIPT, RAW_LIST, _LONG_LIST = "finetune_speaker_v2.py", "short_character_anno.txt", "long_character_anno.txt"
+_EPOCHS = 50  # its default
+# Preprocessing reads one name. An earlier list stays beside it, with its date added to that.
+_PUT_IN_PLACE = (
+    "import os,shutil,sys;a,b=sys.argv[1:];"
+    "os.path.exists(b) and os.rename(b,b+os.extsep+str(os.stat(b).st_mtime_ns));shutil.copyfile(a,b)"
+)
+_UNTAGGED = "Wrap each text in its language tags, as in [EN]Hello.[EN], or its letters are taken for phonemes."
+
+
+def training(context: kit.Context, config: str) -> kit.Launch:
+    """Every run shares pretrained_models, so --checkpoint is given as the run's own latest weights."""
+    name, files = runs.name(context), find.with_partners(find.named(context))
+    command: tuple[str, ...] = ("python", SCRIPT, "-c", config, "-m", name)
+    if files:
+        command += ("--cont", "True", "--train_with_pretrained_model", "False")
+    if "D" in files:
+        command += ("--max_epochs", str(_epoch_of(files["D"]) + _EPOCHS))
+    return kit.Launch(command, steps=runs.starting(context.beside(SCRIPT), name, "latest"))
+
+
+def _epoch_of(path: Path) -> int:
+    """The trainer counts on from it."""
+    try:
+        epoch = read_checkpoint(path).get("iteration")
+    except (BrokenCheckpointError, OpaqueCheckpointError):
+        return 0
+    return epoch if type(epoch) is int else 0
+
+
+def raw(context: kit.Context, has_tags: bool) -> kit.Launch:
+    name, written = runs.name(context), context.once_written(context.target or context.out / RAW_LIST, RAW_LIST)
+    launch = training(context, f"{name}/config.json")
+    steps = [("python", "preprocess_v2.py"), runs.keeping_lists("configs/modified_finetune_speaker.json", name)]
+    if os.path.realpath(written) != os.path.realpath(context.root / RAW_LIST):
+        steps.insert(0, ("python", "-c", _PUT_IN_PLACE, context.beside(SCRIPT).named(written), RAW_LIST))
+    mixes = Message("Move {name} out of the checkout, unless its clips are to train too.", name=_LONG_LIST)
+    is_mixed = context.knows_root and os.path.exists(context.root / _LONG_LIST)
+    return replace(
+        launch,
+        steps=(*steps, *launch.steps),
+        reminders=(*(() if has_tags else (_UNTAGGED,)), *((mixes,) if is_mixed else ())),
+    )
