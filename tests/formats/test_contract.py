@@ -54,7 +54,8 @@ def test_a_list_reads_back_with_its_new_transcripts(name, folder, texts):
 
 def content(scan):
     columns = [name for name in ("split", "speaker", "language", "text", "frames") if name in scan.rows.columns]
-    return sorted(scan.rows.select(columns).rows(), key=str)
+    rows = scan.rows.with_columns(text=pl.coalesce("^words$", "text"))  # a repair may have made phonemes of them
+    return sorted(rows.select(columns).rows(), key=str)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])

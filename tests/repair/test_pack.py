@@ -202,6 +202,27 @@ def test_pipers_cache_goes_once_the_list_is_edited_there(edits):
     assert cache.exists() != edits
 
 
+def test_a_checkpoint_that_a_page_needs_comes_along():
+    save("G.pth", {"model": {}})
+    options = {"one_speaker": True, "checkpoint": "G.pth", "ignore": ["checkpoint-mismatch", "incomplete-checkpoint"]}
+    place = travel(tts_datacheck.fix(write_set(), to="rvc", pack="set.zip", **options).pack)
+    assert next(place.rglob("G.pth")).as_posix() in start(place).stdout
+
+
+def test_ddsp_svcs_checkpoint_neither_replaces_nor_hides_behind_another_run():
+    write_set()
+    save("base.pt", {"model": {}})
+    ignored = ["checkpoint-mismatch", "incomplete-checkpoint"]
+    place = travel(tts_datacheck.fix("clips", to="ddsp-svc", checkpoint="base.pt", ignore=ignored, pack="set.zip").pack)
+    trainer = checkout(*record_of(place)["marks"])
+    first = trainer / next(part for part in record_of(place)["steps"][-1] if part.endswith("model_0.pt"))
+    first.parent.mkdir(parents=True)
+    first.write_bytes(b"mine")
+    assert ("another run" in start(place, cwd=trainer).stderr, first.read_bytes()) == (True, b"mine")
+    first.unlink()
+    assert (start(place, cwd=trainer).returncode, first.exists()) == (0, True)
+
+
 def test_f5s_dataset_keeps_its_name():
     repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
     command = record_of(travel(repair.pack))["command"]

@@ -55,6 +55,12 @@ def test_coquis_new_config_names_the_language_by_which_its_cleaners_go():
     assert json.loads(config.read_text())["datasets"][0]["language"] == "en"
 
 
+@pytest.mark.parametrize("trainer", ["vits", "vits2"])
+def test_a_new_config_has_the_rate_that_was_asked_for(trainer):
+    repair = tts_datacheck.fix(write_set(), to=trainer, sample_rate=16000)
+    assert (repair.after.verdict, set(repair.after.rows["rate"])) == ("ok", {16000})
+
+
 def test_the_batch_size_grows_with_the_set():
     tts_datacheck.fix(write_set(), to="piper")
     write_set(rows=40)

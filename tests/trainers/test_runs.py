@@ -59,8 +59,7 @@ def test_a_set_keeps_its_run_and_a_second_set_gets_another(trainer):
     first = run_of(tts_datacheck.fix(write_set(rows=12), to=trainer))
     write_set(rows=13)
     assert run_of(tts_datacheck.fix()) == first
-    Path("other").mkdir()
-    os.chdir("other")
+    shutil.rmtree("datacheck-out")
     assert run_of(tts_datacheck.fix(write_set(rows=12), to=trainer)) != first
 
 

@@ -44,6 +44,9 @@ class Dataset:
         found, setup = self.loaded_with
         return setup if found is self.found else self.found.trainer.setup(self.found.context)
 
+    def of_set(self, set_id: str) -> "Dataset":
+        return replace(self, found=replace(self.found, context=replace(self.found.context, set_id=set_id)))
+
     @property
     def ignored(self) -> tuple[str, ...]:
         return (*self.found.context.options.ignore, *self.preferences.ignore)

@@ -353,6 +353,7 @@ class Corpus:
     root: Path
     speakers: int
     has_phonemes: bool
+    rate: int | None = None  # that the user asked for
 
 
 @dataclass(frozen=True)

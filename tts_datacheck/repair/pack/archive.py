@@ -36,9 +36,9 @@ def require_free(archive: Path) -> None:
         )
 
 
-def pack(options: ScanOptions, prober: Prober, archive: Path) -> None:
+def pack(options: ScanOptions, prober: Prober, archive: Path, set_id: str) -> None:
     """`options` are those that scan the set."""
-    dataset = pipeline.load(options, prober, patched=True)
+    dataset = pipeline.load(options, prober, patched=True).of_set(set_id)
     found = pipeline.judge(dataset, prober, with_advice=False)
     with tempfile.TemporaryDirectory() as temporary:
         top = Path(temporary).resolve()

@@ -55,15 +55,11 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
     last = outcome.launch_command(own, written.config, context)
     commands = (*outcome.launch_steps(launch, written.config, context), last) if last else ()
     commands = tuple(tuple(map(others.take_from_argument, command)) for command in commands)
-    notes = outcome.reminders(launch, written.config, context, applied=bool(launch.places and commands))
-    return Gathered(
-        files=others.files,
-        lists=tuple(filter(None, (written.target, written.validation))),
-        commands=commands,
-        launch=launch,
-        cache=_own_cache(draft, folder),
-        notes=tuple(notes),
-    )
+    reminders = outcome.reminders(launch, written.config, context, applied=bool(launch.places and commands))
+    notes = tuple(map(others.take_from_note, reminders))
+    lists = tuple(filter(None, (written.target, written.validation)))
+    cache = _own_cache(draft, folder)
+    return Gathered(files=others.files, lists=lists, commands=commands, launch=launch, cache=cache, notes=notes)
 
 
 def _own_cache(draft: Draft, folder: Path) -> Path | None:
@@ -143,6 +139,13 @@ class _Others:
         name, equals, value = argument.partition("=")
         return f"{name}={self._take(value)}" if equals and not os.path.exists(argument) else self._take(argument)
 
+    def take_from_note(self, note: str) -> str:
+        """A trainer that has only a page is told of the checkpoint in words."""
+        for path in find.with_partners(find.named(self.draft.context)).values():
+            for spelt in (path.as_posix(), str(path)):
+                note = note.replace(spelt, self._take(spelt)) if spelt in note else note
+        return note
+
     def _take(self, value: str) -> str:
         """What the trainer's folder holds is in that on the other machine too, but for the user's checkpoint."""
         context = self.draft.context
@@ -157,7 +160,11 @@ class _Others:
         if not (os.path.isabs(value) or (path.suffix and os.path.isfile(path))):
             return value
         is_trainers = is_checkout(self.draft.dataset.found.trainer, context.root) or path.suffix in _CODE
-        if is_trainers and path.is_relative_to(context.root) and path != find.named(context):
+        if (
+            is_trainers
+            and path.is_relative_to(context.root)
+            and path not in find.with_partners(find.named(context)).values()
+        ):
             return path.relative_to(context.root).as_posix()
         if path.as_posix() not in self._places:
             self._places[path.as_posix()] = self.folder / self._names.take(PurePosixPath("files", path.name or "root"))

@@ -162,7 +162,8 @@ def run(command: list[str], folder: Path) -> None:
     if program is None:
         sys.exit(f"{command[0]} was not found. Run start.py with the trainer's own Python.")
     print(shown(command), flush=True)
-    environment = {"PYTHONUTF8": "1", **os.environ, "PATH": path}
+    modules = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(folder))))  # GPT-SoVITS imports from it
+    environment = {"PYTHONUTF8": "1", **os.environ, "PATH": path, "PYTHONPATH": modules}
     if code := subprocess.run([program, *command[1:]], cwd=folder, env=environment, check=False).returncode:
         raise SystemExit(code)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import xxhash
 
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.checkpoints import expect, find
 
@@ -16,6 +17,11 @@ _LIST = "data.training_files"
 _SEED = (
     "import os,shutil,sys;a,b=sys.argv[1:];os.makedirs(os.path.dirname(os.path.abspath(b)),exist_ok=True);"
     "os.path.exists(b) or shutil.copyfile(a,b)"
+)
+_SEED_ALONE = (
+    "import filecmp,glob,os,shutil,sys;a,b,others,refusal=sys.argv[1:];"
+    "os.path.exists(b) and filecmp.cmp(a,b,False) and sys.exit();glob.glob(others) and sys.exit(refusal);"
+    "os.makedirs(os.path.dirname(b),exist_ok=True);shutil.copyfile(a,b)"
 )
 _KEEP_LISTS = (
     "import json,pathlib,shutil,sys;a,b,table,*keys=sys.argv[1:];b=pathlib.Path(b);"
@@ -28,8 +34,7 @@ def name(context: Context) -> str:
     """The same for each repair of a set. Another --checkpoint gets another, or the earlier run would be resumed."""
     start = find.existing(find.named(context))
     listed = context.target or (context.config and context.config.path)
-    own = (context.out, *context.origins[1:]) if context.origins else (listed,)
-    marks = (*map(str, own), start and (start.parent.name, start.name, os.path.getsize(start)))
+    marks = (context.set_id or str(listed), start and (start.parent.name, start.name, os.path.getsize(start)))
     return f"my_voice-{xxhash.xxh32_hexdigest(ascii(marks).encode())[:6]}"
 
 
@@ -66,6 +71,12 @@ def name_in_logs(context: Context, *keys: str) -> str:
 def seeding(source: str, place: str) -> Command:
     """A copy that replaces nothing, so it is safe in a run that has trained."""
     return ("python", "-c", _SEED, source, place)
+
+
+def seeding_alone(source: str, place: str, others: str) -> Command:
+    """For a run whose name is not ours to choose. It stops if `others`, a pattern, finds another start's weights."""
+    refusal = Message("Move {folder} away: it has another run.", folder=os.path.dirname(place))
+    return ("python", "-c", _SEED_ALONE, source, place, others, str(refusal))
 
 
 def starting(context: Context, folder: str, step: str = "0") -> tuple[Command, ...]:

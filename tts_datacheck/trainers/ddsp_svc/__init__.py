@@ -10,7 +10,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.tensors.checkpoints import read_number
 from tts_datacheck.rules import audio, features
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import expect, find
+from tts_datacheck.trainers.checkpoints import expect, find, runs
 from tts_datacheck.trainers.ddsp_svc import folders, releases, route
 from tts_datacheck.trainers.ddsp_svc import settings as keys
 from tts_datacheck.trainers.kit import crashes
@@ -80,7 +80,8 @@ def _launch(context: kit.Context, clips: folders.ClipFolder) -> kit.Launch:
     train = ("python", clips.settings.script, "-c", named)
     steps: tuple[tuple[str, ...], ...] = () if clips.has_features else (("python", folders.STEP, "-c", named),)
     if (start := find.named(context)) and not (context.knows_root and keys.has_models(context)):
-        steps = (*steps, find.copying(context.beside(folders.STEP), start, f"{keys.run_folder(context)}/model_0.pt"))
+        source, run = context.beside(folders.STEP).named(start), keys.run_folder(context)
+        steps = (*steps, runs.seeding_alone(source, f"{run}/model_0.pt", f"{run}/model_*.pt"))
     if context.config:
         return kit.Launch(train, steps=steps)
     written = context.out / "data"

@@ -10,7 +10,7 @@ def _shown(context: kit.Context) -> str | None:
     root = context.root
     if (root / "train_reflow.py").is_file():
         branch = kit.stated_in(root / ".git/HEAD", r"^ref: refs/heads/(\d\.\d+)$")
-        return "6.0" if (root / "train.py").is_file() else branch or "6.1"
+        return "6.0" if (root / "train.py").is_file() else branch or kit.checked_out(root) or "6.1"
     if (root / "ddsp/vocoder.py").is_file() or (root / "train_diff.py").is_file():
         is_earlier = (root / "configs/combsub.yaml").is_file() and not (root / "configs/diffusion-fast.yaml").is_file()
         return kit.checked_out(root) or "4.0" if is_earlier else "5.0"

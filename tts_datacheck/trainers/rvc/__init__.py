@@ -52,7 +52,8 @@ _FIXED_PLACE = "RVC reads its list and config only from logs/<name>. `datacheck 
 def _in_checkout(context: kit.Context) -> str | None:
     """It states no version, but each of the last three releases moved the training script."""
     names = dict(zip(_LAUNCHERS, (*_COMPARED[::-1], "2.1"), strict=True))
-    return next((name for script, name in names.items() if (context.root / script).is_file()), None)
+    shown = next((name for script, name in names.items() if (context.root / script).is_file()), None)
+    return (kit.checked_out(context.root) or shown) if shown == _COMPARED[-1] else shown
 
 
 _COMPARED = ("2.2.231006", "2.3.260718")

@@ -311,6 +311,7 @@ def first_config(corpus: kit.Corpus) -> dict[str, Any]:
     """For a set that comes from another trainer. The values are the paper's."""
     values: dict[str, Any] = json.loads(Path(__file__).with_name("first_config.json").read_text(encoding="utf-8"))
     values["data"]["cleaned_text"] = corpus.has_phonemes
+    values["data"]["sampling_rate"] = corpus.rate or values["data"]["sampling_rate"]
     if corpus.speakers > 1:
         values["data"]["n_speakers"], values["model"]["gin_channels"] = corpus.speakers, 256
     return values
