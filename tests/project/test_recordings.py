@@ -208,12 +208,13 @@ def test_a_drop_that_is_read_after_the_new_export_was_cut_holds(path, datacheck)
     assert trained(tts_datacheck.fix(decisions=saved), seed_at) == [0, 1, 3, 4, 5]
 
 
-def test_the_drop_of_a_duplicate_spares_the_other_recording_when_that_is_exported_again(datacheck):
+@pytest.mark.parametrize("change", [lambda: export(0, 1, 2, lead=1), lambda: os.rename("rec/b.wav", "rec/c.wav")])
+def test_the_drop_of_a_duplicate_spares_the_other_recording(change, datacheck):
     export(0, 1, 2)
     export(3, 4, 2, path="rec/b.wav")
     datacheck(*PREPARE)
     tts_datacheck.fix(decisions=save((reported()[-1], {"mark": "drop"})))
-    export(0, 1, 2, lead=1)
+    change()
     assert len(tts_datacheck.fix().clips) == 5
 
 

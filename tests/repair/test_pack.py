@@ -181,6 +181,8 @@ def test_two_singers_packs_never_share_the_trainers_folder():
     (trainer / "data").rename(trainer / "ana's data")
     assert [start(place, cwd=trainer).returncode for place in places[::-1]] == [0, 1]
     assert {path.stem[:2] for path in (trainer / "data").rglob("*.wav")} == {"bo"}
+    write(next((trainer / "data").rglob("*.wav")).with_name("mine.wav"), speech())
+    assert start(places[1], cwd=trainer).returncode == 1
 
 
 def test_rvc_is_packed_with_its_command_and_stock_weights_where_its_folder_is_not_known():
@@ -221,6 +223,18 @@ def test_ddsp_svcs_checkpoint_neither_replaces_nor_hides_behind_another_run():
     assert ("another run" in start(place, cwd=trainer).stderr, first.read_bytes()) == (True, b"mine")
     first.unlink()
     assert (start(place, cwd=trainer).returncode, first.exists()) == (0, True)
+
+
+def test_only_an_edit_to_what_was_packed_makes_preprocessing_run_again():
+    place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
+    trainer, (listed,) = checkout(*record_of(place)["marks"]), place.rglob("esd.list")
+    start(place, cwd=trainer)
+    write(listed.parent / "wavs/made.wav", speech())
+    start(place, cwd=trainer)
+    listed.write_text(listed.read_text().replace("rain", "snow"))
+    start(place, cwd=trainer)
+    assert [call[0].startswith("preprocess") for call in calls(trainer)] == [True, False, False, True, False]
+    assert "snow" in next(trainer.rglob("esd.list")).read_text()
 
 
 def test_f5s_dataset_keeps_its_name():

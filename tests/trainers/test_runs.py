@@ -165,8 +165,25 @@ def test_vits_fast_gets_its_language_tags():
 def test_vits_fasts_list_is_put_in_place_and_an_earlier_one_is_kept():
     write("short_character_anno.txt", "earlier")
     repair = tts_datacheck.fix(write_set(), to="vits-fast")
-    subprocess.run([sys.executable, *repair.steps[0][1:]], check=True)
+    subprocess.run([sys.executable, *repair.steps[1][1:]], check=True)
     assert [path.read_text() for path in sorted(Path().glob("short_*"))] == [repair.target.read_text(), "earlier"]
+
+
+def test_vits_fast_neither_mixes_in_another_list_nor_starts_a_trained_run_again():
+    repair = tts_datacheck.fix(write_set(), to="vits-fast")
+    codes = []
+    for text in ("", "another set"):
+        write("long_character_anno.txt", text)
+        codes.append(subprocess.run([sys.executable, *repair.steps[0][1:]], check=False).returncode)
+    assert (codes, flag(repair, "--cont")) == ([0, 1], "True")
+
+
+def test_the_users_own_run_is_still_theirs_once_it_has_trained_on_the_repair():
+    data = VitsSet(Path.cwd())
+    save("logs/mine/G_100.pth", WEIGHTS)
+    first = data.fix(ignore=["checkpoint-mismatch", "incomplete-checkpoint"])
+    shutil.copy(first.config, "logs/mine")
+    assert run_of(first) == run_of(tts_datacheck.fix()) == "mine"
 
 
 def test_a_pack_for_so_vits_svc_preprocesses_and_trains_on_lists_of_its_own():

@@ -119,7 +119,7 @@ class View:
         options = replace(options, out=self.project.folder)
         with workspace.entered(), explained(), Prober(options, workspace) as prober:
             archive.require_free(path)
-            archive.pack(options, prober, path, self.round.project.id)
+            archive.pack(options, prober, path, self.round)
         return path
 
     @property

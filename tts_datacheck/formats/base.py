@@ -85,6 +85,7 @@ class Context:
     destination: Path | None = None  # the folder into which a repair will write the lists, unless it replaces them
     knows_root: bool = True  # if not, the trainer may start anywhere, so what is written for it has whole paths
     set_id: str = ""  # of its project, while it is repaired or packed
+    last_command: tuple[str, ...] = ()  # that the project's last repair for this trainer ended with
     keys: OwnKeys = field(default_factory=OwnKeys, compare=False)
     files: FileCache = field(default_factory=FileCache, compare=False)
 

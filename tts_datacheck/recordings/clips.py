@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -65,7 +65,7 @@ class Cutter:
     fingerprint: str  # the recording's
     earlier: EarlierCuts
     decisions: Sequence[Decision]  # of the whole set
-    recordings: Collection[str]  # the set's, as decisions name them
+    recordings: Set[str]  # the names and fingerprints of the set's
 
     @cached_property
     def folder(self) -> Path:
@@ -128,7 +128,7 @@ class Cutter:
     def _may_hold(self, decision: Decision, earlier: Sequence[Cuts]) -> bool:
         """An export can have another name: one that is new, or that has taken the place of the old one."""
         is_new = not earlier and self._first_folder not in self.earlier.by_folder
-        return self._is_namesake(decision) or is_new or decision.recording not in self.recordings
+        return self._is_namesake(decision) or is_new or self.recordings.isdisjoint((decision.recording, decision.sound))
 
     def _is_namesake(self, decision: Decision) -> bool:
         return decision.recording == self.source.recording

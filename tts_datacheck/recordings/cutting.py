@@ -112,9 +112,9 @@ def cutting(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> It
         name = build_name(found.trainer.name)
         round_ = Round(project=project, name=name, scan_options=options, options=fix_options, given=given)
         decisions = decide(NO_KEYS, project.decisions, round_.patches).all
-        names = {source.recording for source in sources}
+        present = {*(source.recording for source in sources), *fingerprints.values()}
         cutters = [
-            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, decisions, names)
+            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, decisions, present)
             for source, sound in fingerprints.items()
         ]
         cuts = _cut_all(cutters, passed_over)

@@ -62,7 +62,7 @@ class Builder:
         audio = (path for path in dataset.rows["audio"].drop_nulls() if path.startswith(folder) and "\0" not in path)
         output = self.round.output(dataset.found.context.root, (*_input_files(dataset), *audio))
         decided = self.round.decided(self.keys)
-        dataset = dataset.of_set(self.round.project.id)
+        dataset = dataset.of_set(self.round.project, self.round.name)
         draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.keys, decided, origins)
         draft.was_converted = bool(self.round.project.builds.keys() - {self.round.name, UNNAMED})
         plan = make_plan(draft)
@@ -77,7 +77,7 @@ class Builder:
             return result
         if result.after.verdict == "crash":
             return replace(result, todo=(*result.todo, "Nothing was packed, as the set would not train yet."))
-        archive.pack(options, self.prober, absolute(name), self.round.project.id)
+        archive.pack(options, self.prober, absolute(name), self.round)
         return replace(result, pack=absolute(name))
 
     def _commit(self, draft: Draft, plan: Plan) -> Fix:

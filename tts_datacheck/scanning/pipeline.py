@@ -15,6 +15,7 @@ from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.base import Context, Loaded, Naming
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import SECONDS, Prober
+from tts_datacheck.project.record import Project
 from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns
 from tts_datacheck.rules import batches, require_known, splits
 from tts_datacheck.scanning.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
@@ -44,8 +45,10 @@ class Dataset:
         found, setup = self.loaded_with
         return setup if found is self.found else self.found.trainer.setup(self.found.context)
 
-    def of_set(self, set_id: str) -> "Dataset":
-        return replace(self, found=replace(self.found, context=replace(self.found.context, set_id=set_id)))
+    def of_set(self, project: Project, build: str) -> "Dataset":
+        earlier = project.build_named(build)
+        context = replace(self.found.context, set_id=project.id, last_command=earlier.command if earlier else ())
+        return replace(self, found=replace(self.found, context=context))
 
     @property
     def ignored(self) -> tuple[str, ...]:

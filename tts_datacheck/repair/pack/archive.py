@@ -2,6 +2,8 @@
 
 import json
 import os
+import posixpath
+import re
 import tempfile
 import zipfile
 from collections.abc import Mapping
@@ -15,8 +17,10 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import Progress, Workspace
+from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair.pack.gathering import Gathered, gather
+from tts_datacheck.repair.rounds import Round
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 
@@ -36,9 +40,9 @@ def require_free(archive: Path) -> None:
         )
 
 
-def pack(options: ScanOptions, prober: Prober, archive: Path, set_id: str) -> None:
+def pack(options: ScanOptions, prober: Prober, archive: Path, round_: Round) -> None:
     """`options` are those that scan the set."""
-    dataset = pipeline.load(options, prober, patched=True).of_set(set_id)
+    dataset = pipeline.load(options, prober, patched=True).of_set(round_.project, round_.name)
     found = pipeline.judge(dataset, prober, with_advice=False)
     with tempfile.TemporaryDirectory() as temporary:
         top = Path(temporary).resolve()
@@ -47,7 +51,7 @@ def pack(options: ScanOptions, prober: Prober, archive: Path, set_id: str) -> No
     files = {path.relative_to(top).as_posix(): content for path, content in gathered.files.items()}
     texts = {name: _from_top(content, folder) for name, content in files.items() if isinstance(content, bytes)}
     with_paths = [name for name, text in texts.items() if folder.name.encode() in text]
-    record = _describe(dataset, found, gathered, folder) | {"files": with_paths}
+    record = _describe(dataset, found, gathered, folder) | {"files": with_paths, **_name_inputs(files, gathered, top)}
     extras = {START.name: START.read_bytes(), RECORD: _from_top(json.dumps(record, indent=2).encode(), folder)}
     _write(archive, {**extras, **files, **texts}, prober.workspace)
 
@@ -82,7 +86,6 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "copies": {
             place: source.as_posix() for place, source in launch.places.items() if source.is_relative_to(folder)
         },
-        "lists": [path.as_posix() for path in gathered.lists],
         "cache": gathered.cache and gathered.cache.as_posix(),
         "steps": steps,
         "command": command,
@@ -92,6 +95,16 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "places": [],
         "done": [],
         "digest": None,
+    }
+
+
+def _name_inputs(files: Mapping[str, bytes | Path], gathered: Gathered, top: Path) -> dict[str, list[str]]:
+    """Those whose editing makes the trainer's work on the set stale. The trainer may write beside them."""
+    config = gathered.config and words.relative(gathered.config, top)
+    clips = (name for name, content in files.items() if isinstance(content, Path) and re.search(AUDIO_NAME, name))
+    return {
+        "lists": [name for name, content in files.items() if isinstance(content, bytes) and name != config],
+        "clip_folders": sorted(set(map(posixpath.dirname, clips))),
     }
 
 

@@ -35,6 +35,7 @@ class Gathered:
     files: dict[Path, bytes | Path]  # each with its bytes, or the file that it is a copy of
     lists: tuple[Path, ...]  # or folders: what the trainer is given, the training set first
     commands: tuple[Command, ...]  # the last one trains
+    config: Path | None
     launch: Launch
     cache: Path | None  # the trainer's, if it lies with the set
     notes: tuple[str, ...]
@@ -59,7 +60,15 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
     notes = tuple(map(others.take_from_note, reminders))
     lists = tuple(filter(None, (written.target, written.validation)))
     cache = _own_cache(draft, folder)
-    return Gathered(files=others.files, lists=lists, commands=commands, launch=launch, cache=cache, notes=notes)
+    return Gathered(
+        files=others.files,
+        lists=lists,
+        config=written.config,
+        commands=commands,
+        launch=launch,
+        cache=cache,
+        notes=notes,
+    )
 
 
 def _own_cache(draft: Draft, folder: Path) -> Path | None:

@@ -58,7 +58,7 @@ class Pack:
         """A cache does not notice that a text or a clip has changed, and neither does a step that has run."""
         cache = self.record["cache"] and HERE / self.record["cache"]
         lists = [path.read_bytes() for path in (HERE / name for name in self.record["lists"]) if path.is_file()]
-        clips = sorted(path for path in files_of(HERE / self.name) if path.suffix.lower() in AUDIO)
+        clips = [path for name in self.record["clip_folders"] for path in clips_in(HERE / name)]
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime) for path in clips]
         digest = hashlib.sha256(ascii((lists, stamps)).encode()).hexdigest()
         if digest != self.record["digest"]:
@@ -83,7 +83,8 @@ class Pack:
         copies = {place: HERE / source for place, source in self.record["copies"].items()}
         owners = json.loads((trainer / OWNERS).read_text()) if (trainer / OWNERS).exists() else {}
         for place, source in copies.items():
-            if owners.get(place) != self.name and is_taken(trainer / place, source):
+            is_own = owners.get(place) == self.name
+            if has_other_clips(trainer / place, source) or (not is_own and is_taken(trainer / place, source)):
                 sys.exit(f"{trainer / place} is of another set. Move that away, and start again.")
         if copies:
             write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
@@ -118,6 +119,16 @@ class Pack:
 
 def files_of(path: Path) -> list[Path]:
     return [file for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+def clips_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.suffix.lower() in AUDIO)
+
+
+def has_other_clips(place: Path, source: Path) -> bool:
+    """Beside the set's own. Preprocessing may have made more in other folders."""
+    folders = {file.parent.relative_to(source) for file in source.rglob("*") if file.suffix.lower() in AUDIO}
+    return any(not (source / own / clip.name).exists() for own in folders for clip in clips_in(place / own))
 
 
 def is_taken(place: Path, source: Path) -> bool:

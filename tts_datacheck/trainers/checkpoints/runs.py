@@ -59,8 +59,15 @@ def _own_folders(context: Context, keys: tuple[str, ...]) -> Iterator[Path]:
     for folder in {path.parent for path in context.root.glob("logs/*/G_*.pth")}:
         copy = folder / "config.json"
         is_given = (expect.config_value(copy, key) == context.given(key) for key in keys)
-        if all(is_given) if os.path.exists(copy) else not re.match("my_voice-", folder.name):
+        is_alike = all(is_given) if os.path.exists(copy) else not re.match("my_voice-", folder.name)
+        if is_alike or (folder.name in context.last_command and _names_a_repair(context, copy)):
             yield folder
+
+
+def _names_a_repair(context: Context, config: Path) -> bool:
+    """As a run's config does, once it has trained on one."""
+    listed = context.resolve(expect.config_value(config, _LIST))
+    return listed is not None and listed.is_relative_to(context.out)
 
 
 def name_in_logs(context: Context, *keys: str) -> str:

@@ -88,14 +88,15 @@ def _raw_launch(context: kit.Context) -> kit.Launch:
         *runs.starting(context, f"logs/{name}"),
     )
     replaces = Message(
-        "{step} replaces {config} and the lists in filelists. Copy them first, if you still need them.",
+        "{step} replaces {config}, diffusion.yaml beside it, and the lists in filelists. Copy them first, if you still"
+        " need them.",
         step=_LISTING,
         config=_CONFIG,
     )
     config = context.root / _CONFIG
-    is_used = context.knows_root and os.path.isfile(config) and os.path.getsize(config) > 0
+    may_be_used = not context.knows_root or (os.path.isfile(config) and os.path.getsize(config) > 0)
     command = ("python", "train.py", "-c", f"logs/{name}/config.json", "-m", name)
-    return kit.Launch(command, (replaces,) if is_used else (), steps=steps)
+    return kit.Launch(command, (replaces,) if may_be_used else (), steps=steps)
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:

@@ -16,15 +16,19 @@ _PUT_IN_PLACE = (
     "import os,shutil,sys;a,b=sys.argv[1:];"
     "os.path.exists(b) and os.rename(b,b+os.extsep+str(os.stat(b).st_mtime_ns));shutil.copyfile(a,b)"
 )
+_STOP_IF_FILLED = "import os,sys;a,refusal=sys.argv[1:];os.path.exists(a) and os.path.getsize(a) and sys.exit(refusal)"
 _UNTAGGED = "Wrap each text in its language tags, as in [EN]Hello.[EN], or its letters are taken for phonemes."
 
 
 def training(context: kit.Context, config: str) -> kit.Launch:
-    """Every run shares pretrained_models, so --checkpoint is given as the run's own latest weights."""
+    """Every run shares pretrained_models, so --checkpoint is given as the run's own latest weights.
+
+    With --cont, a new run starts from the stock weights, and one that has trained is not overwritten.
+    """
     name, files = runs.name(context), find.with_partners(find.named(context))
-    command: tuple[str, ...] = ("python", SCRIPT, "-c", config, "-m", name)
+    command: tuple[str, ...] = ("python", SCRIPT, "-c", config, "-m", name, "--cont", "True")
     if files:
-        command += ("--cont", "True", "--train_with_pretrained_model", "False")
+        command += ("--train_with_pretrained_model", "False")
     if "D" in files:
         command += ("--max_epochs", str(_epoch_of(files["D"]) + _EPOCHS))
     return kit.Launch(command, steps=runs.starting(context.beside(SCRIPT), name, "latest"))
@@ -45,10 +49,7 @@ def raw(context: kit.Context, has_tags: bool) -> kit.Launch:
     steps = [("python", "preprocess_v2.py"), runs.keeping_lists("configs/modified_finetune_speaker.json", name)]
     if os.path.realpath(written) != os.path.realpath(context.root / RAW_LIST):
         steps.insert(0, ("python", "-c", _PUT_IN_PLACE, context.beside(SCRIPT).named(written), RAW_LIST))
-    mixes = Message("Move {name} out of the checkout, unless its clips are to train too.", name=_LONG_LIST)
-    is_mixed = context.knows_root and os.path.exists(context.root / _LONG_LIST)
-    return replace(
-        launch,
-        steps=(*steps, *launch.steps),
-        reminders=(*(() if has_tags else (_UNTAGGED,)), *((mixes,) if is_mixed else ())),
-    )
+    mixes = Message("Move {name} out of this folder, or its clips train too.", name=_LONG_LIST)
+    if not context.knows_root or not (context.root / SCRIPT).is_file() or os.path.exists(context.root / _LONG_LIST):
+        steps.insert(0, ("python", "-c", _STOP_IF_FILLED, _LONG_LIST, str(mixes)))
+    return replace(launch, steps=(*steps, *launch.steps), reminders=() if has_tags else (_UNTAGGED,))
