@@ -237,6 +237,19 @@ def test_only_an_edit_to_what_was_packed_makes_preprocessing_run_again():
     assert "snow" in next(trainer.rglob("esd.list")).read_text()
 
 
+@pytest.mark.parametrize(("trainer", "made"), [("vits", "clips-1/clips/1.spec.pt"), ("so-vits-svc", "44k/0/1.wav")])
+def test_what_the_trainer_made_of_a_clip_goes_once_that_is_replaced(trainer, made):
+    place = travel(tts_datacheck.fix(write_set(), to=trainer, pack="set.zip").pack)
+    only_set_paths(place)
+    clip, made = next(place.rglob("1.wav")), place / record_of(place)["folder"] / made
+    write(made, speech())
+    only_set_paths(place)
+    assert made.exists()
+    write(clip, speech(4))
+    only_set_paths(place)
+    assert not made.exists()
+
+
 def test_f5s_dataset_keeps_its_name():
     repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
     command = record_of(travel(repair.pack))["command"]

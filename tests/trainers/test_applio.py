@@ -167,14 +167,16 @@ def test_recordings_are_taken_at_any_rate_and_what_is_skipped_comes_back_with_a_
     ]
     assert (repair.after.verdict, repair.after.training.rows_trained) == ("ok", 6)
     assert sorted(path.name for path in repair.target.iterdir()) == ["0", "1", "2", "7"]
+    name = repair.train_command[4]
+    assert not Path("logs", name).exists()
     assert repair.train_steps[0][2:7] == (
         "preprocess",
         "--model_name",
-        "voice-2",
+        name,
         "--dataset_path",
         repair.target.as_posix(),
     )
-    assert repair.train_command[4:7] == ("voice-2", "--sample_rate", "48000")
+    assert repair.train_command[4:7] == (name, "--sample_rate", "48000")
 
 
 @pytest.mark.parametrize(
@@ -226,7 +228,10 @@ def test_the_commands_have_the_flags_of_the_checkout(flag, version, extracting, 
     recordings("a.wav")
     put("G_base.pth", text="")
     repair = tts_datacheck.fix("voice", trainer="applio", checkpoint="G_base.pth")
-    assert " ".join(repair.train_steps[1]) == f"python core.py extract {flag} voice {extracting} --gpu 0"
+    assert (
+        " ".join(repair.train_steps[1])
+        == f"python core.py extract {flag} {repair.train_command[4]} {extracting} --gpu 0"
+    )
     assert (repair.after.version.name, f"{start} G_base.pth" in " ".join(repair.train_command)) == (version, True)
     assert repair.train_command[-1] == "rvc/models/pretraineds/hifi-gan/f0D48k.pth"
 

@@ -109,10 +109,11 @@ def test_no_usable_clip_is_a_loop_and_no_exception():
 
 def test_a_repair_ends_with_the_preparation_and_a_warm_up_that_fits():
     repair = fix(listed())
-    assert repair.train_steps == (("python", PREPARE, repair.target.as_posix(), "data/voice_pinyin"),)
+    name = repair.train_command[4]
+    assert repair.train_steps == (("python", PREPARE, repair.target.as_posix(), f"data/{name}_pinyin"),)
     assert repair.train_command[3:] == (
         "--dataset_name",
-        "voice",
+        name,
         "--tokenizer",
         "pinyin",
         "--finetune",

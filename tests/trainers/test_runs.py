@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
+from tests import builders
 from tests.builders import VitsSet, build_case, edit_json, keywords
 from tests.checkpoint_files import save
 from tests.repair.test_convert import write_set
@@ -167,6 +168,33 @@ def test_vits_fasts_list_is_put_in_place_and_an_earlier_one_is_kept():
     repair = tts_datacheck.fix(write_set(), to="vits-fast")
     subprocess.run([sys.executable, *repair.steps[1][1:]], check=True)
     assert [path.read_text() for path in sorted(Path().glob("short_*"))] == [repair.target.read_text(), "earlier"]
+
+
+@pytest.mark.parametrize(("trainer", "key"), [("f5-tts", "--dataset_name"), ("applio", "--model_name")])
+def test_two_new_sets_never_share_a_name(trainer, key):
+    names = [flag(tts_datacheck.fix(write_set(rows=12), to=trainer, out=out), key) for out in ("one", "two", "one")]
+    assert names[0] == names[2] != names[1]
+
+
+def test_another_voice_under_the_same_names_gets_another_run():
+    first = run_of(tts_datacheck.fix(write_set(rows=12), to="vits"))
+    for number in range(12):
+        builders.write(f"clips/{number}.wav", builders.speech(3, 50 + number))
+    assert first != run_of(tts_datacheck.fix()) == run_of(tts_datacheck.fix())
+
+
+@pytest.mark.parametrize("trainer", ["vits", "vits2"])
+def test_a_plain_corpus_gets_a_config_phonemes_and_a_command(trainer):
+    write_set(rows=12)
+    write("metadata.csv", "".join(f"clips/{number}.wav,the cat is red.\n" for number in range(12)))
+    given = {"trainer": trainer, "language": "en", "settings": {"train.epochs": 7, "data.cleaned_text": True}}
+    for repair in (tts_datacheck.fix("metadata.csv", **given), tts_datacheck.fix()):
+        assert (repair.after.verdict, repair.command[1], repair.after.rows["text"][0]) == (
+            "ok",
+            "train.py",
+            "ðə kˈæt ɪz ɹˈɛd.",
+        )
+        assert read_config(repair.config).get("train.epochs") == 7
 
 
 def test_vits_fast_neither_mixes_in_another_list_nor_starts_a_trained_run_again():

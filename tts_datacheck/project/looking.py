@@ -30,10 +30,10 @@ def sounds_of(rows: pl.DataFrame) -> set[str]:
 
 def with_source(project: Project, scan: Scan) -> Project:
     """For a project that was opened before its set had been read."""
-    source, sounds = scan.files.get(TRAIN) or scan.root, store.sample_of(sounds_of(scan.rows))
-    if (project.source, project.sounds) == (source, sounds):
-        return project
-    return store.update(msgspec.structs.replace(project, source=source, sounds=sounds), lambda project: project)
+    now = store.with_sounds(
+        msgspec.structs.replace(project, source=scan.files.get(TRAIN) or scan.root), sounds_of(scan.rows)
+    )
+    return project if now == project else store.update(now, lambda project: project)
 
 
 def with_review(scan: Scan, project: Project) -> Scan:

@@ -54,6 +54,7 @@ class Project(storage.Record, frozen=True, kw_only=True):
     source: Path | None = None  # the user's training list, folder of clips, or recordings
     from_recordings: bool = False
     sounds: tuple[str, ...] = ()  # digests of some of its clips, by which it is known after a renaming
+    voice: int = 0  # counts up when all its clips are replaced, so that the new ones get a run of their own
     used_at: int = 0  # in nanoseconds. The latest set of an --out is the current one
     options: ScanOptions = ScanOptions()
     scanned: ScanOptions | None = None  # those of a scan since, which the next scan replaces and a repair takes

@@ -54,7 +54,13 @@ def project_of(
     renamed = [item for item in projects if was_renamed(item, sounds) and item.from_recordings == from_recordings]
     found = next(chain((item for item in own if not item.is_blank), renamed, own), None)
     project = found or Project(folder=_place_for(out, source, projects))
-    return replace(project, source=source, from_recordings=from_recordings, sounds=sample_of(sounds) or project.sounds)
+    return with_sounds(replace(project, source=source, from_recordings=from_recordings), sounds)
+
+
+def with_sounds(project: Project, sounds: Collection[str]) -> Project:
+    """A repair in place can change every clip too."""
+    is_another = project.sounds and sounds and not project.applied and not any(map(sounds.__contains__, project.sounds))
+    return replace(project, sounds=sample_of(sounds) or project.sounds, voice=project.voice + bool(is_another))
 
 
 def _is_of(project: Project, source: Path, options: ScanOptions, from_recordings: bool) -> bool:
@@ -118,7 +124,7 @@ def update(project: Project, change: Callable[[Project], Project]) -> Project:
                 folder=words.shown(project.folder),
             )
         now = stored if stored and stored.id == project.id else project
-        facts = {name: getattr(project, name) for name in ("source", "from_recordings", "sounds")}
+        facts = {name: getattr(project, name) for name in ("source", "from_recordings", "sounds", "voice")}
         changed = change(replace(now, **facts, used_at=time.time_ns()))
         record.write(changed)
     for name in earlier.NAMES:

@@ -87,7 +87,7 @@ class Builder:
         with commit(plan, draft.output, draft.out, self.prober.workspace, begin) as done:
             draft.todo += self.round.name_lost_edits(done.kept_aside, plan.written.config)
             options = outcome.options_to_rescan(draft, plan.written)
-            result = outcome.describe(draft, plan, outcome.rescan(options, plan.written, self.prober))
+            result = outcome.describe(draft, plan, outcome.rescan(options, plan.written, self.prober, self.round))
             result = self._told(replace(result, changed=done.changed), draft)
             if isinstance(self.round, RoundOnWrittenSet):
                 self.round.follow(result)

@@ -21,6 +21,7 @@ from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.out_files import Written
 from tts_datacheck.repair.plan import Plan
+from tts_datacheck.repair.rounds import Round
 from tts_datacheck.rules import is_of, splits
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
@@ -39,7 +40,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
     launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch
     applied = in_place and not dry_run
     can_launch = _can_launch(draft, launch) and (in_place or not _reads_other_files(plan, launch, after.root))
-    asked = _ask_for_edit(edit, patch, after.root) if edit and not (in_place and edit.path) else None
+    asked = _ask_for_edit(edit, patch, draft) if edit and not (in_place and edit.path) else None
     todo = (*filter(None, [asked]), *_todo(draft, after, launch, written.config, in_place))
     return Fix(
         target=written.target,
@@ -115,9 +116,9 @@ def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:
     )
 
 
-def rescan(options: ScanOptions, written: Written, prober: Prober) -> Prediction:
+def rescan(options: ScanOptions, written: Written, prober: Prober, round_: Round) -> Prediction:
     """What was written is scanned like anyone's files, on the understanding that the script gets its edit."""
-    found = pipeline.scan(options, prober, patched=True)
+    found = pipeline.judge(pipeline.load(options, prober, patched=True).of_set(round_.project, round_.name), prober)
     # Rows that share a clip are told apart by their order. A list that is its own validation list is read twice.
     nth = pl.int_range(pl.len()).over("audio")
     ids = written.ids.sort(pl.col("split") == VALIDATION, maintain_order=True).drop("split").with_columns(nth=nth)
@@ -159,10 +160,12 @@ def lasting_todo(result: Fix) -> tuple[str, ...]:
     return tuple(item for item in result.todo if item not in passing)
 
 
-def _ask_for_edit(edit: ScriptEdit, patch: Path | None, root: Path) -> str:
+def _ask_for_edit(edit: ScriptEdit, patch: Path | None, draft: Draft) -> str:
     why = "The boundaries are written in the training script, which ignores the new ones until you make this edit."
-    command = words.command(["git", "apply", words.relative(patch, root)]) if patch else None
+    command = words.command(["git", "apply", words.relative(patch, draft.context.root)]) if patch else None
     other_ways = Message("Or run `{command}` in the checkout, or add --apply.", command=command) if command else ""
+    if command and draft.setup.training.source_format:  # a new set cannot be applied
+        other_ways = Message("Or run `{command}` in the checkout.", command=command)
     return phrases("\n", (why, edit.instruction, other_ways))
 
 

@@ -87,6 +87,7 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
             place: source.as_posix() for place, source in launch.places.items() if source.is_relative_to(folder)
         },
         "cache": gathered.cache and gathered.cache.as_posix(),
+        "spectrograms": found.setup.needs.caches.suffixes,
         "steps": steps,
         "command": command,
         "script": sampler.script if sampler else None,

@@ -73,7 +73,7 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
 
 def _own_cache(draft: Draft, folder: Path) -> Path | None:
     cache = draft.setup.needs.cache_folder
-    path = draft.context.resolve(cache.name) if cache else None
+    path = draft.context.resolve(cache.name) if cache else draft.setup.launch.preprocessed
     return path if path and folder in path.parents else None
 
 

@@ -64,6 +64,8 @@ class Pack:
         if digest != self.record["digest"]:
             if cache:
                 shutil.rmtree(cache, ignore_errors=True)
+            for path in (clip.with_suffix(suffix) for clip in clips for suffix in self.record["spectrograms"]):
+                path.unlink(missing_ok=True)
             self.note(digest=digest, done=[])
 
     def find_trainer(self, named: str | None) -> Path:
@@ -85,7 +87,9 @@ class Pack:
         for place, source in copies.items():
             is_own = owners.get(place) == self.name
             if has_other_clips(trainer / place, source) or (not is_own and is_taken(trainer / place, source)):
-                sys.exit(f"{trainer / place} is of another set. Move that away, and start again.")
+                sys.exit(
+                    f"{trainer / place} holds another set or version, and maybe its models. Rename it, and start again."
+                )
         if copies:
             write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
         for place, source in copies.items():

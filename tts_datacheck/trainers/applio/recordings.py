@@ -13,6 +13,7 @@ from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import releases, training
+from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import Step, drops, notes, only, warns
 from tts_datacheck.trainers.rvc import unit_lists
 
@@ -128,7 +129,8 @@ def _launch(context: kit.Context, reader: kit.SettingsReader, rate: int, slicing
         "" if context.source_format else (context.target or Path()).stem
     )  # a conversion's list has no name of the user's
     stem = re.sub(r"[^A-Za-z0-9-]+", "-", given).strip("-") or "voice"
-    name = kit.unused_name(stem, lambda name: [context.root / "logs" / name])
+    own = replace(context, set_id=context.set_id + context.out.name)  # a pack's folder is named for its contents
+    name = kit.unused_name(runs.name(own, stem), lambda name: [context.root / "logs" / name])
     folder = context.out / _FOLDER
     steps: dict[str, dict[str, object]] = {
         "preprocess": {"dataset_path": context.beside(training.SCRIPT).named(folder), "sample_rate": rate, **slicing},

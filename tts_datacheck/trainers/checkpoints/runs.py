@@ -30,12 +30,12 @@ _KEEP_LISTS = (
 )
 
 
-def name(context: Context) -> str:
+def name(context: Context, stem: str = "my_voice") -> str:
     """The same for each repair of a set. Another --checkpoint gets another, or the earlier run would be resumed."""
     start = find.existing(find.named(context))
     listed = context.target or (context.config and context.config.path)
     marks = (context.set_id or str(listed), start and (start.parent.name, start.name, os.path.getsize(start)))
-    return f"my_voice-{xxhash.xxh32_hexdigest(ascii(marks).encode())[:6]}"
+    return f"{stem}-{xxhash.xxh32_hexdigest(ascii(marks).encode())[:6]}"
 
 
 def may_resume(context: Context) -> bool:
@@ -59,8 +59,9 @@ def _own_folders(context: Context, keys: tuple[str, ...]) -> Iterator[Path]:
     for folder in {path.parent for path in context.root.glob("logs/*/G_*.pth")}:
         copy = folder / "config.json"
         is_given = (expect.config_value(copy, key) == context.given(key) for key in keys)
-        is_alike = all(is_given) if os.path.exists(copy) else not re.match("my_voice-", folder.name)
-        if is_alike or (folder.name in context.last_command and _names_a_repair(context, copy)):
+        is_users = not re.match("my_voice-", folder.name)
+        is_alike = all(is_given) if os.path.exists(copy) else is_users
+        if is_alike or (is_users and folder.name in context.last_command and _names_a_repair(context, copy)):
             yield folder
 
 

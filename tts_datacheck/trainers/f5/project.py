@@ -10,7 +10,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.rules import config
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.checkpoints import find
+from tts_datacheck.trainers.checkpoints import find, runs
 from tts_datacheck.trainers.f5.prepared import Staleness, is_prepared
 from tts_datacheck.trainers.f5.releases import SCRIPTS, prepares_a_folder
 from tts_datacheck.trainers.f5.training import key_of
@@ -47,18 +47,18 @@ class F5Project:
         raises = Crash("SystemExit", AT_START, says="--tokenizer: invalid choice")
         reader.refuse(raises, key, tokenizer, "pinyin, char or custom", tokenizer not in _TOKENIZERS)
         is_home = bool(home and (parts or is_prepared(home)) and name in ("", parts[1] if parts else ""))
-        name = name or (parts[1] if parts else _find_unused_name(context.root, "voice"))
+        name = name or (parts[1] if parts else _find_unused_name(context.root, runs.name(context, "voice")))
         folder = home if home and is_home else context.root / "data" / f"{name}_{tokenizer}"
         return cls(reader, name, tokenizer, folder, is_home, _vocabulary(reader, tokenizer, folder))
 
     def gates(self) -> Iterator[Step]:
         yield from self.vocabulary.gates
-        context, runs = self.reader.context, self.reader.context.root / "ckpts" / self.name
-        has_run = not self.reader.config and any(runs.glob("model_*.pt"))
-        summary = Message("{folder} holds an earlier run", folder=words.shown(runs))
+        context, run = self.reader.context, self.reader.context.root / "ckpts" / self.name
+        has_run = not self.reader.config and any(run.glob("model_*.pt"))
+        summary = Message("{folder} holds an earlier run", folder=words.shown(run))
         check = config.inconsistent_keys(summary, "To start afresh, choose another dataset_name.", has_run)
         yield warns(check, "The trainer resumes it whatever checkpoint is named, and trains nothing if it is finished.")
-        loads_published = context.given("finetune") and not (context.given("pretrain") or any(runs.glob("*.pt")))
+        loads_published = context.given("finetune") and not (context.given("pretrain") or any(run.glob("*.pt")))
         summary = Message(
             "The vocabulary has {size:,} tokens, and the published model {published:,}",
             size=self.vocabulary.size,
@@ -92,7 +92,8 @@ class F5Project:
         source = listed.parent if prepares_a_folder(context) else listed
         paths = (context.named(source), words.relative(self.folder, context.root))
         preparing: tuple[str, ...] = ("python", f"{SCRIPTS}/datasets/prepare_csv_wavs.py", *paths)
-        steps = [] if is_prepared(self.folder) else [preparing]
+        is_at_hand = self.is_home or self.reader.context.knows_root  # on another machine, nothing is prepared yet
+        steps = [] if is_prepared(self.folder) and is_at_hand else [preparing]
         if self.reader.config and (start := find.named(context)):
             steps.append(find.copying(context, start, f"{self._run_folder}/pretrained_{start.name}"))
         reminders = () if self.reader.config or self._can_finetune else (_FROM_NOTHING,)

@@ -79,7 +79,8 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
 def _raw_launch(context: kit.Context) -> kit.Launch:
     """Preprocessing keeps the clips and features that it finds, so it gets an empty folder."""
     out, name = context.destination or context.out, runs.name(context)
-    clips = context.named(out / kit.unused_name("44k", lambda name: [out / name]))
+    folder = out / kit.unused_name("44k", lambda name: [out / name])
+    clips = context.named(folder)
     steps = (
         ("python", "resample.py", "--in_dir", context.named(out / "dataset_raw"), "--out_dir2", clips),
         ("python", _LISTING, "--source_dir", clips),
@@ -96,7 +97,7 @@ def _raw_launch(context: kit.Context) -> kit.Launch:
     config = context.root / _CONFIG
     may_be_used = not context.knows_root or (os.path.isfile(config) and os.path.getsize(config) > 0)
     command = ("python", "train.py", "-c", f"logs/{name}/config.json", "-m", name)
-    return kit.Launch(command, (replaces,) if may_be_used else (), steps=steps)
+    return kit.Launch(command, (replaces,) if may_be_used else (), steps=steps, preprocessed=folder)
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
