@@ -144,7 +144,7 @@ def test_a_batch_size_typed_after_a_repair_is_in_the_command(app):
     Page(app, here, "repair").repair("apply")
     check_again(app, here, batch_size="2")
     follow_main_button(app, here)
-    assert "--batch-size 2" in shlex.join(command(app, here))
+    assert "--batch_size 2" in shlex.join(command(app, here))
 
 
 @pytest.mark.parametrize("action", ["apply", "copy"])

@@ -60,7 +60,9 @@ def test_a_script_gives_each_clip_its_words_and_the_command_ends_with_training(d
         assert soundfile.info(clip["path"]).duration == pytest.approx(clip["end"] - clip["start"], abs=0.002)
         assert all(abs(whole[round(edge * RATE) :][:200]).max() < 0.005 for edge in (clip["start"], clip["end"]))
     text = datacheck(*command).text
-    assert "Cut 1 recording" in text and "Listened in English" in text and "Then train:" in text
+    assert (
+        "Cut 1 recording" in text and "Listened in English" in text and "Then train, in the trainer's folder:" in text
+    )
     page = Path("datacheck-out/report.html").read_text(encoding="utf-8")
     assert "Cut 1 recording" in page and "No trainer was named" not in page
     assert tree("rec") == before

@@ -81,7 +81,7 @@ def test_a_rate_that_rvc_does_not_offer_is_refused():
     [
         ("train/train.py", ["-m", "train.train"]),
         ("train_nsf_sim_cache_sid_load_pretrain.py", ["train_nsf_sim_cache_sid_load_pretrain.py"]),
-        ("README.md", None),
+        ("README.md", ["-m", "train.train"]),  # the newest release is assumed
     ],
 )
 def test_the_command_that_starts_rvc_fits_the_checkout(script, start):
@@ -89,10 +89,11 @@ def test_the_command_that_starts_rvc_fits_the_checkout(script, start):
     Path(script).parent.mkdir(exist_ok=True)
     Path(script).touch()
     os.remove("logs/voice/0_gt_wavs/0_1.wav")
-    repair = tts_datacheck.fix("logs/voice")
+    assert tts_datacheck.fix("logs/voice").command is None  # it would read the list that still has the fault
+    repair = tts_datacheck.fix("logs/voice", apply=True)
     assert sum("web UI rewrites" in item for item in repair.todo) == 1
     command = list(repair.train_command)
-    assert command[: len(start or []) + 3] == (["python", *start, "-e", "voice"] if start else [])
+    assert command[: len(start) + 3] == ["python", *start, "-e", "voice"]
 
 
 @pytest.mark.parametrize(

@@ -32,11 +32,13 @@ def batch_size(repair):
 def test_piper_starts_from_the_checkpoint(given, key):
     save("base.ckpt", lightning())
     repair = tts_datacheck.fix(write_set(), to="piper", checkpoint="base.ckpt", **given)
-    assert (flag(repair, key), any("--checkpoint" in line for line in repair.todo)) == ("base.ckpt", False)
+    assert (flag(repair, key), repair.after.enough.start) == ("base.ckpt", None)
 
 
-def test_a_small_set_without_a_checkpoint_is_told_of_one():
-    assert any("piper-checkpoints" in line for line in tts_datacheck.fix(write_set(), to="piper").todo)
+def test_a_small_set_without_a_checkpoint_is_told_of_one(datacheck):
+    assert "piper-checkpoints" in datacheck("fix", write_set(), "--to", "piper", "--no-audio").text
+    assert "piper-checkpoints" in Path("datacheck-out/report.html").read_text(encoding="utf-8")
+    assert "piper-checkpoints" in Visitor().open("list.txt").get("train")
 
 
 @pytest.mark.parametrize("trainer", ["piper", "coqui-vits", "vits2"])

@@ -215,6 +215,7 @@ class Enough:
     minutes_asked: float | None
     clips_asked: int | None
     batch: BatchFit | None
+    start: str | None = None  # for a small set that starts from no checkpoint, the one that the trainer recommends
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"speakers": self.speakers.to_dicts(), "batch": self.batch and dict(vars(self.batch))}

@@ -11,7 +11,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions, ScanOptions
-from tts_datacheck.core.results import TRAIN, VALIDATION, Fix, Scan
+from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Fix, Scan
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context, Naming
 from tts_datacheck.measure.runner import Prober
@@ -25,10 +25,7 @@ from tts_datacheck.repair.rounds import Round
 from tts_datacheck.rules import is_of, splits
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
-from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Launch, Stage
-
-_SECONDS_FROM_SCRATCH = 5 * 3600  # a rule of thumb; LJ Speech, on which most models were tuned, has 24 hours
 
 
 def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
@@ -74,7 +71,8 @@ def _can_launch(draft: Draft, launch: Launch) -> bool:
 
 def _reads_other_files(plan: Plan, launch: Launch, root: Path) -> bool:
     """Whether the trainer would find the unrepaired ones, in the only place where it looks."""
-    return bool(plan.changes) and any(os.path.isfile(root / place) for place in launch.places)
+    is_changed = any(change.action is not Action.EDIT_COMMAND for change in plan.changes)
+    return is_changed and any(os.path.isfile(root / place) for place in launch.places)
 
 
 def launch_command(launch: Launch, config: Path | None, context: Context) -> tuple[str, ...]:
@@ -184,7 +182,6 @@ def _todo(draft: Draft, after: Scan, launch: Launch, config: Path | None, applie
     if draft.is_fork and not (draft.refused or applied):
         yield "This looks like a fork. If it has a training command of its own, use that on the repaired files."
     if not draft.refused:
-        yield from _recommend_start(after) if launch.command else ()
         yield from reminders(launch, config, draft.context, applied)
 
 
@@ -192,13 +189,6 @@ def reminders(launch: Launch, config: Path | None, context: Context, applied: bo
     named = words.command([context.named(config)]) if config else "{config}"
     yield from (_with_config(as_message(reminder), named) for reminder in launch.reminders)
     yield from () if applied else launch.reminders_unless_applied
-
-
-def _recommend_start(after: Scan) -> Iterator[str]:
-    start, seconds = TRAINERS[after.trainer].amount.start, after.training.seconds
-    if start and seconds < _SECONDS_FROM_SCRATCH and not any(item.name == "checkpoint" for item in after.settings):
-        little = Message("{length} is too little to train on from nothing.", length=words.duration(seconds))
-        yield sentences(little, start, "Name it with --checkpoint.")
 
 
 def _with_config(reminder: Message, config: str) -> Message:

@@ -49,6 +49,8 @@ def _show_next_steps(screen: Screen, fix: Fix, out: Path, report: Path | None) -
 
 
 def _show_commands(screen: Screen, fix: Fix, command: str) -> None:
+    if fix.after.enough and fix.after.enough.start:
+        screen.paragraph(fix.after.enough.start, "", "yellow")
     if fix.cwd is None:
         screen.paragraph(repairs.unknown_folder(fix.after.title))
         labels = Message("First, in the trainer's folder: "), Message("Then train, in the trainer's folder: ")

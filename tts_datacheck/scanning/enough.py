@@ -2,14 +2,17 @@
 
 import polars as pl
 
+from tts_datacheck.core import words
 from tts_datacheck.core.columns import USED
+from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, BatchFit, Enough, Scan, named_by
 from tts_datacheck.rules.audio import SILENT
 from tts_datacheck.trainers import TRAINERS
-from tts_datacheck.trainers.base import Setup
+from tts_datacheck.trainers.base import Amount, Setup
 
 # A rule of thumb: with fewer batches an epoch, every step sees much the same clips.
 _FEWEST_BATCHES, _SMALLEST_BATCH = 4, 4
+_SECONDS_FROM_SCRATCH = 5 * 3600  # another; LJ Speech, on which most models were tuned, has 24 hours
 _ROWS_WORTH_STREAMING = 10_000  # it saves memory, but takes a while to start
 
 
@@ -37,7 +40,16 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
         minutes_asked=amount.minutes,
         clips_asked=amount.clips,
         batch=batch_fit(scan, setup),
+        start=_recommend_start(scan, amount),
     )
+
+
+def _recommend_start(scan: Scan, amount: Amount) -> str | None:
+    seconds, has_one = scan.training.seconds, any(item.name == "checkpoint" for item in scan.settings)
+    if has_one or not amount.start or seconds >= _SECONDS_FROM_SCRATCH:
+        return None
+    little = Message("{length} is too little to train on from nothing.", length=words.duration(seconds))
+    return sentences(little, amount.start, "Name it with --checkpoint.")
 
 
 def batch_fit(scan: Scan, setup: Setup) -> BatchFit | None:

@@ -94,7 +94,7 @@ BERT_VITS2 = kit.Trainer(
     other_gates=(kit.NOT_JSON,),
     amount=replace(
         kit.Trainer.amount,
-        start="Its default_config.yml names the base model for 2.3, in Stardust_minus/Bert-VITS2 on OpenI.",
+        start="Bert-VITS2's default_config.yml names the base model for 2.3, in Stardust_minus/Bert-VITS2 on OpenI.",
     ),
     clip_lengths=bert_lists.CLIP_LENGTHS,
     programs=_VARIANT.files(_VARIANT.script),

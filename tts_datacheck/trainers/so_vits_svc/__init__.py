@@ -258,7 +258,9 @@ SO_VITS_SVC = kit.Trainer(
     checkpoints=_checkpoints,
     errors_file=Path(__file__).with_name("errors.toml"),
     other_gates=(kit.NOT_JSON,),
-    amount=replace(kit.Trainer.amount, start="Its README recommends a pretrained G_0.pth, with its D_0.pth beside it."),
+    amount=replace(
+        kit.Trainer.amount, start="so-vits-svc's README recommends a pretrained G_0.pth, with its D_0.pth beside it."
+    ),
     clip_lengths=kit.SINGING,
     programs=("train.py",),
     detect=kit.Detect(

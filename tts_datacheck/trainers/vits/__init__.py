@@ -329,7 +329,7 @@ VITS = kit.Trainer(
     other_gates=(kit.NOT_JSON, *BAD_NUMBERS),
     amount=kit.Amount(
         "The trainer's documentation names no amount, and trains from scratch on LJ Speech, which is 24 hours",
-        start="Its README links to pretrained models for LJ Speech and, with several speakers, for VCTK.",
+        start="VITS's README links to pretrained models for LJ Speech and, with several speakers, for VCTK.",
     ),
     programs=(SINGLE, MULTI),
     detect=kit.Detect(

@@ -135,7 +135,8 @@ VITS2 = kit.Trainer(
     checkpoints=vits.VITS.checkpoints,
     other_gates=vits.VITS.other_gates,
     amount=replace(
-        vits.VITS.amount, start="Its README links to the checkpoint LJSpeech-no-sdp, which comes with its own config."
+        vits.VITS.amount,
+        start="VITS2's README links to the checkpoint LJSpeech-no-sdp, which comes with its own config.",
     ),
     programs=(vits.SINGLE, vits.MULTI),
     detect=kit.Detect(
