@@ -261,3 +261,14 @@ def test_no_sound_is_written_as_a_question_mark(language, said):
 def test_mandarin_is_refused_rather_than_given_one_sign_for_two_tones():
     with pytest.raises(DatacheckError, match="Chinese"):
         tts_datacheck.fix(corpus("妈妈骂马吗？", language="zh"), to="styletts2")
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", " | "])
+def test_the_words_are_read_however_their_list_was_saved(separator):
+    spelt_vits().fix(apply=True)
+    path = Path("train.txt.words")
+    path.write_text(path.read_text().replace("|", separator).replace("clip b.", "red."))
+    assert tts_datacheck.fix("train.txt", "config.json").after.rows["words"][:2].to_list() == [
+        "this is red.",
+        "this is clip c.",
+    ]

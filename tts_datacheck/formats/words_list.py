@@ -4,13 +4,14 @@ Each line ends in a digest of the phonemes and one of the words, so an edit to e
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import xxhash
 
 from tts_datacheck.formats.base import Context
-from tts_datacheck.formats.filelist import SURPLUS
+from tts_datacheck.formats.filelist import SURPLUS, parse
 from tts_datacheck.formats.layout import Layout
 
 
@@ -22,15 +23,12 @@ def with_words(context: Context, path: Path, layout: Layout, rows: pl.DataFrame)
     """Adds `words` where the text is still what was made of them, and `has_new_words` where they were edited."""
     if "text" not in layout.fields or not os.path.isfile(beside(path)):
         return rows
-    cells = context.lines(beside(path)).lines.str.strip_chars().str.split("|")
-    said = pl.DataFrame(
-        {
-            "path": cells.list.first(),
-            "words": cells.list.get(layout.fields.index("text"), null_on_oob=True).str.strip_chars(),
-            "digests": cells.list.last(),
-        }
+    said = parse(context.lines(beside(path)), replace(layout, fields=(*layout.fields, "digests")))
+    said = (
+        said.filter(~pl.col("unclear"), pl.col("text") != "")
+        .select("path", pl.col("digests").str.strip_chars(), words="text")
+        .drop_nulls()
     )
-    said = said.filter(pl.col("words") != "")
     is_edited = pl.col("digests").str.tail(8) != _digests(said["words"])
     said = said.with_columns(of_text=pl.col("digests").str.head(8), has_new_words=is_edited)
     said = said.drop("digests").unique().unique(("path", "of_text"), keep="none")
