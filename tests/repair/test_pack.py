@@ -250,6 +250,28 @@ def test_what_the_trainer_made_of_a_clip_goes_once_that_is_replaced(trainer, mad
     assert not made.exists()
 
 
+def test_an_edited_set_is_not_sliced_into_applios_earlier_experiment():
+    write_set()
+    place = travel(tts_datacheck.fix("clips", to="applio", pack="set.zip").pack)
+    trainer = checkout("core.py")
+    start(place, cwd=trainer)
+    (trainer / "logs" / calls(trainer)[0][3]).mkdir(parents=True)
+    assert start(place, cwd=trainer).returncode == 0
+    next(place.rglob("1.wav")).unlink()
+    assert ("Rename it" in start(place, cwd=trainer).stderr, len(calls(trainer))) == (True, 4)
+
+
+def test_the_trainers_copy_follows_a_clip_that_is_deleted_or_replaced_by_an_older_one():
+    place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
+    trainer = checkout(*record_of(place)["marks"])
+    start(place, cwd=trainer)
+    next(place.rglob("2.wav")).unlink()
+    write(older := next(place.rglob("1.wav")), speech(4))
+    os.utime(older, (1e9, 1e9))
+    assert start(place, cwd=trainer).returncode == 0
+    assert (next(trainer.rglob("1.wav")).read_bytes(), list(trainer.rglob("2.wav"))) == (older.read_bytes(), [])
+
+
 def test_f5s_dataset_keeps_its_name():
     repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
     command = record_of(travel(repair.pack))["command"]

@@ -23,6 +23,7 @@ from tts_datacheck.repair.pack.gathering import Gathered, gather
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.scanning import pipeline
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
+from tts_datacheck.trainers.base import Launch
 
 START, RECORD = Path(__file__).with_name("start.py"), "start.json"
 
@@ -87,6 +88,7 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
             place: source.as_posix() for place, source in launch.places.items() if source.is_relative_to(folder)
         },
         "cache": gathered.cache and gathered.cache.as_posix(),
+        "experiment": _find_experiment(launch, folder, dataset.found.context.root),
         "spectrograms": found.setup.needs.caches.suffixes,
         "steps": steps,
         "command": command,
@@ -94,9 +96,16 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "boundaries": sampler.buckets.boundaries if sampler else None,
         # start.py notes here where the set has lain, and what it has done.
         "places": [],
+        "copied": {},
         "done": [],
         "digest": None,
     }
+
+
+def _find_experiment(launch: Launch, folder: Path, root: Path) -> str | None:
+    """What the steps fill in the trainer's own folder. Models lie there too, so start.py never clears it."""
+    path = launch.preprocessed
+    return words.relative(path, root) if path and not path.is_relative_to(folder) else None
 
 
 def _name_inputs(files: Mapping[str, bytes | Path], gathered: Gathered, top: Path) -> dict[str, list[str]]:

@@ -59,7 +59,7 @@ class Pack:
         cache = self.record["cache"] and HERE / self.record["cache"]
         lists = [path.read_bytes() for path in (HERE / name for name in self.record["lists"]) if path.is_file()]
         clips = [path for name in self.record["clip_folders"] for path in clips_in(HERE / name)]
-        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime) for path in clips]
+        stamps = [(path.name, stamp_of(path)) for path in clips]
         digest = hashlib.sha256(ascii((lists, stamps)).encode()).hexdigest()
         if digest != self.record["digest"]:
             if cache:
@@ -80,24 +80,37 @@ class Pack:
         again = shown([sys.executable, str(HERE / "start.py"), "--trainer-folder", "FOLDER"])
         sys.exit(f"The folder of {self.record['title']}, with {' and '.join(marks)}, was not found. Name it:\n{again}")
 
-    def copy_into(self, trainer: Path) -> None:
-        """What the trainer looks for in its own folder. Another set's files there are never replaced or added to."""
+    def claim_places(self, trainer: Path) -> None:
+        """Those where the trainer looks in its own folder. Another set's files are never replaced or added to."""
         copies = {place: HERE / source for place, source in self.record["copies"].items()}
         owners = json.loads((trainer / OWNERS).read_text()) if (trainer / OWNERS).exists() else {}
         for place, source in copies.items():
             is_own = owners.get(place) == self.name
-            if has_other_clips(trainer / place, source) or (not is_own and is_taken(trainer / place, source)):
-                sys.exit(
-                    f"{trainer / place} holds another set or version, and maybe its models. Rename it, and start again."
-                )
+            strays = set(map(str, other_clips(trainer / place, source))).difference(
+                self.record["copied"] if is_own else ()
+            )
+            if strays or (not is_own and is_taken(trainer / place, source)):
+                refuse(trainer / place)
         if copies:
             write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
-        for place, source in copies.items():
-            for file in files_of(source):
-                copy = trainer / place / file.relative_to(source)
-                if not copy.exists() or file.stat().st_mtime > copy.stat().st_mtime:
+
+    def copy_into(self, trainer: Path) -> None:
+        """What has changed in the set since the last start. What the trainer changed in its copies stays."""
+        earlier = {copy: stamp for copy, stamp in self.record["copied"].items() if trainer in Path(copy).parents}
+        copied = {}
+        for place, name in self.record["copies"].items():
+            for file in files_of(HERE / name):
+                copy = trainer / place / file.relative_to(HERE / name)
+                copied[str(copy)] = stamp_of(file)
+                if not copy.exists() or earlier.get(str(copy)) != stamp_of(file):
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(file, copy)
+        for gone in map(Path, earlier.keys() - copied.keys()):
+            if gone.is_file() and stamp_of(gone) == earlier[str(gone)]:
+                gone.unlink()
+        self.note(
+            copied={**{copy: stamp for copy, stamp in self.record["copied"].items() if copy not in earlier}, **copied}
+        )
 
     def with_boundaries(self, command: list[str], trainer: Path) -> list[str]:
         """The script has its buckets in its code, so a copy with this set's runs in its place."""
@@ -113,7 +126,10 @@ class Pack:
         return [copy if part == script else part for part in command]
 
     def run_steps(self, trainer: Path) -> None:
-        """Each once."""
+        """Each once, and not on top of what they made of other clips."""
+        experiment, has_begun = self.record["experiment"], any(done[0] == str(trainer) for done in self.record["done"])
+        if experiment and not has_begun and (trainer / experiment).exists():
+            refuse(trainer / experiment)
         for step in self.record["steps"]:
             command = list(map(self.placed, step))
             if [str(trainer), *command] not in self.record["done"]:
@@ -129,10 +145,18 @@ def clips_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix.lower() in AUDIO)
 
 
-def has_other_clips(place: Path, source: Path) -> bool:
+def stamp_of(file: Path) -> list[float]:
+    return [file.stat().st_size, file.stat().st_mtime]
+
+
+def refuse(place: Path) -> None:
+    sys.exit(f"{place} holds another set or version, and maybe its models. Rename it, and start again.")
+
+
+def other_clips(place: Path, source: Path) -> list[Path]:
     """Beside the set's own. Preprocessing may have made more in other folders."""
     folders = {file.parent.relative_to(source) for file in source.rglob("*") if file.suffix.lower() in AUDIO}
-    return any(not (source / own / clip.name).exists() for own in folders for clip in clips_in(place / own))
+    return [clip for own in folders for clip in clips_in(place / own) if not (source / own / clip.name).exists()]
 
 
 def is_taken(place: Path, source: Path) -> bool:
@@ -195,6 +219,7 @@ def main() -> None:
         print(pack.placed(note), end="\n\n")
     if pack.record["command"]:
         trainer = pack.find_trainer(own.trainer_folder)
+        pack.claim_places(trainer)
         pack.copy_into(trainer)
         pack.run_steps(trainer)
         run([*pack.with_boundaries(list(map(pack.placed, pack.record["command"])), trainer), *further], trainer)

@@ -145,5 +145,6 @@ def _launch(context: kit.Context, reader: kit.SettingsReader, rate: int, slicing
     return kit.Launch(
         training.command(reader, name, rate, training.read_batch_size(reader)),
         (on_page,),
+        preprocessed=context.root / "logs" / name,
         steps=tuple(releases.core_command(context, step, name, values) for step, values in steps.items()),
     )
