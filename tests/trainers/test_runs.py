@@ -176,6 +176,15 @@ def test_two_new_sets_never_share_a_name(trainer, key):
     assert names[0] == names[2] != names[1]
 
 
+def test_a_repair_in_place_keeps_the_run_and_another_voice_after_it_does_not():
+    data = VitsSet(Path.cwd())
+    first = run_of(data.fix(apply=True, normalize_loudness=-30))
+    assert run_of(tts_datacheck.fix(reset=True)) == first
+    for number, clip in enumerate(Path("datacheck-audio").rglob("*.wav")):
+        builders.write(clip, builders.speech(1.2, 50 + number))
+    assert run_of(tts_datacheck.fix()) != first
+
+
 def test_another_voice_under_the_same_names_gets_another_run():
     first = run_of(tts_datacheck.fix(write_set(rows=12), to="vits"))
     for number in range(12):
@@ -183,12 +192,24 @@ def test_another_voice_under_the_same_names_gets_another_run():
     assert first != run_of(tts_datacheck.fix()) == run_of(tts_datacheck.fix())
 
 
+def test_a_corpus_outside_the_checkout_gets_its_template():
+    write_set(rows=12)
+    write("metadata.csv", "".join(f"clips/{number}.wav,the cat is red.\n" for number in range(12)))
+    Path("checkout").mkdir()
+    os.chdir("checkout")
+    case = build_case("styletts2/healthy", "case")
+    write("Configs/config_ft.yml", Path("case", case["config"]).read_text())
+    write("train_finetune.py")
+    assert tts_datacheck.fix("../metadata.csv", trainer="styletts2", language="en").config
+
+
 @pytest.mark.parametrize("trainer", ["vits", "vits2"])
 def test_a_plain_corpus_gets_a_config_phonemes_and_a_command(trainer):
     write_set(rows=12)
     write("metadata.csv", "".join(f"clips/{number}.wav,the cat is red.\n" for number in range(12)))
     given = {"trainer": trainer, "language": "en", "settings": {"train.epochs": 7, "data.cleaned_text": True}}
-    for repair in (tts_datacheck.fix("metadata.csv", **given), tts_datacheck.fix()):
+    for options in ({"target": "metadata.csv", **given}, {}, {"to": trainer}):
+        repair = tts_datacheck.fix(**options)
         assert (repair.after.verdict, repair.command[1], repair.after.rows["text"][0]) == (
             "ok",
             "train.py",

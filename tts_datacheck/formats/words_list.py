@@ -26,7 +26,7 @@ def with_words(context: Context, path: Path, layout: Layout, rows: pl.DataFrame)
     said = parse(context.lines(beside(path)), replace(layout, fields=(*layout.fields, "digests")))
     said = (
         said.filter(~pl.col("unclear"), pl.col("text") != "")
-        .select("path", pl.col("digests").str.strip_chars(), words="text")
+        .select("path", pl.col("digests").str.strip_chars(), words=pl.col("text").str.strip_chars())
         .drop_nulls()
     )
     is_edited = pl.col("digests").str.tail(8) != _digests(said["words"])

@@ -58,8 +58,7 @@ def project_of(
 
 
 def with_sounds(project: Project, sounds: Collection[str]) -> Project:
-    """A repair in place can change every clip too."""
-    is_another = project.sounds and sounds and not project.applied and not any(map(sounds.__contains__, project.sounds))
+    is_another = project.sounds and sounds and not any(map(sounds.__contains__, project.sounds))
     return replace(project, sounds=sample_of(sounds) or project.sounds, voice=project.voice + bool(is_another))
 
 

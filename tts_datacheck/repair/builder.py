@@ -15,6 +15,7 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import history, store
 from tts_datacheck.project.keys import digest_of_sounds, keys_of
+from tts_datacheck.project.looking import sounds_of
 from tts_datacheck.project.matching import Decided, decide
 from tts_datacheck.project.options import in_force, to_keep, with_root
 from tts_datacheck.project.record import UNNAMED, AppliedRun, Project
@@ -143,7 +144,8 @@ class Builder:
                 project = history.after_apply(project, applied, self._carried_out(draft), self.keys, pieces)
             return msgspec.structs.replace(project, options=kept, repair=replace(project.repair, speaker=None))
 
-        now = replace(self.round, project=store.update(self.round.project, change), given=())
+        repaired = msgspec.structs.replace(self.round.project, sounds=store.sample_of(sounds_of(result.after.rows)))
+        now = replace(self.round, project=store.update(repaired, change), given=())
         rows = result.after.rows.with_columns(id="row", piece=pl.lit(None, pl.String))
         keys = keys_of(rows)
         return replace(result, after=replace(result.after, rows=rows, review=now.review_state(keys, now.decided(keys))))

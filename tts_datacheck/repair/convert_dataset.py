@@ -112,6 +112,10 @@ def conversion(options: ScanOptions, name: str, source: Dataset, before: Predict
     rows = carried.rows_of(source, before, trainer)
     settings = {key: value for key, value in options.settings.items() if key not in _read_by(before, for_source)}
     for_target = replace(for_target, settings=settings)
+    if source.found.trainer is trainer and before.setup.training.source_format:  # a corpus has no settings of its own
+        for_target = replace(
+            for_target, settings=options.settings, boundaries=options.boundaries, script=options.script
+        )
     files = {MANIFEST: "".join(f"{line}\n" for line in carried.manifest_lines(rows)).encode()}
     if trainer.first_config and not for_target.config:
         root = for_target.root or working_folder()

@@ -46,15 +46,17 @@ def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
         if options.to:
             return builder.convert(convert_dataset.conversion(scan_options, options.to, dataset, before))
         if not options.apply and _needs_first_config(dataset, before):
-            for_new_set, name = replace(scan_options, trainer=None), dataset.found.trainer.name
-            return builder.convert(convert_dataset.conversion(for_new_set, name, dataset, before))
+            name = dataset.found.trainer.name
+            return builder.convert(convert_dataset.conversion(scan_options, name, dataset, before))
         return builder.repair(_written_to(dataset, round_.folder), before if round_.folder == out else None)
 
 
 def _needs_first_config(dataset: Dataset, before: Prediction) -> bool:
     """Whether it is a plain corpus, for a trainer whose config only a conversion writes."""
     trainer, context = dataset.found.trainer, dataset.found.context
-    has_one = trainer.first_config and trainer.first_config(Corpus(context.root, 1, has_phonemes=False))
+    has_one = trainer.first_config and trainer.first_config(
+        Corpus(absolute(context.options.root or "."), 1, has_phonemes=False)
+    )
     return bool(has_one and before.setup.training.source_format and context.config is None)
 
 
