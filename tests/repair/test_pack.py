@@ -146,6 +146,9 @@ def test_the_steps_before_training_run_once():
     start(place, cwd=trainer), start(place, cwd=trainer)
     assert [call[1] for call in calls(trainer)] == ["preprocess", "extract", "train", "train"]
     assert len(list(next(Path(part) for part in calls(trainer)[0] if place.name in part).rglob("*.wav"))) == 24
+    shutil.rmtree(trainer)
+    start(place, cwd=checkout("core.py"))
+    assert [call[1] for call in calls(trainer)] == ["preprocess", "extract", "train"]
 
 
 def test_the_words_come_along_beside_their_phonemes():

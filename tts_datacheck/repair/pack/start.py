@@ -127,14 +127,24 @@ class Pack:
 
     def run_steps(self, trainer: Path) -> None:
         """Each once, and not on top of what they made of other clips."""
-        experiment, has_begun = self.record["experiment"], any(done[0] == str(trainer) for done in self.record["done"])
-        if experiment and not has_begun and (trainer / experiment).exists():
+        if not self.record["steps"]:
+            return
+        experiment, own = self.record["experiment"], identify(trainer)
+        if experiment and not any(done[0] == own for done in self.record["done"]) and (trainer / experiment).exists():
             refuse(trainer / experiment)
         for step in self.record["steps"]:
             command = list(map(self.placed, step))
-            if [str(trainer), *command] not in self.record["done"]:
+            if [own, *command] not in self.record["done"]:
                 run(command, trainer)
-                self.note(done=[*self.record["done"], [str(trainer), *command]])
+                self.note(done=[*self.record["done"], [own, *command]])
+
+
+def identify(trainer: Path) -> str:
+    """A notebook gets a fresh copy of the trainer each time that it starts, at the same path."""
+    path = trainer / ".datacheck-id"
+    if not path.exists():
+        write(path, os.urandom(8).hex().encode())
+    return path.read_text()
 
 
 def files_of(path: Path) -> list[Path]:
