@@ -156,8 +156,9 @@ def test_no_french_row_goes_through_vits_english_cleaners():
     with pytest.raises(DatacheckError, match="English, French"):
         tts_datacheck.fix(source, to="vits")
     assert tts_datacheck.fix(source, to="vits", language="en").rows_set_aside == 4
-    with pytest.raises(DatacheckError, match=r"French.*text_cleaners"):
-        tts_datacheck.fix(corpus(TEXTS["fr"]), trainer="vits")
+    french = tts_datacheck.fix(corpus(TEXTS["fr"]), trainer="vits")
+    assert json.loads(french.config.read_text())["data"]["text_cleaners"] == []
+    assert french.after.rows["text"].str.contains("ʁ").any()
 
 
 @pytest.mark.parametrize("trainer", ["xtts", "melotts", "vits"])

@@ -111,7 +111,7 @@ def test_a_row_that_names_a_stretch_gets_that_stretch(form, options, as_table):
     pl.DataFrame(records).write_csv("set.csv")
     repair = tts_datacheck.fix("set.csv" if as_table else manifest(records), **options)
     assert (repair.after.rows.height, aside(repair)) == (4, ["bad-stretch"])
-    for path, text in repair.after.rows["audio", "text"].rows():
+    for path, text in repair.after.rows.select("audio", pl.coalesce("^words$", "text")).rows():
         start = (text.count("a") - 2) * RATE
         assert np.allclose(soundfile.read(path)[0], whole[start : start + 3 * RATE], atol=1e-3)
 

@@ -237,7 +237,7 @@ MADE = {
     "other-list": lambda: vits(lambda data: data.write(data.rows, "copy.txt"), target="copy.txt"),
     "overwrites-audio": lambda: case("rvc/healthy", upper_case_ending),
     "padding": lambda: vits(lambda data: data.write([line.replace("|", "| ") for line in data.rows])),
-    "plain-corpus": lambda: folders(".", trainer="vits"),
+    "plain-corpus": lambda: {"target": test_phonemes.corpus("the cat is red."), "trainer": "vits", "language": "en"},
     "rare-phoneme": test_phonemes.lacking_a_sound,
     "rare-symbol": lambda: vits(lambda data: data.write([*data.rows * 40, "wavs/1.wav|a quiz."])),
     "refused-checkpoint": lambda: checkpoint(weights.generator(weights.VITS, folder=Instance("pathlib.PosixPath"))),
