@@ -258,10 +258,10 @@ def test_an_edited_set_is_not_sliced_into_applios_earlier_experiment():
     place = travel(tts_datacheck.fix("clips", to="applio", pack="set.zip").pack)
     trainer = checkout("core.py")
     start(place, cwd=trainer)
-    (trainer / "logs" / calls(trainer)[0][3]).mkdir(parents=True)
+    (trainer / ".datacheck-id").unlink()  # as in a fresh copy, into which the experiment was restored
     assert start(place, cwd=trainer).returncode == 0
     next(place.rglob("1.wav")).unlink()
-    assert ("Rename it" in start(place, cwd=trainer).stderr, len(calls(trainer))) == (True, 4)
+    assert ("Rename it" in start(place, cwd=trainer).stderr, len(calls(trainer))) == (True, 6)
 
 
 def test_the_trainers_copy_follows_a_clip_that_is_deleted_or_replaced_by_an_older_one():

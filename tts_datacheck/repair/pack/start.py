@@ -54,11 +54,14 @@ class Pack:
             if text != before:
                 write(path, text.encode("utf-8", "surrogateescape"))
 
+    def clips(self) -> list[Path]:
+        return [path for name in self.record["clip_folders"] for path in clips_in(HERE / name)]
+
     def forget_if_edited(self) -> None:
         """A cache does not notice that a text or a clip has changed, and neither does a step that has run."""
         cache = self.record["cache"] and HERE / self.record["cache"]
         lists = [path.read_bytes() for path in (HERE / name for name in self.record["lists"]) if path.is_file()]
-        clips = [path for name in self.record["clip_folders"] for path in clips_in(HERE / name)]
+        clips = self.clips()
         stamps = [(path.name, stamp_of(path)) for path in clips]
         digest = hashlib.sha256(ascii((lists, stamps)).encode()).hexdigest()
         if digest != self.record["digest"]:
@@ -95,14 +98,14 @@ class Pack:
             write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
 
     def copy_into(self, trainer: Path) -> None:
-        """What has changed in the set since the last start. What the trainer changed in its copies stays."""
+        """What has changed in the set since the last start. Edits to the copies stay."""
         earlier = {copy: stamp for copy, stamp in self.record["copied"].items() if trainer in Path(copy).parents}
         copied = {}
         for place, name in self.record["copies"].items():
             for file in files_of(HERE / name):
                 copy = trainer / place / file.relative_to(HERE / name)
                 copied[str(copy)] = stamp_of(file)
-                if not copy.exists() or earlier.get(str(copy)) != stamp_of(file):
+                if not copy.exists() or has_changed(file, copy, earlier.get(str(copy))):
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(file, copy)
         for gone in map(Path, earlier.keys() - copied.keys()):
@@ -126,17 +129,26 @@ class Pack:
         return [copy if part == script else part for part in command]
 
     def run_steps(self, trainer: Path) -> None:
-        """Each once, and not on top of what they made of other clips."""
-        if not self.record["steps"]:
-            return
-        experiment, own = self.record["experiment"], identify(trainer)
-        if experiment and not any(done[0] == own for done in self.record["done"]) and (trainer / experiment).exists():
-            refuse(trainer / experiment)
-        for step in self.record["steps"]:
-            command = list(map(self.placed, step))
+        """Each once."""
+        own = identify(trainer) if self.record["steps"] else ""
+        for command in ([*map(self.placed, step)] for step in self.record["steps"]):
             if [own, *command] not in self.record["done"]:
+                self.claim_experiment(trainer)
                 run(command, trainer)
                 self.note(done=[*self.record["done"], [own, *command]])
+
+    def claim_experiment(self, trainer: Path) -> None:
+        """No step runs on top of what was made of other clips. Their dates change with each unpacking."""
+        if not self.record["experiment"]:
+            return
+        folder, digest = trainer / self.record["experiment"], hashlib.sha256()
+        for clip in self.clips():
+            digest.update(clip.read_bytes())
+        mark = folder / ".datacheck-clips"
+        if folder.exists() and not (mark.exists() and mark.read_text() == digest.hexdigest()):
+            refuse(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        write(mark, digest.hexdigest().encode())
 
 
 def identify(trainer: Path) -> str:
@@ -157,6 +169,11 @@ def clips_in(folder: Path) -> list[Path]:
 
 def stamp_of(file: Path) -> list[float]:
     return [file.stat().st_size, file.stat().st_mtime]
+
+
+def has_changed(file: Path, copy: Path, as_copied: list[float] | None) -> bool:
+    """A new unpacking has no record of what was copied."""
+    return stamp_of(file) != as_copied if as_copied else file.stat().st_mtime > copy.stat().st_mtime
 
 
 def refuse(place: Path) -> None:
