@@ -185,6 +185,12 @@ def test_a_repair_in_place_keeps_the_run_and_another_voice_after_it_does_not():
     assert run_of(tts_datacheck.fix()) != first
 
 
+def test_an_undo_keeps_the_run():
+    first = run_of(VitsSet(Path.cwd()).fix(apply=True, normalize_loudness=-30))
+    tts_datacheck.undo()
+    assert run_of(tts_datacheck.fix(reset=True)) == first
+
+
 def test_another_voice_under_the_same_names_gets_another_run():
     first = run_of(tts_datacheck.fix(write_set(rows=12), to="vits"))
     for number in range(12):

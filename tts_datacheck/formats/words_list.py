@@ -23,7 +23,8 @@ def with_words(context: Context, path: Path, layout: Layout, rows: pl.DataFrame)
     """Adds `words` where the text is still what was made of them, and `has_new_words` where they were edited."""
     if "text" not in layout.fields or not os.path.isfile(beside(path)):
         return rows
-    said = parse(context.lines(beside(path)), replace(layout, fields=(*layout.fields, "digests")))
+    with_digests = replace(layout, fields=(*layout.fields, "digests"))
+    said = parse(context.lines(beside(path)), with_digests, set(rows["path"]).__contains__)
     said = (
         said.filter(~pl.col("unclear"), pl.col("text") != "")
         .select("path", pl.col("digests").str.strip_chars(), words=pl.col("text").str.strip_chars())

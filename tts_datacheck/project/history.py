@@ -59,7 +59,7 @@ def without_undone(project: Project) -> Project:
         builds = {name: replace(item, options=None) if item.in_place else item for name, item in project.builds.items()}
         decisions = (*run.decisions, *since)
         project = replace(project, decisions=decisions, applied=tuple(rest), options=options, builds=builds)
-        project = replace(project, undone=(*project.undone, run.folder))
+        project = replace(project, undone=(*project.undone, run.folder), sounds=run.sounds or project.sounds)
     return project
 
 

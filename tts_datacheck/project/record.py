@@ -43,6 +43,7 @@ class AppliedRun(msgspec.Struct, frozen=True, kw_only=True):
     folder: Path  # of its journal
     decisions: tuple[Decision, ...] = ()
     given: tuple[str, ...] = ()  # as in the project
+    sounds: tuple[str, ...] = ()  # the project's, before
     options: tuple[ScanOptions, ScanOptions] | None = None  # the project's, before and after
 
 

@@ -140,7 +140,7 @@ class Builder:
         def change(project: Project) -> Project:
             kept = replace(project.options, settings=options.settings, val=options.val, batch_size=options.batch_size)
             if run:
-                applied = AppliedRun(folder=run, options=(project.options, kept))
+                applied = AppliedRun(folder=run, sounds=self.round.project.sounds, options=(project.options, kept))
                 project = history.after_apply(project, applied, self._carried_out(draft), self.keys, pieces)
             return msgspec.structs.replace(project, options=kept, repair=replace(project.repair, speaker=None))
 
