@@ -275,6 +275,16 @@ def test_the_trainers_copy_follows_a_clip_that_is_deleted_or_replaced_by_an_olde
     assert (next(trainer.rglob("1.wav")).read_bytes(), list(trainer.rglob("2.wav"))) == (older.read_bytes(), [])
 
 
+def test_a_clip_that_is_moved_to_another_speaker_is_an_edit():
+    place = travel(tts_datacheck.fix(write_set(rows=8), to="applio", pack="set.zip").pack)
+    trainer = checkout("core.py")
+    assert start(place, cwd=trainer).returncode == 0
+    first, second = (place / name for name in record_of(place)["clip_folders"])
+    last = max(first.glob("*.wav"))
+    last.rename(second / f"0-{last.name}")
+    assert "Rename it" in start(place, cwd=trainer).stderr
+
+
 def test_f5s_dataset_keeps_its_name():
     repair = tts_datacheck.fix(write_set(), to="f5-tts", settings={"dataset_name": "ana"}, pack="set.zip")
     command = record_of(travel(repair.pack))["command"]

@@ -62,7 +62,7 @@ class Pack:
         cache = self.record["cache"] and HERE / self.record["cache"]
         lists = [path.read_bytes() for path in (HERE / name for name in self.record["lists"]) if path.is_file()]
         clips = self.clips()
-        stamps = [(path.name, stamp_of(path)) for path in clips]
+        stamps = [(path.relative_to(HERE).as_posix(), stamp_of(path)) for path in clips]
         digest = hashlib.sha256(ascii((lists, stamps)).encode()).hexdigest()
         if digest != self.record["digest"]:
             if cache:
@@ -98,7 +98,7 @@ class Pack:
             write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
 
     def copy_into(self, trainer: Path) -> None:
-        """What has changed in the set since the last start. Edits to the copies stay."""
+        """What has changed in the set since the last start."""
         earlier = {copy: stamp for copy, stamp in self.record["copied"].items() if trainer in Path(copy).parents}
         copied = {}
         for place, name in self.record["copies"].items():
@@ -143,7 +143,7 @@ class Pack:
             return
         folder, digest = trainer / self.record["experiment"], hashlib.sha256()
         for clip in self.clips():
-            digest.update(clip.read_bytes())
+            digest.update(ascii(clip.relative_to(HERE).as_posix()).encode() + clip.read_bytes())
         mark = folder / ".datacheck-clips"
         if folder.exists() and not (mark.exists() and mark.read_text() == digest.hexdigest()):
             refuse(folder)
