@@ -130,10 +130,11 @@ def unsure_owner(top: Path, folders: Sequence[Sequence[str]]) -> str | None:
 
 
 def _may_be_named_for_a_language(paths: list[Folders]) -> bool:
-    """As `German/01` is beside `Maria/01`."""
+    """As `German/01` is beside `Maria/01`. Numbers under `English` may be people, or one person's takes."""
     level = shared_start(filter(None, set(paths)))
-    holds_folders = any(_LANGUAGE_NAME.fullmatch(own[level]) for own in set(paths) if own[level + 1 :])
-    return holds_folders and not all(_GROUP.fullmatch(own[level]) for own in set(paths) if own[level:])
+    inside = [own[level + 1] for own in set(paths) if own[level + 1 :] and _LANGUAGE_NAME.fullmatch(own[level])]
+    are_all_groups = all(_GROUP.fullmatch(own[level]) for own in set(paths) if own[level:])
+    return bool(inside) and (not are_all_groups or any(map(_NUMBERED.fullmatch, inside)))
 
 
 def _are_counted_by_sex(names: list[str], paths: list[Folders]) -> bool:
