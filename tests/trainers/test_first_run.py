@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,45 @@ def test_a_new_sets_batch_size_suits_it(trainer, rows, size):
 @pytest.mark.parametrize("given", [{"batch_size": 16}, {"settings": {"data.batch_size": 16}}])
 def test_the_users_batch_size_stays(given):
     assert flag(tts_datacheck.fix(write_set(), to="piper", **given), "--data.batch_size") == "16"
+
+
+RAW = {"so-vits-svc": 6, "bert-vits2": 16, "melotts": 6, "vits-fast": 16}
+
+
+def made_config(repair, **stock):
+    """Runs the steps that edit the config, on one such as preprocessing makes."""
+    path = Path(flag(repair, "-c"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"spk": {"安娜": 0}, **stock}, ensure_ascii=False), encoding="utf-8")
+    for step in repair.steps:
+        if step[-2] in ("batch_size", "sampling_rate"):
+            subprocess.run([sys.executable, *step[1:]], check=True)
+    return json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("trainer", RAW)
+@pytest.mark.parametrize(
+    ("given", "size"), [({}, 2), ({"batch_size": 5}, 5), ({"settings": {"train.batch_size": 7}}, 7)]
+)
+def test_the_config_that_preprocessing_makes_gets_the_batch_size(trainer, given, size):
+    repair = tts_datacheck.fix(write_set(rows=10), to=trainer, **given)
+    assert made_config(repair, train={"batch_size": RAW[trainer]}) == {
+        "spk": {"安娜": 0},
+        "train": {"batch_size": size},
+    }
+    assert batch_size(repair) == size
+
+
+@pytest.mark.parametrize("trainer", ["bert-vits2", "melotts", "vits-fast"])
+def test_the_config_that_preprocessing_makes_gets_the_rate_of_the_clips(trainer):
+    repair = tts_datacheck.fix(write_set(), to=trainer, sample_rate=16000)
+    assert made_config(repair, train={}, data={})["data"] == {"sampling_rate": 16000}
+
+
+def test_the_stock_batch_size_comes_back_when_a_raw_set_has_grown():
+    tts_datacheck.fix(write_set(rows=10), to="melotts")
+    write_set(rows=40)
+    assert made_config(tts_datacheck.fix(), train={"batch_size": 6})["train"] == {"batch_size": 6}
 
 
 def test_coquis_new_config_names_the_language_by_which_its_cleaners_go():

@@ -152,7 +152,7 @@ class Draft:
     def is_flag(self, edit: Edit) -> bool:
         """Whether it goes into the training command, and not into a config."""
         found = self.dataset.found
-        if edit.name in found.trainer.only_flags:
+        if edit.name in (*found.trainer.only_flags, *self.dataset.loaded_with[1].launch.step_settings):
             return True
         return found.trainer.takes_flags and (not found.context.config or edit.name in found.context.options.settings)
 

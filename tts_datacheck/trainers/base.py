@@ -224,6 +224,7 @@ class Launch:
     # Where the trainer insists on finding files in its own folder, each with the file or folder that belongs there.
     places: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     preprocessed: Path | None = field(default=None, kw_only=True)  # a folder that the steps fill, and never clear
+    step_settings: tuple[str, ...] = field(default=(), kw_only=True)  # a step puts them in a config that is yet to be
     checkpoint_key: str = field(default="", kw_only=True)  # the setting in which a repair names --checkpoint
     checkpoint_edits: tuple[Edit, ...] = field(default=(), kw_only=True)  # which the config needs to start from it
     reminders: tuple[str, ...] = ()  # a `Message` whose `config` is "{config}" gets the repaired config's path

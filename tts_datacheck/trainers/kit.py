@@ -103,6 +103,7 @@ from tts_datacheck.trainers.shared.raw import (
     raw_folder,
     raw_list,
     raw_setup,
+    with_made_config,
 )
 from tts_datacheck.trainers.shared.texts import (
     ESPEAK_VOICES,

@@ -27,8 +27,10 @@ def fit_batch_size(draft: Draft) -> None:
     """Once the rows are final, and before the buckets are fitted to it."""
     found = draft.judge()
     setting = next((item for item in found.setup.resolved.settings if item.name.endswith("batch_size")), None)
-    if found.scan.before_training or setting is None or _is_chosen(draft, setting):
+    if setting is None or _is_chosen(draft, setting):
         return
+    if found.scan.before_training and setting.name not in found.setup.launch.step_settings:
+        return  # such a preprocessing may cut the rows up
     batch = batch_fit(found.scan, found.setup)
     if batch and not batch.suits and (size := batch.better_size or _SMALLEST_BATCH) < batch.size:
         reason = Message(
@@ -40,7 +42,8 @@ def fit_batch_size(draft: Draft) -> None:
 def _is_chosen(draft: Draft, setting: Setting) -> bool:
     """A conversion's config is ours or the trainer's, unless the user named it."""
     if setting.origin is not Origin.CONFIG:
-        return setting.origin is not Origin.DEFAULT or not draft.dataset.found.trainer.takes_flags
+        can_pass_on = draft.dataset.found.trainer.takes_flags or setting.name in draft.setup.launch.step_settings
+        return setting.origin is not Origin.DEFAULT or not can_pass_on
     context, named = draft.dataset.found.context, draft.prober.options.config
     is_given = setting.name in context.options.settings or bool(named and absolute(named) == context.options.config)
     return is_given or not draft.options.to

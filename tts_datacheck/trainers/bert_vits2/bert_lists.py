@@ -125,10 +125,7 @@ def before_preprocessing(context: kit.Context, variant: Variant, launch: RawLaun
     needs = kit.Needs(audio=kit.AudioFormat(rate), languages=tuple(variant.tone_offsets))
     setup = kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs)
     commands = launch(context, context.once_written(context.target or context.out, variant.raw_list))
-    if rate != context.given("data.sampling_rate", USUAL.rate):
-        other = Message("Before training, set data.sampling_rate to {rate} in the config that it names.", rate=rate)
-        commands = replace(commands, reminders=(*commands.reminders, other))
-    return replace(setup, launch=commands)
+    return kit.with_made_config(setup, context, commands, variant.batch_size, USUAL.rate)
 
 
 def read_settings(reader: kit.SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:

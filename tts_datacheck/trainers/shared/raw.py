@@ -21,9 +21,16 @@ from tts_datacheck.trainers.base import (
     Split,
     Stage,
 )
+from tts_datacheck.trainers.settings import SettingsReader
 from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.shared.texts import length_of
 
+_BATCH_SIZE, _RATE = "train.batch_size", "data.sampling_rate"
+# It holds no quotes, which each shell would want spelt in its own way.
+_SET = (
+    "import json,pathlib,sys;_,p,table,key,value=sys.argv;p=pathlib.Path(p);c=json.loads(p.read_bytes());"
+    "c[table][key]=int(value);p.write_text(json.dumps(c,indent=2))"
+)
 HAS_TEXT = pl.col("text").is_not_null()
 NOT_PREPROCESSED = unchecked("Training itself, as the data is not yet preprocessed")
 
@@ -82,6 +89,21 @@ def raw_setup(
     )
 
 
+def with_made_config(setup: Setup, context: Context, launch: Launch, batch_size: int, rate: int | None = None) -> Setup:
+    """For a preprocessing that makes the config which the command takes with -c, with this batch size and rate.
+
+    Further steps set what has to differ. Without a `rate`, preprocessing brings the clips to its own.
+    """
+    reader = SettingsReader(context, missing=None)
+    wanted = {_BATCH_SIZE: reader.batch_size(_BATCH_SIZE, batch_size), _RATE: rate and setup.needs.audio.rate}
+    made = {_BATCH_SIZE: batch_size, _RATE: rate}
+    step = ("python", "-c", _SET, launch.command[launch.command.index("-c") + 1])
+    steps = ((*step, *key.split("."), str(value)) for key, value in wanted.items() if value != made[key])
+    launch = replace(launch, steps=(*launch.steps, *steps), step_settings=(_BATCH_SIZE,))
+    resolved = ResolvedSettings((*setup.resolved.settings, *reader.settings), keys=frozenset([_BATCH_SIZE]))
+    return replace(setup, launch=launch, resolved=resolved)
+
+
 def raw_list(context: Context, layout: Layout, output: str, filters: Iterable[Step] = ()) -> Split:
     route = (*list_steps.column_steps(layout, unusable), *list_steps.path_steps(layout, unusable), EMPTY_SET, *filters)
     list_format = FileList(layout=layout, lone_speaker="speaker")
@@ -96,11 +118,11 @@ def raw_folder(context: Context, clips: Format) -> Split:
 def _rate_origin(context: Context) -> str:
     if context.options.sample_rate:
         return Origin.SAMPLE_RATE_FLAG
-    return Origin.CONFIG if context.given("data.sampling_rate") else "assumed; --sample-rate names another"
+    return Origin.CONFIG if context.given(_RATE) else "assumed; --sample-rate names another"
 
 
 def configured_rate(context: Context, usual: int) -> int:
     if context.options.sample_rate:
         return context.options.sample_rate
-    rate = context.given("data.sampling_rate")
+    rate = context.given(_RATE)
     return rate if type(rate) is int and 4000 <= rate <= 192_000 else usual

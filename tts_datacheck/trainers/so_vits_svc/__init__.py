@@ -24,6 +24,7 @@ _VOLUME = kit.Feature("volume", "volume track (.vol.npy)", _STEP, lambda path: p
 _F0_FRAMES = kit.dimension("f0", 1)
 _FRAMES = pl.min_horizontal(_F0_FRAMES, caches.FRAMES)
 _LENGTHS_DISAGREE = Crash("AssertionError", AT_THE_ROW, inside="get_audio")
+_BATCH_SIZE = 6
 _LISTING = "preprocess_flist_config.py"
 _CONFIG = "configs/config.json"  # where that writes it
 
@@ -73,7 +74,7 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
     rate = kit.configured_rate(context, _USUAL.rate)
     split = kit.raw_folder(context, kit.SpeakerFolders(folder="dataset_raw"))
     raw = kit.raw_setup(context, split, kit.Needs(audio=kit.AudioFormat(rate)))
-    return replace(raw, launch=_raw_launch(context.beside(_STEP)))
+    return kit.with_made_config(raw, context, _raw_launch(context.beside(_STEP)), _BATCH_SIZE)
 
 
 def _raw_launch(context: kit.Context) -> kit.Launch:
@@ -113,7 +114,7 @@ def _read_settings(reader: kit.SettingsReader) -> _Settings:
     count, table = reader.integer("model.n_speakers", 200), reader.table("spk")
     return _Settings(
         acoustics,
-        reader.batch_size("train.batch_size", 6),
+        reader.batch_size("train.batch_size", _BATCH_SIZE),
         kit.Speakers("model.n_speakers", count, "spk", table, by_name=True, from_folder=True)
         if reader.config
         else None,
