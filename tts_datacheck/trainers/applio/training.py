@@ -106,7 +106,7 @@ def command(reader: kit.SettingsReader, name: str, rate: int, batch_size: int) -
     values |= {"vocoder": vocoder} if (vocoder := reader.text(VOCODER)) else {}
     if generator := find.named(context):
         stock = f"rvc/models/pretraineds/{(vocoder or _STOCK_VOCODER).lower()}/f0D{rate // 1000}k.pth"
-        partner = find.existing(find.discriminator_of(generator))
+        partner = find.with_partners(generator).get("D")
         values |= {"custom_pretrained": True, "g_pretrained_path": context.named(generator)}
         values |= {"d_pretrained_path": context.named(partner) if partner else stock}
     return releases.core_command(context, "train", name, values)

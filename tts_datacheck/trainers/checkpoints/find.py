@@ -9,17 +9,10 @@ from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context
 from tts_datacheck.trainers.base import Setup
 
-_COPY = "import os,shutil,sys;os.makedirs(os.path.dirname(sys.argv[2]),exist_ok=True);shutil.copyfile(*sys.argv[1:])"
-
 
 def named(context: Context) -> Path | None:
     """The file of --checkpoint."""
     return absolute(context.options.checkpoint) if context.options.checkpoint else None
-
-
-def copying(context: Context, checkpoint: Path, place: str) -> tuple[str, ...]:
-    """A command for any system, for a trainer that loads only what lies in its run's folder."""
-    return ("python", "-c", _COPY, context.named(checkpoint), place)
 
 
 def newest(folder: Path | None, pattern: str) -> Path | None:
@@ -47,11 +40,11 @@ def subfolder(context: Context, setup: Setup, name: str) -> Path | None:
     return next(filter(os.path.isdir, (home / name for home in homes(context, setup))), None)
 
 
-def discriminator_of(generator: Path | None) -> Path | None:
-    """The file beside it that is named alike, with D for G."""
+def partner_of(generator: Path | None, part: str = "D") -> Path | None:
+    """Where a discriminator would be: beside it, and named alike."""
     if generator is None:
         return None
-    name, changed = re.subn(r"^(f0|s2)?G", r"\1D", generator.name)
+    name, changed = re.subn(r"(?<![A-Z])G(?=[-_.\d]|v\d)|^G(?![a-z])", part, generator.name, count=1)
     return generator.with_name(name) if changed else None
 
 
@@ -59,6 +52,5 @@ def with_partners(generator: Path | None) -> dict[str, Path]:
     """By their parts: G, and those of the discriminators D, DUR and WD that lie beside it under like names."""
     if generator is None:
         return {}
-    names = {part: re.sub(r"(?<![A-Z])G(?=[_.\d]|v\d)", part, generator.name, count=1) for part in ("D", "DUR", "WD")}
-    beside = {part: generator.with_name(name) for part, name in names.items() if name != generator.name}
-    return {"G": generator, **{part: path for part, path in beside.items() if os.path.isfile(path)}}
+    beside = {part: existing(partner_of(generator, part)) for part in ("D", "DUR", "WD")}
+    return {"G": generator, **{part: path for part, path in beside.items() if path}}

@@ -95,7 +95,7 @@ def plan_in_folder(
     if path := find.named(context):
         return CheckpointPlan(pretrained=loader.start(path, expects))
     path = find.newest(folder, "G_*.pth")
-    return CheckpointPlan(loader.start(path, expects, find.newest(folder, "D_*.pth") or find.discriminator_of(path)))
+    return CheckpointPlan(loader.start(path, expects, find.newest(folder, "D_*.pth") or find.partner_of(path)))
 
 
 def choose_loader(context: Context, skips_optimizer: bool = True) -> CheckpointLoader:
@@ -119,4 +119,4 @@ def start_from(
     """The file of --checkpoint, or else the `usual` one with its discriminator."""
     if path := find.named(context):
         return loader.start(path, expects)
-    return loader.start(usual, expects, find.discriminator_of(usual))
+    return loader.start(usual, expects, find.partner_of(usual))

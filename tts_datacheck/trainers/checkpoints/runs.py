@@ -14,15 +14,12 @@ from tts_datacheck.trainers.checkpoints import expect, find
 Command = tuple[str, ...]
 _LIST = "data.training_files"
 # They hold no quotes, which each shell would want spelt in its own way.
-_SEED = (
-    "import os,shutil,sys;a,b=sys.argv[1:];os.makedirs(os.path.dirname(os.path.abspath(b)),exist_ok=True);"
-    "os.path.exists(b) or shutil.copyfile(a,b)"
+_COPY = (
+    "import filecmp,glob,os,shutil,sys;a,b,*rest=sys.argv[1:];{guard}"
+    "os.makedirs(os.path.dirname(os.path.abspath(b)),exist_ok=True);shutil.copyfile(a,b)"
 )
-_SEED_ALONE = (
-    "import filecmp,glob,os,shutil,sys;a,b,others,refusal=sys.argv[1:];"
-    "os.path.exists(b) and filecmp.cmp(a,b,False) and sys.exit();glob.glob(others) and sys.exit(refusal);"
-    "os.makedirs(os.path.dirname(b),exist_ok=True);shutil.copyfile(a,b)"
-)
+_IF_ABSENT = "os.path.exists(b) and sys.exit();"
+_IF_ALONE = "os.path.exists(b) and filecmp.cmp(a,b,False) and sys.exit();glob.glob(rest[0]) and sys.exit(rest[1]);"
 _KEEP_LISTS = (
     "import json,pathlib,shutil,sys;a,b,table,*keys=sys.argv[1:];b=pathlib.Path(b);"
     "b.parent.mkdir(parents=True,exist_ok=True);c=json.load(open(a));"
@@ -76,15 +73,20 @@ def name_in_logs(context: Context, *keys: str) -> str:
     return earlier.name if earlier else name(context)
 
 
+def copying(source: str, place: str, guard: str = "") -> Command:
+    """A command for any system, for a trainer that loads only what lies in its run's folder."""
+    return ("python", "-c", _COPY.format(guard=guard), source, place)
+
+
 def seeding(source: str, place: str) -> Command:
     """A copy that replaces nothing, so it is safe in a run that has trained."""
-    return ("python", "-c", _SEED, source, place)
+    return copying(source, place, _IF_ABSENT)
 
 
 def seeding_alone(source: str, place: str, others: str) -> Command:
     """For a run whose name is not ours to choose. It stops if `others`, a pattern, finds another start's weights."""
     refusal = Message("Move {folder} away: it has another run.", folder=os.path.dirname(place))
-    return ("python", "-c", _SEED_ALONE, source, place, others, str(refusal))
+    return (*copying(source, place, _IF_ALONE), others, str(refusal))
 
 
 def starting(context: Context, folder: str, step: str = "0") -> tuple[Command, ...]:

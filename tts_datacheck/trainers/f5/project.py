@@ -95,7 +95,7 @@ class F5Project:
         is_at_hand = self.is_home or self.reader.context.knows_root  # on another machine, nothing is prepared yet
         steps = [] if is_prepared(self.folder) and is_at_hand else [preparing]
         if self.reader.config and (start := find.named(context)):
-            steps.append(find.copying(context, start, f"{self._run_folder}/pretrained_{start.name}"))
+            steps.append(runs.copying(context.named(start), f"{self._run_folder}/pretrained_{start.name}"))
         reminders = () if self.reader.config or self._can_finetune else (_FROM_NOTHING,)
         return kit.Launch(self._command(), reminders, steps=tuple(steps))
 

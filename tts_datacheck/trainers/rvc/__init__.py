@@ -111,7 +111,7 @@ def _arguments(context: kit.Context, loader: unit_lists.UnitLoader, file: Path) 
     yield from ("-sr", rate, "-v", "v1" if is_v1 else "v2", "-f0", int(pitch), "-bs", batch_size)
     yield from ("-te", 200, "-se", 10, "-l", 1, "-c", 0, "-sw", 1, "-g", unit_lists.gpu_list(context))
     generator = find.named(context)
-    for flag, network, own in (("-pg", "G", generator), ("-pd", "D", find.existing(find.discriminator_of(generator)))):
+    for flag, network, own in (("-pg", "G", generator), ("-pd", "D", find.with_partners(generator).get("D"))):
         name = f"{'pretrained' if is_v1 else 'pretrained_v2'}/{'f0' if pitch else ''}{network}{rate}.pth"
         stock = (context.root / path for path in (f"assets/{name}", name))
         assumed = None if _in_checkout(context) else context.root / "assets" / name

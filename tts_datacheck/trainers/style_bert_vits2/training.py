@@ -124,8 +124,10 @@ def starting(context: kit.Context, home: str) -> tuple[runs.Command, ...]:
     context, start = context.beside(STYLE_STEP), find.named(context)
     if start is None or start.suffix != ".safetensors":
         return runs.starting(context, f"{home}/models")
-    places = {path: f"{home}/models/{part}_0.safetensors" for part, path in find.with_partners(start).items()}
-    return tuple(find.copying(context, path, place) for path, place in places.items() if context.named(path) != place)
+    places = {
+        context.named(path): f"{home}/models/{part}_0.safetensors" for part, path in find.with_partners(start).items()
+    }
+    return tuple(runs.copying(source, place) for source, place in places.items() if source != place)
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
