@@ -19,7 +19,10 @@ from tests.trainers.test_checkpoints import generator
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.formats.base import Context
+from tts_datacheck.project import store
+from tts_datacheck.project.record import Project
 from tts_datacheck.trainers import TRAINERS
+from tts_datacheck.trainers.checkpoints import find
 
 WITH_A_RUN = ("vits", "vits2", "vits-fast", "bert-vits2", "melotts", "so-vits-svc", "style-bert-vits2")
 WEIGHTS = generator({"dec.cond.bias": (1,)}, None) | {"iteration": 70}
@@ -196,6 +199,34 @@ def test_another_voice_under_the_same_names_gets_another_run():
     for number in range(12):
         builders.write(f"clips/{number}.wav", builders.speech(3, 50 + number))
     assert first != run_of(tts_datacheck.fix()) == run_of(tts_datacheck.fix())
+
+
+def test_a_set_keeps_its_run_through_its_edits_and_gets_it_back_when_it_is_restored():
+    def run_with(*seeds):
+        for number, seed in enumerate(seeds):
+            builders.write(f"clips/{number}.wav", builders.speech(3, seed))
+        return run_of(tts_datacheck.fix(listed, to="vits"))
+
+    listed = write_set(rows=12)
+    first = run_with(*range(12))
+    assert run_with(*range(11, 23)) == run_with(*range(22, 34)) == first
+    other = run_with(*range(50, 62))
+    assert (run_with(*range(12)), run_with(*range(50, 62))) == (first, other) != (first, first)
+    assert (run_with(*range(11), 50), run_with(*range(12))) == (other, first)
+
+
+def test_a_large_set_is_known_by_any_one_of_its_clips():
+    sounds = [f"{number:04}" for number in range(1000)]
+    project = store.with_sounds(Project(folder=Path()), set(sounds))
+    assert store.with_sounds(project, {sounds[-1], "new"}).set_id == project.set_id
+
+
+@pytest.mark.parametrize("name", ["{}_0.pth", "f0{}40k.pth", "s2{}v2Pro.pth", "Titan-{}-40k.pth", "Super40k{}.pth"])
+def test_a_discriminator_is_named_like_its_generator(name):
+    generator, discriminator = (Path(name.format(part)) for part in "GD")
+    assert (find.partner_of(generator), find.with_partners(generator)) == (discriminator, {"G": generator})
+    discriminator.touch()
+    assert find.with_partners(generator)["D"] == discriminator
 
 
 def test_a_corpus_outside_the_checkout_gets_its_template():

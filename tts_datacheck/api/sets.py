@@ -89,7 +89,7 @@ class View:
         if build.in_place:
             is_done = not (self.has_decisions_to_carry_out or self.checked.overrides_config)
             as_they_are = replace(written, after=self.checked.scan, train_command=self.checked.command)
-            has_new_clips = build.repair != FixOptions() and build.built_from != digest_of_sounds(
+            has_new_clips = build.repair != FixOptions() and build.sounds_left != digest_of_sounds(
                 self.checked.scan.rows
             )
             return as_they_are if is_done and self.project.repair == build.repair and not has_new_clips else None

@@ -33,7 +33,8 @@ class Build(msgspec.Struct, frozen=True, kw_only=True):
     repair: FixOptions = FixOptions()  # those that it was made with
     in_place: bool = False  # the user's own files took its place
     rows_trained: int = 0
-    built_from: str = ""  # a digest of the source, the options and the decisions; in place, of the sounds it left
+    built_from: str = ""  # a digest of the source, the options and the decisions
+    sounds_left: str = ""  # in place: a digest of the clips, as it left them
     rows: str | None = None  # the name of the table of its rows as they were written
 
 
@@ -55,7 +56,8 @@ class Project(storage.Record, frozen=True, kw_only=True):
     source: Path | None = None  # the user's training list, folder of clips, or recordings
     from_recordings: bool = False
     sounds: tuple[str, ...] = ()  # digests of some of its clips, by which it is known after a renaming
-    voice: int = 0  # counts up when all its clips are replaced, so that the new ones get a run of their own
+    # Each set that has lain at its source, as digests of clips that it has had. The present one comes last.
+    sets: tuple[tuple[str, ...], ...] = ()
     used_at: int = 0  # in nanoseconds. The latest set of an --out is the current one
     options: ScanOptions = ScanOptions()
     scanned: ScanOptions | None = None  # those of a scan since, which the next scan replaces and a repair takes
@@ -71,6 +73,11 @@ class Project(storage.Record, frozen=True, kw_only=True):
     def is_blank(self) -> bool:
         """Whether it has only been looked at."""
         return not (self.decisions or self.applied or self.builds)
+
+    @property
+    def set_id(self) -> str:
+        """Of the present set, by the first clip that was noted of it."""
+        return f"{self.id}-{self.sets[-1][0]}" if self.sets else self.id
 
     def new_among(self, patches: Iterable[Patch]) -> list[Patch]:
         """A report saves the project's own decisions again, under its id."""

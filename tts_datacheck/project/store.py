@@ -16,7 +16,7 @@ from tts_datacheck.project import earlier, history, record
 from tts_datacheck.project.record import Project
 
 _LOCK = ".project.lock"
-_SOUNDS_KEPT = 20
+_SOUNDS_KEPT, _SOUNDS_OF_A_SET = 20, 1000
 _WAIT_SECONDS = 20
 
 
@@ -58,8 +58,26 @@ def project_of(
 
 
 def with_sounds(project: Project, sounds: Collection[str]) -> Project:
-    is_another = project.sounds and sounds and not any(map(sounds.__contains__, project.sounds))
-    return replace(project, sounds=sample_of(sounds) or project.sounds, voice=project.voice + bool(is_another))
+    """They are of the present set if it has had any of them, or else of the earlier one that has had most."""
+    if not sounds:
+        return project
+    shared = {known: sum(map(sounds.__contains__, known)) for known in project.sets}
+    related = [known for known in project.sets if shared[known]]
+    own = max(related, key=lambda known: (known == project.sets[-1], shared[known]), default=())
+    return _with_set(project, own, sounds)
+
+
+def with_repaired_sounds(project: Project, sounds: Collection[str]) -> Project:
+    """It is the same set, even if every clip has changed."""
+    return _with_set(project, project.sets[-1] if project.sets else (), sounds) if sounds else project
+
+
+def _with_set(project: Project, own: tuple[str, ...], sounds: Collection[str]) -> Project:
+    """A sound stays with the first set that had it, so two that were mixed come apart again."""
+    sample, known = sorted(sounds)[:_SOUNDS_OF_A_SET], set(chain(*project.sets))
+    grown = (*own, *(sound for sound in sample if sound not in known))
+    others = (other for other in project.sets if other != own)
+    return replace(project, sounds=tuple(sample[:_SOUNDS_KEPT]), sets=(*others, grown))
 
 
 def _is_of(project: Project, source: Path, options: ScanOptions, from_recordings: bool) -> bool:
@@ -71,10 +89,6 @@ def _is_of(project: Project, source: Path, options: ScanOptions, from_recordings
     if target is None:
         return config is None or config == options.config
     return target in (source, options.target) or (from_recordings and target.parent == project.folder)
-
-
-def sample_of(sounds: Collection[str]) -> tuple[str, ...]:
-    return tuple(sorted(sounds)[:_SOUNDS_KEPT])
 
 
 def has_lost_its_set(project: Project) -> bool:
@@ -123,7 +137,7 @@ def update(project: Project, change: Callable[[Project], Project]) -> Project:
                 folder=words.shown(project.folder),
             )
         now = stored if stored and stored.id == project.id else project
-        facts = {name: getattr(project, name) for name in ("source", "from_recordings", "sounds", "voice")}
+        facts = {name: getattr(project, name) for name in ("source", "from_recordings", "sounds", "sets")}
         changed = change(replace(now, **facts, used_at=time.time_ns()))
         record.write(changed)
     for name in earlier.NAMES:

@@ -124,9 +124,8 @@ class Builder:
             todo=outcome.lasting_todo(result),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,
             rows_trained=result.after.training.rows_trained,
-            built_from=digest_of_sounds(result.after.rows)
-            if result.applied
-            else self.round.digest(self.source, self.keys, self._decided(draft)),
+            built_from="" if result.applied else self.round.digest(self.source, self.keys, self._decided(draft)),
+            sounds_left=digest_of_sounds(result.after.rows) if result.applied else "",
             rows=None
             if result.applied
             else hand_edits.save_rows(folder, result.after.rows, self.keys, self.source.rows),
@@ -144,7 +143,7 @@ class Builder:
                 project = history.after_apply(project, applied, self._carried_out(draft), self.keys, pieces)
             return msgspec.structs.replace(project, options=kept, repair=replace(project.repair, speaker=None))
 
-        repaired = msgspec.structs.replace(self.round.project, sounds=store.sample_of(sounds_of(result.after.rows)))
+        repaired = store.with_repaired_sounds(self.round.project, sounds_of(result.after.rows))
         now = replace(self.round, project=store.update(repaired, change), given=())
         rows = result.after.rows.with_columns(id="row", piece=pl.lit(None, pl.String))
         keys = keys_of(rows)

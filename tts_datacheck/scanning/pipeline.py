@@ -47,9 +47,7 @@ class Dataset:
 
     def of_set(self, project: Project, build: str) -> "Dataset":
         earlier = project.build_named(build)
-        context = replace(
-            self.found.context, set_id=f"{project.id}-{project.voice}", last_command=earlier.command if earlier else ()
-        )
+        context = replace(self.found.context, set_id=project.set_id, last_command=earlier.command if earlier else ())
         return replace(self, found=replace(self.found, context=context))
 
     @property
