@@ -21,6 +21,19 @@ from tts_datacheck.trainers import TRAINERS
 
 # It stands in for any script of a trainer, and notes how it was started.
 NOTES = "import json, sys\nwith open('calls', 'a') as file:\n    print(json.dumps(sys.argv), file=file)\n"
+# As Applio and Style-Bert-VITS2 do, it ends with 0 even if it gets only as far as the file `fails` says.
+PRODUCES = """import pathlib
+def make(name, text="made"):
+    if not (pathlib.Path("fails").exists() and name.endswith(open("fails").read())):
+        pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+        pathlib.Path(name).write_text(text)
+if sys.argv[0] == "preprocess_all.py":
+    for part in ("train", "val"):
+        make(f"Data/{sys.argv[2]}/{part}.list", f"Data/{sys.argv[2]}/wavs/{part}.wav|ana\\n")
+        make(f"Data/{sys.argv[2]}/wavs/{part}.wav.npy")
+if sys.argv[0] == "core.py" and sys.argv[1] != "train":
+    make(f"logs/{sys.argv[3]}/" + ("filelist.txt" if sys.argv[1] == "extract" else "sliced_audios/0_0_0.wav"))
+"""
 SAMPLER = (
     "def DistributedBucketSampler(data, size, boundaries):\n    print(boundaries)\n"
     "DistributedBucketSampler(None, 4, [32, 300,\n    400])\n"
@@ -63,7 +76,7 @@ def only_set_paths(place):
     return start(place).stdout
 
 
-def checkout(*scripts, code=NOTES):
+def checkout(*scripts, code=NOTES + PRODUCES):
     for script in scripts:
         Path("trainer", script).parent.mkdir(parents=True, exist_ok=True)
         Path("trainer", script).write_text(code)
@@ -191,7 +204,7 @@ def test_two_singers_packs_never_share_the_trainers_folder():
 def test_rvc_is_packed_with_its_command_and_stock_weights_where_its_folder_is_not_known():
     repair = pack_case("rvc/healthy")
     record = record_of(travel(repair.pack))
-    assert (repair.cwd, record["marks"], len(record["copies"])) == (None, ["train/train.py"], 2)
+    assert (repair.cwd, record["marks"], len(record["copies"])) == (None, ["train/train.py"], 3)
     assert record["command"][record["command"].index("-pg") + 1].startswith("assets/pretrained")
 
 
@@ -258,7 +271,7 @@ def test_an_edited_set_is_not_sliced_into_applios_earlier_experiment():
     place = travel(tts_datacheck.fix("clips", to="applio", pack="set.zip").pack)
     trainer = checkout("core.py")
     start(place, cwd=trainer)
-    (trainer / ".datacheck-id").unlink()  # as in a fresh copy, into which the experiment was restored
+    (trainer / "datacheck-sets.json").unlink()  # as in a fresh copy, into which the experiment was restored
     assert start(place, cwd=trainer).returncode == 0
     next(place.rglob("1.wav")).unlink()
     assert ("Rename it" in start(place, cwd=trainer).stderr, len(calls(trainer))) == (True, 6)
@@ -283,6 +296,100 @@ def test_a_clip_that_is_moved_to_another_speaker_is_an_edit():
     last = max(first.glob("*.wav"))
     last.rename(second / f"0-{last.name}")
     assert "Rename it" in start(place, cwd=trainer).stderr
+
+
+@pytest.mark.parametrize(
+    ("to", "unmade", "steps"),
+    [
+        ("style-bert-vits2", ".list", ["-m", "-m", "-c"]),
+        ("style-bert-vits2", "val.wav.npy", ["-m", "-m", "-c"]),
+        ("applio", ".wav", ["preprocess", "preprocess", "extract", "train"]),
+        ("applio", "filelist.txt", ["preprocess", "extract", "extract", "train"]),
+    ],
+)
+def test_a_step_that_ends_with_0_but_made_too_little_is_not_done(to, unmade, steps):
+    place = travel(tts_datacheck.fix(write_set(), to=to, pack="set.zip").pack)
+    trainer = checkout(*record_of(place)["marks"])
+    (trainer / "fails").write_text(unmade)
+    assert "did not make" in start(place, cwd=trainer).stderr
+    (trainer / "fails").unlink()
+    assert (start(place, cwd=trainer).returncode, [call[1] for call in calls(trainer)]) == (0, steps)
+
+
+def test_a_step_is_not_done_by_what_it_made_earlier_nor_once_that_is_gone():
+    place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
+    trainer = checkout(*record_of(place)["marks"])
+    start(place, cwd=trainer)
+    shutil.rmtree(trainer / "Data")
+    assert (start(place, cwd=trainer).returncode, len(calls(trainer)), len(list(trainer.rglob("*.wav")))) == (0, 4, 24)
+    write(next(place.rglob("1.wav")), speech(4))
+    (trainer / "fails").write_text(".npy")
+    assert "train.wav.npy" in start(place, cwd=trainer).stderr
+
+
+@pytest.mark.parametrize(("name", "features"), [("applio", "extracted"), ("rvc", "3_feature768")])
+def test_an_experiment_gets_the_features_of_which_its_index_is_made(name, features):
+    repair = pack_case(f"{name}/healthy")
+    (folder,) = (path for path in Path("logs").iterdir() if path.name != "mute")
+    wanted = {path: path.read_bytes() for path in (*folder.glob(f"{features}/*"), *folder.glob("model_info.json"))}
+    place = travel(repair.pack)
+    trainer = checkout(*record_of(place)["marks"])
+    assert start(place, cwd=trainer).returncode == 0
+    os.chdir(trainer)
+    there = {path: path.read_bytes() for path in (*folder.glob(f"{features}/*"), *folder.glob("model_info.json"))}
+    assert there == wanted != {}
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_unpacking_again_leaves_the_trainers_copy_as_the_user_edited_it(is_removed):
+    archive = shutil.copy(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack, "..")
+    archive = Path(archive).resolve()
+    place = travel(archive)
+    trainer = checkout(*record_of(place)["marks"])
+    start(place, cwd=trainer)
+    next(trainer.rglob("esd.list")).write_text("mine")
+    next(trainer.rglob("2.wav")).unlink()
+    write(next(trainer.rglob("1.wav")), speech(4))
+    edited = tree(trainer / "Data")
+    shutil.rmtree(place if is_removed else "nothing", ignore_errors=True)
+    shutil.unpack_archive(archive, place)
+    assert (start(place, cwd=trainer).returncode, tree(trainer / "Data")) == (0, edited)
+    assert [call[1] for call in calls(trainer)] == ["-m", "-c", "-c"]
+    (listed,) = place.rglob("esd.list")
+    listed.write_text(listed.read_text().replace("rain", "snow"))
+    start(place, cwd=trainer)
+    assert [path.read_text() for path in sorted(trainer.rglob("esd.list*"))] == [listed.read_text(), "mine"]
+
+
+def test_unpacking_again_keeps_a_cache_and_a_fresh_folder_has_its_steps_run():
+    archive = Path(shutil.copy(tts_datacheck.fix(write_set(), to="so-vits-svc", pack="set.zip").pack, "..")).resolve()
+    place = travel(archive)
+    (place / "start.json").write_text(record := json.dumps(record_of(place) | {"steps": record_of(place)["steps"][:1]}))
+    trainer = checkout(*record_of(place)["marks"])
+    for is_removed in (False, False, True):
+        shutil.rmtree(place if is_removed else "nothing", ignore_errors=True)
+        shutil.unpack_archive(archive, place)
+        (place / "start.json").write_text(record)
+        start(place, cwd=trainer)
+    assert [call[0] == "resample.py" for call in calls(trainer)] == [True, False, False, True, False]
+
+
+@pytest.mark.parametrize("language", ["de", "en"])
+def test_the_note_on_inference_in_another_language_travels(language):
+    repair = tts_datacheck.fix(write_set(), to="vits", language=language, pack="set.zip")
+    notes = [note for note in repair.todo if "own inference" in note]
+    again = tts_datacheck.fix(repair.target, repair.config, pack="again.zip")
+    there = json.loads(zipfile.ZipFile(again.pack).read("start.json"))["notes"]
+    assert [note for note in there if "own inference" in note] == notes
+    assert [note for note in only_set_paths(travel(repair.pack)).split("\n") if "own inference" in note] == notes
+    assert len(notes) == (language == "de")
+
+
+def test_the_note_on_inference_outlasts_a_repair_in_place(vits):
+    first = vits.fix(language="de", apply=True, settings={"data.text_cleaners": ["english_cleaners2"]})
+    (note,) = (note for note in first.todo if "own inference" in note)
+    tts_datacheck.fix()
+    assert note in only_set_paths(travel(tts_datacheck.fix(pack="set.zip").pack))
 
 
 def test_f5s_dataset_keeps_its_name():

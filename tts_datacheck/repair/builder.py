@@ -114,6 +114,7 @@ class Builder:
     def _record(self, draft: Draft, plan: Plan, result: Fix, options: ScanOptions) -> None:
         """After --apply the trainer's input is the user's own, in which no edit has to be read back."""
         folder, root = self.round.folder, self.source.root
+        earlier = self.round.build if self.round.project.applied else None  # whose phonemes are now the user's own
         hand_edits.save_config(folder, None if result.applied else result.config)
         self.round.update_build(
             options=to_keep(options, result.after.root),
@@ -122,6 +123,7 @@ class Builder:
             command=result.train_command,
             steps=result.train_steps,
             todo=outcome.lasting_todo(result),
+            on_inference=draft.on_inference or (earlier.on_inference if earlier else ()),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,
             rows_trained=result.after.training.rows_trained,
             built_from="" if result.applied else self.round.digest(self.source, self.keys, self._decided(draft)),

@@ -54,6 +54,7 @@ class Draft:
     found_late: list[Patch] = field(default_factory=list)  # they move decisions from copies to the user's own rows
     changes: list[Change] = field(default_factory=list)
     todo: list[str] = field(default_factory=list)
+    on_inference: tuple[str, ...] = ()  # how to make the trained model speak
     aside: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ASIDE))
     speaker_map: dict[str, int] = field(default_factory=dict)
     boundaries: tuple[int, ...] | None = None

@@ -175,7 +175,7 @@ def _with_origins_of(before: Scan, after: Scan) -> Scan:
 
 def _todo(draft: Draft, after: Scan, launch: Launch, config: Path | None, applied: bool) -> Iterator[str]:
     """What only the user can do."""
-    yield from draft.todo
+    yield from (*draft.todo, *draft.on_inference)
     if questions.skips_val(draft.dataset, draft.judge()):
         yield "The list given with --val was left as it is, as this trainer does not read one at this stage."
     yield from remaining(after)

@@ -216,11 +216,21 @@ class Sampler:
 
 
 @dataclass(frozen=True)
+class Product:
+    """Files that a step writes each time that it succeeds."""
+
+    pattern: str  # a path as in a command. Its last part may have wildcards
+    suffix: str = ""  # if they are lists: of the file that it also writes for each of their clips
+
+
+@dataclass(frozen=True)
 class Launch:
     """How the user goes on from a repair."""
 
     command: tuple[str, ...] = ()  # "{config}" stands for the config's path
     steps: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)  # commands that run once, before it
+    # For those steps that end with 0 even when they fail.
+    products: Mapping[tuple[str, ...], Product] = field(default_factory=dict, kw_only=True)
     # Where the trainer insists on finding files in its own folder, each with the file or folder that belongs there.
     places: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     preprocessed: Path | None = field(default=None, kw_only=True)  # a folder that the steps fill, and never clear

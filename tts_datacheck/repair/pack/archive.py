@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import xxhash
@@ -19,6 +20,7 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import Progress, Workspace
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.measure.runner import Prober
+from tts_datacheck.project import store
 from tts_datacheck.repair.pack.gathering import Gathered, gather
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.scanning import pipeline
@@ -49,12 +51,19 @@ def pack(options: ScanOptions, prober: Prober, archive: Path, round_: Round) -> 
         top = Path(temporary).resolve()
         folder = top / _name_folder(dataset, found)
         gathered = gather(dataset, found, prober, folder)
+    gathered = replace(gathered, notes=(*gathered.notes, *_recall_inference(round_, options)))
     files = {path.relative_to(top).as_posix(): content for path, content in gathered.files.items()}
     texts = {name: _from_top(content, folder) for name, content in files.items() if isinstance(content, bytes)}
     with_paths = [name for name, text in texts.items() if folder.name.encode() in text]
     record = _describe(dataset, found, gathered, folder) | {"files": with_paths, **_name_inputs(files, gathered, top)}
     extras = {START.name: START.read_bytes(), RECORD: _from_top(json.dumps(record, indent=2).encode(), folder)}
     _write(archive, {**extras, **files, **texts}, prober.workspace)
+
+
+def _recall_inference(round_: Round, options: ScanOptions) -> tuple[str, ...]:
+    """From the record, which this round may have written: the lists no longer show how their phonemes were made."""
+    build = (store.load(round_.project.folder) or round_.project).build_named(round_.name)
+    return build.on_inference if build and build.options and build.options.target == options.target else ()
 
 
 def _name_folder(dataset: Dataset, found: Prediction) -> str:
@@ -84,21 +93,15 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "folder": folder.name,
         "notes": [where, *gathered.notes],
         "marks": list(dict.fromkeys(name for own in gathered.commands for name in found.scan.scripts_in(own))),
-        "copies": {
-            place: source.as_posix() for place, source in launch.places.items() if source.is_relative_to(folder)
-        },
+        "copies": {place: source.as_posix() for place, source in gathered.copies.items()},
         "cache": gathered.cache and gathered.cache.as_posix(),
         "experiment": _find_experiment(launch, folder, dataset.found.context.root),
         "spectrograms": found.setup.needs.caches.suffixes,
         "steps": steps,
+        "products": [astuple(launch.products[step]) if step in launch.products else None for step in launch.steps],
         "command": command,
         "script": sampler.script if sampler else None,
         "boundaries": sampler.buckets.boundaries if sampler else None,
-        # start.py notes here where the set has lain, and what it has done.
-        "places": [],
-        "copied": {},
-        "done": [],
-        "digest": None,
     }
 
 

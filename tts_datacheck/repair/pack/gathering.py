@@ -37,6 +37,7 @@ class Gathered:
     commands: tuple[Command, ...]  # the last one trains
     config: Path | None
     launch: Launch
+    copies: dict[str, Path]  # by their places in the trainer's folder
     cache: Path | None  # the trainer's, if it lies with the set
     notes: tuple[str, ...]
 
@@ -58,6 +59,7 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
     commands = tuple(tuple(map(others.take_from_argument, command)) for command in commands)
     reminders = outcome.reminders(launch, written.config, context, applied=bool(launch.places and commands))
     notes = tuple(map(others.take_from_note, reminders))
+    copies = {place: taken for place, source in launch.places.items() if (taken := others.take_for_place(source))}
     lists = tuple(filter(None, (written.target, written.validation)))
     cache = _own_cache(draft, folder)
     return Gathered(
@@ -66,6 +68,7 @@ def gather(dataset: Dataset, found: Prediction, prober: Prober, folder: Path) ->
         config=written.config,
         commands=commands,
         launch=launch,
+        copies=copies,
         cache=cache,
         notes=notes,
     )
@@ -136,6 +139,15 @@ class _Others:
         """The trainer finds them by itself, so the whole folder has to come along."""
         unlisted = self.draft.rows.filter(~pl.col("split").is_in(self.draft.editable))["audio"]
         return folder != self.draft.context.root and bool(unlisted.str.starts_with(f"{folder.as_posix()}/").any())
+
+    def take_for_place(self, source: Path) -> Path | None:
+        """Of a folder, the files that the lists name."""
+        if source.is_relative_to(self.folder):
+            return source
+        if os.path.isfile(source):
+            return self._take_clip(str(source))
+        folder = self._place_of_folder(Path(os.path.normpath(source)))
+        return folder if any(path.parent == folder for path in self.files) else None
 
     def take_from_config(self, path: Path, content: bytes | Path) -> bytes:
         storage.put(path, content)

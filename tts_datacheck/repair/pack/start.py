@@ -24,7 +24,10 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 RECORD = HERE / "start.json"
-OWNERS = "datacheck-sets.json"  # in the trainer's folder: which set was copied to which place
+# What it has done is noted in files that no archive holds, so unpacking again changes nothing.
+STATE = ".datacheck-state.json"  # in the set's folder: where that has lain, and what it held
+LOG = "datacheck-sets.json"  # in the trainer's folder: what was copied there, and which steps have run
+KEPT = "datacheck-replaced"  # likewise: the files that a copy took the place of
 AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
 
 
@@ -33,10 +36,11 @@ class Pack:
         self.record: dict[str, Any] = json.loads(RECORD.read_text(encoding="utf-8"))
         self.name: str = self.record["folder"]  # every path in the set starts with it
         self.place = (HERE / self.name).as_posix()
+        self.state = {"places": [], "files": {}, "digest": None, **read(HERE / self.name / STATE)}
 
     def note(self, **facts: object) -> None:
-        self.record.update(facts)
-        write(RECORD, json.dumps(self.record, indent=2).encode())
+        self.state.update(facts)
+        write(HERE / self.name / STATE, json.dumps(self.state).encode())
 
     def placed(self, text: str) -> str:
         return text.replace(self.name, self.place)
@@ -45,31 +49,45 @@ class Pack:
         """In place, so that the user's edits stay. An earlier place is noted first, so a run may stop anywhere."""
         if self.record["files"] and set(self.place) & set('|"\t\n'):
             sys.exit(f'No list can name {self.place}. Move it to a folder whose name has no | or ".')
-        self.note(places=sorted({*self.record["places"], self.place}, key=len, reverse=True))
+        self.note(places=sorted({*self.state["places"], self.place}, key=len, reverse=True))
         for path in (HERE / name for name in self.record["files"]):
             text = before = path.read_bytes().decode("utf-8", "surrogateescape")
-            for place in self.record["places"]:
+            for place in self.state["places"]:
                 text = text.replace(spelt(place, path), self.name)
             text = text.replace(self.name, spelt(self.place, path))
             if text != before:
                 write(path, text.encode("utf-8", "surrogateescape"))
+
+    def digest_of(self, file: Path) -> str:
+        """Of its content, as dates change with each unpacking. It is read again only once it has been touched."""
+        name, status = file.relative_to(HERE).as_posix(), file.stat()
+        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        if self.state["files"].get(name, [])[1:] != stamp:
+            digest = hashlib.sha256()
+            with file.open("rb") as source:
+                while block := source.read(1 << 20):
+                    digest.update(block)
+            self.state["files"][name] = [digest.hexdigest()[:32], *stamp]
+        return str(self.state["files"][name][0])
+
+    def digest_of_all(self, files: list[Path]) -> str:
+        contents = [(file.relative_to(HERE).as_posix(), self.digest_of(file)) for file in files]
+        return hashlib.sha256(ascii(contents).encode()).hexdigest()
 
     def clips(self) -> list[Path]:
         return [path for name in self.record["clip_folders"] for path in clips_in(HERE / name)]
 
     def forget_if_edited(self) -> None:
         """A cache does not notice that a text or a clip has changed, and neither does a step that has run."""
-        cache = self.record["cache"] and HERE / self.record["cache"]
-        lists = [path.read_bytes() for path in (HERE / name for name in self.record["lists"]) if path.is_file()]
-        clips = self.clips()
-        stamps = [(path.relative_to(HERE).as_posix(), stamp_of(path)) for path in clips]
-        digest = hashlib.sha256(ascii((lists, stamps)).encode()).hexdigest()
-        if digest != self.record["digest"]:
-            if cache:
-                shutil.rmtree(cache, ignore_errors=True)
+        lists, clips = [HERE / name for name in self.record["lists"] if (HERE / name).is_file()], self.clips()
+        digest = self.digest_of_all([*lists, *clips])
+        if digest != self.state["digest"]:
+            if self.record["cache"]:
+                shutil.rmtree(HERE / self.record["cache"], ignore_errors=True)
             for path in (clip.with_suffix(suffix) for clip in clips for suffix in self.record["spectrograms"]):
                 path.unlink(missing_ok=True)
-            self.note(digest=digest, done=[])
+            self.state["cleared"] = os.urandom(8).hex()
+        self.note(digest=digest)
 
     def find_trainer(self, named: str | None) -> Path:
         """A trainer that is installed as a package starts here."""
@@ -83,37 +101,34 @@ class Pack:
         again = shown([sys.executable, str(HERE / "start.py"), "--trainer-folder", "FOLDER"])
         sys.exit(f"The folder of {self.record['title']}, with {' and '.join(marks)}, was not found. Name it:\n{again}")
 
-    def claim_places(self, trainer: Path) -> None:
+    def claim_places(self, trainer: Trainer) -> None:
         """Those where the trainer looks in its own folder. Another set's files are never replaced or added to."""
-        copies = {place: HERE / source for place, source in self.record["copies"].items()}
-        owners = json.loads((trainer / OWNERS).read_text()) if (trainer / OWNERS).exists() else {}
-        for place, source in copies.items():
-            is_own = owners.get(place) == self.name
-            strays = set(map(str, other_clips(trainer / place, source))).difference(
-                self.record["copied"] if is_own else ()
-            )
-            if strays or (not is_own and is_taken(trainer / place, source)):
-                refuse(trainer / place)
-        if copies:
-            write(trainer / OWNERS, json.dumps({**owners, **dict.fromkeys(copies, self.name)}, indent=2).encode())
-
-    def copy_into(self, trainer: Path) -> None:
-        """What has changed in the set since the last start."""
-        earlier = {copy: stamp for copy, stamp in self.record["copied"].items() if trainer in Path(copy).parents}
-        copied = {}
         for place, name in self.record["copies"].items():
-            for file in files_of(HERE / name):
-                copy = trainer / place / file.relative_to(HERE / name)
-                copied[str(copy)] = stamp_of(file)
-                if not copy.exists() or has_changed(file, copy, earlier.get(str(copy))):
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(file, copy)
-        for gone in map(Path, earlier.keys() - copied.keys()):
-            if gone.is_file() and stamp_of(gone) == earlier[str(gone)]:
-                gone.unlink()
-        self.note(
-            copied={**{copy: stamp for copy, stamp in self.record["copied"].items() if copy not in earlier}, **copied}
-        )
+            earlier, path = trainer.log["places"].get(place, {}), trainer.folder / place
+            is_own = earlier.get("set") == self.name
+            copied = earlier["files"] if is_own else {}
+            strays = {clip.relative_to(path).as_posix() for clip in other_clips(path, HERE / name)} - copied.keys()
+            if strays or (not is_own and is_taken(path, HERE / name)):
+                refuse(path)
+            trainer.log["places"][place] = {"set": self.name, "files": copied}
+
+    def copy_into(self, trainer: Trainer) -> None:
+        """Only what has changed in the set since it was copied, so edits to the copy stay."""
+        for place, name in self.record["copies"].items():
+            trainer.save()  # the claim, should the copying be stopped
+            source, own = HERE / name, trainer.log["places"][place]
+            files = {file.relative_to(source).as_posix(): self.digest_of(file) for file in files_of(source)}
+            emptied = {
+                folder for folder in {(trainer.folder / place / file).parent for file in files} if not clips_in(folder)
+            }
+            for file in sorted({*files, *own["files"]}):
+                copy = trainer.folder / place / file
+                is_weeded_out = copy.suffix.lower() in AUDIO and copy.parent not in emptied
+                if files.get(file) != own["files"].get(file) or not (copy.exists() or is_weeded_out):
+                    trainer.replace(copy, source / file)
+            own["files"] = files
+            trainer.save()
+        self.note()
 
     def with_boundaries(self, command: list[str], trainer: Path) -> list[str]:
         """The script has its buckets in its code, so a copy with this set's runs in its place."""
@@ -128,35 +143,72 @@ class Pack:
         write(trainer / copy, changed)
         return [copy if part == script else part for part in command]
 
-    def run_steps(self, trainer: Path) -> None:
-        """Each once."""
-        own = identify(trainer) if self.record["steps"] else ""
-        for command in ([*map(self.placed, step)] for step in self.record["steps"]):
-            if [own, *command] not in self.record["done"]:
-                self.claim_experiment(trainer)
-                run(command, trainer)
-                self.note(done=[*self.record["done"], [own, *command]])
+    def run_steps(self, trainer: Trainer) -> None:
+        """Each once for these lists and clips. Any step may also write into the set, unless its products are known."""
+        basis = self.state["digest"] if any(self.record["products"]) else self.state["cleared"] + self.place
+        earlier, done = trainer.log["steps"].get(self.name, []), []
+        for step, product in zip(self.record["steps"], self.record["products"]):
+            done.append([basis, *step])
+            made = product and trainer.folder / self.placed(product[0])
+            if done == earlier[: len(done)] and (not made or any(made.parent.glob(made.name))):
+                continue
+            self.claim_experiment(trainer.folder)
+            earlier = trainer.log["steps"][self.name] = done[:-1]
+            began, command = trainer.save(), [*map(self.placed, step)]
+            run(command, trainer.folder)
+            if made and (absent := find_unmade(trainer.folder, began, made, product[1])):
+                sys.exit(f"{shown(command)} did not make {absent}. Cure what it reports above, and start again.")
+            trainer.log["steps"][self.name] = [*done]
+            trainer.save()
 
     def claim_experiment(self, trainer: Path) -> None:
-        """No step runs on top of what was made of other clips. Their dates change with each unpacking."""
+        """No step runs on top of what was made of other clips."""
         if not self.record["experiment"]:
             return
-        folder, digest = trainer / self.record["experiment"], hashlib.sha256()
-        for clip in self.clips():
-            digest.update(ascii(clip.relative_to(HERE).as_posix()).encode() + clip.read_bytes())
+        folder, digest = trainer / self.record["experiment"], self.digest_of_all(self.clips())
         mark = folder / ".datacheck-clips"
-        if folder.exists() and not (mark.exists() and mark.read_text() == digest.hexdigest()):
+        if folder.exists() and not (mark.exists() and mark.read_text() == digest):
             refuse(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        write(mark, digest.hexdigest().encode())
+        write(mark, digest.encode())
 
 
-def identify(trainer: Path) -> str:
-    """A notebook gets a fresh copy of the trainer each time that it starts, at the same path."""
-    path = trainer / ".datacheck-id"
-    if not path.exists():
-        write(path, os.urandom(8).hex().encode())
-    return path.read_text()
+class Trainer:
+    """Its folder keeps the log, as a notebook gets a fresh copy each time that it starts, at the same path."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.log = {"places": {}, "steps": {}, **read(folder / LOG)}
+
+    def save(self) -> float:
+        """Returns the time, by the clock of its disk."""
+        write(self.folder / LOG, json.dumps(self.log).encode())
+        return (self.folder / LOG).stat().st_mtime
+
+    def replace(self, copy: Path, source: Path) -> None:
+        """What was there is kept, as it may hold an edit that nothing else does."""
+        if copy.is_file():
+            if source.is_file() and filecmp.cmp(source, copy, shallow=False):
+                return
+            kept = self.folder / KEPT / f"{copy.relative_to(self.folder)}.{os.urandom(3).hex()}"
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(str(copy), kept)
+            print(f"The set has changed, so {copy} was moved to {kept}.")
+        if source.is_file():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, copy)
+
+
+def find_unmade(trainer: Path, since: float, pattern: Path, suffix: str) -> Path | None:
+    """Some steps end with 0 when they fail. What an earlier run left does not count."""
+
+    def is_made(path: Path) -> bool:
+        return path.is_file() and path.stat().st_mtime >= since and path.stat().st_size > 0
+
+    made = [*filter(is_made, sorted(pattern.parent.glob(pattern.name)))]
+    rows = (row for path in made if suffix for row in path.read_text("utf-8", "replace").split("\n") if "|" in row)
+    features = (trainer / (row.partition("|")[0] + suffix) for row in rows)
+    return next((path for path in features if not is_made(path)), None) if made else pattern
 
 
 def files_of(path: Path) -> list[Path]:
@@ -165,15 +217,6 @@ def files_of(path: Path) -> list[Path]:
 
 def clips_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix.lower() in AUDIO)
-
-
-def stamp_of(file: Path) -> list[float]:
-    return [file.stat().st_size, file.stat().st_mtime]
-
-
-def has_changed(file: Path, copy: Path, as_copied: list[float] | None) -> bool:
-    """A new unpacking has no record of what was copied."""
-    return stamp_of(file) != as_copied if as_copied else file.stat().st_mtime > copy.stat().st_mtime
 
 
 def refuse(place: Path) -> None:
@@ -199,6 +242,10 @@ def spelt(place: str, file: Path) -> str:
     return json.dumps(place)[1:-1] if file.suffix in (".json", ".jsonl") else place
 
 
+def read(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
 def write(path: Path, data: bytes) -> None:
     draft = path.with_name(f"{path.name}.new")
     draft.write_bytes(data)
@@ -206,6 +253,7 @@ def write(path: Path, data: bytes) -> None:
 
 
 def replace_boundaries(source: bytes, boundaries: list[int]) -> bytes:
+    """datacheck's own edit needs the script's text, which only this machine has."""
     lines = source.splitlines(keepends=True)
     for call in ast.walk(ast.parse(source)):
         if isinstance(call, ast.Call) and "BucketSampler" in ast.dump(call.func):
@@ -245,11 +293,12 @@ def main() -> None:
     for note in pack.record["notes"]:
         print(pack.placed(note), end="\n\n")
     if pack.record["command"]:
-        trainer = pack.find_trainer(own.trainer_folder)
+        trainer = Trainer(pack.find_trainer(own.trainer_folder))
         pack.claim_places(trainer)
         pack.copy_into(trainer)
         pack.run_steps(trainer)
-        run([*pack.with_boundaries(list(map(pack.placed, pack.record["command"])), trainer), *further], trainer)
+        command = pack.with_boundaries([*map(pack.placed, pack.record["command"])], trainer.folder)
+        run([*command, *further], trainer.folder)
 
 
 if __name__ == "__main__":

@@ -107,7 +107,9 @@ def _make(draft: Draft, recipe: Recipe, voice: str, spelt: pl.Series) -> None:
     if _is_most(spelt):
         for edit in recipe.edits(voice):
             draft.edit(edit, _WHY)
-        draft.todo += _about_inference(voice, unnamed | stand_ins) if voice != recipe.reading.voice else []
+        draft.on_inference = tuple(
+            _about_inference(voice, unnamed | stand_ins) if voice != recipe.reading.voice else ()
+        )
 
 
 def _for_each(change: Callable[[str], str], texts: pl.Series) -> pl.Series:

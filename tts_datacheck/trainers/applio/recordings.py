@@ -13,6 +13,7 @@ from tts_datacheck.formats.plain import AudioFolder
 from tts_datacheck.rules import audio, batches, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.applio import releases, training
+from tts_datacheck.trainers.base import Product
 from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import Step, drops, notes, only, warns
 from tts_datacheck.trainers.rvc import unit_lists
@@ -136,6 +137,7 @@ def _launch(context: kit.Context, reader: kit.SettingsReader, rate: int, slicing
         "preprocess": {"dataset_path": context.beside(training.SCRIPT).named(folder), "sample_rate": rate, **slicing},
         "extract": {"sample_rate": rate, "include_mutes": 2, "gpu": unit_lists.gpu_list(context)},
     }
+    slicer, extractor = (releases.core_command(context, step, name, values) for step, values in steps.items())
     on_page = Message(
         "To train in the web UI instead, give a new model name, choose {rate} as the sampling rate and {folder} as the"
         ' dataset path, and click "Preprocess Dataset" and "Extract Features".',
@@ -146,5 +148,9 @@ def _launch(context: kit.Context, reader: kit.SettingsReader, rate: int, slicing
         training.command(reader, name, rate, training.read_batch_size(reader)),
         (on_page,),
         preprocessed=context.root / "logs" / name,
-        steps=tuple(releases.core_command(context, step, name, values) for step, values in steps.items()),
+        steps=(slicer, extractor),
+        products={
+            slicer: Product(f"logs/{name}/{training.SLICES}/*.wav"),
+            extractor: Product(f"logs/{name}/{training.LIST}"),
+        },
     )

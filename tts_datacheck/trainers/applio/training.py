@@ -27,6 +27,7 @@ SCRIPT, LIST, SLICES = "rvc/train/train.py", "filelist.txt", "sliced_audios"
 RATE, WIDTH, BATCH_SIZE, VOCODER = "data.sample_rate", "model.text_enc_hidden_dim", "batch_size", "vocoder"
 BOUNDARIES = (50, *range(100, 1000, 100))
 STOCK_SPEAKERS = 109
+_INFO = "model_info.json"  # it names the embedder, and counts the speakers
 _STOCK_VOCODER = "HiFi-GAN"
 _FEWEST_STEPS, _LARGEST_BATCH = 3, 50
 _STEP = Message('"Extract Features"')
@@ -90,7 +91,7 @@ def setup(context: kit.Context) -> kit.Setup:
     launch = kit.Launch(
         command=command(reader, name, rate, batch_size),
         inner_command=_script_command(reader, name, rate, batch_size),
-        places=unit_lists.places(context, name),
+        places=unit_lists.places(context, file, name, _INFO),
         reminders=(_LIST_IS_REMADE,),
         reminders_unless_applied=(_FIXED_PLACE,),
     )
@@ -190,7 +191,7 @@ def _find_pretrained(reader: kit.SettingsReader, rate: int) -> Path | None:
 def _speaker_count(reader: kit.SettingsReader, folder: Path, pretrained: Path | None) -> int | None:
     count, counted = (
         reader.integer("model.spk_embed_dim", STOCK_SPEAKERS),
-        kit.read_if_valid(folder / "model_info.json"),
+        kit.read_if_valid(folder / _INFO),
     )
     if generator := find.newest(folder, "G_*.pth") or pretrained:
         try:

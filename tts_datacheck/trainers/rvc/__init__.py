@@ -101,7 +101,7 @@ def _launch(context: kit.Context, loader: unit_lists.UnitLoader, file: Path | No
         return kit.Launch((), (sentences(_UI_REWRITES, _ITS_COMMAND),), (_FIXED_PLACE,))
     command = ("python", *launcher, "-e", name, *map(str, _arguments(context, loader, file)))
     reminders = (sentences(_UI_REWRITES, _OUR_COMMAND),)
-    return kit.Launch(command, reminders, (_FIXED_PLACE,), places=unit_lists.places(context, name))
+    return kit.Launch(command, reminders, (_FIXED_PLACE,), places=unit_lists.places(context, file, name))
 
 
 def _arguments(context: kit.Context, loader: unit_lists.UnitLoader, file: Path) -> Iterator[object]:

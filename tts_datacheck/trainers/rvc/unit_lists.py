@@ -148,8 +148,13 @@ def experiment_name(context: kit.Context, file: Path | None) -> str | None:
     return next((folder.name for folder in named if not is_mute_folder(folder)), None)
 
 
-def places(context: kit.Context, name: str) -> dict[str, Path]:
-    return {f"logs/{name}/{file}": context.out / file for file in ("filelist.txt", "config.json")}
+def places(context: kit.Context, file: Path | None, name: str, *others: str) -> dict[str, Path]:
+    """The index is made of the folder of features in logs/<name>, whatever the list names. `others` lie beside that."""
+    found = {own: context.out / own for own in ("filelist.txt", "config.json")}
+    features = (context.resolve(row[1]) for row in context.sample(file) if len(row) in (3, 5))
+    if folder := next((path.parent for path in features if path and not is_mute_folder(path.parent.parent)), None):
+        found |= {own: folder.parent / own for own in (folder.name, *others)}
+    return {f"logs/{name}/{own}": path for own, path in found.items()}
 
 
 def gpu_list(context: kit.Context) -> str:
