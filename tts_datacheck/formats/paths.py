@@ -61,12 +61,13 @@ def _with_slash(folder: Path) -> str:
     return folder.absolute().as_posix().rstrip("/") + "/"
 
 
-def _folders_above(base: Path) -> Iterator[tuple[str, Path]]:
-    """With the way there, starting from itself. `..` would lead elsewhere from a link."""
-    for depth, folder in enumerate((base, *base.parents)):
-        yield "../" * depth, folder
-        if os.path.islink(folder):
-            return
+def _folders_above(folder: Path, up: str = "") -> Iterator[tuple[str, Path]]:
+    """With the way there, starting from itself. Except on Windows, `..` counts from where a link leads."""
+    yield up, folder
+    if folder.name == ".." or (os.name != "nt" and os.path.islink(folder)):
+        folder = Path(os.path.realpath(folder))
+    if folder != folder.parent:
+        yield from _folders_above(folder.parent, f"{up}../")
 
 
 def folder_at(path: Path) -> Path:

@@ -30,8 +30,9 @@ class Need(Enum):
     """When a trainer's rows have to be phonemes."""
 
     ALWAYS = "its pretrained parts read nothing else"
-    FOR_INFERENCE = "it learns letters as readily, but its cleaner will give the model phonemes"
-    AS_OTHER_ROWS = "it has no cleaner, so a list of letters may be meant"
+    AS_SET_UP = "it learns letters as readily, but its settings say that the rows are phonemes"
+    FOR_INFERENCE = "its cleaner will give the model phonemes, so a repair may have to make them"
+    AS_OTHER_ROWS = "a list of letters may be meant"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,6 @@ class Recipe:
     finish: Callable[[str], str] = str
     implied: str | None = None  # the language that the user's settings suggest
     edits: Callable[[str], tuple[Edit, ...]] = lambda voice: ()  # which make the trainer read that voice's phonemes
-    need: Need = Need.ALWAYS
 
 
 def name_all_sounds(phonemes: pl.Series, voice: str) -> tuple[pl.Series, dict[str, str]]:

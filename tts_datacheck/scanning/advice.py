@@ -98,7 +98,7 @@ def phonemiser_of(rows: pl.DataFrame, setup: Setup) -> str | None:
 
 def _check_spelling(state: Walk, setup: Setup) -> None:
     if step := phonemiser_of(state.rows, setup):
-        is_needed = setup.needs.phonemes and setup.needs.phonemes.need is Need.ALWAYS
+        is_needed = setup.needs.phoneme_need is Need.ALWAYS
         react = damages if is_needed and not spoken.is_notation(state.rows) else warns
         state.meet(react(text.not_phonemes(step), "The trainer takes each letter for a sound, with no error."))
 

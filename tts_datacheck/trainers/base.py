@@ -15,7 +15,7 @@ from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting, Version
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.formats.paths import folder_at
-from tts_datacheck.language.phonemes import Recipe
+from tts_datacheck.language.phonemes import Need, Recipe
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.samplers import Buckets
 from tts_datacheck.route.walk import AT_THE_ROW, Step, crashes, drops, only, passes_on, unchecked
@@ -188,7 +188,7 @@ class Needs:
     converts_all: bool = False  # every clip is brought into `audio`, at fault or not
     symbols: frozenset[str] | None = None
     phonemiser: str = "the phonemiser that made the other rows"  # the trainer's own step from spelling to IPA
-    wants_phonemes: bool = False  # whatever the other rows hold
+    phoneme_need: Need = Need.AS_OTHER_ROWS
     phonemes: Recipe | None = None  # how a repair makes them
     voice: str | None = None  # of eSpeak NG, if the model learns from its phonemes and it is known
     languages: tuple[str, ...] = ()  # of which each row names one
@@ -201,6 +201,11 @@ class Needs:
     features: tuple[Feature, ...] = ()
     caches: Caches = field(default_factory=Caches)
     cache_folder: CacheFolder | None = None
+
+    @property
+    def wants_phonemes(self) -> bool:
+        """Whatever the other rows hold."""
+        return self.phoneme_need in (Need.ALWAYS, Need.AS_SET_UP)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def find_spelt(draft: Draft) -> pl.Series:
         own = is_spelt & (pl.col("split") == name)
         if text.are_phonemes(part):
             spelt |= own & (text.IS_SPELLING | _has_new_text(draft))
-        elif not is_notation(part) and (needs.phonemes.need is not Need.AS_OTHER_ROWS or text.are_phonemes(rows)):
+        elif not is_notation(part) and (needs.phoneme_need is not Need.AS_OTHER_ROWS or text.are_phonemes(rows)):
             spelt |= own
     return rows.select((spelt & pl.col("split").is_in(draft.editable)).fill_null(False)).to_series()
 

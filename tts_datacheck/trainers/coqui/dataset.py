@@ -67,7 +67,7 @@ class DatasetConfig:
             context=context,
             prefix=prefix,
             formatter=name,
-            table=formatters.build_format(name, base, _start_of_paths(context, prefix, base)),
+            table=formatters.build_format(name, base, _starts_of_paths(context, prefix, base)),
             training=training,
             validation=context.options.val or _below(context, base, validation),
             count=count,
@@ -227,12 +227,12 @@ def flag_edits(reader: kit.SettingsReader) -> Iterator[kit.Edit]:
     return (kit.Edit.of(key, value) for key, value in reader.from_flags().items())
 
 
-def _start_of_paths(context: kit.Context, prefix: str, base: Path) -> str | None:
+def _starts_of_paths(context: kit.Context, prefix: str, base: Path) -> tuple[str, ...]:
     """A script's path is taken to be a whole one. No whole path starts with one that is not."""
     if not releases.wants_clips_inside(context):
-        return None
+        return ("",)
     given = str(context.given(f"{prefix}.path", base))
-    return f"{base.as_posix().rstrip('/')}/" if os.path.isabs(given) else "\0"
+    return (f"{base.as_posix().rstrip('/')}/",) if os.path.isabs(given) else ()
 
 
 def _below(context: kit.Context, base: Path, name: object) -> Path | None:

@@ -54,16 +54,15 @@ def _is_moved(context: kit.Context, folder: Path) -> bool:
 class _Based(PickedColumns):
     """`base` is the dataset's path."""
 
-    start: str | None = None  # what a whole path has to begin with; None in a release that takes any
+    starts: tuple[str, ...] = ("",)  # a whole path has to begin with one of them
 
     def with_audio(self, context: kit.Context, rows: pl.DataFrame, finder: kit.Finder) -> pl.DataFrame:
         rows, path = super().with_audio(context, rows, finder), pl.col("path")
-        if self.start is None:
-            return rows
         is_windows = context.platform == "windows"
         spelt = path.str.replace_all("\\", "/", literal=True).str.to_lowercase() if is_windows else path
         is_whole = spelt.str.contains("^([a-z]:)?/" if is_windows else "^/") & pl.col("path_intact")
-        is_outside = is_whole & ~spelt.str.starts_with(self.start.lower() if is_windows else self.start)
+        fits = (spelt.str.starts_with(start.lower() if is_windows else start) for start in self.starts)
+        is_outside = is_whole & ~pl.any_horizontal(False, *fits)
         return rows.with_columns(form=pl.when(is_outside & _FORM.is_null()).then(pl.lit("path")).otherwise(_FORM))
 
 
@@ -76,7 +75,7 @@ class _ByName(NamedClips, _Based):
         return replace(self, base=folder) if _is_moved(context, folder) and not stays else self
 
     def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
-        return names.from_folder(rows, self.base / self.subfolder)
+        return names.from_folder(self.base / self.subfolder)
 
     def write(self, context: kit.Context, rows: pl.DataFrame, path: Path, original: Path | None) -> kit.Contents:
         """`..` leads nowhere from a folder that is not there."""
@@ -95,7 +94,7 @@ class _Coqui(HeadedList, _Based):
         return replace(self, base=next((home for home in homes if names.holds_all(home, rows)), folder))
 
     def name(self, rows: pl.DataFrame, path: Path, original: Path | None) -> pl.Expr:
-        return names.from_folder(rows, self.base)
+        return names.from_folder(self.base)
 
     def locate_clips(self, context: kit.Context, names: pl.Series) -> pl.Series:
         return kit.locate(names, self.base, context.platform)
@@ -116,11 +115,11 @@ class _Coqui(HeadedList, _Based):
         yield crashes(only(lacks_names, lists.wrong_header(_HEADER, is_marked)), _NO_HEADER)
 
 
-def build_format(name: str, base: Path, start: str | None) -> PickedColumns:
+def build_format(name: str, base: Path, starts: tuple[str, ...]) -> PickedColumns:
     if name == "coqui":
         return _Coqui(
             base=base,
-            start=start,
+            starts=starts,
             shape=_HEADER,
             naming_rule=(
                 "Names do not lead to their clips, as the trainer takes a whole path, which counts from the"
@@ -132,7 +131,7 @@ def build_format(name: str, base: Path, start: str | None) -> PickedColumns:
     rule = Message("Names do not lead to their clips, as the trainer opens {path} in the dataset's path", path=path)
     shape = "name" + "|text" * text_at
     return _ByName(
-        base=base, start=start, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at
+        base=base, starts=starts, shape=shape, naming_rule=rule, subfolder=subfolder, suffix=suffix, text_at=text_at
     )
 
 

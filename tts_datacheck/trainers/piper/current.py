@@ -9,6 +9,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
+from tts_datacheck.language.phonemes import Need
 from tts_datacheck.rules import audio, batches, config, lists, speakers, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages, notes, only, warns
@@ -104,7 +105,8 @@ def setup(context: kit.Context) -> kit.Setup:
 
     route = (*_audio_steps(context, found), *_route(settings, stored, _audio_hint(context, table, path)))
     split = replace(delimited_split(context, table, kit.TRAIN, path, LIST, route, metadata.FILE), config_key=LIST)
-    needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, wants_phonemes=bool(settings.symbols))
+    need = Need.AS_SET_UP if settings.symbols else Need.AS_OTHER_ROWS
+    needs = kit.Needs(resamples_to=settings.rate, symbols=symbols, phoneme_need=need)
     choice = voices.choose(reader, split, settings.has_ids)
     voices.check_release(reader, choice)
     split = replace(split, route=(*split.route, *choice.steps()))

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.messages import Joined, Message
-from tts_datacheck.language.phonemes import Recipe
+from tts_datacheck.language.phonemes import Need, Recipe
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, runs
@@ -65,6 +65,7 @@ def setup(context: kit.Context) -> kit.Setup:
             settings.symbols.by_character(rows, kit.TEXT_AS_READ, lambda count: count + 2), _canonical_int
         )
 
+    has_ipa = "ˈ" in settings.symbols.table
     list_format = kit.FileList(layout=_LAYOUT, base=base, encoding_gate=_ignores_bad_bytes)
     return kit.Setup(
         splits=files.splits(list_format, _training(settings), _validation(settings)),
@@ -73,8 +74,8 @@ def setup(context: kit.Context) -> kit.Setup:
             audio=kit.AudioFormat(_RATE),
             converts_all=bool(context.source_format),
             symbols=settings.symbols.for_repair,
-            wants_phonemes=True,
-            phonemes=_RECIPE if "ˈ" in settings.symbols.table else None,
+            phoneme_need=Need.ALWAYS if has_ipa else Need.AS_SET_UP,
+            phonemes=_RECIPE if has_ipa else None,
             voice=voices.of_phonemes(context),
             one_language=_one_language(context),
             speakers=kit.Speakers(),

@@ -15,6 +15,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.dialect import are_transcripts
 from tts_datacheck.formats.plain import commonest_rate_of
 from tts_datacheck.language.espeak import AMERICAN
+from tts_datacheck.language.phonemes import Need
 from tts_datacheck.rules import audio, config, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import runs
@@ -157,9 +158,9 @@ def with_routes(
             audio=audio_steps.format_for(settings.acoustics),
             symbols=settings.symbols.for_repair,
             phonemiser="the trainer's preprocess.py",
-            wants_phonemes=settings.cleaning.wants_phonemes,
+            phoneme_need=settings.cleaning.need,
             phonemes=settings.cleaning.recipe,
-            voice=voices.of_phonemes(reader.context, AMERICAN if settings.cleaning.wants_phonemes else None),
+            voice=voices.of_phonemes(reader.context, AMERICAN if settings.cleaning.need is Need.AS_SET_UP else None),
             one_language=_one_language(reader.context, settings.cleaning),
             text_limit_key=kit.TEXT_LIMIT,
             speakers=kit.Speakers("data.n_speakers", settings.n_speakers or 0) if settings.script == MULTI else None,

@@ -44,7 +44,7 @@ class Cleaning:
 
     text: pl.Expr
     exact: bool
-    wants_phonemes: bool = False
+    need: Need = Need.AS_OTHER_ROWS
     recipe: Recipe | None = None
 
     def steps(self) -> Iterator[Step]:
@@ -58,12 +58,14 @@ def read_cleaning(reader: kit.SettingsReader, stock: tuple[str, ...]) -> Cleanin
     names = reader.value(_KEY, ["english_cleaners2"])
     is_english = isinstance(names, list) and len(names) == 1 and names[0] in _ENGLISH
     recipe = _recipe(reader.context, names[0]) if is_english and reader.config else None
+    need = Need.FOR_INFERENCE if recipe else Need.AS_OTHER_ROWS
     if not reader.boolean(_CLEANED, False):
-        return replace(_read_cleaners(reader, names, stock), recipe=recipe)
+        return replace(_read_cleaners(reader, names, stock), need=need, recipe=recipe)
     if names == []:  # as a repair leaves it for another language
-        recipe = replace(_recipe(reader.context, _ENGLISH[1]), implied=None, need=Need.AS_OTHER_ROWS)
-    english = "english_cleaners" in str(names) and not reader.context.source_format
-    return Cleaning(kit.TEXT_AS_READ, exact=True, wants_phonemes=english, recipe=recipe)
+        recipe = replace(_recipe(reader.context, _ENGLISH[1]), implied=None)
+    if "english_cleaners" in str(names) and not reader.context.source_format:
+        need = Need.AS_SET_UP
+    return Cleaning(kit.TEXT_AS_READ, exact=True, need=need, recipe=recipe)
 
 
 def _recipe(context: kit.Context, cleaner: str) -> Recipe:
@@ -74,7 +76,6 @@ def _recipe(context: kit.Context, cleaner: str) -> Recipe:
         prepare_english=_as_english,
         implied=None if context.has_first_config else "en",
         edits=_take_phonemes,
-        need=Need.FOR_INFERENCE,
     )
 
 
