@@ -405,3 +405,27 @@ def test_the_xtts_script_fits_either_signature_of_the_loader(first, monkeypatch)
     monkeypatch.setattr(sys, "argv", [script, config])
     runpy.run_path(script, run_name="__main__")
     assert (given, trainer.Trainer().fit.call_count) == ([trainer.GPTTrainerConfig().datasets], 1)
+
+
+@pytest.mark.parametrize(
+    ("version", "cleaner", "language", "cleaned"),
+    [
+        ("0.27.5", "english_cleaners", "", "l'a b and c, d"),
+        ("0.27.5", "multilingual_cleaners", "fr", "l'a b&c, d"),
+        ("0.28.0", "english_cleaners", "", "l'a b&c, d"),
+        ("0.28.0", "english_cleaners", "en-US", "l'a b and c, d"),
+        ("0.28.0", "multilingual_cleaners", "fr", "l'a b et c, d"),
+        ("0.28.0", "french_cleaners", "ca", "lab i c, d"),
+    ],
+)
+def test_cleaners_go_by_the_datasets_language_since_0_28(version, cleaner, language, cleaned):
+    settings = {"text_cleaner": cleaner, "add_blank": False, "eval_split_size": 0.1, "datasets.0.language": language}
+    target = ljspeech({1: "1|x|L'a-b&c; d"})
+    scan = tts_datacheck.scan(target, trainer="coqui-vits", trainer_version=version, settings=settings)
+    is_lost = "&" in cleaned
+    assert (scan.rows["tokens"][0], lines_of(scan, "unknown-symbol")) == (len(cleaned) - is_lost, [1] * is_lost)
+
+
+@pytest.mark.parametrize("cleaner", ["italian_cleaners", "uroman_cleaners"])
+def test_the_newer_cleaners_exist(cleaner):
+    assert vits(ljspeech(), text_cleaner=cleaner).verdict == "ok"

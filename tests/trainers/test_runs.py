@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import tts_datacheck
 from tests import builders
@@ -19,6 +20,7 @@ from tests.trainers.test_checkpoints import generator
 from tts_datacheck.config.read import read_config
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.formats.base import Context
+from tts_datacheck.measure.tensors.checkpoints import read_checkpoint
 from tts_datacheck.project import store
 from tts_datacheck.project.record import Project
 from tts_datacheck.trainers import TRAINERS
@@ -319,9 +321,82 @@ def test_another_commit_is_not_compared_but_only_in_the_trainers_own_checkout(tr
     assert is_compared()
 
 
-@pytest.mark.parametrize(("version", "raises"), [("20250606v2pro", "AssertionError"), ("48b1a01", "FileNotFoundError")])
-def test_gpt_sovits_release_asserts_that_its_phonemes_exist(version, raises):
+@pytest.mark.parametrize(
+    ("given", "source", "version", "raises"),
+    [
+        (None, "", "20250606v2pro", "AssertionError"),
+        ("v20250606v2pro", "", "20250606v2pro", "AssertionError"),
+        ("48b1a01", "", "48b1a01", "FileNotFoundError"),
+        (None, "# Phoneme data file not found", "48b1a01", "FileNotFoundError"),
+        ("abcdef0", "    assert os.path.exists(self.path2)", "abcdef0", "AssertionError"),
+    ],
+)
+def test_gpt_sovits_release_asserts_that_its_phonemes_exist(given, source, version, raises):
     case = build_case("gpt-sovits-s1/healthy")
     os.remove("logs/voice/2-name2text.txt")
-    scan = tts_datacheck.scan(case["target"], case["config"], trainer_version=version)
+    if source:
+        write("GPT_SoVITS/AR/data/dataset.py", source)
+    scan = tts_datacheck.scan(case["target"], case["config"], trainer_version=given)
     assert [finding.raises for finding in scan.findings if finding.effect == "crash"] == [raises]
+    assert scan.version.name == version
+
+
+def test_gpt_sovits_release_reads_its_tokens_first():
+    case = build_case("gpt-sovits-s1/healthy")
+    for name in ("2-name2text.txt", "6-name2semantic.tsv"):
+        os.remove(f"logs/voice/{name}")
+    scan = tts_datacheck.scan(case["target"], case["config"])
+    assert next(finding.raises for finding in scan.findings if finding.effect == "crash") == "FileNotFoundError"
+
+
+@pytest.mark.parametrize(
+    ("has_checkout", "folder", "raises", "written"),
+    [
+        (True, "runs", ["Error"], "~/Experiments/FullSubNet"),
+        (True, "../../runs", ["Error"], "~/Experiments/FullSubNet"),
+        (True, "../../../runs", [], "../../../runs"),
+        (True, "~/runs", [], "~/runs"),
+        (False, "runs", [], "~/Experiments/FullSubNet"),
+        (False, "../../../runs", [], "../../../runs"),
+    ],
+)
+def test_fullsubnet_cannot_save_in_the_checkout_that_it_backs_up(has_checkout, folder, raises, written):
+    if has_checkout:
+        write("audio_zen/trainer/base_trainer.py", "shutil.copytree(src=top, dst=run)")
+    Path("recipes/dns").mkdir(parents=True)
+    os.chdir("recipes/dns")
+    case = build_case("fullsubnet/healthy")
+    write(case["config"], Path(case["config"]).read_text().replace('"runs"', f'"{folder}"'))
+    repair = tts_datacheck.fix(case.get("target"), case["config"], **keywords(case))
+    assert [finding.raises for finding in repair.before.findings if finding.effect == "crash"] == raises
+    assert (repair.after.verdict, read_config(repair.config).get("meta.save_dir")[:-16]) == ("ok", written)
+
+
+def test_styletts2_gets_a_config_and_a_command_without_a_checkout():
+    repair = tts_datacheck.fix(write_set(rows=12), to="styletts2")
+    values = yaml.safe_load(repair.config.read_text())
+    assert (repair.after.verdict, repair.command[:2]) == ("ok", ("python", "train_finetune.py"))
+    assert (values["optimizer_params"]["bert_lr"], Path(values["data_params"]["train_data"])) == (1e-5, repair.target)
+    assert any(values["pretrained_model"] in line for line in repair.todo)
+    write("train_finetune.py")
+    scan = tts_datacheck.scan(config=repair.config, root=".")
+    assert [finding.rule for finding in scan.findings if finding.effect == "crash"] == ["missing-list"]
+
+
+@pytest.mark.skipif("TORCH_PYTHON" not in os.environ, reason="TORCH_PYTHON is not set")
+def test_vits_fast_gives_a_lone_generator_the_stock_discriminator_from_epoch_one():
+    python = os.environ["TORCH_PYTHON"]
+    save("mine.pth", WEIGHTS)
+    repair = tts_datacheck.fix(write_set(), to="vits-fast", checkpoint="mine.pth")
+    place = Path(run_of(repair), "D_latest.pth")
+    step = next([python, *step[1:]] for step in repair.steps if step[-1] == place.as_posix())
+    place.parent.mkdir()
+    subprocess.run(step, check=True)
+    assert not place.exists()
+    assert any("pretrained_models/D_0.pth" in line for line in repair.todo)
+    write("pretrained_models/D_0.pth")
+    stock = "import torch;torch.save({'model':{'w':torch.ones(3)},'iteration':900},'pretrained_models/D_0.pth')"
+    for command in ([python, "-c", stock], step):
+        subprocess.run(command, check=True)
+    assert read_checkpoint(place).get("iteration") == 1
+    assert list(read_checkpoint(place).shapes("model")) == ["w"]

@@ -12,6 +12,7 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.language.espeak import AMERICAN, Reading
 from tts_datacheck.rules import config, text
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.coqui import releases
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, crashes, damages
 
 _PUNCTUATION = "!'(),-.:;? "
@@ -41,28 +42,49 @@ class _Cleaner:
     composes: bool = True
     lowers: bool = True
     plain_marks: bool = False  # brackets and quotes go, and dashes become spaces
-    spelt_out: str = ""  # a pattern for what becomes words
+    spells_numbers: bool = False  # in English
+    spells_short_forms: bool = False
+    language: str = ""
 
     def __call__(self, said: pl.Expr) -> pl.Expr:
-        """What is spelt out is left as one letter."""
+        """A number is left as one letter."""
         said = said.str.normalize("NFC") if self.composes else said
         said = said.str.to_lowercase() if self.lowers else said
-        said = said.str.replace_all(self.spelt_out, "a") if self.spelt_out else said
+        said = said.str.replace_all(_NUMBER, "a") if self.spells_numbers else said
         if self.plain_marks:
-            said = said.str.replace_many({";": ",", ":": ",", "-": " "}).str.replace_all(r'[<>()\[\]"]', "")
+            marks = {";": ",", ":": ",", "-": " "} | _OWN_MARKS.get(self.language, {})
+            said = said.str.replace_many(marks).str.replace_all(r'[<>()\[\]"]', "")
         return said.str.replace_all(r"\s+", " ").str.strip_chars() if self.lowers or self.plain_marks else said
 
+    @property
+    def spelt_out(self) -> str:
+        """A pattern for what it puts words of unknown length in place of. Such a row's count stays a range."""
+        parts = (self.spells_numbers and "[0-9£$¥]", self.spells_short_forms and _SHORT_FORMS.get(self.language))
+        return "|".join(part for part in parts if part) or r"[^\s\S]"
 
-_ENGLISH = r"[£$¥]?[0-9]+(?:[,.][0-9]+)*|&"
+
+_NUMBER = r"[£$¥]?[0-9]+(?:[,.][0-9]+)*"
+_OWN_MARKS = {
+    **{language: {"&": f" {word} "} for language, word in (("en", "and"), ("fr", "et"), ("it", "e"), ("pt", "e"))},
+    "ca": {"&": " i ", "-": "", "'": ""},
+    "el": {";": ";"},
+}
+_SHORT_FORMS = {
+    "en": r"(?i)\b(mrs?|drs?|st|co|jr|maj|gen|rev|lt|hon|sgt|capt|esq|ltd|col|ft)\.",
+    "fr": r"(?i)\b[a-z]{1,4}\..",
+    "it": r"(?i)\b[a-z]{1,5}\b",  # they need no full stop
+}
+_ENGLISH = _Cleaner(plain_marks=True, spells_numbers=True, spells_short_forms=True, language="en")
 _CLEANERS = {
     **dict.fromkeys(("", "no_cleaners"), _Cleaner(composes=False, lowers=False)),
     **dict.fromkeys(("basic_cleaners", "transliteration_cleaners", "basic_german_cleaners"), _Cleaner()),
     "basic_turkish_cleaners": _Cleaner(),
-    "english_cleaners": _Cleaner(plain_marks=True, spelt_out=_ENGLISH),
-    "phoneme_cleaners": _Cleaner(lowers=False, plain_marks=True, spelt_out=_ENGLISH),
+    "english_cleaners": _ENGLISH,
+    "phoneme_cleaners": replace(_ENGLISH, lowers=False),
     "multilingual_phoneme_cleaners": _Cleaner(lowers=False, plain_marks=True),
     "multilingual_cleaners": _Cleaner(plain_marks=True),
-    **dict.fromkeys(("french_cleaners", "portuguese_cleaners"), _Cleaner(plain_marks=True, spelt_out="&")),
+    "french_cleaners": _Cleaner(plain_marks=True, spells_short_forms=True, language="fr"),
+    "portuguese_cleaners": _Cleaner(plain_marks=True, language="pt"),
 }
 
 
@@ -79,10 +101,13 @@ class Characters:
     voice: str | None = None  # of eSpeak NG, if that makes the phonemes
 
     @classmethod
-    def read(cls, reader: kit.SettingsReader, usual_cleaner: str) -> "Characters":
+    def read(cls, reader: kit.SettingsReader, usual_cleaner: str, language: str) -> "Characters":
         name = reader.text("text_cleaner", usual_cleaner)
         is_list = isinstance(reader.context.given("text_cleaner"), list)
-        exists = name in (*_CLEANERS, "chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
+        cleaner, others = _CLEANERS.get(name), ("chinese_mandarin_cleaners", "lowercase", "collapse_whitespace")
+        if releases.cleans_by_language(reader.context):
+            cleaner = cleaner and replace(cleaner, language=language.partition("-")[0])
+        exists = name in (*_CLEANERS, *others, *releases.later_cleaners(reader.context))
         reader.refuse(_NO_CLEANER, "text_cleaner", name, _A_CLEANER, not exists and not is_list)
         reader.refuse(_LISTED_CLEANERS, "text_cleaner", name, _A_CLEANER, not exists and is_list)
         uses_phonemes, has_blanks = reader.boolean("use_phonemes", False), reader.boolean("add_blank", True)
@@ -97,7 +122,7 @@ class Characters:
             _check_phonemiser(reader, vocabulary)
         return cls(
             cleaner_name=name,
-            cleaner=_CLEANERS.get(name),
+            cleaner=cleaner,
             vocabulary=vocabulary,
             blank=vocabulary.index(blank) if has_blanks and vocabulary and blank in vocabulary else None,
             has_blanks=has_blanks,
@@ -123,8 +148,10 @@ class Characters:
         """`tokens` is the least that a row can have, and `most_tokens` the most. Mostly they are equal."""
         rows = self.symbols.by_character(rows, self.cleaned)
         least = most = pl.col("tokens")
-        if self.uses_phonemes or (self.cleaner and self.cleaner.spelt_out):
-            most = most + _MOST_SPELT_OUT * kit.TEXT_AS_READ.str.count_matches(r"[0-9&£$¥]|(?i)\b[a-z]{1,4}\.")
+        spelt_out = [self.cleaner.spelt_out] if self.cleaner else []
+        spelt_out += [r"[0-9&£$¥]|(?i)\b[a-z]{1,4}\."] if self.uses_phonemes else []
+        if spelt_out:
+            most = most + _MOST_SPELT_OUT * kit.TEXT_AS_READ.fill_null("").str.count_matches("|".join(spelt_out))
         if self.uses_phonemes:
             least, most = self.cleaned.str.count_matches(r"[\w ]") * _FEWEST_PHONEMES, most * _MOST_PHONEMES
         return rows.with_columns(tokens=self._with_extras(least), most_tokens=self._with_extras(most))
@@ -137,17 +164,9 @@ class Characters:
             phonemes=Reading(self.voice, _KEPT_MARKS).recall(rows.select(self.cleaned).to_series(), prober)
         )
         known = pl.col("phonemes").str.extract_all("(?s).").list.eval(pl.element().is_in(self.vocabulary)).list.sum()
-        is_open = (pl.col("tokens") != pl.col("most_tokens")) & ~kit.TEXT_AS_READ.str.contains(self._changed)
+        is_open = (pl.col("tokens") != pl.col("most_tokens")) & ~kit.TEXT_AS_READ.str.contains(self.cleaner.spelt_out)
         counted = pl.when(is_open).then(self._with_extras(known))
         return rows.with_columns(pl.coalesce(counted, name).alias(name) for name in ("tokens", "most_tokens"))
-
-    @property
-    def _changed(self) -> str:
-        """A pattern for what the cleaner puts other words in place of. Such a row's count stays a range."""
-        spelt_out = self.cleaner and self.cleaner.spelt_out
-        if spelt_out == _ENGLISH:
-            return rf"{_ENGLISH}|(?i)\b(mrs?|drs?|st|co|jr|maj|gen|rev|lt|hon|sgt|capt|esq|ltd|col|ft)\."
-        return r"&|(?i)\b[a-z]{1,4}\.." if spelt_out else r"[^\s\S]"
 
     def _with_extras(self, count: pl.Expr) -> pl.Expr:
         count = count.cast(pl.Int32)

@@ -60,7 +60,7 @@ class PhonemeCache:
             name=self.listed,
             exists=self.folder is not None,
             renewal=(self.fresh,),
-            settings=tuple(map(context.given, _SETTINGS)),
+            settings=tuple(map(context.given, (*_SETTINGS, f"{self.dataset.prefix}.language"))),
             doubtful=pl.lit(context.destination is not None),
         )
 

@@ -21,6 +21,16 @@ def is_original(context: kit.Context) -> bool:
     return RELEASES.find(context).is_before("0.22.1")
 
 
+def cleans_by_language(context: kit.Context) -> bool:
+    """Whether each cleaner is given the dataset's language in place of its own, even if that is empty."""
+    return not RELEASES.find(context).is_before("0.28.0")
+
+
+def later_cleaners(context: kit.Context) -> list[str]:
+    since = {"uroman_cleaners": "0.27.3", "italian_cleaners": "0.28.0"}
+    return [name for name, release in since.items() if not RELEASES.find(context).is_before(release)]
+
+
 def wants_clips_inside(context: kit.Context) -> bool:
     """Whether each clip's path has to start with the dataset's, letter for letter."""
     return not RELEASES.find(context).is_before("0.27.4")

@@ -81,7 +81,11 @@ def setup(context: kit.Context) -> kit.Setup:
     is_new_set = bool(context.source_format) and context.config is None
     cleaner = _cleaner_for(dataset.language) if is_new_set else ""
     rate = min(kit.commonest_rate(context) or 22050, 22050) if is_new_set else 22050
-    settings, characters = _read_settings(reader, rate), Characters.read(reader, cleaner)
+    key = f"{dataset.prefix}.language"
+    given = reader.text(key)
+    written = "" if context.config or given else languages.code(dataset.language or "") or ""
+    settings = _read_settings(reader, rate)
+    characters = Characters.read(reader, cleaner, given or (written if is_new_set or context.destination else ""))
     cache = PhonemeCache.read(reader, dataset, characters)
 
     def derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
@@ -92,10 +96,7 @@ def setup(context: kit.Context) -> kit.Setup:
         return rows.with_columns(text_length=pl.max_horizontal(_CHARACTERS, "most_tokens"))
 
     new_config = {"model": "vits", "audio.sample_rate": settings.rate, "text_cleaner": cleaner or None}
-    edits = tuple(flag_edits(reader))
-    key = f"{dataset.prefix}.language"  # the cleaners go by it since 0.28.0
-    if context.config is None and not context.given(key) and (language := languages.code(dataset.language or "")):
-        edits += (kit.Edit.of(key, language),)
+    edits = (*flag_edits(reader), *([kit.Edit.of(key, written)] if written else []))
     return kit.Setup(
         splits=dataset.splits(lambda: _route(dataset, settings, cache, is_new_set)),
         derive=derive,

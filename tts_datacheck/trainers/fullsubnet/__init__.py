@@ -1,5 +1,6 @@
 """FullSubNet, a speech enhancer. It mixes three lists as it trains, and validates from folders."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,6 +31,14 @@ _OTHER_ARGUMENTS: dict[str, Any] = {
     "num_workers": 36,
 }
 _ARGUMENTS = Crash("TypeError", AT_START, says=r"__init__\(\) (missing|got an unexpected keyword)")
+_SAVE_DIR, _USUAL_SAVE_DIR = "meta.save_dir", "~/Experiments/FullSubNet"
+_ENDLESS_COPY = Crash(
+    "Error",
+    "The trainer copies its checkout into that folder again and again, and stops with shutil.{exception} or a full"
+    " disk.",
+    says="File name too long",
+    inside="_copytree",
+)
 _DROP_BAND = Crash("AssertionError", kit.AT_FIRST_STEP, says="batch size should larger than the num_groups")
 
 
@@ -54,6 +63,7 @@ def setup(context: kit.Context) -> kit.Setup:
     }
     splits = (*(_split(reader, name, route) for name, route in routes.items()), validation.split(reader))
     _refuse_extra_arguments(reader)
+    _refuse_saving_in_checkout(reader)
     return kit.Setup(
         splits=splits,
         # Its lists have no place for the texts of a converted set.
@@ -77,11 +87,36 @@ def _launch(context: kit.Context, gpus: int) -> kit.Launch:
 
 def _own_run(context: kit.Context) -> tuple[kit.Edit, ...]:
     """A run is named after its config, and every repaired config has one name."""
-    folder = context.given("meta.save_dir")
+    folder = context.given(_SAVE_DIR)
     if not isinstance(folder, str):
         return ()
-    shared = re.sub(r"(/my_voice-\w{6})?/*$", "", folder, count=1)
-    return (kit.Edit.of("meta.save_dir", f"{shared or '.'}/{runs.name(context)}"),)
+    # The command runs in the recipe's folder, also if the checkout is on another machine.
+    is_near = not (folder.startswith(("~", "../../../")) or os.path.isabs(folder) or _find_checkout(context))
+    shared = re.sub(r"(/my_voice-\w{6})?/*$", "", folder, count=1) or "."
+    shared = _USUAL_SAVE_DIR if is_near or _is_in_checkout(context, folder) else shared
+    return (kit.Edit.of(_SAVE_DIR, f"{shared}/{runs.name(context)}"),)
+
+
+def _find_checkout(context: kit.Context) -> Path | None:
+    """The one around the root, unless an edit has taken out its backup of itself."""
+    tops = (context.root, *list(context.root.parents)[:3])
+    backup = r"^ *(shutil\.copytree)\((?![\s\S]{0,300}ignore=)"
+    return next((top for top in tops if kit.stated_in(top / "audio_zen/trainer/base_trainer.py", backup)), None)
+
+
+def _is_in_checkout(context: kit.Context, folder: str) -> bool:
+    top, path = _find_checkout(context), context.resolve(folder or ".")
+    if not (top and path):
+        return False
+    if folder.startswith("~"):
+        path = Path(os.path.expanduser(path.relative_to(context.root)))
+    return Path(os.path.realpath(context.root / path)).is_relative_to(os.path.realpath(top))
+
+
+def _refuse_saving_in_checkout(reader: kit.SettingsReader) -> None:
+    folder = reader.peek(_SAVE_DIR)
+    is_inside = isinstance(folder, str) and _is_in_checkout(reader.context, folder)
+    reader.refuse(_ENDLESS_COPY, _SAVE_DIR, folder, "a folder outside the checkout", is_inside, _USUAL_SAVE_DIR)
 
 
 def _split(reader: kit.SettingsReader, name: str, route: Iterator[Step]) -> kit.Split:

@@ -7,7 +7,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.gpt_sovits import experiment, raw_list, s1, s2
 
-_UPSTREAM, _COMMIT = "RVC-Boss/GPT-SoVITS", "48b1a01"
+_UPSTREAM, _COMMIT = "RVC-Boss/GPT-SoVITS", experiment.COMMIT
 _MARKS = ("GPT_SoVITS/s2_train.py",)
 _AMOUNT = kit.Amount("The trainer's README says that 1 minute is enough for fine-tuning", minutes=1)
 _CLIP_LENGTHS = kit.Lengths(good=3.0)  # a clip of 3 to 10 s can serve as the reference too

@@ -17,8 +17,15 @@ from tts_datacheck.trainers.shared.list_steps import NO_JUNK
 
 TABLE, SEMANTIC, AUDIO = "2-name2text.txt", "6-name2semantic.tsv", "5-wav32k"
 SEMANTIC_HEADER = "item_name\tsemantic_audio"
-RELEASE = "20250606v2pro"
-RELEASES = kit.Releases(("48b1a01", RELEASE), kit.in_git("GPT_SoVITS/s2_train.py"))
+COMMIT, GPT_LOADER = "48b1a01", "GPT_SoVITS/AR/data/dataset.py"
+RELEASES = kit.Releases(
+    (COMMIT, "20250606v2pro"),
+    lambda context: (
+        kit.in_git("GPT_SoVITS/s2_train.py")(context)
+        # A download of the main branch: no release has this message.
+        or (kit.stated_in(context.root / GPT_LOADER, "(Phoneme data file not found)") and COMMIT)
+    ),
+)
 _MAKE_FOLDER = "import os,sys;os.makedirs(sys.argv[1],exist_ok=True)"
 COPY = "experiment"
 STEP_TEXT = "step 1A (text)"

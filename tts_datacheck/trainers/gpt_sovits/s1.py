@@ -1,6 +1,7 @@
 """The GPT stage. It never opens the audio: a row's length is its number of semantic tokens."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -93,9 +94,10 @@ def _tables(reader: kit.SettingsReader) -> tuple[Path, Path]:
 
 
 def _no_phoneme_table(context: kit.Context) -> Crash:
-    asserts = kit.stated_in(context.root / "GPT_SoVITS/AR/data/dataset.py", r"^ +(assert) os.path.exists\(self.path2")
-    is_release = asserts or context.options.trainer_version == experiment.RELEASE
-    return _ASSERTS_TABLE if is_release else _NO_TABLE
+    """Releases are named after their date. Of another commit, only its source can tell."""
+    is_release = re.match(r"\d{8}v", experiment.RELEASES.find(context).name)
+    asserts = kit.stated_in(context.root / experiment.GPT_LOADER, r"^ +(assert) os.path.exists\(self.path2")
+    return _ASSERTS_TABLE if is_release or asserts else _NO_TABLE
 
 
 def _no_semantic_table(semantic: Path) -> kit.Gate:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core.messages import Joined, Message
+from tts_datacheck.core.messages import Message
 from tts_datacheck.language.phonemes import Need, Recipe
 from tts_datacheck.rules import audio, batches, config, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
@@ -37,7 +37,10 @@ _NO_VALIDATION = Crash(
     says="by zero",
     inside=r"train_(finetune|first|second)\w*.py:main",
 )
-_TEMPLATE = "Configs/config_ft.yml"
+_TEMPLATE, _STOCK_OOD = "Configs/config_ft.yml", "Data/OOD_texts.txt"
+_STOCK_MODEL = "Models/LibriTTS/epochs_2nd_00020.pth"
+# Not JSON: the trainer's YAML reader would take the 1e-05 of that for text.
+_FIRST_CONFIG = Path(__file__).with_name("first_config.yml")
 SYMBOLS = Path(__file__).with_name("symbols.json")
 
 
@@ -132,17 +135,13 @@ def _checkpoint_edits(context: kit.Context, script: str) -> tuple[kit.Edit, ...]
 
 
 def _reminders(context: kit.Context) -> Iterator[str]:
-    if context.source_format and not context.config:
+    is_stock = context.source_format and context.given("pretrained_model") == _STOCK_MODEL and not find.named(context)
+    if is_stock and not os.path.isfile(context.root / _STOCK_MODEL):
         yield Message(
-            'In the checkout\'s {file}, set {lists} to these lists, and data_params.root_path to "". Then run'
-            " `python {script} --config_path {file}`.",
-            file=_TEMPLATE,
-            lists=Joined(" and ", _LISTS),
-            script=_FINE_TUNE,
+            "Download {path} from {url} into the trainer's folder, or name another with --checkpoint.",
+            path=_STOCK_MODEL,
+            url="https://huggingface.co/yl4579/StyleTTS2-LibriTTS",
         )
-        if path := find.named(context):
-            yield Message("There, set pretrained_model to {path} too.", path=path.as_posix())
-        yield "Or name the checkout with --root, and the config and the command are written for you."
 
 
 def _read_settings(reader: kit.SettingsReader) -> _Settings:
@@ -189,7 +188,9 @@ def _check_ood_texts(reader: kit.SettingsReader) -> None:
     least = int(reader.number("data_params.min_length", 50, least=0))
     path = reader.context.resolve(reader.value(_OOD, kit.MISSING if reader.config else "", shown=False))
     found = path is not None and os.path.isfile(path)
-    if path and not found:
+    # The stock file comes with the checkout, which may be elsewhere.
+    has_checkout = any(os.path.isfile(reader.context.root / script) for script in _SCRIPTS)
+    if path and not found and (has_checkout or reader.context.given(_OOD) != _STOCK_OOD):
         reader.add(crashes(lists.missing_list(path, _OOD), list_steps.NO_LIST))
     lines = reader.context.lines(path).lines if path and found else pl.Series([], dtype=pl.String)
     column = int(len(lines) > 0 and ".wav" in lines[0].split("|")[0])
@@ -366,7 +367,7 @@ STYLETTS2 = kit.Trainer(
     errors_file=Path(__file__).with_name("errors.toml"),
     amount=kit.Amount("The trainer's README fine-tunes on 1 hour, and trains from scratch on 24", minutes=60),
     takes_phonemes=True,
-    first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), None),
+    first_config=lambda corpus: next(corpus.root.glob(_TEMPLATE), _FIRST_CONFIG),
     programs=_SCRIPTS,
     detect=kit.Detect(
         keys=[[_OOD], ["data_params", "PLBERT_dir"], ["data_params", "ASR_path"]],

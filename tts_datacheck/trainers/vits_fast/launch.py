@@ -17,6 +17,12 @@ _PUT_IN_PLACE = (
     "os.path.exists(b) and os.rename(b,b+os.extsep+str(os.stat(b).st_mtime_ns));shutil.copyfile(a,b)"
 )
 _STOP_IF_FILLED = "import os,sys;a,refusal=sys.argv[1:];os.path.exists(a) and os.path.getsize(a) and sys.exit(refusal)"
+_STOCK_D = "pretrained_models/D_0.pth"
+# The trainer counts on from the discriminator's epoch, which in a plain copy may lie past the last.
+_FROM_EPOCH_ONE = (
+    "import os,sys;a,b=sys.argv[1:];(os.path.exists(b) or not os.path.exists(a)) and sys.exit();"
+    "import torch;torch.save(dict(torch.load(a,lambda s,_:s,weights_only=True),iteration=1),b)"
+)
 _UNTAGGED = "Wrap each text in its language tags, as in [EN]Hello.[EN], or its letters are taken for phonemes."
 
 
@@ -29,9 +35,19 @@ def training(context: kit.Context, config: str) -> kit.Launch:
     command: tuple[str, ...] = ("python", SCRIPT, "-c", config, "-m", name, "--cont", "True")
     if files:
         command += ("--train_with_pretrained_model", "False")
+    launch = kit.Launch(command, steps=runs.starting(context.beside(SCRIPT), name, "latest"))
     if "D" in files:
-        command += ("--max_epochs", str(_epoch_of(files["D"]) + _EPOCHS))
-    return kit.Launch(command, steps=runs.starting(context.beside(SCRIPT), name, "latest"))
+        return replace(launch, command=(*command, "--max_epochs", str(_epoch_of(files["D"]) + _EPOCHS)))
+    if not files:
+        return launch
+    alone = Message(
+        "No discriminator lies beside {name}, so the run takes the trainer's {stock}. Without that file, it starts"
+        " from a random one.",
+        name=files["G"].name,
+        stock=_STOCK_D,
+    )
+    stock = ("python", "-c", _FROM_EPOCH_ONE, _STOCK_D, f"{name}/D_latest.pth")
+    return replace(launch, steps=(*launch.steps, stock), reminders=(alone,))
 
 
 def _epoch_of(path: Path) -> int:
@@ -52,4 +68,6 @@ def raw(context: kit.Context, has_tags: bool) -> kit.Launch:
     mixes = Message("Move {name} out of this folder, or its clips train too.", name=_LONG_LIST)
     if not context.knows_root or not (context.root / SCRIPT).is_file() or os.path.exists(context.root / _LONG_LIST):
         steps.insert(0, ("python", "-c", _STOP_IF_FILLED, _LONG_LIST, str(mixes)))
-    return replace(launch, steps=(*steps, *launch.steps), reminders=() if has_tags else (_UNTAGGED,))
+    return replace(
+        launch, steps=(*steps, *launch.steps), reminders=(*launch.reminders, *(() if has_tags else (_UNTAGGED,)))
+    )
