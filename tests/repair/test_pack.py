@@ -316,6 +316,22 @@ def test_a_step_that_ends_with_0_but_made_too_little_is_not_done(to, unmade, ste
     assert (start(place, cwd=trainer).returncode, [call[1] for call in calls(trainer)]) == (0, steps)
 
 
+def test_melotts_waits_for_a_list_with_rows_and_then_gets_the_sets_batch_size():
+    place = travel(tts_datacheck.fix(write_set(rows=10), to="melotts", pack="set.zip").pack)
+    trainer = checkout(*record_of(place)["marks"])
+    code = """import pathlib, sys
+beside = pathlib.Path(sys.argv[2]).with_name
+beside("train.list").write_text(open("rows").read())
+beside("config.json").write_text('{"train": {"batch_size": 6}}')
+"""
+    (trainer / "preprocess_text.py").write_text(code)
+    (trainer / "rows").touch()
+    assert "did not make" in start(place, cwd=trainer).stderr
+    (trainer / "rows").write_text("a row")
+    start(place, cwd=trainer)
+    assert json.loads(next(place.rglob("config.json")).read_text()) == {"train": {"batch_size": 2}}
+
+
 def test_a_step_is_not_done_by_what_it_made_earlier_nor_once_that_is_gone():
     place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
     trainer = checkout(*record_of(place)["marks"])

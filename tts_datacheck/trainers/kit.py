@@ -60,6 +60,7 @@ from tts_datacheck.trainers.base import (
     MadeFrom,
     Needs,
     OneLanguage,
+    Product,
     ResolvedSettings,
     Sampler,
     Setup,

@@ -41,7 +41,8 @@ def raw(context: kit.Context, listed: Path) -> kit.Launch:
         ("python", "bert_gen.py", "-c", config),
     )
     command = tuple(config if part == "{config}" else part for part in launch.command)
-    return replace(launch, command=command, steps=(*first, *steps, *launch.steps[len(first) :]))
+    products = {steps[1]: kit.Product(paths["--train-path"])}  # it only prints each row's exception
+    return replace(launch, command=command, steps=(*first, *steps, *launch.steps[len(first) :]), products=products)
 
 
 def _home(context: kit.Context) -> str:

@@ -11,7 +11,6 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.language import spoken
 from tts_datacheck.rules import audio, batches, config, features, lists, text
 from tts_datacheck.trainers import kit
-from tts_datacheck.trainers.base import Product
 from tts_datacheck.trainers.bert_vits2.bert_lists import RAW_LAYOUT, USUAL
 from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import Crash, Step, crashes, damages, drops, notes, only, warns
@@ -155,8 +154,7 @@ def _launch(
         reminders=(kept,) if not is_new and any(_stale_caches(home)) else (),
         reminders_unless_applied=(Message(template, written=words.shown(written), folder=folder),),
         steps=steps,
-        products={
-            steps[0]: Product(f"{folder}/[tv]*.list", ".npy")
-        },  # train.list and val.list. Style vectors come last
+        # train.list and val.list. Style vectors come last.
+        products={steps[0]: kit.Product(f"{folder}/[tv]*.list", ".npy")},
         places={folder: written},
     )
