@@ -316,20 +316,59 @@ def test_a_step_that_ends_with_0_but_made_too_little_is_not_done(to, unmade, ste
     assert (start(place, cwd=trainer).returncode, [call[1] for call in calls(trainer)]) == (0, steps)
 
 
-def test_melotts_waits_for_a_list_with_rows_and_then_gets_the_sets_batch_size():
+def test_melotts_waits_for_a_list_with_rows_and_keeps_the_edits_to_the_config_that_it_makes():
     place = travel(tts_datacheck.fix(write_set(rows=10), to="melotts", pack="set.zip").pack)
     trainer = checkout(*record_of(place)["marks"])
     code = """import pathlib, sys
 beside = pathlib.Path(sys.argv[2]).with_name
 beside("train.list").write_text(open("rows").read())
-beside("config.json").write_text('{"train": {"batch_size": 6}}')
+beside("config.json").write_text('{"train": {"batch_size": 6}, "data": {}}')
 """
     (trainer / "preprocess_text.py").write_text(code)
     (trainer / "rows").touch()
     assert "did not make" in start(place, cwd=trainer).stderr
     (trainer / "rows").write_text("a row")
     start(place, cwd=trainer)
-    assert json.loads(next(place.rglob("config.json")).read_text()) == {"train": {"batch_size": 2}}
+    config = next(place.rglob("config.json"))
+    assert json.loads(config.read_text())["train"] == {"batch_size": 2}
+
+    edited = {"train": {"batch_size": 5, "epochs": 77}, "data": {"sampling_rate": 44100}}
+    config.write_text(json.dumps(edited))
+    for name, rows in (("second", ""), ("third", "a row"), ("fourth", "a row")):
+        (trainer / "rows").write_text(rows)
+        place = place.rename(place.with_name(name))
+        start(place, cwd=trainer)
+    assert json.loads(next(place.rglob("config.json")).read_text()) == edited
+
+
+def test_a_step_that_writes_into_the_set_runs_again_for_a_new_unpacking():
+    archive = shutil.copy(tts_datacheck.fix(write_set(), to="bert-vits2", pack="set.zip").pack, Path.cwd().parent)
+    place = travel(archive)
+    lists = "if '--train-path' in sys.argv:\n    open(sys.argv[6], 'w').write('a row')\n"
+    trainer = checkout(*record_of(place)["marks"], "default_config.yml", code=NOTES + lists)
+    (trainer / "configs").mkdir()
+    (trainer / "configs/config.json").write_text('{"train": {}, "data": {}}')
+    for _ in range(2):
+        assert start(place, cwd=trainer).returncode == 0
+        shutil.rmtree(place)
+        shutil.unpack_archive(archive, place)
+    assert [call[0] for call in calls(trainer)].count("bert_gen.py") == 2
+
+
+def test_another_batch_size_goes_on_in_applios_experiment():
+    def experiment(size):
+        with zipfile.ZipFile(
+            tts_datacheck.fix("list.txt", to="applio", batch_size=size, pack="set.zip").pack
+        ) as packed:
+            return json.loads(packed.read("start.json"))["experiment"]
+
+    write_set()
+    assert experiment(5) == experiment(6)
+
+
+def test_styletts2s_pack_says_where_its_stock_model_is():
+    place = travel(tts_datacheck.fix(write_set(), to="styletts2", pack="set.zip").pack)
+    assert "StyleTTS2-LibriTTS" in only_set_paths(place)
 
 
 def test_a_step_is_not_done_by_what_it_made_earlier_nor_once_that_is_gone():

@@ -54,17 +54,16 @@ def test_the_users_batch_size_stays(given):
     assert flag(tts_datacheck.fix(write_set(), to="piper", **given), "--data.batch_size") == "16"
 
 
-RAW = {"so-vits-svc": 6, "bert-vits2": 16, "melotts": 6, "vits-fast": 16}
+RAW = ("so-vits-svc", "bert-vits2", "melotts", "vits-fast")
 
 
-def made_config(repair, **stock):
-    """Runs the steps that edit the config, on one such as preprocessing makes."""
+def made_config(repair):
+    """Runs the step that edits the config, on one that an earlier run or the user left."""
+    stock = {"train": {"batch_size": 20}, "data": {"sampling_rate": 8000}}
     path = Path(flag(repair, "-c"))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({"spk": {"安娜": 0}, **stock}, ensure_ascii=False), encoding="utf-8")
-    for step in repair.steps:
-        if step[-2] in ("batch_size", "sampling_rate"):
-            subprocess.run([sys.executable, *step[1:]], check=True)
+    subprocess.run([sys.executable, *repair.steps[-1][1:]], check=True)
     return json.loads(path.read_bytes())
 
 
@@ -74,23 +73,40 @@ def made_config(repair, **stock):
 )
 def test_the_config_that_preprocessing_makes_gets_the_batch_size(trainer, given, size):
     repair = tts_datacheck.fix(write_set(rows=10), to=trainer, **given)
-    assert made_config(repair, train={"batch_size": RAW[trainer]}) == {
-        "spk": {"安娜": 0},
-        "train": {"batch_size": size},
-    }
-    assert batch_size(repair) == size
+    config = made_config(repair)
+    assert (config["spk"], config["train"], batch_size(repair)) == ({"安娜": 0}, {"batch_size": size}, size)
 
 
-@pytest.mark.parametrize("trainer", ["bert-vits2", "melotts", "vits-fast"])
-def test_the_config_that_preprocessing_makes_gets_the_rate_of_the_clips(trainer):
-    repair = tts_datacheck.fix(write_set(), to=trainer, sample_rate=16000)
-    assert made_config(repair, train={}, data={})["data"] == {"sampling_rate": 16000}
+@pytest.mark.parametrize("trainer", RAW)
+@pytest.mark.parametrize("rate", [16000, 44100])
+def test_the_config_that_preprocessing_makes_gets_the_rate_of_the_clips(trainer, rate):
+    repair = tts_datacheck.fix(write_set(), to=trainer, sample_rate=rate)
+    assert (made_config(repair)["data"], set(repair.after.rows["rate"])) == ({"sampling_rate": rate}, {rate})
+
+
+def test_so_vits_svc_preprocesses_at_the_rate_that_was_asked_for():
+    resample, _, setting, *_ = tts_datacheck.fix(write_set(), to="so-vits-svc", sample_rate=32000).steps
+    assert (resample[-2:], setting[3:]) == (
+        ("--sr2", "32000"),
+        ("configs/config.json", "data", "sampling_rate", "32000"),
+    )
+
+
+def test_a_rate_that_the_trainer_cannot_take_is_said_to_change_nothing():
+    remarks = tts_datacheck.fix(write_set(), to="style-bert-vits2", sample_rate=32000).after.remarks
+    assert any("at 44100 Hz" in remark for remark in remarks)
 
 
 def test_the_stock_batch_size_comes_back_when_a_raw_set_has_grown():
     tts_datacheck.fix(write_set(rows=10), to="melotts")
     write_set(rows=40)
-    assert made_config(tts_datacheck.fix(), train={"batch_size": 6})["train"] == {"batch_size": 6}
+    assert made_config(tts_datacheck.fix())["train"] == {"batch_size": 6}
+
+
+def test_an_edit_to_the_written_config_goes_before_an_earlier_flag():
+    config = tts_datacheck.fix(write_set(), to="coqui-vits", batch_size=6).config
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"batch_size": 2}))
+    assert [batch_size(tts_datacheck.fix(**given)) for given in ({}, {}, {"batch_size": 3})] == [2, 2, 3]
 
 
 def test_coquis_new_config_names_the_language_by_which_its_cleaners_go():

@@ -64,8 +64,14 @@ def carry_on(
         stored_repair = _without(stored_repair, "speaker")
     repair = _added(stored_repair, repair)
     stored = _for_trainer(project, stored, given, repair)
-    merged = _after(stored, given, repair)
+    merged = _after(_without_overruled(stored, {**(edits or {}), **given.settings}), given, repair)
     return replace(merged, settings={**merged.settings, **(edits or {}), **options.settings}), repair
+
+
+def _without_overruled(stored: ScanOptions, later: Mapping[str, object]) -> ScanOptions:
+    """A flag goes before the setting that it stands for, so an earlier flag would undo a later edit."""
+    names = {key.rpartition(".")[2].replace("sampling_", "sample_") for key in later}
+    return _without(stored, *names.intersection(("batch_size", "sample_rate")))
 
 
 def _last_scan(project: Project, stored: FixOptions, given: FixOptions) -> ScanOptions:

@@ -20,7 +20,7 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
     hides_faults = any(item.effect != "advice" and item.rule not in shown for state in walks for item in state.findings)
     unused = {key: _meant_by(key, setup) for key in context.options.settings if _is_unused(key, found, setup)}
     certain = context.is_configured and not (scan.before_training or has_gaps or hides_faults or any(unused.values()))
-    remarks = (*scan.remarks, *_about_unused(unused))
+    remarks = (*scan.remarks, *_about_unused(unused), *_about_rate(found, setup))
     if scan.version and not scan.version.is_compared:
         unknown = Message(
             "What is different in {title} {version}, which was not compared with the versions that datacheck knows",
@@ -29,6 +29,14 @@ def with_certainty(scan: Scan, found: Found, setup: Setup, walks: Sequence[Walk]
         )
         scan, certain = replace(scan, not_checked=(unknown, *scan.not_checked)), False
     return allow_for_a_fork(replace(scan, certain=certain, remarks=remarks), trainer, context, setup)
+
+
+def _about_rate(found: Found, setup: Setup) -> Iterator[str]:
+    asked, rate = found.context.options.sample_rate, setup.needs.resamples_to or setup.needs.audio.rate
+    if asked and rate and asked != rate:
+        yield Message(
+            "--sample-rate changed nothing: {title} trains this set at {rate} Hz.", title=found.trainer.title, rate=rate
+        )
 
 
 def _is_unused(key: str, found: Found, setup: Setup) -> bool:

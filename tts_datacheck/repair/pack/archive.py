@@ -69,7 +69,7 @@ def _recall_inference(round_: Round, options: ScanOptions) -> tuple[str, ...]:
 def _name_folder(dataset: Dataset, found: Prediction) -> str:
     """Another for each set, so that one which is unpacked over an older one meets none of its caches."""
     rows = dataset.rows.select("split", "text", "speaker", "digest", "bytes").rows()
-    settings = [(item.name, item.value) for item in found.setup.resolved.settings]
+    settings = [(item.name, item.value) for item in found.setup.resolved.settings if "batch_size" not in item.name]
     return f"set-{xxhash.xxh32_hexdigest(ascii((rows, settings)).encode())}"
 
 

@@ -101,7 +101,7 @@ class Pack:
         again = shown([sys.executable, str(HERE / "start.py"), "--trainer-folder", "FOLDER"])
         sys.exit(f"The folder of {self.record['title']}, with {' and '.join(marks)}, was not found. Name it:\n{again}")
 
-    def claim_places(self, trainer: Trainer) -> None:
+    def claim_places(self, trainer: TrainerFolder) -> None:
         """Those where the trainer looks in its own folder. Another set's files are never replaced or added to."""
         for place, name in self.record["copies"].items():
             earlier, path = trainer.log["places"].get(place, {}), trainer.folder / place
@@ -112,7 +112,7 @@ class Pack:
                 refuse(path)
             trainer.log["places"][place] = {"set": self.name, "files": copied}
 
-    def copy_into(self, trainer: Trainer) -> None:
+    def copy_into(self, trainer: TrainerFolder) -> None:
         """Only what has changed in the set since it was copied, so edits to the copy stay."""
         for place, name in self.record["copies"].items():
             trainer.save()  # the claim, should the copying be stopped
@@ -143,16 +143,17 @@ class Pack:
         write(trainer / copy, changed)
         return [copy if part == script else part for part in command]
 
-    def run_steps(self, trainer: Trainer) -> None:
+    def run_steps(self, trainer: TrainerFolder) -> None:
         """Each once for these lists and clips. Any step may also write into the set, unless its products are known."""
-        basis = self.state["digest"] if any(self.record["products"]) else self.state["cleared"] + self.place
         earlier, done = trainer.log["steps"].get(self.name, []), []
+        config = MadeConfig(trainer, [*map(self.placed, self.record["command"])], self.name)
         for step, product in zip(self.record["steps"], self.record["products"]):
-            done.append([basis, *step])
+            done.append([self.state["digest"] if product else self.state["cleared"] + self.place, *step])
             made = product and trainer.folder / self.placed(product[0])
             if done == earlier[: len(done)] and (not made or any(made.parent.glob(made.name))):
                 continue
             self.claim_experiment(trainer.folder)
+            config.note_edits()
             earlier = trainer.log["steps"][self.name] = done[:-1]
             began, command = trainer.save(), [*map(self.placed, step)]
             run(command, trainer.folder)
@@ -160,6 +161,7 @@ class Pack:
                 sys.exit(f"{shown(command)} did not make {absent}. Cure what it reports above, and start again.")
             trainer.log["steps"][self.name] = [*done]
             trainer.save()
+        config.restore_edits()
 
     def claim_experiment(self, trainer: Path) -> None:
         """No step runs on top of what was made of other clips."""
@@ -173,12 +175,12 @@ class Pack:
         write(mark, digest.encode())
 
 
-class Trainer:
+class TrainerFolder:
     """Its folder keeps the log, as a notebook gets a fresh copy each time that it starts, at the same path."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.log = {"places": {}, "steps": {}, **read(folder / LOG)}
+        self.log = {"places": {}, "steps": {}, "configs": {}, **read(folder / LOG)}
 
     def save(self) -> float:
         """Returns the time, by the clock of its disk."""
@@ -197,6 +199,45 @@ class Trainer:
         if source.is_file():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, copy)
+
+
+class MadeConfig:
+    """The JSON file that the command takes with -c. A step may make it anew, and the user may have edited it."""
+
+    def __init__(self, trainer: TrainerFolder, command: list[str], name: str) -> None:
+        named = (value for flag, value in zip(command, command[1:]) if flag == "-c" and value.endswith(".json"))
+        self.trainer, self.path = trainer, next((trainer.folder / value for value in named), None)
+        self.log = trainer.log["configs"].setdefault(name, {"made": {}})  # and the `edits`, while steps are due
+
+    def note_edits(self) -> None:
+        """Before a step."""
+        if self.path and "edits" not in self.log:
+            self.log["edits"] = changes(self.log["made"], read(self.path)) if self.log["made"] else {}
+
+    def restore_edits(self) -> None:
+        """After the last. A value that the steps now make otherwise is newer than an edit to it."""
+        if self.path and "edits" in self.log:
+            made = read(self.path)
+            merged = edited(edited(made, self.log.pop("edits")), changes(self.log["made"], made))
+            if made and merged != made:
+                write(self.path, json.dumps(merged, indent=2).encode())
+            self.log["made"] = made
+            self.trainer.save()
+
+
+def changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The values of `new` that differ, in their tables."""
+    differing = ((key, value) for key, value in new.items() if old.get(key) != value)
+    return {key: changes(old[key], value) if are_tables(old.get(key), value) else value for key, value in differing}
+
+
+def edited(old: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
+    new = {key: edited(old[key], value) if are_tables(old.get(key), value) else value for key, value in edits.items()}
+    return {**old, **new}
+
+
+def are_tables(*values: object) -> bool:
+    return all(isinstance(value, dict) for value in values)
 
 
 def find_unmade(trainer: Path, since: float, pattern: Path, suffix: str) -> Path | None:
@@ -243,7 +284,10 @@ def spelt(place: str, file: Path) -> str:
 
 
 def read(path: Path) -> dict[str, Any]:
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except ValueError as error:
+        sys.exit(f"{path} is not valid JSON: {error}.")
 
 
 def write(path: Path, data: bytes) -> None:
@@ -293,7 +337,7 @@ def main() -> None:
     for note in pack.record["notes"]:
         print(pack.placed(note), end="\n\n")
     if pack.record["command"]:
-        trainer = Trainer(pack.find_trainer(own.trainer_folder))
+        trainer = TrainerFolder(pack.find_trainer(own.trainer_folder))
         pack.claim_places(trainer)
         pack.copy_into(trainer)
         pack.run_steps(trainer)

@@ -125,7 +125,7 @@ def before_preprocessing(context: kit.Context, variant: Variant, launch: RawLaun
     needs = kit.Needs(audio=kit.AudioFormat(rate), languages=tuple(variant.tone_offsets))
     setup = kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs)
     commands = launch(context, context.once_written(context.target or context.out, variant.raw_list))
-    return kit.with_made_config(setup, context, commands, variant.batch_size, USUAL.rate)
+    return kit.with_made_config(setup, context, commands, variant.batch_size)
 
 
 def read_settings(reader: kit.SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:

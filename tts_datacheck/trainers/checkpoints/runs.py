@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import xxhash
@@ -20,6 +20,11 @@ _COPY = (
 )
 _IF_ABSENT = "os.path.exists(b) and sys.exit();"
 _IF_ALONE = "os.path.exists(b) and filecmp.cmp(a,b,False) and sys.exit();glob.glob(rest[0]) and sys.exit(rest[1]);"
+_SET = (
+    "import json,pathlib,sys;_,p,*v=sys.argv;p=pathlib.Path(p);c=json.loads(p.read_bytes());"
+    "[c.setdefault(t,{}).update({k:int(n)}) for t,k,n in"
+    " zip(v[::3],v[1::3],v[2::3])];p.write_text(json.dumps(c,indent=2))"
+)
 _KEEP_LISTS = (
     "import json,pathlib,shutil,sys;a,b,table,*keys=sys.argv[1:];b=pathlib.Path(b);"
     "b.parent.mkdir(parents=True,exist_ok=True);c=json.load(open(a));"
@@ -93,6 +98,12 @@ def starting(context: Context, folder: str, step: str = "0") -> tuple[Command, .
     """For a trainer that resumes from its run's folder: --checkpoint goes there, with its discriminators."""
     files = find.with_partners(find.named(context)).items()
     return tuple(seeding(context.named(path), f"{folder}/{part}_{step}.pth") for part, path in files)
+
+
+def setting(config: str, numbers: Mapping[str, int | None]) -> Command:
+    """In a JSON config. Each key is a table's name and one of its keys."""
+    values = (part for key, number in numbers.items() for part in (*key.split("."), str(number)))
+    return ("python", "-c", _SET, config, *values)
 
 
 def keeping_lists(config: str, folder: str) -> Command:

@@ -59,8 +59,9 @@ class _Cleaner:
     @property
     def spelt_out(self) -> str:
         """A pattern for what it puts words of unknown length in place of. Such a row's count stays a range."""
-        parts = (self.spells_numbers and "[0-9£$¥]", self.spells_short_forms and _SHORT_FORMS.get(self.language))
-        return "|".join(part for part in parts if part) or r"[^\s\S]"
+        numbers = "[0-9£$¥]" if self.spells_numbers else None
+        short_forms = _SHORT_FORMS.get(self.language) if self.spells_short_forms else None
+        return "|".join(filter(None, (numbers, short_forms))) or r"[^\s\S]"
 
 
 _NUMBER = r"[£$¥]?[0-9]+(?:[,.][0-9]+)*"

@@ -21,16 +21,12 @@ from tts_datacheck.trainers.base import (
     Split,
     Stage,
 )
+from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.settings import SettingsReader
 from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.shared.texts import length_of
 
 _BATCH_SIZE, _RATE = "train.batch_size", "data.sampling_rate"
-# It holds no quotes, which each shell would want spelt in its own way.
-_SET = (
-    "import json,pathlib,sys;_,p,table,key,value=sys.argv;p=pathlib.Path(p);c=json.loads(p.read_bytes());"
-    "c[table][key]=int(value);p.write_text(json.dumps(c,indent=2))"
-)
 HAS_TEXT = pl.col("text").is_not_null()
 NOT_PREPROCESSED = unchecked("Training itself, as the data is not yet preprocessed")
 
@@ -89,17 +85,14 @@ def raw_setup(
     )
 
 
-def with_made_config(setup: Setup, context: Context, launch: Launch, batch_size: int, rate: int | None = None) -> Setup:
-    """For a preprocessing that makes the config which the command takes with -c, with this batch size and rate.
+def with_made_config(setup: Setup, context: Context, launch: Launch, batch_size: int) -> Setup:
+    """For a preprocessing that makes the config which the command takes with -c, with this batch size.
 
-    Further steps set what has to differ. Without a `rate`, preprocessing brings the clips to its own.
+    A last step sets that and the rate, even to the usual values: the config may be the user's, or an earlier run's.
     """
-    reader = SettingsReader(context, missing=None)
-    wanted = {_BATCH_SIZE: reader.batch_size(_BATCH_SIZE, batch_size), _RATE: rate and setup.needs.audio.rate}
-    made = {_BATCH_SIZE: batch_size, _RATE: rate}
-    step = ("python", "-c", _SET, launch.command[launch.command.index("-c") + 1])
-    steps = ((*step, *key.split("."), str(value)) for key, value in wanted.items() if value != made[key])
-    launch = replace(launch, steps=(*launch.steps, *steps), step_settings=(_BATCH_SIZE,))
+    reader, config = SettingsReader(context, missing=None), launch.command[launch.command.index("-c") + 1]
+    values = {_BATCH_SIZE: reader.batch_size(_BATCH_SIZE, batch_size), _RATE: setup.needs.audio.rate}
+    launch = replace(launch, steps=(*launch.steps, runs.setting(config, values)), step_settings=(_BATCH_SIZE,))
     resolved = ResolvedSettings((*setup.resolved.settings, *reader.settings), keys=frozenset([_BATCH_SIZE]))
     return replace(setup, launch=launch, resolved=resolved)
 

@@ -74,17 +74,19 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
     rate = kit.configured_rate(context, _USUAL.rate)
     split = kit.raw_folder(context, kit.SpeakerFolders(folder="dataset_raw"))
     raw = kit.raw_setup(context, split, kit.Needs(audio=kit.AudioFormat(rate)))
-    return kit.with_made_config(raw, context, _raw_launch(context.beside(_STEP)), _BATCH_SIZE)
+    return kit.with_made_config(raw, context, _raw_launch(context.beside(_STEP), rate), _BATCH_SIZE)
 
 
-def _raw_launch(context: kit.Context) -> kit.Launch:
+def _raw_launch(context: kit.Context, rate: int) -> kit.Launch:
     """Preprocessing keeps the clips and features that it finds, so it gets an empty folder."""
     out, name = context.destination or context.out, runs.name(context)
     folder = out / kit.unused_name("44k", lambda name: [out / name])
     clips = context.named(folder)
+    to_rate = () if rate == _USUAL.rate else ("--sr2", str(rate))
     steps = (
-        ("python", "resample.py", "--in_dir", context.named(out / "dataset_raw"), "--out_dir2", clips),
+        ("python", "resample.py", "--in_dir", context.named(out / "dataset_raw"), "--out_dir2", clips, *to_rate),
         ("python", _LISTING, "--source_dir", clips),
+        *([runs.setting(_CONFIG, {"data.sampling_rate": rate})] if to_rate else []),  # the features go by this one
         runs.keeping_lists(_CONFIG, f"logs/{name}"),
         ("python", _STEP, "--in_dir", clips),
         *runs.starting(context, f"logs/{name}"),

@@ -135,7 +135,7 @@ def _checkpoint_edits(context: kit.Context, script: str) -> tuple[kit.Edit, ...]
 
 
 def _reminders(context: kit.Context) -> Iterator[str]:
-    is_stock = context.source_format and context.given("pretrained_model") == _STOCK_MODEL and not find.named(context)
+    is_stock = context.given("pretrained_model") == _STOCK_MODEL and not find.named(context)
     if is_stock and not os.path.isfile(context.root / _STOCK_MODEL):
         yield Message(
             "Download {path} from {url} into the trainer's folder, or name another with --checkpoint.",

@@ -18,7 +18,7 @@ from tts_datacheck.trainers.shared import audio_steps, list_steps
 from tts_datacheck.trainers.vits_fast import launch
 
 _SCRIPT = launch.SCRIPT
-_BATCH_SIZE, _RATE = 16, 22050
+_BATCH_SIZE = 16
 _LAYOUT = kit.Layout(("path", "speaker", "text"))
 _LANGUAGES = ("ZH", "JA", "EN", "KO")
 _MOST_RAW_CHARACTERS = 150
@@ -112,11 +112,11 @@ def _raw_setup(context: kit.Context) -> kit.Setup:
     split = kit.raw_list(context, _LAYOUT, launch.RAW_LIST, steps)
     split = replace(split, format=_NewList(layout=_LAYOUT, lone_speaker="speaker")) if is_new else split
     needs = kit.Needs(
-        audio=kit.AudioFormat(kit.configured_rate(context, _RATE)), languages=_LANGUAGES if is_new else ()
+        audio=kit.AudioFormat(kit.configured_rate(context, 22050)), languages=_LANGUAGES if is_new else ()
     )
     has_tags = is_new or kit.mostly(context.sample(context.target), lambda row: bool(re.search(_TAG, row[-1])))
     raw = kit.raw_setup(context, split, needs, derive=derive)
-    return kit.with_made_config(raw, context, launch.raw(context, has_tags), _BATCH_SIZE, _RATE)
+    return kit.with_made_config(raw, context, launch.raw(context, has_tags), _BATCH_SIZE)
 
 
 def _line_end_lengths(context: kit.Context) -> pl.Expr:

@@ -23,6 +23,7 @@ _FROM_EPOCH_ONE = (
     "import os,sys;a,b=sys.argv[1:];(os.path.exists(b) or not os.path.exists(a)) and sys.exit();"
     "import torch;torch.save(dict(torch.load(a,lambda s,_:s,weights_only=True),iteration=1),b)"
 )
+_STOCK_CONFIG = "configs/finetune_speaker.json"
 _UNTAGGED = "Wrap each text in its language tags, as in [EN]Hello.[EN], or its letters are taken for phonemes."
 
 
@@ -68,6 +69,8 @@ def raw(context: kit.Context, has_tags: bool) -> kit.Launch:
     mixes = Message("Move {name} out of this folder, or its clips train too.", name=_LONG_LIST)
     if not context.knows_root or not (context.root / SCRIPT).is_file() or os.path.exists(context.root / _LONG_LIST):
         steps.insert(0, ("python", "-c", _STOP_IF_FILLED, _LONG_LIST, str(mixes)))
-    return replace(
-        launch, steps=(*steps, *launch.steps), reminders=(*launch.reminders, *(() if has_tags else (_UNTAGGED,)))
-    )
+    reminders = [*launch.reminders, *(() if has_tags else (_UNTAGGED,))]
+    if not os.path.isfile(context.root / _STOCK_CONFIG):
+        needs = "Preprocessing needs the config that comes with the pretrained model, saved as {path}."
+        reminders.append(Message(needs, path=_STOCK_CONFIG))
+    return replace(launch, steps=(*steps, *launch.steps), reminders=tuple(reminders))
