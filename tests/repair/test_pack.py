@@ -337,6 +337,7 @@ beside("config.json").write_text('{"train": {"batch_size": 6}, "data": {}}')
     for name, rows in (("second", ""), ("third", "a row"), ("fourth", "a row")):
         (trainer / "rows").write_text(rows)
         place = place.rename(place.with_name(name))
+        (trainer / "datacheck-sets.json").unlink()  # as in a fresh checkout
         start(place, cwd=trainer)
     assert json.loads(next(place.rglob("config.json")).read_text()) == edited
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 import argparse
 import ast
 import filecmp
+import functools
 import hashlib
 import json
 import os
@@ -143,17 +144,28 @@ class Pack:
         write(trainer / copy, changed)
         return [copy if part == script else part for part in command]
 
+    def preprocess(self, trainer: TrainerFolder) -> None:
+        command = [*map(self.placed, self.record["command"])]
+        named = [value for flag, value in zip(command, command[1:]) if flag == "-c" and value.endswith(".json")]
+        if not (named and self.record["steps"]):
+            self.run_steps(trainer)
+            return
+        config = MadeConfig(trainer.folder / named[0])
+        try:
+            self.run_steps(trainer)
+        finally:
+            config.note()
+        config.restore_edits()
+
     def run_steps(self, trainer: TrainerFolder) -> None:
         """Each once for these lists and clips. Any step may also write into the set, unless its products are known."""
         earlier, done = trainer.log["steps"].get(self.name, []), []
-        config = MadeConfig(trainer, [*map(self.placed, self.record["command"])], self.name)
         for step, product in zip(self.record["steps"], self.record["products"]):
             done.append([self.state["digest"] if product else self.state["cleared"] + self.place, *step])
             made = product and trainer.folder / self.placed(product[0])
             if done == earlier[: len(done)] and (not made or any(made.parent.glob(made.name))):
                 continue
             self.claim_experiment(trainer.folder)
-            config.note_edits()
             earlier = trainer.log["steps"][self.name] = done[:-1]
             began, command = trainer.save(), [*map(self.placed, step)]
             run(command, trainer.folder)
@@ -161,7 +173,6 @@ class Pack:
                 sys.exit(f"{shown(command)} did not make {absent}. Cure what it reports above, and start again.")
             trainer.log["steps"][self.name] = [*done]
             trainer.save()
-        config.restore_edits()
 
     def claim_experiment(self, trainer: Path) -> None:
         """No step runs on top of what was made of other clips."""
@@ -180,7 +191,7 @@ class TrainerFolder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.log = {"places": {}, "steps": {}, "configs": {}, **read(folder / LOG)}
+        self.log = {"places": {}, "steps": {}, **read(folder / LOG)}
 
     def save(self) -> float:
         """Returns the time, by the clock of its disk."""
@@ -204,40 +215,39 @@ class TrainerFolder:
 class MadeConfig:
     """The JSON file that the command takes with -c. A step may make it anew, and the user may have edited it."""
 
-    def __init__(self, trainer: TrainerFolder, command: list[str], name: str) -> None:
-        named = (value for flag, value in zip(command, command[1:]) if flag == "-c" and value.endswith(".json"))
-        self.trainer, self.path = trainer, next((trainer.folder / value for value in named), None)
-        self.log = trainer.log["configs"].setdefault(name, {"made": {}})  # and the `edits`, while steps are due
+    def __init__(self, path: Path) -> None:
+        self.path, self.notes = path, path.with_name(f".datacheck-{path.name}")
+        earlier = {"seen": {}, "edits": {}, **read(self.notes)}
+        self.edits: dict[str, list[Any]] = earlier["edits"]  # for each key, the value that was made and the user's
+        for key, value in values_in(read(path)).items():
+            if earlier["seen"] and earlier["seen"].get(key) != value:
+                self.edits[key] = [self.edits.get(key, [earlier["seen"].get(key)])[0], value]
+        self.note()
 
-    def note_edits(self) -> None:
-        """Before a step."""
-        if self.path and "edits" not in self.log:
-            self.log["edits"] = changes(self.log["made"], read(self.path)) if self.log["made"] else {}
+    def note(self) -> None:
+        """Whatever differs from this at the next start is an edit."""
+        if self.path.exists():
+            write(self.notes, json.dumps({"seen": values_in(read(self.path)), "edits": self.edits}).encode())
 
     def restore_edits(self) -> None:
-        """After the last. A value that the steps now make otherwise is newer than an edit to it."""
-        if self.path and "edits" in self.log:
-            made = read(self.path)
-            merged = edited(edited(made, self.log.pop("edits")), changes(self.log["made"], made))
-            if made and merged != made:
-                write(self.path, json.dumps(merged, indent=2).encode())
-            self.log["made"] = made
-            self.trainer.save()
+        """A value that the steps now make otherwise is newer than the edit to it."""
+        config = read(self.path)
+        now = values_in(config)
+        self.edits = {key: both for key, both in self.edits.items() if now.get(key) in both}
+        for key, (_, value) in self.edits.items():
+            *tables, name = json.loads(key)
+            functools.reduce(lambda table, inner: table.setdefault(inner, {}), tables, config)[name] = value
+        if now and values_in(config) != now:
+            write(self.path, json.dumps(config, indent=2).encode())
+        self.note()
 
 
-def changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """The values of `new` that differ, in their tables."""
-    differing = ((key, value) for key, value in new.items() if old.get(key) != value)
-    return {key: changes(old[key], value) if are_tables(old.get(key), value) else value for key, value in differing}
-
-
-def edited(old: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
-    new = {key: edited(old[key], value) if are_tables(old.get(key), value) else value for key, value in edits.items()}
-    return {**old, **new}
-
-
-def are_tables(*values: object) -> bool:
-    return all(isinstance(value, dict) for value in values)
+def values_in(table: dict[str, Any], *above: str) -> dict[str, Any]:
+    """Each by the keys that lead to it, as JSON."""
+    values = {}
+    for key, value in table.items():
+        values.update(values_in(value, *above, key) if isinstance(value, dict) else {json.dumps([*above, key]): value})
+    return values
 
 
 def find_unmade(trainer: Path, since: float, pattern: Path, suffix: str) -> Path | None:
@@ -340,7 +350,7 @@ def main() -> None:
         trainer = TrainerFolder(pack.find_trainer(own.trainer_folder))
         pack.claim_places(trainer)
         pack.copy_into(trainer)
-        pack.run_steps(trainer)
+        pack.preprocess(trainer)
         command = pack.with_boundaries([*map(pack.placed, pack.record["command"])], trainer.folder)
         run([*command, *further], trainer.folder)
 

@@ -100,7 +100,7 @@ def starting(context: Context, folder: str, step: str = "0") -> tuple[Command, .
     return tuple(seeding(context.named(path), f"{folder}/{part}_{step}.pth") for part, path in files)
 
 
-def setting(config: str, numbers: Mapping[str, int | None]) -> Command:
+def editing(config: str, numbers: Mapping[str, int | None]) -> Command:
     """In a JSON config. Each key is a table's name and one of its keys."""
     values = (part for key, number in numbers.items() for part in (*key.split("."), str(number)))
     return ("python", "-c", _SET, config, *values)

@@ -86,7 +86,7 @@ def _raw_launch(context: kit.Context, rate: int) -> kit.Launch:
     steps = (
         ("python", "resample.py", "--in_dir", context.named(out / "dataset_raw"), "--out_dir2", clips, *to_rate),
         ("python", _LISTING, "--source_dir", clips),
-        *([runs.setting(_CONFIG, {"data.sampling_rate": rate})] if to_rate else []),  # the features go by this one
+        *([runs.editing(_CONFIG, {"data.sampling_rate": rate})] if to_rate else []),  # the features go by this one
         runs.keeping_lists(_CONFIG, f"logs/{name}"),
         ("python", _STEP, "--in_dir", clips),
         *runs.starting(context, f"logs/{name}"),
