@@ -82,4 +82,4 @@ def test_no_shared_format_is_left_out():
     forms -= {Delimited, PlainFormat}
     shared = {form for form in forms if form.__module__.startswith("tts_datacheck.formats")}
     listless = {form.__name__ for form in shared - {type(form) for form, _ in SAVED.values()}}
-    assert listless == {"AudioFolder", "SpeakerFolders"}
+    assert listless == {"AudioFolder", "KaldiFolder", "SpeakerFolders"}

@@ -175,7 +175,6 @@ def workbook():
         ("data/train.parquet", parquet, "Parquet"),
         ("data/00000.tar", tar, "tar archive"),
         ("data/cuts.jsonl.gz", lambda: gzip.compress(b"{}\n"), "gzip"),
-        ("data/wav.scp", lambda: "".join(f"u{n} /clips/{n}.wav\n" for n in range(6)).encode(), "Kaldi"),
         ("clips.txt", lambda: "".join(f"u{n} wavs/{n}.wav\n" for n in range(6)).encode(), "Kaldi"),
         ("set.xlsx", workbook, "spreadsheet"),
         (

@@ -9,6 +9,7 @@ import tts_datacheck
 from tests.builders import VitsSet, build_case, keywords, speech, write
 from tests.checkpoint_files import Instance, save
 from tests.config.test_checkout import SCRIPT
+from tests.formats import test_kaldi
 from tests.repair import test_phonemes
 from tests.rules import test_acoustics, test_sound
 from tests.trainers import test_checkpoints as weights
@@ -261,6 +262,9 @@ MADE = {
         "fullsubnet/healthy",
         partial(substitute, "fullsubnet/train.toml", "silence_length", "colour = 1\nsilence_length"),
     ),
+    "command-for-clip": lambda: {"target": test_kaldi.folder(clip="sox wavs/{n}.wav -t wav - speed 0.9 |")},
+    "repeated-ids": lambda: {"target": test_kaldi.folder(text="u1 One.\nu1 Two.\n")},
+    "unmatched-ids": lambda: {"target": test_kaldi.folder(text="u1 One.\nu9 Two.\n")},
     "unpatched-script": lambda: vits(unpatched_script),
     "unsure-column": lambda: table(*NOTES, trainer="generic"),
     "unsure-encoding": lambda: table("a/1.wav|好", encoding="gbk"),

@@ -43,7 +43,8 @@ class Registry(Mapping[str, Item], Generic[Item]):
         from importlib.metadata import EntryPoint
 
         items = {item.name: item for item in EntryPoint("built-in", self.built_in, self.group).load()}
-        others = (point for point in _installed().select(group=self.group) if point.value != self.built_in)
+        listed = _installed().select(group=self.group)
+        others = (point for point in listed if not point.value.startswith("tts_datacheck."))
         for point in sorted(others, key=lambda point: point.name):
             for item in self._load(point):
                 if item.name in items:

@@ -159,8 +159,8 @@ def _prefers_utf8(source: Lines) -> Gate:
     return warns(needs_utf8(source.decoded).check, "Most trainers need UTF-8.")
 
 
-BUILT_IN = (PlainTable(), Manifest(), AudioFolder())
-FORMATS = Registry("tts_datacheck.formats", PlainFormat, f"{__name__}:BUILT_IN")  # type: ignore[type-abstract]
+_BUILT_IN = "tts_datacheck.formats.built_in:FORMATS"
+FORMATS = Registry("tts_datacheck.formats", PlainFormat, _BUILT_IN)  # type: ignore[type-abstract]
 
 
 def recognise(context: Context, path: Path) -> PlainFormat:

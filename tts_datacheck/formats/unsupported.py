@@ -12,7 +12,7 @@ from tts_datacheck.core.messages import Message, as_message, sentences
 _EXPORT = "Export its clips to a folder, with a metadata.csv of name|text."
 _UNPACK = "Unpack it, and name the list or the folder that comes out."
 _AS_CSV = 'Save it as "CSV UTF-8".'
-_KALDI = "a Kaldi data folder", "Write a metadata.csv of path|speaker|text from its wav.scp, utt2spk and text."
+_KALDI = "a list of ids and paths", "If it is Kaldi's, name it wav.scp, and put its text and utt2spk beside it."
 _DIFFSINGER = "DiffSinger's table of phonemes and their durations", "Name its folder of clips to check their sound."
 # What a file starts with, what it then is, and what to do. Office files are zips, so they come first.
 _SIGNATURES = (
@@ -41,14 +41,14 @@ def refuse_binary(path: Path, data: bytes) -> None:
 def refuse_list(path: Path, header: Iterable[str], first_cells: list[str]) -> None:
     if {"ph_seq", "ph_dur"} & set(header):
         raise _refusal(path, *_DIFFSINGER)
-    is_in_kaldi_folder = path.name in ("text", "utt2spk", "segments") and os.path.isfile(path.with_name("wav.scp"))
-    if is_in_kaldi_folder or _start_with_ids(first_cells, path.parent):
-        raise _refusal(path, Message("a list of {folder}", folder=as_message(_KALDI[0])), _KALDI[1])
+    if _start_with_ids(first_cells, path.parent):
+        raise _refusal(path, *_KALDI)
 
 
 def refuse_folder_without_clips(folder: Path, files: list[str]) -> None:
-    if any(os.path.basename(file) == "wav.scp" for file in files):
-        raise _refusal(folder, *_KALDI)
+    if kaldi := [os.path.dirname(file) for file in files if os.path.basename(file) == "wav.scp"]:
+        names = words.some(map(words.shown, kaldi))
+        raise DatacheckError("Name the Kaldi data folder to check: {folders}.", folders=names)
     for file in map(Path, filter(_SHARD.search, files)):
         with file.open("rb") as shard:
             refuse_binary(file, shard.read(_HEAD_BYTES))

@@ -208,3 +208,26 @@ def open_quote(where: pl.Expr) -> Check:
     follow, up to the next such mark, for the rest of that column."""
     advice = "Close the quotation on its own line. `datacheck fix` keeps the marks, and escapes them."
     return Check("A quotation mark that is left open joins lines into one", advice, where, detail=_RAW)
+
+
+@rule()
+def command_for_clip(command: pl.Expr) -> Check:
+    """A line of Kaldi's wav.scp has a command, or a place in an archive, where a file's path belongs. datacheck runs
+    no command. It reads the file itself where a command only decodes it."""
+    summary = "Rows give a command in the place of a file, and datacheck never runs one"
+    advice = "Run those commands yourself, save what they write as clips, and list these in wav.scp."
+    return Check(summary, advice, FORM == "command", detail=command.str.head(80))
+
+
+@rule()
+def repeated_ids(path: Path, ids: Sequence[str]) -> Check:
+    """A list that is joined to others by ids gives one id several values, so it is not known which belongs to it."""
+    summary = Message("{name} has several lines for {ids}", name=path.name, ids=words.some(ids))
+    return Check(summary, "Give each row an id of its own, in every list.", bool(ids), file=path)
+
+
+@rule()
+def unmatched_ids(path: Path, ids: Sequence[str]) -> Check:
+    """A list of transcripts has ids that the list of clips lacks, so those transcripts belong to no row."""
+    summary = Message("{name} has ids that no clip has: {ids}", name=path.name, ids=words.some(ids))
+    return Check(summary, "List their clips, or correct the ids.", bool(ids), file=path)
