@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from tts_datacheck.config import tags
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.decoding import BOM, decode, unify_line_ends
 from tts_datacheck.core.errors import DatacheckError
@@ -46,6 +47,10 @@ class Config:
     encoding: str = "utf-8"  # to write it in: a code page stays, as the trainer reads it in the machine's own
 
     def get(self, key: str | tuple[str, ...], default: Any = None) -> Any:
+        """A `!ref` is followed."""
+        return self._find(key, default, iter(range(limits.CONFIG_DEPTH)))
+
+    def _find(self, key: str | tuple[str, ...], default: Any, references_left: Iterator[int]) -> Any:
         value: Any = self.data
         for name in key.split(".") if isinstance(key, str) else key:
             if isinstance(value, list) and name.isdecimal() and int(name) < len(value):
@@ -54,6 +59,8 @@ class Config:
                 value = value[name]
             else:
                 return default
+            if tags.is_reference(value) and next(references_left, None) is not None:
+                value = tags.follow(value, lambda other: self._find(other, None, references_left))
         return value
 
     def has(self, key: str) -> bool:
@@ -282,7 +289,7 @@ def _parse_yaml(text: str) -> tuple[object, list[Flaw]]:
     _check_length(text)
     try:
         root = yaml.compose(text, yaml.SafeLoader)
-        return yaml.safe_load(text) if _yaml_is_small(root) else None, _repeated_yaml_keys(root)
+        return tags.load(text) if _yaml_is_small(root) else None, _repeated_yaml_keys(root)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tts_datacheck.config import tags
+
 Key = tuple[str, ...]
 
 
@@ -61,7 +63,7 @@ def _addition(
     last = max(members, key=lambda span: span.end)
     indent = text[text.rfind("\n", 0, last.key_start) + 1 : last.key_start]
     entries = [f"{syntax.name(name)}: {syntax.value(value)}" for name, value in added.items()]
-    if text[section.start] == "{":
+    if re.match(r"(!\S+\s+)?\{", text[section.start : section.end]):
         gap = f"\n{indent}" if indent.isspace() or not indent else " "
         return last.end, last.end, "".join(f",{gap}{entry}" for entry in entries)
     line_end = (text + "\n").find("\n", last.end)
@@ -119,9 +121,7 @@ def _yaml_spans(text: str) -> dict[Key, Span]:
 
 
 def _yaml_value(value: object) -> str:
-    import yaml
-
-    return re.sub(r"^\[|\]\n$", "", yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=2**30))
+    return re.sub(r"^\[|\]\n$", "", tags.dump([value], default_flow_style=True, width=2**30))
 
 
 # New text is in ASCII, since trainers read a config in the locale's encoding.

@@ -5,7 +5,7 @@ import io
 import json
 import re
 
-from tts_datacheck.config import spans
+from tts_datacheck.config import spans, tags
 from tts_datacheck.config.read import Config, apply_edits, as_strict_json
 
 
@@ -41,8 +41,8 @@ def _yaml(config: Config) -> str:
     import yaml
 
     with contextlib.suppress(yaml.YAMLError):
-        text = spans.edit_values(config.text, yaml.safe_load(config.text), config.data, spans.YAML)
-        if repr(yaml.safe_load(text)) == repr(config.data) and not _repeats_keys(config):
+        text = spans.edit_values(config.text, tags.load(config.text), config.data, spans.YAML)
+        if repr(tags.load(text)) == repr(config.data) and not _repeats_keys(config):
             return text
     return _whole_yaml(config)
 
@@ -59,11 +59,15 @@ def _whole_yaml(config: Config) -> str:
         apply_edits(document, config.edits)
         editor.dump(document, text)
         # The two libraries follow different versions of YAML, and the trainer uses PyYAML.
-        if yaml.safe_load(text.getvalue()) == config.data:
+        if (written := tags.load(text.getvalue())) == config.data and _tags(written) == _tags(config.data):
             return text.getvalue()
     except (YAMLError, yaml.YAMLError):
         pass
-    return yaml.safe_dump(config.data, sort_keys=False, allow_unicode=True)
+    return tags.dump(config.data, allow_unicode=True)
+
+
+def _tags(data: dict[str, object]) -> dict[str, str]:
+    return {key: tags.tag_of(value) for key, value in data.items()}
 
 
 def _toml(config: Config) -> str:

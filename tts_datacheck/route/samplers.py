@@ -1,7 +1,7 @@
 """What the samplers do with the rows that reach them."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import exp, lgamma
@@ -152,6 +152,26 @@ def plain_batches(batch_size: int, gpus: int = 1, drop_last: bool = False) -> St
         state.batching = Batching(steps, starts=steps > 0)
 
     return step
+
+
+def frame_batches(lengths: Iterable[float], budget: float, most_rows: int = 0, padded: bool = True) -> list[int]:
+    """The number of each row's batch. Rows join in their order while the batch's frames stay within the budget.
+
+    If `padded`, each counts as long as the batch's longest. A row that is over the budget has a batch to itself.
+    """
+    numbers: list[int] = []
+    number, count, total, longest = 0, 0, 0.0, 0.0
+    for length in lengths:
+        frames = max(longest, length) * (count + 1) if padded else total + length
+        if count and (frames > budget or count == most_rows):
+            number, count, total, longest = number + 1, 0, 0, 0
+        count, total, longest = count + 1, total + length, max(longest, length)
+        numbers.append(number)
+    return numbers
+
+
+def count_frame_batches(lengths: Iterable[float], budget: float, most_rows: int = 0) -> int:
+    return len(set(frame_batches(lengths, budget, most_rows)))
 
 
 def rows_in_whole_batches(count: int, batch_size: int, gpus: int) -> list[int]:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message
-from tts_datacheck.route.samplers import torch_permutations
+from tts_datacheck.route.samplers import frame_batches, torch_permutations
 from tts_datacheck.rules import audio, batches, config, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashes, damages, drops, only, warns
@@ -133,17 +134,11 @@ class TrainingSettings:
     def _form_batches(self, state: kit.Walk) -> None:
         """Rows outside the limits on duration keep their places."""
         rows = state.rows.filter(kit.USED).sort(_BATCHED, maintain_order=True).select("row", _BATCHED.fill_null(0))
-        numbers: dict[int, int] = {}
-        leaders: list[int] = []
-        filled, count = math.inf, 0
-        for row, seconds in rows.iter_rows():
-            frames = seconds * self.rate / self.hop if self.by_frames else 1
-            if frames > self.size:
-                break
-            if filled + frames > self.size or (self.by_frames and count == self.most_rows > 0):
-                leaders.append(row)
-                filled, count = 0, 0
-            numbers[row], filled, count = len(leaders) - 1, filled + frames, count + 1
+        frames = (seconds * self.rate / self.hop if self.by_frames else 1 for seconds in rows.to_series(1))
+        fitting = takewhile(lambda length: length <= self.size, frames)
+        formed = frame_batches(fitting, self.size, self.most_rows if self.by_frames else 0, padded=False)
+        numbers = dict(zip(rows["row"], formed, strict=False))
+        leaders = list({number: row for row, number in reversed(numbers.items())}.values())
         state.rows = state.rows.with_columns(
             batch=pl.col("row").replace_strict(numbers, default=None, return_dtype=pl.Int32),
             leads_batch=pl.col("row").is_in(leaders),
