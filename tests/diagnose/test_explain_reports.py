@@ -79,7 +79,7 @@ RAISED = [
     ("DiffSinger/b.py:batch", "AssertionError: sentence at index 2 of size 9 exceeds max_batch_samples limit of 8!", "too-long", "max_batch_frames"),
     ("DiffSinger/vr.py:load", "RuntimeError: Error(s) in loading state_dict for CascadedNet:", "missing-download", "not the vocoder"),
     ("cosyvoice/utils/train_utils.py:log_per_save", "KeyError: 'tag'", "nothing-to-train", "16 kHz"),
-    ("cosyvoice/llm/llm.py:forward", "KeyError: 'instruct_token'", "missing-feature", "instruct"),
+    ("cosyvoice/llm/llm.py:forward", "KeyError: 'instruct_token'", "missing-list", "instruct"),
     ("tools/extract_embedding.py:main", "KeyError: 'ann_03'", "missing-speaker", "utt2spk"),
     ("CosyVoice/tools/extract_embedding.py:single_job", "soundfile.LibsndfileError: Error opening 'wavs/take': System error.", "missing-audio", "space"),
     ("cosyvoice/bin/infer.py:main", f"{ABSENT}'parquet/utt2parquet_000000000.json'", "missing-step", "shard"),

@@ -66,7 +66,9 @@ def test_a_trainers_set_reads_back_from_its_repair(name):
     assert content(tts_datacheck.scan(repair.target, repair.config, **flags)) == content(repair.before)
 
 
-@pytest.mark.parametrize("trainer", [name for name, trainer in TRAINERS.items() if not trainer.needs_text])
+@pytest.mark.parametrize(
+    "trainer", [name for name, trainer in TRAINERS.items() if not trainer.needs_text and name != "diffsinger"]
+)
 def test_a_folder_of_clips_reads_back_from_its_repair(trainer):
     for seed, name in enumerate(("amy/a", "amy/b", "bob/a")):
         write(f"voice/{name}.wav", speech(3 + seed, seed))

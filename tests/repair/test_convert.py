@@ -28,7 +28,7 @@ def manifest(repair):
     return [json.loads(line) for line in Path(repair.target).read_text(encoding="utf-8").splitlines()]
 
 
-@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "fullsubnet"])
+@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger")])
 def test_a_list_converts_for_every_trainer(trainer):
     source = write_set()
     originals = tree()

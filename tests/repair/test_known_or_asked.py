@@ -178,7 +178,7 @@ def workbook():
         ("clips.txt", lambda: "".join(f"u{n} wavs/{n}.wav\n" for n in range(6)).encode(), "Kaldi"),
         ("set.xlsx", workbook, "spreadsheet"),
         (
-            "transcriptions.csv",
+            "labels.csv",
             lambda: b"name,ph_seq,ph_dur\n0,SP n i,0.2 0.1 1.7\n1,SP m a,0.2 0.1 1.7\n",
             "DiffSinger",
         ),

@@ -62,6 +62,11 @@ def travel(archive, name="遠い place"):
     return home.parent / name
 
 
+def arrive(repair):
+    """CosyVoice's tools cut a path at a space, of which its pack warns."""
+    return travel(repair.pack, "遠い") if repair.after.trainer == "cosyvoice" else travel(repair.pack)
+
+
 def record_of(place):
     return json.loads((place / "start.json").read_text())
 
@@ -108,17 +113,17 @@ def heard(scan):
     return sorted(scan.rows.select("split", "digest", "text").rows(), key=str)
 
 
-@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "fullsubnet"])
+@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger")])
 def test_a_conversion_arrives_whole(trainer):
     repair = tts_datacheck.fix(write_set(), to=trainer, one_speaker=trainer == "rvc", pack="set.zip")
-    there = scan_unpacked(repair, travel(repair.pack))
+    there = scan_unpacked(repair, arrive(repair))
     assert (there.verdict, heard(there)) == ("ok", heard(repair.after))
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
 def test_a_trainers_own_set_arrives_with_its_features(name):
     repair = pack_case(name)
-    there = scan_unpacked(repair, travel(repair.pack))
+    there = scan_unpacked(repair, arrive(repair))
     assert (there.verdict, there.training, heard(there)) == ("ok", repair.after.training, heard(repair.after))
 
 

@@ -15,7 +15,7 @@ from tests.builders import RATE, speech, write
 from tts_datacheck.formats.folder_names import speakers_of
 from tts_datacheck.trainers import TRAINERS
 
-WITH_VALIDATION = {"vits", "vits2", "styletts2", "coqui-vits", "coqui-xtts", "ddsp-svc", "generic"}
+WITH_VALIDATION = {"vits", "vits2", "styletts2", "coqui-vits", "coqui-xtts", "ddsp-svc", "cosyvoice", "generic"}
 
 
 def stems(repair, split):
@@ -38,7 +38,7 @@ def longer(vits):
     return vits
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "diffsinger"])
 def test_no_validation_clip_goes_into_training(trainer, longer):
     repair = tts_datacheck.fix(config="config.json", to=trainer, batch_size=2)
     assert stems(repair, "train") == list("12345678")

@@ -16,6 +16,7 @@ VERDICTS = {"crash": "crash", "trains-damaged": "damaged", "trains": "ok"}
 NEEDS_THE_USER = {
     "applio/empty-filelist",
     "applio/unsliced-recordings",
+    "diffsinger/phoneme-not-covered",
     "fullsubnet/fewer-rows-than-batch",
     "fullsubnet/only-no-reverb",
     "fullsubnet/seed-empty-validation",

@@ -11,7 +11,7 @@ from tts_datacheck.config.read import Config
 
 @dataclass
 class Bases:
-    """A later base wins over an earlier one. A name counts from the root, or from its config if it starts with a dot."""
+    """A later base wins over an earlier one. A name counts from the root, or with a first dot from its config."""
 
     key: str
     root: Path

@@ -124,6 +124,8 @@ class Evaluator:
                 return left - right
             case ast.Mult() if isinstance(left, int) and isinstance(right, int):
                 return left * right
+            case ast.FloorDiv():
+                return left // right
         raise UnknownValueError
 
     def _value_of_call(self, node: ast.Call) -> Any:

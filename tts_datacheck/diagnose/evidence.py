@@ -54,6 +54,8 @@ def _has_file(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None
     named = named_path(message)
     if named is None:
         return None
+    if is_of(finding, audio.unusable_name) and _is_cut_at_space(_as_path(named), rows):
+        return True
     if is_of(finding, *_NOT_BY_NAME):
         return _shows_as_path(named, finding)
     logged = _as_path(named)
@@ -64,6 +66,10 @@ def _has_file(message: str, finding: Finding, rows: pl.DataFrame) -> bool | None
         # A setting can make a whole step fail, and then the log names a file that the finding does not.
         return is_named or (None if is_of(finding, config.inconsistent_keys) else False)
     return any(_is_file_of(logged, _as_path(path), detail) for path, detail in _files(finding, rows))
+
+
+def _is_cut_at_space(logged: PurePosixPath, rows: pl.DataFrame) -> bool:
+    return any(_is_file_of(logged, _as_path(path.split()[0]), "") for path in rows["path"] if " " in path.strip())
 
 
 def _shows_as_path(named: str, finding: Finding) -> bool:

@@ -50,6 +50,7 @@ class Naming(Enum):
 
     PATH = auto()
     FILE_NAME = auto()  # so no two clips may share one
+    ONE_WORD = auto()  # its path, which may hold no white space
     KEY = auto()  # the row's `path` is the clip's name in `Format.place`, and cannot change
 
 
@@ -180,6 +181,7 @@ class Format(ABC):
     folder: str | None = None  # if the trainer is given a folder and not a list: its name under --out
     # If not, the trainer or its page lists a folder, and only a clip's own place will do for its copy.
     names_clips: bool = True
+    has_timings: bool = False  # its rows say when each sound is heard, so no clip may be trimmed or cut
     is_opaque: bool = False  # it is no list of lines and no folder of clips, so nothing else looks inside
 
     @abstractmethod

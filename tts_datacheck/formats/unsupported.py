@@ -13,7 +13,7 @@ _EXPORT = "Export its clips to a folder, with a metadata.csv of name|text."
 _UNPACK = "Unpack it, and name the list or the folder that comes out."
 _AS_CSV = 'Save it as "CSV UTF-8".'
 _KALDI = "a list of ids and paths", "If it is Kaldi's, name it wav.scp, and put its text and utt2spk beside it."
-_DIFFSINGER = "DiffSinger's table of phonemes and their durations", "Name its folder of clips to check their sound."
+PHONEME_COLUMNS = frozenset(("ph_seq", "ph_dur"))
 # What a file starts with, what it then is, and what to do. Office files are zips, so they come first.
 _SIGNATURES = (
     (rb"PAR1\x15", "a Parquet file", _EXPORT),
@@ -39,8 +39,11 @@ def refuse_binary(path: Path, data: bytes) -> None:
 
 
 def refuse_list(path: Path, header: Iterable[str], first_cells: list[str]) -> None:
-    if {"ph_seq", "ph_dur"} & set(header):
-        raise _refusal(path, *_DIFFSINGER)
+    if PHONEME_COLUMNS.intersection(header):
+        raise DatacheckError(
+            "{path} has phonemes and their durations, which only DiffSinger reads, and only from a transcriptions.csv.",
+            path=words.shown(path),
+        )
     if _start_with_ids(first_cells, path.parent):
         raise _refusal(path, *_KALDI)
 

@@ -20,7 +20,7 @@ def destinations(draft: Draft, clips: pl.DataFrame, output: Output, taken: set[s
     folders = clips.with_columns(folder=pl.lit(None, pl.String) if form.place() is None else form.place())["folder"]
     taken, places = set(map(folded, output.protected.union(taken or ()))), []
     for path, folder in zip(clips["path"], folders, strict=True):
-        *parents, name = re.split(r"[/\\]", path)
+        *parents, name = re.split(r"[/\\]", re.sub(r"\s", "_", path) if form.naming is Naming.ONE_WORD else path)
         mark = xxhash.xxh32_hexdigest(f"{parents} {recipe}".encode())
         # The parent's name is kept, as some trainers take it for the speaker's.
         folder = folder or f"audio/{mark}/{_safe(parents[-1]) if parents else 'clips'}/"

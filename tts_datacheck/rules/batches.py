@@ -180,6 +180,12 @@ def lost_tail(where: pl.Expr, advice: str, edits: tuple[Edit, ...]) -> Check:
 
 
 @rule()
+def lost_shard(where: pl.Expr) -> Check:
+    """Preprocessing packs the rows into shards, and writes none for a group in which one row is at fault."""
+    return Check("Valid rows share a shard with a row that is at fault", "Correct that row, or take it out.", where)
+
+
+@rule()
 def never_learns(steps: int, least: int, edit: Edit | None) -> Check:
     """The trainer updates its weights only after several steps of one epoch, and an epoch has fewer."""
     epoch = words.count(steps, "step")

@@ -18,7 +18,7 @@ from tts_datacheck.formats.manifest import is_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import recognise
 from tts_datacheck.formats.table import has_excerpts, has_ids
-from tts_datacheck.formats.unsupported import refuse_list
+from tts_datacheck.formats.unsupported import PHONEME_COLUMNS, refuse_list
 from tts_datacheck.project import store
 from tts_datacheck.scanning import datasets
 from tts_datacheck.trainers import TRAINERS, config_fit, data_fit, find_trainers
@@ -124,12 +124,13 @@ def _with_form(context: Context) -> Context:
     if target is None:
         return replace(context, source_format=None)
     plain = recognise(context, target)
-    is_nobodys = plain.is_opaque
-    if target.is_file() and not is_nobodys:
+    is_nobodys = plain.is_opaque and not _owners(context, plain.name)
+    if target.is_file() and not plain.is_opaque:
         source = context.lines(target)
-        refuse_list(target, source.dialect.names, [row[0] for row in source.sample if len(row) == 1])
+        header = () if PHONEME_COLUMNS.intersection(source.dialect.names) and _owners(context) else source.dialect.names
+        refuse_list(target, header, [row[0] for row in source.sample if len(row) == 1])
         is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
-    is_foreign = is_nobodys or (_is_corpus(context) and not _owners(context))
+    is_foreign = is_nobodys or (not plain.is_opaque and _is_corpus(context) and not _owners(context))
     return replace(context, source_format=plain if is_foreign else None)
 
 
@@ -205,10 +206,11 @@ def _is_assumed(trainer: Trainer, context: Context) -> bool:
     return not is_told and (Fit.CERTAIN, trainer) not in _rank(context)
 
 
-def _owners(context: Context) -> list[tuple[int, Trainer]]:
+def _owners(context: Context, layout: str = "") -> list[tuple[int, Trainer]]:
     """The trainers whose own input the target is. A metadata.csv that any might read is nobody's until one is meant."""
     meant = [trainer for _, trainer in _meant(context)]
-    fits = [(trainer.detect.own_corpus(context), trainer) for trainer in meant or TRAINERS.values()]
+    asked = (trainer for trainer in meant or TRAINERS.values() if not layout or layout in trainer.detect.own_layouts)
+    fits = [(trainer.detect.own_corpus(context), trainer) for trainer in asked]
     return [(fit, trainer) for fit, trainer in fits if fit >= (Fit.LIKELY if meant else Fit.CERTAIN)]
 
 
@@ -294,8 +296,11 @@ def _resolves(trainer: Trainer, context: Context) -> tuple[int, int]:
     paths = [context.resolve(context.given(key)) for key in trainer.detect.data_keys]
     usual = context.target.parent if trainer.starts_anywhere and context.target else context.root
     base = context.resolve(context.given(trainer.detect.base_key or "")) or usual
-    sample = context.sample(context.target or next(iter(paths), None))[:_PATHS_TRIED]
-    clips = sum(os.path.isfile(base / row[0].replace("\\", "/")) for row in sample)
+    if trainer.detect.first_clips:
+        listed = trainer.detect.first_clips(context)
+    else:
+        listed = [row[0] for row in context.sample(context.target or next(iter(paths), None))[:_PATHS_TRIED]]
+    clips = sum(os.path.isfile(base / path.replace("\\", "/")) for path in listed)
     return clips, sum(path is not None and os.path.exists(path) for path in paths)
 
 

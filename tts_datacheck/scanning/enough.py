@@ -19,8 +19,8 @@ _ROWS_WORTH_STREAMING = 10_000  # it saves memory, but takes a while to start
 def measure_amount(scan: Scan, setup: Setup) -> Enough:
     """A training clip is usable if it reaches the model without a fault. It counts once, however often it is listed."""
     amount, rows = TRAINERS[scan.trainer].amount, scan.rows
-    meant = pl.col("split") == TRAIN
-    usable = USED & ~named_by(item for item in scan.findings if item.effect != "advice" and item.split == TRAIN)
+    meant = pl.col("split").is_in([split.name for split in setup.splits] if setup.joint_route else [TRAIN])
+    usable = USED & ~named_by(item for item in scan.findings if item.effect != "advice")
     usable &= ~SILENT.fill_null(False)
     clip = pl.coalesce("identity", pl.col("row").hash())
     clips = rows.lazy().filter(meant).select("speaker", "seconds", clip=clip, usable=usable)
@@ -28,8 +28,8 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
         clips = clips.group_by("speaker", "clip").agg(pl.col("seconds").first(), pl.col("usable").any())
     minutes = pl.when(pl.col("seconds").count() > 0).then
     speakers = clips.group_by("speaker").agg(
-        minutes=minutes(pl.col("seconds").filter("usable").sum() / 60).round(3),
-        listed_minutes=minutes(pl.col("seconds").sum() / 60).round(3),
+        minutes=minutes(pl.col("seconds").filter("usable").sum().round(6) / 60).round(3),
+        listed_minutes=minutes(pl.col("seconds").sum().round(6) / 60).round(3),
         clips=pl.col("usable").sum(),
     )
     has, asked = ("clips", amount.clips) if amount.clips else ("minutes", amount.minutes)

@@ -106,6 +106,9 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
+    if setup.joint_route:
+        walks[0].rows = pl.concat([state.rows for state in walks[1:]], how="diagonal_relaxed")
+        walks[0].follow(setup.joint_route)
     result = _fail_if_empty(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks))
     if with_advice:
         result = listened.add_to(replace(result, enough=measure_amount(result, setup)))
@@ -174,7 +177,7 @@ def _steps(dataset: Dataset, setup: Setup, split: Split, training_rows: int, wit
 
 def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
     found, context = dataset.found, dataset.found.context
-    training = next(state for state in walks if state.split == TRAIN)
+    training = walks[0] if setup.joint_route else next(state for state in walks if state.split == TRAIN)
     findings = [finding for state in walks for finding in state.findings if finding.rule not in dataset.ignored]
     rows = pl.concat([state.rows for state in walks[1:]], how="diagonal_relaxed", rechunk=False)
     rows = rows if rows["is_row"].all() else rows.filter("is_row")
@@ -203,7 +206,8 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
 
 def _can_cut(setup: Setup, rows: pl.DataFrame) -> bool:
     has_excerpts = "start" in rows and rows["start"].count() > 0
-    return not (setup.needs.features or setup.training.format.naming is Naming.KEY or has_excerpts)
+    form = setup.training.format
+    return not (setup.needs.features or form.naming is Naming.KEY or form.has_timings or has_excerpts)
 
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:

@@ -65,7 +65,7 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
 
 def _stock_steps(setup: Setup, context: Context) -> Iterator[Step]:
     """Each list both as one that is absent, and as one that is empty."""
-    yield from setup.resolved.gates
+    yield from (*setup.resolved.gates, *setup.joint_route)
     empty = context.root / "empty"
     context.files.lists[empty] = Lines(empty, pl.Series("raw", [], pl.String), Decoded(""), Dialect())
     for split in setup.splits:

@@ -283,6 +283,8 @@ class Setup:
     stage: Stage = Stage.TRAINING
     resolved: ResolvedSettings
     sampler: Sampler | None = None
+    # Where all splits train as one set: what the trainer does with their rows together, after each one's own route.
+    joint_route: tuple[Step, ...] = ()
     script: str | None = None
     title: str = ""  # if the trainer's own would name only one of the stages that are checked
     remarks: tuple[str, ...] = ()
@@ -340,6 +342,8 @@ class Detect:
     # Whether a table or folder that looks like a plain corpus is its own input. LIKELY counts once the trainer is
     # named, and CERTAIN, for files that only it leaves, without that.
     own_corpus: Callable[[Context], Fit] = lambda context: Fit.NO
+    own_layouts: tuple[str, ...] = ()  # the opaque plain formats, by name, of which `own_corpus` is asked too
+    first_clips: Callable[[Context], Sequence[str]] | None = None  # as listed, if its rows do not start with them
     # For a list that names no trainer: the settings that its users would give, going by the files.
     evident_settings: Callable[[Context], Mapping[str, object]] = lambda context: {}
     marks: tuple[str, ...] = ()  # files that only its checkout has

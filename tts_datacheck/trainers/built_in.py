@@ -4,7 +4,9 @@ from tts_datacheck.trainers import (
     applio,
     bert_vits2,
     coqui,
+    cosyvoice,
     ddsp_svc,
+    diffsinger,
     f5,
     fullsubnet,
     generic,
@@ -40,5 +42,7 @@ TRAINERS = (
     applio.APPLIO,
     style_bert_vits2.STYLE_BERT_VITS2,
     ddsp_svc.DDSP_SVC,
+    cosyvoice.COSYVOICE,
+    diffsinger.DIFFSINGER,
     generic.GENERIC,
 )

@@ -10,6 +10,7 @@ import polars as pl
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, words
 from tts_datacheck.core.columns import IS_AUDIO, ON_DISK
+from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
@@ -51,6 +52,10 @@ _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, 
 def convert_audio(draft: Draft) -> None:
     from tts_datacheck.repair.dividing import divide_clips
 
+    if draft.setup.training.format.has_timings and (draft.options.trim_silence or draft.options.split_long):
+        raise DatacheckError(
+            "Trimmed or split clips would no longer fit their durations. Do that before you align them."
+        )
     wanted = _find_wanted(draft)
     if wanted.is_empty():
         return

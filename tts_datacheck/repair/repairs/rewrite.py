@@ -18,6 +18,7 @@ _FORMS = {
     "path": "a name that did not lead to its clip",
     "bom": "a byte order mark",
     "stray": "quotes, spaces or invisible characters around the path",
+    "milliseconds": "durations in milliseconds",
     "padding": "spaces or a spreadsheet's quotes around a column",
 }
 
@@ -25,7 +26,9 @@ _FORMS = {
 @repair(
     cures={
         "Writes the config well formed, with every key. JSON loses its comments.": [config.config_syntax],
-        "Draws a missing validation list from the training rows. It cannot make any other list.": [lists.missing_list],
+        "Draws a missing validation list from the training rows, and writes a list whose lines are all alike.": [
+            lists.missing_list
+        ],
         "Draws a validation list from your own rows, and leaves the shipped one alone.": [splits.stock_validation],
         "Points the config at the repaired copy of the list that was scanned.": [lists.other_list],
         "Writes the trainer's own input from the corpus.": [lists.plain_corpus],

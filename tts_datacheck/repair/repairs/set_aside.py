@@ -7,7 +7,19 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, Action, Finding, named_by
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
-from tts_datacheck.rules import RULES, AnyRule, audio, batches, features, findings_of, is_of, quality, text
+from tts_datacheck.rules import (
+    RULES,
+    AnyRule,
+    audio,
+    batches,
+    features,
+    findings_of,
+    is_of,
+    lists,
+    quality,
+    text,
+    timings,
+)
 from tts_datacheck.scanning.forks import holds_for_any_trainer
 
 _ROUNDS = 10
@@ -34,6 +46,8 @@ _WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text
             batches.over_buckets,
             batches.shifts_lengths,
             features.superseded_row,
+            lists.command_for_clip,
+            timings.bad_durations,
             text.empty_text,
             text.garbled_text,
             text.too_many_tokens,

@@ -1,0 +1,231 @@
+"""CosyVoice 2 and 3. Three tools turn a Kaldi data folder into Parquet shards, and training reads only those."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tts_datacheck.config.tags import tag_of
+from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message
+from tts_datacheck.formats import kaldi
+from tts_datacheck.rules import audio, features, lists, speakers
+from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.checkpoints import expect, find, runs
+from tts_datacheck.trainers.cosyvoice.folder import (
+    INSTRUCT,
+    NO_LIST,
+    TRAIN_SCRIPT,
+    DataFolder,
+    checkout_of,
+    is_readable,
+    missing,
+)
+from tts_datacheck.trainers.cosyvoice.route import Pipeline
+from tts_datacheck.trainers.kit import AT_START, Crash, Step, warns
+
+_NO_WORKERS = Crash("ValueError", AT_START, says="prefetch_factor option could only be specified")
+_NO_GAN = Crash("TypeError", kit.AT_FIRST_STEP, says="unexpected keyword argument 'token_mel_ratio'")
+_PRETRAINED = {1: "CosyVoice-300M", 2: "CosyVoice2-0.5B", 3: "Fun-CosyVoice3-0.5B"}
+_VERSIONS = {"TransformerLM": 1, "Qwen2LM": 2, "CosyVoice3LM": 3}
+_RECIPE = "examples/libritts/cosyvoice{0}/conf/cosyvoice{0}.yaml"
+_EXTRACTED = ("utt2embedding.pt", "spk2embedding.pt", "utt2speech_token.pt")
+_MAKE_FOLDER = "import os,sys;os.makedirs(sys.argv[1],exist_ok=True)"
+_OUTPUTS = {kit.TRAIN: "data/train", kit.VALIDATION: "data/dev"}
+
+
+def setup(context: kit.Context) -> kit.Setup:
+    reader, folders = kit.SettingsReader(context, missing=None), _folders(context)
+    pipeline, version, model = Pipeline.read(reader), _version(context, folders[kit.TRAIN]), reader.text("model", "llm")
+    reader.refuse(_NO_WORKERS, "num_workers", 0, "1 or more", context.given("num_workers") == 0, right=2)
+    reader.refuse(_NO_GAN, "model", model, "llm or flow", model == "hifigan")
+    form = DataFolder(needs_instruct=version == 3 and model == "llm")
+    splits = tuple(_split(context, form, name, folder, pipeline) for name, folder in folders.items())
+    return kit.Setup(
+        splits=splits,
+        derive=pipeline.derive,
+        needs=kit.Needs(
+            audio=kit.AudioFormat(pipeline.rate),
+            validation=kit.Validation(least=1, usual=20) if kit.VALIDATION in folders else None,
+        ),
+        launch=_launch(reader, splits, pipeline, version, model),
+        resolved=reader.finish(),
+        remarks=tuple(_remarks(context, folders, pipeline)),
+    )
+
+
+def _training_folder(target: Path) -> Path | None:
+    if os.path.isfile(kit.folder_at(target) / kaldi.CLIPS):
+        return kit.folder_at(target)
+    found = [folder for folder, split in kaldi.data_folders(target).items() if split == kit.TRAIN]
+    return found[0] if len(found) == 1 else None
+
+
+def _folders(context: kit.Context) -> dict[str, Path | None]:
+    """Without a folder for validation, the command validates on the training rows."""
+    options, target = context.options, context.target
+    if context.source_format:
+        return {kit.TRAIN: target, kit.VALIDATION: options.val}
+    training = target and (_training_folder(target) or target)
+    near = kaldi.data_folders(training.parent).items() if training else ()
+    beside = (folder for folder, split in near if split == kit.VALIDATION and folder != training)
+    held = kit.folder_at(options.val) if options.val else min(beside, key=lambda one: "test" in one.name, default=None)
+    if training and options.min_val:
+        held = held or training.with_name("dev")
+    return {kit.TRAIN: training, **({kit.VALIDATION: held} if held else {})}
+
+
+def _version(context: kit.Context, folder: Path | None) -> int:
+    usual = 3 if not context.config and folder and os.path.isfile(folder / INSTRUCT) else 2
+    return _VERSIONS.get(tag_of(context.given("llm")).rpartition(".")[2], usual)
+
+
+def _split(context: kit.Context, form: DataFolder, name: str, path: Path | None, pipeline: Pipeline) -> kit.Split:
+    source = kit.format_of_split(context, name, path)
+    route = tuple(pipeline.steps())
+    split = kit.Split(name=name, format=form, path=path, route=route, output=_OUTPUTS[name], source_format=source)
+    if source:
+        return split
+    if path and os.path.isfile(path / kaldi.CLIPS):
+        return replace(split, file_gates=lambda: _staleness(path))
+    advice = "Name the folder that holds wav.scp, text and utt2spk."
+    absent = replace(lists.missing_list((path or Path()) / kaldi.CLIPS, ""), advice=advice)
+    return replace(split, absence=form.stand_in(kit.crashes(kit.only(name == kit.TRAIN, absent), NO_LIST)))
+
+
+def _staleness(folder: Path) -> Iterator[Step]:
+    """Shards hold copies of the clips and texts, and the .pt files depend on the clips and speakers."""
+    sources = dict.fromkeys(_EXTRACTED, (kaldi.CLIPS, kaldi.SPEAKERS))
+    for name, own in (sources | {"parquet/data.list": (kaldi.CLIPS, kaldi.SPEAKERS, kaldi.TEXTS, INSTRUCT)}).items():
+        made, listed = folder / name, [folder / one for one in own if os.path.isfile(folder / one)]
+        if os.path.isfile(made) and any(path.stat().st_mtime > made.stat().st_mtime + 2 for path in listed):
+            summary = Message("{path} is older than the lists", path=words.shown(made))
+            check = features.missing_step(made, "the three tools", True, summary)
+            yield warns(check, "Old files are used as they are, and an id that a .pt file lacks loses its whole shard.")
+
+
+def _remarks(context: kit.Context, folders: dict[str, Path | None], pipeline: Pipeline) -> Iterator[str]:
+    if kit.VALIDATION not in folders:
+        yield "No dev folder lies beside this one, so it is taken for cv_data too. --val names another."
+    if context.options.batch_size and not pipeline.most_rows:
+        yield "--batch-size changed nothing, as batch.max_frames_in_batch decides the size of a batch."
+    clips = (folders[kit.TRAIN] or Path(os.devnull)) / kaldi.CLIPS
+    if os.path.isfile(clips) and len(context.lines(clips).lines) > min(pipeline.sort_size, pipeline.shard_rows):
+        yield "The steps vary a little from epoch to epoch, as the trainer shuffles before it batches."
+
+
+def _launch(
+    reader: kit.SettingsReader, splits: tuple[kit.Split, ...], pipeline: Pipeline, version: int, model: str
+) -> kit.Launch:
+    context, top = reader.context, checkout_of(reader.context.root)
+    context = context if top else replace(context, knows_root=False)
+    up = "../" * len(context.root.relative_to(top).parts) if top and context.knows_root else ""
+    models = reader.text("pretrained_model_dir") or f"{up}pretrained_models/{_PRETRAINED[version]}"
+    folders = [context.named(context.once_written(one.path or Path(one.output), one.output)) for one in splits]
+    tools = {"extract_embedding.py": "campplus.onnx", "extract_speech_token.py": f"speech_tokenizer_v{version}.onnx"}
+    steps, products = list[tuple[str, ...]](), {}
+    for folder in folders:
+        for tool, weights in tools.items() if pipeline.extracts else ():
+            steps.append(("python", f"{up}tools/{tool}", "--dir", folder, "--onnx_path", f"{models}/{weights}"))
+        shards = (
+            "--num_utts_per_parquet",
+            str(pipeline.shard_rows),
+            "--src_dir",
+            folder,
+            "--des_dir",
+            f"{folder}/parquet",
+        )
+        steps += [("python", "-c", _MAKE_FOLDER, shards[-1]), ("python", f"{up}tools/make_parquet_list.py", *shards)]
+        products[steps[-1]] = kit.Product(f"{folder}/parquet/parquet_*.tar")
+    run, start = runs.name(context), find.named(context)
+    flags = {
+        "model": model,
+        "config": "{config}" if context.config else up + _RECIPE.format(version),
+        "train_data": f"{folders[0]}/parquet/data.list",
+        "cv_data": f"{folders[-1]}/parquet/data.list",
+        **({"qwen_pretrain_path": f"{models}/CosyVoice-BlankEN"} if version > 1 else {}),
+        "onnx_path": models,
+        "checkpoint": context.named(start) if start else f"{models}/{model}.pt",
+        "model_dir": f"exp/{run}/{model}",
+        "tensorboard_dir": f"tensorboard/{run}/{model}",
+        "num_workers": str(pipeline.workers),
+    }
+    command = (
+        *("env", f"PYTHONPATH={up or '.'}:{up}third_party/Matcha-TTS"),
+        *("torchrun", "--standalone", f"--nproc_per_node={pipeline.gpus}", up + TRAIN_SCRIPT),
+        *(part for name, value in flags.items() for part in (f"--{name}", value)),
+        "--use_amp",
+    )
+    reminders = [
+        Message(
+            "The pretrained model has to lie in {folder}. If its {model}.pt is absent, the trainer starts from random"
+            " weights.",
+            folder=models,
+            model=model,
+        )
+    ] * (not os.path.isfile(context.root / models / f"{model}.pt"))
+    if not reader.context.knows_root:
+        reminders.append(Message("Keep the set where its path has no space, as the tools cut a path short there."))
+    if not context.config and any("." in key for key in context.options.settings):
+        reminders.append(Message("Put the values of --set into {config} too.", config=flags["config"]))
+    return kit.Launch(command, tuple(reminders), steps=tuple(steps), products=products)
+
+
+def _own_folder(context: kit.Context) -> kit.Fit:
+    """Any Kaldi data folder could be its own. One is sure to be if it lies in the checkout, or has its files."""
+    folder = _training_folder(context.target) if context.target else None
+    if folder is None or not is_readable(context, folder):
+        return kit.Fit.NO
+    is_marked = any(os.path.isfile(folder / name) for name in (INSTRUCT, *_EXTRACTED))
+    return kit.Fit.CERTAIN if is_marked or checkout_of(folder.parent.parent) else kit.Fit.LIKELY
+
+
+def _first_clips(context: kit.Context) -> list[str]:
+    folder = _training_folder(context.target) if context.target else None
+    return kaldi.first_clips(kaldi.KaldiList.read(context, folder / kaldi.CLIPS)) if folder else []
+
+
+def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
+    version = _version(context, setup.training.path)
+    size = expect.number(context, "llm.speech_token_size") or 6561
+    tokens = size + {1: 0, 2: 3, 3: 200}[version]
+    wanted = Message("CosyVoice {version} has {tokens}", version=version, tokens=tokens)
+    of_llm = (expect.model("llm_decoder."), expect.side("speech_embedding.weight", 0, tokens, "{found} tokens", wanted))
+    expects = of_llm if context.given("model", "llm") == "llm" else (expect.model("spk_embed_affine_layer."),)
+    loader = kit.CheckpointLoader(weights=(), reactions=kit.NOT_STRICT)
+    return kit.CheckpointPlan(pretrained=loader.start(find.named(context), expects))
+
+
+COSYVOICE = kit.Trainer(
+    name="cosyvoice",
+    title="CosyVoice",
+    upstream="FunAudioLLM/CosyVoice",
+    commit="ace7c47",
+    releases=kit.Releases(
+        ("ace7c47",), lambda context: kit.checked_out(top) if (top := checkout_of(context.root)) else None
+    ),
+    setup=setup,
+    keys_file=Path(__file__).with_name("cosyvoice.keys.json"),
+    checkpoints=_checkpoints,
+    errors_file=Path(__file__).with_name("errors.toml"),
+    other_gates=(
+        missing(Path(INSTRUCT)),
+        kit.may_crash(lists.wrong_encoding, Crash("UnicodeDecodeError", AT_START, says="'utf-8' codec can't decode")),
+        *kit.may_drop(audio.missing_audio, audio.unusable_name, lists.path_form, lists.command_for_clip),
+        *kit.may_drop(speakers.missing_speaker),
+    ),
+    amount=kit.Amount("The trainer's README and FAQ name no amount"),
+    clip_lengths=kit.Lengths(shortest=1.0, good=3.0, longest=15.0, limit=30.0),
+    programs=(TRAIN_SCRIPT,),
+    detect=kit.Detect(
+        keys=[["parquet_opener", "data_pipeline"]],
+        own_corpus=_own_folder,
+        own_layouts=(kaldi.KaldiFolder.name,),
+        first_clips=_first_clips,
+        marks=(TRAIN_SCRIPT, f"../../../{TRAIN_SCRIPT}"),
+        traces=r"(?i:cosyvoice)",
+    ),
+    aliases=("cosyvoice2", "cosyvoice3"),
+    first_config=lambda corpus: (top := checkout_of(corpus.root)) and next(top.glob(_RECIPE.format(2)), None),
+    only_flags=("num_workers", "num_utts_per_parquet", "model", "extract", "pretrained_model_dir"),
+)
