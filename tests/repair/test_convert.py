@@ -32,7 +32,7 @@ def manifest(repair):
 def test_a_list_converts_for_every_trainer(trainer):
     source = write_set()
     originals = tree()
-    repair = tts_datacheck.fix(source, to=trainer, batch_size=4, one_speaker=trainer == "rvc")
+    repair = tts_datacheck.fix(source, to=trainer, batch_size=4, one_speaker=trainer in ("rvc", "qwen3-tts"))
     assert (repair.before.trainer, repair.after.verdict, repair.rows_set_aside) == ("vits", "ok", 0)
     assert TRAINERS[repair.after.trainer].upstream == TRAINERS[trainer].upstream
     assert repair.after.rows["seconds"].sum() == pytest.approx(repair.before.rows["seconds"].sum(), abs=0.1)

@@ -115,7 +115,7 @@ def heard(scan):
 
 @pytest.mark.parametrize("trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger")])
 def test_a_conversion_arrives_whole(trainer):
-    repair = tts_datacheck.fix(write_set(), to=trainer, one_speaker=trainer == "rvc", pack="set.zip")
+    repair = tts_datacheck.fix(write_set(), to=trainer, one_speaker=trainer in ("rvc", "qwen3-tts"), pack="set.zip")
     there = scan_unpacked(repair, arrive(repair))
     assert (there.verdict, heard(there)) == ("ok", heard(repair.after))
 

@@ -15,7 +15,17 @@ from tests.builders import RATE, speech, write
 from tts_datacheck.formats.folder_names import speakers_of
 from tts_datacheck.trainers import TRAINERS
 
-WITH_VALIDATION = {"vits", "vits2", "styletts2", "coqui-vits", "coqui-xtts", "ddsp-svc", "cosyvoice", "generic"}
+WITH_VALIDATION = {
+    "vits",
+    "vits2",
+    "styletts2",
+    "coqui-vits",
+    "coqui-xtts",
+    "ddsp-svc",
+    "voxcpm",
+    "cosyvoice",
+    "generic",
+}
 
 
 def stems(repair, split):

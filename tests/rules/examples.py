@@ -17,6 +17,11 @@ from tests.trainers import test_f5, test_piper
 from tests.variations import put, substitute
 
 RECORDED = {
+    "missing-field": "qwen3-tts/empty-and-null-text",
+    "missing-reference": "qwen3-tts/no-ref-audio-key",
+    "over-token-budget": "voxcpm/over-token-budget",
+    "partial-key": "voxcpm/duration-on-some-rows",
+    "uneven-references": "qwen3-tts/each-clip-its-own-reference",
     "bad-table": "gpt-sovits-s1/semantic-header-missing",
     "bad-twin": "fullsubnet/validation-clean-name",
     "blank-line": "piper/blank-line",
@@ -204,6 +209,20 @@ def an_imbalance():
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 44144\n"
 NOTES = [f"a/{number}.wav|This is the sentence.|{note}" for number, note in enumerate(("redo", "fine", "ok", "ok"), 1)]
 MADE = {
+    **{
+        name: partial(case, "voxcpm/healthy", partial(substitute, "data/train.jsonl", '"text"', f'{start}"text"'))
+        for name, start in {
+            "broken-json": ",",
+            "mixed-key": '"text": 1}\n{',
+            "wrong-duration": '"duration": 2910, ',
+            "unusable-reference": '"ref_audio": "finetune.yaml", ',
+        }.items()
+    },
+    "leaked-reference": lambda: case(
+        "voxcpm/healthy",
+        partial(substitute, "data/train.jsonl", '"text"', '"ref_audio": "data/wavs/c02.wav", "text"'),
+        val="data/train.jsonl",
+    ),
     "bad-feature-values": lambda: case(
         "gpt-sovits-s1/healthy", partial(substitute, "logs/voice/6-name2semantic.tsv", "\t131 ", "\t2000 ")
     ),

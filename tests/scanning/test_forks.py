@@ -27,7 +27,7 @@ def write_checkout(script, extra=""):
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
 def test_a_healthy_set_of_a_modelled_trainer_is_certain(name):
     case = build_case(name)
-    scan, is_configured = scan_case(case), name != "f5-tts/healthy"  # that case gives neither config nor settings
+    scan, is_configured = scan_case(case), name not in ("f5-tts/healthy", "qwen3-tts/healthy")  # no config or settings
     assert (scan.certain, scan.fork_signs, scan.to_json()["certain"]) == (is_configured, (), is_configured)
 
 
@@ -222,4 +222,8 @@ def test_a_forks_repair_guesses_no_command(vits):
 
 def test_every_built_in_trainer_with_a_config_finds_its_keys():
     """They are found by the trainer's name, so a misnamed file would silently hide every fork."""
-    assert {name for name, trainer in TRAINERS.items() if not trainer.own_keys(Path()).stock} == {"piper", "generic"}
+    assert {name for name, trainer in TRAINERS.items() if not trainer.own_keys(Path()).stock} == {
+        "piper",
+        "qwen3-tts",
+        "generic",
+    }

@@ -110,7 +110,7 @@ def test_a_set_whose_lists_were_never_made_is_a_crash_and_no_error_of_ours(name)
     for path in (
         path
         for path in Path().rglob("*")
-        if path.suffix in (".txt", ".list", ".tsv", ".csv", ".cleaned") or "audio" in path.parts[:-1]
+        if path.suffix in (".txt", ".list", ".tsv", ".csv", ".cleaned", ".jsonl") or "audio" in path.parts[:-1]
     ):
         path.unlink()
     repair = tts_datacheck.fix(config=case["config"], rebucket=True)

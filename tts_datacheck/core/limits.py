@@ -27,3 +27,4 @@ ARRAY_BYTES = 512 * MIB
 LARGEST_SAMPLE = 1e12  # squares of anything larger overflow single precision, so it counts as infinite
 LENGTH_SLACK_SECONDS = 0.2  # a compressed file's header may count padding that its decoder drops, or the reverse
 LOUDEST_FLOAT = 16  # a float file that peaks higher is on the 16-bit scale
+STATED_SLACK_SECONDS = 0.1  # a duration in a list may be rounded

@@ -341,6 +341,8 @@ class Action(str, Enum):
     CORRECT_TEXT = "correct-text"
     MAKE_PHONEMES = "make-phonemes"
     MOVE_TEXT = "move-text"
+    CORRECT_KEY = "correct-key"
+    SET_REFERENCE = "set-reference"
     CONVERT = "convert"
     CONVERT_SET = "convert-set"
     CUT = "cut"

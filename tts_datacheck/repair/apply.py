@@ -74,7 +74,8 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, under_out: OutFiles) -> 
     assert training.path
     folders = (training.format.home_of_copies(rows, training.path), training.path.parent)
     home = next(filter(Path.is_dir, folders)) / COPIES_FOLDER
-    copies = rows["audio"].filter(rows["audio"].str.starts_with(made_in)).unique(maintain_order=True)
+    named = pl.concat(rows.select("^(audio|reference)$").get_columns())
+    copies = named.filter(named.str.starts_with(made_in)).unique(maintain_order=True)
     wishes = (home / copy.removeprefix(made_in) for copy in copies if copy in draft.clips or os.path.isfile(copy))
     places = {f"{made_in}{wish.relative_to(home).as_posix()}": _free(wish).as_posix() for wish in wishes}
     files = {place: copy for copy, place in places.items()}
@@ -90,6 +91,7 @@ def _beside_originals(draft: Draft, rows: pl.DataFrame, under_out: OutFiles) -> 
             Operation(_real(home / originals.RECORD), storage.encode_record(originals.extend_record(home, sources)))
         )
     place = pl.col("audio").replace_strict(places, default=None, return_dtype=pl.String)
+    rows = rows.with_columns(pl.col("^reference$").replace(places))
     listed = pl.when(place.is_not_null()).then(training.format.listed(draft.context, place))
     return rows.with_columns(path=pl.coalesce(listed, "path"), audio=pl.coalesce(place, "audio")), operations
 

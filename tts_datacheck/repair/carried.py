@@ -12,6 +12,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION
 from tts_datacheck.formats.delimited import FileList, before_cleaning
 from tts_datacheck.formats.filelist import parse
+from tts_datacheck.formats.json_lines import references_of
 from tts_datacheck.rules.text import ONLY_IN_IPA, are_phonemes
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Split, Trainer
@@ -28,6 +29,7 @@ def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFra
     is_speech = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
     is_added = pl.lit(False) if setup.exempt is None else setup.exempt & ~columns.IS_EXCERPT
     rows = rows.with_columns(
+        reference=references_of(rows, source.found.context),
         listed_split=pl.when(pl.col("split") == VALIDATION).then("split").otherwise("listed_split"),
         review_reason=pl.coalesce(
             "review_reason",
@@ -49,6 +51,7 @@ def manifest_lines(rows: pl.DataFrame) -> Iterator[str]:
         "held_back": pl.col("review_reason"),
         **{name: pl.col(name) for name in ("speaker", "language")},
         "split": pl.col("listed_split"),
+        "ref_audio": pl.col("reference") if "reference" in rows.columns else pl.lit(None),
     }
     for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):
         if re.fullmatch("0|[1-9][0-9]{0,8}", row["speaker"] or ""):

@@ -17,6 +17,8 @@ def under_out(draft: Draft, places: dict[str, Path], out: Path) -> tuple[Config 
     edits = (*launch.config_edits(context.named(out)), *launch.edits_for_rows(draft.rows))
     if launch.new_config is None:
         return final_config(draft, places, edits), final_flags(draft, places)
+    if isinstance(launch.new_config, Config):
+        return launch.new_config.edited(edits), {}
     return (context.config or as_config({**launch.new_config, **context.options.settings})).edited(edits), {}
 
 

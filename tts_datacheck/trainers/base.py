@@ -180,6 +180,14 @@ class Validation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class References:
+    """The clips that rows name, besides their own, for the voice to speak in."""
+
+    rate: int | None = None  # if the trainer does not convert them
+    share: float | None = None  # of a new set's rows that get one. None if all rows need one, and the same
+
+
+@dataclass(frozen=True, kw_only=True)
 class Needs:
     """What a repaired set has to offer the trainer."""
 
@@ -198,6 +206,7 @@ class Needs:
     voices: Voices = Voices.NAMED
     fewest_rows: int = 1  # in the training list, for one step
     validation: Validation | None = None
+    references: References | None = None
     features: tuple[Feature, ...] = ()
     caches: Caches = field(default_factory=Caches)
     cache_folder: CacheFolder | None = None
@@ -240,6 +249,7 @@ class Launch:
     places: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     preprocessed: Path | None = field(default=None, kw_only=True)  # a folder that the steps fill, and never clear
     step_settings: tuple[str, ...] = field(default=(), kw_only=True)  # a step puts them in a config that is yet to be
+    model: Path | None = field(default=None, kw_only=True)  # a folder of pretrained files, which a pack takes along
     checkpoint_key: str = field(default="", kw_only=True)  # the setting in which a repair names --checkpoint
     checkpoint_edits: tuple[Edit, ...] = field(default=(), kw_only=True)  # which the config needs to start from it
     reminders: tuple[str, ...] = ()  # a `Message` whose `config` is "{config}" gets the repaired config's path
@@ -249,7 +259,7 @@ class Launch:
     config_edits: Callable[[str], tuple[Edit, ...]] = lambda out: ()
     edits_for_rows: Callable[[pl.DataFrame], tuple[Edit, ...]] = lambda rows: ()  # likewise, given the final rows
     # For a trainer that is set up in a script: a repair writes these values and those of --set as a config.
-    new_config: Mapping[str, object] | None = None
+    new_config: Mapping[str, object] | Config | None = None
     files: Mapping[str, str] = field(default_factory=dict)  # for the command, in which "{out}" stands for --out
 
 

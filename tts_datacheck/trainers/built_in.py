@@ -13,6 +13,7 @@ from tts_datacheck.trainers import (
     gpt_sovits,
     melotts,
     piper,
+    qwen3_tts,
     rvc,
     so_vits_svc,
     style_bert_vits2,
@@ -20,6 +21,7 @@ from tts_datacheck.trainers import (
     vits,
     vits2,
     vits_fast,
+    voxcpm,
 )
 
 # Of two that fit a set equally loosely, the earlier is taken.
@@ -44,5 +46,7 @@ TRAINERS = (
     ddsp_svc.DDSP_SVC,
     cosyvoice.COSYVOICE,
     diffsinger.DIFFSINGER,
+    qwen3_tts.QWEN3_TTS,
+    voxcpm.VOXCPM,
     generic.GENERIC,
 )

@@ -61,6 +61,7 @@ from tts_datacheck.trainers.base import (
     Needs,
     OneLanguage,
     Product,
+    References,
     ResolvedSettings,
     Sampler,
     Setup,

@@ -119,6 +119,8 @@ class _Others:
             rows = rows.with_columns(
                 self._moved(locate(rows[name], draft.context.root, draft.context.platform)).alias(name)
             )
+        if "reference" in rows.columns:
+            rows = rows.with_columns(self._moved(rows["reference"]))
         draft.rows = rows.with_columns(path=form.listed(draft.context, pl.col("audio")))
 
     def _moved(self, paths: pl.Series) -> pl.Series:
@@ -174,7 +176,8 @@ class _Others:
         if path is None or path.is_relative_to(self.folder) or self.folder / value in self.files:
             return value
         path = Path(os.path.normpath(path))
-        if self._holds_unlisted_clips(path):
+        is_model = path == self.draft.setup.launch.model and os.path.isfile(path / "config.json")
+        if is_model or self._holds_unlisted_clips(path):
             home = self._place_of_folder(path)
             self.files |= {home / Path(file).relative_to(path): Path(file) for file in walk_files(path)}
             return home.as_posix()

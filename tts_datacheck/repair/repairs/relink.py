@@ -45,7 +45,7 @@ def relink(draft: Draft) -> None:
     lost = draft.rows.filter(draft.picked(draft.findings(audio.missing_audio)) & _SOUGHT.is_not_null())
     features = [item for item in draft.setup.needs.features if item.listed and "missing" in rows[f"{item.name}_state"]]
     if draft.setup.training.format.naming is not Naming.KEY and (lost.height or features):
-        index = FileIndex(_roots(draft), draft.out)
+        index = FileIndex(roots(draft), draft.out)
         for feature in features:
             _relink_feature(draft, rows, feature, index)
         _relink_clips(draft, lost.with_columns(sought=_SOUGHT).unique("sought", maintain_order=True), index)
@@ -59,7 +59,7 @@ def return_to_originals(draft: Draft) -> None:
         _take(draft, originals.find_changed(draft.rows["audio"]), "the original has changed since it was converted")
 
 
-def _roots(draft: Draft) -> list[Path]:
+def roots(draft: Draft) -> list[Path]:
     """The folders that the set's paths could count from."""
     context, splits = draft.context, draft.setup.splits
     near = [part.path if part.path.is_dir() else part.path.parent for part in splits if part.path]
@@ -77,14 +77,14 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     free = _unrivalled(index.namesakes(seekers), seekers, used)
     namesakes = {path: file for path, file in free.items() if path in texts}
     found, others = moves.respelt(namesakes), moves.OtherTexts(draft.context)
-    folders = moves.moved_folders(free, seekers, used, _roots(draft))
+    folders = moves.moved_folders(free, seekers, used, roots(draft))
     for moved in filter(None, ({path: folder[path] for path in folder if path in texts} for folder in folders)):
         meant = pl.DataFrame(
             [(file, texts[path], speakers[path]) for path, file in moved.items()],
             dict.fromkeys(("audio", "text", "speaker"), pl.String),
             orient="row",
         )
-        if not (moves.is_other_speakers(moved, speakers, _roots(draft)) or others.disagree(meant)):
+        if not (moves.is_other_speakers(moved, speakers, roots(draft)) or others.disagree(meant)):
             found |= moved
     found |= namesakes if draft.options.relink else {}
     _take(draft, found)
@@ -137,7 +137,7 @@ def _relink_feature(draft: Draft, rows: pl.DataFrame, feature: Feature, index: F
     lost = dict(rows.filter(is_lost)[path, column].drop_nulls().rows())
     namesakes = index.namesakes(lost)
     found = dict(namesakes) if draft.options.relink else moves.respelt(namesakes)
-    for moved in moves.moved_folders(namesakes, lost, set(rows.filter(~is_lost)[path]), _roots(draft)):
+    for moved in moves.moved_folders(namesakes, lost, set(rows.filter(~is_lost)[path]), roots(draft)):
         found |= moved
     place = pl.col(column).replace_strict(
         {lost[old]: new for old, new in found.items()}, default=None, return_dtype=pl.String

@@ -80,6 +80,11 @@ _WAV_ERRORS = {
 }
 
 
+def no_samples() -> Check:
+    check = batches.under_seconds(pl.col("seconds"), 0)
+    return replace(check, summary="Clips hold no samples", advice="Export them again.", where=SAMPLES == 0)
+
+
 def unopenable_steps() -> Iterator[Step]:
     for state, raises in _UNOPENABLE.items():
         yield crashes(only(pl.col("state") == state, audio.unreadable_audio()), raises)
