@@ -24,6 +24,7 @@ _OPTIONS = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "no
 _GIVE_THEIR_LENGTH = ("M4A", "WEBM", "WAVPACK", "APE", "FLAC", "TTA")
 # Bare streams of frames, in which a tag between two frames looks like a damaged one.
 _BARE = ("MP3", "AAC")
+_LEAD_IN_SECONDS = 0.5  # a decoder needs the frames before the first that is wanted
 # Tags are often in a code page. PyAV 19 takes any, and has dropped the option that earlier ones need for that.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
@@ -42,28 +43,35 @@ class _Seekable:
 
 
 @contextmanager
-def open_compressed(file: BinaryIO, rate: int | None = None) -> Iterator[OpenAudio]:
-    """The first audio stream, in the channels and, unless one is given, at the rate with which it begins."""
+def open_compressed(file: BinaryIO, rate: int | None = None, start: float = 0) -> Iterator[OpenAudio]:
+    """The first audio stream, in the channels and, unless one is given, at the rate with which it begins.
+
+    Its blocks begin `start` seconds into it.
+    """
     file.seek(0, os.SEEK_END)  # the descriptor may have been moved behind the buffer's back
     file.seek(0)
     try:
         with av.open(_Seekable(file), "r", container_options=_OPTIONS, **_ANY_TAGS) as opened:
-            yield _describe(opened, rate)
+            yield _describe(opened, rate, start)
     except av.FFmpegError as error:  # many of these are OSErrors too, which would pass for a failing disk
         raise UndecodableError("it cannot be decoded") from error
 
 
-def _describe(opened: Any, rate: int | None) -> OpenAudio:
+def _describe(opened: Any, rate: int | None, start: float) -> OpenAudio:
     container = _CONTAINERS[opened.format.name.partition(",")[0]]
     if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
         raise UndecodableError("it holds no audio that can be decoded")
     stream = opened.streams.audio[0]
     seconds = _seconds(opened, stream)
     has_length = bool(seconds) and container in _GIVE_THEIR_LENGTH
+    start_time = start + float((stream.start_time or 0) * stream.time_base)
+    if start > _LEAD_IN_SECONDS:
+        opened.seek(int((start_time - _LEAD_IN_SECONDS) / stream.time_base), stream=stream)
     frames = _decode_frames(opened.demux(stream), container, has_length)
     if (first := next(frames, None)) is None:
         raise UndecodableError("it holds no samples")
     rate = rate or first.sample_rate
+    lead_in = round((start_time - (first.time or 0)) * rate) if start else 0
     return OpenAudio(
         container=container,
         sample_type=stream.codec_context.codec.canonical_name.upper(),
@@ -71,7 +79,7 @@ def _describe(opened: Any, rate: int | None) -> OpenAudio:
         channels=len(first.layout.channels),
         samples=round(seconds * rate) if seconds else None,
         length_guessed=not has_length,
-        blocks=lambda size: _regroup(_convert_frames(chain([first], frames), first.layout, rate), size),
+        blocks=lambda size: _regroup(_skip(_convert_frames(chain([first], frames), first.layout, rate), lead_in), size),
     )
 
 
@@ -109,6 +117,12 @@ def _convert_frames(frames: Iterator[Any], layout: Any, rate: int) -> Iterator[S
         for frame in chain(alike, [None]):
             for packed in resampler.resample(frame):
                 yield np.asarray(packed.to_ndarray(), np.float32).reshape(-1, channels)
+
+
+def _skip(arrays: Iterator[Samples], count: int) -> Iterator[Samples]:
+    for array in arrays:
+        yield array[max(count, 0) :]
+        count -= len(array)
 
 
 def _regroup(arrays: Iterator[Samples], size: int) -> Iterator[Samples]:

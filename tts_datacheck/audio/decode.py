@@ -14,8 +14,9 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from tts_datacheck.audio import shards
 from tts_datacheck.audio.riff import HEAD_BYTES, Wav, read_wav
-from tts_datacheck.core import storage
+from tts_datacheck.core import limits
 
 Samples = NDArray[np.float32]
 _SYSTEM_ERROR = 2  # libsndfile's code for a read that failed
@@ -60,8 +61,9 @@ def to_finite_mono(samples: Samples) -> Samples:
 def open_file(path: str) -> Iterator[OpenAudio]:
     """By libsndfile where that reads the whole file, and otherwise by PyAV."""
     with ExitStack() as stack:
-        file = stack.enter_context(storage.open_regular(path))
-        wav = read_wav(file.fileno(), os.fstat(file.fileno()).st_size, os.read(file.fileno(), HEAD_BYTES))
+        file = stack.enter_context(shards.open_clip(path))
+        head = file.read(HEAD_BYTES)
+        wav = read_wav(file, file.seek(0, os.SEEK_END), head)
         if wav.hidden_bytes and wav.is_plausible:
             # A recorder that is killed leaves the size that it last wrote, and all of the audio after it.
             yield _open_raw(file, wav, wav.held_samples or wav.samples)
@@ -84,12 +86,41 @@ def open_file(path: str) -> Iterator[OpenAudio]:
 @contextmanager
 def open_with_libsndfile(path: str) -> Iterator[Any]:
     """Opened by descriptor, so that the name's extension and encoding play no part and a FIFO cannot block."""
-    with storage.open_regular(path) as file:
-        # libsndfile closes the descriptor that it is given even if it refuses the file. Windows needs the path,
-        # as the library may use another C runtime.
-        source = path if os.name == "nt" else os.dup(file.fileno())
+    with shards.open_clip(path) as file:
+        source: object = file
+        if _has_descriptor(file):
+            # libsndfile closes the descriptor that it is given even if it refuses the file. Windows needs the path,
+            # as the library may use another C runtime.
+            source = path if os.name == "nt" else os.dup(file.fileno())
         with soundfile.SoundFile(source) as opened:
             yield opened
+
+
+def _has_descriptor(file: BinaryIO) -> bool:
+    return isinstance(getattr(file, "raw", None), io.FileIO)
+
+
+@contextmanager
+def open_stretch(path: str, start: float, end: float | None) -> Iterator[OpenAudio]:
+    """In seconds. It seeks there, as a recording can have thousands of them."""
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(open_with_libsndfile(path))
+            sound = describe_soundfile(opened, path)
+            opened.seek(round(start * sound.rate))
+        except DECODE_ERRORS:
+            from tts_datacheck.audio.compressed import open_compressed
+
+            sound = stack.enter_context(open_compressed(stack.enter_context(shards.open_clip(path)), start=start))
+        length = _UNKNOWN_LENGTH if end is None else round(end * sound.rate) - round(start * sound.rate)
+        yield replace(sound, samples=None, blocks=partial(_first_blocks, sound, length))
+
+
+def _first_blocks(sound: OpenAudio, left: int, size: int) -> Iterator[Samples]:
+    blocks = sound.blocks(min(size, max(left, 1)))
+    while left > 0 and (block := next(blocks, None)) is not None:
+        yield block[:left]
+        left -= len(block)
 
 
 def describe_soundfile(opened: Any, path: str = "") -> OpenAudio:
@@ -135,13 +166,16 @@ def _stops_early(sound: OpenAudio, file: BinaryIO) -> bool:
     """libsndfile stops at the length that it guesses for an MP3, and at the end of an Ogg file's first stream."""
     if sound.container != "OGG":
         return sound.sample_type.startswith("MPEG")
+    if not _has_descriptor(file):
+        file.seek(1)
+        return b"OggS\0\2" in file.read(limits.PACKED_CLIP_BYTES)
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return data.find(b"OggS\0\2", 1) > 0
 
 
 def _counts_its_frames(path: str) -> bool:
     """An MP3's first frame may give its length. An encoder that writes to a pipe cannot go back to add that."""
-    with storage.open_regular(path) as file:
+    with shards.open_clip(path) as file:
         tag = file.read(10)
         tag_bytes = 10 + sum(byte << 7 * place for place, byte in enumerate(tag[:5:-1]))
         file.seek(tag_bytes if tag.startswith(b"ID3") else 0)

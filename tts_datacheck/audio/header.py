@@ -1,15 +1,19 @@
 """The header probe: what a file is, without decoding it."""
 
 import contextlib
+import io
 import os
 import stat
 import struct
 import time
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import xxhash
 
+from tts_datacheck.audio import shards
 from tts_datacheck.audio.riff import HEAD_BYTES, Wav, read_wav
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import limits, storage
 
 if TYPE_CHECKING:
@@ -19,6 +23,7 @@ Facts = dict[str, Any]
 _PLAIN = struct.Struct("<4sI28x4sI")
 _STATES = {stat.S_IFREG: "ok", stat.S_IFDIR: "folder"}
 _MOST_FORMS = 100
+_ROUNDING_SECONDS = 0.01
 _INLINE_CHARACTERS = 12  # Polars needs no buffer for a string this short
 _POINTER = b"version https://git-lfs.github.com/spec/"
 _POINTER_BYTES = range(120, 400)
@@ -29,18 +34,57 @@ def probe_header(path: str) -> Facts:
     try:
         descriptor = os.open(path, storage.READ_FLAGS)
     except (OSError, ValueError):
-        return describe_unopened(path)
+        return _probe_part(path) or describe_unopened(path)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode) or _is_pointer(path, status):
             return describe(path, status)
-        facts = _audio_facts(descriptor, path, status.st_size)
+        facts = _audio_facts(io.FileIO(descriptor, closefd=False), path, status.st_size)
         facts["state"], facts["bytes"], facts["stamp"] = "ok", status.st_size, _stamp(status)
         return facts
     except OSError:
         return {"state": "denied"}
     finally:
         os.close(descriptor)
+
+
+def _probe_part(path: str) -> Facts | None:
+    """For a stretch of a recording, or a clip in a shard."""
+    clip = AudioSource.named(path)
+    if clip.path != path:
+        recording = _probe_recording(clip.path, storage.status(shards.file_of(clip.path)))
+        return _of_stretch(recording, clip.start, clip.end) if recording.get("samples") else recording
+    if (shard := shards.file_of(path)) == path:
+        return None
+    try:
+        with shards.open_clip(path) as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            found = {"state": "ok", "bytes": size, "stamp": _stamp(os.stat(shard)), "stored_in": "shard"}
+            return _audio_facts(file, path, size) | found
+    except OSError as error:
+        return {"state": "damaged" if isinstance(error, shards.DamagedShardError) else "denied"}
+
+
+@lru_cache(maxsize=256)
+def _probe_recording(path: str, status: str | None) -> Facts:
+    return probe_header(path)
+
+
+def _of_stretch(recording: Facts, start: float, end: float | None) -> Facts:
+    """A length that was only guessed rules no stretch out: decoding tells."""
+    rate, samples = recording["rate"], recording.get("held_samples") or recording["samples"]
+    seconds = samples / rate
+    last = limits.RECORDING_HOURS * 3600 if recording.get("length_guessed") else seconds
+    end = seconds if end is None else end
+    if not (0 <= start < min(end, last) and end <= last + limits.LENGTH_SLACK_SECONDS):
+        return {"state": "outside"}
+    if start == 0 and abs(min(end, last) - seconds) < _ROUNDING_SECONDS:
+        return recording
+    own = round(min(end, last) * rate) - round(start * rate)
+    kept = ("state", "stamp", "container", "sample_type", "rate", "channels", "decodes", "length_guessed", "stored_in")
+    facts = {"stored_in": "recording"} | {name: recording[name] for name in kept if name in recording}
+    return facts | {"samples": own, "bytes": recording["bytes"] * own // samples}
 
 
 def describe(path: str, status: os.stat_result) -> Facts:
@@ -75,14 +119,14 @@ def _stamp(status: os.stat_result) -> str:
     return xxhash.xxh3_64_hexdigest(stamp.encode())[:_INLINE_CHARACTERS]
 
 
-def _audio_facts(descriptor: int, path: str, size: int) -> Facts:
-    head = os.read(descriptor, HEAD_BYTES)
+def _audio_facts(file: BinaryIO, path: str, size: int) -> Facts:
+    head = file.read(HEAD_BYTES)
     # Most files of a set have one plain header, apart from its two sizes.
     form = head[8:40]
     has_plain_sizes = len(head) >= _PLAIN.size and _PLAIN.unpack_from(head) == (b"RIFF", size - 8, b"data", size - 44)
     if has_plain_sizes and (known := _plain_forms.get(form)) and (size - 44) % known[0] == 0:
         return {**known[1], "samples": (size - 44) // known[0]}
-    wav = read_wav(descriptor, size, head)
+    wav = read_wav(file, size, head)
     if wav.fault is None and wav.is_plausible:
         if has_plain_sizes and wav.data_start == 44 and len(_plain_forms) < _MOST_FORMS:
             _plain_forms[form] = (wav.frame_bytes, _from_wav(wav))

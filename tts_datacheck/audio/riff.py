@@ -1,9 +1,9 @@
 """WAV headers, walked as scipy's reader walks them, since most trainers load audio through it."""
 
-import os
 import re
 import struct
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from tts_datacheck.core import limits
 from tts_datacheck.core.messages import Message
@@ -87,9 +87,9 @@ class Wav:
         return bool(self.sample_type) and 0 < self.channels <= limits.CHANNELS and 0 < self.rate <= limits.SAMPLE_RATE
 
 
-def read_wav(descriptor: int, size: int, head: bytes) -> Wav:
+def read_wav(file: BinaryIO, size: int, head: bytes) -> Wav:
     """`head` is the file's first HEAD_BYTES."""
-    walker = _Walker(descriptor, size, head)
+    walker = _Walker(file, size, head)
     try:
         walker.walk()
     except WavError as error:
@@ -100,8 +100,8 @@ def read_wav(descriptor: int, size: int, head: bytes) -> Wav:
 
 
 class _Walker:
-    def __init__(self, descriptor: int, size: int, head: bytes) -> None:
-        self.descriptor, self.size, self.head = descriptor, size, head
+    def __init__(self, file: BinaryIO, size: int, head: bytes) -> None:
+        self.file, self.size, self.head = file, size, head
         self.wav = Wav()
         self.rf64_bytes: int | None = None
 
@@ -110,8 +110,8 @@ class _Walker:
             return self.head[position : position + length]
         if position >= self.size:
             return b""
-        os.lseek(self.descriptor, position, os.SEEK_SET)
-        return os.read(self.descriptor, length)
+        self.file.seek(position)
+        return self.file.read(length)
 
     def unpack(self, form: str, position: int) -> tuple[int, ...]:
         form = self.wav.order + form

@@ -1,5 +1,7 @@
 """Where audio is stored. Everything outside this package opens it through an `AudioSource`."""
 
+import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,14 +12,23 @@ from tts_datacheck.core import storage
 if TYPE_CHECKING:
     from tts_datacheck.audio.decode import OpenAudio, Samples
 
+_SECONDS = r"-?[0-9.]+(?:e[-+]?[0-9]+)?|-?inf|NaN"
+_STRETCH = re.compile(rf"(?s)(.+)#t=({_SECONDS}),({_SECONDS})?")
+
 
 @dataclass(frozen=True)
 class AudioSource:
-    """A file, or a stretch of one in seconds. It is a plain value, and loads no decoder until it is opened."""
+    """A file or a clip in a shard, or a stretch of one in seconds. It loads no decoder until it is opened."""
 
-    path: str  # as a row's `audio` has it
+    path: str  # as `columns.clip_of` gives it
     start: float = 0.0
     end: float | None = None  # None for the file's end
+
+    @classmethod
+    def named(cls, name: str) -> "AudioSource":
+        """A stretch is named as in a web address: `talk.wav#t=1.5,4.0`. A file that has such a name is itself."""
+        found = _STRETCH.fullmatch(name) if "#t=" in name and not os.path.lexists(name) else None
+        return cls(found[1], float(found[2]), float(found[3]) if found[3] else None) if found else cls(name)
 
     @property
     def whole(self) -> "AudioSource":
@@ -33,10 +44,11 @@ class AudioSource:
 
     def open(self) -> AbstractContextManager["OpenAudio"]:
         """Raises `OSError` where the storage fails, and one of `DECODE_ERRORS` where the audio is at fault."""
-        from tts_datacheck.audio.decode import open_file
+        from tts_datacheck.audio.decode import open_file, open_stretch
 
-        assert self.is_whole, "a stretch is cut from the file's `Track`"
-        return open_file(self.path)
+        assert self.is_whole, "a part of a clip is cut from its `Track`"
+        clip = self.named(self.path)
+        return open_file(clip.path) if clip.is_whole else open_stretch(clip.path, clip.start, clip.end)
 
     def open_as_trainers_do(self) -> AbstractContextManager[Any]:
         """The whole file as a `SoundFile`, which can seek, and may return less than `open` does."""

@@ -50,7 +50,10 @@ PLACED: Schema = {
 
 # Written by audio/header.py.
 HEADER: Schema = {
-    "state": pl.String,  # ok, missing, folder, special, denied, or pointer for what Git LFS leaves in a file's place
+    # ok, missing, folder, special or denied; pointer for what Git LFS leaves in a file's place; damaged for a part of
+    # a shard; outside for a stretch that its recording does not have
+    "state": pl.String,
+    "stored_in": pl.String,  # shard or recording, if the clip is no file of its own
     "bytes": pl.Int64,
     "stamp": pl.String,  # a hash, which changes whenever the file does
     "container": pl.String,
@@ -151,6 +154,14 @@ def completed(rows: pl.DataFrame, schema: Schema = ALL) -> pl.DataFrame:
     if not present:
         return pl.DataFrame(schema=schema)
     return rows.with_columns(nulls({name: kind for name, kind in schema.items() if name not in present}))
+
+
+def clip_of(rows: pl.DataFrame) -> pl.Expr:
+    """The name under which `AudioSource` opens a row's own sound."""
+    if "start" not in rows or not rows["start"].count():
+        return pl.col("audio")
+    stretch = pl.format("{}#t={},{}", "audio", "start", pl.col("end").cast(pl.String).fill_null(""))
+    return pl.coalesce(stretch, "audio").alias("audio")
 
 
 def nulls(schema: Schema) -> list[pl.Expr]:

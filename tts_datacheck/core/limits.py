@@ -4,6 +4,7 @@ KIB = 1024
 MIB = 1024 * KIB
 
 LIST_BYTES = 4096 * MIB
+WORKBOOK_BYTES = 512 * MIB  # once it is unpacked
 LINE_CHARACTERS = 1_000_000
 CONFIG_BYTES = 4 * MIB
 # The forgiving parsers are far slower than json.
@@ -21,6 +22,7 @@ WAV_CHUNKS = 100_000
 SAMPLE_RATE = 768_000
 CHANNELS = 64
 RECORDING_HOURS = 48  # for `prepare`, which decodes all of it to disk
+PACKED_CLIP_BYTES = 1024 * MIB  # in a compressed shard, from which it is read whole
 PICKLE_BYTES = 32 * MIB
 ARRAY_DIMENSIONS = 8
 ARRAY_BYTES = 512 * MIB

@@ -182,6 +182,7 @@ class Format(ABC):
     # If not, the trainer or its page lists a folder, and only a clip's own place will do for its copy.
     names_clips: bool = True
     has_timings: bool = False  # its rows say when each sound is heard, so no clip may be trimmed or cut
+    needs_files: bool = True  # so a clip in a shard has to be taken out
     is_opaque: bool = False  # it is no list of lines and no folder of clips, so nothing else looks inside
 
     @abstractmethod

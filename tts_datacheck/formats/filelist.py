@@ -79,7 +79,10 @@ class Lines:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Lines:
-    decoded = _decode_file(path, encoding)
+    return lines_of_text(path, _decode_file(path, encoding))
+
+
+def lines_of_text(path: Path, decoded: Decoded) -> Lines:
     pieces = [pl.Series("raw", piece, pl.String) for piece in _pieces(unify_line_ends(decoded.text))]
     lines = pl.concat(pieces) if pieces else pl.Series("raw", [], pl.String)
     first_end = re.search("\r\n?|\n", decoded.text)

@@ -17,7 +17,7 @@ from tts_datacheck.formats.paths import files_in, folded
 from tts_datacheck.formats.placement import with_placement
 from tts_datacheck.formats.unsupported import refuse_folder_without_clips
 
-_TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
+TRANSCRIPT_SUFFIXES = (".lab", ".normalized.txt", ".txt")
 _TIMED_LABELS = re.compile(rb"(\s*[\d.]+[ \t]+[\d.]+[ \t]+\S[^\n]*\n){2}")
 
 
@@ -54,22 +54,27 @@ def read_folder(
 def _transcripts(
     folder: Path, clips: list[str], files: list[str], encoding: str | None
 ) -> tuple[list[str | None], Decoded]:
-    """One line says too little of its code page, so all that need one are judged together."""
     known = {folded(path): path for path in files} | {path: path for path in files}
     found = [_transcript_of(clip, known) for clip in clips]
     paths, saved = [item and item[0] for item in found], dict(filter(None, found))
+    texts, together = decode_transcripts(saved, folder, encoding)
+    return [texts[path] if path else None for path in paths], together
+
+
+def decode_transcripts(saved: dict[str, bytes], folder: Path, encoding: str | None) -> tuple[dict[str, str], Decoded]:
+    """One line says too little of its code page, so all that need one are judged together."""
     foreign = [data for data in saved.values() if b"\0" not in data and data.decode(errors="ignore").encode() != data]
     together = decode(b"\n".join(foreign), folder, encoding)
     page = encoding or (None if together.encoding.startswith("utf") else together.encoding)
     texts = {
         path: " ".join(decode(data, Path(path), page).text.strip(EDGES).splitlines()) for path, data in saved.items()
     }
-    return [texts[path] if path else None for path in paths], together
+    return texts, together
 
 
 def _transcript_of(clip: str, known: dict[str, str]) -> tuple[str, bytes] | None:
     """Singing corpora keep phonemes with their times in a .lab, and those are no transcript."""
-    names = [stem + suffix for stem in (os.path.splitext(clip)[0], clip) for suffix in _TRANSCRIPT_SUFFIXES]
+    names = [stem + suffix for stem in (os.path.splitext(clip)[0], clip) for suffix in TRANSCRIPT_SUFFIXES]
     paths = dict.fromkeys(known[name] for name in (*names, *map(folded, names)) if name in known)
     saved = ((path, storage.read_bytes(Path(path), "transcript", limits.CONFIG_BYTES)) for path in paths)
     return next((item for item in saved if not _TIMED_LABELS.match(item[1])), None)

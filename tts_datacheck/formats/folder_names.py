@@ -11,7 +11,7 @@ import polars as pl
 from tts_datacheck.core import languages
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.options import ScanOptions
-from tts_datacheck.core.results import VALIDATION, Check
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check
 from tts_datacheck.formats.paths import shared_start
 from tts_datacheck.formats.placement import TRAINING_NAME, VALIDATION_NAME
 from tts_datacheck.rules.speakers import unsure_speakers
@@ -319,6 +319,14 @@ def _part_at_split(name: str) -> tuple[str, str] | None:
     """The rest, and the split's word. In `Dev Patel_test` that is not the first name."""
     found = min(_SPLIT_WORD.finditer(name), key=lambda word: word[1] in _ALSO_NAMES, default=None)
     return ((name[: found.start()] + name[found.end() :]).strip("-_ "), found[1].lower()) if found else None
+
+
+def split_in_name(name: str) -> str | None:
+    """As a shard or a manifest has it: `train-00000-of-00004`, `cuts_dev.jsonl` or `test.clean`."""
+    word = _SPLIT_WORD.search(name.replace(".", "-"))
+    if word is None or word[1] in _ALSO_NAMES:
+        return None
+    return TRAIN if _is_training(word[1]) else VALIDATION
 
 
 def _is_training(name: str) -> bool:

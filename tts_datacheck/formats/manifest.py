@@ -1,6 +1,7 @@
 """A manifest: one JSON object for each clip, as JSON Lines or in one array."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +25,7 @@ _KEYS = {
     "review_reason": ("held_back",),
     **placement.NAMES,
 }
+_ROUNDED_SECONDS = pl.col("seconds").round(3)
 _NO_FIELDS = ("id", "name", "label")  # too common in JSON to mean a clip or a transcript
 
 
@@ -59,6 +61,31 @@ def write_manifest(rows: pl.DataFrame, in_place: bool, source: Lines | None = No
     return source.as_saved(
         ["[", *(f"{entry}," for entry in entries[:-1]), *entries[-1:], "]"] if source.is_json_array else entries
     )
+
+
+def has_field(record: Record, field: str) -> bool:
+    return _key(record, field) is not None
+
+
+def lines_of(rows: pl.DataFrame) -> Iterator[str]:
+    """A new manifest of any format's rows. A line that could not be made out stays, to be set aside with its reason."""
+    rows = columns.completed(rows, {**columns.LISTED, **columns.IN_CORPUS, "seconds": pl.Float64, "reference": pl.String})
+    start = pl.col("start").replace(columns.UNREADABLE_START, None)
+    fields = {
+        "audio_filepath": pl.col("audio"),
+        "offset": pl.col("start"),
+        "duration": pl.when(columns.IS_EXCERPT).then((pl.col("end") - start).round(6)).otherwise(_ROUNDED_SECONDS),
+        "text": pl.col("text").str.strip_chars(),
+        "held_back": pl.col("review_reason"),
+        **{name: pl.col(name) for name in ("speaker", "language")},
+        "split": pl.col("listed_split"),
+        "ref_audio": pl.col("reference"),
+    }
+    for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):
+        if re.fullmatch("0|[1-9][0-9]{0,8}", row["speaker"] or ""):
+            row["speaker"] = int(row["speaker"])  # as NeMo wants it
+        record = {key: row[key] for key in fields if row[key] is not None}
+        yield row["raw"] if row["unclear"] or not row["audio_filepath"] else json.dumps(record, ensure_ascii=False)
 
 
 def _entries(source: Lines) -> list[str]:

@@ -3,9 +3,9 @@
 import json
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -13,19 +13,19 @@ import polars as pl
 from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.plugins import Registry
-from tts_datacheck.core.results import TRAIN, Check, Gate
+from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Gate
 from tts_datacheck.formats.base import Context, Format, Loaded
 from tts_datacheck.formats.corpus import home_of_names
 from tts_datacheck.formats.delimited import column_doubts, encoding_doubt, needs_utf8
 from tts_datacheck.formats.dialect import Dialect, looks_like_audio
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.folder import read_folder
-from tts_datacheck.formats.folder_names import folders_of, speaker_doubt, with_split_of_folders
-from tts_datacheck.formats.manifest import is_manifest, read_manifest, write_manifest
+from tts_datacheck.formats.folder_names import folders_of, speaker_doubt, splits_of, with_split_of_folders
+from tts_datacheck.formats.manifest import is_manifest, lines_of, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import lacks_bars, read_table, write_table
 from tts_datacheck.formats.table_columns import table_layout
-from tts_datacheck.route.walk import warns
+from tts_datacheck.route.walk import Step, warns
 from tts_datacheck.rules import lists
 
 _CLIPS_PROBED = 50
@@ -38,6 +38,7 @@ class PlainFormat(Format):
     name: str
     output: str = ""  # what a repair calls the file under --out. Without it, the repair is written as a manifest
     is_opaque: bool = True
+    has_speaker_folders: bool = False  # so --speaker-level applies
 
     @abstractmethod
     def recognise(self, context: Context, path: Path) -> bool: ...
@@ -60,13 +61,28 @@ class PlainFormat(Format):
     def home_of_copies(self, rows: pl.DataFrame, path: Path) -> Path:
         return home_of_names(rows, path)
 
-    def from_records(self, context: Context, path: Path, records: Iterable[Mapping[str, object]]) -> Loaded:
+    def from_records(
+        self, context: Context, path: Path, records: Iterable[Mapping[str, object]], *gates: Step
+    ) -> Loaded:
         """For `read`: the rows of records that have the keys of a manifest, such as path, text and speaker."""
-        lines = pl.Series("raw", [json.dumps(dict(record)) for record in records], pl.String)
-        listing = path / self.name if path.is_dir() else path  # names count from beside it
-        return self._loaded(context, read_manifest(Lines(listing, lines, Decoded(""), Dialect()), context.root))
+        return self._from_lines(context, path, (json.dumps(dict(record)) for record in records), *gates)
 
-    def _loaded(self, context: Context, rows: pl.DataFrame, *gates: Gate) -> Loaded:
+    def from_parts(self, context: Context, path: Path, parts: Sequence[tuple[Sequence[str], Loaded]]) -> Loaded:
+        """For `read`: the rows of several lists, each with the names of its folders, which may tell its split."""
+        splits = splits_of([names for names, _ in parts])
+        frames = (
+            part.rows.with_columns(pl.col("listed_split").fill_null(pl.lit(VALIDATION if split else None, pl.String)))
+            for (_, part), split in zip(parts, splits, strict=True)
+        )
+        gates = (gate for _, part in parts for gate in part.gates)
+        return self._from_lines(context, path, chain.from_iterable(map(lines_of, frames)), *gates)
+
+    def _from_lines(self, context: Context, path: Path, lines: Iterable[str], *gates: Step) -> Loaded:
+        listing = path / self.name if path.is_dir() else path  # names count from beside it
+        source = Lines(listing, pl.Series("raw", list(lines), pl.String), Decoded(""), Dialect())
+        return self._loaded(context, read_manifest(source, context.root), *gates)
+
+    def _loaded(self, context: Context, rows: pl.DataFrame, *gates: Step) -> Loaded:
         if not context.origins:  # a conversion's own manifest has said all that is known
             rows = with_split_of_folders(rows)
         if context.options.one_speaker:
@@ -79,6 +95,7 @@ class AudioFolder(PlainFormat):
     """It is only read: a repair lists its clips in a manifest."""
 
     name: str = "folder"
+    has_speaker_folders: bool = True
     is_opaque: bool = False
 
     def recognise(self, context: Context, path: Path) -> bool:

@@ -16,7 +16,7 @@ _KALDI = "a list of ids and paths", "If it is Kaldi's, name it wav.scp, and put 
 PHONEME_COLUMNS = frozenset(("ph_seq", "ph_dur"))
 # What a file starts with, what it then is, and what to do. Office files are zips, so they come first.
 _SIGNATURES = (
-    (rb"PAR1\x15", "a Parquet file", _EXPORT),
+    (rb"PAR1\x15", "a Parquet file without audio", _EXPORT),
     (rb"ARROW1\0|\xff\xff\xff\xff..\0\0", "an Arrow file", _EXPORT),
     (rb"SQLite format 3\0", "an SQLite database", _EXPORT),
     (rb".{257}ustar[\0 ]", "a tar archive", _UNPACK),
@@ -36,6 +36,10 @@ def refuse_binary(path: Path, data: bytes) -> None:
     for signature, what, advice in _SIGNATURES:
         if re.match(signature, data[:_HEAD_BYTES], re.DOTALL):
             raise _refusal(path, what, advice)
+
+
+def refuse_archive(path: Path) -> None:
+    raise _refusal(path, "a tar archive without a transcript beside each clip", _UNPACK)
 
 
 def refuse_list(path: Path, header: Iterable[str], first_cells: list[str]) -> None:

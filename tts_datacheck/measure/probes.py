@@ -1,7 +1,7 @@
 """Every measurement, with the columns that it fills. One in `OF_CLIPS` runs once a rule names one of its columns."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -53,6 +53,10 @@ HEADER = Probe(
     cost="header",
     fills=columns.HEADER,
     run=each_row("audio.header:probe_header"),
+)
+# A compressed shard has to be read through for these, so they are cached by its stamp.
+HEADER_IN_SHARD = replace(
+    HEADER, name="shard_header", fills={name: kind for name, kind in columns.HEADER.items() if name != "stamp"}
 )
 SIGNAL = Probe(
     name="signal",

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
+from tts_datacheck.audio import shards
+from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import columns, limits
 from tts_datacheck.core.columns import FAILED, MEASURED_WELL, SKIPPED
 from tts_datacheck.core.options import ScanOptions
@@ -58,10 +61,21 @@ class Prober(ExitStack):
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
-        rows = rows.with_columns(self.measure(probes.HEADER, rows.select("audio")).drop(probes.HEADER.status))
+        rows = rows.with_columns(self._read_headers(rows.select(columns.clip_of(rows))))
         for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
             rows = self._with_probe(rows, probe)
         return compare_with_header(columns.completed(rows))
+
+    def _read_headers(self, clips: pl.DataFrame) -> pl.DataFrame:
+        marks = [f"{suffix}/" for suffix in shards.SUFFIXES if suffix != ".tar"]
+        if not clips["audio"].str.contains_any(marks, ascii_case_insensitive=True).any():
+            return self.measure(probes.HEADER, clips).drop(probes.HEADER.status)
+        files = self.measure(probes.FILE, clips.select(path=pl.col("audio").str.extract(shards.PATH)))
+        is_inside = files["state"].eq_missing("ok")
+        loose = self.measure(probes.HEADER, clips.select(pl.when(~is_inside).then("audio").alias("audio")))
+        stamped = clips.select(pl.when(is_inside).then("audio").alias("audio"), files["stamp"])
+        inside = self.measure(probes.HEADER_IN_SHARD, stamped).with_columns(files["stamp"])
+        return pl.DataFrame([inside[name].zip_with(is_inside, loose[name]) for name in columns.HEADER])
 
     def provide(self, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
         """Run the probes that fill columns of these names, if they have not run yet."""
@@ -73,7 +87,7 @@ class Prober(ExitStack):
     def _with_probe(self, rows: pl.DataFrame, probe: Probe) -> pl.DataFrame:
         # A copy that a repair has just made has no stamp yet.
         stamp = pl.coalesce("stamp", "digest") if "digest" in rows.columns else "stamp"
-        inputs = rows.select(pl.when(columns.IS_AUDIO).then(probe.inputs[0]), *probe.inputs[1:], stamp)
+        inputs = rows.select(pl.when(columns.IS_AUDIO).then(columns.clip_of(rows)), *probe.inputs[1:], stamp)
         return rows.with_columns(self.measure(probe, inputs))
 
     def feature(self, rows: pl.DataFrame, name: str, path: pl.Expr) -> pl.DataFrame:
@@ -115,7 +129,10 @@ class Prober(ExitStack):
     def map(
         self, label: str, function: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str]
     ) -> Generator[tuple[Item, Result], None, None]:
-        """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`."""
+        """Each item with its result, in any order, from this machine's cores or a cluster that sees the `files`.
+
+        Those start with one for each item.
+        """
         finished = self._in_parallel(partial(executors.for_each, function), items, files)
         return self._report(label, len(items), finished)
 
@@ -227,10 +244,10 @@ class Prober(ExitStack):
             yield from executors.map_batches(executor, run, _batches(items, self.workers, 32), 2 * self.workers)
             return
         with self._cluster.explain_failures():
-            self._cluster.require_files(files)
+            holders = [shards.file_of(AudioSource.named(path).path) for path in files]
+            self._cluster.require_files(holders)
             threads = max(self._cluster.threads, 1)
-            # Larger, as each task costs the scheduler milliseconds.
-            batches = _batches(items, threads, _MODEL_BATCH if is_model else 128)
+            batches = _batches(items, threads, _MODEL_BATCH) if is_model else _by_shard(items, holders, threads)
             yield from executors.map_batches(
                 self._cluster.executor, run, batches, 3 * threads, self._cluster.require_workers
             )
@@ -277,6 +294,15 @@ def _is_small(path: str) -> bool:
 def _batches(items: Sequence[Item], workers: int, largest: int) -> Iterator[Sequence[Item]]:
     size = max(1, min(largest, len(items) // (4 * workers)))
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _by_shard(items: Sequence[Item], files: Sequence[str], workers: int) -> Iterator[Sequence[Item]]:
+    """A shard goes to one worker, whole, so that it crosses the network once."""
+    groups: dict[str | None, list[Item]] = defaultdict(list)
+    for item, file in zip(items, files, strict=False):
+        groups[file if file.lower().endswith(shards.SUFFIXES) else None].append(item)
+    yield from _batches(groups.pop(None, []), workers, 128)  # each task costs the scheduler milliseconds
+    yield from groups.values()
 
 
 def _frame(probe: Probe, inputs: pl.DataFrame, results: dict[tuple[Any, ...], Facts]) -> pl.DataFrame:

@@ -1,9 +1,5 @@
 """The rows that a conversion carries to another trainer: all of them, each with its words, speaker and split."""
 
-import json
-import re
-from collections.abc import Iterator
-
 import polars as pl
 
 from tts_datacheck.core import columns, words
@@ -27,7 +23,7 @@ def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFra
     if rows.is_empty():
         raise DatacheckError("This set has no rows, so there is nothing to convert. A scan of it says why.")
     is_speech = pl.col("split").is_in([split.name for split in setup.splits if split.is_speech])
-    is_added = pl.lit(False) if setup.exempt is None else setup.exempt & ~columns.IS_EXCERPT
+    is_added = pl.lit(False) if setup.exempt is None else setup.exempt
     rows = rows.with_columns(
         reference=references_of(rows, source.found.context),
         listed_split=pl.when(pl.col("split") == VALIDATION).then("split").otherwise("listed_split"),
@@ -38,26 +34,6 @@ def rows_of(source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFra
         ),
     )
     return _with_fitting_texts(rows, source, before, trainer) if trainer.needs_text else rows
-
-
-def manifest_lines(rows: pl.DataFrame) -> Iterator[str]:
-    """A line that could not be made out stays as it is, so that it is set aside with its reason."""
-    start = pl.col("start").replace(columns.UNREADABLE_START, None)
-    fields = {
-        "audio_filepath": pl.col("audio"),
-        "offset": pl.col("start"),
-        "duration": pl.when(columns.IS_EXCERPT).then(pl.col("end") - start).otherwise("seconds").round(3),
-        "text": _TEXT.str.strip_chars(),
-        "held_back": pl.col("review_reason"),
-        **{name: pl.col(name) for name in ("speaker", "language")},
-        "split": pl.col("listed_split"),
-        "ref_audio": pl.col("reference") if "reference" in rows.columns else pl.lit(None),
-    }
-    for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):
-        if re.fullmatch("0|[1-9][0-9]{0,8}", row["speaker"] or ""):
-            row["speaker"] = int(row["speaker"])  # as NeMo wants it
-        record = {key: row[key] for key in fields if row[key] is not None}
-        yield row["raw"] if row["unclear"] or not row["audio_filepath"] else json.dumps(record, ensure_ascii=False)
 
 
 def _with_fitting_texts(rows: pl.DataFrame, source: Dataset, before: Prediction, trainer: Trainer) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action, Change, Fix
 from tts_datacheck.core.workspace import absolute, working_folder
 from tts_datacheck.formats.base import Context, FileCache
+from tts_datacheck.formats.manifest import lines_of
 from tts_datacheck.formats.plain import Manifest
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.repair import carried, questions
@@ -116,7 +117,7 @@ def conversion(options: ScanOptions, name: str, source: Dataset, before: Predict
         for_target = replace(
             for_target, settings=options.settings, boundaries=options.boundaries, script=options.script
         )
-    files = {MANIFEST: "".join(f"{line}\n" for line in carried.manifest_lines(rows)).encode()}
+    files = {MANIFEST: "".join(f"{line}\n" for line in lines_of(rows)).encode()}
     if trainer.first_config and not for_target.config:
         root = for_target.root or working_folder()
         kept = rows.filter(pl.col("review_reason").is_null())

@@ -52,7 +52,7 @@ def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -
 def _run_jobs(draft: Draft, label: str, jobs: Sequence[ClipJob]) -> dict[ClipJob, ClipResult]:
     from tts_datacheck.repair.clip_writer import run_job
 
-    files = list(dict.fromkeys(path for job in jobs for path in job.files))
+    files = [next(iter(job.files)) for job in jobs]
     if draft.staging:  # a cluster's workers have to see this folder too, and are tested with a file
         (draft.staging / "shared").touch()
         files.append(str(draft.staging / "shared"))

@@ -10,7 +10,7 @@ from tts_datacheck.core.messages import Message, as_sentence, sentences
 from tts_datacheck.core.results import VALIDATION, Scan
 from tts_datacheck.formats.dialect import EDGES, SEPARATORS, are_transcripts, is_comment
 from tts_datacheck.formats.manifest import is_manifest
-from tts_datacheck.formats.plain import AudioFolder
+from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.rules import AnyRule, findings_of, is_of, lists, speakers
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 from tts_datacheck.trainers.base import Stage
@@ -97,7 +97,8 @@ def ask(scan: Scan, *rules: AnyRule) -> None:
 
 def _refuse_level_of_list(dataset: Dataset) -> None:
     context = dataset.found.context
-    if context.options.speaker_level and not isinstance(context.source_format, AudioFolder):
+    form = context.source_format
+    if context.options.speaker_level and not (isinstance(form, PlainFormat) and form.has_speaker_folders):
         raise DatacheckError("--speaker-level is for a folder of audio. This set has a list, which names its speakers.")
 
 

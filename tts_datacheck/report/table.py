@@ -94,6 +94,7 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
         pl.col("pitch_median").cast(pl.Float64).round(),
         length=length_of(scan).round(4),
         exists=ON_DISK,
+        stored_in="stored_in",
         audio=pl.when(pl.lit(with_audio) & (located != pl.col("path"))).then(located),
         envelope=pl.when(pl.lit(with_audio)).then("envelope"),
     )  # fmt: skip

@@ -201,7 +201,20 @@ WAV_IN_FOLDER = pl.col("path").str.contains(r"\.wav.*[/\\]")
 @rule()
 def bad_stretch() -> Check:
     """A row of a corpus stands for a stretch of a recording, and its start or end does not lie in that."""
-    return Check("The row's stretch does not lie in its recording", "Check the times, which count in seconds.")
+    return Check(
+        "The row's stretch does not lie in its recording",
+        "Check the times, which count in seconds.",
+        pl.col("state") == "outside",
+    )
+
+
+@rule()
+def damaged_shard() -> Check:
+    """A tar or Parquet file is cut off or damaged. One row stands for each shard whose clips cannot even be listed."""
+    shard = pl.col("audio").str.extract(r"([^/]*)/[^/]*$")
+    advice = "Download or copy these shards again. All that can be read of them was checked."
+    where = pl.col("state") == "damaged"
+    return Check("Shards are damaged", advice, where, detail=shard, particulars=commonest)
 
 
 @rule()

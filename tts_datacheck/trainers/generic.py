@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tts_datacheck.core.columns import IS_EXCERPT
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Setting
 from tts_datacheck.formats.plain import Manifest, recognise
@@ -39,7 +38,6 @@ def setup(context: kit.Context) -> kit.Setup:
         resolved=kit.ResolvedSettings(
             (Setting("form", recognise(context, target).describe(context, target), "the data"),)
         ),
-        exempt=IS_EXCERPT,
         remarks=(_NO_TRAINER,),
     )
 

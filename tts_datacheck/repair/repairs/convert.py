@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tts_datacheck.cutting.pieces import Piece
 
 SPLIT_SECONDS = 15.0
+_IN_SHARD = pl.col("stored_in").eq_missing("shard")
 _BAD_NAMES: tuple[AnyRule, ...] = (audio.unusable_name, audio.overwrites_audio, audio.same_base_name)
 
 
@@ -65,6 +66,8 @@ def convert_audio(draft: Draft) -> None:
     groups = [[_plan_copy(draft, clip, pieces.get(clip["audio"], []))] for clip in wanted.iter_rows(named=True)]
     outcomes = dict(zip(wanted["audio"], write_clips(draft, "Converting audio", groups), strict=True))
     _report_failures(draft, outcomes)
+    failed = pl.col("audio").is_in([path for path, outcome in outcomes.items() if outcome.error])
+    draft.set_aside(failed & _IN_SHARD, audio.unreadable_audio.name, "It could not be taken out of its shard")
     if any(outcome.clips for outcome in outcomes.values()):
         _take_copies(draft, _tabulate_copies(outcomes, pieces), wanted.filter("renamed")["audio"])
 
@@ -83,6 +86,7 @@ def _find_wanted(draft: Draft) -> pl.DataFrame:
     # A sampler that goes by file size misjudges a clip in another format.
     misjudged = draft.picked(draft.findings(batches.under_buckets, batches.over_buckets))
     needed = draft.picked(faults) | ((misjudged | needs.converts_all) & ~_in_format(needs.audio))
+    needed |= _IN_SHARD & draft.setup.training.format.needs_files
     # A new header would hide that a file is cut off.
     hopeless = draft.picked(item for item in draft.findings(audio.truncated_audio, audio.silent_audio) if item.is_fault)
     exempt = pl.lit(False) if draft.setup.exempt is None else draft.setup.exempt.fill_null(False)
@@ -91,6 +95,8 @@ def _find_wanted(draft: Draft) -> pl.DataFrame:
         pl.col("audio") == pl.col("original_audio"),
     )
     speech = pl.col("split").is_in([part.name for part in draft.setup.splits if part.is_speech]) & ~exempt
+    if "start" in rows:  # a manifest keeps its stretches, whose times count in the recording as it is
+        speech &= ~columns.IS_EXCERPT
     rows = rows.with_columns(
         needed=needed,
         renamed=draft.picked(findings_of(faults, *_BAD_NAMES)),

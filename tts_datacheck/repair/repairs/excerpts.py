@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
-from tts_datacheck.core import limits, words
+from tts_datacheck.core import words
 from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Action, worded
@@ -18,11 +18,8 @@ from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabu
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import audio
 
-_START, _END, _LENGTH = pl.col("start"), pl.col("end"), SECONDS
-_IS_DUE = IS_EXCERPT & ON_DISK & IS_AUDIO
-_IS_INSIDE = (_START >= 0) & (pl.min_horizontal(_END, _LENGTH) > _START)
-_IS_INSIDE &= _END.fill_null(0) <= _LENGTH + limits.LENGTH_SLACK_SECONDS
-_IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
+_START = pl.col("start")
+_END = pl.col("end").fill_null(_START + SECONDS)
 
 
 @repair(
@@ -30,10 +27,15 @@ _IS_WHOLE = (_START == 0) & (_END.fill_null(_LENGTH) > _LENGTH - 0.01)
     done={Action.EXTRACT: counted("Cut {changed} out of longer recordings", "clip")},
 )
 def cut_excerpts(draft: Draft) -> None:
-    if "start" not in draft.rows or not draft.dataset.found.trainer.upstream:
+    if "start" not in draft.rows:
         return
-    _set_aside(draft, _IS_DUE & ~_IS_INSIDE.fill_null(False), worded(audio.bad_stretch().summary))
-    due = draft.rows.filter(_IS_DUE & ~_IS_WHOLE)
+    _set_aside(draft, pl.col("state") == "outside", worded(audio.bad_stretch().summary))
+    if draft.dataset.found.trainer.upstream:
+        _cut(draft, draft.rows.filter(IS_EXCERPT & ON_DISK & IS_AUDIO & pl.col("stored_in").is_not_null()))
+        draft.rows = draft.rows.with_columns(pl.when(~ON_DISK).then(name).alias(name) for name in ("start", "end"))
+
+
+def _cut(draft: Draft, due: pl.DataFrame) -> None:
     if due.is_empty():
         return
     draft.watch(due["audio"].unique())
@@ -63,7 +65,7 @@ def _set_aside(draft: Draft, where: pl.Expr, reason: str) -> None:
 
 def _name_clips(draft: Draft, rows: pl.DataFrame) -> pl.Series:
     """A name tells where the stretch starts and ends, so that a trainer's cache never takes one for another."""
-    spans = rows.select("path", _START * 1000, _END.fill_null(_LENGTH) * 1000).rows()
+    spans = rows.select("path", _START * 1000, _END * 1000).rows()
     names = [f"{re.sub(AUDIO_NAME, '', path)}_{start:.0f}-{end:.0f}.wav" for path, start, end in spans]
     return pl.Series(destinations(draft, rows.with_columns(path=pl.Series(names)), draft.output))
 

@@ -125,10 +125,10 @@ def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:
         return
     place = _SOUGHT.replace_strict(found, default=None, return_dtype=pl.String)
     moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select(
-        "row", audio=place, original_audio=place
+        "row", "^(start|end)$", audio=place, original_audio=place
     )
     draft.change("path", draft.setup.training.format.listed(draft.context, place), Action.RELINK, reason)
-    facts = draft.prober.audio(moved.select("audio"))
+    facts = draft.prober.audio(moved.select("audio", "^(start|end)$"))
     draft.rows = draft.rows.update(moved.hstack(facts.select(MEASURED)), on="row", include_nulls=True)
 
 

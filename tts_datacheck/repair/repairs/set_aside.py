@@ -34,12 +34,14 @@ _MADE_BY_A_STEP: tuple[AnyRule, ...] = (
 )
 # Their rows can come back, once the user has done what the advice says.
 _WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text.unknown_language, text.garbled_text)
+_WORTH_DOING += (audio.damaged_shard,)
 
 
 @repair(
     cures={
         "Sets the row aside.": [
             audio.unreadable_audio,
+            audio.damaged_shard,
             audio.silent_audio,
             audio.truncated_audio,
             batches.under_buckets,

@@ -74,6 +74,10 @@ class DiskClips {
     byId("folder-label").hidden = !isThere || Boolean(blob);
     if (!isThere) return { note: page.rootUrl === null ? "This report was made without audio." : "There is no file to play." };
     if (blob) return { blob };
+    if (this.rows.get("stored_in", index)) {
+      byId("folder-label").hidden = true;
+      return { note: "This clip lies inside a shard or a longer recording, which a report cannot open. `datacheck app` plays it." };
+    }
     const wrongFolder = this.folder && `The folder ${this.folder} does not hold ${this.pathOf(index)}. Choose the one that does.`;
     const isServed = location.protocol !== "file:";
     const url = this.urlOf(index);
@@ -100,7 +104,7 @@ class DiskClips {
 
   blobOf(index) {
     const path = `/${this.pathOf(index)}`;
-    const named = this.files.get(path.split("/").pop()) ?? [];
+    const named = this.rows.get("stored_in", index) ? [] : this.files.get(path.split("/").pop()) ?? [];
     const fitting = named.filter((file) => path.endsWith(`/${file.webkitRelativePath}`) || `/${file.webkitRelativePath}`.endsWith(path));
     const clip = page.clips[this.rows.get("row", index)];
     return fitting[0] ?? (clip ? new Blob([bytesOf(clip)], { type: "audio/mpeg" }) : null);
@@ -118,7 +122,8 @@ async function start() {
   enliven((picks) => table.filter(picks), (row) => {
     const index = rows.indexOfRow.get(row);
     const blob = clips.blobOf(index);
-    return blob ? URL.createObjectURL(blob) : clips.urlOf(index);
+    if (blob) return URL.createObjectURL(blob);
+    return rows.get("stored_in", index) ? "" : clips.urlOf(index);
   });
   document.body.dataset.ready = "true";
 }

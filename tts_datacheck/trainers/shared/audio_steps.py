@@ -138,18 +138,18 @@ def _beyond_libsndfile() -> Check:
 
 def file_steps() -> Iterator[Step]:
     """What holds of a file whichever trainer reads it. Every route starts with these."""
-    yield _pointers
+    yield _unknowable
     in_wav = pl.col("held_samples").is_not_null() & (pl.col("container") == "WAV") & (pl.col("samples") > 0)
     yield damages(audio.understated_length(in_wav), _STOPS_EARLY)
 
 
-def _pointers(state: Walk) -> None:
-    """A pointer has the size and content of no real file, so all else that could be said of its row would mislead."""
+def _unknowable(state: Walk) -> None:
+    """Such a row has the size and content of no real clip, so all else that could be said of it would mislead."""
     is_pointer = pl.any_horizontal(pl.col("^(.*_)?state$") == "pointer").fill_null(False)
-    picked = state.rows.select(is_pointer).to_series()
+    picked = state.rows.select(is_pointer | pl.col("state").is_in(["damaged", "outside"]).fill_null(False)).to_series()
     if picked.any():
-        then = "The trainer stops at them, or leaves them out."
-        state.meet(Gate(audio.lfs_pointer(pl.lit(picked)), "crash", then))
+        checks = (audio.lfs_pointer(is_pointer), audio.damaged_shard(), audio.bad_stretch())
+        state.meet(*(Gate(check, "crash", "The trainer stops at them, or leaves them out.") for check in checks))
         state.excuse(picked)
 
 

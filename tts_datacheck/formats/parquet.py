@@ -1,0 +1,88 @@
+"""Parquet files with the audio inside, as Hugging Face's `datasets` writes them."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tts_datacheck.audio import shards
+from tts_datacheck.formats.base import Context, Loaded
+from tts_datacheck.formats.layout import AUDIO_NAME
+from tts_datacheck.formats.manifest import Record
+from tts_datacheck.formats.shards import Shards, damaged_part
+
+_PLAIN_TYPE = re.compile(r"(dictionary<values=)?((large_)?string|u?int|float|double|bool)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Shards):
+    name: str = "Parquet"
+    suffixes: tuple[str, ...] = (".parquet",)
+
+    def has_clips(self, shard: str) -> bool:
+        try:
+            return shards.Cells(shard).column is not None
+        except shards.DamagedShardError:
+            return True
+
+    def describe(self, context: Context, path: Path) -> str:
+        return "Parquet with the audio inside"
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        found = self.find(context, path)
+        return self.from_records(context, path, (row | said for shard, said in found for row in _records(shard)))
+
+
+def _records(shard: str) -> Iterator[Record]:
+    """Each row group is read by itself, so a damaged one costs only its own rows."""
+    import pyarrow
+
+    try:
+        cells = shards.Cells(shard)
+    except shards.DamagedShardError:
+        yield damaged_part(shard)
+        return
+    number, is_damaged = 0, False
+    for group in range(cells.file.num_row_groups):
+        try:
+            yield from _records_in(cells, shard, group, number)
+        except (pyarrow.ArrowException, OSError, UnicodeDecodeError):
+            is_damaged = True
+        number += cells.file.metadata.row_group(group).num_rows
+    if is_damaged:
+        yield damaged_part(shard)
+
+
+def _records_in(cells: shards.Cells, shard: str, group: int, first: int) -> Iterator[Record]:
+    schema, labels = cells.file.schema_arrow, _labels(cells.file.schema_arrow)
+    plain = [column.name for column in schema if _PLAIN_TYPE.match(str(column.type))]
+    table = cells.file.read_row_group(group, [*plain, f"{cells.column}.path"], use_threads=False)
+    is_outside = _lacks_bytes(cells.file.metadata.row_group(group), f"{cells.column}.bytes")
+    stored: list[Record] = table.to_pylist() or [{}] * table.num_rows
+    for number, values in enumerate(stored, first):
+        row: Record = {key: labels[key].get(value) if key in labels else value for key, value in values.items()}
+        name = (row.pop(cells.column or "", None) or {}).get("path") or ""
+        if name and is_outside:
+            yield row | {"audio_filepath": os.path.join(os.path.dirname(shard), name)}
+        else:
+            name = name if re.search(AUDIO_NAME, name) else f"{name or 'clip'}.wav"
+            yield row | {"audio_filepath": shards.name_clip(shard, number, name)}
+
+
+def _lacks_bytes(group: Any, column: str) -> bool:
+    """`datasets` can save only the paths of files that stay on the disk."""
+    chunks = (group.column(at) for at in range(group.num_columns))
+    counts = (chunk.statistics for chunk in chunks if chunk.path_in_schema == column)
+    return any(count and count.null_count == group.num_rows for count in counts)
+
+
+def _labels(schema: Any) -> dict[str, dict[int, str]]:
+    """A column of classes, such as speakers or languages, holds numbers. Their names are in the schema."""
+    with contextlib.suppress(KeyError, ValueError, TypeError, AttributeError):  # another program wrote it
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {key: dict(enumerate(kind["names"])) for key, kind in features.items() if "names" in kind}
+    return {}
