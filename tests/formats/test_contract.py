@@ -25,6 +25,7 @@ SAVED = {
     "lines.jsonl": (Manifest(), '{"audio": "a.wav", "text": "One."}\n{"audio": "b.wav", "text": "Two."}\n'),
     "array.json": (Manifest(), '[{"audio": "a.wav", "text": "One."}, {"audio": "b.wav", "text": "Two."}]'),
 }
+ONLY_READ = ("CommonVoice", "Lhotse", "LibriTts", "Parquet", "SplitFolders", "Vctk", "WebDataset", "Workbook")
 # Bars are what trainers cannot escape.
 TRANSCRIPTS = st.text(st.sampled_from("ab é好ˈ,;'\"#\\{}1."), min_size=1, max_size=12).map(lambda text: f"x{text}x")
 
@@ -84,4 +85,4 @@ def test_no_shared_format_is_left_out():
     forms -= {Delimited, PlainFormat}
     shared = {form for form in forms if form.__module__.startswith("tts_datacheck.formats")}
     listless = {form.__name__ for form in shared - {type(form) for form, _ in SAVED.values()}}
-    assert listless == {"AudioFolder", "KaldiFolder", "SpeakerFolders"}
+    assert listless == {"AudioFolder", "KaldiFolder", "SpeakerFolders", *ONLY_READ}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import tts_datacheck
+from tests import corpora
 from tests.builders import VitsSet, build_case, keywords, speech, write
 from tests.checkpoint_files import Instance, save
 from tests.config.test_checkout import SCRIPT
@@ -246,6 +247,7 @@ MADE = {
         "rvc/healthy", checkpoint=save("voice.pth", {"weight": weights.tensors(weights.RVC)})
     ),
     "lfs-pointer": lambda: vits(lambda data: Path("wavs/1.wav").write_text(POINTER)),
+    "damaged-shard": lambda: corpora.save("000.tar", b"") or {"target": "000.tar"},
     "long-silence": lambda: clip(np.pad(test_sound.CLIP, 44100)),
     "lost-tail": lambda: case("fullsubnet/healthy", gpus=1, batch_size=3),
     "markup-in-text": lambda: row("wavs/1.wav|hello {name}."),

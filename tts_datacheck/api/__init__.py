@@ -4,9 +4,9 @@ This module loads no heavy library, so that `--help` is instant.
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tts_datacheck.api.failures import describe_failure, explained
 from tts_datacheck.core import limits, storage, words
@@ -28,6 +28,8 @@ from tts_datacheck.core.workspace import Progress, Workspace, absolute
 from tts_datacheck.report.screen import warn
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tts_datacheck.core.results import Fix, Scan
     from tts_datacheck.recordings.result import Prepared
 
@@ -67,7 +69,7 @@ SCAN_OPTIONS = tuple(name for name in ScanOptions.declared() if name != "target"
 _OF_DATASET = tuple(name for name in SCAN_OPTIONS if name != "quick")
 FIX_OPTIONS = (*FixOptions.declared(), *_OF_DATASET)
 _OF_PREPARING = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", "pack", "reset")
-PREPARE_OPTIONS = (*_OF_PREPARING, *_OF_DATASET)
+PREPARE_OPTIONS = (*_OF_PREPARING, "where", *(name for name in _OF_DATASET if name != "merge"))
 
 
 def scan(
@@ -87,7 +89,7 @@ def scan(
 
 
 def fix(
-    target: PathLike | None = None,
+    target: "PathLike | Sequence[PathLike] | pl.DataFrame | None" = None,
     config: PathLike | None = None,
     *,
     workspace: Workspace | None = None,
@@ -95,12 +97,18 @@ def fix(
 ) -> "Fix":
     """Write a repaired set to `out`, and scan it. The originals change only with `apply`.
 
-    Without `target` and `config`, it carries on the set that was last worked on in `out`.
+    Without `target` and `config`, it carries on the set that was last worked on in `out`. A list of targets is
+    merged. `target` may also be rows of a scan, such as `scan.rows.filter(...)`.
 
     The keywords are the flags of `datacheck fix`, such as `rebucket=True` or `to="piper"`.
     """
-    from tts_datacheck.api.run import run_fix
+    from tts_datacheck.api.run import list_rows, run_fix
 
+    if isinstance(target, list | tuple):
+        options["merge"] = target[1:]
+        target = next(iter(target), None)
+    elif not isinstance(target, str | os.PathLike | None):
+        target = list_rows(cast("pl.DataFrame", target), Path(options.get("out") or DEFAULT_OUT), workspace)
     arguments = _arguments(target, config, options, FIX_OPTIONS)
     return in_english(run_fix(ScanOptions.of(arguments), FixOptions.of(arguments), workspace))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tts_datacheck.api.failures import explained
@@ -12,6 +13,8 @@ from tts_datacheck.core.results import Fix, Scan
 from tts_datacheck.core.workspace import Workspace, absolute
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.project.record import Project
     from tts_datacheck.recordings.result import Prepared
@@ -67,6 +70,13 @@ def run_fix(
             replace(scan_options, trainer=options.to or scan_options.trainer), replace(options, to=None), workspace
         )
     return _run_writing(fix, scan_options, options, workspace)
+
+
+def list_rows(rows: "pl.DataFrame", out: Path, workspace: Workspace | None = None) -> Path:
+    from tts_datacheck.repair.selection import write_selection
+
+    with (workspace or Workspace()).entered(), explained():
+        return write_selection(rows, absolute(out))
 
 
 def run_prepare(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> "Prepared":

@@ -29,16 +29,17 @@ def scan(**flags: Any) -> int:
 
 
 @click.command(short_help="Write a repaired dataset, and scan it.")
-@click.argument("target", required=False, type=PATH)
+@click.argument("targets", metavar="[TARGET]...", nargs=-1, type=PATH)
 @with_options(*api.FIX_OPTIONS, *_OF_REPORT)
-def fix(**flags: Any) -> int:
+def fix(targets: tuple[Path, ...], **flags: Any) -> int:
     """Write a repaired copy of the lists and config to --out, and scan it. Rows are saved where they can be.
 
     With neither TARGET nor --config, it carries on from the last scan or repair, and adds these options to that
-    one's. Your files change only with --apply.
+    one's. Several targets are merged. Your files change only with --apply.
     """
     from tts_datacheck.api import commands
 
+    flags |= {"target": next(iter(targets), None), "merge": (*targets[1:], *flags["merge"])}
     return tell(commands.fix(request(flags)), flags)
 
 

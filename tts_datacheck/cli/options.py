@@ -57,6 +57,8 @@ def _traits(name: str, option: Option) -> dict[str, Any]:
     shown = {"help": text, "metavar": "|".join(option.choices) or option.metavar or "N"}
     if option.kind is Kind.PATH:
         return shown | {"type": PATH, "default": _DEFAULTS[name]}
+    if option.kind is Kind.PATHS:
+        return shown | {"type": PATH, "multiple": True}
     return shown | {"multiple": True, "callback": partial(_read, option)}
 
 

@@ -29,6 +29,7 @@ AnyOptions = TypeVar("AnyOptions", bound="Options")
 class Kind(Enum):
     TEXT = "text"
     PATH = "a path"
+    PATHS = "paths"
     INTEGER = "a whole number"
     NUMBER = "a number"
     INTEGERS = "whole numbers"
@@ -61,7 +62,7 @@ class Option:
     def field(self, default: object = None) -> Any:
         if self.kind is Kind.SETTINGS:
             return field(default_factory=dict, hash=False, metadata={"option": self})
-        empty = {Kind.SWITCH: False, Kind.NAMES: ()}.get(self.kind)
+        empty = {Kind.SWITCH: False, Kind.NAMES: (), Kind.PATHS: ()}.get(self.kind)
         return field(default=empty if default is None else default, metadata={"option": self})
 
     def flag(self, name: str) -> str:
@@ -92,6 +93,8 @@ class Option:
         match self.kind:
             case Kind.PATH:
                 return Path(value)
+            case Kind.PATHS:
+                return (Path(value),) if isinstance(value, str | os.PathLike) else tuple(map(Path, value))
             case Kind.INTEGERS | Kind.NAMES:
                 return (value,) if isinstance(value, str) else tuple(value)
             case Kind.SETTINGS:
@@ -147,6 +150,8 @@ def _as_typed(option: Option, flag: str, value: Any) -> list[str]:
             return [flag if value else flag.replace("--", "--no-")]
         case Kind.SETTINGS:
             return [part for key, item in value.items() for part in (flag, f"{key}={setting_text(item)}")]
+        case Kind.PATHS:
+            return [part for path in value for part in (flag, words.shown(path))]
         case Kind.INTEGERS | Kind.NAMES:
             return [flag, ",".join(map(str, value))]
     return [flag, words.shown(value) if option.kind is Kind.PATH else str(value)]
@@ -157,6 +162,9 @@ class ScanOptions(Options):
     """What describes a dataset and its trainer. None means: work it out."""
 
     target: Path | None = Option(Kind.PATH, "Dataset", "A list or a folder.", scope=Scope.SET).field()
+    merge: tuple[Path, ...] = Option(
+        Kind.PATHS, "Merged with", "A further set to merge with it. There may be several.", "TARGET", scope=Scope.SET
+    ).field()
     config: Path | None = Option(
         Kind.PATH, "Config file", "The config that you give the trainer.", "FILE", flags=("--config", "-c")
     ).field()
@@ -321,6 +329,12 @@ class FixOptions(Options):
     drop: tuple[str, ...] = Option(
         Kind.NAMES, "Drop these", "Set aside the rows that these rules flag.", "RULE"
     ).field()
+    where: str | None = Option(
+        Kind.TEXT,
+        "Keep only rows where",
+        'Keep the rows that meet this SQL condition on the columns of --export, such as "seconds < 12 and snr > 25".',
+        "CONDITION",
+    ).field()
     allow_large_drop: bool = Option(
         Kind.SWITCH, "Allow most rows to go", "Allow more than half of the rows to be set aside.", scope=Scope.RUN
     ).field()
@@ -328,7 +342,7 @@ class FixOptions(Options):
     to: str | None = Option(
         Kind.TEXT,
         "Convert for another trainer",
-        "Convert the set for this trainer. `generic` writes a NeMo manifest.",
+        "Convert the set for this trainer. `generic` writes a NeMo manifest, and `huggingface` Parquet.",
         "TRAINER",
     ).field()
     unshift: bool = Option(

@@ -176,12 +176,12 @@ def _has_roles_in_sessions(folders: Sequence[Sequence[str]]) -> bool:
     """The `speaker1` or `guest` of one session need not be that of the next."""
     sessions = defaultdict(set)
     for own, speaker in set(zip(_with_splits_apart(folders), speakers_of(folders), strict=True)):
-        if speaker in own and _is_role(speaker):
+        if speaker in own and is_role(speaker):
             sessions[speaker].add(tuple(filter(_SESSION.fullmatch, own[: own.index(speaker)])))
     return any(len(own) > 1 for own in sessions.values())
 
 
-def _is_role(name: str) -> bool:
+def is_role(name: str) -> bool:
     """A corpus's own numbers, as in `p225`, go beyond those that one session needs."""
     return all(map(_ROLE.fullmatch, _words(name))) and all(int(number) < 10 for number in re.findall(r"\d+", name))
 

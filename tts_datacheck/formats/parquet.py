@@ -69,8 +69,11 @@ def _records_in(cells: shards.Cells, shard: str, group: int, first: int) -> Iter
         if name and is_outside:
             yield row | {"audio_filepath": os.path.join(os.path.dirname(shard), name)}
         else:
-            name = name if re.search(AUDIO_NAME, name) else f"{name or 'clip'}.wav"
-            yield row | {"audio_filepath": shards.name_clip(shard, number, name)}
+            yield row | {"audio_filepath": shards.name_clip(shard, number, name_in_row(name))}
+
+
+def name_in_row(stored: str) -> str:
+    return stored if re.search(AUDIO_NAME, stored) else f"{stored or 'clip'}.wav"
 
 
 def _lacks_bytes(group: Any, column: str) -> bool:

@@ -41,7 +41,8 @@ def with_placement(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(start=start, end=pl.coalesce(start + _time("duration"), _time("end")))
     excerpt = _is_said("offset", "start", "start_ms").any() & _are_stretches(rows)
     lacks_end = _is_said("end", "end_ms", "duration", "duration_ms").any() & pl.col("end").is_null()
-    lacks_end &= _is_said("offset", "start", "start_ms")  # else it is a whole file among stretches
+    is_whole_file = _is_said("offset").any() & ~_is_said("offset", "start", "start_ms", "end", "duration")
+    excerpt &= ~is_whole_file
     is_validation = pl.col("said_split").str.contains(f"^({VALIDATION_NAME.pattern})$")
     return (
         columns.completed(rows, columns.IN_CORPUS)

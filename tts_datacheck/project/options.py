@@ -24,7 +24,8 @@ def to_keep(options: AnyOptions, root: Path) -> AnyOptions:
     kept = _without(options, *_names(options, Scope.RUN))
     paths = {name: path for name, path in vars(kept).items() if isinstance(path, Path)}
     whole = {name: absolute(path if absolute(path).exists() else root / path) for name, path in paths.items()}
-    return replace(kept, **whole)
+    merged = {"merge": tuple(map(absolute, kept.merge))} if isinstance(kept, ScanOptions) else {}
+    return replace(kept, **whole, **merged)
 
 
 def with_root(options: ScanOptions, root: Path) -> ScanOptions:
@@ -115,7 +116,7 @@ def names_its_set(options: ScanOptions) -> bool:
 
 def _of_the_set(options: ScanOptions) -> ScanOptions:
     """Those that say which set and which trainer are meant, and so outlast --reset."""
-    kept = ("target", "config", "trainer", "root", "val", "encoding", "columns", "language")
+    kept = ("target", "merge", "config", "trainer", "root", "val", "encoding", "columns", "language")
     return ScanOptions(settings=_only_paths(options.settings), **{name: getattr(options, name) for name in kept})
 
 

@@ -65,6 +65,7 @@ class Builder:
         decided = self.round.decided(self.keys)
         dataset = dataset.of_set(self.round.project, self.round.name)
         draft = Draft.begin(dataset, before, self.prober, options, output, self.staging, self.keys, decided, origins)
+        draft.source = self.source
         draft.was_converted = bool(self.round.project.builds.keys() - {self.round.name, UNNAMED})
         plan = make_plan(draft)
         if options.dry_run:

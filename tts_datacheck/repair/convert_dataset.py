@@ -154,6 +154,7 @@ def _shared_out(options: ScanOptions, trainer: Trainer) -> tuple[ScanOptions, Sc
     target = replace(
         options,
         target=None,
+        merge=(),
         trainer=trainer.name,
         config=config if takes_config else None,
         root=root if takes_root else None,

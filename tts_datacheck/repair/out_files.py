@@ -98,6 +98,7 @@ def list_files(draft: Draft, edit: ScriptEdit | None) -> tuple[OutFiles, Written
 def _used_clips(draft: Draft) -> dict[Path, StagedClip]:
     """Those of rows that were set aside after all stay behind."""
     used = {path for named in draft.rows.select("^(audio|reference)$") for path in named} if draft.clips else set()
+    used |= {os.path.dirname(clip) for clip in used if clip}  # a shard is the folder of its clips
     return {Path(place): clip for place, clip in draft.clips.items() if place in used}
 
 

@@ -99,6 +99,7 @@ def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:
     return replace(
         asked,
         target=written.target,
+        merge=(),
         config=None if finds_own_config else written.config,
         val=None if written.config and written.validation else written.validation or own_validation,
         columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.source_format else (),

@@ -39,7 +39,8 @@ def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
         refuse_unfinished(out)
         dataset, before = read_source(scan_options, options.to, prober)
         keys = keys_of(before.scan.rows)
-        round_ = replace(round_of(dataset, before, scan_options, options), given=given)
+        round_ = round_of(dataset, before, scan_options, options)
+        round_ = replace(round_, given=(*_decided_for_merged(round_, out), *given))
         if staging and round_.project.folder != out:
             held.enter_context(working_in(round_.project.folder))
         builder = Builder(round_, before.scan, keys, prober, staging)
@@ -49,6 +50,18 @@ def fix(scan_options: ScanOptions, options: FixOptions, prober: Prober) -> Fix:
             name = dataset.found.trainer.name
             return builder.convert(convert_dataset.conversion(scan_options, name, dataset, before))
         return builder.repair(_written_to(dataset, round_.folder), before if round_.folder == out else None)
+
+
+def _decided_for_merged(round_: Round, out: Path) -> Iterator[Patch]:
+    """The first set's project is the merger's. Each decision about another set joins it once."""
+    targets = list(map(absolute, round_.scan_options.merge))
+    for project in store.projects_in(out) if targets else ():
+        if project.id != round_.project.id and any(
+            item in targets for item in (project.source, project.options.target)
+        ):
+            edits = Round(project=project, name=REPAIRED, scan_options=project.options, options=project.repair).patches
+            patches = (*map(Patch, project.decisions), *edits)
+            yield from (replace(patch, id=f"{project.id}-{patch.digest}") for patch in patches)
 
 
 def _needs_first_config(dataset: Dataset, before: Prediction) -> bool:

@@ -7,34 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from tts_datacheck.core import columns, spreadsheet, storage, words
+from tts_datacheck.core import spreadsheet, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import Scan
+from tts_datacheck.scanning.exported import table_of
 
-_INTERNAL = (
-    "row",
-    "id",
-    "original_audio",
-    "raw",
-    "is_row",
-    "unclear",
-    "field_count",
-    "path_intact",
-    "text_as_read",
-    "stamp",
-    "envelope",
-)
-# There only after --listen.
-_HEARD = (
-    "heard",
-    "heard_language",
-    "heard_distance",
-    "words_verdict",
-    "steepest_fall",
-    "steepest_rise",
-    "notes_level",
-    "floor_level",
-)
 _LONGEST_HEADER = 10_000
 _OWN_COLUMNS = {"fate", "findings"}
 
@@ -64,14 +41,7 @@ def export(scan: Scan, path: Path) -> None:
             "--export would overwrite {path}, which is part of the dataset. Choose another name.",
             path=words.shown(path),
         )
-    hits = [item.hits.select("row", findings=pl.lit(item.rule)) for item in scan.findings if item.hits.height]
-    rules = (
-        pl.concat([pl.DataFrame(schema={"row": pl.Int32, "findings": pl.String}), *hits])
-        .group_by("row")
-        .agg(pl.col("findings").unique(maintain_order=True))
-    )
-    rows = scan.rows.select(*columns.ALL, *(name for name in _HEARD if name in scan.rows.columns))
-    table = rows.join(rules, on="row", how="left", maintain_order="left").drop(_INTERNAL)
+    table = table_of(scan)
     if path.suffix.lower() == ".csv":
         storage.write_bytes(path, spreadsheet.to_csv(table))
         return

@@ -83,7 +83,8 @@ def _show_files(screen: Screen, fix: Fix, out: Path) -> None:
         undo = words.command(["datacheck", "undo", *repairs.out_arguments(out)])
         screen.line("To restore the originals: ", (undo, "cyan"))
     elif fix.set_aside:
-        names = ", ".join(map(words.shown, filter(None, (fix.target, fix.validation, fix.config, fix.patched_script))))
+        written = dict.fromkeys(filter(None, (fix.target, fix.validation, fix.config, fix.patched_script)))
+        names = ", ".join(map(words.shown, written))
         screen.paragraph(Message("{names}. Your own files are unchanged.", names=names), "Written: ")
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tts_datacheck.config.read import Config, as_config, read_config
@@ -21,6 +22,7 @@ from tts_datacheck.formats.table import has_excerpts, has_ids
 from tts_datacheck.formats.unsupported import PHONEME_COLUMNS, refuse_list
 from tts_datacheck.project import store
 from tts_datacheck.scanning import datasets
+from tts_datacheck.scanning.merging import Merged
 from tts_datacheck.trainers import TRAINERS, config_fit, data_fit, find_trainers
 from tts_datacheck.trainers.base import Fit, Trainer
 from tts_datacheck.trainers.generic import GENERIC
@@ -105,6 +107,9 @@ def _validate(options: ScanOptions) -> ScanOptions:
                     "{path} does not exist. Paths count from the current folder.", path=words.shown(paths[name])
                 )
             paths[name] = options.root / paths[name]
+    if options.merge and not options.target:
+        raise DatacheckError("Name the first of the sets to merge too.")
+    options = replace(options, merge=tuple(map(absolute, options.merge)))
     return replace(options, **{name: absolute(path) for name, path in paths.items() if path})  # type: ignore[arg-type]
 
 
@@ -123,6 +128,8 @@ def _with_form(context: Context) -> Context:
     target = context.target
     if target is None:
         return replace(context, source_format=None)
+    if context.options.merge:
+        return replace(context, source_format=Merged(find=partial(_find_plain, context.options)))
     plain = recognise(context, target)
     is_nobodys = plain.is_opaque and not _owners(context, plain.name)
     if target.is_file() and not plain.is_opaque:
@@ -132,6 +139,11 @@ def _with_form(context: Context) -> Context:
         is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
     is_foreign = is_nobodys or (not plain.is_opaque and _is_corpus(context) and not _owners(context))
     return replace(context, source_format=plain if is_foreign else None)
+
+
+def _find_plain(options: ScanOptions, target: Path) -> Context:
+    alone = replace(options, target=target, merge=(), trainer=GENERIC.name, config=None, settings={}, script=None)
+    return discover(alone).context
 
 
 def _is_corpus(context: Context) -> bool:

@@ -12,12 +12,14 @@ from tts_datacheck.audio.header import probe_header
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.messages import Message
+from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, ScanOptions
 from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.formats.base import Context
 from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.paths import walk_files, walk_folders
+from tts_datacheck.formats.plain import recognise
 from tts_datacheck.scanning.datasets import FoundDataset, experiment_of, find_datasets
 from tts_datacheck.scanning.discover import discover, is_checkout
 from tts_datacheck.trainers import TRAINERS, config_fit
@@ -34,6 +36,7 @@ _VIDEO_SUFFIXES = (".mkv", ".mov", ".avi", ".flv", ".wmv", ".m4v")
 class CandidateKind(Enum):
     EXPERIMENT = "Experiment"
     LIST = "List"
+    CORPUS = "Corpus"
     CLIPS = "Clips"
     RECORDINGS = "Long recordings"
 
@@ -54,8 +57,33 @@ def survey(place: Path) -> list[Candidate]:
     """`place` is a folder, or one list or recording."""
     if place.is_file() and _has_sound(place):
         return [_audio(place, [place])]
+    if corpus := _corpus(place):
+        return [corpus]
     folder = place if place.is_dir() else starting_folder(place)
     tree = dict(_files_by_folder(folder))
+    inside = (path for path in islice(tree, _MOST_CONFIGS) if path.parent == place)
+    corpora = list(filter(None, map(_corpus, inside)))
+    found = [item for item in _lists_and_clips(place, folder, tree) if not _is_within(item.path, corpora)]
+    if corpora and not any(_has_sound(place / name) for name in tree[place]):
+        found = [item for item in found if item.path != place]  # all its folders together would hold them again
+    return [*corpora, *found]
+
+
+def _corpus(path: Path) -> Candidate | None:
+    """One in a layout of its own, such as shards."""
+    context = Context(ScanOptions(), starting_folder(path), target=path)
+    with contextlib.suppress(DatacheckError, OSError):
+        if (layout := recognise(context, path)).is_opaque:
+            size = as_message(layout.describe(context, path))
+            return Candidate(path=path, kind=CandidateKind.CORPUS, size=size, likely=_trainer_of(path, None))
+    return None
+
+
+def _is_within(path: Path, corpora: list[Candidate]) -> bool:
+    return any(path.is_relative_to(corpus.path) for corpus in corpora)
+
+
+def _lists_and_clips(place: Path, folder: Path, tree: dict[Path, list[str]]) -> list[Candidate]:
     datasets = [*find_datasets(folder), *_cleaned_lists(tree)] if place.is_dir() else [FoundDataset(place)]
     configs = list(_configs(tree))
     named = {config.path: _named_by(config) for config in configs}

@@ -56,7 +56,7 @@ def stock_gates() -> Iterator[tuple[Trainer, Gate]]:
     # No file is read: nothing can lie under the null device.
     nowhere = Path(os.devnull, "checkout")
     config = Config(nowhere / "config.json", "json", "", {})
-    for trainer in (item for item in TRAINERS.values() if item.upstream):
+    for trainer in (item for item in TRAINERS.values() if item.commit):
         yield from ((trainer, gate) for gate in trainer.other_gates)
         for script in trainer.scripts or (None,):
             context = Context(ScanOptions(script=script), nowhere, config)

@@ -11,6 +11,7 @@ from tts_datacheck.trainers import (
     fullsubnet,
     generic,
     gpt_sovits,
+    huggingface,
     melotts,
     piper,
     qwen3_tts,
@@ -48,5 +49,6 @@ TRAINERS = (
     diffsinger.DIFFSINGER,
     qwen3_tts.QWEN3_TTS,
     voxcpm.VOXCPM,
+    huggingface.HUGGING_FACE,
     generic.GENERIC,
 )

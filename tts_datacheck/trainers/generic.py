@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import Setting
-from tts_datacheck.formats.plain import Manifest, recognise
+from tts_datacheck.formats.plain import Manifest, PlainFormat, recognise
 from tts_datacheck.rules import audio, splits
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Step, notes, only, warns
@@ -36,14 +36,19 @@ def setup(context: kit.Context) -> kit.Setup:
         needs=kit.Needs(audio=kit.AudioFormat(rate), converts_all=rate is not None),
         stage=kit.Stage.PLAIN,
         resolved=kit.ResolvedSettings(
-            (Setting("form", recognise(context, target).describe(context, target), "the data"),)
+            (Setting("form", _form_of(context, target).describe(context, target), "the data"),)
         ),
         remarks=(_NO_TRAINER,),
     )
 
 
+def _form_of(context: kit.Context, path: Path) -> PlainFormat:
+    known = context.source_format if path == context.target else None
+    return known if isinstance(known, PlainFormat) else recognise(context, path)
+
+
 def _split(context: kit.Context, name: str, path: Path, if_empty: Step) -> kit.Split:
-    plain = recognise(context, path)
+    plain = _form_of(context, path)
     route = (unusable(plain.check_lines(context, path)), if_empty, *clip_steps(), _mixed_formats)
     if not plain.output:
         return kit.Split(

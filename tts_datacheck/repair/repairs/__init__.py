@@ -22,6 +22,7 @@ from tts_datacheck.repair.repairs import (
     review,
     rewrite,
     set_aside,
+    shards,
     speakers,
     symbols,
     text_limit,
@@ -29,6 +30,7 @@ from tts_datacheck.repair.repairs import (
     twin_texts,
     unshift,
     validation,
+    where,
 )
 
 ORDER = (
@@ -36,9 +38,11 @@ ORDER = (
     speakers.separate_speakers,
     review.apply_review,
     hold_back.hold_back,
+    where.keep_where,
     speakers.unify_spellings,
     speakers.keep_chosen_speaker,
     new_set.set_repeats_aside,
+    new_set.set_copies_aside,
     new_set.keep_validation_out,
     languages.correct_languages,
     config.store_flags,
@@ -74,6 +78,7 @@ ORDER = (
     buckets.rebucket,
     config.fit_config_to_rows,
     cache_folder.settle_cache,
+    shards.write_shards,
 )
 DONE = {action: done for item in ORDER for action, done in item.done.items()}
 

@@ -9,9 +9,23 @@ from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, VALIDATION, worded
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
-from tts_datacheck.rules import quality, splits
+from tts_datacheck.rules import audio, quality, splits
 
 _SAME_ROW = ("audio", "start", "text")
+_WORDS = pl.col("text").str.to_lowercase().str.replace_all(r"\W", "").replace("", None)
+
+
+@repair()
+def set_copies_aside(draft: Draft) -> None:
+    """Sets that are merged may have clips in common. One that is for validation stays so."""
+    if not draft.prober.options.merge:
+        return
+    has_sound = pl.col("digest").is_not_null() & ~audio.SILENT & ~pl.col("kept")
+    rivals = has_sound & (_WORDS.drop_nulls().n_unique().over("digest") > 1)
+    draft.set_aside(rivals, quality.conflicting_transcripts.name, "Another row gives the same sound other words")
+    is_held_out = (pl.col("split") == VALIDATION) | pl.col("listed_split").eq_missing(VALIDATION)
+    best = pl.col("row").sort_by(~pl.col("kept"), _WORDS.is_null(), ~is_held_out, "row").first().over("digest")
+    draft.set_aside(has_sound & (pl.col("row") != best), quality.repeated_audio.name, "Another row has the same sound")
 
 
 @repair()
@@ -32,8 +46,7 @@ def set_conflicts_aside(draft: Draft) -> None:
         or rule in draft.dataset.ignored
     ):
         return
-    words_said = pl.col("text").str.to_lowercase().str.replace_all(r"\W", "").replace("", None)
-    conflicts = (words_said.drop_nulls().n_unique().over("audio") > 1) & ON_DISK & ~pl.col("kept")
+    conflicts = (_WORDS.drop_nulls().n_unique().over("audio") > 1) & ON_DISK & ~pl.col("kept")
     if (draft.rows.select(conflicts.mean()).item() or 0) > 0.5:
         raise DatacheckError(
             "Most rows share their file with rows that have other words. If they are parts of recordings, give each a"

@@ -1,0 +1,234 @@
+"""Today's corpora are read as they come, and shards in place."""
+
+import json
+import os
+import tarfile
+from pathlib import Path
+
+import av
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import soundfile
+
+import tts_datacheck
+from tests import corpora
+from tests.builders import RATE, speech, tree, write
+from tests.corpora import LAYOUTS, ROWS, expected, held, members, save, tar
+from tests.project.visitor import Visitor
+from tts_datacheck import DatacheckError
+from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.measure.runner import _by_shard
+from tts_datacheck.scanning.survey import survey
+
+each_layout = pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.__name__)
+
+
+def rows_in(layout):
+    return [row._replace(split="train") for row in ROWS] if layout is corpora.vctk else ROWS
+
+
+def rules(scan):
+    return {finding.rule: finding.hits.height for finding in scan.findings if finding.severity == "error"}
+
+
+@each_layout
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_scan_has_each_clip_with_its_words_speaker_and_split(layout, quick):
+    target = layout()
+    before = tree()
+    scan = tts_datacheck.scan(target, quick=quick)
+    assert (scan.verdict, held(scan), tree()) == ("ok", expected(rows_in(layout)), before)
+
+
+@each_layout
+@pytest.mark.parametrize("to", [None, "huggingface"])
+def test_a_repair_keeps_them(layout, to):
+    target = layout()
+    repair = tts_datacheck.fix(target, to=to)
+    assert held(tts_datacheck.scan(repair.target)) == expected(rows_in(layout))
+    assert tts_datacheck.fix().after.rows["digest"].to_list() == repair.after.rows["digest"].to_list()
+
+
+@each_layout
+def test_a_trainer_is_given_files(layout):
+    rows = tts_datacheck.fix(layout(), to="coqui-vits").after.rows
+    lengths = {round(soundfile.info(path).duration * 4) / 4: text for path, text in rows["audio", "text"].rows()}
+    assert lengths == {row.seconds: row.text for row in ROWS}
+
+
+@each_layout
+def test_the_app_offers_it_and_plays_a_rows_own_sound(layout):
+    target = Path(layout()).resolve()
+    assert survey(target)[0].path == target
+    scan = Visitor().open(target).view.checked.scan
+    row = scan.rows.filter(text=ROWS[3].text)["row"].item()
+    assert len(tts_datacheck.api.sets.sound(scan, row)) == pytest.approx(2 * RATE * ROWS[3].seconds, rel=0.01)
+
+
+def test_a_folder_of_corpora_offers_each():
+    corpora.vctk()
+    assert [item.path.name for item in survey(Path.cwd())] == ["set"]
+
+
+@pytest.mark.parametrize("form", ["WAV", "FLAC", "MP3", "OGG"])
+def test_a_clip_in_a_shard_measures_as_its_file_does(form):
+    for name, content in members(ROWS, form):
+        save(f"loose/{name}", content)
+    measured = ("digest", "samples", "container", "loudness", "bytes")
+    inside = tts_datacheck.scan(tar("000.tar", members(ROWS, form))).rows
+    assert inside.select(measured).equals(tts_datacheck.scan("loose").rows.select(measured))
+
+
+def cut_off(path):
+    os.truncate(path, os.path.getsize(path) // 2)
+
+
+def cut_between_members(path):
+    with tarfile.open(path) as archive:
+        os.truncate(path, archive.getmembers()[4].offset)
+
+
+def overwrite_a_header(path):
+    with tarfile.open(path) as archive, open(path, "r+b") as file:
+        file.seek(archive.getmembers()[4].offset)
+        file.write(b"damage" * 50)
+
+
+def overwrite_a_page(path):
+    with open(path, "r+b") as file:
+        chunk = pq.ParquetFile(path).metadata.row_group(1).column(0)
+        file.seek(chunk.dictionary_page_offset)
+        file.write(b"\xff" * 50)
+
+
+@pytest.mark.parametrize(
+    ("layout", "damage", "left"),
+    [
+        (corpora.webdataset, cut_off, 5),
+        (corpora.webdataset, cut_between_members, 4),
+        (corpora.webdataset, overwrite_a_header, 7),
+        (corpora.webdataset, lambda path: path.write_bytes(b""), 2),
+        (corpora.gzipped_shards, cut_off, 5),
+        (corpora.parquet, cut_off, 2),
+        (corpora.parquet, overwrite_a_page, 6),
+    ],
+)
+def test_a_damaged_shard_is_one_finding_and_the_rest_is_kept(layout, damage, left):
+    target = layout()
+    damage(next(path for path in sorted(Path(target).rglob("*.*")) if "train" in path.as_posix()))
+    assert list(rules(tts_datacheck.scan(target))) == ["damaged-shard"]
+    repair = tts_datacheck.fix(target, to="huggingface", resplit=False, allow_large_drop=True)
+    kept = [row[:3] for row in held(repair.after)]
+    assert (len(kept), set(kept) <= {row[:3] for row in expected()}) == (left, True)
+    assert "damaged-shard" in repair.set_aside.read_text()
+
+
+def test_a_shard_that_was_never_downloaded_is_named_so():
+    corpora.parquet()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 123456\n"
+    save("set/data/train-00000-of-00001.parquet", pointer)
+    assert rules(tts_datacheck.scan("set")) == {"lfs-pointer": 1}
+
+
+def test_no_members_name_steers_a_file(tmp_path):
+    names = {"c0": "../../up", "c1": f"{tmp_path}/whole", "c2": "a\\..\\..\\back"}
+    saved = [(names[name[:2]] + name[2:], content) for name, content in members(ROWS[:3])]
+    Path("a/b").mkdir(parents=True)
+    repair = tts_datacheck.fix(tar("a/b/000.tar", saved), to="coqui-vits", out="a/b/out")
+    assert {path.parts[:3] for path in Path().rglob("*.wav")} == {("a", "b", "out")}
+    assert repair.after.rows["digest"].n_unique() == 3
+
+
+def test_transcripts_beside_the_clips_are_read_and_folders_name_the_speakers():
+    def files(row):
+        name = {"19": "Ana", "26": "Bo"}[row.speaker]
+        return (f"{name}/{row.name}.0.wav", row.encoded("WAV")), (f"{name}/{row.name}.0.txt", row.text.encode("utf-16"))
+
+    rows = tts_datacheck.scan(tar("000.tar", (item for row in ROWS[:2] for item in files(row)))).rows
+    assert rows["text", "speaker"].rows() == [(ROWS[0].text, "Ana"), (ROWS[1].text, "Bo")]
+
+
+def test_a_corpus_that_was_merely_packed_is_refused_and_a_backup_is_not_the_set():
+    tar("set/backup.tar", [("wavs/c0.wav", ROWS[0].encoded()), ("metadata.csv", "c0|Hello.")])
+    with pytest.raises(DatacheckError, match="Unpack it"):
+        tts_datacheck.scan("set")
+    write("set/1.wav", speech(2))
+    assert tts_datacheck.scan("set").rows["path"].to_list() == ["set/1.wav"]
+
+
+def test_a_changed_shard_is_measured_again():
+    def seconds(rows):
+        pq.write_table(pa.table({"audio": [row.encoded() for row in rows]}), "a.parquet")
+        return tts_datacheck.scan("a.parquet", out="out").rows["seconds"].round(2).to_list()
+
+    assert (seconds(ROWS[:2]), seconds(ROWS[2:4])) == ([1.5, 1.75], [2.0, 2.25])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [lambda: {"array": ROWS[0].sound.tolist(), "sampling_rate": RATE}, lambda: {"bytes": None, "path": "wavs/a.wav"}],
+)
+def test_parquet_may_hold_samples_or_only_paths(cell):
+    kinds = {"array": pa.list_(pa.float32()), "sampling_rate": pa.int64(), "bytes": pa.binary(), "path": pa.string()}
+    stored = cell()
+    write("wavs/a.wav", ROWS[0].sound)
+    pq.write_table(pa.table({"audio": pa.array([stored], pa.struct({key: kinds[key] for key in stored}))}), "a.parquet")
+    assert tts_datacheck.scan("a.parquet").rows["seconds"].round(2).to_list() == [1.5]
+
+
+def test_a_cluster_gets_whole_shards():
+    files = ["a.tar", "b.parquet", "a.tar", "1.wav", "b.parquet"]
+    assert sorted(_by_shard(range(5), files, 4)) == [[0, 2], [1, 4], [3]]
+
+
+def test_what_lhotse_would_make_of_a_file_is_held_back():
+    write("long.flac", speech(9))
+    command = [{"type": "command", "channels": [0], "source": "touch ran"}]
+    stereo = [{"type": "file", "channels": [0, 1], "source": "long.flac"}]
+    changes = ({}, {"sources": command}, {"sources": stereo}, {"transforms": [{"name": "Speed"}]})
+    cuts = [corpora.cut(row, at, **own) for at, (row, own) in enumerate(zip(ROWS, changes, strict=False))]
+    repair = tts_datacheck.fix(corpora.gzipped("cuts.jsonl.gz", cuts), to="huggingface")
+    assert (repair.after.rows["text"].to_list(), Path("ran").exists()) == ([ROWS[0].text], False)
+
+
+def test_a_stretch_is_judged_by_its_own_sound():
+    sounds = [speech(2, 1), np.zeros(2 * RATE), speech(2, 2)]
+    write("long.wav", np.concatenate(sounds))
+    records = (
+        {"audio_filepath": "long.wav", "offset": start, "duration": 2, "text": "Hello."} for start in (0, 2, 4, 9)
+    )
+    save("all.jsonl", "\n".join(map(json.dumps, records)))
+    scan = tts_datacheck.scan("all.jsonl")
+    faults = {item.rule: item.lines for item in scan.findings if item.severity == "error"}
+    assert (scan.training.seconds, {rule: list(lines) for rule, lines in faults.items()}) == (
+        6,
+        {"silent-audio": [2], "bad-stretch": [4]},
+    )
+
+
+def test_a_stretch_is_found_in_a_file_that_libsndfile_cannot_read():
+    sound = np.concatenate([np.zeros(3 * RATE), speech(1), np.zeros(RATE)]).astype(np.float32)
+    with av.open("long.m4a", "w") as container:
+        stream = container.add_stream("aac", RATE, layout="mono")
+        frame = av.AudioFrame.from_ndarray(sound[None], "fltp", "mono")
+        frame.sample_rate, frame.pts = RATE, 0
+        container.mux([*stream.encode(frame), *stream.encode()])
+    whole, stretch = (AudioSource(name).read(9)[0] for name in ("long.m4a", "long.m4a#t=3.0,4.0"))
+    assert np.corrcoef(stretch[:, 0], whole[3 * RATE : 4 * RATE, 0])[0, 1] > 0.99
+
+
+def test_a_spreadsheet_is_never_written():
+    corpora.workbook()
+    before = tree()
+    with pytest.raises(DatacheckError):
+        tts_datacheck.fix("set/script.xlsx", apply=True)
+    assert tree() == before
+
+
+def test_an_audio_folder_may_have_its_table_in_parquet():
+    write("set/a.wav", speech(2))
+    pl.DataFrame({"file_name": ["a.wav"], "text": ["Hello."]}).write_parquet("set/metadata.parquet")
+    assert tts_datacheck.scan("set").rows["path", "text"].rows() == [("set/a.wav", "Hello.")]

@@ -1,0 +1,138 @@
+"""A set from others: merged, filtered, chosen in Python, or written for Hugging Face."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+
+import tts_datacheck
+from tests import corpora
+from tests.builders import write
+from tests.corpora import ROWS, expected, held, save
+from tts_datacheck import DatacheckError
+
+
+def table(folder, rows, speakers=None):
+    """Every set numbers its files from 0."""
+    for at, row in enumerate(rows):
+        write(f"{folder}/wavs/{at}.wav", row.sound)
+    cells = ([f"wavs/{at}.wav", *([speakers[at]] if speakers else []), row.text] for at, row in enumerate(rows))
+    header = "path|speaker|text" if speakers else "path|text"
+    save(f"{folder}/metadata.csv", "\n".join([header, *map("|".join, cells)]))
+    return folder
+
+
+def said(scan):
+    return [row[:2] for row in held(scan)]
+
+
+def drop(row, **more):
+    save("decisions.json", json.dumps({"version": 1, "rows": [{"split": "train", "mark": "drop"} | row | more]}))
+    return "decisions.json"
+
+
+@pytest.mark.parametrize("to", ["huggingface", "coqui-vits", "style-bert-vits2", "f5-tts"])
+def test_merged_clips_of_one_name_keep_their_own_words(to):
+    repair = tts_datacheck.fix([table("Ana", ROWS[:4]), table("Bo", ROWS[4:])], to=to, language="en")
+    lengths = {round(seconds * 4) / 4: text for seconds, text in repair.after.rows["seconds", "text"].rows()}
+    assert lengths == {row.seconds: row.text for row in ROWS}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "speakers"),
+    [
+        (("Ana", None), ("Bo", None), {"Ana", "Bo"}),
+        (("day1", None), ("day2", None), {None}),
+        (("a", ["0", "12"]), ("b", ["0", "12"]), {"a_0", "a_12", "b_0", "b_12"}),
+        (("a", ["Ana", "Bo"]), ("b", ["Ana", "p225"]), {"Ana", "Bo", "p225"}),
+        (("a", ["Ana", "Bo"]), ("day1", None), {"Ana", "Bo", "day1"}),
+    ],
+)
+def test_who_speaks_in_a_merger(first, second, speakers):
+    targets = [table(first[0], ROWS[:2], first[1]), table(second[0], ROWS[2:4], second[1])]
+    assert set(tts_datacheck.fix(targets, to="huggingface").after.rows["speaker"]) == speakers
+
+
+def test_sets_that_may_be_one_persons_are_asked_about():
+    targets = [table("poems", ROWS[:2]), table("news", ROWS[2:4])]
+    with pytest.raises(DatacheckError, match="--one-speaker"):
+        tts_datacheck.fix(targets, to="piper")
+    assert tts_datacheck.fix(targets, to="piper", one_speaker=True).after.rows["speaker"].n_unique() == 1
+
+
+def test_a_copy_in_another_set_counts_once_and_stays_in_validation():
+    rival = ROWS[1]._replace(text="Other words.")
+    repair = tts_datacheck.fix([table("Ana", [ROWS[0], rival, ROWS[7]]), corpora.lhotse()], to="huggingface")
+    assert [(row[0], row[3]) for row in held(repair.after)] == [
+        (row.seconds, row.split) for row in ROWS if row != ROWS[1]
+    ]
+
+
+def test_a_merger_carries_on_from_its_sets_as_they_are_with_each_ones_decisions(datacheck):
+    table("Ana", ROWS[:3])
+    tts_datacheck.fix(table("Bo", ROWS[3:6]), decisions=drop({"path": "Bo/wavs/0.wav", "text": ROWS[3].text}))
+    assert datacheck("fix", "Ana", "Bo", "--to", "huggingface", "--no-audio").code == 0
+    table("Bo", ROWS[3:])
+    assert said(tts_datacheck.fix().after) == [row[:2] for row in expected() if row[1] != ROWS[3].text]
+
+
+def test_phonemes_are_not_merged_with_words():
+    spoken = [row._replace(text="ðɪs ɪz ɐ lˈaɪn tədˈeɪ.") for row in ROWS[:3]]
+    with pytest.raises(DatacheckError, match="holds phonemes"):
+        tts_datacheck.fix([table("Ana", spoken), table("Bo", ROWS[3:])], to="piper")
+
+
+@pytest.mark.parametrize("layout", [corpora.parquet, corpora.nemo])
+def test_where_goes_by_each_clips_own_measurements(layout):
+    repair = tts_datacheck.fix(
+        layout(), to="huggingface", where="seconds < 2.6 and speaker = '19' and findings not like '%hum%'"
+    )
+    assert (held(repair.after), repair.rows_set_aside) == (expected(ROWS[0:5:2]), 5)
+    assert held(tts_datacheck.fix().after) == expected(ROWS[0:5:2])
+    assert held(tts_datacheck.fix(reset=True).after) == expected()
+
+
+def test_where_spares_a_row_that_was_marked_to_keep():
+    kept = drop({"path": "Ana/wavs/2.wav", "text": ROWS[2].text}, mark="keep")
+    repair = tts_datacheck.fix(table("Ana", ROWS[:3]), where="line = 2", decisions=kept)
+    assert repair.after.rows["text"].to_list() == [ROWS[0].text, ROWS[2].text]
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("secnds < 3", "Did you mean seconds"),
+        ('speaker = "Ana"', "single quotes"),
+        ("seconds <", "--where failed"),
+        ("seconds", "true or false"),
+        ("text > 3", "--where failed"),
+        ("seconds > 99", "no row meets"),
+    ],
+)
+def test_a_condition_that_cannot_be_used_is_named(condition, message):
+    with pytest.raises(DatacheckError, match=message):
+        tts_datacheck.fix(table("Ana", ROWS[:2]), where=condition)
+    assert not list(Path("datacheck-out").glob("*.csv"))
+
+
+@pytest.mark.parametrize("layout", [corpora.parquet, corpora.nemo, corpora.libritts])
+def test_rows_that_were_filtered_in_python_become_a_set(layout):
+    rows = tts_datacheck.scan(layout()).rows.filter(pl.col("seconds") > 2.1)
+    assert held(tts_datacheck.fix(rows, to="huggingface").after) == expected(ROWS[3:])
+
+
+def test_hugging_face_gets_the_clips_own_bytes_and_no_shard_of_an_earlier_build():
+    folder = tts_datacheck.fix(corpora.webdataset(), to="huggingface").target
+    table = pq.read_table(folder / "data/validation-00000-of-00001.parquet")
+    assert table.column_names == ["audio", "text", "speaker", "language"]
+    assert json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]["audio"] == {"_type": "Audio"}
+    assert [cell["bytes"] for cell in table["audio"].to_pylist()] == [row.encoded() for row in ROWS[6:]]
+    tts_datacheck.fix(where="listed_split is null")
+    assert [path.name for path in folder.rglob("*.*")] == ["train-00000-of-00001.parquet"]
+
+
+def test_a_dry_run_writes_no_shard():
+    repair = tts_datacheck.fix(corpora.nemo(), to="huggingface", dry_run=True)
+    assert (repair.after.rows.height, repair.disk_bytes > 500_000, list(Path().rglob("*.parquet"))) == (8, True, [])

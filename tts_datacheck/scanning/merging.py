@@ -1,0 +1,90 @@
+"""Several sets, read as one."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.formats.base import Context, Loaded
+from tts_datacheck.formats.folder_names import is_role, speakers_of, unsure_owner
+from tts_datacheck.formats.paths import shared_start
+from tts_datacheck.formats.plain import PlainFormat, recognise
+from tts_datacheck.route.walk import warns
+from tts_datacheck.rules.speakers import unsure_speakers
+from tts_datacheck.rules.text import are_phonemes
+
+_SPEAKER = pl.col("speaker")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merged(PlainFormat):
+    """The target and those of `merge`. Each is read as a plain corpus."""
+
+    name: str = "merged sets"
+    has_speaker_folders: bool = True
+    find: Callable[[Path], Context]  # a set's list, and the folder that its paths count from
+
+    def recognise(self, context: Context, path: Path) -> bool:
+        return False
+
+    def read(self, context: Context, path: Path) -> Loaded:
+        targets = list(dict.fromkeys((context.options.target or path, *context.options.merge)))
+        parts = [self._read_set(context, target) for target in targets]
+        _refuse_mixed_texts(targets, parts)
+        names = _names_of(targets)
+        is_unnamed = not any(part.rows["speaker"].count() for part in parts)
+        owner = unsure_owner(path.parent, names) if is_unnamed and not context.options.one_speaker else None
+        named = (replace(part, rows=rows) for part, rows in zip(parts, _with_speakers(parts, names), strict=True))
+        merged = self.from_parts(context, path, list(zip(names, named, strict=True)))
+        return replace(merged, gates=(*merged.gates, warns(unsure_speakers(owner, {}))))
+
+    def _read_set(self, context: Context, target: Path) -> Loaded:
+        own = self.find(target)
+        assert own.target
+        part = recognise(own, own.target).read(own, own.target)
+        context.files.stamps |= own.files.stamps
+        if 2 * part.rows["unclear"].sum() >= part.rows.height:
+            raise DatacheckError("{path} cannot be merged. A scan of it says why.", path=words.shown(target))
+        return part
+
+
+def _names_of(targets: Sequence[Path]) -> list[tuple[str, ...]]:
+    """The parts in which their paths differ."""
+    paths = [(target if target.is_dir() else target.with_suffix("")).parts for target in targets]
+    level = min(shared_start(paths), *(len(parts) - 1 for parts in paths))
+    depths = range(level + 1, max(map(len, paths)) + 1)
+    depth = next((depth for depth in depths if len({parts[:depth] for parts in paths}) == len(paths)), None)
+    return [parts[level:depth] for parts in paths]
+
+
+def _with_speakers(parts: Sequence[Loaded], names: Sequence[tuple[str, ...]]) -> list[pl.DataFrame]:
+    """Sets are people as folders are. A name in two sets is one person, unless each set counts its own speakers."""
+    own = [set(part.rows["speaker"].drop_nulls()) for part in parts]
+    shared = [name for name, count in Counter(name for known in own for name in known).items() if count > 1]
+    counted = [name for name in shared if is_role(name)]
+    clashing = [name for name in shared if name in counted or (counted and name[-1:].isdecimal())]
+    frames = []
+    for part, known, folders, person in zip(parts, own, names, speakers_of(names), strict=True):
+        label = "_".join(folders)
+        apart = pl.when(_SPEAKER.is_in(clashing)).then(f"{label}_" + _SPEAKER).otherwise(_SPEAKER)
+        lone = pl.lit(person or (label if any(own) else None), pl.String)
+        frames.append(part.rows.with_columns(speaker=apart if known else lone))
+    return frames
+
+
+def _refuse_mixed_texts(targets: Sequence[Path], parts: Sequence[Loaded]) -> None:
+    kinds = {
+        are_phonemes(part.rows): target
+        for target, part in zip(targets, parts, strict=True)
+        if part.rows["text"].count()
+    }
+    if len(kinds) > 1:
+        raise DatacheckError(
+            "{phonemes} holds phonemes, and {spelt} words. Merge the list that the phonemes were made from.",
+            phonemes=words.shown(kinds[True]),
+            spelt=words.shown(kinds[False]),
+        )
