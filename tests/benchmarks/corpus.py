@@ -127,6 +127,27 @@ def make_rounds(folder):
     write_recording(folder / "rounds.wav", 4620)
 
 
+def make_shards(folder, shards=4, clips=1000):
+    """The same clips as files with their transcripts, in tar shards, and in Parquet."""
+    import tarfile
+
+    import tts_datacheck
+
+    top = folder / "shards"
+    rows = [line.split("|") for line in (folder / "full.txt").read_text(encoding="utf-8").splitlines()]
+    for name in ("loose", "tar"):
+        (top / name).mkdir(parents=True)
+    for shard in range(shards):
+        with tarfile.open(top / f"tar/{shard:06}.tar", "w") as archive:
+            for number in range(shard * clips, (shard + 1) * clips):
+                clip, text = (top / f"loose/{number}.{suffix}" for suffix in ("wav", "txt"))
+                clip.write_bytes((folder / rows[number][0]).read_bytes())
+                text.write_text(rows[number][-1], encoding="utf-8")
+                for path in (clip, text):
+                    archive.add(path, path.name)
+    tts_datacheck.fix(top / "loose", to="huggingface", out=top / "out").target.rename(top / "parquet")
+
+
 def make_all(folder):
     if not (folder / "complete").exists():
         rows = make_corpus(folder)
@@ -140,3 +161,5 @@ def make_all(folder):
         (folder / "complete").touch()
     if not (folder / "rounds.wav").exists():
         make_rounds(folder)
+    if not (folder / "shards").exists():
+        make_shards(folder)

@@ -72,6 +72,16 @@ def full():
     print(f"  worst difference: {max(abs(theirs[path] - value) for path, value in ours):.1e} LU")
 
 
+def shards():
+    for flags in ((), ("--quick",)):
+        side_by_side(
+            {
+                " ".join((name, *flags)): (*DATACHECK, "scan", f"shards/{name}", *flags)
+                for name in ("loose", "tar", "parquet")
+            }
+        )
+
+
 def rescan():
     measure(scan("full"))
     side_by_side({"--quick": scan("full", "--quick"), "rescan": scan("full")}, rounds=5, cached=True)
@@ -177,7 +187,7 @@ def waste():
 
 
 # `full` and `waste` load data into this process, whose size its children would inherit as their peak.
-PARTS = (quick, rescan, latency, million, long, dask, config, scaling, rebuild, full, waste)
+PARTS = (quick, shards, rescan, latency, million, long, dask, config, scaling, rebuild, full, waste)
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()

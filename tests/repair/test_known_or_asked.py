@@ -160,6 +160,7 @@ def parquet():
 def tar():
     with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as archive:
         archive.add("wavs/0.wav")
+        archive.add("wavs/1.wav", "metadata.csv")
     return data.getvalue()
 
 

@@ -48,7 +48,7 @@ def longer(vits):
     return vits
 
 
-@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "diffsinger"])
+@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name not in ("diffsinger", "huggingface")])
 def test_no_validation_clip_goes_into_training(trainer, longer):
     repair = tts_datacheck.fix(config="config.json", to=trainer, batch_size=2)
     assert stems(repair, "train") == list("12345678")

@@ -225,5 +225,6 @@ def test_every_built_in_trainer_with_a_config_finds_its_keys():
     assert {name for name, trainer in TRAINERS.items() if not trainer.own_keys(Path()).stock} == {
         "piper",
         "qwen3-tts",
+        "huggingface",
         "generic",
     }

@@ -155,7 +155,7 @@ class Cells:
         return _as_wav(cell) if "array" in cell else cell["bytes"].as_py() or b""
 
     def _enter_group_of(self, number: int) -> None:
-        self._rows = range(0)
+        self._rows, self._batches = range(0), iter(())
         for group in range(self.file.num_row_groups):
             self._rows = range(self._rows.stop, self._rows.stop + self.file.metadata.row_group(group).num_rows)
             if number in self._rows:

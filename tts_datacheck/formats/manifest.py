@@ -69,7 +69,9 @@ def has_field(record: Record, field: str) -> bool:
 
 def lines_of(rows: pl.DataFrame) -> Iterator[str]:
     """A new manifest of any format's rows. A line that could not be made out stays, to be set aside with its reason."""
-    rows = columns.completed(rows, {**columns.LISTED, **columns.IN_CORPUS, "seconds": pl.Float64, "reference": pl.String})
+    rows = columns.completed(
+        rows, {**columns.LISTED, **columns.IN_CORPUS, "seconds": pl.Float64, "reference": pl.String}
+    )
     start = pl.col("start").replace(columns.UNREADABLE_START, None)
     fields = {
         "audio_filepath": pl.col("audio"),

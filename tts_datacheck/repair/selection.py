@@ -17,7 +17,7 @@ _NEEDED = ("audio", "text", "speaker", "language", "split")
 def write_selection(rows: pl.DataFrame, out: Path) -> Path:
     """With the texts, speakers and languages that they have now, so a caller may have changed those too."""
     if not isinstance(rows, pl.DataFrame):
-        raise TypeError(f"a target is a path, a list of paths or rows of a scan, and not {type(rows).__name__}")
+        raise TypeError("a target is a path, a list of paths, or rows of a scan")
     if lacking := [name for name in _NEEDED if name not in rows]:
         raise DatacheckError(
             "The rows lack the column {name}. Filter `Scan.rows`, and keep its columns.", name=lacking[0]

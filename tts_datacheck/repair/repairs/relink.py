@@ -24,6 +24,7 @@ from tts_datacheck.trainers.base import Feature
 
 Texts = dict[str, str | None]  # by the clip's path
 _MOST_SUGGESTIONS = 10
+_IS_FOUND = ON_DISK | (pl.col("state") == "outside")
 _REASON = "the file was found elsewhere"
 _SOUGHT = pl.coalesce("audio", "path")  # a trainer can refuse a name before it makes a path of it
 
@@ -49,7 +50,7 @@ def relink(draft: Draft) -> None:
         for feature in features:
             _relink_feature(draft, rows, feature, index)
         _relink_clips(draft, lost.with_columns(sought=_SOUGHT).unique("sought", maintain_order=True), index)
-    if draft.options.to and draft.rows.height and not draft.rows.select(ON_DISK.any()).item():
+    if draft.options.to and draft.rows.height and not draft.rows.select(_IS_FOUND.any()).item():
         raise DatacheckError("No clip of this set was found, so there is nothing to convert. A scan of it says why.")
 
 
