@@ -3,13 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+import soundfile
 
 import tts_datacheck
 from tests import corpora
-from tests.builders import write
+from tests.builders import RATE, write
 from tests.corpora import ROWS, expected, held, save
 from tts_datacheck import DatacheckError
 
@@ -131,6 +133,27 @@ def test_hugging_face_gets_the_clips_own_bytes_and_no_shard_of_an_earlier_build(
     assert [cell["bytes"] for cell in table["audio"].to_pylist()] == [row.encoded() for row in ROWS[6:]]
     tts_datacheck.fix(where="listed_split is null")
     assert [path.name for path in folder.rglob("*.*")] == ["train-00000-of-00001.parquet"]
+
+
+def test_a_whole_file_is_a_copy_of_the_same_stretch():
+    files = [row._replace(seconds=1.2345) for row in ROWS[:1]]
+    write("set/long.wav", np.concatenate([ROWS[1].sound, files[0].sound]))
+    stretch = {"offset": len(ROWS[1].sound) / RATE, "duration": len(files[0].sound) / RATE, "text": files[0].text}
+    save("set/all.jsonl", json.dumps({"audio_filepath": "long.wav"} | stretch))
+    assert tts_datacheck.fix(["set/all.jsonl", table("Ana", files)], to="huggingface").after.rows.height == 1
+
+
+@pytest.mark.parametrize("layout", [corpora.parquet, corpora.nemo])
+def test_a_trim_counts_in_the_rows_own_sound(layout):
+    target = layout()
+    path = tts_datacheck.scan(target).rows.filter(text=ROWS[3].text)["path"].item()
+    save(
+        "cuts.json",
+        json.dumps({"version": 2, "rows": [{"path": path, "text": ROWS[3].text, "split": "train", "start": 1}]}),
+    )
+    rows = tts_datacheck.fix(target, to="coqui-vits", decisions="cuts.json").after.rows
+    heard, _ = soundfile.read(rows.filter(text=ROWS[3].text)["audio"].item())
+    assert heard[500:-500] == pytest.approx(ROWS[3].sound[RATE + 500 : -500], abs=0.001)
 
 
 def test_a_dry_run_writes_no_shard():

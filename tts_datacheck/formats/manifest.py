@@ -25,7 +25,6 @@ _KEYS = {
     "review_reason": ("held_back",),
     **placement.NAMES,
 }
-_ROUNDED_SECONDS = pl.col("seconds").round(3)
 _NO_FIELDS = ("id", "name", "label")  # too common in JSON to mean a clip or a transcript
 
 
@@ -73,10 +72,13 @@ def lines_of(rows: pl.DataFrame) -> Iterator[str]:
         rows, {**columns.LISTED, **columns.IN_CORPUS, "seconds": pl.Float64, "reference": pl.String}
     )
     start = pl.col("start").replace(columns.UNREADABLE_START, None)
+    digits = 6 if rows["start"].count() else 3  # among stretches a length ends the clip, so it is exact to the sample
     fields = {
         "audio_filepath": pl.col("audio"),
         "offset": pl.col("start"),
-        "duration": pl.when(columns.IS_EXCERPT).then((pl.col("end") - start).round(6)).otherwise(_ROUNDED_SECONDS),
+        "duration": pl.when(columns.IS_EXCERPT)
+        .then((pl.col("end") - start).round(6))
+        .otherwise(pl.col("seconds").round(digits)),
         "text": pl.col("text").str.strip_chars(),
         "held_back": pl.col("review_reason"),
         **{name: pl.col(name) for name in ("speaker", "language")},

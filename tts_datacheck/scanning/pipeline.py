@@ -25,7 +25,7 @@ from tts_datacheck.scanning.enough import measure_amount
 from tts_datacheck.scanning.labels import label_steps
 from tts_datacheck.scanning.listening import listen, word_gates
 from tts_datacheck.scanning.preferences import Preferences, read_preferences
-from tts_datacheck.trainers.base import Feature, MadeFrom, Setup, Split, Stage
+from tts_datacheck.trainers.base import Feature, MadeFrom, Setup, Split, Stage, Trainer
 from tts_datacheck.trainers.checkpoints.judge import with_checkpoint
 from tts_datacheck.trainers.shared.audio_steps import file_steps
 
@@ -200,14 +200,14 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         before_training=setup.stage is not Stage.TRAINING,
         phonemiser=phonemiser_of(training.rows, setup),
         starts_anywhere=found.trainer.starts_anywhere,
-        can_cut=_can_cut(setup, rows),
+        can_cut=_can_cut(found.trainer, setup, rows),
     )
 
 
-def _can_cut(setup: Setup, rows: pl.DataFrame) -> bool:
-    has_excerpts = "start" in rows and rows["start"].count() > 0
+def _can_cut(trainer: Trainer, setup: Setup, rows: pl.DataFrame) -> bool:
+    keeps_stretches = not trainer.upstream and "start" in rows and rows["start"].count() > 0
     form = setup.training.format
-    return not (setup.needs.features or form.naming is Naming.KEY or form.has_timings or has_excerpts)
+    return not (setup.needs.features or form.naming is Naming.KEY or form.has_timings or keeps_stretches)
 
 
 def _training(rows: pl.DataFrame, batching: Batching | None) -> Training:

@@ -44,6 +44,8 @@ def cut_clips(draft: Draft) -> None:
         return
     if draft.before.can_cut:
         _make_cuts(draft, cuts)
+    elif not draft.dataset.found.trainer.upstream:
+        draft.todo.append("No clip was cut, as these rows are stretches of recordings. With --to they become clips.")
     else:
         draft.todo.append("No clip was cut, as features were made from them. Cut the clips before preprocessing.")
     _restore_whole_texts(draft, cuts)
