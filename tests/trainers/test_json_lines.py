@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 import yaml
+from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import tts_datacheck
@@ -368,3 +369,37 @@ def test_voxcpms_config():
     substitute("finetune.yaml", "save_path", "epochs: 3\nlearning_rate: 1e-4\nsave_path")
     found = {fault[:2] for fault in faults(tts_datacheck.scan(**given))}
     assert found == {("unexpected-key", "TypeError"), ("wrong-value", "TypeError")}
+
+
+def test_names_of_datasets_become_numbers():
+    given = healthy(VOX)
+    change(VOX, ALL, dataset_id="news")
+    change(VOX, [2], dataset_id="poems")
+    assert faults(tts_datacheck.scan(**given)) == [("partial-key", "ValueError", ALL)]
+    assert [record["dataset_id"] for record in read(repaired(given).target)[:3]] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("trainer", LISTS)
+def test_a_list_with_bars_is_converted(trainer):
+    Path("list.txt").write_text("".join(f"{item['audio_filepath']}|{item['text']}\n" for item in corpus()))
+    assert repaired({"target": "list.txt", "trainer": trainer}).after.rows.height == 10
+
+
+def test_codes_travel_in_a_pack_and_go_with_their_sound():
+    given = healthy(QWEN)
+    change(QWEN, ALL, audio_codes=[[0] * 16] * 37)
+    louder = tts_datacheck.fix(**given, normalize_loudness=-30)
+    assert "audio_codes" not in read(louder.target)[0] and "prepare_data.py" in louder.train_steps[-1]
+    repair = tts_datacheck.fix(**given, pack="set.zip")
+    assert scan_unpacked(repair, arrive(repair)).rows["stated_audio_codes"].count() == 9
+
+
+def test_a_checkpoint_names_the_models_folder_and_starts_a_run_of_its_own():
+    given = healthy(VOX)
+    shutil.copytree("VoxCPM2", "mine")
+    save_file({"base_lm.norm.weight": np.ones(4, np.float32)}, "mine/model.safetensors")
+    repair = tts_datacheck.fix(**given, checkpoint="mine/model.safetensors", pack="set.zip")
+    config = yaml.safe_load(repair.config.read_text())
+    assert (repair.after.verdict, config["pretrained_path"]) == ("ok", "mine")
+    assert config["save_path"].startswith("checkpoints/my_voice-")
+    assert list(arrive(repair).rglob("mine/model.safetensors"))

@@ -140,7 +140,7 @@ class JsonLines(Delimited):
 
     def _records(self, context: Context, rows: pl.DataFrame) -> Iterator[Record | None]:
         """None for a line that was never made out."""
-        reference, is_new_sound = pl.col("reference"), pl.col("audio") != pl.col("original_audio")
+        reference, is_new_sound = pl.col("reference"), pl.any_horizontal(False, "^(invalidated|is_piece)$")
         is_kept = reference.eq_missing(pl.col("listed_reference"))
         names = ("record", "unclear", "path", "text", "speaker", "listed_speaker", "language", "^stated_.*$")
         table = rows.select(*names, ref=self.listed(context, reference), is_kept=is_kept, is_new_sound=is_new_sound)
@@ -161,11 +161,8 @@ class JsonLines(Delimited):
 
 def first_records(context: Context) -> list[Record]:
     """Of a target that such a trainer could be given: it has `audio`, and no row is a stretch of a recording."""
-    target = context.target
-    if target is None or (not context.sample(target) and not _is_array(context, target)):
-        return []
-    source = context.lines(target)
-    if not is_manifest(source):
+    source = _target_lines(context)
+    if source is None or not is_manifest(source):
         return []
     head = source if source.is_json_array else replace(source, lines=source.lines.head(_RECORDS_SAMPLED))
     records = [record for *_, record in _entries(head) if record]
@@ -173,8 +170,15 @@ def first_records(context: Context) -> list[Record]:
     return records if is_listed and not read_manifest(head, context.root)["start"].count() else []
 
 
-def _is_array(context: Context, path: Path) -> bool:
-    return path in context.files.lists and context.lines(path).is_json_array
+def is_other_list(context: Context) -> bool:
+    """Whether the target has rows, none of which was even meant as JSON."""
+    source = _target_lines(context)
+    return bool(source and source.sample and not source.lines.str.contains(r"^\W*\{").any())
+
+
+def _target_lines(context: Context) -> Lines | None:
+    target = context.target
+    return context.lines(target) if target and target.is_file() and not context.is_opaque(target) else None
 
 
 def references_of(rows: pl.DataFrame, context: Context) -> pl.Series:

@@ -137,6 +137,7 @@ def _with_form(context: Context) -> Context:
         header = () if PHONEME_COLUMNS.intersection(source.dialect.names) and _owners(context) else source.dialect.names
         refuse_list(target, header, [row[0] for row in source.sample if len(row) == 1])
         is_nobodys = bool(context.options.columns) or has_excerpts(source, context.root)
+        is_nobodys = is_nobodys or any(trainer.detect.is_foreign(context) for _, trainer in _meant(context))
     is_foreign = is_nobodys or (not plain.is_opaque and _is_corpus(context) and not _owners(context))
     return replace(context, source_format=plain if is_foreign else None)
 

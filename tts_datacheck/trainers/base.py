@@ -354,6 +354,7 @@ class Detect:
     own_corpus: Callable[[Context], Fit] = lambda context: Fit.NO
     own_layouts: tuple[str, ...] = ()  # the opaque plain formats, by name, of which `own_corpus` is asked too
     first_clips: Callable[[Context], Sequence[str]] | None = None  # as listed, if its rows do not start with them
+    is_foreign: Callable[[Context], bool] = lambda context: False  # a list that it cannot read, and so has converted
     # For a list that names no trainer: the settings that its users would give, going by the files.
     evident_settings: Callable[[Context], Mapping[str, object]] = lambda context: {}
     marks: tuple[str, ...] = ()  # files that only its checkout has

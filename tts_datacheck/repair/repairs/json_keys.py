@@ -20,7 +20,7 @@ _MEASURED = {"duration": pl.col("samples") / pl.col("rate"), "ref_duration": ref
             rules.broken_json,
             rules.missing_field,
         ],
-        "Writes the measured durations, and 0 for a missing dataset_id.": [rules.partial_key, rules.wrong_duration],
+        "Writes the measured durations, and a number as each dataset_id.": [rules.partial_key, rules.wrong_duration],
         "Writes such values as text, and leaves out a key that only the validation list has.": [rules.mixed_key],
         "Sets the row aside, unless `--split-long` cuts it.": [rules.over_token_budget],
     },
@@ -39,6 +39,13 @@ def correct_keys(draft: Draft) -> None:
         value = pl.when(holds(key).any() & ~is_right).then(measured.round(3).cast(pl.String))
         draft.change(f"stated_{key}", value, Action.CORRECT_KEY, "the measured duration")
     if "dataset_id" in form.keys:
+        has_names, number = stated("dataset_id").str.starts_with('"').any(), stated("dataset_id").rank("dense") - 1
+        draft.change(
+            "stated_dataset_id",
+            pl.when(has_names).then(number.cast(pl.String)),
+            Action.CORRECT_KEY,
+            "it must be a number",
+        )
         value = pl.when(holds("dataset_id").any() & stated("dataset_id").is_null()).then(pl.lit("0"))
         draft.change("stated_dataset_id", value, Action.CORRECT_KEY, "other rows have a dataset_id")
     logged = [item.row_id for item in draft.changes if item.action is Action.CORRECT_KEY]

@@ -8,7 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.messages import Message
-from tts_datacheck.formats.json_lines import AUDIO, REFERENCE, TEXT, JsonLines, first_records, holds, stated
+from tts_datacheck.formats.json_lines import (
+    AUDIO,
+    REFERENCE,
+    TEXT,
+    JsonLines,
+    first_records,
+    holds,
+    is_other_list,
+    stated,
+)
 from tts_datacheck.rules import audio, batches, checkpoints, features, lists, speakers, text
 from tts_datacheck.rules import json_lines as rules
 from tts_datacheck.trainers import kit
@@ -195,6 +204,7 @@ QWEN3_TTS = kit.Trainer(
     detect=kit.Detect(
         keys=[["train_jsonl"], [_MODEL]],
         own_corpus=_own_list,
+        is_foreign=is_other_list,
         marks=_MARKS,
         traces=r"qwen3?[_-]tts|finetuning[/\\]|sft_12hz",
         code=(r"sft_12hz\.py:\w+",),

@@ -8,7 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.read import read_config
-from tts_datacheck.formats.json_lines import AUDIO, REFERENCE, TEXT, JsonLines, first_records, holds, stated
+from tts_datacheck.formats.json_lines import (
+    AUDIO,
+    REFERENCE,
+    TEXT,
+    JsonLines,
+    first_records,
+    holds,
+    is_other_list,
+    stated,
+)
 from tts_datacheck.rules import audio, batches, checkpoints, config, lists, text
 from tts_datacheck.rules import json_lines as rules
 from tts_datacheck.trainers import kit
@@ -30,6 +39,7 @@ _NO_LIST = Crash("FileNotFoundError", AT_START, "Unable to find '", "resolve_pat
 _NO_TEXT = Crash("ValueError", AT_START, "Tokenization failed|Column to remove .'text'. not in the dataset")
 _NO_PATH = Crash("TypeError", AT_THE_ROW, "'NoneType' object is not subscriptable|Couldn't cast array", r"data\.py:\w+")
 _NO_ID = Crash("TypeError", AT_START, r"not supported between instances of .*'NoneType'", r"\w*finetune\.py:train")
+_NAMED_ID = Crash("ValueError", AT_START, r"invalid literal for int\(\)", r"\w*voxcpm_finetune\.py:train")
 _NO_DURATION = Crash("TypeError", AT_START, r"float\(\) argument must be .*'NoneType'", r"data\.py:\w*lengths")
 _FOLDER = Crash("IsADirectoryError", AT_THE_ROW, "Is a directory", r"audio\.py:decode_example")
 _NO_SAMPLES = Crash(
@@ -130,6 +140,11 @@ def _list_steps() -> Iterator[Step]:
     yield crashes(rules.missing_field(AUDIO, _AS_SAVED & ~holds(AUDIO, "text", "object")), _NO_PATH)
     yield crashes(rules.missing_reference(_AS_SAVED & holds(REFERENCE, "list", "number", "truth")), _NO_PATH)
     yield crashes(_partial("dataset_id"), _NO_ID)
+    is_name = stated("dataset_id").str.starts_with('"')
+    yield crashes(
+        replace(rules.partial_key("dataset_id", is_name), summary="Rows have text as dataset_id, not a number"),
+        _NAMED_ID,
+    )
 
 
 def _partial(key: str) -> kit.Check:
@@ -232,6 +247,7 @@ VOXCPM = kit.Trainer(
     detect=kit.Detect(
         keys=[[_MODEL, "train_manifest"], ["train_manifest", "max_batch_tokens"], [_MODEL, "grad_accum_steps"]],
         own_corpus=_own_list,
+        is_foreign=is_other_list,
         marks=(_SCRIPT,),
         traces="voxcpm",
         code=(r"train_voxcpm_finetune\.py:\w+",),
