@@ -13,6 +13,7 @@ from tests.builders import CASES, build_case, keywords, speech, write
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.formats.base import Context, Format
 from tts_datacheck.formats.delimited import Delimited, FileList
+from tts_datacheck.formats.json_lines import JsonLines
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.plain import FORMATS, Manifest, PlainFormat, PlainTable
 from tts_datacheck.trainers import TRAINERS
@@ -23,6 +24,7 @@ SAVED = {
     "commas.csv": (PlainTable(), "text,file_name,speaker,mood\r\nOne.,a.wav,amy,calm\r\nTwo.,b.wav,bob,sad\r\n"),
     "tabs.tsv": (PlainTable(), "path\tsentence\na.wav\tOne.\nb.wav\tTwo.\n"),
     "lines.jsonl": (Manifest(), '{"audio": "a.wav", "text": "One."}\n{"audio": "b.wav", "text": "Two."}\n'),
+    "train.jsonl": (JsonLines(), '{"audio": "a.wav", "text": "One."}\n{"audio": "b.wav", "text": "Two."}\n'),
     "array.json": (Manifest(), '[{"audio": "a.wav", "text": "One."}, {"audio": "b.wav", "text": "Two."}]'),
 }
 ONLY_READ = ("CommonVoice", "Lhotse", "LibriTts", "Parquet", "SplitFolders", "Vctk", "WebDataset", "Workbook")
@@ -47,7 +49,7 @@ def test_a_list_reads_back_with_its_new_transcripts(name, folder, texts):
         Path(clip).touch()
     original.write_bytes(content.encode())
     context, rows = read(form, original)
-    rows = rows.with_columns(text=pl.Series(texts), seconds=1.0)
+    rows = rows.with_columns(text=pl.Series(texts), seconds=1.0, split=pl.lit("train"))
     written.write_bytes(form.write(context, rows, written, original)[written].encode())
     kept = ("audio", "speaker", "text")
     assert read(form, written)[1].select(kept).rows() == rows.select(kept).rows()
