@@ -191,3 +191,10 @@ def test_the_command_counts_from_the_recipe_and_starts_from_the_checkpoint():
     assert "../../../cosyvoice/bin/train.py" in command
     assert command[command.index("--checkpoint") + 1].endswith("llm.pt")
     assert "my_voice-" in command[command.index("--model_dir") + 1]
+
+
+def test_another_list_in_its_folder_is_not_taken_for_wav_scp():
+    Path(TRAIN, "instruct").touch()
+    Path(TRAIN, "set.jsonl").write_text('{"audio": "wavs/c01.wav", "text": "One."}\n')
+    result = tts_datacheck.scan(f"{TRAIN}/set.jsonl")
+    assert (result.trainer, result.training.rows) == ("generic", 1)

@@ -54,7 +54,8 @@ def test_it_is_told_by_its_table_or_its_config(given):
         (SECOND.replace("1.72", "x"), ("durations-mismatch", "ValueError", [3])),
         (SECOND.replace("0.2 ", "-0.2 "), ("durations-mismatch", "AssertionError", [3])),
         (SECOND.replace("1.72", "nan"), ("durations-mismatch", "AssertionError", [3])),
-        ("song_02,,", ("durations-mismatch", "IndexError", [3])),
+        ("song_02,,", ("durations-mismatch", "RuntimeError", [3])),
+        ("song_02,SP a,0 0", ("durations-mismatch", "IndexError", [3])),
         ("song_02,SP a", ("wrong-columns", "AttributeError", [3])),
         (SECOND.replace("song_02", "gone"), ("missing-audio", "FileNotFoundError", [3])),
         (f"{SECOND}\n{SECOND}", ("superseded-row", "drop", [3])),
@@ -71,6 +72,8 @@ def test_a_row_at_fault_is_set_aside(row, found):
     [
         (lambda text: ("\ufeff" + text).encode(), "KeyError"),
         (lambda text: text.replace(",", ";").encode(), "KeyError"),
+        (lambda text: text.partition("\n")[2].encode(), "KeyError"),
+        (lambda text: ("Labels\n\n" + text.replace("ph_seq", "Ph Seq")).encode(), "KeyError"),
         (lambda text: text.encode("utf-16"), "UnicodeDecodeError"),
         (lambda text: (text + ",,\n").encode(), "FileNotFoundError"),
         (lambda text: text.replace("song_02,", "song_02.wav,").encode(), "FileNotFoundError"),
@@ -227,3 +230,8 @@ def test_nothing_is_converted_for_it():
     ):
         with pytest.raises(DatacheckError, match="each phoneme with its duration"):
             attempt()
+
+
+def test_noise_may_have_no_pitch():
+    write(f"{RAW}/wavs/song_02.wav", np.random.default_rng(0).normal(0, 0.1, 168462), 44100)
+    assert "mostly noise (1 row)" in "".join(scan().not_checked)

@@ -27,7 +27,7 @@ from tts_datacheck.route.walk import Step, unchecked, warns
 from tts_datacheck.rules import lists
 
 CLIPS, TEXTS, SPEAKERS, LANGUAGES, SEGMENTS = "wav.scp", "text", "utt2spk", "utt2lang", "segments"
-_LISTS = (CLIPS, TEXTS, SPEAKERS, LANGUAGES, SEGMENTS, "spk2utt", "utt2dur", "reco2dur")
+LISTS = (CLIPS, TEXTS, SPEAKERS, LANGUAGES, SEGMENTS, "spk2utt", "utt2dur", "reco2dur")
 _PATHS_TRIED = 50
 _UNSET = "None"  # what Lhotse writes for a text or a speaker that it lacks
 _FILE = r"""(?P<file>'[^']+'|"[^"$`\\]+"|(?!-)[^\s'"$`\\|&;<>()*?]+)"""
@@ -113,7 +113,7 @@ class KaldiFolder(PlainFormat):
     name: str = "Kaldi data folder"
 
     def recognise(self, context: Context, path: Path) -> bool:
-        return (path.is_dir() or path.name in _LISTS) and bool(_parts(path))
+        return (path.is_dir() or path.name in LISTS) and bool(_parts(path))
 
     def describe(self, context: Context, path: Path) -> str:
         return "a Kaldi data folder"
@@ -129,7 +129,7 @@ class KaldiFolder(PlainFormat):
         lines: list[int] = []
         gates = list[Step]()
         for folder, split in parts.items():
-            own = {name: KaldiList.read(context, folder / name) for name in _LISTS[:5]}
+            own = {name: KaldiList.read(context, folder / name) for name in LISTS[:5]}
             earlier = lines[-1] if lines else 0
             for line, record in _records(context, own, has_times):
                 lines.append(earlier + line)

@@ -55,7 +55,7 @@ def setup(context: kit.Context) -> kit.Setup:
 
 
 def _training_folder(target: Path) -> Path | None:
-    if os.path.isfile(kit.folder_at(target) / kaldi.CLIPS):
+    if (target.is_dir() or target.name in kaldi.LISTS) and os.path.isfile(kit.folder_at(target) / kaldi.CLIPS):
         return kit.folder_at(target)
     found = [folder for folder, split in kaldi.data_folders(target).items() if split == kit.TRAIN]
     return found[0] if len(found) == 1 else None

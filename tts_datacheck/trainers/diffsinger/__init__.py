@@ -229,6 +229,12 @@ def _launch(context: kit.Context, reader: kit.SettingsReader, bases: list[Path],
     )
 
 
+def _own_table(context: kit.Context) -> kit.Fit:
+    """One that has lost its header is told only by its name."""
+    is_named = context.target and TABLE in (context.target.name, *(path.name for path in context.target.glob(TABLE)))
+    return kit.Fit.CERTAIN if table_in(context.target) else kit.Fit.LIKELY.when(is_named)
+
+
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
     named = context.resolve(context.given("finetune_ckpt_path")) if context.given("finetune_enabled") else None
     loader = kit.CheckpointLoader(weights=("state_dict",), reactions=kit.NOT_STRICT)
@@ -262,7 +268,7 @@ DIFFSINGER = kit.Trainer(
     detect=kit.Detect(
         keys=[["dictionaries", "datasets"], ["base_config", "datasets"], ["base_config", "binary_data_dir"]],
         data=lambda target, sample: kit.Fit.CERTAIN.when(table_in(target)),
-        own_corpus=lambda context: kit.Fit.CERTAIN.when(table_in(context.target)),
+        own_corpus=_own_table,
         marks=(_BINARIZE,),
         traces=r"(?i:diffsinger)",
         data_keys=("datasets.0.raw_data_dir",),

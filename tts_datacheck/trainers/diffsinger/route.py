@@ -23,6 +23,7 @@ _NO_NUMBER = Crash("ValueError", BINARIZING, says="could not convert string to f
 _UNEQUAL = Crash("AssertionError", BINARIZING, says="Lengths of ph_seq and ph_dur mismatch")
 _NEGATIVE = Crash("AssertionError", BINARIZING, says="Negative ph_dur found")
 _NO_FRAMES = Crash("IndexError", BINARIZING, says="out of bounds|non-zero size", inside="get_mel2ph_torch")
+_NO_PHONEMES = Crash("RuntimeError", BINARIZING, says=r"narrow\(\): length must be non-negative")
 _TOO_SHORT = Crash("RuntimeError", BINARIZING, says="Padding size should be less|numel", inside="get_mel")
 _NO_VALIDATION = Crash("AssertionError", BINARIZING, says="Validation set is empty!")
 _NO_TRAINING = Crash("AssertionError", BINARIZING, says="Training set is empty!")
@@ -95,7 +96,9 @@ class Binarizer:
         least = ((self.window - self.hop + 1) // 2 + 0.5) / self.rate
         yield crashes(batches.under_seconds(_SECONDS, least, batches.NO_SPECTROGRAM), _TOO_SHORT)
         labelled, is_whole = _TIMES.list.sum(), is_number & is_even & ~is_negative
-        yield crashes(timings.bad_durations("Rows have no phoneme that lasts", is_whole & (labelled == 0)), _NO_FRAMES)
+        is_empty, timeless = pl.col("tokens") == 0, is_whole & (labelled == 0)
+        yield crashes(timings.bad_durations("Rows have no phonemes", timeless & is_empty), _NO_PHONEMES)
+        yield crashes(timings.bad_durations("All durations are zero", timeless & ~is_empty), _NO_FRAMES)
         then = "The binarizer finds no pitch in them, and skips them."
         yield drops(audio.silent_audio(), then)
         yield _unvoiced
@@ -209,6 +212,9 @@ def _takes(singer: Singer, rows: pl.DataFrame) -> pl.Expr:
 
 def _unvoiced(state: kit.Walk) -> None:
     """Only --pitch tracks it, and not as the binarizer does, so this is a warning."""
+    state.leave_unchecked(
+        "Whether the binarizer finds a pitch in clips that are mostly noise", USED & (pl.col("snr") < 3)
+    )
     if "pitch_status" in state.rows:
         is_unvoiced = USED & (pl.col("pitch_status") == "measured") & pl.col("pitch_median").is_null()
         check = replace(audio.silent_audio(), summary="No pitch was found in clips", where=is_unvoiced)

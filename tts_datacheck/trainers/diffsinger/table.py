@@ -21,6 +21,7 @@ from tts_datacheck.trainers.kit import Crash, Step, crashes, warns
 TABLE, NEEDED = "transcriptions.csv", ("name", "ph_seq", "ph_dur")
 NO_COLUMN = Crash("KeyError", BINARIZING, says="^'(name|ph_seq|ph_dur)'", inside="load_meta_data")
 _OWN = dict.fromkeys(("name", "durations", "cells", "audio"), pl.String)
+_MOST_TITLE_LINES = 10
 _ENDINGS = (".wav", ".flac")
 _LEAST_MILLISECONDS = 200  # no clip lasts so many seconds
 
@@ -32,7 +33,7 @@ def table_in(target: Path | None) -> Path | None:
         return None
     try:
         with path.open("rb") as file:
-            return path if re.search(rb"(?i)ph_(seq|dur)", file.readline(1000).replace(b"\0", b"")) else None
+            return path if re.search(rb"(?i)ph_(seq|dur)", file.read(1000).replace(b"\0", b"")) else None
     except OSError:
         return None
 
@@ -111,13 +112,15 @@ def dictionary_name(language: str) -> str:
 
 def _parse(source: kit.Lines) -> tuple[list[str], bool, list[tuple[int, list[str]]]]:
     """The header as it was meant, whether the binarizer finds its columns in it, and each record with its line."""
-    first = "".join(source.lines.head(1))
-    separator = max(",;\t|", key=first.count)
-    header, *records = list(_records(source, separator)) or [(1, list(NEEDED))]
-    meant = [name.lower() if name.lower() in NEEDED else name for name in map(str.strip, header[1])]
-    if not set(NEEDED) <= set(meant) and len(header[1]) == len(NEEDED) and not set(NEEDED) & set(meant):
+    head = source.lines.head(_MOST_TITLE_LINES).to_list() or [""]
+    start = next((at for at, line in enumerate(head) if re.search("(?i)ph.seq", line)), 0)
+    separator = max(",;\t|", key=head[start].count)
+    header, *records = [one for one in _records(source, separator) if one[0] > start] or [(1, list(NEEDED))]
+    spelt = {name: re.sub(r"\W", "_", name.strip().lower()) for name in header[1]}
+    meant = [spelt[name] if spelt[name] in NEEDED else name for name in header[1]]
+    if len(meant) == len(NEEDED) and not set(NEEDED) & set(meant):
         meant, records = list(NEEDED), [header, *records]  # it has no header
-    return meant, not records or set(NEEDED) <= set(next(csv.reader([first[:10_000]]))), records
+    return meant, not records or set(NEEDED) <= set(next(csv.reader([head[0][:10_000]]))), records
 
 
 def _records(source: kit.Lines, separator: str) -> Iterator[tuple[int, list[str]]]:
