@@ -403,3 +403,12 @@ def test_a_checkpoint_names_the_models_folder_and_starts_a_run_of_its_own():
     assert (repair.after.verdict, config["pretrained_path"]) == ("ok", "mine")
     assert config["save_path"].startswith("checkpoints/my_voice-")
     assert list(arrive(repair).rglob("mine/model.safetensors"))
+
+
+def test_merged_sets_keep_their_references():
+    records = corpus(("ann", "bo"))
+    for name, own in (("ann", records[:10]), ("bo", records[10:])):
+        save(f"{name}/list.jsonl", [item | {"ref_audio": "mine.wav"} for item in own])
+        write(f"{name}/mine.wav", speech(3, 50 + len(name)))
+    written = read(tts_datacheck.fix(["ann/list.jsonl", "bo/list.jsonl"], to=VOX).target)
+    assert all(Path(item["ref_audio"]) == Path(item["audio"]).with_name("mine.wav") for item in written)

@@ -11,6 +11,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.folder_names import is_role, speakers_of, unsure_owner
+from tts_datacheck.formats.json_lines import references_of
 from tts_datacheck.formats.paths import shared_start
 from tts_datacheck.formats.plain import PlainFormat, recognise
 from tts_datacheck.route.walk import warns
@@ -49,7 +50,7 @@ class Merged(PlainFormat):
         context.files.stamps |= own.files.stamps
         if 2 * part.rows["unclear"].sum() >= part.rows.height:
             raise DatacheckError("{path} cannot be merged. A scan of it says why.", path=words.shown(target))
-        return part
+        return replace(part, rows=part.rows.with_columns(references_of(part.rows, own)))
 
 
 def _names_of(targets: Sequence[Path]) -> list[tuple[str, ...]]:
