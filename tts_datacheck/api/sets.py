@@ -16,7 +16,7 @@ from tts_datacheck.api.checking import Checked, check, with_project
 from tts_datacheck.api.failures import explained
 from tts_datacheck.api.run import run_fix
 from tts_datacheck.core import languages
-from tts_datacheck.core.columns import clip_of
+from tts_datacheck.core.columns import own_sound
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import phrases
 from tts_datacheck.core.options import FixOptions, ScanOptions, setting_text
@@ -263,7 +263,7 @@ def stamp_of(decisions: Iterable[object]) -> str:
 
 
 def sound(scan: Scan, row: int) -> bytes:
-    rows = scan.rows.select("row", clip_of(scan.rows), "seconds", "peak")
+    rows = scan.rows.select("row", own_sound(scan.rows), "seconds", "peak")
     rows = rows.filter(pl.col("row") == min(row, 2**31 - 1), pl.col("seconds") > 0)
     if rows.is_empty():
         raise DatacheckError("There is no sound to play.")

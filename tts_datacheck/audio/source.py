@@ -20,7 +20,7 @@ _STRETCH = re.compile(rf"(?s)(.+)#t=({_SECONDS}),({_SECONDS})?")
 class AudioSource:
     """A file or a clip in a shard, or a stretch of one in seconds. It loads no decoder until it is opened."""
 
-    path: str  # as `columns.clip_of` gives it
+    path: str  # as `columns.own_sound` gives it
     start: float = 0.0
     end: float | None = None  # None for the file's end
 

@@ -156,7 +156,7 @@ def completed(rows: pl.DataFrame, schema: Schema = ALL) -> pl.DataFrame:
     return rows.with_columns(nulls({name: kind for name, kind in schema.items() if name not in present}))
 
 
-def clip_of(rows: pl.DataFrame) -> pl.Expr:
+def own_sound(rows: pl.DataFrame) -> pl.Expr:
     """The name under which `AudioSource` opens a row's own sound."""
     if "start" not in rows or not rows["start"].count():
         return pl.col("audio")

@@ -61,7 +61,7 @@ class Prober(ExitStack):
 
     def audio(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the `audio` files hold."""
-        rows = rows.with_columns(self._read_headers(rows.select(columns.clip_of(rows))))
+        rows = rows.with_columns(self._read_headers(rows.select(columns.own_sound(rows))))
         for probe in (probes.SIGNAL, probes.PITCH) if self.options.pitch else (probes.SIGNAL,):
             rows = self._with_probe(rows, probe)
         return compare_with_header(columns.completed(rows))
@@ -87,7 +87,7 @@ class Prober(ExitStack):
     def _with_probe(self, rows: pl.DataFrame, probe: Probe) -> pl.DataFrame:
         # A copy that a repair has just made has no stamp yet.
         stamp = pl.coalesce("stamp", "digest") if "digest" in rows.columns else "stamp"
-        inputs = rows.select(pl.when(columns.IS_AUDIO).then(columns.clip_of(rows)), *probe.inputs[1:], stamp)
+        inputs = rows.select(pl.when(columns.IS_AUDIO).then(columns.own_sound(rows)), *probe.inputs[1:], stamp)
         return rows.with_columns(self.measure(probe, inputs))
 
     def feature(self, rows: pl.DataFrame, name: str, path: pl.Expr) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tts_datacheck.core.columns import clip_of
+from tts_datacheck.core.columns import own_sound
 from tts_datacheck.measure.probes import ACOUSTICS
 from tts_datacheck.measure.runner import Prober
 
@@ -10,7 +10,7 @@ from tts_datacheck.measure.runner import Prober
 def with_similarity(rows: pl.DataFrame, wanted: pl.Expr, prober: Prober) -> pl.DataFrame:
     """Measure the `wanted` rows' acoustics, and put what they show in place of the bulky timbres and fingerprints."""
     clips = prober.provide(
-        rows.select("row", "speaker", "stamp", "digest", "container", audio=pl.when(wanted).then(clip_of(rows))),
+        rows.select("row", "speaker", "stamp", "digest", "container", audio=pl.when(wanted).then(own_sound(rows))),
         ACOUSTICS.fills,
     )
     found = clips.select(*ACOUSTICS.fills, ACOUSTICS.status).drop("timbre", "fingerprint")

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import polars as pl
 
-from tts_datacheck.core.columns import clip_of
+from tts_datacheck.core.columns import own_sound
 from tts_datacheck.core.results import Scan
 from tts_datacheck.measure.probes import Probe, each_row
 from tts_datacheck.measure.runner import Prober
@@ -28,7 +28,7 @@ _MP3 = Probe(
 
 def embed_clips(scan: Scan, prober: Prober) -> dict[int, str]:
     """By row, each whole: the worst of each finding, in turns so that every finding gets one. A small set is all in."""
-    rows = scan.rows.select("row", "seconds", "stamp", clip_of(scan.rows)).filter(scan.rows["samples"] > 0)
+    rows = scan.rows.select("row", "seconds", "stamp", own_sound(scan.rows)).filter(scan.rows["samples"] > 0)
     if rows["seconds"].sum() > _BUDGET_SECONDS:
         rows = rows.filter(pl.col("row").is_in(list(_within_budget(scan, rows))))
     return dict(rows.with_columns(prober.measure(_MP3, rows)).select("row", "mp3").drop_nulls().sort("row").rows())

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from tts_datacheck.core import columns, languages, words
-from tts_datacheck.core.columns import clip_of
+from tts_datacheck.core.columns import own_sound
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.base import Context
@@ -121,7 +121,7 @@ def _check_words(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:
         "row",
         "seconds",
         "spoken_text",
-        audio=pl.when(_TEXT.is_not_null() & (pl.col("seconds") <= LONGEST_SECONDS)).then(clip_of(rows)),
+        audio=pl.when(_TEXT.is_not_null() & (pl.col("seconds") <= LONGEST_SECONDS)).then(own_sound(rows)),
         stamp=pl.coalesce("stamp", "digest"),
         spoken_language=pl.coalesce(stated, pl.lit(east_asian_languages(rows["spoken_text"]))),
         is_language_stated=stated.is_not_null(),

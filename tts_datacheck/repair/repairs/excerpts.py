@@ -6,7 +6,7 @@ import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK, clip_of
+from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK, own_sound
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Action, worded
 from tts_datacheck.formats.layout import AUDIO_NAME
@@ -55,7 +55,7 @@ def _cut(draft: Draft, due: pl.DataFrame) -> None:
     draft.log(draft.rows.filter(is_cut), Action.EXTRACT, pl.format("the row starts at {} s", _START), pl.col("path"))
     if made:
         clips = tabulate([clip for _, clip in made]).with_columns(row=numbers, invalidated=True)
-        stretches = due.select("row", original_audio=clip_of(due))  # the times of a later cut count in these
+        stretches = due.select("row", original_audio=own_sound(due))  # the times of a later cut count in these
         replace_rows(draft, is_cut, clips.join(stretches, on="row", maintain_order="left"))
 
 
