@@ -159,6 +159,59 @@ def test_a_corpus_that_was_merely_packed_is_refused_and_a_backup_is_not_the_set(
     assert tts_datacheck.scan("set").rows["path"].to_list() == ["set/1.wav"]
 
 
+@pytest.mark.parametrize("name", ["backup-2024.tar.gz", "20240101.tar", "logs/step_0100.pth.tar", "retakes.xlsx"])
+def test_an_archive_or_a_sheet_beside_clips_with_transcripts_is_not_the_set(name):
+    for row in ROWS:
+        write(f"set/{row.name}.wav", row.sound)
+        save(f"set/{row.name}.txt", row.text)
+    if name.endswith(".xlsx"):
+        corpora.xlsx(
+            f"set/{name}", {"notes": [["file", "comment"], *([row.name, "A door slams here."] for row in ROWS)]}
+        )
+    else:
+        tar(f"set/{name}", members(ROWS[:1]))
+    assert tts_datacheck.scan("set").rows["text"].to_list() == [row.text for row in ROWS]
+
+
+def test_a_stray_archive_a_second_clip_and_folders_of_splits_inside():
+    inside = [(f"{row.split}/{name}", content) for row in ROWS for name, content in members([row])]
+    tar("set/000.tar", [*inside, ("train/c0.ref.flac", ROWS[5].encoded("WAV"))])
+    tar("set/001.tar", [])
+    tar("set/docs.tar.gz", [("notes.md", "Hello.")])
+    assert [row for row in held(tts_datacheck.scan("set")) if row[1]] == expected()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"text_original": "No. 1", "text_normalized": "Number one."},
+        {"the_text": "Number one.", "style": "A calm, slow voice.", "offset": 99.0},
+        {"said": "Number one.", "start": 160000, "end": 190000, "speaker": float("nan")},
+    ],
+)
+def test_parquets_transcripts_are_found_and_its_times_cut_nothing(columns):
+    pq.write_table(pa.Table.from_pylist([{"audio": ROWS[0].encoded(), **columns}]), "a.parquet")
+    assert held(tts_datacheck.scan("a.parquet")) == [(1.5, "Number one.", None, "train")]
+
+
+@pytest.mark.parametrize(
+    ("header", "first"), [(["Done", "File", "Text"], ["", "x"]), (["No.", "File", "Line"], ["1", "2"])]
+)
+def test_a_sheet_may_start_with_a_column_of_its_own(header, first):
+    for row in ROWS:
+        write(f"set/{row.name}.wav", row.sound)
+    corpora.xlsx(
+        "set/a.xlsx", {"a": [header, *([first[at % 2], f"{row.name}.wav", row.text] for at, row in enumerate(ROWS))]}
+    )
+    assert tts_datacheck.scan("set").rows["text"].to_list() == [row.text for row in ROWS]
+
+
+def test_a_table_that_is_in_no_split_is_named():
+    corpora.audio_folder()
+    save("set/data/other/metadata.csv", "file_name,text\n")
+    assert any("other" in item for item in tts_datacheck.scan("set").not_checked)
+
+
 def test_a_changed_shard_is_measured_again():
     def seconds(rows):
         pq.write_table(pa.table({"audio": [row.encoded() for row in rows]}), "a.parquet")

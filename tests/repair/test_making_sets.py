@@ -131,7 +131,7 @@ def test_hugging_face_gets_the_clips_own_bytes_and_no_shard_of_an_earlier_build(
     assert table.column_names == ["audio", "text", "speaker", "language"]
     assert json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]["audio"] == {"_type": "Audio"}
     assert [cell["bytes"] for cell in table["audio"].to_pylist()] == [row.encoded() for row in ROWS[6:]]
-    tts_datacheck.fix(where="listed_split is null")
+    tts_datacheck.fix(where="split = 'train'")
     assert [path.name for path in folder.rglob("*.*")] == ["train-00000-of-00001.parquet"]
 
 
@@ -154,6 +154,49 @@ def test_a_trim_counts_in_the_rows_own_sound(layout):
     rows = tts_datacheck.fix(target, to="coqui-vits", decisions="cuts.json").after.rows
     heard, _ = soundfile.read(rows.filter(text=ROWS[3].text)["audio"].item())
     assert heard[500:-500] == pytest.approx(ROWS[3].sound[RATE + 500 : -500], abs=0.001)
+
+
+def test_the_splits_of_one_corpus_keep_their_speakers_and_their_validation_rows():
+    targets = [table("data/train", ROWS[:2], ["0", "1"]), table("data/dev", ROWS[2:4], ["0", "1"])]
+    rows = tts_datacheck.fix(targets, to="huggingface", merge=table("more/dev-clean", ROWS[4:5], ["Cy"])).after.rows
+    assert rows["speaker", "split"].rows() == [
+        ("0", "train"),
+        ("1", "train"),
+        *((name, "validation") for name in ("0", "1", "Cy")),
+    ]
+
+
+def test_clips_in_shards_keep_their_bytes_beside_stretches():
+    shard = corpora.tar("Ana/000.tar", corpora.members([ROWS[0]._replace(name="c9")], "MP3"))
+    rows = tts_datacheck.fix([shard, corpora.nemo()], to="huggingface").after.rows
+    assert rows["container"][0] == "MP3"
+
+
+def test_where_hides_no_damaged_shard():
+    corpora.parquet()
+    save("set/data/train-00001-of-00002.parquet", "cut off")
+    repair = tts_datacheck.fix("set", to="huggingface", where="seconds < 2")
+    assert (repair.after.verdict, any("damaged-shard" in item for item in repair.todo)) == ("ok", True)
+
+
+def test_chosen_rows_are_not_looked_up_in_a_shard_that_has_changed():
+    tts_datacheck.fix(tts_datacheck.scan(corpora.tar("000.tar", corpora.members(ROWS))).rows, to="huggingface")
+    corpora.tar("000.tar", corpora.members(ROWS[1:]))
+    with pytest.raises(DatacheckError, match="has changed since"):
+        tts_datacheck.fix()
+
+
+def test_a_dry_run_or_a_failure_leaves_the_chosen_rows():
+    rows = tts_datacheck.scan(corpora.libritts()).rows
+    tts_datacheck.fix(rows, to="huggingface")
+    tts_datacheck.fix(rows.head(2), to="huggingface", dry_run=True)
+    with pytest.raises(DatacheckError):
+        tts_datacheck.fix(rows.head(3), to="nobody")
+    assert held(tts_datacheck.fix().after) == expected()
+
+
+def test_a_manifest_of_stretches_says_that_their_sound_stays():
+    assert any("left as it is" in item for item in tts_datacheck.fix(corpora.nemo(), trim_silence=True).todo)
 
 
 def test_a_dry_run_writes_no_shard():

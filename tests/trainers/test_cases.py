@@ -92,7 +92,7 @@ def test_a_repair_in_place_cures_the_users_own_command_and_is_undone(name, datac
     assert tree() == originals
 
 
-@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name != "generic"])
+@pytest.mark.parametrize("trainer", [name for name, trainer in TRAINERS.items() if trainer.commit])
 def test_every_trainer_has_cases_and_a_place_in_the_docs(trainer):
     assert f"{trainer}/healthy" in CASES
     assert TRAINERS[trainer].commit in (TESTS.parent / "docs/trainers.md").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ This module loads no heavy library, so that `--help` is instant.
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -102,15 +103,16 @@ def fix(
 
     The keywords are the flags of `datacheck fix`, such as `rebucket=True` or `to="piper"`.
     """
-    from tts_datacheck.api.run import list_rows, run_fix
+    from tts_datacheck.api.run import run_fix, run_fix_of_rows
 
-    if isinstance(target, list | tuple):
-        options["merge"] = target[1:]
-        target = next(iter(target), None)
-    elif not isinstance(target, str | os.PathLike | None):
-        target = list_rows(cast("pl.DataFrame", target), Path(options.get("out") or DEFAULT_OUT), workspace)
-    arguments = _arguments(target, config, options, FIX_OPTIONS)
-    return in_english(run_fix(ScanOptions.of(arguments), FixOptions.of(arguments), workspace))
+    is_named = isinstance(target, str | os.PathLike | list | tuple | None)
+    first, *others = (target or [None]) if isinstance(target, list | tuple) else [target if is_named else None]
+    arguments = _arguments(first, config, options, FIX_OPTIONS)
+    asked, repair = ScanOptions.of(arguments), FixOptions.of(arguments)
+    asked = replace(asked, merge=(*ScanOptions.of({"merge": others}).merge, *asked.merge))
+    if is_named:
+        return in_english(run_fix(asked, repair, workspace))
+    return in_english(run_fix_of_rows(cast("pl.DataFrame", target), asked, repair, workspace))
 
 
 def prepare(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tts_datacheck.api.failures import explained
@@ -72,11 +71,14 @@ def run_fix(
     return _run_writing(fix, scan_options, options, workspace)
 
 
-def list_rows(rows: "pl.DataFrame", out: Path, workspace: Workspace | None = None) -> Path:
-    from tts_datacheck.repair.selection import write_selection
+def run_fix_of_rows(
+    rows: "pl.DataFrame", scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None
+) -> Fix:
+    from tts_datacheck.repair.selection import listing
 
-    with (workspace or Workspace()).entered(), explained():
-        return write_selection(rows, absolute(out))
+    out = (workspace or Workspace()).cwd / (scan_options.out or DEFAULT_OUT)
+    with explained(), listing(rows, out, is_kept=not options.dry_run) as path:
+        return run_fix(replace(scan_options, target=path), options, workspace)
 
 
 def run_prepare(scan_options: ScanOptions, options: FixOptions, workspace: Workspace | None = None) -> "Prepared":

@@ -82,9 +82,9 @@ def _of_stretch(recording: Facts, start: float, end: float | None) -> Facts:
     if start == 0 and abs(min(end, last) - seconds) < _ROUNDING_SECONDS:
         return recording
     own = round(min(end, last) * rate) - round(start * rate)
-    kept = ("state", "stamp", "container", "sample_type", "rate", "channels", "decodes", "length_guessed", "stored_in")
-    facts = {"stored_in": "recording"} | {name: recording[name] for name in kept if name in recording}
-    return facts | {"samples": own, "bytes": recording["bytes"] * own // samples}
+    kept = ("state", "stamp", "container", "sample_type", "rate", "channels", "decodes", "length_guessed")
+    facts = {name: recording[name] for name in kept if name in recording}
+    return facts | {"stored_in": "recording", "samples": own, "bytes": recording["bytes"] * own // samples}
 
 
 def describe(path: str, status: os.stat_result) -> Facts:

@@ -19,7 +19,7 @@ class CommonVoice(PlainFormat):
     name: str = "Common Voice"
 
     def recognise(self, context: Context, path: Path) -> bool:
-        return any(context.lines(table).dialect.names[:1] == ("client_id",) for table in _tables(path)[-1:])
+        return any("client_id" in "".join(context.lines(table).lines.head(1)) for table in _tables(path)[-1:])
 
     def describe(self, context: Context, path: Path) -> str:
         return "Common Voice, as far as it is validated"

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 
 from tts_datacheck.formats.layout import AUDIO_NAME, AUDIO_SUFFIXES, INVISIBLE, WHITESPACE, other_field
 
@@ -101,7 +102,7 @@ def _sniff(lines: Sequence[str]) -> Dialect:
     separator = _commonest_separator([text for _, text in filled])
     table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
     rows = [(number, row) for number, row in table if any(map(looks_like_audio, row))]
-    split = [(number, row) for number, row in table if len(row) > 1 and not _header_fields(row)]
+    split = [(number, row) for number, row in _below_titles(table) if len(row) > 1 and not _header_fields(row)]
     split = split[1:] if split[1:] and _is_unfamiliar_header(split[0][1]) else split
     rows = rows if rows and 2 * len(rows) >= len(split) else split or table  # a few ids may have an extension
     if not rows:
@@ -116,6 +117,12 @@ def _sniff(lines: Sequence[str]) -> Dialect:
         return replace(dialect, header=_implied_header([row for _, row in rows]))
     named = replace(dialect.with_columns(headers[-1][1]), header_line=headers[-1][0])
     return replace(named, header=_complete_header(named, [row for _, row in rows]))
+
+
+def _below_titles(table: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """A spreadsheet pads a title with separators. Without a header under it, it may be a row that lacks its text."""
+    rest = list(dropwhile(lambda item: sum(bool(cell.strip()) for cell in item[1]) < 2, table))
+    return rest if rest and (_header_fields(rest[0][1]) or _is_unfamiliar_header(rest[0][1])) else table
 
 
 def are_transcripts(column: Sequence[str]) -> bool:
@@ -246,4 +253,4 @@ def _is_unfamiliar_header(row: Sequence[str]) -> bool:
     """It names the clip's column, and its other cells are names too, if none that is known."""
     names = _plain_names(row)
     are_names = all(map(_COLUMN_NAME.fullmatch, names)) and not any(map(looks_like_audio, row))
-    return len(row) > 1 and are_names and fields_named(names)[0] == "path"
+    return len(row) > 1 and are_names and "path" in fields_named(names)

@@ -321,12 +321,15 @@ def _part_at_split(name: str) -> tuple[str, str] | None:
     return ((name[: found.start()] + name[found.end() :]).strip("-_ "), found[1].lower()) if found else None
 
 
-def split_in_name(name: str) -> str | None:
-    """As a shard or a manifest has it: `train-00000-of-00004`, `cuts_dev.jsonl` or `test.clean`."""
-    word = _SPLIT_WORD.search(name.replace(".", "-"))
-    if word is None or word[1] in _ALSO_NAMES:
-        return None
-    return TRAIN if _is_training(word[1]) else VALIDATION
+def split_in_names(names: Iterable[str]) -> str | None:
+    """Of a shard, a list or a set: `train-00000-of-00004`, `cuts_dev.jsonl` or `test.clean`, but not `Crash test`."""
+    found = (_SPLIT_WORD.search(name.replace(".", "-").replace(" ", "")) for name in names)
+    splits = {TRAIN if _is_training(word[1]) else VALIDATION for word in found if word and word[1] not in _ALSO_NAMES}
+    return next((split for split in (VALIDATION, TRAIN) if split in splits), None)
+
+
+def without_split(name: str) -> str:
+    return _SPLIT_WORD.sub("", name).strip("-_") if split_in_names([name]) else name
 
 
 def _is_training(name: str) -> bool:

@@ -20,7 +20,7 @@ from tts_datacheck.core.messages import Message
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Gate, worded
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.delimited import encoding_doubt
-from tts_datacheck.formats.paths import folder_at
+from tts_datacheck.formats.paths import folder_at, home_of
 from tts_datacheck.formats.placement import TRAINING_NAME, VALIDATION_NAME
 from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.route.walk import Step, unchecked, warns
@@ -204,8 +204,7 @@ def _recipe_folder(context: Context, clips: KaldiList) -> Path:
     """What the paths count from: where most of the first ones open, and of several such folders the nearest."""
     tried, near = first_clips(clips), clips.path.parents
     folders = (context.root, *near) if context.options.root else (*near, context.root)
-    found = {folder: sum(os.path.isfile(folder / clip) for clip in tried) for folder in folders}
-    return max(found, key=found.__getitem__) if any(found.values()) else context.root
+    return home_of(tried, folders) or context.root
 
 
 def _without_copies(records: list[dict[str, object]]) -> list[int]:

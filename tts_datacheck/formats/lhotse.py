@@ -2,19 +2,21 @@
 
 import gzip
 import json
-import os
 import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+import msgspec
 
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context, Loaded
-from tts_datacheck.formats.folder_names import split_in_name
+from tts_datacheck.formats.folder_names import split_in_names
 from tts_datacheck.formats.manifest import Record
+from tts_datacheck.formats.paths import home_of
 from tts_datacheck.formats.plain import PlainFormat
 
 _NAME = re.compile(r"(?i)(cut|recording|supervision).*\.jsonl(\.gz)?$")
@@ -25,6 +27,43 @@ _KINDS = (
     ("recordings", {"id", "sources", "num_samples"}),
 )
 _FOLDERS_UP = 4
+Item = TypeVar("Item")
+
+
+class _Source(msgspec.Struct):
+    type: str
+    channels: list[int]
+    source: str
+
+
+class _Recording(msgspec.Struct):
+    id: str
+    duration: float
+    sources: Annotated[list[_Source], msgspec.Meta(min_length=1)]
+    transforms: list[dict[str, Any]] | None = None
+
+
+class _Supervision(msgspec.Struct):
+    id: str
+    start: float
+    duration: float
+    channel: int | list[int] | None = None
+    recording_id: str = ""
+    text: str | None = None
+    speaker: str | int | None = None
+    language: str | None = None
+    custom: dict[str, Any] | None = None
+
+
+class _Cut(msgspec.Struct):
+    """A mixed or a padding cut has no recording."""
+
+    id: str
+    start: float = 0
+    duration: float = 0
+    channel: int | list[int] | None = None
+    supervisions: list[_Supervision] = []
+    recording: _Recording | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +81,10 @@ class Lhotse(PlainFormat):
     def read(self, context: Context, path: Path) -> Loaded:
         records = list[Record]()
         for manifest, kind in _manifests(path).items():
-            said = {"split": split_in_name(manifest.name)}
-            try:
-                own = list(_records(context, manifest, kind))
-            except (KeyError, IndexError, TypeError, AttributeError) as error:  # valid JSON, in another shape
-                raise _damaged(manifest, error) from error
-            records += (record | said for record in _located(own, (context.root, *manifest.parents[:_FOLDERS_UP])))
+            own, said = list(_records(context, manifest, kind)), {"split": split_in_names([manifest.name])}
+            homes = (context.root, *manifest.parents[:_FOLDERS_UP])
+            home = home_of([record["audio_filepath"] for record in own], homes) or context.root
+            records += (item | said | {"audio_filepath": (home / item["audio_filepath"]).as_posix()} for item in own)
         return self.from_records(context, path, records)
 
 
@@ -71,71 +108,59 @@ def _partner(path: Path, own: str, other: str) -> Path:
 
 def _kind(path: Path) -> str | None:
     try:
-        first = next(_objects(path), None)
+        keys = set(next(_objects(path, dict[str, Any]), ()))
     except DatacheckError:
         return None
-    keys = set(first) if isinstance(first, dict) else set()
     return next((kind for kind, marks in _KINDS if marks <= keys), None)
 
 
-def _objects(path: Path) -> Iterator[Any]:
+def _objects(path: Path, kind: type[Item]) -> Iterator[Item]:
     try:
         with storage.open_regular(path) as stored:
             file = gzip.GzipFile(fileobj=stored) if path.suffix.lower() == ".gz" else stored
             while line := file.readline(limits.STORED_BYTES):
                 if line.strip():
-                    yield json.loads(line)
-    except (OSError, EOFError, zlib.error, ValueError, RecursionError) as error:
-        raise _damaged(path, error) from error
-
-
-def _damaged(path: Path, error: Exception) -> DatacheckError:
-    cause = words.shortened(storage.reason(error))
-    return DatacheckError("Lhotse's manifest {path} cannot be read ({cause}).", path=words.shown(path), cause=cause)
+                    yield msgspec.convert(json.loads(line), kind)  # Lhotse may write NaN, which only `json` takes
+    except (OSError, EOFError, zlib.error, ValueError, RecursionError, msgspec.ValidationError) as error:
+        cause = words.shortened(storage.reason(error))
+        raise DatacheckError(
+            "Lhotse's manifest {path} cannot be read ({cause}).", path=words.shown(path), cause=cause
+        ) from error
 
 
 def _records(context: Context, manifest: Path, kind: str) -> Iterator[Record]:
     context.files.watch(manifest)
     if kind == "recordings":
-        yield from (_record(recording, recording, 0) for recording in _objects(manifest))
+        yield from (_record(_Supervision(own.id, 0, own.duration), own) for own in _objects(manifest, _Recording))
     elif kind == "supervisions":
         context.files.watch(listed := _partner(manifest, "supervision", "recording"))
         if listed == manifest or not listed.exists():
             raise DatacheckError("The recordings of {path} are not beside it.", path=words.shown(manifest))
-        recordings = {recording["id"]: recording for recording in _objects(listed)}
-        yield from (_record(item, recordings.get(item["recording_id"]), item["start"]) for item in _objects(manifest))
+        recordings = {recording.id: recording for recording in _objects(listed, _Recording)}
+        yield from (_record(item, recordings.get(item.recording_id)) for item in _objects(manifest, _Supervision))
     else:
-        for cut in _objects(manifest):
-            for item in cut.get("supervisions") or [cut | {"start": 0}]:
-                yield _record(item, cut.get("recording"), cut.get("start", 0) + item["start"])
+        for cut in _objects(manifest, _Cut):
+            for item in cut.supervisions or [_Supervision(cut.id, 0, cut.duration, cut.channel)]:
+                yield _record(msgspec.structs.replace(item, start=cut.start + item.start), cut.recording)
 
 
-def _record(item: Record, recording: Record | None, start: float) -> Record:
-    """`item` is a supervision, or a cut or a recording that has none."""
-    record: Record = {key: item[key] for key in ("id", "text", "speaker", "language", "duration") if key in item}
-    if said := (item.get("custom") or {}).get("normalized_text"):
-        record["text"] = said
+def _record(item: _Supervision, recording: _Recording | None) -> Record:
+    text = (item.custom or {}).get("normalized_text") or item.text
+    record: Record = {"text": text, "speaker": item.speaker, "language": item.language, "duration": item.duration}
+    record = {key: value for key, value in record.items() if value is not None}
     if recording is None:
-        return record | {"audio_filepath": item["id"], "held_back": "It has no recording of its own"}
-    channels = item.get("channel", recording["sources"][0]["channels"])
-    channels = channels if isinstance(channels, list) else [channels]
-    source = next((own for own in recording["sources"] if channels[0] in own["channels"]), recording["sources"][0])
-    record["audio_filepath"] = source["source"] if source["type"] == "file" else item["id"]
-    if start or abs(item["duration"] - recording["duration"]) > 0.001:
-        record["offset"] = start
+        return record | {"audio_filepath": item.id, "held_back": "It has no recording of its own"}
+    channels = [item.channel] if isinstance(item.channel, int) else item.channel or recording.sources[0].channels
+    source = next((own for own in recording.sources if set(own.channels) & set(channels)), recording.sources[0])
+    record["audio_filepath"] = source.source if source.type == "file" else item.id
+    if item.start or abs(item.duration - recording.duration) > 0.001:
+        record["offset"] = item.start
     return record | {"held_back": _why_not_usable(recording, source, channels)}
 
 
-def _why_not_usable(recording: Record, source: Record, channels: list[int]) -> str | None:
-    if source["type"] != "file":
+def _why_not_usable(recording: _Recording, source: _Source, channels: list[int]) -> str | None:
+    if source.type != "file":
         return "Its sound is no file, but comes from a command, an address or the manifest itself"
-    if any(transform["name"] != "Resample" for transform in recording.get("transforms") or ()):
+    if any(transform.get("name") != "Resample" for transform in recording.transforms or ()):
         return "Lhotse changes its sound as it loads it"
-    return None if set(source["channels"]) <= set(channels) else "It is only one of its file's channels"
-
-
-def _located(records: list[Record], homes: tuple[Path, ...]) -> Iterator[Record]:
-    """Paths count from where the recipe ran, which is the root or a folder above the manifest."""
-    tried = [record["audio_filepath"] for record in records[:50]]
-    home = max(homes, key=lambda home: sum(os.path.isfile(home / str(name)) for name in tried))
-    return (record | {"audio_filepath": (home / str(record["audio_filepath"])).as_posix()} for record in records)
+    return None if set(source.channels) <= set(channels) else "It is only one of its file's channels"

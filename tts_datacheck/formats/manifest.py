@@ -1,6 +1,7 @@
 """A manifest: one JSON object for each clip, as JSON Lines or in one array."""
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from tts_datacheck.core import columns, words
+from tts_datacheck.audio import shards
+from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats import placement
 from tts_datacheck.formats.corpus import Finder, with_audio, with_empty_transcripts, with_names_to_write
@@ -19,12 +21,13 @@ from tts_datacheck.formats.filelist import Lines
 Record = dict[str, Any]
 _KEYS = {
     "path": ("audio_filepath", "audio_file", "audio_path", "audio", "wav_path", "wav", "path", "file_name", "file"),
-    "text": ("text", "normalized_text", "transcript", "transcription", "sentence"),
+    "text": ("text", "normalized_text", "text_normalized", "spoken_text", "transcript", "transcription", "sentence"),
     "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "character"),
     "language": ("language", "lang"),
     "review_reason": ("held_back",),
     **placement.NAMES,
 }
+_STAMP = "shard_stamp"
 _NO_FIELDS = ("id", "name", "label")  # too common in JSON to mean a clip or a transcript
 
 
@@ -39,6 +42,8 @@ def read_manifest(source: Lines, root: Path) -> pl.DataFrame:
         record = _record(entry) or {}
         keys = {field: _key(record, field) for field in _KEYS}
         fields = {field: _as_text(_value(record[key])) for field, key in keys.items() if key}
+        if _STAMP in record and "path" in fields:
+            _require_same_shard(fields["path"], record[_STAMP], source.path)
         if record.get("held_back") is True:
             fields["review_reason"] = "true"
         if _keys(tuple(record))["text"]:
@@ -69,7 +74,8 @@ def has_field(record: Record, field: str) -> bool:
 def lines_of(rows: pl.DataFrame) -> Iterator[str]:
     """A new manifest of any format's rows. A line that could not be made out stays, to be set aside with its reason."""
     rows = columns.completed(
-        rows, {**columns.LISTED, **columns.IN_CORPUS, "seconds": pl.Float64, "reference": pl.String}
+        rows,
+        {**columns.LISTED, **columns.IN_CORPUS, "seconds": pl.Float64, "reference": pl.String, "stored_in": pl.String},
     )
     start = pl.col("start").replace(columns.UNREADABLE_START, None)
     digits = 6 if rows["start"].count() else 3  # among stretches a length ends the clip, so it is exact to the sample
@@ -85,11 +91,27 @@ def lines_of(rows: pl.DataFrame) -> Iterator[str]:
         "split": pl.col("listed_split"),
         "ref_audio": pl.col("reference"),
     }
-    for row in rows.select("unclear", "raw", **fields).iter_rows(named=True):
+    for row in rows.select("unclear", "raw", "stored_in", **fields).iter_rows(named=True):
         if re.fullmatch("0|[1-9][0-9]{0,8}", row["speaker"] or ""):
             row["speaker"] = int(row["speaker"])  # as NeMo wants it
         record = {key: row[key] for key in fields if row[key] is not None}
+        if row["stored_in"] == "shard":
+            record[_STAMP] = _stamp_of_shard(row["audio_filepath"])
         yield row["raw"] if row["unclear"] or not row["audio_filepath"] else json.dumps(record, ensure_ascii=False)
+
+
+def _stamp_of_shard(clip: str) -> str:
+    return str(storage.stamp(shards.file_of(clip)))
+
+
+def _require_same_shard(clip: str, stamp: object, listing: Path) -> None:
+    """A clip is found by its place in the shard, where another may lie now."""
+    if stamp != _stamp_of_shard(clip):
+        raise DatacheckError(
+            "{shard} has changed since {path} was made of it. Start again from the shards.",
+            shard=words.shown(posixpath.dirname(clip)),
+            path=words.shown(listing),
+        )
 
 
 def _entries(source: Lines) -> list[str]:
@@ -144,7 +166,7 @@ def _key(record: Record, field: str) -> str | None:
 @lru_cache(maxsize=64)
 def _keys(present: tuple[str, ...]) -> dict[str, list[str]]:
     """Those of each field, best first: the usual keys, and then any name that a table's header could have."""
-    named = dict(zip(present, fields_named([key.lower() for key in present]), strict=True))
+    named = dict(zip(present, fields_named([re.sub("[ -]", "_", key.lower()) for key in present]), strict=True))
     spelt = {key.lower(): key for key in reversed(present)} | {key: key for key in present}
     others = {key: field for key, field in named.items() if key.lower() not in _NO_FIELDS}
     return {

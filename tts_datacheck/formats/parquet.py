@@ -1,13 +1,15 @@
 """Parquet files with the audio inside, as Hugging Face's `datasets` writes them."""
 
 import contextlib
-import json
+import math
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from tts_datacheck.audio import shards
 from tts_datacheck.formats.base import Context, Loaded
@@ -34,7 +36,7 @@ class Parquet(Shards):
 
     def read(self, context: Context, path: Path) -> Loaded:
         found = self.find(context, path)
-        return self.from_records(context, path, (row | said for shard, said in found for row in _records(shard)))
+        return self.from_shards(context, path, [row | said for shard, said in found for row in _records(shard)])
 
 
 def _records(shard: str) -> Iterator[Record]:
@@ -64,7 +66,11 @@ def _records_in(cells: shards.Cells, shard: str, group: int, first: int) -> Iter
     is_outside = _lacks_bytes(cells.file.metadata.row_group(group), f"{cells.column}.bytes")
     stored: list[Record] = table.to_pylist() or [{}] * table.num_rows
     for number, values in enumerate(stored, first):
-        row: Record = {key: labels[key].get(value) if key in labels else value for key, value in values.items()}
+        row: Record = {
+            key: labels[key].get(value) if key in labels else value
+            for key, value in values.items()
+            if not _is_nan(value)
+        }
         name = (row.pop(cells.column or "", None) or {}).get("path") or ""
         if name and is_outside:
             yield row | {"audio_filepath": os.path.join(os.path.dirname(shard), name)}
@@ -76,6 +82,11 @@ def name_in_row(stored: str) -> str:
     return stored if re.search(AUDIO_NAME, stored) else f"{stored or 'clip'}.wav"
 
 
+def _is_nan(value: object) -> bool:
+    """pandas writes that for a value which is missing."""
+    return isinstance(value, float) and math.isnan(value)
+
+
 def _lacks_bytes(group: Any, column: str) -> bool:
     """`datasets` can save only the paths of files that stay on the disk."""
     chunks = (group.column(at) for at in range(group.num_columns))
@@ -83,9 +94,23 @@ def _lacks_bytes(group: Any, column: str) -> bool:
     return any(count and count.null_count == group.num_rows for count in counts)
 
 
+class _Feature(msgspec.Struct):
+    names: list[str] = []
+
+
+class _Info(msgspec.Struct):
+    features: dict[str, _Feature | list[Any]]
+
+
+class _About(msgspec.Struct):
+    info: _Info
+
+
 def _labels(schema: Any) -> dict[str, dict[int, str]]:
     """A column of classes, such as speakers or languages, holds numbers. Their names are in the schema."""
-    with contextlib.suppress(KeyError, ValueError, TypeError, AttributeError):  # another program wrote it
-        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return {key: dict(enumerate(kind["names"])) for key, kind in features.items() if "names" in kind}
+    with contextlib.suppress(msgspec.DecodeError):  # another program wrote it
+        features = msgspec.json.decode((schema.metadata or {}).get(b"huggingface", b""), type=_About).info.features
+        return {
+            key: dict(enumerate(own.names)) for key, own in features.items() if isinstance(own, _Feature) and own.names
+        }
     return {}

@@ -18,6 +18,7 @@ from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER, OWN_OUTPUT
 _ABSOLUTE = r"^([A-Za-z]:)?[/\\]" if os.name == "nt" else "^/"
 # No file has this name, on any system.
 _UNREACHABLE = "\0"
+_PATHS_TRIED = 50
 _EARLIER_RECORDS = ("last-scan.json", "datacheck-app.json")
 _NOT_DATA = frozenset(
     {"site-packages", "node_modules", "__pycache__", "__MACOSX", "pyvenv.cfg", OWN_OUTPUT, *_EARLIER_RECORDS}
@@ -68,6 +69,12 @@ def _folders_above(folder: Path, up: str = "") -> Iterator[tuple[str, Path]]:
         folder = Path(os.path.realpath(folder))
     if folder != folder.parent:
         yield from _folders_above(folder.parent, f"{up}../")
+
+
+def home_of(listed: Sequence[str], folders: Sequence[Path]) -> Path | None:
+    """What a recipe's paths count from: the first of the folders from which most of the first ones open."""
+    found = {folder: sum(os.path.isfile(folder / path) for path in listed[:_PATHS_TRIED]) for folder in folders}
+    return max(found, key=found.__getitem__) if any(found.values()) else None
 
 
 def folder_at(path: Path) -> Path:

@@ -1,15 +1,17 @@
 """Hugging Face's audio folder: a table named `metadata` in each split's folder, beside its clips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message
 from tts_datacheck.formats.base import Context, Loaded
-from tts_datacheck.formats.folder_names import split_in_name
+from tts_datacheck.formats.folder_names import split_in_names
 from tts_datacheck.formats.plain import Manifest, PlainFormat, PlainTable
+from tts_datacheck.route.walk import unchecked
 
 _TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
@@ -29,7 +31,11 @@ class SplitFolders(PlainFormat):
 
     def read(self, context: Context, path: Path) -> Loaded:
         parts = [((table.parent.name,), self._read_table(context, table)) for table in _tables(path)]
-        return self.from_parts(context, path, parts)
+        loaded = self.from_parts(context, path, parts)
+        beside = (table.parent for name in _TABLES for table in _tables(path)[0].parent.parent.glob(f"*/{name}"))
+        others = sorted({folder.name for folder in beside if path in folder.parents} - {names[0] for names, _ in parts})
+        left_out = unchecked(Message("The folders {names}, whose names give no split", names=words.some(others)))
+        return replace(loaded, gates=(*loaded.gates, left_out)) if others else loaded
 
     def _read_table(self, context: Context, table: Path) -> Loaded:
         if table.suffix != ".parquet":
@@ -47,7 +53,7 @@ def _tables(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path] if path.name == _TABLES[-1] else []
     tops = (top for top in (path, path / "data") if top.is_dir())
-    splits = sorted(folder for top in tops for folder in top.glob("*/") if split_in_name(folder.name.lower()))
+    splits = sorted(folder for top in tops for folder in top.glob("*/") if split_in_names([folder.name.lower()]))
     found = (next((folder / name for name in _TABLES if (folder / name).is_file()), None) for folder in (path, *splits))
     tables = list(filter(None, found))
     return tables[:1] if tables and tables[0].parent == path else tables

@@ -4,25 +4,30 @@ import json
 import posixpath
 import re
 import tarfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from tts_datacheck.audio import shards
 from tts_datacheck.core import limits
 from tts_datacheck.core.decoding import Decoded
+from tts_datacheck.core.results import VALIDATION
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.delimited import encoding_doubt
 from tts_datacheck.formats.folder import TRANSCRIPT_SUFFIXES, decode_transcripts
-from tts_datacheck.formats.folder_names import speaker_doubt, speakers_in
+from tts_datacheck.formats.folder_names import speaker_doubt, speakers_in, splits_of
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.manifest import Record, has_field
-from tts_datacheck.formats.shards import Shards, damaged_part
+from tts_datacheck.formats.shards import NUMBERED, Shards, damaged_part
 from tts_datacheck.formats.unsupported import refuse_archive
 from tts_datacheck.route.walk import warns
 
 _LIST = re.compile(r"(?i)\.(csv|tsv|list|jsonl|scp|txt)$")
 _ABOUT = re.compile(r"(?i)(readme|licen[cs]e|copying)[^/]*$")
+_MEMBERS_TRIED = 200
 _END = bytes(tarfile.BLOCKSIZE)
 
 
@@ -35,9 +40,18 @@ class _Members:
 
     def sidecar(self, clip: str, *suffixes: str) -> str | None:
         """WebDataset ends a key at the first dot of the name, and other programs at the last."""
-        folder, name = posixpath.split(clip)
-        keys = (posixpath.splitext(clip)[0], posixpath.join(folder, name.partition(".")[0]), clip)
+        keys = (posixpath.splitext(clip)[0], clip, *([_key_of(clip)] if self._sharers[_key_of(clip)] == 1 else []))
         return next((key + suffix for key in keys for suffix in suffixes if key + suffix in self.beside), None)
+
+    @cached_property
+    def _sharers(self) -> Counter[str]:
+        """A second clip of a sample, such as `a.ref.flac`, has other words."""
+        return Counter(_key_of(clip) for clip, _ in self.clips)
+
+
+def _key_of(clip: str) -> str:
+    folder, name = posixpath.split(clip)
+    return posixpath.join(folder, name.partition(".")[0])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +61,11 @@ class WebDataset(Shards):
     has_speaker_folders: bool = True
 
     def has_clips(self, shard: str) -> bool:
-        return True
+        try:
+            with _open(shard) as archive:
+                return any(re.search(AUDIO_NAME, member.name) for member in islice(archive, _MEMBERS_TRIED))
+        except (OSError, *shards.TAR_ERRORS):
+            return bool(NUMBERED.search(shard))
 
     def describe(self, context: Context, path: Path) -> str:
         return "WebDataset's tar shards"
@@ -65,19 +83,27 @@ class WebDataset(Shards):
                 records.append(damaged_part(shard) | said)
                 folders.append(())
         folders = [tuple(name for name in own if name.strip(".")) for own in folders]
+        records = [
+            record | {"split": VALIDATION} if held else record
+            for record, held in zip(records, splits_of(folders), strict=True)
+        ]
         if any(has_field(record, "speaker") for record in records):
-            return self.from_records(context, path, records, encoding_doubt(saved))
+            return self.from_shards(context, path, records, encoding_doubt(saved))
         speakers = speakers_in(path, folders, context.options.speaker_level)
-        named = (record | {"speaker": speaker} for record, speaker in zip(records, speakers, strict=True))
+        named = [record | {"speaker": speaker} for record, speaker in zip(records, speakers, strict=True)]
         doubt = warns(speaker_doubt(path, folders, context.options))
-        return self.from_records(context, path, named, encoding_doubt(saved), doubt)
+        return self.from_shards(context, path, named, encoding_doubt(saved), doubt)
+
+
+def _open(shard: str, ignore_zeros: bool = False) -> tarfile.TarFile:
+    return tarfile.open(shard, "r:" if shard.lower().endswith(".tar") else "r:gz", ignore_zeros=ignore_zeros)
 
 
 def _list_members(shard: str) -> _Members:
     """Left to itself, `tarfile` takes a damaged header, or a cut between two members, for the end."""
     members = _Members()
     try:
-        with tarfile.open(shard, "r:" if shard.lower().endswith(".tar") else "r:gz", ignore_zeros=True) as archive:
+        with _open(shard, ignore_zeros=True) as archive:
             for member in _whole_members(archive, members):
                 _add(members, archive, member)
     except (OSError, *shards.TAR_ERRORS):
@@ -121,7 +147,7 @@ def _add(members: _Members, archive: tarfile.TarFile, member: tarfile.TarInfo) -
 def _refuse_if_no_shard(shard: str, members: _Members) -> None:
     """A corpus that was merely packed has its transcripts in a list, and would lose them."""
     has_sidecars = any(members.sidecar(name, ".json", *TRANSCRIPT_SUFFIXES) for name, _ in members.clips)
-    if not (has_sidecars or members.is_damaged) and (members.lists or not members.clips):
+    if not (has_sidecars or members.is_damaged) and members.lists:
         refuse_archive(Path(shard))
 
 
@@ -139,11 +165,11 @@ def _records(shard: str, members: _Members, encoding: str | None) -> tuple[list[
 
 
 def _described(data: bytes) -> Record:
-    """Its times tell where the clip was cut from. Lists and tables, such as alignments, are of no use here."""
+    """Lists and tables, such as alignments, are of no use here."""
     try:
         values = json.loads(data)
     except (ValueError, RecursionError):
         values = None
     if not isinstance(values, dict):
         return {"held_back": "Its .json cannot be read"}
-    return {key: value for key, value in values.items() if not isinstance(value, list | dict) and key != "offset"}
+    return {key: value for key, value in values.items() if not isinstance(value, list | dict)}

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,12 +16,14 @@ from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.delimited import column_doubts
+from tts_datacheck.formats.dialect import looks_like_audio
 from tts_datacheck.formats.filelist import lines_of_text
+from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.formats.table import read_table
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_LISTS = (".csv", ".jsonl", ".list", ".tsv")
+_OTHER_TEXTS = re.compile(r"(?i)/(?!readme|licen[cs]e)[^/]*\.(csv|jsonl|list|tsv|txt|lab)$")
 _ROWS_TRIED = 50
 
 
@@ -33,13 +36,17 @@ class Workbook(PlainFormat):
     def recognise(self, context: Context, path: Path) -> bool:
         if not path.is_dir():
             return path.suffix.lower() in _SUFFIXES
+        if (book := _book_in(path, context.options.out)) is None:
+            return False
+        clips = sum(map(looks_like_audio, walk_files(path, context.options.out)))
         with suppress(DatacheckError):
-            return any(_names_clips(sheet) for _, sheet in self._sheets(context, _book_in(path)))
+            rows = (sheet.rows["text"].count() for _, sheet in self._sheets(context, book) if _names_clips(sheet))
+            return 2 * sum(rows) > clips
         return False
 
     def read(self, context: Context, path: Path) -> Loaded:
         """Sheets of notes are left out. If none names a clip that is there, the first shows what is missing."""
-        sheets = list(self._sheets(context, _book_in(path) if path.is_dir() else path))
+        sheets = list(self._sheets(context, _book_in(path, context.options.out) if path.is_dir() else path))
         return self.from_parts(context, path, [item for item in sheets if _names_clips(item[1])] or sheets[:1])
 
     def _sheets(self, context: Context, book: Path | None) -> Iterator[tuple[tuple[str], Loaded]]:
@@ -53,12 +60,12 @@ class Workbook(PlainFormat):
             yield (name,), self._loaded(context, read_table(source, context.root), *doubts)
 
 
-def _book_in(folder: Path) -> Path | None:
-    """Its only one, unless it has a list. Excel marks a file that is open with one whose name starts with `~`."""
-    names = [
-        name for name in os.listdir(folder) if name.lower().endswith((*_SUFFIXES, *_LISTS)) and name[0] not in "~."
-    ]
-    return folder / names[0] if len(names) == 1 and names[0].lower().endswith(_SUFFIXES) else None
+def _book_in(folder: Path, out: Path | None) -> Path | None:
+    """Its only one, unless it has other transcripts. Excel marks an open file with one whose name starts with `~`."""
+    books = [name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES) and name[0] not in "~."]
+    if len(books) != 1 or any(_OTHER_TEXTS.search(file) for file in walk_files(folder, out)):
+        return None
+    return folder / books[0]
 
 
 def _names_clips(sheet: Loaded) -> bool:
@@ -87,7 +94,6 @@ def _unpacked_bytes(data: bytes) -> int:
 
 
 def _as_text(sheet: pl.DataFrame) -> str:
-    """With tabs, and each row on one line, so that no cell needs quotes."""
-    cells = (pl.col(name).fill_null("").str.replace_all(r"\s*[\t\r\n]\s*", " ") for name in sheet.columns)
-    lines = sheet.select(pl.concat_str(cells, separator="\t")).to_series()
-    return "\n".join(lines)
+    """With each row on one line."""
+    cells = sheet.select(pl.all().cast(pl.String).str.replace_all(r"\s*[\t\r\n]\s*", " ").replace("", None))
+    return cells.write_csv(include_header=False)

@@ -42,4 +42,5 @@ def table_of(scan: Scan) -> pl.DataFrame:
     )
     optional = (*(name for name in _PLACED if name in scan.rows and scan.rows[name].count()), *_HEARD)
     rows = scan.rows.select(*columns.ALL, *(name for name in optional if name in scan.rows))
+    rows = rows.with_columns(split=pl.coalesce("^listed_split$", "split")).drop("listed_split", strict=False)
     return rows.join(rules, on="row", how="left", maintain_order="left").drop(_INTERNAL)

@@ -70,7 +70,9 @@ def survey(place: Path) -> list[Candidate]:
 
 
 def _corpus(path: Path) -> Candidate | None:
-    """One in a layout of its own, such as shards."""
+    """One in a layout of its own, such as shards. As in a scan, a folder's metadata.csv goes first."""
+    if (path / "metadata.csv").is_file():
+        return None
     context = Context(ScanOptions(), starting_folder(path), target=path)
     with contextlib.suppress(DatacheckError, OSError):
         if (layout := recognise(context, path)).is_opaque:

@@ -25,7 +25,9 @@ def setup(context: kit.Context) -> kit.Setup:
         )
     found = [_split(context, kit.TRAIN, target, EMPTY_SET)]
     if validation:
-        empty = splits.empty_validation(advice="Move a few rows into it, or leave out --val.")
+        empty = only(
+            validation != target, splits.empty_validation(advice="Move a few rows into it, or leave out --val.")
+        )
         split = _split(
             context, kit.VALIDATION, validation, replace(unusable(empty), then="Most trainers stop on that.")
         )

@@ -6,7 +6,7 @@ import polars as pl
 
 from tts_datacheck.audio.source import AudioSource
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import IS_AUDIO, IS_EXCERPT, ON_DISK, own_sound
+from tts_datacheck.core.columns import ON_DISK, own_sound
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.results import Action, worded
 from tts_datacheck.formats.layout import AUDIO_NAME
@@ -18,6 +18,7 @@ from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabu
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import audio
 
+_STAY = "The sound of stretches was left as it is, as they stay in their recordings. With --to they become clips."
 _START = pl.col("start")
 _END = pl.col("end").fill_null(_START + SECONDS)
 
@@ -31,8 +32,10 @@ def cut_excerpts(draft: Draft) -> None:
         return
     _set_aside(draft, pl.col("state") == "outside", worded(audio.bad_stretch().summary))
     if draft.dataset.found.trainer.upstream:
-        _cut(draft, draft.rows.filter(IS_EXCERPT & ON_DISK & IS_AUDIO & pl.col("stored_in").is_not_null()))
+        _cut(draft, draft.rows.filter(pl.col("stored_in") == "recording"))
         draft.rows = draft.rows.with_columns(pl.when(~ON_DISK).then(name).alias(name) for name in ("start", "end"))
+    elif choose_transforms(draft.options) or draft.options.split_long:
+        draft.todo += [_STAY] if draft.rows["start"].count() else []
 
 
 def _cut(draft: Draft, due: pl.DataFrame) -> None:

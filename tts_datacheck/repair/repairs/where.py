@@ -24,7 +24,8 @@ def keep_where(draft: Draft) -> None:
     if wanted.is_empty():
         raise DatacheckError("Nothing was written, as no row meets --where {condition}.", condition=condition)
     reason = Message("It does not meet --where {condition}", condition=condition)
-    draft.set_aside(~pl.col("id").is_in(wanted.implode()) & ~pl.col("kept"), "where", reason)
+    has_own_reason = pl.col("state").is_in(["damaged", "pointer", "outside"]).fill_null(False)
+    draft.set_aside(~(pl.col("id").is_in(wanted.implode()) | pl.col("kept") | has_own_reason), "where", reason)
 
 
 def _evaluate(condition: str, scan: Scan) -> pl.Series:
