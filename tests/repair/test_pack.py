@@ -63,7 +63,7 @@ def travel(archive, name="遠い place"):
 
 
 def arrive(repair):
-    """CosyVoice's tools cut a path at a space, of which its pack warns."""
+    """CosyVoice's tools cut a path at a space, so its pack refuses such a place."""
     return travel(repair.pack, "遠い") if repair.after.trainer == "cosyvoice" else travel(repair.pack)
 
 

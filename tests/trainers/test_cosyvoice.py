@@ -1,6 +1,8 @@
 """CosyVoice, beyond its recorded cases."""
 
 import os
+import pickle
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,9 @@ import pytest
 import tts_datacheck
 from tests.builders import build_case, faults, lines_of, speech, tree, write
 from tests.formats import test_kaldi
-from tests.variations import substitute
+from tests.repair.test_cuts import decide
+from tests.repair.test_pack import start, travel
+from tests.variations import put, substitute
 from tts_datacheck.config.read import read_config
 
 TRAIN, CONFIG = "data/train", "conf/cosyvoice2.yaml"
@@ -198,3 +202,66 @@ def test_another_list_in_its_folder_is_not_taken_for_wav_scp():
     Path(TRAIN, "set.jsonl").write_text('{"audio": "wavs/c01.wav", "text": "One."}\n')
     result = tts_datacheck.scan(f"{TRAIN}/set.jsonl")
     assert (result.trainer, result.training.rows) == ("generic", 1)
+
+
+def test_the_version_is_a_setting():
+    assert faults(tts_datacheck.scan(TRAIN, trainer="cosyvoice", settings={"version": 3}))[0][:2] == (
+        "missing-list",
+        "KeyError",
+    )
+    for settings, config in (({"version": 3}, CONFIG), ({"version": 4}, None)):
+        with pytest.raises(tts_datacheck.DatacheckError, match="version"):
+            tts_datacheck.scan(TRAIN, config, trainer="cosyvoice", settings=settings)
+    with pytest.raises(tts_datacheck.DatacheckError, match="no trainer named"):
+        tts_datacheck.scan(TRAIN, trainer="cosyvoice3")
+
+
+@pytest.mark.parametrize("has_checkout", [False, True])
+def test_a_conversion_for_version_3(has_checkout):
+    if has_checkout:
+        put("cosyvoice/bin/train.py", text="")
+        for version, llm in ((2, "Qwen2LM"), (3, "CosyVoice3LM")):
+            recipe = Path(CONFIG).read_text().replace("Qwen2LM", llm)
+            put(f"examples/libritts/cosyvoice{version}/conf/cosyvoice{version}.yaml", text=recipe)
+    put("list.txt", text="".join(f"wavs/c{n:02d}.wav|A sailor came home.\n" for n in range(1, 13)))
+    repair = tts_datacheck.fix("list.txt", to="cosyvoice", settings={"version": 3})
+    assert repair.after.verdict == "ok" and (repair.target / "instruct").is_file()
+    assert repair.train_steps[1][-1].endswith("Fun-CosyVoice3-0.5B/speech_tokenizer_v3.onnx")
+
+
+def test_a_row_whose_copy_would_have_a_space_is_named_with_its_cure():
+    os.rename("wavs/c01.wav", "wavs/take 1.wav")
+    substitute(LISTS[0], "c01", "take 1")
+    repair = fix(out="my out")
+    assert repair.rows_set_aside == 1 and any("To bring back 1 row (unusable-name)" in item for item in repair.todo)
+    assert fix(out="plain").rows_set_aside == 0
+
+
+def test_segments_are_ignored_where_the_texts_are_of_the_recordings():
+    healthy = scan().training
+    Path(TRAIN, "segments").write_text("ann_01_a ann_01 0.0 1.5\nann_01_b ann_01 1.5 2.5\n")
+    assert (scan().verdict, scan().training) == ("ok", healthy)
+
+
+def test_an_id_with_two_texts_is_damaged():
+    change("text", lambda text: text + "ann_01 A sailor came home.\nann_02 Other words.\n")
+    assert faults(scan()) == [("repeated-ids", "damage", [2])]
+    assert (fix().rows_set_aside, fix().after.verdict) == (1, "ok")
+    kept = fix(decisions=decide({"path": scan().rows["path"][1], "text": "Other words.", "mark": "keep"}))
+    assert (kept.rows_set_aside, kept.after.verdict) == (0, "ok")
+
+
+def test_an_id_that_an_old_pt_file_lacks():
+    with zipfile.ZipFile(Path(TRAIN, "utt2embedding.pt"), "w") as saved:
+        saved.writestr("archive/data.pkl", pickle.dumps({f"ann_{n:02d}": [0.5] for n in range(1, 12)}, protocol=2))
+        saved.writestr("archive/version", "3\n")
+    assert (faults(scan()), lines_of(scan(), "missing-feature")) == ([], [12])
+    settings = {"extract": False, "num_utts_per_parquet": 2}
+    assert faults(scan(**settings)) == [("missing-feature", "drop", [12]), ("lost-shard", "drop", [11])]
+    assert (fix(settings=settings).rows_set_aside, fix(settings=settings).after.verdict) == (0, "ok")
+    assert (fix(settings=settings, apply=True).rows_set_aside, scan(**settings).verdict) == (1, "ok")
+
+
+def test_a_pack_refuses_a_place_with_a_space():
+    ran = start(travel(fix(pack="set.zip").pack, "a place"))
+    assert ran.returncode == 1 and "cuts a path short at a space" in ran.stderr

@@ -12,6 +12,7 @@ import tts_datacheck
 from tests.builders import build_case, faults, lines_of, speech, tree, write
 from tests.variations import substitute
 from tts_datacheck import DatacheckError
+from tts_datacheck.app import forms
 from tts_datacheck.config.read import read_config
 
 RAW, CONFIG, DICTIONARY = "data/ann/raw", "acoustic_ann.yaml", "dictionaries/own.txt"
@@ -235,3 +236,28 @@ def test_nothing_is_converted_for_it():
 def test_noise_may_have_no_pitch():
     write(f"{RAW}/wavs/song_02.wav", np.random.default_rng(0).normal(0, 0.1, 168462), 44100)
     assert "mostly noise (1 row)" in "".join(scan().not_checked)
+
+
+@pytest.mark.parametrize("is_silent", [False, True])
+def test_the_only_row_with_a_phoneme_stays_and_is_named(is_silent):
+    Path(DICTIONARY).write_text(Path(DICTIONARY).read_text() + "ka\tk a\n")
+    substitute(TABLE, SECOND, "song_02,SP k a,0.2 0.1 3.52" if is_silent else "song_02,SP k a,0.2 0.1 1")
+    substitute(TABLE, "1.57", "0.57")
+    if is_silent:
+        write(f"{RAW}/wavs/song_02.wav", np.zeros(168_462), 44100)
+    repair = fix(apply=True)
+    assert (repair.rows_set_aside, scan().verdict, "song_09" in TABLE.read_text()) == (1, "damaged", False)
+    assert sum("song_02.wav stays" in item and "no other row has k " in item for item in repair.todo) == 1
+
+
+def test_the_first_dataset_may_be_left_empty():
+    add_dataset()
+    substitute(CONFIG, "binary_data_dir", "num_spk: 2\nuse_spk_id: true\nbinary_data_dir")
+    repair = tts_datacheck.fix(config=CONFIG, speaker="bob")
+    assert (faults(repair.after), repair.after.training.rows_trained) == ([], 9)
+
+
+def test_the_app_offers_no_conversion_for_it():
+    assert "diffsinger" in forms.TRAINER_TITLES and set(forms.TRAINER_TITLES) - set(forms.TARGET_TITLES) == {
+        "diffsinger"
+    }

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import tts_datacheck
 from tests.builders import RATE, build_case, edit_json, faults, keywords, lines_of, speech, tree, write
+from tests.repair.test_cuts import decide
 from tests.repair.test_pack import arrive, scan_unpacked
 from tests.variations import put, substitute
 
@@ -412,3 +413,81 @@ def test_merged_sets_keep_their_references():
         write(f"{name}/mine.wav", speech(3, 50 + len(name)))
     written = read(tts_datacheck.fix(["ann/list.jsonl", "bo/list.jsonl"], to=VOX).target)
     assert all(Path(item["ref_audio"]) == Path(item["audio"]).with_name("mine.wav") for item in written)
+
+
+def references_in(repair):
+    return [Path(record["ref_audio"]) for record in read(repair.target) if record.get("ref_audio")]
+
+
+@pytest.mark.parametrize(("trainer", "option"), [(QWEN, "trainer"), (QWEN, "to"), (VOX, "trainer"), (VOX, "to")])
+def test_a_reference_goes_with_its_speaker(trainer, option):
+    save("own.jsonl", [{"audio": item.pop("audio_filepath"), **item} for item in corpus(("ann", "bo"))])
+    write("ann/3.wav", speech(5, 3), 24000)
+    write("bo/3.wav", speech(7.5, 13), 24000)
+    shutil.copy("ann/3.wav", "copy.wav")
+    save("own.jsonl", [item | {"ref_audio": "copy.wav"} for item in read("own.jsonl")])
+    chosen = references_in(tts_datacheck.fix("own.jsonl", speaker="bo", **{option: trainer}))
+    assert chosen and {path.parent.name for path in chosen} == {"bo"}
+
+
+def test_only_the_rows_of_another_speaker_lose_a_reference():
+    records = corpus(("ann", "bo"), ref_audio="ann/3.wav")
+    save("own.jsonl", [{"audio": item.pop("audio_filepath"), **item} for item in records])
+    chosen = references_in(repaired({"target": "own.jsonl", "trainer": VOX}))
+    assert chosen[:10] == [Path("ann/3.wav")] * 10 and [path.parent.name for path in chosen[10:]] == ["bo"] * 10
+
+
+@pytest.mark.parametrize("trainer", LISTS)
+def test_a_clip_that_was_dropped_is_no_reference(trainer):
+    given = healthy(trainer)
+    first = read(LISTS[trainer])[0]
+    change(trainer, ALL, ref_audio=first["audio"])
+    decisions = decide({"path": first["audio"], "text": first["text"], "mark": "drop"})
+    chosen = references_in(repaired(given, decisions=decisions))
+    assert len(chosen) == 8 and "c01.wav" not in {path.name for path in chosen}
+
+
+def test_a_prepared_list_trains_with_all_its_clips_gone():
+    given = healthy(QWEN)
+    change(QWEN, ALL, audio_codes=[[0] * 16] * 37)
+    for record in read(LISTS[QWEN]):
+        os.remove(record["audio"])
+    assert tts_datacheck.scan(**given).verdict == "ok"
+    assert repaired(given).after.training.rows_trained == 9
+
+
+@pytest.mark.parametrize(("trainer", "errors"), [(QWEN, ("KeyError", NOT_JSON)), (VOX, ("ValueError", NO_TABLE))])
+def test_a_list_of_another_form_raises_what_the_trainer_does(trainer, errors):
+    given = healthy(trainer)
+    records = read(LISTS[trainer])
+    substitute(LISTS[trainer], '"audio"', '"audio_filepath"', -1)
+    assert faults(tts_datacheck.scan(**given))[0] == ("plain-corpus", errors[0], [1])
+    LISTS[trainer].write_text("".join(f"{record['audio']}|{record['text']}\n" for record in records))
+    assert faults(tts_datacheck.scan(**given))[0] == ("plain-corpus", errors[1], [1])
+
+
+def test_a_configured_list_without_audio_lacks_that_column():
+    healthy(VOX)
+    substitute(LISTS[VOX], '"audio"', '"audio_filepath"', -1)
+    assert faults(tts_datacheck.scan(config="finetune.yaml")) == [("missing-field", "ValueError", ALL)]
+
+
+@pytest.mark.parametrize(("early", "error"), [({}, "DatasetGenerationCastError"), ({"note": None}, NO_TABLE)])
+def test_a_key_that_first_appears_after_the_first_chunk(early, error):
+    given = healthy(VOX)
+    save(LISTS[VOX], [record | {"pad": "x" * 700_000, **early} for record in read(LISTS[VOX]) * 2])
+    change(VOX, [15], note="in time")
+    assert faults(tts_datacheck.scan(**given)) == []
+    change(VOX, [15], note=...)
+    change(VOX, [16], note="late")
+    assert faults(tts_datacheck.scan(**given)) == [("mixed-key", error, [16])]
+    written = read(repaired(given).target)
+    assert (len(written), written[0]["note"]) == (18, "late")
+
+
+def test_the_root_is_where_the_paths_of_the_list_open():
+    build_case("qwen3-tts/healthy", "project")
+    os.mkdir("elsewhere")
+    os.chdir("elsewhere")
+    scan = tts_datacheck.scan("../project/train_raw.jsonl")
+    assert (scan.trainer, scan.root.name, scan.verdict) == (QWEN, "project", "ok")

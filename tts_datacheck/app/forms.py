@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from tts_datacheck.api import FixOptions, Joined, Kind, Message, Option, ScanOptions, setting_text, words
 from tts_datacheck.api.sets import LANGUAGES, TRAINER_TITLES
+from tts_datacheck.api.targets import TARGET_TITLES
 from tts_datacheck.app.places import typed_path
 
 Form = Mapping[str, str]
@@ -22,7 +23,7 @@ _CHOICES = {
     "language": {"": "Work it out", **LANGUAGES},
     "platform": {"": "This one", "windows": "Windows", "linux": "Linux", "macos": "macOS"},
     "normalize_loudness": {"": "Leave as it is", "-23": "Even, at -23 LUFS", "-18": "Even and louder, at -18 LUFS"},
-    "to": {"": "No", **TRAINER_TITLES},
+    "to": {"": "No", **TARGET_TITLES},
 }
 
 

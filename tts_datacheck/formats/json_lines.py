@@ -3,10 +3,11 @@
 import ast
 import contextlib
 import json
+import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,19 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.decoding import BOM
-from tts_datacheck.core.results import TRAIN, Gate
+from tts_datacheck.core.results import TRAIN, Crash, Gate
+from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.base import Contents, Context, Loaded
 from tts_datacheck.formats.corpus import Finder
-from tts_datacheck.formats.delimited import Delimited
+from tts_datacheck.formats.delimited import NO_FILE, Delimited
 from tts_datacheck.formats.dialect import EDGES, is_comment
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.manifest import Record, is_manifest, read_manifest
 from tts_datacheck.formats.paths import locate
-from tts_datacheck.route.walk import Step
+from tts_datacheck.route.walk import Step, crashes
 
 AUDIO, TEXT, REFERENCE = "audio", "text", "ref_audio"
+FIRST_CHUNK = 10 << 20  # the bytes of a list from which Hugging Face's `datasets` takes its columns
 _KINDS: dict[type, str] = {str: "text", int: "number", float: "number", bool: "truth", list: "list", dict: "object"}
 _ENTRY: columns.Schema = {
     **{name: columns.LISTED[name] for name in ("line", "raw", "is_row", "form")},
@@ -59,6 +62,8 @@ class JsonLines(Delimited):
     record that shares its line or takes several, and `keys` for one whose clip or text is not where it belongs.
     """
 
+    not_json: Crash = NO_FILE  # what the trainer raises for a list in another form
+    no_audio: Crash = NO_FILE  # and for one that names its clips under another key
     keys: tuple[str, ...] = ()  # further ones that the trainer reads: see `stated`
     made_from_sound: tuple[str, ...] = ()  # keys that a new clip outdates
     is_table: bool = False  # the trainer makes a column of each key, so its values must be of one kind
@@ -107,7 +112,16 @@ class JsonLines(Delimited):
 
     def adopt(self, context: Context, corpus: Loaded) -> Loaded:
         rows = corpus.rows.with_columns(reference=references_of(corpus.rows, context))
-        return super().adopt(context, replace(corpus, rows=rows))
+        adopted, source = super().adopt(context, replace(corpus, rows=rows)), _target_lines(context)
+        if source is None or corpus.rows.is_empty():
+            return adopted
+        not_yet, *others = adopted.gates
+        assert isinstance(not_yet, Gate)
+        line, _, form, record = next((entry for entry in _entries(_head(source)) if entry[3]), (1, "", "json", None))
+        if record and AUDIO in record:
+            return adopted
+        raises = self.no_audio if form is None or (record and self.is_table) else self.not_json
+        return replace(adopted, gates=(crashes(replace(not_yet.check, lines=(line,)), raises), *others))
 
     def stand_in(self, *gates: Step) -> Loaded:
         return Loaded(self.complete(pl.DataFrame(schema=columns.LISTED)), gates, exists=False)
@@ -129,6 +143,16 @@ class JsonLines(Delimited):
             record = record and self._as_table_row(record, split)
             lines.append(raw if record is None or _strictly(raw) == record else _dump(record))
         return {path: "".join(f"{line}\n" for line in lines)}
+
+    def late_rows(self, context: Context, rows: pl.DataFrame) -> list[int]:
+        """Each is the first with some key, and may be written beyond the first chunk, as paths can still grow."""
+        seen, size, late = set[str](), 0, []
+        for row, record in zip(rows["row"], self._records(context, rows), strict=True):
+            keys = {key for key, value in (record or {}).items() if value is not None}
+            if keys - seen and size > FIRST_CHUNK // 2:
+                late.append(row)
+            seen, size = seen | keys, size + len(_dump(record).encode())
+        return late
 
     def _as_table_row(self, record: Record, split: str) -> Record:
         """The training list decides which columns there are. Values of several kinds all become text."""
@@ -164,10 +188,31 @@ def first_records(context: Context) -> list[Record]:
     source = _target_lines(context)
     if source is None or not is_manifest(source):
         return []
-    head = source if source.is_json_array else replace(source, lines=source.lines.head(_RECORDS_SAMPLED))
-    records = [record for *_, record in _entries(head) if record]
+    records = [record for *_, record in _entries(_head(source)) if record]
     is_listed = any(AUDIO in record for record in records)
-    return records if is_listed and not read_manifest(head, context.root)["start"].count() else []
+    return records if is_listed and not read_manifest(_head(source), context.root)["start"].count() else []
+
+
+def first_clips(context: Context, key: str, marks: Sequence[str]) -> list[str]:
+    """By which the root is found. `key` is the setting that names the list, and `marks` are files of the checkout.
+
+    Paths that count from the list's own folder are a common fault, so they do not make a root of a folder that lies
+    inside the current one.
+    """
+    if context.source_format:
+        return [row[0] for row in context.sample(context.target)[:_RECORDS_SAMPLED]]
+    path = context.target or context.resolve(context.given(key))
+    if path is None or not os.path.isfile(path):
+        return []
+    is_checkout = any(os.path.isfile(context.root / mark) for mark in marks)
+    if context.root == path.parent and working_folder() in context.root.parents and not is_checkout:
+        return []
+    records = (record for *_, record in _entries(_head(context.lines(path))) if record)
+    return [clip for record in records if (clip := _path(record.get(AUDIO)))]
+
+
+def _head(source: Lines) -> Lines:
+    return source if source.is_json_array else replace(source, lines=source.lines.head(_RECORDS_SAMPLED))
 
 
 def is_other_list(context: Context) -> bool:

@@ -122,7 +122,7 @@ def conversion(options: ScanOptions, name: str, source: Dataset, before: Predict
         root = for_target.root or working_folder()
         kept = rows.filter(pl.col("review_reason").is_null())
         speakers = 0 if options.one_speaker else kept["speaker"].drop_nulls().n_unique()
-        config = trainer.first_config(Corpus(root, speakers, are_phonemes(kept), options.sample_rate))
+        config = trainer.first_config(Corpus(root, speakers, are_phonemes(kept), options.sample_rate, options.settings))
         if isinstance(config, Path):
             for_target = replace(for_target, config=config)
         elif config:

@@ -37,10 +37,10 @@ def partial_key(key: str, where: pl.Expr) -> Check:
 
 @rule()
 def mixed_key(where: pl.Expr) -> Check:
-    """The trainer makes a table of its lists. So a key's values must be of one kind, such as text or numbers, and the
-    validation list can have no key that the training list lacks."""
+    """The trainer makes a table of its lists. So a key's values must be of one kind, such as text or numbers, and no
+    row can have a key that the first 10 MB of the training list lack."""
     summary = with_details("Rows do not fit the columns of the training list, in {details}")
-    advice = "Give each key one kind of value, and both lists the same keys, as `datacheck fix` does."
+    advice = "Give each key one kind of value, and a place in the first training rows, as `datacheck fix` does."
     return Check(summary, advice, where, detail=pl.col("odd_key"))
 
 

@@ -226,6 +226,13 @@ def repeated_ids(path: Path, ids: Sequence[str]) -> Check:
     return Check(summary, "Give each row an id of its own, in every list.", bool(ids), file=path)
 
 
+@rule(name="repeated-ids")
+def several_texts(where: pl.Expr) -> Check:
+    """If they are transcripts of one clip, at least one is wrong."""
+    advice = "Keep only the right line in text. Or listen in the report, and correct the row or mark it to keep."
+    return Check("Ids have several lines in text, with different words", advice, where)
+
+
 @rule()
 def unmatched_ids(path: Path, ids: Sequence[str]) -> Check:
     """A list of transcripts has ids that the list of clips lacks, so those transcripts belong to no row."""

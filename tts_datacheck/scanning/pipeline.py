@@ -109,16 +109,18 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     if setup.joint_route:
         walks[0].rows = pl.concat([state.rows for state in walks[1:]], how="diagonal_relaxed")
         walks[0].follow(setup.joint_route)
-    result = _fail_if_empty(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks))
+    result = _fail_if_empty(with_certainty(_scan(dataset, setup, walks), dataset.found, setup, walks), setup)
     if with_advice:
         result = listened.add_to(replace(result, enough=measure_amount(result, setup)))
     return Prediction(setup, result, context.config)
 
 
-def _fail_if_empty(scan: Scan) -> Scan:
+def _fail_if_empty(scan: Scan, setup: Setup) -> Scan:
     """No trainer, stage or fork passes a set in which no clip was found."""
-    training = pl.col("split") == TRAIN
+    training = pl.lit(True) if setup.joint_route else pl.col("split") == TRAIN
     has_something = ON_DISK | (pl.col("semantic").is_not_null() if "semantic" in scan.rows else False)
+    if setup.prepared is not None:
+        has_something |= setup.prepared
     has_error = any(item.severity == "error" for item in scan.findings)
     if has_error or scan.rows.select((training & has_something).any()).item():
         return scan

@@ -207,6 +207,7 @@ class Needs:
     fewest_rows: int = 1  # in the training list, for one step
     validation: Validation | None = None
     references: References | None = None
+    coverage: pl.Expr | None = None  # each row's share of the phonemes, of which the trainer needs every one
     features: tuple[Feature, ...] = ()
     caches: Caches = field(default_factory=Caches)
     cache_folder: CacheFolder | None = None
@@ -299,6 +300,7 @@ class Setup:
     title: str = ""  # if the trainer's own would name only one of the stages that are checked
     remarks: tuple[str, ...] = ()
     exempt: pl.Expr | None = None  # rows that are silent or repeated on purpose
+    prepared: pl.Expr | None = None  # rows that train without their clips
     repeats_are_normal: bool = False
     # For the trainer's `checkpoints`, where its config does not state them.
     vocabulary_size: int | None = None
@@ -386,6 +388,7 @@ class Corpus:
     speakers: int
     has_phonemes: bool
     rate: int | None = None  # that the user asked for
+    settings: Mapping[str, object] = field(default_factory=dict)  # from --set
 
 
 @dataclass(frozen=True)
@@ -447,6 +450,7 @@ class Trainer:
     foresee: Callable[[Path], Iterable[Foreseen]] = lambda packages: ()  # for `doctor`, in a site-packages folder
     scripts: tuple[str, ...] = ()  # the choices for --script
     needs_text: bool = True
+    is_target: bool = True  # of `fix --to` and `prepare`
     tags_languages: bool = False  # in its transcripts, as in [EN]Hello.[EN]
     takes_phonemes: bool = False  # in the transcript's column of its first input
     # For `fix --to`, where no step of the trainer makes a config: its values, or a template in the checkout.

@@ -18,6 +18,7 @@ from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import Progress, Workspace
+from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.project import store
@@ -93,6 +94,7 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "folder": folder.name,
         "notes": [where, *gathered.notes],
         "marks": list(dict.fromkeys(name for own in gathered.commands for name in found.scan.scripts_in(own))),
+        "refuses_spaces": found.setup.training.format.naming is Naming.ONE_WORD,
         "copies": {place: source.as_posix() for place, source in gathered.copies.items()},
         "cache": gathered.cache and gathered.cache.as_posix(),
         "experiment": _find_experiment(launch, folder, dataset.found.context.root),

@@ -50,6 +50,8 @@ class Pack:
         """In place, so that the user's edits stay. An earlier place is noted first, so a run may stop anywhere."""
         if self.record["files"] and set(self.place) & set('|"\t\n'):
             sys.exit(f'No list can name {self.place}. Move it to a folder whose name has no | or ".')
+        if self.record["refuses_spaces"] and len(self.place.split()) > 1:
+            sys.exit(f"{self.record['title']} cuts a path short at a space. Move {HERE} to a path without one.")
         self.note(places=sorted({*self.state["places"], self.place}, key=len, reverse=True))
         for path in (HERE / name for name in self.record["files"]):
             text = before = path.read_bytes().decode("utf-8", "surrogateescape")

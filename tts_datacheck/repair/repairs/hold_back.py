@@ -5,10 +5,17 @@ import polars as pl
 from tts_datacheck.core.results import Action
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import repair
-from tts_datacheck.rules import review
+from tts_datacheck.rules import lists, review
 
 
-@repair(cures={"Sets the row aside, unless you corrected it or marked it to keep.": [review.held_back_clip]})
+@repair(
+    cures={
+        "Sets the row aside, unless you corrected it or marked it to keep.": [
+            review.held_back_clip,
+            lists.several_texts,
+        ]
+    }
+)
 def hold_back(draft: Draft) -> None:
     if "review_reason" not in draft.rows or not draft.rows["review_reason"].count():
         return

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tts_datacheck.core import limits
-from tts_datacheck.core.results import Action
+from tts_datacheck.core.results import TRAIN, Action
 from tts_datacheck.formats.json_lines import JsonLines, holds, stated
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
@@ -21,7 +21,9 @@ _MEASURED = {"duration": pl.col("samples") / pl.col("rate"), "ref_duration": ref
             rules.missing_field,
         ],
         "Writes the measured durations, and a number as each dataset_id.": [rules.partial_key, rules.wrong_duration],
-        "Writes such values as text, and leaves out a key that only the validation list has.": [rules.mixed_key],
+        "Writes such values as text, moves a row with a late key up, and leaves out a key that only validation has.": [
+            rules.mixed_key
+        ],
         "Sets the row aside, unless `--split-long` cuts it.": [rules.over_token_budget],
     },
     done={Action.CORRECT_KEY: counted("Corrected {changed} in the list", "value")},
@@ -52,3 +54,5 @@ def correct_keys(draft: Draft) -> None:
     for finding in findings_of(draft.before.findings, rules.mixed_key):
         rows = draft.rows.filter(pl.col("id").is_in(finding.hits["row"].implode()), ~pl.col("id").is_in(logged))
         draft.log(rows, Action.CORRECT_KEY, finding.summary, pl.col("raw"))
+    if form.is_table and draft.changes and (late := form.late_rows(draft.context, draft.rows.filter(split=TRAIN))):
+        draft.rows = draft.rows.sort(~pl.col("row").is_in(late), maintain_order=True)

@@ -19,6 +19,7 @@ from tts_datacheck.repair.new_clips import tabulate, write_clips
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
 from tts_datacheck.repair.repairs.relink import roots
 from tts_datacheck.rules import json_lines as rules
+from tts_datacheck.rules import speakers
 from tts_datacheck.trainers.shared import references
 from tts_datacheck.trainers.shared.references import FACTS, REFERENCE
 
@@ -81,12 +82,34 @@ def choose_references(draft: Draft) -> None:
     sounds = pl.concat(rows.select(pl.col("audio"), "digest") for rows in held_out)
     originals = draft.before.rows.filter(pl.col("id").is_in(held_out[0]["id"].implode())).select("audio", "digest")
     _clear(draft, references.leaks(pl.concat([sounds, originals]), "given"), "its reference is a validation clip")
+    _clear_unwanted(draft)
     clips = draft.judge().scan.rows.filter(_IS_TRAINED, USED, _SECONDS >= _FEWEST_SECONDS)
     clips = _best_first(clips.filter(~pl.col("digest").is_in(sounds["digest"].implode()).fill_null(False)))
     if want.share is None:
         _choose_one(draft, clips, want.rate)
     else:
         _choose_some(draft, clips, want.share)
+
+
+def _clear_unwanted(draft: Draft) -> None:
+    """A reference that is a clip of the set follows its own rows: those with its file or its sound."""
+    asked = ("decision", "where", speakers.several_voices.name, *draft.options.drop)
+    dropped = draft.aside.filter(pl.col("rule").is_in(asked))["id"].implode()
+    now = draft.rows.unique("id").select("id", "speaker")
+    own = draft.before.rows.select("id", "audio", "digest", "speaker").update(now, on="id")
+    own = own.select("audio", "digest", owner="speaker", is_dropped=pl.col("id").is_in(dropped))
+    given = draft.rows.select("given", "given_digest", "speaker").unique()
+    pairs = pl.concat(
+        given.join(own, left_on=mine, right_on=theirs).select("given", "speaker", "owner", "is_dropped")
+        for mine, theirs in (("given", "audio"), ("given_digest", "digest"))
+    )
+    unwanted = pairs.filter(pl.col("is_dropped").all().over("given"))["given"]
+    _clear(draft, pl.col("given").is_in(unwanted.implode()), "its reference is a clip that you left out")
+    if not draft.context.options.one_speaker:
+        differs = pl.col("speaker").str.to_lowercase() != pl.col("owner").str.to_lowercase()
+        foreign = pairs.filter(differs.fill_null(False).all().over("given", "speaker"))
+        rows = draft.rows.join(foreign, on=("given", "speaker"), how="semi")["row"]
+        _clear(draft, pl.col("row").is_in(rows.implode()), "its reference is a clip of another speaker")
 
 
 def _best_first(clips: pl.DataFrame) -> pl.DataFrame:
@@ -120,13 +143,13 @@ def _choose_some(draft: Draft, clips: pl.DataFrame, share: float) -> None:
     rows = draft.rows.filter(_IS_TRAINED)
     is_new = draft.setup.training.source_format is not None and not rows["given"].count()
     has_names = bool(rows["speaker"].count())
-    if not (is_new or has_names):  # rows of the user's own list may be anybody's
-        return
+    if not (is_new or has_names):  # the user's rows may be anybody's, but those with one reference are one person's
+        rows, clips = (part.with_columns(speaker=pl.col("given").replace("", None)) for part in (rows, clips))
     luck = [xxhash.xxh32_intdigest(f"{draft.options.seed} {text}".encode()) for text in rows["text"]]
     rows = rows.with_columns(luck=pl.Series(luck, dtype=pl.Int64)).sort("luck", "digest")
     wanting = rows.filter(REFERENCE.is_null(), pl.lit(is_new) | pl.col("given").is_not_null())
     best = clips.filter(pl.int_range(pl.len()).over("speaker") < (pl.len().over("speaker") // 4).clip(2, _CHOICES))
-    best = best.filter(pl.col("speaker").is_not_null() | (not has_names))
+    best = best.filter(pl.col("speaker").is_not_null() | (is_new and not has_names))
     offers = best.select("speaker", place=pl.int_range(pl.len()), reference="audio", **FACTS)
     pairs = wanting.select("row", "speaker", "luck", "audio", "digest").join(offers, on="speaker", nulls_equal=True)
     is_itself = (pl.col("audio") == REFERENCE) | (pl.col("reference_digest") == pl.col("digest")).fill_null(False)
@@ -135,7 +158,7 @@ def _choose_some(draft: Draft, clips: pl.DataFrame, share: float) -> None:
     pairs = _those_that_fit(draft, pairs.select("row", "reference", *FACTS))
     pairs = pairs.head(round(share * rows.height)) if is_new else pairs
     _take(draft, pairs, "one of the best clips of its speaker")
-    if pairs.height and not has_names and not draft.context.options.one_speaker:
+    if pairs.height and is_new and not has_names and not draft.context.options.one_speaker:
         draft.todo.append("The set names no speakers, so its references were chosen as if all rows were one person's.")
 
 

@@ -1,5 +1,7 @@
 """Sets aside the rows that nothing saved, and those that the user asked to."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from tts_datacheck.core import words
@@ -34,7 +36,7 @@ _MADE_BY_A_STEP: tuple[AnyRule, ...] = (
 )
 # Their rows can come back, once the user has done what the advice says.
 _WORTH_DOING: tuple[AnyRule, ...] = (*_MADE_BY_A_STEP, text.unknown_symbol, text.unknown_language, text.garbled_text)
-_WORTH_DOING += (audio.damaged_shard,)
+_WORTH_DOING += (audio.damaged_shard, audio.unusable_name)
 
 
 @repair(
@@ -68,7 +70,9 @@ def set_aside(draft: Draft) -> None:
     _set_aside_requested(draft)
     for _ in range(_ROUNDS):
         faults = [item for item in _row_faults(draft) if not _is_spared(draft, item)]
-        acted = [item for item in sorted(faults, key=_root_causes_first) if _set_aside_finding(draft, item)]
+        needed = _needed_rows(draft, faults)
+        is_needed = pl.col("row").is_in(list(needed))
+        acted = [item for item in sorted(faults, key=_root_causes_first) if _set_aside_finding(draft, item, is_needed)]
         if not acted:
             break
         causes += acted
@@ -87,6 +91,7 @@ def set_aside(draft: Draft) -> None:
                 trainer=draft.before.trainer,
             )
         )
+    draft.todo += _describe_needed(draft, faults, needed)
     for finding in causes:
         if is_of(finding, *_WORTH_DOING):
             draft.say_how_to_bring_back(finding.hits.height, finding.rule, finding.advice)
@@ -97,6 +102,32 @@ def _row_faults(draft: Draft) -> list[Finding]:
     faults = (item for item in draft.trusted() if item.is_fault or is_of(item, text.garbled_text))
     faults = (item for item in faults if not is_of(item, text.misread_script))  # it is the settings that are wrong
     return [item for item in faults if item.hits.height and item.rule in CURED_BY]
+
+
+def _needed_rows(draft: Draft, faults: list[Finding]) -> dict[int, list[str]]:
+    """Faulty rows that stay, each with the phonemes that no other row has: without them the trainer would stop."""
+    if (coverage := draft.setup.needs.coverage) is None:
+        return {}
+    rows = draft.judge().scan.rows.with_columns(covers=coverage).drop_nulls("covers")
+    covered, needed = set(rows.filter(~named_by(faults))["covers"].explode()), {}
+    harmless = rows.filter(named_by(faults), ~named_by(item for item in faults if item.effect == "crash"))
+    for row, phonemes in harmless["row", "covers"].rows():
+        if own := sorted(set(phonemes) - covered):
+            needed[row] = own
+            covered.update(own)
+    return needed
+
+
+def _describe_needed(draft: Draft, faults: list[Finding], needed: dict[int, list[str]]) -> Iterator[str]:
+    for row, phonemes in needed.items():
+        fault = next(item for item in faults if row in item.row_ids)
+        kept = Message(
+            "{path} stays despite {rule}, as no other row has {phonemes} and the trainer would stop without it.",
+            path=draft.rows.filter(row=row)["path"][0],
+            rule=fault.rule,
+            phonemes=words.some(phonemes),
+        )
+        yield sentences(kept, fault.advice)
 
 
 def _is_spared(draft: Draft, finding: Finding) -> bool:
@@ -114,7 +145,7 @@ def _root_causes_first(finding: Finding) -> tuple[bool, bool]:
     return is_of(finding, batches.under_buckets, batches.over_buckets), finding.unreached
 
 
-def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False) -> int:
+def _set_aside_finding(draft: Draft, finding: Finding, spared: pl.Expr) -> int:
     where = draft.picked([finding])
     if is_of(finding, *_MADE_BY_A_STEP):
         where &= ~pl.col("invalidated")
@@ -122,7 +153,7 @@ def _set_aside_finding(draft: Draft, finding: Finding, spare_kept: bool = False)
         finding.hits["row"], finding.hits["detail"], default=None, return_dtype=pl.String
     )
     reason = pl.concat_str(pl.lit(finding.headline), detail, separator=": ", ignore_nulls=True)
-    return draft.set_aside(where & ~pl.col("kept") if spare_kept else where, finding.rule, reason)
+    return draft.set_aside(where & ~spared, finding.rule, reason)
 
 
 def _set_aside_requested(draft: Draft) -> None:
@@ -141,7 +172,7 @@ def _set_aside_requested(draft: Draft) -> None:
         draft.set_aside(twin.is_not_null(), duplicate.name, pl.format("The same audio as line {}", twin))
     for finding in scan.findings:
         if finding.rule in options.drop and not is_of(finding, duplicate) and finding.hits.height:
-            _set_aside_finding(draft, finding, spare_kept=True)
+            _set_aside_finding(draft, finding, pl.col("kept"))
     if quality.clipping.name in options.drop:
         _set_aside_clipped_originals(draft)
 

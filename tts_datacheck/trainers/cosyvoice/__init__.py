@@ -1,7 +1,7 @@
 """CosyVoice 2 and 3. Three tools turn a Kaldi data folder into Parquet shards, and training reads only those."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from tts_datacheck.rules import audio, features, lists, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, runs
 from tts_datacheck.trainers.cosyvoice.folder import (
+    EXTRACTED,
     INSTRUCT,
     NO_LIST,
     TRAIN_SCRIPT,
@@ -29,7 +30,6 @@ _NO_GAN = Crash("TypeError", kit.AT_FIRST_STEP, says="unexpected keyword argumen
 _PRETRAINED = {1: "CosyVoice-300M", 2: "CosyVoice2-0.5B", 3: "Fun-CosyVoice3-0.5B"}
 _VERSIONS = {"TransformerLM": 1, "Qwen2LM": 2, "CosyVoice3LM": 3}
 _RECIPE = "examples/libritts/cosyvoice{0}/conf/cosyvoice{0}.yaml"
-_EXTRACTED = ("utt2embedding.pt", "spk2embedding.pt", "utt2speech_token.pt")
 _MAKE_FOLDER = "import os,sys;os.makedirs(sys.argv[1],exist_ok=True)"
 _OUTPUTS = {kit.TRAIN: "data/train", kit.VALIDATION: "data/dev"}
 
@@ -37,6 +37,7 @@ _OUTPUTS = {kit.TRAIN: "data/train", kit.VALIDATION: "data/dev"}
 def setup(context: kit.Context) -> kit.Setup:
     reader, folders = kit.SettingsReader(context, missing=None), _folders(context)
     pipeline, version, model = Pipeline.read(reader), _version(context, folders[kit.TRAIN]), reader.text("model", "llm")
+    reader.accept("version")
     reader.refuse(_NO_WORKERS, "num_workers", 0, "1 or more", context.given("num_workers") == 0, right=2)
     reader.refuse(_NO_GAN, "model", model, "llm or flow", model == "hifigan")
     form = DataFolder(needs_instruct=version == 3 and model == "llm")
@@ -77,7 +78,26 @@ def _folders(context: kit.Context) -> dict[str, Path | None]:
 
 def _version(context: kit.Context, folder: Path | None) -> int:
     usual = 3 if not context.config and folder and os.path.isfile(folder / INSTRUCT) else 2
-    return _VERSIONS.get(tag_of(context.given("llm")).rpartition(".")[2], usual)
+    asked = _asked_version(context.options.settings)
+    version = _VERSIONS.get(tag_of(context.given("llm")).rpartition(".")[2], asked or usual)
+    if asked and asked != version:
+        raise kit.DatacheckError(
+            "The config is for CosyVoice {version}. Give that of version {asked}, or none.",
+            version=version,
+            asked=asked,
+        )
+    return version
+
+
+def _asked_version(settings: Mapping[str, object]) -> int | None:
+    if str(settings.get("version", 2)) not in ("2", "3"):
+        raise kit.DatacheckError("The version of CosyVoice is 2 or 3, as in --set version=3.")
+    return int(str(settings["version"])) if "version" in settings else None
+
+
+def _first_config(corpus: kit.Corpus) -> Path | None:
+    top, recipe = checkout_of(corpus.root), _RECIPE.format(_asked_version(corpus.settings) or 2)
+    return top / recipe if top and os.path.isfile(top / recipe) else None
 
 
 def _split(context: kit.Context, form: DataFolder, name: str, path: Path | None, pipeline: Pipeline) -> kit.Split:
@@ -95,7 +115,7 @@ def _split(context: kit.Context, form: DataFolder, name: str, path: Path | None,
 
 def _staleness(folder: Path) -> Iterator[Step]:
     """Shards hold copies of the clips and texts, and the .pt files depend on the clips and speakers."""
-    sources = dict.fromkeys(_EXTRACTED, (kaldi.CLIPS, kaldi.SPEAKERS))
+    sources = dict.fromkeys(EXTRACTED, (kaldi.CLIPS, kaldi.SPEAKERS))
     for name, own in (sources | {"parquet/data.list": (kaldi.CLIPS, kaldi.SPEAKERS, kaldi.TEXTS, INSTRUCT)}).items():
         made, listed = folder / name, [folder / one for one in own if os.path.isfile(folder / one)]
         if os.path.isfile(made) and any(path.stat().st_mtime > made.stat().st_mtime + 2 for path in listed):
@@ -176,7 +196,7 @@ def _own_folder(context: kit.Context) -> kit.Fit:
     folder = _training_folder(context.target) if context.target else None
     if folder is None or not is_readable(context, folder):
         return kit.Fit.NO
-    is_marked = any(os.path.isfile(folder / name) for name in (INSTRUCT, *_EXTRACTED))
+    is_marked = any(os.path.isfile(folder / name) for name in (INSTRUCT, *EXTRACTED))
     return kit.Fit.CERTAIN if is_marked or checkout_of(folder.parent.parent) else kit.Fit.LIKELY
 
 
@@ -225,7 +245,6 @@ COSYVOICE = kit.Trainer(
         marks=(TRAIN_SCRIPT, f"../../../{TRAIN_SCRIPT}"),
         traces=r"(?i:cosyvoice)",
     ),
-    aliases=("cosyvoice2", "cosyvoice3"),
-    first_config=lambda corpus: (top := checkout_of(corpus.root)) and next(top.glob(_RECIPE.format(2)), None),
-    only_flags=("num_workers", "num_utts_per_parquet", "model", "extract", "pretrained_model_dir"),
+    first_config=_first_config,
+    only_flags=("version", "num_workers", "num_utts_per_parquet", "model", "extract", "pretrained_model_dir"),
 )

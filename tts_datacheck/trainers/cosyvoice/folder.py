@@ -4,28 +4,40 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from tts_datacheck.core import columns, words
+from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.formats import kaldi
 from tts_datacheck.formats.kaldi import CLIPS, SPEAKERS, TEXTS, KaldiList
+from tts_datacheck.measure.tensors.checkpoints import (
+    BrokenCheckpointError,
+    OpaqueCheckpointError,
+    entries,
+    read_checkpoint,
+)
 from tts_datacheck.rules import lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Crash, Step, crashes, warns
 
 INSTRUCT, TRAIN_SCRIPT = "instruct", "cosyvoice/bin/train.py"
+EXTRACTED = {"utt2embedding.pt": "key", "spk2embedding.pt": "speaker", "utt2speech_token.pt": "key"}
 _TOOL = r"(extract_embedding|extract_speech_token|make_parquet_list)\.py:<module>"
 IN_A_TOOL = "Its tools stop with {exception}."
 SHORT_LINE = Crash("IndexError", IN_A_TOOL, says="list index out of range", inside=_TOOL)
 NO_LIST = replace(kit.NO_FILE, when=IN_A_TOOL, inside=_TOOL)
 NO_INSTRUCT = Crash("KeyError", kit.AT_FIRST_STEP, says="'instruct_token'", inside=r"llm\.py:forward")
 _USUAL_INSTRUCT = "You are a helpful assistant.<|endofprompt|>"
+_TWO_TEXTS = "Its id has several lines in text, with different words"
 _JOINED = {"text": TEXTS, "speaker": SPEAKERS, "instruct": INSTRUCT}
 # `utt` is the id as it was meant, and `key` as it is read. `lacks_text` says that the tools find no line for it.
-_OWN = {**dict.fromkeys(("utt", "key", "instruct", "audio"), pl.String), **{f"lacks_{n}": pl.Boolean for n in _JOINED}}
+_OWN = {
+    **dict.fromkeys(("utt", "key", "instruct", "unextracted", "audio"), pl.String),
+    **{f"lacks_{n}": pl.Boolean for n in _JOINED},
+}
 
 
 def checkout_of(folder: Path) -> Path | None:
@@ -34,10 +46,11 @@ def checkout_of(folder: Path) -> Path | None:
 
 
 def is_readable(context: kit.Context, folder: Path) -> bool:
-    """With segments, only if each is a whole recording under the same id, as Lhotse exports short clips."""
-    segments = KaldiList.read(context, folder / kaldi.SEGMENTS).values.items()
-    are_whole = all(re.match(rf"{re.escape(name)}\s+0(\.0*)?\s", value) for name, value in segments)
-    return os.path.isfile(folder / CLIPS) and are_whole
+    """With segments, only if `text` is of the recordings, or if each is a whole recording under the same id."""
+    clips, texts, segments = (KaldiList.read(context, folder / name).values for name in (CLIPS, TEXTS, kaldi.SEGMENTS))
+    are_whole = all(re.match(rf"{re.escape(name)}\s+0(\.0*)?\s", value) for name, value in segments.items())
+    are_unused = texts.keys().isdisjoint(segments) and not texts.keys().isdisjoint(clips)
+    return os.path.isfile(folder / CLIPS) and (are_whole or are_unused)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +72,10 @@ class DataFolder(kit.Format):
             lacks = ~pl.col("key").is_in(pl.Series(keys, dtype=pl.String).implode()) & listed.path.is_file()
             rows = rows.with_columns(meant.alias(field), lacks.alias(f"lacks_{field}"))
             gates += self._joining_gates(context, listed, rows.filter("is_row", f"lacks_{field}")[field])
-        rows = rows.with_columns(pl.col("speaker").replace("", None))
+            if name == TEXTS:  # an id that wav.scp repeats too has its last clip with its last text
+                is_disputed = pl.col("utt").is_in(list(listed.disputed - clips.disputed))
+                rows = rows.with_columns(review_reason=pl.when(is_disputed).then(pl.lit(_TWO_TEXTS)))
+        rows = rows.with_columns(pl.col("speaker").replace("", None), unextracted=_unextracted(path))
         if not os.path.isfile(path / SPEAKERS):
             rows = rows.with_columns(speaker=pl.lit("speaker"))
         return kit.Loaded(rows.with_columns(audio=kit.locate(rows["path"], context.root, context.platform)), (*gates,))
@@ -75,7 +91,8 @@ class DataFolder(kit.Format):
         least = 2 if path.name == SPEAKERS else 1
         short = tuple(entry.line for entry in listed.entries if len(entry.raw.split()) < least)
         yield crashes(replace(lists.blank_line(), where=bool(short), file=path, lines=short), SHORT_LINE)
-        yield warns(lists.repeated_ids(path, sorted(listed.disputed)), "The last one counts.")
+        if path.name != TEXTS:
+            yield warns(lists.repeated_ids(path, sorted(listed.disputed)), "The last one counts.")
         mark = replace(lists.byte_order_mark(), summary="An invisible byte order mark (U+FEFF) is part of an id")
         yield warns(replace(mark, where=bool(unfound.count()), file=path, lines=(1,)))
         if is_instruct and unfound.null_count():
@@ -119,6 +136,26 @@ def missing(path: Path) -> kit.Gate:
     return crashes(
         replace(lists.missing_list(path, ""), advice=advice, general="The folder has no instruct"), NO_INSTRUCT
     )
+
+
+def _unextracted(folder: Path) -> pl.Expr:
+    """The first of the .pt files that is there, and has nothing for the row."""
+    known = {
+        name: _read_keys(folder / name, storage.stamp(folder / name))
+        for name in EXTRACTED
+        if os.path.isfile(folder / name)
+    }
+    lacking = (pl.when(~pl.col(EXTRACTED[name]).is_in(keys)).then(pl.lit(name)) for name, keys in known.items() if keys)
+    return pl.coalesce(*lacking, pl.lit(None, pl.String))
+
+
+@lru_cache(maxsize=8)
+def _read_keys(path: Path, stamp: storage.Stamp) -> list[str]:
+    """There are none if it cannot be read."""
+    try:
+        return list(map(str, entries(read_checkpoint(path).root)))
+    except (BrokenCheckpointError, OpaqueCheckpointError):
+        return []
 
 
 def _row(entry: kaldi.Entry, root: Path) -> dict[str, object]:

@@ -52,6 +52,7 @@ class Pipeline:
     workers: int
     gpus: int
     extracts: bool
+    is_in_place: bool  # so the folder's .pt files are still with the lists
 
     @classmethod
     def read(cls, reader: kit.SettingsReader) -> "Pipeline":
@@ -81,6 +82,7 @@ class Pipeline:
             workers=count("num_workers", 2),
             gpus=reader.gpus(),
             extracts=reader.boolean("extract", True),
+            is_in_place=reader.context.destination is None,
         )
 
     def derive(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
@@ -107,6 +109,8 @@ class Pipeline:
         yield from self._filters()
         then = "They get no speech tokens, and so teach the model to stop at once."
         yield damages(only(self.extracts, batches.over_seconds(_SECONDS, _MOST_SECONDS)), then)
+        is_disputed = _AS_SAVED & pl.col("review_reason").is_not_null() & pl.col("utt").is_not_null()
+        yield damages(lists.several_texts(is_disputed), "The trainer learns the last one, with no error.")
         yield damages(audio.non_finite_audio(), "The loss turns into NaN, with no error.")
         yield from audio_steps.spoken_text_steps()
         yield kit.Computed(self._batch, (self._empty_batch(pl.lit(False), 0), _no_rows(kit.TRAIN), _nothing_left()))
@@ -133,7 +137,11 @@ class Pipeline:
         spoilers = [
             replace(features.missing_row(name, "", _lacks(name)), advice=advice) for name in ("text", "instruct")
         ]
-        spoilers += () if self.extracts else (*unopened, no_speaker)
+        is_unextracted = pl.col("unextracted").is_not_null() & self.is_in_place
+        old = features.missing_row("an old .pt file", "the two extraction tools", is_unextracted)
+        old = replace(old, detail=pl.col("unextracted"))
+        yield kit.warns(only(self.extracts, old), "Unless those tools run again, their shards are lost.")
+        spoilers += () if self.extracts else (*unopened, no_speaker, old)
         is_spoilt = pl.any_horizontal(check.where for check in spoilers).fill_null(False) & USED
         yield lambda state: self._mark_shards(state, is_spoilt)
         yield from (drops(check, "No shard is written for them, with no error.") for check in spoilers)

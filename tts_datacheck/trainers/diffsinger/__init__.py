@@ -15,7 +15,7 @@ from tts_datacheck.rules import config, lists, speakers
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, runs
 from tts_datacheck.trainers.diffsinger.phonemes import BAD_ENTRY, BINARIZING, NO_DICTIONARY, PhonemeSet, as_list
-from tts_datacheck.trainers.diffsinger.route import Binarizer, Singer
+from tts_datacheck.trainers.diffsinger.route import COVERAGE, Binarizer, Singer
 from tts_datacheck.trainers.diffsinger.table import NO_COLUMN, TABLE, RawFolder, dictionary_name, table_in
 from tts_datacheck.trainers.kit import Crash, Edit, crashes
 
@@ -74,7 +74,7 @@ def setup(context: kit.Context) -> kit.Setup:
         splits=tuple(splits),
         joint_route=tuple(binarizer.joint_steps()),
         derive=binarizer.derive,
-        needs=kit.Needs(audio=kit.AudioFormat(binarizer.rate)),
+        needs=kit.Needs(audio=kit.AudioFormat(binarizer.rate), coverage=COVERAGE),
         launch=_launch(context, reader, bases, list(flawed)),
         resolved=reader.finish(*_gaps(reader, phonemes)),
     )
@@ -274,4 +274,5 @@ DIFFSINGER = kit.Trainer(
         data_keys=("datasets.0.raw_data_dir",),
     ),
     needs_text=False,
+    is_target=False,
 )

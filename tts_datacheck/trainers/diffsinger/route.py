@@ -32,6 +32,7 @@ _OVER_BUDGET = Crash("AssertionError", AT_START, says="exceeds max_batch_samples
 _FEW_BATCHES = Crash("RuntimeError", AT_START, says="not enough batch to assign")
 _SECONDS, _FRAMES, _HELD, _TIMES = pl.col("seconds"), pl.col("spec_frames"), pl.col("held_out"), pl.col("times")
 _IS_ITEM = pl.col("is_row") & ~pl.col("superseded")
+COVERAGE = pl.when(_IS_ITEM).then("sounds")
 _HARMLESS_SECONDS, _HARMFUL_SECONDS = 0.05, 0.25
 _MOST_HELD_OUT = 5  # of each dataset, as in the trainer's template
 

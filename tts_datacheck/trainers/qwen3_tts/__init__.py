@@ -13,6 +13,7 @@ from tts_datacheck.formats.json_lines import (
     REFERENCE,
     TEXT,
     JsonLines,
+    first_clips,
     first_records,
     holds,
     is_other_list,
@@ -57,7 +58,9 @@ def setup(context: kit.Context) -> kit.Setup:
     folder = "finetuning/" if os.path.isfile(context.root / _MARKS[1]) else ""
     reader = kit.SettingsReader(context.beside(folder + _SCRIPT), missing=None)
     encoding = kit.needs_locale if context.platform == "windows" else kit.needs_utf8
-    form = JsonLines(keys=(_CODES,), made_from_sound=(_CODES,), encoding_gate=encoding)
+    form = JsonLines(
+        keys=(_CODES,), made_from_sound=(_CODES,), encoding_gate=encoding, not_json=_BLANK, no_audio=_NO_AUDIO
+    )
     reader.accept("lr", "num_epochs", "speaker_name", "output_model_path")
     batch_size, model = reader.batch_size("batch_size", 2, required=False), _read_model(reader)
     path = list_steps.named_list(reader, "train_jsonl", context.target, is_target=True)
@@ -71,6 +74,7 @@ def setup(context: kit.Context) -> kit.Setup:
         needs=kit.Needs(audio=kit.AudioFormat(_RATE), voices=kit.Voices.ONE, references=kit.References(rate=_RATE)),
         launch=_launch(reader.context, folder, path or Path(_LIST), model, batch_size),
         resolved=reader.finish(),
+        prepared=stated(_CODES).is_not_null(),
     )
 
 
@@ -205,6 +209,7 @@ QWEN3_TTS = kit.Trainer(
         keys=[["train_jsonl"], [_MODEL]],
         own_corpus=_own_list,
         is_foreign=is_other_list,
+        first_clips=lambda context: first_clips(context, "train_jsonl", _MARKS),
         marks=_MARKS,
         traces=r"qwen3?[_-]tts|finetuning[/\\]|sft_12hz",
         code=(r"sft_12hz\.py:\w+",),

@@ -10,9 +10,11 @@ import polars as pl
 from tts_datacheck.config.read import read_config
 from tts_datacheck.formats.json_lines import (
     AUDIO,
+    FIRST_CHUNK,
     REFERENCE,
     TEXT,
     JsonLines,
+    first_clips,
     first_records,
     holds,
     is_other_list,
@@ -36,6 +38,7 @@ _NO_TABLE = Crash("DatasetGenerationError", AT_START, "An error occurred while g
 _NO_COLUMN = Crash("DatasetGenerationCastError", AT_START, "An error occurred while generating the dataset")
 _NO_DATA = Crash("ValueError", AT_START, 'Instruction "(train|validation)" corresponds to no data')
 _NO_LIST = Crash("FileNotFoundError", AT_START, "Unable to find '", "resolve_pattern")
+_NO_AUDIO = Crash("ValueError", AT_START, "Expected 'audio' column in manifest")
 _NO_TEXT = Crash("ValueError", AT_START, "Tokenization failed|Column to remove .'text'. not in the dataset")
 _NO_PATH = Crash("TypeError", AT_THE_ROW, "'NoneType' object is not subscriptable|Couldn't cast array", r"data\.py:\w+")
 _NO_ID = Crash("TypeError", AT_START, r"not supported between instances of .*'NoneType'", r"\w*finetune\.py:train")
@@ -56,6 +59,8 @@ _EMPTY = batches.nothing_to_train("The list has no rows", "Check that this is th
 _LIST_FORMAT = JsonLines(
     keys=("duration", "ref_duration", "dataset_id"),
     is_table=True,
+    not_json=_NO_TABLE,
+    no_audio=_NO_AUDIO,
     encoding_gate=lambda saved: crashes(kit.needs_utf8(saved).check, _NO_TABLE),
     file_gates=lambda source: [crashes(replace(_EMPTY, where=source.lines.is_empty(), whole=False), _NO_TABLE)],
 )
@@ -115,12 +120,13 @@ def _read_model(reader: kit.SettingsReader) -> tuple[ModelFolder, Model]:
 
 
 def _derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
-    """`odd_key` is one whose value is not of the kind that most training rows have."""
-    key, kind = pl.col("kinds").str.replace(r":\w+$", ""), pl.col("kinds")
-    values = rows.select("row", "split", "kinds").explode("kinds").filter(~kind.str.ends_with(":null"))
-    counts = values.filter(split=kit.TRAIN).group_by("kinds", maintain_order=True).len()
-    usual = counts.sort("len", descending=True, maintain_order=True).filter(key.is_first_distinct())["kinds"]
-    odd = values.filter(~kind.is_in(usual.implode())).unique("row").select("row", odd_key=key)
+    """`odd_key` is one whose value is not of the kind that most rows have in the first chunk of the training list."""
+    key, kind, size = pl.col("kinds").str.replace(r":\w+$", ""), pl.col("kinds"), pl.col("raw").str.len_bytes() + 1
+    is_first = (pl.col("split") == kit.TRAIN) & (size.cum_sum() - size <= FIRST_CHUNK)
+    values, is_set = rows.select("row", "kinds", is_first=is_first).explode("kinds"), ~kind.str.ends_with(":null")
+    counts = values.filter("is_first").group_by("kinds", maintain_order=True).len()
+    usual = counts.filter(is_set).sort("len", descending=True, maintain_order=True).filter(key.is_first_distinct())
+    odd = values.filter(is_set, ~kind.is_in(usual["kinds"].implode())).unique("row").select("row", odd_key=key)
     odd = odd.with_columns(is_new_key=~pl.col("odd_key").is_in(counts.select(key).to_series().implode()))
     rows = rows.drop("odd_key", "is_new_key", strict=False).join(odd, on="row", how="left", maintain_order="left")
     return references.with_leaks(references.with_facts(kit.plain_derive(rows, prober), prober))
@@ -137,7 +143,9 @@ def _list_steps() -> Iterator[Step]:
     yield list_steps.NO_JUNK
     yield crashes(kit.as_whole(~pl.col("is_row").any() & (pl.len() > 0), _EMPTY), _NO_DATA)
     yield crashes(rules.missing_field(TEXT, _AS_SAVED & ~holds(TEXT, "text")), _NO_TEXT)
-    yield crashes(rules.missing_field(AUDIO, _AS_SAVED & ~holds(AUDIO, "text", "object")), _NO_PATH)
+    no_path = rules.missing_field(AUDIO, _AS_SAVED & ~holds(AUDIO, "text", "object"))
+    yield crashes(only(~holds(AUDIO).any(), no_path), _NO_AUDIO)
+    yield crashes(only(holds(AUDIO).any(), no_path), _NO_PATH)
     yield crashes(rules.missing_reference(_AS_SAVED & holds(REFERENCE, "list", "number", "truth")), _NO_PATH)
     yield crashes(_partial("dataset_id"), _NO_ID)
     is_name = stated("dataset_id").str.starts_with('"')
@@ -248,6 +256,7 @@ VOXCPM = kit.Trainer(
         keys=[[_MODEL, "train_manifest"], ["train_manifest", "max_batch_tokens"], [_MODEL, "grad_accum_steps"]],
         own_corpus=_own_list,
         is_foreign=is_other_list,
+        first_clips=lambda context: first_clips(context, "train_manifest", (_SCRIPT,)),
         marks=(_SCRIPT,),
         traces="voxcpm",
         code=(r"train_voxcpm_finetune\.py:\w+",),
