@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -38,6 +38,10 @@ class Edit:
     def name(self) -> str:
         return ".".join(self.key)
 
+    @property
+    def advice(self) -> Message:
+        return Message("Set {key} to {value}.", key=self.name, value=self.value)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -61,6 +65,22 @@ class Check:
     particulars: Wording = ""  # they follow the summary, except where a row's own detail does
     keys: tuple[str, ...] = ()  # of the config, where one rule covers many
     rule: str = ""
+
+    def saying(self, summary: Wording = "", advice: Wording = "") -> "Check":
+        """In a trainer's own words, where the rule's do not fit."""
+        return replace(self, summary=summary or self.summary, advice=advice or self.advice)
+
+    def when(self, where: pl.Expr | bool) -> "Check":
+        """With a trainer's own test in the place of the rule's. `only` narrows the rule's."""
+        return replace(self, where=where)
+
+    def on_lines(self, lines: Iterable[int]) -> "Check":
+        """For a file whose lines are no rows. It holds if there are any."""
+        numbers = tuple(lines)
+        return replace(self, where=bool(numbers), lines=numbers)
+
+    def cured_by(self, *edits: Edit) -> "Check":
+        return replace(self, edits=edits)
 
 
 @dataclass(frozen=True)
@@ -88,6 +108,10 @@ class Gate:
     raises: Crash | None = None
     severity: Severity = "warning"
     fate: str = "filtered"
+
+    def in_file(self, path: Path) -> "Gate":
+        """For another file than the list that is walked."""
+        return replace(self, check=replace(self.check, file=path))
 
 
 @dataclass(frozen=True)

@@ -85,9 +85,9 @@ def repeated_key(where: pl.Expr, step: str) -> Check:
 
 
 @rule()
-def superseded_row(where: pl.Expr) -> Check:
+def superseded_row(where: pl.Expr, summary: str = "Rows are repeated further down") -> Check:
     """A later row of the table has the same name and text."""
-    return Check("Rows are repeated further down", "Take them out.", where)
+    return Check(summary, "Take them out.", where)
 
 
 @rule(name="missing-feature")

@@ -28,8 +28,8 @@ def missing_field(key: str, where: pl.Expr) -> Check:
     return Check(Message("Rows lack {key}", key=key), advice, where, detail=_RAW)
 
 
-@rule()
-def partial_key(key: str, where: pl.Expr) -> Check:
+@rule(name="partial-key")
+def missing_number(key: str, where: pl.Expr) -> Check:
     """Only some rows have an optional number, such as duration or dataset_id. The trainer reads null in the others."""
     advice = Message("Give {key} to every row, as `datacheck fix` does, or to none.", key=key)
     return Check(Message("Only some rows have a number as {key}", key=key), advice, where)

@@ -164,10 +164,10 @@ def path_form(summary: str) -> Check:
 
 
 @rule(symptom=r"\ufeff|\\ufeff")
-def byte_order_mark() -> Check:
+def byte_order_mark(summary: str = "An invisible byte order mark (U+FEFF) is part of the path") -> Check:
     """An invisible mark that Notepad and Excel put at the start of a file has become part of a path."""
     advice = 'Save the list as "UTF-8", not "UTF-8 with BOM", as `datacheck fix` does.'
-    return Check("An invisible byte order mark (U+FEFF) is part of the path", advice, FORM == "bom")
+    return Check(summary, advice, FORM == "bom")
 
 
 @rule(symptom=r""": '(["\s]|.*["\s]'$)|: "'""")

@@ -1,5 +1,6 @@
 """What a trainer's module hands to the scan and to the repair."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
@@ -12,6 +13,7 @@ from tts_datacheck.config.keys import KeyDifferences, OwnKeys
 from tts_datacheck.config.read import Config
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.messages import Message, as_message
+from tts_datacheck.core.options import setting_text
 from tts_datacheck.core.results import Check, Crash, Edit, Gate, Setting, Version
 from tts_datacheck.formats.base import Contents, Context, Format, Loaded, absent
 from tts_datacheck.formats.paths import folder_at
@@ -49,6 +51,12 @@ class Split:
             )
         loaded = self.format.read(context, self.path)
         return replace(loaded, gates=(*loaded.gates, *self.file_gates()))
+
+    def needing(self, name: str, absence: Callable[[Path], Loaded]) -> "Split":
+        """For a folder that has to hold this file. `absence` is given the file's path."""
+        file = (self.path or Path()) / name
+        is_there = self.source_format or (self.path and os.path.isfile(file))
+        return self if is_there else replace(self, absence=absence(file))
 
     @property
     def is_editable(self) -> bool:
@@ -262,6 +270,11 @@ class Launch:
     # For a trainer that is set up in a script: a repair writes these values and those of --set as a config.
     new_config: Mapping[str, object] | Config | None = None
     files: Mapping[str, str] = field(default_factory=dict)  # for the command, in which "{out}" stands for --out
+
+
+def as_flags(values: Mapping[str, object]) -> tuple[str, ...]:
+    """--key value, for each."""
+    return tuple(part for key, value in values.items() for part in (f"--{key}", setting_text(value)))
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ from tts_datacheck.trainers.base import (
     Trainer,
     Validation,
     Voices,
+    as_flags,
     config_beside,
     fit_by_share,
     may_drop,
@@ -95,7 +96,7 @@ from tts_datacheck.trainers.checkpoints.base import (
     expectation,
 )
 from tts_datacheck.trainers.releases import Releases, checked_out, in_git, stated_in
-from tts_datacheck.trainers.settings import SettingsReader, may_refuse
+from tts_datacheck.trainers.settings import SettingsReader, may_refuse, setting
 from tts_datacheck.trainers.shared.acoustics import NOT_JSON, Acoustics, read_acoustics, resampled
 from tts_datacheck.trainers.shared.buckets import bucket_steps, read_sampler
 from tts_datacheck.trainers.shared.raw import (

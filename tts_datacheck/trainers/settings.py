@@ -1,10 +1,10 @@
 """Reads a trainer's settings, noting where each came from and what the trainer would trip over."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tts_datacheck.config.keys import KeyDifferences, nearly
 from tts_datacheck.config.read import MISSING
@@ -17,6 +17,10 @@ from tts_datacheck.rules import config as rules
 from tts_datacheck.rules import lists
 from tts_datacheck.trainers.base import RAW_STAGE, ResolvedSettings, Stage
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Declared = TypeVar("Declared", bound="DataclassInstance")
 NO_ATTRIBUTE = Crash(
     "AttributeError",
     "The trainer stops with {exception} as soon as it needs the key.",
@@ -186,6 +190,11 @@ class SettingsReader:
             self.refuse(WRONG_TYPE, key, table, 'a table such as {"anna": 0}')
         return {}
 
+    def fill(self, kind: type[Declared], **others: Any) -> Declared:
+        """A dataclass whose fields are each a `setting`, or one of the `others`."""
+        declared = (item for item in fields(kind) if "read" in item.metadata)
+        return kind(**{item.name: item.metadata["read"](self) for item in declared}, **others)
+
     def _fetch(self, key: str, default: Any, raises: Crash | None) -> Any:
         self.accept(key)
         value = self.context.given(key, MISSING)
@@ -265,6 +274,20 @@ class SettingsReader:
             check: Check = replace(rules.config_syntax(flaw.what), lines=(flaw.line,))
             gates.append(crashes(check, Crash(flaw.raises, AT_START)) if flaw.raises else warns(check))
         return gates
+
+
+def setting(
+    key: str,
+    default: object,
+    read: Callable[[SettingsReader, str, Any], object] = SettingsReader.integer,
+    shipped: object = None,
+) -> Any:
+    """A field for `SettingsReader.fill`. Without a config it is as `shipped`, if that is not the code's default."""
+
+    def value(reader: SettingsReader) -> object:
+        return read(reader, key, default if reader.config or shipped is None else shipped)
+
+    return field(metadata={"read": value})
 
 
 def _number(value: object) -> float | None:

@@ -20,7 +20,7 @@ _MEASURED = {"duration": pl.col("samples") / pl.col("rate"), "ref_duration": ref
             rules.broken_json,
             rules.missing_field,
         ],
-        "Writes the measured durations, and a number as each dataset_id.": [rules.partial_key, rules.wrong_duration],
+        "Writes the measured durations, and a number as each dataset_id.": [rules.missing_number, rules.wrong_duration],
         "Writes such values as text, moves a row with a late key up, and leaves out a key that only validation has.": [
             rules.mixed_key
         ],

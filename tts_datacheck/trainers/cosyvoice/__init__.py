@@ -24,6 +24,7 @@ from tts_datacheck.trainers.cosyvoice.folder import (
 )
 from tts_datacheck.trainers.cosyvoice.route import Pipeline
 from tts_datacheck.trainers.kit import AT_START, Crash, Step, warns
+from tts_datacheck.trainers.shared import kaldi_folders
 
 _NO_WORKERS = Crash("ValueError", AT_START, says="prefetch_factor option could only be specified")
 _NO_GAN = Crash("TypeError", kit.AT_FIRST_STEP, says="unexpected keyword argument 'token_mel_ratio'")
@@ -35,7 +36,7 @@ _OUTPUTS = {kit.TRAIN: "data/train", kit.VALIDATION: "data/dev"}
 
 
 def setup(context: kit.Context) -> kit.Setup:
-    reader, folders = kit.SettingsReader(context, missing=None), _folders(context)
+    reader, folders = kit.SettingsReader(context, missing=None), kaldi_folders.by_split(context)
     pipeline, version, model = Pipeline.read(reader), _version(context, folders[kit.TRAIN]), reader.text("model", "llm")
     reader.accept("version")
     reader.refuse(_NO_WORKERS, "num_workers", 0, "1 or more", context.given("num_workers") == 0, right=2)
@@ -55,28 +56,8 @@ def setup(context: kit.Context) -> kit.Setup:
     )
 
 
-def _training_folder(target: Path) -> Path | None:
-    if (target.is_dir() or target.name in kaldi.LISTS) and os.path.isfile(kit.folder_at(target) / kaldi.CLIPS):
-        return kit.folder_at(target)
-    found = [folder for folder, split in kaldi.data_folders(target).items() if split == kit.TRAIN]
-    return found[0] if len(found) == 1 else None
-
-
-def _folders(context: kit.Context) -> dict[str, Path | None]:
-    """Without a folder for validation, the command validates on the training rows."""
-    options, target = context.options, context.target
-    if context.source_format:
-        return {kit.TRAIN: target, kit.VALIDATION: options.val}
-    training = target and (_training_folder(target) or target)
-    near = kaldi.data_folders(training.parent).items() if training else ()
-    beside = (folder for folder, split in near if split == kit.VALIDATION and folder != training)
-    held = kit.folder_at(options.val) if options.val else min(beside, key=lambda one: "test" in one.name, default=None)
-    if training and options.min_val:
-        held = held or training.with_name("dev")
-    return {kit.TRAIN: training, **({kit.VALIDATION: held} if held else {})}
-
-
 def _version(context: kit.Context, folder: Path | None) -> int:
+    """The config's model tells it, or else --set, or else the folder's files."""
     usual = 3 if not context.config and folder and os.path.isfile(folder / INSTRUCT) else 2
     asked = _asked_version(context.options.settings)
     version = _VERSIONS.get(tag_of(context.given("llm")).rpartition(".")[2], asked or usual)
@@ -104,13 +85,14 @@ def _split(context: kit.Context, form: DataFolder, name: str, path: Path | None,
     source = kit.format_of_split(context, name, path)
     route = tuple(pipeline.steps())
     split = kit.Split(name=name, format=form, path=path, route=route, output=_OUTPUTS[name], source_format=source)
-    if source:
-        return split
-    if path and os.path.isfile(path / kaldi.CLIPS):
-        return replace(split, file_gates=lambda: _staleness(path))
-    advice = "Name the folder that holds wav.scp, text and utt2spk."
-    absent = replace(lists.missing_list((path or Path()) / kaldi.CLIPS, ""), advice=advice)
-    return replace(split, absence=form.stand_in(kit.crashes(kit.only(name == kit.TRAIN, absent), NO_LIST)))
+    if path and not source:
+        split = replace(split, file_gates=lambda: _staleness(path))
+
+    def absence(file: Path) -> kit.Loaded:
+        check = lists.missing_list(file, "").saying(advice="Name the folder that holds wav.scp, text and utt2spk.")
+        return form.stand_in(kit.crashes(kit.only(name == kit.TRAIN, check), NO_LIST))
+
+    return split.needing(kaldi.CLIPS, absence)
 
 
 def _staleness(folder: Path) -> Iterator[Step]:
@@ -147,15 +129,9 @@ def _launch(
     for folder in folders:
         for tool, weights in tools.items() if pipeline.extracts else ():
             steps.append(("python", f"{up}tools/{tool}", "--dir", folder, "--onnx_path", f"{models}/{weights}"))
-        shards = (
-            "--num_utts_per_parquet",
-            str(pipeline.shard_rows),
-            "--src_dir",
-            folder,
-            "--des_dir",
-            f"{folder}/parquet",
-        )
-        steps += [("python", "-c", _MAKE_FOLDER, shards[-1]), ("python", f"{up}tools/make_parquet_list.py", *shards)]
+        shards = {"num_utts_per_parquet": pipeline.shard_rows, "src_dir": folder, "des_dir": f"{folder}/parquet"}
+        steps.append(("python", "-c", _MAKE_FOLDER, f"{folder}/parquet"))
+        steps.append(("python", f"{up}tools/make_parquet_list.py", *kit.as_flags(shards)))
         products[steps[-1]] = kit.Product(f"{folder}/parquet/parquet_*.tar")
     run, start = runs.name(context), find.named(context)
     flags = {
@@ -168,41 +144,39 @@ def _launch(
         "checkpoint": context.named(start) if start else f"{models}/{model}.pt",
         "model_dir": f"exp/{run}/{model}",
         "tensorboard_dir": f"tensorboard/{run}/{model}",
-        "num_workers": str(pipeline.workers),
+        "num_workers": pipeline.workers,
     }
     command = (
         *("env", f"PYTHONPATH={up or '.'}:{up}third_party/Matcha-TTS"),
         *("torchrun", "--standalone", f"--nproc_per_node={pipeline.gpus}", up + TRAIN_SCRIPT),
-        *(part for name, value in flags.items() for part in (f"--{name}", value)),
+        *kit.as_flags(flags),
         "--use_amp",
     )
-    reminders = [
-        Message(
+    reminders = tuple(_reminders(reader.context, models, model, up + _RECIPE.format(version)))
+    return kit.Launch(command, reminders, steps=tuple(steps), products=products)
+
+
+def _reminders(context: kit.Context, models: str, model: str, recipe: str) -> Iterator[str]:
+    if not os.path.isfile(context.root / models / f"{model}.pt"):
+        yield Message(
             "The pretrained model has to lie in {folder}. If its {model}.pt is absent, the trainer starts from random"
             " weights.",
             folder=models,
             model=model,
         )
-    ] * (not os.path.isfile(context.root / models / f"{model}.pt"))
-    if not reader.context.knows_root:
-        reminders.append(Message("Keep the set where its path has no space, as the tools cut a path short there."))
+    if not context.knows_root:
+        yield "Keep the set where its path has no space, as the tools cut a path short there."
     if not context.config and any("." in key for key in context.options.settings):
-        reminders.append(Message("Put the values of --set into {config} too.", config=flags["config"]))
-    return kit.Launch(command, tuple(reminders), steps=tuple(steps), products=products)
+        yield Message("Put the values of --set into {config} too.", config=recipe)
 
 
 def _own_folder(context: kit.Context) -> kit.Fit:
     """Any Kaldi data folder could be its own. One is sure to be if it lies in the checkout, or has its files."""
-    folder = _training_folder(context.target) if context.target else None
+    folder = kaldi_folders.training_folder(context.target)
     if folder is None or not is_readable(context, folder):
         return kit.Fit.NO
     is_marked = any(os.path.isfile(folder / name) for name in (INSTRUCT, *EXTRACTED))
     return kit.Fit.CERTAIN if is_marked or checkout_of(folder.parent.parent) else kit.Fit.LIKELY
-
-
-def _first_clips(context: kit.Context) -> list[str]:
-    folder = _training_folder(context.target) if context.target else None
-    return kaldi.first_clips(kaldi.KaldiList.read(context, folder / kaldi.CLIPS)) if folder else []
 
 
 def _checkpoints(context: kit.Context, setup: kit.Setup) -> kit.CheckpointPlan:
@@ -241,7 +215,7 @@ COSYVOICE = kit.Trainer(
         keys=[["parquet_opener", "data_pipeline"]],
         own_corpus=_own_folder,
         own_layouts=(kaldi.KaldiFolder.name,),
-        first_clips=_first_clips,
+        first_clips=kaldi_folders.first_clips,
         marks=(TRAIN_SCRIPT, f"../../../{TRAIN_SCRIPT}"),
         traces=r"(?i:cosyvoice)",
     ),

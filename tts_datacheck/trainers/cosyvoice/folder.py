@@ -13,15 +13,11 @@ from tts_datacheck.core import columns, storage, words
 from tts_datacheck.core.messages import Message
 from tts_datacheck.formats import kaldi
 from tts_datacheck.formats.kaldi import CLIPS, SPEAKERS, TEXTS, KaldiList
-from tts_datacheck.measure.tensors.checkpoints import (
-    BrokenCheckpointError,
-    OpaqueCheckpointError,
-    entries,
-    read_checkpoint,
-)
+from tts_datacheck.measure.tensors import checkpoints
 from tts_datacheck.rules import lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.kit import Crash, Step, crashes, warns
+from tts_datacheck.trainers.shared.list_steps import plain_open, saving_gates
 
 INSTRUCT, TRAIN_SCRIPT = "instruct", "cosyvoice/bin/train.py"
 EXTRACTED = {"utt2embedding.pt": "key", "spk2embedding.pt": "speaker", "utt2speech_token.pt": "key"}
@@ -64,7 +60,7 @@ class DataFolder(kit.Format):
     def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         clips = KaldiList.read(context, path / CLIPS)
         rows = pl.DataFrame([_row(entry, context.root) for entry in clips.entries], {**columns.LISTED, **_OWN})
-        gates = list[Step](_saving_gates(context, clips))
+        gates = list[Step](saving_gates(context.lines(clips.path), plain_open(context)))
         for field, name in _JOINED.items():
             listed = KaldiList.read(context, path / name)
             keys = [entry.raw.split()[0] for entry in listed.entries if entry.id]
@@ -87,17 +83,17 @@ class DataFolder(kit.Format):
             if self.needs_instruct or not is_instruct:
                 yield missing(path)
             return
-        yield from _saving_gates(context, listed)
+        yield from saving_gates(context.lines(path), plain_open(context))
         least = 2 if path.name == SPEAKERS else 1
-        short = tuple(entry.line for entry in listed.entries if len(entry.raw.split()) < least)
-        yield crashes(replace(lists.blank_line(), where=bool(short), file=path, lines=short), SHORT_LINE)
+        short = (entry.line for entry in listed.entries if len(entry.raw.split()) < least)
+        yield crashes(lists.blank_line().on_lines(short), SHORT_LINE).in_file(path)
         if path.name != TEXTS:
             yield warns(lists.repeated_ids(path, sorted(listed.disputed)), "The last one counts.")
-        mark = replace(lists.byte_order_mark(), summary="An invisible byte order mark (U+FEFF) is part of an id")
-        yield warns(replace(mark, where=bool(unfound.count()), file=path, lines=(1,)))
+        mark = lists.byte_order_mark("An invisible byte order mark (U+FEFF) is part of an id")
+        yield warns(mark.on_lines([1] if unfound.count() else [])).in_file(path)
         if is_instruct and unfound.null_count():
             summary = Message("instruct has no line for {rows}", rows=words.count(unfound.null_count(), "row"))
-            yield warns(replace(missing(path).check, summary=summary))
+            yield warns(missing(path).check.saying(summary))
 
     def adopt(self, context: kit.Context, corpus: kit.Loaded) -> kit.Loaded:
         rows = columns.completed(corpus.rows, _OWN).with_columns(
@@ -129,13 +125,12 @@ class DataFolder(kit.Format):
 
 
 def missing(path: Path) -> kit.Gate:
+    check = lists.missing_list(path, "")
     if path.name != INSTRUCT:
         advice = "Write it, with a line for each id. Without utt2spk, `datacheck fix` gives all rows one speaker."
-        return crashes(replace(lists.missing_list(path, ""), advice=advice), NO_LIST)
+        return crashes(check.saying(advice=advice), NO_LIST)
     advice = "CosyVoice 3 needs a line in instruct for each id. `datacheck fix` writes the recipe's own."
-    return crashes(
-        replace(lists.missing_list(path, ""), advice=advice, general="The folder has no instruct"), NO_INSTRUCT
-    )
+    return crashes(replace(check, advice=advice, general="The folder has no instruct"), NO_INSTRUCT)
 
 
 def _unextracted(folder: Path) -> pl.Expr:
@@ -153,8 +148,8 @@ def _unextracted(folder: Path) -> pl.Expr:
 def _read_keys(path: Path, stamp: storage.Stamp) -> list[str]:
     """There are none if it cannot be read."""
     try:
-        return list(map(str, entries(read_checkpoint(path).root)))
-    except (BrokenCheckpointError, OpaqueCheckpointError):
+        return list(map(str, checkpoints.entries(checkpoints.read_checkpoint(path).root)))
+    except (checkpoints.BrokenCheckpointError, checkpoints.OpaqueCheckpointError):
         return []
 
 
@@ -179,11 +174,3 @@ def _row(entry: kaldi.Entry, root: Path) -> dict[str, object]:
         "utt": entry.id,
         "key": "".join(fields[:1]),
     }
-
-
-def _saving_gates(context: kit.Context, listed: KaldiList) -> Iterator[kit.Gate]:
-    """The tools open a list in the locale's encoding."""
-    saved = context.lines(listed.path).decoded
-    needs = kit.needs_locale if context.platform == "windows" else kit.needs_utf8
-    for gate in (needs(saved), warns(lists.unsure_encoding(saved.encoding, saved.rivals))):
-        yield replace(gate, check=replace(gate.check, file=listed.path))

@@ -12,7 +12,7 @@ from tts_datacheck.route.samplers import count_frame_batches, python_order
 from tts_datacheck.rules import audio, batches, features, lists, speakers, splits, text
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.cosyvoice.folder import IN_A_TOOL, SHORT_LINE
-from tts_datacheck.trainers.kit import USED, Crash, Step, crashes, damages, drops, only
+from tts_datacheck.trainers.kit import USED, Crash, Step, crashes, damages, drops, only, setting
 from tts_datacheck.trainers.shared import audio_steps, list_steps
 
 _UNOPENED = Crash("LibsndfileError", IN_A_TOOL, says="Error opening", inside="single_job")
@@ -24,6 +24,7 @@ _EMPTY_EPOCH = Crash("KeyError", kit.AT_FIRST_EPOCH_END, says="^'(tag|lr)'", ins
 _NO_SHARDS = Crash("ZeroDivisionError", kit.AT_START, says="by zero", inside=r"dataset\.py:sample")
 _BUDGET, _ACCUMULATION, _MOST_SECONDS, _LOWEST_RATE = "batch.max_frames_in_batch", "train_conf.accum_grad", 30, 16000
 _SECONDS, _FRAMES, _AS_SAVED = pl.col("seconds"), pl.col("spec_frames"), ~pl.col("rewritten")
+_Rows = list[tuple[int, int]]  # each with its frames
 _ID = pl.col("known_as")
 _HAS_SPACE = pl.col("path").str.contains(r"\s")
 _WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]"
@@ -35,55 +36,44 @@ def _lacks(field: str) -> pl.Expr:
     return pl.when(_AS_SAVED).then(pl.col(f"lacks_{field}")).otherwise(once_written).fill_null(False)
 
 
+def _number(reader: kit.SettingsReader, key: str, default: float) -> float:
+    return reader.number(key, default, least=-1 if default <= 0 else 0)
+
+
+def _count(reader: kit.SettingsReader, key: str, default: int) -> int:
+    return max(1, int(_number(reader, key, default)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
-    rate: int
-    hop: int
-    multiple: int  # of samples, to which a clip is padded
-    frames: tuple[float, float]  # the filter's, of 10 ms
-    tokens: tuple[float, float]
-    ratios: tuple[float, float]
-    shuffle_size: int
-    sort_size: int
-    budget: float
-    most_rows: int
-    accumulation: int
-    shard_rows: int
-    workers: int
+    """A key that a config lacks has the function's default. Without a config, it is as the recipe ships it."""
+
+    rate: int = setting("resample.resample_rate", 22050, _count, shipped=24000)
+    hop: int = setting("feat_extractor.hop_size", 480, _count)
+    multiple: int = setting("compute_fbank.num_frames", -1, _count, shipped=960)  # of samples, to which it pads
+    min_frames: float = setting("filter.min_length", 10, _number, shipped=100)  # of 10 ms
+    max_frames: float = setting("filter.max_length", 10240, _number, shipped=6000)
+    min_tokens: float = setting("filter.token_min_length", 1, _number)
+    max_tokens: float = setting("filter.token_max_length", 200, _number)
+    min_ratio: float = setting("filter.min_output_input_ratio", 0.0005, _number)
+    max_ratio: float = setting("filter.max_output_input_ratio", 1, _number)
+    shuffle_size: int = setting("shuffle.shuffle_size", 10000, _count, shipped=1000)
+    sort_size: int = setting("sort.sort_size", 500, _count)
+    accumulation: int = setting(_ACCUMULATION, 2, _count)
+    shard_rows: int = setting("num_utts_per_parquet", 1000)
+    workers: int = setting("num_workers", 2, _count)
+    extracts: bool = setting("extract", True, kit.SettingsReader.boolean)
     gpus: int
-    extracts: bool
     is_in_place: bool  # so the folder's .pt files are still with the lists
+    budget: float = math.inf  # a batch has a limit on its frames, or one on its rows
+    most_rows: int = 0
 
     @classmethod
     def read(cls, reader: kit.SettingsReader) -> "Pipeline":
-        """A key that a config lacks has the function's default. Without a config, it is as in the recipe."""
-
-        def number(key: str, recipe: float, default: float | None = None) -> float:
-            usual = default if reader.config and default is not None else recipe
-            return reader.number(key, usual, required=False, least=-1 if usual <= 0 else 0)
-
-        def count(key: str, recipe: int, default: int | None = None) -> int:
-            return max(1, int(number(key, recipe, default)))
-
-        is_static = reader.text("batch.batch_type", "static" if reader.config else "dynamic") == "static"
-        return cls(
-            rate=count("resample.resample_rate", 24000, 22050),
-            hop=count("feat_extractor.hop_size", 480),
-            multiple=count("compute_fbank.num_frames", 960, -1),
-            frames=(number("filter.min_length", 100, 10), number("filter.max_length", 6000, 10240)),
-            tokens=(number("filter.token_min_length", 1), number("filter.token_max_length", 200)),
-            ratios=(number("filter.min_output_input_ratio", 0.0005), number("filter.max_output_input_ratio", 1)),
-            shuffle_size=count("shuffle.shuffle_size", 1000, 10000),
-            sort_size=count("sort.sort_size", 500),
-            budget=math.inf if is_static else number(_BUDGET, 2000, 12000),
-            most_rows=reader.batch_size("batch.batch_size", 16, required=False) if is_static else 0,
-            accumulation=count(_ACCUMULATION, 2),
-            shard_rows=reader.integer("num_utts_per_parquet", 1000, required=False),
-            workers=count("num_workers", 2),
-            gpus=reader.gpus(),
-            extracts=reader.boolean("extract", True),
-            is_in_place=reader.context.destination is None,
-        )
+        pipeline = reader.fill(cls, gpus=reader.gpus(), is_in_place=reader.context.destination is None)
+        if reader.text("batch.batch_type", "static" if reader.config else "dynamic") == "static":
+            return replace(pipeline, most_rows=reader.batch_size("batch.batch_size", 16))
+        return replace(pipeline, budget=_number(reader, _BUDGET, 12000 if reader.config else 2000))
 
     def derive(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
         """The tokenizer is not at hand. `tokens` is the fewest that it can make, and `most_tokens` a generous count."""
@@ -103,7 +93,7 @@ class Pipeline:
         yield crashes(lists.wrong_columns("id path"), SHORT_LINE)
         yield list_steps.NO_JUNK
         is_replaced = ~_ID.is_last_distinct() & _ID.is_not_null()
-        repeated = replace(features.superseded_row(is_replaced), summary="Ids are used again further down")
+        repeated = features.superseded_row(is_replaced, "Ids are used again further down")
         yield drops(repeated, "Only the last row of an id counts.")
         yield from self._tool_steps()
         yield from self._filters()
@@ -118,7 +108,7 @@ class Pipeline:
     def _tool_steps(self) -> Iterator[Step]:
         """The tool that makes the shards hides its errors. Extraction, if it runs, meets most of them first."""
         advice = "Rename them, or let `datacheck fix` use copies in an --out whose path has no space."
-        spaced = replace(audio.unusable_name(), summary="Paths have a space, which cuts them short", advice=advice)
+        spaced = audio.unusable_name().saying("Paths have a space, which cuts them short", advice)
         unopened = (
             audio.missing_audio(),
             replace(spaced, where=_HAS_SPACE & kit.ON_DISK, detail=None, general="A space cuts a path short"),
@@ -134,9 +124,7 @@ class Pipeline:
         yield crashes(only(self.extracts, only(_SECONDS == 0, tiny)), _NO_SAMPLES)
         yield crashes(only(self.extracts, only(_SECONDS > 0, tiny)), _NO_WINDOW)
         advice = "Give every id of wav.scp its line, under the same id."
-        spoilers = [
-            replace(features.missing_row(name, "", _lacks(name)), advice=advice) for name in ("text", "instruct")
-        ]
+        spoilers = [features.missing_row(name, "", _lacks(name)).saying(advice=advice) for name in ("text", "instruct")]
         is_unextracted = pl.col("unextracted").is_not_null() & self.is_in_place
         old = features.missing_row("an old .pt file", "the two extraction tools", is_unextracted)
         old = replace(old, detail=pl.col("unextracted"))
@@ -158,24 +146,25 @@ class Pipeline:
 
     def _filters(self) -> Iterator[Step]:
         frames = pl.col("samples") / pl.col("rate") * 100
-        yield drops(replace(batches.under_seconds(_SECONDS, self.frames[0] / 100), where=frames < self.frames[0]))
-        yield drops(replace(batches.over_seconds(_SECONDS, self.frames[1] / 100), where=frames > self.frames[1]))
+        yield drops(batches.under_seconds(_SECONDS, self.min_frames / 100).when(frames < self.min_frames))
+        yield drops(batches.over_seconds(_SECONDS, self.max_frames / 100).when(frames > self.max_frames))
 
         def limits(tokens: pl.Expr) -> tuple[pl.Expr, ...]:
-            return tokens < self.tokens[0], tokens > self.tokens[1], ~(tokens / frames).is_between(*self.ratios)
+            is_odd = ~(tokens / frames).is_between(self.min_ratio, self.max_ratio)
+            return tokens < self.min_tokens, tokens > self.max_tokens, is_odd
 
         few, many, odd_rate = limits(pl.col("tokens"))
         is_near = pl.any_horizontal(few, many, odd_rate) != pl.any_horizontal(limits(pl.col("most_tokens")))
         near = "Rows near a limit on text tokens, which are unsure without the model's tokenizer"
         yield kit.unchecked(near, is_near & USED)
         yield drops(only(few, text.empty_text()))
-        yield drops(replace(text.no_tokens(), summary="Texts have too few tokens", advice="Join clips.", where=few))
-        summary = Message("Texts have over {most:g} tokens", most=self.tokens[1])
-        yield drops(replace(text.too_many_tokens(0), summary=summary, where=many))
-        least, most = (100 * ratio for ratio in self.ratios)
+        yield drops(text.no_tokens().saying("Texts have too few tokens", "Join clips.").when(few))
+        summary = Message("Texts have over {most:g} tokens", most=self.max_tokens)
+        yield drops(text.too_many_tokens(0).saying(summary).when(many))
+        least, most = 100 * self.min_ratio, 100 * self.max_ratio
         summary = Message("Rows have under {least:g} or over {most:g} tokens a second", least=least, most=most)
-        yield drops(replace(text.phoneme_rate(_SECONDS, least, most), summary=summary, where=odd_rate))
-        low = replace(audio.wrong_rate(self.rate), summary="Clips have a sample rate under 16 kHz")
+        yield drops(text.phoneme_rate(_SECONDS, least, most).saying(summary).when(odd_rate))
+        low = audio.wrong_rate(self.rate).saying("Clips have a sample rate under 16 kHz")
         yield drops(only(pl.col("rate") < _LOWEST_RATE, low))
 
     def _batch(self, state: kit.Walk) -> None:
@@ -188,13 +177,7 @@ class Pipeline:
         used = state.rows.filter(USED).sort("place").select("shard", "row", _FRAMES.fill_null(0))
         held = {key[0]: part.drop("shard").rows() for key, part in used.partition_by("shard", as_dict=True).items()}
         on_gpus = _deal(python_order(shards, 0), self.gpus) if is_training else [list(range(shards))]
-        streams = [
-            [
-                self._in_order([row for shard in own for row in held.get(shard, ())])
-                for own in _deal(dealt, self.workers)
-            ]
-            for dealt in on_gpus
-        ]
+        streams = [[self._in_order(held, own) for own in _deal(dealt, self.workers)] for dealt in on_gpus]
         if blockers := [rows[0][0] for gpu in streams for rows in gpu if rows and rows[0][1] > self.budget]:
             longest = state.rows.select(_FRAMES.filter(USED & (_SECONDS <= _MOST_SECONDS)).max()).item()
             state.meet(self._empty_batch(pl.col("row").is_in(blockers), longest or 0))
@@ -208,11 +191,12 @@ class Pipeline:
         elif is_training:
             edit = kit.Edit.of(_ACCUMULATION, steps)
             advice = Message("Set {key} to {value}, or add clips.", key=edit.name, value=steps)
-            check = replace(batches.never_learns(steps, self.accumulation, edit), advice=advice)
+            check = batches.never_learns(steps, self.accumulation, edit).saying(advice=advice)
             state.meet(damages(check, "The model never changes, with no error."))
 
-    def _in_order(self, rows: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    def _in_order(self, held: dict[int, _Rows], shards: list[int]) -> _Rows:
         """The shuffle is unknown, and matters only if there are more rows than are sorted at once."""
+        rows = [row for shard in shards for row in held.get(shard, ())]
         for start in range(0, len(rows), max(1, self.shuffle_size // 2)):
             part = rows[start : start + self.shuffle_size]
             rows[start : start + len(part)] = random.Random(start).sample(part, len(part))
@@ -220,14 +204,10 @@ class Pipeline:
         return [row for part in parts for row in sorted(part, key=lambda row: row[1])]
 
     def _empty_batch(self, where: pl.Expr, longest: int) -> kit.Gate:
-        check = replace(
-            batches.over_seconds(_SECONDS, 0),
-            summary="The first clip that a worker batches is longer than a whole batch",
-            advice=Message("Raise {key}, or cut the clips.", key=_BUDGET),
-            where=where,
-            edits=(kit.Edit.of(_BUDGET, longest),) if longest > self.budget else (),
-        )
-        return crashes(check, _EMPTY_BATCH)
+        summary = "The first clip that a worker batches is longer than a whole batch"
+        advice = Message("Raise {key}, or cut the clips.", key=_BUDGET)
+        check = batches.over_seconds(_SECONDS, 0).saying(summary, advice).when(where)
+        return crashes(check.cured_by(kit.Edit.of(_BUDGET, longest)) if longest > self.budget else check, _EMPTY_BATCH)
 
 
 def _deal(shards: list[int], hands: int) -> list[list[int]]:

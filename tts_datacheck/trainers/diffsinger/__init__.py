@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import expect, find, runs
 from tts_datacheck.trainers.diffsinger.phonemes import BAD_ENTRY, BINARIZING, NO_DICTIONARY, PhonemeSet, as_list
 from tts_datacheck.trainers.diffsinger.route import COVERAGE, Binarizer, Singer
-from tts_datacheck.trainers.diffsinger.table import NO_COLUMN, TABLE, RawFolder, dictionary_name, table_in
+from tts_datacheck.trainers.diffsinger.table import NO_COLUMN, OWN_COLUMNS, TABLE, RawFolder, dictionary_name, table_in
 from tts_datacheck.trainers.kit import Crash, Edit, crashes
 
 _BINARIZE, _STOCK = "scripts/binarize.py", ("acoustic.yaml", "base.yaml")
@@ -66,10 +67,7 @@ def setup(context: kit.Context) -> kit.Setup:
         )
         route, key = tuple(binarizer.row_steps()), f"{singer.key}.raw_data_dir"
         split = kit.Split(name=singer.split, format=form, path=folder, route=route, output=output, config_key=key)
-        missing = crashes(lists.missing_list((folder or Path()) / TABLE, key), _NO_TABLE)
-        splits.append(
-            split if folder and os.path.isfile(folder / TABLE) else replace(split, absence=form.stand_in(missing))
-        )
+        splits.append(split.needing(TABLE, partial(_without_table, key)))
     return kit.Setup(
         splits=tuple(splits),
         joint_route=tuple(binarizer.joint_steps()),
@@ -78,6 +76,10 @@ def setup(context: kit.Context) -> kit.Setup:
         launch=_launch(context, reader, bases, list(flawed)),
         resolved=reader.finish(*_gaps(reader, phonemes)),
     )
+
+
+def _without_table(key: str, path: Path) -> kit.Loaded:
+    return kit.absent(crashes(lists.missing_list(path, key), _NO_TABLE), fields=tuple(OWN_COLUMNS))
 
 
 def _inheriting_reader(context: kit.Context) -> tuple[kit.SettingsReader, list[Path]]:
@@ -125,9 +127,8 @@ def _check_speakers(reader: kit.SettingsReader, entries: list[dict[str, Any]]) -
     numbers, names = [next(free) if one is None else one for one in given], [str(one.get("speaker")) for one in entries]
     most, edit = reader.integer("num_spk", 1), Edit.of("num_spk", max(numbers) + 1)
     summary = Message("Speakers are numbered up to {highest}, but num_spk is {count}", highest=max(numbers), count=most)
-    advice = Message("Set {key} to {value}.", key=edit.name, value=edit.value)
-    check = replace(speakers.speaker_out_of_range(most, "num_spk"), summary=summary, advice=advice, detail=None)
-    reader.add(crashes(replace(check, where=max(numbers) >= most, edits=(edit,)), _MANY_SPEAKERS), "num_spk")
+    check = speakers.speaker_out_of_range(most, "num_spk").saying(summary, edit.advice).when(max(numbers) >= most)
+    reader.add(crashes(check.cured_by(edit), _MANY_SPEAKERS), "num_spk")
     meant = [numbers[names.index(name)] for name in names]
     edits = (Edit.of(f"datasets.{at}.spk_id", number) for at, number in enumerate(meant))
     twice = config.inconsistent_keys(
@@ -143,8 +144,7 @@ def _check_speakers(reader: kit.SettingsReader, entries: list[dict[str, Any]]) -
 
 def _check_languages(reader: kit.SettingsReader, entries: list[dict[str, Any]], known: list[str]) -> None:
     most, edit = reader.integer("num_lang", 1), Edit.of("num_lang", len(known))
-    advice = Message("Set {key} to {value}.", key=edit.name, value=edit.value)
-    many = config.inconsistent_keys("There are more dictionaries than num_lang", advice, len(known) > most, edit)
+    many = config.inconsistent_keys("There are more dictionaries than num_lang", edit.advice, len(known) > most, edit)
     reader.add(crashes(many, _MANY_LANGUAGES), "num_lang")
     lacks = any(str(entry["language"]) not in known for entry in entries if "language" in entry)
     none = config.inconsistent_keys("A dataset's language has no dictionary", "Name one under dictionaries.", lacks)
@@ -175,20 +175,8 @@ def _check_models(reader: kit.SettingsReader) -> None:
 def _binarizer(reader: kit.SettingsReader, singers: list[Singer], phonemes: PhonemeSet) -> Binarizer:
     devices = reader.peek("pl_trainer_devices")
     devices = len(devices) if isinstance(devices, list) else devices
-    return Binarizer(
-        singers=singers,
-        phonemes=phonemes,
-        rate=reader.integer("audio_sample_rate", 44100),
-        hop=reader.integer("hop_size", 512),
-        window=reader.integer("win_size", 2048),
-        budgets={
-            key: reader.integer(key, usual)
-            for key, usual in (("max_batch_frames", 50000), ("max_val_batch_frames", 60000))
-        },
-        most_rows=reader.batch_size("max_batch_size", 64),
-        accumulation=reader.integer("accumulate_grad_batches", 1),
-        gpus=reader.gpus(devices if type(devices) is int and devices > 0 else None),
-    )
+    gpus = reader.gpus(devices if type(devices) is int and devices > 0 else None)
+    return reader.fill(Binarizer, singers=singers, phonemes=phonemes, gpus=gpus)
 
 
 def _gaps(reader: kit.SettingsReader, phonemes: PhonemeSet) -> Iterator[kit.Step]:
@@ -208,21 +196,17 @@ def _launch(context: kit.Context, reader: kit.SettingsReader, bases: list[Path],
     def edits(out: str) -> tuple[Edit, ...]:
         """The config has moved, and the user's own binary files stay."""
         is_near = any(str(name).startswith(".") for name in as_list(context.given("base_config")))
-        return (
-            Edit.of("binary_data_dir", f"{out}/binary"),
-            *[Edit.of("base_config", list(map(context.named, bases)))] * is_near,
-            *(Edit(("dictionaries", language), f"{out}/raw/{dictionary_name(language)}") for language in mended),
-        )
+        moved = [Edit.of("base_config", list(map(context.named, bases)))] if is_near else []
+        renamed = (Edit(("dictionaries", language), f"{out}/raw/{dictionary_name(language)}") for language in mended)
+        return Edit.of("binary_data_dir", f"{out}/binary"), *moved, *renamed
 
     vocoder = context.resolve(reader.peek("vocoder_ckpt"))
     lacks_vocoder = reader.peek("val_with_vocoder", True) and not (vocoder and os.path.isfile(vocoder))
+    reminder = "Validation needs the vocoder that vocoder_ckpt names. Download it, or set val_with_vocoder to false."
     return kit.Launch(
         ("python", "scripts/train.py", "--config", "{config}", "--exp_name", runs.name(context), "--reset"),
         steps=(("python", _BINARIZE, "--config", "{config}"),),
-        reminders=(
-            "Validation needs the vocoder that vocoder_ckpt names. Download it, or set val_with_vocoder to false.",
-        )
-        * lacks_vocoder,
+        reminders=(reminder,) if lacks_vocoder else (),
         checkpoint_key="finetune_ckpt_path",
         checkpoint_edits=(Edit.of("finetune_enabled", True),) if find.named(context) else (),
         config_edits=edits,

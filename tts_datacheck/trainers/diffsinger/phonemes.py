@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from tts_datacheck.rules import lists
 from tts_datacheck.trainers import kit
@@ -19,7 +18,6 @@ NO_DICTIONARY = Crash("FileNotFoundError", BINARIZING, says="Could not locate di
 class Dictionary:
     """Each line is a word, one tab, and its phonemes."""
 
-    path: Path
     source: kit.Lines
 
     def entries(self) -> Iterator[tuple[str, list[str]]]:
@@ -31,19 +29,17 @@ class Dictionary:
     def gates(self) -> list[kit.Gate]:
         """Those that a rewrite cures."""
         lines = list(enumerate(map(str.strip, self.source.lines), 1))
-        blank = tuple(number for number, line in lines if not line)
-        untabbed = tuple(number for number, line in lines if line and line.count("\t") != 1)
-        tabs = replace(
-            lists.wrong_separator(),
-            summary="Lines of the dictionary are not a word, one tab and its phonemes",
-            advice="`datacheck fix` writes them so.",
-        )
+        blank = (number for number, line in lines if not line)
+        untabbed = (number for number, line in lines if line and line.count("\t") != 1)
+        summary = "Lines of the dictionary are not a word, one tab and its phonemes"
         gates = (
             kit.needs_utf8(self.source.decoded),
-            crashes(replace(lists.blank_line(), where=bool(blank), lines=blank), BAD_ENTRY),
-            crashes(replace(tabs, where=bool(untabbed), lines=untabbed), BAD_ENTRY),
+            crashes(lists.blank_line().on_lines(blank), BAD_ENTRY),
+            crashes(
+                lists.wrong_separator().saying(summary, "`datacheck fix` writes them so.").on_lines(untabbed), BAD_ENTRY
+            ),
         )
-        return [replace(gate, check=replace(gate.check, file=self.path)) for gate in gates if gate.check.where]
+        return [gate.in_file(self.source.path) for gate in gates if gate.check.where]
 
     def rewritten(self) -> str:
         return "".join(f"{word}\t{' '.join(phonemes)}\n" for word, phonemes in self.entries())
@@ -69,7 +65,7 @@ class PhonemeSet:
             is_there = bool(path and os.path.isfile(path))
             reader.refuse(NO_DICTIONARY, key, name, "the path of a dictionary", not is_there)
             if path and is_there:
-                found.dictionaries[str(language)] = Dictionary(path, context.lines(path))
+                found.dictionaries[str(language)] = Dictionary(context.lines(path))
         listed = [(key, one) for key, own in found.dictionaries.items() for _, all_ in own.entries() for one in all_]
         found.groups |= {name: name for key, one in listed if (name := found.full_name(one, key))}
         strays = [one for _, one in listed if "/" in one]

@@ -10,7 +10,7 @@ from tts_datacheck.route.samplers import count_frame_batches
 from tts_datacheck.rules import audio, batches, features, lists, splits, text, timings
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.diffsinger.phonemes import BINARIZING, PhonemeSet
-from tts_datacheck.trainers.kit import AT_START, USED, Crash, Step, crashes, damages, drops, only, warns
+from tts_datacheck.trainers.kit import AT_START, USED, Crash, Step, crashes, damages, drops, only, setting, warns
 from tts_datacheck.trainers.shared import audio_steps, list_steps
 from tts_datacheck.trainers.shared.tables import lift_if_most
 
@@ -51,12 +51,13 @@ class Singer:
 class Binarizer:
     singers: Sequence[Singer]
     phonemes: PhonemeSet
-    rate: int
-    hop: int
-    window: int
-    budgets: dict[str, int]  # by their keys: for training, and for validation
-    most_rows: int
-    accumulation: int
+    rate: int = setting("audio_sample_rate", 44100)
+    hop: int = setting("hop_size", 512)
+    window: int = setting("win_size", 2048)
+    budget: int = setting("max_batch_frames", 50000)
+    validation_budget: int = setting("max_val_batch_frames", 60000)
+    most_rows: int = setting("max_batch_size", 64, kit.SettingsReader.batch_size)
+    accumulation: int = setting("accumulate_grad_batches", 1)
     gpus: int
 
     def derive(self, rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
@@ -82,15 +83,13 @@ class Binarizer:
         yield crashes(lists.path_form("Names have their file's ending, or spaces around them"), _NO_CLIP)
         yield crashes(lists.wrong_columns("name,ph_seq,ph_dur"), _SHORT_ROW)
         yield crashes(text.unknown_symbol("the dictionary or extra_phonemes"), _UNKNOWN)
-        is_number, is_even = (
-            _TIMES.list.len() == _TIMES.list.drop_nulls().list.len(),
-            _TIMES.list.len() == pl.col("tokens"),
-        )
+        is_number = _TIMES.list.len() == _TIMES.list.drop_nulls().list.len()
+        is_even = _TIMES.list.len() == pl.col("tokens")
         is_negative = _TIMES.list.eval((pl.element() < 0) | pl.element().is_nan()).list.any()
         yield crashes(timings.bad_durations("Durations are not numbers", ~is_number), _NO_NUMBER)
         yield crashes(timings.bad_durations("Rows have not one duration for each phoneme", ~is_even), _UNEQUAL)
         yield crashes(timings.bad_durations("Durations are negative", is_negative), _NEGATIVE)
-        repeated = replace(features.superseded_row(pl.col("superseded")), summary="Names are used again further down")
+        repeated = features.superseded_row(pl.col("superseded"), "Names are used again further down")
         yield drops(repeated, "Only the last row of a name counts.")
         yield from audio_steps.decoder_steps(audio_steps.NO_BACKEND)
         yield crashes(audio.non_finite_audio(), audio_steps.NOT_FINITE)
@@ -109,10 +108,10 @@ class Binarizer:
         then = "The trainer stretches the last phoneme over what is left, or cuts the last ones off, with no error."
         yield damages(only(gap > _HARMFUL_SECONDS, unequal), then)
         yield warns(only(gap <= _HARMFUL_SECONDS, unequal), then)
-        yield from (self._over_budget(key, where) for key, where in zip(self.budgets, (~_HELD, _HELD), strict=True))
+        yield self._over_budget("max_batch_frames", self.budget, ~_HELD)
+        yield self._over_budget("max_val_batch_frames", self.validation_budget, _HELD)
 
-    def _over_budget(self, key: str, where: pl.Expr) -> Step:
-        budget = self.budgets[key]
+    def _over_budget(self, key: str, budget: int, where: pl.Expr) -> Step:
         seconds = budget * self.hop / self.rate
         check = replace(
             batches.over_seconds(_SECONDS, seconds),
@@ -139,32 +138,19 @@ class Binarizer:
             return
         edits = self._better_prefixes(items.filter(USED))
         advice = "Put the whole names of a few clips under test_prefixes, as `datacheck fix` does."
-        empty = replace(
-            splits.empty_validation(advice=advice, why="no name starts with any of test_prefixes"), edits=edits
-        )
+        empty = splits.empty_validation(advice=advice).cured_by(*edits)
         held = items.filter(_HELD)
-        state.meet(
-            crashes(
-                replace(empty, summary="No name starts with any of test_prefixes", where=held.is_empty()),
-                _NO_VALIDATION,
-            ),
-            warns(
-                replace(
-                    empty, summary="Every validation row is skipped", where=0 < held.height == held.filter(~USED).height
-                )
-            ),
-        )
-        everything = batches.nothing_to_train(
-            "test_prefixes takes every name that starts with one, and leaves none", advice, held.height == items.height
-        )
-        state.meet(crashes(replace(everything, edits=edits), _NO_TRAINING))
+        unmatched = empty.saying("No name starts with any of test_prefixes").when(held.is_empty())
+        skipped = empty.saying("Every validation row is skipped").when(0 < held.height == held.filter(~USED).height)
+        summary = "test_prefixes takes every name that starts with one, and leaves none"
+        everything = batches.nothing_to_train(summary, advice, held.height == items.height).cured_by(*edits)
+        state.meet(crashes(unmatched, _NO_VALIDATION), warns(skipped), crashes(everything, _NO_TRAINING))
         if self.phonemes.is_known:
             listed, trained = (set(part["sounds"].explode()) for part in (items, items.filter(USED, ~_HELD)))
-            state.meet(
-                crashes(timings.uncovered_phonemes(sorted(set(self.phonemes.groups.values()) - listed)), _UNCOVERED)
-            )
+            uncovered = timings.uncovered_phonemes(sorted(set(self.phonemes.groups.values()) - listed))
             unseen = timings.untrained_phonemes(sorted(filter(None, listed - trained)) if trained else [])
-            state.meet(damages(replace(unseen, edits=edits), "They pass the binarizer's test, and are never learnt."))
+            then = "They pass the binarizer's test, and are never learnt."
+            state.meet(crashes(uncovered, _UNCOVERED), damages(unseen.cured_by(*edits), then))
 
     def _better_prefixes(self, rows: pl.DataFrame) -> tuple[kit.Edit, ...]:
         """Rows whose every phoneme stays in training, where there are such."""
@@ -172,12 +158,9 @@ class Binarizer:
         edits, spare = [], rows.height - 1
         for singer in self.singers:
             own, names = rows.filter(split=singer.split), list[str]()
+            most = min(_MOST_HELD_OUT, 1 + own.height // 50)
             for name, sounds in own.sort("name")["name", "sounds"].rows():
-                if (
-                    spare
-                    and len(names) < min(_MOST_HELD_OUT, 1 + own.height // 50)
-                    and all(left[one] > 1 for one in sounds)
-                ):
+                if spare and len(names) < most and all(left[one] > 1 for one in sounds):
                     left |= {one: left[one] - 1 for one in sounds}
                     names, spare = [*names, name], spare - 1
             edits.append(kit.Edit.of(f"{singer.key}.test_prefixes", names))
@@ -189,7 +172,7 @@ class Binarizer:
     def _batch(self, state: kit.Walk) -> None:
         """The longest come first. The trainer puts rows of about one length in a random order."""
         rows = state.rows.filter(USED, ~_HELD).select(_FRAMES.fill_null(0)).sort("spec_frames", descending=True)
-        count = count_frame_batches(rows.to_series(), next(iter(self.budgets.values())), self.most_rows)
+        count = count_frame_batches(rows.to_series(), self.budget, self.most_rows)
         steps = kit.ceil_div(kit.ceil_div(count, self.gpus), self.accumulation) * self.accumulation
         state.batching = kit.Batching(steps, starts=count >= self.gpus, rows=rows.height)
         if count >= self.gpus or not state.rows.select((_IS_ITEM & ~_HELD).any()).item():
@@ -201,7 +184,7 @@ class Binarizer:
         )
         edits = (kit.Edit.of("max_batch_size", rows.height // self.gpus),) if rows.height >= self.gpus else ()
         check = batches.nothing_to_train(summary, "Lower max_batch_size, use fewer GPUs, or add clips.")
-        state.meet(crashes(replace(check, edits=edits), _FEW_BATCHES))
+        state.meet(crashes(check.cured_by(*edits), _FEW_BATCHES))
 
 
 def _takes(singer: Singer, rows: pl.DataFrame) -> pl.Expr:
@@ -218,5 +201,5 @@ def _unvoiced(state: kit.Walk) -> None:
     )
     if "pitch_status" in state.rows:
         is_unvoiced = USED & (pl.col("pitch_status") == "measured") & pl.col("pitch_median").is_null()
-        check = replace(audio.silent_audio(), summary="No pitch was found in clips", where=is_unvoiced)
+        check = audio.silent_audio().saying("No pitch was found in clips").when(is_unvoiced)
         state.meet(warns(check, "If the binarizer finds none either, it skips them."))

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -16,11 +16,12 @@ from tts_datacheck.core import columns, words
 from tts_datacheck.rules import lists
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.diffsinger.phonemes import BINARIZING, Dictionary
-from tts_datacheck.trainers.kit import Crash, Step, crashes, warns
+from tts_datacheck.trainers.kit import Crash, crashes
+from tts_datacheck.trainers.shared.list_steps import saving_gates
 
 TABLE, NEEDED = "transcriptions.csv", ("name", "ph_seq", "ph_dur")
 NO_COLUMN = Crash("KeyError", BINARIZING, says="^'(name|ph_seq|ph_dur)'", inside="load_meta_data")
-_OWN = dict.fromkeys(("name", "durations", "cells", "audio"), pl.String)
+OWN_COLUMNS = dict.fromkeys(("name", "durations", "cells", "audio"), pl.String)
 _MOST_TITLE_LINES = 10
 _ENDINGS = (".wav", ".flac")
 _LEAST_MILLISECONDS = 200  # no clip lasts so many seconds
@@ -47,20 +48,16 @@ class RawFolder(kit.Format):
     dictionaries: Mapping[str, Dictionary]
     has_timings: bool = True
 
-    def stand_in(self, *gates: Step) -> kit.Loaded:
-        return kit.absent(*gates, fields=tuple(_OWN))
-
     def read(self, context: kit.Context, path: Path) -> kit.Loaded:
         source = context.lines(path / TABLE)
         header, is_as_read, records = _parse(source)
         lines = source.lines.to_list()
         found = [self._row(path, header, cells) | {"line": line, "raw": lines[line - 1]} for line, cells in records]
-        rows = pl.DataFrame(found, {**columns.LISTED, **_OWN})
+        rows = pl.DataFrame(found, {**columns.LISTED, **OWN_COLUMNS})
         rows = rows.with_columns(audio=kit.locate(rows["audio"], context.root, context.platform))
         has_mark = source.lines.head(1).str.starts_with(kit.BOM).any()
-        wrong = replace(lists.wrong_header(",".join(NEEDED), has_mark), where=not is_as_read)
-        doubt = warns(lists.unsure_encoding(source.decoded.encoding, source.decoded.rivals))
-        own = (kit.needs_utf8(source.decoded), doubt, crashes(wrong, NO_COLUMN))
+        wrong = lists.wrong_header(",".join(NEEDED), has_mark).when(not is_as_read)
+        own = (*saving_gates(source), crashes(wrong, NO_COLUMN))
         return kit.Loaded(rows, (*(gate for one in self.dictionaries.values() for gate in one.gates()), *own))
 
     def _row(self, folder: Path, header: list[str], cells: list[str]) -> dict[str, object]:
@@ -102,7 +99,7 @@ class RawFolder(kit.Format):
                 files[clip] = Path(row["audio"])
             table.writerow(meant.get(place, cell) for place, cell in enumerate(cells))
         for language, one in self.dictionaries.items():
-            files[one.path if path == original else path / dictionary_name(language)] = one.rewritten()
+            files[one.source.path if path == original else path / dictionary_name(language)] = one.rewritten()
         return files | {path / TABLE: text.getvalue()}
 
 

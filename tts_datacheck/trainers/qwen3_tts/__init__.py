@@ -8,23 +8,15 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core.messages import Message
-from tts_datacheck.formats.json_lines import (
-    AUDIO,
-    REFERENCE,
-    TEXT,
-    JsonLines,
-    first_clips,
-    first_records,
-    holds,
-    is_other_list,
-    stated,
-)
-from tts_datacheck.rules import audio, batches, checkpoints, features, lists, speakers, text
+from tts_datacheck.formats.json_lines import AUDIO, REFERENCE, TEXT, JsonLines, holds, stated
+from tts_datacheck.formats.manifest import Record
+from tts_datacheck.rules import audio, checkpoints, features, lists, speakers
 from tts_datacheck.rules import json_lines as rules
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import AT_THE_BATCH, AT_THE_ROW, Crash, Step, crashes, damages, only, warns
-from tts_datacheck.trainers.shared import audio_steps, list_steps, model_folders, references
+from tts_datacheck.trainers.shared import audio_steps, json_lists, list_steps, model_folders, references
+from tts_datacheck.trainers.shared.json_lists import AS_SAVED, lacking
 from tts_datacheck.trainers.shared.model_folders import ModelFolder
 
 _RATE, _HOP, _CODES_A_SECOND = 24000, 256, 12.5
@@ -32,10 +24,8 @@ _FEWEST_FRAMES = 5  # of a reference, which the speaker encoder pads by reflecti
 _SCRIPT, _LIST, _CODES, _MODEL = "sft_12hz.py", "train_raw.jsonl", "audio_codes", "init_model_path"
 _MARKS, _STOCK = (_SCRIPT, f"finetuning/{_SCRIPT}"), "Qwen3-TTS-12Hz-1.7B-Base"
 
-_PREPARING, _READS = (
-    "The trainer stops with {exception} in its preparation.",
-    r"prepare_data\.py:(main|<listcomp>)|sft_12hz\.py:(train|<listcomp>)",
-)
+_PREPARING = "The trainer stops with {exception} in its preparation."
+_READS = r"prepare_data\.py:(main|<listcomp>)|sft_12hz\.py:(train|<listcomp>)"
 _BLANK = Crash("JSONDecodeError", _PREPARING, r"Expecting value: line (1 column 1|2 column 1)", _READS)
 _MARKED = Crash("JSONDecodeError", _PREPARING, "Unexpected UTF-8 BOM", _READS)
 _NOT_JSON = Crash("JSONDecodeError", _PREPARING, r"Expecting (property|'[,:]')|Extra data|Invalid|Unterminated", _READS)
@@ -50,14 +40,13 @@ _NO_CODES = Crash("IndexError", AT_THE_BATCH, "too many indices for tensor of di
 _NO_FOLDER = Crash("FileNotFoundError", kit.AT_FIRST_EPOCH_END, r"No such file or directory: 'Qwen/")
 _NARROW = Crash("RuntimeError", kit.AT_FIRST_STEP, r"tensor a \(2048\) must match the size of tensor b \(1024\)")
 
-_FORM, _AS_SAVED = pl.col("form"), ~pl.col("rewritten") | pl.col("unclear")
 _IS_PREPARED = (stated(_CODES).is_not_null() | ~pl.col("is_row")).all()
 
 
 def setup(context: kit.Context) -> kit.Setup:
     folder = "finetuning/" if os.path.isfile(context.root / _MARKS[1]) else ""
     reader = kit.SettingsReader(context.beside(folder + _SCRIPT), missing=None)
-    encoding = kit.needs_locale if context.platform == "windows" else kit.needs_utf8
+    encoding = list_steps.plain_open(context)
     form = JsonLines(
         keys=(_CODES,), made_from_sound=(_CODES,), encoding_gate=encoding, not_json=_BLANK, no_audio=_NO_AUDIO
     )
@@ -68,9 +57,7 @@ def setup(context: kit.Context) -> kit.Setup:
     batching = kit.plain_batches(batch_size, reader.gpus())
     return kit.Setup(
         splits=(list_steps.delimited_split(context, form, kit.TRAIN, path, "train_jsonl", (*route, batching), _LIST),),
-        derive=lambda rows, prober: references.with_leaks(
-            references.with_facts(kit.plain_derive(rows, prober), prober)
-        ),
+        derive=json_lists.derive,
         needs=kit.Needs(audio=kit.AudioFormat(_RATE), voices=kit.Voices.ONE, references=kit.References(rate=_RATE)),
         launch=_launch(reader.context, folder, path or Path(_LIST), model, batch_size),
         resolved=reader.finish(),
@@ -96,19 +83,16 @@ def _list_steps(context: kit.Context) -> Iterator[Step]:
     """Python's own parser reads each line, and it takes NaN."""
     yield crashes(replace(lists.blank_line(), general="The list has a blank line, perhaps as its last"), _BLANK)
     yield crashes(lists.non_data_line(), _BLANK)
-    yield crashes(replace(lists.byte_order_mark(), summary="A line starts with a byte order mark"), _MARKED)
-    yield crashes(rules.broken_json(_FORM.is_in(["json", "spread"])), _NOT_JSON)
+    yield crashes(lists.byte_order_mark("A line starts with a byte order mark"), _MARKED)
+    yield crashes(rules.broken_json(lists.FORM.is_in(["json", "spread"])), _NOT_JSON)
     yield list_steps.NO_JUNK
-    yield crashes(rules.missing_field(AUDIO, _AS_SAVED & ~holds(AUDIO)), _NO_AUDIO)
-    yield crashes(rules.missing_field(AUDIO, _AS_SAVED & holds(AUDIO) & ~holds(AUDIO, "text")), _NO_PATH)
-    yield crashes(
-        batches.no_row_left("The list has no rows", "Check that this is the right file."), list_steps.NO_SAMPLES
-    )
-    yield crashes(rules.missing_field(TEXT, _AS_SAVED & ~holds(TEXT)), _NO_TEXT)
-    is_null = (_AS_SAVED & holds(TEXT, "null")).fill_null(False)
-    yield damages(rules.missing_field(TEXT, is_null), "The trainer learns them as the word None.")
-    has_text = ~pl.col("unclear") & ~is_null & (~_AS_SAVED | holds(TEXT).fill_null(True))
-    yield damages(only(has_text, text.empty_text()), "The trainer learns them as speech without words.")
+    yield crashes(lacking(AUDIO), _NO_AUDIO)
+    yield crashes(only(holds(AUDIO), lacking(AUDIO, "text")), _NO_PATH)
+    yield crashes(json_lists.no_rows(~kit.USED.any()), list_steps.NO_SAMPLES)
+    yield crashes(lacking(TEXT), _NO_TEXT)
+    is_null = holds(TEXT, "null")
+    yield damages(rules.missing_field(TEXT, AS_SAVED & is_null), "The trainer learns them as the word None.")
+    yield json_lists.empty_text(holds(TEXT) & ~is_null)
     if context.platform == "windows":
         what = "Text beyond ASCII, which Windows misreads unless Python runs with -X utf8, as in the command from `fix`"
         yield kit.unchecked(what, pl.col("raw").str.contains(r"[^\x00-\x7f]"))
@@ -164,7 +148,6 @@ def _launch(context: kit.Context, folder: str, path: Path, model: ModelFolder, b
         preparation, coded = [], raw
     flags = {"output_model_path": f"output/{run}", "speaker_name": "my_voice", **context.options.settings}
     flags |= {_MODEL: model.name, "train_jsonl": coded, "batch_size": batch_size}
-    arguments = (part for key, value in flags.items() for part in (f"--{key}", kit.setting_text(value)))
     gpus = context.options.gpus or 1
     start = (*python, "-m", "accelerate.commands.launch", "--num_processes", str(gpus)) if gpus > 1 else python
     repository = f"Qwen/{model.path.name}" if model.path.name.startswith("Qwen3-TTS-12Hz-") else None
@@ -172,7 +155,7 @@ def _launch(context: kit.Context, folder: str, path: Path, model: ModelFolder, b
         "The trained model speaks through generate_custom_voice, as the speaker {name}.", name=flags["speaker_name"]
     )
     return kit.Launch(
-        (*start, f"{folder}{_SCRIPT}", *arguments),
+        (*start, f"{folder}{_SCRIPT}", *kit.as_flags(flags)),
         steps=(*model.fetching(repository), *preparation),
         model=model.path,
         reminders=(speaks,),
@@ -186,14 +169,10 @@ def _is_prepared(context: kit.Context, path: Path) -> bool:
     return bool(lines.filter(lines.str.contains("{", literal=True)).str.contains(f'"{_CODES}"', literal=True).all())
 
 
-def _own_list(context: kit.Context) -> kit.Fit:
+def _is_own(records: list[Record]) -> bool:
     """VoxCPM has the same keys, but only Qwen3-TTS is given one reference for all rows."""
-    records = first_records(context)
     named = {str(record.get(REFERENCE)) for record in records}
-    has_one_reference = len(named) == 1 and named != {"None"}
-    is_here = any(os.path.isfile(context.root / mark) for mark in _MARKS)
-    is_certain = has_one_reference or is_here or any(_CODES in record for record in records)
-    return (kit.Fit.CERTAIN if is_certain else kit.Fit.LIKELY).when(records)
+    return (len(named) == 1 and named != {"None"}) or any(_CODES in record for record in records)
 
 
 QWEN3_TTS = kit.Trainer(
@@ -205,12 +184,11 @@ QWEN3_TTS = kit.Trainer(
     setup=setup,
     checkpoints=model_folders.checkpoints("talker."),
     errors_file=Path(__file__).with_name("errors.toml"),
-    detect=kit.Detect(
+    detect=json_lists.detect(
+        "train_jsonl",
+        _MARKS,
+        _is_own,
         keys=[["train_jsonl"], [_MODEL]],
-        own_corpus=_own_list,
-        is_foreign=is_other_list,
-        first_clips=lambda context: first_clips(context, "train_jsonl", _MARKS),
-        marks=_MARKS,
         traces=r"qwen3?[_-]tts|finetuning[/\\]|sft_12hz",
         code=(r"sft_12hz\.py:\w+",),
     ),

@@ -10,10 +10,12 @@ import polars as pl
 
 from tts_datacheck.config.read import MISSING
 from tts_datacheck.core import words
+from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.messages import Message, as_message
 from tts_datacheck.core.results import TRAIN, VALIDATION, Check, Crash, Edit, Gate
 from tts_datacheck.formats.base import Context
-from tts_datacheck.formats.delimited import NO_FILE, Delimited, FileList
+from tts_datacheck.formats.delimited import NO_FILE, Delimited, FileList, encoding_doubt, needs_locale, needs_utf8
+from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.layout import Layout
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import format_of_split
@@ -45,6 +47,16 @@ def skips(check: Check) -> Gate:
     """To skip a blank line or a header loses nothing."""
     is_junk = is_of(check, rules.blank_line, rules.non_data_line)
     return notes(check, "The trainer skips them.") if is_junk else drops(check)
+
+
+def plain_open(context: Context) -> Callable[[Decoded], Gate]:
+    """The gate on encoding for a trainer that names none when it opens a file."""
+    return needs_locale if context.platform == "windows" else needs_utf8
+
+
+def saving_gates(source: Lines, needs: Callable[[Decoded], Gate] = needs_utf8) -> list[Gate]:
+    """About the encoding of one of a folder's files."""
+    return [gate.in_file(source.path) for gate in (needs(source.decoded), encoding_doubt(source.decoded))]
 
 
 def delimited_split(

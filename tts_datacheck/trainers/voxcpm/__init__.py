@@ -1,6 +1,5 @@
 """VoxCPM. Hugging Face's `datasets` makes a table of its lists, and one script trains on that."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,24 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.config.read import read_config
-from tts_datacheck.formats.json_lines import (
-    AUDIO,
-    FIRST_CHUNK,
-    REFERENCE,
-    TEXT,
-    JsonLines,
-    first_clips,
-    first_records,
-    holds,
-    is_other_list,
-    stated,
-)
-from tts_datacheck.rules import audio, batches, checkpoints, config, lists, text
+from tts_datacheck.formats.json_lines import AUDIO, REFERENCE, TEXT, holds, stated
+from tts_datacheck.rules import audio, batches, checkpoints, config
 from tts_datacheck.rules import json_lines as rules
 from tts_datacheck.trainers import kit
 from tts_datacheck.trainers.checkpoints import runs
 from tts_datacheck.trainers.kit import AT_START, AT_THE_BATCH, AT_THE_ROW, Crash, Step, crashes, damages, drops, only
-from tts_datacheck.trainers.shared import audio_steps, list_steps, model_folders, references
+from tts_datacheck.trainers.shared import audio_steps, json_lists, list_steps, model_folders, references
+from tts_datacheck.trainers.shared.json_lists import AS_SAVED, lacking, null_in_column
 from tts_datacheck.trainers.shared.model_folders import ModelFolder
 from tts_datacheck.trainers.voxcpm.lengths import Model, with_lengths
 
@@ -34,10 +23,6 @@ _LISTS = {kit.TRAIN: ("train_manifest", "train.jsonl"), kit.VALIDATION: ("val_ma
 _FIRST_CONFIG = Path(__file__).with_name("first_config.yaml")
 _SHARE_WITH_REFERENCE = 0.4  # its guide advises 30 to 50%
 
-_NO_TABLE = Crash("DatasetGenerationError", AT_START, "An error occurred while generating the dataset")
-_NO_COLUMN = Crash("DatasetGenerationCastError", AT_START, "An error occurred while generating the dataset")
-_NO_DATA = Crash("ValueError", AT_START, 'Instruction "(train|validation)" corresponds to no data')
-_NO_LIST = Crash("FileNotFoundError", AT_START, "Unable to find '", "resolve_pattern")
 _NO_AUDIO = Crash("ValueError", AT_START, "Expected 'audio' column in manifest")
 _NO_TEXT = Crash("ValueError", AT_START, "Tokenization failed|Column to remove .'text'. not in the dataset")
 _NO_PATH = Crash("TypeError", AT_THE_ROW, "'NoneType' object is not subscriptable|Couldn't cast array", r"data\.py:\w+")
@@ -54,16 +39,7 @@ _NO_KEY = Crash("TypeError", AT_START, r"train\(\) missing \d required positiona
 _OTHER_KEY = Crash("TypeError", AT_START, r"train\(\) got an unexpected keyword")
 _NO_MODEL = Crash("FileNotFoundError", AT_START, r"No such file or directory: '/path/to/")
 
-_FORM, _AS_SAVED = pl.col("form"), ~pl.col("rewritten") | pl.col("unclear")
-_EMPTY = batches.nothing_to_train("The list has no rows", "Check that this is the right file.", ~pl.col("is_row").any())
-_LIST_FORMAT = JsonLines(
-    keys=("duration", "ref_duration", "dataset_id"),
-    is_table=True,
-    not_json=_NO_TABLE,
-    no_audio=_NO_AUDIO,
-    encoding_gate=lambda saved: crashes(kit.needs_utf8(saved).check, _NO_TABLE),
-    file_gates=lambda source: [crashes(replace(_EMPTY, where=source.lines.is_empty(), whole=False), _NO_TABLE)],
-)
+_LIST_FORMAT = json_lists.table_format(("duration", "ref_duration", "dataset_id"), _NO_AUDIO)
 
 
 def setup(context: kit.Context) -> kit.Setup:
@@ -82,7 +58,7 @@ def setup(context: kit.Context) -> kit.Setup:
     }
     return kit.Setup(
         splits=tuple(_split(context, name, path, routes[name]) for name, path in paths.items()),
-        derive=lambda rows, prober: with_lengths(_derive(rows, prober), model, most),
+        derive=lambda rows, prober: with_lengths(json_lists.derive_table(rows, prober), model, most),
         needs=kit.Needs(
             resamples_to=model.rate,
             voices=kit.Voices.FROM_CLIP,
@@ -98,7 +74,7 @@ def setup(context: kit.Context) -> kit.Setup:
 
 def _split(context: kit.Context, name: str, path: Path | None, route: tuple[Step, ...]) -> kit.Split:
     key, output = _LISTS[name]
-    split = list_steps.delimited_split(context, _LIST_FORMAT, name, path, key, route, output, _NO_LIST)
+    split = list_steps.delimited_split(context, _LIST_FORMAT, name, path, key, route, output, json_lists.NO_LIST)
     is_unnamed = name == kit.VALIDATION and path is None
     return replace(split, config_key=key, absence=_LIST_FORMAT.stand_in() if is_unnamed else split.absence)
 
@@ -119,51 +95,21 @@ def _read_model(reader: kit.SettingsReader) -> tuple[ModelFolder, Model]:
     return folder, model
 
 
-def _derive(rows: pl.DataFrame, prober: kit.Prober) -> pl.DataFrame:
-    """`odd_key` is one whose value is not of the kind that most rows have in the first chunk of the training list."""
-    key, kind, size = pl.col("kinds").str.replace(r":\w+$", ""), pl.col("kinds"), pl.col("raw").str.len_bytes() + 1
-    is_first = (pl.col("split") == kit.TRAIN) & (size.cum_sum() - size <= FIRST_CHUNK)
-    values, is_set = rows.select("row", "kinds", is_first=is_first).explode("kinds"), ~kind.str.ends_with(":null")
-    counts = values.filter("is_first").group_by("kinds", maintain_order=True).len()
-    usual = counts.filter(is_set).sort("len", descending=True, maintain_order=True).filter(key.is_first_distinct())
-    odd = values.filter(is_set, ~kind.is_in(usual["kinds"].implode())).unique("row").select("row", odd_key=key)
-    odd = odd.with_columns(is_new_key=~pl.col("odd_key").is_in(counts.select(key).to_series().implode()))
-    rows = rows.drop("odd_key", "is_new_key", strict=False).join(odd, on="row", how="left", maintain_order="left")
-    return references.with_leaks(references.with_facts(kit.plain_derive(rows, prober), prober))
-
-
 def _list_steps() -> Iterator[Step]:
-    """Its parser skips blank lines and a first byte order mark, and cares nothing for where a line ends."""
-    yield crashes(lists.non_data_line(), _NO_TABLE)
-    marked = replace(lists.byte_order_mark(), summary="A later line starts with a byte order mark")
-    yield crashes(only(pl.col("line") > 1, marked), _NO_TABLE)
-    yield crashes(rules.broken_json(_FORM.is_in(["json", "nan"])), _NO_TABLE)
-    yield crashes(rules.mixed_key(_AS_SAVED & ~pl.col("is_new_key")), _NO_TABLE)
-    yield crashes(rules.mixed_key(_AS_SAVED & pl.col("is_new_key")), _NO_COLUMN)
-    yield list_steps.NO_JUNK
-    yield crashes(kit.as_whole(~pl.col("is_row").any() & (pl.len() > 0), _EMPTY), _NO_DATA)
-    yield crashes(rules.missing_field(TEXT, _AS_SAVED & ~holds(TEXT, "text")), _NO_TEXT)
-    no_path = rules.missing_field(AUDIO, _AS_SAVED & ~holds(AUDIO, "text", "object"))
-    yield crashes(only(~holds(AUDIO).any(), no_path), _NO_AUDIO)
-    yield crashes(only(holds(AUDIO).any(), no_path), _NO_PATH)
-    yield crashes(rules.missing_reference(_AS_SAVED & holds(REFERENCE, "list", "number", "truth")), _NO_PATH)
-    yield crashes(_partial("dataset_id"), _NO_ID)
-    is_name = stated("dataset_id").str.starts_with('"')
-    yield crashes(
-        replace(rules.partial_key("dataset_id", is_name), summary="Rows have text as dataset_id, not a number"),
-        _NAMED_ID,
-    )
-
-
-def _partial(key: str) -> kit.Check:
-    is_column = stated(key).is_not_null().any() | (_AS_SAVED & holds(key)).any()
-    return rules.partial_key(key, is_column & stated(key).is_null() & pl.col("is_row") & ~pl.col("unclear"))
+    yield from json_lists.table_steps()
+    yield crashes(lacking(TEXT, "text"), _NO_TEXT)
+    yield crashes(only(~holds(AUDIO).any(), lacking(AUDIO)), _NO_AUDIO)
+    yield crashes(only(holds(AUDIO).any(), lacking(AUDIO, "text", "object")), _NO_PATH)
+    yield crashes(rules.missing_reference(AS_SAVED & holds(REFERENCE, "list", "number", "truth")), _NO_PATH)
+    yield crashes(null_in_column("dataset_id"), _NO_ID)
+    named = rules.missing_number("dataset_id", stated("dataset_id").str.starts_with('"'))
+    yield crashes(named.saying("Rows have text as dataset_id, not a number"), _NAMED_ID)
 
 
 def _filter_steps(most: int | None) -> Iterator[Step]:
     """It believes a stated duration. Without one it loads the clip, and so stops at a broken one before it drops it."""
     is_on, limit = most is not None, most or 0
-    yield crashes(only(is_on, _partial("duration")), _NO_DURATION)
+    yield crashes(only(is_on, null_in_column("duration")), _NO_DURATION)
     is_broken = stated("duration").is_null() & ((pl.col("non_finite") > 0) | pl.col("decode_failed"))
     is_over = (pl.col("believed_tokens") + pl.col("fewest_tokens") > limit) & ~is_broken.fill_null(False)
     then = "The trainer leaves them out, and prints only their number."
@@ -176,7 +122,7 @@ def _filter_steps(most: int | None) -> Iterator[Step]:
 def _row_steps(model: Model) -> Iterator[Step]:
     is_folder = (pl.col("state") == "folder") | (pl.col("path") == "")
     yield crashes(only(~is_folder, audio.missing_audio()), audio_steps.CLIP_NOT_FOUND)
-    yield crashes(replace(audio.unreadable_audio(), where=is_folder), _FOLDER)
+    yield crashes(audio.unreadable_audio().when(is_folder), _FOLDER)
     yield from audio_steps.soundfile_steps(audio_steps.UNOPENED)
     yield crashes(audio.non_finite_audio(), audio_steps.NOT_FINITE)
     yield crashes(audio_steps.no_samples(), _NO_SAMPLES)
@@ -184,8 +130,7 @@ def _row_steps(model: Model) -> Iterator[Step]:
     yield from references.loading_steps(audio_steps.UNOPENED)
     compressed = rules.unusable_reference("References are in a format that only ffmpeg reads", references.NEEDS_FFMPEG)
     yield crashes(compressed, audio_steps.UNOPENED)
-    has_text = ~pl.col("unclear") & (~_AS_SAVED | holds(TEXT, "text").fill_null(True))
-    yield damages(only(has_text, text.empty_text()), "The trainer learns them as speech without words.")
+    yield json_lists.empty_text(holds(TEXT, "text"))
     yield from audio_steps.spoken_text_steps()
     is_cut = pl.col("sound_tokens") + pl.col("fewest_tokens") > model.longest
     too_long = rules.over_token_budget(model.longest, is_cut, "Cut the clips with `datacheck fix --split-long`.")
@@ -198,15 +143,14 @@ def _batch_steps(batch_size: int, gpus: int) -> Iterator[Step]:
     def no_batch(each: int) -> kit.Gate:
         advice = "Lower batch_size, as `datacheck fix` does, or add clips."
         check = batches.nothing_to_train("Fewer rows are left than one batch takes", advice, 0 < each < batch_size)
-        return crashes(
-            replace(check, edits=(kit.Edit.of("batch_size", 1 << max(each // 2, 1).bit_length() - 1),)), _NO_BATCH
-        )
+        return crashes(check.cured_by(kit.Edit.of("batch_size", 1 << max(each // 2, 1).bit_length() - 1)), _NO_BATCH)
+
+    def check_share(state: kit.Walk) -> None:
+        state.meet(no_batch(kit.ceil_div(state.rows.select(kit.USED.sum()).item(), gpus)))
 
     none_left = pl.col("is_row").any() & ~kit.USED.any()
     yield crashes(kit.as_whole(none_left, batches.no_row_left("The filter leaves no row")), list_steps.NO_SAMPLES)
-    yield kit.Computed(
-        lambda state: state.meet(no_batch(kit.ceil_div(state.rows.select(kit.USED.sum()).item(), gpus))), [no_batch(0)]
-    )
+    yield kit.Computed(check_share, [no_batch(0)])
     yield kit.plain_batches(batch_size, gpus, drop_last=True)
 
 
@@ -237,12 +181,6 @@ def _launch(
     )
 
 
-def _own_list(context: kit.Context) -> kit.Fit:
-    records = first_records(context)
-    is_certain = os.path.isfile(context.root / _SCRIPT) or any("ref_duration" in record for record in records)
-    return (kit.Fit.CERTAIN if is_certain else kit.Fit.LIKELY).when(records)
-
-
 VOXCPM = kit.Trainer(
     name="voxcpm",
     title="VoxCPM",
@@ -252,12 +190,11 @@ VOXCPM = kit.Trainer(
     setup=setup,
     keys_file=Path(__file__).with_name("voxcpm.keys.json"),
     checkpoints=model_folders.checkpoints("base_lm."),
-    detect=kit.Detect(
+    detect=json_lists.detect(
+        "train_manifest",
+        (_SCRIPT,),
+        lambda records: any("ref_duration" in record for record in records),
         keys=[[_MODEL, "train_manifest"], ["train_manifest", "max_batch_tokens"], [_MODEL, "grad_accum_steps"]],
-        own_corpus=_own_list,
-        is_foreign=is_other_list,
-        first_clips=lambda context: first_clips(context, "train_manifest", (_SCRIPT,)),
-        marks=(_SCRIPT,),
         traces="voxcpm",
         code=(r"train_voxcpm_finetune\.py:\w+",),
         data_keys=("train_manifest", "val_manifest"),
