@@ -199,6 +199,11 @@ def test_a_manifest_of_stretches_says_that_their_sound_stays():
     assert any("left as it is" in item for item in tts_datacheck.fix(corpora.nemo(), trim_silence=True).todo)
 
 
+def test_parquet_is_not_packed_again():
+    with pytest.raises(DatacheckError, match="Leave out --pack"):
+        tts_datacheck.fix(corpora.nemo(), to="huggingface", pack="set.zip")
+
+
 def test_a_dry_run_writes_no_shard():
     repair = tts_datacheck.fix(corpora.nemo(), to="huggingface", dry_run=True)
     assert (repair.after.rows.height, repair.disk_bytes > 500_000, list(Path().rglob("*.parquet"))) == (8, True, [])

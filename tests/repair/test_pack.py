@@ -113,7 +113,9 @@ def heard(scan):
     return sorted(scan.rows.select("split", "digest", "text").rows(), key=str)
 
 
-@pytest.mark.parametrize("trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger")])
+@pytest.mark.parametrize(
+    "trainer", [name for name in TRAINERS if name not in ("fullsubnet", "diffsinger", "huggingface")]
+)
 def test_a_conversion_arrives_whole(trainer):
     repair = tts_datacheck.fix(write_set(), to=trainer, one_speaker=trainer in ("rvc", "qwen3-tts"), pack="set.zip")
     there = scan_unpacked(repair, arrive(repair))

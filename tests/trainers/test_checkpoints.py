@@ -143,7 +143,11 @@ def test_a_checkpoint_that_fits_is_no_finding(case, content):
 
 
 def test_every_trainer_that_fine_tunes_is_described():
-    assert {name for name, trainer in TRAINERS.items() if not trainer.checkpoints} == {"fullsubnet", "generic"}
+    assert {name for name, trainer in TRAINERS.items() if not trainer.checkpoints} == {
+        "fullsubnet",
+        "generic",
+        "huggingface",
+    }
 
 
 def test_piper_overrides_the_rate_unless_it_starts_warm():

@@ -56,6 +56,7 @@ def _titles() -> Iterator[tuple[str, str]]:
 
 
 TRAINER_TITLES = dict(_titles())
+TARGET_TITLES = {name: title for name, title in TRAINER_TITLES.items() if find_trainers(name)[0].is_target}
 _ARCHIVE = "set.zip"
 _GIVEN = (Origin.CONFIG, Origin.SET_FLAG, Origin.BATCH_SIZE_FLAG)
 LANGUAGES = {code: languages.name(code) for code in sorted(languages.offered(), key=languages.name)}

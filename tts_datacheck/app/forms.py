@@ -11,8 +11,7 @@ from urllib.parse import quote
 from markupsafe import Markup, escape
 
 from tts_datacheck.api import FixOptions, Joined, Kind, Message, Option, ScanOptions, setting_text, words
-from tts_datacheck.api.sets import LANGUAGES, TRAINER_TITLES
-from tts_datacheck.api.targets import TARGET_TITLES
+from tts_datacheck.api.sets import LANGUAGES, TARGET_TITLES, TRAINER_TITLES
 from tts_datacheck.app.places import typed_path
 
 Form = Mapping[str, str]
