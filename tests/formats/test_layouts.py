@@ -111,6 +111,7 @@ def overwrite_a_page(path):
         (corpora.webdataset, cut_between_members, 4),
         (corpora.webdataset, overwrite_a_header, 7),
         (corpora.webdataset, lambda path: path.write_bytes(b""), 2),
+        (corpora.webdataset, lambda path: path.write_bytes(bytes(512) + path.read_bytes()[512:]), 7),
         (corpora.gzipped_shards, cut_off, 5),
         (corpora.parquet, cut_off, 2),
         (corpora.parquet, overwrite_a_page, 6),
@@ -204,6 +205,22 @@ def test_a_sheet_may_start_with_a_column_of_its_own(header, first):
         "set/a.xlsx", {"a": [header, *([first[at % 2], f"{row.name}.wav", row.text] for at, row in enumerate(ROWS))]}
     )
     assert tts_datacheck.scan("set").rows["text"].to_list() == [row.text for row in ROWS]
+
+
+def test_notes_beside_a_sheet_without_a_header_hide_none_of_its_transcripts():
+    texts = [f"One; two, and {row.text}" for row in ROWS]
+    for row in ROWS:
+        write(f"set/{row.name}.wav", row.sound)
+    save("set/notes.txt", "Buy a microphone.")
+    corpora.xlsx("set/a.xlsx", {"a": [[row.name, text] for row, text in zip(ROWS, texts, strict=True)]})
+    assert tts_datacheck.scan("set").rows["text"].to_list() == texts
+
+
+def test_a_first_transcript_that_could_name_a_column_is_no_header():
+    for name in ("c0", "c1", "c2"):
+        write(f"set/wavs/{name}.wav", speech(1))
+    save("set/metadata.csv", "c0|anna|sound\nc1|anna|cat\nc2|anna|dog\n")
+    assert tts_datacheck.scan("set").rows["text"].to_list() == ["sound", "cat", "dog"]
 
 
 def test_a_table_that_is_in_no_split_is_named():

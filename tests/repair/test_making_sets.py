@@ -204,6 +204,19 @@ def test_parquet_is_not_packed_again():
         tts_datacheck.fix(corpora.nemo(), to="huggingface", pack="set.zip")
 
 
+def test_chosen_rows_of_a_shard_are_repaired_without_a_trainer():
+    assert held(tts_datacheck.fix(tts_datacheck.scan(corpora.webdataset()).rows).after) == expected()
+
+
+@pytest.mark.parametrize(
+    ("names", "held_out"),
+    [(("ana/mic_test", "bo/take1"), 0), (("dev-clean", "test-clean"), 2), (("Ana", "more/dev-clean"), 2)],
+)
+def test_which_of_the_merged_sets_are_for_validation(names, held_out):
+    targets = [table(names[0], ROWS[:3], ["Ana"] * 3), table(names[1], ROWS[3:5], ["Bo"] * 2)]
+    assert tts_datacheck.scan(targets[0], merge=targets[1:]).rows["listed_split"].count() == held_out
+
+
 def test_a_dry_run_writes_no_shard():
     repair = tts_datacheck.fix(corpora.nemo(), to="huggingface", dry_run=True)
     assert (repair.after.rows.height, repair.disk_bytes > 500_000, list(Path().rglob("*.parquet"))) == (8, True, [])

@@ -330,6 +330,9 @@ def test_melotts_waits_for_a_list_with_rows_and_keeps_the_edits_to_the_config_th
 beside = pathlib.Path(sys.argv[2]).with_name
 beside("train.list").write_text(open("rows").read())
 beside("config.json").write_text('{"train": {"batch_size": 6}, "data": {}}')
+if open("rows").read() == "killed":
+    import os, signal
+    os.kill(os.getppid(), signal.SIGTERM)
 """
     (trainer / "preprocess_text.py").write_text(code)
     (trainer / "rows").touch()
@@ -341,7 +344,7 @@ beside("config.json").write_text('{"train": {"batch_size": 6}, "data": {}}')
 
     edited = {"train": {"batch_size": 5, "epochs": 77}, "data": {"sampling_rate": 44100}}
     config.write_text(json.dumps(edited))
-    for name, rows in (("second", ""), ("third", "a row"), ("fourth", "a row")):
+    for name, rows in (("second", ""), ("aside", "killed"), ("third", "a row"), ("fourth", "a row")):
         (trainer / "rows").write_text(rows)
         place = place.rename(place.with_name(name))
         (trainer / "datacheck-sets.json").unlink()  # as in a fresh checkout

@@ -103,7 +103,7 @@ def _sniff(lines: Sequence[str]) -> Dialect:
     table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
     rows = [(number, row) for number, row in table if any(map(looks_like_audio, row))]
     split = [(number, row) for number, row in _below_titles(table) if len(row) > 1 and not _header_fields(row)]
-    split = split[1:] if split[1:] and _is_unfamiliar_header(split[0][1]) else split
+    split = split[1:] if split[1:] and _is_unfamiliar_header(split[0][1], table) else split
     rows = rows if rows and 2 * len(rows) >= len(split) else split or table  # a few ids may have an extension
     if not rows:
         return Dialect(separator)
@@ -112,7 +112,7 @@ def _sniff(lines: Sequence[str]) -> Dialect:
     padded = width > 1 and all(text.count(separator) == text.count(f"{separator} ") for text in texts)
     dialect = Dialect(separator, width, first_row_line=rows[0][0], padded=padded and len(rows) > 1)
     above = [(number, row) for number, row in table if number <= rows[0][0]]
-    headers = [(number, row) for number, row in above if _header_fields(row) or _is_unfamiliar_header(row)]
+    headers = [(number, row) for number, row in above if _header_fields(row) or _is_unfamiliar_header(row, table)]
     if not headers or (not _header_fields(headers[-1][1]) and len(headers[-1][1]) < 3):
         return replace(dialect, header=_implied_header([row for _, row in rows]))
     named = replace(dialect.with_columns(headers[-1][1]), header_line=headers[-1][0])
@@ -122,7 +122,7 @@ def _sniff(lines: Sequence[str]) -> Dialect:
 def _below_titles(table: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
     """A spreadsheet pads a title with separators. Without a header under it, it may be a row that lacks its text."""
     rest = list(dropwhile(lambda item: sum(bool(cell.strip()) for cell in item[1]) < 2, table))
-    return rest if rest and (_header_fields(rest[0][1]) or _is_unfamiliar_header(rest[0][1])) else table
+    return rest if rest and (_header_fields(rest[0][1]) or _is_unfamiliar_header(rest[0][1], table)) else table
 
 
 def are_transcripts(column: Sequence[str]) -> bool:
@@ -249,8 +249,13 @@ def _header_fields(row: Sequence[str]) -> tuple[str | None, ...]:
     return fields if "path" in fields and known >= min(2, len(row)) and not any(map(looks_like_audio, row)) else ()
 
 
-def _is_unfamiliar_header(row: Sequence[str]) -> bool:
-    """It names the clip's column, and its other cells are names too, if none that is known."""
+def _is_unfamiliar_header(row: Sequence[str], table: list[tuple[int, list[str]]]) -> bool:
+    """It names the clip's column, and its other cells are names too, if none that is known.
+
+    Further right, `file` or `sound` may be a transcript, unless clips lie below it.
+    """
     names = _plain_names(row)
-    are_names = all(map(_COLUMN_NAME.fullmatch, names)) and not any(map(looks_like_audio, row))
-    return len(row) > 1 and are_names and "path" in fields_named(names)
+    if len(row) < 2 or not all(map(_COLUMN_NAME.fullmatch, names)) or any(map(looks_like_audio, row)):
+        return False
+    places = (at for at, field in enumerate(fields_named(names)) if field == "path")
+    return any(at == 0 or any(looks_like_audio(other[at]) for _, other in table if other[at:]) for at in places)

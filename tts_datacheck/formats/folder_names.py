@@ -323,13 +323,17 @@ def _part_at_split(name: str) -> tuple[str, str] | None:
 
 def split_in_names(names: Iterable[str]) -> str | None:
     """Of a shard, a list or a set: `train-00000-of-00004`, `cuts_dev.jsonl` or `test.clean`, but not `Crash test`."""
-    found = (_SPLIT_WORD.search(name.replace(".", "-").replace(" ", "")) for name in names)
-    splits = {TRAIN if _is_training(word[1]) else VALIDATION for word in found if word and word[1] not in _ALSO_NAMES}
+    splits = {TRAIN if _is_training(word) else VALIDATION for word in filter(None, map(split_word, names))}
     return next((split for split in (VALIDATION, TRAIN) if split in splits), None)
 
 
+def split_word(name: str) -> str | None:
+    word = _SPLIT_WORD.search(name.replace(".", "-").replace(" ", ""))
+    return word[1] if word and word[1] not in _ALSO_NAMES else None
+
+
 def without_split(name: str) -> str:
-    return _SPLIT_WORD.sub("", name).strip("-_") if split_in_names([name]) else name
+    return _SPLIT_WORD.sub("", name).strip("-_") if split_word(name) else name
 
 
 def _is_training(name: str) -> bool:

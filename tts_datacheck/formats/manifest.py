@@ -135,6 +135,8 @@ def _written_entries(rows: pl.DataFrame) -> Iterator[str]:
             if row[field] is not None and (_as_text(_value(record[key])) if key else "") != row[field]:
                 old = record[key] if key else None
                 changes[key or _KEYS[field][0]] = old | {"path": row[field]} if isinstance(old, dict) else row[field]
+        if row["audio"] != row["listed_audio"]:
+            record.pop(_STAMP, None)
         if row["listed_split"] and not record:  # a folder told it
             changes["split"] = row["listed_split"]
         if "duration" in record and row["start"] is None and row["audio"] != row["listed_audio"]:

@@ -20,7 +20,7 @@ from tts_datacheck.formats.delimited import column_doubts, encoding_doubt, needs
 from tts_datacheck.formats.dialect import Dialect, looks_like_audio
 from tts_datacheck.formats.filelist import Lines
 from tts_datacheck.formats.folder import read_folder
-from tts_datacheck.formats.folder_names import folders_of, speaker_doubt, split_in_names, with_split_of_folders
+from tts_datacheck.formats.folder_names import folders_of, speaker_doubt, splits_of, with_split_of_folders
 from tts_datacheck.formats.manifest import is_manifest, lines_of, read_manifest, write_manifest
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.table import lacks_bars, read_table, write_table
@@ -69,7 +69,7 @@ class PlainFormat(Format):
 
     def from_parts(self, context: Context, path: Path, parts: Sequence[tuple[Sequence[str], Loaded]]) -> Loaded:
         """For `read`: the rows of several lists, each with the names that may tell its split."""
-        splits = [split_in_names(names) == VALIDATION for names, _ in parts]
+        splits = splits_of([names for names, _ in parts])
         frames = (
             part.rows.with_columns(pl.col("listed_split").fill_null(pl.lit(VALIDATION if split else None, pl.String)))
             for (_, part), split in zip(parts, splits, strict=True)

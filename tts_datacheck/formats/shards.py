@@ -35,18 +35,19 @@ class Shards(PlainFormat):
 
     @abstractmethod
     def has_clips(self, shard: str) -> bool:
-        """Whether a file of this kind in a folder is part of the set. A damaged one may be."""
+        """Whether this file makes a set of its folder. A damaged one may."""
+
+    def belongs(self, shard: str) -> bool:
+        """Whether it is part of a set that is known to be there."""
+        return self.has_clips(shard)
 
     def recognise(self, context: Context, path: Path) -> bool:
         return any(map(self.has_clips, self._candidates(context, path)))
 
     def find(self, context: Context, path: Path) -> Iterator[tuple[str, Record]]:
         """Each shard, training ones first, with what its name says of its rows."""
-        found = {
-            shard: split_in_names(Path(shard).relative_to(path).parts)
-            for shard in self._candidates(context, path)
-            if self.has_clips(shard)
-        }
+        own = filter(self.belongs, self._candidates(context, path))
+        found = {shard: split_in_names(Path(shard).relative_to(path).parts) for shard in own}
         for shard in sorted(found, key=lambda shard: found[shard] == VALIDATION):
             context.files.watch(Path(shard))
             yield shard, {"split": found[shard]} if found[shard] else {}

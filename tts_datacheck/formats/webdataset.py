@@ -12,13 +12,14 @@ from itertools import islice
 from pathlib import Path
 
 from tts_datacheck.audio import shards
+from tts_datacheck.audio.header import probe_header
 from tts_datacheck.core import limits
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.results import VALIDATION
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.delimited import encoding_doubt
 from tts_datacheck.formats.folder import TRANSCRIPT_SUFFIXES, decode_transcripts
-from tts_datacheck.formats.folder_names import speaker_doubt, speakers_in, splits_of
+from tts_datacheck.formats.folder_names import speaker_doubt, speakers_in, split_in_names, splits_of
 from tts_datacheck.formats.layout import AUDIO_NAME
 from tts_datacheck.formats.manifest import Record, has_field
 from tts_datacheck.formats.shards import NUMBERED, Shards, damaged_part
@@ -66,6 +67,11 @@ class WebDataset(Shards):
                 return any(re.search(AUDIO_NAME, member.name) for member in islice(archive, _MEMBERS_TRIED))
         except (OSError, *shards.TAR_ERRORS):
             return bool(NUMBERED.search(shard))
+
+    def belongs(self, shard: str) -> bool:
+        """Its first members may hide its clips, or be damaged."""
+        is_named = NUMBERED.search(shard) or split_in_names([posixpath.basename(shard)])
+        return bool(is_named) or probe_header(shard).get("state") == "pointer" or self.has_clips(shard)
 
     def describe(self, context: Context, path: Path) -> str:
         return "WebDataset's tar shards"
@@ -117,7 +123,7 @@ def _whole_members(archive: tarfile.TarFile, members: _Members) -> Iterator[tarf
     for member in archive:
         if member.offset != end:  # archives that were joined have their ends between them
             file.seek(end)
-            members.is_damaged |= file.read(len(_END)) != _END
+            members.is_damaged |= end == 0 or any(file.read(min(member.offset - end, limits.MIB)))
         end = archive.offset
         yield member
     file.seek(end)

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import polars as pl
 
@@ -23,7 +23,7 @@ from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.formats.table import read_table
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_OTHER_TEXTS = re.compile(r"(?i)/(?!readme|licen[cs]e)[^/]*\.(csv|jsonl|list|tsv|txt|lab)$")
+_LIST = re.compile(r"(?i).*\.(csv|jsonl|list|tsv)|.*(metadata|list|train|transcri).*\.txt")
 _ROWS_TRIED = 50
 
 
@@ -63,9 +63,11 @@ class Workbook(PlainFormat):
 def _book_in(folder: Path, out: Path | None) -> Path | None:
     """Its only one, unless it has other transcripts. Excel marks an open file with one whose name starts with `~`."""
     books = [name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES) and name[0] not in "~."]
-    if len(books) != 1 or any(_OTHER_TEXTS.search(file) for file in walk_files(folder, out)):
-        return None
-    return folder / books[0]
+    files = list(map(PurePath, walk_files(folder, out))) if len(books) == 1 else []
+    clips = {file.stem for file in files if looks_like_audio(file.name)}
+    has_sidecars = any(file.suffix in (".txt", ".lab") and file.stem in clips for file in files)
+    has_list = any(_LIST.fullmatch(file.name) for file in files)
+    return folder / books[0] if clips and not (has_sidecars or has_list) else None
 
 
 def _names_clips(sheet: Loaded) -> bool:
@@ -94,6 +96,7 @@ def _unpacked_bytes(data: bytes) -> int:
 
 
 def _as_text(sheet: pl.DataFrame) -> str:
-    """With each row on one line."""
+    """With each row on one line. An empty first cell gets quotes, or its tab would pass for indenting."""
     cells = sheet.select(pl.all().cast(pl.String).str.replace_all(r"\s*[\t\r\n]\s*", " ").replace("", None))
-    return cells.write_csv(include_header=False)
+    first = pl.nth(0).fill_null(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.lit("")))
+    return cells.with_columns(first).write_csv(include_header=False, separator="\t")

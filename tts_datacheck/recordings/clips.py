@@ -135,7 +135,7 @@ class Cutter:
 
     def _locate(self, decision: Decision, take: Take) -> list[Span]:
         """In a namesake, one is in its old place if it cannot be sought, or is not heard and the length is the same."""
-        clip, seconds = self.earlier.own_sound(decision), self.earlier.seconds_of(decision) or take.track.seconds
+        clip, seconds = self.earlier.clip_of(decision), self.earlier.seconds_of(decision) or take.track.seconds
         with suppress(UnusableError):
             if clip and (spans := take.locate(clip)):
                 return spans
@@ -148,7 +148,7 @@ class Cutter:
         folders = [folder for folder in self.earlier.by_folder if str(folder).startswith(str(self._first_folder))]
         clips = {path for folder in folders for path in folder.glob(f"{self._first_folder.name}-*-*.wav")}
         for path in clips.difference(
-            map(self.place, cuts.pieces), map(self.earlier.own_sound, filter(is_unwanted, self.decisions))
+            map(self.place, cuts.pieces), map(self.earlier.clip_of, filter(is_unwanted, self.decisions))
         ):
             path.unlink(missing_ok=True)
 

@@ -46,7 +46,7 @@ class EarlierCuts:
         known = (cuts.made_from[0] for cuts in self.by_folder.values() if cuts.status == status)
         return next(known, None) or source.audio.fingerprint()
 
-    def own_sound(self, decision: Decision) -> Path | None:
+    def clip_of(self, decision: Decision) -> Path | None:
         """The file that a decision was made on, if it is still there."""
         folders = (folder for folder, cuts in self.by_folder.items() if cuts.made_from[0] == decision.sound)
         pattern = clip_name("*", (decision.offset or 0.0, decision.seconds or 0.0))

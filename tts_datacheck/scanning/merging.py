@@ -1,7 +1,7 @@
 """Several sets, read as one."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context, Loaded
-from tts_datacheck.formats.folder_names import is_role, speakers_of, unsure_owner, without_split
+from tts_datacheck.formats.folder_names import is_role, speakers_of, split_word, unsure_owner, without_split
 from tts_datacheck.formats.json_lines import references_of
 from tts_datacheck.formats.paths import shared_start
 from tts_datacheck.formats.plain import PlainFormat, recognise
@@ -40,7 +40,7 @@ class Merged(PlainFormat):
         is_unnamed = not any(part.rows["speaker"].count() for part in parts)
         owner = unsure_owner(path.parent, names) if is_unnamed and not context.options.one_speaker else None
         named = (replace(part, rows=rows) for part, rows in zip(parts, _with_speakers(parts, names), strict=True))
-        merged = self.from_parts(context, path, list(zip(_differing(_parts_of(targets)), named, strict=True)))
+        merged = self.from_parts(context, path, list(zip(_names_for_splits(targets), named, strict=True)))
         return replace(merged, gates=(*merged.gates, warns(unsure_speakers(owner, {}))))
 
     def _read_set(self, context: Context, target: Path) -> Loaded:
@@ -55,6 +55,12 @@ class Merged(PlainFormat):
 
 def _parts_of(targets: Sequence[Path]) -> list[tuple[str, ...]]:
     return [(target if target.is_dir() else target.with_suffix("")).parts for target in targets]
+
+
+def _names_for_splits(targets: Sequence[Path]) -> Iterator[tuple[str, ...]]:
+    """A file's name, such as `dev_manifest`, counts as a folder named `dev` would."""
+    for target, names in zip(targets, _differing(_parts_of(targets)), strict=True):
+        yield names if target.is_dir() else (*names[:-1], split_word(names[-1]) or names[-1])
 
 
 def _differing(paths: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:

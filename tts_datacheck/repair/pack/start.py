@@ -224,12 +224,15 @@ class MadeConfig:
         for key, value in values_in(read(path)).items():
             if earlier["seen"] and earlier["seen"].get(key) != value:
                 self.edits[key] = [self.edits.get(key, [earlier["seen"].get(key)])[0], value]
-        self.note()
+        self._save({})  # should a step be killed, nothing that it wrote is taken for an edit
 
     def note(self) -> None:
         """Whatever differs from this at the next start is an edit."""
+        self._save(values_in(read(self.path)))
+
+    def _save(self, seen: dict[str, Any]) -> None:
         if self.path.exists():
-            write(self.notes, json.dumps({"seen": values_in(read(self.path)), "edits": self.edits}).encode())
+            write(self.notes, json.dumps({"seen": seen, "edits": self.edits}).encode())
 
     def restore_edits(self) -> None:
         """A value that the steps now make otherwise is newer than the edit to it."""
