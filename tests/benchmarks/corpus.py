@@ -142,7 +142,7 @@ def make_shards(folder, shards=4, clips=1000):
             for number in range(shard * clips, (shard + 1) * clips):
                 clip, text = (top / f"loose/{number}.{suffix}" for suffix in ("wav", "txt"))
                 clip.write_bytes((folder / rows[number][0]).read_bytes())
-                text.write_text(rows[number][-1], encoding="utf-8")
+                text.write_text(f"A sentence of the usual length, as the reader of this book said it in take {number}.")
                 for path in (clip, text):
                     archive.add(path, path.name)
     tts_datacheck.fix(top / "loose", to="huggingface", out=top / "out").target.rename(top / "parquet")

@@ -249,6 +249,13 @@ def test_parquet_may_hold_samples_or_only_paths(cell):
     assert tts_datacheck.scan("a.parquet").rows["seconds"].round(2).to_list() == [1.5]
 
 
+def test_parquet_may_mix_bytes_and_paths():
+    write("wavs/a.wav", ROWS[1].sound)
+    cells = [{"bytes": ROWS[0].encoded(), "path": "gone.flac"}, {"bytes": None, "path": "wavs/a.wav"}]
+    pq.write_table(pa.table({"audio": cells}), "a.parquet")
+    assert tts_datacheck.scan("a.parquet").rows["seconds"].round(2).to_list() == [1.5, 1.75]
+
+
 def test_a_cluster_gets_whole_shards():
     files = ["a.tar", "b.parquet", "a.tar", "1.wav", "b.parquet"]
     assert sorted(_by_shard(range(5), files, 4)) == [[0, 2], [1, 4], [3]]

@@ -63,7 +63,7 @@ def _records_in(cells: shards.Cells, shard: str, group: int, first: int) -> Iter
     schema, labels = cells.file.schema_arrow, _labels(cells.file.schema_arrow)
     plain = [column.name for column in schema if _PLAIN_TYPE.match(str(column.type))]
     table = cells.file.read_row_group(group, [*plain, f"{cells.column}.path"], use_threads=False)
-    is_outside = _lacks_bytes(cells.file.metadata.row_group(group), f"{cells.column}.bytes")
+    outside = _rows_without_bytes(cells, group, first)
     stored: list[Record] = table.to_pylist() or [{}] * table.num_rows
     for number, values in enumerate(stored, first):
         row: Record = {
@@ -72,7 +72,7 @@ def _records_in(cells: shards.Cells, shard: str, group: int, first: int) -> Iter
             if not _is_nan(value)
         }
         name = (row.pop(cells.column or "", None) or {}).get("path") or ""
-        if name and is_outside:
+        if name and number in outside:
             yield row | {"audio_filepath": os.path.join(os.path.dirname(shard), name)}
         else:
             yield row | {"audio_filepath": shards.name_clip(shard, number, name_in_row(name))}
@@ -87,11 +87,14 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
 
 
-def _lacks_bytes(group: Any, column: str) -> bool:
-    """`datasets` can save only the paths of files that stay on the disk."""
-    chunks = (group.column(at) for at in range(group.num_columns))
-    counts = (chunk.statistics for chunk in chunks if chunk.path_in_schema == column)
-    return any(count and count.null_count == group.num_rows for count in counts)
+def _rows_without_bytes(cells: shards.Cells, group: int, first: int) -> set[int]:
+    """`datasets` can save only the paths of files that stay on the disk. The footer says whether any row is so."""
+    about = cells.file.metadata.row_group(group)
+    chunks = (about.column(at) for at in range(about.num_columns))
+    counts = (chunk.statistics for chunk in chunks if chunk.path_in_schema == f"{cells.column}.bytes")
+    if not any(count and count.null_count for count in counts):
+        return set()
+    return {number for number in range(first, first + about.num_rows) if not cells.read(number)}
 
 
 class _Feature(msgspec.Struct):
