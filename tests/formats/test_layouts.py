@@ -178,6 +178,7 @@ def test_a_stray_archive_a_second_clip_and_folders_of_splits_inside():
     inside = [(f"{row.split}/{name}", content) for row in ROWS for name, content in members([row])]
     tar("set/000.tar", [*inside, ("train/c0.ref.flac", ROWS[5].encoded("WAV"))])
     tar("set/001.tar", [])
+    tar("set/train_transcripts.tar.gz", [("all.tsv", "c0\tHello.")])
     tar("set/docs.tar.gz", [("notes.md", "Hello.")])
     assert [row for row in held(tts_datacheck.scan("set")) if row[1]] == expected()
 
@@ -214,6 +215,16 @@ def test_notes_beside_a_sheet_without_a_header_hide_none_of_its_transcripts():
     save("set/notes.txt", "Buy a microphone.")
     corpora.xlsx("set/a.xlsx", {"a": [[row.name, text] for row, text in zip(ROWS, texts, strict=True)]})
     assert tts_datacheck.scan("set").rows["text"].to_list() == texts
+
+
+def test_a_header_may_name_ids_in_its_second_column():
+    for row in ROWS:
+        write(f"set/wavs/{row.name}.wav", row.sound)
+    save(
+        "set/metadata.csv",
+        "No\tFile\tWords\n" + "".join(f"{at}\t{row.name}\t{row.text}\n" for at, row in enumerate(ROWS)),
+    )
+    assert [row[:2] for row in held(tts_datacheck.scan("set"))] == [row[:2] for row in expected()]
 
 
 def test_a_first_transcript_that_could_name_a_column_is_no_header():

@@ -252,10 +252,12 @@ def _header_fields(row: Sequence[str]) -> tuple[str | None, ...]:
 def _is_unfamiliar_header(row: Sequence[str], table: list[tuple[int, list[str]]]) -> bool:
     """It names the clip's column, and its other cells are names too, if none that is known.
 
-    Further right, `file` or `sound` may be a transcript, unless clips lie below it.
+    Further right, `file` or `sound` may be a transcript, unless clips lie below it, or sentences elsewhere.
     """
     names = _plain_names(row)
     if len(row) < 2 or not all(map(_COLUMN_NAME.fullmatch, names)) or any(map(looks_like_audio, row)):
         return False
+    below = [[other[at] for _, other in table if other[at:]] for at in range(len(row))]
+    worded = {at for at, column in enumerate(below) if are_transcripts(column)}
     places = (at for at, field in enumerate(fields_named(names)) if field == "path")
-    return any(at == 0 or any(looks_like_audio(other[at]) for _, other in table if other[at:]) for at in places)
+    return any(at == 0 or any(map(looks_like_audio, below[at])) or (worded and at not in worded) for at in places)

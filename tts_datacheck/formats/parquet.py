@@ -92,9 +92,15 @@ def _rows_without_bytes(cells: shards.Cells, group: int, first: int) -> set[int]
     about = cells.file.metadata.row_group(group)
     chunks = (about.column(at) for at in range(about.num_columns))
     counts = (chunk.statistics for chunk in chunks if chunk.path_in_schema == f"{cells.column}.bytes")
-    if not any(count and count.null_count for count in counts):
-        return set()
-    return {number for number in range(first, first + about.num_rows) if not cells.read(number)}
+    numbers, lacking = range(first, first + about.num_rows), sum(count.null_count or 0 for count in counts if count)
+    if lacking in (0, about.num_rows):
+        return set(numbers[:lacking])
+    found = set()
+    with contextlib.suppress(shards.DamagedShardError):  # measuring names the rows that are left
+        for number in numbers:
+            if not cells.read(number):
+                found.add(number)
+    return found
 
 
 class _Feature(msgspec.Struct):

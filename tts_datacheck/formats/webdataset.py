@@ -153,7 +153,7 @@ def _add(members: _Members, archive: tarfile.TarFile, member: tarfile.TarInfo) -
 def _refuse_if_no_shard(shard: str, members: _Members) -> None:
     """A corpus that was merely packed has its transcripts in a list, and would lose them."""
     has_sidecars = any(members.sidecar(name, ".json", *TRANSCRIPT_SUFFIXES) for name, _ in members.clips)
-    if not (has_sidecars or members.is_damaged) and members.lists:
+    if not (has_sidecars or members.is_damaged) and members.lists and members.clips:
         refuse_archive(Path(shard))
 
 

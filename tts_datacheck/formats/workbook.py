@@ -67,7 +67,7 @@ def _book_in(folder: Path, out: Path | None) -> Path | None:
     clips = {file.stem for file in files if looks_like_audio(file.name)}
     has_sidecars = any(file.suffix in (".txt", ".lab") and file.stem in clips for file in files)
     has_list = any(_LIST.fullmatch(file.name) for file in files)
-    return folder / books[0] if clips and not (has_sidecars or has_list) else None
+    return folder / books[0] if len(books) == 1 and not (has_sidecars or has_list) else None
 
 
 def _names_clips(sheet: Loaded) -> bool:
@@ -96,7 +96,7 @@ def _unpacked_bytes(data: bytes) -> int:
 
 
 def _as_text(sheet: pl.DataFrame) -> str:
-    """With each row on one line. An empty first cell gets quotes, or its tab would pass for indenting."""
-    cells = sheet.select(pl.all().cast(pl.String).str.replace_all(r"\s*[\t\r\n]\s*", " ").replace("", None))
+    """With each row on one line, and no bars. An empty first cell gets quotes, or its tab would pass for indenting."""
+    cells = sheet.select(pl.all().cast(pl.String).str.replace_all(r"\s*[|\t\r\n]\s*", " ").replace("", None))
     first = pl.nth(0).fill_null(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.lit("")))
     return cells.with_columns(first).write_csv(include_header=False, separator="\t")

@@ -18,6 +18,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -153,9 +154,11 @@ class Pack:
             self.run_steps(trainer)
             return
         config = MadeConfig(trainer.folder / named[0])
+        usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that `finally` runs
         try:
             self.run_steps(trainer)
         finally:
+            signal.signal(signal.SIGTERM, usual)
             config.note()
         config.restore_edits()
 
