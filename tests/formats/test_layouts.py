@@ -124,7 +124,7 @@ def test_a_damaged_shard_is_one_finding_and_the_rest_is_kept(layout, damage, lef
     repair = tts_datacheck.fix(target, to="huggingface", resplit=False, allow_large_drop=True)
     kept = [row[:3] for row in held(repair.after)]
     assert (len(kept), set(kept) <= {row[:3] for row in expected()}) == (left, True)
-    assert "damaged-shard" in repair.set_aside.read_text()
+    assert "damaged-shard" in repair.set_aside.read_text(encoding="utf-8")
 
 
 def test_a_shard_that_was_never_downloaded_is_named_so():
