@@ -103,6 +103,12 @@ def test_the_stock_batch_size_comes_back_when_a_raw_set_has_grown():
     assert made_config(tts_datacheck.fix())["train"] == {"batch_size": 6}
 
 
+@pytest.mark.parametrize(("key", "size"), [("data.batch_size", 5), ("train.batch_size", 3)])
+def test_only_a_setting_that_the_trainer_reads_overrules_an_earlier_flag(key, size):
+    tts_datacheck.fix(write_set(), to="melotts", batch_size=5)
+    assert batch_size(tts_datacheck.fix(settings={key: 3})) == size
+
+
 def test_an_edit_to_the_written_config_goes_before_an_earlier_flag():
     config = tts_datacheck.fix(write_set(), to="coqui-vits", batch_size=6).config
     config.write_text(json.dumps(json.loads(config.read_text()) | {"batch_size": 2}))
