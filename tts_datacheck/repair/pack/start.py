@@ -165,8 +165,9 @@ class Pack:
     def run_steps(self, trainer: TrainerFolder) -> None:
         """Each once for these lists and clips. Any step may also write into the set, unless its products are known."""
         earlier, done = trainer.log["steps"].get(self.name, []), []
+        inputs = self.state["digest"] + self.stamp_of_copies(trainer.folder)
         for step, product in zip(self.record["steps"], self.record["products"]):
-            done.append([self.state["digest"] if product else self.state["cleared"] + self.place, *step])
+            done.append([inputs if product else self.state["cleared"] + self.place, *step])
             made = product and trainer.folder / self.placed(product[0])
             if done == earlier[: len(done)] and (not made or any(made.parent.glob(made.name))):
                 continue
@@ -178,6 +179,18 @@ class Pack:
                 sys.exit(f"{shown(command)} did not make {absent}. Cure what it reports above, and start again.")
             trainer.log["steps"][self.name] = [*done]
             trainer.save()
+
+    def stamp_of_copies(self, trainer: Path) -> str:
+        """Of the lists and clips in the trainer's folder. The steps read those, so an edit there makes them due."""
+        packed = [*(HERE / name for name in self.record["lists"]), *self.clips()]
+        copies = (
+            trainer / place / file.relative_to(HERE / name)
+            for place, name in self.record["copies"].items()
+            for file in packed
+            if HERE / name in file.parents
+        )
+        stamps = [(copy.stat().st_size, copy.stat().st_mtime_ns) if copy.exists() else None for copy in copies]
+        return hashlib.sha256(ascii(stamps).encode()).hexdigest()
 
     def claim_experiment(self, trainer: Path) -> None:
         """No step runs on top of what was made of other clips."""
