@@ -420,6 +420,7 @@ def test_unpacking_again_leaves_the_trainers_copy_as_the_user_edited_it(is_remov
     shutil.rmtree(place if is_removed else "nothing", ignore_errors=True)
     shutil.unpack_archive(archive, place)
     assert (start(place, cwd=trainer).returncode, tree(trainer / "Data")) == (0, edited)
+    os.utime(next(trainer.rglob("esd.list")), (0, 0))
     start(place, cwd=trainer)
     assert [call[1] for call in calls(trainer)] == ["-m", "-c", "-m", "-c", "-c"]  # the edit is preprocessed, once
     (listed,) = place.rglob("esd.list")

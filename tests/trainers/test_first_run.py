@@ -103,10 +103,22 @@ def test_the_stock_batch_size_comes_back_when_a_raw_set_has_grown():
     assert made_config(tts_datacheck.fix())["train"] == {"batch_size": 6}
 
 
-@pytest.mark.parametrize(("key", "size"), [("data.batch_size", 5), ("train.batch_size", 3)])
-def test_only_a_setting_that_the_trainer_reads_overrules_an_earlier_flag(key, size):
-    tts_datacheck.fix(write_set(), to="melotts", batch_size=5)
-    assert batch_size(tts_datacheck.fix(settings={key: 3})) == size
+@pytest.mark.parametrize(
+    ("to", "mistyped", "key"),
+    [
+        ("melotts", "data.batch_size", "train.batch_size"),
+        ("piper", "train.batch_size", "data.batch_size"),
+        ("coqui-vits", "model_args.batch_size", "batch_size"),
+    ],
+)
+def test_only_a_setting_that_the_trainer_reads_overrules_an_earlier_flag(to, mistyped, key):
+    tts_datacheck.fix(write_set(), to=to, batch_size=5)
+    assert [batch_size(tts_datacheck.fix(settings={name: 3})) for name in (mistyped, key)] == [5, 3]
+
+
+def test_a_mistyped_setting_leaves_the_flag_of_a_trainer_that_was_detected(vits):
+    vits.fix(batch_size=5)
+    assert batch_size(tts_datacheck.fix(settings={"data.batch_size": 3})) == 5
 
 
 def test_an_edit_to_the_written_config_goes_before_an_earlier_flag():

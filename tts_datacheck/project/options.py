@@ -1,6 +1,6 @@
 """Which options a project keeps, and how those of a later call are added to them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -65,18 +65,15 @@ def carry_on(
         stored_repair = _without(stored_repair, "speaker")
     repair = _added(stored_repair, repair)
     stored = _for_trainer(project, stored, given, repair)
-    merged = _after(
-        _without_overruled(stored, {**(edits or {}), **given.settings}, repair.to or stored.trainer), given, repair
-    )
+    build = build_in_use(project, stored, repair)
+    later = (*(edits or {}), *(key for key in given.settings if build and key in build.keys_read))
+    merged = _after(_without_overruled(stored, later), given, repair)
     return replace(merged, settings={**merged.settings, **(edits or {}), **options.settings}), repair
 
 
-def _without_overruled(stored: ScanOptions, later: Mapping[str, object], trainer: str | None) -> ScanOptions:
+def _without_overruled(stored: ScanOptions, later: Iterable[str]) -> ScanOptions:
     """A flag goes before the setting that it stands for, so an earlier flag would undo a later edit."""
-    known = find_trainers(trainer)[-1] if trainer else None
-    stock = known.own_keys(stored.root or Path()).stock if known and not known.takes_flags else ()
-    read = (key for key in later if not stock or tuple(key.split(".")) in stock)  # a mistyped one overrules nothing
-    names = {key.rpartition(".")[2].replace("sampling_", "sample_") for key in read}
+    names = {key.rpartition(".")[2].replace("sampling_", "sample_") for key in later}
     return _without(stored, *names.intersection(("batch_size", "sample_rate")))
 
 

@@ -64,7 +64,7 @@ class Pack:
 
     def digest_of(self, file: Path) -> str:
         """Of its content, as dates change with each unpacking. It is read again only once it has been touched."""
-        name, status = file.relative_to(HERE).as_posix(), file.stat()
+        name, status = (file.relative_to(HERE) if HERE in file.parents else file).as_posix(), file.stat()
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if self.state["files"].get(name, [])[1:] != stamp:
             digest = hashlib.sha256()
@@ -165,7 +165,7 @@ class Pack:
     def run_steps(self, trainer: TrainerFolder) -> None:
         """Each once for these lists and clips. Any step may also write into the set, unless its products are known."""
         earlier, done = trainer.log["steps"].get(self.name, []), []
-        inputs = self.state["digest"] + self.stamp_of_copies(trainer.folder)
+        inputs = self.state["digest"] + self.digest_of_copies(trainer.folder)
         for step, product in zip(self.record["steps"], self.record["products"]):
             done.append([inputs if product else self.state["cleared"] + self.place, *step])
             made = product and trainer.folder / self.placed(product[0])
@@ -180,7 +180,7 @@ class Pack:
             trainer.log["steps"][self.name] = [*done]
             trainer.save()
 
-    def stamp_of_copies(self, trainer: Path) -> str:
+    def digest_of_copies(self, trainer: Path) -> str:
         """Of the lists and clips in the trainer's folder. The steps read those, so an edit there makes them due."""
         packed = [*(HERE / name for name in self.record["lists"]), *self.clips()]
         copies = (
@@ -189,8 +189,9 @@ class Pack:
             for file in packed
             if HERE / name in file.parents
         )
-        stamps = [(copy.stat().st_size, copy.stat().st_mtime_ns) if copy.exists() else None for copy in copies]
-        return hashlib.sha256(ascii(stamps).encode()).hexdigest()
+        contents = [self.digest_of(copy) if copy.is_file() else None for copy in copies]
+        self.note()
+        return hashlib.sha256(ascii(contents).encode()).hexdigest()
 
     def claim_experiment(self, trainer: Path) -> None:
         """No step runs on top of what was made of other clips."""
