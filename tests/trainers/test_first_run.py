@@ -116,6 +116,12 @@ def test_only_a_setting_that_the_trainer_reads_overrules_an_earlier_flag(to, mis
     assert [batch_size(tts_datacheck.fix(settings={name: 3})) for name in (mistyped, key)] == [5, 3]
 
 
+def test_a_later_setting_overrules_a_flag_for_the_rate_and_for_a_new_trainer():
+    tts_datacheck.fix(write_set(), to="melotts", batch_size=5, sample_rate=16000)
+    assert set(tts_datacheck.fix(settings={"data.sampling_rate": 24000}).after.rows["rate"]) == {24000}
+    assert batch_size(tts_datacheck.fix(to="piper", settings={"data.batch_size": 3})) == 3
+
+
 def test_a_mistyped_setting_leaves_the_flag_of_a_trainer_that_was_detected(vits):
     vits.fix(batch_size=5)
     assert batch_size(tts_datacheck.fix(settings={"data.batch_size": 3})) == 5

@@ -66,7 +66,10 @@ def carry_on(
     repair = _added(stored_repair, repair)
     stored = _for_trainer(project, stored, given, repair)
     build = build_in_use(project, stored, repair)
-    later = (*(edits or {}), *(key for key in given.settings if build and key in build.keys_read))
+    known = (
+        build.keys_read if build and build.keys_read else given.settings
+    )  # before a build, none is known to be wrong
+    later = (*(edits or {}), *(key for key in given.settings if key in known))
     merged = _after(_without_overruled(stored, later), given, repair)
     return replace(merged, settings={**merged.settings, **(edits or {}), **options.settings}), repair
 
