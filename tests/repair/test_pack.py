@@ -511,3 +511,33 @@ def test_the_app_packs_the_set_as_it_is(vits):
     place = travel(app.view.round.folder / "set.zip")
     only_set_paths(place)
     assert tts_datacheck.scan(config=next(place.glob("*/config.json"))).verdict == "ok"
+
+
+@pytest.mark.parametrize("fails_first", [False, True])
+def test_preprocessing_again_keeps_the_checkpoints_and_an_edited_list(fails_first):
+    empties = (
+        "if sys.argv[0] == 'preprocess_all.py':\n    import shutil\n"
+        "    shutil.rmtree(f'Data/{sys.argv[2]}/models', ignore_errors=True)\n"
+        "    make(f'Data/{sys.argv[2]}/models/G_0.safetensors')\n"
+    )
+    place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
+    trainer = checkout(*record_of(place)["marks"], code=NOTES + PRODUCES + empties)
+    start(place, cwd=trainer)
+    (home,) = (trainer / "Data").iterdir()
+    (home / "models/G_1000.pth").write_text("trained")
+    (home / "train.list").write_text("by hand")
+    (home / "esd.list").write_bytes((home / "esd.list").read_bytes().partition(b"\n")[2])
+    if fails_first:
+        (trainer / "fails").write_text(".npy")
+        assert start(place, cwd=trainer).returncode == 1
+        (trainer / "fails").unlink()
+    assert start(place, cwd=trainer).returncode == 0
+    assert (home / "models/G_1000.pth").read_text() == "trained"
+    assert "by hand" in [path.read_text() for path in (trainer / "datacheck-replaced").rglob("train.list.*")]
+
+
+def test_the_trainers_folder_may_be_named_by_the_top_of_its_checkout(vits):
+    place = travel(vits.fix(pack="set.zip").pack)
+    trainer = checkout("inner/train.py")
+    assert start(place, "--trainer-folder", trainer).returncode == 0
+    assert len(calls(trainer / "inner")) == 1

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import tts_datacheck
+from tests.builders import CASES, build_case, keywords
 from tests.checkpoint_files import save
 from tests.project.visitor import Visitor
 from tests.repair.test_convert import write_set
@@ -120,6 +121,29 @@ def test_a_later_setting_overrules_a_flag_for_the_rate_and_for_a_new_trainer():
     tts_datacheck.fix(write_set(), to="melotts", batch_size=5, sample_rate=16000)
     assert set(tts_datacheck.fix(settings={"data.sampling_rate": 24000}).after.rows["rate"]) == {24000}
     assert batch_size(tts_datacheck.fix(to="piper", settings={"data.batch_size": 3})) == 3
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
+def test_of_a_flag_and_the_setting_that_it_stands_for_the_later_holds(name):
+    case = build_case(name)
+    first = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case) | {"batch_size": 5})
+    for key in (item.name for item in first.before.settings if item.origin == "--batch-size"):
+        later = [tts_datacheck.fix(**given).before.settings for given in ({"settings": {key: 3}}, {"batch_size": 4})]
+        assert [item.value for settings in later for item in settings if item.name == key] == [3, 4]
+
+
+@pytest.mark.parametrize(("trainer", "each"), [("melotts", "--val-per-spk"), ("bert-vits2", "--val-per-lang")])
+@pytest.mark.parametrize(("rows", "most"), [(8, "1"), (30, "3"), (80, None)])
+def test_preprocessing_holds_out_a_tenth_of_a_small_set_at_most(trainer, each, rows, most):
+    (step,) = (step for step in tts_datacheck.fix(write_set(rows=rows), to=trainer).steps if "preprocess" in step[1])
+    flags = dict(zip(step[2::2], step[3::2], strict=True))
+    assert (flags.get(each), flags.get("--max-val-total")) == (most and "1", most)
+
+
+def test_a_setting_overrules_the_flag_of_a_scan(vits):
+    vits.fix()
+    vits.scan(batch_size=5)
+    assert batch_size(tts_datacheck.fix(settings={"train.batch_size": 3})) == 3
 
 
 def test_a_mistyped_setting_leaves_the_flag_of_a_trainer_that_was_detected(vits):

@@ -1,6 +1,6 @@
 """Which options a project keeps, and how those of a later call are added to them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -60,24 +60,28 @@ def carry_on(
     if stored_repair.to and (repair.apply or options.trainer):  # one voice was chosen for the new set alone
         own = project.builds.get(REPAIRED)
         stored_repair = replace(stored_repair, to=None, speaker=own.repair.speaker if own else None)
-    given = _after(_last_scan(project, stored_repair, repair), options, repair)
+    scanned = _last_scan(project, stored_repair, repair)
+    given = _after(scanned, options, repair)
     if given.one_speaker or given.speaker_level:
         stored_repair = _without(stored_repair, "speaker")
     repair = _added(stored_repair, repair)
-    stored = _for_trainer(project, stored, given, repair)
-    build = build_in_use(project, stored, repair)
-    known = (
-        build.keys_read if build and build.keys_read else given.settings
-    )  # before a build, none is known to be wrong
-    later = (*(edits or {}), *(key for key in given.settings if key in known))
-    merged = _after(_without_overruled(stored, later), given, repair)
-    return replace(merged, settings={**merged.settings, **(edits or {}), **options.settings}), repair
+    merged = _for_trainer(project, stored, given, repair)
+    build = build_in_use(project, merged, repair)
+    for later in (scanned, ScanOptions(settings=edits or {}), options):
+        merged = _after(_without_overruled(merged, later, build.flag_keys if build else {}), later, repair)
+    return merged, repair
 
 
-def _without_overruled(stored: ScanOptions, later: Iterable[str]) -> ScanOptions:
-    """A flag goes before the setting that it stands for, so an earlier flag would undo a later edit."""
-    names = {key.rpartition(".")[2].replace("sampling_", "sample_") for key in later}
-    return _without(stored, *names.intersection(("batch_size", "sample_rate")))
+def _without_overruled(earlier: ScanOptions, later: ScanOptions, flag_keys: Mapping[str, str]) -> ScanOptions:
+    """Of a flag and the setting that it stands for, the later holds. Before a build, only its name tells which."""
+
+    def option_of(key: str) -> str | None:
+        name = key.rpartition(".")[2].replace("-", "_").replace("sampling_", "sample_").removeprefix("max_")
+        is_usual = name in ("batch_size", "sample_rate") and name not in flag_keys.values()
+        return name if is_usual else flag_keys.get(key)
+
+    settings = {key: value for key, value in earlier.settings.items() if not vars(later).get(option_of(key) or "")}
+    return replace(_without(earlier, *filter(None, map(option_of, later.settings))), settings=settings)
 
 
 def _last_scan(project: Project, stored: FixOptions, given: FixOptions) -> ScanOptions:

@@ -61,6 +61,7 @@ class SettingsReader:
         self.missing = missing
         self.known: set[tuple[str, ...]] = set()
         self.settings: list[Setting] = []
+        self.flag_keys: dict[str, str] = {}
         self._gates: list[Gate] = []
         self._absent: list[tuple[str, Any, Crash | None]] = []
         self._optional: list[str] = []
@@ -159,13 +160,13 @@ class SettingsReader:
         return math.inf if self.peek(key, default) in (math.inf, None) else self.number(key, default, required=False)
 
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
-        size = self.integer(key, default, required)
+        size, self.flag_keys[key] = self.integer(key, default, required), "batch_size"
         if self.context.options.batch_size:
             self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
 
     def sample_rate(self, key: str, default: int) -> int:
-        rate = self.integer(key, default, required=False)
+        rate, self.flag_keys[key] = self.integer(key, default, required=False), "sample_rate"
         if self.context.options.sample_rate:
             self.note(key, self.context.options.sample_rate, Origin.SAMPLE_RATE_FLAG)
         return self.context.options.sample_rate or rate
@@ -215,7 +216,8 @@ class SettingsReader:
         """Call this last: only once every key is known can a stray one be told from the trainer's own."""
         gates = (*self._config_gates(), *more)
         settings = (RAW_STAGE, *self.settings) if stage is Stage.RAW else tuple(self.settings)
-        return ResolvedSettings(settings, gates, self._key_differences(), frozenset(map(".".join, self.known)))
+        keys = frozenset(map(".".join, self.known))
+        return ResolvedSettings(settings, gates, self._key_differences(), keys, self.flag_keys)
 
     def _config_gates(self) -> tuple[Step, ...]:
         if self.config is None:

@@ -98,6 +98,7 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "copies": {place: source.as_posix() for place, source in gathered.copies.items()},
         "cache": gathered.cache and gathered.cache.as_posix(),
         "experiment": _find_experiment(launch, folder, dataset.found.context.root),
+        "emptied": launch.emptied,
         "spectrograms": found.setup.needs.caches.suffixes,
         "steps": steps,
         "products": [astuple(launch.products[step]) if step in launch.products else None for step in launch.steps],

@@ -30,6 +30,7 @@ RECORD = HERE / "start.json"
 STATE = ".datacheck-state.json"  # in the set's folder: where that has lain, and what it held
 LOG = "datacheck-sets.json"  # in the trainer's folder: what was copied there, and which steps have run
 KEPT = "datacheck-replaced"  # likewise: the files that a copy took the place of
+SHELTERED = "-datacheck-kept"  # ends the name of a run's checkpoints while preprocessing runs again
 AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
 
 
@@ -99,7 +100,7 @@ class Pack:
         if not marks:
             return HERE
         near = [Path.cwd(), HERE, *HERE.parents]
-        for folder in [Path(named)] if named else near:
+        for folder in [Path(named), *Path(named).glob("*/")] if named else near:  # MeloTTS starts in a subfolder
             if all((folder / mark).exists() for mark in marks):
                 return folder.resolve()
         again = shown([sys.executable, str(HERE / "start.py"), "--trainer-folder", "FOLDER"])
@@ -172,6 +173,10 @@ class Pack:
             if done == earlier[: len(done)] and (not made or any(made.parent.glob(made.name))):
                 continue
             self.claim_experiment(trainer.folder)
+            if self.name in trainer.log["preprocessed"] and self.record["emptied"]:
+                trainer.shelter(self.record["emptied"])
+            for path in made.parent.glob(made.name) if made and made.suffix == ".list" else ():
+                trainer.keep(path)
             earlier = trainer.log["steps"][self.name] = done[:-1]
             began, command = trainer.save(), [*map(self.placed, step)]
             run(command, trainer.folder)
@@ -179,6 +184,10 @@ class Pack:
                 sys.exit(f"{shown(command)} did not make {absent}. Cure what it reports above, and start again.")
             trainer.log["steps"][self.name] = [*done]
             trainer.save()
+        if self.record["emptied"]:
+            trainer.put_back(self.record["emptied"])
+        trainer.log["preprocessed"] = sorted({*trainer.log["preprocessed"], self.name})
+        trainer.save()
 
     def digest_of_copies(self, trainer: Path) -> str:
         """Of the lists and clips in the trainer's folder. The steps read those, so an edit there makes them due."""
@@ -210,7 +219,7 @@ class TrainerFolder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.log = {"places": {}, "steps": {}, **read(folder / LOG)}
+        self.log = {"places": {}, "steps": {}, "preprocessed": [], **read(folder / LOG)}
 
     def save(self) -> float:
         """Returns the time, by the clock of its disk."""
@@ -218,17 +227,31 @@ class TrainerFolder:
         return (self.folder / LOG).stat().st_mtime
 
     def replace(self, copy: Path, source: Path) -> None:
-        """What was there is kept, as it may hold an edit that nothing else does."""
         if copy.is_file():
             if source.is_file() and filecmp.cmp(source, copy, shallow=False):
                 return
-            kept = self.folder / KEPT / f"{copy.relative_to(self.folder)}.{os.urandom(3).hex()}"
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(str(copy), kept)
-            print(f"The set has changed, so {copy} was moved to {kept}.")
+            self.keep(copy)
         if source.is_file():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, copy)
+
+    def keep(self, path: Path) -> None:
+        """Moves aside what is about to be replaced, as it may hold an edit that nothing else does."""
+        name = path.relative_to(self.folder) if self.folder in path.parents else path.name
+        kept = self.folder / KEPT / f"{name}.{os.urandom(3).hex()}"
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(str(path), kept)
+        print(f"{path} is made anew. The earlier one is now {kept}.")
+
+    def shelter(self, models: str) -> None:
+        """From a step that would begin the run anew. If they are sheltered already, what lies there is a step's."""
+        if (self.folder / models).exists() and not (self.folder / f"{models}{SHELTERED}").exists():
+            (self.folder / models).rename(self.folder / f"{models}{SHELTERED}")
+
+    def put_back(self, models: str) -> None:
+        if (self.folder / f"{models}{SHELTERED}").exists():
+            shutil.rmtree(self.folder / models, ignore_errors=True)
+            (self.folder / f"{models}{SHELTERED}").rename(self.folder / models)
 
 
 class MadeConfig:

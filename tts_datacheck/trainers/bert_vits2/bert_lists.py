@@ -14,6 +14,7 @@ from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashe
 from tts_datacheck.trainers.shared import audio_steps, caches, list_steps
 
 LAYOUT = kit.Layout(("path", "speaker", "language", "text", "phones", "tones", "word2ph"))
+_SMALL_SET = 80  # rows
 RAW_LAYOUT = kit.Layout(LAYOUT.fields[:4])
 USUAL = kit.Acoustics(rate=44100, hop=512, fft=2048, window=2048, segment=16384, mels=128)
 CLIP_LENGTHS = kit.Lengths(limit=11.6)  # the top of the buckets, which clips reach only after preprocessing
@@ -126,6 +127,15 @@ def before_preprocessing(context: kit.Context, variant: Variant, launch: RawLaun
     setup = kit.raw_setup(context, kit.raw_list(context, RAW_LAYOUT, variant.raw_list), needs)
     commands = launch(context, context.once_written(context.target or context.out, variant.raw_list))
     return kit.with_made_config(setup, context, commands, variant.batch_size)
+
+
+def validation_flags(context: kit.Context, per_group: str) -> tuple[str, ...]:
+    """Preprocessing holds out four rows of each speaker or language, which can be most of a small set."""
+    if context.source_format:
+        rows = context.corpus().rows.height
+    else:
+        rows = len(context.lines(context.target).lines) if context.target else 0
+    return (per_group, "1", "--max-val-total", str(max(1, rows // 10))) if rows < _SMALL_SET else ()
 
 
 def read_settings(reader: kit.SettingsReader, variant: Variant, no_discriminator: str) -> PhonemeSettings:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.trainers import kit
+from tts_datacheck.trainers.bert_vits2 import bert_lists
 from tts_datacheck.trainers.checkpoints import runs
 
 _SCRIPT, _TEMPLATE, _SETTINGS = "train_ms.py", "configs/config.json", "config.yml"
@@ -35,9 +36,10 @@ def raw(context: kit.Context, listed: Path) -> kit.Launch:
         "--val-path": f"{home}/val.list",
         "--config-path": config,
     }
+    held_out = bert_lists.validation_flags(context, "--val-per-lang")
     steps = (
         runs.seeding(context.named(context.config.path) if context.config else _TEMPLATE, config),
-        ("python", "preprocess_text.py", *(part for pair in paths.items() for part in pair)),
+        ("python", "preprocess_text.py", *(part for pair in paths.items() for part in pair), *held_out),
         ("python", "bert_gen.py", "-c", config),
     )
     command = tuple(config if part == "{config}" else part for part in launch.command)

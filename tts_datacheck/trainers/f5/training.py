@@ -68,9 +68,9 @@ class TrainingSettings:
         if flag := reader.context.options.batch_size:  # under a second's frames, it can only mean clips
             means_rows = kind != "sample" and flag < _FRAMES_A_SECOND
             size, most_rows = (size, flag) if means_rows else (flag, most_rows)
-            reader.note(
-                key_of(reader, "max_samples" if means_rows else "batch_size_per_gpu"), flag, kit.Origin.BATCH_SIZE_FLAG
-            )
+            key = key_of(reader, "max_samples" if means_rows else "batch_size_per_gpu")
+            reader.note(key, flag, kit.Origin.BATCH_SIZE_FLAG)
+            reader.flag_keys[key] = "batch_size"
         return cls(
             reader=reader,
             size=size,

@@ -19,6 +19,7 @@ from tts_datacheck.trainers.kit import AT_START, AT_THE_ROW, Crash, Step, crashe
 from tts_datacheck.trainers.shared import audio_steps, list_steps
 
 _LAYOUT = kit.Layout(("path",), trims=False)
+_BEARABLE_LOSS = 0.05  # of the rows
 _ARGS, _LOADER = "train_dataset.args", "train_dataset.dataloader"
 _LISTS = {kit.TRAIN: "clean_dataset", "noise": "noise_dataset", "rir": "rir_dataset"}
 _OTHER_ARGUMENTS: dict[str, Any] = {
@@ -246,7 +247,9 @@ def _keeping_the_tail(each: int, batching: _Batches) -> tuple[kit.Edit, ...]:
     keep = kit.Edit.of(f"{_LOADER}.drop_last", False)
     if each % batching.size > batching.groups:
         return (keep,)
-    sizes = (*range(batching.size - 1, batching.groups, -1), batching.size + 1, batching.size + 2) if each < 20 else ()
+    if each % batching.size <= each * _BEARABLE_LOSS:
+        return ()
+    sizes = (*range(batching.size - 1, batching.groups, -1), batching.size + 1, batching.size + 2)
     size = next((size for size in sizes if each % size == 0 or each % size > batching.groups), None)
     return (kit.Edit.of(f"{_LOADER}.batch_size", size), keep) if size else ()
 

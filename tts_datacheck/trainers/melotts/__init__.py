@@ -72,7 +72,8 @@ def _raw_launch(context: kit.Context, listed: Path) -> kit.Launch:
     script = f"{_folder(context)}preprocess_text.py"
     named = context.beside(script).named
     template = named(context.config.path) if context.config else f"{_folder(context)}configs/config.json"
-    step = ("python", script, "--metadata", named(listed), "--config_path", template)
+    held_out = bert_lists.validation_flags(context, "--val-per-spk")
+    step = ("python", script, "--metadata", named(listed), "--config_path", template, *held_out)
     command = _command(context, named(listed.with_name("config.json")), context.options.gpus or 1)
     train = kit.Product(named(listed.with_name("train.list")))  # the step only prints each row's exception
     return kit.Launch(command, steps=(step,), products={step: train})

@@ -93,7 +93,10 @@ def with_made_config(setup: Setup, context: Context, launch: Launch, batch_size:
     reader, config = SettingsReader(context, missing=None), launch.command[launch.command.index("-c") + 1]
     values = {_BATCH_SIZE: reader.batch_size(_BATCH_SIZE, batch_size), _RATE: setup.needs.audio.rate}
     launch = replace(launch, steps=(*launch.steps, runs.editing(config, values)), step_settings=(_BATCH_SIZE,))
-    resolved = ResolvedSettings((*setup.resolved.settings, *reader.settings), keys=frozenset(values))
+    flag_keys = {**reader.flag_keys, _RATE: "sample_rate"}
+    resolved = ResolvedSettings(
+        (*setup.resolved.settings, *reader.settings), keys=frozenset(values), flag_keys=flag_keys
+    )
     return replace(setup, launch=launch, resolved=resolved)
 
 

@@ -157,4 +157,5 @@ def _launch(
         # train.list and val.list. Style vectors come last.
         products={steps[0]: kit.Product(f"{folder}/[tv]*.list", ".npy")},
         places={folder: written},
+        emptied=f"{folder}/models",
     )
