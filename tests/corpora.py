@@ -109,6 +109,15 @@ def nemo():
     return "set/all.jsonl"
 
 
+def nemo_splits():
+    for split, rows in SPLITS.items():
+        for row in rows:
+            write(f"set/wavs/{row.name}.wav", row.sound)
+        records = ({"audio_filepath": f"wavs/{row.name}.wav", "text": row.text, "speaker": row.speaker} for row in rows)
+        save(f"set/{split}_manifest.json", "".join(f"{json.dumps(record)}\n" for record in records))
+    return "set"
+
+
 def recording(**changes):
     sources = [{"type": "file", "channels": [0], "source": "long.flac"}]
     return {"id": "long", "sources": sources, "num_samples": 1, "duration": 19.0, "channel_ids": [0]} | changes
@@ -176,7 +185,7 @@ def common_voice():
     return "set"
 
 
-def xlsx(path, sheets):
+def xlsx(path, sheets, merged=()):
     space = "http://schemas.openxmlformats.org"
     main, related = f'xmlns="{space}/spreadsheetml/2006/main"', f"{space}/officeDocument/2006/relationships"
     names = "".join(f'<sheet name="{name}" sheetId="{at}" r:id="s{at}"/>' for at, name in enumerate(sheets, 1))
@@ -190,7 +199,9 @@ def xlsx(path, sheets):
         for at, rows in enumerate(sheets.values(), 1):
             cells = ("".join(f'<c t="inlineStr"><is><t>{escape(cell)}</t></is></c>' for cell in row) for row in rows)
             data = "".join(f"<row>{row}</row>" for row in cells)
-            book.writestr(f"xl/worksheets/{at}.xml", f"<worksheet {main}><sheetData>{data}</sheetData></worksheet>")
+            merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+            body = f"<sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells>"
+            book.writestr(f"xl/worksheets/{at}.xml", f"<worksheet {main}>{body}</worksheet>")
     return path
 
 
@@ -208,7 +219,7 @@ def gzipped_shards():
 
 
 LAYOUTS = (parquet, webdataset, gzipped_shards, audio_folder, nemo, lhotse, lhotse_cuts, libritts, vctk)
-LAYOUTS += (common_voice, workbook)
+LAYOUTS += (common_voice, workbook, nemo_splits)
 
 
 def held(scan):

@@ -28,6 +28,7 @@ SAVED = {
     "array.json": (Manifest(), '[{"audio": "a.wav", "text": "One."}, {"audio": "b.wav", "text": "Two."}]'),
 }
 ONLY_READ = ("CommonVoice", "Lhotse", "LibriTts", "Parquet", "SplitFolders", "Vctk", "WebDataset", "Workbook")
+ONLY_READ += ("SplitManifests",)
 # Bars are what trainers cannot escape.
 TRANSCRIPTS = st.text(st.sampled_from("ab é好ˈ,;'\"#\\{}1."), min_size=1, max_size=12).map(lambda text: f"x{text}x")
 

@@ -208,6 +208,45 @@ def test_a_sheet_may_start_with_a_column_of_its_own(header, first):
     assert tts_datacheck.scan("set").rows["text"].to_list() == [row.text for row in ROWS]
 
 
+@pytest.mark.parametrize("name", ["set/a.tsv", "set/a.xlsx"])
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        (["", "file", "text"], lambda at, file, text: [str(at), file, text]),  # as pandas writes it
+        (["text", "file", ""], lambda at, file, text: [text, file, str(at)]),
+        (["done", "file", "text"], lambda at, file, text: ["x" * (at % 2), file, text]),
+        ([], lambda at, file, text: [text, file]),
+        ([], lambda at, file, text: [str(at), file, text]),
+        ([], lambda at, file, text: [str(at), text, file]),
+    ],
+)
+def test_the_path_need_not_come_first(name, header, cells):
+    table = [header, *(cells(at, f"{row.name}.wav", row.text) for at, row in enumerate(ROWS))]
+    for row in ROWS:
+        write(f"set/{row.name}.wav", row.sound)
+    if name.endswith("xlsx"):
+        corpora.xlsx(name, {"a": table})
+    else:
+        save(name, "".join("\t".join(row) + "\n" for row in table if row))
+    for scan in (tts_datacheck.scan(name), tts_datacheck.fix(name).after):
+        rows = scan.rows.filter("is_row").select("text", pl.col("seconds").round(2)).rows()
+        assert sorted(rows) == sorted((row.text, row.seconds) for row in ROWS)
+
+
+def test_a_row_of_dashes_is_no_header():
+    write("a.wav", ROWS[0].sound)
+    save("a.tsv", "no\tfile\ttext\n-\t\t\n1\ta.wav\tGood day.\n")
+    assert tts_datacheck.scan("a.tsv").rows.select("text", "state").rows() == [("Good day.", "ok")]
+
+
+def test_a_speaker_in_merged_cells_is_that_of_each_of_their_rows():
+    for row in ROWS[:4]:
+        write(f"set/{row.name}.wav", row.sound)
+    rows = [[name, row.name, row.text] for name, row in zip(("ana", "", "bo", ""), ROWS, strict=False)]
+    corpora.xlsx("set/a.xlsx", {"a": [["speaker", "file", "text"], *rows]}, merged=("A2:A3", "A4:A5"))
+    assert tts_datacheck.scan("set").rows["speaker"].to_list() == ["ana", "ana", "bo", "bo"]
+
+
 def test_notes_beside_a_sheet_without_a_header_hide_none_of_its_transcripts():
     texts = [f"One; two, and {row.text}" for row in ROWS]
     for row in ROWS:

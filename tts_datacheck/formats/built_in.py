@@ -4,6 +4,7 @@ from tts_datacheck.formats.common_voice import CommonVoice
 from tts_datacheck.formats.kaldi import KaldiFolder
 from tts_datacheck.formats.lhotse import Lhotse
 from tts_datacheck.formats.libritts import LibriTts
+from tts_datacheck.formats.nemo import SplitManifests
 from tts_datacheck.formats.parquet import Parquet
 from tts_datacheck.formats.plain import AudioFolder, Manifest, PlainTable
 from tts_datacheck.formats.split_folders import SplitFolders
@@ -21,6 +22,7 @@ FORMATS = (
     LibriTts(),
     Vctk(),
     Workbook(),
+    SplitManifests(),
     SplitFolders(),
     CommonVoice(),
     KaldiFolder(),

@@ -41,6 +41,10 @@ class Dialect:
     padded: bool = False  # a space follows every separator
     names: tuple[str, ...] = ()  # the header's own words, in lower case
     wrapper: str = ""  # what a spreadsheet split the lines at and padded them with, as it does not know bars
+    has_empty_first_cells: bool = False  # so a tab that starts a line is no indent
+
+    def trim(self, line: str) -> str:
+        return line.rstrip(EDGES).lstrip(EDGES.replace("\t", "") if self.has_empty_first_cells else EDGES)
 
     def unwrap(self, line: str) -> str:
         """As it was before a spreadsheet opened and saved it."""
@@ -70,10 +74,19 @@ class Dialect:
 def sniff(lines: Sequence[str]) -> Dialect:
     """Judge a list by its first lines."""
     outer = Dialect(wrapper=_wrapper([text for line in lines if (text := line.strip(EDGES))]))
-    return replace(
-        _sniff([outer.unwrap(line.strip(EDGES)) for line in lines] if outer.wrapper else lines),
-        wrapper=outer.wrapper,
-    )
+    if outer.wrapper:
+        return _sniff([outer.unwrap(line.strip(EDGES)) for line in lines], outer)
+    if len({line.lstrip(INVISIBLE).startswith("\t") for line in lines if line.strip(EDGES)}) > 1:
+        tabbed = _sniff(lines, Dialect(has_empty_first_cells=True))
+        if tabbed.separator == "\t" and "path" in tabbed.header[1:] and _are_aligned(lines, tabbed):
+            return tabbed
+    return _sniff(lines, outer)
+
+
+def _are_aligned(lines: Sequence[str], dialect: Dialect) -> bool:
+    """Whether every clip's name stands in the path's column."""
+    rows = (cells(dialect.trim(line), dialect.separator) for line in lines)
+    return all(looks_like_audio(dialect.path_in(row)) for row in rows if any(map(looks_like_audio, row)))
 
 
 def _wrapper(lines: list[str]) -> str:
@@ -97,8 +110,8 @@ def _csv_cells(line: str, separator: str) -> list[str] | None:
         return None
 
 
-def _sniff(lines: Sequence[str]) -> Dialect:
-    filled = [(number, text) for number, line in enumerate(lines, 1) if (text := line.strip(EDGES))]
+def _sniff(lines: Sequence[str], known: Dialect) -> Dialect:
+    filled = [(number, text) for number, line in enumerate(lines, 1) if (text := known.trim(line))]
     separator = _commonest_separator([text for _, text in filled])
     table = [(number, cells(text, separator)) for number, text in filled if not is_comment(text)]
     rows = [(number, row) for number, row in table if any(map(looks_like_audio, row))]
@@ -106,16 +119,20 @@ def _sniff(lines: Sequence[str]) -> Dialect:
     split = split[1:] if split[1:] and _is_unfamiliar_header(split[0][1], table) else split
     rows = rows if rows and 2 * len(rows) >= len(split) else split or table  # a few ids may have an extension
     if not rows:
-        return Dialect(separator)
+        return replace(known, separator=separator)
     width = _usual_width([row for _, row in rows])
     texts = (lines[number - 1].strip(EDGES + separator) for number, _ in rows)
     padded = width > 1 and all(text.count(separator) == text.count(f"{separator} ") for text in texts)
-    dialect = Dialect(separator, width, first_row_line=rows[0][0], padded=padded and len(rows) > 1)
+    dialect = replace(
+        known, separator=separator, width=width, first_row_line=rows[0][0], padded=padded and len(rows) > 1
+    )
     above = [(number, row) for number, row in table if number <= rows[0][0]]
     headers = [(number, row) for number, row in above if _header_fields(row) or _is_unfamiliar_header(row, table)]
     if not headers or (not _header_fields(headers[-1][1]) and len(headers[-1][1]) < 3):
-        return replace(dialect, header=_implied_header([row for _, row in rows]))
-    named = replace(dialect.with_columns(headers[-1][1]), header_line=headers[-1][0])
+        return replace(dialect, header=_implied_header([row for _, row in rows], separator))
+    number, names = headers[-1]
+    unnamed = len(cells(lines[number - 1].lstrip(EDGES), separator)[len(names) : width])  # trimmed off its end
+    named = replace(dialect.with_columns([*names, *[""] * unnamed]), header_line=number)
     return replace(named, header=_complete_header(named, [row for _, row in rows]))
 
 
@@ -160,9 +177,14 @@ def _usual_width(rows: list[list[str]]) -> int:
     return filled if any(map(are_transcripts, columns[1:filled])) else width
 
 
-def _implied_header(rows: list[list[str]]) -> tuple[str, ...]:
-    swapped = all(len(row) == 2 and looks_like_audio(row[1]) and not looks_like_audio(row[0]) for row in rows)
-    return ("text", "path") if swapped else ()
+def _implied_header(rows: list[list[str]], separator: str) -> tuple[str | None, ...]:
+    """Where the path is not first: it and the text, in either order. A table may number its rows before them."""
+    is_numbered = separator != "|" and all(len(row) == 3 and row[0].strip().isdigit() for row in rows)
+    is_numbered = is_numbered and len({row[0] for row in rows}) == len(rows) > 1
+    orders = {tuple("path" if looks_like_audio(cell) else "text" for cell in row[is_numbered:]) for row in rows}
+    if is_numbered and orders in ({("path", "text")}, {("text", "path")}):
+        return (None, *orders.pop())
+    return ("text", "path") if orders == {("text", "path")} else ()
 
 
 def cells(line: str, separator: str) -> list[str]:
@@ -209,10 +231,9 @@ def _commonest_separator(lines: list[str]) -> str:
     for separator in SEPARATORS:  # where the path comes last, no separator follows it
         if any(len(_header_fields(cells(line, separator))) > 1 for line in lines[:10]):
             return separator
-    if not any(map(looks_like_audio, lines)):
-        for separator in SEPARATORS:
-            if sum(separator in line for line in lines) * 2 > len(lines):
-                return separator
+    for separator in SEPARATORS[:2] if any(map(looks_like_audio, lines)) else SEPARATORS:  # a name may hold a comma
+        if sum(separator in line for line in lines) * 2 > len(lines):
+            return separator
     return "|"
 
 
@@ -229,7 +250,9 @@ def _spreadsheet_cells(line: str, separator: str) -> list[str] | None:
 def fields_named(names: Sequence[str]) -> tuple[str | None, ...]:
     """The field that each name stands for. Of `id` and `path`, or of `phonemes` and `text`, only the second counts."""
     fields = [
-        next((field for field, pattern in _HEADER_WORDS.items() if name and re.fullmatch(pattern, name)), None)
+        next(
+            (field for field, pattern in _HEADER_WORDS.items() if name.strip("_") and re.fullmatch(pattern, name)), None
+        )
         for name in names
     ]
     plainly_named = {field for field, name in zip(fields, names, strict=True) if not _WEAK_NAMES.fullmatch(name)}

@@ -65,7 +65,7 @@ class Lines:
     def sample(self) -> list[list[str]]:
         """The cells of the first rows, with the path first."""
         head = self.lines.slice(self.dialect.first_row_line - 1, _SAMPLE_LINES)
-        texts = (self.dialect.unwrap(line.strip(dialects.EDGES)) for line in head)
+        texts = (self.dialect.unwrap(self.dialect.trim(line)) for line in head)
         rows = (
             dialects.cells(text, self.dialect.separator) for text in texts if text and not dialects.is_comment(text)
         )
@@ -174,7 +174,8 @@ def _is_odd(layout: Layout, dialect: Dialect) -> pl.Expr:
 
 
 def _repair_lines(odd: pl.DataFrame, source: Lines, layout: Layout, exists: Callable[[str], bool]) -> pl.DataFrame:
-    raw = dict(zip(odd["line"], odd["raw"], strict=True))
+    lines = source.lines.gather(odd["line"] - 1) if source.dialect.has_empty_first_cells else odd["raw"]
+    raw = dict(zip(odd["line"], lines, strict=True))
     meanings: dict[int, Meaning] = {}
     for number in raw:
         if number not in meanings:

@@ -24,7 +24,7 @@ class Meaning:
 
 
 def repair_line(line: str, number: int, layout: Layout, dialect: Dialect, exists: Callable[[str], bool]) -> Meaning:
-    text = dialect.unwrap(line.strip(EDGES))
+    text = dialect.unwrap(dialect.trim(line))
     separator = dialects.separator_of(text) or dialect.separator
     row = dialects.cells(text, separator)
     if not exists(dialect.path_in(row)) and (junk := _junk(text, row, number, layout, dialect)):

@@ -1,5 +1,6 @@
 """Transcripts in a spreadsheet. Each sheet is read as the table that saving it as CSV would give."""
 
+import csv
 import io
 import os
 import re
@@ -8,19 +9,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from tts_datacheck.core import limits, storage, words
 from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.delimited import column_doubts
-from tts_datacheck.formats.dialect import looks_like_audio
+from tts_datacheck.formats.dialect import are_transcripts, looks_like_audio
 from tts_datacheck.formats.filelist import lines_of_text
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.formats.table import read_table
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _LIST = re.compile(r"(?i).*\.(csv|jsonl|list|tsv)|.*(metadata|list|train|transcri).*\.txt")
@@ -75,17 +78,18 @@ def _names_clips(sheet: Loaded) -> bool:
 
 
 def _as_csv(book: Path) -> dict[str, str]:
-    import fastexcel
+    from python_calamine import CalamineError, CalamineWorkbook
 
     data = storage.read_bytes(book, "spreadsheet", limits.WORKBOOK_BYTES)
     try:
         if zipfile.is_zipfile(io.BytesIO(data)) and _unpacked_bytes(data) > limits.WORKBOOK_BYTES:
             limit = limits.WORKBOOK_BYTES // limits.MIB
             raise DatacheckError("{path} holds over {limit} MiB. Save it as CSV.", path=words.shown(book), limit=limit)
-        reader = fastexcel.read_excel(data)
-        sheets = (reader.load_sheet(name, header_row=None, dtypes="string") for name in reader.sheet_names)
-        return {sheet.name: _as_text(sheet.to_polars()) for sheet in sheets if sheet.height}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        reader = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        has_merges = book.suffix.lower() != ".ods"  # the library reads none there
+        sheets = (reader.get_sheet_by_name(name, load_merged_cells=has_merges) for name in reader.sheet_names)
+        return {sheet.name: _as_text(_cells(sheet)) for sheet in sheets if sheet.height}
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise DatacheckError(
             "The spreadsheet {path} is damaged, or has a password. Save it again.", path=words.shown(book)
         ) from error
@@ -95,8 +99,24 @@ def _unpacked_bytes(data: bytes) -> int:
     return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
 
 
-def _as_text(sheet: pl.DataFrame) -> str:
-    """With each row on one line, and no bars. An empty first cell gets quotes, or its tab would pass for indenting."""
-    cells = sheet.select(pl.all().cast(pl.String).str.replace_all(r"\s*[|\t\r\n]\s*", " ").replace("", None))
-    first = pl.nth(0).fill_null(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.lit("")))
-    return cells.with_columns(first).write_csv(include_header=False, separator="\t")
+def _cells(sheet: "CalamineSheet") -> list[list[str]]:
+    """A label that is merged down a column, such as a speaker, is each of those rows'. A transcript is no label."""
+    rows, (top, left) = [list(map(_as_cell, row)) for row in sheet.to_python()], sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        merged, at = rows[first - top : last - top + 1] if first >= top else [], column - left
+        if merged and 0 <= at < len(merged[0]) and not are_transcripts([label := merged[0][at]]):
+            for row in merged[1:]:
+                row[at] = label if any(row) else ""
+    return rows
+
+
+def _as_cell(value: object) -> str:
+    """On one line, and without bars. A sheet keeps whole numbers as floats."""
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return re.sub(r"\s*[|\t\r\n]\s*", " ", text)
+
+
+def _as_text(rows: list[list[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue()
