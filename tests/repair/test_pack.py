@@ -513,27 +513,48 @@ def test_the_app_packs_the_set_as_it_is(vits):
     assert tts_datacheck.scan(config=next(place.glob("*/config.json"))).verdict == "ok"
 
 
-@pytest.mark.parametrize("fails_first", [False, True])
-def test_preprocessing_again_keeps_the_checkpoints_and_an_edited_list(fails_first):
-    empties = (
-        "if sys.argv[0] == 'preprocess_all.py':\n    import shutil\n"
-        "    shutil.rmtree(f'Data/{sys.argv[2]}/models', ignore_errors=True)\n"
-        "    make(f'Data/{sys.argv[2]}/models/G_0.safetensors')\n"
-    )
+BEGINS_ANEW = """if sys.argv[0] == "preprocess_all.py":
+    import shutil
+    home = f"Data/{sys.argv[2]}"
+    shutil.rmtree(f"{home}/models", ignore_errors=True)
+    make(f"{home}/models/G_0.safetensors")
+    names = dict.fromkeys(line.split("|")[1] for line in open(f"{home}/esd.list", encoding="utf-8"))
+    make(f"{home}/config.json", json.dumps({"data": {"spk2id": {name: at for at, name in enumerate(names)}}}))
+"""
+
+
+def trained_for_a_while():
     place = travel(tts_datacheck.fix(write_set(), to="style-bert-vits2", pack="set.zip").pack)
-    trainer = checkout(*record_of(place)["marks"], code=NOTES + PRODUCES + empties)
+    trainer = checkout(*record_of(place)["marks"], code=NOTES + PRODUCES + BEGINS_ANEW)
     start(place, cwd=trainer)
     (home,) = (trainer / "Data").iterdir()
     (home / "models/G_1000.pth").write_text("trained")
-    (home / "train.list").write_text("by hand")
+    return place, trainer, home
+
+
+@pytest.mark.parametrize("fails_first", [False, True])
+def test_preprocessing_again_keeps_the_checkpoints_the_speakers_numbers_and_an_edited_list(fails_first):
+    place, trainer, home = trained_for_a_while()
+    numbers = json.loads((home / "config.json").read_text())["data"]["spk2id"]
+    for name in ("val.list", "wavs/a.spec.pt"):
+        (home / name).write_text("by hand")
     (home / "esd.list").write_bytes((home / "esd.list").read_bytes().partition(b"\n")[2])
     if fails_first:
         (trainer / "fails").write_text(".npy")
         assert start(place, cwd=trainer).returncode == 1
         (trainer / "fails").unlink()
     assert start(place, cwd=trainer).returncode == 0
-    assert (home / "models/G_1000.pth").read_text() == "trained"
-    assert "by hand" in [path.read_text() for path in (trainer / "datacheck-replaced").rglob("train.list.*")]
+    assert ((home / "models/G_1000.pth").read_text(), (home / "wavs/a.spec.pt").exists()) == ("trained", False)
+    assert (json.loads((home / "config.json").read_text())["data"]["spk2id"], len(numbers)) == (numbers, 2)
+    assert "by hand" in [path.read_text() for path in (trainer / "datacheck-replaced").rglob("val.list.*")]
+
+
+def test_with_other_speakers_the_run_begins_anew_and_its_checkpoints_are_kept():
+    place, trainer, home = trained_for_a_while()
+    with (home / "esd.list").open("a") as listed:
+        listed.write("a.wav|new|EN|Hello.\n")
+    assert "begins anew" in start(place, cwd=trainer).stdout
+    assert [path.parts[len(trainer.parts)] for path in trainer.rglob("G_1000.pth")] == ["datacheck-replaced"]
 
 
 def test_the_trainers_folder_may_be_named_by_the_top_of_its_checkout(vits):

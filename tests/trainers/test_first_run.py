@@ -140,6 +140,17 @@ def test_preprocessing_holds_out_a_tenth_of_a_small_set_at_most(trainer, each, r
     assert (flags.get(each), flags.get("--max-val-total")) == (most and "1", most)
 
 
+def test_a_flag_takes_no_setting_away(vits):
+    vits.fix(settings={"data.sampling_rate": 16000})
+    assert set(tts_datacheck.fix(sample_rate=16000).after.rows["rate"]) == {16000}
+
+
+def test_a_trainers_batch_size_outlasts_the_setting_of_another():
+    tts_datacheck.fix(write_set(), to="melotts", batch_size=5)
+    tts_datacheck.fix(to="piper", settings={"data.batch_size": 3})
+    assert batch_size(tts_datacheck.fix(to="melotts")) == 5
+
+
 def test_a_setting_overrules_the_flag_of_a_scan(vits):
     vits.fix()
     vits.scan(batch_size=5)

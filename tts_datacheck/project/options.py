@@ -1,6 +1,6 @@
 """Which options a project keeps, and how those of a later call are added to them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -68,20 +68,19 @@ def carry_on(
     merged = _for_trainer(project, stored, given, repair)
     build = build_in_use(project, merged, repair)
     for later in (scanned, ScanOptions(settings=edits or {}), options):
-        merged = _after(_without_overruled(merged, later, build.flag_keys if build else {}), later, repair)
+        merged = _after(_without(merged, *_options_overruled_by(later.settings, build)), later, repair)
     return merged, repair
 
 
-def _without_overruled(earlier: ScanOptions, later: ScanOptions, flag_keys: Mapping[str, str]) -> ScanOptions:
-    """Of a flag and the setting that it stands for, the later holds. Before a build, only its name tells which."""
+def _options_overruled_by(keys: Iterable[str], build: Build | None) -> Iterable[str]:
+    """A flag goes before the setting that it stands for, so an earlier flag would undo a later setting.
 
-    def option_of(key: str) -> str | None:
-        name = key.rpartition(".")[2].replace("-", "_").replace("sampling_", "sample_").removeprefix("max_")
-        is_usual = name in ("batch_size", "sample_rate") and name not in flag_keys.values()
-        return name if is_usual else flag_keys.get(key)
-
-    settings = {key: value for key, value in earlier.settings.items() if not vars(later).get(option_of(key) or "")}
-    return replace(_without(earlier, *filter(None, map(option_of, later.settings))), settings=settings)
+    A build knows those settings. Before it, only their names tell.
+    """
+    if build and build.options:
+        return [build.option_of_key[key] for key in keys if key in build.option_of_key]
+    names = {key.rpartition(".")[2].replace("-", "_").replace("sampling_", "sample_") for key in keys}
+    return names.intersection(("batch_size", "sample_rate"))
 
 
 def _last_scan(project: Project, stored: FixOptions, given: FixOptions) -> ScanOptions:
@@ -162,6 +161,7 @@ def _for_trainer(project: Project, stored: ScanOptions, options: ScanOptions, re
         own = _without_config_values(stored) if repair.to else stored
         return replace(own, settings={**own.settings, **earlier.settings}) if repair.to else own
     stored = replace(stored, **{name: getattr(earlier, name) for name in _OF_ONE_TRAINER})
+    stored = replace(stored, batch_size=stored.batch_size or earlier.batch_size)
     if stored.trainer and find_trainers(stored.trainer)[-1].takes_flags:  # its settings say where the set is
         return stored
     lists = {key: value for key, value in stored.settings.items() if _data_keys().get(key)}

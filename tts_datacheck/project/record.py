@@ -35,7 +35,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True):
     in_place: bool = False  # the user's own files took its place
     rows_trained: int = 0
     built_from: str = ""  # a digest of the source, the options and the decisions
-    flag_keys: dict[str, str] = {}  # the settings that an option stands for, each with its name
+    option_of_key: dict[str, str] = {}  # the settings that an option stands for, each with its name
     sounds_left: str = ""  # in place: a digest of the clips, as it left them
     rows: str | None = None  # the name of the table of its rows as they were written
 

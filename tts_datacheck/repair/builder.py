@@ -123,7 +123,7 @@ class Builder:
             repair=to_keep(replace(self.round.options, speaker=None) if result.applied else self.round.options, root),
             command=result.train_command,
             steps=result.train_steps,
-            flag_keys=dict(draft.setup.resolved.flag_keys),
+            option_of_key=dict(draft.setup.resolved.option_of_key),
             todo=outcome.lasting_todo(result),
             on_inference=draft.on_inference or (earlier.on_inference if earlier else ()),
             script_edit=plan.script_edit.instruction if plan.script_edit and result.script_edit else None,

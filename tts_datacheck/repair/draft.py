@@ -10,7 +10,7 @@ import polars as pl
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message, sentences
 from tts_datacheck.core.options import DEFAULT_OUT, FixOptions
-from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Scan, named_by
+from tts_datacheck.core.results import TRAIN, Action, Change, Edit, Finding, Origin, Scan, named_by
 from tts_datacheck.core.workspace import absolute
 from tts_datacheck.formats.base import Context, Naming
 from tts_datacheck.measure.runner import Prober
@@ -142,8 +142,16 @@ class Draft:
         given = context.options.settings
         settings = {**given, **{edit.name: edit.value for edit in edits if edit.name in given or self.is_flag(edit)}}
         options = replace(context.options, boundaries=boundaries, trainer=trainer, settings=settings)
+        options = replace(options, batch_size=self.batch_size_flag)
         destination = None if self.options.apply and not self.refused else self.output.folder
         return replace(context, config=config, options=options, patched=True, destination=destination)
+
+    @property
+    def batch_size_flag(self) -> int | None:
+        """--batch-size, unless an edit has put a better one in its place."""
+        flag = self.dataset.found.context.options.batch_size
+        given = {item.name for item in self.before.settings if item.origin is Origin.BATCH_SIZE_FLAG}
+        return None if any(edit.name in given and edit.value != flag for edit, _ in self.edits.values()) else flag
 
     def name_trainer(self) -> str | None:
         """For --trainer. An experiment that was named alone is checked for all its stages, and so is its repair."""

@@ -104,7 +104,7 @@ def options_to_rescan(draft: Draft, written: Written) -> ScanOptions:
         val=None if written.config and written.validation else written.validation or own_validation,
         columns=asked.columns if setup.stage is Stage.PLAIN and not setup.training.source_format else (),
         settings=written.flags,
-        batch_size=None if settings.stores_batch_size(draft) else asked.batch_size,
+        batch_size=None if settings.stores_batch_size(draft) else draft.batch_size_flag,
         one_speaker=False,
         speaker_level=None,
         root=context.root,

@@ -18,7 +18,8 @@ def under_out(draft: Draft, places: dict[str, Path], out: Path) -> tuple[Config 
     if launch.new_config is None:
         return final_config(draft, places, edits), final_flags(draft, places)
     if isinstance(launch.new_config, Config):
-        return launch.new_config.edited(edits), {}
+        given = (Edit.of(key, value) for key, value in context.options.settings.items())
+        return launch.new_config.edited((*given, *_pointers(draft, places), *edits)), {}
     return (context.config or as_config({**launch.new_config, **context.options.settings})).edited(edits), {}
 
 

@@ -244,6 +244,9 @@ class Product:
 
     pattern: str  # a path as in a command. Its last part may have wildcards
     suffix: str = ""  # if they are lists: of the file that it also writes for each of their clips
+    lists: tuple[str, ...] = ()  # those that it overwrites, which users edit
+    models: str = ""  # the run's folder of checkpoints, if it begins that anew
+    caches: tuple[str, ...] = ()  # patterns of the files that it leaves stale
 
 
 @dataclass(frozen=True)
@@ -257,7 +260,6 @@ class Launch:
     # Where the trainer insists on finding files in its own folder, each with the file or folder that belongs there.
     places: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     preprocessed: Path | None = field(default=None, kw_only=True)  # a folder that the steps fill, and never clear
-    emptied: str = field(default="", kw_only=True)  # the run's folder of checkpoints, if the steps begin it anew
     step_settings: tuple[str, ...] = field(default=(), kw_only=True)  # a step puts them in a config that is yet to be
     model: Path | None = field(default=None, kw_only=True)  # a folder of pretrained files, which a pack takes along
     checkpoint_key: str = field(default="", kw_only=True)  # the setting in which a repair names --checkpoint
@@ -286,7 +288,7 @@ class ResolvedSettings:
     gates: tuple[Step, ...] = ()  # about the config
     key_differences: KeyDifferences = field(default_factory=KeyDifferences)
     keys: frozenset[str] = frozenset()  # all that were asked for
-    flag_keys: Mapping[str, str] = field(default_factory=dict)  # those that an option stands for, with its name
+    option_of_key: Mapping[str, str] = field(default_factory=dict)  # those that an option stands for, with its name
 
 
 class Stage(Enum):

@@ -61,7 +61,7 @@ class SettingsReader:
         self.missing = missing
         self.known: set[tuple[str, ...]] = set()
         self.settings: list[Setting] = []
-        self.flag_keys: dict[str, str] = {}
+        self.option_of_key: dict[str, str] = {}
         self._gates: list[Gate] = []
         self._absent: list[tuple[str, Any, Crash | None]] = []
         self._optional: list[str] = []
@@ -160,13 +160,13 @@ class SettingsReader:
         return math.inf if self.peek(key, default) in (math.inf, None) else self.number(key, default, required=False)
 
     def batch_size(self, key: str, default: int, required: bool = True) -> int:
-        size, self.flag_keys[key] = self.integer(key, default, required), "batch_size"
+        size, self.option_of_key[key] = self.integer(key, default, required), "batch_size"
         if self.context.options.batch_size:
             self.note(key, self.context.options.batch_size, Origin.BATCH_SIZE_FLAG)
         return self.context.options.batch_size or size
 
     def sample_rate(self, key: str, default: int) -> int:
-        rate, self.flag_keys[key] = self.integer(key, default, required=False), "sample_rate"
+        rate, self.option_of_key[key] = self.integer(key, default, required=False), "sample_rate"
         if self.context.options.sample_rate:
             self.note(key, self.context.options.sample_rate, Origin.SAMPLE_RATE_FLAG)
         return self.context.options.sample_rate or rate
@@ -217,7 +217,7 @@ class SettingsReader:
         gates = (*self._config_gates(), *more)
         settings = (RAW_STAGE, *self.settings) if stage is Stage.RAW else tuple(self.settings)
         keys = frozenset(map(".".join, self.known))
-        return ResolvedSettings(settings, gates, self._key_differences(), keys, self.flag_keys)
+        return ResolvedSettings(settings, gates, self._key_differences(), keys, self.option_of_key)
 
     def _config_gates(self) -> tuple[Step, ...]:
         if self.config is None:

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import xxhash
@@ -98,10 +98,9 @@ def _describe(dataset: Dataset, found: Prediction, gathered: Gathered, folder: P
         "copies": {place: source.as_posix() for place, source in gathered.copies.items()},
         "cache": gathered.cache and gathered.cache.as_posix(),
         "experiment": _find_experiment(launch, folder, dataset.found.context.root),
-        "emptied": launch.emptied,
         "spectrograms": found.setup.needs.caches.suffixes,
         "steps": steps,
-        "products": [astuple(launch.products[step]) if step in launch.products else None for step in launch.steps],
+        "products": [asdict(launch.products[step]) if step in launch.products else None for step in launch.steps],
         "command": command,
         "script": sampler.script if sampler else None,
         "boundaries": sampler.buckets.boundaries if sampler else None,

@@ -30,7 +30,6 @@ RECORD = HERE / "start.json"
 STATE = ".datacheck-state.json"  # in the set's folder: where that has lain, and what it held
 LOG = "datacheck-sets.json"  # in the trainer's folder: what was copied there, and which steps have run
 KEPT = "datacheck-replaced"  # likewise: the files that a copy took the place of
-SHELTERED = "-datacheck-kept"  # ends the name of a run's checkpoints while preprocessing runs again
 AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
 
 
@@ -158,6 +157,7 @@ class Pack:
         usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that `finally` runs
         try:
             self.run_steps(trainer)
+            self.carry_run_on(config.path, trainer)
         finally:
             signal.signal(signal.SIGTERM, usual)
             config.note()
@@ -169,24 +169,48 @@ class Pack:
         inputs = self.state["digest"] + self.digest_of_copies(trainer.folder)
         for step, product in zip(self.record["steps"], self.record["products"]):
             done.append([inputs if product else self.state["cleared"] + self.place, *step])
-            made = product and trainer.folder / self.placed(product[0])
+            made = product and trainer.folder / self.placed(product["pattern"])
             if done == earlier[: len(done)] and (not made or any(made.parent.glob(made.name))):
                 continue
             self.claim_experiment(trainer.folder)
-            if self.name in trainer.log["preprocessed"] and self.record["emptied"]:
-                trainer.shelter(self.record["emptied"])
-            for path in made.parent.glob(made.name) if made and made.suffix == ".list" else ():
-                trainer.keep(path)
+            if product:
+                self.make_way(product, trainer)
             earlier = trainer.log["steps"][self.name] = done[:-1]
             began, command = trainer.save(), [*map(self.placed, step)]
             run(command, trainer.folder)
-            if made and (absent := find_unmade(trainer.folder, began, made, product[1])):
+            if made and (absent := find_unmade(trainer.folder, began, made, product["suffix"])):
                 sys.exit(f"{shown(command)} did not make {absent}. Cure what it reports above, and start again.")
             trainer.log["steps"][self.name] = [*done]
             trainer.save()
-        if self.record["emptied"]:
-            trainer.put_back(self.record["emptied"])
-        trainer.log["preprocessed"] = sorted({*trainer.log["preprocessed"], self.name})
+
+    def make_way(self, product: dict[str, Any], trainer: TrainerFolder) -> None:
+        """For a step that runs again."""
+        for path in (trainer.folder / self.placed(name) for name in product["lists"]):
+            if path.is_file():
+                trainer.keep(path)
+        for path in (path for pattern in product["caches"] for path in trainer.folder.glob(pattern)):
+            path.unlink()
+        if product["models"] and any((trainer.folder / product["models"]).glob("*.pth")):
+            trainer.log["waiting"][self.name] = [
+                str(trainer.keep(trainer.folder / product["models"])),
+                product["models"],
+            ]
+
+    def carry_run_on(self, config: Path, trainer: TrainerFolder) -> None:
+        """A step numbers the speakers as it meets them, and the checkpoints know them by their old numbers."""
+        made, earlier = read(config), trainer.log["speakers"].get(self.name, {})
+        now = made.get("data", {}).get("spk2id", {})
+        if now != earlier and now.keys() == earlier.keys():
+            made["data"]["spk2id"] = now = earlier
+            write(config, json.dumps(made, indent=2).encode())
+        kept, models = trainer.log["waiting"].pop(self.name, ("", ""))
+        if kept and now == earlier:
+            for path in Path(kept).glob("*"):
+                path.replace(trainer.folder / models / path.name)
+            print(f"The checkpoints are back in {models}, and training goes on from them.")
+        elif kept:
+            print(f"The speakers have changed, so training begins anew. The checkpoints stay in {kept}.")
+        trainer.log["speakers"][self.name] = now
         trainer.save()
 
     def digest_of_copies(self, trainer: Path) -> str:
@@ -219,7 +243,7 @@ class TrainerFolder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.log = {"places": {}, "steps": {}, "preprocessed": [], **read(folder / LOG)}
+        self.log = {"places": {}, "steps": {}, "speakers": {}, "waiting": {}, **read(folder / LOG)}
 
     def save(self) -> float:
         """Returns the time, by the clock of its disk."""
@@ -235,23 +259,14 @@ class TrainerFolder:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, copy)
 
-    def keep(self, path: Path) -> None:
+    def keep(self, path: Path) -> Path:
         """Moves aside what is about to be replaced, as it may hold an edit that nothing else does."""
         name = path.relative_to(self.folder) if self.folder in path.parents else path.name
         kept = self.folder / KEPT / f"{name}.{os.urandom(3).hex()}"
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(str(path), kept)
         print(f"{path} is made anew. The earlier one is now {kept}.")
-
-    def shelter(self, models: str) -> None:
-        """From a step that would begin the run anew. If they are sheltered already, what lies there is a step's."""
-        if (self.folder / models).exists() and not (self.folder / f"{models}{SHELTERED}").exists():
-            (self.folder / models).rename(self.folder / f"{models}{SHELTERED}")
-
-    def put_back(self, models: str) -> None:
-        if (self.folder / f"{models}{SHELTERED}").exists():
-            shutil.rmtree(self.folder / models, ignore_errors=True)
-            (self.folder / f"{models}{SHELTERED}").rename(self.folder / models)
+        return kept
 
 
 class MadeConfig:

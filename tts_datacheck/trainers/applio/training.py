@@ -127,13 +127,7 @@ def _batch_factor(context: kit.Context) -> int:
 
 
 def read_batch_size(reader: kit.SettingsReader) -> int:
-    """A repair lowers it as a setting, which therefore goes before the flag."""
-    size, flag = reader.integer(BATCH_SIZE, 4, required=False), reader.context.options.batch_size
-    reader.flag_keys[BATCH_SIZE] = "batch_size"
-    if flag is None or BATCH_SIZE in reader.context.options.settings:
-        return size
-    reader.note(BATCH_SIZE, flag, kit.Origin.BATCH_SIZE_FLAG)
-    return flag
+    return reader.batch_size(BATCH_SIZE, 4, required=False)
 
 
 def _read_settings(reader: kit.SettingsReader, folder: Path) -> _Settings:

@@ -43,7 +43,8 @@ def raw(context: kit.Context, listed: Path) -> kit.Launch:
         ("python", "bert_gen.py", "-c", config),
     )
     command = tuple(config if part == "{config}" else part for part in launch.command)
-    products = {steps[1]: kit.Product(paths["--train-path"])}  # it only prints each row's exception
+    lists = (paths["--train-path"], paths["--val-path"])
+    products = {steps[1]: kit.Product(lists[0], lists=lists)}  # it only prints each row's exception
     return replace(launch, command=command, steps=(*first, *steps, *launch.steps[len(first) :]), products=products)
 
 

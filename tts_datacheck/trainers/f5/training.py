@@ -70,7 +70,7 @@ class TrainingSettings:
             size, most_rows = (size, flag) if means_rows else (flag, most_rows)
             key = key_of(reader, "max_samples" if means_rows else "batch_size_per_gpu")
             reader.note(key, flag, kit.Origin.BATCH_SIZE_FLAG)
-            reader.flag_keys[key] = "batch_size"
+            reader.option_of_key[key] = "batch_size"
         return cls(
             reader=reader,
             size=size,

@@ -75,7 +75,8 @@ def _raw_launch(context: kit.Context, listed: Path) -> kit.Launch:
     held_out = bert_lists.validation_flags(context, "--val-per-spk")
     step = ("python", script, "--metadata", named(listed), "--config_path", template, *held_out)
     command = _command(context, named(listed.with_name("config.json")), context.options.gpus or 1)
-    train = kit.Product(named(listed.with_name("train.list")))  # the step only prints each row's exception
+    lists = tuple(named(listed.with_name(name)) for name in ("train.list", "val.list"))
+    train = kit.Product(lists[0], lists=lists)  # the step only prints each row's exception
     return kit.Launch(command, steps=(step,), products={step: train})
 
 

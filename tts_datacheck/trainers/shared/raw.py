@@ -81,7 +81,10 @@ def raw_setup(
         needs=replace(needs, converts_all=True),
         launch=Launch(reminders=reminders),
         stage=Stage.RAW,
-        resolved=ResolvedSettings((RAW_STAGE, Setting("sample rate", needs.audio.rate, _rate_origin(context)))),
+        resolved=ResolvedSettings(
+            (RAW_STAGE, Setting("sample rate", needs.audio.rate, _rate_origin(context))),
+            option_of_key={_RATE: "sample_rate"},
+        ),
     )
 
 
@@ -93,9 +96,9 @@ def with_made_config(setup: Setup, context: Context, launch: Launch, batch_size:
     reader, config = SettingsReader(context, missing=None), launch.command[launch.command.index("-c") + 1]
     values = {_BATCH_SIZE: reader.batch_size(_BATCH_SIZE, batch_size), _RATE: setup.needs.audio.rate}
     launch = replace(launch, steps=(*launch.steps, runs.editing(config, values)), step_settings=(_BATCH_SIZE,))
-    flag_keys = {**reader.flag_keys, _RATE: "sample_rate"}
+    option_of_key = {**reader.option_of_key, **setup.resolved.option_of_key}
     resolved = ResolvedSettings(
-        (*setup.resolved.settings, *reader.settings), keys=frozenset(values), flag_keys=flag_keys
+        (*setup.resolved.settings, *reader.settings), keys=frozenset(values), option_of_key=option_of_key
     )
     return replace(setup, launch=launch, resolved=resolved)
 

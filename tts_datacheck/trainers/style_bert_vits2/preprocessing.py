@@ -18,6 +18,7 @@ from tts_datacheck.trainers.shared import list_steps
 from tts_datacheck.trainers.style_bert_vits2 import esd, styles, training
 
 _SHORTEST, _LONGEST = 0.383, 11.62  # the resampled clips that the sampler keeps
+_CACHES = (".spec.pt", ".bert.pt")
 _LANGUAGES = tuple(training.VARIANT.tone_offsets)
 _IN_TEXT_STEP = "The trainer stops with {exception} in the text step."
 _BAD_LINES = Crash("Exception", _IN_TEXT_STEP, says=r"An error occurred in \d+ lines", inside="preprocess_text.py")
@@ -122,7 +123,7 @@ def _list_steps(held_out: int) -> Iterator[Step]:
 
 def _stale_caches(home: Path | None) -> Iterator[Step]:
     """No step clears them, and a BERT feature is kept if its text has as many phonemes as before."""
-    if home and any(any(home.glob(f"{styles.WAVS}/**/*{suffix}")) for suffix in (".spec.pt", ".bert.pt")):
+    if home and any(any(home.glob(f"{styles.WAVS}/**/*{suffix}")) for suffix in _CACHES):
         summary = Message(
             "{folder} holds spectrograms or BERT features of an earlier run", folder=words.shown(home / styles.WAVS)
         )
@@ -154,8 +155,13 @@ def _launch(
         reminders=(kept,) if not is_new and any(_stale_caches(home)) else (),
         reminders_unless_applied=(Message(template, written=words.shown(written), folder=folder),),
         steps=steps,
-        # train.list and val.list. Style vectors come last.
-        products={steps[0]: kit.Product(f"{folder}/[tv]*.list", ".npy")},
+        products={steps[0]: _product(folder)},
         places={folder: written},
-        emptied=f"{folder}/models",
     )
+
+
+def _product(folder: str) -> kit.Product:
+    """train.list and val.list. Style vectors come last."""
+    lists = (f"{folder}/train.list", f"{folder}/val.list")
+    caches = tuple(f"{folder}/{styles.WAVS}/**/*{suffix}" for suffix in _CACHES)
+    return kit.Product(f"{folder}/[tv]*.list", ".npy", lists, f"{folder}/models", caches)

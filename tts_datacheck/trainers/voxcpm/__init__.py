@@ -66,7 +66,7 @@ def setup(context: kit.Context) -> kit.Setup:
             references=kit.References(share=_SHARE_WITH_REFERENCE if model.takes_references else 0),
         ),
         launch=_launch(
-            context, folder, {"sample_rate": model.rate, "batch_size": batch_size, "max_batch_tokens": budget}, paths
+            context, folder, {"sample_rate": model.rate, "batch_size": batch_size, "max_batch_tokens": budget}
         ),
         resolved=reader.finish(),
     )
@@ -154,30 +154,21 @@ def _batch_steps(batch_size: int, gpus: int) -> Iterator[Step]:
     yield kit.plain_batches(batch_size, gpus, drop_last=True)
 
 
-def _launch(
-    context: kit.Context, folder: ModelFolder, values: dict[str, int], paths: dict[str, Path | None]
-) -> kit.Launch:
+def _launch(context: kit.Context, folder: ModelFolder, values: dict[str, int]) -> kit.Launch:
     """It resumes from whatever lies in `save_path`, so a new set or another start gets a folder of its own."""
     gpus, is_blank = context.options.gpus or 1, str(context.given("save_path")).startswith("/path/to/")
     start = ("python", "-m", "torch.distributed.run", f"--nproc_per_node={gpus}") if gpus > 1 else ("python",)
     edits: dict[str, object] = {_MODEL: folder.name} if context.options.checkpoint or not context.config else {}
     if (edits or context.source_format or is_blank) and "save_path" not in context.options.settings:
         edits |= {"save_path": f"checkpoints/{runs.name(context)}", "tensorboard": ""}
-    first = None
-    if not context.config:
-        lists = {
-            _LISTS[name][0]: context.named(context.once_written(path or Path(), _LISTS[name][1]))
-            for name, path in paths.items()
-        }
-        first, edits = read_config(_FIRST_CONFIG), {**context.options.settings, **edits, **values, **lists}
-    changes = tuple(kit.Edit.of(key, value) for key, value in edits.items())
+    changes = tuple(kit.Edit.of(key, value) for key, value in (edits if context.config else edits | values).items())
     return kit.Launch(
         (*start, _SCRIPT, "--config_path", "{config}"),
         steps=folder.fetching(Model.repository(folder)),
         model=folder.path,
         checkpoint_edits=changes if context.options.checkpoint and context.config else (),
         config_edits=lambda out: changes,
-        new_config=first,
+        new_config=None if context.config else read_config(_FIRST_CONFIG),
     )
 
 
