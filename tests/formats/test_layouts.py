@@ -3,6 +3,7 @@
 import json
 import os
 import tarfile
+import zipfile
 from pathlib import Path
 
 import av
@@ -245,6 +246,25 @@ def test_a_speaker_in_merged_cells_is_that_of_each_of_their_rows():
     rows = [[name, row.name, row.text] for name, row in zip(("ana", "", "bo", ""), ROWS, strict=False)]
     corpora.xlsx("set/a.xlsx", {"a": [["speaker", "file", "text"], *rows]}, merged=("A2:A3", "A4:A5"))
     assert tts_datacheck.scan("set").rows["speaker"].to_list() == ["ana", "ana", "bo", "bo"]
+
+
+def test_a_sheets_empty_cells_stay_empty_and_in_place():
+    for name in "ab":
+        write(f"set/{name}.wav", ROWS[0].sound)
+    rows = [["file", "text", "speaker"], ["a.wav", "你好", "ana"], ["b.wav", "", "ana"], ["", "No clip yet.", "bo"]]
+    corpora.xlsx("set/a.xlsx", {"a": rows}, merged=("B2:B3",))
+    assert tts_datacheck.scan("set/a.xlsx").rows["text", "speaker"].rows() == [tuple(row[1:]) for row in rows[1:]]
+
+
+def test_an_open_document_sheet_is_read():
+    write("a.wav", ROWS[0].sound)
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    row = f"<table:table-row>{cell.format('a.wav')}{cell.format('Good day.')}</table:table-row>"
+    with zipfile.ZipFile("a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<office:body><table:table table:name="a">{row}</table:table></office:body>')
+    assert tts_datacheck.scan("a.ods").rows["text", "state"].rows() == [("Good day.", "ok")]
 
 
 def test_notes_beside_a_sheet_without_a_header_hide_none_of_its_transcripts():

@@ -551,10 +551,15 @@ def test_preprocessing_again_keeps_the_checkpoints_the_speakers_numbers_and_an_e
 
 def test_with_other_speakers_the_run_begins_anew_and_its_checkpoints_are_kept():
     place, trainer, home = trained_for_a_while()
-    with (home / "esd.list").open("a") as listed:
-        listed.write("a.wav|new|EN|Hello.\n")
+    listed = (home / "esd.list").read_bytes()
+    (home / "esd.list").write_bytes(b"a.wav|new|EN|Hello.\n" + listed)
     assert "begins anew" in start(place, cwd=trainer).stdout
     assert [path.parts[len(trainer.parts)] for path in trainer.rglob("G_1000.pth")] == ["datacheck-replaced"]
+    assert json.loads((home / "config.json").read_text())["data"]["spk2id"]["new"] == 2
+    (home / "esd.list").write_bytes(listed)
+    start(place, cwd=trainer)
+    assert (home / "models/G_1000.pth").read_text() == "trained"
+    assert list(json.loads((home / "config.json").read_text())["data"]["spk2id"].values()) == [0, 1]
 
 
 def test_the_trainers_folder_may_be_named_by_the_top_of_its_checkout(vits):

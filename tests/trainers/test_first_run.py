@@ -128,8 +128,9 @@ def test_of_a_flag_and_the_setting_that_it_stands_for_the_later_holds(name):
     case = build_case(name)
     first = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case) | {"batch_size": 5})
     for key in (item.name for item in first.before.settings if item.origin == "--batch-size"):
-        later = [tts_datacheck.fix(**given).before.settings for given in ({"settings": {key: 3}}, {"batch_size": 4})]
-        assert [item.value for settings in later for item in settings if item.name == key] == [3, 4]
+        by_key, by_flag = (tts_datacheck.fix(**given) for given in ({"settings": {key: 3}}, {"batch_size": 4}))
+        scans = (by_key.before, by_flag.before, by_flag.after)
+        assert [item.value for scan in scans for item in scan.settings if item.name == key] == [3, 4, 4]
 
 
 @pytest.mark.parametrize(("trainer", "each"), [("melotts", "--val-per-spk"), ("bert-vits2", "--val-per-lang")])
@@ -138,6 +139,11 @@ def test_preprocessing_holds_out_a_tenth_of_a_small_set_at_most(trainer, each, r
     (step,) = (step for step in tts_datacheck.fix(write_set(rows=rows), to=trainer).steps if "preprocess" in step[1])
     flags = dict(zip(step[2::2], step[3::2], strict=True))
     assert (flags.get(each), flags.get("--max-val-total")) == (most and "1", most)
+
+
+def test_a_flag_goes_before_an_earlier_setting_even_with_the_stock_value():
+    tts_datacheck.fix(write_set(), to="voxcpm", settings={"batch_size": 3})
+    assert "\nbatch_size: 2" in tts_datacheck.fix(batch_size=2).config.read_text()
 
 
 def test_a_flag_takes_no_setting_away(vits):

@@ -16,18 +16,19 @@ from tts_datacheck.core.decoding import Decoded
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.formats.base import Context, Loaded
 from tts_datacheck.formats.delimited import column_doubts
-from tts_datacheck.formats.dialect import are_transcripts, looks_like_audio
+from tts_datacheck.formats.dialect import looks_like_audio, sniff
 from tts_datacheck.formats.filelist import lines_of_text
 from tts_datacheck.formats.paths import walk_files
 from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.formats.table import read_table
 
 if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
+    from python_calamine import CalamineWorkbook
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _LIST = re.compile(r"(?i).*\.(csv|jsonl|list|tsv)|.*(metadata|list|train|transcri).*\.txt")
 _ROWS_TRIED = 50
+_LABELS = ("speaker", "language")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,10 +87,8 @@ def _as_csv(book: Path) -> dict[str, str]:
             limit = limits.WORKBOOK_BYTES // limits.MIB
             raise DatacheckError("{path} holds over {limit} MiB. Save it as CSV.", path=words.shown(book), limit=limit)
         reader = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        has_merges = book.suffix.lower() != ".ods"  # the library reads none there
-        sheets = (reader.get_sheet_by_name(name, load_merged_cells=has_merges) for name in reader.sheet_names)
-        return {sheet.name: _as_text(_cells(sheet)) for sheet in sheets if sheet.height}
-    except (CalamineError, zipfile.BadZipFile) as error:
+        return {name: text for name in reader.sheet_names if (text := _read_sheet(reader, name))}
+    except (CalamineError, zipfile.BadZipFile, OverflowError) as error:
         raise DatacheckError(
             "The spreadsheet {path} is damaged, or has a password. Save it again.", path=words.shown(book)
         ) from error
@@ -99,15 +98,22 @@ def _unpacked_bytes(data: bytes) -> int:
     return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
 
 
-def _cells(sheet: "CalamineSheet") -> list[list[str]]:
-    """A label that is merged down a column, such as a speaker, is each of those rows'. A transcript is no label."""
+def _read_sheet(reader: "CalamineWorkbook", name: str) -> str:
+    """A speaker or a language in merged cells is that of each of their rows."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = reader.get_sheet_by_name(name, load_merged_cells=True)
+        merges = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # in an .ods
+        sheet, merges = reader.get_sheet_by_name(name, load_merged_cells=False), []
     rows, (top, left) = [list(map(_as_cell, row)) for row in sheet.to_python()], sheet.start or (0, 0)
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        merged, at = rows[first - top : last - top + 1] if first >= top else [], column - left
-        if merged and 0 <= at < len(merged[0]) and not are_transcripts([label := merged[0][at]]):
-            for row in merged[1:]:
-                row[at] = label if any(row) else ""
-    return rows
+    fields = dict(enumerate(sniff(list(map(_as_line, rows[:_ROWS_TRIED]))).header, left))
+    for (first, column), (last, _) in merges:
+        if fields.get(column) in _LABELS and first >= top:
+            for row in filter(any, rows[first - top + 1 : last - top + 1]):
+                row[column - left] = rows[first - top][column - left]
+    return "".join(f"{_as_line(row)}\n" for row in rows)
 
 
 def _as_cell(value: object) -> str:
@@ -116,7 +122,8 @@ def _as_cell(value: object) -> str:
     return re.sub(r"\s*[|\t\r\n]\s*", " ", text)
 
 
-def _as_text(rows: list[list[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
-    return text.getvalue()
+def _as_line(row: list[str]) -> str:
+    """An empty first cell gets quotes, or its tab would pass for an indent."""
+    line = io.StringIO()
+    csv.writer(line, delimiter="\t", lineterminator="").writerow(row)
+    return f'""{line.getvalue()}' if any(row) and not row[0] else line.getvalue()

@@ -77,7 +77,7 @@ def _options_overruled_by(keys: Iterable[str], build: Build | None) -> Iterable[
 
     A build knows those settings. Before it, only their names tell.
     """
-    if build and build.options:
+    if build and build.option_of_key:
         return [build.option_of_key[key] for key in keys if key in build.option_of_key]
     names = {key.rpartition(".")[2].replace("-", "_").replace("sampling_", "sample_") for key in keys}
     return names.intersection(("batch_size", "sample_rate"))

@@ -191,26 +191,22 @@ class Pack:
         for path in (path for pattern in product["caches"] for path in trainer.folder.glob(pattern)):
             path.unlink()
         if product["models"] and any((trainer.folder / product["models"]).glob("*.pth")):
-            trainer.log["waiting"][self.name] = [
-                str(trainer.keep(trainer.folder / product["models"])),
-                product["models"],
-            ]
+            kept = {"from": product["models"], "in": str(trainer.keep(trainer.folder / product["models"]))}
+            trainer.log["runs"].insert(
+                0, {**kept, "set": self.name, "speakers": trainer.log["speakers"].get(self.name, {})}
+            )
 
     def carry_run_on(self, config: Path, trainer: TrainerFolder) -> None:
         """A step numbers the speakers as it meets them, and the checkpoints know them by their old numbers."""
-        made, earlier = read(config), trainer.log["speakers"].get(self.name, {})
-        now = made.get("data", {}).get("spk2id", {})
-        if now != earlier and now.keys() == earlier.keys():
-            made["data"]["spk2id"] = now = earlier
+        made = read(config)
+        names = made.get("data", {}).get("spk2id", {})
+        numbers = trainer.put_run_back(self.name, names) or dict(trainer.log["speakers"].get(self.name, {}))
+        for name in names:
+            numbers.setdefault(name, len(numbers))
+        if names and numbers != names:
+            made["data"].update(spk2id=numbers, n_speakers=len(numbers))
             write(config, json.dumps(made, indent=2).encode())
-        kept, models = trainer.log["waiting"].pop(self.name, ("", ""))
-        if kept and now == earlier:
-            for path in Path(kept).glob("*"):
-                path.replace(trainer.folder / models / path.name)
-            print(f"The checkpoints are back in {models}, and training goes on from them.")
-        elif kept:
-            print(f"The speakers have changed, so training begins anew. The checkpoints stay in {kept}.")
-        trainer.log["speakers"][self.name] = now
+        trainer.log["speakers"][self.name] = numbers
         trainer.save()
 
     def digest_of_copies(self, trainer: Path) -> str:
@@ -243,7 +239,7 @@ class TrainerFolder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.log = {"places": {}, "steps": {}, "speakers": {}, "waiting": {}, **read(folder / LOG)}
+        self.log = {"places": {}, "steps": {}, "speakers": {}, "runs": [], **read(folder / LOG)}
 
     def save(self) -> float:
         """Returns the time, by the clock of its disk."""
@@ -267,6 +263,22 @@ class TrainerFolder:
         shutil.move(str(path), kept)
         print(f"{path} is made anew. The earlier one is now {kept}.")
         return kept
+
+    def put_run_back(self, name: str, speakers: dict[str, int]) -> dict[str, int]:
+        """Of the runs that were moved aside, the one that fits these speakers best. Returns its numbers for them."""
+        own = [run for run in self.log["runs"] if run["set"] == name]
+        if not own or any((self.folder / own[0]["from"]).glob("*.pth")):
+            return {}
+        fitting = [run for run in own if speakers.keys() <= run["speakers"].keys()]
+        if not fitting:
+            print(f"There is a new speaker, so training begins anew. The checkpoints stay in {own[0]['in']}.")
+            return {}
+        run = min(fitting, key=lambda run: len(run["speakers"]))
+        for path in Path(run["in"]).glob("*"):
+            path.replace(self.folder / run["from"] / path.name)
+        self.log["runs"].remove(run)
+        print(f"The checkpoints are back in {run['from']}, and training goes on from them.")
+        return dict(run["speakers"])
 
 
 class MadeConfig:

@@ -9,21 +9,21 @@ from tts_datacheck.repair.registry import repair
 from tts_datacheck.rules import batches, config, features, is_of, speakers, text
 
 _ROUNDS = 4
+_BY_FLAG = Origin.BATCH_SIZE_FLAG
 
 
 @repair()
 def store_flags(draft: Draft) -> None:
     """The repair holds for the settings that it was given, so a trainer that reads only a config must find them."""
-    saved = draft.context.config
     if draft.dataset.found.trainer.takes_flags:
         return
-    for key, value in draft.context.options.settings.items():
-        draft.edit(Edit.of(key, value), str(Origin.SET_FLAG))
-    for setting in draft.setup.resolved.settings:
-        if setting.origin is Origin.BATCH_SIZE_FLAG and saved and saved.get(setting.name) != setting.value:
-            edit = Edit.of(setting.name, setting.value)
-            if not draft.is_flag(edit):
-                draft.edit(edit, str(setting.origin))
+    saved, settings = draft.context.config, draft.context.options.settings
+    flagged = [Edit.of(item.name, item.value) for item in draft.setup.resolved.settings if item.origin is _BY_FLAG]
+    for key in (key for key in settings if all(key != edit.name for edit in flagged)):
+        draft.edit(Edit.of(key, settings[key]), str(Origin.SET_FLAG))
+    for edit in flagged:
+        if saved and (saved.get(edit.name) != edit.value or edit.name in settings) and not draft.is_flag(edit):
+            draft.edit(edit, str(_BY_FLAG))
 
 
 @repair(
