@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,12 +24,13 @@ from tts_datacheck.formats.plain import PlainFormat
 from tts_datacheck.formats.table import read_table
 
 if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _LIST = re.compile(r"(?i).*\.(csv|jsonl|list|tsv)|.*(metadata|list|train|transcri).*\.txt")
 _ROWS_TRIED = 50
 _LABELS = ("speaker", "language")
+_Corners = tuple[tuple[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,15 +100,23 @@ def _unpacked_bytes(data: bytes) -> int:
     return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
 
 
-def _read_sheet(reader: "CalamineWorkbook", name: str) -> str:
-    """A speaker or a language in merged cells is that of each of their rows."""
+def _open_sheet(reader: "CalamineWorkbook", name: str) -> tuple["CalamineSheet", list[_Corners]]:
+    """With its merged cells."""
+    if sys.version_info < (3, 11):  # the library's last release for it loads them unasked
+        sheet = reader.get_sheet_by_name(name)
+        return sheet, sheet.merged_cell_ranges or []
     from python_calamine import MergedCellsNotSupported
 
     try:
         sheet = reader.get_sheet_by_name(name, load_merged_cells=True)
-        merges = sheet.merged_cell_ranges or []
     except MergedCellsNotSupported:  # in an .ods
-        sheet, merges = reader.get_sheet_by_name(name, load_merged_cells=False), []
+        return reader.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
+
+
+def _read_sheet(reader: "CalamineWorkbook", name: str) -> str:
+    """A speaker or a language in merged cells is that of each of their rows."""
+    sheet, merges = _open_sheet(reader, name)
     rows, (top, left) = [list(map(_as_cell, row)) for row in sheet.to_python()], sheet.start or (0, 0)
     fields = dict(enumerate(sniff(list(map(_as_line, rows[:_ROWS_TRIED]))).header, left))
     for (first, column), (last, _) in merges:
