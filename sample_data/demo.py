@@ -39,4 +39,4 @@ if __name__ == "__main__":
         sys.exit(subprocess.call([PYTHON, "-m", "tts_datacheck", *sys.argv[1:]]))
     install()
     datacheck("scan", "sample_data/train.txt", "--config", "sample_data/config.json")
-    sys.exit(datacheck("fix", "--rebucket"))
+    sys.exit(datacheck("fix", "--rebucket", "--clean"))

@@ -47,7 +47,7 @@ def clips(page):
 
 def choose(page, name):
     """Clicks a row, and waits for its sound."""
-    page.get_by_role("cell", name=name, exact=True).click()
+    page.locator("#rows").get_by_role("cell", name=name, exact=True).click()
     while not page.locator("#player").evaluate("player => player.readyState > 0"):
         page.wait_for_timeout(50)
 
@@ -57,6 +57,14 @@ def plays(page):
     while not page.locator("#player").evaluate("player => player.currentTime > 0 || Boolean(player.error)"):
         page.wait_for_timeout(50)
     return page.locator("#player").evaluate("player => !player.error")
+
+
+def next_sound(page, key):
+    """Presses a key, and waits for the player to have another sound."""
+    earlier = page.locator("#player").evaluate("player => player.src")
+    page.keyboard.press(key)
+    while not page.locator("#player").evaluate("(player, old) => player.src !== old && player.readyState > 0", earlier):
+        page.wait_for_timeout(50)
 
 
 def seek(page, seconds):

@@ -11,8 +11,9 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browsing import MARKUP, browser, choose, clips, plays, seek, watched_page  # noqa: F401
+from tests.browsing import MARKUP, browser, choose, clips, next_sound, plays, seek, watched_page  # noqa: F401
 from tests.builders import TESTS, build_case, speech, tree, write
+from tests.repair.test_cleaning import hummed
 from tests.serving import App
 
 PROJECT = Path("datacheck-out/train-txt/project.json")
@@ -220,6 +221,30 @@ def test_a_set_is_converted_with_its_decisions(vits, app, new_tab):
     press(page, "How to train")
     rows = listed(page.inner_text(".steps code"))
     assert (rows[0][-1], len(rows)) == ("a better text.", 7)
+
+
+def test_a_clip_is_heard_before_and_after_cleaning_and_a_slider_keeps_the_best(vits, app, new_tab):
+    write("wavs/3.wav", hummed(speech(1.5, 3)))
+    page = checked(new_tab(app.address))
+    step(page, "Review")
+    choose(page, "2.wav")
+    expect(page.locator("#compare-tools")).to_be_hidden()
+    choose(page, "3.wav")
+    expect(page.locator("#compared")).to_have_text("Before cleaning")
+    seek(page, 1)
+    with page.expect_response(re.compile("cleaned=1")):
+        next_sound(page, "b")
+    expect(page.locator("#compared")).to_have_text("After cleaning")
+    assert page.locator("#player").evaluate("player => player.currentTime") == 1
+
+    step(page, "Repair")
+    expect(page.locator("#repair")).to_contain_text("Took the hum out of 1 clip")
+    expect(page.locator("#minutes-left")).to_contain_text("stay")
+    page.locator("#best").fill("0.13")
+    expect(page.locator("#minutes-left")).to_contain_text("about 0.13 of")
+    press(page, "Update the plan")
+    expect(page.locator("#ranking summary")).to_contain_text("of 8 clips stay")
+    expect(page.locator("#best")).to_have_value("0.13")
 
 
 def test_failures_are_sentences_that_point_to_controls(vits, app, new_tab):

@@ -31,8 +31,9 @@ def test_the_sample_from_scan_to_a_set_that_trains(datacheck):
     assert scan.out.startswith("VITS2 will crash")
     assert "sample_data/train.txt:12, 20" in scan.out
     assert len(scan.out.splitlines()) <= 50
-    assert scan.out.endswith("Next: datacheck fix --rebucket\n")
-    repair = datacheck("fix", "--rebucket")
+    assert scan.out.endswith("Next: datacheck fix --rebucket --clean\n")
+    assert "unlisted-audio" not in scan.out  # its row has a path of another computer
+    repair = datacheck("fix", "--rebucket", "--clean")
     assert repair.code == 0
     assert "will train on all 20 rows, once its script is patched" in repair.text
     assert 'getattr(hps.data, "boundaries", [32, 300, 400, 500, 600, 700, 800, 900, 1000])' in repair.out

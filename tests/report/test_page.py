@@ -17,8 +17,9 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.browsing import MARKUP, browser, choose, clips, plays, seek, watched_page  # noqa: F401
+from tests.browsing import MARKUP, browser, choose, clips, next_sound, plays, seek, watched_page  # noqa: F401
 from tests.builders import speech, write
+from tests.repair.test_cleaning import hummed
 from tts_datacheck.report.page import home_in_any_spelling, write_report
 
 SCAN = ("scan", "train.txt", "--config", "config.json")
@@ -321,9 +322,22 @@ def test_a_wrong_folder_a_server_and_a_share_are_each_told_apart(vits, datacheck
         server.shutdown()
     page.set_input_files("#folder", Path("other").resolve())
     expect(page.locator("#audio-note")).to_contain_text("The folder other does not hold wavs/1.wav")
-    url_of = "([path, onWindows]) => Object.assign(page, { onWindows }) && new DiskClips({ get: () => path }).urlOf(0)"
+    url_of = "([path, onWindows]) => Object.assign(page, { onWindows }) && new DiskClips().urlOf(path)"
     assert page.evaluate(url_of, ["//nas/voices/a b.wav", True]) == "file://nas/voices/a%20b.wav"
     assert page.evaluate(url_of, ["//nas/voices/a.wav", False]) == "file:///nas/voices/a.wav"
+
+
+def test_a_repairs_report_has_the_ranking_and_the_sound_before_cleaning(vits, datacheck, opened):
+    write("wavs/3.wav", hummed(speech(3, 3) / 2))
+    datacheck("fix", *SCAN[1:], "--clean", "--best", "5")
+    os.remove("wavs/3.wav")
+    page = opened()
+    expect(page.locator("#ranking tbody tr")).to_have_count(8)
+    choose(page, "3.wav")
+    expect(page.locator("#compared")).to_have_text("After cleaning")
+    next_sound(page, "b")
+    expect(page.locator("#compared")).to_have_text("Before cleaning")
+    assert plays(page)
 
 
 def test_no_badge_is_cut_off_and_no_setting_breaks_inside_a_word(vits, datacheck, opened):

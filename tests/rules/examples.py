@@ -13,6 +13,7 @@ from tests.config.test_checkout import SCRIPT
 from tests.formats import test_kaldi
 from tests.repair import test_phonemes
 from tests.rules import test_acoustics, test_sound
+from tests.speech import test_voices
 from tests.trainers import test_checkpoints as weights
 from tests.trainers import test_f5, test_piper
 from tests.variations import put, substitute
@@ -243,6 +244,9 @@ MADE = {
     "fewer-rows-than-workers": lambda: older_piper("c{number}|{text}", 8),
     "garbled-text": lambda: row("wavs/1.wav|?????"),
     "hum": lambda: clip(test_acoustics.PLANTED["hum"]),
+    "rumble": lambda: clip(test_acoustics.PLANTED["rumble"]),
+    "two-voices": lambda: clip(test_voices.both_at_once(), listen=True),
+    "unlisted-audio": lambda: vits(lambda data: write("wavs/extra.wav", test_sound.CLIP)),
     "incomplete-checkpoint": lambda: case(
         "rvc/healthy", checkpoint=save("voice.pth", {"weight": weights.tensors(weights.RVC)})
     ),

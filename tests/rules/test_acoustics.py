@@ -22,7 +22,7 @@ CLIPS = [soundfile.read(SAMPLE / "wavs" / f"clip{number:02d}.wav")[0] for number
 CLIP = CLIPS[2]
 TIME = np.arange(len(CLIP)) / RATE
 NOISE = np.random.default_rng(0).standard_normal(len(CLIP))
-RULES = {"other-voice", "background-sound", "reverb", "hum", "cut-off", "near-duplicate"}
+RULES = {"other-voice", "background-sound", "reverb", "hum", "rumble", "cut-off", "near-duplicate"}
 
 
 def under(sound, decibels, voice=CLIP):
@@ -58,6 +58,7 @@ PLANTED = {
     "background-sound": under(CHORDS, 10),
     "reverb": in_room(0.9),
     "hum": under(mains(50), 20),
+    "rumble": under(sum(np.sin(2 * np.pi * hertz * TIME) for hertz in (13, 22, 29)), 10),
     "cut-off": np.r_[CLIPS[3][: RATE // 2] * np.linspace(1, 0, RATE // 2), CLIP[:LOUDEST]],
     "near-duplicate": CLIPS[0][777:] * 0.7,
 }
@@ -110,7 +111,7 @@ def test_a_planted_fault_is_found_at_its_line_and_dropped_on_request(rule):
 
 def test_only_the_cheap_checks_run_without_listen():
     scan = tts_datacheck.scan(listed([*CLIPS[:2], *PLANTED.values()]), trainer="generic")
-    assert set(found(scan)) == {"hum", "cut-off"}
+    assert set(found(scan)) == {"hum", "rumble", "cut-off"}
     with pytest.raises(DatacheckError, match="reverb is only checked with --listen"):
         tts_datacheck.fix("train.txt", trainer="generic", drop=["reverb"])
 
@@ -206,3 +207,10 @@ def test_a_chain_of_overlapping_clips_is_not_one_recording():
 def test_odd_samples_are_measured_without_an_error(samples):
     write("odd.wav", samples, subtype="FLOAT")
     assert all(np.isfinite(value) for value in probe_acoustics("odd.wav").values() if isinstance(value, float))
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_music_behind_the_main_speaker_is_no_other_voice(count):
+    clips = [under(np.resize(CHORDS + NOISE / 3, len(clip)), 10, clip) for clip in CLIPS[:count]] + CLIPS[count:]
+    rules = {item.rule for item in tts_datacheck.scan(listed(clips), listen=True).findings}
+    assert rules & {"other-voice", "background-sound"} == {"background-sound"}

@@ -52,6 +52,7 @@ def test_fix_does_about_a_rule_what_the_manual_says(rule):
         with pytest.raises(DatacheckError, match="Nothing was written"):
             tts_datacheck.fix(**options)
     else:
+        options |= dict.fromkeys(re.findall(r"^With `--(clean)`", MANUAL[rule]), True)
         assert rule not in fired(tts_datacheck.fix(**options, allow_large_drop=True).after)
 
 

@@ -70,7 +70,7 @@ SCAN_OPTIONS = tuple(name for name in ScanOptions.declared() if name != "target"
 _OF_DATASET = tuple(name for name in SCAN_OPTIONS if name != "quick")
 FIX_OPTIONS = (*FixOptions.declared(), *_OF_DATASET)
 _OF_PREPARING = ("speaker", "decisions", "normalize_loudness", "allow_large_drop", "resplit", "pack", "reset")
-PREPARE_OPTIONS = (*_OF_PREPARING, "where", *(name for name in _OF_DATASET if name != "merge"))
+PREPARE_OPTIONS = (*_OF_PREPARING, "where", "clean", "best", *(name for name in _OF_DATASET if name != "merge"))
 
 
 def scan(

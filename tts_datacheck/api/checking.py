@@ -31,6 +31,7 @@ from tts_datacheck.repair import outcome, run
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.report import table
 from tts_datacheck.scanning import candidates, pipeline
+from tts_datacheck.scanning.comparison import with_comparison
 from tts_datacheck.scanning.pipeline import Dataset, Prediction
 
 # Firefox cannot scroll through a taller table.
@@ -130,7 +131,7 @@ def _look_at_set(project: Project, options: ScanOptions, prober: Prober) -> Chec
     command = outcome.launch_command(found.setup.launch, context.config.path if context.config else None, context)
     shown = replace(
         scan,
-        remarks=(*scan.remarks, *mention(scan.root, options.platform)),
+        remarks=(*with_comparison(scan, prober).remarks, *mention(scan.root, options.platform)),
         candidates=candidates.of_a_table(dataset.found, prober),
         review=round_.review_state(keys, Decided()),
     )

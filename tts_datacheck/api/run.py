@@ -26,12 +26,14 @@ Repaired = TypeVar("Repaired", bound=Fix)
 def run_scan(options: ScanOptions, workspace: Workspace | None = None) -> Scan:
     from tts_datacheck.measure.runner import Prober
     from tts_datacheck.scanning import candidates, pipeline
+    from tts_datacheck.scanning.comparison import with_comparison
 
     workspace = workspace or Workspace()
     with workspace.entered(), explained(), Prober(options, workspace) as prober:
         with naming_rivals(options, prober):
             dataset = pipeline.load(options, prober)
-        return replace(pipeline.judge(dataset, prober).scan, candidates=candidates.of_a_table(dataset.found, prober))
+        scan = with_comparison(pipeline.judge(dataset, prober).scan, prober)
+        return replace(scan, candidates=candidates.of_a_table(dataset.found, prober))
 
 
 @contextmanager

@@ -31,11 +31,12 @@ from tts_datacheck.project.matching import Decided
 from tts_datacheck.project.options import to_keep
 from tts_datacheck.project.record import Project
 from tts_datacheck.repair import undo as undoing
+from tts_datacheck.repair.cleanable import cleaning_for, has_curable_fault
 from tts_datacheck.repair.pack import archive
 from tts_datacheck.repair.repairs import buckets
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.report import page, playback, repairs, table
-from tts_datacheck.rules import audio, findings_of
+from tts_datacheck.rules import audio, findings_of, lists
 from tts_datacheck.scanning import nearby, survey
 from tts_datacheck.trainers import TRAINERS, find_trainers
 
@@ -158,13 +159,12 @@ class View:
 
     @property
     def options(self) -> FixOptions:
-        """Those chosen, and new buckets where they cure a fault."""
-        faults = (item for item in repairs.curable(self.checked.scan) if item.is_fault)
-        return (
-            replace(self.project.repair, rebucket=True)
-            if findings_of(faults, *buckets.rebucket.rules)
-            else self.project.repair
-        )
+        """Those chosen, and new buckets where they cure a fault. A first repair also cleans, if that saves clips."""
+        scan, chosen = self.checked.scan, self.project.repair
+        if repairs.saving_options(scan).clean and not (self.project.builds or self.project.applied):
+            chosen = replace(chosen, clean=True)
+        faults = (item for item in repairs.curable(scan) if item.is_fault)
+        return replace(chosen, rebucket=True) if findings_of(faults, *buckets.rebucket.rules) else chosen
 
     @property
     def config_keys(self) -> dict[str, str]:
@@ -186,11 +186,23 @@ class View:
             "rebucket": scan.stock_boundaries,
             "max_frames": scan.stock_boundaries,
             "split_long": scan.can_cut and not scan.rows["text"].count(),
-            "relink": findings_of(scan.findings, audio.missing_audio),
+            "relink": findings_of(scan.findings, audio.missing_audio, lists.unlisted_audio),
             "resplit": VALIDATION in scan.files or "listed_split" in scan.rows,
             "to": not self.checked.prepared,
         }
         return {name for name, does_fit in fits.items() if not (does_fit or getattr(self.project.repair, name))}
+
+    @property
+    def cleanable(self) -> list[int]:
+        """The rows that can be heard as --clean would leave them."""
+        scan = self.checked.scan
+        return scan.rows.filter(has_curable_fault(scan))["row"].to_list()
+
+    @property
+    def minutes_of_speakers(self) -> list[float]:
+        """That --best chooses from."""
+        rows = self.checked.scan.rows.filter(pl.col("split") != VALIDATION)
+        return rows.group_by("speaker").agg(pl.col("seconds").sum() / 60)["seconds"].round(3).to_list()
 
     def overview(self) -> dict[str, Any]:
         scan = self.checked.scan
@@ -264,11 +276,20 @@ def stamp_of(decisions: Iterable[object]) -> str:
 
 
 def sound(scan: Scan, row: int) -> bytes:
+    return playback.as_wav(*_clip_of(scan, row))
+
+
+def cleaned_sound(scan: Scan, row: int) -> bytes:
+    """As --clean would leave it."""
+    return playback.as_changed_wav(*_clip_of(scan, row)[:2], cleaning_for(scan))
+
+
+def _clip_of(scan: Scan, row: int) -> tuple[str, float, float | None]:
     rows = scan.rows.select("row", own_sound(scan.rows), "seconds", "peak")
     rows = rows.filter(pl.col("row") == min(row, 2**31 - 1), pl.col("seconds") > 0)
     if rows.is_empty():
         raise DatacheckError("There is no sound to play.")
-    return playback.as_wav(*rows.row(0)[1:])
+    return rows.row(0)[1:]
 
 
 def explain_log(log: str, scan: Scan | None) -> dict[str, Any]:

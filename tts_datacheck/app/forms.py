@@ -72,8 +72,8 @@ SETTINGS = {
 # Among the settings too, since recordings are not even cut until it is known whose voice is meant.
 SPEAKER = Control("speaker")
 REPAIRS = _controls(
-    "to rebucket trim_silence split_long relink speaker dedupe resplit allow_large_drop normalize_loudness where"
-    " max_frames"
+    "to rebucket clean best trim_silence split_long relink speaker dedupe resplit allow_large_drop"
+    " normalize_loudness where max_frames"
 )
 _SCAN_CONTROLS = [control for group in SETTINGS.values() for control in group]
 _PAGES = {

@@ -208,7 +208,9 @@ def show_review(visit: Visit) -> Response:
         plan = visit.opened.outlook(view).plan
         facts = sets.page.review_facts(view.checked.scan) | {"repairs": len(view.project.applied), "fillsWindow": True}
         aside = view.set_aside_by(plan) if plan and not plan.applied else {}
-        return {"page": facts | {"aside": aside, "aboutAside": "The repair leaves it out."}}
+        return {
+            "page": facts | {"cleanable": view.cleanable, "aside": aside, "aboutAside": "The repair leaves it out."}
+        }
 
     return _show(visit, "review", "rows.html", values)
 
@@ -318,7 +320,8 @@ def audio(visit: Visit) -> Response:
     checked = visit.opened.checked
     if checked is None or checked.number != visit.parameters["check"]:
         raise DatacheckError("The set was checked again. Reload this page.")
-    return Response(sets.sound(checked.scan, visit.parameters["row"]), media_type="audio/wav")
+    play = sets.cleaned_sound if "cleaned" in visit.query else sets.sound
+    return Response(play(checked.scan, visit.parameters["row"]), media_type="audio/wav")
 
 
 @route("GET", "/set/{name}/report.html", as_page=True)

@@ -112,7 +112,18 @@ def _name_conversions(survey: _Survey, rate: int) -> Iterator[str]:
     if survey.channels > 1:
         yield "mixed to mono" if survey.kept_channel is None else "loudest channel kept, as a mix would weaken it"
     if rate != survey.rate:
-        yield Message("{old} to {new} Hz", old=survey.rate, new=rate)
+        yield _name_resampling(survey.rate, rate)
+
+
+def _name_resampling(old: int, new: int) -> str:
+    return Message("{old} to {new} Hz", old=old, new=new)
+
+
+def at_rate(track: Track, rate: int) -> Track:
+    if track.rate == rate:
+        return track
+    resampled = track.rewritten(resample(track.blocks(), track.rate, rate), rate)
+    return replace(resampled, conversions=(*track.conversions, _name_resampling(track.rate, rate)))
 
 
 def _find_holes(channels: Samples) -> NDArray[np.bool_]:

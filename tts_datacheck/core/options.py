@@ -315,6 +315,12 @@ class FixOptions(Options):
     decisions: Path | None = Option(
         Kind.PATH, "Decisions", "Apply the marks and corrections saved from the report.", "FILE", scope=Scope.RUN
     ).field()
+    clean: bool = Option(
+        Kind.SWITCH, "Clean the sound", "Take hum, offset, rumble and light clipping out of the clips that have them."
+    ).field()
+    best: float | None = Option(
+        Kind.NUMBER, "Keep the best minutes", "Keep each speaker's best so many minutes.", "MINUTES", least=0.01
+    ).field()
     trim_silence: bool = Option(Kind.SWITCH, "Trim silence", "Trim silence from the ends of clips.").field()
     normalize_loudness: float | None = Option(
         Kind.NUMBER, "Loudness", "Bring clips to this loudness, such as -23.", "LUFS", least=-60, most=-5
@@ -351,7 +357,7 @@ class FixOptions(Options):
     relink: bool = Option(
         Kind.SWITCH,
         "Take clips from other folders",
-        "For a missing clip, also take a lone file of its name in another folder.",
+        "Also take a lone file of a missing clip's name in another folder, and the matches of unlisted-audio.",
     ).field()
     pack: Path | None = Option(
         Kind.PATH,

@@ -12,6 +12,7 @@ import polars as pl
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_message
+from tts_datacheck.core.options import FixOptions
 
 SCHEMA_VERSION = 1
 TRAIN = "train"
@@ -231,6 +232,24 @@ class BatchFit:
 
 
 @dataclass(frozen=True)
+class GoodSpeech:
+    """The usable speech that has no flaw in its sound or its words."""
+
+    seconds: float
+    listed_seconds: float
+    savable_seconds: float  # more, with these options of a repair
+    options: FixOptions
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "minutes": round(self.seconds / 60, 3),
+            "listed_minutes": round(self.listed_seconds / 60, 3),
+            "savable_minutes": round(self.savable_seconds / 60, 3),
+            "options": list(self.options.as_flags()),
+        }
+
+
+@dataclass(frozen=True)
 class Enough:
     """Each speaker's usable speech, beside what the trainer's own documentation asks for."""
 
@@ -240,9 +259,11 @@ class Enough:
     clips_asked: int | None
     batch: BatchFit | None
     start: str | None = None  # for a small set that starts from no checkpoint, the one that the trainer recommends
+    good: GoodSpeech | None = None  # None if the sound was not measured
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"speakers": self.speakers.to_dicts(), "batch": self.batch and dict(vars(self.batch))}
+        batch, good = self.batch and dict(vars(self.batch)), self.good and self.good.to_json()
+        return vars(self) | {"speakers": self.speakers.to_dicts(), "batch": batch, "good": good}
 
 
 @dataclass(frozen=True)
@@ -311,6 +332,7 @@ class Scan:
     enough: Enough | None = field(default=None, repr=False)  # None only between the steps of a repair
     candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
     review: ReviewState | None = field(default=None, repr=False)
+    thresholds: Mapping[str, float] = field(default_factory=dict, repr=False)
     starts_anywhere: bool = field(default=False, repr=False)  # the trainer is an installed package
 
     @property
@@ -368,6 +390,7 @@ class Action(str, Enum):
     CORRECT_KEY = "correct-key"
     SET_REFERENCE = "set-reference"
     CONVERT = "convert"
+    CLEAN = "clean"
     CONVERT_SET = "convert-set"
     CUT = "cut"
     EXTRACT = "extract"
@@ -416,6 +439,8 @@ class Fix:
     changed: tuple[Path, ...] = ()  # what --apply wrote or removed
     options: tuple[str, ...] = ()  # those in force, as flags
     pack: Path | None = None  # the archive
+    # With --best, each speaker's clips in order: id, speaker, rank, path, seconds, margin, is_kept and reason.
+    ranking: pl.DataFrame | None = field(default=None, compare=False, repr=False)
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)
     train_steps: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # they run once, before it
@@ -445,6 +470,7 @@ class Fix:
             **{name: words.shown(path) if path else None for name, path in paths.items()},
             "boundaries": self.boundaries,
             "changes": [change.to_json() for change in self.changes],
+            "ranking": None if self.ranking is None else self.ranking.drop("id").to_dicts(),
             "todo": list(self.todo),
             "disk_bytes": self.disk_bytes,
             "dry_run": self.dry_run,

@@ -22,10 +22,11 @@ def count(number: int, noun: str) -> Message:
     return Plural(f"{{count:,}} {noun}", f"{{count:,}} {noun}s", number)
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
+def duration(seconds: float, beside: float = 0) -> str:
+    """In the unit of a longer time that it stands `beside`."""
+    if max(seconds, beside) < 90:
         return Message("{seconds:.1f} s", seconds=seconds)
-    if seconds < 5400:
+    if max(seconds, beside) < 5400:
         return Message("{minutes:.1f} min", minutes=seconds / 60)
     return Message("{hours:,.1f} h", hours=seconds / 3600)
 

@@ -10,6 +10,7 @@ from tts_datacheck.trainers.base import Lengths, Setup
 
 _LONGEST_PAUSE_IN_A_CLIP = 1.2
 _UNUSABLE = 10.0  # outweighs what any cut is worth
+_TURN = 12.0  # but for one between two voices: better to lose a short reply than the clip beside it too
 
 
 def wanted_by(trainer: str, setup: Setup) -> Lengths:
@@ -30,7 +31,7 @@ def group_segments(segments: Sequence[Segment], worth: Sequence[float], lengths:
             seconds = (closing.end - segments[first].start) / PER_SECOND
             if first < last and (seconds > lengths.longest or segments[first].pause > _LONGEST_PAUSE_IN_A_CLIP):
                 break
-            score = best[first] + worth[last] - _cost(seconds, lengths)
+            score = best[first] + worth[last] + _TURN * closing.ends_turn - _cost(seconds, lengths)
             if score > best[-1]:
                 best[-1], first_of[-1] = score, first
     groups, end = [], len(segments)

@@ -34,6 +34,7 @@ class Segment:
     start: int
     end: int
     pause: float  # seconds until the next sound
+    ends_turn: bool = False  # another voice makes that sound
 
 
 @dataclass(frozen=True)

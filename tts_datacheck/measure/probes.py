@@ -60,7 +60,7 @@ HEADER_IN_SHARD = replace(
 )
 SIGNAL = Probe(
     name="signal",
-    version=5,
+    version=6,
     label="Decoding audio",
     cost="decode",
     fills=columns.SIGNAL,

@@ -19,6 +19,7 @@ from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.workspace import Progress, Workspace
 from tts_datacheck.measure import executors, probes
 from tts_datacheck.measure.cache import Cache
+from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.measure.probes import Facts, Probe
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Prober(ExitStack):
         self._known: dict[str, pl.DataFrame] = {}
         self._executors: dict[object, Executor] = {}
         self._storage_is_slow = False
+        self._lacking: dict[str, str] = {}
         self._cluster = self._connect(options.scheduler) if options.scheduler else None
 
     def _connect(self, address: str) -> "Cluster":
@@ -76,6 +78,16 @@ class Prober(ExitStack):
         stamped = clips.select(pl.when(is_inside).then("audio").alias("audio"), files["stamp"])
         inside = self.measure(probes.HEADER_IN_SHARD, stamped).with_columns(files["stamp"])
         return pl.DataFrame([inside[name].zip_with(is_inside, loose[name]) for name in columns.HEADER])
+
+    def explain_lack(self, name: str, obtain: Callable[[Workspace], object]) -> str:
+        """Why a model cannot be had, if so. A repair asks many times, and must not wait for the network each time."""
+        if name not in self._lacking:
+            try:
+                obtain(self.workspace)
+                self._lacking[name] = ""
+            except ModelUnavailableError as error:
+                self._lacking[name] = error.message
+        return self._lacking[name]
 
     def provide(self, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
         """Run the probes that fill columns of these names, if they have not run yet."""

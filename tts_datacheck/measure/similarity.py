@@ -7,12 +7,14 @@ from tts_datacheck.measure.probes import ACOUSTICS
 from tts_datacheck.measure.runner import Prober
 
 
-def with_similarity(rows: pl.DataFrame, wanted: pl.Expr, prober: Prober) -> pl.DataFrame:
-    """Measure the `wanted` rows' acoustics, and put what they show in place of the bulky timbres and fingerprints."""
-    clips = prober.provide(
-        rows.select("row", "speaker", "stamp", "digest", "container", audio=pl.when(wanted).then(own_sound(rows))),
-        ACOUSTICS.fills,
-    )
+def with_similarity(rows: pl.DataFrame, wanted: pl.Expr, is_clear: pl.Expr, prober: Prober) -> pl.DataFrame:
+    """Measure the `wanted` rows' acoustics, and put what they show in place of the bulky timbres and fingerprints.
+
+    Timbres are compared only where the voice `is_clear`.
+    """
+    facts = ("row", "speaker", "stamp", "digest", "container", "seconds", "hum_level")
+    clips = prober.provide(rows.select(*facts, audio=pl.when(wanted).then(own_sound(rows))), ACOUSTICS.fills)
+    clips = clips.with_columns(pl.when(is_clear).then("timbre"))
     found = clips.select(*ACOUSTICS.fills, ACOUSTICS.status).drop("timbre", "fingerprint")
     return rows.with_columns(*found, speaker_distance=_speaker_distance(clips), recording=_recordings(clips))
 

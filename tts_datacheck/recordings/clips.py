@@ -17,10 +17,12 @@ from tts_datacheck.core import storage, words
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.workspace import Progress
+from tts_datacheck.cutting import turns
 from tts_datacheck.cutting.drafts import draft_pieces
 from tts_datacheck.cutting.pieces import Piece, Recording, cut_at_rests, find_pauses
 from tts_datacheck.cutting.scripted import cut_by_script
 from tts_datacheck.cutting.transcriber import LazyRecogniser, Transcriber
+from tts_datacheck.measure.audio.levels import share_clipped
 from tts_datacheck.project.decisions import Decision
 from tts_datacheck.recordings.earlier_cuts import (
     FOLDER,
@@ -38,7 +40,8 @@ from tts_datacheck.recordings.earlier_cuts import (
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.new_takes import Take
 from tts_datacheck.recordings.script_choice import choose_script
-from tts_datacheck.speech import models
+from tts_datacheck.rules import acoustics, quality
+from tts_datacheck.speech import models, voices
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
 _METHOD = 2  # rises when texts that were made before can no longer be trusted
@@ -94,7 +97,8 @@ class Cutter:
         """Raises `UnusableError` for a file that cannot be read to its end."""
         made_from, stored = self._made_from(), self.earlier.by_folder.get(self.folder)
         with ExitStack() as stack:
-            decode = cache(lambda: stack.enter_context(self._decode()))
+            as_recorded = cache(lambda: stack.enter_context(self._decode()))
+            decode = cache(lambda: transcode.at_rate(as_recorded(), self.recipe.audio.rate or as_recorded().rate))
             cuts = stored if stored and stored.made_from[1] == made_from[1] else self._choose_cuts(decode(), made_from)
             decisions = list(self._own_decisions(stored))
             earlier = [item for item in self.earlier.by_folder.values() if self._is_of_this_take(item)]
@@ -104,7 +108,7 @@ class Cutter:
             if cuts != stored:
                 storage.write_record(self.folder / RECORD, cuts)
             if not all(self.place(piece).exists() for piece in cuts.pieces):
-                self._write(decode(), cuts)
+                self._write(decode(), as_recorded(), cuts)
         return replace(cuts, pieces=hold_back_unwanted(cuts.pieces, decisions))
 
     def _own_decisions(self, stored: Cuts | None) -> Iterator[Decision]:
@@ -154,22 +158,38 @@ class Cutter:
 
     def _decode(self) -> AbstractContextManager[Track]:
         self.out.mkdir(parents=True, exist_ok=True)
-        return transcode.decode_track(self.source.audio, self.recipe.audio.rate, self.out, self._watch("Reading"))
+        return transcode.decode_track(self.source.audio, None, self.out, self._watch("Reading"))
 
     def _made_from(self) -> tuple[str, str]:
         options = self.loader.prober.options
-        way = (self.recipe.hears_speech, options.language, options.model, options.encoding)
+        way: tuple[object, ...] = (self.recipe.hears_speech, options.language, options.model, options.encoding)
+        way += ("voices unheard",) if self.recipe.hears_speech and not self._hears_voices else ()
         scripts = [(path.name, storage.digest(path)) for path in self.source.scripts]
         return self.fingerprint, _mark(way, (_METHOD, scripts) if self.recipe.needs_text else None)
 
     def _choose_cuts(self, track: Track, made_from: tuple[str, str]) -> Cuts:
-        watch, lengths = self._watch("Finding pauses in {name}"), self.recipe.lengths
-        recording, seconds = find_pauses(track, self.recipe.needs_text, watch), track.seconds
+        watch = self._watch("Finding pauses in {name}")
+        recording = find_pauses(track, self.recipe.needs_text, watch)
+        watch(1)
+        if not self._hears_voices:
+            return self._cut(recording, made_from)
+        watch = self._watch("Listening for a second voice in {name}")
+        cuts = self._cut(turns.with_turns(recording, watch), made_from)
+        return replace(cuts, pieces=list(turns.hold_back_second_voices(recording, cuts.pieces, watch)))
+
+    @property
+    def _hears_voices(self) -> bool:
+        prober = self.loader.prober
+        is_wanted = self.recipe.hears_speech and acoustics.two_voices.name not in prober.options.ignore
+        return is_wanted and not prober.explain_lack("voices", voices.obtain)
+
+    def _cut(self, recording: Recording, made_from: tuple[str, str]) -> Cuts:
+        seconds, lengths = recording.track.seconds, self.recipe.lengths
         if not self.recipe.needs_text:
-            speech = find_pauses(track, True, watch).segments if self.recipe.hears_speech else []
+            watch = self._watch("Finding pauses in {name}")
+            speech = find_pauses(recording.track, True, watch).segments if self.recipe.hears_speech else []
             watch(1)
             return Cuts(made_from, seconds, list(cut_at_rests(recording, lengths, speech)))
-        watch(1)
         if not recording.segments:
             return Cuts(made_from, seconds, [])
         transcriber = self._make_transcriber(recording, made_from[0])
@@ -192,13 +212,18 @@ class Cutter:
         cache = prober.cache_folder and prober.cache_folder / "heard" / name
         return Transcriber(self.loader, recording, self._watch("Listening to {name}"), prober.options.language, cache)
 
-    def _write(self, track: Track, cuts: Cuts) -> None:
+    def _write(self, track: Track, as_recorded: Track, cuts: Cuts) -> None:
+        """A clipped piece keeps its own rate, at which alone that can be seen and cured. The repair converts it."""
+        most_clipped = quality.clipping.thresholds["clipped_share"]
         watch = self._watch("Writing the clips of {name}")
         for number, piece in enumerate(cuts.pieces):
             watch(number / len(cuts.pieces))
             if not self.place(piece).exists():
-                wav = io.BytesIO()
-                transcode.encode(track.between(piece.start, piece.end), self.recipe.audio.sample_type, wav)
+                own, wav = as_recorded.between(piece.start, piece.end), io.BytesIO()
+                is_clipped = own.rate != track.rate and share_clipped(own) > most_clipped
+                transcode.encode(
+                    own if is_clipped else track.between(piece.start, piece.end), self.recipe.audio.sample_type, wav
+                )
                 storage.write_bytes(self.place(piece), wav.getvalue())
         watch(1)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_datacheck.core import words
+from tts_datacheck.core.messages import sentences
 from tts_datacheck.core.options import FixOptions, ScanOptions
 from tts_datacheck.core.results import Fix
 from tts_datacheck.measure.runner import Prober
@@ -14,6 +15,7 @@ from tts_datacheck.recordings.result import Clip, Prepared
 from tts_datacheck.repair import convert_dataset
 from tts_datacheck.repair.builder import Builder, sources_output
 from tts_datacheck.repair.output import OutFiles
+from tts_datacheck.speech import voices
 
 _MANIFEST = "clips.jsonl"
 
@@ -35,7 +37,9 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     kept, held = review.trace_clips(clips, repair)
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
-    todo = summary.todo(cuts, kept, review.find_unconfirmed(clips, held))
+    todo = tuple(summary.todo(cuts, kept, review.find_unconfirmed(clips, held)))
+    if any(cutter.recipe.hears_speech for cutter in cut.cuts) and (why := prober.explain_lack("voices", voices.obtain)):
+        todo = (*todo, sentences("The clips were not checked for a second voice.", why))
     return Prepared(
         **vars(replace(repair, todo=(*todo, *repair.todo))),
         clips=tuple(kept),

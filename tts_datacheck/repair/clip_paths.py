@@ -16,7 +16,8 @@ def destinations(draft: Draft, clips: pl.DataFrame, output: Output, taken: set[s
     """A place under --out for each clip. No listed path can steer it elsewhere, and no two clips share one."""
     form, options = draft.setup.training.format, draft.options
     lufs = None if options.normalize_loudness is None else float(options.normalize_loudness)  # as the record has it
-    recipe = repr((draft.setup.needs.audio, options.trim_silence, lufs, options.split_long))
+    cleaned = ("clean",) if options.clean else ()  # so that the copies of earlier releases keep their places
+    recipe = repr((draft.setup.needs.audio, options.trim_silence, lufs, options.split_long, *cleaned))
     folders = clips.with_columns(folder=pl.lit(None, pl.String) if form.place() is None else form.place())["folder"]
     taken, places = set(map(folded, output.protected.union(taken or ()))), []
     for path, folder in zip(clips["path"], folders, strict=True):

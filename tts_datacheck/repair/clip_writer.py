@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import soundfile
@@ -13,7 +14,7 @@ import soundfile
 from tts_datacheck.audio import transcode
 from tts_datacheck.audio.decode import DECODE_ERRORS, describe_soundfile
 from tts_datacheck.audio.source import AudioSource
-from tts_datacheck.audio.track import Track, UnusableError, store
+from tts_datacheck.audio.track import Track, UnusableError
 from tts_datacheck.core import storage
 from tts_datacheck.core.messages import Message
 from tts_datacheck.measure.audio.signal import measure_sound
@@ -42,14 +43,20 @@ def run_job(job: ClipJob) -> ClipResult:
 def _make_clips(job: ClipJob) -> Iterator[WrittenClip]:
     with ExitStack() as stack:
         files, rate = dict[AudioSource, Track](), job.rate
+        is_cleaned = any(clip.cleaning for clip in job.clips)
         for file in dict.fromkeys(source.whole for clip in job.clips for source in clip.sources):
-            files[file] = stack.enter_context(transcode.decode_track(file, rate, job.staging))
-            rate = files[file].rate
+            files[file] = stack.enter_context(transcode.decode_track(file, None if is_cleaned else rate, job.staging))
+            rate = rate or files[file].rate
         for clip in job.clips:
-            first, *rest = parts = _cut_out(clip.sources, files)
-            with transcode.open_scratch(job.staging) as scratch:
-                blocks = (block for part in parts for block in part.blocks())
-                yield from _finish(store(blocks, first.rate, scratch) if rest else first, clip, job)
+            parts = [clip.cleaning(part) if clip.cleaning else part for part in _cut_out(clip.sources, files)]
+            yield from _finish(_join([transcode.at_rate(part, rate or part.rate) for part in parts]), clip, job)
+
+
+def _join(parts: Sequence[Track]) -> Track:
+    if len(parts) == 1:
+        return parts[0]
+    joined = parts[0].rewritten(block for part in parts for block in part.blocks())
+    return replace(joined, cured=tuple(rule for part in parts for rule in part.cured))
 
 
 def _cut_out(sources: Sequence[AudioSource], files: dict[AudioSource, Track]) -> list[Track]:
@@ -89,4 +96,6 @@ def _write(track: Track, place: str, job: ClipJob) -> WrittenClip:
     facts |= {"state": "ok", "bytes": size, "container": "WAV", "sample_type": job.sample_type, "decodes": True}
     facts |= {"rate": track.rate, "channels": 1, "samples": track.length}
     steps = (*track.conversions, Message("{sample_type} WAV", sample_type=_TYPE_NAMES[job.sample_type]), *track.changes)
-    return WrittenClip(place=place, staged=staged, facts=facts, steps=steps, is_changed=bool(track.changes))
+    return WrittenClip(
+        place=place, staged=staged, facts=facts, steps=steps, is_changed=bool(track.changes), cured=track.cured
+    )

@@ -8,7 +8,7 @@ from tts_datacheck.measure.memo import Memo, content_of, identify, make_key
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, WrittenClip
 
-_NAME = "clips-1"  # the number must rise whenever a job would give other clips
+_NAME = "clips-2"  # the number must rise whenever a job would give other clips
 
 
 class EarlierClips:
@@ -49,7 +49,7 @@ class EarlierClips:
         clips = [
             (
                 [(held[source.path], source.start, source.end) for source in clip.sources],
-                [_describe(step) for step in (*clip.transforms, clip.split) if step],
+                [_describe(step) for step in (clip.cleaning, *clip.transforms, clip.split) if step],
                 clip.place.removeprefix(self._folder),
                 clip.needed,
             )
@@ -58,11 +58,15 @@ class EarlierClips:
         return make_key(clips, job.rate, job.sample_type)
 
     def _store(self, clip: WrittenClip) -> tuple[object, ...]:
-        return clip.place.removeprefix(self._folder), clip.facts, clip.steps, clip.is_changed
+        return clip.place.removeprefix(self._folder), clip.facts, clip.steps, clip.is_changed, clip.cured
 
-    def _restore(self, name: str, facts: dict[str, object], steps: list[str], is_changed: bool) -> WrittenClip:
+    def _restore(
+        self, name: str, facts: dict[str, object], steps: list[str], is_changed: bool, cured: list[str]
+    ) -> WrittenClip:
         place = self._folder + name
-        return WrittenClip(place=place, staged=Path(place), facts=facts, steps=tuple(steps), is_changed=is_changed)
+        return WrittenClip(
+            place=place, staged=Path(place), facts=facts, steps=tuple(steps), is_changed=is_changed, cured=tuple(cured)
+        )
 
 
 def _describe(step: Callable[..., object]) -> object:

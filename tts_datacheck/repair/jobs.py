@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class NewClip:
-    """Its `sources` are joined, then transformed, and then perhaps split."""
+    """Its `sources` are cleaned at their own rate, joined, transformed, and then perhaps split."""
 
     sources: Sequence[AudioSource]
     place: str  # where the commit will put it; the parts of one that is split get a number before the extension
+    cleaning: "Transform | None" = None
     transforms: Sequence["Transform"] = ()
     split: "Splitter | None" = None
     needed: bool = True  # if not, nothing is written unless its sound changes
@@ -43,6 +44,7 @@ class WrittenClip:
     facts: dict[str, Any]  # its measured columns
     steps: tuple[str, ...]  # what was done to it
     is_changed: bool  # in its sound, and not only in its format
+    cured: tuple[str, ...] = ()  # the rules whose faults were taken out
 
 
 @dataclass(frozen=True)

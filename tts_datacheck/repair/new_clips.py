@@ -1,6 +1,7 @@
 """What every repair that makes clips does: has the workers write them, and puts them into the draft's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,9 @@ import polars as pl
 
 from tts_datacheck.core import columns
 from tts_datacheck.core.options import FixOptions
+from tts_datacheck.core.results import Action
 from tts_datacheck.measure.runner import compare_with_header
+from tts_datacheck.repair.cleanable import cleaning_for
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.earlier_clips import EarlierClips
 from tts_datacheck.repair.jobs import ClipJob, ClipResult, NewClip, WrittenClip
@@ -30,6 +33,12 @@ def choose_transforms(options: FixOptions) -> dict["Transform", pl.Expr]:
     if (lufs := options.normalize_loudness) is not None:
         chosen[partial(transforms.normalize, lufs=float(lufs))] = (pl.col("loudness") - lufs).abs() > 0.1
     return chosen
+
+
+def reshaping(draft: Draft) -> Callable[[NewClip], NewClip]:
+    """Gives a clip of speech the changes that the user asked for."""
+    cleaning = cleaning_for(draft.before) if draft.options.clean else None
+    return partial(replace, cleaning=cleaning, transforms=list(choose_transforms(draft.options)))
 
 
 def write_clips(draft: Draft, label: str, groups: Sequence[Sequence[NewClip]]) -> list[ClipResult]:
@@ -62,7 +71,8 @@ def _run_jobs(draft: Draft, label: str, jobs: Sequence[ClipJob]) -> dict[ClipJob
 def tabulate(clips: Sequence[WrittenClip]) -> pl.DataFrame:
     """The columns that a scan would give them."""
     schema = {name: columns.ALL[name] for name in ("audio", *columns.MEASURED)}
-    return compare_with_header(pl.DataFrame([clip.facts | {"audio": clip.place} for clip in clips], schema=schema))
+    rows = compare_with_header(pl.DataFrame([clip.facts | {"audio": clip.place} for clip in clips], schema=schema))
+    return rows.with_columns(cured=pl.Series([list(clip.cured) for clip in clips], dtype=pl.List(pl.String)))
 
 
 def replace_rows(draft: Draft, replaced: pl.Expr, clips: pl.DataFrame) -> None:
@@ -72,6 +82,8 @@ def replace_rows(draft: Draft, replaced: pl.Expr, clips: pl.DataFrame) -> None:
     """
     inherited = draft.rows.drop((name for name in clips.columns if name != "row"), strict=False)
     new = inherited.join(columns.completed(clips, {"own_text": pl.String}), on="row", maintain_order="left_right")
+    cures = new.filter(pl.col("cured").list.len() > 0).explode("cured").unique(("id", "cured"), maintain_order=True)
+    draft.log(cures, Action.CLEAN, pl.col("cured"), pl.col("path"))
     own = pl.when(pl.col("own_text").ne_missing(pl.col("text"))).then("own_text")
     # LJSpeech's tables have the text twice: as it is written, and as it is said.
     new = new.with_columns(pl.coalesce(own, name).alias(name) for name in ("text", "written") if name in new)

@@ -22,7 +22,8 @@ from tts_datacheck.repair.output import OutFiles, Output, StagedClip
 from tts_datacheck.trainers.base import MadeFrom, Split
 
 SET_ASIDE, CHANGES, SPEAKERS, PATCH = "set-aside.csv", "changes.csv", "speakers.json", "train.patch"
-LOGS = (SET_ASIDE, CHANGES, SPEAKERS)
+RANKING = "ranking.csv"
+LOGS = (SET_ASIDE, CHANGES, SPEAKERS, RANKING)
 _CHANGE = dict.fromkeys(("action", "reason", "file", "line", "before", "after"), pl.String) | {"line": pl.Int32}
 
 
@@ -77,8 +78,10 @@ def list_files(draft: Draft, edit: ScriptEdit | None) -> tuple[OutFiles, Written
         files[config_path] = configs.render(config)
     files |= {out / name: data for name, data in _extras(draft, edit)}
     files |= {out / name: _continued(log, output, name, repairs_a_repair) for name, log in _logs(draft).items()}
+    if draft.ranking is not None:
+        files[out / RANKING] = spreadsheet.to_csv(draft.ranking.drop("id"))
 
-    outdated = [*stale_features, *(output.under(form.folder) if form.folder else ())]
+    outdated = [out / RANKING, *stale_features, *(output.under(form.folder) if form.folder else ())]
     if not repairs_a_repair:
         outdated += [out / PATCH] if output.applied else [out / PATCH, out / SPEAKERS]
     suffixes = draft.setup.needs.caches.suffixes

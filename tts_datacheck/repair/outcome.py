@@ -54,6 +54,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
         dry_run=dry_run,
         applied=applied,
         settings=written.flags,
+        ranking=draft.ranking,
         train_command=launch_command(launch, written.config, draft.context) if can_launch else (),
         train_steps=launch_steps(launch, written.config, draft.context) if can_launch else (),
         rows_set_aside=draft.aside.height,

@@ -77,4 +77,5 @@ def _keep_lists(draft: Draft, as_saved: Dataset) -> None:
 def _forget_unwritten_copies(draft: Draft) -> None:
     """The copy of a row that was set aside after all is not written."""
     gone = set(draft.aside.join(draft.rows, on="id", how="anti")["id"])
-    draft.changes = [item for item in draft.changes if not (item.action is Action.CONVERT and item.row_id in gone)]
+    of_copies = (Action.CONVERT, Action.CLEAN)
+    draft.changes = [item for item in draft.changes if not (item.action in of_copies and item.row_id in gone)]

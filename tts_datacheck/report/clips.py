@@ -1,6 +1,6 @@
 """The clips that a report carries inside itself, so that they play wherever it is sent."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import zip_longest
 
 import polars as pl
@@ -13,7 +13,7 @@ from tts_datacheck.report.table import EXAMPLES
 
 # At about 8 kB a second in the page, this is the report's budget of 2 MB for audio.
 _BUDGET_SECONDS = 240
-_MOST_SET_ASIDE = 20
+_MOST_CHANGED = 20  # of those that were set aside, and of those that were cleaned
 
 
 _MP3 = Probe(
@@ -34,11 +34,19 @@ def embed_clips(scan: Scan, prober: Prober) -> dict[int, str]:
     return dict(rows.with_columns(prober.measure(_MP3, rows)).select("row", "mp3").drop_nulls().sort("row").rows())
 
 
+def embed_uncleaned(scan: Scan, prober: Prober, embedded: Collection[int]) -> dict[int, str]:
+    """The originals of those rows' cleaned clips, to compare them with."""
+    if "uncleaned" not in scan.rows:
+        return {}
+    rows = scan.rows.filter(pl.col("row").is_in(list(embedded))).select("row", "stamp", audio="uncleaned")
+    return dict(rows.with_columns(prober.measure(_MP3, rows)).select("row", "mp3").drop_nulls().rows())
+
+
 def _within_budget(scan: Scan, rows: pl.DataFrame) -> Iterator[int]:
     """A clip that does not fit plays from disk, and leaves its place to shorter ones."""
     worst = [item.hits["row"].head(EXAMPLES).to_list() for item in scan.findings if item.hits.height]
-    if "aside" in scan.rows.columns:
-        worst.append(scan.rows.drop_nulls("aside")["row"].head(_MOST_SET_ASIDE).to_list())
+    for name in (name for name in ("aside", "uncleaned") if name in scan.rows):
+        worst.append(scan.rows.drop_nulls(name)["row"].head(_MOST_CHANGED).to_list())
     order = dict.fromkeys(row for turn in zip_longest(*worst) for row in turn if row is not None)
     lengths = dict(rows.filter(pl.col("row").is_in(list(order))).select("row", "seconds").rows())
     left = _BUDGET_SECONDS

@@ -4,7 +4,7 @@ from typing import Any
 
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Joined, Message, as_sentence, sentences
-from tts_datacheck.core.results import BatchFit, Enough
+from tts_datacheck.core.results import BatchFit, Enough, Scan
 
 _MOST_NAMED = 4
 
@@ -16,6 +16,25 @@ def in_brief(enough: Enough) -> str:
     if others := enough.speakers.height - len(speakers):
         amounts.append(Message("{count:,} more in the report", count=others))
     return sentences(as_sentence(Joined("; ", amounts)), judgement(enough))
+
+
+def good_speech(scan: Scan) -> str:
+    """For the headline."""
+    good = scan.enough and scan.enough.good
+    if not good or not good.listed_seconds:
+        return ""
+    own, listed = words.duration(good.seconds, good.listed_seconds), words.duration(good.listed_seconds)
+    if own == listed:  # a row at fault may have no seconds to count
+        return Message("All {listed} are good.", listed=listed) if scan.verdict == "ok" else ""
+    return Message("{good} of {listed} are good.", good=own, listed=listed)
+
+
+def saving(scan: Scan) -> str:
+    good = scan.enough and scan.enough.good
+    if not good or not good.savable_seconds:
+        return ""
+    command = words.command(["datacheck", "fix", *good.options.as_flags()])
+    return Message("`{command}` can save {more} more.", command=command, more=words.duration(good.savable_seconds))
 
 
 def name(speaker: dict[str, Any]) -> str:

@@ -25,7 +25,7 @@ from tts_datacheck.core.results import TRAIN, Fix, Scan
 from tts_datacheck.core.version import __version__
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.report import charts, enough, repairs, summary, table
-from tts_datacheck.report.clips import embed_clips
+from tts_datacheck.report.clips import embed_clips, embed_uncleaned
 from tts_datacheck.rules import RULES
 from tts_datacheck.rules.text import PHONETIC, SPELT_OUT
 
@@ -60,13 +60,15 @@ def render_report(
     in_place = bool(fix and fix.applied)
     root_url = scan.root.as_uri() + "/" if downloads else _url_of(scan.root, out)
     decisions = downloads / f"decisions-{secrets.token_hex(3)}.json" if downloads else Path("decisions.json")
+    clips = embed_clips(listed, prober) if prober and with_audio else {}
     page = review_facts(scan, hidden) | {
         "dataset": xxhash.xxh64_hexdigest(os.fsencode((fix.before if fix else scan).files.get(TRAIN, scan.root))),
         "rootUrl": root_url if with_audio else None,
         "decisionsFile": decisions.name,
         "usesDownloads": downloads is not None,
         "onWindows": os.name == "nt",
-        "clips": embed_clips(listed, prober) if prober and with_audio else {},
+        "clips": clips,
+        "uncleaned": embed_uncleaned(listed, prober, clips) if prober else {},
         **_decided(scan, hidden),
         # A repair cuts the user's own clips, and a time in a copy of one may be another time in it.
         "canCut": scan.can_cut and (in_place or not fix),

@@ -13,14 +13,16 @@ import soxr
 
 from tts_datacheck.audio.decode import DECODE_ERRORS, Samples, to_finite_mono
 from tts_datacheck.audio.source import AudioSource, measure_start
-from tts_datacheck.audio.track import Track
-from tts_datacheck.audio.transcode import resample
+from tts_datacheck.audio.track import Track, UnusableError
+from tts_datacheck.audio.transcode import decode_track, encode, resample
+from tts_datacheck.audio.transforms import Transform
 from tts_datacheck.core import storage
 from tts_datacheck.core.errors import DatacheckError
 
 _MOST_SAMPLES = 30_000_000  # a longer clip is sent at a lower rate
 _LOWEST_RATE, _HIGHEST_RATE = 8000, 48000
 _MOST_HOURS = 3
+_LONGEST_CHANGED_SECONDS = 600
 _LONGEST_MP3_SECONDS = 240  # no report has room for more
 _MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 
@@ -40,6 +42,18 @@ def as_wav(path: str, seconds: float, peak: float | None) -> bytes:
                 for block in resample(mono, clip.rate, rate):
                     wav.write(block.clip(-1, 1))
     except (OSError, *DECODE_ERRORS) as error:
+        raise DatacheckError("This clip cannot be played: {reason}.", reason=storage.reason(error)) from error
+    return buffer.getvalue()
+
+
+def as_changed_wav(path: str, seconds: float, change: Transform) -> bytes:
+    if seconds > _LONGEST_CHANGED_SECONDS:
+        raise DatacheckError("This clip is too long to clean for a preview.")
+    buffer = io.BytesIO()
+    try:
+        with decode_track(AudioSource(path), None, None) as track:
+            encode(change(track), "PCM_16", buffer)
+    except (OSError, UnusableError) as error:
         raise DatacheckError("This clip cannot be played: {reason}.", reason=storage.reason(error)) from error
     return buffer.getvalue()
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import polars as pl
+
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, as_sentence, sentences
 from tts_datacheck.core.options import COPIES_FOLDER, DEFAULT_OUT, FixOptions
@@ -19,6 +21,8 @@ from tts_datacheck.report.summary import (
     versioned_title,
 )
 from tts_datacheck.rules import batches, findings_of
+
+_MOST_RANKED = 500
 
 
 def is_curable(finding: Finding) -> bool:
@@ -54,12 +58,17 @@ def out_arguments(out: Path) -> list[str]:
 
 def suggested_fix(scan: Scan) -> FixOptions:
     needed = (CURED_BY[item.rule].option for item in scan.findings if item.rule in CURED_BY and not item.unconfirmed)
-    return FixOptions.of(dict.fromkeys(needed, True) if curable(scan) else {})
+    return FixOptions.of(vars(saving_options(scan)) | (dict.fromkeys(needed, True) if curable(scan) else {}))
+
+
+def saving_options(scan: Scan) -> FixOptions:
+    """Those that save the most clips."""
+    return scan.enough.good.options if scan.enough and scan.enough.good else FixOptions()
 
 
 def next_command(scan: Scan, out: Path) -> str | None:
     """A bare `fix` carries on from the scan. If the set was last converted, it has to be told to go back."""
-    if not curable(scan):
+    if not curable(scan) and saving_options(scan) == FixOptions():
         return None
     is_converted = scan.review and scan.review.converted_for and has_trainer(scan)
     trainer = ("--trainer", scan.trainer) if is_converted else ()
@@ -114,6 +123,13 @@ def unknown_folder(title: str) -> str:
     )
 
 
+def around_the_cut(ranking: pl.DataFrame) -> pl.DataFrame:
+    """As many as a page can hold: for each speaker the best clips, and those near the first that goes."""
+    cut = pl.col("rank").filter(~pl.col("is_kept")).min().over("speaker")
+    distance = pl.min_horizontal("rank", (pl.col("rank") - cut).abs())
+    return ranking.filter(distance.rank("ordinal") <= _MOST_RANKED)
+
+
 def comparison(fix: Fix) -> list[tuple[str, str, str]]:
     """Figures before and after, leaving out those that the trainer does not have."""
     before, after = _figures(fix.before), _figures(fix.after)
@@ -127,6 +143,7 @@ def _figures(scan: Scan) -> dict[str, str]:
     return {
         "training rows": f"{training.rows:,}",
         "rows trained": "0" if scan.verdict == "crash" else f"{training.rows_trained:,}",
+        "good speech": words.duration(scan.enough.good.seconds) if scan.enough and scan.enough.good else "",
         "validation rows": f"{validation:,}" if VALIDATION in scan.files else "",
         "rows in each bucket": words.shortened("/".join(map(str, training.buckets or ())), 40),
         "steps an epoch": "" if training.steps_per_epoch is None else f"{training.steps_per_epoch:,}",

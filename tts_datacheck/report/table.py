@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tts_datacheck.core.columns import ON_DISK
+from tts_datacheck.core.columns import ON_DISK, own_sound
 from tts_datacheck.core.results import Action, Fix, Scan
 from tts_datacheck.formats.paths import as_listed
 from tts_datacheck.report.charts import length_of
@@ -49,6 +49,7 @@ def with_reasons(fix: Fix) -> Scan:
 
 def with_rows_set_aside(fix: Fix) -> Scan:
     """The scan after the repair, followed by the rows that it set aside, so that they can be heard and corrected."""
+    fix = replace(fix, after=_with_uncleaned(fix))
     aside = with_reasons(fix).rows.filter(pl.col("aside").is_not_null())
     if aside.is_empty() or SET_ASIDE in fix.after.rows["split"]:  # `prepare` has added its own
         return fix.after
@@ -60,6 +61,19 @@ def with_rows_set_aside(fix: Fix) -> Scan:
         fate=pl.lit(None, pl.String),
     )
     return replace(fix.after, rows=pl.concat([fix.after.rows, aside], how="diagonal_relaxed"))
+
+
+def _with_uncleaned(fix: Fix) -> Scan:
+    """With the column `uncleaned`: the clip that a cleaned copy was made of, while that is still there."""
+    cleaned = _last(fix, Action.CLEAN)["id"].implode()
+    own = fix.before.rows.filter(pl.col("id").is_in(cleaned)).unique("id")
+    if own.is_empty():
+        return fix.after
+    rows = fix.after.rows.join(own.select("id", uncleaned=own_sound(own)), on="id", how="left", maintain_order="left")
+    is_whole = pl.col("piece").is_null() if "piece" in rows else pl.lit(True)
+    return replace(
+        fix.after, rows=rows.with_columns(pl.when(is_whole, pl.col("uncleaned") != pl.col("audio")).then("uncleaned"))
+    )
 
 
 def _last(fix: Fix, action: Action) -> pl.DataFrame:
@@ -96,6 +110,7 @@ def _columns(scan: Scan, rows: pl.DataFrame, with_audio: bool) -> bytes:
         exists=ON_DISK,
         stored_in="stored_in",
         audio=pl.when(pl.lit(with_audio) & (located != pl.col("path"))).then(located),
+        uncleaned=as_listed(pl.col("uncleaned"), scan.root) if with_audio and "uncleaned" in rows else None,
         envelope=pl.when(pl.lit(with_audio)).then("envelope"),
     )  # fmt: skip
     filled = [name for name in table.columns if table[name].null_count() < table.height or name == "row"]

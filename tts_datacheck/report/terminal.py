@@ -26,6 +26,8 @@ _WOULD_HAVE = {
 def show_scan(screen: Screen, scan: Scan, out: Path, report: Path | None) -> None:
     is_open = scan.verdict == "ok" and not scan.certain
     screen.paragraph(summary.verdict_sentence(scan), style="bold" if is_open else VERDICT_STYLES[scan.verdict])
+    if good := sentences(enough.good_speech(scan), enough.saving(scan)):
+        screen.paragraph(good, style="bold")
     screen.paragraph(_rows_line(scan))
     if scan.enough and scan.enough.speakers.height:
         screen.paragraph(enough.in_brief(scan.enough), "Usable speech: ")

@@ -1,9 +1,9 @@
-"""The voice, the room and the recording. These need no model, but are too slow for a scan without --listen."""
+"""The voice, the room and the recording. These are too slow for a scan without --listen."""
 
 import polars as pl
 
 from tts_datacheck.core.results import Check
-from tts_datacheck.rules.registry import Thresholds, rule
+from tts_datacheck.rules.registry import AnyRule, Thresholds, rule
 from tts_datacheck.rules.wording import round_off
 
 # A shorter clip may hold no pause and no stop, in which a room or a background would show.
@@ -11,20 +11,31 @@ _LONG_ENOUGH = pl.col("seconds") >= 2
 _FALL = pl.col("steepest_fall").cast(pl.Float64)
 # Measured rooms stay under 6. Far above that nothing fades at all, as in a sung phrase that is cut on a note.
 _RISE_OVER_FALL = (1.5, 10)
+_CLEAR_DB = 6
+_MAY_ECHO = _LONG_ENOUGH & (pl.col("steepest_rise") / _FALL).is_between(*_RISE_OVER_FALL)
+# What is nearly as loud as the whole clip is the voice itself, on a long note.
+_NOTES = pl.when(pl.col("notes_level") <= -7).then("notes_level")
+_IS_HUM = (pl.col("hum_level") > pl.col("floor_level") - 4).fill_null(False)
+_FLOOR = pl.when(pl.col("floor_level") <= -4, ~_IS_HUM).then("floor_level")
+
+
+def margins(limits: Thresholds) -> dict[AnyRule, pl.Expr]:
+    """By how many dB a clip stays clear of each rule. Null where it has no trace of the fault."""
+    background = pl.min_horizontal(-limits["background_notes_db"] - _NOTES, -limits["background_floor_db"] - _FLOOR)
+    return {
+        background_sound: pl.when(_LONG_ENOUGH, ~_echoes(limits)).then(background),
+        reverb: pl.when(_MAY_ECHO).then(_FALL - limits["reverb_fall_db"]),
+    }
 
 
 def _echoes(limits: Thresholds) -> pl.Expr:
-    return (
-        _LONG_ENOUGH
-        & (limits["reverb_fall_db"] > _FALL)
-        & (pl.col("steepest_rise") / _FALL).is_between(*_RISE_OVER_FALL)
-    )
+    return _MAY_ECHO & (limits["reverb_fall_db"] > _FALL)
 
 
 @rule(thresholds={"voice_distance": 3.3}, needs_listen=True)
 def other_voice(limits: Thresholds) -> Check:
     """The timbre is unlike that of the speaker's other clips: another person, or another room or microphone. It
-    takes five clips of the speaker, most of them right."""
+    takes five clips of the speaker with nothing behind the voice, most of them right."""
     distance = pl.col("speaker_distance")
     return Check(
         "Clips sound like another voice, room or microphone than the speaker's others",
@@ -35,22 +46,38 @@ def other_voice(limits: Thresholds) -> Check:
     )
 
 
+@rule(thresholds={"overlap_seconds": 0.25, "second_voice_seconds": 0.5}, needs_listen=True)
+def two_voices(limits: Thresholds) -> Check:
+    """A second person speaks in the clip: at the same time as the first, or before or after."""
+    together, alone = (pl.col(name).cast(pl.Float64) for name in ("overlap_seconds", "second_voice_seconds"))
+    overlaps = together >= limits["overlap_seconds"]
+    return Check(
+        "Clips have a second voice",
+        "Listen in the report, and trim them there. Or use `datacheck fix --listen --drop two-voices`.",
+        overlaps | (alone >= limits["second_voice_seconds"]),
+        detail=pl.when(overlaps)
+        .then(pl.format("both at once for {} s", together.round(1)))
+        .otherwise(pl.format("the other for {} s", alone.round(1))),
+        badness=together + alone,
+    )
+
+
+def is_voice_clear(limits: Thresholds) -> pl.Expr:
+    """Even faint music behind a voice changes its timbre, so such a clip is neither blamed nor compared with."""
+    return (margins(limits)[background_sound] > _CLEAR_DB).fill_null(True)
+
+
 @rule(thresholds={"background_notes_db": 32.0, "background_floor_db": 20.0}, needs_listen=True)
 def background_sound(limits: Thresholds) -> Check:
     """Music or another sound goes on behind the voice. It shows in the pauses, so a voice that never pauses can hide
     it."""
-    notes, floor = pl.col("notes_level"), pl.col("floor_level")
-    is_hum = (pl.col("hum_level") > floor - 4).fill_null(False)
-    # What is nearly as loud as the whole clip is the voice itself, on a long note.
-    heard = notes.is_between(-limits["background_notes_db"], -7).fill_null(False) | (
-        floor.is_between(-limits["background_floor_db"], -4) & ~is_hum
-    )
-    level = pl.max_horizontal(notes, floor)
+    heard = (margins(limits)[background_sound] <= 0).fill_null(False)
+    level = pl.max_horizontal("notes_level", "floor_level")
     return Check(
         "Clips have music or other sound behind the voice",
-        "Listen in the report. Separate the voice with a vocal remover, or use"
+        "Take the voice out with Ultimate Vocal Remover, and scan again to compare. Or use"
         " `datacheck fix --listen --drop background-sound`.",
-        _LONG_ENOUGH & heard & ~_echoes(limits),
+        heard,
         detail=pl.format("about {} dB under the voice", round_off(-level)),
         badness=level,
     )

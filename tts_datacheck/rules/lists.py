@@ -238,3 +238,25 @@ def unmatched_ids(path: Path, ids: Sequence[str]) -> Check:
     """A list of transcripts has ids that the list of clips lacks, so those transcripts belong to no row."""
     summary = Message("{name} has ids that no clip has: {ids}", name=path.name, ids=words.some(ids))
     return Check(summary, "List their clips, or correct the ids.", bool(ids), file=path)
+
+
+@rule()
+def unlisted_audio(clips: pl.Series) -> Check:
+    """Clips lie among the set's own, and no list beside it names them."""
+    names = words.some([*map(words.shown, clips.head(3)), *clips.slice(3)], 3)
+    summary = Message(
+        "No row names {clips} beside the others: {names}", clips=words.count(len(clips), "clip"), names=names
+    )
+    return Check(summary, "If they belong to the set, add a row for each.")
+
+
+@rule(name="unlisted-audio")
+def row_means_unlisted_clip() -> Check:
+    """A row whose clip is missing, or is another row's, is matched to one by its name or by its place in the list."""
+    name = pl.col("meant_clip").str.replace(r"^.*/", "")
+    return Check(
+        "Rows seem to mean a clip that no row names",
+        "Listen to those clips. If they are right, `datacheck fix --relink` takes them.",
+        name.is_not_null(),
+        detail=pl.format("probably {}", name),
+    )

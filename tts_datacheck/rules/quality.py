@@ -5,7 +5,7 @@ import polars as pl
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.results import TRAIN, Check
 from tts_datacheck.rules.audio import SILENT
-from tts_datacheck.rules.registry import Thresholds, rule
+from tts_datacheck.rules.registry import AnyRule, Thresholds, rule
 from tts_datacheck.rules.wording import round_off
 
 _AUDIBLE = ~SILENT
@@ -64,15 +64,23 @@ def _stands_out(name: str, least: float | pl.Expr) -> pl.Expr:
     return _AUDIBLE & (off > least) & (off > _ROBUST_SIGMAS * pl.col(f"{name}_spread"))
 
 
-@rule(thresholds={"clipped_share": 0.0005})
+@rule(thresholds={"clipped_share": 0.0005, "light_clipping_share": 0.02})
 def clipping(limits: Thresholds) -> Check:
     """The waveform has flat tops: it was recorded or amplified too loud, even if it was turned down afterwards."""
     share = pl.col("clipped")
     detail = pl.format("{}% of the samples", (share.cast(pl.Float64) * 100).round(2))
-    advice = "Listen to the worst in the report. Record them again, or use `datacheck fix --drop clipping`."
+    advice = (
+        "`datacheck fix --clean` restores those that are lightly clipped. Record the others again, or add"
+        " --drop clipping."
+    )
     return Check(
         "Clips are distorted by clipping", advice, share > limits["clipped_share"], detail=detail, badness=share
     )
+
+
+def is_lightly_clipped(limits: Thresholds) -> pl.Expr:
+    """So that most of what was lost can be drawn in again."""
+    return pl.col("clipped") <= limits["light_clipping_share"]
 
 
 @rule(thresholds={"dc_offset": 0.01})
@@ -80,7 +88,7 @@ def dc_offset(limits: Thresholds) -> Check:
     """The waveform is not centred on zero, through a fault of the microphone or sound card."""
     offset = pl.col("dc").cast(pl.Float64)
     detail = pl.format("offset {}", offset.round(3))
-    advice = 'Apply "Remove DC offset" or a high-pass filter in an audio editor.'
+    advice = "`datacheck fix --clean` centres them."
     where = offset.abs() > limits["dc_offset"] * pl.max_horizontal(pl.col("peak"), 1)
     return Check("Clips are not centred on zero", advice, where, detail=detail, badness=offset.abs())
 
@@ -126,11 +134,21 @@ def noisy(limits: Thresholds) -> Check:
     """Steady noise is loud against the voice. It is estimated from pauses and from the gaps between harmonics."""
     snr = pl.col("snr").cast(pl.Float64)
     detail = pl.format("voice {} dB over the noise", round_off(snr))
-    advice = "Listen to the worst in the report. Denoise them, or use `datacheck fix --drop noisy`."
-    # A short clip may have no pause, and then its consonants pass for noise.
+    advice = "Take the noise out with DeepFilterNet, and scan again to compare. Or use `datacheck fix --drop noisy`."
+    where = _AUDIBLE & (snr < _least_snr(limits)) & ~_is_mostly_low_noise(limits)
+    return Check("Clips are noisy", advice, where, detail=detail, badness=-snr)
+
+
+def _least_snr(limits: Thresholds) -> pl.Expr:
+    """A short clip may have no pause, and then its consonants pass for noise."""
     seconds = pl.col("seconds")
-    least = pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= 0.7).then(limits["snr_db"] - 3)
-    return Check("Clips are noisy", advice, _AUDIBLE & (snr < least), detail=detail, badness=-snr)
+    return pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= 0.7).then(limits["snr_db"] - 3)
+
+
+def _is_mostly_low_noise(limits: Thresholds) -> pl.Expr:
+    """It is then hum or rumble, which have their own rules and a cure."""
+    named = (pl.when(check.where).then(check.badness) for check in (hum(limits), rumble(limits)))
+    return (pl.max_horizontal(named) > -pl.col("snr") - 3).fill_null(False)
 
 
 @rule(thresholds={"hum_db": 23.0})
@@ -139,11 +157,28 @@ def hum(limits: Thresholds) -> Check:
     so it is usually in every clip of a sitting."""
     level = pl.col("hum_level").cast(pl.Float64)
     detail = pl.format("{} Hz, {} dB under the voice", "mains_hertz", round_off(-level))
-    advice = (
-        "Take it out with a notch or hum filter in an audio editor, for the whole sitting. If only a few clips have it,"
-        " use `datacheck fix --drop hum`."
-    )
+    advice = "`datacheck fix --clean` takes it out."
     return Check("Clips have mains hum", advice, _AUDIBLE & (level > -limits["hum_db"]), detail=detail, badness=level)
+
+
+@rule(thresholds={"rumble_db": 13.0})
+def rumble(limits: Thresholds) -> Check:
+    """A steady sound under 40 Hz, from traffic, a fan or a desk. Few loudspeakers play it."""
+    level = pl.col("rumble_level").cast(pl.Float64)
+    detail = pl.format("{} dB under the voice", round_off(-level))
+    where = _AUDIBLE & (level > -limits["rumble_db"])
+    return Check("Clips have rumble", "`datacheck fix --clean` takes it out.", where, detail=detail, badness=level)
+
+
+def margins(limits: Thresholds) -> dict[AnyRule, pl.Expr]:
+    """By how many dB a clip stays clear of each rule. Null where it has no trace of the fault."""
+    return {
+        noisy: pl.col("snr") - _least_snr(limits),
+        hum: -limits["hum_db"] - pl.col("hum_level"),
+        rumble: -limits["rumble_db"] - pl.col("rumble_level"),
+        clipping: pl.when(pl.col("clipped") > 0).then(10 * (limits["clipped_share"] / pl.col("clipped")).log10()),
+        dc_offset: pl.when(pl.col("dc") != 0).then(20 * (limits["dc_offset"] / pl.col("dc").abs()).log10()),
+    }
 
 
 @rule(thresholds={"cut_off_db": 13.0})

@@ -4,7 +4,7 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, ParamSpec
 
@@ -26,7 +26,7 @@ class Rule(Generic[Arguments]):
     doc: str
     brief: str  # the docstring's first sentence
     build: Callable[Arguments, Check]
-    thresholds: Thresholds  # their defaults, for which docs/sound.md gives the reasons
+    thresholds: Thresholds = field(hash=False)  # their defaults, for which docs/sound.md gives the reasons
     symptom: str  # for `explain`: what in an exception's message tells this defect from a commoner one
     needs_listen: bool = False
     harm: str = ""  # what the defect does to any model. With it, every scan checks the rule, given the thresholds

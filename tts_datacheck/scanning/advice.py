@@ -23,10 +23,10 @@ _FEWEST_ROWS_FOR_RARITY, _MOST_SYMBOLS_FOR_RARITY = 200, 200
 _SYMBOL_SAMPLE, _FEWEST_TEXTS_FOR_SOUNDS = 300, 25
 
 
-def with_comparisons(rows: pl.DataFrame, setup: Setup, prober: Prober) -> pl.DataFrame:
+def with_comparisons(rows: pl.DataFrame, setup: Setup, limits: Thresholds, prober: Prober) -> pl.DataFrame:
     """Add what compares each row with the others, across all lists."""
     if prober.options.listen:
-        rows = with_similarity(rows, is_speech(setup), prober)
+        rows = with_similarity(rows, is_speech(setup), acoustics.is_voice_clear(limits), prober)
     return quality.with_statistics(rows)
 
 
@@ -49,6 +49,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield warns(meant(quality.loudness_outlier(limits)), "The voice will jump in level.")
     yield warns(meant(quality.noisy(limits)), "The model learns the noise.")
     yield warns(meant(quality.hum(limits)), "The model learns the hum.")
+    yield warns(meant(quality.rumble(limits)), "The model learns it, and it takes up headroom.")
     yield notes(meant(quality.cut_off(limits)), "The model learns to start and stop abruptly.")
     training_rate = setup.needs.resamples_to or setup.needs.audio.rate
     yield warns(meant(quality.upsampled(limits, training_rate)), "The voice will sound muffled.")
@@ -58,7 +59,7 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
     yield repeats(meant(quality.repeated_audio()), "They weigh more than other rows.")
     yield warns(meant(quality.conflicting_transcripts()), "The model learns wrong words for them.")
     yield from (warns(meant(rule(limits)), rule.harm) for rule in RULES.values() if rule.harm)
-    yield lambda state: state.follow(_acoustic_steps(setup, limits) if probes.ACOUSTICS.status in state.rows else ())
+    yield lambda state: state.follow(_acoustic_steps(state.rows, setup, limits))
     yield lambda state: _check_spelling(state, setup)
     if split == VALIDATION:
         yield notes(splits.validation_leak(), "Validation then flatters the model.")
@@ -68,9 +69,13 @@ def advice_steps(setup: Setup, split: str, limits: Thresholds) -> Iterator[Step]
         yield lambda state: _check_rare_sounds(state, setup, limits)
 
 
-def _acoustic_steps(setup: Setup, limits: Thresholds) -> Iterator[Step]:
+def _acoustic_steps(rows: pl.DataFrame, setup: Setup, limits: Thresholds) -> Iterator[Step]:
+    if probes.ACOUSTICS.status not in rows:
+        return
     if all(split.is_speech for split in setup.splits):  # a trainer that also takes noise wants many voices
         yield warns(acoustics.other_voice(limits), "The model blends them into the speaker's voice.")
+    if "overlap_seconds" in rows:
+        yield warns(acoustics.two_voices(limits), "The model blends it into the speaker's voice.")
     yield warns(acoustics.background_sound(limits), "The model learns it as part of the voice.")
     yield warns(acoustics.reverb(limits), "The voice will sound distant and smeared.")
     repeats = notes if setup.repeats_are_normal else warns

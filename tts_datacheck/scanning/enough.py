@@ -7,6 +7,7 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, BatchFit, Enough, Scan, named_by
 from tts_datacheck.rules.audio import SILENT
+from tts_datacheck.scanning.good_speech import measure_good
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Amount, Setup
 
@@ -41,6 +42,7 @@ def measure_amount(scan: Scan, setup: Setup) -> Enough:
         clips_asked=amount.clips,
         batch=batch_fit(scan, setup),
         start=_recommend_start(scan, amount),
+        good=measure_good(scan, meant, usable),
     )
 
 

@@ -29,6 +29,8 @@ _HEARD = (
     "steepest_rise",
     "notes_level",
     "floor_level",
+    "overlap_seconds",
+    "second_voice_seconds",
 )
 
 

@@ -1,9 +1,9 @@
-"""--listen, for the words: which rows are heard, what is found, and what could not be checked."""
+"""--listen, with the models: which rows are heard, what is found, and what could not be checked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -14,14 +14,13 @@ from tts_datacheck.core.results import Scan
 from tts_datacheck.formats.base import Context
 from tts_datacheck.language.identification import east_asian_languages
 from tts_datacheck.language.spoken import codes
-from tts_datacheck.measure.models import ModelUnavailableError
 from tts_datacheck.measure.runner import Prober
 from tts_datacheck.route.walk import Walk, warns
 from tts_datacheck.rules import findings_of, listening, text
 from tts_datacheck.scanning import spoken
 from tts_datacheck.scanning.advice import is_speech
 from tts_datacheck.speech import models, reliability
-from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, MISFITS, WORDS, TranscriptMatch
+from tts_datacheck.speech.probes import LANGUAGE, LONGEST_SECONDS, MISFITS, VOICES, WORDS, TranscriptMatch
 from tts_datacheck.speech.reliability import INVENTED
 from tts_datacheck.trainers.base import Setup
 
@@ -29,8 +28,6 @@ _VERDICT, _TEXT, _LANGUAGE = pl.col("words_verdict"), pl.col("spoken_text"), pl.
 _CLIPS_FOR_LANGUAGE = 3
 _NEARLY_RIGHT = 0.3  # share of the letters
 _SHIFT: columns.Schema = {"shift": pl.Int32, "shift_offset": pl.Int32, "text_row": pl.Int32, "text_line": pl.Int32}
-# A repair judges the set many times, and must not wait for the network each time.
-_LACKING: WeakKeyDictionary[Prober, str] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,9 +41,21 @@ class Listened:
 
 
 def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> Listened:
-    """Add what is heard in each row that has a transcript."""
+    """Add what the models hear."""
     if not prober.options.listen:
         return Listened(rows=rows)
+    from tts_datacheck.speech import voices
+
+    heard = _listen_to_words(rows, setup, context, prober)
+    if why := prober.explain_lack("voices", voices.obtain):
+        return replace(heard, not_checked=(*heard.not_checked, sentences("Second voices.", why, "Scan again then")))
+    clips = heard.rows.select(
+        pl.when(columns.IS_AUDIO & is_speech(setup)).then(own_sound(rows)), pl.coalesce("stamp", "digest")
+    )
+    return replace(heard, rows=heard.rows.with_columns(prober.measure(VOICES, clips).drop(VOICES.status)))
+
+
+def _listen_to_words(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> Listened:
     eligible = columns.IS_AUDIO & is_speech(setup) & pl.col("text").str.contains(r"\w")
     rows = rows.with_columns(spoken_text=pl.when(eligible).then("text"))
     if not rows["spoken_text"].count():
@@ -55,7 +64,7 @@ def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -
     unheard = "Listened to the sound, but it was not checked whether the words are right."
     if not rows["spoken_text"].count():
         return Listened(rows=rows, remark=unheard, not_checked=lacking)
-    if why := _explain_lack(prober):
+    if why := prober.explain_lack("words", partial(models.obtain, prober.options.model)):
         return Listened(
             rows=rows, remark=unheard, not_checked=(*lacking, sentences("The words.", why, "Scan again then"))
         )
@@ -102,16 +111,6 @@ def _with_raw_texts(
         rows=words.count(int(count), "row"),
     )
     return rows, sources, (lacking,) if count else ()
-
-
-def _explain_lack(prober: Prober) -> str:
-    if prober not in _LACKING:
-        try:
-            models.obtain(prober.options.model, prober.workspace)
-            _LACKING[prober] = ""
-        except ModelUnavailableError as error:
-            _LACKING[prober] = error.message
-    return _LACKING[prober]
 
 
 def _check_words(rows: pl.DataFrame, prober: Prober) -> pl.DataFrame:

@@ -25,6 +25,7 @@ from tts_datacheck.scanning.enough import measure_amount
 from tts_datacheck.scanning.labels import label_steps
 from tts_datacheck.scanning.listening import listen, word_gates
 from tts_datacheck.scanning.preferences import Preferences, read_preferences
+from tts_datacheck.scanning.unlisted import find_unlisted, name_matches, name_others, with_matches
 from tts_datacheck.trainers.base import Feature, MadeFrom, Setup, Split, Stage, Trainer
 from tts_datacheck.trainers.checkpoints.judge import with_checkpoint
 from tts_datacheck.trainers.shared.audio_steps import file_steps
@@ -99,13 +100,16 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     setup = with_checkpoint(dataset.set_up(), dataset.found.trainer, context)
     rows = _derive(dataset.rows, setup, context, prober)
     if with_advice:
-        listened = listen(with_comparisons(rows, setup, prober), setup, context, prober)
-        rows = listened.rows
+        listened = listen(with_comparisons(rows, setup, dataset.preferences.thresholds, prober), setup, context, prober)
+        unlisted = find_unlisted(rows, setup, context)
+        rows = with_matches(listened.rows, unlisted)
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
     walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.resolved.gates)]
     for split in setup.splits:
         steps = _steps(dataset, setup, split, listed, with_advice)
         walks.append(walk(split.name, split.path, _rows_of(rows, split.name), steps, prober))
+    if with_advice:
+        name_others(walks[1], unlisted, rows)
     if setup.joint_route:
         walks[0].rows = pl.concat([state.rows for state in walks[1:]], how="diagonal_relaxed")
         walks[0].follow(setup.joint_route)
@@ -174,6 +178,7 @@ def _steps(dataset: Dataset, setup: Setup, split: Split, training_rows: int, wit
         yield stops(pl.col("bucket").is_null(), "filtered")
     if with_advice and split.is_speech:
         yield word_gates
+        yield name_matches
         yield from advice_steps(setup, split.name, dataset.preferences.thresholds)
 
 
@@ -202,6 +207,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         before_training=setup.stage is not Stage.TRAINING,
         phonemiser=phonemiser_of(training.rows, setup),
         starts_anywhere=found.trainer.starts_anywhere,
+        thresholds=dataset.preferences.thresholds,
         can_cut=_can_cut(found.trainer, setup, rows),
     )
 

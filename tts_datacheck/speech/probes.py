@@ -1,10 +1,10 @@
-"""The measurements that need the recogniser. Their `weights` input is only there to key the cache."""
+"""The measurements that need a model. A `weights` input is only there to key the cache."""
 
 from enum import Enum
 
 import polars as pl
 
-from tts_datacheck.measure.probes import Probe, each_batch
+from tts_datacheck.measure.probes import Probe, each_batch, each_row
 
 LONGEST_SECONDS = 30  # Whisper's window
 
@@ -39,6 +39,13 @@ LANGUAGE = Probe(
     inputs=("audio", "model", "weights"),
     fills={"likeliest_language": pl.String, "language_odds": pl.Float64},
     run=each_batch("speech.worker:identify"),
+)
+VOICES = Probe(
+    name="voices",
+    label="Listening for a second voice",
+    cost="model",
+    fills={"overlap_seconds": pl.Float32, "second_voice_seconds": pl.Float32},
+    run=each_row("speech.voices:probe_voices"),
 )
 WORDS = Probe(
     name="words",

@@ -54,6 +54,25 @@ function showProgress({ label, done, total, unit }) {
   byId("stage").textContent = isBetweenStages ? "Working" : `${label}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${unit}`;
 }
 
+// The slider only sets the field after it, so a value that was given in the terminal stays until it is moved.
+function enableSlider(slider) {
+  const [field, speakers] = [slider.nextElementSibling, JSON.parse(slider.dataset.speakers)];
+  const most = speakers.reduce((one, other) => Math.max(one, other), 0);
+  const step = most > 100 ? 1 : most > 2 ? 0.1 : 0.01;
+  const minutes = (limit) => speakers.reduce((sum, own) => sum + Math.min(own, limit), 0).toFixed(step < 0.1 ? 2 : 1);
+  const describe = () => {
+    const kept = `The best ${field.value} min${speakers.length > 1 ? " of each speaker" : ""}: about ${minutes(Number(field.value))} of ${minutes(most)} min are left.`;
+    byId("minutes-left").textContent = field.value ? kept : `All ${minutes(most)} min stay. Move it to keep only the best.`;
+  };
+  Object.assign(slider, { min: step, max: (Math.ceil(most / step) * step).toFixed(2), step });
+  slider.value = field.value || slider.max;
+  slider.oninput = () => {
+    field.value = slider.valueAsNumber < Number(slider.max) ? slider.value : "";
+    describe();
+  };
+  describe();
+}
+
 const app = {
   // The review replaces these two.
   onState(state) {
@@ -98,6 +117,7 @@ document.addEventListener("DOMContentLoaded", () => {
   window.onfocus = () => { app.filesDue = 0; };
   window.onpageshow = () => document.body.classList.remove("busy");
   byId("options")?.addEventListener("input", () => byId("plan").classList.add("changed"));
+  document.querySelectorAll("[data-speakers]").forEach(enableSlider);
   byId(location.hash.slice(1))?.focus();
   document.querySelector("[data-starts]")?.click();
   if (state) watch();

@@ -56,16 +56,20 @@ class SavedDecisions extends Decisions {
 
 class ServedClips {
   constructor(rows) {
-    this.rows = rows;
+    Object.assign(this, { rows, cleanable: new Set(page.cleanable), versions: ["Before cleaning", "After cleaning"] });
   }
 
-  async open(index) {
+  canCompare(index) {
+    return this.cleanable.has(this.rows.get("row", index));
+  }
+
+  async open(index, isOther) {
     if (!this.rows.get("exists", index)) return { note: "There is no file to play." };
     // While an arrow key is held down, the rows that it passes are not fetched.
     const turn = this.turn = {};
     await new Promise((resume) => setTimeout(resume, 40));
     if (turn !== this.turn) return {};
-    return ask(app.urlOfRow(this.rows.get("row", index))).then(async (sound) => ({ blob: await sound.blob() }), (error) => ({ note: error.message }));
+    return ask(app.urlOfRow(this.rows.get("row", index)) + (isOther ? "?cleaned=1" : "")).then(async (sound) => ({ blob: await sound.blob() }), (error) => ({ note: error.message }));
   }
 }
 

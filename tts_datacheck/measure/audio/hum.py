@@ -1,4 +1,4 @@
-"""Mains hum: lines at multiples of 50 or 60 Hz that stay through the clip."""
+"""Rumble, and mains hum: lines at multiples of 50 or 60 Hz that stay through the clip."""
 
 import math
 from functools import lru_cache
@@ -14,7 +14,9 @@ _HARMONICS = 7
 _LOW_RATE, _FRAME = 1400, 1024
 _MOST_SECONDS = 12
 _FAINTEST, _LOUDEST = 10 ** (-35 / 10), 0.4  # of the clip's power. A louder line is the clip's own sound
+_LEAST_SWAY = 10 ** (-20 / 10)
 _OVER_FLOOR = 4
+_RUMBLE_HERTZ = (3, 40)  # under the mains and any voice, and over what an offset leaks
 _STANDS_OUT, _SHOWS = 10 ** (12 / 10), 10 ** (6 / 10)
 _LINE = np.array([-1, 0, 1])
 _BESIDE = np.array([[-6, -5, -4, -3], [3, 4, 5, 6]])
@@ -26,14 +28,21 @@ def _lines(hertz_per_bin: float) -> NDArray[np.intp]:
     return np.rint(np.outer(_MAINS_HERTZ, np.arange(1, _HARMONICS + 1)) / hertz_per_bin).astype(np.intp)
 
 
-def mains_hum(mono: Samples, rate: int, floor: float, mean: float) -> dict[str, float]:
-    """Its level in dB against the clip's `mean` power. It cannot be far over the `floor`, as a held note can."""
+def hum_and_rumble(mono: Samples, rate: int, floor: float, mean: float, sway: float) -> dict[str, float]:
+    """In dB against the clip's `mean` power. A low `floor` and little `sway` leave room for neither."""
     factor = rate // _LOW_RATE
     count = min(len(mono), _MOST_SECONDS * rate) // max(factor, 1)
-    if not factor or count < 1.5 * _FRAME or floor < _FAINTEST * mean:
+    if not factor or count < 1.5 * _FRAME or (floor < _FAINTEST * mean and sway < _LEAST_SWAY * mean):
         return {}
     low = mono[: count * factor].reshape(count, factor) @ np.full(factor, 1 / factor, np.float32)
-    spectra = Spectra.of(low, rate / factor, length=_FRAME, hop=_FRAME // 2)
+    spectra = Spectra.of(low - low.mean(), rate / factor, length=_FRAME, hop=_FRAME // 2)
+    rumble = float(percentile(spectra.bands(_RUMBLE_HERTZ), 50)[0]) * _BINS_TO_POWER  # a plosive's thump is none
+    hum = _mains_hum(spectra, floor, mean) if floor >= _FAINTEST * mean else {}
+    return hum | ({"rumble_level": 10 * math.log10(rumble / mean)} if rumble > _FAINTEST * mean else {})
+
+
+def _mains_hum(spectra: Spectra, floor: float, mean: float) -> dict[str, float]:
+    """It cannot be far over the `floor`, as a held note can."""
     steady, lines = percentile(spectra.power, 25), _lines(spectra.hertz_per_bin)
     around = steady[lines[..., None] + _LINE]
     beside = steady[lines[..., None, None] + _BESIDE].mean(axis=-1).max(axis=-1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.track import Track
 
 FRAMES_PER_SECOND = 50
 _SILENCE_BELOW_LOUDEST = 10 ** (-40 / 10)
@@ -22,6 +23,7 @@ class LevelMeter:
         self.step = step
         self.count, self.total, self.peak, self.clipped = 0, 0.0, 0.0, 0
         self.powers: list[Samples] = []
+        self.sway = 0.0  # the power of what changes too slowly to show within a frame
         self.head = self.tail = np.zeros((0, 1), np.float32)
 
     def add(self, piece: Samples, top: float, bottom: float) -> None:
@@ -35,6 +37,7 @@ class LevelMeter:
         frames = piece.reshape(-1)[: piece.size // width * width].reshape(-1, width)
         means = frames @ np.full(width, 1 / width, np.float32)
         self.powers.append(np.maximum((frames[:, None] @ frames[..., None]).ravel() / width - means**2, 0))
+        self.sway = max(self.sway, float(means.var()) if len(means) else 0)
         self.total += float(means.sum()) * width + float(piece.reshape(-1)[frames.size :].sum())
         self.count += piece.size
 
@@ -93,3 +96,10 @@ class LevelMeter:
             "active_seconds": len(loud) * self.frame_seconds,
             "envelope": _HEX_DIGITS[digits].tobytes().decode(),
         }
+
+
+def share_clipped(track: Track) -> float:
+    meter = LevelMeter(track.rate, 1 / 32768)
+    for block in track.blocks():
+        meter.add(block[:, None], float(block.max()), float(block.min()))
+    return meter.clipped / max(meter.count, 1)

@@ -1,6 +1,7 @@
 """The signal probe: everything that needs the samples, in one streamed pass."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import xxhash
 from tts_datacheck.audio.decode import DECODE_ERRORS, OpenAudio, Samples
 from tts_datacheck.audio.loudness import LoudnessMeter
 from tts_datacheck.audio.source import AudioSource
+from tts_datacheck.audio.track import Track
 from tts_datacheck.core import limits
-from tts_datacheck.measure.audio.hum import mains_hum
+from tts_datacheck.measure.audio.hum import hum_and_rumble
 from tts_datacheck.measure.audio.levels import LevelMeter
 from tts_datacheck.measure.audio.spectrum import SpectrumMeter
 
@@ -39,6 +41,14 @@ def measure_sound(sound: OpenAudio) -> dict[str, Any]:
     except DECODE_ERRORS:
         return {"decode_failed": True, "decoded_samples": meters.samples}
     return meters.results()
+
+
+def measure_track(track: Track) -> dict[str, Any]:
+    def blocks(size: int) -> Iterator[Samples]:
+        return (track.read(at, min(at + size, track.length))[:, None] for at in range(0, track.length, size))
+
+    form = OpenAudio(container="WAV", sample_type="FLOAT", rate=track.rate, channels=1, samples=None, blocks=blocks)
+    return measure_sound(form)
 
 
 class _Meters:
@@ -70,7 +80,7 @@ class _Meters:
         if levels := self.levels.floor_and_mean():
             floor, mean = levels
             snr_by_pauses = 10 * math.log10(mean / floor) - _FLOOR_UNDER_NOISE_DB
-            facts |= mains_hum(self.spectrum.first, self.spectrum.rate, floor, mean)
+            facts |= hum_and_rumble(self.spectrum.first, self.spectrum.rate, floor, mean, self.levels.sway)
             edges = self.levels.edges()
             # A test tone has no word or phrase to cut. Most clips end quietly, and are spared the question.
             if max(edges.values()) < _QUIET_EDGE_DB or not self.spectrum.is_one_tone():

@@ -5,8 +5,10 @@ Every scan loads these to say what `fix` would cure, so they import what needs n
 
 from tts_datacheck.repair.registry import CURED_BY
 from tts_datacheck.repair.repairs import (
+    best,
     buckets,
     cache_folder,
+    clean,
     config,
     convert,
     cut,
@@ -50,6 +52,7 @@ ORDER = (
     config.correct_config,
     buckets.open_limits,
     relink.relink,
+    relink.take_unlisted_clips,
     relink.return_to_originals,
     references.mend_references,
     unshift.unshift,
@@ -70,6 +73,8 @@ ORDER = (
     json_keys.correct_keys,
     set_aside.set_aside,
     trial_faults.set_aside_trial_faults,
+    best.keep_best,
+    clean.name_uncured,
     validation.fill_validation,
     references.choose_references,
     json_keys.correct_keys,

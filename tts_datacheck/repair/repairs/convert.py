@@ -1,6 +1,7 @@
 """Saves rows by converting their audio into copies."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,10 +16,11 @@ from tts_datacheck.core.messages import Message, as_message, phrases, sentences
 from tts_datacheck.core.results import Action
 from tts_datacheck.formats.base import Naming
 from tts_datacheck.formats.paths import as_listed
+from tts_datacheck.repair.cleanable import may_clean
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import ClipResult, NewClip
-from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
+from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, reshaping, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import AnyRule, audio, batches, features, findings_of
 from tts_datacheck.trainers.base import AudioFormat, MadeFrom
@@ -63,7 +65,10 @@ def convert_audio(draft: Draft) -> None:
     draft.watch(wanted["audio"])
     wanted = wanted.with_columns(place=pl.Series(destinations(draft, wanted, draft.output)))
     pieces = divide_clips(draft, wanted.filter("is_long", "has_transcript"))
-    groups = [[_plan_copy(draft, clip, pieces.get(clip["audio"], []))] for clip in wanted.iter_rows(named=True)]
+    reshape = reshaping(draft)
+    groups = [
+        [_plan_copy(draft, reshape, clip, pieces.get(clip["audio"], []))] for clip in wanted.iter_rows(named=True)
+    ]
     outcomes = dict(zip(wanted["audio"], write_clips(draft, "Converting audio", groups), strict=True))
     _report_failures(draft, outcomes)
     failed = pl.col("audio").is_in([path for path, outcome in outcomes.items() if outcome.error])
@@ -101,12 +106,13 @@ def _find_wanted(draft: Draft) -> pl.DataFrame:
         needed=needed,
         renamed=draft.picked(findings_of(faults, *_BAD_NAMES)),
         reshaped=speech & _may_change(draft),
+        cleaned=_may_be_cleaned(draft),
         is_long=speech & _is_long(draft),
         has_transcript=dividing.HAS_TRANSCRIPT,
         longest=dividing.longest_seconds(draft) if draft.options.split_long else None,
     )
     wanted = rows.filter(pl.col("needed") | pl.col("reshaped")).group_by("audio", maintain_order=True)
-    flags = pl.col("needed", "renamed", "reshaped", "is_long", "has_transcript")
+    flags = pl.col("needed", "renamed", "reshaped", "cleaned", "is_long", "has_transcript")
     return wanted.agg(pl.col("path", "speaker", "longest").first(), flags.any(), texts=pl.col("text").unique())
 
 
@@ -120,19 +126,28 @@ def _is_long(draft: Draft) -> pl.Expr:
     return (pl.col("seconds") > limit).fill_null(False)
 
 
+def _may_be_cleaned(draft: Draft) -> pl.Expr:
+    """A clip that is copied for another reason is not searched for hum that the scan missed."""
+    return (may_clean(draft.before) | ~pl.col("decodes")).fill_null(False) if draft.options.clean else pl.lit(False)
+
+
 def _may_change(draft: Draft) -> pl.Expr:
     wishes = list(choose_transforms(draft.options).values())
+    if draft.options.clean:
+        wishes.append(_may_be_cleaned(draft))
     if draft.options.split_long:
         wishes.append(_is_long(draft))
     return pl.any_horizontal(pl.lit(False), *(where | ~pl.col("decodes") for where in wishes)).fill_null(False)
 
 
-def _plan_copy(draft: Draft, clip: dict[str, Any], pieces: "list[Piece]") -> NewClip:
+def _plan_copy(
+    draft: Draft, reshape: Callable[[NewClip], NewClip], clip: dict[str, Any], pieces: "list[Piece]"
+) -> NewClip:
     from tts_datacheck.audio.transforms import split_at, split_where_quiet
 
     copy = NewClip(sources=[AudioSource(clip["audio"])], place=clip["place"], needed=clip["needed"])
     if clip["reshaped"]:
-        copy = replace(copy, transforms=list(choose_transforms(draft.options)))
+        copy = reshape(copy) if clip["cleaned"] else replace(reshape(copy), cleaning=None)
     if pieces:
         return replace(copy, split=partial(split_at, cuts=[piece.start for piece in pieces[1:]]))
     if draft.options.split_long and clip["reshaped"] and not clip["has_transcript"]:

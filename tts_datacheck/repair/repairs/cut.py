@@ -18,7 +18,7 @@ from tts_datacheck.project.decisions import Decision, tidy
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import NewClip, WrittenClip
-from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
+from tts_datacheck.repair.new_clips import replace_rows, reshaping, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
 
 if TYPE_CHECKING:
@@ -68,11 +68,8 @@ def _make_cuts(draft: Draft, cuts: dict[int, Decision]) -> None:
     if not worded:
         return
     places = iter(_name_clips(draft, [piece for _, pieces in worded for piece in pieces]))
-    transforms = list(choose_transforms(draft.options))
-    groups = [
-        [NewClip(sources=piece.sources, place=next(places), transforms=transforms) for piece in pieces]
-        for _, pieces in worded
-    ]
+    reshape = reshaping(draft)
+    groups = [[reshape(NewClip(sources=piece.sources, place=next(places))) for piece in pieces] for _, pieces in worded]
     made, replaced = list[tuple[_NewRow, WrittenClip]](), list[Row]()
     for (chain, pieces), outcome in zip(worded, write_clips(draft, "Cutting clips", groups), strict=True):
         if outcome.error:

@@ -14,7 +14,7 @@ from tts_datacheck.measure.runner import SECONDS
 from tts_datacheck.repair.clip_paths import destinations
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.jobs import NewClip, WrittenClip
-from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, tabulate, write_clips
+from tts_datacheck.repair.new_clips import choose_transforms, replace_rows, reshaping, tabulate, write_clips
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import audio
 
@@ -34,7 +34,7 @@ def cut_excerpts(draft: Draft) -> None:
     if draft.dataset.found.trainer.upstream:
         _cut(draft, draft.rows.filter(pl.col("stored_in") == "recording"))
         draft.rows = draft.rows.with_columns(pl.when(~ON_DISK).then(name).alias(name) for name in ("start", "end"))
-    elif choose_transforms(draft.options) or draft.options.split_long:
+    elif choose_transforms(draft.options) or draft.options.split_long or draft.options.clean:
         draft.todo += [_STAY] if draft.rows["start"].count() else []
 
 
@@ -43,7 +43,8 @@ def _cut(draft: Draft, due: pl.DataFrame) -> None:
         return
     draft.watch(due["audio"].unique())
     recordings = due.with_columns(place=_name_clips(draft, due)).partition_by("audio")
-    outcomes = write_clips(draft, "Cutting clips", [_plan_clips(draft, rows) for rows in recordings])
+    reshape = reshaping(draft)
+    outcomes = write_clips(draft, "Cutting clips", [list(map(reshape, _plan_clips(rows))) for rows in recordings])
     made: list[tuple[int, WrittenClip]] = []
     for rows, outcome in zip(recordings, outcomes, strict=True):
         if outcome.error:
@@ -75,9 +76,8 @@ def _name_clips(draft: Draft, rows: pl.DataFrame) -> pl.Series:
     return pl.Series(destinations(draft, rows.with_columns(path=pl.Series(names)), draft.output))
 
 
-def _plan_clips(draft: Draft, rows: pl.DataFrame) -> list[NewClip]:
-    transforms = list(choose_transforms(draft.options))
+def _plan_clips(rows: pl.DataFrame) -> list[NewClip]:
     return [
-        NewClip(sources=[AudioSource(path, start, end)], place=place, transforms=transforms)
+        NewClip(sources=[AudioSource(path, start, end)], place=place)
         for path, start, end, place in rows["audio", "start", "end", "place"].rows()
     ]

@@ -93,7 +93,7 @@ def choose_references(draft: Draft) -> None:
 
 def _clear_unwanted(draft: Draft) -> None:
     """A reference that is a clip of the set follows its own rows: those with its file or its sound."""
-    asked = ("decision", "where", speakers.several_voices.name, *draft.options.drop)
+    asked = ("decision", "where", "best", speakers.several_voices.name, *draft.options.drop)
     dropped = draft.aside.filter(pl.col("rule").is_in(asked))["id"].implode()
     now = draft.rows.unique("id").select("id", "speaker")
     own = draft.before.rows.select("id", "audio", "digest", "speaker").update(now, on="id")

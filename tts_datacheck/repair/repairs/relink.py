@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tts_datacheck.core import words
-from tts_datacheck.core.columns import MEASURED, ON_DISK
+from tts_datacheck.core.columns import MEASURED, ON_DISK, completed
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.messages import Joined, Message
 from tts_datacheck.core.results import Action
@@ -18,7 +18,7 @@ from tts_datacheck.repair import moves
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.file_index import FileIndex, Likeness, parts
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
-from tts_datacheck.rules import audio
+from tts_datacheck.rules import audio, lists
 from tts_datacheck.scanning import originals
 from tts_datacheck.trainers.base import Feature
 
@@ -52,6 +52,26 @@ def relink(draft: Draft) -> None:
         _relink_clips(draft, lost.with_columns(sought=_SOUGHT).unique("sought", maintain_order=True), index)
     if draft.options.to and draft.rows.height and not draft.rows.select(_IS_FOUND.any()).item():
         raise DatacheckError("No clip of this set was found, so there is nothing to convert. A scan of it says why.")
+
+
+@repair(cures={"With `--relink`, gives a row the clip that it was matched to.": [lists.unlisted_audio]})
+def take_unlisted_clips(draft: Draft) -> None:
+    """A match is likely and not sure, so it is taken only when asked for."""
+    found = [item.row_id for item in draft.changes if item.action is Action.RELINK]
+    meant = _find_matched(draft).filter(~pl.col("id").is_in(found)).join(draft.rows, on="id", how="semi")
+    if meant.is_empty():
+        return
+    place = pl.col("id").replace_strict(meant["id"], meant["meant_clip"], default=None, return_dtype=pl.String)
+    if draft.options.relink:
+        _point_at(draft, place, "no other row names this clip, and it fits the row's name or place")
+        return
+    for line, path, clip in meant["line", "path", "meant_clip"].head(_MOST_SUGGESTIONS).rows():
+        hint = "Line {line} names {path}. If it means {guess}, add --relink."
+        draft.todo.append(Message(hint, line=line, path=path, guess=words.shown(clip)))
+
+
+def _find_matched(draft: Draft) -> pl.DataFrame:
+    return completed((draft.source or draft.before).rows, {"meant_clip": pl.String}).drop_nulls("meant_clip")
 
 
 @repair(cures={"Points the row at its original again.": [audio.stale_copy]}, is_offered=is_more_than_a_note)
@@ -90,9 +110,8 @@ def _relink_clips(draft: Draft, lost: pl.DataFrame, index: FileIndex) -> None:
     found |= namesakes if draft.options.relink else {}
     _take(draft, found)
     taken = {*used, *map(os.path.normpath, found.values())}
-    for path, sought in (
-        lost.filter(~pl.col("sought").is_in(list(found)))["path", "sought"].head(_MOST_SUGGESTIONS).rows()
-    ):
+    left = lost.filter(~pl.col("sought").is_in(list(found)), ~pl.col("id").is_in(_find_matched(draft)["id"].implode()))
+    for path, sought in left["path", "sought"].head(_MOST_SUGGESTIONS).rows():
         if sought in namesakes:
             guess = words.shown(namesakes[sought])
             draft.todo.append(Message("{path} is missing. If it is {guess}, add --relink.", path=path, guess=guess))
@@ -125,6 +144,10 @@ def _take(draft: Draft, found: dict[str, str], reason: str = _REASON) -> None:
     if not found:
         return
     place = _SOUGHT.replace_strict(found, default=None, return_dtype=pl.String)
+    _point_at(draft, place, reason)
+
+
+def _point_at(draft: Draft, place: pl.Expr, reason: str) -> None:
     moved = draft.rows.filter(place.is_not_null() & pl.col("split").is_in(draft.editable)).select(
         "row", "^(start|end)$", audio=place, original_audio=place
     )

@@ -8,6 +8,7 @@ from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import TRAIN, Action, Finding, named_by
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.originals import clipped_share, still_flagged
 from tts_datacheck.repair.registry import CURED_BY, counted, repair
 from tts_datacheck.rules import (
     RULES,
@@ -175,13 +176,21 @@ def _set_aside_requested(draft: Draft) -> None:
             _set_aside_finding(draft, finding, pl.col("kept"))
     if quality.clipping.name in options.drop:
         _set_aside_clipped_originals(draft)
+    _set_aside_heard_originals(draft)
+
+
+def _set_aside_heard_originals(draft: Draft) -> None:
+    """A copy cannot be listened to before it is written."""
+    is_copy = (pl.col("audio") != pl.col("original_audio")) & ~pl.col("kept")
+    for finding in (item for item in draft.before.findings if item.rule in draft.options.drop):
+        if RULES[finding.rule].needs_listen or RULES[finding.rule].subject == "listening":
+            draft.set_aside(is_copy & still_flagged(draft, finding), finding.rule, finding.headline)
 
 
 def _set_aside_clipped_originals(draft: Draft) -> None:
-    """Resampling rounds the flat tops off, so a copy is no longer flagged, although it sounds the same."""
-    for finding in findings_of(draft.before.findings, quality.clipping):
-        ids = draft.before.rows.filter(named_by([finding]))["id"].implode()
-        draft.set_aside(pl.col("id").is_in(ids) & ~pl.col("kept") & ~pl.col("is_piece"), finding.rule, finding.headline)
+    for finding in findings_of(draft.before.findings, quality.clipping)[:1]:
+        is_clipped = clipped_share(draft) > draft.before.thresholds["clipped_share"]
+        draft.set_aside(is_clipped & ~pl.col("kept"), finding.rule, finding.headline)
 
 
 def _too_many(rows: pl.DataFrame, lost: pl.DataFrame) -> bool:

@@ -56,9 +56,11 @@ class BrowserDecisions extends Decisions {
   }
 }
 
+const mp3Of = (base64) => new Blob([bytesOf(base64)], { type: "audio/mpeg" });
+
 class DiskClips {
   constructor(rows) {
-    Object.assign(this, { rows, files: new Map(), folder: null });
+    Object.assign(this, { rows, files: new Map(), folder: null, versions: ["After cleaning", "Before cleaning"] });
   }
 
   useFolder(files) {
@@ -68,7 +70,18 @@ class DiskClips {
     }
   }
 
-  open(index) {
+  canCompare(index) {
+    return this.rows.get("uncleaned", index) !== null;
+  }
+
+  openUncleaned(index) {
+    const clip = page.uncleaned[this.rows.get("row", index)];
+    const ifUnplayable = "The original is not inside the report, and the browser cannot play it from your disk. `datacheck app` can.";
+    return clip ? { blob: mp3Of(clip) } : { url: this.urlOf(this.rows.get("uncleaned", index)), ifUnplayable };
+  }
+
+  open(index, isOther) {
+    if (isOther) return this.openUncleaned(index);
     const isThere = page.rootUrl !== null && this.rows.get("exists", index);
     const blob = isThere && this.blobOf(index);
     byId("folder-label").hidden = !isThere || Boolean(blob);
@@ -80,7 +93,7 @@ class DiskClips {
     }
     const wrongFolder = this.folder && `The folder ${this.folder} does not hold ${this.pathOf(index)}. Choose the one that does.`;
     const isServed = location.protocol !== "file:";
-    const url = this.urlOf(index);
+    const url = this.urlOf(this.pathOf(index));
     const unreachable = isServed
       ? "This clip is not inside the report, and a page that comes from a server cannot play from your disk. Choose the audio folder, or open the report as a file."
       : "The browser cannot play this clip. The file may have moved, or be in a format that browsers lack.";
@@ -94,8 +107,8 @@ class DiskClips {
   }
 
   // Every part is encoded, so that no path can name another scheme. Only Windows has shares, and the scan has opened this one.
-  urlOf(index) {
-    const path = page.onWindows ? this.pathOf(index).replaceAll("\\", "/") : this.pathOf(index);
+  urlOf(listed) {
+    const path = page.onWindows ? listed.replaceAll("\\", "/") : listed;
     const drive = /^[A-Za-z]:\//.test(path) ? path.slice(0, 3) : "";
     const encoded = path.slice(drive.length).split("/").filter(Boolean).map(encodeURIComponent).join("/");
     if (page.onWindows && path.startsWith("//")) return `file://${encoded}`;
@@ -107,7 +120,7 @@ class DiskClips {
     const named = this.rows.get("stored_in", index) ? [] : this.files.get(path.split("/").pop()) ?? [];
     const fitting = named.filter((file) => path.endsWith(`/${file.webkitRelativePath}`) || `/${file.webkitRelativePath}`.endsWith(path));
     const clip = page.clips[this.rows.get("row", index)];
-    return fitting[0] ?? (clip ? new Blob([bytesOf(clip)], { type: "audio/mpeg" }) : null);
+    return fitting[0] ?? (clip ? mp3Of(clip) : null);
   }
 }
 
@@ -123,7 +136,7 @@ async function start() {
     const index = rows.indexOfRow.get(row);
     const blob = clips.blobOf(index);
     if (blob) return URL.createObjectURL(blob);
-    return rows.get("stored_in", index) ? "" : clips.urlOf(index);
+    return rows.get("stored_in", index) ? "" : clips.urlOf(clips.pathOf(index));
   });
   document.body.dataset.ready = "true";
 }

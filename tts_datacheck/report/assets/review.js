@@ -3,6 +3,7 @@
 const FATES = { filtered: "left out by a filter", unbucketed: "fits no bucket", unused: "never loaded" };
 
 // `clips.open(index)` gives a `url` to play, a `blob` to draw, a `note`, and what to say `ifUnplayable`. Any may be absent.
+// Where `clips.canCompare(index)`, `open(index, true)` gives its other version, and `clips.versions` names the two.
 class Review {
   constructor(rows, decisions, clips) {
     Object.assign(this, { rows, decisions, clips, index: null, player: byId("player") });
@@ -17,6 +18,7 @@ class Review {
       "trim-end": cutting("trimEnd"),
       split: cutting("split"),
       join: cutting("join"),
+      compare: () => this.clips.canCompare(this.index) && this.showSound(this.index, !this.isOther, this.player),
     };
     this.keys = { " ": () => this.togglePlaying(), enter: () => byId("text").focus() };
     for (const [id, action] of Object.entries(actions)) byId(id).onclick = this.keys[byId(id).dataset.key.toLowerCase()] = action;
@@ -85,14 +87,18 @@ class Review {
     ];
   }
 
-  async showSound(index) {
+  // A comparison goes on from where the player is.
+  async showSound(index, isOther = false, { currentTime = 0, paused = true } = {}) {
+    this.isOther = isOther;
+    byId("compare-tools").hidden = !this.clips.canCompare(index);
+    byId("compared").textContent = this.clips.versions[Number(isOther)];
     const [envelope, turn] = [this.rows.get("envelope", index), this.turn = {}];
     this.setSource(null);
     this.player.hidden = !this.rows.get("exists", index);
     byId("pictures").hidden = !envelope;
     if (envelope) drawEnvelope(byId("waveform"), envelope);
     byId("spectrogram").getContext("2d").reset();
-    const { url, blob, note, ifUnplayable } = await this.clips.open(index);
+    const { url, blob, note, ifUnplayable } = await this.clips.open(index, isOther);
     if (this.turn !== turn) return;
     this.player.onerror = () => this.note(ifUnplayable ?? "The browser cannot play this clip.");
     this.setSource(blob ? URL.createObjectURL(blob) : url);
@@ -100,7 +106,8 @@ class Review {
     byId("spectrogram").hidden = !blob;
     this.note(note ?? "");
     this.cuts.draw();
-    if (byId("autoplay").checked || this.playsOnceLoaded) this.togglePlaying();
+    if (currentTime) this.player.currentTime = currentTime;
+    if (byId("autoplay").checked || this.playsOnceLoaded || !paused) this.togglePlaying();
     const sound = blob && await decode(blob, this.rows.get("rate", index), this.rows.get("seconds", index)).catch(() => null);
     if (!sound || this.turn !== turn) return;
     byId("pictures").hidden = false;

@@ -1,0 +1,103 @@
+"""--best: the clips furthest from every fault stay, with the set's variety."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tts_datacheck
+from tests.builders import CASES, RATE, build_case, keywords, speech, write
+from tests.recorded import room, song
+from tests.repair.test_cleaning import clipped, hummed
+from tests.rules.test_acoustics import NOISE, in_room, listed, under
+from tts_datacheck.repair.repairs.best import Candidate, choose
+
+
+def voice(seed, noise_db=60, seconds=3):
+    clip = speech(seconds, 7 * seed)
+    return under(np.resize(NOISE, len(clip)), noise_db, clip)
+
+
+def staying(repair):
+    return sorted(int(Path(path).stem.removeprefix("train")) for path in repair.ranking.filter("is_kept")["path"])
+
+
+def best(clips, seconds, speakers=None, **options):
+    return tts_datacheck.fix(listed(clips, speakers=speakers), trainer="generic", best=seconds / 60, **options)
+
+
+def test_each_fault_ranks_under_the_clean_clips_and_is_named():
+    faulty = [voice(4, 12), hummed(voice(5)), clipped(voice(6), 0.05), in_room(0.9, voice(7))[: 3 * RATE]]
+    repair = best([*faulty, *map(voice, range(3))], 9.5)
+    assert (staying(repair), repair.after.rows.height) == ([5, 6, 7], 3)
+    reasons = repair.ranking.sort("path")["reason"].head(4)
+    assert [reason.rpartition(" ")[2] for reason in reasons][1:] == ["hum", "clipping", "reverb"]
+    assert pl.read_csv("datacheck-out/ranking.csv")["rank"].to_list() == list(range(1, 8))
+
+
+def test_each_speaker_has_its_own_minutes():
+    clips = [voice(1), voice(2, 15), voice(3, 10), voice(4, 20)]
+    assert staying(best(clips, 3.5, ["ana", "ana", "bo", "bo"])) == [1, 4]
+
+
+def test_a_clip_is_ranked_as_it_is_once_cleaned():
+    clips = [hummed(voice(1)), voice(2, 22)]
+    assert [staying(best(clips, 3.5, clean=clean)) for clean in (False, True)] == [[2], [1]]
+
+
+def test_a_copy_ranks_under_a_clip_of_its_own():
+    assert staying(best([voice(1), voice(1), voice(2, 30)], 6.5)) == [1, 3]
+
+
+def test_a_rare_sound_stays_unless_its_clip_is_at_fault():
+    listed([*map(voice, range(4)), voice(5, 24), voice(6, 8)])
+    text = (
+        Path("train.txt")
+        .read_text()
+        .replace("5.wav|anna|some", "5.wav|anna|ʒome")
+        .replace("6.wav|anna|some", "6.wav|anna|θome")
+    )
+    Path("train.txt").write_text(text, encoding="utf-8")
+    repair = tts_datacheck.fix("train.txt", trainer="generic", best=9.5 / 60)
+    assert staying(repair)[2:] == [5]
+    assert repair.ranking.sort("path")["reason"][4].endswith("it stays for the rare sound ʒ")
+
+
+def test_a_singers_range_stays():
+    for number, (pitch, noise) in enumerate([(220, 1)] * 5 + [(660, 8)]):
+        write(
+            f"set/train{number}.wav",
+            np.pad(song(2.4, pitch + number), RATE // 3) + noise * room(9)[: int(2.4 * RATE) + RATE // 3 * 2],
+        )
+    assert 5 in staying(tts_datacheck.fix("set", best=13 / 60))
+
+
+def test_short_and_long_clips_stay_beside_better_ones_of_one_length():
+    lengths = [("medium", 4)] * 20 + [("short", 1)] * 3 + [("long", 8)] * 3
+    clips = [
+        Candidate(row, seconds, True, frozenset({("length", name)})) for row, (name, seconds) in enumerate(lengths)
+    ]
+    kept = choose(clips, 60, {})
+    assert ({20, 21, 23, 24} <= kept.keys(), sum(lengths[row][1] for row in kept)) == (True, pytest.approx(60, abs=1))
+
+
+def test_more_minutes_later_bring_clips_back_and_the_option_can_be_forgotten():
+    assert best(list(map(voice, range(4))), 3.5).after.rows.height == 1
+    assert [tts_datacheck.fix(**given).after.rows.height for given in ({}, {"best": 0.11}, {"reset": True})] == [
+        1,
+        2,
+        4,
+    ]
+    assert not Path("datacheck-out/ranking.csv").exists()
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
+def test_every_trainer_still_trains_on_the_better_part(name):
+    case = build_case(name)
+    whole = tts_datacheck.scan(case.get("target"), case.get("config"), **keywords(case))
+    minutes = max(whole.speakers["seconds"].max() * 0.75 / 60, 0.01)
+    repair = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), best=minutes, clean=True)
+    is_one_batch = name.startswith("fullsubnet")  # of the size that its config chose
+    faults = [item.rule for item in repair.after.findings if item.effect != "advice"]
+    assert faults == (["nothing-to-train"] if is_one_batch else [])

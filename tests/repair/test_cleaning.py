@@ -1,0 +1,144 @@
+"""--clean: each fault goes, the voice stays, and a clip without a fault keeps its bytes."""
+
+import io
+
+import numpy as np
+import pytest
+import soundfile
+
+import tts_datacheck
+from tests.builders import RATE, lines_of, tree, write
+from tests.recorded import record, song
+from tests.rules.test_acoustics import CLIP, CLIPS, NOISE, PLANTED, listed, melody, under
+from tts_datacheck.audio import cures
+from tts_datacheck.audio.track import Track, store
+
+VOICE = CLIP / 2
+
+
+def hummed(voice, hertz=50, drift=0.0):
+    time = np.arange(len(voice)) / RATE
+    phase = 2 * np.pi * np.cumsum(hertz + drift * np.sin(time)) / RATE
+    return under(sum(np.sin(number * (phase + 1)) / number for number in range(1, 9)), 20, voice)
+
+
+def clipped(voice, share):
+    top = np.quantile(np.abs(voice), 1 - share)
+    return voice.clip(-top, top)
+
+
+def error_db(sound, voice):
+    return 10 * np.log10(np.mean((sound - voice) ** 2) / np.mean(voice**2))
+
+
+def cleaned(clip, **options):
+    repair = tts_datacheck.fix(listed([*CLIPS[:2], clip]), trainer="generic", clean=True, **options)
+    return soundfile.read(repair.after.rows["audio"][2])[0], repair
+
+
+def cures_of(repair):
+    return [(item.line, item.reason) for item in repair.changes if item.action == "clean"]
+
+
+@pytest.mark.parametrize("voice", [CLIP, melody()], ids=["speech", "singing"])
+@pytest.mark.parametrize(("hertz", "drift"), [(50, 0), (60.3, 0), (49.8, 0.15)])
+def test_hum_ends_35_db_under_the_voice(voice, hertz, drift):
+    sound, repair = cleaned(hummed(voice, hertz, drift))
+    assert error_db(sound, voice / 2) < -35
+    assert (cures_of(repair), lines_of(repair.after, "hum")) == ([(4, "hum")], [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "clip", "gain"),
+    [("dc-offset", VOICE + 0.05, 30), ("rumble", PLANTED["rumble"], 15), ("clipping", clipped(VOICE, 0.01), 2)],
+)
+def test_the_other_cures_bring_the_clip_nearer_to_the_voice(rule, clip, gain):
+    sound, repair = cleaned(clip)
+    assert error_db(sound, VOICE) < error_db(clip, VOICE) - gain
+    assert (cures_of(repair), lines_of(repair.before, rule), lines_of(repair.after, rule)) == ([(4, rule)], [4], [])
+
+
+def test_clean_clips_and_originals_keep_their_bytes_and_so_does_what_has_no_cure():
+    listed([*CLIPS[:2], hummed(CLIP), clipped(CLIPS[3], 0.1), under(NOISE, 10)])
+    before, repair = tree(), tts_datacheck.fix("train.txt", trainer="generic", clean=True)
+    is_copy = repair.after.rows["audio"] != repair.before.rows["audio"]
+    assert (is_copy.to_list(), tree()) == ([False, False, True, False, False], before)
+
+
+def test_a_cure_that_is_no_better_is_dropped(monkeypatch):
+    monkeypatch.setattr(cures, "estimate_hum", lambda samples, rate, hertz: samples / 5)
+    repair = cleaned(hummed(CLIP))[1]
+    assert (cures_of(repair), lines_of(repair.after, "hum")) == ([], [4])
+
+
+def test_an_ignored_rule_cleans_nothing():
+    assert cures_of(cleaned(hummed(CLIP) + 0.05, ignore="hum")[1]) == [(4, "dc-offset")]
+
+
+def test_a_clip_too_short_for_the_scan_loses_the_hum_of_its_sitting():
+    short = CLIP[: RATE * 9 // 10]
+    repair = tts_datacheck.fix(listed([*map(hummed, CLIPS[:2]), hummed(short)]), trainer="generic", clean=True)
+    assert (lines_of(repair.before, "hum"), [line for line, _ in cures_of(repair)]) == ([2, 3], [2, 3, 4])
+
+
+def test_held_notes_are_not_taken_for_the_hum_of_their_sitting():
+    clips = [*map(hummed, CLIPS[:2]), melody(), song(4, 200), song(1, 150)]
+    assert [line for line, _ in cures_of(tts_datacheck.fix(listed(clips), trainer="generic", clean=True))] == [2, 3]
+
+
+def test_padding_stays_silent():
+    assert not cleaned(np.pad(hummed(CLIP), RATE // 4))[0][: RATE // 4].any()
+
+
+def test_a_long_clip_is_cleaned_without_a_seam(monkeypatch):
+    monkeypatch.setattr(Track, "BLOCK", 2 * RATE)
+    track = cures.subtract_hum(store([hummed(CLIP).astype(np.float32)], RATE, io.BytesIO()), 50)
+    assert error_db(track.read(0, track.length), VOICE) < -35
+
+
+@pytest.mark.parametrize(("options", "stays", "is_named"), [({}, 3, True), ({"clean": True}, 3, False)])
+def test_clipping_is_cured_before_resampling_hides_it(options, stays, is_named):
+    repair = tts_datacheck.fix(listed([*CLIPS[:2], clipped(VOICE, 0.01)]), to="so-vits-svc", **options)
+    assert (repair.after.rows.height, any("Clipping distorts" in item for item in repair.todo)) == (stays, is_named)
+
+
+def test_only_what_could_not_be_restored_is_dropped():
+    listed([*CLIPS[:2], clipped(VOICE, 0.01), clipped(CLIPS[3], 0.1)])
+    repair = tts_datacheck.fix("train.txt", to="so-vits-svc", clean=True, drop="clipping")
+    assert [item.before[-10:] for item in repair.changes if item.action == "set-aside"] == ["train4.wav"]
+
+
+def test_prepare_restores_the_peaks_of_a_recording_at_another_rate():
+    record("take.wav", CLIPS[0] / 4, clipped(VOICE, 0.01), CLIPS[1] / 4, pause=1.5)
+    assert [rule for _, rule in cures_of(tts_datacheck.prepare("take.wav", trainer="rvc", clean=True))] == ["clipping"]
+
+
+def test_a_repair_in_place_is_undone_and_a_second_changes_nothing(vits):
+    write("wavs/1.wav", hummed(CLIP))
+    before = tree()
+    assert (len(cures_of(vits.fix(clean=True, apply=True))), tts_datacheck.fix(apply=True).changed) == (1, ())
+    tts_datacheck.undo()
+    assert tree() == before
+
+
+def test_the_headline_counts_good_speech_and_the_next_command_saves_the_most(datacheck):
+    clips = [*CLIPS[:2], hummed(CLIP), under(NOISE, 10), np.pad(CLIPS[3], 2 * RATE)]
+    seconds = [len(clip) / RATE for clip in clips]
+    good = datacheck("scan", listed(clips), "--trainer", "generic", "--json").json["enough"]["good"]
+    assert (60 * good["minutes"], 60 * good["savable_minutes"]) == pytest.approx(
+        (sum(seconds[:2]), seconds[2] + seconds[4]), abs=0.1
+    )
+    said = datacheck("scan", "train.txt", "--trainer", "generic").text
+    assert f"{sum(seconds[:2]):.1f} s of {sum(seconds):.1f} s are good." in said
+    assert said.endswith("datacheck fix --clean --trim-silence")
+
+
+def test_a_later_scan_compares_what_a_denoiser_made(datacheck):
+    for number, clip in enumerate(CLIPS[:3]):
+        write(f"set/{number}.wav", under(np.resize(NOISE, len(clip)), 10, clip))
+        write(f"denoised/{number}_DeepFilterNet3.wav", under(np.resize(NOISE, len(clip)), 40 if number else 12, clip))
+    assert "DeepFilterNet" in datacheck("scan", "set").text
+    assert (
+        "3 clips that had noise or music have changed since an earlier scan, and 2 now pass"
+        in datacheck("scan", "denoised").text
+    )

@@ -1,0 +1,44 @@
+"""Clips beside the set that no row names."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.builders import speech, write
+
+
+def details(scan):
+    hits = (item.hits for item in scan.findings if item.rule == "unlisted-audio" and item.lines)
+    return [row for own in hits for row in own["line", "detail"].rows()]
+
+
+def test_a_clip_that_no_list_names_is_a_note(vits):
+    for name in ("extra.wav", "tested.wav", "1.flac"):
+        write(f"wavs/{name}", speech())
+    Path("test.txt").write_text("wavs/tested.wav|for later.\n")
+    (finding,) = (item for item in vits.scan().findings if item.rule == "unlisted-audio")
+    assert (finding.severity, finding.summary) == ("note", "No row names 1 clip beside the others: wavs/extra.wav")
+
+
+@pytest.mark.parametrize(
+    ("line", "path"), [(4, "wavs/3.wav"), (4, "wavs/5.wav"), (4, "wavs/04.wav"), (4, "wavs/44.wav"), (1, "wavs/7.wav")]
+)
+def test_a_row_is_matched_by_its_name_or_its_place_and_relinked_when_asked(vits, line, path):
+    vits.set_row(line, f"{path}|words of its own.")
+    assert details(vits.scan()) == [(line, f"probably {line}.wav")]
+    assert f"wavs/{line}.wav" not in vits.fix().after.rows["path"]
+    rows = vits.fix(relink=True).after.rows
+    assert (rows.filter(text="words of its own.")["path"].item(), rows.height) == (f"wavs/{line}.wav", 10)
+
+
+def test_no_match_is_made_among_several_clips_nor_for_a_line_that_is_simply_there_twice(vits):
+    vits.set_row(2, vits.rows[0])
+    vits.set_row(5, "wavs/gone.wav|words of its own.")
+    write("wavs/5b.wav", speech())
+    assert details(vits.scan()) == []
+
+
+def test_what_a_repair_set_aside_is_not_unlisted(vits):
+    vits.set_row(2, "wavs/2.wav|")
+    scans = (vits.fix(apply=True).after, vits.scan())
+    assert [item for scan in scans for item in scan.findings if item.rule == "unlisted-audio"] == []

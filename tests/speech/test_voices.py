@@ -1,0 +1,69 @@
+"""A second voice in a clip: a scan finds it, and `prepare` cuts or sets it aside."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import tts_datacheck
+from sample_data.synthesise import SENTENCES
+from tests.builders import RATE, lines_of, write
+from tests.recorded import record, room
+from tests.voice import MAN, spoken
+from tts_datacheck.measure.models import ModelUnavailableError
+from tts_datacheck.speech import voices
+
+pytestmark = pytest.mark.model
+LONG = sorted(SENTENCES, key=len)[-12:-4]
+
+
+@cache
+def said(number, *voice):
+    sound = spoken(LONG[number], *voice)
+    return sound / sound.std() / 15
+
+
+def both_at_once():
+    return said(0) + np.pad(said(1, MAN)[: 2 * RATE], (RATE // 2, len(said(0))))[: len(said(0))]
+
+
+def written(*clips):
+    for number, clip in enumerate(clips):
+        write(f"set/{number}.wav", clip)
+    return "set"
+
+
+def test_an_overlap_and_a_turn_are_found_even_late_in_a_long_clip():
+    late = np.concatenate([*map(said, range(4)), said(4, MAN)])
+    scan = tts_datacheck.scan(written(said(2), both_at_once(), said(3, MAN), late), listen=True)
+    assert lines_of(scan, "two-voices") == [2, 4]
+
+
+def test_the_copy_of_such_a_clip_can_be_dropped():
+    repair = tts_datacheck.fix(
+        written(said(2), both_at_once(), said(3)), to="so-vits-svc", listen=True, drop="two-voices"
+    )
+    assert [item.line for item in repair.changes if item.action == "set-aside"] == [2]
+
+
+def test_without_the_model_it_is_said_to_be_unchecked(monkeypatch):
+    def refuse(workspace):
+        raise ModelUnavailableError("No network.")
+
+    monkeypatch.setattr(voices, "obtain", refuse)
+    scan = tts_datacheck.scan(written(both_at_once()), listen=True)
+    assert (lines_of(scan, "two-voices"), "Second voices. No network. Scan again then" in scan.not_checked) == (
+        [],
+        True,
+    )
+
+
+def test_prepare_cuts_where_the_speaker_changes_and_holds_an_overlap_back():
+    parts = record("talk.wav", said(2), said(3, MAN), said(4), room(2), both_at_once(), pause=0.2)
+    result = tts_datacheck.prepare("talk.wav", trainer="rvc", listen=True)
+    held = [
+        [at for at, part in enumerate(parts) if clip.start < (part.start + part.end) / 2 < clip.end]
+        for clip in result.clips
+    ]
+    assert [own for own in held if own] == [[0], [1], [2]]
+    assert [clip.reason for clip in result.held_back] == ["A second voice is heard in it"]

@@ -1,0 +1,122 @@
+"""Works out the hum in a signal, so that it can be subtracted. A notch would take as much of the voice.
+
+Each harmonic is shifted down to 0 Hz and averaged over seconds, with most weight on the moments in which the voice
+leaves it alone. All harmonics come from one mains, so together they show how that drifts.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+
+from tts_datacheck.audio.decode import Samples
+
+Floats = NDArray[np.float64]
+Phasors = NDArray[np.complex128]  # (harmonics, frames)
+_RATE, _HIGHEST_HERTZ = 4800, 2100
+_FRAME, _HOP = 480, 120  # whole periods at both 50 and 60 Hz, so no harmonic leaks into another
+_PER_SECOND = _RATE // _HOP
+_DRIFTS = np.arange(-0.7, 0.701, 0.02)  # Hz
+_GUIDES = 8  # the harmonics that show the drift. Higher ones would leave their frames' band
+_SEARCH_SECONDS, _LEVEL_SECONDS = 0.5, 0.9  # standard deviations of the windows
+_LEAST_EVIDENCE = 12  # a harmonic's power over that of its estimate's error
+
+
+def estimate_hum(samples: Samples, rate: int, hertz: int) -> Samples:
+    low = soxr.resample(samples - samples.mean(), rate, _RATE).astype(np.float64)
+    times = np.arange(len(low)) / _RATE
+    centres = times[_FRAME // 2 : len(low) - _FRAME // 2 + 1 : _HOP]
+    drift = _find_drift(_shift_down(low, hertz * times, _GUIDES))
+    lead = np.cumsum(drift) / _PER_SECOND  # in periods, over a steady mains
+
+    def periods(at: Floats) -> Floats:
+        return hertz * at + np.interp(at, centres, lead)
+
+    for _ in range(2):
+        lead += _find_lag(_shift_down(low, periods(times), _GUIDES))
+    amplitudes = _find_amplitudes(_shift_down(low, periods(times), _HIGHEST_HERTZ // hertz))
+    times, hum = np.arange(len(samples)) / rate, np.zeros(len(samples))
+    for amplitude, carrier in zip(amplitudes, _harmonics(periods(times)), strict=False):
+        if amplitude.any():
+            hum += (np.interp(times, centres, amplitude) * carrier).real
+    return hum.astype(np.float32)
+
+
+def _harmonics(periods: Floats) -> Iterator[Phasors]:
+    first = carrier = np.exp(2j * np.pi * periods)
+    while True:
+        yield carrier
+        carrier = carrier * first
+
+
+def _shift_down(signal: Floats, periods: Floats, count: int) -> Phasors:
+    window = np.hanning(_FRAME + 1)[:-1] * 4 / _FRAME
+    shifted = (signal * carrier for _, carrier in zip(range(count), _harmonics(-periods), strict=False))
+    return np.array([np.lib.stride_tricks.sliding_window_view(one, _FRAME)[::_HOP] @ window for one in shifted])
+
+
+def _weigh(rest: Phasors) -> Floats:
+    """By the inverse of the local power."""
+    power = uniform_filter1d(np.abs(rest) ** 2, 7)
+    weights: Floats = 1 / (power + 0.3 * np.quantile(power, 0.1, axis=1, keepdims=True) + 1e-14)
+    return weights
+
+
+def _average(values: Phasors, weights: Floats, seconds: float) -> Phasors:
+    sums = (gaussian_filter1d(one, seconds * _PER_SECOND, mode="constant") for one in (values * weights, weights))
+    average: Phasors = next(sums) / (next(sums) + 1e-30)
+    return average
+
+
+def _find_drift(phasors: Phasors) -> Floats:
+    """For each frame, the offset from the mains' usual frequency at which the harmonics add up best."""
+    weights, frames = _weigh(phasors), np.arange(phasors.shape[1])
+    centres = frames[:: _PER_SECOND // 4]
+    windows = np.exp(-0.5 * ((frames - centres[:, None]) / (_SEARCH_SECONDS * _PER_SECOND)) ** 2)
+    scores = np.zeros((len(centres), len(_DRIFTS)))
+    for own, weight, turns in zip(phasors, weights, _harmonics(np.outer(frames, -_DRIFTS) / _PER_SECOND), strict=False):
+        scores += np.abs(windows * (own * weight) @ turns) ** 2 / (windows @ weight)[:, None]
+    drift: Floats = np.interp(frames, centres, gaussian_filter1d(_DRIFTS[_best_path(scores / (scores.max() or 1))], 2))
+    return drift
+
+
+def _best_path(scores: Floats) -> list[int]:
+    """Through the drifts of each moment. A mains changes slowly, so a sung note that passes by is not followed."""
+    places = np.arange(scores.shape[1])
+    cost, total, came_from = 0.01 * (places - places[:, None]) ** 2, scores[0], []
+    for score in scores[1:]:
+        came_from.append((total - cost).argmax(axis=1))
+        total = (total - cost).max(axis=1) + score
+    path = [int(total.argmax())]
+    for step in reversed(came_from):
+        path.append(int(step[path[-1]]))
+    return path[::-1]
+
+
+def _fit(phasors: Phasors, seconds: float) -> tuple[Phasors, Floats]:
+    """The slowly changing part of each harmonic, and the weights that what is left gives the frames."""
+    fitted = np.zeros_like(phasors)
+    for _ in range(3):
+        weights = _weigh(phasors - fitted)
+        fitted = _average(phasors, weights, seconds)
+    return fitted, weights
+
+
+def _find_lag(phasors: Phasors) -> Floats:
+    """By how many periods the mains is still ahead in each frame."""
+    steady, weights = _fit(phasors, 3 * _LEVEL_SECONDS)
+    numbers = np.arange(1, len(phasors) + 1)[:, None]
+    ahead = (numbers * weights * (phasors * steady.conj()).imag).sum(axis=0)
+    certainty = (numbers**2 * weights * np.abs(steady) ** 2).sum(axis=0) + 1e-30
+    return _average(ahead / certainty, certainty, _SEARCH_SECONDS / 2).real / (2 * np.pi)
+
+
+def _find_amplitudes(phasors: Phasors) -> Phasors:
+    """Zero for a harmonic that does not stand out from chance."""
+    fitted, weights = _fit(phasors, _LEVEL_SECONDS)
+    whole = (phasors * weights).sum(axis=1) / weights.sum(axis=1)
+    evidence = np.abs(whole) ** 2 * weights.sum(axis=1)
+    amplitudes: Phasors = fitted * (evidence > _LEAST_EVIDENCE)[:, None]
+    return amplitudes

@@ -1,0 +1,44 @@
+"""Keeps a second voice out of the clips: by a cut where the speaker changes, or else by holding the clip back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import msgspec
+import polars as pl
+
+from tts_datacheck.audio.decode import Samples
+from tts_datacheck.audio.transcode import Watch
+from tts_datacheck.cutting.pauses import PER_SECOND, Segment
+from tts_datacheck.cutting.pieces import Piece, Recording
+from tts_datacheck.rules import acoustics
+from tts_datacheck.rules.registry import default_thresholds
+from tts_datacheck.speech import voices
+from tts_datacheck.speech.probes import VOICES
+
+SECOND_VOICE = "A second voice is heard in it"
+
+
+def with_turns(recording: Recording, watch: Watch) -> Recording:
+    def read(start: float, end: float) -> Samples:
+        watch(start / recording.track.seconds)
+        return _read(recording, start, end)
+
+    pauses = [(one.end / PER_SECOND, other.start / PER_SECOND) for one, other in pairwise(recording.segments)]
+    turns = (*voices.find_turns(read, pauses), False)
+    marked = [replace(item, ends_turn=turn) for item, turn in zip(recording.segments, turns, strict=False)]
+    return replace(recording, segments=marked)
+
+
+def hold_back_second_voices(recording: Recording, pieces: Sequence[Piece], watch: Watch) -> Iterator[Piece]:
+    has_two = acoustics.two_voices(default_thresholds()).where
+    for number, piece in enumerate(pieces):
+        watch(number / len(pieces))
+        heard = {} if piece.fault else voices.find_second_voice(_read(recording, piece.start, piece.end))
+        is_mixed = heard and pl.DataFrame([heard], dict(VOICES.fills)).select(has_two).item()
+        yield msgspec.structs.replace(piece, fault=SECOND_VOICE) if is_mixed else piece
+    watch(1)
+
+
+def _read(recording: Recording, start: float, end: float) -> Samples:
+    return recording.read(Segment(round(start * PER_SECOND), round(end * PER_SECOND), 0))

@@ -1,0 +1,73 @@
+"""--clean for one clip: each fault is measured, cured, and measured again. This runs on the workers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tts_datacheck.audio import cures
+from tts_datacheck.audio.track import Track
+from tts_datacheck.audio.transforms import Transform
+from tts_datacheck.core import columns
+from tts_datacheck.core.messages import Message
+from tts_datacheck.measure.audio.signal import measure_track
+from tts_datacheck.rules import AnyRule, quality
+from tts_datacheck.rules.registry import Thresholds
+from tts_datacheck.scanning.good_speech import cleanable
+
+_LEAST_GAIN_DB = 3
+# Shares of a clip's power. What is louder, and still unseen by the scan, is a held note.
+_INAUDIBLE, _LOUDEST_MISSED = 1e-4, 0.05
+_CURES: dict[str, tuple[Transform, str]] = {
+    quality.clipping.name: (cures.restore_peaks, Message("peaks restored")),
+    quality.dc_offset.name: (cures.remove_offset, Message("offset taken out")),
+    quality.rumble.name: (cures.remove_rumble, Message("rumble taken out")),
+}
+
+
+def clean(track: Track, limits: Thresholds, rules: Sequence[str], mains: int | None) -> Track:
+    """Of the faults of these `rules`. `mains` is the frequency of the hum that the set has."""
+    facts = _measure(track)
+    for rule, is_curable in cleanable(limits).items():
+        if rule.name not in rules:
+            continue
+        has_fault = bool(facts.select(rule(limits).where & is_curable).item())
+        if rule is quality.hum:
+            cured = _without_hum(track, dict.fromkeys((facts["mains_hertz"].item(), mains)), has_fault, limits)
+        else:
+            cured = _CURES[rule.name][0](track).with_change(_CURES[rule.name][1]) if has_fault else None
+        if cured and _margin(rule, after := _measure(cured), limits) >= _margin(rule, facts, limits) + _LEAST_GAIN_DB:
+            track, facts = replace(cured, cured=(*track.cured, rule.name)), after
+    return track
+
+
+def _without_hum(track: Track, frequencies: Iterable[int | None], is_known: bool, limits: Thresholds) -> Track | None:
+    """The scan misses some hum, as in a very short clip. Then what a subtraction takes out is its measure."""
+    cured, loud = track, 10 ** (-limits["hum_db"] / 10)
+    for hertz in filter(None, frequencies):
+        attempt = cures.subtract_hum(cured, hertz)
+        taken = _power_taken(cured, attempt)
+        is_hum = taken > _INAUDIBLE if is_known else loud < taken < _LOUDEST_MISSED
+        if is_hum and (is_known or _power_taken(attempt, cures.subtract_hum(attempt, hertz)) < loud):
+            cured = attempt
+    return None if cured is track else cured.with_change(Message("hum taken out"))
+
+
+def _power_taken(before: Track, after: Track) -> float:
+    """As a share."""
+    pairs = zip(before.blocks(), after.blocks(), strict=True)
+    taken, whole = np.sum(
+        [((old - new * after.headroom).var() * len(old), old.var() * len(old)) for old, new in pairs], axis=0
+    )
+    return float(taken / whole) if whole else 0
+
+
+def _measure(track: Track) -> pl.DataFrame:
+    """As a row, so that the rules judge it as they do in a scan."""
+    return pl.DataFrame([measure_track(track)], dict(columns.SIGNAL)).with_columns(seconds=track.seconds)
+
+
+def _margin(rule: AnyRule, facts: pl.DataFrame, limits: Thresholds) -> float:
+    return float(facts.select(quality.margins(limits)[rule].fill_null(math.inf)).item())

@@ -1,0 +1,41 @@
+"""What the scan before a repair says of the rows now. A copy is not on disk until the commit, and hides some faults."""
+
+import polars as pl
+
+from tts_datacheck.core.columns import own_sound
+from tts_datacheck.core.results import Action, Finding, named_by
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.rules import RULES, AnyRule, acoustics, is_of, quality
+
+
+def still_flagged(draft: Draft, finding: Finding) -> pl.Expr:
+    """The rows of one of its findings, but for those whose correction or cut may have cured them."""
+    was_flagged = pl.col("id").is_in(draft.before.rows.filter(named_by([finding]))["id"].implode())
+    if RULES[finding.rule].subject == "listening" or is_of(finding, quality.speech_rate_outlier):
+        return was_flagged & has_own_words(draft)
+    return was_flagged & ~pl.col("is_piece") if is_of(finding, acoustics.two_voices) else was_flagged
+
+
+def has_own_words(draft: Draft) -> pl.Expr:
+    retold = [item.row_id for item in draft.changes if item.action in (Action.CORRECT_TEXT, Action.MOVE_TEXT)]
+    return ~pl.col("id").is_in(retold) & ~pl.col("is_piece")
+
+
+def as_they_were(rows: pl.DataFrame, draft: Draft, *names: str) -> pl.DataFrame:
+    """For a probe: each row's own clip, with these of its columns. One that was missing has been found since."""
+    facts = ("container", "stamp", "digest", *names)
+    before = draft.before.rows.filter(pl.col("container").is_not_null()).unique("id")
+    own = before.select("id", own_sound(before), *facts)
+    return rows.select("id", *facts, audio="original_audio").update(own, on="id", include_nulls=True)
+
+
+def cured_of(draft: Draft, rule: AnyRule) -> pl.Expr:
+    cures = (item for item in draft.changes if item.action is Action.CLEAN and item.reason == rule.name)
+    return pl.col("id").is_in([item.row_id for item in cures])
+
+
+def clipped_share(draft: Draft) -> pl.Expr:
+    """Resampling rounds the flat tops off, so a copy is no longer flagged, although it sounds the same."""
+    own = draft.before.rows.unique("id")
+    original = pl.col("id").replace_strict(own["id"], own["clipped"], default=None, return_dtype=pl.Float32)
+    return pl.max_horizontal("clipped", pl.when(~cured_of(draft, quality.clipping), ~pl.col("is_piece")).then(original))

@@ -1,0 +1,43 @@
+"""What came of --clean. The clips are cleaned wherever a repair writes them."""
+
+import polars as pl
+
+from tts_datacheck.core import words
+from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.results import Action, Change
+from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.originals import clipped_share
+from tts_datacheck.repair.registry import repair
+from tts_datacheck.rules import findings_of, quality
+
+_DONE = {
+    quality.clipping.name: "Restored the peaks of {clips}",
+    quality.dc_offset.name: "Centred {clips} on zero",
+    quality.rumble.name: "Took the rumble out of {clips}",
+    quality.hum.name: "Took the hum out of {clips}",
+}
+
+
+def _sum_up(changes: list[Change]) -> list[str]:
+    counts = {rule: len({item.row_id for item in changes if item.reason == rule}) for rule in _DONE}
+    return [Message(_DONE[rule], clips=words.count(count, "clip")) for rule, count in counts.items() if count]
+
+
+@repair(
+    cures={
+        "With `--clean`, takes it out of a copy of the clip.": [quality.hum, quality.rumble, quality.dc_offset],
+        "With `--clean`, restores the peaks in a copy, if the clipping is light.": [quality.clipping],
+    },
+    done={Action.CLEAN: _sum_up},
+)
+def name_uncured(draft: Draft) -> None:
+    """Once the rows are final. A scan of the written set cannot find all of these."""
+    if not findings_of(draft.before.findings, quality.clipping):
+        return
+    most = draft.before.thresholds["clipped_share"]
+    hidden = draft.rows.filter(clipped_share(draft) > most, pl.col("clipped") <= most)
+    if hidden.height:
+        paths = words.some(map(words.shown, hidden["original_audio"]), 3)
+        fault = Message("Clipping distorts {paths}. A scan cannot see that in the resampled copies.", paths=paths)
+        too_heavy = "It is too heavy to restore. Record them again, or add --drop clipping."
+        draft.todo.append(sentences(fault, too_heavy if draft.options.clean else "--clean restores light clipping."))

@@ -1,0 +1,117 @@
+"""Who speaks when, by pyannote's segmentation model. It tells voices apart only within one window."""
+
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soxr
+
+from tts_datacheck.audio.decode import Samples, to_finite_mono
+from tts_datacheck.audio.source import measure_start
+from tts_datacheck.core.workspace import Workspace
+from tts_datacheck.measure.models import ModelUnavailableError, PublishedModel
+
+RATE, WINDOW_SECONDS = 16_000, 10
+_FILE = "onnx/model.onnx"
+MODEL = PublishedModel(
+    repository="onnx-community/pyannote-segmentation-3.0",
+    revision="733a93b6473d019a773298e08cefa686894b1854",
+    files=("config.json", _FILE),
+    megabytes=6,
+)
+_FRAME_SECONDS = 270 / RATE
+# Of its classes: each of three voices, and each pair. The first is silence.
+_ALONE, _TOGETHER = slice(1, 4), slice(4, 7)
+_SURE_ALONE, _SURE_TOGETHER = 0.8, 0.5
+_SHORTEST_SECONDS, _MOST_SECONDS = 1, 120
+_HOP_SECONDS = 7.5  # so that a change at the edge of one window lies inside the next
+_TURN_SECONDS, _LEAST_TURN_SECONDS = 1.5, 0.4  # looked at on each side of a pause, and needed there of one voice
+_LOADING = threading.Lock()
+
+
+def obtain(workspace: Workspace) -> Path:
+    if not (find_spec("onnxruntime") and find_spec("huggingface_hub")):
+        raise ModelUnavailableError("Telling voices apart needs the extra [listen].")
+    return MODEL.obtain(workspace, lambda source, target: shutil.copytree((source / _FILE).parent, target))
+
+
+def probe_voices(path: str) -> dict[str, Any] | None:
+    def measure(samples: Samples, rate: int) -> dict[str, Any]:
+        return find_second_voice(soxr.resample(to_finite_mono(samples), rate, RATE))
+
+    return measure_start(path, _MOST_SECONDS, measure)
+
+
+def find_second_voice(samples: Samples) -> dict[str, float]:
+    """For how long it speaks with the first, and by itself, in the window where that is longest."""
+    if len(samples) < _SHORTEST_SECONDS * RATE:
+        return {}
+    windows = (samples[start : start + WINDOW_SECONDS * RATE] for start in _window_starts(len(samples)))
+    together, alone = np.max(list(map(_count_second_voice, windows)), axis=0) * _FRAME_SECONDS
+    return {"overlap_seconds": float(together), "second_voice_seconds": float(alone)}
+
+
+def _count_second_voice(window: Samples) -> tuple[int, int]:
+    """Its frames with the first, and by itself. One who acts a part seldom passes for two in another order as well."""
+    odds = _classify(window)
+    if alone := _count_second_alone(odds):
+        alone = min(alone, _count_second_alone(_classify(np.roll(window, len(window) // 3))))
+    return int((odds[:, _TOGETHER].sum(axis=1) > _SURE_TOGETHER).sum()), alone
+
+
+def _count_second_alone(odds: Samples) -> int:
+    return int(np.sort((odds[:, _ALONE] > _SURE_ALONE).sum(axis=0))[-2])
+
+
+def _window_starts(length: int) -> list[int]:
+    """The last is a whole one too, as padding misleads the model."""
+    last = max(length - WINDOW_SECONDS * RATE, 0)
+    return [*range(0, last, int(_HOP_SECONDS * RATE)), last]
+
+
+def find_turns(read: Callable[[float, float], Samples], pauses: Sequence[tuple[float, float]]) -> Iterator[bool]:
+    """For each pause, in order, whether another voice goes on after it. `read` gives the samples between two times."""
+    start, speakers = -np.inf, np.zeros((0, 3), bool)
+    for ends, resumes in pauses:
+        if resumes - ends > WINDOW_SECONDS - 2 * _TURN_SECONDS:
+            yield False
+            continue
+        if resumes + _TURN_SECONDS > start + WINDOW_SECONDS:
+            start = max(ends - 2 * _TURN_SECONDS, resumes + _TURN_SECONDS - WINDOW_SECONDS, 0)
+            speakers = _classify(read(start, start + WINDOW_SECONDS))[:, _ALONE] > _SURE_ALONE
+        before = _find_speaker(speakers, ends - start - _TURN_SECONDS)
+        after = _find_speaker(speakers, resumes - start)
+        yield None not in (before, after) and before != after
+
+
+def _find_speaker(speakers: np.ndarray, start: float) -> int | None:
+    first, last = (max(round(seconds / _FRAME_SECONDS), 0) for seconds in (start, start + _TURN_SECONDS))
+    seconds = speakers[first:last].sum(axis=0) * _FRAME_SECONDS
+    return int(seconds.argmax()) if seconds.max() >= _LEAST_TURN_SECONDS else None
+
+
+def _classify(samples: Samples) -> Samples:
+    """For each frame, the odds of each class."""
+    with _LOADING:
+        session = _load()
+    samples = np.pad(samples, (0, max(_SHORTEST_SECONDS * RATE - len(samples), 0)))
+    odds: Samples = np.exp(
+        session.run(None, {"input_values": samples[None, None] / (np.abs(samples).max() or 1)})[0][0]
+    )
+    return odds
+
+
+@cache
+def _load() -> Any:
+    """On one thread, as the callers already share the cores."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    weights = (obtain(Workspace()) / Path(_FILE).name).read_bytes()
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
