@@ -241,7 +241,7 @@ def test_a_clip_is_heard_before_and_after_cleaning_and_a_slider_keeps_the_best(v
     expect(page.locator("#repair")).to_contain_text("Took the hum out of 1 clip")
     expect(page.locator("#minutes-left")).to_contain_text("stay")
     page.locator("#best").fill("0.13")
-    expect(page.locator("#minutes-left")).to_contain_text("about 0.13 of")
+    expect(page.locator("#minutes-left")).to_contain_text("About 0.13 of")
     press(page, "Update the plan")
     expect(page.locator("#ranking summary")).to_contain_text("of 8 clips stay")
     expect(page.locator("#best")).to_have_value("0.13")

@@ -11,6 +11,7 @@ from tests.builders import CASES, RATE, build_case, keywords, speech, write
 from tests.recorded import room, song
 from tests.repair.test_cleaning import clipped, hummed
 from tests.rules.test_acoustics import NOISE, in_room, listed, under
+from tts_datacheck import DatacheckError
 from tts_datacheck.repair.repairs.best import Candidate, choose
 
 
@@ -61,7 +62,7 @@ def test_a_rare_sound_stays_unless_its_clip_is_at_fault():
     Path("train.txt").write_text(text, encoding="utf-8")
     repair = tts_datacheck.fix("train.txt", trainer="generic", best=9.5 / 60)
     assert staying(repair)[2:] == [5]
-    assert repair.ranking.sort("path")["reason"][4].endswith("it stays for the rare sound ʒ")
+    assert repair.ranking.sort("path")["reason"][4].endswith("it stays for the rare letter or phoneme ʒ")
 
 
 def test_a_singers_range_stays():
@@ -76,7 +77,8 @@ def test_a_singers_range_stays():
 def test_short_and_long_clips_stay_beside_better_ones_of_one_length():
     lengths = [("medium", 4)] * 20 + [("short", 1)] * 3 + [("long", 8)] * 3
     clips = [
-        Candidate(row, seconds, True, frozenset({("length", name)})) for row, (name, seconds) in enumerate(lengths)
+        Candidate(row, seconds, True, frozenset({f"it stays as one of the {name} clips"}))
+        for row, (name, seconds) in enumerate(lengths)
     ]
     kept = choose(clips, 60, {})
     assert ({20, 21, 23, 24} <= kept.keys(), sum(lengths[row][1] for row in kept)) == (True, pytest.approx(60, abs=1))
@@ -92,12 +94,34 @@ def test_more_minutes_later_bring_clips_back_and_the_option_can_be_forgotten():
     assert not Path("datacheck-out/ranking.csv").exists()
 
 
+def test_the_first_bucket_keeps_a_clip_whatever_its_sound(vits):
+    for number in range(1, 9):
+        write(f"wavs/{number}.wav", voice(number, 10, 2) if number == 1 else voice(number, seconds=4))
+    repair = vits.fix(best=0.35, apply=True)
+    assert (repair.after.verdict, repair.after.training.buckets) == ("ok", [1, 4])
+    assert any("datacheck undo" in item for item in repair.todo)
+
+
+def test_a_piece_of_a_clipped_original_is_clipped_too():
+    write("set/train1.wav", clipped(speech(22), 0.1))
+    write("set/train2.wav", voice(2))
+    options = {"to": "so-vits-svc", "split_long": True, "clean": True}
+    ranked = tts_datacheck.fix("set", best=5, **options)
+    assert ranked.ranking["reason"].str.ends_with("clipping").to_list() == [False, True, True]
+    assert ranked.after.enough.good.seconds == pytest.approx(3)
+    assert tts_datacheck.fix("set", drop="clipping", allow_large_drop=True, **options).after.rows.height == 1
+
+
+@pytest.mark.parametrize("share", [0.75, 0.2])
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith("/healthy")])
-def test_every_trainer_still_trains_on_the_better_part(name):
+def test_the_best_minutes_train_or_are_refused(name, share):
     case = build_case(name)
     whole = tts_datacheck.scan(case.get("target"), case.get("config"), **keywords(case))
-    minutes = max(whole.speakers["seconds"].max() * 0.75 / 60, 0.01)
-    repair = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), best=minutes, clean=True)
-    is_one_batch = name.startswith("fullsubnet")  # of the size that its config chose
-    faults = [item.rule for item in repair.after.findings if item.effect != "advice"]
-    assert faults == (["nothing-to-train"] if is_one_batch else [])
+    minutes = max(whole.speakers["seconds"].max() * share / 60, 0.01)
+    try:
+        repair = tts_datacheck.fix(case.get("target"), case.get("config"), **keywords(case), best=minutes, clean=True)
+    except DatacheckError as error:
+        assert "Give --best more minutes" in str(error)
+        assert share < 0.5 or name.startswith("fullsubnet")  # whose rows are exactly one batch
+    else:
+        assert repair.after.verdict == "ok"

@@ -1,6 +1,7 @@
 """--clean: each fault goes, the voice stays, and a clip without a fault keeps its bytes."""
 
 import io
+import os
 
 import numpy as np
 import pytest
@@ -138,7 +139,24 @@ def test_a_later_scan_compares_what_a_denoiser_made(datacheck):
         write(f"set/{number}.wav", under(np.resize(NOISE, len(clip)), 10, clip))
         write(f"denoised/{number}_DeepFilterNet3.wav", under(np.resize(NOISE, len(clip)), 40 if number else 12, clip))
     assert "DeepFilterNet" in datacheck("scan", "set").text
-    assert (
-        "3 clips that had noise or music have changed since an earlier scan, and 2 now pass"
-        in datacheck("scan", "denoised").text
-    )
+    for number in range(3):
+        write(f"others/take{number}.wav", CLIPS[number][::-1])
+    assert "earlier scan" not in datacheck("scan", "others").text
+    assert "since an earlier scan: 2 of 3 now pass" in datacheck("scan", "denoised").text
+
+
+def test_hum_does_not_hide_noise():
+    scan = tts_datacheck.scan(listed([hummed(2 * under(NOISE, 13))]), trainer="generic", ignore="hum")
+    assert "noisy" in {item.rule for item in scan.findings}
+
+
+def test_hum_in_one_of_two_channels_is_taken_out():
+    loud = hummed(CLIP)
+    write("set/1.wav", np.stack([loud, 0.98 * VOICE], axis=1))
+    assert [rule for _, rule in cures_of(tts_datacheck.fix("set", clean=True))] == ["hum"]
+
+
+def test_a_clip_that_is_found_again_is_cleaned(vits):
+    write("wavs/3 (1).wav", hummed(CLIP))
+    os.remove("wavs/3.wav")
+    assert cures_of(vits.fix(relink=True, clean=True)) == [(3, "hum")]

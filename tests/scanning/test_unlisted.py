@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import tts_datacheck
 from tests.builders import speech, write
 
 
@@ -34,11 +35,24 @@ def test_a_row_is_matched_by_its_name_or_its_place_and_relinked_when_asked(vits,
 def test_no_match_is_made_among_several_clips_nor_for_a_line_that_is_simply_there_twice(vits):
     vits.set_row(2, vits.rows[0])
     vits.set_row(5, "wavs/gone.wav|words of its own.")
-    write("wavs/5b.wav", speech())
+    write("wavs/05.wav", speech())
     assert details(vits.scan()) == []
+
+
+@pytest.mark.parametrize(("line", "other"), [(8, "roomtone"), (4, "4_noise_test")])
+def test_a_clip_that_is_named_unlike_its_neighbours_is_no_match(vits, line, other):
+    Path(f"wavs/{line}.wav").rename(f"wavs/{other}.wav")
+    assert details(vits.scan()) == []
+
+
+def test_a_clip_that_two_rows_name_stays_with_one_of_them(vits):
+    Path("wavs/3.wav").rename("wavs/3 (1).wav")
+    vits.set_row(5, "wavs/4.wav|words of its own.")
+    assert details(vits.scan()) == [(3, "probably 3 (1).wav"), (5, "probably 5.wav")]
 
 
 def test_what_a_repair_set_aside_is_not_unlisted(vits):
     vits.set_row(2, "wavs/2.wav|")
-    scans = (vits.fix(apply=True).after, vits.scan())
+    copy = vits.fix()
+    scans = (tts_datacheck.scan(copy.target, copy.config), vits.fix(apply=True).after, vits.scan())
     assert [item for scan in scans for item in scan.findings if item.rule == "unlisted-audio"] == []

@@ -31,6 +31,7 @@ class Track:
     base: int = 0  # the samples of other tracks that lie before it in the file
     headroom: float = 1.0  # what the samples are divided by, to lie within full scale
     gain: float = 1.0
+    channels: int = 1  # of its source
     is_cut_off: bool = False  # its source ends before its header says that it should
     conversions: tuple[str, ...] = ()  # what decoding did, for the log of changes
     changes: tuple[str, ...] = ()  # what transforms did, after which features must be made again

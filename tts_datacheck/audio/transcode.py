@@ -63,7 +63,8 @@ def decode_track(
         if abs(track.length - survey.samples * rate / survey.rate) > 2:
             raise UnusableError("its copy came out at another length")
         watch(1)
-        yield replace(track, is_cut_off=survey.is_cut_off, conversions=tuple(_name_conversions(survey, rate)))
+        conversions = tuple(_name_conversions(survey, rate))
+        yield replace(track, channels=survey.channels, is_cut_off=survey.is_cut_off, conversions=conversions)
 
 
 def _read_blocks(clip: OpenAudio, watch: Watch) -> Iterator[Samples]:

@@ -356,7 +356,7 @@ class FixOptions(Options):
     ).field()
     relink: bool = Option(
         Kind.SWITCH,
-        "Take clips from other folders",
+        "Take the likely clips",
         "Also take a lone file of a missing clip's name in another folder, and the matches of unlisted-audio.",
     ).field()
     pack: Path | None = Option(

@@ -333,6 +333,7 @@ class Scan:
     candidates: "tuple[Scan, ...]" = field(default=(), repr=False)  # by each trainer that the list could be for
     review: ReviewState | None = field(default=None, repr=False)
     thresholds: Mapping[str, float] = field(default_factory=dict, repr=False)
+    ignored: tuple[str, ...] = field(default=(), repr=False)
     starts_anywhere: bool = field(default=False, repr=False)  # the trainer is an installed package
 
     @property
@@ -439,7 +440,7 @@ class Fix:
     changed: tuple[Path, ...] = ()  # what --apply wrote or removed
     options: tuple[str, ...] = ()  # those in force, as flags
     pack: Path | None = None  # the archive
-    # With --best, each speaker's clips in order: id, speaker, rank, path, seconds, margin, is_kept and reason.
+    # With --best, each speaker's clips in order: id, speaker, rank, line, path, seconds, margin, is_kept and reason.
     ranking: pl.DataFrame | None = field(default=None, compare=False, repr=False)
     # Internal, for the reports.
     train_command: tuple[str, ...] = field(default=(), repr=False)

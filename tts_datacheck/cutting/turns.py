@@ -12,7 +12,7 @@ from tts_datacheck.audio.transcode import Watch
 from tts_datacheck.cutting.pauses import PER_SECOND, Segment
 from tts_datacheck.cutting.pieces import Piece, Recording
 from tts_datacheck.rules import acoustics
-from tts_datacheck.rules.registry import default_thresholds
+from tts_datacheck.rules.registry import Thresholds
 from tts_datacheck.speech import voices
 from tts_datacheck.speech.probes import VOICES
 
@@ -30,8 +30,10 @@ def with_turns(recording: Recording, watch: Watch) -> Recording:
     return replace(recording, segments=marked)
 
 
-def hold_back_second_voices(recording: Recording, pieces: Sequence[Piece], watch: Watch) -> Iterator[Piece]:
-    has_two = acoustics.two_voices(default_thresholds()).where
+def hold_back_second_voices(
+    recording: Recording, pieces: Sequence[Piece], limits: Thresholds, watch: Watch
+) -> Iterator[Piece]:
+    has_two = acoustics.two_voices(limits).where
     for number, piece in enumerate(pieces):
         watch(number / len(pieces))
         heard = {} if piece.fault else voices.find_second_voice(_read(recording, piece.start, piece.end))

@@ -12,7 +12,7 @@ def with_similarity(rows: pl.DataFrame, wanted: pl.Expr, is_clear: pl.Expr, prob
 
     Timbres are compared only where the voice `is_clear`.
     """
-    facts = ("row", "speaker", "stamp", "digest", "container", "seconds", "hum_level")
+    facts = ("row", "speaker", "stamp", "digest", "container", "seconds", "hum_level", "rumble_level")
     clips = prober.provide(rows.select(*facts, audio=pl.when(wanted).then(own_sound(rows))), ACOUSTICS.fills)
     clips = clips.with_columns(pl.when(is_clear).then("timbre"))
     found = clips.select(*ACOUSTICS.fills, ACOUSTICS.status).drop("timbre", "fingerprint")

@@ -40,7 +40,8 @@ from tts_datacheck.recordings.earlier_cuts import (
 from tts_datacheck.recordings.find import Source
 from tts_datacheck.recordings.new_takes import Take
 from tts_datacheck.recordings.script_choice import choose_script
-from tts_datacheck.rules import acoustics, quality
+from tts_datacheck.rules import acoustics
+from tts_datacheck.scanning.preferences import Preferences
 from tts_datacheck.speech import models, voices
 from tts_datacheck.trainers.base import AudioFormat, Lengths
 
@@ -69,6 +70,7 @@ class Cutter:
     earlier: EarlierCuts
     decisions: Sequence[Decision]  # of the whole set
     recordings: Set[str]  # the names and fingerprints of the set's
+    preferences: Preferences
 
     @cached_property
     def folder(self) -> Path:
@@ -175,13 +177,18 @@ class Cutter:
             return self._cut(recording, made_from)
         watch = self._watch("Listening for a second voice in {name}")
         cuts = self._cut(turns.with_turns(recording, watch), made_from)
-        return replace(cuts, pieces=list(turns.hold_back_second_voices(recording, cuts.pieces, watch)))
+        return replace(
+            cuts, pieces=list(turns.hold_back_second_voices(recording, cuts.pieces, self.preferences.thresholds, watch))
+        )
+
+    @property
+    def wants_voices(self) -> bool:
+        ignored = (*self.loader.prober.options.ignore, *self.preferences.ignore)
+        return self.recipe.hears_speech and acoustics.two_voices.name not in ignored
 
     @property
     def _hears_voices(self) -> bool:
-        prober = self.loader.prober
-        is_wanted = self.recipe.hears_speech and acoustics.two_voices.name not in prober.options.ignore
-        return is_wanted and not prober.explain_lack("voices", voices.obtain)
+        return self.wants_voices and not self.loader.prober.explain_lack("voices", voices.obtain)
 
     def _cut(self, recording: Recording, made_from: tuple[str, str]) -> Cuts:
         seconds, lengths = recording.track.seconds, self.recipe.lengths
@@ -214,7 +221,7 @@ class Cutter:
 
     def _write(self, track: Track, as_recorded: Track, cuts: Cuts) -> None:
         """A clipped piece keeps its own rate, at which alone that can be seen and cured. The repair converts it."""
-        most_clipped = quality.clipping.thresholds["clipped_share"]
+        most_clipped = self.preferences.thresholds["clipped_share"]
         watch = self._watch("Writing the clips of {name}")
         for number, piece in enumerate(cuts.pieces):
             watch(number / len(cuts.pieces))

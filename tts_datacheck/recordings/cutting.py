@@ -37,6 +37,7 @@ from tts_datacheck.repair.repairs.languages import require_supported
 from tts_datacheck.repair.rounds import Round
 from tts_datacheck.repair.run import check_request, refuse_unfinished, working_in
 from tts_datacheck.scanning.discover import Found, discover
+from tts_datacheck.scanning.preferences import read_preferences
 from tts_datacheck.trainers import TRAINERS
 from tts_datacheck.trainers.base import Setup, Voices
 
@@ -113,8 +114,11 @@ def cutting(options: ScanOptions, fix_options: FixOptions, prober: Prober) -> It
         round_ = Round(project=project, name=name, scan_options=options, options=fix_options, given=given)
         decisions = decide(NO_KEYS, project.decisions, round_.patches).all
         present = {*(source.recording for source in sources), *fingerprints.values()}
+        preferences = read_preferences(found.context.root)
         cutters = [
-            Cutter(source, recipe, round_.folder, loader, require_language, sound, earlier, decisions, present)
+            Cutter(
+                source, recipe, round_.folder, loader, require_language, sound, earlier, decisions, present, preferences
+            )
             for source, sound in fingerprints.items()
         ]
         cuts = _cut_all(cutters, passed_over)

@@ -38,7 +38,7 @@ def write_set(cut: CutRecordings, prober: Prober, staging: Path) -> Prepared:
     repair = replace(repair, after=review.with_drafts(repair.after, kept))
     cuts = {cutter.source: cuts for cutter, cuts in cut.cuts.items()}
     todo = tuple(summary.todo(cuts, kept, review.find_unconfirmed(clips, held)))
-    if any(cutter.recipe.hears_speech for cutter in cut.cuts) and (why := prober.explain_lack("voices", voices.obtain)):
+    if any(cutter.wants_voices for cutter in cut.cuts) and (why := prober.explain_lack("voices", voices.obtain)):
         todo = (*todo, sentences("The clips were not checked for a second voice.", why))
     return Prepared(
         **vars(replace(repair, todo=(*todo, *repair.todo))),

@@ -24,7 +24,7 @@ def done(cuts: Mapping[Source, Cuts], kept: Sequence[Clip]) -> Iterator[str]:
     recordings, duration = words.count(len(cuts), "recording"), words.duration(recorded)
     if kept:
         yield Message(
-            "Cut {recordings} ({duration}) into {clips} of {shortest:.1f} to {longest:.1f} s, {total} in all",
+            "Cut {recordings} ({duration}), and kept {clips} of {shortest:.1f} to {longest:.1f} s, {total} in all",
             clips=words.count(len(kept), "clip"),
             shortest=min(lengths),
             longest=max(lengths),

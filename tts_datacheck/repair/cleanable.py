@@ -18,19 +18,19 @@ _SHARE_OF_A_SITTING = 0.2
 _NEARLY_HUM_DB = 5
 
 
-def _found_in(scan: Scan) -> dict[AnyRule, pl.Expr]:
-    """So a rule that is ignored cleans nothing."""
-    return {rule: where for rule, where in cleanable(scan.thresholds).items() if findings_of(scan.findings, rule)}
+def _checked_in(scan: Scan) -> dict[AnyRule, pl.Expr]:
+    """A rule that is ignored cleans nothing."""
+    return {rule: where for rule, where in cleanable(scan.thresholds).items() if rule.name not in scan.ignored}
 
 
 def has_curable_fault(scan: Scan) -> pl.Expr:
-    faults = (rule(scan.thresholds).where & where for rule, where in _found_in(scan).items())
+    faults = (rule(scan.thresholds).where & where for rule, where in _checked_in(scan).items())
     return pl.any_horizontal(pl.lit(False), *faults).fill_null(False)
 
 
 def may_clean(scan: Scan) -> pl.Expr:
     """The rows that are worth trying."""
-    if quality.hum not in _found_in(scan):
+    if not findings_of(scan.findings, quality.hum):
         return has_curable_fault(scan)
     margin = quality.margins(scan.thresholds)[quality.hum].fill_null(math.inf)
     is_in_sitting = (margin < 0).mean().over("speaker") >= _SHARE_OF_A_SITTING
@@ -42,4 +42,4 @@ def cleaning_for(scan: Scan) -> "Transform":
 
     hummed = scan.rows.filter(named_by(findings_of(scan.findings, quality.hum)))
     mains = hummed.select(pl.col("mains_hertz").mode().min()).item()
-    return partial(clean, limits=dict(scan.thresholds), rules=[rule.name for rule in _found_in(scan)], mains=mains)
+    return partial(clean, limits=dict(scan.thresholds), rules=[rule.name for rule in _checked_in(scan)], mains=mains)

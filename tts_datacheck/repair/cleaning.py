@@ -29,7 +29,7 @@ _CURES: dict[str, tuple[Transform, str]] = {
 
 def clean(track: Track, limits: Thresholds, rules: Sequence[str], mains: int | None) -> Track:
     """Of the faults of these `rules`. `mains` is the frequency of the hum that the set has."""
-    facts = _measure(track)
+    facts, limits = _measure(track), _for_a_mix(limits, track.channels)
     for rule, is_curable in cleanable(limits).items():
         if rule.name not in rules:
             continue
@@ -41,6 +41,12 @@ def clean(track: Track, limits: Thresholds, rules: Sequence[str], mains: int | N
         if cured and _margin(rule, after := _measure(cured), limits) >= _margin(rule, facts, limits) + _LEAST_GAIN_DB:
             track, facts = replace(cured, cured=(*track.cured, rule.name)), after
     return track
+
+
+def _for_a_mix(limits: Thresholds, channels: int) -> Thresholds:
+    """A scan judges the loudest channel, whose hum may be weaker by so much once they are mixed."""
+    weaker = 20 * math.log10(channels)
+    return {**limits, "hum_db": limits["hum_db"] + weaker, "rumble_db": limits["rumble_db"] + weaker}
 
 
 def _without_hum(track: Track, frequencies: Iterable[int | None], is_known: bool, limits: Thresholds) -> Track | None:

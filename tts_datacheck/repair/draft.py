@@ -65,6 +65,7 @@ class Draft:
     origins: pl.DataFrame | None = None  # in a conversion: the file, line and text of the user's own row, by its id
     source: Scan | None = None  # of the user's own files, whose rows these ids are of
     ranking: pl.DataFrame | None = None  # as in `Fix`
+    faults_before_best: set[str] = field(default_factory=set)  # their rules
     was_converted: bool = False  # so a correction may have been made for another trainer
     failed_conversions: int = 0
     refused: bool = False

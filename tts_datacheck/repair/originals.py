@@ -1,11 +1,16 @@
 """What the scan before a repair says of the rows now. A copy is not on disk until the commit, and hides some faults."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from tts_datacheck.core.columns import own_sound
-from tts_datacheck.core.results import Action, Finding, named_by
+from tts_datacheck.core.results import Action, Finding, Scan, named_by
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.route.walk import walk, warns
 from tts_datacheck.rules import RULES, AnyRule, acoustics, is_of, quality
+from tts_datacheck.scanning.enough import measure_amount
+from tts_datacheck.trainers.base import Setup
 
 
 def still_flagged(draft: Draft, finding: Finding) -> pl.Expr:
@@ -13,7 +18,12 @@ def still_flagged(draft: Draft, finding: Finding) -> pl.Expr:
     was_flagged = pl.col("id").is_in(draft.before.rows.filter(named_by([finding]))["id"].implode())
     if RULES[finding.rule].subject == "listening" or is_of(finding, quality.speech_rate_outlier):
         return was_flagged & has_own_words(draft)
-    return was_flagged & ~pl.col("is_piece") if is_of(finding, acoustics.two_voices) else was_flagged
+    return was_flagged & ~_was_cut(draft) if is_of(finding, acoustics.two_voices) else was_flagged
+
+
+def _was_cut(draft: Draft) -> pl.Expr:
+    """By the user, who may have cut the fault away."""
+    return pl.col("is_piece") & pl.col("id").is_in([item.row_id for item in draft.changes if item.action is Action.CUT])
 
 
 def has_own_words(draft: Draft) -> pl.Expr:
@@ -38,4 +48,28 @@ def clipped_share(draft: Draft) -> pl.Expr:
     """Resampling rounds the flat tops off, so a copy is no longer flagged, although it sounds the same."""
     own = draft.before.rows.unique("id")
     original = pl.col("id").replace_strict(own["id"], own["clipped"], default=None, return_dtype=pl.Float32)
-    return pl.max_horizontal("clipped", pl.when(~cured_of(draft, quality.clipping), ~pl.col("is_piece")).then(original))
+    return pl.max_horizontal("clipped", pl.when(~cured_of(draft, quality.clipping), ~_was_cut(draft)).then(original))
+
+
+def hides_clipping(draft: Draft) -> pl.Expr:
+    most = draft.before.thresholds["clipped_share"]
+    return (
+        (clipped_share(draft) > most)
+        & (pl.col("clipped") <= most)
+        & (quality.clipping.name not in draft.before.ignored)
+    )
+
+
+def with_hidden_clipping(after: Scan, draft: Draft, setup: Setup) -> Scan:
+    """The scan of a repair, with the finding that it cannot make itself."""
+    hidden = draft.rows.filter(hides_clipping(draft))["audio"]
+    if hidden.is_empty():
+        return after
+    check = quality.clipping(draft.before.thresholds).when(pl.col("audio").is_in(hidden.implode()))
+    gate = warns(replace(check, detail=None), "The model learns the distortion.")
+    parts = after.rows.partition_by("split", as_dict=True).items()
+    found = [
+        item for (name,), rows in parts for item in walk(str(name), after.files.get(str(name)), rows, [gate]).findings
+    ]
+    after = replace(after, findings=tuple(sorted((*after.findings, *found), key=Finding.rank)))
+    return replace(after, enough=measure_amount(after, setup))

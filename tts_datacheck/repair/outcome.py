@@ -19,6 +19,7 @@ from tts_datacheck.project.record import Build
 from tts_datacheck.repair import out_files, questions, settings, sidecars
 from tts_datacheck.repair.boundaries import ScriptEdit, is_stored
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.originals import with_hidden_clipping
 from tts_datacheck.repair.out_files import Written
 from tts_datacheck.repair.plan import Plan
 from tts_datacheck.repair.rounds import Round
@@ -32,6 +33,7 @@ def describe(draft: Draft, plan: Plan, rescanned: Prediction) -> Fix:
     edit, written, in_place = plan.script_edit, plan.written, plan.in_place is not None
     dry_run, out = draft.options.dry_run, draft.output.folder
     after = sidecars.with_lost(_with_origins_of(draft.before, rescanned.scan), draft)
+    after = with_hidden_clipping(after, draft, rescanned.setup)
     patch = out / out_files.PATCH if edit and edit.patch else None
     # Flags name the files, so such a command has to come from the files that were written.
     launch = (rescanned if draft.dataset.found.trainer.takes_flags else draft).setup.launch

@@ -60,9 +60,10 @@ def _margins_of_room(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
 
 
 def _with_flaws(rows: pl.DataFrame, draft: Draft) -> pl.DataFrame:
-    """A `flaw` is a rule that has no margin. Loudness is none, as it can be set."""
+    """A `flaw` is a rule that has no margin. Loudness is none if it is being set."""
     limits = draft.before.thresholds
-    measured = (*quality.margins(limits), *acoustics.margins(limits), quality.long_silence, quality.loudness_outlier)
+    measured = (*quality.margins(limits), *acoustics.margins(limits), quality.long_silence)
+    measured += () if draft.options.normalize_loudness is None else (quality.loudness_outlier,)
     flaws = [(item.rule, still_flagged(draft, item)) for item in find_flaws(draft.before) if not is_of(item, *measured)]
     flaws += [(quality.long_silence.name, pl.lit(False) | quality.long_silence(limits).where)]
     flaws += [(quality.repeated_audio.name, ~pl.col("identity").is_first_distinct())]
@@ -78,9 +79,9 @@ def _reason() -> pl.Expr:
         pl.when("is_flattered")
         .then(pl.lit("too short to judge, so ranked as the speaker's usual clip"))
         .when(pl.col("nearest").is_null())
-        .then(pl.lit("far from every threshold on sound"))
+        .then(pl.lit("passes every check on sound by far"))
         .when(_MARGIN >= 0)
-        .then(pl.format("{} dB clear of the nearest threshold, {}", _MARGIN, "nearest"))
+        .then(pl.format("passes every check on sound by {} dB or more", _MARGIN))
         .otherwise(pl.format("{} dB past the threshold of {}", -_MARGIN, "nearest"))
     )
     mismatch = (100 * pl.col("mismatch")).round().cast(pl.Int32)

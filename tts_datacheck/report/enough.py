@@ -34,7 +34,9 @@ def saving(scan: Scan) -> str:
     if not good or not good.savable_seconds:
         return ""
     command = words.command(["datacheck", "fix", *good.options.as_flags()])
-    return Message("`{command}` can save {more} more.", command=command, more=words.duration(good.savable_seconds))
+    return Message(
+        "`{command}` can save up to {more} more.", command=command, more=words.duration(good.savable_seconds)
+    )
 
 
 def name(speaker: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from tts_datacheck.core.results import Check
+from tts_datacheck.rules import quality
 from tts_datacheck.rules.registry import AnyRule, Thresholds, rule
 from tts_datacheck.rules.wording import round_off
 
@@ -63,8 +64,12 @@ def two_voices(limits: Thresholds) -> Check:
 
 
 def is_voice_clear(limits: Thresholds) -> pl.Expr:
-    """Even faint music behind a voice changes its timbre, so such a clip is neither blamed nor compared with."""
-    return (margins(limits)[background_sound] > _CLEAR_DB).fill_null(True)
+    """Even faint music behind a voice changes its timbre, so such a clip is neither blamed nor compared with. So do
+    hum and rumble, unless most of the speaker's clips have them."""
+    low = quality.margins(limits)
+    has_low_noise = (pl.min_horizontal(low[quality.hum], low[quality.rumble]) < 0).fill_null(False)
+    is_odd = has_low_noise & (has_low_noise.mean().over("speaker") < 0.5)
+    return (margins(limits)[background_sound] > _CLEAR_DB).fill_null(True) & ~is_odd
 
 
 @rule(thresholds={"background_notes_db": 32.0, "background_floor_db": 20.0}, needs_listen=True)

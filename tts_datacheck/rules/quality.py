@@ -9,6 +9,7 @@ from tts_datacheck.rules.registry import AnyRule, Thresholds, rule
 from tts_datacheck.rules.wording import round_off
 
 _AUDIBLE = ~SILENT
+_OFFSET = pl.col("dc").cast(pl.Float64).abs() / pl.max_horizontal("peak", 1)  # floats may go past full scale
 # Pauses count half.
 _SPOKEN = (
     pl.col("active_seconds") + pl.col("seconds") - pl.col("leading_silence") - pl.col("trailing_silence")
@@ -89,7 +90,7 @@ def dc_offset(limits: Thresholds) -> Check:
     offset = pl.col("dc").cast(pl.Float64)
     detail = pl.format("offset {}", offset.round(3))
     advice = "`datacheck fix --clean` centres them."
-    where = offset.abs() > limits["dc_offset"] * pl.max_horizontal(pl.col("peak"), 1)
+    where = limits["dc_offset"] < _OFFSET
     return Check("Clips are not centred on zero", advice, where, detail=detail, badness=offset.abs())
 
 
@@ -135,7 +136,7 @@ def noisy(limits: Thresholds) -> Check:
     snr = pl.col("snr").cast(pl.Float64)
     detail = pl.format("voice {} dB over the noise", round_off(snr))
     advice = "Take the noise out with DeepFilterNet, and scan again to compare. Or use `datacheck fix --drop noisy`."
-    where = _AUDIBLE & (snr < _least_snr(limits)) & ~_is_mostly_low_noise(limits)
+    where = _AUDIBLE & (snr < _least_snr(limits))
     return Check("Clips are noisy", advice, where, detail=detail, badness=-snr)
 
 
@@ -143,12 +144,6 @@ def _least_snr(limits: Thresholds) -> pl.Expr:
     """A short clip may have no pause, and then its consonants pass for noise."""
     seconds = pl.col("seconds")
     return pl.when(seconds >= 1.5).then(limits["snr_db"]).when(seconds >= 0.7).then(limits["snr_db"] - 3)
-
-
-def _is_mostly_low_noise(limits: Thresholds) -> pl.Expr:
-    """It is then hum or rumble, which have their own rules and a cure."""
-    named = (pl.when(check.where).then(check.badness) for check in (hum(limits), rumble(limits)))
-    return (pl.max_horizontal(named) > -pl.col("snr") - 3).fill_null(False)
 
 
 @rule(thresholds={"hum_db": 23.0})
@@ -177,7 +172,7 @@ def margins(limits: Thresholds) -> dict[AnyRule, pl.Expr]:
         hum: -limits["hum_db"] - pl.col("hum_level"),
         rumble: -limits["rumble_db"] - pl.col("rumble_level"),
         clipping: pl.when(pl.col("clipped") > 0).then(10 * (limits["clipped_share"] / pl.col("clipped")).log10()),
-        dc_offset: pl.when(pl.col("dc") != 0).then(20 * (limits["dc_offset"] / pl.col("dc").abs()).log10()),
+        dc_offset: pl.when(pl.col("dc") != 0).then(20 * (limits["dc_offset"] / _OFFSET).log10()),
     }
 
 

@@ -40,22 +40,23 @@ class Listened:
         return replace(scan, remarks=(*scan.remarks, self.remark), not_checked=(*scan.not_checked, *self.not_checked))
 
 
-def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> Listened:
-    """Add what the models hear."""
+def listen_for_second_voices(heard: Listened, setup: Setup, prober: Prober) -> Listened:
     if not prober.options.listen:
-        return Listened(rows=rows)
+        return heard
     from tts_datacheck.speech import voices
 
-    heard = _listen_to_words(rows, setup, context, prober)
     if why := prober.explain_lack("voices", voices.obtain):
         return replace(heard, not_checked=(*heard.not_checked, sentences("Second voices.", why, "Scan again then")))
     clips = heard.rows.select(
-        pl.when(columns.IS_AUDIO & is_speech(setup)).then(own_sound(rows)), pl.coalesce("stamp", "digest")
+        pl.when(columns.IS_AUDIO & is_speech(setup)).then(own_sound(heard.rows)), pl.coalesce("stamp", "digest")
     )
     return replace(heard, rows=heard.rows.with_columns(prober.measure(VOICES, clips).drop(VOICES.status)))
 
 
-def _listen_to_words(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> Listened:
+def listen(rows: pl.DataFrame, setup: Setup, context: Context, prober: Prober) -> Listened:
+    """Add what is heard in each row that has a transcript."""
+    if not prober.options.listen:
+        return Listened(rows=rows)
     eligible = columns.IS_AUDIO & is_speech(setup) & pl.col("text").str.contains(r"\w")
     rows = rows.with_columns(spoken_text=pl.when(eligible).then("text"))
     if not rows["spoken_text"].count():

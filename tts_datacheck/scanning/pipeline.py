@@ -11,19 +11,18 @@ from tts_datacheck.core.columns import ON_DISK, USED, stacked
 from tts_datacheck.core.messages import Message
 from tts_datacheck.core.options import ScanOptions
 from tts_datacheck.core.results import TRAIN, VALIDATION, Batching, Finding, Gate, Scan, Setting, Training
-from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.formats.base import Context, Loaded, Naming
 from tts_datacheck.formats.paths import locate
 from tts_datacheck.measure.runner import SECONDS, Prober
 from tts_datacheck.project.record import Project
 from tts_datacheck.route.walk import Step, Walk, skipped_by_quick, stops, walk, warns
-from tts_datacheck.rules import batches, require_known, splits
+from tts_datacheck.rules import acoustics, batches, require_known, splits
 from tts_datacheck.scanning.advice import advice_steps, phonemiser_of, speaker_table, with_comparisons
 from tts_datacheck.scanning.certainty import with_certainty
 from tts_datacheck.scanning.discover import Found, discover
 from tts_datacheck.scanning.enough import measure_amount
 from tts_datacheck.scanning.labels import label_steps
-from tts_datacheck.scanning.listening import listen, word_gates
+from tts_datacheck.scanning.listening import listen, listen_for_second_voices, word_gates
 from tts_datacheck.scanning.preferences import Preferences, read_preferences
 from tts_datacheck.scanning.unlisted import find_unlisted, name_matches, name_others, with_matches
 from tts_datacheck.trainers.base import Feature, MadeFrom, Setup, Split, Stage, Trainer
@@ -73,7 +72,7 @@ def load(options: ScanOptions, prober: Prober, patched: bool = False) -> Dataset
 
 
 def load_found(found: Found, prober: Prober) -> Dataset:
-    preferences = read_preferences(*dict.fromkeys((working_folder(), found.context.root)))
+    preferences = read_preferences(found.context.root)
     require_known((*found.context.options.ignore, *preferences.ignore))
     setup = found.trainer.setup(found.context)
     loaded = _load_splits(setup, found.context)
@@ -100,8 +99,11 @@ def judge(dataset: Dataset, prober: Prober, with_advice: bool = True) -> Predict
     setup = with_checkpoint(dataset.set_up(), dataset.found.trainer, context)
     rows = _derive(dataset.rows, setup, context, prober)
     if with_advice:
-        listened = listen(with_comparisons(rows, setup, dataset.preferences.thresholds, prober), setup, context, prober)
-        unlisted = find_unlisted(rows, setup, context)
+        rows = with_comparisons(rows, setup, dataset.preferences.thresholds, prober)
+        listened = listen(rows, setup, context, prober)
+        if acoustics.two_voices.name not in dataset.ignored:
+            listened = listen_for_second_voices(listened, setup, prober)
+        unlisted = find_unlisted(rows, setup, context, dataset.ignored)
         rows = with_matches(listened.rows, unlisted)
     listed = rows.select(((pl.col("split") == TRAIN) & pl.col("is_row")).sum()).item()
     walks = [walk(None, context.config.path if context.config else None, rows.clear(), setup.resolved.gates)]
@@ -208,6 +210,7 @@ def _scan(dataset: Dataset, setup: Setup, walks: list[Walk]) -> Scan:
         phonemiser=phonemiser_of(training.rows, setup),
         starts_anywhere=found.trainer.starts_anywhere,
         thresholds=dataset.preferences.thresholds,
+        ignored=dataset.ignored,
         can_cut=_can_cut(found.trainer, setup, rows),
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from tts_datacheck.config.read import Config, read_config
 from tts_datacheck.core import words
 from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.workspace import working_folder
 from tts_datacheck.rules.registry import Thresholds, default_thresholds
 
 FILE_NAME = "datacheck.toml"
@@ -19,8 +20,9 @@ class Preferences:
     path: Path | None = None
 
 
-def read_preferences(*folders: Path) -> Preferences:
-    """From the first of the folders that has the file."""
+def read_preferences(root: Path) -> Preferences:
+    """From the current folder, or else from the root."""
+    folders = (working_folder(), root)
     path = next((folder / FILE_NAME for folder in folders if (folder / FILE_NAME).is_file()), None)
     if path is None:
         return Preferences()

@@ -5,7 +5,7 @@ import os
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from tts_datacheck.core.columns import ON_DISK
 from tts_datacheck.core.errors import DatacheckError
-from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER
+from tts_datacheck.core.options import BACKUPS_FOLDER, COPIES_FOLDER, OWN_OUTPUT
 from tts_datacheck.formats.base import Context, Naming
 from tts_datacheck.formats.filelist import read_lines
 from tts_datacheck.formats.layout import AUDIO_NAME
@@ -25,14 +25,13 @@ from tts_datacheck.trainers.base import Setup
 
 _AUDIO = pl.col("audio")
 _SHARE_IN_ORDER = 0.8  # of a list's rows, for its order to tell anything
+_SAVED_AGAIN = re.compile(r" ?\(\d\)(?=\.\w+$)")  # as browsers name a second download
 Key = tuple[str | int, ...]
 
 
-def find_unlisted(rows: pl.DataFrame, setup: Setup, context: Context) -> pl.Series:
-    """A repair's own lists are not asked, as they leave clips out for a reason."""
-    form, listed = setup.training.format, setup.training.path
-    is_a_list = listed and os.path.isfile(listed) and not context.is_opaque(listed) and form.naming is not Naming.KEY
-    if not (listed and is_a_list and form.names_clips) or context.patched or context.origins or context.options.quick:
+def find_unlisted(rows: pl.DataFrame, setup: Setup, context: Context, ignored: Collection[str]) -> pl.Series:
+    listed = setup.training.path
+    if lists.unlisted_audio.name in ignored or not (listed and _is_users_list(listed, setup, context)):
         return pl.Series("audio", [], pl.String)
     folders = rows.filter(is_speech(setup))["audio"].str.replace(r"/[^/]*$", "").drop_nulls().unique()
     near = pl.Series("audio", [path for folder in folders for path in _files_in(folder)], pl.String)
@@ -44,6 +43,14 @@ def find_unlisted(rows: pl.DataFrame, setup: Setup, context: Context) -> pl.Seri
     for cells in (copied, misplaced, *_cells_of_other_lists(listed.parent, context)) if len(found) else ():
         found = found.filter(~_stem(found).is_in(_stem(cells).implode()))
     return found.sort()
+
+
+def _is_users_list(listed: Path, setup: Setup, context: Context) -> bool:
+    """A repair's own lists leave clips out for a reason."""
+    form = setup.training.format
+    is_a_list = os.path.isfile(listed) and not context.is_opaque(listed) and form.naming is not Naming.KEY
+    is_written = context.patched or context.origins or os.path.exists(listed.parent / OWN_OUTPUT)
+    return is_a_list and form.names_clips and not (is_written or context.options.quick)
 
 
 def _files_in(folder: str) -> list[str]:
@@ -85,7 +92,9 @@ def with_matches(rows: pl.DataFrame, unlisted: pl.Series) -> pl.DataFrame:
         found |= dict(_match_by_name(table.filter("is_missing"), unlisted))
     claims = Counter(found.values())
     plain = {row: clip for row, clip in found.items() if claims[clip] == 1}
-    return rows.with_columns(meant_clip=pl.col("row").replace_strict(plain, default=None, return_dtype=pl.String))
+    meant = pl.col("row").replace_strict(plain, default=None, return_dtype=pl.String)
+    is_abandoned = ON_DISK & meant.is_not_null().all().over("audio")  # one of a clip's rows is right about it
+    return rows.with_columns(meant_clip=pl.when(~is_abandoned).then(meant))
 
 
 def _key(path: str) -> Key:
@@ -98,12 +107,12 @@ def _key(path: str) -> Key:
 def _match_by_name(missing: pl.DataFrame, unlisted: pl.Series) -> Iterator[tuple[int, str]]:
     by_key = defaultdict(list)
     for clip in unlisted:
-        by_key[_key(clip)].append(clip)
+        by_key[_key(_SAVED_AGAIN.sub("", clip))].append(clip)
     return ((row, clips[0]) for row, path in missing["row", "audio"].rows() if len(clips := by_key[_key(path)]) == 1)
 
 
 def _match_by_place(rows: pl.DataFrame, unlisted: pl.Series) -> Iterator[tuple[int, str]]:
-    """In a list that is in order, the one clip that belongs between a row's neighbours."""
+    """In a list that is in order, the one clip that belongs between a row's neighbours, and is named as they are."""
     keys, clips = list(map(_key, rows["audio"])), sorted(unlisted, key=_key)
     if sum(one <= other for one, other in pairwise(keys)) < _SHARE_IN_ORDER * (len(keys) - 1) - 1:
         return
@@ -115,8 +124,13 @@ def _match_by_place(rows: pl.DataFrame, unlisted: pl.Series) -> Iterator[tuple[i
         )
         between = clips[bisect_right(clips, before, key=_key) : bisect_left(clips, after, key=_key)]
         is_in_place = rows["has_rival"][at] and before < own < after
-        if len(between) == 1 and _key(between[0])[0] == own[0] and not is_in_place:
+        patterns = {_without_numbers(key) for key in keys[max(at - 1, 0) : at + 2]}
+        if len(between) == 1 and _without_numbers(_key(between[0])) in patterns and not is_in_place:
             yield rows["row"][at], between[0]
+
+
+def _without_numbers(key: Key) -> Key:
+    return tuple(part for part in key if isinstance(part, str))
 
 
 def name_matches(state: Walk) -> None:

@@ -61,7 +61,7 @@ function enableSlider(slider) {
   const step = most > 100 ? 1 : most > 2 ? 0.1 : 0.01;
   const minutes = (limit) => speakers.reduce((sum, own) => sum + Math.min(own, limit), 0).toFixed(step < 0.1 ? 2 : 1);
   const describe = () => {
-    const kept = `The best ${field.value} min${speakers.length > 1 ? " of each speaker" : ""}: about ${minutes(Number(field.value))} of ${minutes(most)} min are left.`;
+    const kept = `About ${minutes(Number(field.value))} of ${minutes(most)} min stay${speakers.length > 1 ? `: up to ${field.value} of each speaker` : ""}.`;
     byId("minutes-left").textContent = field.value ? kept : `All ${minutes(most)} min stay. Move it to keep only the best.`;
   };
   Object.assign(slider, { min: step, max: (Math.ceil(most / step) * step).toFixed(2), step });

@@ -4,23 +4,31 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
-from tts_datacheck.core.messages import Message
-from tts_datacheck.core.results import TRAIN
+from tts_datacheck.core.errors import DatacheckError
+from tts_datacheck.core.messages import Message, sentences
+from tts_datacheck.core.results import TRAIN, Finding
 from tts_datacheck.measure import probes
 from tts_datacheck.repair.draft import Draft
 from tts_datacheck.repair.originals import as_they_were
 from tts_datacheck.repair.ranking import rank_clips
 from tts_datacheck.repair.registry import repair
 
+RULE = "best"  # in the list of rows that were set aside
 _SHARE_FOR_VARIETY = 0.5  # of the minutes, at most
 _MOST_SYMBOLS = 200  # in a script with more, most are rare
-_LENGTHS = ("short", "medium", "long")
+_LENGTHS = (
+    "it stays as one of the short clips",
+    "it stays as one of the medium clips",
+    "it stays as one of the long clips",
+)
 _SHARE_OF_EACH_LENGTH = 1 / 6
 _SEMITONES_A_BAND = 3
-Trait = tuple[str, str]  # a kind, and a value
+Trait = str  # what the set should not lose, as the reason for which a clip stays
+Reasons = dict[int, str | None]  # by the rows that stay. None for one that stays by its rank
 
 
 @dataclass(frozen=True)
@@ -36,36 +44,65 @@ def keep_best(draft: Draft) -> None:
     """Rows for validation stay as they are."""
     if draft.options.best is None or draft.refused:
         return
+    draft.faults_before_best = {item.rule for item in _find_faults(draft)}
     lists = [split.name for split in draft.setup.splits] if draft.setup.joint_route else [TRAIN]
     rows = rank_clips(draft, pl.col("split").is_in([name for name in lists if name in draft.editable]))
     rows = rows.with_columns(symbols=_symbols(rows), **_pitches(rows, draft))
-    needed, kept = _find_needed(rows, draft), dict[int, str | None]()
+    needed, kept = _for_first_bucket(rows, draft) | _for_phonemes(rows, draft), Reasons()
     for own in rows.partition_by("speaker"):
         fixed = dict.fromkeys(own.filter("kept")["row"]) | {row: needed[row] for row in own["row"] if row in needed}
         kept |= choose(list(_candidates(own)), 60 * draft.options.best, fixed)
-    why = pl.col("row").replace_strict(kept, default=None, return_dtype=pl.String)
-    rows = rows.with_columns(
-        is_kept=pl.col("row").is_in(list(kept)), reason=pl.concat_str("reason", why, separator="; ", ignore_nulls=True)
-    )
-    left = rows.filter(~pl.col("is_kept")).select("row", why=pl.format("rank {}: {}", "rank", "reason"))
-    detail = pl.col("row").replace_strict(left["row"], left["why"], default=None, return_dtype=pl.String)
-    cause = Message("It is not among the best {minutes:g} minutes", minutes=draft.options.best)
-    draft.set_aside(detail.is_not_null(), "best", pl.concat_str(pl.lit(cause), detail, separator=", at "))
+    rows = _with_outcome(rows, kept)
+    _set_rest_aside(rows, draft)
     listed = draft.before.rows.unique("id").select("id", "path")
     draft.ranking = rows.select(
-        "id", "speaker", "rank", "path", pl.col("seconds").round(2), "margin", "is_kept", "reason"
+        "id", "speaker", "rank", "line", "path", pl.col("seconds").round(2), "margin", "is_kept", "reason"
     ).update(listed, on="id")
 
 
-def choose(clips: list[Candidate], seconds: float, fixed: dict[int, str | None]) -> dict[int, str | None]:
-    """Of one speaker's clips, which come best first. One that stays despite its rank has the reason."""
+@repair()
+def refuse_too_few(draft: Draft) -> None:
+    """Only now, as the repairs between may have fitted the batches to the rows that are left."""
+    if draft.ranking is None or draft.ranking["is_kept"].all():
+        return
+    for fault in (item for item in _find_faults(draft) if item.rule not in draft.faults_before_best):
+        refusal = Message(
+            "Nothing was written, as the best {minutes:g} minutes would not train.", minutes=draft.options.best
+        )
+        raise DatacheckError(sentences(refusal, fault.message, "Give --best more minutes."))
+
+
+def _find_faults(draft: Draft) -> list[Finding]:
+    return [item for item in draft.trusted() if item.severity == "error" and item.effect != "drop"]
+
+
+def _with_outcome(rows: pl.DataFrame, kept: Reasons) -> pl.DataFrame:
+    is_kept = pl.col("row").is_in(list(kept))
+    is_passed_over = ~is_kept & (pl.col("rank") < pl.col("rank").filter(is_kept).max().over("speaker"))
+    why = pl.coalesce(
+        pl.col("row").replace_strict(kept, default=None, return_dtype=pl.String),
+        pl.when(is_passed_over).then(pl.lit("it did not fit into the minutes that were left")),
+    )
+    return rows.with_columns(is_kept=is_kept, reason=pl.concat_str("reason", why, separator="; ", ignore_nulls=True))
+
+
+def _set_rest_aside(rows: pl.DataFrame, draft: Draft) -> None:
+    left = rows.filter(~pl.col("is_kept")).select("row", why=pl.format("rank {}: {}", "rank", "reason"))
+    detail = pl.col("row").replace_strict(left["row"], left["why"], default=None, return_dtype=pl.String)
+    cause = Message("It is not among the best {minutes:g} minutes", minutes=draft.options.best)
+    count = draft.set_aside(detail.is_not_null(), RULE, pl.concat_str(pl.lit(cause), detail, separator=", at "))
+    if count and draft.options.apply:
+        draft.say_how_to_bring_back(count, RULE, "Give --best more minutes.")
+
+
+def choose(clips: list[Candidate], seconds: float, fixed: Reasons) -> Reasons:
+    """Of one speaker's clips, which come best first."""
     by_rank = _fill(clips, seconds, fixed)
-    for_variety = dict(_for_variety(clips, seconds, [clip for clip in clips if clip.row in by_rank], fixed))
-    chosen = _fill(clips, seconds, for_variety | fixed)
+    chosen = _fill(clips, seconds, dict(_for_variety(clips, seconds, len(by_rank), fixed)) | fixed)
     return {row: None if row in by_rank and row not in fixed else why for row, why in chosen.items()}
 
 
-def _fill(clips: list[Candidate], seconds: float, chosen: dict[int, str | None]) -> dict[int, str | None]:
+def _fill(clips: list[Candidate], seconds: float, chosen: Reasons) -> Reasons:
     """The last seconds are not made up with a clip that is worse than one that did not fit."""
     chosen, left = dict(chosen), seconds - sum(clip.seconds for clip in clips if clip.row in chosen)
     is_full = False
@@ -77,10 +114,8 @@ def _fill(clips: list[Candidate], seconds: float, chosen: dict[int, str | None])
     return chosen
 
 
-def _for_variety(
-    clips: list[Candidate], seconds: float, by_rank: list[Candidate], fixed: dict[int, str | None]
-) -> Iterator[tuple[int, str]]:
-    """For each trait, the rarest first, the best of the good clips that have it."""
+def _for_variety(clips: list[Candidate], seconds: float, count: int, fixed: Reasons) -> Iterator[tuple[int, Trait]]:
+    """For each trait, the rarest first, the best of the good clips that have it. About `count` clips will stay."""
     holders: dict[Trait, list[Candidate]] = defaultdict(list)
     for clip in (clip for clip in clips if clip.is_good):
         for trait in clip.traits:
@@ -88,7 +123,7 @@ def _for_variety(
     taken, left = set(fixed), seconds * _SHARE_FOR_VARIETY
     held = Counter(trait for clip in clips if clip.row in taken for trait in clip.traits)
     for trait in sorted(holders, key=lambda trait: (len(holders[trait]), trait)):
-        wanted = max(1, int(len(by_rank) * _SHARE_OF_EACH_LENGTH)) if trait[0] == "length" else 1
+        wanted = max(1, int(count * _SHARE_OF_EACH_LENGTH)) if trait in _LENGTHS else 1
         for clip in holders[trait]:
             if held[trait] >= wanted:
                 break
@@ -96,34 +131,28 @@ def _for_variety(
                 taken.add(clip.row)
                 held.update(clip.traits)
                 left -= clip.seconds
-                yield clip.row, _describe(trait)
-
-
-def _describe(trait: Trait) -> str:
-    templates = {
-        "sound": "it stays for the rare sound {value}",
-        "length": "it stays as one of the {value} clips",
-        "pitch": "it stays for its pitch, near {value} Hz",
-        "bucket": "it stays so that bucket {value} is not empty",
-    }
-    return Message(templates[trait[0]], value=trait[1])
+                yield clip.row, trait
 
 
 def _candidates(rows: pl.DataFrame) -> Iterator[Candidate]:
     """If all of a speaker's clips have a flaw, the better half takes the place of the good ones."""
     is_good = pl.when(pl.col("is_good").any()).then("is_good").otherwise(2 * pl.col("rank") <= pl.len())
     third = (pl.col("seconds").rank("min") - 1) * len(_LENGTHS) // pl.len()
-    table = rows.select("row", "seconds", is_good, "symbols", "bucket", "pitch_low", "pitch_high", third=third)
-    for row, seconds, good, symbols, bucket, low, high, length in table.rows():
-        traits = {("length", _LENGTHS[length]), *(("sound", symbol) for symbol in symbols or ())}
-        traits |= {("pitch", band) for band in _bands(low, high)} if low else set()
-        traits |= {("bucket", str(bucket + 1))} if bucket is not None else set()
+    table = rows.select("row", "seconds", is_good, "symbols", "pitch_low", "pitch_high", third=third)
+    for row, seconds, good, symbols, low, high, length in table.rows():
+        traits = {_LENGTHS[length], *map(_for_sound, symbols or ()), *(_bands(low, high) if low else ())}
         yield Candidate(row, seconds, good, frozenset(traits))
 
 
-def _bands(low: float, high: float) -> Iterator[str]:
+@cache
+def _for_sound(symbol: str) -> Trait:
+    return Message("it stays for the rare letter or phoneme {symbol}", symbol=symbol)
+
+
+def _bands(low: float, high: float) -> Iterator[Trait]:
     first, last = (round(12 * math.log2(hertz / 440) / _SEMITONES_A_BAND) for hertz in (low, high))
-    return (f"{440 * 2 ** (band * _SEMITONES_A_BAND / 12):.0f}" for band in range(first, last + 1))
+    for band in range(first, last + 1):
+        yield Message("it stays for its pitch, near {hertz:.0f} Hz", hertz=440 * 2 ** (band * _SEMITONES_A_BAND / 12))
 
 
 def _symbols(rows: pl.DataFrame) -> pl.Series:
@@ -142,7 +171,15 @@ def _pitches(rows: pl.DataFrame, draft: Draft) -> dict[str, pl.Series]:
     return {name: measured[name] for name in ("pitch_low", "pitch_high")}
 
 
-def _find_needed(rows: pl.DataFrame, draft: Draft) -> dict[int, str]:
+def _for_first_bucket(rows: pl.DataFrame, draft: Draft) -> dict[int, str]:
+    """Whatever its sound, as most samplers stop if that bucket is empty."""
+    if draft.setup.sampler is None or draft.options.rebucket:
+        return {}
+    shortest = rows.filter(pl.col("bucket") == 0).sort("rank", "row").head(1)
+    return dict.fromkeys(shortest["row"], "it stays so that the first bucket is not empty")
+
+
+def _for_phonemes(rows: pl.DataFrame, draft: Draft) -> dict[int, str]:
     """The best row with each phoneme without which the trainer would stop."""
     if (coverage := draft.setup.needs.coverage) is None:
         return {}

@@ -1,14 +1,12 @@
 """What came of --clean. The clips are cleaned wherever a repair writes them."""
 
-import polars as pl
-
 from tts_datacheck.core import words
 from tts_datacheck.core.messages import Message, sentences
 from tts_datacheck.core.results import Action, Change
 from tts_datacheck.repair.draft import Draft
-from tts_datacheck.repair.originals import clipped_share
+from tts_datacheck.repair.originals import hides_clipping
 from tts_datacheck.repair.registry import repair
-from tts_datacheck.rules import findings_of, quality
+from tts_datacheck.rules import quality
 
 _DONE = {
     quality.clipping.name: "Restored the peaks of {clips}",
@@ -32,12 +30,8 @@ def _sum_up(changes: list[Change]) -> list[str]:
 )
 def name_uncured(draft: Draft) -> None:
     """Once the rows are final. A scan of the written set cannot find all of these."""
-    if not findings_of(draft.before.findings, quality.clipping):
-        return
-    most = draft.before.thresholds["clipped_share"]
-    hidden = draft.rows.filter(clipped_share(draft) > most, pl.col("clipped") <= most)
-    if hidden.height:
-        paths = words.some(map(words.shown, hidden["original_audio"]), 3)
+    if (hidden := draft.rows.filter(hides_clipping(draft))).height:
+        paths = words.some(map(words.shown, hidden["original_audio"].unique(maintain_order=True)), 3)
         fault = Message("Clipping distorts {paths}. A scan cannot see that in the resampled copies.", paths=paths)
         too_heavy = "It is too heavy to restore. Record them again, or add --drop clipping."
         draft.todo.append(sentences(fault, too_heavy if draft.options.clean else "--clean restores light clipping."))

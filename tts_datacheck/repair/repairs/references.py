@@ -17,6 +17,7 @@ from tts_datacheck.repair.file_index import FileIndex
 from tts_datacheck.repair.jobs import NewClip
 from tts_datacheck.repair.new_clips import tabulate, write_clips
 from tts_datacheck.repair.registry import counted, is_more_than_a_note, repair
+from tts_datacheck.repair.repairs import best
 from tts_datacheck.repair.repairs.relink import roots
 from tts_datacheck.rules import json_lines as rules
 from tts_datacheck.rules import speakers
@@ -93,7 +94,7 @@ def choose_references(draft: Draft) -> None:
 
 def _clear_unwanted(draft: Draft) -> None:
     """A reference that is a clip of the set follows its own rows: those with its file or its sound."""
-    asked = ("decision", "where", "best", speakers.several_voices.name, *draft.options.drop)
+    asked = ("decision", "where", best.RULE, speakers.several_voices.name, *draft.options.drop)
     dropped = draft.aside.filter(pl.col("rule").is_in(asked))["id"].implode()
     now = draft.rows.unique("id").select("id", "speaker")
     own = draft.before.rows.select("id", "audio", "digest", "speaker").update(now, on="id")

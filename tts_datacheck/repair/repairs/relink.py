@@ -35,7 +35,7 @@ _SOUGHT = pl.coalesce("audio", "path")  # a trainer can refuse a name before it 
             audio.missing_audio
         ]
     },
-    done={Action.RELINK: counted("Found {changed} that had moved", "file")},
+    done={Action.RELINK: counted("Found {changed} under another path", "file")},
     suspect=(
         "If the files have other names than the list says, correct the list. Otherwise the root is probably wrong:"
         " name the folder in which the trainer starts with --root."
