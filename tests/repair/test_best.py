@@ -102,6 +102,13 @@ def test_the_first_bucket_keeps_a_clip_whatever_its_sound(vits):
     assert any("datacheck undo" in item for item in repair.todo)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_flawed_clip_stays_by_being_drawn_for_validation(seed):
+    listed([voice(number, 60 if number < 4 else 9) for number in range(12)])
+    repair = tts_datacheck.fix("train.txt", to="ddsp-svc", best=0.16, seed=seed)
+    assert repair.after.rows["snr"].min() > 17
+
+
 def test_a_piece_of_a_clipped_original_is_clipped_too():
     write("set/train1.wav", clipped(speech(22), 0.1))
     write("set/train2.wav", voice(2))

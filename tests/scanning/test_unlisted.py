@@ -51,6 +51,14 @@ def test_a_clip_that_two_rows_name_stays_with_one_of_them(vits):
     assert details(vits.scan()) == [(3, "probably 3 (1).wav"), (5, "probably 5.wav")]
 
 
+def test_the_next_of_a_numbered_series_is_no_second_download(vits):
+    for line, name in ((1, "take (2)"), (2, "take (1)")):
+        Path(f"wavs/{line}.wav").rename(f"wavs/{name}.wav")
+    vits.set_row(1, "wavs/take.wav|words of its own.")
+    vits.set_row(2, "wavs/take (1).wav|other words.")
+    assert details(vits.scan()) == []
+
+
 def test_what_a_repair_set_aside_is_not_unlisted(vits):
     vits.set_row(2, "wavs/2.wav|")
     copy = vits.fix()

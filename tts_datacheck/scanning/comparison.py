@@ -24,7 +24,7 @@ def with_comparison(scan: Scan, prober: Prober) -> Scan:
     """The earlier measurements lie in the cache. Those of clips that are not in this set wait for a later scan."""
     if not (prober.cache_folder and scan.rows["snr"].count()):
         return scan
-    memo = Memo(prober, "noisy-clips-1")
+    memo = Memo(prober, "noisy-clips-2")
     noted = pl.DataFrame(memo.get(_KEY) or [], _NOTED, orient="row")
     flagged = _find_flagged(scan)
     changed = _find_changed(noted.filter(pl.lit(prober.options.listen) | (pl.col("rule") == quality.noisy.name)), scan)

@@ -25,7 +25,7 @@ from tts_datacheck.trainers.base import Setup
 
 _AUDIO = pl.col("audio")
 _SHARE_IN_ORDER = 0.8  # of a list's rows, for its order to tell anything
-_SAVED_AGAIN = re.compile(r" ?\(\d\)(?=\.\w+$)")  # as browsers name a second download
+_IN_BRACKETS = r" ?\(\d\)(\.\w+)$"
 Key = tuple[str | int, ...]
 
 
@@ -89,7 +89,7 @@ def with_matches(rows: pl.DataFrame, unlisted: pl.Series) -> pl.DataFrame:
     if table.select((pl.col("is_missing") | pl.col("has_rival")).any()).item():
         for own in table.partition_by("split"):
             found |= dict(_match_by_place(own, unlisted))
-        found |= dict(_match_by_name(table.filter("is_missing"), unlisted))
+        found |= dict(_match_by_name(table, unlisted))
     claims = Counter(found.values())
     plain = {row: clip for row, clip in found.items() if claims[clip] == 1}
     meant = pl.col("row").replace_strict(plain, default=None, return_dtype=pl.String)
@@ -104,11 +104,14 @@ def _key(path: str) -> Key:
     return (folder, *(int(part) if at % 2 else re.sub(r"[\W_]", "", part) for at, part in enumerate(parts)))
 
 
-def _match_by_name(missing: pl.DataFrame, unlisted: pl.Series) -> Iterator[tuple[int, str]]:
-    by_key = defaultdict(list)
+def _match_by_name(rows: pl.DataFrame, unlisted: pl.Series) -> Iterator[tuple[int, str]]:
+    """A number in brackets marks a second download, unless the set's own clips are numbered so."""
+    by_key, is_numbering = defaultdict(list), rows["audio"].str.contains(_IN_BRACKETS).any()
     for clip in unlisted:
-        by_key[_key(_SAVED_AGAIN.sub("", clip))].append(clip)
-    return ((row, clips[0]) for row, path in missing["row", "audio"].rows() if len(clips := by_key[_key(path)]) == 1)
+        for key in {_key(clip), _key(clip if is_numbering else re.sub(_IN_BRACKETS, r"\1", clip))}:
+            by_key[key].append(clip)
+    missing = rows.filter("is_missing")["row", "audio"].rows()
+    return ((row, clips[0]) for row, path in missing if len(clips := by_key[_key(path)]) == 1)
 
 
 def _match_by_place(rows: pl.DataFrame, unlisted: pl.Series) -> Iterator[tuple[int, str]]:

@@ -9,9 +9,11 @@ from tts_datacheck.core.columns import USED
 from tts_datacheck.core.errors import DatacheckError
 from tts_datacheck.core.results import TRAIN, VALIDATION, Action
 from tts_datacheck.repair.draft import Draft
+from tts_datacheck.repair.originals import still_flagged
 from tts_datacheck.repair.registry import counted, repair
 from tts_datacheck.rules import splits
 from tts_datacheck.rules.quality import HAS_COPY, with_identity
+from tts_datacheck.scanning.good_speech import find_flaws
 
 _IN_VALIDATION = pl.col("split") == VALIDATION
 _ID = pl.col("row")
@@ -64,10 +66,18 @@ def _resplit(draft: Draft, want: int) -> None:
     )
 
 
+def _is_unwanted(draft: Draft) -> pl.Expr:
+    """A flawed clip that --best would set aside must not stay by being drawn."""
+    flaws = () if draft.options.best is None else find_flaws(draft.before)
+    return pl.any_horizontal(pl.lit(False), *(still_flagged(draft, item) for item in flaws))
+
+
 def _choose(draft: Draft, count: int) -> list[int]:
     """Seeded, and in turns by speaker. It empties no bucket, takes no speaker's last clip, and leaks no duplicate."""
     rows = with_identity(draft.judge(with_advice=draft.context.options.listen).scan.rows)
-    rows = rows.select("row", "path", "speaker", "bucket", "split", "fate", repeated=HAS_COPY)
+    rows = rows.select(
+        "row", "path", "speaker", "bucket", "split", "fate", repeated=HAS_COPY, unwanted=_is_unwanted(draft)
+    )
     trained = rows.filter(USED & (pl.col("split") == TRAIN))
     left = Counter(
         {(name, value): size for name in ("bucket", "speaker") for value, size in trained[name].value_counts().rows()}
@@ -78,7 +88,7 @@ def _choose(draft: Draft, count: int) -> list[int]:
         [xxhash.xxh64_intdigest(f"{draft.options.seed} {name}".encode()) for name in names], dtype=pl.UInt64
     )
     turn = pl.col("luck").rank("ordinal").over("speaker")
-    candidates = trained.with_columns(luck=luck).filter(~pl.col("repeated")).sort(turn, "luck", "path")
+    candidates = trained.with_columns(luck=luck).filter(~pl.col("repeated")).sort("unwanted", turn, "luck", "path")
     chosen: list[int] = []
     for row, speaker, bucket in candidates.select("row", "speaker", "bucket").iter_rows():
         if len(chosen) >= min(count, trained.height - draft.setup.needs.fewest_rows):
