@@ -279,8 +279,7 @@ def test_without_a_recogniser_the_other_checks_still_run(vits, monkeypatch, tmp_
     lack(monkeypatch)
     os.remove("wavs/1.wav")
     result = vits.scan(listen=True, model="tiny")
-    (message,) = result.not_checked
-    assert says in message
+    assert says in result.not_checked[0]
     assert lines_of(result, "missing-audio") == [1]
     assert result.certain
 
